@@ -1,0 +1,1 @@
+"""The types, errors, settings and project identity that every other layer shares."""

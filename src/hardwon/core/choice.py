@@ -1,0 +1,23 @@
+"""The base of every enumerated value."""
+
+from enum import StrEnum
+from typing import Self
+
+from hardwon.core.errors import UsageError
+
+
+class Choice(StrEnum):
+    """Lower case in output, accepted in any case. Members are declared weakest or narrowest first."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self:
+        wanted = str(value).strip().lower().replace("-", "_")
+        for member in cls:
+            if member.value == wanted:
+                return member
+        raise UsageError(f"{value!r} is not a known {cls.__name__.lower()}; use one of: {', '.join(cls)}.")
+
+    @property
+    def rank(self) -> int:
+        """The member's place in its declared order."""
+        return list(type(self)).index(self)

@@ -1,0 +1,38 @@
+"""Every error that hardwon raises on purpose. Each message names the cause and what to do next.
+
+HardwonError
+├── UsageError      an argument or a setting is wrong
+├── NotFoundError   no such record or run, as far as the caller may see
+├── AccessError     the caller may not do this
+├── LogError        a log or a result file cannot be read
+├── StoreError      the store cannot be opened, read or written
+└── ModelError      a model cannot be fetched or run
+"""
+
+
+class HardwonError(Exception):
+    """The root of hardwon's errors."""
+
+
+class UsageError(HardwonError, ValueError):
+    """An argument or a setting is wrong."""
+
+
+class NotFoundError(HardwonError, LookupError):
+    """There is no such record or run, as far as the caller may see."""
+
+
+class AccessError(HardwonError):
+    """The caller may not do this."""
+
+
+class LogError(HardwonError):
+    """A log or a result file cannot be read."""
+
+
+class StoreError(HardwonError):
+    """The store cannot be opened, read or written."""
+
+
+class ModelError(HardwonError):
+    """A model cannot be fetched or run."""

@@ -1,0 +1,107 @@
+"""A project's id: its normalised git remote, else its root commit, else its absolute path."""
+
+import re
+from pathlib import Path
+
+from hardwon.core.errors import UsageError
+
+# Left out of ids, so that a clone of github.com/acme/shop and a benchmark's acme/shop are one project.
+_IMPLIED_HOST = "github.com"
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/(?P<path>.+)", re.IGNORECASE)
+_SCP = re.compile(r"(?:[^@/\s]+@)?(?P<host>[\w.-]{2,}):(?!//)(?P<path>\S+)")
+_REMOTE = re.compile(
+    r'^\s*\[remote\s+"(?P<name>[^"]+)"\][^\[]*?^\s*url\s*=\s*"?(?P<url>[^"\r\n]+)', re.MULTILINE
+)
+_INSTANCE = re.compile(r"(?P<owner>[\w.-]+?)__(?P<name>[\w.-]+)-(?:\d+|[0-9a-f]{6,})")
+
+
+def from_remote(url: str) -> str | None:
+    """The id for a git remote in any spelling, or None when it names no host."""
+    url = url.strip()
+    match = _URL.fullmatch(url) or _SCP.fullmatch(url)
+    if not match:
+        return None
+    path = match["path"].strip("/").removesuffix(".git")
+    return f"{match['host']}/{path}".lower().removeprefix(f"{_IMPLIED_HOST}/")
+
+
+def from_instance(instance: str) -> str | None:
+    """The id for a benchmark instance named `owner__repository-number`, or None for another name."""
+    match = _INSTANCE.fullmatch(instance)
+    return f"{match['owner']}/{match['name']}".lower() if match else None
+
+
+def from_folder(folder: str | Path) -> str:
+    """The id of the project that a folder is in. A folder of another machine is known by its path."""
+    path = Path(folder)
+    if not _is_folder(path):
+        return str(folder).replace("\\", "/").rstrip("/") or "/"
+    path = path.resolve()
+    root = checkout_root(path)
+    if root is None:
+        return path.as_posix()
+    git = _git_folder(root)
+    # A worktree's git folder lies in the main checkout, whose path then stands for both.
+    main = git.parent if git.name == ".git" else root
+    return _remote(git) or _root_commit(root) or main.as_posix()
+
+
+def from_name(name: str) -> str:
+    """The id for what a person typed: a folder, a remote, or an id as it is."""
+    name = name.strip()
+    if not name:
+        raise UsageError("The project is empty; give an id, a git remote or a folder.")
+    if name.startswith((".", "~")) or Path(name).is_absolute():
+        return from_folder(Path(name).expanduser())
+    if name.lower().startswith(f"{_IMPLIED_HOST}/"):
+        name = f"https://{name}"
+    return (from_remote(name) if "://" in name or "@" in name else None) or name
+
+
+def checkout_root(folder: Path) -> Path | None:
+    """The top of the git checkout that holds a folder of this machine."""
+    if not _is_folder(folder):
+        return None
+    return next(
+        (path for path in (folder, *folder.parents) if _read_or_none(path / ".git") is not None), None
+    )
+
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return path.is_dir()
+    except (OSError, ValueError):  # A path from a log may be closed to us, or impossible here.
+        return False
+
+
+def _read_or_none(path: Path) -> str | None:
+    """A file's text; "" for a folder; None where there is nothing that we may read."""
+    try:
+        return "" if path.is_dir() else path.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return None
+
+
+def _git_folder(root: Path) -> Path:
+    git = root / ".git"
+    if pointer := _read_or_none(git):
+        git = root / pointer.removeprefix("gitdir:").strip()
+    return (git / (_read_or_none(git / "commondir") or "").strip()).resolve()
+
+
+def _remote(git: Path) -> str | None:
+    # Reading the file costs a fraction of running git, and hooks do this on every step.
+    urls = {match["name"]: match["url"] for match in _REMOTE.finditer(_read_or_none(git / "config") or "")}
+    names = sorted(urls, key=lambda name: name != "origin")
+    return next(filter(None, (from_remote(urls[name]) for name in names)), None)
+
+
+def _root_commit(root: Path) -> str | None:
+    import subprocess
+
+    command = ["git", "-C", str(root), "rev-list", "--first-parent", "--max-parents=0", "HEAD"]
+    try:
+        commits = subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
+    except FileNotFoundError:  # Without git, the path is the best id there is.
+        return None
+    return f"git:{commits[-1][:16]}" if commits else None

@@ -1,0 +1,97 @@
+"""A run: one task, and the steps an agent took for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import auto
+from typing import Any
+
+from hardwon.core.choice import Choice
+
+
+class Outcome(Choice):
+    UNKNOWN = auto()
+    FAILURE = auto()
+    SUCCESS = auto()
+
+
+class OutcomeSource(Choice):
+    """How a run's outcome is known. A stronger source replaces a weaker one."""
+
+    NONE = auto()
+    TESTS = auto()
+    """The last test run in the log. The agent chose those tests, so this is no grade."""
+    HARNESS = auto()
+    STATED = auto()
+
+    @property
+    def is_grade(self) -> bool:
+        return self in (OutcomeSource.HARNESS, OutcomeSource.STATED)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    """One call that the agent issued: a shell command (`action`), or a `tool` with its `arguments`."""
+
+    action: str = ""
+    tool: str = ""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    observation: str = ""
+    exit_code: int | None = None
+    error: bool = False
+    """The agent's harness marked the call as failed, or timed it out."""
+    refused: bool = False
+    """A person, a sandbox or a policy stopped the call."""
+    finished: bool = True
+    """False when the log holds no end for the call: unanswered, interrupted or left running."""
+    reasoning: str = ""
+    cwd: str = ""
+    """The folder the command started in, where the log gives one that is not the run's."""
+    id: str = ""
+    """The call's id, only where no other call anywhere shares it. A call seen twice counts once."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run:
+    """One task. A conversation with several requests holds several runs."""
+
+    task: str
+    steps: Sequence[Step] = ()
+    outcome: Outcome = Outcome.UNKNOWN
+    outcome_source: OutcomeSource = OutcomeSource.NONE
+    used: Mapping[str, str] = field(default_factory=dict)
+    """The artifacts that served the task, each with its text, for callers who know."""
+    answer: str = ""
+    """The agent's last words."""
+
+    id: str = ""
+    """The same for every copy of this run, also after its log has grown. Defaults to a hash of the run."""
+    conversation: str = ""
+    """Shared by the runs of one conversation, those of its subagents included."""
+    thread: str = ""
+    """Names the subagent that made this run; empty on a conversation's main line."""
+    instance: str = ""
+    """A benchmark's name for the task, shared by every try of it."""
+    project: str = ""
+    domain: str = ""
+
+    cwd: str = ""
+    environment: str = ""
+    """Where the commands ran, such as a container image."""
+    agent: str = ""
+    model: str = ""
+    format: str = ""
+    started: datetime | None = None
+    ended: datetime | None = None
+    tokens: int | None = None
+    cost: float | None = None
+
+    def __post_init__(self) -> None:
+        outcome, source = Outcome(self.outcome), OutcomeSource(self.outcome_source)
+        if outcome is Outcome.UNKNOWN:
+            source = OutcomeSource.NONE
+        elif source is OutcomeSource.NONE:
+            source = OutcomeSource.STATED
+        object.__setattr__(self, "outcome", outcome)
+        object.__setattr__(self, "outcome_source", source)
+        object.__setattr__(self, "steps", tuple(self.steps))

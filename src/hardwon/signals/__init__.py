@@ -1,0 +1,1 @@
+"""Pure readings of text on which learning and recall must agree."""

@@ -1,0 +1,57 @@
+"""What every test shares: a private home, the shared data, and no skipping under CI."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+# Downloaded models are kept between tests, although each test has a home of its own.
+MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_session(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("HARDWON_", "XDG_"))]:
+            patch.delenv(name)
+        patch.setenv("HF_HOME", MODEL_CACHE)
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(_private_session, tmp_path_factory, monkeypatch):
+    """The folder of this test's store. Recall works by keywords unless a test asks for a model."""
+    folder = tmp_path_factory.mktemp("store") / "hardwon"
+    monkeypatch.setenv("HARDWON_HOME", str(folder))
+    monkeypatch.setenv("HARDWON_EMBEDDING_MODEL", "none")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the real agent logs in ../shared")
+    return SHARED
+
+
+def _fail_skip_under_ci(report):
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped under CI: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_skip_under_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_skip_under_ci((yield))
