@@ -1,1 +1,1 @@
-
+"""Chat and embedding models, each behind a protocol."""

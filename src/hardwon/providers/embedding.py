@@ -1,0 +1,247 @@
+"""Text to vectors, with a sentence-embedding model that runs on this machine.
+
+The libraries are imported where they are first needed, since most commands embed nothing.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from hardwon.core.errors import ModelError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+_TOKENIZER = "tokenizer.json"
+# Best first. The last two are how a model exported to a folder is laid out.
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+
+# What the default model was made for; beyond it, time grows and the vectors get no better.
+_MAX_TOKENS = 256
+# Far more than fills those tokens. It spares tokenizing the rest of a huge text.
+_MAX_CHARACTERS = 64 * _MAX_TOKENS
+# Unknown tokens all look alike to a model, so unrelated texts that are full of them seem related.
+# The default model knows almost every token of English and code, and often under half of Chinese.
+_MAX_UNKNOWN_SHARE = 0.25
+# Long enough for a slow link to answer, short enough to wait for when nothing will.
+_ANSWER_SECONDS = 5
+
+
+class Embedder(Protocol):
+    @property
+    def name(self) -> str:
+        """Tags the vectors: only those of one name can be compared."""
+
+    def embed(self, texts: Sequence[str]) -> list[NDArray[np.float32] | None]:
+        """A unit vector for each text, or None where it is empty or the model cannot read it."""
+
+
+class OnnxEmbedder:
+    """A mean-pooled ONNX model, from a Hugging Face repository or a folder. Threads may share it.
+
+    The network is used only when `download` is true and the Hugging Face cache lacks the model.
+    """
+
+    def __init__(self, model: str = DEFAULT_MODEL, *, download: bool) -> None:
+        self.name = model
+        self._download = download
+        self._lock = threading.Lock()
+        self._model: _Model | None = None
+
+    def load(self) -> None:
+        """Load the model now instead of on first use. Raises ModelError, and may be tried again."""
+        self._loaded()
+
+    def embed(self, texts: Sequence[str]) -> list[NDArray[np.float32] | None]:
+        # Not as a batch: a quantized model's vector would depend on the texts beside it.
+        if len(texts) <= 1:
+            return [self._loaded().embed(text) for text in texts]
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(self._loaded().embed, texts))
+
+    def _loaded(self) -> _Model:
+        with self._lock:
+            if self._model is None:
+                self._model = _Model(_find(self.name, download=self._download))
+            return self._model
+
+
+class _Files(NamedTuple):
+    tokenizer: Path
+    weights: Path
+
+
+class _Model:
+    def __init__(self, files: _Files) -> None:
+        self._files = files
+        # ONNX Runtime reports to its makers unless this is set before it is imported.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        try:
+            import onnxruntime
+            from tokenizers import Tokenizer, Truncation
+        except ImportError as error:
+            raise ModelError(f"Cannot run an embedding model: {error}. Install hardwon again.") from error
+        onnxruntime.disable_telemetry_events()
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # The cores are shared out by text.
+        options.log_severity_level = 4  # Whatever it would print, it also raises.
+        with self._explained("load"):
+            tokenizer = Tokenizer.from_file(files.tokenizer)
+            tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
+            self._session = onnxruntime.InferenceSession(
+                files.weights, options, providers=["CPUExecutionProvider"], enable_fallback=False
+            )
+        self._inputs = {entry.name for entry in self._session.get_inputs()}
+        self._unknown = {self._tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>")}
+        self._special_count = len(self._tokenizer.encode("").ids)
+
+    def embed(self, text: str) -> NDArray[np.float32] | None:
+        import numpy as np
+
+        # The tokenizer refuses half of a surrogate pair, which JSON can carry.
+        ids = self._tokenizer.encode(text[:_MAX_CHARACTERS].encode(errors="ignore").decode()).ids
+        if not self._can_read(ids):
+            return None
+        row = np.array([ids], dtype=np.int64)
+        inputs = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
+        with self._explained("run"):
+            states = self._session.run(None, {name: inputs[name] for name in inputs.keys() & self._inputs})[0]
+        # There is a row for each token, or just one if the model pools them itself.
+        mean = states.reshape(-1, states.shape[-1]).mean(axis=0, dtype=np.float32)
+        vector: NDArray[np.float32] = mean / np.linalg.norm(mean)
+        return vector
+
+    def _can_read(self, ids: Sequence[int]) -> bool:
+        count = len(ids) - self._special_count
+        return sum(token in self._unknown for token in ids) < count * _MAX_UNKNOWN_SHARE
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        from onnxruntime.capi import onnxruntime_pybind11_state as runtime
+
+        # ONNX Runtime's errors have no base class of their own.
+        errors = [
+            kind for kind in vars(runtime).values() if isinstance(kind, type) and issubclass(kind, Exception)
+        ]
+        expected: tuple[type[Exception], ...] = (OSError, ValueError, RuntimeError, *errors)
+        try:
+            yield
+        except expected as error:
+            raise ModelError(
+                f"Cannot {verb} the embedding model in {self._files.tokenizer.parent}: {_cause(error)}. "
+                "If its files are damaged, delete them and get them again; otherwise choose another model."
+            ) from error
+
+
+def _find(model: str, *, download: bool) -> _Files:
+    folder = Path(os.path.expanduser(model))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    try:
+        if folder.is_dir() or folder.is_absolute() or model.startswith((".", "~")):
+            if files := _in_folder(folder):
+                return files
+            raise ModelError(
+                f"There is no embedding model in {folder}. "
+                f"Name a folder that holds {_TOKENIZER} and one of: {', '.join(_WEIGHTS)}."
+            )
+        if files := _in_cache(model):
+            return files
+    except OSError as error:
+        raise ModelError(
+            f"Cannot read the embedding model {model}: {error}. Check the path and its permissions."
+        ) from error
+    if not download:
+        raise ModelError(
+            f"The embedding model {model} is not downloaded yet. "
+            "Run `hardwon learn` while online, or name a folder that holds the model."
+        )
+    return _fetch(model)
+
+
+def _in_folder(folder: Path) -> _Files | None:
+    weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
+    return _Files(folder / _TOKENIZER, weights) if weights and (folder / _TOKENIZER).is_file() else None
+
+
+def _in_cache(repository: str) -> _Files | None:
+    """Follows the cache's documented layout, because importing its client would slow every start."""
+    entry = _cache_folder() / f"models--{repository.replace('/', '--')}"
+    main = entry / "refs" / "main"
+    return _in_folder(entry / "snapshots" / main.read_text().strip()) if main.is_file() else None
+
+
+def _cache_folder() -> Path:
+    setting = os.environ.get
+    home = setting("HF_HOME") or f"{setting('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
+    cache = setting("HF_HUB_CACHE") or setting("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
+    return Path(os.path.expandvars(cache)).expanduser()
+
+
+def _fetch(repository: str) -> _Files:
+    # Read on import. Without it, the client tells the hub which coding agent it is running under.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from httpx2 import HTTPError
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import XetDownloadError
+
+    try:
+        with _quiet_hub():
+            weights = next((name for name in _WEIGHTS if _hub_has(repository, name)), None)
+            if weights is None:
+                raise ModelError(
+                    f"{repository} has no ONNX file. Choose a model that has, such as {DEFAULT_MODEL}."
+                )
+            cache = _cache_folder()
+            return _Files(
+                *(Path(hf_hub_download(repository, name, cache_dir=cache)) for name in (_TOKENIZER, weights))
+            )
+    except (OSError, ValueError, RuntimeError, HTTPError, XetDownloadError) as error:
+        raise ModelError(
+            f"Cannot download the embedding model {repository}: {_cause(error)}. "
+            "Check its name and the network, or name a folder that holds the model."
+        ) from error
+
+
+def _hub_has(repository: str, name: str) -> bool:
+    """Asks once, so that being offline shows at once. A download would keep retrying for minutes."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    try:
+        get_hf_file_metadata(hf_hub_url(repository, name), timeout=_ANSWER_SECONDS)
+    except RemoteEntryNotFoundError:
+        return False
+    return True
+
+
+@contextmanager
+def _quiet_hub() -> Iterator[None]:
+    """No bars, warnings or log lines for a while: the program around us may use the client too."""
+    import warnings
+
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    logger = logging.getLogger("huggingface_hub")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"), disable_progress_bars():
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def _cause(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
