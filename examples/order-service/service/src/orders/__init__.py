@@ -1,0 +1,1 @@
+"""Orders, their prices and their way from checkout to the door."""
