@@ -1,0 +1,112 @@
+"""A call as the agent issued it, and how it becomes a step."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from typing import Any, Self
+from urllib.parse import unquote
+
+from hardwon.core.run import Step
+from hardwon.traces.fields import Fields, embedded
+from hardwon.traces.prose import OBSERVATION_CHARS, REMARK_CHARS, clean, shorten
+from hardwon.traces.results import Result
+
+_SHELL_TOOL = re.compile(
+    r"""(?:.*(?:__|\.))?(?:(?:run|exec|execute|local)_?)?(?:in_)?
+    (?:bash|sh|zsh|shell|powershell|terminal|console|cmd|command|exec|execute|run)(?:_?(?:command|cmd|exec|tool))?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SHELL = re.compile(r"(?:.*[/\\])?(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?", re.IGNORECASE)
+_SCRIPT_FLAG = re.compile(r"-[a-z]*c|-command|/c", re.IGNORECASE)
+_COMMAND_KEYS = ("command", "cmd", "keystrokes", "commands", "script", "input", "code")
+_FOLDER_KEYS = ("workdir", "cwd", "working_directory", "working_dir", "dir_path", "directory")
+_CONTROL_KEY = re.compile(r"C-[a-z]|Enter|Escape")
+
+# Sixteen characters without a break, a UUID, or a time in milliseconds.
+_RANDOM = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<!\d)1\d{12}(?!\d)")
+# A padded counter or a word is long without being random.
+_NOT_RANDOM = re.compile(r"(.)\1{5}|^[A-Z]?[a-z]+$")
+
+
+def is_unique(key: str) -> bool:
+    """Whether an id is so random that no other call or message anywhere has it."""
+    return any(not _NOT_RANDOM.search(part) for part in _RANDOM.findall(key))
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    tool: str
+    action: str = ""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    cwd: str = ""
+    key: str = ""
+    """What the log pairs this call and its result by."""
+    reasoning: str = ""
+    result: Result | None = None
+    polls: str = ""
+    """The running process that this call only waits for or types into."""
+
+    @classmethod
+    def of(cls, tool: str, given: object, key: str = "") -> Self:
+        """A call of a tool with its arguments: an object, JSON text or free text."""
+        arguments = embedded(given) if isinstance(given, str) else given
+        if not isinstance(arguments, dict):
+            arguments = {"input": given} if given else {}
+        fields = Fields(arguments)
+        if tool == "apply_patch" and (patch := fields.text("input", "patch", "patchText", "command")):
+            return cls(tool, arguments={"input": patch}, key=key)
+        if tool in ("write_stdin", "wait"):
+            return cls(tool, arguments=arguments, key=key, polls=fields.label("session_id", "cell_id"))
+        if _SHELL_TOOL.fullmatch(tool):
+            return cls._of_shell(tool, fields, key)
+        return cls(tool, arguments=arguments, key=key)
+
+    @classmethod
+    def _of_shell(cls, tool: str, fields: Fields, key: str) -> Self:
+        name = next((name for name in _COMMAND_KEYS if fields.get(name)), "")
+        given = fields.get(name)
+        if isinstance(given, list) and name != "commands":
+            if len(given) == 2 and given[0] == "apply_patch":
+                return cls.of("apply_patch", given[1], key)
+            command = command_line(given)
+        else:
+            command = fields.content(name).strip()
+        if not command or fields.get("is_input") in (True, "true") or _CONTROL_KEY.fullmatch(command):
+            return cls(tool, arguments=fields.raw, key=key, polls="terminal")
+        # A tool that is only called "run" or "exec" may take any language; so may arguments that did not parse.
+        if name in ("input", "code", "script") and (command.startswith("{") or "sh" not in tool.lower()):
+            return cls(tool, arguments=fields.raw, key=key)
+        return cls(tool, command, cwd=local_path(fields.text(*_FOLDER_KEYS)), key=key)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.result is not None and self.result.finished
+
+    def to_step(self, run_cwd: str, *, trust_key: bool) -> Step:
+        result = self.result or Result(finished=False)
+        refused = result.is_refusal()
+        return Step(
+            action=self.action,
+            tool=self.tool,
+            arguments=self.arguments,
+            observation=shorten(clean(result.output).lstrip("\n").rstrip(), OBSERVATION_CHARS),
+            exit_code=result.exit_code,
+            error=result.error,
+            refused=refused,
+            finished=result.finished or refused,
+            reasoning=shorten(clean(self.reasoning).strip(), REMARK_CHARS),
+            cwd="" if self.cwd.rstrip("/") in (".", run_cwd.rstrip("/")) else self.cwd,
+            id=self.key if trust_key and is_unique(self.key) else "",
+        )
+
+
+def command_line(argv: list[Any]) -> str:
+    """An argument vector as a person would type it, without the shell that only runs the script."""
+    words = [str(word) for word in argv]
+    if len(words) >= 3 and _SHELL.fullmatch(words[0]) and _SCRIPT_FLAG.fullmatch(words[-2]):
+        return words[-1].strip()
+    return words[0] if len(words) == 1 else shlex.join(words)
+
+
+def local_path(path: str) -> str:
+    return unquote(path.removeprefix("file://")) if path.startswith("file://") else path

@@ -1,0 +1,93 @@
+"""The formats, one module each, and the choice among them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any, Protocol
+
+from hardwon.core.run import Run
+from hardwon.traces.decoding import Warn
+from hardwon.traces.fields import Fields
+from hardwon.traces.formats import (
+    atif,
+    bare_messages,
+    claude_code,
+    codex,
+    gemini_cli,
+    mini_swe_agent,
+    openai_chat,
+    openai_responses,
+    opencode,
+    openhands,
+    swe_agent,
+)
+from hardwon.traces.origin import Origin
+
+
+class Format(Protocol):
+    """A module that reads one kind of JSON log."""
+
+    def recognises(self, record: Fields) -> bool:
+        """Whether this record shows the log to be of the format."""
+
+    def read(self, records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+        """The runs in the records, which start with a recognised one and may hold any others."""
+
+
+# The first that recognises a record takes it, so the specific come before plain messages.
+FORMATS: tuple[Format, ...] = (
+    claude_code,
+    codex,
+    gemini_cli,
+    mini_swe_agent,
+    atif,
+    swe_agent,
+    openhands,
+    opencode,
+    openai_responses,
+    openai_chat,
+)
+
+_DEEPEST_ARRAY = 3
+
+
+def read_documents(documents: Iterable[Any], origin: Origin, warn: Warn, depth: int = 0) -> Iterator[Run]:
+    """The runs in a log's JSON documents. An array is read as a log of its own."""
+    for is_array, group in groupby(_containers(documents, origin, warn), lambda item: isinstance(item, list)):
+        if not is_array:
+            for chosen, records in groupby(map(Fields, group), _Chooser(origin)):
+                yield from chosen.read(records, origin) if chosen else ()
+        elif depth < _DEEPEST_ARRAY:
+            for array in group:
+                yield from read_documents(array, origin, warn, depth + 1)
+
+
+def _containers(documents: Iterable[Any], origin: Origin, warn: Warn) -> Iterator[Any]:
+    for number, document in enumerate(documents, 1):
+        if isinstance(document, dict) or (isinstance(document, list) and _may_hold_records(document)):
+            yield document
+        elif origin.recognised:
+            warn(f"record {number} is not an object")
+
+
+def _may_hold_records(array: list[Any]) -> bool:
+    return any(isinstance(item, dict | list) for item in array)
+
+
+class _Chooser:
+    """Keeps to a format until a record is plainly of another, as when several logs are piped in."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self._current: Format | None = None
+
+    def __call__(self, record: Fields) -> Format | None:
+        if not (self._current and self._current.recognises(record)):
+            self._current = next((each for each in FORMATS if each.recognises(record)), self._current)
+        # Other formats embed bare messages, which therefore never take a log over.
+        if self._current is None and bare_messages.recognises(record):
+            self._current = bare_messages
+        if self._current:
+            self._origin.recognised = True
+        elif record.has("resolved_ids") or record.has("model_patch") or record.has("verifier_result"):
+            self._origin.holds_results = True
+        return self._current

@@ -1,0 +1,181 @@
+"""Aider's chat history: Markdown in which `#### ` is the user, `> ` is Aider and the rest is the model.
+
+It has no tool calls. A step is an edit that Aider applied, or a command of the model's that it ran.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from hardwon.core.identity import digest
+from hardwon.core.run import Run
+from hardwon.traces.calls import Call
+from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.fields import parse_time, well_formed
+from hardwon.traces.origin import Origin
+from hardwon.traces.results import Result
+
+NAME = "aider"
+
+_OPENING = "# aider chat started at "
+_USER, _AIDER, _MODEL = "####", ">", ""
+_CHAT_COMMAND = re.compile(r"/(?:ask|code|architect|context)\s+")
+_OTHER_COMMAND = re.compile(r"/[a-z-]+(?:\s|$)|!")
+_MODEL_LINE = re.compile(r"(?:Main model|Models?): (\S+)")
+_USE = re.compile(r"Tokens: ([\d,.]+[kM]?) sent,.*?([\d,.]+[kM]?) received")
+_COST = re.compile(r"Cost: \$(\d+(?:\.\d+)?) (?:message|request)")
+_QUESTION = re.compile(r"\(Y\)es/\(N\)o|^Add .* to the chat\?|^Added \d+ lines? of output")
+_THINKING = re.compile(r"<(thinking-content-\w+)>.*?</\1>", re.DOTALL)
+_REPLACEMENT = re.compile(
+    r"^<{5,9} SEARCH\s*?\n(.*?)^={5,9}\s*?\n(.*?)^>{5,9} REPLACE", re.DOTALL | re.MULTILINE
+)
+_FENCED = re.compile(r"^(`{3,})[^\n]*\n(.*?)^\1\s*?$", re.DOTALL | re.MULTILINE)
+# A block's file is named on the line before it, or before its fence.
+_NAMING_LINES = 3
+
+
+def recognises(head: bytes, origin: Origin) -> bool:
+    opening = _OPENING.encode()
+    return head.lstrip().startswith(opening) or ("aider" in origin.stem and b"\n" + opening in head)
+
+
+def read(lines: Iterable[str], origin: Origin) -> Iterator[Run]:
+    origin.recognised = True
+    session: list[str] = []
+    for line in lines:
+        if line.startswith(_OPENING):
+            yield from _Session(session, origin).runs() if session else ()
+            session = []
+        if session or line.startswith(_OPENING):
+            session.append(line.rstrip("\n"))
+    yield from _Session(session, origin).runs() if session else ()
+
+
+def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
+    """The model's headings and quotations look like the others' lines, but lack their two closing spaces."""
+    has_spaces = any(line.startswith(("> ", "#### ")) and line.endswith("  ") for line in lines)
+    fenced = False
+    for line in lines:
+        mark, _, text = line.partition(" ")
+        # Where an editor has trimmed the spaces, at least code is known to be the model's.
+        if mark in (_USER, _AIDER) and (line.endswith("  ") if has_spaces else not fenced):
+            yield mark, text.removesuffix("  ")
+        else:
+            fenced ^= line.startswith("```")
+            yield _MODEL, line
+
+
+class _Session:
+    def __init__(self, lines: list[str], origin: Origin) -> None:
+        started = lines[0].removeprefix(_OPENING).strip()
+        self._lines = lines[1:]
+        identity = digest(started, next(filter(None, self._lines), "").strip())
+        cwd = well_formed(str(origin.folder or ""))
+        setting = Setting(format=NAME, agent=NAME, cwd=cwd, session=identity, conversation=identity)
+        self._talk = Conversation(setting, origin)
+        self._talk.at(parse_time(started))
+        self._reply = ""
+        self._output: Result | None = None
+
+    def runs(self) -> Iterator[Run]:
+        for speaker, group in groupby(_speakers(self._lines), lambda pair: pair[0]):
+            lines = [text for _, text in group]
+            if speaker == _USER:
+                self._user("\n".join(lines).strip())
+            elif speaker == _AIDER:
+                for line in lines:
+                    self._aider(line.rstrip())
+            elif text := _THINKING.sub("", "\n".join(lines)).strip():
+                self._model(text)
+        return self._talk.close()
+
+    def _user(self, text: str) -> None:
+        self._output, self._reply = None, ""
+        if command := _CHAT_COMMAND.match(text):
+            self._talk.ask(text[command.end() :])
+        elif not _OTHER_COMMAND.match(text) and text != "<blank>":
+            self._talk.ask(text)
+
+    def _model(self, text: str) -> None:
+        if self._output:  # Only the first line of a command's output is marked as Aider's.
+            self._output.output += f"{text.removeprefix('> ')}\n"
+        elif not text.startswith("> "):
+            self._reply += f"\n{text}"
+            self._talk.say(text)
+
+    def _aider(self, line: str) -> None:
+        talk = self._talk
+        if line.startswith("Applied edit to "):
+            path = line.removeprefix("Applied edit to ")
+            tool, change = _change(self._reply, path)
+            talk.issue(Call(tool, arguments={"path": path, **change}, result=Result(line)))
+            self._output = None
+        elif line.startswith("Running "):
+            self._output = Result()
+            talk.issue(Call("run", line.removeprefix("Running "), result=self._output))
+        elif line.startswith("Attempt to fix "):
+            self._checks_failed("lint" if "lint" in line else "tests")
+        elif _QUESTION.search(line):
+            self._output = None
+        elif self._output:
+            self._output.output += f"{line}\n"
+        else:
+            self._note(line)
+
+    def _checks_failed(self, check: str) -> None:
+        """Aider runs its checks unasked, so they are no step. Their failure is told with the last one."""
+        self._output, self._reply = None, ""
+        if self._talk.calls and (result := self._talk.calls[-1].result):
+            result.output += f"\nThen the {check} failed."
+
+    def _note(self, line: str) -> None:
+        if model := _MODEL_LINE.match(line):
+            self._talk.setting.model = model[1]
+        if use := _USE.match(line):
+            self._talk.spend(_count(use[1]) + _count(use[2]))
+        if cost := _COST.search(line):
+            self._talk.spend(None, float(cost[1]))
+        if line.startswith(("Commit ", "The LLM did not conform")):
+            self._reply = ""
+
+
+def _count(rounded: str) -> int:
+    digits = re.match(r"\d{1,12}(?:\.\d+)?", rounded.replace(",", ""))
+    return round(float(digits[0]) * {"k": 1e3, "M": 1e6}.get(rounded[-1], 1)) if digits else 0
+
+
+def _change(reply: str, path: str) -> tuple[str, dict[str, Any]]:
+    """The tool and the arguments that stand for what a reply did to a file."""
+    name = re.split(r"[/\\]", path)[-1]
+    pairs, current = [], False
+    position = 0
+    for block in _REPLACEMENT.finditer(reply):
+        named = _named(reply[position : block.start()])
+        # A block that names no file goes on with the one before.
+        current = name in named if "." in named or name in named else current
+        pairs += [block.groups()] if current else []
+        position = block.end()
+    if pairs:
+        old, new = ("".join(side) for side in zip(*pairs, strict=True))
+        return ("edit", {"old_str": old, "new_str": new}) if old.strip() else ("write", {"content": new})
+    for block in reversed(list(_FENCED.finditer(reply))):
+        if re.search(rf"^\+\+\+ .*{re.escape(name)}", block[2], re.MULTILINE):
+            return "edit", {"old_str": _side(block[2], "-"), "new_str": _side(block[2], "+")}
+        if name in _named(reply[: block.start()]):
+            return "write", {"content": block[2]}
+    return "edit", {}
+
+
+def _named(before: str) -> str:
+    lines = [
+        line for line in before.splitlines()[-_NAMING_LINES:] if line and not line.startswith(("```", "<"))
+    ]
+    return lines[-1] if lines else ""
+
+
+def _side(diff: str, sign: str) -> str:
+    lines = diff.splitlines(keepends=True)
+    return "".join(
+        line[1:] for line in lines if line.startswith((sign, " ")) and not line.startswith(sign * 3)
+    )

@@ -1,0 +1,30 @@
+"""Chat messages or Responses items with nothing around them: an array, or one a line."""
+
+from collections.abc import Iterator
+
+from hardwon.core.run import Run
+from hardwon.traces.exchanges import Exchange, runs_of
+from hardwon.traces.fields import Fields
+from hardwon.traces.formats import openai_chat, openai_responses
+from hardwon.traces.messages import blocks
+from hardwon.traces.origin import Origin
+
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+
+
+def recognises(record: Fields) -> bool:
+    if record.get("role") in _ROLES:
+        return record.has("content") or record.has("tool_calls")
+    return record.has("call_id") and openai_responses.is_item(record)
+
+
+def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+    messages = list(records)
+    name = openai_responses.NAME if any(map(_is_of_responses, messages)) else openai_chat.NAME
+    return runs_of([Exchange(Fields(), Fields(), Fields(), messages)], name, origin)
+
+
+def _is_of_responses(message: Fields) -> bool:
+    return openai_responses.is_item(message) or bool(
+        blocks(message, "input_text") or blocks(message, "output_text")
+    )

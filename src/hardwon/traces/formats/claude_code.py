@@ -1,0 +1,158 @@
+"""Claude Code: one record a line, chained by `uuid` and `parentUuid`. Subagents' records are sidechains."""
+
+import re
+from collections.abc import Iterator
+
+from hardwon.core.run import Run
+from hardwon.traces.calls import Call
+from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.fields import Fields
+from hardwon.traces.messages import blocks, tool_calls
+from hardwon.traces.origin import Origin
+from hardwon.traces.prose import request_in
+from hardwon.traces.results import Result, from_claude, unwrap
+
+NAME = "claude-code"
+
+_USAGE = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_NOT_THE_USER = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly")
+# Subagents that the program starts for its own ends.
+_HOUSEKEEPERS = ("acompact", "aprompt_suggestion")
+_SLASH_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-(?:name|args)>", re.DOTALL)
+
+
+def recognises(record: Fields) -> bool:
+    if not record.has("sessionId", "type"):
+        return False
+    if record.get("type") not in ("user", "assistant"):
+        return record.has("uuid", "parentUuid") or record.get("type") in (
+            "queue-operation",
+            "permission-mode",
+        )
+    # Qwen Code borrows these keys for Gemini's messages, which have `parts`.
+    return record.has("uuid") and record.get("message.content") is not None
+
+
+def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+    session = _Session(origin)
+    for record in records:
+        if session.is_ended_by(record):
+            yield from session.close()
+            session = _Session(origin)
+        yield from session.take(record)
+    yield from session.close()
+
+
+class _Session:
+    """The main line and its sidechains, also across the new id that a continued session takes."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self._conversation = ""
+        self._ids: set[str] = set()
+        self._threads: dict[str, _Thread] = {}
+        self._thread_of: dict[str, str] = {}
+
+    def is_ended_by(self, record: Fields) -> bool:
+        """Whether the record is the root of another session, as when files are joined."""
+        is_root = record.has("parentUuid") and not record.text("parentUuid", "logicalParentUuid")
+        is_new = record.text("sessionId") not in self._ids and record.text("uuid") not in self._thread_of
+        return bool(self._ids) and is_root and is_new
+
+    def take(self, record: Fields) -> Iterator[Run]:
+        uuid = record.text("uuid")
+        if uuid and uuid in self._thread_of:
+            return
+        name = self._thread_of[uuid] = self._thread_name(record)
+        # Other types hold no conversation, and some echo what hooks injected or a subagent did.
+        if record.get("type") not in ("user", "assistant") or name.startswith(_HOUSEKEEPERS):
+            return
+        self._ids.add(record.text("sessionId"))
+        self._conversation = self._conversation or record.text("forkedFrom.sessionId", "sessionId")
+        if name not in self._threads:
+            setting = Setting(
+                format=NAME, agent=NAME, conversation=self._conversation, thread=name, one_run=bool(name)
+            )
+            self._threads[name] = _Thread(Conversation(setting, self._origin))
+        self._threads[name].take(record)
+        yield from self._threads[name].talk.ended()
+
+    def close(self) -> Iterator[Run]:
+        for name in sorted(self._threads, key=bool):
+            for run in self._threads[name].talk.close():
+                if run.steps or not (name and run.task == "Warmup"):
+                    yield run
+
+    def _thread_name(self, record: Fields) -> str:
+        if not record.get("isSidechain"):
+            return ""
+        # Older versions name no agent, so a sidechain goes by its first record.
+        inherited = self._thread_of.get(record.text("parentUuid"))
+        return record.text("agentId") or inherited or record.text("uuid") or "sidechain"
+
+
+class _Thread:
+    def __init__(self, talk: Conversation) -> None:
+        self.talk = talk
+        self._spent: dict[str, int] = {}
+        self._command: tuple[str, str] | None = None
+
+    def take(self, record: Fields) -> None:
+        setting, cwd = self.talk.setting, record.text("cwd")
+        setting.session = record.text("sessionId")
+        # The folder follows the agent's `cd`, but the project is where the session began.
+        if cwd and not (setting.cwd and cwd.startswith((f"{setting.cwd}/", f"{setting.cwd}\\"))):
+            setting.cwd = cwd if not setting.cwd or setting.cwd.startswith(cwd) else setting.cwd
+        self.talk.at(record.time("timestamp"))
+        message = record.child("message")
+        if record.get("type") == "user":
+            self._user(record, message)
+        elif message.get("model") != "<synthetic>":
+            self._assistant(message, cwd)
+
+    def _user(self, record: Fields, message: Fields) -> None:
+        results = blocks(message, "tool_result")
+        for block in results:
+            if call := self.talk.find(block.text("tool_use_id")):
+                self.talk.settle(call, _result(call, block, record.child("toolUseResult")))
+        if results or any(map(record.get, _NOT_THE_USER)):
+            return
+        text, key = message.content("content"), record.text("uuid")
+        if text.lstrip().startswith("<command-"):
+            # A slash command is a request only if the model answers it; `/model opus` is not.
+            self._command = (" ".join(_SLASH_COMMAND.findall(text)), key)
+        elif "<local-command-std" in text or request_in(text):
+            self._command = None
+            self.talk.ask(text, key)
+
+    def _assistant(self, message: Fields, cwd: str) -> None:
+        talk = self.talk
+        if self._command:
+            talk.ask(*self._command)
+            self._command = None
+        talk.setting.model = message.text("model") or talk.setting.model
+        for block in blocks(message, "thinking"):
+            talk.think(block.text("thinking"))
+        talk.say(message.content("content"))
+        for call in tool_calls(message):
+            if not talk.is_repeat(call):
+                call.cwd = cwd if call.action else ""
+                talk.issue(call)
+        # One reply is split over several records, each with the usage so far.
+        reply, tokens = message.text("id"), message.child("usage").total(*_USAGE)
+        counted = self._spent.get(reply, 0) if reply else 0
+        talk.spend(max(tokens - counted, 0))
+        self._spent[reply] = max(tokens, counted)
+
+
+def _result(call: Call, block: Fields, detail: Fields) -> Result:
+    failed = bool(block.get("is_error"))
+    result = unwrap(block.get("content"), from_claude, error=failed)
+    if result.exit_code is not None and not failed:  # A command that only printed "Exit code 1".
+        result = Result(block.content("content"))
+    interrupted = detail.get("interrupted") or "[Request interrupted by user" in result.output[:100]
+    if interrupted or detail.get("backgroundTaskId") or detail.get("isAsync"):
+        return Result(result.output, error=result.error and "timed out" in result.output, finished=False)
+    if call.action and result.finished and not result.error:
+        result.exit_code = 0
+    return result

@@ -1,0 +1,171 @@
+"""Codex CLI: a header, then Responses items, which newer versions wrap and mirror with events."""
+
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+
+from hardwon.core.run import Run
+from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.fields import Fields
+from hardwon.traces.formats.codex_calls import Calls
+from hardwon.traces.messages import is_output, item_call, tokens_in
+from hardwon.traces.origin import Origin
+from hardwon.traces.prose import request_in
+
+NAME = "codex"
+
+_CWD = re.compile(r"<cwd>(.*?)</cwd>|^Current working directory: (.*)", re.MULTILINE)
+# These begin with their time, so they sort by age.
+_UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}")
+# A fork writes its parent's history in one burst.
+_REPLAY_BURST = timedelta(seconds=1)
+
+
+def recognises(record: Fields) -> bool:
+    if record.has("payload"):
+        return record.get("type") in ("session_meta", "response_item", "event_msg", "turn_context")
+    return record.has("record_type") or bool(_header(record))
+
+
+def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+    session = None
+    for record in records:
+        header = _header(record)
+        if session is None or (header and not session.takes_header(header)):
+            yield from session.close() if session else ()
+            session = _Session(header, record, origin)
+        elif header:
+            continue
+        session.take(record)
+        yield from session.talk.ended()
+    yield from session.close() if session else ()
+
+
+def _header(record: Fields) -> Fields:
+    if record.get("type") == "session_meta":
+        return record.child("payload")
+    is_old_header = record.has("id", "timestamp") and record.raw.keys() <= {
+        "id",
+        "timestamp",
+        "instructions",
+        "git",
+    }
+    return record if is_old_header and len(record.raw) > 2 else Fields()
+
+
+class _Session:
+    def __init__(self, header: Fields, record: Fields, origin: Origin) -> None:
+        self._id = header.text("id")
+        self._parent = header.text("forked_from_id")
+        self._ancestors = {self._id, self._parent}
+        self._is_subagent = header.get("source.subagent") is not None
+        self._opened = record.time("timestamp")
+        spawner = header.text("source.subagent.thread_spawn.parent_thread_id", "parent_thread_id")
+        setting = Setting(
+            format=NAME,
+            agent=NAME,
+            cwd=header.text("cwd"),
+            remote=header.text("git.repository_url"),
+            conversation=spawner or self._parent or self._id,
+            thread=self._id if self._is_subagent else "",
+        )
+        self.talk = Conversation(setting, origin)
+        self._calls = Calls(self.talk)
+        self._now = self._opened
+        self._turn = ""
+        self._tokens = 0
+        self._replaying = False
+        self._announced = False
+        self._unannounced: list[str] = []
+
+    def takes_header(self, header: Fields) -> bool:
+        """Whether a later header is this session's again or an ancestor's, as opposed to another log's."""
+        if header.text("id") not in self._ancestors:
+            return False
+        if parent := header.text("forked_from_id"):
+            self._ancestors.add(parent)
+            self.talk.setting.conversation = parent
+        return True
+
+    def take(self, record: Fields) -> None:
+        self._now = record.time("timestamp") or self._now
+        self.talk.at(self._now)
+        kind, payload = record.get("type"), record.child("payload")
+        if kind == "event_msg":
+            self._event(payload)
+        elif kind == "turn_context":
+            setting = self.talk.setting
+            setting.model, setting.cwd = (
+                payload.text("model") or setting.model,
+                payload.text("cwd") or setting.cwd,
+            )
+            self._turn = payload.text("turn_id") or self._turn
+        elif kind == "response_item":
+            self._item(payload)
+        elif not record.has("payload"):
+            self._item(record)
+
+    def close(self) -> Iterator[Run]:
+        self._ask_unannounced()
+        return self.talk.close()
+
+    def _event(self, event: Fields) -> None:
+        kind, item = event.get("type"), event.child("item")
+        if kind in ("task_started", "turn_started"):
+            self._turn, self._announced = event.text("turn_id"), False
+        elif kind == "user_message" or (kind == "item_completed" and item.get("type") == "UserMessage"):
+            self._announced = True
+            self._unannounced.clear()
+            self._ask(event.content("message", "item.content"))
+        elif kind == "agent_message":
+            self._ask_unannounced()
+            self.talk.say(event.text("message"))
+        elif kind == "item_completed":
+            self._calls.complete(item)
+        elif kind == "exec_command_end":
+            self._calls.end(event)
+        elif kind == "token_count" and (total := tokens_in(event.child("info.total_token_usage"))):
+            self.talk.spend(max(total - self._tokens, 0))
+            self._tokens = total
+
+    def _item(self, item: Fields) -> None:
+        if item.get("role") == "user":
+            self._hear(item)
+        elif is_output(item):
+            self._calls.answer(item)
+        elif item.get("type") == "reasoning":
+            self._ask_unannounced()
+            self.talk.think(item.content("summary"))
+        elif item.get("role") == "assistant":
+            self._ask_unannounced()
+            self.talk.say(item.content("content"))
+        elif call := item_call(item):
+            self._ask_unannounced()
+            self._calls.issue(item, call)
+
+    def _hear(self, message: Fields) -> None:
+        """A message in the user's role may be injected context. It is the request only if no event names one."""
+        text = message.content("content")
+        if text.startswith("<environment_context>") and (cwd := _CWD.search(text)):
+            self.talk.setting.cwd = (cwd[1] or cwd[2] or "").strip()
+        if not self._announced and request_in(text):
+            self._unannounced.append(text)
+
+    def _ask_unannounced(self) -> None:
+        while self._unannounced:
+            self._ask(self._unannounced.pop(0))
+
+    def _ask(self, message: str) -> None:
+        # What a subagent inherits is context. What a person's fork inherits is kept where it has calls to show.
+        if self._replaying and (self._is_subagent or not self.talk.calls):
+            self.talk.discard()
+        self._replaying = self._is_replayed()
+        self.talk.setting.session = self._parent if self._replaying else self._id
+        self.talk.ask(message, self._turn)
+
+    def _is_replayed(self) -> bool:
+        if not self._parent:
+            return False
+        if _UUID7.fullmatch(self._turn) and _UUID7.fullmatch(self._id):
+            return self._turn[:13] < self._id[:13]
+        return bool(self._now and self._opened and self._now - self._opened < _REPLAY_BURST)

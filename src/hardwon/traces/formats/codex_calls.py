@@ -1,0 +1,96 @@
+"""Codex's calls. Each is told of up to three times: as the model issued it, as it ran, and as the model saw it."""
+
+from collections import deque
+
+from hardwon.traces.calls import Call
+from hardwon.traces.conversation import Conversation
+from hardwon.traces.fields import Fields
+from hardwon.traces.formats.codex_scripts import Script, is_script
+from hardwon.traces.messages import issue_item
+from hardwon.traces.results import Result, from_codex, from_json, unwrap
+
+# How many scripts back a slow command may still report its end.
+_RECENT_SCRIPTS = 50
+_PATCH_VERBS = {"add": "Add", "delete": "Delete"}
+
+
+class Calls:
+    def __init__(self, talk: Conversation) -> None:
+        self._talk = talk
+        self._scripts: deque[Script] = deque(maxlen=_RECENT_SCRIPTS)
+        self._seen: set[str] = set()
+        self._only_completed: set[str] = set()
+
+    def issue(self, item: Fields, call: Call) -> None:
+        if call.key in self._only_completed or self._talk.is_repeat(call):
+            return
+        self._seen.add(call.key)
+        if is_script(call):
+            self._scripts.append(Script(call))
+        issue_item(self._talk, item, call)
+
+    def answer(self, item: Fields) -> None:
+        """What the model was shown."""
+        call = self._talk.find(item.text("call_id"))
+        if call is None:
+            return
+        output = item.get("output")
+        shown = unwrap(item.get("output.content") or output, from_codex, from_json)
+        shown.error |= item.get("output.success") is False
+        if script := next((script for script in self._scripts if script.call is call), None):
+            self._talk.settle(call, script.printed(shown))
+        elif not call.is_finished or shown.exit_code is not None or shown.is_refusal():
+            shown.refused = bool(call.result and call.result.refused)
+            self._talk.settle(call, shown)
+
+    def end(self, event: Fields) -> None:
+        """A command's end, which may come long after the model last looked."""
+        call = self._talk.find(key) if (key := event.text("call_id", "id")) else None
+        if call and not call.is_finished and not call.polls:
+            call.result = _outcome(event)
+
+    def complete(self, item: Fields) -> None:
+        """A command or a patch as it really ran, be it called directly or from a script."""
+        ran = _ran(item)
+        if ran is None or item.get("source") == "user_shell":
+            return
+        if ran.key in self._seen:
+            self.end(item)
+        elif self._scripts:
+            waiting = (script for script in reversed(self._scripts) if script.awaits(ran))
+            next(waiting, self._scripts[-1]).add(ran)
+        else:
+            self._only_completed.add(ran.key)
+            self._talk.issue(ran)
+        self._seen.add(ran.key)
+
+
+def _ran(item: Fields) -> Call | None:
+    if item.get("type") == "CommandExecution":
+        call = Call.of("exec_command", {"cmd": item.get("command"), "cwd": item.get("cwd")}, item.text("id"))
+    elif item.get("type") == "FileChange":
+        call = Call.of("apply_patch", _patch(item.child("changes")), item.text("id"))
+    else:
+        return None
+    call.result = _outcome(item)
+    return call
+
+
+def _outcome(event: Fields) -> Result:
+    output = event.text("aggregated_output") or event.text("stdout") + event.text("stderr")
+    code, status = event.integer("exit_code"), event.get("status")
+    if status == "declined":
+        return Result(output, refused=True)
+    if code == -1 or status == "in_progress":  # Codex kills what still runs when it exits.
+        return Result(output, finished=False)
+    return Result(output, code, error=code is None and status == "failed")
+
+
+def _patch(changes: Fields) -> str:
+    lines = ["*** Begin Patch"]
+    for path, change in ((path, Fields(change)) for path, change in changes.raw.items()):
+        lines.append(f"*** {_PATCH_VERBS.get(change.text('type'), 'Update')} File: {path}")
+        if change.get("type") == "add":
+            lines += [f"+{line}" for line in change.text("content").splitlines()]
+        lines += change.text("unified_diff").splitlines()
+    return "\n".join([*lines, "*** End Patch"])

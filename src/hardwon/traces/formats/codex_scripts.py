@@ -1,0 +1,108 @@
+"""Codex's code mode, in which one `exec` call is JavaScript that calls the real tools."""
+
+import re
+import shlex
+from dataclasses import replace
+
+from hardwon.traces.calls import Call
+from hardwon.traces.fields import well_formed
+from hardwon.traces.results import Result
+
+_STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\$]|\\.|\$(?!\{))*`"""
+_TOOL_CALL = re.compile(rf"""\btools\.(\w+)\(\s*((?:{_STRING}|[^()"'`])*)""", re.DOTALL)
+_PROPERTY = re.compile(rf"""["']?(\w+)["']?\s*:\s*({_STRING}|\d+)\s*(?=[,}}])|{_STRING}""", re.DOTALL)
+_LITERAL = re.compile(_STRING, re.DOTALL)
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
+
+
+def is_script(call: Call) -> bool:
+    return call.tool == "exec" and isinstance(call.arguments.get("input"), str)
+
+
+class Script:
+    """Shapes the one call after what its script did: as Codex reported that, or else as the source reads."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self._written = _calls_in(call.arguments["input"])
+        self._ran: list[Call] = []
+        self._shown: Result | None = None
+        self._shape()
+
+    def awaits(self, ran: Call) -> bool:
+        written = sum(call.action == ran.action for call in self._written)
+        return not self.call.is_finished and written > sum(call.action == ran.action for call in self._ran)
+
+    def add(self, ran: Call) -> None:
+        self._ran.append(ran)
+        self._shape()
+        if self._shown:
+            self.call.result = self.printed(replace(self._shown, finished=True))
+
+    def printed(self, shown: Result) -> Result:
+        """The script's result, given what it printed. It need not have printed exit codes, or anything."""
+        self._shown = shown
+        results = [call.result for call in self._ran if call.result]
+        if not results:
+            return shown
+        outputs = [result.output.rstrip("\n") for result in results] + [shown.output] * shown.error
+        codes = [result.exit_code for result in results if result.exit_code is not None]
+        return Result(
+            "\n".join(filter(None, outputs)),
+            next(filter(None, codes), 0 if codes and not shown.error else None),
+            error=shown.error or any(result.error for result in results),
+            refused=replace(shown, exit_code=None).is_refusal() or any(result.refused for result in results),
+            finished=shown.finished and all(result.finished for result in results),
+            process=shown.process,
+        )
+
+    def _shape(self) -> None:
+        calls = self._ran if len(self._ran) > len(self._written) else self._written
+        call = self.call
+        if len(calls) == 1:
+            only = calls[0]
+            call.tool = "exec" if only.action else only.tool
+            call.action, call.arguments, call.cwd, call.polls = (
+                only.action,
+                only.arguments,
+                only.cwd,
+                only.polls,
+            )
+        elif lines := [line for each in calls if (line := _as_shell(each, calls[0].cwd))]:
+            call.tool, call.action, call.arguments, call.cwd = "exec", "\n".join(lines), {}, calls[0].cwd
+
+
+def _as_shell(call: Call, cwd: str) -> str:
+    if call.tool == "apply_patch":
+        return f"apply_patch <<'PATCH'\n{str(call.arguments.get('input', '')).rstrip()}\nPATCH"
+    if call.action and call.cwd and call.cwd != cwd:
+        return f"(cd {shlex.quote(call.cwd)} && {call.action})"
+    return call.action
+
+
+def _calls_in(source: str) -> list[Call]:
+    """The calls whose arguments are spelled out. Computed ones are known only once they have run."""
+    calls = []
+    for tool, given in _TOOL_CALL.findall(source):
+        if tool == "apply_patch":
+            literals = map(_value, _LITERAL.findall(given) or _LITERAL.findall(source))
+            arguments = {"input": text for text in literals if text.lstrip().startswith("*** Begin Patch")}
+        else:
+            arguments = {name: _value(value) for name, value in _PROPERTY.findall(given) if name}
+        call = Call.of(tool, arguments)
+        if arguments and call.polls != "terminal":
+            calls.append(call)
+    return calls
+
+
+def _value(literal: str) -> str:
+    if literal.isdigit():
+        return literal
+    text = _ESCAPE.sub(_unescaped, literal[1:-1])
+    return well_formed(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    code = escape[1] or escape[2]
+    return chr(int(code, 16)) if code else _ESCAPED.get(escape[3], escape[3])

@@ -1,0 +1,131 @@
+"""Gemini CLI: one object with `messages`, or a header line followed by messages and changes to them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import PurePosixPath
+
+from hardwon.core.run import Run
+from hardwon.traces.calls import Call
+from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.fields import Fields
+from hardwon.traces.origin import Origin
+from hardwon.traces.results import Result, from_gemini, unwrap
+
+NAME = "gemini-cli"
+
+_WORKSPACE = re.compile(r"(?:Workspace Directories:\**\s+- |currently working in the directory: )(.+)")
+_PATH_ARGUMENTS = ("file_path", "absolute_path", "dir_path", "path")
+
+
+def recognises(record: Fields) -> bool:
+    return record.has("sessionId", "projectHash")
+
+
+def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+    # Any later line may change or withdraw a message, so no run is certain before the log ends.
+    header = Fields()
+    messages: dict[str, Fields] = {}
+    for record in records:
+        if recognises(record):
+            if record.get("sessionId") != header.get("sessionId"):
+                yield from _runs(header, list(messages.values()), origin)
+                header, messages = Fields(), {}
+            header.raw.update(record.raw)
+        header.raw.update(record.child("$set").raw)
+        _apply(record, messages)
+    yield from _runs(header, list(messages.values()), origin)
+
+
+def _apply(record: Fields, messages: dict[str, Fields]) -> None:
+    written = [record] if record.has("type") else record.children("messages", "$set.messages")
+    for message in written:
+        messages[message.label("id") or f"#{len(messages)}"] = message
+    target = record.text("$rewindTo")
+    while target in messages:
+        messages.popitem()
+    patch = record.child("$patch")
+    for change in [patch, *patch.children("updates")]:
+        if patched := messages.get(change.label("id")):
+            calls = {call.text("id"): call.raw for call in patched.children("toolCalls")}
+            for call in change.children("toolCalls"):
+                calls[call.text("id")] = calls.get(call.text("id"), {}) | call.raw
+            patched.raw.update(change.raw, toolCalls=list(calls.values()))
+
+
+def _runs(header: Fields, messages: list[Fields], origin: Origin) -> Iterator[Run]:
+    session = header.text("sessionId")
+    is_subagent = header.get("kind") == "subagent"
+    # Newer versions file a subagent under `chats/<its parent's id>/`.
+    folder = origin.folder
+    parent = folder.name if is_subagent and folder and folder.parent.name == "chats" else ""
+    setting = Setting(
+        format=NAME,
+        agent=NAME,
+        cwd=_cwd(header, messages, origin),
+        session=session,
+        conversation=parent or session,
+        thread=session if is_subagent else "",
+        one_run=is_subagent,
+    )
+    talk = Conversation(setting, origin)
+    for message in messages:
+        talk.at(message.time("timestamp"))
+        if message.get("type") == "gemini":
+            _reply(talk, message)
+        elif message.get("type") == "user" and not _is_slash_command(message):
+            talk.ask(message.content("displayContent", "content"), message.label("id"))
+    return talk.close()
+
+
+def _is_slash_command(message: Fields) -> bool:
+    return bool(re.fullmatch(r"/[a-z-]+", message.content("content").strip()))
+
+
+def _reply(talk: Conversation, message: Fields) -> None:
+    talk.setting.model = message.text("model") or talk.setting.model
+    for thought in message.children("thoughts"):
+        talk.think(thought.text("description"))
+    talk.say(message.content("content"))
+    talk.spend(message.integer("tokens.total"))
+    for entry in message.children("toolCalls"):
+        call = Call.of(entry.text("name"), entry.get("args"), entry.text("id"))
+        if not talk.is_repeat(call):
+            talk.issue(call).result = _result(call, entry)
+
+
+def _result(call: Call, entry: Fields) -> Result:
+    response = entry.first("result").child("functionResponse.response")
+    text = response.text("error", "output") or entry.content("result", "resultDisplay")
+    status = entry.get("status")
+    if status == "error" or (status == "success" and response.get("error")):
+        return unwrap(text, from_gemini, error=True)
+    if status != "success":
+        return Result(text, finished=False)
+    if not call.action:
+        return Result(text)
+    if text.startswith("Command was automatically cancelled"):
+        return Result(text, error=True)
+    if entry.get("args.is_background") or text.startswith(("Command was cancelled", "Command moved to back")):
+        return Result(text, finished=False)
+    # The status is "success" whatever the command did, and newer versions state no exit code for 0.
+    return from_gemini(text) or Result(text.removeprefix("Output: ").removeprefix("(empty)"), 0)
+
+
+def _cwd(header: Fields, messages: list[Fields], origin: Origin) -> str:
+    """The log has no field for it, but `projectHash` is its SHA-256, which can confirm a guess."""
+    stated = [folder for folder in header.items("directories") if isinstance(folder, str)]
+    for message in messages[:1]:
+        stated += [folder.strip() for folder in _WORKSPACE.findall(message.content("content"))]
+    if origin.folder and origin.folder.name == "chats":
+        with suppress(OSError):
+            stated.append((origin.folder.parent / ".project_root").read_text("utf-8", "replace").strip())
+    paths = {
+        call.child("args").text(*_PATH_ARGUMENTS) for each in messages for call in each.children("toolCalls")
+    }
+    guesses = {str(folder) for path in map(PurePosixPath, paths) for folder in (path, *path.parents)}
+    for folder in [*stated, *guesses]:
+        if sha256(folder.encode()).hexdigest() == header.get("projectHash"):
+            return folder
+    return stated[0] if stated else ""

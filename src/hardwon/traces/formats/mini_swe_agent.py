@@ -1,0 +1,114 @@
+"""mini-swe-agent: one object a run. Version 1 fences its command in the reply; version 2 calls a tool."""
+
+import re
+from collections.abc import Iterator
+
+from hardwon.core.identity import digest
+from hardwon.core.project import from_instance
+from hardwon.core.run import Run
+from hardwon.traces.calls import Call, is_unique
+from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.fields import Fields
+from hardwon.traces.messages import tokens_in, tool_calls
+from hardwon.traces.origin import Origin
+from hardwon.traces.results import Result, from_json, from_mini, mini_result, unwrap
+
+NAME = "mini-swe-agent"
+
+_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.DOTALL)
+_TASK_SLOT = re.compile(r"\{\{-?\s*task\s*-?\}\}")
+_JINJA = re.compile(r"\{[{%#].*?[}%#]\}", re.DOTALL)
+_NEW_TASK = "The user added a new task:"
+
+
+def recognises(record: Fields) -> bool:
+    if record.text("trajectory_format").startswith(NAME) or record.text("info.mini_version"):
+        return True
+    return record.has("messages") and record.child("info").has("exit_status", "model_stats")
+
+
+def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+    for record in filter(recognises, records):
+        messages = record.children("messages")
+        talk = Conversation(_setting(record, messages, origin), origin)
+        template = record.text("info.config.agent.instance_template")
+        replied = False
+        for message in messages:
+            talk.at(message.time("extra.timestamp", "extra.response.created"))
+            if _is_reply(message):
+                replied = True
+                _reply(talk, message)
+            elif replied:
+                _observe(talk, message)
+            elif message.get("role") == "user":
+                talk.ask(_without_template(message.content("content"), template))
+        talk.spend(None, record.number("info.model_stats.instance_cost"))
+        yield from talk.close()
+
+
+def _setting(record: Fields, messages: list[Fields], origin: Origin) -> Setting:
+    config = record.child("info.config")
+    instance = record.label("instance_id") or (origin.stem if from_instance(origin.stem) else "")
+    # The file is written again after every step, so only its beginning identifies the run.
+    reply = next(filter(_is_reply, messages), Fields())
+    response, moment = reply.text("extra.response.id", "id"), reply.number("extra.timestamp")
+    session = digest(record.label("instance_id"), response, moment) if is_unique(response) or moment else ""
+    has_more_tasks = any(message.text("content").startswith(_NEW_TASK) for message in messages)
+    return Setting(
+        format=NAME,
+        agent=NAME,
+        model=config.text("model.model_name") or reply.text("extra.response.model"),
+        cwd=config.text("environment.cwd"),
+        environment=config.text("environment.image"),
+        instance=instance,
+        session=session,
+        conversation=session if has_more_tasks else "",
+    )
+
+
+def _is_reply(message: Fields) -> bool:
+    return message.get("role") == "assistant" or message.get("object") == "response"
+
+
+def _without_template(message: str, template: str) -> str:
+    """The part of the first message that filled the template's `{{task}}`."""
+    if len(halves := _TASK_SLOT.split(template, maxsplit=1)) != 2:
+        return message
+    before, after = _JINJA.split(halves[0])[-1].strip(), _JINJA.split(halves[1])[0].strip()
+    start, end = message.find(before), message.rfind(after)
+    return message[start + len(before) : end] if 0 <= start < end else message
+
+
+def _reply(talk: Conversation, message: Fields) -> None:
+    text = message.content("content")
+    if message.get("extra.actions") is not None:
+        actions = message.children("extra.actions")
+        calls = [
+            Call("bash", each.text("command").strip(), key=each.text("tool_call_id")) for each in actions
+        ]
+    elif not (calls := tool_calls(message)):
+        # With no block or several, nothing runs.
+        pieces = _BLOCK.split(text)
+        if len(pieces) == 3:
+            text, calls = pieces[0] + pieces[2], [Call("bash", pieces[1].strip())]
+    talk.think(message.text("reasoning_content"))
+    talk.say(text.removeprefix("THOUGHT:"))
+    talk.spend(tokens_in(message.child("extra.response.usage", "usage")))
+    for call in calls:
+        talk.issue(call)
+
+
+def _observe(talk: Conversation, message: Fields) -> None:
+    text = message.content("content", "output")
+    call = talk.find(message.text("tool_call_id", "call_id"))
+    extra = message.child("extra")
+    if text.startswith(_NEW_TASK):
+        talk.settle(call, Result())
+        talk.ask(text.removeprefix(_NEW_TASK))
+    elif extra.has("raw_output"):
+        exception = extra.text("exception_info")
+        result = mini_result(extra.text("raw_output"), extra.integer("returncode"), exception)
+        result.finished = "not executed" not in exception
+        talk.settle(call, result)
+    elif message.get("role") != "exit" or extra.get("exit_status") == "Submitted":
+        talk.settle(call, unwrap(text, from_mini, from_json))

@@ -1,0 +1,50 @@
+"""OpenCode's `opencode.db`, read into the shape of its export."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from hardwon.traces.decoding import Warn
+from hardwon.traces.fields import embedded
+
+_SESSIONS = "SELECT id, directory, parent_id FROM session ORDER BY rowid"
+_MESSAGES = "SELECT id, data FROM message WHERE session_id = ? ORDER BY {order}"
+_PARTS = """SELECT part.id, part.data, part.message_id FROM message JOIN part ON part.message_id = message.id
+    WHERE message.session_id = ? ORDER BY part.id"""
+
+
+def sessions(path: Path, warn: Warn) -> Iterator[dict[str, Any]]:
+    # Even a reader creates a journal beside the database, unless it is told that nobody writes.
+    mode = "mode=ro" if Path(f"{path.resolve()}-wal").exists() else "immutable=1"
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as database:
+            database.text_factory = lambda data: data.decode("utf-8", "replace")
+            yield from _export(database, warn)
+    except sqlite3.Error as error:
+        warn(f"damaged database: {error}")
+
+
+def _export(database: sqlite3.Connection, warn: Warn) -> Iterator[dict[str, Any]]:
+    tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    if not tables >= {"session", "message", "part"}:
+        return
+    columns = {name for (name,) in database.execute("SELECT name FROM pragma_table_info('message')")}
+    in_order = _MESSAGES.format(order="time_created, id" if "time_created" in columns else "id")
+    for session, directory, parent in database.execute(_SESSIONS).fetchall():
+        parts = defaultdict(list)
+        for key, data, message in database.execute(_PARTS, [session]):
+            parts[message].append(_row(key, data, warn))
+        rows = database.execute(in_order, [session])
+        messages = [{"info": _row(key, data, warn), "parts": parts[key]} for key, data in rows]
+        yield {"info": {"id": session, "directory": directory, "parentID": parent}, "messages": messages}
+
+
+def _row(key: object, data: object, warn: Warn) -> dict[str, Any]:
+    value = embedded(data.decode("utf-8", "replace") if isinstance(data, bytes) else str(data))
+    if not isinstance(value, dict):
+        warn(f"invalid JSON in row {key}")
+        return {}
+    return {**value, "id": key}

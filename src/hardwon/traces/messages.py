@@ -1,0 +1,91 @@
+"""The messages and items of the model APIs, which many formats embed."""
+
+from hardwon.traces.calls import Call
+from hardwon.traces.conversation import Conversation
+from hardwon.traces.fields import Fields
+from hardwon.traces.results import unwrap
+
+# Calls that the provider runs itself. They are over when they are logged, and no result follows.
+_HOSTED = ("web_search", "file_search", "image_generation", "code_interpreter", "mcp")
+
+
+def tokens_in(usage: Fields) -> int:
+    return usage.integer("total_tokens") or usage.total(
+        "prompt_tokens", "completion_tokens", "input_tokens", "output_tokens"
+    )
+
+
+def tool_calls(message: Fields) -> list[Call]:
+    """The calls in an assistant's chat message, in OpenAI's two shapes or as Anthropic's blocks."""
+    calls = []
+    for each in message.children("tool_calls") or filter(None, [message.child("function_call")]):
+        function = each.child("function", "custom") or each
+        given = function.get("arguments") or function.get("args") or function.get("input")
+        calls.append(Call.of(function.text("name"), given, each.label("id")))
+    return calls or [
+        Call.of(block.text("name"), block.get("input"), block.text("id"))
+        for block in blocks(message, "tool_use")
+    ]
+
+
+def blocks(message: Fields, kind: str) -> list[Fields]:
+    return [block for block in message.children("content") if block.get("type") == kind]
+
+
+def item_call(item: Fields) -> Call | None:
+    """The call that an item of the Responses API is, if it is one."""
+    kind = item.text("type")
+    if not kind.endswith("_call"):
+        return None
+    given = next(filter(None, map(item.get, ("arguments", "input", "action", "operation"))), None)
+    return Call.of(item.text("name") or kind.removesuffix("_call"), given, item.text("call_id", "id"))
+
+
+def is_output(item: Fields) -> bool:
+    return item.text("type").endswith(("_call_output", "_search_output"))
+
+
+def retell(talk: Conversation, message: Fields) -> None:
+    """Passes on one chat message or one Responses item."""
+    role = message.get("role")
+    if call := item_call(message):
+        issue_item(talk, message, call)
+    elif is_output(message):
+        output = message.get("output")
+        if message.get("type") == "shell_call_output":
+            output = message.first("output").raw
+        talk.settle(talk.find(message.text("call_id", "id")), unwrap(output))
+    elif message.get("type") == "reasoning":
+        talk.think(message.content("summary", "content"))
+    elif role == "assistant":
+        talk.think(message.text("reasoning_content", "reasoning"))
+        talk.say(message.content("content"))
+        for call in tool_calls(message):
+            talk.issue(call)
+    elif role in ("tool", "function"):
+        result = unwrap(message.get("content"), error=_is_flagged(message))
+        talk.settle(talk.find(message.label("tool_call_id")), result)
+    elif role == "user":
+        _retell_user(talk, message)
+
+
+def issue_item(talk: Conversation, item: Fields, call: Call) -> None:
+    talk.issue(call)
+    if item.text("type").removesuffix("_call") in _HOSTED:
+        talk.settle(call, unwrap(item.get("output") or item.get("error"), error=_is_flagged(item)))
+
+
+def _retell_user(talk: Conversation, message: Fields) -> None:
+    results = blocks(message, "tool_result")
+    for block in results:
+        result = unwrap(block.get("content"), error=_is_flagged(block))
+        talk.settle(talk.find(block.text("tool_use_id")), result)
+    if not results:
+        talk.ask(message.content("content"))
+
+
+def _is_flagged(message: Fields) -> bool:
+    return bool(message.get("is_error") or message.get("error")) or message.get("status") in (
+        "error",
+        "failed",
+    )
