@@ -73,7 +73,7 @@ class Call:
             command = fields.content(name).strip()
         if not command or fields.get("is_input") in (True, "true") or _CONTROL_KEY.fullmatch(command):
             return cls(tool, arguments=fields.raw, key=key, polls="terminal")
-        # A tool that is only called "run" or "exec" may take any language; so may arguments that did not parse.
+        # A tool called only "run" or "exec" may take any language, and broken JSON is no command.
         if name in ("input", "code", "script") and (command.startswith("{") or "sh" not in tool.lower()):
             return cls(tool, arguments=fields.raw, key=key)
         return cls(tool, command, cwd=local_path(fields.text(*_FOLDER_KEYS)), key=key)

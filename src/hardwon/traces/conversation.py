@@ -146,7 +146,7 @@ class Conversation:
         latest = self._calls.get(key)
         if latest is None and key:
             return None
-        # Parallel calls may share an id, or have none. A call left unanswered in an earlier turn does not count.
+        # Parallel calls may share an id or have none, so the earliest of the latest batch is meant.
         waiting = latest
         for call in reversed(self.calls):
             if call.result is not None:

@@ -44,7 +44,7 @@ def documents(text: IO[bytes], warn: Warn) -> Iterator[Any]:
 
 
 def read_document(path: Path) -> Any:
-    """The document of a small file, such as a harness's report. Any damage is an error that names the file."""
+    """The document of a small file, such as a report. Any damage is an error that names the file."""
 
     def fail(cause: str) -> None:
         raise LogError(f"{path}: {cause}")

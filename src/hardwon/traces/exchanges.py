@@ -95,7 +95,7 @@ def _continues(later: Exchange, earlier: Exchange) -> bool:
 
 
 def _mark(message: Fields) -> str:
-    """What stays the same when a message is sent again. Clients rewrite system prompts and trim old results."""
+    """What stays the same when a message is sent again. Clients rewrite prompts and trim old results."""
     if calls := _calls_in(message):
         return digest(*((call.key, call.tool, call.action) for call in calls))
     if message.get("role") in ("user", "assistant"):

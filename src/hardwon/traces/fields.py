@@ -41,7 +41,7 @@ def embedded(text: str) -> Any:
 
 
 def plain_text(content: object) -> str:
-    """The words of a message's content: a string, a part or a list of parts. Images and the like have none."""
+    """The words of a message's content: a string, a part or a list of parts. Images have none."""
     if isinstance(content, str):
         return content
     parts = content if isinstance(content, list) else [content]

@@ -41,13 +41,16 @@ class Skipped:
 def find_logs(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Log | Skipped]:
     """The logs in these files and folders, each once and in order of name. `-` is standard input."""
     walk = _Walk()
-    for given in dict.fromkeys(map(os.fspath, paths)):
+    for given in dict.fromkeys(os.fspath(path) for path in paths):
         if given == "-":
             yield Log(None)
         elif not given or "\0" in given:
             yield Skipped(well_formed(given), "no such file or directory")
         else:
-            yield from walk.visit(Path(given), named=True)
+            path = Path(given)
+            # One event says nothing without the others, and a shell's `*` names them all.
+            is_event = EventFolder.holds_events(path.parent, [path.name]) and os.access(path, os.F_OK)
+            yield from walk.visit(path.parent if is_event else path, named=True)
 
 
 class _Walk:
@@ -75,7 +78,7 @@ class _Walk:
             names = sorted(entry.name for entry in entries)
         if not named and _VIRTUAL_ENVIRONMENT_MARKS.intersection(names):
             return
-        if EventFolder.holds_events(names):
+        if EventFolder.holds_events(folder, names):
             yield EventFolder(folder)
             names = EventFolder.others(names)
         for name in _worth_a_visit(folder, names):
@@ -95,7 +98,7 @@ def _worth_a_visit(folder: Path, names: list[str]) -> list[str]:
 def _results(folder: Path, names: list[str]) -> set[str]:
     """The names that, in this folder, are a harness's or belong to a log that is found elsewhere."""
     if "events" in names:
-        return {"base_state.json"}
+        return {"base_state.json", "event_cache", "observations"}
     if ("agent" in names or "steps" in names) and Trial.holding(folder / "agent"):
         return {"result.json", "config.json", "verifier", "artifacts"}
     if "__" in folder.name or folder.parent.name == "logs":

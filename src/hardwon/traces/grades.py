@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hardwon.core.errors import LogError
 from hardwon.core.run import Outcome
-from hardwon.traces.decoding import read_document
+from hardwon.traces.decoding import open_text, read_document
 from hardwon.traces.fields import Fields
 from hardwon.traces.harbor import Trial, saved_as
 from hardwon.traces.log import Log
@@ -20,6 +20,8 @@ _TASK_REPORT_FOLDERS = ("logs", "eval_outputs")
 _BATCH_REPORT = re.compile(
     r"(?P<label>.+\.[^.]+(?<!\.traj)(?<!\.trajectory)(?<!\.meta)|report)\.json(?:\.gz|\.zst)?"
 )
+_BATCH_OPENING = re.compile(rb'"\w+_(?:instances|ids)"')
+_OPENING_BYTES = 200
 # Folders whose name says what they hold, and so names no batch.
 _UNNAMED_BATCHES = frozenset({"trajs", "trajectories", "output", "outputs", "results", "runs"})
 
@@ -31,6 +33,7 @@ class Grades:
         self._listings: dict[Path, frozenset[str]] = {}
         self._batch_labels: dict[Path, dict[str, str]] = {}
         self._batches: dict[Path, dict[str, Outcome]] = {}
+        self._sniffed: dict[Path, bool] = {}
         self._lineages: dict[Path, list[Path]] = {}
 
     def find(self, log: Log, instance: str) -> Outcome | None:
@@ -88,7 +91,7 @@ class Grades:
         endings = tuple(f".{folder.name}" for folder in folders)
         files = [name for name, label in labels.items() if label.endswith(endings)]
         if not files and all(folder.name in _UNNAMED_BATCHES for folder in folders[:-1]):
-            files = list(labels)
+            files = [name for name in labels if self._is_batch_report(root / name)]
         return _agreed(self._batch(root / name).get(instance) for name in files)
 
     def _has_rival(self, folders: list[Path], evaluations: Path, instance: str) -> bool:
@@ -112,6 +115,15 @@ class Grades:
             matches = filter(None, map(_BATCH_REPORT.fullmatch, self._names(folder)))
             self._batch_labels[folder] = {match[0]: match["label"] for match in matches}
         return self._batch_labels[folder]
+
+    def _is_batch_report(self, path: Path) -> bool:
+        """Many files have two dots in their name, and another's damage must not cost this log its grade."""
+        if path not in self._sniffed:
+            self._sniffed[path] = False
+            with suppress(OSError), path.open("rb") as file:
+                head = open_text(file, lambda _: None).read(_OPENING_BYTES)
+                self._sniffed[path] = bool(_BATCH_OPENING.search(head))
+        return self._sniffed[path]
 
     def _batch(self, path: Path) -> dict[str, Outcome]:
         if path not in self._batches:

@@ -18,7 +18,7 @@ _PACKED = ("", ".gz", ".zst")
 
 
 def outcome_of(reward: Any) -> Outcome | None:
-    """The outcome that a reward stands for: one number, or several by name. Only a full reward is a success."""
+    """The outcome for a reward, or for several by name. Only a full reward is a success."""
     if isinstance(reward, dict):
         scores = [reward["reward"]] if "reward" in reward else list(reward.values())
     else:

@@ -54,7 +54,7 @@ def retell(talk: Conversation, message: Fields) -> None:
         output = message.get("output")
         if message.get("type") == "shell_call_output":
             output = message.first("output").raw
-        talk.settle(talk.find(message.text("call_id", "id")), unwrap(output))
+        _answer(talk, message.text("call_id", "id"), output, message)
     elif message.get("type") == "reasoning":
         talk.think(message.content("summary", "content"))
     elif role == "assistant":
@@ -63,8 +63,7 @@ def retell(talk: Conversation, message: Fields) -> None:
         for call in tool_calls(message):
             talk.issue(call)
     elif role in ("tool", "function"):
-        result = unwrap(message.get("content"), error=_is_flagged(message))
-        talk.settle(talk.find(message.label("tool_call_id")), result)
+        _answer(talk, message.label("tool_call_id"), message.get("content"), message)
     elif role == "user":
         _retell_user(talk, message)
 
@@ -78,10 +77,17 @@ def issue_item(talk: Conversation, item: Fields, call: Call) -> None:
 def _retell_user(talk: Conversation, message: Fields) -> None:
     results = blocks(message, "tool_result")
     for block in results:
-        result = unwrap(block.get("content"), error=_is_flagged(block))
-        talk.settle(talk.find(block.text("tool_use_id")), result)
+        _answer(talk, block.text("tool_use_id"), block.get("content"), block)
     if not results:
         talk.ask(message.content("content"))
+
+
+def _answer(talk: Conversation, key: str, content: object, message: Fields) -> None:
+    if call := talk.find(key):
+        result = unwrap(content, error=_is_flagged(message))
+        # These APIs have no flag for a failed tool, so harnesses say it. A command's words are its own.
+        result.error |= not call.action and result.output.startswith(("Error:", "ERROR:"))
+        talk.settle(call, result)
 
 
 def _is_flagged(message: Fields) -> bool:

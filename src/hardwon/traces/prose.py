@@ -11,7 +11,8 @@ _ESCAPE_CODE = re.compile(
 _LINE_END = re.compile(r"\r+\n?")
 # A briefing that lost its end to a length limit is still a briefing.
 _INJECTED = re.compile(
-    r"\n?<(hardwon-memory|system-reminder|hook_context)(?: [^>\n]*)?>.*?</\1>|^<hardwon-memory(?: [^>\n]*)?>$.*",
+    r"\n?<(hardwon-memory|system-reminder|hook_context)(?: [^>\n]*)?>.*?</\1>"
+    r"|^<hardwon-memory(?: [^>\n]*)?>$.*",
     re.DOTALL | re.MULTILINE,
 )
 _CONTEXT_TAGS = (
@@ -58,7 +59,8 @@ _TEMPLATES = tuple(
 _PUNCTUATION = r"[\s,.!?;:…~，。！？👍👋-]*"
 _GREETING = re.compile(
     rf"""(?:(?:hi|hello|hey|hiya|yo|howdy|greetings|good[ ](?:morning|afternoon|evening|day)|there|again
-    |claude|codex|gemini|how[ ]are[ ]you|are[ ]you[ ]there|ping|warmup|hola|hallo|bonjour|你好|您好|こんにちは)
+    |claude|codex|gemini|how[ ]are[ ]you|are[ ]you[ ]there|ping|warmup
+    |hola|hallo|bonjour|你好|您好|こんにちは)
     {_PUNCTUATION})+""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -92,19 +94,22 @@ def is_small_talk(request: str) -> bool:
     return bool(_GREETING.fullmatch(request) or _NUDGE.fullmatch(request))
 
 
-def without_injections(text: str) -> str:
+def _without_injections(text: str) -> str:
     if "<hardwon-memory" in text or "</system-reminder>" in text or "</hook_context>" in text:
         return _INJECTED.sub("", text)
     return text
 
 
+def without_codes(text: str) -> str:
+    return _ESCAPE_CODE.sub("", text) if "\x1b" in text else text
+
+
 def clean(text: str) -> str:
     """The text without terminal codes or injected blocks, and with plain line ends."""
-    if "\x1b" in text:
-        text = _ESCAPE_CODE.sub("", text)
+    text = without_codes(text)
     if "\r" in text:
         text = _LINE_END.sub("\n", text)
-    return without_injections(text).replace("\0", "")
+    return _without_injections(text).replace("\0", "")
 
 
 def shorten(text: str, limit: int) -> str:

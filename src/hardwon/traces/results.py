@@ -36,7 +36,8 @@ _REFUSAL = re.compile(
     r"""\s*(?:Error:[ ]|Script[ ]error:\s*)?(?:
     The[ ]user[ ](?:doesn't[ ]want[ ]to|rejected|has[ ]specified[ ]a[ ]rule|dismissed)
     |(?:exec[ ]command|patch)[ ]rejected | rejected[ ]by[ ]user | user[ ](?:rejected|cancelled[ ]MCP|denied)
-    |approval[ ]policy[ ]is[ ]\w+;[ ]reject | (?:\w+[ ]failed[^\n]*)?(?:Rejected\(|SandboxDenied|Sandbox\(Denied)
+    |approval[ ]policy[ ]is[ ]\w+;[ ]reject
+    |(?:\w+[ ]failed[^\n]*)?(?:Rejected\(|SandboxDenied|Sandbox\(Denied)
     |failed[ ]in[ ]sandbox | (?:Command|Tool[ ]call)[ ]blocked[ ]by | `[^\n]*`[ ]rejected:
     |Commands?[ ]not[ ]executed | Action[ ](?:has[ ]been[ ])?rejected | This[ ]action[ ]was[ ]rejected
     |Claude[ ]requested[ ]permissions | Permission[ ](?:to[ ]use|for[ ]this)[ ]
@@ -48,7 +49,8 @@ _REFUSAL = re.compile(
 )
 _REFUSAL_IN_ERROR = re.compile(
     r"""requires?[ ](?:manual[ ]|explicit[ ]|user[ ])?(?:approval|confirmation) | was[ ]blocked\. | ^Blocked:
-    |(?:denied|blocked|rejected)[ ]by[ ](?:the[ ]|a[ ]|your[ ])?(?:\w+[ ])?(?:user|hook|policy|sandbox|permission)
+    |(?:denied|blocked|rejected)[ ]by[ ](?:the[ ]|a[ ]|your[ ])?(?:\w+[ ])?
+        (?:user|hook|policy|sandbox|permission)
     |^PreToolUse:\S+[ ]hook | operation[ ]blocked[ ]by | has[ ]been[ ]denied | haven't[ ]granted
     |Path[ ]not[ ]in[ ]workspace | must[ ]be[ ]within[ ](?:one[ ]of[ ])?the[ ](?:workspace|root)
     |Command[ ]substitution[ ].*not[ ]allowed | ^Command[ ]contains[ ]""",
@@ -62,8 +64,9 @@ _RETURNCODE = re.compile(
 _TIMED_OUT = re.compile(r"The last command <command>.*?</command> (timed out[^\n]*)", re.DOTALL)
 _CODEX_HEADER = re.compile(
     r"""(?:Command:[ ].*?\n(?=Chunk[ ]ID:|Wall[ ]time))?
-    (?P<header>(?:(?:Chunk[ ]ID:|Wall[ ]time|Exit[ ]code:|Process[ ](?:exited|running)|Original[ ]token[ ]count:
-        |Total[ ]output[ ]lines:|Script[ ](?:completed|failed|running|terminated))[^\n]*\n)+)Output:\n?""",
+    (?P<header>(?:(?:Chunk[ ]ID:|Wall[ ]time|Exit[ ]code:|Process[ ](?:exited|running)
+        |Original[ ]token[ ]count:|Total[ ]output[ ]lines:|Script[ ](?:completed|failed|running|terminated)
+    )[^\n]*\n)+)Output:\n?""",
     re.DOTALL | re.VERBOSE,
 )
 _CODEX_CODE = re.compile(r"(?:Exit code:|exited with code) (-?\d{1,10})")

@@ -12,7 +12,8 @@ from hardwon.traces.harbor import saved_as
 from hardwon.traces.log import Log
 from hardwon.traces.origin import Origin
 
-_EVENT = re.compile(r"event-(?P<number>\d+)-.+\.json(?:\.gz|\.zst)?")
+# Version 1 names an event `event-00007-<id>.json`; version 0, `7.json`.
+_EVENT = re.compile(r"(?:(?P<v1>event-)(?=\d+-))?(?P<number>\d+)(?(v1)-.+)\.json(?:\.gz|\.zst)?")
 
 
 class EventFolder(Log):
@@ -23,8 +24,8 @@ class EventFolder(Log):
         self._folder = folder
 
     @staticmethod
-    def holds_events(names: list[str]) -> bool:
-        return any(map(_EVENT.fullmatch, names))
+    def holds_events(folder: Path, names: list[str]) -> bool:
+        return any(match["v1"] or folder.name == "events" for match in map(_EVENT.fullmatch, names) if match)
 
     @staticmethod
     def others(names: list[str]) -> list[str]:

@@ -14,6 +14,7 @@ from hardwon.traces.calls import Call
 from hardwon.traces.conversation import Conversation, Setting
 from hardwon.traces.fields import parse_time, well_formed
 from hardwon.traces.origin import Origin
+from hardwon.traces.prose import without_codes
 from hardwon.traces.results import Result
 
 NAME = "aider"
@@ -48,7 +49,7 @@ def read(lines: Iterable[str], origin: Origin) -> Iterator[Run]:
             yield from _Session(session, origin).runs() if session else ()
             session = []
         if session or line.startswith(_OPENING):
-            session.append(line.rstrip("\n"))
+            session.append(without_codes(line).rstrip("\n"))
     yield from _Session(session, origin).runs() if session else ()
 
 

@@ -1,4 +1,4 @@
-"""Harbor's Agent Trajectory Interchange Format: any agent's steps, with that agent's own tools and wrappers."""
+"""Harbor's Agent Trajectory Interchange Format: any agent's steps, with its own tools and wrappers."""
 
 import re
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def _setting(record: Fields, steps: list[Fields], origin: Origin, parent: str) -
         family = digest(
             family, next((step.content("message") for step in steps if step.get("source") == "user"), "")
         )
-    is_linked = part or family != session and is_unique(session) or record.text("continued_trajectory_ref")
+    is_linked = part or _CONTINUATION.search(session) or record.text("continued_trajectory_ref")
     stands_alone = origin.trial and not is_linked and not record.items("subagent_trajectories")
     return Setting(
         format=NAME,

@@ -101,8 +101,9 @@ class _Thread:
         setting, cwd = self.talk.setting, record.text("cwd")
         setting.session = record.text("sessionId")
         # The folder follows the agent's `cd`, but the project is where the session began.
-        if cwd and not (setting.cwd and cwd.startswith((f"{setting.cwd}/", f"{setting.cwd}\\"))):
-            setting.cwd = cwd if not setting.cwd or setting.cwd.startswith(cwd) else setting.cwd
+        is_below = setting.cwd and cwd.startswith((f"{setting.cwd}/", f"{setting.cwd}\\"))
+        if cwd and not is_below:
+            setting.cwd = cwd
         self.talk.at(record.time("timestamp"))
         message = record.child("message")
         if record.get("type") == "user":

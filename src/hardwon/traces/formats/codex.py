@@ -10,7 +10,7 @@ from hardwon.traces.fields import Fields
 from hardwon.traces.formats.codex_calls import Calls
 from hardwon.traces.messages import is_output, item_call, tokens_in
 from hardwon.traces.origin import Origin
-from hardwon.traces.prose import request_in
+from hardwon.traces.prose import is_small_talk, request_in
 
 NAME = "codex"
 
@@ -144,7 +144,7 @@ class _Session:
             self._calls.issue(item, call)
 
     def _hear(self, message: Fields) -> None:
-        """A message in the user's role may be injected context. It is the request only if no event names one."""
+        """This may be injected context, so it is the request only if no event announces one."""
         text = message.content("content")
         if text.startswith("<environment_context>") and (cwd := _CWD.search(text)):
             self.talk.setting.cwd = (cwd[1] or cwd[2] or "").strip()
@@ -156,10 +156,11 @@ class _Session:
             self._ask(self._unannounced.pop(0))
 
     def _ask(self, message: str) -> None:
-        # What a subagent inherits is context. What a person's fork inherits is kept where it has calls to show.
-        if self._replaying and (self._is_subagent or not self.talk.calls):
+        # What a subagent inherits is only context. A person's fork keeps what has calls to show.
+        was_replaying, self._replaying = self._replaying, self._is_replayed()
+        goes_on = self._replaying and is_small_talk(message)
+        if was_replaying and not goes_on and (self._is_subagent or not self.talk.calls):
             self.talk.discard()
-        self._replaying = self._is_replayed()
         self.talk.setting.session = self._parent if self._replaying else self._id
         self.talk.ask(message, self._turn)
 

@@ -1,4 +1,4 @@
-"""Codex's calls. Each is told of up to three times: as the model issued it, as it ran, and as the model saw it."""
+"""Codex's calls, each logged up to three times: as issued, as it ran, and as the model saw it."""
 
 from collections import deque
 

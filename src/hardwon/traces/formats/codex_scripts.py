@@ -5,7 +5,6 @@ import shlex
 from dataclasses import replace
 
 from hardwon.traces.calls import Call
-from hardwon.traces.fields import well_formed
 from hardwon.traces.results import Result
 
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\$]|\\.|\$(?!\{))*`"""
@@ -87,7 +86,8 @@ def _calls_in(source: str) -> list[Call]:
     for tool, given in _TOOL_CALL.findall(source):
         if tool == "apply_patch":
             literals = map(_value, _LITERAL.findall(given) or _LITERAL.findall(source))
-            arguments = {"input": text for text in literals if text.lstrip().startswith("*** Begin Patch")}
+            patch = next((text for text in literals if text.lstrip().startswith("*** Begin Patch")), "")
+            arguments = {"input": patch} if patch else {}
         else:
             arguments = {name: _value(value) for name, value in _PROPERTY.findall(given) if name}
         call = Call.of(tool, arguments)
@@ -100,7 +100,8 @@ def _value(literal: str) -> str:
     if literal.isdigit():
         return literal
     text = _ESCAPE.sub(_unescaped, literal[1:-1])
-    return well_formed(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    # JavaScript escapes a character beyond the basic plane as two halves, which this joins.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _unescaped(escape: re.Match[str]) -> str:

@@ -4,19 +4,24 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
-from pathlib import PurePosixPath
+from itertools import chain
+from pathlib import PurePosixPath, PureWindowsPath
 
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call
 from hardwon.traces.conversation import Conversation, Setting
 from hardwon.traces.fields import Fields
 from hardwon.traces.origin import Origin
+from hardwon.traces.prose import clean
 from hardwon.traces.results import Result, from_gemini, unwrap
 
 NAME = "gemini-cli"
 
 _WORKSPACE = re.compile(r"(?:Workspace Directories:\**\s+- |currently working in the directory: )(.+)")
 _PATH_ARGUMENTS = ("file_path", "absolute_path", "dir_path", "path")
+_ABSOLUTE_PATH = re.compile(r"(?<![\w.])/[\w./@+-]+")
+# Paths come early in an output, if at all.
+_SEARCHED_CHARS = 1000
 
 
 def recognises(record: Fields) -> bool:
@@ -96,8 +101,9 @@ def _reply(talk: Conversation, message: Fields) -> None:
 
 
 def _result(call: Call, entry: Fields) -> Result:
-    response = entry.first("result").child("functionResponse.response")
-    text = response.text("error", "output") or entry.content("result", "resultDisplay")
+    response = _response(entry)
+    # A hook's text follows the exit code, and would hide it.
+    text = clean(response.text("error", "output") or entry.content("result", "resultDisplay"))
     status = entry.get("status")
     if status == "error" or (status == "success" and response.get("error")):
         return unwrap(text, from_gemini, error=True)
@@ -121,11 +127,19 @@ def _cwd(header: Fields, messages: list[Fields], origin: Origin) -> str:
     if origin.folder and origin.folder.name == "chats":
         with suppress(OSError):
             stated.append((origin.folder.parent / ".project_root").read_text("utf-8", "replace").strip())
-    paths = {
-        call.child("args").text(*_PATH_ARGUMENTS) for each in messages for call in each.children("toolCalls")
-    }
-    guesses = {str(folder) for path in map(PurePosixPath, paths) for folder in (path, *path.parents)}
-    for folder in [*stated, *guesses]:
+    for folder in chain(stated, _mentioned_folders(messages)):
         if sha256(folder.encode()).hexdigest() == header.get("projectHash"):
             return folder
     return stated[0] if stated else ""
+
+
+def _mentioned_folders(messages: list[Fields]) -> Iterator[str]:
+    for call in (call for message in messages for call in message.children("toolCalls")):
+        opening = _response(call).text("error", "output")[:_SEARCHED_CHARS]
+        for mention in [call.child("args").text(*_PATH_ARGUMENTS), *_ABSOLUTE_PATH.findall(opening)]:
+            path = PureWindowsPath(mention) if "\\" in mention else PurePosixPath(mention)
+            yield from map(str, (path, *path.parents))
+
+
+def _response(call: Fields) -> Fields:
+    return call.first("result").child("functionResponse.response")

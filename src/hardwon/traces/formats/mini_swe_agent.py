@@ -67,7 +67,7 @@ def _setting(record: Fields, messages: list[Fields], origin: Origin) -> Setting:
 
 
 def _is_reply(message: Fields) -> bool:
-    return message.get("role") == "assistant" or message.get("object") == "response"
+    return message.text("role") == "assistant" or message.text("object") == "response"
 
 
 def _without_template(message: str, template: str) -> str:

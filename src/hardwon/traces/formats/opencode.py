@@ -1,4 +1,4 @@
-"""OpenCode's export: `{info, messages: [{info, parts}]}`. Its database and file tree are read into that shape."""
+"""OpenCode's export: `{info, messages: [{info, parts}]}`. Its other stores are read into that shape."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from hardwon.traces.results import Result
 NAME = "opencode"
 
 _TOKENS = ("input", "output", "reasoning", "cache.read", "cache.write")
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _SHELL_NOTE = re.compile(r"\s*<(bash|shell)_metadata>(?P<note>.*?)</\1_metadata>\s*\Z", re.DOTALL)
 
 
@@ -38,11 +39,16 @@ def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
             info, parts = message.child("info"), message.children("parts")
             talk.at(info.time("time.completed", "time.created"))
             if info.get("role") == "user":
-                typed = [part.text("text") for part in parts if _is_typed(part)]
-                talk.ask("\n".join(typed), info.text("id"))
+                talk.ask(_request(parts), info.text("id"))
             elif info.get("role") == "assistant":
                 _reply(talk, info, parts)
         yield from talk.close()
+
+
+def _request(parts: list[Fields]) -> str:
+    text = "\n".join(part.text("text") for part in parts if _is_typed(part)).strip()
+    # `opencode run` puts quotation marks around its argument.
+    return quoted[1].replace('\\"', '"') if (quoted := _QUOTED.fullmatch(text)) else text
 
 
 def _is_typed(part: Fields) -> bool:

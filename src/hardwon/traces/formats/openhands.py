@@ -1,4 +1,4 @@
-"""OpenHands: events, bare or under `history`. Version 0 types them by `action`; version 1, the SDK, by `kind`."""
+"""OpenHands: events, bare or under `history`. Version 0 types them by `action`, version 1 by `kind`."""
 
 import ast
 import re
@@ -53,7 +53,7 @@ def _is_event(record: Fields) -> bool:
     if not record.has("source"):
         return False
     is_v0 = record.has("action", "args") or record.has("observation", "extras")
-    return is_v0 or record.text("kind").endswith("Event")
+    return is_v0 or record.text("kind").endswith(("Event", "Observation"))
 
 
 def _history(record: Fields) -> Iterator[Fields]:

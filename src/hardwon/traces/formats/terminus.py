@@ -1,4 +1,4 @@
-"""Terminus, Harbor's own agent. It types keystrokes, and sees one terminal screen for all of a step's commands."""
+"""Terminus, Harbor's own agent. It types keystrokes, and sees one screen for all of a step's commands."""
 
 import re
 from contextlib import suppress
