@@ -28,7 +28,9 @@ import sys
 from hardwon.core.errors import ModelError
 from hardwon.providers.embedding import OnnxEmbedder
 try:
-    print(len(OnnxEmbedder(sys.argv[1], download=sys.argv[2] == "True").embed(["hello"])[0]))
+    embedder = OnnxEmbedder(sys.argv[1])
+    embedder.load(download=sys.argv[2] == "True")
+    print(len(embedder.embed(["hello"])[0]))
 except ModelError as error:
     print(error)
 """
@@ -48,9 +50,9 @@ def embed_in_new_process(model, *, download=True, then="", **settings):
 
 @pytest.fixture(scope="module")
 def embedder():
-    embedder = OnnxEmbedder(download=True)
+    embedder = OnnxEmbedder()
     try:
-        embedder.load()
+        embedder.load(download=True)
     except ModelError as error:
         pytest.skip(str(error))
     return embedder
@@ -138,7 +140,7 @@ def test_the_first_256_tokens_count(embedder):
 
 
 def test_threads_can_share_an_embedder_that_is_not_loaded_yet(embedder):
-    fresh = OnnxEmbedder(download=False)
+    fresh = OnnxEmbedder()
     with ThreadPoolExecutor(4) as pool:
         assert all(np.array_equal(got, embedder.embed(TEXTS)) for got in pool.map(fresh.embed, [TEXTS] * 4))
 
@@ -146,21 +148,21 @@ def test_threads_can_share_an_embedder_that_is_not_loaded_yet(embedder):
 def test_nothing_is_loaded_until_there_is_a_text():
     code = (
         "import sys; from hardwon.providers.embedding import OnnxEmbedder\n"
-        "assert OnnxEmbedder('no/model', download=False).embed([]) == []\n"
+        "assert OnnxEmbedder('no/model').embed([]) == []\n"
         "assert not {'numpy', 'onnxruntime', 'tokenizers', 'huggingface_hub'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_folder_serves_as_a_model(embedder, folder):
-    local = OnnxEmbedder(str(folder), download=False)
+    local = OnnxEmbedder(str(folder))
     assert local.name != embedder.name
     assert np.array_equal(local.embed(TEXTS), embedder.embed(TEXTS))
 
 
 def test_a_missing_folder_is_not_looked_for_on_the_hub(tmp_path):
     with pytest.raises(ModelError, match=r"Name a folder that holds tokenizer\.json"):
-        OnnxEmbedder(str(tmp_path / "absent"), download=True).load()
+        OnnxEmbedder(str(tmp_path / "absent")).load(download=True)
 
 
 @pytest.mark.parametrize("name", ["tokenizer.json", "onnx/model.onnx"])
@@ -168,7 +170,7 @@ def test_a_missing_folder_is_not_looked_for_on_the_hub(tmp_path):
 def test_a_damaged_file_is_an_error_and_nothing_is_printed(folder, name, size, capfd):
     os.truncate(folder / name, size)
     with pytest.raises(ModelError, match="delete them"):
-        OnnxEmbedder(str(folder), download=False).load()
+        OnnxEmbedder(str(folder)).load()
     assert capfd.readouterr() == ("", "")
 
 

@@ -1,5 +1,6 @@
 """The base of every enumerated value."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Self
 
@@ -16,6 +17,11 @@ class Choice(StrEnum):
             if member.value == wanted:
                 return member
         raise UsageError(f"{value!r} is not a known {cls.__name__.lower()}; use one of: {', '.join(cls)}.")
+
+    @classmethod
+    def each(cls, values: Iterable[str]) -> frozenset[Self]:
+        """The members for several values, or for one."""
+        return frozenset(map(cls, [values] if isinstance(values, str) else values))
 
     @property
     def rank(self) -> int:

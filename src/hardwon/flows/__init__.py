@@ -1,1 +1,1 @@
-
+"""One module for each use of the layers below."""

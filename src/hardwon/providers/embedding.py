@@ -14,12 +14,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from hardwon.core.errors import ModelError
+from hardwon.core.settings import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 _TOKENIZER = "tokenizer.json"
 # Best first. The last two are how a model exported to a folder is laid out.
@@ -48,18 +47,17 @@ class Embedder(Protocol):
 class OnnxEmbedder:
     """A mean-pooled ONNX model, from a Hugging Face repository or a folder. Threads may share it.
 
-    The network is used only when `download` is true and the Hugging Face cache lacks the model.
+    Only `load(download=True)` uses the network, and only if the Hugging Face cache lacks the model.
     """
 
-    def __init__(self, model: str = DEFAULT_MODEL, *, download: bool) -> None:
+    def __init__(self, model: str = DEFAULT_MODEL) -> None:
         self.name = model
-        self._download = download
         self._lock = threading.Lock()
         self._model: _Model | None = None
 
-    def load(self) -> None:
+    def load(self, *, download: bool = False) -> None:
         """Load the model now instead of on first use. Raises ModelError, and may be tried again."""
-        self._loaded()
+        self._loaded(download=download)
 
     def embed(self, texts: Sequence[str]) -> list[NDArray[np.float32] | None]:
         # Not as a batch: a quantized model's vector would depend on the texts beside it.
@@ -70,10 +68,10 @@ class OnnxEmbedder:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return list(pool.map(self._loaded().embed, texts))
 
-    def _loaded(self) -> _Model:
+    def _loaded(self, *, download: bool = False) -> _Model:
         with self._lock:
             if self._model is None:
-                self._model = _Model(_find(self.name, download=self._download))
+                self._model = _Model(_find(self.name, download=download))
             return self._model
 
 

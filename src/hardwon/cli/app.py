@@ -1,0 +1,36 @@
+"""The table of commands."""
+
+from typing import Annotated
+
+import typer
+
+from hardwon.cli import briefing, browsing, logs
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+app.command()(logs.learn)
+app.command()(briefing.recall)
+app.command("list")(browsing.list_records)
+app.command()(browsing.show)
+app.command()(logs.inspect)
+app.command()(logs.grade)
+app.command()(browsing.projects)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hardwon {version('hardwon')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _hardwon(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Experience memory for agents: learn from their logs, and brief the next run."""

@@ -1,0 +1,152 @@
+"""The commands that take in runs: learn, inspect and grade."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hardwon import Kind, Memory, Outcome, Record, Report
+from hardwon.cli.options import Json, Paths
+from hardwon.cli.output import progress_display, say, say_json, say_table, warn
+from hardwon.core import project as projects
+from hardwon.core.record import Status
+from hardwon.core.run import OutcomeSource
+from hardwon.flows import inspection
+from hardwon.signals.text import count, shorten, title
+from hardwon.traces import Skipped
+
+_MISTAKES_SHOWN = 5
+
+
+def learn(
+    paths: Paths,
+    project: Annotated[
+        str | None,
+        typer.Option(metavar="P", help="The project of all the runs. Default: the one each log names."),
+    ] = None,
+    domain: Annotated[
+        str | None, typer.Option(metavar="D", help="Their family of tasks. Default: the project.")
+    ] = None,
+    outcome: Annotated[
+        Outcome | None, typer.Option(case_sensitive=False, help="How they ended, whatever the logs say.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Learn from agents' logs. What was learned before counts once."""
+    report, interrupted = Report(), False
+    with Memory.open(project=project) as memory:
+        try:
+            with progress_display() as progress:
+                memory.learn(paths, domain=domain, outcome=outcome, progress=progress, report=report)
+        except KeyboardInterrupt:
+            interrupted = True
+        listed = memory.records.list(kinds=[Kind.PITFALL], all_projects=True) if report.records else []
+    pitfalls = [record for record in listed if record.id in report.records]
+    mistakes = _repeated(pitfalls)
+
+    if as_json:
+        say_json(
+            {
+                "runs_read": report.runs_read,
+                "runs_new": report.runs_new,
+                "runs_updated": report.runs_updated,
+                "written": report.written,
+                "skipped": report.skipped,
+                "interrupted": interrupted,
+                "mistakes": [
+                    {"id": record.id, "project": record.scope_id, **record.metadata} for record in mistakes
+                ],
+            }
+        )
+    else:
+        _say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in pitfalls))
+    if interrupted:
+        warn("Interrupted. What was learned so far is kept; run the same command to go on.")
+    _finish(report.skipped, found=bool(report.runs_read), failed=interrupted)
+
+
+def inspect(paths: Paths, as_json: Json = False) -> None:
+    """Show the runs in logs, and store nothing."""
+    skipped: list[Skipped] = []
+    here = projects.from_folder(Path.cwd())
+    runs, rows = [], [["FORMAT", "PROJECT", "OUTCOME", "ACTIONS", "TASK"]]
+    for log, run in inspection.inspect(paths, skipped):
+        project, actions = run.project or here, len(run.steps)
+        runs.append(
+            {
+                "format": run.format,
+                "project": project,
+                "task": run.task,
+                "outcome": run.outcome,
+                "outcome_source": run.outcome_source,
+                "actions": actions,
+                "path": log,
+            }
+        )
+        outcome = (
+            f"{run.outcome} (by its tests)" if run.outcome_source is OutcomeSource.TESTS else run.outcome
+        )
+        rows.append([run.format, project, outcome, str(actions), title(run.task)])
+    if as_json:
+        say_json({"runs": runs, "skipped": skipped})
+    elif runs:
+        say_table(rows)
+    _finish(skipped, found=bool(runs))
+
+
+def grade(
+    run: Annotated[str, typer.Argument(help="A run's id, or its benchmark instance.")],
+    outcome: Annotated[Outcome, typer.Argument(case_sensitive=False)],
+    as_json: Json = False,
+) -> None:
+    """Attach an outcome to a run that was learned earlier."""
+    with Memory.open() as memory:
+        report = Report()
+        report.note(memory.runs.grade(run, outcome))
+    if as_json:
+        say_json({"outcome": outcome, "written": report.written})
+    else:
+        say(f"Graded as {outcome}; {count(len(report.records), 'record')} changed.")
+
+
+def _repeated(pitfalls: Sequence[Record]) -> list[Record]:
+    by_error = {
+        (record.scope_id, record.topic): record
+        for record in sorted(pitfalls, key=lambda record: record.status.rank)
+    }
+    repeated = [record for record in by_error.values() if record.metadata["runs"] > 1]
+    return sorted(repeated, key=lambda record: -record.metadata["runs"])[:_MISTAKES_SHOWN]
+
+
+def _say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
+    updated = f", {report.runs_updated:,} updated" if report.runs_updated else ""
+    written = ", ".join(f"{number:,} {kind}" for kind, number in report.written.items())
+    say(f"Read {count(report.runs_read, 'run')}: {report.runs_new:,} new{updated}.")
+    say(f"Records written: {written or 'none'}.")
+    if held:
+        say(f"Held back: {count(held, 'pitfall')}. `hardwon list --status pending --all` shows them.")
+    if mistakes:
+        say("\nMost repeated mistakes:")
+        rows = [["RUNS", "STEPS LOST", "PROJECT", "ERROR, AND WHAT GOT PAST IT"]]
+        for record in mistakes:
+            facts = record.metadata
+            fix = (
+                facts.get("fix", "no known fix")
+                if record.status is Status.ACTIVE
+                else "a fix that is held back"
+            )
+            rows.append(
+                [str(facts["runs"]), str(facts["steps_lost"]), record.scope_id, shorten(facts["error"], 80)]
+            )
+            rows.append(["", "", "", f"→ {shorten(fix, 78)}"])
+        say_table(rows, indent="  ")
+
+
+def _finish(skipped: Sequence[Skipped], *, found: bool, failed: bool = False) -> None:
+    for entry in skipped:
+        warn(f"Skipped {entry.path}: {entry.reason}")
+    if not (found or skipped or failed):
+        warn("No runs were found there.")
+    if skipped or failed:
+        raise typer.Exit(1)

@@ -1,0 +1,53 @@
+"""What is asked of memory, and what comes back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import auto
+
+from hardwon.core.choice import Choice
+from hardwon.core.record import Kind, Record
+
+
+class Freshness(Choice):
+    FRESH = auto()
+    CHANGED = auto()
+    UNCHECKED = auto()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Query:
+    """The moment that an agent is in."""
+
+    project: str
+    task: str = ""
+    error: str = ""
+    command: str = ""
+    artifacts: tuple[str, ...] = ()
+    kinds: frozenset[Kind] = frozenset()
+    """Empty for every kind that is not recalled only on request."""
+    budget: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item(Record):
+    """A record in a briefing."""
+
+    score: float
+    freshness: Freshness = Freshness.UNCHECKED
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Briefing:
+    """False, and an empty string, when nothing applies."""
+
+    text: str = ""
+    tokens: int = 0
+    items: Sequence[Item] = ()
+    omitted: int = 0
+    """How many more applied but did not fit the budget."""
+
+    def __bool__(self) -> bool:
+        return bool(self.items)
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,73 @@
+"""From runs to records: a run gives findings, and the findings on one topic add up to a candidate."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from hardwon.core.record import Kind, Type
+from hardwon.core.run import Outcome, OutcomeSource
+
+
+class Place(NamedTuple):
+    run: str
+    step: int
+    """Counted from 1."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    """What one run shows about one topic."""
+
+    kind: Kind
+    topic: str
+    run: str
+    places: tuple[Place, ...] = ()
+    detail: Mapping[str, Any] = field(default_factory=dict)
+    """Its shape is the kind's own."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Evidence(Finding):
+    """A finding, with what is known today of its run."""
+
+    task: str
+    witness: str
+    """Retries of one task, and turns of one conversation, are one witness."""
+    outcome: Outcome
+    outcome_source: OutcomeSource
+    environment: str
+    time: datetime | None
+
+    @property
+    def is_graded_failure(self) -> bool:
+        return self.outcome is Outcome.FAILURE and self.outcome_source.is_grade
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cues:
+    """What brings a record to mind."""
+
+    anchors: frozenset[str] = frozenset()
+    """Looked up exactly; see `signals.anchors`."""
+    passages: Mapping[str, float] = field(default_factory=dict)
+    """Texts that are searched by words and by meaning, each with how much a match counts, up to 1."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Candidate:
+    """A record as the evidence would have it, before the policy has its say."""
+
+    kind: Kind
+    type: Type
+    topic: str
+    variant: str = ""
+    """Tells apart several candidates on one topic."""
+    content: str
+    support: Sequence[Evidence]
+    """The evidence for what it says."""
+    cues: Cues
+    artifacts: tuple[str, ...] = ()
+    hold: str = ""
+    """Why it should wait for a person or for better evidence."""
+    metadata: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,147 @@
+"""Learning from logs and runs, a batch to a transaction."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from hardwon.core.caller import Caller
+from hardwon.core.identity import digest
+from hardwon.core.record import Kind, Record
+from hardwon.core.run import Outcome, OutcomeSource, Run
+from hardwon.flows.keeping import keep
+from hardwon.flows.reading import Reader, checked, cleaned
+from hardwon.flows.relearning import relearn
+from hardwon.signals.redaction import redact
+from hardwon.store import Store, Transaction
+from hardwon.store.logs import Reading
+from hardwon.traces import Log, Skipped, find_logs
+
+Source = Run | str | os.PathLike[str]
+Progress = Callable[[str, int, int], None]
+"""Told the stage, how much of it is done, and how much there is."""
+
+# About half a second of work: what Ctrl-C loses, and how long another writer waits.
+_BATCH_STEPS = 2000
+
+
+@dataclass
+class Report:
+    """What one call of `learn` did."""
+
+    runs_read: int = 0
+    runs_new: int = 0
+    runs_updated: int = 0
+    """Known runs that had grown, or got a grade."""
+    skipped: list[Skipped] = field(default_factory=list)
+    records: dict[str, Kind] = field(default_factory=dict, repr=False)
+    """The ids of the records that are new or changed."""
+
+    @property
+    def written(self) -> dict[str, int]:
+        counts = Counter(self.records.values())
+        return {kind.value: counts[kind] for kind in Kind if counts[kind]}
+
+    def note(self, records: Sequence[Record]) -> None:
+        self.records.update({record.id: record.kind for record in records})
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Labels:
+    """What the caller says of all the runs."""
+
+    project: str
+    """For the runs that name none."""
+    moves_logs: bool
+    """The project is also for the logs that name another."""
+    domain: str | None
+    outcome: Outcome | None
+
+
+class _Arrival(NamedTuple):
+    run: Run
+    log: str
+    is_placed: bool
+    """Somebody chose its project."""
+
+
+class Ingest:
+    def __init__(self, store: Store, caller: Caller, labels: Labels, report: Report) -> None:
+        self._store, self._caller, self._labels, self._report = store, caller, labels, report
+        self._reader = Reader(report.skipped)
+        self._batch: list[_Arrival] = []
+        self._batch_steps = 0
+        self._readings: dict[str, Reading] = {}
+
+    def learn(self, sources: Sequence[Source], progress: Progress) -> None:
+        runs = [checked(source) for source in sources if isinstance(source, Run)]
+        work = [*runs, *find_logs(source for source in sources if not isinstance(source, Run))]
+        for done, item in enumerate(work):
+            progress("Learning", done, len(work))
+            if isinstance(item, Skipped):
+                self._report.skipped.append(item)
+            elif isinstance(item, Run):
+                self._add(item, "", is_placed=True)
+            else:
+                self._read(item)
+        self._flush()
+
+    def _read(self, log: Log) -> None:
+        # Taken first, so that a log which grows while it is read is read again next time.
+        content = log.stamp()
+        path = str(log.path.absolute()) if log.path else log.name
+        with self._store.read(self._caller) as store:
+            last = store.logs.last_reading(path) if content else None
+        if last and last.stamp == self._stamp(log, content, last.instances):
+            self._report.runs_read += last.runs
+            return
+        instances, failures = [], len(self._report.skipped)
+        for run in self._reader.runs(log):
+            instances.append(run.instance)
+            moved = self._labels.moves_logs
+            self._add(replace(run, project="") if moved else run, path, is_placed=moved)
+        if content and len(self._report.skipped) == failures:
+            names = sorted(set(instances))
+            self._readings[path] = Reading(self._stamp(log, content, names), names, len(instances))
+
+    def _stamp(self, log: Log, content: str | None, instances: Sequence[str]) -> str:
+        labels = self._labels
+        grades = [self._reader.grade(log, instance) for instance in instances]
+        return digest(content, labels.moves_logs and labels.project, labels.domain, labels.outcome, *grades)
+
+    def _add(self, run: Run, log: str, *, is_placed: bool) -> None:
+        labels = self._labels
+        run = cleaned(run)
+        run = replace(run, project=run.project or labels.project)
+        if labels.domain:
+            run = replace(run, domain=labels.domain)
+        if labels.outcome:
+            run = replace(run, outcome=labels.outcome, outcome_source=OutcomeSource.STATED)
+        self._batch.append(_Arrival(run, redact(log), is_placed))
+        self._batch_steps += len(run.steps) + 1
+        if self._batch_steps >= _BATCH_STEPS:
+            self._flush()
+
+    def _flush(self) -> None:
+        if not (self._batch or self._readings):
+            return
+        with self._store.write(self._caller) as store:
+            outcomes = (keep(store, self._placed(store, arrival), arrival.log) for arrival in self._batch)
+            kept = [outcome for outcome in outcomes if outcome]
+            records = relearn(store, dict.fromkeys(run.conversation for run, _ in kept))
+            for path, reading in self._readings.items():
+                store.logs.note(path, reading)
+        self._report.runs_read += len(self._batch)
+        self._report.runs_new += sum(is_new for _, is_new in kept)
+        self._report.runs_updated += sum(not is_new for _, is_new in kept)
+        self._report.note(records)
+        self._batch, self._batch_steps, self._readings = [], 0, {}
+
+    @staticmethod
+    def _placed(store: Transaction, arrival: _Arrival) -> Run:
+        """A known run stays in its project, although the folder that told us of it may be gone by now."""
+        run = arrival.run
+        known = [] if arrival.is_placed else store.runs.projects_of(run.id)
+        project = known[0] if known and run.project not in known else run.project
+        return replace(run, project=project, domain=run.domain or project)

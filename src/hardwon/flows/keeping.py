@@ -1,0 +1,72 @@
+"""Storing a run so that it counts once, however often it is copied, resumed, forked or grown."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from hardwon.core.identity import digest
+from hardwon.core.run import Run, Step
+from hardwon.store import Transaction
+
+
+class Kept(NamedTuple):
+    run: Run
+    is_new: bool
+
+
+def keep(store: Transaction, run: Run, log: str) -> Kept | None:
+    """Stores what is new in a run. None if nothing is."""
+    origin, prefix = run.id, (store.caller.organization, run.project)
+    witness = digest(run.instance or run.conversation or run.task)
+    run = replace(run, id=digest(*prefix, origin), conversation=digest(*prefix, run.conversation or origin))
+
+    holders = store.runs.holders(run.project, (step.id for step in run.steps if step.id))
+    unseen = [step for step in run.steps if holders.get(step.id, run.id) == run.id]
+    stored = store.runs.get(run.id)
+    if stored is None and holders and not any(step.id for step in unseen):
+        return _grade_twin(store, run, set(holders.values()))
+
+    run = replace(run, steps=unseen)
+    if stored:
+        run = _merged(stored.run, run)
+        if run == stored.run:
+            return None
+    store.runs.put(run, origin=origin, witness=witness, log=log)
+    return Kept(run, is_new=stored is None)
+
+
+def _grade_twin(store: Transaction, run: Run, twins: set[str]) -> Kept | None:
+    """The run is stored already, from another format or file. Its grade may still be news."""
+    twin = store.runs.get(twins.pop()) if len(twins) == 1 else None
+    if twin is None or not _regrades(run, twin.run):
+        return None
+    store.runs.set_outcome(twin.run, run.outcome, run.outcome_source)
+    return Kept(twin.run, is_new=False)
+
+
+def _merged(old: Run, new: Run) -> Run:
+    steps = _merged_steps(old.steps, new.steps)
+    fuller = new if len(new.steps) == len(steps) and (new.steps != old.steps or new.answer) else old
+    graded = new if _regrades(new, old) else old
+    return replace(
+        fuller,
+        steps=steps,
+        conversation=old.conversation,
+        domain=new.domain or old.domain,
+        outcome=graded.outcome,
+        outcome_source=graded.outcome_source,
+    )
+
+
+def _merged_steps(old: Sequence[Step], new: Sequence[Step]) -> Sequence[Step]:
+    """A fork that leaves in the middle of a run adds its own steps; an earlier copy takes nothing away."""
+    if all(step.id for step in (*old, *new)):
+        steps = {step.id: step for step in old}
+        steps.update({step.id: step for step in new if step.finished or step.id not in steps})
+        return list(steps.values())
+    return max(new, old, key=lambda steps: (len(steps), sum(step.finished for step in steps)))
+
+
+def _regrades(new: Run, old: Run) -> bool:
+    is_news = (new.outcome, new.outcome_source) != (old.outcome, old.outcome_source)
+    return is_news and new.outcome_source.is_grade and new.outcome_source.rank >= old.outcome_source.rank

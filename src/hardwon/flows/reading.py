@@ -1,0 +1,87 @@
+"""From a log to runs as hardwon keeps them: graded, placed in a project, and redacted."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+
+from hardwon.core import project
+from hardwon.core.errors import LogError, UsageError
+from hardwon.core.identity import digest
+from hardwon.core.run import Outcome, OutcomeSource, Run, Step
+from hardwon.signals.redaction import redact, redact_value
+from hardwon.signals.text import head_and_tail, printable, without_briefings
+from hardwon.traces import Grades, Log, Skipped
+
+logger = logging.getLogger("hardwon")
+# Errors and summaries stand at the two ends of an output.
+_OBSERVATION_LENGTH = 20_000
+
+
+@dataclass
+class Reader:
+    """Reads logs with their grades, and keeps a list of what it could not read."""
+
+    skipped: list[Skipped] = field(default_factory=list)
+    _grades: Grades = field(default_factory=Grades)
+
+    def runs(self, log: Log) -> Iterator[Run]:
+        try:
+            for run in log.runs(lambda damage: logger.warning("%s: %s", log.name, damage)):
+                grade = self.grade(log, run.instance)
+                yield replace(run, outcome=grade, outcome_source=OutcomeSource.HARNESS) if grade else run
+        except LogError as error:
+            self.skipped.append(Skipped(log.name, str(error)))
+
+    def grade(self, log: Log, instance: str) -> Outcome | None:
+        try:
+            return self._grades.find(log, instance)
+        except LogError as error:
+            failure = Skipped(log.name, f"its grade is unknown: {error}")
+            if failure not in self.skipped:
+                self.skipped.append(failure)
+            return None
+
+
+def checked(run: Run) -> Run:
+    """A caller's own run, in the plain types that a log would give."""
+    try:
+        plain = msgspec.to_builtins(run, enc_hook=str, str_keys=True)
+        return msgspec.convert(plain, Run)
+    except (msgspec.ValidationError, TypeError) as error:
+        raise UsageError(f"This is no valid Run: {error}") from error
+
+
+def cleaned(run: Run) -> Run:
+    """Without secrets, personal data and hardwon's own words, and with an id."""
+    # Files are named from the top of the checkout, wherever in it the agent was started.
+    root = project.checkout_root(Path(run.cwd)) if run.cwd else None
+    cwd = root.as_posix() if root else run.cwd
+    run = replace(
+        run,
+        task=_clean(run.task).strip(),
+        steps=[_clean_step(step, run.cwd if cwd != run.cwd else "") for step in run.steps],
+        used={_clean(artifact): _clean(text) for artifact, text in run.used.items()},
+        answer=_clean(run.answer),
+        cwd=redact(cwd),
+        environment=redact(run.environment),
+    )
+    content = msgspec.json.encode([run.instance, run.task, run.steps, run.used, run.started])
+    return run if run.id else replace(run, id=digest(content.decode()))
+
+
+def _clean_step(step: Step, cwd: str) -> Step:
+    return replace(
+        step,
+        action=_clean(step.action),
+        arguments=redact_value(step.arguments),
+        observation=head_and_tail(_clean(step.observation), _OBSERVATION_LENGTH),
+        reasoning=_clean(step.reasoning),
+        cwd=redact(step.cwd or cwd),
+    )
+
+
+def _clean(text: str) -> str:
+    return redact(printable(without_briefings(text))) if text else text

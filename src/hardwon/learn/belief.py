@@ -1,0 +1,35 @@
+"""The words that say why a record should be believed."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from hardwon.core.evidence import Evidence
+from hardwon.core.run import Outcome
+
+_ENDINGS = {
+    (Outcome.SUCCESS, True): "succeeded",
+    (Outcome.FAILURE, True): "failed",
+    (Outcome.SUCCESS, False): "ended with passing tests",
+    (Outcome.FAILURE, False): "ended with failing tests",
+}
+
+
+def runs(evidence: Iterable[Evidence]) -> int:
+    return len({item.run for item in evidence})
+
+
+def witnesses(evidence: Iterable[Evidence]) -> int:
+    return len({item.witness for item in evidence})
+
+
+def endings(evidence: Iterable[Evidence]) -> str:
+    """How the runs behind some evidence ended: "24 succeeded, 7 failed"."""
+    ends = Counter({item.run: (item.outcome, item.outcome_source.is_grade) for item in evidence}.values())
+    known = [f"{ends[end]} {words}" for end, words in _ENDINGS.items() if ends[end]]
+    return ", ".join(known) or "outcome unknown"
+
+
+def most_common(texts: Iterable[str]) -> str:
+    """Among equals the shortest, so that the order in which runs were learned does not matter."""
+    counts = Counter(texts)
+    return min(counts, key=lambda text: (-counts[text], len(text), text))

@@ -1,0 +1,229 @@
+"""Commands: how a project is really tested, built and linted, and what not to try."""
+
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from hardwon.core.evidence import Candidate, Cues, Evidence, Finding
+from hardwon.core.record import Kind, Type
+from hardwon.learn import belief
+from hardwon.learn.forms import general_form
+from hardwon.learn.recovery import Episode
+from hardwon.learn.story import Story
+from hardwon.learn.timeline import Act
+from hardwon.signals import anchors
+from hardwon.signals.errors import Nature
+from hardwon.signals.programs import Role
+from hardwon.signals.risk import command_risk
+from hardwon.signals.text import count, shorten
+from hardwon.signals.toolchains import COMPILERS, TEST_FILE
+
+_MAX_WAYS = 3
+_MAX_WARNINGS = 2
+# A way that fewer of the runs took, or tripped over, than this is not how the project is worked on.
+_USUAL_SHARE = 0.1
+_ERROR_LENGTH = 80
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Try:
+    program: str
+    launcher: str
+    """The program as it was started, with its variables and folder."""
+    area: str
+    """The toolchain and the folder: a project may have a way for each."""
+    form: str
+    plain_form: str
+    """Without flags, for when runs do not agree on them."""
+    error: str = ""
+    """Why it did not work."""
+    signature: str = ""
+    setup: str = ""
+    """What it took to make it work."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Case:
+    evidence: Evidence
+    detail: _Try
+
+
+def extract(story: Story) -> Iterator[Finding]:
+    faults = {act: episode for episode in story.episodes for act in episode.failures}
+    setups = {episode.end: episode for episode in story.episodes if episode.end and episode.fix}
+    seen = set()
+    for act in story.timeline.acts:
+        purpose = _purpose(act, story)
+        if purpose and (detail := _read(act, story, faults.get(act), setups.get(act))):
+            mark = act.run.id, purpose, detail.launcher, detail.form, detail.error
+            if mark not in seen:
+                seen.add(mark)
+                yield Finding(
+                    kind=Kind.COMMAND,
+                    topic=purpose.value,
+                    run=act.run.id,
+                    places=(act.place,),
+                    detail=msgspec.to_builtins(detail),
+                )
+
+
+def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    cases = [_Case(item, msgspec.convert(item.detail, _Try)) for item in evidence]
+    ways = _ways(cases)
+    if not ways:
+        return
+    purpose = evidence[0].topic
+    warnings = _warnings(cases, ways)
+    first, *others = (_way(way, cases) for way in ways)
+    sentences = [f"{purpose.capitalize()} with {first}", *(f"Also {way}" for way in others)]
+    sentences += [_warning(name, failures) for name, failures in warnings]
+    yield Candidate(
+        kind=Kind.COMMAND,
+        type=Type.PROJECT_KNOWLEDGE,
+        topic=purpose,
+        content=" ".join(sentences),
+        support=[case.evidence for case in ways[0]],
+        cues=Cues(
+            anchors=frozenset(
+                {anchors.START, *(anchors.program(group[0].detail.program) for _, group in warnings)}
+            )
+        ),
+        metadata={"warns_of": sorted({case.detail.signature for _, group in warnings for case in group})},
+    )
+
+
+def _purpose(act: Act, story: Story) -> Role | None:
+    call, tally = act.call, act.verdict.tally
+    if (
+        call is None
+        or act.is_own
+        or call.tool in COMPILERS
+        or story.timeline.is_scratch(f"{act.folder}/x".removeprefix("./"))
+    ):
+        return None
+    if act.role.is_check:
+        return act.role
+    is_runner = (
+        act.role is Role.RUN and tally and tally.ran and not act.source and not TEST_FILE.search(call.tool)
+    )
+    is_alone = sum(other.role is not Role.LOOK for other in story.timeline.step_of(act)) == 1
+    return Role.TEST if is_runner and is_alone else None
+
+
+def _read(act: Act, story: Story, fault: Episode | None, recovery: Episode | None) -> _Try | None:
+    call, root = act.call, story.timeline.root
+    assert call is not None
+    form = general_form(act, root)
+    if command_risk(" ".join((*call.command.prelude, call.command.text))):
+        return None
+    setup = error = signature = ""
+    if act.worked:
+        fix = recovery.fix if recovery else None
+        if (
+            fix
+            and not fix.risk
+            and not fix.needs_second_witness
+            and fix.advice.startswith("run")
+            and "instead" not in fix.advice
+        ):
+            setup = fix.advice.removeprefix("run ")
+    elif fault and _is_wrong_way(fault):
+        error, signature = shorten(fault.error.line, _ERROR_LENGTH), fault.error.signature
+    else:
+        return None
+    plain = general_form(act, root, settings=())
+    return _Try(
+        program=call.program,
+        launcher=plain.split(" <")[0],
+        area=f"{call.toolchain} {act.folder}",
+        form=form,
+        plain_form=plain,
+        error=error,
+        signature=signature,
+        setup=setup,
+    )
+
+
+def _is_wrong_way(episode: Episode) -> bool:
+    """Whether a failure lay in how the command was run, and not in the code that it checked."""
+    if episode.fix:
+        return (
+            "instead" in episode.fix.advice
+            and not episode.fix.needs_second_witness
+            and not episode.fix.risk
+            or episode.error.nature is Nature.MISSING
+        )
+    return episode.end is None and episode.error.nature is Nature.MISSING
+
+
+def _grouped(cases: Sequence[_Case], key: Callable[[_Try], str]) -> list[list[_Case]]:
+    """The group with the most runs first."""
+    groups = defaultdict(list)
+    for case in cases:
+        groups[key(case.detail)].append(case)
+    return [groups[name] for name in sorted(groups, key=lambda name: (-_runs(groups[name]), name))]
+
+
+def _runs(cases: Sequence[_Case]) -> int:
+    return belief.runs(case.evidence for case in cases)
+
+
+def _ways(cases: Sequence[_Case]) -> list[list[_Case]]:
+    """The program that worked most often in each area of the project."""
+    programs = _grouped(
+        [case for case in cases if not case.detail.error], lambda way: posixpath.basename(way.program)
+    )
+    ways: dict[str, list[_Case]] = {}
+    for group in programs:
+        area = belief.most_common(case.detail.area for case in group)
+        is_rival = any(_shares_area(area, other) for other in ways)
+        if not is_rival and _runs(group) >= _USUAL_SHARE * _runs(programs[0]):
+            ways[area] = group
+    return list(ways.values())[:_MAX_WAYS]
+
+
+def _shares_area(first: str, second: str) -> bool:
+    (toolchain, folder), (other_toolchain, other_folder) = first.split(" ", 1), second.split(" ", 1)
+    if toolchain and other_toolchain and toolchain != other_toolchain:
+        return False
+    return folder == other_folder or "." in (folder, other_folder)
+
+
+def _way(way: Sequence[_Case], cases: Sequence[_Case]) -> str:
+    usual = _grouped(way, lambda detail: detail.launcher)[0]
+    forms = _grouped(usual, lambda detail: detail.form)
+    flags_agree = 2 * _runs(forms[0]) > _runs(usual)
+    plain = belief.most_common(case.detail.plain_form for case in usual)
+    form = forms[0][0].detail.form if flags_agree else plain
+    launchers = {case.detail.launcher for case in way}
+    tried = _runs([case for case in cases if case.detail.launcher in launchers])
+    setups = Counter(case.detail.setup for case in way if case.detail.setup)
+    needed = ""
+    if setups and 4 * setups.total() >= _runs(way):
+        needed = f"; {setups.total()} first needed {belief.most_common(setups.elements())}"
+    return f"`{form}` (worked in {_runs(way)} of {count(tried, 'run')}{needed})."
+
+
+def _warnings(cases: Sequence[_Case], ways: Sequence[Sequence[_Case]]) -> list[tuple[str, list[_Case]]]:
+    """The programs, or else the ways to start a good one, that failed more often than they worked."""
+    good = {case.detail.program for way in ways for case in way}
+    advised = {_grouped(way, lambda detail: detail.launcher)[0][0].detail.launcher for way in ways}
+
+    def name(detail: _Try) -> str:
+        return detail.launcher if detail.program in good else detail.program
+
+    warnings = []
+    for failures in _grouped([case for case in cases if case.detail.error], name):
+        label = name(failures[0].detail)
+        worked = _runs([case for case in cases if not case.detail.error and name(case.detail) == label])
+        if label not in advised and _runs(failures) > max(worked, _USUAL_SHARE * _runs(cases)):
+            warnings.append((label, failures))
+    return warnings[:_MAX_WARNINGS]
+
+
+def _warning(name: str, failures: Sequence[_Case]) -> str:
+    error = belief.most_common(case.detail.error for case in failures)
+    return f"Avoid `{name}`: it failed in {count(_runs(failures), 'run')} (`{error}`)."

@@ -1,0 +1,114 @@
+"""What got a tool call through. The advice names arguments and never holds their values."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hardwon.learn.recovery.fix import FLAKY, Fix
+from hardwon.learn.timeline import Act
+from hardwon.signals.errors import Error, Nature
+from hardwon.signals.programs import Role
+from hardwon.signals.risk import call_risk
+
+_ONLY_READS = re.compile(
+    r"(^|[_.-])(get|list|search|find|read|fetch|query|describe|show|look|calc|check|view)"
+)
+# With more differences than these it is another request, not the same one mended.
+_MAX_ARGUMENTS = 3
+_SHAPED = re.compile(r"[\d:/.TZ+ -]{6,}")
+
+
+def call_fix(failed: Act, attempt: Act, between: Sequence[Act], error: Error) -> Fix | None:
+    """For a later call of the same tool that got through."""
+    old, new, tool = failed.step.arguments, attempt.step.arguments, failed.step.tool
+    if old == new:
+        return _prerequisite(between, error, same_run=failed.run is attempt.run)
+    added = [name for name in new if name not in old]
+    dropped = [name for name in old if name not in new]
+    changed = [name for name in old if name in new and old[name] != new[name]]
+    # The error often says which of several differences it was about.
+    faulted = [name for name in changed if _is_faulted(name, old[name], error)]
+    kept = len(old) - len(changed) - len(dropped)
+    formats = {name: shape for name in changed if (shape := _new_shape(old[name], new[name]))}
+    changed = faulted or changed
+    if len(added + dropped + changed) > _MAX_ARGUMENTS or not (kept or formats or added):
+        return None
+    if (
+        any(_is_identity(name) for name in old if old[name] != new.get(name) and name not in faulted)
+        and not formats
+    ):
+        return None if len(old) - kept > 1 else _advice(tool, added, dropped, changed, formats)
+    return _advice(tool, added, dropped, changed, formats)
+
+
+def values_in(arguments: Any) -> Iterator[str]:
+    """The texts among a call's arguments, which are somebody's data."""
+    if isinstance(arguments, Mapping):
+        arguments = list(arguments.values())
+    if isinstance(arguments, list | tuple):
+        for member in arguments:
+            yield from values_in(member)
+    elif isinstance(arguments, str) and len(arguments) > 1:
+        yield arguments
+
+
+def _advice(
+    tool: str, added: list[str], dropped: list[str], changed: list[str], formats: dict[str, str]
+) -> Fix:
+    parts = [f"with {_listed(added)} added"] if added else []
+    parts += [f"without {_listed(dropped)}"] if dropped else []
+    parts += [f"with `{name}` {formats[name]}" for name in changed if name in formats]
+    if others := [name for name in changed if name not in formats]:
+        parts.append(f"with a different {_listed(others)}")
+    return Fix(
+        key=" ".join(("call", *sorted(added + dropped + changed))),
+        advice=f"call `{tool}` again {' and '.join(parts)}",
+        risk=call_risk(added + dropped + changed),
+    )
+
+
+def _prerequisite(between: Sequence[Act], error: Error, *, same_run: bool) -> Fix | None:
+    """For a call that got through unchanged."""
+    acting = [act for act in between if act.role is not Role.LOOK and act.worked]
+    tools = list(
+        dict.fromkeys(act.step.tool for act in acting if not _ONLY_READS.search(act.step.tool.lower()))
+    )
+    if error.nature is Nature.TRANSIENT or not tools:
+        return replace(FLAKY) if same_run and error.nature is not Nature.DENIED else None
+    if len(tools) > 1 or any(act.call or act.touches for act in acting):
+        return None
+    return Fix(key=f"first {tools[0]}", advice=f"call `{tools[0]}` first", risk=call_risk(tools))
+
+
+def _is_faulted(name: str, value: Any, error: Error) -> bool:
+    """Whether the error speaks of an argument, by its name or by a word of its value."""
+    said = {word.removesuffix("s") for word in re.findall(r"[a-z]{3,}", error.line.lower())}
+    own = re.findall(r"[a-z]{3,}", " ".join((name, *values_in(value))).lower())
+    return any(word.removesuffix("s") in said for word in own)
+
+
+def _is_identity(name: str) -> bool:
+    return bool(re.search(r"(^|_)id$|Id$", name))
+
+
+def _new_shape(old: Any, new: Any) -> str:
+    """How a value had to be written, where that can be said without the value."""
+    kinds = {
+        bool: "a boolean",
+        int: "an integer",
+        float: "a number",
+        str: "a string",
+        list: "a list",
+        dict: "an object",
+    }
+    if type(old) is not type(new) and type(new) in kinds and old is not None:
+        return f"as {kinds[type(new)]}"
+    if isinstance(old, str) and isinstance(new, str) and _SHAPED.fullmatch(new) and not new.isdigit():
+        old_shape, new_shape = re.sub(r"\d", "N", old), re.sub(r"\d", "N", new)
+        return f"written as {new_shape}" if old_shape != new_shape else ""
+    return ""
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(f"`{name}`" for name in names)

@@ -1,0 +1,23 @@
+"""A line of work, read once for every kind of record."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from hardwon.core.run import Run
+from hardwon.learn.recovery import Episode, find_episodes
+from hardwon.learn.timeline import Timeline
+
+
+@dataclass(frozen=True, slots=True)
+class Story:
+    runs: Sequence[Run]
+    timeline: Timeline
+    episodes: Sequence[Episode]
+
+
+def stories(conversation: Sequence[Run]) -> Iterator[Story]:
+    """One for the main line of a conversation, and one for each of its subagents."""
+    for thread in dict.fromkeys(run.thread for run in conversation):
+        runs = [run for run in conversation if run.thread == thread]
+        timeline = Timeline(runs)
+        yield Story(runs, timeline, find_episodes(timeline))

@@ -1,0 +1,230 @@
+"""The steps of some runs as one list of acts, with what the agent had written by each."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from hardwon.core.evidence import Place
+from hardwon.core.run import Run, Step
+from hardwon.signals.errors import Error, Nature
+from hardwon.signals.files import Touch, Verb, command_touches, is_project_path, locate, tool_touches
+from hardwon.signals.programs import Invocation, Role, invocations
+from hardwon.signals.tools import Use, use_of
+from hardwon.signals.verdict import State, Verdict, judge
+
+_TOOL_ROLES = {Use.WRITE: Role.FILE, Use.EDIT: Role.FILE, Use.PATCH: Role.FILE, Use.SERVICE: Role.RUN}
+_WRITES_FILES = re.compile(
+    r"""open\([^\n]*['"][wa]\+?['"]|write_text\(|writeFile(Sync)?\(|File\.write|inplace="""
+)
+_PATH_LITERAL = re.compile(r"""['"]([\w./-]+\.\w+)['"]""")
+_REPLACEMENT = re.compile(r"""\.replace\(\s*(['"])([^\n]+?)\1,\s*(['"])([^\n]*?)\3\s*\)""")
+_SCRATCH_NAME = re.compile(
+    r"(^|[/_.-])(repro\w*|scratch|debug|te?mp|verify|issue\d*|bak|backup|orig|out|log|patch|diff)([/_.-]|$)"
+)
+_USUAL_ROOT = re.compile(r"/(testbed|app|repo|workspace/[\w.-]+(?=/)|workspace)(?![\w.-])")
+
+
+@dataclass(eq=False, slots=True)
+class Act:
+    """One command of a shell step, or one tool call."""
+
+    index: int
+    run: Run
+    place: Place
+    step: Step
+    verdict: Verdict
+    """On the whole step."""
+    call: Invocation | None
+    role: Role
+    folder: str
+    touches: tuple[Touch, ...]
+    """With paths as seen from the project's root."""
+    is_own: bool = False
+    """It runs code that the agent wrote."""
+    source: str = ""
+    """That code."""
+    is_blamed: bool = False
+    """Its step's failure is its own."""
+    took_effect: bool = True
+
+    @property
+    def error(self) -> Error | None:
+        return self.verdict.error if self.is_blamed else None
+
+    @property
+    def worked(self) -> bool:
+        """It did its job. Tests that ran and failed did; a pass with no tests did not."""
+        tally = self.verdict.tally
+        if not self.took_effect or self.verdict.state is State.UNKNOWN:
+            return False
+        if tally and self.role in (Role.TEST, Role.RUN):
+            return tally.ran or (tally.errors > 0 and self._raised_in_tests)
+        if self.verdict.state is State.FAILED:
+            return not self.is_blamed and not (self.call and self.call.command.masked)
+        if self.role is Role.TEST and self.call:
+            return bool(self.step.observation.strip()) and not self.call.command.masked
+        return True
+
+    @property
+    def _raised_in_tests(self) -> bool:
+        error = self.verdict.error
+        return error is not None and error.nature in (Nature.BUG, Nature.ASSERTION)
+
+
+class Timeline:
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.acts: list[Act] = []
+        self.root = next((run.cwd for run in runs if run.cwd), "") or _likely_root(runs)
+        self._steps: dict[Place, list[Act]] = {}
+        self._created: dict[str, int] = {}
+        self._changed: dict[str, int] = {}
+        self._contents: dict[str, str] = {}
+        self._seen: set[str] = set()
+        self._discarded: set[str] = set()
+        self._executed: set[str] = set()
+        for run in runs:
+            for number, step in enumerate(run.steps, 1):
+                self._add(run, Place(run.id, number), step)
+
+    def locate(self, path: str, act: Act) -> str:
+        return locate(path, act.folder, self.root)
+
+    def created_before(self, path: str, act: Act) -> bool:
+        return self._created.get(path, act.index) < act.index
+
+    def created_by(self, path: str, act: Act) -> bool:
+        return self._created.get(path) == act.index
+
+    def step_of(self, act: Act) -> list[Act]:
+        """All the acts of an act's step."""
+        return self._steps[act.place]
+
+    def changed_before(self, act: Act) -> set[str]:
+        return {path for path, index in self._changed.items() if index < act.index}
+
+    def is_scratch(self, path: str) -> bool:
+        """Whether a file is the agent's passing aid, or outside the project, and no part of the work."""
+        if not is_project_path(path):
+            return True
+        family = [path[: cut.start()] for cut in re.finditer("/|$", path)]
+        if path not in self._created and not any(folder in self._created for folder in family):
+            return path not in self._changed and bool(re.search(r"\.(bak|orig|log|pyc)$", path))
+        if any(member in self._discarded for member in family):
+            return True
+        is_loose_script = "/" not in path and path in self._executed and self._has_other_work
+        return is_loose_script or bool(_SCRATCH_NAME.search(path))
+
+    @property
+    def _has_other_work(self) -> bool:
+        # A script is the work itself where the agent touched nothing that was there before.
+        return len(self._seen) > len(self._created)
+
+    def _add(self, run: Run, place: Place, step: Step) -> None:
+        calls = invocations(step.action) if step.action else []
+        verdict = judge(step, calls)
+        first = len(self.acts)
+        for call in calls or [None]:
+            folder = locate(call.command.folder if call else "", step.cwd or run.cwd, self.root)
+            role = call.role if call else _TOOL_ROLES.get(use_of(step), Role.LOOK)
+            act = Act(len(self.acts), run, place, step, verdict, call, role, folder, ())
+            act.took_effect = verdict.state is not State.REFUSED and (
+                bool(call) or verdict.state is not State.FAILED
+            )
+            self.acts.append(act)
+            if act.took_effect:
+                self._note_files(act)
+        self._steps[place] = self.acts[first:]
+        if verdict.state is State.FAILED:
+            _blame(self._steps[place])
+
+    def _note_files(self, act: Act) -> None:
+        touches = list(command_touches(act.call) if act.call else tool_touches(act.step))
+        if act.call and act.role is not Role.LOOK:
+            self._note_code(act, act.call)
+            if edits := list(self._scripted_edits(act)):
+                touches, act.role = [*touches, *edits], Role.FILE
+        act.touches = tuple(
+            self._note(replace(touch, path=self.locate(touch.path, act)), act) for touch in touches
+        )
+
+    def _note_code(self, act: Act, call: Invocation) -> None:
+        named = (call.script, call.command.source, *(word.split("::")[0] for word in call.operands))
+        paths = [self.locate(path, act) for path in named if path]
+        own = [path for path in paths if path in self._created]
+        if act.role is not Role.FILE:
+            self._executed.update(own)
+            act.is_own = bool(call.code) or (bool(call.script) and paths[0] in own)
+            act.source = call.code or "\n".join(self._contents.get(path, "") for path in own)
+
+    def _scripted_edits(self, act: Act) -> Iterator[Touch]:
+        """Agents without an editor write a script that rewrites a file which they have read."""
+        if not act.is_own or act.verdict.state is State.FAILED or not _WRITES_FILES.search(act.source):
+            return
+        pairs = _REPLACEMENT.findall(act.source)
+        old, new = ("\n".join(pair[side] for pair in pairs) for side in (1, 3))
+        for literal in dict.fromkeys(_PATH_LITERAL.findall(act.source)):
+            path = self.locate(literal, act)
+            if path in self._seen and path not in self._created:
+                yield Touch(Verb.EDIT, literal, old, new)
+
+    def _note(self, touch: Touch, act: Act) -> Touch:
+        path = touch.path
+        if touch.verb is Verb.DELETE:
+            self._discarded.add(path)
+            return touch
+        if touch.verb is Verb.READ and re.search(
+            rf"{re.escape(posixpath.basename(path))}'?: No such", act.step.observation[:400]
+        ):
+            return replace(touch, path="")
+        if touch.verb in (Verb.WRITE, Verb.MAKE_FOLDER) and path not in self._seen:
+            exists = touch.verb is Verb.MAKE_FOLDER and any(
+                seen.startswith(f"{path}/") for seen in self._seen
+            )
+            if exists:
+                return touch
+            self._created[path] = act.index
+        if touch.verb is Verb.WRITE:
+            touch = replace(touch, old=self._contents.get(path, ""))
+            self._contents[path] = touch.new
+        if touch.verb is not Verb.READ:
+            self._changed.setdefault(path, act.index)
+        self._seen.add(path)
+        return touch
+
+
+def _blame(acts: Sequence[Act]) -> None:
+    """Marks the command of a failed step that failed, and those that it kept from running."""
+    error = acts[0].verdict.error
+    working = [act for act in acts if act.role not in (Role.LOOK, Role.FILE) or act.is_own] or list(acts)
+    culprit = next((act for act in (*working, *acts) if error and _is_named(act, error)), None) or working[-1]
+    culprit.is_blamed = True
+    if culprit.call and not culprit.call.command.masked:
+        for act in acts[acts.index(culprit) + 1 :]:
+            act.took_effect = False
+
+
+def _is_named(act: Act, error: Error) -> bool:
+    call = act.call
+    if call is None or act.role is Role.SETUP and error.nature is Nature.MISSING and call.operands:
+        return False
+    if error.nature is Nature.MISSING and {call.tool.lower(), call.launcher[0].lower()} & error.subjects:
+        return True
+    if act.role in (Role.LOOK, Role.FILE):
+        return error.line.startswith(f"{call.tool}: ")
+    is_raised_there = bool(call.script) and bool(error.files) and error.files[-1].endswith(call.script)
+    return is_raised_there or bool(set(call.subcommand) & error.subjects)
+
+
+def _likely_root(runs: Sequence[Run]) -> str:
+    """For a log that names no working folder: where the agent keeps going, or a container's usual one."""
+    steps = [step for run in runs for step in run.steps]
+    visited = Counter(
+        found for step in steps for found in re.findall(r"\bcd (/(?!tmp)[\w./-]+)", step.action)
+    )
+    if visited:
+        usual = visited.most_common(1)[0][0]
+        return min((folder for folder in visited if usual.startswith(folder)), key=len)
+    texts = (step.action or str(step.arguments) for step in steps)
+    return next((match[0] for text in texts if (match := _USUAL_ROOT.search(text))), "")

@@ -1,0 +1,29 @@
+"""The exact keys under which records are filed and looked up."""
+
+from hardwon.signals.signature import WILDCARD
+
+START = "start"
+"""Worth knowing before any task of the project."""
+
+
+def error(signature: str) -> str:
+    return f"error:{signature}"
+
+
+def error_words(signature: str) -> frozenset[str]:
+    """For finding an error that is quoted only in part."""
+    return frozenset(f"word:{word}" for word in signature.split() if len(word) > 3 and word != WILDCARD)
+
+
+def program(name: str) -> str:
+    """A program, or a tool, that is known to fail."""
+    return f"program:{name}"
+
+
+def artifact(artifact_id: str) -> str:
+    return f"artifact:{artifact_id}"
+
+
+def file_name(path: str) -> str:
+    """A file as a task might mention it, under any folder."""
+    return f"name:{path.rsplit('/', 1)[-1]}"

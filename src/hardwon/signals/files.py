@@ -1,0 +1,148 @@
+"""The files that a step reads and changes, through tools or through the shell."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from hardwon.core.run import Step
+from hardwon.signals.programs import Invocation, Role
+from hardwon.signals.tools import Use, path_of, text_of, use_of
+
+
+class Verb(Enum):
+    READ = auto()
+    WRITE = auto()
+    """Gives the file its whole content, whether or not it existed."""
+    EDIT = auto()
+    MAKE_FOLDER = auto()
+    DELETE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Touch:
+    verb: Verb
+    path: str
+    old: str = ""
+    """The text that was replaced, where the step shows it."""
+    new: str = ""
+
+
+_READERS = {"cat", "nl", "head", "tail", "less", "more", "bat"}
+# These take a pattern or a script before their files.
+_SCANNERS = {"sed", "awk", "grep", "egrep", "fgrep", "rg", "ag", "jq", "yq"}
+_PATCH_HEADER = re.compile(r"^(?:\*\*\* (Add|Update|Delete) File: (.+)|\+\+\+ (?:b/)?(\S+).*)$", re.MULTILINE)
+_SUBSTITUTION = re.compile(r"(?:^|[\d/;$ ])s([/|#,@])((?:\\.|(?!\1).)*)\1((?:\\.|(?!\1).)*)\1", re.DOTALL)
+_INSERTION = re.compile(r"(?:\d+|\$|/(?:\\.|[^/])*/) ?[aic][\\ ]\s*(.+)", re.DOTALL)
+_DELETION = re.compile(r"/((?:\\.|[^/])*)/d")
+_FILE_NAME = re.compile(r"\.[A-Za-z]\w*$|(^|/)([A-Z]\w*file|LICENSE|README)$")
+_OLD_KEYS = ("old_string", "old_str", "oldString", "oldText", "old_text")
+_NEW_KEYS = (
+    "new_string",
+    "new_str",
+    "newString",
+    "newText",
+    "new_text",
+    "new_source",
+    "content",
+    "file_text",
+)
+
+
+def tool_touches(step: Step) -> Iterator[Touch]:
+    use, path = use_of(step), path_of(step)
+    if use is Use.READ:
+        yield Touch(Verb.READ, path)
+    elif use is Use.WRITE:
+        yield Touch(Verb.WRITE, path, new=text_of(step, *_NEW_KEYS))
+    elif use is Use.PATCH:
+        yield from patch_touches(text_of(step, "input", "patch", "patchText", "diff"))
+    elif use is Use.EDIT:
+        edits = step.arguments.get("edits")
+        parts = (
+            [Step(arguments=edit) for edit in edits if isinstance(edit, Mapping)]
+            if isinstance(edits, list)
+            else []
+        )
+        for part in parts or [step]:
+            yield Touch(Verb.EDIT, path, text_of(part, *_OLD_KEYS), text_of(part, *_NEW_KEYS))
+
+
+def command_touches(call: Invocation) -> Iterator[Touch]:
+    """Paths are as the command gives them, relative to its own folder."""
+    command, tool, operands = call.command, call.tool, call.operands
+    if command.target:
+        printed = " ".join(operands).replace("\\n", "\n") if tool in ("echo", "printf") else command.stdin
+        yield Touch(Verb.EDIT if command.appends else Verb.WRITE, command.target, new=printed)
+    if tool in _READERS:
+        yield from (Touch(Verb.READ, path) for path in operands)
+    elif tool in ("sed", "perl") and call.role is Role.FILE and not command.target:
+        yield from _in_place_edits([operand for operand in operands if operand])
+    elif tool in _SCANNERS:
+        yield from (Touch(Verb.READ, path) for path in operands[1:] if _FILE_NAME.search(path))
+    elif tool in ("patch", "apply_patch") or call.program == "git apply":
+        yield from patch_touches(command.stdin or "\n".join(operands))
+    elif call.role is Role.FILE:
+        yield from _file_operations(call)
+
+
+def patch_touches(patch: str) -> Iterator[Touch]:
+    """From a unified diff, or from a patch in the `*** Update File:` form."""
+    headers = list(_PATCH_HEADER.finditer(patch))
+    for header, end in zip(headers, [*(later.start() for later in headers[1:]), len(patch)], strict=False):
+        lines = patch[header.end() : end].splitlines()
+        old = "\n".join(line[1:] for line in lines if line.startswith("-") and not line.startswith("--- "))
+        new = "\n".join(line[1:] for line in lines if line.startswith("+"))
+        verb = {"Add": Verb.WRITE, "Delete": Verb.DELETE}.get(header[1], Verb.EDIT)
+        if patch.endswith("--- /dev/null\n", 0, header.start()):
+            verb = Verb.WRITE
+        yield Touch(verb, (header[2] or header[3]).strip(), old, new)
+
+
+def locate(path: str, folder: str, root: str) -> str:
+    """A path as seen from the project's root: relative if it is inside, else absolute."""
+    path, folder, root = (re.sub(r"^[A-Za-z]:", "", part.replace("\\", "/")) for part in (path, folder, root))
+    if path.startswith(("~", "$")):
+        return path
+    full = posixpath.normpath(posixpath.join(root, folder, path))
+    if root and (full + "/").startswith(root.rstrip("/") + "/"):
+        return full[len(root.rstrip("/")) + 1 :] or "."
+    return full
+
+
+def is_project_path(path: str) -> bool:
+    """Whether a located path names one thing inside the project."""
+    return not re.search(r"^[/~-]|^\.\.?(/|$)|[*?$`{}<>|\n]|^$", path)
+
+
+def _in_place_edits(operands: list[str]) -> Iterator[Touch]:
+    scripts = [word for at, word in enumerate(operands) if at == 0 or _SUBSTITUTION.match(word)]
+    pairs = [(match[2], match[3]) for script in scripts for match in _SUBSTITUTION.finditer(script)]
+    if not pairs and scripts:
+        inserted, deleted = _INSERTION.match(scripts[0]), _DELETION.match(scripts[0])
+        pairs = [(deleted[1] if deleted else "", inserted[1] if inserted else "")]
+    old, new = ("\n".join(_unescaped(pair[side]) for pair in pairs) for side in (0, 1))
+    yield from (Touch(Verb.EDIT, path, old, new) for path in operands if path not in scripts)
+
+
+def _unescaped(pattern: str) -> str:
+    return re.sub(r"\\([^\w])", r"\1", pattern.replace("\\n", "\n")).removeprefix("^").removesuffix("$")
+
+
+def _file_operations(call: Invocation) -> Iterator[Touch]:
+    name, paths = call.subcommand[0] if call.subcommand else call.tool, call.operands
+    if name in ("rm", "rmdir", "unlink"):
+        yield from (Touch(Verb.DELETE, path) for path in paths)
+    elif name == "mkdir":
+        yield from (Touch(Verb.MAKE_FOLDER, path) for path in paths)
+    elif name in ("touch", "tee"):
+        verb = Verb.EDIT if "-a" in call.options else Verb.WRITE
+        yield from (Touch(verb, path, new=call.command.stdin) for path in paths)
+    elif name in ("cp", "mv", "ln") and len(paths) == 2:
+        into_folder = paths[1].endswith(("/", "."))
+        yield Touch(
+            Verb.WRITE, posixpath.join(paths[1], posixpath.basename(paths[0])) if into_folder else paths[1]
+        )
+        if name == "mv":
+            yield Touch(Verb.DELETE, paths[0])

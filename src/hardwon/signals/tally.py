@@ -1,0 +1,107 @@
+"""How many tests passed and failed, read from a test runner's output."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    passed: int = 0
+    failed: int = 0
+    """Tests that ran and did not hold."""
+    errors: int = 0
+    """Tests that raised, or could not even be loaded."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.passed or self.failed or self.errors)
+
+    @property
+    def is_green(self) -> bool:
+        return self.passed > 0 and not (self.failed or self.errors)
+
+    @property
+    def ran(self) -> bool:
+        """Tests really ran. Errors alone do not show it: runners report a failed import as one."""
+        return bool(self.passed or self.failed)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.passed + other.passed, self.failed + other.failed, self.errors + other.errors)
+
+
+def _number(pattern: str, line: str) -> int:
+    match = re.search(pattern, line, re.IGNORECASE)
+    return int(next(filter(None, match.groups()))) if match else 0
+
+
+def _by_words(line: str) -> Tally:
+    """From "3 passed, 1 failed" or "Failed: 1, Passed: 3"."""
+    labelled = re.search(r"(passed|failed): +\d", line, re.IGNORECASE) and not re.search(
+        r"\d (passed|failed)", line
+    )
+
+    def count(words: str) -> int:
+        return _number(rf"\b(?:{words}): +(\d+)" if labelled else rf"(\d+) (?:tests? )?(?:{words})\b", line)
+
+    return Tally(count("passed|passing|pass"), count("failed|failing|fail"), count("errors?|exceptions?"))
+
+
+def _by_total(line: str) -> Tally:
+    """From "Tests run: 4, Failures: 1", "4 examples, 1 failure" or "Ran 4 tests ... FAILED (failures=1)"."""
+    total = _number(r"(?:ran|tests run:|tests:|executed|out of) (\d+)|(\d+) (?:examples?|tests?|runs?)", line)
+    failed = _number(r"(?<!expected )failures[=:] ?(\d+)|(\d+) (?:failures?|(?:tests )?failed)", line)
+    errors = _number(r"errors[=:] ?(\d+)|(\d+) errors?", line)
+    skipped = _number(r"skipped[=:] ?(\d+)|(\d+) (?:skip|pending)", line)
+    return Tally(max(total - failed - errors - skipped, 0), failed, errors)
+
+
+def _lines(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.MULTILINE)
+
+
+_SUMMARIES: list[tuple[re.Pattern[str], Callable[[str], Tally]]] = [
+    # unittest
+    (_lines(r"^Ran \d+ tests? in .*(?:\n+(?:OK|FAILED|NO TESTS).*)?"), _by_total),
+    # pytest, cargo, jest, vitest, mocha, dotnet and the many runners that imitate them
+    (
+        _lines(
+            r"^[= ]*(?:(?i:tests?(?: result| finished| summary)?|results?|summary):? +(?:ok\. |FAILED\. )?)?"
+            r"\d+ (?:tests? )?(?:passed|failed|passing|failing)\b.*"
+            r"|^[= ]*\d+ (?:warnings?|skipped|deselected|errors?)\b.* in [\d.]+ ?s.*"
+            r"|^\s*(?:Passed|Failed)! +- .*"
+        ),
+        _by_words,
+    ),
+    # Maven, Gradle, RSpec, minitest, ExUnit, PHPUnit, XCTest, CTest
+    (
+        _lines(
+            r"Tests run: \d+, Failures: \d+.*(?<![a-zA-Z])$|^\d+ tests? completed.*|^OK \(\d+ tests?.*"
+            r"|^(?:\d+ doctests?, )?\d+ (?:examples?|tests?|runs?), .*failures?.*|^Tests: \d+, Assertions.*"
+            r"|Executed \d+ tests?, with.*|\d+ tests failed out of \d+"
+        ),
+        _by_total,
+    ),
+    # node --test and TAP
+    (_lines(r"^[#ℹ] (?:pass|fail) +\d+$"), lambda line: _by_words(" ".join(reversed(line.split()[1:])))),
+    # go test, which counts packages
+    (_lines(r"^ok +\t?\S+\s+(?:\(cached\)|[\d.]+s)(?!.*no tests to run)"), lambda _: Tally(passed=1)),
+    (_lines(r"^--- FAIL: "), lambda _: Tally(failed=1)),
+    (_lines(r"^FAIL\s+\S+ \[(?:setup|build) failed\]"), lambda _: Tally(errors=1)),
+    (
+        _lines(
+            r"(?i:\bno tests? (?:ran|found|to run|files|were (?:found|executed|run)|specified)|collected 0 items"
+            r"|\btests are skipped)"
+        ),
+        lambda _: Tally(),
+    ),
+]
+# Runners print their summary last, so a long output is read from its end.
+_TAIL = 6000
+
+
+def read_tally(output: str) -> Tally | None:
+    """The totals of the test runs in an output, or None when it shows no test run."""
+    tail = output[-_TAIL:]
+    tallies = [read(match[0]) for pattern, read in _SUMMARIES for match in pattern.finditer(tail)]
+    return sum(tallies, Tally()) if tallies else None

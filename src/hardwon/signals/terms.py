@@ -1,0 +1,33 @@
+"""The words by which text is indexed and searched."""
+
+import re
+
+_STOP_WORDS = frozenset(
+    """
+    a about above after again all also am an and any are as at be because been before being below between both but
+    by can could did do does doing down each else few for from further get got had has have having he her here him
+    his how i if in into is it its just let like make may me might more most much must my need new no nor not now of
+    off on once one only or other our out over own please same see self she should so some such than that the their
+    them then there these they this those through to too under until up us use used using very want was way we were
+    what when where which while who why will with would you your http https www com
+    """.split()  # noqa: SIM905
+)
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|[^\W{_UNSPACED}]+")
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SUFFIX = re.compile(r"(?<=\w{3})(ing|ed|ies|es|(?<![su])s|e|y)$")
+_MAX_WORD = 40
+
+
+def terms(text: str) -> list[str]:
+    """Distinct stems in order. An identifier gives itself and its parts; scripts without spaces give bigrams."""
+    found: list[str] = []
+    for word, unspaced in dict.fromkeys((match[0], match["unspaced"]) for match in _WORD.finditer(text)):
+        if unspaced:
+            found += [word[at : at + 2] for at in range(max(len(word) - 1, 1))]
+        elif len(word) <= _MAX_WORD and not word.isdigit():
+            parts = _PART.findall(word) if word.isascii() and not (word.isalpha() and word.islower()) else []
+            for part in (word.replace("_", "").lower(), *map(str.lower, parts)):
+                if len(part) > 1 and part not in _STOP_WORDS:
+                    found.append(_SUFFIX.sub("", part))
+    return list(dict.fromkeys(found))

@@ -1,0 +1,45 @@
+"""Making stored text short and safe to show."""
+
+import re
+
+FENCE = "hardwon-memory"
+"""The tag around a briefing, by which it is told from the agent's own words when it comes back in a log."""
+
+_BRIEFING = re.compile(rf"<{FENCE}>.*?</{FENCE}>\n?", re.DOTALL)
+_CONTROL = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+_TITLE_LENGTH = 90
+
+
+def printable(text: str) -> str:
+    """Without terminal escapes and control characters, apart from tabs and line ends."""
+    return _CONTROL.sub("", text)
+
+
+def without_briefings(text: str) -> str:
+    return _BRIEFING.sub("", text)
+
+
+def shorten(text: str, length: int) -> str:
+    """One line of at most `length` characters."""
+    line = " ".join(text[: length * 4].split())
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def head_and_tail(text: str, length: int) -> str:
+    if len(text) <= length:
+        return text
+    return f"{text[: length // 2]}\n[…]\n{text[-length // 2 :]}"
+
+
+def title(task: str) -> str:
+    """A task's first line."""
+    return shorten(
+        next((line for line in task.splitlines() if line.strip("# \t")), "").lstrip("# "), _TITLE_LENGTH
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,136 @@
+"""What is known of command-line tools, as tables. A new toolchain needs entries here and nothing else."""
+
+import posixpath
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    """A table of names; `+` joins a tool to its sub-command."""
+    return frozenset(word.replace("+", " ") if word[-1] != "+" else word for word in text.split())
+
+
+ALIASES = {
+    "py.test": "pytest",
+    "mvnw": "mvn",
+    "gradlew": "gradle",
+    "gmake": "make",
+    "nodejs": "node",
+    "py": "python",
+}
+INTERPRETER = re.compile(r"python|pypy|node|tsx|ts-node|ruby|perl|php|bash|sh|zsh|Rscript|lua|elixir")
+INSTALLED_PATH = re.compile(r"^/(usr|bin|opt)/|(env[^/]*|envs/[^/]+|vendor|\.cargo|\.local|go)/bin/|\.bin/")
+
+# Commands that run another one, each with the number of operands that come before that one.
+LAUNCHERS: dict[tuple[str, ...], int] = {
+    **{
+        tuple(launcher.split()): 0
+        for launcher in _words("""
+            sudo doas time timeout gtimeout env nohup nice command exec stdbuf xvfb-run xargs npx bunx uvx
+            uv+run poetry+run pipenv+run pdm+run rye+run conda+run pixi+run bundle+exec npm+exec pnpm+exec
+            pnpm+dlx yarn+exec yarn+dlx
+        """)
+    },
+    ("docker", "exec"): 1,
+    ("docker", "compose", "exec"): 1,
+    ("docker", "compose", "run"): 1,
+    ("docker-compose", "exec"): 1,
+    ("docker-compose", "run"): 1,
+}
+LAUNCHER_VALUE_FLAGS = _words(
+    "-n -u -p -e -w -I --with --extra --group --project --python --package --directory"
+)
+
+LOOK_TOOLS = _words("""
+    cat nl head tail less more bat sed awk cut sort uniq tr wc column grep egrep fgrep rg ag ack find fd ls tree
+    stat file du df diff cmp pwd which whereis type command echo printf printenv env date whoami id uname hostname
+    ps pgrep lsof ss netstat jq yq od xxd hexdump strings realpath readlink basename dirname test [ true false :
+    set sleep wait exit popd read man md5sum sha256sum shasum clear history nproc
+""")
+FILE_TOOLS = _words(
+    "mkdir touch cp mv ln rm rmdir unlink tee patch apply_patch chmod chown truncate dos2unix"
+)
+SETUP_TOOLS = _words("""
+    export source . unset ulimit venv virtualenv pip pipx apt apt-get apk yum dnf pacman brew conda mamba gem
+    rustup nvm pyenv asdf corepack service systemctl createdb dropdb pg_ctl pg_ctlcluster redis-server kill pkill
+    killall fuser protoc ensurepip autoreconf configure locale-gen ldconfig tar unzip
+""")
+TEST_TOOLS = _words("""
+    pytest unittest nose nosetests nose2 tox nox jest vitest mocha ava karma rspec phpunit pest ctest bats prove
+    gotestsum make+check gradle+check mvn+verify cargo+nextest npm+t
+""")
+COMPILERS = _words("gcc g++ cc c++ clang clang++ rustc javac kotlinc")
+BUILD_TOOLS = COMPILERS | _words("""
+    make ninja cmake meson tsc webpack rollup esbuild xcodebuild
+    msbuild sphinx-build cargo+check mvn+install mvn+package
+""")
+LINT_TOOLS = _words("""
+    ruff flake8 pylint mypy pyright black isort eslint prettier biome stylelint gofmt golangci-lint staticcheck
+    rubocop shellcheck swiftlint ktlint clang-tidy clang-format pre-commit phpstan ruff+check ruff+format
+    golangci-lint+run pre-commit+run
+""")
+SQL_TOOLS = _words("psql sqlite3 mysql mariadb duckdb sqlcmd clickhouse-client bq snowsql")
+
+# Tools whose every operand names a task, and tools whose first operand names a sub-command.
+TASK_RUNNERS = _words("make mvn gradle rake sbt")
+DISPATCHERS = TASK_RUNNERS | _words("""
+    npm pnpm yarn bun deno cargo go dotnet swift mix bazel just task git gh docker docker-compose kubectl helm
+    terraform pip uv poetry pdm hatch pipenv conda mamba apt apt-get brew gem bundle composer rails manage.py
+    setup.py django django-admin alembic prisma flutter dart zig stack cabal dbt ruff golangci-lint pre-commit mise
+    rustup
+""")
+GROUPS = _words("run run-script compose mod pip pr issue")
+LOOK_VERBS = _words("list ls show freeze info view version help ps logs status search env tree why doc diff")
+GIT_LOOKS = _words(
+    "status diff log show blame grep ls-files ls-tree rev-parse describe reflog shortlog cat-file"
+)
+
+VALUE_FLAGS = _words("""
+    -k -m -p -n -c -C -f -o -t -d -U -h -H -u -X -e -r -I -B -S -W -pl -run -tags -cp -classpath --features
+    --settings --config --project --package --filter --workspace --prefix --manifest-path --target --test --bin
+    --tests --grep --ignore --deselect --rootdir --reporter --tb --env --port --host --profile --build --test-dir
+    --testPathPattern --testNamePattern --message --title --body
+""")
+INCIDENTAL_OPTION = re.compile(
+    r"""
+    -[vqxs]+(\ \d)? | -r[a-zA-Z]{1,3} | -- | -count[= ]1
+    | --(verbos\w+|quiet|silent|(no-)?colou?r|tb|reporter|nocapture|capture|failfast|maxfail|exitfirst|no-header
+        |disable-warnings|durations|pdb|lf|batch-mode|console|info|stacktrace)([= ].*)?
+    | (-k|-t|-run|--grep|--tests|--test(Name|Path)Pattern|-Dtest)[= ].*
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+TEST_FILE = re.compile(r"(^|/)(test_[^/]+|tests\.py|[^/]+(_test|_spec|\.test|\.spec|Tests?)\.\w+)$")
+ROLE_WORDS = [
+    (role, re.compile(rf"(?<![a-z])({words})(?![a-z])", re.IGNORECASE))
+    for role, words in (
+        ("test", r"(run)?(unit|integration|doc)?tests?|specs?|e2e"),
+        ("lint", r"lint|clippy|vet|fmt|format|typecheck|type-check|check|checkstyle|credo"),
+        ("build", r"build|compile|assemble|bundle|all"),
+        (
+            "setup",
+            r"i|ci|install|uninstall|add|remove|sync|get|tidy|download|update|upgrade|restore|rebuild|link|init|deps"
+            r"|setup|bootstrap|configure|gen|generate|codegen|migrate|migrations?|seed|up|down|clean|prune|venv",
+        ),
+    )
+]
+
+_FAMILIES = {
+    "python": "python pip uv poetry pytest unittest tox nox django ruff mypy flake8 pylint black .py",
+    "node": "node npm npx pnpm yarn bun jest vitest mocha tsc eslint prettier .js .mjs .cjs .ts",
+    "go": "go gofmt gotestsum golangci-lint",
+    "rust": "cargo rustc",
+    "jvm": "mvn gradle java javac sbt",
+    "ruby": "ruby bundle gem rake rspec rails rubocop .rb",
+    "c": "gcc g++ cc clang cmake ctest ninja",
+    "dotnet": "dotnet",
+    "swift": "swift xcodebuild",
+    "elixir": "mix",
+    "php": "php composer phpunit",
+    "sql": " ".join(SQL_TOOLS),
+}
+_FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in names.split()}
+
+
+def family(tool: str) -> str:
+    return _FAMILY_OF.get(tool) or _FAMILY_OF.get(posixpath.splitext(tool)[1], "")

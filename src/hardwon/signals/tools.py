@@ -1,0 +1,67 @@
+"""What an agent's tool does, judged by its name and arguments."""
+
+import re
+from enum import Enum, auto
+
+from hardwon.core.run import Step
+
+
+class Use(Enum):
+    SHELL = auto()
+    READ = auto()
+    WRITE = auto()
+    EDIT = auto()
+    PATCH = auto()
+    HARNESS = auto()
+    """The agent's own machinery: plans, searches, subagents, finishing."""
+    SERVICE = auto()
+    """Anything else: a database, an API, an MCP server."""
+
+
+_NAMES = {
+    Use.READ: "read readfile readtextfile view viewfile open openfile notebookread readmanyfiles",
+    Use.WRITE: "write writefile writetofile create createfile",
+    Use.EDIT: "edit editfile multiedit replace strreplace replaceinfile insert notebookedit searchreplace",
+    Use.PATCH: "applypatch patch",
+    Use.HARNESS: """
+        grep glob ls list listdirectory listdir listfiles grepsearch searchfilecontent findfile searchdir searchfile
+        goto scrolldown scrollup think finish submit todowrite todoread writetodos updateplan tasktracker task agent
+        taskcreate taskupdate tasklist taskget taskoutput taskstop bashoutput killshell killbash writestdin skill
+        askuserquestion exitplanmode enterplanmode marktaskcomplete toolsearch spawnagent waitagent closeagent wait
+        webfetch websearch googlewebsearch bash shell exec execcommand terminal bashcommand runshellcommand
+        runipython viewimage sendmessage
+    """,
+}
+_USE_OF = {name: use for use, names in _NAMES.items() for name in names.split()}
+_EDITORS = {"strreplaceeditor", "strreplacebasededittool", "fileeditor", "texteditor"}
+_EDITOR_USES = {"view": Use.READ, "create": Use.WRITE}
+_PATH_KEYS = (
+    "file_path",
+    "filePath",
+    "path",
+    "absolute_path",
+    "notebook_path",
+    "target_file",
+    "filename",
+    "file",
+)
+
+
+def use_of(step: Step) -> Use:
+    if step.action:
+        return Use.SHELL
+    name = re.sub(r"[^a-z]", "", step.tool.rsplit("__", 1)[-1].lower())
+    if name in _EDITORS:
+        return _EDITOR_USES.get(str(step.arguments.get("command")), Use.EDIT)
+    use = _USE_OF.get(name, Use.SERVICE if name else Use.HARNESS)
+    return Use.HARNESS if use in (Use.READ, Use.WRITE, Use.EDIT) and not path_of(step) else use
+
+
+def path_of(step: Step) -> str:
+    """The file that a tool call names."""
+    return text_of(step, *_PATH_KEYS)
+
+
+def text_of(step: Step, *keys: str) -> str:
+    """The first of the arguments that is text."""
+    return next((value for key in keys if isinstance(value := step.arguments.get(key), str)), "")

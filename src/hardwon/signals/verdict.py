@@ -1,0 +1,142 @@
+"""Whether a step failed. The exit code alone does not tell: pipes hide it, and grep fails on no match."""
+
+import json
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from hardwon.core.run import Step
+from hardwon.signals.errors import REFUSAL, Error, Nature, find_errors, read_error
+from hardwon.signals.programs import Invocation, Role
+from hardwon.signals.tally import Tally, read_tally
+from hardwon.signals.tools import Use, use_of
+
+
+class State(Enum):
+    PASSED = auto()
+    FAILED = auto()
+    REFUSED = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    state: State
+    errors: Sequence[Error] = ()
+    """The likeliest cause first."""
+    tally: Tally | None = None
+
+    @property
+    def error(self) -> Error | None:
+        return self.errors[0] if self.errors else None
+
+
+_TIMEOUT = re.compile(r"\b(command|process|execution)\b.{0,2000}?\btimed out\b", re.IGNORECASE | re.DOTALL)
+_TIMEOUT_STATUS = 124
+_BAD_OPTION = re.compile(r"(illegal|invalid|unrecognized|unknown) (option|flag)|invalid command code")
+_TOOL_ERROR = re.compile(r"\W{0,3}(\w*(error|exception)|failed|fatal|traceback)\b(?!s)", re.IGNORECASE)
+# A refusal is the whole answer. In a long output the same words are more likely a file's or a test's.
+_REFUSAL_LENGTH = 600
+
+
+def judge(step: Step, calls: Sequence[Invocation]) -> Verdict:
+    """The verdict on a step, given the commands that it ran."""
+    if step.refused:
+        return Verdict(State.REFUSED)
+    if timed_out(step) and (error := timeout_error(calls)):
+        return Verdict(State.FAILED, [error])
+    if not step.finished:
+        return Verdict(State.UNKNOWN)
+    verdict = _judge_shell(step, calls) if step.action else _judge_tool(step)
+    if verdict.state is State.FAILED and (
+        any(error.nature is Nature.REFUSAL for error in verdict.errors)
+        or (len(step.observation) < _REFUSAL_LENGTH and REFUSAL.search(step.observation))
+    ):
+        return Verdict(State.REFUSED)
+    return verdict
+
+
+def timed_out(step: Step) -> bool:
+    if step.exit_code == _TIMEOUT_STATUS:
+        return True
+    return step.error and not step.exit_code and bool(_TIMEOUT.search(step.observation))
+
+
+def timeout_error(calls: Sequence[Invocation]) -> Error | None:
+    """A time-out has no message of its own, so it is known by the program that hung."""
+    hung = next((call for call in reversed(calls) if call.role not in (Role.LOOK, Role.FILE)), None)
+    if hung is None:
+        return None
+    name = posixpath.basename(hung.program)
+    return Error(f"{name} timed out", f"{name.lower()} timed out", Nature.TRANSIENT, frozenset())
+
+
+def _judge_shell(step: Step, calls: Sequence[Invocation]) -> Verdict:
+    flagged = step.error or bool(step.exit_code)
+    working = [call for call in calls if call.role not in (Role.LOOK, Role.FILE)]
+    if not working:
+        return _judge_look(step, calls, flagged)
+
+    tally = read_tally(step.observation)
+    if tally and tally.is_green and not flagged:
+        return Verdict(State.PASSED, tally=tally)
+    failed = flagged or bool(tally and (tally.failed or tally.errors))
+    errors = find_errors(step.observation, failed=failed)
+    if step.exit_code == 0 and not failed and not any(call.command.masked for call in working):
+        # The exit code is the program's own, and only a crash that it printed outweighs it.
+        errors = [error for error in errors if error.nature is Nature.MISSING or len(error.files) > 1]
+    if failed or errors:
+        return Verdict(State.FAILED, errors, tally)
+    silent = step.exit_code is None and not step.observation
+    return Verdict(State.UNKNOWN if silent else State.PASSED, tally=tally)
+
+
+def _judge_look(step: Step, calls: Sequence[Invocation], flagged: bool) -> Verdict:
+    """What a reading command prints is a file's content, errors and all. Only its own complaints count."""
+    tools = {call.tool for call in calls}
+    for line in step.observation[:300].splitlines()[:2]:
+        if _BAD_OPTION.search(line) and line.split(":")[0] in tools:
+            return Verdict(State.FAILED, [read_error(line)])
+        if (
+            "not found" in line
+            and (error := read_error(line)).nature is Nature.MISSING
+            and error.subjects & tools
+        ):
+            return Verdict(State.FAILED, [error])
+    if flagged and any(call.role is Role.FILE for call in calls):
+        return Verdict(State.FAILED)
+    return Verdict(State.UNKNOWN if flagged else State.PASSED)
+
+
+def _judge_tool(step: Step) -> Verdict:
+    message = tool_error(step.observation)
+    use = use_of(step)
+    if not (step.error or step.exit_code or (message and use is not Use.READ)):
+        return Verdict(State.PASSED)
+    # The errors of an agent's own tools are about their protocol, not about the project.
+    return Verdict(State.FAILED, find_errors(message or step.observation) if use is Use.SERVICE else ())
+
+
+def tool_error(output: str) -> str:
+    """The message of a tool result that reports an error, in words or in JSON; else ""."""
+    if _TOOL_ERROR.match(output) and not output.lstrip().startswith(("{", "[")):
+        return output
+    if not output.lstrip().startswith("{") or not re.search(r'"(errors?|success|ok)"', output):
+        return ""
+    try:
+        result = json.loads(output)
+    except (
+        ValueError,
+        RecursionError,
+    ):  # Cut short, or no JSON after all: it reports no error that we can read.
+        return ""
+    error = result.get("error") or result.get("errors")
+    if result.get("status") == "error" or result.get("success") is False or result.get("ok") is False:
+        error = result.get("message") or error
+    if isinstance(error, list):
+        error = error[0]
+    if isinstance(error, dict):
+        error = error.get("message") or error.get("code")
+    return error if isinstance(error, str) else ""

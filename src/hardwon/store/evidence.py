@@ -1,0 +1,62 @@
+"""What each run showed. A topic may have evidence long before it has a record."""
+
+import json
+from collections.abc import Iterable
+
+from hardwon.core.caller import Role
+from hardwon.core.evidence import Evidence, Finding, Place
+from hardwon.core.record import Kind, Scope
+from hardwon.core.run import Outcome, OutcomeSource
+from hardwon.store.part import EACH, Part, each, to_json, to_time
+
+
+class Evidences(Part):
+    def replace(
+        self, project: str, runs: Iterable[str], findings: Iterable[Finding]
+    ) -> set[tuple[Kind, str]]:
+        """Makes these findings all that the runs show. Returns the topics that they bear on, or did."""
+        self._caller.require(Role.WRITER, project)
+        space = self._space(Scope.PROJECT, project)
+        before = self._db.execute(
+            f"DELETE FROM evidence WHERE run IN {EACH} AND +space = ? RETURNING kind, topic",
+            (each(runs), space),
+        ).fetchall()
+        rows = [
+            (
+                finding.run,
+                space,
+                finding.kind,
+                finding.topic,
+                to_json(finding.places),
+                to_json(finding.detail),
+            )
+            for finding in findings
+        ]
+        self._db.executemany("INSERT INTO evidence VALUES (?, ?, ?, ?, ?, ?)", rows)
+        return {(Kind(kind), topic) for kind, topic in (*before, *(row[2:4] for row in rows))}
+
+    def on(self, project: str, kind: Kind, topic: str) -> list[Evidence]:
+        """Oldest first, in an order that does not depend on when each was learned."""
+        if not self._caller.may_enter(project):
+            return []
+        rows = self._db.execute(
+            "SELECT * FROM evidence JOIN runs ON runs.id = run WHERE space = ? AND kind = ? AND topic = ?"
+            " ORDER BY started, run, evidence.rowid",
+            (self._space(Scope.PROJECT, project), kind, topic),
+        )
+        return [
+            Evidence(
+                kind=kind,
+                topic=topic,
+                run=row["run"],
+                places=tuple(Place(*place) for place in json.loads(row["places"])),
+                detail=json.loads(row["detail"]),
+                task=row["task"],
+                witness=row["witness"],
+                outcome=Outcome(row["outcome"]),
+                outcome_source=OutcomeSource(row["outcome_source"]),
+                environment=row["environment"],
+                time=to_time(row["started"]),
+            )
+            for row in rows
+        ]

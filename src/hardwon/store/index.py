@@ -1,0 +1,100 @@
+"""How records are found: by exact anchors, and by the words of their passages."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from hardwon.core.evidence import Cues
+from hardwon.core.identity import digest
+from hardwon.core.record import Record
+from hardwon.signals.terms import terms
+from hardwon.store.part import EACH, Part, each
+
+
+class Cue(NamedTuple):
+    passage: int
+    record: str
+    weight: float
+
+
+class Index(Part):
+    def file(self, record: Record, cues: Cues) -> None:
+        """Makes these the only cues of a record."""
+        space = self._space(record.scope, record.scope_id)
+        self._db.execute("DELETE FROM anchors WHERE record = ?", (record.id,))
+        self._db.executemany(
+            "INSERT INTO anchors VALUES (?, ?, ?)", [(space, anchor, record.id) for anchor in cues.anchors]
+        )
+        before = self._db.execute(
+            "DELETE FROM cues WHERE record = ? RETURNING passage", (record.id,)
+        ).fetchall()
+        weights = {
+            self._passage(space, text): weight for text, weight in cues.passages.items() if text.strip()
+        }
+        self._db.executemany(
+            "INSERT INTO cues VALUES (?, ?, ?)",
+            [(passage, record.id, weight) for passage, weight in weights.items()],
+        )
+        for (passage,) in before:
+            if passage not in weights:
+                self._drop_if_unused(passage)
+
+    def anchored(self, project: str, anchors: Iterable[str]) -> Counter[str]:
+        """The ids of the records under any of the anchors, each with how many it is under."""
+        rows = self._db.execute(
+            f"SELECT record FROM anchors WHERE space IN {EACH} AND anchor IN {EACH}",
+            (each(self._spaces(project)), each(anchors)),
+        )
+        return Counter(record for (record,) in rows)
+
+    def frequencies(self, words: Iterable[str]) -> tuple[int, dict[str, int]]:
+        """How many passages there are, and how many hold each word, for the words that any holds."""
+        total = self._db.execute("SELECT coalesce(max(id), 0) FROM passages").fetchone()[0]
+        rows = self._db.execute(f"SELECT term, doc FROM term_counts WHERE term IN {EACH}", (each(words),))
+        return total, dict(map(tuple, rows))
+
+    def holding(self, project: str, words: Sequence[str], limit: int) -> dict[int, list[str]]:
+        """The passages that best match any of the words, each with all its terms."""
+        either = " OR ".join(f'"{word}"' for word in words)
+        rows = self._db.execute(
+            "SELECT rowid, terms FROM passage_terms WHERE passage_terms MATCH ?"
+            " ORDER BY bm25(passage_terms, 0, 1) LIMIT ?",
+            (f"space: ({' OR '.join(self._spaces(project))}) AND terms: ({either})", limit),
+        )
+        return {passage: text.split() for passage, text in rows}
+
+    def cues(self, passages: Iterable[int]) -> list[Cue]:
+        rows = self._db.execute(f"SELECT * FROM cues WHERE passage IN {EACH}", (each(passages),))
+        return [Cue(*row) for row in rows]
+
+    def texts(self, passages: Iterable[int]) -> dict[int, str]:
+        rows = self._db.execute(f"SELECT id, text FROM passages WHERE id IN {EACH}", (each(passages),))
+        return dict(map(tuple, rows))
+
+    def _passage(self, space: str, text: str) -> int:
+        key = digest(text)
+        row = self._db.execute(
+            "SELECT id FROM passages WHERE space = ? AND digest = ?", (space, key)
+        ).fetchone()
+        if row is None:
+            row = self._db.execute(
+                "INSERT INTO passages (space, digest, text) VALUES (?, ?, ?) RETURNING id", (space, key, text)
+            ).fetchone()
+            self._db.execute(
+                "INSERT INTO passage_terms (rowid, space, terms) VALUES (?, ?, ?)",
+                (row["id"], space, " ".join(terms(text))),
+            )
+        return int(row["id"])
+
+    def _drop_if_unused(self, passage: int) -> None:
+        dropped = self._db.execute(
+            "DELETE FROM passages WHERE id = ?1 AND NOT EXISTS (SELECT * FROM cues WHERE passage = ?1)"
+            " RETURNING digest",
+            (passage,),
+        ).fetchone()
+        if dropped:
+            self._db.execute("DELETE FROM passage_terms WHERE rowid = ?", (passage,))
+            self._db.execute(
+                "DELETE FROM vectors WHERE digest = ?1 AND NOT EXISTS (SELECT * FROM passages WHERE digest = ?1)",
+                (dropped["digest"],),
+            )

@@ -1,0 +1,29 @@
+"""Which logs have been read, so that an unchanged one is not parsed again."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hardwon.core.identity import digest
+from hardwon.store.part import Part, each
+
+
+class Reading(NamedTuple):
+    stamp: str
+    """Stands for all that the result depended on."""
+    instances: Sequence[str]
+    """The names under which a grade may yet arrive."""
+    runs: int
+
+
+class Logs(Part):
+    def last_reading(self, path: str) -> Reading | None:
+        row = self._db.execute("SELECT * FROM logs WHERE id = ?", (self._key(path),)).fetchone()
+        return row and Reading(row["stamp"], json.loads(row["instances"]), row["runs"])
+
+    def note(self, path: str, reading: Reading) -> None:
+        values = self._key(path), reading.stamp, each(reading.instances), reading.runs
+        self._db.execute("REPLACE INTO logs VALUES (?, ?, ?, ?)", values)
+
+    def _key(self, path: str) -> str:
+        return digest(self._caller.organization, self._caller.user, path)

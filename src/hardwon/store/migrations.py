@@ -1,0 +1,141 @@
+"""The schema, as numbered steps. Once released, a step is never changed; new ones are appended."""
+
+import sqlite3
+
+_FIRST = """
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    organization TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    project TEXT NOT NULL,
+    origin TEXT NOT NULL,  -- the id that its log gave it
+    conversation TEXT NOT NULL,
+    instance TEXT NOT NULL,
+    witness TEXT NOT NULL,
+    task TEXT NOT NULL,  -- its beginning
+    outcome TEXT NOT NULL,
+    outcome_source TEXT NOT NULL,
+    environment TEXT NOT NULL,
+    started TEXT,
+    log TEXT NOT NULL
+);
+CREATE INDEX runs_by_origin ON runs (organization, origin);
+CREATE INDEX runs_by_conversation ON runs (conversation);
+CREATE INDEX runs_by_project ON runs (organization, project, witness);
+
+CREATE TABLE run_bodies (
+    run TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    body BLOB NOT NULL  -- redacted JSON under zstd
+);
+
+CREATE TABLE calls (
+    id TEXT PRIMARY KEY,
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE
+) WITHOUT ROWID;
+CREATE INDEX calls_by_run ON calls (run);
+
+CREATE TABLE logs (
+    id TEXT PRIMARY KEY,
+    stamp TEXT NOT NULL,
+    instances TEXT NOT NULL,
+    runs INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE evidence (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    space TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    topic TEXT NOT NULL,
+    places TEXT NOT NULL,
+    detail TEXT NOT NULL
+);
+CREATE INDEX evidence_by_run ON evidence (run);
+CREATE INDEX evidence_by_topic ON evidence (space, kind, topic);
+
+CREATE TABLE records (
+    id TEXT PRIMARY KEY,
+    space TEXT NOT NULL,  -- organization, scope and scope id as one token
+    kind TEXT NOT NULL,
+    type TEXT NOT NULL,
+    organization TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    scope_id TEXT NOT NULL,
+    content TEXT NOT NULL,
+    source TEXT NOT NULL,
+    reference TEXT NOT NULL,
+    confidence REAL NOT NULL,
+    sensitivity TEXT NOT NULL,
+    status TEXT NOT NULL,
+    artifacts TEXT NOT NULL,
+    topic TEXT NOT NULL,
+    created TEXT NOT NULL,
+    updated TEXT NOT NULL,
+    last_accessed TEXT,
+    expires TEXT,
+    metadata TEXT NOT NULL
+);
+CREATE INDEX records_by_topic ON records (space, kind, topic);
+
+CREATE TABLE history (
+    record TEXT NOT NULL,
+    time TEXT NOT NULL,
+    user TEXT NOT NULL,
+    action TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    before TEXT NOT NULL,
+    after TEXT NOT NULL
+);
+CREATE INDEX history_by_record ON history (record);
+
+CREATE TABLE anchors (
+    space TEXT NOT NULL,
+    anchor TEXT NOT NULL,
+    record TEXT NOT NULL REFERENCES records ON DELETE CASCADE,
+    PRIMARY KEY (space, anchor, record)
+) WITHOUT ROWID;
+CREATE INDEX anchors_by_record ON anchors (record);
+
+-- A text by which records are found. Many records share one, such as all the files of a task.
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY,
+    space TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    text TEXT NOT NULL,
+    UNIQUE (space, digest)
+);
+CREATE INDEX passages_by_digest ON passages (digest);
+CREATE VIRTUAL TABLE passage_terms USING fts5 (space, terms, tokenize = ascii);
+CREATE VIRTUAL TABLE term_counts USING fts5vocab (passage_terms, row);
+
+CREATE TABLE cues (
+    passage INTEGER NOT NULL REFERENCES passages,
+    record TEXT NOT NULL REFERENCES records ON DELETE CASCADE,
+    weight REAL NOT NULL,
+    PRIMARY KEY (passage, record)
+) WITHOUT ROWID;
+CREATE INDEX cues_by_record ON cues (record);
+
+CREATE TABLE vectors (
+    digest TEXT NOT NULL,
+    model TEXT NOT NULL,
+    vector BLOB,  -- float32; NULL for a text that the model cannot read
+    UNIQUE (digest, model)
+);
+"""
+
+MIGRATIONS = [_FIRST]
+
+
+def version(connection: sqlite3.Connection) -> int:
+    number: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    return number
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Applies the missing steps, inside the caller's transaction."""
+    for number in range(version(connection), len(MIGRATIONS)):
+        # Not executescript, which would commit first.
+        for statement in MIGRATIONS[number].split(";\n"):
+            connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {number + 1}")

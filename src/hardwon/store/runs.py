@@ -1,0 +1,124 @@
+"""Stored runs. Agents delete their logs, and every record must stay traceable."""
+
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from hardwon.core.caller import Role
+from hardwon.core.identity import digest
+from hardwon.core.run import Outcome, OutcomeSource, Run
+from hardwon.store.part import EACH, Part, each, to_text
+
+# As much of a task as is searched. The embedding model reads about half of it.
+TASK_LENGTH = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRun:
+    run: Run
+    log: str
+    """Where it was read from."""
+
+
+class Runs(Part):
+    def put(self, run: Run, *, origin: str, witness: str, log: str) -> None:
+        """Adds a run, or replaces the one with its id."""
+        self._caller.require(Role.WRITER, run.project)
+        columns = {
+            "id": run.id,
+            "organization": self._caller.organization,
+            "owner": self._caller.user,
+            "project": run.project,
+            "origin": origin,
+            "conversation": run.conversation,
+            "instance": run.instance,
+            "witness": witness,
+            "task": run.task[:TASK_LENGTH],
+            "outcome": run.outcome,
+            "outcome_source": run.outcome_source,
+            "environment": run.environment,
+            "started": to_text(run.started),
+            "log": log,
+        }
+        updates = ", ".join(f"{name} = excluded.{name}" for name in columns.keys() - {"id", "owner"})
+        self._db.execute(
+            f"INSERT INTO runs ({', '.join(columns)}) VALUES (:{', :'.join(columns)})"
+            f" ON CONFLICT (id) DO UPDATE SET {updates}",
+            columns,
+        )
+        self._db.execute("REPLACE INTO run_bodies VALUES (?, ?)", (run.id, _pack(run)))
+        calls = [(self._call_key(run.project, step.id), run.id) for step in run.steps if step.id]
+        self._db.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", calls)
+
+    def set_outcome(self, run: Run, outcome: Outcome, source: OutcomeSource) -> None:
+        self._caller.require(Role.WRITER, run.project)
+        self._db.execute(
+            "UPDATE runs SET outcome = ?, outcome_source = ? WHERE id = ? AND organization = ?",
+            (outcome, source, run.id, self._caller.organization),
+        )
+
+    def get(self, run_id: str) -> StoredRun | None:
+        return next(iter(self._select("id = ?", run_id)), None)
+
+    def named(self, name: str) -> list[StoredRun]:
+        """The runs whose id begins with a name, or whose benchmark instance it is."""
+        return self._select("(substr(id, 1, length(?)) = ? OR instance = ?)", name, name, name)
+
+    def conversation(self, conversation: str) -> list[Run]:
+        return [stored.run for stored in self._select("conversation = ?", conversation)]
+
+    def projects_of(self, origin: str) -> list[str]:
+        """The projects that hold the run to which its log gives this id."""
+        rows = self._db.execute(
+            "SELECT project FROM runs WHERE organization = ? AND origin = ? ORDER BY rowid",
+            (self._caller.organization, origin),
+        )
+        return [project for (project,) in rows if self._caller.may_enter(project)]
+
+    def holders(self, project: str, call_ids: Iterable[str]) -> dict[str, str]:
+        """The stored run that holds each of these calls, for those that are stored."""
+        keys = {self._call_key(project, call_id): call_id for call_id in call_ids}
+        rows = self._db.execute(f"SELECT id, run FROM calls WHERE id IN {EACH}", (each(keys),))
+        return {keys[key]: run for key, run in rows}
+
+    def witnesses(self, project: str) -> int:
+        """How many independent tasks a project has seen."""
+        number: int = self._db.execute(
+            "SELECT count(DISTINCT witness) FROM runs WHERE organization = ? AND project = ?",
+            (self._caller.organization, project),
+        ).fetchone()[0]
+        return number if self._caller.may_enter(project) else 0
+
+    def projects(self) -> dict[str, int]:
+        """Each project with its number of runs."""
+        rows = self._db.execute(
+            "SELECT project, count(*) FROM runs WHERE organization = ? GROUP BY project ORDER BY project",
+            (self._caller.organization,),
+        )
+        return {project: runs for project, runs in rows if self._caller.may_enter(project)}
+
+    def _select(self, condition: str, *values: str) -> list[StoredRun]:
+        rows = self._db.execute(
+            "SELECT project, outcome, outcome_source, log, body FROM runs JOIN run_bodies ON run = id"
+            f" WHERE {condition} AND organization = ? ORDER BY started, runs.rowid",
+            (*values, self._caller.organization),
+        )
+        return [StoredRun(_unpack(row), row["log"]) for row in rows if self._caller.may_enter(row["project"])]
+
+    def _call_key(self, project: str, call_id: str) -> str:
+        return digest(self._caller.organization, project, call_id)
+
+
+def _pack(run: Run) -> bytes:
+    import msgspec
+    import zstandard
+
+    return zstandard.compress(msgspec.json.encode(run))
+
+
+def _unpack(row: sqlite3.Row) -> Run:
+    import msgspec
+    import zstandard
+
+    run = msgspec.json.decode(zstandard.decompress(row["body"]), type=Run)
+    return replace(run, outcome=row["outcome"], outcome_source=row["outcome_source"])

@@ -1,0 +1,125 @@
+"""The embedded store: one SQLite file."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hardwon.core.caller import Caller, Role
+from hardwon.core.errors import StoreError
+from hardwon.store import migrations
+from hardwon.store.evidence import Evidences
+from hardwon.store.index import Index
+from hardwon.store.logs import Logs
+from hardwon.store.records import Records
+from hardwon.store.runs import Runs
+from hardwon.store.vectors import VectorCache, Vectors
+
+FILE_NAME = "hardwon.db"
+# Another process may be in the middle of a batch of runs.
+_WAIT_SECONDS = 60
+_REMEDIES = {
+    "SQLITE_BUSY": "Another process is holding it; try again.",
+    "SQLITE_FULL": "Free some disk space and try again.",
+    "SQLITE_READONLY": "Check its permissions.",
+    "SQLITE_CANTOPEN": "Check its permissions.",
+    "SQLITE_CORRUPT": "It is damaged; move it away and learn again.",
+    "SQLITE_NOTADB": "It is damaged; move it away and learn again.",
+}
+
+
+class Transaction:
+    """All that one caller can do to the store, as one unit. Each part enforces the caller's reach."""
+
+    def __init__(self, connection: sqlite3.Connection, caller: Caller, cache: VectorCache) -> None:
+        self.caller = caller
+        self.runs = Runs(connection, caller)
+        self.logs = Logs(connection, caller)
+        self.evidence = Evidences(connection, caller)
+        self.records = Records(connection, caller)
+        self.index = Index(connection, caller)
+        self.vectors = Vectors(connection, caller, cache)
+
+
+class Store:
+    """Threads may share a store, and processes its file."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        self._lock = threading.RLock()
+        self._cache = VectorCache()
+        with self._explained():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self.path.exists():
+                self.path.touch(mode=0o600)
+            self._db = sqlite3.connect(
+                self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            try:
+                self._prepare()
+            except BaseException:
+                self._db.close()
+                raise
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    @contextmanager
+    def read(self, caller: Caller) -> Iterator[Transaction]:
+        with self._transaction("BEGIN"):
+            yield Transaction(self._db, caller, self._cache)
+
+    @contextmanager
+    def write(self, caller: Caller) -> Iterator[Transaction]:
+        caller.require(Role.WRITER)
+        with self._transaction("BEGIN IMMEDIATE"):
+            yield Transaction(self._db, caller, self._cache)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[None]:
+        with self._lock, self._explained(), self._db:
+            self._db.execute(begin)
+            yield
+
+    def _prepare(self) -> None:
+        self._db.row_factory = sqlite3.Row
+        self._db.execute("PRAGMA foreign_keys = ON")
+        self._db.execute("PRAGMA secure_delete = ON")
+        found, known = migrations.version(self._db), len(migrations.MIGRATIONS)
+        if found > known:
+            raise StoreError(
+                f"The store {self.path} was written by a newer hardwon. Upgrade hardwon to open it."
+            )
+        if found < known:
+            self._use_write_ahead_log()
+            with self._transaction("BEGIN IMMEDIATE"):
+                migrations.migrate(self._db)
+
+    def _use_write_ahead_log(self) -> None:
+        # This statement does not wait for other processes that are creating the same store.
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            name = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            raise StoreError(
+                f"Cannot use the store {self.path}: {error}. {_REMEDIES.get(name, '')}".strip()
+            ) from error
+        except OSError as error:
+            raise StoreError(
+                f"Cannot use the store {self.path}: {error.strerror}. Set HARDWON_HOME to a folder you can write."
+            ) from error

@@ -1,0 +1,89 @@
+"""The passages' vectors, each tagged with its model. They can always be made again from the text."""
+
+import sqlite3
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from hardwon.core.caller import Caller
+from hardwon.store.part import EACH, Part, each
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Vector = NDArray[np.float32]
+
+
+class _Matrix(NamedTuple):
+    passages: list[int]
+    rows: "Vector"
+
+
+@dataclass
+class VectorCache:
+    """The matrices last scanned, good until anything in the store changes."""
+
+    version: tuple[int, int] = (-1, -1)
+    matrices: dict[tuple[str, str], _Matrix] = field(default_factory=dict)
+
+
+class Vectors(Part):
+    def __init__(self, connection: sqlite3.Connection, caller: Caller, cache: VectorCache) -> None:
+        super().__init__(connection, caller)
+        self._cache = cache
+
+    def missing(self, model: str) -> list[str]:
+        """The digests of the texts that a model has yet to embed."""
+        rows = self._db.execute(
+            "SELECT DISTINCT digest FROM passages"
+            " WHERE NOT EXISTS (SELECT * FROM vectors WHERE digest = passages.digest AND model = ?)",
+            (model,),
+        )
+        return [key for (key,) in rows]
+
+    def texts(self, digests: list[str]) -> dict[str, str]:
+        rows = self._db.execute(f"SELECT digest, text FROM passages WHERE digest IN {EACH}", (each(digests),))
+        return dict(map(tuple, rows))
+
+    def put(self, model: str, vectors: Mapping[str, "Vector | None"]) -> None:
+        rows = [(key, model, None if vector is None else vector.tobytes()) for key, vector in vectors.items()]
+        self._db.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+
+    def exist(self, project: str, model: str) -> bool:
+        return self._rows(project, model).fetchone() is not None
+
+    def lacking(self, passages: Iterable[int], model: str) -> list[int]:
+        """Those of the passages that have no vector, or none yet."""
+        rows = self._db.execute(
+            f"SELECT id FROM passages WHERE id IN {EACH} AND NOT EXISTS"
+            " (SELECT * FROM vectors WHERE digest = passages.digest AND model = ? AND vector IS NOT NULL)",
+            (each(passages), model),
+        )
+        return [passage for (passage,) in rows]
+
+    def similarities(self, project: str, model: str, vector: "Vector", limit: int) -> dict[int, float]:
+        """The nearest passages, each with its cosine."""
+        matrix = self._matrix(project, model, len(vector))
+        cosines = matrix.rows @ vector
+        return {matrix.passages[row]: float(cosines[row]) for row in cosines.argsort()[::-1][:limit]}
+
+    def _matrix(self, project: str, model: str, width: int) -> _Matrix:
+        import numpy as np
+
+        version = self._db.execute("PRAGMA data_version").fetchone()[0], self._db.total_changes
+        if self._cache.version != version:
+            self._cache.version, self._cache.matrices = version, {}
+        key = each(self._spaces(project)), model
+        if key not in self._cache.matrices:
+            found = self._rows(project, model).fetchall()
+            rows = np.frombuffer(b"".join(row["vector"] for row in found), np.float32).reshape(-1, width)
+            self._cache.matrices[key] = _Matrix([row["id"] for row in found], rows)
+        return self._cache.matrices[key]
+
+    def _rows(self, project: str, model: str) -> sqlite3.Cursor:
+        return self._db.execute(
+            "SELECT id, vector FROM passages JOIN vectors USING (digest)"
+            f" WHERE space IN {EACH} AND model = ? AND vector IS NOT NULL",
+            (each(self._spaces(project)), model),
+        )
