@@ -44,7 +44,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     }
     support = next(iter(by_use.values()))
     uses = [f"{use} in {count(belief.runs(items), 'run')}" for use, items in by_use.items()]
-    uses[0] += f" ({belief.endings(support)})"
+    uses[0] += belief.endings(support)
     text = next((item.detail["text"] for item in reversed(evidence) if item.detail.get("text")), "")
     passages: dict[str, float] = {}
     for item in evidence:
@@ -54,7 +54,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         kind=Kind.ARTIFACT,
         type=Type.SEMANTIC,
         topic=artifact,
-        content=f"`{artifact}`{f' ({text})' if text else ''} was {', and '.join(uses)}.",
+        content=f"`{artifact}`{f' ({text})' if text else ''} was {'; '.join(uses)}.",
         support=support,
         cues=Cues(
             anchors=frozenset({anchors.artifact(artifact), anchors.file_name(artifact)}), passages=passages

@@ -23,10 +23,14 @@ def witnesses(evidence: Iterable[Evidence]) -> int:
 
 
 def endings(evidence: Iterable[Evidence]) -> str:
-    """How the runs behind some evidence ended: "24 succeeded, 7 failed"."""
+    """How some runs ended, as a clause to follow their count: ", of which 24 succeeded and 7 failed"."""
     ends = Counter({item.run: (item.outcome, item.outcome_source.is_grade) for item in evidence}.values())
-    known = [f"{ends[end]} {words}" for end, words in _ENDINGS.items() if ends[end]]
-    return ", ".join(known) or "outcome unknown"
+    known = {words: ends[end] for end, words in _ENDINGS.items() if ends[end]}
+    if not known:
+        return ", outcome unknown"
+    if ends.total() == 1:
+        return f", which {next(iter(known))}"
+    return f", of which {' and '.join(f'{number} {words}' for words, number in known.items())}"
 
 
 def most_common(texts: Iterable[str]) -> str:

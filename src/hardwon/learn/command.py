@@ -3,7 +3,7 @@
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -11,9 +11,9 @@ from hardwon.core.evidence import Candidate, Cues, Evidence, Finding
 from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
 from hardwon.learn.forms import general_form
-from hardwon.learn.recovery import Episode
+from hardwon.learn.recovery import Episode, Fix
 from hardwon.learn.story import Story
-from hardwon.learn.timeline import Act
+from hardwon.learn.timeline import Act, Timeline
 from hardwon.signals import anchors
 from hardwon.signals.errors import Nature
 from hardwon.signals.programs import Role
@@ -41,6 +41,8 @@ class _Try:
     error: str = ""
     """Why it did not work."""
     signature: str = ""
+    was_given_up: bool = False
+    """For another way, which worked."""
     setup: str = ""
     """What it took to make it work."""
 
@@ -56,8 +58,8 @@ def extract(story: Story) -> Iterator[Finding]:
     setups = {episode.end: episode for episode in story.episodes if episode.end and episode.fix}
     seen = set()
     for act in story.timeline.acts:
-        purpose = _purpose(act, story)
-        if purpose and (detail := _read(act, story, faults.get(act), setups.get(act))):
+        purpose = _purpose(act, story.timeline)
+        if purpose and (detail := _read(act, story.timeline.root, faults.get(act), setups.get(act))):
             mark = act.run.id, purpose, detail.launcher, detail.form, detail.error
             if mark not in seen:
                 seen.add(mark)
@@ -95,67 +97,56 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     )
 
 
-def _purpose(act: Act, story: Story) -> Role | None:
+def _purpose(act: Act, timeline: Timeline) -> Role | None:
     call, tally = act.call, act.verdict.tally
     if (
         call is None
         or act.is_own
         or call.tool in COMPILERS
-        or story.timeline.is_scratch(f"{act.folder}/x".removeprefix("./"))
+        or timeline.is_in_scratch_folder(f"{act.folder}/")
     ):
         return None
     if act.role.is_check:
-        return act.role
-    is_runner = (
-        act.role is Role.RUN and tally and tally.ran and not act.source and not TEST_FILE.search(call.tool)
-    )
-    is_alone = sum(other.role is not Role.LOOK for other in story.timeline.step_of(act)) == 1
-    return Role.TEST if is_runner and is_alone else None
+        # Running even a scratch test shows how tests are run.
+        return act.role if act.role is Role.TEST or not timeline.is_experiment(act) else None
+    is_alone = sum(other.role is not Role.LOOK for other in timeline.step_of(act)) == 1
+    return Role.TEST if act.role is Role.RUN and tally and tally.ran and is_alone and not act.source else None
 
 
-def _read(act: Act, story: Story, fault: Episode | None, recovery: Episode | None) -> _Try | None:
-    call, root = act.call, story.timeline.root
+def _read(act: Act, root: str, fault: Episode | None, recovery: Episode | None) -> _Try | None:
+    call = act.call
     assert call is not None
-    form = general_form(act, root)
     if command_risk(" ".join((*call.command.prelude, call.command.text))):
         return None
-    setup = error = signature = ""
-    if act.worked:
-        fix = recovery.fix if recovery else None
-        if (
-            fix
-            and not fix.risk
-            and not fix.needs_second_witness
-            and fix.advice.startswith("run")
-            and "instead" not in fix.advice
-        ):
-            setup = fix.advice.removeprefix("run ")
-    elif fault and _is_wrong_way(fault):
-        error, signature = shorten(fault.error.line, _ERROR_LENGTH), fault.error.signature
-    else:
-        return None
-    plain = general_form(act, root, settings=())
-    return _Try(
-        program=call.program,
+    plain = general_form(act, root, with_settings=False)
+    program = f"{call.launcher[0]} <test file>" if TEST_FILE.search(call.script) else call.program
+    attempt = _Try(
+        program=program,
         launcher=plain.split(" <")[0],
         area=f"{call.toolchain} {act.folder}",
-        form=form,
+        form=general_form(act, root),
         plain_form=plain,
-        error=error,
-        signature=signature,
-        setup=setup,
     )
+    if act.worked:
+        return replace(
+            attempt, setup=recovery.fix.setup if recovery and _is_sound(recovery.fix) and recovery.fix else ""
+        )
+    if fault and _is_wrong_way(fault):
+        error = shorten(fault.error.line, _ERROR_LENGTH)
+        return replace(
+            attempt, error=error, signature=fault.error.signature, was_given_up=fault.fix is not None
+        )
+    return None
+
+
+def _is_sound(fix: Fix | None) -> bool:
+    return fix is not None and not fix.risk and not fix.needs_second_witness
 
 
 def _is_wrong_way(episode: Episode) -> bool:
-    """Whether a failure lay in how the command was run, and not in the code that it checked."""
+    """Whether a failure lay in how the command was run: not in the code, and not in an install still to do."""
     if episode.fix:
-        return (
-            "instead" in episode.fix.advice
-            and not episode.fix.needs_second_witness
-            and not episode.fix.risk
-            or episode.error.nature is Nature.MISSING
-        )
+        return episode.fix.is_other_way and _is_sound(episode.fix)
     return episode.end is None and episode.error.nature is Nature.MISSING
 
 
@@ -219,8 +210,18 @@ def _warnings(cases: Sequence[_Case], ways: Sequence[Sequence[_Case]]) -> list[t
     for failures in _grouped([case for case in cases if case.detail.error], name):
         label = name(failures[0].detail)
         worked = _runs([case for case in cases if not case.detail.error and name(case.detail) == label])
-        if label not in advised and _runs(failures) > max(worked, _USUAL_SHARE * _runs(cases)):
-            warnings.append((label, failures))
+        # A good program may fail only for want of an install, however it is started.
+        is_dead_end = failures[0].detail.program not in good and _runs(failures) > 1 and not worked
+        is_proven = is_dead_end or any(case.detail.was_given_up for case in failures)
+        if is_proven and label not in advised and _runs(failures) > max(worked, _USUAL_SHARE * _runs(cases)):
+            launchers = {case.detail.launcher for case in failures}
+            is_a_program = failures[0].detail.program in launchers
+            warnings.append(
+                (
+                    label if is_a_program else belief.most_common(case.detail.launcher for case in failures),
+                    failures,
+                )
+            )
     return warnings[:_MAX_WARNINGS]
 
 

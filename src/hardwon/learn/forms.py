@@ -2,38 +2,39 @@
 
 import re
 import shlex
-from collections.abc import Iterable
 
 from hardwon.learn.timeline import Act
-from hardwon.signals import toolchains
-from hardwon.signals.programs import Invocation, Role
+from hardwon.signals.programs import Invocation, Role, Word
 from hardwon.signals.text import shorten
+from hardwon.signals.toolchains import TEST_FILE
 
 _MAX_LENGTH = 200
 # Operands that mean the whole project.
 _EVERYTHING = {".", "./...", "..", "tests", "tests/", "test", "test/", "src", "src/", "spec"}
-_PLACEHOLDERS = {Role.TEST: "<tests>", Role.LINT: "<files>"}
 
 
-def general_form(act: Act, root: str, *, settings: Iterable[str] | None = None) -> str:
+def general_form(act: Act, root: str, *, with_settings: bool = True) -> str:
     """`cd core && go test <tests>` for `cd core && go test -v ./adapters/git | tail`."""
     call = act.call
     assert call is not None
     if call.code:
         words = [*call.launcher, "<script>"]
+    elif act.is_own or TEST_FILE.search(call.script):
+        words = [*call.launcher[:-1], "<script>" if act.is_own else "<test file>"]
     else:
-        launcher = [*call.launcher[:-1], "<script>"] if act.is_own else call.launcher
-        kept = call.settings if settings is None else tuple(settings)
-        operands = _operands(call, act.role)
-        if "--" in call.options:
-            words = [*launcher, *call.subcommand, *_around_separator(call, [*kept, *operands])]
-        elif call.tool == "git" or not call.subcommand:
-            words = [*launcher, *call.subcommand, *kept, *operands]
-        else:
-            leading = [option for option in kept if _precedes(call, option, call.subcommand[0])]
-            trailing = [option for option in kept if option not in leading]
-            words = [*launcher, *leading, *call.subcommand, *trailing, *operands]
-    command = " ".join((*call.command.env, *words))
+        words = list(call.launcher)
+    placeholder = _placeholder(call, act.role)
+    for kind, text in call.arguments:
+        if kind is Word.OPERAND and placeholder:
+            words += [] if placeholder in words else [placeholder]
+        elif (
+            kind in (Word.OPERAND, Word.SUBCOMMAND)
+            or not act.role.is_check
+            or (kind is Word.SETTING and with_settings)
+            or text == "--"
+        ):
+            words.append(text)
+    command = " ".join((*call.command.env, *words)).removesuffix(" --")
     return _in_place(" && ".join((*call.command.prelude, command)), act, root)
 
 
@@ -43,37 +44,18 @@ def exact_form(act: Act, root: str) -> str:
     return _in_place(act.call.command.text, act, root)
 
 
-def _operands(call: Invocation, role: Role) -> list[str]:
-    placeholder = _PLACEHOLDERS.get(role)
-    if placeholder is None or set(call.operands) <= _EVERYTHING:
-        return [
-            shlex.quote(operand) if re.search(r"[\s;|&()]", operand) else operand for operand in call.operands
-        ]
-    is_file = role is Role.TEST and all(
-        toolchains.TEST_FILE.search(word.split("::")[0]) for word in call.operands
-    )
-    return ["<test file>" if is_file else placeholder]
-
-
-def _precedes(call: Invocation, option: str, word: str) -> bool:
-    spelled = call.command.spelled
-    first = option.split(" ")[0]
-    return first in spelled and word in spelled and spelled.index(first) < spelled.index(word)
-
-
-def _around_separator(call: Invocation, words: list[str]) -> list[str]:
-    """What came after `--` is meant for another program, and stays after it."""
-    before = [word for word in words if _precedes(call, word, "--")]
-    after = [word for word in words if word not in before]
-    return [*before, "--", *after] if after else before
+def _placeholder(call: Invocation, role: Role) -> str:
+    if not role.is_check or role is Role.BUILD or set(call.operands) <= _EVERYTHING:
+        return ""
+    if role is not Role.TEST:
+        return "<files>"
+    are_files = all(TEST_FILE.search(operand.split("::")[0]) for operand in call.operands)
+    return "<test file>" if are_files else "<tests>"
 
 
 def _in_place(command: str, act: Act, root: str) -> str:
+    if act.folder != ".":
+        return shorten(f"cd {shlex.quote(act.folder)} && {command}", _MAX_LENGTH)
     if root.strip("/"):
-        inside = act.folder == "."
-        command = re.sub(
-            rf"(?<![\w/.-]){re.escape(root.rstrip('/'))}(?![\w.-])", "." if inside else root, command
-        )
-    return shorten(
-        command if act.folder == "." else f"cd {shlex.quote(act.folder)} && {command}", _MAX_LENGTH
-    )
+        command = re.sub(rf"(?<![\w/.-]){re.escape(root.rstrip('/'))}(?![\w.-])", ".", command)
+    return shorten(command, _MAX_LENGTH)

@@ -1,5 +1,6 @@
 """The steps of some runs as one list of acts, with what the agent had written by each."""
 
+import fnmatch
 import posixpath
 import re
 from collections import Counter
@@ -23,6 +24,7 @@ _REPLACEMENT = re.compile(r"""\.replace\(\s*(['"])([^\n]+?)\1,\s*(['"])([^\n]*?)
 _SCRATCH_NAME = re.compile(
     r"(^|[/_.-])(repro\w*|scratch|debug|te?mp|verify|issue\d*|bak|backup|orig|out|log|patch|diff)([/_.-]|$)"
 )
+_BY_PRODUCT = re.compile(r"\.(bak|orig|log|pyc)$|(^|/)(node_modules|site-packages|_build|\.git|\.venv)/")
 _USUAL_ROOT = re.compile(r"/(testbed|app|repo|workspace/[\w.-]+(?=/)|workspace)(?![\w.-])")
 
 
@@ -69,8 +71,12 @@ class Act:
 
     @property
     def _raised_in_tests(self) -> bool:
-        error = self.verdict.error
-        return error is not None and error.nature in (Nature.BUG, Nature.ASSERTION)
+        error, tally = self.verdict.error, self.verdict.tally
+        return (
+            error is not None
+            and error.nature in (Nature.BUG, Nature.ASSERTION)
+            or (tally is not None and tally.errors > 2)
+        )
 
 
 class Timeline:
@@ -106,15 +112,41 @@ class Timeline:
 
     def is_scratch(self, path: str) -> bool:
         """Whether a file is the agent's passing aid, or outside the project, and no part of the work."""
-        if not is_project_path(path):
+        if not is_project_path(path) or self.is_in_scratch_folder(path):
             return True
-        family = [path[: cut.start()] for cut in re.finditer("/|$", path)]
-        if path not in self._created and not any(folder in self._created for folder in family):
-            return path not in self._changed and bool(re.search(r"\.(bak|orig|log|pyc)$", path))
-        if any(member in self._discarded for member in family):
-            return True
+        if path not in self._created:
+            return bool(_BY_PRODUCT.search(path))
         is_loose_script = "/" not in path and path in self._executed and self._has_other_work
-        return is_loose_script or bool(_SCRATCH_NAME.search(path))
+        return (
+            is_loose_script or path in self._discarded or bool(_SCRATCH_NAME.search(posixpath.basename(path)))
+        )
+
+    def is_in_scratch_folder(self, path: str) -> bool:
+        folders = [path[: cut.start()] for cut in re.finditer("/", path)]
+        return path.startswith("/tmp/") or any(
+            folder in self._created and (folder in self._discarded or _SCRATCH_NAME.search(folder))
+            for folder in folders
+        )
+
+    def is_experiment(self, act: Act) -> bool:
+        """Whether an act ran the agent's own code, or worked on its scratch files."""
+        if act.is_own or self.is_in_scratch_folder(f"{act.folder}/"):
+            return True
+        paths = (self.locate(word.split("::")[0], act) for word in (act.call.operands if act.call else ()))
+        return any(
+            self.is_in_scratch_folder(path) or (path in self._created and self.is_scratch(path))
+            for path in paths
+        )
+
+    def is_own_error(self, act: Act) -> bool:
+        """Whether an act's error was raised in a file that the agent had written or changed."""
+        if not (act.error and act.error.files):
+            return act.is_own
+        file = act.error.files[0]
+        path = self.locate(file, act)
+        return file.startswith("<s") or any(
+            own == path or own.endswith(f"/{file}") for own in self.changed_before(act)
+        )
 
     @property
     def _has_other_work(self) -> bool:
@@ -129,9 +161,9 @@ class Timeline:
             folder = locate(call.command.folder if call else "", step.cwd or run.cwd, self.root)
             role = call.role if call else _TOOL_ROLES.get(use_of(step), Role.LOOK)
             act = Act(len(self.acts), run, place, step, verdict, call, role, folder, ())
-            act.took_effect = verdict.state is not State.REFUSED and (
-                bool(call) or verdict.state is not State.FAILED
-            )
+            # A shell step may fail after some of its commands have done their work.
+            is_void = call.command.is_fallback if call else verdict.state is State.FAILED
+            act.took_effect = verdict.state is not State.REFUSED and not is_void
             self.acts.append(act)
             if act.took_effect:
                 self._note_files(act)
@@ -173,6 +205,8 @@ class Timeline:
         path = touch.path
         if touch.verb is Verb.DELETE:
             self._discarded.add(path)
+            if "*" in path:
+                self._discarded.update(fnmatch.filter(self._created, path))
             return touch
         if touch.verb is Verb.READ and re.search(
             rf"{re.escape(posixpath.basename(path))}'?: No such", act.step.observation[:400]
@@ -185,6 +219,10 @@ class Timeline:
             if exists:
                 return touch
             self._created[path] = act.index
+            # `mkdir -p` also makes the folders above, of which only the name tells that they are new.
+            top = path.split("/")[0]
+            if touch.verb is Verb.MAKE_FOLDER and _SCRATCH_NAME.search(top):
+                self._created.setdefault(top, act.index)
         if touch.verb is Verb.WRITE:
             touch = replace(touch, old=self._contents.get(path, ""))
             self._contents[path] = touch.new
@@ -197,6 +235,7 @@ class Timeline:
 def _blame(acts: Sequence[Act]) -> None:
     """Marks the command of a failed step that failed, and those that it kept from running."""
     error = acts[0].verdict.error
+    acts = [act for act in acts if act.took_effect] or acts
     working = [act for act in acts if act.role not in (Role.LOOK, Role.FILE) or act.is_own] or list(acts)
     culprit = next((act for act in (*working, *acts) if error and _is_named(act, error)), None) or working[-1]
     culprit.is_blamed = True

@@ -9,13 +9,12 @@ from hardwon.core.run import Step
 from hardwon.recall.finder import Finder, Match
 from hardwon.signals import anchors
 from hardwon.signals.errors import Error, find_errors, read_error
-from hardwon.signals.programs import invocations
+from hardwon.signals.programs import Role, invocations
 from hardwon.signals.signature import WILDCARD, is_vague, signature
 from hardwon.signals.verdict import timed_out, timeout_error, tool_error
 
 # The scores only order a briefing: what answers the moment, then what prevents errors, then where to look.
-_ERROR, _SIMILAR_ERROR, _COMMAND, _ARTIFACT, _USUAL_PITFALL, _NAMED_FILE = 1.0, 0.95, 0.9, 0.8, 0.7, 0.6
-_COMMAND_ORDER = ["test", "build", "lint"]
+_ERROR, _COMMAND, _ARTIFACT, _USUAL_PITFALL, _NAMED_FILE = 1.0, 0.9, 0.8, 0.7, 0.6
 _MAX_PITFALLS = 3
 _MAX_NAMED_FILES = 3
 # A pitfall that a smaller share of a project's tasks met is left until its error appears.
@@ -29,17 +28,12 @@ _PATH = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
 
 
 def for_error(finder: Finder) -> Iterator[Match]:
-    errors = _errors(finder.query.error, finder.query.command)
-    for error in errors:
-        if records := finder.anchored([anchors.error(error.signature)]):
-            yield from (Match(record, _ERROR) for record in records)
-            return
-    for error in errors:
-        near = finder.store.index.anchored(finder.query.project, anchors.error_words(error.signature))
-        candidates = finder.records(record for record, _ in near.most_common(_MAX_NEAR_ERRORS))
-        if record := next((record for record in candidates if _is_same_error(record, error)), None):
-            yield Match(record, _SIMILAR_ERROR)
-            return
+    pitfalls = _pitfalls(finder)
+    yield from (Match(record, _ERROR) for record in pitfalls)
+    # Where nobody got past an error, it still helps to know the way that does work.
+    if purposes := {record.metadata["purpose"] for record in pitfalls if "fix" not in record.metadata}:
+        commands = [record for record in finder.anchored([anchors.START]) if record.kind is Kind.COMMAND]
+        yield from (Match(record, _COMMAND) for record in commands if record.topic in purposes)
 
 
 def for_command(finder: Finder) -> Iterator[Match]:
@@ -59,7 +53,7 @@ def at_start(finder: Finder) -> Iterator[Match]:
     """What any task of the project should know: its commands, and the pitfalls that many runs meet."""
     records = finder.anchored([anchors.START])
     commands = [record for record in records if record.kind is Kind.COMMAND]
-    for record in sorted(commands, key=lambda record: _COMMAND_ORDER.index(record.topic)):
+    for record in sorted(commands, key=lambda record: Role(record.topic).rank):
         yield Match(record, _COMMAND)
     said = {topic for record in commands for topic in record.metadata["warns_of"]}
     floor = _USUAL_SHARE * finder.store.runs.witnesses(finder.query.project)
@@ -74,7 +68,7 @@ def at_start(finder: Finder) -> Iterator[Match]:
 def named_in_task(finder: Finder) -> Iterator[Match]:
     """The errors and the files that a task itself mentions."""
     task = finder.query.task
-    quoted = [error.signature for error in _errors(task, "")]
+    quoted = [error.signature for error in _errors(task)]
     yield from (Match(record, _USUAL_PITFALL) for record in finder.anchored(map(anchors.error, quoted)))
     paths = set(_PATH.findall(task.replace("\\", "/")))
     files = finder.anchored(map(anchors.file_name, paths))
@@ -83,11 +77,27 @@ def named_in_task(finder: Finder) -> Iterator[Match]:
     yield from (Match(record, _NAMED_FILE) for record in changed[:_MAX_NAMED_FILES])
 
 
-def _errors(text: str, command: str) -> Sequence[Error]:
+def _pitfalls(finder: Finder) -> Sequence[Record]:
+    text, command = finder.query.error, finder.query.command
+    if timed_out(Step(observation=text, error=True)):
+        hung = timeout_error(invocations(command)) if command else None
+        if records := finder.anchored([anchors.error(hung.signature) if hung else anchors.TIMEOUT]):
+            return records[:_MAX_PITFALLS]
+    errors = _errors(text)
+    for error in errors:
+        if records := finder.anchored([anchors.error(error.signature)]):
+            return records
+    for error in errors:
+        near = finder.store.index.anchored(finder.query.project, anchors.error_words(error.signature))
+        candidates = finder.records(record for record, _ in near.most_common(_MAX_NEAR_ERRORS))
+        if records := [record for record in candidates if _is_same_error(record, error)]:
+            return records[:1]
+    return []
+
+
+def _errors(text: str) -> Sequence[Error]:
     text = tool_error(text) or text
     errors = find_errors(text)
-    if command and timed_out(Step(observation=text, error=True)):
-        errors += filter(None, [timeout_error(invocations(command))])
     lines = [line for line in text.splitlines() if line.strip()]
     if len(lines) <= _QUOTED_LINES:
         errors += map(read_error, lines)

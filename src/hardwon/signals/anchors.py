@@ -1,9 +1,8 @@
 """The exact keys under which records are filed and looked up."""
 
-from hardwon.signals.signature import WILDCARD
-
 START = "start"
 """Worth knowing before any task of the project."""
+TIMEOUT = "timeout"
 
 
 def error(signature: str) -> str:
@@ -12,7 +11,15 @@ def error(signature: str) -> str:
 
 def error_words(signature: str) -> frozenset[str]:
     """For finding an error that is quoted only in part."""
-    return frozenset(f"word:{word}" for word in signature.split() if len(word) > 3 and word != WILDCARD)
+    return frozenset(f"word:{word}" for word in signature.split() if len(word) > 3)
+
+
+def for_error(signature: str) -> frozenset[str]:
+    """All that a record about an error is filed under."""
+    return error_words(signature) | {
+        error(signature),
+        *([TIMEOUT] if signature.endswith(" timed out") else []),
+    }
 
 
 def program(name: str) -> str:

@@ -70,13 +70,13 @@ _NATURES = [
         Nature.DENIED,
         _any(
             r"permission denied|not permitted|EACCES|EPERM|access (is )?denied|read-only file system|forbidden",
-            r"unauthori[sz]ed|not authori[sz]ed|insufficient (priv|perm)|externally.managed",
+            r"unauthori[sz]ed|not authori[sz]ed|insufficient (priv|perm)",
         ),
     ),
     (
         Nature.TRANSIENT,
         _any(
-            r"timed? ?out|ETIMEDOUT|ECONNRESET|EAI_AGAIN|connection (reset|closed|aborted)|socket hang up|deadlock",
+            r"timed? ?out|deadline exceeded|ETIMEDOUT|ECONNRESET|EAI_AGAIN|connection (reset|closed|aborted)|socket hang up|deadlock",
             r"temporar|try again|unavailable|bad gateway|rate.?limit|too many requests|is (locked|busy)|\b50[234]\b",
         ),
     ),
@@ -95,7 +95,7 @@ _CERTAIN = [
     for pattern in (
         r"command not found|: not found$|is not recognized as|python[\d.]*(\.exe)?: (No module named|can't open)",
         r"^\s*(E +|Caused by: |Uncaught |Exception in thread \S+ )?[\w.:$]*[a-z](Error|Exception)( \[\w+\])?(: |$)"
-        r"|^E +(assert |\w+(\.\w+)+: )|\(\w*Error\)$",
+        r"|^E {3,}\S|\(\w*Error\)$",
         r"^\S+(:\d+(:\d+)?:|\(\d+,\d+\):|:\d+:\d+ -) (fatal )?error\b|undefined reference to|^\S+\.go:\d+:\d+: "
         r"|ld: (cannot find|library not found)|^\[ERROR\] \S+:\[\d+,\d+\] ",
         r"^\s*(\S+: ){0,2}((Parse|Runtime|Fatal|Usage) )?(?i:error|fatal|panic)(\[\w+\]| [A-Z]*\d+( \(\w+\))?)?"
@@ -107,7 +107,7 @@ _CERTAIN = [
 _LIKELY = _any(
     r"\b(not found|no such|can ?not|can't|could ?not|couldn't|unable to|invalid|unknown|unrecognized|illegal)\b",
     r"\b(denied|refused|missing|required|requires|must|not set|unset|does not|doesn't|unsupported|timed out)\b",
-    r"\b(error|failed|fatal|in use|no matching|out of date|not (a|an|be|running|installed|allowed|defined))\b",
+    r"\b(error|failed|fatal|in use|no matching|exclude all|no \w+ files|out of date|not (a|an|be|running|installed|allowed|defined))\b",
 )
 # Lines that say that something failed, or where to read more, but not what.
 _SUMMARY = _any(
@@ -117,12 +117,16 @@ _SUMMARY = _any(
     r"^(ERROR|FAIL): \w+ \(|^(ERROR|FAILED) \S+\.py|^\W*FAIL(ED|URE)?\b|Failed to import test module|exit(ed with)? (status|code)",
     r"^\[ERROR\] *(->|To see|Re-run|For more|\[Help|Tests run|Failures|Errors|$)|^\s*(warning|note|hint|help|usage)\b",
     r"Warning: |^npm warn|^\[(WARN|INFO)|^\s*at |\b0 (errors|failed)|^found \d+ error|test suite failed",
+    r"^[_=]+ .* [_=]+$|^collected \d+ item|^(DEBUG|INFO)\b|^\s*(raise|throw|warn)\b",
     r"dependency resolver does not|subprocess-exited-with-error|^error: (test|recipe) .*failed|^ERROR: usage",
 )
 _WORTH_READING = re.compile(r"rror|RROR|ERR|xception|not |No |fatal|FATAL|panic|denied|\*\*|go:|^E|undefined")
 _TRACEBACK = re.compile(
     r"^Traceback \(most recent call last\):\n((?:[ \t].*\n|\n)+)([\w.]+(?::.*)?)$", re.MULTILINE
 )
+# Messages that begin on the line after their announcement.
+_HEADING = re.compile(r"^(\S.{0,60}(?i:error|exception|issues|failed)\b[^\n:]{0,40}:)\n+\s*", re.MULTILINE)
+_JEST = re.compile(r"● Test suite failed to run\s+")
 _FRAME = re.compile(r'File "([^"]+)", line \d+')
 _PLACE = re.compile(r"(?<![\w.@/+-])([\w.@/+-]+\.[a-zA-Z]\w{0,5})(?::\[?\d+|\(\d+,)")
 _QUOTED = re.compile(r"(?<!\w)['\"`‘“]([^'\"`’”\s]{2,80})['\"`’”]")
@@ -130,7 +134,7 @@ _CODE_LIKE = re.compile(r"(?<![\w./-])(?:--?[a-zA-Z][\w-]+|[\w@.~/-]*\w[._/]\w[\
 _LABELLED = re.compile(r"([\w.-]{2,}): (?i:no |not |cannot |perm)|: ([\w.-]{2,})$")
 _MAX_LINE = 1000
 # When no line looks like an error, the last line of an output this short is taken to be one.
-_SHORT_OUTPUT = 4
+_SHORT_OUTPUT = 2
 
 
 def find_errors(output: str, *, failed: bool = True) -> list[Error]:
@@ -139,7 +143,9 @@ def find_errors(output: str, *, failed: bool = True) -> list[Error]:
         _error(match[2], files=tuple(reversed(_FRAME.findall(match[1]))))
         for match in reversed(list(_TRACEBACK.finditer(output))[-3:])
     ]
-    lines = [line[:_MAX_LINE].rstrip() for line in output.splitlines()]
+    lines = [
+        line[:_MAX_LINE].rstrip() for line in _HEADING.sub(r"\1 ", _JEST.sub("Error: ", output)).splitlines()
+    ]
     marked = [
         at for at, line in enumerate(lines) if _WORTH_READING.search(line) and not _SUMMARY.search(line)
     ]
@@ -153,6 +159,10 @@ def find_errors(output: str, *, failed: bool = True) -> list[Error]:
         for at in likely[:1] + likely[1:][-1:] or (stated[-1:] if len(stated) <= _SHORT_OUTPUT else []):
             errors.append(_error(lines[at], files=_files_near(lines, at), certain=False))
     return list({error.signature: error for error in reversed(errors) if error.signature}.values())[::-1]
+
+
+def has_complaint(output: str) -> bool:
+    return any(_LIKELY.search(line) and not _SUMMARY.search(line) for line in output.splitlines())
 
 
 def read_error(line: str) -> Error:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 
 from hardwon.core.run import Step
 from hardwon.signals.programs import Invocation, Role
@@ -78,7 +79,7 @@ def command_touches(call: Invocation) -> Iterator[Touch]:
     if tool in _READERS:
         yield from (Touch(Verb.READ, path) for path in operands)
     elif tool in ("sed", "perl") and call.role is Role.FILE and not command.target:
-        yield from _in_place_edits([operand for operand in operands if operand])
+        yield from _in_place_edits(call)
     elif tool in _SCANNERS:
         yield from (Touch(Verb.READ, path) for path in operands[1:] if _FILE_NAME.search(path))
     elif tool in ("patch", "apply_patch") or call.program == "git apply":
@@ -116,14 +117,21 @@ def is_project_path(path: str) -> bool:
     return not re.search(r"^[/~-]|^\.\.?(/|$)|[*?$`{}<>|\n]|^$", path)
 
 
-def _in_place_edits(operands: list[str]) -> Iterator[Touch]:
-    scripts = [word for at, word in enumerate(operands) if at == 0 or _SUBSTITUTION.match(word)]
-    pairs = [(match[2], match[3]) for script in scripts for match in _SUBSTITUTION.finditer(script)]
-    if not pairs and scripts:
-        inserted, deleted = _INSERTION.match(scripts[0]), _DELETION.match(scripts[0])
-        pairs = [(deleted[1] if deleted else "", inserted[1] if inserted else "")]
+def _in_place_edits(call: Invocation) -> Iterator[Touch]:
+    words = call.command.words
+    operands = [operand for operand in call.operands if operand]
+    scripts = [word for flag, word in pairwise(words) if re.fullmatch(r"-[a-zA-Z]*e", flag)] or operands[:1]
+    pairs = [pair for script in scripts for pair in _replacements(script)]
     old, new = ("\n".join(_unescaped(pair[side]) for pair in pairs) for side in (0, 1))
     yield from (Touch(Verb.EDIT, path, old, new) for path in operands if path not in scripts)
+
+
+def _replacements(script: str) -> list[tuple[str, str]]:
+    if inserted := _INSERTION.match(script):
+        return [("", inserted[1])]
+    if deleted := _DELETION.match(script):
+        return [(deleted[1], "")]
+    return [(match[2], match[3]) for match in _SUBSTITUTION.finditer(script)]
 
 
 def _unescaped(pattern: str) -> str:

@@ -2,8 +2,10 @@
 
 import posixpath
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import auto
+from enum import Enum, auto
+from typing import NamedTuple
 
 from hardwon.core.choice import Choice
 from hardwon.signals import toolchains
@@ -11,20 +13,38 @@ from hardwon.signals.shell import Command, parse
 
 
 class Role(Choice):
-    LOOK = auto()
-    """Changes nothing: reads, searches, lists, prints."""
-    FILE = auto()
-    """Creates, edits, moves or deletes files."""
-    SETUP = auto()
-    """Prepares the environment: installs, generates, migrates, starts or stops things."""
     TEST = auto()
     BUILD = auto()
     LINT = auto()
+    FORMAT = auto()
+    SETUP = auto()
+    """Prepares the environment: installs, generates, migrates, starts or stops things."""
+    FILE = auto()
+    """Creates, edits, moves or deletes files."""
+    LOOK = auto()
+    """Changes nothing: reads, searches, lists, prints."""
     RUN = auto()
 
     @property
     def is_check(self) -> bool:
-        return self in (Role.TEST, Role.BUILD, Role.LINT)
+        return self in (Role.TEST, Role.BUILD, Role.LINT, Role.FORMAT)
+
+
+class Word(Enum):
+    SUBCOMMAND = auto()
+    OPERAND = auto()
+    SETTING = auto()
+    """An option that changes what happens."""
+    SELECTION = auto()
+    """An option that picks tests."""
+    INCIDENTAL = auto()
+    """An option that sets how much is printed, or when to stop."""
+
+
+class Argument(NamedTuple):
+    kind: Word
+    text: str
+    """As typed; for an option, with its value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +52,12 @@ class Invocation:
     command: Command
     tool: str
     """The program without its launcher: `pytest`, `npm`, `scripts/ci.sh`."""
-    program: str
-    """The tool with its sub-command: `npm run lint`."""
     launcher: tuple[str, ...]
     """The words up to the tool and including it, as typed."""
+    arguments: tuple[Argument, ...]
     subcommand: tuple[str, ...]
-    options: tuple[str, ...]
-    """Each flag with its value, as typed."""
     operands: tuple[str, ...]
+    """Without their quotes."""
     role: Role
     script: str = ""
     """The file that it runs, where it runs one."""
@@ -47,21 +65,33 @@ class Invocation:
     """The source that it runs, where that is on the command line or in a here-document."""
 
     @property
+    def program(self) -> str:
+        """The tool with its sub-command: `npm run lint`."""
+        return " ".join((self.tool, *self.subcommand))
+
+    @property
     def toolchain(self) -> str:
         """The language family, or "" where the command does not show it."""
         return toolchains.family(self.tool) or toolchains.family(_name(self.launcher[0]))
 
     @property
+    def options(self) -> tuple[str, ...]:
+        return _texts(self.arguments, Word.SETTING, Word.SELECTION, Word.INCIDENTAL)
+
+    @property
     def settings(self) -> tuple[str, ...]:
-        """The options that change what happens, unlike those that pick tests or set how much is printed."""
-        return tuple(option for option in self.options if not toolchains.INCIDENTAL_OPTION.fullmatch(option))
+        return _texts(self.arguments, Word.SETTING)
+
+    @property
+    def selection(self) -> tuple[str, ...]:
+        return _texts(self.arguments, Word.SELECTION)
 
 
 def invocations(script: str) -> list[Invocation]:
-    return [read_command(command) for command in parse(script)]
+    return [_read(command) for command in parse(script)]
 
 
-def read_command(command: Command) -> Invocation:
+def _read(command: Command) -> Invocation:
     words = command.words
     start = _after_launchers(words)
     tool, script, code = _name(words[start]), "", ""
@@ -71,24 +101,30 @@ def read_command(command: Command) -> Invocation:
         script = posixpath.normpath(words[start])
         tool = tool if tool in toolchains.DISPATCHERS else script
 
-    options, operands = ((), ()) if code else _arguments(command, start + 1)
-    subcommand = _subcommand(tool, operands)
+    # A project's own `bin/test` is not the system's `test`.
+    is_plain = not script and tool in toolchains.PLAIN_TOOLS
+    arguments = [] if code else list(_arguments(command, start + 1, tool, is_plain=is_plain))
+    places = [at for at, (argument, _) in enumerate(arguments) if argument.kind is Word.OPERAND]
+    operands = tuple(arguments[at][1] for at in places)
+    subcommand = () if is_plain else _subcommand(posixpath.basename(tool), operands)
+    typed = tuple(
+        argument._replace(kind=Word.SUBCOMMAND) if at in places[: len(subcommand)] else argument
+        for at, (argument, _) in enumerate(arguments)
+    )
+    options = _texts(typed, Word.SETTING, Word.SELECTION, Word.INCIDENTAL)
+    role = _plain_role(command, tool, options) if is_plain else _role(tool, subcommand, options, bool(script))
+    launcher = command.spelled[: start + 1]
     return Invocation(
-        command=command,
-        tool=tool,
-        program=" ".join((tool, *subcommand)),
-        launcher=command.spelled[: start + 1],
-        subcommand=subcommand,
-        options=options,
-        operands=operands[len(subcommand) :],
-        role=_role(command, tool, subcommand, options, is_script=bool(script)),
-        script=script,
-        code=code,
+        command, tool, launcher, typed, subcommand, operands[len(subcommand) :], role, script, code
     )
 
 
+def _texts(arguments: Sequence[Argument], *kinds: Word) -> tuple[str, ...]:
+    return tuple(text for kind, text in arguments if kind in kinds)
+
+
 def _name(word: str) -> str:
-    name = posixpath.basename(word.replace("\\", "/")).removesuffix(".exe")
+    name = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
     return toolchains.ALIASES.get(name) or re.sub(r"^(python|pip|pypy)[\d.]+$", r"\1", name)
 
 
@@ -121,70 +157,89 @@ def _interpreted(command: Command, start: int) -> tuple[int, str, str, str]:
             return start, interpreter, "", ""
         if word in ("-c", "-e", "-p", "--eval", "-r") and following:
             return start, interpreter, "", following
+        if word == "-":
+            break
         if not word.startswith("-"):
             return at, posixpath.normpath(word), posixpath.normpath(word), ""
         at += 2 if word in ("-W", "-X", "--import", "--require", "--loader") else 1
     return start, interpreter, "", command.stdin
 
 
-def _arguments(command: Command, start: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    options, operands = [], []
-    words, at = command.words, start
+def _arguments(command: Command, at: int, tool: str, *, is_plain: bool) -> Iterator[tuple[Argument, str]]:
+    """Each argument, with its first word unquoted."""
+    words = command.words
     while at < len(words):
-        word, size = words[at], 1
-        if word.startswith(("-", "+")) or re.match(r"[A-Z_]+=", word):
-            size += at + 1 < len(words) and _is_value_of(word, words[at + 1], _name(words[start - 1]))
-            options.append(" ".join(command.spelled[at : at + size]))
-        else:
-            operands.append(word)
+        word, size, kind = words[at], 1, Word.OPERAND
+        is_option = word.startswith(("-", "+")) or (tool == "make" and "=" in word)
+        if is_option and at + 1 < len(words):
+            size += words[at + 1].isdigit() or (not is_plain and _takes_value(tool, words[at:]))
+        text = " ".join(command.spelled[at : at + size])
+        if is_option:
+            kinds = (
+                (Word.SELECTION, toolchains.SELECTING_OPTION),
+                (Word.INCIDENTAL, toolchains.INCIDENTAL_OPTION),
+            )
+            kind = next((kind for kind, pattern in kinds if pattern.fullmatch(text)), Word.SETTING)
+        yield Argument(kind, text), word
         at += size
-    return tuple(options), tuple(operands)
 
 
-def _is_value_of(flag: str, word: str, tool: str) -> bool:
-    if word.startswith("-") or "=" in flag or flag == "--":
+def _takes_value(tool: str, words: Sequence[str]) -> bool:
+    flag, following, *rest = words
+    if following.startswith("-") or "=" in flag or flag == "--":
         return False
-    if word.isdigit():
+    if tool in toolchains.TASK_RUNNERS:
+        return flag in toolchains.TASK_RUNNER_VALUE_FLAGS
+    if flag in toolchains.VALUE_FLAGS:
         return True
-    if tool in toolchains.LOOK_TOOLS | toolchains.FILE_TOOLS:
-        return False
-    return flag in toolchains.VALUE_FLAGS
+    # An unknown long flag takes a plain word, if that leaves the command something to work on.
+    is_long = flag.startswith("--") and not toolchains.INCIDENTAL_OPTION.fullmatch(flag)
+    leaves_operand = any(not word.startswith("-") and re.search(r"[./]", word) for word in rest)
+    return is_long and following.isalnum() and leaves_operand and tool not in toolchains.DISPATCHERS
 
 
-def _subcommand(tool: str, operands: tuple[str, ...]) -> tuple[str, ...]:
-    name = posixpath.basename(tool)
-    if not operands or name in toolchains.LOOK_TOOLS | toolchains.FILE_TOOLS:
-        return ()
-    if name in toolchains.TASK_RUNNERS:
+def _subcommand(name: str, operands: tuple[str, ...]) -> tuple[str, ...]:
+    if not operands or name in toolchains.TASK_RUNNERS:
         return operands
     if name in toolchains.DISPATCHERS:
-        return operands[: 2 if operands[0] in toolchains.GROUPS and name != "go" and name != "cargo" else 1]
+        is_group = operands[0] in toolchains.GROUPS and (name, operands[0]) not in (
+            ("go", "run"),
+            ("cargo", "run"),
+        )
+        return operands[: 1 + is_group]
     known = name in toolchains.TEST_TOOLS | toolchains.BUILD_TOOLS | toolchains.LINT_TOOLS
     return (
         operands[:1] if operands[0] in ("test", "build", "lint", "install", "migrate") and not known else ()
     )
 
 
-def _role(
-    command: Command, tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], *, is_script: bool
-) -> Role:
-    name = posixpath.basename(tool)
-    if any(option in ("--help", "--version", "--collect-only", "--dry-run", "--list") for option in options):
-        return Role.LOOK
-    if not is_script and name in toolchains.LOOK_TOOLS | {"perl"}:
-        in_place = name in ("sed", "perl") and any(
-            re.match(r"-\w*i|--in-place", option) for option in options
-        )
-        if in_place or command.target or "-delete" in options:
-            return Role.FILE
-        return Role.RUN if name == "perl" else Role.LOOK
-    if not is_script and name in toolchains.FILE_TOOLS:
+def _plain_role(command: Command, tool: str, options: tuple[str, ...]) -> Role:
+    in_place = tool in ("sed", "perl") and any(re.match(r"-\w*i|--in-place", option) for option in options)
+    if tool in toolchains.FILE_TOOLS or in_place or command.target or "-delete" in options:
         return Role.FILE
-    if not subcommand and "--test" in options:
-        return Role.TEST
+    return Role.RUN if tool == "perl" else Role.LOOK
+
+
+def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_script: bool) -> Role:
+    name = posixpath.basename(tool)
+    is_dry = toolchains.DRY_OPTIONS & set(options) or (name == "make" and "-n" in options)
+    if is_dry or (subcommand and subcommand[-1] in toolchains.LOOK_VERBS):
+        return Role.LOOK
     if name == "git" and subcommand:
         return _git_role(subcommand[0], options)
-    return _named_role(name, subcommand, is_script=is_script)
+    if name in toolchains.SETUP_TOOLS or (
+        name == "cmake" and not any(flag.startswith("--build") for flag in options)
+    ):
+        return Role.SETUP
+    if "--test" in options and not subcommand:
+        return Role.TEST
+    for role, tools in toolchains.TOOLS_BY_ROLE.items():
+        if " ".join((name, *subcommand[-1:])) in tools:
+            return Role(role)
+    if is_script and not subcommand and toolchains.TEST_FILE.search(name):
+        return Role.RUN
+    label = " ".join(subcommand) or (name if is_script else "")
+    return next((Role(role) for role, pattern in toolchains.ROLE_WORDS if pattern.search(label)), Role.RUN)
 
 
 def _git_role(verb: str, options: tuple[str, ...]) -> Role:
@@ -193,22 +248,3 @@ def _git_role(verb: str, options: tuple[str, ...]) -> Role:
     if verb in ("apply", "mv", "rm"):
         return Role.FILE
     return Role.RUN if verb in ("commit", "push", "merge", "rebase", "cherry-pick", "tag") else Role.SETUP
-
-
-def _named_role(name: str, subcommand: tuple[str, ...], *, is_script: bool) -> Role:
-    """The role that a tool's, a target's or a script's name gives away."""
-    if name in toolchains.SETUP_TOOLS and not set(subcommand) & toolchains.LOOK_VERBS:
-        return Role.SETUP
-    if subcommand and subcommand[-1] in toolchains.LOOK_VERBS:
-        return Role.LOOK
-    for role, tools in (
-        (Role.TEST, toolchains.TEST_TOOLS),
-        (Role.LINT, toolchains.LINT_TOOLS),
-        (Role.BUILD, toolchains.BUILD_TOOLS),
-    ):
-        if " ".join((name, *subcommand[-1:])) in tools or (name in tools and not subcommand):
-            return role
-    if is_script and not subcommand and toolchains.TEST_FILE.search(name):
-        return Role.RUN
-    label = " ".join(subcommand) or (name if is_script else "")
-    return next((Role(role) for role, pattern in toolchains.ROLE_WORDS if pattern.search(label)), Role.RUN)

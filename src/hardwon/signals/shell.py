@@ -40,6 +40,8 @@ class Command:
     """It reads the output of the command before it."""
     masked: bool = False
     """Its exit status is lost to a pipe or a later command."""
+    is_fallback: bool = False
+    """It comes after `||`, so it may never have run."""
 
     @property
     def text(self) -> str:
@@ -95,8 +97,10 @@ class _Walk:
                 continue
             first = len(self.commands)
             self.visit(child, masked=masked or (i < last and children[i + 1].type != "&&"), depth=depth + 1)
-            if i and children[i - 1].type in ("|", "|&") and len(self.commands) > first:
-                self.commands[first].piped = True
+            joint = children[i - 1].type if i else ""
+            for at, command in enumerate(self.commands[first:]):
+                command.piped |= joint in ("|", "|&") and at == 0
+                command.is_fallback |= joint == "||"
 
     def _command(self, node: "Node", masked: bool) -> None:
         parts = [part for part in node.children if not part.type.endswith("redirect")]

@@ -9,7 +9,7 @@ WILDCARD = "*"
 # What tools put before a message: their own name, a place in a file, a time, a level, an error code.
 _PREFIX = re.compile(
     r"""^(?:
-        \s+ | E\s{2,} | [>✖✗×❌⨯!]+\s* | \*\*\*\s* | Caused\ by:\s* | Uncaught\s+ | Exception\ in\ thread\ "[^"]*"\s*
+        \s+ | E\s{2,} | INTERNALERROR> | \S+:\d+:in\ \S+:\ | [>✖✗×❌⨯!]+\s* | \*\*\*\s* | Caused\ by:\s* | Uncaught\s+ | Exception\ in\ thread\ "[^"]*"\s*
       | \[?\d{4}[-/]\d\d[-/]\d\d[T\ ][\d:.,]+Z?\]?\s* | \[(?i:error|fatal|err)\]:?\s* | npm\ (?:ERR!|error)\s*
       | (?:\S*/)?-?(?:ba|z|da)?sh(?::\ ?(?:line\ )?\d+)?:\s+ | \(eval\):\d+:\s* | make(?:\[\d+\])?:\s+
       | (?:\S*[/\\])?python[\d.]*(?:\.exe)?:\s+ | \S+:\ (?:line\ )?\d+:\s+

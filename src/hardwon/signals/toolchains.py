@@ -49,6 +49,7 @@ LOOK_TOOLS = _words("""
 FILE_TOOLS = _words(
     "mkdir touch cp mv ln rm rmdir unlink tee patch apply_patch chmod chown truncate dos2unix"
 )
+PLAIN_TOOLS = LOOK_TOOLS | FILE_TOOLS | {"perl"}
 SETUP_TOOLS = _words("""
     export source . unset ulimit venv virtualenv pip pipx apt apt-get apk yum dnf pacman brew conda mamba gem
     rustup nvm pyenv asdf corepack service systemctl createdb dropdb pg_ctl pg_ctlcluster redis-server kill pkill
@@ -64,10 +65,15 @@ BUILD_TOOLS = COMPILERS | _words("""
     msbuild sphinx-build cargo+check mvn+install mvn+package
 """)
 LINT_TOOLS = _words("""
-    ruff flake8 pylint mypy pyright black isort eslint prettier biome stylelint gofmt golangci-lint staticcheck
-    rubocop shellcheck swiftlint ktlint clang-tidy clang-format pre-commit phpstan ruff+check ruff+format
-    golangci-lint+run pre-commit+run
+    ruff flake8 pylint mypy pyright eslint biome stylelint golangci-lint staticcheck rubocop shellcheck swiftlint
+    ktlint clang-tidy pre-commit phpstan ruff+check golangci-lint+run pre-commit+run
 """)
+TOOLS_BY_ROLE = {
+    "test": TEST_TOOLS,
+    "lint": LINT_TOOLS,
+    "format": _words("black isort prettier gofmt goimports rustfmt clang-format"),
+    "build": BUILD_TOOLS,
+}
 SQL_TOOLS = _words("psql sqlite3 mysql mariadb duckdb sqlcmd clickhouse-client bq snowsql")
 
 # Tools whose every operand names a task, and tools whose first operand names a sub-command.
@@ -90,14 +96,16 @@ VALUE_FLAGS = _words("""
     --tests --grep --ignore --deselect --rootdir --reporter --tb --env --port --host --profile --build --test-dir
     --testPathPattern --testNamePattern --message --title --body
 """)
+TASK_RUNNER_VALUE_FLAGS = _words("-C -f -pl -p -P -s -x --tests --file --projects --directory")
+DRY_OPTIONS = _words("--help --version --collect-only --dry-run --list")
+SELECTING_OPTION = re.compile(r"(-k|-t|-run|--grep|--tests|--test(Name|Path)Pattern|-Dtest)[= ].*", re.DOTALL)
 INCIDENTAL_OPTION = re.compile(
     r"""
-    -[vqxs]+(\ \d)? | -r[a-zA-Z]{1,3} | -- | -count[= ]1
+    -[vqxs]+(\ \d)? | -r[a-zA-Z]{1,3} | -- | -count[=\ ]1
     | --(verbos\w+|quiet|silent|(no-)?colou?r|tb|reporter|nocapture|capture|failfast|maxfail|exitfirst|no-header
-        |disable-warnings|durations|pdb|lf|batch-mode|console|info|stacktrace)([= ].*)?
-    | (-k|-t|-run|--grep|--tests|--test(Name|Path)Pattern|-Dtest)[= ].*
+        |disable-warnings|durations|pdb|lf|console|info|stacktrace|output-on-failure)([=\ ].*)?
     """,
-    re.VERBOSE | re.DOTALL,
+    re.VERBOSE,
 )
 
 TEST_FILE = re.compile(r"(^|/)(test_[^/]+|tests\.py|[^/]+(_test|_spec|\.test|\.spec|Tests?)\.\w+)$")
@@ -105,7 +113,8 @@ ROLE_WORDS = [
     (role, re.compile(rf"(?<![a-z])({words})(?![a-z])", re.IGNORECASE))
     for role, words in (
         ("test", r"(run)?(unit|integration|doc)?tests?|specs?|e2e"),
-        ("lint", r"lint|clippy|vet|fmt|format|typecheck|type-check|check|checkstyle|credo"),
+        ("format", r"fmt|format"),
+        ("lint", r"lint|clippy|vet|typecheck|type-check|check|checkstyle|credo"),
         ("build", r"build|compile|assemble|bundle|all"),
         (
             "setup",

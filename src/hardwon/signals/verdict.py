@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from hardwon.core.run import Step
-from hardwon.signals.errors import REFUSAL, Error, Nature, find_errors, read_error
+from hardwon.signals.errors import REFUSAL, Error, Nature, find_errors, has_complaint, read_error
 from hardwon.signals.programs import Invocation, Role
 from hardwon.signals.tally import Tally, read_tally
 from hardwon.signals.tools import Use, use_of
@@ -39,6 +39,7 @@ _BAD_OPTION = re.compile(r"(illegal|invalid|unrecognized|unknown) (option|flag)|
 _TOOL_ERROR = re.compile(r"\W{0,3}(\w*(error|exception)|failed|fatal|traceback)\b(?!s)", re.IGNORECASE)
 # A refusal is the whole answer. In a long output the same words are more likely a file's or a test's.
 _REFUSAL_LENGTH = 600
+_COMPLAINT_LINES = 5
 
 
 def judge(step: Step, calls: Sequence[Invocation]) -> Verdict:
@@ -82,7 +83,11 @@ def _judge_shell(step: Step, calls: Sequence[Invocation]) -> Verdict:
     tally = read_tally(step.observation)
     if tally and tally.is_green and not flagged:
         return Verdict(State.PASSED, tally=tally)
-    failed = flagged or bool(tally and (tally.failed or tally.errors))
+    failed = (
+        flagged
+        or bool(tally and (tally.failed or tally.errors))
+        or (not tally and _owes_tally(step, working))
+    )
     errors = find_errors(step.observation, failed=failed)
     if step.exit_code == 0 and not failed and not any(call.command.masked for call in working):
         # The exit code is the program's own, and only a crash that it printed outweighs it.
@@ -91,6 +96,14 @@ def _judge_shell(step: Step, calls: Sequence[Invocation]) -> Verdict:
         return Verdict(State.FAILED, errors, tally)
     silent = step.exit_code is None and not step.observation
     return Verdict(State.UNKNOWN if silent else State.PASSED, tally=tally)
+
+
+def _owes_tally(step: Step, working: Sequence[Invocation]) -> bool:
+    """Whether a test runner, its exit code unseen, stopped with a short complaint where its totals should be."""
+    runner = working[-1]
+    is_unseen = runner.command.masked or step.exit_code is None
+    is_short = step.observation.count("\n") < _COMPLAINT_LINES
+    return runner.role is Role.TEST and is_unseen and is_short and has_complaint(step.observation)
 
 
 def _judge_look(step: Step, calls: Sequence[Invocation], flagged: bool) -> Verdict:

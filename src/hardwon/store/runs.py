@@ -36,7 +36,7 @@ class Runs(Part):
             "task": run.task[:TASK_LENGTH],
             "outcome": run.outcome,
             "outcome_source": run.outcome_source,
-            "environment": run.environment,
+            "environment": run.environment or run.cwd,
             "started": to_text(run.started),
             "log": log,
         }

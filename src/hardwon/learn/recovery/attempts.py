@@ -3,7 +3,7 @@
 import posixpath
 import re
 from difflib import SequenceMatcher
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from hardwon.learn.timeline import Act
 from hardwon.signals.errors import Error, Nature
@@ -15,13 +15,15 @@ _SAME_CODE = 0.6
 _SHORTEST_TYPO = 4
 
 
-class Attempt(Enum):
+class Attempt(IntEnum):
+    """The closest first."""
+
     SAME = auto()
     """The same command."""
-    OTHER_TARGET = auto()
-    """The same command on something else."""
     VARIANT = auto()
     """The same program, with other flags, variables, folder or launcher."""
+    OTHER_TARGET = auto()
+    """The same command on something else."""
     ALTERNATIVE = auto()
     """Another program for the same purpose."""
     RELATED = auto()
@@ -32,65 +34,80 @@ def compare(failed: Act, later: Act, error: Error) -> Attempt | None:
     old, new = failed.call, later.call
     if old is None or new is None or (later.role in (Role.LOOK, Role.FILE) and failed.role is not later.role):
         return None
-    if _is_same_program(failed, later, old, new):
-        same_target = _targets(failed, old) == _targets(later, new)
+    if _is_same_program(old, new):
+        same_target = _targets(old) == _targets(new)
         if _way(failed, old) == _way(later, new):
             return Attempt.SAME if same_target else Attempt.OTHER_TARGET
-        shares_target = same_target or bool(_names(old) & _names(new))
-        if shares_target or is_about_command(error, old) or _failed_to_start(failed, error):
-            return Attempt.VARIANT
-        return Attempt.RELATED
-    if _is_alternative(failed, later, old, new, error):
+        if failed.role is Role.TEST and failed.worked:
+            return Attempt.VARIANT if same_target else Attempt.RELATED
+        is_same_work = same_target or _names(old) & _names(new) or _failed_to_start(failed, error)
+        return Attempt.VARIANT if is_same_work or is_about_command(error, failed) else Attempt.RELATED
+    if not (failed.is_own or later.is_own) and _is_alternative(failed, later, error):
         return Attempt.ALTERNATIVE
     works = later.role is not Role.SETUP and failed.role is not Role.LOOK
     return Attempt.RELATED if works and old.toolchain and old.toolchain == new.toolchain else None
 
 
-def is_about_command(error: Error, call: Invocation) -> bool:
+def is_about_command(error: Error, act: Act) -> bool:
     """Whether an error faults the program, sub-command or flag that was typed, not what it worked on."""
+    call = act.call
+    if call is None:
+        return False
     typed = (
         call.tool,
         call.launcher[0],
         *call.subcommand,
         *(re.split("[ =]", flag)[0] for flag in call.options),
     )
-    return bool({word.lower().lstrip("-") for word in typed} & {name.lstrip("-") for name in error.subjects})
+    faulted = {name.lstrip("-").removesuffix(".__main__") for name in error.subjects}
+    return bool({word.lower().lstrip("-") for word in typed} & faulted)
 
 
-def names_operand(error: Error, call: Invocation) -> bool:
-    line = error.line.lower()
-    return any(len(name) > 2 and name.lower() in line for name in (*call.operands, *_names(call)))
+def names_operand(error: Error, act: Act) -> bool:
+    names = (*act.call.operands, *_names(act.call)) if act.call else ()
+    return any(len(name) > 2 and name.lower() in error.line.lower() for name in names)
+
+
+def new_words(failed: Act, later: Act) -> set[str]:
+    """What a later command has and the failed one had not."""
+    old, new = (
+        {f"cd {act.folder}", *act.call.command.prelude, *act.call.command.env, *act.call.command.spelled}
+        if act.call
+        else set()
+        for act in (failed, later)
+    )
+    return new - old
 
 
 def is_typo(failed: Act, later: Act, error: Error) -> bool:
     """Whether the later command only respells a word that the error faults."""
-    old, new = (set(re.findall(r"[\w.-]+", act.step.action.lower())) for act in (failed, later))
-    faulted = [word for word in old - new if word.strip("-") in error.line.lower()]
-    return any(is_misspelling(wrong, right) for wrong in faulted for right in new - old)
+    old, new, said = (_words(text) for text in (failed.step.action, later.step.action, error.line))
+    return any(is_misspelling(wrong, right) for wrong in (old - new) & said for right in new - old)
 
 
 def is_misspelling(wrong: str, right: str) -> bool:
     """One letter added, dropped, changed or swapped. A plural, a digit or a separator is another name."""
-    if wrong == right or max(len(wrong), len(right)) < _SHORTEST_TYPO - (sorted(wrong) == sorted(right)):
-        return False
     start = len(posixpath.commonprefix([wrong, right]))
     end = len(posixpath.commonprefix([wrong[start:][::-1], right[start:][::-1]]))
     old, new = wrong[start : len(wrong) - end], right[start : len(right) - end]
     if len(old) == 2 and old == new[::-1]:
         return True
-    return len(old) <= 1 and len(new) <= 1 and (old + new).isalpha() and not (old + new == "s" and end == 0)
+    is_one_letter = len(old) <= 1 and len(new) <= 1 and (old + new).isalpha()
+    is_affix = (old + new == "s" and end == 0) or (start == 0 and not old)
+    return is_one_letter and not is_affix and max(len(wrong), len(right)) >= _SHORTEST_TYPO
 
 
-def _is_same_program(failed: Act, later: Act, old: Invocation, new: Invocation) -> bool:
+def _words(text: str) -> set[str]:
+    return {word.strip(".-") for word in re.findall(r"[\w.-]+", text.lower())}
+
+
+def _is_same_program(old: Invocation, new: Invocation) -> bool:
     if old.code or new.code:
-        return old.tool == new.tool and _is_alike(old.code, new.code)
+        likeness = SequenceMatcher(None, old.code.splitlines(), new.code.splitlines())
+        return old.tool == new.tool and likeness.quick_ratio() >= _SAME_CODE
     if old.script and new.script:
         return posixpath.basename(old.program) == posixpath.basename(new.program)
     return old.program == new.program
-
-
-def _is_alike(old: str, new: str) -> bool:
-    return old == new or SequenceMatcher(None, old.splitlines(), new.splitlines()).ratio() >= _SAME_CODE
 
 
 def _way(act: Act, call: Invocation) -> tuple[object, ...]:
@@ -98,10 +115,8 @@ def _way(act: Act, call: Invocation) -> tuple[object, ...]:
     return launcher, frozenset(call.settings), call.command.env, call.command.prelude, act.folder
 
 
-def _targets(act: Act, call: Invocation) -> tuple[object, ...]:
-    selection = [option for option in call.options if " " in option and option not in call.settings]
-    stdin = "" if call.code else call.command.stdin
-    return call.operands, stdin, selection if act.role is Role.TEST else ()
+def _targets(call: Invocation) -> tuple[object, ...]:
+    return call.operands, call.selection, "" if call.code else call.command.stdin
 
 
 def _names(call: Invocation) -> set[str]:
@@ -114,27 +129,32 @@ def _names(call: Invocation) -> set[str]:
 
 def _failed_to_start(failed: Act, error: Error) -> bool:
     """Whether a test run broke before it came to any one test, so that its target does not matter."""
-    return failed.role is Role.TEST and not failed.worked and error.nature not in (Nature.BUG, Nature.SYNTAX)
+    in_code = error.nature in (Nature.BUG, Nature.SYNTAX) or (
+        len(error.files) == 1 and error.nature is Nature.OTHER
+    )
+    return (
+        failed.role is Role.TEST
+        and not failed.worked
+        and not in_code
+        and error.nature is not Nature.TRANSIENT
+    )
 
 
-def _is_alternative(failed: Act, later: Act, old: Invocation, new: Invocation, error: Error) -> bool:
-    if failed.is_own or later.is_own:
-        return False
-    about_command = is_about_command(error, old)
+def _is_alternative(failed: Act, later: Act, error: Error) -> bool:
+    old, new = failed.call, later.call
+    assert old is not None and new is not None
+    about_command = is_about_command(error, failed)
     compatible = not old.toolchain or not new.toolchain or old.toolchain == new.toolchain
-    if failed.role.is_check:
+    if failed.role is Role.TEST:
         tally = later.verdict.tally
-        same_purpose = later.role is failed.role or (failed.role is Role.TEST and bool(tally and tally.ran))
-        is_tool_at_fault = about_command or (failed.role is not Role.LINT and not error.files)
-        return (
-            same_purpose
-            and (compatible or about_command and not error.nature is Nature.MISSING)
-            and (is_tool_at_fault or _failed_to_start(failed, error))
-        )
+        runs_tests = later.role is Role.TEST or bool(tally and tally.ran and not later.source)
+        return runs_tests and compatible and (about_command or _failed_to_start(failed, error))
+    if failed.role.is_check:
+        has_no_finding = failed.role is Role.BUILD and not error.files
+        return later.role is failed.role and compatible and (about_command or has_no_finding)
     if error.nature is Nature.MISSING and about_command:
-        given = {*old.subcommand, *old.operands}
-        is_respelled = is_misspelling(old.tool, new.tool)
-        return is_respelled or (later.role is failed.role and bool(given & {*new.subcommand, *new.operands}))
+        is_shared = bool({*old.subcommand, *old.operands} & {*new.subcommand, *new.operands})
+        return is_misspelling(old.tool, new.tool) or (is_shared and later.role in (failed.role, Role.SETUP))
     same_work = later.role is failed.role and old.operands == new.operands
     if old.tool == new.tool:
         return same_work and (about_command or (failed.role is Role.SETUP and bool(old.toolchain)))

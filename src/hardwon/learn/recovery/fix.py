@@ -11,15 +11,29 @@ class Fix:
     """An imperative clause: "run `npm ci`"."""
     risk: str = ""
     """Why a person should approve it first."""
+    setup: str = ""
+    """The commands that it runs beforehand."""
+    is_other_way: bool = False
+    """It gives up the command that failed."""
     is_local: bool = False
     """An install or a path, which may not hold in another environment."""
     needs_second_witness: bool = False
     """One run cannot tell it from a slip, or from the task itself."""
-    lines: tuple[str, ...] = ()
-    """For an edit of the agent's own script: the lines that it added. Those that witnesses share are advice."""
     artifacts: tuple[str, ...] = ()
     values: tuple[str, ...] = ()
     """Words of the error that will be different next time."""
 
+    def then(self, other: "Fix") -> "Fix":
+        return Fix(
+            key=f"{self.key}+{other.key}",
+            advice=f"{self.advice}, then {other.advice}",
+            risk=self.risk or other.risk,
+            setup=self.setup or other.setup,
+            is_other_way=self.is_other_way or other.is_other_way,
+            is_local=self.is_local or other.is_local,
+            needs_second_witness=self.needs_second_witness or other.needs_second_witness,
+            artifacts=self.artifacts + other.artifacts,
+        )
 
-FLAKY = Fix(key="flaky", advice="retry it unchanged; it is flaky")
+
+FLAKY = Fix(key="flaky", advice="retry it unchanged, as it is flaky")

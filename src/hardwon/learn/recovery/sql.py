@@ -14,7 +14,7 @@ _STATEMENT = re.compile(
     r"\b(select|with|insert|update|delete)\b.*\b(from|into|set)\b.*", re.IGNORECASE | re.DOTALL
 )
 # A literal is one token, and is never repeated in advice.
-_TOKEN = re.compile(r"'(?:[^']|'')*'|\w+|[^\w\s]")
+_TOKEN = re.compile(r"'(?:[^']|'')*'|\w+(?:\.\w+)*|[^\w\s]")
 # Queries less alike than this ask different questions.
 _SAME_QUERY = 0.5
 _MAX_TOKENS = 12
@@ -36,6 +36,10 @@ def query_of(act: Act) -> str:
     return next((match[0] for text in texts if (match := _STATEMENT.search(text))), "")
 
 
+def literals_in(query: str) -> list[str]:
+    return [token[1:-1] for token in _TOKEN.findall(query) if token[0] == "'" and len(token) > 2]
+
+
 def is_same_question(old: str, new: str) -> bool:
     return SequenceMatcher(None, _tokens(old.lower()), _tokens(new.lower())).ratio() >= _SAME_QUERY
 
@@ -49,7 +53,7 @@ def query_fix(old: str, new: str, error: Error) -> Fix | None:
     )
     for change, start, end, new_start, new_end in matcher.get_opcodes():
         wrong, right = before[start:end], after[new_start:new_end]
-        named = [token for token in wrong if token.lower() in faulted]
+        named = [token for token in wrong if token.lower().rsplit(".", 1)[-1] in faulted]
         if change != "replace" or not named or len(wrong) > _MAX_TOKENS or len(right) > _MAX_TOKENS:
             continue
         if is_misspelling(named[0].lower(), right[0].lower()):

@@ -1,0 +1,113 @@
+"""Changes put into words."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from hardwon.learn.forms import exact_form, general_form
+from hardwon.learn.recovery.changes import Edit, mentions
+from hardwon.learn.recovery.fix import Fix
+from hardwon.learn.timeline import Act
+from hardwon.signals.errors import Error
+from hardwon.signals.files import Verb
+from hardwon.signals.risk import command_risk, edit_risk
+from hardwon.signals.text import shorten
+
+_LOCAL = re.compile(r"\b(install|add|ci|sync|get|activate|source|use|venv)\b|PATH=|_HOME=|(?<![\w.])[/~]\w")
+_SHOWN_LINES = 3
+_LINE_LENGTH = 110
+
+
+def to_run(operations: Sequence[Act], error: Error, root: str) -> Fix:
+    commands = list(dict.fromkeys(exact_form(act, root) for act in operations))
+    folders = {act.folder for act in operations}
+    if len(folders) == 1 and folders != {"."}:
+        commands[1:] = [command.split(" && ", 1)[1] for command in commands[1:]]
+    elif len(commands) > 1:
+        commands = [f"({command})" if command.startswith("cd ") else command for command in commands]
+    script = " && ".join(commands)
+    return Fix(
+        key="+".join(dict.fromkeys(_gist(act, error) for act in operations)),
+        advice=f"run `{script}`",
+        risk=command_risk("\n".join(map(_typed, operations))),
+        setup=script,
+        is_local=bool(_LOCAL.search(script)),
+    )
+
+
+def to_run_instead(attempt: Act, faulted: Act, root: str) -> Fix:
+    new, old = attempt.call, faulted.call
+    assert new is not None and old is not None
+    how = [word.split("=")[0] for word in (*new.command.env, *new.command.prelude)]
+    if new.program == old.program:
+        how += set(new.settings) - set(old.settings)
+    program = new.launcher[0] if attempt.is_own else posixpath.basename(new.program)
+    hides_failure = "||" in attempt.step.action and "||" not in faulted.step.action
+    starts = (*new.command.prelude, *new.command.env, *new.launcher, *old.launcher)
+    return Fix(
+        key=" ".join(("use", program, *sorted(how), attempt.folder)),
+        advice=f"run `{general_form(attempt, root)}` instead",
+        risk=command_risk(attempt.step.action if hides_failure else _typed(attempt)),
+        is_other_way=True,
+        is_local=bool(_LOCAL.search(" ".join(starts))),
+    )
+
+
+def to_edit(edits: Sequence[Edit], error: Error) -> Fix:
+    """With the lines that mattered."""
+    paths = list(dict.fromkeys(edit.path for edit in edits))
+    changes: dict[str, list[str]] = {}
+    for path in paths:
+        changes.setdefault(_change([edit for edit in edits if edit.path == path], error), []).append(
+            f"`{path}`"
+        )
+    verb = "create" if all(edit.is_new_file for edit in edits) else "edit"
+    return Fix(
+        key=f"{verb} {min(paths)}",
+        advice="; ".join(f"{verb} {' and '.join(files)}{change}" for change, files in changes.items()),
+        risk=edit_risk(
+            (line for edit in edits for line in edit.removed), (line for edit in edits for line in edit.added)
+        ),
+        artifacts=tuple(paths),
+    )
+
+
+def _change(edits: Sequence[Edit], error: Error) -> str:
+    old = _telling([line for edit in edits for line in edit.removed], error)
+    new = _telling(
+        [line for edit in edits for line in edit.added if not edit.is_rewrite or mentions(line, error)], error
+    )
+    if new and edits[0].is_new_file:
+        return f" with {new}"
+    if old and new:
+        return f": replace {old} with {new}"
+    return f": add {new}" if new else f": remove {old}" if old else ""
+
+
+def _telling(lines: Sequence[str], error: Error) -> str:
+    """A few lines, by preference those that name what the error is about."""
+    worded = [line for line in dict.fromkeys(lines) if re.search(r"\w", line)]
+    chosen = (
+        worded
+        if len(worded) <= _SHOWN_LINES
+        else [line for line in worded if mentions(line, error)] or worded
+    )
+    shown = " ".join(f"`{shorten(line, _LINE_LENGTH)}`" for line in chosen[:_SHOWN_LINES])
+    return f"{shown} …" if len(chosen) > _SHOWN_LINES else shown
+
+
+def _typed(act: Act) -> str:
+    """All that the risk of a command may lie in, the pipe that feeds it included."""
+    assert act.call is not None
+    command = act.call.command
+    return act.step.action if command.piped else "\n".join((*command.prelude, command.text, command.stdin))
+
+
+def _gist(act: Act, error: Error) -> str:
+    call = act.call
+    assert call is not None
+    if any(touch.verb in (Verb.WRITE, Verb.MAKE_FOLDER) for touch in act.touches) and call.tool != "cp":
+        return "create"
+    if call.subcommand and any(mentions(operand, error) for operand in call.operands):
+        return call.program
+    return " ".join((call.program, *call.settings, *call.operands))

@@ -1,0 +1,171 @@
+"""The facts about what happened between a failure and a later attempt."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from hardwon.learn.recovery.changes import Edit, edits_of, is_operation, is_revert, mentions
+from hardwon.learn.timeline import Act, Timeline
+from hardwon.signals.errors import Error, Nature
+from hardwon.signals.files import Verb
+from hardwon.signals.programs import Role
+from hardwon.signals.signature import is_about_absence
+from hardwon.signals.toolchains import TEST_FILE
+
+_DEFINED_NAME = re.compile(r"\W*(?:case )?([A-Z]\w+)\s*(?:[=,(]|$)")
+# Shorter names turn up inside other packages' names by chance.
+_TELLING_NAME = 4
+
+
+class Gap:
+    def __init__(self, timeline: Timeline, error: Error, failures: Sequence[Act], attempt: Act) -> None:
+        self.timeline, self.error, self.attempt = timeline, error, attempt
+        self.first, self.failed = failures[0], failures[-1]
+        # What came before the last failure did not help.
+        self.acts = [act for act in timeline.acts[self.failed.index + 1 : attempt.index] if act.took_effect]
+        self.operations = [act for act in self.acts if is_operation(act, timeline)]
+        self.edits = [edit for edit in self._edits(self.failed) if self._may_matter(edit)]
+
+    @property
+    def aimed_operations(self) -> list[Act]:
+        """Those that name what the error is about."""
+        return [act for act in self.operations if self._is_aimed(act, self.error)]
+
+    @property
+    def aimed_edits(self) -> list[Edit]:
+        """The same for edits, since the first failure: an error may have to be mended in several places."""
+        return [
+            edit
+            for edit in self._edits(self.first)
+            if edit.mentions(self.error) and not self.is_own(edit.path)
+        ]
+
+    @property
+    def free_operations(self) -> list[Act]:
+        """Those that were no reply to another error, and no tidying of the agent's own files."""
+        others = [act.error for act in self.acts if act.error]
+        return [
+            act
+            for act in self.operations
+            if not any(self._is_aimed(act, error) for error in others)
+            and not (
+                act.role is Role.FILE
+                and all(self._is_passing(touch.path, act) for touch in act.touches)
+                and act.touches
+            )
+            and not (act.role is Role.FORMAT and self.failed.role not in (Role.LINT, Role.FORMAT, Role.RUN))
+        ]
+
+    @property
+    def is_quiet(self) -> bool:
+        """Nothing at all was done that could have mattered."""
+        busy = any(act.is_own or act.role is Role.FILE for act in self.acts)
+        return not (self.edits or self.free_operations or (busy and self.timeline.is_experiment(self.failed)))
+
+    @property
+    def has_reverted(self) -> bool:
+        """The agent undid its edits, which ends any error that they caused."""
+        is_about_git = self.failed.call is not None and self.failed.call.tool == "git"
+        return not is_about_git and any(map(is_revert, self.operations))
+
+    @property
+    def earlier_changes(self) -> set[str]:
+        """The project's files that the agent had changed before it failed."""
+        return {
+            path for path in self.timeline.changed_before(self.first) if not self.timeline.is_scratch(path)
+        }
+
+    @property
+    def is_the_task(self) -> bool:
+        """The user asked for this very error to be mended in the code."""
+        task = " ".join(self.first.run.task.lower().split())
+        message = self.error.line.lower().split(": ", 1)[-1]
+        if len(message.split()) > 2 and message[:60] in task:
+            return True
+        sources = [posixpath.basename(edit.path).lower() for edit in self.edits if not edit.is_config]
+        is_named = mentions(task, self.error) or any(name in task for name in sources)
+        return bool(sources) and is_named and not self.earlier_changes
+
+    @property
+    def new_names(self) -> tuple[str, ...]:
+        """The names in the error that the agent had just brought into the code."""
+        edits = (
+            edit for act in self.timeline.acts[: self.first.index] for edit in edits_of(act, self.timeline)
+        )
+        lines = (line for edit in edits if not TEST_FILE.search(edit.path) for line in edit.added)
+        defined = {match[1] for line in lines if (match := _DEFINED_NAME.match(line))}
+        return tuple(name for name in sorted(defined) if re.search(rf"(?<=.)\b{name}\b", self.error.line))
+
+    def is_own(self, path: str) -> bool:
+        return self.timeline.is_scratch(path) or self.timeline.created_before(path, self.first)
+
+    def supplies(self, path: str, error: Error) -> bool:
+        """Whether a path is the thing whose absence an error reports."""
+        spellings = {f"/{path}", f"/{posixpath.splitext(path)[0]}", f"/{path}".removesuffix("/__init__.py")}
+        names = {subject.rstrip("/").rsplit("/", 1)[-1] for subject in error.subjects}
+        names |= {name.replace(".", "/") for name in names}
+        is_it = any(spelling.lower().endswith(f"/{name}") for spelling in spellings for name in names)
+        return is_it and is_about_absence(error.line)
+
+    def _edits(self, since: Act) -> list[Edit]:
+        acts = self.timeline.acts[since.index + 1 : self.attempt.index]
+        return [edit for act in acts for edit in edits_of(act, self.timeline)]
+
+    def _may_matter(self, edit: Edit) -> bool:
+        if self.timeline.is_scratch(edit.path):
+            return self.timeline.is_experiment(self.failed) or self.supplies(edit.path, self.error)
+        # Code cannot mend the network, but it can mend a test that hangs.
+        return (
+            self.error.nature is not Nature.TRANSIENT or edit.is_config or self.failed.role is not Role.SETUP
+        )
+
+    def _is_passing(self, path: str, act: Act) -> bool:
+        is_backup = bool(re.search(r"\.(bak|backup|orig)$", path))
+        return (
+            is_backup or self.timeline.created_before(path, act) or self.timeline.is_in_scratch_folder(path)
+        )
+
+    def _is_aimed(self, act: Act, error: Error) -> bool:
+        call, failed = act.call, self.failed.call
+        assert call is not None
+        if act.role is Role.FILE:
+            return self._is_aimed_at_file(act, error)
+        if is_revert(act) or (failed and call.program == failed.program and call.operands == failed.operands):
+            return False
+        if (call.subcommand or call.script) and f"{call.program}" in self.failed.step.observation:
+            return (
+                error is self.error
+                and not (failed and call.program == failed.program)
+                and self._is_suggested(act)
+            )
+        operands = " ".join(call.operands or call.command.words[1:]).lower()
+        is_package = error.nature is Nature.MISSING and any(
+            len(name) >= _TELLING_NAME and name in operands for name in error.subjects
+        )
+        return act.role is Role.SETUP and (is_package or mentions(operands, error))
+
+    def _is_suggested(self, act: Act) -> bool:
+        """The failed step's own output said to run this."""
+        assert act.call is not None
+        words = " ".join((act.call.program, *act.call.operands))
+        return (
+            words in self.failed.step.observation
+            or mentions(" ".join(act.call.operands), self.error)
+            or not act.call.operands
+            or act.call.operands == (".",)
+        )
+
+    def _is_aimed_at_file(self, act: Act, error: Error) -> bool:
+        assert act.call is not None
+        if not act.touches:
+            return mentions(" ".join(act.call.operands), error)
+        for touch in act.touches:
+            folder = posixpath.dirname(touch.path)
+            if touch.verb is Verb.DELETE:
+                if not is_about_absence(error.line) and mentions(posixpath.basename(touch.path), error):
+                    return True
+            elif self.supplies(touch.path, error) or (
+                self.supplies(folder, error) and self.timeline.created_before(folder, act)
+            ):
+                return True
+        return False
