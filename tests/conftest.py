@@ -1,12 +1,21 @@
 """What every test shares: a private home, the shared data, and no skipping under CI."""
 
+import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from hardwon import Memory
+from hardwon.core.errors import ModelError
+from hardwon.core.settings import DEFAULT_MODEL
+from hardwon.providers.embedding import OnnxEmbedder
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+REAL_HOME = str(Path.home())
 # Downloaded models are kept between tests, although each test has a home of its own.
 MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
 
@@ -31,6 +40,42 @@ def home(_private_session, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HARDWON_HOME", str(folder))
     monkeypatch.setenv("HARDWON_EMBEDDING_MODEL", "none")
     return folder
+
+
+@pytest.fixture(scope="session")
+def real_home():
+    return REAL_HOME
+
+
+@pytest.fixture
+def memory():
+    with Memory.open(project="shop") as opened:
+        yield opened
+
+
+@pytest.fixture
+def hardwon():
+    """Runs the real command. With --json, the result has the parsed output as `json`."""
+
+    def run(*arguments, status=0, **options):
+        command = [sys.executable, "-m", "hardwon", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+        assert "Traceback" not in done.stderr
+        assert done.returncode == status, done.stderr
+        done.json = json.loads(done.stdout) if "--json" in arguments and done.stdout else None
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The name of the real embedding model, downloaded if need be."""
+    try:
+        OnnxEmbedder().load(download=True)
+    except ModelError as error:
+        pytest.skip(str(error))
+    return DEFAULT_MODEL
 
 
 @pytest.fixture(scope="session")

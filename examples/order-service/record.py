@@ -31,9 +31,7 @@ def add_status(name: str) -> str:
 
 
 def add_test(file: str, name: str, body: str) -> str:
-    return (
-        f"cat >> tests/{file} <<'EOF'\n\n    def {name}(self):\n{indent(dedent(body).strip(), ' ' * 8)}\nEOF"
-    )
+    return f"cat >> tests/{file} <<'EOF'\n\n    def {name}(self):\n{indent(dedent(body).strip(), ' ' * 8)}\nEOF"
 
 
 SCRIPTS = [
@@ -174,9 +172,7 @@ def record(script: Script, instance: str) -> None:
     from minisweagent.models.test_models import DeterministicModel, make_output
 
     outputs = [
-        make_output(
-            f"THOUGHT: {thought}\n\n```mswea_bash_command\n{command}\n```", [{"command": command}], cost=0
-        )
+        make_output(f"THOUGHT: {thought}\n\n```mswea_bash_command\n{command}\n```", [{"command": command}], cost=0)
         for thought, command in [*script.turns, ("That completes the task.", SUBMIT)]
     ]
     config = get_config_from_spec("default.yaml")
@@ -224,9 +220,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         # The agent's commands inherit our environment.
         os.environ.clear()
-        os.environ.update(
-            HOME=home, PATH="/usr/bin:/bin", PYTHONDONTWRITEBYTECODE="1", MSWEA_SILENT_STARTUP="1"
-        )
+        os.environ.update(HOME=home, PATH="/usr/bin:/bin", PYTHONDONTWRITEBYTECODE="1", MSWEA_SILENT_STARTUP="1")
         for number, script in enumerate(SCRIPTS, start=1):
             instance = f"example__order-service-{number}"
             with fresh_checkout():

@@ -124,9 +124,7 @@ def test_text_that_the_model_cannot_read_gets_no_vector(embedder, text):
     assert [vector is None for vector in embedder.embed([text, "hello"])] == [True, False]
 
 
-@pytest.mark.parametrize(
-    "text", ["All the tests passed ✅", "The button is labelled 提交 in the form", "cut \ud83d"]
-)
+@pytest.mark.parametrize("text", ["All the tests passed ✅", "The button is labelled 提交 in the form", "cut \ud83d"])
 def test_a_few_unknown_characters_do_no_harm(embedder, text):
     assert embedder.embed([text])[0] is not None
 

@@ -168,9 +168,7 @@ def test_every_cookie_in_a_header_goes():
 
 
 @pytest.mark.parametrize("separator", ["\n", "\r\n", "\\n", "\n+", "\n    12\t"])
-@pytest.mark.parametrize(
-    "lines", [KEY_LINES, KEY_LINES[:3], KEY_LINES[1:]], ids=["whole", "head only", "tail only"]
-)
+@pytest.mark.parametrize("lines", [KEY_LINES, KEY_LINES[:3], KEY_LINES[1:]], ids=["whole", "head only", "tail only"])
 def test_a_private_key_goes_even_when_cut_short(lines, separator):
     assert redact(f"key: '{separator.join(lines)}'\nExit code 1") == f"key: '{SECRET}'\nExit code 1"
 
@@ -246,9 +244,7 @@ def test_redacting_twice_changes_nothing_more(text):
     assert redact(once) == once
 
 
-@pytest.mark.parametrize(
-    "piece", ["a", "1", "a@", "password=", "curl ", "mysql ", "://a:", BEGIN, "A" * 64 + "\n"]
-)
+@pytest.mark.parametrize("piece", ["a", "1", "a@", "password=", "curl ", "mysql ", "://a:", BEGIN, "A" * 64 + "\n"])
 def test_repetitive_output_takes_no_quadratic_time(piece):
     text = piece * (500_000 // len(piece)) + f" {END} curl -u a:b a@example.com"
     started = time.process_time()

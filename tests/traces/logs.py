@@ -22,18 +22,14 @@ def read(*paths, warnings=None):
 
 def outcomes(path):
     grades = Grades()
-    return [
-        grades.find(log, run.instance) or run.outcome for log in find_logs([path]) for run in log.runs(print)
-    ]
+    return [grades.find(log, run.instance) or run.outcome for log in find_logs([path]) for run in log.runs(print)]
 
 
 def random_id(seed):
     return str(uuid5(NAMESPACE_URL, str(seed)))
 
 
-def mini(
-    instance="acme__shop-7", task="Fix the cart", result="<returncode>0</returncode>\n<output>\nok</output>"
-):
+def mini(instance="acme__shop-7", task="Fix the cart", result="<returncode>0</returncode>\n<output>\nok</output>"):
     messages = [
         {"role": "user", "content": task},
         {"role": "assistant", "content": "THOUGHT: Look.\n\n```bash\nmake test\n```"},

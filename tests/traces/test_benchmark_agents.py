@@ -17,9 +17,7 @@ def test_minis_task_is_freed_from_any_template(runs_of):
 
 
 def test_minis_timeout_is_an_error_without_a_code(runs_of):
-    message = (
-        "The last command <command>make</command> timed out and has been killed.\n<output>\nso far</output>"
-    )
+    message = "The last command <command>make</command> timed out and has been killed.\n<output>\nso far</output>"
     (step,) = runs_of(mini(result=message))[0].steps
     assert (step.observation, step.error, step.exit_code) == (
         "so far\nThe command timed out and has been killed.",

@@ -13,9 +13,7 @@ def test_each_request_is_a_run_of_one_conversation(runs_of):
     assert {(run.conversation, run.project) for run in runs} == {("one", "/srv/shop")}
 
 
-@pytest.mark.parametrize(
-    "words", ["yes", "Go on.", "ok, continue please", "继续", "[Request interrupted by user]"]
-)
+@pytest.mark.parametrize("words", ["yes", "Go on.", "ok, continue please", "继续", "[Request interrupted by user]"])
 def test_a_nudge_continues_the_run(runs_of, words):
     runs = runs_of(*Claude().asks("Fix the cart").runs("ls").asks(words).runs("make").records)
     assert tasks(runs) == [("Fix the cart", 2)]
@@ -96,9 +94,7 @@ def test_a_sidechain_is_a_run_of_its_own(runs_of):
 
 def test_changing_folder_does_not_change_the_project(runs_of):
     session = Claude().asks("Fix the cart").runs("cd web")
-    _, run = runs_of(
-        *session.asks("Test it all", cwd="/srv/shop/web").runs("make", cwd="/srv/shop/web").records
-    )
+    _, run = runs_of(*session.asks("Test it all", cwd="/srv/shop/web").runs("make", cwd="/srv/shop/web").records)
     assert (run.project, run.cwd, run.steps[0].cwd) == ("/srv/shop", "/srv/shop", "/srv/shop/web")
 
 

@@ -25,9 +25,7 @@ def asks(text, turn=EARLY_TURN):
 
 
 def call(key, name, **arguments):
-    return line(
-        "response_item", type="function_call", call_id=key, name=name, arguments=json.dumps(arguments)
-    )
+    return line("response_item", type="function_call", call_id=key, name=name, arguments=json.dumps(arguments))
 
 
 def script(key, source):

@@ -30,8 +30,7 @@ def test_shell_tools_are_known_by_name_and_arguments(runs_of, tool, arguments, a
         {"output": "no", "exit_code": 2},
         "<returncode>2</returncode>\n<output>\nno\n</output>",
         "no\n[The command completed with exit code 2.]\n[Current working directory: /app]",
-        "Command: make\nDirectory: (root)\nStdout: (empty)\nStderr: no\n"
-        "Error: (none)\nExit Code: 2\nSignal: (none)",
+        "Command: make\nDirectory: (root)\nStdout: (empty)\nStderr: no\nError: (none)\nExit Code: 2\nSignal: (none)",
         [{"type": "text", "text": "Exit code 2\nno"}, {"type": "image_url", "image_url": {"url": "data:"}}],
     ],
 )

@@ -33,9 +33,7 @@ def test_the_samples_read_together_as_they_do_alone(traces):
     runs = read(traces / "samples")
     assert sum(len(run.steps) for run in runs) == sum(sample["actions"] for sample in SAMPLES)
     for run in runs:
-        assert not any(
-            mark in run.task for mark in ("<instructions>", "<environment_context>", "INSTRUCTIONS:")
-        )
+        assert not any(mark in run.task for mark in ("<instructions>", "<environment_context>", "INSTRUCTIONS:"))
         assert all(moment.tzinfo for moment in (run.started, run.ended) if moment)
         assert not any(step.observation.startswith(("<returncode>", "Chunk ID")) for step in run.steps)
 
@@ -80,11 +78,7 @@ def test_tries_of_one_task_share_an_instance_and_no_id(traces, corpus):
 
 def test_a_call_saved_in_two_formats_has_one_id(traces):
     native, converted = (
-        [
-            (step.id, step.action, step.exit_code)
-            for run in read(traces / "samples" / name)
-            for step in run.steps
-        ]
+        [(step.id, step.action, step.exit_code) for run in read(traces / "samples" / name) for step in run.steps]
         for name in ("codex/v0.114-first-use.jsonl", "atif/converted-from-codex.json")
     )
     assert native == converted
@@ -122,6 +116,4 @@ def test_fields_of_the_wrong_shape_never_crash(traces, tmp_path, junk):
             except LogError:
                 continue
             for run in runs:
-                json.dumps(
-                    [[s.action, s.arguments, s.observation] for s in run.steps], ensure_ascii=False
-                ).encode()
+                json.dumps([[s.action, s.arguments, s.observation] for s in run.steps], ensure_ascii=False).encode()

@@ -55,9 +55,7 @@ INFO = {"id": "ses_1", "directory": "/srv/shop"}
 
 @pytest.fixture
 def exported(tmp_path_factory):
-    messages = [
-        {"info": {"id": key, "role": role}, "parts": parts} for key, (role, parts) in MESSAGES.items()
-    ]
+    messages = [{"info": {"id": key, "role": role}, "parts": parts} for key, (role, parts) in MESSAGES.items()]
     (run,) = read(write(tmp_path_factory.mktemp("export") / "a.json", {"info": INFO, "messages": messages}))
     assert (run.task, run.steps[0].exit_code) == ("Fix it", 2)
     return run
@@ -73,9 +71,7 @@ def test_opencodes_database_reads_like_its_export_and_is_left_alone(tmp_path, ex
             INSERT INTO session VALUES ('ses_1', '/srv/shop', NULL);"""
         )
         for key, (role, parts) in MESSAGES.items():
-            database.execute(
-                "INSERT INTO message VALUES (?, 'ses_1', 0, ?)", [key, json.dumps({"role": role})]
-            )
+            database.execute("INSERT INTO message VALUES (?, 'ses_1', 0, ?)", [key, json.dumps({"role": role})])
             rows = [(f"{key}{number}", key, json.dumps(part)) for number, part in enumerate(parts)]
             database.executemany("INSERT INTO part VALUES (?, ?, ?)", rows)
         database.commit()

@@ -6,9 +6,7 @@ import typer
 
 from hardwon.cli import briefing, browsing, logs
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(logs.learn)
 app.command()(briefing.recall)
 app.command("list")(browsing.list_records)

@@ -26,9 +26,7 @@ def recall(
     kind: Annotated[
         list[Kind] | None, typer.Option(case_sensitive=False, metavar="K", help="Only this kind. Repeatable.")
     ] = None,
-    budget: Annotated[
-        int | None, typer.Option(metavar="TOKENS", min=0, help="The most tokens. Default: 600.")
-    ] = None,
+    budget: Annotated[int | None, typer.Option(metavar="TOKENS", min=0, help="The most tokens. Default: 600.")] = None,
     project: Project = None,
     as_json: Json = False,
 ) -> None:

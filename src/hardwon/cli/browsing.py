@@ -39,9 +39,7 @@ def list_records(
     if project and all_projects:
         raise UsageError("Give --project or --all, not both.")
     with Memory.open(project=project) as memory:
-        records = memory.records.list(
-            kinds=kind or (), statuses=status or (), all_projects=all_projects, limit=limit
-        )
+        records = memory.records.list(kinds=kind or (), statuses=status or (), all_projects=all_projects, limit=limit)
         if not records and not all_projects:
             hint_at_projects(memory)
     if as_json:
@@ -63,9 +61,7 @@ def show(
         dossier = memory.records.show(record_id)
         if as_json:
             evidence = [_evidence_json(item) for item in dossier.evidence]
-            say_json(
-                {**msgspec.to_builtins(dossier.record), "evidence": evidence, "history": dossier.history}
-            )
+            say_json({**msgspec.to_builtins(dossier.record), "evidence": evidence, "history": dossier.history})
         else:
             _say_dossier(dossier, memory)
 

@@ -54,9 +54,7 @@ def learn(
                 "written": report.written,
                 "skipped": report.skipped,
                 "interrupted": interrupted,
-                "mistakes": [
-                    {"id": record.id, "project": record.scope_id, **record.metadata} for record in mistakes
-                ],
+                "mistakes": [{"id": record.id, "project": record.scope_id, **record.metadata} for record in mistakes],
             }
         )
     else:
@@ -84,9 +82,7 @@ def inspect(paths: Paths, as_json: Json = False) -> None:
                 "path": log,
             }
         )
-        outcome = (
-            f"{run.outcome} (by its tests)" if run.outcome_source is OutcomeSource.TESTS else run.outcome
-        )
+        outcome = f"{run.outcome} (by its tests)" if run.outcome_source is OutcomeSource.TESTS else run.outcome
         rows.append([run.format, project, outcome, str(actions), title(run.task)])
     if as_json:
         say_json({"runs": runs, "skipped": skipped})
@@ -112,8 +108,7 @@ def grade(
 
 def _repeated(pitfalls: Sequence[Record]) -> list[Record]:
     by_error = {
-        (record.scope_id, record.topic): record
-        for record in sorted(pitfalls, key=lambda record: record.status.rank)
+        (record.scope_id, record.topic): record for record in sorted(pitfalls, key=lambda record: record.status.rank)
     }
     repeated = [record for record in by_error.values() if record.metadata["runs"] > 1]
     return sorted(repeated, key=lambda record: -record.metadata["runs"])[:_MISTAKES_SHOWN]
@@ -131,14 +126,8 @@ def _say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
         rows = [["RUNS", "STEPS LOST", "PROJECT", "ERROR, AND WHAT GOT PAST IT"]]
         for record in mistakes:
             facts = record.metadata
-            fix = (
-                facts.get("fix", "no known fix")
-                if record.status is Status.ACTIVE
-                else "a fix that is held back"
-            )
-            rows.append(
-                [str(facts["runs"]), str(facts["steps_lost"]), record.scope_id, shorten(facts["error"], 80)]
-            )
+            fix = facts.get("fix", "no known fix") if record.status is Status.ACTIVE else "a fix that is held back"
+            rows.append([str(facts["runs"]), str(facts["steps_lost"]), record.scope_id, shorten(facts["error"], 80)])
             rows.append(["", "", "", f"→ {shorten(fix, 78)}"])
         say_table(rows, indent="  ")
 

@@ -56,9 +56,7 @@ def hint_at_projects(memory: Memory) -> None:
     if memory.project not in known:
         name = memory.project.rsplit("/", 1)[-1].lower()
         alike = [project for project in known if name in project.lower()]
-        advice = (
-            "`hardwon projects` lists those that have some." if known else "Start with `hardwon learn PATH`."
-        )
+        advice = "`hardwon projects` lists those that have some." if known else "Start with `hardwon learn PATH`."
         warn(f"The project {memory.project} has no runs. {f'Did you mean {alike[0]}?' if alike else advice}")
 
 

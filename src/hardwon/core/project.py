@@ -9,9 +9,9 @@ from hardwon.core.errors import UsageError
 _IMPLIED_HOST = "github.com"
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/(?P<path>.+)", re.IGNORECASE)
 _SCP = re.compile(r"(?:[^@/\s]+@)?(?P<host>[\w.-]{2,}):(?!//)(?P<path>\S+)")
-_REMOTE = re.compile(
-    r'^\s*\[remote\s+"(?P<name>[^"]+)"\][^\[]*?^\s*url\s*=\s*"?(?P<url>[^"\r\n]+)', re.MULTILINE
-)
+_REMOTE = re.compile(r'^\s*\[remote\s+"(?P<name>[^"]+)"\][^\[]*?^\s*url\s*=\s*"?(?P<url>[^"\r\n]+)', re.MULTILINE)
+# Such a worktree is deleted with its task, but its path still names the checkout that it belonged to.
+_AGENT_WORKTREE = re.compile(r"(?P<checkout>.+?)[/\\]\.(?:claude[/\\])?worktrees[/\\]")
 _INSTANCE = re.compile(r"(?P<owner>[\w.-]+?)__(?P<name>[\w.-]+)-(?:\d+|[0-9a-f]{6,})")
 
 
@@ -35,6 +35,8 @@ def from_folder(folder: str | Path) -> str:
     """The id of the project that a folder is in. A folder of another machine is known by its path."""
     path = Path(folder)
     if not _is_folder(path):
+        if match := _AGENT_WORKTREE.match(str(folder)):
+            return from_folder(match["checkout"])
         return str(folder).replace("\\", "/").rstrip("/") or "/"
     path = path.resolve()
     root = checkout_root(path)
@@ -62,9 +64,7 @@ def checkout_root(folder: Path) -> Path | None:
     """The top of the git checkout that holds a folder of this machine."""
     if not _is_folder(folder):
         return None
-    return next(
-        (path for path in (folder, *folder.parents) if _read_or_none(path / ".git") is not None), None
-    )
+    return next((path for path in (folder, *folder.parents) if _read_or_none(path / ".git") is not None), None)
 
 
 def _is_folder(path: Path) -> bool:

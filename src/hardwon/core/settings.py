@@ -34,9 +34,7 @@ class Settings:
         stated = {name: (value, f"{name} in {path}") for name, value in _read_toml(path).items()}
         defaults = {field.name: field.default for field in fields(cls)}
         if unknown := stated.keys() - defaults.keys():
-            raise UsageError(
-                f"{path} sets {min(unknown)}, which is no setting. Known: {', '.join(defaults)}."
-            )
+            raise UsageError(f"{path} sets {min(unknown)}, which is no setting. Known: {', '.join(defaults)}.")
         for name in defaults:
             variable = f"HARDWON_{name.upper()}"
             if value := os.environ.get(variable, "").strip():

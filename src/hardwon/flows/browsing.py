@@ -59,9 +59,7 @@ class Records:
             if not found:
                 raise NotFoundError(f"There is no record {record_id!r}. `hardwon list --all` shows the ids.")
             if len(found) > 1:
-                raise UsageError(
-                    f"{len(found)} records have an id that begins with {record_id!r}; give more of it."
-                )
+                raise UsageError(f"{len(found)} records have an id that begins with {record_id!r}; give more of it.")
             record = found[0]
             is_learned = record.scope is Scope.PROJECT
             evidence = store.evidence.on(record.scope_id, record.kind, record.topic) if is_learned else []

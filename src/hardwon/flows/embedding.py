@@ -57,7 +57,5 @@ class Embedding:
             return self._embedder.embed(texts)
         except ModelError as error:
             self._is_off = True
-            logger.warning(
-                "%s Until then recall works by keywords; a later `learn` embeds what is missing.", error
-            )
+            logger.warning("%s Until then recall works by keywords; a later `learn` embeds what is missing.", error)
             return None

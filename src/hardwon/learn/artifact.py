@@ -39,9 +39,7 @@ def extract(story: Story) -> Iterator[Finding]:
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     artifact = evidence[0].topic
-    by_use = {
-        use: items for use in _WEIGHTS if (items := [item for item in evidence if item.detail["use"] == use])
-    }
+    by_use = {use: items for use in _WEIGHTS if (items := [item for item in evidence if item.detail["use"] == use])}
     support = next(iter(by_use.values()))
     uses = [f"{use} in {count(belief.runs(items), 'run')}" for use, items in by_use.items()]
     uses[0] += belief.endings(support)
@@ -56,9 +54,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         topic=artifact,
         content=f"`{artifact}`{f' ({text})' if text else ''} was {'; '.join(uses)}.",
         support=support,
-        cues=Cues(
-            anchors=frozenset({anchors.artifact(artifact), anchors.file_name(artifact)}), passages=passages
-        ),
+        cues=Cues(anchors=frozenset({anchors.artifact(artifact), anchors.file_name(artifact)}), passages=passages),
         artifacts=(artifact,),
         metadata={use: belief.runs(items) for use, items in by_use.items()},
     )

@@ -30,6 +30,8 @@ def endings(evidence: Iterable[Evidence]) -> str:
         return ", outcome unknown"
     if ends.total() == 1:
         return f", which {next(iter(known))}"
+    if ends.total() in known.values():
+        return f", all of which {next(iter(known))}"
     return f", of which {' and '.join(f'{number} {words}' for words, number in known.items())}"
 
 

@@ -89,9 +89,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         content=" ".join(sentences),
         support=[case.evidence for case in ways[0]],
         cues=Cues(
-            anchors=frozenset(
-                {anchors.START, *(anchors.program(group[0].detail.program) for _, group in warnings)}
-            )
+            anchors=frozenset({anchors.START, *(anchors.program(group[0].detail.program) for _, group in warnings)})
         ),
         metadata={"warns_of": sorted({case.detail.signature for _, group in warnings for case in group})},
     )
@@ -99,12 +97,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
 
 def _purpose(act: Act, timeline: Timeline) -> Role | None:
     call, tally = act.call, act.verdict.tally
-    if (
-        call is None
-        or act.is_own
-        or call.tool in COMPILERS
-        or timeline.is_in_scratch_folder(f"{act.folder}/")
-    ):
+    if call is None or act.is_own or call.tool in COMPILERS or timeline.is_in_scratch_folder(f"{act.folder}/"):
         return None
     if act.role.is_check:
         # Running even a scratch test shows how tests are run.
@@ -133,9 +126,7 @@ def _read(act: Act, root: str, fault: Episode | None, recovery: Episode | None) 
         )
     if fault and _is_wrong_way(fault):
         error = shorten(fault.error.line, _ERROR_LENGTH)
-        return replace(
-            attempt, error=error, signature=fault.error.signature, was_given_up=fault.fix is not None
-        )
+        return replace(attempt, error=error, signature=fault.error.signature, was_given_up=fault.fix is not None)
     return None
 
 
@@ -164,9 +155,7 @@ def _runs(cases: Sequence[_Case]) -> int:
 
 def _ways(cases: Sequence[_Case]) -> list[list[_Case]]:
     """The program that worked most often in each area of the project."""
-    programs = _grouped(
-        [case for case in cases if not case.detail.error], lambda way: posixpath.basename(way.program)
-    )
+    programs = _grouped([case for case in cases if not case.detail.error], lambda way: posixpath.basename(way.program))
     ways: dict[str, list[_Case]] = {}
     for group in programs:
         area = belief.most_common(case.detail.area for case in group)
@@ -194,7 +183,7 @@ def _way(way: Sequence[_Case], cases: Sequence[_Case]) -> str:
     setups = Counter(case.detail.setup for case in way if case.detail.setup)
     needed = ""
     if setups and 4 * setups.total() >= _runs(way):
-        needed = f"; {setups.total()} first needed {belief.most_common(setups.elements())}"
+        needed = f"; {setups.total()} first needed `{belief.most_common(setups.elements())}`"
     return f"`{form}` (worked in {_runs(way)} of {count(tried, 'run')}{needed})."
 
 

@@ -14,11 +14,6 @@ def tested_outcome(story: Story, run: Run) -> Outcome:
         tally = act.verdict.tally
         if tally and not tally.is_empty:
             return Outcome.SUCCESS if tally.is_green else Outcome.FAILURE
-        if (
-            act.role is Role.TEST
-            and act.step.exit_code == 0
-            and act.worked
-            and act.verdict.state is State.PASSED
-        ):
+        if act.role is Role.TEST and act.step.exit_code == 0 and act.worked and act.verdict.state is State.PASSED:
             return Outcome.SUCCESS
     return Outcome.UNKNOWN

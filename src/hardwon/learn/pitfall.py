@@ -37,7 +37,7 @@ class _Detail:
     times: int
     steps_lost: int
     fix: Fix | None
-    futile: tuple[str, ...]
+    futile: tuple[Fix, ...]
     next_error: str
     is_open: bool
     """It stood to the end, and was not the agent's own doing."""
@@ -86,10 +86,8 @@ def extract(story: Story) -> Iterator[Finding]:
             times=len(episode.failures),
             steps_lost=episode.steps_lost,
             fix=episode.fix,
-            futile=tuple(fix.key for fix in episode.futile),
-            next_error=_quoted(episode.next_error.line, root, _NEXT_ERROR_LENGTH)
-            if episode.next_error
-            else "",
+            futile=tuple(episode.futile),
+            next_error=_quoted(episode.next_error.line, root, _NEXT_ERROR_LENGTH) if episode.next_error else "",
             is_open=_is_open(episode, story),
         )
         acts = [*episode.failures, *filter(None, [episode.end])]
@@ -117,7 +115,9 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         yield _advice(cases, [lead, *notable][:_MAX_FIXES])
     elif times > 1 and all(case.detail.is_open for case in cases):
         seen = f"Seen {count(times, 'time')} in {count(belief.runs(evidence), 'run')}"
-        yield _candidate(cases, f"no known fix. {seen}, and never got past.", evidence)
+        futile = [fix.setup for case in cases for fix in case.detail.futile if fix.setup and not fix.risk]
+        tried = f"; `{belief.most_common(futile)}` did not help" if futile else ""
+        yield _candidate(cases, f"no known fix. {seen}, and never got past{tried}.", evidence)
 
 
 def _is_open(episode: Episode, story: Story) -> bool:
@@ -147,11 +147,9 @@ def _remedies(cases: Sequence[_Case]) -> list[_Remedy]:
             fix.needs_second_witness for fix in fixes
         ):
             wording = belief.most_common(fix.advice for fix in fixes)
-            tried = {case.evidence.run for case in cases if key in case.detail.futile}
+            tried = {case.evidence.run for case in cases if any(fix.key == key for fix in case.detail.futile)}
             failed_tries = len(tried - {case.evidence.run for case in agreeing})
-            remedies.append(
-                _Remedy(next(fix for fix in fixes if fix.advice == wording), agreeing, failed_tries)
-            )
+            remedies.append(_Remedy(next(fix for fix in fixes if fix.advice == wording), agreeing, failed_tries))
     return sorted(remedies, key=lambda remedy: (-len(remedy.cases), remedy.failed_tries, remedy.fix.key))
 
 
@@ -175,9 +173,7 @@ def _advice(cases: Sequence[_Case], remedies: Sequence[_Remedy]) -> Candidate:
 
 def _sentence(remedy: _Remedy) -> str:
     worked = belief.runs(remedy.evidence)
-    reasons = [
-        f"worked in {worked} of {count(worked + remedy.failed_tries, 'run')}{belief.endings(remedy.evidence)}"
-    ]
+    reasons = [f"worked in {worked} of {count(worked + remedy.failed_tries, 'run')}{belief.endings(remedy.evidence)}"]
     if remedy.fix.is_local:
         reasons.append(f"seen in {_environment(remedy.evidence)}")
     if following := [case.detail.next_error for case in remedy.cases if case.detail.next_error]:
@@ -193,11 +189,7 @@ def _environment(evidence: Sequence[Evidence]) -> str:
     if len(names) < 2:
         return f"the environment {names[0]}" if names else "an environment that the log does not name"
     shared = posixpath.commonprefix(names)
-    return (
-        f"the environments {shared}*"
-        if 2 * len(shared) > len(names[0])
-        else f"environments such as {names[0]}"
-    )
+    return f"the environments {shared}*" if 2 * len(shared) > len(names[0]) else f"environments such as {names[0]}"
 
 
 def _candidate(cases: Sequence[_Case], text: str, support: Sequence[Evidence]) -> Candidate:

@@ -16,13 +16,12 @@ from hardwon.signals.tools import Use, use_of
 from hardwon.signals.verdict import State, Verdict, judge
 
 _TOOL_ROLES = {Use.WRITE: Role.FILE, Use.EDIT: Role.FILE, Use.PATCH: Role.FILE, Use.SERVICE: Role.RUN}
-_WRITES_FILES = re.compile(
-    r"""open\([^\n]*['"][wa]\+?['"]|write_text\(|writeFile(Sync)?\(|File\.write|inplace="""
-)
+_WRITES_FILES = re.compile(r"""open\([^\n]*['"][wa]\+?['"]|write_text\(|writeFile(Sync)?\(|File\.write|inplace=""")
 _PATH_LITERAL = re.compile(r"""['"]([\w./-]+\.\w+)['"]""")
 _REPLACEMENT = re.compile(r"""\.replace\(\s*(['"])([^\n]+?)\1,\s*(['"])([^\n]*?)\3\s*\)""")
 _SCRATCH_NAME = re.compile(
-    r"(^|[/_.-])(repro\w*|scratch|debug|te?mp|verify|issue\d*|bak|backup|orig|out|log|patch|diff)([/_.-]|$)"
+    r"(^|[/_.-])(repro|reproduc[a-z]+|scratch|te?mp)\d*([/_.-]|$)|^(test_)?(debug|verify|issue|check)[_\d][^/]*$"
+    r"|\.(backup|diff|patch|out)$|^patch\.txt$"
 )
 _BY_PRODUCT = re.compile(r"\.(bak|orig|log|pyc)$|(^|/)(node_modules|site-packages|_build|\.git|\.venv)/")
 _USUAL_ROOT = re.compile(r"/(testbed|app|repo|workspace/[\w.-]+(?=/)|workspace)(?![\w.-])")
@@ -49,6 +48,8 @@ class Act:
     """That code."""
     is_blamed: bool = False
     """Its step's failure is its own."""
+    is_cleared: bool = False
+    """Its step's failure is known to have come after it."""
     took_effect: bool = True
 
     @property
@@ -64,19 +65,15 @@ class Act:
         if tally and self.role in (Role.TEST, Role.RUN):
             return tally.ran or (tally.errors > 0 and self._raised_in_tests)
         if self.verdict.state is State.FAILED:
-            return not self.is_blamed and not (self.call and self.call.command.masked)
+            return self.is_cleared
         if self.role is Role.TEST and self.call:
             return bool(self.step.observation.strip()) and not self.call.command.masked
         return True
 
     @property
     def _raised_in_tests(self) -> bool:
-        error, tally = self.verdict.error, self.verdict.tally
-        return (
-            error is not None
-            and error.nature in (Nature.BUG, Nature.ASSERTION)
-            or (tally is not None and tally.errors > 2)
-        )
+        error = self.verdict.error
+        return error is not None and error.nature in (Nature.BUG, Nature.ASSERTION)
 
 
 class Timeline:
@@ -118,7 +115,7 @@ class Timeline:
             return bool(_BY_PRODUCT.search(path))
         is_loose_script = "/" not in path and path in self._executed and self._has_other_work
         return (
-            is_loose_script or path in self._discarded or bool(_SCRATCH_NAME.search(posixpath.basename(path)))
+            is_loose_script or path in self._discarded or bool(_SCRATCH_NAME.search(path) or _BY_PRODUCT.search(path))
         )
 
     def is_in_scratch_folder(self, path: str) -> bool:
@@ -134,8 +131,7 @@ class Timeline:
             return True
         paths = (self.locate(word.split("::")[0], act) for word in (act.call.operands if act.call else ()))
         return any(
-            self.is_in_scratch_folder(path) or (path in self._created and self.is_scratch(path))
-            for path in paths
+            self.is_in_scratch_folder(path) or (path in self._created and self.is_scratch(path)) for path in paths
         )
 
     def is_own_error(self, act: Act) -> bool:
@@ -144,9 +140,7 @@ class Timeline:
             return act.is_own
         file = act.error.files[0]
         path = self.locate(file, act)
-        return file.startswith("<s") or any(
-            own == path or own.endswith(f"/{file}") for own in self.changed_before(act)
-        )
+        return file.startswith("<s") or any(own == path or own.endswith(f"/{file}") for own in self.changed_before(act))
 
     @property
     def _has_other_work(self) -> bool:
@@ -157,7 +151,8 @@ class Timeline:
         calls = invocations(step.action) if step.action else []
         verdict = judge(step, calls)
         first = len(self.acts)
-        for call in calls or [None]:
+        parts: Sequence[Invocation | None] = calls
+        for call in parts or [None]:
             folder = locate(call.command.folder if call else "", step.cwd or run.cwd, self.root)
             role = call.role if call else _TOOL_ROLES.get(use_of(step), Role.LOOK)
             act = Act(len(self.acts), run, place, step, verdict, call, role, folder, ())
@@ -177,9 +172,7 @@ class Timeline:
             self._note_code(act, act.call)
             if edits := list(self._scripted_edits(act)):
                 touches, act.role = [*touches, *edits], Role.FILE
-        act.touches = tuple(
-            self._note(replace(touch, path=self.locate(touch.path, act)), act) for touch in touches
-        )
+        act.touches = tuple(self._note(replace(touch, path=self.locate(touch.path, act)), act) for touch in touches)
 
     def _note_code(self, act: Act, call: Invocation) -> None:
         named = (call.script, call.command.source, *(word.split("::")[0] for word in call.operands))
@@ -213,9 +206,7 @@ class Timeline:
         ):
             return replace(touch, path="")
         if touch.verb in (Verb.WRITE, Verb.MAKE_FOLDER) and path not in self._seen:
-            exists = touch.verb is Verb.MAKE_FOLDER and any(
-                seen.startswith(f"{path}/") for seen in self._seen
-            )
+            exists = touch.verb is Verb.MAKE_FOLDER and any(seen.startswith(f"{path}/") for seen in self._seen)
             if exists:
                 return touch
             self._created[path] = act.index
@@ -237,29 +228,34 @@ def _blame(acts: Sequence[Act]) -> None:
     error = acts[0].verdict.error
     acts = [act for act in acts if act.took_effect] or acts
     working = [act for act in acts if act.role not in (Role.LOOK, Role.FILE) or act.is_own] or list(acts)
-    culprit = next((act for act in (*working, *acts) if error and _is_named(act, error)), None) or working[-1]
+    named = next((act for act in (*working, *acts) if error and _is_named(act, error)), None)
+    culprit = named or working[-1]
     culprit.is_blamed = True
+    at = acts.index(culprit)
+    if named or (culprit.role is Role.TEST and culprit.worked):
+        for act in acts[:at]:
+            act.is_cleared = bool(act.call and not act.call.command.masked)
     if culprit.call and not culprit.call.command.masked:
-        for act in acts[acts.index(culprit) + 1 :]:
+        for act in acts[at + 1 :]:
             act.took_effect = False
 
 
 def _is_named(act: Act, error: Error) -> bool:
     call = act.call
-    if call is None or act.role is Role.SETUP and error.nature is Nature.MISSING and call.operands:
+    if call is None:
         return False
     if error.nature is Nature.MISSING and {call.tool.lower(), call.launcher[0].lower()} & error.subjects:
         return True
-    if act.role in (Role.LOOK, Role.FILE):
-        return error.line.startswith(f"{call.tool}: ")
+    if error.line.startswith((f"{call.tool}: ", f"{call.launcher[0]}: ")):
+        return True
     is_raised_there = bool(call.script) and bool(error.files) and error.files[-1].endswith(call.script)
-    return is_raised_there or bool(set(call.subcommand) & error.subjects)
+    return act.role is not Role.LOOK and (is_raised_there or bool(set(call.subcommand) & error.subjects))
 
 
 def _likely_root(runs: Sequence[Run]) -> str:
     """For a log that names no working folder: where the agent keeps going, or a container's usual one."""
     steps = [step for run in runs for step in run.steps]
-    visited = Counter(
+    visited: Counter[str] = Counter(
         found for step in steps for found in re.findall(r"\bcd (/(?!tmp)[\w./-]+)", step.action)
     )
     if visited:

@@ -6,6 +6,7 @@ from hardwon.core.evidence import Candidate, Cues, Evidence, Finding
 from hardwon.core.record import Kind, Type
 from hardwon.core.run import Outcome, Run, Step
 from hardwon.learn.story import Story
+from hardwon.signals.programs import Role
 from hardwon.signals.text import shorten
 from hardwon.signals.tools import path_of
 from hardwon.signals.verdict import State
@@ -20,9 +21,7 @@ _OBSERVATION_LENGTH = 50
 def extract(story: Story) -> Iterator[Finding]:
     for run in story.runs:
         if run.steps:
-            yield Finding(
-                kind=Kind.TRAJECTORY, topic=run.id, run=run.id, detail={"steps": _outline(run, story)}
-            )
+            yield Finding(kind=Kind.TRAJECTORY, topic=run.id, run=run.id, detail={"steps": _outline(run, story)})
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
@@ -32,14 +31,13 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         Outcome.FAILURE: "failed",
         Outcome.UNKNOWN: "has no known outcome",
     }
-    basis = (
-        "" if run.outcome is Outcome.UNKNOWN or run.outcome_source.is_grade else ", going by its own tests"
-    )
+    basis = "" if run.outcome is Outcome.UNKNOWN or run.outcome_source.is_grade else ", going by its own tests"
+    heading = f"A run that {ending[run.outcome]}{basis}. Task: {shorten(run.task, _TASK_LENGTH)}"
     yield Candidate(
         kind=Kind.TRAJECTORY,
         type=Type.EPISODIC,
         topic=run.topic,
-        content=f"A run that {ending[run.outcome]}{basis}. Task: {shorten(run.task, _TASK_LENGTH)}\n{run.detail['steps']}",
+        content=f"{heading}\n{run.detail['steps']}",
         support=evidence,
         cues=Cues(passages={run.task: 1.0}),
     )
@@ -49,18 +47,12 @@ def _outline(run: Run, story: Story) -> str:
     """The steps that say most: errors and their ends, edits of the project, then the last ones."""
     acts = [act for act in story.timeline.acts if act.run is run]
     turning = {
-        act.place
-        for episode in story.episodes
-        if episode.fix
-        for act in (episode.failures[0], episode.end)
-        if act
+        act.place for episode in story.episodes if episode.fix for act in (episode.failures[0], episode.end) if act
     }
     weight = dict.fromkeys(range(1, len(run.steps) + 1), 0)
     results = {}
     for act in acts:
-        edits = act.role.value == "file" and any(
-            not story.timeline.is_scratch(touch.path) for touch in act.touches
-        )
+        edits = act.role is Role.FILE and any(not story.timeline.is_scratch(touch.path) for touch in act.touches)
         rank = 3 if edits else 2 if act.place in turning else 1 if act.role.is_check or act.error else 0
         weight[act.place.step] = max(weight[act.place.step], rank)
         if act.verdict.state is State.FAILED and act.verdict.error:

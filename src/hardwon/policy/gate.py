@@ -15,9 +15,7 @@ from hardwon.store import Transaction
 _TRACKED = ("content", "status", "confidence")
 
 
-def admit(
-    store: Transaction, project: str, kind: Kind, topic: str, candidates: Sequence[Candidate]
-) -> list[Record]:
+def admit(store: Transaction, project: str, kind: Kind, topic: str, candidates: Sequence[Candidate]) -> list[Record]:
     """Brings the records on a topic in line with its candidates. Returns those that are new or changed."""
     existing = {record.id: record for record in store.records.on(project, kind, topic)}
     written = []
@@ -25,9 +23,7 @@ def admit(
         record = _record(store, project, candidate)
         before = existing.pop(record.id, None)
         if before:
-            record = replace(
-                record, owner=before.owner, created=before.created, last_accessed=before.last_accessed
-            )
+            record = replace(record, owner=before.owner, created=before.created, last_accessed=before.last_accessed)
         if before is None or replace(record, updated=before.updated) != before:
             store.records.put(record, _change(store, before, record, candidate))
             written.append(record)

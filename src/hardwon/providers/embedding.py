@@ -131,9 +131,7 @@ class _Model:
         from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
         # ONNX Runtime's errors have no base class of their own.
-        errors = [
-            kind for kind in vars(runtime).values() if isinstance(kind, type) and issubclass(kind, Exception)
-        ]
+        errors = [kind for kind in vars(runtime).values() if isinstance(kind, type) and issubclass(kind, Exception)]
         expected: tuple[type[Exception], ...] = (OSError, ValueError, RuntimeError, *errors)
         try:
             yield
@@ -198,13 +196,9 @@ def _fetch(repository: str) -> _Files:
         with _quiet_hub():
             weights = next((name for name in _WEIGHTS if _hub_has(repository, name)), None)
             if weights is None:
-                raise ModelError(
-                    f"{repository} has no ONNX file. Choose a model that has, such as {DEFAULT_MODEL}."
-                )
+                raise ModelError(f"{repository} has no ONNX file. Choose a model that has, such as {DEFAULT_MODEL}.")
             cache = _cache_folder()
-            return _Files(
-                *(Path(hf_hub_download(repository, name, cache_dir=cache)) for name in (_TOKENIZER, weights))
-            )
+            return _Files(*(Path(hf_hub_download(repository, name, cache_dir=cache)) for name in (_TOKENIZER, weights)))
     except (OSError, ValueError, RuntimeError, HTTPError, XetDownloadError) as error:
         raise ModelError(
             f"Cannot download the embedding model {repository}: {_cause(error)}. "

@@ -34,9 +34,7 @@ class Finder:
             self.query.project, ids, threshold=self.settings.threshold, now=datetime.now(UTC)
         )
         wanted = [record for record in found if record.kind in kinds]
-        return sorted(
-            wanted, key=lambda record: (-record.metadata.get("witnesses", 0), -record.confidence, record.id)
-        )
+        return sorted(wanted, key=lambda record: (-record.metadata.get("witnesses", 0), -record.confidence, record.id))
 
     def anchored(self, anchors: Iterable[str]) -> list[Record]:
         return self.records(self.store.index.anchored(self.query.project, anchors))

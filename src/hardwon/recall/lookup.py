@@ -113,12 +113,8 @@ def _is_same_error(record: Record, error: Error) -> bool:
         pattern = re.escape(record.topic).replace(rf"\ {re.escape(WILDCARD)}\ ", r"\ (?:.*\ )?")
         return bool(re.fullmatch(pattern.replace(re.escape(WILDCARD), ".*"), error.signature))
     shorter, longer = sorted((known, seen), key=len)
-    if f" {' '.join(shorter)} " not in f" {' '.join(longer)} " or len(shorter) < max(
-        3, _OVERLAP * len(longer)
-    ):
+    if f" {' '.join(shorter)} " not in f" {' '.join(longer)} " or len(shorter) < max(3, _OVERLAP * len(longer)):
         return False
     # What one of them is about, the other must name too.
     subjects = record.metadata["subjects"] if longer is known else error.subjects
-    return all(
-        word in shorter for subject in subjects for word in signature(subject).split() if word in longer
-    )
+    return all(word in shorter for subject in subjects for word in signature(subject).split() if word in longer)

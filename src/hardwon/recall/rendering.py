@@ -25,9 +25,7 @@ def render(matches: Sequence[Match], budget: int) -> Briefing:
     if not kept:
         return Briefing(omitted=len(matches))
     text = _text(kept, len(matches))
-    return Briefing(
-        text=text, tokens=count_tokens(text), items=[*map(_item, kept)], omitted=len(matches) - len(kept)
-    )
+    return Briefing(text=text, tokens=count_tokens(text), items=[*map(_item, kept)], omitted=len(matches) - len(kept))
 
 
 def count_tokens(text: str) -> int:

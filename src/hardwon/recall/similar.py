@@ -70,9 +70,7 @@ def _likeness(finder: Finder, meaning: Meaning | None) -> dict[int, float]:
     overlaps = {passage: _scaled(share, _OVERLAP_RANGE) for passage, share in _overlaps(finder).items()}
     if meaning is None:
         return overlaps
-    nearest = finder.store.vectors.similarities(
-        finder.query.project, meaning.model, meaning.vector, _NEIGHBOURS
-    )
+    nearest = finder.store.vectors.similarities(finder.query.project, meaning.model, meaning.vector, _NEIGHBOURS)
     likeness = {passage: (1 - _MEANING_SHARE) * overlap for passage, overlap in overlaps.items()}
     for passage, cosine in nearest.items():
         likeness[passage] = likeness.get(passage, 0) + _MEANING_SHARE * _scaled(cosine, _COSINE_RANGE)

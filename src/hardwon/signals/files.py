@@ -61,11 +61,7 @@ def tool_touches(step: Step) -> Iterator[Touch]:
         yield from patch_touches(text_of(step, "input", "patch", "patchText", "diff"))
     elif use is Use.EDIT:
         edits = step.arguments.get("edits")
-        parts = (
-            [Step(arguments=edit) for edit in edits if isinstance(edit, Mapping)]
-            if isinstance(edits, list)
-            else []
-        )
+        parts = [Step(arguments=edit) for edit in edits if isinstance(edit, Mapping)] if isinstance(edits, list) else []
         for part in parts or [step]:
             yield Touch(Verb.EDIT, path, text_of(part, *_OLD_KEYS), text_of(part, *_NEW_KEYS))
 
@@ -149,8 +145,6 @@ def _file_operations(call: Invocation) -> Iterator[Touch]:
         yield from (Touch(verb, path, new=call.command.stdin) for path in paths)
     elif name in ("cp", "mv", "ln") and len(paths) == 2:
         into_folder = paths[1].endswith(("/", "."))
-        yield Touch(
-            Verb.WRITE, posixpath.join(paths[1], posixpath.basename(paths[0])) if into_folder else paths[1]
-        )
+        yield Touch(Verb.WRITE, posixpath.join(paths[1], posixpath.basename(paths[0])) if into_folder else paths[1])
         if name == "mv":
             yield Touch(Verb.DELETE, paths[0])

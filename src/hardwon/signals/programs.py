@@ -114,9 +114,7 @@ def _read(command: Command) -> Invocation:
     options = _texts(typed, Word.SETTING, Word.SELECTION, Word.INCIDENTAL)
     role = _plain_role(command, tool, options) if is_plain else _role(tool, subcommand, options, bool(script))
     launcher = command.spelled[: start + 1]
-    return Invocation(
-        command, tool, launcher, typed, subcommand, operands[len(subcommand) :], role, script, code
-    )
+    return Invocation(command, tool, launcher, typed, subcommand, operands[len(subcommand) :], role, script, code)
 
 
 def _texts(arguments: Sequence[Argument], *kinds: Word) -> tuple[str, ...]:
@@ -208,9 +206,7 @@ def _subcommand(name: str, operands: tuple[str, ...]) -> tuple[str, ...]:
         )
         return operands[: 1 + is_group]
     known = name in toolchains.TEST_TOOLS | toolchains.BUILD_TOOLS | toolchains.LINT_TOOLS
-    return (
-        operands[:1] if operands[0] in ("test", "build", "lint", "install", "migrate") and not known else ()
-    )
+    return operands[:1] if operands[0] in ("test", "build", "lint", "install", "migrate") and not known else ()
 
 
 def _plain_role(command: Command, tool: str, options: tuple[str, ...]) -> Role:
@@ -227,9 +223,7 @@ def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_s
         return Role.LOOK
     if name == "git" and subcommand:
         return _git_role(subcommand[0], options)
-    if name in toolchains.SETUP_TOOLS or (
-        name == "cmake" and not any(flag.startswith("--build") for flag in options)
-    ):
+    if name in toolchains.SETUP_TOOLS or (name == "cmake" and not any(flag.startswith("--build") for flag in options)):
         return Role.SETUP
     if "--test" in options and not subcommand:
         return Role.TEST
@@ -238,7 +232,7 @@ def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_s
             return Role(role)
     if is_script and not subcommand and toolchains.TEST_FILE.search(name):
         return Role.RUN
-    label = " ".join(subcommand) or (name if is_script else "")
+    label = " ".join(subcommand) or (name if is_script or "." in name else "")
     return next((Role(role) for role, pattern in toolchains.ROLE_WORDS if pattern.search(label)), Role.RUN)
 
 

@@ -236,9 +236,7 @@ _CARD_ISSUER = re.compile(
 
 def _is_email(hit: _Hit) -> bool:
     user, _, domain = hit.value.partition("@")
-    is_login = (
-        user == "git" or hit.follows(r"://(?:\S*:)?|\bssh +(?:-\w+ +(?:\S+ +)?)*") or hit.precedes(r":[\w~/]")
-    )
+    is_login = user == "git" or hit.follows(r"://(?:\S*:)?|\bssh +(?:-\w+ +(?:\S+ +)?)*") or hit.precedes(r":[\w~/]")
     is_code = hit.precedes(r"[(_]") or domain.startswith(("self.", "np."))
     is_decorator = hit.follows(r"\\") and len(user) == 1  # `\n@pytest.mark`, in escaped code.
     ending = domain.rpartition(".")[2].lower()
@@ -291,9 +289,7 @@ _RULES = (
     _Rule("secret", r'"auth": ?"([A-Za-z0-9+/=]{16,})"', _is_random),
     _Rule("secret", f"{_ASSIGNED}[bru]?{_QUOTED}", _is_quoted_secret),
     _Rule("secret", f"{_ASSIGNED}{_BARE}", _is_bare_secret),
-    _Rule(
-        "secret", r"(?i:aws_secret_access_key|aws_session_token|_authToken)[ \t]+([\w+/=-]{20,})", _is_random
-    ),
+    _Rule("secret", r"(?i:aws_secret_access_key|aws_session_token|_authToken)[ \t]+([\w+/=-]{20,})", _is_random),
     _Rule("secret", r"(?:PASSWORD|(?i:identified by|with password)) '([^'\n]+)'", _is_literal),
     _Rule("secret", r"\bmachine \S+\s+login \S+\s+password (\S+)", _is_literal),
     _Rule(
@@ -301,9 +297,7 @@ _RULES = (
         rf"\B--(?:[a-z]+-)*(?:password|passphrase|secret|token|api-?key)[ =]{_ARGUMENT}",
         _is_argument,
     ),
-    _Rule(
-        "secret", rf"\bcurl\b{_SAME_COMMAND}\s(?:-[a-zA-Z]*u ?|--user[ =]){_USER_AND_PASSWORD}", _is_literal
-    ),
+    _Rule("secret", rf"\bcurl\b{_SAME_COMMAND}\s(?:-[a-zA-Z]*u ?|--user[ =]){_USER_AND_PASSWORD}", _is_literal),
     _Rule("secret", rf"\b(?:mysql(?:dump|admin)?|mariadb) (?:{_SAME_COMMAND}\s)??-p{_ARGUMENT}", _is_literal),
     _Rule("secret", rf"\b(?:sshpass|(?:docker|podman) login\b{_SAME_COMMAND})\s-p ?{_ARGUMENT}", _is_literal),
     _Rule("secret", rf"\bredis-cli\b{_SAME_COMMAND}\s-a {_ARGUMENT}", _is_literal),

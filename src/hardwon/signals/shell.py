@@ -105,9 +105,7 @@ class _Walk:
     def _command(self, node: "Node", masked: bool) -> None:
         parts = [part for part in node.children if not part.type.endswith("redirect")]
         assigned = 0
-        while (
-            node.type == "command" and assigned < len(parts) and parts[assigned].type == "variable_assignment"
-        ):
+        while node.type == "command" and assigned < len(parts) and parts[assigned].type == "variable_assignment":
             assigned += 1
         env, spelled = tuple(map(_text, parts[:assigned])), tuple(map(_text, parts[assigned:]))
         words = tuple(map(_unquoted, parts[assigned:]))

@@ -3,55 +3,26 @@
 import re
 from collections.abc import Iterable
 
+from hardwon.signals import error_forms as forms
+from hardwon.signals.patterns import any_of
+
 WILDCARD = "*"
 """Stands in a signature for a value that belongs to one run alone."""
 
-# What tools put before a message: their own name, a place in a file, a time, a level, an error code.
-_PREFIX = re.compile(
-    r"""^(?:
-        \s+ | E\s{2,} | INTERNALERROR> | \S+:\d+:in\ \S+:\ | [>✖✗×❌⨯!]+\s* | \*\*\*\s* | Caused\ by:\s* | Uncaught\s+ | Exception\ in\ thread\ "[^"]*"\s*
-      | \[?\d{4}[-/]\d\d[-/]\d\d[T\ ][\d:.,]+Z?\]?\s* | \[(?i:error|fatal|err)\]:?\s* | npm\ (?:ERR!|error)\s*
-      | (?:\S*/)?-?(?:ba|z|da)?sh(?::\ ?(?:line\ )?\d+)?:\s+ | \(eval\):\d+:\s* | make(?:\[\d+\])?:\s+
-      | (?:\S*[/\\])?python[\d.]*(?:\.exe)?:\s+ | \S+:\ (?:line\ )?\d+:\s+
-      | (?:[A-Za-z]:)?[^\s:]+(?::\d+(?::\d+)?:|\(\d+,\d+\):|:\[\d+,\d+\]|:\d+:\d+\ -)\s+ | psql:(?:\S+:\d+:)?\s+
-      | (?:[/~]|[A-Za-z]:\\)\S+:\s+(?=(?i:error))
-      | (?i:fatal\ error|parse\ error|runtime\ error|error|fatal)(?:\[\w+\]|\ [A-Z]+\d+|\ \d+\ \(\w+\))?
-        (?:\ (?:near|at)\ line\ \d+)?:\s+ | in\ prepare,\s+
-    )+""",
-    re.VERBOSE,
-)
+_PREFIX = re.compile(f"^(?:{'|'.join(forms.PREFIXES)})+")
 _EXCEPTION = re.compile(r"(?P<module>(?:\w+(?:\.|::))*)(?P<name>[A-Z]\w*)(?: \[\w+\])?: +(?P<message>.+)")
 _HINT = re.compile(r"[.;,]? *\(?(?:Did you mean|Perhaps you meant|Maybe you meant)\b.*", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[a-z'\"`)\]])[.!] +(?=[A-Z])")
 _PATH = re.compile(r"(?<![\w<])(?:[A-Za-z]:)?[\w.~@+%-]*(?:[/\\]+[\w.~@+%-]+)+[/\\]?")
 _URL = re.compile(r"\b\w+://([^/\s:'\"]+)[^\s'\")]*")
-_NUMBERS = re.compile(
-    r"""
-      \b0x[0-9a-fA-F]+\b | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b(?=[a-f]*\d)[0-9a-f]{7,}\b
-    | \b(?=[A-Z]*\d)[A-Z\d]{5,}\b | \w*\d{3}\w* | \bv?\d+(?:[.:-]\d+)*(?:[a-zA-Z]{1,3}\d*)?\b | (?<=\w)\d+(?:\.\d+)+
-    """,
-    re.VERBOSE,
+_ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4})\b")
+_NUMBERS = any_of(
+    r"\b0x[0-9a-fA-F]+\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=[a-f]*\d)[0-9a-f]{7,}\b",  # hashes
+    r"\b(?=[A-Z]*\d)[A-Z\d]{5,}\b|\w*\d{3}\w*",  # ids; the digit in h5py or sqlite3 is part of the name
+    r"\bv?\d+(?:[.:-]\d+)*(?:[a-zA-Z]{1,3}\d*)?\b|(?<=\w)\d+(?:\.\d+)+",  # numbers, versions and times
 )
-_TOKEN = re.compile(r"[\w*]+(?:[.-]\w+)*")
-# In these errors the file is the point: another missing file is another error.
-_ABSENCE = re.compile(
-    r"no such|no matching|not found|not exist|(?:can ?not|can't|could ?not|couldn't|unable to|failed to) (?:find|resolve|load|"
-    r"import)|ENOENT|missing|no rule to make|no required module|not in std|unresolved|can't open",
-    re.IGNORECASE,
-)
-_MISSING = [
-    re.compile(pattern)
-    for pattern in (
-        r"command not found: (\S+)$",
-        r"^(?:env: |exec: )?['‘\"]?([^\s:'’\"]+)['’\"]?: (?:command )?not found$",
-        r"'([^\s']+)' is not recognized as (?:an internal|the name of|a name of)",
-        r"exec: \"([^\s\"]+)\": executable file not found",
-        r"Failed to spawn: `(\S+)`",
-        r"^No module named ['\"]?([\w.]*\w)",
-        r"^Cannot find (?:module|package) ['\"]([\w@][^'\":]*)['\"]",
-        r"cannot load such file -- (\S+)",
-    )
-]
+_TOKEN = re.compile(r"[\w*]+(?:-\w+)*")
+_MISSING = [re.compile(pattern) for pattern in forms.MISSING]
 _EMPTY_WORDS = frozenset(
     """
     * a an the is not to be of in with at line error errors failed failure exception assert assertion assertionerror
@@ -90,20 +61,21 @@ def signature(line: str) -> str:
     """Lower-case words, without paths, numbers and versions. Every way to say "x is missing" gives one."""
     if name := missing_name(line):
         return "missing " + name.rsplit("/", 1)[-1].lower()
-    text = _URL.sub(r"\1", _message(headline(line)))
-    keeps_name = _ABSENCE.search(text) or "denied" in text
+    text = _ESCAPE.sub(" ", _URL.sub(r"\1", _message(headline(line))))
+    # Where a file is absent or closed, its name is the point: another file is another error.
+    keeps_name = forms.ABSENCE.search(text) or "denied" in text
     text = _PATH.sub(lambda path: re.split(r"[/\\]", path[0].rstrip("/\\"))[-1] if keeps_name else " ", text)
     return " ".join(_TOKEN.findall(_NUMBERS.sub(" ", text).lower())[:_MAX_WORDS])
 
 
 def is_vague(signature: str) -> bool:
     """Whether a signature could stand for any number of unrelated errors."""
-    words = set(signature.split()) - _EMPTY_WORDS
+    words = set(re.split("[ -]", signature)) - _EMPTY_WORDS
     return len(words) < 2 or signature in _STOCK_MESSAGES
 
 
 def is_about_absence(line: str) -> bool:
-    return bool(missing_name(line) or _ABSENCE.search(line))
+    return bool(missing_name(line) or forms.ABSENCE.search(line))
 
 
 def without(line: str, values: Iterable[str]) -> str:

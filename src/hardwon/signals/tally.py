@@ -37,9 +37,7 @@ def _number(pattern: str, line: str) -> int:
 
 def _by_words(line: str) -> Tally:
     """From "3 passed, 1 failed" or "Failed: 1, Passed: 3"."""
-    labelled = re.search(r"(passed|failed): +\d", line, re.IGNORECASE) and not re.search(
-        r"\d (passed|failed)", line
-    )
+    labelled = re.search(r"(passed|failed): +\d", line, re.IGNORECASE) and not re.search(r"\d (passed|failed)", line)
 
     def count(words: str) -> int:
         return _number(rf"\b(?:{words}): +(\d+)" if labelled else rf"(\d+) (?:tests? )?(?:{words})\b", line)
@@ -49,7 +47,8 @@ def _by_words(line: str) -> Tally:
 
 def _by_total(line: str) -> Tally:
     """From "Tests run: 4, Failures: 1", "4 examples, 1 failure" or "Ran 4 tests ... FAILED (failures=1)"."""
-    total = _number(r"(?:ran|tests run:|tests:|executed|out of) (\d+)|(\d+) (?:examples?|tests?|runs?)", line)
+    total = _number(r"(?:ran|tests run:|tests:|executed|out of) (\d+)", line)
+    total = total or _number(r"(\d+) (?:examples?|tests?|runs?)", line)
     failed = _number(r"(?<!expected )failures[=:] ?(\d+)|(\d+) (?:failures?|(?:tests )?failed)", line)
     errors = _number(r"errors[=:] ?(\d+)|(\d+) errors?", line)
     skipped = _number(r"skipped[=:] ?(\d+)|(\d+) (?:skip|pending)", line)

@@ -10,6 +10,7 @@ _STOP_WORDS = frozenset(
     off on once one only or other our out over own please same see self she should so some such than that the their
     them then there these they this those through to too under until up us use used using very want was way we were
     what when where which while who why will with would you your http https www com
+    add bug change code description feature fix implement issue problem update
     """.split()  # noqa: SIM905
 )
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"

@@ -36,9 +36,7 @@ def head_and_tail(text: str, length: int) -> str:
 
 def title(task: str) -> str:
     """A task's first line."""
-    return shorten(
-        next((line for line in task.splitlines() if line.strip("# \t")), "").lstrip("# "), _TITLE_LENGTH
-    )
+    return shorten(next((line for line in task.splitlines() if line.strip("# \t")), "").lstrip("# "), _TITLE_LENGTH)
 
 
 def count(number: int, noun: str) -> str:

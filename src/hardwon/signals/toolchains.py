@@ -36,9 +36,7 @@ LAUNCHERS: dict[tuple[str, ...], int] = {
     ("docker-compose", "exec"): 1,
     ("docker-compose", "run"): 1,
 }
-LAUNCHER_VALUE_FLAGS = _words(
-    "-n -u -p -e -w -I --with --extra --group --project --python --package --directory"
-)
+LAUNCHER_VALUE_FLAGS = _words("-n -u -p -e -w -I --with --extra --group --project --python --package --directory")
 
 LOOK_TOOLS = _words("""
     cat nl head tail less more bat sed awk cut sort uniq tr wc column grep egrep fgrep rg ag ack find fd ls tree
@@ -46,9 +44,7 @@ LOOK_TOOLS = _words("""
     ps pgrep lsof ss netstat jq yq od xxd hexdump strings realpath readlink basename dirname test [ true false :
     set sleep wait exit popd read man md5sum sha256sum shasum clear history nproc
 """)
-FILE_TOOLS = _words(
-    "mkdir touch cp mv ln rm rmdir unlink tee patch apply_patch chmod chown truncate dos2unix"
-)
+FILE_TOOLS = _words("mkdir touch cp mv ln rm rmdir unlink tee patch apply_patch chmod chown truncate dos2unix")
 PLAIN_TOOLS = LOOK_TOOLS | FILE_TOOLS | {"perl"}
 SETUP_TOOLS = _words("""
     export source . unset ulimit venv virtualenv pip pipx apt apt-get apk yum dnf pacman brew conda mamba gem
@@ -86,9 +82,7 @@ DISPATCHERS = TASK_RUNNERS | _words("""
 """)
 GROUPS = _words("run run-script compose mod pip pr issue")
 LOOK_VERBS = _words("list ls show freeze info view version help ps logs status search env tree why doc diff")
-GIT_LOOKS = _words(
-    "status diff log show blame grep ls-files ls-tree rev-parse describe reflog shortlog cat-file"
-)
+GIT_LOOKS = _words("status diff log show blame grep ls-files ls-tree rev-parse describe reflog shortlog cat-file")
 
 VALUE_FLAGS = _words("""
     -k -m -p -n -c -C -f -o -t -d -U -h -H -u -X -e -r -I -B -S -W -pl -run -tags -cp -classpath --features

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from hardwon.core.run import Step
-from hardwon.signals.errors import REFUSAL, Error, Nature, find_errors, has_complaint, read_error
+from hardwon.signals.error_forms import REFUSAL
+from hardwon.signals.errors import Error, Nature, find_errors, has_complaint, read_error
 from hardwon.signals.programs import Invocation, Role
 from hardwon.signals.tally import Tally, read_tally
 from hardwon.signals.tools import Use, use_of
@@ -83,11 +84,7 @@ def _judge_shell(step: Step, calls: Sequence[Invocation]) -> Verdict:
     tally = read_tally(step.observation)
     if tally and tally.is_green and not flagged:
         return Verdict(State.PASSED, tally=tally)
-    failed = (
-        flagged
-        or bool(tally and (tally.failed or tally.errors))
-        or (not tally and _owes_tally(step, working))
-    )
+    failed = flagged or bool(tally and (tally.failed or tally.errors)) or (not tally and _owes_tally(step, working))
     errors = find_errors(step.observation, failed=failed)
     if step.exit_code == 0 and not failed and not any(call.command.masked for call in working):
         # The exit code is the program's own, and only a crash that it printed outweighs it.
@@ -112,11 +109,7 @@ def _judge_look(step: Step, calls: Sequence[Invocation], flagged: bool) -> Verdi
     for line in step.observation[:300].splitlines()[:2]:
         if _BAD_OPTION.search(line) and line.split(":")[0] in tools:
             return Verdict(State.FAILED, [read_error(line)])
-        if (
-            "not found" in line
-            and (error := read_error(line)).nature is Nature.MISSING
-            and error.subjects & tools
-        ):
+        if "not found" in line and (error := read_error(line)).nature is Nature.MISSING and error.subjects & tools:
             return Verdict(State.FAILED, [error])
     if flagged and any(call.role is Role.FILE for call in calls):
         return Verdict(State.FAILED)

@@ -11,9 +11,7 @@ from hardwon.store.part import EACH, Part, each, to_json, to_time
 
 
 class Evidences(Part):
-    def replace(
-        self, project: str, runs: Iterable[str], findings: Iterable[Finding]
-    ) -> set[tuple[Kind, str]]:
+    def replace(self, project: str, runs: Iterable[str], findings: Iterable[Finding]) -> set[tuple[Kind, str]]:
         """Makes these findings all that the runs show. Returns the topics that they bear on, or did."""
         self._caller.require(Role.WRITER, project)
         space = self._space(Scope.PROJECT, project)

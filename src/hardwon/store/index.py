@@ -25,12 +25,8 @@ class Index(Part):
         self._db.executemany(
             "INSERT INTO anchors VALUES (?, ?, ?)", [(space, anchor, record.id) for anchor in cues.anchors]
         )
-        before = self._db.execute(
-            "DELETE FROM cues WHERE record = ? RETURNING passage", (record.id,)
-        ).fetchall()
-        weights = {
-            self._passage(space, text): weight for text, weight in cues.passages.items() if text.strip()
-        }
+        before = self._db.execute("DELETE FROM cues WHERE record = ? RETURNING passage", (record.id,)).fetchall()
+        weights = {self._passage(space, text): weight for text, weight in cues.passages.items() if text.strip()}
         self._db.executemany(
             "INSERT INTO cues VALUES (?, ?, ?)",
             [(passage, record.id, weight) for passage, weight in weights.items()],
@@ -73,9 +69,7 @@ class Index(Part):
 
     def _passage(self, space: str, text: str) -> int:
         key = digest(text)
-        row = self._db.execute(
-            "SELECT id FROM passages WHERE space = ? AND digest = ?", (space, key)
-        ).fetchone()
+        row = self._db.execute("SELECT id FROM passages WHERE space = ? AND digest = ?", (space, key)).fetchone()
         if row is None:
             row = self._db.execute(
                 "INSERT INTO passages (space, digest, text) VALUES (?, ?, ?) RETURNING id", (space, key, text)

@@ -37,9 +37,7 @@ class Records(Part):
             values,
         )
         entry = (change.time, change.user, change.action, change.reason, change.before, change.after)
-        self._db.execute(
-            "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)", (record.id, *map(_column, entry))
-        )
+        self._db.execute("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)", (record.id, *map(_column, entry)))
 
     def remove(self, record: Record) -> None:
         self._caller.require(Role.WRITER, record.scope_id if record.scope is Scope.PROJECT else None)
@@ -53,15 +51,11 @@ class Records(Part):
         space = self._space(Scope.PROJECT, project)
         return self._select(None, "space = ? AND kind = ? AND topic = ?", space, kind, topic)
 
-    def select(
-        self, project: str | None, kinds: Collection[Kind], statuses: Collection[Status]
-    ) -> list[Record]:
+    def select(self, project: str | None, kinds: Collection[Kind], statuses: Collection[Status]) -> list[Record]:
         """Those seen from a project, or from any if it is None."""
         return self._select(project, f"kind IN {EACH} AND status IN {EACH}", each(kinds), each(statuses))
 
-    def recallable(
-        self, project: str, ids: Iterable[str], *, threshold: float, now: datetime
-    ) -> list[Record]:
+    def recallable(self, project: str, ids: Iterable[str], *, threshold: float, now: datetime) -> list[Record]:
         """Those of the records that an agent may be given."""
         condition = f"id IN {EACH} AND status = ? AND confidence >= ? AND (expires IS NULL OR expires > ?)"
         return self._select(project, condition, each(ids), Status.ACTIVE, threshold, to_text(now))

@@ -54,9 +54,7 @@ class Store:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():
                 self.path.touch(mode=0o600)
-            self._db = sqlite3.connect(
-                self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False
-            )
+            self._db = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
             try:
                 self._prepare()
             except BaseException:
@@ -90,9 +88,7 @@ class Store:
         self._db.execute("PRAGMA secure_delete = ON")
         found, known = migrations.version(self._db), len(migrations.MIGRATIONS)
         if found > known:
-            raise StoreError(
-                f"The store {self.path} was written by a newer hardwon. Upgrade hardwon to open it."
-            )
+            raise StoreError(f"The store {self.path} was written by a newer hardwon. Upgrade hardwon to open it.")
         if found < known:
             self._use_write_ahead_log()
             with self._transaction("BEGIN IMMEDIATE"):
@@ -116,9 +112,7 @@ class Store:
             yield
         except sqlite3.Error as error:
             name = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-            raise StoreError(
-                f"Cannot use the store {self.path}: {error}. {_REMEDIES.get(name, '')}".strip()
-            ) from error
+            raise StoreError(f"Cannot use the store {self.path}: {error}. {_REMEDIES.get(name, '')}".strip()) from error
         except OSError as error:
             raise StoreError(
                 f"Cannot use the store {self.path}: {error.strerror}. Set HARDWON_HOME to a folder you can write."

@@ -87,11 +87,7 @@ def _continues(later: Exchange, earlier: Exchange) -> bool:
     if later.follows:
         return later.follows == earlier.response.text("id")
     known = len(earlier.marks)
-    return (
-        known < len(later.marks)
-        and later.marks[:known] == earlier.marks
-        and later.instance == earlier.instance
-    )
+    return known < len(later.marks) and later.marks[:known] == earlier.marks and later.instance == earlier.instance
 
 
 def _mark(message: Fields) -> str:
@@ -122,9 +118,7 @@ def _setting(exchange: Exchange, name: str) -> Setting:
         cwd=record.text("cwd", "metadata.cwd"),
         environment=record.text("image", "instance_config.container"),
         instance=exchange.instance,
-        domain="tau-bench"
-        if is_tau_bench
-        else request.text("metadata.dataset_name") or record.text("subset"),
+        domain="tau-bench" if is_tau_bench else request.text("metadata.dataset_name") or record.text("subset"),
         conversation=digest(first_key) if first_key and is_coding and not is_benchmark else "",
         outcome=exchange.outcome,
         one_run=not is_coding,

@@ -17,9 +17,7 @@ _PACKED = re.compile(r"\.(?:gz|zst)$")
 _FOREIGN_FOLDERS = frozenset({".git", ".hg", ".svn", "node_modules", "__pycache__", "site-packages"})
 _VIRTUAL_ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 _CREDENTIALS = frozenset({"auth.json", ".credentials.json", "oauth_creds.json"})
-_LOG_LIKE = re.compile(
-    r".*\.(?:jsonl?|ndjson|traj|gz|zst)|opencode.*\.db|\.?aider\.chat\.history\.md", re.IGNORECASE
-)
+_LOG_LIKE = re.compile(r".*\.(?:jsonl?|ndjson|traj|gz|zst)|opencode.*\.db|\.?aider\.chat\.history\.md", re.IGNORECASE)
 # What harnesses, agents and toolchains keep among logs. These are still read if their content is a log's.
 _COMPANION = re.compile(
     r"""(?:config|results?|report|reward|lock|ctrf|preds|metadata|base_state|logs|projects|version
@@ -113,6 +111,4 @@ def _unpacked(name: str) -> str:
 def _is_log_like(path: Path) -> bool:
     name = path.name
     is_resource_fork = name.startswith("._")
-    return (
-        bool(_LOG_LIKE.fullmatch(name)) and not is_resource_fork and not _COMPANION.fullmatch(_unpacked(name))
-    )
+    return bool(_LOG_LIKE.fullmatch(name)) and not is_resource_fork and not _COMPANION.fullmatch(_unpacked(name))

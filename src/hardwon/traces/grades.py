@@ -17,9 +17,7 @@ from hardwon.traces.log import Log
 # The deepest layout is SWE-agent's: trajectories/<user>/<experiment>/<id>/, four below the harness's folder.
 _LEVELS_UP = 5
 _TASK_REPORT_FOLDERS = ("logs", "eval_outputs")
-_BATCH_REPORT = re.compile(
-    r"(?P<label>.+\.[^.]+(?<!\.traj)(?<!\.trajectory)(?<!\.meta)|report)\.json(?:\.gz|\.zst)?"
-)
+_BATCH_REPORT = re.compile(r"(?P<label>.+\.[^.]+(?<!\.traj)(?<!\.trajectory)(?<!\.meta)|report)\.json(?:\.gz|\.zst)?")
 _BATCH_OPENING = re.compile(rb'"\w+_(?:instances|ids)"')
 _OPENING_BYTES = 200
 # Folders whose name says what they hold, and so names no batch.

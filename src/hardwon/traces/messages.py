@@ -23,8 +23,7 @@ def tool_calls(message: Fields) -> list[Call]:
         given = function.get("arguments") or function.get("args") or function.get("input")
         calls.append(Call.of(function.text("name"), given, each.label("id")))
     return calls or [
-        Call.of(block.text("name"), block.get("input"), block.text("id"))
-        for block in blocks(message, "tool_use")
+        Call.of(block.text("name"), block.get("input"), block.text("id")) for block in blocks(message, "tool_use")
     ]
 
 

@@ -5,9 +5,7 @@ import re
 OBSERVATION_CHARS = 16_000
 REMARK_CHARS = 2_000
 
-_ESCAPE_CODE = re.compile(
-    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[@-Z\\^_=>78])?"
-)
+_ESCAPE_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[@-Z\\^_=>78])?")
 _LINE_END = re.compile(r"\r+\n?")
 # A briefing that lost its end to a length limit is still a briefing.
 _INJECTED = re.compile(

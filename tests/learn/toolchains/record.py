@@ -82,8 +82,7 @@ def record(script, project):
             raise SystemExit(f"The set-up failed:\n{setup['observation']}")
         timeout = script.get("timeout", TIMEOUT_SECONDS)
         steps = [
-            run(step.strip().replace("$PROJECT", str(folder)), timeout=timeout, **options)
-            for step in script["steps"]
+            run(step.strip().replace("$PROJECT", str(folder)), timeout=timeout, **options) for step in script["steps"]
         ]
     finally:
         run(script.get("teardown", ""), **options)

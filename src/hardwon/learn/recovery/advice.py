@@ -58,9 +58,7 @@ def to_edit(edits: Sequence[Edit], error: Error) -> Fix:
     paths = list(dict.fromkeys(edit.path for edit in edits))
     changes: dict[str, list[str]] = {}
     for path in paths:
-        changes.setdefault(_change([edit for edit in edits if edit.path == path], error), []).append(
-            f"`{path}`"
-        )
+        changes.setdefault(_change([edit for edit in edits if edit.path == path], error), []).append(f"`{path}`")
     verb = "create" if all(edit.is_new_file for edit in edits) else "edit"
     return Fix(
         key=f"{verb} {min(paths)}",
@@ -87,11 +85,8 @@ def _change(edits: Sequence[Edit], error: Error) -> str:
 def _telling(lines: Sequence[str], error: Error) -> str:
     """A few lines, by preference those that name what the error is about."""
     worded = [line for line in dict.fromkeys(lines) if re.search(r"\w", line)]
-    chosen = (
-        worded
-        if len(worded) <= _SHOWN_LINES
-        else [line for line in worded if mentions(line, error)] or worded
-    )
+    whole = [line for line in worded if not line.startswith((",", ")", "}"))] or worded
+    chosen = [line for line in whole if mentions(line, error)] or whole
     shown = " ".join(f"`{shorten(line, _LINE_LENGTH)}`" for line in chosen[:_SHOWN_LINES])
     return f"{shown} …" if len(chosen) > _SHOWN_LINES else shown
 

@@ -35,7 +35,7 @@ def compare(failed: Act, later: Act, error: Error) -> Attempt | None:
     if old is None or new is None or (later.role in (Role.LOOK, Role.FILE) and failed.role is not later.role):
         return None
     if _is_same_program(old, new):
-        same_target = _targets(old) == _targets(new)
+        same_target = _targets(failed, old) == _targets(later, new)
         if _way(failed, old) == _way(later, new):
             return Attempt.SAME if same_target else Attempt.OTHER_TARGET
         if failed.role is Role.TEST and failed.worked:
@@ -115,8 +115,9 @@ def _way(act: Act, call: Invocation) -> tuple[object, ...]:
     return launcher, frozenset(call.settings), call.command.env, call.command.prelude, act.folder
 
 
-def _targets(call: Invocation) -> tuple[object, ...]:
-    return call.operands, call.selection, "" if call.code else call.command.stdin
+def _targets(act: Act, call: Invocation) -> tuple[object, ...]:
+    given = act.step.action if call.command.piped else "" if call.code else call.command.stdin
+    return call.operands, call.selection, given
 
 
 def _names(call: Invocation) -> set[str]:
@@ -129,15 +130,8 @@ def _names(call: Invocation) -> set[str]:
 
 def _failed_to_start(failed: Act, error: Error) -> bool:
     """Whether a test run broke before it came to any one test, so that its target does not matter."""
-    in_code = error.nature in (Nature.BUG, Nature.SYNTAX) or (
-        len(error.files) == 1 and error.nature is Nature.OTHER
-    )
-    return (
-        failed.role is Role.TEST
-        and not failed.worked
-        and not in_code
-        and error.nature is not Nature.TRANSIENT
-    )
+    in_code = error.nature in (Nature.BUG, Nature.SYNTAX) or (len(error.files) == 1 and error.nature is Nature.OTHER)
+    return failed.role is Role.TEST and not failed.worked and not in_code and error.nature is not Nature.TRANSIENT
 
 
 def _is_alternative(failed: Act, later: Act, error: Error) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from hardwon.learn.recovery.fix import FLAKY, Fix
@@ -11,11 +10,10 @@ from hardwon.signals.errors import Error, Nature
 from hardwon.signals.programs import Role
 from hardwon.signals.risk import call_risk
 
-_ONLY_READS = re.compile(
-    r"(^|[_.-])(get|list|search|find|read|fetch|query|describe|show|look|calc|check|view)"
-)
+_ONLY_READS = re.compile(r"(^|[_.-])(get|list|search|find|read|fetch|query|describe|show|look|calc|check|view)")
 # With more differences than these it is another request, not the same one mended.
 _MAX_ARGUMENTS = 3
+_IDENTITY = re.compile(r"(^|_)id$|Id$")
 _SHAPED = re.compile(r"[\d:/.TZ+ -]{6,}")
 
 
@@ -34,12 +32,9 @@ def call_fix(failed: Act, attempt: Act, between: Sequence[Act], error: Error) ->
     changed = faulted or changed
     if len(added + dropped + changed) > _MAX_ARGUMENTS or not (kept or formats or added):
         return None
-    if (
-        any(_is_identity(name) for name in old if old[name] != new.get(name) and name not in faulted)
-        and not formats
-    ):
-        return None if len(old) - kept > 1 else _advice(tool, added, dropped, changed, formats)
-    return _advice(tool, added, dropped, changed, formats)
+    differing = [name for name in old if old[name] != new.get(name)]
+    is_about_another = len(differing) > 1 and any(_IDENTITY.search(name) for name in set(differing) - set(faulted))
+    return None if is_about_another else _advice(tool, added, dropped, changed, formats)
 
 
 def values_in(arguments: Any) -> Iterator[str]:
@@ -53,9 +48,7 @@ def values_in(arguments: Any) -> Iterator[str]:
         yield arguments
 
 
-def _advice(
-    tool: str, added: list[str], dropped: list[str], changed: list[str], formats: dict[str, str]
-) -> Fix:
+def _advice(tool: str, added: list[str], dropped: list[str], changed: list[str], formats: dict[str, str]) -> Fix:
     parts = [f"with {_listed(added)} added"] if added else []
     parts += [f"without {_listed(dropped)}"] if dropped else []
     parts += [f"with `{name}` {formats[name]}" for name in changed if name in formats]
@@ -71,11 +64,9 @@ def _advice(
 def _prerequisite(between: Sequence[Act], error: Error, *, same_run: bool) -> Fix | None:
     """For a call that got through unchanged."""
     acting = [act for act in between if act.role is not Role.LOOK and act.worked]
-    tools = list(
-        dict.fromkeys(act.step.tool for act in acting if not _ONLY_READS.search(act.step.tool.lower()))
-    )
+    tools = list(dict.fromkeys(act.step.tool for act in acting if not _ONLY_READS.search(act.step.tool.lower())))
     if error.nature is Nature.TRANSIENT or not tools:
-        return replace(FLAKY) if same_run and error.nature is not Nature.DENIED else None
+        return FLAKY if same_run and error.nature is not Nature.DENIED else None
     if len(tools) > 1 or any(act.call or act.touches for act in acting):
         return None
     return Fix(key=f"first {tools[0]}", advice=f"call `{tools[0]}` first", risk=call_risk(tools))
@@ -86,10 +77,6 @@ def _is_faulted(name: str, value: Any, error: Error) -> bool:
     said = {word.removesuffix("s") for word in re.findall(r"[a-z]{3,}", error.line.lower())}
     own = re.findall(r"[a-z]{3,}", " ".join((name, *values_in(value))).lower())
     return any(word.removesuffix("s") in said for word in own)
-
-
-def _is_identity(name: str) -> bool:
-    return bool(re.search(r"(^|_)id$|Id$", name))
 
 
 def _new_shape(old: Any, new: Any) -> str:

@@ -64,18 +64,14 @@ def is_operation(act: Act, timeline: Timeline) -> bool:
     if call is None or act.is_own or act.is_blamed or not act.took_effect or call.program in _BOOKKEEPING:
         return False
     if act.role is Role.FILE:
-        return call.tool in toolchains.FILE_TOOLS - {"patch", "apply_patch", "tee"} and not edits_of(
-            act, timeline
-        )
+        return call.tool in toolchains.FILE_TOOLS - {"patch", "apply_patch", "tee"} and not edits_of(act, timeline)
     if call.tool in toolchains.SQL_TOOLS:
         return bool(_SQL_CHANGE.search(call.command.text + call.command.stdin))
     if act.role is Role.SETUP:
         output = act.step.observation
         # An `export` before a command is part of how that command is run.
         last = timeline.step_of(act)[-1]
-        is_prelude = (
-            last.call and last.role is not Role.LOOK and call.command.text in last.call.command.prelude
-        )
+        is_prelude = last.call and last.role is not Role.LOOK and call.command.text in last.call.command.prelude
         return not is_prelude and not (_NO_EFFECT.search(output) and not _INSTALLED.search(output))
     if act.role is Role.RUN:
         return call.tool not in _PROBES and not act.verdict.tally and not timeline.is_experiment(act)
@@ -96,9 +92,7 @@ def _is_edit(touch: Touch, act: Act, timeline: Timeline) -> bool:
 
 
 def _edit(act: Act, touch: Touch, timeline: Timeline) -> Edit:
-    old, new = (
-        dict.fromkeys(filter(None, map(str.strip, text.splitlines()))) for text in (touch.old, touch.new)
-    )
+    old, new = (dict.fromkeys(filter(None, map(str.strip, text.splitlines()))) for text in (touch.old, touch.new))
     is_new_file = timeline.created_by(touch.path, act)
     return Edit(
         act,

@@ -44,9 +44,7 @@ def aimed_fix(gap: Gap) -> Fix | None:
     if aimed := gap.aimed_operations[:_MAX_OPERATIONS]:
         # An install may have needed the removal that came with it.
         drastic = [act for act in gap.free_operations if act.step is aimed[0].step and _is_risky(act)]
-        chosen = sorted(
-            {*aimed, *(act for act in drastic if act.index < aimed[0].index)}, key=lambda act: act.index
-        )
+        chosen = sorted({*aimed, *(act for act in drastic if act.index < aimed[0].index)}, key=lambda act: act.index)
         return advice.to_run(chosen, gap.error, gap.timeline.root)
     if created := [edit for edit in gap.edits if edit.is_new_file and gap.supplies(edit.path, gap.error)]:
         # Writing a missing source file is usually the task itself.
@@ -155,13 +153,16 @@ def _other_command(gap: Gap, how: Attempt, faulted: Act) -> Fix | None:
     fix = _other_way(gap, faulted)
     setup = [act for act in gap.free_operations if act.role in (Role.SETUP, Role.BUILD) or _is_risky(act)]
     if not setup or (is_aimed and error.nature is not Nature.MISSING):
-        return replace(fix, needs_second_witness=bool(gap.edits) and not is_aimed and faulted.is_own)
+        is_unsure = bool(gap.edits) and not is_aimed and faulted.is_own
+        return replace(fix, needs_second_witness=fix.needs_second_witness or is_unsure)
     prepared = _operations(gap, setup)
     return prepared and (prepared.then(fix) if is_placed or how is Attempt.ALTERNATIVE else prepared)
 
 
 def _other_way(gap: Gap, faulted: Act) -> Fix:
-    return advice.to_run_instead(gap.attempt, faulted, gap.timeline.root)
+    fix = advice.to_run_instead(gap.attempt, faulted, gap.timeline.root)
+    is_wrong_path = is_about_command(gap.error, faulted) and faulted.call and TEST_FILE.search(faulted.call.script)
+    return replace(fix, needs_second_witness=bool(is_wrong_path))
 
 
 def _covers(attempt: Act, faulted: Act) -> bool:
@@ -174,9 +175,7 @@ def _covers(attempt: Act, faulted: Act) -> bool:
 def _installs_project(act: Act) -> bool:
     """An install of all that the project needs, unlike one of some named package."""
     call = act.call
-    return (
-        act.role is Role.SETUP and call is not None and bool(call.subcommand) and set(call.operands) <= {"."}
-    )
+    return act.role is Role.SETUP and call is not None and bool(call.subcommand) and set(call.operands) <= {"."}
 
 
 def _is_risky(act: Act) -> bool:

@@ -76,19 +76,12 @@ class _Search:
             elif act.verdict.state is State.REFUSED and self._attempts(act):
                 episode.end = act  # Whatever follows may be a way round the refusal.
                 break
-            elif (
-                act.took_effect
-                and act.verdict.state is not State.UNKNOWN
-                and not self._shows(act)
-                and is_over(act)
-            ):
+            elif act.took_effect and act.verdict.state is not State.UNKNOWN and not self._shows(act) and is_over(act):
                 episode.end = episode.end or act
                 break
         if episode.fix and episode.error.nature is Nature.DENIED:
             # A person may approve of sudo. Any quieter way round a closed door is not to be taught at all.
-            episode.fix = (
-                episode.fix if episode.fix.risk or _MAKES_RUNNABLE.match(episode.fix.advice) else None
-            )
+            episode.fix = episode.fix if episode.fix.risk or _MAKES_RUNNABLE.match(episode.fix.advice) else None
         return episode
 
     def _is_among(self, act: Act) -> bool:
@@ -96,9 +89,7 @@ class _Search:
 
     def _shows(self, act: Act) -> bool:
         """Whether the error is still there, even if only in passing."""
-        return self._is_among(act) or (
-            act.role is not Role.LOOK and self.episode.error.line in act.step.observation
-        )
+        return self._is_among(act) or (act.role is not Role.LOOK and self.episode.error.line in act.step.observation)
 
     def _gap(self, act: Act) -> Gap:
         return Gap(self.timeline, self.episode.error, self.episode.failures, act)
@@ -126,14 +117,13 @@ class _Search:
             return True
         if not act.worked:
             return self._try_progress(act, how, faulted)
-        # An error inside a test is over only when that very test passes.
-        if (
-            faulted.role is Role.TEST
-            and faulted.worked
-            and (act.verdict.state is not State.PASSED or how > Attempt.VARIANT)
-        ):
-            return False
-        episode.fix = self.unproven if episode.end else credit(self._gap(act), how, faulted)
+        gap = self._gap(act)
+        is_rerun = act.verdict.state is State.PASSED and how <= Attempt.VARIANT
+        if faulted.role is Role.TEST and faulted.worked and not is_rerun:
+            # Other tests that pass say nothing of an error inside this one.
+            episode.fix = aimed_fix(gap) if episode.error.nature is not Nature.ASSERTION else None
+            return episode.fix is not None
+        episode.fix = self.unproven if episode.end else credit(gap, how, faulted)
         return bool(episode.fix or episode.end) or how is Attempt.SAME
 
     def _try_progress(self, act: Act, how: Attempt, faulted: Act) -> bool:

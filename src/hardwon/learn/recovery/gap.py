@@ -8,11 +8,12 @@ from hardwon.learn.recovery.changes import Edit, edits_of, is_operation, is_reve
 from hardwon.learn.timeline import Act, Timeline
 from hardwon.signals.errors import Error, Nature
 from hardwon.signals.files import Verb
-from hardwon.signals.programs import Role
+from hardwon.signals.programs import Invocation, Role
 from hardwon.signals.signature import is_about_absence
 from hardwon.signals.toolchains import TEST_FILE
 
 _DEFINED_NAME = re.compile(r"\W*(?:case )?([A-Z]\w+)\s*(?:[=,(]|$)")
+_BACKUP = re.compile(r"\.(bak|backup|orig|old|new|modified)$")
 # Shorter names turn up inside other packages' names by chance.
 _TELLING_NAME = 4
 
@@ -34,11 +35,7 @@ class Gap:
     @property
     def aimed_edits(self) -> list[Edit]:
         """The same for edits, since the first failure: an error may have to be mended in several places."""
-        return [
-            edit
-            for edit in self._edits(self.first)
-            if edit.mentions(self.error) and not self.is_own(edit.path)
-        ]
+        return [edit for edit in self._edits(self.first) if edit.mentions(self.error) and not self.is_own(edit.path)]
 
     @property
     def free_operations(self) -> list[Act]:
@@ -71,9 +68,7 @@ class Gap:
     @property
     def earlier_changes(self) -> set[str]:
         """The project's files that the agent had changed before it failed."""
-        return {
-            path for path in self.timeline.changed_before(self.first) if not self.timeline.is_scratch(path)
-        }
+        return {path for path in self.timeline.changed_before(self.first) if not self.timeline.is_scratch(path)}
 
     @property
     def is_the_task(self) -> bool:
@@ -89,9 +84,7 @@ class Gap:
     @property
     def new_names(self) -> tuple[str, ...]:
         """The names in the error that the agent had just brought into the code."""
-        edits = (
-            edit for act in self.timeline.acts[: self.first.index] for edit in edits_of(act, self.timeline)
-        )
+        edits = (edit for act in self.timeline.acts[: self.first.index] for edit in edits_of(act, self.timeline))
         lines = (line for edit in edits if not TEST_FILE.search(edit.path) for line in edit.added)
         defined = {match[1] for line in lines if (match := _DEFINED_NAME.match(line))}
         return tuple(name for name in sorted(defined) if re.search(rf"(?<=.)\b{name}\b", self.error.line))
@@ -100,12 +93,12 @@ class Gap:
         return self.timeline.is_scratch(path) or self.timeline.created_before(path, self.first)
 
     def supplies(self, path: str, error: Error) -> bool:
-        """Whether a path is the thing whose absence an error reports."""
+        """Whether a path is the very thing that an error names."""
         spellings = {f"/{path}", f"/{posixpath.splitext(path)[0]}", f"/{path}".removesuffix("/__init__.py")}
         names = {subject.rstrip("/").rsplit("/", 1)[-1] for subject in error.subjects}
         names |= {name.replace(".", "/") for name in names}
         is_it = any(spelling.lower().endswith(f"/{name}") for spelling in spellings for name in names)
-        return is_it and is_about_absence(error.line)
+        return is_it and not _BACKUP.search(path)
 
     def _edits(self, since: Act) -> list[Edit]:
         acts = self.timeline.acts[since.index + 1 : self.attempt.index]
@@ -113,17 +106,14 @@ class Gap:
 
     def _may_matter(self, edit: Edit) -> bool:
         if self.timeline.is_scratch(edit.path):
-            return self.timeline.is_experiment(self.failed) or self.supplies(edit.path, self.error)
+            may_run_it = self.timeline.is_experiment(self.failed) or self.failed.role is Role.TEST
+            return may_run_it or self.supplies(edit.path, self.error)
         # Code cannot mend the network, but it can mend a test that hangs.
-        return (
-            self.error.nature is not Nature.TRANSIENT or edit.is_config or self.failed.role is not Role.SETUP
-        )
+        return self.error.nature is not Nature.TRANSIENT or edit.is_config or self.failed.role is not Role.SETUP
 
     def _is_passing(self, path: str, act: Act) -> bool:
-        is_backup = bool(re.search(r"\.(bak|backup|orig)$", path))
-        return (
-            is_backup or self.timeline.created_before(path, act) or self.timeline.is_in_scratch_folder(path)
-        )
+        is_backup = bool(_BACKUP.search(path))
+        return is_backup or self.timeline.created_before(path, act) or self.timeline.is_in_scratch_folder(f"{path}/")
 
     def _is_aimed(self, act: Act, error: Error) -> bool:
         call, failed = act.call, self.failed.call
@@ -132,28 +122,19 @@ class Gap:
             return self._is_aimed_at_file(act, error)
         if is_revert(act) or (failed and call.program == failed.program and call.operands == failed.operands):
             return False
-        if (call.subcommand or call.script) and f"{call.program}" in self.failed.step.observation:
-            return (
-                error is self.error
-                and not (failed and call.program == failed.program)
-                and self._is_suggested(act)
-            )
+        if error is self.error and self._is_suggested(call):
+            return True
         operands = " ".join(call.operands or call.command.words[1:]).lower()
         is_package = error.nature is Nature.MISSING and any(
             len(name) >= _TELLING_NAME and name in operands for name in error.subjects
         )
         return act.role is Role.SETUP and (is_package or mentions(operands, error))
 
-    def _is_suggested(self, act: Act) -> bool:
-        """The failed step's own output said to run this."""
-        assert act.call is not None
-        words = " ".join((act.call.program, *act.call.operands))
-        return (
-            words in self.failed.step.observation
-            or mentions(" ".join(act.call.operands), self.error)
-            or not act.call.operands
-            or act.call.operands == (".",)
-        )
+    def _is_suggested(self, call: Invocation) -> bool:
+        """Whether the failed step's own output said to run this."""
+        is_specific = bool(call.subcommand or call.script) and call.program not in self.failed.step.action
+        suggestion = " ".join((call.program, *(operand for operand in call.operands if operand != ".")))
+        return is_specific and suggestion in self.failed.step.observation
 
     def _is_aimed_at_file(self, act: Act, error: Error) -> bool:
         assert act.call is not None

@@ -10,9 +10,7 @@ from hardwon.signals import toolchains
 from hardwon.signals.errors import Error
 from hardwon.signals.risk import command_risk
 
-_STATEMENT = re.compile(
-    r"\b(select|with|insert|update|delete)\b.*\b(from|into|set)\b.*", re.IGNORECASE | re.DOTALL
-)
+_STATEMENT = re.compile(r"\b(select|with|insert|update|delete)\b.*\b(from|into|set)\b.*", re.IGNORECASE | re.DOTALL)
 # A literal is one token, and is never repeated in advice.
 _TOKEN = re.compile(r"'(?:[^']|'')*'|\w+(?:\.\w+)*|[^\w\s]")
 # Queries less alike than this ask different questions.
@@ -23,11 +21,7 @@ _MAX_TOKENS = 12
 def query_of(act: Act) -> str:
     """The SQL that an act ran, or ""."""
     if act.call is None:
-        texts = (
-            [value for value in act.step.arguments.values() if isinstance(value, str)]
-            if not act.touches
-            else []
-        )
+        texts = [value for value in act.step.arguments.values() if isinstance(value, str)] if not act.touches else []
         texts = [text for text in texts if _STATEMENT.match(text.strip())]
     elif act.call.tool in toolchains.SQL_TOOLS:
         texts = [*act.call.command.words, act.call.command.stdin, act.source]
@@ -48,9 +42,7 @@ def query_fix(old: str, new: str, error: Error) -> Fix | None:
     """From the part of a query that the error names and that was then written otherwise."""
     before, after = _tokens(old), _tokens(new)
     faulted = {subject.rsplit(".", 1)[-1] for subject in error.subjects} or set(_tokens(error.line.lower()))
-    matcher = SequenceMatcher(
-        None, [token.lower() for token in before], [token.lower() for token in after], False
-    )
+    matcher = SequenceMatcher(None, [token.lower() for token in before], [token.lower() for token in after], False)
     for change, start, end, new_start, new_end in matcher.get_opcodes():
         wrong, right = before[start:end], after[new_start:new_end]
         named = [token for token in wrong if token.lower().rsplit(".", 1)[-1] in faulted]

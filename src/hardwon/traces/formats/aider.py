@@ -28,9 +28,7 @@ _USE = re.compile(r"Tokens: ([\d,.]+[kM]?) sent,.*?([\d,.]+[kM]?) received")
 _COST = re.compile(r"Cost: \$(\d+(?:\.\d+)?) (?:message|request)")
 _QUESTION = re.compile(r"\(Y\)es/\(N\)o|^Add .* to the chat\?|^Added \d+ lines? of output")
 _THINKING = re.compile(r"<(thinking-content-\w+)>.*?</\1>", re.DOTALL)
-_REPLACEMENT = re.compile(
-    r"^<{5,9} SEARCH\s*?\n(.*?)^={5,9}\s*?\n(.*?)^>{5,9} REPLACE", re.DOTALL | re.MULTILINE
-)
+_REPLACEMENT = re.compile(r"^<{5,9} SEARCH\s*?\n(.*?)^={5,9}\s*?\n(.*?)^>{5,9} REPLACE", re.DOTALL | re.MULTILINE)
 _FENCED = re.compile(r"^(`{3,})[^\n]*\n(.*?)^\1\s*?$", re.DOTALL | re.MULTILINE)
 # A block's file is named on the line before it, or before its fence.
 _NAMING_LINES = 3
@@ -169,14 +167,10 @@ def _change(reply: str, path: str) -> tuple[str, dict[str, Any]]:
 
 
 def _named(before: str) -> str:
-    lines = [
-        line for line in before.splitlines()[-_NAMING_LINES:] if line and not line.startswith(("```", "<"))
-    ]
+    lines = [line for line in before.splitlines()[-_NAMING_LINES:] if line and not line.startswith(("```", "<"))]
     return lines[-1] if lines else ""
 
 
 def _side(diff: str, sign: str) -> str:
     lines = diff.splitlines(keepends=True)
-    return "".join(
-        line[1:] for line in lines if line.startswith((sign, " ")) and not line.startswith(sign * 3)
-    )
+    return "".join(line[1:] for line in lines if line.startswith((sign, " ")) and not line.startswith(sign * 3))

@@ -41,9 +41,7 @@ def _trajectory(record: Fields, origin: Origin, parent: str) -> Iterator[Run]:
             _step(talk, step)
     if not any(step.child("metrics") for step in steps):
         totals = record.child("final_metrics")
-        talk.spend(
-            totals.total("total_prompt_tokens", "total_completion_tokens"), totals.number("total_cost_usd")
-        )
+        talk.spend(totals.total("total_prompt_tokens", "total_completion_tokens"), totals.number("total_cost_usd"))
     # A trajectory that only sums up copied steps is no run.
     yield from (run for run in talk.close() if run.steps or not copied)
     for subagent in record.children("subagent_trajectories"):
@@ -57,9 +55,7 @@ def _setting(record: Fields, steps: list[Fields], origin: Origin, parent: str) -
     thread = (record.text("trajectory_id", "session_id", "agent.name") or "subagent") if parent else ""
     family = _CONTINUATION.sub("", session)
     if not is_unique(family):  # Some writers give every trajectory the same id.
-        family = digest(
-            family, next((step.content("message") for step in steps if step.get("source") == "user"), "")
-        )
+        family = digest(family, next((step.content("message") for step in steps if step.get("source") == "user"), ""))
     is_linked = part or _CONTINUATION.search(session) or record.text("continued_trajectory_ref")
     stands_alone = origin.trial and not is_linked and not record.items("subagent_trajectories")
     return Setting(
@@ -85,9 +81,7 @@ def _cwd(record: Fields, steps: list[Fields]) -> str:
 
 def _step(talk: Conversation, step: Fields) -> None:
     talk.at(step.time("timestamp"))
-    talk.spend(
-        step.child("metrics").total("prompt_tokens", "completion_tokens"), step.number("metrics.cost_usd")
-    )
+    talk.spend(step.child("metrics").total("prompt_tokens", "completion_tokens"), step.number("metrics.cost_usd"))
     message, results = step.content("message"), step.children("observation.results")
     answered = step.text("extra.tool_call_id")
     if answered and not step.items("tool_calls"):  # OpenClaw gives each result a step of its own.

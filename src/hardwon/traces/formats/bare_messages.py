@@ -25,6 +25,4 @@ def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
 
 
 def _is_of_responses(message: Fields) -> bool:
-    return openai_responses.is_item(message) or bool(
-        blocks(message, "input_text") or blocks(message, "output_text")
-    )
+    return openai_responses.is_item(message) or bool(blocks(message, "input_text") or blocks(message, "output_text"))

@@ -70,9 +70,7 @@ class _Session:
         self._ids.add(record.text("sessionId"))
         self._conversation = self._conversation or record.text("forkedFrom.sessionId", "sessionId")
         if name not in self._threads:
-            setting = Setting(
-                format=NAME, agent=NAME, conversation=self._conversation, thread=name, one_run=bool(name)
-            )
+            setting = Setting(format=NAME, agent=NAME, conversation=self._conversation, thread=name, one_run=bool(name))
             self._threads[name] = _Thread(Conversation(setting, self._origin))
         self._threads[name].take(record)
         yield from self._threads[name].talk.ended()

@@ -83,9 +83,7 @@ def _reply(talk: Conversation, message: Fields) -> None:
     text = message.content("content")
     if message.get("extra.actions") is not None:
         actions = message.children("extra.actions")
-        calls = [
-            Call("bash", each.text("command").strip(), key=each.text("tool_call_id")) for each in actions
-        ]
+        calls = [Call("bash", each.text("command").strip(), key=each.text("tool_call_id")) for each in actions]
     elif not (calls := tool_calls(message)):
         # With no block or several, nothing runs.
         pieces = _BLOCK.split(text)

@@ -72,8 +72,7 @@ def _runs(record: Fields, events: Iterable[Fields], origin: Origin) -> Iterator[
         instance=record.label("instance_id"),
         domain=record.text("metadata.dataset") if "swe" in record.text("metadata.dataset").lower() else "",
         conversation=state.text("id"),
-        outcome=outcome_of(record.get("report.resolved"))
-        or outcome_of(record.get("test_result.report.resolved")),
+        outcome=outcome_of(record.get("report.resolved")) or outcome_of(record.get("test_result.report.resolved")),
         sandboxed=True,
     )
     reader = _Events(Conversation(setting, origin))
@@ -144,13 +143,8 @@ class _Events:
         body = event.child("observation") or event
         text = body.content("content", "output") or event.text("error", "rejection_reason")
         metadata = body.child("metadata", "extras.metadata")
-        code = body.integer(
-            "exit_code", "metadata.exit_code", "extras.metadata.exit_code", "extras.exit_code"
-        )
-        if code is None:
-            result = unwrap(text, from_openhands)
-        else:
-            result = openhands_result(text, code, metadata.text("suffix"))
+        code = body.integer("exit_code", "metadata.exit_code", "extras.metadata.exit_code", "extras.exit_code")
+        result = unwrap(text, from_openhands) if code is None else openhands_result(text, code, metadata.text("suffix"))
         flagged = body.get("is_error") or body.get("timeout") or body.get("error")
         result.error |= bool(flagged) or kind in _ERRORS or (not call.action and text.startswith("ERROR:"))
         result.refused = kind in _REJECTIONS
@@ -161,9 +155,7 @@ class _Events:
 
 
 def _arguments(given: Fields) -> dict[str, Any]:
-    return {
-        name: value for name, value in given.raw.items() if name not in _BOOKKEEPING and value is not None
-    }
+    return {name: value for name, value in given.raw.items() if name not in _BOOKKEEPING and value is not None}
 
 
 def _v0_call(action: str, event: Fields) -> Call:

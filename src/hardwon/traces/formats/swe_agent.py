@@ -26,9 +26,7 @@ _TOOL_FAILURE = re.compile(
     r"Your proposed edit has introduced|Your edit was not applied|No replacement was performed|Error: "
     r"|(?:File|Directory) \S+ not found|No file open|The path \S+ does not exist|Invalid `|Usage: "
 )
-_TIMEOUT = re.compile(
-    r"EXECUTION TIMED OUT|The command '.*' was cancelled because it took more than", re.DOTALL
-)
+_TIMEOUT = re.compile(r"EXECUTION TIMED OUT|The command '.*' was cancelled because it took more than", re.DOTALL)
 _BLOCKED = re.compile(r"Operation '.*' is not supported by this environment", re.DOTALL)
 _NO_OUTPUT = "Your command ran successfully and did not produce any output."
 
@@ -43,11 +41,7 @@ def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
     for record in filter(recognises, records):
         steps, config = record.children("trajectory"), record.child("replay_config")
         talk = Conversation(_setting(steps, config, origin), origin)
-        asked = (
-            each
-            for each in record.children("history")
-            if each.get("role") == "user" and not each.get("is_demo")
-        )
+        asked = (each for each in record.children("history") if each.get("role") == "user" and not each.get("is_demo"))
         talk.ask(next(asked, Fields()).content("content") or config.text("problem_statement.text"))
         for previous, step in pairwise([Fields(), *steps]):
             # Older files, whose state is a string, give the state before the action; newer ones, after it.

@@ -30,9 +30,7 @@ def reply_in(message: str) -> tuple[str, list[Call]]:
     if not reply.has("commands"):
         return message, []
     words = f"{reply.text('analysis', 'state_analysis')}\n{reply.text('plan', 'explanation')}"
-    return words, [
-        Call.of(_TOOL, command.raw) for command in reply.children("commands") if command.has("keystrokes")
-    ]
+    return words, [Call.of(_TOOL, command.raw) for command in reply.children("commands") if command.has("keystrokes")]
 
 
 def is_screen(text: str, calls: list[Call]) -> bool:

@@ -1,0 +1,121 @@
+"""How tools word their errors, as tables."""
+
+from hardwon.signals.patterns import any_case, any_of
+
+# Lines that are errors whatever the exit code says. Of several in one output, the earlier form is the cause.
+CERTAIN = [
+    any_of(  # something is not installed
+        r"command not found|: not found$|is not recognized as",
+        r"python[\d.]*(\.exe)?: (No module named|can't open)",
+    ),
+    any_of(  # an exception
+        r"^\s*(E +|Caused by: |Uncaught |Exception in thread \S+ )?[\w.:$]*[a-z](Error|Exception)( \[\w+\])?(: |$)",
+        r"^E {3,}\S",  # pytest
+        r"\(\w*Error\)$",  # Ruby
+    ),
+    any_of(  # a compiler or a linker
+        r"^\S+(:\d+(:\d+)?:|\(\d+,\d+\):|:\d+:\d+ -) (fatal )?error\b",
+        r"^\S+\.go:\d+:\d+: ",
+        r"^\[ERROR\] \S+:\[\d+,\d+\] ",  # Maven
+        r"undefined reference to|ld: (cannot find|library not found)",
+    ),
+    any_of(  # a tool's own label
+        r"^\s*(\S+: ){0,2}((Parse|Runtime|Fatal|Usage) )?(?i:error|fatal|panic)"
+        r"(\[\w+\]| [A-Z]*\d+( \(\w+\))?)?( (near|at) line \d+)?: +\S",
+        r"^\[(ERROR|FATAL)\] +\S",
+        r"^npm (ERR!|error) \S|^error [A-Z]|^\s*ERR_\w+ ",  # npm, yarn, pnpm
+        r"^(\S+: )?(\d+: )?\*\*\* \S|^CMake Error",  # make, CMake
+        r"^go: .*(not |cannot|no |missing|requires)",
+        r"^\*\* \(\S+\) ",  # Elixir
+        r"^E: ",  # apt
+        r"^\S+: (line \d+: )?\S+: (No such file or directory|Permission denied)$",
+    ),
+]
+# Every certain line holds one of these, and most other lines do not: a quick first sieve.
+MARKED = any_of(r"rror|RROR|ERR|xception|not |No |fatal|FATAL|panic|denied|\*\*|go:|^E|undefined")
+
+# Lines that are errors if the step is known to have failed.
+LIKELY = any_case(
+    r"\b(not found|no such|no matching|no \w+ files|missing|exclude all|in use|out of date)\b",
+    r"\b(can ?not|can't|could ?not|couldn't|unable to|does not|doesn't|must|requires|required)\b",
+    r"\b(invalid|unknown|unrecognized|illegal|unsupported|denied|refused|timed out|error|failed|fatal)\b",
+    r"\b(unset|not (set|a|an|be|running|installed|allowed|defined))\b",
+)
+
+# Lines that say that something failed, or where to read more, but not what.
+SUMMARY = any_case(
+    r"^\W*(error:? +)?(build|compilation|command|tests?|process|task)( \w+)? (fail|error|complet|exit|terminat)",
+    r"^\W*FAIL(ED|URE)?\b|exit(ed with)? (status|code)|\b0 (errors|failed)|^found \d+ error",
+    r"^\s*(warning|note|hint|help|usage|debug|info)\b|Warning: |^\[(WARN|INFO)",
+    r"^\s*at |^[\s>]*(raise|throw|warn)\b",  # a stack trace and the source that it quotes
+    r"\*\*\* \[.*\] Error \d|\*\*\* Waiting|ld returned",  # make
+    r"could not compile|aborting due to|^error: (test|recipe) .*failed",  # cargo, just
+    r"^npm warn|^npm (ERR!|error) (code|errno|syscall|path|command|workspace|location|signal| )",
+    r"^npm (ERR!|error) (A complete log|Lifecycle|To see|Did you mean)",
+    r"^\[ERROR\] *(->|To see|Re-run|For more|\[Help|Tests run|Failures|Errors|$)",  # Maven
+    r"^(ERROR|FAIL): \w+ \(|Failed to import test module",  # unittest
+    r"^(ERROR|FAILED) \S+\.py|^[_=]+ .* [_=]+$|^collected \d+ item|^ERROR: usage",  # pytest
+    r"dependency resolver does not|subprocess-exited-with-error",  # pip
+)
+
+REFUSAL = any_case(
+    r"\b(user|operator|reviewer|admin\w*) (has )?(rejected|denied|declined|cancell?ed|aborted|doesn't want)",
+    r"\b(rejected|denied|declined|blocked|refused|forbidden|prohibited|disallowed|disabled|not (allowed|permitted))\b"
+    r".{0,40}\b(by|under|per|in|due to) .{0,30}\b(user|polic\w+|sandbox|hook|admin\w*|organi[sz]ation|rules?)\b",
+    r"\b(sandbox|policy|seatbelt|landlock)\b.{0,40}\b(den(y|ied|ies)|block|violat|restrict|prevent|forbid|reject)",
+    r"\b(requires?|needs?|awaiting) (\w+ )?approval|haven't granted|permission to use .{0,200} denied",
+    r"(violates|against) .{0,30}policy|rule violations|protected branch|hook declined",
+)
+ASSERTION = any_case(
+    r"Assertion(Failed)?Error|^assert\b|assertion .{0,80}failed|ComparisonFailure|^expect\(|^Failed: ",
+    r"\bexpected\b.{0,120}\b(got|but was|to (be|equal|have|contain))\b|\bgot\b.{0,120}\bwant\b",
+)
+SYNTAX = any_case(
+    r"^(Indentation|Tab|Name|UnboundLocal)Error",
+    r"^SyntaxError(?!.*(import statement|export|module))",  # In JavaScript these come from the set-up.
+    r"syntax error near unexpected|unexpected (EOF|end of file)|bad substitution|unterminated |unmatched ",
+    r"^expected .{1,40}(before|found)|^syntax error: |-e expression #|^'.{1,3}' expected",
+)
+DENIED = any_case(
+    r"permission denied|not permitted|EACCES|EPERM|access (is )?denied|read-only file system",
+    r"forbidden|unauthori[sz]ed|not authori[sz]ed|insufficient (priv|perm)",
+)
+TRANSIENT = any_case(
+    r"timed? ?out|deadline exceeded|ETIMEDOUT|ECONNRESET|EAI_AGAIN|connection (reset|closed|aborted)|socket hang up",
+    r"temporar|try again|unavailable|bad gateway|\b50[234]\b|rate.?limit|too many requests|is (locked|busy)|deadlock",
+)
+BUG = any_case(
+    r"^(Type|Value|Index|Key|Attribute|ZeroDivision|Recursion|Overflow|NotImplemented|Range|Reference)Error",
+    r"^(NullPointer|ClassCast|\w*IndexOutOfBounds)Exception|^NoMethodError|nil pointer|index out of",
+)
+
+# What tools put before a message.
+PREFIXES = (
+    r"\s+|[>✖✗×❌⨯!]+|\*\*\*",
+    r"\[?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]+Z?\]?",  # a time
+    r"(?:\S*/)?-?(?:ba|z|da)?sh(?:: ?(?:line )?\d+)?: |\(eval\):\d+:|\S+: (?:line )?\d+: ",  # a shell
+    r"(?:\S*[/\\])?python[\d.]*(?:\.exe)?: |make(?:\[\d+\])?: |psql:(?:\S+:\d+:)? |npm (?:ERR!|error)",  # a tool
+    r"(?:[/~]|[A-Za-z]:\\)\S+: (?=(?i:error))",
+    r"(?:[A-Za-z]:)?[^\s:]+(?::\d+(?::\d+)?:|\(\d+,\d+\):|:\[\d+,\d+\]|:\d+:\d+ -) |\S+:\d+:in \S+: ",  # a place
+    r"(?i:fatal error|parse error|runtime error|error|fatal)"  # a level, perhaps with a code
+    r"(?:\[\w+\]| [A-Z]+\d+| \d+ \(\w+\))?(?: (?:near|at) line \d+)?: ",
+    r"\[(?i:error|fatal|err)\]:?|E {2}|INTERNALERROR>|CMake Error(?: at \S+ \(\w+\))?:|in prepare, ",
+    r'Caused by:|Uncaught |Exception in thread "[^"]*"',
+)
+
+# Each gives the name of a program or a module that is not there.
+MISSING = (
+    r"command not found: (\S+)$",
+    r"^(?:env: |exec: )?['‘\"]?([^\s:'’\"]+)['’\"]?: (?:command )?not found$",
+    r"'([^\s']+)' is not recognized as (?:an internal|the name of|a name of)",
+    r"exec: \"([^\s\"]+)\": executable file not found",
+    r"Failed to spawn: `(\S+)`",
+    r"^No module named ['\"]?([\w.]*\w)",
+    r"^Cannot find (?:module|package) ['\"]([\w@][^'\":]*)['\"]",
+    r"cannot load such file -- (\S+)",
+)
+ABSENCE = any_case(
+    r"no such|no matching|not found|not exist|ENOENT|missing|unresolved",
+    r"(can ?not|can't|could ?not|couldn't|unable to|failed to) (find|resolve|load)",
+    r"can't open|no rule to make|no required module|not in std",
+)

@@ -1,0 +1,74 @@
+import pytest
+
+from tests.runs import NO_PYTEST, PASSED, recovery, run, sh, write
+
+
+def told(memory):
+    return memory.recall("Add a discount", kinds="command").text
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "expected"),
+    [
+        (
+            "cd /srv/shop && uv run pytest -xq tests/test_a.py -k cart 2>&1 | tail",
+            PASSED,
+            "Test with `uv run pytest <test file>`",
+        ),
+        (
+            "cd api && go test -race -run TestX ./cart",
+            "ok  \tshop/cart\t0.1s",
+            "Test with `cd api && go test -race <tests>`",
+        ),
+        (
+            "mvn -B -pl core test",
+            "Tests run: 4, Failures: 0, Errors: 0, Skipped: 0",
+            "Test with `mvn -B -pl core test`",
+        ),
+        ("source .venv/bin/activate && pytest", PASSED, "Test with `source .venv/bin/activate && pytest`"),
+        ("./dev all-checks", PASSED, "Test with `./dev all-checks`"),
+        ("cargo build --release", "Finished", "Build with `cargo build --release`"),
+        ("npx eslint src/a.js src/b.js", "", "Lint with `npx eslint <files>`"),
+        ("gofmt -w a.go", "", "Format with `gofmt -w <files>`"),
+    ],
+)
+def test_a_command_is_generalised_over_its_arguments(memory, command, output, expected):
+    memory.learn(run(sh(command, output)))
+    assert expected in told(memory)
+
+
+def test_what_not_to_try_is_said(memory):
+    memory.learn(recovery(), recovery())
+    assert "Avoid `pytest`: it failed in 2 runs" in told(memory)
+
+
+def test_a_runner_that_only_needed_an_install_is_not_avoided(memory):
+    memory.learn(run(sh("pytest", NO_PYTEST, 127), sh("pip install pytest"), sh("pytest", PASSED)))
+    assert "first needed `pip install pytest`" in told(memory)
+    assert "Avoid" not in told(memory)
+
+
+def test_each_toolchain_of_a_project_gets_its_way(memory):
+    memory.learn(run(sh("cd web && npm test", "Tests: 2 passed, 2 total"), sh("pytest", PASSED)))
+    assert "`cd web && npm test`" in told(memory)
+    assert "`pytest`" in told(memory)
+
+
+def test_flags_that_one_task_needed_are_left_out(memory):
+    memory.learn(run(sh(command, PASSED)) for command in ("pytest --runslow", "pytest -p no:cacheprovider", "pytest"))
+    assert "Test with `pytest` (worked in 3 of 3 runs)" in told(memory)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [sh("pytest", "===== no tests ran in 0.01s =====", 5)],
+        [write("run_tests.py", "print(1)"), sh("python run_tests.py", PASSED)],
+        [sh("mvn package -DskipTests", "BUILD SUCCESS")],
+        [sh("pkill -f server && ./serve.py", "ready")],
+        [sh("make --dry-run test", "pytest")],
+    ],
+)
+def test_this_is_not_how_the_project_is_checked(memory, steps):
+    memory.learn(run(*steps))
+    assert told(memory) == ""
