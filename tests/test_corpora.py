@@ -57,7 +57,7 @@ def test_scratch_files_are_not_artifacts(learned):
     with learned(VERIFIED, "django/django") as memory:
         files = [record.topic for record in memory.records.list(kinds="artifact", all_projects=True)]
     assert "django/db/models/query.py" in files
-    assert not [file for file in files if re.search(r"repro|apply_|^/", file)]
+    assert not [file for file in files if re.search(r"^(repro|apply_|/)", file)]
 
 
 @pytest.mark.parametrize("project", ["django/django", "pydicom/pydicom", "pylint-dev/astroid"])

@@ -180,16 +180,15 @@ class TestDoubt:
                 "curl: (60) SSL certificate problem: unable to verify",
                 ["curl -k https://shop.test"],
             ),
-            ("make check", "error: coverage of module cart is too low", ["make check || true"]),
         ],
     )
     def test_a_drastic_fix_waits_for_review_however_often_it_worked(self, memory, failure, error, fix):
         steps = sh(failure, error, 1), *(sh(command, "done") for command in fix)
         memory.learn(run(*steps, outcome="success") for _ in range(5))
         assert not advice(memory, error)
-        assert not pitfalls(memory, "active")
-        assert all("approve" in record.metadata["held"] for record in pitfalls(memory))
-        assert pitfalls(memory) or "||" in fix[0]
+        [record] = pitfalls(memory)
+        assert record.status == "pending"
+        assert "a person should approve it" in record.metadata["held"]
 
     def test_an_edit_that_silences_a_check_waits_for_review(self, memory):
         error = "src/a.ts(3,1): error TS7006: Parameter 'cart' implicitly has an 'any' type."

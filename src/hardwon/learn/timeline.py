@@ -23,7 +23,9 @@ _SCRATCH_NAME = re.compile(
     r"(^|[/_.-])(repro|reproduc[a-z]+|scratch|te?mp)\d*([/_.-]|$)|^(test_)?(debug|verify|issue|check)[_\d][^/]*$"
     r"|\.(backup|diff|patch|out)$|^patch\.txt$"
 )
-_BY_PRODUCT = re.compile(r"\.(bak|orig|log|pyc)$|(^|/)(node_modules|site-packages|_build|\.git|\.venv)/")
+_BY_PRODUCT = re.compile(
+    r"\.(bak|orig|log|pyc)$|^repro(duc[a-z]+)?[_\d][^/]*(/|$)|(^|/)(node_modules|site-packages|_build|\.git|\.venv)/"
+)
 _USUAL_ROOT = re.compile(r"/(testbed|app|repo|workspace/[\w.-]+(?=/)|workspace)(?![\w.-])")
 
 

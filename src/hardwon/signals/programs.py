@@ -184,7 +184,7 @@ def _arguments(command: Command, at: int, tool: str, *, is_plain: bool) -> Itera
 
 def _takes_value(tool: str, words: Sequence[str]) -> bool:
     flag, following, *rest = words
-    if following.startswith("-") or "=" in flag or flag == "--":
+    if following.startswith("-") or "=" in flag or flag == "--" or (tool == "curl" and "://" in following):
         return False
     if tool in toolchains.TASK_RUNNERS:
         return flag in toolchains.TASK_RUNNER_VALUE_FLAGS

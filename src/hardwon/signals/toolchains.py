@@ -95,7 +95,7 @@ DRY_OPTIONS = _words("--help --version --collect-only --dry-run --list")
 SELECTING_OPTION = re.compile(r"(-k|-t|-run|--grep|--tests|--test(Name|Path)Pattern|-Dtest)[= ].*", re.DOTALL)
 INCIDENTAL_OPTION = re.compile(
     r"""
-    -[vqxs]+(\ \d)? | -r[a-zA-Z]{1,3} | -- | -count[=\ ]1
+    -[vqxs]+(\ \d)? | -r[fEsxXpPaAw]+ | -- | -count[=\ ]1
     | --(verbos\w+|quiet|silent|(no-)?colou?r|tb|reporter|nocapture|capture|failfast|maxfail|exitfirst|no-header
         |disable-warnings|durations|pdb|lf|console|info|stacktrace|output-on-failure)([=\ ].*)?
     """,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from hardwon.core.caller import Role
 from hardwon.core.identity import digest
+from hardwon.core.record import Sensitivity
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.store.part import EACH, Part, each, to_text
 
@@ -103,7 +104,11 @@ class Runs(Part):
             f" WHERE {condition} AND organization = ? ORDER BY started, runs.rowid",
             (*values, self._caller.organization),
         )
-        return [StoredRun(_unpack(row), row["log"]) for row in rows if self._caller.may_enter(row["project"])]
+        return [StoredRun(_unpack(row), row["log"]) for row in rows if self._may_read(row["project"])]
+
+    def _may_read(self, project: str) -> bool:
+        # A run is as sensitive as what is learned from it.
+        return self._caller.may_enter(project) and self._caller.ceiling.rank >= Sensitivity.INTERNAL.rank
 
     def _call_key(self, project: str, call_id: str) -> str:
         return digest(self._caller.organization, project, call_id)

@@ -40,7 +40,12 @@ def compare(failed: Act, later: Act, error: Error) -> Attempt | None:
             return Attempt.SAME if same_target else Attempt.OTHER_TARGET
         if failed.role is Role.TEST and failed.worked:
             return Attempt.VARIANT if same_target else Attempt.RELATED
-        is_same_work = same_target or _names(old) & _names(new) or _failed_to_start(failed, error)
+        is_same_work = (
+            same_target
+            or not (old.operands or failed.role.is_check)
+            or _names(old) & _names(new)
+            or _failed_to_start(failed, error)
+        )
         return Attempt.VARIANT if is_same_work or is_about_command(error, failed) else Attempt.RELATED
     if not (failed.is_own or later.is_own) and _is_alternative(failed, later, error):
         return Attempt.ALTERNATIVE
@@ -81,8 +86,12 @@ def new_words(failed: Act, later: Act) -> set[str]:
 
 def is_typo(failed: Act, later: Act, error: Error) -> bool:
     """Whether the later command only respells a word that the error faults."""
+    if later.role is Role.LOOK and failed.role is not Role.LOOK:
+        return False
     old, new, said = (_words(text) for text in (failed.step.action, later.step.action, error.line))
-    return any(is_misspelling(wrong, right) for wrong in (old - new) & said for right in new - old)
+    # `pip install pyaml` after `import yaml` failed respells nothing: the rest of the command must stand.
+    stands = len(old - new) == 1 or 2 * len(old & new) >= len(old)
+    return stands and any(is_misspelling(wrong, right) for wrong in (old - new) & said for right in new - old)
 
 
 def is_misspelling(wrong: str, right: str) -> bool:

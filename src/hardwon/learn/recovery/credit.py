@@ -99,10 +99,10 @@ def _edits(gap: Gap) -> Fix | None:
     if not 0 < len(paths) <= _MAX_FILES or paths & gap.earlier_changes or any(map(gap.is_own, paths)):
         return None
     fix, is_experiment = advice.to_edit(edits, error), timeline.is_experiment(gap.failed)
-    if fix.risk or all(edit.is_config for edit in edits):
+    if all(edit.is_config for edit in edits):
         return replace(fix, needs_second_witness=is_experiment)
     if timeline.is_own_error(gap.first) or any(TEST_FILE.search(path) for path in paths):
-        return None
+        return fix if fix.risk and not is_experiment else None
     if any(not TEST_FILE.search(path) for path in gap.earlier_changes):
         return _companion_edit(gap, fix, is_unsure=is_experiment or not (is_aimed or gap.new_names))
     if gap.failed.role is Role.TEST and gap.failed.worked:

@@ -19,6 +19,8 @@ from hardwon.signals.verdict import State
 _HORIZON = 400
 # After this many steps an agent has gone on to other things, however long the error stood.
 _MOST_STEPS_LOST = 10
+# A typo is mended within a few commands. Later, a word that looks alike is chance.
+_TYPO_REACH = 6
 _MAKES_RUNNABLE = re.compile(r"run `(cd \S+ && )?(chmod u?\+x|(ba|z)?sh|python\S*|node) ")
 
 
@@ -110,11 +112,12 @@ class _Search:
         episode = self.episode
         has_other_error = act.error is not None and act.error.nature is not Nature.SYNTAX
         attempts = self._attempts(act) if act.worked or has_other_error else []
+        failed = episode.failures[-1]
+        if act.index - failed.index <= _TYPO_REACH and is_typo(failed, act, episode.error):
+            return True
         if not attempts:
             return False
         how, faulted = attempts[0]
-        if how is not Attempt.RELATED and is_typo(faulted, act, episode.error):
-            return True
         if not act.worked:
             return self._try_progress(act, how, faulted)
         gap = self._gap(act)
@@ -124,7 +127,7 @@ class _Search:
             episode.fix = aimed_fix(gap) if episode.error.nature is not Nature.ASSERTION else None
             return episode.fix is not None
         episode.fix = self.unproven if episode.end else credit(gap, how, faulted)
-        return bool(episode.fix or episode.end) or how is Attempt.SAME
+        return bool(episode.fix or episode.end) or how <= Attempt.VARIANT
 
     def _try_progress(self, act: Act, how: Attempt, faulted: Act) -> bool:
         """Another error may just hide the first, so only a change aimed at the first is believed at once."""
