@@ -24,7 +24,7 @@ def test_what_is_out_of_a_caller_s_reach_does_not_exist(memory, caller):
         with pytest.raises(NotFoundError):
             outsider.records.show(record.id)
         with pytest.raises(NotFoundError):
-            outsider.runs.get(record.reference.removeprefix("run "))
+            outsider.runs.get(record.source.reference.removeprefix("run "))
 
 
 def test_a_colleague_shares_the_project(memory):

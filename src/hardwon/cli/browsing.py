@@ -93,7 +93,7 @@ def _say_dossier(dossier: Dossier, memory: Memory) -> None:
             f"{record.status}. {record.metadata['held']}" if "held" in record.metadata else record.status,
         ],
         ["Confidence", f"{record.confidence:.2f}"],
-        ["Source", record.source],
+        ["Source", str(record.source)],
         ["Sensitivity", record.sensitivity],
         ["Artifacts", ", ".join(record.artifacts)],
     ]

@@ -51,15 +51,33 @@ class Status(Choice):
     ARCHIVED = auto()
 
 
-class Source(Choice):
-    """Where a record comes from."""
+class SourceKind(Choice):
+    """A newer record replaces one that it contradicts only if its source is at least as strong."""
 
     TASK_SUMMARY = auto()
+    """An agent's own account of its work."""
     ISSUE = auto()
     TOOL_OBSERVATION = auto()
     DOCUMENT = auto()
     USER_STATEMENT = auto()
     HUMAN_CONFIRMATION = auto()
+
+    @property
+    def is_a_person(self) -> bool:
+        return self in (SourceKind.USER_STATEMENT, SourceKind.HUMAN_CONFIRMATION)
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    kind: SourceKind
+    reference: str = ""
+    """Which one of that kind, such as a run or "CI build 4312"."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", SourceKind(self.kind))
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.reference})" if self.reference else self.kind
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,9 +92,9 @@ class Record:
     content: str
     """The text that an agent would read."""
     source: Source
-    reference: str = ""
-    """Which one of that source, such as a run or "CI build 4312"."""
     confidence: float
+    witnesses: int = 1
+    """How many independent runs or people bear it out."""
     sensitivity: Sensitivity = Sensitivity.INTERNAL
     status: Status = Status.ACTIVE
     artifacts: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from hardwon.core.evidence import Candidate, Cues
 from hardwon.core.identity import digest
-from hardwon.core.record import Change, Kind, Record, Scope, Source, Status
+from hardwon.core.record import Change, Kind, Record, Scope, Source, SourceKind, Status
 from hardwon.policy.confidence import confidence
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.signals.text import count
@@ -45,9 +45,9 @@ def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
         scope=Scope.PROJECT,
         scope_id=project,
         content=redact(candidate.content),
-        source=Source.TOOL_OBSERVATION,
-        reference=f"run {candidate.support[0].run}",
+        source=Source(SourceKind.TOOL_OBSERVATION, f"run {candidate.support[0].run}"),
         confidence=confidence(candidate.support),
+        witnesses=len({evidence.witness for evidence in candidate.support}),
         status=Status.PENDING if candidate.hold else Status.ACTIVE,
         artifacts=candidate.artifacts,
         topic=candidate.topic,

@@ -19,7 +19,8 @@ _ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4})\b")
 _NUMBERS = any_of(
     r"\b0x[0-9a-fA-F]+\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=[a-f]*\d)[0-9a-f]{7,}\b",  # hashes
     r"\b(?=[A-Z]*\d)[A-Z\d]{5,}\b|\w*\d{3}\w*",  # ids; the digit in h5py or sqlite3 is part of the name
-    r"\bv?\d+(?:[.:-]\d+)*(?:-?(?:rc|alpha|beta|dev)\d*|[a-zA-Z]{1,3}\d*)?\b|(?<=\w)\d+(?:\.\d+)+",  # numbers, versions and times
+    r"\bv?\d+(?:[.:-]\d+)*(?:-?(?:rc|alpha|beta|dev)\d*|[a-zA-Z]{1,3}\d*)?\b",  # numbers, versions and times
+    r"(?<=\w)\d+(?:\.\d+)+",  # a version on a name
 )
 _TOKEN = re.compile(r"[\w*]+(?:-\w+)*")
 _MISSING = [re.compile(pattern) for pattern in forms.MISSING]

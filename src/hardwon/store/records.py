@@ -16,7 +16,7 @@ _READERS: dict[str, Any] = {
     "kind": Kind,
     "type": Type,
     "scope": Scope,
-    "source": Source,
+    "source": lambda text: Source(*json.loads(text)),
     "sensitivity": Sensitivity,
     "status": Status,
     "artifacts": lambda text: tuple(json.loads(text)),
@@ -93,6 +93,8 @@ class Records(Part):
 
 
 def _column(value: object) -> object:
+    if isinstance(value, Source):
+        return to_json([value.kind, value.reference])
     if isinstance(value, datetime):
         return to_text(value)
     return to_json(value) if isinstance(value, tuple | dict) else value

@@ -1,0 +1,78 @@
+"""What may become a note: something said, read in a document, or shown by CI."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import auto
+
+from hardwon.core.choice import Choice
+from hardwon.core.errors import UsageError
+from hardwon.core.record import Record, Scope, Sensitivity, Source, SourceKind, Type
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event:
+    """A statement on its way to the gate. What is left as None, the gate decides."""
+
+    text: str
+    source: Source = Source(SourceKind.USER_STATEMENT)
+    is_request: bool = False
+    """Somebody asked for it to be remembered. A person's request is refused only for secrets or size."""
+    type: Type | None = None
+    scope: Scope | None = None
+    scope_id: str | None = None
+    confidence: float | None = None
+    sensitivity: Sensitivity = Sensitivity.INTERNAL
+    expires: datetime | None = None
+    artifacts: tuple[str, ...] = ()
+    hold: str = ""
+    """Why a person should look at it before it is used."""
+    run: str = ""
+    """The stored run in which it was said."""
+    witness: str = ""
+    """Statements with the same witness count once. Defaults to who said it, and where."""
+    time: datetime | None = None
+    """When it was said, if not now."""
+
+    def __post_init__(self) -> None:
+        for name, choice in (("type", Type), ("scope", Scope), ("sensitivity", Sensitivity)):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, choice(value))
+        if self.confidence is not None and not 0 <= self.confidence <= 1:
+            raise UsageError(f"The confidence is {self.confidence}; it must be from 0 to 1.")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CiResult:
+    """A build, and what was found out about it. Only a confirmed cause is kept, and never the log."""
+
+    build: str
+    cause: str = ""
+    """Why it failed, and what to do about it, in words that will hold for the next change."""
+    is_confirmed: bool = False
+    """A person, or a build that then passed, bore the cause out."""
+    log: str = ""
+    confidence: float | None = None
+    artifacts: tuple[str, ...] = ()
+
+
+class Ruling(Choice):
+    REJECTED = auto()
+    HELD = auto()
+    WRITTEN = auto()
+    MERGED = auto()
+    SUPERSEDED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What the gate did, or in a dry run would do."""
+
+    decision: Ruling
+    reason: str
+    record: Record | None = None
+    is_change: bool = True
+    """False if the store is as it was."""
+
+    @property
+    def id(self) -> str | None:
+        return self.record.id if self.record else None
