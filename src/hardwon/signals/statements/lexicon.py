@@ -1,0 +1,102 @@
+"""Text to tokens, in which English and Chinese words of one meaning are one concept."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+from hardwon.signals.statements import vocabulary
+
+
+class Part(Enum):
+    WORD = auto()
+    ANTONYM = auto()
+    """Denies its concept."""
+    LINK = auto()
+    NEGATION = auto()
+    CONTRAST = auto()
+    BREAK = auto()
+    FILLER = auto()
+
+
+class Token(NamedTuple):
+    part: Part
+    concept: str = ""
+    shape: str = ""
+    """For a word that stands for one exact thing: "number", "path" or "name"."""
+
+
+_PIECE = re.compile(
+    r"[\u3400-\u9fff]|[,;，；。：]|[.:!](?=\s|$)|\s[-–—]\s|\n"
+    r"|(?:--?|[./~$]+)?[^\W\u3400-\u9fff]+(?:(?:[-./'@=]|:/*)[^\W\u3400-\u9fff]+)*[+#]*/?"
+)
+_NUMBER = re.compile(r"v?(\d[\d.:-]*)([a-z]{0,3})")
+_UNITS = {"s": "second", "ms": "millisecond", "m": "minute", "min": "minute", "h": "hour", "d": "day"}
+_ENDING = re.compile(r"(?:(?<=\w{3})(?:ing|ed|ies|ied|es|e|y)|(?<=\w\w)(?<![su])s)$")
+_LONGEST_PHRASE = 4
+
+
+def stem(word: str) -> str:
+    if not word.isalpha():
+        return word
+    return re.sub(r"([^s])\1$", r"\1", _ENDING.sub("", word))
+
+
+def concepts(table: str) -> frozenset[str]:
+    return frozenset(map(stem, table.split()))
+
+
+def tokens(text: str) -> Iterator[Token]:
+    """Chinese words that the tables lack come a character at a time, which serves to compare them."""
+    pieces = _PIECE.findall(re.sub(r"(?<=\d),(?=\d{3})", "", text.replace("’", "'")))
+    at = 0
+    while at < len(pieces):
+        size, token = _phrase(pieces[at : at + _LONGEST_PHRASE])
+        if token is None:
+            yield from _unlisted(pieces[at], is_first=at == 0, is_code=f"`{pieces[at]}`" in text)
+        elif token.part is not Part.FILLER:
+            yield token
+        at += size
+
+
+def _phrase(pieces: list[str]) -> tuple[int, Token | None]:
+    exact, inflected = _entries()
+    for size in range(len(pieces), 0, -1):
+        phrase = ("_" if pieces[0].isascii() else "").join(pieces[:size]).lower()
+        if token := exact.get(phrase) or inflected.get("_".join(map(stem, phrase.split("_")))):
+            return size, token
+    return 1, None
+
+
+def _unlisted(piece: str, *, is_first: bool, is_code: bool) -> Iterator[Token]:
+    word = piece.lower().removesuffix("'s")
+    if not re.search(r"\w", word):
+        yield Token(Part.BREAK)
+    elif number := _NUMBER.fullmatch(word):
+        yield Token(Part.WORD, number[1], "number")
+        if unit := number[2]:
+            yield Token(Part.WORD, stem(_UNITS.get(unit, unit)))
+    elif re.search(r"\w\.\w|/", word):
+        yield Token(Part.WORD, word.removeprefix("./").rstrip("/"), "path")
+    elif re.fullmatch(r"(?:[a-z]+|\d)(?:-[a-z]+)+", word) and not is_code and word not in vocabulary.RIVALS:
+        yield from tokens(word.replace("-", " "))
+    else:
+        is_name = is_code or not word.isalpha() or any(map(str.isupper, piece[is_first:]))
+        yield Token(Part.WORD, stem(word), "name" if is_name else "")
+
+
+@cache
+def _entries() -> tuple[dict[str, Token], dict[str, Token]]:
+    """Grammar words are looked up as they stand, and the others by their stems."""
+    exact = {word: Token(Part.FILLER) for word in vocabulary.FILLER.split()}
+    exact |= {word: Token(Part.NEGATION) for word in vocabulary.NEGATIONS.split()}
+    exact |= {word: Token(Part.CONTRAST) for word in vocabulary.CONTRASTS.split()}
+    exact |= {word: Token(Part.LINK, link) for link, words in vocabulary.LINKS.items() for word in words.split()}
+    exact["but"] = exact["但"] = exact["instead"] = Token(Part.BREAK)
+    inflected: dict[str, Token] = {}
+    for part, table in ((Part.ANTONYM, vocabulary.ANTONYMS), (Part.WORD, vocabulary.SYNONYMS)):
+        for words in map(str.split, table.strip().splitlines()):
+            token = Token(part, stem(words[0]), "number" if words[0].isdigit() else "")
+            inflected |= {"_".join(map(stem, word.split("_"))): token for word in words[part is Part.ANTONYM :]}
+    return exact, inflected

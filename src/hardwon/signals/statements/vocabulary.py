@@ -1,0 +1,207 @@
+"""The words by which two statements are compared. In the tables, `_` joins the words of a phrase."""
+
+FILLER = """
+    a an the this that these those it its it's there here we our us you your i my me they their them please always
+    all any every each ever just really also still again simply make_sure be_sure ensure remember note from_now_on
+    going_forward in_future in_the_future must should shall will would do does did have_to has_to need_to needs_to
+    can may get gets got been being own then so very now and or of as some one's way out up directly straight first
+    in_this_repo in_this_project this_repo this_project the_project the_repo in_this_codebase like want user's
+    every_time time_you anything something exactly currently by_default
+    的 了 吧 啊 呢 都 请 要 需要 必须 务必 一定 应该 应当 记得 记住 以后 今后 总是 始终 永远 一律 每次 我们 我 你 这个 该 这里
+    一下 一遍 先 再 就 也 会 把 将 和 与 及 上 里 中 下 所有 统一 直接 进行 来 本项目 这个项目 项目 可以 能 得 一个 个 到 已
+"""
+
+NEGATIONS = """
+    not no never don't doesn't didn't isn't aren't wasn't can't cannot won't shouldn't mustn't dont avoid stop
+    no_longer nobody none refrain_from
+    不 不要 别 勿 不能 不得 不许 不准 不再 不可以 没有 没 避免 切勿 禁止 严禁
+"""
+
+# What follows one of these is the alternative that the statement turns down.
+CONTRASTS = "instead_of rather_than in_place_of 而不是 而非"
+
+# Words that say how the next ones are tied to the rest, by the name of that tie.
+LINKS = {
+    "is": "is are was were be equals defaults_to set_to called named 是 为 设为 设置为 叫",
+    "use": """
+        use uses using used prefer prefers preferred with via go_with stick_to stick_with favor favour rather
+        runs_on run_on built_on built_with written_in switch_to switched_to 用 使用 采用 改用 喜欢 偏好 优先 基于 通过
+    """,
+    "at": """
+        lives_in live_in lives_under live_under lives_at located_in stored_in kept_in defined_in go_in goes_in
+        belong_in belongs_in listens_on listen_on served_on hosted_on hosted_in 位于 放在 存放在 监听 运行在 跑在 保存在
+    """,
+    "in": "in on at under inside within by 在 由",
+    "to": "to into onto 向 往",
+    "from": "from 从",
+    "for": "for 对于 用于",
+    "when": "when whenever if while unless during 如果 当 时 的时候",
+    "before": "before prior_to ahead_of until 前 之前 以前",
+    "after": "after once following 后 之后",
+    "over": "over than",
+    "because": "because since so_that otherwise due_to 因为 否则 以免",
+}
+
+# Each line is one concept, named by its first word.
+SYNONYMS = """
+    run execute invoke launch 运行 执行 跑
+    test test_suite 测试
+    lint linter 代码检查
+    commit 提交
+    push 推送 推
+    merge 合并
+    deploy deployment ship 部署 上线
+    release publish 发布
+    build compile 构建 编译
+    install installation 安装
+    delete remove erase 删除 删掉 删
+    change edit modify touch alter modification 修改 改动 改 编辑
+    update refresh 更新
+    answer reply respond response 回答 回复
+    summary summarise summarize 总结
+    short brief concise terse 简洁 简短
+    need require required mandatory necessary compulsory 必需 必填
+    allow permit ok okay fine 允许
+    enable turn_on turned_on switch_on switched_on activate 启用 开启 打开
+    include 包含 包括
+    support 支持
+    pass succeed green
+    safe 安全
+    ask check_with confirm_with 问 询问
+    directory folder dir 目录 文件夹
+    dependency dep package 依赖 依赖包 包
+    database db 数据库
+    config configuration settings 配置
+    doc documentation 文档
+    repository repo codebase 仓库
+    pr pull_request merge_request
+    indent indentation 缩进
+    max maximum at_most up_to limit limited capped cap 最多 最大 上限
+    min minimum at_least 至少 最少 最小
+    timeout time_out times_out 超时
+    manual manually by_hand hand 手动 手工
+    environment env 环境
+    variable var 变量
+    production prod 生产
+    postgresql postgres
+    kubernetes k8s
+    javascript js
+    typescript ts
+    node nodejs node.js
+    app application 应用
+    auth authentication
+    secret credential 密钥
+    store save keep put place 保存 存储 存放 放
+    comment 注释
+    branch 分支
+    port 端口
+    version 版本
+    default 默认
+    log 日志
+    code 代码
+    only 只 仅 只能
+    without 不带
+    chinese mandarin 中文 汉语
+    english 英文 英语
+    japanese 日文 日语
+    tab 制表符
+    space 空格
+    single 单
+    double 双
+    second sec 秒
+    minute 分钟
+    hour 小时
+    day 天
+    long detailed verbose 详细
+    sync synchronous synchronously 同步
+    async asynchronous asynchronously 异步
+    automatic automatically 自动
+    monday 周一 星期一
+    tuesday 周二 星期二
+    wednesday 周三 星期三
+    thursday 周四 星期四
+    friday 周五 星期五
+    2 two 两
+    3 three
+    4 four
+    5 five
+    10 ten
+"""
+
+# Each line is a concept, then the words that deny it.
+ANTONYMS = """
+    enable disable turn_off turned_off switch_off switched_off deactivate off 禁用 关闭 关掉 停用
+    allow forbid forbidden prohibit ban disallow deny
+    need optional unnecessary 可选 无需 不必
+    include exclude omit 排除
+    support unsupported
+    safe unsafe
+    run skip 跳过
+    stable unstable
+    mutable immutable
+    sensitive insensitive
+"""
+
+# Each line names choices of which a project makes one for a given purpose.
+RIVALS = """
+    npm pnpm yarn bun
+    pip uv poetry pipenv conda pdm
+    postgresql mysql sqlite mariadb mongodb oracle dynamodb
+    redis memcached
+    kafka rabbitmq sqs nats
+    pytest unittest nose
+    jest vitest mocha
+    playwright cypress selenium
+    black ruff flake8 pylint yapf
+    eslint biome
+    mypy pyright
+    webpack vite rollup esbuild
+    maven gradle bazel
+    react vue angular svelte
+    django flask fastapi
+    requests httpx aiohttp
+    docker podman
+    nginx apache caddy
+    aws gcp azure
+    jenkins circleci travis buildkite
+    github gitlab bitbucket
+    javascript typescript
+    python java rust golang ruby kotlin
+    rest graphql grpc
+    json yaml toml xml
+    tab space
+    single double
+    camelcase snake_case kebab-case pascalcase
+    lf crlf
+    utc local
+    rebase squash merge
+    main master develop trunk
+    chinese english japanese french german spanish
+    short long
+    sync async
+    manual automatic
+    public private
+    true false
+    absolute relative
+    ascending descending
+    uppercase lowercase
+    dark light
+    second minute hour day week month millisecond
+    hourly daily nightly weekly monthly
+    cent dollar
+    monday tuesday wednesday thursday friday saturday sunday
+"""
+
+# A thing has one of each of these, so a second value replaces the first.
+ATTRIBUTES = """
+    default port version timeout max min name owner maintainer region branch url host address database language format
+    encoding timezone manager framework runner formatter prefix level license entry size length image directory lead
+"""
+
+# A thing can have many of each of these, so a second value adds to the first.
+PLURALITIES = "support include accept expose allow ignore depend contain has have import handle install offer"
+
+# They add nothing to the thing that they are said of: "run the tests", "the main branch".
+LIGHT = (
+    "run code file directory branch command tool change make write store set work manager manage version new add user"
+)
