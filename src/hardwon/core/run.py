@@ -42,6 +42,10 @@ class Step:
     """The agent's harness marked the call as failed, or timed it out."""
     refused: bool = False
     """A person, a sandbox or a policy stopped the call."""
+    objection: str = ""
+    """The reason that a person gave for rejecting the call."""
+    undone: bool = False
+    """A person took this edit back."""
     finished: bool = True
     """False when the log holds no end for the call: unanswered, interrupted or left running."""
     reasoning: str = ""
@@ -63,6 +67,8 @@ class Run:
     """The artifacts that served the task, each with its text, for callers who know."""
     answer: str = ""
     """The agent's last words."""
+    said: Sequence[str] = ()
+    """Each message that a person typed, the request included. A benchmark or a parent agent is no person."""
 
     id: str = ""
     """The same for every copy of this run, also after its log has grown. Defaults to a hash of the run."""
@@ -95,3 +101,4 @@ class Run:
         object.__setattr__(self, "outcome", outcome)
         object.__setattr__(self, "outcome_source", source)
         object.__setattr__(self, "steps", tuple(self.steps))
+        object.__setattr__(self, "said", (self.said,) if isinstance(self.said, str) else tuple(self.said))

@@ -7,6 +7,7 @@ from typing import Any, Self
 from urllib.parse import unquote
 
 from hardwon.core.run import Step
+from hardwon.signals.tools import Use, use_of
 from hardwon.traces.fields import Fields, embedded
 from hardwon.traces.prose import OBSERVATION_CHARS, REMARK_CHARS, clean, shorten
 from hardwon.traces.results import Result
@@ -45,6 +46,7 @@ class Call:
     result: Result | None = None
     polls: str = ""
     """The running process that this call only waits for or types into."""
+    undone: bool = False
 
     @classmethod
     def of(cls, tool: str, given: object, key: str = "") -> Self:
@@ -82,6 +84,11 @@ class Call:
     def is_finished(self) -> bool:
         return self.result is not None and self.result.finished
 
+    def undo(self) -> None:
+        """A person went back to before this call, which takes back an edit but not what a command did."""
+        use = use_of(Step(action=self.action, tool=self.tool, arguments=self.arguments))
+        self.undone = use in (Use.WRITE, Use.EDIT, Use.PATCH)
+
     def to_step(self, run_cwd: str, *, trust_key: bool) -> Step:
         result = self.result or Result(finished=False)
         refused = result.is_refusal()
@@ -93,6 +100,8 @@ class Call:
             exit_code=result.exit_code,
             error=result.error,
             refused=refused,
+            objection=shorten(result.reason_given(), REMARK_CHARS),
+            undone=self.undone,
             finished=result.finished or refused,
             reasoning=shorten(clean(self.reasoning).strip(), REMARK_CHARS),
             cwd="" if self.cwd.rstrip("/") in (".", run_cwd.rstrip("/")) else self.cwd,

@@ -10,7 +10,7 @@ from hardwon.core.project import from_folder, from_instance, from_remote
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.traces.calls import Call, is_unique
 from hardwon.traces.origin import Origin
-from hardwon.traces.prose import REMARK_CHARS, clean, is_small_talk, request_in, shorten
+from hardwon.traces.prose import REMARK_CHARS, clean, is_small_talk, request_in, shorten, typed_in
 from hardwon.traces.results import Result
 
 # Where benchmarks put whichever project a task is about.
@@ -43,6 +43,12 @@ class Setting:
     sandboxed: bool = False
     recycled_keys: bool = False
     """Calls' ids look random but recur in other runs."""
+    unattended: bool = False
+    """A program writes the user's messages."""
+
+    @property
+    def has_person(self) -> bool:
+        return not (self.unattended or self.instance or self.outcome or self.thread)
 
 
 @dataclass(slots=True)
@@ -51,6 +57,7 @@ class _Draft:
     task: str = ""
     id: str = ""
     calls: list[Call] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)
     answer: str = ""
     started: datetime | None = None
     ended: datetime | None = None
@@ -69,7 +76,7 @@ class Conversation:
         if trial := origin.trial:
             setting.instance = trial.task or setting.instance
             setting.domain = trial.dataset or setting.domain
-            setting.sandboxed = True
+            setting.sandboxed = setting.unattended = True
         setting.one_run |= bool(trial or setting.instance or setting.outcome)
         self.setting = setting
         self._harbor_task = trial.task if trial else ""
@@ -113,6 +120,12 @@ class Conversation:
         self._requests += 1
         self._thoughts.clear()
         self._touch()
+        self.hear(message)
+
+    def hear(self, message: str) -> None:
+        """The user's words. By themselves, as when typed while the agent works, they begin no run."""
+        if self.setting.has_person and (typed := typed_in(message)):
+            self._drafts[-1].said.append(typed)
 
     def think(self, text: str) -> None:
         if text and text not in self._thoughts:
@@ -216,6 +229,7 @@ class Conversation:
             outcome=setting.outcome or Outcome.UNKNOWN,
             outcome_source=OutcomeSource.HARNESS,
             answer=shorten(clean(draft.answer).strip(), REMARK_CHARS),
+            said=draft.said,
             id=draft.id or first_call,
             conversation=setting.conversation,
             thread=setting.thread,

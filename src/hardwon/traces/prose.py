@@ -41,7 +41,7 @@ _HARNESS_OPENINGS = (
     "###STOP###",
 )
 # Each finds the task within a template. They apply in turn, because templates get nested.
-_TEMPLATES = tuple(
+_BENCHMARK_TEMPLATES = tuple(
     re.compile(pattern, re.DOTALL | re.MULTILINE)
     for pattern in (
         r"^-+ NEW TASK DESCRIPTION -+$(.*?)(?:^-+ END OF NEW TASK DESCRIPTION|\Z)",
@@ -50,9 +50,20 @@ _TEMPLATES = tuple(
         r"^<pr_description>\s*(?:Consider the following PR description:)?(.*)</pr_description>",
         r"^<issue_description>(.*)</issue_description>",
         r"\AWe're currently solving the following.*?^ISSUE:$(.*)^INSTRUCTIONS:$",
-        r"^## My request for Codex:(.*)",
-        r"\A<(?:task|user_query)>(.*)</(?:task|user_query)>",
     )
+)
+_CLIENT_TEMPLATES = (
+    re.compile(r"^## My request for Codex:(.*)", re.DOTALL | re.MULTILINE),
+    re.compile(r"\A<(?:task|user_query|user-memory-input)>(.*)</(?:task|user_query|user-memory-input)>", re.DOTALL),
+)
+# Requests that nobody typed: a tool's output in the user's role, or what a client made of a command.
+_GENERATED = re.compile(
+    r"""(?:observation|tool[ ](?:output|result|response)|execution[ ]result|(?:command[ ])?output)\b[^\n:]{0,40}:
+    |<(?:returncode|output|observation|tool_\w+|function_results?|teammate-message)\b
+    |\[\w+[^\]\n]*\][ ]Result:
+    |Base[ ]directory[ ]for[ ]this[ ]skill: | Implement[ ]the[ ]following[ ]plan:
+    |Generate[ ]a[ ]file[ ]named[ ]AGENTS\.md | Please[ ]analyze[ ]this[ ]codebase[ ]and[ ]create[ ]an?[ ]\w+\.md""",
+    re.IGNORECASE | re.VERBOSE,
 )
 _PUNCTUATION = r"[\s,.!?;:…~，。！？👍👋-]*"
 _GREETING = re.compile(
@@ -79,10 +90,18 @@ def request_in(message: str) -> str:
     text = _CONTEXT.sub("", clean(message)).strip()
     if text.startswith(_HARNESS_OPENINGS):
         return ""
-    for template in _TEMPLATES:
+    for template in (*_BENCHMARK_TEMPLATES, *_CLIENT_TEMPLATES):
         if match := template.search(text):
             text = match[1].strip()
     return text
+
+
+def typed_in(message: str) -> str:
+    """The part of a message that a person typed, as far as its text can tell."""
+    request = request_in(message)
+    if _GENERATED.match(request) or any(template.search(message) for template in _BENCHMARK_TEMPLATES):
+        return ""
+    return shorten(request, OBSERVATION_CHARS)
 
 
 def is_small_talk(request: str) -> bool:

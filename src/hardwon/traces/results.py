@@ -21,6 +21,13 @@ class Result:
     finished: bool = True
     process: str = ""
     """The handle by which later calls poll a command that is still running."""
+    objection: str = ""
+    """A person's reason for refusing the call, where the log has a field for it."""
+
+    def reason_given(self) -> str:
+        """What the person who refused the call said about it."""
+        quoted = _OBJECTION.match(self.output) if self.is_refusal() else None
+        return clean(self.objection or (quoted["reason"] if quoted else "")).strip()
 
     def is_refusal(self) -> bool:
         if self.refused or (self.exit_code and "<sandbox_violations>" in self.output):
@@ -46,6 +53,12 @@ _REFUSAL = re.compile(
     |Tool[ ]execution[ ](?:for[ ]\S+[ ])?(?:denied|blocked)
     )""",
     re.VERBOSE,
+)
+_OBJECTION = re.compile(
+    r"""\s*(?:Error:[ ])?(?:The[ ]user[ ]|Commands?[ ]not[ ]executed|Permission[ ]for[ ]this[ ])[^\n]*?
+    (?:the[ ]user[ ]said | reason[ ]for[ ]the[ ]rejection | with[ ]the[ ]following[ ](?:feedback|message)):
+    (?P<reason>.*?)(?:\n+Note:[ ]The[ ]user's[ ]next[ ]message.*)?\Z""",
+    re.VERBOSE | re.DOTALL,
 )
 _REFUSAL_IN_ERROR = re.compile(
     r"""requires?[ ](?:manual[ ]|explicit[ ]|user[ ])?(?:approval|confirmation) | was[ ]blocked\. | ^Blocked:

@@ -12,6 +12,8 @@ _POSTPOSITION = re.compile(
     r"([^，。；,;]+?)(之前|之后|的时候|(?<![目当提以])前(?![端缀])|(?<![以今然最])后(?![端台缀])|(?<![超小同临])时(?![间区]))"
 )
 
+_TELLING_LINKS = ("before", "after", "from", "when")
+
 
 class Word(NamedTuple):
     concept: str
@@ -31,6 +33,10 @@ class Claim:
     @property
     def concepts(self) -> frozenset[str]:
         return frozenset(word.concept for word in self.words)
+
+    @property
+    def frame(self) -> list[str]:
+        return [word.link for word in self.words]
 
     def linked(self, *links: str) -> frozenset[str]:
         return frozenset(word.concept for word in self.words if word.link in links)
@@ -72,9 +78,16 @@ def claim(text: str) -> Claim:
     return Claim(words, is_denial, frozenset(mentioned - {word.concept for word in words}), reason)
 
 
+def gist(text: str) -> str:
+    """The same for statements that differ only in case, inflection, politeness and listed synonyms."""
+    stated = claim(text)
+    words = (f"{word.link}:{word.concept}" if word.link in _TELLING_LINKS else word.concept for word in stated.words)
+    return " ".join(["-" if stated.is_denial else "+", *words, "-", *sorted(stated.rejected)])
+
+
 def _clauses(text: str) -> tuple[list[_Clause], frozenset[str]]:
     clauses = [_Clause()]
-    stream = tokens(text)
+    stream = (token for token in tokens(text) if token.part is not Part.FILLER)
     for token in stream:
         clause = clauses[-1]
         if token == Token(Part.LINK, "because") and clauses[0].words:

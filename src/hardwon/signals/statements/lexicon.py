@@ -49,14 +49,27 @@ def concepts(table: str) -> frozenset[str]:
 
 def tokens(text: str) -> Iterator[Token]:
     """Chinese words that the tables lack come a character at a time, which serves to compare them."""
-    pieces = _PIECE.findall(re.sub(r"(?<=\d),(?=\d{3})", "", text.replace("’", "'")))
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", text.replace("’", "'"))
+    for number, span in enumerate(re.split(r"`([^`\n]+)`", text)):
+        yield from _code(span) if number % 2 else _prose(span, opens=number == 0)
+
+
+def _code(span: str) -> Iterator[Token]:
+    """Each word of it is a name, even `not` or `just`, under the concept that it would have in prose."""
+    for piece in _PIECE.findall(span):
+        for token in _prose(piece, opens=False):
+            if token.part is Part.WORD:
+                yield token._replace(shape=token.shape or "name")
+            elif token.part is not Part.BREAK:
+                yield Token(Part.WORD, piece.lower(), "name")
+
+
+def _prose(span: str, *, opens: bool) -> Iterator[Token]:
+    pieces = _PIECE.findall(span)
     at = 0
     while at < len(pieces):
         size, token = _phrase(pieces[at : at + _LONGEST_PHRASE])
-        if token is None:
-            yield from _unlisted(pieces[at], is_first=at == 0, is_code=f"`{pieces[at]}`" in text)
-        elif token.part is not Part.FILLER:
-            yield token
+        yield from [token] if token else _unlisted(pieces[at], is_first=opens and at == 0)
         at += size
 
 
@@ -69,7 +82,7 @@ def _phrase(pieces: list[str]) -> tuple[int, Token | None]:
     return 1, None
 
 
-def _unlisted(piece: str, *, is_first: bool, is_code: bool) -> Iterator[Token]:
+def _unlisted(piece: str, *, is_first: bool) -> Iterator[Token]:
     word = piece.lower().removesuffix("'s")
     if not re.search(r"\w", word):
         yield Token(Part.BREAK)
@@ -79,10 +92,10 @@ def _unlisted(piece: str, *, is_first: bool, is_code: bool) -> Iterator[Token]:
             yield Token(Part.WORD, stem(_UNITS.get(unit, unit)))
     elif re.search(r"\w\.\w|/", word):
         yield Token(Part.WORD, word.removeprefix("./").rstrip("/"), "path")
-    elif re.fullmatch(r"(?:[a-z]+|\d)(?:-[a-z]+)+", word) and not is_code and word not in vocabulary.RIVALS:
-        yield from tokens(word.replace("-", " "))
+    elif re.fullmatch(r"(?:[a-z]+|\d)(?:-[a-z]+)+", word) and word not in vocabulary.RIVALS:
+        yield from _prose(word.replace("-", " "), opens=False)
     else:
-        is_name = is_code or not word.isalpha() or any(map(str.isupper, piece[is_first:]))
+        is_name = not word.isalpha() or any(map(str.isupper, piece[is_first:]))
         yield Token(Part.WORD, stem(word), "name" if is_name else "")
 
 

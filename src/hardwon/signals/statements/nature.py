@@ -38,6 +38,8 @@ _ROUTINE = any_case(
     r"\b(?:after|before) (?:making |you make )?(?:changes|editing|edits)\b|\b(?:secrets|credentials|sudo)\b",
     r"提交|推送|合并|分支|完成|改完|每次(?:修改|改动|任务)|密钥",
 )
+# A wish to be consulted holds wherever its occasion may come up.
+_CONSULTING = any_case(r"\b(?:ask|me|my|i|explain\w*|answer\w*)\b|我")
 _ALWAYS = any_case(
     r"\b(?:always|never|from now on|going forward|in (?:the )?future|every time|at all times|everywhere)\b",
     r"以后|今后|总是|永远|始终|一律|每次|从现在(?:起|开始)",
@@ -71,10 +73,8 @@ def is_standing(text: str) -> bool:
     if kind not in (Type.USER_PREFERENCE, Type.PROCEDURAL):
         return False
     if conditions := _CONDITION.findall(words):
-        return all(
-            (_ROUTINE.search(condition) or _MANNER.search(words)) and not _TOPIC.search(condition)
-            for condition in conditions
-        )
+        is_any_task = [_ROUTINE.search(condition) and not _TOPIC.search(condition) for condition in conditions]
+        return all(is_any_task) or (_is_about_manner(words) and bool(_CONSULTING.search(words)))
     if _is_about_manner(words):
         return True
     if _TOPIC.search(text):

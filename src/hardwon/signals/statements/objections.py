@@ -14,7 +14,7 @@ _GUESS = any_case(
     r"\b(?:not (?:\w+ )?(?:sure|certain)|unsure|no idea|(?:pretty|fairly) sure|unclear (?:if|whether|why))\b",
     r"\b(?:seems?|seemed|appears? (?:to|that))\b|(?:^|\bit |\bthis |\bthat )(?:looks|sounds|feels) (?:like|as if)\b",
     r"\b(?:most likely|(?:is|are|was|it's) (?:un)?likely|likely (?:a|an|the|caused|because|due))\b|^likely\b",
-    r"\b(?:could|may) (?:well )?(?:be (?:a|an|the|that|because|due|caused|related|why|\w+ing)|have (?:been|\w+ed))\b",
+    r"\b(?:could|may) (?:well )?(?:be (?:a|an|the|that|because|due|caused|related|why|\w+ing)|have (?:\w+en|\w+ed))\b",
     r"\bit(?:'s| is) possible that\b|\bif i (?:remember|recall)\b|\bas far as i (?:know|can tell)\b|\bchances are\b",
     r"\b(?:haven't|have not|not yet) (?:verified|confirmed|checked)\b|\b(?:should|ought to) (?:fix|do) (?:it|the trick)\b",
     r"(?<![不尽])可能(?!性)|也许|或许|大概(?!率)|好像|似乎|貌似|估计|恐怕|说不定|没准|八成|多半|应该是|不太?确定|不太?清楚",
@@ -26,7 +26,7 @@ _CONDITION = any_case(r"\b(?:if|when|whenever|unless|otherwise)\b(?! i\b)[^,.;]*
 
 _PASSING = any_case(
     r"\b(?:for (?:now|the moment|the time being|today)|right now|just now|at the moment|this (?:time|once)|just once)\b",
-    r"\b(?:today|tonight|yesterday|tomorrow|this (?:morning|afternoon|evening|week)|last night|(?:minutes?|hours?) ago)\b",
+    r"\b(?:today(?!'s date)|tonight|yesterday|tomorrow|this (?:morning|afternoon|evening|week)|last night|(?:minutes?|hours?) ago)\b",
     r"\b(?:for|in|during|on) this (?:one|task|run|session|conversation|chat|pr|ticket|change|commit|fix|attempt)\b",
     r"\b(?:temporarily|(?:is|are) (?:currently|still) (?:down|broken|failing|running|red|offline|stuck))\b",
     r"\bcurrently (?:on|at|working|editing|debugging)\b|\bi(?:'ve| have)? just \w+|\bi(?:'m| am) (?:currently|now)\b",
@@ -57,7 +57,7 @@ _MAX_QUOTED_LINES = 3
 
 _DRAFT = any_case(
     rf"{_CLAUSE}(?:(?:ok|okay|so|now|first|next|then|alright|good|great),? )*"
-    r"(?:let me|let's (?!always|never)|i(?:'ll| will| need to| should| am going to|'m going to| can see| see)\b)",
+    r"(?:let me|let's (?!always|never|encrypt)|i(?:'ll| will| need to| should| am going to|'m going to| can see| see)\b)",
     rf"{_CLAUSE}(?:wait[,.!…]|hm+\b|hold on|oh[, ]|aha\b|on second thought|actually, (?:no|wait)|scratch that)",
     r"^(?:(?:now|first|next),? )?(?:looking|checking|trying|investigating|thinking) (?:at|into|about|the|to|if|whether)\b"
     r"(?!.*\b(?:is|needs|requires|fails)\b)",
@@ -116,9 +116,14 @@ def objection(text: str) -> str:
     return ""
 
 
+def is_output(line: str) -> bool:
+    """Whether a program printed this line."""
+    return bool(_LOG_LINE.search(line))
+
+
 def _is_log(text: str, *, is_explained: bool) -> bool:
     lines = [line for line in text.splitlines() if line.strip() and not line.lstrip().startswith("```")]
-    logged = sum(bool(_LOG_LINE.search(line)) for line in lines)
+    logged = sum(map(is_output, lines))
     return logged > _MAX_QUOTED_LINES or (logged > 0 and not is_explained)
 
 

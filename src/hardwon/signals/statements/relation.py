@@ -16,10 +16,15 @@ _LIGHT = concepts(vocabulary.LIGHT)
 _ATTRIBUTES = concepts(vocabulary.ATTRIBUTES)
 _PLURALITIES = concepts(vocabulary.PLURALITIES)
 _FAMILIES = {stem(word): line for line in vocabulary.RIVALS.splitlines() for word in line.split()}
+_CHORES = concepts(vocabulary.CHORES)
+_RANKINGS = concepts(vocabulary.RANKINGS)
+_NUMBERED = concepts("build error issue ticket bug pr job step rule")
 _LIMITERS = concepts("only without except production staging min max")
 _CONDITIONS = ("when", "for", "before", "after")
 # Parallel facts score up to about here, when they differ in more than one word.
 _PARAPHRASE_COSINE = 0.85
+# With more unexplained words than this, likeness shows a shared subject and no more.
+_MAX_REWORDED = 4
 
 
 class Relation(Choice):
@@ -41,7 +46,7 @@ def relate(old: str, new: str, cosine: float | None = None) -> Relation:
     if not lost and not gained:
         return _relate_alike(before, after)
     if before.is_denial != after.is_denial:
-        is_reworded = _is_rewording(before, after, cosine) and not (lost and gained)
+        is_reworded = not (lost and gained) and _is_rewording(before, after, cosine)
         return Relation.CONTRADICTS if is_reworded else Relation.UNRELATED
     if _is_another_value(before, after):
         return Relation.CONTRADICTS
@@ -51,8 +56,11 @@ def relate(old: str, new: str, cosine: float | None = None) -> Relation:
 
 def _beyond(one: Claim, other: Claim) -> list[Word]:
     """The words of one claim that the other lacks."""
-    known = other.concepts | _LIGHT
-    return [word for word in one.words if word.concept not in known]
+    known = set(other.concepts)
+    if one.is_denial == other.is_denial:
+        # "X is required" says no more than "do X", and "X is not allowed" no more than "never X".
+        known.add(stem("allow" if one.is_denial else "need"))
+    return [word for word in one.words if word.concept not in known and (word.shape or word.concept not in _LIGHT)]
 
 
 def _relate_alike(old: Claim, new: Claim) -> Relation:
@@ -77,7 +85,7 @@ def _differs_in_action(old: Claim, new: Claim) -> bool:
 def _is_reversed(old: Claim, new: Claim) -> bool:
     """The same things happen in the opposite order, or two choices have changed places."""
     (first, then), (other_first, other_then) = _sequence(old), _sequence(new)
-    if first & other_then and then & other_first:
+    if (first & other_then and then & other_first) or _pivots(old, new) & _RANKINGS:
         return True
     moved = [(one, other) for one, other in zip(old.words, new.words, strict=False) if one.concept != other.concept]
     return len(moved) == 2 and _are_rivals(*moved[0]) and _is_rearranged(old, new)
@@ -91,15 +99,26 @@ def _sequence(one: Claim) -> tuple[frozenset[str], frozenset[str]]:
 
 
 def _is_rearranged(old: Claim, new: Claim) -> bool:
-    """Words have swapped roles in one frame: "the API calls billing", "billing calls the API"."""
-    if [word.link for word in old.words] != [word.link for word in new.words]:
-        return False
+    """Words have swapped roles in one frame: "from staging to production", or the other way."""
+    if _pivots(old, new):
+        return True
+    moved = {one.link for one, other in zip(old.words, new.words, strict=False) if one.concept != other.concept}
+    # What stands on either side of "is" can change places freely.
+    return old.frame == new.frame and old.concepts == new.concepts and len(moved) > 1 and moved != {"", "is"}
+
+
+def _pivots(old: Claim, new: Claim) -> set[str]:
+    """The words around which others have changed sides: "the API calls billing", "billing calls the API"."""
+    if set(old.frame) != set(new.frame):
+        return set()
     one, other = ([word.concept for word in each.words] for each in (old, new))
-    moved = [at for at, concept in enumerate(one) if concept != other[at]]
-    if sorted(one) != sorted(other) or not moved:
-        return False
-    has_pivot = len(moved) <= moved[-1] - moved[0]
-    return has_pivot or len({old.words[at].link for at in moved}) > 1
+    places = ((concept, one.index(concept), other.index(concept)) for concept in old.concepts & new.concepts)
+    return {
+        concept
+        for concept, here, there in places
+        if (set(one[:here]) - set(other[:there])) & set(other[there:])
+        and (set(other[:there]) - set(one[:here])) & set(one[here:])
+    }
 
 
 def _turns_down(one: Claim, other: Claim) -> bool:
@@ -117,28 +136,36 @@ def _turns_down(one: Claim, other: Claim) -> bool:
 def _is_another_value(old: Claim, new: Claim) -> bool:
     lost, gained = _beyond(old, new), _beyond(new, old)
     shared = old.concepts & new.concepts
-    if not lost or not gained or old.is_denial or shared & _PLURALITIES:
+    if not lost or not gained or old.is_denial or _is_subject(lost, old) or _is_subject(gained, new):
         return False
-    if _is_subject(lost, old) or _is_subject(gained, new):
+    if shared & _PLURALITIES and lost[0].link != "use":
         return False
-    if all(any(_are_rivals(word, other) for other in gained) for word in lost) and all(
-        any(_are_rivals(word, other) for other in lost) for word in gained
-    ):
-        return len(lost) == len(gained) == 1 or _is_one_slot(lost, old) or _is_one_slot(gained, new)
+    if _all_have_rivals(lost, gained) and _all_have_rivals(gained, lost):
+        return _is_one_slot(lost, old) or _is_one_slot(gained, new)
     return bool(shared) and _fills_slot(lost, old, shared) and _fills_slot(gained, new, shared)
+
+
+def _all_have_rivals(words: Sequence[Word], others: Sequence[Word]) -> bool:
+    # In "4 spaces" against "tabs", the number goes with its word.
+    choices = [word for word in words if word.shape != "number"] or words
+    has_rival = [any(_are_rivals(word, other) for other in others) for word in choices]
+    return all(has_rival)
 
 
 def _is_subject(words: Sequence[Word], one: Claim) -> bool:
     """Whether they say what the claim is about, or when it holds, rather than what it says of that."""
-    has_verb = bool(one.linked("is", "use", "at")) or bool(one.concepts & concepts("need has"))
-    return any(
-        word.link in _CONDITIONS and not (word.shape == "number" and word.link != "when") for word in words
-    ) or any(not word.link and (word == one.words[0] or (has_verb and _precedes_verb(word, one))) for word in words)
-
-
-def _precedes_verb(word: Word, one: Claim) -> bool:
-    later = one.words[one.words.index(word) + 1 :]
-    return any(other.link in ("is", "use", "at") or other.concept in ("need", "has") for other in later)
+    for word in words:
+        at = one.words.index(word)
+        later = one.words[at + 1 :]
+        if word.link:
+            # "For 30 days" and "after 5 tries" are values all the same.
+            if word.link == "when" or (word.link in _CONDITIONS and word.shape != "number"):
+                return True
+        elif at == 0 or any(other.link in ("is", "use", "at") or other.concept == "need" for other in later):
+            return True
+        elif at == 1 and word.shape == "number" and (len(later) > 1 or one.words[0].concept in _NUMBERED):
+            return True  # "Error 401 means ..."
+    return False
 
 
 def _are_rivals(one: Word, other: Word) -> bool:
@@ -156,28 +183,43 @@ def _fills_slot(words: Sequence[Word], one: Claim, shared: frozenset[str]) -> bo
     """Whether they are the value of something that can have only one, for values that no table lists."""
     if not _is_one_slot(words, one):
         return False
-    is_exact = any(word.shape or word.concept in _FAMILIES for word in words)
-    subject = [word.concept for word in one.words if not word.link]
+    exact = [word for word in words if word.shape or word.concept in _FAMILIES]
+    previous = one.words[max(one.words.index(words[0]) - 1, 0)].concept
     match words[0].link:
         case "is":
-            return bool(subject) and (subject[-1] in _ATTRIBUTES or words[0].shape in ("path", "number"))
+            return previous in _ATTRIBUTES or words[0].shape in ("path", "number")
         case "at":
-            return is_exact
+            return bool(exact)
+        case "use" if one.linked("for") & shared:
+            return len(words) == 1 or exact == words
         case "use":
-            return len(words) == 1 and (bool(one.linked("for") & shared) or (is_exact and len(shared - _LIGHT) > 1))
+            # "The API uses X" leaves room for Y; "deploy with X" and "the job queue uses X" do not.
+            return exact == words and bool(shared & _CHORES or len(shared - _LIGHT) > 1)
         case "in" | "to":
             return all(word.shape == "path" for word in words) and bool(shared & concepts("store write"))
     return False
 
 
 def _is_rewording(old: Claim, new: Claim, cosine: float | None) -> bool:
+    """Whether the embedding may vouch for the words in which they differ."""
     lost, gained = _beyond(old, new), _beyond(new, old)
+    if cosine is None or cosine < _PARAPHRASE_COSINE or len(lost) + len(gained) > _MAX_REWORDED:
+        return False
     if any(word.shape or word.concept in _FAMILIES or word.concept in _LIMITERS for word in (*lost, *gained)):
         return False
-    if cosine is None or cosine < _PARAPHRASE_COSINE or len(gained) > len(lost) + 1:
-        return False
-    if any(bool(old.linked(link)) != bool(new.linked(link)) for link in ("when",)):
-        return False
-    # One word changed in an unchanged frame is how parallel facts look; a paraphrase changes the frame too.
-    is_minimal_pair = lost and gained and [word.link for word in old.words] == [word.link for word in new.words]
-    return not is_minimal_pair and len(lost) + len(gained) <= 3
+    if lost and gained:
+        # A word changed in an unchanged frame is how parallel facts look; a paraphrase changes the frame too.
+        is_in_place = _neighbours(lost[0], old) == _neighbours(gained[0], new)
+        return old.frame != new.frame and not is_in_place and len(gained) <= len(lost) + 1
+    return len(gained) <= 1 and not any(_narrows(word, old if lost else new) for word in (*lost, *gained))
+
+
+def _neighbours(word: Word, one: Claim) -> list[str]:
+    at = one.words.index(word)
+    return [other.concept for other in one.words[max(at - 1, 0) : at + 2] if other != word]
+
+
+def _narrows(word: Word, one: Claim) -> bool:
+    """Whether it limits the claim: "force" in "never force-push", "CI" in "no caching in CI"."""
+    following = one.words[one.words.index(word) + 1 :][:1]
+    return word.link in ("in", *_CONDITIONS) or any(other.link == word.link for other in following)

@@ -60,9 +60,10 @@ SYNONYMS = """
     answer reply respond response 回答 回复
     summary summarise summarize 总结
     short brief concise terse 简洁 简短
+    manage management manager 管理
     need require required mandatory necessary compulsory 必需 必填
     allow permit ok okay fine 允许
-    enable turn_on turned_on switch_on switched_on activate 启用 开启 打开
+    enable on_by_default turn_on turned_on switch_on switched_on activate 启用 开启 打开
     include 包含 包括
     support 支持
     pass succeed green
@@ -85,13 +86,16 @@ SYNONYMS = """
     production prod 生产
     postgresql postgres
     kubernetes k8s
+    github_actions
+    gitlab_ci
+    owner owned_by maintained_by maintainer 负责人
     javascript js
     typescript ts
     node nodejs node.js
     app application 应用
     auth authentication
     secret credential 密钥
-    store save keep put place 保存 存储 存放 放
+    store save keep put place 保持 保存 存储 存放 放
     comment 注释
     branch 分支
     port 端口
@@ -163,7 +167,7 @@ RIVALS = """
     docker podman
     nginx apache caddy
     aws gcp azure
-    jenkins circleci travis buildkite
+    github_actions gitlab_ci jenkins circleci travis buildkite
     github gitlab bitbucket
     javascript typescript
     python java rust golang ruby kotlin
@@ -201,7 +205,11 @@ ATTRIBUTES = """
 # A thing can have many of each of these, so a second value adds to the first.
 PLURALITIES = "support include accept expose allow ignore depend contain has have import handle install offer"
 
+# A project has one way to do each of these.
+CHORES = "test build deploy lint format install release start manage generate"
+
+# If one thing does this to another, the other does not do it back.
+RANKINGS = "override precedence priority replace supersede win beat faster slower depend inherit"
+
 # They add nothing to the thing that they are said of: "run the tests", "the main branch".
-LIGHT = (
-    "run code file directory branch command tool change make write store set work manager manage version new add user"
-)
+LIGHT = "run code file directory branch command tool change make write store set work manager manage version new add user have has"

@@ -10,7 +10,7 @@ _VERBS = """
     document don't edit enable ensure explain export follow format generate give import include indent install keep
     lint log make mark mention merge mock name never open pass pin prefer prefix push put raise read rebase rebuild
     regenerate remove reply respond restart run set show sign skip squash start stick stop store summarise summarize
-    tag talk tell test treat update use validate verify wrap write
+    tag talk tell test treat update use validate verify wait wrap write
 """
 
 ORDER = any_case(
@@ -18,7 +18,7 @@ ORDER = any_case(
     rf"(?:^|[,;:.] )\W*(?:(?:please|only|also|first|then|just) )*(?:{'|'.join(_VERBS.split())}) "
     r"(?!(?:\w+ )?(?:is|are|was|were|lives?|takes?|runs|uses|has)\b)",
     r"\b(?:must|should|shall|(?:has|have|needs?) to|may not|make sure|be sure to|remember to)\b",
-    r"必须|务必|不要|不许|不准|不得|禁止|严禁|应该|应当|记得|一律|请|(?<![主重需只摘想])要(?!求|素)|(?<![区特分类级识个告性])别(?![的人名])",
+    r"必须|务必|不要|不许|不准|不得|禁止|严禁|应该|应当|记得|一律|请(?!求)|尽量|尽可能|(?<![主重需只摘想])要(?!求|素)|(?<![区特分类级识个告性])别(?![的人名])",
     r"(?:^|[，,；。])(?:使用|用|先|运行|执行|保持|避免|统一|优先)|[前后时]，?(?:先|都|需要)|都用",
 )
 """Tells somebody what to do."""

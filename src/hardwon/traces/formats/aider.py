@@ -27,6 +27,7 @@ _MODEL_LINE = re.compile(r"(?:Main model|Models?): (\S+)")
 _USE = re.compile(r"Tokens: ([\d,.]+[kM]?) sent,.*?([\d,.]+[kM]?) received")
 _COST = re.compile(r"Cost: \$(\d+(?:\.\d+)?) (?:message|request)")
 _QUESTION = re.compile(r"\(Y\)es/\(N\)o|^Add .* to the chat\?|^Added \d+ lines? of output")
+_COMMIT = re.compile(r"(Commit|Removed:) ([0-9a-f]{7,40}) ")
 _THINKING = re.compile(r"<(thinking-content-\w+)>.*?</\1>", re.DOTALL)
 _REPLACEMENT = re.compile(r"^<{5,9} SEARCH\s*?\n(.*?)^={5,9}\s*?\n(.*?)^>{5,9} REPLACE", re.DOTALL | re.MULTILINE)
 _FENCED = re.compile(r"^(`{3,})[^\n]*\n(.*?)^\1\s*?$", re.DOTALL | re.MULTILINE)
@@ -76,6 +77,8 @@ class _Session:
         self._talk.at(parse_time(started))
         self._reply = ""
         self._output: Result | None = None
+        self._uncommitted: list[Call] = []
+        self._commits: dict[str, list[Call]] = {}
 
     def runs(self) -> Iterator[Run]:
         for speaker, group in groupby(_speakers(self._lines), lambda pair: pair[0]):
@@ -108,7 +111,7 @@ class _Session:
         if line.startswith("Applied edit to "):
             path = line.removeprefix("Applied edit to ")
             tool, change = _change(self._reply, path)
-            talk.issue(Call(tool, arguments={"path": path, **change}, result=Result(line)))
+            self._uncommitted.append(talk.issue(Call(tool, arguments={"path": path, **change}, result=Result(line))))
             self._output = None
         elif line.startswith("Running "):
             self._output = Result()
@@ -137,6 +140,16 @@ class _Session:
             self._talk.spend(None, float(cost[1]))
         if line.startswith(("Commit ", "The LLM did not conform")):
             self._reply = ""
+        if commit := _COMMIT.match(f"{line} "):
+            self._track(commit[2], is_removed=commit[1] != "Commit")
+
+    def _track(self, commit: str, *, is_removed: bool) -> None:
+        """`/undo` names the commit that it removes, which may be an earlier request's."""
+        if is_removed:
+            for edit in self._commits.pop(commit, ()):
+                edit.undo()
+        else:
+            self._commits[commit], self._uncommitted = self._uncommitted, []
 
 
 def _count(rounded: str) -> int:

@@ -58,6 +58,7 @@ def _setting(record: Fields, steps: list[Fields], origin: Origin, parent: str) -
         family = digest(family, next((step.content("message") for step in steps if step.get("source") == "user"), ""))
     is_linked = part or _CONTINUATION.search(session) or record.text("continued_trajectory_ref")
     stands_alone = origin.trial and not is_linked and not record.items("subagent_trajectories")
+    is_harness = record.text("agent.name").startswith(("terminus", "mini-swe"))
     return Setting(
         format=NAME,
         agent=record.text("agent.name"),
@@ -68,7 +69,8 @@ def _setting(record: Fields, steps: list[Fields], origin: Origin, parent: str) -
         session=digest(session, part, began) if began or is_unique(session) else "",
         conversation=parent or ("" if stands_alone else family),
         thread=thread,
-        one_run=bool(parent) or record.text("agent.name").startswith(("terminus", "mini-swe")),
+        one_run=bool(parent) or is_harness,
+        unattended=is_harness,
         sandboxed=True,
     )
 

@@ -64,6 +64,8 @@ class _Session:
         if uuid and uuid in self._thread_of:
             return
         name = self._thread_of[uuid] = self._thread_name(record)
+        if name in self._threads and (queued := _queued(record.child("attachment"))):
+            self._threads[name].talk.hear(queued)
         # Other types hold no conversation, and some echo what hooks injected or a subagent did.
         if record.get("type") not in ("user", "assistant") or name.startswith(_HOUSEKEEPERS):
             return
@@ -142,6 +144,12 @@ class _Thread:
         counted = self._spent.get(reply, 0) if reply else 0
         talk.spend(max(tokens - counted, 0))
         self._spent[reply] = max(tokens, counted)
+
+
+def _queued(attachment: Fields) -> str:
+    """What the user typed while the agent was working. Background tasks report through the same queue."""
+    is_typed = attachment.text("commandMode") in ("", "prompt") and not attachment.get("isMeta")
+    return attachment.content("prompt") if attachment.get("type") == "queued_command" and is_typed else ""
 
 
 def _result(call: Call, block: Fields, detail: Fields) -> Result:

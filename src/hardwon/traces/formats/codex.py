@@ -124,6 +124,9 @@ class _Session:
             self._calls.complete(item)
         elif kind == "exec_command_end":
             self._calls.end(event)
+        elif kind == "undo_completed" and event.get("success"):
+            for call in self.talk.calls:
+                call.undo()
         elif kind == "token_count" and (total := tokens_in(event.child("info.total_token_usage"))):
             self.talk.spend(max(total - self._tokens, 0))
             self._tokens = total

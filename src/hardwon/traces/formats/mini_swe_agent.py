@@ -61,6 +61,7 @@ def _setting(record: Fields, messages: list[Fields], origin: Origin) -> Setting:
         cwd=config.text("environment.cwd"),
         environment=config.text("environment.image"),
         instance=instance,
+        unattended=bool(config.text("environment.image")),
         session=session,
         conversation=session if has_more_tasks else "",
     )

@@ -35,13 +35,19 @@ def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
             thread=session if parent else "",
         )
         talk = Conversation(setting, origin)
+        # `/undo` leaves a mark at the first message that it took back.
+        reverted_from, is_reverted = record.text("info.revert.messageID"), False
         for message in record.children("messages"):
             info, parts = message.child("info"), message.children("parts")
+            is_reverted |= bool(reverted_from) and info.text("id") == reverted_from
             talk.at(info.time("time.completed", "time.created"))
             if info.get("role") == "user":
                 talk.ask(_request(parts), info.text("id"))
             elif info.get("role") == "assistant":
+                earlier = len(talk.calls)
                 _reply(talk, info, parts)
+                for call in talk.calls[earlier:] if is_reverted else ():
+                    call.undo()
         yield from talk.close()
 
 

@@ -33,13 +33,22 @@ def _export(database: sqlite3.Connection, warn: Warn) -> Iterator[dict[str, Any]
         return
     columns = {name for (name,) in database.execute("SELECT name FROM pragma_table_info('message')")}
     in_order = _MESSAGES.format(order="time_created, id" if "time_created" in columns else "id")
+    reverts = _reverts(database)
     for session, directory, parent in database.execute(_SESSIONS).fetchall():
         parts = defaultdict(list)
         for key, data, message in database.execute(_PARTS, [session]):
             parts[message].append(_row(key, data, warn))
         rows = database.execute(in_order, [session])
         messages = [{"info": _row(key, data, warn), "parts": parts[key]} for key, data in rows]
-        yield {"info": {"id": session, "directory": directory, "parentID": parent}, "messages": messages}
+        info = {"id": session, "directory": directory, "parentID": parent, "revert": reverts.get(session)}
+        yield {"info": info, "messages": messages}
+
+
+def _reverts(database: sqlite3.Connection) -> dict[str, object]:
+    if not database.execute("SELECT 1 FROM pragma_table_info('session') WHERE name = 'revert'").fetchone():
+        return {}
+    rows = database.execute("SELECT id, revert FROM session WHERE revert IS NOT NULL")
+    return {session: embedded(str(revert)) for session, revert in rows}
 
 
 def _row(key: object, data: object, warn: Warn) -> dict[str, Any]:

@@ -33,6 +33,7 @@ _BOOKKEEPING = ("thought", "kind", "impl_source", "confirmation_state", "securit
 _EDITOR_ARGUMENTS = ("command", "path", "file_text", "old_str", "new_str", "insert_line")
 _EDITOR_CODE = re.compile(r"file_editor\(\*\*(\{.*\})\)", re.DOTALL)
 _REJECTIONS = ("UserRejectObservation", "user_rejected")
+_STOCK_REASON = re.compile(r"User (?:rejected|cancelled|declined)|Blocked by hook")
 _ERRORS = ("AgentErrorEvent", "error")
 
 
@@ -148,6 +149,8 @@ class _Events:
         flagged = body.get("is_error") or body.get("timeout") or body.get("error")
         result.error |= bool(flagged) or kind in _ERRORS or (not call.action and text.startswith("ERROR:"))
         result.refused = kind in _REJECTIONS
+        if event.get("rejection_source") != "hook" and not _STOCK_REASON.match(event.text("rejection_reason")):
+            result.objection = event.text("rejection_reason")
         self.talk.settle(call, result)
         # The terminal stays open, so the next command starts where this one ended.
         self._cwd = metadata.text("working_dir") or self._cwd

@@ -71,6 +71,7 @@ def _setting(steps: list[Fields], config: Fields, origin: Origin) -> Setting:
         session=digest(duration, first.text("action"), first.text("thought")) if duration else "",
         one_run=True,
         sandboxed=True,
+        unattended=True,
     )
 
 

@@ -1,0 +1,91 @@
+"""Notes: what users tell their agents that will hold for the next task too."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from hardwon.core.event import Event
+from hardwon.core.evidence import Evidence, Finding, Place
+from hardwon.core.identity import digest
+from hardwon.core.record import Kind, Source, SourceKind
+from hardwon.core.run import Run
+from hardwon.learn.remarks import Manner, reason_in, remarks
+from hardwon.learn.speech import own_sentences
+from hardwon.learn.story import Story
+from hardwon.signals.statements import gist
+from hardwon.signals.text import shorten
+
+_HOLDS = {
+    Manner.INSTRUCTION: "",
+    Manner.REJECTION: "The user gave this as the reason for rejecting a call; it may have been meant for that task only.",
+    Manner.CORRECTION: "The user corrected the agent with this; it may have been meant for that task only.",
+    Manner.REMINDER: "The user had to repeat this.",
+    Manner.MENTION: "The user had to repeat this.",
+}
+_POINTS_AT_CALL = re.compile(
+    r"^(?:\S+ ){0,3}(?:that|this|it)\b(?! (?:repo|project))|^.{0,4}(?:这样|那样|这么)", re.IGNORECASE
+)
+_CALL_LENGTH = 80
+
+
+class _Saying(NamedTuple):
+    text: str
+    manner: Manner
+    request: str = ""
+    """Identifies the longer message that it was part of, if any."""
+    place: Place | None = None
+
+
+def extract(story: Story) -> Iterator[Finding]:
+    is_reaction = False
+    for run in story.runs:
+        by_topic: dict[str, list[_Saying]] = {}
+        for saying in (*_told(run, is_reaction=is_reaction), *_objected(run)):
+            by_topic.setdefault(digest(gist(saying.text)), []).append(saying)
+        for topic, sayings in by_topic.items():
+            firmest = max(sayings, key=lambda saying: list(Manner).index(saying.manner))
+            detail = {"text": firmest.text, "manner": str(firmest.manner), "requests": [s.request for s in sayings]}
+            places = tuple(saying.place for saying in sayings if saying.place)
+            yield Finding(kind=Kind.NOTE, topic=topic, run=run.id, places=places, detail=detail)
+        is_reaction = any(step.refused or step.undone for step in run.steps[-1:])
+
+
+def events(evidence: Sequence[Evidence]) -> list[Event]:
+    """One for each run in which a statement was made, or none while it has only been mentioned once."""
+    requests = [request for item in evidence for request in item.detail["requests"]]
+    # Sending a whole request again is a retry, not a reminder of each fact in it.
+    times = requests.count("") + len(set(requests) - {""})
+    if times < 2 and all(item.detail["manner"] == Manner.MENTION for item in evidence):
+        return []
+    return [
+        Event(
+            text=item.detail["text"],
+            source=Source(SourceKind.USER_STATEMENT, f"run {item.run}"),
+            hold=_HOLDS[Manner(item.detail["manner"])],
+            run=item.run,
+            witness=item.witness,
+            time=item.time,
+        )
+        for item in evidence
+    ]
+
+
+def _told(run: Run, *, is_reaction: bool) -> Iterator[_Saying]:
+    # A log's reader knows whether a person spoke. A caller who built the run gave only its task.
+    is_task_said = not (run.said or run.format or run.instance or run.thread)
+    for number, message in enumerate([run.task] if is_task_said else run.said):
+        for remark in remarks(message, is_reaction=is_reaction and number == 0):
+            yield _Saying(*remark, request=digest(message) if len(own_sentences(message)) > 1 else "")
+
+
+def _objected(run: Run) -> Iterator[_Saying]:
+    for number, step in enumerate(run.steps, 1):
+        if step.objection and (reason := reason_in(step.objection)):
+            # "That wipes the database" means nothing without the call.
+            call = step.action or " ".join([step.tool, *_paths(step.arguments)])
+            text = f"{reason} (about `{shorten(call, _CALL_LENGTH)}`)" if _POINTS_AT_CALL.search(reason) else reason
+            yield _Saying(text, Manner.REJECTION, place=Place(run.id, number))
+
+
+def _paths(arguments: Mapping[str, object]) -> list[str]:
+    return [value for name, value in arguments.items() if "path" in name.lower() and isinstance(value, str)]

@@ -1,0 +1,52 @@
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hardwon.core.record import Type
+from hardwon.signals.statements import Relation, gist, is_standing, objection, relate, type_of
+
+
+def labelled(name):
+    """Each line of a file with the label of its section. A line that the rules are known to miss starts with `?`."""
+    for line in (Path(__file__).parent / "statements" / name).read_text("utf-8").splitlines():
+        if section := re.fullmatch(r"\[([a-z_, -]+)\]", line):
+            label = section[1]
+        elif line and not line.startswith("#"):
+            yield label, line.removeprefix("? ").replace("\\n", "\n"), line.startswith("? ")
+
+
+@pytest.mark.parametrize(("label", "text", "_"), list(labelled("statements.txt")))
+def test_a_statement_is_refused_for_its_reason_or_kept_as_its_type(label, text, _):
+    kind, _, reach = label.partition(", ")
+    if kind in list(Type):
+        assert (objection(text), type_of(text), is_standing(text)) == ("", kind, bool(reach))
+    else:
+        assert label in objection(text)
+
+
+@pytest.mark.parametrize(("label", "pair", "is_missed"), list(labelled("pairs.txt")))
+def test_a_pair_is_related_as_labelled_or_else_left_apart(label, pair, is_missed):
+    assert relate(*pair.split(" | "), None) == (Relation.UNRELATED if is_missed else label)
+
+
+@pytest.mark.parametrize("pair", [pair for label, pair, _ in labelled("pairs.txt") if label == "contradicts"])
+def test_no_likeness_merges_a_contradiction(pair):
+    old, new = pair.split(" | ")
+    assert Relation.SAME not in (relate(old, new, 1.0), relate(new, old, 1.0))
+    assert gist(old) != gist(new)
+
+
+def test_a_high_likeness_vouches_for_words_that_no_table_lists():
+    old, new = "Flaky tests are quarantined", "Quarantine any test that is flaky or unreliable"
+    assert [relate(old, new, cosine) for cosine in (None, 0.6, 0.92)] == ["unrelated", "unrelated", "same"]
+
+
+@given(st.text(), st.text(alphabet="not use 不要前后，,.`-1 "))
+def test_any_text_can_be_read(one, other):
+    for text in (one, other):
+        objection(text), type_of(text), is_standing(text), gist(text)
+        assert relate(text, text, None) is Relation.SAME
+    relate(one, other, 0.9)
