@@ -40,7 +40,7 @@ def test_no_likeness_merges_a_contradiction(pair):
 
 
 def test_a_high_likeness_vouches_for_words_that_no_table_lists():
-    old, new = "Flaky tests are quarantined", "Quarantine any test that is flaky or unreliable"
+    old, new = "The staging server is at staging.example.com", "Staging is hosted on staging.example.com"
     assert [relate(old, new, cosine) for cosine in (None, 0.6, 0.92)] == ["unrelated", "unrelated", "same"]
 
 

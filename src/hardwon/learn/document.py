@@ -33,7 +33,8 @@ _ABOUT_THE_DOCUMENT = any_case(
 # Headings that any rule could stand under, which so add nothing to one.
 _GENERIC_HEADING = any_case(
     r"^(?:(?:general|important|project|repository|agent|key|other|core|development|coding|code|and|&) ?)*"
-    r"(?:rules|notes?|guidelines|instructions|overview|conventions|tips|summary|description|context|about|style|misc)?$",
+    r"(?:rules|notes?|guidelines|instructions|overview|conventions|tips|summary|description|context|about|style"
+    r"|misc)?$",
     r"\.md$|^(?:项目|开发)?(?:规则|规范|约定|说明|注意事项|概述)$",
 )
 # Headings that change what the lines under them mean.
@@ -184,7 +185,7 @@ def _read_commands(block: Node, context: _Context) -> Iterator[str]:
 
 def _commands(block: Node) -> list[str]:
     """The lines of a code block as inline code, each with its comment. Output and source code give none."""
-    lines = [line.strip() for line in re.sub(r"\s*\\\n\s*", " ", block.content).splitlines() if line.strip()]
+    lines = [line.strip() for line in re.sub(r" ?\\\n\s*", " ", block.content).splitlines() if line.strip()]
     if any(line.startswith("$ ") for line in lines):
         lines = [line.removeprefix("$ ") for line in lines if line.startswith(("$ ", "# "))]
     language = block.info.strip() if block.type == "fence" else ""

@@ -17,7 +17,7 @@ from hardwon.signals.text import shorten
 
 _HOLDS = {
     Manner.INSTRUCTION: "",
-    Manner.REJECTION: "The user gave this as the reason for rejecting a call; it may have been meant for that task only.",
+    Manner.REJECTION: "The user rejected a call for this reason; it may have been meant for that task only.",
     Manner.CORRECTION: "The user corrected the agent with this; it may have been meant for that task only.",
     Manner.REMINDER: "The user had to repeat this.",
     Manner.MENTION: "The user had to repeat this.",

@@ -40,30 +40,37 @@ _CONNECTIVE = re.compile(
 _CORRECTING = re.compile(
     r"(?:(?:no+|nope|nah|wrong|incorrect|stop|wait|actually|ugh|not quite|not (?:like )?that"
     r"|(?:that|this)(?:'s| is) (?:wrong|incorrect|not (?:right|correct|it)))\s*(?:[,.!:;—–]+|- |$)\s*"
-    r"|(?:no|actually) (?=we|use|don't|it's)|(?:不对|不是的?|不行|错了|不|停)[，,。！!\s]+)+",
+    r"|(?:no|actually) (?=no\b|we|use|don't|it's)|(?:不对|不是的?|不行|错了|不|停)[，,。！!\s]+)+",
     re.IGNORECASE,
 )
 _REMINDING = re.compile(
-    r"(?:(?:as |like )?i(?:'ve| have)? (?:already |just )?(?:told you|said|mentioned)(?: (?:before|already|earlier|that))*"
-    r"|again(?=[,:])|once again|for the (?:last|second|third) time|我?(?:之前|已经|都)?说过了?|再说一[遍次])[,:，：\s]*",
+    r"(?:(?:as |like )?i(?:'ve| have)? (?:already |just )?(?:told you|said"
+    r"|mentioned)(?: (?:before|already|earlier|that))*"
+    r"|again(?=[,:])|once again|for the (?:last|second|third) time|我?(?:之前|已经|都)?说过了?"
+    r"|再说一[遍次])[,:，：\s]*",
     re.IGNORECASE,
 )
 _REMEMBER = re.compile(
     r"(?:(?:please )?(?:remember|keep in mind|bear in mind)(?: that\b| this[:,]|[:,]| (?=we|i|the|our|you)\b)"
-    r"|for future reference|请?记住|请?牢记)[,:，：\s]*",
+    r"|(?:don't|do not) forget that|for future reference|请?记住|请?牢记)[,:，：\s]*",
     re.IGNORECASE,
 )
 _HENCEFORTH = any_case(
     r"\b(?:from now on|from here on|going forward|henceforth|(?:in|for) (?:all )?future \w+s)\b",
-    r"^(?:in (?:the )?future|next time|as a rule),? (?:please|always|never|don't|do not|use|run|ask|make sure|just|keep)\b",
+    r"^(?:in (?:the )?future|next time|as a rule),? (?:please|always|never|don't|do not|use|run|ask|make sure|just"
+    r"|keep)\b",
     r"(?:^|[，,；]|请|你|我们)(?:以后|今后|往后|从现在(?:起|开始)|从今以后)(?!再|可能|会|可以|有|还)",
+    r"^下次(?:记得|请|要|别|不要)",
 )
 _ALWAYS = any_case(
-    r"(?:^|[,;:] | - )(?:(?:and|but|so|please|(?:you|we)(?: should| must)?|(?:make sure|be sure|remember) (?:to|you)) )*"
-    r"(?:always|never|(?:don't|do not) ever) (?!mind\b|(?:\w+[^\Wsu]s|\w+[^\We]ed|been|seen|had|got|saw|the|an?)\b)",
+    r"(?:^|[,;:] | - )(?:(?:and|but|so|please|(?:you|we)(?: should| must)?"
+    r"|(?:make sure|be sure|remember) (?:to|you)) )*"
+    r"(?:always|never|(?:don't|do not) ever) (?!mind\b|(?:\w+[^\Wsu]s|\w+[^\We]ed|been|seen?|had|g[eo]t|saw|hit|the|an?)\b)",
+    r"^i(?: want| need|'d like| would like) you to (?:always|never)\b",
     r"^(?:whenever|every time|each time|any time) you\b",
     r"(?:^|[，,；])(?:请|你|我们)?(?:永远|始终|总是|一律|绝对?不|千万|任何时候)(?!是|显示|报|提示|失败|会|都是)",
-    r"(?:每次|每当)?(?:提交|推送|合并|改完|发布)[^，。]{0,8}(?:都要|必须|一定要|务必)|每次(?:提交|推送|合并|改完|回[答复])[^，。]*[要先请]",
+    r"(?:每次|每当)?(?:提交|推送|合并|改完|发布)[^，。]{0,8}(?:都要|必须|一定要|务必)",
+    r"每次(?:提交|推送|合并|改完|回[答复])[^，。]*[要先请]",
 )
 _LIKING = any_case(
     r"^i (?:always |generally |usually |really )?(?:prefer|hate|dislike)\b",
@@ -71,9 +78,13 @@ _LIKING = any_case(
 )
 
 _AFTERTHOUGHT = any_case(
-    r",? (?:and|but) (?=(?:please )?(?:always|never|from now on|going forward|remember that)\b)",
+    r",? (?:and|but) (?=(?:please |remember to |make sure to )?(?:always|never|from now on|going forward|remember that)\b)",
     r"[，,](?=(?:另外)?(?:以后|今后|记住))",
 )
+_REPROACH = any_case(
+    r"^(?:why (?:did|are|do) you|you (?:keep|forgot|used|ignored|shouldn't have))\b", r"^你?(?:怎么又|为什么又?用)"
+)
+_REQUEST = any_case(r"^(?:please )?(?:add|fix|refactor|write|implement|create|update|rewrite|remove|rename)\b")
 _THIS_TASK = any_case(
     r"\b(?:for|in|on|during|with) this\b(?! (?:repo\w*|project|codebase|team|machine|monorepo|org\w*))",
     r"\b(?:th(?:is|at|ese|ose)|the (?:first|second|last|other|new|old)) "
@@ -99,13 +110,17 @@ _WORK = any_case(
     r"运行|用|提交|推送|合并|安装|部署|修改|测试|注释",
 )
 _SETUP = any_case(
-    r"\bwe(?: \w+| don't| do not)? (?:use|run|keep|deploy|put|follow|write|build|test|store|commit|push|prefer|pin|target)\b",
-    r"\bwe(?:'re| are) (?:on|using)\b|\b(?:this|the|our) (?:repo\w*|project|codebase|team|monorepo) (?:\w+ )?(?:uses?|is|runs|has)\b",
+    r"\bwe(?: \w+| don't| do not)? (?:use|run|keep|deploy|put|follow|write|build|test|store|commit|push|prefer|pin"
+    r"|target)\b",
+    r"\bwe(?:'re| are) (?:on|using)\b",
+    r"\b(?:this|the|our) (?:repo\w*|project|codebase|team|monorepo) (?:\w+ )?(?:uses?|is|runs|has)\b",
     r"\b(?:lives?|belongs?|listens?|runs?|goes|go|(?:is|are)(?: \w+ed| kept)?) (?:in|on|at|under|from) (?:the )?"
     r"(?:CODE|port|\S*[/\d_]|(?-i:[A-Z]))|\b(?:is|are) (?:auto-?)?(?:generated|vendored|deprecated|read-only)\b",
     r"\b(?:port|branch|command|url|host|database|manager|runner|version|directory|folder|bucket|region) is (?!not\b)",
-    r"^(?:the |our )?(?:\w+ ){0,2}(?:tests?|build|ci|server|database|db|api|service|backend|frontend) (?:needs?|requires?|uses?) (?!to\b)",
-    r"我们(?:这里|这边|项目|团队)?(?:都|只|不|一直|是)?使?用|(?:项目|仓库)[里中]?(?:都|只|不|是)?使?用|(?:端口|分支|命令|地址|版本)是|(?<![请把])都?(?:放在|位于|跑在)",
+    r"^(?:the |our )?(?:\w+ ){0,2}(?:tests?|build|ci|server|database|db|api|service|backend|frontend) (?:needs?"
+    r"|requires?|uses?) (?!to\b)",
+    r"我们(?:这里|这边|项目|团队)?(?:都|只|不|一直|是)?使?用|(?:项目|仓库)[里中]?(?:都|只|不|是)?使?用",
+    r"(?:端口|分支|命令|地址|版本)是|(?<![请把])都?(?:放在|位于|跑在)",
 )
 _CHOICE = any_case(
     r"\buse \S+(?: \S+){0,3},? (?:not|instead|rather than)\b|\b(?:don't|do not|stop) us(?:e|ing) (?!th|it\b|any\b)",
@@ -130,7 +145,7 @@ def remarks(message: str, *, is_reaction: bool = False) -> Iterator[Remark]:
     is_list_of_rules = False
     for sentence in sentences:
         text = _without(_CONNECTIVE, _without(_CORRECTING, sentence))
-        is_reaction |= text != sentence
+        is_reaction |= text != sentence or bool(_REPROACH.search(text))
         text = _without(_REMEMBER, stated := _without(_REMINDING, asserted := text))
         is_asked = is_list_of_rules or text != stated or bool(_HENCEFORTH.search(own_words(text)))
         if sentence.endswith((":", "：")):
@@ -176,7 +191,7 @@ def _is_instruction(text: str, *, has_task: bool) -> bool:
         return not re.search(r"\b(?:it|this|that|here)\b|这", words)
     # Beside a request, "always sort by date" is part of what is requested.
     is_about_work = bool(_WORK.search(words)) or type_of(text) is Type.USER_PREFERENCE
-    return bool(_ALWAYS.search(words)) and (is_about_work or not has_task)
+    return bool(_ALWAYS.search(words)) and not _REQUEST.search(words) and (is_about_work or not has_task)
 
 
 def _is_convention(text: str) -> bool:

@@ -21,7 +21,8 @@ _PASTE_OPENING = any_case(
 _PASTE_LEAD_IN = any_case(
     r"\b(?:review\w*|comments?|feedback|issue|ticket|report|plan|spec|logs?|output|error|trace\w*|e-?mail|message|docs?"
     r"|readme|text|prompt|file|article|transcript|thread|says?|said|wrote|writes|reads|pasted?|got|prints|translate"
-    r"|summari[sz]e|proofread|rewrite|requirements|th(?:is|ese)|following|below)\b[^:.!?\n]{0,50}(?::(?=\s|$)|\bbelow\.$)",
+    r"|summari[sz]e|proofread|rewrite|requirements|th(?:is|ese)|following|below)\b[^:.!?\n]{0,50}(?::(?=\s|$)",
+    r"\bbelow\.$)",
     r"(?:如下|以下|下面|报错|日志|输出|评审|意见|内容|翻译|写道|说|这段)[^：:。\n]{0,12}[：:]",
 )
 _OWN_LEAD_IN = any_case(

@@ -7,11 +7,16 @@ from typing import NamedTuple
 
 from hardwon.signals.statements.lexicon import Part, Token, tokens
 
-# Chinese puts these after the words that they govern.
-_POSTPOSITION = re.compile(
-    r"([^，。；,;]+?)(之前|之后|的时候|(?<![目当提以])前(?![端缀])|(?<![以今然最])后(?![端台缀])|(?<![超小同临])时(?![间区]))"
+# Each brings another way of putting things into the order of plain English. Chinese says "X before", not "before X".
+_REPHRASINGS = tuple(
+    (re.compile(pattern, re.IGNORECASE), replacement)
+    for pattern, replacement in (
+        (r"(?<![^，。；,;])([^，。；,;]+?)(?:之前|以前|(?<![目当提])前(?![端缀台]))", r"， before \1，"),
+        (r"(?<![^，。；,;])([^，。；,;]+?)(?:之后|(?<![以今然最先])后(?![端台缀]))", r"， after \1，"),
+        (r"(?<![^，。；,;])([^，。；,;]+?)(?:的时候|(?<![超小同临])时(?![间区长]))", r"， when \1，"),
+        (r"^(?:don't|do not|never) ([^,.]+?) without (\w+ing\b.*)", r"\2, before \1"),
+    )
 )
-
 _TELLING_LINKS = ("before", "after", "from", "when")
 
 
@@ -70,7 +75,9 @@ class _Clause:
 # A new statement is compared with many stored ones.
 @lru_cache(maxsize=4096)
 def claim(text: str) -> Claim:
-    clauses, reason = _clauses(_POSTPOSITION.sub(r"，\2 \1，", text))
+    for pattern, replacement in _REPHRASINGS:
+        text = pattern.sub(replacement, text)
+    clauses, reason = _clauses(text)
     affirmed = [clause for clause in clauses if not clause.is_denial]
     is_denial = all(clause.is_setting for clause in affirmed) and len(affirmed) < len(clauses)
     words = tuple(word for clause in (clauses if is_denial else affirmed) for word in clause.words)

@@ -33,7 +33,7 @@ _PIECE = re.compile(
 )
 _NUMBER = re.compile(r"v?(\d[\d.:-]*)([a-z]{0,3})")
 _UNITS = {"s": "second", "ms": "millisecond", "m": "minute", "min": "minute", "h": "hour", "d": "day"}
-_ENDING = re.compile(r"(?:(?<=\w{3})(?:ing|ed|ies|ied|es|e|y)|(?<=\w\w)(?<![su])s)$")
+_ENDING = re.compile(r"(?:(?<=\w{3})(?:ing|ed|ies|ied|es|e|ys?)|(?<=\w\w)(?<![su])s)$")
 _LONGEST_PHRASE = 4
 
 
@@ -106,6 +106,7 @@ def _entries() -> tuple[dict[str, Token], dict[str, Token]]:
     exact |= {word: Token(Part.NEGATION) for word in vocabulary.NEGATIONS.split()}
     exact |= {word: Token(Part.CONTRAST) for word in vocabulary.CONTRASTS.split()}
     exact |= {word: Token(Part.LINK, link) for link, words in vocabulary.LINKS.items() for word in words.split()}
+    exact |= {word: Token(Part.WORD, word) for word in vocabulary.COMPOUNDS.split()}
     exact["but"] = exact["但"] = exact["instead"] = Token(Part.BREAK)
     inflected: dict[str, Token] = {}
     for part, table in ((Part.ANTONYM, vocabulary.ANTONYMS), (Part.WORD, vocabulary.SYNONYMS)):

@@ -14,7 +14,8 @@ _TASTE = any_case(
 )
 # How the agent is to talk and behave, which is the person's business and not the project's.
 _MANNER = any_case(
-    r"\b(?:ask|tell|show|give|call|address|warn|notify|remind|with|talk to|speak to) me\b|\bmy (?:approval|permission)\b",
+    r"\b(?:ask|tell|show|give|call|address|warn|notify|remind|with|talk to|speak to) me\b",
+    r"\bmy (?:approval|permission)\b",
     r"(?:^|, |\b(?:always|never|please|only|on) )(?:answer|reply|respond|speak|summari[sz]e|explain|apologi[sz]e|ask)\b"
     r"(?! with (?:a )?(?:\d|json|http))",
     r"\b(?:your|keep(?: the| all)?|in|end) (?:answers?|replies|responses|summaries|explanations)\b|\bwithout asking\b",
@@ -23,8 +24,9 @@ _MANNER = any_case(
 )
 _REMEDY = any_case(
     r"\b(?:root cause|caused by|(?:the )?fix(?:ed)? (?:is|by|it|with)|to fix|workaround|solved by)\b",
-    r"\b(?:when|whenever|after|before|if|changing|adding|a change)\b.*\b(?:needs?|requires?)\b|^to \w+.*[,:]|^\s*1[.)] ",
-    r"根因|根本原因|解决(?:办法|方法)|步骤|[时前后].*(?:需要|需|先)",
+    r"\b(?:when|whenever|after|before|if|changing|adding|a change)\b.{0,200}\b(?:needs?|requires?)\b|^to \w+.*[,:]",
+    r"^\s*1[.)] ",
+    r"根因|根本原因|解决(?:办法|方法)|步骤|[时前后].{0,60}(?:需要|需|先)",
 )
 _PAST_CHOICE = any_case(
     r"\b(?:rejected|dropped|abandoned|switched|moved|migrated|adopted|approved|postponed|reverted|replaced|retired)\b",
@@ -34,8 +36,10 @@ _PAST_CHOICE = any_case(
 # The moments that every task passes through, and the things that every task makes.
 _ROUTINE = any_case(
     r"\b(?:commit\w*|push\w*|force-push\w*|merg(?:e|ing)|rebas\w+|pull requests?|prs?|branch(?:es)?|git)\b",
-    r"\b(?:finish\w*|done|hand\w* (?:back|over)|(?:every|each|any|all) (?:code )?(?:change|task|edit)s?)\b",
-    r"\b(?:after|before) (?:making |you make )?(?:changes|editing|edits)\b|\b(?:secrets|credentials|sudo)\b",
+    r"\b(?:finish\w*|done|start(?:ing)? (?:cod|work)\w*|hand\w* (?:back|over)"
+    r"|(?:every|each|any|all) (?:code )?(?:change|task|edit)s?)\b",
+    r"\b(?:after|before) (?:making |you make )?(?:changes|editing|edits)(?: code| files)?\W*$",
+    r"\b(?:secrets|credentials|sudo)\b",
     r"提交|推送|合并|分支|完成|改完|每次(?:修改|改动|任务)|密钥",
 )
 # A wish to be consulted holds wherever its occasion may come up.
@@ -46,12 +50,13 @@ _ALWAYS = any_case(
 )
 _CONDITION = any_case(
     r"\b(?:when|whenever|if|while|before|after|every time)\b[^,.;]*|^(?:for|in|on|to) [^,.;]*[,:]",
-    r"[^，。；,]+(?:时|的时候|之?前|(?<![以今])后)|(?:如果|若)[^，。；,]*",
+    r"(?<![^，。；,])[^，。；,]+(?:时|的时候|之?前|(?<![以今])后)|(?:如果|若)[^，。；,]*",
 )
 _WHOLE_PROJECT = any_case(r"\b(?:in|for|on) (?:the future|future|this (?:repo\w*|project|codebase))\b")
 _TOPIC = re.compile(
     r"\b[A-Z][a-z]+[A-Z]\w+|\b[a-z]+_\w+|\w/|\w\.[a-z]{2,5}\b|\w\(\)"
     r"|\b(?:table|column|endpoint|module|service|component|class|migration|schema|quer(?:y|ie)|api|API|handler)s?\b"
+    r"|\b(?:for|in|of) the \w+ \w+s\b|\s\.[a-z]+ files?"
     r"|模块|接口|字段|组件|服务|数据库|迁移"
 )
 

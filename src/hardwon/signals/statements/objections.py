@@ -10,14 +10,17 @@ _CLAUSE = r"(?:^|[.!?;] +|[。！？；])\W*"
 _GUESS = any_case(
     r"\b(?:maybe|perhaps|probably|possibly|presumably|apparently|supposedly|hopefully|afaik|afaict|iirc|dunno)\b",
     r"\b(?:i|we)(?:'d| would| don't| do not)? (?:think|guess|believe|suspect|assume|suppose|reckon|bet|wonder|doubt)\b",
+    r"\bi(?:'d| would) say\b",
     r"\bmy (?:best )?(?:guess|hunch|theory|hypothesis|suspicion|gut)\b|\bi (?:feel like|have a feeling|imagine)\b",
     r"\b(?:not (?:\w+ )?(?:sure|certain)|unsure|no idea|(?:pretty|fairly) sure|unclear (?:if|whether|why))\b",
     r"\b(?:seems?|seemed|appears? (?:to|that))\b|(?:^|\bit |\bthis |\bthat )(?:looks|sounds|feels) (?:like|as if)\b",
     r"\b(?:most likely|(?:is|are|was|it's) (?:un)?likely|likely (?:a|an|the|caused|because|due))\b|^likely\b",
     r"\b(?:could|may) (?:well )?(?:be (?:a|an|the|that|because|due|caused|related|why|\w+ing)|have (?:\w+en|\w+ed))\b",
     r"\bit(?:'s| is) possible that\b|\bif i (?:remember|recall)\b|\bas far as i (?:know|can tell)\b|\bchances are\b",
-    r"\b(?:haven't|have not|not yet) (?:verified|confirmed|checked)\b|\b(?:should|ought to) (?:fix|do) (?:it|the trick)\b",
-    r"(?<![不尽])可能(?!性)|也许|或许|大概(?!率)|好像|似乎|貌似|估计|恐怕|说不定|没准|八成|多半|应该是|不太?确定|不太?清楚",
+    r"\b(?:haven't|have not|not yet) (?:verified|confirmed|checked)\b",
+    r"\b(?:should|ought to) (?:fix|do) (?:it|the trick)\b",
+    r"(?<![不尽])可能(?!性)|也许|或许|大概(?!率)|好像|似乎|貌似|估计|恐怕|说不定|没准|八成|多半|应该是|不太?确定",
+    r"不太?清楚",
     r"我(?:觉得|猜|认为|怀疑|感觉|想是)|猜测|看起来|感觉是",
 )
 # In a rule, these give its reason or its condition: "Pin the version, or the build might break".
@@ -25,12 +28,16 @@ _WEAK_GUESS = any_case(r"\bmight\b")
 _CONDITION = any_case(r"\b(?:if|when|whenever|unless|otherwise)\b(?! i\b)[^,.;]*", r"(?:如果|否则|若|以免)[^，。；]*")
 
 _PASSING = any_case(
-    r"\b(?:for (?:now|the moment|the time being|today)|right now|just now|at the moment|this (?:time|once)|just once)\b",
-    r"\b(?:today(?!'s date)|tonight|yesterday|tomorrow|this (?:morning|afternoon|evening|week)|last night|(?:minutes?|hours?) ago)\b",
-    r"\b(?:for|in|during|on) this (?:one|task|run|session|conversation|chat|pr|ticket|change|commit|fix|attempt)\b",
+    r"\b(?:for (?:now|the moment|the time being|today)|right now|just now|at the moment|this (?:time|once)"
+    r"|just once)\b",
+    r"\b(?:today(?!'s date)|tonight|yesterday|tomorrow|this (?:morning|afternoon|evening|week)|last night"
+    r"|(?:minutes?|hours?) ago)\b",
+    r"\b(?:for|in|during|on) this (?:one|task|run|session|conversation|chat|pr|ticket|change|commit|fix|demo)\b",
+    r"^(?:i'm|i am) (?:waiting|working|looking|trying|debugging|running|testing)\b|回头再|稍后再|待会",
     r"\b(?:temporarily|(?:is|are) (?:currently|still) (?:down|broken|failing|running|red|offline|stuck))\b",
     r"\bcurrently (?:on|at|working|editing|debugging)\b|\bi(?:'ve| have)? just \w+|\bi(?:'m| am) (?:currently|now)\b",
-    r"暂时|暂且|这次|本次|这一次|这回|今天|昨天|明天|今晚|今早|刚才|刚刚|眼下|此刻|临时(?!文件|目录|表)|(?:现在|目前|当前)正?在",
+    r"暂时|暂且|这次|本次|这一次|这回|今天|昨天|明天|今晚|今早|刚才|刚刚|眼下|此刻|临时(?!文件|目录|表)",
+    r"(?:现在|目前|当前)正?在",
 )
 _FROM_NOW_ON = any_case(r"\b(?:from|as of|starting|since) today\b", r"从今天(?:起|开始)")
 _EPHEMERAL = any_case(
@@ -41,11 +48,12 @@ _EPHEMERAL = any_case(
 
 _LOG_LINE = any_of(
     r"^\W*\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d|^\W*(?:\w{3} +\d+ )?\d\d:\d\d:\d\d\b",
-    r"^\W*(?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL|FAILED|PASSED|FAIL)\b|^npm (?:ERR!|WARN|error)|^E {3}",
+    r"^\W*(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|FAILED|PASSED|FAIL)\b|^npm (?:ERR!|WARN|error)|^E {3}",
     r"^\s*Traceback \(most recent|^\s*File \".*\", line \d+|^\s*at \S.*:\d+(?::\d+)?\)?$|^goroutine \d+|^\s*#\d+ +0x",
     r"^[\w.]*(?:Error|Exception): |^Exception in thread|^(?:error|fatal|panic|warning)(?:\[\w+\])?: |^Caused by: ",
     r"^\S+[:(]\d+[:,](?:\d+\)?:)? (?:fatal )?(?:error|warning|[A-Z]\d+)|^make(?:\[\d+\])?: |^thread '.*' panicked",
     r"^[=_-]{3,} .* [=_-]{3,}$|^\W*(?:Tests: +)?\d+ (?:passed|failed)\b|^diff --git|^@@ -\d|^(?:ba|z)?sh: ",
+    r"^[\w.]+(?:Error|Exception)$|^Step \d+/\d+ :|^ ---> |^added \d+ packages",
     r"^\s*[{\[]\s*\"\w+\":|\"(?:GET|POST|PUT|DELETE) /\S* HTTP|^Segmentation fault",
 )
 _EXPLANATION = any_case(
@@ -57,12 +65,16 @@ _MAX_QUOTED_LINES = 3
 
 _DRAFT = any_case(
     rf"{_CLAUSE}(?:(?:ok|okay|so|now|first|next|then|alright|good|great),? )*"
-    r"(?:let me|let's (?!always|never|encrypt)|i(?:'ll| will| need to| should| am going to|'m going to| can see| see)\b)",
+    r"(?:let me|let's (?!always|never|encrypt)"
+    r"|i(?:'ll| will| need to| should| am going to|'m going to| can see| see)\b)",
     rf"{_CLAUSE}(?:wait[,.!…]|hm+\b|hold on|oh[, ]|aha\b|on second thought|actually, (?:no|wait)|scratch that)",
-    r"^(?:(?:now|first|next),? )?(?:looking|checking|trying|investigating|thinking) (?:at|into|about|the|to|if|whether)\b"
+    r"^(?:(?:now|first|next),? )?(?:looking|checking|trying|investigating|thinking) (?:at|into|about|the|to|if"
+    r"|whether)\b"
     r"(?!.*\b(?:is|needs|requires|fails)\b)",
+    r"^(?:so,? )?(?:the|my) next step (?:is|will be)\b",
     r"^the user (?:is asking|asked me|wants me)|^todo\b|<think(?:ing)?>",
-    r"让我(?!们的)|我(?:先|来|再|需要|得|去)(?:看|查|检查|试|确认|分析|找|读|跑)|接下来我|现在我|^(?:等等|等一下|嗯+)[，,。…]",
+    r"让我(?!们的)|我(?:先|来|再|需要|得|去)(?:看|查|检查|试|确认|分析|找|读|跑)|接下来我|现在我",
+    r"^(?:等等|等一下|嗯+)[，,。…]",
 )
 _QUESTION = any_case(
     r"[?？]\W*\Z|[吗呢]\W*\Z|\A(?:为什么|怎么|如何|能不能|可不可以|是不是|有没有|请问)[^：:？?]*\Z",
@@ -76,8 +88,8 @@ _PLEASANTRIES = """
     noted now np ok okay perfect please problem proceed really right see sense so sorry sounds sure thank thanks that
     that's the there this thx to understood very was welcome well what work worked works worries wow yeah yep yes you
     you're your anything absolutely wanted needed
-    你好 您好 谢谢 多谢 感谢 好的 收到 明白 辛苦 不错 很好 太棒 太好 可以 没问题 继续 再见 哈哈 搞定 早上好 非常 干得 漂亮
-    帮助 知道 就这样 好 行 嗯 了 啦 你 的 吧 啊 对 是
+    你好 您好 谢谢 多谢 感谢 好的 收到 明白 辛苦 不错 很好 太棒 太好 可以 没问题 继续 再见 哈哈 搞定 早上好 非常
+    干得 漂亮 帮助 知道 就这样 好 行 嗯 了 啦 你 的 吧 啊 对 是
 """
 _PLEASANTRY = re.compile("|".join(rf"\b{word}\b(?!')" if word.isascii() else word for word in _PLEASANTRIES.split()))
 _SOCIAL = any_case(
@@ -124,7 +136,7 @@ def is_output(line: str) -> bool:
 def _is_log(text: str, *, is_explained: bool) -> bool:
     lines = [line for line in text.splitlines() if line.strip() and not line.lstrip().startswith("```")]
     logged = sum(map(is_output, lines))
-    return logged > _MAX_QUOTED_LINES or (logged > 0 and not is_explained)
+    return logged > _MAX_QUOTED_LINES or logged == len(lines) > 1 or (logged > 0 and not is_explained)
 
 
 def _is_chatter(text: str, words: str, *, is_rule: bool) -> bool:

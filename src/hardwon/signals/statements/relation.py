@@ -19,6 +19,8 @@ _FAMILIES = {stem(word): line for line in vocabulary.RIVALS.splitlines() for wor
 _CHORES = concepts(vocabulary.CHORES)
 _RANKINGS = concepts(vocabulary.RANKINGS)
 _NUMBERED = concepts("build error issue ticket bug pr job step rule")
+_ACTIONS = concepts("run write change add")
+_PLACINGS = concepts(vocabulary.PLACINGS)
 _LIMITERS = concepts("only without except production staging min max")
 _CONDITIONS = ("when", "for", "before", "after")
 # Parallel facts score up to about here, when they differ in more than one word.
@@ -56,10 +58,8 @@ def relate(old: str, new: str, cosine: float | None = None) -> Relation:
 
 def _beyond(one: Claim, other: Claim) -> list[Word]:
     """The words of one claim that the other lacks."""
-    known = set(other.concepts)
-    if one.is_denial == other.is_denial:
-        # "X is required" says no more than "do X", and "X is not allowed" no more than "never X".
-        known.add(stem("allow" if one.is_denial else "need"))
+    # "X is required" says no more than "do X", and "X is not allowed" no more than "never X".
+    known = other.concepts | concepts("allow" if one.is_denial else "need")
     return [word for word in one.words if word.concept not in known and (word.shape or word.concept not in _LIGHT)]
 
 
@@ -78,8 +78,8 @@ def _relate_alike(old: Claim, new: Claim) -> Relation:
 
 def _differs_in_action(old: Claim, new: Claim) -> bool:
     """A light word may be left out, but "run the tests" is not "write the tests"."""
-    actions = concepts("run write change add")
-    return bool((old.concepts - new.concepts) & actions and (new.concepts - old.concepts) & actions)
+    lost, gained = ((one.concepts - other.concepts) & _ACTIONS for one, other in ((old, new), (new, old)))
+    return bool(lost and gained) and len(old.words) == len(new.words) and old.frame == new.frame
 
 
 def _is_reversed(old: Claim, new: Claim) -> bool:
@@ -196,7 +196,7 @@ def _fills_slot(words: Sequence[Word], one: Claim, shared: frozenset[str]) -> bo
             # "The API uses X" leaves room for Y; "deploy with X" and "the job queue uses X" do not.
             return exact == words and bool(shared & _CHORES or len(shared - _LIGHT) > 1)
         case "in" | "to":
-            return all(word.shape == "path" for word in words) and bool(shared & concepts("store write"))
+            return exact == words and bool(shared & _PLACINGS) and (words[0].shape == "path" or previous in _PLACINGS)
     return False
 
 

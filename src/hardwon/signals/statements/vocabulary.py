@@ -5,10 +5,11 @@ FILLER = """
     all any every each ever just really also still again simply make_sure be_sure ensure remember note from_now_on
     going_forward in_future in_the_future must should shall will would do does did have_to has_to need_to needs_to
     can may get gets got been being own then so very now and or of as some one's way out up directly straight first
-    in_this_repo in_this_project this_repo this_project the_project the_repo in_this_codebase like want user's
-    every_time time_you anything something exactly currently by_default
-    的 了 吧 啊 呢 都 请 要 需要 必须 务必 一定 应该 应当 记得 记住 以后 今后 总是 始终 永远 一律 每次 我们 我 你 这个 该 这里
-    一下 一遍 先 再 就 也 会 把 将 和 与 及 上 里 中 下 所有 统一 直接 进行 来 本项目 这个项目 项目 可以 能 得 一个 个 到 已
+    in_this_repo in_this_project this_repo this_project the_project the_repo in_this_codebase like likes want wants
+    user's every_time time_you anything something exactly currently by_default
+    的 了 吧 啊 呢 都 请 要 需要 必须 务必 一定 应该 应当 记得 记住 以后 今后 总是 始终 永远 一律
+    每次 我们 我 你 这个 该 这里 当 本项目 这个项目 项目
+    一下 一遍 先 再 就 也 会 把 将 和 与 及 上 里 中 下 所有 统一 直接 进行 来 可以 能 得 一个 个 到 已
 """
 
 NEGATIONS = """
@@ -25,19 +26,20 @@ LINKS = {
     "is": "is are was were be equals defaults_to set_to called named 是 为 设为 设置为 叫",
     "use": """
         use uses using used prefer prefers preferred with via go_with stick_to stick_with favor favour rather
-        runs_on run_on built_on built_with written_in switch_to switched_to 用 使用 采用 改用 喜欢 偏好 优先 基于 通过
+        runs_on run_on built_on written_in switch_to switched_to 用 使用 采用 改用 喜欢 偏好 优先 基于 通过
     """,
     "at": """
         lives_in live_in lives_under live_under lives_at located_in stored_in kept_in defined_in go_in goes_in
-        belong_in belongs_in listens_on listen_on served_on hosted_on hosted_in 位于 放在 存放在 监听 运行在 跑在 保存在
+        belong_in belongs_in listens_on listen_on listening_on served_on hosted_on hosted_in 位于 放在 存放在 监听
+        运行在 跑在 保存在
     """,
     "in": "in on at under inside within by 在 由",
     "to": "to into onto 向 往",
     "from": "from 从",
     "for": "for 对于 用于",
-    "when": "when whenever if while unless during 如果 当 时 的时候",
-    "before": "before prior_to ahead_of until 前 之前 以前",
-    "after": "after once following 后 之后",
+    "when": "when whenever if while unless during 如果",
+    "before": "before prior_to ahead_of until",
+    "after": "after once following",
     "over": "over than",
     "because": "because since so_that otherwise due_to 因为 否则 以免",
 }
@@ -52,7 +54,7 @@ SYNONYMS = """
     merge 合并
     deploy deployment ship 部署 上线
     release publish 发布
-    build compile 构建 编译
+    build built compile 构建 编译
     install installation 安装
     delete remove erase 删除 删掉 删
     change edit modify touch alter modification 修改 改动 改 编辑
@@ -86,6 +88,15 @@ SYNONYMS = """
     production prod 生产
     postgresql postgres
     kubernetes k8s
+    go golang
+    send sent 发送
+    write written 写 编写
+    serial serially sequential sequentially 串行
+    parallel concurrently 并行
+    approve approval 审批 批准
+    user 用户
+    frontend 前端
+    backend 后端
     github_actions
     gitlab_ci
     owner owned_by maintained_by maintainer 负责人
@@ -132,6 +143,12 @@ SYNONYMS = """
     10 ten
 """
 
+# Chinese words that must not be taken apart, because a character in each is also a grammar word.
+COMPOUNDS = """
+    调用 引用 复用 用例 级别 类别 区别 别名 不同 行为 存在 在线 主要 重要 请求 上游 下游 上传 下载 线上 线下 上午
+    下午 下限 中间 功能 性能 会话 路由 先后
+"""
+
 # Each line is a concept, then the words that deny it.
 ANTONYMS = """
     enable disable turn_off turned_off switch_off switched_off deactivate off 禁用 关闭 关掉 停用
@@ -170,7 +187,7 @@ RIVALS = """
     github_actions gitlab_ci jenkins circleci travis buildkite
     github gitlab bitbucket
     javascript typescript
-    python java rust golang ruby kotlin
+    python java rust go ruby kotlin
     rest graphql grpc
     json yaml toml xml
     tab space
@@ -178,6 +195,7 @@ RIVALS = """
     camelcase snake_case kebab-case pascalcase
     lf crlf
     utc local
+    parallel serial
     rebase squash merge
     main master develop trunk
     chinese english japanese french german spanish
@@ -208,8 +226,14 @@ PLURALITIES = "support include accept expose allow ignore depend contain has hav
 # A project has one way to do each of these.
 CHORES = "test build deploy lint format install release start manage generate"
 
+# These are done to a thing in one place: "logs are sent to X".
+PLACINGS = "store write manage send track host configure define"
+
 # If one thing does this to another, the other does not do it back.
 RANKINGS = "override precedence priority replace supersede win beat faster slower depend inherit"
 
 # They add nothing to the thing that they are said of: "run the tests", "the main branch".
-LIGHT = "run code file directory branch command tool change make write store set work manager manage version new add user have has"
+LIGHT = """
+    run code file directory branch command tool change make write store set work manager manage version new
+    add user port have has
+"""
