@@ -65,7 +65,8 @@ _HENCEFORTH = any_case(
 _ALWAYS = any_case(
     r"(?:^|[,;:] | - )(?:(?:and|but|so|please|(?:you|we)(?: should| must)?"
     r"|(?:make sure|be sure|remember) (?:to|you)) )*"
-    r"(?:always|never|(?:don't|do not) ever) (?!mind\b|(?:\w+[^\Wsu]s|\w+[^\We]ed|been|seen?|had|g[eo]t|saw|hit|the|an?)\b)",
+    r"(?:always|never|(?:don't|do not) ever) (?!mind\b"
+    r"|(?:\w+[^\Wsu]s|\w+[^\We]ed|been|seen?|had|g[eo]t|saw|hit|the|an?)\b)",
     r"^i(?: want| need|'d like| would like) you to (?:always|never)\b",
     r"^(?:whenever|every time|each time|any time) you\b",
     r"(?:^|[，,；])(?:请|你|我们)?(?:永远|始终|总是|一律|绝对?不|千万|任何时候)(?!是|显示|报|提示|失败|会|都是)",
@@ -78,7 +79,8 @@ _LIKING = any_case(
 )
 
 _AFTERTHOUGHT = any_case(
-    r",? (?:and|but) (?=(?:please |remember to |make sure to )?(?:always|never|from now on|going forward|remember that)\b)",
+    r",? (?:and|but) (?=(?:please |remember to |make sure to )?(?:always|never|from now on|going forward"
+    r"|remember that)\b)",
     r"[，,](?=(?:另外)?(?:以后|今后|记住))",
 )
 _REPROACH = any_case(
@@ -110,7 +112,8 @@ _WORK = any_case(
     r"运行|用|提交|推送|合并|安装|部署|修改|测试|注释",
 )
 _SETUP = any_case(
-    r"\bwe(?: \w+| don't| do not)? (?:use|run|keep|deploy|put|follow|write|build|test|store|commit|push|prefer|pin"
+    r"(?<!when )(?<!if )\bwe(?: \w+| don't| do not)? (?:use|run|keep|deploy|put|follow|write|build|test|store|commit"
+    r"|push|prefer|pin"
     r"|target)\b",
     r"\bwe(?:'re| are) (?:on|using)\b",
     r"\b(?:this|the|our) (?:repo\w*|project|codebase|team|monorepo) (?:\w+ )?(?:uses?|is|runs|has)\b",

@@ -26,6 +26,7 @@ _REMEDY = any_case(
     r"\b(?:root cause|caused by|(?:the )?fix(?:ed)? (?:is|by|it|with)|to fix|workaround|solved by)\b",
     r"\b(?:when|whenever|after|before|if|changing|adding|a change)\b.{0,200}\b(?:needs?|requires?)\b|^to \w+.*[,:]",
     r"^\s*1[.)] ",
+    r"^(?:when|whenever|after|before) \w+ing\b[^,]*,",
     r"根因|根本原因|解决(?:办法|方法)|步骤|[时前后].{0,60}(?:需要|需|先)",
 )
 _PAST_CHOICE = any_case(

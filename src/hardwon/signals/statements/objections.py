@@ -33,7 +33,7 @@ _PASSING = any_case(
     r"\b(?:today(?!'s date)|tonight|yesterday|tomorrow|this (?:morning|afternoon|evening|week)|last night"
     r"|(?:minutes?|hours?) ago)\b",
     r"\b(?:for|in|during|on) this (?:one|task|run|session|conversation|chat|pr|ticket|change|commit|fix|demo)\b",
-    r"^(?:i'm|i am) (?:waiting|working|looking|trying|debugging|running|testing)\b|回头再|稍后再|待会",
+    r"^(?:i'm|i am) (?:waiting|working|looking|trying|debugging|running|testing)\b|回头再|稍后再|(?:目前|现在)先|待会",
     r"\b(?:temporarily|(?:is|are) (?:currently|still) (?:down|broken|failing|running|red|offline|stuck))\b",
     r"\bcurrently (?:on|at|working|editing|debugging)\b|\bi(?:'ve| have)? just \w+|\bi(?:'m| am) (?:currently|now)\b",
     r"暂时|暂且|这次|本次|这一次|这回|今天|昨天|明天|今晚|今早|刚才|刚刚|眼下|此刻|临时(?!文件|目录|表)",

@@ -112,7 +112,8 @@ def _pivots(old: Claim, new: Claim) -> set[str]:
     if set(old.frame) != set(new.frame):
         return set()
     one, other = ([word.concept for word in each.words] for each in (old, new))
-    places = ((concept, one.index(concept), other.index(concept)) for concept in old.concepts & new.concepts)
+    shared = (old.concepts & new.concepts) - old.linked(*_CONDITIONS)
+    places = ((concept, one.index(concept), other.index(concept)) for concept in shared)
     return {
         concept
         for concept, here, there in places

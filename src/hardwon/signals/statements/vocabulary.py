@@ -136,6 +136,7 @@ SYNONYMS = """
     wednesday 周三 星期三
     thursday 周四 星期四
     friday 周五 星期五
+    1 one
     2 two 两
     3 three
     4 four
@@ -208,6 +209,7 @@ RIVALS = """
     ascending descending
     uppercase lowercase
     dark light
+    british american
     second minute hour day week month millisecond
     hourly daily nightly weekly monthly
     cent dollar
