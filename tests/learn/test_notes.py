@@ -14,7 +14,9 @@ def events(*conversations):
     for number, runs in enumerate(conversations):
         known = {"task": "", "outcome": "unknown", "outcome_source": "none", "environment": "", "time": None}
         for finding in (finding for story in stories(runs) for finding in note.extract(story)):
-            by_topic.setdefault(finding.topic, []).append(Evidence(**asdict(finding), **known, witness=f"w{number}"))
+            by_topic.setdefault(finding.topic, []).append(
+                Evidence(**asdict(finding), **known, owner="me", witness=f"w{number}")
+            )
     return [event for evidence in by_topic.values() for event in note.events(evidence)]
 
 
