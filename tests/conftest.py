@@ -4,12 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from hardwon import Memory
+from hardwon.core import times
 from hardwon.core.errors import ModelError
 from hardwon.core.settings import DEFAULT_MODEL
 from hardwon.providers.embedding import OnnxEmbedder
@@ -51,6 +53,19 @@ def real_home():
 def memory():
     with Memory.open(project="shop") as opened:
         yield opened
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Moves hardwon's clock forward."""
+    offset = [timedelta()]
+
+    monkeypatch.setattr(times, "_clock", lambda zone: datetime.now(zone) + offset[0])
+
+    def move(**duration):
+        offset[0] += timedelta(**duration)
+
+    return move
 
 
 @pytest.fixture

@@ -5,17 +5,24 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = [
-    pytest.param(code, id=page.name)
-    for page in PAGES
-    for code in re.findall(r"```python\n(from hardwon import .*?)```", page.read_text(), re.DOTALL)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+RUNNABLE = [
+    page for page in PAGES if any(code.startswith("from hardwon import") for code in blocks(page, "python")[:1])
 ]
 
 
-@pytest.mark.parametrize("code", EXAMPLES)
-def test_an_example_prints_a_briefing(code, capsys):
-    exec(code, {})
-    assert "<hardwon-memory>" in capsys.readouterr().out
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_a_page_s_code_runs_and_prints_what_it_shows(page, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks(page, "python")), {})
+    printed = capsys.readouterr().out
+    assert printed
+    assert [shown for shown in blocks(page, "text") if shown not in printed] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

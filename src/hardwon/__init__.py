@@ -6,25 +6,33 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hardwon.core.briefing import Briefing, Item
     from hardwon.core.caller import Caller
+    from hardwon.core.checkpoint import Checkpoint
     from hardwon.core.errors import HardwonError
-    from hardwon.core.record import Kind, Record
+    from hardwon.core.event import CiResult, Decision, Event
+    from hardwon.core.record import Kind, Record, Source
     from hardwon.core.run import Outcome, Run, Step
-    from hardwon.core.settings import Settings
+    from hardwon.core.settings import Policy, Settings
     from hardwon.flows.ingest import Report
     from hardwon.memory import Memory
 
 __all__ = [
     "Briefing",
     "Caller",
+    "Checkpoint",
+    "CiResult",
+    "Decision",
+    "Event",
     "HardwonError",
     "Item",
     "Kind",
     "Memory",
     "Outcome",
+    "Policy",
     "Record",
     "Report",
     "Run",
     "Settings",
+    "Source",
     "Step",
 ]
 
@@ -32,15 +40,21 @@ __all__ = [
 _MODULES = {
     "Briefing": "core.briefing",
     "Caller": "core.caller",
+    "Checkpoint": "core.checkpoint",
+    "CiResult": "core.event",
+    "Decision": "core.event",
+    "Event": "core.event",
     "HardwonError": "core.errors",
     "Item": "core.briefing",
     "Kind": "core.record",
     "Memory": "memory",
     "Outcome": "core.run",
+    "Policy": "core.settings",
     "Record": "core.record",
     "Report": "flows.ingest",
     "Run": "core.run",
     "Settings": "core.settings",
+    "Source": "core.record",
     "Step": "core.run",
 }
 

@@ -2,42 +2,53 @@
 
 import os
 from collections.abc import Iterable
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Self
 
-from hardwon import recall
 from hardwon.core import project as projects
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
-from hardwon.core.record import Kind
+from hardwon.core.event import CiResult, Decision, Event
+from hardwon.core.record import Kind, Scope, Sensitivity, Source, SourceKind, Type
 from hardwon.core.run import Outcome, Run
-from hardwon.core.settings import Settings, default_home
-from hardwon.flows.browsing import Records, Runs
+from hardwon.core.settings import Policy, Settings, default_home
+from hardwon.core.times import parse_expiry
+from hardwon.flows import briefing, forgetting, remembering, transfer
+from hardwon.flows.checkpoints import Checkpoints
+from hardwon.flows.context import Context
 from hardwon.flows.embedding import Embedding
-from hardwon.flows.ingest import Ingest, Labels, Progress, Report, Source
+from hardwon.flows.ingest import Ingest, Input, Labels, Progress, Report
+from hardwon.flows.promotion import Promotion
+from hardwon.flows.records import Records
+from hardwon.flows.runs import Runs
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import printable
 from hardwon.store import Store
 
+_Path = str | os.PathLike[str]
+
 
 class Memory:
-    """What agents have learned, as one caller sees it from one project. Threads may share it."""
+    """What agents have learned, as one caller sees it from one project. Threads may share it.
 
-    def __init__(self, store: Store, settings: Settings, caller: Caller, project: str | None) -> None:
-        self.project = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
-        self.settings = settings
-        self.caller = caller
-        self.records = Records(store, caller, self.project)
-        self.runs = Runs(store, caller)
-        self._store = store
-        self._has_chosen_project = project is not None
-        self._embedding = Embedding(store, caller, settings.embedding_model)
+    An application that serves many people passes `end_user`: notes are then that person's own.
+    """
+
+    def __init__(self, context: Context, *, has_chosen_project: bool) -> None:
+        self.project, self.caller, self.settings = context.project, context.caller, context.policy
+        self.records = Records(context)
+        self.runs = Runs(context)
+        self.checkpoints = Checkpoints(context)
+        self.promotion = Promotion(context)
+        self._context = context
+        self._has_chosen_project = has_chosen_project
 
     @classmethod
     def open(
         cls,
-        home: str | os.PathLike[str] | None = None,
+        home: _Path | None = None,
         *,
         project: str | None = None,
         caller: Caller | None = None,
@@ -49,33 +60,39 @@ class Memory:
         """
         if "://" in str(home):
             raise UsageError("The store must be a folder; this version of hardwon opens no URL.")
-        folder = default_home() if home is None else Path(home).expanduser()
-        settings = settings or Settings.load(folder)
-        return cls(Store(folder), settings, caller or Caller(), project)
+        home = default_home() if home is None else Path(home).expanduser()
+        settings = settings or Settings.load(home)
+        project_id = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
+        folder = (project and projects.named_folder(project)) or Path.cwd()
+        store = Store(home)
+        embedding = Embedding(store, settings.embedding_model)
+        context = Context(store, settings, embedding, caller or settings.caller, project_id, folder)
+        return cls(context, has_chosen_project=project is not None)
 
     def learn(
         self,
-        *sources: Source | Iterable[Source],
+        *inputs: Input | Iterable[Input],
+        documents: Iterable[_Path] = (),
         domain: str | None = None,
         outcome: Outcome | str | None = None,
+        end_user: str | None = None,
         progress: Progress = lambda stage, done, total: None,
         report: Report | None = None,
     ) -> Report:
-        """Learns from runs, log files and folders of logs. Whatever was learned before counts once.
+        """Learns from runs, log files, folders of logs, and documents. Whatever was learned before counts once.
 
         If this memory was opened on a project, logs go there; else each goes to the project that it names.
-        A log that cannot be read is listed in the report. Pass in a `report` to have it even if learning is
+        A file that cannot be read is listed in the report. Pass in a `report` to have it even if learning is
         interrupted: it then tells what was kept.
         """
-        report = report or Report()
+        report, context = report or Report(), self._context.for_end_user(end_user)
         labels = Labels(
-            project=self.project,
-            moves_logs=self._has_chosen_project,
-            domain=domain,
-            outcome=None if outcome is None else Outcome(outcome),
+            moves_logs=self._has_chosen_project, domain=domain, outcome=None if outcome is None else Outcome(outcome)
         )
-        Ingest(self._store, self.caller, labels, report).learn(_flattened(sources), progress)
-        self._embedding.catch_up(progress)
+        ingest = Ingest(context, labels, report)
+        ingest.learn(_flattened(inputs), progress)
+        ingest.learn_documents([documents] if isinstance(documents, str | os.PathLike) else documents)
+        context.embedding.catch_up(context.caller, progress)
         return report
 
     def recall(
@@ -87,30 +104,94 @@ class Memory:
         artifacts: Iterable[str] = (),
         kinds: Iterable[Kind | str] = (),
         budget: int | None = None,
+        end_user: str | None = None,
     ) -> Briefing:
-        """The briefing for a task that starts, an error just seen, a command about to run, or some artifacts."""
+        """The briefing for a task that starts, an error just seen, a command about to run, or some artifacts.
+
+        With none of those given, it is what any task of the project would be told.
+        """
         query = Query(
             project=self.project,
             task=_as_learned(task),
             error=_as_learned(error),
             command=_as_learned(command),
-            artifacts=(artifacts,) if isinstance(artifacts, str) else tuple(artifacts),
+            artifacts=_texts(artifacts),
             kinds=Kind.each(kinds),
             budget=self.settings.budget if budget is None else budget,
         )
         if query.budget < 0:
             raise UsageError(f"The budget is {budget}; it cannot be negative.")
-        if (
-            not (query.task or query.error or query.command or query.artifacts)
-            and (task, error, command) != (None,) * 3
-        ):
+        is_blank = not (query.task or query.error or query.command or query.artifacts)
+        if is_blank and any(text is not None for text in (task, error, command)):
             return Briefing()
-        meaning = self._embedding.meaning(self.project, query.task)
-        with self._store.read(self.caller) as store:
-            return recall.brief(store, query, self.settings, meaning)
+        return briefing.brief(self._context.for_end_user(end_user), query)
+
+    def remember(
+        self,
+        text: str,
+        *,
+        type: Type | str | None = None,
+        scope: Scope | str | None = None,
+        scope_id: str | None = None,
+        source: Source | str = SourceKind.USER_STATEMENT,
+        confidence: float | None = None,
+        sensitivity: Sensitivity | str = Sensitivity.INTERNAL,
+        expires: str | date | timedelta | None = None,
+        artifacts: Iterable[str] = (),
+        end_user: str | None = None,
+        dry_run: bool = False,
+    ) -> Decision:
+        """Asks for a note to be kept. It is a person's statement unless `source` says otherwise."""
+        event = Event(
+            text=text,
+            source=source if isinstance(source, Source) else remembering.read_source(source),
+            is_request=True,
+            type=None if type is None else Type(type),
+            scope=None if scope is None else Scope(scope),
+            scope_id=scope_id,
+            confidence=confidence,
+            sensitivity=Sensitivity(sensitivity),
+            expires=None if expires is None else parse_expiry(expires),
+            artifacts=_texts(artifacts),
+        )
+        return self.maybe_write(event, end_user=end_user, dry_run=dry_run)
+
+    def maybe_write(
+        self,
+        event: Event | CiResult,
+        policy: Policy | None = None,
+        *,
+        end_user: str | None = None,
+        dry_run: bool = False,
+    ) -> Decision:
+        """The gate: writes, merges, supersedes, holds or rejects, and says why. The policy defaults to the settings."""
+        context = self._context.for_end_user(end_user)
+        return remembering.submit(context, event, policy or self.settings, dry_run=dry_run)
+
+    def forget(
+        self,
+        record: str | None = None,
+        *,
+        run: str | None = None,
+        project: str | None = None,
+        user: str | None = None,
+        reason: str,
+        dry_run: bool = False,
+    ) -> forgetting.Erased:
+        """Erases one record, run, project or user for good. A dry run tells what would go."""
+        filters = {"record": record, "run": run, "project": project, "user": user}
+        return forgetting.forget(self._context, filters, reason, dry_run=dry_run)
+
+    def export(self, path: _Path) -> transfer.Counts:
+        """Writes all that the caller can reach, in every project, as JSON Lines."""
+        return transfer.export(self._context, Path(path))
+
+    def import_(self, path: _Path, *, review: bool = False) -> transfer.Counts:
+        """Takes in an export. With `review`, its active records wait for approval."""
+        return transfer.import_(self._context, Path(path), for_review=review)
 
     def close(self) -> None:
-        self._store.close()
+        self._context.store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -124,13 +205,17 @@ def _as_learned(text: str | None) -> str:
     return redact(printable(text)).strip() if text else ""
 
 
-def _flattened(sources: Iterable[Source | Iterable[Source]]) -> list[Source]:
-    flat: list[Source] = []
-    for source in sources:
-        if isinstance(source, Run | str | os.PathLike):
-            flat.append(source)
-        elif isinstance(source, Iterable) and not isinstance(source, dict | bytes):
-            flat += _flattened(source)
+def _texts(given: Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _flattened(inputs: Iterable[Input | Iterable[Input]]) -> list[Input]:
+    flat: list[Input] = []
+    for given in inputs:
+        if isinstance(given, Run | str | os.PathLike):
+            flat.append(given)
+        elif isinstance(given, Iterable) and not isinstance(given, dict | bytes):
+            flat += _flattened(given)
         else:
-            raise UsageError(f"Cannot learn from a {type(source).__name__}; give a Run or the path of a log.")
+            raise UsageError(f"Cannot learn from a {type(given).__name__}; give a Run or the path of a log.")
     return flat

@@ -16,7 +16,7 @@ def test_a_variable_outranks_the_file(tmp_path, monkeypatch, encoding):
     ("text", "cause"),
     [
         ("budget = 'lots'", "budget in .* must be a whole number"),
-        ("bugdet = 3", "bugdet, which is no setting"),
+        ("bugdet = 3", "no setting bugdet"),
         ("threshold = 7", "from 0 to 1"),
         ("budget =", "Cannot read the settings"),
     ],

@@ -4,16 +4,28 @@ from typing import Annotated
 
 import typer
 
-from hardwon.cli import briefing, browsing, logs
+from hardwon.cli import briefing, browsing, curating, logs, notes, sharing
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(logs.learn)
 app.command()(briefing.recall)
+app.command()(notes.remember)
 app.command("list")(browsing.list_records)
 app.command()(browsing.show)
+app.command()(curating.review)
+app.command()(curating.edit)
+app.command()(curating.deprecate)
+app.command()(curating.archive)
+app.command()(curating.restore)
+app.command()(curating.forget)
+app.command()(sharing.promote)
+app.command()(sharing.export)
+app.command("import")(sharing.import_)
 app.command()(logs.inspect)
 app.command()(logs.grade)
 app.command()(browsing.projects)
+app.command()(browsing.audit)
+app.add_typer(notes.checkpoint, name="checkpoint")
 
 
 def _print_version(asked: bool) -> None:

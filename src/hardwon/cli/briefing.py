@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hardwon import Kind, Memory
-from hardwon.cli.options import Json, Project
+from hardwon.cli.options import EndUser, Json, Project
 from hardwon.cli.output import hint_at_projects, say, say_json, warn
 from hardwon.signals.text import count
 
@@ -28,6 +28,7 @@ def recall(
     ] = None,
     budget: Annotated[int | None, typer.Option(metavar="TOKENS", min=0, help="The most tokens. Default: 600.")] = None,
     project: Project = None,
+    end_user: EndUser = None,
     as_json: Json = False,
 ) -> None:
     """Print the briefing that an agent would be given, or nothing if nothing applies."""
@@ -35,7 +36,13 @@ def recall(
         error = sys.stdin.buffer.read().decode("utf-8", "replace")
     with Memory.open(project=project) as memory:
         briefing = memory.recall(
-            task, error=error, command=command, artifacts=artifact or (), kinds=kind or (), budget=budget
+            task,
+            error=error,
+            command=command,
+            artifacts=artifact or (),
+            kinds=kind or (),
+            budget=budget,
+            end_user=end_user,
         )
         if not briefing:
             hint_at_projects(memory)

@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 
 from hardwon import Kind, Memory, Outcome, Record, Report
-from hardwon.cli.options import Json, Paths
+from hardwon.cli.options import EndUser, Json, Paths
 from hardwon.cli.output import progress_display, say, say_json, say_table, warn
 from hardwon.core import project as projects
+from hardwon.core.errors import UsageError
 from hardwon.core.record import Status
 from hardwon.core.run import OutcomeSource
 from hardwon.flows import inspection
+from hardwon.flows.records import most_repeated
 from hardwon.signals.text import count, shorten, title
 from hardwon.traces import Skipped
 
@@ -20,7 +22,12 @@ _MISTAKES_SHOWN = 5
 
 
 def learn(
-    paths: Paths,
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="[PATH]...", help="Log files or folders; - reads standard input.")
+    ] = None,
+    doc: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="AGENTS.md, a SKILL.md or an issue's text. Repeatable.")
+    ] = None,
     project: Annotated[
         str | None,
         typer.Option(metavar="P", help="The project of all the runs. Default: the one each log names."),
@@ -31,19 +38,30 @@ def learn(
     outcome: Annotated[
         Outcome | None, typer.Option(case_sensitive=False, help="How they ended, whatever the logs say.")
     ] = None,
+    end_user: EndUser = None,
     as_json: Json = False,
 ) -> None:
-    """Learn from agents' logs. What was learned before counts once."""
+    """Learn from agents' logs and from documents. What was learned before counts once."""
+    if not (paths or doc):
+        raise UsageError("Give the path of a log, or --doc FILE.")
     report, interrupted = Report(), False
     with Memory.open(project=project) as memory:
         try:
             with progress_display() as progress:
-                memory.learn(paths, domain=domain, outcome=outcome, progress=progress, report=report)
+                memory.learn(
+                    paths or (),
+                    documents=doc or (),
+                    end_user=end_user,
+                    domain=domain,
+                    outcome=outcome,
+                    progress=progress,
+                    report=report,
+                )
         except KeyboardInterrupt:
             interrupted = True
-        listed = memory.records.list(kinds=[Kind.PITFALL], all_projects=True) if report.records else []
-    pitfalls = [record for record in listed if record.id in report.records]
-    mistakes = _repeated(pitfalls)
+        listed = memory.records.list(kinds=[Kind.PITFALL, Kind.NOTE], all_projects=True) if report.records else []
+    written = [record for record in listed if record.id in report.records]
+    mistakes = most_repeated(written)[:_MISTAKES_SHOWN]
 
     if as_json:
         say_json(
@@ -58,10 +76,10 @@ def learn(
             }
         )
     else:
-        _say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in pitfalls))
+        _say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in written))
     if interrupted:
         warn("Interrupted. What was learned so far is kept; run the same command to go on.")
-    _finish(report.skipped, found=bool(report.runs_read), failed=interrupted)
+    _finish(report.skipped, found=bool(report.runs_read or doc), failed=interrupted)
 
 
 def inspect(paths: Paths, as_json: Json = False) -> None:
@@ -106,21 +124,14 @@ def grade(
         say(f"Graded as {outcome}; {count(len(report.records), 'record')} changed.")
 
 
-def _repeated(pitfalls: Sequence[Record]) -> list[Record]:
-    by_error = {
-        (record.scope_id, record.topic): record for record in sorted(pitfalls, key=lambda record: record.status.rank)
-    }
-    repeated = [record for record in by_error.values() if record.metadata["runs"] > 1]
-    return sorted(repeated, key=lambda record: -record.metadata["runs"])[:_MISTAKES_SHOWN]
-
-
 def _say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
     updated = f", {report.runs_updated:,} updated" if report.runs_updated else ""
     written = ", ".join(f"{number:,} {kind}" for kind, number in report.written.items())
-    say(f"Read {count(report.runs_read, 'run')}: {report.runs_new:,} new{updated}.")
+    if report.runs_read:
+        say(f"Read {count(report.runs_read, 'run')}: {report.runs_new:,} new{updated}.")
     say(f"Records written: {written or 'none'}.")
     if held:
-        say(f"Held back: {count(held, 'pitfall')}. `hardwon list --status pending --all` shows them.")
+        say(f"Held back: {count(held, 'record')}. `hardwon review --all` goes through them.")
     if mistakes:
         say("\nMost repeated mistakes:")
         rows = [["RUNS", "STEPS LOST", "PROJECT", "ERROR, AND WHAT GOT PAST IT"]]

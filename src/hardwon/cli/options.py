@@ -10,3 +10,8 @@ Project = Annotated[
     str | None,
     typer.Option(metavar="P", help="A project's id, git remote or folder. Default: that of the current folder."),
 ]
+RecordId = Annotated[str, typer.Argument(metavar="ID", help="A record's id, or its beginning.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why; it is kept in the audit.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Expires = Annotated[str | None, typer.Option(metavar="WHEN", help="Such as 30d, 2027-03-01 or never.")]
+EndUser = Annotated[str | None, typer.Option(metavar="U", help="The person whom an application is serving.")]

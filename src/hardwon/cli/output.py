@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import msgspec
+import typer
 
 from hardwon import Memory
 from hardwon.flows.ingest import Progress
@@ -39,6 +40,11 @@ def warn(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
+def confirm(question: str) -> bool:
+    """Without a terminal there is nobody to ask, and the answer is no."""
+    return sys.stdin.isatty() and typer.confirm(question, err=True)
+
+
 def say_json(value: Any) -> None:
     print(msgspec.json.format(msgspec.json.encode(value).decode(), indent=2))
 
@@ -53,7 +59,7 @@ def say_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
 def hint_at_projects(memory: Memory) -> None:
     """An empty answer is often a wrong project."""
     known = memory.runs.projects()
-    if memory.project not in known:
+    if memory.project not in known and not memory.records.list(limit=1):
         name = memory.project.rsplit("/", 1)[-1].lower()
         alike = [project for project in known if name in project.lower()]
         advice = "`hardwon projects` lists those that have some." if known else "Start with `hardwon learn PATH`."

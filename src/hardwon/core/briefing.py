@@ -26,6 +26,8 @@ class Query:
     kinds: frozenset[Kind] = frozenset()
     """Empty for every kind that is not recalled only on request."""
     budget: int
+    loaded: tuple[str, ...] = ()
+    """The rules files that agents here load by themselves. What all of them say is not said again."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,10 +1,11 @@
 """Who is asking."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import auto
+from typing import Self
 
 from hardwon.core.choice import Choice
-from hardwon.core.errors import AccessError
+from hardwon.core.errors import AccessError, UsageError
 from hardwon.core.record import Scope, Sensitivity
 
 LOCAL = "local"
@@ -29,10 +30,19 @@ class Caller:
     role: Role = Role.ADMIN
     ceiling: Sensitivity = Sensitivity.CONFIDENTIAL
     """The most sensitive records that the caller may be given."""
+    application: str = ""
+    """The application that speaks for the user, if they are its end user."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "role", Role(self.role))
         object.__setattr__(self, "ceiling", Sensitivity(self.ceiling))
+
+    def acting_for(self, end_user: str) -> Self:
+        """One of the people whom this caller serves. They can write for themselves, and govern nothing else."""
+        if not end_user.strip():
+            raise UsageError("The end user's name is empty.")
+        self.require(Role.ADMIN)
+        return replace(self, user=end_user.strip(), role=Role.WRITER, application=self.user)
 
     def may_enter(self, project: str) -> bool:
         return self.projects is None or project in self.projects
@@ -52,3 +62,9 @@ class Caller:
             raise AccessError(f"{self.user} is a {self.role}, and this needs a {role}.")
         if project is not None and not self.may_enter(project):
             raise AccessError(f"{self.user} has no access to the project {project}.")
+
+    def require_scope(self, scope: Scope, scope_id: str) -> None:
+        """That the caller may write there. Only an administrator writes for another user or team."""
+        self.require(Role.WRITER, scope_id if scope is Scope.PROJECT else None)
+        if scope is not Scope.PROJECT and self.role is not Role.ADMIN and (scope, scope_id) not in self.scopes(None):
+            raise AccessError(f"{self.user} may not write for the {scope} {scope_id}.")

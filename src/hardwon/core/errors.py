@@ -4,7 +4,8 @@ HardwonError
 ├── UsageError      an argument or a setting is wrong
 ├── NotFoundError   no such record or run, as far as the caller may see
 ├── AccessError     the caller may not do this
-├── LogError        a log or a result file cannot be read
+├── RefusedError    it would do harm, or makes no sense as things stand
+├── LogError        a log, a result file, a document or an export cannot be read
 ├── StoreError      the store cannot be opened, read or written
 └── ModelError      a model cannot be fetched or run
 """
@@ -26,8 +27,12 @@ class AccessError(HardwonError):
     """The caller may not do this."""
 
 
+class RefusedError(HardwonError):
+    """It would do harm, or makes no sense as things stand."""
+
+
 class LogError(HardwonError):
-    """A log or a result file cannot be read."""
+    """A log, a result file, a document or an export cannot be read."""
 
 
 class StoreError(HardwonError):

@@ -6,7 +6,10 @@ from enum import auto
 
 from hardwon.core.choice import Choice
 from hardwon.core.errors import UsageError
+from hardwon.core.evidence import Cues
 from hardwon.core.record import Record, Scope, Sensitivity, Source, SourceKind, Type
+
+_A_PERSON = Source(SourceKind.USER_STATEMENT)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -14,7 +17,7 @@ class Event:
     """A statement on its way to the gate. What is left as None, the gate decides."""
 
     text: str
-    source: Source = Source(SourceKind.USER_STATEMENT)
+    source: Source = _A_PERSON
     is_request: bool = False
     """Somebody asked for it to be remembered. A person's request is refused only for secrets or size."""
     type: Type | None = None
@@ -53,6 +56,31 @@ class CiResult:
     log: str = ""
     confidence: float | None = None
     artifacts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Testimony:
+    """One occasion on which a note was said, or contradicted."""
+
+    id: str
+    text: str
+    source: Source
+    user: str
+    witness: str
+    run: str = ""
+    confidence: float
+    agrees: bool = True
+    time: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Imported:
+    """A record from another store."""
+
+    record: Record
+    cues: Cues
+    testimony: tuple[Testimony, ...]
+    for_review: bool
 
 
 class Ruling(Choice):

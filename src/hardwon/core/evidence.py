@@ -32,6 +32,7 @@ class Evidence(Finding):
     """A finding, with what is known today of its run."""
 
     task: str
+    owner: str
     witness: str
     """Retries of one task, and turns of one conversation, are one witness."""
     outcome: Outcome
@@ -66,8 +67,14 @@ class Candidate:
     content: str
     support: Sequence[Evidence]
     """The evidence for what it says."""
+    against: int = 0
+    """How many independent runs speak against it."""
     cues: Cues
     artifacts: tuple[str, ...] = ()
     hold: str = ""
     """Why it should wait for a person or for better evidence."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def witnesses(self) -> int:
+        return len({evidence.witness for evidence in self.support})

@@ -53,11 +53,17 @@ def from_name(name: str) -> str:
     name = name.strip()
     if not name:
         raise UsageError("The project is empty; give an id, a git remote or a folder.")
-    if name.startswith((".", "~")) or Path(name).is_absolute():
+    if _is_a_path(name):
         return from_folder(Path(name).expanduser())
     if name.lower().startswith(f"{_IMPLIED_HOST}/"):
         name = f"https://{name}"
     return (from_remote(name) if "://" in name or "@" in name else None) or name
+
+
+def named_folder(name: str) -> Path | None:
+    """The folder of this machine that a person named a project by, if they did."""
+    folder = Path(name.strip()).expanduser() if _is_a_path(name.strip()) else None
+    return folder.resolve() if folder and _is_folder(folder) else None
 
 
 def checkout_root(folder: Path) -> Path | None:
@@ -65,6 +71,10 @@ def checkout_root(folder: Path) -> Path | None:
     if not _is_folder(folder):
         return None
     return next((path for path in (folder, *folder.parents) if _read_or_none(path / ".git") is not None), None)
+
+
+def _is_a_path(name: str) -> bool:
+    return name.startswith((".", "~/")) or Path(name).is_absolute()
 
 
 def _is_folder(path: Path) -> bool:

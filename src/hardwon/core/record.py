@@ -1,10 +1,10 @@
 """A record: one unit of memory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import auto
-from typing import Any
+from typing import Any, Self
 
 from hardwon.core.choice import Choice
 
@@ -99,18 +99,38 @@ class Record:
     status: Status = Status.ACTIVE
     artifacts: tuple[str, ...] = ()
     topic: str = ""
-    """Names the evidence behind it: an error's signature, an artifact's id, what a command is for."""
+    """Names the evidence behind it: an error's signature, an artifact's id, what a command is for.
+
+    Empty for a note, which rests on testimony instead.
+    """
     created: datetime
     updated: datetime
     last_accessed: datetime | None = None
     expires: datetime | None = None
+    curated: tuple[str, ...] = ()
+    """The fields that a person has set, and that learning therefore leaves alone."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def has_expired(self, now: datetime) -> bool:
+        return self.expires is not None and self.expires <= now
+
+    def curate(self, **values: Any) -> Self:
+        return replace(self, **values, curated=tuple(sorted({*self.curated, *values})))
+
+    def held(self, reason: str) -> Self:
+        return replace(self, status=Status.PENDING, metadata={**self.metadata, "held": reason})
+
+    def released(self) -> Self:
+        metadata = {name: value for name, value in self.metadata.items() if name not in ("held", "contradicts")}
+        return replace(self, status=Status.ACTIVE, metadata=metadata)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Change:
-    """An entry of a record's history."""
+    """An entry of the audit."""
 
+    subject: str
+    """The id of a record or a run."""
     time: datetime
     user: str
     action: str

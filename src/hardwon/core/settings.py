@@ -2,44 +2,105 @@
 
 import codecs
 import os
-from dataclasses import dataclass, fields
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Self
 
+from hardwon.core.caller import LOCAL, Caller
 from hardwon.core.errors import UsageError
+from hardwon.core.record import Kind, Sensitivity
+from hardwon.core.times import parse_duration
 
 FILE_NAME = "config.toml"
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 NO_MODEL = "none"
+# The more concrete a record, the sooner the project moves on without it.
+_DAYS = {Kind.TRAJECTORY: 90, Kind.WORKFLOW: 365, Kind.SUMMARY: 365, Kind.NOTE: 365, Kind.INSIGHT: 730}
+_OTHER_DAYS = 180
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Settings:
-    budget: int = 600
-    """The most tokens in a briefing."""
+class Policy:
+    """The settings that govern what is kept."""
+
     threshold: float = 0.5
     """Records of lower confidence are never recalled."""
-    embedding_model: str = DEFAULT_MODEL
-    """A Hugging Face repository or a folder; `none` to search by keywords alone."""
+    lifetimes: Mapping[Kind, timedelta | None] = field(default_factory=dict)
+    """How long a record lives unused and unconfirmed, where that is not its kind's default. None is for ever."""
+    ignored_paths: tuple[str, ...] = ()
+    """Patterns for files of which nothing is learned."""
+    promotion_witnesses: int = 3
+    """How many independent runs make a record worth a rule."""
 
     def __post_init__(self) -> None:
-        if self.budget < 1:
-            raise UsageError(f"The budget is {self.budget}; it must be at least 1 token.")
         if not 0 <= self.threshold <= 1:
             raise UsageError(f"The threshold is {self.threshold}; it must be from 0 to 1.")
+
+    def lifetime(self, kind: Kind) -> timedelta | None:
+        return self.lifetimes.get(kind, timedelta(days=_DAYS.get(kind, _OTHER_DAYS)))
+
+    def ignores(self, path: str) -> bool:
+        """As in .gitignore, a pattern covers all that is under it, and one with no slash applies in any folder."""
+        for pattern in self.ignored_paths:
+            bare = re.sub(r"^(\./|/|\*\*/)|/(\*\*)?$", "", pattern.replace("\\", "/"))
+            starts = ["", "*/"] if pattern.startswith("**/") or "/" not in pattern.rstrip("/") else [""]
+            if any(fnmatchcase(path, f"{start}{bare}{end}") for start in starts for end in ("", "/*")):
+                return True
+        return False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings(Policy):
+    budget: int = 600
+    """The most tokens in a briefing."""
+    ceiling: Sensitivity = Sensitivity.INTERNAL
+    """The most sensitive records that may be recalled or sent to a model."""
+    embedding_model: str = DEFAULT_MODEL
+    """A Hugging Face repository or a folder; `none` to search by keywords alone."""
+    user: str = LOCAL
+    organization: str = LOCAL
+    teams: tuple[str, ...] = ()
+    projects: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For each project, the settings that differ there."""
+
+    def __post_init__(self) -> None:
+        Policy.__post_init__(self)
+        object.__setattr__(self, "ceiling", Sensitivity(self.ceiling))
+        if self.budget < 1:
+            raise UsageError(f"The budget is {self.budget}; it must be at least 1 token.")
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(user=self.user, organization=self.organization, teams=self.teams)
+
+    def for_project(self, project: str) -> Self:
+        own = dict(self.projects.get(project, {}))
+        own["lifetimes"] = {**self.lifetimes, **own.get("lifetimes", {})}
+        return replace(self, **own)
 
     @classmethod
     def load(cls, home: Path) -> Self:
         path = home / FILE_NAME
-        stated = {name: (value, f"{name} in {path}") for name, value in _read_toml(path).items()}
-        defaults = {field.name: field.default for field in fields(cls)}
-        if unknown := stated.keys() - defaults.keys():
-            raise UsageError(f"{path} sets {min(unknown)}, which is no setting. Known: {', '.join(defaults)}.")
-        for name in defaults:
-            variable = f"HARDWON_{name.upper()}"
-            if value := os.environ.get(variable, "").strip():
-                stated[name] = value, variable
-        return cls(**{name: _convert(*stated[name], like=defaults[name]) for name in stated})
+        table = _read_toml(path)
+        tables = _read("projects", _table, table.pop("projects", {}), f" in {path}")
+        variables = {
+            name: _read(f"HARDWON_{name.upper()}", reader, value)
+            for name, reader in _READERS.items()
+            if (value := os.environ.get(f"HARDWON_{name.upper()}", "").strip())
+        }
+        projects = {}
+        for project, own in tables.items():
+            where = f" for {project} in {path}"
+            values = _read_all(_read("the entry", _table, own, where), _PER_PROJECT, where)
+            projects[project] = {name: value for name, value in values.items() if name not in variables}
+        settings = cls(**_read_all(table, _READERS, f" in {path}") | variables, projects=projects)
+        for project in projects:
+            settings.for_project(project)  # A wrong value is told now, not when its project comes up.
+        return settings
 
 
 def default_home() -> Path:
@@ -51,25 +112,81 @@ def default_home() -> Path:
     return user_data_path("hardwon", appauthor=False)
 
 
+def decode(data: bytes) -> str:
+    """A text file as people save it: Windows PowerShell writes UTF-16, and Notepad may add a byte order mark."""
+    return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+
+
 def _read_toml(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     import tomllib
 
     try:
-        data = path.read_bytes()
-        # Windows PowerShell saves UTF-16, and Notepad may add a byte order mark.
-        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        return tomllib.loads(decode(path.read_bytes()))
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot read the settings in {path}: {error}") from error
 
 
-def _convert(value: object, origin: str, *, like: object) -> Any:
-    wanted = {int: "a whole number", float: "a number", str: "text"}[type(like)]
+_Reader = Callable[[object], Any]
+
+
+def _read_all(table: Mapping[str, object], readers: Mapping[str, _Reader], where: str) -> dict[str, Any]:
+    if unknown := table.keys() - readers.keys():
+        raise UsageError(f"There is no setting {min(unknown)}{where}. Known: {', '.join(readers)}.")
+    return {name: _read(name, readers[name], value, where) for name, value in table.items()}
+
+
+def _read(name: str, reader: _Reader, value: object, where: str = "") -> Any:
     try:
-        if isinstance(value, str | int | float):
-            return type(like)(str(value))  # type: ignore[call-arg]
-    except ValueError:
-        pass
-    raise UsageError(f"{origin} is {value!r}; it must be {wanted}.")
+        return reader(value)
+    except UsageError as error:
+        raise UsageError(f"{name}{where}: {error}") from error
+    except ValueError as error:
+        raise UsageError(f"{name}{where} is {value!r}; it must be {reader.__doc__}.") from error
+
+
+def _text(value: object) -> str:
+    """text"""
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(value)
+    return value.strip()
+
+
+def _whole_number(value: object) -> int:
+    """a whole number"""
+    return int(str(value))
+
+
+def _number(value: object) -> float:
+    """a number"""
+    return float(str(value))
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    """a list of texts, or one text with commas"""
+    return tuple(map(_text, value if isinstance(value, list) else _text(value).split(",")))
+
+
+def _table(value: object) -> dict[str, object]:
+    """a table"""
+    if not isinstance(value, dict):
+        raise ValueError(value)
+    return value
+
+
+def _lifetimes(value: object) -> dict[Kind, timedelta | None]:
+    """a table such as { pitfall = "90d" }, or text such as pitfall=90d,note=never"""
+    pairs = value if isinstance(value, dict) else dict(pair.split("=") for pair in _texts(value))
+    return {Kind(kind): parse_duration(str(duration)) for kind, duration in pairs.items()}
+
+
+_PER_PROJECT: dict[str, _Reader] = {
+    "threshold": _number,
+    "lifetimes": _lifetimes,
+    "ignored_paths": _texts,
+    "promotion_witnesses": _whole_number,
+    "budget": _whole_number,
+    "ceiling": lambda value: Sensitivity(str(value)),
+}
+_READERS = _PER_PROJECT | {"embedding_model": _text, "user": _text, "organization": _text, "teams": _texts}

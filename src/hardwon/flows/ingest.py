@@ -2,23 +2,27 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
-from hardwon.core.caller import Caller
+from hardwon.core.errors import LogError
 from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource, Run
+from hardwon.flows.context import Context
 from hardwon.flows.keeping import keep
 from hardwon.flows.reading import Reader, checked, cleaned
 from hardwon.flows.relearning import relearn
+from hardwon.flows.remembering import learn_document
+from hardwon.policy import lifecycle
 from hardwon.signals.redaction import redact
-from hardwon.store import Store, Transaction
+from hardwon.store import Transaction
 from hardwon.store.logs import Reading
 from hardwon.traces import Log, Skipped, find_logs
 
-Source = Run | str | os.PathLike[str]
+Input = Run | str | os.PathLike[str]
 Progress = Callable[[str, int, int], None]
 """Told the stage, how much of it is done, and how much there is."""
 
@@ -51,10 +55,8 @@ class Report:
 class Labels:
     """What the caller says of all the runs."""
 
-    project: str
-    """For the runs that name none."""
     moves_logs: bool
-    """The project is also for the logs that name another."""
+    """The caller's project is not only for runs that name none, but also for logs that name another."""
     domain: str | None
     outcome: Outcome | None
 
@@ -67,14 +69,14 @@ class _Arrival(NamedTuple):
 
 
 class Ingest:
-    def __init__(self, store: Store, caller: Caller, labels: Labels, report: Report) -> None:
-        self._store, self._caller, self._labels, self._report = store, caller, labels, report
+    def __init__(self, context: Context, labels: Labels, report: Report) -> None:
+        self._context, self._labels, self._report = context, labels, report
         self._reader = Reader(report.skipped)
         self._batch: list[_Arrival] = []
         self._batch_steps = 0
         self._readings: dict[str, Reading] = {}
 
-    def learn(self, sources: Sequence[Source], progress: Progress) -> None:
+    def learn(self, sources: Sequence[Input], progress: Progress) -> None:
         runs = [checked(source) for source in sources if isinstance(source, Run)]
         work = [*runs, *find_logs(source for source in sources if not isinstance(source, Run))]
         for done, item in enumerate(work):
@@ -87,11 +89,20 @@ class Ingest:
                 self._read(item)
         self._flush()
 
+    def learn_documents(self, paths: Iterable[str | os.PathLike[str]]) -> None:
+        for path in paths:
+            try:
+                decisions = learn_document(self._context, Path(path))
+            except LogError as error:
+                self._report.skipped.append(Skipped(str(path), str(error)))
+            else:
+                self._report.note([decision.record for decision in decisions if decision.record and decision.is_change])
+
     def _read(self, log: Log) -> None:
         # Taken first, so that a log which grows while it is read is read again next time.
         content = log.stamp()
         path = str(log.path.absolute()) if log.path else log.name
-        with self._store.read(self._caller) as store:
+        with self._context.read() as store:
             last = store.logs.last_reading(path) if content else None
         if last and last.stamp == self._stamp(log, content, last.instances):
             self._report.runs_read += last.runs
@@ -108,12 +119,12 @@ class Ingest:
     def _stamp(self, log: Log, content: str | None, instances: Sequence[str]) -> str:
         labels = self._labels
         grades = [self._reader.grade(log, instance) for instance in instances]
-        return digest(content, labels.moves_logs and labels.project, labels.domain, labels.outcome, *grades)
+        return digest(content, labels.moves_logs and self._context.project, labels.domain, labels.outcome, *grades)
 
     def _add(self, run: Run, log: str, *, is_placed: bool) -> None:
         labels = self._labels
         run = cleaned(run)
-        run = replace(run, project=run.project or labels.project)
+        run = replace(run, project=run.project or self._context.project)
         if labels.domain:
             run = replace(run, domain=labels.domain)
         if labels.outcome:
@@ -126,10 +137,11 @@ class Ingest:
     def _flush(self) -> None:
         if not (self._batch or self._readings):
             return
-        with self._store.write(self._caller) as store:
+        with self._context.write() as store:
+            lifecycle.keep_house(store)
             outcomes = (keep(store, self._placed(store, arrival), arrival.log) for arrival in self._batch)
             kept = [outcome for outcome in outcomes if outcome]
-            records = relearn(store, dict.fromkeys(run.conversation for run, _ in kept))
+            records = relearn(self._context, store, dict.fromkeys(run.conversation for run, _ in kept))
             for path, reading in self._readings.items():
                 store.logs.note(path, reading)
         self._report.runs_read += len(self._batch)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from hardwon.core.identity import digest
 from hardwon.core.run import Run, Step
-from hardwon.store import Transaction
+from hardwon.signals import marks
+from hardwon.store import StoredRun, Transaction
 
 
 class Kept(NamedTuple):
@@ -17,22 +18,37 @@ class Kept(NamedTuple):
 def keep(store: Transaction, run: Run, log: str) -> Kept | None:
     """Stores what is new in a run. None if nothing is."""
     origin, prefix = run.id, (store.caller.organization, run.project)
+    calls = {marks.of_call(step.id): step.id for step in run.steps if step.id}
+    forgotten = store.forgotten.among([marks.of_run(origin), *calls])
+    if marks.of_run(origin) in forgotten or (calls and forgotten == calls.keys()):
+        return None
     witness = digest(run.instance or run.conversation or run.task)
     run = replace(run, id=digest(*prefix, origin), conversation=digest(*prefix, run.conversation or origin))
 
-    holders = store.runs.holders(run.project, (step.id for step in run.steps if step.id))
-    unseen = [step for step in run.steps if holders.get(step.id, run.id) == run.id]
+    holders = store.runs.holders(run.project, calls.values())
+    elsewhere = {call for call, holder in holders.items() if holder != run.id} | {calls[mark] for mark in forgotten}
+    unseen = [step for step in run.steps if step.id not in elsewhere]
     stored = store.runs.get(run.id)
     if stored is None and holders and not any(step.id for step in unseen):
         return _grade_twin(store, run, set(holders.values()))
 
     run = replace(run, steps=unseen)
-    if stored:
-        run = _merged(stored.run, run)
-        if run == stored.run:
-            return None
-    store.runs.put(run, origin=origin, witness=witness, log=log)
-    return Kept(run, is_new=stored is None)
+    if stored is None:
+        store.runs.put(StoredRun(run, origin, store.caller.user, witness, log))
+        return Kept(run, is_new=True)
+    run = _merged(stored.run, _without_old_text(run, stored.run) if stored.is_scrubbed else run)
+    if run == stored.run:
+        return None
+    store.runs.put(replace(stored, run=run, log=log))
+    return Kept(run, is_new=False)
+
+
+def _without_old_text(new: Run, scrubbed: Run) -> Run:
+    """Of a run that had forgotten text taken out, only what has been added since is taken again."""
+    steps = (*scrubbed.steps, *new.steps[len(scrubbed.steps) :])
+    said = (*scrubbed.said, *new.said[len(scrubbed.said) :])
+    answer = new.answer if len(steps) > len(scrubbed.steps) else scrubbed.answer
+    return replace(new, task=scrubbed.task, used=scrubbed.used, steps=steps, said=said, answer=answer)
 
 
 def _grade_twin(store: Transaction, run: Run, twins: set[str]) -> Kept | None:
@@ -46,7 +62,11 @@ def _grade_twin(store: Transaction, run: Run, twins: set[str]) -> Kept | None:
 
 def _merged(old: Run, new: Run) -> Run:
     steps = _merged_steps(old.steps, new.steps)
-    fuller = new if len(new.steps) == len(steps) and (new.steps != old.steps or new.answer) else old
+    fuller = (
+        new
+        if len(new.steps) == len(steps) and (new.steps != old.steps or new.answer or len(new.said) > len(old.said))
+        else old
+    )
     graded = new if _regrades(new, old) else old
     return replace(
         fuller,

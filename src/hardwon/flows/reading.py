@@ -1,9 +1,11 @@
 """From a log to runs as hardwon keeps them: graded, placed in a project, and redacted."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -17,7 +19,7 @@ from hardwon.traces import Grades, Log, Skipped
 
 logger = logging.getLogger("hardwon")
 # Errors and summaries stand at the two ends of an output.
-_OBSERVATION_LENGTH = 20_000
+_LONGEST_TEXT = 20_000
 
 
 @dataclass
@@ -59,28 +61,46 @@ def cleaned(run: Run) -> Run:
     # Files are named from the top of the checkout, wherever in it the agent was started.
     root = project.checkout_root(Path(run.cwd)) if run.cwd else None
     cwd = root.as_posix() if root else run.cwd
+    # Every text is cleaned, whatever its field, so that no field added later can be overlooked.
+    texts: dict[str, Any] = {name: _clean(text) for name in _text_fields(Run) if (text := getattr(run, name))}
+    texts.update(task=texts.get("task", "").strip(), cwd=_clean(cwd))
     run = replace(
         run,
-        task=_clean(run.task).strip(),
+        **texts,
         steps=[_clean_step(step, run.cwd if cwd != run.cwd else "") for step in run.steps],
         used={_clean(artifact): _clean(text) for artifact, text in run.used.items()},
-        answer=_clean(run.answer),
-        cwd=redact(cwd),
-        environment=redact(run.environment),
+        said=[_clean(message) for message in run.said],
     )
-    content = msgspec.json.encode([run.instance, run.task, run.steps, run.used, run.started])
+    content = msgspec.json.encode([run.instance, run.task, run.steps, run.used, run.said, run.started])
     return run if run.id else replace(run, id=digest(content.decode()))
 
 
 def _clean_step(step: Step, cwd: str) -> Step:
-    return replace(
-        step,
-        action=_clean(step.action),
-        arguments=redact_value(step.arguments),
-        observation=head_and_tail(_clean(step.observation), _OBSERVATION_LENGTH),
-        reasoning=_clean(step.reasoning),
-        cwd=redact(step.cwd or cwd),
-    )
+    step = step if step.cwd or not cwd else replace(step, cwd=cwd)
+    texts: dict[str, Any] = {
+        name: head_and_tail(_clean(text), _LONGEST_TEXT) if name == "observation" else _clean(text)
+        for name in _text_fields(Step)
+        if (text := getattr(step, name))
+    }
+    return replace(step, **texts, arguments=redact_value(_printable_value(step.arguments)))
+
+
+@cache
+def _text_fields(kind: type[Run] | type[Step]) -> list[str]:
+    """Apart from ids, which are only ever compared."""
+    return [
+        field.name
+        for field in fields(kind)
+        if field.type is str and field.name not in ("id", "conversation", "project")
+    ]
+
+
+def _printable_value(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {printable(name): _printable_value(member) for name, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_printable_value(member) for member in value]
+    return printable(value) if isinstance(value, str) else value
 
 
 def _clean(text: str) -> str:

@@ -1,31 +1,71 @@
 """Bringing records in line with the stored runs of some conversations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from hardwon import learn, policy
-from hardwon.core.record import Record
+from hardwon.core.event import Decision
+from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource
+from hardwon.flows.context import Context
+from hardwon.learn import note
+from hardwon.learn.story import Story
+from hardwon.policy import learned
+from hardwon.signals import marks
 from hardwon.store import Transaction
 
 
-def relearn(store: Transaction, conversations: Iterable[str]) -> list[Record]:
-    """Returns the records that are new or changed.
+class Topic(NamedTuple):
+    project: str
+    kind: Kind
+    name: str
+
+
+def relearn(
+    context: Context, store: Transaction, conversations: Iterable[str], topics: Iterable[Topic] = ()
+) -> list[Record]:
+    """Works out again the topics that the conversations bear on, and any others given. Returns what changed.
 
     A conversation is read whole, since a later request may hold the fix for an earlier one's error.
     """
-    topics = set()
+    touched = set(topics)
     for conversation in conversations:
         for story in learn.stories(store.runs.conversation(conversation)):
-            for run in story.runs:
-                if not run.outcome_source.is_grade:
-                    outcome = learn.tested_outcome(story, run)
-                    source = OutcomeSource.NONE if outcome is Outcome.UNKNOWN else OutcomeSource.TESTS
-                    store.runs.set_outcome(run, outcome, source)
-            project = story.runs[0].project
-            touched = store.evidence.replace(project, (run.id for run in story.runs), learn.extract(story))
-            topics |= {(project, kind, topic) for kind, topic in touched}
-    return [
-        record
-        for topic in sorted(topics)
-        for record in policy.admit(store, *topic, learn.summarise(store.evidence.on(*topic)))
+            _infer_outcomes(store, story)
+            touched |= _replace_evidence(store, story)
+    decisions = [decision for topic in sorted(touched) for decision in _decide(context, store, topic)]
+    return [decision.record for decision in decisions if decision.record and decision.is_change]
+
+
+def _infer_outcomes(store: Transaction, story: Story) -> None:
+    for run in story.runs:
+        if not run.outcome_source.is_grade:
+            outcome = learn.tested_outcome(story, run)
+            store.runs.set_outcome(
+                run, outcome, OutcomeSource.NONE if outcome is Outcome.UNKNOWN else OutcomeSource.TESTS
+            )
+
+
+def _replace_evidence(store: Transaction, story: Story) -> set[Topic]:
+    project = story.runs[0].project
+    marked = [(marks.of_topic(project, finding.kind, finding.topic), finding) for finding in learn.extract(story)]
+    forgotten = store.forgotten.among(mark for mark, _ in marked)
+    findings = [finding for mark, finding in marked if mark not in forgotten]
+    return {
+        Topic(project, *topic) for topic in store.evidence.replace(project, (run.id for run in story.runs), findings)
+    }
+
+
+def _decide(context: Context, store: Transaction, topic: Topic) -> Iterator[Decision]:
+    settings, evidence = context.settings.for_project(topic.project), store.evidence.on(*topic)
+    if topic.kind is Kind.NOTE:
+        # What one person repeats is theirs; another's words are decided when that person's runs are learned.
+        own = [item for item in evidence if item.owner == store.caller.user]
+        for event in note.events(own) if own else ():
+            yield policy.maybe_write(store, topic.project, event, settings, context.embedding.likeness)
+        return
+    decisions = [
+        policy.maybe_write(store, topic.project, candidate, settings) for candidate in learn.summarise(evidence)
     ]
+    learned.withdraw(store, *topic, keeping={decision.id for decision in decisions})
+    yield from decisions

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from hardwon.core.evidence import Candidate, Evidence, Finding
 from hardwon.core.record import Kind
-from hardwon.learn import artifact, command, pitfall, trajectory
+from hardwon.learn import artifact, command, note, pitfall, trajectory
 from hardwon.learn.outcome import tested_outcome
 from hardwon.learn.story import Story, stories
 
@@ -29,6 +29,8 @@ _LEARNERS: dict[Kind, _Learner] = {
 def extract(story: Story) -> Iterator[Finding]:
     for learner in _LEARNERS.values():
         yield from learner.extract(story)
+    # What people said adds up to events for the gate, not to candidates: see `note.events`.
+    yield from note.extract(story)
 
 
 def summarise(evidence: Sequence[Evidence]) -> list[Candidate]:

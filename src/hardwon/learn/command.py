@@ -82,6 +82,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     first, *others = (_way(way, cases) for way in ways)
     sentences = [f"{purpose.capitalize()} with {first}", *(f"Also {way}" for way in others)]
     sentences += [_warning(name, failures) for name, failures in warnings]
+    rule = f"{purpose.capitalize()} with {' and '.join(f'`{_form(way)}`' for way in ways)}."
     yield Candidate(
         kind=Kind.COMMAND,
         type=Type.PROJECT_KNOWLEDGE,
@@ -91,7 +92,10 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         cues=Cues(
             anchors=frozenset({anchors.START, *(anchors.program(group[0].detail.program) for _, group in warnings)})
         ),
-        metadata={"warns_of": sorted({case.detail.signature for _, group in warnings for case in group})},
+        metadata={
+            "warns_of": sorted({case.detail.signature for _, group in warnings for case in group}),
+            "rule": " ".join((rule, *(f"Avoid `{name}`." for name, _ in warnings))),
+        },
     )
 
 
@@ -172,19 +176,21 @@ def _shares_area(first: str, second: str) -> bool:
     return folder == other_folder or "." in (folder, other_folder)
 
 
-def _way(way: Sequence[_Case], cases: Sequence[_Case]) -> str:
+def _form(way: Sequence[_Case]) -> str:
     usual = _grouped(way, lambda detail: detail.launcher)[0]
     forms = _grouped(usual, lambda detail: detail.form)
     flags_agree = 2 * _runs(forms[0]) > _runs(usual)
-    plain = belief.most_common(case.detail.plain_form for case in usual)
-    form = forms[0][0].detail.form if flags_agree else plain
+    return forms[0][0].detail.form if flags_agree else belief.most_common(case.detail.plain_form for case in usual)
+
+
+def _way(way: Sequence[_Case], cases: Sequence[_Case]) -> str:
     launchers = {case.detail.launcher for case in way}
     tried = _runs([case for case in cases if case.detail.launcher in launchers])
     setups = Counter(case.detail.setup for case in way if case.detail.setup)
     needed = ""
     if setups and 4 * setups.total() >= _runs(way):
         needed = f"; {setups.total()} first needed `{belief.most_common(setups.elements())}`"
-    return f"`{form}` (worked in {_runs(way)} of {count(tried, 'run')}{needed})."
+    return f"`{_form(way)}` (worked in {_runs(way)} of {count(tried, 'run')}{needed})."
 
 
 def _warnings(cases: Sequence[_Case], ways: Sequence[Sequence[_Case]]) -> list[tuple[str, list[_Case]]]:

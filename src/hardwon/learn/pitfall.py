@@ -157,17 +157,19 @@ def _advice(cases: Sequence[_Case], remedies: Sequence[_Remedy]) -> Candidate:
     lead = remedies[0]
     candidate = _candidate(cases, " Or ".join(map(_sentence, remedies)), lead.evidence)
     files = tuple(dict.fromkeys(path for remedy in remedies for path in remedy.fix.artifacts))
+    error = candidate.metadata["error"]
     is_usual = belief.witnesses(lead.evidence) > 1
     more_anchors = {*map(anchors.artifact, files), *([anchors.START] if is_usual else [])}
     return replace(
         candidate,
         hold=lead.hold,
+        against=lead.failed_tries,
         artifacts=files,
         cues=Cues(
             anchors=candidate.cues.anchors | more_anchors,
             passages={evidence.task: _TASK_WEIGHT for evidence in lead.evidence},
         ),
-        metadata={**candidate.metadata, "fix": lead.fix.advice},
+        metadata={**candidate.metadata, "fix": lead.fix.advice, "rule": f"If you see `{error}`: {lead.fix.advice}."},
     )
 
 
@@ -210,7 +212,6 @@ def _candidate(cases: Sequence[_Case], text: str, support: Sequence[Evidence]) -
             "subjects": list(next(case.detail.subjects for case in cases if case.detail.error == error)),
             "purpose": belief.most_common(case.detail.role.value for case in cases),
             "runs": belief.runs(everything),
-            "witnesses": belief.witnesses(everything),
             "steps_lost": sum(case.detail.steps_lost for case in cases),
         },
     )

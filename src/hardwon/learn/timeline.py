@@ -159,7 +159,7 @@ class Timeline:
             role = call.role if call else _TOOL_ROLES.get(use_of(step), Role.LOOK)
             act = Act(len(self.acts), run, place, step, verdict, call, role, folder, ())
             # A shell step may fail after some of its commands have done their work.
-            is_void = call.command.is_fallback if call else verdict.state is State.FAILED
+            is_void = step.undone or (call.command.is_fallback if call else verdict.state is State.FAILED)
             act.took_effect = verdict.state is not State.REFUSED and not is_void
             self.acts.append(act)
             if act.took_effect:

@@ -1,5 +1,5 @@
-"""The one gate through which records are written."""
+"""What is kept, for whom, how far it is believed, and for how long."""
 
-from hardwon.policy.gate import admit
+from hardwon.policy.gate import maybe_write
 
-__all__ = ["admit"]
+__all__ = ["maybe_write"]

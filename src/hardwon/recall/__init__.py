@@ -3,33 +3,48 @@
 from collections.abc import Iterator
 
 from hardwon.core.briefing import Briefing, Query
+from hardwon.core.record import Record
 from hardwon.core.settings import Settings
-from hardwon.recall import lookup, similar
+from hardwon.recall import lookup, notes, pitfalls, similar
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.rendering import render
 from hardwon.recall.similar import Meaning
+from hardwon.signals import rules
 from hardwon.store import Transaction
 
 __all__ = ["Meaning", "brief"]
 
 
-def brief(store: Transaction, query: Query, settings: Settings, meaning: Meaning | None = None) -> Briefing:
+def brief(
+    store: Transaction, query: Query, settings: Settings, meaning: Meaning | None = None
+) -> tuple[Briefing, list[Record]]:
+    """The briefing, and the records that apply but are left out because the agent has them already."""
     best: dict[str, Match] = {}
     for match in sorted(_find(Finder(store, query, settings), meaning), key=lambda match: -match.score):
         best.setdefault(match.record.id, match)
-    return render(list(best.values()), query.budget)
+    fresh, known = [], []
+    for match in notes.without_overruled(list(best.values())):
+        if query.loaded and all(rules.holds(text, match.record) for text in query.loaded):
+            known.append(match.record)
+        else:
+            fresh.append(match)
+    return render(fresh, query.budget), known
 
 
 def _find(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     query = finder.query
     if query.error:
-        yield from lookup.for_error(finder)
+        yield from pitfalls.for_error(finder)
+        yield from notes.for_error(finder)
     elif query.command:
-        yield from lookup.for_command(finder)
+        yield from pitfalls.for_command(finder)
     if query.artifacts:
         yield from lookup.for_artifacts(finder)
     if query.task or not (query.error or query.command or query.artifacts):
         yield from lookup.at_start(finder)
+        yield from notes.standing(finder)
     if query.task:
+        yield from pitfalls.quoted_in_task(finder)
         yield from lookup.named_in_task(finder)
         yield from similar.for_task(finder, meaning)
+        yield from notes.for_task(finder, meaning)

@@ -1,5 +1,7 @@
 """The exact keys under which records are filed and looked up."""
 
+from hardwon.signals import marks
+
 START = "start"
 """Worth knowing before any task of the project."""
 TIMEOUT = "timeout"
@@ -34,3 +36,8 @@ def artifact(artifact_id: str) -> str:
 def file_name(path: str) -> str:
     """A file as a task might mention it, under any folder."""
     return f"name:{path.rsplit('/', 1)[-1]}"
+
+
+def statement(text: str) -> str:
+    """A note by its very words."""
+    return f"statement:{marks.of_statement(text)}"

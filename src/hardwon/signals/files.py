@@ -110,7 +110,7 @@ def locate(path: str, folder: str, root: str) -> str:
 
 def is_project_path(path: str) -> bool:
     """Whether a located path names one thing inside the project."""
-    return not re.search(r"^[/~-]|^\.\.?(/|$)|[*?$`{}<>|\n]|^$", path)
+    return not re.search(r"^[/~-]|^\.\.?(/|$)|[*?$`{}<>|\n]|^$|\[forgotten]", path)
 
 
 def _in_place_edits(call: Invocation) -> Iterator[Touch]:

@@ -1,7 +1,9 @@
 """What each run showed. A topic may have evidence long before it has a record."""
 
 import json
+import sqlite3
 from collections.abc import Iterable
+from typing import Any
 
 from hardwon.core.caller import Role
 from hardwon.core.evidence import Evidence, Finding, Place
@@ -33,6 +35,23 @@ class Evidences(Part):
         self._db.executemany("INSERT INTO evidence VALUES (?, ?, ?, ?, ?, ?)", rows)
         return {(Kind(kind), topic) for kind, topic in (*before, *(row[2:4] for row in rows))}
 
+    def remove(self, project: str, kind: Kind, topic: str) -> None:
+        self._caller.require(Role.WRITER, project)
+        space = self._space(Scope.PROJECT, project)
+        self._db.execute("DELETE FROM evidence WHERE space = ? AND kind = ? AND topic = ?", (space, kind, topic))
+
+    def topics_of(self, runs: Iterable[str]) -> set[tuple[str, Kind, str]]:
+        """The projects and topics on which some runs bear."""
+        rows = self._db.execute(
+            f"SELECT project, kind, topic FROM evidence JOIN runs ON runs.id = run WHERE run IN {EACH}", (each(runs),)
+        )
+        return {(project, Kind(kind), topic) for project, kind, topic in rows}
+
+    def of_run(self, run: str) -> list[Finding]:
+        """For a run that the caller has been given."""
+        rows = self._db.execute("SELECT * FROM evidence WHERE run = ? ORDER BY rowid", (run,))
+        return [Finding(**_finding(row)) for row in rows]
+
     def on(self, project: str, kind: Kind, topic: str) -> list[Evidence]:
         """Oldest first, in an order that does not depend on when each was learned."""
         if not self._caller.may_enter(project):
@@ -44,12 +63,9 @@ class Evidences(Part):
         )
         return [
             Evidence(
-                kind=kind,
-                topic=topic,
-                run=row["run"],
-                places=tuple(Place(*place) for place in json.loads(row["places"])),
-                detail=json.loads(row["detail"]),
+                **_finding(row),
                 task=row["task"],
+                owner=row["owner"],
                 witness=row["witness"],
                 outcome=Outcome(row["outcome"]),
                 outcome_source=OutcomeSource(row["outcome_source"]),
@@ -58,3 +74,13 @@ class Evidences(Part):
             )
             for row in rows
         ]
+
+
+def _finding(row: sqlite3.Row) -> dict[str, Any]:
+    return {
+        "kind": Kind(row["kind"]),
+        "topic": row["topic"],
+        "run": row["run"],
+        "places": tuple(Place(*place) for place in json.loads(row["places"])),
+        "detail": json.loads(row["detail"]),
+    }

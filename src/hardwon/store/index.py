@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from hardwon.core.evidence import Cues
 from hardwon.core.identity import digest
-from hardwon.core.record import Record
+from hardwon.core.record import Kind, Record, Scope
 from hardwon.signals.terms import terms
 from hardwon.store.part import EACH, Part, each
+
+# Notes are searched apart from tasks, or a project's many tasks would crowd out its few notes.
+NOTES = "notes"
 
 
 class Cue(NamedTuple):
@@ -26,7 +29,8 @@ class Index(Part):
             "INSERT INTO anchors VALUES (?, ?, ?)", [(space, anchor, record.id) for anchor in cues.anchors]
         )
         before = self._db.execute("DELETE FROM cues WHERE record = ? RETURNING passage", (record.id,)).fetchall()
-        weights = {self._passage(space, text): weight for text, weight in cues.passages.items() if text.strip()}
+        shelf = NOTES if record.kind is Kind.NOTE else ""
+        weights = {self._passage(space + shelf, text): weight for text, weight in cues.passages.items() if text.strip()}
         self._db.executemany(
             "INSERT INTO cues VALUES (?, ?, ?)",
             [(passage, record.id, weight) for passage, weight in weights.items()],
@@ -34,6 +38,24 @@ class Index(Part):
         for (passage,) in before:
             if passage not in weights:
                 self._drop_if_unused(passage)
+
+    def cues_of(self, record: Record) -> Cues:
+        anchors = self._db.execute("SELECT anchor FROM anchors WHERE record = ?", (record.id,))
+        passages = self._db.execute(
+            "SELECT text, weight FROM cues JOIN passages ON id = passage WHERE record = ?", (record.id,)
+        )
+        return Cues(anchors=frozenset(anchor for (anchor,) in anchors), passages=dict(map(tuple, passages)))
+
+    def anchored_in(self, scope: Scope, scope_id: str, anchor: str) -> list[str]:
+        rows = self._db.execute(
+            "SELECT record FROM anchors WHERE space = ? AND anchor = ?", (self._space(scope, scope_id), anchor)
+        )
+        return [record for (record,) in rows]
+
+    def notes_holding(self, scope: Scope, scope_id: str, words: Sequence[str], limit: int) -> set[str]:
+        """The ids of the notes of one scope that best match any of the words."""
+        passages = self._holding([self._space(scope, scope_id) + NOTES], words, limit) if words else {}
+        return {cue.record for cue in self.cues(passages)}
 
     def anchored(self, project: str, anchors: Iterable[str]) -> Counter[str]:
         """The ids of the records under any of the anchors, each with how many it is under."""
@@ -49,13 +71,16 @@ class Index(Part):
         rows = self._db.execute(f"SELECT term, doc FROM term_counts WHERE term IN {EACH}", (each(words),))
         return total, dict(map(tuple, rows))
 
-    def holding(self, project: str, words: Sequence[str], limit: int) -> dict[int, list[str]]:
+    def holding(self, project: str, words: Sequence[str], limit: int, shelf: str = "") -> dict[int, list[str]]:
         """The passages that best match any of the words, each with all its terms."""
+        return self._holding(self._spaces(project, shelf), words, limit)
+
+    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
         either = " OR ".join(f'"{word}"' for word in words)
         rows = self._db.execute(
             "SELECT rowid, terms FROM passage_terms WHERE passage_terms MATCH ?"
             " ORDER BY bm25(passage_terms, 0, 1) LIMIT ?",
-            (f"space: ({' OR '.join(self._spaces(project))}) AND terms: ({either})", limit),
+            (f"space: ({' OR '.join(spaces)}) AND terms: ({either})", limit),
         )
         return {passage: text.split() for passage, text in rows}
 

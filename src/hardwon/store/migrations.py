@@ -17,7 +17,8 @@ CREATE TABLE runs (
     outcome_source TEXT NOT NULL,
     environment TEXT NOT NULL,
     started TEXT,
-    log TEXT NOT NULL
+    log TEXT NOT NULL,
+    is_scrubbed INTEGER NOT NULL
 );
 CREATE INDEX runs_by_origin ON runs (organization, origin);
 CREATE INDEX runs_by_conversation ON runs (conversation);
@@ -73,20 +74,56 @@ CREATE TABLE records (
     updated TEXT NOT NULL,
     last_accessed TEXT,
     expires TEXT,
+    curated TEXT NOT NULL,
     metadata TEXT NOT NULL
 );
 CREATE INDEX records_by_topic ON records (space, kind, topic);
+CREATE INDEX records_by_expiry ON records (expires) WHERE status != 'archived';
 
-CREATE TABLE history (
-    record TEXT NOT NULL,
+CREATE TABLE testimony (
+    record TEXT NOT NULL REFERENCES records ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    text TEXT NOT NULL,
+    source TEXT NOT NULL,
+    reference TEXT NOT NULL,
+    user TEXT NOT NULL,
+    witness TEXT NOT NULL,
+    run TEXT REFERENCES runs ON DELETE CASCADE,
+    confidence REAL NOT NULL,
+    agrees INTEGER NOT NULL,
+    time TEXT NOT NULL,
+    PRIMARY KEY (record, id)
+);
+CREATE INDEX testimony_by_id ON testimony (id);
+CREATE INDEX testimony_by_run ON testimony (run);
+
+CREATE TABLE audit (
+    organization TEXT NOT NULL,
+    subject TEXT NOT NULL,
     time TEXT NOT NULL,
     user TEXT NOT NULL,
     action TEXT NOT NULL,
     reason TEXT NOT NULL,
     before TEXT NOT NULL,
-    after TEXT NOT NULL
+    after TEXT NOT NULL,
+    UNIQUE (subject, time, action)
 );
-CREATE INDEX history_by_record ON history (record);
+
+CREATE TABLE forgotten (
+    organization TEXT NOT NULL,
+    mark TEXT NOT NULL,
+    PRIMARY KEY (organization, mark)
+) WITHOUT ROWID;
+
+CREATE TABLE checkpoints (
+    organization TEXT NOT NULL,
+    user TEXT NOT NULL,
+    project TEXT NOT NULL,
+    task_id TEXT NOT NULL,
+    expires TEXT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (organization, user, project, task_id)
+);
 
 CREATE TABLE anchors (
     space TEXT NOT NULL,

@@ -23,8 +23,8 @@ class Part:
         """One indexed token for an audience, so that a search never leaves it."""
         return "s" + digest("" if scope is Scope.GLOBAL else self._caller.organization, scope, scope_id)
 
-    def _spaces(self, project: str | None) -> list[str]:
-        return [self._space(scope, scope_id) for scope, scope_id in self._caller.scopes(project)]
+    def _spaces(self, project: str | None, shelf: str = "") -> list[str]:
+        return [self._space(scope, scope_id) + shelf for scope, scope_id in self._caller.scopes(project)]
 
 
 def each(values: Iterable[object]) -> str:

@@ -17,29 +17,37 @@ TASK_LENGTH = 2000
 @dataclass(frozen=True, slots=True)
 class StoredRun:
     run: Run
-    log: str
+    origin: str
+    """The id that its log gave it."""
+    owner: str
+    witness: str
+    log: str = ""
     """Where it was read from."""
+    is_scrubbed: bool = False
+    """Forgotten text was taken out of it, which reading its log again must not put back."""
 
 
 class Runs(Part):
-    def put(self, run: Run, *, origin: str, witness: str, log: str) -> None:
+    def put(self, stored: StoredRun) -> None:
         """Adds a run, or replaces the one with its id."""
+        run = stored.run
         self._caller.require(Role.WRITER, run.project)
         columns = {
             "id": run.id,
             "organization": self._caller.organization,
-            "owner": self._caller.user,
+            "owner": stored.owner,
             "project": run.project,
-            "origin": origin,
+            "origin": stored.origin,
             "conversation": run.conversation,
             "instance": run.instance,
-            "witness": witness,
+            "witness": stored.witness,
             "task": run.task[:TASK_LENGTH],
             "outcome": run.outcome,
             "outcome_source": run.outcome_source,
             "environment": run.environment or run.cwd,
             "started": to_text(run.started),
-            "log": log,
+            "log": stored.log,
+            "is_scrubbed": stored.is_scrubbed,
         }
         updates = ", ".join(f"{name} = excluded.{name}" for name in columns.keys() - {"id", "owner"})
         self._db.execute(
@@ -57,6 +65,22 @@ class Runs(Part):
             "UPDATE runs SET outcome = ?, outcome_source = ? WHERE id = ? AND organization = ?",
             (outcome, source, run.id, self._caller.organization),
         )
+
+    def remove(self, run: Run) -> None:
+        self._caller.require(Role.WRITER, run.project)
+        self._db.execute("DELETE FROM runs WHERE id = ? AND organization = ?", (run.id, self._caller.organization))
+
+    def has(self, run_id: str) -> bool:
+        query = "SELECT 1 FROM runs WHERE id = ? AND organization = ?"
+        return self._db.execute(query, (run_id, self._caller.organization)).fetchone() is not None
+
+    def ids(self, *, project: str | None = None, owner: str | None = None) -> list[str]:
+        rows = self._db.execute(
+            "SELECT id, project FROM runs WHERE organization = ? AND project = coalesce(?, project)"
+            " AND owner = coalesce(?, owner) ORDER BY rowid",
+            (self._caller.organization, project, owner),
+        )
+        return [run_id for run_id, its_project in rows if self._may_read(its_project)]
 
     def get(self, run_id: str) -> StoredRun | None:
         return next(iter(self._select("id = ?", run_id)), None)
@@ -100,11 +124,11 @@ class Runs(Part):
 
     def _select(self, condition: str, *values: str) -> list[StoredRun]:
         rows = self._db.execute(
-            "SELECT project, outcome, outcome_source, log, body FROM runs JOIN run_bodies ON run = id"
+            "SELECT * FROM runs JOIN run_bodies ON run = id"
             f" WHERE {condition} AND organization = ? ORDER BY started, runs.rowid",
             (*values, self._caller.organization),
         )
-        return [StoredRun(_unpack(row), row["log"]) for row in rows if self._may_read(row["project"])]
+        return [_unpack(row) for row in rows if self._may_read(row["project"])]
 
     def _may_read(self, project: str) -> bool:
         # A run is as sensitive as what is learned from it.
@@ -121,9 +145,10 @@ def _pack(run: Run) -> bytes:
     return zstandard.compress(msgspec.json.encode(run))
 
 
-def _unpack(row: sqlite3.Row) -> Run:
+def _unpack(row: sqlite3.Row) -> StoredRun:
     import msgspec
     import zstandard
 
     run = msgspec.json.decode(zstandard.decompress(row["body"]), type=Run)
-    return replace(run, outcome=row["outcome"], outcome_source=row["outcome_source"])
+    run = replace(run, outcome=row["outcome"], outcome_source=row["outcome_source"])
+    return StoredRun(run, row["origin"], row["owner"], row["witness"], row["log"], bool(row["is_scrubbed"]))

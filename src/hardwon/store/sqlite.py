@@ -3,18 +3,23 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import StoreError
+from hardwon.core.record import Record
 from hardwon.store import migrations
+from hardwon.store.audit import Audit
+from hardwon.store.checkpoints import Checkpoints
 from hardwon.store.evidence import Evidences
+from hardwon.store.forgotten import Forgotten
 from hardwon.store.index import Index
 from hardwon.store.logs import Logs
 from hardwon.store.records import Records
 from hardwon.store.runs import Runs
+from hardwon.store.testimony import Testimonies
 from hardwon.store.vectors import VectorCache, Vectors
 
 FILE_NAME = "hardwon.db"
@@ -39,6 +44,10 @@ class Transaction:
         self.logs = Logs(connection, caller)
         self.evidence = Evidences(connection, caller)
         self.records = Records(connection, caller)
+        self.testimony = Testimonies(connection, caller)
+        self.audit = Audit(connection, caller)
+        self.forgotten = Forgotten(connection, caller)
+        self.checkpoints = Checkpoints(connection, caller)
         self.index = Index(connection, caller)
         self.vectors = Vectors(connection, caller, cache)
 
@@ -75,6 +84,29 @@ class Store:
         caller.require(Role.WRITER)
         with self._transaction("BEGIN IMMEDIATE"):
             yield Transaction(self._db, caller, self._cache)
+
+    def note_use(self, caller: Caller, records: Iterable[Record]) -> None:
+        """Any reader may do this. It fails rather than wait for a writer."""
+        with self._lock:
+            self._db.execute("PRAGMA busy_timeout = 0")
+            try:
+                with self._transaction("BEGIN IMMEDIATE"):
+                    for record in records:
+                        Records(self._db, caller).note_use(record)
+            finally:
+                self._db.execute(f"PRAGMA busy_timeout = {_WAIT_SECONDS * 1000}")
+
+    def wipe(self) -> None:
+        """Clears the file of what was deleted: from the full-text index, from free pages and from the log."""
+        with self._lock, self._explained():
+            self._db.execute("INSERT INTO passage_terms (passage_terms) VALUES ('rebuild')")
+            self._db.execute("VACUUM")
+            is_blocked = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        if is_blocked:
+            raise StoreError(
+                f"It is forgotten, but another process is still reading {self.path}, "
+                "and old pages stay on disk until that one closes the store."
+            )
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:

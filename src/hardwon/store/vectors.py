@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from hardwon.core.caller import Caller
+from hardwon.store.index import NOTES
 from hardwon.store.part import EACH, Part, each
 
 if TYPE_CHECKING:
@@ -48,10 +49,13 @@ class Vectors(Part):
 
     def put(self, model: str, vectors: Mapping[str, "Vector | None"]) -> None:
         rows = [(key, model, None if vector is None else vector.tobytes()) for key, vector in vectors.items()]
-        self._db.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+        # A text may have been forgotten while it was being embedded.
+        self._db.executemany(
+            "REPLACE INTO vectors SELECT ?1, ?2, ?3 WHERE EXISTS (SELECT * FROM passages WHERE digest = ?1)", rows
+        )
 
     def exist(self, project: str, model: str) -> bool:
-        return self._rows(project, model).fetchone() is not None
+        return self._rows([*self._spaces(project), *self._spaces(project, NOTES)], model).fetchone() is not None
 
     def lacking(self, passages: Iterable[int], model: str) -> list[int]:
         """Those of the passages that have no vector, or none yet."""
@@ -62,28 +66,28 @@ class Vectors(Part):
         )
         return [passage for (passage,) in rows]
 
-    def similarities(self, project: str, model: str, vector: "Vector", limit: int) -> dict[int, float]:
+    def similarities(self, project: str, model: str, vector: "Vector", limit: int, shelf: str = "") -> dict[int, float]:
         """The nearest passages, each with its cosine."""
-        matrix = self._matrix(project, model, len(vector))
+        matrix = self._matrix(self._spaces(project, shelf), model, len(vector))
         cosines = matrix.rows @ vector
         return {matrix.passages[row]: float(cosines[row]) for row in cosines.argsort()[::-1][:limit]}
 
-    def _matrix(self, project: str, model: str, width: int) -> _Matrix:
+    def _matrix(self, spaces: list[str], model: str, width: int) -> _Matrix:
         import numpy as np
 
         version = self._db.execute("PRAGMA data_version").fetchone()[0], self._db.total_changes
         if self._cache.version != version:
             self._cache.version, self._cache.matrices = version, {}
-        key = each(self._spaces(project)), model
+        key = each(spaces), model
         if key not in self._cache.matrices:
-            found = self._rows(project, model).fetchall()
+            found = self._rows(spaces, model).fetchall()
             rows = np.frombuffer(b"".join(row["vector"] for row in found), np.float32).reshape(-1, width)
             self._cache.matrices[key] = _Matrix([row["id"] for row in found], rows)
         return self._cache.matrices[key]
 
-    def _rows(self, project: str, model: str) -> sqlite3.Cursor:
+    def _rows(self, spaces: list[str], model: str) -> sqlite3.Cursor:
         return self._db.execute(
             "SELECT id, vector FROM passages JOIN vectors USING (digest)"
             f" WHERE space IN {EACH} AND model = ? AND vector IS NOT NULL",
-            (each(self._spaces(project)), model),
+            (each(spaces), model),
         )

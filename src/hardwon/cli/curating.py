@@ -1,0 +1,181 @@
+"""The commands by which a person corrects memory."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from hardwon import Memory, Record
+from hardwon.cli.options import Expires, Json, Project, Reason, RecordId, Yes
+from hardwon.cli.output import confirm, say, say_json, warn
+from hardwon.cli.showing import say_dossier
+from hardwon.core.errors import RefusedError, UsageError
+from hardwon.core.record import Sensitivity, Type
+from hardwon.flows.forgetting import Erased
+from hardwon.signals.text import count
+
+_CHOICES = "[a]pprove, [e]dit and approve, [r]eject, [s]kip or [q]uit"
+
+
+def review(
+    approve: Annotated[list[str] | None, typer.Option(metavar="ID", help="Approve this record. Repeatable.")] = None,
+    reject: Annotated[list[str] | None, typer.Option(metavar="ID", help="Reject this record. Repeatable.")] = None,
+    reason: Reason = "",
+    project: Project = None,
+    all_projects: Annotated[bool, typer.Option("--all", help="What waits in every project.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Go through the records that wait for a person. Without a terminal, list them."""
+    with Memory.open(project=project) as memory:
+        if approve or reject:
+            for record_id in (*(approve or ()), *(reject or ())):
+                memory.records.show(record_id)  # A wrong id is told before anything is changed.
+            records = [memory.records.approve(record_id, reason) for record_id in approve or ()]
+            records += [memory.records.reject(record_id, reason) for record_id in reject or ()]
+            say_json({"records": records}) if as_json else say("\n".join(map(_state, records)))
+            return
+        waiting = memory.records.pending(all_projects=all_projects)
+        if as_json:
+            say_json({"records": waiting})
+        elif not waiting:
+            say("Nothing waits for review.")
+        else:
+            _go_through(memory, waiting, reason)
+
+
+def edit(
+    record_id: RecordId,
+    content: Annotated[str | None, typer.Option("--content", "--text", metavar="TEXT", help="Its new text.")] = None,
+    type: Annotated[Type | None, typer.Option(case_sensitive=False, metavar="T", help=f"{', '.join(Type)}.")] = None,
+    confidence: Annotated[float | None, typer.Option(metavar="C", help="From 0 to 1.")] = None,
+    sensitivity: Annotated[Sensitivity | None, typer.Option(case_sensitive=False)] = None,
+    expires: Expires = None,
+    reason: Reason = "",
+    as_json: Json = False,
+) -> None:
+    """Change a record. With no option, open its text in your editor."""
+    with Memory.open() as memory:
+        if (content, type, confidence, sensitivity, expires) == (None,) * 5 and sys.stdin.isatty():
+            content = _edited(memory.records.show(record_id).record)
+        record = memory.records.edit(
+            record_id,
+            content=content,
+            type=type,
+            confidence=confidence,
+            sensitivity=sensitivity,
+            expires=expires,
+            reason=reason,
+        )
+        say_dossier(memory, record.id, as_json=as_json)
+
+
+def deprecate(record_id: RecordId, reason: Reason = "", as_json: Json = False) -> None:
+    """Stop recalling a record that is wrong or outdated."""
+    with Memory.open() as memory:
+        _say_changed(memory, memory.records.deprecate(record_id, reason), as_json)
+
+
+def archive(record_id: RecordId, reason: Reason = "", as_json: Json = False) -> None:
+    """Put away a record that is no longer needed."""
+    with Memory.open() as memory:
+        _say_changed(memory, memory.records.archive(record_id, reason), as_json)
+
+
+def restore(record_id: RecordId, reason: Reason = "", as_json: Json = False) -> None:
+    """Bring back a deprecated, archived or expired record."""
+    with Memory.open() as memory:
+        _say_changed(memory, memory.records.restore(record_id, reason), as_json)
+
+
+def forget(
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why; it is kept in the audit.")],
+    record_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="A record's id, or its beginning.")] = None,
+    run: Annotated[str | None, typer.Option(metavar="R", help="A run, and its evidence in every record.")] = None,
+    project: Annotated[str | None, typer.Option(metavar="P", help="All of a project.")] = None,
+    user: Annotated[str | None, typer.Option(metavar="U", help="All of a user or an end user.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Erase something for good. Learning the same logs again does not bring it back."""
+    with Memory.open() as memory:
+
+        def erase(*, dry_run: bool) -> Erased:
+            return memory.forget(record_id, run=run, project=project, user=user, reason=reason, dry_run=dry_run)
+
+        if project is not None or user is not None:
+            warn(f"This erases {_counted(erase(dry_run=True))}.")
+            if not (yes or confirm("Erase them?")):
+                raise RefusedError("Nothing was erased. Give --yes to go ahead.")
+        erased = erase(dry_run=False)
+    if as_json:
+        say_json(erased)
+        return
+    say(f"Erased {_counted(erased)}.")
+    if erased.revised:
+        say(f"{count(len(erased.revised), 'other record')} changed with that.")
+    if erased.scrubbed:
+        say(f"Its text was taken out of {count(len(erased.scrubbed), 'stored run')}.")
+
+
+def _go_through(memory: Memory, waiting: Sequence[Record], reason: str) -> None:
+    for number, record in enumerate(waiting, 1):
+        say(f"\n{number} of {len(waiting)}: {record.id} ({record.kind}, {record.scope} {record.scope_id})")
+        say(f"  {record.content}\n  Held: {record.metadata.get('held', '')}")
+        for rival in memory.records.get(record.metadata.get("contradicts", ())):
+            say(f"  It would replace: {rival.content}")
+        if sys.stdin.isatty() and not _ask(memory, record, reason):
+            return
+    if not sys.stdin.isatty():
+        say("\nDecide with `hardwon review --approve ID` or `--reject ID`.")
+
+
+def _ask(memory: Memory, record: Record, reason: str) -> bool:
+    """False once the person has had enough."""
+    while (answer := typer.prompt(_CHOICES, default="s").strip().lower()[:1]) != "s":
+        try:
+            if answer == "e":
+                memory.records.edit(record.id, content=typer.prompt("New text"), reason=reason)
+            if answer in ("a", "e", "r"):
+                say(_state((memory.records.reject if answer == "r" else memory.records.approve)(record.id, reason)))
+            if answer in ("a", "e", "r", "q"):
+                return bool(answer != "q")
+        except RefusedError as error:
+            warn(str(error))
+    return True
+
+
+def _edited(record: Record) -> str:
+    import os
+    import shlex
+    import subprocess
+    import tempfile
+    from pathlib import Path
+
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    if not editor:
+        raise UsageError("Give --content, or set EDITOR.")
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, "record.md")
+        draft.write_text(record.content + "\n", encoding="utf-8")
+        try:
+            subprocess.run([*shlex.split(editor), draft], check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise RefusedError(f"Nothing was changed: the editor failed ({error}).") from error
+        text = draft.read_text(encoding="utf-8", errors="replace").strip()
+    if text == record.content:
+        raise RefusedError("Nothing was changed.")
+    return text
+
+
+def _say_changed(memory: Memory, record: Record, as_json: bool) -> None:
+    say_dossier(memory, record.id, as_json=True) if as_json else say(_state(record))
+
+
+def _state(record: Record) -> str:
+    return f"{record.id} is now {record.status}."
+
+
+def _counted(erased: Erased) -> str:
+    checkpoints = f", {count(erased.checkpoints, 'checkpoint')}" if erased.checkpoints else ""
+    return f"{count(len(erased.records), 'record')}{checkpoints} and {count(len(erased.runs), 'run')}"

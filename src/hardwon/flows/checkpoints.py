@@ -1,0 +1,74 @@
+"""Short-term memory: the state of a running task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+import msgspec
+
+from hardwon import policy
+from hardwon.core.checkpoint import Checkpoint
+from hardwon.core.errors import UsageError
+from hardwon.core.event import Decision, Event
+from hardwon.core.identity import digest
+from hardwon.core.record import Source, SourceKind
+from hardwon.core.times import now
+from hardwon.flows.context import Context
+from hardwon.policy import lifecycle
+from hardwon.signals.redaction import redact_value
+from hardwon.store import Transaction
+from hardwon.store.checkpoints import SavedCheckpoint
+
+# Long enough to come back after a weekend or a short leave.
+_LIFETIME = timedelta(days=7)
+_RECENT_RESULTS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoints:
+    _context: Context
+
+    def save(self, checkpoint: Checkpoint) -> Checkpoint:
+        """Replaces the task's checkpoint. Returns it as stored: redacted, and with its latest results only."""
+        checkpoint = redacted(checkpoint)
+        if not checkpoint.task_id.strip():
+            raise UsageError("A checkpoint needs the id of its task.")
+        expires = checkpoint.expires.astimezone() if checkpoint.expires else now() + _LIFETIME
+        checkpoint = replace(checkpoint, results=checkpoint.results[-_RECENT_RESULTS:], expires=expires)
+        with self._context.write() as store:
+            lifecycle.keep_house(store)
+            store.checkpoints.put(SavedCheckpoint(store.caller.user, self._context.project, checkpoint))
+        return checkpoint
+
+    def load(self, task_id: str) -> Checkpoint | None:
+        """None if there is none, or it has expired."""
+        return next((checkpoint for checkpoint in self.list() if checkpoint.task_id == task_id), None)
+
+    def list(self) -> Sequence[Checkpoint]:
+        with self._context.read() as store:
+            return [saved.checkpoint for saved in self._own(store)]
+
+    def finish(self, task_id: str) -> Sequence[Decision]:
+        """Ends a task: its confirmed constraints go to the gate as an agent's words, and the rest is dropped."""
+        context, decisions = self._context, []
+        source = Source(SourceKind.TASK_SUMMARY, f"task {task_id}")
+        with context.write() as store:
+            for saved in self._own(store):
+                if saved.checkpoint.task_id == task_id:
+                    store.checkpoints.remove(saved)
+                    for text in saved.checkpoint.constraints:
+                        event = Event(text=text, source=source, witness=digest("task", task_id))
+                        likeness = context.embedding.likeness
+                        decisions.append(policy.maybe_write(store, context.project, event, context.policy, likeness))
+        return decisions
+
+    def _own(self, store: Transaction) -> Sequence[SavedCheckpoint]:
+        own = store.caller.user, self._context.project
+        return [saved for saved in store.checkpoints.live(now()) if (saved.user, saved.project) == own]
+
+
+def redacted(checkpoint: Checkpoint) -> Checkpoint:
+    try:
+        return msgspec.convert(redact_value(msgspec.to_builtins(checkpoint)), Checkpoint)
+    except (msgspec.ValidationError, TypeError) as error:
+        raise UsageError(f"This is no valid Checkpoint: {error}") from error

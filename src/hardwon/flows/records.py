@@ -1,0 +1,179 @@
+"""Looking at records, and correcting them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from hardwon.core.caller import Role
+from hardwon.core.errors import NotFoundError, RefusedError, UsageError
+from hardwon.core.event import Testimony
+from hardwon.core.evidence import Evidence
+from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Status, Type
+from hardwon.core.settings import Policy
+from hardwon.core.times import now, parse_expiry
+from hardwon.flows.context import Context
+from hardwon.policy import curation, lifecycle
+from hardwon.signals.redaction import redact
+from hardwon.store import Transaction
+
+# A slip of the finger should not name a record.
+_SHORTEST_ID = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Dossier:
+    """A record with all that stands behind it."""
+
+    record: Record
+    evidence: Sequence[Evidence]
+    """For a record that was learned from runs."""
+    testimony: Sequence[Testimony]
+    """For a note."""
+    history: Sequence[Change]
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    """An id may be cut short, as long as only one record's begins so."""
+
+    _context: Context
+
+    def list(
+        self,
+        *,
+        kinds: Iterable[Kind | str] = (),
+        statuses: Iterable[Status | str] = (),
+        all_projects: bool = False,
+        limit: int | None = None,
+    ) -> Sequence[Record]:
+        """By kind, and the best attested first. With no kinds or statuses given, all of them."""
+        self._keep_house()
+        with self._context.read() as store:
+            project = None if all_projects else self._context.project
+            found = store.records.select(project, Kind.each(kinds), Status.each(statuses))
+        found.sort(key=lambda record: (record.kind.rank, -record.witnesses, -record.confidence, record.id))
+        return found[:limit]
+
+    def pending(self, *, all_projects: bool = False) -> Sequence[Record]:
+        """What waits for the caller's review: in this project, and in every other scope that they govern."""
+        waiting = self.list(statuses=[Status.PENDING], all_projects=True)
+        here = self._context.project
+        return [
+            record for record in waiting if all_projects or record.scope is not Scope.PROJECT or record.scope_id == here
+        ]
+
+    def get(self, ids: Iterable[str]) -> Sequence[Record]:
+        """Those of the records that exist, by their whole ids."""
+        with self._context.read() as store:
+            return store.records.get(ids)
+
+    def show(self, record_id: str) -> Dossier:
+        self._keep_house()
+        with self._context.read() as store:
+            record = only_record(store, record_id)
+            evidence = store.evidence.on(record.scope_id, record.kind, record.topic) if record.topic else []
+            is_ours = record.organization == store.caller.organization
+            return Dossier(
+                record, evidence, store.testimony.on(record.id) if is_ours else [], store.audit.of(record.id)
+            )
+
+    def audit(self, limit: int | None = None) -> Sequence[Change]:
+        """The changes to memory, the latest first."""
+        with self._context.read() as store:
+            return store.audit.entries()[::-1][:limit]
+
+    def approve(self, record_id: str, reason: str = "") -> Record:
+        """Confirms a record: it becomes active and certain, and replaces the notes that it contradicts."""
+        with self._context.write() as store:
+            record = only_record(store, record_id)
+            why = _reason(reason, "A person approved it.")
+            return curation.approve(store, record, why, self._policy(record), self._context.embedding.likeness)
+
+    def reject(self, record_id: str, reason: str = "") -> Record:
+        """Deprecates a pending record, which learning the same thing again does not undo."""
+        with self._context.write() as store:
+            record = only_record(store, record_id)
+            if record.status is not Status.PENDING:
+                raise RefusedError(f"The record {record.id} is {record.status}, not pending; deprecate it instead.")
+            return curation.retire(
+                store, record, Status.DEPRECATED, "rejected", _reason(reason, "A person rejected it.")
+            )
+
+    def deprecate(self, record_id: str, reason: str = "") -> Record:
+        """Marks a record as wrong or outdated."""
+        with self._context.write() as store:
+            why = _reason(reason, "A person deprecated it.")
+            return curation.retire(store, only_record(store, record_id), Status.DEPRECATED, "deprecated", why)
+
+    def archive(self, record_id: str, reason: str = "") -> Record:
+        """Puts away a record that is no longer needed."""
+        with self._context.write() as store:
+            why = _reason(reason, "A person archived it.")
+            return curation.retire(store, only_record(store, record_id), Status.ARCHIVED, "archived", why)
+
+    def restore(self, record_id: str, reason: str = "") -> Record:
+        """Brings back a deprecated, archived or expired record."""
+        with self._context.write() as store:
+            record = only_record(store, record_id)
+            why = _reason(reason, "A person restored it.")
+            return curation.restore(store, record, why, self._policy(record), self._context.embedding.likeness)
+
+    def edit(
+        self,
+        record_id: str,
+        *,
+        content: str | None = None,
+        type: Type | str | None = None,
+        confidence: float | None = None,
+        sensitivity: Sensitivity | str | None = None,
+        expires: str | date | timedelta | None = None,
+        reason: str = "",
+    ) -> Record:
+        given = {
+            "content": content,
+            "type": type and Type(type),
+            "confidence": confidence,
+            "sensitivity": sensitivity and Sensitivity(sensitivity),
+        }
+        changes = {name: value for name, value in given.items() if value is not None}
+        if not changes and expires is None:
+            raise UsageError("Say what to change: the content, type, confidence, sensitivity or expiry.")
+        end = None if expires is None else parse_expiry(expires)
+        with self._context.write() as store:
+            record, why = only_record(store, record_id), _reason(reason, "A person edited it.")
+            edited = curation.edit(store, record, changes, end, why, self._context.embedding.likeness)
+        self._context.embedding.catch_up(self._context.caller, download=False)
+        return edited
+
+    def _policy(self, record: Record) -> Policy:
+        project = record.scope_id if record.scope is Scope.PROJECT else self._context.project
+        return self._context.settings.for_project(project)
+
+    def _keep_house(self) -> None:
+        with self._context.read() as store:
+            is_due = store.caller.role is not Role.READER and bool(store.records.expired(now()))
+        if is_due:
+            with self._context.write() as store:
+                lifecycle.keep_house(store)
+
+
+def most_repeated(records: Iterable[Record]) -> list[Record]:
+    """Of some records, the pitfalls that more than one run met: one for each error, the commonest first."""
+    pitfalls = [record for record in records if record.kind is Kind.PITFALL and record.metadata["runs"] > 1]
+    pitfalls.sort(key=lambda record: record.status is Status.ACTIVE)
+    by_error = {(record.scope_id, record.topic): record for record in pitfalls}
+    return sorted(by_error.values(), key=lambda record: -record.metadata["runs"])
+
+
+def only_record(store: Transaction, record_id: str) -> Record:
+    prefix = record_id.strip().lower()
+    found = store.records.starting_with(prefix) if len(prefix) >= _SHORTEST_ID else []
+    if not found:
+        raise NotFoundError(f"There is no record {record_id!r}. `hardwon list --all` shows the ids.")
+    if len(found) > 1:
+        raise UsageError(f"{len(found)} records have an id that begins with {record_id!r}; give more of it.")
+    return found[0]
+
+
+def _reason(given: str, otherwise: str) -> str:
+    return redact(given.strip()) or otherwise

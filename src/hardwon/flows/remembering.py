@@ -1,0 +1,105 @@
+"""Statements on their way to the gate: from a person, an agent, CI or a document."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from hardwon import policy as policies
+from hardwon.core import project as projects
+from hardwon.core.errors import LogError, UsageError
+from hardwon.core.event import CiResult, Decision, Event
+from hardwon.core.record import Scope, Source, SourceKind, Status
+from hardwon.core.settings import Policy, decode
+from hardwon.flows.context import Context
+from hardwon.learn import document
+from hardwon.policy import ledger, lifecycle, notes, screening
+from hardwon.signals import marks
+from hardwon.store import Transaction
+
+_SOURCE_NAMES = {
+    **dict.fromkeys(("user", "person", "human", "statement"), SourceKind.USER_STATEMENT),
+    **dict.fromkeys(("confirmation", "confirmed", "review"), SourceKind.HUMAN_CONFIRMATION),
+    **dict.fromkeys(("agent", "assistant", "model", "inferred", "summary"), SourceKind.TASK_SUMMARY),
+    **dict.fromkeys(("tool", "observation", "test", "ci", "build"), SourceKind.TOOL_OBSERVATION),
+    "doc": SourceKind.DOCUMENT,
+}
+_MAX_DOCUMENT_BYTES = 1_000_000
+
+
+class _DryRun(Exception):
+    """Rolls a transaction back."""
+
+
+def read_source(text: str) -> Source:
+    """From `kind`, `kind:reference`, or a reference that begins with its kind, such as "CI build 4312"."""
+    name, colon, reference = text.partition(":")
+    first, *rest = name.split() or [""]
+    is_reference = bool(rest) and name.strip().lower().replace(" ", "_") not in list(SourceKind)
+    word = first if is_reference else "_".join(name.split())
+    kind = _SOURCE_NAMES.get(word.lower()) or SourceKind(word)
+    return Source(kind, text.strip() if is_reference else reference.strip() if colon else "")
+
+
+def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run: bool) -> Decision:
+    if not isinstance(event, Event | CiResult):
+        raise UsageError(f"The gate takes an Event or a CiResult, not a {type(event).__name__}.")
+    if isinstance(event, Event) and event.scope is Scope.PROJECT and event.scope_id:
+        event = replace(event, scope_id=projects.from_name(event.scope_id))
+    with suppress(_DryRun), context.write() as store:
+        lifecycle.keep_house(store)
+        decision = policies.maybe_write(store, context.project, event, policy, context.embedding.likeness)
+        if dry_run:
+            raise _DryRun
+    if decision.is_change and not dry_run:
+        context.embedding.catch_up(context.caller)
+    return decision
+
+
+def learn_document(context: Context, path: Path) -> Sequence[Decision]:
+    """Takes a document's rules and facts, and retires those that an earlier version of it held."""
+    statements = document.statements(_read(path))
+    root = projects.checkout_root(path.absolute().parent) or Path.cwd()
+    name = path.absolute().relative_to(root) if path.absolute().is_relative_to(root) else path.absolute()
+    is_issue = re.search(r"(?<![a-z])(issue|ticket|bug)s?(?![a-z])", name.as_posix().lower())
+    source = Source(SourceKind.ISSUE if is_issue else SourceKind.DOCUMENT, name.as_posix())
+    with context.write() as store:
+        _retire_removed(store, context.project, source, statements)
+        return [
+            policies.maybe_write(
+                store,
+                context.project,
+                Event(text=text, source=source, scope=Scope.PROJECT, artifacts=(source.reference,)),
+                context.policy,
+                context.embedding.likeness,
+            )
+            for text in statements
+        ]
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > _MAX_DOCUMENT_BYTES:
+            raise LogError(f"a document may have {_MAX_DOCUMENT_BYTES:,} bytes")
+        return decode(path.read_bytes())
+    except OSError as error:
+        raise LogError(error.strerror or str(error)) from error
+    except UnicodeError as error:
+        raise LogError("it is not text in UTF-8 or UTF-16") from error
+
+
+def _retire_removed(store: Transaction, project: str, source: Source, statements: Sequence[str]) -> None:
+    present = {marks.of_statement(screening.cleaned(text)) for text in statements}
+    reason = f"{source.reference} no longer says it."
+    for record, entry in store.testimony.given(reference=source.reference):
+        if entry.source != source or not entry.agrees or marks.of_statement(entry.text) in present:
+            continue
+        for note in store.records.get([record]):
+            if (note.scope, note.scope_id) != (Scope.PROJECT, project):
+                continue
+            store.testimony.withdraw([entry.id])
+            if any(other.agrees for other in store.testimony.on(note.id)):
+                notes.reconsider(store, note, reason)
+            else:
+                ledger.commit(store, note, replace(note, status=Status.DEPRECATED), "deprecated", reason)

@@ -1,0 +1,51 @@
+"""Looking at stored runs, and grading them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hardwon.core.errors import NotFoundError, UsageError
+from hardwon.core.record import Record
+from hardwon.core.run import Outcome, OutcomeSource
+from hardwon.flows.context import Context
+from hardwon.flows.relearning import relearn
+from hardwon.policy import ledger
+from hardwon.store import StoredRun, Transaction
+
+_SHORTEST_ID = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Runs:
+    """A run is named by its id, the beginning of its id, or its benchmark instance."""
+
+    _context: Context
+
+    def get(self, name: str) -> StoredRun:
+        with self._context.read() as store:
+            return only_run(store, name)
+
+    def grade(self, name: str, outcome: Outcome | str) -> Sequence[Record]:
+        """Attaches an outcome to a run that was learned earlier. Returns the records that this changed."""
+        outcome = Outcome(outcome)
+        source = OutcomeSource.NONE if outcome is Outcome.UNKNOWN else OutcomeSource.STATED
+        with self._context.write() as store:
+            run = only_run(store, name).run
+            store.runs.set_outcome(run, outcome, source)
+            ledger.log(store, run.id, "graded", "A grade was attached.", {"outcome": run.outcome}, {"outcome": outcome})
+            return relearn(self._context, store, [run.conversation])
+
+    def projects(self) -> dict[str, int]:
+        """Each project with its number of runs."""
+        with self._context.read() as store:
+            return store.runs.projects()
+
+
+def only_run(store: Transaction, name: str) -> StoredRun:
+    exact = store.runs.get(name)
+    found = [exact] if exact else store.runs.named(name) if len(name) >= _SHORTEST_ID else []
+    if not found:
+        raise NotFoundError(f"There is no run {name!r}. `hardwon show` gives the runs behind a record.")
+    if len(found) > 1:
+        ids = ", ".join(stored.run.id for stored in found[:5])
+        raise UsageError(f"{len(found)} runs answer to {name!r}; give one id, such as {ids}.")
+    return found[0]

@@ -1,0 +1,257 @@
+"""Export and import: everything in a store, as JSON Lines."""
+
+import codecs
+import io
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from hardwon import policy
+from hardwon.core.caller import Role
+from hardwon.core.checkpoint import Checkpoint
+from hardwon.core.errors import LogError, RefusedError
+from hardwon.core.event import Imported, Ruling, Testimony
+from hardwon.core.evidence import Cues, Finding
+from hardwon.core.record import Change, Kind, Record, Scope
+from hardwon.core.times import now
+from hardwon.flows import checkpoints, forgetting
+from hardwon.flows.context import Context
+from hardwon.flows.reading import cleaned
+from hardwon.flows.relearning import Topic, relearn
+from hardwon.signals import marks
+from hardwon.signals.redaction import redact, redact_value
+from hardwon.store import StoredRun, Transaction
+from hardwon.store.checkpoints import SavedCheckpoint
+
+VERSION = 1
+
+
+class _Line(msgspec.Struct, tag_field="line"):
+    pass
+
+
+class _Header(_Line, tag="hardwon-export"):
+    version: int
+    organization: str
+
+
+class _Forgotten(_Line, tag="forgotten"):
+    mark: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{16}$")]
+
+
+class _Run(_Line, tag="run"):
+    stored: StoredRun
+    findings: list[Finding] = []
+
+
+class _Record(_Line, tag="record"):
+    record: Record
+    cues: Cues = Cues()
+    testimony: tuple[Testimony, ...] = ()
+
+
+class _Checkpoint(_Line, tag="checkpoint"):
+    user: str
+    project: str
+    checkpoint: Checkpoint
+
+
+class _Audit(_Line, tag="audit"):
+    change: Change
+
+
+class _End(_Line, tag="end"):
+    """Shows that the file was not cut short."""
+
+
+_AnyLine = _Header | _Forgotten | _Run | _Record | _Checkpoint | _Audit | _End
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Counts:
+    records: int = 0
+    runs: int = 0
+    checkpoints: int = 0
+    forgotten: int = 0
+    """Marks of what must not be learned again."""
+    held: int = 0
+    """Of the imported records, those that wait for review."""
+    skipped: int = 0
+    """Records and runs that this store has already, or has forgotten."""
+    erased: int = 0
+    """Records and runs of this store that the other had forgotten."""
+
+
+def export(context: Context, path: Path) -> Counts:
+    counts: Counter[type] = Counter()
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with context.read() as store, open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            for line in _lines_of(store):
+                counts[type(line)] += 1
+                file.write(msgspec.json.encode(line, order="deterministic") + b"\n")
+        draft.replace(path)
+    except OSError as error:
+        if draft.exists():
+            draft.unlink()
+        raise RefusedError(f"Cannot write {path}: {error.strerror}.") from error
+    return Counts(
+        records=counts[_Record], runs=counts[_Run], checkpoints=counts[_Checkpoint], forgotten=counts[_Forgotten]
+    )
+
+
+def import_(context: Context, path: Path, *, for_review: bool) -> Counts:
+    """All of the file, or on any fault none of it."""
+    context.caller.require(Role.ADMIN)
+    with context.write() as store:
+        counts = _Import(context, store, for_review).take(_lines_in(path, context.caller.organization))
+    if counts.erased:
+        context.store.wipe()
+    context.embedding.catch_up(context.caller)
+    return counts
+
+
+def _lines_of(store: Transaction) -> Iterator[_Line]:
+    """In the order in which an import needs them."""
+    organization = store.caller.organization
+    yield _Header(VERSION, organization)
+    yield from map(_Forgotten, store.forgotten.marks())
+    for stored in filter(None, map(store.runs.get, store.runs.ids())):
+        yield _Run(stored, store.evidence.of_run(stored.run.id))
+    for record in sorted(store.records.select(), key=lambda record: record.id):
+        if record.organization == organization:
+            yield _Record(record, store.index.cues_of(record), tuple(store.testimony.on(record.id)))
+    yield from (_Checkpoint(*saved) for saved in store.checkpoints.live(now()))
+    yield from map(_Audit, store.audit.entries())
+    yield _End()
+
+
+def _lines_in(path: Path, organization: str) -> Iterator[_Line]:
+    decoder, number, last = msgspec.json.Decoder(_AnyLine), 0, None
+    try:
+        with path.open("rb") as file:
+            is_utf16 = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            for text in io.TextIOWrapper(file, "utf-16" if is_utf16 else "utf-8-sig"):
+                number += 1
+                if text.strip():
+                    line = decoder.decode(text)
+                    _validate(line, organization, is_first=last is None)
+                    yield (last := line)
+    except OSError as error:
+        raise LogError(f"Cannot read {path}: {error.strerror}.") from error
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise LogError(f"Nothing was imported: line {number} of {path} is not valid: {error}") from error
+    if not isinstance(last, _End):
+        raise LogError(f"Nothing was imported: {path} is {'cut short' if last else 'empty'}.")
+
+
+def _validate(line: _Line, organization: str, *, is_first: bool) -> None:
+    if is_first != isinstance(line, _Header):
+        raise ValueError("an export has one header, on its first line")
+    if isinstance(line, _Header) and line.version > VERSION:
+        raise ValueError(f"version {line.version} is from a newer hardwon; upgrade to import it")
+    owner = line.record.organization if isinstance(line, _Record) else getattr(line, "organization", organization)
+    if owner != organization:
+        raise ValueError(f"it is of the organization {owner!r}, and you are in {organization!r}")
+    if isinstance(line, _Record):
+        record = line.record
+        if not (0 <= record.confidence <= 1 and record.content.strip() and record.id.isalnum()):
+            raise ValueError("a record needs an id, some content, and a confidence from 0 to 1")
+        if any(time and time.tzinfo is None for time in (record.created, record.updated, record.expires)):
+            raise ValueError("a time needs its zone")
+
+
+class _Import:
+    def __init__(self, context: Context, store: Transaction, for_review: bool) -> None:
+        self._context, self._store, self._for_review = context, store, for_review
+        self._counts: Counter[str] = Counter()
+        self._projects = set(store.runs.projects())
+        # Topics on which this store's evidence is not the other's, so that the other's record may be wrong here.
+        self._differing: set[Topic] = set()
+        self._tainted: set[Topic] = set()
+        self._left_out: set[str] = set()
+
+    def take(self, lines: Iterator[_Line]) -> Counts:
+        store = self._store
+        for line in lines:
+            match line:
+                case _Forgotten():
+                    self._counts["forgotten"] += store.forgotten.add([line.mark])
+                case _Run():
+                    self._take_run(line)
+                case _Record():
+                    self._take_record(line)
+                case _Checkpoint():
+                    store.checkpoints.put(
+                        SavedCheckpoint(line.user, line.project, checkpoints.redacted(line.checkpoint))
+                    )
+                    self._counts["checkpoints"] += 1
+                case _Audit():
+                    self._take_change(line.change)
+        if not self._for_review:
+            relearn(self._context, store, (), self._differing | self._tainted)
+        if self._counts["forgotten"]:
+            self._erase_forgotten()
+        return Counts(**self._counts)
+
+    def _take_run(self, line: _Run) -> None:
+        store, stored = self._store, line.stored
+        project = stored.run.project
+        topics = {Topic(project, finding.kind, finding.topic) for finding in line.findings}
+        known = store.runs.get(stored.run.id)
+        if marks.of_run(stored.origin) in store.forgotten or (known and known.is_scrubbed and not stored.is_scrubbed):
+            self._tainted |= topics
+            self._counts["skipped"] += 1
+        elif known and len(known.run.steps) >= len(stored.run.steps) and known.is_scrubbed == stored.is_scrubbed:
+            self._counts["skipped"] += 1
+        else:
+            self._differing |= {topic for topic in topics if project in self._projects and store.evidence.on(*topic)}
+            store.runs.put(replace(stored, run=cleaned(stored.run), log=redact(stored.log)))
+            findings = [
+                replace(finding, run=stored.run.id, topic=redact(finding.topic), detail=redact_value(finding.detail))
+                for finding in line.findings
+                if marks.of_topic(project, finding.kind, finding.topic) not in store.forgotten
+            ]
+            store.evidence.replace(project, [stored.run.id], findings)
+            self._counts["runs"] += 1
+
+    def _take_record(self, line: _Record) -> None:
+        record = line.record
+        project = record.scope_id if record.scope is Scope.PROJECT else self._context.project
+        if Topic(project, record.kind, record.topic) in self._tainted:
+            self._left_out.add(record.id)
+            self._counts["skipped"] += 1
+            return
+        event = Imported(record, line.cues, line.testimony, self._for_review)
+        decision = policy.maybe_write(self._store, project, event, self._context.settings.for_project(project))
+        self._counts["records" if decision.is_change else "skipped"] += 1
+        self._counts["held"] += decision.is_change and decision.decision is Ruling.HELD
+        if not decision.is_change:
+            self._left_out.add(record.id)
+
+    def _take_change(self, change: Change) -> None:
+        if change.subject not in self._left_out:
+            before, after = redact_value(change.before), redact_value(change.after)
+            self._store.audit.add(replace(change, reason=redact(change.reason), before=before, after=after))
+
+    def _erase_forgotten(self) -> None:
+        """What the other store forgot goes from this one too."""
+        store, marked = self._store, set(self._store.forgotten.marks())
+        runs = filter(None, map(store.runs.get, store.runs.ids()))
+        selection = forgetting.Selection(
+            runs=[stored for stored in runs if marks.of_run(stored.origin) in marked],
+            records=[
+                record
+                for record in store.records.select()
+                if marks.of_record(record.id) in marked
+                or (record.kind is Kind.NOTE and marks.of_statement(record.content) in marked)
+            ],
+        )
+        if selection.runs or selection.records:
+            erased = forgetting.erase(self._context, store, selection, "An imported store had forgotten it.")
+            self._counts["erased"] = len(erased.records) + len(erased.runs)

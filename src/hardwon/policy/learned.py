@@ -1,0 +1,69 @@
+"""The gate for records that are worked out from evidence."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from hardwon.core.event import Decision, Ruling
+from hardwon.core.evidence import Candidate
+from hardwon.core.identity import digest
+from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
+from hardwon.core.settings import Policy
+from hardwon.core.times import now
+from hardwon.policy import confidence, ledger, lifecycle
+from hardwon.signals import marks
+from hardwon.signals.redaction import redact, redact_value
+from hardwon.signals.text import count
+from hardwon.store import Transaction
+
+
+def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy) -> Decision:
+    record = _record(store, project, candidate)
+    if marks.of_record(record.id) in store.forgotten:
+        return Decision(Ruling.REJECTED, "It was forgotten.", is_change=False)
+    if any(map(policy.ignores, record.artifacts)):
+        return Decision(Ruling.REJECTED, "It is about an ignored path.", is_change=False)
+
+    before = next((old for old in store.records.on(project, record.kind, record.topic) if old.id == record.id), None)
+    if before:
+        kept = ("owner", "created", "updated", "last_accessed", "expires", "curated", *before.curated)
+        record = replace(record, **{name: getattr(before, name) for name in kept})
+        record = record.released() if record.status is Status.ACTIVE else record
+    ruling = Ruling.HELD if record.status is Status.PENDING else Ruling.MERGED if before else Ruling.WRITTEN
+    runs = len({evidence.run for evidence in candidate.support})
+    reason = (ruling is Ruling.HELD and candidate.hold) or f"Supported by {count(runs, 'run')}."
+    # Reading the same evidence again does not bring back what has expired; new evidence does.
+    is_change = before is None or before not in (record, replace(record, status=Status.ARCHIVED))
+    if is_change:
+        record = ledger.commit(store, before, lifecycle.renewed(record, policy), ruling, reason)
+    store.index.file(record, candidate.cues)
+    return Decision(ruling, reason, record, is_change)
+
+
+def withdraw(store: Transaction, project: str, kind: Kind, topic: str, *, keeping: Collection[str | None]) -> None:
+    """Erases the other records on a topic, which its evidence no longer supports."""
+    for record in store.records.on(project, kind, topic):
+        if record.id not in keeping:
+            ledger.erase(store, record, "withdrawn", "Its evidence no longer supports it.")
+
+
+def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
+    caller, moment = store.caller, now()
+    return Record(
+        id=digest(caller.organization, project, candidate.kind, candidate.topic, candidate.variant),
+        kind=candidate.kind,
+        type=candidate.type,
+        organization=caller.organization,
+        owner=caller.application or caller.user,
+        scope=Scope.PROJECT,
+        scope_id=project,
+        content=redact(candidate.content),
+        source=Source(SourceKind.TOOL_OBSERVATION, f"run {candidate.support[0].run}"),
+        confidence=confidence.of_candidate(candidate),
+        witnesses=candidate.witnesses,
+        status=Status.PENDING if candidate.hold else Status.ACTIVE,
+        artifacts=candidate.artifacts,
+        topic=candidate.topic,
+        created=moment,
+        updated=moment,
+        metadata=redact_value({**candidate.metadata, **({"held": candidate.hold} if candidate.hold else {})}),
+    )

@@ -1,0 +1,56 @@
+"""Every change to a record is made here, together with its audit entry."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from hardwon.core.evidence import Cues
+from hardwon.core.record import Change, Record
+from hardwon.core.times import now
+from hardwon.store import Transaction
+
+_AUDITED = ("content", "type", "status", "confidence", "sensitivity", "artifacts", "expires")
+
+
+def commit(store: Transaction, before: Record | None, after: Record, action: str, reason: str) -> Record:
+    after = replace(after, updated=now())
+    changed = [name for name in _AUDITED if before is None or getattr(before, name) != getattr(after, name)]
+    if before is None and after.topic:
+        changed.remove("content")  # A learned record's text can be long, and follows from its evidence.
+    store.records.put(after)
+    log(store, after.id, action, reason, _values(before, changed) if before else {}, _values(after, changed))
+    return after
+
+
+def erase(store: Transaction, record: Record, action: str, reason: str) -> None:
+    """Leaves of a record only that it existed, and who did what to it."""
+    store.index.file(record, Cues())
+    store.records.remove(record)
+    store.audit.drop_text([record.id])
+    log(store, record.id, action, reason, {"kind": record.kind, "status": record.status})
+
+
+def log(
+    store: Transaction,
+    subject: str,
+    action: str,
+    reason: str,
+    before: dict[str, Any] | None = None,
+    after: dict[str, Any] | None = None,
+) -> None:
+    store.audit.add(
+        Change(
+            subject=subject,
+            time=now(),
+            user=store.caller.user,
+            action=action,
+            reason=reason,
+            before=before or {},
+            after=after or {},
+        )
+    )
+
+
+def _values(record: Record, names: list[str]) -> dict[str, Any]:
+    values = {name: getattr(record, name) for name in names}
+    return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in values.items()}

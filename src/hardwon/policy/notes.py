@@ -1,0 +1,264 @@
+"""The gate for statements: merge with what says the same, and settle what says otherwise."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from hardwon.core.errors import UsageError
+from hardwon.core.event import CiResult, Decision, Event, Ruling, Testimony
+from hardwon.core.evidence import Cues
+from hardwon.core.identity import digest
+from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status, Type
+from hardwon.core.settings import Policy
+from hardwon.core.times import now
+from hardwon.policy import confidence, ledger, lifecycle, screening
+from hardwon.signals import anchors, marks
+from hardwon.signals.redaction import redact
+from hardwon.signals.statements import Relation, is_standing, relate, type_of
+from hardwon.signals.terms import terms
+from hardwon.store import Transaction
+
+Likeness = Callable[[str, str], float | None]
+"""The cosine of two texts, or None where no model can tell."""
+
+_NEIGHBOURS = 20
+_IN_FORCE = (Status.ACTIVE, Status.PENDING)
+
+
+def admit_build(store: Transaction, project: str, result: CiResult, policy: Policy, likeness: Likeness) -> Decision:
+    if not (result.cause and result.is_confirmed):
+        return _rejected("A build is remembered only for a confirmed cause.")
+    event = Event(
+        text=result.cause,
+        source=Source(SourceKind.TOOL_OBSERVATION, f"CI build {result.build}"),
+        type=Type.PROCEDURAL,
+        scope=Scope.PROJECT,
+        confidence=result.confidence,
+        artifacts=result.artifacts,
+    )
+    return admit(store, project, event, policy, likeness)
+
+
+def admit(store: Transaction, project: str, event: Event, policy: Policy, likeness: Likeness) -> Decision:
+    if reason := screening.refusal(event):
+        return _rejected(reason)
+    if event.artifacts and all(map(policy.ignores, event.artifacts)):
+        return _rejected("It is about an ignored path.")
+    note = _note(store, project, event, policy)
+    testimony = _testimony(store, note, event)
+    if event.is_request and event.source.kind.is_a_person:
+        store.forgotten.lift(marks.of_statement(note.content))
+    elif marks.of_statement(note.content) in store.forgotten:
+        return _rejected("It was forgotten. Only a person can ask for it again.")
+    elif not event.is_request and (
+        known := store.records.get(filter(None, [store.testimony.record_with(testimony.id)]))
+    ):
+        return Decision(Ruling.MERGED, "It was heard before, in the same place.", known[0], is_change=False)
+
+    related = relations(store, note, likeness)
+    rivals = [rival for rival in related[Relation.CONTRADICTS] if not _is_same_document(rival, note)]
+    newer = [rival for rival in rivals if _last_said(store, rival) > testimony.time and not _outranks(note, rival)]
+    if newer:
+        return _rejected(f"The newer note {newer[0].id} says otherwise.")
+    if same := related[Relation.SAME]:
+        return _merge(store, same[0], note, testimony, rivals, policy)
+    return _write(store, note, testimony, rivals, policy)
+
+
+def relations(store: Transaction, note: Record, likeness: Likeness) -> dict[Relation, list[Record]]:
+    """The notes in force in a note's own scope that say the same, and the active ones that say otherwise."""
+    near = store.index.notes_holding(note.scope, note.scope_id, terms(note.content), _NEIGHBOURS)
+    near |= set(store.index.anchored_in(note.scope, note.scope_id, anchors.statement(note.content)))
+    found: dict[Relation, list[Record]] = {relation: [] for relation in Relation}
+    for other in sorted(store.records.get(near - {note.id}), key=lambda other: (-other.status.rank, other.created)):
+        if other.status in _IN_FORCE and other.organization == note.organization and not other.has_expired(now()):
+            is_verbatim = marks.of_statement(other.content) == marks.of_statement(note.content)
+            cosine = None if is_verbatim else likeness(other.content, note.content)
+            relation = Relation.SAME if is_verbatim else relate(other.content, note.content, cosine)
+            if relation is Relation.SAME or other.status is Status.ACTIVE:
+                found[relation].append(other)
+    return found
+
+
+def supersede(store: Transaction, rivals: Sequence[Record], winner: Record) -> None:
+    for rival in rivals:
+        retired = replace(rival, status=Status.DEPRECATED, metadata={**rival.metadata, "superseded_by": winner.id})
+        ledger.commit(store, rival, retired, "superseded", f"The note {winner.id} says otherwise.")
+
+
+def reconsider(store: Transaction, note: Record, reason: str) -> Record | None:
+    """After some of a note's testimony was withdrawn. None if nothing is left of it."""
+    testimony = store.testimony.on(note.id)
+    agreeing = [entry for entry in testimony if entry.agrees]
+    if not agreeing:
+        ledger.erase(store, note, "withdrawn", reason)
+        return None
+    revised = _believed(note, testimony)
+    if note.content not in {entry.text for entry in agreeing}:
+        revised = replace(revised, content=agreeing[0].text)
+    if note.source not in {entry.source for entry in agreeing}:
+        revised = replace(revised, source=agreeing[0].source)
+    if note.owner not in {entry.user for entry in agreeing}:
+        revised = replace(revised, owner=agreeing[0].user)
+    revised = ledger.commit(store, note, revised, "revised", reason)
+    store.index.file(revised, cues_of(revised))
+    store.audit.drop_text([note.id])
+    return revised
+
+
+def cues_of(note: Record) -> Cues:
+    always = note.type is Type.USER_PREFERENCE or is_standing(note.content)
+    files = [anchor for path in note.artifacts for anchor in (anchors.artifact(path), anchors.file_name(path))]
+    return Cues(
+        anchors=frozenset({anchors.statement(note.content), *files, *([anchors.START] if always else [])}),
+        passages={note.content: 1.0},
+    )
+
+
+def _write(
+    store: Transaction, note: Record, testimony: Testimony, rivals: Sequence[Record], policy: Policy
+) -> Decision:
+    stronger = [
+        rival for rival in rivals if _outranks(rival, note) or note.confidence < policy.threshold <= rival.confidence
+    ]
+    if stronger:
+        note = note.held(f"It contradicts the note {stronger[0].id}, which has a stronger source.")
+    if note.status is Status.PENDING:
+        note = replace(note, metadata={**note.metadata, "contradicts": [rival.id for rival in rivals]})
+        ruling, reason = Ruling.HELD, note.metadata["held"]
+    elif rivals:
+        ruling, reason = Ruling.SUPERSEDED, f"It replaces the note {' and '.join(rival.id for rival in rivals)}."
+    else:
+        ruling, reason = Ruling.WRITTEN, _welcome(note, policy)
+    note = ledger.commit(store, None, note, ruling, reason)
+    store.testimony.put(note.id, testimony)
+    store.index.file(note, cues_of(note))
+    if ruling is Ruling.SUPERSEDED:
+        supersede(store, rivals, note)
+    for rival in stronger:
+        _doubt(store, rival, testimony)
+    return Decision(ruling, reason, note)
+
+
+def _merge(
+    store: Transaction, old: Record, new: Record, testimony: Testimony, rivals: Sequence[Record], policy: Policy
+) -> Decision:
+    if old.status is Status.ACTIVE and new.status is Status.PENDING and old.scope.rank < Scope.TEAM.rank:
+        testimony = replace(testimony, confidence=min(testimony.confidence, old.confidence))
+    store.testimony.put(old.id, testimony)
+    merged = replace(
+        _believed(old, store.testimony.on(old.id)),
+        source=new.source if _outranks(new, old) else old.source,
+        sensitivity=max(old.sensitivity, new.sensitivity, key=lambda level: level.rank),
+        artifacts=tuple(dict.fromkeys((*old.artifacts, *new.artifacts))),
+    )
+    if "expires" in new.curated and not _outranks(old, new):
+        merged = merged.curate(expires=new.expires)
+    # A person who says outright what was waiting for review has reviewed it.
+    if old.status is Status.PENDING and new.status is Status.ACTIVE and new.source.kind.is_a_person:
+        merged = merged.released()
+        supersede(store, rivals, merged)
+    for rival in rivals if merged.status is Status.PENDING else ():
+        _doubt(store, rival, testimony)
+    reason = f"The note {old.id} says the same."
+    merged = ledger.commit(store, old, lifecycle.renewed(merged, policy), Ruling.MERGED, reason)
+    store.index.file(merged, cues_of(merged))
+    if merged.status is Status.PENDING:
+        return Decision(Ruling.HELD, f"{reason} It still waits for review.", merged)
+    return Decision(Ruling.MERGED, reason, merged)
+
+
+def _doubt(store: Transaction, note: Record, contrary: Testimony) -> None:
+    store.testimony.put(note.id, replace(contrary, text="", agrees=False))
+    doubted = _believed(note, store.testimony.on(note.id))
+    if doubted != note:
+        ledger.commit(store, note, doubted, "doubted", f"{contrary.source} says otherwise.")
+
+
+def _believed(note: Record, testimony: Sequence[Testimony]) -> Record:
+    witnesses = len({entry.witness for entry in testimony if entry.agrees})
+    believed = note.confidence if "confidence" in note.curated else confidence.of_note(testimony)
+    return replace(note, confidence=believed, witnesses=witnesses)
+
+
+def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Record:
+    caller, moment, text = store.caller, now(), screening.cleaned(event.text)
+    kind = event.type or type_of(text)
+    scope = event.scope or (Scope.USER if kind is Type.USER_PREFERENCE or caller.application else Scope.PROJECT)
+    scope_id = _scope_id(store, scope, event.scope_id, project)
+    note = Record(
+        id=digest(caller.organization, scope, scope_id, text, moment.isoformat()),
+        kind=Kind.NOTE,
+        type=kind,
+        organization=caller.organization,
+        owner=caller.user,
+        scope=scope,
+        scope_id=scope_id,
+        content=text,
+        source=Source(event.source.kind, redact(event.source.reference)),
+        confidence=confidence.of_event(event),
+        sensitivity=event.sensitivity,
+        artifacts=tuple(redact(artifact) for artifact in event.artifacts if not policy.ignores(artifact)),
+        created=moment,
+        updated=moment,
+    )
+    note = lifecycle.ending(note, event.expires) if event.expires else lifecycle.renewed(note, policy)
+    if scope.rank >= Scope.TEAM.rank:
+        return note.held(f"A note of {scope} scope needs approval.")
+    return note.held(event.hold) if event.hold else note
+
+
+def _scope_id(store: Transaction, scope: Scope, given: str | None, project: str) -> str:
+    caller = store.caller
+    own = [scope_id for own_scope, scope_id in caller.scopes(project) if own_scope is scope]
+    if scope is Scope.PROJECT:
+        own = [project]
+    if scope in (Scope.ORGANIZATION, Scope.GLOBAL) and given and given not in own:
+        raise UsageError(f"A note of {scope} scope goes to {own[0] or 'everybody'}; it cannot go to {given!r}.")
+    if not given and len(own) != 1:
+        raise UsageError(f"Say which {scope} the note is for, with a scope id.")
+    scope_id = given or own[0]
+    caller.require_scope(scope, scope_id)
+    return scope_id
+
+
+def _testimony(store: Transaction, note: Record, event: Event) -> Testimony:
+    user = store.caller.user
+    # An agent must not become several witnesses by giving several references.
+    is_agent = event.source.kind is SourceKind.TASK_SUMMARY
+    witness = event.witness or digest(user, event.source.kind, "" if is_agent else event.source.reference)
+    return Testimony(
+        id=digest(note.organization, note.scope, note.scope_id, witness, event.run, marks.of_statement(note.content)),
+        text=note.content,
+        source=note.source,
+        user=user,
+        witness=witness,
+        run=event.run,
+        confidence=note.confidence,
+        time=min(event.time.astimezone(), note.created) if event.time else note.created,
+    )
+
+
+def _outranks(first: Record, second: Record) -> bool:
+    """By the strength of their sources. A person's statement is as strong as a person's confirmation."""
+    return first.source.kind.rank > second.source.kind.rank and not second.source.kind.is_a_person
+
+
+def _is_same_document(first: Record, second: Record) -> bool:
+    return first.source == second.source and first.source.kind in (SourceKind.DOCUMENT, SourceKind.ISSUE)
+
+
+def _last_said(store: Transaction, note: Record) -> datetime:
+    return max((entry.time for entry in store.testimony.on(note.id) if entry.agrees), default=note.created)
+
+
+def _welcome(note: Record, policy: Policy) -> str:
+    if note.has_expired(now()):
+        return "It is new, but has already expired."
+    if note.confidence < policy.threshold:
+        return f"It is new. At confidence {note.confidence:g} it is not recalled until something bears it out."
+    return "It is new."
+
+
+def _rejected(reason: str) -> Decision:
+    return Decision(Ruling.REJECTED, reason, is_change=False)

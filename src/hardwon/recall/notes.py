@@ -1,0 +1,92 @@
+"""Finding the notes that bear on a task or an error, and settling conflicts between scopes."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from hardwon.core.record import Kind
+from hardwon.recall.finder import Finder, Match
+from hardwon.recall.similar import Meaning
+from hardwon.signals import anchors
+from hardwon.signals.errors import find_errors
+from hardwon.signals.statements import Relation, relate
+from hardwon.signals.terms import terms
+from hardwon.store.index import NOTES
+
+_NEIGHBOURS = 30
+_MAX_WORDS = 64
+_MAX_RELATED, _MAX_STANDING = 6, 8
+# Between commands and pitfalls: what a person said outranks what was merely seen.
+_STANDING, _RELATED = 0.82, (0.83, 0.89)
+# A note is a sentence and a task is not, so they are never as alike as two tasks are. At these values either
+# measure is enough alone, and half of each will do as well.
+_ENOUGH_COSINE, _ENOUGH_OVERLAP = 0.4, 0.2
+# What any two texts about software reach.
+_CHANCE_COSINE = 0.15
+# With no model to agree, and for an error, the words must say more.
+_ENOUGH_OVERLAP_FOR_ERRORS = 0.5
+_SHORT_QUERY = 6
+
+
+def standing(finder: Finder) -> Iterator[Match]:
+    """Preferences, and instructions that hold for every task."""
+    notes = [record for record in finder.anchored([anchors.START]) if record.kind is Kind.NOTE]
+    notes.sort(key=lambda note: (not note.source.kind.is_a_person, note.scope.rank, -note.updated.timestamp()))
+    yield from (Match(note, _STANDING) for note in notes[:_MAX_STANDING])
+
+
+def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
+    strength = {passage: share / _ENOUGH_OVERLAP for passage, share in _overlaps(finder, finder.query.task).items()}
+    if meaning:
+        vectors = finder.store.vectors
+        unread = set(vectors.lacking(strength, meaning.model))
+        cosines = vectors.similarities(finder.query.project, meaning.model, meaning.vector, _NEIGHBOURS, NOTES)
+        for passage in (strength.keys() | cosines.keys()) - unread:
+            by_meaning = (cosines.get(passage, 0) - _CHANCE_COSINE) / (_ENOUGH_COSINE - _CHANCE_COSINE)
+            strength[passage] = strength.get(passage, 0) + by_meaning
+    yield from _matches(finder, strength)
+
+
+def for_error(finder: Finder) -> Iterator[Match]:
+    """A root cause that somebody wrote down quotes its error."""
+    for error in find_errors(finder.query.error)[:1]:
+        overlaps = _overlaps(finder, error.line, least_shared=2)
+        yield from _matches(
+            finder, {passage: share / _ENOUGH_OVERLAP_FOR_ERRORS for passage, share in overlaps.items()}
+        )
+
+
+def without_overruled(matches: Sequence[Match]) -> list[Match]:
+    """Where notes of two scopes disagree, or say the same, the narrower one speaks."""
+    notes = [match.record for match in matches if match.record.kind is Kind.NOTE]
+    overruled = {
+        wide.id
+        for wide in notes
+        for narrow in notes
+        if narrow.scope.rank < wide.scope.rank and relate(wide.content, narrow.content, None) is not Relation.UNRELATED
+    }
+    return [match for match in matches if match.record.id not in overruled]
+
+
+def _matches(finder: Finder, strength: dict[int, float]) -> Iterator[Match]:
+    cues = finder.store.index.cues(passage for passage in strength if strength[passage] >= 1)
+    of_record = {cue.record: strength[cue.passage] for cue in cues}
+    low, high = _RELATED
+    for note in sorted(finder.records(of_record), key=lambda note: -of_record[note.id])[:_MAX_RELATED]:
+        yield Match(note, high - (high - low) / of_record[note.id])
+
+
+def _overlaps(finder: Finder, text: str, least_shared: int = 0) -> dict[int, float]:
+    """For each note, the share of the shorter of the two texts that the other holds, rare words counting more."""
+    index, words = finder.store.index, terms(text)
+    total, frequency = index.frequencies(words)
+    rarest = sorted(frequency, key=lambda word: (frequency[word], word))[:_MAX_WORDS]
+    if not rarest:
+        return {}
+    # One word in common is chance, unless little more was asked.
+    least_shared = least_shared or (1 if len(words) <= _SHORT_QUERY else 2)
+    overlaps = {}
+    for passage, held in index.holding(finder.query.project, rarest, _NEIGHBOURS, NOTES).items():
+        shared = [math.log(1 + total / frequency[word]) / math.log(1 + total) for word in held if word in frequency]
+        if len(shared) >= least_shared:
+            overlaps[passage] = sum(shared) / min(len(words), len(held))
+    return overlaps

@@ -1,0 +1,68 @@
+"""Who changed what, when and why. An entry outlives its record, but not the record's text."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from datetime import datetime
+
+from hardwon.core.caller import Role
+from hardwon.core.record import Change
+from hardwon.store.part import EACH, Part, each, to_json, to_text
+
+
+class Audit(Part):
+    def add(self, change: Change) -> None:
+        """An entry that is there already is not added again."""
+        self._db.execute(
+            "INSERT OR IGNORE INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                self._caller.organization,
+                change.subject,
+                to_text(change.time),
+                change.user,
+                change.action,
+                change.reason,
+                to_json(change.before),
+                to_json(change.after),
+            ),
+        )
+
+    def of(self, subject: str) -> list[Change]:
+        """The history of a record that the caller has been given."""
+        return self._select("subject = ?", subject)
+
+    def entries(self) -> list[Change]:
+        """An administrator sees everybody's; others their own."""
+        return self._select("(? OR user = ?)", self._caller.role is Role.ADMIN, self._caller.user)
+
+    def drop_text(self, subjects: Iterable[str]) -> None:
+        self._db.execute(
+            "UPDATE audit SET before = json_remove(before, '$.content', '$.artifacts'),"
+            f" after = json_remove(after, '$.content', '$.artifacts') WHERE subject IN {EACH}",
+            (each(subjects),),
+        )
+
+    def anonymise(self, user: str, replacement: str) -> None:
+        self._db.execute(
+            "UPDATE audit SET user = ? WHERE user = ? AND organization = ?",
+            (replacement, user, self._caller.organization),
+        )
+
+    def _select(self, condition: str, *values: object) -> list[Change]:
+        rows = self._db.execute(
+            f"SELECT * FROM audit WHERE {condition} AND organization = ? ORDER BY time, rowid",
+            (*values, self._caller.organization),
+        )
+        return [_change(row) for row in rows]
+
+
+def _change(row: sqlite3.Row) -> Change:
+    return Change(
+        subject=row["subject"],
+        time=datetime.fromisoformat(row["time"]),
+        user=row["user"],
+        action=row["action"],
+        reason=row["reason"],
+        before=json.loads(row["before"]),
+        after=json.loads(row["after"]),
+    )

@@ -1,0 +1,29 @@
+"""Marks for what was forgotten, so that it is not learned again. A mark is a hash and holds no text."""
+
+from collections.abc import Iterable
+
+from hardwon.store.part import EACH, Part, each
+
+
+class Forgotten(Part):
+    def add(self, marks: Iterable[str]) -> int:
+        """Returns how many are new."""
+        rows = [(self._caller.organization, mark) for mark in marks]
+        return max(self._db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", rows).rowcount, 0)
+
+    def lift(self, mark: str) -> None:
+        self._db.execute("DELETE FROM forgotten WHERE organization = ? AND mark = ?", (self._caller.organization, mark))
+
+    def among(self, marks: Iterable[str]) -> set[str]:
+        rows = self._db.execute(
+            f"SELECT mark FROM forgotten WHERE organization = ? AND mark IN {EACH}",
+            (self._caller.organization, each(marks)),
+        )
+        return {mark for (mark,) in rows}
+
+    def __contains__(self, mark: str) -> bool:
+        return bool(self.among([mark]))
+
+    def marks(self) -> list[str]:
+        rows = self._db.execute("SELECT mark FROM forgotten WHERE organization = ?", (self._caller.organization,))
+        return [mark for (mark,) in rows]

@@ -1,0 +1,106 @@
+import re
+
+import pytest
+import yaml
+
+from hardwon import HardwonError, Memory
+from tests.runs import NO_PYTEST, recovery
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Memory.open(project="shop") as memory:
+        memory.learn(recovery() for _ in range(3))
+        yield memory
+
+
+def promote(memory, *ids, **options):
+    revisions = memory.promotion.plan(ids, **options)
+    memory.promotion.apply(revisions)
+    return [revision.name for revision in revisions]
+
+
+def test_only_what_independent_runs_confirm_is_a_candidate(memory):
+    memory.learn(recovery(instance="one-task", id=str(number)) for number in range(5))
+    memory.learn(recovery())
+    assert not memory.promotion.candidates()
+    memory.learn(recovery())
+    assert [record.kind for record in memory.promotion.candidates()] == ["command", "pitfall"]
+
+
+def test_a_plan_shows_the_diff_and_writes_nothing(shop, tmp_path):
+    [revision] = shop.promotion.plan()
+    assert "+- Test with `bin/test <test file>`. Avoid `pytest`." in revision.diff
+    assert not list(tmp_path.iterdir())
+
+
+def test_every_byte_outside_the_block_is_kept_and_more_evidence_changes_nothing(shop, tmp_path):
+    file, own = tmp_path / "AGENTS.md", b"\xef\xbb\xbf# Caf\xe9\r\n\r\nNo final line end"
+    file.write_bytes(own)
+    promote(shop)
+    file.write_bytes(file.read_bytes() + b"After  \n")
+    once = file.read_bytes()
+    shop.learn(recovery())
+    assert promote(shop) == []
+
+    promote(shop, shop.remember("Releases go out on Tuesdays.").id)
+    block = rb"<!-- hardwon:begin.*<!-- hardwon:end -->"
+    assert re.sub(block, b"", file.read_bytes(), flags=re.DOTALL) == re.sub(block, b"", once, flags=re.DOTALL)
+    assert file.read_bytes().startswith(own)
+
+
+@pytest.mark.parametrize(
+    ("existing", "written"),
+    [
+        ({}, ["AGENTS.md"]),
+        ({"CLAUDE.md": "Hello"}, ["CLAUDE.md"]),
+        ({"CLAUDE.md": "Hello", "AGENTS.md": "Hello"}, ["CLAUDE.md", "AGENTS.md"]),
+        ({"CLAUDE.md": "@AGENTS.md", "AGENTS.md": "Hello"}, ["AGENTS.md"]),
+    ],
+)
+def test_rules_go_to_the_files_that_agents_load(shop, tmp_path, existing, written):
+    for name, text in existing.items():
+        (tmp_path / name).write_text(text)
+    assert promote(shop) == written
+
+
+def test_a_skill_is_valid_and_is_where_both_agents_look(shop, tmp_path):
+    assert promote(shop, skill="shop-rules") == [f".{top}/skills/shop-rules/SKILL.md" for top in ("claude", "agents")]
+    _, head, body = (tmp_path / ".agents/skills/shop-rules/SKILL.md").read_text().split("---\n")
+    front = yaml.safe_load(head)
+    assert front["name"] == "shop-rules"
+    assert 0 < len(front["description"]) <= 1024
+    assert "bin/test" in body
+    with pytest.raises(HardwonError, match="no skill name"):
+        shop.promotion.plan(skill="../Rules")
+
+
+def test_a_rule_is_not_injected_where_the_loaded_file_holds_it(shop, tmp_path, monkeypatch):
+    promote(shop)
+    assert not shop.recall("Add a coupon", error=NO_PYTEST)
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    with Memory.open(project="shop") as other_checkout:
+        assert other_checkout.recall(error=NO_PYTEST)
+
+
+@pytest.mark.parametrize("retire", ["deprecate", "forget"])
+def test_an_outdated_rule_is_offered_for_removal_and_a_colleague_s_stays(shop, tmp_path, retire):
+    promote(shop)
+    file, theirs = tmp_path / "AGENTS.md", "- Ship on Tuesdays. <!-- hardwon:0123456789abcdef -->\n"
+    file.write_text(file.read_text().replace("<!-- hardwon:end", theirs + "<!-- hardwon:end"))
+    [pitfall] = shop.records.list(kinds="pitfall")
+    (shop.forget if retire == "forget" else shop.records.deprecate)(pitfall.id, reason="Wrong")
+    assert shop.promotion.plan()[0].removed == (pitfall.id,)
+    promote(shop)
+    assert "If you see" not in file.read_text()
+    assert theirs in file.read_text()
+
+
+def test_private_notes_and_broken_blocks_are_refused(shop, tmp_path):
+    with pytest.raises(HardwonError, match="not for everybody"):
+        promote(shop, shop.remember("I prefer short answers.").id)
+    (tmp_path / "AGENTS.md").write_text("<!-- hardwon:begin -->\nMy own text\n")
+    with pytest.raises(HardwonError, match="one block"):
+        promote(shop)
