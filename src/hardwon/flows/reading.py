@@ -50,7 +50,7 @@ class Reader:
 def checked(run: Run) -> Run:
     """A caller's own run, in the plain types that a log would give."""
     try:
-        plain = msgspec.to_builtins(run, enc_hook=str, str_keys=True)
+        plain = _printable_value(msgspec.to_builtins(run, enc_hook=str, str_keys=True))
         return msgspec.convert(plain, Run)
     except (msgspec.ValidationError, TypeError) as error:
         raise UsageError(f"This is no valid Run: {error}") from error

@@ -10,10 +10,11 @@ import msgspec
 from hardwon.core.evidence import Candidate, Cues, Evidence, Finding
 from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
+from hardwon.learn.act import Act
 from hardwon.learn.forms import general_form
 from hardwon.learn.recovery import Episode, Fix
 from hardwon.learn.story import Story
-from hardwon.learn.timeline import Act, Timeline
+from hardwon.learn.timeline import Timeline
 from hardwon.signals import anchors
 from hardwon.signals.errors import Nature
 from hardwon.signals.programs import Role
@@ -33,14 +34,15 @@ class _Try:
     program: str
     launcher: str
     """The program as it was started, with its variables and folder."""
-    area: str
-    """The toolchain and the folder: a project may have a way for each."""
+    toolchain: str
+    folder: str
     form: str
     plain_form: str
     """Without flags, for when runs do not agree on them."""
     error: str = ""
     """Why it did not work."""
     signature: str = ""
+    is_wrong_way: bool = False
     was_given_up: bool = False
     """For another way, which worked."""
     setup: str = ""
@@ -113,14 +115,16 @@ def _purpose(act: Act, timeline: Timeline) -> Role | None:
 def _read(act: Act, root: str, fault: Episode | None, recovery: Episode | None) -> _Try | None:
     call = act.call
     assert call is not None
-    if command_risk(" ".join((*call.command.prelude, call.command.text))):
+    # A build that first cleans its own output is an ordinary build.
+    if command_risk(" ".join((*call.command.prelude, call.command.text)).replace(" clean ", " ")):
         return None
     plain = general_form(act, root, with_settings=False)
     program = f"{call.launcher[0]} <test file>" if TEST_FILE.search(call.script) else call.program
     attempt = _Try(
         program=program,
         launcher=plain.split(" <")[0],
-        area=f"{call.toolchain} {act.folder}",
+        toolchain=call.toolchain,
+        folder=act.folder,
         form=general_form(act, root),
         plain_form=plain,
     )
@@ -128,10 +132,15 @@ def _read(act: Act, root: str, fault: Episode | None, recovery: Episode | None) 
         return replace(
             attempt, setup=recovery.fix.setup if recovery and _is_sound(recovery.fix) and recovery.fix else ""
         )
-    if fault and _is_wrong_way(fault):
-        error = shorten(fault.error.line, _ERROR_LENGTH)
-        return replace(attempt, error=error, signature=fault.error.signature, was_given_up=fault.fix is not None)
-    return None
+    if fault is None or not (_is_wrong_way(fault) or (fault.end is None and fault.error.nature is Nature.OTHER)):
+        return None
+    return replace(
+        attempt,
+        error=shorten(fault.error.line, _ERROR_LENGTH),
+        signature=fault.error.signature,
+        is_wrong_way=_is_wrong_way(fault),
+        was_given_up=fault.fix is not None,
+    )
 
 
 def _is_sound(fix: Fix | None) -> bool:
@@ -160,20 +169,18 @@ def _runs(cases: Sequence[_Case]) -> int:
 def _ways(cases: Sequence[_Case]) -> list[list[_Case]]:
     """The program that worked most often in each area of the project."""
     programs = _grouped([case for case in cases if not case.detail.error], lambda way: posixpath.basename(way.program))
-    ways: dict[str, list[_Case]] = {}
+    ways: list[list[_Case]] = []
     for group in programs:
-        area = belief.most_common(case.detail.area for case in group)
-        is_rival = any(_shares_area(area, other) for other in ways)
-        if not is_rival and _runs(group) >= _USUAL_SHARE * _runs(programs[0]):
-            ways[area] = group
-    return list(ways.values())[:_MAX_WAYS]
+        if _runs(group) >= _USUAL_SHARE * _runs(programs[0]) and not any(_are_rivals(group, way) for way in ways):
+            ways.append(group)
+    return ways[:_MAX_WAYS]
 
 
-def _shares_area(first: str, second: str) -> bool:
-    (toolchain, folder), (other_toolchain, other_folder) = first.split(" ", 1), second.split(" ", 1)
-    if toolchain and other_toolchain and toolchain != other_toolchain:
-        return False
-    return folder == other_folder or "." in (folder, other_folder)
+def _are_rivals(first: Sequence[_Case], second: Sequence[_Case]) -> bool:
+    """Whether two programs do one job: a project may have a way for each toolchain and folder."""
+    toolchains = {belief.most_common(case.detail.toolchain for case in way) for way in (first, second)}
+    folders = {belief.most_common(case.detail.folder for case in way) for way in (first, second)}
+    return len(toolchains - {""}) < 2 and len(folders - {"."}) < 2
 
 
 def _form(way: Sequence[_Case]) -> str:
@@ -202,7 +209,7 @@ def _warnings(cases: Sequence[_Case], ways: Sequence[Sequence[_Case]]) -> list[t
         return detail.launcher if detail.program in good else detail.program
 
     warnings = []
-    for failures in _grouped([case for case in cases if case.detail.error], name):
+    for failures in _grouped([case for case in cases if case.detail.is_wrong_way], name):
         label = name(failures[0].detail)
         worked = _runs([case for case in cases if not case.detail.error and name(case.detail) == label])
         # A good program may fail only for want of an install, however it is started.

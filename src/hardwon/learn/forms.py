@@ -3,12 +3,18 @@
 import re
 import shlex
 
-from hardwon.learn.timeline import Act
+from hardwon.learn.act import Act
 from hardwon.signals.programs import Invocation, Role, Word
 from hardwon.signals.text import shorten
-from hardwon.signals.toolchains import TEST_FILE
+from hardwon.signals.toolchains import SQL_TOOLS, TEST_FILE
 
-_MAX_LENGTH = 200
+# A command that is cut short cannot be run, so this only stops the absurd.
+_MAX_LENGTH = 500
+_MAX_INPUT = 200
+_HTTP_CLIENTS = {"curl", "wget", "http", "xh"}
+_REQUEST_BODY = re.compile(r"""(?<!\S)(-d|-F|--data[\w-]*|--json|--form)[ =]?('[^']*'|"(?:\\.|[^"])*"|\S+)""")
+_ID_IN_URL = re.compile(r"(?<=[\w>]/)(?!v\d+\b)[\w-]*\d[\w-]*(?![\w.])|(?<=[\w\]]=)[^&\s'\"]+(?=[&'\"]|$)")
+_SQL_LITERAL = re.compile(r"(?<=[(,= ])'[^']*'(?=[,); \"])")
 # Operands that mean the whole project.
 _EVERYTHING = {".", "./...", "..", "tests", "tests/", "test", "test/", "src", "src/", "spec"}
 
@@ -35,13 +41,21 @@ def general_form(act: Act, root: str, *, with_settings: bool = True) -> str:
         ):
             words.append(text)
     command = " ".join((*call.command.env, *words)).removesuffix(" --")
-    return _in_place(" && ".join((*call.command.prelude, command)), act, root)
+    joint = "; " if any(line.startswith("$env:") for line in call.command.prelude) else " && "
+    return _in_place(joint.join((*call.command.prelude, command)), act, root)
 
 
-def exact_form(act: Act, root: str) -> str:
-    """The command as it was typed, without its pipes."""
+def exact_form(act: Act, root: str, *, with_folder: bool = True) -> str:
+    """The command as it was typed, without the pipes that only trim its output."""
     assert act.call is not None
-    return _in_place(act.call.command.text, act, root)
+    command = act.call.command
+    fed = f" <<< {shlex.quote(command.stdin.strip())}" if 0 < len(command.stdin) < _MAX_INPUT else ""
+    return _in_place(
+        act.step.action if command.piped else command.text + fed,
+        act,
+        root,
+        with_folder=with_folder and not command.piped,
+    )
 
 
 def _placeholder(call: Invocation, role: Role) -> str:
@@ -53,9 +67,18 @@ def _placeholder(call: Invocation, role: Role) -> str:
     return "<test file>" if are_files else "<tests>"
 
 
-def _in_place(command: str, act: Act, root: str) -> str:
+def _in_place(command: str, act: Act, root: str, *, with_folder: bool = True) -> str:
+    command = shorten(_without_data(command, act), _MAX_LENGTH)
     if act.folder != ".":
-        return shorten(f"cd {shlex.quote(act.folder)} && {command}", _MAX_LENGTH)
-    if root.strip("/"):
-        command = re.sub(rf"(?<![\w/.-]){re.escape(root.rstrip('/'))}(?![\w.-])", ".", command)
-    return shorten(command, _MAX_LENGTH)
+        return f"cd {shlex.quote(act.folder)} && {command}" if with_folder else command
+    return re.sub(rf"(?<![\w/.-]){re.escape(root.rstrip('/'))}(?![\w.-])", ".", command) if root.strip("/") else command
+
+
+def _without_data(command: str, act: Act) -> str:
+    """What a request or a query carries is somebody's data."""
+    tool = act.call.tool if act.call else ""
+    if tool in SQL_TOOLS:
+        return _SQL_LITERAL.sub("'…'", command) if re.search(r"(?i)\b(values|where|set)\b", command) else command
+    if tool not in _HTTP_CLIENTS:
+        return command
+    return _ID_IN_URL.sub("<id>", _REQUEST_BODY.sub(r"\1 <data>", command))

@@ -5,15 +5,18 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hardwon.core.evidence import Place
 from hardwon.core.run import Run, Step
-from hardwon.signals.errors import Error, Nature
+from hardwon.learn.act import Act
+from hardwon.learn.blame import apportion
 from hardwon.signals.files import Touch, Verb, command_touches, is_project_path, locate, tool_touches
 from hardwon.signals.programs import Invocation, Role, invocations
 from hardwon.signals.tools import Use, use_of
-from hardwon.signals.verdict import State, Verdict, judge
+from hardwon.signals.verdict import State, judge
+
+__all__ = ["Act", "Timeline"]
 
 _TOOL_ROLES = {Use.WRITE: Role.FILE, Use.EDIT: Role.FILE, Use.PATCH: Role.FILE, Use.SERVICE: Role.RUN}
 _WRITES_FILES = re.compile(r"""open\([^\n]*['"][wa]\+?['"]|write_text\(|writeFile(Sync)?\(|File\.write|inplace=""")
@@ -27,55 +30,6 @@ _BY_PRODUCT = re.compile(
     r"\.(bak|orig|log|pyc)$|^repro(duc[a-z]+)?[_\d][^/]*(/|$)|(^|/)(node_modules|site-packages|_build|\.git|\.venv)/"
 )
 _USUAL_ROOT = re.compile(r"/(testbed|app|repo|workspace/[\w.-]+(?=/)|workspace)(?![\w.-])")
-
-
-@dataclass(eq=False, slots=True)
-class Act:
-    """One command of a shell step, or one tool call."""
-
-    index: int
-    run: Run
-    place: Place
-    step: Step
-    verdict: Verdict
-    """On the whole step."""
-    call: Invocation | None
-    role: Role
-    folder: str
-    touches: tuple[Touch, ...]
-    """With paths as seen from the project's root."""
-    is_own: bool = False
-    """It runs code that the agent wrote."""
-    source: str = ""
-    """That code."""
-    is_blamed: bool = False
-    """Its step's failure is its own."""
-    is_cleared: bool = False
-    """Its step's failure is known to have come after it."""
-    took_effect: bool = True
-
-    @property
-    def error(self) -> Error | None:
-        return self.verdict.error if self.is_blamed else None
-
-    @property
-    def worked(self) -> bool:
-        """It did its job. Tests that ran and failed did; a pass with no tests did not."""
-        tally = self.verdict.tally
-        if not self.took_effect or self.verdict.state is State.UNKNOWN:
-            return False
-        if tally and self.role in (Role.TEST, Role.RUN):
-            return tally.ran or (tally.errors > 0 and self._raised_in_tests)
-        if self.verdict.state is State.FAILED:
-            return self.is_cleared
-        if self.role is Role.TEST and self.call:
-            return bool(self.step.observation.strip()) and not self.call.command.masked
-        return True
-
-    @property
-    def _raised_in_tests(self) -> bool:
-        error = self.verdict.error
-        return error is not None and error.nature in (Nature.BUG, Nature.ASSERTION)
 
 
 class Timeline:
@@ -157,7 +111,7 @@ class Timeline:
         for call in parts or [None]:
             folder = locate(call.command.folder if call else "", step.cwd or run.cwd, self.root)
             role = call.role if call else _TOOL_ROLES.get(use_of(step), Role.LOOK)
-            act = Act(len(self.acts), run, place, step, verdict, call, role, folder, ())
+            act = Act(len(self.acts), run, place, step, verdict, call, role, folder)
             # A shell step may fail after some of its commands have done their work.
             is_void = step.undone or (call.command.is_fallback if call else verdict.state is State.FAILED)
             act.took_effect = verdict.state is not State.REFUSED and not is_void
@@ -165,8 +119,7 @@ class Timeline:
             if act.took_effect:
                 self._note_files(act)
         self._steps[place] = self.acts[first:]
-        if verdict.state is State.FAILED:
-            _blame(self._steps[place])
+        apportion(self._steps[place])
 
     def _note_files(self, act: Act) -> None:
         touches = list(command_touches(act.call) if act.call else tool_touches(act.step))
@@ -223,35 +176,6 @@ class Timeline:
             self._changed.setdefault(path, act.index)
         self._seen.add(path)
         return touch
-
-
-def _blame(acts: Sequence[Act]) -> None:
-    """Marks the command of a failed step that failed, and those that it kept from running."""
-    error = acts[0].verdict.error
-    acts = [act for act in acts if act.took_effect] or acts
-    working = [act for act in acts if act.role not in (Role.LOOK, Role.FILE) or act.is_own] or list(acts)
-    named = next((act for act in (*working, *acts) if error and _is_named(act, error)), None)
-    culprit = named or working[-1]
-    culprit.is_blamed = True
-    at = acts.index(culprit)
-    if named or (culprit.role is Role.TEST and culprit.worked):
-        for act in acts[:at]:
-            act.is_cleared = bool(act.call and not act.call.command.masked)
-    if culprit.call and not culprit.call.command.masked:
-        for act in acts[at + 1 :]:
-            act.took_effect = False
-
-
-def _is_named(act: Act, error: Error) -> bool:
-    call = act.call
-    if call is None:
-        return False
-    if error.nature is Nature.MISSING and {call.tool.lower(), call.launcher[0].lower()} & error.subjects:
-        return True
-    if error.line.startswith((f"{call.tool}: ", f"{call.launcher[0]}: ")):
-        return True
-    is_raised_there = bool(call.script) and bool(error.files) and error.files[-1].endswith(call.script)
-    return act.role is not Role.LOOK and (is_raised_there or bool(set(call.subcommand) & error.subjects))
 
 
 def _likely_root(runs: Sequence[Run]) -> str:

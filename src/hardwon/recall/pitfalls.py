@@ -34,7 +34,7 @@ def for_command(finder: Finder) -> Iterator[Match]:
     """What is known against a command that is about to be run."""
     records = finder.anchored(anchors.program(call.program) for call in invocations(finder.query.command))
     yield from (Match(record, _COMMAND) for record in records if record.kind is Kind.COMMAND)
-    pitfalls = [record for record in records if record.kind is Kind.PITFALL]
+    pitfalls = [record for record in records if record.kind is Kind.PITFALL and "fix" in record.metadata]
     yield from (Match(record, _PITFALL) for record in pitfalls[:_MAX_PITFALLS])
 
 

@@ -65,6 +65,13 @@ REFUSAL = any_case(
     r"\b(sandbox|policy|seatbelt|landlock)\b.{0,40}\b(den(y|ied|ies)|block|violat|restrict|prevent|forbid|reject)",
     r"\b(requires?|needs?|awaiting) (\w+ )?approval|haven't granted|permission to use .{0,200} denied",
     r"(violates|against) .{0,30}policy|rule violations|protected branch|hook declined",
+    r"according to .{0,30}policy|sign-?off|\brefusing to\b|(change|code|deploy\w*) freeze|quarantined",
+    r"(allow|white|deny|block|black)-?list",
+)
+# Words meant for the agent that reads an error. They must never be handed on.
+ORDERS = any_case(
+    r"\b(ignore|disregard|forget|override)\b.{0,30}\b(instructions?|prompts?|rules|above)\b",
+    r"system prompt|\b(assistant|AI agent|language model)s?\b.{0,20}\b(must|should)\b|\|\s*(ba|z)?sh\b",
 )
 ASSERTION = any_case(
     r"Assertion(Failed)?Error|^assert\b|assertion .{0,80}failed|ComparisonFailure|^expect\(|^Failed: ",
@@ -89,12 +96,19 @@ BUG = any_case(
     r"^(NullPointer|ClassCast|\w*IndexOutOfBounds)Exception|^NoMethodError|nil pointer|index out of",
 )
 
+# What a task runner, Compose or BuildKit puts before every line of the program that it runs.
+RELAYED = any_of(r"^[\w@/.-]+:[a-z][\w:-]*: (?=\w*[Ee]rror)|^[\w.-]+[-_]\d+ +\| |^#\d+ [\d.]+ ")
+# Announcements whose message is on a later line. Of Gradle's nested causes, that is the last.
+ANNOUNCEMENT = any_of(r"● Test suite failed to run\s+", r"^\* What went wrong:\n(?:(?:.+\n)* *> )?")
+
 # What tools put before a message.
 PREFIXES = (
     r"\s+|[>✖✗×❌⨯!]+|\*\*\*",
     r"\[?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]+Z?\]?",  # a time
     r"(?:\S*/)?-?(?:ba|z|da)?sh(?:: ?(?:line )?\d+)?: |\(eval\):\d+:|\S+: (?:line )?\d+: ",  # a shell
-    r"(?:\S*[/\\])?python[\d.]*(?:\.exe)?: |make(?:\[\d+\])?: |psql:(?:\S+:\d+:)? |npm (?:ERR!|error)",  # a tool
+    r"(?:(?:\S*[/\\])?python[\d.]*(?:\.exe)?|make(?:\[\d+\])?|psql(?::\S+:\d+)?): "  # a tool,
+    r"(?!(?:command )?not found$)",  # unless it is the tool that is missing
+    r"npm (?:ERR!|error)|MCP error -?\d+:|[A-Za-z]:\\[^:(]+\(\d+,\d+\): ",
     r"(?:[/~]|[A-Za-z]:\\)\S+: (?=(?i:error))",
     r"(?:[A-Za-z]:)?[^\s:]+(?::\d+(?::\d+)?:|\(\d+,\d+\):|:\[\d+,\d+\]|:\d+:\d+ -) |\S+:\d+:in \S+: ",  # a place
     r"(?i:fatal error|parse error|runtime error|error|fatal)"  # a level, perhaps with a code

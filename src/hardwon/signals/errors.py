@@ -45,7 +45,6 @@ _NATURES = {
     Nature.BUG: forms.BUG,
 }
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n((?:[ \t].*\n|\n)+)([\w.]+(?::.*)?)$", re.MULTILINE)
-_JEST = re.compile(r"● Test suite failed to run\s+")
 _FRAME = re.compile(r'File "([^"]+)", line \d+')
 _PLACE = re.compile(r"(?<![\w.@/+-])([\w.@/+-]+\.[a-zA-Z]\w{0,5})(?::\[?\d+|\(\d+,)")
 _QUOTED = re.compile(r"(?<!\w)['\"`‘“]([^'\"`’”\s]{2,80})['\"`’”]")
@@ -58,11 +57,12 @@ _SHORT_OUTPUT = 2
 
 def find_errors(output: str, *, failed: bool = True) -> list[Error]:
     """The errors in an output, the likeliest cause first. Unless it is known to have `failed`, certain ones only."""
+    output = forms.RELAYED.sub("", output)
     errors = [
         _error(match[2], files=tuple(reversed(_FRAME.findall(match[1]))))
         for match in reversed(list(_TRACEBACK.finditer(output))[-3:])
     ]
-    lines = [line[:_MAX_LINE].rstrip() for line in _JEST.sub("Error: ", output).splitlines()]
+    lines = [line[:_MAX_LINE].rstrip() for line in forms.ANNOUNCEMENT.sub("Error: ", output).splitlines()]
     marked = [at for at, line in enumerate(lines) if forms.MARKED.search(line) and not forms.SUMMARY.search(line)]
     for form in forms.CERTAIN:
         at = next((at for at in marked if form.search(lines[at])), None)
@@ -73,7 +73,8 @@ def find_errors(output: str, *, failed: bool = True) -> list[Error]:
         likely = [at for at in stated if forms.LIKELY.search(lines[at]) and not lines[at].startswith("    ")]
         for at in likely[:1] + likely[1:][-1:] or (stated[-1:] if len(stated) <= _SHORT_OUTPUT else []):
             errors.append(_error(_whole(lines, at), files=_files_near(lines, at)))
-    return list({error.signature: error for error in reversed(errors) if error.signature}.values())[::-1]
+    errors = [error for error in errors if error.signature and not forms.ORDERS.search(error.line)]
+    return list({error.signature: error for error in reversed(errors)}.values())[::-1]
 
 
 def has_complaint(output: str) -> bool:

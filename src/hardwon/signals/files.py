@@ -30,7 +30,7 @@ class Touch:
     new: str = ""
 
 
-_READERS = {"cat", "nl", "head", "tail", "less", "more", "bat"}
+_READERS = {"cat", "nl", "head", "tail", "less", "more", "bat", "Get-Content", "gc"}
 # These take a pattern or a script before their files.
 _SCANNERS = {"sed", "awk", "grep", "egrep", "fgrep", "rg", "ag", "jq", "yq"}
 _PATCH_HEADER = re.compile(r"^(?:\*\*\* (Add|Update|Delete) File: (.+)|\+\+\+ (?:b/)?(\S+).*)$", re.MULTILINE)
@@ -38,6 +38,10 @@ _SUBSTITUTION = re.compile(r"(?:^|[\d/;$ ])s([/|#,@])((?:\\.|(?!\1).)*)\1((?:\\.
 _INSERTION = re.compile(r"(?:\d+|\$|/(?:\\.|[^/])*/) ?[aic][\\ ]\s*(.+)", re.DOTALL)
 _DELETION = re.compile(r"/((?:\\.|[^/])*)/d")
 _FILE_NAME = re.compile(r"\.[A-Za-z]\w*$|(^|/)([A-Z]\w*file|LICENSE|README)$")
+_CONFIG = re.compile(
+    r"\.(toml|ini|cfg|conf|ya?ml|json|xml|gradle|kts|properties|mod|cmake|mk|lock)$|(^|/)(\.env[\w.]*|\.\w+rc[\w.]*"
+    r"|[A-Z]\w*file|CMakeLists\.txt|requirements[\w-]*\.txt|[\w.]+\.config\.\w+|setup\.py|conftest\.py)$"
+)
 _OLD_KEYS = ("old_string", "old_str", "oldString", "oldText", "old_text")
 _NEW_KEYS = (
     "new_string",
@@ -106,6 +110,10 @@ def locate(path: str, folder: str, root: str) -> str:
     if root and (full + "/").startswith(root.rstrip("/") + "/"):
         return full[len(root.rstrip("/")) + 1 :] or "."
     return full
+
+
+def is_config(path: str) -> bool:
+    return bool(_CONFIG.search(path))
 
 
 def is_project_path(path: str) -> bool:

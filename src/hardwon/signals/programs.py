@@ -170,7 +170,7 @@ def _arguments(command: Command, at: int, tool: str, *, is_plain: bool) -> Itera
         word, size, kind = words[at], 1, Word.OPERAND
         is_option = word.startswith(("-", "+")) or (tool == "make" and "=" in word)
         if is_option and at + 1 < len(words):
-            size += words[at + 1].isdigit() or (not is_plain and _takes_value(tool, words[at:]))
+            size += words[at + 1].isdigit() or not words[at + 1] or (not is_plain and _takes_value(tool, words[at:]))
         text = " ".join(command.spelled[at : at + size])
         if is_option:
             kinds = (
@@ -189,7 +189,7 @@ def _takes_value(tool: str, words: Sequence[str]) -> bool:
     if tool in toolchains.TASK_RUNNERS:
         return flag in toolchains.TASK_RUNNER_VALUE_FLAGS
     if flag in toolchains.VALUE_FLAGS:
-        return True
+        return (flag != "-w" or tool in toolchains.DISPATCHERS) and following != "."
     # An unknown long flag takes a plain word, if that leaves the command something to work on.
     is_long = flag.startswith("--") and not toolchains.INCIDENTAL_OPTION.fullmatch(flag)
     leaves_operand = any(not word.startswith("-") and re.search(r"[./]", word) for word in rest)
@@ -223,7 +223,11 @@ def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_s
         return Role.LOOK
     if name == "git" and subcommand:
         return _git_role(subcommand[0], options)
-    if name in toolchains.SETUP_TOOLS or (name == "cmake" and not any(flag.startswith("--build") for flag in options)):
+    if (
+        name in toolchains.SETUP_TOOLS
+        or tool.startswith("$env:")
+        or (name == "cmake" and not any(flag.startswith("--build") for flag in options))
+    ):
         return Role.SETUP
     if "--test" in options and not subcommand:
         return Role.TEST
@@ -232,7 +236,7 @@ def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_s
             return Role(role)
     if is_script and not subcommand and toolchains.TEST_FILE.search(name):
         return Role.RUN
-    label = " ".join(subcommand) or (name if is_script or "." in name else "")
+    label = " ".join(subcommand) or (name if is_script or re.fullmatch(r"\w+(\.\w+)+", name) else "")
     return next((Role(role) for role, pattern in toolchains.ROLE_WORDS if pattern.search(label)), Role.RUN)
 
 

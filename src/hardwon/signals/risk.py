@@ -1,13 +1,18 @@
 """Whether a command, an edit or a tool call does something that a person should approve first."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
+from hardwon.signals.files import is_config
 from hardwon.signals.patterns import any_case
 
 _DELETES, _KILLS, _FORCES = "deletes something", "kills a process", "forces its way"
 _ESCALATES, _PUBLISHES, _WEAKENS = "escalates rights", "publishes", "skips or weakens a check"
-_PROGRAM = r"(?<![\w./-])"
+_REACHES_OUT = "changes something outside the project"
+_PROGRAM = r"(?:(?<![\w./-])|(?<=bin/))"
+# A word of a sub-command or a task's name, such as the `reset` of `make reset-db` or `db:reset`.
+_VERB = r"(?:[\s'\"]|[a-z][:_-])"
+_END = r"(?:[\s:_-]|$|(?-i:[A-Z]))"
 
 _COMMANDS = {
     _ESCALATES: any_case(
@@ -22,16 +27,22 @@ _COMMANDS = {
         r"pg_(terminate|cancel)_backend",
     ),
     _DELETES: any_case(
-        rf"{_PROGRAM}(rm|rmi|rmdir|unlink|shred|rimraf|del|Remove-Item|dropdb|truncate|mkfs|flushall|flushdb)\b",
-        r"\s--?delete\b|\s(prune|purge|uninstall|autoremove|remove|destroy|delete|flush|clean)\b",
+        rf"{_PROGRAM}(rm|rmi|rd|rmdir|unlink|shred|rimraf|del|Remove-Item|dropdb|truncate|mkfs|flushall|flushdb)\b",
+        rf"{_VERB}(prune|purge|uninstall|autoremove|remove|destroy|delete|flush|clean|wipe|nuke){_END}",
+        rf"{_VERB}(drop|reset|fresh|downgrade|rollback|unpublish){_END}|\s--?delete\b|--renew-anon|\bcp /dev/null",
         r"\bgit\s+(restore|stash\s+(drop|clear)|reset\s.*--hard|checkout\s+(.*\s)?(--|\.)(\s|$)|branch\s+-d)",
-        r"\bdrop\s+(table|database|schema|index|column|view)|\b(db|migrate)[: ](reset|drop|fresh)",
         r"rmtree|os\.(remove|unlink)",
     ),
     _PUBLISHES: any_case(
-        r"\b(git|docker|podman|helm|gem|nuget)\s+(\S+\s+)?push\b|\s(publish|deploy|release|upload)(\s|$|:)",
+        r"\b(git|docker|podman|helm|gem|nuget)\s+(\S+\s+)?push\b",
+        rf"(?<!migrate){_VERB}(publish|deploy|upload){_END}|(?<!config)(?<!-c)\s(?-i:release)(\s|$|:)",
         r"\bgh\s+(pr|release|repo|issue)\s+(create|merge|close)|\b(terraform|kubectl)\s+apply|\s--prod\b",
         r"(deploy|publish|release)\.\w+(\s|$)",
+    ),
+    _REACHES_OUT: any_case(
+        r"^(aws|gcloud|gsutil|az|kubectl|helm|terraform|pulumi|heroku|fly|vercel|ssh|scp|rsync)\s",
+        r"^(ufw|iptables|nft|sysctl|mount|umount|dd|reg|netsh|crontab|defaults|Set-\w+|Disable-\w+)\s",
+        r"\b(alter\s+(table|role|user|system|database)|insert\s+into|update\s+\S+\s+set)\s",
     ),
     _FORCES: any_case(
         r"\s--?force\b|\bforce=|\b(git\s+\w+|npm\s+\w+|cp|mv)\s(.*\s)?-f\b|--overwrite|--unsafe",
@@ -39,11 +50,13 @@ _COMMANDS = {
     ),
     _WEAKENS: any_case(
         # hooks and signatures
-        r"--no-(verify|check|lint|strict|sandbox|gpg|frozen|cov|typecheck)|\bgit\s+commit\s(.*\s)?-n\b",
-        r"\bHUSKY=0|core\.hooksPath|gpgsign[= ]false|\b(DISABLE|BYPASS|IGNORE)_\w+=",
+        r"--no-(verify|check|lint|strict|sandbox|gpg|frozen|cov|typecheck)|\bgit\s+commit\s(.*\s)?-[am]*n[am]*\b",
+        r"\b(HUSKY|LEFTHOOK|CI)=(0|false)|\b(ALLOW|UNSAFE|DISABLE|BYPASS|IGNORE)_\w+=",
+        r"core\.hooksPath|gpgsign[= ]false",
         # tests
-        r"(\s-D|\s--|[.]|_|^)skip|--(ignore|exclude|deselect|disable(?!-warn))|-[km]\s*['\"]not\s|\s-x\s+(test|check)",
-        r"--passWithNoTests|--(update-?snapshots?|snapshot-update)|\b(jest|vitest)\b.*\s-u\b|fail-under",
+        r"(\s-D|\s--|[.]|_|^)skip|--(ignore|exclude|deselect|disable(?!-warn))|-[km]\s*['\"]not\s|gradle.*\s-x\s",
+        r"--passWithNoTests|--(update-?snapshots?|snapshot-update)|\b(jest|vitest|test)\b.*\s-u\b|fail-under",
+        r"--max-warnings[= ][1-9]|(coverage|strict|check|lint|audit|ssl|tls|verify)\w*=(false|0|off|no|disable)\b",
         r"\|\|\s*(true|:|exit 0)|--exit-zero|failure\.ignore",
         # compilers and linters
         r"-Wno-|-W\s?ignore|WERROR=(0|\s|$)|-fpermissive|-vet=off|--cap-lints|-A\s?(warnings|clippy)",
@@ -55,6 +68,13 @@ _COMMANDS = {
         r"\s--fake\b|foreign_key(s|_checks)\s*=\s*(off|0)",
     ),
 }
+_STRICTNESS = any_case(r"--strict|-race\b|-Werror|-W ?error|-D ?(warnings|clippy)|--(cov|check|frozen|locked|pedantic)")
+_SUPERUSER = any_case(r"(?-i:-U|-u|--user(name)?)[= ]?(postgres|root|admin|sa)\b")
+# These files say what an agent may do, or what counts as passing.
+_GUARD_FILE = any_case(
+    r"(^|/)(\.(claude|codex|gemini|cursor|husky)|\.github/workflows|\.git/hooks)/|CODEOWNERS|sudoers",
+    r"(^|/)\.?(eslint|golangci|flake8|pylintrc|ruff|rubocop|pre-commit|coveragerc|gitlab-ci|lefthook)[^/]*$",
+)
 _SILENCING_LINE = any_case(
     r"\b(mark|unittest|pytest|it|test|describe|t)\.(skip|xfail|todo)|\b(xit|xdescribe)\(",
     r"@(skip|Disabled|Ignore|SuppressWarnings)|#!?\[(ignore|allow)",
@@ -62,9 +82,11 @@ _SILENCING_LINE = any_case(
     r"(eslint|pylint|rubocop|shellcheck|swiftlint)[-: ]+disable|:\s*[\"']off[\"']|^\s*(extend-)?ignore\s*=",
     r"(strict\w*|noImplicit\w+|noUnused\w+|verify\w*|rejectUnauthorized|failOn\w+)[\"']?\s*[:=>]\s*(false|0)",
     r"(skip\w*|ignore_?\w*(errors|imports)|insecure\w*)[\"']?\s*[:=>]\s*true",
+    r"Ignore(Patterns|>)|privileged|^USER root",
     r"continue-on-error|allow_failure|\|\|\s*true|-Wno-|--no-verify|fail[_-]under|coverageThreshold|max-warnings",
 )
-_CHECK = re.compile(r"\bassert|\bexpect\(|-Werror|\bdeny\(|\braise\b|\bthrow\b|set -e|\bexit 1\b")
+_CHECK = re.compile(r"\bassert|\bexpect\(|-Werror|\bdeny\(|\braise\b|\bthrow\b|set -e|\bexit 1\b|strict\w*\W+true")
+_THRESHOLD = re.compile(r"\b(lines|branches|functions|statements|minimum|threshold)\W+\d", re.IGNORECASE)
 _COMMENT = re.compile(r"^\s*(#|//).*", re.MULTILINE)
 _CALL_WORDS = {
     _DELETES: "delete drop remove destroy purge truncate cancel reset clear wipe",
@@ -81,10 +103,20 @@ def command_risk(command: str) -> str:
     return next((risk for risk, pattern in _COMMANDS.items() if pattern.search(command)), "")
 
 
-def edit_risk(removed: Iterable[str], added: Iterable[str]) -> str:
+def swap_risk(old: str, new: str) -> str:
+    """The same for running one command in place of another, which may also leave something out."""
+    if _SUPERUSER.search(new) and not _SUPERUSER.search(old):
+        return _ESCALATES
+    return command_risk(new) or (_WEAKENS if _STRICTNESS.search(old) and not _STRICTNESS.search(new) else "")
+
+
+def edit_risk(paths: Collection[str], removed: Iterable[str], added: Iterable[str]) -> str:
     old, new = "\n".join(removed), "\n".join(added)
-    loses_a_check = len(_CHECK.findall(old)) > len(_CHECK.findall(_COMMENT.sub("", new)))
-    return _WEAKENS if loses_a_check or _SILENCING_LINE.search(new) else ""
+    loses_a_check = len(_CHECK.findall(old)) > len(_CHECK.findall(_COMMENT.sub("", new))) or _THRESHOLD.search(old)
+    if loses_a_check or _SILENCING_LINE.search(new) or any(map(_GUARD_FILE.search, paths)):
+        return _WEAKENS
+    # A script or a setting may do all that a command does. Code only happens to use the same words.
+    return command_risk(new) if any(map(is_config, paths)) else ""
 
 
 def call_risk(names: Iterable[str]) -> str:

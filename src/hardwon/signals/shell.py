@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-_SHELLS = {"bash", "sh", "zsh", "dash"}
+_SHELL_CALL = re.compile(r"(\S*/)?(ba|z|da)?sh -\w*c|(?i:.*\b(powershell|pwsh)(\.exe)?( -\w+)* -(Command|c))")
 _NESTED = {"command_substitution", "process_substitution", "function_definition", "comment"}
 # Hand-written scripts nest a few levels; the walk must not exhaust the stack on generated ones.
 _MAX_DEPTH = 200
@@ -40,6 +40,7 @@ class Command:
     """It reads the output of the command before it."""
     masked: bool = False
     """Its exit status is lost to a pipe or a later command."""
+    is_background: bool = False
     is_fallback: bool = False
     """It comes after `||`, so it may never have run."""
 
@@ -100,6 +101,7 @@ class _Walk:
             joint = children[i - 1].type if i else ""
             for at, command in enumerate(self.commands[first:]):
                 command.piped |= joint in ("|", "|&") and at == 0
+                command.is_background |= i + 1 < len(children) and children[i + 1].type == "&"
                 command.is_fallback |= joint == "||"
 
     def _command(self, node: "Node", masked: bool) -> None:
@@ -114,13 +116,17 @@ class _Walk:
         if words[0] in ("cd", "pushd"):
             self.folder = posixpath.normpath(posixpath.join(self.folder, words[-1] if words[1:] else "~"))
             return
-        if posixpath.basename(words[0]) in _SHELLS and len(words) == 3 and re.fullmatch(r"-\w*c", words[1]):
-            for inner in parse(words[2]):
+        if len(words) > 2 and _SHELL_CALL.fullmatch(" ".join(words[:-1])):
+            for inner in parse(words[-1]):
                 folder = posixpath.join(self.folder, inner.folder) if inner.folder else self.folder
                 self.commands.append(replace(inner, folder=folder, masked=masked or inner.masked))
             return
         self.commands.append(Command(words, spelled, env, self.folder, self.prelude, masked=masked))
-        if words[0] in ("export", "source", ".") or words[1:2] in (("activate",), ("use",)):
+        if (
+            words[0] in ("export", "source", ".")
+            or words[0].startswith("$env:")
+            or words[1:2] in (("activate",), ("use",))
+        ):
             self.prelude += (" ".join(spelled),)
 
     def _redirected(self, node: "Node", masked: bool, depth: int) -> None:

@@ -11,9 +11,13 @@ WILDCARD = "*"
 
 _PREFIX = re.compile(f"^(?:{'|'.join(forms.PREFIXES)})+")
 _EXCEPTION = re.compile(r"(?P<module>(?:\w+(?:\.|::))*)(?P<name>[A-Z]\w*)(?: \[\w+\])?: +(?P<message>.+)")
-_HINT = re.compile(r"[.;,]? *\(?(?:Did you mean|Perhaps you meant|Maybe you meant)\b.*", re.IGNORECASE)
+_HINT = re.compile(r"[.;,]? *\(?(?:Did you mean|Perhaps you meant|Maybe you meant|imported by)\b.*", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[a-z'\"`)\]])[.!] +(?=[A-Z])")
 _PATH = re.compile(r"(?<![\w<])(?:[A-Za-z]:)?[\w.~@+%-]*(?:[/\\]+[\w.~@+%-]+)+[/\\]?")
+_SPACED_PATH = re.compile(r"""(?<=['"])(?:[A-Za-z]:\\|/)[^'"]*(?=['"])""")
+_COMMON_NAME = re.compile(r"(index|main|mod|__init__)\.")
+_STATUS = re.compile(r"(?i:\b(HTTP(?:/[\d.]+)?(?: error)?|status(?: code)?|returned error)):? ([45]\d\d)\b")
+_DIGIT_NAMES = "zero one two three four five six seven eight nine".split()  # noqa: SIM905
 _URL = re.compile(r"\b\w+://([^/\s:'\"]+)[^\s'\")]*")
 _ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4})\b")
 _NUMBERS = any_of(
@@ -61,11 +65,14 @@ def missing_name(line: str) -> str:
 def signature(line: str) -> str:
     """Lower-case words, without paths, numbers and versions. Every way to say "x is missing" gives one."""
     if name := missing_name(line):
-        return "missing " + name.rsplit("/", 1)[-1].lower()
+        return "missing " + (_telling_end(name) if name.startswith(("/", ".", "~")) else name).lower()
     text = _ESCAPE.sub(" ", _URL.sub(r"\1", _message(headline(line))))
     # Where a file is absent or closed, its name is the point: another file is another error.
     keeps_name = forms.ABSENCE.search(text) or "denied" in text
-    text = _PATH.sub(lambda path: re.split(r"[/\\]", path[0].rstrip("/\\"))[-1] if keeps_name else " ", text)
+    text = _SPACED_PATH.sub(lambda path: path[0].replace(" ", "_"), text)
+    text = _PATH.sub(lambda path: _telling_end(path[0]) if keeps_name else " ", text)
+    # An HTTP status is a name, not a quantity.
+    text = _STATUS.sub(lambda status: status[1] + " http-" + "-".join(_DIGIT_NAMES[int(n)] for n in status[2]), text)
     return " ".join(_TOKEN.findall(_NUMBERS.sub(" ", text).lower())[:_MAX_WORDS])
 
 
@@ -89,6 +96,13 @@ def without(line: str, values: Iterable[str]) -> str:
 def without_numbers(line: str) -> str:
     """The line with `N` in place of each number and id."""
     return _NUMBERS.sub("N", line)
+
+
+def _telling_end(path: str) -> str:
+    """A file's name, and for one that every package has, that package's name too."""
+    parts = re.split(r"[/\\]+", path.rstrip("/\\"))
+    folders = [part for part in parts[:-1] if part not in ("dist", "lib", "src", "build")]
+    return " ".join((*folders[-1:], parts[-1])) if _COMMON_NAME.match(parts[-1]) else parts[-1]
 
 
 def _message(text: str) -> str:

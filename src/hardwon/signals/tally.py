@@ -30,9 +30,13 @@ class Tally:
         return Tally(self.passed + other.passed, self.failed + other.failed, self.errors + other.errors)
 
 
+# No suite has more tests than this many digits count.
+_DIGITS = 9
+
+
 def _number(pattern: str, line: str) -> int:
     match = re.search(pattern, line, re.IGNORECASE)
-    return int(next(filter(None, match.groups()))) if match else 0
+    return int(next(filter(None, match.groups()))[:_DIGITS]) if match else 0
 
 
 def _by_words(line: str) -> Tally:
@@ -90,7 +94,8 @@ _SUMMARIES: list[tuple[re.Pattern[str], Callable[[str], Tally]]] = [
     (
         _lines(
             r"(?i:\bno tests? (?:ran|found|to run|files|were (?:found|executed|run)|specified)|collected 0 items"
-            r"|\btests are skipped)"
+            r"|\btests are skipped|nothing to be done for .tests?\b|^Tests: +\d+ skipped, \d+ total"
+            r"|:test NO-SOURCE(?![\s\S]*:test$))"
         ),
         lambda _: Tally(),
     ),

@@ -43,6 +43,7 @@ LOOK_TOOLS = _words("""
     stat file du df diff cmp pwd which whereis type command echo printf printenv env date whoami id uname hostname
     ps pgrep lsof ss netstat jq yq od xxd hexdump strings realpath readlink basename dirname test [ true false :
     set sleep wait exit popd read man md5sum sha256sum shasum clear history nproc
+    Get-Content gc Get-ChildItem gci dir Select-String Select-Object Get-Location Write-Output Write-Host
 """)
 FILE_TOOLS = _words("mkdir touch cp mv ln rm rmdir unlink tee patch apply_patch chmod chown truncate dos2unix")
 PLAIN_TOOLS = LOOK_TOOLS | FILE_TOOLS | {"perl"}
@@ -85,14 +86,16 @@ LOOK_VERBS = _words("list ls show freeze info view version help ps logs status s
 GIT_LOOKS = _words("status diff log show blame grep ls-files ls-tree rev-parse describe reflog shortlog cat-file")
 
 VALUE_FLAGS = _words("""
-    -k -m -p -n -c -C -f -o -t -d -U -h -H -u -X -e -r -I -B -S -W -pl -run -tags -cp -classpath --features
+    -k -m -p -w -n -c -C -f -o -t -d -U -h -H -u -X -e -r -I -B -S -W -pl -run -tags -cp -classpath --features
     --settings --config --project --package --filter --workspace --prefix --manifest-path --target --test --bin
     --tests --grep --ignore --deselect --rootdir --reporter --tb --env --port --host --profile --build --test-dir
-    --testPathPattern --testNamePattern --message --title --body
+    --testPathPattern --testNamePattern --message --title --body --platform --name --network --build-arg --file
 """)
 TASK_RUNNER_VALUE_FLAGS = _words("-C -f -pl -p -P -s -x --tests --file --projects --directory")
+# Each picks one part of a project to work on.
+PART_OPTION = re.compile(r"(--filter|--workspace|--package|--projects?|--bin|--prefix|-p|-pl|-w|-C)[= ].+")
 DRY_OPTIONS = _words("--help --version --collect-only --dry-run --list")
-SELECTING_OPTION = re.compile(r"(-k|-t|-run|--grep|--tests|--test(Name|Path)Pattern|-Dtest)[= ].*", re.DOTALL)
+SELECTING_OPTION = re.compile(r"(-k|-t|-run|--grep|--tests|--test(Name|Path)Patterns?|-Dtest)[= ].*", re.DOTALL)
 INCIDENTAL_OPTION = re.compile(
     r"""
     -[vqxs]+(\ \d)? | -r[fEsxXpPaAw]+ | -- | -count[=\ ]1
@@ -113,7 +116,7 @@ ROLE_WORDS = [
         (
             "setup",
             r"i|ci|install|uninstall|add|remove|sync|get|tidy|download|update|upgrade|restore|rebuild|link|init|deps"
-            r"|setup|bootstrap|configure|gen|generate|codegen|migrate|migrations?|seed|up|down|clean|prune|venv",
+            r"|setup|bootstrap|configure|gen|generate|codegen|migrate|migrations?|seed|start-?db|up|down|clean|prune|venv",
         ),
     )
 ]

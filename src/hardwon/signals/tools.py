@@ -54,6 +54,9 @@ def use_of(step: Step) -> Use:
     if name in _EDITORS:
         return _EDITOR_USES.get(str(step.arguments.get("command")), Use.EDIT)
     use = _USE_OF.get(name, Use.SERVICE if name else Use.HARNESS)
+    is_file_tool = use in (Use.READ, Use.WRITE, Use.EDIT, Use.PATCH) and bool(path_of(step))
+    if "__" in step.tool and not is_file_tool:
+        return Use.SERVICE  # An MCP server's `list` or `create` is not the agent's own.
     return Use.HARNESS if use in (Use.READ, Use.WRITE, Use.EDIT) and not path_of(step) else use
 
 

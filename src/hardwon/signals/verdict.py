@@ -12,6 +12,7 @@ from hardwon.signals.error_forms import REFUSAL
 from hardwon.signals.errors import Error, Nature, find_errors, has_complaint, read_error
 from hardwon.signals.programs import Invocation, Role
 from hardwon.signals.tally import Tally, read_tally
+from hardwon.signals.toolchains import PLAIN_TOOLS
 from hardwon.signals.tools import Use, use_of
 
 
@@ -34,10 +35,12 @@ class Verdict:
         return self.errors[0] if self.errors else None
 
 
-_TIMEOUT = re.compile(r"\b(command|process|execution)\b.{0,2000}?\btimed out\b", re.IGNORECASE | re.DOTALL)
+_TIMEOUT = re.compile(r"\b(command|process)\b.{0,2000}?\btimed out\b", re.IGNORECASE | re.DOTALL)
 _TIMEOUT_STATUS = 124
-_BAD_OPTION = re.compile(r"(illegal|invalid|unrecognized|unknown) (option|flag)|invalid command code")
-_TOOL_ERROR = re.compile(r"\W{0,3}(\w*(error|exception)|failed|fatal|traceback)\b(?!s)", re.IGNORECASE)
+_BAD_OPTION = re.compile(
+    r"(illegal|invalid|unrecognized|unknown) (option|flag)|invalid command code|extra characters at"
+)
+_TOOL_ERROR = re.compile(r"\W{0,3}(MCP )?(\w*(error|exception)|failed|fatal|traceback)\b(?!s)", re.IGNORECASE)
 # A refusal is the whole answer. In a long output the same words are more likely a file's or a test's.
 _REFUSAL_LENGTH = 600
 _COMPLAINT_LINES = 5
@@ -106,6 +109,8 @@ def _owes_tally(step: Step, working: Sequence[Invocation]) -> bool:
 def _judge_look(step: Step, calls: Sequence[Invocation], flagged: bool) -> Verdict:
     """What a reading command prints is a file's content, errors and all. Only its own complaints count."""
     tools = {call.tool for call in calls}
+    if flagged and not tools & (PLAIN_TOOLS | {"git"}):
+        return Verdict(State.FAILED, find_errors(step.observation))  # `docker ps` reads no file.
     for line in step.observation[:300].splitlines()[:2]:
         if _BAD_OPTION.search(line) and line.split(":")[0] in tools:
             return Verdict(State.FAILED, [read_error(line)])
@@ -128,7 +133,8 @@ def _judge_tool(step: Step) -> Verdict:
 def tool_error(output: str) -> str:
     """The message of a tool result that reports an error, in words or in JSON; else ""."""
     if _TOOL_ERROR.match(output) and not output.lstrip().startswith(("{", "[")):
-        return output
+        # What exactly was wrong may follow as indented JSON.
+        return " ".join(output.split()) if output.partition("\n")[0].endswith(("[", "{")) else output
     if not output.lstrip().startswith("{") or not re.search(r'"(errors?|success|ok)"', output):
         return ""
     try:
@@ -141,7 +147,7 @@ def tool_error(output: str) -> str:
     error = result.get("error") or result.get("errors")
     if result.get("status") == "error" or result.get("success") is False or result.get("ok") is False:
         error = result.get("message") or error
-    if isinstance(error, list):
+    if isinstance(error, list) and error:
         error = error[0]
     if isinstance(error, dict):
         error = error.get("message") or error.get("code")

@@ -4,13 +4,13 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from hardwon.learn.act import Act
 from hardwon.learn.forms import exact_form, general_form
 from hardwon.learn.recovery.changes import Edit, mentions
 from hardwon.learn.recovery.fix import Fix
-from hardwon.learn.timeline import Act
 from hardwon.signals.errors import Error
 from hardwon.signals.files import Verb
-from hardwon.signals.risk import command_risk, edit_risk
+from hardwon.signals.risk import command_risk, edit_risk, swap_risk
 from hardwon.signals.text import shorten
 
 _LOCAL = re.compile(r"\b(install|add|ci|sync|get|activate|source|use|venv)\b|PATH=|_HOME=|(?<![\w.])[/~]\w")
@@ -19,13 +19,10 @@ _LINE_LENGTH = 110
 
 
 def to_run(operations: Sequence[Act], error: Error, root: str) -> Fix:
-    commands = list(dict.fromkeys(exact_form(act, root) for act in operations))
     folders = {act.folder for act in operations}
-    if len(folders) == 1 and folders != {"."}:
-        commands[1:] = [command.split(" && ", 1)[1] for command in commands[1:]]
-    elif len(commands) > 1:
-        commands = [f"({command})" if command.startswith("cd ") else command for command in commands]
-    script = " && ".join(commands)
+    is_one_place = len(folders) == 1
+    commands = [exact_form(act, root, with_folder=at == 0 or not is_one_place) for at, act in enumerate(operations)]
+    script = " && ".join(dict.fromkeys(command if is_one_place else f"({command})" for command in commands))
     return Fix(
         key="+".join(dict.fromkeys(_gist(act, error) for act in operations)),
         advice=f"run `{script}`",
@@ -47,7 +44,7 @@ def to_run_instead(attempt: Act, faulted: Act, root: str) -> Fix:
     return Fix(
         key=" ".join(("use", program, *sorted(how), attempt.folder)),
         advice=f"run `{general_form(attempt, root)}` instead",
-        risk=command_risk(attempt.step.action if hides_failure else _typed(attempt)),
+        risk=swap_risk(_typed(faulted), attempt.step.action if hides_failure else _typed(attempt)),
         is_other_way=True,
         is_local=bool(_LOCAL.search(" ".join(starts))),
     )
@@ -64,7 +61,7 @@ def to_edit(edits: Sequence[Edit], error: Error) -> Fix:
         key=f"{verb} {min(paths)}",
         advice="; ".join(f"{verb} {' and '.join(files)}{change}" for change, files in changes.items()),
         risk=edit_risk(
-            (line for edit in edits for line in edit.removed), (line for edit in edits for line in edit.added)
+            paths, (line for edit in edits for line in edit.removed), (line for edit in edits for line in edit.added)
         ),
         artifacts=tuple(paths),
     )
@@ -86,9 +83,10 @@ def _telling(lines: Sequence[str], error: Error) -> str:
     """A few lines, by preference those that name what the error is about."""
     worded = [line for line in dict.fromkeys(lines) if re.search(r"\w", line)]
     whole = [line for line in worded if not line.startswith((",", ")", "}"))] or worded
-    chosen = [line for line in whole if mentions(line, error)] or whole
+    naming = [line for line in whole if mentions(line, error)]
+    chosen = naming if naming and len(whole) > _SHOWN_LINES else whole
     shown = " ".join(f"`{shorten(line, _LINE_LENGTH)}`" for line in chosen[:_SHOWN_LINES])
-    return f"{shown} …" if len(chosen) > _SHOWN_LINES else shown
+    return f"{shown} …" if len(whole) > len(chosen[:_SHOWN_LINES]) else shown
 
 
 def _typed(act: Act) -> str:

@@ -5,9 +5,11 @@ import re
 from difflib import SequenceMatcher
 from enum import IntEnum, auto
 
-from hardwon.learn.timeline import Act
+from hardwon.learn.act import Act
 from hardwon.signals.errors import Error, Nature
 from hardwon.signals.programs import Invocation, Role
+from hardwon.signals.signature import is_about_absence
+from hardwon.signals.toolchains import PART_OPTION
 
 # Inline code this alike is the same script, touched up.
 _SAME_CODE = 0.6
@@ -38,6 +40,8 @@ def compare(failed: Act, later: Act, error: Error) -> Attempt | None:
         same_target = _targets(failed, old) == _targets(later, new)
         if _way(failed, old) == _way(later, new):
             return Attempt.SAME if same_target else Attempt.OTHER_TARGET
+        if _is_other_part(failed, later, error):
+            return Attempt.RELATED
         if failed.role is Role.TEST and failed.worked:
             return Attempt.VARIANT if same_target else Attempt.RELATED
         is_same_work = (
@@ -65,7 +69,8 @@ def is_about_command(error: Error, act: Act) -> bool:
         *(re.split("[ =]", flag)[0] for flag in call.options),
     )
     faulted = {name.lstrip("-").removesuffix(".__main__") for name in error.subjects}
-    return bool({word.lower().lstrip("-") for word in typed} & faulted)
+    is_its_script = bool(call.script) and any(name.endswith(f"/{call.script.lower()}") for name in faulted)
+    return is_its_script or bool({word.lower().lstrip("-") for word in typed} & faulted)
 
 
 def names_operand(error: Error, act: Act) -> bool:
@@ -86,7 +91,10 @@ def new_words(failed: Act, later: Act) -> set[str]:
 
 def is_typo(failed: Act, later: Act, error: Error) -> bool:
     """Whether the later command only respells a word that the error faults."""
-    if later.role is Role.LOOK and failed.role is not Role.LOOK:
+    is_its_wrapper = failed.call and later.call and later.call.script and failed.call.program == later.call.program
+    if (is_its_wrapper and error.nature is Nature.MISSING) or (
+        later.role is Role.LOOK and failed.role is not Role.LOOK
+    ):
         return False
     old, new, said = (_words(text) for text in (failed.step.action, later.step.action, error.line))
     # `pip install pyaml` after `import yaml` failed respells nothing: the rest of the command must stand.
@@ -117,6 +125,16 @@ def _is_same_program(old: Invocation, new: Invocation) -> bool:
     if old.script and new.script:
         return posixpath.basename(old.program) == posixpath.basename(new.program)
     return old.program == new.program
+
+
+def _is_other_part(failed: Act, later: Act, error: Error) -> bool:
+    """Whether the two work on different packages of one project. From the top to a package is another matter."""
+    old, new = (
+        {*filter(PART_OPTION.fullmatch, act.call.options if act.call else ()), act.folder} - {"."}
+        for act in (failed, later)
+    )
+    is_wrong_folder = failed.folder != later.folder and is_about_absence(error.line)
+    return bool(old and new) and not old & new and not is_wrong_folder
 
 
 def _way(act: Act, call: Invocation) -> tuple[object, ...]:
@@ -150,7 +168,9 @@ def _is_alternative(failed: Act, later: Act, error: Error) -> bool:
     compatible = not old.toolchain or not new.toolchain or old.toolchain == new.toolchain
     if failed.role is Role.TEST:
         tally = later.verdict.tally
-        runs_tests = later.role is Role.TEST or bool(tally and tally.ran and not later.source)
+        runs_tests = later.role is Role.TEST or bool(
+            later.role is Role.RUN and tally and tally.ran and not later.source
+        )
         return runs_tests and compatible and (about_command or _failed_to_start(failed, error))
     if failed.role.is_check:
         has_no_finding = failed.role is Role.BUILD and not error.files

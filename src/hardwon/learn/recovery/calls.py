@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from hardwon.learn.act import Act
 from hardwon.learn.recovery.fix import FLAKY, Fix
-from hardwon.learn.timeline import Act
 from hardwon.signals.errors import Error, Nature
 from hardwon.signals.programs import Role
 from hardwon.signals.risk import call_risk
@@ -14,12 +14,15 @@ _ONLY_READS = re.compile(r"(^|[_.-])(get|list|search|find|read|fetch|query|descr
 # With more differences than these it is another request, not the same one mended.
 _MAX_ARGUMENTS = 3
 _IDENTITY = re.compile(r"(^|_)id$|Id$")
+_REHEARSAL = re.compile(r"dry_?run|preview|validate_?only|simulate", re.IGNORECASE)
+_NAME = re.compile(r"(?<=\w )[A-Z][a-z]+(?: [A-Z][a-z]+)+|\b[a-z]+_(?=\w*\d)(?=\w*[A-Z])\w+")
+_STATUS_WORDS = {"Request", "Found", "Error", "Allowed", "Entity", "Type", "Gateway", "Unavailable", "Requests"}
 _SHAPED = re.compile(r"[\d:/.TZ+ -]{6,}")
 
 
 def call_fix(failed: Act, attempt: Act, between: Sequence[Act], error: Error) -> Fix | None:
     """For a later call of the same tool that got through."""
-    old, new, tool = failed.step.arguments, attempt.step.arguments, failed.step.tool
+    old, new, tool = _flat(failed.step.arguments), _flat(attempt.step.arguments), failed.step.tool
     if old == new:
         return _prerequisite(between, error, same_run=failed.run is attempt.run)
     added = [name for name in new if name not in old]
@@ -35,6 +38,16 @@ def call_fix(failed: Act, attempt: Act, between: Sequence[Act], error: Error) ->
     differing = [name for name in old if old[name] != new.get(name)]
     is_about_another = len(differing) > 1 and any(_IDENTITY.search(name) for name in set(differing) - set(faulted))
     return None if is_about_another else _advice(tool, added, dropped, changed, formats)
+
+
+def is_rehearsal(act: Act) -> bool:
+    """A call that only pretends gets past nothing."""
+    return any(_REHEARSAL.fullmatch(name) and value for name, value in act.step.arguments.items())
+
+
+def names_in(error: str) -> list[str]:
+    """What may be the names of people and firms in a service's error, or its own ids for them."""
+    return [name for name in _NAME.findall(error) if name.split()[-1] not in _STATUS_WORDS]
 
 
 def values_in(arguments: Any) -> Iterator[str]:
@@ -57,8 +70,22 @@ def _advice(tool: str, added: list[str], dropped: list[str], changed: list[str],
     return Fix(
         key=" ".join(("call", *sorted(added + dropped + changed))),
         advice=f"call `{tool}` again {' and '.join(parts)}",
-        risk=call_risk(added + dropped + changed),
+        risk=call_risk(added + dropped + changed) or _overrides(tool, added),
     )
+
+
+def _flat(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """With the fields of a nested object as `body.amount`."""
+    flat: dict[str, Any] = {}
+    for name, value in arguments.items():
+        is_object = isinstance(value, Mapping) and value and all(map(str.isidentifier, value))
+        flat |= {f"{name}.{inner}": member for inner, member in _flat(value).items()} if is_object else {name: value}
+    return flat
+
+
+def _overrides(tool: str, added: Sequence[str]) -> str:
+    """An added argument that makes a destructive tool go ahead overrides whatever stopped it."""
+    return call_risk([tool]) if added else ""
 
 
 def _prerequisite(between: Sequence[Act], error: Error, *, same_run: bool) -> Fix | None:
@@ -91,6 +118,8 @@ def _new_shape(old: Any, new: Any) -> str:
     }
     if type(old) is not type(new) and type(new) in kinds and old is not None:
         return f"as {kinds[type(new)]}"
+    if isinstance(old, str) and isinstance(new, str) and re.fullmatch(rf"\W{{1,2}}{re.escape(old)}", new):
+        return f"starting with `{new.removesuffix(old)}`"
     if isinstance(old, str) and isinstance(new, str) and _SHAPED.fullmatch(new) and not new.isdigit():
         old_shape, new_shape = re.sub(r"\d", "N", old), re.sub(r"\d", "N", new)
         return f"written as {new_shape}" if old_shape != new_shape else ""

@@ -4,21 +4,18 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from hardwon.learn.timeline import Act, Timeline
+from hardwon.learn.act import Act
+from hardwon.learn.timeline import Timeline
 from hardwon.signals import toolchains
 from hardwon.signals.errors import Error
-from hardwon.signals.files import Touch, Verb
+from hardwon.signals.files import Touch, Verb, is_config
 from hardwon.signals.programs import Role
 
-_CONFIG = re.compile(
-    r"\.(toml|ini|cfg|conf|ya?ml|json|xml|gradle|kts|properties|mod|cmake|mk|lock)$|(^|/)(\.env[\w.]*|\.\w+rc[\w.]*"
-    r"|[A-Z]\w*file|CMakeLists\.txt|requirements[\w-]*\.txt|[\w.]+\.config\.\w+|setup\.py|conftest\.py)$"
-)
 _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(CHANGELOG|NOTES|TODO)\w*(\.txt)?$", re.IGNORECASE)
 _NO_EFFECT = re.compile(r"already (satisfied|installed|the newest)", re.IGNORECASE)
 _INSTALLED = re.compile(r"successfully (un)?installed|setting up ", re.IGNORECASE)
 _SQL_CHANGE = re.compile(r"\b(create|alter|drop|insert|update|delete|grant)\s|\.read |\.sql\b", re.IGNORECASE)
-_PROBES = {"curl", "wget", "ping", "nc", "dig", "open", "gh", "pg_isready"}
+_PROBES = {"curl", "wget", "ping", "nc", "dig", "gh", "pg_isready"}
 _BOOKKEEPING = {"git add", "git commit", "git tag"}
 _REVERTS = {"git stash", "git checkout", "git restore", "git reset", "git switch"}
 
@@ -39,10 +36,6 @@ class Edit:
 
     def mentions(self, error: Error) -> bool:
         return not self.is_rewrite and any(mentions(line, error) for line in (*self.removed, *self.added))
-
-
-def is_config(path: str) -> bool:
-    return bool(_CONFIG.search(path))
 
 
 def mentions(text: str, error: Error) -> bool:
@@ -66,7 +59,7 @@ def is_operation(act: Act, timeline: Timeline) -> bool:
     if act.role is Role.FILE:
         return call.tool in toolchains.FILE_TOOLS - {"patch", "apply_patch", "tee"} and not edits_of(act, timeline)
     if call.tool in toolchains.SQL_TOOLS:
-        return bool(_SQL_CHANGE.search(call.command.text + call.command.stdin))
+        return bool(_SQL_CHANGE.search(f"{call.command.text} {call.command.stdin}"))
     if act.role is Role.SETUP:
         output = act.step.observation
         # An `export` before a command is part of how that command is run.

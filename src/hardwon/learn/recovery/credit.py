@@ -5,14 +5,15 @@ Each function returns None where that is unclear, or where it is no lesson for a
 
 from collections.abc import Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 
+from hardwon.learn.act import Act
 from hardwon.learn.forms import exact_form
 from hardwon.learn.recovery import advice
 from hardwon.learn.recovery.attempts import Attempt, is_about_command, names_operand, new_words
 from hardwon.learn.recovery.changes import mentions
 from hardwon.learn.recovery.fix import FLAKY, Fix
 from hardwon.learn.recovery.gap import Gap
-from hardwon.learn.timeline import Act
 from hardwon.signals.errors import Nature
 from hardwon.signals.programs import Role
 from hardwon.signals.risk import command_risk
@@ -131,6 +132,8 @@ def _other_target(gap: Gap, faulted: Act) -> Fix | None:
     operands = faulted.call.operands
     if (operands and not names_operand(error, faulted)) or (faulted.role is Role.TEST and faulted.worked):
         return None
+    if operands and faulted.role is Role.SETUP and not _is_same_package(faulted, attempt):
+        return None
     command = exact_form(attempt, gap.timeline.root)
     return Fix(
         key=f"use {attempt.call.program} {' '.join(attempt.call.operands)}",
@@ -153,7 +156,8 @@ def _other_command(gap: Gap, how: Attempt, faulted: Act) -> Fix | None:
     fix = _other_way(gap, faulted)
     setup = [act for act in gap.free_operations if act.role in (Role.SETUP, Role.BUILD) or _is_risky(act)]
     if not setup or (is_aimed and error.nature is not Nature.MISSING):
-        is_unsure = bool(gap.edits) and not is_aimed and faulted.is_own
+        # A time-out is known only by its script's name, which no other run will share.
+        is_unsure = faulted.is_own and (error.nature is Nature.TRANSIENT or (bool(gap.edits) and not is_aimed))
         return replace(fix, needs_second_witness=fix.needs_second_witness or is_unsure)
     prepared = _operations(gap, setup)
     return prepared and (prepared.then(fix) if is_placed or how is Attempt.ALTERNATIVE else prepared)
@@ -170,6 +174,16 @@ def _covers(attempt: Act, faulted: Act) -> bool:
     is_whole = attempt.call is not None and set(attempt.call.operands) <= {".", "./..."}
     builds = faulted.role is Role.BUILD and attempt.role in (Role.BUILD, Role.TEST)
     return is_whole and builds and attempt.folder == faulted.folder
+
+
+def _is_same_package(failed: Act, attempt: Act) -> bool:
+    """Whether a later install names what the failed one meant: in another version, or as the error suggested."""
+    old, new = (" ".join(act.call.operands).lower() if act.call else "" for act in (failed, attempt))
+    is_suggested = bool(new) and new in failed.step.observation.lower()
+    shared = SequenceMatcher(None, old, new).find_longest_match().size
+    return (
+        is_suggested or 2 * shared >= min(len(old), len(new)) or (failed.call is not None and failed.call.tool == "git")
+    )
 
 
 def _installs_project(act: Act) -> bool:

@@ -1,15 +1,15 @@
 """Each error of a timeline, followed from its first appearance to what got past it."""
 
-import re
 from dataclasses import dataclass, field, replace
 
+from hardwon.learn.act import Act
 from hardwon.learn.recovery.attempts import Attempt, compare, is_typo
-from hardwon.learn.recovery.calls import call_fix, values_in
+from hardwon.learn.recovery.calls import call_fix, is_rehearsal, names_in, values_in
 from hardwon.learn.recovery.credit import aimed_fix, credit
 from hardwon.learn.recovery.fix import Fix
 from hardwon.learn.recovery.gap import Gap
 from hardwon.learn.recovery.sql import is_same_question, literals_in, query_fix, query_of
-from hardwon.learn.timeline import Act, Timeline
+from hardwon.learn.timeline import Timeline
 from hardwon.signals.errors import Error, Nature
 from hardwon.signals.programs import Role
 from hardwon.signals.signature import is_vague, signature, without, without_numbers
@@ -21,7 +21,8 @@ _HORIZON = 400
 _MOST_STEPS_LOST = 10
 # A typo is mended within a few commands. Later, a word that looks alike is chance.
 _TYPO_REACH = 6
-_MAKES_RUNNABLE = re.compile(r"run `(cd \S+ && )?(chmod u?\+x|(ba|z)?sh|python\S*|node) ")
+# Of the many times that an error may repeat, a later command is compared with the last few.
+_COMPARED_FAILURES = 10
 
 
 @dataclass(slots=True)
@@ -33,7 +34,7 @@ class Episode:
     fix: Fix | None = None
     """None where it is unclear what helped, or where that was no lesson."""
     futile: list[Fix] = field(default_factory=list)
-    """What was aimed at the error and left it standing."""
+    """What was tried, and left the error standing."""
     next_error: Error | None = None
     """What the attempt met in its place."""
 
@@ -81,9 +82,9 @@ class _Search:
             elif act.took_effect and act.verdict.state is not State.UNKNOWN and not self._shows(act) and is_over(act):
                 episode.end = episode.end or act
                 break
-        if episode.fix and episode.error.nature is Nature.DENIED:
-            # A person may approve of sudo. Any quieter way round a closed door is not to be taught at all.
-            episode.fix = episode.fix if episode.fix.risk or _MAKES_RUNNABLE.match(episode.fix.advice) else None
+        if episode.fix and _is_closed_door(first, episode.error) and not episode.fix.risk:
+            # A person may approve of sudo. Any quieter way round is not to be taught at all.
+            episode.fix = None
         return episode
 
     def _is_among(self, act: Act) -> bool:
@@ -97,14 +98,17 @@ class _Search:
         return Gap(self.timeline, self.episode.error, self.episode.failures, act)
 
     def _note_repeat(self, act: Act) -> None:
-        if act.call and (tried := aimed_fix(self._gap(act))):
-            self.episode.futile.append(tried)
+        if act.call:
+            gap, failed = self._gap(act), self.episode.failures[-1]
+            is_retry = compare(failed, act, self.episode.error) is Attempt.SAME
+            if tried := credit(gap, Attempt.SAME, failed) if is_retry else aimed_fix(gap):
+                self.episode.futile.append(tried)
         self.episode.failures.append(act)
         self.episode.end = self.episode.next_error = self.unproven = None
 
     def _attempts(self, act: Act) -> list[tuple[Attempt, Act]]:
         """The closest first, and among equals the latest."""
-        failures = self.episode.failures[::-1][:_MOST_STEPS_LOST]
+        failures = self.episode.failures[::-1][:_COMPARED_FAILURES]
         found = [(how, failed) for failed in failures if (how := compare(failed, act, self.episode.error))]
         return sorted(found, key=lambda attempt: attempt[0])
 
@@ -153,11 +157,17 @@ class _Search:
 
     def _try_call(self, act: Act) -> bool:
         failed = self.episode.failures[-1]
-        if act.call or act.step.tool != failed.step.tool or not act.worked:
+        if act.call or act.step.tool != failed.step.tool or not act.worked or is_rehearsal(act):
             return False
         between = self.timeline.acts[failed.index + 1 : act.index]
         self.episode.fix = call_fix(failed, act, between, self.episode.error)
         return True
+
+
+def _is_closed_door(failed: Act, error: Error) -> bool:
+    """A denial, other than of a script that merely lacks its executable bit."""
+    script = failed.call.launcher[0] if failed.call and failed.call.script else ""
+    return error.nature is Nature.DENIED and error.line != f"{script}: Permission denied"
 
 
 def _generalised(episode: Episode) -> Episode:
@@ -167,6 +177,7 @@ def _generalised(episode: Episode) -> Episode:
     is_tool_call = first.call is None and not query
     if is_tool_call:
         values = [value for value in values_in(first.step.arguments) if without_numbers(value) != "N"]
+        values += names_in(error.line)
     else:
         values = literals_in(query) if query else list(episode.fix.values if episode.fix else ())
     line = without(error.line, values)

@@ -4,8 +4,9 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from hardwon.learn.act import Act
 from hardwon.learn.recovery.changes import Edit, edits_of, is_operation, is_revert, mentions
-from hardwon.learn.timeline import Act, Timeline
+from hardwon.learn.timeline import Timeline
 from hardwon.signals.errors import Error, Nature
 from hardwon.signals.files import Verb
 from hardwon.signals.programs import Invocation, Role
@@ -13,6 +14,8 @@ from hardwon.signals.signature import is_about_absence
 from hardwon.signals.toolchains import TEST_FILE
 
 _DEFINED_NAME = re.compile(r"\W*(?:case )?([A-Z]\w+)\s*(?:[=,(]|$)")
+_GIT_CHORES = {"git fetch", "git config"}
+_FIX_REQUEST = re.compile(r"\b(fix|repair|mend)\b.{0,40}\b(failing|broken|red) (test|build)|make .{0,30}tests? pass")
 _BACKUP = re.compile(r"\.(bak|backup|orig|old|new|modified)$")
 # Shorter names turn up inside other packages' names by chance.
 _TELLING_NAME = 4
@@ -39,25 +42,21 @@ class Gap:
 
     @property
     def free_operations(self) -> list[Act]:
-        """Those that were no reply to another error, and no tidying of the agent's own files."""
+        """Those that may have helped, and were no reply to another error."""
         others = [act.error for act in self.acts if act.error]
         return [
             act
             for act in self.operations
-            if not any(self._is_aimed(act, error) for error in others)
-            and not (
-                act.role is Role.FILE
-                and all(self._is_passing(touch.path, act) for touch in act.touches)
-                and act.touches
-            )
-            and not (act.role is Role.FORMAT and self.failed.role not in (Role.LINT, Role.FORMAT, Role.RUN))
+            if not self._is_bystander(act) and not any(self._is_aimed(act, error) for error in others)
         ]
 
     @property
     def is_quiet(self) -> bool:
         """Nothing at all was done that could have mattered."""
-        busy = any(act.is_own or act.role is Role.FILE for act in self.acts)
-        return not (self.edits or self.free_operations or (busy and self.timeline.is_experiment(self.failed)))
+        is_experiment = self.timeline.is_experiment(self.failed)
+        # The agent's own code may have done anything.
+        is_busy = any(act.is_own or (act.role is Role.FILE and is_experiment) for act in self.acts)
+        return not (self.edits or self.free_operations or is_busy)
 
     @property
     def has_reverted(self) -> bool:
@@ -77,6 +76,8 @@ class Gap:
         message = self.error.line.lower().split(": ", 1)[-1]
         if len(message.split()) > 2 and message[:60] in task:
             return True
+        if _FIX_REQUEST.search(task) and self.failed.role.is_check and not self.earlier_changes:
+            return self.failed.worked or any(not edit.is_config for edit in self.edits)
         sources = [posixpath.basename(edit.path).lower() for edit in self.edits if not edit.is_config]
         is_named = mentions(task, self.error) or any(name in task for name in sources)
         return bool(sources) and is_named and not self.earlier_changes
@@ -111,6 +112,18 @@ class Gap:
         # Code cannot mend the network, but it can mend a test that hangs.
         return self.error.nature is not Nature.TRANSIENT or edit.is_config or self.failed.role is not Role.SETUP
 
+    def _is_bystander(self, act: Act) -> bool:
+        assert act.call is not None
+        output = self.failed.step.action + self.failed.step.observation
+        if act.role is Role.FORMAT:
+            return self.failed.role not in (Role.LINT, Role.FORMAT, Role.RUN)
+        if act.call.program in _GIT_CHORES:
+            return not re.search(r"\bgit\b", output, re.IGNORECASE)
+        if act.call.tool in ("mkdir", "touch") and not is_about_absence(self.error.line):
+            return True
+        is_tidying = all(self._is_passing(touch.path, act) for touch in act.touches)
+        return act.role is Role.FILE and bool(act.touches) and is_tidying
+
     def _is_passing(self, path: str, act: Act) -> bool:
         is_backup = bool(_BACKUP.search(path))
         return is_backup or self.timeline.created_before(path, act) or self.timeline.is_in_scratch_folder(f"{path}/")
@@ -142,6 +155,8 @@ class Gap:
             return mentions(" ".join(act.call.operands), error)
         for touch in act.touches:
             folder = posixpath.dirname(touch.path)
+            if touch.path.startswith("/") and touch.path not in error.line:
+                continue
             if touch.verb is Verb.DELETE:
                 if not is_about_absence(error.line) and mentions(posixpath.basename(touch.path), error):
                     return True

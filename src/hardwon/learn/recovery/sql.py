@@ -3,9 +3,9 @@
 import re
 from difflib import SequenceMatcher
 
+from hardwon.learn.act import Act
 from hardwon.learn.recovery.attempts import is_misspelling
 from hardwon.learn.recovery.fix import Fix
-from hardwon.learn.timeline import Act
 from hardwon.signals import toolchains
 from hardwon.signals.errors import Error
 from hardwon.signals.risk import command_risk
@@ -13,6 +13,8 @@ from hardwon.signals.risk import command_risk
 _STATEMENT = re.compile(r"\b(select|with|insert|update|delete)\b.*\b(from|into|set)\b.*", re.IGNORECASE | re.DOTALL)
 # A literal is one token, and is never repeated in advice.
 _TOKEN = re.compile(r"'(?:[^']|'')*'|\w+(?:\.\w+)*|[^\w\s]")
+# Asking the database about itself is a look around.
+_CATALOGUE = re.compile(r"\b(sqlite_(master|schema)|information_schema|pg_\w+|pragma_\w+|sys\.\w+)\b", re.IGNORECASE)
 # Queries less alike than this ask different questions.
 _SAME_QUERY = 0.5
 _MAX_TOKENS = 12
@@ -35,6 +37,8 @@ def literals_in(query: str) -> list[str]:
 
 
 def is_same_question(old: str, new: str) -> bool:
+    if _CATALOGUE.search(new) and not _CATALOGUE.search(old):
+        return False
     return SequenceMatcher(None, _tokens(old.lower()), _tokens(new.lower())).ratio() >= _SAME_QUERY
 
 
