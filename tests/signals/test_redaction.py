@@ -68,6 +68,18 @@ COMMANDS = [
     "git clone https://ci:§@example.com/shop.git",
     "git clone https://§@example.com/shop.git",
     "psql -c \"ALTER ROLE shop PASSWORD '§'\"",
+    "sqlcmd -S db -U sa -P § -Q 'select 1'",
+    "mongosh -u root -p '§' shop",
+    "echo § | docker login -u ci --password-stdin",
+    "printf '%s' \"§\" | gh auth login --with-token",
+    "docker login --password-stdin <<< §",
+    "gh secret set DEPLOY --body §",
+    "az keyvault secret set --name db --value §",
+    "keytool -list -storepass § -keystore a.jks",
+    "openssl rsa -passin pass:§ -in a.pem",
+    'setx API_TOKEN "§"',
+    "set -gx DB_PASSWORD §",
+    "dotnet user-secrets set Db:Password §",
 ]
 SETTINGS = [
     '{"api_key": "§", "model": "small"}',
@@ -80,8 +92,33 @@ SETTINGS = [
     "//registry.example.com/:_authToken=§",
     "redis://:§@cache:6379/0",
     "machine example.com login ci password §",
+    "<server><password>§</password></server>",
+    '<wsse:Password Type="text">\n  §\n</wsse:Password>',
+    "<apiToken><![CDATA[§]]></apiToken>",
+    "<name>db.password</name>\n<value>§</value>",
+    '<add key="ApiKey" value="§"/>',
+    "- name: DB_PASSWORD\n  value: §\n- name: PORT\n  value: 80",
+    '+  - name: CI_TOKEN\n+    value: "§"',
+    '[{"name": "X-Api-Key", "value": "§"}]',
+    '{\\"name\\":\\"Authorization\\",\\"value\\":\\"§\\"}',
+    "Server=db;Uid=sa;Pwd=§;",
+    "PWD=§;UID=sa",
+    "ENV DB_PASSWORD §",
+    'SetEnvironmentVariable("API_KEY", "§")',
+    "my API key is §.",
+    "The token for the staging cluster is `§`",
+    "Log in with password § and look",
+    "密钥是§。",
 ]
 CODE = [
+    "<password>${env.DB_PASSWORD}</password> <token>NAME</token> login <user> <password>",
+    "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      key: password",
+    "- name: PASSWORD_FILE\n  value: /run/secrets/db",
+    "ENV DB_PASSWORD $DB_PASSWORD",
+    "pwd = os.getcwd(); PWD=/app; HOME=/root",
+    'echo "$TOKEN" | docker login --password-stdin',
+    "keytool -storepass $STORE_PASS",
+    "registry/%40scope%2Fpkg pkg%401.2.3 icon%402x.png",
     "git clone git@github.com:a/b",
     "ssh -i id deploy@build.example.com uptime",
     "scp app.tar deploy@build.example.com:/srv",
@@ -208,6 +245,75 @@ def test_code_and_errors_stay_as_they_are(text):
     assert redact(text) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("The staging password is §", "hunter2!"),
+        ("the build token is §", "9f2c41d8a7b35e60"),
+        ("The password for the admin user is §, as before.", "Tr0ub4dor&3"),
+        ("I changed the password to §.", "Summer2024"),
+        ('The passphrase is "§"', "correct horse battery"),
+        ("Log in as bob, the password is §.", "marmalade"),
+        ("The database password is §", "postgres"),
+        ("My PIN is §.", "4821"),
+        ("密码是 §", "hunter2"),
+        ("数据库密码：§，别外传", "marmalade"),
+        ("账号admin密码§", "123456"),
+        ("<password>§</password>", "marmalade"),
+        ("Uid=sa;Pwd=§", "marmalade"),
+    ],
+)
+def test_a_secret_in_plain_words_is_one(text, secret):
+    assert has_secret(text.replace("§", secret))
+    assert redact(text.replace("§", secret)) == text.replace("§", SECRET)
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "The password is stored in Vault",
+        "The password is in 1Password",
+        "The API key is read from $STRIPE_KEY",
+        "The API key is $STRIPE_KEY",
+        "The password is `DB_PASSWORD` in .env",
+        "The password is SHA-256 hashed, and the token is base64-encoded",
+        "The password is 12+ characters, the secret is 256-bit",
+        "The token is `config.auth.token`",
+        "The password for S3 is rotated monthly",
+        "Tokens expire after 30 minutes",
+        "Error: password is required!",
+        "My password is incorrect.",
+        "Send the password to auth0 over TLS",
+        'password authentication failed for user "app1"',
+        "fields: password password1 password2",
+        "密码必须至少8位",
+        "密码是8-16位",
+        "密码是 bcrypt 加密的",
+    ],
+)
+def test_talk_about_a_secret_is_none(note):
+    assert not has_secret(note)
+
+
+@pytest.mark.parametrize("address", ["maria%40example.com", "a.b%2Bshop%40example.co.uk", "maria%2540example.com"])
+@pytest.mark.parametrize("text", ["/find?email=§&page=2", "/users/§/orders", "?next=%2Ffind%3Femail%3D§"])
+def test_an_address_in_a_url_is_redacted(text, address):
+    assert redact(text.replace("§", address)) == text.replace("§", "[redacted:email]")
+
+
+def test_a_value_is_known_by_the_name_beside_it():
+    def arguments(secret):
+        return {
+            "headers": [{"name": "X-Api-Key", "value": secret}, {"name": "Accept", "value": "*/*"}],
+            "tags": [{"Value": secret, "Key": "DB_PASSWORD"}],
+            "pairs": [["Authorization", secret]],
+            "argv": ["login", "--password", secret, "--token", "$TOKEN"],
+            "columns": ["password", "email"],
+        }
+
+    assert redact_value(arguments("short")) == arguments(SECRET)
+
+
 def test_a_secret_is_gone_once_redacted():
     text = "token: " + KEYS["github"]
     assert has_secret(text)
@@ -244,7 +350,24 @@ def test_redacting_twice_changes_nothing_more(text):
     assert redact(once) == once
 
 
-@pytest.mark.parametrize("piece", ["a", "1", "a@", "password=", "curl ", "mysql ", "://a:", BEGIN, "A" * 64 + "\n"])
+@pytest.mark.parametrize(
+    "piece",
+    [
+        "a",
+        "1",
+        "a@",
+        "a%40",
+        "password is ",
+        "echo a |",
+        "<password>",
+        "password=",
+        "curl ",
+        "mysql ",
+        "://a:",
+        BEGIN,
+        "A" * 64 + "\n",
+    ],
+)
 def test_repetitive_output_takes_no_quadratic_time(piece):
     text = piece * (500_000 // len(piece)) + f" {END} curl -u a:b a@example.com"
     started = time.process_time()

@@ -1,0 +1,157 @@
+"""Takes secrets and personal data out of text, and leaves the code and errors around them alone.
+
+Nearly all text holds neither, so one pass of an RE2 set says which rules are worth running. RE2 never
+backtracks, which makes it safe on any output, and so has no look-around: what a pattern cannot say about
+a match's surroundings, its rule's `accept` does.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from hardwon.signals.redaction import personal, secrets
+from hardwon.signals.redaction.rule import Hit, Label
+
+__all__ = ["has_secret", "redact", "redact_value"]
+
+_RULES = (*secrets.RULES, *personal.RULES)
+_MARKER = re.compile(rb"\[redacted:[a-z]+\]")
+_SECRET_FIELD = rf"(?i)(?:{secrets.SECRET_NAME}|authorization|cookies?|credentials?)$"
+# An option or a header, which the next item of a list is the value of.
+_SECRET_LEAD = rf"(?i)(?:--|x-)[\w-]*(?:{secrets.SECRET_NAME})|authorization|cookie|api-key"
+
+# How much of its line a match is judged by, each way: room for a long variable name or a few options.
+_CONTEXT_BYTES = 80
+# The set's automaton grows as it reads. In RE2's default 8 MB it would keep starting over.
+_AUTOMATON_BYTES = 64 << 20
+
+
+def redact(text: str) -> str:
+    """The text with each secret, e-mail address, phone and card number replaced by `[redacted:<what>]`."""
+    data = _encode(text)
+    # A marker can expose what was glued to the text it replaced, so look again until nothing is found.
+    while spans := sorted(_spans(data), key=lambda span: (span.start, -span.end)):
+        data = _replace(data, spans)
+        text = data.decode("utf-8", "surrogatepass")
+    return text
+
+
+def redact_value(value: Any) -> Any:
+    """A redacted copy of JSON-like data. Whatever lies under a key such as `password` goes whole."""
+    if isinstance(value, str):
+        return redact(value)
+    if isinstance(value, Mapping):
+        return {redact_value(key): _redact_field(_name_of(str(key), value), item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return _redact_items(value)
+    if isinstance(value, int) and (redacted := redact(str(value))) != str(value):
+        return redacted
+    return value
+
+
+def has_secret(text: str) -> bool:
+    """Whether the text holds a credential. Personal data is not one, nor is a secret already redacted."""
+    return any(span.label == "secret" for span in _spans(_encode(text)))
+
+
+def _name_of(key: str, fields: Mapping[Any, Any]) -> str:
+    """What a field is called. In `{"name": "X-Api-Key", "value": ...}`, its neighbour says so."""
+    if key.lower() not in ("value", "values"):
+        return key
+    names = (name for label, name in fields.items() if str(label).lower() in ("name", "key", "header"))
+    return next((name for name in names if isinstance(name, str)), key)
+
+
+def _redact_items(items: Sequence[Any]) -> list[Any]:
+    return [
+        _marker("secret") if _is_led_in(item, lead) else redact_value(item)
+        for lead, item in zip([None, *items], items, strict=False)
+    ]
+
+
+def _is_led_in(item: Any, lead: Any) -> bool:
+    is_value = isinstance(item, str) and item[:1] not in ("", "-", "$")
+    return is_value and isinstance(lead, str) and re.fullmatch(_SECRET_LEAD, lead) is not None
+
+
+def _redact_field(key: str, value: Any) -> Any:
+    if value is None or value == "" or isinstance(value, bool):
+        return value
+    if re.search(_SECRET_FIELD, key):
+        return _marker("secret")
+    if re.search(rf"(?i){personal.PHONE_NAME}$", key) and re.fullmatch(r"[\d ()+.-]{7,}", str(value)):
+        return _marker("phone")
+    return redact_value(value)
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int
+    label: Label
+
+
+def _spans(data: bytes) -> Iterator[_Span]:
+    for index in sorted(_rule_set().Match(data) or ()):
+        rule = _RULES[index]
+        for match in _compiled(rule.pattern).finditer(data):
+            start, end = match.span(match.lastindex)
+            if not _touches_marker(data, start, end) and rule.accept(_hit(data, start, end)):
+                yield _Span(start, end, rule.label)
+
+
+def _hit(data: bytes, start: int, end: int) -> Hit:
+    before = data[max(start - _CONTEXT_BYTES, 0) : start].rpartition(b"\n")[2]
+    after = data[end : end + _CONTEXT_BYTES].partition(b"\n")[0]
+    return Hit(*(part.decode("utf-8", "replace") for part in (before, data[start:end], after)))
+
+
+def _touches_marker(data: bytes, start: int, end: int) -> bool:
+    nearby = _MARKER.finditer(data, max(start - _CONTEXT_BYTES, 0), end + _CONTEXT_BYTES)
+    return any(marker.start() < end and start < marker.end() for marker in nearby)
+
+
+def _replace(data: bytes, spans: list[_Span]) -> bytes:
+    """Spans come in order. Those that overlap become one marker, named for the first."""
+    parts, position = [], 0
+    for start, end, label in spans:
+        if start >= position:
+            parts += [data[position:start], _marker(label).encode()]
+        position = max(position, end)
+    return b"".join([*parts, data[position:]])
+
+
+def _marker(label: Label) -> str:
+    return f"[redacted:{label}]"
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")  # JSON can carry half of a surrogate pair.
+
+
+@cache
+def _rule_set() -> Any:
+    import re2
+
+    rules = re2.Set.SearchSet(_options())
+    for rule in _RULES:
+        rules.Add((rule.cue or rule.pattern).encode())
+    rules.Compile()
+    return rules
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    import re2
+
+    return re2.compile(pattern.encode(), _options())
+
+
+def _options() -> Any:
+    import re2
+
+    options = re2.Options()
+    # One byte, one character: the automata are smaller, and no input is invalid.
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.max_mem = _AUTOMATON_BYTES
+    return options

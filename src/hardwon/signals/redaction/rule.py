@@ -1,0 +1,33 @@
+"""A rule: a pattern, and a judgement of what it matched."""
+
+import re
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+Label = Literal["secret", "email", "phone", "card"]
+
+# Logs hold text that was escaped or coloured, where `\n` or the `m` of a colour code touches the next word.
+START = r"(?:\\[nrt]|\x1b\[[\d;]*m|\b)"
+
+
+class Hit(NamedTuple):
+    """What a pattern matched, between the text on either side of it on its line."""
+
+    before: str
+    value: str
+    after: str
+
+    def follows(self, pattern: str) -> bool:
+        return re.search(f"(?:{pattern})$", self.before, re.ASCII) is not None
+
+    def precedes(self, pattern: str) -> bool:
+        return re.match(pattern, self.after, re.ASCII) is not None
+
+
+class Rule(NamedTuple):
+    label: Label
+    pattern: str
+    """What it captures is redacted. Of several groups, only one may take part in a match."""
+    accept: Callable[[Hit], bool] = lambda hit: True
+    cue: str = ""
+    """A part of every match, to look for first where the whole pattern would swell the set's automaton."""
