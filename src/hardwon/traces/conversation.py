@@ -1,7 +1,8 @@
 """What every format's reader retells its records to, and what cuts them into runs."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -18,6 +19,8 @@ _CONTAINER_FOLDERS = frozenset({"", "/testbed", "/app", "/workspace", "/repo", "
 _SWE_BENCH = re.compile(r"swe[-_]?bench", re.IGNORECASE)
 # A dialogue that opens with less ("I need some help") has not yet said what it is about.
 _SUBSTANTIAL_CHARS = 30
+# Marks an id that is made of content alone, which another try may share.
+_BY_CONTENT = "content:"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -38,6 +41,8 @@ class Setting:
     """A harness's grade that the log itself holds."""
     session: str = ""
     """Within this, a request's key or place identifies it, even if the key is not unique."""
+    attempt: str = ""
+    """What the log calls this task and this try of it. Unlike a session, it may recur in other logs."""
     one_run: bool = False
     """Later messages from the user are part of the one task."""
     sandboxed: bool = False
@@ -56,6 +61,10 @@ class _Draft:
     setting: Setting
     task: str = ""
     id: str = ""
+    prelude: str = ""
+    """The opening of the run before, since "run the tests" is asked in many conversations."""
+    opening: str = ""
+    """A digest of the run up to its first call, or of its first reply while it has no call."""
     calls: list[Call] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
     answer: str = ""
@@ -80,6 +89,7 @@ class Conversation:
         setting.one_run |= bool(trial or setting.instance or setting.outcome)
         self.setting = setting
         self._harbor_task = trial.task if trial else ""
+        self._harbor_trial = trial.folder.name if trial else ""
         self._drafts = [_Draft(setting)]
         self._calls: dict[str, Call] = {}
         self._issued: set[str] = set()
@@ -112,7 +122,7 @@ class Conversation:
         elif not draft.is_answered or (self.setting.one_run and _is_vague(draft)):
             draft.task += "" if request in draft.task else f"\n\n{request}"
         elif not self.setting.one_run:
-            draft = _Draft(self.setting, request)
+            draft = _Draft(self.setting, request, prelude=draft.opening)
             self._drafts.append(draft)
         if not draft.is_answered:
             draft.id = draft.id or self._identify(key, request)
@@ -135,12 +145,16 @@ class Conversation:
         """The agent's words: the reason for the next call, or else its answer."""
         if text and not text.isspace():
             self.think(text)
-            self._touch().answer = text
+            draft = self._touch()
+            draft.answer = text
+            draft.opening = draft.opening or self._opening(draft, text)
 
     def issue(self, call: Call) -> Call:
         call.reasoning = "\n\n".join(self._thoughts)
         self._thoughts.clear()
         draft = self._touch()
+        if not draft.calls:
+            draft.opening = self._opening(draft, call.reasoning, *_content(call))
         draft.calls.append(call)
         draft.answer = _parting_words(call) or draft.answer
         if call.key:
@@ -214,6 +228,22 @@ class Conversation:
         session = self.setting.session
         return digest(session, self.setting.thread, key or self._requests, request) if session else ""
 
+    def _opening(self, draft: _Draft, *move: object) -> str:
+        setting = self.setting
+        circumstances = (setting.attempt, self._harbor_trial, setting.thread, setting.model, setting.cwd)
+        return digest(*circumstances, draft.prelude, draft.task, *draft.said, *move)
+
+    def _identify_by_content(self, draft: _Draft) -> str:
+        """For a log without random ids or times. Only a run's opening stays the same as it grows.
+
+        Two logs that open alike therefore count as one run: losing a try of a known task harms less than
+        counting one try again at every reading. A run that its log grades is over, so all of it can count.
+        """
+        parts: list[object] = [draft.opening or self._opening(draft)]
+        if outcome := draft.setting.outcome:
+            parts += [outcome, draft.answer, *((_content(call), call.result) for call in draft.calls)]
+        return _BY_CONTENT + digest(*parts)
+
     def _finish(self, draft: _Draft) -> Run:
         setting = draft.setting
         cwd = setting.cwd or self.setting.cwd
@@ -230,7 +260,7 @@ class Conversation:
             outcome_source=OutcomeSource.HARNESS,
             answer=shorten(clean(draft.answer).strip(), REMARK_CHARS),
             said=draft.said,
-            id=draft.id or first_call,
+            id=draft.id or first_call or self._identify_by_content(draft),
             conversation=setting.conversation,
             thread=setting.thread,
             instance=setting.instance,
@@ -257,6 +287,21 @@ class Conversation:
             # A relative folder would be taken for one under our own.
             self._projects[cwd] = from_folder(cwd) if cwd.startswith(("/", "\\")) or ":" in cwd[:2] else ""
         return self._projects[cwd]
+
+
+def told_apart(runs: Iterable[Run]) -> Iterator[Run]:
+    """One log's runs, with tries that are alike numbered in order. What a log gains later moves no number."""
+    seen: Counter[str] = Counter()
+    for run in runs:
+        if run.id.startswith(_BY_CONTENT):
+            seen[run.id] += 1
+            yield replace(run, id=digest(run.id, seen[run.id]))
+        else:
+            yield run
+
+
+def _content(call: Call) -> tuple[object, ...]:
+    return call.key, call.tool, call.action, call.arguments
 
 
 def _is_vague(draft: _Draft) -> bool:

@@ -14,6 +14,7 @@ from hardwon.traces.origin import Origin
 
 # How many conversations a request log may interleave. It bounds the memory that reading takes.
 _OPEN_CONVERSATIONS = 64
+_TRY_LABELS = ("trial", "_ng_rollout_index", "rollout_id", "trajectory_id", "session_id", "conversation_id")
 
 
 @dataclass(slots=True)
@@ -26,6 +27,8 @@ class Exchange:
     tokens: int = field(init=False)
     cost: float = field(init=False)
     marks: list[str] = field(default_factory=list)
+    began: str = ""
+    """The id and time of the conversation's first response, where the log holds that by itself."""
 
     def __post_init__(self) -> None:
         self.tokens = tokens_in(self.response.child("usage") or self.record.child("usage"))
@@ -36,6 +39,10 @@ class Exchange:
         name = self.request.label("metadata.instance_id") or self.record.label("instance_id", "task_id")
         name = name or self.record.label("_ng_task_index")
         return f"task-{name}" if name.isdigit() else name
+
+    @property
+    def attempt(self) -> str:
+        return digest(self.instance, *map(self.record.label, _TRY_LABELS))
 
     @property
     def follows(self) -> str:
@@ -71,10 +78,12 @@ def _latest(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
         exchange.marks = list(filter(None, map(_mark, exchange.messages)))
         earlier = next((each for each in reversed(pending) if _continues(exchange, each)), None)
         if earlier is None:
+            exchange.began = _beginning(exchange)
             pending.append(exchange)
         else:
             if exchange.follows:
                 exchange.messages[:0] = earlier.messages
+            exchange.began = earlier.began
             exchange.tokens += earlier.tokens
             exchange.cost += earlier.cost
             pending = [exchange if each is earlier else each for each in pending]
@@ -83,11 +92,19 @@ def _latest(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
     yield from pending
 
 
+def _beginning(exchange: Exchange) -> str:
+    # A record that holds a longer conversation may be written again, with a later time.
+    response = exchange.response
+    if "result" in exchange.marks or not response.items("choices", "output"):
+        return ""
+    return digest(response.text("id"), response.time("created", "created_at") or exchange.record.time("timestamp"))
+
+
 def _continues(later: Exchange, earlier: Exchange) -> bool:
     if later.follows:
         return later.follows == earlier.response.text("id")
     known = len(earlier.marks)
-    return known < len(later.marks) and later.marks[:known] == earlier.marks and later.instance == earlier.instance
+    return known < len(later.marks) and later.marks[:known] == earlier.marks and later.attempt == earlier.attempt
 
 
 def _mark(message: Fields) -> str:
@@ -124,7 +141,8 @@ def _setting(exchange: Exchange, name: str) -> Setting:
         one_run=not is_coding,
         recycled_keys=is_tau_bench,
         # A trial's number recurs in every experiment, so the dialogue itself has to tell tries apart.
-        session=_dialogue_id(exchange) if is_tau_bench else "",
+        session=_dialogue_id(exchange) if is_tau_bench and exchange.outcome else "",
+        attempt=digest(exchange.attempt, exchange.began),
     )
 
 

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any, Protocol
 
 from hardwon.core.run import Run
+from hardwon.traces.conversation import told_apart
 from hardwon.traces.decoding import Warn
 from hardwon.traces.fields import Fields
 from hardwon.traces.formats import (
@@ -50,15 +51,19 @@ FORMATS: tuple[Format, ...] = (
 _DEEPEST_ARRAY = 3
 
 
-def read_documents(documents: Iterable[Any], origin: Origin, warn: Warn, depth: int = 0) -> Iterator[Run]:
+def read_documents(documents: Iterable[Any], origin: Origin, warn: Warn) -> Iterator[Run]:
     """The runs in a log's JSON documents. An array is read as a log of its own."""
+    return told_apart(_read(documents, origin, warn, depth=0))
+
+
+def _read(documents: Iterable[Any], origin: Origin, warn: Warn, depth: int) -> Iterator[Run]:
     for is_array, group in groupby(_containers(documents, origin, warn), lambda item: isinstance(item, list)):
         if not is_array:
             for chosen, records in groupby(map(Fields, group), _Chooser(origin)):
                 yield from chosen.read(records, origin) if chosen else ()
         elif depth < _DEEPEST_ARRAY:
             for array in group:
-                yield from read_documents(array, origin, warn, depth + 1)
+                yield from _read(array, origin, warn, depth + 1)
 
 
 def _containers(documents: Iterable[Any], origin: Origin, warn: Warn) -> Iterator[Any]:

@@ -67,6 +67,7 @@ def _setting(record: Fields, steps: list[Fields], origin: Origin, parent: str) -
         remote=record.text("agent.extra.git.repository_url"),
         instance=record.label("instance_id", "extra.instance_id"),
         session=digest(session, part, began) if began or is_unique(session) else "",
+        attempt=digest(record.label("instance_id", "extra.instance_id"), session, part),
         conversation=parent or ("" if stands_alone else family),
         thread=thread,
         one_run=bool(parent) or is_harness,

@@ -63,6 +63,7 @@ def _setting(record: Fields, messages: list[Fields], origin: Origin) -> Setting:
         instance=instance,
         unattended=bool(config.text("environment.image")),
         session=session,
+        attempt=record.label("instance_id"),
         conversation=session if has_more_tasks else "",
     )
 

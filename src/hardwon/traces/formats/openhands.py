@@ -71,6 +71,7 @@ def _runs(record: Fields, events: Iterable[Fields], origin: Origin) -> Iterator[
         model=record.text("metadata.llm_config.model", "metadata.llm.model") or state.text("agent.llm.model"),
         cwd=state.text("workspace.working_dir"),
         instance=record.label("instance_id"),
+        attempt=digest(record.label("instance_id"), state.text("id")),
         domain=record.text("metadata.dataset") if "swe" in record.text("metadata.dataset").lower() else "",
         conversation=state.text("id"),
         outcome=outcome_of(record.get("report.resolved")) or outcome_of(record.get("test_result.report.resolved")),

@@ -69,6 +69,7 @@ def _setting(steps: list[Fields], config: Fields, origin: Origin) -> Setting:
         environment=config.text("env.deployment.image"),
         instance=_instance(config, origin),
         session=digest(duration, first.text("action"), first.text("thought")) if duration else "",
+        attempt=config.text("problem_statement.id"),
         one_run=True,
         sandboxed=True,
         unattended=True,
