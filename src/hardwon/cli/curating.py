@@ -31,9 +31,14 @@ def review(
         if approve or reject:
             for record_id in (*(approve or ()), *(reject or ())):
                 memory.records.show(record_id)  # A wrong id is told before anything is changed.
-            records = [memory.records.approve(record_id, reason) for record_id in approve or ()]
-            records += [memory.records.reject(record_id, reason) for record_id in reject or ()]
-            say_json({"records": records}) if as_json else say("\n".join(map(_state, records)))
+            decisions = [(memory.records.approve, record_id) for record_id in approve or ()]
+            decisions += [(memory.records.reject, record_id) for record_id in reject or ()]
+            records = []
+            for decide, record_id in decisions:
+                records.append(decide(record_id, reason))
+                (warn if as_json else say)(_state(records[-1]))
+            if as_json:
+                say_json({"records": records})
             return
         waiting = memory.records.pending(all_projects=all_projects)
         if as_json:
@@ -108,6 +113,8 @@ def forget(
             if not (yes or confirm("Erase them?")):
                 raise RefusedError("Nothing was erased. Give --yes to go ahead.")
         erased = erase(dry_run=False)
+        for name in memory.promotion.files_holding(erased.records):
+            warn(f"{name} still holds a rule made from it; `hardwon promote --write` removes that.")
     if as_json:
         say_json(erased)
         return

@@ -54,6 +54,8 @@ def remember(
             end_user=end_user,
             dry_run=dry_run,
         )
+        if scope is Scope.TEAM and decision.record and decision.record.scope_id not in memory.caller.teams:
+            warn(f"You are not in the team {scope_id}, so you will not be given this note. See the `teams` setting.")
     if as_json:
         say_json(_plain(decision))
     else:

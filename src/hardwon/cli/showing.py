@@ -76,7 +76,7 @@ def _say_dossier(dossier: Dossier, memory: Memory) -> None:
     if dossier.testimony:
         say("\nEvidence:")
     for entry in dossier.testimony:
-        said = f"“{entry.text}”" if entry.agrees else "said otherwise"
+        said = f"“{entry.text}”" if entry.text else "approved it" if entry.agrees else "said otherwise"
         say(f"  {entry.time.astimezone():%Y-%m-%d} {entry.user}, {entry.source}: {said}")
 
     say("\nHistory:")

@@ -81,6 +81,8 @@ class Imported:
     cues: Cues
     testimony: tuple[Testimony, ...]
     for_review: bool
+    neighbours: frozenset[str] = frozenset()
+    """The ids of the notes that were here before. Those of one export have been compared already."""
 
 
 class Ruling(Choice):

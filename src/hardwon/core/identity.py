@@ -2,6 +2,9 @@
 
 from hashlib import blake2b
 
+# An id may be cut short, but a slip of the finger should not name anything.
+SHORTEST_PREFIX = 4
+
 
 def digest(*parts: object) -> str:
     """Sixteen hex digits that depend on the parts alone, on any machine."""

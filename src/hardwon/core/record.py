@@ -121,7 +121,9 @@ class Record:
         return replace(self, status=Status.PENDING, metadata={**self.metadata, "held": reason})
 
     def released(self) -> Self:
-        metadata = {name: value for name, value in self.metadata.items() if name not in ("held", "contradicts")}
+        metadata = {
+            name: value for name, value in self.metadata.items() if name not in ("held", "contradicts", "superseded_by")
+        }
         return replace(self, status=Status.ACTIVE, metadata=metadata)
 
 

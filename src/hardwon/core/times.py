@@ -48,12 +48,12 @@ def parse_expiry(when: str | date | timedelta) -> datetime:
         return NEVER
     if text in _DAYS_AHEAD:
         return parse_expiry(date.today() + timedelta(days=_DAYS_AHEAD[text]))
-    duration = _duration(text)
+    duration = _duration(when)
     return parse_expiry(_date(when.strip()) if duration is None else duration)
 
 
 def _duration(text: str) -> timedelta | None:
-    match = _DURATION.fullmatch(text.strip().lower())
+    match = _DURATION.fullmatch(re.sub(r"(?<=\d)M$", "mo", text.strip()).lower())
     if not match or match["unit"] not in _UNIT_OF:
         return None
     return min(_UNIT_OF[match["unit"]] * (float(match["number"]) if match["number"][0].isdigit() else 1), _LONGEST)
@@ -62,14 +62,16 @@ def _duration(text: str) -> timedelta | None:
 def _date(text: str) -> datetime:
     from dateutil import parser
 
-    spelled = re.sub(r"(\d{4})年(\d+)月(\d+)[日号]?", r"\1-\2-\3", text)
+    spelled = re.sub(r"(\d{4})年(\d+)月(\d+)[日号]?", r"\1-\2-\3", re.sub(r"(?i)^(next|this|on) ", "", text))
     year_first = bool(re.match(r"\d{4}", spelled))
     has_time = re.search(r"\d:\d|\d ?[ap]m\b", text, re.IGNORECASE)
     default = datetime.combine(date.today(), time.min if has_time else time.max)
     try:
         if len(re.findall(r"\d+|[a-zA-Z]+", spelled)) < 2 and not re.fullmatch(r"\d{8}|\w+day", spelled):
             raise ValueError(text)
-        readings = {parser.parse(spelled, default=default, dayfirst=first and not year_first) for first in (True, False)}
+        readings = {
+            parser.parse(spelled, default=default, dayfirst=first and not year_first) for first in (True, False)
+        }
         moment = min(readings)
         # "1 March", with no year, is the next one.
         if moment.date() < date.today() and not re.search(r"\d{4}|\d+\W\d+\W\d+", spelled):

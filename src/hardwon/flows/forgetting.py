@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import msgspec
 
 from hardwon.core import project as projects
 from hardwon.core.caller import Role
+from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import NotFoundError, UsageError
-from hardwon.core.event import Testimony
 from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record, Scope
 from hardwon.core.run import Run
@@ -19,16 +18,18 @@ from hardwon.flows.context import Context
 from hardwon.flows.records import only_record
 from hardwon.flows.relearning import Topic, relearn
 from hardwon.flows.runs import only_run
+from hardwon.flows.scrubbing import scrub_stored
 from hardwon.policy import curation, ledger, notes
-from hardwon.signals import marks
+from hardwon.signals import anchors, marks
+from hardwon.signals.erasure import Eraser, with_echoes
 from hardwon.signals.redaction import redact
+from hardwon.signals.text import printable
 from hardwon.store import StoredRun, Transaction
 from hardwon.store.checkpoints import SavedCheckpoint
 
-# Taking shorter words out of runs would garble them, and protect nobody.
-_SHORTEST_PHRASE = 6
 _QUOTED = re.compile(r"`([^`]+)`")
-_TEXT_FIELDS = ("task", "steps", "used", "answer", "said")
+# How a note from a rejected call names that call. The run holds only the words before it.
+_ABOUT = re.compile(r" \(about `.*`\)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,11 +53,8 @@ class Selection:
     runs: list[StoredRun] = field(default_factory=list)
     checkpoints: list[SavedCheckpoint] = field(default_factory=list)
     user: str = ""
-
-
-class _DryRun(Exception):
-    def __init__(self, erased: Erased) -> None:
-        self.erased = erased
+    is_whole: bool = False
+    """All of a project or a user goes. No text has to be hunted elsewhere, and new runs may teach it again."""
 
 
 def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry_run: bool) -> Erased:
@@ -68,118 +66,99 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
         raise UsageError(f"The {name} to forget is empty.")
     if not reason.strip():
         raise UsageError("Give a reason for forgetting; it is kept in the audit.")
-    try:
-        with context.write() as store:
-            erased = erase(context, store, _SELECTORS[name](store, value.strip()), redact(reason.strip()))
-            if dry_run:
-                raise _DryRun(erased)
-    except _DryRun as stop:
-        return stop.erased
-    context.store.wipe()
+    with context.store.write(context.caller, rehearsal=dry_run) as store:
+        erased = erase(context, store, _SELECTORS[name](store, value.strip()), redact(printable(reason).strip()))
+    if not dry_run:
+        context.store.wipe()
     return erased
 
 
 def erase(context: Context, store: Transaction, selection: Selection, reason: str) -> Erased:
-    before = {record.id for record in store.records.select()}
+    """First the selection goes, and then all that rested on it is worked out again."""
+    before = {record.id: record for record in store.records.select()}
     runs = [stored.run for stored in selection.runs]
     topics = {Topic(*topic) for topic in store.evidence.topics_of(run.id for run in runs)}
     said = store.testimony.given(runs=[run.id for run in runs], user=selection.user)
-    weakened = store.testimony.withdraw(entry.id for _, entry in said)
-    for stored in selection.runs:
-        store.forgotten.add(
-            [marks.of_run(stored.origin), *(marks.of_call(step.id) for step in stored.run.steps if step.id)]
-        )
-        store.runs.remove(stored.run)
-        ledger.log(store, stored.run.id, "forgotten", reason, {"kind": "run"})
 
+    weakened = store.testimony.withdraw(entry.id for _, entry in said)
+    _erase_runs(store, selection.runs, reason)
+    _erase_checkpoints(store, selection.checkpoints)
     scrubbed: list[Run] = []
     for record in selection.records:
-        scrubbed += _erase_record(store, record, reason, [entry for owner, entry in said if owner == record.id])
-    for saved in selection.checkpoints:
-        store.checkpoints.remove(saved)
+        if selection.is_whole or record.kind is Kind.TRAJECTORY:
+            ledger.erase(store, record, "forgotten", reason)
+        else:
+            scrubbed += (_erase_note if record.kind is Kind.NOTE else _erase_learned)(store, record, reason)
 
     revised = [notes.reconsider(store, note, reason) for note in store.records.get(weakened)]
     revised += relearn(context, store, dict.fromkeys(run.conversation for run in (*runs, *scrubbed)), topics)
-    gone = sorted(before - {record.id for record in store.records.select()})
-    revised_ids = sorted({record.id for record in revised if record} - set(gone))
-    # Their earlier wordings may quote what is now forgotten.
-    touched = [record.id for topic in topics for record in store.records.on(*topic)]
-    store.audit.drop_text([*revised_ids, *touched])
+    gone = sorted(before.keys() - {record.id for record in store.records.select()})
+    changed = sorted({record.id for record in revised if record} - set(gone))
+
+    # A note's id never comes again, so its mark only keeps an old export from bringing it back.
+    store.forgotten.add(marks.of_record(record) for record in gone if before[record].kind is Kind.NOTE)
+    # Earlier wordings in the audit may quote what is now forgotten.
+    store.audit.drop_text([*changed, *(record.id for topic in topics for record in store.records.on(*topic))])
     if selection.user:
         store.audit.anonymise(selection.user, f"forgotten user {digest(selection.user)[:6]}")
     return Erased(
-        gone, [run.id for run in runs], len(selection.checkpoints), revised_ids, sorted({run.id for run in scrubbed})
+        gone, [run.id for run in runs], len(selection.checkpoints), changed, sorted({run.id for run in scrubbed})
     )
 
 
-def _erase_record(store: Transaction, record: Record, reason: str, withdrawn: Sequence[Testimony]) -> list[Run]:
-    """Returns the runs from which its text was taken."""
-    if record.kind is Kind.NOTE:
-        wordings = {
-            record.content,
-            *(entry.text for entry in (*withdrawn, *store.testimony.on(record.id)) if entry.agrees),
-        }
-        # A remark in brackets is ours, and the run has only the words before it.
-        wordings |= {re.sub(r" \([^()]*\)$", "", wording) for wording in wordings}
-        store.forgotten.add([marks.of_record(record.id), *map(marks.of_statement, wordings)])
-        ledger.erase(store, record, "forgotten", reason)
-        _scrub_checkpoints(store, wordings)
-        return _scrub(store, store.runs.ids(), wordings)
+def _erase_runs(store: Transaction, runs: Iterable[StoredRun], reason: str) -> None:
+    for stored in runs:
+        calls = (marks.of_call(step.id) for step in stored.run.steps if step.id)
+        store.forgotten.add([marks.of_run(stored.origin), *calls])
+        store.runs.remove(stored.run)
+        ledger.log(store, stored.run.id, "forgotten", reason, {"kind": "run"})
 
+
+def _erase_checkpoints(store: Transaction, checkpoints: Iterable[SavedCheckpoint]) -> None:
+    store.checkpoints.remove_expired(now())
+    for saved in checkpoints:
+        store.forgotten.add([marks.of_checkpoint(saved.user, saved.project, saved.checkpoint.task_id)])
+        store.checkpoints.remove(saved)
+
+
+def _erase_note(store: Transaction, note: Record, reason: str) -> list[Run]:
+    """With its copies in its own scope. Returns the runs from which its words were taken."""
+    wordings = {note.content, *(entry.text for entry in store.testimony.on(note.id) if entry.text)}
+    wordings |= {_ABOUT.sub("", wording) for wording in wordings}
+    store.forgotten.add(marks.of_note(note.scope, note.scope_id, wording) for wording in wordings)
+    copies = (
+        copy
+        for text in wordings
+        for copy in store.index.anchored_in(note.scope, note.scope_id, anchors.statement(text))
+    )
+    for copy in store.records.get({note.id, *copies}):
+        ledger.erase(store, copy, "forgotten", reason)
+
+    phrases = with_echoes(wordings)
+    user, project = (note.scope_id if note.scope is scope else None for scope in (Scope.USER, Scope.PROJECT))
+    eraser = Eraser(phrases)
+    store.audit.reword(eraser)
+    for saved in store.checkpoints.live(now()):
+        state = msgspec.convert(eraser(msgspec.to_builtins(saved.checkpoint)), Checkpoint)
+        if state != saved.checkpoint and user in (None, saved.user) and project in (None, saved.project):
+            store.checkpoints.put(saved._replace(checkpoint=replace(state, task_id=saved.checkpoint.task_id)))
+    return scrub_stored(store, store.runs.ids(project=project, owner=user), phrases)
+
+
+def _erase_learned(store: Transaction, record: Record, reason: str) -> list[Run]:
+    """With its evidence. Returns the runs from which what it quoted was taken."""
     topic = Topic(record.scope_id, record.kind, record.topic)
     evidence = store.evidence.on(*topic)
     ledger.erase(store, record, "forgotten", reason)
-    if not evidence:  # Its runs are being forgotten, and new ones may teach it again.
-        return []
     store.forgotten.add([marks.of_record(record.id)])
     if not store.records.on(*topic):
         store.forgotten.add([marks.of_topic(*topic)])
         store.evidence.remove(*topic)
-    phrases = {*_QUOTED.findall(record.content), *(item.detail.get("error", "") for item in evidence)}
-    # A command that another record still advises is not this record's to take away.
+    quoted = {*_QUOTED.findall(record.content), *(item.detail.get("error", "") for item in evidence)}
     others = store.records.select(record.scope_id, set(Kind) - {Kind.TRAJECTORY})
-    phrases = {phrase.rstrip("…") for phrase in phrases if not any(phrase in other.content for other in others)}
-    return _scrub(
-        store, {run for item in evidence for run in (item.run, *(place.run for place in item.places))}, phrases
-    )
-
-
-def _scrub(store: Transaction, run_ids: Iterable[str], phrases: Iterable[str]) -> list[Run]:
-    scrub = _scrubber(phrases)
-    changed = []
-    for stored in filter(None, map(store.runs.get, run_ids)):
-        plain = msgspec.to_builtins(stored.run)
-        run = msgspec.convert(plain | {name: scrub(plain[name]) for name in _TEXT_FIELDS}, Run)
-        if run != stored.run:
-            store.runs.put(replace(stored, run=run, is_scrubbed=True))
-            changed.append(run)
-    return changed
-
-
-def _scrub_checkpoints(store: Transaction, phrases: Iterable[str]) -> None:
-    scrub = _scrubber(phrases)
-    for saved in store.checkpoints.live(now()):
-        checkpoint = msgspec.convert(scrub(msgspec.to_builtins(saved.checkpoint)), type(saved.checkpoint))
-        if checkpoint != saved.checkpoint:
-            store.checkpoints.put(saved._replace(checkpoint=replace(checkpoint, task_id=saved.checkpoint.task_id)))
-
-
-def _scrubber(phrases: Iterable[str]) -> Callable[[Any], Any]:
-    """Takes the phrases out of any text in a JSON value, whatever their case and spacing there."""
-    bare = {phrase.strip().rstrip(".!。！") for phrase in phrases}
-    long = sorted((phrase for phrase in bare if len(phrase.encode()) >= _SHORTEST_PHRASE), key=len, reverse=True)
-    pattern = re.compile(
-        "|".join(r"\s+".join(map(re.escape, phrase.split())) for phrase in long) or "(?!)", re.IGNORECASE
-    )
-
-    def scrub(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: scrub(member) for name, member in value.items()}
-        if isinstance(value, list | tuple):
-            return [scrub(member) for member in value]
-        return pattern.sub(marks.ERASED, value) if isinstance(value, str) else value
-
-    return scrub
+    own = {phrase for phrase in quoted if not any(phrase in other.content for other in others)}
+    runs = {run for item in evidence for run in (item.run, *(place.run for place in item.places))}
+    return scrub_stored(store, runs, own)
 
 
 def _one_record(store: Transaction, record_id: str) -> Selection:
@@ -203,6 +182,7 @@ def _whole_project(store: Transaction, name: str) -> Selection:
         records=[record for record in store.records.select(project) if record.scope is Scope.PROJECT],
         runs=list(filter(None, map(store.runs.get, store.runs.ids(project=project)))),
         checkpoints=[saved for saved in store.checkpoints.live(now()) if saved.project == project],
+        is_whole=True,
     )
     if not (selection.records or selection.runs or selection.checkpoints):
         raise NotFoundError(f"Nothing is stored for the project {project}. `hardwon projects` lists those with runs.")
@@ -216,6 +196,7 @@ def _whole_user(store: Transaction, user: str) -> Selection:
         runs=list(filter(None, map(store.runs.get, store.runs.ids(owner=user)))),
         checkpoints=[saved for saved in store.checkpoints.live(now()) if saved.user == user],
         user=user,
+        is_whole=True,
     )
     if not (selection.records or selection.runs or selection.checkpoints or store.testimony.given(user=user)):
         raise NotFoundError(f"Nothing is stored for the user {user!r}.")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hardwon.core.identity import digest
 from hardwon.core.run import Run, Step
+from hardwon.flows.scrubbing import scrub_arriving
 from hardwon.signals import marks
 from hardwon.store import StoredRun, Transaction
 
@@ -17,13 +18,19 @@ class Kept(NamedTuple):
 
 def keep(store: Transaction, run: Run, log: str) -> Kept | None:
     """Stores what is new in a run. None if nothing is."""
-    origin, prefix = run.id, (store.caller.organization, run.project)
+    caller = store.caller
+    witness = digest(run.instance or run.conversation or run.task)
+    if caller.application:
+        # Records quote tasks to everybody in the project, so an end user's request is kept only as their own words.
+        said = run.said or (run.task,)
+        run = replace(run, id=digest(caller.user, run.id), task="", said=said)
+    origin = _origin(store, run)
     calls = {marks.of_call(step.id): step.id for step in run.steps if step.id}
     forgotten = store.forgotten.among([marks.of_run(origin), *calls])
     if marks.of_run(origin) in forgotten or (calls and forgotten == calls.keys()):
         return None
-    witness = digest(run.instance or run.conversation or run.task)
-    run = replace(run, id=digest(*prefix, origin), conversation=digest(*prefix, run.conversation or origin))
+    conversation = _stored_id(store, run.project, run.conversation or origin)
+    run = replace(run, id=_stored_id(store, run.project, origin), conversation=conversation)
 
     holders = store.runs.holders(run.project, calls.values())
     elsewhere = {call for call, holder in holders.items() if holder != run.id} | {calls[mark] for mark in forgotten}
@@ -32,15 +39,36 @@ def keep(store: Transaction, run: Run, log: str) -> Kept | None:
     if stored is None and holders and not any(step.id for step in unseen):
         return _grade_twin(store, run, set(holders.values()))
 
-    run = replace(run, steps=unseen)
+    whole = replace(run, steps=unseen)
+    run = scrub_arriving(store, whole)
+    copies = (store.runs.get(_stored_id(store, project, origin)) for project in store.runs.projects_of(origin))
+    scrubbed = next((copy.run for copy in copies if copy and copy.is_scrubbed), None)
+    run = _without_old_text(run, scrubbed) if scrubbed else run
+    is_scrubbed = scrubbed is not None or run != whole
     if stored is None:
-        store.runs.put(StoredRun(run, origin, store.caller.user, witness, log))
+        store.runs.put(StoredRun(run, origin, caller.user, witness, log, is_scrubbed))
         return Kept(run, is_new=True)
-    run = _merged(stored.run, _without_old_text(run, stored.run) if stored.is_scrubbed else run)
+    run = _merged(stored.run, run)
     if run == stored.run:
         return None
-    store.runs.put(replace(stored, run=run, log=log))
+    store.runs.put(replace(stored, run=run, log=log, is_scrubbed=is_scrubbed))
     return Kept(run, is_new=False)
+
+
+def _stored_id(store: Transaction, project: str, origin: str) -> str:
+    return digest(store.caller.organization, project, origin)
+
+
+def _origin(store: Transaction, run: Run) -> str:
+    """A log without call ids is known by how it opens. One that opens alike and then parts ways is another try."""
+    origin = run.id
+    while run.format and not any(step.id for step in run.steps):
+        stored = store.runs.get(_stored_id(store, run.project, origin))
+        pairs = zip(stored.run.steps, run.steps, strict=False) if stored and not stored.is_scrubbed else ()
+        if all((old.action, old.arguments) == (new.action, new.arguments) for old, new in pairs):
+            break
+        origin = digest(origin, "another try")
+    return origin
 
 
 def _without_old_text(new: Run, scrubbed: Run) -> Run:

@@ -1,16 +1,17 @@
 """Turning well-attested records into rules that agents load by themselves."""
 
 import difflib
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hardwon.core import project as projects
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, SourceKind, Status
 from hardwon.core.times import now
 from hardwon.flows.context import Context
+from hardwon.flows.files import replacing
 from hardwon.flows.records import only_record
 from hardwon.policy import ledger
 from hardwon.signals import marks, rules
@@ -83,9 +84,23 @@ class Promotion:
         records = named or self.candidates()
         with self._context.read() as store:
             head = _SKILL_HEAD.format(name=skill) if skill else ""
-            return list(filter(None, (_revision(store, root, path, records, head) for path in paths)))
+            revisions = [_revision(store, root, path, records, head) for path in paths]
+            # A skill that was not asked for gains no rules, but loses its outdated ones.
+            revisions += [_revision(store, root, path, (), head) for path in ([] if skill else _skills(root))]
+        return list(filter(None, revisions))
+
+    def files_holding(self, record_ids: Iterable[str]) -> Sequence[str]:
+        """The names of the checkout's files that hold a rule made from any of these records."""
+        root, ids = self._context.checkout, set(record_ids)
+        paths = [root / name for name in ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")] + _skills(root)
+        texts = {path: path.read_text("utf-8", "replace") for path in paths if path.is_file()}
+        return [path.relative_to(root).as_posix() for path, text in texts.items() if ids & rules.rules_in(text).keys()]
 
     def apply(self, revisions: Sequence[Revision]) -> None:
+        here = projects.from_folder(self._context.checkout)
+        # A checkout without a remote may be any project's.
+        if here != self._context.project and not (here.startswith("git:") or Path(here).is_absolute()):
+            raise RefusedError(f"This checkout is of {here}; promote the rules of {self._context.project} in its own.")
         for revision in revisions:
             if _read(revision.path) != revision.before:
                 raise RefusedError(f"{revision.name} has changed since the diff was made; promote again.")
@@ -112,12 +127,13 @@ class Promotion:
 
 def loaded_files(root: Path) -> list[Path]:
     """Codex loads AGENTS.md. So does Claude Code, but only while there is no CLAUDE.md, which we never create."""
-    agents, claude = root / "AGENTS.md", root / "CLAUDE.md"
-    if not claude.is_file():
+    agents = root / "AGENTS.md"
+    claude = next((path for path in (root / "CLAUDE.md", root / ".claude" / "CLAUDE.md") if path.is_file()), None)
+    if claude is None:
         return [agents]
     if not agents.is_file():
         return [claude]
-    defers = claude.samefile(agents) or re.search(r"(?<!\S)@(\./)?AGENTS\.md\b", _read(claude) or "")
+    defers = claude.samefile(agents) or re.search(r"(?<!\S)@(\.\.?/)?AGENTS\.md\b", _read(claude) or "")
     return [agents] if defers else [claude, agents]
 
 
@@ -127,6 +143,10 @@ def loaded_texts(root: Path) -> tuple[str, ...]:
         return tuple(_read(path) or "" for path in loaded_files(root))
     except (RefusedError, OSError):
         return ()
+
+
+def _skills(root: Path) -> list[Path]:
+    return sorted(path for folder in _SKILL_FOLDERS for path in root.glob(f"{folder}/*/SKILL.md"))
 
 
 def _revision(store: Transaction, root: Path, path: Path, records: Sequence[Record], head: str) -> Revision | None:
@@ -173,16 +193,9 @@ def _read(path: Path) -> str | None:
 
 
 def _write(path: Path, text: str) -> None:
-    """All at once, so that a full disk cannot cost the file what it held."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(text.encode("utf-8", "surrogateescape"))
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
+        path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        if draft.exists():
-            draft.unlink()
         raise RefusedError(f"Cannot write {path}: {error.strerror}.") from error
+    with replacing(path, mode=0o666) as file:
+        file.write(text.encode("utf-8", "surrogateescape"))

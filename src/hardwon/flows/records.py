@@ -8,16 +8,15 @@ from hardwon.core.caller import Role
 from hardwon.core.errors import NotFoundError, RefusedError, UsageError
 from hardwon.core.event import Testimony
 from hardwon.core.evidence import Evidence
+from hardwon.core.identity import SHORTEST_PREFIX
 from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Status, Type
 from hardwon.core.settings import Policy
 from hardwon.core.times import now, parse_expiry
 from hardwon.flows.context import Context
 from hardwon.policy import curation, lifecycle
 from hardwon.signals.redaction import redact
+from hardwon.signals.text import printable
 from hardwon.store import Transaction
-
-# A slip of the finger should not name a record.
-_SHORTEST_ID = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,7 +166,7 @@ def most_repeated(records: Iterable[Record]) -> list[Record]:
 
 def only_record(store: Transaction, record_id: str) -> Record:
     prefix = record_id.strip().lower()
-    found = store.records.starting_with(prefix) if len(prefix) >= _SHORTEST_ID else []
+    found = store.records.starting_with(prefix) if len(prefix) >= SHORTEST_PREFIX else []
     if not found:
         raise NotFoundError(f"There is no record {record_id!r}. `hardwon list --all` shows the ids.")
     if len(found) > 1:
@@ -176,4 +175,4 @@ def only_record(store: Transaction, record_id: str) -> Record:
 
 
 def _reason(given: str, otherwise: str) -> str:
-    return redact(given.strip()) or otherwise
+    return redact(printable(given).strip()) or otherwise

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hardwon import learn, policy
 from hardwon.core.event import Decision
+from hardwon.core.evidence import Finding
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource
 from hardwon.flows.context import Context
@@ -12,6 +13,7 @@ from hardwon.learn import note
 from hardwon.learn.story import Story
 from hardwon.policy import learned
 from hardwon.signals import marks
+from hardwon.signals.erasure import ERASED
 from hardwon.store import Transaction
 
 
@@ -50,10 +52,15 @@ def _replace_evidence(store: Transaction, story: Story) -> set[Topic]:
     project = story.runs[0].project
     marked = [(marks.of_topic(project, finding.kind, finding.topic), finding) for finding in learn.extract(story)]
     forgotten = store.forgotten.among(mark for mark, _ in marked)
-    findings = [finding for mark, finding in marked if mark not in forgotten]
+    findings = [finding for mark, finding in marked if mark not in forgotten and not _is_garbled(finding)]
     return {
         Topic(project, *topic) for topic in store.evidence.replace(project, (run.id for run in story.runs), findings)
     }
+
+
+def _is_garbled(finding: Finding) -> bool:
+    """Advice from which forgotten words were taken cannot be followed."""
+    return finding.kind in (Kind.PITFALL, Kind.COMMAND, Kind.NOTE) and ERASED in str(finding.detail)
 
 
 def _decide(context: Context, store: Transaction, topic: Topic) -> Iterator[Decision]:

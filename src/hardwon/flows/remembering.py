@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from hardwon.flows.context import Context
 from hardwon.learn import document
 from hardwon.policy import ledger, lifecycle, notes, screening
 from hardwon.signals import marks
+from hardwon.signals.text import printable
 from hardwon.store import Transaction
 
 _SOURCE_NAMES = {
@@ -28,18 +28,16 @@ _SOURCE_NAMES = {
 _MAX_DOCUMENT_BYTES = 1_000_000
 
 
-class _DryRun(Exception):
-    """Rolls a transaction back."""
-
-
 def read_source(text: str) -> Source:
-    """From `kind`, `kind:reference`, or a reference that begins with its kind, such as "CI build 4312"."""
-    name, colon, reference = text.partition(":")
-    first, *rest = name.split() or [""]
-    is_reference = bool(rest) and name.strip().lower().replace(" ", "_") not in list(SourceKind)
-    word = first if is_reference else "_".join(name.split())
-    kind = _SOURCE_NAMES.get(word.lower()) or SourceKind(word)
-    return Source(kind, text.strip() if is_reference else reference.strip() if colon else "")
+    """From `kind`, `kind:reference`, or a reference. That may begin with its kind, as "CI build 4312" does."""
+    text = printable(text).strip()
+    name, _, reference = text.partition(":")
+    kinds = _SOURCE_NAMES | {kind.value: kind for kind in SourceKind}
+    if kind := kinds.get(re.sub(r"[ -]", "_", name.strip().lower())):
+        return Source(kind, reference.strip())
+    if not text or re.fullmatch(r"[A-Za-z_]+", text):
+        raise UsageError(f"{text!r} is no kind of source. Give one of {', '.join(_SOURCE_NAMES)}, or kind:reference.")
+    return Source(kinds.get(re.split(r"[^a-z]", text.lower())[0], SourceKind.USER_STATEMENT), text)
 
 
 def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run: bool) -> Decision:
@@ -47,11 +45,9 @@ def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run
         raise UsageError(f"The gate takes an Event or a CiResult, not a {type(event).__name__}.")
     if isinstance(event, Event) and event.scope is Scope.PROJECT and event.scope_id:
         event = replace(event, scope_id=projects.from_name(event.scope_id))
-    with suppress(_DryRun), context.write() as store:
+    with context.store.write(context.caller, rehearsal=dry_run) as store:
         lifecycle.keep_house(store)
         decision = policies.maybe_write(store, context.project, event, policy, context.embedding.likeness)
-        if dry_run:
-            raise _DryRun
     if decision.is_change and not dry_run:
         context.embedding.catch_up(context.caller)
     return decision

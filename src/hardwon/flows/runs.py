@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hardwon.core.errors import NotFoundError, UsageError
+from hardwon.core.identity import SHORTEST_PREFIX
 from hardwon.core.record import Record
 from hardwon.core.run import Outcome, OutcomeSource
 from hardwon.flows.context import Context
 from hardwon.flows.relearning import relearn
 from hardwon.policy import ledger
 from hardwon.store import StoredRun, Transaction
-
-_SHORTEST_ID = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +41,7 @@ class Runs:
 
 def only_run(store: Transaction, name: str) -> StoredRun:
     exact = store.runs.get(name)
-    found = [exact] if exact else store.runs.named(name) if len(name) >= _SHORTEST_ID else []
+    found = [exact] if exact else store.runs.named(name) if len(name) >= SHORTEST_PREFIX else []
     if not found:
         raise NotFoundError(f"There is no run {name!r}. `hardwon show` gives the runs behind a record.")
     if len(found) > 1:

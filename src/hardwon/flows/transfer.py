@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from hardwon.core.record import Change, Kind, Record, Scope
 from hardwon.core.times import now
 from hardwon.flows import checkpoints, forgetting
 from hardwon.flows.context import Context
+from hardwon.flows.files import replacing
 from hardwon.flows.reading import cleaned
 from hardwon.flows.relearning import Topic, relearn
 from hardwon.signals import marks
@@ -89,17 +89,12 @@ class Counts:
 
 def export(context: Context, path: Path) -> Counts:
     counts: Counter[type] = Counter()
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with context.read() as store, open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            for line in _lines_of(store):
-                counts[type(line)] += 1
-                file.write(msgspec.json.encode(line, order="deterministic") + b"\n")
-        draft.replace(path)
-    except OSError as error:
-        if draft.exists():
-            draft.unlink()
-        raise RefusedError(f"Cannot write {path}: {error.strerror}.") from error
+    if str(path) == "-" or (path.resolve().parent == context.store.path.resolve().parent and path.suffix != ".jsonl"):
+        raise RefusedError(f"Cannot export to {path}: name a file of its own, such as memory.jsonl.")
+    with replacing(path, mode=0o600) as file, context.read() as store:
+        for line in _lines_of(store):
+            counts[type(line)] += 1
+            file.write(msgspec.json.encode(line, order="deterministic") + b"\n")
     return Counts(
         records=counts[_Record], runs=counts[_Run], checkpoints=counts[_Checkpoint], forgotten=counts[_Forgotten]
     )
@@ -170,6 +165,7 @@ class _Import:
     def __init__(self, context: Context, store: Transaction, for_review: bool) -> None:
         self._context, self._store, self._for_review = context, store, for_review
         self._counts: Counter[str] = Counter()
+        self._own_notes = frozenset(note.id for note in store.records.select(kinds=[Kind.NOTE]))
         self._projects = set(store.runs.projects())
         # Topics on which this store's evidence is not the other's, so that the other's record may be wrong here.
         self._differing: set[Topic] = set()
@@ -187,15 +183,12 @@ class _Import:
                 case _Record():
                     self._take_record(line)
                 case _Checkpoint():
-                    store.checkpoints.put(
-                        SavedCheckpoint(line.user, line.project, checkpoints.redacted(line.checkpoint))
-                    )
-                    self._counts["checkpoints"] += 1
+                    self._take_checkpoint(line)
                 case _Audit():
                     self._take_change(line.change)
         if not self._for_review:
             relearn(self._context, store, (), self._differing | self._tainted)
-        if self._counts["forgotten"]:
+        if self._counts["forgotten"] and not self._for_review:
             self._erase_forgotten()
         return Counts(**self._counts)
 
@@ -227,12 +220,18 @@ class _Import:
             self._left_out.add(record.id)
             self._counts["skipped"] += 1
             return
-        event = Imported(record, line.cues, line.testimony, self._for_review)
-        decision = policy.maybe_write(self._store, project, event, self._context.settings.for_project(project))
+        event = Imported(record, line.cues, line.testimony, self._for_review, self._own_notes)
+        settings, likeness = self._context.settings.for_project(project), self._context.embedding.likeness
+        decision = policy.maybe_write(self._store, project, event, settings, likeness)
         self._counts["records" if decision.is_change else "skipped"] += 1
         self._counts["held"] += decision.is_change and decision.decision is Ruling.HELD
         if not decision.is_change:
             self._left_out.add(record.id)
+
+    def _take_checkpoint(self, line: _Checkpoint) -> None:
+        if marks.of_checkpoint(line.user, line.project, line.checkpoint.task_id) not in self._store.forgotten:
+            self._store.checkpoints.put(SavedCheckpoint(line.user, line.project, checkpoints.redacted(line.checkpoint)))
+            self._counts["checkpoints"] += 1
 
     def _take_change(self, change: Change) -> None:
         if change.subject not in self._left_out:
@@ -245,12 +244,7 @@ class _Import:
         runs = filter(None, map(store.runs.get, store.runs.ids()))
         selection = forgetting.Selection(
             runs=[stored for stored in runs if marks.of_run(stored.origin) in marked],
-            records=[
-                record
-                for record in store.records.select()
-                if marks.of_record(record.id) in marked
-                or (record.kind is Kind.NOTE and marks.of_statement(record.content) in marked)
-            ],
+            records=[record for record in store.records.select() if marks.of_record(record.id) in marked],
         )
         if selection.runs or selection.records:
             erased = forgetting.erase(self._context, store, selection, "An imported store had forgotten it.")

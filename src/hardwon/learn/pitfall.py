@@ -21,6 +21,8 @@ from hardwon.signals.verdict import timed_out
 _ERROR_LENGTH = 160
 _NEXT_ERROR_LENGTH = 100
 _MAX_FIXES = 2
+# An agent that meets an error twice has merely tried again.
+_TIMES_IN_ONE_RUN = 3
 # A second fix, a next error or a failing program is worth a mention from this share of the runs on.
 _NOTABLE_SHARE = 0.25
 # A similar task may well not meet the same error, so only a close match brings a pitfall up.
@@ -113,7 +115,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         lead, *others = [remedy for remedy in safe if not remedy.hold] or safe
         notable = [remedy for remedy in others if len(remedy.cases) >= _NOTABLE_SHARE * len(lead.cases)]
         yield _advice(cases, [lead, *notable][:_MAX_FIXES])
-    elif times > 1 and all(case.detail.is_open for case in cases):
+    elif (belief.runs(evidence) > 1 or times >= _TIMES_IN_ONE_RUN) and all(case.detail.is_open for case in cases):
         seen = f"Seen {count(times, 'time')} in {count(belief.runs(evidence), 'run')}"
         futile = [fix.setup for case in cases for fix in case.detail.futile if fix.setup and not fix.risk]
         tried = f"; `{belief.most_common(futile)}` did not help" if futile else ""

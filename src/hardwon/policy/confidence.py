@@ -52,11 +52,12 @@ def of_note(testimony: Sequence[Testimony]) -> float:
     best = max(entry.confidence for entry in agreeing)
     if best == CERTAIN:
         return best
-    against = {entry.witness for entry in testimony if not entry.agrees}
-    return _weighed(best, len({entry.witness for entry in agreeing}), len(against))
+    # Hearsay weighs little against proof.
+    against = {entry.witness: entry.confidence for entry in testimony if not entry.agrees}
+    return _weighed(best, len({entry.witness for entry in agreeing}), sum(against.values()))
 
 
-def _weighed(first: float, witnesses: int, against: int) -> float:
+def _weighed(first: float, witnesses: int, against: float) -> float:
     if (witnesses, against) == (1, 0):
         return first
     raised = max(min(1 - (1 - first) * _DOUBT_LEFT ** (witnesses - 1), _CEILING), first)

@@ -22,7 +22,7 @@ def approve(store: Transaction, record: Record, reason: str, policy: Policy, lik
     require_authority(store, record)
     if record.status not in (Status.PENDING, Status.ACTIVE):
         raise RefusedError(f"The record {record.id} is {record.status}; restore it instead.")
-    approved = _confirmed(store, record.released(), reason).curate(status=Status.ACTIVE)
+    approved = _confirmed(store, record.released(), in_own_words=False).curate(status=Status.ACTIVE)
     if record.topic and record.status is Status.PENDING:
         # The approval is for these words, not for whatever later runs make of them.
         approved = approved.curate(content=record.content)
@@ -48,7 +48,10 @@ def restore(store: Transaction, record: Record, reason: str, policy: Policy, lik
         curated=tuple(name for name in record.curated if name not in released),
         metadata={name: value for name, value in record.metadata.items() if name != "superseded_by"},
     )
-    restored = restored.curate(status=restored.status) if record.topic else restored
+    if record.topic:
+        restored = restored.curate(status=restored.status)
+    elif not any(entry.agrees for entry in store.testimony.on(record.id)):
+        restored = _confirmed(store, restored, in_own_words=True)  # Its document no longer says it; this person does.
     return _settled(store, record, lifecycle.renewed(restored, policy), "restored", reason, likeness)
 
 
@@ -69,7 +72,7 @@ def edit(
         if refusal := screening.hard_refusal(changes["content"]):
             raise RefusedError(refusal)
         changes = {**changes, "content": screening.cleaned(changes["content"])}
-        edited = _confirmed(store, replace(record, content=changes["content"]), reason)
+        edited = _confirmed(store, replace(record, content=changes["content"]), in_own_words=True)
     edited = edited.curate(**changes)
     return _settled(store, record, lifecycle.ending(edited, expires) if expires else edited, "edited", reason, likeness)
 
@@ -83,7 +86,7 @@ def require_authority(store: Transaction, record: Record) -> None:
     caller.require(Role.WRITER if is_own else Role.ADMIN if record.scope is Scope.GLOBAL else Role.REVIEWER)
 
 
-def _confirmed(store: Transaction, record: Record, reason: str) -> Record:
+def _confirmed(store: Transaction, record: Record, *, in_own_words: bool) -> Record:
     user = store.caller.user
     source = Source(SourceKind.HUMAN_CONFIRMATION, record.source.reference)
     if record.topic:
@@ -92,7 +95,7 @@ def _confirmed(store: Transaction, record: Record, reason: str) -> Record:
     witness = next((entry.witness for entry in store.testimony.on(record.id) if entry.agrees), user)
     confirmation = Testimony(
         id=digest(record.id, user, record.content),
-        text=record.content,
+        text=record.content if in_own_words else "",
         source=source,
         user=user,
         witness=witness,
@@ -108,5 +111,6 @@ def _settled(store: Transaction, before: Record, after: Record, action: str, rea
     if after.kind is Kind.NOTE:
         store.index.file(after, notes.cues_of(after))
         if after.status is Status.ACTIVE and (before.status, before.content) != (after.status, after.content):
-            notes.supersede(store, notes.relations(store, after, likeness)[Relation.CONTRADICTS], after)
+            related = notes.relations(store, after, likeness)
+            notes.supersede(store, [*related[Relation.CONTRADICTS], *related[Relation.SAME]], after)
     return after

@@ -20,7 +20,7 @@ def maybe_write(
         case Candidate():
             return learned.admit(store, project, event, policy)
         case Imported():
-            return imported.admit(store, event, policy)
+            return imported.admit(store, event, policy, likeness)
         case CiResult():
             return notes.admit_build(store, project, event, policy, likeness)
         case Event():

@@ -3,54 +3,82 @@
 from dataclasses import replace
 
 from hardwon.core.event import Decision, Imported, Ruling
-from hardwon.core.evidence import Cues
-from hardwon.core.record import Kind, Source, Status
+from hardwon.core.record import Kind, Record, Source, Status
 from hardwon.core.settings import Policy
-from hardwon.policy import ledger
-from hardwon.policy.notes import cues_of
-from hardwon.policy.screening import cleaned
+from hardwon.policy import ledger, notes
+from hardwon.policy.notes import Likeness
+from hardwon.policy.screening import MAX_LENGTH, cleaned
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
+from hardwon.signals.statements import Relation
 from hardwon.store import Transaction
 
 
-def admit(store: Transaction, event: Imported, policy: Policy) -> Decision:
-    given = event.record
-    record = replace(
-        given,
-        content=cleaned(given.content),
-        source=Source(given.source.kind, redact(given.source.reference)),
-        artifacts=tuple(map(redact, given.artifacts)),
-        topic=redact(given.topic),
-        metadata=redact_value(given.metadata),
-    )
-    testimony = [
-        replace(entry, text=cleaned(entry.text), source=Source(entry.source.kind, redact(entry.source.reference)))
-        for entry in event.testimony
-        if not entry.run or store.runs.has(entry.run)
-    ]
-    has_lost_its_runs = event.testimony and not any(entry.agrees for entry in testimony)
-    if has_lost_its_runs or store.forgotten.among([marks.of_record(record.id), marks.of_statement(record.content)]):
-        return Decision(Ruling.REJECTED, "It was forgotten.", is_change=False)
-    if record.artifacts and all(map(policy.ignores, record.artifacts)):
-        return Decision(Ruling.REJECTED, "It is about an ignored path.", is_change=False)
-    before = next(iter(store.records.get([record.id])), None)
-    if before and before.updated >= record.updated:
-        return Decision(Ruling.MERGED, "This store has it as it is, or newer.", before, is_change=False)
+def admit(store: Transaction, event: Imported, policy: Policy, likeness: Likeness) -> Decision:
+    event = _redacted(event)
+    record = event.record
+    testimony = [entry for entry in event.testimony if not entry.run or store.runs.has(entry.run)]
+    has_lost_its_runs = bool(event.testimony) and not any(entry.agrees for entry in testimony)
+    if reason := "Its runs were forgotten." if has_lost_its_runs else _refusal(store, record, policy):
+        return Decision(Ruling.REJECTED, reason, is_change=False)
 
+    before = next(iter(store.records.get([record.id])), None)
+    if before and (event.for_review or before.updated >= record.updated or (before.curated and not record.curated)):
+        return Decision(Ruling.MERGED, "This store's version of it stands.", before, is_change=False)
+    if record.kind is Kind.NOTE and record.status is Status.ACTIVE and before is None and event.neighbours:
+        related = notes.relations(store, record, likeness)
+        same, rivals = (
+            [other for other in related[relation] if other.id in event.neighbours]
+            for relation in (Relation.SAME, Relation.CONTRADICTS)
+        )
+        if same and same[0].status is Status.ACTIVE:
+            return Decision(Ruling.MERGED, f"The note {same[0].id} says the same.", same[0], is_change=False)
+        if rivals:
+            record = record.held(f"It was imported, and contradicts the note {rivals[0].id}.")
     if event.for_review and record.status is Status.ACTIVE:
         record = record.held("It was imported for review.").curate(status=Status.PENDING)
-    store.records.put(record)
+
+    ledger.commit(store, before, record, "imported", "It came from an export.", time=record.updated)
     for entry in testimony:
         store.testimony.put(record.id, entry)
-    store.index.file(record, cues_of(record) if record.kind is Kind.NOTE else _cleaned_cues(event.cues))
-    ledger.log(store, record.id, "imported", "It came from an export.", after={"status": record.status})
+    store.index.file(record, notes.cues_of(record) if record.kind is Kind.NOTE else event.cues)
     ruling = Ruling.HELD if record.status is Status.PENDING else Ruling.MERGED if before else Ruling.WRITTEN
     return Decision(ruling, "It was imported.", record)
 
 
-def _cleaned_cues(cues: Cues) -> Cues:
-    return Cues(
-        anchors=frozenset(map(redact, cues.anchors)),
-        passages={redact(text): weight for text, weight in cues.passages.items()},
+def _refusal(store: Transaction, record: Record, policy: Policy) -> str:
+    if store.forgotten.among(
+        [marks.of_record(record.id), marks.of_note(record.scope, record.scope_id, record.content)]
+    ):
+        return "It was forgotten."
+    if record.artifacts and all(map(policy.ignores, record.artifacts)):
+        return "It is about an ignored path."
+    # Redaction may have lengthened a note that was short enough when it was said.
+    return "It is too long." if record.kind is Kind.NOTE and len(record.content) > 2 * MAX_LENGTH else ""
+
+
+def _redacted(event: Imported) -> Imported:
+    record, cues = event.record, event.cues
+    return replace(
+        event,
+        record=replace(
+            record,
+            content=cleaned(record.content),
+            source=_redacted_source(record.source),
+            artifacts=tuple(map(redact, record.artifacts)),
+            topic=redact(record.topic),
+            metadata=redact_value(record.metadata),
+        ),
+        cues=replace(
+            cues,
+            anchors=frozenset(map(redact, cues.anchors)),
+            passages={redact(text): weight for text, weight in cues.passages.items()},
+        ),
+        testimony=tuple(
+            replace(entry, text=cleaned(entry.text), source=_redacted_source(entry.source)) for entry in event.testimony
+        ),
     )
+
+
+def _redacted_source(source: Source) -> Source:
+    return Source(source.kind, redact(source.reference))

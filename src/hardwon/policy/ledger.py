@@ -9,11 +9,13 @@ from hardwon.core.record import Change, Record
 from hardwon.core.times import now
 from hardwon.store import Transaction
 
-_AUDITED = ("content", "type", "status", "confidence", "sensitivity", "artifacts", "expires")
+_AUDITED = ("content", "type", "status", "confidence", "sensitivity", "artifacts", "expires", "source")
 
 
-def commit(store: Transaction, before: Record | None, after: Record, action: str, reason: str) -> Record:
-    after = replace(after, updated=now())
+def commit(
+    store: Transaction, before: Record | None, after: Record, action: str, reason: str, *, time: datetime | None = None
+) -> Record:
+    after = replace(after, updated=time or now())
     changed = [name for name in _AUDITED if before is None or getattr(before, name) != getattr(after, name)]
     if before is None and after.topic:
         changed.remove("content")  # A learned record's text can be long, and follows from its evidence.
@@ -53,4 +55,6 @@ def log(
 
 def _values(record: Record, names: list[str]) -> dict[str, Any]:
     values = {name: getattr(record, name) for name in names}
+    # A source's reference may be somebody's words, which the audit would outlive.
+    values |= {"source": record.source.kind} if "source" in values else {}
     return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in values.items()}

@@ -42,21 +42,19 @@ def admit_build(store: Transaction, project: str, result: CiResult, policy: Poli
 def admit(store: Transaction, project: str, event: Event, policy: Policy, likeness: Likeness) -> Decision:
     if reason := screening.refusal(event):
         return _rejected(reason)
-    if event.artifacts and all(map(policy.ignores, event.artifacts)):
+    is_asked_for = event.is_request and event.source.kind.is_a_person
+    if not is_asked_for and event.artifacts and all(map(policy.ignores, event.artifacts)):
         return _rejected("It is about an ignored path.")
     note = _note(store, project, event, policy)
     testimony = _testimony(store, note, event)
-    if event.is_request and event.source.kind.is_a_person:
-        store.forgotten.lift(marks.of_statement(note.content))
-    elif marks.of_statement(note.content) in store.forgotten:
-        return _rejected("It was forgotten. Only a person can ask for it again.")
-    elif not event.is_request and (
-        known := store.records.get(filter(None, [store.testimony.record_with(testimony.id)]))
-    ):
-        return Decision(Ruling.MERGED, "It was heard before, in the same place.", known[0], is_change=False)
+    if is_asked_for:
+        store.forgotten.lift(marks.of_note(note.scope, note.scope_id, note.content))
+    elif settled := _settled(store, note, testimony, event, likeness):
+        return settled
 
     related = relations(store, note, likeness)
-    rivals = [rival for rival in related[Relation.CONTRADICTS] if not _is_same_document(rival, note)]
+    contrary = [] if note.has_expired(now()) else related[Relation.CONTRADICTS]
+    rivals = [rival for rival in contrary if not _is_same_document(rival, note)]
     newer = [rival for rival in rivals if _last_said(store, rival) > testimony.time and not _outranks(note, rival)]
     if newer:
         return _rejected(f"The newer note {newer[0].id} says otherwise.")
@@ -67,14 +65,10 @@ def admit(store: Transaction, project: str, event: Event, policy: Policy, likene
 
 def relations(store: Transaction, note: Record, likeness: Likeness) -> dict[Relation, list[Record]]:
     """The notes in force in a note's own scope that say the same, and the active ones that say otherwise."""
-    near = store.index.notes_holding(note.scope, note.scope_id, terms(note.content), _NEIGHBOURS)
-    near |= set(store.index.anchored_in(note.scope, note.scope_id, anchors.statement(note.content)))
     found: dict[Relation, list[Record]] = {relation: [] for relation in Relation}
-    for other in sorted(store.records.get(near - {note.id}), key=lambda other: (-other.status.rank, other.created)):
-        if other.status in _IN_FORCE and other.organization == note.organization and not other.has_expired(now()):
-            is_verbatim = marks.of_statement(other.content) == marks.of_statement(note.content)
-            cosine = None if is_verbatim else likeness(other.content, note.content)
-            relation = Relation.SAME if is_verbatim else relate(other.content, note.content, cosine)
+    for other in _neighbours(store, note):
+        if other.status in _IN_FORCE and not other.has_expired(now()):
+            relation = _relation(other, note, likeness)
             if relation is Relation.SAME or other.status is Status.ACTIVE:
                 found[relation].append(other)
     return found
@@ -83,20 +77,22 @@ def relations(store: Transaction, note: Record, likeness: Likeness) -> dict[Rela
 def supersede(store: Transaction, rivals: Sequence[Record], winner: Record) -> None:
     for rival in rivals:
         retired = replace(rival, status=Status.DEPRECATED, metadata={**rival.metadata, "superseded_by": winner.id})
-        ledger.commit(store, rival, retired, "superseded", f"The note {winner.id} says otherwise.")
+        ledger.commit(store, rival, retired, "superseded", f"The note {winner.id} replaces it.")
 
 
 def reconsider(store: Transaction, note: Record, reason: str) -> Record | None:
     """After some of a note's testimony was withdrawn. None if nothing is left of it."""
     testimony = store.testimony.on(note.id)
-    agreeing = [entry for entry in testimony if entry.agrees]
+    # An approval has no words of its own, so it cannot keep a note whose words were withdrawn.
+    agreeing = [entry for entry in testimony if entry.agrees and entry.text]
     if not agreeing:
         ledger.erase(store, note, "withdrawn", reason)
+        _reinstate(store, note)
         return None
     revised = _believed(note, testimony)
     if note.content not in {entry.text for entry in agreeing}:
         revised = replace(revised, content=agreeing[0].text)
-    if note.source not in {entry.source for entry in agreeing}:
+    if note.source not in {entry.source for entry in testimony if entry.agrees}:
         revised = replace(revised, source=agreeing[0].source)
     if note.owner not in {entry.user for entry in agreeing}:
         revised = replace(revised, owner=agreeing[0].user)
@@ -113,6 +109,45 @@ def cues_of(note: Record) -> Cues:
         anchors=frozenset({anchors.statement(note.content), *files, *([anchors.START] if always else [])}),
         passages={note.content: 1.0},
     )
+
+
+def _settled(store: Transaction, note: Record, said: Testimony, event: Event, likeness: Likeness) -> Decision | None:
+    """The decision on a statement that has been dealt with before, by the gate or by a person."""
+    if marks.of_note(note.scope, note.scope_id, note.content) in store.forgotten:
+        return _rejected("It was forgotten. Only a person can ask for it again.")
+    if not event.is_request and (heard := store.testimony.record_with(said.id)):
+        known = next(iter(store.records.get([heard])), None)
+        return Decision(Ruling.MERGED, "It was heard before, in the same place.", known, is_change=False)
+    reworded = [
+        other
+        for other in store.records.get(store.testimony.records_saying(note.content))
+        if other.content != note.content and "content" in other.curated and other.scope_id == note.scope_id
+    ]
+    retired = [
+        other
+        for other in _neighbours(store, note)
+        if other.status not in _IN_FORCE and "status" in other.curated
+        if _relation(other, note, likeness) is Relation.SAME
+    ]
+    for other in (*reworded, *retired):
+        # Only a person's later and outright word overrules what a person decided.
+        if not (note.source.kind.is_a_person and note.status is Status.ACTIVE and said.time >= other.updated):
+            return _rejected(f"A person has corrected the note {other.id}, which said this.")
+    return None
+
+
+def _neighbours(store: Transaction, note: Record) -> list[Record]:
+    """The notes of the same scope that share words with a note, the active ones first."""
+    near = store.index.notes_holding(note.scope, note.scope_id, terms(note.content), _NEIGHBOURS)
+    near |= set(store.index.anchored_in(note.scope, note.scope_id, anchors.statement(note.content)))
+    found = [other for other in store.records.get(near - {note.id}) if other.organization == note.organization]
+    return sorted(found, key=lambda other: (other.status is not Status.ACTIVE, other.created))
+
+
+def _relation(old: Record, new: Record, likeness: Likeness) -> Relation:
+    if marks.of_statement(old.content) == marks.of_statement(new.content):
+        return Relation.SAME
+    return relate(old.content, new.content, likeness(old.content, new.content))
 
 
 def _write(
@@ -146,10 +181,14 @@ def _merge(
     if old.status is Status.ACTIVE and new.status is Status.PENDING and old.scope.rank < Scope.TEAM.rank:
         testimony = replace(testimony, confidence=min(testimony.confidence, old.confidence))
     store.testimony.put(old.id, testimony)
+    # A person's new word replaces the confidence that a person had set.
+    reopened = {"confidence"} if new.source.kind.is_a_person and new.status is Status.ACTIVE else set()
     merged = replace(
-        _believed(old, store.testimony.on(old.id)),
+        _believed(replace(old, curated=tuple(sorted(set(old.curated) - reopened))), store.testimony.on(old.id)),
         source=new.source if _outranks(new, old) else old.source,
-        sensitivity=max(old.sensitivity, new.sensitivity, key=lambda level: level.rank),
+        sensitivity=old.sensitivity
+        if _outranks(old, new)
+        else max(old.sensitivity, new.sensitivity, key=lambda level: level.rank),
         artifacts=tuple(dict.fromkeys((*old.artifacts, *new.artifacts))),
     )
     if "expires" in new.curated and not _outranks(old, new):
@@ -168,6 +207,13 @@ def _merge(
     return Decision(Ruling.MERGED, reason, merged)
 
 
+def _reinstate(store: Transaction, withdrawn: Record) -> None:
+    """What a note had replaced stands again once nobody is known to have said that note."""
+    for other in _neighbours(store, withdrawn):
+        if other.metadata.get("superseded_by") == withdrawn.id and "status" not in other.curated:
+            ledger.commit(store, other, other.released(), "restored", "The note that replaced it was withdrawn.")
+
+
 def _doubt(store: Transaction, note: Record, contrary: Testimony) -> None:
     store.testimony.put(note.id, replace(contrary, text="", agrees=False))
     doubted = _believed(note, store.testimony.on(note.id))
@@ -183,13 +229,13 @@ def _believed(note: Record, testimony: Sequence[Testimony]) -> Record:
 
 def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Record:
     caller, moment, text = store.caller, now(), screening.cleaned(event.text)
-    kind = event.type or type_of(text)
-    scope = event.scope or (Scope.USER if kind is Type.USER_PREFERENCE or caller.application else Scope.PROJECT)
+    note_type = event.type or type_of(text)
+    scope = event.scope or (Scope.USER if note_type is Type.USER_PREFERENCE or caller.application else Scope.PROJECT)
     scope_id = _scope_id(store, scope, event.scope_id, project)
     note = Record(
         id=digest(caller.organization, scope, scope_id, text, moment.isoformat()),
         kind=Kind.NOTE,
-        type=kind,
+        type=note_type,
         organization=caller.organization,
         owner=caller.user,
         scope=scope,

@@ -14,7 +14,9 @@ from hardwon.store.index import NOTES
 
 _NEIGHBOURS = 30
 _MAX_WORDS = 64
-_MAX_RELATED, _MAX_STANDING = 6, 8
+_MAX_RELATED = 6
+# So many standing notes come before pitfalls and files. The rest fill what is left of the budget.
+_LEADING, _FURTHER = 8, 0.2
 # Between commands and pitfalls: what a person said outranks what was merely seen.
 _STANDING, _RELATED = 0.82, (0.83, 0.89)
 # A note is a sentence and a task is not, so they are never as alike as two tasks are. At these values either
@@ -22,20 +24,32 @@ _STANDING, _RELATED = 0.82, (0.83, 0.89)
 _ENOUGH_COSINE, _ENOUGH_OVERLAP = 0.4, 0.2
 # What any two texts about software reach.
 _CHANCE_COSINE = 0.15
-# With no model to agree, and for an error, the words must say more.
+# An error is matched by words alone, which must then say more.
 _ENOUGH_OVERLAP_FOR_ERRORS = 0.5
-_SHORT_QUERY = 6
+# One word in common is chance in a long text: it takes one more for each of this many words, up to three.
+_WORDS_PER_MATCH = 15
+# A long note is about no more things than a short one.
+_SUBJECT_WORDS = 4
+# Words that any task may hold, whatever it is about.
+_COMMON = {
+    *terms("run work check set call write read show file go keep page project"),
+    *terms("更新 修改 修复 增加 添加 需要 问题 一个 使用 必须"),
+}
 
 
 def standing(finder: Finder) -> Iterator[Match]:
     """Preferences, and instructions that hold for every task."""
     notes = [record for record in finder.anchored([anchors.START]) if record.kind is Kind.NOTE]
     notes.sort(key=lambda note: (not note.source.kind.is_a_person, note.scope.rank, -note.updated.timestamp()))
-    yield from (Match(note, _STANDING) for note in notes[:_MAX_STANDING])
+    for place, note in enumerate(notes):
+        yield from _with_overruling(finder, Match(note, _STANDING if place < _LEADING else _FURTHER))
 
 
 def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
-    strength = {passage: share / _ENOUGH_OVERLAP for passage, share in _overlaps(finder, finder.query.task).items()}
+    strength = {
+        passage: share / _ENOUGH_OVERLAP
+        for passage, share in _overlaps(finder, finder.query.task, is_loose=True).items()
+    }
     if meaning:
         vectors = finder.store.vectors
         unread = set(vectors.lacking(strength, meaning.model))
@@ -49,7 +63,7 @@ def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
 def for_error(finder: Finder) -> Iterator[Match]:
     """A root cause that somebody wrote down quotes its error."""
     for error in find_errors(finder.query.error)[:1]:
-        overlaps = _overlaps(finder, error.line, least_shared=2)
+        overlaps = _overlaps(finder, error.line, is_loose=False)
         yield from _matches(
             finder, {passage: share / _ENOUGH_OVERLAP_FOR_ERRORS for passage, share in overlaps.items()}
         )
@@ -72,21 +86,31 @@ def _matches(finder: Finder, strength: dict[int, float]) -> Iterator[Match]:
     of_record = {cue.record: strength[cue.passage] for cue in cues}
     low, high = _RELATED
     for note in sorted(finder.records(of_record), key=lambda note: -of_record[note.id])[:_MAX_RELATED]:
-        yield Match(note, high - (high - low) / of_record[note.id])
+        yield from _with_overruling(finder, Match(note, high - (high - low) / of_record[note.id]))
 
 
-def _overlaps(finder: Finder, text: str, least_shared: int = 0) -> dict[int, float]:
+def _with_overruling(finder: Finder, match: Match) -> Iterator[Match]:
+    """A match, and the narrower notes that contradict it, which apply wherever it does."""
+    yield match
+    wide, store = match.record, finder.store
+    for scope, scope_id in store.caller.scopes(finder.query.project):
+        if scope.rank < wide.scope.rank:
+            near = finder.records(store.index.notes_holding(scope, scope_id, terms(wide.content), _MAX_RELATED))
+            contrary = (note for note in near if relate(wide.content, note.content, None) is Relation.CONTRADICTS)
+            yield from (Match(note, match.score) for note in contrary)
+
+
+def _overlaps(finder: Finder, text: str, *, is_loose: bool) -> dict[int, float]:
     """For each note, the share of the shorter of the two texts that the other holds, rare words counting more."""
-    index, words = finder.store.index, terms(text)
+    index, words = finder.store.index, [word for word in terms(text) if word not in _COMMON]
     total, frequency = index.frequencies(words)
     rarest = sorted(frequency, key=lambda word: (frequency[word], word))[:_MAX_WORDS]
     if not rarest:
         return {}
-    # One word in common is chance, unless little more was asked.
-    least_shared = least_shared or (1 if len(words) <= _SHORT_QUERY else 2)
+    least_shared = min(1 + len(words) // _WORDS_PER_MATCH, 3) if is_loose else 2
     overlaps = {}
     for passage, held in index.holding(finder.query.project, rarest, _NEIGHBOURS, NOTES).items():
         shared = [math.log(1 + total / frequency[word]) / math.log(1 + total) for word in held if word in frequency]
         if len(shared) >= least_shared:
-            overlaps[passage] = sum(shared) / min(len(words), len(held))
+            overlaps[passage] = sum(shared) / min(len(words), len(held), _SUBJECT_WORDS if is_loose else len(held))
     return overlaps

@@ -4,9 +4,6 @@ import re
 
 from hardwon.core.identity import digest
 
-ERASED = "[forgotten]"
-"""Stands in a stored run for forgotten text."""
-
 
 def of_record(record_id: str) -> str:
     return digest("record", record_id)
@@ -24,6 +21,15 @@ def of_call(call_id: str) -> str:
     return digest("call", call_id)
 
 
+def of_checkpoint(user: str, project: str, task_id: str) -> str:
+    return digest("checkpoint", user, project, task_id)
+
+
 def of_statement(text: str) -> str:
     """Whatever its case, spacing and final stop."""
     return digest("statement", *re.sub(r"[.!。！\s]+$", "", text.casefold()).split())
+
+
+def of_note(scope: str, scope_id: str, text: str) -> str:
+    """What one project or person forgets, another may still say."""
+    return digest("note", scope, scope_id, of_statement(text))

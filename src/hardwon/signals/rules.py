@@ -10,7 +10,7 @@ _BEGIN = "<!-- hardwon:begin (written by `hardwon promote`; edit outside this bl
 _END = "<!-- hardwon:end -->"
 _BLOCK = re.compile(r"<!-- hardwon:begin\b.*?-->(.*?)<!-- hardwon:end -->", re.DOTALL)
 _RULE = re.compile(r"^- (.*) <!-- hardwon:(\w+) -->\r?$", re.MULTILINE)
-_MARKUP = re.compile(r"[\s`*_]+")
+_MARKUP = re.compile(r"[`*_]+")
 
 
 def rule_of(record: Record) -> str:
@@ -45,4 +45,7 @@ def holds(text: str, record: Record) -> bool:
     """Whether a file already tells an agent what a record would, in our block or in the file's own words."""
     if record.kind not in (Kind.NOTE, Kind.PITFALL, Kind.COMMAND):
         return False
-    return _MARKUP.sub("", rule_of(record)).casefold().rstrip(".。") in _MARKUP.sub("", text).casefold()
+    words = _MARKUP.sub("", rule_of(record)).rstrip(".。").split()
+    # As whole sentences: "Do not squash commits" does not hold "Squash commits".
+    sentence = r"(?:^[\s>+-]*(?:\d+\.)?|[.!?:。！])\s*" + r"\s+".join(map(re.escape, words)) + r"\s*(?:[.!。！]|<!--|$)"
+    return bool(re.search(sentence, _MARKUP.sub("", text), re.IGNORECASE | re.MULTILINE))

@@ -16,7 +16,7 @@ _STOP_WORDS = frozenset(
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|[^\W{_UNSPACED}]+")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SUFFIX = re.compile(r"(?<=\w{3})(ing|ed|ies|es|(?<![su])s|e|y)$")
+_SUFFIX = re.compile(r"(?<=\w{3})(ing|ed|ies|es|(?<![su])s|e|(?<![aeiou])y)$")
 _MAX_WORD = 40
 
 

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from hardwon.core.caller import Role
@@ -38,9 +38,15 @@ class Audit(Part):
     def drop_text(self, subjects: Iterable[str]) -> None:
         self._db.execute(
             "UPDATE audit SET before = json_remove(before, '$.content', '$.artifacts'),"
-            f" after = json_remove(after, '$.content', '$.artifacts') WHERE subject IN {EACH}",
-            (each(subjects),),
+            f" after = json_remove(after, '$.content', '$.artifacts') WHERE subject IN {EACH} AND organization = ?",
+            (each(subjects), self._caller.organization),
         )
+
+    def reword(self, rewrite: Callable[[str], str]) -> None:
+        """Applies a function to every reason."""
+        rows = self._db.execute("SELECT rowid, reason FROM audit WHERE organization = ?", (self._caller.organization,))
+        changed = [(new, entry) for entry, old in rows.fetchall() if (new := rewrite(old)) != old]
+        self._db.executemany("UPDATE audit SET reason = ? WHERE rowid = ?", changed)
 
     def anonymise(self, user: str, replacement: str) -> None:
         self._db.execute(

@@ -77,8 +77,8 @@ class Records(Part):
         return self._select(project, condition, each(ids), Status.ACTIVE, threshold, to_text(now))
 
     def expired(self, now: datetime) -> list[Record]:
-        """Those past their time and not yet archived."""
-        return self._select(None, "expires <= ? AND status != 'archived'", to_text(now))
+        """Those past their time and still to be archived. A deprecated record stays that."""
+        return self._select(None, "expires <= ? AND status != 'archived' AND status != 'deprecated'", to_text(now))
 
     def _select(self, project: str | None, condition: str, *values: object) -> list[Record]:
         caller = self._caller

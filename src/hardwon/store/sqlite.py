@@ -80,10 +80,13 @@ class Store:
             yield Transaction(self._db, caller, self._cache)
 
     @contextmanager
-    def write(self, caller: Caller) -> Iterator[Transaction]:
+    def write(self, caller: Caller, *, rehearsal: bool = False) -> Iterator[Transaction]:
+        """A rehearsal is rolled back at its end."""
         caller.require(Role.WRITER)
         with self._transaction("BEGIN IMMEDIATE"):
             yield Transaction(self._db, caller, self._cache)
+            if rehearsal:
+                self._db.rollback()
 
     def note_use(self, caller: Caller, records: Iterable[Record]) -> None:
         """Any reader may do this. It fails rather than wait for a writer."""

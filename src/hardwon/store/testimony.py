@@ -37,6 +37,10 @@ class Testimonies(Part):
         row = self._db.execute("SELECT record FROM testimony WHERE id = ? AND agrees", (testimony,)).fetchone()
         return row and str(row["record"])
 
+    def records_saying(self, text: str) -> list[str]:
+        """The ids of the notes that once had these words."""
+        return [record for (record,) in self._db.execute("SELECT record FROM testimony WHERE text = ?", (text,))]
+
     def given(self, *, runs: Iterable[str] = (), user: str = "", reference: str = "") -> list[tuple[str, Testimony]]:
         """What was said in some runs, by a user, or in a document; each with its record's id."""
         rows = self._db.execute(

@@ -46,7 +46,9 @@ def aimed_fix(gap: Gap) -> Fix | None:
         # An install may have needed the removal that came with it.
         drastic = [act for act in gap.free_operations if act.step is aimed[0].step and _is_risky(act)]
         chosen = sorted({*aimed, *(act for act in drastic if act.index < aimed[0].index)}, key=lambda act: act.index)
-        return advice.to_run(chosen, gap.error, gap.timeline.root)
+        # Creating what its own script made up mends the agent's slip, unless other agents make up the same.
+        is_made_up = aimed[0].role is Role.FILE and gap.failed.is_own and mentions(gap.failed.source, gap.error)
+        return replace(advice.to_run(chosen, gap.error, gap.timeline.root), needs_second_witness=is_made_up)
     if created := [edit for edit in gap.edits if edit.is_new_file and gap.supplies(edit.path, gap.error)]:
         # Writing a missing source file is usually the task itself.
         is_setup = created[0].is_config and not gap.timeline.is_experiment(gap.failed)

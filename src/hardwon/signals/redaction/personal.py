@@ -98,4 +98,7 @@ RULES = (
         rf"{START}([2-6]\d{{13,18}}|[2-6]\d{{3}}(?:(?:[ -]\d{{4}}){{3}}|[ -]\d{{6}}[ -]\d{{4,5}}))\b",
         _is_card,
     ),
+    # A US social security number, and a Chinese resident's number, which holds a date of birth.
+    Rule("identity", rf"{START}([0-8]\d\d-\d\d-\d{{4}})\b", _stands_alone),
+    Rule("identity", rf"{START}([1-8]\d{{5}}(?:19|20)\d\d(?:0\d|1[0-2])[0-3]\d{{4}}[\dX])\b", _stands_alone),
 )

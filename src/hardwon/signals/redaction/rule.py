@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-Label = Literal["secret", "email", "phone", "card"]
+Label = Literal["secret", "email", "phone", "card", "identity"]
 
 # Logs hold text that was escaped or coloured, where `\n` or the `m` of a colour code touches the next word.
 START = r"(?:\\[nrt]|\x1b\[[\d;]*m|\b)"

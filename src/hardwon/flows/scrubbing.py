@@ -1,0 +1,50 @@
+"""Keeping forgotten words out of stored runs."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+import msgspec
+
+from hardwon.core.record import Kind
+from hardwon.core.run import Run
+from hardwon.signals import marks
+from hardwon.signals.erasure import Eraser, possible_statements, with_echoes
+from hardwon.store import Transaction
+
+_PROSE = ("task", "said", "answer")
+_WORK = ("steps", "used")
+
+
+def scrub_stored(store: Transaction, run_ids: Iterable[str], phrases: Collection[str]) -> list[Run]:
+    """Returns the runs that held any of the phrases."""
+    changed: list[Run] = []
+    free: dict[str, list[str]] = {}
+    for stored in filter(None, map(store.runs.get, run_ids)):
+        project = stored.run.project
+        if project not in free:
+            free[project] = _unneeded(store, project, phrases)
+        run = _erased(_erased(stored.run, _PROSE, Eraser(phrases)), _WORK, Eraser(free[project]))
+        if run != stored.run:
+            store.runs.put(replace(stored, run=run, is_scrubbed=True))
+            changed.append(run)
+    return changed
+
+
+def scrub_arriving(store: Transaction, run: Run) -> Run:
+    """A run in which somebody says a forgotten note again, without it. The run's own words show what it was."""
+    pieces = {piece for message in (run.task, *run.said) for piece in possible_statements(message)}
+    marked = {marks.of_note(*scope, piece): piece for scope in store.caller.scopes(run.project) for piece in pieces}
+    if found := store.forgotten.among(marked):
+        return _erased(run, _PROSE + _WORK, Eraser(with_echoes(marked[mark] for mark in found)))
+    return run
+
+
+def _unneeded(store: Transaction, project: str, phrases: Collection[str]) -> list[str]:
+    """A command or an error that a record still rests on stays in the steps."""
+    advice = [record.content.casefold() for record in store.records.select(project, [Kind.PITFALL, Kind.COMMAND])]
+    return [phrase for phrase in phrases if not any(phrase.casefold() in text for text in advice)]
+
+
+def _erased(run: Run, fields: Iterable[str], erase: Eraser) -> Run:
+    plain = msgspec.to_builtins(run)
+    return msgspec.convert(plain | {name: erase(plain[name]) for name in fields}, Run)
