@@ -38,6 +38,9 @@ def talk(*messages, steps=()):
         ("Whenever you change the schema, regenerate the client.", None),
         ("Before committing, always run `make lint`.", None),
         ("每次提交前都要跑 make lint", None),
+        ("Use tabs, not spaces, in this project", None),
+        ("In this repo, avoid barrel files", None),
+        ("这个项目统一用 ruff", None),
         ("Fix the cart. Also, always run make lint before committing.", "always run make lint before committing."),
         ("Fix the cart and always run make lint before committing", "always run make lint before committing"),
         ("修复登录问题，以后都用中文总结", "以后都用中文总结"),
@@ -70,6 +73,12 @@ def test_a_standing_instruction_needs_no_review(message, kept):
         ("I already told you, the API runs on port 8081", "the API runs on port 8081"),
         ("Why did you use npm? We use pnpm here.", "We use pnpm here."),
         ("不对，我们用 pnpm", "我们用 pnpm"),
+        ("别再用 npm 了，用 pnpm", "别再用 npm 了，用 pnpm"),
+        ("stop adding comments everywhere", "stop adding comments everywhere"),
+        ("Use httpx rather than requests", "Use httpx rather than requests"),
+        ("Actually the tests are run with tox", "the tests are run with tox"),
+        ("I told you already: the API is v2, not v1", "the API is v2, not v1"),
+        ("I told you not to edit the lockfile", "I told you not to edit the lockfile"),
     ],
 )
 def test_a_correction_waits_for_review(message, kept):
@@ -115,6 +124,15 @@ def test_a_correction_waits_for_review(message, kept):
         "Add a lint rule: never use var",
         "run the tests",
         "commit and push",
+        "Stop sending reminders to closed accounts",
+        "stop using that",
+        "Actually the total is 12, not 10",
+        "Actually run it with the debugger",
+        "I told you to make the header sticky",
+        "Find where we load lodash in this project",
+        "Use the new logo in this project",
+        "别再让用户重复登录",
+        "这个项目特别大",
     ],
 )
 def test_the_rest_gives_nothing_however_often_it_is_said(message):

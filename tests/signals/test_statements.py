@@ -44,9 +44,29 @@ def test_a_high_likeness_vouches_for_words_that_no_table_lists():
     assert [relate(old, new, cosine) for cosine in (None, 0.6, 0.92)] == ["unrelated", "unrelated", "same"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Money is stored in cents", "We store monetary amounts as cents"),
+        ("Migrations live in db/migrations", "Database migrations are kept in the db/migrations folder"),
+    ],
+)
+def test_less_likeness_will_do_where_the_words_explain_each_difference(old, new):
+    assert [relate(old, new, cosine) for cosine in (None, 0.6, 0.78)] == ["unrelated", "unrelated", "same"]
+
+
+@pytest.mark.parametrize("pair", [pair for label, pair, _ in labelled("pairs.txt") if label == "unrelated"])
+def test_a_moderate_likeness_merges_no_parallel_facts(pair):
+    assert relate(*pair.split(" | "), 0.84) is Relation.UNRELATED
+
+
 @given(st.text(), st.text(alphabet="not use 不要前后，,.`-1 "))
 def test_any_text_can_be_read(one, other):
     for text in (one, other):
         objection(text), type_of(text), is_standing(text), gist(text)
         assert relate(text, text, None) is Relation.SAME
     relate(one, other, 0.9)
+
+
+def test_a_long_word_after_a_move_does_not_stall_the_reading():
+    assert relate("Use pnpm", f"We moved from npm to {'x' * 2000} and then some more") is Relation.UNRELATED

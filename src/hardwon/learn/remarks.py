@@ -40,13 +40,15 @@ _CONNECTIVE = re.compile(
 _CORRECTING = re.compile(
     r"(?:(?:no+|nope|nah|wrong|incorrect|stop|wait|actually|ugh|not quite|not (?:like )?that"
     r"|(?:that|this)(?:'s| is) (?:wrong|incorrect|not (?:right|correct|it)))\s*(?:[,.!:;—–]+|- |$)\s*"
-    r"|(?:no|actually) (?=no\b|we|use|don't|it's)|(?:不对|不是的?|不行|错了|不|停)[，,。！!\s]+)+",
+    r"|no (?=no\b|we|use|don't|it's)|(?:actually|in fact,?) "
+    r"|其实[，,]?|(?:不对|不是的?|不行|错了|不|停)[，,。！!\s]+)+",
     re.IGNORECASE,
 )
 _REMINDING = re.compile(
     r"(?:(?:as |like )?i(?:'ve| have)? (?:already |just )?(?:told you|said"
-    r"|mentioned)(?: (?:before|already|earlier|that))*"
-    r"|again(?=[,:])|once again|for the (?:last|second|third) time|我?(?:之前|已经|都)?说过了?"
+    r"|mentioned)(?: (?:(?:this|it)(?= before| already|[,:])|before|already|earlier|that|twice))*"
+    r"|how many times (?:do|must) i (?:have to |need to )?(?:tell you|say|repeat)(?: it| this| that)?"
+    r"|again(?=[,:])|once again|for the (?:last|second|third) time|我?(?:之前|已经|都|刚才)?(?:跟你)?说[过了]了?"
     r"|再说一[遍次])[,:，：\s]*",
     re.IGNORECASE,
 )
@@ -132,11 +134,51 @@ _CHOICE = any_case(
 )
 # After a "no" this tells how a thing is done here. Otherwise it only asks for it to be done.
 _METHOD = any_case(
-    r"\b(?:run|build|test|install|start|deploy)\w*\b.* (?:with|via|through|using|from) \S|\b(?:use|run) .*\binstead\b",
+    r"\b(?:run|build|test|install|start|deploy)\w*\b(?! (?:it|this|that)\b).* (?:with|via|through|using|from) \S",
+    r"\b(?:use|run) .*\binstead\b",
     r"^(?:应该|要|请)?使?用",
 )
 _PROHIBITION = any_case(
     r"^(?:please )?(?:don't|do not|stop)\b|\b(?:before|after)\b", r"^请?(?:不要|别)|(?:提交|推送|合并|改完)之?[前后]"
+)
+_WHOLE_PROJECT = any_case(
+    r"\b(?:in|for|across|throughout) (?:this|our|the(?: whole| entire)?) (?:repo\w*|project|codebase|monorepo)\W*$",
+    r"^(?:in|for) this (?:repo\w*|project|codebase|monorepo)\b|^在?(?:这个|本|整个)(?:项目|仓库)",
+)
+_ORDER = any_case(
+    r"(?:^|, )(?:please )?(?:use(?! (?:the|an?)\b)|prefer|avoid|don't|do not)\b",
+    r"(?:项目|仓库)[里中]?[，,]?请?(?:不要|别|禁止|统一|只能|要用)",
+)
+# One named thing for another. With an article it is about the code at hand: "use a set, not a list".
+_SWAP = any_case(
+    r"^(?:please )?use (?!(?:an?|the|this|that|it|my|your)\b)\S+(?: \S+){0,2},? (?:not|instead of|rather than) \S",
+    r"^it's \S+ here,? not \S",
+    r"^请?(?:(?:不要|别)使?用 ?[a-z][^，,。]*[，,] ?[请改要]?使?用|使?用 ?[a-z][^，,。]*[，,] ?(?:不要|别|而?不是))",
+)
+_ENOUGH = any_case(
+    r"^(?:please |just )?(?:stop|quit|(?:don't|do not) keep) (?=\w+ing\b)|^(?:please )?no more ",
+    r"^请?你?(?:不要|别)(?:再|老是?|总是?)",
+)
+# What an agent does, as opposed to its program, which might have to "stop sending reminders".
+_HABIT = any_case(
+    r"\b(?:(?:us|ask|apologi[sz]|explain|summari[sz]|guess|committ|push|amend|mock|(?:re)?formatt|refactor|renam"
+    r"|hard-?cod)ing|comments|docstrings|emojis|type hints|tests|files|dependencies|everywhere|everything"
+    r"|all the time)\b",
+    r"用(?!户)|注释|提交|推送|道歉|解释|问我|格式化|重构|到处",
+)
+_BAN = any_case(r"^(?:please )?(?:no|don't|do not|not to) \w|^请?(?:不要|别|不能|不许)")
+_POINTING = any_case(r"\b(?:it|this|that|these|those|them|here|now)\b|[这那它]")
+_CONTRAST = any_case(
+    r"\b(?:is|are) (?:\S+ ){1,3}?(?:and |but )?not (?!\w+ing\b)\S+(?: \S+)?$", r"是[^，。]+[，,]而?不是"
+)
+_FIXTURE = any_case(
+    r"\b(?:api|branch|port|database|db|package|module|service|server|cluster|bucket|region|repo\w*|project|version"
+    r"|prefix|host|framework|config|environment|schema|table)s? (?:is|are)\b",
+    r"(?:接口|分支|端口|数据库|包名|服务|版本|前缀|框架|环境)是",
+)
+_PASSIVE_METHOD = any_case(
+    r"\b(?:is|are) (?:\w+ed|run|built|kept|written|read) (?:with|via|through|using|from|by) \S|\bgo(?:es)? through \S",
+    r"是(?:用|通过)[^，。]+的",
 )
 _MAX_CHARS = 300
 
@@ -157,9 +199,15 @@ def remarks(message: str, *, is_reaction: bool = False) -> Iterator[Remark]:
             continue
         elif is_asked or _is_instruction(text, has_task=has_task):
             yield Remark(text, Manner.INSTRUCTION)
-        elif _is_convention(text) or (is_reaction and _METHOD.search(own_words(text))):
-            manner = Manner.CORRECTION if is_reaction or _is_rebuke(text) else Manner.MENTION
-            yield Remark(text, Manner.REMINDER if stated != asserted else manner)
+        elif stated != asserted and (_is_convention(text) or _sets_right(text) or _is_ban(text)):
+            # "Not to edit the lockfile" is no sentence without its "I told you".
+            yield Remark(asserted if text.startswith("not to ") else text, Manner.REMINDER)
+        elif _is_rebuke(text, is_alone=len(sentences) == 1) or (
+            is_reaction and (_is_convention(text) or _sets_right(text))
+        ):
+            yield Remark(text, Manner.CORRECTION)
+        elif _is_convention(text):
+            yield Remark(text, Manner.MENTION)
 
 
 def reason_in(objection_given: str) -> str:
@@ -192,6 +240,8 @@ def _is_instruction(text: str, *, has_task: bool) -> bool:
     words = own_words(text)
     if _LIKING.search(words):
         return not re.search(r"\b(?:it|this|that|here)\b|这", words)
+    if _WHOLE_PROJECT.search(words) and _ORDER.search(words) and not _REQUEST.search(words):
+        return True
     # Beside a request, "always sort by date" is part of what is requested.
     is_about_work = bool(_WORK.search(words)) or type_of(text) is Type.USER_PREFERENCE
     return bool(_ALWAYS.search(words)) and not _REQUEST.search(words) and (is_about_work or not has_task)
@@ -204,7 +254,24 @@ def _is_convention(text: str) -> bool:
     return is_standing(text) and bool(_PROHIBITION.search(words) or re.search(r"Chinese|English|中文|英文", words))
 
 
-def _is_rebuke(text: str) -> bool:
+def _sets_right(text: str) -> bool:
+    """Whether, as an answer to a mistake, it tells how things are here."""
+    words = own_words(text)
+    is_fact = _PASSIVE_METHOD.search(words) or (_FIXTURE.search(words) and _CONTRAST.search(words))
+    return bool(_METHOD.search(words) or is_fact) and not _COMPLAINT.search(words)
+
+
+def _is_ban(text: str) -> bool:
+    words = own_words(text)
+    return bool(_BAN.search(words)) and not _POINTING.search(words)
+
+
+def _is_rebuke(text: str, *, is_alone: bool) -> bool:
     """It corrects without a "no": "Don't use npm, we use pnpm"."""
     words = own_words(text)
+    if _ENOUGH.search(words) and _HABIT.search(words) and not _POINTING.search(words):
+        return True
+    # Beside a request, a choice is part of what is requested.
+    if is_alone and _SWAP.search(words):
+        return True
     return bool(_SETUP.search(words) and (_CHOICE.search(words) or re.search(r", not \w|不是|不用", words)))

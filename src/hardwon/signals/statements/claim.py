@@ -1,12 +1,32 @@
 """A statement reduced to what it claims, so that its wording no longer matters."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
 from hardwon.signals.statements.lexicon import Part, Token, tokens
 
+_OWNS = r"owns|maintains|(?:is|are) (?:responsible for|in charge of)"
+# Not "are moved from the inbox to the archive", which happens every day.
+_MOVED = (
+    r"(?<!\bis )(?<!\bare )(?<!\bbe )(?<!\bget )(?<!\bgets )"
+    r"\b(?:(?:has|have|was|were) (?:been )?)?(?:migrated|moved|switched|changed|ported|upgraded)"
+)
+_REPLACED = r"\b(?:we|i|team)(?:'ve| have| has)? replaced"
+_VALUE = r"([^\s,;]+?(?: [^\s,;]+?){0,2}?)(?=[.,;]?(?:$| (?:for|in|on|because)\b)|[,;])"
+
+# News of a change is read as the choice that it leaves in force: "the API uses FastAPI, not Flask".
+_CHANGES = tuple(
+    (re.compile(pattern, re.IGNORECASE), replacement)
+    for pattern, replacement in (
+        (rf"{_MOVED} ([^,;]{{0,60}}?)\bfrom ([^,;]{{1,40}}?) to {_VALUE}", r"\1 use \3, not \2,"),
+        (rf"{_REPLACED} ([^,;]{{1,40}}?) with {_VALUE}", r"use \2, not \1,"),
+        (r"^(\S+) (?:has )?replaced (\S+?)\.?$", r"use \1, not \2"),
+        (r"已?经?从([^，。；]{1,30}?)(?:迁移|切换|升级|换|改)[到成为]了?([^，。；]+)", r" use \2, not \1"),
+    )
+)
 # Each brings another way of putting things into the order of plain English. Chinese says "X before", not "before X".
 _REPHRASINGS = tuple(
     (re.compile(pattern, re.IGNORECASE), replacement)
@@ -18,8 +38,15 @@ _REPHRASINGS = tuple(
         (r"^(?!if\b|when\b)([^,]+?),? (?:and )?then ", r"\1, before "),
         (r"\b(prefers? [^\s,]+) to ", r"\1 over "),
         (r"^(?:don't|do not|never) ([^,.]+?) without (\w+ing\b.*)", r"\2, before \1"),
+        (r"(?<=\w )(?<!to )(?<!in )(?:go|goes) to\b", "is sent to"),
+        # Many can maintain "a pool" or "its cache", but a given thing has one owner.
+        (rf"^([^,;]{{1,40}}?) (?:{_OWNS}) (?!(?:an?|its|their|\w+ own) )([^,;]+?)\.?$", r"\2 is owned by \1"),
+        (r"^([^,;]{1,40}?) leads (the [^,;]+?)\.?$", r"\2 lead is \1"),
+        (r"^([^，。；]+)由([^，。；]{1,20}?)来?(?:负责|维护)。?$", r"\1 负责人是 \2"),
+        (r"^([^，。；由]{1,20})负责(?!人)([^，。；]+)。?$", r"\2 负责人是 \1"),
     )
 )
+_LEAVES_ROOM = re.compile(r"\b(?:can|may|also|too|as well|sometimes)\b|可以|也|还会", re.IGNORECASE)
 _TELLING_LINKS = ("before", "after", "from", "when")
 
 
@@ -28,6 +55,7 @@ class Word(NamedTuple):
     shape: str
     link: str
     """What ties it to the words before: a key of `vocabulary.LINKS`, or "" at the start of a clause."""
+    is_participle: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +65,10 @@ class Claim:
     rejected: frozenset[str]
     """The alternatives that it turns down: npm in "use pnpm, not npm"."""
     reason: frozenset[str]
+    is_change: bool
+    """It tells that what it rejects has been replaced."""
+    leaves_room: bool
+    """It names one of several: "logs also go to S3"."""
 
     @property
     def concepts(self) -> frozenset[str]:
@@ -72,20 +104,21 @@ class _Clause:
         else:
             self.is_denial ^= token.part is not Part.WORD
             if token.concept:
-                self.words.append(Word(token.concept, token.shape, self.link))
+                self.words.append(Word(token.concept, token.shape, self.link, token.is_participle))
 
 
 # A new statement is compared with many stored ones.
 @lru_cache(maxsize=4096)
 def claim(text: str) -> Claim:
-    for pattern, replacement in _REPHRASINGS:
-        text = pattern.sub(replacement, text)
-    clauses, reason = _clauses(text)
+    choice = _rephrased(text, _CHANGES)
+    clauses, reason = _clauses(_rephrased(choice, _REPHRASINGS))
     affirmed = [clause for clause in clauses if not clause.is_denial]
     is_denial = all(clause.is_setting for clause in affirmed) and len(affirmed) < len(clauses)
     words = tuple(word for clause in (clauses if is_denial else affirmed) for word in clause.words)
     mentioned = {word.concept for clause in clauses for word in clause.words}
-    return Claim(words, is_denial, frozenset(mentioned - {word.concept for word in words}), reason)
+    rejected = frozenset(mentioned - {word.concept for word in words})
+    leaves_room = bool(_LEAVES_ROOM.search(text))
+    return Claim(words, is_denial, rejected, reason, is_change=choice != text, leaves_room=leaves_room)
 
 
 def gist(text: str) -> str:
@@ -93,6 +126,12 @@ def gist(text: str) -> str:
     stated = claim(text)
     words = (f"{word.link}:{word.concept}" if word.link in _TELLING_LINKS else word.concept for word in stated.words)
     return " ".join(["-" if stated.is_denial else "+", *words, "-", *sorted(stated.rejected)])
+
+
+def _rephrased(text: str, rephrasings: Iterable[tuple[re.Pattern[str], str]]) -> str:
+    for pattern, replacement in rephrasings:
+        text = pattern.sub(replacement, text)
+    return text
 
 
 def _clauses(text: str) -> tuple[list[_Clause], frozenset[str]]:

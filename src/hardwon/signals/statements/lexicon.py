@@ -25,15 +25,16 @@ class Token(NamedTuple):
     concept: str = ""
     shape: str = ""
     """For a word that stands for one exact thing: "number", "path" or "name"."""
+    is_participle: bool = False
 
 
 _PIECE = re.compile(
     r"[\u3400-\u9fff]|[,;，；。：]|[.:!](?=\s|$)|\s[-–—]\s|\n"
-    r"|(?:--?|[./~$]+)?[^\W\u3400-\u9fff]+(?:(?:[-./'@=]|:/*)[^\W\u3400-\u9fff]+)*[+#]*/?"
+    r"|(?:--?|[./~$]+|#(?=[a-z]))?[^\W\u3400-\u9fff]+(?:(?:[-./'@=]|:/*)[^\W\u3400-\u9fff]+)*[+#]*/?"
 )
 _NUMBER = re.compile(r"v?(\d[\d.:-]*)([a-z]{0,3})")
 _UNITS = {"s": "second", "ms": "millisecond", "m": "minute", "min": "minute", "h": "hour", "d": "day"}
-_ENDING = re.compile(r"(?:(?<=\w{3})(?:ing|ed|ies|ied|es|e|ys?)|(?<=\w\w)(?<![su])s)$")
+_ENDING = re.compile(r"(?:(?<=\w{3})(?:y?ing|y?ed|ies|ied|es|e|ys?)|(?<=\w\w)(?<![su])s)$")
 _LONGEST_PHRASE = 4
 
 
@@ -69,7 +70,9 @@ def _prose(span: str, *, opens: bool) -> Iterator[Token]:
     at = 0
     while at < len(pieces):
         size, token = _phrase(pieces[at : at + _LONGEST_PHRASE])
-        yield from [token] if token else _unlisted(pieces[at], is_first=opens and at == 0)
+        for each in [token] if token else _unlisted(pieces[at], is_first=opens and at == 0):
+            is_participle = each.part is Part.WORD and not each.shape and pieces[at].endswith("ed")
+            yield each._replace(is_participle=is_participle)
         at += size
 
 

@@ -19,6 +19,7 @@ _MANNER = any_case(
     r"(?:^|, |\b(?:always|never|please|only|on) )(?:answer|reply|respond|speak|summari[sz]e|explain|apologi[sz]e|ask)\b"
     r"(?! with (?:a )?(?:\d|json|http))",
     r"\b(?:your|keep(?: the| all)?|in|end) (?:answers?|replies|responses|summaries|explanations)\b|\bwithout asking\b",
+    r"^(?:please |always )?(?:give|write|provide) (?:[\w-]+,? ){1,3}(?:answers|replies|explanations|summaries)\W*$",
     r"\bbe (?:more |less )?(?:brief|concise|terse|direct|verbose)\b|\bemojis?\b|\b(?:don't|stop) apologi[sz]",
     r"回答|回复|总结|解释|汇报|交流|问我|告诉我|叫我|跟我|给我看|征求|表情|道歉|废话",
 )

@@ -19,12 +19,14 @@ _GUESS = any_case(
     r"\bit(?:'s| is) possible that\b|\bif i (?:remember|recall)\b|\bas far as i (?:know|can tell)\b|\bchances are\b",
     r"\b(?:haven't|have not|not yet) (?:verified|confirmed|checked)\b",
     r"\b(?:should|ought to) (?:fix|do) (?:it|the trick)\b",
-    r"(?<![不尽])可能(?!性)|也许|或许|大概(?!率)|好像|似乎|貌似|估计|恐怕|说不定|没准|八成|多半|应该是|不太?确定",
+    # "可能导致死锁" tells what can happen; "可能导致了死锁" guesses at what did.
+    r"(?<![不尽])可能(?!性|会|为空|(?:导致|造成|引发|引起|出现|发生|产生|触发)(?!了))",
+    r"也许|或许|大概(?!率)|好像|似乎|貌似|估计|恐怕|说不定|没准|八成|多半|应该是|不太?确定",
     r"不太?清楚",
     r"我(?:觉得|猜|认为|怀疑|感觉|想是)|猜测|看起来|感觉是",
 )
 # In a rule, these give its reason or its condition: "Pin the version, or the build might break".
-_WEAK_GUESS = any_case(r"\bmight\b")
+_WEAK_GUESS = any_case(r"\bmight\b", r"(?<![不尽])可能(?:会(?!导致|造成|引发|引起)|出现|发生|产生|触发)")
 _CONDITION = any_case(r"\b(?:if|when|whenever|unless|otherwise)\b(?! i\b)[^,.;]*", r"(?:如果|否则|若|以免)[^，。；]*")
 
 _PASSING = any_case(
@@ -102,6 +104,14 @@ _PROGRESS = any_case(
     r"\Ai(?:'ve| have)? (?:updated|fixed|added|changed|ran|finished|pushed|opened)\b(?!.*\b(?:because|by)\b)",
     r"\A我?已经?(?:完成|修复|修改|提交|更新)",
 )
+# A report of work done, in the style of a commit message. It is a lesson only if it says why or how.
+_DEED = any_case(
+    r"\A(?:i(?:'ve| have)? )?(?:fixed|corrected|renamed|reformatted|tweaked|removed|deleted|added|updated"
+    r"|changed|bumped|cleaned up|reverted) (?:the|an?|some|two|three|\d+|typos?|unused)\b",
+    r"\A(?:修复|修正|修改|删除|删掉|添加|更新|改)了",
+)
+_LINE = any_case(r"\b(?:typo|bug|error|mistake)\b.{0,40}\b(?:on|at|in) lines? \d+|第 ?\d+ ?行.{0,10}(?:错|问题)")
+_LESSON = any_case(r"\b(?:because|by|since|so|which|caused?|needs?|requires?)\b", r"因为|由于|原因|所以|通过|导致|需要")
 # A greeting before anything longer is only manners.
 _SOCIAL_WORDS = 10
 
@@ -123,7 +133,7 @@ def objection(text: str) -> str:
         return f'It is a guess ("{hedge[0].strip()}"). State it once it is verified.'
     if detail := _EPHEMERAL.search(text) or _passing(words):
         return f'It is a one-off detail ("{detail[0].strip()}") that will not hold for a later task.'
-    if _PROGRESS.search(words):
+    if _PROGRESS.search(words) or (not is_rule and _is_bare_report(words)):
         return "It reports the progress of one task, which will not help another."
     return ""
 
@@ -143,6 +153,12 @@ def _is_chatter(text: str, words: str, *, is_rule: bool) -> bool:
     if length(text) < 2 or not re.search(r"\w", _PLEASANTRY.sub("", words.lower())):
         return True
     return bool(_SOCIAL.search(words)) and not is_rule and length(words) <= _SOCIAL_WORDS
+
+
+def _is_bare_report(words: str) -> bool:
+    if _LESSON.search(words) or _EXPLANATION.search(words) or DATE.search(words) or DECISION.search(words):
+        return False
+    return bool(_DEED.search(words) or _LINE.search(words))
 
 
 def _passing(words: str) -> re.Match[str] | None:

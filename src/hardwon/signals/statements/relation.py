@@ -4,27 +4,36 @@ An embedding cannot tell "use pnpm, not npm" from its opposite, so the words dec
 vouches for a rewording. Either verdict costs a note if it is wrong, so each needs every difference explained.
 """
 
+import re
 from collections.abc import Sequence
 from enum import auto
 
 from hardwon.core.choice import Choice
 from hardwon.signals.statements import vocabulary
 from hardwon.signals.statements.claim import Claim, Word, claim
-from hardwon.signals.statements.lexicon import concepts, stem
+from hardwon.signals.statements.lexicon import concepts, stem, tokens
 
 _LIGHT = concepts(vocabulary.LIGHT)
 _ATTRIBUTES = concepts(vocabulary.ATTRIBUTES)
 _PLURALITIES = concepts(vocabulary.PLURALITIES)
 _FAMILIES = {stem(word): line for line in vocabulary.RIVALS.splitlines() for word in line.split()}
+_FORMS = concepts(vocabulary.FORMS)
+_VAGUE = concepts(vocabulary.VAGUE)
 _CHORES = concepts(vocabulary.CHORES)
 _RANKINGS = concepts(vocabulary.RANKINGS)
 _NUMBERED = concepts("build error issue ticket bug pr job step rule")
 _ACTIONS = concepts("run write change add")
 _PLACINGS = concepts(vocabulary.PLACINGS)
+_KEEPINGS = concepts("store send track host")
+_OFFICES = concepts("owner lead")
 _LIMITERS = concepts("only without except production staging min max")
 _CONDITIONS = ("when", "for", "before", "after")
 # Parallel facts score up to about here, when they differ in more than one word.
 _PARAPHRASE_COSINE = 0.85
+# Enough where the words explain every difference, and the embedding is only a second opinion.
+_EXPLAINED_COSINE = 0.7
+# What makes another part of speech of a stem: "monetary", "validation".
+_DERIVATION = re.compile(r"t?ar|(?:at)?ion|ment")
 # With more unexplained words than this, likeness shows a shared subject and no more.
 _MAX_REWORDED = 4
 
@@ -42,7 +51,7 @@ def relate(old: str, new: str, cosine: float | None = None) -> Relation:
     before, after = claim(old), claim(new)
     if not before.words or not after.words:
         return Relation.UNRELATED
-    if _turns_down(before, after) or _turns_down(after, before):
+    if _turns_down(before, after) or _turns_down(after, before) or _replaces(after, before):
         return Relation.CONTRADICTS
     lost, gained = _beyond(before, after), _beyond(after, before)
     if not lost and not gained:
@@ -73,7 +82,7 @@ def _relate_alike(old: Claim, new: Claim) -> Relation:
     if is_denied:
         return Relation.CONTRADICTS
     adds_content = new.reason - old.reason - old.concepts - _LIGHT or (old.rejected and new.rejected - old.rejected)
-    return Relation.UNRELATED if adds_content else Relation.SAME
+    return Relation.UNRELATED if adds_content or (new.is_change and not old.rejected) else Relation.SAME
 
 
 def _differs_in_action(old: Claim, new: Claim) -> bool:
@@ -134,6 +143,18 @@ def _turns_down(one: Claim, other: Claim) -> bool:
     return not gained and len({word.link for word in rest}) == 1 and len(rest) <= len(chosen)
 
 
+def _replaces(new: Claim, old: Claim) -> bool:
+    """Whether `new` tells of a move away from what `old` says is in use."""
+    left = new.rejected - _LIGHT
+    if not new.is_change or old.is_denial or not left or not left <= old.linked("use", "at", "in", "to", "through"):
+        return False
+    gained = _beyond(new, old)
+    lost = {word.concept for word in _beyond(old, new)} - left - _CHORES - _PLACINGS
+    # A move that names no subject is the whole project's: it covers "the API", though not "the legacy API".
+    is_general = set(new.frame) == {"use"}
+    return {word.link for word in gained} == {"use"} and len(lost) <= is_general
+
+
 def _is_another_value(old: Claim, new: Claim) -> bool:
     lost, gained = _beyond(old, new), _beyond(new, old)
     shared = old.concepts & new.concepts
@@ -141,9 +162,22 @@ def _is_another_value(old: Claim, new: Claim) -> bool:
         return False
     if shared & _PLURALITIES and lost[0].link != "use":
         return False
+    if (old.leaves_room or new.leaves_room) and any(word.shape != "number" for word in gained):
+        return False
     if _all_have_rivals(lost, gained) and _all_have_rivals(gained, lost):
         return _is_one_slot(lost, old) or _is_one_slot(gained, new)
-    return bool(shared) and _fills_slot(lost, old, shared) and _fills_slot(gained, new, shared)
+    if not shared or not _may_be_of_a_kind(lost[0], gained[0]):
+        return False
+    return _fills_slot(lost, old, shared) and _fills_slot(gained, new, shared)
+
+
+def _may_be_of_a_kind(one: Word, other: Word) -> bool:
+    """The docs can be in English, in Markdown and in docs/, all at once."""
+    if _are_rivals(one, other):
+        return True
+    if one.link != "use" and (one.shape == "path") != (other.shape == "path"):
+        return False
+    return not {one.concept, other.concept} & _FORMS
 
 
 def _all_have_rivals(words: Sequence[Word], others: Sequence[Word]) -> bool:
@@ -185,26 +219,38 @@ def _fills_slot(words: Sequence[Word], one: Claim, shared: frozenset[str]) -> bo
     if not _is_one_slot(words, one):
         return False
     exact = [word for word in words if word.shape or word.concept in _FAMILIES]
-    previous = one.words[max(one.words.index(words[0]) - 1, 0)].concept
+    at = one.words.index(words[0])
+    previous = one.words[max(at - 1, 0)].concept
     match words[0].link:
+        case "is" if words[0].is_participle:
+            return False  # "The default branch is protected" does not name it.
         case "is":
-            return previous in _ATTRIBUTES or words[0].shape in ("path", "number")
+            holds_office = any(word.concept in _OFFICES & shared for word in one.words[:at])
+            return holds_office or previous in _ATTRIBUTES or words[0].shape in ("path", "number")
         case "at":
-            return bool(exact)
+            # What kind of place it is may be said instead: "the north data centre".
+            return bool(exact) or any(word.link == "at" for word in one.words[at + len(words) :])
         case "use" if one.linked("for") & shared:
             return len(words) == 1 or exact == words
         case "use":
             # "The API uses X" leaves room for Y; "deploy with X" and "the job queue uses X" do not.
             return exact == words and bool(shared & _CHORES or len(shared - _LIGHT) > 1)
         case "in" | "to":
-            return exact == words and bool(shared & _PLACINGS) and (words[0].shape == "path" or previous in _PLACINGS)
+            is_placed = previous in _PLACINGS or (at == 2 and one.words[0].concept in _KEEPINGS)  # "Store keys in X"
+            return exact == words and bool(shared & _PLACINGS) and (words[0].shape == "path" or is_placed)
+        case "through":
+            return exact == words and previous == "send"
     return False
 
 
 def _is_rewording(old: Claim, new: Claim, cosine: float | None) -> bool:
     """Whether the embedding may vouch for the words in which they differ."""
-    lost, gained = _beyond(old, new), _beyond(new, old)
-    if cosine is None or cosine < _PARAPHRASE_COSINE or len(lost) + len(gained) > _MAX_REWORDED:
+    if cosine is None:
+        return False
+    lost, gained = _unexplained(old, new), _unexplained(new, old)
+    if not lost and not gained:
+        return cosine >= _EXPLAINED_COSINE
+    if cosine < _PARAPHRASE_COSINE or len(lost) + len(gained) > _MAX_REWORDED:
         return False
     if any(word.shape or word.concept in _FAMILIES or word.concept in _LIMITERS for word in (*lost, *gained)):
         return False
@@ -213,6 +259,26 @@ def _is_rewording(old: Claim, new: Claim, cosine: float | None) -> bool:
         is_in_place = _neighbours(lost[0], old) == _neighbours(gained[0], new)
         return old.frame != new.frame and not is_in_place and len(gained) <= len(lost) + 1
     return len(gained) <= 1 and not any(_narrows(word, old if lost else new) for word in (*lost, *gained))
+
+
+def _unexplained(one: Claim, other: Claim) -> list[Word]:
+    """The words beyond the other claim, less those that are vague, derive from its words or spell out its paths."""
+    paths = " ".join(word.concept for word in other.words if word.shape == "path" and word.concept in one.concepts)
+    spelled = frozenset(token.concept for token in tokens(re.sub(r"[\W_]", " ", paths)))
+    # Two such words in each other's place are a difference again: "amounts" and "records".
+    idle = {each for words in (_VAGUE, spelled) if not words & (other.concepts - one.concepts) for each in words}
+    return [
+        word
+        for word in _beyond(one, other)
+        if word.shape
+        or word.concept in _LIMITERS
+        or not (word.concept in idle or any(_are_akin(word.concept, each) for each in other.concepts))
+    ]
+
+
+def _are_akin(one: str, other: str) -> bool:
+    root, derived = sorted((one, other), key=len)
+    return len(root) > 3 and derived.startswith(root) and bool(_DERIVATION.fullmatch(derived[len(root) :]))
 
 
 def _neighbours(word: Word, one: Claim) -> list[str]:

@@ -31,11 +31,12 @@ LINKS = {
     "at": """
         lives_in live_in lives_under live_under lives_at located_in stored_in kept_in defined_in go_in goes_in
         belong_in belongs_in listens_on listen_on listening_on served_on hosted_on hosted_in 位于 放在 存放在 监听
-        运行在 跑在 保存在
+        运行在 跑在 保存在 is_in are_in found_in found_under 存储在 部署在 部署到 托管在 发送到 上报到
     """,
     "in": "in on at under inside within by 在 由",
     "to": "to into onto 向 往",
     "from": "from 从",
+    "through": "through go_through goes_through",
     "for": "for 对于 用于",
     "when": "when whenever if while unless during 如果",
     "before": "before prior_to ahead_of until",
@@ -89,7 +90,12 @@ SYNONYMS = """
     postgresql postgres
     kubernetes k8s
     go golang
-    send sent 发送
+    send sent forward 发送
+    data information 数据
+    id identifier
+    email mail e-mail 邮件
+    image picture 图片
+    explain explanation 解释
     write written 写 编写
     serial serially sequential sequentially 串行
     parallel concurrently 并行
@@ -127,7 +133,8 @@ SYNONYMS = """
     minute 分钟
     hour 小时
     day 天
-    long detailed verbose 详细
+    long detailed verbose thorough lengthy 详细
+    casual informal
     sync synchronous synchronously 同步
     async asynchronous asynchronously 异步
     automatic automatically 自动
@@ -164,8 +171,8 @@ ANTONYMS = """
     sensitive insensitive
 """
 
-# Each line names choices of which a project makes one for a given purpose.
-RIVALS = """
+# Each line names products of which a project picks one for a given purpose. There are always more than these.
+PRODUCTS = """
     npm pnpm yarn bun
     pip uv poetry pipenv conda pdm
     postgresql mysql sqlite mariadb mongodb oracle dynamodb
@@ -187,10 +194,15 @@ RIVALS = """
     aws gcp azure
     github_actions gitlab_ci jenkins circleci travis buildkite
     github gitlab bitbucket
+"""
+
+# The same for ways of doing a thing. These lines are complete: what replaces UTC is not S3.
+FORMS = """
     javascript typescript
-    python java rust go ruby kotlin
+    python java rust go ruby kotlin swift scala php elixir c# c++
     rest graphql grpc
-    json yaml toml xml
+    json yaml toml xml csv
+    markdown asciidoc restructuredtext
     tab space
     single double
     camelcase snake_case kebab-case pascalcase
@@ -201,6 +213,7 @@ RIVALS = """
     main master develop trunk
     chinese english japanese french german spanish
     short long
+    formal casual
     sync async
     manual automatic
     public private
@@ -216,6 +229,8 @@ RIVALS = """
     monday tuesday wednesday thursday friday saturday sunday
 """
 
+RIVALS = PRODUCTS + FORMS
+
 # A thing has one of each of these, so a second value replaces the first.
 ATTRIBUTES = """
     default port version timeout max min name owner maintainer region branch url host address database language format
@@ -229,7 +244,7 @@ PLURALITIES = "support include accept expose allow ignore depend contain has hav
 CHORES = "test build deploy lint format install release start manage generate"
 
 # These are done to a thing in one place: "logs are sent to X".
-PLACINGS = "store write manage send track host configure define"
+PLACINGS = "store write manage send track host configure define deploy post report export"
 
 # If one thing does this to another, the other does not do it back.
 RANKINGS = "override precedence priority replace supersede win beat faster slower depend inherit"
@@ -237,5 +252,8 @@ RANKINGS = "override precedence priority replace supersede win beat faster slowe
 # They add nothing to the thing that they are said of: "run the tests", "the main branch".
 LIGHT = """
     run code file directory branch command tool change make write store set work manager manage version new
-    add user port have has
+    add user port have has give provide
 """
+
+# They add little, but enough that the embedding has to agree: "monetary amounts", "weight values".
+VAGUE = "amount value item entry content object find record"

@@ -21,7 +21,7 @@ ORDER = any_case(
     r"[a-z]+ (?:the|an?|all|every|each|your) ",
     r"\b(?:must|should|shall|(?:has|have|needs?) to|may not|make sure|be sure to|remember to)\b",
     r"必须|务必|不要|不许|不准|不得|禁止|严禁|应该|应当|记得|一律|请(?!求)|尽量|尽可能|(?<![主重需只摘想])要(?!求|素)",
-    r"(?<![区特分类级识个告性])别(?![的人名])",
+    r"(?<![区特分类级识个告性错])别(?![的人名])",
     r"(?:^|[，,；。])(?:使用|用|先|运行|执行|保持|避免|统一|优先)|[前后时]，?(?:先|都|需要)|都用",
 )
 """Tells somebody what to do."""
