@@ -4,12 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hardwon.agents.search import with_experience
+    from hardwon.core.artifact import version_of
     from hardwon.core.briefing import Briefing, Item
     from hardwon.core.caller import Caller
     from hardwon.core.checkpoint import Checkpoint
     from hardwon.core.errors import HardwonError
     from hardwon.core.event import CiResult, Decision, Event
     from hardwon.core.record import Kind, Record, Source
+    from hardwon.core.refinement import Hit, Hits
     from hardwon.core.run import Outcome, Run, Step
     from hardwon.core.settings import Policy, Settings
     from hardwon.flows.ingest import Report
@@ -23,6 +26,8 @@ __all__ = [
     "Decision",
     "Event",
     "HardwonError",
+    "Hit",
+    "Hits",
     "Item",
     "Kind",
     "Memory",
@@ -34,6 +39,8 @@ __all__ = [
     "Settings",
     "Source",
     "Step",
+    "version_of",
+    "with_experience",
 ]
 
 # Each is imported on first use, so that a process which needs little starts fast.
@@ -45,6 +52,8 @@ _MODULES = {
     "Decision": "core.event",
     "Event": "core.event",
     "HardwonError": "core.errors",
+    "Hit": "core.refinement",
+    "Hits": "core.refinement",
     "Item": "core.briefing",
     "Kind": "core.record",
     "Memory": "memory",
@@ -56,6 +65,8 @@ _MODULES = {
     "Settings": "core.settings",
     "Source": "core.record",
     "Step": "core.run",
+    "version_of": "core.artifact",
+    "with_experience": "agents.search",
 }
 
 

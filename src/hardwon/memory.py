@@ -1,7 +1,7 @@
 """`Memory`: all that a program needs."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Self
@@ -12,10 +12,11 @@ from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
 from hardwon.core.event import CiResult, Decision, Event
 from hardwon.core.record import Kind, Scope, Sensitivity, Source, SourceKind, Type
+from hardwon.core.refinement import Hits, Judge
 from hardwon.core.run import Outcome, Run
 from hardwon.core.settings import Policy, Settings, default_home
 from hardwon.core.times import parse_expiry
-from hardwon.flows import briefing, forgetting, remembering, transfer
+from hardwon.flows import accounting, briefing, forgetting, remembering, transfer
 from hardwon.flows.checkpoints import Checkpoints
 from hardwon.flows.context import Context
 from hardwon.flows.embedding import Embedding
@@ -23,9 +24,11 @@ from hardwon.flows.ingest import Ingest, Input, Labels, Progress, Report
 from hardwon.flows.promotion import Promotion
 from hardwon.flows.records import Records
 from hardwon.flows.runs import Runs
+from hardwon.providers.chat import ChatModel, OpenAIChat
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import printable
 from hardwon.store import Store
+from hardwon.traces.history import DEFAULT_COMMITS
 
 _Path = str | os.PathLike[str]
 
@@ -43,6 +46,10 @@ class Memory:
         self.checkpoints = Checkpoints(context)
         self.promotion = Promotion(context)
         self._context = context
+        settings = context.settings
+        self._model = (
+            OpenAIChat(settings.llm_model, settings.llm_base_url, settings.llm_api_key) if settings.llm_model else None
+        )
         self._has_chosen_project = has_chosen_project
 
     @classmethod
@@ -53,38 +60,48 @@ class Memory:
         project: str | None = None,
         caller: Caller | None = None,
         settings: Settings | None = None,
+        checkout: _Path | None = None,
     ) -> Self:
         """Opens the store in a folder, by default `HARDWON_HOME`, and creates it if need be.
 
-        The project is an id, a git remote or a folder; by default that of the current folder.
+        The project is an id, a git remote or a folder; by default that of the current folder. Records are checked
+        against the files of that folder if it is the project's, or of `checkout`.
         """
         if "://" in str(home):
             raise UsageError("The store must be a folder; this version of hardwon opens no URL.")
         home = default_home() if home is None else Path(home).expanduser()
         settings = settings or Settings.load(home)
         project_id = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
-        folder = (project and projects.named_folder(project)) or Path.cwd()
+        folder = Path(checkout or (project and projects.named_folder(project)) or Path.cwd()).expanduser().absolute()
+        if checkout is not None and not folder.is_dir():
+            raise UsageError(f"The checkout {folder} is no folder.")
         store = Store(home)
         embedding = Embedding(store, settings.embedding_model)
-        context = Context(store, settings, embedding, caller or settings.caller, project_id, folder)
+        is_in_project = project is None or checkout is not None or projects.from_folder(folder) == project_id
+        context = Context(store, settings, embedding, caller or settings.caller, project_id, folder, is_in_project)
         return cls(context, has_chosen_project=project is not None)
 
     def learn(
         self,
         *inputs: Input | Iterable[Input],
         documents: Iterable[_Path] = (),
+        git: _Path | None = None,
+        commits: int = DEFAULT_COMMITS,
         domain: str | None = None,
         outcome: Outcome | str | None = None,
         end_user: str | None = None,
         progress: Progress = lambda stage, done, total: None,
         report: Report | None = None,
     ) -> Report:
-        """Learns from runs, log files, folders of logs, and documents. Whatever was learned before counts once.
+        """Learns from runs, log files, folders of logs, documents, and the latest `commits` of the repository `git`.
 
+        Whatever was learned before counts once.
         If this memory was opened on a project, logs go there; else each goes to the project that it names.
         A file that cannot be read is listed in the report. Pass in a `report` to have it even if learning is
         interrupted: it then tells what was kept.
         """
+        if commits < 1:
+            raise UsageError(f"The number of commits is {commits}; it must be at least 1.")
         report, context = report or Report(), self._context.for_end_user(end_user)
         labels = Labels(
             moves_logs=self._has_chosen_project, domain=domain, outcome=None if outcome is None else Outcome(outcome)
@@ -92,6 +109,20 @@ class Memory:
         ingest = Ingest(context, labels, report)
         ingest.learn(_flattened(inputs), progress)
         ingest.learn_documents([documents] if isinstance(documents, str | os.PathLike) else documents)
+        if git is not None:
+            ingest.learn_history(Path(git).expanduser(), commits, progress)
+        for records in accounting.try_accounts(context, self._model, report.runs, progress) if self._model else ():
+            report.note(records)
+        context.embedding.catch_up(context.caller, progress)
+        return report
+
+    def audit(self, *, progress: Progress = lambda stage, done, total: None, report: Report | None = None) -> Report:
+        """Has the chat model go over what rules, or another model, wrote of this project's artifacts."""
+        report, context, model = report or Report(), self._context, self._required_model()
+        with context.read() as store:
+            run_ids = store.runs.ids(project=self.project)
+        for records in accounting.give_accounts(context, model, run_ids, progress):
+            report.note(records)
         context.embedding.catch_up(context.caller, progress)
         return report
 
@@ -104,11 +135,14 @@ class Memory:
         artifacts: Iterable[str] = (),
         kinds: Iterable[Kind | str] = (),
         budget: int | None = None,
+        allowed: Callable[[str], bool] | None = None,
+        versions: Mapping[str, str | None] | None = None,
         end_user: str | None = None,
     ) -> Briefing:
         """The briefing for a task that starts, an error just seen, a command about to run, or some artifacts.
 
-        With none of those given, it is what any task of the project would be told.
+        With none of those given, it is what any task of the project would be told. For `allowed` and `versions`, see
+        `refine`.
         """
         query = Query(
             project=self.project,
@@ -118,6 +152,8 @@ class Memory:
             artifacts=_texts(artifacts),
             kinds=Kind.each(kinds),
             budget=self.settings.budget if budget is None else budget,
+            allowed=allowed,
+            versions=_versions(versions),
         )
         if query.budget < 0:
             raise UsageError(f"The budget is {budget}; it cannot be negative.")
@@ -125,6 +161,45 @@ class Memory:
         if is_blank and any(text is not None for text in (task, error, command)):
             return Briefing()
         return briefing.brief(self._context.for_end_user(end_user), query)
+
+    def refine(
+        self,
+        task: str,
+        results: Iterable[str] = (),
+        *,
+        limit: int | None = None,
+        allowed: Callable[[str], bool] | None = None,
+        versions: Mapping[str, str | None] | None = None,
+        judge: Judge | str = Judge.SCORES,
+        pairs: bool = True,
+        end_user: str | None = None,
+    ) -> Hits:
+        """The ids that any search found, best first, re-ranked and completed by experience.
+
+        `allowed` keeps out the artifacts that the user may not read. `versions` gives the present content of those
+        that are no files of the checkout, or its `version_of`, or None for one that is deleted.
+        """
+        from hardwon.flows import refining
+
+        ids = _texts(results)
+        if not all(isinstance(text, str) for text in (task, *ids)):
+            raise UsageError("`refine` takes the task as text, and the results as their ids, each a string.")
+        if limit is not None and limit < 0:
+            raise UsageError(f"The limit is {limit}; it cannot be negative.")
+        versions = _versions(versions)
+        # A search's index may still hold what the caller knows to be deleted.
+        open_ids = (name for name in ids if (allowed is None or allowed(name)) and versions.get(name, "") is not None)
+        query = Query(
+            project=self.project,
+            task=_as_learned(task),
+            artifacts=tuple(dict.fromkeys(open_ids)),
+            kinds=frozenset({Kind.ARTIFACT, Kind.PAIR}),
+            budget=self.settings.budget,
+            allowed=allowed,
+            versions=versions,
+        )
+        model = self._required_model() if Judge(judge) is Judge.MODEL else None
+        return refining.refine(self._context.for_end_user(end_user), query, limit, pairs=pairs, model=model)
 
     def remember(
         self,
@@ -199,6 +274,11 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _required_model(self) -> ChatModel:
+        if self._model is None:
+            raise UsageError("This needs a chat model. Set HARDWON_LLM_BASE_URL and HARDWON_LLM_MODEL.")
+        return self._model
+
 
 def _as_learned(text: str | None) -> str:
     """A query is cleaned as runs are, or it would not match them."""
@@ -207,6 +287,12 @@ def _as_learned(text: str | None) -> str:
 
 def _texts(given: Iterable[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _versions(given: Mapping[str, str | None] | None) -> Mapping[str, str | None]:
+    if not isinstance(given or {}, Mapping) or not all(isinstance(text, str | None) for text in (given or {}).values()):
+        raise UsageError("`versions` maps an artifact's id to its present text, to its hash, or to None if deleted.")
+    return given or {}
 
 
 def _flattened(inputs: Iterable[Input | Iterable[Input]]) -> list[Input]:

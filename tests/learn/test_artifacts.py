@@ -1,11 +1,12 @@
 import pytest
 
 from hardwon import Run, Step
+from hardwon.core.artifact import Use
 from tests.runs import PASSED, call, edit, recovery, run, sh, write
 
 
 def artifacts(memory):
-    return {record.topic: set(record.metadata) for record in memory.records.list(kinds="artifact")}
+    return {record.topic: set(record.metadata) & set(Use) for record in memory.records.list(kinds="artifact")}
 
 
 @pytest.mark.parametrize(

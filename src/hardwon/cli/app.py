@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hardwon.cli import briefing, browsing, curating, logs, notes, sharing
+from hardwon.cli import briefing, browsing, curating, evaluation, logs, notes, sharing
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(logs.learn)
@@ -26,6 +26,7 @@ app.command()(logs.grade)
 app.command()(browsing.projects)
 app.command()(browsing.audit)
 app.add_typer(notes.checkpoint, name="checkpoint")
+app.add_typer(evaluation.evaluation, name="eval")
 
 
 def _print_version(asked: bool) -> None:

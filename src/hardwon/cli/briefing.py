@@ -1,6 +1,7 @@
 """The command that asks memory: recall."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,13 +29,19 @@ def recall(
     ] = None,
     budget: Annotated[int | None, typer.Option(metavar="TOKENS", min=0, help="The most tokens. Default: 600.")] = None,
     project: Project = None,
+    checkout: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The files to check records against. Default: the project's, if you are in it."
+        ),
+    ] = None,
     end_user: EndUser = None,
     as_json: Json = False,
 ) -> None:
     """Print the briefing that an agent would be given, or nothing if nothing applies."""
     if error == "-":
         error = sys.stdin.buffer.read().decode("utf-8", "replace")
-    with Memory.open(project=project) as memory:
+    with Memory.open(project=project, checkout=checkout) as memory:
         briefing = memory.recall(
             task,
             error=error,

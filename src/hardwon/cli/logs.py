@@ -17,6 +17,7 @@ from hardwon.flows import inspection
 from hardwon.flows.records import most_repeated
 from hardwon.signals.text import count, shorten, title
 from hardwon.traces import Skipped
+from hardwon.traces.history import DEFAULT_COMMITS
 
 _MISTAKES_SHOWN = 5
 
@@ -28,6 +29,13 @@ def learn(
     doc: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="AGENTS.md, a SKILL.md or an issue's text. Repeatable.")
     ] = None,
+    git: Annotated[
+        bool, typer.Option("--git", help="Learn from the history of the repository at PATH, or of the current one.")
+    ] = False,
+    commits: Annotated[int, typer.Option(metavar="N", min=1, help="How far back --git reads.")] = DEFAULT_COMMITS,
+    audit: Annotated[
+        bool, typer.Option("--audit", help="Have the chat model go over the project's notes on artifacts.")
+    ] = False,
     project: Annotated[
         str | None,
         typer.Option(metavar="P", help="The project of all the runs. Default: the one each log names."),
@@ -41,15 +49,20 @@ def learn(
     end_user: EndUser = None,
     as_json: Json = False,
 ) -> None:
-    """Learn from agents' logs and from documents. What was learned before counts once."""
-    if not (paths or doc):
-        raise UsageError("Give the path of a log, or --doc FILE.")
+    """Learn from agents' logs, documents and git history. What was learned before counts once."""
+    if not (paths or doc or git or audit):
+        raise UsageError("Give the path of a log, or --doc FILE, --git or --audit.")
+    repositories = [path for path in paths or () if git and (Path(path) / ".git").exists()]
+    if len(repositories) > 1:
+        raise UsageError("--git reads one repository at a time.")
     report, interrupted = Report(), False
     with Memory.open(project=project) as memory:
         try:
             with progress_display() as progress:
                 memory.learn(
-                    paths or (),
+                    [path for path in paths or () if path not in repositories],
+                    git=next(iter(repositories), ".") if git else None,
+                    commits=commits,
                     documents=doc or (),
                     end_user=end_user,
                     domain=domain,
@@ -57,6 +70,8 @@ def learn(
                     progress=progress,
                     report=report,
                 )
+                if audit:
+                    memory.audit(progress=progress, report=report)
         except KeyboardInterrupt:
             interrupted = True
         listed = memory.records.list(kinds=[Kind.PITFALL, Kind.NOTE], all_projects=True) if report.records else []
@@ -79,7 +94,7 @@ def learn(
         _say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in written))
     if interrupted:
         warn("Interrupted. What was learned so far is kept; run the same command to go on.")
-    _finish(report.skipped, found=bool(report.runs_read or doc), failed=interrupted)
+    _finish(report.skipped, found=bool(report.runs_read or doc or audit), failed=interrupted)
 
 
 def inspect(paths: Paths, as_json: Json = False) -> None:

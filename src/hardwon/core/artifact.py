@@ -1,9 +1,11 @@
 """An artifact: anything with a stable id that an agent consults."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from enum import auto
 from hashlib import sha256
+from typing import Any, Self
 
 from hardwon.core.choice import Choice
 
@@ -19,6 +21,40 @@ class Form(Choice):
     FILE = auto()
 
 
+class Use(Choice):
+    """What an artifact was to a task."""
+
+    UNDONE = auto()
+    """The run changed it, and a person took that back."""
+    RETURNED = auto()
+    """A search listed it, and nothing shows that the agent looked."""
+    LACKED = auto()
+    """It was consulted, and did not have what was needed."""
+    READ = auto()
+    USED = auto()
+    CHANGED = auto()
+
+    @property
+    def served(self) -> bool:
+        return self in (Use.USED, Use.CHANGED)
+
+
+class Relation(Choice):
+    """Why two artifacts belong together."""
+
+    USED_TOGETHER = auto()
+    CHANGED_TOGETHER = auto()
+    ENTITY = auto()
+    """One names what the other is about."""
+    TEST = auto()
+    JOIN = auto()
+
+    @property
+    def is_proof(self) -> bool:
+        """It lies in the artifacts themselves, so one run is enough to show it."""
+        return self in (Relation.ENTITY, Relation.TEST, Relation.JOIN)
+
+
 @dataclass(frozen=True, slots=True)
 class Snippet:
     """A part of an artifact that a task used."""
@@ -28,6 +64,42 @@ class Snippet:
     """Where it begins, counted from 1, if that is known."""
     offset: int | None = None
     """The same in characters from 0, for an artifact that was not read by lines."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class State:
+    """An artifact as it was when something was learned of it. A record's metadata has its states, newest first."""
+
+    artifact: str
+    form: Form = Form.UNKNOWN
+    use: Use = Use.USED
+    version: str = ""
+    snippets: Sequence[Snippet] = ()
+    contribution: str = ""
+    run: str = ""
+    time: str = ""
+    model: str = ""
+
+    @classmethod
+    def read(cls, metadata: Mapping[str, Any], artifact: str | None = None) -> list[Self]:
+        """Those of one artifact, or of all."""
+        return [
+            cls(**{name: _READERS[name](value) if name in _READERS else value for name, value in own.items()})
+            for own in metadata.get("states", ())
+            if artifact in (None, own["artifact"])
+        ]
+
+    @staticmethod
+    def as_metadata(states: Iterable["State"]) -> dict[str, Any]:
+        plain = [{name: value for name, value in asdict(state).items() if value} for state in states]
+        return {"states": plain} if plain else {}
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "form": Form,
+    "use": Use,
+    "snippets": lambda parts: [Snippet(**part) for part in parts],
+}
 
 
 def version_of(content: str) -> str:

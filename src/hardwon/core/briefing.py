@@ -1,9 +1,10 @@
 """What is asked of memory, and what comes back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import auto
 
+from hardwon.core.artifact import Snippet
 from hardwon.core.choice import Choice
 from hardwon.core.record import Kind, Record
 
@@ -28,6 +29,10 @@ class Query:
     budget: int
     loaded: tuple[str, ...] = ()
     """The rules files that agents here load by themselves. What all of them say is not said again."""
+    allowed: Callable[[str], bool] | None = None
+    """Whether the user may read an artifact. Nothing is given about one that they may not."""
+    versions: Mapping[str, str | None] = field(default_factory=dict)
+    """The present content of some artifacts, or its hash; None for one that is deleted."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,6 +41,8 @@ class Item(Record):
 
     score: float
     freshness: Freshness = Freshness.UNCHECKED
+    snippets: Sequence[Snippet] = ()
+    """The parts of its artifact that were used, where they are now if that is known."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

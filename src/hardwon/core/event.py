@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import auto
 
+from hardwon.core.artifact import State
 from hardwon.core.choice import Choice
 from hardwon.core.errors import UsageError
 from hardwon.core.evidence import Cues
@@ -27,6 +28,8 @@ class Event:
     sensitivity: Sensitivity = Sensitivity.INTERNAL
     expires: datetime | None = None
     artifacts: tuple[str, ...] = ()
+    states: tuple[State, ...] = ()
+    """How those artifacts were when it was said."""
     hold: str = ""
     """Why a person should look at it before it is used."""
     run: str = ""

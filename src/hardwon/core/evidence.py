@@ -39,6 +39,8 @@ class Evidence(Finding):
     outcome_source: OutcomeSource
     environment: str
     time: datetime | None
+    arrival: int = 0
+    """Higher for a run that was stored later."""
 
     @property
     def is_graded_failure(self) -> bool:
@@ -52,7 +54,12 @@ class Cues:
     anchors: frozenset[str] = frozenset()
     """Looked up exactly; see `signals.anchors`."""
     passages: Mapping[str, float] = field(default_factory=dict)
-    """Texts that are searched by words and by meaning, each with how much a match counts, up to 1."""
+    """Texts that are searched by words and by meaning, each with how much a match counts, from -1 to 1."""
+
+
+def description(artifact: str, text: str = "") -> str:
+    """A passage that tells of an artifact itself. Its first line, the id, sets it apart from the tasks."""
+    return f"{artifact}\n{text.removeprefix(f'{artifact}:').strip()}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

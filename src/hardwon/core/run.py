@@ -29,6 +29,9 @@ class OutcomeSource(Choice):
         return self in (OutcomeSource.HARNESS, OutcomeSource.STATED)
 
 
+COMMIT_FORMAT = "git"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Step:
     """One call that the agent issued: a shell command (`action`), or a `tool` with its `arguments`."""
@@ -102,3 +105,8 @@ class Run:
         object.__setattr__(self, "outcome_source", source)
         object.__setattr__(self, "steps", tuple(self.steps))
         object.__setattr__(self, "said", (self.said,) if isinstance(self.said, str) else tuple(self.said))
+
+    @property
+    def is_commit(self) -> bool:
+        """It was read from git history, so it shows what a task changed and not how."""
+        return self.format == COMMIT_FORMAT

@@ -61,6 +61,12 @@ class Settings(Policy):
     """The most sensitive records that may be recalled or sent to a model."""
     embedding_model: str = DEFAULT_MODEL
     """A Hugging Face repository or a folder; `none` to search by keywords alone."""
+    llm_base_url: str = ""
+    """An OpenAI-compatible endpoint. With `llm_model`, it sets a chat model; with neither, none is ever asked."""
+    llm_model: str = ""
+    llm_api_key: str = field(default="", repr=False)
+    llm_context_tokens: int = 3000
+    """The most tokens in a prompt. The default leaves room for an answer in Ollama's default context."""
     user: str = LOCAL
     organization: str = LOCAL
     teams: tuple[str, ...] = ()
@@ -72,6 +78,14 @@ class Settings(Policy):
         object.__setattr__(self, "ceiling", Sensitivity(self.ceiling))
         if self.budget < 1:
             raise UsageError(f"The budget is {self.budget}; it must be at least 1 token.")
+        if self.llm_context_tokens < 1:
+            raise UsageError(f"llm_context_tokens is {self.llm_context_tokens}; it must be at least 1.")
+        if bool(self.llm_base_url) != bool(self.llm_model):
+            raise UsageError("A chat model needs both HARDWON_LLM_BASE_URL and HARDWON_LLM_MODEL; only one is set.")
+        if self.llm_base_url and not re.match(r"https?://[^/\s]+", self.llm_base_url):
+            raise UsageError(
+                "HARDWON_LLM_BASE_URL must begin with http:// or https://, as in http://localhost:11434/v1."
+            )
 
     @property
     def caller(self) -> Caller:
@@ -189,4 +203,8 @@ _PER_PROJECT: dict[str, _Reader] = {
     "budget": _whole_number,
     "ceiling": lambda value: Sensitivity(str(value)),
 }
-_READERS = _PER_PROJECT | {"embedding_model": _text, "user": _text, "organization": _text, "teams": _texts}
+_READERS = _PER_PROJECT | {
+    **dict.fromkeys(("embedding_model", "llm_base_url", "llm_model", "llm_api_key", "user", "organization"), _text),
+    "llm_context_tokens": _whole_number,
+    "teams": _texts,
+}

@@ -9,6 +9,7 @@ from hardwon.core import project as projects
 from hardwon.core.caller import Caller
 from hardwon.core.settings import Settings
 from hardwon.flows.embedding import Embedding
+from hardwon.recall.checkout import Checkout
 from hardwon.store import Store, Transaction
 
 
@@ -21,6 +22,8 @@ class Context:
     project: str
     folder: Path
     """Where the caller works."""
+    is_in_project: bool
+    """That folder is the project's, so records can be checked against its files."""
 
     @property
     def policy(self) -> Settings:
@@ -30,6 +33,10 @@ class Context:
     @property
     def checkout(self) -> Path:
         return projects.checkout_root(self.folder) or self.folder
+
+    def files(self) -> Checkout | None:
+        """The project's files as they are at this moment, if they are at hand."""
+        return Checkout(self.checkout, self.policy.ignores) if self.is_in_project else None
 
     def read(self) -> AbstractContextManager[Transaction]:
         return self.store.read(self.caller)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from hardwon.core import project as projects
 from hardwon.core.errors import LogError
 from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record
@@ -20,7 +21,7 @@ from hardwon.policy import lifecycle
 from hardwon.signals.redaction import redact
 from hardwon.store import Transaction
 from hardwon.store.logs import Reading
-from hardwon.traces import Log, Skipped, find_logs
+from hardwon.traces import Log, Skipped, find_logs, history
 
 Input = Run | str | os.PathLike[str]
 Progress = Callable[[str, int, int], None]
@@ -41,6 +42,8 @@ class Report:
     skipped: list[Skipped] = field(default_factory=list)
     records: dict[str, Kind] = field(default_factory=dict, repr=False)
     """The ids of the records that are new or changed."""
+    runs: list[str] = field(default_factory=list, repr=False)
+    """The ids of the runs that are."""
 
     @property
     def written(self) -> dict[str, int]:
@@ -87,6 +90,21 @@ class Ingest:
                 self._add(item, "", is_placed=True)
             else:
                 self._read(item)
+        self._flush()
+
+    def learn_history(self, folder: Path, limit: int, progress: Progress) -> None:
+        """A commit never changes, so one that is known is not read again."""
+        try:
+            commits = history.commits(folder, limit)
+            project = self._context.project if self._labels.moves_logs else projects.from_folder(folder)
+            with self._context.read() as store:
+                new = [commit for commit in commits if project not in store.runs.projects_of(history.run_id(commit))]
+            self._report.runs_read += len(commits) - len(new)
+            for done, run in enumerate(history.runs(folder, new)):
+                progress("Reading commits", done, len(new))
+                self._add(replace(run, project=project), str(folder.absolute()), is_placed=True)
+        except LogError as error:
+            self._report.skipped.append(Skipped(str(folder), str(error)))
         self._flush()
 
     def learn_documents(self, paths: Iterable[str | os.PathLike[str]]) -> None:
@@ -147,6 +165,7 @@ class Ingest:
         self._report.runs_read += len(self._batch)
         self._report.runs_new += sum(is_new for _, is_new in kept)
         self._report.runs_updated += sum(not is_new for _, is_new in kept)
+        self._report.runs += (run.id for run, _ in kept)
         self._report.note(records)
         self._batch, self._batch_steps, self._readings = [], 0, {}
 

@@ -1,15 +1,17 @@
 """Bringing records in line with the stored runs of some conversations."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from hardwon import learn, policy
+from hardwon.core.artifact import Form, State
 from hardwon.core.event import Decision
-from hardwon.core.evidence import Finding
+from hardwon.core.evidence import Candidate, Finding
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource
 from hardwon.flows.context import Context
-from hardwon.learn import note
+from hardwon.learn import account, artifact, note
 from hardwon.learn.story import Story
 from hardwon.policy import learned
 from hardwon.signals import marks
@@ -34,7 +36,7 @@ def relearn(
     for conversation in conversations:
         for story in learn.stories(store.runs.conversation(conversation)):
             _infer_outcomes(store, story)
-            touched |= _replace_evidence(store, story)
+            touched |= _replace_evidence(context, store, story)
     decisions = [decision for topic in sorted(touched) for decision in _decide(context, store, topic)]
     return [decision.record for decision in decisions if decision.record and decision.is_change]
 
@@ -48,9 +50,16 @@ def _infer_outcomes(store: Transaction, story: Story) -> None:
             )
 
 
-def _replace_evidence(store: Transaction, story: Story) -> set[Topic]:
+def _replace_evidence(context: Context, store: Transaction, story: Story) -> set[Topic]:
     project = story.runs[0].project
-    marked = [(marks.of_topic(project, finding.kind, finding.topic), finding) for finding in learn.extract(story)]
+    earlier = (finding for run in story.runs for finding in store.evidence.of_run(run.id))
+    ignores = context.settings.for_project(project).ignores
+    # A finding on an artifact quotes it.
+    found: Iterable[Finding] = (
+        own for own in learn.extract(story) if not (own.kind is Kind.ARTIFACT and ignores(own.topic))
+    )
+    found = account.kept(found, earlier, story.runs)
+    marked = [(marks.of_topic(project, finding.kind, finding.topic), finding) for finding in found]
     forgotten = store.forgotten.among(mark for mark, _ in marked)
     findings = [finding for mark, finding in marked if mark not in forgotten and not _is_garbled(finding)]
     return {
@@ -72,7 +81,20 @@ def _decide(context: Context, store: Transaction, topic: Topic) -> Iterator[Deci
             yield policy.maybe_write(store, topic.project, event, settings, context.embedding.likeness)
         return
     decisions = [
-        policy.maybe_write(store, topic.project, candidate, settings) for candidate in learn.summarise(evidence)
+        policy.maybe_write(store, topic.project, _with_states(store, topic, candidate), settings)
+        for candidate in learn.summarise(evidence)
     ]
     learned.withdraw(store, *topic, keeping={decision.id for decision in decisions})
     yield from decisions
+
+
+def _with_states(store: Transaction, topic: Topic, candidate: Candidate) -> Candidate:
+    """A record of another kind is checked at recall against its artifacts as its own runs left them."""
+    if topic.kind in (Kind.ARTIFACT, Kind.PAIR) or not candidate.artifacts:
+        return candidate
+    runs = {run for item in candidate.support for run in (item.run, *(place.run for place in item.places))}
+    evidence = (store.evidence.on(topic.project, Kind.ARTIFACT, name) for name in candidate.artifacts)
+    states = [state for items in evidence for state in artifact.states([item for item in items if item.run in runs])]
+    # A fix may be to make a file, so its absence is no deletion unless git says so.
+    known = State.as_metadata(replace(state, form=Form.UNKNOWN) for state in states)
+    return replace(candidate, metadata={**candidate.metadata, **known})

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hardwon import policy as policies
 from hardwon.core import project as projects
+from hardwon.core.artifact import Form, Snippet, State, version_of
 from hardwon.core.errors import LogError, UsageError
 from hardwon.core.event import CiResult, Decision, Event
 from hardwon.core.record import Scope, Source, SourceKind, Status
@@ -15,6 +16,7 @@ from hardwon.flows.context import Context
 from hardwon.learn import document
 from hardwon.policy import ledger, lifecycle, notes, screening
 from hardwon.signals import marks
+from hardwon.signals.snippets import find
 from hardwon.signals.text import printable
 from hardwon.store import Transaction
 
@@ -45,6 +47,8 @@ def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run
         raise UsageError(f"The gate takes an Event or a CiResult, not a {type(event).__name__}.")
     if isinstance(event, Event) and event.scope is Scope.PROJECT and event.scope_id:
         event = replace(event, scope_id=projects.from_name(event.scope_id))
+    if isinstance(event, Event):
+        event = replace(event, states=_states(context, event.artifacts))
     with context.store.write(context.caller, rehearsal=dry_run) as store:
         lifecycle.keep_house(store)
         decision = policies.maybe_write(store, context.project, event, policy, context.embedding.likeness)
@@ -55,7 +59,8 @@ def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run
 
 def learn_document(context: Context, path: Path) -> Sequence[Decision]:
     """Takes a document's rules and facts, and retires those that an earlier version of it held."""
-    statements = document.statements(_read(path))
+    content = _read(path)
+    statements = document.statements(content)
     root = projects.checkout_root(path.absolute().parent) or Path.cwd()
     name = path.absolute().relative_to(root) if path.absolute().is_relative_to(root) else path.absolute()
     is_issue = re.search(r"(?<![a-z])(issue|ticket|bug)s?(?![a-z])", name.as_posix().lower())
@@ -66,12 +71,34 @@ def learn_document(context: Context, path: Path) -> Sequence[Decision]:
             policies.maybe_write(
                 store,
                 context.project,
-                Event(text=text, source=source, scope=Scope.PROJECT, artifacts=(source.reference,)),
+                Event(
+                    text=text,
+                    source=source,
+                    scope=Scope.PROJECT,
+                    artifacts=(source.reference,),
+                    states=_place_in(source.reference, content, text),
+                ),
                 context.policy,
                 context.embedding.likeness,
             )
             for text in statements
         ]
+
+
+def _states(context: Context, artifacts: Sequence[str]) -> tuple[State, ...]:
+    files = context.files()
+    contents = {path: files.read(path) for path in artifacts} if files else {}
+    return tuple(
+        State(artifact=path, form=Form.FILE, version=version_of(content))
+        for path, content in contents.items()
+        if content is not None
+    )
+
+
+def _place_in(path: str, content: str, statement: str) -> tuple[State, ...]:
+    """A statement holds for as long as its document has it, whatever else changes there."""
+    snippet = find(Snippet(statement), content)
+    return (State(artifact=path, snippets=[snippet]),) if snippet else ()
 
 
 def _read(path: Path) -> str:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from hardwon.core.evidence import Candidate, Evidence, Finding
 from hardwon.core.record import Kind
-from hardwon.learn import artifact, command, note, pitfall, trajectory
+from hardwon.learn import artifact, command, note, pair, pitfall, trajectory
 from hardwon.learn.outcome import tested_outcome
 from hardwon.learn.story import Story, stories
 
@@ -22,6 +22,7 @@ _LEARNERS: dict[Kind, _Learner] = {
     Kind.PITFALL: pitfall,
     Kind.COMMAND: command,
     Kind.ARTIFACT: artifact,
+    Kind.PAIR: pair,
     Kind.TRAJECTORY: trajectory,
 }
 

@@ -1,72 +1,171 @@
-"""Artifacts: the files that tasks needed."""
+"""Artifacts: what files, tables and documents gave to tasks, or lacked. All of one's experiences make one note."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
 
-from hardwon.core.evidence import Candidate, Cues, Evidence, Finding, Place
+import msgspec
+
+from hardwon.core.artifact import Form, Snippet, State, Use
+from hardwon.core.evidence import Candidate, Cues, Evidence, Finding, Place, description
 from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
 from hardwon.learn.story import Story
 from hardwon.signals import anchors
-from hardwon.signals.files import Verb, locate, tool_touches
-from hardwon.signals.text import count, shorten
+from hardwon.signals.files import locate, tool_touches
+from hardwon.signals.text import count, shorten, title
 
-# How much a similar task speaks for an artifact. Agents read many files that turn out not to matter.
-_WEIGHTS = {"changed": 1.0, "used": 1.0, "read": 0.4}
-_UNDONE = "undone"
+# How much a similar task speaks for an artifact, in the order in which a note tells them.
+# Agents read many files that turn out not to matter.
+_WEIGHTS = {Use.CHANGED: 1.0, Use.USED: 1.0, Use.READ: 0.4, Use.LACKED: -0.4, Use.RETURNED: 0.1}
 _FAILED_RUN_WEIGHT = 0.7
 _MAX_PLACES = 5
-_TEXT_LENGTH = 200
+# The embedding model reads about this much.
+_TEXT_LENGTH = 1000
+_MAX_NAMES = 80
+# Enough for the branches that one works on at a time.
+_MAX_STATES = 4
+_MAX_ACCOUNTS = 8
+_LACK_LENGTH = 100
 
 
 def extract(story: Story) -> Iterator[Finding]:
-    uses: dict[tuple[str, str], list[tuple[Verb, Place]]] = {}
-    for act in story.timeline.acts:
-        for touch in act.touches if act.took_effect else ():
-            if touch.verb in (Verb.READ, Verb.WRITE, Verb.EDIT) and not story.timeline.is_scratch(touch.path):
-                uses.setdefault((act.run.id, touch.path), []).append((touch.verb, act.place))
-
     for run in story.runs:
+        for experience in story.experiences[run.id]:
+            detail = {
+                "use": experience.use,
+                "form": experience.form,
+                "contribution": experience.contribution,
+                "text": experience.text[:_TEXT_LENGTH].strip(),
+                "names": list(dict.fromkeys(experience.names))[:_MAX_NAMES],
+                "snippets": msgspec.to_builtins(list(experience.snippets)),
+                "version": experience.version,
+                "model": run.model,
+            }
+            yield Finding(
+                kind=Kind.ARTIFACT,
+                topic=experience.artifact,
+                run=run.id,
+                places=tuple(dict.fromkeys(experience.places))[:_MAX_PLACES],
+                detail={name: value for name, value in detail.items() if value},
+            )
         for number, step in enumerate(run.steps, 1):
             for touch in tool_touches(step) if step.undone else ():
                 path = locate(touch.path, step.cwd or run.cwd, story.timeline.root)
-                place = Place(run.id, number)
-                yield Finding(kind=Kind.ARTIFACT, topic=path, run=run.id, places=(place,), detail={"use": _UNDONE})
-        # A caller who says what served the task knows better than the steps do.
-        for artifact, text in run.used.items():
-            uses.pop((run.id, artifact), None)
-            detail = {"use": "used", "text": shorten(text, _TEXT_LENGTH)}
-            yield Finding(kind=Kind.ARTIFACT, topic=artifact, run=run.id, detail=detail)
-    for (run_id, path), touches in uses.items():
-        changes = [place for verb, place in touches if verb is not Verb.READ]
-        places = tuple(dict.fromkeys(changes or (place for _, place in touches)))[:_MAX_PLACES]
-        detail = {"use": "changed" if changes else "read"}
-        yield Finding(kind=Kind.ARTIFACT, topic=path, run=run_id, places=places, detail=detail)
+                places = (Place(run.id, number),)
+                yield Finding(kind=Kind.ARTIFACT, topic=path, run=run.id, places=places, detail={"use": Use.UNDONE})
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
-    artifact = evidence[0].topic
-    undone = [item for item in evidence if item.detail["use"] == _UNDONE]
-    evidence = [item for item in evidence if item not in undone]
+    undone = [item for item in evidence if _use(item) is Use.UNDONE]
+    evidence = _oldest_first([item for item in evidence if _use(item) is not Use.UNDONE])
     if not evidence:
         return
-    by_use = {use: items for use in _WEIGHTS if (items := [item for item in evidence if item.detail["use"] == use])}
+    artifact = evidence[0].topic
+    by_use = {use: items for use in _WEIGHTS if (items := [item for item in evidence if _use(item) is use])}
     support = next(iter(by_use.values()))
-    uses = [f"{use} in {count(belief.runs(items), 'run')}" for use, items in by_use.items()]
-    uses[0] += belief.endings(support)
-    uses += [f"a person undid the change in {count(belief.runs(undone), 'run')}"] if undone else []
-    text = next((item.detail["text"] for item in reversed(evidence) if item.detail.get("text")), "")
-    passages: dict[str, float] = {}
-    for item in evidence:
-        weight = _WEIGHTS[item.detail["use"]] * (_FAILED_RUN_WEIGHT if item.is_graded_failure else 1)
-        passages[item.task] = max(weight, passages.get(item.task, 0))
+    known = states(support)
+    gist = f" ({known[0].contribution})" if known[0].contribution else ""
+    revision = _revision(evidence)
     yield Candidate(
         kind=Kind.ARTIFACT,
         type=Type.SEMANTIC,
         topic=artifact,
-        content=f"`{artifact}`{f' ({text})' if text else ''} was {'; '.join(uses)}.",
+        content=f"`{artifact}`{gist} was {_uses(by_use, undone)}.{_lack(evidence)}",
         support=support,
         against=belief.witnesses(undone),
-        cues=Cues(anchors=frozenset({anchors.artifact(artifact), anchors.file_name(artifact)}), passages=passages),
+        cues=Cues(
+            anchors=frozenset({anchors.artifact(artifact), anchors.file_name(artifact)}),
+            passages=_tasks(evidence) | dict.fromkeys(_descriptions(evidence), 1.0),
+        ),
         artifacts=(artifact,),
-        metadata={use: belief.runs(items) for use, items in by_use.items()},
+        metadata={
+            **{use.value: belief.runs(items) for use, items in by_use.items()},
+            **State.as_metadata(known),
+            **({"revised": revision} if revision else {}),
+        },
     )
+
+
+def states(evidence: Sequence[Evidence]) -> list[State]:
+    """How an artifact was when runs used it, newest first. Recall checks these against how it is."""
+    distinct: dict[object, State] = {}
+    for item in reversed(_oldest_first([item for item in evidence if _use(item) is not Use.UNDONE])):
+        state = State(
+            artifact=item.topic,
+            form=Form(item.detail["form"]),
+            use=_use(item),
+            version=item.detail.get("version", ""),
+            snippets=[Snippet(**snippet) for snippet in _told(item, "snippets")],
+            contribution="" if _use(item) is Use.LACKED else _told(item, "contribution"),
+            run=item.run,
+            time=item.time.isoformat() if item.time else "",
+            model=item.detail.get("model", ""),
+        )
+        distinct.setdefault(state.version or frozenset(snippet.text for snippet in state.snippets), state)
+    return list(distinct.values())[:_MAX_STATES]
+
+
+def _oldest_first(evidence: Sequence[Evidence]) -> list[Evidence]:
+    # Where runs have no time, the one learned later is taken for the newer.
+    return sorted(evidence, key=lambda item: (item.time.timestamp(), 0) if item.time else (0, item.arrival))
+
+
+def _told(item: Evidence, name: str) -> Any:
+    """A model's account of an experience stands before the rules'."""
+    return item.detail.get("account", {}).get(name) or item.detail.get(name, "")
+
+
+def _use(item: Evidence) -> Use:
+    return Use(_told(item, "use"))
+
+
+def _uses(by_use: dict[Use, list[Evidence]], undone: Sequence[Evidence]) -> str:
+    words = {Use.LACKED: "consulted in vain", Use.RETURNED: "returned by a search"}
+    uses = [f"{words.get(use, use)} in {count(belief.runs(items), 'run')}" for use, items in by_use.items()]
+    uses[0] += belief.endings(next(iter(by_use.values())))
+    uses += [f"a person undid the change in {count(belief.runs(undone), 'run')}"] if undone else []
+    return "; ".join(uses)
+
+
+def _lack(evidence: Sequence[Evidence]) -> str:
+    """What it lacked, unless it has served since."""
+    for item in reversed(evidence):
+        if _use(item) is Use.LACKED:
+            lacked = _told(item, "contribution") or f"what “{title(item.task)}” needed"
+            return f" It lacked {shorten(lacked, _LACK_LENGTH).rstrip('.')}."
+        if _use(item).served:
+            break
+    return ""
+
+
+def _tasks(evidence: Sequence[Evidence]) -> dict[str, float]:
+    weights: dict[str, float] = {}
+    for item in evidence:
+        weight = _WEIGHTS[_use(item)] * (_FAILED_RUN_WEIGHT if item.is_graded_failure else 1)
+        # Of two tries that disagree, the newer is believed.
+        weights[item.task] = weight if weight < 0 else max(weight, weights.get(item.task, 0))
+    return weights
+
+
+def _descriptions(evidence: Sequence[Evidence]) -> list[str]:
+    """The artifact's own text or names, and what a model says that it contributed."""
+    text = next((item.detail["text"] for item in reversed(evidence) if "text" in item.detail), "")
+    names = list(dict.fromkeys(name for item in evidence for name in item.detail.get("names", ())))[:_MAX_NAMES]
+    accounts = [item.detail.get("account", {}).get("contribution") for item in evidence if _use(item) is not Use.LACKED]
+    texts = (text or ", ".join(names), *list(filter(None, accounts))[-_MAX_ACCOUNTS:])
+    return [description(evidence[0].topic, text) for text in texts]
+
+
+def _revision(evidence: Sequence[Evidence]) -> str:
+    """Why the note no longer says what older evidence did."""
+    consulted = [item for item in evidence if _use(item).served or _use(item) is Use.LACKED]
+    for old, new in reversed(list(pairwise(consulted))):
+        versions = {old.detail.get("version"), new.detail.get("version")}
+        if _use(old).served != _use(new).served:
+            served, failed = (new, old) if _use(new).served else (old, new)
+            return f"It served run {served.run}, and {'earlier' if failed is old else 'later'} failed run {failed.run}."
+        if None not in versions and len(versions) > 1:
+            return f"Run {new.run} saw another version than run {old.run} had."
+    authors = [item.detail["account"]["by"] for item in evidence if "account" in item.detail]
+    return f"The model {authors[-1]} went over it." if authors else ""

@@ -1,9 +1,10 @@
 """A line of work, read once for every kind of record."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hardwon.core.run import Run
+from hardwon.learn.experience import Experience, experiences
 from hardwon.learn.recovery import Episode, find_episodes
 from hardwon.learn.timeline import Timeline
 
@@ -13,6 +14,8 @@ class Story:
     runs: Sequence[Run]
     timeline: Timeline
     episodes: Sequence[Episode]
+    experiences: Mapping[str, Sequence[Experience]]
+    """For each run's id."""
 
 
 def stories(conversation: Sequence[Run]) -> Iterator[Story]:
@@ -20,4 +23,4 @@ def stories(conversation: Sequence[Run]) -> Iterator[Story]:
     for thread in dict.fromkeys(run.thread for run in conversation):
         runs = [run for run in conversation if run.thread == thread]
         timeline = Timeline(runs)
-        yield Story(runs, timeline, find_episodes(timeline))
+        yield Story(runs, timeline, find_episodes(timeline), {run.id: experiences(run, timeline) for run in runs})

@@ -20,7 +20,7 @@ _OBSERVATION_LENGTH = 50
 
 def extract(story: Story) -> Iterator[Finding]:
     for run in story.runs:
-        if run.steps:
+        if run.steps and not run.is_commit:
             yield Finding(kind=Kind.TRAJECTORY, topic=run.id, run=run.id, detail={"steps": _outline(run, story)})
 
 

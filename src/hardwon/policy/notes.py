@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from hardwon.core.artifact import State
 from hardwon.core.errors import UsageError
 from hardwon.core.event import CiResult, Decision, Event, Ruling, Testimony
 from hardwon.core.evidence import Cues
@@ -13,7 +14,7 @@ from hardwon.core.settings import Policy
 from hardwon.core.times import now
 from hardwon.policy import confidence, ledger, lifecycle, screening
 from hardwon.signals import anchors, marks
-from hardwon.signals.redaction import redact
+from hardwon.signals.redaction import redact, redact_value
 from hardwon.signals.statements import Relation, is_standing, relate, type_of
 from hardwon.signals.terms import terms
 from hardwon.store import Transaction
@@ -190,6 +191,7 @@ def _merge(
         if _outranks(old, new)
         else max(old.sensitivity, new.sensitivity, key=lambda level: level.rank),
         artifacts=tuple(dict.fromkeys((*old.artifacts, *new.artifacts))),
+        metadata={**old.metadata, **State.as_metadata(_states(new, old))},
     )
     if "expires" in new.curated and not _outranks(old, new):
         merged = merged.curate(expires=new.expires)
@@ -212,6 +214,13 @@ def _reinstate(store: Transaction, withdrawn: Record) -> None:
     for other in _neighbours(store, withdrawn):
         if other.metadata.get("superseded_by") == withdrawn.id and "status" not in other.curated:
             ledger.commit(store, other, other.released(), "restored", "The note that replaced it was withdrawn.")
+
+
+def _states(new: Record, old: Record) -> list[State]:
+    """Saying a note again vouches for it against its artifacts as they are now."""
+    restated = State.read(new.metadata)
+    names = {state.artifact for state in restated}
+    return [*restated, *(state for state in State.read(old.metadata) if state.artifact not in names)]
 
 
 def _doubt(store: Transaction, note: Record, contrary: Testimony) -> None:
@@ -247,6 +256,7 @@ def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Rec
         artifacts=tuple(redact(artifact) for artifact in event.artifacts if not policy.ignores(artifact)),
         created=moment,
         updated=moment,
+        metadata=redact_value(State.as_metadata(event.states)),
     )
     note = lifecycle.ending(note, event.expires) if event.expires else lifecycle.renewed(note, policy)
     if scope.rank >= Scope.TEAM.rank:

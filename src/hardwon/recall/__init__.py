@@ -2,33 +2,30 @@
 
 from collections.abc import Iterator
 
-from hardwon.core.briefing import Briefing, Query
+from hardwon.core.briefing import Briefing
 from hardwon.core.record import Record
-from hardwon.core.settings import Settings
 from hardwon.recall import lookup, notes, pitfalls, similar
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.rendering import render
 from hardwon.recall.similar import Meaning
 from hardwon.signals import rules
-from hardwon.store import Transaction
 
-__all__ = ["Meaning", "brief"]
+__all__ = ["Finder", "Meaning", "brief"]
 
 
-def brief(
-    store: Transaction, query: Query, settings: Settings, meaning: Meaning | None = None
-) -> tuple[Briefing, list[Record]]:
+def brief(finder: Finder, meaning: Meaning | None = None) -> tuple[Briefing, list[Record]]:
     """The briefing, and the records that apply but are left out because the agent has them already."""
+    query = finder.query
     best: dict[str, Match] = {}
-    for match in sorted(_find(Finder(store, query, settings), meaning), key=lambda match: -match.score):
+    for match in sorted(_find(finder, meaning), key=lambda match: -match.score):
         best.setdefault(match.record.id, match)
-    fresh, known = [], []
+    news, known = [], []
     for match in notes.without_overruled(list(best.values())):
         if query.loaded and all(rules.holds(text, match.record) for text in query.loaded):
             known.append(match.record)
         else:
-            fresh.append(match)
-    return render(fresh, query.budget), known
+            news.append(finder.checked(match))
+    return render(news, query.budget), known
 
 
 def _find(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
@@ -46,5 +43,6 @@ def _find(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     if query.task:
         yield from pitfalls.quoted_in_task(finder)
         yield from lookup.named_in_task(finder)
-        yield from similar.for_task(finder, meaning)
+        alike = list(similar.for_task(finder, meaning))
+        yield from (*alike, *lookup.partners_of(finder, alike))
         yield from notes.for_task(finder, meaning)

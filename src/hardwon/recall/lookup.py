@@ -1,11 +1,12 @@
 """Finding by exact anchors. Nothing here needs a model."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hardwon.core.record import Kind
+from hardwon.core.record import Kind, Record
 from hardwon.recall.finder import Finder, Match
+from hardwon.recall.partners import partners
 from hardwon.signals import anchors
 from hardwon.signals.programs import Role
 
@@ -13,6 +14,8 @@ from hardwon.signals.programs import Role
 _COMMAND, _ARTIFACT, _USUAL_PITFALL, _NAMED_FILE = 0.9, 0.8, 0.7, 0.6
 _MAX_PITFALLS = 3
 _MAX_NAMED_FILES = 3
+_MAX_PARTNERS = 3
+_BEHIND = 0.9
 # A pitfall that a smaller share of a project's tasks met is left until its error appears.
 _USUAL_SHARE = 0.1
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,9}\b")
@@ -20,7 +23,17 @@ _PATH = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,9}\b")
 
 def for_artifacts(finder: Finder) -> Iterator[Match]:
     ids = {spelling for given in finder.query.artifacts for spelling in (given, Path(given).as_posix())}
-    return (Match(record, _ARTIFACT) for record in finder.anchored(map(anchors.artifact, ids)))
+    # Pairs come by way of their artifacts, which leaves out those that go with everything.
+    unasked = {Kind.PAIR} if not finder.query.kinds or Kind.ARTIFACT in finder.query.kinds else set()
+    matches = [Match(record, _ARTIFACT) for record in finder.about(ids) if record.kind not in unasked]
+    yield from (*matches, *partners_of(finder, matches))
+
+
+def partners_of(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
+    """The pairs of the artifacts among some matches, each just behind its artifact."""
+    scores = {match.record.artifacts[0]: match.score for match in matches if match.record.kind is Kind.ARTIFACT}
+    for partner in partners(finder, scores)[:_MAX_PARTNERS]:
+        yield Match(partner.pair, _BEHIND * scores[partner.of])
 
 
 def at_start(finder: Finder) -> Iterator[Match]:
@@ -30,7 +43,8 @@ def at_start(finder: Finder) -> Iterator[Match]:
     for record in sorted(commands, key=lambda record: Role(record.topic).rank):
         yield Match(record, _COMMAND)
     said = {topic for record in commands for topic in record.metadata["warns_of"]}
-    floor = _USUAL_SHARE * finder.store.runs.witnesses(finder.query.project)
+    # Only a task that has a trajectory could have met a pitfall; a commit could not.
+    floor = _USUAL_SHARE * finder.store.evidence.witnesses(finder.query.project, Kind.TRAJECTORY)
     usual = [
         record
         for record in records
@@ -41,11 +55,18 @@ def at_start(finder: Finder) -> Iterator[Match]:
 
 def named_in_task(finder: Finder) -> Iterator[Match]:
     """The files that a task itself mentions."""
-    task = finder.query.task
-    paths = set(_PATH.findall(task.replace("\\", "/")))
-    files = finder.anchored(map(anchors.file_name, paths))
+    paths, files = _paths(finder.query.task), by_file_name(finder)
     named = [
         record for record in files if any(f"/{path}".endswith(f"/{own}") for path in paths for own in record.artifacts)
     ]
     changed = [record for record in named if record.metadata.get("changed") or record.kind is Kind.NOTE]
     yield from (Match(record, _NAMED_FILE) for record in changed[:_MAX_NAMED_FILES])
+
+
+def by_file_name(finder: Finder) -> list[Record]:
+    """The records on the files, in any folder, whose names the task mentions."""
+    return finder.anchored(map(anchors.file_name, _paths(finder.query.task)))
+
+
+def _paths(task: str) -> set[str]:
+    return set(_PATH.findall(task.replace("\\", "/")))

@@ -56,8 +56,12 @@ def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
             if support[record.id] >= _SHARE_OF_BEST * support[ranked[0].id]:
                 _, nearest = max(votes[record.id])
                 task = finder.store.index.texts([nearest])[nearest]
-                note = f"Similar task: “{title(task)}”" if kind is Kind.ARTIFACT else ""
+                note = similar_task(task) if kind is Kind.ARTIFACT else ""
                 yield Match(record, _TOP_SCORE * (1 - math.exp(-2 * support[record.id])), note)
+
+
+def similar_task(task: str) -> str:
+    return f"Similar task: “{title(task)}”" if task else ""
 
 
 def _combined(votes: list[tuple[float, int]]) -> float:

@@ -52,13 +52,21 @@ class Evidences(Part):
         rows = self._db.execute("SELECT * FROM evidence WHERE run = ? ORDER BY rowid", (run,))
         return [Finding(**_finding(row)) for row in rows]
 
+    def witnesses(self, project: str, kind: Kind) -> int:
+        """How many independent tasks gave evidence of a kind."""
+        number: int = self._db.execute(
+            "SELECT count(DISTINCT witness) FROM evidence JOIN runs ON runs.id = run WHERE space = ? AND kind = ?",
+            (self._space(Scope.PROJECT, project), kind),
+        ).fetchone()[0]
+        return number if self._caller.may_enter(project) else 0
+
     def on(self, project: str, kind: Kind, topic: str) -> list[Evidence]:
         """Oldest first, in an order that does not depend on when each was learned."""
         if not self._caller.may_enter(project):
             return []
         rows = self._db.execute(
-            "SELECT * FROM evidence JOIN runs ON runs.id = run WHERE space = ? AND kind = ? AND topic = ?"
-            " ORDER BY started, run, evidence.rowid",
+            "SELECT *, runs.rowid AS arrival FROM evidence JOIN runs ON runs.id = run"
+            " WHERE space = ? AND kind = ? AND topic = ? ORDER BY started, run, evidence.rowid",
             (self._space(Scope.PROJECT, project), kind, topic),
         )
         return [
@@ -71,6 +79,7 @@ class Evidences(Part):
                 outcome_source=OutcomeSource(row["outcome_source"]),
                 environment=row["environment"],
                 time=to_time(row["started"]),
+                arrival=row["arrival"],
             )
             for row in rows
         ]

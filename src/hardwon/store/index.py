@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import Cues, description
 from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record, Scope
 from hardwon.signals.terms import terms
@@ -12,6 +12,9 @@ from hardwon.store.part import EACH, Part, each
 
 # Notes are searched apart from tasks, or a project's many tasks would crowd out its few notes.
 NOTES = "notes"
+# What artifacts say is searched apart too: it is like a task in another way than a task is.
+DESCRIPTIONS = "descriptions"
+TASKS = ""
 
 
 class Cue(NamedTuple):
@@ -29,8 +32,8 @@ class Index(Part):
             "INSERT INTO anchors VALUES (?, ?, ?)", [(space, anchor, record.id) for anchor in cues.anchors]
         )
         before = self._db.execute("DELETE FROM cues WHERE record = ? RETURNING passage", (record.id,)).fetchall()
-        shelf = NOTES if record.kind is Kind.NOTE else ""
-        weights = {self._passage(space + shelf, text): weight for text, weight in cues.passages.items() if text.strip()}
+        texts = (text for text in cues.passages if text.strip())
+        weights = {self._passage(space + _shelf(record, text), text): cues.passages[text] for text in texts}
         self._db.executemany(
             "INSERT INTO cues VALUES (?, ?, ?)",
             [(passage, record.id, weight) for passage, weight in weights.items()],
@@ -88,6 +91,25 @@ class Index(Part):
         rows = self._db.execute(f"SELECT * FROM cues WHERE passage IN {EACH}", (each(passages),))
         return [Cue(*row) for row in rows]
 
+    def cues_to(self, project: str, records: Iterable[str], shelf: str) -> list[Cue]:
+        rows = self._db.execute(
+            f"SELECT cues.* FROM cues JOIN passages ON id = passage WHERE record IN {EACH} AND +space IN {EACH}",
+            (each(records), each(self._spaces(project, shelf))),
+        )
+        return [Cue(*row) for row in rows]
+
+    def repetition(self, project: str) -> tuple[int, int]:
+        """How many uses of artifacts there were, and how many of them were of one that another task used too."""
+        uses, repeats = self._db.execute(
+            "SELECT total(witnesses), total(witnesses * (witnesses > 1)) FROM records WHERE space = ? AND kind = ?",
+            (self._space(Scope.PROJECT, project), Kind.ARTIFACT),
+        ).fetchone()
+        return int(uses), int(repeats)
+
+    def terms(self, passages: Iterable[int]) -> dict[int, list[str]]:
+        rows = self._db.execute(f"SELECT rowid, terms FROM passage_terms WHERE rowid IN {EACH}", (each(passages),))
+        return {passage: text.split() for passage, text in rows}
+
     def texts(self, passages: Iterable[int]) -> dict[int, str]:
         rows = self._db.execute(f"SELECT id, text FROM passages WHERE id IN {EACH}", (each(passages),))
         return dict(map(tuple, rows))
@@ -117,3 +139,9 @@ class Index(Part):
                 "DELETE FROM vectors WHERE digest = ?1 AND NOT EXISTS (SELECT * FROM passages WHERE digest = ?1)",
                 (dropped["digest"],),
             )
+
+
+def _shelf(record: Record, passage: str) -> str:
+    if record.kind is Kind.ARTIFACT and passage.startswith(description(record.topic)):
+        return DESCRIPTIONS
+    return NOTES if record.kind is Kind.NOTE else TASKS

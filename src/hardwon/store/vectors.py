@@ -66,6 +66,16 @@ class Vectors(Part):
         )
         return [passage for (passage,) in rows]
 
+    def of(self, passages: Iterable[int], model: str) -> dict[int, "Vector"]:
+        """For those of the passages that have one."""
+        import numpy as np
+
+        rows = self._db.execute(
+            f"SELECT id, vector FROM passages JOIN vectors USING (digest) WHERE id IN {EACH} AND model = ?",
+            (each(passages), model),
+        )
+        return {passage: np.frombuffer(vector, np.float32) for passage, vector in rows if vector}
+
     def similarities(self, project: str, model: str, vector: "Vector", limit: int, shelf: str = "") -> dict[int, float]:
         """The nearest passages, each with its cosine."""
         matrix = self._matrix(self._spaces(project, shelf), model, len(vector))

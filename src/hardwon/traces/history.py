@@ -8,9 +8,8 @@ from pathlib import Path
 from hardwon.core import project
 from hardwon.core.errors import LogError
 from hardwon.core.git import git
-from hardwon.core.run import Run, Step
+from hardwon.core.run import COMMIT_FORMAT, Run, Step
 
-FORMAT = "git"
 DEFAULT_COMMITS = 1000
 """Older ones say little about today's code, and each costs an embedding."""
 
@@ -54,7 +53,9 @@ def runs(folder: Path, hashes: list[str]) -> Iterator[Run]:
             task, steps = _TRAILER.sub("", message).strip(), list(_steps(patch))
             if task and steps:
                 started = datetime.fromisoformat(time)
-                yield Run(task=task, steps=steps, id=run_id(commit), project=name, format=FORMAT, started=started)
+                yield Run(
+                    task=task, steps=steps, id=run_id(commit), project=name, format=COMMIT_FORMAT, started=started
+                )
 
 
 def run_id(commit: str) -> str:

@@ -1,0 +1,1 @@
+"""hardwon inside other people's agents and frameworks."""

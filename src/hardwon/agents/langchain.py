@@ -1,0 +1,59 @@
+"""A LangChain retriever that adds experience to another."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hardwon.agents.search import Refiner
+from hardwon.core.errors import UsageError
+from hardwon.core.refinement import Hit
+from hardwon.memory import Memory
+
+try:
+    from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
+    from langchain_core.documents import Document
+    from langchain_core.retrievers import BaseRetriever
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError("This retriever needs the extra `hardwon[langchain]`.", name=error.name) from error
+
+
+def _id_of(document: Document) -> str:
+    name = document.id or document.metadata.get("id") or document.metadata.get("source")
+    if name is None:
+        raise UsageError("A document has no id, and no id or source in its metadata; say how to get one with `id_of`.")
+    return str(name)
+
+
+class ExperienceRetriever(BaseRetriever):
+    """Notes are appended to a document's content, since that is all that most chains show a model."""
+
+    retriever: BaseRetriever
+    memory: Memory
+    id_of: Callable[[Document], str] = _id_of
+    load: Callable[[str], Document | None] | None = None
+    """Fetches a document that the retriever missed. Without it, such a document holds only its note."""
+    limit: int | None = None
+    allowed: Callable[[str], bool] | None = None
+    options: dict[str, Any] | None = None
+    """Any others for `Memory.refine`."""
+
+    def _get_relevant_documents(self, query: str, *, run_manager: CallbackManagerForRetrieverRun) -> list[Document]:
+        return list(self._refiner()(query, self.retriever.invoke(query, {"callbacks": run_manager.get_child()})))
+
+    async def _aget_relevant_documents(
+        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun
+    ) -> list[Document]:
+        found = await self.retriever.ainvoke(query, {"callbacks": run_manager.get_child()})
+        return list(await self._refiner().in_thread(query, found))
+
+    def _refiner(self) -> Refiner[Document]:
+        options = {"limit": self.limit, "allowed": self.allowed, **(self.options or {})}
+        load = self.load or (lambda artifact: Document("", id=artifact))
+        return Refiner(self.memory, self.id_of, lambda hit: load(hit.artifact), _annotated, options)
+
+
+def _annotated(document: Document, hit: Hit) -> Document:
+    if not hit.text:
+        return document
+    content = f"{document.page_content}\n\n{hit.text}".lstrip("\n")
+    metadata = {**document.metadata, "hardwon_added": hit.is_added, "hardwon_freshness": hit.freshness.value}
+    return document.model_copy(update={"page_content": content, "metadata": metadata})

@@ -1,0 +1,34 @@
+"""The commands that measure: eval."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hardwon.cli.options import Json
+from hardwon.cli.output import progress_display, say, say_json, say_table
+from hardwon.core.settings import Settings, default_home
+from hardwon.lab.artifacts import evaluate
+from hardwon.lab.retrieval_set import RetrievalSet
+from hardwon.signals.text import count
+
+evaluation = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure what memory is worth.")
+
+
+@evaluation.command()
+def artifacts(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Holds artifacts, tasks and search as .jsonl.gz.")],
+    as_json: Json = False,
+) -> None:
+    """Learn a retrieval set's past tasks into a throw-away store, and score its test tasks."""
+    with progress_display() as progress:
+        result = evaluate(RetrievalSet.read(folder), Settings.load(default_home()).embedding_model, progress)
+    if as_json:
+        say_json(result)
+        return
+    say(f"{result.set}: {count(result.past, 'task')} learned, {result.test:,} scored.")
+    rows = [["", "RECALL@5", "RECALL@10", "ALL-GOLD@10", "MEAN", "UNSEEN RECALL@10"]]
+    for name, own in (("search alone", result.search), ("single experience", result.single), ("pairs", result.pairs)):
+        figures = own.recall_at_5, own.recall_at_10, own.all_gold_at_10, own.mean, own.unseen_recall_at_10
+        rows.append([name, *("-" if figure is None else f"{figure:.3f}" for figure in figures)])
+    say_table(rows)

@@ -1,0 +1,76 @@
+"""A retrieval set: a folder with a corpus, tasks with their gold artifacts, and a search's results for each task."""
+
+import gzip
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self, TypeVar
+
+import msgspec
+
+from hardwon.core.errors import UsageError
+
+Row = TypeVar("Row")
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: str
+    question: str
+    gold: list[str]
+    split: Literal["past", "test"]
+    sql: str = ""
+    """The query that answered it. It gives the answer away, so only a past task's is used."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Artifact:
+    id: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Search:
+    id: str
+    results: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class RetrievalSet:
+    name: str
+    texts: Mapping[str, str]
+    past: Sequence[Task]
+    test: Sequence[Task]
+    results: Mapping[str, Sequence[str]]
+    """For each task's id, best first."""
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        texts = {artifact.id: artifact.text for artifact in _rows(folder, "artifacts", _Artifact)}
+        tasks = list(_rows(folder, "tasks", Task))
+        results = {search.id: search.results for search in _rows(folder, "search", _Search)}
+        past, test = ([task for task in tasks if task.split == split] for split in ("past", "test"))
+        if not test:
+            raise UsageError(f"{folder} has no task whose split is test, so there is nothing to score.")
+        for task in test:
+            if task.id not in results or not task.gold:
+                lack = "search results" if task.gold else "gold artifacts"
+                raise UsageError(f"The test task {task.id} in {folder} has no {lack}.")
+        return cls(folder.resolve().name, texts, past, test, results)
+
+
+def _rows(folder: Path, name: str, shape: type[Row]) -> Iterator[Row]:
+    path = next((path for suffix in (".gz", "") if (path := folder / f"{name}.jsonl{suffix}").is_file()), None)
+    if path is None:
+        raise UsageError(f"{folder} is no retrieval set: it has no {name}.jsonl.gz.")
+    try:
+        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    except (OSError, EOFError, zlib.error) as error:
+        raise UsageError(f"Cannot read {path}: {error}.") from error
+    for number, line in enumerate(data.splitlines(), 1):
+        try:
+            if line.strip():
+                yield msgspec.json.decode(line, type=shape)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise UsageError(f"Line {number} of {path} is wrong: {error}.") from error

@@ -1,0 +1,141 @@
+"""A chat model's account of what artifacts gave to a run.
+
+It is kept in the run's findings, beside what the rules found, so it goes wherever they go and ends when they do.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+
+from hardwon.core.artifact import Snippet, Use
+from hardwon.core.evidence import Finding
+from hardwon.core.identity import digest
+from hardwon.core.record import Kind
+from hardwon.core.run import Run
+from hardwon.providers.chat import ChatModel, ask
+from hardwon.providers.prompts import fitted
+from hardwon.signals.redaction import redact
+from hardwon.signals.snippets import find
+from hardwon.signals.text import printable, shorten
+
+# Small models lose count in a longer list.
+_MAX_ARTIFACTS, _MAX_PAIRS = 6, 3
+_PHRASE_LENGTH = 160
+
+
+@dataclass(frozen=True, slots=True)
+class _OnArtifact:
+    number: int
+    helped: bool
+    contribution: str
+    snippet: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class _OnPair:
+    number: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Account:
+    artifacts: list[_OnArtifact]
+    pairs: list[_OnPair] = field(default_factory=list)
+
+
+def is_due(findings: Sequence[Finding], model: ChatModel) -> bool:
+    """Whether a run has artifacts, and this model has yet to tell of them."""
+    authors = {finding.detail.get("account", {}).get("by") for finding in findings if finding.kind is Kind.ARTIFACT}
+    return bool(authors) and model.name not in authors
+
+
+def write(model: ChatModel, run: Run, findings: Sequence[Finding], context_tokens: int) -> list[Finding]:
+    """The findings that the model gave an account of, with it. It is shown any earlier account, to audit."""
+    artifacts = [own for own in findings if own.kind is Kind.ARTIFACT and own.detail["use"] != Use.UNDONE]
+    artifacts = sorted(artifacts, key=lambda finding: -Use(finding.detail["use"]).rank)[:_MAX_ARTIFACTS]
+    pairs = [finding for finding in findings if finding.kind is Kind.PAIR][:_MAX_PAIRS]
+    prompt = fitted("account", context_tokens, lambda room: _variables(run, artifacts, pairs, room))
+    answer = ask(model, prompt, _Account)
+    on_artifacts = {told.number: told for told in answer.artifacts if _phrase(told.contribution)}
+    on_pairs = {told.number: _phrase(told.reason) for told in answer.pairs if _phrase(told.reason)}
+    accounts = [
+        *((own, _of_artifact(own, on_artifacts[at])) for at, own in enumerate(artifacts, 1) if at in on_artifacts),
+        *((own, {"reason": on_pairs[at]}) for at, own in enumerate(pairs, 1) if at in on_pairs),
+    ]
+    return [_with(finding, {**account, "by": model.name, "of": _fingerprint(run)}) for finding, account in accounts]
+
+
+def kept(findings: Iterable[Finding], earlier: Iterable[Finding], runs: Sequence[Run]) -> Iterator[Finding]:
+    """The findings with the accounts of the earlier ones, where the run has neither grown nor had text forgotten."""
+    accounts = {(old.run, old.kind, old.topic): old.detail["account"] for old in earlier if "account" in old.detail}
+    current = set(map(_fingerprint, runs)) if accounts else set()
+    for finding in findings:
+        account = accounts.get((finding.run, finding.kind, finding.topic))
+        yield _with(finding, account) if account and account["of"] in current else finding
+
+
+def _variables(run: Run, artifacts: Sequence[Finding], pairs: Sequence[Finding], room: int) -> dict[str, object]:
+    return {
+        "task": shorten(run.task, 2 * room),
+        "outcome": run.outcome,
+        "answer": shorten(run.answer, room),
+        "artifacts": [
+            {
+                "id": finding.topic,
+                "use": finding.detail["use"],
+                "text": shorten(_text(finding.detail), room),
+                "thought": shorten(_thought(run, finding), room // 2),
+                "draft": finding.detail.get("account", {}).get("contribution"),
+            }
+            for finding in artifacts
+        ],
+        "pairs": [f"{' and '.join(finding.detail['artifacts'])} {finding.detail['reason']}" for finding in pairs],
+    }
+
+
+def _text(detail: Mapping[str, Any]) -> str:
+    shown = "\n".join(snippet["text"] for snippet in detail.get("snippets", ()))
+    return detail.get("text") or shown or ", ".join(detail.get("names", ()))
+
+
+def _thought(run: Run, finding: Finding) -> str:
+    return " ".join(step.reasoning for place in finding.places for step in run.steps[place.step : place.step + 1])
+
+
+def _of_artifact(finding: Finding, told: _OnArtifact) -> dict[str, Any]:
+    use, detail = Use(finding.detail["use"]), finding.detail
+    # That a run changed a file, or that its caller says an artifact served, is no matter of opinion.
+    is_fact = use is Use.CHANGED or (use is Use.USED and "version" in detail)
+    if is_fact and not told.helped:
+        return {}
+    quoted = _quoted(told.snippet, detail) if told.helped else None
+    return {
+        "use": use if is_fact else Use.USED if told.helped else Use.LACKED,
+        "contribution": _phrase(told.contribution),
+        "snippets": [msgspec.to_builtins(quoted), *detail.get("snippets", ())] if quoted else [],
+    }
+
+
+def _quoted(text: str, detail: Mapping[str, Any]) -> Snippet | None:
+    """The model's snippet with its place, or None if the run never showed it."""
+    whole = [Snippet(detail["text"], offset=0)] if "text" in detail else []
+    for shown in (*(Snippet(**snippet) for snippet in detail.get("snippets", ())), *whole):
+        if found := find(Snippet(text.strip(), offset=0), shown.text):
+            at = found.offset or 0
+            line = shown.line and shown.line + shown.text.count("\n", 0, at)
+            return Snippet(found.text, line, None if shown.offset is None else shown.offset + at)
+    return None
+
+
+def _phrase(text: str) -> str:
+    return shorten(redact(printable(text)), _PHRASE_LENGTH).rstrip(".")
+
+
+def _with(finding: Finding, account: Mapping[str, Any]) -> Finding:
+    return replace(finding, detail={**finding.detail, "account": account})
+
+
+def _fingerprint(run: Run) -> str:
+    return digest(run.id, run.task, run.steps, run.used, run.answer)

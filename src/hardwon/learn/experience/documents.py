@@ -1,0 +1,56 @@
+"""Experience of web pages and of the documents that a search tool returned."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from hardwon.core.artifact import Form, Use
+from hardwon.core.run import Run
+from hardwon.learn.experience.experience import Experience, most_telling
+from hardwon.learn.timeline import Act
+from hardwon.signals.documents import Document, fetched, returned
+from hardwon.signals.snippets import sentences
+from hardwon.signals.verdict import State
+
+# Further down a list of results, being returned says nothing.
+_MAX_UNUSED_RESULTS = 3
+# A shorter id, such as 12, or a shorter answer, such as "yes", is in any text by chance.
+_MIN_LENGTH = 4
+_PAGE_LENGTH = 5000
+
+
+def experiences(acts: Sequence[Act]) -> Iterator[Experience]:
+    for act in acts:
+        if act.verdict.state is not State.PASSED or not act.took_effect:
+            continue
+        opened = fetched(act.step, act.call)
+        # A command's output may be markup, or that of the commands around it.
+        text = act.step.observation[:_PAGE_LENGTH] if len(opened) == 1 and not act.call else ""
+        yield from (_experience(Document(name, text), act, Use.READ) for name in opened)
+        for rank, document in enumerate(() if opened else returned(act.step)):
+            experience = _experience(document, act, Use.RETURNED)
+            if experience.use is not Use.RETURNED or rank < _MAX_UNUSED_RESULTS:
+                yield experience
+
+
+def _experience(document: Document, act: Act, least: Use) -> Experience:
+    is_page = "://" in document.id
+    telling = most_telling(sentences(document.text), f"{act.run.task} {act.run.answer}")
+    return Experience(
+        artifact=document.id,
+        form=Form.URL if is_page else Form.DOCUMENT,
+        use=Use.USED if _is_drawn_on(document, act.run, act.place.step) else least,
+        places=[act.place],
+        text=document.text,
+        # A tool retells a page, so places in its words are none in the page.
+        snippets=[replace(snippet, offset=None) for snippet in telling] if is_page else telling,
+    )
+
+
+def _is_drawn_on(document: Document, run: Run, step: int) -> bool:
+    """Whether the agent went on to cite a document, or gave an answer that stands in it."""
+    words = " ".join((*(later.reasoning for later in run.steps[step:]), run.answer))
+    mark = document.id if len(document.id) >= _MIN_LENGTH else f"[{document.id}]"
+    answer = run.answer.strip(" .").lower()
+    is_cited = bool(re.search(rf"(?<!\w){re.escape(mark)}(?![\w/-]*\w)", words))
+    return is_cited or (len(answer) >= _MIN_LENGTH and answer in document.text.lower())

@@ -1,0 +1,123 @@
+"""Experience of the project's files."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from hardwon.core.artifact import Form, Snippet, Use, version_of
+from hardwon.core.evidence import Place
+from hardwon.learn.experience.experience import Experience, listed, most_telling
+from hardwon.learn.experience.views import SEARCHERS, view
+from hardwon.learn.timeline import Act, Timeline
+from hardwon.signals import snippets
+from hardwon.signals.files import Touch, Verb
+from hardwon.signals.snippets import Line
+from hardwon.signals.text import shorten
+from hardwon.signals.tools import text_of
+
+_PATCH = re.compile(r"^(\+\+\+ |\*\*\* (Add|Update) File: )", re.MULTILINE)
+# What sed puts in the file for these is not what the command says.
+_BACK_REFERENCE = re.compile(r"\\|&")
+_PATTERN_LENGTH = 40
+
+
+def experiences(acts: Sequence[Act], timeline: Timeline) -> Iterator[Experience]:
+    files: dict[str, _File] = {}
+    for act in acts:
+        for touch in act.touches if act.took_effect else ():
+            if touch.verb in (Verb.READ, Verb.WRITE, Verb.EDIT) and not timeline.is_scratch(touch.path):
+                file = files.setdefault(touch.path, _File())
+                if touch.verb is Verb.READ:
+                    file.read(act, timeline.step_of(act))
+                else:
+                    file.change(act, touch)
+    return (file.experience(path, acts[0].run.task) for path, file in files.items())
+
+
+@dataclass
+class _File:
+    """A file as a run got to know it. Snippets and version are of the file as the run left it."""
+
+    reads: list[Place] = field(default_factory=list)
+    changes: list[Place] = field(default_factory=list)
+    misses: list[str] = field(default_factory=list)
+    """The patterns that it was searched for in vain."""
+    names: list[str] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    """All that was shown of it, at any time."""
+    shown: list[Snippet] = field(default_factory=list)
+    written: list[Snippet] = field(default_factory=list)
+    version: str = ""
+
+    def read(self, act: Act, step: Sequence[Act]) -> None:
+        self.reads.append(act.place)
+        if pattern := _missed(act, step):
+            self.misses.append(pattern)
+        if sum(len(part.touches) for part in step) == 1:
+            self.names += snippets.symbols(act.step.observation)
+        seen = view(act, step)
+        self.lines += seen.lines
+        self.shown += snippets.blocks(seen.lines)
+        if seen.is_whole:
+            self.version = version_of("\n".join(line.text for line in seen.lines))
+
+    def change(self, act: Act, touch: Touch) -> None:
+        self.changes.append(act.place)
+        source = act.step.action or text_of(act.step, "input", "patch", "patchText", "diff")
+        self.names += snippets.symbols(source if len(act.touches) == 1 and _PATCH.search(source) else touch.new)
+        is_whole = touch.verb is Verb.WRITE
+        replaced = [line.strip() for line in touch.old.splitlines() if line.strip()]
+        self.written = [] if is_whole else [old for old in self.written if not any(map(old.text.count, replaced))]
+        self.written += (self._placed(snippet, replaced) for snippet in snippets.blocks(_written(act, touch, source)))
+        self.shown, self.version = [], version_of(touch.new) if is_whole and touch.new else ""
+
+    def experience(self, path: str, task: str) -> Experience:
+        use = Use.CHANGED if self.changes else Use.LACKED if len(self.misses) == len(self.reads) else Use.READ
+        telling = most_telling(self.written or self.shown, task)
+        around = (name for snippet in telling for name in snippets.symbols(snippet.text) or self._above(snippet))
+        return Experience(
+            artifact=path,
+            form=Form.FILE,
+            use=use,
+            places=self.changes or self.reads,
+            contribution=listed(self.misses if use is Use.LACKED else around),
+            names=self.names,
+            snippets=telling,
+            version=self.version,
+        )
+
+    def _placed(self, snippet: Snippet, replaced: Sequence[str]) -> Snippet:
+        """An edit seldom says where it is, but the run has usually seen the line that it replaces."""
+        numbers = (line.number for line in reversed(self.lines) if replaced and replaced[0] in line.text)
+        return snippet if snippet.line else replace(snippet, line=next(numbers, None))
+
+    def _above(self, snippet: Snippet) -> list[str]:
+        """The definition that a snippet is in, if the run saw all the lines between."""
+        texts = {line.number: line.text for line in self.lines}
+        number = (snippet.line or 0) - 1
+        while number in texts and not snippets.symbols(texts[number]):
+            number -= 1
+        return snippets.symbols(texts.get(number, ""))
+
+
+def _written(act: Act, touch: Touch, source: str) -> list[Line]:
+    if touch.verb is Verb.WRITE:
+        return snippets.counted(touch.new, 1)
+    if _PATCH.search(source):
+        own = set(touch.new.splitlines())
+        return [line if line.text in own else Line(None, "") for line in snippets.added(source)]
+    if act.call is None:
+        return snippets.counted(touch.new, None)
+    # A command's replacements need not be neighbours in the file.
+    texts = (text for text in touch.new.splitlines() if not _BACK_REFERENCE.search(text))
+    return [line for text in texts for line in (Line(None, text), Line(None, ""))]
+
+
+def _missed(act: Act, step: Sequence[Act]) -> str:
+    """What a step searched a file for, if that is all it did and it found nothing."""
+    last = step[-1].call
+    if not (last and last.tool in SEARCHERS and last.operands and act.step.exit_code in (1, None)):
+        return ""
+    is_one_search = all(part.call and part.call.command.piped for part in step[1:]) and not last.command.target
+    is_empty = act.step.finished and not act.step.observation.strip()
+    return shorten(last.operands[0], _PATTERN_LENGTH) if is_one_search and is_empty else ""

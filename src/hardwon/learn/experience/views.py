@@ -1,0 +1,68 @@
+"""What a step showed of a file."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hardwon.learn.timeline import Act
+from hardwon.signals import snippets
+from hardwon.signals.programs import Invocation
+from hardwon.signals.snippets import Line
+from hardwon.signals.verdict import State
+
+SEARCHERS = {"grep", "egrep", "fgrep", "rg", "ag"}
+_RANGE = re.compile(r"(?P<first>\d+)(,(\d+|\$))?p|/[^;]*/p")
+_NUMBERING = re.compile(r"-[a-zA-Z]*n|--(line-)?number")
+# These print names, counts or marks, and not the file's own lines.
+_SUMMARISING = re.compile(r"-[a-zA-Z]*[clLq]|--(count|files)")
+_MARKING = re.compile(r"-[a-zA-Z]*[AeEtTv]")
+
+
+class View(NamedTuple):
+    lines: Sequence[Line] = ()
+    is_whole: bool = False
+
+
+def view(act: Act, step: Sequence[Act]) -> View:
+    """Empty unless the step's output is surely the text of the one file that the act read."""
+    output = act.step.observation
+    if act.verdict.state is State.FAILED or len(act.touches) > 1:
+        return View()
+    if act.call is None:
+        return View(snippets.numbered(output))
+    pipe = [part.call for part in step if part.call]
+    if step[0] is not act or not all(call.command.piped for call in pipe[1:]) or not all(map(_keeps_lines, pipe)):
+        return View()
+    is_whole = len(pipe) == 1 and act.call.tool == "cat" and not snippets.is_cut(output)
+    if _numbers(act.call):
+        return View(snippets.numbered(output), is_whole)
+    if any(call.tool in SEARCHERS or _numbers(call) for call in pipe):
+        # Matches are not neighbours in the file, so a blank line goes between them.
+        matches = snippets.numbered(output) if any(map(_numbers, pipe)) else snippets.counted(output, None)
+        return View([line for match in matches for line in (Line(None, match.text), Line(None, ""))])
+    return View(snippets.counted(output, _first_line(pipe)), is_whole)
+
+
+def _keeps_lines(call: Invocation) -> bool:
+    if call.command.target:
+        return False
+    if call.tool == "sed":
+        return bool(call.operands and _RANGE.fullmatch(call.operands[0]))
+    if call.tool in SEARCHERS:
+        return len(call.operands) <= 2 and not any(map(_SUMMARISING.match, call.options))
+    return call.tool in ("nl", "head", "tail") or (call.tool == "cat" and not any(map(_MARKING.match, call.options)))
+
+
+def _numbers(call: Invocation) -> bool:
+    return call.tool == "nl" or (call.tool in {"cat", *SEARCHERS} and any(map(_NUMBERING.match, call.options)))
+
+
+def _first_line(pipe: Sequence[Invocation]) -> int | None:
+    first = 1
+    for call in pipe:
+        stretch = _RANGE.fullmatch(call.operands[0]) if call.tool == "sed" else None
+        if stretch and stretch["first"]:
+            first += int(stretch["first"]) - 1
+        elif call.tool not in ("cat", "head"):
+            return None
+    return first

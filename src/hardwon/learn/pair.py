@@ -1,0 +1,83 @@
+"""Pairs: why two artifacts belong together. A wrong one spreads noise, so each needs proof or a second witness."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from hardwon.core.artifact import Form, Relation, State, Use
+from hardwon.core.evidence import Candidate, Cues, Evidence, Finding
+from hardwon.core.record import Kind, Type
+from hardwon.learn import belief
+from hardwon.learn.experience import Experience, tables
+from hardwon.learn.story import Story
+from hardwon.signals import anchors
+from hardwon.signals.testing import is_test_of
+from hardwon.signals.text import count
+
+# A task that needs more is a sweep, and most of its pairs would be chance.
+_MAX_ARTIFACTS = 8
+# A first line this short, with more lines after it, is a title.
+_TITLE = re.compile(r"#*\s*([^\n(]{4,80}?)\s*(?:\([^\n]*\))?\n")
+
+
+def extract(story: Story) -> Iterator[Finding]:
+    for run in story.runs:
+        found = {
+            (first.artifact, second.artifact): related
+            for first, second in combinations(sorted(story.experiences[run.id], key=lambda each: each.artifact), 2)
+            if (related := _relation(first, second, story.experiences[run.id]))
+        }
+        for join in tables.joins([act for act in story.timeline.acts if act.run is run]):
+            found[join.left.table, join.right.table] = Relation.JOIN, f"join on `{join.left} = {join.right}`"
+        forms = {each.artifact: each.form for each in story.experiences[run.id]}
+        for artifacts, (relation, reason) in found.items():
+            detail = {
+                "artifacts": artifacts,
+                "forms": [forms[name] for name in artifacts],
+                "relation": relation,
+                "reason": reason,
+            }
+            yield Finding(kind=Kind.PAIR, topic=" + ".join(artifacts), run=run.id, detail=detail)
+
+
+def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    relation = max((Relation(item.detail["relation"]) for item in evidence), key=lambda relation: relation.rank)
+    support = [item for item in evidence if relation.is_proof or not item.is_graded_failure]
+    if not relation.is_proof and belief.witnesses(support) < 2:
+        return
+    first, second = evidence[0].detail["artifacts"]
+    reason = belief.most_common(item.detail["reason"] for item in evidence if item.detail["relation"] == relation)
+    accounts = [item.detail["account"]["reason"] for item in support if "account" in item.detail]
+    told = f" {accounts[-1].rstrip('.')}." if accounts else ""
+    forms = zip((first, second), evidence[-1].detail["forms"], strict=True)
+    states = [State(artifact=artifact, form=Form(form)) for artifact, form in forms]
+    yield Candidate(
+        kind=Kind.PAIR,
+        type=Type.SEMANTIC,
+        topic=evidence[0].topic,
+        content=f"`{first}` and `{second}` {reason} ({count(belief.runs(support), 'run')}).{told}",
+        support=support,
+        cues=Cues(anchors=frozenset(map(anchors.artifact, (first, second)))),
+        artifacts=(first, second),
+        metadata={"relation": relation, "runs": belief.runs(support), **State.as_metadata(states)},
+    )
+
+
+def _relation(first: Experience, second: Experience, all_of_run: Sequence[Experience]) -> tuple[Relation, str] | None:
+    are_files = first.form is second.form is Form.FILE
+    if are_files and (is_test_of(first.artifact, second.artifact) or is_test_of(second.artifact, first.artifact)):
+        return Relation.TEST, "are a source file and its test"
+    if not (first.use.served and second.use.served) or sum(each.use.served for each in all_of_run) > _MAX_ARTIFACTS:
+        return None
+    if entity := _shared_entity(first, second) or _shared_entity(second, first):
+        return Relation.ENTITY, f"both speak of `{entity}`"
+    if first.use is second.use is Use.CHANGED:
+        return Relation.CHANGED_TOGETHER, "were changed together"
+    return Relation.USED_TOGETHER, "were needed together"
+
+
+def _shared_entity(subject: Experience, mentioning: Experience) -> str:
+    """What one document is about, if the other names it: the hop from one to the next."""
+    title = _TITLE.match(subject.text)
+    is_named = title and re.search(rf"(?<!\w){re.escape(title[1])}(?!\w)", mentioning.text.partition("\n")[2])
+    return title[1] if title and is_named and Form.FILE not in (subject.form, mentioning.form) else ""

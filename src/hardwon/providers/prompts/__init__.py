@@ -1,0 +1,31 @@
+"""The prompts, as templates beside this file."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import TYPE_CHECKING
+
+from hardwon.core.errors import ModelError
+from hardwon.signals.tokens import count_tokens
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+# The characters that each quoted text may have. Less than the last says nothing.
+_ROOMS = (1000, 600, 300, 150, 60)
+
+
+def fitted(name: str, tokens: int, variables: Callable[[int], Mapping[str, object]]) -> str:
+    """The fullest prompt within some tokens. `variables` is told how much room there is for each text."""
+    template = _templates().get_template(f"{name}.jinja")
+    for room in _ROOMS:
+        if count_tokens(prompt := template.render(variables(room))) <= tokens:
+            return prompt
+    raise ModelError(f"The prompt does not fit in {tokens} tokens. Raise HARDWON_LLM_CONTEXT_TOKENS.")
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    loader = PackageLoader(__name__, ".")
+    return Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)

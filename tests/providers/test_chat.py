@@ -1,0 +1,85 @@
+from dataclasses import dataclass
+
+import pytest
+
+from hardwon.core.errors import ModelError
+from hardwon.providers.chat import AnswerError, OpenAIChat, ask
+from tests.chat_server import chat_server
+
+
+@dataclass
+class Count:
+    number: int
+
+
+def counted(server, **options):
+    return ask(OpenAIChat("small", server.url, **options), "Count.", Count).number
+
+
+def refusal(message, status=400):
+    return status, {"error": {"message": message}}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"number": 3}',
+        'Sure! {as asked}\n```json\n{"number": 3,}\n```\nAnything else?',
+        '<think>{"number": 2}? No.</think>{"number": "3"}',
+        '{"answer": {"number": 3, "why": "one\ntwo"}}',
+    ],
+)
+def test_json_is_read_leniently(reply):
+    with chat_server(reply) as server:
+        assert counted(server) == 3
+    [request] = server.requests
+    assert request["response_format"]["json_schema"]["schema"]["required"] == ["number"]
+
+
+@pytest.mark.parametrize("bad", ["", "Three.", '{"number": "many"}', '{"number": '])
+def test_a_bad_answer_is_asked_for_once_more(bad):
+    with chat_server(bad, {"number": 3}) as server:
+        assert counted(server) == 3
+    assert "cannot be used" in server.requests[1]["messages"][-1]["content"]
+    with chat_server(bad) as server, pytest.raises(AnswerError):
+        counted(server)
+    assert len(server.requests) == 2
+
+
+def test_an_option_that_is_refused_is_not_sent_again():
+    refusals = map(refusal, ["Use max_completion_tokens, not max_tokens", "temperature must be 1", "response_format?"])
+    with chat_server(*refusals, {"number": 3}) as server:
+        model = OpenAIChat("reasoner", server.url)
+        assert ask(model, "Count.", Count) == ask(model, "Again.", Count) == Count(3)
+    assert len(server.requests) == 5
+    assert set(server.requests[-1]) == {"model", "messages", "max_completion_tokens", "headers"}
+
+
+def test_a_busy_server_is_tried_again():
+    with chat_server(refusal("busy", 503), refusal("slow down", 429), {"number": 3}) as server:
+        assert counted(server) == 3
+
+
+@pytest.mark.parametrize(
+    ("reply", "advice"),
+    [
+        (refusal("wrong key hunter2", 401), "HARDWON_LLM_API_KEY"),
+        (refusal("no such model", 404), "HARDWON_LLM_MODEL"),
+        (refusal("the prompt is too long"), "HARDWON_LLM_CONTEXT_TOKENS"),
+        (refusal("broken", 500), "answered 500"),
+        ((200, "<html>Welcome</html>"), "no chat completion"),
+        ((200, {"choices": []}), "no chat completion"),
+    ],
+)
+def test_a_failure_says_what_to_check_and_never_the_key(reply, advice):
+    with chat_server(reply) as server, pytest.raises(ModelError, match=advice) as raised:
+        counted(server, api_key="hunter2")
+    assert "hunter2" not in str(raised.value)
+
+
+def test_an_openai_account_in_the_environment_is_not_sent(monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "somebody-s-own")
+    with chat_server({"number": 3}) as server:
+        counted(server)
+    assert "somebody-s-own" not in str(server.requests[0]["headers"])
