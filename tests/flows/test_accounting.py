@@ -22,7 +22,7 @@ def opened(server, name="small", home=None, **settings):
 
 
 def account(contribution="where money is rounded", snippet="round(sum(cart), 2)", helped=True):
-    return {"artifacts": [{"number": 1, "helped": helped, "contribution": contribution, "snippet": snippet}]}
+    return {"artifacts": [{"id": "cart.py", "helped": helped, "contribution": contribution, "snippet": snippet}]}
 
 
 def note(memory):
@@ -41,10 +41,11 @@ def test_a_model_writes_the_contribution_once_and_it_is_searched():
     assert len(server.requests) == 1
 
 
-def test_a_snippet_that_is_not_in_the_trace_is_discarded():
+def test_a_snippet_that_is_not_in_the_trace_is_discarded_with_its_account():
     with chat_server(account(snippet="math.floor(total)")) as server, opened(server) as memory:
         memory.learn(ROUNDING)
         assert "floor" not in str(note(memory))
+        assert note(memory).content.startswith("`cart.py` (`total`) was read")
 
 
 def test_a_model_words_a_relation_but_cannot_make_one_up():
@@ -79,7 +80,7 @@ def test_an_account_outlives_a_grade_and_an_export_but_not_its_run(tmp_path):
     assert b"money" not in b"".join(file.read_bytes() for file in (tmp_path / "copy").iterdir())
 
 
-@pytest.mark.parametrize("reply", ["No idea.", (401, {"error": "Who are you?"})])
+@pytest.mark.parametrize("reply", ["No idea.", {"relevant": [-1], "irrelevant": [3]}, (401, {"error": "Who are you?"})])
 def test_a_failing_model_costs_only_its_own_work(reply, caplog):
     with chat_server(reply) as server, opened(server) as memory:
         memory.learn(REVENUE)
@@ -101,7 +102,7 @@ def test_the_model_judges_only_what_memory_knows(memory):
 
     def against_regions(prompt):
         number = 1 if "1. `regions`" in prompt else 2
-        return {"relevant": [3 - number], "irrelevant": [number, 3, 4, 0]}
+        return {"relevant": [3 - number], "irrelevant": [number]}
 
     with chat_server(against_regions) as server, opened(server) as judged:
         judged.refine("Revenue by country", ["regions"])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hardwon.core.briefing import Query
 from hardwon.core.errors import ModelError
-from hardwon.core.refinement import Hits
+from hardwon.core.refinement import Hits, Relevance
 from hardwon.flows.briefing import finding, note_use
 from hardwon.flows.context import Context
 from hardwon.providers.chat import ChatModel
@@ -39,7 +39,7 @@ def refine(context: Context, query: Query, limit: int | None, *, pairs: bool, mo
 
 
 def _judge(context: Context, model: ChatModel, query: Query, prospects: Sequence[refining.Prospect]) -> bool:
-    """False if the model failed, which leaves the judgements of the scores. It is shown nothing unknown to memory."""
+    """The model is shown only what memory knows. Where it cannot tell, the scores decide. False if it failed."""
     known = [prospect for prospect in prospects if prospect.records][:_MAX_JUDGED]
     notes = [
         " ".join((each.records[0].content, each.pair.content if each.pair else "", similar_task(each.similar_task)))
@@ -51,5 +51,6 @@ def _judge(context: Context, model: ChatModel, query: Query, prospects: Sequence
         logger.warning("%s The scores decide instead.", error)
         return False
     for prospect, relevance in zip(known, verdicts, strict=True):
-        prospect.relevance = relevance
+        if relevance is not Relevance.INCONCLUSIVE:
+            prospect.relevance = relevance
     return True

@@ -27,7 +27,7 @@ _PHRASE_LENGTH = 160
 
 @dataclass(frozen=True, slots=True)
 class _OnArtifact:
-    number: int
+    id: str
     helped: bool
     contribution: str
     snippet: str = ""
@@ -58,10 +58,10 @@ def write(model: ChatModel, run: Run, findings: Sequence[Finding], context_token
     pairs = [finding for finding in findings if finding.kind is Kind.PAIR][:_MAX_PAIRS]
     prompt = fitted("account", context_tokens, lambda room: _variables(run, artifacts, pairs, room))
     answer = ask(model, prompt, _Account)
-    on_artifacts = {told.number: told for told in answer.artifacts if _phrase(told.contribution)}
+    on_artifacts = {told.id: told for told in answer.artifacts if _phrase(told.contribution)}
     on_pairs = {told.number: _phrase(told.reason) for told in answer.pairs if _phrase(told.reason)}
     accounts = [
-        *((own, _of_artifact(own, on_artifacts[at])) for at, own in enumerate(artifacts, 1) if at in on_artifacts),
+        *((own, _of_artifact(own, on_artifacts[own.topic])) for own in artifacts if own.topic in on_artifacts),
         *((own, {"reason": on_pairs[at]}) for at, own in enumerate(pairs, 1) if at in on_pairs),
     ]
     return [_with(finding, {**account, "by": model.name, "of": _fingerprint(run)}) for finding, account in accounts]
@@ -108,9 +108,10 @@ def _of_artifact(finding: Finding, told: _OnArtifact) -> dict[str, Any]:
     use, detail = Use(finding.detail["use"]), finding.detail
     # That a run changed a file, or that its caller says an artifact served, is no matter of opinion.
     is_fact = use is Use.CHANGED or (use is Use.USED and "version" in detail)
-    if is_fact and not told.helped:
+    quoted = _quoted(told.snippet, detail)
+    # The snippet is all of an account that can be checked, so a made-up one discredits the rest.
+    if (is_fact and not told.helped) or (told.snippet.strip() and not quoted):
         return {}
-    quoted = _quoted(told.snippet, detail) if told.helped else None
     return {
         "use": use if is_fact else Use.USED if told.helped else Use.LACKED,
         "contribution": _phrase(told.contribution),

@@ -1,18 +1,15 @@
 """A chat model's judgement of which artifacts bear on a task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import make_dataclass
+from typing import Annotated, Any
+
+import msgspec
 
 from hardwon.core.refinement import Relevance
 from hardwon.providers.chat import ChatModel, ask
 from hardwon.providers.prompts import fitted
 from hardwon.signals.text import shorten
-
-
-@dataclass(frozen=True, slots=True)
-class _Judgement:
-    relevant: list[int]
-    irrelevant: list[int]
 
 
 def judge(model: ChatModel, task: str, notes: Sequence[str], context_tokens: int) -> list[Relevance]:
@@ -22,9 +19,12 @@ def judge(model: ChatModel, task: str, notes: Sequence[str], context_tokens: int
         context_tokens,
         lambda room: {"task": shorten(task, 4 * room), "notes": [shorten(note, room) for note in notes]},
     )
-    answer = ask(model, prompt, _Judgement)
+    # Left unbounded, a small model counts on for ever, or into the negative.
+    number = Annotated[int, msgspec.Meta(ge=1, le=len(notes))]
+    numbers = Annotated[list[number], msgspec.Meta(max_length=len(notes))]
+    answer: Any = ask(model, prompt, make_dataclass("Judgement", [("relevant", numbers), ("irrelevant", numbers)]))
     verdicts = {(True, False): Relevance.RELEVANT, (False, True): Relevance.IRRELEVANT}
     return [
-        verdicts.get((number in answer.relevant, number in answer.irrelevant), Relevance.INCONCLUSIVE)
-        for number in range(1, len(notes) + 1)
+        verdicts.get((at in answer.relevant, at in answer.irrelevant), Relevance.INCONCLUSIVE)
+        for at in range(1, len(notes) + 1)
     ]

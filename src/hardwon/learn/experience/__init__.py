@@ -36,7 +36,7 @@ def _stated(artifact: str, run: Run, seen: Experience | None) -> Experience:
     return replace(
         seen,
         use=Use.USED,
-        contribution=shorten(text, _CONTRIBUTION_LENGTH),
+        contribution=shorten(text.removeprefix(f"{artifact}:"), _CONTRIBUTION_LENGTH),
         text=text,
         snippets=most_telling(sentences(text), run.task),
         version=version_of(text),

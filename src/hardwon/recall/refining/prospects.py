@@ -18,7 +18,7 @@ from hardwon.store.index import DESCRIPTIONS, TASKS, Cue
 # How far down the lists by words and by meaning the best experiences overall are taken from.
 _NEAREST_TASKS, _NEAREST_DESCRIPTIONS = 40, 15
 # Keeps a handful of near-equal tasks from being played off against each other.
-_RIDGE = 0.3
+_RIDGE = 0.15
 
 
 @dataclass

@@ -6,8 +6,9 @@ draws level with the first result, and one of -2.3 with the tenth.
 """
 
 import math
+import operator
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from hardwon.core.refinement import Relevance
@@ -33,19 +34,25 @@ class Signs(NamedTuple):
 
 
 # Fitted together on past tasks alone, for all corpora at once. docs/artifacts.md has the method.
-_WEIGHTS = Signs(known=-3.5, vote=7.3, description=1.4, reuse=2.0, test=-3.4, id_words=2.2, named=1.7)
+_WEIGHTS = Signs(known=-3.5, vote=7.1, description=1.4, reuse=2.0, test=-3.4, id_words=2.2, named=1.8)
+# A known result that experience does not lift has had its chance, and an unknown one has not.
+_UNKNOWN_WEIGHT = 0.7
+# Only the few descriptions closest to the task tell anything.
+_DESCRIPTION_POWER = 4
 _PARTNER_WEIGHT = 0.6
 # How far below an artifact a partner that always goes with it is placed, if nothing else speaks for the partner.
-_PARTNER_GAP = 2.0
+_PARTNER_GAP = 3.0
 # Until a project has this many uses, its never having needed an artifact twice says little.
 _USES_TO_TELL = 12
 _LEAST_REUSE = 1e-6
 
 # Texts on different subjects stay below this likeness.
-_RELATED = 0.2
+_RELATED = 0.18
 # Further below the best than this, a related artifact is almost never one that the task needs.
-_SPREAD = 6.0
+_SPREAD = 5.0
+# One task reworded reaches this likeness. Nothing less justifies taking a result away.
 _SAME_NEED = 0.5
+# A partner that fewer of an artifact's tasks needed is left to its own score.
 _STRONG_PARTNER = 0.25
 
 
@@ -53,33 +60,18 @@ def score(prospects: Collection[Prospect], task: str, uses: int, repeats: int) -
     """`repeats` are those of the project's `uses` of artifacts whose artifact another task used too."""
     doubt = max(_USES_TO_TELL - uses, 0)
     reuse = max((repeats + doubt) / (uses + doubt), _LEAST_REUSE)
-    best_description = max((prospect.description for prospect in prospects), default=0) or 1
-    words, text = set(terms(task)), task.lower().replace("\\", "/")
-    by_experience = {}
+    signs = {prospect.artifact: own for prospect, own in _signs(prospects, task, reuse)}
     for prospect in prospects:
-        id_words = terms(prospect.artifact)
-        signs = Signs(
-            known=1,
-            vote=math.sqrt(max(prospect.vote, 0)),
-            description=(prospect.description / best_description) ** 4,
-            reuse=math.log(reuse),
-            test=is_test(prospect.artifact),
-            id_words=len(words.intersection(id_words)) / max(len(id_words), 1),
-            named=_is_named(prospect.artifact, text),
-        )
+        prospect.experience = math.fsum(map(operator.mul, _WEIGHTS, signs[prospect.artifact]))
+    _judge(prospects, named={artifact for artifact, own in signs.items() if own.named})
+
+    # Where nothing repeats, or nothing known bears on the task, the search's order stands exactly.
+    say = repeats / max(uses, 1) if any(prospect.is_relevant for prospect in prospects) else 0
+    for prospect in prospects:
         if prospect.rank is not None:
-            # Where nothing repeats, the search's order stands exactly.
-            mention = (_WEIGHTS.id_words * signs.id_words + _WEIGHTS.named * signs.named) * repeats / max(uses, 1)
-            prospect.search = mention - math.log(1 + prospect.rank)
-        prospect.experience = sum(weight * sign for weight, sign in zip(_WEIGHTS, signs, strict=True))
-        if prospect.records and not signs.named and _has_failed(prospect):
-            prospect.relevance = Relevance.IRRELEVANT
-        elif (signs.named or max(prospect.likeness, prospect.description) >= _RELATED) and prospect.has_helped:
-            by_experience[prospect.artifact] = prospect.experience
-    floor = max(by_experience.values(), default=0) - _SPREAD
-    for prospect in prospects:
-        if by_experience.get(prospect.artifact, -math.inf) >= floor:
-            prospect.relevance = Relevance.RELEVANT
+            own = signs[prospect.artifact]
+            lift = _WEIGHTS.id_words * own.id_words + _WEIGHTS.named * own.named + _UNKNOWN_WEIGHT * (1 - own.known)
+            prospect.search = say * lift - math.log(1 + prospect.rank)
 
 
 def score_partner(prospect: Prospect, partner: Partner, of: Prospect) -> None:
@@ -90,9 +82,35 @@ def score_partner(prospect: Prospect, partner: Partner, of: Prospect) -> None:
     prospect.pair, prospect.relevance = partner.pair, Relevance.RELEVANT
 
 
-def _has_failed(prospect: Prospect) -> bool:
-    """It was consulted in vain for much the same task, and served none as like."""
-    return prospect.in_vain >= _SAME_NEED and prospect.in_vain > prospect.likeness
+def _signs(prospects: Collection[Prospect], task: str, reuse: float) -> Iterator[tuple[Prospect, Signs]]:
+    best_description = max((prospect.description for prospect in prospects), default=0) or 1
+    words, text = set(terms(task)), task.lower().replace("\\", "/")
+    for prospect in prospects:
+        id_words = terms(prospect.artifact)
+        signs = Signs(
+            known=bool(prospect.records),
+            vote=math.sqrt(max(prospect.vote, 0)),
+            description=(prospect.description / best_description) ** _DESCRIPTION_POWER,
+            reuse=math.log(reuse),
+            test=is_test(prospect.artifact),
+            id_words=len(words.intersection(id_words)) / max(len(id_words), 1),
+            named=_is_named(prospect.artifact, text),
+        )
+        yield prospect, signs
+
+
+def _judge(prospects: Collection[Prospect], named: Collection[str]) -> None:
+    related = []
+    for prospect in prospects:
+        is_named = prospect.artifact in named
+        if not is_named and prospect.in_vain >= _SAME_NEED and prospect.in_vain > prospect.likeness:
+            prospect.relevance = Relevance.IRRELEVANT
+        elif (is_named or max(prospect.likeness, prospect.description) >= _RELATED) and prospect.has_helped:
+            related.append(prospect)
+    best = max((prospect.experience for prospect in related), default=0)
+    for prospect in related:
+        if prospect.experience >= best - _SPREAD:
+            prospect.relevance = Relevance.RELEVANT
 
 
 def _is_named(artifact: str, task: str) -> bool:
