@@ -22,3 +22,4 @@ def test_a_new_user_learns_from_git_history(hardwon, tmp_path):
 
 def test_a_folder_without_history_is_explained(hardwon, tmp_path):
     assert "not in a git repository" in hardwon("learn", "--git", cwd=tmp_path, status=1).stderr
+    assert "no such folder" in hardwon("learn", "--git", tmp_path / "gone", status=1).stderr

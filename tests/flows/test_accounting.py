@@ -49,7 +49,8 @@ def test_a_snippet_that_is_not_in_the_trace_is_discarded_with_its_account():
 
 
 def test_a_model_words_a_relation_but_cannot_make_one_up():
-    reply = {"artifacts": [], "pairs": [{"number": 1, "reason": "Each order is sold in one region"}]}
+    artifacts = [{"id": table, "helped": True, "contribution": "its rows"} for table in REVENUE.used]
+    reply = {"artifacts": artifacts, "pairs": [{"number": 1, "reason": "Each order is sold in one region"}]}
     with chat_server(reply) as server, opened(server) as memory:
         memory.learn(REVENUE)
         assert not memory.records.list(kinds="pair")

@@ -52,16 +52,15 @@ def learn(
     """Learn from agents' logs, documents and git history. What was learned before counts once."""
     if not (paths or doc or git or audit):
         raise UsageError("Give the path of a log, or --doc FILE, --git or --audit.")
-    repositories = [path for path in paths or () if git and (Path(path) / ".git").exists()]
-    if len(repositories) > 1:
-        raise UsageError("--git reads one repository at a time.")
+    if git and len(paths or ()) > 1:
+        raise UsageError("With --git, the one PATH is the repository. Learn logs in a command of their own.")
     report, interrupted = Report(), False
     with Memory.open(project=project) as memory:
         try:
             with progress_display() as progress:
                 memory.learn(
-                    [path for path in paths or () if path not in repositories],
-                    git=next(iter(repositories), ".") if git else None,
+                    () if git else paths or (),
+                    git=(paths or ["."])[0] if git else None,
                     commits=commits,
                     documents=doc or (),
                     end_user=end_user,

@@ -5,7 +5,7 @@ It is kept in the run's findings, beside what the rules found, so it goes wherev
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -23,26 +23,28 @@ from hardwon.signals.text import printable, shorten
 # Small models lose count in a longer list.
 _MAX_ARTIFACTS, _MAX_PAIRS = 6, 3
 _PHRASE_LENGTH = 160
+# An endpoint that enforces the schema then stops a small model from repeating itself until its tokens run out.
+_Words = Annotated[str, msgspec.Meta(max_length=600)]
 
 
 @dataclass(frozen=True, slots=True)
 class _OnArtifact:
-    id: str
+    id: _Words
     helped: bool
-    contribution: str
-    snippet: str = ""
+    contribution: _Words
+    snippet: _Words = ""
 
 
 @dataclass(frozen=True, slots=True)
 class _OnPair:
     number: int
-    reason: str
+    reason: _Words
 
 
 @dataclass(frozen=True, slots=True)
 class _Account:
-    artifacts: list[_OnArtifact]
-    pairs: list[_OnPair] = field(default_factory=list)
+    artifacts: Annotated[list[_OnArtifact], msgspec.Meta(max_length=_MAX_ARTIFACTS)]
+    pairs: Annotated[list[_OnPair], msgspec.Meta(max_length=_MAX_PAIRS)] = field(default_factory=list)
 
 
 def is_due(findings: Sequence[Finding], model: ChatModel) -> bool:
@@ -58,11 +60,15 @@ def write(model: ChatModel, run: Run, findings: Sequence[Finding], context_token
     pairs = [finding for finding in findings if finding.kind is Kind.PAIR][:_MAX_PAIRS]
     prompt = fitted("account", context_tokens, lambda room: _variables(run, artifacts, pairs, room))
     answer = ask(model, prompt, _Account)
-    on_artifacts = {told.id: told for told in answer.artifacts if _phrase(told.contribution)}
-    on_pairs = {told.number: _phrase(told.reason) for told in answer.pairs if _phrase(told.reason)}
-    accounts = [
-        *((own, _of_artifact(own, on_artifacts[own.topic])) for own in artifacts if own.topic in on_artifacts),
-        *((own, {"reason": on_pairs[at]}) for at, own in enumerate(pairs, 1) if at in on_pairs),
+    told = {entry.id: entry for entry in reversed(answer.artifacts) if _phrase(entry.contribution)}
+    accounts = [(own, _of_artifact(own, told[own.topic])) for own in artifacts if own.topic in told]
+    # A model that could not tell of two artifacts is not believed on what ties them.
+    sound = {finding.topic for finding, account in accounts if account}
+    reasons = {entry.number: _phrase(entry.reason) for entry in answer.pairs}
+    accounts += [
+        (pair, {"reason": reasons[number]})
+        for number, pair in enumerate(pairs, 1)
+        if reasons.get(number) and sound.issuperset(pair.detail["artifacts"])
     ]
     return [_with(finding, {**account, "by": model.name, "of": _fingerprint(run)}) for finding, account in accounts]
 
