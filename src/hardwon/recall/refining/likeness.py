@@ -17,6 +17,8 @@ Table = NDArray[np.float32]
 _DEPTH = 300
 # A long task is searched by its rarest words: the others cost time and say little.
 _MAX_WORDS = 64
+# Related texts share fewer words than they share meaning. This lifts words alone to the scale of both together.
+_WORDS_ALONE_POWER = 2 / 3
 
 
 class Likeness:
@@ -40,10 +42,11 @@ class Likeness:
 
     def table(self, passages: Sequence[int]) -> Table:
         """From 0 to 1 for every two of the task, which comes first, and the passages."""
-        halves = [self._by_words(passages), *([self._by_meaning(passages, self._meaning)] if self._meaning else [])]
-        rows = _unit(np.hstack(halves))
-        cosines: Table = rows @ rows.T
-        return cosines.clip(min=0)
+        rows = self._by_words(passages)
+        if self._meaning:
+            rows = _unit(np.hstack((rows, self._by_meaning(passages, self._meaning))))
+        cosines: Table = (rows @ rows.T).clip(min=0) ** (1 if self._meaning else _WORDS_ALONE_POWER)
+        return cosines
 
     def _by_words(self, passages: Sequence[int]) -> Table:
         held = self._store.index.terms(passages)
