@@ -21,6 +21,7 @@ _FORMS = concepts(vocabulary.FORMS)
 _VAGUE = concepts(vocabulary.VAGUE)
 _CHORES = concepts(vocabulary.CHORES)
 _RANKINGS = concepts(vocabulary.RANKINGS)
+_DIRECTIONS = [tuple(map(concepts, pair.split("/"))) for pair in vocabulary.DIRECTIONS.split()]
 _NUMBERED = concepts("build error issue ticket bug pr job step rule")
 _ACTIONS = concepts("run write change add")
 _PLACINGS = concepts(vocabulary.PLACINGS)
@@ -245,7 +246,7 @@ def _fills_slot(words: Sequence[Word], one: Claim, shared: frozenset[str]) -> bo
 
 def _is_rewording(old: Claim, new: Claim, cosine: float | None) -> bool:
     """Whether the embedding may vouch for the words in which they differ."""
-    if cosine is None:
+    if cosine is None or _changes_direction(old, new):
         return False
     lost, gained = _unexplained(old, new), _unexplained(new, old)
     if not lost and not gained:
@@ -259,6 +260,11 @@ def _is_rewording(old: Claim, new: Claim, cosine: float | None) -> bool:
         is_in_place = _neighbours(lost[0], old) == _neighbours(gained[0], new)
         return old.frame != new.frame and not is_in_place and len(gained) <= len(lost) + 1
     return len(gained) <= 1 and not any(_narrows(word, old if lost else new) for word in (*lost, *gained))
+
+
+def _changes_direction(old: Claim, new: Claim) -> bool:
+    lost, gained = old.concepts - new.concepts, new.concepts - old.concepts
+    return any((lost & one and gained & other) or (lost & other and gained & one) for one, other in _DIRECTIONS)
 
 
 def _unexplained(one: Claim, other: Claim) -> list[Word]:

@@ -249,6 +249,9 @@ PLACINGS = "store write manage send track host configure define deploy post repo
 # If one thing does this to another, the other does not do it back.
 RANKINGS = "override precedence priority replace supersede win beat faster slower depend inherit"
 
+# Each pair is one flow in its two directions. A model finds them alike, and no rewording turns one into the other.
+DIRECTIONS = "read/write read/send import/export upload/download send/receive push/pull encrypt/decrypt produce/consume"
+
 # They add nothing to the thing that they are said of: "run the tests", "the main branch".
 LIGHT = """
     run code file directory branch command tool change make write store set work manager manage version new
