@@ -204,3 +204,12 @@ class TestExportAndImport:
             other.import_(export)
         assert not other.records.list(all_projects=True)
         assert not other.runs.projects()
+
+
+def test_a_forgotten_artifact_takes_its_pairs_along(memory, traces):
+    memory.learn(run(sh(f"sed -i s/a/b/ {CANARY}.py cart.py")) for _ in range(2))
+    assert memory.records.list(kinds="pair")
+    [record] = [record for record in memory.records.list(kinds="artifact") if CANARY in record.topic]
+    memory.forget(record.id, reason="Private")
+    assert [record.topic for record in memory.records.list(kinds=["artifact", "pair"])] == ["cart.py"]
+    assert not traces()

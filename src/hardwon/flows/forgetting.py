@@ -154,9 +154,15 @@ def _erase_learned(store: Transaction, record: Record, reason: str) -> list[Run]
     if not store.records.on(*topic):
         store.forgotten.add([marks.of_topic(*topic)])
         store.evidence.remove(*topic)
+    if record.kind is Kind.ARTIFACT:
+        for pair in store.records.select(record.scope_id, [Kind.PAIR]):
+            if record.topic in pair.artifacts:
+                _erase_learned(store, pair, reason)
     quoted = {*_QUOTED.findall(record.content), *(item.detail.get("error", "") for item in evidence)}
     others = store.records.select(record.scope_id, set(Kind) - {Kind.TRAJECTORY})
     own = {phrase for phrase in quoted if not any(phrase in other.content for other in others)}
+    # A pair quotes only the names of its artifacts, and those are their own records' to take away.
+    own = set() if record.kind is Kind.PAIR else own
     runs = {run for item in evidence for run in (item.run, *(place.run for place in item.places))}
     return scrub_stored(store, runs, own)
 

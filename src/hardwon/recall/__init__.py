@@ -43,6 +43,7 @@ def _find(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     if query.task:
         yield from pitfalls.quoted_in_task(finder)
         yield from lookup.named_in_task(finder)
-        alike = list(similar.for_task(finder, meaning))
+        warned = lookup.warned_of(finder)
+        alike = [match for match in similar.for_task(finder, meaning) if match.record.topic not in warned]
         yield from (*alike, *lookup.partners_of(finder, alike))
         yield from notes.for_task(finder, meaning)

@@ -17,7 +17,7 @@ _MAX_NAMED_FILES = 3
 _MAX_PARTNERS = 3
 _BEHIND = 0.9
 # A pitfall that a smaller share of a project's tasks met is left until its error appears.
-_USUAL_SHARE = 0.1
+_USUAL_SHARE = 0.05
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,9}\b")
 
 
@@ -42,7 +42,7 @@ def at_start(finder: Finder) -> Iterator[Match]:
     commands = [record for record in records if record.kind is Kind.COMMAND]
     for record in sorted(commands, key=lambda record: Role(record.topic).rank):
         yield Match(record, _COMMAND)
-    said = {topic for record in commands for topic in record.metadata["warns_of"]}
+    said = warned_of(finder)
     # Only a task that has a trajectory could have met a pitfall; a commit could not.
     floor = _USUAL_SHARE * finder.store.evidence.witnesses(finder.query.project, Kind.TRAJECTORY)
     usual = [
@@ -51,6 +51,11 @@ def at_start(finder: Finder) -> Iterator[Match]:
         if record.kind is Kind.PITFALL and record.topic not in said and record.witnesses >= floor
     ]
     yield from (Match(record, _USUAL_PITFALL) for record in usual[:_MAX_PITFALLS])
+
+
+def warned_of(finder: Finder) -> set[str]:
+    """The errors of which the project's commands already warn at a task's start."""
+    return {topic for record in finder.anchored([anchors.START]) for topic in record.metadata.get("warns_of", ())}
 
 
 def named_in_task(finder: Finder) -> Iterator[Match]:
