@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	@$(BIN)/python examples/order-service/demo.py
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
