@@ -213,3 +213,18 @@ def test_a_forgotten_artifact_takes_its_pairs_along(memory, traces):
     memory.forget(record.id, reason="Private")
     assert [record.topic for record in memory.records.list(kinds=["artifact", "pair"])] == ["cart.py"]
     assert not traces()
+
+
+def test_a_forgotten_artifact_goes_from_the_runs_that_handed_it_in(memory, traces):
+    used = {"salaries": f"Who earns what. {'Filler. ' * 400} The {CANARY} bonus.", "regions": "regions(id, name)"}
+    memory.learn(Run(task="Pay by region", used=used, outcome="success"))
+    [record] = [record for record in memory.records.list(kinds="artifact") if record.topic == "salaries"]
+    memory.forget(record.id, reason="Private")
+    assert not traces()
+    assert [record.topic for record in memory.records.list(kinds="artifact")] == ["regions"]
+
+
+def test_a_run_is_forgotten_by_the_id_that_its_caller_gave_it(memory, traces):
+    memory.learn(Run(id="r1", task=f"Pay of {CANARY}", used={"salaries": "salaries(id, amount)"}))
+    assert len(memory.forget(run="r1", reason="Private").runs) == 1
+    assert not traces()

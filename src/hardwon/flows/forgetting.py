@@ -10,6 +10,7 @@ from hardwon.core import project as projects
 from hardwon.core.caller import Role
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import NotFoundError, UsageError
+from hardwon.core.evidence import Evidence
 from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record, Scope
 from hardwon.core.run import Run
@@ -158,13 +159,20 @@ def _erase_learned(store: Transaction, record: Record, reason: str) -> list[Run]
         for pair in store.records.select(record.scope_id, [Kind.PAIR]):
             if record.topic in pair.artifacts:
                 _erase_learned(store, pair, reason)
-    quoted = {*_QUOTED.findall(record.content), *(item.detail.get("error", "") for item in evidence)}
+    quoted = {*_QUOTED.findall(record.content), *(phrase for item in evidence for phrase in _taken(item))}
     others = store.records.select(record.scope_id, set(Kind) - {Kind.TRAJECTORY})
     own = {phrase for phrase in quoted if not any(phrase in other.content for other in others)}
     # A pair quotes only the names of its artifacts, and those are their own records' to take away.
     own = set() if record.kind is Kind.PAIR else own
     runs = {run for item in evidence for run in (item.run, *(place.run for place in item.places))}
-    return scrub_stored(store, runs, own)
+    versions = {item.detail.get("version", "") for item in evidence if record.kind is Kind.ARTIFACT}
+    return scrub_stored(store, runs, own, versions)
+
+
+def _taken(evidence: Evidence) -> list[str]:
+    """The words that a finding took from its run."""
+    detail = evidence.detail
+    return [detail.get("error", ""), *(snippet["text"] for snippet in detail.get("snippets", ()))]
 
 
 def _one_record(store: Transaction, record_id: str) -> Selection:

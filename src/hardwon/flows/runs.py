@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hardwon.core.errors import NotFoundError, UsageError
-from hardwon.core.identity import SHORTEST_PREFIX
 from hardwon.core.record import Record
 from hardwon.core.run import Outcome, OutcomeSource
 from hardwon.flows.context import Context
@@ -15,7 +14,7 @@ from hardwon.store import StoredRun, Transaction
 
 @dataclass(frozen=True, slots=True)
 class Runs:
-    """A run is named by its id, the beginning of its id, or its benchmark instance."""
+    """A run is named by its id, the beginning of its id, the id that it was learned with, or its benchmark instance."""
 
     _context: Context
 
@@ -41,7 +40,7 @@ class Runs:
 
 def only_run(store: Transaction, name: str) -> StoredRun:
     exact = store.runs.get(name)
-    found = [exact] if exact else store.runs.named(name) if len(name) >= SHORTEST_PREFIX else []
+    found = [exact] if exact else store.runs.named(name) if name else []
     if not found:
         raise NotFoundError(f"There is no run {name!r}. `hardwon show` gives the runs behind a record.")
     if len(found) > 1:

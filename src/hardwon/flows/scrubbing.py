@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
+from hardwon.core.artifact import version_of
 from hardwon.core.record import Kind
 from hardwon.core.run import Run
 from hardwon.signals import marks
@@ -15,15 +16,18 @@ _PROSE = ("task", "said", "answer")
 _WORK = ("steps", "used")
 
 
-def scrub_stored(store: Transaction, run_ids: Iterable[str], phrases: Collection[str]) -> list[Run]:
-    """Returns the runs that held any of the phrases."""
+def scrub_stored(
+    store: Transaction, run_ids: Iterable[str], phrases: Collection[str], versions: Collection[str] = ()
+) -> list[Run]:
+    """Takes out some phrases, and the artifacts of some versions that a caller handed in. Returns the runs changed."""
     changed: list[Run] = []
     free: dict[str, list[str]] = {}
     for stored in filter(None, map(store.runs.get, run_ids)):
         project = stored.run.project
         if project not in free:
             free[project] = _unneeded(store, project, phrases)
-        run = _erased(_erased(stored.run, _PROSE, Eraser(phrases)), _WORK, Eraser(free[project]))
+        used = {name: text for name, text in stored.run.used.items() if version_of(text) not in versions}
+        run = _erased(_erased(replace(stored.run, used=used), _PROSE, Eraser(phrases)), _WORK, Eraser(free[project]))
         if run != stored.run:
             store.runs.put(replace(stored, run=run, is_scrubbed=True))
             changed.append(run)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from hardwon.core.caller import Role
-from hardwon.core.identity import digest
+from hardwon.core.identity import SHORTEST_PREFIX, digest
 from hardwon.core.record import Sensitivity
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.store.part import EACH, Part, each, to_text
@@ -86,8 +86,11 @@ class Runs(Part):
         return next(iter(self._select("id = ?", run_id)), None)
 
     def named(self, name: str) -> list[StoredRun]:
-        """The runs whose id begins with a name, or whose benchmark instance it is."""
-        return self._select("(substr(id, 1, length(?)) = ? OR instance = ?)", name, name, name)
+        """The runs that their caller, log or benchmark named so, or else those whose id begins with the name."""
+        found = self._select("(origin = ? OR instance = ?)", name, name)
+        if found or len(name) < SHORTEST_PREFIX:
+            return found
+        return self._select("substr(id, 1, length(?)) = ?", name, name)
 
     def conversation(self, conversation: str) -> list[Run]:
         return [stored.run for stored in self._select("conversation = ?", conversation)]
