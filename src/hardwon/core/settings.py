@@ -59,6 +59,8 @@ class Settings(Policy):
     """The most tokens in a briefing."""
     ceiling: Sensitivity = Sensitivity.INTERNAL
     """The most sensitive records that may be recalled or sent to a model."""
+    holdout: float = 0.0
+    """The share of conversations that are told nothing, so that `hardwon stats` can compare."""
     embedding_model: str = DEFAULT_MODEL
     """A Hugging Face repository or a folder; `none` to search by keywords alone."""
     llm_base_url: str = ""
@@ -78,6 +80,8 @@ class Settings(Policy):
         object.__setattr__(self, "ceiling", Sensitivity(self.ceiling))
         if self.budget < 1:
             raise UsageError(f"The budget is {self.budget}; it must be at least 1 token.")
+        if not 0 <= self.holdout < 1:
+            raise UsageError(f"The holdout is {self.holdout}; it must be a share of at least 0 and less than 1.")
         if self.llm_context_tokens < 1:
             raise UsageError(f"llm_context_tokens is {self.llm_context_tokens}; it must be at least 1.")
         if bool(self.llm_base_url) != bool(self.llm_model):
@@ -201,6 +205,7 @@ _PER_PROJECT: dict[str, _Reader] = {
     "ignored_paths": _texts,
     "promotion_witnesses": _whole_number,
     "budget": _whole_number,
+    "holdout": _number,
     "ceiling": lambda value: Sensitivity(str(value)),
 }
 _READERS = _PER_PROJECT | {
