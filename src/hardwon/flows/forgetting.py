@@ -20,7 +20,7 @@ from hardwon.flows.records import only_record
 from hardwon.flows.relearning import Topic, relearn
 from hardwon.flows.runs import only_run
 from hardwon.flows.scrubbing import scrub_stored
-from hardwon.policy import curation, ledger, notes
+from hardwon.policy import curation, feedback, ledger, notes
 from hardwon.signals import anchors, marks
 from hardwon.signals.erasure import Eraser, with_echoes
 from hardwon.signals.redaction import redact
@@ -82,6 +82,7 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
     said = store.testimony.given(runs=[run.id for run in runs], user=selection.user)
 
     weakened = store.testimony.withdraw(entry.id for _, entry in said)
+    reported = store.feedback.withdraw(runs=[run.id for run in runs], user=selection.user)
     _erase_runs(store, selection.runs, reason)
     _erase_checkpoints(store, selection.checkpoints)
     scrubbed: list[Run] = []
@@ -93,6 +94,7 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
 
     revised = [notes.reconsider(store, note, reason) for note in store.records.get(weakened)]
     revised += relearn(context, store, dict.fromkeys(run.conversation for run in (*runs, *scrubbed)), topics)
+    revised += feedback.reconsider(store, reported, reason)
     gone = sorted(before.keys() - {record.id for record in store.records.select()})
     changed = sorted({record.id for record in revised if record} - set(gone))
 
@@ -139,6 +141,7 @@ def _erase_note(store: Transaction, note: Record, reason: str) -> list[Run]:
     user, project = (note.scope_id if note.scope is scope else None for scope in (Scope.USER, Scope.PROJECT))
     eraser = Eraser(phrases)
     store.audit.reword(eraser)
+    store.feedback.reword(eraser)
     for saved in store.checkpoints.live(now()):
         state = msgspec.convert(eraser(msgspec.to_builtins(saved.checkpoint)), Checkpoint)
         if state != saved.checkpoint and user in (None, saved.user) and project in (None, saved.project):
@@ -212,7 +215,8 @@ def _whole_user(store: Transaction, user: str) -> Selection:
         user=user,
         is_whole=True,
     )
-    if not (selection.records or selection.runs or selection.checkpoints or store.testimony.given(user=user)):
+    has_spoken = store.testimony.given(user=user) or store.feedback.given_by(user)
+    if not (selection.records or selection.runs or selection.checkpoints or has_spoken):
         raise NotFoundError(f"Nothing is stored for the user {user!r}.")
     return selection
 

@@ -16,6 +16,7 @@ from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import LogError, RefusedError
 from hardwon.core.event import Imported, Ruling, Testimony
 from hardwon.core.evidence import Cues, Finding
+from hardwon.core.feedback import Feedback
 from hardwon.core.record import Change, Kind, Record, Scope
 from hardwon.core.times import now
 from hardwon.flows import checkpoints, forgetting
@@ -23,6 +24,7 @@ from hardwon.flows.context import Context
 from hardwon.flows.files import replacing
 from hardwon.flows.reading import cleaned
 from hardwon.flows.relearning import Topic, relearn
+from hardwon.policy import feedback
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.store import StoredRun, Transaction
@@ -53,6 +55,7 @@ class _Record(_Line, tag="record"):
     record: Record
     cues: Cues = Cues()
     testimony: tuple[Testimony, ...] = ()
+    feedback: tuple[Feedback, ...] = ()
 
 
 class _Checkpoint(_Line, tag="checkpoint"):
@@ -120,7 +123,8 @@ def _lines_of(store: Transaction) -> Iterator[_Line]:
         yield _Run(stored, store.evidence.of_run(stored.run.id))
     for record in sorted(store.records.select(), key=lambda record: record.id):
         if record.organization == organization:
-            yield _Record(record, store.index.cues_of(record), tuple(store.testimony.on(record.id)))
+            testimony, reports = store.testimony.on(record.id), store.feedback.on(record.id)
+            yield _Record(record, store.index.cues_of(record), tuple(testimony), tuple(reports))
     yield from (_Checkpoint(*saved) for saved in store.checkpoints.live(now()))
     yield from map(_Audit, store.audit.entries())
     yield _End()
@@ -227,6 +231,8 @@ class _Import:
         self._counts["held"] += decision.is_change and decision.decision is Ruling.HELD
         if not decision.is_change:
             self._left_out.add(record.id)
+        if decision.is_change or not self._for_review:
+            feedback.take_in(self._store, line.feedback)
 
     def _take_checkpoint(self, line: _Checkpoint) -> None:
         if marks.of_checkpoint(line.user, line.project, line.checkpoint.task_id) not in self._store.forgotten:

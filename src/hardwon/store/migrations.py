@@ -97,6 +97,19 @@ CREATE TABLE testimony (
 CREATE INDEX testimony_by_id ON testimony (id);
 CREATE INDEX testimony_by_run ON testimony (run);
 
+CREATE TABLE feedback (
+    record TEXT NOT NULL REFERENCES records ON DELETE CASCADE,
+    witness TEXT NOT NULL,
+    helped INTEGER NOT NULL,
+    source TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    user TEXT NOT NULL,
+    run TEXT REFERENCES runs ON DELETE CASCADE,
+    time TEXT NOT NULL,
+    PRIMARY KEY (record, witness)
+);
+CREATE INDEX feedback_by_run ON feedback (run);
+
 CREATE TABLE audit (
     organization TEXT NOT NULL,
     subject TEXT NOT NULL,

@@ -14,6 +14,7 @@ from hardwon.store import migrations
 from hardwon.store.audit import Audit
 from hardwon.store.checkpoints import Checkpoints
 from hardwon.store.evidence import Evidences
+from hardwon.store.feedback import Feedbacks
 from hardwon.store.forgotten import Forgotten
 from hardwon.store.index import Index
 from hardwon.store.logs import Logs
@@ -45,6 +46,7 @@ class Transaction:
         self.evidence = Evidences(connection, caller)
         self.records = Records(connection, caller)
         self.testimony = Testimonies(connection, caller)
+        self.feedback = Feedbacks(connection, caller)
         self.audit = Audit(connection, caller)
         self.forgotten = Forgotten(connection, caller)
         self.checkpoints = Checkpoints(connection, caller)
