@@ -6,6 +6,7 @@ from enum import auto
 
 from hardwon.core.artifact import Snippet
 from hardwon.core.choice import Choice
+from hardwon.core.lesson import Pool, Struggle
 from hardwon.core.record import Kind, Record
 
 
@@ -24,6 +25,12 @@ class Query:
     error: str = ""
     command: str = ""
     artifacts: tuple[str, ...] = ()
+    tool: str = ""
+    """A tool that is about to be called."""
+    arguments: Mapping[str, object] = field(default_factory=dict)
+    struggle: Struggle | None = None
+    """How the agent is stuck; see `signals.struggle`."""
+    pool: Pool = field(default_factory=Pool)
     kinds: frozenset[Kind] = frozenset()
     """Empty for every kind that is not recalled only on request."""
     budget: int
@@ -33,6 +40,11 @@ class Query:
     """Whether the user may read an artifact. Nothing is given about one that they may not."""
     versions: Mapping[str, str | None] = field(default_factory=dict)
     """The present content of some artifacts, or its hash; None for one that is deleted."""
+
+    @property
+    def is_midway(self) -> bool:
+        """The task is under way, so it only helps to choose among lessons and brings no opening briefing."""
+        return bool(self.tool or self.struggle)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -37,6 +37,8 @@ def _find(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
         yield from pitfalls.for_command(finder)
     if query.artifacts:
         yield from lookup.for_artifacts(finder)
+    if query.is_midway:
+        return
     if query.task or not (query.error or query.command or query.artifacts):
         yield from lookup.at_start(finder)
         yield from notes.standing(finder)

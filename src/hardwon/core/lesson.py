@@ -1,0 +1,59 @@
+"""Lessons: which kinds there are, how they are made, and which of them a query may draw on."""
+
+from collections.abc import Collection
+from enum import auto
+from typing import NamedTuple
+
+from hardwon.core.choice import Choice
+from hardwon.core.record import Kind
+
+WRITTEN_KINDS = (Kind.WORKFLOW, Kind.SUMMARY, Kind.INSIGHT)
+"""The lessons that a model writes."""
+LESSON_KINDS = frozenset({Kind.TRAJECTORY, *WRITTEN_KINDS})
+
+
+class Struggle(Choice):
+    """How an agent is stuck."""
+
+    FAILING = auto()
+    CIRCLING = auto()
+
+
+class Method(Choice):
+    """How lessons are retrieved. All but the first need a store that was built as a pool."""
+
+    DEFAULT = auto()
+    PAPER = auto()
+    """Memory Transfer Learning, arXiv 2604.14004."""
+    RERANK = auto()
+    REWRITE = auto()
+    """The paper's two ablations."""
+    REASONINGBANK = auto()
+    AGENTKB = auto()
+
+
+class Recipe(Choice):
+    """How lessons are made. In the published ones a judge labels every run, and nothing is held or merged."""
+
+    DEFAULT = auto()
+    PAPER = auto()
+    REASONINGBANK = auto()
+
+
+class Domains(Choice):
+    SAME = auto()
+    OTHER = auto()
+    ALL = auto()
+
+
+class Pool(NamedTuple):
+    """The lessons that a query may draw on."""
+
+    domains: Domains | str | None = None
+    """By default the method's own: other domains in the paper's, the same in ReasoningBank's, else all."""
+    domain: str | None = None
+    """The task's. By default that of the project's latest run, or else the project."""
+    model: str | None = None
+    """Only lessons from the runs of this model."""
+    lessons: Collection[str] | None = None
+    """Only the lessons with these ids."""
