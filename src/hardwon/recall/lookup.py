@@ -1,6 +1,5 @@
 """Finding by exact anchors. Nothing here needs a model."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from hardwon.core.record import Kind, Record
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.partners import partners
 from hardwon.signals import anchors
+from hardwon.signals.mentions import Mentions
 from hardwon.signals.programs import Role
 
 # The scores only order a briefing: what answers the moment, then what prevents errors, then where to look.
@@ -18,7 +18,6 @@ _MAX_PARTNERS = 3
 _BEHIND = 0.9
 # A pitfall that a smaller share of a project's tasks met is left until its error appears.
 _USUAL_SHARE = 0.05
-_PATH = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,9}\b")
 
 
 def for_artifacts(finder: Finder) -> Iterator[Match]:
@@ -60,18 +59,12 @@ def warned_of(finder: Finder) -> set[str]:
 
 def named_in_task(finder: Finder) -> Iterator[Match]:
     """The files that a task itself mentions."""
-    paths, files = _paths(finder.query.task), by_file_name(finder)
-    named = [
-        record for record in files if any(f"/{path}".endswith(f"/{own}") for path in paths for own in record.artifacts)
-    ]
+    mentions = Mentions(finder.query.task)
+    named = [record for record in by_file_name(finder) if any(map(mentions.names, record.artifacts))]
     changed = [record for record in named if record.metadata.get("changed") or record.kind is Kind.NOTE]
     yield from (Match(record, _NAMED_FILE) for record in changed[:_MAX_NAMED_FILES])
 
 
 def by_file_name(finder: Finder) -> list[Record]:
     """The records on the files, in any folder, whose names the task mentions."""
-    return finder.anchored(map(anchors.file_name, _paths(finder.query.task)))
-
-
-def _paths(task: str) -> set[str]:
-    return set(_PATH.findall(task.replace("\\", "/")))
+    return finder.anchored(map(anchors.file_name, Mentions(finder.query.task).paths))

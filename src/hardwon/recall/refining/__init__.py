@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from hardwon.core.briefing import Freshness
 from hardwon.core.refinement import Hit, Hits, Relevance
 from hardwon.recall.finder import Finder, Match
+from hardwon.recall.likeness import Meaning
 from hardwon.recall.partners import partners
 from hardwon.recall.refining import scoring
 from hardwon.recall.refining.prospects import Prospect, gather
 from hardwon.recall.rendering import render
-from hardwon.recall.similar import Meaning, similar_task
+from hardwon.recall.similar import similar_task
 
 __all__ = ["Prospect", "hits", "prospects", "with_partners"]
 

@@ -11,8 +11,7 @@ from hardwon.core.record import Kind, Record
 from hardwon.core.refinement import Relevance
 from hardwon.recall import lookup
 from hardwon.recall.finder import Finder
-from hardwon.recall.refining.likeness import Likeness
-from hardwon.recall.similar import Meaning
+from hardwon.recall.likeness import Likeness, Meaning
 from hardwon.store.index import DESCRIPTIONS, TASKS, Cue
 
 # How far down the lists by words and by meaning the best experiences overall are taken from.
@@ -62,7 +61,9 @@ def gather(finder: Finder, meaning: Meaning | None) -> list[Prospect]:
     """The search's results, the best experiences overall, and the files that the task names."""
     project, results = finder.query.project, finder.query.artifacts
     given = [record for record in finder.about(results) if record.kind is Kind.ARTIFACT]
-    tasks, descriptions = (Likeness(finder, meaning, shelf) for shelf in (TASKS, DESCRIPTIONS))
+    tasks, descriptions = (
+        Likeness(finder.store, project, finder.query.task, meaning, shelf) for shelf in (TASKS, DESCRIPTIONS)
+    )
     index = finder.store.index
 
     near_tasks = [passage for passage, rank in tasks.ranks.items() if rank < _NEAREST_TASKS]

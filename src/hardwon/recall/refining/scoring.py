@@ -7,13 +7,13 @@ draws level with the first result, and one of -2.3 with the tenth.
 
 import math
 import operator
-import posixpath
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from hardwon.core.refinement import Relevance
 from hardwon.recall.partners import Partner
 from hardwon.recall.refining.prospects import Prospect
+from hardwon.signals.mentions import Mentions
 from hardwon.signals.terms import terms
 from hardwon.signals.testing import is_test
 
@@ -84,7 +84,7 @@ def score_partner(prospect: Prospect, partner: Partner, of: Prospect) -> None:
 
 def _signs(prospects: Collection[Prospect], task: str, reuse: float) -> Iterator[tuple[Prospect, Signs]]:
     best_description = max((prospect.description for prospect in prospects), default=0) or 1
-    words, text = set(terms(task)), task.lower().replace("\\", "/")
+    words, mentions = set(terms(task)), Mentions(task)
     for prospect in prospects:
         id_words = terms(prospect.artifact)
         signs = Signs(
@@ -94,7 +94,7 @@ def _signs(prospects: Collection[Prospect], task: str, reuse: float) -> Iterator
             reuse=math.log(reuse),
             test=is_test(prospect.artifact),
             id_words=len(words.intersection(id_words)) / max(len(id_words), 1),
-            named=_is_named(prospect.artifact, text),
+            named=mentions.names(prospect.artifact),
         )
         yield prospect, signs
 
@@ -111,12 +111,3 @@ def _judge(prospects: Collection[Prospect], named: Collection[str]) -> None:
     for prospect in related:
         if prospect.experience >= best - _SPREAD:
             prospect.relevance = Relevance.RELEVANT
-
-
-def _is_named(artifact: str, task: str) -> bool:
-    """By the end of its path, as in a traceback, or as a module."""
-    path = artifact.lower()
-    module = posixpath.splitext(path)[0].removesuffix("/__init__").removesuffix("/index")
-    return "/" in path and (
-        "/".join(path.split("/")[-2:]) in task or ("/" in module and module.replace("/", ".") in task)
-    )
