@@ -39,6 +39,7 @@ class _Detail:
     times: int
     steps_lost: int
     fix: Fix | None
+    hunches: tuple[Fix, ...] = ()
     futile: tuple[Fix, ...]
     next_error: str
     is_open: bool
@@ -88,7 +89,8 @@ def extract(story: Story) -> Iterator[Finding]:
             times=len(episode.failures),
             steps_lost=episode.steps_lost,
             fix=episode.fix,
-            futile=tuple(episode.futile),
+            hunches=tuple(episode.hunches),
+            futile=tuple(dict.fromkeys(episode.futile)),
             next_error=_quoted(episode.next_error.line, root, _NEXT_ERROR_LENGTH) if episode.next_error else "",
             is_open=_is_open(episode, story),
         )
@@ -142,6 +144,7 @@ def _remedies(cases: Sequence[_Case]) -> list[_Remedy]:
     for case in cases:
         if fix := case.detail.fix:
             groups[fix.key, fix.risk].append((case, fix))
+    groups |= _shared_hunch(cases)
     remedies = []
     for (key, _), group in groups.items():
         agreeing, fixes = [case for case, _ in group], [fix for _, fix in group]
@@ -153,6 +156,18 @@ def _remedies(cases: Sequence[_Case]) -> list[_Remedy]:
             failed_tries = len(tried - {case.evidence.run for case in agreeing})
             remedies.append(_Remedy(next(fix for fix in fixes if fix.advice == wording), agreeing, failed_tries))
     return sorted(remedies, key=lambda remedy: (-len(remedy.cases), remedy.failed_tries, remedy.fix.key))
+
+
+def _shared_hunch(cases: Sequence[_Case]) -> dict[tuple[str, str], list[tuple[_Case, Fix]]]:
+    """The change that most rewritten scripts have in common, if there is one."""
+    groups: dict[tuple[str, str], list[tuple[_Case, Fix]]] = defaultdict(list)
+    for case in cases:
+        for hunch in case.detail.hunches:
+            groups[hunch.key, hunch.risk].append((case, hunch))
+    support = {key: belief.witnesses(case.evidence for case, _ in group) for key, group in groups.items()}
+    rewriters = belief.witnesses(case.evidence for case in cases if case.detail.hunches)
+    commonest = sorted(support, key=lambda key: (-support[key], key))[:1]
+    return {key: groups[key] for key in commonest if 2 * support[key] >= rewriters}
 
 
 def _advice(cases: Sequence[_Case], remedies: Sequence[_Remedy]) -> Candidate:
@@ -171,7 +186,12 @@ def _advice(cases: Sequence[_Case], remedies: Sequence[_Remedy]) -> Candidate:
             anchors=candidate.cues.anchors | more_anchors,
             passages={evidence.task: _TASK_WEIGHT for evidence in lead.evidence},
         ),
-        metadata={**candidate.metadata, "fix": lead.fix.advice, "rule": f"If you see `{error}`: {lead.fix.advice}."},
+        metadata={
+            **candidate.metadata,
+            "fix": lead.fix.advice,
+            "fix_keys": [remedy.fix.key for remedy in remedies],
+            "rule": f"If you see `{error}`: {lead.fix.advice}.",
+        },
     )
 
 

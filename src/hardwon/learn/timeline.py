@@ -172,6 +172,10 @@ class Timeline:
         if touch.verb is Verb.WRITE:
             touch = replace(touch, old=self._contents.get(path, ""))
             self._contents[path] = touch.new
+        elif touch.verb is Verb.EDIT and (text := self._contents.get(path)):
+            # Where an edit's place is not known, it is still known that the file holds its text.
+            is_placed = bool(touch.old) and touch.old in text
+            self._contents[path] = text.replace(touch.old, touch.new) if is_placed else f"{text}\n{touch.new}"
         if touch.verb is not Verb.READ:
             self._changed.setdefault(path, act.index)
         self._seen.add(path)

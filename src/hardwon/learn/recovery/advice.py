@@ -35,7 +35,8 @@ def to_run(operations: Sequence[Act], error: Error, root: str) -> Fix:
 def to_run_instead(attempt: Act, faulted: Act, root: str) -> Fix:
     new, old = attempt.call, faulted.call
     assert new is not None and old is not None
-    how = [word.split("=")[0] for word in (*new.command.env, *new.command.prelude)]
+    kept = {*old.command.env, *old.command.prelude}
+    how = [word.split("=")[0] for word in (*new.command.env, *new.command.prelude) if word not in kept]
     if new.program == old.program:
         how += set(new.settings) - set(old.settings)
     program = new.launcher[0] if attempt.is_own else posixpath.basename(new.program)
@@ -47,6 +48,15 @@ def to_run_instead(attempt: Act, faulted: Act, root: str) -> Fix:
         risk=swap_risk(_typed(faulted), attempt.step.action if hides_failure else _typed(attempt)),
         is_other_way=True,
         is_local=bool(_LOCAL.search(" ".join(starts))),
+    )
+
+
+def to_narrow(attempt: Act, root: str) -> Fix:
+    assert attempt.call is not None
+    option = re.split("[ =]", attempt.call.selection[0])[0]
+    return Fix(
+        key=f"narrow {posixpath.basename(attempt.call.program)}",
+        advice=f"run only the tests that concern the task: `{general_form(attempt, root)} {option} <names>`",
     )
 
 

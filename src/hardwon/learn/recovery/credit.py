@@ -19,6 +19,7 @@ from hardwon.signals.programs import Role
 from hardwon.signals.risk import command_risk
 from hardwon.signals.signature import is_about_absence
 from hardwon.signals.toolchains import TEST_FILE
+from hardwon.signals.verdict import timed_out
 
 # With more changes than these between two tries, nobody can say which one mattered.
 _MAX_OPERATIONS = 3
@@ -124,6 +125,8 @@ def _companion_edit(gap: Gap, fix: Fix, *, is_unsure: bool) -> Fix:
 def _other_target(gap: Gap, faulted: Act) -> Fix | None:
     error, attempt = gap.error, gap.attempt
     assert faulted.call is not None and attempt.call is not None
+    if _is_narrowed(gap, faulted):
+        return advice.to_narrow(attempt, gap.timeline.root)
     if is_about_command(error, faulted):
         return _operations(gap, gap.free_operations)
     if error.nature is Nature.MISSING and (installs := list(filter(_installs_project, gap.free_operations))):
@@ -169,6 +172,14 @@ def _other_way(gap: Gap, faulted: Act) -> Fix:
     fix = advice.to_run_instead(gap.attempt, faulted, gap.timeline.root)
     is_wrong_path = is_about_command(gap.error, faulted) and faulted.call and TEST_FILE.search(faulted.call.script)
     return replace(fix, needs_second_witness=bool(is_wrong_path))
+
+
+def _is_narrowed(gap: Gap, faulted: Act) -> bool:
+    """Whether tests that took too long were got through by picking some of them."""
+    old, new = faulted.call, gap.attempt.call
+    assert old is not None and new is not None
+    is_a_part = bool(new.selection) and not old.selection and set(new.operands) <= set(old.operands or new.operands)
+    return faulted.role is Role.TEST and timed_out(faulted.step) and is_a_part and gap.is_quiet
 
 
 def _covers(attempt: Act, faulted: Act) -> bool:

@@ -8,6 +8,7 @@ from hardwon.learn.recovery.calls import call_fix, is_rehearsal, names_in, value
 from hardwon.learn.recovery.credit import aimed_fix, credit
 from hardwon.learn.recovery.fix import Fix
 from hardwon.learn.recovery.gap import Gap
+from hardwon.learn.recovery.scripts import hunches, misuses_library, own_names
 from hardwon.learn.recovery.sql import is_same_question, literals_in, query_fix, query_of
 from hardwon.learn.timeline import Timeline
 from hardwon.signals.errors import Error, Nature
@@ -33,6 +34,8 @@ class Episode:
     """The first attempt that no longer met the error; None if there was none."""
     fix: Fix | None = None
     """None where it is unclear what helped, or where that was no lesson."""
+    hunches: list[Fix] = field(default_factory=list)
+    """Where there is no fix: the changes to the agent's own script, any one of which may have helped."""
     futile: list[Fix] = field(default_factory=list)
     """What was tried, and left the error standing."""
     next_error: Error | None = None
@@ -42,7 +45,7 @@ class Episode:
     def steps_lost(self) -> int:
         """From the first failure up to the step that got through; without one, just the failures."""
         first = self.failures[0]
-        if self.fix and self.end and self.end.run is first.run:
+        if (self.fix or self.hunches) and self.end and self.end.run is first.run:
             return min(self.end.place.step - first.place.step, _MOST_STEPS_LOST * len(self.failures))
         return len(self.failures)
 
@@ -56,7 +59,7 @@ def find_episodes(timeline: Timeline) -> list[Episode]:
             continue
         episode = _Search(timeline, Episode(error, [act])).follow()
         followed.update(episode.failures)
-        episodes.append(_generalised(episode))
+        episodes.append(_generalised(episode, timeline))
     return episodes
 
 
@@ -85,10 +88,26 @@ class _Search:
         if episode.fix and _is_closed_door(first, episode.error) and not episode.fix.risk:
             # A person may approve of sudo. Any quieter way round is not to be taught at all.
             episode.fix = None
+        if episode.end and not episode.fix:
+            episode.hunches = self._hunches(episode.end)
         return episode
 
+    def _hunches(self, act: Act) -> list[Fix]:
+        failed = self.episode.failures[-1]
+        if not (misuses_library(failed, self.timeline) and act.is_own and act.took_effect):
+            return []
+        # If the project was changed too, the script may only have shown the bug that the task is about.
+        is_only_change = all(self.timeline.is_scratch(edit.path) for edit in self._gap(act).edits)
+        return hunches(failed, act) if is_only_change else []
+
     def _is_among(self, act: Act) -> bool:
-        return any(error.signature == self.episode.error.signature for error in act.verdict.errors)
+        if any(error.signature == self.episode.error.signature for error in act.verdict.errors):
+            return True
+        # The same error about another of the script's own names is no progress.
+        both = self.episode.failures[0], act
+        if not all(misuses_library(each, self.timeline) for each in both):
+            return False
+        return len({without(each.error.line, own_names(each)) for each in both if each.error}) == 1
 
     def _shows(self, act: Act) -> bool:
         """Whether the error is still there, even if only in passing."""
@@ -103,6 +122,8 @@ class _Search:
             is_retry = compare(failed, act, self.episode.error) is Attempt.SAME
             if tried := credit(gap, Attempt.SAME, failed) if is_retry else aimed_fix(gap):
                 self.episode.futile.append(tried)
+            elif is_retry:
+                self.episode.futile += self._hunches(act)
         self.episode.failures.append(act)
         self.episode.end = self.episode.next_error = self.unproven = None
 
@@ -170,7 +191,7 @@ def _is_closed_door(failed: Act, error: Error) -> bool:
     return error.nature is Nature.DENIED and error.line != f"{script}: Permission denied"
 
 
-def _generalised(episode: Episode) -> Episode:
+def _generalised(episode: Episode, timeline: Timeline) -> Episode:
     """With the values that belong to this run alone taken out of the error."""
     first, error = episode.failures[0], episode.error
     query = query_of(first)
@@ -178,6 +199,8 @@ def _generalised(episode: Episode) -> Episode:
     if is_tool_call:
         values = [value for value in values_in(first.step.arguments) if without_numbers(value) != "N"]
         values += names_in(error.line)
+    elif misuses_library(first, timeline) and not (query or episode.fix):
+        values = own_names(first)
     else:
         values = literals_in(query) if query else list(episode.fix.values if episode.fix else ())
     line = without(error.line, values)
