@@ -1,8 +1,7 @@
 """Experience memory for agents."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+# The step hook passes through here, and importing `typing` would cost it a tenth of its time.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hardwon.agents.search import with_experience
     from hardwon.core.artifact import version_of
@@ -11,10 +10,12 @@ if TYPE_CHECKING:
     from hardwon.core.checkpoint import Checkpoint
     from hardwon.core.errors import HardwonError
     from hardwon.core.event import CiResult, Decision, Event
+    from hardwon.core.moment import Moment
     from hardwon.core.record import Kind, Record, Source
     from hardwon.core.refinement import Hit, Hits
     from hardwon.core.run import Outcome, Run, Step
     from hardwon.core.settings import Policy, Settings
+    from hardwon.flows.conversation import Conversation
     from hardwon.flows.ingest import Report
     from hardwon.memory import Memory
 
@@ -23,6 +24,7 @@ __all__ = [
     "Caller",
     "Checkpoint",
     "CiResult",
+    "Conversation",
     "Decision",
     "Event",
     "HardwonError",
@@ -31,6 +33,7 @@ __all__ = [
     "Item",
     "Kind",
     "Memory",
+    "Moment",
     "Outcome",
     "Policy",
     "Record",
@@ -49,6 +52,7 @@ _MODULES = {
     "Caller": "core.caller",
     "Checkpoint": "core.checkpoint",
     "CiResult": "core.event",
+    "Conversation": "flows.conversation",
     "Decision": "core.event",
     "Event": "core.event",
     "HardwonError": "core.errors",
@@ -57,6 +61,7 @@ _MODULES = {
     "Item": "core.briefing",
     "Kind": "core.record",
     "Memory": "memory",
+    "Moment": "core.moment",
     "Outcome": "core.run",
     "Policy": "core.settings",
     "Record": "core.record",
@@ -70,7 +75,9 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
     if name not in _MODULES:
         raise AttributeError(f"module 'hardwon' has no attribute {name!r}")
     return getattr(import_module(f"hardwon.{_MODULES[name]}"), name)

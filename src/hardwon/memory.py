@@ -11,14 +11,17 @@ from hardwon.core.briefing import Briefing, Query
 from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
 from hardwon.core.event import CiResult, Decision, Event
+from hardwon.core.home import default_home
+from hardwon.core.moment import Moment
 from hardwon.core.record import Kind, Scope, Sensitivity, Source, SourceKind, Type
 from hardwon.core.refinement import Hits, Judge
 from hardwon.core.run import Outcome, Run
-from hardwon.core.settings import Policy, Settings, default_home
+from hardwon.core.settings import Policy, Settings
 from hardwon.core.times import parse_expiry
-from hardwon.flows import accounting, briefing, forgetting, remembering, transfer
+from hardwon.flows import accounting, briefing, forgetting, moments, remembering, transfer
 from hardwon.flows.checkpoints import Checkpoints
 from hardwon.flows.context import Context
+from hardwon.flows.conversation import Conversation
 from hardwon.flows.embedding import Embedding
 from hardwon.flows.ingest import Ingest, Input, Labels, Progress, Report
 from hardwon.flows.promotion import Promotion
@@ -75,9 +78,9 @@ class Memory:
         folder = Path(checkout or (project and projects.named_folder(project)) or Path.cwd()).expanduser().absolute()
         if checkout is not None and not folder.is_dir():
             raise UsageError(f"The checkout {folder} is no folder.")
+        is_in_project = project is None or checkout is not None or projects.from_folder(folder) == project_id
         store = Store(home)
         embedding = Embedding(store, settings.embedding_model)
-        is_in_project = project is None or checkout is not None or projects.from_folder(folder) == project_id
         context = Context(store, settings, embedding, caller or settings.caller, project_id, folder, is_in_project)
         return cls(context, has_chosen_project=project is not None)
 
@@ -200,6 +203,14 @@ class Memory:
         )
         model = self._required_model() if Judge(judge) is Judge.MODEL else None
         return refining.refine(self._context.for_end_user(end_user), query, limit, pairs=pairs, model=model)
+
+    def conversation(self, id: str, *, agent: str = "", thread: str = "", end_user: str | None = None) -> Conversation:
+        """Briefs an agent as it works, and tells it each record once. A subagent is a `thread` of its own."""
+        return Conversation(self._context.for_end_user(end_user), id, agent=agent, thread=thread)
+
+    def moments(self, conversation: str | None = None) -> list[Moment]:
+        """What was looked up and told in a conversation, by default this project's latest. Its id may be cut short."""
+        return moments.of_conversation(self._context, conversation)
 
     def remember(
         self,

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from hardwon.core.caller import LOCAL, Caller
 from hardwon.core.errors import UsageError
+from hardwon.core.home import default_home as default_home
 from hardwon.core.record import Kind, Sensitivity
 from hardwon.core.times import parse_duration
 
@@ -59,6 +60,10 @@ class Settings(Policy):
     """The most tokens in a briefing."""
     ceiling: Sensitivity = Sensitivity.INTERNAL
     """The most sensitive records that may be recalled or sent to a model."""
+    conversation_budget: int = 4000
+    """The most tokens of briefings in one context window of an agent."""
+    disable: bool = False
+    """The hooks give nothing and queue nothing."""
     holdout: float = 0.0
     """The share of conversations that are told nothing, so that `hardwon stats` can compare."""
     embedding_model: str = DEFAULT_MODEL
@@ -78,12 +83,11 @@ class Settings(Policy):
     def __post_init__(self) -> None:
         Policy.__post_init__(self)
         object.__setattr__(self, "ceiling", Sensitivity(self.ceiling))
-        if self.budget < 1:
-            raise UsageError(f"The budget is {self.budget}; it must be at least 1 token.")
+        for name in ("budget", "conversation_budget", "llm_context_tokens"):
+            if getattr(self, name) < 1:
+                raise UsageError(f"The {name} is {getattr(self, name)}; it must be at least 1 token.")
         if not 0 <= self.holdout < 1:
             raise UsageError(f"The holdout is {self.holdout}; it must be a share of at least 0 and less than 1.")
-        if self.llm_context_tokens < 1:
-            raise UsageError(f"llm_context_tokens is {self.llm_context_tokens}; it must be at least 1.")
         if bool(self.llm_base_url) != bool(self.llm_model):
             raise UsageError("A chat model needs both HARDWON_LLM_BASE_URL and HARDWON_LLM_MODEL; only one is set.")
         if self.llm_base_url and not re.match(r"https?://[^/\s]+", self.llm_base_url):
@@ -119,15 +123,6 @@ class Settings(Policy):
         for project in projects:
             settings.for_project(project)  # A wrong value is told now, not when its project comes up.
         return settings
-
-
-def default_home() -> Path:
-    """The folder of the embedded store and the user's settings."""
-    if home := os.environ.get("HARDWON_HOME"):
-        return Path(home).expanduser()
-    from platformdirs import user_data_path
-
-    return user_data_path("hardwon", appauthor=False)
 
 
 def decode(data: bytes) -> str:
@@ -181,6 +176,14 @@ def _number(value: object) -> float:
     return float(str(value))
 
 
+def _switch(value: object) -> bool:
+    """true or false"""
+    word = str(value).strip().lower()
+    if word not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
+        raise ValueError(value)
+    return word in ("true", "1", "yes", "on")
+
+
 def _texts(value: object) -> tuple[str, ...]:
     """a list of texts, or one text with commas"""
     return tuple(map(_text, value if isinstance(value, list) else _text(value).split(",")))
@@ -205,6 +208,8 @@ _PER_PROJECT: dict[str, _Reader] = {
     "ignored_paths": _texts,
     "promotion_witnesses": _whole_number,
     "budget": _whole_number,
+    "conversation_budget": _whole_number,
+    "disable": _switch,
     "holdout": _number,
     "ceiling": lambda value: Sensitivity(str(value)),
 }

@@ -54,6 +54,7 @@ class Selection:
     runs: list[StoredRun] = field(default_factory=list)
     checkpoints: list[SavedCheckpoint] = field(default_factory=list)
     user: str = ""
+    project: str = ""
     is_whole: bool = False
     """All of a project or a user goes. No text has to be hunted elsewhere, and new runs may teach it again."""
 
@@ -98,6 +99,7 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
     gone = sorted(before.keys() - {record.id for record in store.records.select()})
     changed = sorted({record.id for record in revised if record} - set(gone))
 
+    _erase_told(store, selection, [before[record] for record in (*gone, *changed) if record in before])
     # A note's id never comes again, so its mark only keeps an old export from bringing it back.
     store.forgotten.add(marks.of_record(record) for record in gone if before[record].kind is Kind.NOTE)
     # Earlier wordings in the audit may quote what is now forgotten.
@@ -115,6 +117,14 @@ def _erase_runs(store: Transaction, runs: Iterable[StoredRun], reason: str) -> N
         store.forgotten.add([marks.of_run(stored.origin), *calls])
         store.runs.remove(stored.run)
         ledger.log(store, stored.run.id, "forgotten", reason, {"kind": "run"})
+
+
+def _erase_told(store: Transaction, selection: Selection, touched: Sequence[Record]) -> None:
+    """The log of what agents were told quotes both their requests and the records."""
+    conversations = [stored.run.conversation for stored in selection.runs]
+    store.conversations.remove(project=selection.project or None, user=selection.user or None, runs=conversations)
+    is_wide = any(record.scope is not Scope.PROJECT for record in touched)
+    store.conversations.drop_text(None if is_wide else {record.scope_id for record in touched})
 
 
 def _erase_checkpoints(store: Transaction, checkpoints: Iterable[SavedCheckpoint]) -> None:
@@ -199,9 +209,10 @@ def _whole_project(store: Transaction, name: str) -> Selection:
         records=[record for record in store.records.select(project) if record.scope is Scope.PROJECT],
         runs=list(filter(None, map(store.runs.get, store.runs.ids(project=project)))),
         checkpoints=[saved for saved in store.checkpoints.live(now()) if saved.project == project],
+        project=project,
         is_whole=True,
     )
-    if not (selection.records or selection.runs or selection.checkpoints):
+    if not (selection.records or selection.runs or selection.checkpoints or store.conversations.names(project)):
         raise NotFoundError(f"Nothing is stored for the project {project}. `hardwon projects` lists those with runs.")
     return selection
 
@@ -215,7 +226,9 @@ def _whole_user(store: Transaction, user: str) -> Selection:
         user=user,
         is_whole=True,
     )
-    has_spoken = store.testimony.given(user=user) or store.feedback.given_by(user)
+    has_spoken = (
+        store.testimony.given(user=user) or store.feedback.given_by(user) or store.conversations.names(user=user)
+    )
     if not (selection.records or selection.runs or selection.checkpoints or has_spoken):
         raise NotFoundError(f"Nothing is stored for the user {user!r}.")
     return selection

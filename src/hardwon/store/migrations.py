@@ -138,11 +138,64 @@ CREATE TABLE checkpoints (
     PRIMARY KEY (organization, user, project, task_id)
 );
 
+-- One context window of an agent: a conversation's main line, or a subagent.
+CREATE TABLE threads (
+    id TEXT PRIMARY KEY,
+    organization TEXT NOT NULL,
+    user TEXT NOT NULL,
+    project TEXT NOT NULL,
+    conversation TEXT NOT NULL,  -- as the agent names it
+    name TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    place TEXT NOT NULL,  -- a digest of its folder
+    runs TEXT NOT NULL,  -- what its stored runs have as their conversation
+    moves TEXT NOT NULL DEFAULT '[]',  -- hashes of its latest steps
+    updated TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX threads_by_conversation ON threads (conversation);
+CREATE INDEX threads_by_age ON threads (updated);
+
+CREATE TABLE moments (
+    id INTEGER PRIMARY KEY,
+    thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
+    time TEXT NOT NULL,
+    trigger TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    call TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    omitted INTEGER NOT NULL,
+    holdout REAL NOT NULL,
+    is_withheld INTEGER NOT NULL,
+    is_in_context INTEGER NOT NULL DEFAULT 1
+);
+CREATE INDEX moments_by_thread ON moments (thread);
+
+CREATE TABLE told (
+    moment INTEGER NOT NULL REFERENCES moments ON DELETE CASCADE,
+    place INTEGER NOT NULL,
+    record TEXT NOT NULL REFERENCES records ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    freshness TEXT NOT NULL,
+    text TEXT NOT NULL,
+    is_repeat INTEGER NOT NULL,
+    PRIMARY KEY (moment, place)
+) WITHOUT ROWID;
+CREATE INDEX told_by_record ON told (record);
+
+CREATE TABLE in_hand (
+    thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
+    artifact TEXT NOT NULL,
+    is_opened INTEGER NOT NULL,
+    time TEXT NOT NULL,
+    PRIMARY KEY (thread, artifact)
+) WITHOUT ROWID;
+
 CREATE TABLE anchors (
     space TEXT NOT NULL,
     anchor TEXT NOT NULL,
     record TEXT NOT NULL REFERENCES records ON DELETE CASCADE,
-    PRIMARY KEY (space, anchor, record)
+    PRIMARY KEY (anchor, space, record)
 ) WITHOUT ROWID;
 CREATE INDEX anchors_by_record ON anchors (record);
 

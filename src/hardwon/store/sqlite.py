@@ -5,25 +5,19 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import StoreError
 from hardwon.core.record import Record
-from hardwon.store import migrations
-from hardwon.store.audit import Audit
-from hardwon.store.checkpoints import Checkpoints
-from hardwon.store.evidence import Evidences
-from hardwon.store.feedback import Feedbacks
-from hardwon.store.forgotten import Forgotten
-from hardwon.store.index import Index
-from hardwon.store.logs import Logs
-from hardwon.store.records import Records
-from hardwon.store.runs import Runs
-from hardwon.store.testimony import Testimonies
-from hardwon.store.vectors import VectorCache, Vectors
+from hardwon.store import FILE_NAME, migrations
+from hardwon.store.transaction import Transaction
 
-FILE_NAME = "hardwon.db"
+if TYPE_CHECKING:
+    from hardwon.store.vectors import VectorCache
+
 # Another process may be in the middle of a batch of runs.
 _WAIT_SECONDS = 60
 _REMEDIES = {
@@ -36,36 +30,19 @@ _REMEDIES = {
 }
 
 
-class Transaction:
-    """All that one caller can do to the store, as one unit. Each part enforces the caller's reach."""
-
-    def __init__(self, connection: sqlite3.Connection, caller: Caller, cache: VectorCache) -> None:
-        self.caller = caller
-        self.runs = Runs(connection, caller)
-        self.logs = Logs(connection, caller)
-        self.evidence = Evidences(connection, caller)
-        self.records = Records(connection, caller)
-        self.testimony = Testimonies(connection, caller)
-        self.feedback = Feedbacks(connection, caller)
-        self.audit = Audit(connection, caller)
-        self.forgotten = Forgotten(connection, caller)
-        self.checkpoints = Checkpoints(connection, caller)
-        self.index = Index(connection, caller)
-        self.vectors = Vectors(connection, caller, cache)
-
-
 class Store:
     """Threads may share a store, and processes its file."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, wait: float = _WAIT_SECONDS) -> None:
+        """`wait` is how many seconds to wait for another writer."""
         self.path = folder / FILE_NAME
         self._lock = threading.RLock()
-        self._cache = VectorCache()
+        self._wait = wait
         with self._explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():
                 self.path.touch(mode=0o600)
-            self._db = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(self.path, wait, isolation_level=None, check_same_thread=False)
             try:
                 self._prepare()
             except BaseException:
@@ -79,14 +56,14 @@ class Store:
     @contextmanager
     def read(self, caller: Caller) -> Iterator[Transaction]:
         with self._transaction("BEGIN"):
-            yield Transaction(self._db, caller, self._cache)
+            yield self._for(caller)
 
     @contextmanager
-    def write(self, caller: Caller, *, rehearsal: bool = False) -> Iterator[Transaction]:
+    def write(self, caller: Caller, *, rehearsal: bool = False, needs: Role = Role.WRITER) -> Iterator[Transaction]:
         """A rehearsal is rolled back at its end."""
-        caller.require(Role.WRITER)
+        caller.require(needs)
         with self._transaction("BEGIN IMMEDIATE"):
-            yield Transaction(self._db, caller, self._cache)
+            yield self._for(caller)
             if rehearsal:
                 self._db.rollback()
 
@@ -97,9 +74,9 @@ class Store:
             try:
                 with self._transaction("BEGIN IMMEDIATE"):
                     for record in records:
-                        Records(self._db, caller).note_use(record)
+                        self._for(caller).records.note_use(record)
             finally:
-                self._db.execute(f"PRAGMA busy_timeout = {_WAIT_SECONDS * 1000}")
+                self._db.execute(f"PRAGMA busy_timeout = {round(self._wait * 1000)}")
 
     def wipe(self) -> None:
         """Clears the file of what was deleted: from the full-text index, from free pages and from the log."""
@@ -112,6 +89,15 @@ class Store:
                 f"It is forgotten, but another process is still reading {self.path}, "
                 "and old pages stay on disk until that one closes the store."
             )
+
+    def _for(self, caller: Caller) -> Transaction:
+        return Transaction(self._db, caller, lambda: self._cache)
+
+    @cached_property
+    def _cache(self) -> "VectorCache":
+        from hardwon.store.vectors import VectorCache
+
+        return VectorCache()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
@@ -133,7 +119,7 @@ class Store:
 
     def _use_write_ahead_log(self) -> None:
         # This statement does not wait for other processes that are creating the same store.
-        deadline = time.monotonic() + _WAIT_SECONDS
+        deadline = time.monotonic() + self._wait
         while True:
             try:
                 self._db.execute("PRAGMA journal_mode = WAL")

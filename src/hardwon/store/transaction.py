@@ -1,0 +1,69 @@
+"""The table of a transaction's parts."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Callable
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from hardwon.core.caller import Caller
+
+if TYPE_CHECKING:
+    from hardwon.store.audit import Audit
+    from hardwon.store.checkpoints import Checkpoints
+    from hardwon.store.conversations import Conversations
+    from hardwon.store.evidence import Evidences
+    from hardwon.store.feedback import Feedbacks
+    from hardwon.store.forgotten import Forgotten
+    from hardwon.store.index import Index
+    from hardwon.store.logs import Logs
+    from hardwon.store.records import Records
+    from hardwon.store.runs import Runs
+    from hardwon.store.testimony import Testimonies
+    from hardwon.store.vectors import VectorCache, Vectors
+
+P = TypeVar("P")
+
+
+class _Lazy(Generic[P]):
+    """A part, from the module that has the attribute's name. A step hook has time to import only those it uses."""
+
+    def __init__(self, class_name: str) -> None:
+        self._class_name = class_name
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, transaction: Transaction, owner: type) -> P:
+        make = getattr(import_module(f"hardwon.store.{self._name}"), self._class_name)
+        part: P = make(transaction._db, transaction.caller)
+        setattr(transaction, self._name, part)
+        return part
+
+
+class Transaction:
+    """All that one caller can do to the store, as one unit. Each part enforces the caller's reach."""
+
+    runs: _Lazy[Runs] = _Lazy("Runs")
+    logs: _Lazy[Logs] = _Lazy("Logs")
+    evidence: _Lazy[Evidences] = _Lazy("Evidences")
+    records: _Lazy[Records] = _Lazy("Records")
+    testimony: _Lazy[Testimonies] = _Lazy("Testimonies")
+    feedback: _Lazy[Feedbacks] = _Lazy("Feedbacks")
+    audit: _Lazy[Audit] = _Lazy("Audit")
+    forgotten: _Lazy[Forgotten] = _Lazy("Forgotten")
+    checkpoints: _Lazy[Checkpoints] = _Lazy("Checkpoints")
+    conversations: _Lazy[Conversations] = _Lazy("Conversations")
+    index: _Lazy[Index] = _Lazy("Index")
+
+    def __init__(self, connection: sqlite3.Connection, caller: Caller, cache: Callable[[], VectorCache]) -> None:
+        self.caller = caller
+        self._db, self._cache = connection, cache
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        from hardwon.store.vectors import Vectors
+
+        return Vectors(self._db, self.caller, self._cache())
