@@ -23,7 +23,8 @@ def say_dossier(memory: Memory, record_id: str, *, as_json: bool) -> None:
     dossier = memory.records.show(record_id)
     if as_json:
         evidence = [*map(_evidence_json, dossier.evidence), *dossier.testimony]
-        say_json({**msgspec.to_builtins(dossier.record), "evidence": evidence, "history": dossier.history})
+        more = {"evidence": evidence, "feedback": dossier.feedback, "history": dossier.history}
+        say_json({**msgspec.to_builtins(dossier.record), **more})
     else:
         _say_dossier(dossier, memory)
 
@@ -78,6 +79,12 @@ def _say_dossier(dossier: Dossier, memory: Memory) -> None:
     for entry in dossier.testimony:
         said = f"“{entry.text}”" if entry.text else "approved it" if entry.agrees else "said otherwise"
         say(f"  {entry.time.astimezone():%Y-%m-%d} {entry.user}, {entry.source}: {said}")
+    if dossier.feedback:
+        say("\nFeedback:")
+    for report in dossier.feedback[-_EVIDENCE_SHOWN:]:
+        verdict = "approved it" if report.source.is_a_person else "it helped" if report.helped else "it was wrong"
+        why = f": “{report.reason}”" if report.reason else ""
+        say(f"  {report.time.astimezone():%Y-%m-%d} {report.user}, {report.source}: {verdict}{why}")
 
     say("\nHistory:")
     say_table(history_rows(dossier.history), indent="  ")
