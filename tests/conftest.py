@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from datetime import datetime, timedelta
@@ -98,6 +99,15 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the real agent logs in ../shared")
     return SHARED
+
+
+@pytest.fixture
+def bubblewrap(monkeypatch):
+    """Puts `bwrap` on PATH: the system's, or the one that `make harbor` fetched."""
+    fetched = Path(__file__).resolve().parents[1] / ".harbor" / "bubblewrap" / "bin"
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{fetched}")
+    if not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap; install it, or run `make harbor`")
 
 
 def _fail_skip_under_ci(report):
