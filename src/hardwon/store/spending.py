@@ -1,13 +1,10 @@
-"""What calls to models have cost, and the replies that need not be paid for again."""
+"""What calls to models have cost."""
 
 from datetime import date
 
 from hardwon.core.caller import Role
 from hardwon.core.spending import Spending, Usage
 from hardwon.store.part import Part
-
-# A few megabytes. What a reply taught is kept elsewhere, so an old one is seldom asked for.
-_MAX_REPLIES = 5000
 
 
 class Ledger(Part):
@@ -45,32 +42,10 @@ class Ledger(Part):
         )
 
     def _put(self, entry: Spending, combined: str) -> None:
-        self._caller.require(Role.WRITER if entry.user == self._caller.user else Role.ADMIN)
+        self._caller.require(Role.READER if entry.user == self._caller.user else Role.ADMIN)
         updates = ", ".join(f"{name} = {combined.format(name)}" for name in Usage._fields)
         self._db.execute(
             "INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
             f" ON CONFLICT (organization, day, user, project, model, purpose) DO UPDATE SET {updates}",
             (self._caller.organization, str(entry.day), *entry[1:-1], *entry.usage),
         )
-
-
-class Replies(Part):
-    """Each under a hash of its request. The prompts are not kept."""
-
-    def get(self, request: str) -> str | None:
-        row = self._db.execute(
-            "SELECT text FROM replies WHERE organization = ? AND user = ? AND request = ?",
-            (self._caller.organization, self._caller.user, request),
-        ).fetchone()
-        return row["text"] if row else None
-
-    def put(self, request: str, text: str) -> None:
-        self._db.execute(
-            "REPLACE INTO replies (organization, user, request, text) VALUES (?, ?, ?, ?)",
-            (self._caller.organization, self._caller.user, request, text),
-        )
-        self._db.execute("DELETE FROM replies WHERE id <= (SELECT max(id) FROM replies) - ?", (_MAX_REPLIES,))
-
-    def clear(self) -> None:
-        """Any reply may quote what is being forgotten, so all of them go."""
-        self._db.execute("DELETE FROM replies WHERE organization = ?", (self._caller.organization,))
