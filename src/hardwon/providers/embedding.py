@@ -11,7 +11,8 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from hardwon.core.errors import ModelError
 from hardwon.core.settings import DEFAULT_MODEL
@@ -87,7 +88,7 @@ class _Model:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         try:
             import onnxruntime
-            from tokenizers import Tokenizer, Truncation
+            import tokenizers
         except ImportError as error:
             raise ModelError(f"Cannot run an embedding model: {error}. Install hardwon again.") from error
         onnxruntime.disable_telemetry_events()
@@ -96,9 +97,7 @@ class _Model:
         options.intra_op_num_threads = 1  # The cores are shared out by text.
         options.log_severity_level = 4  # Whatever it would print, it also raises.
         with self._explained("load"):
-            tokenizer = Tokenizer.from_file(files.tokenizer)
-            tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
-            self._tokenizer = tokenizer.compile()
+            self._tokenizer = _tokenizer(tokenizers, files.tokenizer)
             self._session = onnxruntime.InferenceSession(
                 files.weights, options, providers=["CPUExecutionProvider"], enable_fallback=False
             )
@@ -140,6 +139,19 @@ class _Model:
                 f"Cannot {verb} the embedding model in {self._files.tokenizer.parent}: {_cause(error)}. "
                 "If its files are damaged, delete them and get them again; otherwise choose another model."
             ) from error
+
+
+def _tokenizer(library: ModuleType, path: Path) -> Any:
+    """Version 1 of the library changed its interface, and LiteLLM, which many agents need, holds it below that."""
+    if hasattr(library, "Truncation"):
+        tokenizer = library.Tokenizer.from_file(path)
+        tokenizer.padding, tokenizer.truncation = None, library.Truncation(_MAX_TOKENS)
+        return tokenizer.compile()
+    # Its `from_file` would raise a bare Exception for a damaged file.
+    tokenizer = library.Tokenizer.from_buffer(path.read_bytes())
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MAX_TOKENS)
+    return tokenizer
 
 
 def _find(model: str, *, download: bool) -> _Files:
