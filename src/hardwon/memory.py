@@ -22,7 +22,6 @@ from hardwon.flows import accounting, briefing, forgetting, moments, remembering
 from hardwon.flows.checkpoints import Checkpoints
 from hardwon.flows.context import Context
 from hardwon.flows.conversation import Conversation
-from hardwon.flows.embedding import Embedding
 from hardwon.flows.ingest import Ingest, Input, Labels, Progress, Report
 from hardwon.flows.promotion import Promotion
 from hardwon.flows.records import Records
@@ -79,9 +78,7 @@ class Memory:
         if checkout is not None and not folder.is_dir():
             raise UsageError(f"The checkout {folder} is no folder.")
         is_in_project = project is None or checkout is not None or projects.from_folder(folder) == project_id
-        store = Store(home)
-        embedding = Embedding(store, settings.embedding_model)
-        context = Context(store, settings, embedding, caller or settings.caller, project_id, folder, is_in_project)
+        context = Context.open(Store(home), settings, project_id, folder, caller=caller, is_in_project=is_in_project)
         return cls(context, has_chosen_project=project is not None)
 
     def learn(
