@@ -13,6 +13,7 @@ from typing import Any, Self
 from hardwon.core.caller import LOCAL, Caller
 from hardwon.core.errors import UsageError
 from hardwon.core.home import default_home as default_home
+from hardwon.core.lesson import LESSON_KINDS, WRITTEN_KINDS
 from hardwon.core.record import Kind, Sensitivity
 from hardwon.core.times import parse_duration
 
@@ -22,6 +23,12 @@ NO_MODEL = "none"
 # The more concrete a record, the sooner the project moves on without it.
 _DAYS = {Kind.TRAJECTORY: 90, Kind.WORKFLOW: 365, Kind.SUMMARY: 365, Kind.NOTE: 365, Kind.INSIGHT: 730}
 _OTHER_DAYS = 180
+_PRICES = ("llm_prompt_price", "llm_reply_price", "embedding_price", "daily_cost")
+_LEAST = {
+    "llm_concurrency": 1,
+    "llm_timeout": 0.1,
+    **dict.fromkeys((*_PRICES, "daily_tokens"), 0),
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -68,12 +75,30 @@ class Settings(Policy):
     """The share of conversations that are told nothing, so that `hardwon stats` can compare."""
     embedding_model: str = DEFAULT_MODEL
     """A Hugging Face repository or a folder; `none` to search by keywords alone."""
+    embedding_base_url: str = ""
+    """An OpenAI-compatible endpoint that serves `embedding_model`, which otherwise runs on this machine."""
+    embedding_api_key: str = field(default="", repr=False)
+    embedding_price: float = 0
     llm_base_url: str = ""
     """An OpenAI-compatible endpoint. With `llm_model`, it sets a chat model; with neither, none is ever asked."""
     llm_model: str = ""
     llm_api_key: str = field(default="", repr=False)
+    llm_command: str = field(default="", repr=False)
+    """In place of an endpoint: a command that reads a prompt on standard input and prints the reply."""
     llm_context_tokens: int = 3000
     """The most tokens in a prompt. The default leaves room for an answer in Ollama's default context."""
+    llm_timeout: float = 180
+    """Seconds for one reply. A small model on a laptop's CPU needs about a minute for a long prompt."""
+    llm_concurrency: int = 2
+    """The most calls at once. A local server answers one at a time, and the others' time runs while they wait."""
+    llm_prompt_price: float = 0
+    llm_reply_price: float = 0
+    """Prices are for a million tokens, in any one currency."""
+    daily_tokens: int | None = None
+    daily_cost: float | None = None
+    """The most that a user's calls to models may take in a day."""
+    lesson_kinds: frozenset[Kind] = frozenset(WRITTEN_KINDS)
+    """The lessons that a chat model writes."""
     user: str = LOCAL
     organization: str = LOCAL
     teams: tuple[str, ...] = ()
@@ -88,12 +113,30 @@ class Settings(Policy):
                 raise UsageError(f"The {name} is {getattr(self, name)}; it must be at least 1 token.")
         if not 0 <= self.holdout < 1:
             raise UsageError(f"The holdout is {self.holdout}; it must be a share of at least 0 and less than 1.")
-        if bool(self.llm_base_url) != bool(self.llm_model):
+        object.__setattr__(self, "lesson_kinds", Kind.each(self.lesson_kinds))
+        if strays := self.lesson_kinds - LESSON_KINDS:
+            raise UsageError(f"lesson_kinds holds {min(strays)}; use any of {', '.join(WRITTEN_KINDS)}, or none.")
+        self._check_models()
+
+    def _check_models(self) -> None:
+        for name, least in _LEAST.items():
+            if (value := getattr(self, name)) is not None and not least <= value < float("inf"):
+                raise UsageError(f"{name} is {value}; it must be at least {least}.")
+        if self.llm_command and self.llm_base_url:
+            raise UsageError("Set either HARDWON_LLM_COMMAND or HARDWON_LLM_BASE_URL; both are set.")
+        if bool(self.llm_base_url) != bool(self.llm_model) and not self.llm_command:
             raise UsageError("A chat model needs both HARDWON_LLM_BASE_URL and HARDWON_LLM_MODEL; only one is set.")
-        if self.llm_base_url and not re.match(r"https?://[^/\s]+", self.llm_base_url):
-            raise UsageError(
-                "HARDWON_LLM_BASE_URL must begin with http:// or https://, as in http://localhost:11434/v1."
-            )
+        if self.embedding_base_url and self.embedding_model == DEFAULT_MODEL:
+            raise UsageError("HARDWON_EMBEDDING_BASE_URL needs HARDWON_EMBEDDING_MODEL, a model that it serves.")
+        for name in ("llm_base_url", "embedding_base_url"):
+            if (url := getattr(self, name)) and not re.match(r"https?://[^/\s]+", url):
+                raise UsageError(
+                    f"HARDWON_{name.upper()} must begin with http:// or https://, as in http://localhost:11434/v1."
+                )
+
+    @property
+    def has_chat_model(self) -> bool:
+        return bool(self.llm_base_url or self.llm_command)
 
     @property
     def caller(self) -> Caller:
@@ -189,6 +232,11 @@ def _texts(value: object) -> tuple[str, ...]:
     return tuple(map(_text, value if isinstance(value, list) else _text(value).split(",")))
 
 
+def _kinds(value: object) -> frozenset[Kind]:
+    """a list of kinds, or none"""
+    return Kind.each(name for name in _texts(value) if name.lower() != "none")
+
+
 def _table(value: object) -> dict[str, object]:
     """a table"""
     if not isinstance(value, dict):
@@ -215,6 +263,9 @@ _PER_PROJECT: dict[str, _Reader] = {
 }
 _READERS = _PER_PROJECT | {
     **dict.fromkeys(("embedding_model", "llm_base_url", "llm_model", "llm_api_key", "user", "organization"), _text),
-    "llm_context_tokens": _whole_number,
+    **dict.fromkeys(("llm_command", "embedding_base_url", "embedding_api_key"), _text),
+    **dict.fromkeys(("llm_context_tokens", "llm_concurrency", "daily_tokens"), _whole_number),
+    **dict.fromkeys(("llm_timeout", *_PRICES), _number),
+    "lesson_kinds": _kinds,
     "teams": _texts,
 }

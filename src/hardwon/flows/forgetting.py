@@ -86,6 +86,9 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
     reported = store.feedback.withdraw(runs=[run.id for run in runs], user=selection.user)
     _erase_runs(store, selection.runs, reason)
     _erase_checkpoints(store, selection.checkpoints)
+    store.replies.clear()
+    if selection.is_whole:
+        store.spending.remove(project=selection.project, user=selection.user)
     scrubbed: list[Run] = []
     for record in selection.records:
         if selection.is_whole or record.kind is Kind.TRAJECTORY:

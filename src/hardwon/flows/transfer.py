@@ -18,6 +18,7 @@ from hardwon.core.event import Imported, Ruling, Testimony
 from hardwon.core.evidence import Cues, Finding
 from hardwon.core.feedback import Feedback
 from hardwon.core.record import Change, Kind, Record, Scope
+from hardwon.core.spending import Spending
 from hardwon.core.times import now
 from hardwon.flows import checkpoints, forgetting
 from hardwon.flows.context import Context
@@ -68,11 +69,15 @@ class _Audit(_Line, tag="audit"):
     change: Change
 
 
+class _Spent(_Line, tag="spending"):
+    entry: Spending
+
+
 class _End(_Line, tag="end"):
     """Shows that the file was not cut short."""
 
 
-_AnyLine = _Header | _Forgotten | _Run | _Record | _Checkpoint | _Audit | _End
+_AnyLine = _Header | _Forgotten | _Run | _Record | _Checkpoint | _Audit | _Spent | _End
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -127,6 +132,7 @@ def _lines_of(store: Transaction) -> Iterator[_Line]:
             yield _Record(record, store.index.cues_of(record), tuple(testimony), tuple(reports))
     yield from (_Checkpoint(*saved) for saved in store.checkpoints.live(now()))
     yield from map(_Audit, store.audit.entries())
+    yield from map(_Spent, store.spending.entries())
     yield _End()
 
 
@@ -190,6 +196,8 @@ class _Import:
                     self._take_checkpoint(line)
                 case _Audit():
                     self._take_change(line.change)
+                case _Spent():
+                    store.spending.restore(line.entry)
         if not self._for_review:
             relearn(self._context, store, (), self._differing | self._tainted)
         if self._counts["forgotten"] and not self._for_review:

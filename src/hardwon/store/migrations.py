@@ -191,6 +191,38 @@ CREATE TABLE in_hand (
     PRIMARY KEY (thread, artifact)
 ) WITHOUT ROWID;
 
+CREATE TABLE backlog (
+    place INTEGER PRIMARY KEY,
+    run TEXT NOT NULL UNIQUE REFERENCES runs ON DELETE CASCADE
+);
+
+-- It has a row only in a store that was built for an experiment.
+CREATE TABLE pool (recipe TEXT NOT NULL);
+
+CREATE TABLE spending (
+    organization TEXT NOT NULL,
+    day TEXT NOT NULL,
+    user TEXT NOT NULL,
+    project TEXT NOT NULL,
+    model TEXT NOT NULL,
+    purpose TEXT NOT NULL,
+    calls INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    prompt_tokens INTEGER NOT NULL,
+    reply_tokens INTEGER NOT NULL,
+    cost REAL NOT NULL,
+    PRIMARY KEY (organization, day, user, project, model, purpose)
+) WITHOUT ROWID;
+
+CREATE TABLE replies (
+    id INTEGER PRIMARY KEY,
+    organization TEXT NOT NULL,
+    user TEXT NOT NULL,
+    request TEXT NOT NULL,
+    text TEXT NOT NULL,
+    UNIQUE (organization, user, request)
+);
+
 CREATE TABLE anchors (
     space TEXT NOT NULL,
     anchor TEXT NOT NULL,

@@ -12,6 +12,7 @@ from hardwon.core.caller import Caller
 
 if TYPE_CHECKING:
     from hardwon.store.audit import Audit
+    from hardwon.store.backlog import Backlog
     from hardwon.store.checkpoints import Checkpoints
     from hardwon.store.conversations import Conversations
     from hardwon.store.evidence import Evidences
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
     from hardwon.store.index import Index
     from hardwon.store.logs import Logs
     from hardwon.store.records import Records
+    from hardwon.store.replies import Replies
     from hardwon.store.runs import Runs
+    from hardwon.store.spending import Ledger
     from hardwon.store.testimony import Testimonies
     from hardwon.store.vectors import VectorCache, Vectors
 
@@ -56,6 +59,9 @@ class Transaction:
     forgotten: _Lazy[Forgotten] = _Lazy("Forgotten")
     checkpoints: _Lazy[Checkpoints] = _Lazy("Checkpoints")
     conversations: _Lazy[Conversations] = _Lazy("Conversations")
+    backlog: _Lazy[Backlog] = _Lazy("Backlog")
+    spending: _Lazy[Ledger] = _Lazy("Ledger")
+    replies: _Lazy[Replies] = _Lazy("Replies")
     index: _Lazy[Index] = _Lazy("Index")
 
     def __init__(self, connection: sqlite3.Connection, caller: Caller, cache: Callable[[], VectorCache]) -> None:
