@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hardwon.store.forgotten import Forgotten
     from hardwon.store.index import Index
     from hardwon.store.logs import Logs
+    from hardwon.store.merges import Merges
     from hardwon.store.records import Records
     from hardwon.store.replies import Replies
     from hardwon.store.runs import Runs
@@ -62,6 +63,7 @@ class Transaction:
     backlog: _Lazy[Backlog] = _Lazy("Backlog")
     spending: _Lazy[Ledger] = _Lazy("Ledger")
     replies: _Lazy[Replies] = _Lazy("Replies")
+    merges: _Lazy[Merges] = _Lazy("Merges")
     index: _Lazy[Index] = _Lazy("Index")
 
     def __init__(self, connection: sqlite3.Connection, caller: Caller, cache: Callable[[], VectorCache]) -> None:
