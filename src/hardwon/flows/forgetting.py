@@ -16,6 +16,7 @@ from hardwon.core.record import Kind, Record, Scope
 from hardwon.core.run import Run
 from hardwon.core.times import now
 from hardwon.flows.context import Context
+from hardwon.flows.queue import Queue
 from hardwon.flows.records import only_record
 from hardwon.flows.relearning import Topic, relearn
 from hardwon.flows.runs import only_run
@@ -70,7 +71,12 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
         raise UsageError("Give a reason for forgetting; it is kept in the audit.")
     with context.store.write(context.caller, rehearsal=dry_run) as store:
         erased = erase(context, store, _SELECTORS[name](store, value.strip()), redact(printable(reason).strip()))
+        names = store.merges.names(projects.from_name(value)) if name == "project" else []
+        if names:
+            store.merges.remove(names[0])
     if not dry_run:
+        for project in names:
+            Queue(context.store.path.parent).drop(project)
         context.store.wipe()
     return erased
 

@@ -1,6 +1,6 @@
 """Storing a run so that it counts once, however often it is copied, resumed, forked or grown."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ def keep(store: Transaction, run: Run, log: str) -> Kept | None:
     forgotten = store.forgotten.among([marks.of_run(origin), *calls])
     if marks.of_run(origin) in forgotten or (calls and forgotten == calls.keys()):
         return None
-    conversation = _stored_id(store, run.project, run.conversation or origin)
+    conversation = _stored_id(store, run.project, run.conversation or origin, store.runs.conversation)
     run = replace(run, id=_stored_id(store, run.project, origin), conversation=conversation)
 
     holders = store.runs.holders(run.project, calls.values())
@@ -55,8 +55,9 @@ def keep(store: Transaction, run: Run, log: str) -> Kept | None:
     return Kept(run, is_new=False)
 
 
-def _stored_id(store: Transaction, project: str, origin: str) -> str:
-    return digest(store.caller.organization, project, origin)
+def _stored_id(store: Transaction, project: str, origin: str, is_taken: Callable[[str], object] | None = None) -> str:
+    organization = store.caller.organization
+    return store.merges.id_in(project, lambda name: digest(organization, name, origin), is_taken or store.runs.has)
 
 
 def _origin(store: Transaction, run: Run) -> str:

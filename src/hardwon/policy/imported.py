@@ -47,9 +47,7 @@ def admit(store: Transaction, event: Imported, policy: Policy, likeness: Likenes
 
 
 def _refusal(store: Transaction, record: Record, policy: Policy) -> str:
-    if store.forgotten.among(
-        [marks.of_record(record.id), marks.of_note(record.scope, record.scope_id, record.content)]
-    ):
+    if store.forgotten.among([marks.of_record(record.id), *notes.marks_of(store, record)]):
         return "It was forgotten."
     if record.artifacts and all(map(policy.ignores, record.artifacts)):
         return "It is about an ignored path."

@@ -49,7 +49,8 @@ def admit(store: Transaction, project: str, event: Event, policy: Policy, likene
     note = _note(store, project, event, policy)
     testimony = _testimony(store, note, event)
     if is_asked_for:
-        store.forgotten.lift(marks.of_note(note.scope, note.scope_id, note.content))
+        for mark in marks_of(store, note):
+            store.forgotten.lift(mark)
     elif settled := _settled(store, note, testimony, event, likeness):
         return settled
 
@@ -90,7 +91,7 @@ def reconsider(store: Transaction, note: Record, reason: str) -> Record | None:
         ledger.erase(store, note, "withdrawn", reason)
         _reinstate(store, note)
         return None
-    revised = _believed(note, testimony)
+    revised = believed(note, testimony)
     if note.content not in {entry.text for entry in agreeing}:
         revised = replace(revised, content=agreeing[0].text)
     if note.source not in {entry.source for entry in testimony if entry.agrees}:
@@ -112,9 +113,15 @@ def cues_of(note: Record) -> Cues:
     )
 
 
+def marks_of(store: Transaction, note: Record) -> list[str]:
+    """Any of these says that a note's words were forgotten, be it under its project's former id."""
+    names = store.merges.names(note.scope_id) if note.scope is Scope.PROJECT else [note.scope_id]
+    return [marks.of_note(note.scope, name, note.content) for name in names]
+
+
 def _settled(store: Transaction, note: Record, said: Testimony, event: Event, likeness: Likeness) -> Decision | None:
     """The decision on a statement that has been dealt with before, by the gate or by a person."""
-    if marks.of_note(note.scope, note.scope_id, note.content) in store.forgotten:
+    if store.forgotten.among(marks_of(store, note)):
         return _rejected("It was forgotten. Only a person can ask for it again.")
     if not event.is_request and (heard := store.testimony.record_with(said.id)):
         known = next(iter(store.records.get([heard])), None)
@@ -185,7 +192,7 @@ def _merge(
     # A person's new word replaces the confidence that a person had set.
     reopened = {"confidence"} if new.source.kind.is_a_person and new.status is Status.ACTIVE else set()
     merged = replace(
-        _believed(replace(old, curated=tuple(sorted(set(old.curated) - reopened))), store.testimony.on(old.id)),
+        believed(replace(old, curated=tuple(sorted(set(old.curated) - reopened))), store.testimony.on(old.id)),
         source=new.source if _outranks(new, old) else old.source,
         sensitivity=old.sensitivity
         if _outranks(old, new)
@@ -225,15 +232,15 @@ def _states(new: Record, old: Record) -> list[State]:
 
 def _doubt(store: Transaction, note: Record, contrary: Testimony) -> None:
     store.testimony.put(note.id, replace(contrary, text="", agrees=False))
-    doubted = _believed(note, store.testimony.on(note.id))
+    doubted = believed(note, store.testimony.on(note.id))
     if doubted != note:
         ledger.commit(store, note, doubted, "doubted", f"{contrary.source} says otherwise.")
 
 
-def _believed(note: Record, testimony: Sequence[Testimony]) -> Record:
+def believed(note: Record, testimony: Sequence[Testimony]) -> Record:
     witnesses = len({entry.witness for entry in testimony if entry.agrees})
-    believed = note.confidence if "confidence" in note.curated else confidence.of_note(testimony)
-    return replace(note, confidence=believed, witnesses=witnesses)
+    belief = note.confidence if "confidence" in note.curated else confidence.of_note(testimony)
+    return replace(note, confidence=belief, witnesses=witnesses)
 
 
 def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Record:
@@ -273,7 +280,7 @@ def _scope_id(store: Transaction, scope: Scope, given: str | None, project: str)
         raise UsageError(f"A note of {scope} scope goes to {own[0] or 'everybody'}; it cannot go to {given!r}.")
     if not given and len(own) != 1:
         raise UsageError(f"Say which {scope} the note is for, with a scope id.")
-    scope_id = given or own[0]
+    scope_id = store.merges.current(given or own[0]) if scope is Scope.PROJECT else given or own[0]
     caller.require_scope(scope, scope_id)
     return scope_id
 
@@ -283,8 +290,12 @@ def _testimony(store: Transaction, note: Record, event: Event) -> Testimony:
     # An agent must not become several witnesses by giving several references.
     is_agent = event.source.kind is SourceKind.TASK_SUMMARY
     witness = event.witness or digest(user, event.source.kind, "" if is_agent else event.source.reference)
+
+    def id_under(scope_id: str) -> str:
+        return digest(note.organization, note.scope, scope_id, witness, event.run, marks.of_statement(note.content))
+
     return Testimony(
-        id=digest(note.organization, note.scope, note.scope_id, witness, event.run, marks.of_statement(note.content)),
+        id=store.merges.id_in(note.scope_id, id_under, store.testimony.record_with),
         text=note.content,
         source=note.source,
         user=user,

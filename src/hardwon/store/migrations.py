@@ -128,6 +128,13 @@ CREATE TABLE forgotten (
     PRIMARY KEY (organization, mark)
 ) WITHOUT ROWID;
 
+CREATE TABLE merged_projects (
+    organization TEXT NOT NULL,
+    old TEXT NOT NULL,
+    new TEXT NOT NULL,
+    PRIMARY KEY (organization, old)
+) WITHOUT ROWID;
+
 CREATE TABLE checkpoints (
     organization TEXT NOT NULL,
     user TEXT NOT NULL,
