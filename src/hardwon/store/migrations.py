@@ -161,6 +161,13 @@ CREATE TABLE threads (
 ) WITHOUT ROWID;
 CREATE INDEX threads_by_conversation ON threads (conversation);
 CREATE INDEX threads_by_age ON threads (updated);
+CREATE INDEX threads_by_runs ON threads (runs);
+
+CREATE TABLE measures (
+    run TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    is_subagent INTEGER NOT NULL,
+    body BLOB NOT NULL
+) WITHOUT ROWID;
 
 CREATE TABLE moments (
     id INTEGER PRIMARY KEY,
