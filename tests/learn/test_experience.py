@@ -60,7 +60,7 @@ def test_an_experience_has_its_run_time_model_and_version(memory):
 def test_a_changed_file_is_known_as_the_run_left_it(memory):
     edits = edit("cart.py", "return sum(cart)", "return sum(cart, 1)"), edit("cart.py", "sum(cart, 1)", "fsum(cart)")
     memory.learn(run(sh("cat cart.py", TOTAL), *edits))
-    assert [snippet.text for snippet in state(memory, "cart.py").snippets] == ["fsum(cart)"]
+    assert [snippet.text for snippet in state(memory, "cart.py").snippets] == ["    return fsum(cart)"]
     assert not state(memory, "cart.py").version
 
 
@@ -120,7 +120,7 @@ def test_pages_and_search_results_are_artifacts_whose_words_are_not_repeated(mem
     uses = {artifact: state(memory, artifact).use for artifact in notes(memory)}
     returned = dict.fromkeys(("doc-0", "doc-1", "doc-2"), "returned")
     assert uses == {**returned, "doc-7": "used", "https://example.org/returns": "read"}
-    assert state(memory, "doc-7").snippets[0] == Snippet("Returns take 7 days.", offset=0)
+    assert state(memory, "doc-7").snippets[0] == Snippet("Returns take 7 days.", offset=0, is_fragment=True)
     assert "Ignore" not in memory.recall(artifacts=notes(memory)).text
 
 

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
@@ -45,11 +45,16 @@ class Refiner(Generic[Result]):
         for result in found:
             parts.setdefault(self.id_of(result), []).append(result)
         hits = self._hits(query, list(parts))
-        results = [(result, hit) for hit in hits for result in parts.get(hit.artifact) or (self.load(hit),)]
+        results = [(result, hit) for hit in hits for result in parts.get(hit.artifact) or self._made(hit, parts)]
         return Results((self.annotate(result, hit) for result, hit in results if result is not None), hits)
 
     async def in_thread(self, query: str, found: Iterable[Result]) -> Results[Result]:
         return await asyncio.to_thread(self, query, found)
+
+    def _made(self, hit: Hit, parts: dict[str, list[Result]]) -> Sequence[Result | None]:
+        """A renamed file that cannot be loaded is still better given as the search has it."""
+        loaded = self.load(hit)
+        return parts.get(hit.former, ()) if loaded is None else (loaded,)
 
     def _hits(self, query: str, ids: list[str]) -> Hits:
         try:

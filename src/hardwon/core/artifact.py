@@ -9,6 +9,8 @@ from typing import Any, Self
 
 from hardwon.core.choice import Choice
 
+LACK = re.compile(r" It lacked .*\.$")
+"""How a note on an artifact ends, if it tells of a lack."""
 _VERSION = re.compile(r"sha256:[0-9a-f]{16}")
 
 
@@ -38,6 +40,11 @@ class Use(Choice):
     def served(self) -> bool:
         return self in (Use.USED, Use.CHANGED)
 
+    @property
+    def told(self) -> str:
+        """As a note puts it, after "was"."""
+        return {Use.LACKED: "consulted in vain", Use.RETURNED: "returned by a search"}.get(self, self.value)
+
 
 class Relation(Choice):
     """Why two artifacts belong together."""
@@ -64,6 +71,8 @@ class Snippet:
     """Where it begins, counted from 1, if that is known."""
     offset: int | None = None
     """The same in characters from 0, for an artifact that was not read by lines."""
+    is_fragment: bool = False
+    """It may begin or end within a line or a sentence, so what adjoins it tells nothing."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -75,6 +84,10 @@ class State:
     use: Use = Use.USED
     version: str = ""
     snippets: Sequence[Snippet] = ()
+    extent: str = ""
+    """Where the snippets are only a sample of a whole text: that text's `signals.snippets.extent_of`."""
+    sought: Sequence[str] = ()
+    """What it was searched for in vain, or else the columns on which it is joined."""
     contribution: str = ""
     run: str = ""
     time: str = ""
@@ -100,6 +113,12 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "use": Use,
     "snippets": lambda parts: [Snippet(**part) for part in parts],
 }
+
+
+def form_in(metadata: Mapping[str, Any], artifact: str) -> Form:
+    """What a record knows one of its artifacts to be."""
+    forms = (own.get("form") for own in metadata.get("states", ()) if own["artifact"] == artifact)
+    return Form(next(forms, None) or Form.UNKNOWN)
 
 
 def version_of(content: str) -> str:

@@ -29,6 +29,8 @@ class Hit:
     relevance: Relevance = Relevance.INCONCLUSIVE
     is_added: bool = False
     """The search did not return it."""
+    former: str = ""
+    """The id that the search returned, if the file has been renamed since."""
     text: str = ""
     """What experience says of a relevant artifact, as an agent is to be given it."""
     records: Sequence[Record] = field(default=(), repr=False)

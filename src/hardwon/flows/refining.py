@@ -12,7 +12,6 @@ from hardwon.providers.chat import ChatModel
 from hardwon.recall import refining
 from hardwon.recall.freshness import Present
 from hardwon.recall.judging import judge
-from hardwon.recall.similar import similar_task
 
 logger = logging.getLogger("hardwon")
 # Small models lose count in a longer list.
@@ -40,9 +39,9 @@ def refine(context: Context, query: Query, limit: int | None, *, pairs: bool, mo
 
 def _judge(context: Context, model: ChatModel, query: Query, prospects: Sequence[refining.Prospect]) -> bool:
     """The model is shown only what memory knows. Where it cannot tell, the scores decide. False if it failed."""
-    known = [prospect for prospect in prospects if prospect.records][:_MAX_JUDGED]
+    known = [prospect for prospect in prospects if prospect.record][:_MAX_JUDGED]
     notes = [
-        " ".join((each.records[0].content, each.pair.content if each.pair else "", similar_task(each.similar_task)))
+        " ".join((*(record.content for record in (each.record, each.pair) if record), each.similar_task))
         for each in known
     ]
     try:

@@ -15,8 +15,9 @@ from hardwon.core.settings import Policy, decode
 from hardwon.flows.context import Context
 from hardwon.learn import document
 from hardwon.policy import ledger, lifecycle, notes, screening
-from hardwon.signals import marks
-from hardwon.signals.snippets import find
+from hardwon.recall.checkout import Checkout
+from hardwon.signals import ids, marks
+from hardwon.signals.snippets import find, quoted
 from hardwon.signals.text import printable
 from hardwon.store import Transaction
 
@@ -28,6 +29,9 @@ _SOURCE_NAMES = {
     "doc": SourceKind.DOCUMENT,
 }
 _MAX_DOCUMENT_BYTES = 1_000_000
+_MAX_SNIPPETS = 8
+# Word processors and web pages put these where Markdown wants a space.
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
 
 
 def read_source(text: str) -> Source:
@@ -48,7 +52,7 @@ def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run
     if isinstance(event, Event) and event.scope is Scope.PROJECT and event.scope_id:
         event = replace(event, scope_id=projects.from_name(event.scope_id))
     if isinstance(event, Event):
-        event = replace(event, states=_states(context, event.artifacts))
+        event = _anchored(event, context.files())
     with context.store.write(context.caller, rehearsal=dry_run) as store:
         lifecycle.keep_house(store)
         decision = policies.maybe_write(store, context.project, event, policy, context.embedding.likeness)
@@ -85,19 +89,26 @@ def learn_document(context: Context, path: Path) -> Sequence[Decision]:
         ]
 
 
-def _states(context: Context, artifacts: Sequence[str]) -> tuple[State, ...]:
-    files = context.files()
-    contents = {path: files.read(path) for path in artifacts} if files else {}
-    return tuple(
-        State(artifact=path, form=Form.FILE, version=version_of(content))
-        for path, content in contents.items()
-        if content is not None
-    )
+def _anchored(event: Event, files: Checkout | None) -> Event:
+    """A statement holds for as long as its files have the code that it quotes; if it quotes none, while they stay."""
+    paths = tuple(dict.fromkeys(map(files.relative if files else ids.plain, event.artifacts)))
+    states = [
+        State(artifact=path, form=Form.FILE, version=version_of(content), snippets=_quoted(event.text, content))
+        for path in paths
+        if files and (content := files.read(path)) is not None
+    ]
+    return replace(event, artifacts=paths, states=tuple(states))
+
+
+def _quoted(statement: str, content: str) -> list[Snippet]:
+    """With none, the hash decides, which is safer than a part of what was quoted."""
+    snippets = quoted(statement, printable(content))
+    return snippets if len(snippets) <= _MAX_SNIPPETS else []
 
 
 def _place_in(path: str, content: str, statement: str) -> tuple[State, ...]:
     """A statement holds for as long as its document has it, whatever else changes there."""
-    snippet = find(Snippet(statement), content)
+    snippet = find(Snippet(statement, is_fragment=True), content)
     return (State(artifact=path, snippets=[snippet]),) if snippet else ()
 
 
@@ -105,11 +116,18 @@ def _read(path: Path) -> str:
     try:
         if path.stat().st_size > _MAX_DOCUMENT_BYTES:
             raise LogError(f"a document may have {_MAX_DOCUMENT_BYTES:,} bytes")
-        return decode(path.read_bytes())
+        text = _decoded(path.read_bytes())
     except OSError as error:
         raise LogError(error.strerror or str(error)) from error
     except UnicodeError as error:
         raise LogError("it is not text in UTF-8 or UTF-16") from error
+    return _ODD_SPACE.sub(" ", printable("\n".join(text.splitlines())))
+
+
+def _decoded(data: bytes) -> str:
+    """UTF-16 without its mark shows by the zero in most of its characters."""
+    even, odd = (data[start::2].count(0) > len(data) / 4 for start in (0, 1))
+    return decode(data) if even == odd else data.decode("utf-16-be" if even else "utf-16-le").removeprefix("\ufeff")
 
 
 def _retire_removed(store: Transaction, project: str, source: Source, statements: Sequence[str]) -> None:

@@ -27,7 +27,11 @@ def evaluate(tasks: RetrievalSet, embedding_model: str, progress: Progress = lam
     """In a store of its own, with default settings and no chat model. Test tasks are never learned."""
     settings = Settings(embedding_model=embedding_model)
     rankings: dict[bool, list[list[str]]] = {False: [], True: []}
-    with tempfile.TemporaryDirectory() as home, Memory.open(home, project="lab", settings=settings) as memory:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        # The files of the current folder have nothing to do with the set.
+        Memory.open(home, project="lab", settings=settings, checkout=home) as memory,
+    ):
         memory.learn((_run(task, tasks) for task in tasks.past), progress=progress)
         for done, task in enumerate(tasks.test):
             progress("Scoring", done, len(tasks.test))

@@ -20,7 +20,7 @@ class Task:
     question: str
     gold: list[str]
     split: Literal["past", "test"]
-    sql: str = ""
+    sql: str | None = None
     """The query that answered it. It gives the answer away, so only a past task's is used."""
 
 

@@ -1,6 +1,7 @@
 """Artifacts: what files, tables and documents gave to tasks, or lacked. All of one's experiences make one note."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,7 @@ from hardwon.core.evidence import Candidate, Cues, Evidence, Finding, Place, des
 from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
 from hardwon.learn.story import Story
-from hardwon.signals import anchors
+from hardwon.signals import anchors, ids
 from hardwon.signals.files import locate, tool_touches
 from hardwon.signals.text import count, shorten, title
 
@@ -40,6 +41,8 @@ def extract(story: Story) -> Iterator[Finding]:
                 "names": list(dict.fromkeys(experience.names))[:_MAX_NAMES],
                 "snippets": msgspec.to_builtins(list(experience.snippets)),
                 "version": experience.version,
+                "extent": experience.extent,
+                "sought": list(experience.sought)[:_MAX_NAMES],
                 "model": run.model,
             }
             yield Finding(
@@ -61,12 +64,14 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     evidence = _oldest_first([item for item in evidence if _use(item) is not Use.UNDONE])
     if not evidence:
         return
-    artifact = evidence[0].topic
+    artifact, revision = evidence[0].topic, _revision(evidence)
     by_use = {use: items for use in _WEIGHTS if (items := [item for item in evidence if _use(item) is use])}
     support = next(iter(by_use.values()))
-    known = states(support)
+    evidence = _without_outdated_lacks(evidence)
+    lacks = [item for item in evidence if _use(item) is Use.LACKED and item not in support]
+    form = max((Form(item.detail["form"]) for item in evidence), key=lambda form: form.rank)
+    known = [replace(state, form=form) for state in (*states(support), *states(lacks))]
     gist = f" ({known[0].contribution})" if known[0].contribution else ""
-    revision = _revision(evidence)
     yield Candidate(
         kind=Kind.ARTIFACT,
         type=Type.SEMANTIC,
@@ -75,7 +80,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         support=support,
         against=belief.witnesses(undone),
         cues=Cues(
-            anchors=frozenset({anchors.artifact(artifact), anchors.file_name(artifact)}),
+            anchors=frozenset({*ids.filed_under(artifact, form), anchors.file_name(ids.plain(artifact))}),
             passages=_tasks(evidence) | dict.fromkeys(_descriptions(evidence), 1.0),
         ),
         artifacts=(artifact,),
@@ -96,14 +101,38 @@ def states(evidence: Sequence[Evidence]) -> list[State]:
             form=Form(item.detail["form"]),
             use=_use(item),
             version=item.detail.get("version", ""),
-            snippets=[Snippet(**snippet) for snippet in _told(item, "snippets")],
+            snippets=_snippets(item),
+            extent="" if _is_quoted_by_model(item) else item.detail.get("extent", ""),
+            sought=item.detail.get("sought", ()) if _use(item) is Use.LACKED else (),
             contribution="" if _use(item) is Use.LACKED else _told(item, "contribution"),
             run=item.run,
             time=item.time.isoformat() if item.time else "",
             model=item.detail.get("model", ""),
         )
-        distinct.setdefault(state.version or frozenset(snippet.text for snippet in state.snippets), state)
+        distinct.setdefault(state.version or frozenset((*state.sought, *(part.text for part in state.snippets))), state)
     return list(distinct.values())[:_MAX_STATES]
+
+
+def _is_quoted_by_model(item: Evidence) -> bool:
+    return bool(item.detail.get("account", {}).get("snippets"))
+
+
+def _snippets(item: Evidence) -> list[Snippet]:
+    quoted = [Snippet(**snippet) for snippet in _told(item, "snippets")]
+    return [replace(snippet, is_fragment=True) for snippet in quoted] if _is_quoted_by_model(item) else quoted
+
+
+def _without_outdated_lacks(evidence: Sequence[Evidence]) -> list[Evidence]:
+    """What an artifact lacked says nothing of it once a later run has changed it, or has seen another version."""
+    kept: list[Evidence] = []
+    is_changed, newest = False, None
+    for item in reversed(evidence):
+        version = item.detail.get("version")
+        newest = newest or version
+        is_changed |= _use(item) is Use.CHANGED or version not in (None, newest)
+        if not (is_changed and _use(item) is Use.LACKED):
+            kept.append(item)
+    return kept[::-1]
 
 
 def _oldest_first(evidence: Sequence[Evidence]) -> list[Evidence]:
@@ -121,8 +150,7 @@ def _use(item: Evidence) -> Use:
 
 
 def _uses(by_use: dict[Use, list[Evidence]], undone: Sequence[Evidence]) -> str:
-    words = {Use.LACKED: "consulted in vain", Use.RETURNED: "returned by a search"}
-    uses = [f"{words.get(use, use)} in {count(belief.runs(items), 'run')}" for use, items in by_use.items()]
+    uses = [f"{use.told} in {count(belief.runs(items), 'run')}" for use, items in by_use.items()]
     uses[0] += belief.endings(next(iter(by_use.values())))
     uses += [f"a person undid the change in {count(belief.runs(undone), 'run')}"] if undone else []
     return "; ".join(uses)

@@ -10,7 +10,7 @@ from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
 from hardwon.learn.experience import Experience, tables
 from hardwon.learn.story import Story
-from hardwon.signals import anchors
+from hardwon.signals import ids
 from hardwon.signals.testing import is_test_of
 from hardwon.signals.text import count
 
@@ -27,16 +27,20 @@ def extract(story: Story) -> Iterator[Finding]:
             for first, second in combinations(sorted(story.experiences[run.id], key=lambda each: each.artifact), 2)
             if (related := _relation(first, second, story.experiences[run.id]))
         }
+        columns = {}
         for join in tables.joins([act for act in story.timeline.acts if act.run is run]):
             found[join.left.table, join.right.table] = Relation.JOIN, f"join on `{join.left} = {join.right}`"
-        forms = {each.artifact: each.form for each in story.experiences[run.id]}
+            columns[join.left.table, join.right.table] = join.left.name, join.right.name
+        seen = {each.artifact: each for each in story.experiences[run.id]}
         for artifacts, (relation, reason) in found.items():
             detail = {
                 "artifacts": artifacts,
-                "forms": [forms[name] for name in artifacts],
+                "forms": [seen[name].form for name in artifacts],
                 "relation": relation,
                 "reason": reason,
             }
+            if artifacts in columns:
+                detail |= {"columns": columns[artifacts], "versions": [seen[name].version for name in artifacts]}
             yield Finding(kind=Kind.PAIR, topic=" + ".join(artifacts), run=run.id, detail=detail)
 
 
@@ -49,18 +53,30 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     reason = belief.most_common(item.detail["reason"] for item in evidence if item.detail["relation"] == relation)
     accounts = [item.detail["account"]["reason"] for item in support if "account" in item.detail]
     told = f" {accounts[-1].rstrip('.')}." if accounts else ""
-    forms = zip((first, second), evidence[-1].detail["forms"], strict=True)
-    states = [State(artifact=artifact, form=Form(form)) for artifact, form in forms]
+    states = _states([item for item in evidence if item.detail["reason"] == reason])
     yield Candidate(
         kind=Kind.PAIR,
         type=Type.SEMANTIC,
         topic=evidence[0].topic,
         content=f"`{first}` and `{second}` {reason} ({count(belief.runs(support), 'run')}).{told}",
         support=support,
-        cues=Cues(anchors=frozenset(map(anchors.artifact, (first, second)))),
+        cues=Cues(anchors=frozenset(key for state in states for key in ids.filed_under(state.artifact, state.form))),
         artifacts=(first, second),
         metadata={"relation": relation, "runs": belief.runs(support), **State.as_metadata(states)},
     )
+
+
+def _states(evidence: Sequence[Evidence]) -> list[State]:
+    """A join holds for as long as each table has its column."""
+    detail = max(evidence, key=lambda item: (item.time.timestamp(), 0) if item.time else (0, item.arrival)).detail
+    none = ("", "")
+    sides = zip(
+        detail["artifacts"], detail["forms"], detail.get("versions", none), detail.get("columns", none), strict=True
+    )
+    return [
+        State(artifact=artifact, form=Form(form), version=version, sought=[column] if column else ())
+        for artifact, form, version, column in sides
+    ]
 
 
 def _relation(first: Experience, second: Experience, all_of_run: Sequence[Experience]) -> tuple[Relation, str] | None:

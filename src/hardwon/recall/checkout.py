@@ -1,12 +1,18 @@
 """The files of a project as they are now, and what became of those that are gone."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Self
 
+from hardwon.core import project as projects
 from hardwon.core.errors import LogError
 from hardwon.core.git import git
+from hardwon.core.settings import decode
+from hardwon.signals import ids
 from hardwon.signals.files import is_project_path
 
 # An agent is waiting. A file that was renamed longer ago counts as deleted.
@@ -25,6 +31,30 @@ class Checkout:
 
     root: Path
     ignores: Callable[[str], bool]
+    folder: Path | None = None
+    """Where in it the caller works, if not at the root."""
+    is_sure: bool = True
+    """It is known to be the project's, so a file that it lacks is deleted."""
+
+    @classmethod
+    def of(cls, project: str, folder: Path, ignores: Callable[[str], bool], *, is_in_project: bool) -> Self | None:
+        """A project with a plain name, such as `shop`, has no folder of its own: it is taken to be the one at hand."""
+        if not is_in_project and any(mark in project for mark in "/\\:"):
+            return None
+        root = projects.checkout_root(folder) or folder
+        return cls(root, ignores, folder, is_sure=is_in_project or root.name.lower() == project.lower())
+
+    def relative(self, artifact: str) -> str:
+        """An id as seen from the root, if it is a path inside the checkout in any spelling."""
+        path = ids.plain(artifact, self.root.as_posix())
+        is_from_here = self.folder not in (None, self.root) and artifact.startswith(("./", "../", ".\\", "..\\"))
+        if is_from_here or path.startswith("/"):
+            # The checkout may be reached through a link, as every temporary folder is on macOS.
+            with suppress(OSError, ValueError, RuntimeError):
+                full = (self.folder or self.root) / path
+                inside = (full.parent.resolve() / full.name).relative_to(self.root.resolve()).as_posix()
+                return path if self.holds(path) and not self.holds(inside) else inside
+        return path
 
     def holds(self, path: str) -> bool:
         try:
@@ -39,9 +69,15 @@ class Checkout:
             is_readable = (
                 self.holds(path) and not self.ignores(path) and file.is_file() and file.stat().st_size <= _MAX_BYTES
             )
-            return file.read_bytes().decode("utf-8-sig", "replace") if is_readable else None
+            return _text(file.read_bytes()) if is_readable else None
         except OSError:
             return None
+
+    def was_written_after(self, path: str, moment: datetime) -> bool:
+        try:
+            return self.holds(path) and (self.root / path).stat().st_mtime > moment.timestamp()
+        except OSError:
+            return False
 
     def follow(self, path: str) -> str | None:
         """A file's present path, if it still has one."""
@@ -54,14 +90,17 @@ class Checkout:
         return next(filter(self.holds, reversed(names)), None)
 
     def once_held(self, path: str) -> bool:
-        return any(old == path for old, _ in self._moves)
+        return is_project_path(path) and any(old == path for old, _ in self._moves)
 
-    def former_paths(self, path: str) -> list[str]:
+    def other_paths(self, path: str) -> list[str]:
+        """A file's absolute path, and those that it had before."""
+        if not self.holds(path):
+            return []
         names = [path]
         for old, new in reversed(self._moves):
             if new == names[-1]:
                 names.append(old)
-        return [name for name in names[1:] if not self.holds(name)]
+        return [(self.root / path).as_posix(), *(name for name in names[1:] if not self.holds(name))]
 
     @cached_property
     def _moves(self) -> list[_Move]:
@@ -74,6 +113,13 @@ class Checkout:
         except LogError:  # Without git or commits, the files themselves still tell what is there.
             return []
         return [*_committed_moves(self.root, head), *_moves_in(uncommitted)]
+
+
+def _text(data: bytes) -> str:
+    try:
+        return decode(data)
+    except UnicodeError:
+        return data.decode("utf-8-sig", "replace")
 
 
 @lru_cache(maxsize=8)

@@ -1,19 +1,26 @@
 """The one path by which recall gets at records."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from hardwon.core.artifact import Snippet
+from hardwon.core.artifact import Form, Snippet, form_in
 from hardwon.core.briefing import Freshness, Query
 from hardwon.core.record import Kind, Record
 from hardwon.core.settings import Settings
 from hardwon.core.times import now
 from hardwon.recall.freshness import Present
-from hardwon.signals import anchors
+from hardwon.recall.merging import merged
+from hardwon.recall.spellings import Spellings
+from hardwon.signals import anchors, ids
+from hardwon.signals.text import title
 from hardwon.store import Transaction
 
 # Long, and of use only to a caller who asks for them.
 _ON_REQUEST = {Kind.TRAJECTORY}
+_QUOTED_TASK = re.compile(r"(?<= It lacked what )“.*”")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,38 +33,90 @@ class Match:
     snippets: Sequence[Snippet] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Finder:
     store: Transaction
     query: Query
     settings: Settings
     present: Present
+    _read: dict[str, Record | None] = field(default_factory=dict, init=False, repr=False)
 
-    def records(self, ids: Iterable[str]) -> list[Record]:
+    def records(self, wanted: Iterable[str]) -> list[Record]:
         """Those that this caller may be given for this query, the best attested first."""
-        kinds = self.query.kinds or set(Kind) - _ON_REQUEST
-        found = self.store.records.recallable(self.query.project, ids, threshold=self.settings.threshold, now=now())
-        current = (self.present.follow(record) for record in found if record.kind in kinds and self._is_open(record))
-        wanted = [record for record in current if record and self._is_open(record)]
-        return sorted(wanted, key=lambda record: (-record.witnesses, -record.confidence, record.id))
+        wanted, kinds = set(wanted), self.query.kinds or set(Kind) - _ON_REQUEST
+        unread = wanted - self._read.keys()
+        self._read.update(dict.fromkeys(unread))
+        for record in self._recallable(unread):
+            current = self.present.follow(record) if record.kind in kinds and not self._is_ignored(record) else None
+            if current and not self._is_ignored(current):
+                self._read[record.id] = self._as_allowed(current)
+        found = filter(None, map(self._read.get, wanted))
+        return sorted(found, key=lambda record: (-record.witnesses, -record.confidence, record.id))
 
     def anchored(self, keys: Iterable[str]) -> list[Record]:
         return self.records(self.store.index.anchored(self.query.project, keys))
 
     def about(self, artifacts: Iterable[str]) -> list[Record]:
-        """The records on some artifacts, also on those that were learned under another name."""
-        names = set(artifacts)
-        found = self.anchored(map(anchors.artifact, names))
-        # Asking git takes time, so it is asked only of a file that seems unknown.
-        unknown = names.difference(*(record.artifacts for record in found))
-        former = [name for artifact in unknown for name in self.present.former_names(artifact)]
-        return self.anchored(map(anchors.artifact, (*names, *former))) if former else found
+        """The records on some artifacts, also those that were learned under another name."""
+        names = {name for artifact in artifacts for name in (artifact, *self.present.other_names(artifact))}
+        return self.anchored(map(anchors.artifact, names))
+
+    def key(self, record: Record, artifact: str = "") -> str:
+        """The same for every spelling of one of a record's artifacts, by default its first."""
+        artifact = artifact or record.artifacts[0]
+        return ids.key(self.present.plain(artifact), form_in(record.metadata, artifact))
+
+    def whole(self, records: Sequence[Record]) -> dict[str, Record]:
+        """Each record by its id. All those on one artifact, whatever they call it, give the same merged one."""
+        own = [record for record in records if record.kind is Kind.ARTIFACT]
+        parts: dict[str, dict[str, Record]] = defaultdict(dict)
+        for record in (*own, *(self.about(record.artifacts[0] for record in own) if own else ())):
+            if record.kind is Kind.ARTIFACT:
+                parts[self.key(record)][record.id] = record
+        wholes = {record.id: record for record in records}
+        for key in dict.fromkeys(map(self.key, own)):
+            wholes |= dict.fromkeys(parts[key], merged(list(parts[key].values())))
+        return wholes
+
+    def results(self) -> dict[str, str]:
+        """The query's artifacts that are still there and allowed: each one's present id, and the id as given."""
+        given, allowed = self.query.artifacts, self.query.allowed or (lambda artifact: True)
+        filed = self.store.index.anchored(self.query.project, map(anchors.artifact, map(self.present.plain, given)))
+        own = (record for record in self._recallable(filed) if record.kind is Kind.ARTIFACT)
+        forms = {self.present.plain(record.topic): form_in(record.metadata, record.topic) for record in own}
+        distinct: dict[str, tuple[str, str]] = {}
+        for artifact in filter(allowed, given):
+            name = self.present.name(artifact, forms.get(self.present.plain(artifact), Form.UNKNOWN))
+            if name is not None and (name == artifact or allowed(name)):
+                distinct.setdefault(self.present.plain(name), (name, artifact))
+        return dict(distinct.values())
+
+    def similar_task(self, task: str) -> str:
+        """A past task may name what this user must not know of, so none is quoted where some things are closed."""
+        return f"Similar task: “{title(task)}”" if task and self.query.allowed is None else ""
 
     def checked(self, match: Match) -> Match:
         """With what the present content of its artifacts says of it."""
         return replace(match, **self.present.check(match.record)._asdict())
 
-    def _is_open(self, record: Record) -> bool:
+    @cached_property
+    def _given(self) -> Spellings:
+        return Spellings(self.query.artifacts, self.present.plain)
+
+    def _recallable(self, wanted: Iterable[str]) -> list[Record]:
+        return self.store.records.recallable(self.query.project, wanted, threshold=self.settings.threshold, now=now())
+
+    def _is_ignored(self, record: Record) -> bool:
         # The path may have become ignored after it was learned.
-        is_ignored = bool(record.artifacts) and all(map(self.settings.ignores, record.artifacts))
-        return not is_ignored and (self.query.allowed is None or all(map(self.query.allowed, record.artifacts)))
+        return bool(record.artifacts) and all(map(self.settings.ignores, record.artifacts))
+
+    def _as_allowed(self, record: Record) -> Record | None:
+        if (allowed := self.query.allowed) is None:
+            return record
+        for artifact in record.artifacts:
+            form = form_in(record.metadata, artifact)
+            given = self._given.of(artifact, form)
+            # SQL does not tell how a table's id is spelled, so the caller's spelling is the one to ask about.
+            if not all(map(allowed, given if given and form is Form.TABLE else (artifact, *given))):
+                return None
+        return replace(record, content=_QUOTED_TASK.sub("a task", record.content))

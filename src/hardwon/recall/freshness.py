@@ -6,15 +6,17 @@ present one. So going back to a branch brings its notes back.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
-from hardwon.core.artifact import Form, Snippet, State, is_version, version_of
+from hardwon.core.artifact import LACK, Form, Snippet, State, Use, form_in, is_version
 from hardwon.core.briefing import Freshness
 from hardwon.core.record import Kind, Record
+from hardwon.recall import states as comparing
 from hardwon.recall.checkout import Checkout
-from hardwon.signals.redaction import redact
-from hardwon.signals.snippets import find
-from hardwon.signals.text import printable
+from hardwon.recall.spellings import Spellings
+from hardwon.signals import ids
 
 _MAY_BE_FILES = (Form.FILE, Form.UNKNOWN)
 
@@ -27,26 +29,40 @@ class Check(NamedTuple):
     """Where they are now, if that is known."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Present:
     """The artifacts as they are now. What the caller supplies stands before the checkout."""
 
     checkout: Checkout | None
     versions: Mapping[str, str | None]
 
+    def plain(self, artifact: str) -> str:
+        return self.checkout.relative(artifact) if self.checkout else ids.plain(artifact)
+
+    def name(self, artifact: str, form: Form) -> str | None:
+        """The same id, unless the artifact was renamed; None if it is deleted."""
+        if supplied := self._supplied.of(artifact, form):
+            return None if self.versions[supplied[0]] is None else artifact
+        if self.checkout is None or form not in _MAY_BE_FILES or self.checkout.holds(path := self.plain(artifact)):
+            return artifact
+        # An id that the checkout never had may be a table's, or that of a file which is yet to be made.
+        is_missed = (form is Form.FILE and self.checkout.is_sure) or self.checkout.once_held(path)
+        return self.checkout.follow(path) if is_missed else artifact
+
+    def other_names(self, artifact: str) -> list[str]:
+        """All else under which it may have been learned."""
+        path = self.plain(artifact)
+        return [*ids.keys(path), *(self.checkout.other_paths(path) if self.checkout else ())]
+
     def follow(self, record: Record) -> Record | None:
         """The record under its artifacts' present names, or None if what it is about is deleted."""
-        names = {artifact: self._name(artifact, record) for artifact in record.artifacts}
+        names = {artifact: self.name(artifact, form_in(record.metadata, artifact)) for artifact in record.artifacts}
         gone = [artifact for artifact, name in names.items() if name is None]
         if gone and (len(gone) == len(names) or record.kind is Kind.PAIR):
             return None
         for old, new in names.items():
-            if new and new != old:
-                record = _renamed(record, old, new)
+            record = renamed(record, old, new or old)
         return record
-
-    def former_names(self, artifact: str) -> list[str]:
-        return self.checkout.former_paths(artifact) if self.checkout and self.checkout.holds(artifact) else []
 
     def check(self, record: Record) -> Check:
         checks = [self._check(record, artifact) for artifact in record.artifacts]
@@ -57,60 +73,56 @@ class Present:
         changed = Freshness.CHANGED if Freshness.CHANGED in found else Freshness.UNCHECKED
         return Check(record, Freshness.FRESH if is_fresh else changed)
 
-    def _name(self, artifact: str, record: Record) -> str | None:
-        if artifact in self.versions:
-            return None if self.versions[artifact] is None else artifact
-        if self.checkout is None or self.checkout.holds(artifact):
-            return artifact
-        form = _newest(record, artifact).form
-        if form not in _MAY_BE_FILES:
-            return artifact
-        # An id that the checkout never had may be a table's, or that of a file which is yet to be made.
-        name = self.checkout.follow(artifact)
-        return name if name or form is Form.FILE or self.checkout.once_held(artifact) else artifact
+    def has_outlived_lack(self, record: Record) -> bool:
+        """Whether an artifact has changed since a run consulted it in vain, and so may now have what it lacked."""
+        lacks = [state for state in State.read(record.metadata) if state.use is Use.LACKED]
+        return record.kind is Kind.ARTIFACT and any(self._is_outlived(lack, record.updated) for lack in lacks)
+
+    @cached_property
+    def _supplied(self) -> Spellings:
+        return Spellings(self.versions, self.plain)
+
+    def _content(self, artifact: str, form: Form) -> str | None:
+        if supplied := self._supplied.of(artifact, form):
+            return self.versions[artifact if artifact in supplied else supplied[0]]
+        return self.checkout.read(self.plain(artifact)) if self.checkout and form in _MAY_BE_FILES else None
+
+    def _is_outlived(self, lack: State, learned: datetime) -> bool:
+        content = self._content(lack.artifact, lack.form)
+        if content is None:
+            return False
+        if lack.version:
+            return not comparing.is_same_version(lack, content)
+        # A search that finds nothing shows nothing of a file, which leaves its words and its date to go by.
+        if is_version(content) or comparing.has_gained(lack, content):
+            return True
+        seen = datetime.fromisoformat(lack.time) if lack.time else learned
+        return bool(self.checkout and self.checkout.was_written_after(self.plain(lack.artifact), seen))
 
     def _check(self, record: Record, artifact: str) -> Check:
-        newest = _newest(record, artifact)
-        if self._name(artifact, record) is None:
+        known, form = State.read(record.metadata, artifact), form_in(record.metadata, artifact)
+        if self.name(artifact, form) is None:
             return Check(record, Freshness.CHANGED)
-        content = self.versions.get(artifact)
-        if content is None and self.checkout and newest.form in _MAY_BE_FILES:
-            content = self.checkout.read(artifact)
-        states = [state for state in State.read(record.metadata, artifact) if _can_compare(state, content)]
+        if not known:
+            return Check(record)
+        newest = known[0]
+        if self.has_outlived_lack(record):
+            if newest.use is Use.LACKED:
+                return Check(record, Freshness.CHANGED, newest.snippets)
+            record = replace(record, content=LACK.sub("", record.content))
+        content = self._content(artifact, form)
+        alike = [state for state in known if (state.use is Use.LACKED) == (newest.use is Use.LACKED)]
+        states = [state for state in alike if content is not None and comparing.can_compare(state, content)]
         if content is None or not states:
             return Check(record, Freshness.UNCHECKED, newest.snippets)
-        # What was stored had its secrets taken out.
-        if holding := _holding(states, content) or _holding(states, redact(printable(content))):
+        if holding := comparing.holding(states, content):
             return Check(_reworded(record, newest, holding), Freshness.FRESH, holding.snippets)
         return Check(record, Freshness.CHANGED, newest.snippets)
 
 
-def _newest(record: Record, artifact: str) -> State:
-    return next(iter(State.read(record.metadata, artifact)), State(artifact=artifact))
-
-
-def _can_compare(state: State, content: str | None) -> bool:
-    return content is not None and bool(state.version or (state.snippets and not is_version(content)))
-
-
-def _holding(states: Sequence[State], content: str) -> State | None:
-    """The state with this very version, else the newest whose snippets are all still there; with their places now."""
-    version = content if is_version(content) else version_of(content)
-    for state in sorted(states, key=lambda state: state.version != version):
-        found = [find(snippet, content) for snippet in state.snippets]
-        if state.version == version or (found and all(found)):
-            return replace(state, snippets=[moved or old for moved, old in zip(found, state.snippets, strict=True)])
-    return None
-
-
-def _reworded(record: Record, newest: State, holding: State) -> Record:
-    if record.kind is not Kind.ARTIFACT:
+def renamed(record: Record, old: str, new: str) -> Record:
+    if old == new:
         return record
-    said, true = (f"`{own.artifact}` ({own.contribution})".removesuffix(" ()") for own in (newest, holding))
-    return replace(record, content=record.content.replace(said, true, 1))
-
-
-def _renamed(record: Record, old: str, new: str) -> Record:
     states = (replace(state, artifact=new) if state.artifact == old else state for state in State.read(record.metadata))
     return replace(
         record,
@@ -118,3 +130,10 @@ def _renamed(record: Record, old: str, new: str) -> Record:
         artifacts=tuple(new if name == old else name for name in record.artifacts),
         metadata={**record.metadata, **State.as_metadata(states)},
     )
+
+
+def _reworded(record: Record, newest: State, holding: State) -> Record:
+    if record.kind is not Kind.ARTIFACT:
+        return record
+    said, true = (f"`{own.artifact}` ({own.contribution})".removesuffix(" ()") for own in (newest, holding))
+    return replace(record, content=record.content.replace(said, true, 1))

@@ -1,7 +1,6 @@
 """Finding by exact anchors. Nothing here needs a model."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from hardwon.core.record import Kind, Record
 from hardwon.recall.finder import Finder, Match
@@ -21,18 +20,19 @@ _USUAL_SHARE = 0.05
 
 
 def for_artifacts(finder: Finder) -> Iterator[Match]:
-    ids = {spelling for given in finder.query.artifacts for spelling in (given, Path(given).as_posix())}
     # Pairs come by way of their artifacts, which leaves out those that go with everything.
     unasked = {Kind.PAIR} if not finder.query.kinds or Kind.ARTIFACT in finder.query.kinds else set()
-    matches = [Match(record, _ARTIFACT) for record in finder.about(ids) if record.kind not in unasked]
+    found = finder.whole(finder.about(finder.query.artifacts)).values()
+    matches = [Match(record, _ARTIFACT) for record in found if record.kind not in unasked]
     yield from (*matches, *partners_of(finder, matches))
 
 
 def partners_of(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
     """The pairs of the artifacts among some matches, each just behind its artifact."""
-    scores = {match.record.artifacts[0]: match.score for match in matches if match.record.kind is Kind.ARTIFACT}
-    for partner in partners(finder, scores)[:_MAX_PARTNERS]:
-        yield Match(partner.pair, _BEHIND * scores[partner.of])
+    own = {match.record.id: match for match in matches if match.record.kind is Kind.ARTIFACT}
+    found = {partner.pair.id: partner for partner in partners(finder, (match.record for match in own.values()))}
+    for partner in list(found.values())[:_MAX_PARTNERS]:
+        yield Match(partner.pair, _BEHIND * own[partner.of.id].score)
 
 
 def at_start(finder: Finder) -> Iterator[Match]:
@@ -61,7 +61,9 @@ def named_in_task(finder: Finder) -> Iterator[Match]:
     """The files that a task itself mentions."""
     mentions = Mentions(finder.query.task)
     named = [record for record in by_file_name(finder) if any(map(mentions.names, record.artifacts))]
-    changed = [record for record in named if record.metadata.get("changed") or record.kind is Kind.NOTE]
+    changed = [
+        record for record in finder.whole(named).values() if record.metadata.get("changed") or record.kind is Kind.NOTE
+    ]
     yield from (Match(record, _NAMED_FILE) for record in changed[:_MAX_NAMED_FILES])
 
 

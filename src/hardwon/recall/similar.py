@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from hardwon.core.record import Kind
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.likeness import Likeness, Meaning
-from hardwon.signals.text import title
 
 # The least support for which a record is offered, and the least next to the best of its kind.
 _FLOOR = 0.45
@@ -26,6 +25,7 @@ def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     # Whoever asks for one kind wants the nearest of it, and judges for themselves.
     floor = _FLOOR / 2 if finder.query.kinds else _FLOOR
     records = finder.records(record for record in support if support[record] >= floor)
+    whole = finder.whole(records)
     records.sort(key=lambda record: -support[record.id])
     for kind in dict.fromkeys(record.kind for record in records):
         ranked = [record for record in records if record.kind is kind][: _MOST[kind]]
@@ -33,12 +33,8 @@ def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
             if support[record.id] >= _SHARE_OF_BEST * support[ranked[0].id]:
                 _, nearest = max(votes[record.id])
                 task = finder.store.index.texts([nearest])[nearest]
-                note = similar_task(task) if kind is Kind.ARTIFACT else ""
-                yield Match(record, _TOP_SCORE * (1 - math.exp(-2 * support[record.id])), note)
-
-
-def similar_task(task: str) -> str:
-    return f"Similar task: “{title(task)}”" if task else ""
+                note = finder.similar_task(task) if kind is Kind.ARTIFACT else ""
+                yield Match(whole[record.id], _TOP_SCORE * (1 - math.exp(-2 * support[record.id])), note)
 
 
 def _combined(votes: list[tuple[float, int]]) -> float:

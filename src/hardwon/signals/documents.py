@@ -1,7 +1,9 @@
 """The pages that a step fetched, and the documents that a search tool returned."""
 
+import ast
 import json
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,7 +11,8 @@ from urllib.parse import urlsplit, urlunsplit
 
 from hardwon.core.run import Step
 from hardwon.signals.programs import Invocation
-from hardwon.signals.tools import text_of
+from hardwon.signals.sql import is_sql
+from hardwon.signals.tools import Use, text_of, use_of
 
 _URL = re.compile(r"https?://[^\s<>\"'`$\\{}]+", re.IGNORECASE)
 _FETCHING_TOOL = re.compile(r"fetch|brows|navigate|visit|scrape|crawl|(read|open|get|load).?(url|page|web)", re.I)
@@ -23,9 +26,14 @@ _LOCAL_HOST = re.compile(r"localhost|127\.[\d.]+|0\.0\.0\.0|::1|.*\.localhost")
 _VISITOR_PARAMETER = re.compile(r"utm_|(fbclid|gclid|ref|\w*(token|key|signature|session\w*))=", re.IGNORECASE)
 _ID_KEYS = ("doc_id", "document_id", "docid", "id", "_id", "url", "link", "uri", "source", "path")
 _TEXT_KEYS = ("title", "text", "content", "page_content", "snippet", "passage", "body", "summary")
+_SCORE_KEYS = ("score", "_score", "relevance", "relevance_score", "similarity", "distance", "rank")
 _NESTED_KEYS = ("metadata", "_source", "payload", "node", "document")
 _JSON_START = re.compile(r"^(?:\w+: )?(?=[\[{])", re.MULTILINE)
 _LISTED = re.compile(r"^\s*(?:[-*] |\d+\. )?\[(?P<id>[\w./:#-]*[A-Za-z][\w./:#-]*)\]:? +(?P<text>.+)", re.MULTILINE)
+_ID = re.compile(r"[\w./:#%=?&-]+")
+_ID_LINE = re.compile(rf"\s*(?:[-*] |\d+[.)] )?({_ID.pattern})(?:\s+\(?(?:score[:=] ?)?-?\d*\.\d+\)?)?\s*")
+# Tools that query or find also list names and values one to a line.
+_RETRIEVING_TOOL = re.compile(r"search|retriev", re.IGNORECASE)
 _MAX_ID_LENGTH = 300
 _MAX_DEPTH = 4
 
@@ -62,36 +70,73 @@ def fetched(step: Step, call: Invocation | None) -> list[str]:
 
 
 def returned(step: Step) -> list[Document]:
-    """The results of a search tool, best first: JSON objects with an id, a JSON list of ids, or `[id] text` lines."""
-    if not _SEARCHING_TOOL.search(step.tool):
+    """The results of a search tool, best first: objects or ids in JSON or Python, or one to a line."""
+    is_database = any(isinstance(value, str) and is_sql(value) for value in step.arguments.values())
+    if not _SEARCHING_TOOL.search(step.tool) or is_database:
         return []
-    documents = [document for value in _json_in(step.observation) for document in _documents(value, _MAX_DEPTH)]
+    documents = [document for value in _values_in(step.observation) for document in _documents(value, _MAX_DEPTH)]
     documents = documents or [Document(*match.groups()) for match in _LISTED.finditer(step.observation)]
+    if not documents and _RETRIEVING_TOOL.search(step.tool) and use_of(step) is Use.SERVICE:
+        documents = _one_to_a_line(step.observation)
     return list({document.id: document for document in documents if document.id}.values())
 
 
-def _json_in(text: str) -> Iterator[object]:
+def _one_to_a_line(text: str) -> list[Document]:
+    lines = [line for line in text.splitlines() if line.strip() and not line.rstrip().endswith(":")]
+    names = [match[1] for match in map(_ID_LINE.fullmatch, lines) if match]
+    # A lone word or number is a message or a count, such as "None".
+    is_message = len(names) == 1 and re.fullmatch(r"([A-Za-z]+|\d+)\.*", names[0])
+    return [] if len(names) < len(lines) or is_message else [Document(_id_in({"id": name})) for name in names]
+
+
+def _values_in(text: str) -> Iterator[object]:
     end = 0
     for start in _JSON_START.finditer(text):
         if start.end() >= end:
             with suppress(ValueError, RecursionError):
-                value, end = json.JSONDecoder().raw_decode(text, start.end())
+                value, length = _first_value(text[start.end() :])
+                end = start.end() + length
                 yield value
 
 
-def _documents(value: object, depth: int) -> Iterator[Document]:
+def _first_value(text: str) -> tuple[object, int]:
+    """With its length. Python prints a value on one line, or spreads it over all the rest."""
+    with suppress(ValueError):
+        return json.JSONDecoder().raw_decode(text)
+    for source in (text.partition("\n")[0], text):
+        with suppress(SyntaxError, MemoryError), warnings.catch_warnings(action="ignore"):
+            return _literal(ast.parse(source.strip(), mode="eval").body), len(source)
+    raise ValueError("It is neither JSON nor Python.")
+
+
+def _literal(node: ast.expr) -> object:
+    """Nothing is run: `Document(id='a')` is read as the fields that it shows."""
+    match node:
+        case ast.Constant(value):
+            return value
+        case ast.List(items) | ast.Tuple(items):
+            return [*map(_literal, items)]
+        case ast.Dict(keys, values):
+            return {str(key and _literal(key)): _literal(value) for key, value in zip(keys, values, strict=True)}
+        case ast.Call(keywords=fields):
+            return {field.arg: _literal(field.value) for field in fields}
+    return None
+
+
+def _documents(value: object, depth: int, *, is_row: bool = False) -> Iterator[Document]:
     if isinstance(value, list) and depth:
-        for item in value:
-            if isinstance(item, str) and re.fullmatch(r"[\w./:#%=?&-]+", item):
+        # A list of results may hold (id, score) or (id, text), of which only the first is an id.
+        for item in value[:1] if is_row else value:
+            if isinstance(item, str) and _ID.fullmatch(item):
                 yield Document(_id_in({"id": item}))
             else:
-                yield from _documents(item, depth - 1)
+                yield from _documents(item, depth - 1, is_row=depth == _MAX_DEPTH and len(value) > 1)
     elif isinstance(value, dict) and depth:
         nested = [inner for key in _NESTED_KEYS if isinstance(inner := value.get(key), dict)]
         fields = {key: field for part in (*nested, value) for key, field in part.items()}
         text = "\n".join(part for key in _TEXT_KEYS if isinstance(part := fields.get(key), str))
-        # An id with neither a title nor a text is a row of somebody's data, such as a customer.
-        if (name := _id_in(fields)) and (text or _URL.match(name)):
+        # An id with no title, text or score is a row of somebody's data, such as a customer.
+        if (name := _id_in(fields)) and (text or _URL.match(name) or fields.keys() & _SCORE_KEYS):
             yield Document(name, text)
         else:
             for key in ("results", "hits", "documents", "matches", "items", "data", "ids"):

@@ -1,11 +1,13 @@
 """The parts of an artifact that a step showed, and where they are in it today."""
 
 import re
+import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from hardwon.core.artifact import Snippet
+from hardwon.core.artifact import Snippet, version_of
 
 # As `nl`, `cat -n`, `grep -n` and the agents' own readers number a line.
 _NUMBERED = re.compile(r"\s*L?(\d+)(?:[\t→|:-]|$)(.*)")
@@ -25,6 +27,8 @@ _MAX_LENGTH = 600
 # Anything shorter, such as a closing bracket, is found in any file.
 _MIN_LENGTH = 6
 _MAX_OCCURRENCES = 100
+_SENTENCE_END = re.compile(r"(?:[.!?]\s|[。！？])\s*$")
+_QUOTATION = re.compile(r"```\w*\n(.+?)```|`([^`\n]+)`|\"([^\"\n]+)\"|“([^”\n]+)”", re.DOTALL)
 
 
 class Line(NamedTuple):
@@ -87,18 +91,79 @@ def symbols(code: str) -> list[str]:
     return list(dict.fromkeys(_DEFINITION.findall(code)))
 
 
-def find(snippet: Snippet, content: str) -> Snippet | None:
-    """The snippet at its place in some content, however it is indented; of several, the nearest to where it was."""
+def find(snippet: Snippet, content: str, *, is_whole: bool = False) -> Snippet | None:
+    """The snippet at its place in some content, however it is indented; of several, the nearest to where it was.
+
+    A whole one must still begin and end where a line does, or in prose a sentence.
+    """
     words = snippet.text.split()
     if not words:
         return None
     # `limit = 10` is not to be found in `limit = 100`. A snippet of full length may have been cut in a word.
     end = r"(?!\w)" if words[-1][-1].isalnum() and len(snippet.text) < _MAX_LENGTH else ""
     matches = islice(re.finditer(r"\s+".join(map(re.escape, words)) + end, content), _MAX_OCCURRENCES)
-    offsets = [match.start() for match in matches]
+    offsets = [match.start() for match in matches if _stands_apart(snippet, match, is_whole=is_whole)]
     if not offsets:
         return None
     if (was := snippet.offset) is not None:
-        return Snippet(snippet.text, offset=min(offsets, key=lambda offset: abs(offset - was)))
+        return replace(snippet, offset=min(offsets, key=lambda offset: abs(offset - was)))
     lines = (content.count("\n", 0, offset) + 1 for offset in offsets)
-    return Snippet(snippet.text, line=min(lines, key=lambda line: abs(line - (snippet.line or 0))))
+    return replace(snippet, line=min(lines, key=lambda line: abs(line - (snippet.line or 0))))
+
+
+def quoted(statement: str, content: str) -> list[Snippet]:
+    """The lines of some code that a statement quotes, each with the block that it opens."""
+    lines, said = content.split("\n"), " ".join(statement.split())
+    spans = {(at, at + 1) for at, line in enumerate(lines) if _is_a_phrase(line) and " ".join(line.split()) in said}
+    for quotation in ("".join(groups).strip().removesuffix("()") for groups in _QUOTATION.findall(statement)):
+        # A name stands for its definition, and not for its first mention.
+        defined = (at + 1 for at, line in enumerate(lines) if quotation in line and quotation in symbols(line))
+        found = find(Snippet(quotation, line=next(defined, None)), content)
+        if found and found.line:
+            spans.add((found.line - 1, found.line + quotation.count("\n")))
+    stretches = (range(start, _block_end(lines, start, end)) for start, end in sorted(spans))
+    return list(dict.fromkeys(part for own in stretches for part in blocks([Line(at + 1, lines[at]) for at in own])))
+
+
+def extent_of(text: str) -> str:
+    """A short mark by which a whole text is found again inside a longer one, however it is indented."""
+    lines = _bare_lines(text)
+    return " ".join((str(len(lines)), _checksum(lines[0]), version_of("\n".join(lines)))) if lines else ""
+
+
+def has_extent(content: str, extent: str) -> bool:
+    (length, first, _), lines = extent.split(), _bare_lines(content)
+    starts = islice((at for at, line in enumerate(lines) if _checksum(line) == first), _MAX_OCCURRENCES)
+    return any(extent_of("\n".join(lines[at : at + int(length)])) == extent for at in starts)
+
+
+def _stands_apart(snippet: Snippet, match: re.Match[str], *, is_whole: bool) -> bool:
+    content, (start, end) = match.string, match.span()
+    before = content[content.rfind("\n", 0, start) + 1 : start]
+    if not is_whole:
+        return not re.fullmatch(r"\w\w", before[-1:] + match[0][0], re.ASCII)
+    after, is_prose = content[end:].partition("\n")[0], snippet.offset is not None
+    begins = not before.strip() or (is_prose and _SENTENCE_END.search(before[-_MAX_LENGTH:]))
+    ends = not after.strip() or (is_prose and _SENTENCE_END.search(match[0] + after[0]))
+    return bool(begins and (ends or len(snippet.text) >= _MAX_LENGTH or (is_prose and match[0][-1] in "。！？")))
+
+
+def _is_a_phrase(line: str) -> bool:
+    """A lone word, such as `return`, is in a statement by chance."""
+    return len(line.split()) > 1 and len(line.strip()) >= _MIN_LENGTH
+
+
+def _block_end(lines: Sequence[str], start: int, end: int) -> int:
+    def depth(line: str) -> int:
+        return len(line) - len(line.lstrip())
+
+    after = (at for at in range(end, len(lines)) if lines[at].strip() and depth(lines[at]) <= depth(lines[start]))
+    return next(after, len(lines))
+
+
+def _bare_lines(text: str) -> list[str]:
+    return [bare for line in text.splitlines() if (bare := line.strip())]
+
+
+def _checksum(line: str) -> str:
+    return f"{zlib.crc32(line.encode('utf-8', 'surrogatepass')):x}"

@@ -35,7 +35,9 @@ def experiences(acts: Sequence[Act]) -> Iterator[Experience]:
 
 def _experience(document: Document, act: Act, least: Use) -> Experience:
     is_page = "://" in document.id
-    telling = most_telling(sentences(document.text), f"{act.run.task} {act.run.answer}")
+    # A search shows an excerpt, which may be cut anywhere.
+    parts = (replace(snippet, is_fragment=True) for snippet in sentences(document.text))
+    telling = most_telling(parts, f"{act.run.task} {act.run.answer}")
     return Experience(
         artifact=document.id,
         form=Form.URL if is_page else Form.DOCUMENT,

@@ -1,10 +1,12 @@
 """What one artifact was to one run."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hardwon.core.artifact import Form, Snippet, Use
 from hardwon.core.evidence import Place
+from hardwon.signals.snippets import extent_of
 from hardwon.signals.terms import terms
 
 _MAX_SNIPPETS = 4
@@ -26,6 +28,9 @@ class Experience:
     snippets: Sequence[Snippet] = ()
     version: str = ""
     """Empty unless the run shows all of it."""
+    extent: str = ""
+    sought: Sequence[str] = ()
+    """For these two, see `State`."""
 
 
 def most_telling(snippets: Iterable[Snippet], about: str) -> list[Snippet]:
@@ -33,6 +38,22 @@ def most_telling(snippets: Iterable[Snippet], about: str) -> list[Snippet]:
     words = set(terms(about))
     distinct = {snippet.text: snippet for snippet in snippets}.values()
     return sorted(distinct, key=lambda snippet: -len(words.intersection(terms(snippet.text))))[:_MAX_SNIPPETS]
+
+
+def stand_out(telling: Sequence[Snippet], among: Iterable[Snippet], about: str) -> bool:
+    """Whether they were chosen for what they say. If all say as much, they are merely the first."""
+    words = set(terms(about))
+    best, next_best = (
+        max((len(words.intersection(terms(snippet.text))) for snippet in part), default=0)
+        for part in (telling, (snippet for snippet in among if snippet not in telling))
+    )
+    return best > next_best
+
+
+def extent_beyond(sample: Sequence[Snippet], text: str) -> str:
+    """The text's extent, unless the snippets have all its words and so can vouch for it themselves."""
+    held = set(re.findall(r"\w+", " ".join(snippet.text for snippet in sample)))
+    return "" if held.issuperset(re.findall(r"\w+", text)) else extent_of(text)
 
 
 def listed(names: Iterable[str]) -> str:

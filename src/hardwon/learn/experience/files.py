@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from hardwon.core.artifact import Form, Snippet, Use, version_of
 from hardwon.core.evidence import Place
-from hardwon.learn.experience.experience import Experience, listed, most_telling
+from hardwon.learn.experience.experience import Experience, extent_beyond, listed, most_telling, stand_out
 from hardwon.learn.experience.views import SEARCHERS, view
 from hardwon.learn.timeline import Act, Timeline
 from hardwon.signals import snippets
 from hardwon.signals.files import Touch, Verb
 from hardwon.signals.snippets import Line
+from hardwon.signals.sql import is_sql
 from hardwon.signals.text import shorten
 from hardwon.signals.tools import text_of
 
@@ -24,7 +25,8 @@ _PATTERN_LENGTH = 40
 def experiences(acts: Sequence[Act], timeline: Timeline) -> Iterator[Experience]:
     files: dict[str, _File] = {}
     for act in acts:
-        for touch in act.touches if act.took_effect else ():
+        # In a bare query, `>` compares and writes nothing.
+        for touch in act.touches if act.took_effect and not is_sql(act.step.action) else ():
             if touch.verb in (Verb.READ, Verb.WRITE, Verb.EDIT) and not timeline.is_scratch(touch.path):
                 file = files.setdefault(touch.path, _File())
                 if touch.verb is Verb.READ:
@@ -47,7 +49,10 @@ class _File:
     """All that was shown of it, at any time."""
     shown: list[Snippet] = field(default_factory=list)
     written: list[Snippet] = field(default_factory=list)
-    version: str = ""
+    whole: str | None = None
+    """Its text, if the run has seen all of it."""
+    known: str = ""
+    """The lines that the run has seen, with its edits made."""
 
     def read(self, act: Act, step: Sequence[Act]) -> None:
         self.reads.append(act.place)
@@ -58,8 +63,10 @@ class _File:
         seen = view(act, step)
         self.lines += seen.lines
         self.shown += snippets.blocks(seen.lines)
+        text = "\n".join(line.text for line in seen.lines)
+        self.known += f"\n{text}"
         if seen.is_whole:
-            self.version = version_of("\n".join(line.text for line in seen.lines))
+            self.whole = text
 
     def change(self, act: Act, touch: Touch) -> None:
         self.changes.append(act.place)
@@ -68,13 +75,17 @@ class _File:
         is_whole = touch.verb is Verb.WRITE
         replaced = [line.strip() for line in touch.old.splitlines() if line.strip()]
         self.written = [] if is_whole else [old for old in self.written if not any(map(old.text.count, replaced))]
-        self.written += (self._placed(snippet, replaced) for snippet in snippets.blocks(_written(act, touch, source)))
-        self.shown, self.version = [], version_of(touch.new) if is_whole and touch.new else ""
+        lines, are_fragments = self._new_lines(act, touch, source)
+        placed = (self._placed(snippet, replaced) for snippet in snippets.blocks(lines))
+        self.written += (replace(snippet, is_fragment=are_fragments) for snippet in placed)
+        self.shown, self.whole = [], (touch.new or None) if is_whole else None
 
     def experience(self, path: str, task: str) -> Experience:
         use = Use.CHANGED if self.changes else Use.LACKED if len(self.misses) == len(self.reads) else Use.READ
         telling = most_telling(self.written or self.shown, task)
         around = (name for snippet in telling for name in snippets.symbols(snippet.text) or self._above(snippet))
+        # All of a file that the run wrote is its work.
+        is_sample = bool(self.changes) or not stand_out(telling, self.shown, task)
         return Experience(
             artifact=path,
             form=Form.FILE,
@@ -83,8 +94,27 @@ class _File:
             contribution=listed(self.misses if use is Use.LACKED else around),
             names=self.names,
             snippets=telling,
-            version=self.version,
+            version="" if self.whole is None else version_of(self.whole),
+            extent=extent_beyond(telling, self.whole) if self.whole and is_sample else "",
+            sought=self.misses if use is Use.LACKED else (),
         )
+
+    def _new_lines(self, act: Act, touch: Touch, source: str) -> tuple[list[Line], bool]:
+        """What a change put in the file, and whether that may be only parts of lines."""
+        known, self.known = self.known, touch.new if touch.verb is Verb.WRITE else ""
+        if touch.verb is Verb.WRITE or _PATCH.search(source):
+            return _written(act, touch, source), False
+        is_literal = act.call is None or not ("\n" in touch.old or _BACK_REFERENCE.search(touch.new))
+        if not (is_literal and touch.old and touch.old in known):
+            return _written(act, touch, source), True
+        self.known = known.replace(touch.old, touch.new)
+        before, _, after = known.rpartition(touch.old)
+        before, after = before.rpartition("\n")[2], "" if touch.old.endswith("\n") else after.partition("\n")[0]
+        # An edit may have several matches, or one in a line that the run has not seen.
+        places = {line for line in known.splitlines() if touch.old.strip().partition("\n")[0] in line}
+        if touch.old in before or (len(places) > 1 and "\n" not in touch.old) or not touch.new.strip():
+            return _written(act, touch, source), True
+        return snippets.counted(before + touch.new + after, None), False
 
     def _placed(self, snippet: Snippet, replaced: Sequence[str]) -> Snippet:
         """An edit seldom says where it is, but the run has usually seen the line that it replaces."""

@@ -45,6 +45,7 @@ def experiences(acts: Sequence[Act]) -> Iterator[Experience]:
                 places=places,
                 contribution=listed(named),
                 names=columns,
+                sought=named if use is Use.LACKED else (),
             )
 
 

@@ -2,19 +2,30 @@
 
 import re
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from hardwon.learn.act import Act
 from hardwon.learn.recovery.attempts import is_misspelling
 from hardwon.learn.recovery.fix import Fix
 from hardwon.signals import toolchains
 from hardwon.signals.errors import Error
+from hardwon.signals.programs import Invocation, invocations
 from hardwon.signals.risk import command_risk
+from hardwon.signals.sql import is_sql
+from hardwon.signals.verdict import State
 
 _STATEMENT = re.compile(r"\b(select|with|insert|update|delete)\b.*\b(from|into|set)\b.*", re.IGNORECASE | re.DOTALL)
 # A literal is one token, and is never repeated in advice.
 _TOKEN = re.compile(r"'(?:[^']|'')*'|\w+(?:\.\w+)*|[^\w\s]")
 # Asking the database about itself is a look around.
 _CATALOGUE = re.compile(r"\b(sqlite_(master|schema)|information_schema|pg_\w+|pragma_\w+|sys\.\w+)\b", re.IGNORECASE)
+_EXECUTES = re.compile(r"\b(execute\w*|read_sql\w*|query|prepare|sql)\(", re.IGNORECASE)
+_STRING = re.compile(r"""(\"{3}|'{3}|["'`])((?:\\.|(?!\1).)*?)\1""", re.DOTALL)
+# A program that makes its own tables is an experiment, and they are nobody's artifacts.
+_OWN_TABLES = re.compile(r":memory:|\bcreate\s+table\b", re.IGNORECASE)
+_DATABASE_ERROR = re.compile(
+    r"(Operational|Programming|Database|Undefined|Sqlite|Binder|Catalog)\w*\b|no such (col|tab)"
+)
 # Queries less alike than this ask different questions.
 _SAME_QUERY = 0.5
 _MAX_TOKENS = 12
@@ -22,13 +33,15 @@ _MAX_TOKENS = 12
 
 def query_of(act: Act) -> str:
     """The SQL that an act ran, or ""."""
+    if is_sql(act.step.action):
+        return act.step.action if _is_first(act) else ""
     if act.call is None:
         texts = [value for value in act.step.arguments.values() if isinstance(value, str)] if not act.touches else []
         texts = [text for text in texts if _STATEMENT.match(text.strip())]
     elif act.call.tool in toolchains.SQL_TOOLS:
-        texts = [*act.call.command.words, act.call.command.stdin, act.source]
+        texts = [*act.call.command.words, act.call.command.stdin, act.source, _piped_into(act.call, act.step.action)]
     else:
-        return ""
+        return _in_program(act)
     return next((match[0] for text in texts if (match := _STATEMENT.search(text))), "")
 
 
@@ -59,6 +72,32 @@ def query_fix(old: str, new: str, error: Error) -> Fix | None:
     if joins := _joins(before, after):
         return Fix(key=f"sql{joins}", advice=f"qualify the name{joins}", risk=command_risk(new))
     return None
+
+
+def _is_first(act: Act) -> bool:
+    """Read as a shell script, one query may fall into several commands."""
+    return act.call is None or act.call == invocations(act.step.action)[0]
+
+
+def _piped_into(call: Invocation, script: str) -> str:
+    if not call.command.piped:
+        return ""
+    source = next((before for before, after in pairwise(invocations(script)) if after == call), None)
+    if source and source.tool in ("echo", "printf"):
+        return " ".join(source.command.words[1:]).replace("\\n", "\n")
+    return source.command.stdin if source and source.tool == "cat" else ""
+
+
+def _in_program(act: Act) -> str:
+    """The queries in the agent's own code, unless that failed for a reason that is not the database's."""
+    if not (act.is_own and _EXECUTES.search(act.source)) or _OWN_TABLES.search(act.source):
+        return ""
+    if act.verdict.state is State.FAILED and not _DATABASE_ERROR.search(act.step.observation):
+        return ""
+    # Neighbouring strings are one.
+    code = re.sub(r"""(?<!["'])(["'])\s*\n\s*\1(?!\1)""", "", act.source)
+    strings = (re.sub(r"\\(.)", r"\1", text.replace("\\n", "\n")) for _, text in _STRING.findall(code))
+    return ";\n".join(text.strip().rstrip(";") for text in strings if is_sql(text))
 
 
 def _tokens(query: str) -> list[str]:

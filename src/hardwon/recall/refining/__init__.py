@@ -3,23 +3,26 @@
 It needs numpy, so only a flow that refines imports it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from hardwon.core.briefing import Freshness
+from hardwon.core.record import Kind
 from hardwon.core.refinement import Hit, Hits, Relevance
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.likeness import Meaning
 from hardwon.recall.partners import partners
 from hardwon.recall.refining import scoring
-from hardwon.recall.refining.prospects import Prospect, gather
+from hardwon.recall.refining.prospects import Prospect, gather, place
 from hardwon.recall.rendering import render
-from hardwon.recall.similar import similar_task
 
-__all__ = ["Prospect", "hits", "prospects", "with_partners"]
+__all__ = ["Prospect", "hits", "prospects", "rejudged", "with_partners"]
 
 # Partners of less than the best are mostly noise.
 _PAIRED = 3
 _ADDED_WITHOUT_LIMIT = 5
+# Their places in a briefing; see `lookup`. What was asked for, but has no bearing on the task, comes last.
+_RELEVANT, _STEP, _INCONCLUSIVE = 0.8, 0.001, 0.5
 
 
 def prospects(finder: Finder, meaning: Meaning | None) -> list[Prospect]:
@@ -30,40 +33,57 @@ def prospects(finder: Finder, meaning: Meaning | None) -> list[Prospect]:
 
 
 def with_partners(finder: Finder, judged: list[Prospect]) -> list[Prospect]:
-    found = {prospect.artifact: prospect for prospect in judged}
-    best = [prospect.artifact for prospect in _ranked(judged) if prospect.is_relevant][:_PAIRED]
-    for partner in partners(finder, best):
-        artifact = partner.record.artifacts[0]
-        prospect = found.setdefault(artifact, Prospect(artifact, records=[partner.record]))
-        if prospect.pair is None:
-            scoring.score_partner(prospect, partner, found[partner.of])
-    return _ranked(found.values())
+    found = list(judged)
+    best = [prospect for prospect in _ranked(judged) if prospect.is_relevant][:_PAIRED]
+    offered = partners(finder, (prospect.record for prospect in best if prospect.record))
+    placed = place(finder, found, (record for partner in offered for record in (partner.of, partner.record)))
+    for partner in offered:
+        if (prospect := placed[partner.record.id]).pair is None:
+            scoring.score_partner(prospect, partner, placed[partner.of.id])
+    return _ranked(found)
 
 
 def hits(finder: Finder, judged: list[Prospect], limit: int | None) -> Hits:
     """With no limit, all the results that are not irrelevant and a few more."""
-    given = [prospect for prospect in judged if prospect.rank is not None]
-    added = [prospect for prospect in _ranked(judged) if prospect.rank is None and prospect.is_relevant]
-    left = [prospect for prospect in given if prospect.relevance is not Relevance.IRRELEVANT]
-    kept = _ranked([*left, *added[: _ADDED_WITHOUT_LIMIT if limit is None else limit]])[:limit]
-    matches = {prospect.artifact: _matches(finder, prospect) for prospect in kept}
+    kept = _kept(judged, limit)
+    matches = {prospect.artifact: [*map(finder.checked, _matches(prospect))] for prospect in kept}
     distinct = {match.record.id: match for own in matches.values() for match in own}
     return Hits(
         (_hit(prospect, matches[prospect.artifact], finder.query.budget) for prospect in kept),
         text=render(list(distinct.values()), finder.query.budget).text,
-        removed=[prospect.artifact for prospect in given if prospect.relevance is Relevance.IRRELEVANT],
+        removed=[each.artifact for each in judged if each.rank is not None and each.relevance is Relevance.IRRELEVANT],
     )
+
+
+def rejudged(finder: Finder, meaning: Meaning | None, found: Sequence[Match]) -> list[Match]:
+    """A briefing's matches, with the notes on artifacts as refining the query's own artifacts would have them."""
+    kinds = finder.query.kinds
+    if kinds and Kind.ARTIFACT not in kinds:
+        return list(found)
+    kept = _kept(with_partners(finder, prospects(finder, meaning)), None)
+    relevant = (match for prospect in kept for match in _matches(prospect))
+    return [
+        *(match for match in found if match.record.kind not in (Kind.ARTIFACT, Kind.PAIR)),
+        *(replace(match, score=_RELEVANT - _STEP * at) for at, match in enumerate(relevant)),
+        *(Match(each.record, _INCONCLUSIVE) for each in kept if each.record and not each.is_relevant),
+    ]
+
+
+def _kept(judged: list[Prospect], limit: int | None) -> list[Prospect]:
+    left = [each for each in judged if each.rank is not None and each.relevance is not Relevance.IRRELEVANT]
+    added = [prospect for prospect in _ranked(judged) if prospect.rank is None and prospect.is_relevant]
+    return _ranked([*left, *added[: _ADDED_WITHOUT_LIMIT if limit is None else limit]])[:limit]
 
 
 def _ranked(found: Iterable[Prospect]) -> list[Prospect]:
     return sorted(found, key=lambda prospect: (-prospect.score, -prospect.experience, prospect.artifact))
 
 
-def _matches(finder: Finder, prospect: Prospect) -> list[Match]:
-    if not prospect.is_relevant:
+def _matches(prospect: Prospect) -> list[Match]:
+    if not (prospect.is_relevant and prospect.record):
         return []
-    own = Match(prospect.records[0], prospect.score, similar_task(prospect.similar_task))
-    return [finder.checked(own), *([Match(prospect.pair, prospect.score)] if prospect.pair else [])]
+    own = Match(prospect.record, prospect.score, prospect.similar_task)
+    return [own, *([Match(prospect.pair, prospect.score)] if prospect.pair else [])]
 
 
 def _hit(prospect: Prospect, matches: list[Match], budget: int) -> Hit:
@@ -72,6 +92,7 @@ def _hit(prospect: Prospect, matches: list[Match], budget: int) -> Hit:
         score=round(prospect.score, 3),
         relevance=prospect.relevance,
         is_added=prospect.rank is None,
+        former=prospect.former,
         text=render(matches, budget).text,
         records=tuple(match.record for match in matches),
         snippets=tuple(matches[0].snippets) if matches else (),

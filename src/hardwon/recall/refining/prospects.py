@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from hardwon.core.artifact import State, Use
+from hardwon.core.artifact import Use, form_in
 from hardwon.core.record import Kind, Record
 from hardwon.core.refinement import Relevance
 from hardwon.recall import lookup
 from hardwon.recall.finder import Finder
 from hardwon.recall.likeness import Likeness, Meaning
+from hardwon.recall.spellings import Spellings
 from hardwon.store.index import DESCRIPTIONS, TASKS, Cue
 
 # How far down the lists by words and by meaning the best experiences overall are taken from.
@@ -25,13 +26,16 @@ class Prospect:
     artifact: str
     rank: int | None = None
     """Its place in the search's results, from 0."""
-    records: list[Record] = field(default_factory=list)
-    """Its own; more than one if it was renamed."""
+    former: str = ""
+    """The id that the search gave, if that is out of date."""
+    record: Record | None = None
+    """Its own."""
     vote: float = 0
     """How much of the task is accounted for by past tasks that used it."""
     likeness: float = 0
     """To the nearest of those, less if that only read it."""
     similar_task: str = ""
+    """That task, as a note quotes it."""
     in_vain: float = 0
     """The likeness to the nearest past task for which it lacked what was needed."""
     description: float = 0
@@ -46,7 +50,8 @@ class Prospect:
     @property
     def has_helped(self) -> bool:
         """More is known of it than that a search returned it, or that it lacked something."""
-        return any(state.use.rank >= Use.READ.rank for record in self.records for state in State.read(record.metadata))
+        uses = (Use.READ, Use.USED, Use.CHANGED)
+        return self.record is not None and any(self.record.metadata.get(use) for use in uses)
 
     @property
     def is_relevant(self) -> bool:
@@ -59,8 +64,8 @@ class Prospect:
 
 def gather(finder: Finder, meaning: Meaning | None) -> list[Prospect]:
     """The search's results, the best experiences overall, and the files that the task names."""
-    project, results = finder.query.project, finder.query.artifacts
-    given = [record for record in finder.about(results) if record.kind is Kind.ARTIFACT]
+    project, results = finder.query.project, finder.results()
+    given = [record for record in finder.about(results) if _is_own(record)]
     tasks, descriptions = (
         Likeness(finder.store, project, finder.query.task, meaning, shelf) for shelf in (TASKS, DESCRIPTIONS)
     )
@@ -71,18 +76,35 @@ def gather(finder: Finder, meaning: Meaning | None) -> list[Prospect]:
     near_descriptions = [passage for passage, rank in descriptions.ranks.items() if rank < _NEAREST_DESCRIPTIONS]
     task_cues = index.cues(near_tasks)
     found = finder.records({cue.record for cue in (*task_cues, *index.cues(near_descriptions))})
-    records = {record.id: record for record in (*given, *found, *lookup.by_file_name(finder))}
+    whole = finder.whole([record for record in (*given, *found, *lookup.by_file_name(finder)) if _is_own(record)])
 
-    prospects = {artifact: Prospect(artifact, rank) for rank, artifact in enumerate(results)}
-    of_record = {}
-    for record in records.values():
-        if record.kind is Kind.ARTIFACT:
-            artifact = record.artifacts[0]
-            of_record[record.id] = prospects.setdefault(artifact, Prospect(artifact))
-            of_record[record.id].records.append(record)
+    prospects = [
+        Prospect(artifact, rank, former="" if artifact == as_given else as_given)
+        for rank, (artifact, as_given) in enumerate(results.items())
+    ]
+    of_whole = place(finder, prospects, whole.values())
+    of_record = {part: of_whole[record.id] for part, record in whole.items()}
     _weigh_tasks(finder, tasks, [cue for cue in task_cues if cue.record in of_record], of_record)
     _weigh_descriptions(descriptions, index.cues_to(project, of_record, DESCRIPTIONS), of_record)
-    return list(prospects.values())
+    return prospects
+
+
+def place(finder: Finder, prospects: list[Prospect], records: Iterable[Record]) -> dict[str, Prospect]:
+    """Each record's prospect, by the record's id. One is added for an artifact that has none."""
+    by_id = {prospect.artifact: prospect for prospect in prospects}
+    spellings, placed = Spellings(by_id, finder.present.plain), {}
+    for record in {record.id: record for record in records}.values():
+        artifact = record.artifacts[0]
+        if found := spellings.of(artifact, form_in(record.metadata, artifact)):
+            prospect = by_id[found[0]]
+        else:
+            prospects.append(prospect := Prospect(artifact))
+        prospect.record, placed[record.id] = record, prospect
+    return placed
+
+
+def _is_own(record: Record) -> bool:
+    return record.kind is Kind.ARTIFACT
 
 
 def _best_of_each(cues: Iterable[Cue], ranks: dict[int, int]) -> list[int]:
@@ -105,11 +127,13 @@ def _weigh_tasks(finder: Finder, tasks: Likeness, cues: Sequence[Cue], of_record
     texts = finder.store.index.texts(passages)
     for cue in cues:
         prospect, near = of_record[cue.record], likeness[cue.passage]
+        if cue.weight < 0 and prospect.record and finder.present.has_outlived_lack(prospect.record):
+            continue
         prospect.vote += shares[cue.passage] * cue.weight
         if cue.weight < 0:
             prospect.in_vain = max(prospect.in_vain, near)
         elif (weighed := near * cue.weight**0.5) > prospect.likeness:
-            prospect.likeness, prospect.similar_task = weighed, texts[cue.passage]
+            prospect.likeness, prospect.similar_task = weighed, finder.similar_task(texts[cue.passage])
 
 
 def _weigh_descriptions(descriptions: Likeness, cues: Sequence[Cue], of_record: dict[str, Prospect]) -> None:

@@ -42,9 +42,11 @@ _DESCRIPTION_POWER = 4
 _PARTNER_WEIGHT = 0.6
 # How far below an artifact a partner that always goes with it is placed, if nothing else speaks for the partner.
 _PARTNER_GAP = 3.0
-# Until a project has this many uses, its never having needed an artifact twice says little.
+# Until a project has this many uses, how often it has needed an artifact twice says little.
 _USES_TO_TELL = 12
 _LEAST_REUSE = 1e-6
+# Keeps a tie from being broken in favour of what was added.
+_BEHIND = 0.01
 
 # Texts on different subjects stay below this likeness.
 _RELATED = 0.18
@@ -72,6 +74,8 @@ def score(prospects: Collection[Prospect], task: str, uses: int, repeats: int) -
             own = signs[prospect.artifact]
             lift = _WEIGHTS.id_words * own.id_words + _WEIGHTS.named * own.named + _UNKNOWN_WEIGHT * (1 - own.known)
             prospect.search = say * lift - math.log(1 + prospect.rank)
+    if not repeats:
+        _put_behind_results(prospects)
 
 
 def score_partner(prospect: Prospect, partner: Partner, of: Prospect) -> None:
@@ -82,13 +86,22 @@ def score_partner(prospect: Prospect, partner: Partner, of: Prospect) -> None:
     prospect.pair, prospect.relevance = partner.pair, Relevance.RELEVANT
 
 
+def _put_behind_results(prospects: Collection[Prospect]) -> None:
+    """Until some artifact has been needed twice, experience may fill a list up, but pushes no result down or out."""
+    last = min((prospect.search for prospect in prospects if prospect.rank is not None), default=math.inf)
+    # A partner may yet gain this much.
+    best = max((prospect.experience for prospect in prospects), default=0) + _PARTNER_WEIGHT
+    for prospect in prospects:
+        prospect.experience -= max(best - last, 0) + _BEHIND
+
+
 def _signs(prospects: Collection[Prospect], task: str, reuse: float) -> Iterator[tuple[Prospect, Signs]]:
     best_description = max((prospect.description for prospect in prospects), default=0) or 1
     words, mentions = set(terms(task)), Mentions(task)
     for prospect in prospects:
         id_words = terms(prospect.artifact)
         signs = Signs(
-            known=bool(prospect.records),
+            known=prospect.record is not None,
             vote=math.sqrt(max(prospect.vote, 0)),
             description=(prospect.description / best_description) ** _DESCRIPTION_POWER,
             reuse=math.log(reuse),
