@@ -8,12 +8,13 @@ from hardwon.core.caller import Role
 from hardwon.core.errors import NotFoundError, RefusedError, UsageError
 from hardwon.core.event import Testimony
 from hardwon.core.evidence import Evidence
-from hardwon.core.identity import SHORTEST_PREFIX
-from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Status, Type
+from hardwon.core.feedback import Feedback
+from hardwon.core.identity import SHORTEST_PREFIX, digest
+from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, SourceKind, Status, Type
 from hardwon.core.settings import Policy
 from hardwon.core.times import now, parse_expiry
 from hardwon.flows.context import Context
-from hardwon.policy import curation, lifecycle
+from hardwon.policy import curation, feedback, lifecycle, standing
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import printable
 from hardwon.store import Transaction
@@ -29,6 +30,7 @@ class Dossier:
     testimony: Sequence[Testimony]
     """For a note."""
     history: Sequence[Change]
+    feedback: Sequence[Feedback]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,7 @@ class Records:
 
     def pending(self, *, all_projects: bool = False) -> Sequence[Record]:
         """What waits for the caller's review: in this project, and in every other scope that they govern."""
-        waiting = self.list(statuses=[Status.PENDING], all_projects=True)
+        waiting = filter(_waits, self.list(statuses=[Status.PENDING, Status.ACTIVE], all_projects=True))
         here = self._context.project
         return [
             record for record in waiting if all_projects or record.scope is not Scope.PROJECT or record.scope_id == here
@@ -72,14 +74,33 @@ class Records:
             record = only_record(store, record_id)
             evidence = store.evidence.on(record.scope_id, record.kind, record.topic) if record.topic else []
             is_ours = record.organization == store.caller.organization
-            return Dossier(
-                record, evidence, store.testimony.on(record.id) if is_ours else [], store.audit.of(record.id)
-            )
+            testimony = store.testimony.on(record.id) if is_ours else []
+            return Dossier(record, evidence, testimony, store.audit.of(record.id), store.feedback.on(record.id))
 
     def audit(self, limit: int | None = None) -> Sequence[Change]:
         """The changes to memory, the latest first."""
         with self._context.read() as store:
             return store.audit.entries()[::-1][:limit]
+
+    def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
+        """An agent's word that a record helped, or was wrong. Returns the record as it then stands.
+
+        A conversation is one witness, and so are all of a user's reports that name none.
+        """
+        if not isinstance(helped, bool):
+            raise UsageError(f"`helped` is {helped!r}; it must be True or False.")
+        with self._context.write() as store:
+            record, user = only_record(store, record_id), store.caller.user
+            said = Feedback(
+                record=record.id,
+                witness=digest(conversation) if conversation else digest(user, SourceKind.TASK_SUMMARY),
+                helped=helped,
+                source=SourceKind.TASK_SUMMARY,
+                reason=reason,
+                user=user,
+                time=now(),
+            )
+            return feedback.admit(store, record, said)
 
     def approve(self, record_id: str, reason: str = "") -> Record:
         """Confirms a record: it becomes active and certain, and replaces the notes that it contradicts."""
@@ -92,7 +113,7 @@ class Records:
         """Deprecates a pending record, which learning the same thing again does not undo."""
         with self._context.write() as store:
             record = only_record(store, record_id)
-            if record.status is not Status.PENDING:
+            if not _waits(record):
                 raise RefusedError(f"The record {record.id} is {record.status}, not pending; deprecate it instead.")
             return curation.retire(
                 store, record, Status.DEPRECATED, "rejected", _reason(reason, "A person rejected it.")
@@ -172,6 +193,11 @@ def only_record(store: Transaction, record_id: str) -> Record:
     if len(found) > 1:
         raise UsageError(f"{len(found)} records have an id that begins with {record_id!r}; give more of it.")
     return found[0]
+
+
+def _waits(record: Record) -> bool:
+    """What a person stands behind stays active while it is disputed."""
+    return record.status is Status.PENDING or standing.is_disputed(record)
 
 
 def _reason(given: str, otherwise: str) -> str:

@@ -11,7 +11,7 @@ from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
-from hardwon.policy import confidence, ledger, lifecycle, notes, screening
+from hardwon.policy import confidence, feedback, ledger, lifecycle, notes, screening
 from hardwon.policy.notes import Likeness
 from hardwon.signals.statements import Relation
 from hardwon.store import Transaction
@@ -89,6 +89,7 @@ def require_authority(store: Transaction, record: Record) -> None:
 def _confirmed(store: Transaction, record: Record, *, in_own_words: bool) -> Record:
     user = store.caller.user
     source = Source(SourceKind.HUMAN_CONFIRMATION, record.source.reference)
+    feedback.overrule(store, record)
     if record.topic:
         return record.curate(confidence=confidence.CERTAIN, source=source)
     # The confirmation joins the witness that it confirms: it makes a note certain, not better attested.

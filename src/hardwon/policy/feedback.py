@@ -21,6 +21,8 @@ def admit(store: Transaction, record: Record, feedback: Feedback) -> Record:
     if record.organization != store.caller.organization:
         raise AccessError(f"The record {record.id} belongs to another organization.")
     known = next((entry for entry in store.feedback.on(record.id) if entry.witness == feedback.witness), None)
+    if known and known.user != feedback.user and feedback.source is SourceKind.TASK_SUMMARY:
+        raise AccessError("Another user has reported on this record from that conversation.")
     is_repeat = known is not None and known.helped == feedback.helped
     # Saying it again does not move it past a person's approval, or past what others have said since.
     store.feedback.put(_cleaned(replace(feedback, time=known.time) if known and is_repeat else feedback))

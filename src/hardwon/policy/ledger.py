@@ -7,6 +7,7 @@ from typing import Any
 from hardwon.core.evidence import Cues
 from hardwon.core.record import Change, Record
 from hardwon.core.times import now
+from hardwon.policy import standing
 from hardwon.store import Transaction
 
 _AUDITED = ("content", "type", "status", "confidence", "sensitivity", "artifacts", "expires", "source")
@@ -15,7 +16,8 @@ _AUDITED = ("content", "type", "status", "confidence", "sensitivity", "artifacts
 def commit(
     store: Transaction, before: Record | None, after: Record, action: str, reason: str, *, time: datetime | None = None
 ) -> Record:
-    after = replace(after, updated=time or now())
+    # Here, so that no way of learning or saying it again can shake off its feedback.
+    after = replace(standing.weighed(store, after) if before else after, updated=time or now())
     changed = [name for name in _AUDITED if before is None or getattr(before, name) != getattr(after, name)]
     if before is None and after.topic:
         changed.remove("content")  # A learned record's text can be long, and follows from its evidence.
