@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hardwon.core.settings import Policy, Settings
     from hardwon.flows.conversation import Conversation
     from hardwon.flows.ingest import Report
+    from hardwon.flows.task import Task
     from hardwon.memory import Memory
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "Settings",
     "Source",
     "Step",
+    "Task",
     "version_of",
     "with_experience",
 ]
@@ -70,6 +72,7 @@ _MODULES = {
     "Settings": "core.settings",
     "Source": "core.record",
     "Step": "core.run",
+    "Task": "flows.task",
     "version_of": "core.artifact",
     "with_experience": "agents.search",
 }

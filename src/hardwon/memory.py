@@ -26,6 +26,7 @@ from hardwon.flows.ingest import Ingest, Input, Labels, Progress, Report
 from hardwon.flows.promotion import Promotion
 from hardwon.flows.records import Records
 from hardwon.flows.runs import Runs
+from hardwon.flows.task import Task
 from hardwon.providers.chat import ChatModel, OpenAIChat
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import printable
@@ -204,6 +205,26 @@ class Memory:
     def conversation(self, id: str, *, agent: str = "", thread: str = "", end_user: str | None = None) -> Conversation:
         """Briefs an agent as it works, and tells it each record once. A subagent is a `thread` of its own."""
         return Conversation(self._context.for_end_user(end_user), id, agent=agent, thread=thread)
+
+    def task(
+        self,
+        text: str,
+        *,
+        conversation: str = "",
+        agent: str = "",
+        model: str = "",
+        domain: str = "",
+        cwd: _Path | None = None,
+        learn: bool = True,
+        end_user: str | None = None,
+    ) -> Task:
+        """A context manager for one task of your own loop: it briefs, observes steps, and learns on exit.
+
+        Tasks that share a context window name one `conversation`. `cwd` is where the agent's commands run.
+        """
+        run = Run(task=text, conversation=conversation, agent=agent, model=model, domain=domain, cwd=str(cwd or ""))
+        learning = (lambda run: self.learn(run, end_user=end_user)) if learn else None
+        return Task(self._context.for_end_user(end_user), run, learning)
 
     def moments(self, conversation: str | None = None) -> list[Moment]:
         """What was looked up and told in a conversation, by default this project's latest. Its id may be cut short."""
