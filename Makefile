@@ -2,25 +2,34 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint constraints
+.PHONY: demo harbor test lint constraints
 
 demo: $(VENV)/.installed
 	@$(BIN)/python examples/order-service/demo.py
 
+# Harbor needs Python 3.12 and other versions of some libraries. Without it, its tests are skipped.
+harbor: .harbor/.installed
+
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --dist loadfile
 
-lint: $(VENV)/.installed-dev
+lint: $(VENV)/.installed-dev .harbor/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --python-executable .harbor/venv/bin/python --python-version 3.12 src/hardwon/agents/harbor*.py
 	$(BIN)/lint-imports
 
 # Pins the newest versions that pyproject.toml allows.
 constraints: $(VENV)/.installed-dev
-	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras \
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --extra dev \
 		--no-header --no-annotate pyproject.toml --output-file constraints.txt
+	$(BIN)/uv pip compile --quiet --upgrade --python-version 3.12 --extra harbor \
+		--no-header --no-annotate pyproject.toml --output-file tests/agents/harbor/constraints.txt
+
+.harbor/.installed: tests/agents/harbor/constraints.txt $(VENV)/.installed-dev
+	UV=$(BIN)/uv tests/agents/harbor/install
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
