@@ -1,6 +1,5 @@
 """Answering a query, and noting what was used."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,9 +11,8 @@ from hardwon.core.record import Record
 from hardwon.flows.context import Context
 from hardwon.flows.promotion import loaded_texts
 from hardwon.policy import lifecycle
+from hardwon.recall.finder import Match
 from hardwon.recall.freshness import Present
-
-logger = logging.getLogger("hardwon")
 
 
 def brief(context: Context, query: Query) -> Briefing:
@@ -25,6 +23,17 @@ def brief(context: Context, query: Query) -> Briefing:
     # A record that the agent has from its rules file is in use too.
     note_use(context, [*briefing.items, *already_known])
     return briefing
+
+
+def matches(context: Context, query: Query) -> list[Match]:
+    """All that applies, best first, for a caller who renders it and notes its use."""
+    query = replace(query, loaded=loaded_texts(context.checkout))
+    is_opening = query.task and not query.is_midway
+    meaning = context.embedding.meaning(context.caller, query.project, query.task) if is_opening else None
+    with finding(context, query, Present(context.files(), query.versions)) as finder:
+        news, already_known = recall.select(finder, meaning)
+    note_use(context, already_known)
+    return news
 
 
 @contextmanager
@@ -41,5 +50,7 @@ def note_use(context: Context, records: Iterable[Record]) -> None:
         try:
             context.store.note_use(context.caller, due)
         except StoreError as error:
+            import logging
+
             # An agent is waiting, and the next recall notes the use just as well.
-            logger.info("The use of %d records was not noted: %s", len(due), error)
+            logging.getLogger("hardwon").info("The use of %d records was not noted: %s", len(due), error)

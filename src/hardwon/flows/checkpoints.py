@@ -15,13 +15,19 @@ from hardwon.core.record import Source, SourceKind
 from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.policy import lifecycle
+from hardwon.recall.rendering import fenced
 from hardwon.signals.redaction import redact_value
+from hardwon.signals.text import shorten
+from hardwon.signals.tokens import count_tokens
 from hardwon.store import Transaction
 from hardwon.store.checkpoints import SavedCheckpoint
 
 # Long enough to come back after a weekend or a short leave.
 _LIFETIME = timedelta(days=7)
 _RECENT_RESULTS = 20
+_PREFACE = "Where this task stood, going by the log. Check it against the files before you rely on it."
+# What goes first from a checkpoint that is too long: the agent can best find it again by itself.
+_LEAST_NEEDED = ("results", "finished", "assumptions", "plan", "questions", "constraints")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +71,21 @@ class Checkpoints:
     def _own(self, store: Transaction) -> Sequence[SavedCheckpoint]:
         own = store.caller.user, self._context.project
         return [saved for saved in store.checkpoints.live(now()) if (saved.user, saved.project) == own]
+
+
+def as_reminder(checkpoint: Checkpoint, budget: int) -> str:
+    """A checkpoint as an agent is given it. Whole entries are left out until it fits, and are counted."""
+    checkpoint, omitted = redacted(checkpoint), 0
+    # A character may be a token, and the task should leave room for the rest.
+    checkpoint = replace(checkpoint, task=shorten(checkpoint.task, max(budget // 2, 1)))
+    while True:
+        text = fenced(_PREFACE, checkpoint.text, *([f"({omitted} more did not fit.)"] if omitted else [])) + "\n"
+        section = next((name for name in _LEAST_NEEDED if getattr(checkpoint, name)), None)
+        if count_tokens(text) <= budget:
+            return text
+        if section is None:
+            return ""
+        checkpoint, omitted = replace(checkpoint, **{section: getattr(checkpoint, section)[1:]}), omitted + 1
 
 
 def redacted(checkpoint: Checkpoint) -> Checkpoint:

@@ -1,29 +1,62 @@
 """What every flow works with."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from hardwon.core import project as projects
 from hardwon.core.caller import Caller
 from hardwon.core.settings import Settings
-from hardwon.flows.embedding import Embedding
 from hardwon.recall.checkout import Checkout
 from hardwon.store import Store, Transaction
+
+if TYPE_CHECKING:
+    from hardwon.flows.embedding import Embedding
 
 
 @dataclass(frozen=True, slots=True)
 class Context:
     store: Store
     settings: Settings
-    embedding: Embedding
+    _embedding: "Callable[[], Embedding]"
     caller: Caller
     project: str
     folder: Path
     """Where the caller works."""
     is_in_project: bool
     """That folder is the project's, so records can be checked against its files."""
+
+    @classmethod
+    def open(
+        cls,
+        store: Store,
+        settings: Settings,
+        project: str,
+        folder: Path,
+        *,
+        caller: Caller | None = None,
+        is_in_project: bool = True,
+    ) -> Self:
+        """A project that was merged into another is opened as that one."""
+
+        @cache
+        def embedding() -> "Embedding":
+            from hardwon.flows.embedding import Embedding
+
+            return Embedding(store, settings.embedding_model)
+
+        caller = caller or settings.caller
+        with store.read(caller) as transaction:
+            project = transaction.merges.current(project)
+        return cls(store, settings, embedding, caller, project, folder, is_in_project)
+
+    @property
+    def embedding(self) -> "Embedding":
+        """Made on first use, since a step hook needs none."""
+        return self._embedding() if callable(self._embedding) else self._embedding
 
     @property
     def policy(self) -> Settings:

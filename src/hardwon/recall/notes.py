@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from hardwon.core.record import Kind
 from hardwon.recall.finder import Finder, Match
-from hardwon.recall.similar import Meaning
+from hardwon.recall.likeness import Meaning
 from hardwon.signals import anchors
 from hardwon.signals.errors import find_errors
 from hardwon.signals.statements import Relation, relate

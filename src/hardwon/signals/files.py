@@ -2,14 +2,28 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
 
 from hardwon.core.run import Step
+from hardwon.signals.paths import is_project_path, listed, locate
 from hardwon.signals.programs import Invocation, Role
-from hardwon.signals.tools import Use, path_of, text_of, use_of
+from hardwon.signals.toolchains import LISTERS, READERS, SCANNERS
+from hardwon.signals.tools import Use, is_search, path_of, text_of, use_of
+
+__all__ = [
+    "Touch",
+    "Verb",
+    "command_touches",
+    "in_hand",
+    "is_config",
+    "is_project_path",
+    "locate",
+    "patch_touches",
+    "tool_touches",
+]
 
 
 class Verb(Enum):
@@ -29,10 +43,11 @@ class Touch:
     """The text that was replaced, where the step shows it."""
     new: str = ""
 
+    def _replace(self, **changes: str) -> "Touch":
+        return Touch(self.verb, *(changes.get(name, getattr(self, name)) for name in ("path", "old", "new")))
 
-_READERS = {"cat", "nl", "head", "tail", "less", "more", "bat", "Get-Content", "gc"}
-# These take a pattern or a script before their files.
-_SCANNERS = {"sed", "awk", "grep", "egrep", "fgrep", "rg", "ag", "jq", "yq"}
+
+_OPENINGS = (Verb.READ, Verb.WRITE, Verb.EDIT)
 _PATCH_HEADER = re.compile(r"^(?:\*\*\* (Add|Update|Delete) File: (.+)|\+\+\+ (?:b/)?(\S+).*)$", re.MULTILINE)
 _SUBSTITUTION = re.compile(r"(?:^|[\d/;$ ])s([/|#,@])((?:\\.|(?!\1).)*)\1((?:\\.|(?!\1).)*)\1", re.DOTALL)
 _INSERTION = re.compile(r"(?:\d+|\$|/(?:\\.|[^/])*/) ?[aic][\\ ]\s*(.+)", re.DOTALL)
@@ -53,6 +68,21 @@ _NEW_KEYS = (
     "content",
     "file_text",
 )
+
+
+def in_hand(step: Step, calls: Sequence[Invocation], root: str) -> dict[str, bool]:
+    """The project's files that a step opened (True), or that it merely found by a search (False)."""
+    touches = [(touch, step.cwd) for touch in tool_touches(step)]
+    searched = [step.cwd] if is_search(step.tool) else []
+    for call in calls:
+        folder = locate(call.command.folder, step.cwd, root)
+        touches += ((touch, folder) for touch in command_touches(call))
+        if not call.command.piped and LISTERS & {call.tool, call.program}:
+            searched.append(folder)
+    found = (locate(path, folder, root) for folder in dict.fromkeys(searched) for path in listed(step.observation))
+    opened = (locate(touch.path, folder, root) for touch, folder in touches if touch.verb in _OPENINGS)
+    files = dict.fromkeys(found, False) | dict.fromkeys(opened, True)
+    return {path: is_opened for path, is_opened in files.items() if is_project_path(path)}
 
 
 def tool_touches(step: Step) -> Iterator[Touch]:
@@ -76,11 +106,11 @@ def command_touches(call: Invocation) -> Iterator[Touch]:
     if command.target:
         printed = " ".join(operands).replace("\\n", "\n") if tool in ("echo", "printf") else command.stdin
         yield Touch(Verb.EDIT if command.appends else Verb.WRITE, command.target, new=printed)
-    if tool in _READERS:
+    if tool in READERS:
         yield from (Touch(Verb.READ, path) for path in operands)
     elif tool in ("sed", "perl") and call.role is Role.FILE and not command.target:
         yield from _in_place_edits(call)
-    elif tool in _SCANNERS:
+    elif tool in SCANNERS:
         yield from (Touch(Verb.READ, path) for path in operands[1:] if _FILE_NAME.search(path))
     elif tool in ("patch", "apply_patch") or call.program == "git apply":
         yield from patch_touches(command.stdin or "\n".join(operands))
@@ -101,24 +131,8 @@ def patch_touches(patch: str) -> Iterator[Touch]:
         yield Touch(verb, (header[2] or header[3]).strip(), old, new)
 
 
-def locate(path: str, folder: str, root: str) -> str:
-    """A path as seen from the project's root: relative if it is inside, else absolute."""
-    path, folder, root = (re.sub(r"^[A-Za-z]:", "", part.replace("\\", "/")) for part in (path, folder, root))
-    if path.startswith(("~", "$")):
-        return path
-    full = posixpath.normpath(posixpath.join(root, folder, path))
-    if root and (full + "/").startswith(root.rstrip("/") + "/"):
-        return full[len(root.rstrip("/")) + 1 :] or "."
-    return full
-
-
 def is_config(path: str) -> bool:
     return bool(_CONFIG.search(path))
-
-
-def is_project_path(path: str) -> bool:
-    """Whether a located path names one thing inside the project."""
-    return not re.search(r"^[/~-]|^\.\.?(/|$)|[*?$`{}<>|\n]|^$|\[forgotten]", path)
 
 
 def _in_place_edits(call: Invocation) -> Iterator[Touch]:

@@ -45,6 +45,11 @@ LOOK_TOOLS = _words("""
     set sleep wait exit popd read man md5sum sha256sum shasum clear history nproc
     Get-Content gc Get-ChildItem gci dir Select-String Select-Object Get-Location Write-Output Write-Host
 """)
+READERS = _words("cat nl head tail less more bat Get-Content gc")
+# These take a pattern or a script before their files.
+SCANNERS = _words("sed awk grep egrep fgrep rg ag jq yq")
+# These begin each line of their output with a file that they found.
+LISTERS = _words("grep egrep fgrep rg ag ack find fd git+grep git+ls-files")
 FILE_TOOLS = _words("mkdir touch cp mv ln rm rmdir unlink tee patch apply_patch chmod chown truncate dos2unix")
 PLAIN_TOOLS = LOOK_TOOLS | FILE_TOOLS | {"perl"}
 SETUP_TOOLS = _words("""

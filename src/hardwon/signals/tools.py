@@ -33,6 +33,7 @@ _NAMES = {
     """,
 }
 _USE_OF = {name: use for use, names in _NAMES.items() for name in names.split()}
+_SEARCHES = {"grep", "glob", "grepsearch", "searchfilecontent", "findfile", "searchdir"}
 _EDITORS = {"strreplaceeditor", "strreplacebasededittool", "fileeditor", "texteditor"}
 _EDITOR_USES = {"view": Use.READ, "create": Use.WRITE}
 _PATH_KEYS = (
@@ -50,7 +51,7 @@ _PATH_KEYS = (
 def use_of(step: Step) -> Use:
     if step.action:
         return Use.SHELL
-    name = re.sub(r"[^a-z]", "", step.tool.rsplit("__", 1)[-1].lower())
+    name = _plain(step.tool)
     if name in _EDITORS:
         return _EDITOR_USES.get(str(step.arguments.get("command")), Use.EDIT)
     use = _USE_OF.get(name, Use.SERVICE if name else Use.HARNESS)
@@ -58,6 +59,11 @@ def use_of(step: Step) -> Use:
     if "__" in step.tool and not is_file_tool:
         return Use.SERVICE  # An MCP server's `list` or `create` is not the agent's own.
     return Use.HARNESS if use in (Use.READ, Use.WRITE, Use.EDIT) and not path_of(step) else use
+
+
+def is_search(tool: str) -> bool:
+    """Whether a tool lists the files that match a pattern."""
+    return _plain(tool) in _SEARCHES
 
 
 def path_of(step: Step) -> str:
@@ -68,3 +74,7 @@ def path_of(step: Step) -> str:
 def text_of(step: Step, *keys: str) -> str:
     """The first of the arguments that is text."""
     return next((value for key in keys if isinstance(value := step.arguments.get(key), str)), "")
+
+
+def _plain(tool: str) -> str:
+    return re.sub(r"[^a-z]", "", tool.rsplit("__", 1)[-1].lower())

@@ -27,7 +27,7 @@ _READERS: dict[str, Any] = {
 
 class Records(Part):
     def put(self, record: Record) -> None:
-        self._caller.require_scope(record.scope, record.scope_id)
+        self._require_reach(record)
         values = {name: _column(getattr(record, name)) for name in _COLUMNS}
         values["space"] = self._space(record.scope, record.scope_id)
         updates = ", ".join(f"{name} = excluded.{name}" for name in values if name != "id")
@@ -45,7 +45,7 @@ class Records(Part):
         )
 
     def remove(self, record: Record) -> None:
-        self._caller.require_scope(record.scope, record.scope_id)
+        self._require_reach(record)
         self._db.execute("DELETE FROM records WHERE id = ?", (record.id,))
 
     def get(self, ids: Iterable[str]) -> list[Record]:
@@ -56,6 +56,10 @@ class Records(Part):
 
     def on(self, project: str, kind: Kind, topic: str) -> list[Record]:
         """However sensitive they are: what is learned anew must not overwrite what the learner cannot see."""
+        if kind is Kind.INSIGHT:  # It may have left its project, and its id is its topic.
+            self._caller.require(Role.WRITER)
+            query = "SELECT * FROM records WHERE id = ? AND organization = ?"
+            return [_record(row) for row in self._db.execute(query, (topic, self._caller.organization))]
         self._caller.require(Role.WRITER, project)
         rows = self._db.execute(
             "SELECT * FROM records WHERE space = ? AND kind = ? AND topic = ?",
@@ -79,6 +83,13 @@ class Records(Part):
     def expired(self, now: datetime) -> list[Record]:
         """Those past their time and still to be archived. A deprecated record stays that."""
         return self._select(None, "expires <= ? AND status != 'archived' AND status != 'deprecated'", to_text(now))
+
+    def _require_reach(self, record: Record) -> None:
+        """A learned insight follows its evidence, whoever grades or forgets the run."""
+        if record.kind is Kind.INSIGHT and record.topic and record.scope is Scope.USER:
+            self._caller.require(Role.WRITER)
+        else:
+            self._caller.require_scope(record.scope, record.scope_id)
 
     def _select(self, project: str | None, condition: str, *values: object) -> list[Record]:
         caller = self._caller

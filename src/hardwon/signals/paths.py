@@ -1,0 +1,30 @@
+"""Paths as a project knows them, and those that a search lists."""
+
+import posixpath
+import re
+
+# Whoever gets more results than this has not yet found anything.
+_MAX_LISTED_LINES = 200
+_LISTED = re.compile(r"\s*((?:[A-Za-z]:[\\/])?[^:\n\0]{1,300}?)(?::|-\d+-|\s*$)")
+
+
+def locate(path: str, folder: str, root: str) -> str:
+    """A path as seen from the project's root: relative if it is inside, else absolute."""
+    path, folder, root = (re.sub(r"^[A-Za-z]:", "", part.replace("\\", "/")) for part in (path, folder, root))
+    if path.startswith(("~", "$")):
+        return path
+    full = posixpath.normpath(posixpath.join(root, folder, path))
+    if root and (full + "/").startswith(root.rstrip("/") + "/"):
+        return full[len(root.rstrip("/")) + 1 :] or "."
+    return full
+
+
+def is_project_path(path: str) -> bool:
+    """Whether a located path names one thing inside the project."""
+    return not re.search(r"^[/~-]|^\.\.?(/|$)|[*?$`{}<>|\n]|^$|\[forgotten]", path)
+
+
+def listed(output: str) -> list[str]:
+    """What begins each line of a search's output, as grep and find put a file's path there."""
+    lines = output.split("\n", _MAX_LISTED_LINES)[:_MAX_LISTED_LINES]
+    return list(dict.fromkeys(match[1] for line in lines if (match := _LISTED.match(line))))

@@ -1,0 +1,195 @@
+"""What agents were told in each conversation, and which files they have had in hand."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from hardwon.core.briefing import Freshness
+from hardwon.core.caller import Role
+from hardwon.core.identity import digest
+from hardwon.core.moment import Moment, Told, Trigger
+from hardwon.core.record import Kind, Sensitivity
+from hardwon.store.part import EACH, Part, each, to_text
+
+# A quarter's worth, for statistics. The number bounds the log at some tens of megabytes however busy the agents are.
+_KEPT_FOR = timedelta(days=90)
+_MAX_MOMENTS = 100_000
+
+
+class Thread(NamedTuple):
+    """One context window: the main line of a conversation, or a subagent."""
+
+    project: str
+    conversation: str
+    name: str = ""
+    agent: str = ""
+    place: str = ""
+    """A digest of the folder that it works in."""
+
+
+class Holding(NamedTuple):
+    """What a thread has been told since its context was last emptied."""
+
+    records: frozenset[str]
+    tokens: int
+
+
+class Conversations(Part):
+    def holding(self, thread: Thread) -> Holding:
+        mine = "thread = ? AND is_in_context"
+        key = (self._key(thread),)
+        records = self._db.execute(f"SELECT record FROM told JOIN moments ON id = moment WHERE {mine}", key)
+        tokens = self._db.execute(f"SELECT coalesce(sum(tokens), 0) FROM moments WHERE {mine}", key).fetchone()[0]
+        return Holding(frozenset(record for (record,) in records), tokens)
+
+    def opened(self, thread: Thread) -> set[str]:
+        rows = self._db.execute("SELECT artifact FROM in_hand WHERE thread = ? AND is_opened", (self._key(thread),))
+        return {artifact for (artifact,) in rows}
+
+    def moves(self, thread: Thread) -> list[tuple[str, bool]]:
+        """Its latest steps, each as a hash and whether it failed."""
+        row = self._db.execute("SELECT moves FROM threads WHERE id = ?", (self._key(thread),)).fetchone()
+        return [(mark, failed) for mark, failed in json.loads(row[0])] if row else []
+
+    def set_moves(self, thread: Thread, moves: Iterable[tuple[str, bool]]) -> None:
+        self._db.execute("UPDATE threads SET moves = ? WHERE id = ?", (each(moves), self._key(thread)))
+
+    def last_request(self, thread: Thread) -> str:
+        query = "SELECT subject FROM moments WHERE thread = ? AND trigger = ? ORDER BY id DESC"
+        row = self._db.execute(query, (self._key(thread), Trigger.REQUEST)).fetchone()
+        return row[0] if row else ""
+
+    def anchors_among(self, project: str, anchors: Iterable[str]) -> set[str]:
+        """Those under which any record is filed. Only of such files is it noted that they were in hand."""
+        rows = self._db.execute(
+            f"SELECT anchor FROM anchors WHERE space IN {EACH} AND anchor IN {EACH}",
+            (each(self._spaces(project)), each(anchors)),
+        )
+        return {anchor for (anchor,) in rows}
+
+    def project_at(self, conversation: str, place: str) -> str | None:
+        """The project that a folder was last found to be in, in this conversation."""
+        row = self._db.execute(
+            "SELECT project FROM threads WHERE conversation = ? AND place = ? AND organization = ? AND user = ?"
+            " ORDER BY updated DESC",
+            (conversation, place, self._caller.organization, self._caller.user),
+        ).fetchone()
+        return row[0] if row else None
+
+    def enter(self, thread: Thread, now: datetime) -> None:
+        """Notes that a thread is going on. A new one makes room by dropping what has grown old."""
+        caller, key = self._caller, self._key(thread)
+        caller.require(Role.READER, thread.project)
+        update = "UPDATE threads SET updated = ?, place = ? WHERE id = ?"
+        if not self._db.execute(update, (to_text(now), thread.place, key)).rowcount:
+            self._db.execute("DELETE FROM threads WHERE updated < ?", (to_text(now - _KEPT_FOR),))
+            runs = digest(caller.organization, thread.project, thread.conversation)
+            self._db.execute(
+                "INSERT INTO threads (id, organization, user, project, conversation, name, agent, place, runs, updated)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (key, caller.organization, caller.user, *thread, runs, to_text(now)),
+            )
+
+    def take_in_hand(self, thread: Thread, artifacts: Mapping[str, bool], now: datetime) -> None:
+        """Each artifact with whether it was opened, and not merely listed by a search."""
+        self._db.executemany(
+            "INSERT INTO in_hand VALUES (?, ?, ?, ?) ON CONFLICT (thread, artifact)"
+            " DO UPDATE SET is_opened = (in_hand.is_opened OR excluded.is_opened), time = excluded.time",
+            [(self._key(thread), artifact, is_opened, to_text(now)) for artifact, is_opened in artifacts.items()],
+        )
+
+    def log(self, thread: Thread, moment: Moment) -> None:
+        names = ("trigger", "subject", "call", "tokens", "omitted", "holdout", "is_withheld")
+        columns = {name: getattr(moment, name) for name in names}
+        columns.update(thread=self._key(thread), time=to_text(moment.time))
+        insert = f"INSERT INTO moments ({', '.join(columns)}) VALUES (:{', :'.join(columns)}) RETURNING id"
+        number = self._db.execute(insert, columns).fetchone()[0]
+        # A record may have been forgotten since it was found.
+        self._db.executemany(
+            "INSERT INTO told SELECT ?, ?, id, ?, ?, ?, ?, ? FROM records WHERE id = ?",
+            [(number, place, *told[1:], told.record) for place, told in enumerate(moment.told)],
+        )
+        self._db.execute("DELETE FROM moments WHERE id <= ?", (number - _MAX_MOMENTS,))
+
+    def empty_context(self, thread: Thread) -> None:
+        key = (self._key(thread),)
+        self._db.execute("UPDATE moments SET is_in_context = FALSE WHERE thread = ?", key)
+        self._db.execute("DELETE FROM in_hand WHERE thread = ?", key)
+
+    def moments(
+        self, project: str | None = None, *, conversation: str = "", since: datetime | None = None
+    ) -> list[Moment]:
+        """Oldest first. An administrator is given everybody's."""
+        condition = "project = coalesce(?, project) AND ? IN ('', conversation) AND time >= ?"
+        values = (project, conversation, to_text(since) or "")
+        reach, reach_values = self._reach()
+        source = f"moments JOIN threads ON threads.id = thread WHERE {condition} AND {reach}"
+        told: dict[int, list[Told]] = {}
+        rows = self._db.execute(
+            f"SELECT told.* FROM told JOIN records ON records.id = record WHERE sensitivity IN {EACH}"
+            f" AND moment IN (SELECT moments.id FROM {source}) ORDER BY moment, place",
+            (each(level for level in Sensitivity if level.rank <= self._caller.ceiling.rank), *values, *reach_values),
+        )
+        for row in rows:
+            told.setdefault(row["moment"], []).append(_told(row))
+        rows = self._db.execute(
+            f"SELECT moments.*, user, project, conversation, name, agent FROM {source} ORDER BY moments.id",
+            (*values, *reach_values),
+        )
+        return [_moment(row, told.get(row["id"], [])) for row in rows]
+
+    def names(self, project: str | None = None, *, user: str | None = None) -> list[str]:
+        """The conversations in which something was looked up, the latest first."""
+        reach, values = self._reach()
+        rows = self._db.execute(
+            "SELECT conversation FROM threads JOIN moments ON threads.id = thread"
+            f" WHERE project = coalesce(?, project) AND user = coalesce(?, user) AND {reach}"
+            " GROUP BY conversation ORDER BY max(moments.id) DESC",
+            (project, user, *values),
+        )
+        return [name for (name,) in rows]
+
+    def remove(self, *, project: str | None = None, user: str | None = None, runs: Iterable[str] = ()) -> None:
+        """Those of a project, those of a user, and those that stored runs give as their `conversation`."""
+        self._caller.require(Role.WRITER)
+        self._db.execute(
+            f"DELETE FROM threads WHERE organization = ? AND (project = ? OR user = ? OR runs IN {EACH})",
+            (self._caller.organization, project, user, each(runs)),
+        )
+
+    def drop_text(self, projects: Iterable[str] | None) -> None:
+        """Keeps only ids and numbers, in some projects or in all: any of the words may quote what is forgotten."""
+        self._caller.require(Role.WRITER)
+        threads = f"thread IN (SELECT id FROM threads WHERE organization = ? AND (? OR project IN {EACH}))"
+        values = (self._caller.organization, projects is None, each(projects or ()))
+        self._db.execute(f"UPDATE told SET text = '' WHERE moment IN (SELECT id FROM moments WHERE {threads})", values)
+        self._db.execute(f"UPDATE moments SET subject = '' WHERE {threads}", values)
+        self._db.execute(f"DELETE FROM in_hand WHERE {threads}", values)
+
+    def _key(self, thread: Thread) -> str:
+        return digest(self._caller.organization, self._caller.user, thread.project, thread.conversation, thread.name)
+
+    def _reach(self) -> tuple[str, tuple[object, ...]]:
+        caller = self._caller
+        people = (caller.organization, caller.role is Role.ADMIN, caller.user)
+        projects = (caller.projects is None, each(caller.projects or ()))
+        return f"organization = ? AND (? OR user = ?) AND (? OR project IN {EACH})", (*people, *projects)
+
+
+def _told(row: sqlite3.Row) -> Told:
+    kind, freshness = Kind(row["kind"]), Freshness(row["freshness"])
+    return Told(row["record"], kind, row["reason"], freshness, row["text"], bool(row["is_repeat"]))
+
+
+def _moment(row: sqlite3.Row, told: list[Told]) -> Moment:
+    plain = ("user", "project", "conversation", "agent", "subject", "call", "tokens", "omitted", "holdout")
+    return Moment(
+        **{name: row[name] for name in plain},
+        time=datetime.fromisoformat(row["time"]),
+        thread=row["name"],
+        trigger=Trigger(row["trigger"]),
+        is_withheld=bool(row["is_withheld"]),
+        told=told,
+    )
