@@ -153,7 +153,7 @@ class Memory:
             artifacts=_texts(artifacts),
             kinds=Kind.each(kinds),
             budget=self.settings.budget if budget is None else budget,
-            allowed=allowed,
+            allowed=_filter(allowed),
             versions=_versions(versions),
         )
         if query.budget < 0:
@@ -182,22 +182,18 @@ class Memory:
         """
         from hardwon.flows import refining
 
-        ids = _texts(results)
-        if not all(isinstance(text, str) for text in (task, *ids)):
-            raise UsageError("`refine` takes the task as text, and the results as their ids, each a string.")
+        if not isinstance(task, str):
+            raise UsageError(f"`refine` takes the task as text, not a {type(task).__name__}.")
         if limit is not None and limit < 0:
             raise UsageError(f"The limit is {limit}; it cannot be negative.")
-        versions = _versions(versions)
-        # A search's index may still hold what the caller knows to be deleted.
-        open_ids = (name for name in ids if (allowed is None or allowed(name)) and versions.get(name, "") is not None)
         query = Query(
             project=self.project,
             task=_as_learned(task),
-            artifacts=tuple(dict.fromkeys(open_ids)),
+            artifacts=_texts(results),
             kinds=frozenset({Kind.ARTIFACT, Kind.PAIR}),
             budget=self.settings.budget,
-            allowed=allowed,
-            versions=versions,
+            allowed=_filter(allowed),
+            versions=_versions(versions),
         )
         model = self._required_model() if Judge(judge) is Judge.MODEL else None
         return refining.refine(self._context.for_end_user(end_user), query, limit, pairs=pairs, model=model)
@@ -315,7 +311,16 @@ def _as_learned(text: str | None) -> str:
 
 
 def _texts(given: Iterable[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)
+    texts = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if wrong := [type(text).__name__ for text in texts if not isinstance(text, str)]:
+        raise UsageError(f"Artifacts and results are given as a list of ids, each a string, not as a {wrong[0]}.")
+    return texts
+
+
+def _filter(allowed: Callable[[str], bool] | None) -> Callable[[str], bool] | None:
+    if allowed is not None and not callable(allowed):
+        raise UsageError("`allowed` is a function that takes an artifact's id and says whether the user may read it.")
+    return allowed
 
 
 def _versions(given: Mapping[str, str | None] | None) -> Mapping[str, str | None]:
