@@ -22,6 +22,9 @@ _SCRIPT_FLAG = re.compile(r"-[a-z]*c|-command|/c", re.IGNORECASE)
 _COMMAND_KEYS = ("command", "cmd", "keystrokes", "commands", "script", "input", "code")
 _FOLDER_KEYS = ("workdir", "cwd", "working_directory", "working_dir", "dir_path", "directory")
 _CONTROL_KEY = re.compile(r"C-[a-z]|Enter|Escape")
+# Clients join a server's name to its tool's in several ways.
+OWN_TOOL = re.compile(r"(?:mcp_{1,2})?hardwon(?:_{1,2}|[./:])\w+")
+_OWN_COMMAND = re.compile(r"(?:\S*/)?hardwon (?:recall|list|show|why|remember|audit|doctor)\b(?:[^;&\n]|>&)*")
 
 # Sixteen characters without a break, a UUID, or a time in milliseconds.
 _RANDOM = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<!\d)1\d{12}(?!\d)")
@@ -47,6 +50,8 @@ class Call:
     polls: str = ""
     """The running process that this call only waits for or types into."""
     undone: bool = False
+    serves_hardwon: bool = False
+    """Although its name does not say so, all that it does is to reach hardwon."""
 
     @classmethod
     def of(cls, tool: str, given: object, key: str = "") -> Self:
@@ -83,6 +88,11 @@ class Call:
     @property
     def is_finished(self) -> bool:
         return self.result is not None and self.result.finished
+
+    @property
+    def is_own(self) -> bool:
+        """It went to hardwon, and what was recalled or remembered must not come back as evidence."""
+        return self.serves_hardwon or bool(OWN_TOOL.fullmatch(self.tool) or _OWN_COMMAND.fullmatch(self.action))
 
     def undo(self) -> None:
         """A person went back to before this call, which takes back an edit but not what a command did."""

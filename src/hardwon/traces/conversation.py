@@ -189,6 +189,7 @@ class Conversation:
         if polled and polled.result and not polled.is_finished and not _is_harness_error(result):
             polled.result = replace(result, output=_continued(polled.result.output, result.output))
         if call.polls:
+            call.serves_hardwon = bool(polled and polled.is_own)
             result = Result(result.output, error=_is_harness_error(result), refused=result.refused)
         elif result.process and not result.finished:
             self._running[result.process] = call
@@ -249,7 +250,7 @@ class Conversation:
         cwd = setting.cwd or self.setting.cwd
         keys = [call.key for call in draft.calls if call.key]
         trust_keys = not setting.recycled_keys and len(set(keys)) == len(keys)
-        steps = [call.to_step(cwd, trust_key=trust_keys) for call in draft.calls]
+        steps = [call.to_step(cwd, trust_key=trust_keys) for call in draft.calls if not call.is_own]
         for key in keys:
             self._calls.pop(key, None)
         first_call = digest(steps[0].id) if steps and steps[0].id else ""

@@ -24,13 +24,13 @@ _REPLAY_BURST = timedelta(seconds=1)
 def recognises(record: Fields) -> bool:
     if record.has("payload"):
         return record.get("type") in ("session_meta", "response_item", "event_msg", "turn_context")
-    return record.has("record_type") or bool(_header(record))
+    return record.has("record_type") or bool(header_in(record))
 
 
 def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
     session = None
     for record in records:
-        header = _header(record)
+        header = header_in(record)
         if session is None or (header and not session.takes_header(header)):
             yield from session.close() if session else ()
             session = _Session(header, record, origin)
@@ -41,7 +41,7 @@ def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
     yield from session.close() if session else ()
 
 
-def _header(record: Fields) -> Fields:
+def header_in(record: Fields) -> Fields:
     if record.get("type") == "session_meta":
         return record.child("payload")
     is_old_header = record.has("id", "timestamp") and record.raw.keys() <= {
@@ -53,6 +53,17 @@ def _header(record: Fields) -> Fields:
     return record if is_old_header and len(record.raw) > 2 else Fields()
 
 
+def spawner_in(header: Fields) -> str:
+    """The session that started this one as its subagent."""
+    return header.text("source.subagent.thread_spawn.parent_thread_id", "parent_thread_id")
+
+
+def folder_in(message: str) -> str:
+    """The working folder, if this is the message in which Codex tells the model of it."""
+    found = _CWD.search(message) if message.startswith("<environment_context>") else None
+    return (found[1] or found[2] or "").strip() if found else ""
+
+
 class _Session:
     def __init__(self, header: Fields, record: Fields, origin: Origin) -> None:
         self._id = header.text("id")
@@ -60,13 +71,12 @@ class _Session:
         self._ancestors = {self._id, self._parent}
         self._is_subagent = header.get("source.subagent") is not None
         self._opened = record.time("timestamp")
-        spawner = header.text("source.subagent.thread_spawn.parent_thread_id", "parent_thread_id")
         setting = Setting(
             format=NAME,
             agent=NAME,
             cwd=header.text("cwd"),
             remote=header.text("git.repository_url"),
-            conversation=spawner or self._parent or self._id,
+            conversation=spawner_in(header) or self._parent or self._id,
             thread=self._id if self._is_subagent else "",
         )
         self.talk = Conversation(setting, origin)
@@ -149,8 +159,7 @@ class _Session:
     def _hear(self, message: Fields) -> None:
         """This may be injected context, so it is the request only if no event announces one."""
         text = message.content("content")
-        if text.startswith("<environment_context>") and (cwd := _CWD.search(text)):
-            self.talk.setting.cwd = (cwd[1] or cwd[2] or "").strip()
+        self.talk.setting.cwd = folder_in(text) or self.talk.setting.cwd
         if not self._announced and request_in(text):
             self._unannounced.append(text)
 

@@ -4,7 +4,7 @@ import re
 import shlex
 from dataclasses import replace
 
-from hardwon.traces.calls import Call
+from hardwon.traces.calls import OWN_TOOL, Call
 from hardwon.traces.results import Result
 
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\$]|\\.|\$(?!\{))*`"""
@@ -25,6 +25,9 @@ class Script:
     def __init__(self, call: Call) -> None:
         self.call = call
         self._written = _calls_in(call.arguments["input"])
+        are_own = [bool(OWN_TOOL.fullmatch(tool)) for tool, _ in _TOOL_CALL.findall(call.arguments["input"])]
+        self._asks_hardwon = any(are_own)
+        call.serves_hardwon = any(are_own) and all(are_own)
         self._ran: list[Call] = []
         self._shown: Result | None = None
         self._shape()
@@ -42,6 +45,8 @@ class Script:
     def printed(self, shown: Result) -> Result:
         """The script's result, given what it printed. It need not have printed exit codes, or anything."""
         self._shown = shown
+        if self._asks_hardwon:  # There is no telling which of its words are hardwon's.
+            shown = replace(shown, output="")
         results = [call.result for call in self._ran if call.result]
         if not results:
             return shown
@@ -91,7 +96,7 @@ def _calls_in(source: str) -> list[Call]:
         else:
             arguments = {name: _value(value) for name, value in _PROPERTY.findall(given) if name}
         call = Call.of(tool, arguments)
-        if arguments and call.polls != "terminal":
+        if arguments and call.polls != "terminal" and not call.is_own:
             calls.append(call)
     return calls
 

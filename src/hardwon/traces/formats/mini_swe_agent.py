@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hardwon.core.identity import digest
 from hardwon.core.project import from_instance
@@ -19,6 +20,8 @@ _BLOCK = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.DOTALL)
 _TASK_SLOT = re.compile(r"\{\{-?\s*task\s*-?\}\}")
 _JINJA = re.compile(r"\{[{%#].*?[}%#]\}", re.DOTALL)
 _NEW_TASK = "The user added a new task:"
+# Where hardwon's own agent notes the id under which it was briefed.
+_OWN_ID = "info.hardwon.conversation"
 
 
 def recognises(record: Fields) -> bool:
@@ -43,7 +46,9 @@ def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
             elif message.get("role") == "user":
                 talk.ask(_without_template(message.content("content"), template))
         talk.spend(None, record.number("info.model_stats.instance_cost"))
-        yield from talk.close()
+        own_id = record.label(_OWN_ID)
+        for number, run in enumerate(talk.close()):
+            yield replace(run, id=own_id) if own_id and number == 0 else run
 
 
 def _setting(record: Fields, messages: list[Fields], origin: Origin) -> Setting:
@@ -58,13 +63,14 @@ def _setting(record: Fields, messages: list[Fields], origin: Origin) -> Setting:
         format=NAME,
         agent=NAME,
         model=config.text("model.model_name") or reply.text("extra.response.model"),
-        cwd=config.text("environment.cwd"),
+        cwd=record.text("info.hardwon.cwd") or config.text("environment.cwd"),
+        domain=record.text("info.hardwon.domain"),
         environment=config.text("environment.image"),
         instance=instance,
         unattended=bool(config.text("environment.image")),
         session=session,
         attempt=record.label("instance_id"),
-        conversation=session if has_more_tasks else "",
+        conversation=(record.label(_OWN_ID) or session) if has_more_tasks else "",
     )
 
 
