@@ -222,6 +222,10 @@ class Memory:
         learning = (lambda run: self.learn(run, end_user=end_user)) if learn else None
         return Task(self._context.for_end_user(end_user), run, learning)
 
+    def conversations(self) -> list[str]:
+        """The ids of this project's conversations in which something was looked up, the latest first."""
+        return moments.conversations(self._context)
+
     def moments(self, conversation: str | None = None) -> list[Moment]:
         """What was looked up and told in a conversation, by default this project's latest. Its id may be cut short."""
         return moments.of_conversation(self._context, conversation)

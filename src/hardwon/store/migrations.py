@@ -157,6 +157,7 @@ CREATE TABLE threads (
     place TEXT NOT NULL,  -- a digest of its folder
     runs TEXT NOT NULL,  -- what its stored runs have as their conversation
     moves TEXT NOT NULL DEFAULT '[]',  -- hashes of its latest steps
+    started TEXT NOT NULL,
     updated TEXT NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX threads_by_conversation ON threads (conversation);
