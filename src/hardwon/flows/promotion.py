@@ -13,6 +13,7 @@ from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.flows.files import replacing
 from hardwon.flows.records import only_record
+from hardwon.flows.rules_files import loaded_files, read_rules
 from hardwon.policy import ledger
 from hardwon.signals import marks, rules
 from hardwon.store import Transaction
@@ -102,7 +103,7 @@ class Promotion:
         if here != self._context.project and not (here.startswith("git:") or Path(here).is_absolute()):
             raise RefusedError(f"This checkout is of {here}; promote the rules of {self._context.project} in its own.")
         for revision in revisions:
-            if _read(revision.path) != revision.before:
+            if read_rules(revision.path) != revision.before:
                 raise RefusedError(f"{revision.name} has changed since the diff was made; promote again.")
         with self._context.write() as store:
             for revision in revisions:
@@ -125,32 +126,12 @@ class Promotion:
         return f"it belongs to the project {record.scope_id}" if is_foreign else ""
 
 
-def loaded_files(root: Path) -> list[Path]:
-    """Codex loads AGENTS.md. So does Claude Code, but only while there is no CLAUDE.md, which we never create."""
-    agents = root / "AGENTS.md"
-    claude = next((path for path in (root / "CLAUDE.md", root / ".claude" / "CLAUDE.md") if path.is_file()), None)
-    if claude is None:
-        return [agents]
-    if not agents.is_file():
-        return [claude]
-    defers = claude.samefile(agents) or re.search(r"(?<!\S)@(\.\.?/)?AGENTS\.md\b", _read(claude) or "")
-    return [agents] if defers else [claude, agents]
-
-
-def loaded_texts(root: Path) -> tuple[str, ...]:
-    """What agents in a checkout have been told already. A file that cannot be read has told them nothing."""
-    try:
-        return tuple(_read(path) or "" for path in loaded_files(root))
-    except (RefusedError, OSError):
-        return ()
-
-
 def _skills(root: Path) -> list[Path]:
     return sorted(path for folder in _SKILL_FOLDERS for path in root.glob(f"{folder}/*/SKILL.md"))
 
 
 def _revision(store: Transaction, root: Path, path: Path, records: Sequence[Record], head: str) -> Revision | None:
-    before = _read(path)
+    before = read_rules(path)
     old = rules.rules_in(before or "")
     known = {record.id: record for record in store.records.get(old)}
     # A rule whose record this store never had is a colleague's, and stays.
@@ -177,19 +158,6 @@ def _revision(store: Transaction, root: Path, path: Path, records: Sequence[Reco
         raise RefusedError(f"Cannot write to {name}: {error}") from error
     added = tuple(rule for rule in new if rule not in old)
     return Revision(path, name, before, after, added, tuple(outdated)) if new != old else None
-
-
-def _read(path: Path) -> str | None:
-    """Bytes that are no UTF-8 are carried along unchanged."""
-    try:
-        data = path.read_bytes()
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise RefusedError(f"Cannot read {path}: {error.strerror}.") from error
-    if b"\0" in data:
-        raise RefusedError(f"{path} is not UTF-8, which is what agents read; save it as that.")
-    return data.decode("utf-8", "surrogateescape")
 
 
 def _write(path: Path, text: str) -> None:

@@ -1,5 +1,17 @@
 """What is kept, for whom, how far it is believed, and for how long."""
 
-from hardwon.policy.gate import maybe_write
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hardwon.policy.gate import maybe_write
 
 __all__ = ["maybe_write"]
+
+
+def __getattr__(name: str) -> object:
+    """The gate is imported on first use: a step hook needs only `lifecycle`."""
+    if name != "maybe_write":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from hardwon.policy.gate import maybe_write
+
+    return maybe_write
