@@ -4,6 +4,12 @@ import sys
 
 
 def main() -> None:
+    # An agent runs the hook on every step, and would take the framework's exit status 2 for a veto.
+    if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
+        from hardwon.agents.hook import process
+
+        process.main(sys.argv[2:])
+
     from hardwon.cli.app import app
     from hardwon.cli.output import set_up, warn
     from hardwon.core.errors import HardwonError, UsageError

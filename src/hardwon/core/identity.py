@@ -1,6 +1,12 @@
 """Stable ids."""
 
-from hashlib import blake2b
+try:
+    # `hashlib` gives this very function, but first loads OpenSSL, and a step hook cannot spare the time.
+    from _blake2 import blake2b
+except ImportError:
+    from hashlib import blake2b
+
+__all__ = ["SHORTEST_PREFIX", "blake2b", "digest"]
 
 # An id may be cut short, but a slip of the finger should not name anything.
 SHORTEST_PREFIX = 4

@@ -9,7 +9,7 @@ from hardwon.core.briefing import Briefing, Query
 from hardwon.core.errors import StoreError
 from hardwon.core.record import Record
 from hardwon.flows.context import Context
-from hardwon.flows.promotion import loaded_texts
+from hardwon.flows.rules_files import loaded_texts
 from hardwon.policy import lifecycle
 from hardwon.recall.finder import Match
 from hardwon.recall.freshness import Present
@@ -27,7 +27,7 @@ def brief(context: Context, query: Query) -> Briefing:
 
 def matches(context: Context, query: Query) -> list[Match]:
     """All that applies, best first, for a caller who renders it and notes its use."""
-    query = replace(query, loaded=loaded_texts(context.checkout))
+    query = replace(query, loaded=() if context.is_past else loaded_texts(context.checkout))
     is_opening = query.task and not query.is_midway
     meaning = context.embedding.meaning(context.caller, query.project, query.task) if is_opening else None
     with finding(context, query, Present(context.files(), query.versions)) as finder:

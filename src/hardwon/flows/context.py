@@ -28,6 +28,8 @@ class Context:
     """Where the caller works."""
     is_in_project: bool
     """That folder is the project's, so records can be checked against its files."""
+    is_past: bool = False
+    """The folder is only the name that an old log gives, and nothing is read from it."""
 
     @classmethod
     def open(
@@ -65,11 +67,11 @@ class Context:
 
     @property
     def checkout(self) -> Path:
-        return projects.checkout_root(self.folder) or self.folder
+        return self.folder if self.is_past else projects.checkout_root(self.folder) or self.folder
 
     def files(self) -> Checkout | None:
         """The project's files as they are at this moment, if they are at hand."""
-        return Checkout(self.checkout, self.policy.ignores) if self.is_in_project else None
+        return Checkout.of(self.project, self.folder, self.policy.ignores, is_in_project=self.is_in_project)
 
     def read(self) -> AbstractContextManager[Transaction]:
         return self.store.read(self.caller)

@@ -20,12 +20,11 @@ from hardwon.recall import reasons
 from hardwon.recall.finder import Match
 from hardwon.recall.rendering import render
 from hardwon.signals import anchors
-from hardwon.signals.files import in_hand
-from hardwon.signals.programs import Invocation, invocations
+from hardwon.signals.steps import read_step
 from hardwon.signals.struggle import WINDOW, Move, move, struggle
-from hardwon.signals.text import head_and_tail, printable, shorten, without_briefings
+from hardwon.signals.text import as_kept, printable, shorten
 from hardwon.signals.tokens import count_tokens
-from hardwon.signals.verdict import State, Verdict, judge, timed_out
+from hardwon.signals.verdict import State, Verdict, timed_out
 from hardwon.store.conversations import Holding, Thread
 
 # Advice on a failure is worth the most, so nothing else may use up this share of a conversation's budget.
@@ -34,8 +33,6 @@ _KEPT_FOR_FAILURES = 0.25
 _MAX_FOUND = 3
 _LONGEST_NAME = 200
 _SUBJECT_LENGTH = 200
-# As much of an output as a stored run keeps.
-_LONGEST_OUTPUT = 16_000
 
 
 class _Occasion(NamedTuple):
@@ -84,19 +81,20 @@ class Conversation:
             matches = self._find(tool=subject, arguments=step.arguments, task=self._task()) if subject else []
         return self._tell(_Occasion(Trigger.COMMAND, subject, step.id), matches) if matches else Briefing()
 
-    def observe(self, step: Step) -> Briefing:
+    def observe(self, step: Step, *, root: str = "") -> Briefing:
         """After a step: the pitfall if it failed, and what is known of the files that it read, edited or found.
 
-        An agent that keeps failing or goes in circles is given lessons too.
+        An agent that keeps failing or goes in circles is given lessons too. `root` is the top of the project as the
+        step saw it, if that is not as this machine does: in a container, say.
         """
-        step = replace(step, observation=head_and_tail(_plain(step.observation), _LONGEST_OUTPUT))
-        calls = invocations(step.action) if step.action else []
-        verdict = judge(step, calls)
+        context = self._context
+        folder = step.cwd or root or context.folder.as_posix()
+        step = replace(step, observation=as_kept(step.observation), cwd=folder)
+        verdict, files = read_step(step, root or context.checkout.as_posix())
         if verdict.state is State.REFUSED:
             return Briefing()
-        has_failed = verdict.state is State.FAILED
+        has_failed, files = verdict.state is State.FAILED, self._known(files)
         this = move(step.action or f"{step.tool} {step.arguments}", step.observation, failed=has_failed)
-        files = {} if has_failed and not calls else self._known_files(step, calls)
         subject, advice = self._for_failure(step, verdict) if has_failed else (", ".join(files), [])
         lessons = self._for_struggle(step, verdict, this)
         trigger = Trigger.FAILURE if has_failed else Trigger.STRUGGLE if lessons else Trigger.FILES
@@ -120,6 +118,11 @@ class Conversation:
         reminder = as_reminder(checkpoint, self._settings.budget) if checkpoint else ""
         return self._tell(_Occasion(Trigger.RESUME, task, reminder=reminder), matches)
 
+    def enter(self) -> None:
+        """Records the conversation's project at once, for a log that names none and whose folder may go."""
+        with self._context.store.write(self._context.caller, needs=Role.READER) as store:
+            store.conversations.enter(self._thread, now())
+
     def clear(self) -> None:
         """The agent's context was emptied: whatever applies from now on is told again, within a new budget."""
         with self._context.store.write(self._context.caller, needs=Role.READER) as store:
@@ -130,14 +133,9 @@ class Conversation:
         with self._context.read() as store:
             return store.conversations.moments(self._context.project, conversation=self.id)
 
-    def _known_files(self, step: Step, calls: Sequence[Invocation]) -> dict[str, bool]:
-        context = self._context
-        step = replace(step, cwd=step.cwd or context.folder.as_posix())
-        files = in_hand(step, calls, context.checkout.as_posix())
-        if not files:
-            return {}
-        with context.read() as store:
-            known = store.conversations.anchors_among(context.project, map(anchors.artifact, files))
+    def _known(self, files: Mapping[str, bool]) -> dict[str, bool]:
+        with self._context.read() as store:
+            known = store.conversations.anchors_among(self._context.project, map(anchors.artifact, files))
         return {path: is_opened for path, is_opened in files.items() if anchors.artifact(path) in known}
 
     def _for_files(self, files: Mapping[str, bool]) -> list[Match]:
@@ -234,12 +232,8 @@ def _after(reminder: str, said: Briefing) -> Briefing:
     return replace(said, text=reminder + said.text, tokens=count_tokens(reminder + said.text)) if reminder else said
 
 
-def _plain(text: str) -> str:
-    return printable(without_briefings(text.replace("\r\n", "\n").replace("\r", "\n")))
-
-
 def _as_learned(text: str) -> str:
     """A query is cleaned as runs are, or it would not match them."""
     from hardwon.signals.redaction import redact
 
-    return redact(_plain(text)).strip()
+    return redact(as_kept(text)).strip()

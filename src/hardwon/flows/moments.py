@@ -6,6 +6,11 @@ from hardwon.core.moment import Moment
 from hardwon.flows.context import Context
 
 
+def conversations(context: Context) -> list[str]:
+    with context.read() as store:
+        return store.conversations.names(context.project)
+
+
 def of_conversation(context: Context, name: str | None) -> list[Moment]:
     """Those of the project's latest conversation, or of one in any project whose id begins with the name."""
     with context.read() as store:

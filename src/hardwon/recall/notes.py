@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from hardwon.core.record import Kind
+from hardwon.core.record import Kind, Record
 from hardwon.recall.finder import Finder, Match
-from hardwon.recall.likeness import Meaning
 from hardwon.signals import anchors
 from hardwon.signals.errors import find_errors
-from hardwon.signals.statements import Relation, relate
 from hardwon.signals.terms import terms
 from hardwon.store.index import NOTES
+
+if TYPE_CHECKING:
+    from hardwon.recall.likeness import Meaning
+    from hardwon.signals.statements import Relation
 
 _NEIGHBOURS = 30
 _MAX_WORDS = 64
@@ -45,7 +48,7 @@ def standing(finder: Finder) -> Iterator[Match]:
         yield from _with_overruling(finder, Match(note, _STANDING if place < _LEADING else _FURTHER))
 
 
-def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
+def for_task(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
     strength = {
         passage: share / _ENOUGH_OVERLAP
         for passage, share in _overlaps(finder, finder.query.task, is_loose=True).items()
@@ -76,7 +79,7 @@ def without_overruled(matches: Sequence[Match]) -> list[Match]:
         wide.id
         for wide in notes
         for narrow in notes
-        if narrow.scope.rank < wide.scope.rank and relate(wide.content, narrow.content, None) is not Relation.UNRELATED
+        if narrow.scope.rank < wide.scope.rank and _relation(wide, narrow) != "unrelated"
     }
     return [match for match in matches if match.record.id not in overruled]
 
@@ -96,8 +99,15 @@ def _with_overruling(finder: Finder, match: Match) -> Iterator[Match]:
     for scope, scope_id in store.caller.scopes(finder.query.project):
         if scope.rank < wide.scope.rank:
             near = finder.records(store.index.notes_holding(scope, scope_id, terms(wide.content), _MAX_RELATED))
-            contrary = (note for note in near if relate(wide.content, note.content, None) is Relation.CONTRADICTS)
+            contrary = (note for note in near if _relation(wide, note) == "contradicts")
             yield from (Match(note, match.score) for note in contrary)
+
+
+def _relation(wide: Record, narrow: Record) -> "Relation":
+    # Its lexicon takes long to load, and notes of two scopes seldom meet.
+    from hardwon.signals.statements import relate
+
+    return relate(wide.content, narrow.content, None)
 
 
 def _overlaps(finder: Finder, text: str, *, is_loose: bool) -> dict[int, float]:

@@ -1,8 +1,8 @@
 """The error in an output: which line states it, what sort it is, and what it is about."""
 
 import re
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from hardwon.signals import error_forms as forms
 from hardwon.signals.signature import headline, missing_name, signature
@@ -24,8 +24,7 @@ class Nature(Enum):
     OTHER = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Error:
+class Error(NamedTuple):
     line: str
     """As a person would quote it."""
     signature: str

@@ -2,22 +2,23 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
-from hardwon.core.run import Step
-from hardwon.signals.paths import is_project_path, listed, locate
+from hardwon.signals.paths import is_project_path, locate
 from hardwon.signals.programs import Invocation, Role
-from hardwon.signals.toolchains import LISTERS, READERS, SCANNERS
-from hardwon.signals.tools import Use, is_search, path_of, text_of, use_of
+from hardwon.signals.toolchains import READERS, SCANNERS
+from hardwon.signals.tools import Use, path_of, text_in, text_of, use_of
+
+if TYPE_CHECKING:
+    from hardwon.core.run import Step
 
 __all__ = [
     "Touch",
     "Verb",
     "command_touches",
-    "in_hand",
     "is_config",
     "is_project_path",
     "locate",
@@ -35,19 +36,14 @@ class Verb(Enum):
     DELETE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Touch:
+class Touch(NamedTuple):
     verb: Verb
     path: str
     old: str = ""
     """The text that was replaced, where the step shows it."""
     new: str = ""
 
-    def _replace(self, **changes: str) -> "Touch":
-        return Touch(self.verb, *(changes.get(name, getattr(self, name)) for name in ("path", "old", "new")))
 
-
-_OPENINGS = (Verb.READ, Verb.WRITE, Verb.EDIT)
 _PATCH_HEADER = re.compile(r"^(?:\*\*\* (Add|Update|Delete) File: (.+)|\+\+\+ (?:b/)?(\S+).*)$", re.MULTILINE)
 _SUBSTITUTION = re.compile(r"(?:^|[\d/;$ ])s([/|#,@])((?:\\.|(?!\1).)*)\1((?:\\.|(?!\1).)*)\1", re.DOTALL)
 _INSERTION = re.compile(r"(?:\d+|\$|/(?:\\.|[^/])*/) ?[aic][\\ ]\s*(.+)", re.DOTALL)
@@ -70,22 +66,7 @@ _NEW_KEYS = (
 )
 
 
-def in_hand(step: Step, calls: Sequence[Invocation], root: str) -> dict[str, bool]:
-    """The project's files that a step opened (True), or that it merely found by a search (False)."""
-    touches = [(touch, step.cwd) for touch in tool_touches(step)]
-    searched = [step.cwd] if is_search(step.tool) else []
-    for call in calls:
-        folder = locate(call.command.folder, step.cwd, root)
-        touches += ((touch, folder) for touch in command_touches(call))
-        if not call.command.piped and LISTERS & {call.tool, call.program}:
-            searched.append(folder)
-    found = (locate(path, folder, root) for folder in dict.fromkeys(searched) for path in listed(step.observation))
-    opened = (locate(touch.path, folder, root) for touch, folder in touches if touch.verb in _OPENINGS)
-    files = dict.fromkeys(found, False) | dict.fromkeys(opened, True)
-    return {path: is_opened for path, is_opened in files.items() if is_project_path(path)}
-
-
-def tool_touches(step: Step) -> Iterator[Touch]:
+def tool_touches(step: "Step") -> Iterator[Touch]:
     use, path = use_of(step), path_of(step)
     if use is Use.READ:
         yield Touch(Verb.READ, path)
@@ -95,9 +76,9 @@ def tool_touches(step: Step) -> Iterator[Touch]:
         yield from patch_touches(text_of(step, "input", "patch", "patchText", "diff"))
     elif use is Use.EDIT:
         edits = step.arguments.get("edits")
-        parts = [Step(arguments=edit) for edit in edits if isinstance(edit, Mapping)] if isinstance(edits, list) else []
-        for part in parts or [step]:
-            yield Touch(Verb.EDIT, path, text_of(part, *_OLD_KEYS), text_of(part, *_NEW_KEYS))
+        parts = [edit for edit in edits if isinstance(edit, Mapping)] if isinstance(edits, list) else []
+        for part in parts or [step.arguments]:
+            yield Touch(Verb.EDIT, path, text_in(part, *_OLD_KEYS), text_in(part, *_NEW_KEYS))
 
 
 def command_touches(call: Invocation) -> Iterator[Touch]:

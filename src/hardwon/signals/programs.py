@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -47,8 +46,7 @@ class Argument(NamedTuple):
     """As typed; for an option, with its value."""
 
 
-@dataclass(frozen=True, slots=True)
-class Invocation:
+class Invocation(NamedTuple):
     command: Command
     tool: str
     """The program without its launcher: `pytest`, `npm`, `scripts/ci.sh`."""

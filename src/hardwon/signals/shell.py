@@ -2,9 +2,8 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -15,8 +14,7 @@ _NESTED = {"command_substitution", "process_substitution", "function_definition"
 _MAX_DEPTH = 200
 
 
-@dataclass(slots=True)
-class Command:
+class Command(NamedTuple):
     """One simple command."""
 
     words: tuple[str, ...]
@@ -64,17 +62,26 @@ def parse(script: str) -> tuple[Command, ...]:
 
 @cache
 def _bash() -> "Language":
-    import tree_sitter_bash
+    from importlib.machinery import ExtensionFileLoader, PathFinder
+
     from tree_sitter import Language
 
-    return Language(tree_sitter_bash.language())
+    # The package would also import `importlib.resources`, which takes a step hook longer than all its own work.
+    package = PathFinder.find_spec("tree_sitter_bash")
+    binding = package and PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
+    if binding and isinstance(binding.loader, ExtensionFileLoader):
+        grammar = binding.loader.create_module(binding)
+        binding.loader.exec_module(grammar)
+    else:
+        import tree_sitter_bash as grammar
+    return Language(grammar.language())
 
 
-@dataclass
 class _Walk:
-    commands: list[Command] = field(default_factory=list)
-    folder: str = ""
-    prelude: tuple[str, ...] = ()
+    def __init__(self) -> None:
+        self.commands: list[Command] = []
+        self.folder = ""
+        self.prelude: tuple[str, ...] = ()
 
     def visit(self, node: "Node", *, masked: bool, depth: int) -> None:
         if depth > _MAX_DEPTH or node.type in _NESTED:
@@ -99,10 +106,13 @@ class _Walk:
             first = len(self.commands)
             self.visit(child, masked=masked or (i < last and children[i + 1].type != "&&"), depth=depth + 1)
             joint = children[i - 1].type if i else ""
-            for at, command in enumerate(self.commands[first:]):
-                command.piped |= joint in ("|", "|&") and at == 0
-                command.is_background |= i + 1 < len(children) and children[i + 1].type == "&"
-                command.is_fallback |= joint == "||"
+            is_background = i + 1 < len(children) and children[i + 1].type == "&"
+            if joint in ("|", "|&") and self.commands[first:]:
+                self.commands[first] = self.commands[first]._replace(piped=True)
+            if joint == "||":
+                self.commands[first:] = [command._replace(is_fallback=True) for command in self.commands[first:]]
+            if is_background:
+                self.commands[first:] = [command._replace(is_background=True) for command in self.commands[first:]]
 
     def _command(self, node: "Node", masked: bool) -> None:
         parts = [part for part in node.children if not part.type.endswith("redirect")]
@@ -119,7 +129,7 @@ class _Walk:
         if len(words) > 2 and _SHELL_CALL.fullmatch(" ".join(words[:-1])):
             for inner in parse(words[-1]):
                 folder = posixpath.join(self.folder, inner.folder) if inner.folder else self.folder
-                self.commands.append(replace(inner, folder=folder, masked=masked or inner.masked))
+                self.commands.append(inner._replace(folder=folder, masked=masked or inner.masked))
             return
         self.commands.append(Command(words, spelled, env, self.folder, self.prelude, masked=masked))
         if (
@@ -134,42 +144,44 @@ class _Walk:
         if body := node.child_by_field_name("body"):
             self.visit(body, masked=masked, depth=depth + 1)
         # The grammar hangs a redirect on a whole list; the shell gives it to the last command.
-        command = self.commands[-1] if len(self.commands) > first else Command((), ())
+        last = len(self.commands) - 1
+        command = self.commands[last] if last >= first else Command((), ())
         for redirect in node.named_children:
             if redirect.type.endswith("redirect"):
-                self._redirect(redirect, command, masked, depth)
+                command = self._redirect(redirect, command, masked, depth)
+        if last >= first:
+            self.commands[last] = command
 
-    def _redirect(self, node: "Node", command: Command, masked: bool, depth: int) -> None:
+    def _redirect(self, node: "Node", command: Command, masked: bool, depth: int) -> Command:
         if node.type == "file_redirect":
-            _read_file_redirect(node, command)
-            return
+            return _with_file_redirect(node, command)
         # The rest of a here-document's first line is parsed as part of its redirect.
         for child in node.named_children:
             if child.type == "heredoc_body" or node.type == "herestring_redirect":
-                command.stdin = _unquoted(child)
+                command = command._replace(stdin=_unquoted(child))
             elif child.type == "file_redirect":
-                _read_file_redirect(child, command)
+                command = _with_file_redirect(child, command)
             elif not child.type.startswith("heredoc"):
-                command.masked |= child.type == "pipeline"
+                command = command._replace(masked=command.masked or child.type == "pipeline")
                 self.visit(child, masked=masked, depth=depth + 1)
+        return command
 
 
-def _read_file_redirect(node: "Node", command: Command) -> None:
+def _with_file_redirect(node: "Node", command: Command) -> Command:
     operator = next((child.type for child in node.children if not child.is_named), "")
     descriptor = node.child_by_field_name("descriptor")
     destinations = node.children_by_field_name("destination")
     if not destinations:
-        return
+        return command
     # Words after the file's name are the command's own arguments.
-    command.words += tuple(map(_unquoted, destinations[1:]))
-    command.spelled += tuple(map(_text, destinations[1:]))
+    words, spelled = tuple(map(_unquoted, destinations[1:])), tuple(map(_text, destinations[1:]))
+    command = command._replace(words=command.words + words, spelled=command.spelled + spelled)
     path = _unquoted(destinations[0])
     if path.startswith("/dev/") or (descriptor and _text(descriptor) != "1"):
-        return
-    if operator == "<":
-        command.source = path
-    elif operator in (">", ">>", "&>", "&>>", ">|"):
-        command.target, command.appends = path, operator.endswith(">>")
+        return command
+    if operator in (">", ">>", "&>", "&>>", ">|"):
+        return command._replace(target=path, appends=operator.endswith(">>"))
+    return command._replace(source=path) if operator == "<" else command
 
 
 def _text(node: "Node") -> str:

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
-class Tally:
+class Tally(NamedTuple):
     passed: int = 0
     failed: int = 0
     """Tests that ran and did not hold."""
@@ -25,9 +24,6 @@ class Tally:
     def ran(self) -> bool:
         """Tests really ran. Errors alone do not show it: runners report a failed import as one."""
         return bool(self.passed or self.failed)
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.passed + other.passed, self.failed + other.failed, self.errors + other.errors)
 
 
 # No suite has more tests than this many digits count.
@@ -108,4 +104,4 @@ def read_tally(output: str) -> Tally | None:
     """The totals of the test runs in an output, or None when it shows no test run."""
     tail = output[-_TAIL:]
     tallies = [read(match[0]) for pattern, read in _SUMMARIES for match in pattern.finditer(tail)]
-    return sum(tallies, Tally()) if tallies else None
+    return Tally(*map(sum, zip(*tallies, strict=True))) if tallies else None

@@ -11,6 +11,8 @@ _CONTROL = re.compile(
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 _TITLE_LENGTH = 90
+# As much of an output as is read from a log.
+_KEPT_LENGTH = 16_000
 
 
 def printable(text: str) -> str:
@@ -20,6 +22,13 @@ def printable(text: str) -> str:
 
 def without_briefings(text: str) -> str:
     return _BRIEFING.sub("", text)
+
+
+def as_kept(text: str) -> str:
+    """An output or a request as a stored run would have it, but for its secrets."""
+    # The first cut bounds the work. It leaves room for what the cleaning takes out.
+    text = without_briefings(head_and_tail(text, 4 * _KEPT_LENGTH))
+    return head_and_tail(printable(text.replace("\r\n", "\n").replace("\r", "\n")), _KEPT_LENGTH)
 
 
 def shorten(text: str, length: int) -> str:

@@ -1,9 +1,12 @@
 """What an agent's tool does, judged by its name and arguments."""
 
 import re
+from collections.abc import Mapping
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
-from hardwon.core.run import Step
+if TYPE_CHECKING:
+    from hardwon.core.run import Step
 
 
 class Use(Enum):
@@ -48,7 +51,7 @@ _PATH_KEYS = (
 )
 
 
-def use_of(step: Step) -> Use:
+def use_of(step: "Step") -> Use:
     if step.action:
         return Use.SHELL
     name = _plain(step.tool)
@@ -66,14 +69,18 @@ def is_search(tool: str) -> bool:
     return _plain(tool) in _SEARCHES
 
 
-def path_of(step: Step) -> str:
+def path_of(step: "Step") -> str:
     """The file that a tool call names."""
     return text_of(step, *_PATH_KEYS)
 
 
-def text_of(step: Step, *keys: str) -> str:
+def text_of(step: "Step", *keys: str) -> str:
     """The first of the arguments that is text."""
-    return next((value for key in keys if isinstance(value := step.arguments.get(key), str)), "")
+    return text_in(step.arguments, *keys)
+
+
+def text_in(fields: Mapping[str, object], *keys: str) -> str:
+    return next((value for key in keys if isinstance(value := fields.get(key), str)), "")
 
 
 def _plain(tool: str) -> str:

@@ -4,16 +4,18 @@ import json
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
 
-from hardwon.core.run import Step
 from hardwon.signals.error_forms import REFUSAL
 from hardwon.signals.errors import Error, Nature, find_errors, has_complaint, read_error
 from hardwon.signals.programs import Invocation, Role
 from hardwon.signals.tally import Tally, read_tally
 from hardwon.signals.toolchains import PLAIN_TOOLS
 from hardwon.signals.tools import Use, use_of
+
+if TYPE_CHECKING:
+    from hardwon.core.run import Step
 
 
 class State(Enum):
@@ -23,8 +25,7 @@ class State(Enum):
     UNKNOWN = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(NamedTuple):
     state: State
     errors: Sequence[Error] = ()
     """The likeliest cause first."""
@@ -46,7 +47,7 @@ _REFUSAL_LENGTH = 600
 _COMPLAINT_LINES = 5
 
 
-def judge(step: Step, calls: Sequence[Invocation]) -> Verdict:
+def judge(step: "Step", calls: Sequence[Invocation]) -> Verdict:
     """The verdict on a step, given the commands that it ran."""
     if step.refused:
         return Verdict(State.REFUSED)
@@ -63,7 +64,7 @@ def judge(step: Step, calls: Sequence[Invocation]) -> Verdict:
     return verdict
 
 
-def timed_out(step: Step) -> bool:
+def timed_out(step: "Step") -> bool:
     if step.exit_code == _TIMEOUT_STATUS:
         return True
     return step.error and not step.exit_code and bool(_TIMEOUT.search(step.observation))
@@ -78,7 +79,7 @@ def timeout_error(calls: Sequence[Invocation]) -> Error | None:
     return Error(f"{name} timed out", f"{name.lower()} timed out", Nature.TRANSIENT, frozenset())
 
 
-def _judge_shell(step: Step, calls: Sequence[Invocation]) -> Verdict:
+def _judge_shell(step: "Step", calls: Sequence[Invocation]) -> Verdict:
     flagged = step.error or bool(step.exit_code)
     working = [call for call in calls if call.role not in (Role.LOOK, Role.FILE)]
     if not working:
@@ -98,7 +99,7 @@ def _judge_shell(step: Step, calls: Sequence[Invocation]) -> Verdict:
     return Verdict(State.UNKNOWN if silent else State.PASSED, tally=tally)
 
 
-def _owes_tally(step: Step, working: Sequence[Invocation]) -> bool:
+def _owes_tally(step: "Step", working: Sequence[Invocation]) -> bool:
     """Whether a test runner, its exit code unseen, stopped with a short complaint where its totals should be."""
     runner = working[-1]
     is_unseen = runner.command.masked or step.exit_code is None
@@ -106,7 +107,7 @@ def _owes_tally(step: Step, working: Sequence[Invocation]) -> bool:
     return runner.role is Role.TEST and is_unseen and is_short and has_complaint(step.observation)
 
 
-def _judge_look(step: Step, calls: Sequence[Invocation], flagged: bool) -> Verdict:
+def _judge_look(step: "Step", calls: Sequence[Invocation], flagged: bool) -> Verdict:
     """What a reading command prints is a file's content, errors and all. Only its own complaints count."""
     tools = {call.tool for call in calls}
     if flagged and not tools & (PLAIN_TOOLS | {"git"}):
@@ -121,7 +122,7 @@ def _judge_look(step: Step, calls: Sequence[Invocation], flagged: bool) -> Verdi
     return Verdict(State.UNKNOWN if flagged else State.PASSED)
 
 
-def _judge_tool(step: Step) -> Verdict:
+def _judge_tool(step: "Step") -> Verdict:
     message = tool_error(step.observation)
     use = use_of(step)
     if not (step.error or step.exit_code or (message and use is not Use.READ)):

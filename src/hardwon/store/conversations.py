@@ -70,13 +70,13 @@ class Conversations(Part):
         return {anchor for (anchor,) in rows}
 
     def project_at(self, conversation: str, place: str) -> str | None:
-        """The project that a folder was last found to be in, in this conversation."""
-        row = self._db.execute(
-            "SELECT project FROM threads WHERE conversation = ? AND place = ? AND organization = ? AND user = ?"
-            " ORDER BY updated DESC",
-            (conversation, place, self._caller.organization, self._caller.user),
-        ).fetchone()
-        return row[0] if row else None
+        """The project that a place was last found to be in, during a conversation."""
+        threads = self._threads(conversation, "updated DESC")
+        return next((thread.project for thread in threads if thread.place == place), None)
+
+    def beginning(self, conversation: str) -> Thread | None:
+        """Where a conversation began. Its log may not tell, and the folder may be gone."""
+        return next(iter(self._threads(conversation, "started")), None)
 
     def enter(self, thread: Thread, now: datetime) -> None:
         """Notes that a thread is going on. A new one makes room by dropping what has grown old."""
@@ -87,9 +87,9 @@ class Conversations(Part):
             self._db.execute("DELETE FROM threads WHERE updated < ?", (to_text(now - _KEPT_FOR),))
             runs = digest(caller.organization, thread.project, thread.conversation)
             self._db.execute(
-                "INSERT INTO threads (id, organization, user, project, conversation, name, agent, place, runs, updated)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (key, caller.organization, caller.user, *thread, runs, to_text(now)),
+                "INSERT INTO threads (id, organization, user, project, conversation, name, agent, place, runs, started,"
+                " updated) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (key, caller.organization, caller.user, *thread, runs, to_text(now), to_text(now)),
             )
 
     def take_in_hand(self, thread: Thread, artifacts: Mapping[str, bool], now: datetime) -> None:
@@ -167,6 +167,20 @@ class Conversations(Part):
         self._db.execute(f"UPDATE told SET text = '' WHERE moment IN (SELECT id FROM moments WHERE {threads})", values)
         self._db.execute(f"UPDATE moments SET subject = '' WHERE {threads}", values)
         self._db.execute(f"DELETE FROM in_hand WHERE {threads}", values)
+
+    def move(self, old: str, new: str) -> None:
+        """To another project. One that is still going on starts there with nothing told."""
+        self._caller.require(Role.ADMIN, old)
+        query = "UPDATE threads SET project = ? WHERE organization = ? AND project = ?"
+        self._db.execute(query, (new, self._caller.organization, old))
+
+    def _threads(self, conversation: str, order: str) -> list[Thread]:
+        rows = self._db.execute(
+            f"SELECT {', '.join(Thread._fields)} FROM threads"
+            f" WHERE conversation = ? AND organization = ? AND user = ? ORDER BY {order}",
+            (conversation, self._caller.organization, self._caller.user),
+        )
+        return [Thread(*row) for row in rows if self._caller.may_enter(row["project"])]
 
     def _key(self, thread: Thread) -> str:
         return digest(self._caller.organization, self._caller.user, thread.project, thread.conversation, thread.name)

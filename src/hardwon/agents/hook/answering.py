@@ -1,0 +1,77 @@
+"""The hook where it needs the store: each event as a call on the conversation, or an entry in the queue."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from hardwon.agents.hook.payload import ENDS, REQUEST, STEPS, Payload
+from hardwon.agents.hook.steps import WAIT_SECONDS
+from hardwon.core import project as projects
+from hardwon.core.errors import StoreError
+from hardwon.core.identity import digest
+from hardwon.core.run import Step
+from hardwon.core.settings import Settings
+from hardwon.flows.context import Context
+from hardwon.flows.conversation import Conversation
+from hardwon.store import FILE_NAME, Store
+
+# Claude Code cuts a text of 10,000 bytes to a preview, and Codex cuts out its middle. A token is at most four bytes.
+_MAX_TOKENS = 2400
+
+
+def answer(payload: Payload, home: Path) -> str:
+    if payload.event in ENDS:
+        _queue(payload, home)
+        return ""
+    with _opened(payload, home) as context:
+        if context is None:
+            return ""
+        conversation = Conversation(context, payload.conversation, agent=payload.agent, thread=payload.thread)
+        if payload.event in STEPS:
+            return conversation.observe(Step(**vars(payload.step))).text
+        conversation.enter()
+        if payload.event == REQUEST:
+            return conversation.request(payload.text("prompt")).text
+        if (source := payload.text("source")) in ("compact", "resume"):
+            from hardwon.flows.resuming import from_log
+
+            checkpoint, files = from_log(context, conversation.id, payload.thread, Path(payload.log))
+            return conversation.resume(checkpoint, compacted=source == "compact", artifacts=files).text
+        if source == "clear":
+            conversation.clear()
+        return ""
+
+
+@contextmanager
+def _opened(payload: Payload, home: Path) -> Iterator[Context | None]:
+    """None where the hooks are turned off. Midway the project is not worked out again, since that may run git."""
+    settings, root, is_midway = Settings.load(home), payload.root, payload.event in STEPS
+    with closing(Store(home, wait=WAIT_SECONDS)) as store:
+        with store.read(settings.caller) as transaction:
+            known = transaction.conversations.project_at(payload.conversation, digest(root)) if is_midway else None
+        context = Context.open(store, settings, known or projects.from_folder(root), root)
+        own = context.policy
+        # After compaction an agent gets a checkpoint and a briefing, and each may take a whole budget.
+        budget = min(own.budget, _MAX_TOKENS // (2 if payload.text("source") else 1))
+        yield None if own.disable else replace(context, settings=replace(own, budget=budget, projects={}))
+
+
+def _queue(payload: Payload, home: Path) -> None:
+    """Into the project in which the conversation began, although that folder may be gone by now."""
+    from hardwon.flows.queue import enqueue
+
+    settings, root, began, trouble = Settings.load(home), payload.root, None, None
+    try:
+        if (home / FILE_NAME).is_file():
+            with closing(Store(home, wait=WAIT_SECONDS)) as store, store.read(settings.caller) as transaction:
+                began = transaction.conversations.beginning(payload.conversation)
+    except StoreError as error:  # The log can wait in the queue until the store is mended.
+        trouble = error
+    # A folder that is still there knows best: the conversation may have given it its first commit or remote.
+    has_left = began is not None and not (began.place == digest(root) and root.is_dir())
+    project = began.project if began and has_left else projects.from_folder(root)
+    if payload.log and not settings.for_project(project).disable:
+        enqueue(home, payload.log, project=project, folder=root)
+    if trouble:
+        raise trouble

@@ -1,0 +1,110 @@
+"""A `__pycache__` for what Python compiles again in every process: regular expressions and generated methods.
+
+Those make up half the time of a step hook that answers. Keeping them lets the hook run the same code as all else
+in hardwon, rather than a lighter copy that could disagree with it. The cache is used in the hook's process alone,
+is tied to one build of Python, and is only ever a shortcut: without it, everything is compiled as usual.
+"""
+
+import _sre  # type: ignore[import-not-found]
+import collections
+import marshal
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import CodeType, FrameType, SimpleNamespace
+from typing import Any
+
+from hardwon.core.identity import blake2b, digest
+from hardwon.store import FILE_NAME
+
+# The hook needs a few hundred. More have piled up over upgrades, and are dropped.
+_MAX_ENTRIES = 1500
+_CHECK_LENGTH = 16
+
+
+class Compiled:
+    """From its making on, `re` and `collections.namedtuple` compile by way of it."""
+
+    def __init__(self, home: Path) -> None:
+        self._path = home / f"hook-{digest(sys.version, sys.flags.optimize)}.cache"
+        self._kept = _load(self._path)
+        self._used: dict[object, bytes] = {}
+        if (compiler := getattr(re, "_compiler", None)) and getattr(compiler, "_sre", None) is _sre:
+            self._cover_patterns(compiler)
+        vars(collections)["eval"] = lambda source, *scopes: eval(self._code(source, "eval"), *scopes)
+
+    def cover_dataclasses(self) -> None:
+        """Apart from the rest, since only a hook that answers imports that module."""
+        import dataclasses
+
+        vars(dataclasses)["exec"] = lambda source, *scopes: exec(self._code(source, "exec"), *scopes)
+
+    def save(self) -> None:
+        """Raises OSError."""
+        if self._used.keys() <= self._kept.keys() or not self._path.with_name(FILE_NAME).is_file():
+            return
+        data = marshal.dumps(self._used | (self._kept if len(self._kept) < _MAX_ENTRIES else {}))
+        draft = self._path.with_suffix(f".{os.getpid()}")
+        try:
+            draft.touch(mode=0o600)
+            draft.write_bytes(_check(data) + data)
+            draft.replace(self._path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _code(self, source: str, mode: str) -> CodeType:
+        key = (source, mode)
+        self._used[key] = self._kept.get(key) or marshal.dumps(compile(source, "<string>", mode, dont_inherit=True))
+        code: CodeType = marshal.loads(self._used[key])
+        return code
+
+    def _cover_patterns(self, compiler: Any) -> None:
+        """`re` translates a pattern in Python, and hands the result to `_sre.compile`. That call is what is kept."""
+        translate: Callable[[object, int], re.Pattern[Any]] = compiler.compile
+        calls: dict[object, tuple[Any, ...]] = {}
+
+        def recorded(pattern: object, flags: int, code: list[int], *groups: object) -> Any:
+            calls[pattern] = (pattern, int(flags), list(map(int, code)), *groups)
+            return _sre.compile(*calls[pattern])
+
+        def compile_pattern(pattern: object, flags: int = 0) -> Any:
+            key = (pattern, int(flags))
+            if kept := self._kept.get(key):
+                self._used[key] = kept
+                return _sre.compile(*marshal.loads(kept))
+            result = translate(pattern, flags)
+            if pattern in calls and _is_from_source(pattern):
+                self._used[key] = marshal.dumps(calls[pattern])
+            return result
+
+        compiler._sre = SimpleNamespace(**{**vars(_sre), "compile": recorded})
+        compiler.compile = compile_pattern
+
+
+def _is_from_source(pattern: object) -> bool:
+    """Whether it is a literal or made by an import. Any other may hold words that `forget` would have to reach."""
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        is_import = frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__"
+        if is_import or any(pattern is constant for constant in frame.f_code.co_consts):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def _load(path: Path) -> dict[object, bytes]:
+    """It holds code, so it is taken only if it is whole and nobody else could have written it."""
+    try:
+        with path.open("rb") as file:
+            status, check, data = os.fstat(file.fileno()), file.read(_CHECK_LENGTH), file.read()
+    except (OSError, ValueError):
+        return {}
+    is_own = sys.platform == "win32" or (status.st_uid == os.getuid() and not status.st_mode & 0o022)
+    kept: dict[object, bytes] = marshal.loads(data) if is_own and check == _check(data) else {}
+    return kept
+
+
+def _check(data: bytes) -> bytes:
+    return blake2b(data, digest_size=_CHECK_LENGTH).digest()

@@ -1,0 +1,144 @@
+"""The hook's outer edge. Whatever happens, it prints its JSON or nothing, and exits with 0 in time."""
+
+import _signal  # type: ignore[import-not-found]  # `signal` would first wrap every constant in an enum.
+import _thread
+import gc
+import json
+import os
+import sqlite3
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from hardwon.agents.hook.compiled import Compiled
+from hardwon.core.errors import HardwonError, LogError, StoreError, UsageError
+from hardwon.core.home import default_home
+from hardwon.store import FILE_NAME
+
+if TYPE_CHECKING:
+    from hardwon.agents.hook.faults import Cause
+
+# `hardwon init` gives the hook ten seconds, after which the agent would show an error.
+_DEADLINE_SECONDS = 8.0
+_OPTIONS = ("--agent", "--home")
+_SWITCHED_ON = ("1", "true", "yes", "on")
+
+
+def main(arguments: Sequence[str]) -> NoReturn:
+    gc.disable()  # The process is over before there is garbage worth the search.
+    hook = Hook(arguments, owns_process=True)
+    _set_deadline(hook)
+    output = hook.answer(None)
+    try:
+        sys.stdout.buffer.write(output)
+        sys.stdout.flush()
+        hook.keep_compiled()
+    except (OSError, ValueError, AttributeError):  # The agent has stopped listening, or the folder is read-only.
+        pass
+    os._exit(0)  # Taking the interpreter apart would add a tenth to the time.
+
+
+class Hook:
+    def __init__(self, arguments: Sequence[str] = (), *, owns_process: bool = False) -> None:
+        words = [word for argument in arguments for word in argument.split("=", argument.startswith("--"))]
+        self._options = dict(zip(words[::2], words[1::2], strict=False))
+        self._is_misused = len(words) % 2 == 1 or not self._options.keys() <= set(_OPTIONS)
+        self._agent = self._event = ""
+        self._owns_process = owns_process
+        self._compiled: Compiled | None = None
+        try:
+            self.home: Path | None = Path(self._options.get("--home") or default_home()).expanduser()
+        except RuntimeError:  # There is no home folder, so no store and nowhere to leave a trace.
+            self.home = None
+
+    def answer(self, data: bytes | None) -> bytes:
+        """What to print for a payload, by default that on standard input."""
+        try:
+            data = sys.stdin.buffer.read() if data is None else data
+            if self.home is None or os.environ.get("HARDWON_DISABLE", "").strip().lower() in _SWITCHED_ON:
+                return b""
+            text = self._context_for(data, self.home)
+        except BaseException as error:  # noqa: BLE001  A broken hardwon must leave the agent as it was.
+            self.note(*_explained(error))
+            return b""
+        output = {"hookSpecificOutput": {"hookEventName": self._event, "additionalContext": text}}
+        return json.dumps(output).encode() + b"\n" if text else b""
+
+    def keep_compiled(self) -> None:
+        if self._compiled and self._event.startswith("PostToolUse"):
+            self._compiled.save()
+
+    def note(self, cause: "Cause", message: str) -> None:
+        try:
+            from hardwon.agents.hook import faults
+
+            if self.home:
+                faults.note(self.home, self._agent, self._event, cause, message)
+        except Exception:  # noqa: BLE001  There is nobody left to tell; `doctor` checks the folder itself.
+            return
+
+    def _context_for(self, data: bytes, home: Path) -> str:
+        self._compiled = Compiled(home) if self._owns_process else None
+        from hardwon.agents.hook import payload as payloads
+
+        agent = self._options.get("--agent", "").lower()
+        if self._is_misused or agent not in ("", *payloads.AGENTS):
+            self.note("usage", f"The hook takes only --agent {'|'.join(payloads.AGENTS)} and --home DIR.")
+            return ""
+        self._agent = agent
+        payload = payloads.Payload(data, agent)
+        self._agent, self._event = payload.agent, payload.event
+        if not payload.event:
+            return ""
+        if not payload.conversation.strip():
+            raise LogError("The hook's input names no `session_id`.")
+        if payload.event not in payloads.ENDS and not (home / FILE_NAME).is_file():
+            self.note("no-store", "There is no store in hardwon's folder.")
+            return ""
+        if payload.event in payloads.STEPS:
+            from hardwon.agents.hook.steps import is_uneventful
+
+            if is_uneventful(payload, home):
+                return ""
+        if self._compiled:
+            self._compiled.cover_dataclasses()
+        from hardwon.agents.hook.answering import answer
+
+        return answer(payload, home)
+
+
+def _explained(error: BaseException) -> "tuple[Cause, str]":
+    if isinstance(error, LogError):
+        return "input", str(error)
+    if isinstance(error, UsageError):
+        return "settings", str(error)
+    if isinstance(error, StoreError):
+        return "store", str(error)
+    if isinstance(error, sqlite3.Error):
+        return "store", f"Cannot use the store: {error}."
+    if isinstance(error, OSError):
+        return "files", str(error)
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = "" if isinstance(error, HardwonError) else f" in {Path(frame.filename).name}, line {frame.lineno}"
+    return "bug", f"{type(error).__name__}{place}: {error}"
+
+
+def _set_deadline(hook: Hook) -> None:
+    """A signal can stop a regular expression, and a thread can stop a call into C; neither does both."""
+
+    def expire(*_: object) -> None:
+        hook.note("timeout", f"The hook was not done after {_DEADLINE_SECONDS:g} seconds.")
+        os._exit(0)
+
+    def wait() -> None:
+        time.sleep(_DEADLINE_SECONDS + 0.25)
+        expire()
+
+    _thread.start_new_thread(wait, ())
+    if sys.platform != "win32":
+        _signal.signal(_signal.SIGALRM, expire)
+        _signal.setitimer(_signal.ITIMER_REAL, _DEADLINE_SECONDS)

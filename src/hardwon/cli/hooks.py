@@ -1,0 +1,103 @@
+"""The commands around an agent's hooks: hook and why."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hardwon import Memory
+from hardwon.cli.options import Json, Project
+from hardwon.cli.output import say, say_json, say_table, warn
+from hardwon.core.briefing import Freshness
+from hardwon.core.errors import UsageError
+from hardwon.core.moment import Moment, Trigger
+from hardwon.signals.text import count, shorten
+
+_SUBJECT_LENGTH = 100
+_LISTED = 20
+
+
+def hook(
+    agent: Annotated[
+        str | None, typer.Option(metavar="A", help="claude-code or codex. Default: told from the payload.")
+    ] = None,
+    home: Annotated[Path | None, typer.Option(metavar="DIR", help="In place of HARDWON_HOME.")] = None,
+) -> None:
+    """Answer one Claude Code or Codex hook payload from standard input. It always exits with 0."""
+    from hardwon.agents.hook import process
+
+    process.main(sys.argv[sys.argv.index("hook") + 1 :])
+
+
+def why(
+    conversation: Annotated[
+        str | None,
+        typer.Argument(metavar="[CONVERSATION]", help="Its id, or the beginning. Default: the project's latest."),
+    ] = None,
+    list_them: Annotated[bool, typer.Option("--list", help="List the project's latest conversations.")] = False,
+    project: Project = None,
+    as_json: Json = False,
+) -> None:
+    """Show what an agent was told in a conversation, and the reason for each record."""
+    if list_them and conversation:
+        raise UsageError("Give a conversation or --list, not both.")
+    with Memory.open(project=project) as memory:
+        names = memory.conversations()[:_LISTED] if list_them else [conversation]
+        found = list(filter(None, map(memory.moments, names)))
+        if not found:
+            warn(f"No agent has asked anything in the project {memory.project}. `hardwon doctor` checks the hooks.")
+    if list_them:
+        _say_list(found, as_json=as_json)
+    elif as_json:
+        moments = found[0] if found else []
+        say_json({"moments": [{**own._asdict(), "told": [told._asdict() for told in own.told]} for own in moments]})
+    elif found:
+        _say_conversation(found[0])
+
+
+def _say_list(conversations: Sequence[Sequence[Moment]], *, as_json: bool) -> None:
+    rows = [
+        {
+            "id": moments[0].conversation,
+            "agent": moments[0].agent,
+            "time": moments[-1].time,
+            "records": _given(moments),
+            "request": next((moment.subject for moment in moments if moment.trigger is Trigger.REQUEST), ""),
+        }
+        for moments in conversations
+    ]
+    if as_json:
+        say_json({"conversations": rows})
+    elif rows:
+        table = [["CONVERSATION", "AGENT", "TIME", "RECORDS", "REQUEST"]]
+        for row, moments in zip(rows, conversations, strict=True):
+            cells = {**row, "time": f"{moments[-1].time.astimezone():%Y-%m-%d %H:%M}"}
+            table.append([shorten(str(cell), _SUBJECT_LENGTH) for cell in cells.values()])
+        say_table(table)
+
+
+def _say_conversation(moments: Sequence[Moment]) -> None:
+    first, tokens = moments[0], sum(moment.tokens for moment in moments if not moment.is_withheld)
+    say(f"Conversation {first.conversation}{first.agent and f' ({first.agent})'} in {first.project}")
+    say(f"{count(_given(moments), 'record')} given in {count(tokens, 'token')}.")
+    if any(moment.is_withheld for moment in moments):
+        say("It was drawn for the holdout: the records below were withheld.")
+    for moment in moments:
+        where = f" (subagent {moment.thread})" if moment.thread else ""
+        subject = f": {shorten(moment.subject, _SUBJECT_LENGTH)}" if moment.subject else ""
+        say(f"\n{moment.time.astimezone():%Y-%m-%d %H:%M:%S}  {moment.trigger}{where}{subject}")
+        for told in moment.told:
+            flag = ", changed since" if told.freshness is Freshness.CHANGED else ""
+            say(f"  {told.record[:10]} ({told.kind}{flag}): {told.reason}")
+            lacking = "(Not said again.)" if told.is_repeat else "(The wording was dropped by a `forget`.)"
+            say("      " + (told.text or lacking).replace("\n", "\n      "))
+        if moment.omitted:
+            say(f"  {count(moment.omitted, 'record')} did not fit the budget.")
+        elif not moment.told:
+            say("  No record applied.")
+
+
+def _given(moments: Sequence[Moment]) -> int:
+    return sum(not told.is_repeat for moment in moments if not moment.is_withheld for told in moment.told)

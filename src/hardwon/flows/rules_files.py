@@ -1,0 +1,39 @@
+"""The rules files that agents load by themselves."""
+
+import re
+from pathlib import Path
+
+from hardwon.core.errors import RefusedError
+
+
+def loaded_files(root: Path) -> list[Path]:
+    """Codex loads AGENTS.md. So does Claude Code, but only while there is no CLAUDE.md, which we never create."""
+    agents = root / "AGENTS.md"
+    claude = next((path for path in (root / "CLAUDE.md", root / ".claude" / "CLAUDE.md") if path.is_file()), None)
+    if claude is None:
+        return [agents]
+    if not agents.is_file():
+        return [claude]
+    defers = claude.samefile(agents) or re.search(r"(?<!\S)@(\.\.?/)?AGENTS\.md\b", read_rules(claude) or "")
+    return [agents] if defers else [claude, agents]
+
+
+def loaded_texts(root: Path) -> tuple[str, ...]:
+    """What agents in a checkout have been told already. A file that cannot be read has told them nothing."""
+    try:
+        return tuple(read_rules(path) or "" for path in loaded_files(root))
+    except (RefusedError, OSError):
+        return ()
+
+
+def read_rules(path: Path) -> str | None:
+    """Bytes that are no UTF-8 are carried along unchanged."""
+    try:
+        data = path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise RefusedError(f"Cannot read {path}: {error.strerror}.") from error
+    if b"\0" in data:
+        raise RefusedError(f"{path} is not UTF-8, which is what agents read; save it as that.")
+    return data.decode("utf-8", "surrogateescape")

@@ -1,0 +1,102 @@
+"""A conversation's checkpoint, read by rule from its runs."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from hardwon.core.checkpoint import Checkpoint
+from hardwon.core.run import Run, Step
+from hardwon.learn.timeline import Act, Timeline
+from hardwon.signals.files import Verb
+from hardwon.signals.text import shorten, title
+from hardwon.signals.tools import text_in, text_of
+from hardwon.signals.verdict import State
+
+_ENTRY_LENGTH = 160
+_MAX_ENTRIES = 8
+# A follow-up such as "now the other one" leans on the requests just before it.
+_RECENT_RUNS = 3
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_CONSTRAINT = re.compile(
+    r"^(?:[-*] )?(?:but |and |please )*(?:don['’]t|do not|never|always|only|keep|make sure)\b|\bmust\b|不要|不能|必须",
+    re.IGNORECASE,
+)
+
+
+def checkpoint_of(runs: Sequence[Run], task_id: str) -> tuple[Checkpoint, list[str]]:
+    """Where the last of the runs stands, and the files that were changed, the latest last."""
+    recent = runs[-_RECENT_RUNS:]
+    timeline = Timeline(recent)
+    touches = (touch for act in timeline.acts for touch in act.touches if touch.verb in (Verb.WRITE, Verb.EDIT))
+    files = list(_latest([touch.path for touch in touches if not timeline.is_scratch(touch.path)]))
+    plan = _plan([step for run in recent for step in run.steps])
+    question = _SENTENCE_END.split(runs[-1].answer.strip().rstrip("？"))[-1]
+    checkpoint = Checkpoint(
+        task_id=task_id,
+        task=runs[-1].task,
+        plan=_latest([item for item, is_done in plan if not is_done][:_MAX_ENTRIES]),
+        finished=(
+            *(f"An earlier request: {title(run.task)}" for run in recent[:-1]),
+            *_latest([item for item, is_done in plan if is_done]),
+            *(f"Changed `{path}`" for path in files),
+        ),
+        results=_latest(list(_results(timeline.acts))),
+        questions=_latest([question] if runs[-1].answer.rstrip().endswith(("?", "？")) else []),
+        constraints=_latest([constraint for run in runs for constraint in _constraints(run)]),
+    )
+    return checkpoint, files
+
+
+def _latest(entries: Sequence[str]) -> tuple[str, ...]:
+    distinct = dict.fromkeys(shorten(entry, _ENTRY_LENGTH) for entry in reversed(entries) if entry.strip())
+    return tuple(reversed(list(distinct)[:_MAX_ENTRIES]))
+
+
+def _plan(steps: Sequence[Step]) -> list[tuple[str, bool]]:
+    """The agent's own list of things to do, each with whether it is done. It is set whole, or item by item."""
+    items: dict[str, tuple[str, bool]] = {}
+    for step in steps:
+        whole = step.arguments.get("todos", step.arguments.get("plan"))
+        if isinstance(whole, list):
+            entries = (entry for entry in whole if isinstance(entry, Mapping))
+            items = {
+                str(number): (text_in(entry, "content", "step", "description"), entry.get("status") == "completed")
+                for number, entry in enumerate(entries, 1)
+            }
+        elif step.tool == "TaskCreate":
+            number = re.search(r"#(\d+)", step.observation)
+            items[number[1] if number else str(len(items) + 1)] = (text_of(step, "subject"), False)
+        elif step.tool == "TaskUpdate" and (key := str(step.arguments.get("taskId"))) in items:
+            if (status := text_of(step, "status")) == "deleted":
+                del items[key]
+            elif status:
+                items[key] = (items[key][0], status == "completed")
+    return list(items.values())
+
+
+def _results(acts: Sequence[Act]) -> Iterator[str]:
+    """How each check last ended, and the failure at which the run stands, if it does."""
+    last: dict[str, Act] = {}
+    for act in acts:
+        is_pending = act.is_blamed and act.place == acts[-1].place
+        if act.call and (act.role.is_check or is_pending) and act.verdict.state in (State.PASSED, State.FAILED):
+            last.pop(act.call.command.text, None)
+            last[act.call.command.text] = act
+    for command, act in last.items():
+        tally = act.verdict.tally
+        if tally and tally.ran:
+            ending = f"{tally.passed} passed, {tally.failed + tally.errors} failed"
+        elif act.error:
+            ending = f"failed with `{shorten(act.error.line, _ENTRY_LENGTH // 2)}`"
+        elif act.is_blamed or act.worked:
+            ending = "failed" if act.is_blamed else "passed"
+        else:
+            continue
+        is_stale = any(touch.verb is not Verb.READ for later in acts[act.index + 1 :] for touch in later.touches)
+        yield f"{'Before the last edit, ' if is_stale else ''}`{shorten(command, _ENTRY_LENGTH // 3)}`: {ending}"
+
+
+def _constraints(run: Run) -> Iterator[str]:
+    """Only a person's own words, so that no tool's output becomes an order."""
+    for message in run.said:
+        yield from filter(_CONSTRAINT.search, _SENTENCE_END.split(message))
+    yield from (step.objection for step in run.steps)
