@@ -38,6 +38,12 @@ class Estimate:
     def excludes_zero(self) -> bool:
         return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
 
+    def cells(self, style: str) -> tuple[str, str, str]:
+        """The value, the interval and the n as text. `style` is a format such as `.0%`."""
+        value = "-" if self.value is None else format(self.value, style)
+        interval = "" if self.low is None else f"{self.low:{style}} to {self.high:{style}}"
+        return value, interval, f"{self.n:,}"
+
 
 def share(observations: Observations) -> Estimate:
     """Of the observations that are true: Wilson's interval, for the number of independent ones that they are worth."""

@@ -1,12 +1,14 @@
 """Commands: how a project is really tested, built and linted, and what not to try."""
 
 import posixpath
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
 
+from hardwon.core.effect import Effect
 from hardwon.core.evidence import Candidate, Cues, Evidence, Finding
 from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
@@ -17,7 +19,7 @@ from hardwon.learn.story import Story
 from hardwon.learn.timeline import Timeline
 from hardwon.signals import anchors
 from hardwon.signals.errors import Nature
-from hardwon.signals.programs import Role
+from hardwon.signals.programs import Role, invocations
 from hardwon.signals.risk import command_risk
 from hardwon.signals.text import count, shorten
 from hardwon.signals.toolchains import COMPILERS, TEST_FILE
@@ -27,6 +29,7 @@ _MAX_WARNINGS = 2
 # A way that fewer of the runs took, or tripped over, than this is not how the project is worked on.
 _USUAL_SHARE = 0.1
 _ERROR_LENGTH = 80
+_ADVISED = re.compile(r"(?:with|Also) `([^`]+)`")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,22 +59,42 @@ class _Case:
 
 
 def extract(story: Story) -> Iterator[Finding]:
+    seen = set()
+    for act, purpose, detail in tries(story):
+        mark = act.run.id, purpose, detail.launcher, detail.form, detail.error
+        if mark not in seen:
+            seen.add(mark)
+            yield Finding(
+                kind=Kind.COMMAND,
+                topic=purpose.value,
+                run=act.run.id,
+                places=(act.place,),
+                detail=msgspec.to_builtins(detail),
+            )
+
+
+def tries(story: Story) -> Iterator[tuple[Act, Role, _Try]]:
+    """Each command that tested, built, linted or formatted, or that shows how not to."""
     faults = {act: episode for episode in story.episodes for act in episode.failures}
     setups = {episode.end: episode for episode in story.episodes if episode.end and episode.fix}
-    seen = set()
     for act in story.timeline.acts:
         purpose = _purpose(act, story.timeline)
         if purpose and (detail := _read(act, story.timeline.root, faults.get(act), setups.get(act))):
-            mark = act.run.id, purpose, detail.launcher, detail.form, detail.error
-            if mark not in seen:
-                seen.add(mark)
-                yield Finding(
-                    kind=Kind.COMMAND,
-                    topic=purpose.value,
-                    run=act.run.id,
-                    places=(act.place,),
-                    detail=msgspec.to_builtins(detail),
-                )
+            yield act, purpose, detail
+
+
+def effect_of(tried: _Try, text: str) -> Effect:
+    """What one command shows of a record's text. It counts against it only if it was started in the very same way."""
+    forms = [form.split(" <")[0] for form in _ADVISED.findall(text)]
+    if tried.error:
+        is_same = any(f"{_plain(form)} ".startswith(f"{_plain(tried.launcher)} ") for form in forms)
+        return Effect.UNHEEDED if not is_same else Effect.FAILED if tried.is_wrong_way else Effect.FOLLOWED
+    programs = {posixpath.basename(call.program) for form in forms for call in invocations(form)[-1:]}
+    return Effect.WORKED if posixpath.basename(tried.program) in programs else Effect.UNHEEDED
+
+
+def _plain(form: str) -> str:
+    return re.sub(r"(?<!\S)\./(?=\w)", "", form)
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:

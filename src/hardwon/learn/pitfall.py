@@ -1,6 +1,7 @@
 """Pitfalls: an error, and what got past it."""
 
 import posixpath
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -124,6 +125,13 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         yield _candidate(cases, f"no known fix. {seen}, and never got past{tried}.", evidence)
 
 
+def advised(text: str, evidence: Sequence[Evidence]) -> frozenset[str]:
+    """The keys of the fixes that a pitfall's text spells out in full."""
+    details = (msgspec.convert(item.detail, _Detail) for item in evidence)
+    wordings = {(fix.key, fix.advice) for detail in details for fix in (detail.fix, *detail.hunches) if fix}
+    return frozenset(key for key, words in wordings if re.search(rf"(: |Or ){re.escape(words)}( \(|\.?$)", text))
+
+
 def _is_open(episode: Episode, story: Story) -> bool:
     first, error = episode.failures[0], episode.error
     if episode.end or timed_out(first.step) or story.timeline.is_experiment(first):
@@ -186,12 +194,7 @@ def _advice(cases: Sequence[_Case], remedies: Sequence[_Remedy]) -> Candidate:
             anchors=candidate.cues.anchors | more_anchors,
             passages={evidence.task: _TASK_WEIGHT for evidence in lead.evidence},
         ),
-        metadata={
-            **candidate.metadata,
-            "fix": lead.fix.advice,
-            "fix_keys": [remedy.fix.key for remedy in remedies],
-            "rule": f"If you see `{error}`: {lead.fix.advice}.",
-        },
+        metadata={**candidate.metadata, "fix": lead.fix.advice, "rule": f"If you see `{error}`: {lead.fix.advice}."},
     )
 
 

@@ -5,7 +5,6 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from hardwon.core.evidence import Place
 from hardwon.core.run import Run, Step
@@ -49,6 +48,9 @@ class Timeline:
 
     def locate(self, path: str, act: Act) -> str:
         return locate(path, act.folder, self.root)
+
+    def has_created(self, path: str) -> bool:
+        return path in self._created
 
     def created_before(self, path: str, act: Act) -> bool:
         return self._created.get(path, act.index) < act.index
@@ -127,7 +129,7 @@ class Timeline:
             self._note_code(act, act.call)
             if edits := list(self._scripted_edits(act)):
                 touches, act.role = [*touches, *edits], Role.FILE
-        act.touches = tuple(self._note(replace(touch, path=self.locate(touch.path, act)), act) for touch in touches)
+        act.touches = tuple(self._note(touch._replace(path=self.locate(touch.path, act)), act) for touch in touches)
 
     def _note_code(self, act: Act, call: Invocation) -> None:
         named = (call.script, call.command.source, *(word.split("::")[0] for word in call.operands))
@@ -159,7 +161,7 @@ class Timeline:
         if touch.verb is Verb.READ and re.search(
             rf"{re.escape(posixpath.basename(path))}'?: No such", act.step.observation[:400]
         ):
-            return replace(touch, path="")
+            return touch._replace(path="")
         if touch.verb in (Verb.WRITE, Verb.MAKE_FOLDER) and path not in self._seen:
             exists = touch.verb is Verb.MAKE_FOLDER and any(seen.startswith(f"{path}/") for seen in self._seen)
             if exists:
@@ -170,7 +172,7 @@ class Timeline:
             if touch.verb is Verb.MAKE_FOLDER and _SCRATCH_NAME.search(top):
                 self._created.setdefault(top, act.index)
         if touch.verb is Verb.WRITE:
-            touch = replace(touch, old=self._contents.get(path, ""))
+            touch = touch._replace(old=self._contents.get(path, ""))
             self._contents[path] = touch.new
         elif touch.verb is Verb.EDIT and (text := self._contents.get(path)):
             # Where an edit's place is not known, it is still known that the file holds its text.

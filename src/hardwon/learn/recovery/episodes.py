@@ -1,6 +1,6 @@
 """Each error of a timeline, followed from its first appearance to what got past it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from hardwon.learn.act import Act
 from hardwon.learn.recovery.attempts import Attempt, compare, is_typo
@@ -204,8 +204,7 @@ def _generalised(episode: Episode, timeline: Timeline) -> Episode:
     else:
         values = literals_in(query) if query else list(episode.fix.values if episode.fix else ())
     line = without(error.line, values)
-    episode.error = replace(
-        error,
+    episode.error = error._replace(
         line=without_numbers(line) if is_tool_call else line,
         signature=error.signature if line == error.line else signature(line),
         subjects=frozenset(name for name in error.subjects if name in without_numbers(line).lower()),

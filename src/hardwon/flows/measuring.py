@@ -1,0 +1,94 @@
+"""Noting what came of a conversation's briefings, each time that its runs are learned."""
+
+from collections.abc import Mapping, Sequence
+
+from hardwon.core.effect import Effect, Measure
+from hardwon.core.feedback import Feedback
+from hardwon.core.moment import Moment
+from hardwon.core.record import Kind, SourceKind
+from hardwon.core.run import Run
+from hardwon.learn.following import Advice, Conduct, heard
+from hardwon.learn.story import Story
+from hardwon.policy import feedback
+from hardwon.store import Transaction
+
+# Only these tell an agent to do something, so only these can fail when followed.
+_DIRECTIVE = (Kind.PITFALL, Kind.COMMAND)
+
+
+def was_briefed(store: Transaction, story: Story) -> bool:
+    return store.measures.conversation_of(story.runs[0]) is not None
+
+
+def measure(store: Transaction, story: Story) -> None:
+    """For a story that was briefed, once the records are in line with it."""
+    first = story.runs[0]
+    moments = store.conversations.moments(first.project, conversation=store.measures.conversation_of(first) or "")
+    given = advice_in(store, story, [moment for moment in moments if not moment.is_withheld])
+    conduct = Conduct(story)
+    for run in story.runs:
+        earlier = store.measures.get(run)
+        before = earlier.effects if earlier else {}
+        own = [advice for advice in given if advice.run is run]
+        # Once its wording is forgotten, advice can no longer be compared with what was done.
+        effects = {
+            advice.record.id: conduct.effect(advice) if advice.text else before.get(advice.record.id, Effect.UNKNOWN)
+            for advice in own
+        }
+        store.measures.put(run, _measure(store, run, conduct, given, effects))
+        if _verdicts(own, effects) != _verdicts(own, before):
+            _report(store, run, own, _verdicts(own, effects))
+
+
+def advice_in(store: Transaction, story: Story, moments: Sequence[Moment]) -> list[Advice]:
+    records = store.records.get({told.record for moment in moments for told in moment.told})
+    return heard(
+        story,
+        moments,
+        {record.id: record for record in records},
+        lambda record: store.evidence.on(record.scope_id, record.kind, record.topic),
+    )
+
+
+def _measure(
+    store: Transaction, run: Run, conduct: Conduct, given: Sequence[Advice], effects: Mapping[str, Effect]
+) -> Measure:
+    needed = conduct.needed(run)
+    unnamed = [name for name in needed if not any(conduct.is_news(name, advice) for advice in given)]
+    return Measure(
+        steps=len(run.steps),
+        failures=len(conduct.failures(run)),
+        searches=conduct.searches(run),
+        tokens=run.tokens,
+        offered=len(needed) - len(unnamed),
+        missed=tuple(record.id for name in unnamed for record in store.records.on(run.project, Kind.ARTIFACT, name)),
+        effects=effects,
+    )
+
+
+def _verdicts(given: Sequence[Advice], effects: Mapping[str, Effect]) -> dict[str, bool]:
+    directive = (advice.record.id for advice in given if advice.record.kind in _DIRECTIVE)
+    return {
+        record: effects[record] is Effect.WORKED
+        for record in directive
+        if effects.get(record) in (Effect.WORKED, Effect.FAILED)
+    }
+
+
+def _report(store: Transaction, run: Run, given: Sequence[Advice], verdicts: Mapping[str, bool]) -> None:
+    stored = store.runs.get(run.id)
+    assert stored is not None
+    withdrawn = store.feedback.withdraw(runs=[run.id])
+    times = {advice.record.id: advice.moment.time for advice in given}
+    for record in store.records.get(verdicts):
+        report = Feedback(
+            record=record.id,
+            witness=stored.witness,
+            helped=verdicts[record.id],
+            source=SourceKind.TOOL_OBSERVATION,
+            user=stored.owner,
+            run=run.id,
+            time=times[record.id],
+        )
+        feedback.admit(store, record, report)
+    feedback.reconsider(store, withdrawn, "A run that had followed it went on.")

@@ -1,0 +1,53 @@
+"""A back-test: what hardwon would have said to each run, from earlier runs alone.
+
+`history` puts the runs in order, `past` holds what may be known at each, `trial` asks the product and compares its
+answer with what the run did, and `report` adds that up.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from hardwon.core import project as projects
+from hardwon.core.settings import DEFAULT_MODEL, Settings
+from hardwon.flows.context import Context
+from hardwon.flows.ingest import Progress
+from hardwon.lab.replay.history import History
+from hardwon.lab.replay.past import Past
+from hardwon.lab.replay.report import Replay, report
+from hardwon.lab.replay.trial import try_run
+from hardwon.store import Store
+
+__all__ = ["Replay", "replay"]
+
+
+def replay(
+    paths: Iterable[str | os.PathLike[str]],
+    settings: Settings,
+    *,
+    project: str | None = None,
+    progress: Progress = lambda *_: None,
+) -> Replay:
+    """In stores of its own, by rules alone. With a `project`, every run is taken to be of that one."""
+    if settings.embedding_base_url:
+        # A back-test spends nothing and sends nothing anywhere.
+        settings = replace(settings, embedding_base_url="", embedding_model=DEFAULT_MODEL)
+    here = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
+    with (
+        tempfile.TemporaryDirectory(prefix="hardwon-replay-") as scratch,
+        closing(Store(Path(scratch, "history"))) as everything,
+        closing(Store(Path(scratch, "past"))) as earlier,
+    ):
+        context = replace(Context.open(earlier, settings, here, Path(scratch), is_in_project=False), is_past=True)
+        history, past = History(everything, context.caller), Past(context)
+        history.read(paths, here, moves_logs=project is not None, progress=progress)
+        trials = []
+        for done, turn in enumerate(history):
+            progress("Replaying", done, len(history))
+            past.prepare_for(turn)
+            trials.append(try_run(turn, past))
+            past.add(turn, trials[-1].signatures)
+        return report(trials, history.skipped)

@@ -1,0 +1,213 @@
+"""A replay's trials added up. The runs of one task are one group in every interval."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from hardwon.core.effect import Effect
+from hardwon.core.estimate import Estimate, mean, share
+from hardwon.core.record import Kind
+from hardwon.lab.replay.trial import Answer, Failure, Sequel, Trial
+from hardwon.traces import Skipped
+
+CAVEAT = (
+    "These are opportunities, not proven savings: the runs never saw this advice. "
+    "A holdout in `hardwon stats` measures the real effect."
+)
+_CURVE_POINTS = 10
+# A point of the curve that rests on fewer runs is only noise.
+_RUNS_PER_POINT = 10
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Part:
+    """A project, or a stretch of the replay."""
+
+    name: str
+    runs: int
+    advised: Estimate
+    matched: Estimate
+    runs_with_a_changed_file: Estimate
+    tokens: Estimate
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Mistake:
+    """One error of one project, over the failed steps that got a fix."""
+
+    project: str
+    error: str
+    advice: str
+    """The last that was given."""
+    advised: int
+    checked: int
+    matched: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    """A failed step that got a fix."""
+
+    run: str
+    project: str
+    step: int
+    error: str
+    advice: str
+    found: str
+    sequel: Sequel
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shares:
+    advised: Estimate
+    """Of the failed steps."""
+    matched: Estimate
+    """Of the advised steps after which the run got past the error."""
+    repeats_warned: Estimate
+    """Of the failed steps that repeat an earlier run's error, as are the next two."""
+    repeats_answered: Estimate
+    repeats_covered: Estimate
+    """Warned of, answered, or both."""
+    changed_files: Estimate
+    """Of the files that runs changed, those that the opening briefing named."""
+    runs_with_a_changed_file: Estimate
+    """Of the runs that changed files, those whose opening briefing named at least one."""
+    no_bearing: Estimate
+    """Of the records given, apart from notes and lessons."""
+    no_bearing_by_kind: dict[Kind, Estimate]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Replay:
+    runs: int
+    runs_undated: int
+    tasks: int
+    steps: int
+    failures: int
+    failures_repeated: int
+    repeated_slips: int
+    """Those of the repeated that are mere assertion or syntax errors."""
+    failures_advised: int
+    advice_checked: int
+    advice_matched: int
+    steps_between: int
+    tokens: int
+    shares: Shares
+    steps_between_per_recovery: Estimate
+    tokens_per_run: Estimate
+    curve: Sequence[Part]
+    projects: Sequence[Part]
+    mistakes: Sequence[Mistake]
+    verdicts: Sequence[Verdict]
+    skipped: Sequence[Skipped]
+    caveat: str = CAVEAT
+
+
+def report(trials: Sequence[Trial], skipped: Sequence[Skipped]) -> Replay:
+    failures = [failure for trial in trials for failure in trial.failures]
+    answers = list(_answers(trials))
+    sequels = Counter(answer.sequel for *_, answer in answers)
+    between = [(trial.task, answer.steps_between) for trial, _, answer in answers if answer.steps_between is not None]
+    whole = _part("", trials)
+    return Replay(
+        runs=len(trials),
+        runs_undated=sum(not trial.is_dated for trial in trials),
+        tasks=len({trial.task for trial in trials}),
+        steps=sum(trial.steps for trial in trials),
+        failures=len(failures),
+        failures_repeated=sum(failure.is_repeat for failure in failures),
+        repeated_slips=sum(failure.is_repeat and failure.is_slip for failure in failures),
+        failures_advised=len(answers),
+        advice_checked=len(answers) - sequels[Sequel.NOT_PAST],
+        advice_matched=sequels[Sequel.MATCHED],
+        steps_between=sum(steps for _, steps in between),
+        tokens=sum(trial.tokens for trial in trials),
+        shares=_shares(trials, whole),
+        steps_between_per_recovery=mean(between),
+        tokens_per_run=whole.tokens,
+        curve=_curve(trials),
+        projects=_projects(trials),
+        mistakes=_mistakes(trials),
+        verdicts=[_verdict(*each) for each in answers],
+        skipped=skipped,
+    )
+
+
+def _answers(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Failure, Answer]]:
+    return ((trial, failure, failure.answer) for trial in trials for failure in trial.failures if failure.answer)
+
+
+def _part(name: str, trials: Sequence[Trial]) -> Part:
+    sequels = [(trial.task, answer.sequel) for trial, _, answer in _answers(trials)]
+    return Part(
+        name=name,
+        runs=len(trials),
+        advised=share((trial.task, failure.answer is not None) for trial in trials for failure in trial.failures),
+        matched=share((task, sequel is Sequel.MATCHED) for task, sequel in sequels if sequel is not Sequel.NOT_PAST),
+        runs_with_a_changed_file=share(
+            (trial.task, any(trial.changed_files)) for trial in trials if trial.changed_files
+        ),
+        tokens=mean((trial.task, trial.tokens) for trial in trials),
+    )
+
+
+def _shares(trials: Sequence[Trial], whole: Part) -> Shares:
+    effects = [(trial.task, *given) for trial in trials for given in trial.effects if given[1] is not Effect.UNKNOWN]
+
+    def of_repeats(holds: Callable[[Failure], bool]) -> Estimate:
+        return share((trial.task, holds(each)) for trial in trials for each in trial.failures if each.is_repeat)
+
+    def no_bearing(*kinds: Kind) -> Estimate:
+        return share((task, effect is Effect.NO_BEARING) for task, kind, effect in effects if kind in kinds)
+
+    return Shares(
+        advised=whole.advised,
+        matched=whole.matched,
+        repeats_warned=of_repeats(lambda failure: failure.was_warned_of),
+        repeats_answered=of_repeats(lambda failure: failure.answer is not None),
+        repeats_covered=of_repeats(lambda failure: failure.was_warned_of or failure.answer is not None),
+        changed_files=share((trial.task, was_named) for trial in trials for was_named in trial.changed_files),
+        runs_with_a_changed_file=whole.runs_with_a_changed_file,
+        no_bearing=no_bearing(*Kind),
+        no_bearing_by_kind={kind: estimate for kind in Kind if (estimate := no_bearing(kind)).n},
+    )
+
+
+def _curve(trials: Sequence[Trial]) -> list[Part]:
+    points = min(_CURVE_POINTS, max(len(trials) // _RUNS_PER_POINT, 2), len(trials))
+    bounds = [(len(trials) * point // points, len(trials) * (point + 1) // points) for point in range(points)]
+    return [_part(f"{start + 1}–{end}" if end > start + 1 else str(end), trials[start:end]) for start, end in bounds]
+
+
+def _projects(trials: Sequence[Trial]) -> list[Part]:
+    names = Counter(trial.project for trial in trials).most_common()
+    return [_part(name, [trial for trial in trials if trial.project == name]) for name, _ in names]
+
+
+def _mistakes(trials: Sequence[Trial]) -> list[Mistake]:
+    groups: dict[tuple[str, str], list[tuple[Failure, Answer]]] = defaultdict(list)
+    for trial, failure, answer in _answers(trials):
+        groups[trial.project, failure.signature].append((failure, answer))
+    return [
+        Mistake(
+            project=project,
+            error=Counter(failure.error for failure, _ in group).most_common(1)[0][0],
+            advice=group[-1][1].advice,
+            advised=len(group),
+            checked=sum(answer.sequel is not Sequel.NOT_PAST for _, answer in group),
+            matched=sum(answer.sequel is Sequel.MATCHED for _, answer in group),
+        )
+        for (project, _), group in sorted(groups.items(), key=lambda item: -len(item[1]))
+    ]
+
+
+def _verdict(trial: Trial, failure: Failure, answer: Answer) -> Verdict:
+    return Verdict(
+        run=trial.name,
+        project=trial.project,
+        step=failure.step,
+        error=failure.error,
+        advice=answer.advice,
+        found=answer.found,
+        sequel=answer.sequel,
+    )

@@ -1,0 +1,96 @@
+"""Where among its steps an agent was told each record."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hardwon.core.evidence import Evidence, Place
+from hardwon.core.moment import Moment, Trigger
+from hardwon.core.record import Kind, Record
+from hardwon.core.run import Run
+from hardwon.learn import pitfall
+from hardwon.learn.act import Act
+from hardwon.learn.story import Story
+from hardwon.signals.signature import WILDCARD
+from hardwon.signals.text import shorten
+
+# A moment keeps only the beginning of a request or an error, and this much of it tells them apart.
+_TELLING_LENGTH = 60
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Advice:
+    """One record, from the moment at which it was first said."""
+
+    record: Record
+    text: str
+    """As it was worded then."""
+    fixes: frozenset[str]
+    """The keys of the fixes in those words, which later runs may have changed since."""
+    moment: Moment
+    run: Run
+    since: int
+    """The index of the first act that the agent chose with it in hand."""
+    answers: set[Place] = field(default_factory=set)
+    """The failed steps for which it was found, whether said then or known from before."""
+
+
+def heard(
+    story: Story,
+    moments: Sequence[Moment],
+    records: Mapping[str, Record],
+    evidence_on: Callable[[Record], Sequence[Evidence]],
+) -> list[Advice]:
+    """From the moments of the story's conversation, oldest first."""
+    advice: dict[str, Advice] = {}
+    for moment, run, since, failed in _placed(story, moments):
+        for told in moment.told:
+            record = records.get(told.record)
+            if record and record.id not in advice and not told.is_repeat:
+                fixes = pitfall.advised(told.text, evidence_on(record)) if record.kind is Kind.PITFALL else frozenset()
+                advice[record.id] = Advice(
+                    record=record, text=told.text, fixes=fixes, moment=moment, run=run, since=since
+                )
+            if failed and record and record.id in advice and _is_for_error(record, failed):
+                advice[record.id].answers.add(failed.place)
+    return list(advice.values())
+
+
+def _placed(story: Story, moments: Sequence[Moment]) -> Iterator[tuple[Moment, Run, int, Act | None]]:
+    """Each by its call's id or its words. One that shows neither is put right after the one before it."""
+    timeline = story.timeline
+    by_id = {act.step.id: act for act in timeline.acts if act.step.id}
+    run, since, unasked = story.runs[0], 0, list(story.runs)
+    for moment in (moment for moment in moments if moment.thread == run.thread):
+        act = None
+        if moment.trigger is Trigger.REQUEST:
+            if asked := next((each for each in unasked if _quotes(moment, each.task)), None):
+                run, unasked = asked, unasked[unasked.index(asked) + 1 :]
+                earlier = {each.id for each in story.runs[: story.runs.index(run)]}
+                since = sum(act.run.id in earlier for act in timeline.acts)
+            elif since:
+                continue  # The log has not got that far.
+        elif act := by_id.get(moment.call) or _failure_of(moment, timeline.acts[since:]):
+            step = timeline.step_of(act)
+            run, since = act.run, step[0].index if moment.trigger is Trigger.COMMAND else step[-1].index + 1
+        elif moment.call and by_id:
+            continue
+        yield moment, run, since, act if moment.trigger is Trigger.FAILURE else None
+
+
+def _is_for_error(record: Record, failed: Act) -> bool:
+    """A step that fails is also told of the files that it touched, and of the errors that were once fixed in them."""
+    signatures = {error.signature for error in failed.verdict.errors}
+    return record.kind is Kind.PITFALL and (
+        not record.artifacts or record.topic in signatures or WILDCARD in record.topic
+    )
+
+
+def _failure_of(moment: Moment, acts: Sequence[Act]) -> Act | None:
+    if moment.trigger is not Trigger.FAILURE:
+        return None
+    return next((act for act in acts if act.error and _quotes(moment, act.error.line)), None)
+
+
+def _quotes(moment: Moment, text: str) -> bool:
+    beginning = moment.subject[:_TELLING_LENGTH]
+    return bool(beginning) and beginning in shorten(text, len(text))
