@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from hardwon.core import project as projects
 from hardwon.core.briefing import Briefing, Query
@@ -32,6 +32,9 @@ from hardwon.signals.redaction import redact
 from hardwon.signals.text import printable
 from hardwon.store import Store
 from hardwon.traces.history import DEFAULT_COMMITS
+
+if TYPE_CHECKING:
+    from hardwon.flows.statistics import Stats
 
 _Path = str | os.PathLike[str]
 
@@ -271,6 +274,12 @@ class Memory:
         """The gate: writes, merges, supersedes, holds or rejects, and says why. The policy defaults to the settings."""
         context = self._context.for_end_user(end_user)
         return remembering.submit(context, event, policy or self.settings, dry_run=dry_run)
+
+    def stats(self, *, since: str | timedelta | None = None, all_projects: bool = False) -> "Stats":
+        """What agents were told in their conversations and what came of it, by default ever; `since` is like `7d`."""
+        from hardwon.flows import statistics
+
+        return statistics.stats(self._context, period=since, all_projects=all_projects)
 
     def forget(
         self,

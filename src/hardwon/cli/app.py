@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hardwon.cli import briefing, browsing, curating, evaluation, hooks, logs, mcp, notes, sharing
+from hardwon.cli import briefing, browsing, curating, evaluation, hooks, logs, mcp, notes, sharing, stats
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(logs.learn)
@@ -28,6 +28,7 @@ app.command()(browsing.audit)
 app.command()(hooks.hook)
 app.command()(hooks.why)
 app.command()(mcp.mcp)
+app.command()(stats.stats)
 app.add_typer(notes.checkpoint, name="checkpoint")
 app.add_typer(evaluation.evaluation, name="eval")
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hardwon.store.forgotten import Forgotten
     from hardwon.store.index import Index
     from hardwon.store.logs import Logs
+    from hardwon.store.measures import Measures
     from hardwon.store.merges import Merges
     from hardwon.store.records import Records
     from hardwon.store.replies import Replies
@@ -60,6 +61,7 @@ class Transaction:
     forgotten: _Lazy[Forgotten] = _Lazy("Forgotten")
     checkpoints: _Lazy[Checkpoints] = _Lazy("Checkpoints")
     conversations: _Lazy[Conversations] = _Lazy("Conversations")
+    measures: _Lazy[Measures] = _Lazy("Measures")
     backlog: _Lazy[Backlog] = _Lazy("Backlog")
     spending: _Lazy[Ledger] = _Lazy("Ledger")
     replies: _Lazy[Replies] = _Lazy("Replies")
