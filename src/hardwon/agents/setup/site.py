@@ -1,0 +1,43 @@
+"""The checkout for which agents are set up."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from hardwon.agents.setup import Agent, clients
+from hardwon.agents.setup.clients import Client
+from hardwon.core import project as projects
+from hardwon.core.errors import LogError
+from hardwon.core.git import git
+from hardwon.traces import sessions
+
+
+class Site:
+    """The checkout that a folder is in. Outside git it is the folder itself."""
+
+    def __init__(self, folder: Path) -> None:
+        folder = folder.resolve()
+        self.checkout = projects.checkout_root(folder) or folder
+        self.project = projects.from_folder(self.checkout)
+        shared = self.ask_git("rev-parse", "--git-common-dir").strip()
+        self.git_folder = (self.checkout / shared).resolve() if shared else None
+        is_usual = self.git_folder and self.git_folder.name == ".git"
+        self.main_checkout = self.git_folder.parent if self.git_folder and is_usual else self.checkout
+
+    def clients(self, agents: Iterable[Agent] = Agent, checkout: Path | None = None) -> list[Client]:
+        return [clients.client(agent, checkout or self.checkout, self.main_checkout) for agent in dict.fromkeys(agents)]
+
+    def checkouts(self) -> list[Path]:
+        """Every worktree, also one whose folder was deleted."""
+        lines = self.ask_git("worktree", "list", "--porcelain").splitlines()
+        listed = (Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree "))
+        return list(dict.fromkeys((self.checkout, self.main_checkout, *listed)))
+
+    def logs(self, client: Client) -> list[Path]:
+        return list(sessions.in_project(client.find_logs(client.folder), self.project, self.checkouts()))
+
+    def ask_git(self, *arguments: str, folder: Path | None = None) -> str:
+        """Nothing where git says no, as it does outside a repository."""
+        try:
+            return git(folder or self.checkout, *arguments)
+        except LogError:
+            return ""

@@ -1,0 +1,80 @@
+"""The worker: learns the queued logs, and exits when there are none."""
+
+import time
+from pathlib import Path
+
+from hardwon.core.errors import StoreError, UsageError
+from hardwon.core.project import named_folder
+from hardwon.flows.queue import TAKEN, WAITING, Entry, Queue
+from hardwon.memory import Memory
+from hardwon.signals.redaction import redact
+from hardwon.signals.text import shorten
+from hardwon.traces.sessions import with_subagents
+
+# A hook holds the lock only while it starts a worker. Whoever holds it longer is a worker.
+_LOCK_SECONDS = 2.0
+# Agents write a turn's last lines just after its Stop hook. A log that goes on growing is in its next turn,
+# whose end queues it again.
+_QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 1.0, 5.0
+# A worker may be killed through no fault of the log's, but not time after time.
+_MOST_TRIES = 3
+_REASON_LENGTH = 400
+
+
+def work(home: Path) -> list[Entry] | None:
+    """Returns the entries that it dealt with, each failure with its reason. None if another worker has the queue."""
+    queue = Queue(home)
+    done: list[Entry] | None = None
+    while True:
+        with queue.working(_LOCK_SECONDS) as is_alone:
+            if not is_alone:
+                return done
+            done = done or []
+            while entries := queue.take():
+                done += [_try(home, queue, entry) for entry in entries]
+        # A hook that found the lock held has left its entry to us.
+        if not queue.entries(WAITING):
+            return done
+
+
+def _try(home: Path, queue: Queue, entry: Entry) -> Entry:
+    failure = f"The worker died {entry.tries} times while learning it."
+    if entry.tries < _MOST_TRIES:
+        queue.put(entry._replace(tries=entry.tries + 1), TAKEN)
+        try:
+            failure = _learn(home, entry)
+        except (StoreError, UsageError) as error:
+            # The store or the settings are at fault, so every log would fail. They all wait for the next worker.
+            queue.put(entry._replace(reason=_reason(str(error))), TAKEN)
+            raise
+        except Exception as error:  # noqa: BLE001 (nobody watches this process, and one log must not stop the rest)
+            failure = f"hardwon failed on it: {type(error).__name__}: {error}"
+    queue.finish(entry, _reason(failure))
+    return entry._replace(reason=_reason(failure))
+
+
+def _learn(home: Path, entry: Entry) -> str:
+    """Returns why it could not, if so."""
+    log = Path(entry.log)
+    _await_last_lines(log, entry.time)
+    with Memory.open(home, project=entry.project, checkout=named_folder(entry.folder or entry.log)) as memory:
+        report = memory.learn(with_subagents(log))
+    causes = (cause.reason if cause.path == entry.log else f"{cause.path}: {cause.reason}" for cause in report.skipped)
+    return "; ".join(causes)
+
+
+def _await_last_lines(log: Path, queued: float) -> None:
+    deadline = min(queued, time.time()) + _LONGEST_WAIT_SECONDS
+    while (rest := min(max(queued, _last_written(log)) + _QUIET_SECONDS, deadline) - time.time()) > 0:
+        time.sleep(rest)
+
+
+def _last_written(log: Path) -> float:
+    try:
+        return log.stat().st_mtime
+    except (OSError, ValueError):  # Learning it will tell the cause.
+        return 0
+
+
+def _reason(failure: str) -> str:
+    return shorten(redact(failure), _REASON_LENGTH)

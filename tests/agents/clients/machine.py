@@ -1,0 +1,103 @@
+"""A developer's machine in a temporary folder: a home, a repository, and no agent on the PATH."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+from tests.repository import Repository
+
+_HERE = Path(__file__).parent
+# The packages' launchers need Node.js or an install script; the programs that they launch need nothing.
+PROGRAMS = {
+    "claude-code": next(_HERE.glob("node_modules/@anthropic-ai/claude-code-linux-*/claude"), None),
+    "codex": next(_HERE.glob("node_modules/@openai/codex-linux-*/vendor/*/bin/codex"), None),
+}
+_UNSHARE = ["--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
+_TOOLS = ("sh", "bash", "env", "git", "cat", "ls")
+_MODEL_SERVER = "http://127.0.0.1:18080"
+_CODEX_CONFIG = f"""\
+model_provider = "scripted"
+approval_policy = "never"
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{_MODEL_SERVER}/v1"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
+
+[analytics]
+enabled = false
+
+[features]
+plugins = false
+"""
+
+
+def lack():
+    """Why the real clients cannot be run here, if so."""
+    if not all(PROGRAMS.values()):
+        return "needs Claude Code and Codex for Linux in tests/agents/clients; `make clients` installs them"
+    if not shutil.which("unshare") or subprocess.run(["unshare", *_UNSHARE, "true"], capture_output=True).returncode:
+        return "needs `unshare` and the right to make user, network and process namespaces"
+    return ""
+
+
+class Machine:
+    def __init__(self, folder):
+        self.home, self.store, self.tools = folder / "home", folder / "the store", folder / "bin"
+        for made in (self.home, self.tools, folder / "tmp"):
+            made.mkdir()
+        for tool in _TOOLS:
+            (self.tools / tool).symlink_to(shutil.which(tool))
+        self.repository = Repository(folder / "shop")
+        self.root = self.repository.root
+        self.environment = {
+            "HOME": str(self.home),
+            "PATH": str(self.tools),
+            "TMPDIR": str(folder / "tmp"),
+            "SHELL": str(self.tools / "bash"),
+        }
+
+    def isolated(self, *command, script=(), cwd=None, **variables):
+        """Runs a command where it can reach the scripted model and nothing else, and waits for all that it started."""
+        job = {"command": [*map(str, command)], "environment": self.environment | variables, "script": script}
+        done = subprocess.run(
+            [shutil.which("unshare"), *_UNSHARE, sys.executable, "-I", _HERE / "scripted_model.py"],
+            input=json.dumps(job),
+            capture_output=True,
+            text=True,
+            cwd=cwd or self.root,
+            env={},
+        )
+        assert done.returncode == 0, done.stderr
+        result = SimpleNamespace(**json.loads(done.stdout))
+        assert not result.has_survivors
+        return result
+
+    def claude_code(self, task, *script, cwd=None):
+        allowed = ("--permission-mode", "default", "--allowedTools", "Bash", "Agent", "mcp__hardwon")
+        variables = {
+            "ANTHROPIC_BASE_URL": _MODEL_SERVER,
+            "ANTHROPIC_API_KEY": "none",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+        return self._requests(PROGRAMS["claude-code"], "-p", task, *allowed, script=script, cwd=cwd, **variables)
+
+    def codex(self, task, *script, model="gpt-5.5", cwd=None):
+        command = PROGRAMS["codex"], "exec", "--model", model, "--sandbox", "danger-full-access", task
+        return self._requests(*command, script=script, cwd=cwd)
+
+    def configure_codex(self, text=_CODEX_CONFIG):
+        config = self.home / ".codex" / "config.toml"
+        config.parent.mkdir(exist_ok=True)
+        with config.open("a") as file:
+            file.write(text)
+
+    def _requests(self, *command, **options):
+        result = self.isolated(*command, **options)
+        assert result.status == 0, result.output + result.errors
+        return result.requests
