@@ -18,7 +18,7 @@ from hardwon.core.refinement import Hits, Judge
 from hardwon.core.run import Outcome, Run
 from hardwon.core.settings import Policy, Settings
 from hardwon.core.times import parse_expiry
-from hardwon.flows import accounting, briefing, forgetting, moments, remembering, transfer
+from hardwon.flows import accounting, briefing, forgetting, merging, moments, remembering, transfer
 from hardwon.flows.checkpoints import Checkpoints
 from hardwon.flows.context import Context
 from hardwon.flows.conversation import Conversation
@@ -294,6 +294,10 @@ class Memory:
         """Erases one record, run, project or user for good. A dry run tells what would go."""
         filters = {"record": record, "run": run, "project": project, "user": user}
         return forgetting.forget(self._context, filters, reason, dry_run=dry_run)
+
+    def merge_projects(self, old: str, new: str, *, dry_run: bool = False) -> merging.Merged:
+        """Moves all of one project into another, to which its id leads from then on."""
+        return merging.merge(self._context, old, new, dry_run=dry_run)
 
     def export(self, path: _Path) -> transfer.Counts:
         """Writes all that the caller can reach, in every project, as JSON Lines."""

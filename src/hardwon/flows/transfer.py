@@ -20,7 +20,7 @@ from hardwon.core.feedback import Feedback
 from hardwon.core.record import Change, Kind, Record, Scope
 from hardwon.core.spending import Spending
 from hardwon.core.times import now
-from hardwon.flows import checkpoints, forgetting
+from hardwon.flows import checkpoints, forgetting, merging
 from hardwon.flows.context import Context
 from hardwon.flows.files import replacing
 from hardwon.flows.reading import cleaned
@@ -65,6 +65,11 @@ class _Checkpoint(_Line, tag="checkpoint"):
     checkpoint: Checkpoint
 
 
+class _Merge(_Line, tag="merge"):
+    old: str
+    new: str
+
+
 class _Audit(_Line, tag="audit"):
     change: Change
 
@@ -77,7 +82,7 @@ class _End(_Line, tag="end"):
     """Shows that the file was not cut short."""
 
 
-_AnyLine = _Header | _Forgotten | _Run | _Record | _Checkpoint | _Audit | _Spent | _End
+_AnyLine = _Header | _Forgotten | _Run | _Record | _Checkpoint | _Merge | _Audit | _Spent | _End
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -131,6 +136,7 @@ def _lines_of(store: Transaction) -> Iterator[_Line]:
             testimony, reports = store.testimony.on(record.id), store.feedback.on(record.id)
             yield _Record(record, store.index.cues_of(record), tuple(testimony), tuple(reports))
     yield from (_Checkpoint(*saved) for saved in store.checkpoints.live(now()))
+    yield from (_Merge(old, new) for old, new in store.merges.all().items())
     yield from map(_Audit, store.audit.entries())
     yield from map(_Spent, store.spending.entries())
     yield _End()
@@ -183,7 +189,7 @@ class _Import:
         self._left_out: set[str] = set()
 
     def take(self, lines: Iterator[_Line]) -> Counts:
-        store = self._store
+        store, merges = self._store, {}
         for line in lines:
             match line:
                 case _Forgotten():
@@ -194,6 +200,8 @@ class _Import:
                     self._take_record(line)
                 case _Checkpoint():
                     self._take_checkpoint(line)
+                case _Merge():
+                    merges[line.old] = line.new
                 case _Audit():
                     self._take_change(line.change)
                 case _Spent():
@@ -202,6 +210,7 @@ class _Import:
             relearn(self._context, store, (), self._differing | self._tainted)
         if self._counts["forgotten"] and not self._for_review:
             self._erase_forgotten()
+        self._counts["erased"] += merging.settle(self._context, store, {} if self._for_review else merges)
         return Counts(**self._counts)
 
     def _take_run(self, line: _Run) -> None:
