@@ -2,10 +2,14 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo harbor test lint constraints
+.PHONY: demo clients harbor test lint constraints
 
 demo: $(VENV)/.installed
 	@$(BIN)/python examples/order-service/demo.py
+
+# The real Claude Code and Codex, for the tests alone. Without them, their tests are skipped.
+clients:
+	npm install --prefix tests/agents/clients --no-package-lock --ignore-scripts --no-audit --no-fund
 
 # Harbor needs Python 3.12 and other versions of some libraries. Without it, its tests are skipped.
 harbor: .harbor/.installed

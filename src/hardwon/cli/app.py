@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from hardwon.cli import briefing, browsing, curating, evaluation, hooks, logs, mcp, notes, sharing, stats
+from hardwon.cli import briefing, browsing, curating, evaluation, hooks, logs, mcp, notes, setting_up, sharing, stats
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(setting_up.init)
 app.command()(logs.learn)
 app.command()(briefing.recall)
 app.command()(notes.remember)
