@@ -40,7 +40,12 @@ class Task:
         self._run = checked(replace(run, id=run.id or new_id(), cwd=run.cwd or str(context.folder)))
         self.conversation = run.conversation or self._run.id
         """The id under which `hardwon why` shows what was told."""
-        self._talk = Conversation(_working_in(context, Path(self._run.cwd)), self.conversation, agent=run.agent)
+        if context.caller.application:
+            # Otherwise a run's id names its conversation, and retries of a task stay one witness. This id is not kept.
+            self._run = replace(self._run, conversation=self.conversation)
+        self._talk = Conversation(context, self.conversation, agent=run.agent)
+        # Files are named from here, as they are when the run is learned. It may be a folder in a container.
+        self._root = (projects.checkout_root(Path(self._run.cwd)) or Path(self._run.cwd)).as_posix()
         self._is_silent = context.policy.disable
         self._learn = None if context.policy.disable else learn
         self._steps: list[Step] = []
@@ -64,7 +69,7 @@ class Task:
             self._require_running()
             step = replace(step, id=step.id or f"{self._run.id}-{len(self._steps) + 1}")
             self._steps.append(step)
-        return self._ask(lambda: self._talk.observe(step))
+        return self._ask(lambda: self._talk.observe(replace(step, cwd=step.cwd or self._run.cwd), root=self._root))
 
     def finish(
         self, outcome: Outcome | str = Outcome.UNKNOWN, *, answer: str = "", used: Mapping[str, str] | None = None
@@ -134,10 +139,3 @@ def _checked(step: Step) -> Step:
     if not isinstance(step, Step):
         raise UsageError(f"A task takes a Step, not a {type(step).__name__}.")
     return checked(Run(task="", steps=[step])).steps[0]
-
-
-def _working_in(context: Context, folder: Path) -> Context:
-    """The agent's folder may be in a container. Its files are then named from there, and cannot be checked."""
-    if folder == context.folder:
-        return context
-    return replace(context, folder=folder, is_in_project=projects.from_folder(folder) == context.project)

@@ -1,0 +1,10 @@
+"""The agent of the `mini` command, with memory: `mini --agent-class hardwon.agents.mini.Agent`."""
+
+from hardwon.agents.mini_unattended import UnattendedAgent
+
+# isort: split
+from minisweagent.agents.interactive import InteractiveAgent
+
+
+class Agent(UnattendedAgent, InteractiveAgent):
+    """Asks before it runs a command, as `mini` does, and shows each briefing with its message."""

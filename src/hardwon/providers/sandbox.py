@@ -1,0 +1,245 @@
+"""Commands confined by bubblewrap: no network, none of the host's variables, and only their own folders to write."""
+
+import math
+import os
+import shutil
+import signal
+import stat
+import subprocess
+import sys
+import tarfile
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, Self
+
+from hardwon.core.errors import SandboxError
+
+TIMED_OUT = 124
+"""The exit code of a command that ran out of time, as `timeout` gives it."""
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+# What programs need in order to start. The rest of /etc may hold the host's secrets.
+_ETC = ("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "passwd", "group", "nsswitch.conf")
+_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin")
+_HOME = "/home/agent"
+# Far more than a model can be shown, and little enough to hold in memory.
+_MOST_OUTPUT_BYTES = 4_000_000
+_TRANSFER_SECONDS = 600
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    output: str
+    """Standard output and standard error, as they came."""
+    exit_code: int
+    timed_out: bool = False
+
+
+class Sandbox:
+    """Empty folders to work in, beside the host's programs, which are read-only. Threads may share it.
+
+    Files last from one command to the next; processes do not. Memory and disk space are not limited.
+    """
+
+    def __init__(
+        self, *, workdir: str = "/app", folders: Iterable[str] = (), tools: Iterable[str | os.PathLike[str]] = ()
+    ) -> None:
+        """Commands may write in `workdir`, the other `folders`, their home and /tmp.
+
+        `tools` are folders of the host to show read-only, such as a virtual environment. Each one's `bin` is on PATH.
+        """
+        own = {PurePosixPath(os.path.normpath(folder)) for folder in (workdir, *folders, _HOME, "/tmp")}
+        for folder in own:
+            if folder.root != "/" or not folder.name or any(map(folder.is_relative_to, (*_SYSTEM, "/etc"))):
+                raise SandboxError(f"{folder} cannot be a sandbox's own folder; choose one such as /app.")
+        self.workdir = workdir
+        self._program = _find_bubblewrap()
+        self._tools = [Path(folder).expanduser().resolve() for folder in tools]
+        if missing := next((folder for folder in self._tools if not folder.is_dir()), None):
+            raise SandboxError(f"There is no folder {missing} to show in the sandbox.")
+        self._lock = threading.Lock()
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._is_closed = False
+        self._folder = tempfile.TemporaryDirectory(prefix="hardwon-sandbox-")
+        self._root = Path(self._folder.name).resolve()
+        self._own = sorted(folder for folder in own if own.isdisjoint(folder.parents))
+        for folder in own:
+            self._on_host(folder).mkdir(parents=True, exist_ok=True)
+        try:
+            self._script("true", failure="Bubblewrap cannot make a sandbox here")
+        except SandboxError:
+            self.close()
+            raise
+
+    def run(
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        stop: threading.Event | None = None,
+    ) -> Finished:
+        """Runs a command in Bash. When it ends, runs out of time or is told to `stop`, so does all that it started."""
+        with tempfile.TemporaryFile() as script, tempfile.TemporaryFile() as output:
+            # As an argument, a command could have no more than 128 KB.
+            script.write(command.encode(errors="replace"))
+            script.seek(0)
+            arguments = ["bash", "-c", 'eval "$(cat)" </dev/null']
+            folder = str(PurePosixPath(self.workdir, cwd or ""))
+            code = self._call(arguments, folder, env or {}, timeout, script, output, output, stop)
+            return Finished(_text(output), TIMED_OUT if code is None else code, timed_out=code is None)
+
+    # Files pass through commands in the sandbox, so that no link made in there is ever followed on the host.
+
+    def put(self, source: Path, target: str) -> None:
+        """Copies in a file, or what a folder holds."""
+        target, failure = str(PurePosixPath(self.workdir, target)), f"Cannot copy {source} into the sandbox"
+        if source.is_dir():
+            with tempfile.TemporaryFile() as archive:
+                with tarfile.open(fileobj=archive, mode="w") as tar:
+                    tar.add(source.resolve(), ".")
+                archive.seek(0)
+                script = 'mkdir -p -- "$1" && tar -x --no-same-owner -f - -C "$1"'
+                self._script(script, target, failure=failure, stdin=archive)
+        else:
+            with source.open("rb") as file:
+                script = 'mkdir -p -- "$(dirname -- "$1")" && cat >"$1" && chmod "$2" "$1"'
+                self._script(script, target, f"{stat.S_IMODE(source.stat().st_mode):o}", failure=failure, stdin=file)
+
+    def get_file(self, source: str, target: Path) -> None:
+        with tempfile.TemporaryFile() as content:
+            path = str(PurePosixPath(self.workdir, source))
+            script = '[ -f "$1" ] || { echo "it is no file" >&2; exit 1; }; cat -- "$1"'
+            self._script(script, path, failure=f"Cannot copy {path} out of the sandbox", stdout=content)
+            _save(content, target)
+
+    def get_folder(self, source: str, target: Path) -> None:
+        """Copies out the regular files under a folder. Links and devices stay behind."""
+        with tempfile.TemporaryFile() as archive:
+            path = str(PurePosixPath(self.workdir, source))
+            script = 'tar -c --hard-dereference -f - -C "$1" .'
+            self._script(script, path, failure=f"Cannot copy {path} out of the sandbox", stdout=archive)
+            archive.seek(0)
+            target.mkdir(parents=True, exist_ok=True)
+            with tarfile.open(fileobj=archive) as tar:
+                for member in tar:
+                    name = PurePosixPath(member.name)
+                    is_plain = member.isfile() and not name.is_absolute() and ".." not in name.parts
+                    if is_plain and (content := tar.extractfile(member)):
+                        _save(content, target / name)
+
+    def close(self) -> None:
+        """Ends what is still running, and deletes the files."""
+        with self._lock:
+            self._is_closed = True
+            running = list(self._running)
+        for process in running:
+            _end(process)
+        self._folder.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _script(
+        self, script: str, *values: str, failure: str, stdin: IO[bytes] | None = None, stdout: IO[bytes] | None = None
+    ) -> None:
+        with tempfile.TemporaryFile() as errors:
+            arguments = ["bash", "-c", script, "bash", *values]
+            if self._call(arguments, "/", {}, _TRANSFER_SECONDS, stdin, stdout or errors, errors) != 0:
+                raise SandboxError(f"{failure}: {_text(errors).strip() or 'it took too long'}")
+
+    def _call(
+        self,
+        arguments: list[str],
+        cwd: str,
+        env: Mapping[str, str],
+        timeout: float | None,
+        stdin: IO[bytes] | None,
+        stdout: IO[bytes],
+        stderr: IO[bytes],
+        stop: threading.Event | None = None,
+    ) -> int | None:
+        """The exit code, or None if time ran out."""
+        command = [self._program, *self._confinement(cwd, env), "--", *arguments]
+        with self._lock:
+            if self._is_closed:
+                raise SandboxError("The sandbox is closed.")
+            process = subprocess.Popen(
+                command, stdin=stdin or subprocess.DEVNULL, stdout=stdout, stderr=stderr, env={}, start_new_session=True
+            )
+            self._running.add(process)
+        try:
+            return _wait(process, timeout, stop)
+        finally:
+            _end(process)
+            with self._lock:
+                self._running.discard(process)
+
+    def _confinement(self, cwd: str, env: Mapping[str, str]) -> list[str]:
+        # Started by root, bubblewrap would otherwise leave a command the right to remount.
+        options = ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent"]
+        for path in (*_SYSTEM, *(f"/etc/{name}" for name in _ETC)):
+            options += ["--ro-bind-try", path, path]
+        for own in self._own:
+            options += ["--bind", str(self._on_host(own)), str(own)]
+        for tool in self._tools:
+            # Bubblewrap makes a mount point before it lets go of the host's files.
+            if self._on_host(tool).resolve() != self._on_host(tool):
+                raise SandboxError(f"A command has put a link where {tool} belongs.")
+            options += ["--ro-bind", str(tool), str(tool)]
+        options += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev", "--remount-ro", "/", "--chdir", cwd]
+        path = ":".join([*(str(folder / "bin") for folder in self._tools), *_PATH])
+        for name, value in {"PATH": path, "HOME": _HOME, "LANG": "C.UTF-8", **env}.items():
+            options += ["--setenv", name, value]
+        return options
+
+    def _on_host(self, path: PurePath) -> Path:
+        return self._root.joinpath(*path.parts[1:])
+
+
+def _find_bubblewrap() -> str:
+    if program := shutil.which("bwrap") or shutil.which("bwrap", path=str(Path(sys.prefix, "bin"))):
+        return program
+    raise SandboxError("A sandbox needs Linux and bubblewrap, and `bwrap` is not on PATH. Install `bubblewrap`.")
+
+
+def _wait(process: subprocess.Popen[bytes], timeout: float | None, stop: threading.Event | None) -> int | None:
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    while time.monotonic() < deadline and not (stop and stop.is_set()):
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(_POLL_SECONDS)
+    return None
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def _text(file: IO[bytes]) -> str:
+    size, half = file.seek(0, os.SEEK_END), _MOST_OUTPUT_BYTES // 2
+    file.seek(0)
+    if size <= _MOST_OUTPUT_BYTES:
+        return file.read().decode(errors="replace")
+    head = file.read(half)
+    file.seek(-half, os.SEEK_END)
+    return (head + f"\n[{size - 2 * half:,} bytes left out]\n".encode() + file.read(half)).decode(errors="replace")
+
+
+def _save(content: IO[bytes], target: Path) -> None:
+    content.seek(0)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("wb") as file:
+        shutil.copyfileobj(content, file)
