@@ -1,6 +1,7 @@
 import pytest
 
 from hardwon.core.errors import UsageError
+from hardwon.lab.artifacts import evaluate
 from hardwon.lab.measures import score
 from hardwon.lab.retrieval_set import RetrievalSet
 
@@ -25,6 +26,13 @@ def test_a_broken_set_is_explained(tmp_path, name, text, complaint):
         (tmp_path / file).write_text(content)
     with pytest.raises(UsageError, match=complaint):
         RetrievalSet.read(tmp_path)
+
+
+def test_a_task_s_sql_may_be_null(tmp_path):
+    past = '{"id": "p", "question": "Q?", "gold": ["a"], "split": "past", "sql": null}'
+    for file, content in {**FILES, "tasks.jsonl": f"{past}\n{FILES['tasks.jsonl']}"}.items():
+        (tmp_path / file).write_text(content)
+    assert evaluate(RetrievalSet.read(tmp_path), "none").pairs.recall_at_5 == 1
 
 
 def test_search_alone_scores_as_its_makers_report(shared):

@@ -161,3 +161,47 @@ def test_a_file_that_goes_with_everything_is_no_partner(memory):
         memory.learn(changing(*files, "CHANGES.md") for files in (("cart.py", "tax.py"), ("mail.py",), ("login.py",)))
     pairs = [item.artifacts for item in memory.recall(artifacts="cart.py").items if item.kind == "pair"]
     assert pairs == [("cart.py", "tax.py")]
+
+
+def paired(memory, artifact):
+    return [item.artifacts for item in memory.recall(artifacts=artifact).items if item.kind == "pair"]
+
+
+def test_a_file_that_goes_with_everything_has_no_partners(memory):
+    for _ in range(2):
+        memory.learn(changing(file, "version.py") for file in ("cart.py", "mail.py", "login.py"))
+    assert notes(memory, "pair")
+    assert not paired(memory, "version.py")
+
+
+def test_a_hub_need_not_be_in_most_tasks(memory):
+    memory.learn(changing(f"part{number}.py", *["version.py"] * (number < 4)) for number in range(14))
+    memory.learn(changing("cart.py", "tax.py", "version.py") for _ in range(2))
+    assert paired(memory, "cart.py") == [("cart.py", "tax.py")]
+
+
+def test_a_changelog_is_a_hub_from_the_start(memory):
+    memory.learn(changing("cart.py", "tax.py", "CHANGELOG") for _ in range(2))
+    assert (paired(memory, "cart.py"), paired(memory, "CHANGELOG")) == ([("cart.py", "tax.py")], [])
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        f"{JOIN} AND (o.total > 5);",
+        f'echo "{JOIN};" | sqlite3 shop.db',
+        f"cat <<EOF | psql\n{JOIN};\nEOF",
+        f'python -c "import db; print(db.connect(\'shop\').execute(\\"{JOIN}\\").fetchall())"',
+        f'python - <<EOF\nquery = """\n{JOIN}\n"""\npandas.read_sql(query, connection)\nEOF',
+        f'python - <<EOF\ncursor.execute(\n  "{JOIN[:23]}"\n  "{JOIN[23:]}"\n)\nEOF',
+    ],
+)
+def test_sql_is_read_however_it_reaches_the_database(memory, action):
+    memory.learn(run(sh(action, "Nordic|12")))
+    assert (sorted(notes(memory)), list(notes(memory, "pair"))) == (["orders", "regions"], ["orders + regions"])
+
+
+@pytest.mark.parametrize("action", [f'echo "{JOIN}" | wc', f'python -c \'connect(":memory:").execute("{JOIN[:70]}")\''])
+def test_sql_that_reaches_none_of_the_project_s_tables_is_not(memory, action):
+    memory.learn(run(sh(action, "1")))
+    assert not notes(memory)

@@ -100,8 +100,50 @@ def test_experience_survives_export_and_goes_with_its_run(memory, tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [{"results": [{"id": 1}]}, {"limit": -1}, {"versions": {"a": 3}}, {"judge": "oracle"}, {"judge": "model"}],
+    [
+        {"results": [{"id": 1}]},
+        {"results": None},
+        {"allowed": {"orders"}},
+        {"limit": -1},
+        {"versions": {"a": 3}},
+        {"judge": "oracle"},
+        {"judge": "model"},
+    ],
 )
 def test_wrong_arguments_are_explained(options):
     with Memory.open(project="shop") as memory, pytest.raises(UsageError):
         memory.refine(TASK, **options)
+
+
+@pytest.mark.parametrize("tasks", [0, 1, 4])
+def test_a_tiny_history_that_never_repeats_pushes_no_result_out(memory, tasks):
+    memory.learn(Run(task=f"{TASK} in {2000 + n}", used={f"report-{n}": "Revenue"}) for n in range(tasks))
+    results = ["a", "b", "c", "d", "orders"]
+    assert ids(memory.refine(TASK, results, limit=5)) == results
+    longer = ids(memory.refine(TASK, results, limit=20))
+    assert longer[:5] == results
+    assert "regions" in longer
+
+
+def test_no_past_task_is_quoted_where_some_artifacts_are_closed(memory):
+    task = "Compare the revenue by region with the salaries table"
+    memory.learn(run(sh("cat notes.py", "REGION = 'north'"), used={"orders": "", "salaries": ""}, task=task))
+    assert "salaries" in memory.refine(task, ["orders"])[0].text
+    options = {"allowed": lambda artifact: artifact != "salaries"}
+    hits = memory.refine(task, ["orders"], **options)
+    texts = hits.text, memory.recall(task, **options).text, memory.recall(artifacts="notes.py", **options).text
+    assert all(texts)
+    assert "salaries" not in "".join((*texts, *(hit.text for hit in hits)))
+
+
+def test_recall_judges_and_completes_artifacts_as_refine_does(memory):
+    memory.learn(
+        run(call("run_sql", query="SELECT 1 FROM orders o JOIN fx ON fx.day = o.day"), task="Largest purchases"),
+        run(sh("grep -n quarter cart.py", "", 1), task=TASK),
+        Run(task="Reset a password", used={"tokens": "tokens(id, hash)"}),
+    )
+    given = ["cart.py", "tokens", "orders"]
+    hits, items = memory.refine(TASK, given), memory.recall(TASK, artifacts=given).items
+    relevant = [hit.artifact for hit in hits if hit.relevance == "relevant"]
+    assert (sorted(relevant), hits.removed) == (["fx", "orders", "regions"], ["cart.py"])
+    assert [item.artifacts[0] for item in items if item.kind == "artifact"] == [*relevant, "tokens"]

@@ -55,6 +55,15 @@ def test_a_document_may_be_opened_by_its_id():
         json.dumps([{"page_content": "Text", "metadata": {"source": name}} for name in ("d1", "d2")]),
         '{"id": "d1", "text": "One"}\n{"id": "d2", "text": "Two"}',
         '["d1", "d2"]',
+        '[{"id": "d1", "score": 0.9}, {"id": "d2", "score": 0.4}]',
+        "['d1', 'd2']",
+        "[('d1', 0.9), ('d2', 0.4)]",
+        "[('d1', 'One'), ('d2', 'Two')]",
+        "{'ids': [['d1', 'd2']], 'documents': [['One', 'Two']], 'data': None}",
+        "{'results': [{'id': 'd1', 'text': 'One'},\n             {'id': 'd2', 'text': 'Two'}]}",
+        "[Document(metadata={'source': 'd1'}, page_content='One'), Document(id='d2', page_content='Two')]",
+        "d1\nd2\n",
+        "Results:\n1. d1 (0.9)\n2. d2 (0.4)",
         "Found 2:\n1. [d1] One\n2. [d2] Two",
     ],
 )
@@ -69,4 +78,7 @@ def test_a_web_search_returns_pages():
 
 def test_rows_of_data_are_no_documents():
     assert not returned(call("search_customers", '[{"id": "c17", "name": "A customer"}]'))
+    assert not returned(call("sql_db_query", "[('Oslo', 2.0), ('Rome', 1.0)]", query="SELECT city, n FROM shops"))
+    assert not returned(call("find_cities", "Oslo\nRome"))
+    assert not any(returned(call("search_docs", text)) for text in ("None", "No results found.", "[oops", "0"))
     assert not returned(call("create_ticket", '{"id": "t1", "title": "Broken"}'))

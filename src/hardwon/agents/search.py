@@ -52,9 +52,9 @@ class Refiner(Generic[Result]):
         return await asyncio.to_thread(self, query, found)
 
     def _made(self, hit: Hit, parts: dict[str, list[Result]]) -> Sequence[Result | None]:
-        """A renamed file that cannot be loaded is still better given as the search has it."""
-        loaded = self.load(hit)
-        return parts.get(hit.former, ()) if loaded is None else (loaded,)
+        """What the search found of a renamed file is kept, unless it is only the old id."""
+        found = [part for part in parts.get(hit.former, ()) if part != hit.former] if hit.former else []
+        return found or (self.load(hit),)
 
     def _hits(self, query: str, ids: list[str]) -> Hits:
         try:

@@ -35,6 +35,8 @@ class Checkout:
     """Where in it the caller works, if not at the root."""
     is_sure: bool = True
     """It is known to be the project's, so a file that it lacks is deleted."""
+    seeks_former_paths: bool = True
+    """That takes git even for a file that is there, which is too slow for every step of an agent."""
 
     @classmethod
     def of(cls, project: str, folder: Path, ignores: Callable[[str], bool], *, is_in_project: bool) -> Self | None:
@@ -97,7 +99,7 @@ class Checkout:
         if not self.holds(path):
             return []
         names = [path]
-        for old, new in reversed(self._moves):
+        for old, new in reversed(self._moves if self.seeks_former_paths else []):
             if new == names[-1]:
                 names.append(old)
         return [(self.root / path).as_posix(), *(name for name in names[1:] if not self.holds(name))]

@@ -75,8 +75,7 @@ class Present:
 
     def has_outlived_lack(self, record: Record) -> bool:
         """Whether an artifact has changed since a run consulted it in vain, and so may now have what it lacked."""
-        lacks = [state for state in State.read(record.metadata) if state.use is Use.LACKED]
-        return record.kind is Kind.ARTIFACT and any(self._is_outlived(lack, record.updated) for lack in lacks)
+        return any(self._is_outlived(lack, record.updated) for lack in _lacks(record))
 
     @cached_property
     def _supplied(self) -> Spellings:
@@ -106,7 +105,8 @@ class Present:
         if not known:
             return Check(record)
         newest = known[0]
-        if self.has_outlived_lack(record):
+        # The note tells of the latest lack alone.
+        if any(self._is_outlived(lack, record.updated) for lack in _lacks(record)[:1]):
             if newest.use is Use.LACKED:
                 return Check(record, Freshness.CHANGED, newest.snippets)
             record = replace(record, content=LACK.sub("", record.content))
@@ -130,6 +130,11 @@ def renamed(record: Record, old: str, new: str) -> Record:
         artifacts=tuple(new if name == old else name for name in record.artifacts),
         metadata={**record.metadata, **State.as_metadata(states)},
     )
+
+
+def _lacks(record: Record) -> list[State]:
+    states = State.read(record.metadata) if record.kind is Kind.ARTIFACT else []
+    return [state for state in states if state.use is Use.LACKED]
 
 
 def _reworded(record: Record, newest: State, holding: State) -> Record:

@@ -139,7 +139,8 @@ def _documents(value: object, depth: int, *, is_row: bool = False) -> Iterator[D
         if (name := _id_in(fields)) and (text or _URL.match(name) or fields.keys() & _SCORE_KEYS):
             yield Document(name, text)
         else:
-            for key in ("results", "hits", "documents", "matches", "items", "data", "ids"):
+            # Beside a list of ids, the other lists are their texts.
+            for key in ("ids",) if value.get("ids") else ("results", "hits", "documents", "matches", "items", "data"):
                 yield from _documents(value.get(key), depth - 1)
 
 
