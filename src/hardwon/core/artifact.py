@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import auto
-from hashlib import sha256
 from typing import Any, Self
 
 from hardwon.core.choice import Choice
+from hardwon.core.identity import sha256
 
 LACK = re.compile(r" It lacked .*\.$")
 """How a note on an artifact ends, if it tells of a lack."""
@@ -124,7 +124,7 @@ def form_in(metadata: Mapping[str, Any], artifact: str) -> Form:
 def version_of(content: str) -> str:
     """A hash that ignores what logs and editors do to the ends of lines."""
     lines = "\n".join(line.rstrip() for line in content.strip().splitlines())
-    return f"sha256:{sha256(lines.encode('utf-8', 'surrogatepass')).hexdigest()[:16]}"
+    return f"sha256:{sha256(lines.encode('utf-8', 'surrogatepass'))[:16]}"
 
 
 def is_version(text: str) -> bool:
