@@ -19,7 +19,7 @@ from hardwon.signals.text import count, shorten, title
 from hardwon.traces import Skipped
 from hardwon.traces.history import DEFAULT_COMMITS
 
-_MISTAKES_SHOWN = 5
+MISTAKES_SHOWN = 5
 
 
 def learn(
@@ -75,7 +75,7 @@ def learn(
             interrupted = True
         listed = memory.records.list(kinds=[Kind.PITFALL, Kind.NOTE], all_projects=True) if report.records else []
     written = [record for record in listed if record.id in report.records]
-    mistakes = most_repeated(written)[:_MISTAKES_SHOWN]
+    mistakes = most_repeated(written)[:MISTAKES_SHOWN]
 
     if as_json:
         say_json(
@@ -90,7 +90,7 @@ def learn(
             }
         )
     else:
-        _say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in written))
+        say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in written))
     if interrupted:
         warn("Interrupted. What was learned so far is kept; run the same command to go on.")
     _finish(report.skipped, found=bool(report.runs_read or doc or audit), failed=interrupted)
@@ -138,7 +138,7 @@ def grade(
         say(f"Graded as {outcome}; {count(len(report.records), 'record')} changed.")
 
 
-def _say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
+def say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
     updated = f", {report.runs_updated:,} updated" if report.runs_updated else ""
     written = ", ".join(f"{number:,} {kind}" for kind, number in report.written.items())
     if report.runs_read:

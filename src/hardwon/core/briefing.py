@@ -68,7 +68,7 @@ class Briefing:
     """How many more applied but did not fit the budget."""
 
     def __bool__(self) -> bool:
-        return bool(self.items)
+        return bool(self.text)
 
     def __str__(self) -> str:
         return self.text

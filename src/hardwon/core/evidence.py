@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from hardwon.core.record import Kind, Type
+from hardwon.core.record import Kind, Sensitivity, Type
 from hardwon.core.run import Outcome, OutcomeSource
 
 
@@ -80,6 +80,11 @@ class Candidate:
     artifacts: tuple[str, ...] = ()
     hold: str = ""
     """Why it should wait for a person or for better evidence."""
+    is_opinion: bool = False
+    """Only a model's judgement says how its runs ended."""
+    user: str = ""
+    """The user whom it follows from project to project. If empty, it stays in its own."""
+    sensitivity: Sensitivity = Sensitivity.INTERNAL
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
     @property

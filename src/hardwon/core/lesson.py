@@ -1,6 +1,6 @@
 """Lessons: which kinds there are, how they are made, and which of them a query may draw on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from enum import auto
 from typing import NamedTuple
 
@@ -10,6 +10,18 @@ from hardwon.core.record import Kind
 WRITTEN_KINDS = (Kind.WORKFLOW, Kind.SUMMARY, Kind.INSIGHT)
 """The lessons that a model writes."""
 LESSON_KINDS = frozenset({Kind.TRAJECTORY, *WRITTEN_KINDS})
+KEY_WEIGHT = 1.0
+"""Of a lesson's cues, only its key has this weight."""
+
+
+class Origin(NamedTuple):
+    """Where a lesson was learned. It is kept, as a list, under `origins` in the record's metadata."""
+
+    project: str
+    domain: str
+    model: str
+    """The agent's."""
+    toolchains: Sequence[str]
 
 
 class Struggle(Choice):
@@ -39,6 +51,10 @@ class Recipe(Choice):
     PAPER = auto()
     REASONINGBANK = auto()
 
+    @property
+    def is_published(self) -> bool:
+        return self is not Recipe.DEFAULT
+
 
 class Domains(Choice):
     SAME = auto()
@@ -57,3 +73,12 @@ class Pool(NamedTuple):
     """Only lessons from the runs of this model."""
     lessons: Collection[str] | None = None
     """Only the lessons with these ids."""
+
+    @classmethod
+    def of(cls, given: "Pool | str | None") -> "Pool":
+        """From what a caller gave, which may be just the domains."""
+        pool = given if isinstance(given, Pool) else cls(given)
+        ids = [pool.lessons] if isinstance(pool.lessons, str) else pool.lessons
+        return pool._replace(
+            domains=pool.domains and Domains(pool.domains), lessons=None if ids is None else frozenset(ids)
+        )

@@ -1,67 +1,56 @@
-"""Having a chat model tell what artifacts gave to runs, or audit what rules or another model told."""
+"""Having a chat model tell what artifacts gave to a run, or audit what rules or another model told."""
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
-from hardwon.core.errors import ModelError
 from hardwon.core.evidence import Finding
 from hardwon.core.record import Kind, Record, Sensitivity
 from hardwon.core.run import Run
 from hardwon.flows.context import Context
 from hardwon.flows.relearning import Topic, relearn
 from hardwon.learn import account
-from hardwon.providers.chat import AnswerError, ChatModel
+from hardwon.providers.chat import ChatModel
 from hardwon.store import Transaction
 
-logger = logging.getLogger("hardwon")
 
+def clearance(context: Context, store: Transaction, run: Run) -> Sensitivity | None:
+    """How sensitive a run is, or None if that is too much to send to a model.
 
-def give_accounts(
-    context: Context, model: ChatModel, run_ids: Sequence[str], progress: Callable[[str, int, int], None]
-) -> Iterator[list[Record]]:
-    """Yields the records that each run's account changed. Raises ModelError if the model cannot be reached."""
-    for done, run_id in enumerate(run_ids):
-        progress("Asking the model", done, len(run_ids))
-        with context.read() as store:
-            stored = store.runs.get(run_id)
-            findings = _sendable(context, store, stored.run) if stored and not stored.run.is_commit else []
-        if not (stored and account.is_due(findings, model)):
-            continue
-        try:
-            told = account.write(model, stored.run, findings, context.settings.llm_context_tokens)
-        except AnswerError as error:
-            logger.warning("%s Run %s keeps what was known of it.", error, run_id)
-        else:
-            yield _keep(context, stored.run, told)
-
-
-def try_accounts(
-    context: Context, model: ChatModel, run_ids: Sequence[str], progress: Callable[[str, int, int], None]
-) -> Iterator[list[Record]]:
-    """The same, where the rules' work is done and a model that fails must not undo it."""
-    try:
-        yield from give_accounts(context, model, run_ids, progress)
-    except ModelError as error:
-        logger.warning("%s The rules' notes are kept; `hardwon learn --audit` asks the model again.", error)
-
-
-def _sendable(context: Context, store: Transaction, run: Run) -> list[Finding]:
-    """Nothing of a run that touched something above the ceiling, since its task or its answer may quote that."""
-    settings = context.settings.for_project(run.project)
-    findings = [finding for finding in store.evidence.of_run(run.id) if finding.kind is not Kind.NOTE]
+    It is as sensitive as what is learned from it, since its task or its answer may quote that.
+    """
+    findings = (finding for finding in store.evidence.of_run(run.id) if finding.kind is not Kind.NOTE)
     records = [record for finding in findings for record in store.records.on(run.project, finding.kind, finding.topic)]
-    # A run is as sensitive as what is learned from it.
-    levels = {Sensitivity.INTERNAL, *(record.sensitivity for record in records)}
-    if max(level.rank for level in levels) > min(settings.ceiling.rank, context.caller.ceiling.rank):
+    level = max((Sensitivity.INTERNAL, *(record.sensitivity for record in records)), key=lambda level: level.rank)
+    ceilings = context.settings.for_project(run.project).ceiling, context.caller.ceiling
+    return level if all(level.rank <= ceiling.rank for ceiling in ceilings) else None
+
+
+def ask_for_account(context: Context, model: ChatModel, run: Run) -> list[Finding]:
+    """Of a run that is cleared to be sent. Nothing is asked if this model has told of it already."""
+    ignores = context.settings.for_project(run.project).ignores
+    with context.read() as store:
+        if store.backlog.recipe():  # A pool is only ever asked for lessons.
+            return []
+        findings = [own for own in store.evidence.of_run(run.id) if own.kind in (Kind.ARTIFACT, Kind.PAIR)]
+    findings = [own for own in findings if not any(map(ignores, own.detail.get("artifacts", [own.topic])))]
+    if not account.is_due(findings, model):
         return []
-    return [own for own in findings if not any(map(settings.ignores, own.detail.get("artifacts", [own.topic])))]
+    return account.write(model, run, findings, context.settings.llm_context_tokens)
 
 
-def _keep(context: Context, run: Run, told: Sequence[Finding]) -> list[Record]:
+def keep_account(context: Context, run: Run, told: Sequence[Finding]) -> list[Record]:
+    """Returns the records that it changed."""
     with context.write() as store:
         # The run may have grown, or been forgotten, while the model was writing.
         if not (stored := store.runs.get(run.id)):
+            store.replies.clear()
             return []
         findings = account.kept(store.evidence.of_run(run.id), told, [stored.run])
         store.evidence.replace(run.project, [run.id], list(findings))
         return relearn(context, store, (), {Topic(run.project, finding.kind, finding.topic) for finding in told})
+
+
+def try_accounts(*_):  # type: ignore  # TRANSITION
+    return ()
+
+
+give_accounts = try_accounts

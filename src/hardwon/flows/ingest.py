@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,12 +12,14 @@ from hardwon.core.errors import LogError
 from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource, Run
+from hardwon.core.spending import Usage
 from hardwon.flows.context import Context
 from hardwon.flows.keeping import keep
 from hardwon.flows.reading import Reader, checked, cleaned
 from hardwon.flows.relearning import relearn
 from hardwon.flows.remembering import learn_document
 from hardwon.policy import lifecycle
+from hardwon.providers.command import MARK
 from hardwon.signals.redaction import redact
 from hardwon.store import Transaction
 from hardwon.store.logs import Reading
@@ -44,6 +46,14 @@ class Report:
     """The ids of the records that are new or changed."""
     runs: list[str] = field(default_factory=list, repr=False)
     """The ids of the runs that are."""
+    spent: Usage = field(default_factory=Usage)
+    """On the chat model."""
+    estimate: Usage | None = None
+    """What the chat model would take, if that was asked instead."""
+    waiting: int = 0
+    """How many runs still wait for the chat model."""
+    stopped: str = ""
+    """Why they do."""
 
     @property
     def written(self) -> dict[str, int]:
@@ -78,6 +88,14 @@ class Ingest:
         self._batch: list[_Arrival] = []
         self._batch_steps = 0
         self._readings: dict[str, Reading] = {}
+        self._unchanged_logs: set[str] = set()
+        self._origins: set[str] = set()
+
+    def runs_given(self) -> list[str]:
+        """The ids of all the runs that were given, whether or not they were known."""
+        with self._context.read() as store:
+            known = store.backlog.read_from(self._unchanged_logs, self._origins)
+        return list(dict.fromkeys((*known, *self._report.runs)))
 
     def learn(self, sources: Sequence[Input], progress: Progress) -> None:
         runs = [checked(source) for source in sources if isinstance(source, Run)]
@@ -98,6 +116,7 @@ class Ingest:
             commits = history.commits(folder, limit)
             project = self._context.project if self._labels.moves_logs else projects.from_folder(folder)
             with self._context.read() as store:
+                project = store.merges.current(project)
                 new = [commit for commit in commits if project not in store.runs.projects_of(history.run_id(commit))]
             self._report.runs_read += len(commits) - len(new)
             for done, run in enumerate(history.runs(folder, new)):
@@ -124,9 +143,10 @@ class Ingest:
             last = store.logs.last_reading(path) if content else None
         if last and last.stamp == self._stamp(log, content, last.instances):
             self._report.runs_read += last.runs
+            self._unchanged_logs.add(redact(path))
             return
         instances, failures = [], len(self._report.skipped)
-        for run in self._reader.runs(log):
+        for run in _without_own_calls(self._reader.runs(log)):
             instances.append(run.instance)
             moved = self._labels.moves_logs
             self._add(replace(run, project="") if moved else run, path, is_placed=moved)
@@ -147,6 +167,7 @@ class Ingest:
             run = replace(run, domain=labels.domain)
         if labels.outcome:
             run = replace(run, outcome=labels.outcome, outcome_source=OutcomeSource.STATED)
+        self._origins.add(run.id)
         self._batch.append(_Arrival(run, redact(log), is_placed))
         self._batch_steps += len(run.steps) + 1
         if self._batch_steps >= _BATCH_STEPS:
@@ -173,6 +194,20 @@ class Ingest:
     def _placed(store: Transaction, arrival: _Arrival) -> Run:
         """A known run stays in its project, although the folder that told us of it may be gone by now."""
         run = arrival.run
+        # The log names only a folder. While that existed, a hook may have seen which project it was in.
+        is_lost = not arrival.is_placed and run.project == run.cwd and not Path(run.cwd).is_dir()
+        began = store.conversations.beginning(run.conversation) if is_lost else None
+        run = replace(run, project=store.merges.current(began.project if began else run.project))
         known = [] if arrival.is_placed else store.runs.projects_of(run.id)
         project = known[0] if known and run.project not in known else run.project
         return replace(run, project=project, domain=run.domain or project)
+
+
+def _without_own_calls(runs: Iterable[Run]) -> Iterator[Run]:
+    """An agent that serves as hardwon's model logs those calls too. Learning from them would never end."""
+    own = set()
+    for run in runs:
+        if any(MARK in map(str.strip, text.splitlines()) for text in (run.task, *run.said) if MARK in text):
+            own.add(run.conversation)
+        elif not (run.conversation and run.conversation in own):
+            yield run

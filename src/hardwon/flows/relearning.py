@@ -1,17 +1,20 @@
 """Bringing records in line with the stored runs of some conversations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from hardwon import learn, policy
 from hardwon.core.artifact import Form, State
 from hardwon.core.event import Decision
-from hardwon.core.evidence import Candidate, Finding
+from hardwon.core.evidence import Candidate, Evidence, Finding
+from hardwon.core.lesson import WRITTEN_KINDS, Recipe
 from hardwon.core.record import Kind, Record
-from hardwon.core.run import Outcome, OutcomeSource
+from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.flows.context import Context
 from hardwon.learn import account, artifact, note
+from hardwon.learn.lessons import findings as lessons
 from hardwon.learn.story import Story
 from hardwon.policy import learned
 from hardwon.signals import marks
@@ -35,36 +38,62 @@ def relearn(
     touched = set(topics)
     for conversation in conversations:
         for story in learn.stories(store.runs.conversation(conversation)):
-            _infer_outcomes(store, story)
-            touched |= _replace_evidence(context, store, story)
+            touched |= _replace_evidence(context, store, story, list(_infer_outcomes(store, story)))
     decisions = [decision for topic in sorted(touched) for decision in _decide(context, store, topic)]
     return [decision.record for decision in decisions if decision.record and decision.is_change]
 
 
-def _infer_outcomes(store: Transaction, story: Story) -> None:
+def _infer_outcomes(store: Transaction, story: Story) -> Iterator[Run]:
+    """Each run as it is then."""
     for run in story.runs:
-        if not run.outcome_source.is_grade:
+        if run.outcome_source.is_grade:
+            yield run
+        else:
             outcome = learn.tested_outcome(story, run)
-            store.runs.set_outcome(
-                run, outcome, OutcomeSource.NONE if outcome is Outcome.UNKNOWN else OutcomeSource.TESTS
-            )
+            source = OutcomeSource.NONE if outcome is Outcome.UNKNOWN else OutcomeSource.TESTS
+            store.runs.set_outcome(run, outcome, source)
+            yield replace(run, outcome=outcome, outcome_source=source)
 
 
-def _replace_evidence(context: Context, store: Transaction, story: Story) -> set[Topic]:
+def _replace_evidence(context: Context, store: Transaction, story: Story, runs: Sequence[Run]) -> set[Topic]:
     project = story.runs[0].project
-    earlier = (finding for run in story.runs for finding in store.evidence.of_run(run.id))
+    earlier = {run.id: store.evidence.of_run(run.id) for run in runs}
     ignores = context.settings.for_project(project).ignores
     # A finding on an artifact quotes it.
     found: Iterable[Finding] = (
         own for own in learn.extract(story) if not (own.kind is Kind.ARTIFACT and ignores(own.topic))
     )
-    found = account.kept(found, earlier, story.runs)
-    marked = [(marks.of_topic(project, finding.kind, finding.topic), finding) for finding in found]
-    forgotten = store.forgotten.among(mark for mark, _ in marked)
-    findings = [finding for mark, finding in marked if mark not in forgotten and not _is_garbled(finding)]
-    return {
-        Topic(project, *topic) for topic in store.evidence.replace(project, (run.id for run in story.runs), findings)
-    }
+    found = [
+        *account.kept(found, chain(*earlier.values()), runs),
+        *(finding for run in runs for finding in _lessons_kept(store, run, earlier[run.id])),
+    ]
+    findings = [finding for finding in unforgotten(store, project, found) if not _is_garbled(finding)]
+    return {Topic(project, *topic) for topic in store.evidence.replace(project, earlier, findings)}
+
+
+def _lessons_kept(store: Transaction, run: Run, earlier: Sequence[Finding]) -> list[Finding]:
+    """A run that loses a lesson waits for a model again."""
+    kept = lessons.kept(earlier, run, store.backlog.recipe() or Recipe.DEFAULT) if lessons.has_any(earlier) else []
+    if sum(map(lessons.is_lesson, kept)) < sum(map(lessons.is_lesson, earlier)):
+        store.backlog.add([run.id])
+    return kept
+
+
+def _without_orphans(store: Transaction, topic: Topic, evidence: list[Evidence]) -> list[Evidence]:
+    orphans = lessons.orphans(evidence)
+    for orphan in orphans:
+        if stored := store.runs.get(orphan.run):
+            rest = lessons.without(store.evidence.of_run(orphan.run), orphan)
+            store.evidence.replace(stored.run.project, [orphan.run], rest)
+            store.backlog.add([orphan.run] if lessons.is_lesson(orphan) else [])
+    return [item for item in evidence if item not in orphans]
+
+
+def unforgotten(store: Transaction, project: str, findings: Iterable[Finding]) -> list[Finding]:
+    names = store.merges.names(project)
+    marked = [({marks.of_topic(name, own.kind, own.topic) for name in names}, own) for own in findings]
+    forgotten = store.forgotten.among(mark for its_marks, _ in marked for mark in its_marks)
+    return [finding for its_marks, finding in marked if forgotten.isdisjoint(its_marks)]
 
 
 def _is_garbled(finding: Finding) -> bool:
@@ -80,6 +109,8 @@ def _decide(context: Context, store: Transaction, topic: Topic) -> Iterator[Deci
         for event in note.events(own) if own else ():
             yield policy.maybe_write(store, topic.project, event, settings, context.embedding.likeness)
         return
+    if topic.kind in WRITTEN_KINDS:
+        evidence = _without_orphans(store, topic, evidence)
     decisions = [
         policy.maybe_write(store, topic.project, _with_states(store, topic, candidate), settings)
         for candidate in learn.summarise(evidence)

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 from hardwon.core.evidence import Candidate, Evidence, Finding
+from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Kind
-from hardwon.learn import artifact, command, note, pair, pitfall, trajectory
+from hardwon.learn import artifact, command, lessons, note, pair, pitfall, trajectory
 from hardwon.learn.outcome import tested_outcome
 from hardwon.learn.story import Story, stories
 
@@ -24,6 +25,7 @@ _LEARNERS: dict[Kind, _Learner] = {
     Kind.ARTIFACT: artifact,
     Kind.PAIR: pair,
     Kind.TRAJECTORY: trajectory,
+    **dict.fromkeys(WRITTEN_KINDS, lessons),
 }
 
 

@@ -70,13 +70,13 @@ def write(model: ChatModel, run: Run, findings: Sequence[Finding], context_token
         for number, pair in enumerate(pairs, 1)
         if reasons.get(number) and sound.issuperset(pair.detail["artifacts"])
     ]
-    return [_with(finding, {**account, "by": model.name, "of": _fingerprint(run)}) for finding, account in accounts]
+    return [_with(finding, {**account, "by": model.name, "of": fingerprint(run)}) for finding, account in accounts]
 
 
 def kept(findings: Iterable[Finding], earlier: Iterable[Finding], runs: Sequence[Run]) -> Iterator[Finding]:
     """The findings with the accounts of the earlier ones, where the run has neither grown nor had text forgotten."""
     accounts = {(old.run, old.kind, old.topic): old.detail["account"] for old in earlier if "account" in old.detail}
-    current = set(map(_fingerprint, runs)) if accounts else set()
+    current = set(map(fingerprint, runs)) if accounts else set()
     for finding in findings:
         account = accounts.get((finding.run, finding.kind, finding.topic))
         yield _with(finding, account) if account and account["of"] in current else finding
@@ -144,5 +144,6 @@ def _with(finding: Finding, account: Mapping[str, Any]) -> Finding:
     return replace(finding, detail={**finding.detail, "account": account})
 
 
-def _fingerprint(run: Run) -> str:
-    return digest(run.id, run.task, run.steps, run.used, run.answer)
+def fingerprint(run: Run) -> str:
+    """Of all that a model is shown of a run. An export sorts the keys of a tool's arguments, which changes nothing."""
+    return digest(run.id, msgspec.json.encode([run.task, run.steps, run.used, run.answer], order="deterministic"))

@@ -43,6 +43,8 @@ def of_event(event: Event) -> float:
 
 
 def of_candidate(candidate: Candidate) -> float:
+    if candidate.is_opinion:
+        return _weighed(INFERRED, candidate.witnesses, candidate.against)
     is_proven = any(evidence.outcome is Outcome.SUCCESS for evidence in candidate.support)
     return _weighed(PROVEN if is_proven else OBSERVED, candidate.witnesses, candidate.against)
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 from hardwon.core.event import Decision, Ruling
 from hardwon.core.evidence import Candidate
 from hardwon.core.identity import digest
+from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
-from hardwon.policy import confidence, ledger, lifecycle
+from hardwon.policy import confidence, ledger, lifecycle, standing
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.signals.text import count
@@ -18,16 +19,19 @@ from hardwon.store import Transaction
 
 def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy) -> Decision:
     record = _record(store, project, candidate)
-    if marks.of_record(record.id) in store.forgotten:
+    # A record keeps its id when its project is merged into another, which may have the same record.
+    ids = {_id(store, name, candidate) for name in store.merges.names(project)}
+    if store.forgotten.among(map(marks.of_record, ids)):
         return Decision(Ruling.REJECTED, "It was forgotten.", is_change=False)
     if any(map(policy.ignores, record.artifacts)):
         return Decision(Ruling.REJECTED, "It is about an ignored path.", is_change=False)
 
-    before = next((old for old in store.records.on(project, record.kind, record.topic) if old.id == record.id), None)
+    copies = (old for old in store.records.on(project, record.kind, record.topic) if old.id in ids)
+    before = max(copies, key=lambda old: (bool(old.curated), old.updated), default=None)
     if before:
-        kept = ("owner", "created", "updated", "last_accessed", "expires", "curated", *before.curated)
+        kept = ("id", "owner", "created", "updated", "last_accessed", "expires", "curated", *before.curated)
         record = replace(record, **{name: getattr(before, name) for name in kept})
-        record = record.released() if record.status is Status.ACTIVE else record
+        record = standing.weighed(store, record.released() if record.status is Status.ACTIVE else record)
     ruling = Ruling.HELD if record.status is Status.PENDING else Ruling.MERGED if before else Ruling.WRITTEN
     runs = len({evidence.run for evidence in candidate.support})
     reason = (ruling is Ruling.HELD and candidate.hold) or f"Supported by {count(runs, 'run')}."
@@ -46,20 +50,28 @@ def withdraw(store: Transaction, project: str, kind: Kind, topic: str, *, keepin
             ledger.erase(store, record, "withdrawn", "Its evidence no longer supports it.")
 
 
+def _id(store: Transaction, project: str, candidate: Candidate) -> str:
+    if candidate.kind is Kind.INSIGHT:  # Its evidence may come from several projects.
+        return candidate.topic
+    return digest(store.caller.organization, project, candidate.kind, candidate.topic, candidate.variant)
+
+
 def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
     caller, moment = store.caller, now()
+    source = SourceKind.TASK_SUMMARY if candidate.kind in WRITTEN_KINDS else SourceKind.TOOL_OBSERVATION
     return Record(
-        id=digest(caller.organization, project, candidate.kind, candidate.topic, candidate.variant),
+        id=_id(store, project, candidate),
         kind=candidate.kind,
         type=candidate.type,
         organization=caller.organization,
-        owner=caller.application or caller.user,
-        scope=Scope.PROJECT,
-        scope_id=project,
+        owner=candidate.user or caller.application or caller.user,
+        scope=Scope.USER if candidate.user else Scope.PROJECT,
+        scope_id=candidate.user or project,
         content=redact(candidate.content),
-        source=Source(SourceKind.TOOL_OBSERVATION, f"run {candidate.support[0].run}"),
+        source=Source(source, f"run {candidate.support[0].run}"),
         confidence=confidence.of_candidate(candidate),
         witnesses=candidate.witnesses,
+        sensitivity=candidate.sensitivity,
         status=Status.PENDING if candidate.hold else Status.ACTIVE,
         artifacts=candidate.artifacts,
         topic=candidate.topic,

@@ -16,15 +16,14 @@ class Evidences(Part):
     def replace(self, project: str, runs: Iterable[str], findings: Iterable[Finding]) -> set[tuple[Kind, str]]:
         """Makes these findings all that the runs show. Returns the topics that they bear on, or did."""
         self._caller.require(Role.WRITER, project)
-        space = self._space(Scope.PROJECT, project)
         before = self._db.execute(
-            f"DELETE FROM evidence WHERE run IN {EACH} AND +space = ? RETURNING kind, topic",
-            (each(runs), space),
+            f"DELETE FROM evidence WHERE run IN {EACH} AND +space IN {EACH} RETURNING kind, topic",
+            (each(runs), each({self._space_of(project, kind) for kind in (Kind.INSIGHT, Kind.NOTE)})),
         ).fetchall()
         rows = [
             (
                 finding.run,
-                space,
+                self._space_of(project, finding.kind),
                 finding.kind,
                 finding.topic,
                 to_json(finding.places),
@@ -36,8 +35,8 @@ class Evidences(Part):
         return {(Kind(kind), topic) for kind, topic in (*before, *(row[2:4] for row in rows))}
 
     def remove(self, project: str, kind: Kind, topic: str) -> None:
-        self._caller.require(Role.WRITER, project)
-        space = self._space(Scope.PROJECT, project)
+        self._caller.require(Role.WRITER, None if kind is Kind.INSIGHT else project)
+        space = self._space_of(project, kind)
         self._db.execute("DELETE FROM evidence WHERE space = ? AND kind = ? AND topic = ?", (space, kind, topic))
 
     def topics_of(self, runs: Iterable[str]) -> set[tuple[str, Kind, str]]:
@@ -62,12 +61,12 @@ class Evidences(Part):
 
     def on(self, project: str, kind: Kind, topic: str) -> list[Evidence]:
         """Oldest first, in an order that does not depend on when each was learned."""
-        if not self._caller.may_enter(project):
+        if kind is not Kind.INSIGHT and not self._caller.may_enter(project):
             return []
         rows = self._db.execute(
             "SELECT *, runs.rowid AS arrival FROM evidence JOIN runs ON runs.id = run"
             " WHERE space = ? AND kind = ? AND topic = ? ORDER BY started, run, evidence.rowid",
-            (self._space(Scope.PROJECT, project), kind, topic),
+            (self._space_of(project, kind), kind, topic),
         )
         return [
             Evidence(
@@ -82,7 +81,23 @@ class Evidences(Part):
                 arrival=row["arrival"],
             )
             for row in rows
+            if self._caller.may_enter(row["project"])
         ]
+
+    def latest(self, project: str, kind: Kind, limit: int) -> list[Finding]:
+        """From the runs of a project that were stored last."""
+        rows = self._db.execute(
+            "SELECT evidence.* FROM (SELECT id, rowid AS arrival FROM runs WHERE organization = ? AND project = ?"
+            " ORDER BY rowid DESC LIMIT ?) JOIN evidence ON run = id WHERE kind = ? ORDER BY arrival DESC",
+            (self._caller.organization, project, limit, kind),
+        )
+        return [Finding(**_finding(row)) for row in rows] if self._caller.may_enter(project) else []
+
+    def _space_of(self, project: str, kind: Kind) -> str:
+        """Runs of several projects may bear out one insight, whose topic alone says whose it is."""
+        if kind is Kind.INSIGHT:
+            return self._space(Scope.ORGANIZATION, self._caller.organization)
+        return self._space(Scope.PROJECT, project)
 
 
 def _finding(row: sqlite3.Row) -> dict[str, Any]:

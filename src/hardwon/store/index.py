@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hardwon.core.evidence import Cues, description
 from hardwon.core.identity import digest
+from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Kind, Record, Scope
 from hardwon.signals.terms import terms
 from hardwon.store.part import EACH, Part, each
@@ -14,6 +15,8 @@ from hardwon.store.part import EACH, Part, each
 NOTES = "notes"
 # What artifacts say is searched apart too: it is like a task in another way than a task is.
 DESCRIPTIONS = "descriptions"
+# What a model wrote is more abstract than a task, and has floors of its own.
+LESSONS = "lessons"
 TASKS = ""
 
 
@@ -91,6 +94,11 @@ class Index(Part):
         rows = self._db.execute(f"SELECT * FROM cues WHERE passage IN {EACH}", (each(passages),))
         return [Cue(*row) for row in rows]
 
+    def cues_for(self, records: Iterable[str]) -> list[Cue]:
+        """For records that the caller has been given."""
+        rows = self._db.execute(f"SELECT * FROM cues WHERE record IN {EACH}", (each(records),))
+        return [Cue(*row) for row in rows]
+
     def cues_to(self, project: str, records: Iterable[str], shelf: str) -> list[Cue]:
         rows = self._db.execute(
             f"SELECT cues.* FROM cues JOIN passages ON id = passage WHERE record IN {EACH} AND +space IN {EACH}",
@@ -144,4 +152,4 @@ class Index(Part):
 def _shelf(record: Record, passage: str) -> str:
     if record.kind is Kind.ARTIFACT and passage.startswith(description(record.topic)):
         return DESCRIPTIONS
-    return NOTES if record.kind is Kind.NOTE else TASKS
+    return NOTES if record.kind is Kind.NOTE else LESSONS if record.kind in WRITTEN_KINDS else TASKS

@@ -1,12 +1,13 @@
 """The passages' vectors, each tagged with its model. They can always be made again from the text."""
 
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from hardwon.core.caller import Caller
-from hardwon.store.index import NOTES
+from hardwon.core.record import Scope, Sensitivity
+from hardwon.store.index import LESSONS, NOTES, TASKS
 from hardwon.store.part import EACH, Part, each
 
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Vector = NDArray[np.float32]
+
+_BYTES = 4
 
 
 class _Matrix(NamedTuple):
@@ -43,6 +46,22 @@ class Vectors(Part):
         )
         return [key for (key,) in rows]
 
+    def sendable(self, digests: Sequence[str], ceiling: Callable[[str | None], Sensitivity]) -> list[str]:
+        """Those that may leave this machine: no record that they lead to is above its project's ceiling."""
+        rows = self._db.execute(
+            "SELECT digest, scope, scope_id, sensitivity FROM passages JOIN cues ON passage = passages.id"
+            f" JOIN records ON records.id = record WHERE digest IN {EACH} AND organization = ?",
+            (each(digests), self._caller.organization),
+        )
+        is_cleared: dict[str, bool] = {}
+        for key, scope, scope_id, level in rows:
+            most = ceiling(scope_id if scope == Scope.PROJECT else None)
+            is_cleared[key] = is_cleared.get(key, True) and Sensitivity(level).rank <= most.rank
+        return [key for key in digests if is_cleared.get(key)]
+
+    def drop(self, model: str) -> None:
+        self._db.execute("DELETE FROM vectors WHERE model = ?", (model,))
+
     def texts(self, digests: list[str]) -> dict[str, str]:
         rows = self._db.execute(f"SELECT digest, text FROM passages WHERE digest IN {EACH}", (each(digests),))
         return dict(map(tuple, rows))
@@ -55,7 +74,14 @@ class Vectors(Part):
         )
 
     def exist(self, project: str, model: str) -> bool:
-        return self._rows([*self._spaces(project), *self._spaces(project, NOTES)], model).fetchone() is not None
+        spaces = [space for shelf in (TASKS, NOTES, LESSONS) for space in self._spaces(project, shelf)]
+        return self._rows(spaces, model).fetchone() is not None
+
+    def width(self, model: str) -> int | None:
+        """That of a model's vectors, if it has any."""
+        query = "SELECT length(vector) FROM vectors WHERE model = ? AND vector IS NOT NULL LIMIT 1"
+        row = self._db.execute(query, (model,)).fetchone()
+        return row[0] // _BYTES if row else None
 
     def lacking(self, passages: Iterable[int], model: str) -> list[int]:
         """Those of the passages that have no vector, or none yet."""

@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from hardwon.core.errors import ModelError
+from hardwon.providers.chat import RETRY_TOKENS
 from hardwon.signals.tokens import count_tokens
 
 if TYPE_CHECKING:
@@ -16,11 +17,18 @@ _ROOMS = (1000, 600, 300, 150, 60)
 
 def fitted(name: str, tokens: int, variables: Callable[[int], Mapping[str, object]]) -> str:
     """The fullest prompt within some tokens. `variables` is told how much room there is for each text."""
-    template = _templates().get_template(f"{name}.jinja")
     for room in _ROOMS:
-        if count_tokens(prompt := template.render(variables(room))) <= tokens:
+        if count_tokens(prompt := filled(name, **variables(room))) + RETRY_TOKENS <= tokens:
             return prompt
-    raise ModelError(f"The prompt does not fit in {tokens} tokens. Raise HARDWON_LLM_CONTEXT_TOKENS.")
+    raise too_long(tokens)
+
+
+def filled(name: str, /, **variables: object) -> str:
+    return _templates().get_template(f"{name}.jinja").render(variables).strip()
+
+
+def too_long(tokens: int) -> ModelError:
+    return ModelError(f"The prompt does not fit in {tokens} tokens. Raise HARDWON_LLM_CONTEXT_TOKENS.")
 
 
 @cache

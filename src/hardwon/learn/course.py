@@ -1,0 +1,92 @@
+"""The course of a run: what each step did, and how much it matters."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hardwon.core.lesson import Origin
+from hardwon.core.run import Run, Step
+from hardwon.learn.story import Story
+from hardwon.signals import lessons
+from hardwon.signals.errors import Error
+from hardwon.signals.programs import Role
+from hardwon.signals.tally import Tally
+from hardwon.signals.tools import Use, use_of
+from hardwon.signals.verdict import State
+
+_ONLY_LOOKS = re.compile(
+    r"(?:\w+__)?(?:get|list|search|find|read|look_?up|fetch|view|show|describe|check|calculate)(?![a-z])"
+)
+# In a long run a language comes up in passing, such as in one search.
+_LEAST_SHARE_OF_TOOLCHAIN = 0.2
+
+
+@dataclass(slots=True)
+class Turn:
+    number: int
+    step: Step
+    paths: list[str] = field(default_factory=list)
+    """The files that it read or wrote."""
+    edits: list[str] = field(default_factory=list)
+    """The project's files that it changed."""
+    checks: list[str] = field(default_factory=list)
+    """The programs by which it tested, built or linted."""
+    toolchains: set[str] = field(default_factory=set)
+    has_failed: bool = False
+    error: Error | None = None
+    tally: Tally | None = None
+    is_blamed: bool = False
+    is_turning_point: bool = False
+    """It met an error that was later got past, or got past one."""
+
+    @property
+    def call(self) -> str:
+        return self.step.action or f"{self.step.tool}({', '.join(self.arguments)})"
+
+    @property
+    def arguments(self) -> list[str]:
+        return [f"{name}={_plain(value)}" for name, value in sorted(self.step.arguments.items())]
+
+    @property
+    def changes_service(self) -> bool:
+        """It called a tool that may do something which cannot be undone."""
+        return use_of(self.step) is Use.SERVICE and not _ONLY_LOOKS.match(self.step.tool)
+
+
+def turns(run: Run, story: Story) -> list[Turn]:
+    found = [Turn(number, step) for number, step in enumerate(run.steps, 1)]
+    fixed = (episode for episode in story.episodes if episode.fix)
+    turning = {act.place for episode in fixed for act in (episode.failures[0], episode.end) if act}
+    for act in story.timeline.acts:
+        if act.run is not run:
+            continue
+        turn, paths = found[act.place.step - 1], [touch.path for touch in act.touches]
+        turn.paths += paths
+        turn.toolchains |= lessons.toolchains_of_files(paths)
+        if act.role is Role.FILE:
+            turn.edits += (path for path in paths if not story.timeline.is_scratch(path))
+        if act.role.is_check:
+            turn.checks.append(act.call.program if act.call else act.step.tool)
+        if act.call and act.call.toolchain and act.role is not Role.FILE:
+            turn.toolchains.add(act.call.toolchain)
+        if act.verdict.state is State.FAILED:
+            turn.has_failed, turn.error = True, act.verdict.error or turn.error
+        turn.tally = act.verdict.tally
+        turn.is_blamed |= act.error is not None
+        turn.is_turning_point |= act.place in turning
+    return found
+
+
+def origin(run: Run, course: Sequence[Turn]) -> Origin:
+    uses = Counter(name for turn in course for name in turn.toolchains)
+    toolchains = sorted(name for name in uses if uses[name] >= _LEAST_SHARE_OF_TOOLCHAIN * max(uses.values()))
+    if not toolchains and any(use_of(turn.step) is Use.SERVICE for turn in course):
+        toolchains = sorted(lessons.toolchains_in(" ".join(turn.step.tool for turn in course).replace("_", " ")))
+        toolchains.append(lessons.SERVICES)
+    return Origin(run.project, run.domain, run.model, toolchains)
+
+
+def _plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True).replace('"', "")

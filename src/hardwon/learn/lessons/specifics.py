@@ -1,0 +1,81 @@
+"""What in a model's words must not travel: a project's detail, and anything that could be somebody's orders."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from hardwon.core.run import Run
+from hardwon.learn.lessons.transcript import Subject
+from hardwon.signals.risk import command_risk
+from hardwon.signals.toolchains import family
+
+_TOKEN = re.compile(r"[\w@#/][\w@#./:+-]*\w|\w", re.ASCII)
+# A path, a file, a dotted or snake_case or camelCase name, an id with digits, or a long number.
+_CODE = re.compile(r"\w/.*[/._]|^/\w|\w\w\.[a-zA-Z]|_|[a-z][A-Z]|[A-Za-z]\d|\d[A-Z]|\d{3}|\d[.:-]\d|^[@#]\w")
+_QUOTED = re.compile(r"`([^`]{2,80})`|(?<!\w)['\"“‘]([^'\"“”‘’]{3,80})['\"”’](?!\w)|\b(\w+)\(")
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}\b")
+# They are spelled like a project's names, and mean the same everywhere.
+_UNIVERSAL = re.compile(
+    r"(type|value|key|index|attribute|import|name|syntax|runtime|assertion|modulenotfound)error"
+    r"|javascript|typescript|github|postgresql|mysql|sqlite3?|utf-?8|python3|git|linux|windows|unicode|docker"
+    r"|true|false|none|null|error|exception|grep|sed|cat|find|bash",
+    re.IGNORECASE,
+)
+_COMMAND = re.compile(r"`([^`]+)`|\b((?:sudo|curl|wget|chmod|rm -\w+|git push|git reset)\s.*)")
+_PLAIN_WORD = re.compile(r"[^\W\d_]+")
+# So many words in a row are a quotation and no coincidence.
+_QUOTATION_WORDS = 10
+
+
+def project_detail(text: str, runs: Sequence[Run]) -> list[str]:
+    """The files, identifiers, literals and names in a text that come from the runs, and their project's name."""
+    source = "\n".join(part for run in runs for part in _parts(run))
+    tasks = "\n".join(run.task for run in runs)
+    tokens = _TOKEN.findall(text)
+    suspects = [
+        *(token for token in tokens if _CODE.search(token)),
+        *(quoted for groups in _QUOTED.findall(text) for quoted in groups if quoted),
+        # A word that the runs also write in lower case is no name.
+        *(name for name in _NAME.findall(tasks) if name in tokens and not _holds(source, name.lower())),
+    ]
+    taken = [suspect for suspect in suspects if not _is_universal(suspect) and _is_taken(suspect, source)]
+    names = {name for run in runs for name in (run.project, re.split(r"[/\\]", run.project)[-1]) if len(name) > 2}
+    return list(dict.fromkeys((*taken, *sorted(name for name in names if _holds(text.lower(), name.lower())))))
+
+
+def reason_to_hold(text: str, subjects: Sequence[Subject]) -> str:
+    """Why a person should read a lesson before an agent does, or ""."""
+    if risk := next(filter(None, (command_risk("".join(groups)) for groups in _COMMAND.findall(text))), ""):
+        return f"It names a command that {risk}."
+    turns = [turn for subject in subjects for turn in subject.turns]
+    own = (*(subject.run.task for subject in subjects), *(turn.call for turn in turns))
+    unexplained = _phrases([text]) - _phrases((*own, *(turn.error.line for turn in turns if turn.error)))
+    if unexplained & _phrases(turn.step.observation for turn in turns):
+        return "It repeats prose from a tool's output, which anybody could have written."
+    return ""
+
+
+def _parts(run: Run) -> Iterator[str]:
+    yield from (run.task, run.answer, run.instance, *run.used)
+    for step in run.steps:
+        yield from (step.action, step.tool, str(dict(step.arguments)), step.observation)
+
+
+def _is_universal(suspect: str) -> bool:
+    return bool(_UNIVERSAL.fullmatch(suspect) or ("." not in suspect and family(suspect.lower())))
+
+
+def _is_taken(suspect: str, source: str) -> bool:
+    """Whole, or by a part: a model may write `Cart.total_price` for what the run shows apart."""
+    parts = [part for part in re.split(r"[/:]|\.(?=\w{4})", suspect) if _CODE.search(part)]
+    return any(_holds(source, part) for part in (suspect, *parts))
+
+
+def _holds(text: str, word: str) -> bool:
+    return word in text and bool(re.search(rf"(?<![A-Za-z0-9]){re.escape(word)}(?![A-Za-z0-9])", text))
+
+
+def _phrases(texts: Iterable[str]) -> set[tuple[str, ...]]:
+    lists = (_PLAIN_WORD.findall(text.lower()) for text in texts)
+    return {
+        tuple(words[at : at + _QUOTATION_WORDS]) for words in lists for at in range(len(words) - _QUOTATION_WORDS + 1)
+    }

@@ -1,0 +1,72 @@
+"""What a chat model does in the published methods: it plans, reranks, rewrites and refines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, make_dataclass, replace
+from typing import Annotated, Any
+
+import msgspec
+
+from hardwon.providers.chat import ChatModel, ask
+from hardwon.providers.prompts import fitted
+from hardwon.recall.finder import Match
+from hardwon.recall.lessons.published import TOP
+from hardwon.signals.redaction import redact
+from hardwon.signals.text import head_and_tail, printable, shorten
+
+# Where the schema is enforced, this stops a small model from running on.
+_Prose = Annotated[str, msgspec.Meta(min_length=1, extra_json_schema={"maxLength": 1200})]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    plan: _Prose
+
+
+@dataclass(frozen=True)
+class _Rewrite:
+    lesson: _Prose
+
+
+@dataclass(frozen=True)
+class _Refinement:
+    guidance: _Prose
+
+
+@dataclass(frozen=True)
+class Assistant:
+    model: ChatModel
+    context_tokens: int
+    task: str
+
+    def plan(self) -> str:
+        return ask(self.model, self._prompt("plan", []), _Plan).plan
+
+    def rerank(self, matches: Sequence[Match]) -> list[Match]:
+        """The model's choice. If it names too few, the nearest of the others make up the number."""
+        if len(matches) <= 1:
+            return list(matches)
+        number = Annotated[int, msgspec.Meta(ge=1, le=len(matches))]  # type: ignore[valid-type]
+        numbers = Annotated[list[number], msgspec.Meta(min_length=1, extra_json_schema={"maxItems": TOP})]
+        answer: Any = ask(self.model, self._prompt("rerank", matches), make_dataclass("Rerank", [("best", numbers)]))
+        return [matches[at - 1] for at in dict.fromkeys((*answer.best, *range(1, len(matches) + 1)))][:TOP]
+
+    def rewrite(self, match: Match) -> Match:
+        """What says how the lesson's run ended is not the model's to change."""
+        lesson = ask(self.model, self._prompt("rewrite", [match]), _Rewrite).lesson
+        heading = match.record.content.partition(": ")[0].removesuffix(". Task")
+        return replace(match, record=replace(match.record, content=f"{heading}, adapted: {_tidy(lesson)}"))
+
+    def refine(self, matches: Sequence[Match]) -> str:
+        return _tidy(ask(self.model, self._prompt("refine_lessons", matches), _Refinement).guidance)
+
+    def _prompt(self, name: str, matches: Sequence[Match]) -> str:
+        def variables(room: int) -> dict[str, object]:
+            length = room if len(matches) > TOP else 4 * room
+            lessons = [" ".join(head_and_tail(match.record.content, length).split()) for match in matches]
+            return {"task": shorten(self.task, 6 * room), "lessons": lessons, "most": TOP}
+
+        return fitted(name, self.context_tokens, variables)
+
+
+def _tidy(text: str) -> str:
+    return redact(printable(text)).strip()

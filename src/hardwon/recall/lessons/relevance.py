@@ -1,0 +1,70 @@
+"""How far lessons bear on a text. The scale is that of a cosine, also where there are only words."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+from hardwon.core.lesson import KEY_WEIGHT
+from hardwon.core.record import Kind, Record
+from hardwon.recall.finder import Finder
+from hardwon.signals.terms import terms
+from hardwon.store.index import LESSONS, TASKS
+
+if TYPE_CHECKING:
+    from hardwon.recall.likeness import Meaning
+
+_NEIGHBOURS = 40
+_MAX_WORDS = 48
+_WORTH_OF_WORDS = 0.5
+
+
+def near(finder: Finder, text: str, meaning: "Meaning | None") -> list[Record]:
+    """The lessons that the index finds for a text, which spares scoring all of them."""
+    store, project = finder.store, finder.query.project
+    _, frequency = store.index.frequencies(terms(text))
+    rarest = sorted(frequency, key=lambda word: (frequency[word], word))[:_MAX_WORDS]
+    passages: set[int] = set()
+    for shelf in (LESSONS, TASKS) if Kind.TRAJECTORY in finder.query.kinds else (LESSONS,):
+        passages.update(store.index.holding(project, rarest, _NEIGHBOURS, shelf) if rarest else ())
+        if meaning:
+            passages.update(store.vectors.similarities(project, meaning.model, meaning.vector, _NEIGHBOURS, shelf))
+    records = finder.records(cue.record for cue in store.index.cues(passages))
+    return [record for record in records if "origins" in record.metadata]
+
+
+def relevance(finder: Finder, records: Collection[Record], text: str, meaning: "Meaning | None") -> dict[str, float]:
+    """For each record's id, by the best of its cues: its key, what it says, and the tasks that it came from."""
+    cues, words = finder.store.index.cues_for(record.id for record in records), set(terms(text))
+    held = finder.store.index.terms({cue.passage for cue in cues})
+    cosines = _cosines(finder, held, meaning) if meaning else {}
+    best = dict.fromkeys((record.id for record in records), 0.0)
+    for cue in cues:
+        overlap = _overlap(words, held[cue.passage])
+        # Related texts share fewer words than they share meaning.
+        score = cosines[cue.passage] + _WORTH_OF_WORDS * overlap if cue.passage in cosines else math.sqrt(overlap)
+        best[cue.record] = max(best[cue.record], score * cue.weight)
+    return best
+
+
+def keys(finder: Finder, records: Collection[Record]) -> dict[str, int]:
+    """For each record's id, the passage that is its key."""
+    cues = finder.store.index.cues_for(record.id for record in records)
+    return {cue.record: cue.passage for cue in cues if cue.weight == KEY_WEIGHT}
+
+
+def key_cosines(finder: Finder, records: Collection[Record], meaning: "Meaning") -> dict[str, float]:
+    """For the records whose key has a vector."""
+    key_of = keys(finder, records)
+    cosines = _cosines(finder, key_of.values(), meaning)
+    return {record: cosines[key] for record, key in key_of.items() if key in cosines}
+
+
+def _cosines(finder: Finder, passages: Collection[int], meaning: "Meaning") -> dict[int, float]:
+    vectors = finder.store.vectors.of(passages, meaning.model)
+    return {passage: float(vector @ meaning.vector) for passage, vector in vectors.items()}
+
+
+def _overlap(words: set[str], held: Sequence[str]) -> float:
+    shared = len(words.intersection(held))
+    # One word in common is chance, unless it is all that was asked.
+    return shared / math.sqrt(len(words) * len(held)) if shared > 1 or (shared and len(words) == 1) else 0

@@ -1,0 +1,98 @@
+"""Readings of lessons on which learning and recall must agree: their anchors, their likeness, and a task's toolchain."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from hardwon.signals.terms import terms
+from hardwon.signals.toolchains import family
+
+ANY = "lesson"
+"""The anchor of every lesson."""
+STUCK = "lesson:stuck"
+"""Learned from a run that failed repeatedly or went in circles."""
+SERVICES = "services"
+"""Stands for the toolchain of a run that calls a service's tools and no program."""
+
+# The share of their words that two statements of one principle have in common, alone or where a model also finds
+# them alike. Two principles about one subject share up to about a third.
+_SAME_WORDS, _VOUCHED_WORDS = 0.6, 0.25
+_SAME_COSINE = 0.85
+_NEGATION = re.compile(r"\b(?:not|never|no|avoid|without|skip)\b|n['’]t\b|[不别勿]", re.IGNORECASE)
+_SENTENCE = re.compile(r"[.!?;:\n。]")
+_ORDER = re.compile(r"\b(?:before|after)\b", re.IGNORECASE)
+_EXTENSIONS = {
+    "python": "py pyi ipynb",
+    "node": "js jsx mjs cjs ts tsx vue",
+    "go": "go",
+    "rust": "rs",
+    "jvm": "java kt scala",
+    "ruby": "rb",
+    "c": "c cc cpp h hpp",
+    "dotnet": "cs",
+    "swift": "swift",
+    "elixir": "ex exs",
+    "php": "php",
+    "sql": "sql",
+}
+_OF_EXTENSION = {extension: name for name, extensions in _EXTENSIONS.items() for extension in extensions.split()}
+_LANGUAGES = {
+    **dict.fromkeys(("javascript", "typescript", "nodejs"), "node"),
+    **dict.fromkeys(("kotlin", "scala", "maven"), "jvm"),
+    **{"golang": "go", "rust": "rust", "c++": "c", "c#": "dotnet", "elixir": "elixir", "sql": "sql"},
+}
+# Programs whose names are also everyday words.
+_AMBIGUOUS = {"go", "node", "black", "bundle", "mix", "gem", "swift", "rake", "yarn", "bun", "cc", "poetry", "rails"}
+_GO = re.compile(r"\bgo (?:test|build|vet|run|mod)\b|\bgo\.mod\b|(?<=[a-z] )Go\b")
+_FILE = re.compile(r"\w\w\.([a-z]{1,5})\b(?![.(]\w)")
+_WORD = re.compile(r"[a-z][\w+#]*")
+
+
+def tool(name: str) -> str:
+    """The anchor of lessons about a tool, with or without the prefix of its MCP server."""
+    return f"lesson:tool:{name.rpartition('__')[2]}"
+
+
+def error(signature: str) -> str:
+    return f"lesson:error:{signature}"
+
+
+def principle(insight: Mapping[str, object]) -> str:
+    """What an insight says, from its fields or from its record's metadata."""
+    return f"{insight.get('title', '')}. {insight.get('content', '')}"
+
+
+def is_same_principle(one: str, other: str, cosine: float | None = None) -> bool:
+    """Whether two insights say the same. Neither words nor a vector can tell advice from its opposite."""
+    words, others = set(terms(one)), set(terms(other))
+    shared = len(words & others) / (len(words | others) or 1)
+    is_alike = shared >= _SAME_WORDS or (cosine is not None and cosine >= _SAME_COSINE and shared >= _VOUCHED_WORDS)
+    return one == other or (is_alike and not _are_opposed(one, other))
+
+
+def toolchains_of_files(paths: Iterable[str]) -> set[str]:
+    return {name for path in paths if "." in path and (name := _OF_EXTENSION.get(path.rpartition(".")[2]))}
+
+
+def toolchains_in(text: str) -> set[str]:
+    """Those whose files, programs or languages a text names."""
+    words = set(_WORD.findall(text.lower())) - _AMBIGUOUS
+    named = {_LANGUAGES.get(word) or family(word) for word in words} | {"go" if _GO.search(text) else ""}
+    return (named | {_OF_EXTENSION.get(extension, "") for extension in _FILE.findall(text)}) - {""}
+
+
+def _are_opposed(one: str, other: str) -> bool:
+    """A sentence of one is a sentence of the other, but negated or in the other order."""
+    return any(
+        len(words & others) >= _SAME_WORDS * len(words | others)
+        and (is_denial != is_other_denial or (order and other_order and order != other_order))
+        for words, is_denial, order in _claims(one)
+        for others, is_other_denial, other_order in _claims(other)
+    )
+
+
+def _claims(text: str) -> list[tuple[set[str], bool, set[str]]]:
+    return [
+        (words, bool(_NEGATION.search(sentence)), set(_ORDER.findall(sentence.lower())))
+        for sentence in _SENTENCE.split(text)
+        if (words := set(terms(_NEGATION.sub("", sentence))) - {"alway"})
+    ]
