@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from hardwon.core.errors import UsageError
+from hardwon.core.folders import checkout_top
 
 # Left out of ids, so that a clone of github.com/acme/shop and a benchmark's acme/shop are one project.
 _IMPLIED_HOST = "github.com"
@@ -68,9 +69,8 @@ def named_folder(name: str) -> Path | None:
 
 def checkout_root(folder: Path) -> Path | None:
     """The top of the git checkout that holds a folder of this machine."""
-    if not _is_folder(folder):
-        return None
-    return next((path for path in (folder, *folder.parents) if _read_or_none(path / ".git") is not None), None)
+    top = checkout_top(str(folder))
+    return None if top is None else Path(top)
 
 
 def _is_a_path(name: str) -> bool:

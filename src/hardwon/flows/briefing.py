@@ -30,7 +30,10 @@ def matches(context: Context, query: Query) -> list[Match]:
     query = replace(query, loaded=() if context.is_past else loaded_texts(context.checkout))
     is_opening = query.task and not query.is_midway
     meaning = context.embedding.meaning(context.caller, query.project, query.task) if is_opening else None
-    with finding(context, query, Present(context.files(), query.versions)) as finder:
+    files = context.files()
+    if files and not is_opening:
+        files = replace(files, seeks_former_paths=False)
+    with finding(context, query, Present(files, query.versions)) as finder:
         news, already_known = recall.select(finder, meaning)
     note_use(context, already_known)
     return news

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.caller import Role
-from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import UsageError
 from hardwon.core.identity import digest
 from hardwon.core.lesson import LESSON_KINDS
@@ -20,12 +19,16 @@ from hardwon.recall import reasons
 from hardwon.recall.finder import Match
 from hardwon.recall.rendering import render
 from hardwon.signals import anchors
+from hardwon.signals.errors import find_errors
 from hardwon.signals.steps import read_step
 from hardwon.signals.struggle import WINDOW, Move, move, struggle
 from hardwon.signals.text import as_kept, printable, shorten
 from hardwon.signals.tokens import count_tokens
 from hardwon.signals.verdict import State, Verdict, timed_out
 from hardwon.store.conversations import Holding, Thread
+
+if TYPE_CHECKING:
+    from hardwon.core.checkpoint import Checkpoint
 
 # Advice on a failure is worth the most, so nothing else may use up this share of a conversation's budget.
 _KEPT_FOR_FAILURES = 0.25
@@ -102,7 +105,7 @@ class Conversation:
         return self._tell(_Occasion(trigger, subject, step.id, files, this), matches)
 
     def resume(
-        self, checkpoint: Checkpoint | None = None, *, compacted: bool = True, artifacts: Sequence[str] = ()
+        self, checkpoint: "Checkpoint | None" = None, *, compacted: bool = True, artifacts: Sequence[str] = ()
     ) -> Briefing:
         """The checkpoint, by default that saved under this id, and what its task and `artifacts` still need.
 
@@ -153,11 +156,18 @@ class Conversation:
 
     def _for_failure(self, step: Step, verdict: Verdict) -> tuple[str, list[Match]]:
         """What to log of a failure, and the advice on it."""
-        command = _as_learned(step.action)
         if verdict.error is None:
-            return command or _as_learned(step.tool), []
-        output = "The command timed out." if timed_out(step) else _as_learned(step.observation)
-        return _as_learned(verdict.error.line), self._find(error=output, command=command)
+            return _as_learned(step.action or step.tool), []
+        output = "The command timed out." if timed_out(step) else step.observation
+        # Redaction is slow to load, and an error that is known as it stands needs none: its pitfall has words for it.
+        matches = self._find(error=output, command=step.action)
+        for match in matches:
+            if match.record.kind is Kind.PITFALL and "error" in match.record.metadata:
+                return match.record.metadata["error"], matches
+        if (redacted := _as_learned(output)) != output.strip():
+            matches = self._find(error=redacted, command=step.action)
+            return next((error.line for error in find_errors(redacted)), _as_learned(step.action)), matches
+        return _as_learned(verdict.error.line), matches
 
     def _for_struggle(self, step: Step, verdict: Verdict, this: Move) -> list[Match]:
         with self._context.read() as store:

@@ -6,10 +6,8 @@ It answers only yes or no, so it needs no caller: whatever an agent is given com
 import json
 import sqlite3
 from collections.abc import Mapping
-from pathlib import Path
 
 from hardwon.signals import anchors
-from hardwon.store import FILE_NAME
 
 MOVES_KEPT = 8
 """As many of a thread's latest steps as `signals.struggle` goes by."""
@@ -29,8 +27,8 @@ AND NOT EXISTS (
 class Probe:
     """Raises sqlite3.Error as it comes. The store must exist."""
 
-    def __init__(self, home: Path, conversation: str, thread: str, place: str, *, wait: float) -> None:
-        self._db = sqlite3.connect(home / FILE_NAME, wait, isolation_level=None)
+    def __init__(self, path: str, conversation: str, thread: str, place: str, *, wait: float) -> None:
+        self._db = sqlite3.connect(path, wait, isolation_level=None)
         self._own = {"conversation": conversation, "thread": thread, "place": place}
 
     def close(self) -> None:

@@ -20,7 +20,8 @@ from hardwon.store import FILE_NAME, Store
 _MAX_TOKENS = 2400
 
 
-def answer(payload: Payload, home: Path) -> str:
+def answer(payload: Payload, folder: str) -> str:
+    home = Path(folder)
     if payload.event in ENDS:
         _queue(payload, home)
         return ""
@@ -46,7 +47,7 @@ def answer(payload: Payload, home: Path) -> str:
 @contextmanager
 def _opened(payload: Payload, home: Path) -> Iterator[Context | None]:
     """None where the hooks are turned off. Midway the project is not worked out again, since that may run git."""
-    settings, root, is_midway = Settings.load(home), payload.root, payload.event in STEPS
+    settings, root, is_midway = Settings.load(home), Path(payload.root), payload.event in STEPS
     with closing(Store(home, wait=WAIT_SECONDS)) as store:
         with store.read(settings.caller) as transaction:
             known = transaction.conversations.project_at(payload.conversation, digest(root)) if is_midway else None
@@ -61,7 +62,7 @@ def _queue(payload: Payload, home: Path) -> None:
     """Into the project in which the conversation began, although that folder may be gone by now."""
     from hardwon.flows.queue import enqueue
 
-    settings, root, began, trouble = Settings.load(home), payload.root, None, None
+    settings, root, began, trouble = Settings.load(home), Path(payload.root), None, None
     try:
         if (home / FILE_NAME).is_file():
             with closing(Store(home, wait=WAIT_SECONDS)) as store, store.read(settings.caller) as transaction:

@@ -12,12 +12,10 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from types import CodeType, FrameType, SimpleNamespace
 from typing import Any
 
 from hardwon.core.identity import blake2b, digest
-from hardwon.store import FILE_NAME
 
 # The hook needs a few hundred. More have piled up over upgrades, and are dropped.
 _MAX_ENTRIES = 1500
@@ -27,8 +25,8 @@ _CHECK_LENGTH = 16
 class Compiled:
     """From its making on, `re` and `collections.namedtuple` compile by way of it."""
 
-    def __init__(self, home: Path) -> None:
-        self._path = home / f"hook-{digest(sys.version, sys.flags.optimize)}.cache"
+    def __init__(self, home: str) -> None:
+        self._path = os.path.join(home, f"hook-{digest(sys.version, sys.flags.optimize)}.cache")
         self._kept = _load(self._path)
         self._used: dict[object, bytes] = {}
         if (compiler := getattr(re, "_compiler", None)) and getattr(compiler, "_sre", None) is _sre:
@@ -43,16 +41,18 @@ class Compiled:
 
     def save(self) -> None:
         """Raises OSError."""
-        if self._used.keys() <= self._kept.keys() or not self._path.with_name(FILE_NAME).is_file():
+        if self._used.keys() <= self._kept.keys():
             return
         data = marshal.dumps(self._used | (self._kept if len(self._kept) < _MAX_ENTRIES else {}))
-        draft = self._path.with_suffix(f".{os.getpid()}")
-        try:
-            draft.touch(mode=0o600)
-            draft.write_bytes(_check(data) + data)
-            draft.replace(self._path)
-        finally:
-            draft.unlink(missing_ok=True)
+        draft = f"{self._path}.{os.getpid()}"
+        with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            try:
+                file.write(_check(data) + data)
+                file.close()
+                os.replace(draft, self._path)
+            except OSError:
+                os.remove(draft)
+                raise
 
     def _code(self, source: str, mode: str) -> CodeType:
         key = (source, mode)
@@ -94,10 +94,10 @@ def _is_from_source(pattern: object) -> bool:
     return False
 
 
-def _load(path: Path) -> dict[object, bytes]:
+def _load(path: str) -> dict[object, bytes]:
     """It holds code, so it is taken only if it is whole and nobody else could have written it."""
     try:
-        with path.open("rb") as file:
+        with open(path, "rb") as file:
             status, check, data = os.fstat(file.fileno()), file.read(_CHECK_LENGTH), file.read()
     except (OSError, ValueError):
         return {}

@@ -4,12 +4,11 @@ import json
 import os
 import re
 from functools import cached_property
-from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
 from hardwon.core.errors import LogError
-from hardwon.core.project import checkout_root
+from hardwon.core.folders import checkout_top
 from hardwon.signals.text import as_kept
 from hardwon.signals.tools import text_in
 
@@ -44,22 +43,19 @@ class Payload:
         """Empty for an event, or another agent's name for one, at which hardwon has nothing to do."""
         self.conversation = self.text("session_id") or self.text("conversation_id")
         self.thread = self.text("agent_id")
+        self.cwd = os.path.abspath(self.text("cwd"))
         self.log = self.text("transcript_path")
-        is_codex = "turn_id" in fields or Path(self.log).name.startswith("rollout-")
+        is_codex = "turn_id" in fields or os.path.basename(self.log).startswith("rollout-")
         self.agent = agent or (CODEX if is_codex else CLAUDE_CODE)
 
     def text(self, name: str) -> str:
         return text_in(self._fields, name)
 
-    @property
-    def cwd(self) -> Path:
-        return Path(self.text("cwd")).absolute()
-
     @cached_property
-    def root(self) -> Path:
+    def root(self) -> str:
         """The top of the checkout. Without git, where the session began: `cwd` follows Claude Code's `cd`."""
-        cwd, began = self.cwd, os.environ.get("CLAUDE_PROJECT_DIR")
-        return checkout_root(cwd) or (Path(began) if began and cwd.is_relative_to(began) else cwd)
+        began = os.path.abspath(os.environ.get("CLAUDE_PROJECT_DIR") or self.cwd)
+        return checkout_top(self.cwd) or (began if self.cwd.startswith(began + os.sep) else self.cwd)
 
     @cached_property
     def step(self) -> "Step":
@@ -79,7 +75,7 @@ class Payload:
             finished=not (
                 self._fields.get("is_interrupt") or details.get("interrupted") or details.get("backgroundTaskId")
             ),
-            cwd=self.cwd.as_posix(),
+            cwd=self.cwd.replace(os.sep, "/"),
             id=self.text("tool_use_id"),
         )
         if step.action and isinstance(response, str):
@@ -96,20 +92,20 @@ class Payload:
             step.refused = "<sandbox_violations>" in step.observation
         # The folder is reported as the command left it.
         moved = _FIRST_CD.match(step.action)
-        if moved and step.cwd.endswith(f"/{moved[1]}") and not Path(step.cwd, moved[1]).is_dir():
+        if moved and step.cwd.endswith(f"/{moved[1]}") and not os.path.isdir(f"{step.cwd}/{moved[1]}"):
             step.cwd = step.cwd.removesuffix(f"/{moved[1]}")
 
     def _finish_as_codex(self, step: SimpleNamespace) -> None:
         """Only its log has the exit code and the folder. Without them, the output decides."""
-        item = _completed(Path(self.log), step.id) if self.log and step.id else {}
+        item = _completed(self.log, step.id) if self.log and step.id else {}
         if type(code := item.get("exit_code")) is int:
             step.exit_code = code
         step.refused = item.get("status") == "declined"
-        if (folder := text_in(item, "cwd")).startswith("file://"):
+        if (folder := text_in(item, "cwd")).startswith("file://") and "%" in folder:
             from urllib.parse import unquote
 
-            folder = unquote(folder.removeprefix("file://"))
-        step.cwd = folder or step.cwd
+            folder = unquote(folder)
+        step.cwd = folder.removeprefix("file://") or step.cwd
 
 
 def _output(response: object) -> str:
@@ -122,10 +118,10 @@ def _output(response: object) -> str:
     return _output([response.get(part) for part in parts])
 
 
-def _completed(log: Path, call: str) -> dict[str, Any]:
+def _completed(log: str, call: str) -> dict[str, Any]:
     """Codex's record of a command's end."""
     try:
-        with log.open("rb") as file:
+        with open(log, "rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
             tail = file.read()
     except (OSError, ValueError):

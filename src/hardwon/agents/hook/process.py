@@ -9,12 +9,12 @@ import sqlite3
 import sys
 import time
 from collections.abc import Sequence
-from pathlib import Path
+from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
 from hardwon.agents.hook.compiled import Compiled
 from hardwon.core.errors import HardwonError, LogError, StoreError, UsageError
-from hardwon.core.home import default_home
+from hardwon.core.folders import home_folder
 from hardwon.store import FILE_NAME
 
 if TYPE_CHECKING:
@@ -48,18 +48,22 @@ class Hook:
         self._agent = self._event = ""
         self._owns_process = owns_process
         self._compiled: Compiled | None = None
-        try:
-            self.home: Path | None = Path(self._options.get("--home") or default_home()).expanduser()
-        except RuntimeError:  # There is no home folder, so no store and nowhere to leave a trace.
-            self.home = None
+
+    @cached_property
+    def _home(self) -> str:
+        return os.path.abspath(os.path.expanduser(self._options.get("--home") or home_folder()))
+
+    @property
+    def _store(self) -> str:
+        return os.path.join(self._home, FILE_NAME)
 
     def answer(self, data: bytes | None) -> bytes:
         """What to print for a payload, by default that on standard input."""
         try:
             data = sys.stdin.buffer.read() if data is None else data
-            if self.home is None or os.environ.get("HARDWON_DISABLE", "").strip().lower() in _SWITCHED_ON:
+            if os.environ.get("HARDWON_DISABLE", "").strip().lower() in _SWITCHED_ON:
                 return b""
-            text = self._context_for(data, self.home)
+            text = self._context_for(data)
         except BaseException as error:  # noqa: BLE001  A broken hardwon must leave the agent as it was.
             self.note(*_explained(error))
             return b""
@@ -67,20 +71,21 @@ class Hook:
         return json.dumps(output).encode() + b"\n" if text else b""
 
     def keep_compiled(self) -> None:
-        if self._compiled and self._event.startswith("PostToolUse"):
+        if self._compiled and self._event.startswith("PostToolUse") and os.path.isfile(self._store):
             self._compiled.save()
 
     def note(self, cause: "Cause", message: str) -> None:
         try:
+            from pathlib import Path
+
             from hardwon.agents.hook import faults
 
-            if self.home:
-                faults.note(self.home, self._agent, self._event, cause, message)
+            faults.note(Path(self._home), self._agent, self._event, cause, message)
         except Exception:  # noqa: BLE001  There is nobody left to tell; `doctor` checks the folder itself.
             return
 
-    def _context_for(self, data: bytes, home: Path) -> str:
-        self._compiled = Compiled(home) if self._owns_process else None
+    def _context_for(self, data: bytes) -> str:
+        self._compiled = Compiled(self._home) if self._owns_process else None
         from hardwon.agents.hook import payload as payloads
 
         agent = self._options.get("--agent", "").lower()
@@ -94,19 +99,19 @@ class Hook:
             return ""
         if not payload.conversation.strip():
             raise LogError("The hook's input names no `session_id`.")
-        if payload.event not in payloads.ENDS and not (home / FILE_NAME).is_file():
+        if payload.event not in payloads.ENDS and not os.path.isfile(self._store):
             self.note("no-store", "There is no store in hardwon's folder.")
             return ""
         if payload.event in payloads.STEPS:
             from hardwon.agents.hook.steps import is_uneventful
 
-            if is_uneventful(payload, home):
+            if is_uneventful(payload, self._store):
                 return ""
         if self._compiled:
             self._compiled.cover_dataclasses()
         from hardwon.agents.hook.answering import answer
 
-        return answer(payload, home)
+        return answer(payload, self._home)
 
 
 def _explained(error: BaseException) -> "tuple[Cause, str]":
@@ -123,7 +128,7 @@ def _explained(error: BaseException) -> "tuple[Cause, str]":
     import traceback
 
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = "" if isinstance(error, HardwonError) else f" in {Path(frame.filename).name}, line {frame.lineno}"
+    place = "" if isinstance(error, HardwonError) else f" in {os.path.basename(frame.filename)}, line {frame.lineno}"
     return "bug", f"{type(error).__name__}{place}: {error}"
 
 

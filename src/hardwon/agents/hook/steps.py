@@ -1,7 +1,6 @@
 """The hook after a tool call. Most steps pass and touch no file with news, and those end here."""
 
 from contextlib import closing
-from pathlib import Path
 
 from hardwon.agents.hook.payload import Payload
 from hardwon.core.identity import digest
@@ -14,14 +13,14 @@ WAIT_SECONDS = 1.5
 _OWN_TOOLS = "mcp__hardwon__"
 
 
-def is_uneventful(payload: Payload, home: Path) -> bool:
+def is_uneventful(payload: Payload, store: str) -> bool:
     step, root = payload.step, payload.root
     if step.tool.startswith(_OWN_TOOLS):
         return True
-    verdict, files = read_step(step, root.as_posix())
+    verdict, files = read_step(step, root)
     if verdict.state is State.FAILED:
         return False
-    with closing(Probe(home, payload.conversation, payload.thread, digest(root), wait=WAIT_SECONDS)) as probe:
+    with closing(Probe(store, payload.conversation, payload.thread, digest(root), wait=WAIT_SECONDS)) as probe:
         if probe.may_have_news(files):
             return False
         probe.note_pass()

@@ -1,0 +1,32 @@
+"""The two folders that every hook must find. They are strings, since `pathlib` takes a sixth of a Python start."""
+
+import os
+import sys
+
+_DATA_FOLDERS = {"linux": "~/.local/share", "darwin": "~/Library/Application Support"}
+
+
+def home_folder() -> str:
+    """Where the store and the settings are: `HARDWON_HOME`, else in the platform's data folder."""
+    if home := os.environ.get("HARDWON_HOME"):
+        return os.path.expanduser(home)
+    # These are the answers of platformdirs, which is slower still to import.
+    chosen = os.environ.get("XDG_DATA_HOME", "").strip()
+    if sys.platform == "linux" and os.path.isabs(chosen):
+        return os.path.join(chosen, "hardwon")
+    if sys.platform in _DATA_FOLDERS and not chosen:
+        return os.path.expanduser(f"{_DATA_FOLDERS[sys.platform]}/hardwon")
+    from platformdirs import user_data_dir
+
+    return user_data_dir("hardwon", appauthor=False)
+
+
+def checkout_top(folder: str) -> str | None:
+    """The top of the git checkout that holds a folder of this machine."""
+    if not os.path.isdir(folder):
+        return None
+    while not os.access(os.path.join(folder, ".git"), os.R_OK):
+        if (parent := os.path.dirname(folder)) == folder:
+            return None
+        folder = parent
+    return folder or "."
