@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from hardwon.core.checkpoint import Checkpoint
     from hardwon.core.errors import HardwonError
     from hardwon.core.event import CiResult, Decision, Event
+    from hardwon.core.lesson import Pool
     from hardwon.core.moment import Moment
     from hardwon.core.record import Kind, Record, Source
     from hardwon.core.refinement import Hit, Hits
@@ -37,6 +38,7 @@ __all__ = [
     "Moment",
     "Outcome",
     "Policy",
+    "Pool",
     "Record",
     "Report",
     "Run",
@@ -66,6 +68,7 @@ _MODULES = {
     "Moment": "core.moment",
     "Outcome": "core.run",
     "Policy": "core.settings",
+    "Pool": "core.lesson",
     "Record": "core.record",
     "Report": "flows.ingest",
     "Run": "core.run",

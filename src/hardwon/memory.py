@@ -1,6 +1,7 @@
 """`Memory`: all that a program needs."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
 from pathlib import Path
@@ -12,22 +13,26 @@ from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
 from hardwon.core.event import CiResult, Decision, Event
 from hardwon.core.home import default_home
+from hardwon.core.lesson import Domains, Method, Pool, Struggle
 from hardwon.core.moment import Moment
 from hardwon.core.record import Kind, Scope, Sensitivity, Source, SourceKind, Type
 from hardwon.core.refinement import Hits, Judge
 from hardwon.core.run import Outcome, Run
 from hardwon.core.settings import Policy, Settings
+from hardwon.core.spending import Limit
 from hardwon.core.times import parse_expiry
-from hardwon.flows import accounting, briefing, forgetting, merging, moments, remembering, transfer
+from hardwon.flows import briefing, forgetting, merging, moments, remembering, transfer
+from hardwon.flows.backlog import Backlog
 from hardwon.flows.checkpoints import Checkpoints
 from hardwon.flows.context import Context
 from hardwon.flows.conversation import Conversation
 from hardwon.flows.ingest import Ingest, Input, Labels, Progress, Report
+from hardwon.flows.lessons import Lessons, put_to_model, required
+from hardwon.flows.metering import Meter, MeteredChat
 from hardwon.flows.promotion import Promotion
 from hardwon.flows.records import Records
 from hardwon.flows.runs import Runs
 from hardwon.flows.task import Task
-from hardwon.providers.chat import ChatModel, OpenAIChat
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import printable
 from hardwon.store import Store
@@ -52,10 +57,8 @@ class Memory:
         self.checkpoints = Checkpoints(context)
         self.promotion = Promotion(context)
         self._context = context
-        settings = context.settings
-        self._model = (
-            OpenAIChat(settings.llm_model, settings.llm_base_url, settings.llm_api_key) if settings.llm_model else None
-        )
+        self._model = MeteredChat.of(Meter(context.store, context.settings), context.caller, context.project)
+        self.lessons = Lessons(context, self._model)
         self._has_chosen_project = has_chosen_project
 
     @classmethod
@@ -94,6 +97,10 @@ class Memory:
         domain: str | None = None,
         outcome: Outcome | str | None = None,
         end_user: str | None = None,
+        ask_model: bool = True,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        estimate: bool = False,
         progress: Progress = lambda stage, done, total: None,
         report: Report | None = None,
     ) -> Report:
@@ -103,6 +110,8 @@ class Memory:
         If this memory was opened on a project, logs go there; else each goes to the project that it names.
         A file that cannot be read is listed in the report. Pass in a `report` to have it even if learning is
         interrupted: it then tells what was kept.
+        A chat model, if one is set, then works on these runs and on any that still wait for it, within `max_tokens`
+        and `max_cost`. With `estimate` it is asked nothing, and the report says what it would take.
         """
         if commits < 1:
             raise UsageError(f"The number of commits is {commits}; it must be at least 1.")
@@ -110,23 +119,33 @@ class Memory:
         labels = Labels(
             moves_logs=self._has_chosen_project, domain=domain, outcome=None if outcome is None else Outcome(outcome)
         )
+        model = required(self._model) if estimate else self._model
+        model = model.within(Limit(max_tokens, max_cost)) if model and ask_model else None
         ingest = Ingest(context, labels, report)
         ingest.learn(_flattened(inputs), progress)
         ingest.learn_documents([documents] if isinstance(documents, str | os.PathLike) else documents)
         if git is not None:
             ingest.learn_history(Path(git).expanduser(), commits, progress)
-        for records in accounting.try_accounts(context, self._model, report.runs, progress) if self._model else ():
-            report.note(records)
-        context.embedding.catch_up(context.caller, progress)
+        if model:
+            put_to_model(context, model, ingest.runs_given(), report, progress, estimate=estimate)
+        else:
+            context.embedding.catch_up(context.caller, progress)
         return report
 
-    def audit(self, *, progress: Progress = lambda stage, done, total: None, report: Report | None = None) -> Report:
+    def audit(
+        self,
+        *,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        progress: Progress = lambda stage, done, total: None,
+        report: Report | None = None,
+    ) -> Report:
         """Has the chat model go over what rules, or another model, wrote of this project's artifacts."""
-        report, context, model = report or Report(), self._context, self._required_model()
+        report, context = report or Report(), self._context
+        model = required(self._model).within(Limit(max_tokens, max_cost))
         with context.read() as store:
             run_ids = store.runs.ids(project=self.project)
-        for records in accounting.give_accounts(context, model, run_ids, progress):
-            report.note(records)
+        Backlog(context, model, report, progress).audit(run_ids)
         context.embedding.catch_up(context.caller, progress)
         return report
 
@@ -137,7 +156,12 @@ class Memory:
         error: str | None = None,
         command: str | None = None,
         artifacts: Iterable[str] = (),
+        tool: str | None = None,
+        arguments: Mapping[str, object] | None = None,
+        struggle: Struggle | str | None = None,
         kinds: Iterable[Kind | str] = (),
+        pool: Pool | Domains | str | None = None,
+        method: Method | str = Method.DEFAULT,
         budget: int | None = None,
         allowed: Callable[[str], bool] | None = None,
         versions: Mapping[str, str | None] | None = None,
@@ -146,23 +170,36 @@ class Memory:
         """The briefing for a task that starts, an error just seen, a command about to run, or some artifacts.
 
         With none of those given, it is what any task of the project would be told. For `allowed` and `versions`, see
-        `refine`.
+        `refine`. With a `tool` that is about to be called, or a `struggle`, the task only helps to choose lessons.
+        A `method` other than the default needs a store from `lessons.build_pool`, and has no budget unless given one.
         """
+        method = Method(method)
+        if not isinstance(arguments or {}, Mapping) or (arguments and not tool):
+            raise UsageError("`arguments` maps the names of a tool's arguments to their values, and needs the `tool`.")
+        usual_budget = self.settings.budget if method is Method.DEFAULT else sys.maxsize
         query = Query(
             project=self.project,
             task=_as_learned(task),
             error=_as_learned(error),
             command=_as_learned(command),
             artifacts=_texts(artifacts),
+            tool=_as_learned(tool),
+            arguments=arguments or {},
+            struggle=None if struggle is None else Struggle(struggle),
+            pool=Pool.of(pool),
             kinds=Kind.each(kinds),
-            budget=self.settings.budget if budget is None else budget,
+            budget=usual_budget if budget is None else budget,
             allowed=_filter(allowed),
             versions=_versions(versions),
         )
         if query.budget < 0:
             raise UsageError(f"The budget is {budget}; it cannot be negative.")
-        is_blank = not (query.task or query.error or query.command or query.artifacts)
-        if is_blank and any(text is not None for text in (task, error, command)):
+        if method is not Method.DEFAULT:
+            from hardwon.flows import methods
+
+            return methods.brief(self._context.for_end_user(end_user), query, method, self._model)
+        is_blank = not (query.task or query.error or query.command or query.artifacts or query.is_midway)
+        if is_blank and any(text is not None for text in (task, error, command, tool)):
             return Briefing()
         return briefing.brief(self._context.for_end_user(end_user), query)
 
@@ -198,7 +235,7 @@ class Memory:
             allowed=_filter(allowed),
             versions=_versions(versions),
         )
-        model = self._required_model() if Judge(judge) is Judge.MODEL else None
+        model = required(self._model) if Judge(judge) is Judge.MODEL else None
         return refining.refine(self._context.for_end_user(end_user), query, limit, pairs=pairs, model=model)
 
     def conversation(self, id: str, *, agent: str = "", thread: str = "", end_user: str | None = None) -> Conversation:
@@ -315,11 +352,6 @@ class Memory:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _required_model(self) -> ChatModel:
-        if self._model is None:
-            raise UsageError("This needs a chat model. Set HARDWON_LLM_BASE_URL and HARDWON_LLM_MODEL.")
-        return self._model
 
 
 def _as_learned(text: str | None) -> str:

@@ -4,7 +4,20 @@ from typing import Annotated
 
 import typer
 
-from hardwon.cli import briefing, browsing, curating, evaluation, hooks, logs, mcp, notes, setting_up, sharing, stats
+from hardwon.cli import (
+    briefing,
+    browsing,
+    curating,
+    evaluation,
+    hooks,
+    lessons,
+    logs,
+    mcp,
+    notes,
+    setting_up,
+    sharing,
+    stats,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(setting_up.init)
@@ -24,6 +37,8 @@ app.command()(sharing.export)
 app.command("import")(sharing.import_)
 app.command()(logs.inspect)
 app.command()(logs.grade)
+app.command()(lessons.pool)
+app.command()(lessons.spending)
 app.command()(browsing.projects)
 app.command()(browsing.audit)
 app.command()(hooks.hook)
