@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from hardwon.core.record import Record, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import NEVER, now
-from hardwon.policy import ledger
 from hardwon.store import Transaction
 
 # Noting every use would make each recall a write.
@@ -39,6 +38,8 @@ def used(records: Iterable[Record], policy: Policy) -> list[Record]:
 
 def keep_house(store: Transaction) -> None:
     """Archives what has expired. Recall does not depend on it, so it can wait for the next write."""
+    from hardwon.policy import ledger  # The step hook imports this module, and changes no record.
+
     for record in store.records.expired(now()):
         if record.organization == store.caller.organization:
             ledger.commit(store, record, replace(record, status=Status.ARCHIVED), "archived", "It expired.")
