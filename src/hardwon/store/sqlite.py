@@ -33,8 +33,8 @@ _REMEDIES = {
 class Store:
     """Threads may share a store, and processes its file."""
 
-    def __init__(self, folder: Path, *, wait: float = _WAIT_SECONDS) -> None:
-        """`wait` is how many seconds to wait for another writer."""
+    def __init__(self, folder: Path, *, wait: float = _WAIT_SECONDS, is_durable: bool = True) -> None:
+        """`wait` is how many seconds to wait for another writer. A throw-away store need not survive a power cut."""
         self.path = folder / FILE_NAME
         self._lock = threading.RLock()
         self._wait = wait
@@ -44,6 +44,8 @@ class Store:
                 self.path.touch(mode=0o600)
             self._db = sqlite3.connect(self.path, wait, isolation_level=None, check_same_thread=False)
             try:
+                if not is_durable:
+                    self._db.execute("PRAGMA synchronous = OFF")
                 self._prepare()
             except BaseException:
                 self._db.close()
