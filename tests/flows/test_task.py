@@ -112,7 +112,8 @@ def test_misuse_is_told_at_once(memory):
         pass
 
 
-def test_threads_share_a_memory(memory):
+def test_threads_share_a_memory_and_its_embedding_model(model):
+    memory = Memory.open(project="shop", settings=Settings(embedding_model=model))
     together = threading.Barrier(8)
 
     def work(number):
@@ -124,9 +125,9 @@ def test_threads_share_a_memory(memory):
             task.observe(SUCCESS)
         return task.errors
 
-    with ThreadPoolExecutor(8) as pool:
+    with memory, ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(8))) == [[]] * 8
-    assert [record.witnesses for record in memory.records.list(kinds="pitfall")] == [8]
+        assert [record.witnesses for record in memory.records.list(kinds="pitfall")] == [8]
 
 
 def test_parallel_steps_of_one_task_are_all_kept_and_told_once(memory):

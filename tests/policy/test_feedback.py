@@ -1,7 +1,14 @@
+from contextlib import closing
+
 import pytest
 
 from hardwon import Caller, Memory
 from hardwon.core.errors import AccessError, NotFoundError, UsageError
+from hardwon.core.feedback import Feedback
+from hardwon.core.record import SourceKind
+from hardwon.core.times import now
+from hardwon.policy import feedback
+from hardwon.store import Store
 from tests.runs import NO_PYTEST, recovery
 
 RULE = "Always run make lint before committing."
@@ -50,6 +57,17 @@ def test_one_conversation_is_one_witness_with_its_latest_word(memory, pitfall, c
 )
 def test_help_excuses_a_few_failures_but_neither_many_nor_afterwards(memory, pitfall, verdicts, status):
     assert tell(memory, pitfall, verdicts).status == status
+
+
+def test_complaints_and_failed_runs_are_not_added_up_since_they_may_share_a_conversation(memory, pitfall, home):
+    def show_wrong(witness):
+        seen = {"source": SourceKind.TOOL_OBSERVATION, "user": memory.caller.user, "time": now()}
+        with closing(Store(home)) as opened, opened.write(memory.caller) as store:
+            [record] = store.records.get([pitfall.id])
+            return feedback.admit(store, record, Feedback(record=record.id, witness=witness, helped=False, **seen))
+
+    tell(memory, pitfall, "--")
+    assert [show_wrong(witness).status for witness in "abc"] == ["active", "active", "pending"]
 
 
 def test_an_agent_cannot_vouch_for_its_own_note(memory):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hardwon.core.feedback import Feedback
-from hardwon.core.record import Record, Status
+from hardwon.core.record import Record, SourceKind, Status
 from hardwon.store import Transaction
 
 # One agent may misapply sound advice, and two may share a broken machine.
@@ -46,13 +46,22 @@ def is_disputed(record: Record) -> bool:
 
 
 def _doubt(feedback: Sequence[Feedback]) -> int:
-    """Rises with each witness against and falls with each for. Once it calls for review, only a person lowers it."""
+    """Rises with each witness against and falls with each for. Once it calls for review, only a person lowers it.
+
+    An agent's complaint and a run's failure may come from one conversation, so the two are never added up.
+    """
+    return max(_doubt_by(source, feedback) for source in (SourceKind.TASK_SUMMARY, SourceKind.TOOL_OBSERVATION))
+
+
+def _doubt_by(source: SourceKind, feedback: Sequence[Feedback]) -> int:
     doubt = 0
     for entry in feedback:
         if entry.source.is_a_person:
             doubt = 0
-        elif doubt < _DOUBT_FOR_REVIEW:
-            doubt = max(doubt + (-1 if entry.helped else 1), -_MOST_CREDIT)
+        elif doubt < _DOUBT_FOR_REVIEW and entry.helped:
+            doubt = max(doubt - 1, -_MOST_CREDIT)
+        elif doubt < _DOUBT_FOR_REVIEW and entry.source is source:
+            doubt += 1
     return doubt
 
 

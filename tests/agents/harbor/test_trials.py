@@ -90,6 +90,17 @@ def test_memory_off_read_only_and_learning_without_the_plugin(harbor, tmp_path):
         assert memory.runs.projects() == {"cart": 3}
 
 
+def test_a_task_with_an_image_is_refused_unless_that_is_waived(harbor, tmp_path):
+    task = make_task(tmp_path / "cart", "Fix the cart")
+    (task / "environment" / "Dockerfile").write_text("FROM debian\n")
+    (task / "solution").mkdir()
+    (task / "solution" / "solve.sh").write_text(f"#!/bin/sh\n{FIX}\n")
+    with chat_server() as server:
+        with pytest.raises(AssertionError, match="has a Docker image"):
+            harbor(server, "-a", "oracle", "-p", task)
+        assert rewards(harbor(server, "-a", "oracle", "-p", task, "--ek", "ignore_image=true")) == [{"reward": 1}]
+
+
 def test_an_agent_out_of_time_is_stopped_and_learned(harbor, tmp_path):
     task = make_task(tmp_path / "cart", "Fix the cart", seconds=8)
     with chat_server(*calls("bash", FAILING, FIX, "sleep 600")) as server:
