@@ -38,8 +38,8 @@ def replay(
     here = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
     with (
         tempfile.TemporaryDirectory(prefix="hardwon-replay-") as scratch,
-        closing(Store(Path(scratch, "history"))) as everything,
-        closing(Store(Path(scratch, "past"))) as earlier,
+        closing(Store(Path(scratch, "history"), is_durable=False)) as everything,
+        closing(Store(Path(scratch, "past"), is_durable=False)) as earlier,
     ):
         context = replace(Context.open(earlier, settings, here, Path(scratch), is_in_project=False), is_past=True)
         history, past = History(everything, context.caller), Past(context)

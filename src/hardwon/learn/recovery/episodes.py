@@ -8,7 +8,7 @@ from hardwon.learn.recovery.calls import call_fix, is_rehearsal, names_in, value
 from hardwon.learn.recovery.credit import aimed_fix, credit
 from hardwon.learn.recovery.fix import Fix
 from hardwon.learn.recovery.gap import Gap
-from hardwon.learn.recovery.scripts import hunches, misuses_library, own_names
+from hardwon.learn.recovery.scripts import general_error, hunches, misuses_library
 from hardwon.learn.recovery.sql import is_same_question, literals_in, query_fix, query_of
 from hardwon.learn.timeline import Timeline
 from hardwon.signals.errors import Error, Nature
@@ -105,9 +105,7 @@ class _Search:
             return True
         # The same error about another of the script's own names is no progress.
         both = self.episode.failures[0], act
-        if not all(misuses_library(each, self.timeline) for each in both):
-            return False
-        return len({without(each.error.line, own_names(each)) for each in both if each.error}) == 1
+        return all(misuses_library(each, self.timeline) for each in both) and len(set(map(general_error, both))) == 1
 
     def _shows(self, act: Act) -> bool:
         """Whether the error is still there, even if only in passing."""
@@ -199,11 +197,10 @@ def _generalised(episode: Episode, timeline: Timeline) -> Episode:
     if is_tool_call:
         values = [value for value in values_in(first.step.arguments) if without_numbers(value) != "N"]
         values += names_in(error.line)
-    elif misuses_library(first, timeline) and not (query or episode.fix):
-        values = own_names(first)
     else:
         values = literals_in(query) if query else list(episode.fix.values if episode.fix else ())
-    line = without(error.line, values)
+    is_of_script = misuses_library(first, timeline) and not (query or episode.fix)
+    line = general_error(first) if is_of_script else without(error.line, values)
     episode.error = error._replace(
         line=without_numbers(line) if is_tool_call else line,
         signature=error.signature if line == error.line else signature(line),

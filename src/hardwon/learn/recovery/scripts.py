@@ -11,6 +11,7 @@ from hardwon.learn.recovery.fix import Fix
 from hardwon.learn.timeline import Timeline
 from hardwon.signals.errors import Nature
 from hardwon.signals.risk import call_risk, command_risk, edit_risk
+from hardwon.signals.signature import WILDCARD
 from hardwon.signals.snippets import symbols
 from hardwon.signals.text import shorten
 
@@ -34,11 +35,16 @@ def misuses_library(act: Act, timeline: Timeline) -> bool:
     return is_telling and act.is_own and bool(act.source) and not timeline.is_own_error(act)
 
 
-def own_names(act: Act) -> list[str]:
-    """The names in an act's error that derive from a type of its script, as a table's does from a model."""
-    types = {name.lower() for name in _types(act)}
-    subjects = act.error.subjects if act.error else ()
-    return [subject for subject in subjects if types.intersection(re.split(r"[._]+", subject))]
+def general_error(act: Act) -> str:
+    """An act's error without the names of its script's types, also where a table's name ends in a model's.
+
+    What comes before the name stays: it often tells one cause from another.
+    """
+    assert act.error is not None
+    line = act.error.line
+    for name in _types(act):
+        line = re.sub(rf"(?:(?<=[._]){name}|(?<=_){name.lower()}|\b{name}(?=['\"`]))(?![^\W_])\w*", WILDCARD, line)
+    return line
 
 
 def hunches(failed: Act, later: Act) -> list[Fix]:
