@@ -17,7 +17,7 @@ REVENUE = Run(task="Revenue by region", used={"orders": "orders(id, total)", "re
 
 
 def opened(server, name="small", home=None, **settings):
-    settings = Settings(embedding_model="none", llm_base_url=server.url, llm_model=name, **settings)
+    settings = Settings(embedding_model="none", llm_base_url=server.url, llm_model=name, lesson_kinds=(), **settings)
     return Memory.open(home, project="shop", settings=settings)
 
 
@@ -34,7 +34,7 @@ def test_a_model_writes_the_contribution_once_and_it_is_searched():
     with chat_server(account()) as server, opened(server) as memory:
         memory.learn(ROUNDING)
         assert note(memory).content.startswith("`cart.py` (where money is rounded) was used in 1 run")
-        assert State.read(note(memory).metadata)[0].snippets[0] == Snippet("round(sum(cart), 2)", line=4)
+        assert State.read(note(memory).metadata)[0].snippets[0] == Snippet("round(sum(cart), 2)", 4, is_fragment=True)
         assert [hit.artifact for hit in memory.refine("money", [])] == ["cart.py"]
         assert not memory.learn(ROUNDING).written
         assert not memory.audit().written

@@ -1,10 +1,12 @@
+import time
 from dataclasses import dataclass
 
 import pytest
 
 from hardwon.core.errors import ModelError
-from hardwon.providers.chat import AnswerError, OpenAIChat, ask
-from tests.chat_server import chat_server
+from hardwon.providers.chat import AnswerError, ask
+from hardwon.providers.endpoint import OpenAIChat
+from tests.chat_server import chat_server, completion
 
 
 @dataclass
@@ -26,6 +28,8 @@ def refusal(message, status=400):
         '{"number": 3}',
         'Sure! {as asked}\n```json\n{"number": 3,}\n```\nAnything else?',
         '<think>{"number": 2}? No.</think>{"number": "3"}',
+        'It is {"number": 2}, no.</think>\n{"number": 3}',
+        '{"number": 3, "why": "<think> is a tag"}',
         '{"answer": {"number": 3, "why": "one\ntwo"}}',
     ],
 )
@@ -36,7 +40,7 @@ def test_json_is_read_leniently(reply):
     assert request["response_format"]["json_schema"]["schema"]["required"] == ["number"]
 
 
-@pytest.mark.parametrize("bad", ["", "Three.", '{"number": "many"}', '{"number": '])
+@pytest.mark.parametrize("bad", ["", "Three.", '{"number": "many"}', '{"number": ', '<think>{"number": 2}'])
 def test_a_bad_answer_is_asked_for_once_more(bad):
     with chat_server(bad, {"number": 3}) as server:
         assert counted(server) == 3
@@ -44,6 +48,14 @@ def test_a_bad_answer_is_asked_for_once_more(bad):
     with chat_server(bad) as server, pytest.raises(AnswerError):
         counted(server)
     assert len(server.requests) == 2
+
+
+def test_a_reply_that_ran_out_of_tokens_is_said_to_be_cut_short():
+    with (
+        chat_server(completion('{"numb', finish_reason="length")) as server,
+        pytest.raises(AnswerError, match="cut short"),
+    ):
+        counted(server)
 
 
 def test_an_option_that_is_refused_is_not_sent_again():
@@ -58,6 +70,17 @@ def test_an_option_that_is_refused_is_not_sent_again():
 def test_a_busy_server_is_tried_again():
     with chat_server(refusal("busy", 503), refusal("slow down", 429), {"number": 3}) as server:
         assert counted(server) == 3
+
+
+def test_retry_after_is_honoured():
+    with chat_server((429, {}, {"Retry-After": "1"}), {"number": 3}) as server:
+        assert counted(server) == 3
+    assert server.times[1] - server.times[0] >= 1
+
+
+def test_a_server_that_hangs_is_given_up():
+    with chat_server(lambda _: time.sleep(1)) as server, pytest.raises(ModelError, match="HARDWON_LLM_TIMEOUT"):
+        counted(server, timeout=0.1, retries=0)
 
 
 @pytest.mark.parametrize(

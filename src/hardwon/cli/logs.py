@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from hardwon import Kind, Memory, Outcome, Record, Report
+from hardwon.cli.lessons import Estimate, MaxCost, MaxTokens, model_work, say_model_work
 from hardwon.cli.options import EndUser, Json, Paths
 from hardwon.cli.output import progress_display, say, say_json, say_table, warn
 from hardwon.core import project as projects
@@ -36,6 +37,15 @@ def learn(
     audit: Annotated[
         bool, typer.Option("--audit", help="Have the chat model go over the project's notes on artifacts.")
     ] = False,
+    distill: Annotated[
+        bool,
+        typer.Option(
+            "--distill", help="Have the chat model write the lessons that stored runs lack, in all projects or in P."
+        ),
+    ] = False,
+    estimate: Estimate = False,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
     project: Annotated[
         str | None,
         typer.Option(metavar="P", help="The project of all the runs. Default: the one each log names."),
@@ -50,14 +60,18 @@ def learn(
     as_json: Json = False,
 ) -> None:
     """Learn from agents' logs, documents and git history. What was learned before counts once."""
-    if not (paths or doc or git or audit):
-        raise UsageError("Give the path of a log, or --doc FILE, --git or --audit.")
+    if audit and estimate:
+        raise UsageError("--estimate does not cover --audit. Limit an audit with --max-tokens or --max-cost.")
     if git and len(paths or ()) > 1:
         raise UsageError("With --git, the one PATH is the repository. Learn logs in a command of their own.")
     report, interrupted = Report(), False
     with Memory.open(project=project) as memory:
+        if not (paths or doc or git or audit or distill or memory.lessons.waiting()):
+            raise UsageError("Give the path of a log, or --doc FILE, --git, --distill or --audit.")
         try:
             with progress_display() as progress:
+                work: dict[str, Any] = {"max_tokens": max_tokens, "max_cost": max_cost, "estimate": estimate}
+                work |= {"progress": progress, "report": report}
                 memory.learn(
                     () if git else paths or (),
                     git=(paths or ["."])[0] if git else None,
@@ -66,11 +80,13 @@ def learn(
                     end_user=end_user,
                     domain=domain,
                     outcome=outcome,
-                    progress=progress,
-                    report=report,
+                    ask_model=not distill and bool(paths or not audit),
+                    **work,
                 )
+                if distill:
+                    memory.lessons.distill(all_projects=project is None, **work)
                 if audit:
-                    memory.audit(progress=progress, report=report)
+                    memory.audit(max_tokens=max_tokens, max_cost=max_cost, progress=progress, report=report)
         except KeyboardInterrupt:
             interrupted = True
         listed = memory.records.list(kinds=[Kind.PITFALL, Kind.NOTE], all_projects=True) if report.records else []
@@ -86,6 +102,7 @@ def learn(
                 "written": report.written,
                 "skipped": report.skipped,
                 "interrupted": interrupted,
+                **model_work(report),
                 "mistakes": [{"id": record.id, "project": record.scope_id, **record.metadata} for record in mistakes],
             }
         )
@@ -93,7 +110,9 @@ def learn(
         say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in written))
     if interrupted:
         warn("Interrupted. What was learned so far is kept; run the same command to go on.")
-    _finish(report.skipped, found=bool(report.runs_read or doc or audit), failed=interrupted)
+    finish(
+        report.skipped, found=bool(report.runs_read or not (paths or git)), failed=interrupted or bool(report.stopped)
+    )
 
 
 def inspect(paths: Paths, as_json: Json = False) -> None:
@@ -120,7 +139,7 @@ def inspect(paths: Paths, as_json: Json = False) -> None:
         say_json({"runs": runs, "skipped": skipped})
     elif runs:
         say_table(rows)
-    _finish(skipped, found=bool(runs))
+    finish(skipped, found=bool(runs))
 
 
 def grade(
@@ -132,10 +151,14 @@ def grade(
     with Memory.open() as memory:
         report = Report()
         report.note(memory.runs.grade(run, outcome))
+        if memory.lessons.waiting():  # The grade has withdrawn lessons, which the model can now write anew.
+            memory.learn(report=report)
     if as_json:
-        say_json({"outcome": outcome, "written": report.written})
+        say_json({"outcome": outcome, "written": report.written, "skipped": report.skipped, **model_work(report)})
     else:
         say(f"Graded as {outcome}; {count(len(report.records), 'record')} changed.")
+        say_model_work(report)
+    finish(report.skipped, found=True, failed=bool(report.stopped))
 
 
 def say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
@@ -144,6 +167,7 @@ def say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
     if report.runs_read:
         say(f"Read {count(report.runs_read, 'run')}: {report.runs_new:,} new{updated}.")
     say(f"Records written: {written or 'none'}.")
+    say_model_work(report)
     if held:
         say(f"Held back: {count(held, 'record')}. `hardwon review --all` goes through them.")
     if mistakes:
@@ -157,7 +181,7 @@ def say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
         say_table(rows, indent="  ")
 
 
-def _finish(skipped: Sequence[Skipped], *, found: bool, failed: bool = False) -> None:
+def finish(skipped: Sequence[Skipped], *, found: bool, failed: bool = False) -> None:
     for entry in skipped:
         warn(f"Skipped {entry.path}: {entry.reason}")
     if not (found or skipped or failed):

@@ -47,10 +47,3 @@ def keep_account(context: Context, run: Run, told: Sequence[Finding]) -> list[Re
         findings = account.kept(store.evidence.of_run(run.id), told, [stored.run])
         store.evidence.replace(run.project, [run.id], list(findings))
         return relearn(context, store, (), {Topic(run.project, finding.kind, finding.topic) for finding in told})
-
-
-def try_accounts(*_):  # type: ignore  # TRANSITION
-    return ()
-
-
-give_accounts = try_accounts

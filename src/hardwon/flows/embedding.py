@@ -30,8 +30,7 @@ _REMEMBERED_VECTORS = 2048
 class Embedding:
     """The model runs on this machine, unless the settings name an endpoint."""
 
-    def __init__(self, store: Store, settings: Settings | str) -> None:
-        settings = Settings(embedding_model=settings) if isinstance(settings, str) else settings  # TRANSITION
+    def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings, self._model = store, settings, settings.embedding_model
         self._is_remote = bool(settings.embedding_base_url)
         self._local = OnnxEmbedder(self._model)

@@ -12,6 +12,7 @@ from hardwon.core.evidence import Candidate, Evidence, Finding
 from hardwon.core.lesson import WRITTEN_KINDS, Recipe
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource, Run
+from hardwon.flows import measuring
 from hardwon.flows.context import Context
 from hardwon.learn import account, artifact, note
 from hardwon.learn.lessons import findings as lessons
@@ -35,11 +36,15 @@ def relearn(
 
     A conversation is read whole, since a later request may hold the fix for an earlier one's error.
     """
-    touched = set(topics)
+    touched, briefed = set(topics), []
     for conversation in conversations:
         for story in learn.stories(store.runs.conversation(conversation)):
             touched |= _replace_evidence(context, store, story, list(_infer_outcomes(store, story)))
+            if measuring.was_briefed(store, story):
+                briefed.append(story)
     decisions = [decision for topic in sorted(touched) for decision in _decide(context, store, topic)]
+    for story in briefed:
+        measuring.measure(store, story)
     return [decision.record for decision in decisions if decision.record and decision.is_change]
 
 

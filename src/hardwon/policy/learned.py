@@ -26,11 +26,14 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
     if any(map(policy.ignores, record.artifacts)):
         return Decision(Ruling.REJECTED, "It is about an ignored path.", is_change=False)
 
-    copies = (old for old in store.records.on(project, record.kind, record.topic) if old.id in ids)
-    before = max(copies, key=lambda old: (bool(old.curated), old.updated), default=None)
+    copies = [old for old in store.records.on(project, record.kind, record.topic) if old.id in ids]
+    copies.sort(key=lambda old: (bool(old.curated), old.updated))
+    before = copies[-1] if copies else None
     if before:
         kept = ("id", "owner", "created", "updated", "last_accessed", "expires", "curated", *before.curated)
         record = replace(record, **{name: getattr(before, name) for name in kept})
+        for copy in copies[:-1]:
+            record = record.curate(**{name: getattr(copy, name) for name in {*copy.curated} - {*before.curated}})
         record = standing.weighed(store, record.released() if record.status is Status.ACTIVE else record)
     ruling = Ruling.HELD if record.status is Status.PENDING else Ruling.MERGED if before else Ruling.WRITTEN
     runs = len({evidence.run for evidence in candidate.support})

@@ -101,11 +101,3 @@ def _objects(reply: str) -> Iterator[object]:
         for text in dict.fromkeys((rest, _TRAILING_COMMA.sub("", rest))):
             with suppress(ValueError, RecursionError):
                 yield json.JSONDecoder(strict=False).raw_decode(text)[0]
-
-
-def __getattr__(name: str) -> Any:  # TRANSITION
-    if name != "OpenAIChat":
-        raise AttributeError(name)
-    from hardwon.providers.endpoint import OpenAIChat
-
-    return OpenAIChat

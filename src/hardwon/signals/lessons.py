@@ -1,4 +1,4 @@
-"""Readings of lessons on which learning and recall must agree: their anchors, their likeness, and a task's toolchain."""
+"""What learning and recall must agree on about lessons: their anchors, their likeness, and a task's toolchain."""
 
 import re
 from collections.abc import Iterable, Mapping
