@@ -1,0 +1,71 @@
+"""The back-test: replay."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hardwon.cli.logs import finish
+from hardwon.cli.options import Json, Paths
+from hardwon.cli.output import progress_display, say, say_json, say_table, warn
+from hardwon.core.home import default_home
+from hardwon.core.settings import Settings
+from hardwon.flows.files import replacing
+from hardwon.signals.text import shorten
+
+if TYPE_CHECKING:
+    from hardwon.lab.replay import Replay
+
+_MISTAKES_SHOWN = 5
+_ADVICE_LENGTH = 150
+
+
+def replay(
+    paths: Paths,
+    project: Annotated[
+        str | None, typer.Option(metavar="P", help="The project of all the runs. Default: the one each log names.")
+    ] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write one page with charts.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Back-test memory on logs: what each run would have been told from earlier ones. Your store is not touched."""
+    from hardwon.lab import replay as lab
+    from hardwon.lab.replay.page import page
+
+    settings = Settings.load(default_home())
+    # Opened first, so that a wrong path is told before the work and not after it.
+    with replacing(html, mode=0o600) if html else nullcontext() as file:
+        with progress_display() as progress:
+            result = lab.replay(paths, settings, project=project, progress=progress)
+        if file:
+            file.write(page(result).encode())
+    if as_json:
+        say_json(result)
+    elif result.runs:
+        _say(result)
+    if html:
+        warn(f"The page is in {html}.")
+    finish(result.skipped, found=bool(result.runs))
+
+
+def _say(result: "Replay") -> None:
+    from hardwon.lab.replay.figures import figures, summary
+
+    say("\n".join(summary(result)) + "\n")
+    rows = [[figure.label, *figure.estimate.cells(figure.style), figure.of] for figure in figures(result)]
+    say_table([["", "VALUE", "95% INTERVAL", "N", ""], *rows])
+
+    say("\nLearning curve:")
+    rows = [["RUNS", "GOT A FIX", "", "N", "CHANGED FILE BRIEFED", "", "N"]]
+    rows += (
+        [part.name, *part.advised.cells(".0%"), *part.runs_with_a_changed_file.cells(".0%")] for part in result.curve
+    )
+    say_table(rows, indent="  ")
+
+    if mistakes := result.mistakes[:_MISTAKES_SHOWN]:
+        say("\nErrors that got a fix most often:")
+    for each in mistakes:
+        say(f"  {each.project}: {each.advised} advised, {each.checked} got past, {each.matched} as advised")
+        say(f"    {shorten(each.advice, _ADVICE_LENGTH)}")
+    say(f"\n{result.caveat}")
