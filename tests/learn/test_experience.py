@@ -42,7 +42,15 @@ def test_what_was_read_is_kept_with_its_line(memory, step, line):
 
 
 @pytest.mark.parametrize(
-    "command", ["cat cart.py tax.py", "cat cart.py; ls", "sed s/a/b/ cart.py", "cat cart.py | sort"]
+    "command",
+    [
+        "cat cart.py tax.py",
+        "cat cart.py; ls",
+        "sed s/a/b/ cart.py",
+        "cat cart.py | sort",
+        "head -c 30 cart.py",
+        "grep -o x cart.py",
+    ],
 )
 def test_output_that_may_not_be_the_file_s_is_no_snippet(memory, command):
     memory.learn(run(sh(command, TOTAL)))

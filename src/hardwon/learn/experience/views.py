@@ -13,8 +13,9 @@ from hardwon.signals.verdict import State
 SEARCHERS = {"grep", "egrep", "fgrep", "rg", "ag"}
 _RANGE = re.compile(r"(?P<first>\d+)(,(\d+|\$))?p|/[^;]*/p")
 _NUMBERING = re.compile(r"-[a-zA-Z]*n|--(line-)?number")
-# These print names, counts or marks, and not the file's own lines.
-_SUMMARISING = re.compile(r"-[a-zA-Z]*[clLq]|--(count|files)")
+# These print names, counts, marks or bits, and not the file's own lines.
+_SUMMARISING = re.compile(r"-[a-zA-Z]*[clLoq]|--(count|files|only)")
+_BY_BYTES = re.compile(r"-c|--bytes")
 _MARKING = re.compile(r"-[a-zA-Z]*[AeEtTv]")
 
 
@@ -50,7 +51,9 @@ def _keeps_lines(call: Invocation) -> bool:
         return bool(call.operands and _RANGE.fullmatch(call.operands[0]))
     if call.tool in SEARCHERS:
         return len(call.operands) <= 2 and not any(map(_SUMMARISING.match, call.options))
-    return call.tool in ("nl", "head", "tail") or (call.tool == "cat" and not any(map(_MARKING.match, call.options)))
+    if call.tool in ("head", "tail"):
+        return not any(map(_BY_BYTES.match, call.options))
+    return call.tool == "nl" or (call.tool == "cat" and not any(map(_MARKING.match, call.options)))
 
 
 def _numbers(call: Invocation) -> bool:
