@@ -14,6 +14,7 @@ from hardwon.cli import (
     logs,
     mcp,
     notes,
+    replay,
     setting_up,
     sharing,
     stats,
@@ -48,6 +49,7 @@ app.command()(setting_up.doctor)
 app.command()(setting_up.worker)
 app.command()(setting_up.uninstall)
 app.add_typer(setting_up.project, name="project")
+app.command()(replay.replay)
 app.command()(stats.stats)
 app.add_typer(notes.checkpoint, name="checkpoint")
 app.add_typer(evaluation.evaluation, name="eval")
