@@ -22,6 +22,7 @@ from uuid import uuid4
 from hardwon import Memory, Run, Step
 
 NOTHING, ANSWER = 2.0, 3.5
+WARM_UP = 3
 FILES_PER_RUN = 4
 PASSED = "tests/test_errors.py::test_error_is_raised PASSED\n===== 3 passed in 0.1s ====="
 
@@ -68,7 +69,7 @@ def fill(home: Path, root: Path, records: int) -> int:
 
 
 def cases(root: Path) -> list[tuple[str, float, bool, dict]]:
-    """Each with its target and whether the hook must answer."""
+    """Each with its target and whether the hook must answer. Unless it names one, it is in a new conversation."""
     path, text = source(7, 1)
 
     def shell(command: str, output: str) -> dict:
@@ -88,6 +89,7 @@ def cases(root: Path) -> list[tuple[str, float, bool, dict]]:
         ("search finds unknown files", NOTHING, False, shell("rg -n x", "".join(f"a/{n}.md:1:x\n" for n in range(50)))),
         ("failure with a pitfall", ANSWER, True, failure(missing(7))),
         ("failure with none", ANSWER, False, failure("error: the moon is in the wrong phase")),
+        ("the same failure again", ANSWER, False, {**failure(missing(7)), "session_id": "stuck"}),
         ("Read of a known file", ANSWER, True, read(path)),
         ("sed of a known file", ANSWER, True, shell(f"sed -n 1,40p {path}", text)),
     ]
@@ -104,15 +106,16 @@ def timed(command: list[str], given: bytes = b"") -> tuple[float, float, bytes]:
 def measure(folder: Path, records: int, rounds: int) -> bool:
     home, root = folder / "home", folder / "shop"
     os.environ.update(HARDWON_HOME=str(home), HARDWON_EMBEDDING_MODEL="none")
-    print(f"{fill(home, root, records):,} records; medians of {rounds} rounds, each in a new conversation")
+    print(f"{fill(home, root, records):,} records; medians of {rounds} rounds")
     print(f"{'':28}{'ms':>6}{'Python':>8}{'clock':>7}{'CPU':>7}{'target':>8}")
     hook, is_met = [str(Path(sys.executable).with_name("hardwon")), "hook"], True
     for label, target, answers, fields in cases(root):
         own, bare = [], []
-        for _ in range(rounds):
+        for _ in range(WARM_UP + rounds):
             payload = {"hook_event_name": "PostToolUse", "session_id": str(uuid4()), "cwd": str(root), **fields}
             bare.append(timed([sys.executable, "-c", "import sqlite3, json"]))
             own.append(timed(hook, json.dumps(payload).encode()))
+        own, bare = own[WARM_UP:], bare[WARM_UP:]
         if any(bool(output) != answers for *_, output in own) or any((home / "hook-faults").glob("*")):
             sys.exit(f"{label}: the hook did not do what is to be timed; see {home / 'hook-faults'}.")
         (clock, cpu), (bare_clock, bare_cpu) = (

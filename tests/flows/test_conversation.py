@@ -120,6 +120,13 @@ def test_forgetting_reaches_the_log(memory, home, what):
     assert [moment.told for moment in talk.moments()] == ([[]] if what == "record" else [])
 
 
+def test_a_forgotten_note_that_is_said_again_stays_out_of_the_log(memory, home):
+    memory.forget(memory.remember(NOTE).id, reason="Asked")
+    memory.conversation("one").request(f"Print the invoice. {NOTE}")
+    assert memory.moments()[0].subject.startswith("Print the invoice.")
+    assert b"without gaps" not in on_disk(home)
+
+
 def test_the_log_is_bounded_by_age_and_by_number(talk, memory, later, monkeypatch):
     monkeypatch.setattr(conversations, "_MAX_MOMENTS", 3)
     for number in range(5):

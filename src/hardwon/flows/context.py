@@ -48,7 +48,7 @@ class Context:
         def embedding() -> "Embedding":
             from hardwon.flows.embedding import Embedding
 
-            return Embedding(store, settings.embedding_model)
+            return Embedding(store, settings)
 
         caller = caller or settings.caller
         with store.read(caller) as transaction:

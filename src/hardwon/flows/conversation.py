@@ -11,7 +11,7 @@ from hardwon.core.identity import digest
 from hardwon.core.lesson import LESSON_KINDS
 from hardwon.core.moment import Moment, Told, Trigger
 from hardwon.core.record import Kind, Record
-from hardwon.core.run import Step
+from hardwon.core.run import Run, Step
 from hardwon.core.times import now
 from hardwon.flows import briefing
 from hardwon.flows.context import Context
@@ -72,7 +72,7 @@ class Conversation:
         request = request_in(text)
         if is_small_talk(request):
             return Briefing()
-        task = _as_learned(request)
+        task = self._as_task(request)
         return self._tell(_Occasion(Trigger.REQUEST, task), self._find(task=task))
 
     def before(self, step: Step) -> Briefing:
@@ -116,9 +116,11 @@ class Conversation:
         if compacted:
             self.clear()
         checkpoint = checkpoint or Checkpoints(self._context).load(self.id)
-        task = _as_learned(checkpoint.task) if checkpoint else self._task()
+        task = self._as_task(checkpoint.task) if checkpoint else self._task()
         matches = self._find(task=task) + (self._find(artifacts=tuple(artifacts)) if artifacts else [])
-        reminder = as_reminder(checkpoint, self._settings.budget) if checkpoint else ""
+        with self._context.read() as store:
+            room = self._budget(_Occasion(Trigger.RESUME, task), store.conversations.holding(self._thread))
+        reminder = as_reminder(checkpoint, room) if checkpoint else ""
         return self._tell(_Occasion(Trigger.RESUME, task, reminder=reminder), matches)
 
     def enter(self) -> None:
@@ -174,9 +176,16 @@ class Conversation:
             how = struggle([*map(Move._make, store.conversations.moves(self._thread)), this])
         if how is None:
             return []
-        error = _as_learned(verdict.error.line) if verdict.error else ""
-        matches = self._find(struggle=how, error=error, command=_as_learned(step.action), task=self._task())
+        error = verdict.error.line if verdict.error else ""
+        matches = self._find(struggle=how, error=error, command=step.action, task=self._task())
         return [match for match in matches if match.record.kind in LESSON_KINDS]
+
+    def _as_task(self, request: str) -> str:
+        """Its beginning is logged, so it must not bring back the words of a forgotten note."""
+        from hardwon.flows.scrubbing import scrub_arriving
+
+        with self._context.read() as store:
+            return scrub_arriving(store, Run(task=_as_learned(request), project=self._context.project)).task
 
     def _task(self) -> str:
         with self._context.read() as store:

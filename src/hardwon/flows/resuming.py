@@ -7,6 +7,7 @@ from hardwon.core.checkpoint import Checkpoint
 from hardwon.flows.checkpoints import Checkpoints
 from hardwon.flows.context import Context
 from hardwon.flows.reading import cleaned
+from hardwon.flows.scrubbing import scrub_arriving
 from hardwon.learn.checkpoint import checkpoint_of
 from hardwon.traces import Log
 
@@ -24,8 +25,10 @@ def from_log(context: Context, conversation: str, thread: str, log: Path) -> tup
     runs = [run for run in found if run.thread == thread]
     if not runs:
         return saved, []
-    *earlier, last = runs
-    checkpoint, files = checkpoint_of([*earlier, cleaned(last)], conversation)
+    *earlier, last = (replace(run, project=context.project) for run in runs)
+    with context.read() as store:
+        runs = [scrub_arriving(store, run) for run in (*earlier, cleaned(last))]
+    checkpoint, files = checkpoint_of(runs, conversation)
     if saved:
         both = {name: tuple(dict.fromkeys((*getattr(checkpoint, name), *getattr(saved, name)))) for name in _LISTS}
         checkpoint = replace(checkpoint, **both)  # type: ignore[arg-type]

@@ -41,9 +41,14 @@ class Probe:
 
     def note_pass(self) -> None:
         """Lets a recent failure recede by one step. Without one, passing steps tell nothing, and cost no write."""
+        self._db.execute("PRAGMA busy_timeout = 0")
         for key, text in self._db.execute(f"SELECT id, moves FROM ({_THREAD}) AS own", self._own).fetchall():
             moves = json.loads(text)
             if any(failed for _, failed in moves):
                 # An empty mark is that of no step, so it makes no circle.
                 later = json.dumps([*moves, ("", False)][-MOVES_KEPT:])
-                self._db.execute("UPDATE threads SET moves = ? WHERE id = ? AND moves = ?", (later, key, text))
+                try:
+                    self._db.execute("UPDATE threads SET moves = ? WHERE id = ? AND moves = ?", (later, key, text))
+                except sqlite3.OperationalError as error:  # A failure that lingers a step longer is not worth a wait.
+                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                        raise

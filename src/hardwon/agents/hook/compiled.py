@@ -12,7 +12,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from types import CodeType, FrameType, SimpleNamespace
+from types import CodeType, FrameType, ModuleType, SimpleNamespace
 from typing import Any
 
 from hardwon.core.identity import blake2b, digest
@@ -35,8 +35,15 @@ class Compiled:
 
     def cover_dataclasses(self) -> None:
         """Apart from the rest, since only a hook that answers imports that module."""
-        import dataclasses
-
+        # It imports `inspect`, with a parser and a disassembler, mostly to word the docstrings that classes lack.
+        stand_in = ModuleType("inspect")
+        vars(stand_in).update(signature=lambda _: "", __getattr__=_from_inspect)
+        sys.modules.setdefault("inspect", stand_in)
+        try:
+            import dataclasses
+        finally:
+            if sys.modules["inspect"] is stand_in:
+                del sys.modules["inspect"]
         vars(dataclasses)["exec"] = lambda source, *scopes: exec(self._code(source, "exec"), *scopes)
 
     def save(self) -> None:
@@ -81,6 +88,10 @@ class Compiled:
 
         compiler._sre = SimpleNamespace(**{**vars(_sre), "compile": recorded})
         compiler.compile = compile_pattern
+
+
+def _from_inspect(name: str) -> object:
+    return getattr(__import__("inspect"), name)
 
 
 def _is_from_source(pattern: object) -> bool:
