@@ -171,12 +171,15 @@ def _learn(site: "Site", logs: Sequence[Path]) -> bool:
     """Whether every log could be read."""
     with Memory.open(project=site.project, checkout=site.checkout) as memory:
         with progress_display() as progress:
-            report = memory.learn(logs, progress=progress)
+            # Nobody expects a set-up to spend on a whole history.
+            report = memory.learn(logs, progress=progress, ask_model=False)
         records = memory.records.list(kinds=[Kind.PITFALL, Kind.NOTE])
     if logs:
         say()
         held = sum(record.status is Status.PENDING for record in records)
         learning.say_report(report, most_repeated(records)[: learning.MISTAKES_SHOWN], held)
+        if memory.settings.has_chat_model:
+            say("The chat model was not asked. `hardwon learn --distill --estimate` tells what its lessons would cost.")
     for entry in report.skipped:
         warn(f"Skipped {entry.path}: {entry.reason}")
     return not report.skipped

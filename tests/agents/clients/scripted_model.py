@@ -1,7 +1,8 @@
 """Runs one command beside a scripted model server, as the first process of new network and process namespaces.
 
 Takes `command`, `environment` and `script` as JSON on standard input. A script is a list of the model's calls, each
-a tool's name and its input; after the last one the model says that it is done. Prints what happened as JSON.
+a tool's name and its input; for null, and after the last one, the model says that it is done. A call with a third
+part is made again and again until a request holds that text. Prints what happened as JSON.
 """
 
 import fcntl
@@ -57,6 +58,15 @@ def responses_events(call):
     ]
 
 
+def next_call(script, request):
+    while script and script[0] and script[0][2:]:
+        if script[0][2] not in request:
+            time.sleep(0.5)
+            return script[0]
+        script.pop(0)
+    return script.pop(0) if script else None
+
+
 class Model(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -64,7 +74,7 @@ class Model(BaseHTTPRequestHandler):
         # Requests without tools are the client's own, such as for a title.
         if request.get("tools") or "input" in request:
             self.server.requests.append(request)
-            call = next(self.server.script, None)
+            call = next_call(self.server.script, json.dumps(request))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
@@ -93,7 +103,7 @@ def main():
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
     server = ThreadingHTTPServer(("127.0.0.1", PORT), Model)
-    server.requests, server.script = [], iter(job["script"])
+    server.requests, server.script = [], job["script"]
     threading.Thread(target=server.serve_forever, daemon=True).start()
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": errors}

@@ -42,21 +42,27 @@ class Check:
     fix: str = ""
 
 
-def of_store(home: Path, project: str, settings: Settings) -> Check:
+def of_store(home: Path, project: str, settings: Settings) -> list[Check]:
     path = home / FILE_NAME
     if not path.exists():
-        return Check("store", Verdict.WARNING, f"There is none in {home} yet.", "Run `hardwon init` in a repository.")
+        return [Check("store", Verdict.WARNING, f"There is none in {home} yet.", "Run `hardwon init` in a repository.")]
     if fault := health.fault(path):
         state, fix = _FAULTS.get(fault, (f"cannot be written ({fault})", "Check its permissions and the free space."))
-        return Check("store", Verdict.PROBLEM, f"{path} {state}.", fix)
+        return [Check("store", Verdict.PROBLEM, f"{path} {state}.", fix)]
     try:
         with Memory.open(home, project=project, settings=settings) as memory:
             runs, records = memory.runs.projects().get(memory.project, 0), len(memory.records.list())
+            waiting = memory.lessons.waiting() if settings.has_chat_model else ()
     except HardwonError as error:
-        return Check("store", Verdict.PROBLEM, str(error), "Do as that says, or set HARDWON_HOME to another folder.")
-    return Check(
-        "store", Verdict.OK, f"{path} has {count(runs, 'run')} and {count(records, 'record')} for {memory.project}."
-    )
+        return [Check("store", Verdict.PROBLEM, str(error), "Do as that says, or set HARDWON_HOME to another folder.")]
+    held = f"{count(runs, 'run')} and {count(records, 'record')}"
+    checks = [Check("store", Verdict.OK, f"{path} has {held} for {memory.project}.")]
+    if waiting:
+        fix = "`hardwon learn --distill` goes on, or tells what stops it."
+        checks.append(
+            Check("lessons", Verdict.WARNING, f"The chat model has yet to read {count(len(waiting), 'run')}.", fix)
+        )
+    return checks
 
 
 def of_embedder(settings: Settings) -> Check:

@@ -1,0 +1,147 @@
+"""The closed loop with the real Claude Code and Codex, each against a scripted model in namespaces of its own."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from hardwon import Memory
+from tests.agents.clients.machine import PROGRAMS, Machine, lack
+
+pytestmark = pytest.mark.skipif(bool(lack()), reason=lack())
+
+HARDWON = Path(sys.executable).with_name("hardwon")
+NOTE = "Prices in the ledger are always stored in whole cents."
+LIST_HOOKS = """
+import json, pathlib, sys
+from hardwon.agents.setup.trust import listed_hooks
+print(json.dumps([hook.raw for hook in listed_hooks(sys.argv[1], pathlib.Path.cwd())]))
+"""
+
+
+def tool(name, option):
+    """A script that fails unless it is given an option, which only the first run to use it knows."""
+    return f"""#!/bin/sh
+[ "$1" = {option} ] || {{ echo "Error: {name} cannot reach the fixture database" >&2; exit 1; }}
+echo "===== 3 passed in 0.1s ====="
+"""
+
+
+def told(request):
+    """The briefings in a request to the model."""
+    return "".join(part.partition("</hardwon-memory>")[0] for part in json.dumps(request).split("<hardwon-memory>")[1:])
+
+
+class Developer(Machine):
+    def hardwon(self, *arguments, status=0, **options):
+        settings = {"HARDWON_HOME": str(self.store), "PATH": f"{self.tools}:{PROGRAMS['codex'].parent}"}
+        result = self.isolated(HARDWON, *arguments, **settings, **options)
+        assert result.status == status, result.output + result.errors
+        return result.output
+
+    def checks(self, status):
+        found = json.loads(self.hardwon("doctor", "--json", status=status))["checks"]
+        return {check["name"]: check for check in found}
+
+    def trust_codex_hooks(self):
+        """What a person's /hooks does."""
+        for hook in json.loads(self.isolated(sys.executable, "-c", LIST_HOOKS, PROGRAMS["codex"]).output):
+            self.configure_codex(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
+    def works(self, client, task, *commands, cwd=None):
+        if client == "claude-code":
+            return self.claude_code(task, *(("Bash", {"command": command}) for command in commands), cwd=cwd)
+        if client == "codex":
+            return self.codex(task, *(("exec_command", {"cmd": command}) for command in commands), cwd=cwd)
+        scripts = (f"text(await tools.exec_command({json.dumps({'cmd': command})}))" for command in commands)
+        return self.codex(task, *(("exec", script) for script in scripts), model="gpt-6.2-sol", cwd=cwd)
+
+    def runs(self):
+        with Memory.open(self.store) as memory:
+            memory.export(export := self.home / "export.jsonl")
+        lines = map(json.loads, export.read_text().splitlines())
+        return [line["stored"]["run"] for line in lines if line["line"] == "run"]
+
+
+@pytest.fixture(scope="module")
+def developer(tmp_path_factory):
+    """Set up by `hardwon init`. The agents are given neither hardwon's folder nor a PATH that leads to it."""
+    machine = Developer(tmp_path_factory.mktemp("machine"))
+    machine.store.mkdir()
+    (machine.store / "config.toml").write_text('embedding_model = "none"\n')
+    scripts = {f"check-{name}": tool(name, f"--{name}-fixtures") for name in ("cart", "stock", "tax")}
+    machine.repository.commit("Begin", {**scripts, "src/cart.py": ""})
+    (machine.home / ".claude").mkdir()
+    machine.configure_codex()
+    machine.hardwon("init", "--yes")
+    machine.configure_codex(f'[projects."{machine.root}"]\ntrust_level = "trusted"\n')
+    machine.untrusted = machine.checks(status=1)
+    machine.trust_codex_hooks()
+    return machine
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "later"),
+    [
+        ("cart", "claude-code", ["claude-code", "codex"]),
+        ("stock", "codex", ["codex", "claude-code"]),
+        ("tax", "codex in code mode", ["codex in code mode"]),
+    ],
+)
+def test_what_one_run_got_past_is_told_to_the_next(developer, name, first, later):
+    failing, fix = f"sh check-{name}", f"--{name}-fixtures"
+    requests = developer.works(first, f"Verify the {name} module", failing, f"{failing} {fix}")
+    assert not any(fix in told(request) for request in requests)
+    for client in later:
+        requests = developer.works(client, "Tidy up the wording of the licence", failing)
+        assert f"If you see `{name} cannot reach the fixture database`: run `{failing} {fix}`" in told(requests[-1])
+
+    # The later runs were learned too, and they know the fix only from hardwon.
+    runs = [run for run in developer.runs() if run["steps"] and run["steps"][0]["action"] == failing]
+    assert [fix in json.dumps(run) for run in runs] == [True] + [False] * len(later)
+    assert {run["project"] for run in runs} == {"example.org/acme/shop"}
+    assert "hardwon-memory" not in json.dumps(runs)
+
+
+def test_each_client_reaches_the_mcp_server_and_its_calls_are_not_learned(developer):
+    developer.hardwon("remember", NOTE)
+    question = {"task": "How are prices in the ledger stored?"}
+    remembering = ("mcp__hardwon__remember", {"text": "The ledger is closed every Friday."})
+    asking = f"text(await tools.mcp__hardwon__recall({json.dumps(question)}))"
+    # Clients begin before their servers have started, so the model asks until it has its answer.
+    for requests in (
+        developer.claude_code("Look around", ("mcp__hardwon__recall", question, NOTE), remembering),
+        developer.codex("Look around", ("mcp__hardwon.recall", question, NOTE)),
+        developer.codex("Look around", ("exec", asking, NOTE), model="gpt-6.2-sol"),
+    ):
+        assert NOTE not in json.dumps(requests[0])
+        assert NOTE in json.dumps(requests[-1])
+    assert [run["steps"] for run in developer.runs() if run["task"] == "Look around"] == [[], [], []]
+
+
+def test_worktrees_are_served_and_their_runs_outlive_them(developer):
+    worktree = developer.root.with_name("worktree")
+    developer.repository.git("worktree", "add", worktree)
+    developer.hardwon("init", "--yes", cwd=worktree)
+    developer.works("codex", "Work in the worktree", "ls", cwd=worktree / "src")
+    subagent = ("Agent", {"description": "Look", "prompt": "Work in the worktree", "run_in_background": False})
+    script = subagent, ("Bash", {"command": "ls"}), None, ("Bash", {"command": f"git worktree remove -f {worktree}"})
+    developer.claude_code("Work in the worktree", *script, cwd=worktree)
+    assert not worktree.exists()
+    runs = [run for run in developer.runs() if run["task"] == "Work in the worktree"]
+    assert sorted((run["agent"], bool(run["thread"])) for run in runs) == [
+        ("claude-code", False),
+        ("claude-code", True),
+        ("codex", False),
+    ]
+    assert {run["project"] for run in runs} == {"example.org/acme/shop"}
+
+
+def test_doctor_asks_codex_for_its_trust_and_finds_all_else_well(developer):
+    assert developer.untrusted["Codex trust"]["status"] == "problem"
+    assert "/hooks" in developer.untrusted["Codex trust"]["fix"]
+    checks = developer.checks(status=0)
+    assert [check for check in checks.values() if check["status"] != "ok"] == []
+    assert {"Codex trust", "Codex MCP", "Claude Code MCP", "hook errors", "queue"} <= checks.keys()
+    assert developer.repository.git("status", "--porcelain") == ""
