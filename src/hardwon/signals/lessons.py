@@ -13,10 +13,8 @@ STUCK = "lesson:stuck"
 SERVICES = "services"
 """Stands for the toolchain of a run that calls a service's tools and no program."""
 
-# The share of their words that two statements of one principle have in common, alone or where a model also finds
-# them alike. Two principles about one subject share up to about a third.
-_SAME_WORDS, _VOUCHED_WORDS = 0.6, 0.25
-_SAME_COSINE = 0.85
+# Two different principles about one subject share under a third of their words, and reach a cosine of about 0.8.
+_SAME_WORDS, _SAME_COSINE = 0.6, 0.85
 _NEGATION = re.compile(r"\b(?:not|never|no|avoid|without|skip)\b|n['’]t\b|[不别勿]", re.IGNORECASE)
 _SENTENCE = re.compile(r"[.!?;:\n。]")
 _ORDER = re.compile(r"\b(?:before|after)\b", re.IGNORECASE)
@@ -65,7 +63,7 @@ def is_same_principle(one: str, other: str, cosine: float | None = None) -> bool
     """Whether two insights say the same. Neither words nor a vector can tell advice from its opposite."""
     words, others = set(terms(one)), set(terms(other))
     shared = len(words & others) / (len(words | others) or 1)
-    is_alike = shared >= _SAME_WORDS or (cosine is not None and cosine >= _SAME_COSINE and shared >= _VOUCHED_WORDS)
+    is_alike = shared >= _SAME_WORDS or (cosine is not None and cosine >= _SAME_COSINE)
     return one == other or (is_alike and not _are_opposed(one, other))
 
 
@@ -81,12 +79,12 @@ def toolchains_in(text: str) -> set[str]:
 
 
 def _are_opposed(one: str, other: str) -> bool:
-    """A sentence of one is a sentence of the other, but negated or in the other order."""
+    """Their titles, or two sentences in the same words, differ by a negation or in what comes first."""
     return any(
-        len(words & others) >= _SAME_WORDS * len(words | others)
+        (place == other_place == 0 or len(words & others) >= _SAME_WORDS * len(words | others))
         and (is_denial != is_other_denial or (order and other_order and order != other_order))
-        for words, is_denial, order in _claims(one)
-        for others, is_other_denial, other_order in _claims(other)
+        for place, (words, is_denial, order) in enumerate(_claims(one))
+        for other_place, (others, is_other_denial, other_order) in enumerate(_claims(other))
     )
 
 

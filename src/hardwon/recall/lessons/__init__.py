@@ -8,7 +8,7 @@ from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.lessons import pool
-from hardwon.recall.lessons.relevance import near, relevance
+from hardwon.recall.lessons.relevance import key_cosine, near, relevance
 from hardwon.signals import lessons
 from hardwon.signals.errors import find_errors
 from hardwon.signals.verdict import tool_error
@@ -39,11 +39,11 @@ def for_task(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
     records = _candidates(finder, [query.task], meaning)
     scores = relevance(finder, records, query.task, meaning)
     for kind in query.kinds or [Kind.INSIGHT]:
-        chosen = _best([record for record in records if record.kind is kind], scores, _FLOOR)
+        chosen = _best(finder, meaning, [record for record in records if record.kind is kind], scores, _FLOOR)
         yield from _matches(chosen, scores, _AT_START)
     if not query.kinds:
         concrete = [record for record in records if record.kind is not Kind.INSIGHT]
-        yield from _matches(_best(concrete, scores, _CONCRETE_FLOOR)[:1], scores, _AT_START)
+        yield from _matches(_best(finder, meaning, concrete, scores, _CONCRETE_FLOOR)[:1], scores, _AT_START)
 
 
 def for_struggle(finder: Finder, how: Struggle, meaning: "Meaning | None") -> Iterator[Match]:
@@ -66,7 +66,7 @@ def for_struggle(finder: Finder, how: Struggle, meaning: "Meaning | None") -> It
     telling = [
         each for each in records if each.kind is Kind.INSIGHT or query.kinds or scores[each.id] >= _CONCRETE_FLOOR
     ]
-    yield from _matches(_best(telling, scores, _FLOOR), scores, _MIDWAY)
+    yield from _matches(_best(finder, meaning, telling, scores, _FLOOR), scores, _MIDWAY)
 
 
 def before_tool(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
@@ -86,7 +86,7 @@ def before_tool(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
         + _WARNING * bool(record.metadata.get("is_contrast"))
         for record in records
     }
-    yield from _matches(_best(records, scores, -1), scores, _MIDWAY)
+    yield from _matches(_best(finder, meaning, records, scores, -1), scores, _MIDWAY)
 
 
 def _candidates(
@@ -101,26 +101,29 @@ def _candidates(
     return pool.routed(finder, pool.within(finder, found))
 
 
-def _best(records: Sequence[Record], scores: Mapping[str, float], floor: float) -> list[Record]:
+def _best(
+    finder: Finder, meaning: "Meaning | None", records: Sequence[Record], scores: Mapping[str, float], floor: float
+) -> list[Record]:
     """A few that differ."""
     chosen: list[Record] = []
     for record in sorted(records, key=lambda record: (-scores[record.id], record.id)):
         if scores[record.id] < floor or len(chosen) == _MOST:
             break
-        if not any(_is_repeat(record, earlier) for earlier in chosen):
+        if not any(_is_repeat(finder, meaning, record, earlier) for earlier in chosen):
             chosen.append(record)
     return chosen
 
 
-def _is_repeat(record: Record, earlier: Record) -> bool:
+def _is_repeat(finder: Finder, meaning: "Meaning | None", record: Record, earlier: Record) -> bool:
     """Insights of two audiences are never merged, and a run's workflow and summary tell one story."""
     if Kind.INSIGHT not in (record.kind, earlier.kind):
         return record.topic == earlier.topic
     if record.kind is not earlier.kind:
         return False
-    titles = (str(each.metadata.get("title", each.id)) for each in (record, earlier))
+    title, other = (str(each.metadata.get("title", each.id)) for each in (record, earlier))
+    cosine = key_cosine(finder, record, earlier, meaning.model) if meaning else None
     principles = lessons.principle(record.metadata), lessons.principle(earlier.metadata)
-    return lessons.is_same_principle(*titles) or lessons.is_same_principle(*principles)
+    return lessons.is_same_principle(title, other, cosine) or lessons.is_same_principle(*principles)
 
 
 def _matches(records: Sequence[Record], scores: Mapping[str, float], base: float) -> Iterator[Match]:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _NEIGHBOURS = 40
 _MAX_WORDS = 48
 _WORTH_OF_WORDS = 0.5
+# A key of two words is not the same as every task that holds both.
+_LEAST_WORDS = 4
 
 
 def near(finder: Finder, text: str, meaning: "Meaning | None") -> list[Record]:
@@ -59,6 +61,13 @@ def key_cosines(finder: Finder, records: Collection[Record], meaning: "Meaning")
     return {record: cosines[key] for record, key in key_of.items() if key in cosines}
 
 
+def key_cosine(finder: Finder, one: Record, other: Record, model: str) -> float | None:
+    passages = list(keys(finder, [one, other]).values())
+    vectors = finder.store.vectors.of(passages, model)
+    known = [vectors[passage] for passage in passages if passage in vectors]
+    return float(known[0] @ known[1]) if len(known) == 2 else None
+
+
 def _cosines(finder: Finder, passages: Collection[int], meaning: "Meaning") -> dict[int, float]:
     vectors = finder.store.vectors.of(passages, meaning.model)
     return {passage: float(vector @ meaning.vector) for passage, vector in vectors.items()}
@@ -67,4 +76,8 @@ def _cosines(finder: Finder, passages: Collection[int], meaning: "Meaning") -> d
 def _overlap(words: set[str], held: Sequence[str]) -> float:
     shared = len(words.intersection(held))
     # One word in common is chance, unless it is all that was asked.
-    return shared / math.sqrt(len(words) * len(held)) if shared > 1 or (shared and len(words) == 1) else 0
+    return (
+        shared / math.sqrt(len(words) * max(len(held), _LEAST_WORDS))
+        if shared > 1 or (shared and len(words) == 1)
+        else 0
+    )
