@@ -43,12 +43,19 @@ def test_a_mean_s_interval_is_about_two_standard_errors():
 def test_too_few_groups_give_no_interval():
     assert mean([]) == share([]) == Estimate()
     assert mean([("a", 1), ("a", 3), ("b", 8)]) == Estimate(4, n=3, groups=2)
-    assert difference([("a", 1)], []).value is None
+    assert difference(mean([("a", 1)]), mean([])).value is None
 
 
 def test_a_difference_is_clear_only_beyond_the_noise():
     noisy = [(number, number % 10) for number in range(40)]
-    assert not difference([(task, value + 0.5) for task, value in noisy], noisy).excludes_zero
-    clear = difference(noisy, [(task, value + 3) for task, value in noisy])
+    assert not difference(mean((task, value + 0.5) for task, value in noisy), mean(noisy)).excludes_zero
+    clear = difference(mean(noisy), mean((task, value + 3) for task, value in noisy))
     assert clear.excludes_zero
     assert clear.value == -3
+
+
+def test_two_perfect_arms_may_still_differ():
+    perfect = share((task, True) for task in range(20))
+    gap = difference(perfect, perfect)
+    assert (gap.low, gap.high) == pytest.approx((perfect.low - 1, 1 - perfect.low))
+    assert gap.high > 0.1

@@ -1,10 +1,15 @@
+from contextlib import closing
 from dataclasses import replace
+from datetime import timedelta
 from itertools import count
 
 import pytest
 
 from hardwon import Caller, Memory, Settings
+from hardwon.core.spending import Spending, Usage
+from hardwon.core.times import now
 from hardwon.flows.holdout import ENOUGH
+from hardwon.store import Store
 from tests.runs import NO_PYTEST, PASSED, call, edit, recovery, run, sh
 
 NO_YAML = "ModuleNotFoundError: No module named 'yaml'"
@@ -153,7 +158,22 @@ def test_only_ones_own_recent_conversations_of_the_project_count(taught, later):
     assert (taught.stats(since="7d").runs, taught.stats(since="9d").runs) == (0, 1)
 
 
-def test_a_holdout_says_nothing_until_it_has_enough_data():
+def test_spending_is_that_of_the_project_and_the_period(memory, home, hardwon):
+    today = now().date()
+    entries = [(0, "shop", "insight"), (0, "shop", "judge"), (9, "shop", "insight"), (0, "blog", "insight")]
+    with closing(Store(home)) as store, store.write(memory.caller) as transaction:
+        for age, project, purpose in entries:
+            usage = Usage(calls=1, prompt_tokens=1000, reply_tokens=200, cost=0.25)
+            transaction.spending.add(Spending(today - timedelta(age), memory.caller.user, project, "m", purpose, usage))
+    assert [memory.stats(**how).spending["cost"] for how in ({"since": "7d"}, {}, {"all_projects": True})] == [
+        0.5,
+        0.75,
+        1,
+    ]
+    assert "insight  2      0       2,400   0.5000" in hardwon("stats", "--project", "shop").stdout
+
+
+def test_a_holdout_says_nothing_until_it_has_enough_data(hardwon):
     with Memory.open(project="shop", settings=Settings(embedding_model="none", holdout=0.5)) as memory:
         memory.learn(recovery())
 
@@ -183,6 +203,7 @@ def test_a_holdout_says_nothing_until_it_has_enough_data():
     }
     assert holdout.comparisons["steps"].difference.value == -1
     assert stats.conversations == stats.records[0].given == holdout.briefed
+    assert "-1.0 (-1.0 to -1.0, n=80)" in hardwon("stats", "--project", "shop").stdout
 
 
 def test_the_command(taught, hardwon):

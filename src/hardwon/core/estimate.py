@@ -69,20 +69,21 @@ def mean(observations: Observations) -> Estimate:
     n, groups = int(sizes.sum()), len(sizes)
     if not n:
         return Estimate()
-    ends = _ends(_resampled(sums, sizes, seed=0)) if groups >= _GROUPS_FOR_BOOTSTRAP else (None, None)
-    return Estimate(float(sums.sum()) / n, *ends, n, groups)
+    low, high = _bootstrap(sums, sizes) if groups >= _GROUPS_FOR_BOOTSTRAP else (None, None)
+    return Estimate(float(sums.sum()) / n, low, high, n, groups)
 
 
-def difference(first: Observations, second: Observations) -> Estimate:
-    """The mean of the first less that of the second, for two arms that share no group."""
-    arms = _grouped(first), _grouped(second)
-    n, groups = sum(int(sizes.sum()) for _, sizes in arms), [len(sizes) for _, sizes in arms]
-    if not all(groups):
-        return Estimate(n=n, groups=sum(groups))
-    one, other = (float(sums.sum() / sizes.sum()) for sums, sizes in arms)
-    if min(groups) < _GROUPS_FOR_BOOTSTRAP:
-        return Estimate(one - other, n=n, groups=sum(groups))
-    return Estimate(one - other, *_ends(_resampled(*arms[0], seed=0) - _resampled(*arms[1], seed=1)), n, sum(groups))
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """The first less the second, for two arms that share no group. Their intervals combine by Newcombe's rule."""
+    n, groups = first.n + second.n, first.groups + second.groups
+    if first.value is None or second.value is None:
+        return Estimate(n=n, groups=groups)
+    value = first.value - second.value
+    if first.low is None or first.high is None or second.low is None or second.high is None:
+        return Estimate(value, n=n, groups=groups)
+    below = math.hypot(first.value - first.low, second.high - second.value)
+    above = math.hypot(first.high - first.value, second.value - second.low)
+    return Estimate(value, value - below, value + above, n, groups)
 
 
 def _grouped(observations: Observations) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -95,12 +96,8 @@ def _grouped(observations: Observations) -> tuple[NDArray[np.float64], NDArray[n
     return table[:, 0], table[:, 1]
 
 
-def _resampled(sums: NDArray[np.float64], sizes: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
-    chance = np.random.default_rng(seed)
+def _bootstrap(sums: NDArray[np.float64], sizes: NDArray[np.float64]) -> tuple[float, float]:
+    chance = np.random.default_rng(0)
     draws = (chance.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
-    return np.array([sums[drawn].sum() / sizes[drawn].sum() for drawn in draws])
-
-
-def _ends(means: NDArray[np.float64]) -> tuple[float, float]:
-    low, high = np.quantile(means, _TAILS)
+    low, high = np.quantile([sums[drawn].sum() / sizes[drawn].sum() for drawn in draws], _TAILS)
     return float(low), float(high)

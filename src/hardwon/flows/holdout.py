@@ -69,7 +69,7 @@ def _compared(briefed: _Observed, withheld: _Observed, estimate: Callable[[_Obse
     one, other = estimate(briefed), estimate(withheld)
     if min(one.groups, other.groups) < ENOUGH:
         return Comparison(one, other, None, "not enough data yet")
-    gap = difference(briefed, withheld)
+    gap = difference(one, other)
     direction = "higher" if (gap.value or 0) > 0 else "lower"
     return Comparison(one, other, gap, f"{direction} when briefed" if gap.excludes_zero else "no clear difference")
 

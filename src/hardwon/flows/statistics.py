@@ -94,7 +94,7 @@ def stats(context: Context, *, period: str | timedelta | None, all_projects: boo
         logs = {key: said for key, own in every_log.items() if (said := [one for one in own if not one.is_withheld])}
         runs = [(key, run) for key in logs for run in every_run.get(key, ())]
         given = [(key, told) for key, own in logs.items() for one in own for told in one.told if not told.is_repeat]
-        records = [record for record in store.records.select(project) if record.kind is not Kind.TRAJECTORY]
+        records = _records(store, project, {told.record for _, told in given})
         revised = {record.id for record in records if _was_revised(store, record)}
         spent = [entry for entry in store.spending.entries(since and since.date()) if project in (None, entry.project)]
         return Stats(
@@ -144,6 +144,12 @@ def _hit_rate(logs: Mapping[Hashable, Sequence[Moment]], trigger: Trigger, kinds
         for moment in moments
         if moment.trigger is trigger
     )
+
+
+def _records(store: Transaction, project: str | None, given: set[str]) -> list[Record]:
+    """The project's, and those that came to it from elsewhere."""
+    own = [record for record in store.records.select(project) if record.kind is not Kind.TRAJECTORY]
+    return own + store.records.get(given - {record.id for record in own})
 
 
 def _was_revised(store: Transaction, record: Record) -> bool:
