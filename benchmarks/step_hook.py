@@ -23,6 +23,7 @@ from hardwon import Memory, Run, Step
 
 NOTHING, ANSWER = 2.0, 3.5
 WARM_UP = 3
+CHANGED = 8
 FILES_PER_RUN = 4
 PASSED = "tests/test_errors.py::test_error_is_raised PASSED\n===== 3 passed in 0.1s ====="
 
@@ -65,6 +66,7 @@ def fill(home: Path, root: Path, records: int) -> int:
         while stored < records:
             stored += len(memory.learn(make_run(runs + number, root) for number in range(200)).records)
             runs += 200
+        (root / source(CHANGED, 1)[0]).write_text("def total(cart):\n    return sum(cart)\n" * 200)
         return len(memory.records.list())
 
 
@@ -91,6 +93,7 @@ def cases(root: Path) -> list[tuple[str, float, bool, dict]]:
         ("failure with none", ANSWER, False, failure("error: the moon is in the wrong phase")),
         ("the same failure again", ANSWER, False, {**failure(missing(7)), "session_id": "stuck"}),
         ("Read of a known file", ANSWER, True, read(path)),
+        ("Read of a changed file", ANSWER, True, read(source(CHANGED, 1)[0])),
         ("sed of a known file", ANSWER, True, shell(f"sed -n 1,40p {path}", text)),
     ]
 

@@ -109,6 +109,20 @@ def test_a_failure_is_known_by_its_exit_code_or_by_its_output(client):
     assert client.fail("pytest -x", NO_PYTEST, 127) == ""
 
 
+@pytest.mark.parametrize(
+    "response",
+    [
+        {"content": [{"type": "text", "text": "Error: the region is not selected"}], "isError": True},
+        [{"type": "text", "text": "Error: the region is not selected"}],
+        {"error": "the region is not selected"},
+    ],
+)
+def test_a_service_fails_in_any_form(client, shop, response):
+    failed = call("mcp__cloud__deploy", "Error: the region is not selected", error=True, app="shop")
+    shop.learn(run(failed, call("mcp__cloud__deploy", app="shop", region="north"), outcome="success"))
+    assert "`region`" in client.tool("mcp__cloud__deploy", response, app="shop")
+
+
 def test_codex_has_its_exit_code_read_from_its_log(client, shop, tmp_path):
     error = "the ledger is out of date"
     shop.learn(run(sh("bin/close", error, 3), sh("bin/ledger sync", "ok"), sh("bin/close", "Closed.")))

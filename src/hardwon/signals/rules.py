@@ -46,6 +46,10 @@ def holds(text: str, record: Record) -> bool:
     if record.kind not in (Kind.NOTE, Kind.PITFALL, Kind.COMMAND):
         return False
     words = _MARKUP.sub("", rule_of(record)).rstrip(".。").split()
+    text = _MARKUP.sub("", text)
+    folded = text.casefold()
+    if not all(word.casefold() in folded for word in words):  # Far cheaper than to compile the pattern.
+        return False
     # As whole sentences: "Do not squash commits" does not hold "Squash commits".
     sentence = r"(?:^[\s>+-]*(?:\d+\.)?|[.!?:。！])\s*" + r"\s+".join(map(re.escape, words)) + r"\s*(?:[.!。！]|<!--|$)"
-    return bool(re.search(sentence, _MARKUP.sub("", text), re.IGNORECASE | re.MULTILINE))
+    return bool(re.search(sentence, text, re.IGNORECASE | re.MULTILINE))

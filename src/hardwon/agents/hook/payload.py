@@ -114,8 +114,11 @@ def _output(response: object) -> str:
         return "\n".join(filter(None, map(_output, response)))
     if not isinstance(response, dict):
         return response if isinstance(response, str) else ""
-    parts = () if "filePath" in response else ("stdout", "stderr", "text", "content", "filenames")
-    return _output([response.get(part) for part in parts])
+    if "filePath" in response:
+        return ""
+    text = _output([response.get(part) for part in ("stdout", "stderr", "text", "content", "filenames")])
+    # A service may report its error as a bare object.
+    return text or (json.dumps(response, ensure_ascii=False) if response.keys() & {"error", "errors"} else "")
 
 
 def _completed(log: str, call: str) -> dict[str, Any]:
