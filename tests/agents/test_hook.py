@@ -118,9 +118,9 @@ def test_a_failure_is_known_by_its_exit_code_or_by_its_output(client):
     ],
 )
 def test_a_service_fails_in_any_form(client, shop, response):
-    failed = call("mcp__cloud__deploy", "Error: the region is not selected", error=True, app="shop")
-    shop.learn(run(failed, call("mcp__cloud__deploy", app="shop", region="north"), outcome="success"))
-    assert "`region`" in client.tool("mcp__cloud__deploy", response, app="shop")
+    failed = call("mcp__cloud__get_usage", "Error: the region is not selected", error=True, app="shop")
+    shop.learn(run(failed, call("mcp__cloud__get_usage", app="shop", region="north"), outcome="success"))
+    assert "`region`" in client.tool("mcp__cloud__get_usage", response, app="shop")
 
 
 def test_codex_has_its_exit_code_read_from_its_log(client, shop, tmp_path):
@@ -200,6 +200,7 @@ def test_an_end_says_nothing_and_queues_the_log_under_the_project_of_a_deleted_w
     repository.git("worktree", "add", str(tmp_path / "side"))
     client.root, log = tmp_path / "side", str(tmp_path / "log.jsonl")
     assert client.send("SessionStart", source="startup") == ""
+    assert client.send("SessionEnd", transcript_path=str(tmp_path / "never-written.jsonl")) == ""
     shutil.rmtree(client.root)
     assert client.send("Stop", transcript_path=log) == client.send("SessionEnd", transcript_path=log) == ""
     assert queued() == [(log, PROJECT)]

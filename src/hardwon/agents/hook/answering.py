@@ -72,7 +72,9 @@ def _queue(payload: Payload, home: Path) -> None:
     # A folder that is still there knows best: the conversation may have given it its first commit or remote.
     has_left = began is not None and not (began.place == digest(root) and root.is_dir())
     project = began.project if began and has_left else projects.from_folder(root)
-    if payload.log and not settings.for_project(project).disable:
+    # A session in which nothing was asked ends without a log.
+    has_log = payload.log and (payload.event != "SessionEnd" or Path(payload.log).is_file())
+    if has_log and not settings.for_project(project).disable:
         enqueue(home, payload.log, project=project, folder=root)
     if trouble:
         raise trouble

@@ -107,8 +107,8 @@ class Hook:
 
             if is_uneventful(payload, self._store):
                 return ""
-        if self._compiled:
-            self._compiled.cover_dataclasses()
+            if self._compiled:
+                self._compiled.cover_dataclasses()
         from hardwon.agents.hook.answering import answer
 
         return answer(payload, self._home)
