@@ -59,7 +59,7 @@ class Backlog:
         tally = _Tally(self.model)
         for stored, level in filter(None, map(self._cleared, self._due(run_ids))):
             if case := Case.open(self.context, tally, stored.run, level):
-                outcome = Outcome.SUCCESS if case.outcome is Outcome.UNKNOWN else case.outcome
+                outcome: Outcome = Outcome.SUCCESS if case.outcome is Outcome.UNKNOWN else case.outcome
                 with suppress(AnswerError):
                     outcome = case.author.judge() if case.outcome is Outcome.UNKNOWN else outcome
                 for kind in case.kinds:

@@ -140,7 +140,7 @@ def _claim(pool: Context, recipe: Recipe) -> None:
 def _copy(context: Context, pool: Context, run_ids: Sequence[str], report: Report, progress: Progress) -> None:
     with context.read() as store:
         forgotten, recipe = store.forgotten.marks(), store.backlog.recipe() or Recipe.DEFAULT
-    conversations = {}
+    conversations: dict[str, None] = {}
     with pool.write() as there:
         there.forgotten.add(forgotten)
         for done, run_id in enumerate(run_ids):

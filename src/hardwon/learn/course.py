@@ -36,6 +36,7 @@ class Turn:
     toolchains: set[str] = field(default_factory=set)
     has_failed: bool = False
     error: Error | None = None
+    runs_own_code: bool = False
     tally: Tally | None = None
     is_blamed: bool = False
     is_turning_point: bool = False
@@ -73,6 +74,7 @@ def turns(run: Run, story: Story) -> list[Turn]:
             turn.toolchains.add(act.call.toolchain)
         if act.verdict.state is State.FAILED:
             turn.has_failed, turn.error = True, act.verdict.error or turn.error
+        turn.runs_own_code |= act.is_own and act.role in (Role.RUN, Role.TEST)
         turn.tally = act.verdict.tally
         turn.is_blamed |= act.error is not None
         turn.is_turning_point |= act.place in turning

@@ -27,7 +27,10 @@ class Ledger(Part):
         return [
             Spending(
                 date.fromisoformat(row["day"]),
-                *(row[name] for name in ("user", "project", "model", "purpose")),
+                row["user"],
+                row["project"],
+                row["model"],
+                row["purpose"],
                 Usage(*(row[name] for name in Usage._fields)),
             )
             for row in rows

@@ -1,11 +1,13 @@
 """A run as a model reads it. A long one is cut with care: its errors, its recoveries and its ending stay."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hardwon.core.run import Run
 from hardwon.learn.course import Turn
+from hardwon.signals.testing import is_test
 from hardwon.signals.text import head_and_tail, shorten
 from hardwon.signals.tokens import count_tokens
 
@@ -32,7 +34,9 @@ def transcript(subject: Subject, tokens: int, rival: Subject | None = None) -> s
     """Within some tokens. The rival is a run that passed the task which the subject failed."""
     task = f"Task: {_clipped(subject.run.task, int(tokens * _TASK_SHARE))}"
     if rival is None:
-        return f"{task}\n{_work('Steps:', subject, tokens - count_tokens(task) - 1)}"
+        facts = _clipped(" ".join(_habits(subject.turns)), int(tokens * _DIFFERENCES_SHARE))
+        work = _work("Steps:", subject, tokens - count_tokens(task) - count_tokens(facts) - 2)
+        return "\n".join((task, work, facts)).strip()
     own, rivals = apart(subject, rival), apart(rival, subject)
     differences = _differences({"failed": own, "passing": rivals}, int(tokens * _DIFFERENCES_SHARE))
     room = tokens - count_tokens(task) - count_tokens(differences) - 3
@@ -56,6 +60,26 @@ def apart(subject: Subject, other: Subject) -> dict[str, Turn]:
             is_twin = turn.changes_service and shared and news
             found[f"called {turn.step.tool} with {', '.join(news)}" if is_twin else deed] = turn
     return found
+
+
+def _habits(turns: Sequence[Turn]) -> Iterator[str]:
+    """How the agent worked. The cut steps no longer show it, and a small model would not see it anyway."""
+    # Whether a file is the fix or a test of it is told by its name.
+    edits = [turn.number for turn in turns if not all(map(is_test, turn.edits))]
+    trials = [turn for turn in turns if turn.runs_own_code or turn.checks]
+    if edits:
+        has_tried = any(turn.number < edits[0] for turn in trials)
+        yield f"The agent {'ran the code' if has_tried else 'never ran the code'} before it changed anything."
+        tallies = [turn.tally for turn in turns if turn.number >= edits[-1] and turn.tally and not turn.tally.is_empty]
+        if tallies:
+            yield f"After its last change it ran tests, which {'passed' if tallies[-1].is_green else 'failed'}."
+        elif any(turn.number >= edits[-1] for turn in trials):
+            yield "After its last change it tried the code, but no test suite reported a result."
+        else:
+            yield "It checked nothing after its last change."
+    errors = Counter(turn.error.signature for turn in turns if turn.error)
+    if (times := max(errors.values(), default=0)) > 2:
+        yield f"It met the same error {times} times."
 
 
 def _deeds(subject: Subject) -> dict[str, Turn]:

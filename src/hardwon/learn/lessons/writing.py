@@ -29,6 +29,8 @@ _MAX_ACTIONS = 6
 _INSIGHTS_IN_A_BANK = 3
 # With less room than this, not even a task and its last step can be shown.
 _LEAST_TOKENS = 80
+# Real tokenizers find about a fifth more tokens in a log than `count_tokens` expects.
+_DENSITY = 0.8
 _MAX_DETAILS = 8
 _NUMBERING = re.compile(r"^(?:step )?\d+[.):]\s+", re.IGNORECASE)
 
@@ -65,8 +67,10 @@ class _Summary:
     not_when: _Optional = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Insight:
+    # A model that has not first said what happened gives advice that has nothing to do with it.
+    observation: _Optional = ""
     title: _Line
     description: _Line
     content: _Paragraph
@@ -141,7 +145,7 @@ class Author:
         longest = max(count_tokens(self._prompt(kind, outcome, "")) for kind in WRITTEN_KINDS for outcome in outcomes)
         if (room := self.context_tokens - longest - RETRY_TOKENS) < _LEAST_TOKENS:
             raise too_long(self.context_tokens)
-        return transcript(self.subject, room, self.rival)
+        return transcript(self.subject, int(room * _DENSITY), self.rival)
 
     def _prompt(self, kind: Kind, outcome: Outcome, run: str) -> str:
         return filled(
@@ -160,7 +164,7 @@ def text_of(words: Words) -> str:
 
 def _words(answer: Any, leaving_out: Sequence[str] = ()) -> Words:
     words: dict[str, Any] = {}
-    for name in (field.name for field in fields(answer) if field.name not in leaving_out):
+    for name in (field.name for field in fields(answer) if field.name not in (*leaving_out, "observation")):
         value = getattr(answer, name)
         if isinstance(value, list):
             actions = (_tidy(_NUMBERING.sub("", action), _LINE) for action in value)

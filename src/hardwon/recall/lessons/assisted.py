@@ -45,7 +45,7 @@ class Assistant:
         """The model's choice. If it names too few, the nearest of the others make up the number."""
         if len(matches) <= 1:
             return list(matches)
-        number = Annotated[int, msgspec.Meta(ge=1, le=len(matches))]  # type: ignore[valid-type]
+        number = Annotated[int, msgspec.Meta(ge=1, le=len(matches))]
         numbers = Annotated[list[number], msgspec.Meta(min_length=1, extra_json_schema={"maxItems": TOP})]
         answer: Any = ask(self.model, self._prompt("rerank", matches), make_dataclass("Rerank", [("best", numbers)]))
         return [matches[at - 1] for at in dict.fromkeys((*answer.best, *range(1, len(matches) + 1)))][:TOP]

@@ -18,7 +18,8 @@ _KEYWORD_SHARE = 0.5
 
 def by_cosine(finder: Finder, task: Meaning | None, plan: Meaning | None, limit: int) -> list[Match]:
     """Memory Transfer Learning: trajectories are compared with the task, and other lessons with a plan for it."""
-    records, scores = _pooled(finder), {}
+    records = _pooled(finder)
+    scores: dict[str, float] = {}
     for meaning, is_trajectory in ((task, True), (plan, False)):
         own = [record for record in records if (record.kind is Kind.TRAJECTORY) is is_trajectory]
         scores |= key_cosines(finder, own, meaning) if meaning else {}
