@@ -147,6 +147,12 @@ def test_a_broken_store_keeps_the_queue_however_often_it_is_tried(home, queued, 
     assert learned(home) == {"shop": 1}
 
 
+def test_a_queue_that_cannot_be_written_is_told(tmp_path):
+    (tmp_path / "queue").touch()
+    with pytest.raises(StoreError, match="Cannot use the queue"):
+        worker.work(tmp_path)
+
+
 def test_a_bad_log_is_set_aside_with_its_reason_until_it_is_mended(home, tmp_path, queued, started):
     (tmp_path / "bad.jsonl").write_text("no log")
     queued(log=tmp_path / "bad.jsonl"), queued(log=tmp_path / "missing.jsonl"), queued("good")

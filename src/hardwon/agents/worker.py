@@ -1,5 +1,6 @@
 """The worker: learns the queued logs, and exits when there are none."""
 
+import sqlite3
 import time
 from pathlib import Path
 
@@ -23,7 +24,13 @@ _REASON_LENGTH = 400
 
 def work(home: Path) -> list[Entry] | None:
     """Returns the entries that it dealt with, each failure with its reason. None if another worker has the queue."""
-    queue = Queue(home)
+    try:
+        return _drain(home, Queue(home))
+    except (OSError, sqlite3.Error) as error:
+        raise StoreError(f"Cannot use the queue in {home}: {error}. Check its permissions and the disk.") from error
+
+
+def _drain(home: Path, queue: Queue) -> list[Entry] | None:
     done: list[Entry] | None = None
     while True:
         with queue.working(_LOCK_SECONDS) as is_alone:
@@ -57,7 +64,7 @@ def _learn(home: Path, entry: Entry) -> str:
     """Returns why it could not, if so."""
     log = Path(entry.log)
     _await_last_lines(log, entry.time)
-    with Memory.open(home, project=entry.project, checkout=named_folder(entry.folder or entry.log)) as memory:
+    with Memory.open(home, project=entry.project, checkout=named_folder(entry.folder)) as memory:
         report = memory.learn(with_subagents(log))
     causes = (cause.reason if cause.path == entry.log else f"{cause.path}: {cause.reason}" for cause in report.skipped)
     return "; ".join(causes)

@@ -190,6 +190,7 @@ def _say_plan(plan: "Plan", if_empty: str) -> None:
     for edit in plan.edits:
         verb = "create" if edit.before is None else "delete" if edit.after is None else "edit"
         say(f"  {verb:6} {edit.path}\n         to {edit.summary}")
+    sys.stdout.flush()  # Or, in a pipe, the question would come before the plan.
     for remark in (*plan.remarks, *plan.refusals):
         warn(f"Warning: {remark}")
 
