@@ -22,6 +22,8 @@ class Task:
     split: Literal["past", "test"]
     sql: str | None = None
     """The query that answered it. It gives the answer away, so only a past task's is used."""
+    answers: Sequence[str] = ()
+    """Those that count as right, where the set has any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,9 +49,9 @@ class RetrievalSet:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        texts = {artifact.id: artifact.text for artifact in _rows(folder, "artifacts", _Artifact)}
-        tasks = list(_rows(folder, "tasks", Task))
-        results = {search.id: search.results for search in _rows(folder, "search", _Search)}
+        texts = {artifact.id: artifact.text for artifact in rows(folder, "artifacts", _Artifact)}
+        tasks = list(rows(folder, "tasks", Task))
+        results = {search.id: search.results for search in rows(folder, "search", _Search)}
         past, test = ([task for task in tasks if task.split == split] for split in ("past", "test"))
         if not test:
             raise UsageError(f"{folder} has no task whose split is test, so there is nothing to score.")
@@ -60,10 +62,10 @@ class RetrievalSet:
         return cls(folder.resolve().name, texts, past, test, results)
 
 
-def _rows(folder: Path, name: str, shape: type[Row]) -> Iterator[Row]:
+def rows(folder: Path, name: str, shape: type[Row]) -> Iterator[Row]:
     path = next((path for suffix in (".gz", "") if (path := folder / f"{name}.jsonl{suffix}").is_file()), None)
     if path is None:
-        raise UsageError(f"{folder} is no retrieval set: it has no {name}.jsonl.gz.")
+        raise UsageError(f"{folder} is no task set: it has no {name}.jsonl.gz.")
     try:
         data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     except (OSError, EOFError, zlib.error) as error:
