@@ -72,8 +72,9 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
     with context.store.write(context.caller, rehearsal=dry_run) as store:
         erased = erase(context, store, _SELECTORS[name](store, value.strip()), redact(printable(reason).strip()))
         names = store.merges.names(projects.from_name(value)) if name == "project" else []
-        if names:
-            store.merges.remove(names[0])
+        for project in names:
+            store.spending.remove(project=project)
+            store.merges.remove(project)
     if not dry_run:
         for project in names:
             Queue(context.store.path.parent).drop(project)
