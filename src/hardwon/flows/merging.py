@@ -76,14 +76,16 @@ def _absorb(context: Context, store: Transaction, old: str, new: str) -> Merged:
     runs, records = store.runs.ids(project=old), _records(store, old)
     reason = f"It came from the project {old}."
     store.merges.add(old, new)
-    topics = {Topic(new, kind, name) for _, kind, name in store.evidence.topics_of(runs)}
+    twins = _twins(store, runs, new)
+    bearing = [*runs, *(twin.run.id for twin in twins.values())]
+    topics = {Topic(new, kind, name) for _, kind, name in store.evidence.topics_of(bearing)}
 
     for record in records:
         cues = store.index.cues_of(record)
         moved = ledger.commit(store, record, replace(record, scope_id=new), "moved", reason, time=record.updated)
         store.index.file(moved, cues)
     held = _join_notes(store, new, {record.id for record in records}, context.embedding.likeness)
-    conversations = _move_runs(store, runs, new)
+    conversations = _move_runs(store, runs, twins, new)
     store.conversations.move(old, new)
     checkpoints = _move_checkpoints(store, old, new)
 
@@ -129,14 +131,12 @@ def _is_forgotten_topic(store: Transaction, topic: Topic) -> bool:
     return bool(store.forgotten.among(marks.of_topic(name, topic.kind, topic.name) for name in names))
 
 
-def _move_runs(store: Transaction, run_ids: list[str], project: str) -> set[str]:
+def _move_runs(store: Transaction, run_ids: list[str], twins: Mapping[str, StoredRun], project: str) -> set[str]:
     """Of a run that both projects hold, the better copy stays. Returns the conversations that this touched."""
     joined: dict[str, str] = {}
-    residents = set(store.runs.ids(project=project))
     arrivals = []
     for stored in filter(None, map(store.runs.get, run_ids)):
-        twin = next((other for other in store.runs.named(stored.origin) if _is_twin(other, stored, residents)), None)
-        if twin:
+        if twin := twins.get(stored.origin):
             joined[stored.run.conversation] = twin.run.conversation
             stored = _better(store, twin, stored)
         if stored is not twin:
@@ -151,8 +151,12 @@ def _move_runs(store: Transaction, run_ids: list[str], project: str) -> set[str]
     return set(joined.values())
 
 
-def _is_twin(other: StoredRun, stored: StoredRun, residents: set[str]) -> bool:
-    return other.origin == stored.origin and other.run.id in residents
+def _twins(store: Transaction, run_ids: list[str], project: str) -> dict[str, StoredRun]:
+    """A project's own copies of some runs, by the ids that their logs gave them."""
+    origins = {stored.origin for stored in map(store.runs.get, run_ids) if stored}
+    shared = (origin for origin in origins if project in store.runs.projects_of(origin))
+    copies = (copy for origin in shared for copy in store.runs.named(origin) if copy.origin == origin)
+    return {copy.origin: copy for copy in copies if copy.run.project == project}
 
 
 def _better(store: Transaction, resident: StoredRun, arrival: StoredRun) -> StoredRun:
@@ -161,8 +165,6 @@ def _better(store: Transaction, resident: StoredRun, arrival: StoredRun) -> Stor
     graded = max(winner.run, loser.run, key=lambda run: run.outcome_source.rank)
     reason = "Its run was stored in both of two merged projects."
     weakened = store.testimony.withdraw(entry.id for _, entry in store.testimony.given(runs=[loser.run.id]))
-    for record in store.records.on(resident.run.project, Kind.TRAJECTORY, loser.run.id):
-        ledger.erase(store, record, "withdrawn", reason)
     store.runs.remove(loser.run)
     for note in store.records.get(weakened):
         notes.reconsider(store, note, reason)
