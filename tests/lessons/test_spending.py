@@ -180,6 +180,16 @@ def test_a_bad_answer_is_tried_once_more_then_skipped_visibly_and_can_be_tried_a
         assert memory.learn(JOBS[0]).written == {"insight": 1}
 
 
+def test_a_growing_conversation_does_not_retry_its_skipped_lessons_at_every_turn(log):
+    with teaching(insight="No idea.") as (server, memory):
+        memory.learn(log)
+        log.write_text(
+            claude_log("Mend the total", ("a", "pytest", PASSED, 0), "Now the tax", ("b", "pytest", PASSED, 0))
+        )
+        memory.learn(log)
+    assert ["Now the tax" in prompt for prompt in asked(server, "insight")] == [False, False, True, True]
+
+
 def test_runs_from_before_the_model_wait_to_be_asked_for(memory, log):
     memory.learn(JOBS[0], replace(JOBS[1], project="blog"), log)
     with teaching() as (_, taught):

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -89,12 +90,17 @@ class Ingest:
         self._batch_steps = 0
         self._readings: dict[str, Reading] = {}
         self._unchanged_logs: set[str] = set()
-        self._origins: set[str] = set()
+        self._origins: dict[str, set[str]] = {}
+        self._changed_logs: set[str] = set()
 
     def runs_given(self) -> list[str]:
-        """The ids of all the runs that were given, whether or not they were known."""
+        """The ids of the runs that were given, whether or not they were known.
+
+        Of a log that has changed, only what is new: a conversation is given again after each of its turns.
+        """
+        origins = (ids for log, ids in self._origins.items() if not log or log not in self._changed_logs)
         with self._context.read() as store:
-            known = store.backlog.read_from(self._unchanged_logs, self._origins)
+            known = store.backlog.read_from(self._unchanged_logs, chain(*origins))
         return list(dict.fromkeys((*known, *self._report.runs)))
 
     def learn(self, sources: Sequence[Input], progress: Progress) -> None:
@@ -167,7 +173,7 @@ class Ingest:
             run = replace(run, domain=labels.domain)
         if labels.outcome:
             run = replace(run, outcome=labels.outcome, outcome_source=OutcomeSource.STATED)
-        self._origins.add(run.id)
+        self._origins.setdefault(redact(log), set()).add(run.id)
         self._batch.append(_Arrival(run, redact(log), is_placed))
         self._batch_steps += len(run.steps) + 1
         if self._batch_steps >= _BATCH_STEPS:
@@ -178,11 +184,12 @@ class Ingest:
             return
         with self._context.write() as store:
             lifecycle.keep_house(store)
-            outcomes = (keep(store, self._placed(store, arrival), arrival.log) for arrival in self._batch)
+            outcomes = [keep(store, self._placed(store, arrival), arrival.log) for arrival in self._batch]
             kept = [outcome for outcome in outcomes if outcome]
             records = relearn(self._context, store, dict.fromkeys(run.conversation for run, _ in kept))
             for path, reading in self._readings.items():
                 store.logs.note(path, reading)
+        self._changed_logs.update(arrival.log for arrival in compress(self._batch, outcomes))
         self._report.runs_read += len(self._batch)
         self._report.runs_new += sum(is_new for _, is_new in kept)
         self._report.runs_updated += sum(not is_new for _, is_new in kept)

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from hardwon.recall.likeness import Meaning
 
 _MOST = 3
-# Below this a lesson is about another kind of work. docs/lessons.md has the measurement.
-_FLOOR = 0.25
+# Nine in ten tasks of another kind of work stay under 0.15, against even dozens of lessons.
+_FLOOR = 0.18
 # A workflow or a summary comes unasked only for nearly the same task, and then just one.
 _CONCRETE_FLOOR = 0.7
 # A tool's name is a word or two, which any text may happen to hold.
-_TOOL_FLOOR = 0.3
+_TOOL_FLOOR = 0.22
 # What it adds that a lesson's own run met this error or this tool, was stuck too, or failed.
-_SAME_TROUBLE, _ALSO_STUCK, _WARNING = 0.5, 0.15, 0.1
+_SAME_TROUBLE, _ALSO_STUCK, _WARNING = 0.5, 0.1, 0.1
 # The scores in a briefing. At the start, what is known of the project comes first.
 _AT_START, _MIDWAY, _SPREAD = 0.25, 0.6, 0.2
 _STRUGGLES = {

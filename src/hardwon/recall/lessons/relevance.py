@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _NEIGHBOURS = 40
 _MAX_WORDS = 48
 _WORTH_OF_WORDS = 0.5
+# By words alone, unrelated texts come this much nearer than by meaning.
+_CHANCE_OF_WORDS = 0.08
 # A key of two words is not the same as every task that holds both.
 _LEAST_WORDS = 4
 
@@ -42,8 +44,11 @@ def relevance(finder: Finder, records: Collection[Record], text: str, meaning: "
     best = dict.fromkeys((record.id for record in records), 0.0)
     for cue in cues:
         overlap = _overlap(words, held[cue.passage])
-        # Related texts share fewer words than they share meaning.
-        score = cosines[cue.passage] + _WORTH_OF_WORDS * overlap if cue.passage in cosines else math.sqrt(overlap)
+        if cue.passage in cosines:
+            score = cosines[cue.passage] + _WORTH_OF_WORDS * overlap
+        else:
+            # Related texts share fewer words than they share meaning.
+            score = math.sqrt(overlap) - _CHANCE_OF_WORDS
         best[cue.record] = max(best[cue.record], score * cue.weight)
     return best
 
