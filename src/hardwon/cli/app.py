@@ -9,6 +9,7 @@ from hardwon.cli import (
     browsing,
     curating,
     evaluation,
+    experiments,
     hooks,
     lessons,
     logs,
@@ -51,6 +52,8 @@ app.command()(setting_up.uninstall)
 app.add_typer(setting_up.project, name="project")
 app.command()(replay.replay)
 app.command()(stats.stats)
+app.command()(experiments.experiment)
+app.command()(experiments.analyze)
 app.add_typer(notes.checkpoint, name="checkpoint")
 app.add_typer(evaluation.evaluation, name="eval")
 
