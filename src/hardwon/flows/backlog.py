@@ -131,7 +131,7 @@ class Backlog:
     def _each(self, run_ids: Sequence[str], do: Callable[[str], None]) -> None:
         try:
             self.progress(_STAGE, 0, len(run_ids))
-            for done, _ in enumerate(_in_threads(do, run_ids, self.context.settings.llm_concurrency), 1):
+            for done, _ in enumerate(in_threads(do, run_ids, self.context.settings.llm_concurrency), 1):
                 self.progress(_STAGE, done, len(run_ids))
         except KeyboardInterrupt:
             self.model.tab.is_closed = True
@@ -159,7 +159,7 @@ class _Tally:
         return Reply(cached)
 
 
-def _in_threads(do: Callable[[str], None], items: Sequence[str], threads: int) -> Iterator[None]:
+def in_threads(do: Callable[[str], None], items: Sequence[str], threads: int) -> Iterator[None]:
     """Yields as each item is done. After a failure no other is begun, and it is raised once those under way end.
 
     The threads are daemons, unlike an executor's, so that Ctrl-C does not wait for a slow model.

@@ -77,7 +77,10 @@ def _schema(shape: type) -> dict[str, Any]:
 
     _, definitions = msgspec.json.schema_components([shape], ref_template="#/$defs/{name}")
     schema: dict[str, Any] = definitions.pop(shape.__name__)
-    return schema | {"required": list(schema["properties"])} | ({"$defs": definitions} if definitions else {})
+    # A model writes them in this order, so that its reasons can come before its conclusion.
+    names = list(shape.__annotations__)
+    properties = {name: schema["properties"][name] for name in names}
+    return schema | {"properties": properties, "required": names} | ({"$defs": definitions} if definitions else {})
 
 
 def _parsed(reply: Reply, shape: type[Answer]) -> Answer:

@@ -17,7 +17,7 @@ from hardwon.learn.lessons.transcript import Subject, transcript
 from hardwon.providers.chat import RETRY_TOKENS, AnswerError, ChatModel, ask
 from hardwon.providers.prompts import filled, too_long
 from hardwon.signals.redaction import redact
-from hardwon.signals.text import printable, shorten
+from hardwon.signals.text import printable, shorten, title
 from hardwon.signals.tokens import count_tokens
 
 Words = Mapping[str, Any]
@@ -151,6 +151,7 @@ class Author:
         return filled(
             kind,
             run=run,
+            task=title(self.subject.run.task),
             succeeded=outcome is Outcome.SUCCESS,
             is_contrast=self.rival is not None,
             has_conditions=not self.recipe.is_published,
