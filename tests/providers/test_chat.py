@@ -58,6 +58,18 @@ def test_a_reply_that_ran_out_of_tokens_is_said_to_be_cut_short():
         counted(server)
 
 
+def test_every_field_is_asked_for_in_its_declared_order():
+    @dataclass(kw_only=True)
+    class Reasoned:
+        why: str = ""
+        number: int
+
+    with chat_server({"number": 3}) as server:
+        assert ask(OpenAIChat("small", server.url), "Count.", Reasoned).number == 3
+    schema = server.requests[0]["response_format"]["json_schema"]["schema"]
+    assert list(schema["properties"]) == schema["required"] == ["why", "number"]
+
+
 def test_an_option_that_is_refused_is_not_sent_again():
     refusals = map(refusal, ["Use max_completion_tokens, not max_tokens", "temperature must be 1", "response_format?"])
     with chat_server(*refusals, {"number": 3}) as server:
