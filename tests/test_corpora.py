@@ -44,6 +44,7 @@ def test_django_is_told_its_own_lessons_alone(learned):
         assert "bin/test" not in briefing.text + memory.recall(error="No module named pytest").text
         answer = memory.recall(error="ModuleNotFoundError: No module named 'reproduce_app'")
         assert "mkdir reproduce_app && touch reproduce_app/__init__.py" in answer.items[0].content
+        assert "create_model(<name>)" in memory.recall(error="OperationalError: no such table: __main___invoice").text
 
 
 @pytest.mark.parametrize("project", ["sympy/sympy", "django/django"])
