@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from hardwon.core.errors import SandboxError
-from hardwon.providers.sandbox import Sandbox
+from hardwon.providers.limits import Limits
+from hardwon.providers.sandbox import KILLED, Sandbox
 
 
 @pytest.fixture
@@ -121,3 +122,28 @@ def test_without_bubblewrap_it_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setattr("sys.prefix", str(tmp_path))
     with pytest.raises(SandboxError, match="Install `bubblewrap`"):
         Sandbox()
+
+
+@pytest.mark.parametrize(
+    ("command", "limit"),
+    [
+        ("for n in 1 2 3; do head -c 4M /dev/zero > $n; done; sleep 60", "8 MB of disk"),
+        ("for n in 1 2 3; do head -c 4M /dev/zero > /dev/shm/$n; done; sleep 60", "8 MB of disk"),
+        ("for n in 1 2 3 4 5; do (head -c 15M /dev/zero; sleep 60) | tail -c 15M & done; wait", "64 MB of memory"),
+        ("for n in $(seq 50); do (sleep 60 &); done; sleep 60", "40 processes"),
+    ],
+)
+def test_a_command_that_takes_too_much_is_ended(bubblewrap, command, limit):
+    with Sandbox(limits=Limits(memory_mb=64, disk_mb=8, processes=40)) as sandbox:
+        done = sandbox.run(command, timeout=50)
+        assert (done.exit_code, done.timed_out) == (KILLED, False)
+        assert done.output.endswith(f"more than {limit}.")
+        assert sandbox.run("rm -f 1 2 3 /dev/shm/* && sleep 0.1 && echo tidy").output == "tidy\n"
+
+
+def test_one_process_or_file_cannot_pass_a_limit_at_all(bubblewrap):
+    with Sandbox(limits=Limits(memory_mb=64, disk_mb=8)) as sandbox:
+        assert "memory exhausted" in sandbox.run("dd if=/dev/zero of=/dev/null bs=100M count=1").output
+        assert sandbox.run("ulimit -d unlimited").exit_code
+        assert sandbox.run("echo > /dev/file").exit_code
+        assert f"\n{8 * 2**20}\n" in sandbox.run("head -c 9M /dev/zero > big; echo; stat -c %s big; rm big").output

@@ -18,7 +18,6 @@ from pydantic import Field
 from hardwon.core.errors import HardwonError, UsageError
 from hardwon.core.project import from_instance
 from hardwon.memory import Memory
-from hardwon.traces.fields import Fields
 from hardwon.traces.harbor import Trial
 
 try:
@@ -42,7 +41,7 @@ from minisweagent.environments.local import LocalEnvironment
 from minisweagent.models import get_model
 from minisweagent.utils.serialize import recursive_merge
 
-from hardwon.agents.mini_unattended import MemoryConfig, Mode, UnattendedAgent
+from hardwon.agents.mini_unattended import MemoryConfig, Mode, UnattendedAgent, tokens_of
 
 logger = logging.getLogger("hardwon")
 TRAJECTORY = "mini-swe-agent.trajectory.json"
@@ -98,7 +97,7 @@ class Agent(BaseAgent):
         shell = _Shell(environment, asyncio.get_running_loop(), **config.get("environment", {}))
         await shell.look_around()
         settings = {**config["agent"], "output_path": self.logs_dir / TRAJECTORY, "memory": self._memory}
-        agent = UnattendedAgent(self._model, shell, **settings)
+        agent = self._agent(self._model, shell, **settings)
         try:
             await asyncio.to_thread(agent.run, instruction)
         finally:
@@ -113,6 +112,9 @@ class Agent(BaseAgent):
     async def learn(self) -> None:
         """Learns the trial as it stands. Doing so again after the verifier adds the reward to the same run."""
         await asyncio.to_thread(self._learn)
+
+    def _agent(self, *arguments: Any, **settings: Any) -> UnattendedAgent:
+        return UnattendedAgent(*arguments, **settings)
 
     def _learn(self) -> None:
         try:
@@ -197,9 +199,9 @@ class _Shell(LocalEnvironment):
 
 
 def _describe(agent: UnattendedAgent, context: AgentContext) -> None:
-    usages = [Fields(message).child("extra.response.usage", "usage") for message in agent.messages]
-    context.n_input_tokens = sum(usage.integer("prompt_tokens", "input_tokens") or 0 for usage in usages)
-    context.n_output_tokens = sum(usage.integer("completion_tokens", "output_tokens") or 0 for usage in usages)
+    tokens = [*map(tokens_of, agent.messages)]
+    context.n_input_tokens = sum(prompt for prompt, _ in tokens)
+    context.n_output_tokens = sum(reply for _, reply in tokens)
     context.cost_usd = agent.cost
     errors = [str(error) for error in agent.memory_errors]
     context.metadata = {

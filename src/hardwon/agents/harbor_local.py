@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import Field
 
 from hardwon.core.errors import SandboxError
+from hardwon.providers.limits import Limits
 from hardwon.providers.sandbox import Sandbox
 
 try:
@@ -60,12 +61,13 @@ class Environment(BaseEnvironment):
             )
 
     async def start(self, force_build: bool) -> None:
-        tools = self.options.tools
+        tools, task, usual = self.options.tools, self.task_env_config, Limits()
         self._started = await asyncio.to_thread(
             Sandbox,
             workdir=self.task_env_config.workdir or "/app",
             folders=map(str, _FOLDERS),
             tools=tools if isinstance(tools, list) else [tools],
+            limits=Limits(memory_mb=task.memory_mb or usual.memory_mb, disk_mb=task.storage_mb or usual.disk_mb),
         )
         if self.environment_dir.is_dir():
             await self.upload_dir(self.environment_dir, self._sandbox.workdir)

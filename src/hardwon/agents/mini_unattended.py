@@ -89,7 +89,7 @@ class UnattendedAgent(DefaultAgent):
         for message in messages if self._memory else ():
             if briefing := self._briefing_for(message):
                 self.told += (item.id for item in briefing.items)
-                _append(message, briefing.text)
+                append(message, briefing.text)
         return super().add_messages(*messages)
 
     def serialize(self, *extra_dicts: Message) -> dict[str, Any]:
@@ -155,7 +155,13 @@ class UnattendedAgent(DefaultAgent):
         logger.warning("%s %s", error, consequence)
 
 
-def _append(message: Message, text: str) -> None:
+def tokens_of(message: Message) -> tuple[int, int]:
+    """Of the prompt and the reply, if the message is one that the model was called for."""
+    usage = Fields(message).child("extra.response.usage", "usage")
+    return usage.integer("prompt_tokens", "input_tokens") or 0, usage.integer("completion_tokens", "output_tokens") or 0
+
+
+def append(message: Message, text: str) -> None:
     """Where the text is depends on the model's interface: chat or responses, plain or in parts."""
     key = "output" if "output" in message else "content"
     if not isinstance(message[key], list):

@@ -11,16 +11,19 @@ import tarfile
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Self
 
 from hardwon.core.errors import SandboxError
+from hardwon.providers.limits import Limits
 
 TIMED_OUT = 124
 """The exit code of a command that ran out of time, as `timeout` gives it."""
+KILLED = 137
+"""That of a command that passed one of its limits."""
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # What programs need in order to start. The rest of /etc may hold the host's secrets.
@@ -31,6 +34,10 @@ _HOME = "/home/agent"
 _MOST_OUTPUT_BYTES = 4_000_000
 _TRANSFER_SECONDS = 600
 _POLL_SECONDS = 0.05
+# A look at the limits walks every file, so the next waits this many times as long as it took.
+_REST = 10
+_SHARED_MEMORY = "/dev/shm"
+_USUAL = Limits()
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +51,16 @@ class Finished:
 class Sandbox:
     """Empty folders to work in, beside the host's programs, which are read-only. Threads may share it.
 
-    Files last from one command to the next; processes do not. Memory and disk space are not limited.
+    Files last from one command to the next; processes do not.
     """
 
     def __init__(
-        self, *, workdir: str = "/app", folders: Iterable[str] = (), tools: Iterable[str | os.PathLike[str]] = ()
+        self,
+        *,
+        workdir: str = "/app",
+        folders: Iterable[str] = (),
+        tools: Iterable[str | os.PathLike[str]] = (),
+        limits: Limits = _USUAL,
     ) -> None:
         """Commands may write in `workdir`, the other `folders`, their home and /tmp.
 
@@ -56,9 +68,9 @@ class Sandbox:
         """
         own = {PurePosixPath(os.path.normpath(folder)) for folder in (workdir, *folders, _HOME, "/tmp")}
         for folder in own:
-            if folder.root != "/" or not folder.name or any(map(folder.is_relative_to, (*_SYSTEM, "/etc"))):
+            if folder.root != "/" or not folder.name or any(map(folder.is_relative_to, (*_SYSTEM, "/etc", "/dev"))):
                 raise SandboxError(f"{folder} cannot be a sandbox's own folder; choose one such as /app.")
-        self.workdir = workdir
+        self.workdir, self.limits = workdir, limits
         self._program = _find_bubblewrap()
         self._tools = [Path(folder).expanduser().resolve() for folder in tools]
         if missing := next((folder for folder in self._tools if not folder.is_dir()), None):
@@ -69,7 +81,7 @@ class Sandbox:
         self._folder = tempfile.TemporaryDirectory(prefix="hardwon-sandbox-")
         self._root = Path(self._folder.name).resolve()
         self._own = sorted(folder for folder in own if own.isdisjoint(folder.parents))
-        for folder in own:
+        for folder in (*own, PurePosixPath(_SHARED_MEMORY)):
             self._on_host(folder).mkdir(parents=True, exist_ok=True)
         try:
             self._script("true", failure="Bubblewrap cannot make a sandbox here")
@@ -91,9 +103,12 @@ class Sandbox:
             # As an argument, a command could have no more than 128 KB.
             script.write(command.encode(errors="replace"))
             script.seek(0)
-            arguments = ["bash", "-c", 'eval "$(cat)" </dev/null']
+            arguments = ["bash", "-c", f'{self.limits.ulimit}; eval "$(cat)" </dev/null']
             folder = str(PurePosixPath(self.workdir, cwd or ""))
-            code = self._call(arguments, folder, env or {}, timeout, script, output, output, stop)
+            watch = _Watch(self.limits, self._root, stop)
+            code = self._call(arguments, folder, env or {}, timeout, script, output, output, watch.must_end)
+            if watch.exceeded:
+                return Finished(f"{_text(output)}\nThe command was ended: it took more than {watch.exceeded}.", KILLED)
             return Finished(_text(output), TIMED_OUT if code is None else code, timed_out=code is None)
 
     # Files pass through commands in the sandbox, so that no link made in there is ever followed on the host.
@@ -167,9 +182,9 @@ class Sandbox:
         stdin: IO[bytes] | None,
         stdout: IO[bytes],
         stderr: IO[bytes],
-        stop: threading.Event | None = None,
+        must_end: Callable[[int], bool] = lambda pid: False,
     ) -> int | None:
-        """The exit code, or None if time ran out."""
+        """The exit code, or None if it had to be ended."""
         command = [self._program, *self._confinement(cwd, env), "--", *arguments]
         with self._lock:
             if self._is_closed:
@@ -179,7 +194,7 @@ class Sandbox:
             )
             self._running.add(process)
         try:
-            return _wait(process, timeout, stop)
+            return _wait(process, timeout, must_end)
         finally:
             _end(process)
             with self._lock:
@@ -197,7 +212,10 @@ class Sandbox:
             if self._on_host(tool).resolve() != self._on_host(tool):
                 raise SandboxError(f"A command has put a link where {tool} belongs.")
             options += ["--ro-bind", str(tool), str(tool)]
-        options += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev", "--remount-ro", "/", "--chdir", cwd]
+        options += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
+        # Left as it is, /dev would be memory that no limit counts.
+        options += ["--bind", str(self._on_host(PurePosixPath(_SHARED_MEMORY))), _SHARED_MEMORY, "--remount-ro", "/dev"]
+        options += ["--remount-ro", "/", "--chdir", cwd]
         path = ":".join([*(str(folder / "bin") for folder in self._tools), *_PATH])
         for name, value in {"PATH": path, "HOME": _HOME, "LANG": "C.UTF-8", **env}.items():
             options += ["--setenv", name, value]
@@ -207,15 +225,30 @@ class Sandbox:
         return self._root.joinpath(*path.parts[1:])
 
 
+class _Watch:
+    """Over one command. Its first moments are free, so that a full sandbox can still be tidied."""
+
+    def __init__(self, limits: Limits, folder: Path, stop: threading.Event | None) -> None:
+        self._limits, self._folder, self._stop = limits, folder, stop
+        self._due = time.monotonic() + _REST * _POLL_SECONDS
+        self.exceeded = ""
+
+    def must_end(self, pid: int) -> bool:
+        if (start := time.monotonic()) >= self._due:
+            self.exceeded = self._limits.exceeded(pid, self._folder)
+            self._due = start + _REST * (time.monotonic() - start)
+        return bool(self.exceeded or (self._stop and self._stop.is_set()))
+
+
 def _find_bubblewrap() -> str:
     if program := shutil.which("bwrap") or shutil.which("bwrap", path=str(Path(sys.prefix, "bin"))):
         return program
     raise SandboxError("A sandbox needs Linux and bubblewrap, and `bwrap` is not on PATH. Install `bubblewrap`.")
 
 
-def _wait(process: subprocess.Popen[bytes], timeout: float | None, stop: threading.Event | None) -> int | None:
+def _wait(process: subprocess.Popen[bytes], timeout: float | None, must_end: Callable[[int], bool]) -> int | None:
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    while time.monotonic() < deadline and not (stop and stop.is_set()):
+    while time.monotonic() < deadline and not must_end(process.pid):
         with suppress(subprocess.TimeoutExpired):
             return process.wait(_POLL_SECONDS)
     return None

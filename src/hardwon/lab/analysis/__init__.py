@@ -1,0 +1,92 @@
+"""Why a format transfers, from the folder of an experiment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hardwon.core import estimate
+from hardwon.core.errors import ModelError
+from hardwon.core.estimate import Estimate
+from hardwon.core.lesson import LESSON_KINDS
+from hardwon.flows.ingest import Progress
+from hardwon.lab.analysis.reasons import Reason, reasons
+from hardwon.lab.experiment.pools import Lesson, extremes, lessons_in, pools
+from hardwon.lab.experiment.specificity import specificity
+from hardwon.lab.experiment.workspace import ANALYSIS, Workspace, write_json
+from hardwon.lab.extras import needing
+
+with needing("lab", "The analysis"):
+    from hardwon.lab.analysis.formats import LEAST_IN_A_DOMAIN, Format, measured
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Specificity:
+    pool: str
+    all: Estimate
+    top: Estimate
+    bottom: Estimate
+    insights: Sequence[dict[str, object]]
+    """The most specific first."""
+
+
+@dataclass
+class Analysis:
+    formats: list[Format] = field(default_factory=list)
+    specificity: list[Specificity] = field(default_factory=list)
+    reasons: list[Reason] = field(default_factory=list)
+    """Model-labelled."""
+    left_out: list[str] = field(default_factory=list)
+    stopped: str = ""
+    """Why a model's part is not complete."""
+
+
+def analyze(folder: Path, *, ask_model: bool = True, progress: Progress = lambda *_: None) -> Analysis:
+    """The experiment's own models do the work, within what is left of its cap."""
+    result = Analysis()
+    with Workspace.open(folder) as workspace:
+        lessons = {pool: lessons_in(workspace, pool) for pool in pools(workspace)}
+        if not lessons:
+            result.left_out.append("The experiment has built no pool of lessons, so there are no formats to compare.")
+        try:
+            for pool, own in lessons.items():
+                _measure(workspace, pool, own, result, progress)
+            if ask_model:
+                for pool, own in lessons.items():
+                    result.specificity += filter(None, [_specificity(workspace, pool, own, progress)])
+                result.reasons.extend(reasons(workspace, progress))
+        except ModelError as error:
+            result.stopped = str(error)
+        write_json(folder / "analysis.json", result)
+    return result
+
+
+def _measure(workspace: Workspace, pool: str, lessons: Sequence[Lesson], result: Analysis, progress: Progress) -> None:
+    kinds = sorted({lesson.record.kind for lesson in lessons}, key=lambda kind: kind.rank)
+    for done, kind in enumerate(kinds):
+        progress(f"Measuring {pool}", done, len(kinds))
+        if own := measured(workspace, pool, kind, lessons):
+            result.formats.append(own)
+        else:
+            result.left_out.append(f"{pool}, {kind}: it takes two domains of {LEAST_IN_A_DOMAIN} lessons or more.")
+    if unwritten := ", ".join(sorted(LESSON_KINDS.difference(kinds))):
+        result.left_out.append(f"{pool} holds no {unwritten}: a format is written once an arm uses it.")
+
+
+def _specificity(workspace: Workspace, pool: str, lessons: Sequence[Lesson], progress: Progress) -> Specificity | None:
+    if not (scores := specificity(workspace, lessons, ANALYSIS, progress)):
+        return None
+    scored = sorted((each for each in lessons if each.record.id in scores), key=lambda each: -scores[each.record.id])
+
+    def mean(some: Sequence[Lesson]) -> Estimate:
+        return estimate.mean(((each.domain, each.task), scores[each.record.id]) for each in some)
+
+    return Specificity(
+        pool=pool,
+        all=mean(scored),
+        top=mean(extremes(scored, scores, "top")),
+        bottom=mean(extremes(scored, scores, "bottom")),
+        insights=[
+            {"domain": each.domain, "task": each.task, "specificity": scores[each.record.id], "text": each.words}
+            for each in scored
+        ],
+    )

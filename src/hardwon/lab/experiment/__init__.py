@@ -1,0 +1,42 @@
+"""Agents with and without memory: collect runs, build the memory, run each arm, and report."""
+
+from pathlib import Path
+
+from hardwon.core.errors import ModelError, SandboxError
+from hardwon.core.settings import NO_MODEL
+from hardwon.flows.ingest import Progress
+from hardwon.lab.experiment import search, transfer
+from hardwon.lab.experiment.config import Transfer, load
+from hardwon.lab.experiment.report import Report, report
+from hardwon.lab.experiment.specificity import vectors
+from hardwon.lab.experiment.workspace import Workspace, write_json
+
+__all__ = ["Report", "conduct"]
+
+
+def conduct(path: Path, folder: Path, progress: Progress = lambda *_: None) -> Report:
+    """Runs what the folder still lacks. If the cap is reached, or a model or sandbox fails, reports on what is done."""
+    config, stopped = load(path), ""
+    with Workspace.open(folder, config) as workspace:
+        try:
+            _check_models(workspace)
+            if isinstance(config, Transfer):
+                transfer.conduct(workspace, config, path.parent, progress)
+            else:
+                search.conduct(workspace, config, path.parent, progress)
+        except (ModelError, SandboxError) as error:
+            stopped = str(error)
+        write_json(folder / "report.json", result := report(workspace, stopped))
+    return result
+
+
+def _check_models(workspace: Workspace) -> None:
+    """What only a later arm needs is missed now, before anything is paid for."""
+    config = workspace.config
+    for model in {config.agent, *(arm.source for arm in config.arms)} & config.models.keys():
+        workspace.settings(model)
+    # Memory would fall back on keywords, and the arms would not be what they claim.
+    if config.arms and (isinstance(config, Transfer) or config.embedding.name.lower() != NO_MODEL):
+        if config.embedding.base_url:
+            workspace.left()
+        vectors(workspace, ["Can the embedding model be used?"], "lab")

@@ -1,0 +1,217 @@
+"""An experiment's configuration, a TOML file. docs/experiments.md describes every key."""
+
+import os
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from hardwon.core.errors import UsageError
+from hardwon.core.lesson import LESSON_KINDS, Domains, Method, Recipe
+from hardwon.core.record import Kind
+from hardwon.core.settings import DEFAULT_MODEL, decode
+from hardwon.core.spending import Usage
+
+BASELINE = "no-memory"
+"""The arm that every experiment has."""
+LABELS = "labels"
+"""As the source of experience: the past tasks' gold artifacts, in place of an agent's runs."""
+
+_PRICED_TOKENS = 1_000_000
+_Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][\w.-]{0,63}$")]
+_Count = Annotated[int, msgspec.Meta(ge=1)]
+_Amount = Annotated[float, msgspec.Meta(ge=0)]
+_Seconds = Annotated[float, msgspec.Meta(gt=0)]
+
+
+class _Table(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
+    pass
+
+
+class Endpoint(_Table, kw_only=True):
+    name: str = DEFAULT_MODEL
+    base_url: str = ""
+    api_key_env: str = ""
+    """The variable that holds the key, which is never written down."""
+    prompt_price: _Amount = 0
+
+    @property
+    def api_key(self) -> str:
+        return expanded(f"${{{self.api_key_env}}}") if self.api_key_env else ""
+
+
+class Model(Endpoint, kw_only=True):
+    name: str
+    base_url: str
+    reply_price: _Amount = 0
+    context_tokens: _Count = 3000
+    timeout: _Seconds = 180
+    temperature: _Amount | None = None
+    reply_tokens: _Count | None = None
+    stop: tuple[str, ...] = ()
+    """These three are for the agent's own replies."""
+
+    def usage(self, prompt_tokens: int, reply_tokens: int) -> Usage:
+        cost = (prompt_tokens * self.prompt_price + reply_tokens * self.reply_price) / _PRICED_TOKENS
+        return Usage(calls=1, prompt_tokens=prompt_tokens, reply_tokens=reply_tokens, cost=cost)
+
+
+class Domain(_Table, kw_only=True):
+    name: _Name
+    folder: str = ""
+    dataset: str = ""
+    tasks: _Count | None = None
+    skip: tuple[str, ...] = ()
+
+
+class Harbor(_Table, kw_only=True):
+    environment: dict[str, Any] = {}
+    """As in a job of Harbor's."""
+    mini_config: tuple[str, ...] = ()
+
+
+class TransferArm(_Table, kw_only=True):
+    name: _Name
+    format: Kind | None = None
+    method: Method = Method.PAPER
+    domains: Domains | None = None
+    stepwise: bool = False
+    share: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1
+    source_domains: _Count | None = None
+    source: str = ""
+    specificity: Literal["top", "bottom"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *LESSON_KINDS):
+            raise ValueError(f"The format must be one of {', '.join(sorted(LESSON_KINDS))}")
+        if self.kinds != {Kind.INSIGHT} and (self.specificity or self.method is Method.REASONINGBANK):
+            raise ValueError("Only insights have a specificity, and ReasoningBank has nothing else")
+        if self.source_domains and self.drawn_from is not Domains.OTHER:
+            raise ValueError('`source_domains` needs `domains = "other"`')
+
+    @property
+    def kinds(self) -> frozenset[Kind]:
+        if self.format is None and self.method is Method.AGENTKB:
+            return LESSON_KINDS - {Kind.TRAJECTORY}
+        return frozenset({self.format or Kind.INSIGHT})
+
+    @property
+    def drawn_from(self) -> Domains:
+        own = {Method.REASONINGBANK: Domains.SAME, Method.AGENTKB: Domains.ALL}
+        return self.domains or own.get(self.method, Domains.OTHER)
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe.REASONINGBANK if self.method is Method.REASONINGBANK else Recipe.PAPER
+
+
+class SearchArm(_Table, kw_only=True):
+    name: _Name
+    pairs: bool = True
+    verify: bool = True
+    types: Literal["all", "other"] = "all"
+    source: str = ""
+
+
+class _Experiment(_Table, tag_field="family", kw_only=True):
+    agent: str
+    models: dict[_Name, Model]
+    embedding: Endpoint = Endpoint()
+    seed: int = 0
+    attempts: _Count = 1
+    steps: _Count = 3
+    concurrency: _Count = 1
+    max_tokens: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    max_cost: _Amount | None = None
+
+    def _check(self, arms: "Iterable[TransferArm | SearchArm]", *other_sources: str) -> None:
+        arms = list(arms)
+        _check_distinct("arms", [BASELINE, *(arm.name for arm in arms)])
+        for name in (self.agent, *(arm.source for arm in arms if arm.source not in ("", *other_sources))):
+            if name not in self.models:
+                raise ValueError(f"There is no model {name} under [models], which has: {', '.join(self.models)}")
+            if self.max_cost is not None and not (self.models[name].prompt_price or self.models[name].reply_price):
+                raise ValueError(f"`max_cost` needs the `prompt_price` and `reply_price` of the model {name}")
+
+
+class Transfer(_Experiment, tag="transfer", kw_only=True):
+    """Memory Transfer Learning: lessons from the tasks of some domains, given to those of another."""
+
+    domains: Annotated[list[Domain], msgspec.Meta(min_length=1)]
+    arms: list[TransferArm] = []
+    harbor: Harbor | None = None
+
+    def __post_init__(self) -> None:
+        self._check(self.arms)
+        _check_distinct("domains", [domain.name for domain in self.domains])
+        for domain in self.domains:
+            if bool(domain.folder) == bool(domain.dataset):
+                raise ValueError(f"The domain {domain.name} needs either a `folder` or a `dataset`")
+            if domain.dataset and not self.harbor:
+                raise ValueError(f"The domain {domain.name} is a dataset of Harbor's, so add a [harbor] table")
+        for arm in self.arms:
+            if arm.drawn_from is Domains.OTHER and (arm.source_domains or 1) >= len(self.domains):
+                raise ValueError(f"The arm {arm.name} draws on more other domains than there are")
+
+
+class Search(_Experiment, tag="search", kw_only=True):
+    """ExperienceIndex: an agent answers questions by searching a corpus."""
+
+    folder: str
+    past: _Count | None = None
+    tasks: _Count | None = None
+    results: _Count = 5
+    result_length: _Count = 1000
+    note_tokens: _Count = 600
+    task_type: str = ""
+    arms: list[SearchArm] = []
+
+    def __post_init__(self) -> None:
+        self._check(self.arms, LABELS)
+        if LABELS in self.models:
+            raise ValueError(f"A model cannot be called {LABELS}, which as a source means the gold artifacts")
+        if not self.task_type and any(arm.types == "other" for arm in self.arms):
+            raise ValueError('`types = "other"` needs `task_type`, a pattern that finds the type in a task\'s id')
+        try:
+            re.compile(self.task_type)
+        except re.error as error:
+            raise ValueError(f"`task_type` is no regular expression: {error}") from error
+
+
+Config = Transfer | Search
+
+
+def load(path: Path) -> Config:
+    try:
+        config: Config = msgspec.convert(tomllib.loads(decode(path.read_bytes())), Config)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, msgspec.ValidationError) as error:
+        raise UsageError(f"{path} is no valid experiment: {error}.") from error
+    return config
+
+
+def expanded(text: str) -> str:
+    """With each `${NAME}` replaced by that variable."""
+
+    def value(match: re.Match[str]) -> str:
+        if not (found := os.environ.get(match[1])):
+            raise UsageError(f"The experiment needs the variable {match[1]}, which is not set.")
+        return found
+
+    return re.sub(r"\$\{(\w+)\}", value, text)
+
+
+def located(folder: str, base: Path) -> Path:
+    """A folder that a configuration names. `base` is where that file is."""
+    return base / Path(expanded(folder)).expanduser()
+
+
+def _check_distinct(what: str, names: Iterable[str]) -> None:
+    # Some file systems ignore case.
+    if twice := [name for name, times in Counter(map(str.lower, names)).items() if times > 1]:
+        raise ValueError(f"Two {what} are called {twice[0]}")

@@ -1,0 +1,155 @@
+"""Tasks that ask for one Python function, and an agent simple enough for a small model. No Docker is needed."""
+
+import ast
+import doctest
+import re
+import secrets
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from hardwon.core.errors import SandboxError, UsageError
+from hardwon.core.run import Run, Step
+from hardwon.lab.experiment.config import Transfer, located
+from hardwon.lab.experiment.pools import Adviser
+from hardwon.lab.experiment.trial import Key, Trial, sample
+from hardwon.lab.experiment.workspace import Keep, Workspace
+from hardwon.lab.retrieval_set import rows
+from hardwon.providers.chat import ChatModel, Request
+from hardwon.providers.limits import Limits
+from hardwon.providers.prompts import filled
+from hardwon.providers.sandbox import Sandbox
+from hardwon.signals.text import head_and_tail, shorten
+
+# Many times what one small function needs.
+_LIMITS, _SECONDS = Limits(memory_mb=1024, disk_mb=64, processes=64), 20
+_OUTPUT_LENGTH, _FAULT_LENGTH = 600, 300
+_BLOCK = re.compile(r"```[^\n]*\n(.*?)(?:```|\Z)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class _Task:
+    id: str
+    domain: str
+    prompt: str
+    """A signature and a docstring."""
+    test: str
+    """Hidden: only `_passes` reads it."""
+
+
+class Functions:
+    def __init__(self, workspace: Workspace, config: Transfer, base: Path) -> None:
+        self._workspace, self._config = workspace, config
+        self._tasks: dict[tuple[str, str], _Task] = {}
+        for domain in config.domains:
+            found = list(rows(folder := located(domain.folder, base), "tasks", _Task))
+            if not (own := {task.id: task for task in found if task.domain == domain.name}):
+                known = ", ".join(sorted({task.domain for task in found})) or "none"
+                raise UsageError(f"No task in {folder} is of the domain {domain.name}. Its domains are: {known}.")
+            self._tasks |= {(domain.name, name): own[name] for name in sample(own, domain.tasks, config.seed, folder)}
+        for task in self._tasks.values():
+            if not _parts(task.prompt):
+                raise UsageError(f"The prompt of the task {task.id} is not Python that ends with a function.")
+        # Or every task would fail, at the price of its replies.
+        if not _passes("", ""):
+            raise SandboxError("`python3` does not run in the sandbox.")
+
+    @property
+    def tasks(self) -> list[tuple[str, str]]:
+        return list(self._tasks)
+
+    def run(self, keys: Sequence[Key], model: str, advise: Callable[[Key], Adviser], keep: Keep) -> None:
+        def attempt(key: Key) -> None:
+            task, chat = self._tasks[key.domain, key.task], self._workspace.agent(model, key)
+            with advise(key) as adviser:
+                source, steps = _solve(task.prompt, chat, adviser, self._config.steps)
+            trial = Trial(key=key, passed=_passes(source, task.test), steps=len(steps), agent=chat.tab.spent)
+            keep(adviser.signed(trial), Run(task=task.prompt, steps=steps, model=chat.name, cwd="/app"))
+
+        self._workspace.each(keys, attempt)
+
+    def close(self) -> None:
+        """Each sandbox ends with its trial."""
+
+
+def _solve(prompt: str, model: ChatModel, adviser: Adviser, most_steps: int) -> tuple[str, list[Step]]:
+    """The model writes the function, and again for as long as the docstring's own examples fail."""
+    steps: list[Step] = []
+    briefings, code, fault = [adviser.at_start(prompt)], "", ""
+    with _sandbox() as sandbox:
+        sandbox.run(f"{_saving('task.py', prompt)}\n{_saving('check.py', _check(prompt))}")
+        while True:
+            text = filled("write_function", briefings=filter(None, briefings), code=code, fault=fault, **_parts(prompt))
+            reply = model.complete(Request(text, {}, "agent", is_usable=lambda reply: False)).text
+            code = (block[1] if (block := _BLOCK.search(reply)) else reply).strip("\n")
+            action = f"{_saving('solution.py', code)}\npython3 check.py"
+            done = sandbox.run(action, timeout=_SECONDS)
+            output = "It did not end in time." if done.timed_out else head_and_tail(done.output, _OUTPUT_LENGTH)
+            steps.append(Step(action=action, observation=output, exit_code=done.exit_code))
+            if not done.exit_code or len(steps) == most_steps:
+                return f"{prompt}\n{code}", steps
+            fault = shorten(output.strip().rpartition("\n")[2], _FAULT_LENGTH)
+            briefings.append(adviser.after(action, output))
+
+
+def _parts(prompt: str) -> dict[str, str]:
+    """The task as prose. Shown a docstring in a code block, a small model spends its reply on copying it."""
+    with suppress(SyntaxError, ValueError):
+        match ast.parse(prompt).body:
+            case [*given, ast.FunctionDef() as function]:
+                texts = (str(node.value) for node in ast.walk(function) if isinstance(node, ast.Constant))
+                return {
+                    "given": "\n".join(map(ast.unparse, given)),
+                    "signature": ast.unparse(function).partition("\n")[0],
+                    "description": ast.get_docstring(function) or "\n".join(texts),
+                }
+    return {}
+
+
+def _check(prompt: str) -> str:
+    """A script that tries the solution on the examples which the task itself shows."""
+    examples = list(_examples(prompt))
+    return "\n".join(
+        (
+            "exec(compile(open('task.py').read() + '\\n' + open('solution.py').read(), 'solution', 'exec'))",
+            *examples,
+            f"print('It loads, and passes the {len(examples)} examples that can be run.')",
+        )
+    )
+
+
+def _examples(prompt: str) -> Iterator[str]:
+    claims = re.findall(r"\bassert (.+)", prompt)
+    with suppress(ValueError):  # Its examples are not laid out as doctest wants them.
+        shown = doctest.DocTestParser().get_examples(re.sub("\"\"\"|'''", "\n", prompt))
+        claims += (f"{one.source.strip()} == {one.want}" if one.want else one.source for one in shown)
+    for claim in claims:
+        with suppress(SyntaxError):
+            match ast.parse(claim.strip(), mode="eval").body:
+                case ast.Compare(left=left) as whole:
+                    claim, call = ast.unparse(whole), ast.unparse(left)
+                    yield f"assert {claim}, {f'expected {claim}, but got '!r} + repr({call})"
+
+
+def _passes(source: str, test: str) -> bool:
+    """In a sandbox that the agent never saw. Nothing but the verdict leaves it."""
+    # A solution that exits before the test must not pass.
+    proof = secrets.token_hex(8)
+    script = f"{source}\n\n{test}\n\nopen({proof!r}, 'w').close()"
+    with _sandbox() as sandbox:
+        command = f"{_saving('graded.py', script)}\npython3 graded.py && test -f {proof}"
+        return sandbox.run(command, timeout=_SECONDS).exit_code == 0
+
+
+def _saving(name: str, text: str) -> str:
+    end = "EOF"
+    while end in text:
+        end += "_"
+    return f"cat > {name} <<'{end}'\n{text}\n{end}"
+
+
+def _sandbox() -> Sandbox:
+    """With the Python that runs hardwon, and none of the packages of its virtual environment."""
+    return Sandbox(tools=[sys.base_prefix], limits=_LIMITS)

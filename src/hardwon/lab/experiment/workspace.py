@@ -1,0 +1,276 @@
+"""An experiment's folder: its configuration, each finished trial, and the stores, whose ledgers add up to its cost."""
+
+import fcntl
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from hardwon.core.errors import ModelError, RefusedError, UsageError
+from hardwon.core.record import Kind
+from hardwon.core.run import Run
+from hardwon.core.settings import Settings
+from hardwon.core.spending import BudgetError, Limit, Spending, Usage, total
+from hardwon.flows.backlog import in_threads
+from hardwon.flows.files import replacing
+from hardwon.flows.ingest import Progress, Report
+from hardwon.flows.metering import Meter, MeteredChat
+from hardwon.flows.reading import cleaned
+from hardwon.lab.experiment.config import Config, Model, expanded
+from hardwon.lab.experiment.trial import Key, Trial, collecting
+from hardwon.memory import Memory
+from hardwon.providers.chat import Reply, Request
+from hardwon.providers.endpoint import OpenAIChat
+from hardwon.store import FILE_NAME, Store
+
+Content = TypeVar("Content")
+Keep = Callable[[Trial, Run], None]
+
+CALLS = "calls"
+"""The store that is only the ledger and cache of the calls that no memory makes: the agents', and the analysis's."""
+TRIAL = "trial-"
+"""In a ledger, begins the project of what was spent for one trial."""
+COLLECTING, ANALYSIS = "collecting", "analysis"
+"""The projects of what was spent on runs that are only learned, and by `hardwon analyze`."""
+CORPUS = "corpus"
+"""The project of a search's experience."""
+_CONFIG, _TASKS = "experiment.json", "tasks.json"
+# What may differ when an experiment is resumed, since no result depends on it.
+_FREE = {
+    "arms",
+    "models",
+    "attempts",
+    "max_tokens",
+    "max_cost",
+    "base_url",
+    "api_key_env",
+    "timeout",
+    "concurrency",
+    "skip",
+}
+
+
+class Workspace:
+    """Threads may share it."""
+
+    def __init__(self, folder: Path, config: Config, cleanup: ExitStack) -> None:
+        self.folder, self.config = folder, config
+        self._cleanup, self._lock = cleanup, threading.Lock()
+        self._stores: dict[str, Store] = {}
+
+    @classmethod
+    @contextmanager
+    def open(cls, folder: Path, config: Config | None = None) -> Iterator[Self]:
+        """Starts or resumes an experiment. Without a configuration, the folder must hold one."""
+        path = folder / _CONFIG
+        if not path.is_file() and config is None:
+            raise UsageError(f"{folder} holds no experiment. Name the folder that `hardwon experiment` wrote.")
+        with ExitStack() as cleanup:
+            _claim(folder, cleanup)
+            earlier: Config | None = _read(path, Config) if path.is_file() else None  # type: ignore[arg-type]
+            config = config or earlier
+            assert config
+            # Until tasks are drawn nothing has run, and a mistake in the configuration may be put right.
+            if earlier and (folder / _TASKS).is_file():
+                _check_resumable(earlier, config, folder)
+            write_json(path, config)
+            yield cls(folder, config, cleanup)
+
+    def fix_tasks(self, tasks: list[tuple[str, str]]) -> None:
+        """Notes the domain and id of each task. A set that has changed since would give another sample."""
+        if self.tasks() not in ([], tasks):
+            raise RefusedError(f"{self.folder} was begun with other tasks. Put them back, or name a new folder.")
+        write_json(self.folder / _TASKS, tasks)
+
+    def tasks(self) -> list[tuple[str, str]]:
+        return _read(path, list[tuple[str, str]]) if (path := self.folder / _TASKS).is_file() else []
+
+    def keep(self, trial: Trial, run: Run) -> None:
+        key, path = trial.key, self._path("runs", trial.key)
+        write_json(path, cleaned(replace(run, id=key.id, project=key.domain, domain=key.domain, instance=key.task)))
+        write_json(self._path("trials", key), trial)
+
+    def trials(self, arm: str) -> list[Trial]:
+        found = (_read(path, Trial) for path in (self.folder / "trials" / arm).glob("*.json"))
+        return sorted((trial for trial in found if trial.key.attempt < self.config.attempts), key=lambda own: own.key)
+
+    def each(self, keys: Sequence[Key], do: Callable[[Key], None]) -> None:
+        """As many at once as the configuration says. After a failure, those under way end and no other begins."""
+        by_id = {key.id: key for key in keys}
+        for _ in in_threads(lambda name: do(by_id[name]), list(by_id), self.config.concurrency):
+            pass
+
+    def keeper(self, keys: Sequence[Key], progress: Progress) -> Keep:
+        done = itertools.count(1)
+
+        def keep(trial: Trial, run: Run) -> None:
+            self.keep(trial, run)
+            progress(f"Running {trial.key.arm}", next(done), len(keys))
+
+        return keep
+
+    def due(self, arm: str, tasks: Iterable[tuple[str, str]], attempts: int) -> list[Key]:
+        keys = (Key(arm, *task, attempt) for task in tasks for attempt in range(attempts))
+        return [key for key in keys if not self._path("trials", key).is_file()]
+
+    def run(self, key: Key) -> Run:
+        return _read(self._path("runs", key), Run)
+
+    def home(self, name: str) -> Path:
+        return self.folder / "stores" / name
+
+    def stores(self) -> list[str]:
+        return sorted(path.parent.name for path in self.folder.glob(f"stores/*/{FILE_NAME}"))
+
+    def store(self, name: str) -> Store:
+        with self._lock:
+            if name not in self._stores:
+                self._stores[name] = Store(self.home(name))
+                self._cleanup.callback(self._stores[name].close)
+            return self._stores[name]
+
+    def settings(self, model: str | None, **more: Any) -> Settings:
+        """None of the user's own: the configuration alone decides a result."""
+        embedding = self.config.embedding
+        if model:
+            chat = self.config.models[model]
+            more |= {"llm_model": chat.name, "llm_base_url": expanded(chat.base_url), "llm_api_key": chat.api_key}
+            more |= {"llm_prompt_price": chat.prompt_price, "llm_reply_price": chat.reply_price}
+            more |= {"llm_context_tokens": chat.context_tokens, "llm_timeout": chat.timeout}
+        return Settings(
+            embedding_model=embedding.name,
+            embedding_base_url=expanded(embedding.base_url),
+            embedding_api_key=embedding.api_key,
+            embedding_price=embedding.prompt_price,
+            llm_concurrency=self.config.concurrency,
+            lifetimes=dict.fromkeys(Kind),
+            **more,
+        )
+
+    def memory(self, name: str, model: str | None, project: str = "lab", **settings: Any) -> Memory:
+        self.store(name)
+        # The files of the current folder have nothing to do with the tasks.
+        return Memory.open(
+            self.home(name), project=project, settings=self.settings(model, **settings), checkout=self.home(name)
+        )
+
+    def chat(self, model: str, project: str) -> MeteredChat:
+        """Within what is left of the cap."""
+        settings = self.settings(model)
+        chat = MeteredChat.of(Meter(self.store(CALLS), settings), settings.caller, project)
+        assert chat
+        return chat.within(self.left())
+
+    def agent(self, model: str, key: Key) -> MeteredChat:
+        """The model as it works on one trial."""
+        chat, own = self.chat(model, account(key)), self.config.models[model]
+        endpoint = own.name, expanded(own.base_url), own.api_key, own.timeout
+        provider = _Sampled(*endpoint, sampling=own, seed=key.seed(self.config.seed))
+        return _Uncached(provider, chat.meter, chat.caller, chat.project, chat.tab)
+
+    def ledger(self) -> list[Spending]:
+        """Of all the stores."""
+        entries: list[Spending] = []
+        for name in self.stores():
+            with self.store(name).read(Settings().caller) as store:
+                entries += store.spending.entries()
+        return entries
+
+    def spent(self) -> Usage:
+        return total(entry.usage for entry in self.ledger())
+
+    def left(self) -> Limit:
+        """Raises BudgetError if nothing is."""
+        tokens, cost = self.config.max_tokens, self.config.max_cost
+        if tokens is None and cost is None:
+            return Limit()
+        spent = self.spent()
+        left = Limit(None if tokens is None else tokens - spent.tokens, None if cost is None else cost - spent.cost)
+        if any(most is not None and most <= 0 for most in left):
+            raise BudgetError("The cap is reached. Raise `max_cost` or `max_tokens`.")
+        return left
+
+    def _path(self, kind: str, key: Key) -> Path:
+        return self.folder / kind / key.arm / f"{key.id}.json"
+
+
+class _Uncached(MeteredChat):
+    """Or a second attempt would copy the first, and an arm would get for nothing what another had paid for."""
+
+    def complete(self, request: Request) -> Reply:
+        return super().complete(request._replace(is_usable=lambda reply: False))
+
+
+@dataclass(kw_only=True)
+class _Sampled(OpenAIChat):
+    """Its replies are drawn as the configuration says, and are plain text unless a schema is given."""
+
+    sampling: Model
+    seed: int
+
+    def _options(self, request: Request) -> dict[str, Any]:
+        own, options = self.sampling, super()._options(request)
+        wishes = {"max_tokens": own.reply_tokens, "max_completion_tokens": own.reply_tokens}
+        options |= {name: wish for name, wish in {**wishes, "temperature": own.temperature}.items() if name in options}
+        options |= {"seed": self.seed} | ({} if request.schema else {"response_format": None, "stop": own.stop or None})
+        return {name: value for name, value in options.items() if value is not None}
+
+
+def account(key: Key) -> str:
+    """The project, in a ledger, of what a trial's agent spends."""
+    return COLLECTING if key.arm.startswith(collecting("")) else TRIAL + key.id
+
+
+def finished(report: Report) -> None:
+    """A memory that is half built must not be measured."""
+    if report.stopped:
+        raise ModelError(report.stopped)
+
+
+def write_json(path: Path, content: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path, mode=0o600) as file:
+        file.write(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+
+
+def _read(path: Path, shape: type[Content]) -> Content:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except (OSError, msgspec.DecodeError) as error:
+        raise UsageError(f"Cannot read {path}: {error}. If it is a trial, delete it to have it run again.") from error
+
+
+def _claim(folder: Path, cleanup: ExitStack) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not (folder / _CONFIG).is_file() and any(path.name != "lock" for path in folder.iterdir()):
+            raise RefusedError(f"{folder} holds other files. Name a new folder.")
+        fcntl.flock(cleanup.enter_context((folder / "lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        raise RefusedError(f"Another process is at work in {folder}.") from error
+    except OSError as error:
+        raise RefusedError(f"Cannot use the folder {folder}: {error.strerror}.") from error
+
+
+def _check_resumable(earlier: Config, config: Config, folder: Path) -> None:
+    old, new = _binding(earlier), _binding(config)
+    # An arm or a model may be added. One that is taken away could come back changed, beside its old trials.
+    if changed := [name for name, value in old.items() if new.get(name) != value]:
+        raise RefusedError(f"{folder} was begun with another `{changed[0]}`. Put that back, or name a new folder.")
+
+
+def _binding(config: Config) -> dict[str, object]:
+    """What results depend on."""
+
+    def bound(value: Any) -> Any:
+        if isinstance(value, msgspec.Struct):
+            return {name: bound(own) for name, own in msgspec.structs.asdict(value).items() if name not in _FREE}
+        return [*map(bound, value)] if isinstance(value, list) else value
+
+    models = {f"models.{name}": bound(model) for name, model in config.models.items()}
+    return {"family": type(config), **bound(config), **models, **{f"arms.{arm.name}": arm for arm in config.arms}}
