@@ -74,6 +74,17 @@ def test_a_trajectory_is_found_by_the_raw_task_and_given_whole(pooled):
     assert "Musing" not in briefing.text and not asked(server, "plan")
 
 
+def test_a_pool_of_trajectories_alone_takes_only_the_judge(model, tmp_path):
+    settings = {"embedding_model": model, "lesson_kinds": ["trajectory"], "ignored_paths": ("private",)}
+    with teaching(settings, verdict={"succeeded": False}) as (server, memory):
+        memory.learn(run(sh("cat private/plan.txt", "the merger"), sh("pytest", PASSED), project="blog"))
+        memory.lessons.build_pool(tmp_path)
+        with opened(server, home=tmp_path, **settings) as pool:
+            text = pool.recall(TASK, method="paper", kinds="trajectory").text
+    assert "A run that failed (in a model's opinion)" in text and "merger" not in text
+    assert len(server.requests) == 1
+
+
 def test_the_ablations_rerank_and_rewrite(pooled):
     with pooled("paper", rerank={"best": [3, 3]}) as (_, pool):
         plain, reranked, rewritten = (

@@ -95,9 +95,10 @@ def test_the_pool_is_chosen_by_domain_source_model_and_id():
 
 def test_a_caller_can_ask_before_a_tool_is_called():
     with teaching(insight=by_domain) as (_, memory):
-        memory.learn(booking("failure", "R1"), booking("success", "R2"), fix())
+        memory.learn(booking("failure", "R1"), booking("failure", "R3"), booking("success", "R2"), fix())
         briefing = memory.recall(tool="mcp__desk__cancel_booking", arguments={"id": "R9"})
         assert "failed" in briefing.items[0].content.partition(":")[0]
+        assert len({item.content for item in briefing.items}) == 3
         assert CONFIRM["title"] in briefing.text and "pytest" not in briefing.text
         assert not memory.recall(tool="get_booking", arguments={"id": "R9"})
         assert not memory.recall("Cancel my trip", tool="send_mail")

@@ -12,6 +12,7 @@ from hardwon.cli.options import EndUser, Json, Paths
 from hardwon.cli.output import progress_display, say, say_json, say_table, warn
 from hardwon.core import project as projects
 from hardwon.core.errors import UsageError
+from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Status
 from hardwon.core.run import OutcomeSource
 from hardwon.flows import inspection
@@ -89,7 +90,8 @@ def learn(
                     memory.audit(max_tokens=max_tokens, max_cost=max_cost, progress=progress, report=report)
         except KeyboardInterrupt:
             interrupted = True
-        listed = memory.records.list(kinds=[Kind.PITFALL, Kind.NOTE], all_projects=True) if report.records else []
+        kinds = [Kind.PITFALL, Kind.NOTE, *WRITTEN_KINDS]
+        listed = memory.records.list(kinds=kinds, all_projects=True) if report.records else []
     written = [record for record in listed if record.id in report.records]
     mistakes = most_repeated(written)[:MISTAKES_SHOWN]
 

@@ -50,10 +50,12 @@ class Case:
             receipt = Receipt.among(store.evidence.of_run(run.id))
             rival, level = (None, sensitivity) if recipe.is_published else _rival(context, store, run, sensitivity)
             wanted = {Kind.INSIGHT} if recipe is Recipe.REASONINGBANK else context.settings.lesson_kinds
-            if not (kinds := list(_due(store, run, receipt, wanted, has_rival=rival is not None))):
+            kinds = list(_due(store, run, receipt, wanted, has_rival=rival is not None))
+            lacks_label = recipe.is_published and Kind.TRAJECTORY in wanted and not receipt.opinion
+            if not (kinds or lacks_label):
                 return None
             conversations = {each.id: store.runs.conversation(each.conversation) for each in (run, rival) if each}
-        subjects = (_subject(context, *entry) for entry in conversations.items())
+        subjects = (subject_of(context, *entry) for entry in conversations.items())
         author = Author(model, context.settings.llm_context_tokens, recipe, *subjects)
         return cls(context, author, kinds, receipt.label(run, recipe), level)
 
@@ -154,7 +156,8 @@ def _rival(context: Context, store: Transaction, run: Run, level: Sensitivity) -
     return None, level
 
 
-def _subject(context: Context, run_id: str, conversation: Sequence[Run]) -> Subject:
+def subject_of(context: Context, run_id: str, conversation: Sequence[Run]) -> Subject:
+    """Without the steps that touched an ignored path."""
     story, run = next((story, run) for story in learn.stories(conversation) for run in story.runs if run.id == run_id)
     ignores = context.settings.for_project(run.project).ignores
     return Subject(run, [turn for turn in turns(run, story) if not any(map(ignores, turn.paths))])

@@ -115,7 +115,8 @@ class MeteredChat:
         if not all(most is None or most >= 0 for most in limit):
             raise UsageError("A budget for the model cannot be negative.")
         settings = self.meter.settings
-        if limit.cost is not None and not (settings.llm_prompt_price or settings.llm_reply_price):
+        is_cost_limited = limit.cost is not None or (settings.daily_cost is not None and not settings.embedding_price)
+        if is_cost_limited and not (settings.llm_prompt_price or settings.llm_reply_price):
             raise UsageError("A limit on cost needs HARDWON_LLM_PROMPT_PRICE and HARDWON_LLM_REPLY_PRICE.")
         return replace(self, tab=Tab(limit))
 

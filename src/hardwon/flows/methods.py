@@ -9,6 +9,7 @@ from hardwon.core.record import Kind
 from hardwon.core.run import Outcome
 from hardwon.flows.briefing import finding, note_use
 from hardwon.flows.context import Context
+from hardwon.flows.distilling import subject_of
 from hardwon.flows.lessons import required
 from hardwon.flows.metering import MeteredChat
 from hardwon.learn.lessons.findings import Receipt
@@ -90,9 +91,8 @@ def _whole(context: Context, match: Match) -> Match:
             return match
         recipe = store.backlog.recipe() or Recipe.DEFAULT
         outcome = Receipt.among(store.evidence.of_run(stored.run.id)).label(stored.run, recipe)
-    is_opinion = recipe.is_published or stored.run.outcome is Outcome.UNKNOWN
-    content, metadata = (
-        in_full(stored.run, outcome, is_opinion=is_opinion),
-        {**match.record.metadata, "outcome": outcome},
-    )
-    return replace(match, record=replace(match.record, content=content, metadata=metadata))
+        conversation = store.runs.conversation(stored.run.conversation)
+    run, course = stored.run, subject_of(context, stored.run.id, conversation).turns
+    content = in_full(run.task, course, outcome, is_opinion=recipe.is_published or run.outcome is Outcome.UNKNOWN)
+    record = replace(match.record, content=content, metadata={**match.record.metadata, "outcome": outcome})
+    return replace(match, record=record)

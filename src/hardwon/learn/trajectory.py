@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hardwon.core.evidence import Candidate, Cues, Evidence, Finding
 from hardwon.core.lesson import KEY_WEIGHT
 from hardwon.core.record import Kind, Type
-from hardwon.core.run import Outcome, Run, Step
+from hardwon.core.run import Outcome, Step
 from hardwon.learn.course import Turn, origin, turns
 from hardwon.learn.story import Story
 from hardwon.signals import lessons
@@ -43,11 +43,11 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     )
 
 
-def in_full(run: Run, outcome: Outcome, *, is_opinion: bool) -> str:
+def in_full(task: str, course: Sequence[Turn], outcome: Outcome, *, is_opinion: bool) -> str:
     """Every action and every observation."""
     basis = " (in a model's opinion)" if is_opinion and outcome is not Outcome.UNKNOWN else ""
-    steps = (f"{at}. {Turn(at, step).call}\n→ {step.observation.strip()}" for at, step in enumerate(run.steps, 1))
-    return "\n".join((f"A run that {_ENDINGS[outcome]}{basis}. Task: {run.task}", *steps))
+    steps = (f"{turn.number}. {turn.call}\n→ {turn.step.observation.strip()}" for turn in course)
+    return "\n".join((f"A run that {_ENDINGS[outcome]}{basis}. Task: {task}", *steps))
 
 
 def _outline(course: Sequence[Turn]) -> str:

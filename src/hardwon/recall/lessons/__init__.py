@@ -115,15 +115,25 @@ def _best(
 
 
 def _is_repeat(finder: Finder, meaning: "Meaning | None", record: Record, earlier: Record) -> bool:
-    """Insights of two audiences are never merged, and a run's workflow and summary tell one story."""
-    if Kind.INSIGHT not in (record.kind, earlier.kind):
-        return record.topic == earlier.topic
+    """Insights of two audiences are never merged, nor are the lessons of two tries of a task."""
     if record.kind is not earlier.kind:
-        return False
+        return record.topic == earlier.topic  # A run's workflow and its summary tell one story.
+    if record.kind is not Kind.INSIGHT:
+        ends_alike = record.metadata.get("outcome") == earlier.metadata.get("outcome")
+        return (
+            record.kind is not Kind.TRAJECTORY
+            and ends_alike
+            and lessons.is_same_principle(_gist(record), _gist(earlier))
+        )
     title, other = (str(each.metadata.get("title", each.id)) for each in (record, earlier))
     cosine = key_cosine(finder, record, earlier, meaning.model) if meaning else None
     principles = lessons.principle(record.metadata), lessons.principle(earlier.metadata)
     return lessons.is_same_principle(title, other, cosine) or lessons.is_same_principle(*principles)
+
+
+def _gist(record: Record) -> str:
+    """Without the words that all lessons of its kind have."""
+    return " ".join(str(record.metadata.get(name, "")) for name in ("goal", "actions", "task_summary", "explanation"))
 
 
 def _matches(records: Sequence[Record], scores: Mapping[str, float], base: float) -> Iterator[Match]:
