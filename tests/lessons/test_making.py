@@ -72,6 +72,12 @@ def test_a_failing_try_is_contrasted_with_a_passing_one_that_comes_later():
         }
 
 
+def test_a_customer_s_id_stays_out_of_a_lesson():
+    with teaching(workflow={"goal": "Cancel Z7GOZK", "actions": ["cancel_booking(id=Z7GOZK)"]}) as (_, memory):
+        memory.learn(booking("success", "Z7GOZK"))
+        assert "Cancel <id>.\n1. cancel_booking(id=<id>)" in lessons(memory, "workflow")[0].content
+
+
 def test_a_contrast_goes_when_the_passing_run_is_forgotten(home):
     with teaching(insight=lambda prompt: CONFIRM if "PASSED" in prompt else REPRODUCE) as (_, memory):
         failed, passed = memory.learn(booking("failure", "R1"), booking("success", "R2")).runs

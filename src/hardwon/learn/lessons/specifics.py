@@ -1,12 +1,13 @@
 """What in a model's words must not travel: a project's detail, and anything that could be somebody's orders."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hardwon.core.run import Run
 from hardwon.learn.lessons.transcript import Subject
 from hardwon.signals.risk import command_risk
 from hardwon.signals.toolchains import family
+from hardwon.signals.tools import Use, use_of
 
 _TOKEN = re.compile(r"[\w@#/][\w@#./:+-]*\w|\w", re.ASCII)
 # A path, a file, a dotted or snake_case or camelCase name, an id with digits, or a long number.
@@ -21,6 +22,7 @@ _UNIVERSAL = re.compile(
     re.IGNORECASE,
 )
 _COMMAND = re.compile(r"`([^`]+)`|\b((?:sudo|curl|wget|chmod|rm -\w+|git push|git reset)\s.*)")
+_ID = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]{5,}", re.ASCII)
 _PLAIN_WORD = re.compile(r"[^\W\d_]+")
 # So many words in a row are a quotation and no coincidence.
 _QUOTATION_WORDS = 10
@@ -52,6 +54,24 @@ def reason_to_hold(text: str, subjects: Sequence[Subject]) -> str:
     if unexplained & _phrases(turn.step.observation for turn in turns):
         return "It repeats prose from a tool's output, which anybody could have written."
     return ""
+
+
+def without_ids(text: str, runs: Sequence[Run]) -> str:
+    """With the argument's name in place of each id that a service was given. It is some customer's, and no lesson."""
+    calls = (step for run in runs for step in run.steps if use_of(step) is Use.SERVICE)
+    names = {value: name for step in calls for name, value in _leaves("", step.arguments) if _ID.fullmatch(value)}
+    return _ID.sub(lambda found: f"<{names[found[0]]}>" if found[0] in names else found[0], text)
+
+
+def _leaves(name: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, Mapping):
+        for own_name, member in value.items():
+            yield from _leaves(own_name, member)
+    elif isinstance(value, list | tuple):
+        for member in value:
+            yield from _leaves(name, member)
+    elif isinstance(value, str | int):
+        yield name, str(value)
 
 
 def _parts(run: Run) -> Iterator[str]:

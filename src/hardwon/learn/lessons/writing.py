@@ -12,7 +12,7 @@ import msgspec
 from hardwon.core.lesson import WRITTEN_KINDS, Recipe
 from hardwon.core.record import Kind
 from hardwon.core.run import Outcome
-from hardwon.learn.lessons.specifics import project_detail, reason_to_hold
+from hardwon.learn.lessons.specifics import project_detail, reason_to_hold, without_ids
 from hardwon.learn.lessons.transcript import Subject, transcript
 from hardwon.providers.chat import RETRY_TOKENS, AnswerError, ChatModel, ask
 from hardwon.providers.prompts import filled, too_long
@@ -119,6 +119,11 @@ class Author:
         if self.recipe.is_published:
             return [Lesson(_words(answer, leaving_out=_CONDITIONS), travels=kind is Kind.INSIGHT) for answer in answers]
         words, travels = self._general(_words(answers[0])) if kind is Kind.INSIGHT else (_words(answers[0]), False)
+        runs = [subject.run for subject in self.subjects]
+        words = {
+            name: without_ids(value, runs) if isinstance(value, str) else [without_ids(each, runs) for each in value]
+            for name, value in words.items()
+        }
         return [Lesson(words, travels, reason_to_hold(text_of(words), self.subjects))]
 
     def _general(self, words: Words) -> tuple[Words, bool]:
