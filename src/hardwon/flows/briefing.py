@@ -13,6 +13,14 @@ from hardwon.flows.rules_files import loaded_texts
 from hardwon.policy import lifecycle
 from hardwon.recall.finder import Match
 from hardwon.recall.freshness import Present
+from hardwon.signals.text import as_kept
+
+
+def as_learned(text: str | None) -> str:
+    """A query is cleaned as runs are, or it would not match them."""
+    from hardwon.signals.redaction import redact  # Slow to load, and most steps need none.
+
+    return redact(as_kept(text)).strip() if text else ""
 
 
 def brief(context: Context, query: Query) -> Briefing:

@@ -14,6 +14,7 @@ from hardwon.core.record import Kind, Record
 from hardwon.core.run import Run, Step
 from hardwon.core.times import now
 from hardwon.flows import briefing
+from hardwon.flows.briefing import as_learned
 from hardwon.flows.context import Context
 from hardwon.recall import reasons
 from hardwon.recall.finder import Match
@@ -77,7 +78,7 @@ class Conversation:
 
     def before(self, step: Step) -> Briefing:
         """What is known against a command that is about to run, or a tool that is about to be called."""
-        subject = _as_learned(step.action or step.tool)
+        subject = as_learned(step.action or step.tool)
         if step.action:
             matches = self._find(command=subject)
         else:
@@ -159,17 +160,17 @@ class Conversation:
     def _for_failure(self, step: Step, verdict: Verdict) -> tuple[str, list[Match]]:
         """What to log of a failure, and the advice on it."""
         if verdict.error is None:
-            return _as_learned(step.action or step.tool), []
+            return as_learned(step.action or step.tool), []
         output = "The command timed out." if timed_out(step) else step.observation
         # Redaction is slow to load, and an error that is known as it stands needs none: its pitfall has words for it.
         matches = self._find(error=output, command=step.action)
         for match in matches:
             if match.record.kind is Kind.PITFALL and "error" in match.record.metadata:
                 return match.record.metadata["error"], matches
-        if (redacted := _as_learned(output)) != output.strip():
+        if (redacted := as_learned(output)) != output.strip():
             matches = self._find(error=redacted, command=step.action)
-            return next((error.line for error in find_errors(redacted)), _as_learned(step.action)), matches
-        return _as_learned(verdict.error.line), matches
+            return next((error.line for error in find_errors(redacted)), as_learned(step.action)), matches
+        return as_learned(verdict.error.line), matches
 
     def _for_struggle(self, step: Step, verdict: Verdict, this: Move) -> list[Match]:
         with self._context.read() as store:
@@ -185,7 +186,7 @@ class Conversation:
         from hardwon.flows.scrubbing import scrub_arriving
 
         with self._context.read() as store:
-            return scrub_arriving(store, Run(task=_as_learned(request), project=self._context.project)).task
+            return scrub_arriving(store, Run(task=as_learned(request), project=self._context.project)).task
 
     def _task(self) -> str:
         with self._context.read() as store:
@@ -249,10 +250,3 @@ class Conversation:
 
 def _after(reminder: str, said: Briefing) -> Briefing:
     return replace(said, text=reminder + said.text, tokens=count_tokens(reminder + said.text)) if reminder else said
-
-
-def _as_learned(text: str) -> str:
-    """A query is cleaned as runs are, or it would not match them."""
-    from hardwon.signals.redaction import redact
-
-    return redact(as_kept(text)).strip()
