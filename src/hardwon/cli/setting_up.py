@@ -177,7 +177,10 @@ def _learn(site: "Site", logs: Sequence[Path]) -> bool:
     if logs:
         say()
         held = sum(record.status is Status.PENDING for record in records)
-        learning.say_report(report, most_repeated(records)[: learning.MISTAKES_SHOWN], held)
+        mistakes = most_repeated(records)[: learning.MISTAKES_SHOWN]
+        learning.say_report(report, mistakes, held)
+        if not mistakes:
+            say("No mistake has been repeated so far.")
         if memory.settings.has_chat_model:
             say("The chat model was not asked. `hardwon learn --distill --estimate` tells what its lessons would cost.")
     for entry in report.skipped:

@@ -163,6 +163,20 @@ def test_init_for_another_store_replaces_its_own_entries(machine, command, tmp_p
     assert snapshot(tmp_path) == before
 
 
+def test_uninstall_minds_a_broken_file_only_if_it_names_hardwon(machine, command, tmp_path):
+    command(*INIT)
+    lay(tmp_path, {CLAUDE_HOOKS: "{ // mine\n}"})
+    command("uninstall")
+    assert not (tmp_path / CODEX_HOOKS).exists()
+    lay(tmp_path, {CLAUDE_HOOKS: '{"command": "hardwon hook",'})
+    assert "not valid JSON" in command("uninstall", status=1).text
+
+
+def test_it_says_so_when_no_mistake_was_repeated(machine, command):
+    codex_session(machine.home / ".codex", "one", machine.root)
+    assert "No mistake has been repeated" in command(*INIT).text
+
+
 def test_a_linked_file_stays_a_link_with_its_mode(machine, command, tmp_path):
     (target := tmp_path / "dotfile.json").write_text("{}")
     target.chmod(0o640)

@@ -1,6 +1,7 @@
 """What `init` and `uninstall` do to the agents' settings. Nothing is written before `apply`."""
 
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -53,8 +54,8 @@ class Plan:
         """From every worktree, since they share their hooks."""
         plan = cls(site, home)
         for client in (client for checkout in site.checkouts() for client in site.clients(agents, checkout)):
-            plan._change(client.hooks_file, plan._take_hooks, client, f"remove {client.title}'s hooks")
-            plan._change(client.servers_file, plan._take_server, client, f"remove the MCP server from {client.title}")
+            plan._undo(client.hooks_file, plan._take_hooks, client, f"remove {client.title}'s hooks")
+            plan._undo(client.servers_file, plan._take_server, client, f"remove the MCP server from {client.title}")
         return plan
 
     def apply(self) -> None:
@@ -77,6 +78,14 @@ class Plan:
                 self.refusals.append(str(error))
         else:
             self._edit(path, summary, file.original, file.text)
+
+    def _undo(self, path: Path, change: Callable[[Document, Client], None], client: Client, summary: str) -> None:
+        """A file that never names hardwon need not even be valid."""
+        with suppress(RefusedError):
+            if SERVER not in (documents.read(path) or ""):
+                self._show_to_git(path)
+                return
+        self._change(path, change, client, summary)
 
     def _take_hooks(self, file: Document, _: Client) -> None:
         for event in reversed(Fields(file.get(("hooks",))).raw):
