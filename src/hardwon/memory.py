@@ -23,6 +23,7 @@ from hardwon.core.spending import Limit
 from hardwon.core.times import parse_expiry
 from hardwon.flows import briefing, forgetting, merging, moments, remembering, transfer
 from hardwon.flows.backlog import Backlog
+from hardwon.flows.briefing import as_learned
 from hardwon.flows.checkpoints import Checkpoints
 from hardwon.flows.context import Context
 from hardwon.flows.conversation import Conversation
@@ -33,8 +34,6 @@ from hardwon.flows.promotion import Promotion
 from hardwon.flows.records import Records
 from hardwon.flows.runs import Runs
 from hardwon.flows.task import Task
-from hardwon.signals.redaction import redact
-from hardwon.signals.text import printable
 from hardwon.store import Store
 from hardwon.traces.history import DEFAULT_COMMITS
 
@@ -179,11 +178,11 @@ class Memory:
         usual_budget = self.settings.budget if method is Method.DEFAULT else sys.maxsize
         query = Query(
             project=self.project,
-            task=_as_learned(task),
-            error=_as_learned(error),
-            command=_as_learned(command),
+            task=as_learned(task),
+            error=as_learned(error),
+            command=as_learned(command),
             artifacts=_texts(artifacts),
-            tool=_as_learned(tool),
+            tool=as_learned(tool),
             arguments=arguments or {},
             struggle=None if struggle is None else Struggle(struggle),
             pool=Pool.of(pool),
@@ -228,7 +227,7 @@ class Memory:
             raise UsageError(f"The limit is {limit}; it cannot be negative.")
         query = Query(
             project=self.project,
-            task=_as_learned(task),
+            task=as_learned(task),
             artifacts=_texts(results),
             kinds=frozenset({Kind.ARTIFACT, Kind.PAIR}),
             budget=self.settings.budget,
@@ -352,11 +351,6 @@ class Memory:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _as_learned(text: str | None) -> str:
-    """A query is cleaned as runs are, or it would not match them."""
-    return redact(printable(text)).strip() if text else ""
 
 
 def _texts(given: Iterable[str]) -> tuple[str, ...]:

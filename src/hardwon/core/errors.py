@@ -46,3 +46,11 @@ class SandboxError(HardwonError):
 
 class ModelError(HardwonError):
     """A model cannot be fetched or run."""
+
+
+def without_words(error: BaseException) -> str:
+    """What was raised and where, for a file that `forget` does not reach: the message could quote anything."""
+    import traceback
+
+    frames = traceback.extract_tb(error.__traceback__)[-1:]
+    return type(error).__name__ + "".join(f" in {own.name}, line {own.lineno} of {own.filename}" for own in frames)

@@ -111,6 +111,13 @@ class Record:
     """The fields that a person has set, and that learning therefore leaves alone."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """The artifacts that a note is about, without the documents in which it stands."""
+        # Of several sources only the strongest is named, and the others may be documents too.
+        others = (".md", ".mdc", ".markdown", ".rst", ".txt", "rules") if self.witnesses > 1 else ()
+        return tuple(own for own in self.artifacts if own != self.source.reference and not own.endswith(others))
+
     def has_expired(self, now: datetime) -> bool:
         return self.expires is not None and self.expires <= now
 

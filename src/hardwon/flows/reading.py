@@ -58,16 +58,15 @@ def checked(run: Run) -> Run:
 
 def cleaned(run: Run) -> Run:
     """Without secrets, personal data and hardwon's own words, and with an id."""
-    # Files are named from the top of the checkout, wherever in it the agent was started.
     root = project.checkout_root(Path(run.cwd)) if run.cwd else None
-    cwd = root.as_posix() if root else run.cwd
+    run = seen_from(root, run) if root else run
     # Every text is cleaned, whatever its field, so that no field added later can be overlooked.
     texts: dict[str, Any] = {name: _clean(text) for name in _text_fields(Run) if (text := getattr(run, name))}
-    texts.update(task=texts.get("task", "").strip(), cwd=_clean(cwd))
+    texts.update(task=texts.get("task", "").strip())
     run = replace(
         run,
         **texts,
-        steps=[_clean_step(step, run.cwd if cwd != run.cwd else "") for step in run.steps],
+        steps=[_clean_step(step) for step in run.steps],
         used={_clean(artifact): _clean(text) for artifact, text in run.used.items()},
         said=[_clean(message) for message in run.said],
     )
@@ -75,8 +74,14 @@ def cleaned(run: Run) -> Run:
     return run if run.id else replace(run, id=digest(content.decode()))
 
 
-def _clean_step(step: Step, cwd: str) -> Step:
-    step = step if step.cwd or not cwd else replace(step, cwd=cwd)
+def seen_from(top: Path, run: Run) -> Run:
+    """Files are named from the top of the checkout, wherever in it the agent was started."""
+    if top.as_posix() == run.cwd:
+        return run
+    return replace(run, cwd=top.as_posix(), steps=[replace(step, cwd=step.cwd or run.cwd) for step in run.steps])
+
+
+def _clean_step(step: Step) -> Step:
     texts: dict[str, Any] = {
         name: head_and_tail(_clean(text), _LONGEST_TEXT) if name == "observation" else _clean(text)
         for name in _text_fields(Step)

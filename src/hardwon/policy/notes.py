@@ -105,7 +105,7 @@ def reconsider(store: Transaction, note: Record, reason: str) -> Record | None:
 
 
 def cues_of(note: Record) -> Cues:
-    always = note.type is Type.USER_PREFERENCE or is_standing(note.content)
+    always = note.type is Type.USER_PREFERENCE or is_standing(note.content, is_anchored=bool(note.subjects))
     files = [anchor for path in note.artifacts for anchor in (anchors.artifact(path), anchors.file_name(path))]
     return Cues(
         anchors=frozenset({anchors.statement(note.content), *files, *([anchors.START] if always else [])}),

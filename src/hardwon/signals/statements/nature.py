@@ -74,8 +74,8 @@ def type_of(text: str) -> Type:
     return Type.PROJECT_KNOWLEDGE
 
 
-def is_standing(text: str) -> bool:
-    """Whether it applies to every task, whatever the task is about."""
+def is_standing(text: str, *, is_anchored: bool = False) -> bool:
+    """Whether it applies to every task, whatever the task is about. Said of a file, "always" means "in that file"."""
     kind, words = type_of(text), _WHOLE_PROJECT.sub("", own_words(text)).lstrip(", ")
     if kind not in (Type.USER_PREFERENCE, Type.PROCEDURAL):
         return False
@@ -86,7 +86,7 @@ def is_standing(text: str) -> bool:
         return True
     if _TOPIC.search(text):
         return False
-    return kind is Type.USER_PREFERENCE or bool(_ROUTINE.search(text) or _ALWAYS.search(words))
+    return kind is Type.USER_PREFERENCE or bool(_ROUTINE.search(text) or (_ALWAYS.search(words) and not is_anchored))
 
 
 def _is_about_manner(words: str) -> bool:
