@@ -135,7 +135,7 @@ def test_an_insight_that_names_project_detail_is_rewritten_once_or_stays(rewritt
         assert [insight.scope for insight in lessons(memory, "insight")] == [scope]
         assert bool(other.recall("Reproduce the bug in a small script")) == (scope == "user")
     assert len(asked(server, "generalise")) == 1 + (rewritten == "No.")
-    assert "any of these: compute_total" in asked(server, "generalise")[0]
+    assert "Call [detail] from" in asked(server, "generalise")[0]
 
 
 def test_near_identical_insights_merge_across_projects_and_opposites_do_not():

@@ -31,7 +31,6 @@ _INSIGHTS_IN_A_BANK = 3
 _LEAST_TOKENS = 80
 # Real tokenizers find about a fifth more tokens in a log than `count_tokens` expects.
 _DENSITY = 0.8
-_MAX_DETAILS = 8
 _NUMBERING = re.compile(r"^(?:step )?\d+[.):]\s+", re.IGNORECASE)
 
 
@@ -131,7 +130,9 @@ class Author:
         runs = [subject.run for subject in self.subjects]
         if not (detail := project_detail(text_of(words), runs)):
             return words, True
-        prompt = filled("generalise", insight=words, detail=detail[:_MAX_DETAILS])
+        # A small model copies the very words that it is told to avoid, so it is not shown them.
+        named = re.compile("|".join(map(re.escape, sorted(detail, key=len, reverse=True))), re.IGNORECASE)
+        prompt = filled("generalise", insight={name: named.sub("[detail]", text) for name, text in words.items()})
         if count_tokens(prompt) + RETRY_TOKENS <= self.context_tokens:
             # What the model first wrote is then kept, in its project.
             with suppress(AnswerError):
