@@ -7,6 +7,7 @@ from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.run import Run, Step
 from hardwon.learn.timeline import Act, Timeline
 from hardwon.signals.files import Verb
+from hardwon.signals.programs import Role
 from hardwon.signals.text import shorten, title
 from hardwon.signals.tools import text_in, text_of
 from hardwon.signals.verdict import State
@@ -82,7 +83,8 @@ def _results(acts: Sequence[Act]) -> Iterator[str]:
             last.pop(act.call.command.text, None)
             last[act.call.command.text] = act
     for command, act in last.items():
-        tally = act.verdict.tally
+        # The commands of a step share one output, whose totals are those of the tests among them.
+        tally = act.verdict.tally if act.role in (Role.TEST, Role.RUN) else None
         if tally and tally.ran:
             ending = f"{tally.passed} passed, {tally.failed + tally.errors} failed"
         elif act.error:
