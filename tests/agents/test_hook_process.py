@@ -178,6 +178,25 @@ def test_the_cache_of_compiled_code_changes_no_answer_and_holds_no_record(client
     assert causes(home) == []
 
 
+@pytest.mark.parametrize("part", ["_load", "_is_from_source", "Compiled._code", "Compiled.cover_dataclasses"])
+def test_it_answers_whichever_part_of_the_cache_fails(client, home, part):
+    code = f"from hardwon.agents.hook import compiled, process\ncompiled.{part} = None\nprocess.main([])"
+    payload = client.payload("PostToolUse", tool_name="Read", tool_input={"file_path": "cart.py"})
+    done = subprocess.run([sys.executable, "-c", code], input=json.dumps(payload), capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert NOTE in done.stdout
+    [fault] = faults.recent(home)
+    assert "without its cache" in fault.message
+
+
+def test_the_trace_of_a_bug_quotes_nothing(client, home, monkeypatch):
+    monkeypatch.setattr(answering, "answer", lambda *_: {}[NOTE])
+    assert client.read("cart.py") == ""
+    [fault] = faults.recent(home)
+    assert (fault.cause, fault.message.split()[0]) == ("bug", "KeyError")
+    assert NOTE not in fault.message
+
+
 # What the step hook may import. Each addition is paid for on every step of every agent:
 # run benchmarks/step_hook.py before you make one.
 STANDARD = "_blake2, contextlib, encodings.utf_8_sig, gc, importlib.machinery, json, os, sqlite3, typing"

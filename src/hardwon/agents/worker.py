@@ -4,7 +4,7 @@ import sqlite3
 import time
 from pathlib import Path
 
-from hardwon.core.errors import StoreError, UsageError
+from hardwon.core.errors import StoreError, UsageError, without_words
 from hardwon.core.project import named_folder
 from hardwon.flows.queue import TAKEN, WAITING, Entry, Queue
 from hardwon.memory import Memory
@@ -55,7 +55,7 @@ def _try(home: Path, queue: Queue, entry: Entry) -> Entry:
             queue.put(entry._replace(reason=_reason(str(error))), TAKEN)
             raise
         except Exception as error:  # noqa: BLE001 (nobody watches this process, and one log must not stop the rest)
-            failure = f"hardwon failed on it: {type(error).__name__}: {error}"
+            failure = f"hardwon failed on it: {without_words(error)}"
     queue.finish(entry, _reason(failure))
     return entry._replace(reason=_reason(failure))
 

@@ -11,7 +11,7 @@ from hardwon.signals.files import Verb, command_touches, tool_touches
 from hardwon.signals.paths import is_project_path, listed, locate
 from hardwon.signals.programs import Invocation, invocations
 from hardwon.signals.toolchains import LISTERS
-from hardwon.signals.tools import is_search
+from hardwon.signals.tools import is_search, path_of
 from hardwon.signals.verdict import State, Verdict, judge
 
 if TYPE_CHECKING:
@@ -38,6 +38,9 @@ def _in_hand(step: "Step", calls: Sequence[Invocation], root: str) -> dict[str, 
         if not call.command.piped and LISTERS & {call.tool, call.program}:
             searched.append(folder)
     files = {locate(touch.path, folder, root): True for touch, folder in touches if touch.verb in _OPENINGS}
+    # A search within one file does not repeat its name.
+    if is_search(step.tool) and step.observation and (place := path_of(step)):
+        files.setdefault(locate(place, step.cwd, root), False)
     for folder in dict.fromkeys(searched):
         for path in listed(step.observation):
             files.setdefault(locate(path, folder, root), False)

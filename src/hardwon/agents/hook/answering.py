@@ -1,14 +1,15 @@
 """The hook where it needs the store: each event as a call on the conversation, or an entry in the queue."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hardwon.agents.hook.payload import ENDS, REQUEST, STEPS, Payload
 from hardwon.agents.hook.steps import WAIT_SECONDS
 from hardwon.core import project as projects
-from hardwon.core.errors import StoreError
+from hardwon.core.errors import LogError, StoreError
 from hardwon.core.identity import digest
 from hardwon.core.run import Step
 from hardwon.core.settings import Settings
@@ -16,11 +17,18 @@ from hardwon.flows.context import Context
 from hardwon.flows.conversation import Conversation
 from hardwon.store import FILE_NAME, Store
 
+if TYPE_CHECKING:
+    from hardwon.agents.hook.faults import Cause
+    from hardwon.core.checkpoint import Checkpoint
+
+    Note = Callable[[Cause, str], None]
+
 # Claude Code cuts a text of 10,000 bytes to a preview, and Codex cuts out its middle. A token is at most four bytes.
 _MAX_TOKENS = 2400
 
 
-def answer(payload: Payload, folder: str) -> str:
+def answer(payload: Payload, folder: str, note: "Note") -> str:
+    """`note` takes a fault in spite of which there is an answer."""
     home = Path(folder)
     if payload.event in ENDS:
         _queue(payload, home)
@@ -35,13 +43,21 @@ def answer(payload: Payload, folder: str) -> str:
         if payload.event == REQUEST:
             return conversation.request(payload.text("prompt")).text
         if (source := payload.text("source")) in ("compact", "resume"):
-            from hardwon.flows.resuming import from_log
-
-            checkpoint, files = from_log(context, conversation.id, payload.thread, Path(payload.log))
+            checkpoint, files = _where_it_stood(payload, context, note)
             return conversation.resume(checkpoint, compacted=source == "compact", artifacts=files).text
         if source == "clear":
             conversation.clear()
         return ""
+
+
+def _where_it_stood(payload: Payload, context: Context, note: "Note") -> "tuple[Checkpoint | None, list[str]]":
+    from hardwon.flows.resuming import from_log
+
+    try:
+        return from_log(context, payload.conversation, payload.thread, Path(payload.log))
+    except LogError as error:  # The agent has lost its context all the same, and needs its records again.
+        note("log", f"No checkpoint could be read from {payload.log}: {error}.")
+        return None, []
 
 
 @contextmanager

@@ -2,7 +2,8 @@
 
 Those make up half the time of a step hook that answers. Keeping them lets the hook run the same code as all else
 in hardwon, rather than a lighter copy that could disagree with it. The cache is used in the hook's process alone,
-is tied to one build of Python, and is only ever a shortcut: without it, everything is compiled as usual.
+is tied to one build of Python, and is only ever a shortcut. It leans on internals of the standard library, so if
+anything unforeseen happens the hook abandons it, and answers with everything compiled as usual.
 """
 
 import _sre  # type: ignore[import-not-found]
@@ -12,6 +13,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from types import CodeType, FrameType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -23,15 +25,18 @@ _CHECK_LENGTH = 16
 
 
 class Compiled:
-    """From its making on, `re` and `collections.namedtuple` compile by way of it."""
-
     def __init__(self, home: str) -> None:
         self._path = os.path.join(home, f"hook-{digest(sys.version, sys.flags.optimize)}.cache")
-        self._kept = _load(self._path)
+        self._kept: dict[object, bytes] = {}
         self._used: dict[object, bytes] = {}
+        self._originals: list[tuple[ModuleType, str, object]] = []
+
+    def cover(self) -> None:
+        """From now on `re` and `collections.namedtuple` compile by way of the cache."""
+        self._kept = _load(self._path)
         if (compiler := getattr(re, "_compiler", None)) and getattr(compiler, "_sre", None) is _sre:
             self._cover_patterns(compiler)
-        vars(collections)["eval"] = lambda source, *scopes: eval(self._code(source, "eval"), *scopes)
+        self._replace(collections, "eval", lambda source, *scopes: eval(self._code(source, "eval"), *scopes), eval)
 
     def cover_dataclasses(self) -> None:
         """Apart from the rest, since only a hook that answers imports that module."""
@@ -44,7 +49,16 @@ class Compiled:
         finally:
             if sys.modules["inspect"] is stand_in:
                 del sys.modules["inspect"]
-        vars(dataclasses)["exec"] = lambda source, *scopes: exec(self._code(source, "exec"), *scopes)
+        self._replace(dataclasses, "exec", lambda source, *scopes: exec(self._code(source, "exec"), *scopes), exec)
+
+    def abandon(self) -> None:
+        """Leaves the standard library as it was, and the next hook without a file that may be to blame."""
+        for module, name, original in self._originals:
+            setattr(module, name, original)
+        if dataclasses := sys.modules.get("dataclasses"):
+            vars(dataclasses)["inspect"] = __import__("inspect")
+        with suppress(OSError):
+            os.remove(self._path)
 
     def save(self) -> None:
         """Raises OSError."""
@@ -60,6 +74,10 @@ class Compiled:
             except OSError:
                 os.remove(draft)
                 raise
+
+    def _replace(self, module: ModuleType, name: str, shortcut: object, original: object) -> None:
+        self._originals.append((module, name, original))
+        setattr(module, name, shortcut)
 
     def _code(self, source: str, mode: str) -> CodeType:
         key = (source, mode)
@@ -86,8 +104,8 @@ class Compiled:
                 self._used[key] = marshal.dumps(calls[pattern])
             return result
 
-        compiler._sre = SimpleNamespace(**{**vars(_sre), "compile": recorded})
-        compiler.compile = compile_pattern
+        self._replace(compiler, "_sre", SimpleNamespace(**{**vars(_sre), "compile": recorded}), _sre)
+        self._replace(compiler, "compile", compile_pattern, translate)
 
 
 def _from_inspect(name: str) -> object:

@@ -11,11 +11,12 @@ from typing import Literal, NamedTuple
 
 from hardwon.signals.text import printable, shorten
 
-Cause = Literal["usage", "input", "settings", "no-store", "store", "files", "timeout", "bug"]
+Cause = Literal["usage", "input", "log", "settings", "no-store", "store", "files", "timeout", "bug"]
 
 _REMEDIES: dict[Cause, str] = {
     "usage": "Run `hardwon init` to write the hook's command again.",
     "input": "Hooks work with Claude Code and Codex. Connect any other agent through `hardwon mcp`.",
+    "log": "`hardwon inspect` on that log tells more. If the agent is new, upgrade hardwon.",
     "settings": "Correct the setting.",
     "no-store": "Run `hardwon init`, and check that the agent sees the same HARDWON_HOME as you.",
     "store": "If it happens again, do as the message says.",

@@ -69,7 +69,7 @@ class Payload:
             tool=tool,
             arguments={"input": text_in(arguments, "command", "input")} if tool == "apply_patch" else arguments,
             observation=as_kept(self.text("error") if self.event == _FAILURE else _output(response)),
-            exit_code=None,
+            exit_code=code if type(code := details.get("exit_code", details.get("exitCode"))) is int else None,
             error=self.event == _FAILURE or details.get("isError") is True,
             refused=False,
             finished=not (
@@ -80,7 +80,7 @@ class Payload:
         )
         if step.action and isinstance(response, str):
             self._finish_as_codex(step)
-        elif step.action:
+        elif step.action and step.exit_code is None:
             self._finish_as_claude_code(step)
         return cast("Step", step)
 
@@ -116,7 +116,7 @@ def _output(response: object) -> str:
         return response if isinstance(response, str) else ""
     if "filePath" in response:
         return ""
-    text = _output([response.get(part) for part in ("stdout", "stderr", "text", "content", "filenames")])
+    text = _output([response.get(part) for part in ("stdout", "stderr", "output", "text", "content", "filenames")])
     # A service may report its error as a bare object.
     return text or (json.dumps(response, ensure_ascii=False) if response.keys() & {"error", "errors"} else "")
 

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
 from hardwon.agents.hook.compiled import Compiled
-from hardwon.core.errors import HardwonError, LogError, StoreError, UsageError
+from hardwon.core.errors import HardwonError, LogError, StoreError, UsageError, without_words
 from hardwon.core.folders import home_folder
 from hardwon.store import FILE_NAME
 
@@ -63,7 +63,7 @@ class Hook:
             data = sys.stdin.buffer.read() if data is None else data
             if os.environ.get("HARDWON_DISABLE", "").strip().lower() in _SWITCHED_ON:
                 return b""
-            text = self._context_for(data)
+            text = self._quickly(data) if self._owns_process else self._context_for(data)
         except BaseException as error:  # noqa: BLE001  A broken hardwon must leave the agent as it was.
             self.note(*_explained(error))
             return b""
@@ -84,8 +84,22 @@ class Hook:
         except Exception:  # noqa: BLE001  There is nobody left to tell; `doctor` checks the folder itself.
             return
 
+    def _quickly(self, data: bytes) -> str:
+        """By way of the cache of compiled code, and without it if that meets anything unforeseen."""
+        self._compiled = compiled = Compiled(self._home)
+        try:
+            compiled.cover()
+            return self._context_for(data)
+        except (HardwonError, sqlite3.Error, OSError):
+            raise
+        except Exception as error:  # noqa: BLE001  If the cache is not to blame, it is raised again below.
+            self._compiled = None
+            compiled.abandon()
+            text = self._context_for(data)
+            self.note("bug", f"The hook answered, but only without its cache: {_explained(error)[1]}")
+            return text
+
     def _context_for(self, data: bytes) -> str:
-        self._compiled = Compiled(self._home) if self._owns_process else None
         from hardwon.agents.hook import payload as payloads
 
         agent = self._options.get("--agent", "").lower()
@@ -111,7 +125,7 @@ class Hook:
                 self._compiled.cover_dataclasses()
         from hardwon.agents.hook.answering import answer
 
-        return answer(payload, self._home)
+        return answer(payload, self._home, self.note)
 
 
 def _explained(error: BaseException) -> "tuple[Cause, str]":
@@ -125,11 +139,7 @@ def _explained(error: BaseException) -> "tuple[Cause, str]":
         return "store", f"Cannot use the store: {error}."
     if isinstance(error, OSError):
         return "files", str(error)
-    import traceback
-
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = "" if isinstance(error, HardwonError) else f" in {os.path.basename(frame.filename)}, line {frame.lineno}"
-    return "bug", f"{type(error).__name__}{place}: {error}"
+    return "bug", without_words(error)
 
 
 def _set_deadline(hook: Hook) -> None:
