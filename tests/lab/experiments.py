@@ -1,10 +1,12 @@
 """Small tasks, and a scripted model that works on them, writes lessons about them and embeds them."""
 
 import json
+import os
 import re
 import zlib
 from contextlib import contextmanager
 
+import pytest
 import tomlkit
 
 from tests.chat_server import chat_server, completion
@@ -90,7 +92,10 @@ def lab_model(agent=code):
             return {"explanation": "It differed", "reason": "anchoring" if '"anchoring"' in prompt else "verification"}
         return lessons(prompt)
 
-    with chat_server(reply) as server:
+    # Every trial opens clients of its own, and each would first load all the certificates, though none is needed.
+    with chat_server(reply) as server, pytest.MonkeyPatch.context() as patch:
+        patch.delenv("SSL_CERT_FILE", raising=False)
+        patch.setenv("SSL_CERT_DIR", os.devnull)
         yield server
 
 

@@ -95,6 +95,12 @@ def test_every_arm_runs_and_building_is_counted_apart_from_use(run, tmp_path):
     assert not [prompt for prompt in stronger if "as a child" in prompt]
 
 
+def test_each_attempt_is_asked_for_and_none_comes_from_the_cache(run):
+    with lab_model(searching) as server:
+        run(server, steps=1, attempts=3, arms=[])
+    assert len({request["seed"] for request in server.requests}) == 3
+
+
 def test_one_round_finds_half_the_evidence_without_memory(run):
     with lab_model(searching) as server:
         without, labels = run(server, steps=1, arms=ARMS[-1:]).arms

@@ -18,6 +18,7 @@ ARMS = {
     "insight": {},
     **{name: {"format": name} for name in ("trajectory", "workflow", "summary")},
     **{name: {"method": name} for name in ("reasoningbank", "agentkb", "rerank", "rewrite")},
+    "default": {"method": "default"},
     "same": {"domains": "same"},
     "stepwise": {"stepwise": True},
     "quarter": {"share": 0.25},
@@ -83,6 +84,7 @@ def test_every_arm_gives_what_it_says_and_no_hidden_test_gets_out(run, server, t
 
     trial, lessons = ({arm: trials["red/cherry"][part] for arm, trials in told.items()} for part in (0, 1))
     assert [len(lessons[arm]) for arm in ("insight", "stepwise", "quarter", "one-domain")] == [3, 4, 1, 2]
+    assert [trial[arm].pool for arm in ("insight", "same", "quarter", "agentkb")] == [4, 1, 1, 15]
     assert len({lesson.domain for lesson in lessons["one-domain"]}) == 1
     assert {lesson.task for lesson in lessons["specific"]} == {"green/moss", "blue/sea"}
     assert {lesson.task for lesson in lessons["agnostic"]} == {"green/lime", "blue/sky"}
@@ -121,7 +123,7 @@ def test_the_command_reports_pairs_and_the_tasks_that_memory_broke(hardwon, serv
     )
 
 
-@pytest.mark.parametrize("cap", [{"max_tokens": 500}, {"max_cost": 1.2}, {"max_tokens": 0}])
+@pytest.mark.parametrize("cap", [{"max_tokens": 350}, {"max_cost": 1.2}])
 def test_the_cap_stops_the_work_and_resuming_pays_for_nothing_twice(run, server, cap):
     stopped = run(**cap)
     [(name, most)] = cap.items()

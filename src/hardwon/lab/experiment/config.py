@@ -207,8 +207,8 @@ def expanded(text: str) -> str:
 
 
 def located(folder: str, base: Path) -> Path:
-    """A folder that a configuration names. `base` is where that file is."""
-    return base / Path(expanded(folder)).expanduser()
+    """From `base`, where the configuration is; or from the current folder, if it begins with a variable."""
+    return (Path() if folder.startswith("${") else base) / Path(expanded(folder)).expanduser()
 
 
 def _check_distinct(what: str, names: Iterable[str]) -> None:

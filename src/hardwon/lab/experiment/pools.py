@@ -118,15 +118,13 @@ class Adviser:
         return self._recall(f"The agent's latest step, its output first:\n{step}\n\nIts task:\n{self._task}")
 
     def signed(self, trial: Trial) -> Trial:
-        return replace(trial, memory=self._spent, told=tuple(self._told), briefing="\n\n".join(self._texts))
+        pool = len(self.shelf.for_task(self.key, self._task)) if self.shelf else None
+        return replace(trial, memory=self._spent, pool=pool, told=tuple(self._told), briefing="\n\n".join(self._texts))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         if self._memory:
             self._memory.close()
 

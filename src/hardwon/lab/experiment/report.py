@@ -46,6 +46,7 @@ MEASURES = {
     "steps": Measure("Steps", ".2f", _averaged(lambda trial: trial.steps)),
     "tokens": Measure("Tokens", ",.0f", _averaged(lambda trial: trial.agent.tokens + trial.memory.tokens)),
     "cost": Measure("Cost", ".4f", _averaged(lambda trial: trial.agent.cost + trial.memory.cost)),
+    "pool": Measure("Lessons in the pool", ",.0f", _averaged(lambda trial: trial.pool)),
     "briefed": Measure("Given memory", ".0%", _averaged(lambda trial: bool(trial.briefing)), is_share=True),
 }
 
@@ -126,7 +127,7 @@ def _figures(own: Attempts, baseline: Attempts | None) -> dict[str, Figure]:
             before = _values(measure, baseline or {})
             paired = estimate.mean((task, values[task] - before[task]) for task in values.keys() & before)
             alone = (estimate.share if measure.is_share else estimate.mean)(values.items())
-            figures[name] = Figure(alone, None if baseline is None else paired)
+            figures[name] = Figure(alone, paired if paired.n else None)
     return figures
 
 

@@ -39,6 +39,8 @@ class Trial:
     told: Sequence[str] = ()
     """The ids of the records that the agent was given."""
     briefing: str = ""
+    pool: int | None = None
+    """How many lessons it could have been given."""
     answer_score: float | None = None
     evidence_recall: float | None = None
 

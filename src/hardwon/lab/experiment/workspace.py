@@ -2,6 +2,7 @@
 
 import fcntl
 import itertools
+import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -28,6 +29,7 @@ from hardwon.providers.chat import Reply, Request
 from hardwon.providers.endpoint import OpenAIChat
 from hardwon.store import FILE_NAME, Store
 
+logger = logging.getLogger("hardwon")
 Content = TypeVar("Content")
 Keep = Callable[[Trial, Run], None]
 
@@ -228,6 +230,8 @@ def account(key: Key) -> str:
 
 def finished(report: Report) -> None:
     """A memory that is half built must not be measured."""
+    if report.skipped:
+        logger.warning("Left out of the memory, %d in all: %s", len(report.skipped), report.skipped[0].reason)
     if report.stopped:
         raise ModelError(report.stopped)
 
