@@ -1,6 +1,7 @@
 """A project's id: its normalised git remote, else its root commit, else its absolute path."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from hardwon.core.errors import UsageError
@@ -43,10 +44,17 @@ def from_folder(folder: str | Path) -> str:
     root = checkout_root(path)
     if root is None:
         return path.as_posix()
-    git = _git_folder(root)
+    return next(ids_of(root))
+
+
+def ids_of(checkout: Path) -> Iterator[str]:
+    """A git checkout's id, and then those that it may have had before it got its remote or its first commit."""
+    git = _git_folder(checkout)
+    yield from _remotes(git)
+    if commit := _root_commit(checkout):
+        yield commit
     # A worktree's git folder lies in the main checkout, whose path then stands for both.
-    main = git.parent if git.name == ".git" else root
-    return _remote(git) or _root_commit(root) or main.as_posix()
+    yield (git.parent if git.name == ".git" else checkout).as_posix()
 
 
 def from_name(name: str) -> str:
@@ -99,11 +107,11 @@ def _git_folder(root: Path) -> Path:
     return (git / (_read_or_none(git / "commondir") or "").strip()).resolve()
 
 
-def _remote(git: Path) -> str | None:
+def _remotes(git: Path) -> Iterator[str]:
     # Reading the file costs a fraction of running git, and hooks do this on every step.
     urls = {match["name"]: match["url"] for match in _REMOTE.finditer(_read_or_none(git / "config") or "")}
     names = sorted(urls, key=lambda name: name != "origin")
-    return next(filter(None, (from_remote(urls[name]) for name in names)), None)
+    return filter(None, (from_remote(urls[name]) for name in names))
 
 
 def _root_commit(root: Path) -> str | None:

@@ -48,6 +48,17 @@ def test_a_damaged_store_and_wrong_settings(installed, faults, home, monkeypatch
     assert "HARDWON_BUDGET" in faults(1)["settings"]
 
 
+def test_memory_left_behind_by_a_new_remote(installed, machine, command, faults):
+    machine.repository.git("remote", "remove", "origin")
+    command("remember", "Amounts are whole cents.")
+    assert faults() == {}
+    machine.repository.git("remote", "add", "origin", "git@github.com:acme/store.git")
+    _, *merge = faults()["project"].split("`")[1].split()
+    assert merge[-1] == "acme/store"
+    command(*merge)
+    assert faults() == {}
+
+
 def test_hooks_that_are_off_missing_or_for_another_store(installed, machine, faults, monkeypatch, tmp_path):
     machine.repository.write({".claude/settings.json": '{"disableAllHooks": true}'})
     monkeypatch.setenv("HARDWON_DISABLE", "1")

@@ -9,8 +9,11 @@ from enum import auto
 from pathlib import Path
 
 from hardwon.agents.hook import faults
+from hardwon.agents.setup.site import Site
 from hardwon.core.choice import Choice
 from hardwon.core.errors import HardwonError, ModelError
+from hardwon.core.project import ids_of
+from hardwon.core.record import Scope
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.flows.queue import FAILED, TAKEN, WAITING, Queue
 from hardwon.memory import Memory
@@ -42,7 +45,7 @@ class Check:
     fix: str = ""
 
 
-def of_store(home: Path, project: str, settings: Settings) -> list[Check]:
+def of_store(home: Path, site: Site, settings: Settings) -> list[Check]:
     path = home / FILE_NAME
     if not path.exists():
         return [Check("store", Verdict.WARNING, f"There is none in {home} yet.", "Run `hardwon init` in a repository.")]
@@ -50,19 +53,36 @@ def of_store(home: Path, project: str, settings: Settings) -> list[Check]:
         state, fix = _FAULTS.get(fault, (f"cannot be written ({fault})", "Check its permissions and the free space."))
         return [Check("store", Verdict.PROBLEM, f"{path} {state}.", fix)]
     try:
-        with Memory.open(home, project=project, settings=settings) as memory:
+        with Memory.open(home, project=site.project, settings=settings) as memory:
             runs, records = memory.runs.projects().get(memory.project, 0), len(memory.records.list())
+            strays = _under_former_ids(memory, site)
             waiting = memory.lessons.waiting() if settings.has_chat_model else ()
     except HardwonError as error:
         return [Check("store", Verdict.PROBLEM, str(error), "Do as that says, or set HARDWON_HOME to another folder.")]
     held = f"{count(runs, 'run')} and {count(records, 'record')}"
-    checks = [Check("store", Verdict.OK, f"{path} has {held} for {memory.project}.")]
+    checks = [Check("store", Verdict.OK, f"{path} has {held} for {memory.project}."), *strays]
     if waiting:
         fix = "`hardwon learn --distill` goes on, or tells what stops it."
         checks.append(
             Check("lessons", Verdict.WARNING, f"The chat model has yet to read {count(len(waiting), 'run')}.", fix)
         )
     return checks
+
+
+def _under_former_ids(memory: Memory, site: Site) -> list[Check]:
+    """A first commit or remote changes the project's id, and hooks then find nothing of what was learned before."""
+    records = memory.records.list(all_projects=True)
+    known = {*memory.runs.projects(), *(record.scope_id for record in records if record.scope is Scope.PROJECT)}
+    return [
+        Check(
+            "project",
+            Verdict.WARNING,
+            f"What is stored for {former} may be this project's, and is not given here.",
+            f"If so, run `{shlex.join(['hardwon', 'project', 'merge', former, memory.project])}`.",
+        )
+        for former in dict.fromkeys(ids_of(site.checkout) if site.git_folder else ())
+        if former in known and former != memory.project
+    ]
 
 
 def of_embedder(settings: Settings) -> Check:

@@ -31,7 +31,7 @@ def examine(site: Site, home: Path) -> Iterator[Check]:
         if settings.for_project(site.project).disable:
             fix = "Unset HARDWON_DISABLE, and take `disable` out of config.toml."
             yield Check("settings", Verdict.WARNING, "hardwon's hooks are turned off here.", fix)
-        yield from checks.of_store(home, site.project, settings)
+        yield from checks.of_store(home, site, settings)
         yield checks.of_embedder(settings)
         yield checks.of_chat_model(settings)
     yield from _of_agents(site, home)
