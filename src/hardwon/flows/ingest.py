@@ -16,7 +16,7 @@ from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.core.spending import Usage
 from hardwon.flows.context import Context
 from hardwon.flows.keeping import keep
-from hardwon.flows.reading import Reader, checked, cleaned
+from hardwon.flows.reading import Reader, checked, cleaned, seen_from
 from hardwon.flows.relearning import relearn
 from hardwon.flows.remembering import learn_document
 from hardwon.policy import lifecycle
@@ -201,10 +201,14 @@ class Ingest:
     def _placed(store: Transaction, arrival: _Arrival) -> Run:
         """A known run stays in its project, although the folder that told us of it may be gone by now."""
         run = arrival.run
-        # The log names only a folder. While that existed, a hook may have seen which project it was in.
-        is_lost = not arrival.is_placed and run.project == run.cwd and not Path(run.cwd).is_dir()
-        began = store.conversations.beginning(run.conversation) if is_lost else None
-        run = replace(run, project=store.merges.current(began.project if began else run.project))
+        # The log names only a folder. While that existed, a hook may have seen its project and its checkout.
+        began = store.conversations.beginning(run.conversation) if run.cwd else None
+        if began and not os.path.isdir(run.cwd):  # noqa: PTH112  Unlike `Path`, it takes any name that a log may hold.
+            if not arrival.is_placed and run.project == run.cwd:
+                run = replace(run, project=began.project)
+            if top := next((folder for folder in Path(run.cwd).parents if digest(folder) == began.place), None):
+                run = seen_from(top, run)
+        run = replace(run, project=store.merges.current(run.project))
         known = [] if arrival.is_placed else store.runs.projects_of(run.id)
         project = known[0] if known and run.project not in known else run.project
         return replace(run, project=project, domain=run.domain or project)

@@ -34,6 +34,8 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
         record = replace(record, **{name: getattr(before, name) for name in kept})
         for copy in copies[:-1]:
             record = record.curate(**{name: getattr(copy, name) for name in {*copy.curated} - {*before.curated}})
+            for report in store.feedback.on(copy.id):
+                store.feedback.put(replace(report, record=before.id))
         record = standing.weighed(store, record.released() if record.status is Status.ACTIVE else record)
     ruling = Ruling.HELD if record.status is Status.PENDING else Ruling.MERGED if before else Ruling.WRITTEN
     runs = len({evidence.run for evidence in candidate.support})
