@@ -46,6 +46,7 @@ def test_the_paper_s_pool_takes_the_judge_s_labels_and_holds_and_merges_nothing(
         assert len(asked(server, "verdict")) == len(insights) == len(RUNS)
         assert all("succeeded (in a model's opinion)" in each.content and each.status == "active" for each in insights)
         assert not any("Applies" in each.content for each in insights)
+        assert "not_when" not in str(server.requests)
     assert not memory.records.list(kinds="insight")
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import fields
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from hardwon.core.errors import ModelError
@@ -78,7 +79,7 @@ def _schema(shape: type) -> dict[str, Any]:
     _, definitions = msgspec.json.schema_components([shape], ref_template="#/$defs/{name}")
     schema: dict[str, Any] = definitions.pop(shape.__name__)
     # A model writes them in this order, so that its reasons can come before its conclusion.
-    names = list(shape.__annotations__)
+    names = [field.name for field in fields(shape)]
     properties = {name: schema["properties"][name] for name in names}
     return schema | {"properties": properties, "required": names} | ({"$defs": definitions} if definitions else {})
 

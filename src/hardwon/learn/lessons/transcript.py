@@ -68,8 +68,11 @@ def _habits(turns: Sequence[Turn]) -> Iterator[str]:
     edits = [turn.number for turn in turns if not all(map(is_test, turn.edits))]
     trials = [turn for turn in turns if turn.runs_own_code or turn.checks]
     if edits:
-        has_tried = any(turn.number < edits[0] for turn in trials)
-        yield f"The agent {'ran the code' if has_tried else 'never ran the code'} before it changed anything."
+        read = {path for turn in turns if turn.number < edits[0] for path in turn.paths}
+        if any(turn.number < edits[0] for turn in trials):
+            yield "The agent ran the code before it changed anything."
+        elif any(read.intersection(turn.edits) for turn in turns):  # New code cannot be run beforehand.
+            yield "The agent never ran the code before it changed it."
         tallies = [turn.tally for turn in turns if turn.number >= edits[-1] and turn.tally and not turn.tally.is_empty]
         if tallies:
             yield f"After its last change it ran tests, which {'passed' if tallies[-1].is_green else 'failed'}."

@@ -1,9 +1,9 @@
 """Asking a model how a run ended, and what it teaches."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, make_dataclass
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
@@ -54,16 +54,12 @@ class _Verdict:
 class _Workflow:
     goal: _Line
     actions: Annotated[list[_Line], _limited(maxItems=_MAX_ACTIONS)]
-    applies_when: _Optional = ""
-    not_when: _Optional = ""
 
 
 @dataclass(frozen=True)
 class _Summary:
     task_summary: _Paragraph
     explanation: _Paragraph
-    applies_when: _Optional = ""
-    not_when: _Optional = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,8 +69,6 @@ class _Insight:
     title: _Line
     description: _Line
     content: _Paragraph
-    applies_when: _Optional = ""
-    not_when: _Optional = ""
 
 
 @dataclass(frozen=True)
@@ -85,6 +79,11 @@ class _Insights:
 _FORMS: dict[Kind, type] = {Kind.WORKFLOW: _Workflow, Kind.SUMMARY: _Summary, Kind.INSIGHT: _Insight}
 _PARAGRAPHS = ("task_summary", "explanation", "content")
 _CONDITIONS = ("applies_when", "not_when")
+# The published recipes do without them.
+_CONDITIONAL_FORMS = {
+    kind: make_dataclass(form.__name__, [(name, _Optional, "") for name in _CONDITIONS], bases=(form,), frozen=True)
+    for kind, form in _FORMS.items()
+}
 
 
 class Lesson(NamedTuple):
@@ -112,12 +111,12 @@ class Author:
     def write(self, kind: Kind, outcome: Outcome) -> list[Lesson]:
         prompt = self._prompt(kind, outcome, self._transcript)
         if self.recipe is Recipe.REASONINGBANK:
-            answers = ask(self.model, prompt, _Insights).insights[:_INSIGHTS_IN_A_BANK]
-        else:
-            answers = [ask(self.model, prompt, _FORMS[kind])]
+            insights = ask(self.model, prompt, _Insights).insights[:_INSIGHTS_IN_A_BANK]
+            return [Lesson(_words(insight), travels=True) for insight in insights]
         if self.recipe.is_published:
-            return [Lesson(_words(answer, leaving_out=_CONDITIONS), travels=kind is Kind.INSIGHT) for answer in answers]
-        words, travels = self._general(_words(answers[0])) if kind is Kind.INSIGHT else (_words(answers[0]), False)
+            return [Lesson(_words(ask(self.model, prompt, _FORMS[kind])), travels=kind is Kind.INSIGHT)]
+        words = _words(ask(self.model, prompt, _CONDITIONAL_FORMS[kind]))
+        words, travels = self._general(words) if kind is Kind.INSIGHT else (words, False)
         runs = [subject.run for subject in self.subjects]
         words = {
             name: without_ids(value, runs) if isinstance(value, str) else [without_ids(each, runs) for each in value]
@@ -136,7 +135,7 @@ class Author:
         if count_tokens(prompt) + RETRY_TOKENS <= self.context_tokens:
             # What the model first wrote is then kept, in its project.
             with suppress(AnswerError):
-                rewritten = _words(ask(self.model, prompt, _Insight))
+                rewritten = _words(ask(self.model, prompt, _CONDITIONAL_FORMS[Kind.INSIGHT]))
                 if not project_detail(text_of(rewritten), runs):
                     return rewritten, True
         return words, False
@@ -169,9 +168,9 @@ def text_of(words: Words) -> str:
     return "\n".join(value if isinstance(value, str) else "\n".join(value) for value in words.values())
 
 
-def _words(answer: Any, leaving_out: Sequence[str] = ()) -> Words:
+def _words(answer: Any) -> Words:
     words: dict[str, Any] = {}
-    for name in (field.name for field in fields(answer) if field.name not in (*leaving_out, "observation")):
+    for name in (field.name for field in fields(answer) if field.name != "observation"):
         value = getattr(answer, name)
         if isinstance(value, list):
             actions = (_tidy(_NUMBERING.sub("", action), _LINE) for action in value)
