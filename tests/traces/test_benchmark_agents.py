@@ -26,6 +26,12 @@ def test_minis_timeout_is_an_error_without_a_code(runs_of):
     )
 
 
+def test_minis_time_may_stand_on_the_message_itself(runs_of):
+    log = mini()
+    log["messages"] = [{**message, "timestamp": 1_760_000_000.5} for message in log["messages"]]
+    assert runs_of(log)[0].started.timestamp() == 1_760_000_000.5
+
+
 def test_a_reply_with_two_blocks_ran_nothing(runs_of):
     record = mini()
     record["messages"][1]["content"] *= 2

@@ -37,7 +37,7 @@ def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
         template = record.text("info.config.agent.instance_template")
         replied = False
         for message in messages:
-            talk.at(message.time("extra.timestamp", "extra.response.created"))
+            talk.at(message.time("extra.timestamp", "timestamp", "extra.response.created"))
             if _is_reply(message):
                 replied = True
                 _reply(talk, message)
