@@ -1,12 +1,12 @@
 import random
 
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_1samp
 
 from hardwon.core.estimate import Estimate, difference, mean, share
 
 
-@pytest.mark.parametrize(("hits", "n"), [(0, 4), (3, 7), (7, 7), (0, 50)])
+@pytest.mark.parametrize(("hits", "n"), [(0, 4), (3, 7), (7, 7), (0, 50), (9, 50)])
 def test_independent_observations_get_wilsons_interval(hits, n):
     wilson = binomtest(hits, n).proportion_ci(method="wilson")
     estimate = share((number, number < hits) for number in range(n))
@@ -22,7 +22,7 @@ def test_repeating_a_groups_observation_adds_no_certainty(estimator):
     assert (repeated.low, repeated.high) == pytest.approx((single.low, single.high))
 
 
-@pytest.mark.parametrize("tasks", [4, 40])
+@pytest.mark.parametrize("tasks", [4, 10, 40])
 def test_a_share_s_interval_covers_the_truth_when_steps_go_alike(tasks):
     chance, covered = random.Random(1), 0
     for _ in range(400):
@@ -38,6 +38,13 @@ def test_a_share_s_interval_covers_the_truth_when_steps_go_alike(tasks):
 def test_a_mean_s_interval_is_about_two_standard_errors():
     estimate = mean((number, number % 2 * 10) for number in range(100))
     assert (estimate.low, estimate.value, estimate.high) == pytest.approx((4, 5, 6), abs=0.15)
+
+
+def test_a_mean_s_interval_allows_for_a_small_sample():
+    values = [3, 9, 4, 7, 1, 8, 5, 6, 2, 10]
+    estimate = mean(enumerate(values))
+    low, high = ttest_1samp(values, 0).confidence_interval()
+    assert (estimate.low, estimate.high) == pytest.approx((low, high), abs=0.2)
 
 
 def test_too_few_groups_give_no_interval():

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 Observations = Iterable[tuple[Hashable, float]]
 
-_TAILS = (0.025, 0.975)
-_Z = NormalDist().inv_cdf(_TAILS[1])
+_Z = NormalDist().inv_cdf(0.975)
 # With fewer groups than these, how far they differ is itself a guess.
 _GROUPS_FOR_SPREAD = 10
 # Resampling fewer groups than these gives an interval that is far too narrow.
@@ -56,7 +55,8 @@ def share(observations: Observations) -> Estimate:
     worth = n**2 / float(sizes @ sizes)
     if groups >= _GROUPS_FOR_SPREAD and 0 < value < 1:
         variance = float(((hits - value * sizes) ** 2).sum()) / n**2 * groups / (groups - 1)
-        worth = min(value * (1 - value) / variance, n) if variance else n
+        shown = value * (1 - value) / variance * (_Z / _student(groups)) ** 2 if variance else n
+        worth = min(max(shown, worth), n)
     pull = _Z**2 / worth
     middle, reach = value + pull / 2, _Z * math.sqrt((value * (1 - value) + pull / 4) / worth)
     low, high = ((middle + sign * reach) / (1 + pull) for sign in (-1, 1))
@@ -97,7 +97,15 @@ def _grouped(observations: Observations) -> tuple[NDArray[np.float64], NDArray[n
 
 
 def _bootstrap(sums: NDArray[np.float64], sizes: NDArray[np.float64]) -> tuple[float, float]:
-    chance = np.random.default_rng(0)
-    draws = (chance.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
-    low, high = np.quantile([sums[drawn].sum() / sizes[drawn].sum() for drawn in draws], _TAILS)
+    """The expanded percentile interval. With five groups, the plain one misses the truth one time in six."""
+    groups, chance = len(sums), np.random.default_rng(0)
+    tail = NormalDist().cdf(-_student(groups) * math.sqrt(groups / (groups - 1)))
+    draws = (chance.integers(groups, size=groups) for _ in range(_RESAMPLES))
+    low, high = np.quantile([sums[drawn].sum() / sizes[drawn].sum() for drawn in draws], (tail, 1 - tail))
     return float(low), float(high)
+
+
+def _student(groups: int) -> float:
+    """Student's t in place of `_Z`, by Fisher's series: within 2% from five groups on, and scipy is only an extra."""
+    freedom = groups - 1
+    return _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
