@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from hardwon.core.artifact import Relation
 from hardwon.core.record import Kind, Record
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.partners import partners
@@ -15,8 +16,9 @@ _MAX_PITFALLS = 3
 _MAX_NAMED_FILES = 3
 _MAX_PARTNERS = 3
 _BEHIND = 0.9
-# A pitfall that a smaller share of a project's tasks met is left until its error appears.
-_USUAL_SHARE = 0.05
+# Every task pays for a warning, which spares those that would err about one step. A pitfall that a smaller share
+# of a project's tasks met is therefore left until its error appears.
+_USUAL_SHARE = 0.2
 
 
 def for_artifacts(finder: Finder) -> Iterator[Match]:
@@ -28,9 +30,16 @@ def for_artifacts(finder: Finder) -> Iterator[Match]:
 
 
 def partners_of(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
-    """The pairs of the artifacts among some matches, each just behind its artifact."""
+    """The pairs of the artifacts among some matches, each just behind its artifact.
+
+    A file's test is of no use before the file is in hand, so it does not come with the guesses for a task.
+    """
     own = {match.record.id: match for match in matches if match.record.kind is Kind.ARTIFACT}
-    found = {partner.pair.id: partner for partner in partners(finder, (match.record for match in own.values()))}
+    found = {
+        partner.pair.id: partner
+        for partner in partners(finder, (match.record for match in own.values()))
+        if finder.query.artifacts or partner.pair.metadata["relation"] != Relation.TEST
+    }
     for partner in list(found.values())[:_MAX_PARTNERS]:
         yield Match(partner.pair, _BEHIND * own[partner.of.id].score)
 
