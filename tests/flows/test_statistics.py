@@ -107,6 +107,16 @@ def test_a_command_that_is_gone_fails_when_followed(memory):
     assert tally(memory, "command") == (3, 2, 1, 1)
 
 
+def test_a_command_that_is_gone_goes_to_review_though_nobody_finds_another(memory):
+    memory.learn(recovery() for _ in range(6))
+    work(memory, sh("bin/test tests/test_tx.py", "bin/test: tests/test_tx.py: No such file or directory", 2))
+    assert tally(memory, "command") == (1, 1, 0, 0)
+    for _ in range(3):
+        work(memory, sh("bin/test tests/test_cart.py", "bash: bin/test: No such file or directory", 127))
+    assert tally(memory, "command") == (4, 4, 0, 3)
+    assert "Test with" not in memory.recall("Add a coupon").text
+
+
 def test_advice_on_a_tool_call(memory):
     refused = call("book", "Error: the seat class is sold out", True, flight="A1", seat_class="economy")
     memory.learn(run(refused, call("book", flight="A1", seat_class="business")))

@@ -72,3 +72,18 @@ def test_flags_that_one_task_needed_are_left_out(memory):
 def test_this_is_not_how_the_project_is_checked(memory, steps):
     memory.learn(run(*steps))
     assert told(memory) == ""
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "expected"),
+    [
+        ("sh check-cart", PASSED, "Test with `sh check-cart`"),
+        ("npm run check | tail", PASSED, "Test with `npm run check`"),
+        ("sh check-cart", "No problems found", "Lint with `sh check-cart`"),
+        ("sh check-cart && pytest", PASSED, "Lint with `sh check-cart`"),
+    ],
+)
+def test_a_check_that_prints_test_totals_is_a_way_to_test(memory, command, output, expected):
+    memory.learn(run(sh(command, output)))
+    assert expected in told(memory)
+    assert ("Lint with" in told(memory)) == expected.startswith("Lint")

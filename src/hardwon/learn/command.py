@@ -15,12 +15,14 @@ from hardwon.learn import belief
 from hardwon.learn.act import Act
 from hardwon.learn.forms import general_form
 from hardwon.learn.recovery import Episode, Fix
+from hardwon.learn.recovery.attempts import is_about_command, names_operand
 from hardwon.learn.story import Story
 from hardwon.learn.timeline import Timeline
 from hardwon.signals import anchors
 from hardwon.signals.errors import Nature
 from hardwon.signals.programs import Role, invocations
 from hardwon.signals.risk import command_risk
+from hardwon.signals.signature import is_about_absence
 from hardwon.signals.text import count, shorten
 from hardwon.signals.toolchains import COMPILERS, TEST_FILE
 
@@ -174,7 +176,9 @@ def _is_wrong_way(episode: Episode) -> bool:
     """Whether a failure lay in how the command was run: not in the code, and not in an install still to do."""
     if episode.fix:
         return episode.fix.is_other_way and _is_sound(episode.fix)
-    return episode.end is None and episode.error.nature is Nature.MISSING
+    error, failed = episode.error, episode.failures[0]
+    is_gone = is_about_absence(error.line) and is_about_command(error, failed) and not names_operand(error, failed)
+    return episode.end is None and (error.nature is Nature.MISSING or is_gone)
 
 
 def _grouped(cases: Sequence[_Case], key: Callable[[_Try], str]) -> list[list[_Case]]:

@@ -12,8 +12,9 @@ from hardwon.learn.act import Act
 from hardwon.learn.blame import apportion
 from hardwon.signals.files import Touch, Verb, command_touches, is_project_path, locate, tool_touches
 from hardwon.signals.programs import Invocation, Role, invocations
+from hardwon.signals.toolchains import LINT_TOOLS
 from hardwon.signals.tools import Use, use_of
-from hardwon.signals.verdict import State, judge
+from hardwon.signals.verdict import State, Verdict, judge
 
 __all__ = ["Act", "Timeline"]
 
@@ -112,7 +113,7 @@ class Timeline:
         parts: Sequence[Invocation | None] = calls
         for call in parts or [None]:
             folder = locate(call.command.folder if call else "", step.cwd or run.cwd, self.root)
-            role = call.role if call else _TOOL_ROLES.get(use_of(step), Role.LOOK)
+            role = _role(call, calls, verdict) if call else _TOOL_ROLES.get(use_of(step), Role.LOOK)
             act = Act(len(self.acts), run, place, step, verdict, call, role, folder)
             # A shell step may fail after some of its commands have done their work.
             is_void = step.undone or (call.command.is_fallback if call else verdict.state is State.FAILED)
@@ -182,6 +183,14 @@ class Timeline:
             self._changed.setdefault(path, act.index)
         self._seen.add(path)
         return touch
+
+
+def _role(call: Invocation, step: Sequence[Invocation], verdict: Verdict) -> Role:
+    """A name such as `check` only suggests a linter. The totals of a test run show what it is."""
+    if call.role is not Role.LINT or call.tool in LINT_TOOLS or not (verdict.tally and verdict.tally.ran):
+        return call.role
+    is_alone = all(other is call or other.role in (Role.LOOK, Role.FILE, Role.SETUP) for other in step)
+    return Role.TEST if is_alone else Role.LINT
 
 
 def _likely_root(runs: Sequence[Run]) -> str:
