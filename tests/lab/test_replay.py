@@ -72,6 +72,27 @@ def test_a_fix_that_the_agent_already_has_answers_each_repeat_and_is_paid_for_on
     assert (twice.failures_repeated, twice.shares.repeats_warned.value) == (2, 1)
 
 
+@pytest.mark.parametrize(
+    ("error", "advised", "taken", "matched"),
+    [
+        ("ModuleNotFoundError: No module named 'yaml'", "pyyaml", "-q PyYAML==6.0", 1),
+        ("ModuleNotFoundError: No module named 'yaml'", "pyyaml", "-r requirements.txt", 0),
+        ("AttributeError: module 'numpy' has no attribute 'float'", "'numpy<1.24'", "numpy==1.23.5", 1),
+        ("AttributeError: module 'numpy' has no attribute 'float'", "'numpy<1.24'", "--upgrade numpy", 0),
+    ],
+)
+def test_a_package_s_version_counts_unless_the_package_was_missing(logs, error, advised, taken, matched):
+    for day, packages in enumerate((advised, taken), 1):
+        steps = [("./serve.py", error, 1), (f"pip install {packages}", "Done", 0), ("./serve.py", "ready", 0)]
+        logs(f"day-{day}", (day, f"Serve the shop on day {day}", steps))
+    assert counts(logs.replay()) == (2, 1, 1, matched)
+
+
+def test_every_step_of_a_long_search_for_the_fix_is_counted(taught):
+    taught("pupil", (2, "Add a coupon", [FAILS, *[("ls bin; ls tests", "test", 0)] * 14, OWN_RUNNER]))
+    assert taught.replay().steps_between == 14
+
+
 def test_advice_that_does_not_fit_the_budget_was_not_given(taught):
     taught("pupil", (2, "Add a coupon", [FAILS, OWN_RUNNER]))
     assert counts(taught.replay(Settings(embedding_model="none", budget=10))) == (2, 0, 0, 0)
@@ -180,6 +201,13 @@ def test_an_empty_folder_and_a_wrong_page_path(logs, hardwon, tmp_path):
     done = hardwon("replay", logs.folder, "--json", "--html", tmp_path / "page.html")
     assert json.loads(done.stdout)["runs"] == 0
     assert "Cannot write" in hardwon("replay", logs.folder, "--html", tmp_path / "no" / "page.html", status=1).stderr
+
+
+def test_the_page_never_takes_the_place_of_a_log(taught, hardwon):
+    log = taught.folder / "teacher.jsonl"
+    before = log.read_text()
+    assert "would overwrite" in hardwon("replay", "--html", log, taught.folder, status=2).stderr
+    assert log.read_text() == before
 
 
 def test_tries_of_a_benchmarks_tasks(shared):

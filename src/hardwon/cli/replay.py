@@ -9,6 +9,7 @@ import typer
 from hardwon.cli.logs import finish
 from hardwon.cli.options import Json, Paths
 from hardwon.cli.output import progress_display, say, say_json, say_table, warn
+from hardwon.core.errors import UsageError
 from hardwon.core.home import default_home
 from hardwon.core.settings import Settings
 from hardwon.flows.files import replacing
@@ -33,6 +34,9 @@ def replay(
     from hardwon.lab import replay as lab
     from hardwon.lab.replay.page import page
 
+    # `--html logs/*` would otherwise put the page in place of the first log.
+    if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"--html takes the page's name, and would overwrite {html}. Give one such as replay.html.")
     settings = Settings.load(default_home())
     # Opened first, so that a wrong path is told before the work and not after it.
     with replacing(html, mode=0o600) if html else nullcontext() as file:

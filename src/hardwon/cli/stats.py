@@ -10,11 +10,10 @@ from hardwon.cli.output import say, say_json, say_table
 from hardwon.core.errors import UsageError
 from hardwon.core.estimate import Estimate
 from hardwon.core.record import Status
-from hardwon.flows.holdout import ENOUGH, Holdout
+from hardwon.flows.holdout import ENOUGH, NOT_ENOUGH, Holdout
 from hardwon.flows.statistics import Stats
 from hardwon.signals.text import count, shorten
 
-_NO_DATA = "not enough data yet"
 _CONTENT_LENGTH = 70
 _MISSED_SHOWN = 5
 _COMPARED = {
@@ -66,7 +65,7 @@ def _say_figures(result: Stats) -> None:
     rows = [["", "VALUE", "95% INTERVAL", "N"]]
     for label, estimate, style in figures:
         value, interval, n = estimate.cells(style)
-        rows.append([label, value, interval or _NO_DATA, n])
+        rows.append([label, value, interval or NOT_ENOUGH, n])
     say_table(rows)
     if missed := result.missed_artifacts[:_MISSED_SHOWN]:
         say("\nNeeded, and not offered in time:")
@@ -90,7 +89,7 @@ def _say_holdout(holdout: Holdout) -> None:
         say("\nHoldout: off. With `holdout = 0.2` in the settings, a fifth of conversations go unbriefed, to compare.")
         return
     arms = f"{count(holdout.briefed, 'conversation')} briefed, {holdout.withheld:,} withheld"
-    if min(holdout.briefed, holdout.withheld) < ENOUGH:
+    if holdout.finding == NOT_ENOUGH:
         say(f"\nHoldout of {holdout.share:.0%}: {holdout.finding} ({arms}; each needs {ENOUGH}).")
         return
     say(f"\nHoldout of {holdout.share:.0%}: {arms}.")

@@ -12,6 +12,7 @@ from hardwon.store.measures import MeasuredRun
 
 # Tasks differ so much that with fewer conversations in an arm, a bootstrap understates how little is known.
 ENOUGH = 20
+NOT_ENOUGH = "not enough data yet"
 
 _Arm = Sequence[Sequence[MeasuredRun]]
 _Observed = list[tuple[Hashable, float]]
@@ -61,14 +62,14 @@ def compare(
         "success": _compared(_successes(briefed), _successes(withheld), share),
     }
     is_enough = min(len(briefed), len(withheld)) >= ENOUGH
-    finding = "enough data" if is_enough else "not enough data yet"
+    finding = "enough data" if is_enough else NOT_ENOUGH
     return Holdout(share=latest, briefed=len(briefed), withheld=len(withheld), finding=finding, comparisons=comparisons)
 
 
 def _compared(briefed: _Observed, withheld: _Observed, estimate: Callable[[_Observed], Estimate]) -> Comparison:
     one, other = estimate(briefed), estimate(withheld)
     if min(one.groups, other.groups) < ENOUGH:
-        return Comparison(one, other, None, "not enough data yet")
+        return Comparison(one, other, None, NOT_ENOUGH)
     gap = difference(one, other)
     direction = "higher" if (gap.value or 0) > 0 else "lower"
     return Comparison(one, other, gap, f"{direction} when briefed" if gap.excludes_zero else "no clear difference")

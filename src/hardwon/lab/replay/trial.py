@@ -16,6 +16,7 @@ from hardwon.lab.replay.past import Past
 from hardwon.learn.act import Act
 from hardwon.learn.following import Advice, Conduct, has_recovered, is_as_advised
 from hardwon.learn.recovery import Episode
+from hardwon.learn.timeline import Timeline
 from hardwon.signals.errors import Nature
 from hardwon.signals.text import shorten, title
 
@@ -121,7 +122,7 @@ def _failures(turn: Turn, past: Past, acts: Sequence[Act], advice: Sequence[Advi
             is_repeat=past.has_met(turn, signature),
             is_slip=error is not None and error.nature in (Nature.ASSERTION, Nature.SYNTAX),
             was_warned_of=any(_warns(each, act, signature) for each in opening),
-            answer=_answer(act, episode, fixes) if fixes else None,
+            answer=_answer(act, episode, fixes, turn.story.timeline) if fixes else None,
         )
 
 
@@ -131,7 +132,7 @@ def _warns(advice: Advice, act: Act, signature: str) -> bool:
     return is_its_pitfall or signature in record.metadata.get("warns_of", ())
 
 
-def _answer(act: Act, episode: Episode | None, advice: Sequence[Advice]) -> Answer:
+def _answer(act: Act, episode: Episode | None, advice: Sequence[Advice], timeline: Timeline) -> Answer:
     text, keys = " ".join(each.text for each in advice), {key for each in advice for key in each.fixes}
     if episode is None or not has_recovered(episode):
         return Answer(advice=text, found="", sequel=Sequel.NOT_PAST, steps_between=None)
@@ -143,5 +144,11 @@ def _answer(act: Act, episode: Episode | None, advice: Sequence[Advice]) -> Answ
         advice=text,
         found=next(fix.advice for fix in found if fix.key in keys),
         sequel=Sequel.MATCHED,
-        steps_between=episode.steps_lost - 1 if act is episode.failures[0] else None,
+        steps_between=_steps_between(act, episode.end, timeline)
+        if episode.end and act is episode.failures[0]
+        else None,
     )
+
+
+def _steps_between(first: Act, last: Act, timeline: Timeline) -> int:
+    return len({act.place for act in timeline.acts[first.index : last.index]} - {first.place, last.place})

@@ -8,12 +8,13 @@ from hardwon.learn.act import Act
 from hardwon.learn.forms import exact_form, general_form
 from hardwon.learn.recovery.changes import Edit, mentions
 from hardwon.learn.recovery.fix import Fix
-from hardwon.signals.errors import Error
+from hardwon.signals.errors import Error, Nature
 from hardwon.signals.files import Verb
 from hardwon.signals.risk import command_risk, edit_risk, swap_risk
 from hardwon.signals.text import shorten
 
 _LOCAL = re.compile(r"\b(install|add|ci|sync|get|activate|source|use|venv)\b|PATH=|_HOME=|(?<![\w.])[/~]\w")
+_VERSION = re.compile(r"(?<=[\w\]])([=<>~!]=?|@[v^~]?)\d.*")
 _SHOWN_LINES = 3
 _LINE_LENGTH = 110
 
@@ -111,6 +112,9 @@ def _gist(act: Act, error: Error) -> str:
     assert call is not None
     if any(touch.verb in (Verb.WRITE, Verb.MAKE_FOLDER) for touch in act.touches) and call.tool != "cp":
         return "create"
-    if call.subcommand and any(mentions(operand, error) for operand in call.operands):
-        return call.program
-    return " ".join((call.program, *call.settings, *call.operands))
+    # Any version makes up for what is missing. For another error, to pin one and to take the newest are opposites.
+    is_missing = error.nature is Nature.MISSING
+    if call.subcommand and (named := [operand for operand in call.operands if mentions(operand, error)]):
+        return f"{call.program} pinned" if not is_missing and any(map(_VERSION.search, named)) else call.program
+    packages = (_VERSION.sub("", operand).lower() for operand in call.operands)
+    return " ".join((call.program, *call.settings, *(packages if call.subcommand and is_missing else call.operands)))
