@@ -1,5 +1,6 @@
 """A real, small chat model on loopback. A test module imports the fixture."""
 
+import json
 import os
 import signal
 import socket
@@ -36,7 +37,10 @@ def local_model(shared, real_home, tmp_path_factory):
             if server.poll() is not None or time.monotonic() > deadline:
                 pytest.skip(f"the local model did not start: {log.read_text(errors='replace')[-300:]}")
             time.sleep(0.5)
-        yield {"llm_base_url": url, "llm_model": "local"}
+        # Two threads wait for each other at every step, which is slow while other tests keep the cores busy.
+        single = {"model": "single", "from": "local", "parameters": {"num_thread": 1}, "stream": False}
+        _fetch(url.replace("/v1", "/api/create"), json.dumps(single).encode())
+        yield {"llm_base_url": url, "llm_model": "single"}
     finally:
         # Ollama ends its runner, which is in a group of its own, only if it is asked to stop.
         for how in (signal.SIGTERM, signal.SIGKILL):
@@ -47,9 +51,11 @@ def local_model(shared, real_home, tmp_path_factory):
 
 
 def _is_ready(url):
-    with (
-        suppress(OSError),
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/models", timeout=5) as reply,
-    ):
-        return b'"local' in reply.read()
+    with suppress(OSError):
+        return b'"local' in _fetch(f"{url}/models")
     return False
+
+
+def _fetch(url, body=None):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, body, timeout=30) as reply:
+        return reply.read()
