@@ -68,6 +68,7 @@ def test_a_request_is_briefed_and_small_talk_is_not(client):
         lambda client: client.tool("apply_patch", "Success.", command=f"*** Update File: {CART}\n@@\n-a\n+b\n"),
         lambda client: client.tool("Grep", {"mode": "content", "content": f"{CART}:1:def total"}, pattern="total"),
         lambda client: client.tool("Glob", {"filenames": [str(client.root / CART)]}, pattern="**/c*.py"),
+        lambda client: client.tool("Grep", {"mode": "content", "content": "1:def total"}, pattern="total", path=CART),
         lambda client: client.shell(f"sed -n 1,9p {CART} | head"),
         lambda client: client.shell("cd src && cat cart.py"),
         lambda client: replace(client, root=client.root / "src").shell("cd src && cat cart.py"),
@@ -94,6 +95,29 @@ def test_a_note_written_meanwhile_is_given_at_the_next_read(client, shop):
     shop.remember("Discounts are applied before tax.", artifacts=[CART])
     assert "Discounts" in (text := client.read(CART))
     assert NOTE not in text
+
+
+def test_a_rule_for_one_file_waits_for_that_file_and_names_it(client, shop):
+    shop.remember("Never edit this by hand.", artifacts=["NEWS.md"])
+    shop.remember("Always run the tests before committing.", artifacts=[CART_TEST])
+    briefing = client.ask("Speed up the start page")
+    assert "by hand" not in briefing
+    assert "before committing" in briefing
+    assert "About `NEWS.md`: Never edit this by hand." in client.shell("ls; rg -l None", "NEWS.md\n")
+
+
+def test_a_rule_stays_standing_when_a_person_repeats_a_document(client, shop, repository):
+    repository.commit("Add", {"CONTRIBUTING.md": "- Never use floats for money.\n"})
+    shop.learn(documents=[repository.root / "CONTRIBUTING.md"])
+    assert shop.remember("Never use floats for money.").decision == "merged"
+    assert "- Never use floats" in client.ask("Speed up the start page")
+
+
+def test_a_result_may_state_its_exit_code(client, shop):
+    error = "the ledger is out of date"
+    shop.learn(run(sh("bin/close", error, 3), sh("bin/ledger sync", "ok"), sh("bin/close", "Closed.")))
+    assert client.tool("Bash", {"output": error, "exit_code": 0}, command="bin/close") == ""
+    assert "bin/ledger sync" in client.tool("Bash", {"output": error, "exit_code": 3}, command="bin/close")
 
 
 def test_steps_with_nothing_to_say_are_silent(client, shop):
@@ -194,6 +218,23 @@ def test_after_compaction_come_the_checkpoint_and_what_is_still_needed(client, s
     assert "pyyaml" in client.fail("python app.py", NO_YAML)
 
 
+def test_a_checkpoint_gives_the_totals_to_the_tests_alone(client, tmp_path):
+    log = tmp_path / "log.jsonl"
+    log.write_text(claude_log("Round the total", ("a", "ruff check . && pytest", PASSED, 0), cwd=str(client.root)))
+    text = client.send("SessionStart", source="compact", transcript_path=str(log))
+    assert "- `ruff check .`: passed\n" in text
+    assert text.count("0 failed") == 1
+
+
+def test_after_compaction_an_unreadable_log_costs_only_the_checkpoint(client, tmp_path, home):
+    log = tmp_path / "log.jsonl"
+    log.write_text("no log at all\n")
+    assert "bin/test" in client.ask("Round the total")
+    assert "bin/test" in client.send("SessionStart", source="compact", transcript_path=str(log))
+    assert [fault.cause for fault in faults.recent(home)] == ["log"]
+    faults.clear(home)
+
+
 def test_an_end_says_nothing_and_queues_the_log_under_the_project_of_a_deleted_worktree(
     client, repository, tmp_path, queued
 ):
@@ -215,6 +256,19 @@ def test_a_log_that_never_reached_its_end_finds_its_project_too(client, reposito
     with Memory.open() as memory:
         memory.learn(log)
         assert list(memory.runs.projects()) == [PROJECT]
+
+
+@pytest.mark.parametrize("project", [None, PROJECT])
+def test_files_are_named_from_the_top_of_a_deleted_worktree(client, shop, repository, tmp_path, project):
+    repository.git("worktree", "add", str(tmp_path / "side"))
+    client.root, log = tmp_path / "side" / "src", tmp_path / "log.jsonl"
+    client.ask("Round the tax")
+    turns = "Round the tax", ("a", "sed -i s/sum/fsum/ tax.py", "", 0), ("b", "pytest", PASSED, 0)
+    log.write_text(claude_log(*turns, cwd=str(client.root)))
+    shutil.rmtree(tmp_path / "side")
+    with Memory.open(project=project) as memory:
+        memory.learn(log)
+    assert ("src/tax.py",) in [record.artifacts for record in shop.records.list(kinds=["artifact"])]
 
 
 @pytest.mark.parametrize("by", ["variable", "setting"])

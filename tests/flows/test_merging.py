@@ -5,6 +5,7 @@ import pytest
 from hardwon import Caller, Checkpoint, Memory
 from hardwon.core.errors import AccessError, NotFoundError, UsageError
 from tests.runs import NO_PYTEST, PASSED, claude_log, recovery, run, sh
+from tests.scripted_model import fix, teaching
 
 OLD, NEW = "/srv/shop", "acme/shop"
 RULE = "Always run the migrations before the tests."
@@ -67,6 +68,29 @@ def test_each_projects_curation_of_one_record_stands(old, new):
         memory.records.edit(pitfalls(memory)[0].id, **change)
     new.merge_projects(OLD, NEW)
     assert [(record.sensitivity, record.content) for record in pitfalls(new)] == [("confidential", "Use bin/test.")]
+
+
+def test_reports_on_either_copy_of_a_record_add_up(old, new):
+    for memory, conversations in ((old, "ab"), (new, "c")):
+        memory.learn(recovery())
+        for conversation in conversations:
+            memory.records.report(pitfalls(memory)[0].id, helped=False, conversation=conversation)
+    new.merge_projects(OLD, NEW)
+    assert [record.status for record in pitfalls(new)] == ["pending"]
+
+
+def test_lessons_arrive_without_asking_the_model_again():
+    kinds = ("workflow", "summary", "insight")
+    with teaching() as (server, memory):
+        memory.learn(fix())
+        before = {record.id: record.content for record in memory.records.list(kinds=kinds)}
+        calls = len(server.requests)
+        memory.merge_projects(memory.project, NEW)
+    with Memory.open(project=NEW) as new:
+        assert {record.id: record.content for record in new.records.list(kinds=kinds)} == before
+        assert (len(before), len(server.requests), list(new.lessons.waiting())) == (3, calls, [])
+        new.forget(project=NEW, reason="Closed.")
+        assert not new.records.list(all_projects=True)
 
 
 def test_a_log_that_names_the_old_id_lands_in_the_new_and_counts_once(tmp_path, new):
