@@ -13,6 +13,7 @@ from tests.scripted_model import CONFIRM, REPRODUCE, asked, booking, fix, opened
 
 WRITTEN = ("workflow", "summary", "insight")
 LEAK = {**REPRODUCE, "content": "Call compute_total from a small script."}
+MASKED = {**REPRODUCE, "content": "Call [detail] from a small script."}
 
 
 def lessons(memory, kinds=WRITTEN):
@@ -128,7 +129,9 @@ def test_a_grade_releases_the_lessons_that_it_bears_out_and_withdraws_the_others
         assert ["a run that failed" in lesson.content for lesson in lessons(memory)] == [True] * 3
 
 
-@pytest.mark.parametrize(("rewritten", "scope"), [(REPRODUCE, "user"), (LEAK, "project"), ("No.", "project")])
+@pytest.mark.parametrize(
+    ("rewritten", "scope"), [(REPRODUCE, "user"), (LEAK, "project"), (MASKED, "project"), ("No.", "project")]
+)
 def test_an_insight_that_names_project_detail_is_rewritten_once_or_stays(rewritten, scope):
     with teaching(insight=LEAK, generalise=rewritten) as (server, memory), opened(server, "blog") as other:
         assert not memory.learn(fix()).skipped

@@ -31,6 +31,7 @@ _INSIGHTS_IN_A_BANK = 3
 _LEAST_TOKENS = 80
 # Real tokenizers find about a fifth more tokens in a log than `count_tokens` expects.
 _DENSITY = 0.8
+_MASK = "[detail]"
 _NUMBERING = re.compile(r"^(?:step )?\d+[.):]\s+", re.IGNORECASE)
 
 
@@ -131,12 +132,12 @@ class Author:
             return words, True
         # A small model copies the very words that it is told to avoid, so it is not shown them.
         named = re.compile("|".join(map(re.escape, sorted(detail, key=len, reverse=True))), re.IGNORECASE)
-        prompt = filled("generalise", insight={name: named.sub("[detail]", text) for name, text in words.items()})
+        prompt = filled("generalise", insight={name: named.sub(_MASK, text) for name, text in words.items()})
         if count_tokens(prompt) + RETRY_TOKENS <= self.context_tokens:
             # What the model first wrote is then kept, in its project.
             with suppress(AnswerError):
                 rewritten = _words(ask(self.model, prompt, _CONDITIONAL_FORMS[Kind.INSIGHT]))
-                if not project_detail(text_of(rewritten), runs):
+                if _MASK not in text_of(rewritten) and not project_detail(text_of(rewritten), runs):
                     return rewritten, True
         return words, False
 
