@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import pytest
 
 from hardwon.core.errors import ModelError
-from hardwon.providers.chat import AnswerError, ask
+from hardwon.providers.chat import AnswerError, Request, ask
 from hardwon.providers.endpoint import OpenAIChat
 from tests.chat_server import chat_server, completion
 
@@ -31,6 +31,9 @@ def refusal(message, status=400):
         'It is {"number": 2}, no.</think>\n{"number": 3}',
         '{"number": 3, "why": "<think> is a tag"}',
         '{"answer": {"number": 3, "why": "one\ntwo"}}',
+        "Here: {'number': 3, 'sure': True}.",
+        '{number: 3, // it\'s so\n "link": "http://a.b/{c: d,}", // and\n}',
+        '{"Number": 3}',
     ],
 )
 def test_json_is_read_leniently(reply):
@@ -38,6 +41,7 @@ def test_json_is_read_leniently(reply):
         assert counted(server) == 3
     [request] = server.requests
     assert request["response_format"]["json_schema"]["schema"]["required"] == ["number"]
+    assert request["response_format"]["json_schema"]["name"] == "count"
 
 
 @pytest.mark.parametrize("bad", ["", "Three.", '{"number": "many"}', '{"number": ', '<think>{"number": 2}'])
@@ -110,6 +114,12 @@ def test_a_failure_says_what_to_check_and_never_the_key(reply, advice):
     with chat_server(reply) as server, pytest.raises(ModelError, match=advice) as raised:
         counted(server, api_key="hunter2")
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("key", "text"), [("a-real-key-0123", "Try …"), ("test", "Try test")])
+def test_a_key_is_taken_out_of_a_reply_and_a_placeholder_is_not(key, text):
+    with chat_server(f"Try {key}") as server:
+        assert OpenAIChat("small", server.url, key).complete(Request("Say.", {}, "say", bool)).text == text
 
 
 def test_an_openai_account_in_the_environment_is_not_sent(monkeypatch):

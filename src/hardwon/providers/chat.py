@@ -1,8 +1,6 @@
 """Putting a question to any chat model, and reading its answer."""
 
-import json
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -15,9 +13,6 @@ Answer = TypeVar("Answer")
 RETRY_TOKENS = 60
 """What asking again adds to a prompt, at most."""
 
-# Some servers leave out the opening tag, and a reply that is cut short lacks the closing one.
-_REASONING = re.compile(r"\A.*</(think(?:ing)?|reasoning)>|<(think(?:ing)?|reasoning)>.*", re.DOTALL)
-_TRAILING_COMMA = re.compile(r",(?=\s*[}\]])")
 _FAULT_LENGTH = 80
 
 
@@ -78,6 +73,7 @@ def _schema(shape: type) -> dict[str, Any]:
 
     _, definitions = msgspec.json.schema_components([shape], ref_template="#/$defs/{name}")
     schema: dict[str, Any] = definitions.pop(shape.__name__)
+    del schema["title"]  # It is the name of a private class.
     # A model writes them in this order, so that its reasons can come before its conclusion.
     names = [field.name for field in fields(shape)]
     properties = {name: schema["properties"][name] for name in names}
@@ -87,21 +83,13 @@ def _schema(shape: type) -> dict[str, Any]:
 def _parsed(reply: Reply, shape: type[Answer]) -> Answer:
     import msgspec
 
+    from hardwon.providers.answers import conformed, objects
+
     faults = ["it was cut short"] if reply.is_cut else []
-    # An answer may itself speak of such tags.
-    for value in _objects(reply.text if reply.text.lstrip().startswith("{") else _REASONING.sub("", reply.text)):
+    for value in objects(reply.text):
         try:
-            return msgspec.convert(value, shape, strict=False)
+            return msgspec.convert(conformed(value, msgspec.inspect.type_info(shape)), shape, strict=False)
         except msgspec.ValidationError as error:
             faults.append(str(error))
     fault = shorten(faults[0], _FAULT_LENGTH) if faults else "it holds no JSON object"
     raise AnswerError(f"The model's answer cannot be used: {fault}.")
-
-
-def _objects(reply: str) -> Iterator[object]:
-    """Models wrap their JSON in prose and fences, and leave commas trailing."""
-    for start in re.finditer(r"\{", reply):
-        rest = reply[start.start() :]
-        for text in dict.fromkeys((rest, _TRAILING_COMMA.sub("", rest))):
-            with suppress(ValueError, RecursionError):
-                yield json.JSONDecoder(strict=False).raw_decode(text)[0]

@@ -27,6 +27,8 @@ _BAD_REQUESTS = (400, 413, 422)
 # Within the 512 tokens that llama.cpp takes by default, at three characters a token. Others take more.
 _MAX_EMBEDDED_BYTES = 1500
 _SHOWN_LENGTH = 200
+# A local server is given some word in place of a key, which a reply may well use.
+_SHORTEST_KEY = 12
 
 
 @dataclass
@@ -65,8 +67,11 @@ class _Endpoint:
         }
         return self._failure(f"it answered {error.status_code}: {error.body}", advice.get(error.status_code, ""))
 
+    def _without_key(self, text: str) -> str:
+        return text.replace(self.api_key, "…") if self.api_key else text
+
     def _failure(self, cause: str, advice: str = "") -> str:
-        cause = redact(cause.replace(self.api_key, "…") if self.api_key else cause)
+        cause = redact(self._without_key(cause))
         advice = advice or f"Check {self._PREFIX}_BASE_URL, and that the server is running"
         return f"Cannot use the {self._ROLE} model {self.name}: {cause[:_SHOWN_LENGTH].rstrip('.')}. {advice}."
 
@@ -99,13 +104,16 @@ class OpenAIChat(_Endpoint):
         except (AttributeError, IndexError, TypeError) as error:
             raise ModelError(self._failure("its answer is no chat completion")) from error
         prompt, reply, cost = (_reported(completion, name) for name in ("prompt_tokens", "completion_tokens", "cost"))
-        return Reply(text, prompt, reply, cost, is_cut)
+        return Reply(
+            self._without_key(text) if len(self.api_key) >= _SHORTEST_KEY else text, prompt, reply, cost, is_cut
+        )
 
     def _options(self, request: Request) -> dict[str, Any]:
+        schema = {"name": request.purpose, "schema": request.schema}
         options = {
             "max_tokens": _MAX_TOKENS,
             "temperature": 0,
-            "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema}},
+            "response_format": {"type": "json_schema", "json_schema": schema},
         }
         names = {name: _OPTIONAL[name] if name in self._refused else name for name in options}
         return {accepted: options[name] for name, accepted in names.items() if accepted}
