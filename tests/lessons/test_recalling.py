@@ -57,6 +57,13 @@ def test_a_floor_keeps_out_what_is_about_other_work(embedder, request):
         assert not memory.recall("Compose a haiku about autumn leaves")
 
 
+def test_by_keywords_a_report_of_a_defect_finds_advice_on_debugging():
+    with teaching(insight=by_domain) as (_, memory):
+        memory.learn(fix(project="blog"), booking("failure", project="desk"))
+        assert titles(memory.recall("Fix the crash on leap days")) == [REPRODUCE["title"]]
+        assert not memory.recall("Show leap days in the calendar")
+
+
 def test_a_concrete_lesson_comes_unasked_only_for_nearly_the_same_task():
     with teaching() as (_, memory):
         memory.learn(fix())

@@ -8,7 +8,7 @@ from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.lessons import pool
-from hardwon.recall.lessons.relevance import key_cosine, near, relevance
+from hardwon.recall.lessons.relevance import key_cosine, near, on_debugging, relevance
 from hardwon.signals import lessons
 from hardwon.signals.errors import find_errors
 from hardwon.signals.verdict import tool_error
@@ -36,8 +36,10 @@ _ERROR_LENGTH = 400
 
 def for_task(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
     query = finder.query
-    records = _candidates(finder, [query.task], meaning)
+    debugging = [] if meaning else on_debugging(finder, query.task)
+    records = _candidates(finder, [query.task], meaning, debugging)
     scores = relevance(finder, records, query.task, meaning)
+    scores |= {record.id: max(scores.get(record.id, 0), _FLOOR) for record in debugging}
     for kind in query.kinds or [Kind.INSIGHT]:
         chosen = _best(finder, meaning, [record for record in records if record.kind is kind], scores, _FLOOR)
         yield from _matches(chosen, scores, _AT_START)

@@ -1,6 +1,7 @@
 """How far lessons bear on a text. The scale is that of a cosine, also where there are only words."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,12 @@ _WORTH_OF_WORDS = 0.5
 _CHANCE_OF_WORDS = 0.08
 # A key of two words is not the same as every task that holds both.
 _LEAST_WORDS = 4
+_DEFECT = re.compile(
+    r"\b(?:bugs?|debug\w*|fix(?:es|ing)?|crash\w*|exceptions?|tracebacks?|regressions?|\w*errors?|fail(?:s|ing|ures?)"
+    r"|reproduc\w+|root cause)\b",
+    re.IGNORECASE,
+)
+_DEBUGGING = "debug reproduce failure error traceback regression cause test"
 
 
 def near(finder: Finder, text: str, meaning: "Meaning | None") -> list[Record]:
@@ -34,6 +41,12 @@ def near(finder: Finder, text: str, meaning: "Meaning | None") -> list[Record]:
             passages.update(store.vectors.similarities(project, meaning.model, meaning.vector, _NEIGHBOURS, shelf))
     records = finder.records(cue.record for cue in store.index.cues(passages))
     return [record for record in records if "origins" in record.metadata]
+
+
+def on_debugging(finder: Finder, task: str) -> list[Record]:
+    """The insights whose title is about debugging, if the task reports a defect. They seldom share a word."""
+    found = near(finder, _DEBUGGING, None) if _DEFECT.search(task) else []
+    return [record for record in found if _DEFECT.search(record.metadata.get("title", ""))]
 
 
 def relevance(finder: Finder, records: Collection[Record], text: str, meaning: "Meaning | None") -> dict[str, float]:
