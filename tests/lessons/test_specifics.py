@@ -1,5 +1,7 @@
 """What counts as a project's detail, as the same principle, and as a toolchain."""
 
+from dataclasses import replace
+
 import pytest
 
 from hardwon.learn.lessons.specifics import project_detail
@@ -8,7 +10,8 @@ from tests.runs import call, run, sh
 
 RUN = run(
     sh("python -m pytest tests/test_cart.py", "TypeError in CartLine.total_price, line 412"),
-    call("get_booking", "{}", id="Z7GOZK"),
+    sh("git diff && ./shop --reprice --help", "class Basket:"),
+    replace(call("get_booking", "{}", id="Z7GOZK"), heard="I would rather go to Houston"),
     task='Booking for Olivia to Newark fails with "seat is taken" on 2024-05-17',
     project="github.com/acme/wingtip",
 )
@@ -28,6 +31,12 @@ RUN = run(
         "Wingtip",
         '"seat is taken"',
         "412",
+        "TOTAL_PRICE",
+        "the Basket class",
+        "--reprice",
+        "src/unseen/gateway.py",
+        "https://wiki.example.com/carts",
+        "Houston",
     ],
 )
 def test_detail_from_the_run_is_found(detail):
@@ -35,7 +44,16 @@ def test_detail_from_the_run_is_found(detail):
 
 
 @pytest.mark.parametrize(
-    "words", ["`pytest`", "a TypeError", "Python and/or SQL", "the booking, e.g. its seat", "some_other_name"]
+    "words",
+    [
+        "`pytest`",
+        "a TypeError",
+        "Python and/or SQL",
+        "the booking, e.g. its seat",
+        "some_other_name",
+        "`git diff`",
+        "--help",
+    ],
 )
 def test_general_words_are_no_detail(words):
     assert not project_detail(f"Always check {words} first.", [RUN])

@@ -180,6 +180,26 @@ def test_a_bad_answer_is_tried_once_more_then_skipped_visibly_and_can_be_tried_a
         assert memory.learn(JOBS[0]).written == {"insight": 1}
 
 
+@pytest.mark.parametrize("answer", ["No.", {"artifacts": []}])
+def test_an_account_that_was_asked_for_in_vain_is_paid_for_again_only_by_an_audit(answer):
+    with teaching(account=answer) as (server, memory):
+        memory.learn(fix())
+        memory.forget(memory.remember("CI runs on PostgreSQL.").id, reason="To clear the replies")
+        calls = len(server.requests)
+        memory.learn(fix())
+        assert len(server.requests) == calls
+        memory.audit()
+        assert len(server.requests) > calls
+
+
+def test_an_account_that_does_not_fit_the_context_does_not_stop_the_lessons(caplog):
+    used = {f"https://wiki.example.com/{'sales/' * 20}{number}": "Totals are net." for number in range(8)}
+    with teaching({"llm_context_tokens": 500}) as (_, memory):
+        report = memory.learn(fix(used=used))
+    assert (report.stopped, report.written["insight"]) == ("", 1)
+    assert "HARDWON_LLM_CONTEXT_TOKENS" in caplog.text
+
+
 def test_a_growing_conversation_does_not_retry_its_skipped_lessons_at_every_turn(log):
     with teaching(insight="No idea.") as (server, memory):
         memory.learn(log)

@@ -52,6 +52,8 @@ class Step:
     finished: bool = True
     """False when the log holds no end for the call: unanswered, interrupted or left running."""
     reasoning: str = ""
+    heard: str = ""
+    """In a dialogue that is one run, what the user has added to the task since the step before."""
     cwd: str = ""
     """The folder the command started in, where the log gives one that is not the run's."""
     id: str = ""

@@ -17,6 +17,7 @@ from hardwon.flows.distilling import Case
 from hardwon.flows.ingest import Progress, Report
 from hardwon.flows.metering import MeteredChat
 from hardwon.providers.chat import AnswerError, Reply, Request
+from hardwon.providers.prompts import TooLongError
 from hardwon.signals.text import count
 from hardwon.store import StoredRun
 from hardwon.traces import Skipped
@@ -52,7 +53,7 @@ class Backlog:
 
     def audit(self, run_ids: Sequence[str]) -> None:
         """Only the accounts of artifacts. Raises ModelError."""
-        self._each(run_ids, lambda run_id: self._do(run_id, with_lessons=False))
+        self._each(run_ids, lambda run_id: self._do(run_id, is_audit=True))
 
     def estimate(self, run_ids: Sequence[str]) -> Usage:
         """What `work` would take, if no answer had to be asked for twice."""
@@ -65,7 +66,7 @@ class Backlog:
                 for kind in case.kinds:
                     with suppress(AnswerError):
                         case.author.write(kind, outcome)
-            with suppress(AnswerError):
+            with suppress(AnswerError, TooLongError):
                 ask_for_account(self.context, tally, stored.run)
         return tally.usage
 
@@ -80,7 +81,7 @@ class Backlog:
 
     def _finish(self, run_id: str) -> None:
         try:
-            self._do(run_id, with_lessons=True)
+            self._do(run_id, is_audit=False)
         except ModelError as error:
             # If this very run is what the model fails on, it must not hold up the others each time.
             with self.context.write() as store:
@@ -89,18 +90,19 @@ class Backlog:
         with self.context.write() as store:
             store.backlog.remove(run_id)
 
-    def _do(self, run_id: str, *, with_lessons: bool) -> None:
+    def _do(self, run_id: str, *, is_audit: bool) -> None:
         if not (cleared := self._cleared(run_id)):
             return
         stored, level = cleared
         run, model = stored.run, replace(self.model, project=stored.run.project)
         try:
-            told = ask_for_account(self.context, model, run)
-        except AnswerError as error:
-            logger.warning("%s The artifacts of run %s keep the rules' notes.", error, run.id)
-        else:
-            self.report.note(keep_account(self.context, run, told) if told else [])
-        if with_lessons and (case := Case.open(self.context, model, run, level)):
+            told = ask_for_account(self.context, model, run, insists=is_audit)
+        except (AnswerError, TooLongError) as error:
+            logger.warning("%s The artifacts of run %s keep the rules' notes until an audit.", error, run.id)
+            told = []
+        if told is not None:
+            self.report.note(keep_account(self.context, model, run, told))
+        if not is_audit and (case := Case.open(self.context, model, run, level)):
             self._distil(case, stored)
 
     def _distil(self, case: Case, stored: StoredRun) -> None:

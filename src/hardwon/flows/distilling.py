@@ -10,7 +10,7 @@ from hardwon.core.identity import digest
 from hardwon.core.lesson import WRITTEN_KINDS, Recipe
 from hardwon.core.record import Kind, Record, Scope, Sensitivity
 from hardwon.core.run import Outcome, Run
-from hardwon.flows.accounting import clearance
+from hardwon.flows.accounting import clearance, is_withheld
 from hardwon.flows.context import Context
 from hardwon.flows.relearning import Topic, relearn, unforgotten
 from hardwon.learn.account import fingerprint
@@ -157,7 +157,6 @@ def _rival(context: Context, store: Transaction, run: Run, level: Sensitivity) -
 
 
 def subject_of(context: Context, run_id: str, conversation: Sequence[Run]) -> Subject:
-    """Without the steps that touched an ignored path."""
+    """Without the steps that touched a file that is withheld."""
     story, run = next((story, run) for story in learn.stories(conversation) for run in story.runs if run.id == run_id)
-    ignores = context.settings.for_project(run.project).ignores
-    return Subject(run, [turn for turn in turns(run, story) if not any(map(ignores, turn.paths))])
+    return Subject(run, [turn for turn in turns(run, story) if not is_withheld(context, run, turn.paths)])

@@ -34,6 +34,8 @@ class Receipt:
     """The outcome for which its lessons were written."""
     asked: Mapping[str, str] = field(default_factory=dict)
     """The kinds of lesson, each with the id of the run that it was contrasted with, if any."""
+    unaccounted: str = ""
+    """The model that was asked about its artifacts in vain."""
     insights: Sequence[str] = ()
     """The topics of all that it has had. Once one is forgotten, the model is not asked for another."""
 

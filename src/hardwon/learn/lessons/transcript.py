@@ -144,7 +144,7 @@ def _by_weight(turns: Sequence[Turn], telling: Collection[int]) -> list[Turn]:
             turn.number in ending or turn.number == last_check or turn.number in last.values(),
             turn.number in first.values(),
             turn.changes_service or bool(turn.edits),
-            turn.has_failed or bool(turn.checks),
+            turn.has_failed or bool(turn.checks or turn.step.heard),
             turn.number,
         )
 
@@ -158,7 +158,9 @@ def _line(turn: Turn, length: int, *, is_last: bool) -> str:
     state = "REFUSED" if step.refused else "ERROR" if turn.has_failed else ""
     result = " ".join(filter(None, (state, step.objection and shorten(step.objection, length), output)))
     thought = f"({shorten(step.reasoning, length // 2)}) " if step.reasoning and length >= _LENGTH_FOR_REASONING else ""
-    return f"{turn.number}. {thought}{_squeezed(turn.call, length)}{f' -> {result}' if result else ''}"
+    line = f"{turn.number}. {thought}{_squeezed(turn.call, length)}{f' -> {result}' if result else ''}"
+    # Why a dialogue went wrong is more often in what the user wished than in what a tool returned.
+    return f"User: {_squeezed(step.heard, 2 * length)}\n{line}" if step.heard else line
 
 
 def _output(turn: Turn, length: int) -> str:

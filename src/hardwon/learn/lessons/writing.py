@@ -14,8 +14,9 @@ from hardwon.core.record import Kind
 from hardwon.core.run import Outcome
 from hardwon.learn.lessons.specifics import project_detail, reason_to_hold, without_ids
 from hardwon.learn.lessons.transcript import Subject, transcript
+from hardwon.providers.answers import also
 from hardwon.providers.chat import RETRY_TOKENS, AnswerError, ChatModel, ask
-from hardwon.providers.prompts import filled, too_long
+from hardwon.providers.prompts import TooLongError, filled
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import printable, shorten, title
 from hardwon.signals.tokens import count_tokens
@@ -31,8 +32,14 @@ _INSIGHTS_IN_A_BANK = 3
 _LEAST_TOKENS = 80
 # Real tokenizers find about a fifth more tokens in a log than `count_tokens` expects.
 _DENSITY = 0.8
+<<<<<<< HEAD
+_NUMBERING = re.compile(r"^\s*(?:(?:step )?\d+[.):]|[-*])\s+", re.IGNORECASE)
+# The prompts put a run between these tags, and nothing in it may close them.
+_LOG_TAG = re.compile(r"<(?=\s*/?\s*log\s*>)", re.IGNORECASE)
+=======
 _MASK = "[detail]"
 _NUMBERING = re.compile(r"^(?:step )?\d+[.):]\s+", re.IGNORECASE)
+>>>>>>> f8d33bdc82b829d6e580608980b0650788b29cae
 
 
 def _limited(**limits: int) -> msgspec.Meta:
@@ -48,19 +55,21 @@ _Optional = Annotated[str, msgspec.Meta(extra_json_schema={"maxLength": _LINE})]
 @dataclass(frozen=True, kw_only=True)
 class _Verdict:
     evidence: _Optional = ""
-    succeeded: bool
+    succeeded: Annotated[bool, also("success", "passed", "outcome", "verdict")]
 
 
 @dataclass(frozen=True)
 class _Workflow:
     goal: _Line
-    actions: Annotated[list[_Line], _limited(maxItems=_MAX_ACTIONS)]
+    actions: Annotated[list[_Line], _limited(maxItems=_MAX_ACTIONS), also("key_actions", "steps", "workflow")]
 
 
 @dataclass(frozen=True)
 class _Summary:
-    task_summary: _Paragraph
-    explanation: _Paragraph
+    task_summary: Annotated[_Paragraph, also("task", "summary")]
+    explanation: Annotated[
+        _Paragraph, also("experience_summary", "experience", "why", "analysis", "reason", "summary", "content")
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,10 +88,13 @@ class _Insights:
 
 _FORMS: dict[Kind, type] = {Kind.WORKFLOW: _Workflow, Kind.SUMMARY: _Summary, Kind.INSIGHT: _Insight}
 _PARAGRAPHS = ("task_summary", "explanation", "content")
-_CONDITIONS = ("applies_when", "not_when")
+_CONDITIONS = {
+    "applies_when": Annotated[_Optional, also("when_to_apply", "when_to_use", "applies", "when")],
+    "not_when": Annotated[_Optional, also("does_not_apply_when", "does_not_apply", "not_applies_when", "when_not")],
+}
 # The published recipes do without them.
 _CONDITIONAL_FORMS = {
-    kind: make_dataclass(form.__name__, [(name, _Optional, "") for name in _CONDITIONS], bases=(form,), frozen=True)
+    kind: make_dataclass(form.__name__, [(*field, "") for field in _CONDITIONS.items()], bases=(form,), frozen=True)
     for kind, form in _FORMS.items()
 }
 
@@ -150,8 +162,8 @@ class Author:
         outcomes = (Outcome.SUCCESS, Outcome.FAILURE)
         longest = max(count_tokens(self._prompt(kind, outcome, "")) for kind in WRITTEN_KINDS for outcome in outcomes)
         if (room := self.context_tokens - longest - RETRY_TOKENS) < _LEAST_TOKENS:
-            raise too_long(self.context_tokens)
-        return transcript(self.subject, int(room * _DENSITY), self.rival)
+            raise TooLongError(self.context_tokens)
+        return _LOG_TAG.sub("[", transcript(self.subject, int(room * _DENSITY), self.rival))
 
     def _prompt(self, kind: Kind, outcome: Outcome, run: str) -> str:
         return filled(

@@ -15,20 +15,21 @@ if TYPE_CHECKING:
 _ROOMS = (1000, 600, 300, 150, 60)
 
 
+class TooLongError(ModelError):
+    def __init__(self, tokens: int) -> None:
+        super().__init__(f"The prompt does not fit in {tokens} tokens. Raise HARDWON_LLM_CONTEXT_TOKENS.")
+
+
 def fitted(name: str, tokens: int, variables: Callable[[int], Mapping[str, object]]) -> str:
     """The fullest prompt within some tokens. `variables` is told how much room there is for each text."""
     for room in _ROOMS:
         if count_tokens(prompt := filled(name, **variables(room))) + RETRY_TOKENS <= tokens:
             return prompt
-    raise too_long(tokens)
+    raise TooLongError(tokens)
 
 
 def filled(name: str, /, **variables: object) -> str:
     return _templates().get_template(f"{name}.jinja").render(variables).strip()
-
-
-def too_long(tokens: int) -> ModelError:
-    return ModelError(f"The prompt does not fit in {tokens} tokens. Raise HARDWON_LLM_CONTEXT_TOKENS.")
 
 
 @cache
