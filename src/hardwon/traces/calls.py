@@ -46,6 +46,7 @@ class Call:
     key: str = ""
     """What the log pairs this call and its result by."""
     reasoning: str = ""
+    heard: str = ""
     result: Result | None = None
     polls: str = ""
     """The running process that this call only waits for or types into."""
@@ -114,6 +115,7 @@ class Call:
             undone=self.undone,
             finished=result.finished or refused,
             reasoning=shorten(clean(self.reasoning).strip(), REMARK_CHARS),
+            heard=shorten(self.heard, REMARK_CHARS),
             cwd="" if self.cwd.rstrip("/") in (".", run_cwd.rstrip("/")) else self.cwd,
             id=self.key if trust_key and is_unique(self.key) else "",
         )

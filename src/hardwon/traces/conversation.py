@@ -96,6 +96,7 @@ class Conversation:
         self._running: dict[str, Call] = {}
         self._projects: dict[str, str] = {}
         self._thoughts: list[str] = []
+        self._heard: list[str] = []
         self._now: datetime | None = None
         self._requests = 0
 
@@ -124,6 +125,8 @@ class Conversation:
         elif not self.setting.one_run:
             draft = _Draft(self.setting, request, prelude=draft.opening)
             self._drafts.append(draft)
+        if self.setting.one_run and draft.is_answered and request not in draft.task:
+            self._heard.append(request)
         if not draft.is_answered:
             draft.id = draft.id or self._identify(key, request)
             draft.setting = replace(self.setting)
@@ -151,7 +154,9 @@ class Conversation:
 
     def issue(self, call: Call) -> Call:
         call.reasoning = "\n\n".join(self._thoughts)
+        call.heard = "\n\n".join(self._heard)
         self._thoughts.clear()
+        self._heard.clear()
         draft = self._touch()
         if not draft.calls:
             draft.opening = self._opening(draft, call.reasoning, *_content(call))
