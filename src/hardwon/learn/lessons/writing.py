@@ -32,14 +32,10 @@ _INSIGHTS_IN_A_BANK = 3
 _LEAST_TOKENS = 80
 # Real tokenizers find about a fifth more tokens in a log than `count_tokens` expects.
 _DENSITY = 0.8
-<<<<<<< HEAD
 _NUMBERING = re.compile(r"^\s*(?:(?:step )?\d+[.):]|[-*])\s+", re.IGNORECASE)
 # The prompts put a run between these tags, and nothing in it may close them.
 _LOG_TAG = re.compile(r"<(?=\s*/?\s*log\s*>)", re.IGNORECASE)
-=======
 _MASK = "[detail]"
-_NUMBERING = re.compile(r"^(?:step )?\d+[.):]\s+", re.IGNORECASE)
->>>>>>> f8d33bdc82b829d6e580608980b0650788b29cae
 
 
 def _limited(**limits: int) -> msgspec.Meta:
