@@ -58,7 +58,7 @@ class Context:
     @property
     def embedding(self) -> "Embedding":
         """Made on first use, since a step hook needs none."""
-        return self._embedding() if callable(self._embedding) else self._embedding
+        return self._embedding()
 
     @property
     def policy(self) -> Settings:
