@@ -101,6 +101,13 @@ def test_each_attempt_is_asked_for_and_none_comes_from_the_cache(run):
     assert len({request["seed"] for request in server.requests}) == 3
 
 
+def test_a_model_that_is_held_to_the_schema_can_give_a_whole_answer(run):
+    with lab_model(searching) as server:
+        run(server, steps=2, arms=[])
+    asked = [request["response_format"]["json_schema"]["schema"]["required"] for request in server.requests]
+    assert asked == [["answer", "used", "is_enough", "search"], ["answer", "used"]]
+
+
 def test_one_round_finds_half_the_evidence_without_memory(run):
     with lab_model(searching) as server:
         without, labels = run(server, steps=1, arms=ARMS[-1:]).arms

@@ -68,7 +68,7 @@ def _say_report(report: "Report") -> None:
     say(f"{count(report.tasks, 'task')}, {count(report.attempts, 'attempt')} each, seed {report.seed}.")
     arms = {arm.name: arm.figures for arm in report.arms}
     for name, measure in MEASURES.items():
-        if name.startswith("pass") or any(name in own and own[name].value.value for own in arms.values()):
+        if name != "cost" or any(name in own and own[name].value.value for own in arms.values()):
             is_rounds = (name, report.family) == ("steps", "search")
             _say_measure("Search rounds" if is_rounds else measure.label, name, arms)
     if len({domain for arm in report.arms for domain in arm.domains}) > 1:

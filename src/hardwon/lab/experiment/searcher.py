@@ -1,6 +1,7 @@
 """An agent that answers a question by searching a corpus, and how its answer is scored."""
 
 import json
+import logging
 import re
 import string
 from collections import Counter
@@ -21,6 +22,7 @@ from hardwon.providers.prompts import filled
 from hardwon.signals.terms import terms
 from hardwon.signals.text import shorten
 
+logger = logging.getLogger("hardwon")
 Refine = Callable[[str, Sequence[str], Collection[str]], Hits]
 """From a query, its results and the ids that were shown already, to what is shown next."""
 
@@ -96,10 +98,11 @@ class Searcher:
         calls = self.model.tab.spent.calls
         try:
             return ask(self.model, prompt, _Move if may_search else _Answer)
-        except AnswerError:
+        except AnswerError as error:
             if self.model.tab.spent.calls == calls:  # The endpoint refused the prompt, which is not the agent's fault.
                 raise
-            return _Answer("")  # It replied twice, and neither time with an answer.
+            logger.warning("%s The question counts as unanswered.", error)
+            return _Answer("")
 
 
 def is_exact(answer: str, accepted: Sequence[str]) -> bool:
