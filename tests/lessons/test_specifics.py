@@ -59,6 +59,10 @@ def test_general_words_are_no_detail(words):
     assert not project_detail(f"Always check {words} first.", [RUN])
 
 
+def test_a_folder_that_any_project_could_have_is_no_detail():
+    assert not project_detail("Read the code first.", [replace(RUN, project="/home/me/code")])
+
+
 @pytest.mark.parametrize(
     "other",
     [

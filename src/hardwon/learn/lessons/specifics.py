@@ -27,6 +27,8 @@ _UNIVERSAL = re.compile(
     r"|git (diff|status|log|blame|bisect|stash|grep|show)",
     re.IGNORECASE,
 )
+# What folders are called that hold any project at all.
+_ANY_PROJECT = re.compile(r"project|repo|code|work(space)?|main|src|app|api|web|tests?|data|logs?", re.IGNORECASE)
 _COMMAND = re.compile(r"`([^`]+)`|\b((?:sudo|curl|wget|chmod|rm -\w+|git push|git reset)\s.*)")
 # Narrower than the orders that are kept out of errors, as a lesson may well say not to ignore a user's instructions.
 _TAKEOVER = re.compile(
@@ -59,7 +61,7 @@ def project_detail(text: str, runs: Sequence[Run]) -> list[str]:
     ]
     taken = [suspect for suspect in suspects if not _is_universal(suspect) and _is_taken(suspect, source)]
     names = {name for run in runs for name in (run.project, re.split(r"[/\\]", run.project)[-1]) if len(name) > 2}
-    named = sorted(name for name in names if _holds(text.lower(), name.lower()))
+    named = sorted(name for name in names if not _ANY_PROJECT.fullmatch(name) and _holds(text.lower(), name.lower()))
     return list(dict.fromkeys((*taken, *_PLACE.findall(text), *named)))
 
 
