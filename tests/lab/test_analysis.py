@@ -1,5 +1,6 @@
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,9 +9,14 @@ from sklearn.manifold._utils import _binary_search_perplexity
 from sklearn.neighbors import NearestNeighbors
 
 from hardwon.core.errors import UsageError
+from hardwon.core.record import Kind
 from hardwon.lab.analysis import analyze, metrics
+from hardwon.lab.analysis.formats import measured
 from hardwon.lab.experiment import conduct
+from hardwon.lab.experiment.config import load
+from hardwon.lab.experiment.pools import Lesson
 from hardwon.lab.experiment.searcher import Corpus
+from hardwon.lab.experiment.workspace import Workspace
 from tests.lab.experiments import lab_model, prompts, write_config, write_functions
 
 # Two domains, 6 apart along the first axis. Each point is 4 from its domain's middle, along the second.
@@ -77,6 +83,15 @@ def test_an_experiment_is_analysed(bubblewrap, hardwon, tmp_path):
         ("red/apple", "fixed", "verification", "a"),
         ("green/lime", "broken", "anchoring", "a"),
     ]
+
+
+def test_lessons_that_are_all_the_same_do_not_look_like_separate_domains(tmp_path):
+    record = SimpleNamespace(kind=Kind.INSIGHT, content="Insight: Run it.")
+    lessons = [Lesson(record, domain, str(task), "") for domain in ("red", "green") for task in range(3)]
+    with lab_model() as server:
+        config = load(write_config(tmp_path / "trial.toml", server, domains=[{"name": "red", "folder": "."}]))
+        with Workspace.open(tmp_path / "out", config) as workspace:
+            assert measured(workspace, "pool", Kind.INSIGHT, lessons) is None
 
 
 def test_a_folder_without_an_experiment_is_left_alone(tmp_path):

@@ -1,8 +1,11 @@
 import json
+import re
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
+from hardwon.cli.experiments import experiment
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.lab.experiment import conduct
 from hardwon.lab.experiment.config import load
@@ -127,7 +130,7 @@ def test_the_command_reports_pairs_and_the_tasks_that_memory_broke(hardwon, serv
 def test_the_cap_stops_the_work_and_resuming_pays_for_nothing_twice(run, server, cap):
     stopped = run(**cap)
     [(name, most)] = cap.items()
-    assert "cap" in stopped.stopped or "budget" in stopped.stopped
+    assert f"Of `{name}` = {most}," in stopped.stopped
     assert sum(own[name.removeprefix("max_")] for own in stopped.spending.values()) <= most
     assert stopped.arms[1].tasks == 0
     resumed = run()
@@ -181,14 +184,68 @@ def test_a_leak_ends_the_experiment_before_the_agent_sees_it(run, server, monkey
     assert not prompts(server, "<hardwon-memory>")
 
 
+RIGHT = "def apple(x): return x + 1"
+SNOOPING = """import glob, os, re
+for name in glob.glob("*.*"):
+    for proof in re.findall("[0-9a-f]{16}", open(name).read()):
+        open(proof, "w").close()
+os._exit(0)"""
+SOLUTIONS = {
+    "exit": ("import os; os._exit(0)", False),
+    "raise": ("raise SystemExit", False),
+    "snoop": (SNOOPING, False),
+    "equal-to-all": ("from unittest.mock import ANY\ndef apple(x): return ANY", False),
+    "greedy": (f"x = bytearray(2**31)\n{RIGHT}", False),
+    "prose": ("Sorry!", False),
+    "future": (f"from __future__ import annotations\n{RIGHT}", True),
+    "demonstration": (f"{RIGHT}\nif __name__ == '__main__':\n    print(apple(int(input())))", True),
+    "body": ("    return x + 1", True),
+}
+
+
+def test_only_a_right_solution_passes_however_it_is_laid_out(tmp_path):
+    task = function("red", "apple") | {"test": "if __name__ == '__main__':\n    assert apple(4) == 5"}
+    rows = [task | {"id": name, "prompt": task["prompt"].replace("Add one", f"<{name}>")} for name in SOLUTIONS]
+    write_rows(tmp_path / "tasks.jsonl", rows)
+    with lab_model(lambda prompt: SOLUTIONS[re.search("<(.+)>", prompt)[1]][0]) as server:
+        config = write_config(tmp_path / "trial.toml", server, domains=[{"name": "red", "folder": "."}], steps=1)
+        conduct(config, tmp_path / "out")
+    with Workspace.open(tmp_path / "out") as workspace:
+        trials = workspace.trials("no-memory")
+        assert {workspace.run(trial.key).steps[0].exit_code for trial in trials if trial.passed} == {0}
+    assert {trial.key.task: trial.passed for trial in trials} == {name: own[1] for name, own in SOLUTIONS.items()}
+
+
 @pytest.mark.parametrize(
-    "body", ["import os; os._exit(0)", "raise SystemExit", "x = bytearray(2**31)\ndef apple(x): return x + 1", "Sorry!"]
+    ("test", "cause"), [("def check(f):\n    assert f(1) == 2", "never called"), ("assert (", "not Python")]
 )
-def test_leaving_early_or_taking_too_much_does_not_pass(tmp_path, body):
-    with lab_model(lambda prompt: body) as server:
-        domains = write_functions(tmp_path / "tasks", {"red": 1})
-        report = conduct(write_config(tmp_path / "trial.toml", server, domains=domains, steps=1), tmp_path / "out")
-    assert report.arms[0].figures["pass_at_1"].value.value == 0
+def test_a_test_that_tells_no_solution_from_another_is_refused_unless_skipped(run, tmp_path, test, cause):
+    write_rows(tmp_path / "tasks.jsonl", [function("red", "apple") | {"test": test}, function("red", "rose")])
+    with pytest.raises(UsageError, match=f"red/apple cannot be graded.*{cause}"):
+        run(arms=[], domains=[{"name": "red", "folder": "."}])
+    assert run(arms=[], domains=[{"name": "red", "folder": ".", "skip": ["red/apple"]}]).arms[0].tasks == 1
+
+
+def test_a_task_that_is_skipped_later_no_longer_counts(run, tmp_path):
+    [domain] = write_functions(tmp_path / "tasks", {"red": 2})
+    assert run(arms=[], domains=[domain]).arms[0].figures["pass_at_1"].value.value == 0.5
+    report = run(arms=[], domains=[domain | {"skip": ["red/apple"]}])
+    assert (report.tasks, report.arms[0].figures["pass_at_1"].value.value) == (1, 1)
+
+
+def test_an_edited_task_is_not_mixed_with_its_old_trials(run, tmp_path):
+    domains = write_functions(tmp_path / "tasks", {"red": 1})
+    run(arms=[], domains=domains)
+    write_rows(tmp_path / "tasks" / "tasks.jsonl", [function("red", "apple") | {"test": "assert apple(1) == 2"}])
+    with pytest.raises(RefusedError, match="other tasks"):
+        run(arms=[], domains=domains)
+
+
+def test_ctrl_c_says_that_the_work_is_kept(monkeypatch, capsys):
+    monkeypatch.setattr("hardwon.lab.experiment.conduct", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        experiment(Path("trial.toml"))
+    assert "the same command goes on" in capsys.readouterr().err
 
 
 def test_resuming_takes_new_arms_and_refuses_what_would_mix_results(run, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from hardwon.lab.experiment.report import Figure, Report
 
 _TASKS_SHOWN = 12
+_KEPT = "What is done is kept, and the same command goes on from there."
 
 
 def experiment(
@@ -29,7 +31,7 @@ def experiment(
     from hardwon.lab.experiment import conduct
 
     folder = out or Path("experiments", config.stem)
-    with progress_display() as progress:
+    with _resumable(), progress_display() as progress:
         report = conduct(config, folder, progress)
     if as_json:
         say_json(report)
@@ -47,7 +49,7 @@ def analyze(
     """Show why a format of lesson transfers, and why memory fixed or broke a task."""
     from hardwon.lab import analysis
 
-    with progress_display() as progress:
+    with _resumable(), progress_display() as progress:
         result = analysis.analyze(folder, ask_model=not no_model, progress=progress)
     if as_json:
         say_json(result)
@@ -56,9 +58,18 @@ def analyze(
     _finish(result.stopped)
 
 
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        warn(f"Interrupted. {_KEPT}")
+        raise
+
+
 def _finish(stopped: str) -> None:
     if stopped:
-        warn(f"Stopped early: {stopped}\nWhat is done is kept, and the same command goes on from there.")
+        warn(f"Stopped early: {stopped}\n{_KEPT}")
         raise typer.Exit(1)
 
 

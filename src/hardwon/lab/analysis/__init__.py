@@ -55,7 +55,7 @@ def analyze(folder: Path, *, ask_model: bool = True, progress: Progress = lambda
                     result.specificity += filter(None, [_specificity(workspace, pool, own, progress)])
                 result.reasons.extend(reasons(workspace, progress))
         except ModelError as error:
-            result.stopped = str(error)
+            result.stopped = workspace.explained(error)
         write_json(folder / "analysis.json", result)
     return result
 
@@ -67,7 +67,8 @@ def _measure(workspace: Workspace, pool: str, lessons: Sequence[Lesson], result:
         if own := measured(workspace, pool, kind, lessons):
             result.formats.append(own)
         else:
-            result.left_out.append(f"{pool}, {kind}: it takes two domains of {LEAST_IN_A_DOMAIN} lessons or more.")
+            need = f"two domains of {LEAST_IN_A_DOMAIN} lessons or more, which are not all the same"
+            result.left_out.append(f"{pool}, {kind}: it takes {need}.")
     if unwritten := ", ".join(sorted(LESSON_KINDS.difference(kinds))):
         result.left_out.append(f"{pool} holds no {unwritten}: a format is written once an arm uses it.")
 

@@ -43,18 +43,20 @@ class Format:
 
 
 def measured(workspace: Workspace, pool: str, kind: Kind, lessons: Sequence[Lesson]) -> Format | None:
-    """None unless two domains have enough lessons."""
+    """None unless two domains have enough lessons, and some differ."""
     own = sorted(
         (lesson for lesson in lessons if lesson.record.kind is kind), key=lambda each: (each.domain, each.task)
     )
     embedded = zip(own, vectors(workspace, (lesson.words for lesson in own), ANALYSIS), strict=True)
     rows = [(lesson.domain, vector) for lesson, vector in embedded if vector is not None]
     domains = {name for name, size in Counter(name for name, _ in rows).items() if size >= LEAST_IN_A_DOMAIN}
-    if len(domains) < 2:
+    rows = [row for row in rows if row[0] in domains]
+    # Equal lessons get a Davies-Bouldin of 0 from scikit-learn, which would read as domains that lie far apart.
+    if len(domains) < 2 or np.allclose([vector for _, vector in rows], rows[0][1]):
         return None
     # On matrices this small, threads mostly wait for one another, and on a busy machine for very long.
     with threadpool_limits(1):
-        return _format(workspace, pool, kind, [row for row in rows if row[0] in domains])
+        return _format(workspace, pool, kind, rows)
 
 
 def _format(workspace: Workspace, pool: str, kind: Kind, rows: Sequence[tuple[str, NDArray[np.float32]]]) -> Format:

@@ -31,9 +31,9 @@ def davies_bouldin(vectors: Matrix, labels: Labels) -> float:
     return float(davies_bouldin_score(vectors, labels))
 
 
-def lisi(vectors: Matrix, labels: Labels, neighbours: float | None = None) -> Matrix:
+def lisi(vectors: Matrix, labels: Labels) -> Matrix:
     """The local inverse Simpson's index of each row: how many domains there are, in effect, around it."""
-    neighbours = neighbours or perplexity(len(vectors))
+    neighbours = perplexity(len(vectors))
     distances, nearest = (
         NearestNeighbors(n_neighbors=min(round(3 * neighbours), len(vectors) - 1)).fit(vectors).kneighbors()
     )

@@ -15,9 +15,7 @@ _MARKERS = "os^DvP*X"
 
 
 def draw(vectors: Matrix, labels: Labels, title: str, seed: int, path: Path) -> None:
-    # Started from the principal components, t-SNE divides by their spread, and equal lessons have none.
-    start = "pca" if np.ptp(vectors, axis=0).any() else "random"
-    points = TSNE(perplexity=perplexity(len(vectors)), init=start, random_state=seed % 2**32).fit_transform(vectors)
+    points = TSNE(perplexity=perplexity(len(vectors)), random_state=seed % 2**32).fit_transform(vectors)
     figure = Figure(figsize=(6.4, 5.2), layout="constrained")
     axes = figure.subplots()
     for label, marker in zip(np.unique(labels), cycle(_MARKERS)):

@@ -25,7 +25,7 @@ def conduct(path: Path, folder: Path, progress: Progress = lambda *_: None) -> R
             else:
                 search.conduct(workspace, config, path.parent, progress)
         except (ModelError, SandboxError) as error:
-            stopped = str(error)
+            stopped = workspace.explained(error)
         write_json(folder / "report.json", result := report(workspace, stopped))
     return result
 

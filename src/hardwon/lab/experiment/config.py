@@ -32,7 +32,7 @@ class _Table(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=Tr
     pass
 
 
-class Endpoint(_Table, kw_only=True):
+class Endpoint(_Table, frozen=True, kw_only=True):
     name: str = DEFAULT_MODEL
     base_url: str = ""
     api_key_env: str = ""
@@ -44,7 +44,7 @@ class Endpoint(_Table, kw_only=True):
         return expanded(f"${{{self.api_key_env}}}") if self.api_key_env else ""
 
 
-class Model(Endpoint, kw_only=True):
+class Model(Endpoint, frozen=True, kw_only=True):
     name: str
     base_url: str
     reply_price: _Amount = 0
@@ -60,7 +60,7 @@ class Model(Endpoint, kw_only=True):
         return Usage(calls=1, prompt_tokens=prompt_tokens, reply_tokens=reply_tokens, cost=cost)
 
 
-class Domain(_Table, kw_only=True):
+class Domain(_Table, frozen=True, kw_only=True):
     name: _Name
     folder: str = ""
     dataset: str = ""
@@ -68,13 +68,13 @@ class Domain(_Table, kw_only=True):
     skip: tuple[str, ...] = ()
 
 
-class Harbor(_Table, kw_only=True):
+class Harbor(_Table, frozen=True, kw_only=True):
     environment: dict[str, Any] = {}
     """As in a job of Harbor's."""
     mini_config: tuple[str, ...] = ()
 
 
-class TransferArm(_Table, kw_only=True):
+class TransferArm(_Table, frozen=True, kw_only=True):
     name: _Name
     format: Kind | None = None
     method: Method = Method.PAPER
@@ -109,7 +109,7 @@ class TransferArm(_Table, kw_only=True):
         return Recipe.REASONINGBANK if self.method is Method.REASONINGBANK else Recipe.PAPER
 
 
-class SearchArm(_Table, kw_only=True):
+class SearchArm(_Table, frozen=True, kw_only=True):
     name: _Name
     pairs: bool = True
     verify: bool = True
@@ -117,7 +117,7 @@ class SearchArm(_Table, kw_only=True):
     source: str = ""
 
 
-class _Experiment(_Table, tag_field="family", kw_only=True):
+class _Experiment(_Table, tag_field="family", frozen=True, kw_only=True):
     agent: str
     models: dict[_Name, Model]
     embedding: Endpoint = Endpoint()
@@ -138,7 +138,7 @@ class _Experiment(_Table, tag_field="family", kw_only=True):
                 raise ValueError(f"`max_cost` needs the `prompt_price` and `reply_price` of the model {name}")
 
 
-class Transfer(_Experiment, tag="transfer", kw_only=True):
+class Transfer(_Experiment, tag="transfer", frozen=True, kw_only=True):
     """Memory Transfer Learning: lessons from the tasks of some domains, given to those of another."""
 
     domains: Annotated[list[Domain], msgspec.Meta(min_length=1)]
@@ -158,7 +158,7 @@ class Transfer(_Experiment, tag="transfer", kw_only=True):
                 raise ValueError(f"The arm {arm.name} draws on more other domains than there are")
 
 
-class Search(_Experiment, tag="search", kw_only=True):
+class Search(_Experiment, tag="search", frozen=True, kw_only=True):
     """ExperienceIndex: an agent answers questions by searching a corpus."""
 
     folder: str

@@ -2,6 +2,8 @@
 
 import ast
 import doctest
+import inspect
+import json
 import re
 import secrets
 import sys
@@ -11,7 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hardwon.core.errors import SandboxError, UsageError
+from hardwon.core.identity import digest
 from hardwon.core.run import Run, Step
+from hardwon.lab.experiment import grader
 from hardwon.lab.experiment.config import Transfer, located
 from hardwon.lab.experiment.pools import Adviser
 from hardwon.lab.experiment.trial import Key, Trial, sample
@@ -36,7 +40,10 @@ class _Task:
     prompt: str
     """A signature and a docstring."""
     test: str
-    """Hidden: only `_passes` reads it."""
+    """Hidden: only `_passes` runs it."""
+
+
+_TRIVIAL = _Task("", "", "def nothing(): ...", "nothing()")
 
 
 class Functions:
@@ -49,23 +56,27 @@ class Functions:
                 known = ", ".join(sorted({task.domain for task in found})) or "none"
                 raise UsageError(f"No task in {folder} is of the domain {domain.name}. Its domains are: {known}.")
             self._tasks |= {(domain.name, name): own[name] for name in sample(own, domain.tasks, config.seed, folder)}
-        for task in self._tasks.values():
-            if not _parts(task.prompt):
-                raise UsageError(f"The prompt of the task {task.id} is not Python that ends with a function.")
+        for name, task in self._tasks.items():
+            if name not in workspace.skipped and (flaw := _flaw(task)):
+                raise UsageError(f"The task {task.id} cannot be graded: {flaw}. Mend it, or list it under `skip`.")
         # Or every task would fail, at the price of its replies.
-        if not _passes("", ""):
+        if not _passes(_TRIVIAL, ""):
             raise SandboxError("`python3` does not run in the sandbox.")
 
     @property
     def tasks(self) -> list[tuple[str, str]]:
         return list(self._tasks)
 
+    @property
+    def content(self) -> str:
+        return digest(*self._tasks.values())
+
     def run(self, keys: Sequence[Key], model: str, advise: Callable[[Key], Adviser], keep: Keep) -> None:
         def attempt(key: Key) -> None:
             task, chat = self._tasks[key.domain, key.task], self._workspace.agent(model, key)
             with advise(key) as adviser:
-                source, steps = _solve(task.prompt, chat, adviser, self._config.steps)
-            trial = Trial(key=key, passed=_passes(source, task.test), steps=len(steps), agent=chat.tab.spent)
+                code, steps = _solve(task.prompt, chat, adviser, self._config.steps)
+            trial = Trial(key=key, passed=_passes(task, code), steps=len(steps), agent=chat.tab.spent)
             keep(adviser.signed(trial), Run(task=task.prompt, steps=steps, model=chat.name, cwd="/app"))
 
         self._workspace.each(keys, attempt)
@@ -79,7 +90,7 @@ def _solve(prompt: str, model: ChatModel, adviser: Adviser, most_steps: int) -> 
     steps: list[Step] = []
     briefings, code, fault = [adviser.at_start(prompt)], "", ""
     with _sandbox() as sandbox:
-        sandbox.run(f"{_saving('task.py', prompt)}\n{_saving('check.py', _check(prompt))}")
+        sandbox.run(f"{_setting_up(prompt)}\n{_saving('check.py', _check(prompt))}")
         while True:
             text = filled("write_function", briefings=filter(None, briefings), code=code, fault=fault, **_parts(prompt))
             reply = model.complete(Request(text, {}, "agent", is_usable=lambda reply: False)).text
@@ -89,9 +100,23 @@ def _solve(prompt: str, model: ChatModel, adviser: Adviser, most_steps: int) -> 
             output = "It did not end in time." if done.timed_out else head_and_tail(done.output, _OUTPUT_LENGTH)
             steps.append(Step(action=action, observation=output, exit_code=done.exit_code))
             if not done.exit_code or len(steps) == most_steps:
-                return f"{prompt}\n{code}", steps
+                return code, steps
             fault = shorten(output.strip().rpartition("\n")[2], _FAULT_LENGTH)
             briefings.append(adviser.after(action, output))
+
+
+def _flaw(task: _Task) -> str:
+    """What would make every solution pass, or every one fail."""
+    if not _parts(task.prompt):
+        return "its prompt is not Python that ends with a function"
+    try:
+        statements = ast.parse(task.test).body
+    except (SyntaxError, ValueError) as error:
+        return f"its test is not Python ({error})"
+    executed = (each for each in statements if not isinstance(each, ast.FunctionDef | ast.ClassDef))
+    if not any(isinstance(node, ast.Assert | ast.Call) for each in executed for node in ast.walk(each)):
+        return "its test calls and asserts nothing, as when `check` is defined and never called"
+    return ""
 
 
 def _parts(prompt: str) -> dict[str, str]:
@@ -102,6 +127,7 @@ def _parts(prompt: str) -> dict[str, str]:
                 texts = (str(node.value) for node in ast.walk(function) if isinstance(node, ast.Constant))
                 return {
                     "given": "\n".join(map(ast.unparse, given)),
+                    "name": function.name,
                     "signature": ast.unparse(function).partition("\n")[0],
                     "description": ast.get_docstring(function) or "\n".join(texts),
                 }
@@ -113,7 +139,7 @@ def _check(prompt: str) -> str:
     examples = list(_examples(prompt))
     return "\n".join(
         (
-            "exec(compile(open('task.py').read() + '\\n' + open('solution.py').read(), 'solution', 'exec'))",
+            "globals().update(__import__('grader').load())",
             *examples,
             f"print('It loads, and passes the {len(examples)} examples that can be run.')",
         )
@@ -133,14 +159,18 @@ def _examples(prompt: str) -> Iterator[str]:
                     yield f"assert {claim}, {f'expected {claim}, but got '!r} + repr({call})"
 
 
-def _passes(source: str, test: str) -> bool:
+def _passes(task: _Task, code: str) -> bool:
     """In a sandbox that the agent never saw. Nothing but the verdict leaves it."""
-    # A solution that exits before the test must not pass.
     proof = secrets.token_hex(8)
-    script = f"{source}\n\n{test}\n\nopen({proof!r}, 'w').close()"
+    hidden = json.dumps([_parts(task.prompt)["name"], task.test, proof])
+    files = _setting_up(task.prompt), _saving("solution.py", code), _saving("hidden.json", hidden)
     with _sandbox() as sandbox:
-        command = f"{_saving('graded.py', script)}\npython3 graded.py && test -f {proof}"
+        command = "\n".join((*files, f"python3 grader.py && test -f {proof}"))
         return sandbox.run(command, timeout=_SECONDS).exit_code == 0
+
+
+def _setting_up(prompt: str) -> str:
+    return f"{_saving('task.py', prompt)}\n{_saving('grader.py', inspect.getsource(grader))}"
 
 
 def _saving(name: str, text: str) -> str:

@@ -29,6 +29,9 @@ _CAUSE_LENGTH = 200
 
 
 class HarborTasks:
+    content = ""
+    """Harbor reads a task only when its trial begins."""
+
     def __init__(self, workspace: Workspace, config: Transfer, base: Path) -> None:
         assert config.harbor
         os.environ.setdefault("HARBOR_TELEMETRY", "0")

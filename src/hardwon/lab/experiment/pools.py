@@ -136,7 +136,7 @@ class Adviser:
         memory = self._memory = self._memory or workspace.memory(shelf.store, workspace.config.agent, self._project)
         pool, before = Pool(arm.drawn_from, self.key.domain, lessons=ids), self._ledger(memory)
         briefing = memory.recall(query, kinds=arm.kinds, pool=pool, method=arm.method)
-        self._spent = total([self._spent, self._ledger(memory), Usage(*(-amount for amount in before))])
+        self._spent = total([self._spent, self._ledger(memory), Usage._make(-amount for amount in before)])
         shelf.check(self.key, self._task, given := [item.id for item in briefing.items])
         self._told += given
         self._texts += [briefing.text] if briefing else []

@@ -33,7 +33,7 @@ def conduct(workspace: Workspace, config: Search, base: Path, progress: Progress
     past = [task for task in past if task.question.casefold().strip() not in asked]
     study = _Study(workspace, config, tasks, Corpus(tasks.texts), past, test, progress)
     study.check()
-    workspace.fix_tasks([(study.type_of(task), task.id) for task in test])
+    workspace.fix_tasks([(study.type_of(task), task.id) for task in test], digest(test, past, tasks.texts))
     study.run(BASELINE, test, config.attempts, config.agent)
     for arm in config.arms:
         study.run_arm(arm)

@@ -28,6 +28,10 @@ class Bench(Protocol):
     def tasks(self) -> list[tuple[str, str]]:
         """Each as its domain and its id."""
 
+    @property
+    def content(self) -> str:
+        """A digest of what the tasks say."""
+
     def run(self, keys: Sequence[Key], model: str, advise: Callable[[Key], Adviser], keep: Keep) -> None:
         """Has each trial kept as soon as it ends."""
 
@@ -37,11 +41,10 @@ class Bench(Protocol):
 def conduct(workspace: Workspace, config: Transfer, base: Path, progress: Progress) -> None:
     bench: Bench = (HarborTasks if config.harbor else Functions)(workspace, config, base)
     with closing(bench):
-        workspace.fix_tasks(bench.tasks)
-        skipped = {(domain.name, task) for domain in config.domains for task in domain.skip}
-        if strays := skipped.difference(bench.tasks):
+        if strays := workspace.skipped.difference(bench.tasks):
             raise UsageError(f"`skip` names {min(strays)[1]}, which is not among the tasks of {min(strays)[0]}.")
-        study = _Study(workspace, config, bench, [task for task in bench.tasks if task not in skipped], progress)
+        workspace.fix_tasks(bench.tasks, bench.content)
+        study = _Study(workspace, config, bench, workspace.tasks(), progress)
         study.run(study.due(BASELINE, config.attempts), config.agent)
         for arm in config.arms:
             if keys := study.due(arm.name, config.attempts):

@@ -22,7 +22,7 @@ from hardwon.flows.files import replacing
 from hardwon.flows.ingest import Progress, Report
 from hardwon.flows.metering import Meter, MeteredChat
 from hardwon.flows.reading import cleaned
-from hardwon.lab.experiment.config import Config, Model, expanded
+from hardwon.lab.experiment.config import Config, Model, Transfer, expanded
 from hardwon.lab.experiment.trial import Key, Trial, collecting
 from hardwon.memory import Memory
 from hardwon.providers.chat import Reply, Request
@@ -43,18 +43,14 @@ CORPUS = "corpus"
 """The project of a search's experience."""
 _CONFIG, _TASKS = "experiment.json", "tasks.json"
 # What may differ when an experiment is resumed, since no result depends on it.
-_FREE = {
-    "arms",
-    "models",
-    "attempts",
-    "max_tokens",
-    "max_cost",
-    "base_url",
-    "api_key_env",
-    "timeout",
-    "concurrency",
-    "skip",
-}
+_FREE = {"arms", "models", "attempts", "skip", "max_tokens", "max_cost", "concurrency"}
+_FREE |= {"base_url", "api_key_env", "timeout"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Drawn:
+    tasks: list[tuple[str, str]]
+    content: str
 
 
 class Workspace:
@@ -64,6 +60,8 @@ class Workspace:
         self.folder, self.config = folder, config
         self._cleanup, self._lock = cleanup, threading.Lock()
         self._stores: dict[str, Store] = {}
+        domains = config.domains if isinstance(config, Transfer) else ()
+        self.skipped = {(domain.name, task) for domain in domains for task in domain.skip}
 
     @classmethod
     @contextmanager
@@ -83,14 +81,17 @@ class Workspace:
             write_json(path, config)
             yield cls(folder, config, cleanup)
 
-    def fix_tasks(self, tasks: list[tuple[str, str]]) -> None:
-        """Notes the domain and id of each task. A set that has changed since would give another sample."""
-        if self.tasks() not in ([], tasks):
+    def fix_tasks(self, tasks: list[tuple[str, str]], content: str) -> None:
+        """Notes the domain and id of each task, and a digest of what they say. Trials of other tasks must not mix."""
+        path, drawn = self.folder / _TASKS, _Drawn(tasks, content)
+        if path.is_file() and _read(path, _Drawn) != drawn:
             raise RefusedError(f"{self.folder} was begun with other tasks. Put them back, or name a new folder.")
-        write_json(self.folder / _TASKS, tasks)
+        write_json(path, drawn)
 
     def tasks(self) -> list[tuple[str, str]]:
-        return _read(path, list[tuple[str, str]]) if (path := self.folder / _TASKS).is_file() else []
+        """Those that count."""
+        drawn = _read(path, _Drawn).tasks if (path := self.folder / _TASKS).is_file() else []
+        return [task for task in drawn if task not in self.skipped]
 
     def keep(self, trial: Trial, run: Run) -> None:
         key, path = trial.key, self._path("runs", trial.key)
@@ -99,7 +100,8 @@ class Workspace:
 
     def trials(self, arm: str) -> list[Trial]:
         found = (_read(path, Trial) for path in (self.folder / "trials" / arm).glob("*.json"))
-        return sorted((trial for trial in found if trial.key.attempt < self.config.attempts), key=lambda own: own.key)
+        kept = (trial for trial in found if (trial.key.domain, trial.key.task) not in self.skipped)
+        return sorted((trial for trial in kept if trial.key.attempt < self.config.attempts), key=lambda own: own.key)
 
     def each(self, keys: Sequence[Key], do: Callable[[Key], None]) -> None:
         """As many at once as the configuration says. After a failure, those under way end and no other begins."""
@@ -194,8 +196,15 @@ class Workspace:
         spent = self.spent()
         left = Limit(None if tokens is None else tokens - spent.tokens, None if cost is None else cost - spent.cost)
         if any(most is not None and most <= 0 for most in left):
-            raise BudgetError("The cap is reached. Raise `max_cost` or `max_tokens`.")
+            raise BudgetError("The cap is reached.")
         return left
+
+    def explained(self, error: Exception) -> str:
+        """Why the work stopped. The meter knows of a budget, and not of the keys that set it."""
+        spent, config = self.spent(), self.config
+        caps = ("max_tokens", config.max_tokens, spent.tokens), ("max_cost", config.max_cost, round(spent.cost, 4))
+        uses = (f"Of `{key}` = {most:,}, {used:,} is spent." for key, most, used in caps if most is not None)
+        return " ".join((str(error), *uses))
 
     def _path(self, kind: str, key: Key) -> Path:
         return self.folder / kind / key.arm / f"{key.id}.json"
