@@ -12,8 +12,8 @@ from tests.traces.logs import Claude, mini, random_id, read, write
 RECORDS = Claude().asks("Fix the café").runs("make", "naïve").says("Done").records
 LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
 SAVED = {
-    "gzip": gzip.compress(LINES.encode()),
-    "gzip in two members": gzip.compress(LINES[:99].encode()) + gzip.compress(LINES[99:].encode()),
+    "gzip": gzip.compress(LINES.encode(), mtime=0),
+    "gzip in two members": gzip.compress(LINES[:99].encode(), mtime=0) + gzip.compress(LINES[99:].encode(), mtime=0),
     "zstd": zstandard.compress(LINES.encode()),
     "zstd in two frames": zstandard.compress(LINES[:99].encode()) + zstandard.compress(LINES[99:].encode()),
     "bom": LINES.encode("utf-8-sig"),
@@ -79,7 +79,7 @@ def test_cut_compression_keeps_what_came_before(saved, compress):
     [
         (b"", "empty"),
         (b" \n", "empty"),
-        (gzip.compress(json.dumps(mini()).encode())[:-30], "damaged gzip"),
+        (gzip.compress(json.dumps(mini()).encode(), mtime=0)[:-30], "damaged gzip"),
         (b"\x1f\x8bnonsense", "damaged gzip"),
         (b"\x28\xb5\x2f\xfdnonsense", "damaged zstd"),
         (b'{\n "messages": [\n  oops\n ]\n}', "invalid JSON at line 3"),

@@ -63,7 +63,7 @@ def test_a_damaged_neighbour_costs_no_grade(tmp_path):
 
 
 @pytest.mark.parametrize("name", [f"logs/{TASK}/report.json", "model.dev.json"])
-@pytest.mark.parametrize("content", [b"", b'{"resolved": tr', gzip.compress(b'{"resolved": true}')[:-9]])
+@pytest.mark.parametrize("content", [b"", b'{"resolved": tr', gzip.compress(b'{"resolved": true}', mtime=0)[:-9]])
 def test_a_damaged_report_is_named(tmp_path, name, content):
     log = try_in(tmp_path / "dev")
     write(tmp_path / name).write_bytes(content)
