@@ -26,7 +26,7 @@ _ANSWERS = {
     "workflow": ('"goal"', {"goal": "Correct a wrong total", "actions": ["Edit the sum", "Run tests"], **CONDITIONS}),
     "summary": ('"task_summary"', {"task_summary": "A total was wrong", "explanation": "Care", **CONDITIONS}),
     "insights": ('"insights"', {"insights": [REPRODUCE, CONFIRM]}),
-    "generalise": ("Rewrite it in general words", REPRODUCE),
+    "generalise": ("the working habit behind it", REPRODUCE),
     "insight": ('"title"', REPRODUCE),
     "plan": ('"plan"', {"plan": "Reproduce the bug. Change the code. Run the tests. Check again."}),
     "rerank": ('"best"', {"best": [2]}),

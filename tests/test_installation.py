@@ -45,7 +45,7 @@ def git_url(pip, folder):
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_learn_and_recall_work_once_installed(source, pip, environment, model, tmp_path, monkeypatch):
     pip("uninstall", "--yes", "hardwon")
-    pip("install", "--constraint", ROOT / "constraints.txt", source(pip, tmp_path))
+    pip("install", "--no-compile", "--constraint", ROOT / "constraints.txt", source(pip, tmp_path))
     monkeypatch.setenv("HARDWON_EMBEDDING_MODEL", model)
     monkeypatch.chdir(tmp_path)
     run(environment / "hardwon", "learn", ROOT / "examples" / "order-service" / "runs")
