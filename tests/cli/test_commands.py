@@ -113,7 +113,10 @@ def test_a_mistake_gets_a_message(hardwon, arguments, status):
 def test_ctrl_c_keeps_what_was_learned(hardwon, shared):
     corpus = shared / "traces" / "bulk" / "swebench-verified-mini-v1"
     command = [sys.executable, "-m", "hardwon", "learn", corpus]
+    # A suite that was started in the background would hand down that Ctrl-C is ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        signal.signal(signal.SIGINT, inherited)
         assert process.stderr.readline().startswith("Learning")
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate()
