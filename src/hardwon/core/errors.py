@@ -7,6 +7,7 @@ HardwonError
 ├── RefusedError    it would do harm, or makes no sense as things stand
 ├── LogError        a log, a result file, a document or an export cannot be read
 ├── StoreError      the store cannot be opened, read or written
+├── ServerError     the team's server cannot be reached, or cannot answer now
 ├── SandboxError    a sandbox cannot be made, or a file cannot be copied in or out
 └── ModelError      a model cannot be fetched or run
 """
@@ -38,6 +39,10 @@ class LogError(HardwonError):
 
 class StoreError(HardwonError):
     """The store cannot be opened, read or written."""
+
+
+class ServerError(HardwonError):
+    """The team's server cannot be reached, or cannot answer now."""
 
 
 class SandboxError(HardwonError):

@@ -99,6 +99,10 @@ class Settings(Policy):
     """The most that a user's calls to models may take in a day."""
     lesson_kinds: frozenset[Kind] = frozenset(WRITTEN_KINDS)
     """The lessons that a chat model writes."""
+    database_url: str = field(default="", repr=False)
+    """A `postgresql://` URL, in place of the SQLite file in hardwon's folder."""
+    runs_url: str = field(default="", repr=False)
+    """An `s3://` bucket that holds the stored runs, in place of the database."""
     user: str = LOCAL
     organization: str = LOCAL
     teams: tuple[str, ...] = ()
@@ -263,7 +267,7 @@ _PER_PROJECT: dict[str, _Reader] = {
 }
 _READERS = _PER_PROJECT | {
     **dict.fromkeys(("embedding_model", "llm_base_url", "llm_model", "llm_api_key", "user", "organization"), _text),
-    **dict.fromkeys(("llm_command", "embedding_base_url", "embedding_api_key"), _text),
+    **dict.fromkeys(("llm_command", "embedding_base_url", "embedding_api_key", "database_url", "runs_url"), _text),
     **dict.fromkeys(("llm_context_tokens", "llm_concurrency", "daily_tokens"), _whole_number),
     **dict.fromkeys(("llm_timeout", *_PRICES), _number),
     "lesson_kinds": _kinds,

@@ -7,13 +7,13 @@ from pathlib import Path
 from hardwon.core import estimate
 from hardwon.core.errors import ModelError
 from hardwon.core.estimate import Estimate
+from hardwon.core.extras import needing
 from hardwon.core.lesson import LESSON_KINDS
 from hardwon.flows.ingest import Progress
 from hardwon.lab.analysis.reasons import Reason, reasons
 from hardwon.lab.experiment.pools import Lesson, extremes, lessons_in, pools
 from hardwon.lab.experiment.specificity import specificity
 from hardwon.lab.experiment.workspace import ANALYSIS, Workspace, write_json
-from hardwon.lab.extras import needing
 
 with needing("lab", "The analysis"):
     from hardwon.lab.analysis.formats import LEAST_IN_A_DOMAIN, Format, measured

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from hardwon.core.errors import SandboxError, UsageError
+from hardwon.core.extras import needing
 from hardwon.core.run import Run
 from hardwon.lab.experiment.config import Domain, Transfer, expanded, located
 from hardwon.lab.experiment.pools import Adviser
 from hardwon.lab.experiment.trial import Key, Trial, sample
 from hardwon.lab.experiment.workspace import Keep, Workspace
-from hardwon.lab.extras import needing
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import count, shorten
 from hardwon.traces.decoding import read_document

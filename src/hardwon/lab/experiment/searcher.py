@@ -12,11 +12,11 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from hardwon.core.extras import needing
 from hardwon.core.refinement import Hit, Hits
 from hardwon.core.run import Run, Step
 from hardwon.flows.metering import MeteredChat
 from hardwon.lab.experiment.config import Search
-from hardwon.lab.extras import needing
 from hardwon.providers.chat import AnswerError, ask
 from hardwon.providers.prompts import filled
 from hardwon.signals.terms import terms

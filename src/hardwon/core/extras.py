@@ -1,4 +1,4 @@
-"""The libraries that only some measurements need."""
+"""The libraries that only some uses need."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
