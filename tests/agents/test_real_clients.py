@@ -1,6 +1,7 @@
 """The closed loop with the real Claude Code and Codex, each against a scripted model in namespaces of its own."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -30,7 +31,7 @@ echo "===== 3 passed in 0.1s ====="
 
 def told(request):
     """The briefings in a request to the model."""
-    return "".join(part.partition("</hardwon-memory>")[0] for part in json.dumps(request).split("<hardwon-memory>")[1:])
+    return "".join(re.findall(r"<hardwon-memory>\\n(.*?)</hardwon-memory>", json.dumps(request)))
 
 
 class Developer(Machine):
