@@ -10,13 +10,13 @@ def main() -> None:
 
         process.main(sys.argv[2:])
 
-    from hardwon.cli.app import app
+    from hardwon.cli.app import build
     from hardwon.cli.output import set_up, warn
     from hardwon.core.errors import HardwonError, UsageError
 
     set_up()
     try:
-        app(prog_name="hardwon")
+        build("".join(sys.argv[1:2]))(prog_name="hardwon")
     except HardwonError as error:
         warn(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

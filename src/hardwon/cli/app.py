@@ -1,61 +1,61 @@
 """The table of commands."""
 
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from hardwon.cli import (
-    briefing,
-    browsing,
-    curating,
-    evaluation,
-    experiments,
-    hooks,
-    lessons,
-    logs,
-    mcp,
-    notes,
-    replay,
-    setting_up,
-    sharing,
-    stats,
-)
+# Each is a function, or a group of them, in a module of this package.
+COMMANDS = {
+    "init": "setting_up.init",
+    "learn": "logs.learn",
+    "recall": "briefing.recall",
+    "remember": "notes.remember",
+    "list": "browsing.list_records",
+    "show": "browsing.show",
+    "review": "curating.review",
+    "edit": "curating.edit",
+    "deprecate": "curating.deprecate",
+    "archive": "curating.archive",
+    "restore": "curating.restore",
+    "forget": "curating.forget",
+    "promote": "sharing.promote",
+    "export": "sharing.export",
+    "import": "sharing.import_",
+    "inspect": "logs.inspect",
+    "grade": "logs.grade",
+    "pool": "lessons.pool",
+    "spending": "lessons.spending",
+    "projects": "browsing.projects",
+    "audit": "browsing.audit",
+    "hook": "hooks.hook",
+    "why": "hooks.why",
+    "mcp": "mcp.mcp",
+    "doctor": "setting_up.doctor",
+    "worker": "setting_up.worker",
+    "uninstall": "setting_up.uninstall",
+    "replay": "replay.replay",
+    "stats": "stats.stats",
+    "experiment": "experiments.experiment",
+    "analyze": "experiments.analyze",
+    "project": "setting_up.project",
+    "checkpoint": "notes.checkpoint",
+    "eval": "evaluation.evaluation",
+}
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(setting_up.init)
-app.command()(logs.learn)
-app.command()(briefing.recall)
-app.command()(notes.remember)
-app.command("list")(browsing.list_records)
-app.command()(browsing.show)
-app.command()(curating.review)
-app.command()(curating.edit)
-app.command()(curating.deprecate)
-app.command()(curating.archive)
-app.command()(curating.restore)
-app.command()(curating.forget)
-app.command()(sharing.promote)
-app.command()(sharing.export)
-app.command("import")(sharing.import_)
-app.command()(logs.inspect)
-app.command()(logs.grade)
-app.command()(lessons.pool)
-app.command()(lessons.spending)
-app.command()(browsing.projects)
-app.command()(browsing.audit)
-app.command()(hooks.hook)
-app.command()(hooks.why)
-app.command()(mcp.mcp)
-app.command()(setting_up.doctor)
-app.command()(setting_up.worker)
-app.command()(setting_up.uninstall)
-app.add_typer(setting_up.project, name="project")
-app.command()(replay.replay)
-app.command()(stats.stats)
-app.command()(experiments.experiment)
-app.command()(experiments.analyze)
-app.add_typer(notes.checkpoint, name="checkpoint")
-app.add_typer(evaluation.evaluation, name="eval")
+
+def build(wanted: str = "") -> typer.Typer:
+    """With only the wanted command if there is one of that name, so that it does not wait for the others' imports."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_hardwon)
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
+        module, attribute = COMMANDS[name].split(".")
+        command = getattr(import_module(f"hardwon.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -66,7 +66,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _hardwon(
     version: Annotated[
         bool,

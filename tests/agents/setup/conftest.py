@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from hardwon.cli.app import app
+from hardwon.cli.app import build
 from hardwon.core.errors import HardwonError
 from tests.agents.clients.machine import Machine
 
@@ -27,7 +27,7 @@ def command(machine):
     """Runs a command in this process, with no terminal."""
 
     def run(*arguments, status=0):
-        result = CliRunner().invoke(app, arguments)
+        result = CliRunner().invoke(build(), arguments)
         if not isinstance(result.exception, HardwonError | SystemExit | None):
             raise result.exception
         error = str(result.exception) if isinstance(result.exception, HardwonError) else ""
