@@ -1,6 +1,5 @@
 """Settings: from arguments, then `HARDWON_*` variables, then `config.toml` in hardwon's folder."""
 
-import codecs
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from hardwon.core.caller import LOCAL, Caller
+from hardwon.core.encoding import decode
 from hardwon.core.errors import UsageError
 from hardwon.core.home import default_home as default_home
 from hardwon.core.lesson import LESSON_KINDS, WRITTEN_KINDS
@@ -170,11 +170,6 @@ class Settings(Policy):
         for project in projects:
             settings.for_project(project)  # A wrong value is told now, not when its project comes up.
         return settings
-
-
-def decode(data: bytes) -> str:
-    """A text file as people save it: Windows PowerShell writes UTF-16, and Notepad may add a byte order mark."""
-    return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
