@@ -23,13 +23,15 @@ def as_learned(text: str | None) -> str:
     return redact(as_kept(text)).strip() if text else ""
 
 
-def brief(context: Context, query: Query) -> Briefing:
+def brief(context: Context, query: Query, *, dry_run: bool = False) -> Briefing:
+    """A dry run does not count as a use of the records."""
     query = replace(query, loaded=loaded_texts(context.checkout))
     meaning = context.embedding.meaning(context.caller, query.project, query.task)
     with finding(context, query, Present(context.files(), query.versions)) as finder:
         briefing, already_known = recall.brief(finder, meaning)
-    # A record that the agent has from its rules file is in use too.
-    note_use(context, [*briefing.items, *already_known])
+    if not dry_run:
+        # A record that the agent has from its rules file is in use too.
+        note_use(context, [*briefing.items, *already_known])
     return briefing
 
 

@@ -1,6 +1,9 @@
 """The words by which text is indexed and searched."""
 
 import re
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import chain
 
 _STOP_WORDS = frozenset(
     """
@@ -14,21 +17,30 @@ _STOP_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|[^\W{_UNSPACED}]+")
+_WORD = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+")
+_ASCII_WORD = re.compile(r"\w+", re.ASCII)
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SUFFIX = re.compile(r"(?<=\w{3})(ing|ed|ies|es|(?<![su])s|e|(?<![aeiou])y)$")
 _MAX_WORD = 40
+# About the vocabulary of a large project.
+_REMEMBERED_WORDS = 32_768
 
 
 def terms(text: str) -> list[str]:
     """Distinct stems in order. An identifier gives itself and its parts; scripts without spaces give bigrams."""
-    found: list[str] = []
-    for word, unspaced in dict.fromkeys((match[0], match["unspaced"]) for match in _WORD.finditer(text)):
-        if unspaced:
-            found += [word[at : at + 2] for at in range(max(len(word) - 1, 1))]
-        elif len(word) <= _MAX_WORD and not word.isdigit():
-            parts = _PART.findall(word) if word.isascii() and not (word.isalpha() and word.islower()) else []
-            for part in (word.replace("_", "").lower(), *map(str.lower, parts)):
-                if len(part) > 1 and part not in _STOP_WORDS:
-                    found.append(_SUFFIX.sub("", part))
-    return list(dict.fromkeys(found))
+    words = dict.fromkeys((_ASCII_WORD if text.isascii() else _WORD).findall(text))
+    return list(dict.fromkeys(chain.from_iterable(map(_terms_of, words))))
+
+
+def _terms_of(word: str) -> Iterable[str]:
+    if not word.isascii() and _IS_UNSPACED.match(word):
+        return (word[at : at + 2] for at in range(max(len(word) - 1, 1)))
+    return _stems(word) if len(word) <= _MAX_WORD and not word.isdigit() else ()
+
+
+@lru_cache(_REMEMBERED_WORDS)
+def _stems(word: str) -> tuple[str, ...]:
+    parts = _PART.findall(word) if word.isascii() and not (word.isalpha() and word.islower()) else []
+    forms = (word.replace("_", "").lower(), *map(str.lower, parts))
+    return tuple(_SUFFIX.sub("", form) for form in forms if len(form) > 1 and form not in _STOP_WORDS)
