@@ -38,6 +38,8 @@ class Event:
     """Statements with the same witness count once. Defaults to who said it, and where."""
     time: datetime | None = None
     """When it was said, if not now."""
+    id: str = ""
+    """Names this one occasion, so that an event which reaches a server twice counts once."""
 
     def __post_init__(self) -> None:
         for name, choice in (("type", Type), ("scope", Scope), ("sensitivity", Sensitivity)):
