@@ -26,7 +26,7 @@ _OTHER_DAYS = 180
 _PRICES = ("llm_prompt_price", "llm_reply_price", "embedding_price", "daily_cost")
 _LEAST = {
     "llm_concurrency": 1,
-    "llm_timeout": 0.1,
+    **dict.fromkeys(("llm_timeout", "server_timeout"), 0.1),
     **dict.fromkeys((*_PRICES, "daily_tokens"), 0),
 }
 
@@ -103,6 +103,8 @@ class Settings(Policy):
     """A `postgresql://` URL, in place of the SQLite file in hardwon's folder."""
     runs_url: str = field(default="", repr=False)
     """An `s3://` bucket that holds the stored runs, in place of the database."""
+    server_timeout: float = 2
+    """Seconds that an agent waits for news from the team's server, before it goes on with the replica."""
     user: str = LOCAL
     organization: str = LOCAL
     teams: tuple[str, ...] = ()
@@ -264,7 +266,7 @@ _READERS = _PER_PROJECT | {
     **dict.fromkeys(("embedding_model", "llm_base_url", "llm_model", "llm_api_key", "user", "organization"), _text),
     **dict.fromkeys(("llm_command", "embedding_base_url", "embedding_api_key", "database_url", "runs_url"), _text),
     **dict.fromkeys(("llm_context_tokens", "llm_concurrency", "daily_tokens"), _whole_number),
-    **dict.fromkeys(("llm_timeout", *_PRICES), _number),
+    **dict.fromkeys(("llm_timeout", "server_timeout", *_PRICES), _number),
     "lesson_kinds": _kinds,
     "teams": _texts,
 }
