@@ -26,8 +26,14 @@ class Batch:
 
 class UploadState(Choice):
     WAITING = auto()
+    EMBEDDING = auto()
+    """Its records are written, and can be found by keywords."""
     LEARNED = auto()
     FAILED = auto()
+
+    @property
+    def is_final(self) -> bool:
+        return self in (UploadState.LEARNED, UploadState.FAILED)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,4 +53,4 @@ class Upload:
     records: Mapping[str, Kind] = field(default_factory=dict)
     """The ids of the records that are."""
     failure: str = ""
-    """Why it could not be learned."""
+    """Why it could not be learned, or not yet."""
