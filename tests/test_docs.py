@@ -1,7 +1,14 @@
 import re
+import runpy
+import shlex
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
+
+from hardwon import Settings
+from hardwon.cli.app import build
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,7 +32,48 @@ def test_a_page_s_code_runs_and_prints_what_it_shows(page, capsys, tmp_path, mon
     assert [shown for shown in blocks(page, "text") if shown not in printed] == []
 
 
+def commands(page):
+    """The arguments of each `hardwon` command in a page's shell examples."""
+    shell = "\n".join(blocks(page, "sh") + re.findall(r"^\$ (.*)", "".join(blocks(page, "console")), re.MULTILINE))
+    lines = re.findall(r"^(?:\w+=\S+ )*hardwon (.*)", shell.replace("\\\n", " "), re.MULTILINE)
+    return [shlex.split(re.split(r" [|<>&] ?", line)[0], comments=True) for line in lines]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_a_page_s_commands_and_options_exist(page):
+    for arguments in commands(page):
+        command = get_command(build(arguments[0]))
+        while hasattr(command, "commands"):
+            command = command.commands[arguments.pop(0)]
+        assert command.make_context("hardwon", arguments).args == []
+
+
+def test_the_command_reference_is_what_make_docs_writes():
+    assert (ROOT / "docs" / "cli.md").read_text() == runpy.run_path(ROOT / "docs" / "write_cli.py")["page"]()
+
+
+def test_the_page_of_settings_has_them_all_and_its_example_loads(tmp_path):
+    page = ROOT / "docs" / "settings.md"
+    names = {field.name for field in fields(Settings)} - {"projects"}
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", page.read_text(), re.MULTILINE))
+    assert set(re.findall(r"`(\w+)`", first_cells)) == names
+    (tmp_path / "config.toml").write_text(blocks(page, "toml")[0])
+    assert Settings.load(tmp_path).for_project("acme/shop").ignores("vendor/left-pad.js")
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", PAGES[0].read_text(), re.MULTILINE))
+    assert listed == {page.name for page in PAGES[1:]}

@@ -1,0 +1,46 @@
+"""Prints cli.md, the reference of the command line, from the commands themselves. `make docs` saves it."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from typer.main import get_command
+
+from hardwon.cli.app import build
+
+_OPENING = """\
+# Command reference
+
+`make docs` writes this page from the commands' own help. [Scripting](scripting.md) has the JSON and the exit statuses.
+"""
+
+
+def page() -> str:
+    commands = dict(_commands(get_command(build()), "hardwon"))
+    links = (f"[`{name.removeprefix('hardwon ')}`](#{name.replace(' ', '-')})" for name in commands)
+    return "\n".join([_OPENING, " · ".join(links) + "\n", *(_section(*command) for command in commands.items())])
+
+
+def _commands(group: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from _commands(command, f"{prefix} {name}")
+        else:
+            yield f"{prefix} {name}", command
+
+
+def _section(name: str, command: Any) -> str:
+    context = command.context_class(command, info_name=name)
+    records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
+    rows = [f"| `{_cell(form.removesuffix(' <str>'))}` | {_cell(meaning)} |" for form, meaning in records]
+    table = ["| Takes | Meaning |", "|---|---|", *rows, ""] if rows else []
+    return "\n".join([f"## {name}", "", inspect.cleandoc(command.help), "", *table])
+
+
+def _cell(text: str) -> str:
+    return re.sub(r"\s+", " ", text).replace("|", r"\|")
+
+
+if __name__ == "__main__":
+    print(page(), end="")
