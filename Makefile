@@ -2,7 +2,10 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo clients harbor test lint constraints
+.PHONY: demo clients harbor services test lint docs constraints
+
+# The tests start hundreds of processes, each of which would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 demo: $(VENV)/.installed
 	@$(BIN)/python examples/order-service/demo.py
@@ -14,6 +17,10 @@ clients:
 # Harbor needs Python 3.12 and other versions of some libraries. Without it, its tests are skipped.
 harbor: .harbor/.installed
 
+# PostgreSQL with pgvector, an S3 server and Chromium. Without them, their tests are skipped.
+services:
+	tests/install-services
+
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --dist loadfile
 
@@ -23,6 +30,9 @@ lint: $(VENV)/.installed-dev .harbor/.installed
 	$(BIN)/mypy
 	$(BIN)/mypy --python-executable .harbor/venv/bin/python --python-version 3.12 src/hardwon/agents/harbor*.py
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/write_cli.py > docs/cli.md
 
 # Pins the newest versions that pyproject.toml allows.
 constraints: $(VENV)/.installed-dev
