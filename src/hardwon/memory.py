@@ -1,44 +1,46 @@
-"""`Memory`: all that a program needs."""
+"""`Memory`: all that a program needs. It checks the arguments, and its keeper does the work, here or on a server."""
+
+from __future__ import annotations
 
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from hardwon.core import project as projects
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
 from hardwon.core.event import CiResult, Decision, Event
-from hardwon.core.home import default_home
 from hardwon.core.lesson import Domains, Method, Pool, Struggle
-from hardwon.core.moment import Moment
 from hardwon.core.record import Kind, Scope, Sensitivity, Source, SourceKind, Type
 from hardwon.core.refinement import Hits, Judge
 from hardwon.core.run import Outcome, Run
 from hardwon.core.settings import Policy, Settings
 from hardwon.core.spending import Limit
 from hardwon.core.times import parse_expiry
-from hardwon.flows import briefing, forgetting, merging, moments, remembering, transfer
-from hardwon.flows.backlog import Backlog
+from hardwon.flows import arguments as checked
+from hardwon.flows import briefing
 from hardwon.flows.briefing import as_learned
-from hardwon.flows.checkpoints import Checkpoints
 from hardwon.flows.context import Context
-from hardwon.flows.conversation import Conversation
-from hardwon.flows.ingest import Ingest, Input, Labels, Progress, Report
-from hardwon.flows.lessons import Lessons, put_to_model, required
-from hardwon.flows.metering import Meter, MeteredChat
-from hardwon.flows.promotion import Promotion
-from hardwon.flows.records import Records
-from hardwon.flows.runs import Runs
-from hardwon.flows.task import Task
-from hardwon.store import Store
-from hardwon.traces.history import DEFAULT_COMMITS
+from hardwon.flows.keeper import Intake, Keeper
 
 if TYPE_CHECKING:
+    from hardwon.core.moment import Moment
+    from hardwon.flows.checkpoints import Checkpoints
+    from hardwon.flows.conversation import Conversation
+    from hardwon.flows.forgetting import Erased
+    from hardwon.flows.ingest import Input, Progress, Report
+    from hardwon.flows.lessons import Lessons
+    from hardwon.flows.merging import Merged
+    from hardwon.flows.promotion import Promotion
+    from hardwon.flows.records import Records
+    from hardwon.flows.runs import Runs
     from hardwon.flows.statistics import Stats
+    from hardwon.flows.task import Task
+    from hardwon.flows.transfer import Counts
 
 _Path = str | os.PathLike[str]
 
@@ -49,16 +51,12 @@ class Memory:
     An application that serves many people passes `end_user`: notes are then that person's own.
     """
 
-    def __init__(self, context: Context, *, has_chosen_project: bool) -> None:
-        self.project, self.caller, self.settings = context.project, context.caller, context.policy
-        self.records = Records(context)
-        self.runs = Runs(context)
-        self.checkpoints = Checkpoints(context)
-        self.promotion = Promotion(context)
-        self._context = context
-        self._model = MeteredChat.of(Meter(context.store, context.settings), context.caller, context.project)
-        self.lessons = Lessons(context, self._model)
+    def __init__(self, context: Context | Keeper, *, has_chosen_project: bool) -> None:
+        self._keeper = context if isinstance(context, Keeper) else Keeper(context)
         self._has_chosen_project = has_chosen_project
+        self.settings = self._keeper.context.policy
+        self.server = self._keeper.server
+        """The URL of the team's server, or "" for a store of this machine."""
 
     @classmethod
     def open(
@@ -69,30 +67,55 @@ class Memory:
         caller: Caller | None = None,
         settings: Settings | None = None,
         checkout: _Path | None = None,
+        token: str | None = None,
+        use_login: bool | None = None,
     ) -> Self:
-        """Opens the store in a folder, by default `HARDWON_HOME`, and creates it if need be.
+        """Opens the store in a folder, and creates it if need be; or a team's memory at a URL, with a `token`.
 
+        With neither it is the team's memory if the project is shared, and else the store in `HARDWON_HOME`.
+        `use_login` says outright whether the folder's login counts.
         The project is an id, a git remote or a folder; by default that of the current folder. Records are checked
         against the files of that folder if it is the project's, or of `checkout`.
         """
-        if "://" in str(home):
-            raise UsageError("The store must be a folder; this version of hardwon opens no URL.")
-        home = default_home() if home is None else Path(home).expanduser()
-        settings = settings or Settings.load(home)
-        project_id = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
-        folder = Path(checkout or (project and projects.named_folder(project)) or Path.cwd()).expanduser().absolute()
-        if checkout is not None and not folder.is_dir():
-            raise UsageError(f"The checkout {folder} is no folder.")
-        is_in_project = project is None or checkout is not None or projects.from_folder(folder) == project_id
-        context = Context.open(Store(home), settings, project_id, folder, caller=caller, is_in_project=is_in_project)
-        return cls(context, has_chosen_project=project is not None)
+        from hardwon.remote.opening import Place, open_keeper
+
+        keeper = open_keeper(home, Place.of(project, checkout), caller, settings, token, use_login)
+        return cls(keeper, has_chosen_project=project is not None)
+
+    @property
+    def project(self) -> str:
+        return self._keeper.context.project
+
+    @property
+    def caller(self) -> Caller:
+        return self._keeper.context.caller
+
+    @property
+    def records(self) -> Records:
+        return self._keeper.records
+
+    @property
+    def runs(self) -> Runs:
+        return self._keeper.runs
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return self._keeper.checkpoints
+
+    @property
+    def promotion(self) -> Promotion:
+        return self._keeper.promotion
+
+    @property
+    def lessons(self) -> Lessons:
+        return self._keeper.lessons
 
     def learn(
         self,
         *inputs: Input | Iterable[Input],
         documents: Iterable[_Path] = (),
         git: _Path | None = None,
-        commits: int = DEFAULT_COMMITS,
+        commits: int | None = None,
         domain: str | None = None,
         outcome: Outcome | str | None = None,
         end_user: str | None = None,
@@ -112,23 +135,24 @@ class Memory:
         A chat model, if one is set, then works on these runs and on any that still wait for it, within `max_tokens`
         and `max_cost`. With `estimate` it is asked nothing, and the report says what it would take.
         """
-        if commits < 1:
+        from hardwon.flows.ingest import Labels, Report
+        from hardwon.traces.history import DEFAULT_COMMITS
+
+        if commits is not None and commits < 1:
             raise UsageError(f"The number of commits is {commits}; it must be at least 1.")
-        report, context = report or Report(), self._context.for_end_user(end_user)
-        labels = Labels(
-            moves_logs=self._has_chosen_project, domain=domain, outcome=None if outcome is None else Outcome(outcome)
+        outcome = None if outcome is None else Outcome(outcome)
+        intake = Intake(
+            inputs=checked.inputs(inputs),
+            documents=[documents] if isinstance(documents, str | os.PathLike) else list(documents),
+            git=None if git is None else Path(git).expanduser(),
+            commits=commits or DEFAULT_COMMITS,
+            labels=Labels(moves_logs=self._has_chosen_project, domain=domain, outcome=outcome),
+            end_user=end_user,
+            ask_model=ask_model,
+            limit=Limit(max_tokens, max_cost),
+            estimate=estimate,
         )
-        model = required(self._model) if estimate else self._model
-        model = model.within(Limit(max_tokens, max_cost)) if model and ask_model else None
-        ingest = Ingest(context, labels, report)
-        ingest.learn(_flattened(inputs), progress)
-        ingest.learn_documents([documents] if isinstance(documents, str | os.PathLike) else documents)
-        if git is not None:
-            ingest.learn_history(Path(git).expanduser(), commits, progress)
-        if model:
-            put_to_model(context, model, ingest.runs_given(), report, progress, estimate=estimate)
-        else:
-            context.embedding.catch_up(context.caller, progress)
+        self._keeper.learn(intake, report := report or Report(), progress)
         return report
 
     def audit(
@@ -140,12 +164,9 @@ class Memory:
         report: Report | None = None,
     ) -> Report:
         """Has the chat model go over what rules, or another model, wrote of this project's artifacts."""
-        report, context = report or Report(), self._context
-        model = required(self._model).within(Limit(max_tokens, max_cost))
-        with context.read() as store:
-            run_ids = store.runs.ids(project=self.project)
-        Backlog(context, model, report, progress).audit(run_ids)
-        context.embedding.catch_up(context.caller, progress)
+        from hardwon.flows.ingest import Report
+
+        self._keeper.audit(Limit(max_tokens, max_cost), report := report or Report(), progress)
         return report
 
     def recall(
@@ -165,42 +186,45 @@ class Memory:
         allowed: Callable[[str], bool] | None = None,
         versions: Mapping[str, str | None] | None = None,
         end_user: str | None = None,
+        dry_run: bool = False,
     ) -> Briefing:
         """The briefing for a task that starts, an error just seen, a command about to run, or some artifacts.
 
         With none of those given, it is what any task of the project would be told. For `allowed` and `versions`, see
         `refine`. With a `tool` that is about to be called, or a `struggle`, the task only helps to choose lessons.
         A `method` other than the default needs a store from `lessons.build_pool`, and has no budget unless given one.
+        A dry run does not count as a use of the records.
         """
         method = Method(method)
         if not isinstance(arguments or {}, Mapping) or (arguments and not tool):
             raise UsageError("`arguments` maps the names of a tool's arguments to their values, and needs the `tool`.")
+        context = self._keeper.current(end_user)
         usual_budget = self.settings.budget if method is Method.DEFAULT else sys.maxsize
         query = Query(
-            project=self.project,
+            project=context.project,
             task=as_learned(task),
             error=as_learned(error),
             command=as_learned(command),
-            artifacts=_texts(artifacts),
+            artifacts=checked.ids(artifacts),
             tool=as_learned(tool),
             arguments=arguments or {},
             struggle=None if struggle is None else Struggle(struggle),
             pool=Pool.of(pool),
             kinds=Kind.each(kinds),
             budget=usual_budget if budget is None else budget,
-            allowed=_filter(allowed),
-            versions=_versions(versions),
+            allowed=checked.allowed(allowed),
+            versions=checked.versions(versions),
         )
         if query.budget < 0:
             raise UsageError(f"The budget is {budget}; it cannot be negative.")
         if method is not Method.DEFAULT:
             from hardwon.flows import methods
 
-            return methods.brief(self._context.for_end_user(end_user), query, method, self._model)
+            return methods.brief(context, query, method, self._keeper.model)
         is_blank = not (query.task or query.error or query.command or query.artifacts or query.is_midway)
         if is_blank and any(text is not None for text in (task, error, command, tool)):
             return Briefing()
-        return briefing.brief(self._context.for_end_user(end_user), query)
+        return briefing.brief(context, query, dry_run=dry_run)
 
     def refine(
         self,
@@ -225,21 +249,22 @@ class Memory:
             raise UsageError(f"`refine` takes the task as text, not a {type(task).__name__}.")
         if limit is not None and limit < 0:
             raise UsageError(f"The limit is {limit}; it cannot be negative.")
+        context = self._keeper.current(end_user)
         query = Query(
-            project=self.project,
+            project=context.project,
             task=as_learned(task),
-            artifacts=_texts(results),
+            artifacts=checked.ids(results),
             kinds=frozenset({Kind.ARTIFACT, Kind.PAIR}),
             budget=self.settings.budget,
-            allowed=_filter(allowed),
-            versions=_versions(versions),
+            allowed=checked.allowed(allowed),
+            versions=checked.versions(versions),
         )
-        model = required(self._model) if Judge(judge) is Judge.MODEL else None
-        return refining.refine(self._context.for_end_user(end_user), query, limit, pairs=pairs, model=model)
+        model = self._keeper.required_model() if Judge(judge) is Judge.MODEL else None
+        return refining.refine(context, query, limit, pairs=pairs, model=model)
 
     def conversation(self, id: str, *, agent: str = "", thread: str = "", end_user: str | None = None) -> Conversation:
         """Briefs an agent as it works, and tells it each record once. A subagent is a `thread` of its own."""
-        return Conversation(self._context.for_end_user(end_user), id, agent=agent, thread=thread)
+        return self._keeper.conversation(id, agent=agent, thread=thread, end_user=end_user)
 
     def task(
         self,
@@ -257,17 +282,20 @@ class Memory:
 
         Tasks that share a context window name one `conversation`. `cwd` is where the agent's commands run.
         """
+        from hardwon.flows.task import Task
+
         run = Run(task=text, conversation=conversation, agent=agent, model=model, domain=domain, cwd=str(cwd or ""))
         learning = (lambda run: self.learn(run, end_user=end_user)) if learn else None
-        return Task(self._context.for_end_user(end_user), run, learning)
+        talk = partial(self._keeper.conversation, agent=agent, end_user=end_user)
+        return Task(self._keeper.context.for_end_user(end_user), run, learning, talk)
 
     def conversations(self) -> list[str]:
         """The ids of this project's conversations in which something was looked up, the latest first."""
-        return moments.conversations(self._context)
+        return self._keeper.conversations()
 
     def moments(self, conversation: str | None = None) -> list[Moment]:
         """What was looked up and told in a conversation, by default this project's latest. Its id may be cut short."""
-        return moments.of_conversation(self._context, conversation)
+        return self._keeper.moments(conversation)
 
     def remember(
         self,
@@ -285,9 +313,11 @@ class Memory:
         dry_run: bool = False,
     ) -> Decision:
         """Asks for a note to be kept. It is a person's statement unless `source` says otherwise."""
+        from hardwon.flows.remembering import read_source
+
         event = Event(
             text=text,
-            source=source if isinstance(source, Source) else remembering.read_source(source),
+            source=source if isinstance(source, Source) else read_source(source),
             is_request=True,
             type=None if type is None else Type(type),
             scope=None if scope is None else Scope(scope),
@@ -295,7 +325,7 @@ class Memory:
             confidence=confidence,
             sensitivity=Sensitivity(sensitivity),
             expires=None if expires is None else parse_expiry(expires),
-            artifacts=_texts(artifacts),
+            artifacts=checked.ids(artifacts),
         )
         return self.maybe_write(event, end_user=end_user, dry_run=dry_run)
 
@@ -308,14 +338,13 @@ class Memory:
         dry_run: bool = False,
     ) -> Decision:
         """The gate: writes, merges, supersedes, holds or rejects, and says why. The policy defaults to the settings."""
-        context = self._context.for_end_user(end_user)
-        return remembering.submit(context, event, policy or self.settings, dry_run=dry_run)
+        if not isinstance(event, Event | CiResult):
+            raise UsageError(f"The gate takes an Event or a CiResult, not a {type(event).__name__}.")
+        return self._keeper.submit(event, policy, end_user, dry_run)
 
-    def stats(self, *, since: str | timedelta | None = None, all_projects: bool = False) -> "Stats":
+    def stats(self, *, since: str | timedelta | None = None, all_projects: bool = False) -> Stats:
         """What agents were told in their conversations and what came of it, by default ever; `since` is like `7d`."""
-        from hardwon.flows import statistics
-
-        return statistics.stats(self._context, period=since, all_projects=all_projects)
+        return self._keeper.stats(since, all_projects)
 
     def forget(
         self,
@@ -326,59 +355,35 @@ class Memory:
         user: str | None = None,
         reason: str,
         dry_run: bool = False,
-    ) -> forgetting.Erased:
+    ) -> Erased:
         """Erases one record, run, project or user for good. A dry run tells what would go."""
         filters = {"record": record, "run": run, "project": project, "user": user}
-        return forgetting.forget(self._context, filters, reason, dry_run=dry_run)
+        return self._keeper.forget(filters, reason, dry_run)
 
-    def merge_projects(self, old: str, new: str, *, dry_run: bool = False) -> merging.Merged:
+    def merge_projects(self, old: str, new: str, *, dry_run: bool = False) -> Merged:
         """Moves all of one project into another, to which its id leads from then on."""
-        return merging.merge(self._context, old, new, dry_run=dry_run)
+        return self._keeper.merge_projects(old, new, dry_run)
 
-    def export(self, path: _Path) -> transfer.Counts:
+    def requires_review(self) -> bool:
+        """Whether this project's new records wait for a reviewer."""
+        return self._keeper.requires_review()
+
+    def require_review(self, required: bool = True) -> None:
+        self._keeper.require_review(required)
+
+    def export(self, path: _Path) -> Counts:
         """Writes all that the caller can reach, in every project, as JSON Lines."""
-        return transfer.export(self._context, Path(path))
+        return self._keeper.export(Path(path))
 
-    def import_(self, path: _Path, *, review: bool = False) -> transfer.Counts:
+    def import_(self, path: _Path, *, review: bool = False) -> Counts:
         """Takes in an export. With `review`, its active records wait for approval."""
-        return transfer.import_(self._context, Path(path), for_review=review)
+        return self._keeper.import_(Path(path), review)
 
     def close(self) -> None:
-        self._context.store.close()
+        self._keeper.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _texts(given: Iterable[str]) -> tuple[str, ...]:
-    texts = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
-    if wrong := [type(text).__name__ for text in texts if not isinstance(text, str)]:
-        raise UsageError(f"Artifacts and results are given as a list of ids, each a string, not as a {wrong[0]}.")
-    return texts
-
-
-def _filter(allowed: Callable[[str], bool] | None) -> Callable[[str], bool] | None:
-    if allowed is not None and not callable(allowed):
-        raise UsageError("`allowed` is a function that takes an artifact's id and says whether the user may read it.")
-    return allowed
-
-
-def _versions(given: Mapping[str, str | None] | None) -> Mapping[str, str | None]:
-    if not isinstance(given or {}, Mapping) or not all(isinstance(text, str | None) for text in (given or {}).values()):
-        raise UsageError("`versions` maps an artifact's id to its present text, to its hash, or to None if deleted.")
-    return given or {}
-
-
-def _flattened(inputs: Iterable[Input | Iterable[Input]]) -> list[Input]:
-    flat: list[Input] = []
-    for given in inputs:
-        if isinstance(given, Run | str | os.PathLike):
-            flat.append(given)
-        elif isinstance(given, Iterable) and not isinstance(given, dict | bytes):
-            flat += _flattened(given)
-        else:
-            raise UsageError(f"Cannot learn from a {type(given).__name__}; give a Run or the path of a log.")
-    return flat

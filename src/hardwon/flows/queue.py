@@ -57,6 +57,7 @@ class Queue:
         self._make_folder()
         draft = self._folder / f"{os.urandom(8).hex()}.draft"
         try:
+            draft.touch(mode=0o600)
             draft.write_text(json.dumps(entry), encoding="ascii")
             draft.replace(self._path(entry, state))
         finally:
@@ -95,7 +96,7 @@ class Queue:
         """Unless one is at work or on its way."""
         with self._lock(wait=0) as is_free:
             if is_free and not self._is_starting():
-                _detach([sys.executable, "-P", "-m", "hardwon", "worker"], self._home)
+                _detach([sys.executable, "-P", "-m", "hardwon", "worker", "--once"], self._home)
                 self._starting.touch()
 
     @contextmanager

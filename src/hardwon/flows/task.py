@@ -31,7 +31,9 @@ class Task:
     A fault of the store or of a model never reaches the loop: it is logged as a warning, and kept in `errors`.
     """
 
-    def __init__(self, context: Context, run: Run, learn: Callable[[Run], Report] | None) -> None:
+    def __init__(
+        self, context: Context, run: Run, learn: Callable[[Run], Report] | None, talk: Callable[[str], Conversation]
+    ) -> None:
         self.briefing = Briefing()
         """What is known for the task, once it has begun."""
         self.errors: list[HardwonError] = []
@@ -43,7 +45,7 @@ class Task:
         if context.caller.application:
             # Otherwise a run's id names its conversation, and retries of a task stay one witness. This id is not kept.
             self._run = replace(self._run, conversation=self.conversation)
-        self._talk = Conversation(context, self.conversation, agent=run.agent)
+        self._talk = talk(self.conversation)
         # Files are named from here, as they are when the run is learned. It may be a folder in a container.
         self._root = (projects.checkout_root(Path(self._run.cwd)) or Path(self._run.cwd)).as_posix()
         self._is_silent = context.policy.disable

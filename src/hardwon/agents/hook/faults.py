@@ -57,6 +57,7 @@ def note(home: Path, agent: str, event: str, cause: Cause, message: str) -> None
     fault = Fault(time.time(), agent, event, cause, shorten(message, _MESSAGE_LENGTH), last.times + 1 if last else 1)
     draft = path.with_suffix(f".{os.getpid()}")
     try:
+        draft.touch(mode=0o600)
         draft.write_text(json.dumps(fault), encoding="ascii")
         draft.replace(path)
     finally:

@@ -1,0 +1,77 @@
+"""Choosing between a store of this machine and the team's memory."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from hardwon.core import project as projects
+from hardwon.core.caller import Caller
+from hardwon.core.errors import UsageError
+from hardwon.core.home import default_home
+from hardwon.core.settings import Settings
+from hardwon.flows.context import Context
+from hardwon.flows.keeper import Keeper
+from hardwon.remote.dividing import Divided
+from hardwon.remote.login import Login
+from hardwon.store import Store
+
+_Path = str | os.PathLike[str]
+
+
+class Place(NamedTuple):
+    """Where the caller works."""
+
+    project: str
+    folder: Path
+    is_in_project: bool
+
+    @classmethod
+    def of(cls, project: str | None, checkout: _Path | None) -> Self:
+        project_id = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
+        folder = Path(checkout or (project and projects.named_folder(project)) or Path.cwd()).expanduser().absolute()
+        if checkout is not None and not folder.is_dir():
+            raise UsageError(f"The checkout {folder} is no folder.")
+        is_in_project = project is None or checkout is not None or projects.from_folder(folder) == project_id
+        return cls(project_id, folder, is_in_project)
+
+    def in_store(self, store: Store, settings: Settings, caller: Caller | None) -> Context:
+        return Context.open(store, settings, self.project, self.folder, caller=caller, is_in_project=self.is_in_project)
+
+
+def open_keeper(
+    where: _Path | None,
+    place: Place,
+    caller: Caller | None,
+    settings: Settings | None,
+    token: str | None,
+    use_login: bool | None,
+) -> Keeper:
+    url = str(where) if "://" in str(where) else ""
+    home = default_home() if where is None or url else Path(where).expanduser()
+    settings = settings or Settings.load(home)
+    if token is not None and not url:
+        raise UsageError("A token needs the URL of its server.")
+    if url:
+        login: Login | None = Login.at(str(home.absolute()), url, token)
+    else:
+        login = Login.load(str(home.absolute())) if (where is None if use_login is None else use_login) else None
+
+    def local() -> Context:
+        return place.in_store(Store(home), settings, caller)
+
+    if login is None:
+        return Keeper(local())
+
+    def of_team() -> Divided:
+        from hardwon.remote.keeper import TeamKeeper
+
+        if caller is not None:
+            raise UsageError(f"At {login.url} the token says who is calling. Give no `caller`, or name a folder.")
+        return TeamKeeper.open(login, settings, place, of_machine)
+
+    def of_machine() -> Divided:
+        return Divided(local(), login, place.project, of_team)
+
+    if url and not login.shares(place.project):
+        raise UsageError(f"The project {place.project} was opted out of sharing. `hardwon share` opts it in again.")
+    return of_team() if login.shares(place.project) else of_machine()
