@@ -9,6 +9,8 @@ from hardwon.core.errors import AccessError, UsageError
 from hardwon.core.record import Scope, Sensitivity
 
 LOCAL = "local"
+END_USER_MARK = "/"
+"""Stands between an application's name and its end user's. No token's user has it in their name."""
 
 
 class Role(Choice):
@@ -32,6 +34,10 @@ class Caller:
     """The most sensitive records that the caller may be given."""
     application: str = ""
     """The application that speaks for the user, if they are its end user."""
+    is_application: bool = False
+    """The caller serves end users of its own, whose names are kept apart from everybody else's."""
+    writes_global: bool = True
+    """Global records reach every organization in the store, so on a server this is given to few tokens or none."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "role", Role(self.role))
@@ -41,8 +47,25 @@ class Caller:
         """One of the people whom this caller serves. They can write for themselves, and govern nothing else."""
         if not end_user.strip():
             raise UsageError("The end user's name is empty.")
-        self.require(Role.ADMIN)
-        return replace(self, user=end_user.strip(), role=Role.WRITER, application=self.user)
+        if not self.is_application:
+            self.require(Role.ADMIN)
+        user = f"{self.user}{END_USER_MARK}{end_user.strip()}" if self.is_application else end_user.strip()
+        role = Role.READER if self.role is Role.READER else Role.WRITER
+        return replace(self, user=user, role=role, application=self.user, is_application=False)
+
+    @property
+    def oversees_all(self) -> bool:
+        """Nothing of the organization is closed to the caller."""
+        return self.role is Role.ADMIN and self.projects is None and self.ceiling is Sensitivity.CONFIDENTIAL
+
+    def role_to_govern(self, scope: Scope, scope_id: str) -> Role:
+        """People govern what is theirs alone. What others rely on takes a reviewer; what all do, an administrator."""
+        if scope is Scope.USER and scope_id == self.user:
+            return Role.WRITER
+        return Role.ADMIN if scope is Scope.GLOBAL else Role.REVIEWER
+
+    def governs(self, scope: Scope, scope_id: str) -> bool:
+        return self.role.rank >= self.role_to_govern(scope, scope_id).rank
 
     def may_enter(self, project: str) -> bool:
         return self.projects is None or project in self.projects
@@ -66,5 +89,7 @@ class Caller:
     def require_scope(self, scope: Scope, scope_id: str) -> None:
         """That the caller may write there. Only an administrator writes for another user or team."""
         self.require(Role.WRITER, scope_id if scope is Scope.PROJECT else None)
+        if scope is Scope.GLOBAL and not self.writes_global:
+            raise AccessError(f"{self.user} may not write global records, which reach other organizations too.")
         if scope is not Scope.PROJECT and self.role is not Role.ADMIN and (scope, scope_id) not in self.scopes(None):
             raise AccessError(f"{self.user} may not write for the {scope} {scope_id}.")

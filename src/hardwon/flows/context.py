@@ -1,5 +1,6 @@
 """What every flow works with."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -8,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from hardwon.core import project as projects
-from hardwon.core.caller import Caller
+from hardwon.core.caller import Caller, Role
+from hardwon.core.errors import UsageError
 from hardwon.core.settings import Settings
 from hardwon.recall.checkout import Checkout
 from hardwon.store import Store, Transaction
@@ -30,6 +32,8 @@ class Context:
     """That folder is the project's, so records can be checked against its files."""
     is_past: bool = False
     """The folder is only the name that an old log gives, and nothing is read from it."""
+    is_served: bool = False
+    """The caller works on another machine, so none of this one's files and folders are theirs."""
 
     @classmethod
     def open(
@@ -55,6 +59,17 @@ class Context:
             project = transaction.merges.current(project)
         return cls(store, settings, embedding, caller, project, folder, is_in_project)
 
+    @classmethod
+    def served(cls, store: Store, settings: Settings, embedding: "Embedding", caller: Caller, project: str) -> Self:
+        """For a request to a server. The project is empty for one that is about no project in particular."""
+        if project:
+            with store.read(caller) as transaction:
+                project = transaction.merges.current(project_elsewhere(project))
+            caller.require(Role.READER, project)
+        # Nothing can lie under this path.
+        nowhere = Path(os.devnull)
+        return cls(store, settings, lambda: embedding, caller, project, nowhere, is_in_project=False, is_served=True)
+
     @property
     def embedding(self) -> "Embedding":
         """Made on first use, since a step hook needs none."""
@@ -67,10 +82,15 @@ class Context:
 
     @property
     def checkout(self) -> Path:
-        return self.folder if self.is_past else projects.checkout_root(self.folder) or self.folder
+        return self.folder if self.is_past or self.is_served else projects.checkout_root(self.folder) or self.folder
+
+    def project_named(self, name: str) -> str:
+        return project_elsewhere(name) if self.is_served else projects.from_name(name)
 
     def files(self) -> Checkout | None:
         """The project's files as they are at this moment, if they are at hand."""
+        if self.is_served:
+            return None
         return Checkout.of(self.project, self.folder, self.policy.ignores, is_in_project=self.is_in_project)
 
     def read(self) -> AbstractContextManager[Transaction]:
@@ -81,3 +101,11 @@ class Context:
 
     def for_end_user(self, name: str | None) -> Self:
         return self if name is None else replace(self, caller=self.caller.acting_for(name))
+
+
+def project_elsewhere(name: str) -> str:
+    """The id for a project that was named on another machine. A path is taken as it is, and never looked at."""
+    name = name.strip()
+    if not name.isprintable():
+        raise UsageError("A project's id cannot hold control characters.")
+    return name if name.startswith((".", "~")) or Path(name).is_absolute() else projects.from_name(name)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
-from hardwon.core import project as projects
 from hardwon.core.caller import Role
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import NotFoundError, UsageError
@@ -69,9 +68,10 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
         raise UsageError(f"The {name} to forget is empty.")
     if not reason.strip():
         raise UsageError("Give a reason for forgetting; it is kept in the audit.")
+    value = context.project_named(value) if name == "project" else value.strip()
     with context.store.write(context.caller, rehearsal=dry_run) as store:
-        erased = erase(context, store, _SELECTORS[name](store, value.strip()), redact(printable(reason).strip()))
-        names = store.merges.names(projects.from_name(value)) if name == "project" else []
+        erased = erase(context, store, _SELECTORS[name](store, value), redact(printable(reason).strip()))
+        names = store.merges.names(value) if name == "project" else []
         for project in names:
             store.spending.remove(project=project)
             store.merges.remove(project)
@@ -212,8 +212,7 @@ def _one_run(store: Transaction, name: str) -> Selection:
     return Selection(runs=[stored])
 
 
-def _whole_project(store: Transaction, name: str) -> Selection:
-    project = projects.from_name(name)
+def _whole_project(store: Transaction, project: str) -> Selection:
     store.caller.require(Role.ADMIN, project)
     selection = Selection(
         records=[record for record in store.records.select(project) if record.scope is Scope.PROJECT],

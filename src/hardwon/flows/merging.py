@@ -6,7 +6,6 @@ Runs and records keep their ids, so all that points at them goes on doing so.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from hardwon.core import project as projects
 from hardwon.core.caller import Role
 from hardwon.core.errors import NotFoundError, UsageError
 from hardwon.core.record import Kind, Record, Scope, Status
@@ -39,8 +38,10 @@ class Merged:
 def merge(context: Context, old_name: str, new_name: str, *, dry_run: bool) -> Merged:
     with context.store.write(context.caller, rehearsal=dry_run) as store:
         # A folder that was once a project's id may since have got a better one.
-        old = old_name if _is_known(store, old_name) else projects.from_name(old_name)
-        new = projects.from_name(new_name)
+        old = old_name if _is_known(store, old_name) else context.project_named(old_name)
+        new = context.project_named(new_name)
+        for project in (old, new):
+            store.caller.require(Role.ADMIN, project)
         if old == new:
             raise UsageError(f"Both names stand for the project {new}. `hardwon projects` lists the ids.")
         # Naming one of its own former ids gives a project that id back.

@@ -1,17 +1,18 @@
 """Statements on their way to the gate: from a person, an agent, CI or a document."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hardwon import policy as policies
 from hardwon.core import project as projects
 from hardwon.core.artifact import Form, Snippet, State, version_of
+from hardwon.core.encoding import decode
 from hardwon.core.errors import LogError, UsageError
 from hardwon.core.event import CiResult, Decision, Event
 from hardwon.core.record import Scope, Source, SourceKind, Status
-from hardwon.core.settings import Policy, decode
+from hardwon.core.settings import Policy
 from hardwon.flows.context import Context
 from hardwon.learn import document
 from hardwon.policy import ledger, lifecycle, notes, screening
@@ -34,6 +35,15 @@ _MAX_SNIPPETS = 8
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
 
 
+@dataclass(frozen=True, slots=True)
+class Document:
+    """What a document says, read where its file is."""
+
+    source: Source
+    statements: Mapping[str, tuple[State, ...]]
+    """Each with its place in the document."""
+
+
 def read_source(text: str) -> Source:
     """From `kind`, `kind:reference`, or a reference. That may begin with its kind, as "CI build 4312" does."""
     text = printable(text).strip()
@@ -50,9 +60,9 @@ def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run
     if not isinstance(event, Event | CiResult):
         raise UsageError(f"The gate takes an Event or a CiResult, not a {type(event).__name__}.")
     if isinstance(event, Event) and event.scope is Scope.PROJECT and event.scope_id:
-        event = replace(event, scope_id=projects.from_name(event.scope_id))
+        event = replace(event, scope_id=context.project_named(event.scope_id))
     if isinstance(event, Event):
-        event = _anchored(event, context.files())
+        event = anchored(event, context.files())
     with context.store.write(context.caller, rehearsal=dry_run) as store:
         lifecycle.keep_house(store)
         decision = policies.maybe_write(store, context.project, event, policy, context.embedding.likeness)
@@ -62,40 +72,47 @@ def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run
 
 
 def learn_document(context: Context, path: Path) -> Sequence[Decision]:
-    """Takes a document's rules and facts, and retires those that an earlier version of it held."""
+    return admit_document(context, read_document(path))
+
+
+def read_document(path: Path) -> Document:
     content = _read(path)
-    statements = document.statements(content)
     root = projects.checkout_root(path.absolute().parent) or Path.cwd()
     name = path.absolute().relative_to(root) if path.absolute().is_relative_to(root) else path.absolute()
     is_issue = re.search(r"(?<![a-z])(issue|ticket|bug)s?(?![a-z])", name.as_posix().lower())
     source = Source(SourceKind.ISSUE if is_issue else SourceKind.DOCUMENT, name.as_posix())
+    places = {text: _place_in(source.reference, content, text) for text in document.statements(content)}
+    return Document(source, places)
+
+
+def admit_document(context: Context, read: Document) -> Sequence[Decision]:
+    """Takes a document's rules and facts, and retires those that an earlier version of it held."""
+    source = read.source
+    if source.kind not in (SourceKind.DOCUMENT, SourceKind.ISSUE):
+        raise UsageError(f"A document's source is a document or an issue, not a {source.kind}.")
     with context.write() as store:
-        _retire_removed(store, context.project, source, statements)
+        _retire_removed(store, context.project, source, list(read.statements))
         return [
             policies.maybe_write(
                 store,
                 context.project,
-                Event(
-                    text=text,
-                    source=source,
-                    scope=Scope.PROJECT,
-                    artifacts=(source.reference,),
-                    states=_place_in(source.reference, content, text),
-                ),
+                Event(text=text, source=source, scope=Scope.PROJECT, artifacts=(source.reference,), states=states),
                 context.policy,
                 context.embedding.likeness,
             )
-            for text in statements
+            for text, states in read.statements.items()
         ]
 
 
-def _anchored(event: Event, files: Checkout | None) -> Event:
+def anchored(event: Event, files: Checkout | None) -> Event:
     """A statement holds for as long as its files have the code that it quotes; if it quotes none, while they stay."""
-    paths = tuple(dict.fromkeys(map(files.relative if files else ids.plain, event.artifacts)))
+    if files is None:  # It may have been anchored where the files are.
+        return replace(event, artifacts=tuple(dict.fromkeys(map(ids.plain, event.artifacts))))
+    paths = tuple(dict.fromkeys(map(files.relative, event.artifacts)))
     states = [
         State(artifact=path, form=Form.FILE, version=version_of(content), snippets=_quoted(event.text, content))
         for path in paths
-        if files and (content := files.read(path)) is not None
+        if (content := files.read(path)) is not None
     ]
     return replace(event, artifacts=paths, states=tuple(states))
 
@@ -116,18 +133,12 @@ def _read(path: Path) -> str:
     try:
         if path.stat().st_size > _MAX_DOCUMENT_BYTES:
             raise LogError(f"a document may have {_MAX_DOCUMENT_BYTES:,} bytes")
-        text = _decoded(path.read_bytes())
+        text = decode(path.read_bytes())
     except OSError as error:
         raise LogError(error.strerror or str(error)) from error
     except UnicodeError as error:
         raise LogError("it is not text in UTF-8 or UTF-16") from error
     return _ODD_SPACE.sub(" ", printable("\n".join(text.splitlines())))
-
-
-def _decoded(data: bytes) -> str:
-    """UTF-16 without its mark shows by the zero in most of its characters."""
-    even, odd = (data[start::2].count(0) > len(data) / 4 for start in (0, 1))
-    return decode(data) if even == odd else data.decode("utf-16-be" if even else "utf-16-le").removeprefix("\ufeff")
 
 
 def _retire_removed(store: Transaction, project: str, source: Source, statements: Sequence[str]) -> None:

@@ -4,11 +4,11 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from hardwon.core.caller import Role
+from hardwon.core.caller import Caller
 from hardwon.core.errors import AccessError, RefusedError, UsageError
 from hardwon.core.event import Testimony
 from hardwon.core.identity import digest
-from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
+from hardwon.core.record import Kind, Record, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
 from hardwon.policy import confidence, feedback, ledger, lifecycle, notes, screening
@@ -74,16 +74,30 @@ def edit(
         changes = {**changes, "content": screening.cleaned(changes["content"])}
         edited = _confirmed(store, replace(record, content=changes["content"]), in_own_words=True)
     edited = edited.curate(**changes)
-    return _settled(store, record, lifecycle.ending(edited, expires) if expires else edited, "edited", reason, likeness)
+    edited = lifecycle.ending(edited, expires) if expires else edited
+    edited = _settled(store, record, edited, "edited", reason, likeness)
+    if edited.sensitivity.rank < record.sensitivity.rank:
+        _drop_earlier_words(store, edited)
+    return edited
+
+
+def may_govern(caller: Caller, record: Record) -> bool:
+    return record.organization == caller.organization and caller.governs(record.scope, record.scope_id)
 
 
 def require_authority(store: Transaction, record: Record) -> None:
-    """People govern what is theirs alone; what others rely on takes a reviewer, and what all do, an administrator."""
     caller = store.caller
     if record.organization != caller.organization:
         raise AccessError(f"The record {record.id} belongs to another organization.")
-    is_own = record.scope is Scope.USER and record.scope_id == caller.user
-    caller.require(Role.WRITER if is_own else Role.ADMIN if record.scope is Scope.GLOBAL else Role.REVIEWER)
+    caller.require(caller.role_to_govern(record.scope, record.scope_id))
+
+
+def _drop_earlier_words(store: Transaction, record: Record) -> None:
+    """Only its present words were cleared for a wider audience, who can read its history and testimony too."""
+    store.audit.drop_text([record.id])
+    for entry in store.testimony.on(record.id):
+        if entry.text not in ("", record.content):
+            store.testimony.put(record.id, replace(entry, text=""))
 
 
 def _confirmed(store: Transaction, record: Record, *, in_own_words: bool) -> Record:

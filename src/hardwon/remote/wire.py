@@ -1,0 +1,305 @@
+"""What goes between a client and the server, as JSON. Answers that are not here are hardwon's own types."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, ClassVar
+
+from hardwon.core.artifact import State
+from hardwon.core.caller import Caller
+from hardwon.core.checkpoint import Checkpoint
+from hardwon.core.errors import (
+    AccessError,
+    HardwonError,
+    LogError,
+    ModelError,
+    NotFoundError,
+    RefusedError,
+    ServerError,
+    UsageError,
+)
+from hardwon.core.event import Ruling
+from hardwon.core.lesson import Domains, Method, Recipe, Struggle
+from hardwon.core.record import Kind, Record, Scope, Sensitivity, Source, SourceKind, Type
+from hardwon.core.refinement import Hit, Judge
+from hardwon.core.run import Outcome, Step
+from hardwon.core.spending import BudgetError
+from hardwon.flows.tokens import TokenError
+
+PREFIX = "/v1"
+
+
+class TooLargeError(RefusedError):
+    """The request is larger than the server takes."""
+
+
+class RateError(ServerError):
+    """The caller has made too many requests, and may try again later."""
+
+
+ERRORS: dict[str, tuple[int, type[HardwonError]]] = {
+    "unauthenticated": (401, TokenError),
+    "budget": (402, BudgetError),
+    "too_large": (413, TooLargeError),
+    "too_many": (429, RateError),
+    "unreadable": (400, LogError),
+    "forbidden": (403, AccessError),
+    "not_found": (404, NotFoundError),
+    "refused": (409, RefusedError),
+    "usage": (422, UsageError),
+    "model": (502, ModelError),
+    "unavailable": (503, ServerError),
+}
+"""Each error's name, with its status and its class. A class comes before those that it derives from."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """The body of every answer with a status of 400 or more."""
+
+    error: str
+    message: str
+
+    def as_error(self) -> HardwonError:
+        return (ERRORS[self.error][1] if self.error in ERRORS else ServerError)(self.message)
+
+
+class Body:
+    """A field that the server does not know is refused. None of them says who is calling."""
+
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "use_attribute_docstrings": True}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recall(Body):
+    """The moment to be briefed for. With nothing given, it is the start of any task."""
+
+    task: str | None = None
+    error: str | None = None
+    command: str | None = None
+    artifacts: tuple[str, ...] = ()
+    tool: str | None = None
+    arguments: Mapping[str, Any] | None = None
+    struggle: Struggle | None = None
+    kinds: tuple[Kind, ...] = ()
+    domains: Domains | None = None
+    """Which lessons to draw on, by how their domain stands to `domain`."""
+    domain: str | None = None
+    method: Method = Method.DEFAULT
+    budget: int | None = None
+    allowed: tuple[str, ...] | None = None
+    """The only artifacts that the user may read; null for all."""
+    versions: Mapping[str, str | None] = field(default_factory=dict)
+    """Each artifact's present text or hash, or null if it is deleted. Freshness is checked against these."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refine(Body):
+    """A search's results, best first."""
+
+    task: str
+    results: tuple[str, ...] = ()
+    limit: int | None = None
+    judge: Judge = Judge.SCORES
+    pairs: bool = True
+    allowed: tuple[str, ...] | None = None
+    versions: Mapping[str, str | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Statement(Body):
+    text: str
+    type: Type | None = None
+    scope: Scope | None = None
+    scope_id: str | None = None
+    confidence: float | None = None
+    sensitivity: Sensitivity = Sensitivity.INTERNAL
+    artifacts: tuple[str, ...] = ()
+    dry_run: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remember(_Statement):
+    """A note that somebody asks to have kept."""
+
+    source: str = SourceKind.USER_STATEMENT.value
+    """A kind of source, or `kind:reference`."""
+    expires: str | None = None
+    """Such as 30d, 2027-03-01 or never."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submit(_Statement):
+    """A statement for the gate, which goes by the server's policy."""
+
+    source: Source = field(default_factory=lambda: Source(SourceKind.USER_STATEMENT))
+    is_request: bool = False
+    expires: datetime | None = None
+    states: tuple[State, ...] = ()
+    """How its artifacts were when it was said."""
+    hold: str = ""
+    """Why a person should look at it before it is used."""
+    witness: str = ""
+    """The caller's statements with the same witness count once."""
+    time: datetime | None = None
+    id: str = ""
+    """Names this one occasion, so that a request which is sent again counts once."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Build(Body):
+    """A CI build. Only a confirmed cause is kept."""
+
+    build: str
+    cause: str = ""
+    is_confirmed: bool = False
+    confidence: float | None = None
+    artifacts: tuple[str, ...] = ()
+    dry_run: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reason(Body):
+    """Why; it is kept in the audit."""
+
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit(Reason):
+    """What is null stays as it is."""
+
+    content: str | None = None
+    type: Type | None = None
+    confidence: float | None = None
+    sensitivity: Sensitivity | None = None
+    expires: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict(Reason):
+    """An agent's word that a record helped, or was wrong."""
+
+    helped: bool
+    conversation: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ids(Body):
+    """Whole ids."""
+
+    ids: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grade(Body):
+    """How a run ended."""
+
+    outcome: Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forget(Body):
+    """Exactly one record, run, project or user."""
+
+    record: str | None = None
+    run: str | None = None
+    project: str | None = None
+    user: str | None = None
+    reason: str
+    dry_run: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Merge(Body):
+    """Two ids of one project."""
+
+    old: str
+    new: str
+    dry_run: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Promoted(Body):
+    """The records whose rules were added to a file of the caller's checkout, or removed from it."""
+
+    file: str
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spend(Body):
+    """The most that one request may spend on the chat model."""
+
+    max_tokens: int | None = None
+    max_cost: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distill(Spend):
+    """With `estimate`, the model is asked nothing."""
+
+    all_projects: bool = False
+    estimate: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Body):
+    """What the user asks."""
+
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observe(Body):
+    """A step that has ended."""
+
+    step: Step
+    root: str = ""
+    """The top of the project as the step saw it. It serves to shorten paths, and is never opened."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resume(Body):
+    """By default, from the checkpoint that was saved under the conversation's id."""
+
+    checkpoint: Checkpoint | None = None
+    compacted: bool = True
+    artifacts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Whoami:
+    caller: Caller
+    project: str | None
+    """The present id of the project that the request named, or of the token's only one."""
+    version: str
+
+
+@dataclass(frozen=True, slots=True)
+class Decided:
+    id: str | None
+    decision: Ruling
+    reason: str
+    record: Record | None
+    is_change: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    records: Sequence[Record]
+
+
+@dataclass(frozen=True, slots=True)
+class Refined:
+    hits: Sequence[Hit]
+    text: str
+    removed: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    waiting: Sequence[str]
+    """The caller's runs that wait for the chat model."""
+    recipe: Recipe | None

@@ -1,0 +1,62 @@
+"""Values and errors as HTTP answers."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from hardwon.core.errors import HardwonError, ServerError, StoreError, UsageError
+from hardwon.remote.wire import ERRORS, Problem
+
+logger = logging.getLogger("hardwon")
+_USUAL_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+_NAMES = {status: name for name, (status, _) in ERRORS.items()}
+_MOST_FAULTS = 5
+
+
+class Json(Response):
+    """Encoded as the command line's `--json` is, and as the client decodes it."""
+
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return msgspec.json.encode(content)
+
+
+def failure(error: HardwonError, headers: Mapping[str, str] | None = None) -> Response:
+    if isinstance(error, StoreError):
+        # Its message names a path or a host of the server's.
+        logger.error("%s", error)
+        error = ServerError("The server cannot use its store just now, and its log says why. Try again later.")
+    name = next((name for name, (_, kind) in ERRORS.items() if isinstance(error, kind)), "unavailable")
+    return _problem(ERRORS[name][0], name, str(error), headers)
+
+
+def explain_errors(app: FastAPI) -> None:
+    @app.exception_handler(HardwonError)
+    async def ours(request: Request, error: HardwonError) -> Response:
+        return failure(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        # The values are left out: they may be long, or secret.
+        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:_MOST_FAULTS]]
+        return failure(UsageError(f"{'; '.join(faults)}. /openapi.json describes the request."))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        return _problem(error.status_code, _NAMES.get(error.status_code, "usage"), error.detail, error.headers)
+
+    @app.exception_handler(Exception)
+    async def unforeseen(request: Request, error: Exception) -> Response:
+        # Starlette raises it again once this is sent, and so it reaches the log.
+        return _problem(500, "internal", "The server has a fault, and its log says where.")
+
+
+def _problem(status: int, name: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    problem = Problem(name, message.encode("utf-8", "replace").decode())
+    return Json(problem, status, {**_USUAL_HEADERS.get(status, {}), **(headers or {})})

@@ -1,0 +1,81 @@
+"""What an operator's tools ask, with no token: is it alive, is it ready, and how is it doing."""
+
+import time
+
+from fastapi import APIRouter, Response
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hardwon.core.caller import Caller
+from hardwon.remote.wire import Problem
+from hardwon.server.service import Service
+
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+
+
+class Metrics:
+    """Every label comes from a fixed set, so none holds a tenant's name or an id."""
+
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        labels = ["method", "route"]
+        self.requests = Counter("hardwon_requests", "Requests answered.", [*labels, "status"], registry=registry)
+        self.seconds = Histogram("hardwon_request_seconds", "Time to answer a request.", labels, registry=registry)
+        self.in_progress = Gauge("hardwon_requests_in_progress", "Requests being answered.", registry=registry)
+
+
+class Measuring:
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        status, began = 500, time.perf_counter()
+
+        async def noting(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            with self._metrics.in_progress.track_inprogress():
+                await self._app(scope, receive, noting)
+        finally:
+            method = scope["method"] if scope["method"] in _METHODS else "other"
+            # The route's template. A request that the door refused has none.
+            route = getattr(scope.get("route"), "path_format", "none")
+            self._metrics.requests.labels(method, route, status).inc()
+            self._metrics.seconds.labels(method, route).observe(time.perf_counter() - began)
+
+
+def routes(service: Service, metrics: Metrics) -> APIRouter:
+    router = APIRouter(tags=["health"], generate_unique_id_function=lambda route: route.name)
+
+    @router.get("/healthz")
+    async def health() -> dict[str, str]:
+        """The process answers. It does while the store is down, since a restart would not cure that."""
+        return {"status": "ok"}
+
+    @router.get("/readyz", responses={503: {"model": Problem}})
+    def readiness() -> dict[str, str]:
+        """The store answers too."""
+        with service.store.read(Caller()) as store:
+            store.tokens.with_digest("")
+        return {"status": "ok"}
+
+    @router.get("/metrics", response_class=Response)
+    def prometheus_metrics() -> Response:
+        """This process's, in Prometheus's text format."""
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return router

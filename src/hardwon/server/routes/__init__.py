@@ -1,0 +1,1 @@
+"""`Memory` as routes, one module for each of its parts."""

@@ -1,0 +1,111 @@
+"""What agents are told: at one moment, and over a conversation."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+from fastapi import Depends, Query, Response
+
+from hardwon.core.briefing import Briefing
+from hardwon.core.lesson import Pool
+from hardwon.core.moment import Moment
+from hardwon.core.run import Step
+from hardwon.flows.conversation import Conversation
+from hardwon.remote import wire
+from hardwon.server.answers import Json
+from hardwon.server.routing import ProjectMemory, router
+
+routes = router("briefings")
+
+
+async def _conversation(
+    memory: ProjectMemory,
+    conversation: Annotated[str, Query(description="Any text that none of your other conversations has.")],
+    agent: str = "",
+    thread: Annotated[str, Query(description="Names a subagent.")] = "",
+) -> Conversation:
+    return memory.conversation(conversation, agent=agent, thread=thread)
+
+
+Talk = Annotated[Conversation, Depends(_conversation)]
+
+
+@routes.post("/recall", response_model=Briefing)
+def recall(memory: ProjectMemory, body: wire.Recall) -> Response:
+    """The briefing for a task, an error, a command or some artifacts."""
+    briefing = memory.recall(
+        body.task,
+        error=body.error,
+        command=body.command,
+        artifacts=body.artifacts,
+        tool=body.tool,
+        arguments=body.arguments,
+        struggle=body.struggle,
+        kinds=body.kinds,
+        pool=Pool(body.domains, body.domain),
+        method=body.method,
+        budget=body.budget,
+        allowed=_among(body.allowed),
+        versions=body.versions,
+    )
+    return Json(briefing)
+
+
+@routes.post("/refine", response_model=wire.Refined)
+def refine(memory: ProjectMemory, body: wire.Refine) -> Response:
+    """A search's results, re-ranked and completed by experience."""
+    hits = memory.refine(
+        body.task,
+        body.results,
+        limit=body.limit,
+        allowed=_among(body.allowed),
+        versions=body.versions,
+        judge=body.judge,
+        pairs=body.pairs,
+    )
+    return Json(wire.Refined(list(hits), hits.text, hits.removed))
+
+
+@routes.post("/conversations/request", response_model=Briefing)
+def brief_request(talk: Talk, body: wire.Request) -> Response:
+    """The briefing for what the user asks. A conversation is told each record once."""
+    return Json(talk.request(body.text))
+
+
+@routes.post("/conversations/before", response_model=Briefing)
+def brief_before_step(talk: Talk, step: Step) -> Response:
+    """What is known against a command that is about to run, or a tool that is about to be called."""
+    return Json(talk.before(step))
+
+
+@routes.post("/conversations/observe", response_model=Briefing)
+def brief_after_step(talk: Talk, body: wire.Observe) -> Response:
+    """The pitfall if a step failed, and what is known of its files."""
+    return Json(talk.observe(body.step, root=body.root))
+
+
+@routes.post("/conversations/resume", response_model=Briefing)
+def resume_conversation(talk: Talk, body: wire.Resume) -> Response:
+    """The checkpoint, and what its task still needs."""
+    return Json(talk.resume(body.checkpoint, compacted=body.compacted, artifacts=body.artifacts))
+
+
+@routes.post("/conversations/clear", status_code=204)
+def clear_conversation(talk: Talk) -> None:
+    """The agent's context was emptied, so whatever applies is told again."""
+    talk.clear()
+
+
+@routes.get("/conversations", response_model=list[str])
+def list_conversations(memory: ProjectMemory) -> Response:
+    """Those in which something was looked up, the latest first."""
+    return Json(memory.conversations())
+
+
+@routes.get("/moments", response_model=list[Moment])
+def list_moments(memory: ProjectMemory, conversation: str | None = None) -> Response:
+    """What was looked up and told in a conversation, by default the latest."""
+    return Json(memory.moments(conversation))
+
+
+def _among(allowed: Sequence[str] | None) -> Callable[[str], bool] | None:
+    return None if allowed is None else frozenset(allowed).__contains__

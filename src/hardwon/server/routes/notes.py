@@ -1,0 +1,66 @@
+"""Statements for the gate, and the state of running tasks."""
+
+from fastapi import Response
+
+from hardwon.core.checkpoint import Checkpoint
+from hardwon.core.errors import NotFoundError
+from hardwon.core.event import CiResult, Decision, Event
+from hardwon.core.identity import digest
+from hardwon.remote import wire
+from hardwon.server.answers import Json
+from hardwon.server.routing import ProjectMemory, router
+
+routes = router("notes")
+
+
+@routes.post("/remember", response_model=wire.Decided)
+def remember(memory: ProjectMemory, body: wire.Remember) -> Response:
+    """Asks for a note to be kept. The answer is 200 for a rejection too, with the reason."""
+    return Json(_decided(memory.remember(**vars(body))))
+
+
+@routes.post("/events", response_model=wire.Decided)
+def submit_event(memory: ProjectMemory, body: wire.Submit) -> Response:
+    """Puts a statement to the gate, as `maybe_write` does."""
+    # Were a witness taken as given, one user could replace what another said.
+    fields = vars(body) | {"witness": body.witness and digest(memory.caller.user, body.witness)}
+    dry_run = fields.pop("dry_run")
+    return Json(_decided(memory.maybe_write(Event(**fields), dry_run=dry_run)))
+
+
+@routes.post("/builds", response_model=wire.Decided)
+def submit_build(memory: ProjectMemory, body: wire.Build) -> Response:
+    """Puts the cause of a failed CI build to the gate."""
+    fields = dict(vars(body))
+    dry_run = fields.pop("dry_run")
+    return Json(_decided(memory.maybe_write(CiResult(**fields), dry_run=dry_run)))
+
+
+@routes.get("/checkpoints", response_model=list[Checkpoint])
+def list_checkpoints(memory: ProjectMemory) -> Response:
+    """The caller's own."""
+    return Json(memory.checkpoints.list())
+
+
+@routes.post("/checkpoints", response_model=Checkpoint)
+def save_checkpoint(memory: ProjectMemory, checkpoint: Checkpoint) -> Response:
+    """Replaces the task's checkpoint, and gives it as stored."""
+    return Json(memory.checkpoints.save(checkpoint))
+
+
+@routes.get("/checkpoints/{task_id:path}", response_model=Checkpoint)
+def load_checkpoint(memory: ProjectMemory, task_id: str) -> Response:
+    """Where a task stood."""
+    if checkpoint := memory.checkpoints.load(task_id):
+        return Json(checkpoint)
+    raise NotFoundError(f"There is no checkpoint {task_id!r}, or it has expired.")
+
+
+@routes.delete("/checkpoints/{task_id:path}", response_model=list[wire.Decided])
+def finish_task(memory: ProjectMemory, task_id: str) -> Response:
+    """Ends a task: its confirmed constraints go to the gate, and the rest is dropped."""
+    return Json([_decided(decision) for decision in memory.checkpoints.finish(task_id)])
+
+
+def _decided(decision: Decision) -> wire.Decided:
+    return wire.Decided(decision.id, decision.decision, decision.reason, decision.record, decision.is_change)

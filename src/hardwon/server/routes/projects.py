@@ -1,0 +1,97 @@
+"""Memory as a whole: whose it is, what it has done, and forgetting, merging and moving it."""
+
+from collections.abc import AsyncIterator, Iterator
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import anyio
+from fastapi import Depends, Query, Request, Response
+from fastapi.responses import FileResponse
+from starlette.concurrency import run_in_threadpool
+
+from hardwon.core.caller import END_USER_MARK, Role
+from hardwon.core.errors import LogError
+from hardwon.flows.forgetting import Erased
+from hardwon.flows.merging import Merged
+from hardwon.flows.statistics import Stats
+from hardwon.flows.transfer import Counts
+from hardwon.remote import wire
+from hardwon.server.answers import Json
+from hardwon.server.routing import AnyMemory, TheService, router
+
+routes = router("projects")
+_JSON_LINES = "application/x-ndjson"
+_AN_EXPORT = {"content": {_JSON_LINES: {"schema": {"type": "string", "format": "binary"}}}}
+
+
+def _scratch() -> Iterator[Path]:
+    """An export goes through a file, so that no transaction stays open for as long as a slow client takes."""
+    with TemporaryDirectory(prefix="hardwon-") as folder:
+        yield Path(folder) / "memory.jsonl"
+
+
+Scratch = Annotated[Path, Depends(_scratch)]
+
+
+@routes.get("/whoami", response_model=wire.Whoami)
+def whoami(memory: AnyMemory) -> Response:
+    """Whom the token stands for."""
+    return Json(wire.Whoami(memory.caller, memory.project or None, version("hardwon")))
+
+
+@routes.get("/projects", response_model=dict[str, int])
+def list_projects(memory: AnyMemory) -> Response:
+    """Each project with its number of runs."""
+    return Json(memory.runs.projects())
+
+
+@routes.post("/projects/merge", response_model=Merged)
+def merge_projects(memory: AnyMemory, body: wire.Merge) -> Response:
+    """Moves all of one project into another, to which its id leads from then on."""
+    return Json(memory.merge_projects(**vars(body)))
+
+
+@routes.get("/stats", response_model=Stats)
+def show_stats(
+    memory: AnyMemory,
+    since: Annotated[str | None, Query(description="Such as 7d.")] = None,
+    all_projects: bool = False,
+) -> Response:
+    """What the caller's agents were told, and what came of it. An administrator is given everybody's."""
+    return Json(memory.stats(since=since, all_projects=all_projects or not memory.project))
+
+
+@routes.post("/forget", response_model=Erased)
+def forget(service: TheService, memory: AnyMemory, body: wire.Forget) -> Response:
+    """Erases a record, a run, a project or a user for good. An application's `user` is one of its end users."""
+    caller, fields = memory.caller, dict(vars(body))
+    if caller.is_application and body.user is not None:
+        memory = service.memory(caller, memory.project, body.user.removeprefix(caller.user + END_USER_MARK))
+        fields["user"] = memory.caller.user
+    return Json(memory.forget(**fields))
+
+
+@routes.get("/export", response_class=FileResponse, responses={200: _AN_EXPORT})
+def export(memory: AnyMemory, path: Scratch) -> Response:
+    """All that the caller can reach, in all of the token's projects, as JSON Lines."""
+    memory.export(path)
+    return FileResponse(path, media_type=_JSON_LINES, filename=path.name)
+
+
+@routes.post("/import", response_model=Counts, openapi_extra={"requestBody": _AN_EXPORT})
+async def import_(request: Request, memory: AnyMemory, path: Scratch, review: bool = False) -> Response:
+    """Takes in an export, all of it or none. With `review`, its active records wait for approval."""
+    memory.caller.require(Role.ADMIN)
+    await _save(request.stream(), path)
+    try:
+        return Json(await run_in_threadpool(memory.import_, path, review=review))
+    except LogError as error:
+        raise LogError(str(error).replace(str(path), "the export")) from error
+
+
+async def _save(chunks: AsyncIterator[bytes], path: Path) -> None:
+    async with await anyio.open_file(path, "wb") as file:
+        async for chunk in chunks:
+            await file.write(chunk)

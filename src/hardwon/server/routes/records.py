@@ -1,0 +1,116 @@
+"""Looking at records, and governing them. An id may be cut short."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from hardwon.core.caller import Role
+from hardwon.core.record import Change, Kind, Record, Status
+from hardwon.flows.records import Dossier, only_record
+from hardwon.policy import ledger
+from hardwon.remote import wire
+from hardwon.server.answers import Json
+from hardwon.server.routing import AnyContext, AnyMemory, ProjectMemory, router
+from hardwon.signals.redaction import redact
+from hardwon.signals.text import printable
+
+routes = router("records")
+_Limit = Annotated[int | None, Query(ge=0, le=2**31)]
+_NO_REASON = wire.Reason()
+
+
+@routes.get("/records", response_model=wire.Listed)
+def list_records(
+    memory: AnyMemory,
+    kind: Annotated[tuple[Kind, ...], Query()] = (),
+    status: Annotated[tuple[Status, ...], Query()] = (),
+    all_projects: bool = False,
+    limit: _Limit = None,
+) -> Response:
+    """By kind, the best attested first. With no project, those of all of the token's."""
+    everywhere = all_projects or not memory.project
+    return Json(wire.Listed(memory.records.list(kinds=kind, statuses=status, all_projects=everywhere, limit=limit)))
+
+
+@routes.get("/review", response_model=wire.Listed)
+def list_pending(memory: AnyMemory, all_projects: bool = False) -> Response:
+    """What waits for review."""
+    return Json(wire.Listed(memory.records.pending(all_projects=all_projects or not memory.project)))
+
+
+@routes.post("/lookup", response_model=wire.Listed)
+def get_records(memory: AnyMemory, body: wire.Ids) -> Response:
+    """Those of some records that exist."""
+    return Json(wire.Listed(memory.records.get(body.ids)))
+
+
+@routes.get("/records/{record_id}", response_model=Dossier)
+def show_record(memory: AnyMemory, record_id: str) -> Response:
+    """A record with its evidence, testimony, history and feedback."""
+    return Json(memory.records.show(record_id))
+
+
+@routes.patch("/records/{record_id}", response_model=Record)
+def edit_record(memory: AnyMemory, record_id: str, body: wire.Edit) -> Response:
+    """Learning leaves alone what was edited."""
+    return Json(memory.records.edit(record_id, **vars(body)))
+
+
+@routes.post("/records/{record_id}/report", response_model=Record)
+def report_on_record(memory: AnyMemory, record_id: str, body: wire.Verdict) -> Response:
+    """Says that a record helped, or was wrong."""
+    return Json(memory.records.report(record_id, **vars(body)))
+
+
+@routes.post("/records/{record_id}/approve", response_model=Record)
+def approve_record(memory: AnyMemory, record_id: str, body: wire.Reason = _NO_REASON) -> Response:
+    """It becomes active and certain, and replaces the notes that it contradicts."""
+    return Json(memory.records.approve(record_id, body.reason))
+
+
+@routes.post("/records/{record_id}/reject", response_model=Record)
+def reject_record(memory: AnyMemory, record_id: str, body: wire.Reason = _NO_REASON) -> Response:
+    """Deprecates a pending record."""
+    return Json(memory.records.reject(record_id, body.reason))
+
+
+@routes.post("/records/{record_id}/deprecate", response_model=Record)
+def deprecate_record(memory: AnyMemory, record_id: str, body: wire.Reason = _NO_REASON) -> Response:
+    """Marks a record as wrong or outdated."""
+    return Json(memory.records.deprecate(record_id, body.reason))
+
+
+@routes.post("/records/{record_id}/archive", response_model=Record)
+def archive_record(memory: AnyMemory, record_id: str, body: wire.Reason = _NO_REASON) -> Response:
+    """Puts away a record that is no longer needed."""
+    return Json(memory.records.archive(record_id, body.reason))
+
+
+@routes.post("/records/{record_id}/restore", response_model=Record)
+def restore_record(memory: AnyMemory, record_id: str, body: wire.Reason = _NO_REASON) -> Response:
+    """Brings back a deprecated, archived or expired record."""
+    return Json(memory.records.restore(record_id, body.reason))
+
+
+@routes.get("/audit", response_model=list[Change])
+def list_changes(memory: AnyMemory, limit: _Limit = None) -> Response:
+    """The caller's changes to memory, the latest first. An administrator is given everybody's."""
+    return Json(memory.records.audit(limit))
+
+
+@routes.get("/promotions/candidates", response_model=wire.Listed)
+def list_candidates(memory: ProjectMemory) -> Response:
+    """The records that enough independent runs have confirmed to make them rules."""
+    return Json(wire.Listed(memory.promotion.candidates()))
+
+
+@routes.post("/promotions", status_code=204)
+def log_promotion(context: AnyContext, body: wire.Promoted) -> None:
+    """Notes in the audit that records became rules, or ceased to be. The client writes the file."""
+    file = redact(printable(body.file))
+    with context.store.write(context.caller, needs=Role.REVIEWER) as store:
+        for record in body.added:
+            ledger.log(store, only_record(store, record).id, "promoted", f"It became a rule in {file}.")
+        # A rule is also removed because its record is gone.
+        for known in store.records.get(body.removed):
+            ledger.log(store, known.id, "demoted", f"Its rule was removed from {file}.")

@@ -1,0 +1,53 @@
+"""Stored runs, and what the chat model makes of them."""
+
+from datetime import date
+
+from fastapi import Response
+
+from hardwon.core.caller import Role
+from hardwon.core.spending import Spending
+from hardwon.flows.ingest import Report
+from hardwon.remote import wire
+from hardwon.server.answers import Json
+from hardwon.server.routing import AnyMemory, ProjectMemory, router
+from hardwon.store import StoredRun
+
+routes = router("runs")
+
+
+@routes.get("/runs/{name:path}", response_model=StoredRun)
+def show_run(memory: AnyMemory, name: str) -> Response:
+    """By its id, the beginning of its id, the id that it was learned with, or its benchmark instance."""
+    return Json(memory.runs.get(name))
+
+
+@routes.patch("/runs/{name:path}", response_model=wire.Listed)
+def grade_run(memory: AnyMemory, name: str, body: wire.Grade) -> Response:
+    """Attaches an outcome to a run, and gives the records that this changed."""
+    return Json(wire.Listed(memory.runs.grade(name, body.outcome)))
+
+
+@routes.get("/lessons", response_model=wire.Backlog)
+def show_backlog(memory: AnyMemory) -> Response:
+    """The caller's runs that wait for the server's chat model."""
+    return Json(wire.Backlog(memory.lessons.waiting(), memory.lessons.recipe()))
+
+
+@routes.post("/lessons/distill", response_model=Report)
+def distill_lessons(memory: ProjectMemory, body: wire.Distill) -> Response:
+    """Makes the lessons that the caller's runs lack."""
+    memory.caller.require(Role.WRITER)
+    return Json(memory.lessons.distill(**vars(body)))
+
+
+@routes.post("/lessons/audit", response_model=Report)
+def audit_artifacts(memory: ProjectMemory, body: wire.Spend) -> Response:
+    """Has the chat model go over what was written of the project's artifacts, from anybody's runs."""
+    memory.caller.require(Role.REVIEWER)
+    return Json(memory.audit(**vars(body)))
+
+
+@routes.get("/spending", response_model=list[Spending])
+def list_spending(memory: AnyMemory, since: date | None = None) -> Response:
+    """The caller's calls to models. An administrator is given everybody's."""
+    return Json(memory.lessons.spending(since))

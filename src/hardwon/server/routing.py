@@ -1,0 +1,111 @@
+"""What routes are written with: a router, and the caller's view of memory as a parameter."""
+
+import json
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+
+from hardwon.core.caller import Caller
+from hardwon.core.errors import UsageError
+from hardwon.flows.context import Context
+from hardwon.memory import Memory
+from hardwon.remote.wire import ERRORS, PREFIX, Problem
+from hardwon.server.service import Service, memory_of
+
+# Names are indexed, and PostgreSQL takes no more than about 2,700 bytes in one entry of an index.
+LONGEST_NAME = 300
+_Project = Annotated[
+    str | None,
+    Query(max_length=LONGEST_NAME, description="A project's id or git remote. Default: the token's only project."),
+]
+_EndUser = Annotated[
+    str | None, Query(max_length=LONGEST_NAME // 2, description="The person whom an application is serving.")
+]
+
+
+class _JsonRequest(Request):
+    async def json(self) -> Any:
+        """Python's own parser lets through NaN and half a surrogate pair, which no store can hold."""
+        try:
+            return msgspec.json.decode(await self.body())
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise json.JSONDecodeError(str(error), "", 0) from error
+
+
+class _Route(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_as_json(request: Request) -> Response:
+            # `curl -d` calls whatever it sends a form. No browser sends a token unasked, so this opens no door.
+            headers = [
+                (name, b"application/json" if name == b"content-type" and b"urlencoded" in value else value)
+                for name, value in request.scope["headers"]
+            ]
+            request.scope["headers"] = headers
+            return await handle(_JsonRequest(request.scope, request.receive))
+
+        return handle_as_json
+
+
+def router(tag: str) -> APIRouter:
+    return APIRouter(
+        prefix=PREFIX,
+        tags=[tag],
+        route_class=_Route,
+        # This only documents the token, which the door has checked.
+        dependencies=[Depends(HTTPBearer(auto_error=False, scheme_name="token"))],
+        responses={status: {"model": Problem} for status, _ in ERRORS.values()},
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+def project_of(caller: Caller, given: str | None) -> str:
+    """Empty if none is named and the token has several."""
+    if given is not None and not given.strip():
+        raise UsageError("The project is empty; give its id or its git remote.")
+    return given or (caller.projects[0] if caller.projects and len(caller.projects) == 1 else "")
+
+
+def in_a_project(context: Context) -> Context:
+    if not context.project:
+        raise UsageError("Name the project, as in ?project=acme/shop. This token is for more than one.")
+    return context
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def _context(request: Request, project: _Project = None, end_user: _EndUser = None) -> Context:
+    service: Service = request.app.state.service
+    return service.context(request.state.caller, project_of(request.state.caller, project), end_user)
+
+
+TheService = Annotated[Service, Depends(_service)]
+AnyContext = Annotated[Context, Depends(_context)]
+"""The request need not name a project."""
+
+
+async def _project_context(context: AnyContext) -> Context:
+    return in_a_project(context)
+
+
+ProjectContext = Annotated[Context, Depends(_project_context)]
+
+
+async def _any_memory(context: AnyContext) -> Memory:
+    return memory_of(context)
+
+
+async def _project_memory(context: ProjectContext) -> Memory:
+    return memory_of(context)
+
+
+AnyMemory = Annotated[Memory, Depends(_any_memory)]
+ProjectMemory = Annotated[Memory, Depends(_project_memory)]

@@ -1,0 +1,39 @@
+"""What all requests share, and the only way from a token to memory."""
+
+from hardwon.core.caller import Caller
+from hardwon.core.errors import AccessError
+from hardwon.core.settings import Settings
+from hardwon.flows.context import Context
+from hardwon.flows.embedding import Embedding
+from hardwon.flows.tokens import Tokens
+from hardwon.memory import Memory
+from hardwon.store import Store
+
+
+class Service:
+    """Threads share it. Whoever opened the store closes it; a memory from here is never closed."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store, self.settings = store, settings
+        self.embedding = Embedding(store, settings)
+        self.tokens = Tokens(store)
+
+    def authenticate(self, token: str) -> Caller:
+        """Raises TokenError."""
+        return self.tokens.check(token).caller
+
+    def context(self, caller: Caller, project: str = "", end_user: str | None = None) -> Context:
+        """It never looks at this machine's files. Raises AccessError for a project that is closed to the caller."""
+        if end_user is not None:
+            # An administrator's end users would have the names of real ones.
+            if not caller.is_application:
+                raise AccessError("Only an application's token names end users; see `hardwon token create --help`.")
+            caller = caller.acting_for(end_user)
+        return Context.served(self.store, self.settings, self.embedding, caller, project)
+
+    def memory(self, caller: Caller, project: str = "", end_user: str | None = None) -> Memory:
+        return memory_of(self.context(caller, project, end_user))
+
+
+def memory_of(context: Context) -> Memory:
+    return Memory(context, has_chosen_project=True)

@@ -1,0 +1,36 @@
+"""Tokens. They belong to the whole store, since one is looked up before anybody knows who is calling."""
+
+from dataclasses import replace
+from datetime import datetime
+
+import msgspec
+
+from hardwon.core.caller import Role
+from hardwon.core.token import Token
+from hardwon.store.part import Part, to_text, to_time
+
+
+class Tokens(Part):
+    def add(self, token: Token, digest: str) -> None:
+        self._caller.require(Role.ADMIN)
+        values = token.id, digest, token.caller.organization, msgspec.json.encode(token).decode()
+        self._db.execute("INSERT INTO tokens (id, digest, organization, body) VALUES (?, ?, ?, ?)", values)
+
+    def with_digest(self, digest: str) -> Token | None:
+        return next(iter(self._select("WHERE digest = ?", digest)), None)
+
+    def get(self, token_id: str) -> Token | None:
+        return next(iter(self._select("WHERE id = ?", token_id)), None)
+
+    def all(self) -> list[Token]:
+        """The oldest first."""
+        self._caller.require(Role.ADMIN)
+        return sorted(self._select(""), key=lambda token: token.created)
+
+    def revoke(self, token_id: str, now: datetime) -> None:
+        self._caller.require(Role.ADMIN)
+        self._db.execute("UPDATE tokens SET revoked = ? WHERE id = ? AND revoked IS NULL", (to_text(now), token_id))
+
+    def _select(self, condition: str, *values: str) -> list[Token]:
+        rows = self._db.execute(f"SELECT body, revoked FROM tokens {condition}", values)
+        return [replace(msgspec.json.decode(row["body"], type=Token), revoked=to_time(row["revoked"])) for row in rows]
