@@ -9,7 +9,7 @@ from hardwon import Caller, Memory, Settings
 from hardwon.core.spending import Spending, Usage
 from hardwon.core.times import now
 from hardwon.flows.holdout import ENOUGH
-from hardwon.store import Store
+from hardwon.store import open_store
 from tests.runs import NO_PYTEST, PASSED, call, edit, recovery, run, sh
 
 NO_YAML = "ModuleNotFoundError: No module named 'yaml'"
@@ -171,7 +171,7 @@ def test_only_ones_own_recent_conversations_of_the_project_count(taught, later):
 def test_spending_is_that_of_the_project_and_the_period(memory, home, hardwon):
     today = now().date()
     entries = [(0, "shop", "insight"), (0, "shop", "judge"), (9, "shop", "insight"), (0, "blog", "insight")]
-    with closing(Store(home)) as store, store.write(memory.caller) as transaction:
+    with closing(open_store(home, memory.settings)) as store, store.write(memory.caller) as transaction:
         for age, project, purpose in entries:
             usage = Usage(calls=1, prompt_tokens=1000, reply_tokens=200, cost=0.25)
             transaction.spending.add(Spending(today - timedelta(age), memory.caller.user, project, "m", purpose, usage))

@@ -8,7 +8,7 @@ from hardwon.core.feedback import Feedback
 from hardwon.core.record import SourceKind
 from hardwon.core.times import now
 from hardwon.policy import feedback
-from hardwon.store import Store
+from hardwon.store import open_store
 from tests.runs import NO_PYTEST, recovery
 
 RULE = "Always run make lint before committing."
@@ -62,7 +62,7 @@ def test_help_excuses_a_few_failures_but_neither_many_nor_afterwards(memory, pit
 def test_complaints_and_failed_runs_are_not_added_up_since_they_may_share_a_conversation(memory, pitfall, home):
     def show_wrong(witness):
         seen = {"source": SourceKind.TOOL_OBSERVATION, "user": memory.caller.user, "time": now()}
-        with closing(Store(home)) as opened, opened.write(memory.caller) as store:
+        with closing(open_store(home, memory.settings)) as opened, opened.write(memory.caller) as store:
             [record] = store.records.get([pitfall.id])
             return feedback.admit(store, record, Feedback(record=record.id, witness=witness, helped=False, **seen))
 

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import stat
 from contextlib import closing
@@ -44,9 +45,10 @@ def test_the_store_is_private_to_its_owner(memory, home):
     assert {stat.S_IMODE(file.stat().st_mode) & 0o077 for file in (home, *home.iterdir())} == {0}
 
 
-def test_a_new_migration_is_applied_once_and_keeps_the_records(memory, monkeypatch):
+def test_a_new_migration_is_applied_once_and_keeps_the_records(memory, monkeypatch, tmp_path):
     memory.learn(recovery())
-    monkeypatch.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, "CREATE TABLE later (id TEXT);\n"])
+    monkeypatch.setattr(migrations, "FOLDER", shutil.copytree(migrations.FOLDER, tmp_path / "steps"))
+    (migrations.FOLDER / "0002.sql").write_text("CREATE TABLE later (id TEXT);")
     for _ in range(2):
         with Memory.open(project="shop") as newer:
             assert newer.recall(error=NO_PYTEST)

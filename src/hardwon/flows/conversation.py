@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hardwon.core.briefing import Briefing, Query
-from hardwon.core.caller import Role
 from hardwon.core.errors import UsageError
 from hardwon.core.identity import digest
 from hardwon.core.lesson import LESSON_KINDS
@@ -126,12 +125,12 @@ class Conversation:
 
     def enter(self) -> None:
         """Records the conversation's project at once, for a log that names none and whose folder may go."""
-        with self._context.store.write(self._context.caller, needs=Role.READER) as store:
+        with self._context.store.write_aside(self._context.caller) as store:
             store.conversations.enter(self._thread, now())
 
     def clear(self) -> None:
         """The agent's context was emptied: whatever applies from now on is told again, within a new budget."""
-        with self._context.store.write(self._context.caller, needs=Role.READER) as store:
+        with self._context.store.write_aside(self._context.caller) as store:
             store.conversations.empty_context(self._thread)
 
     def moments(self) -> list[Moment]:
@@ -200,7 +199,7 @@ class Conversation:
         """Chooses and logs in one transaction, or parallel calls would each say the same thing."""
         first: dict[str, Match] = {}
         matches = [match for match in matches if first.setdefault(match.record.id, match) is match]
-        with self._context.store.write(self._context.caller, needs=Role.READER) as store:
+        with self._context.store.write_aside(self._context.caller) as store:
             log, thread = store.conversations, self._thread
             holding = log.holding(thread)
             news = [match for match in matches if match.record.id not in holding.records]

@@ -15,7 +15,7 @@ from hardwon.flows.context import Context
 from hardwon.flows.ingest import Progress, Report
 from hardwon.flows.metering import MeteredChat
 from hardwon.flows.relearning import relearn
-from hardwon.store import Store
+from hardwon.store.sqlite import SqliteStore
 
 
 def _silent(stage: str, done: int, total: int) -> None:
@@ -67,10 +67,10 @@ class Lessons:
         context, report, recipe = self._context, report or Report(), Recipe(recipe)
         model = required(self._model).within(Limit(max_tokens, max_cost))
         folder = Path(folder).expanduser()
-        if folder.resolve() == context.store.path.parent.resolve():
+        if folder.resolve() == context.store.home.resolve():
             raise RefusedError(f"{folder} is this store. A pool needs a folder of its own.")
         run_ids = _sources(context, [domains] if isinstance(domains, str) else domains)
-        store = Store(folder)
+        store = SqliteStore(folder)
         try:
             pool = Context.open(store, context.settings, context.project, context.folder, caller=context.caller)
             _claim(pool, recipe)
@@ -133,7 +133,7 @@ def _claim(pool: Context, recipe: Recipe) -> None:
         held = store.backlog.recipe()
         if held is not recipe and (held or store.runs.ids() or store.records.select()):
             what = f"a pool by the recipe {held}" if held else "an ordinary store"
-            raise RefusedError(f"{pool.store.path.parent} holds {what}. Name a new folder.")
+            raise RefusedError(f"{pool.store.home} holds {what}. Name a new folder.")
         store.backlog.set_recipe(recipe)
 
 

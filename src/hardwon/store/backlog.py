@@ -13,10 +13,10 @@ class Backlog(Part):
     def add(self, runs: Iterable[str]) -> None:
         """At the end, also for a run that is waiting already."""
         self._caller.require(Role.WRITER)
-        self._db.executemany(
-            "REPLACE INTO backlog (run) SELECT id FROM runs WHERE id = ? AND organization = ?",
-            [(run, self._caller.organization) for run in runs],
-        )
+        ours = "SELECT id FROM runs WHERE id = ? AND organization = ?"
+        rows = [(run, self._caller.organization) for run in runs]
+        self._db.executemany(f"DELETE FROM backlog WHERE run IN ({ours})", rows)
+        self._db.executemany(f"INSERT INTO backlog (run) {ours} ON CONFLICT DO NOTHING", rows)
 
     def remove(self, run: str) -> None:
         self._caller.require(Role.WRITER)
@@ -47,7 +47,7 @@ class Backlog(Part):
         self._db.execute("DELETE FROM pool")
         self._db.execute("INSERT INTO pool VALUES (?)", (recipe,))
 
-    def _own(self, condition: str, *values: str, order: str = "rowid") -> list[str]:
+    def _own(self, condition: str, *values: str, order: str = "arrival") -> list[str]:
         rows = self._db.execute(
             f"SELECT id, project FROM runs WHERE organization = ? AND owner = ? AND {condition} ORDER BY {order}",
             (self._caller.organization, self._caller.user, *values),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hardwon.core.caller import Role
 from hardwon.core.checkpoint import Checkpoint
-from hardwon.store.part import Part, to_text
+from hardwon.store.part import Part, as_key, to_text
 
 
 class SavedCheckpoint(NamedTuple):
@@ -20,10 +20,12 @@ class Checkpoints(Part):
 
         user, project, checkpoint = saved
         self._caller.require(Role.WRITER if user == self._caller.user else Role.ADMIN, project)
-        key = self._caller.organization, user, project, checkpoint.task_id
+        key = self._caller.organization, user, project, as_key(checkpoint.task_id)
         body = msgspec.json.encode(checkpoint)
         self._db.execute(
-            "REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?, ?)", (*key, to_text(checkpoint.expires), body)
+            "INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (organization, user_name, project, task_id)"
+            " DO UPDATE SET expires = excluded.expires, body = excluded.body",
+            (*key, to_text(checkpoint.expires), body),
         )
 
     def live(self, now: datetime) -> list[SavedCheckpoint]:
@@ -31,7 +33,8 @@ class Checkpoints(Part):
         import msgspec
 
         rows = self._db.execute(
-            "SELECT user, project, body FROM checkpoints WHERE organization = ? AND (? OR user = ?) AND expires > ?",
+            "SELECT user_name, project, body FROM checkpoints WHERE organization = ? AND (? OR user_name = ?)"
+            " AND expires > ? ORDER BY user_name, project, task_id",
             (self._caller.organization, self._caller.role is Role.ADMIN, self._caller.user, to_text(now)),
         )
         return [
@@ -40,9 +43,10 @@ class Checkpoints(Part):
 
     def remove(self, saved: SavedCheckpoint) -> None:
         self._db.execute(
-            "DELETE FROM checkpoints WHERE organization = ? AND user = ? AND project = ? AND task_id = ?",
-            (self._caller.organization, saved.user, saved.project, saved.checkpoint.task_id),
+            "DELETE FROM checkpoints WHERE organization = ? AND user_name = ? AND project = ? AND task_id = ?",
+            (self._caller.organization, saved.user, saved.project, as_key(saved.checkpoint.task_id)),
         )
 
     def remove_expired(self, now: datetime) -> None:
-        self._db.execute("DELETE FROM checkpoints WHERE expires <= ?", (to_text(now),))
+        query = "DELETE FROM checkpoints WHERE organization = ? AND expires <= ?"
+        self._db.execute(query, (self._caller.organization, to_text(now)))

@@ -1,7 +1,6 @@
 """What agents were told in each conversation, and which files they have had in hand."""
 
 import json
-import sqlite3
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -11,11 +10,14 @@ from hardwon.core.caller import Role
 from hardwon.core.identity import digest
 from hardwon.core.moment import Moment, Told, Trigger
 from hardwon.core.record import Kind, Sensitivity
-from hardwon.store.part import EACH, Part, each, to_text
+from hardwon.store.connection import UNLESS_GOING, asides, writing
+from hardwon.store.part import EACH, Part, Row, as_key, each, to_json, to_text
 
-# A quarter's worth, for statistics. The number bounds the log at some tens of megabytes however busy the agents are.
+# A quarter's worth, for statistics. The number bounds an organization's log at some tens of megabytes.
 _KEPT_FOR = timedelta(days=90)
 _MAX_MOMENTS = 100_000
+# Counting them takes a while, so it is done this many times while the log fills once.
+_COUNTS = 100
 
 
 class Thread(NamedTuple):
@@ -54,20 +56,21 @@ class Conversations(Part):
         return [(mark, failed) for mark, failed in json.loads(row[0])] if row else []
 
     def set_moves(self, thread: Thread, moves: Iterable[tuple[str, bool]]) -> None:
-        self._db.execute("UPDATE threads SET moves = ? WHERE id = ?", (each(moves), self._key(thread)))
+        self._db.execute("UPDATE threads SET moves = ? WHERE id = ?", (to_json(list(moves)), self._key(thread)))
 
     def last_request(self, thread: Thread) -> str:
-        query = "SELECT subject FROM moments WHERE thread = ? AND trigger = ? ORDER BY id DESC"
+        query = "SELECT subject FROM moments WHERE thread = ? AND trigger = ? ORDER BY id DESC LIMIT 1"
         row = self._db.execute(query, (self._key(thread), Trigger.REQUEST)).fetchone()
         return row[0] if row else ""
 
     def anchors_among(self, project: str, anchors: Iterable[str]) -> set[str]:
         """Those under which any record is filed. Only of such files is it noted that they were in hand."""
+        keys = {as_key(anchor): anchor for anchor in anchors}
         rows = self._db.execute(
             f"SELECT anchor FROM anchors WHERE space IN {EACH} AND anchor IN {EACH}",
-            (each(self._spaces(project)), each(anchors)),
+            (each(self._spaces(project)), each(keys)),
         )
-        return {anchor for (anchor,) in rows}
+        return {keys[key] for (key,) in rows}
 
     def project_at(self, conversation: str, place: str) -> str | None:
         """The project that a place was last found to be in, during a conversation."""
@@ -84,11 +87,11 @@ class Conversations(Part):
         caller.require(Role.READER, thread.project)
         update = "UPDATE threads SET updated = ?, place = ? WHERE id = ?"
         if not self._db.execute(update, (to_text(now), thread.place, key)).rowcount:
-            self._db.execute("DELETE FROM threads WHERE updated < ?", (to_text(now - _KEPT_FOR),))
+            self._tidy("DELETE FROM threads WHERE organization = ? AND updated < ?", to_text(now - _KEPT_FOR))
             runs = digest(caller.organization, thread.project, thread.conversation)
             self._db.execute(
-                "INSERT INTO threads (id, organization, user, project, conversation, name, agent, place, runs, started,"
-                " updated) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO threads (id, organization, user_name, project, conversation, name, agent, place, runs,"
+                " started, updated) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (key, caller.organization, caller.user, *thread, runs, to_text(now), to_text(now)),
             )
 
@@ -97,7 +100,7 @@ class Conversations(Part):
         self._db.executemany(
             "INSERT INTO in_hand VALUES (?, ?, ?, ?) ON CONFLICT (thread, artifact)"
             " DO UPDATE SET is_opened = (in_hand.is_opened OR excluded.is_opened), time = excluded.time",
-            [(self._key(thread), artifact, is_opened, to_text(now)) for artifact, is_opened in artifacts.items()],
+            [(self._key(thread), as_key(name), is_opened, to_text(now)) for name, is_opened in artifacts.items()],
         )
 
     def log(self, thread: Thread, moment: Moment) -> None:
@@ -108,10 +111,13 @@ class Conversations(Part):
         number = self._db.execute(insert, columns).fetchone()[0]
         # A record may have been forgotten since it was found.
         self._db.executemany(
-            "INSERT INTO told SELECT ?, ?, id, ?, ?, ?, ?, ? FROM records WHERE id = ?",
+            f"INSERT INTO told SELECT ?, ?, id, ?, ?, ?, ?, ? FROM records WHERE id = ? {UNLESS_GOING}",
             [(number, place, *told[1:], told.record) for place, told in enumerate(moment.told)],
         )
-        self._db.execute("DELETE FROM moments WHERE id <= ?", (number - _MAX_MOMENTS,))
+        if number > _MAX_MOMENTS and number % max(_MAX_MOMENTS // _COUNTS, 1) == 0:
+            ours = "thread IN (SELECT id FROM threads WHERE organization = ?1)"
+            latest_to_go = f"SELECT id FROM moments WHERE {ours} ORDER BY id DESC LIMIT 1 OFFSET ?2"
+            self._tidy(f"DELETE FROM moments WHERE {ours} AND id <= ({latest_to_go})", _MAX_MOMENTS)
 
     def empty_context(self, thread: Thread) -> None:
         key = (self._key(thread),)
@@ -135,7 +141,7 @@ class Conversations(Part):
         for row in rows:
             told.setdefault(row["moment"], []).append(_told(row))
         rows = self._db.execute(
-            f"SELECT moments.*, user, project, conversation, name, agent FROM {source} ORDER BY moments.id",
+            f"SELECT moments.*, user_name, project, conversation, name, agent FROM {source} ORDER BY moments.id",
             (*values, *reach_values),
         )
         return [_moment(row, told.get(row["id"], [])) for row in rows]
@@ -145,7 +151,7 @@ class Conversations(Part):
         reach, values = self._reach()
         rows = self._db.execute(
             "SELECT conversation FROM threads JOIN moments ON threads.id = thread"
-            f" WHERE project = coalesce(?, project) AND user = coalesce(?, user) AND {reach}"
+            f" WHERE project = coalesce(?, project) AND user_name = coalesce(?, user_name) AND {reach}"
             " GROUP BY conversation ORDER BY max(moments.id) DESC",
             (project, user, *values),
         )
@@ -154,14 +160,16 @@ class Conversations(Part):
     def remove(self, *, project: str | None = None, user: str | None = None, runs: Iterable[str] = ()) -> None:
         """Those of a project, those of a user, and those that stored runs give as their `conversation`."""
         self._caller.require(Role.WRITER)
+        self._db.hold(asides(self._caller.organization))
         self._db.execute(
-            f"DELETE FROM threads WHERE organization = ? AND (project = ? OR user = ? OR runs IN {EACH})",
+            f"DELETE FROM threads WHERE organization = ? AND (project = ? OR user_name = ? OR runs IN {EACH})",
             (self._caller.organization, project, user, each(runs)),
         )
 
     def drop_text(self, projects: Iterable[str] | None) -> None:
         """Keeps only ids and numbers, in some projects or in all: any of the words may quote what is forgotten."""
         self._caller.require(Role.WRITER)
+        self._db.hold(asides(self._caller.organization))
         threads = f"thread IN (SELECT id FROM threads WHERE organization = ? AND (? OR project IN {EACH}))"
         values = (self._caller.organization, projects is None, each(projects or ()))
         self._db.execute(f"UPDATE told SET text = '' WHERE moment IN (SELECT id FROM moments WHERE {threads})", values)
@@ -171,13 +179,19 @@ class Conversations(Part):
     def move(self, old: str, new: str) -> None:
         """To another project. One that is still going on starts there with nothing told."""
         self._caller.require(Role.ADMIN, old)
+        self._db.hold(asides(self._caller.organization))
         query = "UPDATE threads SET project = ? WHERE organization = ? AND project = ?"
         self._db.execute(query, (new, self._caller.organization, old))
+
+    def _tidy(self, statement: str, bound: object) -> None:
+        """Left for next time during a `write`, which may be deleting the same rows."""
+        if self._db.try_hold(writing(self._caller.organization)):
+            self._db.execute(statement, (self._caller.organization, bound))
 
     def _threads(self, conversation: str, order: str) -> list[Thread]:
         rows = self._db.execute(
             f"SELECT {', '.join(Thread._fields)} FROM threads"
-            f" WHERE conversation = ? AND organization = ? AND user = ? ORDER BY {order}",
+            f" WHERE conversation = ? AND organization = ? AND user_name = ? ORDER BY {order}",
             (conversation, self._caller.organization, self._caller.user),
         )
         return [Thread(*row) for row in rows if self._caller.may_enter(row["project"])]
@@ -189,19 +203,20 @@ class Conversations(Part):
         caller = self._caller
         people = (caller.organization, caller.role is Role.ADMIN, caller.user)
         projects = (caller.projects is None, each(caller.projects or ()))
-        return f"organization = ? AND (? OR user = ?) AND (? OR project IN {EACH})", (*people, *projects)
+        return f"organization = ? AND (? OR user_name = ?) AND (? OR project IN {EACH})", (*people, *projects)
 
 
-def _told(row: sqlite3.Row) -> Told:
+def _told(row: Row) -> Told:
     kind, freshness = Kind(row["kind"]), Freshness(row["freshness"])
     return Told(row["record"], kind, row["reason"], freshness, row["text"], bool(row["is_repeat"]))
 
 
-def _moment(row: sqlite3.Row, told: list[Told]) -> Moment:
-    plain = ("user", "project", "conversation", "agent", "subject", "call", "tokens", "omitted", "holdout")
+def _moment(row: Row, told: list[Told]) -> Moment:
+    plain = ("project", "conversation", "agent", "subject", "call", "tokens", "omitted", "holdout")
     return Moment(
         **{name: row[name] for name in plain},
         time=datetime.fromisoformat(row["time"]),
+        user=row["user_name"],
         thread=row["name"],
         trigger=Trigger(row["trigger"]),
         is_withheld=bool(row["is_withheld"]),

@@ -1,7 +1,6 @@
 """What each run showed. A topic may have evidence long before it has a record."""
 
 import json
-import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +8,7 @@ from hardwon.core.caller import Role
 from hardwon.core.evidence import Evidence, Finding, Place
 from hardwon.core.record import Kind, Scope
 from hardwon.core.run import Outcome, OutcomeSource
-from hardwon.store.part import EACH, Part, each, to_json, to_time
+from hardwon.store.part import EACH, ON_TOPIC, Part, Row, each, to_json, to_time
 
 
 class Evidences(Part):
@@ -31,13 +30,17 @@ class Evidences(Part):
             )
             for finding in findings
         ]
-        self._db.executemany("INSERT INTO evidence VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self._db.executemany(
+            "INSERT INTO evidence (run, space, kind, topic, places, detail) VALUES (?, ?, ?, ?, ?, ?)", rows
+        )
         return {(Kind(kind), topic) for kind, topic in (*before, *(row[2:4] for row in rows))}
 
     def remove(self, project: str, kind: Kind, topic: str) -> None:
         self._caller.require(Role.WRITER, None if kind is Kind.INSIGHT else project)
         space = self._space_of(project, kind)
-        self._db.execute("DELETE FROM evidence WHERE space = ? AND kind = ? AND topic = ?", (space, kind, topic))
+        self._db.execute(
+            f"DELETE FROM evidence WHERE space = ? AND kind = ? AND {ON_TOPIC}", (space, kind, topic, topic)
+        )
 
     def topics_of(self, runs: Iterable[str]) -> set[tuple[str, Kind, str]]:
         """The projects and topics on which some runs bear."""
@@ -48,14 +51,16 @@ class Evidences(Part):
 
     def of_run(self, run: str) -> list[Finding]:
         """For a run that the caller has been given."""
-        rows = self._db.execute("SELECT * FROM evidence WHERE run = ? ORDER BY rowid", (run,))
+        rows = self._db.execute("SELECT * FROM evidence WHERE run = ? ORDER BY entry", (run,))
         return [Finding(**_finding(row)) for row in rows]
 
     def witnesses(self, project: str, kind: Kind) -> int:
         """How many independent tasks gave evidence of a kind."""
         number: int = self._db.execute(
-            "SELECT count(DISTINCT witness) FROM evidence JOIN runs ON runs.id = run WHERE space = ? AND kind = ?",
-            (self._space(Scope.PROJECT, project), kind),
+            "SELECT count(DISTINCT witness)"
+            " + coalesce((SELECT witnesses FROM census WHERE census.project = ?3 AND census.kind = ?2), 0)"
+            " FROM evidence JOIN runs ON runs.id = run WHERE space = ?1 AND kind = ?2",
+            (self._space(Scope.PROJECT, project), kind, project),
         ).fetchone()[0]
         return number if self._caller.may_enter(project) else 0
 
@@ -64,9 +69,9 @@ class Evidences(Part):
         if kind is not Kind.INSIGHT and not self._caller.may_enter(project):
             return []
         rows = self._db.execute(
-            "SELECT *, runs.rowid AS arrival FROM evidence JOIN runs ON runs.id = run"
-            " WHERE space = ? AND kind = ? AND topic = ? ORDER BY started, run, evidence.rowid",
-            (self._space_of(project, kind), kind, topic),
+            "SELECT * FROM evidence JOIN runs ON runs.id = run"
+            f" WHERE space = ? AND kind = ? AND {ON_TOPIC} ORDER BY started NULLS FIRST, run, entry",
+            (self._space_of(project, kind), kind, topic, topic),
         )
         return [
             Evidence(
@@ -87,11 +92,37 @@ class Evidences(Part):
     def latest(self, project: str, kind: Kind, limit: int) -> list[Finding]:
         """From the runs of a project that were stored last."""
         rows = self._db.execute(
-            "SELECT evidence.* FROM (SELECT id, rowid AS arrival FROM runs WHERE organization = ? AND project = ?"
-            " ORDER BY rowid DESC LIMIT ?) JOIN evidence ON run = id WHERE kind = ? ORDER BY arrival DESC",
+            "SELECT evidence.* FROM (SELECT id, arrival FROM runs WHERE organization = ? AND project = ?"
+            " ORDER BY arrival DESC LIMIT ?) AS latest JOIN evidence ON run = id WHERE kind = ?"
+            " ORDER BY arrival DESC, entry",
             (self._caller.organization, project, limit, kind),
         )
         return [Finding(**_finding(row)) for row in rows] if self._caller.may_enter(project) else []
+
+    def put_off(self, project: str, kind: Kind, topic: str) -> bool:
+        """Marks a topic as still to be summed up. False if it has no evidence to bear the mark."""
+        self._caller.require(Role.WRITER, project)
+        newest = f"SELECT max(entry) FROM evidence WHERE space = ? AND kind = ? AND {ON_TOPIC}"
+        values = self._space_of(project, kind), kind, topic, topic
+        return self._db.execute(f"UPDATE evidence SET is_put_off = TRUE WHERE entry = ({newest})", values).rowcount > 0
+
+    def waiting(self, limit: int) -> list[tuple[str, Kind, str]]:
+        """Some of the topics that were put off, each with its project."""
+        caller = self._caller
+        rows = self._db.execute(
+            "SELECT DISTINCT project, kind, topic FROM evidence JOIN runs ON runs.id = run"
+            f" WHERE is_put_off AND +organization = ? AND (? OR project IN {EACH}) ORDER BY 1, 2, 3 LIMIT ?",
+            (caller.organization, caller.projects is None, each(caller.projects or ()), limit),
+        )
+        return [(project, Kind(kind), topic) for project, kind, topic in rows]
+
+    def take_up(self, project: str, kind: Kind, topic: str) -> None:
+        """It is put off no longer."""
+        self._caller.require(Role.WRITER, project)
+        self._db.execute(
+            f"UPDATE evidence SET is_put_off = FALSE WHERE is_put_off AND space = ? AND kind = ? AND {ON_TOPIC}",
+            (self._space_of(project, kind), kind, topic, topic),
+        )
 
     def _space_of(self, project: str, kind: Kind) -> str:
         """Runs of several projects may bear out one insight, whose topic alone says whose it is."""
@@ -100,7 +131,7 @@ class Evidences(Part):
         return self._space(Scope.PROJECT, project)
 
 
-def _finding(row: sqlite3.Row) -> dict[str, Any]:
+def _finding(row: Row) -> dict[str, Any]:
     return {
         "kind": Kind(row["kind"]),
         "topic": row["topic"],

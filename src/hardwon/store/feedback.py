@@ -1,12 +1,11 @@
 """Reports that records helped or were wrong. Each goes with its record, and with the run that showed it."""
 
-import sqlite3
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from hardwon.core.feedback import Feedback
 from hardwon.core.record import Scope, SourceKind
-from hardwon.store.part import EACH, Part, each, to_text
+from hardwon.store.part import EACH, Part, Row, each, to_text
 
 _OURS = "EXISTS (SELECT 1 FROM records WHERE records.id = feedback.record AND organization = ?)"
 # For each record, of those that no run bounds. Only the last few decide anything.
@@ -18,8 +17,9 @@ class Feedbacks(Part):
         """Replaces what the same witness said earlier."""
         self._db.execute(
             "INSERT INTO feedback VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (record, witness) DO UPDATE SET"
-            " helped = excluded.helped, source = excluded.source, reason = excluded.reason, user = excluded.user,"
-            " run = excluded.run, time = excluded.time WHERE excluded.time >= feedback.time",
+            " helped = excluded.helped, source = excluded.source, reason = excluded.reason,"
+            " user_name = excluded.user_name, run = excluded.run, time = excluded.time"
+            " WHERE excluded.time >= feedback.time",
             (
                 feedback.record,
                 feedback.witness,
@@ -47,12 +47,12 @@ class Feedbacks(Part):
         return self._select("record IN (SELECT id FROM records WHERE space = ?)", self._space(Scope.PROJECT, project))
 
     def given_by(self, user: str) -> list[Feedback]:
-        return self._select("user = ?", user)
+        return self._select("user_name = ?", user)
 
     def withdraw(self, *, runs: Iterable[str] = (), user: str = "") -> set[str]:
         """Removes what some runs showed, or a user said. Returns the ids of the records that it was about."""
         rows = self._db.execute(
-            f"DELETE FROM feedback WHERE (run IN {EACH} OR user = ?) AND {_OURS} RETURNING record",
+            f"DELETE FROM feedback WHERE (run IN {EACH} OR user_name = ?) AND {_OURS} RETURNING record",
             (each(runs), user, self._caller.organization),
         )
         return {record for (record,) in rows}
@@ -74,14 +74,14 @@ class Feedbacks(Part):
         return [_feedback(row) for row in rows]
 
 
-def _feedback(row: sqlite3.Row) -> Feedback:
+def _feedback(row: Row) -> Feedback:
     return Feedback(
         record=row["record"],
         witness=row["witness"],
         helped=bool(row["helped"]),
         source=SourceKind(row["source"]),
         reason=row["reason"],
-        user=row["user"],
+        user=row["user_name"],
         run=row["run"] or "",
         time=datetime.fromisoformat(row["time"]),
     )

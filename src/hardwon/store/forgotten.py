@@ -9,7 +9,8 @@ class Forgotten(Part):
     def add(self, marks: Iterable[str]) -> int:
         """Returns how many are new."""
         rows = [(self._caller.organization, mark) for mark in marks]
-        return max(self._db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", rows).rowcount, 0)
+        added = self._db.executemany("INSERT INTO forgotten VALUES (?, ?) ON CONFLICT DO NOTHING", rows)
+        return max(added.rowcount, 0)
 
     def lift(self, mark: str) -> None:
         self._db.execute("DELETE FROM forgotten WHERE organization = ? AND mark = ?", (self._caller.organization, mark))
@@ -24,6 +25,10 @@ class Forgotten(Part):
     def __contains__(self, mark: str) -> bool:
         return bool(self.among([mark]))
 
+    def exist(self) -> bool:
+        query = "SELECT 1 FROM forgotten WHERE organization = ? LIMIT 1"
+        return self._db.execute(query, (self._caller.organization,)).fetchone() is not None
+
     def marks(self) -> list[str]:
-        rows = self._db.execute("SELECT mark FROM forgotten WHERE organization = ?", (self._caller.organization,))
-        return [mark for (mark,) in rows]
+        query = "SELECT mark FROM forgotten WHERE organization = ? ORDER BY mark"
+        return [mark for (mark,) in self._db.execute(query, (self._caller.organization,))]

@@ -1,5 +1,6 @@
 """How records are found: by exact anchors, and by the words of their passages."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,8 +9,8 @@ from hardwon.core.evidence import Cues, description
 from hardwon.core.identity import digest
 from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Kind, Record, Scope
-from hardwon.signals.terms import terms
-from hardwon.store.part import EACH, Part, each
+from hardwon.store.connection import GLOBAL_INDEX
+from hardwon.store.part import EACH, Part, as_key, each
 
 # Notes are searched apart from tasks, or a project's many tasks would crowd out its few notes.
 NOTES = "notes"
@@ -26,24 +27,45 @@ class Cue(NamedTuple):
     weight: float
 
 
-class Index(Part):
+class Passage(NamedTuple):
+    id: int
+    organization: str
+    """Empty if it leads to global records."""
+    space: str
+    digest: str
+    text: str
+
+
+class Index(Part, ABC):
+    """Each engine completes it with a full-text search of its own."""
+
     def file(self, record: Record, cues: Cues) -> None:
         """Makes these the only cues of a record."""
         space = self._space(record.scope, record.scope_id)
         self._db.execute("DELETE FROM anchors WHERE record = ?", (record.id,))
         self._db.executemany(
-            "INSERT INTO anchors VALUES (?, ?, ?)", [(space, anchor, record.id) for anchor in cues.anchors]
+            "INSERT INTO anchors VALUES (?, ?, ?)", [(space, as_key(anchor), record.id) for anchor in cues.anchors]
         )
-        before = self._db.execute("DELETE FROM cues WHERE record = ? RETURNING passage", (record.id,)).fetchall()
-        texts = (text for text in cues.passages if text.strip())
-        weights = {self._passage(space + _shelf(record, text), text): cues.passages[text] for text in texts}
+        before = self._db.execute(
+            "DELETE FROM cues WHERE record = ?"
+            " RETURNING passage, (SELECT organization FROM passages WHERE id = passage)",
+            (record.id,),
+        ).fetchall()
+        organization = "" if record.scope is Scope.GLOBAL else self._caller.organization
+        if not organization:
+            self._db.hold(GLOBAL_INDEX)
+        weights = {
+            self._passage(organization, space + _shelf(record, text), text): weight
+            for text, weight in cues.passages.items()
+            if text.strip()
+        }
         self._db.executemany(
             "INSERT INTO cues VALUES (?, ?, ?)",
             [(passage, record.id, weight) for passage, weight in weights.items()],
         )
-        for (passage,) in before:
+        for passage, its_organization in before:
             if passage not in weights:
-                self._drop_if_unused(passage)
+                self._drop_if_unused(passage, its_organization)
 
     def cues_of(self, record: Record) -> Cues:
         anchors = self._db.execute("SELECT anchor FROM anchors WHERE record = ?", (record.id,))
@@ -54,7 +76,7 @@ class Index(Part):
 
     def anchored_in(self, scope: Scope, scope_id: str, anchor: str) -> list[str]:
         rows = self._db.execute(
-            "SELECT record FROM anchors WHERE space = ? AND anchor = ?", (self._space(scope, scope_id), anchor)
+            "SELECT record FROM anchors WHERE space = ? AND anchor = ?", (self._space(scope, scope_id), as_key(anchor))
         )
         return [record for (record,) in rows]
 
@@ -67,28 +89,13 @@ class Index(Part):
         """The ids of the records under any of the anchors, each with how many it is under."""
         rows = self._db.execute(
             f"SELECT record FROM anchors WHERE space IN {EACH} AND anchor IN {EACH}",
-            (each(self._spaces(project)), each(anchors)),
+            (each(self._spaces(project)), each(map(as_key, anchors))),
         )
         return Counter(record for (record,) in rows)
-
-    def frequencies(self, words: Iterable[str]) -> tuple[int, dict[str, int]]:
-        """How many passages there are, and how many hold each word, for the words that any holds."""
-        total = self._db.execute("SELECT coalesce(max(id), 0) FROM passages").fetchone()[0]
-        rows = self._db.execute(f"SELECT term, doc FROM term_counts WHERE term IN {EACH}", (each(words),))
-        return total, dict(map(tuple, rows))
 
     def holding(self, project: str, words: Sequence[str], limit: int, shelf: str = "") -> dict[int, list[str]]:
         """The passages that best match any of the words, each with all its terms."""
         return self._holding(self._spaces(project, shelf), words, limit)
-
-    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
-        either = " OR ".join(f'"{word}"' for word in words)
-        rows = self._db.execute(
-            "SELECT rowid, terms FROM passage_terms WHERE passage_terms MATCH ?"
-            " ORDER BY bm25(passage_terms, 0, 1) LIMIT ?",
-            (f"space: ({' OR '.join(spaces)}) AND terms: ({either})", limit),
-        )
-        return {passage: text.split() for passage, text in rows}
 
     def cues(self, passages: Iterable[int]) -> list[Cue]:
         rows = self._db.execute(f"SELECT * FROM cues WHERE passage IN {EACH}", (each(passages),))
@@ -109,44 +116,55 @@ class Index(Part):
     def repetition(self, project: str) -> tuple[int, int]:
         """How many uses of artifacts there were, and how many of them were of one that another task used too."""
         uses, repeats = self._db.execute(
-            "SELECT total(witnesses), total(witnesses * (witnesses > 1)) FROM records WHERE space = ? AND kind = ?",
+            "SELECT sum(witnesses), sum(witnesses) FILTER (WHERE witnesses > 1) FROM records"
+            " WHERE space = ? AND kind = ?",
             (self._space(Scope.PROJECT, project), Kind.ARTIFACT),
         ).fetchone()
-        return int(uses), int(repeats)
-
-    def terms(self, passages: Iterable[int]) -> dict[int, list[str]]:
-        rows = self._db.execute(f"SELECT rowid, terms FROM passage_terms WHERE rowid IN {EACH}", (each(passages),))
-        return {passage: text.split() for passage, text in rows}
+        return uses or 0, repeats or 0
 
     def texts(self, passages: Iterable[int]) -> dict[int, str]:
         rows = self._db.execute(f"SELECT id, text FROM passages WHERE id IN {EACH}", (each(passages),))
         return dict(map(tuple, rows))
 
-    def _passage(self, space: str, text: str) -> int:
+    def _passage(self, organization: str, space: str, text: str) -> int:
         key = digest(text)
         row = self._db.execute("SELECT id FROM passages WHERE space = ? AND digest = ?", (space, key)).fetchone()
         if row is None:
             row = self._db.execute(
-                "INSERT INTO passages (space, digest, text) VALUES (?, ?, ?) RETURNING id", (space, key, text)
+                "INSERT INTO passages (organization, space, digest, text) VALUES (?, ?, ?, ?) RETURNING id",
+                (organization, space, key, text),
             ).fetchone()
-            self._db.execute(
-                "INSERT INTO passage_terms (rowid, space, terms) VALUES (?, ?, ?)",
-                (row["id"], space, " ".join(terms(text))),
-            )
+            self.add(Passage(row["id"], organization, space, key, text))
         return int(row["id"])
 
-    def _drop_if_unused(self, passage: int) -> None:
+    def _drop_if_unused(self, passage: int, organization: str) -> None:
+        if not organization:
+            self._db.hold(GLOBAL_INDEX)
         dropped = self._db.execute(
-            "DELETE FROM passages WHERE id = ?1 AND NOT EXISTS (SELECT * FROM cues WHERE passage = ?1)"
-            " RETURNING digest",
+            "DELETE FROM passages WHERE id = ?1 AND NOT EXISTS (SELECT * FROM cues WHERE passage = ?1) RETURNING *",
             (passage,),
         ).fetchone()
         if dropped:
-            self._db.execute("DELETE FROM passage_terms WHERE rowid = ?", (passage,))
-            self._db.execute(
-                "DELETE FROM vectors WHERE digest = ?1 AND NOT EXISTS (SELECT * FROM passages WHERE digest = ?1)",
-                (dropped["digest"],),
-            )
+            self._drop(Passage(*dropped))
+
+    @abstractmethod
+    def add(self, passage: Passage) -> None:
+        """Makes a row of `passages` searchable by its words."""
+
+    @abstractmethod
+    def _drop(self, passage: Passage) -> None:
+        """Removes the words and the vectors of one that was deleted."""
+
+    @abstractmethod
+    def frequencies(self, words: Iterable[str]) -> tuple[int, dict[str, int]]:
+        """How many passages there are, and how many hold each word, for the words that any holds."""
+
+    @abstractmethod
+    def terms(self, passages: Iterable[int]) -> dict[int, list[str]]: ...
+
+    @abstractmethod
+    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
+        """Best first, by BM25."""
 
 
 def _shelf(record: Record, passage: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hardwon.core.identity import digest
-from hardwon.store.part import Part, each
+from hardwon.store.part import Part
 
 
 class Reading(NamedTuple):
@@ -22,8 +22,12 @@ class Logs(Part):
         return row and Reading(row["stamp"], json.loads(row["instances"]), row["runs"])
 
     def note(self, path: str, reading: Reading) -> None:
-        values = self._key(path), reading.stamp, each(reading.instances), reading.runs
-        self._db.execute("REPLACE INTO logs VALUES (?, ?, ?, ?)", values)
+        values = self._key(path), reading.stamp, json.dumps(list(reading.instances)), reading.runs
+        self._db.execute(
+            "INSERT INTO logs VALUES (?, ?, ?, ?) ON CONFLICT (id)"
+            " DO UPDATE SET stamp = excluded.stamp, instances = excluded.instances, runs = excluded.runs",
+            values,
+        )
 
     def _key(self, path: str) -> str:
         return digest(self._caller.organization, self._caller.user, path)

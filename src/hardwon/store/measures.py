@@ -22,7 +22,7 @@ class Measures(Part):
     def conversation_of(self, run: Run) -> str | None:
         """The name under which the caller's agent asked for briefings during a stored run, if it did."""
         row = self._db.execute(
-            "SELECT conversation FROM threads WHERE runs = ? AND organization = ? AND user = ?",
+            "SELECT conversation FROM threads WHERE runs = ? AND organization = ? AND user_name = ?",
             (run.conversation, self._caller.organization, self._caller.user),
         ).fetchone()
         return row[0] if row else None
@@ -45,10 +45,10 @@ class Measures(Part):
         """Those whose conversations are still logged. An administrator is given everybody's."""
         caller = self._caller
         rows = self._db.execute(
-            "SELECT DISTINCT run, threads.user, runs.project, threads.conversation, is_subagent, outcome, body"
+            "SELECT DISTINCT run, threads.user_name, runs.project, threads.conversation, is_subagent, outcome, body"
             " FROM measures JOIN runs ON runs.id = run JOIN threads ON threads.runs = runs.conversation"
-            " AND threads.user = runs.owner WHERE runs.organization = ? AND runs.project = coalesce(?, runs.project)"
-            " AND (? OR threads.user = ?) ORDER BY run",
+            " AND threads.user_name = runs.owner WHERE runs.organization = ?"
+            " AND runs.project = coalesce(?, runs.project) AND (? OR threads.user_name = ?) ORDER BY run",
             (caller.organization, project, caller.role is Role.ADMIN, caller.user),
         )
         return [

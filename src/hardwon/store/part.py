@@ -1,21 +1,24 @@
 """What the parts of a transaction share: the connection, the caller, and how values become columns."""
 
 import json
-import sqlite3
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 from hardwon.core.caller import Caller
 from hardwon.core.identity import digest
 from hardwon.core.record import Scope
+from hardwon.store.connection import EACH, Connection, Row, each
 
-# Any number of values as one parameter: `WHERE id IN {EACH}` with `(each(ids),)`.
-EACH = "(SELECT value FROM json_each(?))"
+__all__ = ["EACH", "ON_TOPIC", "Part", "Row", "as_key", "each", "to_json", "to_text", "to_time"]
+
+# Takes the topic twice. Only its beginning is indexed.
+ON_TOPIC = "substr(topic, 1, 200) = substr(?, 1, 200) AND topic = ?"
+# An entry of PostgreSQL's indexes has room for 2,700 bytes, and a character may take four.
+_KEY_LENGTH = 500
 
 
 class Part:
-    def __init__(self, connection: sqlite3.Connection, caller: Caller) -> None:
+    def __init__(self, connection: Connection, caller: Caller) -> None:
         self._db = connection
         self._caller = caller
 
@@ -27,8 +30,9 @@ class Part:
         return [self._space(scope, scope_id) + shelf for scope, scope_id in self._caller.scopes(project)]
 
 
-def each(values: Iterable[object]) -> str:
-    return json.dumps(list(values))
+def as_key(text: str) -> str:
+    """Short enough for an index. A key is its own key."""
+    return text if len(text) <= _KEY_LENGTH else text[: _KEY_LENGTH // 2] + digest(text)
 
 
 def to_json(value: Any) -> str:

@@ -1,7 +1,7 @@
 """Records. Every read goes through one filter on the caller's reach."""
 
 import json
-import sqlite3
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import fields
 from datetime import datetime
@@ -9,7 +9,8 @@ from typing import Any
 
 from hardwon.core.caller import Role
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, Source, Status, Type
-from hardwon.store.part import EACH, Part, each, to_json, to_text, to_time
+from hardwon.core.search import Count, Order, Page, Search
+from hardwon.store.part import EACH, ON_TOPIC, Part, Row, each, to_json, to_text, to_time
 
 _COLUMNS = [field.name for field in fields(Record)]
 _READERS: dict[str, Any] = {
@@ -23,6 +24,13 @@ _READERS: dict[str, Any] = {
     **dict.fromkeys(("artifacts", "curated"), lambda text: tuple(json.loads(text))),
     **dict.fromkeys(("created", "updated", "last_accessed", "expires"), to_time),
 }
+_ORDERS = {
+    Order.ATTESTED: "witnesses DESC, confidence DESC, id",
+    Order.RECENT: "updated DESC, id",
+    Order.CONFIDENT: "confidence DESC, witnesses DESC, id",
+}
+# Word for word the condition of the index `records_held`.
+_HELD = """(status = 'pending' OR (status = 'active' AND metadata LIKE '%"held":%'))"""
 
 
 class Records(Part):
@@ -33,7 +41,7 @@ class Records(Part):
         updates = ", ".join(f"{name} = excluded.{name}" for name in values if name != "id")
         self._db.execute(
             f"INSERT INTO records ({', '.join(values)}) VALUES (:{', :'.join(values)})"
-            f" ON CONFLICT (id) DO UPDATE SET {updates} WHERE organization = excluded.organization",
+            f" ON CONFLICT (id) DO UPDATE SET {updates} WHERE records.organization = excluded.organization",
             values,
         )
 
@@ -62,8 +70,8 @@ class Records(Part):
             return [_record(row) for row in self._db.execute(query, (topic, self._caller.organization))]
         self._caller.require(Role.WRITER, project)
         rows = self._db.execute(
-            "SELECT * FROM records WHERE space = ? AND kind = ? AND topic = ?",
-            (self._space(Scope.PROJECT, project), kind, topic),
+            f"SELECT * FROM records WHERE space = ? AND kind = ? AND {ON_TOPIC}",
+            (self._space(Scope.PROJECT, project), kind, topic, topic),
         )
         return [_record(row) for row in rows]
 
@@ -71,9 +79,41 @@ class Records(Part):
         self, project: str | None = None, kinds: Collection[Kind] = (), statuses: Collection[Status] = ()
     ) -> list[Record]:
         """Those seen from a project, or from anywhere if it is None."""
-        return self._select(
-            project, f"kind IN {EACH} AND status IN {EACH}", each(kinds or Kind), each(statuses or Status)
+        reach, values = self._reach(project, leads=True)
+        rows = self._db.execute(
+            f"SELECT * FROM records WHERE kind IN {EACH} AND status IN {EACH} AND {reach}",
+            (each(kinds or Kind), each(statuses or Status), *values),
         )
+        return [_record(row) for row in rows]
+
+    def search(self, project: str | None, search: Search) -> Page:
+        condition, values = self._reach(project, leads=True)
+        for column, chosen in (("kind", search.kinds), ("status", search.statuses), ("scope", search.scopes)):
+            if chosen:
+                condition, values = f"{condition} AND {column} IN {EACH}", (*values, each(chosen))
+        for test, patterns in map(_holding, search.words):
+            condition, values = f"{condition} AND {test}", (*values, *patterns)
+        total = self._db.execute(f"SELECT count(*) FROM records WHERE {condition}", values).fetchone()[0]
+        order = f"ORDER BY {_ORDERS[search.order]}"
+        # Only ids are sorted; the rows of the page are then fetched.
+        rows = self._db.execute(
+            f"SELECT * FROM records WHERE id IN (SELECT id FROM records WHERE {condition} {order} LIMIT ? OFFSET ?)"
+            f" {order}",
+            (*values, min(search.limit, total), min(search.offset, total)),
+        )
+        return Page([_record(row) for row in rows], total)
+
+    def counts(self, project: str | None) -> list[Count]:
+        reach, values = self._reach(project, leads=True)
+        groups = "scope, scope_id, kind, status"
+        rows = self._db.execute(
+            f"SELECT {groups}, count(*) FROM records WHERE {reach} GROUP BY {groups} ORDER BY {groups}", values
+        )
+        return [Count(Scope(scope), name, Kind(kind), Status(status), n) for scope, name, kind, status, n in rows]
+
+    def held(self) -> list[Record]:
+        """Those that wait for review, or that have a change which does."""
+        return self._select(None, f"{_HELD} AND organization = ?", self._caller.organization)
 
     def recallable(self, project: str, ids: Iterable[str], *, threshold: float, now: datetime) -> list[Record]:
         """Those of the records that an agent may be given."""
@@ -92,21 +132,31 @@ class Records(Part):
             self._caller.require_scope(record.scope, record.scope_id)
 
     def _select(self, project: str | None, condition: str, *values: object) -> list[Record]:
+        reach, reach_values = self._reach(project)
+        rows = self._db.execute(f"SELECT * FROM records WHERE {condition} AND {reach}", (*values, *reach_values))
+        return [_record(row) for row in rows]
+
+    def _reach(self, project: str | None, *, leads: bool = False) -> tuple[str, tuple[object, ...]]:
+        """The filter, with its values. It `leads` the search if no other condition narrows it more."""
         caller = self._caller
-        reach = f"+space IN {EACH}"
-        reach_values: list[object] = [each(self._spaces(project))]
+        reach = f"space IN {EACH}" if leads and project is not None else f"+space IN {EACH}"
+        values: list[object] = [each(self._spaces(project))]
         if project is None:
             # Away from any one project, a caller reaches all of theirs; an administrator, every user and team too.
             scopes = list(Scope) if caller.role is Role.ADMIN else [Scope.PROJECT]
             reach += f" OR (+organization = ? AND scope IN {EACH} AND (scope != 'project' OR ? OR scope_id IN {EACH}))"
-            reach_values += [caller.organization, each(scopes), caller.projects is None, each(caller.projects or ())]
+            values += [caller.organization, each(scopes), caller.projects is None, each(caller.projects or ())]
         cleared = each(level for level in Sensitivity if level.rank <= caller.ceiling.rank)
-        rows = self._db.execute(
-            f"SELECT * FROM records WHERE {condition} AND ({reach}) AND sensitivity IN {EACH}"
-            " AND (organization = ? OR status = 'active')",
-            (*values, *reach_values, cleared, caller.organization),
-        )
-        return [_record(row) for row in rows]
+        condition = f"({reach}) AND sensitivity IN {EACH} AND (organization = ? OR status = 'active')"
+        return condition, (*values, cleared, caller.organization)
+
+
+def _holding(word: str) -> tuple[str, list[str]]:
+    """The engines fold only ASCII, so other letters are looked for in each usual case."""
+    plain = re.sub(r"[\\%_]", r"\\\g<0>", word)
+    forms = [plain] if plain.isascii() else sorted({plain, plain.lower(), plain.upper(), plain.capitalize()})
+    tests = [rf"{column} LIKE lower(?) ESCAPE '\'" for column in ("id", *["lower(content)"] * len(forms))]
+    return f"({' OR '.join(tests)})", [f"{plain}%", *(f"%{form}%" for form in forms)]
 
 
 def _column(value: object) -> object:
@@ -117,5 +167,5 @@ def _column(value: object) -> object:
     return to_json(value) if isinstance(value, tuple | dict) else value
 
 
-def _record(row: sqlite3.Row) -> Record:
+def _record(row: Row) -> Record:
     return Record(**{name: _READERS[name](row[name]) if name in _READERS else row[name] for name in _COLUMNS})

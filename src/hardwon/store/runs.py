@@ -1,6 +1,5 @@
 """Stored runs. Agents delete their logs, and every record must stay traceable."""
 
-import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -8,10 +7,11 @@ from hardwon.core.caller import Role
 from hardwon.core.identity import SHORTEST_PREFIX, digest
 from hardwon.core.record import Sensitivity
 from hardwon.core.run import Outcome, OutcomeSource, Run
-from hardwon.store.part import EACH, Part, each, to_text
+from hardwon.store.part import EACH, Part, Row, each, to_text
 
 # As much of a task as is searched. The embedding model reads about half of it.
 TASK_LENGTH = 2000
+_IN_ORDER = "ORDER BY started NULLS FIRST, arrival"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,16 +48,20 @@ class Runs(Part):
             "started": to_text(run.started),
             "log": stored.log,
             "is_scrubbed": stored.is_scrubbed,
+            "size": run.size,
         }
-        updates = ", ".join(f"{name} = excluded.{name}" for name in columns.keys() - {"id", "owner"})
+        updates = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in ("id", "owner"))
         self._db.execute(
             f"INSERT INTO runs ({', '.join(columns)}) VALUES (:{', :'.join(columns)})"
             f" ON CONFLICT (id) DO UPDATE SET {updates}",
             columns,
         )
-        self._db.execute("REPLACE INTO run_bodies VALUES (?, ?)", (run.id, _pack(run)))
+        self._db.execute(
+            "INSERT INTO run_bodies VALUES (?, ?) ON CONFLICT (run) DO UPDATE SET body = excluded.body",
+            (run.id, _pack(run)),
+        )
         calls = [(self._call_key(run.project, step.id), run.id) for step in run.steps if step.id]
-        self._db.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", calls)
+        self._db.executemany("INSERT INTO calls VALUES (?, ?) ON CONFLICT DO NOTHING", calls)
 
     def set_outcome(self, run: Run, outcome: Outcome, source: OutcomeSource) -> None:
         self._caller.require(Role.WRITER, run.project)
@@ -68,7 +72,9 @@ class Runs(Part):
 
     def remove(self, run: Run) -> None:
         self._caller.require(Role.WRITER, run.project)
-        self._db.execute("DELETE FROM runs WHERE id = ? AND organization = ?", (run.id, self._caller.organization))
+        ours = run.id, self._caller.organization
+        if self._db.execute("DELETE FROM runs WHERE id = ? AND organization = ?", ours).rowcount:
+            self._db.execute("INSERT INTO discarded_runs VALUES (?, ?) ON CONFLICT DO NOTHING", ours)
 
     def has(self, run_id: str) -> bool:
         query = "SELECT 1 FROM runs WHERE id = ? AND organization = ?"
@@ -77,7 +83,7 @@ class Runs(Part):
     def ids(self, *, project: str | None = None, owner: str | None = None) -> list[str]:
         rows = self._db.execute(
             "SELECT id, project FROM runs WHERE organization = ? AND project = coalesce(?, project)"
-            " AND owner = coalesce(?, owner) ORDER BY rowid",
+            " AND owner = coalesce(?, owner) ORDER BY arrival",
             (self._caller.organization, project, owner),
         )
         return [run_id for run_id, its_project in rows if self._may_read(its_project)]
@@ -90,15 +96,26 @@ class Runs(Part):
         found = self._select("(origin = ? OR instance = ?)", name, name)
         if found or len(name) < SHORTEST_PREFIX:
             return found
-        return self._select("substr(id, 1, length(?)) = ?", name, name)
+        return self._select("id >= ? AND id < ?", name, name + "\uffff")
 
     def conversation(self, conversation: str) -> list[Run]:
         return [stored.run for stored in self._select("conversation = ?", conversation)]
 
+    def sizes(self, conversation: str) -> dict[str, int]:
+        """Of the runs that `conversation` gives, by id and in its order, without loading them."""
+        rows = self._db.execute(
+            f"SELECT id, size, project FROM runs WHERE conversation = ? AND organization = ? {_IN_ORDER}",
+            (conversation, self._caller.organization),
+        )
+        return {run_id: size for run_id, size, project in rows if self._may_read(project)}
+
+    def each(self, ids: Iterable[str]) -> list[Run]:
+        return [stored.run for stored in self._select(f"id IN {EACH}", each(ids))]
+
     def projects_of(self, origin: str) -> list[str]:
         """The projects that hold the run to which its log gives this id."""
         rows = self._db.execute(
-            "SELECT project FROM runs WHERE organization = ? AND origin = ? ORDER BY rowid",
+            "SELECT project FROM runs WHERE organization = ? AND origin = ? ORDER BY arrival",
             (self._caller.organization, origin),
         )
         return [project for (project,) in rows if self._caller.may_enter(project)]
@@ -112,7 +129,9 @@ class Runs(Part):
     def witnesses(self, project: str) -> int:
         """How many independent tasks a project has seen."""
         number: int = self._db.execute(
-            "SELECT count(DISTINCT witness) FROM runs WHERE organization = ? AND project = ?",
+            "SELECT count(DISTINCT witness)"
+            " + coalesce((SELECT witnesses FROM census WHERE project = ?2 AND kind = ''), 0)"
+            " FROM runs WHERE organization = ?1 AND project = ?2",
             (self._caller.organization, project),
         ).fetchone()[0]
         return number if self._caller.may_enter(project) else 0
@@ -127,8 +146,7 @@ class Runs(Part):
 
     def _select(self, condition: str, *values: str) -> list[StoredRun]:
         rows = self._db.execute(
-            "SELECT * FROM runs JOIN run_bodies ON run = id"
-            f" WHERE {condition} AND organization = ? ORDER BY started, runs.rowid",
+            f"SELECT * FROM runs JOIN run_bodies ON run = id WHERE {condition} AND organization = ? {_IN_ORDER}",
             (*values, self._caller.organization),
         )
         return [_unpack(row) for row in rows if self._may_read(row["project"])]
@@ -148,7 +166,7 @@ def _pack(run: Run) -> bytes:
     return zstandard.compress(msgspec.json.encode(run))
 
 
-def _unpack(row: sqlite3.Row) -> StoredRun:
+def _unpack(row: Row) -> StoredRun:
     import msgspec
     import zstandard
 

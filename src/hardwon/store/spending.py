@@ -4,30 +4,32 @@ from datetime import date
 
 from hardwon.core.caller import Role
 from hardwon.core.spending import Spending, Usage
+from hardwon.store.connection import asides
 from hardwon.store.part import Part
 
 
 class Ledger(Part):
-    """One row for each day, user, project, model and purpose."""
+    """One row for each day, user_name, project, model and purpose."""
 
     def add(self, entry: Spending) -> None:
-        self._put(entry, "{0} + excluded.{0}")
+        self._put(entry, "spending.{0} + excluded.{0}")
 
     def restore(self, entry: Spending) -> None:
         """Takes in a row from an export, which counts once however often it is imported."""
-        self._put(entry, "CASE WHEN {0} > excluded.{0} THEN {0} ELSE excluded.{0} END")
+        self._db.hold(asides(self._caller.organization))
+        self._put(entry, "CASE WHEN spending.{0} > excluded.{0} THEN spending.{0} ELSE excluded.{0} END")
 
     def entries(self, since: date | None = None) -> list[Spending]:
         """The caller's own; for an administrator, everybody's."""
         rows = self._db.execute(
-            "SELECT * FROM spending WHERE organization = ? AND day >= ? AND (? OR user = ?)"
-            " ORDER BY day, user, project, model, purpose",
+            "SELECT * FROM spending WHERE organization = ? AND day >= ? AND (? OR user_name = ?)"
+            " ORDER BY day, user_name, project, model, purpose",
             (self._caller.organization, str(since or ""), self._caller.role is Role.ADMIN, self._caller.user),
         )
         return [
             Spending(
                 date.fromisoformat(row["day"]),
-                row["user"],
+                row["user_name"],
                 row["project"],
                 row["model"],
                 row["purpose"],
@@ -39,8 +41,9 @@ class Ledger(Part):
 
     def remove(self, *, project: str = "", user: str = "") -> None:
         self._caller.require(Role.WRITER if user == self._caller.user and not project else Role.ADMIN)
+        self._db.hold(asides(self._caller.organization))
         self._db.execute(
-            "DELETE FROM spending WHERE organization = ? AND (project = ? OR user = ?)",
+            "DELETE FROM spending WHERE organization = ? AND (project = ? OR user_name = ?)",
             (self._caller.organization, project or None, user or None),
         )
 
@@ -49,6 +52,6 @@ class Ledger(Part):
         updates = ", ".join(f"{name} = {combined.format(name)}" for name in Usage._fields)
         self._db.execute(
             "INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-            f" ON CONFLICT (organization, day, user, project, model, purpose) DO UPDATE SET {updates}",
+            f" ON CONFLICT (organization, day, user_name, project, model, purpose) DO UPDATE SET {updates}",
             (self._caller.organization, str(entry.day), *entry[1:-1], *entry.usage),
         )

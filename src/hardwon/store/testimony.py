@@ -1,19 +1,19 @@
 """Who said what a note says, or said otherwise."""
 
-import sqlite3
 from collections.abc import Iterable
 from datetime import datetime
 
 from hardwon.core.event import Testimony
 from hardwon.core.record import Source
-from hardwon.store.part import EACH, Part, each, to_text
+from hardwon.store.part import EACH, Part, Row, each, to_text
 
 
 class Testimonies(Part):
     def put(self, record: str, testimony: Testimony) -> None:
         """Saying the same thing again in the same place replaces what was said."""
+        self._db.execute("DELETE FROM testimony WHERE record = ? AND id = ?", (record, testimony.id))
         self._db.execute(
-            "REPLACE INTO testimony VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO testimony VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 record,
                 testimony.id,
@@ -45,7 +45,7 @@ class Testimonies(Part):
         """What was said in some runs, by a user, or in a document; each with its record's id."""
         rows = self._db.execute(
             "SELECT testimony.* FROM testimony JOIN records ON records.id = record WHERE organization = ?"
-            f" AND (run IN {EACH} OR user = ? OR (reference = ? AND reference != ''))",
+            f" AND (run IN {EACH} OR user_name = ? OR (reference = ? AND reference != ''))",
             (self._caller.organization, each(runs), user, reference),
         )
         return [(row["record"], _testimony(row)) for row in rows]
@@ -56,12 +56,12 @@ class Testimonies(Part):
         return {record for (record,) in rows}
 
 
-def _testimony(row: sqlite3.Row) -> Testimony:
+def _testimony(row: Row) -> Testimony:
     return Testimony(
         id=row["id"],
         text=row["text"],
         source=Source(row["source"], row["reference"]),
-        user=row["user"],
+        user=row["user_name"],
         witness=row["witness"],
         run=row["run"] or "",
         confidence=row["confidence"],

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import sqlite3
-from collections.abc import Callable
-from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -13,7 +10,9 @@ from hardwon.core.caller import Caller
 if TYPE_CHECKING:
     from hardwon.store.audit import Audit
     from hardwon.store.backlog import Backlog
+    from hardwon.store.changes import Changes
     from hardwon.store.checkpoints import Checkpoints
+    from hardwon.store.connection import Connection
     from hardwon.store.conversations import Conversations
     from hardwon.store.evidence import Evidences
     from hardwon.store.feedback import Feedbacks
@@ -23,11 +22,16 @@ if TYPE_CHECKING:
     from hardwon.store.measures import Measures
     from hardwon.store.merges import Merges
     from hardwon.store.records import Records
+    from hardwon.store.replica import Replica
     from hardwon.store.replies import Replies
+    from hardwon.store.reviewed import Reviewed
     from hardwon.store.runs import Runs
+    from hardwon.store.sessions import Sessions
     from hardwon.store.spending import Ledger
     from hardwon.store.testimony import Testimonies
-    from hardwon.store.vectors import VectorCache, Vectors
+    from hardwon.store.tokens import Tokens
+    from hardwon.store.uploads import Uploads
+    from hardwon.store.vectors import Vectors
 
 P = TypeVar("P")
 
@@ -35,14 +39,15 @@ P = TypeVar("P")
 class _Lazy(Generic[P]):
     """A part, from the module that has the attribute's name. A step hook has time to import only those it uses."""
 
-    def __init__(self, class_name: str) -> None:
-        self._class_name = class_name
+    def __init__(self, class_name: str, *, per_engine: bool = False) -> None:
+        self._class_name, self._per_engine = class_name, per_engine
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
     def __get__(self, transaction: Transaction, owner: type) -> P:
-        make = getattr(import_module(f"hardwon.store.{self._name}"), self._class_name)
+        package = f"hardwon.store.{transaction._db.engine}" if self._per_engine else "hardwon.store"
+        make = getattr(import_module(f"{package}.{self._name}"), self._class_name)
         part: P = make(transaction._db, transaction.caller)
         setattr(transaction, self._name, part)
         return part
@@ -66,14 +71,15 @@ class Transaction:
     spending: _Lazy[Ledger] = _Lazy("Ledger")
     replies: _Lazy[Replies] = _Lazy("Replies")
     merges: _Lazy[Merges] = _Lazy("Merges")
-    index: _Lazy[Index] = _Lazy("Index")
+    reviewed: _Lazy[Reviewed] = _Lazy("Reviewed")
+    uploads: _Lazy[Uploads] = _Lazy("Uploads")
+    tokens: _Lazy[Tokens] = _Lazy("Tokens")
+    sessions: _Lazy[Sessions] = _Lazy("Sessions")
+    changes: _Lazy[Changes] = _Lazy("Changes")
+    replica: _Lazy[Replica] = _Lazy("Replica")
+    index: _Lazy[Index] = _Lazy("Index", per_engine=True)
+    vectors: _Lazy[Vectors] = _Lazy("Vectors", per_engine=True)
 
-    def __init__(self, connection: sqlite3.Connection, caller: Caller, cache: Callable[[], VectorCache]) -> None:
+    def __init__(self, connection: Connection, caller: Caller) -> None:
         self.caller = caller
-        self._db, self._cache = connection, cache
-
-    @cached_property
-    def vectors(self) -> Vectors:
-        from hardwon.store.vectors import Vectors
-
-        return Vectors(self._db, self.caller, self._cache())
+        self._db = connection

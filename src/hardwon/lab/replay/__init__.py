@@ -19,7 +19,7 @@ from hardwon.lab.replay.history import History
 from hardwon.lab.replay.past import Past
 from hardwon.lab.replay.report import Replay, report
 from hardwon.lab.replay.trial import try_run
-from hardwon.store import Store
+from hardwon.store.sqlite import SqliteStore
 
 __all__ = ["Replay", "replay"]
 
@@ -38,8 +38,8 @@ def replay(
     here = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
     with (
         tempfile.TemporaryDirectory(prefix="hardwon-replay-") as scratch,
-        closing(Store(Path(scratch, "history"), is_durable=False)) as everything,
-        closing(Store(Path(scratch, "past"), is_durable=False)) as earlier,
+        closing(SqliteStore(Path(scratch, "history"), is_durable=False)) as everything,
+        closing(SqliteStore(Path(scratch, "past"), is_durable=False)) as earlier,
     ):
         context = replace(Context.open(earlier, settings, here, Path(scratch), is_in_project=False), is_past=True)
         history, past = History(everything, context.caller), Past(context)

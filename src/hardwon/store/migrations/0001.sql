@@ -1,10 +1,6 @@
-"""The schema, as numbered steps. Once released, a step is never changed; new ones are appended."""
-
-import sqlite3
-
-_FIRST = """
 CREATE TABLE runs (
-    id TEXT PRIMARY KEY,
+    arrival INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
     organization TEXT NOT NULL,
     owner TEXT NOT NULL,
     project TEXT NOT NULL,
@@ -18,20 +14,28 @@ CREATE TABLE runs (
     environment TEXT NOT NULL,
     started TEXT,
     log TEXT NOT NULL,
-    is_scrubbed INTEGER NOT NULL
+    is_scrubbed BOOLEAN NOT NULL,
+    size INTEGER NOT NULL
 );
 CREATE INDEX runs_by_origin ON runs (organization, origin);
 CREATE INDEX runs_by_conversation ON runs (conversation);
 CREATE INDEX runs_by_project ON runs (organization, project, witness);
 
 CREATE TABLE run_bodies (
-    run TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
-    body BLOB NOT NULL  -- redacted JSON under zstd
+    run TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
+    body BLOB  -- redacted JSON under zstd; NULL once it is in the bucket
+);
+CREATE INDEX run_bodies_at_hand ON run_bodies (run) WHERE body IS NOT NULL;
+
+-- Removed runs whose bodies may still be in the bucket.
+CREATE TABLE discarded_runs (
+    run TEXT PRIMARY KEY,
+    organization TEXT NOT NULL
 );
 
 CREATE TABLE calls (
     id TEXT PRIMARY KEY,
-    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE
 ) WITHOUT ROWID;
 CREATE INDEX calls_by_run ON calls (run);
 
@@ -43,15 +47,19 @@ CREATE TABLE logs (
 ) WITHOUT ROWID;
 
 CREATE TABLE evidence (
-    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    entry INTEGER PRIMARY KEY,
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     space TEXT NOT NULL,
     kind TEXT NOT NULL,
     topic TEXT NOT NULL,
     places TEXT NOT NULL,
-    detail TEXT NOT NULL
+    detail TEXT NOT NULL,
+    is_put_off BOOLEAN NOT NULL DEFAULT FALSE  -- its topic has yet to be summed up
 );
 CREATE INDEX evidence_by_run ON evidence (run);
-CREATE INDEX evidence_by_topic ON evidence (space, kind, topic);
+CREATE INDEX evidence_put_off ON evidence (space, kind, substr(topic, 1, 200)) WHERE is_put_off;
+-- A topic may be of any length, and an entry of PostgreSQL's indexes may not.
+CREATE INDEX evidence_by_topic ON evidence (space, kind, substr(topic, 1, 200));
 
 CREATE TABLE records (
     id TEXT PRIMARY KEY,
@@ -77,8 +85,10 @@ CREATE TABLE records (
     curated TEXT NOT NULL,
     metadata TEXT NOT NULL
 );
-CREATE INDEX records_by_topic ON records (space, kind, topic);
+CREATE INDEX records_by_topic ON records (space, kind, substr(topic, 1, 200));
 CREATE INDEX records_by_expiry ON records (expires) WHERE status != 'archived';
+CREATE INDEX records_held ON records (organization)
+    WHERE status = 'pending' OR (status = 'active' AND metadata LIKE '%"held":%');
 
 CREATE TABLE testimony (
     record TEXT NOT NULL REFERENCES records ON DELETE CASCADE,
@@ -86,11 +96,11 @@ CREATE TABLE testimony (
     text TEXT NOT NULL,
     source TEXT NOT NULL,
     reference TEXT NOT NULL,
-    user TEXT NOT NULL,
+    user_name TEXT NOT NULL,
     witness TEXT NOT NULL,
-    run TEXT REFERENCES runs ON DELETE CASCADE,
+    run TEXT REFERENCES runs (id) ON DELETE CASCADE,
     confidence REAL NOT NULL,
-    agrees INTEGER NOT NULL,
+    agrees BOOLEAN NOT NULL,
     time TEXT NOT NULL,
     PRIMARY KEY (record, id)
 );
@@ -100,21 +110,22 @@ CREATE INDEX testimony_by_run ON testimony (run);
 CREATE TABLE feedback (
     record TEXT NOT NULL REFERENCES records ON DELETE CASCADE,
     witness TEXT NOT NULL,
-    helped INTEGER NOT NULL,
+    helped BOOLEAN NOT NULL,
     source TEXT NOT NULL,
     reason TEXT NOT NULL,
-    user TEXT NOT NULL,
-    run TEXT REFERENCES runs ON DELETE CASCADE,
+    user_name TEXT NOT NULL,
+    run TEXT REFERENCES runs (id) ON DELETE CASCADE,
     time TEXT NOT NULL,
     PRIMARY KEY (record, witness)
 );
 CREATE INDEX feedback_by_run ON feedback (run);
 
 CREATE TABLE audit (
+    entry INTEGER PRIMARY KEY,
     organization TEXT NOT NULL,
     subject TEXT NOT NULL,
     time TEXT NOT NULL,
-    user TEXT NOT NULL,
+    user_name TEXT NOT NULL,
     action TEXT NOT NULL,
     reason TEXT NOT NULL,
     before TEXT NOT NULL,
@@ -137,19 +148,19 @@ CREATE TABLE merged_projects (
 
 CREATE TABLE checkpoints (
     organization TEXT NOT NULL,
-    user TEXT NOT NULL,
+    user_name TEXT NOT NULL,
     project TEXT NOT NULL,
     task_id TEXT NOT NULL,
     expires TEXT NOT NULL,
     body BLOB NOT NULL,
-    PRIMARY KEY (organization, user, project, task_id)
+    PRIMARY KEY (organization, user_name, project, task_id)
 );
 
 -- One context window of an agent: a conversation's main line, or a subagent.
 CREATE TABLE threads (
     id TEXT PRIMARY KEY,
     organization TEXT NOT NULL,
-    user TEXT NOT NULL,
+    user_name TEXT NOT NULL,
     project TEXT NOT NULL,
     conversation TEXT NOT NULL,  -- as the agent names it
     name TEXT NOT NULL,
@@ -161,12 +172,12 @@ CREATE TABLE threads (
     updated TEXT NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX threads_by_conversation ON threads (conversation);
-CREATE INDEX threads_by_age ON threads (updated);
+CREATE INDEX threads_by_age ON threads (organization, updated);
 CREATE INDEX threads_by_runs ON threads (runs);
 
 CREATE TABLE measures (
-    run TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
-    is_subagent INTEGER NOT NULL,
+    run TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
+    is_subagent BOOLEAN NOT NULL,
     body BLOB NOT NULL
 ) WITHOUT ROWID;
 
@@ -180,8 +191,8 @@ CREATE TABLE moments (
     tokens INTEGER NOT NULL,
     omitted INTEGER NOT NULL,
     holdout REAL NOT NULL,
-    is_withheld INTEGER NOT NULL,
-    is_in_context INTEGER NOT NULL DEFAULT 1
+    is_withheld BOOLEAN NOT NULL,
+    is_in_context BOOLEAN NOT NULL DEFAULT TRUE
 );
 CREATE INDEX moments_by_thread ON moments (thread);
 
@@ -193,7 +204,7 @@ CREATE TABLE told (
     reason TEXT NOT NULL,
     freshness TEXT NOT NULL,
     text TEXT NOT NULL,
-    is_repeat INTEGER NOT NULL,
+    is_repeat BOOLEAN NOT NULL,
     PRIMARY KEY (moment, place)
 ) WITHOUT ROWID;
 CREATE INDEX told_by_record ON told (record);
@@ -201,14 +212,14 @@ CREATE INDEX told_by_record ON told (record);
 CREATE TABLE in_hand (
     thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
     artifact TEXT NOT NULL,
-    is_opened INTEGER NOT NULL,
+    is_opened BOOLEAN NOT NULL,
     time TEXT NOT NULL,
     PRIMARY KEY (thread, artifact)
 ) WITHOUT ROWID;
 
 CREATE TABLE backlog (
     place INTEGER PRIMARY KEY,
-    run TEXT NOT NULL UNIQUE REFERENCES runs ON DELETE CASCADE
+    run TEXT NOT NULL UNIQUE REFERENCES runs (id) ON DELETE CASCADE
 );
 
 -- It has a row only in a store that was built for an experiment.
@@ -217,7 +228,7 @@ CREATE TABLE pool (recipe TEXT NOT NULL);
 CREATE TABLE spending (
     organization TEXT NOT NULL,
     day TEXT NOT NULL,
-    user TEXT NOT NULL,
+    user_name TEXT NOT NULL,
     project TEXT NOT NULL,
     model TEXT NOT NULL,
     purpose TEXT NOT NULL,
@@ -226,16 +237,16 @@ CREATE TABLE spending (
     prompt_tokens INTEGER NOT NULL,
     reply_tokens INTEGER NOT NULL,
     cost REAL NOT NULL,
-    PRIMARY KEY (organization, day, user, project, model, purpose)
+    PRIMARY KEY (organization, day, user_name, project, model, purpose)
 ) WITHOUT ROWID;
 
 CREATE TABLE replies (
     id INTEGER PRIMARY KEY,
     organization TEXT NOT NULL,
-    user TEXT NOT NULL,
+    user_name TEXT NOT NULL,
     request TEXT NOT NULL,
     text TEXT NOT NULL,
-    UNIQUE (organization, user, request)
+    UNIQUE (organization, user_name, request)
 );
 
 CREATE TABLE anchors (
@@ -249,14 +260,13 @@ CREATE INDEX anchors_by_record ON anchors (record);
 -- A text by which records are found. Many records share one, such as all the files of a task.
 CREATE TABLE passages (
     id INTEGER PRIMARY KEY,
+    organization TEXT NOT NULL,  -- '' for a passage of global records, which all organizations share
     space TEXT NOT NULL,
     digest TEXT NOT NULL,
     text TEXT NOT NULL,
     UNIQUE (space, digest)
 );
 CREATE INDEX passages_by_digest ON passages (digest);
-CREATE VIRTUAL TABLE passage_terms USING fts5 (space, terms, tokenize = ascii);
-CREATE VIRTUAL TABLE term_counts USING fts5vocab (passage_terms, row);
 
 CREATE TABLE cues (
     passage INTEGER NOT NULL REFERENCES passages,
@@ -266,26 +276,67 @@ CREATE TABLE cues (
 ) WITHOUT ROWID;
 CREATE INDEX cues_by_record ON cues (record);
 
-CREATE TABLE vectors (
-    digest TEXT NOT NULL,
-    model TEXT NOT NULL,
-    vector BLOB,  -- float32; NULL for a text that the model cannot read
-    UNIQUE (digest, model)
+CREATE TABLE uploads (
+    id TEXT PRIMARY KEY,
+    organization TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    project TEXT NOT NULL,
+    caller TEXT NOT NULL,  -- as whom it is learned
+    state TEXT NOT NULL,
+    tries INTEGER NOT NULL,
+    received TEXT NOT NULL,
+    finished TEXT,
+    body BLOB,  -- its runs, redacted, under zstd; NULL once it is finished
+    report TEXT NOT NULL
 );
-"""
+CREATE INDEX uploads_by_state ON uploads (state, received);
 
-MIGRATIONS = [_FIRST]
+-- What clients have sent, so that a note sent twice counts once.
+CREATE TABLE deliveries (
+    id TEXT PRIMARY KEY,
+    time TEXT NOT NULL
+);
+CREATE INDEX deliveries_by_age ON deliveries (time);
 
+CREATE TABLE reviewed_projects (
+    organization TEXT NOT NULL,
+    project TEXT NOT NULL,
+    PRIMARY KEY (organization, project)
+);
 
-def version(connection: sqlite3.Connection) -> int:
-    number: int = connection.execute("PRAGMA user_version").fetchone()[0]
-    return number
+CREATE TABLE tokens (
+    id TEXT PRIMARY KEY,
+    digest TEXT NOT NULL UNIQUE,  -- of the secret
+    organization TEXT NOT NULL,
+    revoked TEXT,
+    body TEXT NOT NULL
+);
 
+-- A browser that signed in with a token.
+CREATE TABLE sessions (
+    digest TEXT PRIMARY KEY,
+    token TEXT NOT NULL REFERENCES tokens ON DELETE CASCADE,
+    expires TEXT NOT NULL
+);
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """Applies the missing steps, inside the caller's transaction."""
-    for number in range(version(connection), len(MIGRATIONS)):
-        # Not executescript, which would commit first.
-        for statement in MIGRATIONS[number].split(";\n"):
-            connection.execute(statement)
-        connection.execute(f"PRAGMA user_version = {number + 1}")
+-- What replicas follow. Triggers on `records` fill it, and positions become visible in their order.
+CREATE TABLE changes (
+    position INTEGER PRIMARY KEY,
+    mark INTEGER NOT NULL,  -- random, so that a restored or replaced store is noticed
+    space TEXT NOT NULL,
+    record TEXT NOT NULL
+);
+
+-- Only a replica has rows in these two: how far it has followed, and what the server counted among its runs.
+CREATE TABLE feeds (
+    project TEXT NOT NULL,
+    end_user TEXT NOT NULL,
+    cursor TEXT NOT NULL,
+    PRIMARY KEY (project, end_user)
+);
+CREATE TABLE census (
+    project TEXT NOT NULL,
+    kind TEXT NOT NULL,  -- '' for all of the project's witnesses
+    witnesses INTEGER NOT NULL,
+    PRIMARY KEY (project, kind)
+);

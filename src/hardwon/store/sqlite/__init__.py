@@ -5,21 +5,16 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import StoreError
 from hardwon.core.record import Record
 from hardwon.store import FILE_NAME, migrations
+from hardwon.store.protocol import WAIT_SECONDS
+from hardwon.store.sqlite.connection import SqliteConnection
 from hardwon.store.transaction import Transaction
 
-if TYPE_CHECKING:
-    from hardwon.store.vectors import VectorCache
-
-# Another process may be in the middle of a batch of runs.
-_WAIT_SECONDS = 60
 _REMEDIES = {
     "SQLITE_BUSY": "Another process is holding it; try again.",
     "SQLITE_FULL": "Free some disk space and try again.",
@@ -30,19 +25,22 @@ _REMEDIES = {
 }
 
 
-class Store:
-    """Threads may share a store, and processes its file."""
+class SqliteStore:
+    """A `Store` with one writer at a time."""
 
-    def __init__(self, folder: Path, *, wait: float = _WAIT_SECONDS, is_durable: bool = True) -> None:
+    def __init__(self, folder: Path, *, wait: float = WAIT_SECONDS, is_durable: bool = True) -> None:
         """`wait` is how many seconds to wait for another writer. A throw-away store need not survive a power cut."""
-        self.path = folder / FILE_NAME
+        self.home, self.path = folder, folder / FILE_NAME
+        self.name = str(self.path)
         self._lock = threading.RLock()
         self._wait = wait
         with self._explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():
                 self.path.touch(mode=0o600)
-            self._db = sqlite3.connect(self.path, wait, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                self.path, wait, isolation_level=None, check_same_thread=False, factory=SqliteConnection
+            )
             try:
                 if not is_durable:
                     self._db.execute("PRAGMA synchronous = OFF")
@@ -58,25 +56,28 @@ class Store:
     @contextmanager
     def read(self, caller: Caller) -> Iterator[Transaction]:
         with self._transaction("BEGIN"):
-            yield self._for(caller)
+            yield Transaction(self._db, caller)
 
     @contextmanager
     def write(self, caller: Caller, *, rehearsal: bool = False, needs: Role = Role.WRITER) -> Iterator[Transaction]:
-        """A rehearsal is rolled back at its end."""
         caller.require(needs)
         with self._transaction("BEGIN IMMEDIATE"):
-            yield self._for(caller)
+            yield Transaction(self._db, caller)
             if rehearsal:
                 self._db.rollback()
 
+    @contextmanager
+    def write_aside(self, caller: Caller) -> Iterator[Transaction]:
+        with self._transaction("BEGIN IMMEDIATE"):
+            yield Transaction(self._db, caller)
+
     def note_use(self, caller: Caller, records: Iterable[Record]) -> None:
-        """Any reader may do this. It fails rather than wait for a writer."""
         with self._lock:
             self._db.execute("PRAGMA busy_timeout = 0")
             try:
                 with self._transaction("BEGIN IMMEDIATE"):
                     for record in records:
-                        self._for(caller).records.note_use(record)
+                        Transaction(self._db, caller).records.note_use(record)
             finally:
                 self._db.execute(f"PRAGMA busy_timeout = {round(self._wait * 1000)}")
 
@@ -92,15 +93,6 @@ class Store:
                 "and old pages stay on disk until that one closes the store."
             )
 
-    def _for(self, caller: Caller) -> Transaction:
-        return Transaction(self._db, caller, lambda: self._cache)
-
-    @cached_property
-    def _cache(self) -> "VectorCache":
-        from hardwon.store.vectors import VectorCache
-
-        return VectorCache()
-
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
         with self._lock, self._explained(), self._db:
@@ -111,13 +103,24 @@ class Store:
         self._db.row_factory = sqlite3.Row
         self._db.execute("PRAGMA foreign_keys = ON")
         self._db.execute("PRAGMA secure_delete = ON")
-        found, known = migrations.version(self._db), len(migrations.MIGRATIONS)
-        if found > known:
-            raise StoreError(f"The store {self.path} was written by a newer hardwon. Upgrade hardwon to open it.")
-        if found < known:
+        if self._due():
             self._use_write_ahead_log()
             with self._transaction("BEGIN IMMEDIATE"):
-                migrations.migrate(self._db)
+                for number in self._due():  # Another process may have been first.
+                    self._run(migrations.shared(number) + migrations.own(number, self._db.engine))
+                    self._db.execute(f"PRAGMA user_version = {number}")
+
+    def _due(self) -> range:
+        return migrations.due(self._db.execute("PRAGMA user_version").fetchone()[0], self.name)
+
+    def _run(self, script: str) -> None:
+        """Not by `executescript`, which would commit first."""
+        statement = ""
+        for piece in script.split(";"):
+            statement += piece + ";"
+            if sqlite3.complete_statement(statement):
+                self._db.execute(statement)
+                statement = ""
 
     def _use_write_ahead_log(self) -> None:
         # This statement does not wait for other processes that are creating the same store.

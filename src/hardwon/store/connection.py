@@ -1,0 +1,72 @@
+"""What the parts ask of an engine.
+
+Their SQL is what SQLite and PostgreSQL have in common, with `?`, `?1` or `:name` for values. Beyond that they may use
+`IN {EACH}`, `{UNLESS_GOING}`, and `+column` to keep the planner off that column's index.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+# Any number of values as one parameter: `WHERE id IN {EACH}` with `(each(ids),)`.
+EACH = "(SELECT value FROM json_each(?))"
+# Ends a SELECT for rows that are about to be referred to: it passes over those that another transaction is deleting.
+UNLESS_GOING = "/* unless going */"
+
+Values = Sequence[Any] | Mapping[str, Any]
+
+
+class Each(str):
+    """A list in JSON, which an engine may pass on as an array."""
+
+    __slots__ = ()
+
+
+def each(values: Iterable[object]) -> Each:
+    return Each(json.dumps(list(values)))
+
+
+class Row(Protocol):
+    def __getitem__(self, column: int | str, /) -> Any: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+    def fetchone(self) -> Any: ...
+    def fetchall(self) -> list[Any]: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+class Connection(Protocol):
+    """One that is in a transaction. Its cursors give `Row`s."""
+
+    engine: str
+    """The package of the parts that each engine has for itself."""
+
+    def execute(self, sql: str, values: Values = ..., /) -> Cursor: ...
+    def executemany(self, sql: str, rows: Iterable[Values], /) -> Cursor: ...
+
+    def hold(self, lock: str) -> None:
+        """Waits for a lock, and has it until the transaction ends."""
+
+    def try_hold(self, lock: str) -> bool:
+        """Like `hold`, unless that would have to wait."""
+
+
+# The locks, in the order in which they are taken. A writer of SQLite has them all.
+
+
+def writing(organization: str) -> str:
+    """Held by every `Store.write`."""
+    return f"writing {organization}"
+
+
+def asides(organization: str) -> str:
+    """Shared by every `Store.write_aside`. A `write` that changes their tables holds it alone."""
+    return f"asides {organization}"
+
+
+GLOBAL_INDEX = "global index"
+"""For the passages of global records, which are the only rows that organizations share."""

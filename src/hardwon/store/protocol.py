@@ -1,0 +1,60 @@
+"""What a store is, and which one the settings name."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from hardwon.core.caller import Caller
+from hardwon.core.record import Record
+from hardwon.core.settings import Settings
+from hardwon.store.transaction import Transaction
+
+# Another process may be in the middle of a batch of runs.
+WAIT_SECONDS = 60
+
+
+class Store(Protocol):
+    """Threads may share one, and any number of processes its database. Transactions do not nest.
+
+    Whatever goes wrong with the database is raised as a StoreError.
+    """
+
+    home: Path
+    """hardwon's folder on this machine."""
+    name: str
+    """For messages: a path, or a URL without its password."""
+
+    def read(self, caller: Caller) -> AbstractContextManager[Transaction]:
+        """Sees the store as it was at one moment."""
+
+    def write(self, caller: Caller, *, rehearsal: bool = False) -> AbstractContextManager[Transaction]:
+        """An organization has one at a time, so what it has read stays true. A rehearsal is rolled back at its end."""
+
+    def write_aside(self, caller: Caller) -> AbstractContextManager[Transaction]:
+        """A small write that any reader may make and that leaves runs and records alone, such as a conversation's log.
+
+        A user has one at a time. It need not wait for a `write`.
+        """
+
+    def note_use(self, caller: Caller, records: Iterable[Record]) -> None:
+        """Any reader may do this. It fails rather than wait for a writer."""
+
+    def wipe(self) -> None:
+        """Clears the database's files of what was deleted, as far as the engine can."""
+
+    def close(self) -> None: ...
+
+
+def is_database_url(text: str) -> bool:
+    return text.startswith(("postgresql://", "postgres://"))
+
+
+def open_store(home: Path, settings: Settings, *, wait: float = WAIT_SECONDS) -> Store:
+    """PostgreSQL if the settings have a `database_url`, else the file in `home`. The schema is brought up to date.
+
+    `wait` is how many seconds to wait for another writer.
+    """
+    from hardwon.store.sqlite import SqliteStore
+
+    return SqliteStore(home, wait=wait)

@@ -1,0 +1,112 @@
+"""A real PostgreSQL with pgvector, on loopback, that can be stopped and started again."""
+
+import itertools
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+import pytest
+
+FETCHED = Path(__file__).resolve().parents[1] / ".services" / "bin"
+PASSWORD = "swordfish"
+
+
+def programs():
+    """The folder of PostgreSQL's programs, or None."""
+    found = shutil.which("initdb", path=f"{FETCHED}{os.pathsep}{os.environ['PATH']}")
+    return Path(found).parent if found else None
+
+
+class Postgres:
+    """A context manager. Unless it `is_durable` it never syncs, which a crash of the server alone does not show."""
+
+    def __init__(self, *, is_durable=False, **settings):
+        self._settings = {"fsync": "on" if is_durable else "off", "max_connections": 200, **settings}
+        self._numbers = itertools.count()
+        self.is_running = False
+
+    def __enter__(self):
+        # Not under pytest's folder, which only its owner may enter: PostgreSQL refuses to run as root.
+        self._folder = Path(tempfile.mkdtemp(prefix="hardwon-postgres-"))
+        self.data, self.log = self._folder / "data", self._folder / "log"
+        self._as = {}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            self._as = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+        (self._folder / "password").write_text(PASSWORD)
+        # A linguistic collation, as most servers have, under which "a" < "B".
+        locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US"]
+        self._run("initdb", "-U", "hardwon", "--auth=password", "--pwfile=password", "--no-sync", *locale)
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        settings = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": "", **self._settings}
+        with (self.data / "postgresql.conf").open("a") as file:
+            file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        if self.is_running:
+            self.stop("immediate")
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        self._run("pg_ctl", "start", "--wait", "--timeout=120", "--log", self.log)
+        self.is_running = True
+
+    def stop(self, mode="fast"):
+        """The mode `immediate` is a crash: the next start recovers from the write-ahead log."""
+        self._run("pg_ctl", "stop", "--wait", "--timeout=120", "--mode", mode)
+        self.is_running = False
+
+    def restart(self, mode="fast"):
+        self.stop(mode)
+        self.start()
+
+    def url(self, database="postgres"):
+        return f"postgresql://hardwon:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self, options=""):
+        """The URL of an empty one."""
+        name = f"memory_{next(self._numbers)}"
+        query(self.url(), f"CREATE DATABASE {name} {options}")
+        return self.url(name)
+
+    def drop_database(self, url):
+        query(self.url(), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _run(self, program, *arguments):
+        command = [programs() / program, "-D", self.data, *arguments]
+        done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, check=False, **self._as)
+        assert done.returncode == 0, done.stderr + (self.log.read_text() if self.log.exists() else "")
+
+
+def query(url, statement, values=None):
+    """The rows that one statement gives, on a connection of its own."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement, values)
+        return cursor.fetchall() if cursor.description else []
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The server of this test process. A test that stops it starts it again."""
+    if not programs():
+        pytest.skip("needs PostgreSQL with pgvector; run `make services`")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres):
+    url = postgres.new_database()
+    yield url
+    if not postgres.is_running:
+        postgres.start()
+    postgres.drop_database(url)
