@@ -15,7 +15,7 @@ from hardwon.core.settings import Settings
 from hardwon.server.app import create_app
 from hardwon.server.listening import listen, server_of, url_of
 from hardwon.server.service import Service
-from hardwon.store import Store
+from hardwon.store import open_store
 
 PROJECT = "acme/shop"
 ENGINES = ("sqlite", "postgresql")
@@ -51,7 +51,7 @@ class Team:
 def serving(home: Path, database_url="", *, settings=None, port=0, **options) -> Iterator[Team]:
     """`options` are those of `create_app`. To bring a server back, serve its home on its port again."""
     settings = replace(settings or Settings(embedding_model="none"), database_url=database_url)
-    with closing(Store(home)) as store, listen("127.0.0.1", port) as listener:
+    with closing(open_store(home, settings)) as store, listen("127.0.0.1", port) as listener:
         service = Service(store, settings)
         app = create_app(service, **options)
         server = server_of(app)

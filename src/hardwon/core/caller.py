@@ -67,6 +67,15 @@ class Caller:
     def governs(self, scope: Scope, scope_id: str) -> bool:
         return self.role.rank >= self.role_to_govern(scope, scope_id).rank
 
+    def speaks_for(self, user: str) -> bool:
+        """Whether what is personal to a user is open to the caller."""
+        is_end_user = self.is_application and user.startswith(self.user + END_USER_MARK)
+        return user == self.user or is_end_user or self.role is Role.ADMIN
+
+    def may_see_runs_of(self, owner: str) -> bool:
+        """Colleagues see each other's. An end user's hold their own affairs, and they are nobody's colleague."""
+        return self.speaks_for(owner) or not (self.application or END_USER_MARK in owner)
+
     def may_enter(self, project: str) -> bool:
         return self.projects is None or project in self.projects
 
@@ -82,7 +91,9 @@ class Caller:
 
     def require(self, role: Role, project: str | None = None) -> None:
         if self.role.rank < role.rank:
-            raise AccessError(f"{self.user} is a {self.role}, and this needs a {role}.")
+            raise AccessError(
+                f"{self.user} is a {self.role}, and this needs {'an' if role is Role.ADMIN else 'a'} {role}."
+            )
         if project is not None and not self.may_enter(project):
             raise AccessError(f"{self.user} has no access to the project {project}.")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from hardwon.core.record import Record, Status
+from hardwon.core.record import Record, Scope, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import NEVER, now
 from hardwon.store import Transaction
@@ -41,6 +41,7 @@ def keep_house(store: Transaction) -> None:
     from hardwon.policy import ledger  # The step hook imports this module, and changes no record.
 
     for record in store.records.expired(now()):
-        if record.organization == store.caller.organization:
+        is_ours = record.organization == store.caller.organization
+        if is_ours and (record.scope is not Scope.GLOBAL or store.caller.writes_global):
             ledger.commit(store, record, replace(record, status=Status.ARCHIVED), "archived", "It expired.")
     store.checkpoints.remove_expired(now())
