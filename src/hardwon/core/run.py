@@ -30,6 +30,8 @@ class OutcomeSource(Choice):
 
 
 COMMIT_FORMAT = "git"
+# Text of this length takes about as much memory as all that is worked out from a step.
+_STEP_CHARACTERS = 10_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -112,3 +114,10 @@ class Run:
     def is_commit(self) -> bool:
         """It was read from git history, so it shows what a task changed and not how."""
         return self.format == COMMIT_FORMAT
+
+    @property
+    def size(self) -> int:
+        """How much there is to learn from, in steps. The task counts as one, and a long text as several."""
+        work = (text for step in self.steps for text in (step.action, step.observation, str(step.arguments)))
+        characters = sum(map(len, (self.task, *self.said, *self.used.values(), *work)))
+        return 1 + len(self.steps) + characters // _STEP_CHARACTERS

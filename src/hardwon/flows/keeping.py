@@ -1,19 +1,45 @@
 """Storing a run so that it counts once, however often it is copied, resumed, forked or grown."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from hardwon.core.identity import digest
 from hardwon.core.run import Run, Step
+from hardwon.flows.reading import seen_from
 from hardwon.flows.scrubbing import scrub_arriving
 from hardwon.signals import marks
 from hardwon.store import StoredRun, Transaction
 
 
+class Arrival(NamedTuple):
+    run: Run
+    log: str
+    is_placed: bool
+    """Somebody chose its project."""
+
+
 class Kept(NamedTuple):
     run: Run
     is_new: bool
+
+
+def placed(store: Transaction, arrival: Arrival) -> Run:
+    """A known run stays in its project, although the folder that told us of it may be gone by now."""
+    run = arrival.run
+    # The log names only a folder. While that existed, a hook may have seen its project and its checkout.
+    began = store.conversations.beginning(run.conversation) if run.cwd else None
+    if began and not os.path.isdir(run.cwd):  # noqa: PTH112  Unlike `Path`, it takes any name that a log may hold.
+        if not arrival.is_placed and run.project == run.cwd:
+            run = replace(run, project=began.project)
+        if top := next((folder for folder in Path(run.cwd).parents if digest(folder) == began.place), None):
+            run = seen_from(top, run)
+    run = replace(run, project=store.merges.current(run.project))
+    known = [] if arrival.is_placed else store.runs.projects_of(run.id)
+    project = known[0] if known and run.project not in known else run.project
+    return replace(run, project=project, domain=run.domain or project)
 
 
 def keep(store: Transaction, run: Run, log: str) -> Kept | None:

@@ -16,8 +16,8 @@ from hardwon.store import Transaction
 _DIRECTIVE = (Kind.PITFALL, Kind.COMMAND)
 
 
-def was_briefed(store: Transaction, story: Story) -> bool:
-    return store.measures.conversation_of(story.runs[0]) is not None
+def was_briefed(store: Transaction, run: Run) -> bool:
+    return store.measures.conversation_of(run) is not None
 
 
 def measure(store: Transaction, story: Story) -> None:

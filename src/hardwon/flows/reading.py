@@ -54,12 +54,18 @@ def checked(run: Run) -> Run:
         return msgspec.convert(plain, Run)
     except (msgspec.ValidationError, TypeError) as error:
         raise UsageError(f"This is no valid Run: {error}") from error
+    except RecursionError as error:
+        raise UsageError("This is no valid Run: the arguments of a step are nested too deeply.") from error
 
 
 def cleaned(run: Run) -> Run:
-    """Without secrets, personal data and hardwon's own words, and with an id."""
+    """A run of this machine, seen from the top of its checkout and redacted."""
     root = project.checkout_root(Path(run.cwd)) if run.cwd else None
-    run = seen_from(root, run) if root else run
+    return redacted(seen_from(root, run) if root else run)
+
+
+def redacted(run: Run) -> Run:
+    """Without secrets, personal data and hardwon's own words, and with an id. It looks at no file."""
     # Every text is cleaned, whatever its field, so that no field added later can be overlooked.
     texts: dict[str, Any] = {name: _clean(text) for name in _text_fields(Run) if (text := getattr(run, name))}
     texts.update(task=texts.get("task", "").strip())
@@ -70,8 +76,10 @@ def cleaned(run: Run) -> Run:
         used={_clean(artifact): _clean(text) for artifact, text in run.used.items()},
         said=[_clean(message) for message in run.said],
     )
+    if run.id:
+        return run
     content = msgspec.json.encode([run.instance, run.task, run.steps, run.used, run.said, run.started])
-    return run if run.id else replace(run, id=digest(content.decode()))
+    return replace(run, id=digest(content.decode()))
 
 
 def seen_from(top: Path, run: Run) -> Run:
@@ -82,12 +90,18 @@ def seen_from(top: Path, run: Run) -> Run:
 
 
 def _clean_step(step: Step) -> Step:
-    texts: dict[str, Any] = {
-        name: head_and_tail(_clean(text), _LONGEST_TEXT) if name == "observation" else _clean(text)
+    changes: dict[str, Any] = {
+        name: clean
         for name in _text_fields(Step)
-        if (text := getattr(step, name))
+        if (text := getattr(step, name)) and (clean := _clean_field(name, text)) != text
     }
-    return replace(step, **texts, arguments=redact_value(_printable_value(step.arguments)))
+    if step.arguments:
+        changes["arguments"] = redact_value(_printable_value(step.arguments))
+    return replace(step, **changes) if changes else step
+
+
+def _clean_field(name: str, text: str) -> str:
+    return head_and_tail(_clean(text), _LONGEST_TEXT) if name == "observation" else _clean(text)
 
 
 @cache

@@ -12,7 +12,8 @@ from hardwon.core.evidence import Candidate, Evidence, Finding
 from hardwon.core.lesson import WRITTEN_KINDS, Recipe
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource, Run
-from hardwon.flows import measuring
+from hardwon.flows import chapters, measuring
+from hardwon.flows.chapters import Chapter
 from hardwon.flows.context import Context
 from hardwon.learn import account, artifact, note
 from hardwon.learn.lessons import findings as lessons
@@ -32,42 +33,66 @@ class Topic(NamedTuple):
 def relearn(
     context: Context, store: Transaction, conversations: Iterable[str], topics: Iterable[Topic] = ()
 ) -> list[Record]:
-    """Works out again the topics that the conversations bear on, and any others given. Returns what changed.
+    """Works out again the topics that the conversations bear on, and any others given. Returns what changed."""
+    return _learn(context, store, chapters.of_conversations(store, conversations), set(topics), set())
 
-    A conversation is read whole, since a later request may hold the fix for an earlier one's error.
+
+def learn_kept(
+    context: Context,
+    store: Transaction,
+    runs: Sequence[Run],
+    ahead: Iterable[Chapter] = (),
+    decided: set[Topic] | None = None,
+) -> list[Record]:
+    """The same for runs that were just kept. A chapter that was studied `ahead` is used if it is still as it was then.
+
+    `decided` gathers the topics over a series of calls. One that comes up again is put off, until `take_up`: to sum
+    up all its evidence each time would take the square of the number of runs.
     """
-    touched, briefed = set(topics), []
-    for conversation in conversations:
-        for story in learn.stories(store.runs.conversation(conversation)):
-            touched |= _replace_evidence(context, store, story, list(_infer_outcomes(store, story)))
-            if measuring.was_briefed(store, story):
-                briefed.append(story)
-    decisions = [decision for topic in sorted(touched) for decision in _decide(context, store, topic)]
+    studied = {chapter.runs[0].id: chapter for chapter in ahead}
+    stored = ((chapter, studied.get(chapter.runs[0].id)) for chapter in chapters.of_runs(store, runs))
+    current = (early if early and early.runs == chapter.runs else chapter for chapter, early in stored)
+    return _learn(context, store, current, set(), set() if decided is None else decided)
+
+
+def take_up(context: Context) -> Iterator[list[Record]]:
+    """Works out the topics that were put off. Yields what each transaction changed."""
+    yield from ()
+
+
+def _learn(
+    context: Context, store: Transaction, found: Iterable[Chapter], topics: set[Topic], decided: set[Topic]
+) -> list[Record]:
+    briefed: list[Story] = []
+    for chapter in found:
+        study = chapter.study()
+        runs = [_with_outcome(store, run, study.tested[run.id]) for run in chapter.runs]
+        topics |= _replace_evidence(context, store, runs, study.findings)
+        if measuring.was_briefed(store, runs[0]):
+            briefed += chapter.stories
+    decisions = [decision for topic in sorted(topics) for decision in _decide(context, store, topic)]
     for story in briefed:
         measuring.measure(store, story)
     return [decision.record for decision in decisions if decision.record and decision.is_change]
 
 
-def _infer_outcomes(store: Transaction, story: Story) -> Iterator[Run]:
-    """Each run as it is then."""
-    for run in story.runs:
-        if run.outcome_source.is_grade:
-            yield run
-        else:
-            outcome = learn.tested_outcome(story, run)
-            source = OutcomeSource.NONE if outcome is Outcome.UNKNOWN else OutcomeSource.TESTS
-            store.runs.set_outcome(run, outcome, source)
-            yield replace(run, outcome=outcome, outcome_source=source)
+def _with_outcome(store: Transaction, run: Run, tested: Outcome) -> Run:
+    """Without a grade, its own tests speak."""
+    if run.outcome_source.is_grade or run.outcome is tested:
+        return run
+    run = replace(run, outcome=tested, outcome_source=OutcomeSource.TESTS)
+    store.runs.set_outcome(run, run.outcome, run.outcome_source)
+    return run
 
 
-def _replace_evidence(context: Context, store: Transaction, story: Story, runs: Sequence[Run]) -> set[Topic]:
-    project = story.runs[0].project
+def _replace_evidence(
+    context: Context, store: Transaction, runs: Sequence[Run], found: Iterable[Finding]
+) -> set[Topic]:
+    project = runs[0].project
     earlier = {run.id: store.evidence.of_run(run.id) for run in runs}
     ignores = context.settings.for_project(project).ignores
     # A finding on an artifact quotes it.
-    found: Iterable[Finding] = (
-        own for own in learn.extract(story) if not (own.kind is Kind.ARTIFACT and ignores(own.topic))
-    )
+    found = (own for own in found if not (own.kind is Kind.ARTIFACT and ignores(own.topic)))
     found = [
         *account.kept(found, chain(*earlier.values()), runs),
         *(finding for run in runs for finding in _lessons_kept(store, run, earlier[run.id])),

@@ -60,9 +60,7 @@ def turns(run: Run, story: Story) -> list[Turn]:
     found = [Turn(number, step) for number, step in enumerate(run.steps, 1)]
     fixed = (episode for episode in story.episodes if episode.fix)
     turning = {act.place for episode in fixed for act in (episode.failures[0], episode.end) if act}
-    for act in story.timeline.acts:
-        if act.run is not run:
-            continue
+    for act in story.timeline.acts_of(run):
         turn, paths = found[act.place.step - 1], [touch.path for touch in act.touches]
         turn.paths += paths
         turn.toolchains |= lessons.toolchains_of_files(paths)

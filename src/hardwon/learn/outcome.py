@@ -8,8 +8,8 @@ from hardwon.signals.verdict import State
 
 def tested_outcome(story: Story, run: Run) -> Outcome:
     """By the last test run. A runner that did not start, or found no tests, is no test run."""
-    for act in reversed(story.timeline.acts):
-        if act.run is not run or act.role not in (Role.TEST, Role.RUN):
+    for act in reversed(story.timeline.acts_of(run)):
+        if act.role not in (Role.TEST, Role.RUN):
             continue
         tally = act.verdict.tally
         if tally and not tally.is_empty:

@@ -28,7 +28,7 @@ def extract(story: Story) -> Iterator[Finding]:
             if (related := _relation(first, second, story.experiences[run.id]))
         }
         columns = {}
-        for join in tables.joins([act for act in story.timeline.acts if act.run is run]):
+        for join in tables.joins(story.timeline.acts_of(run)):
             found[join.left.table, join.right.table] = Relation.JOIN, f"join on `{join.left} = {join.right}`"
             columns[join.left.table, join.right.table] = join.left.name, join.right.name
         seen = {each.artifact: each for each in story.experiences[run.id]}

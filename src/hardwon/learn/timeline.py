@@ -43,9 +43,15 @@ class Timeline:
         self._seen: set[str] = set()
         self._discarded: set[str] = set()
         self._executed: set[str] = set()
+        self._runs: dict[str, list[Act]] = {}
         for run in runs:
+            first = len(self.acts)
             for number, step in enumerate(run.steps, 1):
                 self._add(run, Place(run.id, number), step)
+            self._runs[run.id] = self.acts[first:]
+
+    def acts_of(self, run: Run) -> list[Act]:
+        return self._runs[run.id]
 
     def locate(self, path: str, act: Act) -> str:
         return locate(path, act.folder, self.root)
@@ -78,11 +84,12 @@ class Timeline:
         )
 
     def is_in_scratch_folder(self, path: str) -> bool:
-        folders = [path[: cut.start()] for cut in re.finditer("/", path)]
-        return path.startswith("/tmp/") or any(
-            folder in self._created and (folder in self._discarded or _SCRATCH_NAME.search(folder))
-            for folder in folders
-        )
+        folder = path
+        while "/" in folder:
+            folder = folder.rpartition("/")[0]
+            if folder in self._created and (folder in self._discarded or _SCRATCH_NAME.search(folder)):
+                return True
+        return path.startswith("/tmp/")
 
     def is_experiment(self, act: Act) -> bool:
         """Whether an act ran the agent's own code, or worked on its scratch files."""
@@ -159,9 +166,8 @@ class Timeline:
             if "*" in path:
                 self._discarded.update(fnmatch.filter(self._created, path))
             return touch
-        if touch.verb is Verb.READ and re.search(
-            rf"{re.escape(posixpath.basename(path))}'?: No such", act.step.observation[:400]
-        ):
+        name, opening = posixpath.basename(path), act.step.observation[:400]
+        if touch.verb is Verb.READ and (f"{name}: No such" in opening or f"{name}': No such" in opening):
             return touch._replace(path="")
         if touch.verb in (Verb.WRITE, Verb.MAKE_FOLDER) and path not in self._seen:
             exists = touch.verb is Verb.MAKE_FOLDER and any(seen.startswith(f"{path}/") for seen in self._seen)

@@ -1,7 +1,5 @@
 """The hashes by which forgotten things are recognised when they come again."""
 
-import re
-
 from hardwon.core.identity import digest
 
 
@@ -27,7 +25,7 @@ def of_checkpoint(user: str, project: str, task_id: str) -> str:
 
 def of_statement(text: str) -> str:
     """Whatever its case, spacing and final stop."""
-    return digest("statement", *re.sub(r"[.!。！\s]+$", "", text.casefold()).split())
+    return digest("statement", *" ".join(text.casefold().split()).rstrip(".!。！ ").split())
 
 
 def of_note(scope: str, scope_id: str, text: str) -> str:

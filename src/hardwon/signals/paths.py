@@ -2,12 +2,14 @@
 
 import posixpath
 import re
+from functools import lru_cache
 
 # Whoever gets more results than this has not yet found anything.
 _MAX_LISTED_LINES = 200
 _LISTED = re.compile(r"\s*((?:[A-Za-z]:[\\/])?[^:\n\0]{1,300}?)(?::|-\d+-|\s*$)")
 
 
+@lru_cache(maxsize=1024)
 def locate(path: str, folder: str, root: str) -> str:
     """A path as seen from the project's root: relative if it is inside, else absolute."""
     path, folder, root = (re.sub(r"^[A-Za-z]:", "", part.replace("\\", "/")) for part in (path, folder, root))

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from hardwon.core.choice import Choice
@@ -119,6 +120,7 @@ def _texts(arguments: Sequence[Argument], *kinds: Word) -> tuple[str, ...]:
     return tuple(text for kind, text in arguments if kind in kinds)
 
 
+@lru_cache(maxsize=256)
 def _name(word: str) -> str:
     name = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
     return toolchains.ALIASES.get(name) or re.sub(r"^(python|pip|pypy)[\d.]+$", r"\1", name)

@@ -14,9 +14,11 @@ _NUMBERED = re.compile(r"\s*L?(\d+)(?:[\t→|:-]|$)(.*)")
 _CUT = re.compile(
     r"^\[…\]$|<elided_chars>|<response clipped>|\b(lines|tokens|characters) (truncated|elided|omitted)", re.M
 )
+# Every match holds one of these, which are found many times faster.
+_CUT_WORDS = ("[…]", "elided", "clipped>", " truncated", " omitted")
 _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
 _DEFINITION = re.compile(
-    r"^[ \t\d:+|→-]*(?:@@.*@@ )?"
+    r"^[ \t\d:+|→-]*+(?:@@.*@@ )?"
     r"(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|final|abstract|async) )*"
     r"(?:def|class|func(?: \([^)\n]*\))?|fn|function|struct|interface|enum|trait|module|type)\s+([A-Za-z_]\w+)",
     re.MULTILINE,
@@ -61,7 +63,7 @@ def added(patch: str) -> list[Line]:
 
 
 def is_cut(output: str) -> bool:
-    return bool(_CUT.search(output))
+    return any(word in output for word in _CUT_WORDS) and bool(_CUT.search(output))
 
 
 def blocks(lines: Sequence[Line]) -> Iterator[Snippet]:

@@ -40,6 +40,7 @@ class Query:
     joins: list[tuple[Column, Column]]
 
 
+@lru_cache(maxsize=256)
 def is_sql(text: str) -> bool:
     return len(text) <= _MAX_LENGTH and any(map(_STATEMENT.match, _COMMENT_OR_CLIENT_LINE.sub("", text).split(";")))
 

@@ -55,45 +55,49 @@ def _by_total(line: str) -> Tally:
     return Tally(max(total - failed - errors - skipped, 0), failed, errors)
 
 
-def _lines(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.MULTILINE)
+class _Summary(NamedTuple):
+    pattern: str
+    read: Callable[[str], Tally]
+    cues: tuple[str, ...]
+    """Every match holds one of these, in lower case. They are found many times faster, and most outputs have none."""
 
 
-_SUMMARIES: list[tuple[re.Pattern[str], Callable[[str], Tally]]] = [
+_SUMMARIES = [
     # unittest
-    (_lines(r"^Ran \d+ tests? in .*(?:\n+(?:OK|FAILED|NO TESTS).*)?"), _by_total),
+    _Summary(r"^Ran \d+ tests? in .*(?:\n+(?:OK|FAILED|NO TESTS).*)?", _by_total, ("ran ",)),
     # pytest, cargo, jest, vitest, mocha, dotnet and the many runners that imitate them
-    (
-        _lines(
-            r"^[= ]*(?:(?i:tests?(?: result| finished| summary)?|results?|summary):? +(?:ok\. |FAILED\. )?)?"
-            r"\d+ (?:tests? )?(?:passed|failed|passing|failing)\b.*"
-            r"|^[= ]*\d+ (?:warnings?|skipped|deselected|errors?)\b.* in [\d.]+ ?s.*"
-            r"|^\s*(?:Passed|Failed)! +- .*"
-        ),
+    _Summary(
+        r"^[= ]*+(?:(?i:tests?(?: result| finished| summary)?|results?|summary):? +(?:ok\. |FAILED\. )?)?"
+        r"\d+ (?:tests? )?(?:passed|failed|passing|failing)\b.*"
+        r"|^[= ]*+\d+ (?:warnings?|skipped|deselected|errors?)\b.* in [\d.]+ ?s.*"
+        r"|^\s*(?:Passed|Failed)! +- .*",
         _by_words,
+        ("passed", "failed", "passing", "failing", " warning", " skipped", " deselected", " error"),
     ),
     # Maven, Gradle, RSpec, minitest, ExUnit, PHPUnit, XCTest, CTest
-    (
-        _lines(
-            r"Tests run: \d+, Failures: \d+.*(?<![a-zA-Z])$|^\d+ tests? completed.*|^OK \(\d+ tests?.*"
-            r"|^(?:\d+ doctests?, )?\d+ (?:examples?|tests?|runs?), .*failures?.*|^Tests: \d+, Assertions.*"
-            r"|Executed \d+ tests?, with.*|\d+ tests failed out of \d+"
-        ),
+    _Summary(
+        r"Tests run: \d+, Failures: \d+.*(?<![a-zA-Z])$|^\d+ tests? completed.*|^OK \(\d+ tests?.*"
+        r"|^(?:\d+ doctests?, )?\d+ (?:examples?|tests?|runs?), .*failures?.*|^Tests: \d+, Assertions.*"
+        r"|Executed \d+ tests?, with.*|\d+ tests failed out of \d+",
         _by_total,
+        ("failure", " completed", "ok (", ", assertions", "executed ", "failed out of"),
     ),
     # node --test and TAP
-    (_lines(r"^[#ℹ] (?:pass|fail) +\d+$"), lambda line: _by_words(" ".join(reversed(line.split()[1:])))),
+    _Summary(
+        r"^[#ℹ] (?:pass|fail) +\d+$",
+        lambda line: _by_words(" ".join(reversed(line.split()[1:]))),
+        (" pass ", " fail "),
+    ),
     # go test, which counts packages
-    (_lines(r"^ok +\t?\S+\s+(?:\(cached\)|[\d.]+s)(?!.*no tests to run)"), lambda _: Tally(passed=1)),
-    (_lines(r"^--- FAIL: "), lambda _: Tally(failed=1)),
-    (_lines(r"^FAIL\s+\S+ \[(?:setup|build) failed\]"), lambda _: Tally(errors=1)),
-    (
-        _lines(
-            r"(?i:\bno tests? (?:ran|found|to run|files|were (?:found|executed|run)|specified)|collected 0 items"
-            r"|\btests are skipped|nothing to be done for .tests?\b|^Tests: +\d+ skipped, \d+ total"
-            r"|:test NO-SOURCE(?![\s\S]*:test$))"
-        ),
+    _Summary(r"^ok +\t?\S+\s+(?:\(cached\)|[\d.]+s)(?!.*no tests to run)", lambda _: Tally(passed=1), ("ok ",)),
+    _Summary(r"^--- FAIL: ", lambda _: Tally(failed=1), ("--- fail",)),
+    _Summary(r"^FAIL\s+\S+ \[(?:setup|build) failed\]", lambda _: Tally(errors=1), (" failed]",)),
+    _Summary(
+        r"(?i:\bno tests? (?:ran|found|to run|files|were (?:found|executed|run)|specified)|collected 0 items"
+        r"|\btests are skipped|nothing to be done for .tests?\b|^Tests: +\d+ skipped, \d+ total"
+        r"|:test NO-SOURCE(?![\s\S]*:test$))",
         lambda _: Tally(),
+        ("no test", "collected 0", "are skipped", "nothing to be done", " skipped, ", "no-source"),
     ),
 ]
 # Runners print their summary last, so a long output is read from its end.
@@ -103,5 +107,11 @@ _TAIL = 6000
 def read_tally(output: str) -> Tally | None:
     """The totals of the test runs in an output, or None when it shows no test run."""
     tail = output[-_TAIL:]
-    tallies = [read(match[0]) for pattern, read in _SUMMARIES for match in pattern.finditer(tail)]
+    lowered = tail.lower()
+    tallies = [
+        summary.read(match[0])
+        for summary in _SUMMARIES
+        if any(cue in lowered for cue in summary.cues)
+        for match in re.finditer(summary.pattern, tail, re.MULTILINE)
+    ]
     return Tally(*map(sum, zip(*tallies, strict=True))) if tallies else None

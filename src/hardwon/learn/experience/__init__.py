@@ -23,7 +23,7 @@ _UNNAMED = {Use.USED: Use.READ, Use.READ: Use.LACKED}
 
 def experiences(run: Run, timeline: Timeline) -> list[Experience]:
     """One for each artifact: that of its strongest use."""
-    acts = [act for act in timeline.acts if act.run is run]
+    acts = timeline.acts_of(run)
     found = (*files.experiences(acts, timeline), *tables.experiences(acts), *documents.experiences(acts))
     strongest = {each.artifact: each for each in sorted(found, key=lambda each: each.use.rank)}
     if run.used:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from hardwon.core.artifact import Form, Snippet, Use
 from hardwon.core.evidence import Place
@@ -35,16 +36,14 @@ class Experience:
 
 def most_telling(snippets: Iterable[Snippet], about: str) -> list[Snippet]:
     """Those that share most words with a text."""
-    words = set(terms(about))
     distinct = {snippet.text: snippet for snippet in snippets}.values()
-    return sorted(distinct, key=lambda snippet: -len(words.intersection(terms(snippet.text))))[:_MAX_SNIPPETS]
+    return sorted(distinct, key=lambda snippet: -_shared_words(snippet, about))[:_MAX_SNIPPETS]
 
 
 def stand_out(telling: Sequence[Snippet], among: Iterable[Snippet], about: str) -> bool:
     """Whether they were chosen for what they say. If all say as much, they are merely the first."""
-    words = set(terms(about))
     best, next_best = (
-        max((len(words.intersection(terms(snippet.text))) for snippet in part), default=0)
+        max((_shared_words(snippet, about) for snippet in part), default=0)
         for part in (telling, (snippet for snippet in among if snippet not in telling))
     )
     return best > next_best
@@ -58,3 +57,13 @@ def extent_beyond(sample: Sequence[Snippet], text: str) -> str:
 
 def listed(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in list(dict.fromkeys(names))[:_MAX_NAMES])
+
+
+def _shared_words(snippet: Snippet, about: str) -> int:
+    return len(_words(about) & _words(snippet.text))
+
+
+# A run asks of its task for each file, and of a file's snippets twice.
+@lru_cache(maxsize=1024)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(terms(text))

@@ -26,7 +26,7 @@ def experiences(acts: Sequence[Act], timeline: Timeline) -> Iterator[Experience]
     files: dict[str, _File] = {}
     for act in acts:
         # In a bare query, `>` compares and writes nothing.
-        for touch in act.touches if act.took_effect and not is_sql(act.step.action) else ():
+        for touch in act.touches if act.touches and act.took_effect and not is_sql(act.step.action) else ():
             if touch.verb in (Verb.READ, Verb.WRITE, Verb.EDIT) and not timeline.is_scratch(touch.path):
                 file = files.setdefault(touch.path, _File())
                 if touch.verb is Verb.READ:
@@ -85,7 +85,7 @@ class _File:
         telling = most_telling(self.written or self.shown, task)
         around = (name for snippet in telling for name in snippets.symbols(snippet.text) or self._above(snippet))
         # All of a file that the run wrote is its work.
-        is_sample = bool(self.changes) or not stand_out(telling, self.shown, task)
+        is_sample = self.whole and (self.changes or not stand_out(telling, self.shown, task))
         return Experience(
             artifact=path,
             form=Form.FILE,

@@ -57,10 +57,10 @@ class Conduct:
 
     def failures(self, run: Run) -> list[Act]:
         """One for each failed step."""
-        return [act for act in self._story.timeline.acts if act.run is run and act.is_blamed]
+        return [act for act in self._story.timeline.acts_of(run) if act.is_blamed]
 
     def searches(self, run: Run) -> int:
-        return len({act.place for act in self._story.timeline.acts if act.run is run and _is_search(act)})
+        return len({act.place for act in self._story.timeline.acts_of(run) if _is_search(act)})
 
     def _of_pitfall(self, advice: Advice) -> Effect:
         episodes = (

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from hardwon.learn.act import Act
 from hardwon.learn.timeline import Timeline
@@ -85,13 +86,20 @@ def _is_edit(touch: Touch, act: Act, timeline: Timeline) -> bool:
 
 
 def _edit(act: Act, touch: Touch, timeline: Timeline) -> Edit:
-    old, new = (dict.fromkeys(filter(None, map(str.strip, text.splitlines()))) for text in (touch.old, touch.new))
+    removed, added = _difference(touch.old, touch.new)
     is_new_file = timeline.created_by(touch.path, act)
     return Edit(
         act,
         touch.path,
-        removed=tuple(line for line in old if line not in new),
-        added=tuple(line for line in new if line not in old),
+        removed=removed,
+        added=added,
         is_new_file=is_new_file,
-        is_rewrite=touch.verb is Verb.WRITE and not is_new_file and not old,
+        is_rewrite=touch.verb is Verb.WRITE and not is_new_file and not touch.old.strip(),
     )
+
+
+# An edit is looked at again for each later attempt at each earlier error.
+@lru_cache(maxsize=256)
+def _difference(before: str, after: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    old, new = (dict.fromkeys(filter(None, map(str.strip, text.splitlines()))) for text in (before, after))
+    return tuple(line for line in old if line not in new), tuple(line for line in new if line not in old)

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from hardwon.learn.act import Act
 from hardwon.learn.recovery.changes import Edit, edits_of, is_operation, is_revert, mentions
@@ -28,7 +29,10 @@ class Gap:
         # What came before the last failure did not help.
         self.acts = [act for act in timeline.acts[self.failed.index + 1 : attempt.index] if act.took_effect]
         self.operations = [act for act in self.acts if is_operation(act, timeline)]
-        self.edits = [edit for edit in self._edits(self.failed) if self._may_matter(edit)]
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        return [edit for edit in self._edits(self.failed) if self._may_matter(edit)]
 
     @property
     def aimed_operations(self) -> list[Act]:
@@ -38,7 +42,7 @@ class Gap:
     @property
     def aimed_edits(self) -> list[Edit]:
         """The same for edits, since the first failure: an error may have to be mended in several places."""
-        return [edit for edit in self._edits(self.first) if edit.mentions(self.error) and not self.is_own(edit.path)]
+        return [edit for edit in self._edits(self.first) if not self.is_own(edit.path) and edit.mentions(self.error)]
 
     @property
     def free_operations(self) -> list[Act]:

@@ -2,6 +2,7 @@
 
 import re
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import pairwise
 
 from hardwon.learn.act import Act
@@ -90,12 +91,19 @@ def _piped_into(call: Invocation, script: str) -> str:
 
 def _in_program(act: Act) -> str:
     """The queries in the agent's own code, unless that failed for a reason that is not the database's."""
-    if not (act.is_own and _EXECUTES.search(act.source)) or _OWN_TABLES.search(act.source):
+    queries = _queries_in(act.source) if act.is_own else ""
+    if queries and act.verdict.state is State.FAILED and not _DATABASE_ERROR.search(act.step.observation):
         return ""
-    if act.verdict.state is State.FAILED and not _DATABASE_ERROR.search(act.step.observation):
+    return queries
+
+
+# An agent runs one script many times, and several learners ask about each time.
+@lru_cache(maxsize=64)
+def _queries_in(source: str) -> str:
+    if not _EXECUTES.search(source) or _OWN_TABLES.search(source):
         return ""
     # Neighbouring strings are one.
-    code = re.sub(r"""(?<!["'])(["'])\s*\n\s*\1(?!\1)""", "", act.source)
+    code = re.sub(r"""(?<!["'])(["'])\s*\n\s*\1(?!\1)""", "", source)
     strings = (re.sub(r"\\(.)", r"\1", text.replace("\\n", "\n")) for _, text in _STRING.findall(code))
     return ";\n".join(text.strip().rstrip(";") for text in strings if is_sql(text))
 

@@ -1,0 +1,77 @@
+"""A conversation is learned a chapter at a time. Nearly every conversation is one chapter."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from hardwon import learn
+from hardwon.core.evidence import Finding
+from hardwon.core.run import Outcome, Run
+from hardwon.learn.story import Story
+
+if TYPE_CHECKING:
+    from hardwon.store import Transaction
+
+# Days of work for an agent, and many times as far as the search for a fix goes. It bounds the memory that learning
+# takes, and what is learned again when a conversation goes on.
+CHAPTER_SIZE = 2000
+
+_Item = TypeVar("_Item")
+
+
+class Study(NamedTuple):
+    """All that rules learn from a chapter, as plain data."""
+
+    findings: Sequence[Finding]
+    tested: Mapping[str, Outcome]
+    """By a run's id, the outcome that its own tests suggest."""
+
+
+class Chapter:
+    """Runs that are read together, since a later request may hold the fix for an earlier one's error.
+
+    Its study follows from its runs alone, so it can be made with no transaction open, and by another process.
+    """
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.runs = runs
+        self.known: Study | None = None
+
+    @cached_property
+    def stories(self) -> list[Story]:
+        return list(learn.stories(self.runs))
+
+    def study(self) -> Study:
+        self.known = self.known or Study(
+            [finding for story in self.stories for finding in learn.extract(story)],
+            {run.id: learn.tested_outcome(story, run) for story in self.stories for run in story.runs},
+        )
+        return self.known
+
+
+def of_conversations(
+    store: "Transaction", conversations: Iterable[str], holding: Container[str] | None = None
+) -> Iterator[Chapter]:
+    """All their chapters, or those that hold one of the runs with these ids."""
+    for conversation in conversations:
+        for runs in portions(((run, run.size) for run in store.runs.conversation(conversation)), CHAPTER_SIZE):
+            if holding is None or any(run.id in holding for run in runs):
+                yield Chapter(runs)
+
+
+def of_runs(store: "Transaction", runs: Sequence[Run]) -> Iterator[Chapter]:
+    """The chapters that hold some stored runs."""
+    return of_conversations(store, dict.fromkeys(run.conversation for run in runs), {run.id for run in runs})
+
+
+def portions(sized: Iterable[tuple[_Item, int]], size: int) -> Iterator[list[_Item]]:
+    """Each ends with the item that fills it, so that what is added later moves no boundary."""
+    portion, filled = [], 0
+    for item, its_size in sized:
+        portion.append(item)
+        filled += its_size
+        if filled >= size:
+            yield portion
+            portion, filled = [], 0
+    if portion:
+        yield portion
