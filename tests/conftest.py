@@ -17,6 +17,8 @@ from hardwon.core.errors import ModelError
 from hardwon.core.settings import DEFAULT_MODEL
 from hardwon.providers.embedding import OnnxEmbedder
 
+pytest_plugins = ["tests.postgres"]
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 REAL_HOME = str(Path.home())
 # Downloaded models are kept between tests, although each test has a home of its own.

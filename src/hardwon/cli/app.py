@@ -34,6 +34,8 @@ COMMANDS = {
     "doctor": "setting_up.doctor",
     "worker": "setting_up.worker",
     "uninstall": "setting_up.uninstall",
+    "serve": "serving.serve",
+    "token": "tokens.token",
     "replay": "replay.replay",
     "stats": "stats.stats",
     "experiment": "experiments.experiment",
