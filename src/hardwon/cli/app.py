@@ -36,6 +36,7 @@ COMMANDS = {
     "uninstall": "setting_up.uninstall",
     "serve": "serving.serve",
     "token": "tokens.token",
+    "backup": "backup.backup",
     "replay": "replay.replay",
     "stats": "stats.stats",
     "experiment": "experiments.experiment",

@@ -1,0 +1,33 @@
+"""The command that copies the store."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hardwon.cli.options import Json
+from hardwon.cli.output import say, say_json
+from hardwon.core.errors import RefusedError
+from hardwon.core.home import default_home
+from hardwon.core.settings import Settings
+from hardwon.store import FILE_NAME
+from hardwon.store.sqlite.backup import back_up
+
+
+def backup(
+    target: Annotated[Path, typer.Argument(metavar="FILE", help="A new file, or a folder to put one in.")],
+    as_json: Json = False,
+) -> None:
+    """Take a consistent copy of this machine's store, also while agents use it."""
+    home = default_home()
+    if Settings.load(home).database_url:
+        raise RefusedError(
+            "This store is in PostgreSQL. Back it up with `pg_dump`, which also works while it is in use."
+        )
+    copy = back_up(home, target.expanduser())
+    size = copy.stat().st_size
+    if as_json:
+        say_json({"path": str(copy), "bytes": size})
+    else:
+        say(f"Wrote {copy} ({size / 1e6:.1f} MB).")
+        say(f"To restore it, stop your agents, move {home / FILE_NAME}* away, and copy it to {home / FILE_NAME}.")

@@ -1,0 +1,41 @@
+"""A consistent copy of the store's file, taken while others use it."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from hardwon.core.errors import NotFoundError, RefusedError
+from hardwon.store import FILE_NAME
+from hardwon.store.protocol import WAIT_SECONDS
+from hardwon.store.sqlite.faults import due, explained
+
+
+def back_up(home: Path, target: Path) -> Path:
+    """Returns the copy's path, which in a folder has the store's own name. The store is not migrated first."""
+    source, copy = home / FILE_NAME, (target / FILE_NAME if target.is_dir() else target).absolute()
+    if not source.is_file():
+        raise NotFoundError(f"There is no store in {home} yet.")
+    if copy.exists():
+        raise RefusedError(f"{copy} exists, and a backup replaces nothing. Name a new file.")
+    with explained(source), closing(sqlite3.connect(source, WAIT_SECONDS, isolation_level=None)) as store:
+        store.execute("BEGIN")  # What is checked is then what is copied.
+        due(store, source)
+        if store.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            raise RefusedError(f"The store {source} is damaged. Keep your earlier backups, and run `hardwon doctor`.")
+        with explained(copy, "write"):
+            _write(store, copy)
+    return copy
+
+
+def _write(store: sqlite3.Connection, copy: Path) -> None:
+    """Under another name until it is whole."""
+    draft = copy.with_name(f".{copy.name}.{os.getpid()}")
+    draft.touch(mode=0o600)
+    try:
+        with closing(sqlite3.connect(draft)) as destination:
+            destination.execute("PRAGMA journal_mode = OFF")
+            store.backup(destination)
+        draft.replace(copy)
+    finally:
+        draft.unlink(missing_ok=True)
