@@ -129,12 +129,12 @@ def test_a_few_unknown_characters_do_no_harm(embedder, text):
     assert embedder.embed([text])[0] is not None
 
 
-def test_the_first_256_tokens_count(embedder):
+def test_the_first_128_tokens_count(embedder):
     def reads_word_after(count):
         return not np.array_equal(*embedder.embed(["word " * count + end for end in ("cat", "tax")]))
 
-    assert reads_word_after(250)
-    assert not reads_word_after(256)
+    assert reads_word_after(120)
+    assert not reads_word_after(128)
 
 
 def test_threads_can_share_an_embedder_that_is_not_loaded_yet(embedder):

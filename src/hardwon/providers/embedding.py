@@ -9,6 +9,7 @@ import logging
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -25,13 +26,16 @@ _TOKENIZER = "tokenizer.json"
 # Best first. The last two are how a model exported to a folder is laid out.
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 
-# What the default model was made for; beyond it, time grows and the vectors get no better.
-_MAX_TOKENS = 256
+# Where the default model's own tokenizer cuts. Twice as many take over twice the time, and find no more: see
+# docs/benchmarks.md. The rest of a long text is still searched by its words.
+_MAX_TOKENS = 128
 # Far more than fills those tokens. It spares tokenizing the rest of a huge text.
 _MAX_CHARACTERS = 64 * _MAX_TOKENS
 # Unknown tokens all look alike to a model, so unrelated texts that are full of them seem related.
 # The default model knows almost every token of English and code, and often under half of Chinese.
 _MAX_UNKNOWN_SHARE = 0.25
+# An agent waits for its query's vector, and a second thread nearly halves that. Many texts lose nothing by it.
+_THREADS_PER_TEXT = 2
 # Long enough for a slow link to answer, short enough to wait for when nothing will.
 _ANSWER_SECONDS = 5
 
@@ -64,8 +68,6 @@ class OnnxEmbedder:
         # Not as a batch: a quantized model's vector would depend on the texts beside it.
         if len(texts) <= 1:
             return [self._loaded().embed(text) for text in texts]
-        from concurrent.futures import ThreadPoolExecutor
-
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return list(pool.map(self._loaded().embed, texts))
 
@@ -87,20 +89,15 @@ class _Model:
         # ONNX Runtime reports to its makers unless this is set before it is imported.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         try:
-            import onnxruntime
             import tokenizers
+
+            # Neither holds the interpreter's lock as it loads, and a new process waits for both.
+            with ThreadPoolExecutor(1) as pool:
+                tokenizer = pool.submit(_tokenizer, tokenizers, files.tokenizer)
+                with self._explained("load"):
+                    self._session, self._tokenizer = _session(files.weights), tokenizer.result()
         except ImportError as error:
             raise ModelError(f"Cannot run an embedding model: {error}. Install hardwon again.") from error
-        onnxruntime.disable_telemetry_events()
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # The cores are shared out by text.
-        options.log_severity_level = 4  # Whatever it would print, it also raises.
-        with self._explained("load"):
-            self._tokenizer = _tokenizer(tokenizers, files.tokenizer)
-            self._session = onnxruntime.InferenceSession(
-                files.weights, options, providers=["CPUExecutionProvider"], enable_fallback=False
-            )
         self._inputs = {entry.name for entry in self._session.get_inputs()}
         self._unknown = {self._tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>")}
         self._special_count = len(self._tokenizer.encode("").ids)
@@ -139,6 +136,18 @@ class _Model:
                 f"Cannot {verb} the embedding model in {self._files.tokenizer.parent}: {_cause(error)}. "
                 "If its files are damaged, delete them and get them again; otherwise choose another model."
             ) from error
+
+
+def _session(weights: Path) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = min(os.cpu_count() or 1, _THREADS_PER_TEXT)
+    # A thread that waited by spinning would take its core from another text, or from the agent.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 4  # Whatever it would print, it also raises.
+    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"], enable_fallback=False)
 
 
 def _tokenizer(library: ModuleType, path: Path) -> Any:
