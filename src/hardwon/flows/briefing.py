@@ -25,7 +25,7 @@ def as_learned(text: str | None) -> str:
 
 def brief(context: Context, query: Query, *, dry_run: bool = False) -> Briefing:
     """A dry run does not count as a use of the records."""
-    query = replace(query, loaded=loaded_texts(context.checkout))
+    query = replace(query, loaded=_loaded(context))
     meaning = context.embedding.meaning(context.caller, query.project, query.task)
     with finding(context, query, Present(context.files(), query.versions)) as finder:
         briefing, already_known = recall.brief(finder, meaning)
@@ -37,7 +37,7 @@ def brief(context: Context, query: Query, *, dry_run: bool = False) -> Briefing:
 
 def matches(context: Context, query: Query) -> list[Match]:
     """All that applies, best first, for a caller who renders it and notes its use."""
-    query = replace(query, loaded=() if context.is_past else loaded_texts(context.checkout))
+    query = replace(query, loaded=_loaded(context))
     is_opening = query.task and not query.is_midway
     meaning = context.embedding.meaning(context.caller, query.project, query.task) if is_opening else None
     files = context.files()
@@ -47,6 +47,10 @@ def matches(context: Context, query: Query) -> list[Match]:
         news, already_known = recall.select(finder, meaning)
     note_use(context, already_known)
     return news
+
+
+def _loaded(context: Context) -> tuple[str, ...]:
+    return () if context.is_past or context.is_served else loaded_texts(context.checkout)
 
 
 @contextmanager

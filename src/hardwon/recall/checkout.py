@@ -1,5 +1,6 @@
 """The files of a project as they are now, and what became of those that are gone."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ _CHANGES = ("--name-status", "--find-renames", "-z")
 
 _Move = tuple[str, str | None]
 """A path, and its new one; None if the file was deleted."""
+_Stamp = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class Checkout:
         if not self.holds(path):
             return []
         names = [path]
-        for old, new in reversed(self._moves if self.seeks_former_paths else []):
+        for old, new in reversed(self._recorded_moves if self.seeks_former_paths else []):
             if new == names[-1]:
                 names.append(old)
         return [(self.root / path).as_posix(), *(name for name in names[1:] if not self.holds(name))]
@@ -107,14 +109,39 @@ class Checkout:
     @cached_property
     def _moves(self) -> list[_Move]:
         """Oldest first, with those that are not committed yet."""
-        if not self.holds(".git"):
-            return []
-        try:
-            head = git(self.root, "rev-parse", "HEAD", timeout=_GIT_SECONDS).strip()
-            uncommitted = git(self.root, "diff", *_CHANGES, head, "--", timeout=_GIT_SECONDS)
-        except LogError:  # Without git or commits, the files themselves still tell what is there.
-            return []
-        return [*_committed_moves(self.root, head), *_moves_in(uncommitted)]
+        return _moves(self.root) if self.holds(".git") else []
+
+    @cached_property
+    def _recorded_moves(self) -> list[_Move]:
+        """The same, as of git's last write. Git knows of no new name until then, and running it takes long."""
+        return _moves_as_of(self.root, _stamp(self.root)) if self.holds(".git") else []
+
+
+def _stamp(root: Path) -> _Stamp:
+    """It changes whenever something is staged or committed, and with the branch."""
+    folder, stamps = root / ".git", []
+    with suppress(OSError):
+        if folder.is_file():  # That of a worktree or a submodule says where the folder is.
+            folder = root / os.fsdecode(folder.read_bytes()).removeprefix("gitdir:").strip()
+    for name in ("HEAD", "index", "logs/HEAD"):
+        with suppress(OSError, ValueError):
+            status = (folder / name).stat()
+            stamps += [status.st_ino, status.st_mtime_ns, status.st_size]
+    return tuple(stamps)
+
+
+@lru_cache(maxsize=8)
+def _moves_as_of(root: Path, stamp: _Stamp) -> list[_Move]:
+    return _moves(root)
+
+
+def _moves(root: Path) -> list[_Move]:
+    try:
+        head = git(root, "rev-parse", "HEAD", timeout=_GIT_SECONDS).strip()
+        uncommitted = git(root, "diff", *_CHANGES, head, "--", timeout=_GIT_SECONDS)
+    except LogError:  # Without git or commits, the files themselves still tell what is there.
+        return []
+    return [*_committed_moves(root, head), *_moves_in(uncommitted)]
 
 
 def _text(data: bytes) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from hardwon.core.artifact import Form, Snippet, form_in
 from hardwon.core.briefing import Freshness, Query
@@ -14,9 +15,14 @@ from hardwon.core.times import now
 from hardwon.recall.freshness import Present
 from hardwon.recall.merging import merged
 from hardwon.recall.spellings import Spellings
+from hardwon.recall.wording import Wording
 from hardwon.signals import anchors, ids
+from hardwon.signals.terms import terms
 from hardwon.signals.text import title
 from hardwon.store import Transaction
+
+if TYPE_CHECKING:
+    from hardwon.recall.likeness import Meaning
 
 # Long, and of use only to a caller who asks for them.
 _ON_REQUEST = {Kind.TRAJECTORY}
@@ -40,13 +46,14 @@ class Finder:
     settings: Settings
     present: Present
     _read: dict[str, Record | None] = field(default_factory=dict, init=False, repr=False)
+    _worded: dict[str, Wording] = field(default_factory=dict, init=False, repr=False)
 
     def records(self, wanted: Iterable[str]) -> list[Record]:
         """Those that this caller may be given for this query, the best attested first."""
         wanted, kinds = set(wanted), self.query.kinds or set(Kind) - _ON_REQUEST
         unread = wanted - self._read.keys()
         self._read.update(dict.fromkeys(unread))
-        for record in self._recallable(unread):
+        for record in self._recallable(unread) if unread else ():
             current = self.present.follow(record) if record.kind in kinds and not self._is_ignored(record) else None
             if current and not self._is_ignored(current):
                 self._read[record.id] = self._as_allowed(current)
@@ -55,6 +62,21 @@ class Finder:
 
     def anchored(self, keys: Iterable[str]) -> list[Record]:
         return self.records(self.store.index.anchored(self.query.project, keys))
+
+    def wording(self, text: str) -> Wording:
+        if text not in self._worded:
+            self._worded[text] = Wording.of(self.store, terms(text))
+        return self._worded[text]
+
+    def holding(self, words: Sequence[str], limit: int, shelf: str) -> dict[int, list[str]]:
+        """The passages that best match any of the words, best first, each with all its terms."""
+        return self.store.index.holding(self.query.project, words, limit, shelf) if words else {}
+
+    def near(self, meaning: "Meaning | None", limit: int, shelf: str) -> dict[int, float]:
+        """The passages that are nearest in meaning, nearest first, each with its cosine."""
+        if meaning is None:
+            return {}
+        return self.store.vectors.similarities(self.query.project, meaning.model, meaning.vector, limit, shelf)
 
     def about(self, artifacts: Iterable[str]) -> list[Record]:
         """The records on some artifacts, also those that were learned under another name."""

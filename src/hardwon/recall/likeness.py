@@ -1,13 +1,12 @@
 """How alike a text and the stored passages are, in words and in meaning."""
 
-import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from hardwon.signals.terms import terms
-from hardwon.store import Transaction
+from hardwon.recall.finder import Finder
+from hardwon.recall.wording import Wording
 from hardwon.store.index import TASKS
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 _NEIGHBOURS = 20
 # Beyond this many, a passage is too far to matter even for an artifact that a search returned.
 _DEPTH = 300
-# A long text is searched by its rarest words: the others cost time and say little. A short list needs fewer.
+# How many of a text's words are searched for. A short list needs fewer.
 _WORDS_FOR_NEIGHBOURS, _WORDS_IN_DEPTH = 32, 64
 # A long passage holds a short text's words by chance more often. 0 would ignore length; 0.5 is the cosine.
 _LENGTH_POWER = 0.25
@@ -41,11 +40,9 @@ class Meaning:
 
 @dataclass(frozen=True)
 class Likeness:
-    """Of one text to the passages of one shelf of the index."""
+    """Of a query's task to the passages of one shelf of the index."""
 
-    store: Transaction
-    project: str
-    text: str
+    finder: Finder
     meaning: Meaning | None
     shelf: str = TASKS
 
@@ -55,60 +52,48 @@ class Likeness:
         if self.meaning is None:
             return overlaps
         likeness = {passage: (1 - _MEANING_SHARE) * overlap for passage, overlap in overlaps.items()}
-        for passage, cosine in self._by_meaning(_NEIGHBOURS).items():
+        for passage, cosine in self.finder.near(self.meaning, _NEIGHBOURS, self.shelf).items():
             likeness[passage] = likeness.get(passage, 0) + _MEANING_SHARE * _scaled(cosine, _COSINE_RANGE)
-        for passage in self.store.vectors.lacking(overlaps, self.meaning.model):
+        for passage in self.finder.store.vectors.lacking(overlaps, self.meaning.model):
             likeness[passage] = overlaps[passage]
         return likeness
 
     @cached_property
     def ranks(self) -> dict[int, int]:
         """All passages that could matter, each with the better of its places by words and by meaning."""
-        lists = self._by_words(_WORDS_IN_DEPTH, _DEPTH), self._by_meaning(_DEPTH)
+        lists = self._by_words(_WORDS_IN_DEPTH, _DEPTH), self.finder.near(self.meaning, _DEPTH, self.shelf)
         places = sorted((rank, passage) for passages in lists for rank, passage in enumerate(passages))
         return {passage: rank for rank, passage in reversed(places)}
 
     def table(self, passages: Sequence[int]) -> "Table":
-        """Cosines for every two of the text, which comes first, and the passages. Unlike `nearest`, it is a kernel."""
+        """Cosines for every two of the task, which comes first, and the passages. Unlike `nearest`, it is a kernel."""
         import numpy as np
 
-        held = self.store.index.terms(passages)
-        texts = [self._words, *(held[passage] for passage in passages)]
+        held = self.finder.store.index.terms(passages)
+        texts = [self._wording.words, *(held[passage] for passage in passages)]
         columns = {word: at for at, word in enumerate(dict.fromkeys(word for words in texts for word in words))}
         rows = np.zeros((len(texts), len(columns)), np.float32)
         for row, words in zip(rows, texts, strict=True):
             row[[columns[word] for word in words]] = 1
-        rows = _unit(rows * np.array(list(self._weights(columns).values()), np.float32))
+        rows = _unit(rows * np.array(list(Wording.of(self.finder.store, columns).weights().values()), np.float32))
         if meaning := self.meaning:
             # A passage without a vector is left to its words.
-            known, none = self.store.vectors.of(passages, meaning.model), np.zeros_like(meaning.vector)
+            known, none = self.finder.store.vectors.of(passages, meaning.model), np.zeros_like(meaning.vector)
             vectors = np.array([meaning.vector, *(known.get(passage, none) for passage in passages)])
             rows = _unit(np.hstack((rows, vectors)))
         cosines: Table = (rows @ rows.T).clip(min=0) ** (1 if self.meaning else _WORDS_ALONE_POWER)
         return cosines
 
-    @cached_property
-    def _words(self) -> list[str]:
-        return terms(self.text)
-
-    def _weights(self, words: Collection[str]) -> dict[str, float]:
-        """Rare words count more."""
-        total, frequency = self.store.index.frequencies(words)
-        return {word: math.log(1 + total / frequency.get(word, 1)) for word in words}
+    @property
+    def _wording(self) -> Wording:
+        return self.finder.wording(self.finder.query.task)
 
     def _by_words(self, most_words: int, limit: int) -> dict[int, list[str]]:
-        _, frequency = self.store.index.frequencies(self._words)
-        rarest = sorted(frequency, key=lambda word: (frequency[word], word))[:most_words]
-        return self.store.index.holding(self.project, rarest, limit, self.shelf) if rarest else {}
-
-    def _by_meaning(self, limit: int) -> dict[int, float]:
-        if self.meaning is None:
-            return {}
-        return self.store.vectors.similarities(self.project, self.meaning.model, self.meaning.vector, limit, self.shelf)
+        return self.finder.holding(self._wording.rarest(most_words), limit, self.shelf)
 
     def _overlaps(self) -> dict[int, float]:
-        """The share of the text's words that each passage holds."""
-        words, weight = self._words, self._weights(self._words)
+        """The share of the task's words that each passage holds."""
+        words, weight = self._wording.words, self._wording.weights()
         overlaps = {}
         for passage, held in self._by_words(_WORDS_FOR_NEIGHBOURS, _NEIGHBOURS).items():
             shared = [weight[word] for word in held if word in weight]

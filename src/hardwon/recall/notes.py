@@ -54,9 +54,8 @@ def for_task(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
         for passage, share in _overlaps(finder, finder.query.task, is_loose=True).items()
     }
     if meaning:
-        vectors = finder.store.vectors
-        unread = set(vectors.lacking(strength, meaning.model))
-        cosines = vectors.similarities(finder.query.project, meaning.model, meaning.vector, _NEIGHBOURS, NOTES)
+        unread = set(finder.store.vectors.lacking(strength, meaning.model))
+        cosines = finder.near(meaning, _NEIGHBOURS, NOTES)
         for passage in (strength.keys() | cosines.keys()) - unread:
             by_meaning = (cosines.get(passage, 0) - _CHANCE_COSINE) / (_ENOUGH_COSINE - _CHANCE_COSINE)
             strength[passage] = strength.get(passage, 0) + by_meaning
@@ -112,15 +111,12 @@ def _relation(wide: Record, narrow: Record) -> "Relation":
 
 def _overlaps(finder: Finder, text: str, *, is_loose: bool) -> dict[int, float]:
     """For each note, the share of the shorter of the two texts that the other holds, rare words counting more."""
-    index, words = finder.store.index, [word for word in terms(text) if word not in _COMMON]
-    total, frequency = index.frequencies(words)
-    rarest = sorted(frequency, key=lambda word: (frequency[word], word))[:_MAX_WORDS]
-    if not rarest:
-        return {}
+    wording = finder.wording(text).without(_COMMON)
+    words, weight = wording.words, wording.weights()
     least_shared = min(1 + len(words) // _WORDS_PER_MATCH, 3) if is_loose else 2
     overlaps = {}
-    for passage, held in index.holding(finder.query.project, rarest, _NEIGHBOURS, NOTES).items():
-        shared = [math.log(1 + total / frequency[word]) / math.log(1 + total) for word in held if word in frequency]
+    for passage, held in finder.holding(wording.rarest(_MAX_WORDS), _NEIGHBOURS, NOTES).items():
+        shared = [weight[word] / math.log(1 + wording.passages) for word in held if word in weight]
         if len(shared) >= least_shared:
             overlaps[passage] = sum(shared) / min(len(words), len(held), _SUBJECT_WORDS if is_loose else len(held))
     return overlaps

@@ -17,7 +17,7 @@ _MOST = defaultdict(lambda: 3, {Kind.ARTIFACT: 4})
 
 
 def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
-    likeness = Likeness(finder.store, finder.query.project, finder.query.task, meaning).nearest()
+    likeness = Likeness(finder, meaning).nearest()
     votes = defaultdict(list)
     for cue in finder.store.index.cues(likeness):
         votes[cue.record].append((likeness[cue.passage] * cue.weight, cue.passage))

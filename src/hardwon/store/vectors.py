@@ -21,7 +21,7 @@ class Vectors(Part, ABC):
         """Those that may leave this machine: no record that they lead to is above its project's ceiling."""
         rows = self._db.execute(
             "SELECT digest, scope, scope_id, sensitivity FROM passages JOIN cues ON passage = passages.id"
-            f" JOIN records ON records.id = record WHERE digest IN {EACH} AND organization = ?",
+            f" JOIN records ON records.id = record WHERE digest IN {EACH} AND records.organization = ?",
             (each(digests), self._caller.organization),
         )
         is_cleared: dict[str, bool] = {}
@@ -36,7 +36,7 @@ class Vectors(Part, ABC):
 
     @abstractmethod
     def missing(self, model: str) -> list[str]:
-        """The digests of the texts that a model has yet to embed."""
+        """The digests of the texts, of the caller's organization or global, that a model has yet to embed."""
 
     @abstractmethod
     def put(self, model: str, vectors: Mapping[str, "Vector | None"]) -> None:

@@ -31,15 +31,10 @@ _DEBUGGING = "debug reproduce failure error traceback regression cause test"
 
 def near(finder: Finder, text: str, meaning: "Meaning | None") -> list[Record]:
     """The lessons that the index finds for a text, which spares scoring all of them."""
-    store, project = finder.store, finder.query.project
-    _, frequency = store.index.frequencies(terms(text))
-    rarest = sorted(frequency, key=lambda word: (frequency[word], word))[:_MAX_WORDS]
-    passages: set[int] = set()
+    rarest, passages = finder.wording(text).rarest(_MAX_WORDS), set[int]()
     for shelf in (LESSONS, TASKS) if Kind.TRAJECTORY in finder.query.kinds else (LESSONS,):
-        passages.update(store.index.holding(project, rarest, _NEIGHBOURS, shelf) if rarest else ())
-        if meaning:
-            passages.update(store.vectors.similarities(project, meaning.model, meaning.vector, _NEIGHBOURS, shelf))
-    records = finder.records(cue.record for cue in store.index.cues(passages))
+        passages.update(finder.holding(rarest, _NEIGHBOURS, shelf), finder.near(meaning, _NEIGHBOURS, shelf))
+    records = finder.records(cue.record for cue in finder.store.index.cues(passages))
     return [record for record in records if "origins" in record.metadata]
 
 
@@ -51,6 +46,8 @@ def on_debugging(finder: Finder, task: str) -> list[Record]:
 
 def relevance(finder: Finder, records: Collection[Record], text: str, meaning: "Meaning | None") -> dict[str, float]:
     """For each record's id, by the best of its cues: its key, what it says, and the tasks that it came from."""
+    if not records:
+        return {}
     cues, words = finder.store.index.cues_for(record.id for record in records), set(terms(text))
     held = finder.store.index.terms({cue.passage for cue in cues})
     cosines = _cosines(finder, held, meaning) if meaning else {}

@@ -66,9 +66,7 @@ def gather(finder: Finder, meaning: Meaning | None) -> list[Prospect]:
     """The search's results, the best experiences overall, and the files that the task names."""
     project, results = finder.query.project, finder.results()
     given = [record for record in finder.about(results) if _is_own(record)]
-    tasks, descriptions = (
-        Likeness(finder.store, project, finder.query.task, meaning, shelf) for shelf in (TASKS, DESCRIPTIONS)
-    )
+    tasks, descriptions = Likeness(finder, meaning, TASKS), Likeness(finder, meaning, DESCRIPTIONS)
     index = finder.store.index
 
     near_tasks = [passage for passage, rank in tasks.ranks.items() if rank < _NEAREST_TASKS]

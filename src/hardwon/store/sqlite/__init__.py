@@ -82,9 +82,8 @@ class SqliteStore:
                 self._db.execute(f"PRAGMA busy_timeout = {round(self._wait * 1000)}")
 
     def wipe(self) -> None:
-        """Clears the file of what was deleted: from the full-text index, from free pages and from the log."""
+        """Clears the file of what was deleted: from free pages and from the log."""
         with self._lock, self._explained():
-            self._db.execute("INSERT INTO passage_terms (passage_terms) VALUES ('rebuild')")
             self._db.execute("VACUUM")
             is_blocked = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         if is_blocked:

@@ -1,12 +1,15 @@
 """SQLite's connection, as the parts know it."""
 
 import sqlite3
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hardwon.store.sqlite.vectors import Matrix
 
 
 class SqliteConnection(sqlite3.Connection):
     engine = "sqlite"
-    _cached: tuple[object, dict[Any, Any]] = (None, {})
 
     def hold(self, lock: str) -> None:
         """A writer has the whole file."""
@@ -14,9 +17,7 @@ class SqliteConnection(sqlite3.Connection):
     def try_hold(self, lock: str) -> bool:
         return True
 
-    def cache(self) -> dict[Any, Any]:
-        """For what is costly to read. It is emptied when anything in the store changes."""
-        version = self.execute("PRAGMA data_version").fetchone()[0], self.total_changes
-        if self._cached[0] != version:
-            self._cached = version, {}
-        return self._cached[1]
+    @cached_property
+    def matrices(self) -> "dict[tuple[str, str, int], Matrix]":
+        """By shelf, model and width; the one that was searched longest ago comes first."""
+        return {}

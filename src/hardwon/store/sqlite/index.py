@@ -1,41 +1,120 @@
-"""Full-text search by FTS5."""
+"""Search by words, in an inverted index that is kept shelf by shelf.
 
+FTS5 reads every posting of a word in the whole store to weigh it, so its time grows with other projects' records.
+Here the counts are at hand, and a search reads a bounded number of its own shelves' postings.
+"""
+
+import math
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
 from hardwon.signals.terms import terms
 from hardwon.store import index
 from hardwon.store.index import Passage
-from hardwon.store.part import EACH, each
+from hardwon.store.part import EACH, each, to_json
+
+# So many postings are read for each passage that is asked for. A shelf of a few thousand seldom has more to read.
+_POSTINGS_PER_RESULT = 100
+# Where that leaves out common words, this many times as many passages are found, and then ranked by all the words.
+_SPARE = 3
+# How much less a word counts in a longer passage. It follows BM25 from half to twice the usual length.
+_LENGTH_POWER = 0.4
+
+
+class _Count(NamedTuple):
+    passages: int
+    term: str
+    shelf: int
 
 
 class Index(index.Index):
     def add(self, passage: Passage) -> None:
+        words = terms(passage.text)
+        [(shelf,)] = self._db.execute(
+            "INSERT INTO shelves (organization, space, passages, version) VALUES (?, ?, 1, random())"
+            " ON CONFLICT DO UPDATE SET passages = passages + 1, version = random() RETURNING id",
+            (passage.organization, passage.space),
+        )
+        values = shelf, passage.id, _brevity(words), each(words)
+        self._db.execute("INSERT INTO passage_terms VALUES (?, ?)", (passage.id, " ".join(words)))
+        self._db.execute("INSERT INTO postings SELECT ?1, value, ?2, ?3 FROM json_each(?4)", values)
         self._db.execute(
-            "INSERT INTO passage_terms (rowid, space, terms) VALUES (?, ?, ?)",
-            (passage.id, passage.space, " ".join(terms(passage.text))),
+            "INSERT INTO term_counts SELECT value, ?1, 1 FROM json_each(?4) WHERE true"
+            " ON CONFLICT DO UPDATE SET passages = passages + 1",
+            values,
         )
 
     def _drop(self, passage: Passage) -> None:
-        self._db.execute("DELETE FROM passage_terms WHERE rowid = ?", (passage.id,))
+        [(shelf,)] = self._db.execute(
+            "UPDATE shelves SET passages = passages - 1, version = random() WHERE space = ? RETURNING id",
+            (passage.space,),
+        )
+        [(text,)] = self._db.execute("DELETE FROM passage_terms WHERE passage = ? RETURNING terms", (passage.id,))
+        own, values = f"shelf = ? AND term IN {EACH}", (shelf, each(text.split()))
+        self._db.execute(f"DELETE FROM postings WHERE {own} AND passage = ?", (*values, passage.id))
+        self._db.execute(f"DELETE FROM term_counts WHERE {own} AND passages = 1", values)
+        self._db.execute(f"UPDATE term_counts SET passages = passages - 1 WHERE {own}", values)
+        self._db.execute("DELETE FROM shelves WHERE id = ? AND passages = 0", (shelf,))
         self._db.execute(
             "DELETE FROM vectors WHERE digest = ?1 AND NOT EXISTS (SELECT * FROM passages WHERE digest = ?1)",
             (passage.digest,),
         )
 
     def frequencies(self, words: Iterable[str]) -> tuple[int, dict[str, int]]:
-        total = self._db.execute("SELECT coalesce(max(id), 0) FROM passages").fetchone()[0]
-        rows = self._db.execute(f"SELECT term, doc FROM term_counts WHERE term IN {EACH}", (each(words),))
+        own, organization = "FROM shelves WHERE organization IN (?, '')", self._caller.organization
+        [(total,)] = self._db.execute(f"SELECT coalesce(sum(passages), 0) {own}", (organization,))
+        rows = self._db.execute(
+            f"SELECT term, sum(passages) FROM term_counts WHERE term IN {EACH} AND +shelf IN (SELECT id {own})"
+            " GROUP BY term",
+            (each(words), organization),
+        )
         return total, dict(map(tuple, rows))
 
     def terms(self, passages: Iterable[int]) -> dict[int, list[str]]:
-        rows = self._db.execute(f"SELECT rowid, terms FROM passage_terms WHERE rowid IN {EACH}", (each(passages),))
+        rows = self._db.execute(f"SELECT * FROM passage_terms WHERE passage IN {EACH}", (each(passages),))
         return {passage: text.split() for passage, text in rows}
 
     def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
-        either = " OR ".join(f'"{word}"' for word in words)
+        counts, weight = self._weighed(spaces, words)
+        if not counts:
+            return {}
+        room = _POSTINGS_PER_RESULT * limit
+        # The rarest word is read however common it is, or nothing would be found.
+        read = max(sum(total <= room for total in accumulate(count.passages for count in counts)), 1)
         rows = self._db.execute(
-            "SELECT rowid, terms FROM passage_terms WHERE passage_terms MATCH ?"
-            " ORDER BY bm25(passage_terms, 0, 1) LIMIT ?",
-            (f"space: ({' OR '.join(spaces)}) AND terms: ({either})", limit),
+            "WITH word AS MATERIALIZED (SELECT json_extract(value, '$[0]') AS shelf,"
+            " json_extract(value, '$[1]') AS term, json_extract(value, '$[2]') AS weight FROM json_each(?))"
+            " SELECT passage FROM word CROSS JOIN postings USING (shelf, term)"
+            " GROUP BY passage ORDER BY sum(weight * brevity) DESC, passage LIMIT ?",
+            (
+                to_json([(count.shelf, count.term, weight[count.term]) for count in counts[:read]]),
+                limit if read == len(counts) else _SPARE * limit,
+            ),
         )
-        return {passage: text.split() for passage, text in rows}
+        held = self.terms(passage for (passage,) in rows)
+
+        def place(passage: int) -> tuple[float, int]:
+            return -math.fsum(weight[word] for word in weight.keys() & held[passage]) * _brevity(held[passage]), passage
+
+        return {passage: held[passage] for passage in sorted(held, key=place)[:limit]}
+
+    def _weighed(self, spaces: Sequence[str], words: Sequence[str]) -> tuple[list[_Count], dict[str, float]]:
+        """The words that some shelves hold, rarest first, and the weight that BM25 gives each."""
+        rows = self._db.execute(f"SELECT id, passages FROM shelves WHERE space IN {EACH}", (each(spaces),))
+        if not (sizes := dict(map(tuple, rows))):
+            return [], {}
+        rows = self._db.execute(
+            f"SELECT passages, term, shelf FROM term_counts WHERE term IN {EACH} AND shelf IN {EACH}",
+            (each(words), each(sizes)),
+        )
+        counts, frequency = sorted(map(_Count._make, rows)), dict.fromkeys(words, 0)
+        for count in counts:
+            frequency[count.term] += count.passages
+        total = sum(sizes.values())
+        return counts, {word: math.log((total + 1) / (passages + 0.5)) for word, passages in frequency.items()}
+
+
+def _brevity(words: Sequence[str]) -> int:
+    """A whole number that mostly fits one byte."""
+    return math.ceil(300 / math.pow(len(words) or 1, _LENGTH_POWER))

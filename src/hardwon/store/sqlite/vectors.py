@@ -1,7 +1,6 @@
-"""Vector search by a scan with numpy."""
+"""Vector search by a scan with numpy. Each shelf's vectors are kept in memory from one search to the next."""
 
-import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from hardwon.store import vectors
@@ -13,10 +12,20 @@ if TYPE_CHECKING:
     from hardwon.store.vectors import Vector
 
 _BYTES = 4
+# A server may search many projects. This holds 350,000 vectors of the default model.
+_KEPT_BYTES = 512 * 2**20
+_UNEMBEDDED = """
+FROM passages WHERE organization IN (:organization, '')
+AND id > coalesce((SELECT passage FROM embedded WHERE organization = :organization AND model = :model), 0)
+AND NOT EXISTS (SELECT * FROM vectors WHERE digest = passages.digest AND model = :model) ORDER BY id
+"""
 
 
-class _Matrix(NamedTuple):
-    passages: list[int]
+class Matrix(NamedTuple):
+    version: int
+    """Of its shelf."""
+    passages: Sequence[int]
+    digests: Sequence[str]
     rows: "Vector"
 
 
@@ -24,15 +33,13 @@ class Vectors(vectors.Vectors):
     _db: SqliteConnection
 
     def missing(self, model: str) -> list[str]:
-        rows = self._db.execute(
-            "SELECT DISTINCT digest FROM passages"
-            " WHERE NOT EXISTS (SELECT * FROM vectors WHERE digest = passages.digest AND model = ?)",
-            (model,),
-        )
-        return [key for (key,) in rows]
+        values = {"organization": self._caller.organization, "model": model}
+        return list(dict.fromkeys(key for (key,) in self._db.execute(f"SELECT digest {_UNEMBEDDED}", values)))
 
     def drop(self, model: str) -> None:
         self._db.execute("DELETE FROM vectors WHERE model = ?", (model,))
+        self._db.execute("DELETE FROM embedded WHERE model = ?", (model,))
+        self._db.execute("UPDATE shelves SET version = random()")
 
     def put(self, model: str, vectors: Mapping[str, "Vector | None"]) -> None:
         rows = [(key, model, None if vector is None else vector.tobytes()) for key, vector in vectors.items()]
@@ -40,10 +47,24 @@ class Vectors(vectors.Vectors):
         self._db.executemany(
             "REPLACE INTO vectors SELECT ?1, ?2, ?3 WHERE EXISTS (SELECT * FROM passages WHERE digest = ?1)", rows
         )
+        self._db.execute(
+            f"UPDATE shelves SET version = random() WHERE space IN (SELECT space FROM passages WHERE digest IN {EACH})",
+            (each(vectors),),
+        )
+        self._db.execute(
+            "REPLACE INTO embedded SELECT :organization, :model,"
+            f" coalesce((SELECT id - 1 {_UNEMBEDDED} LIMIT 1), (SELECT max(id) FROM passages), 0)",
+            {"organization": self._caller.organization, "model": model},
+        )
 
     def exist(self, project: str, model: str) -> bool:
         spaces = [space for shelf in (TASKS, NOTES, LESSONS) for space in self._spaces(project, shelf)]
-        return self._rows(spaces, model).fetchone() is not None
+        rows = self._db.execute(
+            "SELECT 1 FROM passages JOIN vectors USING (digest)"
+            f" WHERE space IN {EACH} AND model = ? AND vector IS NOT NULL LIMIT 1",
+            (each(spaces), model),
+        )
+        return bool(rows.fetchall())
 
     def width(self, model: str) -> int | None:
         query = "SELECT length(vector) FROM vectors WHERE model = ? AND vector IS NOT NULL LIMIT 1"
@@ -68,24 +89,41 @@ class Vectors(vectors.Vectors):
         return {passage: np.frombuffer(vector, np.float32) for passage, vector in rows if vector}
 
     def similarities(self, project: str, model: str, vector: "Vector", limit: int, shelf: str = "") -> dict[int, float]:
-        matrix = self._matrix(self._spaces(project, shelf), model, len(vector))
-        cosines = matrix.rows @ vector
-        return {matrix.passages[row]: float(cosines[row]) for row in cosines.argsort()[::-1][:limit]}
-
-    def _matrix(self, spaces: list[str], model: str, width: int) -> _Matrix:
         import numpy as np
 
-        matrices: dict[object, _Matrix] = self._db.cache()
-        key = each(spaces), model
-        if key not in matrices:
-            found = self._rows(spaces, model).fetchall()
-            rows = np.frombuffer(b"".join(row["vector"] for row in found), np.float32).reshape(-1, width)
-            matrices[key] = _Matrix([row["id"] for row in found], rows)
-        return matrices[key]
-
-    def _rows(self, spaces: list[str], model: str) -> sqlite3.Cursor:
-        return self._db.execute(
-            "SELECT id, vector FROM passages JOIN vectors USING (digest)"
-            f" WHERE space IN {EACH} AND model = ? AND vector IS NOT NULL",
-            (each(spaces), model),
+        shelves = self._db.execute(
+            f"SELECT space, version FROM shelves WHERE space IN {EACH}", (each(self._spaces(project, shelf)),)
         )
+        found: list[tuple[float, int]] = []
+        for space, version in shelves.fetchall():
+            matrix = self._matrix(space, version, model, len(vector))
+            # Not by `@`: the threads of BLAS go on spinning, and would slow the embedding of the next query.
+            distances = -np.einsum("ij,j->i", matrix.rows, vector)
+            nearest = distances.argpartition(limit)[:limit] if limit < len(distances) else range(len(distances))
+            found += [(float(distances[row]), matrix.passages[row]) for row in nearest]
+        return {passage: -distance for distance, passage in sorted(found)[:limit]}
+
+    def _matrix(self, space: str, version: int, model: str, width: int) -> Matrix:
+        kept, key = self._db.matrices, (space, model, width)
+        matrix = kept.pop(key, None)
+        if matrix is None or matrix.version != version:
+            matrix = self._renewed(matrix, space, version, model, width)
+            while kept and sum(own.rows.nbytes for own in (matrix, *kept.values())) > _KEPT_BYTES:
+                del kept[next(iter(kept))]
+        kept[key] = matrix
+        return matrix
+
+    def _renewed(self, old: Matrix | None, space: str, version: int, model: str, width: int) -> Matrix:
+        """Reads only the vectors that are new, since a text's vector stays the same."""
+        import numpy as np
+
+        passages = dict(map(tuple, self._db.execute("SELECT digest, id FROM passages WHERE space = ?", (space,))))
+        staying = {key: row for row, key in enumerate(old.digests) if key in passages} if old else {}
+        new = self._db.execute(
+            f"SELECT digest, vector FROM vectors WHERE digest IN {EACH} AND model = ? AND vector IS NOT NULL",
+            (each(key for key in passages if key not in staying), model),
+        ).fetchall()
+        rows = np.frombuffer(b"".join(vector for _, vector in new), np.float32).reshape(-1, width)
+        digests = [*staying, *(key for key, _ in new)]
+        rows = np.vstack((old.rows[list(staying.values())], rows)) if old else rows
+        return Matrix(version, [passages[key] for key in digests], digests, rows)
