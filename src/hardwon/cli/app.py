@@ -37,6 +37,7 @@ COMMANDS = {
     "serve": "serving.serve",
     "token": "tokens.token",
     "backup": "backup.backup",
+    "ui": "ui.ui",
     "replay": "replay.replay",
     "stats": "stats.stats",
     "experiment": "experiments.experiment",
