@@ -1,8 +1,10 @@
-"""The commands that set agents up and keep them working: init, uninstall, doctor, worker and project merge."""
+"""The commands that set agents up and keep them working: init, uninstall, doctor, worker and project."""
 
+import signal
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,20 +13,22 @@ import typer
 from hardwon import Kind, Memory
 from hardwon.agents.setup import Agent
 from hardwon.cli import logs as learning
-from hardwon.cli.options import Json, Yes
+from hardwon.cli.options import Json, Project, Yes
 from hardwon.cli.output import confirm, progress_display, say, say_json, say_table, warn
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.home import default_home
 from hardwon.core.record import Status
+from hardwon.core.settings import Settings
 from hardwon.flows.queue import FAILED, WAITING, Queue
 from hardwon.flows.records import most_repeated
 from hardwon.signals.text import count
+from hardwon.store import open_store
 
 if TYPE_CHECKING:
     from hardwon.agents.setup.installation import Plan
     from hardwon.agents.setup.site import Site
 
-project = typer.Typer(no_args_is_help=True, help="Join the ids of one project.", rich_markup_mode=None)
+project = typer.Typer(no_args_is_help=True, help="Merge projects, or require review in one.", rich_markup_mode=None)
 
 
 def init(
@@ -116,13 +120,20 @@ def doctor(
 def worker(
     retry: Annotated[bool, typer.Option("--retry", help="Try the logs that failed again.")] = False,
     clear: Annotated[bool, typer.Option("--clear", help="Drop the logs that failed from the queue.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Exit also when the store is PostgreSQL.")] = False,
 ) -> None:
-    """Learn the logs that hooks have queued, and exit. Hooks start this by themselves."""
+    """Learn the logs that hooks have queued, and exit. Hooks start this by themselves.
+
+    With HARDWON_DATABASE_URL set it stays, and learns what is uploaded to the servers of that store.
+    """
     from hardwon.agents.worker import work
 
     if retry and clear:
         raise UsageError("Give --retry or --clear, not both.")
     home = default_home()
+    if not (once or retry or clear) and (settings := Settings.load(home)).database_url:
+        _work_for_team(home, settings)
+        return
     queue = Queue(home)
     for entry in queue.entries(FAILED) if retry else ():
         queue.put(entry._replace(time=time.time(), tries=0, reason=""), WAITING)
@@ -138,6 +149,40 @@ def worker(
         warn(f"Skipped {entry.log}: {entry.reason}")
     if failed:
         raise typer.Exit(1)
+
+
+def _work_for_team(home: Path, settings: Settings) -> None:
+    from hardwon.flows.embedding import Embedding
+    from hardwon.server.jobs import Jobs
+
+    # An orchestrator's way to say Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), closing(open_store(home, settings)) as store:
+        with Jobs(store, settings, Embedding(store, settings)).working() as has_broken_off:
+            warn(f"Working for {store.name}")
+            has_broken_off.wait()
+        raise typer.Exit(1)
+
+
+@project.command()
+def review(
+    require: Annotated[
+        bool | None, typer.Option("--require/--no-require", help="Default: show how it is.", show_default=False)
+    ] = None,
+    project: Project = None,
+    as_json: Json = False,
+) -> None:
+    """Have a project's new and changed records wait for a reviewer before any agent is told them."""
+    with Memory.open(project=project) as memory:
+        if require is not None:
+            memory.require_review(require)
+        name, required = memory.project, memory.requires_review()
+    if as_json:
+        say_json({"project": name, "required": required})
+    elif required:
+        say(f"{name} requires review. `hardwon review` lists the records that wait.")
+    else:
+        say(f"{name} does not require review.")
 
 
 @project.command()

@@ -2,24 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import auto
+from typing import Any, ClassVar
 
 from hardwon.core.choice import Choice
 from hardwon.core.record import Kind
 from hardwon.core.run import Run
 
-# An upload is learned in one transaction, for which the organization's other writers wait.
+# What is left of an upload is written again after each batch of its runs.
 MOST_RUNS = 1000
+# Long enough for somebody who is back from a week away to see that an upload failed.
+KEPT = timedelta(days=7)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Batch:
-    """Runs for one project, whichever they name themselves."""
+    """Runs for the project of the request, whichever they name themselves."""
 
-    project: str
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "use_attribute_docstrings": True}
+
     runs: Sequence[Run]
-    end_user: str | None = None
     ask_model: bool = True
     """The server's chat model, if it has one, makes lessons of them afterwards."""
 
@@ -48,9 +51,10 @@ class Upload:
     runs_read: int = 0
     runs_new: int = 0
     runs_updated: int = 0
+    runs_failed: int = 0
     runs: Sequence[str] = ()
     """The ids of the runs that are new or changed."""
     records: Mapping[str, Kind] = field(default_factory=dict)
     """The ids of the records that are."""
     failure: str = ""
-    """Why it could not be learned, or not yet."""
+    """Why some of its runs could not be learned, or not yet."""

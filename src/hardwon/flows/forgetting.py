@@ -14,6 +14,7 @@ from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record, Scope
 from hardwon.core.run import Run
 from hardwon.core.times import now
+from hardwon.flows import uploads
 from hardwon.flows.context import Context
 from hardwon.flows.queue import Queue
 from hardwon.flows.records import only_record
@@ -74,6 +75,7 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
         names = store.merges.names(value) if name == "project" else []
         for project in names:
             store.spending.remove(project=project)
+            store.uploads.remove(project=project)
             store.merges.remove(project)
     if not dry_run:
         for project in names:
@@ -96,6 +98,8 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
     store.replies.clear()
     if selection.is_whole:
         store.spending.remove(project=selection.project, user=selection.user)
+        store.uploads.remove(project=selection.project, owner=selection.user)
+    uploads.withdraw(store, {stored.origin for stored in selection.runs})
     scrubbed: list[Run] = []
     for record in selection.records:
         if selection.is_whole or record.kind is Kind.TRAJECTORY:
@@ -166,6 +170,7 @@ def _erase_note(store: Transaction, note: Record, reason: str) -> list[Run]:
         state = msgspec.convert(eraser(msgspec.to_builtins(saved.checkpoint)), Checkpoint)
         if state != saved.checkpoint and user in (None, saved.user) and project in (None, saved.project):
             store.checkpoints.put(saved._replace(checkpoint=replace(state, task_id=saved.checkpoint.task_id)))
+    uploads.scrub(store, phrases, project=project, owner=user)
     return scrub_stored(store, store.runs.ids(project=project, owner=user), phrases)
 
 
@@ -189,6 +194,7 @@ def _erase_learned(store: Transaction, record: Record, reason: str) -> list[Run]
     own = set() if record.kind is Kind.PAIR else own
     runs = {run for item in evidence for run in (item.run, *(place.run for place in item.places))}
     versions = {item.detail.get("version", "") for item in evidence if record.kind is Kind.ARTIFACT}
+    uploads.scrub(store, own, project=record.scope_id)
     return scrub_stored(store, runs, own, versions)
 
 
@@ -207,7 +213,13 @@ def _one_record(store: Transaction, record_id: str) -> Selection:
 
 
 def _one_run(store: Transaction, name: str) -> Selection:
-    stored = only_run(store, name)
+    try:
+        stored = only_run(store, name)
+    except NotFoundError:
+        waiting = [own for own in uploads.waiting_runs(store) if name in (own.origin, own.run.id, own.run.instance)]
+        if len(waiting) != 1:
+            raise
+        [stored] = waiting
     store.caller.require(Role.WRITER if stored.owner == store.caller.user else Role.REVIEWER)
     return Selection(runs=[stored])
 
@@ -216,7 +228,7 @@ def _whole_project(store: Transaction, project: str) -> Selection:
     store.caller.require(Role.ADMIN, project)
     selection = Selection(
         records=[record for record in store.records.select(project) if record.scope is Scope.PROJECT],
-        runs=list(filter(None, map(store.runs.get, store.runs.ids(project=project)))),
+        runs=_runs_of(store, project=project),
         checkpoints=[saved for saved in store.checkpoints.live(now()) if saved.project == project],
         project=project,
         is_whole=True,
@@ -230,7 +242,7 @@ def _whole_user(store: Transaction, user: str) -> Selection:
     store.caller.require(Role.WRITER if user == store.caller.user else Role.ADMIN)
     selection = Selection(
         records=[record for record in store.records.select() if (record.scope, record.scope_id) == (Scope.USER, user)],
-        runs=list(filter(None, map(store.runs.get, store.runs.ids(owner=user)))),
+        runs=_runs_of(store, owner=user),
         checkpoints=[saved for saved in store.checkpoints.live(now()) if saved.user == user],
         user=user,
         is_whole=True,
@@ -241,6 +253,11 @@ def _whole_user(store: Transaction, user: str) -> Selection:
     if not (selection.records or selection.runs or selection.checkpoints or has_spoken):
         raise NotFoundError(f"Nothing is stored for the user {user!r}.")
     return selection
+
+
+def _runs_of(store: Transaction, *, project: str | None = None, owner: str | None = None) -> list[StoredRun]:
+    stored = filter(None, map(store.runs.get, store.runs.ids(project=project, owner=owner)))
+    return [*stored, *uploads.waiting_runs(store, project=project, owner=owner)]
 
 
 _SELECTORS: dict[str, Callable[[Transaction, str], Selection]] = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 from hardwon.core.event import Decision, Imported, Ruling
 from hardwon.core.record import Kind, Record, Source, Status
 from hardwon.core.settings import Policy
-from hardwon.policy import ledger, notes
+from hardwon.policy import ledger, notes, review
 from hardwon.policy.notes import Likeness
 from hardwon.policy.screening import MAX_LENGTH, cleaned
 from hardwon.signals import marks
@@ -37,6 +37,7 @@ def admit(store: Transaction, event: Imported, policy: Policy, likeness: Likenes
             record = record.held(f"It was imported, and contradicts the note {rivals[0].id}.")
     if event.for_review and record.status is Status.ACTIVE:
         record = record.held("It was imported for review.").curate(status=Status.PENDING)
+    record = review.applied(store, before, record)
 
     ledger.commit(store, before, record, "imported", "It came from an export.", time=record.updated)
     for entry in testimony:

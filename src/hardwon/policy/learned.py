@@ -10,7 +10,7 @@ from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
-from hardwon.policy import confidence, ledger, lifecycle, standing
+from hardwon.policy import confidence, ledger, lifecycle, review, standing
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.signals.text import count
@@ -37,9 +37,10 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
             for report in store.feedback.on(copy.id):
                 store.feedback.put(replace(report, record=before.id))
         record = standing.weighed(store, record.released() if record.status is Status.ACTIVE else record)
+    record = review.applied(store, before, record)
     ruling = Ruling.HELD if record.status is Status.PENDING else Ruling.MERGED if before else Ruling.WRITTEN
     runs = len({evidence.run for evidence in candidate.support})
-    reason = (ruling is Ruling.HELD and candidate.hold) or f"Supported by {count(runs, 'run')}."
+    reason = (ruling is Ruling.HELD and record.metadata.get("held")) or f"Supported by {count(runs, 'run')}."
     # Reading the same evidence again does not bring back what has expired; new evidence does.
     is_change = before is None or before not in (record, replace(record, status=Status.ARCHIVED))
     if is_change:

@@ -12,7 +12,7 @@ from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status, Type
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
-from hardwon.policy import confidence, ledger, lifecycle, screening
+from hardwon.policy import confidence, ledger, lifecycle, review, screening
 from hardwon.signals import anchors, marks
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.signals.statements import Relation, is_standing, relate, type_of
@@ -98,7 +98,7 @@ def reconsider(store: Transaction, note: Record, reason: str) -> Record | None:
         revised = replace(revised, source=agreeing[0].source)
     if note.owner not in {entry.user for entry in agreeing}:
         revised = replace(revised, owner=agreeing[0].user)
-    revised = ledger.commit(store, note, revised, "revised", reason)
+    revised = ledger.commit(store, note, review.applied(store, note, revised), "revised", reason)
     store.index.file(revised, cues_of(revised))
     store.audit.drop_text([note.id])
     return revised
@@ -220,7 +220,8 @@ def _reinstate(store: Transaction, withdrawn: Record) -> None:
     """What a note had replaced stands again once nobody is known to have said that note."""
     for other in _neighbours(store, withdrawn):
         if other.metadata.get("superseded_by") == withdrawn.id and "status" not in other.curated:
-            ledger.commit(store, other, other.released(), "restored", "The note that replaced it was withdrawn.")
+            reinstated = review.applied(store, other, other.released())
+            ledger.commit(store, other, reinstated, "restored", "The note that replaced it was withdrawn.")
 
 
 def _states(new: Record, old: Record) -> list[State]:
@@ -268,7 +269,7 @@ def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Rec
     note = lifecycle.ending(note, event.expires) if event.expires else lifecycle.renewed(note, policy)
     if scope.rank >= Scope.TEAM.rank:
         return note.held(f"A note of {scope} scope needs approval.")
-    return note.held(event.hold) if event.hold else note
+    return note.held(event.hold) if event.hold else review.applied(store, None, note)
 
 
 def _scope_id(store: Transaction, scope: Scope, given: str | None, project: str) -> str:

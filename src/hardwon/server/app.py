@@ -1,7 +1,7 @@
 """The server as one ASGI application."""
 
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -9,29 +9,37 @@ from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
 from starlette.routing import Route
 
 from hardwon.remote.wire import PREFIX
-from hardwon.server import health, mcp
+from hardwon.server import health, mcp, pages, uploads
 from hardwon.server.answers import explain_errors
 from hardwon.server.door import MCP_PATH, Door
 from hardwon.server.hosts import HostCheck
+from hardwon.server.jobs import Jobs
 from hardwon.server.limits import Limits
 from hardwon.server.routes import briefings, notes, projects, records, runs
 from hardwon.server.service import Service
 
-_PARTS = (briefings, notes, records, runs, projects)
+_PARTS = (briefings, notes, records, runs, uploads, projects)
 # These take a token, which no browser sends unasked, or tell nothing. Probes and proxies call them by any name.
 _BY_ANY_NAME = (f"{PREFIX}/", MCP_PATH, "/healthz", "/readyz", "/metrics", "/openapi.json")
 _DESCRIPTION = "Experience memory for a team's agents. The token says who is calling; the query names the project."
 
 
-def create_app(service: Service, limits: Limits | None = None, *, hosts: Iterable[str] = ()) -> FastAPI:
-    """`hosts` are the names that the web pages answer to, besides those of loopback."""
+def create_app(
+    service: Service, limits: Limits | None = None, *, hosts: Iterable[str] = (), works: bool = True
+) -> FastAPI:
+    """`hosts` are the names that the web pages answer to, besides those of loopback.
+
+    Unless it `works`, the server only takes uploads, and other processes learn them.
+    """
     limits, metrics = limits or Limits(), health.Metrics()
     sessions = mcp.sessions(service, limits)
+    jobs = Jobs(service.store, service.settings, service.embedding)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with sessions.run():
-            yield
+            with jobs.working() if works else nullcontext():
+                yield
 
     # FastAPI's own pages of documentation load their scripts from a CDN.
     app = FastAPI(
@@ -44,11 +52,13 @@ def create_app(service: Service, limits: Limits | None = None, *, hosts: Iterabl
         redirect_slashes=False,
     )
     app.state.service, app.state.limits, app.state.metrics = service, limits, metrics
+    app.state.jobs = jobs
     for part in _PARTS:
         app.include_router(part.routes)
     app.include_router(health.routes(service, metrics))
     # With no sessions there is nothing to stream on a GET, which the protocol then has refused.
     app.router.routes.append(Route(MCP_PATH, StreamableHTTPASGIApp(sessions), methods=["POST"]))
+    pages.mount(app, service)
     explain_errors(app)
     app.add_middleware(Door, service=service, limits=limits)
     app.add_middleware(HostCheck, hosts=hosts, exempt=_BY_ANY_NAME)

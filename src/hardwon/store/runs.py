@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from hardwon.core.caller import Role
+from hardwon.core.errors import StoreError
 from hardwon.core.identity import SHORTEST_PREFIX, digest
 from hardwon.core.record import Sensitivity
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.store.part import EACH, Part, Row, each, to_text
+
+if TYPE_CHECKING:
+    from hardwon.store.bucket import Bucket
 
 # As much of a task as is searched. The embedding model reads about half of it.
 TASK_LENGTH = 2000
@@ -28,6 +33,11 @@ class StoredRun:
 
 
 class Runs(Part):
+    bucket: "Bucket | None" = None
+    """Holds the bodies that the database no longer does."""
+    have_changed = False
+    """A body was written or removed in this transaction."""
+
     def put(self, stored: StoredRun) -> None:
         """Adds a run, or replaces the one with its id."""
         run = stored.run
@@ -60,6 +70,7 @@ class Runs(Part):
             "INSERT INTO run_bodies VALUES (?, ?) ON CONFLICT (run) DO UPDATE SET body = excluded.body",
             (run.id, _pack(run)),
         )
+        self.have_changed = True
         calls = [(self._call_key(run.project, step.id), run.id) for step in run.steps if step.id]
         self._db.executemany("INSERT INTO calls VALUES (?, ?) ON CONFLICT DO NOTHING", calls)
 
@@ -75,6 +86,7 @@ class Runs(Part):
         ours = run.id, self._caller.organization
         if self._db.execute("DELETE FROM runs WHERE id = ? AND organization = ?", ours).rowcount:
             self._db.execute("INSERT INTO discarded_runs VALUES (?, ?) ON CONFLICT DO NOTHING", ours)
+            self.have_changed = True
 
     def has(self, run_id: str) -> bool:
         query = "SELECT 1 FROM runs WHERE id = ? AND organization = ?"
@@ -149,7 +161,12 @@ class Runs(Part):
             f"SELECT * FROM runs JOIN run_bodies ON run = id WHERE {condition} AND organization = ? {_IN_ORDER}",
             (*values, self._caller.organization),
         )
-        return [_unpack(row) for row in rows if self._may_read(row["project"])]
+        return [_unpack(row, row["body"] or self._fetch(row["id"])) for row in rows if self._may_read(row["project"])]
+
+    def _fetch(self, run_id: str) -> bytes:
+        if self.bucket is None:
+            raise StoreError("This store keeps its runs in a bucket. Set HARDWON_RUNS_URL to that bucket.")
+        return self.bucket.get(run_id)
 
     def _may_read(self, project: str) -> bool:
         # A run is as sensitive as what is learned from it.
@@ -166,10 +183,10 @@ def _pack(run: Run) -> bytes:
     return zstandard.compress(msgspec.json.encode(run))
 
 
-def _unpack(row: Row) -> StoredRun:
+def _unpack(row: Row, body: bytes) -> StoredRun:
     import msgspec
     import zstandard
 
-    run = msgspec.json.decode(zstandard.decompress(row["body"]), type=Run)
+    run = msgspec.json.decode(zstandard.decompress(body), type=Run)
     run = replace(run, outcome=row["outcome"], outcome_source=row["outcome_source"])
     return StoredRun(run, row["origin"], row["owner"], row["witness"], row["log"], bool(row["is_scrubbed"]))

@@ -10,6 +10,7 @@ from hardwon.core.caller import Caller
 if TYPE_CHECKING:
     from hardwon.store.audit import Audit
     from hardwon.store.backlog import Backlog
+    from hardwon.store.bodies import Bodies
     from hardwon.store.changes import Changes
     from hardwon.store.checkpoints import Checkpoints
     from hardwon.store.connection import Connection
@@ -57,6 +58,7 @@ class Transaction:
     """All that one caller can do to the store, as one unit. Each part enforces the caller's reach."""
 
     runs: _Lazy[Runs] = _Lazy("Runs")
+    bodies: _Lazy[Bodies] = _Lazy("Bodies")
     logs: _Lazy[Logs] = _Lazy("Logs")
     evidence: _Lazy[Evidences] = _Lazy("Evidences")
     records: _Lazy[Records] = _Lazy("Records")

@@ -1,0 +1,150 @@
+"""Runs that a server has acknowledged, until they are learned; and for a while after that, what came of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+import zstandard
+
+from hardwon.core.caller import Caller, Role
+from hardwon.core.run import Run
+from hardwon.core.upload import Upload, UploadState
+from hardwon.store.connection import Connection, asides
+from hardwon.store.part import Part, to_text
+
+UNFINISHED = f"state IN ('{UploadState.WAITING}', '{UploadState.EMBEDDING}')"
+"""As a condition on the table."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredUpload:
+    upload: Upload
+    caller: Caller
+    """Who sent it, and as whom it is learned."""
+    runs: Sequence[Run]
+    """Those that have yet to be learned."""
+    ask_model: bool = True
+    tries: int = 0
+    """How often a worker has begun on it since it last got further."""
+
+
+class Uploads(Part):
+    @property
+    def connection(self) -> Connection:
+        """For a queue whose jobs are to be committed together with their uploads."""
+        return self._db
+
+    def add(self, stored: StoredUpload) -> None:
+        upload, caller = stored.upload, self._caller
+        caller.require(Role.WRITER, upload.project)
+        self._db.execute(
+            "INSERT INTO uploads (id, organization, owner, project, caller, received, state, tries, body, report)"
+            " VALUES (:id, :organization, :owner, :project, :caller, :received, :state, :tries, :body, :report)",
+            {
+                **_changing(stored),
+                "organization": caller.organization,
+                "owner": caller.user,
+                "project": upload.project,
+                "caller": msgspec.json.encode(caller).decode(),
+                "received": to_text(upload.received),
+            },
+        )
+
+    def update(self, stored: StoredUpload) -> None:
+        self._caller.require(Role.WRITER)
+        self._db.execute(
+            "UPDATE uploads SET state = :state, tries = :tries, finished = :finished, body = :body, report = :report"
+            " WHERE id = :id AND organization = :organization",
+            {
+                **_changing(stored),
+                "finished": to_text(stored.upload.finished),
+                "organization": self._caller.organization,
+            },
+        )
+
+    def count_try(self, upload_id: str) -> None:
+        query = "UPDATE uploads SET tries = tries + 1 WHERE id = ? AND organization = ?"
+        self._db.execute(query, (upload_id, self._caller.organization))
+
+    def status(self, upload_id: str) -> Upload | None:
+        """For whoever sent it, and for administrators."""
+        caller = self._caller
+        query = "SELECT project, caller, report FROM uploads WHERE id = ? AND organization = ?"
+        row = self._db.execute(query, (upload_id, caller.organization)).fetchone()
+        if row is None or not caller.may_enter(row["project"]):
+            return None
+        sender = msgspec.json.decode(row["caller"], type=Caller)
+        is_open = caller.role is Role.ADMIN or caller.user in (sender.user, sender.application)
+        return msgspec.json.decode(row["report"], type=Upload) if is_open else None
+
+    def waiting(self, *, project: str | None = None, owner: str | None = None) -> Iterator[StoredUpload]:
+        """The organization's uploads that still hold runs. None can be added until this transaction ends."""
+        self._db.hold(asides(self._caller.organization))
+        rows = self._db.execute(
+            "SELECT id, project, owner FROM uploads WHERE state = ? AND organization = ? ORDER BY received",
+            (UploadState.WAITING, self._caller.organization),
+        ).fetchall()
+        ids = (row["id"] for row in rows if project in (None, row["project"]) and owner in (None, row["owner"]))
+        return filter(None, map(self.get, ids))
+
+    def remove(self, *, project: str = "", owner: str = "") -> None:
+        """All of a project's or a user's, in any state."""
+        self._caller.require(Role.WRITER)
+        self._db.hold(asides(self._caller.organization))
+        query = "DELETE FROM uploads WHERE organization = ? AND (project = ? OR owner = ?)"
+        self._db.execute(query, (self._caller.organization, project, owner))
+
+    # The rest is for workers, which serve every organization.
+
+    def get(self, upload_id: str) -> StoredUpload | None:
+        row = self._db.execute("SELECT * FROM uploads WHERE id = ?", (upload_id,)).fetchone()
+        if row is None:
+            return None
+        runs, ask_model = _unpack(row["body"]) if row["body"] else ((), False)
+        upload = msgspec.json.decode(row["report"], type=Upload)
+        return StoredUpload(upload, msgspec.json.decode(row["caller"], type=Caller), runs, ask_model, row["tries"])
+
+    def sender(self, upload_id: str) -> Caller | None:
+        """None unless there is still work to do on it."""
+        row = self._db.execute(f"SELECT caller FROM uploads WHERE id = ? AND {UNFINISHED}", (upload_id,)).fetchone()
+        return msgspec.json.decode(row["caller"], type=Caller) if row else None
+
+    def unfinished(self) -> list[str]:
+        """Oldest first."""
+        return [key for (key,) in self._db.execute(f"SELECT id FROM uploads WHERE {UNFINISHED} ORDER BY received")]
+
+    def counts(self) -> dict[UploadState, int]:
+        rows = self._db.execute("SELECT state, count(*) FROM uploads GROUP BY state")
+        return dict.fromkeys(UploadState, 0) | {UploadState(state): number for state, number in rows}
+
+    def prune(self, finished_before: datetime) -> None:
+        self._db.execute("DELETE FROM uploads WHERE finished < ?", (to_text(finished_before),))
+
+    def awaiting_model(self) -> list[Caller]:
+        """The owners of the runs that wait for a chat model, each as they last uploaded."""
+        rows = self._db.execute(
+            "SELECT organization, owner, (SELECT caller FROM uploads"
+            " WHERE organization = owners.organization AND owner = owners.owner ORDER BY received DESC LIMIT 1)"
+            " FROM (SELECT DISTINCT organization, owner FROM backlog JOIN runs ON id = run) AS owners"
+        )
+        return [
+            msgspec.json.decode(last, type=Caller)
+            if last
+            else Caller(user=owner, organization=organization, role=Role.WRITER)
+            for organization, owner, last in rows
+        ]
+
+
+def _changing(stored: StoredUpload) -> dict[str, object]:
+    return {
+        "id": stored.upload.id,
+        "state": stored.upload.state,
+        "tries": stored.tries,
+        "body": zstandard.compress(msgspec.json.encode((stored.runs, stored.ask_model))) if stored.runs else None,
+        "report": msgspec.json.encode(stored.upload).decode(),
+    }
+
+
+def _unpack(body: bytes) -> tuple[list[Run], bool]:
+    return msgspec.json.decode(zstandard.decompress(body), type=tuple[list[Run], bool])
