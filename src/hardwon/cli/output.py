@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -12,11 +13,16 @@ import msgspec
 import typer
 
 from hardwon import Memory
+from hardwon.core.encoding import decode
+from hardwon.core.errors import UsageError
+from hardwon.core.limits import PAYLOAD_BYTES, in_megabytes
 from hardwon.flows.ingest import Progress
-from hardwon.signals.text import printable
+from hardwon.signals.text import HIGH_CONTROLS, printable
 
 # Where there is no terminal to redraw, progress is a line this often.
 _PROGRESS_SECONDS = 2
+# JSON must escape only the controls below the space, but terminals obey these too.
+_RAW_IN_JSON = re.compile(f"[{HIGH_CONTROLS}]")
 
 
 class _Warnings(logging.Handler):
@@ -40,20 +46,40 @@ def warn(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
+def piped() -> str:
+    """The text on standard input."""
+    data = sys.stdin.buffer.read(PAYLOAD_BYTES + 1)
+    if len(data) > PAYLOAD_BYTES:
+        raise UsageError(f"Standard input is larger than {in_megabytes(PAYLOAD_BYTES)}.")
+    return decode(data, "replace")
+
+
 def confirm(question: str) -> bool:
     """Without a terminal there is nobody to ask, and the answer is no."""
-    return sys.stdin.isatty() and typer.confirm(question, err=True)
+    return sys.stdin.isatty() and typer.confirm(printable(question), err=True)
 
 
 def say_json(value: Any) -> None:
-    print(msgspec.json.format(msgspec.json.encode(value).decode(), indent=2))
+    text = msgspec.json.format(msgspec.json.encode(value).decode(), indent=2)
+    print(_RAW_IN_JSON.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
 
 
 def say_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
     """The last column is left as long as it is."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     for *cells, last in rows:
-        say(indent + "  ".join((*map(str.ljust, cells, widths), last)).rstrip())
+        padded = (cell + " " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=False))
+        say(indent + "  ".join((*padded, last)).rstrip())
+
+
+def _width(cell: str) -> int:
+    """A Chinese character takes two columns."""
+    if cell.isascii():
+        return len(cell)
+    from rich.cells import cell_len
+
+    return cell_len(cell)
 
 
 def hint_at_projects(memory: Memory) -> None:
@@ -74,10 +100,11 @@ def progress_display() -> Iterator[Progress]:
     from rich import progress
     from rich.console import Console
 
-    columns = progress.TextColumn("{task.description}"), progress.BarColumn(), progress.MofNCompleteColumn()
+    label = progress.TextColumn("{task.description}", markup=False)
+    columns = label, progress.BarColumn(), progress.MofNCompleteColumn()
     with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Finding logs", total=None)
-        yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total)
+        yield lambda stage, done, total: bar.update(task, description=printable(stage), completed=done, total=total)
 
 
 class _ProgressLines:

@@ -19,7 +19,7 @@ FREE_EXPANSION_BYTES = 128 * MEGABYTE
 BARREN_LINES = 50_000
 """Lines in a row that hold no record, and records before the first of a known format."""
 RUN_STEPS = 5000
-RUN_CHARACTERS = 32_000_000
+RUN_CHARACTERS = 20_000_000
 """A run is held whole while it is read and learned. One with more steps or text goes on as another run."""
 
 _TOO_DEEP = "[nested too deeply]"

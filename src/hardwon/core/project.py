@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from hardwon.core.errors import UsageError
+from hardwon.core.errors import LogError, UsageError
 from hardwon.core.folders import checkout_top
 
 # Left out of ids, so that a clone of github.com/acme/shop and a benchmark's acme/shop are one project.
 _IMPLIED_HOST = "github.com"
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/(?P<path>.+)", re.IGNORECASE)
 _SCP = re.compile(r"(?:[^@/\s]+@)?(?P<host>[\w.-]{2,}):(?!//)(?P<path>\S+)")
-_REMOTE = re.compile(r'^\s*\[remote\s+"(?P<name>[^"]+)"\][^\[]*?^\s*url\s*=\s*"?(?P<url>[^"\r\n]+)', re.MULTILINE)
+_REMOTE = re.compile(r'^[ \t]*\[remote\s+"(?P<name>[^"]+)"\][^\[]*?^[ \t]*url\s*=\s*"?(?P<url>[^"\r\n]+)', re.MULTILINE)
 # Such a worktree is deleted with its task, but its path still names the checkout that it belonged to.
 _AGENT_WORKTREE = re.compile(r"(?P<checkout>.+?)[/\\]\.(?:claude[/\\])?worktrees[/\\]")
-_INSTANCE = re.compile(r"(?P<owner>[\w.-]+?)__(?P<name>[\w.-]+)-(?:\d+|[0-9a-f]{6,})")
+_DRIVE = re.compile(r"(?:\\\\\?\\|/)?([A-Za-z])(?=:[/\\])")
+_INSTANCE = re.compile(r"(?>(?P<owner>[\w.-]+?)__)(?P<name>[\w.-]+)-(?:\d+|[0-9a-f]{6,})")
 
 
 def from_remote(url: str) -> str | None:
@@ -39,12 +40,18 @@ def from_folder(folder: str | Path) -> str:
     if not _is_folder(path):
         if match := _AGENT_WORKTREE.match(str(folder)):
             return from_folder(match["checkout"])
-        return str(folder).replace("\\", "/").rstrip("/") or "/"
+        return plain_path(str(folder)).replace("\\", "/").rstrip("/") or "/"
     path = path.resolve()
     root = checkout_root(path)
     if root is None:
         return path.as_posix()
     return next(ids_of(root))
+
+
+def plain_path(path: str) -> str:
+    """One spelling of a Windows drive: without the prefix of a long path or a URL's slash, and in upper case."""
+    drive = _DRIVE.match(path)
+    return drive[1].upper() + path[drive.end() :] if drive else path
 
 
 def ids_of(checkout: Path) -> Iterator[str]:
@@ -82,7 +89,7 @@ def checkout_root(folder: Path) -> Path | None:
 
 
 def _is_a_path(name: str) -> bool:
-    return name.startswith((".", "~/")) or Path(name).is_absolute()
+    return name.startswith((".", "~/", "~\\")) or Path(name).is_absolute()
 
 
 def _is_folder(path: Path) -> bool:
@@ -115,11 +122,10 @@ def _remotes(git: Path) -> Iterator[str]:
 
 
 def _root_commit(root: Path) -> str | None:
-    import subprocess
+    from hardwon.core.git import git
 
-    command = ["git", "-C", str(root), "rev-list", "--first-parent", "--max-parents=0", "HEAD"]
     try:
-        commits = subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
-    except FileNotFoundError:  # Without git, the path is the best id there is.
+        commits = git(root, "rev-list", "--first-parent", "--max-parents=0", "HEAD").split()
+    except LogError:  # Without git or a commit, the path is the best id there is.
         return None
     return f"git:{commits[-1][:16]}" if commits else None

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from hardwon.core.errors import ModelError
 
+_PRICED_TOKENS = 1_000_000
+
 
 class Usage(NamedTuple):
     calls: int = 0
@@ -19,6 +21,12 @@ class Usage(NamedTuple):
     @property
     def tokens(self) -> int:
         return self.prompt_tokens + self.reply_tokens
+
+
+def priced(prompt_tokens: int, reply_tokens: int, prompt_price: float, reply_price: float) -> Usage:
+    """One call, at prices for a million tokens."""
+    cost = (prompt_tokens * prompt_price + reply_tokens * reply_price) / _PRICED_TOKENS
+    return Usage(calls=1, prompt_tokens=prompt_tokens, reply_tokens=reply_tokens, cost=cost)
 
 
 def total(usages: Iterable[Usage]) -> Usage:

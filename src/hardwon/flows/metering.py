@@ -10,7 +10,7 @@ from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import ModelError, UsageError
 from hardwon.core.identity import digest
 from hardwon.core.settings import Settings
-from hardwon.core.spending import BudgetError, Limit, Spending, Usage, total
+from hardwon.core.spending import BudgetError, Limit, Spending, Usage, priced, total
 from hardwon.core.times import now
 from hardwon.providers.chat import ChatModel, Reply, Request
 from hardwon.providers.command import CommandChat
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 _AWAITED_SECONDS = 3
 REPLY_TOKENS = 200
 """What a reply is expected to take, without any reasoning."""
-_PRICED_TOKENS = 1_000_000
 
 
 @dataclass
@@ -146,8 +145,7 @@ class MeteredChat:
 
     def _priced(self, prompt_tokens: int, reply_tokens: int) -> Usage:
         settings = self.meter.settings
-        cost = _cost(prompt_tokens, settings.llm_prompt_price) + _cost(reply_tokens, settings.llm_reply_price)
-        return Usage(calls=1, prompt_tokens=prompt_tokens, reply_tokens=reply_tokens, cost=cost)
+        return priced(prompt_tokens, reply_tokens, settings.llm_prompt_price, settings.llm_reply_price)
 
     def _note(self, request: Request, usage: Usage) -> None:
         self.meter.note(self.caller, self.project, self.name, request.purpose, usage, self.tab)
@@ -175,8 +173,4 @@ class MeteredEmbedder:
         return vectors
 
     def _usage(self, tokens: int) -> Usage:
-        return Usage(calls=1, prompt_tokens=tokens, cost=_cost(tokens, self._meter.settings.embedding_price))
-
-
-def _cost(tokens: int, price: float) -> float:
-    return tokens * price / _PRICED_TOKENS
+        return priced(tokens, 0, self._meter.settings.embedding_price, 0)

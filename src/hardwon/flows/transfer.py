@@ -1,7 +1,5 @@
 """Export and import: everything in a store, as JSON Lines."""
 
-import codecs
-import io
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -30,6 +28,7 @@ from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.store import StoredRun, Transaction
 from hardwon.store.checkpoints import SavedCheckpoint
+from hardwon.traces.decoding import pieces_of
 
 VERSION = 1
 
@@ -116,8 +115,11 @@ def export(context: Context, path: Path) -> Counts:
 def import_(context: Context, path: Path, *, for_review: bool) -> Counts:
     """All of the file, or on any fault none of it."""
     context.caller.require(Role.ADMIN)
-    with context.write() as store:
-        counts = _Import(context, store, for_review).take(_lines_in(path, context.caller.organization))
+    try:
+        with context.write() as store:
+            counts = _Import(context, store, for_review).take(_lines_in(path, context.caller.organization))
+    except RecursionError as error:
+        raise LogError(f"Nothing was imported: {path} is nested too deeply.") from error
     if counts.erased:
         context.store.wipe()
     context.embedding.catch_up(context.caller)
@@ -145,16 +147,12 @@ def _lines_of(store: Transaction) -> Iterator[_Line]:
 def _lines_in(path: Path, organization: str) -> Iterator[_Line]:
     decoder, number, last = msgspec.json.Decoder(_AnyLine), 0, None
     try:
-        with path.open("rb") as file:
-            is_utf16 = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            for text in io.TextIOWrapper(file, "utf-16" if is_utf16 else "utf-8-sig"):
-                number += 1
-                if text.strip():
-                    line = decoder.decode(text)
-                    _validate(line, organization, is_first=last is None)
-                    yield (last := line)
-    except OSError as error:
-        raise LogError(f"Cannot read {path}: {error.strerror}.") from error
+        for number, piece in pieces_of(path):  # noqa: B007  An error names it.
+            line = decoder.decode(piece)
+            _validate(line, organization, is_first=last is None)
+            yield (last := line)
+    except LogError as error:
+        raise LogError(f"Cannot read {path}: {error}. Nothing was imported.") from error
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise LogError(f"Nothing was imported: line {number} of {path} is not valid: {error}") from error
     if not isinstance(last, _End):

@@ -1,7 +1,5 @@
 """A retrieval set: a folder with a corpus, tasks with their gold artifacts, and a search's results for each task."""
 
-import gzip
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +7,8 @@ from typing import Literal, Self, TypeVar
 
 import msgspec
 
-from hardwon.core.errors import UsageError
+from hardwon.core.errors import LogError, UsageError
+from hardwon.traces.decoding import pieces_of
 
 Row = TypeVar("Row")
 
@@ -67,12 +66,11 @@ def rows(folder: Path, name: str, shape: type[Row]) -> Iterator[Row]:
     if path is None:
         raise UsageError(f"{folder} is no task set: it has no {name}.jsonl.gz.")
     try:
-        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    except (OSError, EOFError, zlib.error) as error:
+        found = list(pieces_of(path))
+    except LogError as error:
         raise UsageError(f"Cannot read {path}: {error}.") from error
-    for number, line in enumerate(data.splitlines(), 1):
+    for number, piece in found:
         try:
-            if line.strip():
-                yield msgspec.json.decode(line, type=shape)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            yield msgspec.json.decode(piece, type=shape)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise UsageError(f"Line {number} of {path} is wrong: {error}.") from error

@@ -5,11 +5,15 @@ import re
 FENCE = "hardwon-memory"
 """The tag around a briefing, by which it is told from the agent's own words when it comes back in a log."""
 
+HIGH_CONTROLS = "\x7f-\x9f\u202a-\u202e\u2066-\u2069"
+"""As a class of characters: the controls beyond ASCII's first 32, and those that reorder a line."""
+
 _BRIEFING = re.compile(rf"<{FENCE}>.*?</{FENCE}>\n?", re.DOTALL)
 _CONTROL = re.compile(
-    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)"
-    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[()][0-9A-B])"
+    rf"|[\x00-\x08\x0b-\x1f{HIGH_CONTROLS}\ud800-\udfff]"
 )
+_LOW_CONTROLS = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
 _TITLE_LENGTH = 90
 # As much of an output as is read from a log.
 _KEPT_LENGTH = 16_000
@@ -17,11 +21,16 @@ _KEPT_LENGTH = 16_000
 
 def printable(text: str) -> str:
     """Without terminal escapes and control characters, apart from tabs and line ends."""
+    # Nearly all text has none, and bytes are searched many times faster.
+    if text.isascii() and len(text.encode().translate(None, _LOW_CONTROLS)) == len(text):
+        return text
     return _CONTROL.sub("", text)
 
 
 def without_briefings(text: str) -> str:
-    return _BRIEFING.sub("", text)
+    # Past the last closing tag, each opening one would be followed to the end of the text in vain.
+    closed, closing, rest = text.rpartition(f"</{FENCE}>")
+    return _BRIEFING.sub("", closed + closing + rest[:1]) + rest[1:] if closing else text
 
 
 def as_kept(text: str) -> str:

@@ -1,8 +1,9 @@
 """Agents' logs, read as runs.
 
-`find_logs` walks the paths and parses nothing. A `Log` decodes its bytes into records (`decoding`), which go
-to the format that recognises them (`formats`). Each format retells its records to a `Conversation`, which
-pairs calls with results and cuts the whole into runs. `Grades` finds what a harness wrote beside a log.
+`find_logs` walks the paths and parses nothing. A `Log` turns its bytes into text (`unpacking`) and that
+into records (`decoding`), which go to the format that recognises them (`formats`). Each format retells its
+records to a `Conversation`, which pairs calls with results and cuts the whole into runs (`draft`).
+`Grades` finds what a harness wrote beside a log.
 """
 
 from hardwon.traces.finding import Skipped, find_logs

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import unquote
 
+from hardwon.core.limits import shallow
+from hardwon.core.project import plain_path
 from hardwon.core.run import Step
 from hardwon.signals.tools import Use, use_of
 from hardwon.traces.fields import Fields, embedded
@@ -57,9 +59,8 @@ class Call:
     @classmethod
     def of(cls, tool: str, given: object, key: str = "") -> Self:
         """A call of a tool with its arguments: an object, JSON text or free text."""
-        arguments = embedded(given) if isinstance(given, str) else given
-        if not isinstance(arguments, dict):
-            arguments = {"input": given} if given else {}
+        parsed = embedded(given) if isinstance(given, str) else given
+        arguments = shallow(parsed if isinstance(parsed, dict) else {"input": given} if given else {})
         fields = Fields(arguments)
         if tool == "apply_patch" and (patch := fields.text("input", "patch", "patchText", "command")):
             return cls(tool, arguments={"input": patch}, key=key)
@@ -87,6 +88,16 @@ class Call:
         return cls(tool, command, cwd=local_path(fields.text(*_FOLDER_KEYS)), key=key)
 
     @property
+    def content(self) -> tuple[object, ...]:
+        return self.key, self.tool, self.action, self.arguments
+
+    @property
+    def size(self) -> int:
+        """About how many characters it holds."""
+        given = len(self.action) + len(self.reasoning) + len(str(self.arguments))
+        return given + (len(self.result.output) if self.result else 0)
+
+    @property
     def is_finished(self) -> bool:
         return self.result is not None and self.result.finished
 
@@ -102,7 +113,7 @@ class Call:
 
     def to_step(self, run_cwd: str, *, trust_key: bool) -> Step:
         result = self.result or Result(finished=False)
-        refused = result.is_refusal()
+        refused, cwd = result.is_refusal(), plain_path(self.cwd)
         return Step(
             action=self.action,
             tool=self.tool,
@@ -111,12 +122,12 @@ class Call:
             exit_code=result.exit_code,
             error=result.error,
             refused=refused,
-            objection=shorten(result.reason_given(), REMARK_CHARS),
+            objection=shorten(result.reason_given(), REMARK_CHARS) if refused or result.objection else "",
             undone=self.undone,
             finished=result.finished or refused,
             reasoning=shorten(clean(self.reasoning).strip(), REMARK_CHARS),
             heard=shorten(self.heard, REMARK_CHARS),
-            cwd="" if self.cwd.rstrip("/") in (".", run_cwd.rstrip("/")) else self.cwd,
+            cwd="" if cwd.rstrip("/\\") in (".", run_cwd.rstrip("/\\")) else cwd,
             id=self.key if trust_key and is_unique(self.key) else "",
         )
 

@@ -1,61 +1,70 @@
-"""From bytes to JSON documents, whatever the compression, encoding and layout."""
+"""From a text to JSON documents, whatever their layout. Only one is held at a time."""
 
-import codecs
-import io
 import json
 import re
-import zlib
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
 
+from hardwon.core import limits
 from hardwon.core.errors import LogError
 from hardwon.traces.fields import parse_leniently
+from hardwon.traces.unpacking import Warn, open_text
 
-Warn = Callable[[str], None]
+Data = bytes | bytearray
 
-_CHUNK_BYTES = 1 << 16
-_GZIP = b"\x1f\x8b"
-# A frame, or the skippable frame with which parallel compressors begin.
-_ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
+_BLOCK_BYTES = limits.MEGABYTE
 _NEXT_DOCUMENT = re.compile(r"[^\s,\ufeff\0]")
 _MARGIN = re.compile(r"[\r\n](?=[{\[])")
-
-
-def open_text(source: IO[bytes], warn: Warn) -> io.BufferedReader:
-    """The source as UTF-8. Damaged compression ends it early, with a warning."""
-    return io.BufferedReader(_Joined(_as_utf8(_decompressed(source, warn))), _CHUNK_BYTES)
+_OPENS_IN_MARGIN = re.compile(rb"\n(?=[{\[])")
+# How much blank space may part two documents of several lines.
+_GAP_BYTES = 256
+# Placing an error takes a pass over the text before it.
+_MOST_ERRORS_IN_A_PIECE = 100
 
 
 def documents(text: IO[bytes], warn: Warn) -> Iterator[Any]:
-    """Each JSON document of the text. Those that take one line each are streamed."""
-    first = True
-    for number, line in enumerate(text, 1):
-        if line.isspace():
+    """Each JSON document of the text. Raises LogError where it passes a limit."""
+    barren = 0
+    for number, piece in _pieces(text):
+        for document in _parse(piece, number, warn):
+            barren = 0 if document and isinstance(document, dict | list) else _one_more(barren, number)
+            yield document
+        barren = _one_more(barren, number)
+
+
+def lines(text: IO[bytes]) -> Iterator[Data]:
+    """Raises LogError at one that has no end in sight."""
+    for number, start in enumerate(iter(lambda: text.readline(_BLOCK_BYTES), b""), 1):
+        if len(start) < _BLOCK_BYTES:
+            yield start
             continue
-        if not _opens_longer_document(line, first):
-            yield from _parse(line, number, warn)
-        else:
-            yield from _parse(line + text.read(), number, warn)
-        first = False
+        line = bytearray(start)
+        while not line.endswith(b"\n") and (more := text.readline(_BLOCK_BYTES)):
+            line += more
+            _check_size(line, number)
+        yield line
+
+
+def pieces_of(path: Path) -> Iterator[tuple[int, Data]]:
+    """Each document of a file that must be whole, unparsed and with its line. Raises LogError with the cause."""
+    try:
+        with path.open("rb") as file:
+            yield from _pieces(open_text(file, _fail))
+    except OSError as error:
+        raise LogError(cause_of(error)) from error
 
 
 def read_document(path: Path) -> Any:
     """The document of a small file, such as a report. Any damage is an error that names the file."""
-
-    def fail(cause: str) -> None:
-        raise LogError(f"{path}: {cause}")
-
     try:
-        with path.open("rb") as file:
-            data = b"".join(_as_utf8(_decompressed(file, fail)))
-    except OSError as error:
-        raise LogError(f"{path}: {cause_of(error)}") from error
-    for document in _parse(data, 1, fail):
-        return document
+        for number, piece in pieces_of(path):
+            for document in _parse(piece, number, _fail):
+                return document
+    except LogError as error:
+        raise LogError(f"{path}: {error}") from error
     raise LogError(f"{path}: the file is empty")
 
 
@@ -63,13 +72,66 @@ def cause_of(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
 
-def _opens_longer_document(line: bytes, first: bool) -> bool:
-    if first:
-        return line.rstrip().endswith((b"{", b"[", b",", b":"))
+def _fail(cause: str) -> None:
+    raise LogError(cause)
+
+
+def _pieces(text: IO[bytes]) -> Iterator[tuple[int, Data]]:
+    """The text cut between its documents, each piece with the number of its first line."""
+    is_first, blank = True, 0
+    for number, line in enumerate(lines(text), 1):
+        if line.isspace():
+            blank = _one_more(blank, number)
+        elif _opens_longer_document(line, is_first):
+            yield from _longer_pieces(bytearray(line), text, number)
+        else:
+            is_first, blank = False, 0
+            yield number, _checked(line, number)
+
+
+def _opens_longer_document(line: Data, is_first: bool) -> bool:
+    if is_first:
+        opening = line[:_GAP_BYTES].lstrip().startswith((b"{", b"["))
+        return opening and not line[-_GAP_BYTES:].rstrip().endswith((b"}", b"]"))
     return len(line) < 4 and line.rstrip() in (b"{", b"[")
 
 
-def _parse(data: bytes, line: int, warn: Warn) -> Iterator[Any]:
+def _longer_pieces(held: bytearray, text: IO[bytes], number: int) -> Iterator[tuple[int, Data]]:
+    """Within a document, no bracket opens after one has closed without a comma between them."""
+    while block := text.read(_BLOCK_BYTES):
+        searched, start = max(len(held) - 1, 0), 0
+        held += block
+        for end in [margin.end() for margin in _OPENS_IN_MARGIN.finditer(held, searched)]:
+            if held[max(end - _GAP_BYTES, 0) : end].rstrip().endswith((b"}", b"]")):
+                yield number, _checked(held[start:end], number)
+                number, start = number + held.count(b"\n", start, end), end
+        del held[:start]
+        _check_size(held, number)
+    yield number, _checked(held, number)
+
+
+def _one_more(barren: int, number: int) -> int:
+    if barren >= limits.BARREN_LINES:
+        raise LogError(f"the {limits.BARREN_LINES:,} lines or values up to line {number:,} hold no record")
+    return barren + 1
+
+
+def _check_size(piece: Data, number: int) -> None:
+    if len(piece) > limits.RECORD_BYTES:
+        raise _too_large(number, f"is larger than {limits.in_megabytes(limits.RECORD_BYTES)}")
+
+
+def _checked(piece: Data, number: int) -> Data:
+    if len(piece) > limits.RECORD_VALUES and sum(map(piece.count, b",[{")) > limits.RECORD_VALUES:
+        raise _too_large(number, f"has more than {limits.RECORD_VALUES:,} values")
+    return piece
+
+
+def _too_large(number: int, how: str) -> LogError:
+    return LogError(f"the record at line {number:,} {how}; if it is an array, save it as JSON Lines (jq -c '.[]')")
+
+
+def _parse(data: Data, line: int, warn: Warn) -> Iterator[Any]:
     try:
         document = msgspec.json.decode(data)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -80,77 +142,17 @@ def _parse(data: bytes, line: int, warn: Warn) -> Iterator[Any]:
 
 def _salvage(text: str, line: int, warn: Warn) -> Iterator[Any]:
     """Documents that follow one another. After a damaged one, reading goes on at the next in the margin."""
-    position = 0
+    position = errors = 0
     while start := _NEXT_DOCUMENT.search(text, position):
         try:
             document, position = parse_leniently(text, start.start())
         except (ValueError, RecursionError) as error:
             at = error.pos if isinstance(error, json.JSONDecodeError) else start.start()
-            lines_before = text.count("\n", 0, min(at, len(text.rstrip())))
-            warn(f"invalid JSON at line {line + lines_before}")
+            where = line + text.count("\n", 0, min(at, len(text.rstrip())))
+            warn(f"invalid JSON at line {where}{': it is nested too deeply' * isinstance(error, RecursionError)}")
+            if (errors := errors + 1) > _MOST_ERRORS_IN_A_PIECE:
+                raise LogError(f"the JSON is invalid in many places from line {line:,} on") from error
             margin = _MARGIN.search(text, start.end())
             position = margin.end() if margin else len(text)
         else:
             yield document
-
-
-def _decompressed(source: IO[bytes], warn: Warn) -> Iterator[bytes]:
-    head = source.read(_CHUNK_BYTES)
-    chunks = chain([head], iter(lambda: source.read(_CHUNK_BYTES), b""))
-    if head.startswith(_GZIP):
-        return _inflate(chunks, "gzip", lambda: zlib.decompressobj(zlib.MAX_WBITS | 16), zlib.error, warn)
-    if head.startswith(_ZSTD):
-        import zstandard
-
-        return _inflate(chunks, "zstd", zstandard.ZstdDecompressor().decompressobj, zstandard.ZstdError, warn)
-    return chunks
-
-
-def _inflate(
-    chunks: Iterator[bytes], name: str, new_decoder: Callable[[], Any], failure: type[Exception], warn: Warn
-) -> Iterator[bytes]:
-    """Unlike the libraries' file objects, this gives all that precedes a cut, and tells of the cut."""
-    decoder = new_decoder()
-    try:
-        for chunk in chunks:
-            while chunk:
-                if decoder.eof:  # Appending to a compressed log adds a member; archivers pad with zeros.
-                    if not chunk.strip(b"\0"):
-                        break
-                    decoder = new_decoder()
-                yield decoder.decompress(chunk)
-                chunk = decoder.unused_data if decoder.eof else b""
-    except failure:
-        warn(f"damaged {name}: the data is corrupt")
-    else:
-        if not decoder.eof:
-            warn(f"damaged {name}: the file is cut short")
-
-
-def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    head = next(filter(None, chunks), b"")
-    encoding = json.detect_encoding(head)
-    if encoding.startswith("utf-8"):
-        return chain([head.removeprefix(codecs.BOM_UTF8)], chunks)
-    return (text.encode() for text in codecs.iterdecode(chain([head], chunks), encoding, "replace"))
-
-
-class _Joined(io.RawIOBase):
-    """Chunks as one stream, so that `io` splits the lines."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = filter(None, chunks)
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
-
-    def readall(self) -> bytes:
-        rest, self._rest = self._rest, memoryview(b"")
-        return b"".join([rest, *self._chunks])

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from hardwon.core.identity import digest
 from hardwon.core.run import Outcome, Run
 from hardwon.traces.calls import Call, is_unique
-from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.conversation import Conversation
 from hardwon.traces.fields import Fields
 from hardwon.traces.harbor import outcome_of
 from hardwon.traces.messages import item_call, retell, tokens_in, tool_calls
 from hardwon.traces.origin import Origin
+from hardwon.traces.setting import Setting
 
 # How many conversations a request log may interleave. It bounds the memory that reading takes.
 _OPEN_CONVERSATIONS = 64

@@ -13,7 +13,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # Larger than any count of seconds before the year 5000, smaller than any count of milliseconds since 1974.
 _EPOCH_IS_MILLISECONDS = 1e11
 _TEXT_PARTS = frozenset({"", "text", "input_text", "output_text", "summary_text", "reasoning_text"})
-_LENIENT = json.JSONDecoder(parse_constant=lambda _: None)
+_LENIENT = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
 
 
 def well_formed(text: str) -> str:
@@ -70,7 +70,7 @@ class Fields:
 
     def has(self, *keys: str) -> bool:
         """Whether all these keys are present, be it with null."""
-        return all(key in self.raw for key in keys)
+        return all(map(self.raw.__contains__, keys))
 
     def get(self, path: str) -> Any:
         if "." not in path:
@@ -84,7 +84,8 @@ class Fields:
 
     def text(self, *paths: str) -> str:
         for path in paths:
-            if (value := self.get(path)) and isinstance(value, str):
+            # This is asked several times of every record, so the common case spares a call.
+            if (value := self.get(path) if "." in path else self.raw.get(path)) and isinstance(value, str):
                 return value
         return ""
 
@@ -94,7 +95,10 @@ class Fields:
         return text if number is None else str(number)
 
     def content(self, *paths: str) -> str:
-        return next(filter(None, (plain_text(self.get(path)) for path in paths)), "")
+        for path in paths:
+            if (value := self.get(path)) and (text := plain_text(value)):
+                return text
+        return ""
 
     def number(self, *paths: str) -> float | None:
         for path in paths:
@@ -109,7 +113,7 @@ class Fields:
         return None if number is None else math.trunc(number)
 
     def total(self, *paths: str) -> int:
-        return sum(self.integer(path) or 0 for path in paths)
+        return sum(self.integer(path) or 0 for path in paths) if self.raw else 0
 
     def time(self, *paths: str) -> datetime | None:
         """A time given as ISO text, epoch seconds or epoch milliseconds."""
@@ -122,8 +126,9 @@ class Fields:
         """An object, also one that was saved as a string of JSON."""
         for path in paths:
             value = self.get(path)
-            if child := Fields(embedded(value) if isinstance(value, str) else value):
-                return child
+            value = embedded(value) if isinstance(value, str) else value
+            if value and isinstance(value, dict):
+                return Fields(value)
         return Fields()
 
     def items(self, *paths: str) -> list[Any]:

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from hardwon.core.errors import LogError
 from hardwon.core.run import Outcome
-from hardwon.traces.decoding import open_text, read_document
+from hardwon.traces.decoding import read_document
 from hardwon.traces.fields import Fields
 from hardwon.traces.harbor import Trial, saved_as
 from hardwon.traces.log import Log
+from hardwon.traces.unpacking import open_text
 
 # The deepest layout is SWE-agent's: trajectories/<user>/<experiment>/<id>/, four below the harness's folder.
 _LEVELS_UP = 5

@@ -1,6 +1,5 @@
 """One log: a file or standard input."""
 
-import io
 import stat
 import sys
 from collections.abc import Iterable, Iterator
@@ -11,12 +10,12 @@ from typing import IO, Any
 from hardwon.core.errors import LogError
 from hardwon.core.identity import digest
 from hardwon.core.run import Run
-from hardwon.traces.decoding import Warn, cause_of, documents, open_text
+from hardwon.traces.decoding import cause_of, documents, lines
 from hardwon.traces.fields import well_formed
 from hardwon.traces.origin import Origin
+from hardwon.traces.unpacking import HEAD_BYTES, Warn, open_text
 
 _SQLITE = b"SQLite format 3\0"
-_HEAD_BYTES = 4096
 # A file that is garbage from end to end should not bury the terminal.
 _MOST_WARNINGS = 20
 
@@ -45,7 +44,7 @@ class Log:
         return digest(*((each.st_size, each.st_mtime_ns) for each in stats if each.st_size))
 
     def runs(self, warn: Warn) -> Iterator[Run]:
-        """The runs, each as soon as it ends. Raises LogError when none of the log can be read."""
+        """The runs, each as soon as it ends. Raises LogError when the log, or the rest of it, cannot be read."""
         origin = Origin(self.path)
         damage = _Damage(warn)
         try:
@@ -55,6 +54,9 @@ class Log:
         except OSError as error:
             if self._expected or origin.recognised:
                 raise LogError(cause_of(error)) from error
+        except LogError:
+            if self._expected or origin.recognised:
+                raise
         if origin.recognised:
             damage.tell()
         elif self._expected and (self._named or not origin.holds_results):
@@ -73,12 +75,12 @@ class Log:
 
         with self._open() as file:
             text = open_text(file, warn)
-            head = text.peek(_HEAD_BYTES)[:_HEAD_BYTES]
+            head = text.peek(HEAD_BYTES)[:HEAD_BYTES]
             if head.startswith(_SQLITE) and self.path:
                 yield from self._recognise(opencode_database.sessions(self.path, warn), origin, warn)
             elif aider.recognises(head, origin):
-                yield from aider.read(io.TextIOWrapper(text, "utf-8", "replace"), origin)
-            elif not head.strip() and len(head) < _HEAD_BYTES:
+                yield from aider.read(lines(text), origin)
+            elif not head.strip() and len(head) < HEAD_BYTES:
                 warn("the file is empty")
             elif head.lstrip().startswith((b"{", b"[")):
                 yield from self._recognise(documents(text, warn), origin, warn)
@@ -94,7 +96,18 @@ class Log:
     def _recognise(found: Iterable[Any], origin: Origin, warn: Warn) -> Iterator[Run]:
         from hardwon.traces.formats import read_documents
 
-        return read_documents(found, origin, warn)
+        refusals: list[LogError] = []
+
+        def until_refused() -> Iterator[Any]:
+            try:
+                yield from found
+            except LogError as error:
+                refusals.append(error)
+
+        # The run that is open when a limit is passed is given, as at the end of a file.
+        yield from read_documents(until_refused(), origin, warn)
+        if refusals:
+            raise refusals[0]
 
 
 class _Damage:

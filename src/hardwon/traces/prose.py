@@ -6,22 +6,20 @@ OBSERVATION_CHARS = 16_000
 REMARK_CHARS = 2_000
 
 _ESCAPE_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[@-Z\\^_=>78])?")
+_CLOSING = re.compile(r"</[\w -]+>")
 _LINE_END = re.compile(r"\r+\n?")
+_INJECTED = re.compile(r"\n?<(hardwon-memory|system-reminder|hook_context)(?: [^<>\n]*)?>")
 # A briefing that lost its end to a length limit is still a briefing.
-_INJECTED = re.compile(
-    r"\n?<(hardwon-memory|system-reminder|hook_context)(?: [^>\n]*)?>.*?</\1>"
-    r"|^<hardwon-memory(?: [^>\n]*)?>$.*",
-    re.DOTALL | re.MULTILINE,
-)
+_CUT_BRIEFING = re.compile(r"^<hardwon-memory(?: [^>\n]*)?>$.*", re.DOTALL | re.MULTILINE)
 _CONTEXT_TAGS = (
     "environment_context|environment_details|user_instructions|session_context|permissions instructions"
     "|uploaded_files|EXTRA_INFO|skill|recommended_plugins|turn_aborted|user_action|user_shell_command"
     "|subagent_notification|task-notification|state_snapshot|hook_prompt|image|[a-z-]+-hook|ide_[a-z_]+"
     "|(?:local-)?command-[a-z]+|bash-(?:input|stdout|stderr)"
 )
-_CONTEXT = re.compile(
-    rf"""(?:^|(?<=>))[ \t]*<({_CONTEXT_TAGS.replace(" ", "[ ]")})(?:[ ][^>\n]*)?>.*?</\1>
-    |^\#[ ]AGENTS\.md[ ]instructions\b.*?(?:</INSTRUCTIONS>|\Z)
+_CONTEXT = re.compile(rf"(?:^|(?<=>))[ \t]*+<({_CONTEXT_TAGS})(?: [^<>\n]*)?>", re.MULTILINE)
+_UNTAGGED_CONTEXT = re.compile(
+    r"""^\#[ ]AGENTS\.md[ ]instructions\b.*?(?:</INSTRUCTIONS>|\Z)
     |^---[ ]Content[ ]from[ ]referenced[ ]files[ ]---.*
     |^\[Request[ ]interrupted[ ]by[ ]user[^\]\n]*\]
     |^If[ ]you[ ]need[ ]specific[ ]details[ ]from[ ]before[ ]exiting[ ]plan[ ]mode[^\n]*""",
@@ -40,27 +38,31 @@ _HARNESS_OPENINGS = (
     "System: Please continue",
     "###STOP###",
 )
-# Each finds the task within a template. They apply in turn, because templates get nested.
-_BENCHMARK_TEMPLATES = tuple(
-    re.compile(pattern, re.DOTALL | re.MULTILINE)
-    for pattern in (
-        r"^-+ NEW TASK DESCRIPTION -+$(.*?)(?:^-+ END OF NEW TASK DESCRIPTION|\Z)",
-        r"^Task Description:$(.*)^Current terminal state:",
-        r"\APlease solve this issue: (.*)^You can execute bash commands",
-        r"^<pr_description>\s*(?:Consider the following PR description:)?(.*)</pr_description>",
-        r"^<issue_description>(.*)</issue_description>",
-        r"\AWe're currently solving the following.*?^ISSUE:$(.*)^INSTRUCTIONS:$",
-    )
-)
-_CLIENT_TEMPLATES = (
-    re.compile(r"^## My request for Codex:(.*)", re.DOTALL | re.MULTILINE),
-    re.compile(r"\A<(?:task|user_query|user-memory-input)>(.*)</(?:task|user_query|user-memory-input)>", re.DOTALL),
-)
+_UNTAGGED_SIGNS = ("# AGENTS.md", "--- Content from", "[Request interrupted", "exiting plan mode")
+# Each finds the task within a template, if the text has the words before it. They apply in turn, because templates
+# get nested. An atomic group tries only the first opening, so that one without an end costs a single pass.
+_BENCHMARK_TEMPLATES = {
+    sign: re.compile(pattern, re.DOTALL | re.MULTILINE)
+    for sign, pattern in {
+        "NEW TASK DESCRIPTION": r".*?^-+ NEW TASK DESCRIPTION -+$(.*?)(?:^-+ END OF NEW TASK DESCRIPTION|\Z)",
+        "Task Description:": r"(?>.*?^Task Description:$)(.*)^Current terminal state:",
+        "Please solve this issue: ": r"Please solve this issue: (.*)^You can execute bash commands",
+        "<pr_description>": (
+            r"(?>.*?^<pr_description>\s*(?:Consider the following PR description:)?)(.*)</pr_description>"
+        ),
+        "<issue_description>": r"(?>.*?^<issue_description>)(.*)</issue_description>",
+        "ISSUE:": r"We're currently solving the following(?>.*?^ISSUE:$)(.*)^INSTRUCTIONS:$",
+    }.items()
+}
+_TEMPLATES = _BENCHMARK_TEMPLATES | {
+    "## My request for Codex:": re.compile(r".*?^## My request for Codex:(.*)", re.DOTALL | re.MULTILINE),
+    "</": re.compile(r"<(?:task|user_query|user-memory-input)>(.*)</(?:task|user_query|user-memory-input)>", re.DOTALL),
+}
 # Requests that nobody typed: a tool's output in the user's role, or what a client made of a command.
 _GENERATED = re.compile(
     r"""(?:observation|tool[ ](?:output|result|response)|execution[ ]result|(?:command[ ])?output)\b[^\n:]{0,40}:
     |<(?:returncode|output|observation|tool_\w+|function_results?|teammate-message)\b
-    |\[\w+[^\]\n]*\][ ]Result:
+    |\[\w[^\]\n]*\][ ]Result:
     |Base[ ]directory[ ]for[ ]this[ ]skill: | Implement[ ]the[ ]following[ ]plan:
     |Generate[ ]a[ ]file[ ]named[ ]AGENTS\.md | Please[ ]analyze[ ]this[ ]codebase[ ]and[ ]create[ ]an?[ ]\w+\.md""",
     re.IGNORECASE | re.VERBOSE,
@@ -87,11 +89,14 @@ _SMALL_TALK_CHARS = 60
 
 def request_in(message: str) -> str:
     """What the user asked for in a message, or "" when it is all context."""
-    text = _CONTEXT.sub("", clean(message)).strip()
+    text = without_blocks(clean(message), _CONTEXT)
+    if any(sign in text for sign in _UNTAGGED_SIGNS):
+        text = _UNTAGGED_CONTEXT.sub("", text)
+    text = text.strip()
     if text.startswith(_HARNESS_OPENINGS):
         return ""
-    for template in (*_BENCHMARK_TEMPLATES, *_CLIENT_TEMPLATES):
-        if match := template.search(text):
+    for sign, template in _TEMPLATES.items():
+        if sign in text and (match := template.match(text)):
             text = match[1].strip()
     return text
 
@@ -99,7 +104,8 @@ def request_in(message: str) -> str:
 def typed_in(message: str) -> str:
     """The part of a message that a person typed, as far as its text can tell."""
     request = request_in(message)
-    if _GENERATED.match(request) or any(template.search(message) for template in _BENCHMARK_TEMPLATES):
+    is_benchmark = any(sign in message and template.match(message) for sign, template in _BENCHMARK_TEMPLATES.items())
+    if is_benchmark or _GENERATED.match(request):
         return ""
     return shorten(request, OBSERVATION_CHARS)
 
@@ -111,9 +117,24 @@ def is_small_talk(request: str) -> bool:
     return bool(_GREETING.fullmatch(request) or _NUDGE.fullmatch(request))
 
 
+def without_blocks(text: str, opening: re.Pattern[str]) -> str:
+    """Without each `<tag>…</tag>` whose opening this pattern finds. It takes one pass, also if none is closed."""
+    kept, position, searched = [], 0, 0
+    closed = set(_CLOSING.findall(text))
+    while closed and (block := opening.search(text, searched)):
+        searched, closing = block.end(), f"</{block[1]}>"
+        end = text.find(closing, searched) if closing in closed else -1
+        if end < 0:
+            closed.discard(closing)
+        else:
+            kept.append(text[position : block.start()])
+            position = searched = end + len(closing)
+    return "".join([*kept, text[position:]])
+
+
 def _without_injections(text: str) -> str:
-    if "<hardwon-memory" in text or "</system-reminder>" in text or "</hook_context>" in text:
-        return _INJECTED.sub("", text)
+    if "<" in text and ("<hardwon-memory" in text or "</system-reminder>" in text or "</hook_context>" in text):
+        return _CUT_BRIEFING.sub("", without_blocks(text, _INJECTED))
     return text
 
 
@@ -123,6 +144,8 @@ def without_codes(text: str) -> str:
 
 def clean(text: str) -> str:
     """The text without terminal codes or injected blocks, and with plain line ends."""
+    if not text:
+        return text
     text = without_codes(text)
     if "\r" in text:
         text = _LINE_END.sub("\n", text)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from hardwon.core.limits import shallow
 from hardwon.traces.fields import Fields, embedded, plain_text
 from hardwon.traces.prose import clean
 
@@ -234,7 +235,7 @@ def unwrap(content: object, *wrappers: Wrapper, error: bool = False) -> Result:
     """The result in a tool's reply, by the first wrapper that fits. Without any given, all are tried."""
     text = plain_text(content)
     if not text and isinstance(content, dict) and content and "type" not in content:
-        text = json.dumps(content, ensure_ascii=False)
+        text = json.dumps(shallow(content), ensure_ascii=False)
     text = clean(text)
     result = next(filter(None, (wrapper(text) for wrapper in wrappers or _WRAPPERS)), None) or Result(text)
     return replace(result, error=True) if error else result

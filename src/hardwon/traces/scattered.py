@@ -7,10 +7,11 @@ from typing import Any, Self
 
 from hardwon.core.errors import LogError
 from hardwon.core.run import Run
-from hardwon.traces.decoding import Warn, read_document
+from hardwon.traces.decoding import read_document
 from hardwon.traces.harbor import saved_as
 from hardwon.traces.log import Log
 from hardwon.traces.origin import Origin
+from hardwon.traces.unpacking import Warn
 
 # Version 1 names an event `event-00007-<id>.json`; version 0, `7.json`.
 _EVENT = re.compile(r"(?:(?P<v1>event-)(?=\d+-))?(?P<number>\d+)(?(v1)-.+)\.json(?:\.gz|\.zst)?")

@@ -1,18 +1,19 @@
 """Where Claude Code and Codex keep their logs, and whose each is, told by its first lines alone."""
 
-import io
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from hardwon.core import project as projects
-from hardwon.traces.decoding import open_text
-from hardwon.traces.fields import Fields, embedded
+from hardwon.core.errors import LogError
+from hardwon.traces.decoding import documents
+from hardwon.traces.fields import Fields
 from hardwon.traces.formats import codex
+from hardwon.traces.unpacking import open_text
 
 # Summaries and snapshots of files may come before the first record that names a folder.
-_OPENING_LINES = 200
+_OPENING_RECORDS = 200
 
 
 class _Opening(NamedTuple):
@@ -78,8 +79,7 @@ def _opening(log: Path) -> _Opening:
     found = _Opening()
     try:
         with log.open("rb") as file:
-            lines = io.TextIOWrapper(open_text(file, lambda damage: None), "utf-8", "replace")
-            for record in (Fields(embedded(line)) for line in islice(lines, _OPENING_LINES)):
+            for record in map(Fields, islice(documents(open_text(file, _ignore), _ignore), _OPENING_RECORDS)):
                 if record.text("sessionId") and record.text("cwd"):
                     session = record.text("sessionId")
                     return _Opening(record.text("cwd"), "", session, session if record.get("isSidechain") else "")
@@ -89,6 +89,10 @@ def _opening(log: Path) -> _Opening:
                 found = found._replace(cwd=found.cwd or codex.folder_in(record.content("content")))
                 if found.cwd:
                     break
-    except OSError:
+    except (OSError, LogError):
         return found
     return found
+
+
+def _ignore(damage: str) -> None:
+    """It is told when the log is learned."""

@@ -10,18 +10,18 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from hardwon.core.encoding import decode
 from hardwon.core.errors import UsageError
 from hardwon.core.lesson import LESSON_KINDS, Domains, Method, Recipe
 from hardwon.core.record import Kind
-from hardwon.core.settings import DEFAULT_MODEL, decode
-from hardwon.core.spending import Usage
+from hardwon.core.settings import DEFAULT_MODEL
+from hardwon.core.spending import Usage, priced
 
 BASELINE = "no-memory"
 """The arm that every experiment has."""
 LABELS = "labels"
 """As the source of experience: the past tasks' gold artifacts, in place of an agent's runs."""
 
-_PRICED_TOKENS = 1_000_000
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][\w.-]{0,63}$")]
 _Count = Annotated[int, msgspec.Meta(ge=1)]
 _Amount = Annotated[float, msgspec.Meta(ge=0)]
@@ -56,8 +56,7 @@ class Model(Endpoint, frozen=True, kw_only=True):
     """These three are for the agent's own replies."""
 
     def usage(self, prompt_tokens: int, reply_tokens: int) -> Usage:
-        cost = (prompt_tokens * self.prompt_price + reply_tokens * self.reply_price) / _PRICED_TOKENS
-        return Usage(calls=1, prompt_tokens=prompt_tokens, reply_tokens=reply_tokens, cost=cost)
+        return priced(prompt_tokens, reply_tokens, self.prompt_price, self.reply_price)
 
 
 class Domain(_Table, frozen=True, kw_only=True):
@@ -190,7 +189,7 @@ def load(path: Path) -> Config:
         config: Config = msgspec.convert(tomllib.loads(decode(path.read_bytes())), Config)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, msgspec.ValidationError) as error:
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise UsageError(f"{path} is no valid experiment: {error}.") from error
     return config
 

@@ -1,6 +1,5 @@
 """An experiment's folder: its configuration, each finished trial, and the stores, whose ledgers add up to its cost."""
 
-import fcntl
 import itertools
 import logging
 import threading
@@ -10,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import filelock
 import msgspec
 
 from hardwon.core.errors import ModelError, RefusedError, UsageError
@@ -263,8 +263,8 @@ def _claim(folder: Path, cleanup: ExitStack) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         if not (folder / _CONFIG).is_file() and any(path.name != "lock" for path in folder.iterdir()):
             raise RefusedError(f"{folder} holds other files. Name a new folder.")
-        fcntl.flock(cleanup.enter_context((folder / "lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
+        cleanup.enter_context(filelock.FileLock(folder / "lock", blocking=False))
+    except filelock.Timeout as error:
         raise RefusedError(f"Another process is at work in {folder}.") from error
     except OSError as error:
         raise RefusedError(f"Cannot use the folder {folder}: {error.strerror}.") from error

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, Protocol
 
+from hardwon.core.errors import LogError
+from hardwon.core.limits import BARREN_LINES
 from hardwon.core.run import Run
-from hardwon.traces.conversation import told_apart
-from hardwon.traces.decoding import Warn
+from hardwon.traces.draft import told_apart
 from hardwon.traces.fields import Fields
 from hardwon.traces.formats import (
     atif,
@@ -22,6 +23,7 @@ from hardwon.traces.formats import (
     swe_agent,
 )
 from hardwon.traces.origin import Origin
+from hardwon.traces.unpacking import Warn
 
 
 class Format(Protocol):
@@ -84,6 +86,7 @@ class _Chooser:
     def __init__(self, origin: Origin) -> None:
         self._origin = origin
         self._current: Format | None = None
+        self._strangers = 0
 
     def __call__(self, record: Fields) -> Format | None:
         if not (self._current and self._current.recognises(record)):
@@ -95,4 +98,8 @@ class _Chooser:
             self._origin.recognised = True
         elif record.has("resolved_ids") or record.has("model_patch") or record.has("verifier_result"):
             self._origin.holds_results = True
+        else:
+            self._strangers += 1
+            if self._strangers > BARREN_LINES:
+                raise LogError(f"not a log of any known format, by its first {BARREN_LINES:,} records")
         return self._current

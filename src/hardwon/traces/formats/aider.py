@@ -11,11 +11,13 @@ from typing import Any
 from hardwon.core.identity import digest
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.conversation import Conversation
+from hardwon.traces.decoding import Data
 from hardwon.traces.fields import parse_time, well_formed
 from hardwon.traces.origin import Origin
-from hardwon.traces.prose import without_codes
+from hardwon.traces.prose import without_blocks, without_codes
 from hardwon.traces.results import Result
+from hardwon.traces.setting import Setting
 
 NAME = "aider"
 
@@ -24,13 +26,17 @@ _USER, _AIDER, _MODEL = "####", ">", ""
 _CHAT_COMMAND = re.compile(r"/(?:ask|code|architect|context)\s+")
 _OTHER_COMMAND = re.compile(r"/[a-z-]+(?:\s|$)|!")
 _MODEL_LINE = re.compile(r"(?:Main model|Models?): (\S+)")
-_USE = re.compile(r"Tokens: ([\d,.]+[kM]?) sent,.*?([\d,.]+[kM]?) received")
+_USE = re.compile(r"Tokens: ([\d,.]+[kM]?) sent,.*?(?<![\d,.])([\d,.]++[kM]?) received")
 _COST = re.compile(r"Cost: \$(\d+(?:\.\d+)?) (?:message|request)")
 _QUESTION = re.compile(r"\(Y\)es/\(N\)o|^Add .* to the chat\?|^Added \d+ lines? of output")
 _COMMIT = re.compile(r"(Commit|Removed:) ([0-9a-f]{7,40}) ")
-_THINKING = re.compile(r"<(thinking-content-\w+)>.*?</\1>", re.DOTALL)
-_REPLACEMENT = re.compile(r"^<{5,9} SEARCH\s*?\n(.*?)^={5,9}\s*?\n(.*?)^>{5,9} REPLACE", re.DOTALL | re.MULTILINE)
-_FENCED = re.compile(r"^(`{3,})[^\n]*\n(.*?)^\1\s*?$", re.DOTALL | re.MULTILINE)
+_THINKING = re.compile(r"<(thinking-content-\w+)>")
+_REPLACEMENT = re.compile(
+    r"^<{5,9} SEARCH[^\S\n]*\n((?:(?!<{5,9} SEARCH|={5,9}[^\S\n]*\n).*\n)*+)={5,9}[^\S\n]*\n"
+    r"((?:(?!<{5,9} SEARCH|>{5,9} REPLACE).*\n)*+)>{5,9} REPLACE",
+    re.MULTILINE,
+)
+_FENCED = re.compile(r"^(`{3,}+)[^\n]*\n(.*?)(?:^\1[^\S\n]*$|\Z)", re.DOTALL | re.MULTILINE)
 # A block's file is named on the line before it, or before its fence.
 _NAMING_LINES = 3
 
@@ -40,15 +46,15 @@ def recognises(head: bytes, origin: Origin) -> bool:
     return head.lstrip().startswith(opening) or ("aider" in origin.stem and b"\n" + opening in head)
 
 
-def read(lines: Iterable[str], origin: Origin) -> Iterator[Run]:
+def read(lines: Iterable[Data], origin: Origin) -> Iterator[Run]:
     origin.recognised = True
     session: list[str] = []
-    for line in lines:
+    for line in (without_codes(data.decode("utf-8", "replace")).rstrip("\r\n") for data in lines):
         if line.startswith(_OPENING):
             yield from _Session(session, origin).runs() if session else ()
             session = []
         if session or line.startswith(_OPENING):
-            session.append(without_codes(line).rstrip("\n"))
+            session += line.split("\r")
     yield from _Session(session, origin).runs() if session else ()
 
 
@@ -88,7 +94,7 @@ class _Session:
             elif speaker == _AIDER:
                 for line in lines:
                     self._aider(line.rstrip())
-            elif text := _THINKING.sub("", "\n".join(lines)).strip():
+            elif text := without_blocks("\n".join(lines), _THINKING).strip():
                 self._model(text)
         return self._talk.close()
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from hardwon.core.identity import digest
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call, is_unique
-from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.conversation import Conversation
 from hardwon.traces.fields import Fields
 from hardwon.traces.formats import terminus
 from hardwon.traces.formats.codex_scripts import Script, is_script
 from hardwon.traces.origin import Origin
 from hardwon.traces.results import Result, unwrap
+from hardwon.traces.setting import Setting
 
 NAME = "atif"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hardwon.core.limits import RUN_STEPS
 from hardwon.core.run import Run
 from hardwon.traces.exchanges import Exchange, runs_of
 from hardwon.traces.fields import Fields
@@ -19,7 +20,23 @@ def recognises(record: Fields) -> bool:
 
 
 def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
-    messages = list(records)
+    for messages in _stretches(records):
+        yield from _runs(messages, origin)
+
+
+def _stretches(records: Iterator[Fields]) -> Iterator[list[Fields]]:
+    """All the messages, unless they are more than a run may hold. They are then cut before a request, if one comes."""
+    messages: list[Fields] = []
+    for record in records:
+        is_request = record.get("role") in ("system", "user") and not blocks(record, "tool_result")
+        if len(messages) >= RUN_STEPS * (2 if is_request else 3):
+            yield messages
+            messages = []
+        messages.append(record)
+    yield messages
+
+
+def _runs(messages: list[Fields], origin: Origin) -> Iterator[Run]:
     name = openai_responses.NAME if any(map(_is_of_responses, messages)) else openai_chat.NAME
     return runs_of([Exchange(Fields(), Fields(), Fields(), messages)], name, origin)
 

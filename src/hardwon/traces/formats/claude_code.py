@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.conversation import Conversation
 from hardwon.traces.fields import Fields
 from hardwon.traces.messages import blocks, tool_calls
 from hardwon.traces.origin import Origin
 from hardwon.traces.prose import request_in
 from hardwon.traces.results import Result, from_claude, unwrap
+from hardwon.traces.seen import Seen, keep_latest
+from hardwon.traces.setting import Setting
 
 NAME = "claude-code"
 
@@ -18,7 +20,11 @@ _USAGE = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache
 _NOT_THE_USER = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly")
 # Subagents that the program starts for its own ends.
 _HOUSEKEEPERS = ("acompact", "aprompt_suggestion")
-_SLASH_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-(?:name|args)>", re.DOTALL)
+# No log says when a subagent is done, but far fewer than this work at once.
+_OPEN_THREADS = 100
+# How far back a record's parent, or the rest of its reply, may lie.
+_RECENT_RECORDS = 5000
+_SLASH_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)(?:</command-(?:name|args)>|\Z)", re.DOTALL)
 
 
 def recognises(record: Fields) -> bool:
@@ -51,19 +57,20 @@ class _Session:
         self._conversation = ""
         self._ids: set[str] = set()
         self._threads: dict[str, _Thread] = {}
-        self._thread_of: dict[str, str] = {}
+        self._seen = Seen()
+        self._sidechain_of: dict[str, str] = {}
 
     def is_ended_by(self, record: Fields) -> bool:
         """Whether the record is the root of another session, as when files are joined."""
         is_root = record.has("parentUuid") and not record.text("parentUuid", "logicalParentUuid")
-        is_new = record.text("sessionId") not in self._ids and record.text("uuid") not in self._thread_of
+        is_new = record.text("sessionId") not in self._ids and record.text("uuid") not in self._seen
         return bool(self._ids) and is_root and is_new
 
     def take(self, record: Fields) -> Iterator[Run]:
         uuid = record.text("uuid")
-        if uuid and uuid in self._thread_of:
+        if uuid and not self._seen.add(uuid):
             return
-        name = self._thread_of[uuid] = self._thread_name(record)
+        name = self._thread_name(record)
         if name in self._threads and (queued := _queued(record.child("attachment"))):
             self._threads[name].talk.hear(queued)
         # Other types hold no conversation, and some echo what hooks injected or a subagent did.
@@ -74,21 +81,29 @@ class _Session:
         if name not in self._threads:
             setting = Setting(format=NAME, agent=NAME, conversation=self._conversation, thread=name, one_run=bool(name))
             self._threads[name] = _Thread(Conversation(setting, self._origin))
-        self._threads[name].take(record)
-        yield from self._threads[name].talk.ended()
+        # The thread that has been quiet for longest comes first.
+        self._threads[name] = thread = self._threads.pop(name)
+        thread.take(record)
+        yield from thread.talk.ended()
+        if len(self._threads) > _OPEN_THREADS:
+            yield from self._close(next(filter(None, self._threads)))
 
     def close(self) -> Iterator[Run]:
         for name in sorted(self._threads, key=bool):
-            for run in self._threads[name].talk.close():
-                if run.steps or not (name and run.task == "Warmup"):
-                    yield run
+            yield from self._close(name)
+
+    def _close(self, name: str) -> Iterator[Run]:
+        runs = self._threads.pop(name).talk.close()
+        return (run for run in runs if run.steps or not (name and run.task == "Warmup"))
 
     def _thread_name(self, record: Fields) -> str:
         if not record.get("isSidechain"):
             return ""
         # Older versions name no agent, so a sidechain goes by its first record.
-        inherited = self._thread_of.get(record.text("parentUuid"))
-        return record.text("agentId") or inherited or record.text("uuid") or "sidechain"
+        uuid, inherited = record.text("uuid"), self._sidechain_of.get(record.text("parentUuid"))
+        self._sidechain_of[uuid] = name = record.text("agentId") or inherited or uuid or "sidechain"
+        keep_latest(self._sidechain_of, _RECENT_RECORDS)
+        return name
 
 
 class _Thread:
@@ -144,6 +159,7 @@ class _Thread:
         counted = self._spent.get(reply, 0) if reply else 0
         talk.spend(max(tokens - counted, 0))
         self._spent[reply] = max(tokens, counted)
+        keep_latest(self._spent, _RECENT_RECORDS)
 
 
 def _queued(attachment: Fields) -> str:

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from hardwon.core.run import Run
-from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.conversation import Conversation
 from hardwon.traces.fields import Fields
 from hardwon.traces.formats.codex_calls import Calls
 from hardwon.traces.messages import is_output, item_call, tokens_in
 from hardwon.traces.origin import Origin
 from hardwon.traces.prose import is_small_talk, request_in
+from hardwon.traces.setting import Setting
 
 NAME = "codex"
 
-_CWD = re.compile(r"<cwd>(.*?)</cwd>|^Current working directory: (.*)", re.MULTILINE)
+_CWD = re.compile(r"<cwd>([^<\n]*)</cwd>|^Current working directory: (.*)", re.MULTILINE)
 # These begin with their time, so they sort by age.
 _UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}")
 # A fork writes its parent's history in one burst.

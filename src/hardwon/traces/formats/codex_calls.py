@@ -8,6 +8,7 @@ from hardwon.traces.fields import Fields
 from hardwon.traces.formats.codex_scripts import Script, is_script
 from hardwon.traces.messages import issue_item
 from hardwon.traces.results import Result, from_codex, from_json, unwrap
+from hardwon.traces.seen import Seen
 
 # How many scripts back a slow command may still report its end.
 _RECENT_SCRIPTS = 50
@@ -18,8 +19,8 @@ class Calls:
     def __init__(self, talk: Conversation) -> None:
         self._talk = talk
         self._scripts: deque[Script] = deque(maxlen=_RECENT_SCRIPTS)
-        self._seen: set[str] = set()
-        self._only_completed: set[str] = set()
+        self._seen = Seen()
+        self._only_completed = Seen()
 
     def issue(self, item: Fields, call: Call) -> None:
         if call.key in self._only_completed or self._talk.is_repeat(call):

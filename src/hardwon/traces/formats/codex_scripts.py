@@ -9,7 +9,7 @@ from hardwon.traces.results import Result
 
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\$]|\\.|\$(?!\{))*`"""
 _TOOL_CALL = re.compile(rf"""\btools\.(\w+)\(\s*((?:{_STRING}|[^()"'`])*)""", re.DOTALL)
-_PROPERTY = re.compile(rf"""["']?(\w+)["']?\s*:\s*({_STRING}|\d+)\s*(?=[,}}])|{_STRING}""", re.DOTALL)
+_PROPERTY = re.compile(rf"""["']?\b(\w++)["']?\s*:\s*({_STRING}|\d+)\s*(?=[,}}])|{_STRING}""", re.DOTALL)
 _LITERAL = re.compile(_STRING, re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from hashlib import sha256
-from itertools import chain
+from itertools import chain, count, islice
 from pathlib import PurePosixPath, PureWindowsPath
 
+from hardwon.core.encoding import decode
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.conversation import Conversation
 from hardwon.traces.fields import Fields
 from hardwon.traces.origin import Origin
 from hardwon.traces.prose import clean
 from hardwon.traces.results import Result, from_gemini, unwrap
+from hardwon.traces.seen import Seen
+from hardwon.traces.setting import Setting
 
 NAME = "gemini-cli"
 
@@ -22,6 +26,8 @@ _PATH_ARGUMENTS = ("file_path", "absolute_path", "dir_path", "path")
 _ABSOLUTE_PATH = re.compile(r"(?<![\w.])/[\w./@+-]+")
 # Paths come early in an output, if at all.
 _SEARCHED_CHARS = 1000
+# How far back a rewind reaches.
+_HELD_MESSAGES = 2000
 
 
 def recognises(record: Fields) -> bool:
@@ -29,24 +35,58 @@ def recognises(record: Fields) -> bool:
 
 
 def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
-    # Any later line may change or withdraw a message, so no run is certain before the log ends.
-    header = Fields()
-    messages: dict[str, Fields] = {}
+    session = _Session(origin)
     for record in records:
+        if recognises(record) and record.get("sessionId") != session.header.get("sessionId"):
+            yield from session.close()
+            session = _Session(origin)
+        yield from session.take(record)
+    yield from session.close()
+
+
+class _Session:
+    """A later line may change or withdraw a message, so the latest ones are held back."""
+
+    def __init__(self, origin: Origin) -> None:
+        self.header = Fields()
+        self._origin = origin
+        self._held: dict[str, Fields] = {}
+        self._told = Seen()
+        self._numbers = count()
+
+    def take(self, record: Fields) -> Iterator[Run]:
         if recognises(record):
-            if record.get("sessionId") != header.get("sessionId"):
-                yield from _runs(header, list(messages.values()), origin)
-                header, messages = Fields(), {}
-            header.raw.update(record.raw)
-        header.raw.update(record.child("$set").raw)
-        _apply(record, messages)
-    yield from _runs(header, list(messages.values()), origin)
+            self.header.raw.update(record.raw)
+        self.header.raw.update(record.child("$set").raw)
+        for message in [record] if record.has("type") else record.children("messages", "$set.messages"):
+            if (key := message.label("id") or f"#{next(self._numbers)}") not in self._told:
+                self._held[key] = message
+        _amend(record, self._held)
+        if len(self._held) > 2 * _HELD_MESSAGES:
+            yield from self._tell(len(self._held) - _HELD_MESSAGES)
+
+    def close(self) -> Iterator[Run]:
+        yield from self._tell(len(self._held))
+        yield from self._talk.close()
+
+    @cached_property
+    def _talk(self) -> Conversation:
+        return Conversation(_setting(self.header, list(self._held.values()), self._origin), self._origin)
+
+    def _tell(self, how_many: int) -> Iterator[Run]:
+        talk = self._talk
+        for key in list(islice(self._held, how_many)):
+            self._told.add(key)
+            message = self._held.pop(key)
+            talk.at(message.time("timestamp"))
+            if message.get("type") == "gemini":
+                _reply(talk, message)
+            elif message.get("type") == "user" and not _is_slash_command(message):
+                talk.ask(message.content("displayContent", "content"), message.label("id"))
+        return talk.ended()
 
 
-def _apply(record: Fields, messages: dict[str, Fields]) -> None:
-    written = [record] if record.has("type") else record.children("messages", "$set.messages")
-    for message in written:
-        messages[message.label("id") or f"#{len(messages)}"] = message
+def _amend(record: Fields, messages: dict[str, Fields]) -> None:
     target = record.text("$rewindTo")
     while target in messages:
         messages.popitem()
@@ -59,13 +99,13 @@ def _apply(record: Fields, messages: dict[str, Fields]) -> None:
             patched.raw.update(change.raw, toolCalls=list(calls.values()))
 
 
-def _runs(header: Fields, messages: list[Fields], origin: Origin) -> Iterator[Run]:
+def _setting(header: Fields, messages: list[Fields], origin: Origin) -> Setting:
     session = header.text("sessionId")
     is_subagent = header.get("kind") == "subagent"
     # Newer versions file a subagent under `chats/<its parent's id>/`.
     folder = origin.folder
     parent = folder.name if is_subagent and folder and folder.parent.name == "chats" else ""
-    setting = Setting(
+    return Setting(
         format=NAME,
         agent=NAME,
         cwd=_cwd(header, messages, origin),
@@ -74,14 +114,6 @@ def _runs(header: Fields, messages: list[Fields], origin: Origin) -> Iterator[Ru
         thread=session if is_subagent else "",
         one_run=is_subagent,
     )
-    talk = Conversation(setting, origin)
-    for message in messages:
-        talk.at(message.time("timestamp"))
-        if message.get("type") == "gemini":
-            _reply(talk, message)
-        elif message.get("type") == "user" and not _is_slash_command(message):
-            talk.ask(message.content("displayContent", "content"), message.label("id"))
-    return talk.close()
 
 
 def _is_slash_command(message: Fields) -> bool:
@@ -97,7 +129,8 @@ def _reply(talk: Conversation, message: Fields) -> None:
     for entry in message.children("toolCalls"):
         call = Call.of(entry.text("name"), entry.get("args"), entry.text("id"))
         if not talk.is_repeat(call):
-            talk.issue(call).result = _result(call, entry)
+            call.result = _result(call, entry)
+            talk.issue(call)
 
 
 def _result(call: Call, entry: Fields) -> Result:
@@ -126,7 +159,7 @@ def _cwd(header: Fields, messages: list[Fields], origin: Origin) -> str:
         stated += [folder.strip() for folder in _WORKSPACE.findall(message.content("content"))]
     if origin.folder and origin.folder.name == "chats":
         with suppress(OSError):
-            stated.append((origin.folder.parent / ".project_root").read_text("utf-8", "replace").strip())
+            stated.append(decode((origin.folder.parent / ".project_root").read_bytes(), "replace").strip())
     for folder in chain(stated, _mentioned_folders(messages)):
         if sha256(folder.encode()).hexdigest() == header.get("projectHash"):
             return folder
@@ -136,7 +169,7 @@ def _cwd(header: Fields, messages: list[Fields], origin: Origin) -> str:
 def _mentioned_folders(messages: list[Fields]) -> Iterator[str]:
     for call in (call for message in messages for call in message.children("toolCalls")):
         opening = _response(call).text("error", "output")[:_SEARCHED_CHARS]
-        for mention in [call.child("args").text(*_PATH_ARGUMENTS), *_ABSOLUTE_PATH.findall(opening)]:
+        for mention in [call.child("args").text(*_PATH_ARGUMENTS)[:_SEARCHED_CHARS], *_ABSOLUTE_PATH.findall(opening)]:
             path = PureWindowsPath(mention) if "\\" in mention else PurePosixPath(mention)
             yield from map(str, (path, *path.parents))
 

@@ -8,17 +8,18 @@ from hardwon.core.identity import digest
 from hardwon.core.project import from_instance
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call, is_unique
-from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.conversation import Conversation
 from hardwon.traces.fields import Fields
 from hardwon.traces.messages import tokens_in, tool_calls
 from hardwon.traces.origin import Origin
 from hardwon.traces.results import Result, from_json, from_mini, mini_result, unwrap
+from hardwon.traces.setting import Setting
 
 NAME = "mini-swe-agent"
 
-_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.DOTALL)
+_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)(?>\s*\n)(.*+(?:\n(?!```).*+)*+)(\n```)?")
 _TASK_SLOT = re.compile(r"\{\{-?\s*task\s*-?\}\}")
-_JINJA = re.compile(r"\{[{%#].*?[}%#]\}", re.DOTALL)
+_JINJA = re.compile(r"\{[{%#].*?(?:[}%#]\}|\Z)", re.DOTALL)
 _NEW_TASK = "The user added a new task:"
 # Where hardwon's own agent notes the id under which it was briefed.
 _OWN_ID = "info.hardwon.conversation"
@@ -95,8 +96,8 @@ def _reply(talk: Conversation, message: Fields) -> None:
     elif not (calls := tool_calls(message)):
         # With no block or several, nothing runs.
         pieces = _BLOCK.split(text)
-        if len(pieces) == 3:
-            text, calls = pieces[0] + pieces[2], [Call("bash", pieces[1].strip())]
+        if len(pieces) == 4 and pieces[2]:
+            text, calls = pieces[0] + pieces[3], [Call("bash", pieces[1].strip())]
     talk.think(message.text("reasoning_content"))
     talk.say(text.removeprefix("THOUGHT:"))
     talk.spend(tokens_in(message.child("extra.response.usage", "usage")))

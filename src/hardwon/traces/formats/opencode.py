@@ -5,16 +5,18 @@ from collections.abc import Iterator
 
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.conversation import Conversation
 from hardwon.traces.fields import Fields
 from hardwon.traces.origin import Origin
 from hardwon.traces.results import Result
+from hardwon.traces.setting import Setting
 
 NAME = "opencode"
 
 _TOKENS = ("input", "output", "reasoning", "cache.read", "cache.write")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
-_SHELL_NOTE = re.compile(r"\s*<(bash|shell)_metadata>(?P<note>.*?)</\1_metadata>\s*\Z", re.DOTALL)
+_NOTE_CHARS = 2000
+_SHELL_NOTE = re.compile(r"<(bash|shell)_metadata>(?P<note>.*?)</\1_metadata>\s*\Z", re.DOTALL)
 
 
 def recognises(record: Fields) -> bool:
@@ -82,8 +84,8 @@ def _result(state: Fields) -> Result:
     if state.get("status") != "completed":
         return Result(state.text("metadata.output"), finished=False)
     output, code = state.text("output"), state.integer("metadata.exit")
-    if match := _SHELL_NOTE.search(output):
-        output, note = output[: match.start()], match["note"].strip()
+    if match := _SHELL_NOTE.search(output, max(len(output) - _NOTE_CHARS, 0)):
+        output, note = output[: match.start()].rstrip(), match["note"].strip()
         if "timeout" in note:
             return Result(f"{output}\n{note}", error=True)
         if "aborted" in note:

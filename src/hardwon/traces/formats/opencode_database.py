@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from hardwon.traces.decoding import Warn
 from hardwon.traces.fields import embedded
+from hardwon.traces.unpacking import Warn
 
 _SESSIONS = "SELECT id, directory, parent_id FROM session ORDER BY rowid"
 _MESSAGES = "SELECT id, data FROM message WHERE session_id = ? ORDER BY {order}"

@@ -10,12 +10,14 @@ from typing import Any
 from hardwon.core.identity import digest
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.conversation import Conversation
 from hardwon.traces.fields import Fields, well_formed
 from hardwon.traces.harbor import outcome_of
 from hardwon.traces.messages import tokens_in
 from hardwon.traces.origin import Origin
 from hardwon.traces.results import Result, from_openhands, openhands_result, unwrap
+from hardwon.traces.seen import keep_latest
+from hardwon.traces.setting import Setting
 
 NAME = "openhands"
 
@@ -31,10 +33,12 @@ _NOT_CALLS = (
 )
 _BOOKKEEPING = ("thought", "kind", "impl_source", "confirmation_state", "security_risk", "hidden", "blocking")
 _EDITOR_ARGUMENTS = ("command", "path", "file_text", "old_str", "new_str", "insert_line")
-_EDITOR_CODE = re.compile(r"file_editor\(\*\*(\{.*\})\)", re.DOTALL)
+_EDITOR_CODE = re.compile(r"(?>.*?file_editor\(\*\*)(\{.*\})\)", re.DOTALL)
 _REJECTIONS = ("UserRejectObservation", "user_rejected")
 _STOCK_REASON = re.compile(r"User (?:rejected|cancelled|declined)|Blocked by hook")
 _ERRORS = ("AgentErrorEvent", "error")
+# How many calls back an observation may answer.
+_RECENT_CALLS = 500
 
 
 def recognises(record: Fields) -> bool:
@@ -135,6 +139,7 @@ class _Events:
         call.cwd = self._cwd if call.action else ""
         call.result = Result() if call.tool == "finish" else None
         self._calls[event.label("id")] = self.talk.issue(call)
+        keep_latest(self._calls, _RECENT_CALLS)
 
     def _observe(self, event: Fields) -> None:
         kind = event.text("kind", "observation")
@@ -180,8 +185,8 @@ def _v0_call(action: str, event: Fields) -> Call:
 
 def _editor_arguments(args: Fields) -> dict[str, Any]:
     """For a time, an edit was saved only as the Python call that carried it out."""
-    if code := _EDITOR_CODE.search(args.text("translated_ipython_code")):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+    if code := _EDITOR_CODE.match(args.text("translated_ipython_code")):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             args = Fields(ast.literal_eval(code[1]))
     given = {name: args.get(name) for name in _EDITOR_ARGUMENTS}
     return {

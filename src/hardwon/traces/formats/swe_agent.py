@@ -10,18 +10,19 @@ from hardwon.core.identity import digest
 from hardwon.core.project import from_instance
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation, Setting
+from hardwon.traces.conversation import Conversation
 from hardwon.traces.fields import Fields
 from hardwon.traces.origin import Origin
 from hardwon.traces.results import Result
+from hardwon.traces.setting import Setting
 
 NAME = "swe-agent"
 
 _VIEWERS = ("open", "goto", "scroll_up", "scroll_down")
 _SEARCHES = ("find_file", "search_dir", "search_file")
 _OWN_TOOLS = (*_VIEWERS, *_SEARCHES, "create", "edit", "insert", "str_replace_editor", "submit")
-_SHOWN_FILE = re.compile(r"\[File: (.+?) \(\d+ lines total\)\]")
-_LINE_EDIT = re.compile(r"\w+(?: +\d+(?::\d+)?)?[^\n'\"]*\n(.*?)\n?end_of_\w+", re.DOTALL)
+_SHOWN_FILE = re.compile(r"\[File: (.{1,500}?) \(\d+ lines total\)\]")
+_LINE_EDIT = re.compile(r"\w[^\n'\"]*\n(.*?)\n?end_of_\w+", re.DOTALL)
 _TOOL_FAILURE = re.compile(
     r"Your proposed edit has introduced|Your edit was not applied|No replacement was performed|Error: "
     r"|(?:File|Directory) \S+ not found|No file open|The path \S+ does not exist|Invalid `|Usage: "

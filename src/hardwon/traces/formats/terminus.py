@@ -10,7 +10,7 @@ from hardwon.traces.prose import clean
 from hardwon.traces.results import Result
 
 _TOOL = "bash_command"
-_XML_KEYSTROKES = re.compile(r"<keystrokes[^>]*>(.*?)</keystrokes>", re.DOTALL)
+_XML_KEYSTROKES = re.compile(r"<keystrokes[^<>]*>((?:[^<]++|<(?!/?keystrokes))*+)</keystrokes>", re.DOTALL)
 _HEADING = re.compile(r"^(?:New Terminal Output|Current Terminal Screen):\n?", re.MULTILINE)
 _PROMPT = re.compile(r"^(?:\(\S+\) )?[\w.-]+@[\w.-]+:[^\n#$]*[#$](?: |$)", re.MULTILINE)
 _CONFIRMATION = "Are you sure you want to mark the task as complete?"

@@ -1,0 +1,107 @@
+"""A run while its log is still being read, and the id that it keeps as that log grows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from hardwon.core import limits
+from hardwon.core.identity import digest
+from hardwon.core.project import plain_path
+from hardwon.core.run import Outcome, OutcomeSource, Run
+from hardwon.traces.calls import Call
+from hardwon.traces.prose import REMARK_CHARS, clean, shorten
+from hardwon.traces.setting import Setting
+
+# Marks an id that is made of content alone, which another try may share.
+_BY_CONTENT = "content:"
+
+
+@dataclass(slots=True)
+class Draft:
+    setting: Setting
+    task: str = ""
+    id: str = ""
+    prelude: str = ""
+    """The opening of the run before, since "run the tests" is asked in many conversations."""
+    opening: str = ""
+    """A digest of the run up to its first call, or of its first reply while it has no call."""
+    calls: list[Call] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)
+    answer: str = ""
+    started: datetime | None = None
+    ended: datetime | None = None
+    tokens: int = 0
+    cost: float = 0.0
+    size: int = 0
+    """About how many characters its calls and their results hold."""
+
+    @property
+    def is_answered(self) -> bool:
+        return bool(self.calls or self.answer)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.calls) >= limits.RUN_STEPS or self.size >= limits.RUN_CHARACTERS
+
+    def sequel(self) -> "Draft":
+        """The run in which a full one goes on."""
+        return Draft(self.setting, self.task, id=self.id and digest(self.id, "sequel"), prelude=self.opening)
+
+    def opening_with(self, setting: Setting, *move: object) -> str:
+        circumstances = (setting.attempt, setting.trial, setting.thread, setting.model, setting.cwd)
+        return digest(*circumstances, self.prelude, self.task, *self.said, *move)
+
+    def to_run(self, latest: Setting, project: str) -> Run:
+        """`latest` gives what the log had not yet revealed when the run began."""
+        setting = self.setting
+        cwd = plain_path(setting.cwd or latest.cwd)
+        keys = [call.key for call in self.calls if call.key]
+        trust_keys = not setting.recycled_keys and len(set(keys)) == len(keys)
+        steps = [call.to_step(cwd, trust_key=trust_keys) for call in self.calls if not call.is_own]
+        first_call = digest(steps[0].id) if steps and steps[0].id else ""
+        return Run(
+            task=self.task,
+            steps=steps,
+            outcome=setting.outcome or Outcome.UNKNOWN,
+            outcome_source=OutcomeSource.HARNESS,
+            answer=shorten(clean(self.answer).strip(), REMARK_CHARS),
+            said=self.said,
+            id=self.id or first_call or self._id_by_content(latest),
+            conversation=setting.conversation,
+            thread=setting.thread,
+            instance=setting.instance,
+            project=project,
+            domain=setting.family,
+            cwd=cwd,
+            environment=setting.environment,
+            agent=setting.agent,
+            model=setting.model or latest.model,
+            format=setting.format,
+            started=self.started,
+            ended=self.ended,
+            tokens=self.tokens or None,
+            cost=self.cost or None,
+        )
+
+    def _id_by_content(self, latest: Setting) -> str:
+        """For a log without random ids or times. Only a run's opening stays the same as it grows.
+
+        Two logs that open alike therefore count as one run: losing a try of a known task harms less than
+        counting one try again at every reading. A run that its log grades is over, so all of it can count.
+        """
+        parts: list[object] = [self.opening or self.opening_with(latest)]
+        if outcome := self.setting.outcome:
+            parts += [outcome, self.answer, *((call.content, call.result) for call in self.calls)]
+        return _BY_CONTENT + digest(*parts)
+
+
+def told_apart(runs: Iterable[Run]) -> Iterator[Run]:
+    """One log's runs, with tries that are alike numbered in order. What a log gains later moves no number."""
+    seen: Counter[str] = Counter()
+    for run in runs:
+        if run.id.startswith(_BY_CONTENT):
+            seen[run.id] += 1
+            yield replace(run, id=digest(run.id, seen[run.id]))
+        else:
+            yield run
