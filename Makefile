@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo clients harbor services test lint docs constraints
+.PHONY: demo clients harbor services test lint docs bench constraints
 
 # The tests start hundreds of processes, each of which would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -33,6 +33,15 @@ lint: $(VENV)/.installed-dev .harbor/.installed
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/write_cli.py > docs/cli.md
+
+# The speed table of docs/benchmarks.md. hardwon is installed as a user would have it, and mem0 apart from it.
+bench: $(VENV)/.installed-dev
+	$(BIN)/uv venv --quiet --allow-existing --python $(VENV) .bench/hardwon
+	$(BIN)/uv pip install --quiet --python .bench/hardwon --compile-bytecode --constraint constraints.txt --reinstall-package hardwon .
+	$(BIN)/uv venv --quiet --allow-existing --python $(VENV) .bench/peer
+	$(BIN)/uv pip install --quiet --python .bench/peer --compile-bytecode --requirement benchmarks/peer.txt
+	$(BIN)/uv pip install --quiet --python .bench/peer --compile-bytecode --reinstall-package hardwon --no-deps .
+	.bench/hardwon/bin/python benchmarks/run.py $(ROWS)
 
 # Pins the newest versions that pyproject.toml allows.
 constraints: $(VENV)/.installed-dev
