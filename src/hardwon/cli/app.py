@@ -38,6 +38,7 @@ COMMANDS = {
     "token": "tokens.token",
     "backup": "backup.backup",
     "ui": "ui.ui",
+    "move": "moving.move",
     "replay": "replay.replay",
     "stats": "stats.stats",
     "experiment": "experiments.experiment",
