@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from hardwon.core.caller import Role
+from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import NotFoundError, RefusedError, UsageError
 from hardwon.core.event import Testimony
 from hardwon.core.evidence import Evidence
 from hardwon.core.feedback import Feedback
 from hardwon.core.identity import SHORTEST_PREFIX, digest
 from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, SourceKind, Status, Type
+from hardwon.core.search import Count, Order, Page, Search
 from hardwon.core.settings import Policy
 from hardwon.core.times import now, parse_expiry
 from hardwon.flows.context import Context
@@ -18,6 +19,11 @@ from hardwon.policy import curation, feedback, lifecycle, standing
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import printable
 from hardwon.store import Transaction
+
+LARGEST_PAGE = 1000
+# Enough for a pasted error. Each word is one more test of every record.
+_MOST_WORDS = 32
+_LONGEST_WORD = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,14 +56,55 @@ class Records:
         """By kind, and the best attested first. With no kinds or statuses given, all of them."""
         self._keep_house()
         with self._context.read() as store:
-            project = None if all_projects else self._context.project
-            found = store.records.select(project, Kind.each(kinds), Status.each(statuses))
-        found.sort(key=lambda record: (record.kind.rank, -record.witnesses, -record.confidence, record.id))
-        return found[:limit]
+            found = store.records.select(self._project(all_projects), Kind.each(kinds), Status.each(statuses))
+        return sorted(found, key=_place)[:limit]
+
+    def search(
+        self,
+        text: str = "",
+        *,
+        kinds: Iterable[Kind | str] = (),
+        statuses: Iterable[Status | str] = (),
+        scopes: Iterable[Scope | str] = (),
+        all_projects: bool = False,
+        order: Order | str = Order.ATTESTED,
+        limit: int = 50,
+        offset: int = 0,
+    ) -> Page:
+        """A page of the records that hold every word of the text, in any case. A word may also begin the id.
+
+        Unlike `recall` it finds records of any status and confidence, and does not count as a use of them.
+        """
+        if not 0 <= limit <= LARGEST_PAGE or offset < 0:
+            raise UsageError(f"A page has 0 to {LARGEST_PAGE:,} records, and its offset cannot be negative.")
+        # Where a record's backticks stand is nothing that a person should have to know.
+        words = dict.fromkeys(word[:_LONGEST_WORD] for word in printable(text).replace("`", " ").split())
+        if len(words) > _MOST_WORDS:
+            raise UsageError(f"A search takes up to {_MOST_WORDS} words, and this one has {len(words):,}.")
+        search = Search(
+            words=tuple(words),
+            kinds=Kind.each(kinds),
+            statuses=Status.each(statuses),
+            scopes=Scope.each(scopes),
+            order=Order(order),
+            limit=limit,
+            offset=offset,
+        )
+        self._keep_house()
+        with self._context.read() as store:
+            return store.records.search(self._project(all_projects), search)
+
+    def counts(self, *, all_projects: bool = False) -> Sequence[Count]:
+        """How many records there are of each scope, kind and status."""
+        self._keep_house()
+        with self._context.read() as store:
+            return store.records.counts(self._project(all_projects))
 
     def pending(self, *, all_projects: bool = False) -> Sequence[Record]:
         """What waits for the caller's review: in this project, and in every other scope that they govern."""
-        waiting = filter(_waits, self.list(statuses=[Status.PENDING, Status.ACTIVE], all_projects=True))
+        self._keep_house()
+        with self._context.read() as store:
+            waiting = sorted(filter(waits, store.records.held()), key=_place)
         here = self._context.project
         return [
             record for record in waiting if all_projects or record.scope is not Scope.PROJECT or record.scope_id == here
@@ -73,6 +120,7 @@ class Records:
         with self._context.read() as store:
             record = only_record(store, record_id)
             evidence = store.evidence.on(record.scope_id, record.kind, record.topic) if record.topic else []
+            evidence = [item for item in evidence if _may_see(store.caller, item)]
             is_ours = record.organization == store.caller.organization
             testimony = store.testimony.on(record.id) if is_ours else []
             return Dossier(record, evidence, testimony, store.audit.of(record.id), store.feedback.on(record.id))
@@ -113,7 +161,7 @@ class Records:
         """Deprecates a pending record, which learning the same thing again does not undo."""
         with self._context.write() as store:
             record = only_record(store, record_id)
-            if not _waits(record):
+            if not waits(record):
                 raise RefusedError(f"The record {record.id} is {record.status}, not pending; deprecate it instead.")
             return curation.retire(
                 store, record, Status.DEPRECATED, "rejected", _reason(reason, "A person rejected it.")
@@ -165,6 +213,9 @@ class Records:
         self._context.embedding.catch_up(self._context.caller, download=False)
         return edited
 
+    def _project(self, all_projects: bool) -> str | None:
+        return None if all_projects else self._context.project
+
     def _policy(self, record: Record) -> Policy:
         project = record.scope_id if record.scope is Scope.PROJECT else self._context.project
         return self._context.settings.for_project(project)
@@ -195,9 +246,18 @@ def only_record(store: Transaction, record_id: str) -> Record:
     return found[0]
 
 
-def _waits(record: Record) -> bool:
-    """What a person stands behind stays active while it is disputed."""
+def waits(record: Record) -> bool:
+    """For review. What a person stands behind stays active while it is disputed."""
     return record.status is Status.PENDING or standing.is_disputed(record)
+
+
+def _place(record: Record) -> tuple[int, int, float, str]:
+    return record.kind.rank, -record.witnesses, -record.confidence, record.id
+
+
+def _may_see(caller: Caller, evidence: Evidence) -> bool:
+    """Evidence quotes its run, and runs are internal."""
+    return caller.ceiling is not Sensitivity.PUBLIC and caller.may_see_runs_of(evidence.owner)
 
 
 def _reason(given: str, otherwise: str) -> str:

@@ -9,7 +9,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
 from starlette.routing import Route
 
 from hardwon.remote.wire import PREFIX
-from hardwon.server import health, mcp, pages, uploads
+from hardwon.server import health, mcp, pages, sync, uploads
 from hardwon.server.answers import explain_errors
 from hardwon.server.door import MCP_PATH, Door
 from hardwon.server.hosts import HostCheck
@@ -18,7 +18,7 @@ from hardwon.server.limits import Limits
 from hardwon.server.routes import briefings, notes, projects, records, runs
 from hardwon.server.service import Service
 
-_PARTS = (briefings, notes, records, runs, uploads, projects)
+_PARTS = (briefings, notes, records, runs, uploads, projects, sync)
 # These take a token, which no browser sends unasked, or tell nothing. Probes and proxies call them by any name.
 _BY_ANY_NAME = (f"{PREFIX}/", MCP_PATH, "/healthz", "/readyz", "/metrics", "/openapi.json")
 _DESCRIPTION = "Experience memory for a team's agents. The token says who is calling; the query names the project."

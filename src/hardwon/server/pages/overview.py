@@ -1,0 +1,40 @@
+"""The first page: the costliest repeated mistakes, what memory has done for agents, and what it cost."""
+
+from collections import Counter, defaultdict
+
+from starlette.responses import Response
+
+from hardwon.core.record import Kind, Scope, Status
+from hardwon.flows.holdout import ENOUGH
+from hardwon.flows.records import most_repeated
+from hardwon.server.pages.visit import Visit
+
+_MISTAKES_SHOWN = 6
+
+
+def overview(visit: Visit) -> Response:
+    memory, everywhere = visit.memory, not visit.project
+    counts = memory.records.counts(all_projects=everywhere)
+    kinds: Counter[Kind] = Counter()
+    by_project: dict[str, Counter[Kind]] = defaultdict(Counter)
+    for count in counts:
+        active = count.number if count.status is Status.ACTIVE else 0
+        kinds[count.kind] += active
+        if count.scope is Scope.PROJECT:
+            by_project[count.scope_id][count.kind] += active
+    runs = Counter({name: number for name, number in memory.runs.projects().items() if visit.project in ("", name)})
+    pitfalls = memory.records.list(
+        kinds=[Kind.PITFALL], statuses=[Status.ACTIVE, Status.PENDING], all_projects=everywhere
+    )
+    mistakes = sorted(most_repeated(pitfalls), key=lambda record: -record.metadata["steps_lost"])
+    return visit.show(
+        "overview",
+        is_empty=not (counts or runs),
+        kinds=kinds,
+        runs=runs,
+        by_project={name: by_project[name] for name in sorted({*by_project, *runs}, key=lambda own: (-runs[own], own))},
+        mistakes=mistakes[:_MISTAKES_SHOWN],
+        steps_lost=sum(record.metadata["steps_lost"] for record in mistakes),
+        stats=memory.stats(since=visit.asked("since") or None, all_projects=everywhere),
+        enough=ENOUGH,
+    )

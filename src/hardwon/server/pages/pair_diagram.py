@@ -1,0 +1,90 @@
+"""Pairs as lines between two columns of names. Artifacts that are linked stand together, so that few lines cross."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from hardwon.core.artifact import Relation
+from hardwon.core.record import Record
+from hardwon.server.pages.treemap import ending
+from hardwon.signals.testing import is_test
+
+_WIDTH, _LEFT, _RIGHT = 1100, 450, 650
+_ROW, _CLUSTER_GAP = 20, 6
+_LETTERS = 58
+_THICKEST = 5
+
+
+class Node(NamedTuple):
+    artifact: str
+    x: int
+    y: float
+
+    @property
+    def is_left(self) -> bool:
+        return self.x == _LEFT
+
+    @property
+    def label(self) -> tuple[str, str]:
+        """Its folder and its name."""
+        folder, slash, name = ending(self.artifact, _LETTERS).rpartition("/")
+        return folder + slash, name
+
+
+class Line(NamedTuple):
+    record: Record
+    path: str
+
+    @property
+    def thickness(self) -> int:
+        return min(self.record.witnesses, _THICKEST)
+
+    @property
+    def is_proven(self) -> bool:
+        return Relation(self.record.metadata.get("relation", Relation.USED_TOGETHER)).is_proof
+
+
+class Diagram(NamedTuple):
+    width: int
+    height: float
+    nodes: Sequence[Node]
+    lines: Sequence[Line]
+
+
+def draw(pairs: Sequence[Record]) -> Diagram:
+    """The best attested pairs come first."""
+    nodes: dict[str, Node] = {}
+    top = 0.0
+    for left, right in _clusters(pairs):
+        rows = max(len(left), len(right))
+        for x, column in ((_LEFT, left), (_RIGHT, right)):
+            first = top + (rows - len(column) + 1) * _ROW / 2
+            nodes |= {name: Node(name, x, first + row * _ROW) for row, name in enumerate(column)}
+        top += rows * _ROW + _CLUSTER_GAP
+    lines = [Line(pair, _curve(nodes[pair.artifacts[0]], nodes[pair.artifacts[-1]])) for pair in pairs]
+    return Diagram(_WIDTH, top, list(nodes.values()), lines)
+
+
+def _clusters(pairs: Sequence[Record]) -> Iterator[tuple[list[str], list[str]]]:
+    """Each set of linked artifacts, with partners in opposite columns as far as that can be, and tests on the right."""
+    partners: dict[str, list[str]] = defaultdict(list)
+    for pair in pairs:
+        first, second = pair.artifacts[0], pair.artifacts[-1]
+        partners[first].append(second)
+        partners[second].append(first)
+    placed: set[str] = set()
+    for start in partners:
+        if start in placed:
+            continue
+        queue = [(start, is_test(start))]
+        placed.add(start)
+        for name, is_right in queue:
+            queue += [(partner, not is_right) for partner in partners[name] if partner not in placed]
+            placed.update(partners[name])
+        yield [name for name, is_right in queue if not is_right], [name for name, is_right in queue if is_right]
+
+
+def _curve(one: Node, other: Node) -> str:
+    middle = (_LEFT + _RIGHT) / 2
+    bend = middle if one.x != other.x else (middle + one.x) / 2
+    return f"M{one.x} {one.y:g}C{bend:g} {one.y:g} {bend:g} {other.y:g} {other.x} {other.y:g}"

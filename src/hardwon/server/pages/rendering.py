@@ -1,0 +1,98 @@
+"""Templates to HTML. Whatever a template is given is escaped, and the browser is told to run nothing else."""
+
+import json
+import re
+from datetime import UTC, datetime
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from starlette.responses import HTMLResponse
+
+from hardwon.core.identity import digest
+from hardwon.core.run import Step
+from hardwon.signals.errors import find_errors
+from hardwon.signals.rules import rule_of
+from hardwon.signals.text import count, printable, shorten, title
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    # What is forgotten must not live on in a browser's cache.
+    "Cache-Control": "no-store",
+}
+_QUOTED = re.compile(r"`([^`\n]+)`")
+
+
+def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_environment().get_template(f"{template}.html").render(values), status)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable,
+    )
+    environment.filters |= {
+        "prose": _prose,
+        "words": lambda name: name.replace("_", " "),
+        "number": lambda number, style=",": format(number, style),
+        "count": count,
+        "shorten": shorten,
+        "headline": title,
+        "day": lambda time: _time(time, "%d %b %Y"),
+        "minute": lambda time: _time(time, "%d %b %Y, %H:%M UTC"),
+        "call": _call,
+        "error_line": _error_line,
+        "rule": rule_of,
+    }
+    environment.tests["failed"] = _has_failed
+    environment.globals["static"] = _static
+    return environment
+
+
+def _printable(value: object) -> object:
+    """Control characters could make a command read as another one to the person who approves it."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _prose(text: str) -> Markup:
+    """What a record quotes is set as code. No other markup is honoured."""
+    parts = _QUOTED.split(printable(text))
+    return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
+
+
+def _time(time: datetime, style: str) -> Markup:
+    time = time.astimezone(UTC)
+    stamp = time.isoformat(timespec="seconds")
+    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(stamp, time.strftime(style).lstrip("0"))
+
+
+def _call(step: Step) -> str:
+    return step.action or f"{step.tool} {json.dumps(step.arguments, ensure_ascii=False, indent=2, default=str)}"
+
+
+def _has_failed(step: Step) -> bool:
+    return bool(step.exit_code or step.error)
+
+
+def _error_line(step: Step) -> str:
+    errors = find_errors(step.observation) if _has_failed(step) else []
+    return errors[0].line if errors else ""
+
+
+@cache
+def _static(name: str) -> str:
+    """The address changes with the file, so that no browser keeps an old one."""
+    return f"/static/{name}?v={digest((files(__package__) / 'static' / name).read_text('utf-8'))}"

@@ -1,0 +1,143 @@
+"""Artifacts as tiles within their folders, each as large as the number of runs that needed it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from hardwon.core.artifact import Use
+from hardwon.core.record import Record
+from hardwon.signals.text import shorten
+
+_WIDTH = 1100
+_HEIGHTS = 160, 560
+_HEIGHT_PER_TILE = 30
+_HEADING = 20
+_FOLDER_GAP, _TILE_GAP = 4, 1
+# A folder with more of the map than this is drawn as its subfolders, and a subfolder with less has no room of its own.
+_LARGEST_SHARE, _SMALLEST_SHARE = 0.2, 0.03
+# Of the type in the style sheet: the server cannot measure text.
+_LETTER, _LINE, _PADDING = 6.7, 14, 6
+_SHADES = 3
+
+
+class Box(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+    def inset(self, gap: float, top: float = 0) -> "Box":
+        return Box(self.x + gap, self.y + gap + top, max(self.width - 2 * gap, 1), max(self.height - 2 * gap - top, 1))
+
+    @property
+    def letters(self) -> int:
+        return int((self.width - 2 * _PADDING) / _LETTER)
+
+
+class Tile(NamedTuple):
+    box: Box
+    record: Record
+    lines: Sequence[str]
+    """Its name, as far as it fits."""
+    uses: int
+    has_room_for_uses: bool
+    shade: int
+    """From 0, if no run changed it, to 3, if all did."""
+
+
+class Folder(NamedTuple):
+    box: Box
+    path: str
+    label: str
+    tiles: Sequence[Tile]
+
+
+class Treemap(NamedTuple):
+    box: Box
+    folders: Sequence[Folder]
+
+
+def uses(record: Record) -> int:
+    return max(1, sum(record.metadata.get(use, 0) for use in (Use.CHANGED, Use.USED, Use.READ)))
+
+
+def draw(artifacts: Sequence[Record], root: str) -> Treemap:
+    """The artifacts lie under `root`, and the most used come first."""
+    lowest, highest = _HEIGHTS
+    whole = Box(0, 0, _WIDTH, min(highest, max(lowest, _HEIGHT_PER_TILE * len(artifacts))))
+    groups = sorted(_grouped(artifacts, root, _weight(artifacts)), key=lambda group: -_weight(group[1]))
+    folders = []
+    for (path, records), box in zip(groups, _squarified([_weight(own) for _, own in groups], whole), strict=True):
+        frame, name = box.inset(_FOLDER_GAP), path.removeprefix(root).rstrip("/") or "."
+        records = sorted(records, key=lambda record: -uses(record))
+        boxes = _squarified([uses(record) for record in records], frame.inset(0, _HEADING))
+        tiles = [_tile(record, own.inset(_TILE_GAP)) for record, own in zip(records, boxes, strict=True)]
+        folders.append(Folder(frame, path, ending(name, frame.letters), tiles))
+    return Treemap(whole, folders)
+
+
+def ending(path: str, length: int) -> str:
+    """A path's end says more than its beginning."""
+    return path if len(path) <= length else "…" + path[len(path) - length + 1 :] if length > 1 else ""
+
+
+def _weight(records: Sequence[Record]) -> int:
+    return sum(map(uses, records))
+
+
+def _grouped(records: Sequence[Record], folder: str, total: int) -> Iterator[tuple[str, Sequence[Record]]]:
+    below: dict[str, list[Record]] = defaultdict(list)
+    for record in records:
+        name, slash, _ = record.artifacts[0].removeprefix(folder).partition("/")
+        below[folder + name + slash if slash else folder].append(record)
+    rest = below.pop(folder, [])
+    for path, own in below.items():
+        share = _weight(own) / total
+        if share > _LARGEST_SHARE:
+            yield from _grouped(own, path, total)
+        elif share >= _SMALLEST_SHARE:
+            yield path, own
+        else:
+            rest += own
+    if rest:
+        yield folder, rest
+
+
+def _tile(record: Record, box: Box) -> Tile:
+    name = record.artifacts[0].rstrip("/").rpartition("/")[2]
+    width, room = box.letters, int((box.height - _PADDING) / _LINE)
+    lines = [name[at : at + width] for at in range(0, len(name), width)] if width >= len("a.py") and room else []
+    if len(lines) > room:
+        lines[room - 1 :] = [shorten("".join(lines[room - 1 :]), width)]
+    changed = record.metadata.get(Use.CHANGED, 0)
+    shade = changed and max(1, round(_SHADES * changed / uses(record)))
+    return Tile(box, record, lines, uses(record), 0 < len(lines) < room, shade)
+
+
+def _squarified(weights: Sequence[int], box: Box) -> Iterator[Box]:
+    """After Bruls, Huizing and van Wijk: a strip takes the next weight while that makes its boxes more even."""
+    while weights:
+        total, size = sum(weights), 1
+        while size < len(weights) and _skew(weights[: size + 1], total, box) <= _skew(weights[:size], total, box):
+            size += 1
+        strip, weights = weights[:size], weights[size:]
+        boxes, box = _strip(strip, total, box)
+        yield from boxes
+
+
+def _strip(weights: Sequence[int], total: int, box: Box) -> tuple[list[Box], Box]:
+    """The boxes along one side, and the room that is left."""
+    x, y, width, height = box
+    share = sum(weights) / total
+    parts = [(sum(weights[:at]) / sum(weights), weight / sum(weights)) for at, weight in enumerate(weights)]
+    if width > 2 * height:
+        column = [Box(x, y + start * height, share * width, part * height) for start, part in parts]
+        return column, Box(x + share * width, y, (1 - share) * width, height)
+    row = [Box(x + start * width, y, part * width, share * height) for start, part in parts]
+    return row, Box(x, y + share * height, width, (1 - share) * height)
+
+
+def _skew(weights: Sequence[int], total: int, box: Box) -> float:
+    """How far the worst box is from being twice as wide as high, which suits a name."""
+    ratios = (own.width / (2 * own.height) for own in _strip(weights, total, box)[0])
+    return max(max(ratio, 1 / ratio) for ratio in ratios)
