@@ -12,6 +12,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from hardwon.store.postgres import PostgresStore
+
 FETCHED = Path(__file__).resolve().parents[1] / ".services" / "bin"
 PASSWORD = "swordfish"
 
@@ -103,10 +105,29 @@ def postgres():
         yield server
 
 
-@pytest.fixture
-def database_url(postgres):
+@pytest.fixture(scope="session")
+def _migrated(postgres, tmp_path_factory):
+    """The name of a database that has the schema. A copy of it is made faster than the schema is."""
     url = postgres.new_database()
+    PostgresStore(url, tmp_path_factory.getbasetemp()).close()
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture
+def database_url(postgres, _migrated):
+    """That of an empty store."""
+    url = postgres.new_database(f"TEMPLATE {_migrated} STRATEGY FILE_COPY")
     yield url
     if not postgres.is_running:
         postgres.start()
     postgres.drop_database(url)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="keep each test's memory in PostgreSQL")
+
+
+@pytest.fixture(autouse=True)
+def _chosen_engine(request, home, monkeypatch):
+    if request.config.getoption("postgres"):
+        monkeypatch.setenv("HARDWON_DATABASE_URL", request.getfixturevalue("database_url"))

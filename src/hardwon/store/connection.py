@@ -6,7 +6,10 @@ Their SQL is what SQLite and PostgreSQL have in common, with `?`, `?1` or `:name
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol
+
+from hardwon.core.errors import UsageError
 
 # Any number of values as one parameter: `WHERE id IN {EACH}` with `(each(ids),)`.
 EACH = "(SELECT value FROM json_each(?))"
@@ -53,6 +56,19 @@ class Connection(Protocol):
 
     def try_hold(self, lock: str) -> bool:
         """Like `hold`, unless that would have to wait."""
+
+
+@contextmanager
+def refusing_bad_values() -> Iterator[None]:
+    """Around a transaction, for what neither engine can be given."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        raise UsageError(
+            f"A text holds {error.object[error.start]!a}, which is no character. Check how it was decoded."
+        ) from error
+    except OverflowError as error:
+        raise UsageError(f"A number is too large for the store: {error}.") from error
 
 
 # The locks, in the order in which they are taken. A writer of SQLite has them all.

@@ -55,6 +55,20 @@ def open_store(home: Path, settings: Settings, *, wait: float = WAIT_SECONDS) ->
 
     `wait` is how many seconds to wait for another writer.
     """
+    if not settings.runs_url:
+        return _open_database(home, settings.database_url, wait)
+    from hardwon.store.bodies import StoreWithBucket
+    from hardwon.store.bucket import Bucket
+
+    bucket = Bucket(settings.runs_url)
+    return StoreWithBucket(_open_database(home, settings.database_url, wait), bucket)
+
+
+def _open_database(home: Path, url: str, wait: float) -> Store:
+    if url:
+        from hardwon.store.postgres import PostgresStore
+
+        return PostgresStore(url, home, wait=wait)
     from hardwon.store.sqlite import SqliteStore
 
     return SqliteStore(home, wait=wait)

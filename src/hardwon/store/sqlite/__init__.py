@@ -11,18 +11,13 @@ from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import StoreError
 from hardwon.core.record import Record
 from hardwon.store import FILE_NAME, migrations
+from hardwon.store.connection import refusing_bad_values
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.sqlite.connection import SqliteConnection
+from hardwon.store.sqlite.faults import due, explained
 from hardwon.store.transaction import Transaction
 
-_REMEDIES = {
-    "SQLITE_BUSY": "Another process is holding it; try again.",
-    "SQLITE_FULL": "Free some disk space and try again.",
-    "SQLITE_READONLY": "Check its permissions.",
-    "SQLITE_CANTOPEN": "Check its permissions.",
-    "SQLITE_CORRUPT": "It is damaged; move it away and learn again.",
-    "SQLITE_NOTADB": "It is damaged; move it away and learn again.",
-}
+_SYNC_AT_CHECKPOINTS = 1
 
 
 class SqliteStore:
@@ -34,7 +29,7 @@ class SqliteStore:
         self.name = str(self.path)
         self._lock = threading.RLock()
         self._wait = wait
-        with self._explained():
+        with explained(self.path):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():
                 self.path.touch(mode=0o600)
@@ -72,7 +67,10 @@ class SqliteStore:
             yield Transaction(self._db, caller)
 
     def note_use(self, caller: Caller, records: Iterable[Record]) -> None:
-        with self._lock:
+        with self._lock, explained(self.path):
+            [(synchronous,)] = self._db.execute("PRAGMA synchronous")
+            # An agent need not wait for the disk: a power cut can lose only this note.
+            self._db.execute(f"PRAGMA synchronous = {min(synchronous, _SYNC_AT_CHECKPOINTS)}")
             self._db.execute("PRAGMA busy_timeout = 0")
             try:
                 with self._transaction("BEGIN IMMEDIATE"):
@@ -80,10 +78,11 @@ class SqliteStore:
                         Transaction(self._db, caller).records.note_use(record)
             finally:
                 self._db.execute(f"PRAGMA busy_timeout = {round(self._wait * 1000)}")
+                self._db.execute(f"PRAGMA synchronous = {synchronous}")
 
     def wipe(self) -> None:
         """Clears the file of what was deleted: from free pages and from the log."""
-        with self._lock, self._explained():
+        with self._lock, explained(self.path):
             self._db.execute("VACUUM")
             is_blocked = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         if is_blocked:
@@ -94,7 +93,7 @@ class SqliteStore:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
-        with self._lock, self._explained(), self._db:
+        with self._lock, explained(self.path), refusing_bad_values(), self._db:
             self._db.execute(begin)
             yield
 
@@ -102,15 +101,12 @@ class SqliteStore:
         self._db.row_factory = sqlite3.Row
         self._db.execute("PRAGMA foreign_keys = ON")
         self._db.execute("PRAGMA secure_delete = ON")
-        if self._due():
+        if due(self._db, self.path):
             self._use_write_ahead_log()
             with self._transaction("BEGIN IMMEDIATE"):
-                for number in self._due():  # Another process may have been first.
+                for number in due(self._db, self.path):  # Another process may have been first.
                     self._run(migrations.shared(number) + migrations.own(number, self._db.engine))
                     self._db.execute(f"PRAGMA user_version = {number}")
-
-    def _due(self) -> range:
-        return migrations.due(self._db.execute("PRAGMA user_version").fetchone()[0], self.name)
 
     def _run(self, script: str) -> None:
         """Not by `executescript`, which would commit first."""
@@ -132,15 +128,3 @@ class SqliteStore:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            name = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-            raise StoreError(f"Cannot use the store {self.path}: {error}. {_REMEDIES.get(name, '')}".strip()) from error
-        except OSError as error:
-            raise StoreError(
-                f"Cannot use the store {self.path}: {error.strerror}. Set HARDWON_HOME to a folder you can write."
-            ) from error

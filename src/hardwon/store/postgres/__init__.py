@@ -1,0 +1,100 @@
+"""A team's store: PostgreSQL with pgvector."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from hardwon.core.caller import Caller, Role
+from hardwon.core.extras import needing
+from hardwon.core.record import Record
+from hardwon.store.connection import asides, writing
+from hardwon.store.protocol import WAIT_SECONDS
+from hardwon.store.transaction import Transaction
+
+with needing("postgres", "A store in PostgreSQL"):
+    from hardwon.store.postgres import schema
+    from hardwon.store.postgres.connection import PostgresConnection, lock_number
+    from hardwon.store.postgres.database import Database
+    from hardwon.store.postgres.pool import Pool
+
+_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+# Not a snapshot, which would be taken before the lock is granted and so miss what its last holder wrote.
+_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
+# Time for another's commit, but not for a batch of runs.
+_USE_WAIT = "50ms"
+
+
+class PostgresStore:
+    """A `Store` with one writer at a time in each organization."""
+
+    def __init__(self, url: str, home: Path, *, wait: float = WAIT_SECONDS) -> None:
+        self._database, self._wait = Database(url), wait
+        self.home, self.name = home, self._database.name
+        with self._database.explained():
+            schema.migrate(self._database)
+        self._pool = Pool(self._database, wait)
+        self._turns: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+        self._turns_lock = threading.Lock()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    @contextmanager
+    def read(self, caller: Caller) -> Iterator[Transaction]:
+        with self._transaction(_READING) as connection:
+            yield Transaction(connection, caller)
+
+    @contextmanager
+    def write(self, caller: Caller, *, rehearsal: bool = False) -> Iterator[Transaction]:
+        caller.require(Role.WRITER)
+        lock = writing(caller.organization)
+        opening = f"{_WRITING}; SELECT pg_advisory_xact_lock({lock_number(lock)})"
+        with self._turn(lock), self._transaction(opening, rehearsal=rehearsal) as connection:
+            yield Transaction(connection, caller)
+
+    @contextmanager
+    def write_aside(self, caller: Caller) -> Iterator[Transaction]:
+        everybody = asides(caller.organization)
+        own = f"{everybody}\x00{caller.user}"
+        opening = (
+            f"{_WRITING}; SELECT pg_advisory_xact_lock_shared({lock_number(everybody)});"
+            f" SELECT pg_advisory_xact_lock({lock_number(own)})"
+        )
+        with self._turn(own), self._transaction(opening) as connection:
+            yield Transaction(connection, caller)
+
+    def note_use(self, caller: Caller, records: Iterable[Record]) -> None:
+        """Only a writer that has changed one of these records is in its way."""
+        with self._transaction(f"{_WRITING}; SET LOCAL lock_timeout = '{_USE_WAIT}'") as connection:
+            for record in sorted(records, key=lambda record: record.id):
+                Transaction(connection, caller).records.note_use(record)
+
+    def wipe(self) -> None:
+        """Frees deleted rows and their index entries, without holding anybody up. Their bytes may outlast this."""
+        with self._database.explained(), self._database.connect() as raw:
+            tables = raw.execute(
+                "SELECT relid::regclass::text FROM pg_stat_user_tables WHERE schemaname = current_schema()"
+            ).fetchall()
+            raw.execute(f"VACUUM (INDEX_CLEANUP ON, SKIP_LOCKED) {', '.join(name for (name,) in tables)}")
+
+    @contextmanager
+    def _turn(self, lock: str) -> Iterator[None]:
+        """Threads queue here, or those that wait for one lock would use up the connections of everybody else."""
+        with self._turns_lock:
+            turn = self._turns.setdefault(lock, threading.Semaphore())
+        if not turn.acquire(timeout=self._wait):
+            raise self._database.failure("another writer is holding it", "Try again.")
+        try:
+            yield
+        finally:
+            turn.release()
+
+    @contextmanager
+    def _transaction(self, opening: str, *, rehearsal: bool = False) -> Iterator[PostgresConnection]:
+        with self._database.explained(), self._pool.transaction(opening) as raw:
+            connection = PostgresConnection(raw)
+            yield connection
+            if not rehearsal:
+                connection.commit()

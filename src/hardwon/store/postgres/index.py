@@ -1,0 +1,110 @@
+"""Full-text search over tsvectors. The terms are hardwon's own: PostgreSQL's parser and stemmer never see a text."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from hardwon.core.caller import Caller
+from hardwon.signals.terms import terms
+from hardwon.store import index, ranking
+from hardwon.store.index import Passage
+from hardwon.store.part import EACH, each
+from hardwon.store.postgres.connection import PostgresConnection
+
+# The term under which all passages are counted.
+_ANY = ""
+# A tsvector has room for a megabyte, which is never less than this. Later terms of a text do not lead to it.
+_MOST_LEXEMES = 5000
+
+
+class Index(index.Index):
+    _db: PostgresConnection
+
+    def __init__(self, connection: PostgresConnection, caller: Caller) -> None:
+        super().__init__(connection, caller)
+        # A row that one transaction updates again and again gets slower each time, so counts are changed once.
+        self._uncounted: Counter[tuple[str, str]] = Counter()
+        connection.before_commit.append(self._count)
+
+    def add(self, passage: Passage) -> None:
+        words = terms(passage.text)
+        lexemes = [_lexeme(passage.space, word) for word in words[:_MOST_LEXEMES]]
+        # A text that has a vector in another space keeps it, as when its record is promoted.
+        self._db.execute(
+            "WITH known AS (INSERT INTO vectors"
+            " SELECT DISTINCT ON (model) :id::bigint, model, :organization, :space, width, vector"
+            " FROM passages JOIN vectors ON passage = id"
+            " WHERE digest = :digest AND +passages.organization IN (:caller, ''))"
+            " INSERT INTO passage_terms VALUES (:id, :brevity, :terms, array_to_tsvector(:lexemes))",
+            {
+                **passage._asdict(),
+                "caller": self._caller.organization,
+                "brevity": ranking.brevity(words),
+                "terms": " ".join(words),
+                "lexemes": lexemes,
+            },
+        )
+        self._uncounted.update(_tallies(passage, words))
+
+    def _drop(self, passage: Passage) -> None:
+        [(text,)] = self._db.execute("DELETE FROM passage_terms WHERE passage = ? RETURNING terms", (passage.id,))
+        self._uncounted.subtract(_tallies(passage, text.split()))
+
+    def frequencies(self, words: Iterable[str]) -> tuple[int, dict[str, int]]:
+        frequency: Counter[str] = Counter()
+        for count in self._counts([_whole(self._caller.organization), _whole("")], words):
+            frequency[count.term] += count.passages
+        return frequency.pop(_ANY, 0), dict(frequency)
+
+    def terms(self, passages: Iterable[int]) -> dict[int, list[str]]:
+        rows = self._db.execute(f"SELECT passage, terms FROM passage_terms WHERE passage IN {EACH}", (each(passages),))
+        return {passage: text.split() for passage, text in rows}
+
+    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
+        counts = self._counts(spaces, words)
+        total = sum(count.passages for count in counts if count.term == _ANY)
+        return ranking.best((count for count in counts if count.term != _ANY), total, limit, self._read)
+
+    def _read(self, words: Sequence[tuple[str, str, float]], limit: int) -> dict[int, list[str]]:
+        # One look-up for each word, which reads no tsvector. `OFFSET 0` keeps the planner to that.
+        rows = self._db.execute(
+            "SELECT passage, terms FROM passage_terms WHERE passage = ANY(ARRAY("
+            " SELECT passage FROM unnest(?::text[], ?::float8[]) AS word (lexeme, weight), LATERAL"
+            " (SELECT passage, brevity FROM passage_terms WHERE lexemes @@ quote_literal(lexeme)::tsquery OFFSET 0)"
+            " AS posting GROUP BY passage ORDER BY sum(weight * brevity) DESC, passage LIMIT ?))",
+            ([_lexeme(space, word) for space, word, _ in words], [weight for *_, weight in words], limit),
+        )
+        return {passage: text.split() for passage, text in rows}
+
+    def _counts(self, audiences: Sequence[str], words: Iterable[str]) -> list[ranking.Count]:
+        self._count()
+        rows = self._db.execute(
+            f"SELECT passages, term, audience FROM term_counts WHERE audience IN {EACH} AND term IN {EACH}",
+            (each(audiences), each([_ANY, *words])),
+        )
+        return [ranking.Count(*row) for row in rows]
+
+    def _count(self) -> None:
+        changes = [(*key, change) for key, change in self._uncounted.items() if change]
+        self._uncounted.clear()
+        if not changes:
+            return
+        unused = self._db.execute(
+            "WITH counted AS (INSERT INTO term_counts SELECT * FROM unnest(?::text[], ?::text[], ?::bigint[])"
+            " ON CONFLICT (audience, term) DO UPDATE SET passages = term_counts.passages + excluded.passages"
+            " RETURNING *) SELECT audience, term FROM counted WHERE passages = 0",
+            [list(column) for column in zip(*changes, strict=True)],
+        ).fetchall()
+        self._db.executemany("DELETE FROM term_counts WHERE audience = ? AND term = ?", unused)
+
+
+def _lexeme(space: str, term: str) -> str:
+    return f"{space}:{term}"
+
+
+def _whole(organization: str) -> str:
+    """The audience under which all of its spaces are counted together."""
+    return f"all of {organization}"
+
+
+def _tallies(passage: Passage, words: Sequence[str]) -> list[tuple[str, str]]:
+    return [(audience, term) for audience in (passage.space, _whole(passage.organization)) for term in (_ANY, *words)]

@@ -1,0 +1,148 @@
+"""Vector search by pgvector: exact among few vectors, and by HNSW among many."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+from pgvector import Vector as Column
+from pgvector.psycopg import register_vector
+from psycopg import sql
+
+from hardwon.core.caller import Caller
+from hardwon.core.identity import digest
+from hardwon.store import vectors
+from hardwon.store.connection import GLOBAL_INDEX
+from hardwon.store.index import LESSONS, NOTES, TASKS
+from hardwon.store.part import EACH, each
+from hardwon.store.postgres.connection import PostgresConnection
+
+Vector = NDArray[np.float32]
+
+# Comparing so many takes about as long as walking the graph past everybody else's.
+_MOST_SCANNED = 2000
+# HNSW's limit at half precision. Wider vectors are always compared one by one.
+_WIDEST_INDEXED = 4000
+# How many candidates the walk keeps in view, at least and at most. The latter is pgvector's limit.
+_BREADTH = (200, 1000)
+_OURS = "organization IN (?, '')"
+_UNEMBEDDED = """FROM passages WHERE organization = :organization
+AND id > coalesce((SELECT passage FROM embedded WHERE organization = :organization AND model = :model), 0)
+AND NOT EXISTS (SELECT FROM vectors WHERE passage = id AND model = :model OFFSET 0)"""
+
+
+class Vectors(vectors.Vectors):
+    _db: PostgresConnection
+
+    def __init__(self, connection: PostgresConnection, caller: Caller) -> None:
+        super().__init__(connection, caller)
+        if connection.raw.adapters.types.get("vector") is None:
+            register_vector(connection.raw)
+
+    def missing(self, model: str) -> list[str]:
+        asked = [{"organization": organization, "model": model} for organization in (self._caller.organization, "")]
+        query = f"SELECT digest {_UNEMBEDDED} ORDER BY id"
+        return list(dict.fromkeys(key for values in asked for (key,) in self._db.execute(query, values)))
+
+    def put(self, model: str, vectors: Mapping[str, Vector | None]) -> None:
+        widths = {key: None if vector is None else len(vector) for key, vector in vectors.items()}
+        for width in {width for width in widths.values() if width and width <= _WIDEST_INDEXED}:
+            self._make_index(model, width)
+        passages = self._db.execute(
+            f"SELECT id, organization, digest FROM passages WHERE digest IN {EACH} AND +{_OURS} ORDER BY id",
+            (each(vectors), self._caller.organization),
+        ).fetchall()
+        organizations = {row["organization"] for row in passages}
+        if "" in organizations:
+            self._db.hold(GLOBAL_INDEX)
+        self._db.executemany(
+            "INSERT INTO vectors SELECT id, ?, organization, space, ?, ? FROM passages WHERE id = ?"
+            " ON CONFLICT (passage, model) DO UPDATE SET width = excluded.width, vector = excluded.vector",
+            [(model, widths[key], vectors[key], passage) for passage, _, key in passages],
+        )
+        # An organization's passages are numbered under its lock, so none can appear below this mark.
+        self._db.executemany(
+            "INSERT INTO embedded SELECT :organization, :model,"
+            f" coalesce((SELECT id - 1 {_UNEMBEDDED} ORDER BY id LIMIT 1),"
+            " (SELECT max(id) FROM passages WHERE organization = :organization), 0)"
+            " ON CONFLICT (organization, model) DO UPDATE SET passage = excluded.passage",
+            [{"organization": organization, "model": model} for organization in organizations],
+        )
+
+    def drop(self, model: str) -> None:
+        self._db.hold(GLOBAL_INDEX)
+        for table in ("vectors", "embedded"):
+            self._db.execute(f"DELETE FROM {table} WHERE {_OURS} AND model = ?", (self._caller.organization, model))
+
+    def exist(self, project: str, model: str) -> bool:
+        spaces = [space for shelf in (TASKS, NOTES, LESSONS) for space in self._spaces(project, shelf)]
+        query = f"SELECT 1 FROM vectors WHERE space IN {EACH} AND model = ? AND width > 0 ORDER BY space LIMIT 1"
+        return self._db.execute(query, (each(spaces), model)).fetchone() is not None
+
+    def width(self, model: str) -> int | None:
+        query = (
+            f"SELECT width FROM vectors WHERE {_OURS} AND model = ? AND width > 0 ORDER BY organization DESC LIMIT 1"
+        )
+        row = self._db.execute(query, (self._caller.organization, model)).fetchone()
+        return row[0] if row else None
+
+    def lacking(self, passages: Iterable[int], model: str) -> list[int]:
+        rows = self._db.execute(
+            f"SELECT id FROM passages WHERE id IN {EACH}"
+            " AND NOT EXISTS (SELECT FROM vectors WHERE passage = id AND model = ? AND width > 0 OFFSET 0)",
+            (each(passages), model),
+        )
+        return [passage for (passage,) in rows]
+
+    def of(self, passages: Iterable[int], model: str) -> dict[int, Vector]:
+        query = f"SELECT passage, vector FROM vectors WHERE passage IN {EACH} AND +model = ? AND vector IS NOT NULL"
+        rows = self._db.execute(query, (each(passages), model), binary=True)
+        return {passage: _array(column) for passage, column in rows}
+
+    def similarities(self, project: str, model: str, vector: Vector, limit: int, shelf: str = "") -> dict[int, float]:
+        values = each(self._spaces(project, shelf)), model, len(vector)
+        within = f"FROM vectors WHERE space IN {EACH} AND model = ? AND width = ?"
+        [(number,)] = self._db.execute(
+            f"SELECT count(*) FROM (SELECT {within} ORDER BY space LIMIT ?) AS few", (*values, _MOST_SCANNED + 1)
+        )
+        if number > _MOST_SCANNED and len(vector) <= _WIDEST_INDEXED:
+            near = self._walk(values[0], model, vector, limit)
+            # The walk gives up where other projects' vectors crowd these out.
+            if len(near) == limit:
+                return near
+        query = f"SELECT passage, -(vector <#> ?) AS cosine {within} ORDER BY cosine DESC, passage LIMIT ?"
+        return dict(map(tuple, self._db.execute(query, (vector, *values, limit)))) if number else {}
+
+    def _walk(self, spaces: str, model: str, vector: Vector, limit: int) -> dict[int, float]:
+        """The graph is of half precision; the cosines that are returned are exact."""
+        least, most = _BREADTH
+        self._db.raw.execute(
+            f"SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = {min(max(least, limit), most)};"
+            " SET LOCAL enable_sort = off",
+            prepare=False,
+        )
+        rows = self._db.execute(
+            f"SELECT passage, -(vector <#> ?1) FROM vectors WHERE {_covered(model, len(vector))} AND +space IN {EACH}"
+            f" ORDER BY vector::halfvec({len(vector)}) <#> ?1::halfvec({len(vector)}) LIMIT ?",
+            (vector, spaces, limit),
+        ).fetchall()
+        self._db.raw.execute("SET LOCAL enable_sort TO DEFAULT")
+        return dict(sorted(map(tuple, rows), key=lambda row: (-row[1], row[0])))
+
+    def _make_index(self, model: str, width: int) -> None:
+        """It comes before the model's first vector, so there is nothing to build."""
+        name = f"vectors_near_{digest(model, width)}"
+        if self._db.execute("SELECT to_regclass(?)", (name,)).fetchall() == [(None,)]:
+            self._db.hold("vector index")
+            self._db.raw.execute(
+                f"CREATE INDEX IF NOT EXISTS {name} ON vectors USING hnsw ((vector::halfvec({width})) halfvec_ip_ops)"
+                f" WHERE {_covered(model, width)}; ALTER INDEX {name} ALTER 1 SET STATISTICS 0"
+            )
+
+
+def _covered(model: str, width: int) -> str:
+    """The condition of a model's index. The planner must see it spelled out."""
+    return f"model = {sql.quote(model)} AND width = {width}"
+
+
+def _array(column: Column) -> Vector:
+    return np.asarray(column.to_numpy(), np.float32)
