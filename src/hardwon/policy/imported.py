@@ -23,6 +23,8 @@ def admit(store: Transaction, event: Imported, policy: Policy, likeness: Likenes
         return Decision(Ruling.REJECTED, reason, is_change=False)
 
     before = next(iter(store.records.get([record.id])), None)
+    if before is None:
+        store.records.require_unclaimed(record.id)
     if before and (event.for_review or before.updated >= record.updated or (before.curated and not record.curated)):
         return Decision(Ruling.MERGED, "This store's version of it stands.", before, is_change=False)
     if record.kind is Kind.NOTE and record.status is Status.ACTIVE and before is None and event.neighbours:

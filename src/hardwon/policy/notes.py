@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from hardwon.core.artifact import State
-from hardwon.core.errors import UsageError
+from hardwon.core.errors import AccessError, UsageError
 from hardwon.core.event import CiResult, Decision, Event, Ruling, Testimony
 from hardwon.core.evidence import Cues
 from hardwon.core.identity import digest
@@ -48,7 +48,10 @@ def admit(store: Transaction, project: str, event: Event, policy: Policy, likene
         return _rejected("It is about an ignored path.")
     note = _note(store, project, event, policy)
     testimony = _testimony(store, note, event)
-    if is_asked_for:
+    governs = store.caller.governs(note.scope, note.scope_id)
+    if event.source.kind is SourceKind.HUMAN_CONFIRMATION and not governs:
+        raise AccessError(f"{store.caller.user} cannot confirm a note of {note.scope} scope; that takes a reviewer.")
+    if is_asked_for and governs:
         for mark in marks_of(store, note):
             store.forgotten.lift(mark)
     elif settled := _settled(store, note, testimony, event, likeness):
@@ -122,7 +125,7 @@ def marks_of(store: Transaction, note: Record) -> list[str]:
 def _settled(store: Transaction, note: Record, said: Testimony, event: Event, likeness: Likeness) -> Decision | None:
     """The decision on a statement that has been dealt with before, by the gate or by a person."""
     if store.forgotten.among(marks_of(store, note)):
-        return _rejected("It was forgotten. Only a person can ask for it again.")
+        return _rejected("It was forgotten. Only a person who could have forgotten it can ask for it again.")
     if not event.is_request and (heard := store.testimony.record_with(said.id)):
         known = next(iter(store.records.get([heard])), None)
         return Decision(Ruling.MERGED, "It was heard before, in the same place.", known, is_change=False)
@@ -139,7 +142,7 @@ def _settled(store: Transaction, note: Record, said: Testimony, event: Event, li
     ]
     for other in (*reworded, *retired):
         # Only a person's later and outright word overrules what a person decided.
-        if not (note.source.kind.is_a_person and note.status is Status.ACTIVE and said.time >= other.updated):
+        if not (_is_a_ruling(store, note) and said.time >= other.updated):
             return _rejected(f"A person has corrected the note {other.id}, which said this.")
     return None
 
@@ -162,7 +165,9 @@ def _write(
     store: Transaction, note: Record, testimony: Testimony, rivals: Sequence[Record], policy: Policy
 ) -> Decision:
     stronger = [
-        rival for rival in rivals if _outranks(rival, note) or note.confidence < policy.threshold <= rival.confidence
+        rival
+        for rival in rivals
+        if _outranks(rival, note) or note.confidence < policy.threshold <= rival.confidence or _is_above(store, rival)
     ]
     if stronger:
         note = note.held(f"It contradicts the note {stronger[0].id}, which has a stronger source.")
@@ -188,22 +193,27 @@ def _merge(
 ) -> Decision:
     if old.status is Status.ACTIVE and new.status is Status.PENDING and old.scope.rank < Scope.TEAM.rank:
         testimony = replace(testimony, confidence=min(testimony.confidence, old.confidence))
+    # Repeating a colleague's note gives no say in how long it lasts, or in who may read it.
+    is_theirs = old.owner != new.owner and not store.caller.governs(old.scope, old.scope_id)
+    keeps_terms = _outranks(old, new) or is_theirs or _is_above(store, old)
+    if keeps_terms and new.sensitivity.rank > old.sensitivity.rank:
+        testimony = replace(testimony, text=old.content)
     store.testimony.put(old.id, testimony)
     # A person's new word replaces the confidence that a person had set.
-    reopened = {"confidence"} if new.source.kind.is_a_person and new.status is Status.ACTIVE else set()
+    reopened = {"confidence"} if _is_a_ruling(store, new) else set()
     merged = replace(
         believed(replace(old, curated=tuple(sorted(set(old.curated) - reopened))), store.testimony.on(old.id)),
         source=new.source if _outranks(new, old) else old.source,
         sensitivity=old.sensitivity
-        if _outranks(old, new)
+        if keeps_terms
         else max(old.sensitivity, new.sensitivity, key=lambda level: level.rank),
         artifacts=tuple(dict.fromkeys((*old.artifacts, *new.artifacts))),
         metadata={**old.metadata, **State.as_metadata(_states(new, old))},
     )
-    if "expires" in new.curated and not _outranks(old, new):
+    if "expires" in new.curated and not keeps_terms:
         merged = merged.curate(expires=new.expires)
     # A person who says outright what was waiting for review has reviewed it.
-    if old.status is Status.PENDING and new.status is Status.ACTIVE and new.source.kind.is_a_person:
+    if old.status is Status.PENDING and _is_a_ruling(store, new):
         merged = merged.released()
         supersede(store, rivals, merged)
     for rival in rivals if merged.status is Status.PENDING else ():
@@ -310,6 +320,17 @@ def _testimony(store: Transaction, note: Record, event: Event) -> Testimony:
 def _outranks(first: Record, second: Record) -> bool:
     """By the strength of their sources. A person's statement is as strong as a person's confirmation."""
     return first.source.kind.rank > second.source.kind.rank and not second.source.kind.is_a_person
+
+
+def _is_a_ruling(store: Transaction, note: Record) -> bool:
+    """It is the outright word of a person who may review such notes."""
+    is_outright = note.source.kind.is_a_person and note.status is Status.ACTIVE
+    return is_outright and store.caller.governs(note.scope, note.scope_id)
+
+
+def _is_above(store: Transaction, note: Record) -> bool:
+    """A reviewer has confirmed it, and the caller is none."""
+    return note.source.kind is SourceKind.HUMAN_CONFIRMATION and not store.caller.governs(note.scope, note.scope_id)
 
 
 def _is_same_document(first: Record, second: Record) -> bool:

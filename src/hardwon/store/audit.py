@@ -7,6 +7,7 @@ from datetime import datetime
 from hardwon.core.caller import Role
 from hardwon.core.record import Change
 from hardwon.store.part import EACH, Part, Row, each, to_json, to_text
+from hardwon.store.records import Records
 
 
 class Audit(Part):
@@ -32,8 +33,23 @@ class Audit(Part):
         return self._select("subject = ?", subject)
 
     def entries(self) -> list[Change]:
-        """An administrator sees everybody's; others their own."""
-        return self._select("(? OR user_name = ?)", self._caller.role is Role.ADMIN, self._caller.user)
+        """An administrator sees everybody's; others their own. An entry is no more open than its subject."""
+        caller = self._caller
+        entries = self._select("(? OR user_name = ?)", caller.role is Role.ADMIN, caller.user)
+        if caller.oversees_all:
+            return entries
+        subjects = each({entry.subject for entry in entries})
+        records = {record for (record,) in self._db.execute(f"SELECT id FROM records WHERE id IN {EACH}", (subjects,))}
+        runs = dict(map(tuple, self._db.execute(f"SELECT id, project FROM runs WHERE id IN {EACH}", (subjects,))))
+        reached = {record.id for record in Records(self._db, caller).get(records)}
+        reached |= {run for run, project in runs.items() if caller.may_enter(project)}
+        # Nothing tells any more where a subject that is gone belonged, so its entries are their author's alone.
+        return [
+            entry
+            for entry in entries
+            if entry.subject in reached
+            or (entry.user == caller.user and entry.subject not in records and entry.subject not in runs)
+        ]
 
     def drop_text(self, subjects: Iterable[str]) -> None:
         rows = self._db.execute(
@@ -44,8 +60,12 @@ class Audit(Part):
         self._db.executemany("UPDATE audit SET before = ?, after = ? WHERE entry = ?", bare)
 
     def reword(self, rewrite: Callable[[str], str]) -> None:
-        """Applies a function to every reason."""
-        rows = self._db.execute("SELECT entry, reason FROM audit WHERE organization = ?", (self._caller.organization,))
+        """Applies a function to every reason. A writer could else blot out a reviewer's, by forgetting its words."""
+        caller = self._caller
+        rows = self._db.execute(
+            "SELECT entry, reason FROM audit WHERE organization = ? AND (? OR user_name = ?)",
+            (caller.organization, caller.role.rank >= Role.REVIEWER.rank, caller.user),
+        )
         changed = [(new, entry) for entry, old in rows.fetchall() if (new := rewrite(old)) != old]
         self._db.executemany("UPDATE audit SET reason = ? WHERE entry = ?", changed)
 

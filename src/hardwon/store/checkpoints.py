@@ -38,7 +38,9 @@ class Checkpoints(Part):
             (self._caller.organization, self._caller.role is Role.ADMIN, self._caller.user, to_text(now)),
         )
         return [
-            SavedCheckpoint(user, project, msgspec.json.decode(body, type=Checkpoint)) for user, project, body in rows
+            SavedCheckpoint(user, project, msgspec.json.decode(body, type=Checkpoint))
+            for user, project, body in rows
+            if self._caller.may_enter(project)
         ]
 
     def remove(self, saved: SavedCheckpoint) -> None:

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from hardwon.core.caller import Role
+from hardwon.core.errors import AccessError
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, Source, Status, Type
 from hardwon.core.search import Count, Order, Page, Search
 from hardwon.store.part import EACH, ON_TOPIC, Part, Row, each, to_json, to_text, to_time
@@ -39,11 +40,18 @@ class Records(Part):
         values = {name: _column(getattr(record, name)) for name in _COLUMNS}
         values["space"] = self._space(record.scope, record.scope_id)
         updates = ", ".join(f"{name} = excluded.{name}" for name in values if name != "id")
-        self._db.execute(
+        written = self._db.execute(
             f"INSERT INTO records ({', '.join(values)}) VALUES (:{', :'.join(values)})"
             f" ON CONFLICT (id) DO UPDATE SET {updates} WHERE records.organization = excluded.organization",
             values,
         )
+        if not written.rowcount:
+            raise AccessError(f"The id {record.id} belongs to a record that is out of {self._caller.user}'s reach.")
+
+    def require_unclaimed(self, record_id: str) -> None:
+        """For an id that the caller chose and cannot see: `put` must not replace what is out of their reach."""
+        if self._db.execute("SELECT 1 FROM records WHERE id = ?", (record_id,)).fetchone():
+            raise AccessError(f"The id {record_id} belongs to a record that is out of {self._caller.user}'s reach.")
 
     def note_use(self, record: Record) -> None:
         """Stores when a record was last used and now expires, which any reader may bring about."""
@@ -126,6 +134,8 @@ class Records(Part):
 
     def _require_reach(self, record: Record) -> None:
         """A learned insight follows its evidence, whoever grades or forgets the run."""
+        if record.organization != self._caller.organization:
+            raise AccessError(f"The record {record.id} belongs to another organization.")
         if record.kind is Kind.INSIGHT and record.topic and record.scope is Scope.USER:
             self._caller.require(Role.WRITER)
         else:
@@ -155,8 +165,10 @@ def _holding(word: str) -> tuple[str, list[str]]:
     """The engines fold only ASCII, so other letters are looked for in each usual case."""
     plain = re.sub(r"[\\%_]", r"\\\g<0>", word)
     forms = [plain] if plain.isascii() else sorted({plain, plain.lower(), plain.upper(), plain.capitalize()})
-    tests = [rf"{column} LIKE lower(?) ESCAPE '\'" for column in ("id", *["lower(content)"] * len(forms))]
-    return f"({' OR '.join(tests)})", [f"{plain}%", *(f"%{form}%" for form in forms)]
+    tests = [rf"{column} LIKE ? ESCAPE '\'" for column in ("id", *["lower(content)"] * len(forms))]
+    patterns = [f"{plain}%", *(f"%{form}%" for form in forms)]
+    # As bytes, which fold as a column does: PostgreSQL would fold more of a parameter.
+    return f"({' OR '.join(tests)})", [pattern.encode(errors="replace").lower().decode() for pattern in patterns]
 
 
 def _column(value: object) -> object:
