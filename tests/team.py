@@ -27,11 +27,12 @@ class Team:
     service: Service
     app: FastAPI
     home: Path
+    organization: str = "acme"
 
-    def caller(self, user="ann", role="writer", *, organization="acme", projects=(PROJECT,), **more) -> Caller:
+    def caller(self, user="ann", role="writer", *, projects=(PROJECT,), **more) -> Caller:
         ceiling = "confidential" if role in ("reviewer", "admin") else "internal"
-        more = {"ceiling": ceiling, "writes_global": False} | more
-        return Caller(user=user, role=role, organization=organization, projects=projects, **more)
+        more = {"organization": self.organization, "ceiling": ceiling, "writes_global": False} | more
+        return Caller(user=user, role=role, projects=projects, **more)
 
     def token(self, *who, **more) -> str:
         """Takes what `caller` does."""
@@ -71,3 +72,17 @@ def team(tmp_path):
     """On SQLite."""
     with serving(tmp_path / "server") as served:
         yield served
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def server(request, tmp_path_factory):
+    """One for all of a module's tests, on each engine."""
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else ""
+    with serving(tmp_path_factory.mktemp("server"), url) as served:
+        yield served
+
+
+@pytest.fixture
+def firm(server, request):
+    """That server, for people of an organization that only this test has."""
+    return replace(server, organization=request.node.name)

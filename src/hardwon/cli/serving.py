@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from hardwon.cli.output import warn
+from hardwon.core.errors import UsageError
 from hardwon.core.extras import needing
 from hardwon.core.home import default_home
 from hardwon.core.settings import Settings
@@ -26,6 +27,9 @@ def serve(
         list[str] | None,
         typer.Option(metavar="NAME", envvar="HARDWON_PUBLIC_HOST", help="A name by which browsers reach the pages."),
     ] = None,
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", envvar="HARDWON_NO_WORKER", help="Leave learning to `hardwon worker`.")
+    ] = False,
     max_body_mb: Annotated[
         float, typer.Option(metavar="MB", min=0.001, max=1e6, envvar="HARDWON_MAX_BODY_MB", help="Of a request.")
     ] = _USUAL.body_bytes / MEGABYTE,
@@ -54,9 +58,11 @@ def serve(
     )
     home = default_home()
     settings = Settings.load(home)
+    if no_worker and not settings.database_url:
+        raise UsageError("On SQLite the server itself learns. --no-worker needs HARDWON_DATABASE_URL.")
     with closing(open_store(home, settings)) as store, listen(host, port) as listener:
         service = Service(store, settings)
-        app = create_app(service, limits, hosts=[host, *(public_host or ())])
+        app = create_app(service, limits, hosts=[host, *(public_host or ())], works=not no_worker)
         warn(f"Serving {store.name} at {url_of(listener)}")
         if not service.tokens.list():
             warn("Nobody has a token yet. Make one with `hardwon token create`.")

@@ -91,6 +91,8 @@ class Recall(Body):
     """The only artifacts that the user may read; null for all."""
     versions: Mapping[str, str | None] = field(default_factory=dict)
     """Each artifact's present text or hash, or null if it is deleted. Freshness is checked against these."""
+    dry_run: bool = False
+    """It does not count as a use of the records."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,7 +31,7 @@ def create_app(
 
     Unless it `works`, the server only takes uploads, and other processes learn them.
     """
-    limits, metrics = limits or Limits(), health.Metrics()
+    limits, metrics = limits or Limits(), health.Metrics(service.store)
     sessions = mcp.sessions(service, limits)
     jobs = Jobs(service.store, service.settings, service.embedding)
 

@@ -1,6 +1,7 @@
 """What an operator's tools ask, with no token: is it alive, is it ready, and how is it doing."""
 
 import time
+from collections.abc import Iterator
 
 from fastapi import APIRouter, Response
 from prometheus_client import (
@@ -12,11 +13,16 @@ from prometheus_client import (
     ProcessCollector,
     generate_latest,
 )
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hardwon.core.caller import Caller
+from hardwon.core.errors import StoreError
+from hardwon.core.upload import UploadState
 from hardwon.remote.wire import Problem
 from hardwon.server.service import Service
+from hardwon.store import Store
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
@@ -24,13 +30,34 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 class Metrics:
     """Every label comes from a fixed set, so none holds a tenant's name or an id."""
 
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        registry.register(_StoreCollector(store))
         labels = ["method", "route"]
         self.requests = Counter("hardwon_requests", "Requests answered.", [*labels, "status"], registry=registry)
         self.seconds = Histogram("hardwon_request_seconds", "Time to answer a request.", labels, registry=registry)
         self.in_progress = Gauge("hardwon_requests_in_progress", "Requests being answered.", registry=registry)
+
+
+class _StoreCollector(Collector):
+    """These are of the whole store, so every server of it gives the same."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        try:
+            with self._store.read(Caller()) as store:
+                counts = store.uploads.counts()
+        except StoreError:
+            counts = None
+        yield GaugeMetricFamily("hardwon_store_up", "Whether the store answers.", value=counts is not None)
+        if counts is not None:
+            uploads = GaugeMetricFamily("hardwon_uploads", "Uploads that are kept, by state.", labels=["state"])
+            for state in UploadState:
+                uploads.add_metric([state], counts.get(state, 0))
+            yield uploads
 
 
 class Measuring:

@@ -46,6 +46,7 @@ def recall(memory: ProjectMemory, body: wire.Recall) -> Response:
         budget=body.budget,
         allowed=_among(body.allowed),
         versions=body.versions,
+        dry_run=body.dry_run,
     )
     return Json(briefing)
 

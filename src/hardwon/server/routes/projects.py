@@ -81,7 +81,7 @@ def export(memory: AnyMemory, path: Scratch) -> Response:
 
 
 @routes.post("/import", response_model=Counts, openapi_extra={"requestBody": _AN_EXPORT})
-async def import_(request: Request, memory: AnyMemory, path: Scratch, review: bool = False) -> Response:
+async def import_export(request: Request, memory: AnyMemory, path: Scratch, review: bool = False) -> Response:
     """Takes in an export, all of it or none. With `review`, its active records wait for approval."""
     memory.caller.require(Role.ADMIN)
     await _save(request.stream(), path)

@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from hardwon.core.caller import Role
-from hardwon.core.record import Change, Kind, Record, Status
+from hardwon.core.record import Change, Kind, Record, Scope, Status
+from hardwon.core.search import Count, Order, Page
 from hardwon.flows.records import Dossier, only_record
 from hardwon.policy import ledger
 from hardwon.remote import wire
@@ -30,6 +31,38 @@ def list_records(
     """By kind, the best attested first. With no project, those of all of the token's."""
     everywhere = all_projects or not memory.project
     return Json(wire.Listed(memory.records.list(kinds=kind, statuses=status, all_projects=everywhere, limit=limit)))
+
+
+@routes.get("/search", response_model=Page)
+def search_records(
+    memory: AnyMemory,
+    text: Annotated[str, Query(description="Words that a record must all hold.")] = "",
+    kind: Annotated[tuple[Kind, ...], Query()] = (),
+    status: Annotated[tuple[Status, ...], Query()] = (),
+    scope: Annotated[tuple[Scope, ...], Query()] = (),
+    all_projects: bool = False,
+    order: Order = Order.ATTESTED,
+    limit: int = 50,
+    offset: int = 0,
+) -> Response:
+    """A page of records, of any status and confidence."""
+    page = memory.records.search(
+        text,
+        kinds=kind,
+        statuses=status,
+        scopes=scope,
+        all_projects=all_projects or not memory.project,
+        order=order,
+        limit=limit,
+        offset=offset,
+    )
+    return Json(page)
+
+
+@routes.get("/counts", response_model=list[Count])
+def count_records(memory: AnyMemory, all_projects: bool = False) -> Response:
+    """How many records there are of each scope, kind and status."""
+    return Json(memory.records.counts(all_projects=all_projects or not memory.project))
 
 
 @routes.get("/review", response_model=wire.Listed)
