@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
-from hardwon.core.caller import Caller, Role
+from hardwon.core.caller import Caller
 from hardwon.core.errors import ModelError, UsageError
 from hardwon.core.identity import digest
 from hardwon.core.settings import Settings
@@ -64,7 +64,7 @@ class Meter:
     def note(self, caller: Caller, project: str, model: str, purpose: str, usage: Usage, tab: Tab) -> None:
         with self._lock:
             tab.spent = total([tab.spent, usage])
-        with self.store.write(caller, needs=Role.READER) as store:
+        with self.store.write_aside(caller) as store:
             store.spending.add(Spending(now().date(), caller.user, project, model, purpose, usage))
 
     def _check(self, caller: Caller, expected: Usage, tab: Tab) -> None:
@@ -132,7 +132,7 @@ class MeteredChat:
             self._note(request, usage if reply.cost is None else usage._replace(cost=reply.cost))
         # A reply of no use is not kept, or trying again could never help.
         if request.is_usable(text := redact(reply.text)):
-            with self.meter.store.write(self.caller, needs=Role.READER) as store:
+            with self.meter.store.write_aside(self.caller) as store:
                 store.replies.put(self._key(request), text)
         return reply
 

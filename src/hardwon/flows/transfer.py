@@ -15,7 +15,7 @@ from hardwon.core.errors import LogError, RefusedError
 from hardwon.core.event import Imported, Ruling, Testimony
 from hardwon.core.evidence import Cues, Finding
 from hardwon.core.feedback import Feedback
-from hardwon.core.record import Change, Kind, Record, Scope
+from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity
 from hardwon.core.spending import Spending
 from hardwon.core.times import now
 from hardwon.flows import checkpoints, forgetting, merging
@@ -23,6 +23,7 @@ from hardwon.flows.context import Context
 from hardwon.flows.files import replacing
 from hardwon.flows.reading import cleaned
 from hardwon.flows.relearning import Topic, relearn
+from hardwon.flows.runs import shown
 from hardwon.policy import feedback
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
@@ -101,7 +102,7 @@ class Counts:
 
 def export(context: Context, path: Path) -> Counts:
     counts: Counter[type] = Counter()
-    if str(path) == "-" or (path.resolve().parent == context.store.path.resolve().parent and path.suffix != ".jsonl"):
+    if str(path) == "-" or (path.resolve().parent == context.store.home.resolve() and path.suffix != ".jsonl"):
         raise RefusedError(f"Cannot export to {path}: name a file of its own, such as memory.jsonl.")
     with replacing(path, mode=0o600) as file, context.read() as store:
         for line in _lines_of(store):
@@ -130,13 +131,20 @@ def _lines_of(store: Transaction) -> Iterator[_Line]:
     """In the order in which an import needs them."""
     organization = store.caller.organization
     yield _Header(VERSION, organization)
-    yield from map(_Forgotten, store.forgotten.marks())
+    # A mark holds no text, but would confirm a guess at what was forgotten, in any project.
+    yield from map(_Forgotten, store.forgotten.marks() if store.caller.role is Role.ADMIN else ())
     for stored in filter(None, map(store.runs.get, store.runs.ids())):
-        yield _Run(stored, store.evidence.of_run(stored.run.id))
+        if store.caller.may_see_runs_of(stored.owner):
+            # An insight is its user's own.
+            is_own, findings = store.caller.speaks_for(stored.owner), store.evidence.of_run(stored.run.id)
+            yield _Run(shown(store.caller, stored), [one for one in findings if is_own or one.kind is not Kind.INSIGHT])
     for record in sorted(store.records.select(), key=lambda record: record.id):
         if record.organization == organization:
             testimony, reports = store.testimony.on(record.id), store.feedback.on(record.id)
-            yield _Record(record, store.index.cues_of(record), tuple(testimony), tuple(reports))
+            cues = store.index.cues_of(record)
+            # Passages quote the tasks of runs, which are internal.
+            cues = replace(cues, passages={}) if store.caller.ceiling is Sensitivity.PUBLIC else cues
+            yield _Record(record, cues, tuple(testimony), tuple(reports))
     yield from (_Checkpoint(*saved) for saved in store.checkpoints.live(now()))
     yield from (_Merge(old, new) for old, new in store.merges.all().items())
     yield from map(_Audit, store.audit.entries())

@@ -28,6 +28,7 @@ from hardwon.memory import Memory
 from hardwon.providers.chat import Reply, Request
 from hardwon.providers.endpoint import OpenAIChat
 from hardwon.store import FILE_NAME, Store
+from hardwon.store.sqlite import SqliteStore
 
 logger = logging.getLogger("hardwon")
 Content = TypeVar("Content")
@@ -134,7 +135,7 @@ class Workspace:
     def store(self, name: str) -> Store:
         with self._lock:
             if name not in self._stores:
-                self._stores[name] = Store(self.home(name))
+                self._stores[name] = SqliteStore(self.home(name))
                 self._cleanup.callback(self._stores[name].close)
             return self._stores[name]
 
