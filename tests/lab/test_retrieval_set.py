@@ -18,7 +18,7 @@ FILES = {
         ("tasks.jsonl", "", "nothing to score"),
         ("tasks.jsonl", '{"id": "t"}', "Line 1 of .*question"),
         ("search.jsonl", "", "has no search results"),
-        ("search.jsonl.gz", "plain text", "Cannot read"),
+        ("search.jsonl.gz", "plain text", "Line 1 of .*malformed"),
     ],
 )
 def test_a_broken_set_is_explained(tmp_path, name, text, complaint):

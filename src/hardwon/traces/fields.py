@@ -13,6 +13,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # Larger than any count of seconds before the year 5000, smaller than any count of milliseconds since 1974.
 _EPOCH_IS_MILLISECONDS = 1e11
 _TEXT_PARTS = frozenset({"", "text", "input_text", "output_text", "summary_text", "reasoning_text"})
+_NUMERAL = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]+)?")
 _LENIENT = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
 
 
@@ -103,6 +104,8 @@ class Fields:
     def number(self, *paths: str) -> float | None:
         for path in paths:
             value = self.get(path)
+            if isinstance(value, str) and _NUMERAL.fullmatch(value):
+                return float(value)
             # The bound keeps out infinities, and integers that no database column holds.
             if type(value) in (int, float) and abs(value) < 2**53:
                 return float(value)

@@ -31,7 +31,7 @@ class _Codec(NamedTuple):
 
 def open_text(source: IO[bytes], warn: Warn) -> io.BufferedReader:
     """The source as UTF-8. Damaged compression ends it early, with a warning. Reading a bomb raises LogError."""
-    return io.BufferedReader(_Joined(_as_utf8(_unpacked(source, warn))), _CHUNK_BYTES)
+    return io.BufferedReader(_Joined(_with_line_feeds(_as_utf8(_unpacked(source, warn)))), _CHUNK_BYTES)
 
 
 def _unpacked(source: IO[bytes], warn: Warn) -> Iterator[bytes]:
@@ -86,6 +86,13 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     if encoding == "utf-8":
         return chain([head.removeprefix(codecs.BOM_UTF8)], chunks)
     return (text.encode() for text in codecs.iterdecode(chain([head], chunks), encoding, "replace"))
+
+
+def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Some Mac programs end a line with a carriage return alone."""
+    head = next(chunks, b"")
+    chunks = chain([head], chunks)
+    return (chunk.replace(b"\r", b"\n") for chunk in chunks) if b"\n" not in head and b"\r" in head[:-1] else chunks
 
 
 class _Joined(io.RawIOBase):
