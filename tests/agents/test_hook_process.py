@@ -203,13 +203,13 @@ STANDARD = "_blake2, contextlib, encodings.utf_8_sig, gc, importlib.machinery, j
 ON_EVERY_STEP = """
     tree_sitter tree_sitter_bash
     hardwon hardwon.cli hardwon.agents hardwon.core hardwon.signals hardwon.store hardwon.store.probe
-    hardwon.core.{choice,errors,folders,identity}
+    hardwon.core.{choice,encoding,errors,folders,identity,limits}
     hardwon.agents.hook hardwon.agents.hook.{compiled,payload,process,steps}
     hardwon.signals.{anchors,error_forms,errors,files,marks,paths,patterns,programs,shell,signature,steps,tally}
     hardwon.signals.{text,toolchains,tools,verdict}
 """
 NEVER_ON_A_STEP = """
-    asyncio click hashlib jinja2 logging msgspec numpy onnxruntime openai platformdirs re2 rich sqlglot subprocess
+    asyncio click hashlib httpx2 jinja2 logging msgspec numpy onnxruntime openai platformdirs re2 rich sqlglot subprocess
     tempfile typer zstandard
     hardwon.{learn,memory,providers,traces} hardwon.policy.{gate,ledger} hardwon.signals.{redaction,statements}
 """

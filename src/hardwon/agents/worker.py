@@ -1,17 +1,22 @@
-"""The worker: learns the queued logs, and exits when there are none."""
+"""The worker: learns the queued logs, brings a team's replica level, and exits."""
 
+import logging
 import sqlite3
 import time
 from pathlib import Path
 
-from hardwon.core.errors import StoreError, UsageError, without_words
+from hardwon.core.errors import AccessError, ServerError, StoreError, UsageError, without_words
 from hardwon.core.project import named_folder
+from hardwon.core.settings import Settings
 from hardwon.flows.queue import TAKEN, WAITING, Entry, Queue
+from hardwon.flows.tokens import TokenError
 from hardwon.memory import Memory
+from hardwon.remote.login import Login
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import shorten
 from hardwon.traces.sessions import with_subagents
 
+logger = logging.getLogger("hardwon")
 # A hook holds the lock only while it starts a worker. Whoever holds it longer is a worker.
 _LOCK_SECONDS = 2.0
 # Agents write a turn's last lines just after its Stop hook. A log that goes on growing is in its next turn,
@@ -25,9 +30,24 @@ _REASON_LENGTH = 400
 def work(home: Path) -> list[Entry] | None:
     """Returns the entries that it dealt with, each failure with its reason. None if another worker has the queue."""
     try:
-        return _drain(home, Queue(home))
+        done = _drain(home, Queue(home))
     except (OSError, sqlite3.Error) as error:
         raise StoreError(f"Cannot use the queue in {home}: {error}. Check its permissions and the disk.") from error
+    _tend_replica(home)
+    return done
+
+
+def _tend_replica(home: Path) -> None:
+    """Also while another worker has the queue, which may take minutes."""
+    login = Login.load(str(home.absolute()))
+    if login is None or not Path(login.folder).is_dir():
+        return
+    from hardwon.remote.upkeep import sync
+
+    try:
+        sync(login, Settings.load(home))
+    except ServerError as error:  # The next worker tries again, and `doctor` tells how far behind it is.
+        logger.warning("%s", error)
 
 
 def _drain(home: Path, queue: Queue) -> list[Entry] | None:
@@ -50,10 +70,12 @@ def _try(home: Path, queue: Queue, entry: Entry) -> Entry:
         queue.put(entry._replace(tries=entry.tries + 1), TAKEN)
         try:
             failure = _learn(home, entry)
-        except (StoreError, UsageError) as error:
-            # The store or the settings are at fault, so every log would fail. They all wait for the next worker.
+        except (StoreError, UsageError, TokenError) as error:
+            # The fault is not the log's, so every log would fail. They all wait for the next worker.
             queue.put(entry._replace(reason=_reason(str(error))), TAKEN)
             raise
+        except AccessError as error:
+            failure = str(error)
         except Exception as error:  # noqa: BLE001 (nobody watches this process, and one log must not stop the rest)
             failure = f"hardwon failed on it: {without_words(error)}"
     queue.finish(entry, _reason(failure))
@@ -63,8 +85,12 @@ def _try(home: Path, queue: Queue, entry: Entry) -> Entry:
 def _learn(home: Path, entry: Entry) -> str:
     """Returns why it could not, if so."""
     log = Path(entry.log)
+    login = Login.load(str(home.absolute())) if entry.server else None
+    if entry.server and not (login and login.url == entry.server):
+        return f"It was meant for {entry.server}, and this worker is not logged in there."
     _await_last_lines(log, entry.time)
-    with Memory.open(home, project=entry.project, checkout=named_folder(entry.folder)) as memory:
+    checkout = named_folder(entry.folder)
+    with Memory.open(home, project=entry.project, checkout=checkout, use_login=login is not None) as memory:
         report = memory.learn(with_subagents(log))
     causes = (cause.reason if cause.path == entry.log else f"{cause.path}: {cause.reason}" for cause in report.skipped)
     return "; ".join(causes)

@@ -1,7 +1,6 @@
 """The command that asks memory: recall."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import typer
 
 from hardwon import Kind, Memory, Settings
 from hardwon.cli.options import EndUser, Json, Project
-from hardwon.cli.output import hint_at_projects, say, say_json, warn
+from hardwon.cli.output import hint_at_projects, piped, say, say_json, warn
 from hardwon.core.errors import UsageError
 from hardwon.core.home import default_home
 from hardwon.core.lesson import Domains, Method, Pool, Struggle
@@ -64,7 +63,7 @@ def recall(
 ) -> None:
     """Print the briefing that an agent would be given, or nothing if nothing applies."""
     if error == "-":
-        error = sys.stdin.buffer.read().decode("utf-8", "replace")
+        error = piped()
     if source and not (source.expanduser() / FILE_NAME).is_file():
         raise UsageError(f"There is no store in {source}. `hardwon pool {source}` builds one.")
     settings = Settings.load(default_home()) if source else None

@@ -10,6 +10,7 @@ from hardwon import Memory, Record
 from hardwon.cli.options import Expires, Json, Project, Reason, RecordId, Yes
 from hardwon.cli.output import confirm, say, say_json, warn
 from hardwon.cli.showing import say_dossier
+from hardwon.core.encoding import decode
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.record import Sensitivity, Type
 from hardwon.flows.forgetting import Erased
@@ -103,7 +104,7 @@ def forget(
     as_json: Json = False,
 ) -> None:
     """Erase something for good. Learning the same logs again does not bring it back."""
-    with Memory.open() as memory:
+    with Memory.open(project=project if project and project.strip() else None) as memory:
 
         def erase(*, dry_run: bool) -> Erased:
             return memory.forget(record_id, run=run, project=project, user=user, reason=reason, dry_run=dry_run)
@@ -169,7 +170,7 @@ def _edited(record: Record) -> str:
             subprocess.run([*shlex.split(editor), draft], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             raise RefusedError(f"Nothing was changed: the editor failed ({error}).") from error
-        text = draft.read_text(encoding="utf-8", errors="replace").strip()
+        text = "\n".join(decode(draft.read_bytes(), "replace").splitlines()).strip()
     if text == record.content:
         raise RefusedError("Nothing was changed.")
     return text

@@ -103,6 +103,7 @@ def learn(
                 "runs_updated": report.runs_updated,
                 "written": report.written,
                 "skipped": report.skipped,
+                "queued": report.queued,
                 "interrupted": interrupted,
                 **model_work(report),
                 "mistakes": [{"id": record.id, "project": record.scope_id, **record.metadata} for record in mistakes],
@@ -110,6 +111,10 @@ def learn(
         )
     else:
         say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in written))
+    if report.queued:
+        warn(
+            f"Not learned yet: {report.queued:,} in the outbox. The next command or session sends them, as `hardwon sync` does."
+        )
     if interrupted:
         warn("Interrupted. What was learned so far is kept; run the same command to go on.")
     finish(

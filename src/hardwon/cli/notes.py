@@ -1,6 +1,5 @@
 """The commands that write a note or a checkpoint."""
 
-import sys
 from typing import Annotated
 
 import msgspec
@@ -8,7 +7,7 @@ import typer
 
 from hardwon import Checkpoint, Memory
 from hardwon.cli.options import EndUser, Expires, Json, Project
-from hardwon.cli.output import say, say_json, warn
+from hardwon.cli.output import piped, say, say_json, warn
 from hardwon.core.errors import NotFoundError, UsageError
 from hardwon.core.event import Decision, Ruling
 from hardwon.core.record import Scope, Sensitivity, Type
@@ -68,9 +67,9 @@ def remember(
 def save(task_id: TaskId, project: Project = None, as_json: Json = False) -> None:
     """Save a JSON object from standard input: task, plan, finished, results, assumptions, questions, constraints."""
     try:
-        fields = msgspec.json.decode(sys.stdin.buffer.read().decode("utf-8-sig"), type=dict[str, object])
+        fields = msgspec.json.decode(piped(), type=dict[str, object])
         state = msgspec.convert(fields | {"task_id": task_id}, Checkpoint)
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise UsageError(f"Standard input is no checkpoint: {error}") from error
     if unknown := fields.keys() - Checkpoint.__dataclass_fields__.keys():
         raise UsageError(f"A checkpoint has no field {min(unknown)!r}.")

@@ -36,11 +36,7 @@ class Checkpoints:
 
     def save(self, checkpoint: Checkpoint) -> Checkpoint:
         """Replaces the task's checkpoint. Returns it as stored: redacted, and with its latest results only."""
-        checkpoint = redacted(checkpoint)
-        if not checkpoint.task_id.strip():
-            raise UsageError("A checkpoint needs the id of its task.")
-        expires = checkpoint.expires.astimezone() if checkpoint.expires else now() + _LIFETIME
-        checkpoint = replace(checkpoint, results=checkpoint.results[-_RECENT_RESULTS:], expires=expires)
+        checkpoint = as_stored(checkpoint)
         with self._context.write() as store:
             lifecycle.keep_house(store)
             store.checkpoints.put(SavedCheckpoint(store.caller.user, self._context.project, checkpoint))
@@ -71,6 +67,14 @@ class Checkpoints:
     def _own(self, store: Transaction) -> Sequence[SavedCheckpoint]:
         own = store.caller.user, self._context.project
         return [saved for saved in store.checkpoints.live(now()) if (saved.user, saved.project) == own]
+
+
+def as_stored(checkpoint: Checkpoint) -> Checkpoint:
+    checkpoint = redacted(checkpoint)
+    if not checkpoint.task_id.strip():
+        raise UsageError("A checkpoint needs the id of its task.")
+    expires = checkpoint.expires.astimezone() if checkpoint.expires else now() + _LIFETIME
+    return replace(checkpoint, results=checkpoint.results[-_RECENT_RESULTS:], expires=expires)
 
 
 def as_reminder(checkpoint: Checkpoint, budget: int) -> str:

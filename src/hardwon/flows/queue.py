@@ -34,15 +34,17 @@ class Entry(NamedTuple):
     tries: int = 0
     reason: str = ""
     """Why the last try did not learn it."""
+    server: str = ""
+    """Where its project was shared as the agent worked. The worker may have been started with other variables."""
 
 
-def enqueue(home: Path, log: str | Path, *, project: str, folder: str | Path) -> None:
+def enqueue(home: Path, log: str | Path, *, project: str, folder: str | Path, server: str = "") -> None:
     """Has a log, and those of its subagents, learned into a project by a detached worker. Returns at once.
 
     Raises OSError or sqlite3.Error if hardwon's folder cannot be written.
     """
     queue = Queue(home)
-    queue.put(Entry(str(Path(log).absolute()), project, str(folder), time.time()), WAITING)
+    queue.put(Entry(str(Path(log).absolute()), project, str(folder), time.time(), server=server), WAITING)
     queue.start_worker()
 
 

@@ -10,7 +10,7 @@ from hardwon.core import project as projects
 from hardwon.core.artifact import Form, Snippet, State, version_of
 from hardwon.core.encoding import decode
 from hardwon.core.errors import LogError, UsageError
-from hardwon.core.event import CiResult, Decision, Event
+from hardwon.core.event import CiResult, Decision, Event, Ruling
 from hardwon.core.record import Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.flows.context import Context
@@ -64,6 +64,8 @@ def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run
     if isinstance(event, Event):
         event = anchored(event, context.files())
     with context.store.write(context.caller, rehearsal=dry_run) as store:
+        if isinstance(event, Event) and event.id and not store.changes.receive(event.id):
+            return Decision(Ruling.MERGED, "It was received before.", is_change=False)
         lifecycle.keep_house(store)
         decision = policies.maybe_write(store, context.project, event, policy, context.embedding.likeness)
     if decision.is_change and not dry_run:

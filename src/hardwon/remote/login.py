@@ -3,6 +3,8 @@
 The step hook reads this, so it makes do with strings for paths and without a dataclass.
 """
 
+# ruff: noqa: PTH118, PTH123
+
 import json
 import os
 import re
@@ -12,6 +14,8 @@ from hardwon.core.errors import UsageError
 from hardwon.core.identity import digest
 
 FILE_NAME = "login.json"
+# While agents are at work, a replica is brought level this often. Each time costs a hook's worker half a second.
+SYNC_SECONDS = 60
 _URL = r"(https?)://([\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?((?:/[\w.~%-]*)*)"
 _USUAL_PORTS = {"http": "80", "https": "443"}
 _LAST_PORT = 65535
@@ -69,6 +73,15 @@ class Login(NamedTuple):
 
     def shares(self, project: str) -> bool:
         return project not in self.private and (self.shares_all or project in self.shared)
+
+    def sharing(self, *projects: str, server: str = "") -> Self:
+        """Opting in is for one server, and does not count for the saved one if it was meant for another."""
+        shared = {*self.shared, *projects} if server in ("", self.url) else self.shared
+        return self._replace(shared=tuple(sorted(shared)), private=tuple(sorted({*self.private} - {*projects})))
+
+    def keeping(self, project: str) -> Self:
+        shared = tuple(own for own in self.shared if own != project)
+        return self._replace(shared=shared, private=tuple(sorted({*self.private, project})))
 
     def save(self) -> None:
         from pathlib import Path

@@ -1,6 +1,7 @@
 """Choosing between a store of this machine and the team's memory."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -13,7 +14,7 @@ from hardwon.flows.context import Context
 from hardwon.flows.keeper import Keeper
 from hardwon.remote.dividing import Divided
 from hardwon.remote.login import Login
-from hardwon.store import Store
+from hardwon.store import Store, is_database_url, open_store
 
 _Path = str | os.PathLike[str]
 
@@ -48,7 +49,12 @@ def open_keeper(
 ) -> Keeper:
     url = str(where) if "://" in str(where) else ""
     home = default_home() if where is None or url else Path(where).expanduser()
-    settings = settings or Settings.load(home)
+    if settings is None:
+        settings = Settings.load(home)
+        if where is not None and not use_login and home.absolute() != default_home().absolute():
+            settings = replace(settings, database_url="")  # The variable is not meant for another folder's store.
+    if is_database_url(url):
+        settings, url = replace(settings, database_url=url), ""
     if token is not None and not url:
         raise UsageError("A token needs the URL of its server.")
     if url:
@@ -57,7 +63,7 @@ def open_keeper(
         login = Login.load(str(home.absolute())) if (where is None if use_login is None else use_login) else None
 
     def local() -> Context:
-        return place.in_store(Store(home), settings, caller)
+        return place.in_store(open_store(home, settings), settings, caller)
 
     if login is None:
         return Keeper(local())

@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING
 from hardwon.agents.hook.payload import ENDS, REQUEST, STEPS, Payload
 from hardwon.agents.hook.steps import WAIT_SECONDS
 from hardwon.core import project as projects
-from hardwon.core.errors import LogError, StoreError
+from hardwon.core.errors import LogError, ServerError, StoreError
 from hardwon.core.identity import digest
 from hardwon.core.run import Step
 from hardwon.core.settings import Settings
 from hardwon.flows.context import Context
 from hardwon.flows.conversation import Conversation
-from hardwon.store import FILE_NAME, Store
+from hardwon.store import FILE_NAME, open_store
 
 if TYPE_CHECKING:
     from hardwon.agents.hook.faults import Cause
     from hardwon.core.checkpoint import Checkpoint
+    from hardwon.remote.login import Login
+    from hardwon.store.conversations import Thread
 
     Note = Callable[[Cause, str], None]
 
@@ -27,14 +29,17 @@ if TYPE_CHECKING:
 _MAX_TOKENS = 2400
 
 
-def answer(payload: Payload, folder: str, note: "Note") -> str:
-    """`note` takes a fault in spite of which there is an answer."""
+def answer(payload: Payload, folder: str, note: "Note", team: "tuple[Login, str] | None" = None) -> str:
+    """`note` takes a fault in spite of which there is an answer. `team` is the login and the project that it shares."""
     home = Path(folder)
     if payload.event in ENDS:
         _queue(payload, home)
         return ""
-    with _opened(payload, home) as context:
-        if context is None:
+    settings = Settings.load(home)
+    if team and settings.for_project(team[1]).disable:
+        return ""
+    with _in_replica(payload, settings, *team, note) if team else _in_store(payload, settings, home) as opened:
+        if (context := _fitted(opened, payload)) is None:
             return ""
         conversation = Conversation(context, payload.conversation, agent=payload.agent, thread=payload.thread)
         if payload.event in STEPS:
@@ -61,28 +66,54 @@ def _where_it_stood(payload: Payload, context: Context, note: "Note") -> "tuple[
 
 
 @contextmanager
-def _opened(payload: Payload, home: Path) -> Iterator[Context | None]:
-    """None where the hooks are turned off. Midway the project is not worked out again, since that may run git."""
-    settings, root, is_midway = Settings.load(home), Path(payload.root), payload.event in STEPS
-    with closing(Store(home, wait=WAIT_SECONDS)) as store:
+def _in_store(payload: Payload, settings: Settings, home: Path) -> Iterator[Context]:
+    """Midway the project is not worked out again, since that may run git."""
+    root, is_midway = Path(payload.root), payload.event in STEPS
+    with closing(open_store(home, settings, wait=WAIT_SECONDS)) as store:
         with store.read(settings.caller) as transaction:
             known = transaction.conversations.project_at(payload.conversation, digest(root)) if is_midway else None
-        context = Context.open(store, settings, known or projects.from_folder(root), root)
-        own = context.policy
-        # After compaction an agent gets a checkpoint and a briefing, and each may take a whole budget.
-        budget = min(own.budget, _MAX_TOKENS // (2 if payload.text("source") else 1))
-        yield None if own.disable else replace(context, settings=replace(own, budget=budget, projects={}))
+        yield Context.open(store, settings, known or projects.from_folder(root), root)
+
+
+@contextmanager
+def _in_replica(payload: Payload, settings: Settings, login: "Login", project: str, note: "Note") -> Iterator[Context]:
+    """A step asks the server only if nothing ever has for this project, and would otherwise find nothing."""
+    from hardwon.remote.replica import Replica
+    from hardwon.store.replica import Feed
+
+    with closing(Replica(login, wait=WAIT_SECONDS)) as replica:
+        if payload.event not in STEPS or not replica.follows(Feed(project)):
+            from hardwon.agents.hook.fetching import fetch
+            from hardwon.agents.hook.team import tend
+
+            try:
+                if not fetch(login, settings, project):
+                    tend(login, is_urgent=True)
+            except ServerError as error:
+                note("server", str(error))
+            except StoreError as error:  # The worker is writing to the replica, which can be read all the same.
+                note("store", str(error))
+        replica.require_token()
+        yield replica.context(settings, project, Path(payload.root))
+
+
+def _fitted(context: Context, payload: Payload) -> Context | None:
+    """None where the hooks are turned off."""
+    own = context.policy
+    # After compaction an agent gets a checkpoint and a briefing, and each may take a whole budget.
+    budget = min(own.budget, _MAX_TOKENS // (2 if payload.text("source") else 1))
+    return None if own.disable else replace(context, settings=replace(own, budget=budget, projects={}))
 
 
 def _queue(payload: Payload, home: Path) -> None:
     """Into the project in which the conversation began, although that folder may be gone by now."""
     from hardwon.flows.queue import enqueue
+    from hardwon.remote.login import Login
 
     settings, root, began, trouble = Settings.load(home), Path(payload.root), None, None
+    login = Login.load(str(home))
     try:
-        if (home / FILE_NAME).is_file():
-            with closing(Store(home, wait=WAIT_SECONDS)) as store, store.read(settings.caller) as transaction:
-                began = transaction.conversations.beginning(payload.conversation)
+        began = _beginning(payload.conversation, settings, home, login)
     except StoreError as error:  # The log can wait in the queue until the store is mended.
         trouble = error
     # A folder that is still there knows best: the conversation may have given it its first commit or remote.
@@ -91,6 +122,21 @@ def _queue(payload: Payload, home: Path) -> None:
     # A session in which nothing was asked ends without a log.
     has_log = payload.log and (payload.event != "SessionEnd" or Path(payload.log).is_file())
     if has_log and not settings.for_project(project).disable:
-        enqueue(home, payload.log, project=project, folder=root)
+        server = login.url if login and login.shares(project) else ""
+        enqueue(home, payload.log, project=project, folder=root, server=server)
     if trouble:
         raise trouble
+
+
+def _beginning(conversation: str, settings: Settings, home: Path, login: "Login | None") -> "Thread | None":
+    """The local store is asked first: what began in a project that is not shared must not go to the team."""
+    if settings.database_url or (home / FILE_NAME).is_file():
+        with closing(open_store(home, settings, wait=WAIT_SECONDS)) as store, store.read(settings.caller) as local:
+            if began := local.conversations.beginning(conversation):
+                return began
+    if login is None or not Path(login.folder, FILE_NAME).is_file():
+        return None
+    from hardwon.remote.replica import Replica
+
+    with closing(Replica(login, wait=WAIT_SECONDS)) as replica, replica.store.read(replica.caller) as shared:
+        return shared.conversations.beginning(conversation)

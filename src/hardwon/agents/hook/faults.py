@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from hardwon.signals.text import printable, shorten
 
-Cause = Literal["usage", "input", "log", "settings", "no-store", "store", "files", "timeout", "bug"]
+Cause = Literal["usage", "input", "log", "settings", "no-store", "store", "server", "token", "files", "timeout", "bug"]
 
 _REMEDIES: dict[Cause, str] = {
     "usage": "Run `hardwon init` to write the hook's command again.",
@@ -20,6 +20,8 @@ _REMEDIES: dict[Cause, str] = {
     "settings": "Correct the setting.",
     "no-store": "Run `hardwon init`, and check that the agent sees the same HARDWON_HOME as you.",
     "store": "If it happens again, do as the message says.",
+    "server": "Agents went on with the replica. If it happens often, check the server and the network.",
+    "token": "Run `hardwon login URL` with a new token. Until then agents are told nothing.",
     "files": "Check its permissions and the disk; `hardwon init` then learns any logs that were missed.",
     "timeout": "Now and then this does no harm. If it is usual, the machine or its disk is overloaded.",
     "bug": "This is a bug in hardwon; please report it with this message.",

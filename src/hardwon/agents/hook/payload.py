@@ -7,8 +7,10 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
+from hardwon.core.encoding import decode
 from hardwon.core.errors import LogError
 from hardwon.core.folders import checkout_top
+from hardwon.core.limits import PAYLOAD_BYTES, in_megabytes, shallow
 from hardwon.signals.text import as_kept
 from hardwon.signals.tools import text_in
 
@@ -32,13 +34,15 @@ class Payload:
     """A field that is missing or of another type reads as empty."""
 
     def __init__(self, data: bytes, agent: str = "") -> None:
+        if len(data) > PAYLOAD_BYTES:
+            raise LogError(f"The hook's input is larger than {in_megabytes(PAYLOAD_BYTES)}.")
         try:
-            fields = json.loads(data.decode("utf-8-sig", "replace"))
+            fields = json.loads(decode(data, "replace"), strict=False)
         except (ValueError, RecursionError) as error:
             raise LogError("The hook's input is no JSON.") from error
         if not isinstance(fields, dict) or not text_in(fields, "hook_event_name"):
             raise LogError("The hook's input names no `hook_event_name`.")
-        self._fields: dict[str, Any] = fields
+        self._fields: dict[str, Any] = shallow(fields)
         self.event = fields["hook_event_name"] if fields["hook_event_name"] in _EVENTS else ""
         """Empty for an event, or another agent's name for one, at which hardwon has nothing to do."""
         self.conversation = self.text("session_id") or self.text("conversation_id")

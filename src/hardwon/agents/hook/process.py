@@ -13,15 +13,21 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
 from hardwon.agents.hook.compiled import Compiled
-from hardwon.core.errors import HardwonError, LogError, StoreError, UsageError, without_words
+from hardwon.core.encoding import decode
+from hardwon.core.errors import AccessError, HardwonError, LogError, StoreError, UsageError, without_words
 from hardwon.core.folders import home_folder
+from hardwon.core.limits import PAYLOAD_BYTES
 from hardwon.store import FILE_NAME
 
 if TYPE_CHECKING:
     from hardwon.agents.hook.faults import Cause
+    from hardwon.agents.hook.payload import Payload
+    from hardwon.remote.login import Login
 
 # `hardwon init` gives the hook ten seconds, after which the agent would show an error.
 _DEADLINE_SECONDS = 8.0
+# As `remote.login` names it.
+LOGIN_FILE = "login.json"
 _OPTIONS = ("--agent", "--home")
 _SWITCHED_ON = ("1", "true", "yes", "on")
 
@@ -48,19 +54,16 @@ class Hook:
         self._agent = self._event = ""
         self._owns_process = owns_process
         self._compiled: Compiled | None = None
+        self._store = ""
 
     @cached_property
     def _home(self) -> str:
         return os.path.abspath(os.path.expanduser(self._options.get("--home") or home_folder()))
 
-    @property
-    def _store(self) -> str:
-        return os.path.join(self._home, FILE_NAME)
-
     def answer(self, data: bytes | None) -> bytes:
         """What to print for a payload, by default that on standard input."""
         try:
-            data = sys.stdin.buffer.read() if data is None else data
+            data = sys.stdin.buffer.read(PAYLOAD_BYTES + 1) if data is None else data
             if os.environ.get("HARDWON_DISABLE", "").strip().lower() in _SWITCHED_ON:
                 return b""
             text = self._quickly(data) if self._owns_process else self._context_for(data)
@@ -113,19 +116,50 @@ class Hook:
             return ""
         if not payload.conversation.strip():
             raise LogError("The hook's input names no `session_id`.")
-        if payload.event not in payloads.ENDS and not os.path.isfile(self._store):
+        return self._answer_to(payload, is_step=payload.event in payloads.STEPS, is_end=payload.event in payloads.ENDS)
+
+    def _answer_to(self, payload: "Payload", *, is_step: bool, is_end: bool) -> str:
+        team = None if is_end else self._team(payload, is_step=is_step)
+        self._store = os.path.join(team[0].folder if team else self._home, FILE_NAME)
+        has_file = os.path.isfile(self._store)
+        if not (is_end or team or has_file or _names_a_database(self._home)):
             self.note("no-store", "There is no store in hardwon's folder.")
             return ""
-        if payload.event in payloads.STEPS:
+        if is_step:
             from hardwon.agents.hook.steps import is_uneventful
 
-            if is_uneventful(payload, self._store):
+            can_probe = has_file and (team or not _names_a_database(self._home))
+            if is_uneventful(payload, self._store if can_probe else None):
                 return ""
             if self._compiled:
                 self._compiled.cover_dataclasses()
         from hardwon.agents.hook.answering import answer
 
-        return answer(payload, self._home, self.note)
+        return answer(payload, self._home, self.note, team)
+
+    def _team(self, payload: "Payload", *, is_step: bool) -> "tuple[Login, str] | None":
+        """The login and the project, if that is shared. Without a login, nothing of this is even imported."""
+        if not (os.environ.get("HARDWON_SERVER") or os.path.exists(os.path.join(self._home, LOGIN_FILE))):
+            return None
+        from hardwon.agents.hook.team import project_at, tend
+        from hardwon.remote.login import Login
+
+        login = Login.load(self._home)
+        if login is None or not login.shares(project := project_at(login, payload.root, is_midway=is_step)):
+            return None
+        tend(login)
+        return login, project
+
+
+def _names_a_database(home: str) -> bool:
+    """Without parsing the settings, for which a step has no time. A mention of it only costs the short cuts."""
+    if os.environ.get("HARDWON_DATABASE_URL"):
+        return True
+    try:
+        with open(os.path.join(home, "config.toml"), "rb") as file:
+            return "database_url" in decode(file.read(), "replace")
+    except OSError:
+        return False
 
 
 def _explained(error: BaseException) -> "tuple[Cause, str]":
@@ -133,6 +167,8 @@ def _explained(error: BaseException) -> "tuple[Cause, str]":
         return "input", str(error)
     if isinstance(error, UsageError):
         return "settings", str(error)
+    if isinstance(error, AccessError):
+        return "token", str(error)
     if isinstance(error, StoreError):
         return "store", str(error)
     if isinstance(error, sqlite3.Error):

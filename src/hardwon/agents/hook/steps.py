@@ -13,13 +13,16 @@ WAIT_SECONDS = 1.5
 _OWN_TOOLS = "mcp__hardwon__"
 
 
-def is_uneventful(payload: Payload, store: str) -> bool:
+def is_uneventful(payload: Payload, store: str | None) -> bool:
+    """Without a file to probe, any file that the step touched may have news."""
     step, root = payload.step, payload.root
     if step.tool.startswith(_OWN_TOOLS):
         return True
     verdict, files = read_step(step, root)
     if verdict.state is State.FAILED:
         return False
+    if store is None:
+        return not files
     with closing(Probe(store, payload.conversation, payload.thread, digest(root), wait=WAIT_SECONDS)) as probe:
         if probe.may_have_news(files):
             return False

@@ -12,6 +12,7 @@ from hardwon.agents.hook import faults
 from hardwon.agents.setup.site import Site
 from hardwon.core.choice import Choice
 from hardwon.core.errors import HardwonError, ModelError
+from hardwon.core.extras import needing
 from hardwon.core.project import ids_of
 from hardwon.core.record import Scope
 from hardwon.core.settings import NO_MODEL, Settings
@@ -46,12 +47,9 @@ class Check:
 
 
 def of_store(home: Path, site: Site, settings: Settings) -> list[Check]:
-    path = home / FILE_NAME
-    if not path.exists():
-        return [Check("store", Verdict.WARNING, f"There is none in {home} yet.", "Run `hardwon init` in a repository.")]
-    if fault := health.fault(path):
-        state, fix = _FAULTS.get(fault, (f"cannot be written ({fault})", "Check its permissions and the free space."))
-        return [Check("store", Verdict.PROBLEM, f"{path} {state}.", fix)]
+    name = "The database" if settings.database_url else str(home / FILE_NAME)
+    if unusable := _of_database(settings.database_url) if settings.database_url else _of_file(home / FILE_NAME):
+        return [unusable]
     try:
         with Memory.open(home, project=site.project, settings=settings) as memory:
             runs, records = memory.runs.projects().get(memory.project, 0), len(memory.records.list())
@@ -60,13 +58,33 @@ def of_store(home: Path, site: Site, settings: Settings) -> list[Check]:
     except HardwonError as error:
         return [Check("store", Verdict.PROBLEM, str(error), "Do as that says, or set HARDWON_HOME to another folder.")]
     held = f"{count(runs, 'run')} and {count(records, 'record')}"
-    checks = [Check("store", Verdict.OK, f"{path} has {held} for {memory.project}."), *strays]
+    checks = [Check("store", Verdict.OK, f"{name} has {held} for {memory.project}."), *strays]
     if waiting:
         fix = "`hardwon learn --distill` goes on, or tells what stops it."
         checks.append(
             Check("lessons", Verdict.WARNING, f"The chat model has yet to read {count(len(waiting), 'run')}.", fix)
         )
     return checks
+
+
+def _of_file(path: Path) -> Check | None:
+    if not path.exists():
+        fix = "Run `hardwon init` in a repository."
+        return Check("store", Verdict.WARNING, f"There is none in {path.parent} yet.", fix)
+    if fault := health.fault(path):
+        state, fix = _FAULTS.get(fault, (f"cannot be written ({fault})", "Check its permissions and the free space."))
+        return Check("store", Verdict.PROBLEM, f"{path} {state}.", fix)
+    return None
+
+
+def _of_database(url: str) -> Check | None:
+    try:
+        with needing("postgres"):
+            from hardwon.store.postgres.health import fault
+        found = fault(url)
+    except HardwonError as error:
+        found = str(error)
+    return Check("store", Verdict.PROBLEM, found, "Do as that says, or unset HARDWON_DATABASE_URL.") if found else None
 
 
 def _under_former_ids(memory: Memory, site: Site) -> list[Check]:

@@ -8,13 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hardwon.agents.setup import Agent, checks, trust
+from hardwon.agents.setup import Agent, checks, team, trust
 from hardwon.agents.setup.checks import Check, Verdict
 from hardwon.agents.setup.clients import SERVER, Client, hooks_in, is_our_hook, is_our_server
 from hardwon.agents.setup.documents import Document
 from hardwon.agents.setup.site import Site
 from hardwon.core.errors import HardwonError, RefusedError
 from hardwon.core.settings import Settings
+from hardwon.remote.login import Login
 from hardwon.signals.text import count
 from hardwon.store import FILE_NAME
 
@@ -24,14 +25,17 @@ _START_SECONDS = 30
 
 def examine(site: Site, home: Path) -> Iterator[Check]:
     try:
-        settings = Settings.load(home)
+        settings, login = Settings.load(home), Login.load(str(home))
     except HardwonError as error:
         yield Check("settings", Verdict.PROBLEM, str(error), "Correct it. Until then hooks give and learn nothing.")
     else:
         if settings.for_project(site.project).disable:
             fix = "Unset HARDWON_DISABLE, and take `disable` out of config.toml."
             yield Check("settings", Verdict.WARNING, "hardwon's hooks are turned off here.", fix)
-        yield from checks.of_store(home, site, settings)
+        if not (login and login.shares(site.project)):
+            yield from checks.of_store(home, site, settings)
+        if login:
+            yield from team.of_team(login, site.project, settings)
         yield checks.of_embedder(settings)
         yield checks.of_chat_model(settings)
     yield from _of_agents(site, home)

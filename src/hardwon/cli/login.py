@@ -1,0 +1,169 @@
+"""The commands that join a team's memory and leave it: login, logout, share, unshare and sync."""
+
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hardwon.cli.options import Json
+from hardwon.cli.output import confirm, piped, say, say_json, warn
+from hardwon.core import project as projects
+from hardwon.core.caller import Caller
+from hardwon.core.errors import UsageError
+from hardwon.core.home import default_home
+from hardwon.core.settings import Settings
+from hardwon.remote import upkeep
+from hardwon.remote.connection import is_loopback
+from hardwon.remote.link import Link
+from hardwon.remote.login import Login, plain_token, plain_url
+from hardwon.remote.outbox import REFUSED, Outbox
+from hardwon.signals.text import count
+
+Named = Annotated[
+    str | None,
+    typer.Argument(metavar="[PROJECT]", help="An id, git remote or folder. Default: that of the current folder."),
+]
+Discard = Annotated[bool, typer.Option("--discard", help="Drop what the outbox has yet to send.")]
+
+
+def login(
+    url: Annotated[str, typer.Argument(metavar="URL", help="The team's server.")],
+    token: Annotated[
+        str | None, typer.Option(metavar="T", help="Default: HARDWON_TOKEN, else standard input, else it is asked for.")
+    ] = None,
+    shared: Annotated[
+        list[str] | None, typer.Option("--share", metavar="P", help="Share this project; . is this one. Repeatable.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Log in to a team's server. No project is shared until you say so."""
+    url, old = plain_url(url), Login.saved(_home())
+    if url.startswith("http:") and not is_loopback(url):
+        warn(f"Warning: {url} is not HTTPS, so the token and all that is shared cross the network unencrypted.")
+    new = old._replace(
+        url=url, token=plain_token(token or _token_for(url)), shared=old.shared if old.url == url else ()
+    )
+    wanted = [projects.from_name(name) for name in shared or ()]
+    caller = upkeep.join(new, old, Settings.load(default_home()), wanted)
+    here = projects.from_folder(Path.cwd())
+    is_offered = not (wanted or as_json or new.shares(here)) and projects.checkout_root(Path.cwd())
+    if is_offered and caller.may_enter(here) and confirm(f"Share {here} with the team?"):
+        wanted.append(here)
+    new = new.sharing(*wanted)
+    new.save()
+    _warn_of_variables(new)
+    if as_json:
+        say_json({"server": url, "caller": caller, "shared": new.shared})
+        return
+    say(f"Logged in to {url} as {who(caller)}.")
+    say(
+        f"Shared: {', '.join(new.shared)}."
+        if new.shared
+        else "Nothing is shared yet. Run `hardwon share` in a project."
+    )
+
+
+def logout(discard: Discard = False) -> None:
+    """Remove the token and the replica. Every project uses this machine's store again."""
+    saved = Login.saved(_home())
+    if saved.url:
+        upkeep.leave(saved, None, discard=discard)
+        Login(saved.home, private=saved.private).save()
+    say(
+        f"Logged out of {saved.url}. The token stays valid until it is revoked."
+        if saved.url
+        else "You are not logged in."
+    )
+    if os.environ.get("HARDWON_SERVER"):
+        warn("Warning: HARDWON_SERVER is set, so projects are shared until you unset it.")
+
+
+def share(name: Named = None, as_json: Json = False) -> None:
+    """Use the team's memory for a project, and send it the project's runs and notes from now on."""
+    current, project = _current(), _project(name)
+    with closing(Link.open(current, Settings.load(default_home()))) as link:
+        link.require_access(project)
+    Login.saved(_home()).sharing(project, server=current.url).save()
+    if as_json:
+        say_json({"project": project, "server": current.url, "shared": True})
+        return
+    say(f"{project} is shared with {current.url}.")
+    say("What this machine's store has of it stays here. `hardwon init` or `hardwon learn` sends its old logs.")
+
+
+def unshare(name: Named = None, discard: Discard = False, as_json: Json = False) -> None:
+    """Keep a project on this machine from now on, even where HARDWON_SERVER is set."""
+    saved, current, project = Login.saved(_home()), Login.load(_home()), _project(name)
+    if current:
+        upkeep.leave(current, project, discard=discard)
+    saved.keeping(project).save()
+    if as_json:
+        say_json({"project": project, "shared": False})
+        return
+    say(f"{project} stays on this machine from now on.")
+    if current and current.shares(project):
+        say(f"{current.url} keeps what it was sent, until an administrator runs `hardwon forget --project`.")
+
+
+def sync(
+    retry: Annotated[bool, typer.Option("--retry", help="Send again what the server has refused.")] = False,
+    discard: Annotated[bool, typer.Option("--discard", help="Drop what the server has refused.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Send what waits in the outbox, and bring the replica level. Hooks and other commands do so by themselves."""
+    if retry and discard:
+        raise UsageError("Give --retry or --discard, not both.")
+    current = _current()
+    outbox = Outbox(current.folder)
+    if retry:
+        outbox.take_over(outbox.paths(REFUSED))
+    if discard:
+        upkeep.drop_refused(current)
+    sent = upkeep.sync(current, Settings.load(default_home()), may_download=True)
+    refused = [entry.reason for entry in map(outbox.read, outbox.paths(REFUSED)) if entry]
+    if as_json:
+        say_json({"server": current.url, "sent": sent, "refused": refused})
+    else:
+        say(f"The replica is level with {current.url}. The outbox sent {count(sent, 'request')}.")
+    for reason in refused:
+        warn(f"Refused: {reason}")
+    if refused:
+        warn("`hardwon sync --retry` sends these again, and `hardwon sync --discard` drops them.")
+        raise typer.Exit(1)
+
+
+def who(caller: Caller) -> str:
+    return f"{caller.user} ({caller.role}, {caller.organization})"
+
+
+def _home() -> str:
+    return str(default_home().absolute())
+
+
+def _current() -> Login:
+    if current := Login.load(_home()):
+        return current
+    raise UsageError("You are not logged in to a team's server. Run `hardwon login URL` first.")
+
+
+def _project(name: str | None) -> str:
+    return projects.from_folder(Path.cwd()) if name is None else projects.from_name(name)
+
+
+def _token_for(url: str) -> str:
+    """The variable's token is not taken if it is meant for another server."""
+    server = os.environ.get("HARDWON_SERVER", "").strip()
+    if (token := os.environ.get("HARDWON_TOKEN", "").strip()) and (not server or plain_url(server) == url):
+        return token
+    token = str(typer.prompt("Token", hide_input=True, err=True)) if sys.stdin.isatty() else piped()
+    if not token.strip():
+        raise UsageError("Give the token on standard input, with --token, or in HARDWON_TOKEN.")
+    return token
+
+
+def _warn_of_variables(new: Login) -> None:
+    if os.environ.get("HARDWON_SERVER", "").strip():
+        warn(f"Warning: HARDWON_SERVER is set. While it is, it counts in place of this login to {new.url}.")

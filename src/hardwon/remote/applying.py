@@ -1,0 +1,115 @@
+"""Bringing a replica in line with the server, and erasing from it what the server has taken away."""
+
+import logging
+from base64 import b64decode
+from collections.abc import Iterable, Mapping
+
+from hardwon.core.errors import StoreError
+from hardwon.core.evidence import Cues
+from hardwon.core.feed import Page
+from hardwon.remote import files
+from hardwon.remote.replica import Replica, Standing
+from hardwon.signals import marks
+from hardwon.store import Transaction
+from hardwon.store.replica import Feed, Holdings
+
+logger = logging.getLogger("hardwon")
+# A file that says that the replica's own still holds deleted text.
+_UNWIPED = "unwiped"
+
+
+def apply(replica: Replica, feed: Feed, cursor: str, page: Page) -> None:
+    """The page that was given for a cursor. It is dropped if another process has moved on, whose may be newer."""
+    if not feed.end_user:
+        holdouts = replica.standing.holdouts | {page.project: page.holdout}
+        replica.set_standing(Standing(page.caller, holdouts))
+    if page.cursor == cursor and not page.vectors:
+        return
+    is_wide = not feed.end_user
+    holdings = Holdings(page.caller.user, (feed.project, page.project) if is_wide else (), has_wider=is_wide)
+    with replica.store.write(replica.custodian) as store, store.replica.copying():
+        if store.replica.cursor(feed) != cursor:
+            return
+        gone = set(store.replica.among(holdings, page.removed))
+        if page.span:
+            gone.update(store.replica.between(holdings, page.span.after, page.span.last))
+        gone -= {entry.record.id for entry in page.entries}
+        if gone or page.has_forgotten:
+            _erase(replica, store, gone)
+        # Promotion takes out the rules of such records.
+        store.forgotten.add(map(marks.of_record, page.erased))
+        for entry in page.entries:
+            store.records.put(entry.record)
+            store.index.file(entry.record, entry.cues)
+        _put_vectors(store, page.model, page.vectors)
+        if is_wide:
+            store.replica.set_merges(page.merges)
+            store.replica.set_census(page.project, page.census)
+        if page.is_restart:
+            store.replica.forget_logs()
+        store.replica.follow(feed, page.cursor)
+    if page.is_restart:
+        logger.warning(
+            "The store at %s was restored or replaced, or has changed much. The replica is filled afresh, "
+            "and `hardwon learn` will send logs again.",
+            replica.login.url,
+        )
+
+
+def empty(replica: Replica) -> None:
+    """For a token that is good no more. What was told, and has yet to be reported, goes with the records."""
+    with replica.store.write(replica.custodian) as store, store.replica.copying():
+        if held := store.replica.everything():
+            _erase(replica, store, held)
+        for feed in store.replica.feeds():
+            store.replica.follow(feed, "")
+    wipe(replica)
+
+
+def leave(replica: Replica, project: str) -> None:
+    """Stops following a project, and drops its records and conversations."""
+    with replica.store.write(replica.custodian) as store, store.replica.copying():
+        names = (project, store.merges.current(project))
+        _erase(replica, store, store.replica.between(Holdings(projects=names)))
+        for feed in (feed for feed in store.replica.feeds() if feed.project in names):
+            store.replica.leave(feed)
+        for name in names:
+            store.conversations.remove(project=name)
+        store.replica.forget_logs()
+    wipe(replica)
+
+
+def is_wiped(replica: Replica) -> bool:
+    return not (replica.folder / _UNWIPED).exists()
+
+
+def wipe(replica: Replica) -> None:
+    """Clears the file of what was erased. While another process is reading it, that is left for the next time."""
+    if is_wiped(replica):
+        return
+    (replica.folder / _UNWIPED).unlink(missing_ok=True)
+    is_done = False
+    try:
+        replica.store.wipe()
+        is_done = True
+    except StoreError as error:
+        logger.info("%s", error)
+    finally:
+        if not is_done:
+            files.write(replica.folder / _UNWIPED)
+
+
+def _erase(replica: Replica, store: Transaction, ids: Iterable[str]) -> None:
+    files.write(replica.folder / _UNWIPED)
+    for record in store.records.get(ids):
+        store.index.file(record, Cues())
+        store.records.remove(record)
+    store.conversations.drop_text(None)
+
+
+def _put_vectors(store: Transaction, model: str, vectors: Mapping[str, str | None]) -> None:
+    if vectors:
+        import numpy as np
+
+        plain = {key: None if text is None else np.frombuffer(b64decode(text), "<f4") for key, text in vectors.items()}
+        store.vectors.put(model, plain)

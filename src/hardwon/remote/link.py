@@ -1,0 +1,239 @@
+"""All traffic with the team's server: requests, the outbox behind them, and the replica's upkeep."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from hardwon.core.errors import HardwonError, RefusedError, ServerError
+from hardwon.core.feed import MOST_MOMENTS, MOST_USES, MOST_VECTORS, Activity, Following, Page
+from hardwon.core.settings import NO_MODEL, Settings
+from hardwon.core.upload import Batch, Upload
+from hardwon.flows.tokens import TokenError
+from hardwon.remote import applying, files, wire
+from hardwon.remote.connection import Connection, Patience, Request
+from hardwon.remote.login import Login
+from hardwon.remote.outbox import REFUSED, WAITING, Outbox
+from hardwon.remote.replica import Replica, Standing
+from hardwon.store.replica import Feed
+
+T = TypeVar("T")
+logger = logging.getLogger("hardwon")
+RUNS = "/runs"
+# Files beside the replica: when it was last level with the server, the time of the last moment that the server has,
+# and the model for which it lacks no vector.
+SYNCED, _REPORTED, _EMBEDDED = "synced", "reported", "embedded"
+
+
+class Link:
+    """Any number of threads and processes may do this at once, since every step may be repeated."""
+
+    def __init__(self, replica: Replica, settings: Settings) -> None:
+        self.replica, self.settings, self.url = replica, settings, replica.login.url
+        self.connection = Connection(replica.login, settings.server_timeout)
+        self.outbox = Outbox(replica.folder)
+        self.needs_own_vectors = False
+        """The server was found to have another embedding model than this machine."""
+
+    @classmethod
+    def open(cls, login: Login, settings: Settings) -> Self:
+        return cls(Replica(login), settings)
+
+    def ask(self, request: Request, kind: type[T], patience: Patience | None = None) -> T:
+        """What waits in the outbox goes first, since it happened first."""
+        self.deliver(patience)
+        with self.minding_token():
+            return self.connection.ask(request, kind, patience)
+
+    def ask_or_keep(self, request: Request, kind: type[T], project: str) -> T | None:
+        """None if the server cannot take it now, and it has gone to the outbox."""
+        try:
+            self.require_access(project, self.connection.fair)
+            return self.ask(request, kind, self.connection.fair)
+        except ServerError as error:
+            self.outbox.put(request, project)
+            logger.warning("%s What was to be sent waits in the outbox.", error)
+            return None
+
+    def identify(self, patience: Patience | None = None) -> None:
+        with self.minding_token():
+            caller = self.connection.ask(Request("GET", "/whoami"), wire.Whoami, patience).caller
+        self.replica.set_standing(Standing(caller, self.replica.standing.holdouts))
+        self._inherit_outboxes()
+
+    def require_access(self, project: str, patience: Patience | None = None) -> None:
+        """Asked before anything of a project is sent, so that nothing leaves only to be refused."""
+        if self.replica.standing.caller is None:
+            self.identify(patience)
+        if not self.replica.caller.may_enter(project):  # It may be the former id of one that is open.
+            with self.minding_token():
+                self.connection.send(Request("GET", "/whoami", query={"project": project}), patience)
+
+    def upload(self, batch: Batch, query: Mapping[str, Any], patience: Patience | None = None) -> Iterator[Upload]:
+        """In halves, if the server takes less than this."""
+        try:
+            with self.minding_token():
+                upload = self.connection.ask(Request("POST", RUNS, batch, query), Upload, patience)
+        except wire.TooLargeError:
+            if not (half := len(batch.runs) // 2):
+                raise
+            for runs in (batch.runs[:half], batch.runs[half:]):
+                yield from self.upload(replace(batch, runs=runs), query, patience)
+        else:
+            yield upload
+
+    def deliver(self, patience: Patience | None = None, deadline: float = math.inf) -> int:
+        """Sends what waits in the outbox, and returns how much."""
+        paths, sent = self.outbox.paths(WAITING), 0
+        if paths:
+            self.report(patience)  # A run is measured against what it was told.
+        for path in paths:
+            if time.monotonic() > deadline:
+                break
+            sent += self._deliver(path, patience)
+        return sent
+
+    def report(self, patience: Patience | None = None) -> None:
+        """Tells the server what agents were told, and which records were used."""
+        replica, mark = self.replica, self.replica.folder / _REPORTED
+        since = datetime.fromisoformat(text) if (text := _text_of(mark)) else None
+        with replica.store.read(replica.custodian) as store:
+            moments = [own for own in store.conversations.moments(since=since) if own.time != since]
+        while True:
+            with replica.store.read(replica.custodian) as store:
+                uses = store.replica.uses(MOST_USES)
+            sent, moments = moments[:MOST_MOMENTS], moments[MOST_MOMENTS:]
+            if not (sent or uses):
+                return
+            activity = Activity(moments=sent, used=sorted(set(uses.values())))
+            with self.minding_token():
+                self.connection.send(Request("POST", "/sync/activity", activity), patience)
+            if sent:
+                files.write(mark, sent[-1].time.isoformat().encode())
+            if uses:
+                with replica.store.write(replica.custodian) as store:
+                    store.replica.drop_uses(uses)
+
+    def pull(self, feed: Feed, patience: Patience | None = None, deadline: float = math.inf) -> bool:
+        """Follows a feed to its end. False if the deadline came first."""
+        replica = self.replica
+        if not replica.follows(feed):
+            with replica.store.write(replica.custodian) as store:
+                store.replica.follow(feed)
+        if replica.standing.caller is None:
+            self.identify(patience)
+        while time.monotonic() < deadline:
+            page = self._turn_page(feed, patience)
+            if page is None or not page.has_more:
+                self.needs_own_vectors = bool(page and self._model not in ("", page.model))
+                if page and page.model == self._model:
+                    self._fetch_vectors(feed, patience)
+                files.write(replica.folder / SYNCED, is_durable=False)
+                return True
+        return False
+
+    def sync(self) -> int:
+        """All that is due, in every project that was used here. Returns how much the outbox sent."""
+        self.identify()
+        self.report()
+        sent = self.deliver()
+        for feed in self.replica.feeds():
+            self.pull(feed)
+        applying.wipe(self.replica)
+        return sent
+
+    @contextmanager
+    def minding_token(self) -> Iterator[None]:
+        """Once the server refuses the token, the replica is emptied, and no process serves it any more."""
+        try:
+            yield
+        except TokenError as error:
+            refusal = f"{self.url} refuses the token. {error}"
+            self.replica.set_standing(self.replica.standing._replace(refusal=refusal))
+            applying.empty(self.replica)
+            raise TokenError(refusal) from error
+
+    def close(self) -> None:
+        self.connection.close()
+        self.replica.close()
+
+    @property
+    def _model(self) -> str:
+        return "" if self.settings.embedding_model.lower() == NO_MODEL else self.settings.embedding_model
+
+    def _turn_page(self, feed: Feed, patience: Patience | None, **more: Any) -> Page | None:
+        """None if the feed has been left meanwhile."""
+        with self.replica.store.read(self.replica.custodian) as store:
+            cursor = store.replica.cursor(feed)
+        if cursor is None:
+            return None
+        following = Following(project=feed.project, cursor=cursor, model=self._model, **more)
+        request = Request("POST", "/sync/changes", following, {"end_user": feed.end_user or None})
+        with self.minding_token():
+            page = self.connection.ask(request, Page, patience)
+        if page.entries:
+            (self.replica.folder / _EMBEDDED).unlink(missing_ok=True)
+        applying.apply(self.replica, feed, cursor, page)
+        return page
+
+    def _fetch_vectors(self, feed: Feed, patience: Patience | None) -> None:
+        """The server embeds a passage some time after it has written the record."""
+        mark = self.replica.folder / _EMBEDDED
+        if _text_of(mark) == self._model:
+            return
+        with self.replica.store.read(self.replica.custodian) as store:
+            lacking = store.vectors.missing(self._model)
+        for start in range(0, len(lacking), MOST_VECTORS):
+            self._turn_page(feed, patience, lacking=lacking[start : start + MOST_VECTORS])
+        if not lacking:
+            files.write(mark, self._model.encode(), is_durable=False)
+
+    def _deliver(self, path: Path, patience: Patience | None) -> bool:
+        if (entry := self.outbox.read(path)) is None:
+            return False
+        if not entry.method:
+            self.outbox.refuse(path, entry, entry.reason)
+            return False
+        try:
+            self.require_access(entry.project, patience)
+            if entry.path == RUNS:
+                list(self.upload(msgspec.json.decode(entry.body, type=Batch), entry.query, patience))
+            else:
+                with self.minding_token():
+                    self._require_kept(self.connection.send(entry.request, patience))
+        except (ServerError, TokenError):
+            raise
+        except HardwonError as error:
+            self.outbox.refuse(path, entry, str(error))
+            logger.warning("The server refused something from the outbox, which `hardwon doctor` lists: %s", error)
+            return False
+        path.unlink(missing_ok=True)
+        return True
+
+    @staticmethod
+    def _require_kept(answer: bytes) -> None:
+        fields = msgspec.json.decode(answer or b"null")
+        if isinstance(fields, dict) and fields.get("decision") == "rejected":
+            raise RefusedError(f"The note was rejected. {fields.get('reason')}")
+
+    def _inherit_outboxes(self) -> None:
+        """What waited under a person's earlier token is still theirs to send."""
+        caller = self.replica.caller
+        for folder in self.replica.folder.parent.iterdir():
+            earlier = Standing.kept_in(folder).caller if folder != self.replica.folder else None
+            if earlier and (earlier.organization, earlier.user) == (caller.organization, caller.user):
+                self.outbox.take_over(Outbox(folder).paths(WAITING, REFUSED))
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8")
+    except FileNotFoundError:
+        return ""

@@ -1,0 +1,168 @@
+"""Learning for a team: logs, documents and history are read and redacted here, and learned on the server."""
+
+import logging
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from hardwon.core.errors import AccessError, LogError, RefusedError, ServerError, UsageError
+from hardwon.core.identity import digest
+from hardwon.core.upload import MOST_RUNS, Batch, Upload, UploadState
+from hardwon.flows.context import Context
+from hardwon.flows.ingest import Ingest, Labels, Progress, Report
+from hardwon.flows.keeping import Arrival, placed
+from hardwon.flows.remembering import Document, read_document
+from hardwon.flows.tokens import TokenError
+from hardwon.policy import screening
+from hardwon.remote import wire
+from hardwon.remote.connection import Request
+from hardwon.remote.link import RUNS, Link
+from hardwon.signals.redaction import redact, redact_value
+from hardwon.store.logs import Reading
+from hardwon.traces import Skipped, history
+
+logger = logging.getLogger("hardwon")
+_POLL_SECONDS = 20
+# A server whose workers are all gone would otherwise be waited for without end.
+_LONGEST_STANDSTILL = 300
+
+
+class Sender(Ingest):
+    """Its context is the replica's, which notes the logs that were sent. Call `finish` last."""
+
+    def __init__(
+        self, link: Link, context: Context, labels: Labels, report: Report, *, end_user: str | None, ask_model: bool
+    ) -> None:
+        super().__init__(context, labels, report)
+        self._link, self._end_user, self._ask_model = link, end_user, ask_model
+        self._uploads: list[tuple[Upload, set[str]]] = []
+        self._sent: dict[str, Reading] = {}
+        self._failed_logs: set[str] = set()
+        self._is_down = False
+
+    def keep(self, batch: Sequence[Arrival], readings: Mapping[str, Reading]) -> None:
+        self._sent.update(readings)
+        by_project: dict[str, list[Arrival]] = {}
+        with self._context.read() as store:
+            for arrival in (arrival._replace(run=placed(store, arrival)) for arrival in batch):
+                if self._may_be_private(arrival):
+                    reason = "its folder is gone, so it may be of a project that was opted out; name its --project"
+                    self._fail({arrival.log}, reason)
+                else:
+                    by_project.setdefault(arrival.run.project, []).append(arrival)
+        for project, arrivals in by_project.items():
+            for start in range(0, len(arrivals), MOST_RUNS):
+                self._send(project, arrivals[start : start + MOST_RUNS])
+
+    def learn_documents(self, paths: Iterable[str | os.PathLike[str]]) -> None:
+        project = self._context.project
+        for path in paths:
+            try:
+                document = _screened(read_document(Path(path)))
+            except LogError as error:
+                self._report.skipped.append(Skipped(str(path), str(error)))
+                continue
+            request = Request("POST", "/documents", document, {"project": project, "end_user": self._end_user})
+            if changed := self._link.ask_or_keep(request, wire.Listed, project):
+                self._report.note(changed.records)
+            else:
+                self._report.queued += 1
+
+    def learn_history(self, folder: Path, limit: int, progress: Progress) -> None:
+        """The replica holds no runs, so it is the history as a whole that is not sent twice."""
+        name, labels = str(folder.absolute()), self._labels
+        try:
+            stamp = digest(*history.commits(folder, limit), labels, labels.only, self._context.project)
+        except LogError as error:
+            self._report.skipped.append(Skipped(str(folder), str(error)))
+            return
+        with self._context.read() as store:
+            last = store.logs.last_reading(name)
+        if last and last.stamp == stamp:
+            self._report.runs_read += last.runs
+            return
+        read, skipped = self._report.runs_read, len(self._report.skipped)
+        super().learn_history(folder, limit, progress)
+        if len(self._report.skipped) == skipped:
+            self._sent[name] = Reading(stamp, (), self._report.runs_read - read)
+
+    def finish(self, progress: Progress) -> None:
+        """Waits until the server has learned what it took."""
+        try:
+            for done, (upload, logs) in enumerate(self._uploads):
+                progress("Learning on the server", done, len(self._uploads))
+                self._count(self._awaited(upload), logs)
+        except ServerError as error:
+            self._report.stopped = f"{error} It has the runs, and learns them when it can."
+        if sent := {path: reading for path, reading in self._sent.items() if redact(path) not in self._failed_logs}:
+            with self._context.write() as store:
+                for path, reading in sent.items():
+                    store.logs.note(path, reading)
+
+    def _may_be_private(self, arrival: Arrival) -> bool:
+        login, run = self._link.replica.login, arrival.run
+        is_unknown = not arrival.is_placed and run.project == run.cwd and not os.path.isdir(run.cwd)  # noqa: PTH112
+        return is_unknown and bool(login.private) and run.project not in login.shared
+
+    def _send(self, project: str, arrivals: Sequence[Arrival]) -> None:
+        link, logs = self._link, {arrival.log for arrival in arrivals}
+        batch = Batch(runs=[arrival.run for arrival in arrivals], ask_model=self._ask_model)
+        query = {"project": project, "end_user": self._end_user}
+        try:
+            if not self._is_down:
+                link.require_access(project)
+                link.report()
+                link.deliver()
+                self._uploads += ((upload, logs) for upload in link.upload(batch, query))
+        except ServerError as error:
+            logger.warning("%s", error)
+            self._is_down = True
+        except TokenError:
+            raise
+        except (AccessError, RefusedError, UsageError) as error:
+            if len(arrivals) > 1 and isinstance(error, wire.TooLargeError):  # One run must not cost the others.
+                for arrival in arrivals:
+                    self._send(project, [arrival])
+            else:
+                self._fail(logs, str(error))
+            return
+        self._report.runs_read += len(arrivals)
+        if self._is_down:
+            link.outbox.put(Request("POST", RUNS, batch, query), project)
+            self._report.queued += len(arrivals)
+
+    def _awaited(self, upload: Upload) -> Upload:
+        deadline = time.monotonic() + _LONGEST_STANDSTILL
+        query = {"wait": _POLL_SECONDS, "end_user": self._end_user}
+        while not upload.state.is_final:
+            if time.monotonic() > deadline:
+                raise ServerError(f"{self._link.url} has learned nothing for {_LONGEST_STANDSTILL} seconds.")
+            upload = self._link.ask(Request("GET", f"/uploads/{upload.id}", query=query), Upload)
+        return upload
+
+    def _count(self, upload: Upload, logs: set[str]) -> None:
+        report = self._report
+        report.runs_new += upload.runs_new
+        report.runs_updated += upload.runs_updated
+        report.runs += upload.runs
+        report.records.update(upload.records)
+        if upload.state is UploadState.FAILED:
+            self._fail(logs, f"the server could not learn all of the runs that were sent with it: {upload.failure}")
+
+    def _fail(self, logs: set[str], reason: str) -> None:
+        self._report.skipped += (Skipped(log or "the runs given", reason) for log in sorted(logs - self._failed_logs))
+        self._failed_logs |= logs
+
+
+def _screened(document: Document) -> Document:
+    """Without the statements that the gate would refuse for a secret, and with the rest redacted."""
+    statements = {
+        screening.cleaned(text): redact_value(msgspec.to_builtins(states))
+        for text, states in document.statements.items()
+        if not screening.hard_refusal(text)
+    }
+    return Document(replace(document.source, reference=redact(document.source.reference)), statements)

@@ -1,0 +1,32 @@
+"""What a client's replica and outbox need, beyond the routes of `Memory`."""
+
+from fastapi import Response
+
+from hardwon.core.feed import Activity, Following, Page
+from hardwon.flows import remembering, sync
+from hardwon.flows.remembering import Document
+from hardwon.remote import wire
+from hardwon.server.answers import Json
+from hardwon.server.routing import AnyContext, ProjectContext, router
+
+routes = router("sync")
+
+
+@routes.post("/sync/changes", response_model=Page)
+def follow_changes(context: AnyContext, following: Following) -> Response:
+    """The records seen from a project that have changed since a cursor, with all that recall needs of them."""
+    return Json(sync.changes(context, following))
+
+
+@routes.post("/sync/activity", status_code=204)
+def note_activity(context: AnyContext, activity: Activity) -> None:
+    """What the caller's agents were told from a replica, and which records were used."""
+    sync.note(context, activity)
+
+
+@routes.post("/documents", response_model=wire.Listed)
+def learn_document(context: ProjectContext, document: Document) -> Response:
+    """Takes a document's statements, retires those that it no longer makes, and gives the records that changed."""
+    decisions = remembering.admit_document(context, document)
+    context.embedding.catch_up(context.caller, download=False)
+    return Json(wire.Listed([decision.record for decision in decisions if decision.record and decision.is_change]))

@@ -1,0 +1,82 @@
+"""The server's side of a replica: which records have changed, and what a client has delivered already."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import NamedTuple
+
+from hardwon.core.identity import digest
+from hardwon.core.record import Scope
+from hardwon.core.times import now
+from hardwon.store.index import DESCRIPTIONS, LESSONS, NOTES, TASKS
+from hardwon.store.part import EACH, Part, each, to_text
+
+Scopes = Iterable[tuple[Scope, str]]
+# Longer than a laptop stays shut between sending a note and hearing that it arrived.
+_DELIVERIES_KEPT_FOR = timedelta(days=180)
+
+
+class Position(NamedTuple):
+    """A place in the log of changes, which triggers keep. No other store has the same mark there."""
+
+    number: int = 0
+    mark: int = 0
+
+
+class Changes(Part):
+    """It gives only ids, of the caller's own scopes. The records come by way of `Records`, and so of its filter."""
+
+    def latest(self) -> Position:
+        row = self._db.execute("SELECT position, mark FROM changes ORDER BY position DESC LIMIT 1").fetchone()
+        return Position(*row) if row else Position()
+
+    def holds(self, position: Position) -> bool:
+        """False if the log has been cut since, or is not the one that it was."""
+        query = "SELECT 1 FROM changes WHERE position = ? AND mark = ?"
+        return self._db.execute(query, tuple(position)).fetchone() is not None
+
+    def since(self, position: Position, scopes: Scopes, limit: int) -> list[tuple[Position, str]]:
+        """In order. A record may be named several times."""
+        rows = self._db.execute(
+            f"SELECT position, mark, record FROM changes WHERE position > ? AND space IN {EACH}"
+            " ORDER BY position LIMIT ?",
+            (position.number, self._each_space(scopes), limit),
+        )
+        return [(Position(number, mark), record) for number, mark, record in rows]
+
+    def ids_after(self, after: str, scopes: Scopes, limit: int) -> list[str]:
+        query = f"SELECT id FROM records WHERE space IN {EACH} AND id > ? ORDER BY id LIMIT ?"
+        return [record for (record,) in self._db.execute(query, (self._each_space(scopes), after, limit))]
+
+    def gone(self, records: Iterable[str]) -> set[str]:
+        """Those that exist no more, for anybody."""
+        asked = set(records)
+        return asked - {
+            own for (own,) in self._db.execute(f"SELECT id FROM records WHERE id IN {EACH}", (each(asked),))
+        }
+
+    def erasures(self) -> int:
+        """A number that changes when the organization forgets something."""
+        query = "SELECT count(*) FROM forgotten WHERE organization = ?"
+        return int(self._db.execute(query, (self._caller.organization,)).fetchone()[0])
+
+    def passages(self, digests: Iterable[str], scopes: Scopes) -> dict[int, str]:
+        """The passages that have some digests, each with its own."""
+        spaces = [self._space(*scope) + shelf for scope in scopes for shelf in (TASKS, NOTES, LESSONS, DESCRIPTIONS)]
+        query = f"SELECT id, digest FROM passages WHERE digest IN {EACH} AND space IN {EACH}"
+        return dict(map(tuple, self._db.execute(query, (each(digests), each(spaces)))))
+
+    def unreadable(self, digests: Iterable[str], model: str) -> list[str]:
+        """Those texts of which the model has found that it cannot embed them."""
+        query = f"SELECT digest FROM vectors WHERE digest IN {EACH} AND model = ? AND vector IS NULL"
+        return [key for (key,) in self._db.execute(query, (each(digests), model))]
+
+    def receive(self, *name: object) -> bool:
+        """Notes that the caller has delivered something. False if they had before."""
+        key, moment = digest(self._caller.organization, self._caller.user, *name), now()
+        self._db.execute("DELETE FROM deliveries WHERE time < ?", (to_text(moment - _DELIVERIES_KEPT_FOR),))
+        insert = "INSERT INTO deliveries VALUES (?, ?) ON CONFLICT DO NOTHING"
+        return bool(self._db.execute(insert, (key, to_text(moment))).rowcount)
+
+    def _each_space(self, scopes: Scopes) -> str:
+        own = self._caller.scopes
+        return each(self._space(scope, name) for scope, name in scopes if (scope, name) in own(name))
