@@ -82,6 +82,15 @@ def test_a_renamed_file_has_one_note_and_keeps_its_past(memory, repository):
     assert ids(memory.refine(TASK, [])) == ["src/basket.py", "src/tax.py"]
 
 
+def test_a_rename_is_seen_by_a_process_that_has_looked_before(memory, repository):
+    memory.learn(run(edit("src/cart.py", "a", "b")))
+    for old, new in (("src/cart.py", "src/basket.py"), ("src/basket.py", "src/trolley.py")):
+        assert memory.recall(artifacts=old)
+        repository.git("mv", old, new)
+        assert memory.recall(artifacts=new).items[0].artifacts == (new,)
+        repository.commit("Rename")
+
+
 def test_results_that_are_deleted_or_renamed_are_brought_up_to_date(memory, repository):
     repository.git("mv", "src/cart.py", "src/basket.py")
     repository.git("rm", "src/tax.py")

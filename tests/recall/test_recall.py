@@ -113,6 +113,19 @@ def test_any_query_is_just_text(shop, text):
     assert shop.recall(text, error=text, command=text).tokens <= 600
 
 
+@pytest.mark.parametrize(
+    "form", ['"{}', '"{}"', "{}*", "* {}", "NEAR({}, 2)", "%{}%", "NOT {}", "{} AND", "-{}", "'{}' --", "terms: {}"]
+)
+def test_the_marks_of_query_languages_mean_nothing(shop, form):
+    found = shop.recall(form.format("wrong VAT rate on export invoices"), kinds="artifact")
+    assert [item.topic for item in found.items] == ["src/invoice.py"]
+
+
+@pytest.mark.parametrize("text", ["*", "%", "_", "invo*", "%invo%"])
+def test_nothing_in_a_query_is_a_wildcard(shop, text):
+    assert not shop.recall(text, kinds="artifact")
+
+
 def test_a_task_in_other_words_is_found_by_meaning(model):
     with Memory.open(project="shop", settings=Settings(embedding_model=model)) as memory:
         memory.learn(changing("src/mail.py", "Customers never receive the confirmation email after placing an order"))

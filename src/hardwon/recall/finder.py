@@ -20,6 +20,7 @@ from hardwon.signals import anchors, ids
 from hardwon.signals.terms import terms
 from hardwon.signals.text import title
 from hardwon.store import Transaction
+from hardwon.store.index import Entry
 
 if TYPE_CHECKING:
     from hardwon.recall.likeness import Meaning
@@ -62,6 +63,13 @@ class Finder:
 
     def anchored(self, keys: Iterable[str]) -> list[Record]:
         return self.records(self.store.index.anchored(self.query.project, keys))
+
+    def at_start(self, kind: Kind) -> list[Entry]:
+        """What is filed for the start of any task. There may be thousands, so they are not read yet."""
+        return [entry for entry in self._opening if entry.kind == kind]
+
+    def commands(self) -> list[Record]:
+        return self.records(entry.id for entry in self.at_start(Kind.COMMAND))
 
     def wording(self, text: str) -> Wording:
         if text not in self._worded:
@@ -120,6 +128,10 @@ class Finder:
     def checked(self, match: Match) -> Match:
         """With what the present content of its artifacts says of it."""
         return replace(match, **self.present.check(match.record)._asdict())
+
+    @cached_property
+    def _opening(self) -> list[Entry]:
+        return self.store.index.entries(self.query.project, anchors.START)
 
     @cached_property
     def _given(self) -> Spellings:

@@ -46,24 +46,20 @@ def partners_of(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
 
 def at_start(finder: Finder) -> Iterator[Match]:
     """What any task of the project should know: its commands, and the pitfalls that many runs meet."""
-    records = finder.anchored([anchors.START])
-    commands = [record for record in records if record.kind is Kind.COMMAND]
-    for record in sorted(commands, key=lambda record: Role(record.topic).rank):
+    for record in sorted(finder.commands(), key=lambda record: Role(record.topic).rank):
         yield Match(record, _COMMAND)
-    said = warned_of(finder)
+    if not (pitfalls := finder.at_start(Kind.PITFALL)):
+        return
     # Only a task that has a trajectory could have met a pitfall; a commit could not.
     floor = _USUAL_SHARE * finder.store.evidence.witnesses(finder.query.project, Kind.TRAJECTORY)
-    usual = [
-        record
-        for record in records
-        if record.kind is Kind.PITFALL and record.topic not in said and record.witnesses >= floor
-    ]
+    met, said = finder.records(entry.id for entry in pitfalls if entry.witnesses >= floor), warned_of(finder)
+    usual = [record for record in met if record.topic not in said]
     yield from (Match(record, _USUAL_PITFALL) for record in usual[:_MAX_PITFALLS])
 
 
 def warned_of(finder: Finder) -> set[str]:
     """The errors of which the project's commands already warn at a task's start."""
-    return {topic for record in finder.anchored([anchors.START]) for topic in record.metadata.get("warns_of", ())}
+    return {topic for record in finder.commands() for topic in record.metadata.get("warns_of", ())}
 
 
 def named_in_task(finder: Finder) -> Iterator[Match]:

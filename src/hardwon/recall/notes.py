@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 from hardwon.core.record import Kind, Record
 from hardwon.recall.finder import Finder, Match
-from hardwon.signals import anchors
 from hardwon.signals.errors import find_errors
 from hardwon.signals.terms import terms
-from hardwon.store.index import NOTES
+from hardwon.store.index import NOTES, Entry
 
 if TYPE_CHECKING:
     from hardwon.recall.likeness import Meaning
@@ -20,6 +19,9 @@ _MAX_WORDS = 64
 _MAX_RELATED = 6
 # So many standing notes come before pitfalls and files. The rest fill what is left of the budget.
 _LEADING, _FURTHER = 8, 0.2
+# No more are read than could fill the budget, at so many tokens for the shortest line. A few more are always
+# read, so that a small budget still tells of those that did not fit.
+_LEAST_TOKENS, _LEAST_STANDING = 12, 25
 # Between commands and pitfalls: what a person said outranks what was merely seen.
 _STANDING, _RELATED = 0.82, (0.83, 0.89)
 # A note is a sentence and a task is not, so they are never as alike as two tasks are. At these values either
@@ -42,9 +44,8 @@ _COMMON = {
 
 def standing(finder: Finder) -> Iterator[Match]:
     """Preferences, and instructions that hold for every task."""
-    notes = [record for record in finder.anchored([anchors.START]) if record.kind is Kind.NOTE]
-    notes.sort(key=lambda note: (not note.source.kind.is_a_person, note.scope.rank, -note.updated.timestamp()))
-    for place, note in enumerate(notes):
+    most = max(finder.query.budget // _LEAST_TOKENS, _LEAST_STANDING)
+    for place, note in zip(range(most), _in_order(finder, finder.at_start(Kind.NOTE)), strict=False):
         yield from _with_overruling(finder, Match(note, _STANDING if place < _LEADING else _FURTHER))
 
 
@@ -81,6 +82,13 @@ def without_overruled(matches: Sequence[Match]) -> list[Match]:
         if narrow.scope.rank < wide.scope.rank and _relation(wide, narrow) != "unrelated"
     }
     return [match for match in matches if match.record.id not in overruled]
+
+
+def _in_order(finder: Finder, entries: Sequence[Entry]) -> Iterator[Record]:
+    """Read as they are needed."""
+    for start in range(0, len(entries), _LEAST_STANDING):
+        wanted = [entry.id for entry in entries[start : start + _LEAST_STANDING]]
+        yield from sorted(finder.records(wanted), key=lambda note: wanted.index(note.id))
 
 
 def _matches(finder: Finder, strength: dict[int, float]) -> Iterator[Match]:

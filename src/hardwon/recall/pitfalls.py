@@ -26,8 +26,7 @@ def for_error(finder: Finder) -> Iterator[Match]:
     yield from (Match(record, _ERROR) for record in pitfalls)
     # Where nobody got past an error, it still helps to know the way that does work.
     if purposes := {record.metadata["purpose"] for record in pitfalls if "fix" not in record.metadata}:
-        commands = [record for record in finder.anchored([anchors.START]) if record.kind is Kind.COMMAND]
-        yield from (Match(record, _COMMAND) for record in commands if record.topic in purposes)
+        yield from (Match(record, _COMMAND) for record in finder.commands() if record.topic in purposes)
 
 
 def for_command(finder: Finder) -> Iterator[Match]:

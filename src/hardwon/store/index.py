@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hardwon.core.evidence import Cues, description
 from hardwon.core.identity import digest
 from hardwon.core.lesson import WRITTEN_KINDS
-from hardwon.core.record import Kind, Record, Scope
+from hardwon.core.record import Kind, Record, Scope, SourceKind
 from hardwon.store.connection import GLOBAL_INDEX
 from hardwon.store.part import EACH, Part, as_key, each
 
@@ -27,6 +27,14 @@ class Cue(NamedTuple):
     weight: float
 
 
+class Entry(NamedTuple):
+    """Enough of a record to tell whether it is worth reading."""
+
+    id: str
+    kind: str
+    witnesses: int
+
+
 class Passage(NamedTuple):
     id: int
     organization: str
@@ -37,7 +45,7 @@ class Passage(NamedTuple):
 
 
 class Index(Part, ABC):
-    """Each engine completes it with a full-text search of its own."""
+    """Each engine completes it with a search by words of its own."""
 
     def file(self, record: Record, cues: Cues) -> None:
         """Makes these the only cues of a record."""
@@ -92,6 +100,18 @@ class Index(Part, ABC):
             (each(self._spaces(project)), each(map(as_key, anchors))),
         )
         return Counter(record for (record,) in rows)
+
+    def entries(self, project: str, anchor: str) -> list[Entry]:
+        """The active records under an anchor: a person's first, then those of narrower scope, then the newer."""
+        by_person = " OR ".join(f"""source LIKE '["{kind}"%'""" for kind in SourceKind if kind.is_a_person)
+        ranks = " ".join(f"WHEN '{scope}' THEN {scope.rank}" for scope in Scope)
+        rows = self._db.execute(
+            "SELECT id, kind, witnesses FROM anchors JOIN records ON id = record"
+            f" WHERE anchors.space IN {EACH} AND anchor = ? AND status = 'active'"
+            f" ORDER BY ({by_person}) DESC, CASE scope {ranks} END, updated DESC, id",
+            (each(self._spaces(project)), as_key(anchor)),
+        )
+        return list(map(Entry._make, rows))
 
     def holding(self, project: str, words: Sequence[str], limit: int, shelf: str = "") -> dict[int, list[str]]:
         """The passages that best match any of the words, each with all its terms."""
@@ -164,7 +184,7 @@ class Index(Part, ABC):
 
     @abstractmethod
     def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
-        """Best first, by BM25."""
+        """Best first; see `ranking`."""
 
 
 def _shelf(record: Record, passage: str) -> str:

@@ -4,28 +4,12 @@ FTS5 reads every posting of a word in the whole store to weigh it, so its time g
 Here the counts are at hand, and a search reads a bounded number of its own shelves' postings.
 """
 
-import math
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
-from typing import NamedTuple
 
 from hardwon.signals.terms import terms
-from hardwon.store import index
+from hardwon.store import index, ranking
 from hardwon.store.index import Passage
 from hardwon.store.part import EACH, each, to_json
-
-# So many postings are read for each passage that is asked for. A shelf of a few thousand seldom has more to read.
-_POSTINGS_PER_RESULT = 100
-# Where that leaves out common words, this many times as many passages are found, and then ranked by all the words.
-_SPARE = 3
-# How much less a word counts in a longer passage. It follows BM25 from half to twice the usual length.
-_LENGTH_POWER = 0.4
-
-
-class _Count(NamedTuple):
-    passages: int
-    term: str
-    shelf: int
 
 
 class Index(index.Index):
@@ -36,7 +20,7 @@ class Index(index.Index):
             " ON CONFLICT DO UPDATE SET passages = passages + 1, version = random() RETURNING id",
             (passage.organization, passage.space),
         )
-        values = shelf, passage.id, _brevity(words), each(words)
+        values = shelf, passage.id, ranking.brevity(words), each(words)
         self._db.execute("INSERT INTO passage_terms VALUES (?, ?)", (passage.id, " ".join(words)))
         self._db.execute("INSERT INTO postings SELECT ?1, value, ?2, ?3 FROM json_each(?4)", values)
         self._db.execute(
@@ -76,45 +60,21 @@ class Index(index.Index):
         return {passage: text.split() for passage, text in rows}
 
     def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
-        counts, weight = self._weighed(spaces, words)
-        if not counts:
+        rows = self._db.execute(f"SELECT id, passages FROM shelves WHERE space IN {EACH}", (each(spaces),))
+        if not (sizes := dict(map(tuple, rows))):
             return {}
-        room = _POSTINGS_PER_RESULT * limit
-        # The rarest word is read however common it is, or nothing would be found.
-        read = max(sum(total <= room for total in accumulate(count.passages for count in counts)), 1)
+        counts = self._db.execute(
+            f"SELECT passages, term, shelf FROM term_counts WHERE term IN {EACH} AND shelf IN {EACH}",
+            (each(words), each(sizes)),
+        )
+        return ranking.best(map(ranking.Count._make, counts), sum(sizes.values()), limit, self._read)
+
+    def _read(self, words: Sequence[tuple[int, str, float]], limit: int) -> dict[int, list[str]]:
         rows = self._db.execute(
             "WITH word AS MATERIALIZED (SELECT json_extract(value, '$[0]') AS shelf,"
             " json_extract(value, '$[1]') AS term, json_extract(value, '$[2]') AS weight FROM json_each(?))"
             " SELECT passage FROM word CROSS JOIN postings USING (shelf, term)"
             " GROUP BY passage ORDER BY sum(weight * brevity) DESC, passage LIMIT ?",
-            (
-                to_json([(count.shelf, count.term, weight[count.term]) for count in counts[:read]]),
-                limit if read == len(counts) else _SPARE * limit,
-            ),
+            (to_json(words), limit),
         )
-        held = self.terms(passage for (passage,) in rows)
-
-        def place(passage: int) -> tuple[float, int]:
-            return -math.fsum(weight[word] for word in weight.keys() & held[passage]) * _brevity(held[passage]), passage
-
-        return {passage: held[passage] for passage in sorted(held, key=place)[:limit]}
-
-    def _weighed(self, spaces: Sequence[str], words: Sequence[str]) -> tuple[list[_Count], dict[str, float]]:
-        """The words that some shelves hold, rarest first, and the weight that BM25 gives each."""
-        rows = self._db.execute(f"SELECT id, passages FROM shelves WHERE space IN {EACH}", (each(spaces),))
-        if not (sizes := dict(map(tuple, rows))):
-            return [], {}
-        rows = self._db.execute(
-            f"SELECT passages, term, shelf FROM term_counts WHERE term IN {EACH} AND shelf IN {EACH}",
-            (each(words), each(sizes)),
-        )
-        counts, frequency = sorted(map(_Count._make, rows)), dict.fromkeys(words, 0)
-        for count in counts:
-            frequency[count.term] += count.passages
-        total = sum(sizes.values())
-        return counts, {word: math.log((total + 1) / (passages + 0.5)) for word, passages in frequency.items()}
-
-
-def _brevity(words: Sequence[str]) -> int:
-    """A whole number that mostly fits one byte."""
-    return math.ceil(300 / math.pow(len(words) or 1, _LENGTH_POWER))
+        return self.terms(passage for (passage,) in rows)
