@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from hardwon.core.caller import Role
-from hardwon.core.errors import StoreError
+from hardwon.core.errors import AccessError, StoreError
 from hardwon.core.identity import SHORTEST_PREFIX, digest
 from hardwon.core.record import Sensitivity
 from hardwon.core.run import Outcome, OutcomeSource, Run
@@ -42,6 +42,9 @@ class Runs(Part):
         """Adds a run, or replaces the one with its id."""
         run = stored.run
         self._caller.require(Role.WRITER, run.project)
+        held = self._db.execute("SELECT organization, project FROM runs WHERE id = ?", (run.id,)).fetchone()
+        if held and not (held["organization"] == self._caller.organization and self._caller.may_enter(held["project"])):
+            raise AccessError(f"The id {run.id} belongs to a run that is out of {self._caller.user}'s reach.")
         columns = {
             "id": run.id,
             "organization": self._caller.organization,
