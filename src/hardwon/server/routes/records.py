@@ -141,7 +141,8 @@ def list_candidates(memory: ProjectMemory) -> Response:
 def log_promotion(context: AnyContext, body: wire.Promoted) -> None:
     """Notes in the audit that records became rules, or ceased to be. The client writes the file."""
     file = redact(printable(body.file))
-    with context.store.write(context.caller, needs=Role.REVIEWER) as store:
+    context.caller.require(Role.REVIEWER)
+    with context.write() as store:
         for record in body.added:
             ledger.log(store, only_record(store, record).id, "promoted", f"It became a rule in {file}.")
         # A rule is also removed because its record is gone.
