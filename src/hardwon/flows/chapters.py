@@ -1,6 +1,6 @@
 """A conversation is learned a chapter at a time. Nearly every conversation is one chapter."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -50,13 +50,13 @@ class Chapter:
 
 
 def of_conversations(
-    store: "Transaction", conversations: Iterable[str], holding: Container[str] | None = None
+    store: "Transaction", conversations: Iterable[str], holding: set[str] | None = None
 ) -> Iterator[Chapter]:
     """All their chapters, or those that hold one of the runs with these ids."""
     for conversation in conversations:
-        for runs in portions(((run, run.size) for run in store.runs.conversation(conversation)), CHAPTER_SIZE):
-            if holding is None or any(run.id in holding for run in runs):
-                yield Chapter(runs)
+        for ids in portions(store.runs.sizes(conversation).items(), CHAPTER_SIZE):
+            if holding is None or not holding.isdisjoint(ids):
+                yield Chapter(store.runs.each(ids))
 
 
 def of_runs(store: "Transaction", runs: Sequence[Run]) -> Iterator[Chapter]:

@@ -17,7 +17,7 @@ from hardwon.core.spending import Usage
 from hardwon.flows.batches import BATCH_SIZE, Batches, Result
 from hardwon.flows.context import Context
 from hardwon.flows.keeping import Arrival
-from hardwon.flows.reading import Reader, checked, cleaned
+from hardwon.flows.reading import Reader, checked, cleaned, redacted
 from hardwon.flows.remembering import learn_document
 from hardwon.providers.command import MARK
 from hardwon.signals.redaction import redact
@@ -183,7 +183,7 @@ class Ingest:
 
     def _add(self, run: Run, log: str, *, is_placed: bool) -> None:
         labels = self._labels
-        run = cleaned(run)
+        run = redacted(run) if self._context.is_served else cleaned(run)
         run = replace(run, project=run.project or self._context.project)
         if labels.domain:
             run = replace(run, domain=labels.domain)

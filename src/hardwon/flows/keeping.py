@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from hardwon.core.caller import Role
 from hardwon.core.identity import digest
 from hardwon.core.run import Run, Step
 from hardwon.flows.reading import seen_from
@@ -64,6 +65,8 @@ def keep(store: Transaction, run: Run, log: str) -> Kept | None:
     stored = store.runs.get(run.id)
     if stored is None and holders and not any(step.id for step in unseen):
         return _grade_twin(store, run, set(holders.values()))
+    if stored and not _may_change(store, stored):
+        return None
 
     whole = replace(run, steps=unseen)
     run = scrub_arriving(store, whole)
@@ -79,6 +82,11 @@ def keep(store: Transaction, run: Run, log: str) -> Kept | None:
         return None
     store.runs.put(replace(stored, run=run, log=log, is_scrubbed=is_scrubbed))
     return Kept(run, is_new=False)
+
+
+def _may_change(store: Transaction, stored: StoredRun) -> bool:
+    """To know the id of a colleague's run, or of its calls, gives no right to rewrite or grade it."""
+    return stored.owner == store.caller.user or store.caller.role.rank >= Role.REVIEWER.rank
 
 
 def _stored_id(store: Transaction, project: str, origin: str, is_taken: Callable[[str], object] | None = None) -> str:
@@ -109,7 +117,7 @@ def _without_old_text(new: Run, scrubbed: Run) -> Run:
 def _grade_twin(store: Transaction, run: Run, twins: set[str]) -> Kept | None:
     """The run is stored already, from another format or file. Its grade may still be news."""
     twin = store.runs.get(twins.pop()) if len(twins) == 1 else None
-    if twin is None or not _regrades(run, twin.run):
+    if twin is None or not _may_change(store, twin) or not _regrades(run, twin.run):
         return None
     store.runs.set_outcome(twin.run, run.outcome, run.outcome_source)
     return Kept(twin.run, is_new=False)

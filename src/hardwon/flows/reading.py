@@ -13,7 +13,7 @@ from hardwon.core import project
 from hardwon.core.errors import LogError, UsageError
 from hardwon.core.identity import digest
 from hardwon.core.run import Outcome, OutcomeSource, Run, Step
-from hardwon.signals.redaction import redact, redact_value
+from hardwon.signals.redaction import harmless, redact_value
 from hardwon.signals.text import head_and_tail, printable, without_briefings
 from hardwon.traces import Grades, Log, Skipped
 
@@ -123,4 +123,4 @@ def _printable_value(value: Any) -> Any:
 
 
 def _clean(text: str) -> str:
-    return redact(printable(without_briefings(text))) if text else text
+    return harmless(without_briefings(text)) if text else text

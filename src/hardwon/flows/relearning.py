@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hardwon import learn, policy
 from hardwon.core.artifact import Form, State
+from hardwon.core.caller import Role
 from hardwon.core.event import Decision
 from hardwon.core.evidence import Candidate, Evidence, Finding
 from hardwon.core.lesson import WRITTEN_KINDS, Recipe
@@ -22,6 +23,11 @@ from hardwon.policy import learned
 from hardwon.signals import marks
 from hardwon.signals.erasure import ERASED
 from hardwon.store import Transaction
+
+# The kinds that follow from their evidence alone, whenever and by whomever it is summed up.
+_MAY_WAIT = (Kind.PITFALL, Kind.COMMAND, Kind.ARTIFACT, Kind.PAIR)
+# A fraction of a second of work, for which another writer may have to wait.
+_TOPICS_AT_ONCE = 100
 
 
 class Topic(NamedTuple):
@@ -57,7 +63,16 @@ def learn_kept(
 
 def take_up(context: Context) -> Iterator[list[Record]]:
     """Works out the topics that were put off. Yields what each transaction changed."""
-    yield from ()
+    while context.caller.role is not Role.READER:
+        with context.read() as store:
+            topics = [Topic(*topic) for topic in store.evidence.waiting(_TOPICS_AT_ONCE)]
+        if not topics:
+            return
+        with context.write() as store:
+            for topic in topics:
+                store.evidence.take_up(*topic)
+            records = _learn(context, store, (), set(topics), set())
+        yield records
 
 
 def _learn(
@@ -70,7 +85,11 @@ def _learn(
         topics |= _replace_evidence(context, store, runs, study.findings)
         if measuring.was_briefed(store, runs[0]):
             briefed += chapter.stories
-    decisions = [decision for topic in sorted(topics) for decision in _decide(context, store, topic)]
+    # Briefings are measured against records that are up to date.
+    again = () if briefed else (topic for topic in topics & decided if topic.kind in _MAY_WAIT)
+    due = topics - {topic for topic in again if store.evidence.put_off(*topic)}
+    decided |= topics
+    decisions = [decision for topic in sorted(due) for decision in _decide(context, store, topic)]
     for story in briefed:
         measuring.measure(store, story)
     return [decision.record for decision in decisions if decision.record and decision.is_change]

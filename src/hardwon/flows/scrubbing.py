@@ -36,8 +36,11 @@ def scrub_stored(
 
 def scrub_arriving(store: Transaction, run: Run) -> Run:
     """A run in which somebody says a forgotten note again, without it. The run's own words show what it was."""
+    if not store.forgotten.exist():
+        return run
+    scopes = list(store.caller.scopes(run.project))
     pieces = {piece for message in (run.task, *run.said) for piece in possible_statements(message)}
-    marked = {marks.of_note(*scope, piece): piece for scope in store.caller.scopes(run.project) for piece in pieces}
+    marked = {mark: piece for piece in pieces for mark in marks.of_notes(scopes, piece)}
     if found := store.forgotten.among(marked):
         return _erased(run, _PROSE + _WORK, Eraser(with_echoes(marked[mark] for mark in found)))
     return run

@@ -16,9 +16,9 @@ from hardwon.core.record import Kind
 from hardwon.core.run import Run
 from hardwon.providers.chat import ChatModel, ask
 from hardwon.providers.prompts import fitted
-from hardwon.signals.redaction import redact
+from hardwon.signals.redaction import harmless
 from hardwon.signals.snippets import find
-from hardwon.signals.text import printable, shorten
+from hardwon.signals.text import shorten
 
 # Small models lose count in a longer list.
 _MAX_ARTIFACTS, _MAX_PAIRS = 6, 3
@@ -137,7 +137,7 @@ def _quoted(text: str, detail: Mapping[str, Any]) -> Snippet | None:
 
 
 def _phrase(text: str) -> str:
-    return shorten(redact(printable(text)), _PHRASE_LENGTH).rstrip(".")
+    return shorten(harmless(text), _PHRASE_LENGTH).rstrip(".")
 
 
 def _with(finding: Finding, account: Mapping[str, Any]) -> Finding:

@@ -31,8 +31,9 @@ CERTAIN = [
         r"^\S+: (line \d+: )?\S+: (No such file or directory|Permission denied)$",
     ),
 ]
-# Every certain line holds one of these, and most other lines do not: a quick first sieve.
-MARKED = any_of(r"rror|RROR|ERR|xception|not |No |fatal|FATAL|panic|denied|\*\*|go:|^E|undefined")
+# Every certain line holds one of these, and most other lines do not: a quick first sieve. It is quick only
+# while each alternative begins with a plain character.
+MARKED = any_of(r"rror|RROR|ERR|xception|not |No |fatal|FATAL|panic|denied|\*\*|go:|E(?<=^E)|undefined")
 
 # Lines that are errors if the step is known to have failed.
 LIKELY = any_case(

@@ -2,6 +2,8 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from hardwon.signals import error_forms as forms
@@ -68,16 +70,13 @@ def find_errors(output: str, *, failed: bool = True) -> list[Error]:
         if at is not None:
             errors.append(_error(_whole(lines, at), files=_files_near(lines, at)))
     if failed and not errors:
-        stated = [at for at, line in enumerate(lines) if line.strip() and not forms.SUMMARY.search(line)]
-        likely = [at for at in stated if forms.LIKELY.search(lines[at]) and not lines[at].startswith("    ")]
-        for at in likely[:1] + likely[1:][-1:] or (stated[-1:] if len(stated) <= _SHORT_OUTPUT else []):
-            errors.append(_error(_whole(lines, at), files=_files_near(lines, at)))
+        errors = [_error(_whole(lines, at), files=_files_near(lines, at)) for at in _likeliest(lines)]
     errors = [error for error in errors if error.signature and not forms.ORDERS.search(error.line)]
     return list({error.signature: error for error in reversed(errors)}.values())[::-1]
 
 
 def has_complaint(output: str) -> bool:
-    return any(forms.LIKELY.search(line) and not forms.SUMMARY.search(line) for line in output.splitlines())
+    return any(map(_is_complaint, output.splitlines()))
 
 
 def read_error(line: str) -> Error:
@@ -85,6 +84,21 @@ def read_error(line: str) -> Error:
     return _error(line, files=())
 
 
+def _likeliest(lines: list[str]) -> list[int]:
+    """The places of the first and the last complaint, or else of a short output's last words."""
+    complaints = [at for at, line in enumerate(lines) if not line.startswith("    ") and _is_complaint(line)]
+    if complaints:
+        return complaints[:1] + complaints[1:][-1:]
+    stated = (at for at, line in enumerate(lines) if line.strip() and not forms.SUMMARY.search(line))
+    first = list(islice(stated, _SHORT_OUTPUT + 1))
+    return first[-1:] if len(first) <= _SHORT_OUTPUT else []
+
+
+def _is_complaint(line: str) -> bool:
+    return bool(forms.LIKELY.search(line)) and not forms.SUMMARY.search(line)
+
+
+@lru_cache(maxsize=256)
 def _error(line: str, *, files: tuple[str, ...]) -> Error:
     text, missing = headline(line), missing_name(line)
     nature = next((nature for nature, pattern in _NATURES.items() if pattern.search(text)), Nature.OTHER)

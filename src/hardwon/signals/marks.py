@@ -1,5 +1,7 @@
 """The hashes by which forgotten things are recognised when they come again."""
 
+from collections.abc import Iterable
+
 from hardwon.core.identity import digest
 
 
@@ -30,4 +32,9 @@ def of_statement(text: str) -> str:
 
 def of_note(scope: str, scope_id: str, text: str) -> str:
     """What one project or person forgets, another may still say."""
-    return digest("note", scope, scope_id, of_statement(text))
+    return of_notes([(scope, scope_id)], text)[0]
+
+
+def of_notes(scopes: Iterable[tuple[str, str]], text: str) -> list[str]:
+    statement = of_statement(text)
+    return [digest("note", scope, scope_id, statement) for scope, scope_id in scopes]

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 # Whoever gets more results than this has not yet found anything.
 _MAX_LISTED_LINES = 200
+_LEADS_OUTSIDE = re.compile(r"[/~-]|\.\.?(/|$)|$")
+_PATTERN = re.compile(r"[*?$`{}<>|\n]")
 _LISTED = re.compile(r"\s*((?:[A-Za-z]:[\\/])?[^:\n\0]{1,300}?)(?::|-\d+-|\s*$)")
 
 
@@ -23,7 +25,7 @@ def locate(path: str, folder: str, root: str) -> str:
 
 def is_project_path(path: str) -> bool:
     """Whether a located path names one thing inside the project."""
-    return not re.search(r"^[/~-]|^\.\.?(/|$)|[*?$`{}<>|\n]|^$|\[forgotten]", path)
+    return not (_LEADS_OUTSIDE.match(path) or _PATTERN.search(path) or "[forgotten]" in path)
 
 
 def listed(output: str) -> list[str]:

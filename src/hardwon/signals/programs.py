@@ -90,6 +90,7 @@ def invocations(script: str) -> list[Invocation]:
     return [_read(command) for command in parse(script)]
 
 
+@lru_cache(maxsize=512)
 def _read(command: Command) -> Invocation:
     words = command.words
     start = _after_launchers(words)

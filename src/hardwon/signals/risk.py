@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from hardwon.signals.files import is_config
 from hardwon.signals.patterns import any_case
@@ -98,6 +99,7 @@ _CALL_WORDS = {
 }
 
 
+@lru_cache(maxsize=256)
 def command_risk(command: str) -> str:
     """What makes a command risky, as words that complete "it ...", or ""."""
     return next((risk for risk, pattern in _COMMANDS.items() if pattern.search(command)), "")

@@ -68,17 +68,22 @@ def is_cut(output: str) -> bool:
 
 def blocks(lines: Sequence[Line]) -> Iterator[Snippet]:
     """Lines as snippets, which end at a blank line or a gap."""
-    groups: list[list[Line]] = [[]]
-    for line in lines:
-        last = groups[-1][-1].number if groups[-1] else None
-        if not line.text.strip() or len(groups[-1]) == _MAX_LINES or (last and line.number != last + 1):
-            groups.append([])
-        if line.text.strip():
-            groups[-1].append(line)
-    for group in groups:
-        text = "\n".join(line.text.rstrip() for line in group)[:_MAX_LENGTH]
+    groups: list[tuple[int | None, list[str]]] = []
+    group: list[str] = []
+    last = None
+    for number, text in lines:
+        text = text.rstrip()
+        if not text or len(group) == _MAX_LINES or (last and number != last + 1):
+            group = []
+        if text:
+            if not group:
+                groups.append((number, group))
+            group.append(text)
+        last = number
+    for first, group in groups:
+        text = "\n".join(group)[:_MAX_LENGTH]
         if len(text.strip()) >= _MIN_LENGTH:
-            yield Snippet(text, line=group[0].number)
+            yield Snippet(text, line=first)
 
 
 def sentences(text: str) -> Iterator[Snippet]:

@@ -47,7 +47,8 @@ class _File:
     names: list[str] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
     """All that was shown of it, at any time."""
-    shown: list[Snippet] = field(default_factory=list)
+    views: list[Sequence[Line]] = field(default_factory=list)
+    """What was shown of it since it last changed."""
     written: list[Snippet] = field(default_factory=list)
     whole: str | None = None
     """Its text, if the run has seen all of it."""
@@ -62,7 +63,7 @@ class _File:
             self.names += snippets.symbols(act.step.observation)
         seen = view(act, step)
         self.lines += seen.lines
-        self.shown += snippets.blocks(seen.lines)
+        self.views.append(seen.lines)
         text = "\n".join(line.text for line in seen.lines)
         self.known += f"\n{text}"
         if seen.is_whole:
@@ -78,14 +79,15 @@ class _File:
         lines, are_fragments = self._new_lines(act, touch, source)
         placed = (self._placed(snippet, replaced) for snippet in snippets.blocks(lines))
         self.written += (replace(snippet, is_fragment=are_fragments) for snippet in placed)
-        self.shown, self.whole = [], (touch.new or None) if is_whole else None
+        self.views, self.whole = [], (touch.new or None) if is_whole else None
 
     def experience(self, path: str, task: str) -> Experience:
         use = Use.CHANGED if self.changes else Use.LACKED if len(self.misses) == len(self.reads) else Use.READ
-        telling = most_telling(self.written or self.shown, task)
+        shown = [] if self.written else [snippet for lines in self.views for snippet in snippets.blocks(lines)]
+        telling = most_telling(self.written or shown, task)
         around = (name for snippet in telling for name in snippets.symbols(snippet.text) or self._above(snippet))
         # All of a file that the run wrote is its work.
-        is_sample = self.whole and (self.changes or not stand_out(telling, self.shown, task))
+        is_sample = self.whole and (self.changes or not stand_out(telling, shown, task))
         return Experience(
             artifact=path,
             form=Form.FILE,

@@ -17,8 +17,8 @@ from hardwon.learn.lessons.transcript import Subject, transcript
 from hardwon.providers.answers import also
 from hardwon.providers.chat import RETRY_TOKENS, AnswerError, ChatModel, ask
 from hardwon.providers.prompts import TooLongError, filled
-from hardwon.signals.redaction import redact
-from hardwon.signals.text import printable, shorten, title
+from hardwon.signals.redaction import harmless
+from hardwon.signals.text import shorten, title
 from hardwon.signals.tokens import count_tokens
 
 Words = Mapping[str, Any]
@@ -193,7 +193,7 @@ def _words(answer: Any) -> Words:
 
 def _tidy(text: str, length: int) -> str:
     """A text that reached its limit ends with its last whole sentence."""
-    line = " ".join(redact(printable(text)).split())
+    line = " ".join(harmless(text).split())
     if len(text) < length:
         return line
     whole = re.match(r".{20,}[.!?。](?= |$)", line[:length])

@@ -7,13 +7,14 @@ a match's surroundings, its rule's `accept` does.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from hardwon.signals.redaction import personal, secrets
 from hardwon.signals.redaction.rule import Hit, Label
+from hardwon.signals.text import printable
 
-__all__ = ["has_secret", "redact", "redact_value"]
+__all__ = ["harmless", "has_secret", "redact", "redact_value"]
 
 _RULES = (*secrets.RULES, *personal.RULES)
 _MARKER = re.compile(rb"\[redacted:[a-z]+\]")
@@ -35,6 +36,11 @@ def redact(text: str) -> str:
         data = _replace(data, spans)
         text = data.decode("utf-8", "surrogatepass")
     return text
+
+
+def harmless(text: str) -> str:
+    """Printable, and then redacted: an escape code may stand in the middle of a secret."""
+    return redact(printable(text))
 
 
 def redact_value(value: Any) -> Any:
@@ -78,11 +84,18 @@ def _is_led_in(item: Any, lead: Any) -> bool:
 def _redact_field(key: str, value: Any) -> Any:
     if value is None or value == "" or isinstance(value, bool):
         return value
-    if re.search(_SECRET_FIELD, key):
-        return _marker("secret")
-    if re.search(rf"(?i){personal.PHONE_NAME}$", key) and re.fullmatch(r"[\d ()+.-]{7,}", str(value)):
-        return _marker("phone")
+    label = _label_of(key)
+    if label == "secret" or (label and re.fullmatch(r"[\d ()+.-]{7,}", str(value))):
+        return _marker(label)
     return redact_value(value)
+
+
+@lru_cache(maxsize=256)
+def _label_of(key: str) -> Label | None:
+    """What a field of this name holds."""
+    if re.search(_SECRET_FIELD, key):
+        return "secret"
+    return "phone" if re.search(rf"(?i){personal.PHONE_NAME}$", key) else None
 
 
 class _Span(NamedTuple):
