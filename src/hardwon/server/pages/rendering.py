@@ -1,5 +1,6 @@
 """Templates to HTML. Whatever a template is given is escaped, and the browser is told to run nothing else."""
 
+import difflib
 import json
 import re
 from datetime import UTC, datetime
@@ -27,7 +28,9 @@ HEADERS = {
     # What is forgotten must not live on in a browser's cache.
     "Cache-Control": "no-store",
 }
-_QUOTED = re.compile(r"`([^`\n]+)`")
+# A text that was cut short may end within a quotation.
+_QUOTED = re.compile(r"`([^`\n]+)(?:`|(?<=…)$)")
+_WORD = re.compile(r"\s*\S+")
 
 
 def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
@@ -46,6 +49,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "prose": _prose,
+        "changed_to": _changed_to,
         "words": lambda name: name.replace("_", " "),
         "number": lambda number, style=",": format(number, style),
         "count": count,
@@ -71,6 +75,22 @@ def _prose(text: str) -> Markup:
     """What a record quotes is set as code. No other markup is honoured."""
     parts = _QUOTED.split(printable(text))
     return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
+
+
+def _changed_to(before: object, after: object) -> Markup:
+    """The words that went, and those that came."""
+    old, new = (_WORD.findall(printable(_as_text(side))) for side in (before, after))
+    marked = Markup()
+    for change, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        went, came = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
+        marked += (
+            came if change == "equal" else Markup(" <del>{}</del> <ins>{}</ins>").format(went.strip(), came.strip())
+        )
+    return marked
+
+
+def _as_text(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else "none" if value is None else str(value)
 
 
 def _time(time: datetime, style: str) -> Markup:

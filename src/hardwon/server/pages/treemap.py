@@ -6,17 +6,20 @@ from typing import NamedTuple
 
 from hardwon.core.artifact import Use
 from hardwon.core.record import Record
-from hardwon.signals.text import shorten
+from hardwon.signals.text import count, shorten
 
 _WIDTH = 1100
-_HEIGHTS = 160, 560
+_HEIGHTS = 160, 600
 _HEIGHT_PER_TILE = 30
 _HEADING = 20
+# Width to height. A wide tile suits a name.
+_SHAPE = 2.5
 _FOLDER_GAP, _TILE_GAP = 4, 1
 # A folder with more of the map than this is drawn as its subfolders, and a subfolder with less has no room of its own.
 _LARGEST_SHARE, _SMALLEST_SHARE = 0.2, 0.03
 # Of the type in the style sheet: the server cannot measure text.
 _LETTER, _LINE, _PADDING = 6.7, 14, 6
+_FEWEST_LETTERS = 4
 _SHADES = 3
 
 
@@ -38,9 +41,7 @@ class Tile(NamedTuple):
     box: Box
     record: Record
     lines: Sequence[str]
-    """Its name, as far as it fits."""
-    uses: int
-    has_room_for_uses: bool
+    """Its name, its subfolder and its number of runs, as far as they fit."""
     shade: int
     """From 0, if no run changed it, to 3, if all did."""
 
@@ -71,7 +72,7 @@ def draw(artifacts: Sequence[Record], root: str) -> Treemap:
         frame, name = box.inset(_FOLDER_GAP), path.removeprefix(root).rstrip("/") or "."
         records = sorted(records, key=lambda record: -uses(record))
         boxes = _squarified([uses(record) for record in records], frame.inset(0, _HEADING))
-        tiles = [_tile(record, own.inset(_TILE_GAP)) for record, own in zip(records, boxes, strict=True)]
+        tiles = [_tile(record, own.inset(_TILE_GAP), path) for record, own in zip(records, boxes, strict=True)]
         folders.append(Folder(frame, path, ending(name, frame.letters), tiles))
     return Treemap(whole, folders)
 
@@ -103,15 +104,13 @@ def _grouped(records: Sequence[Record], folder: str, total: int) -> Iterator[tup
         yield folder, rest
 
 
-def _tile(record: Record, box: Box) -> Tile:
-    name = record.artifacts[0].rstrip("/").rpartition("/")[2]
-    width, room = box.letters, int((box.height - _PADDING) / _LINE)
-    lines = [name[at : at + width] for at in range(0, len(name), width)] if width >= len("a.py") and room else []
-    if len(lines) > room:
-        lines[room - 1 :] = [shorten("".join(lines[room - 1 :]), width)]
+def _tile(record: Record, box: Box, folder: str) -> Tile:
+    subfolder, slash, name = record.artifacts[0].removeprefix(folder).rstrip("/").rpartition("/")
+    lines = [shorten(line, box.letters) for line in (name, subfolder + slash, count(uses(record), "run")) if line]
+    room = int((box.height - _PADDING) / _LINE) if box.letters >= _FEWEST_LETTERS else 0
     changed = record.metadata.get(Use.CHANGED, 0)
     shade = changed and max(1, round(_SHADES * changed / uses(record)))
-    return Tile(box, record, lines, uses(record), 0 < len(lines) < room, shade)
+    return Tile(box, record, lines[:room], shade)
 
 
 def _squarified(weights: Sequence[int], box: Box) -> Iterator[Box]:
@@ -130,7 +129,7 @@ def _strip(weights: Sequence[int], total: int, box: Box) -> tuple[list[Box], Box
     x, y, width, height = box
     share = sum(weights) / total
     parts = [(sum(weights[:at]) / sum(weights), weight / sum(weights)) for at, weight in enumerate(weights)]
-    if width > 2 * height:
+    if width > _SHAPE * height:
         column = [Box(x, y + start * height, share * width, part * height) for start, part in parts]
         return column, Box(x + share * width, y, (1 - share) * width, height)
     row = [Box(x + start * width, y, part * width, share * height) for start, part in parts]
@@ -138,6 +137,6 @@ def _strip(weights: Sequence[int], total: int, box: Box) -> tuple[list[Box], Box
 
 
 def _skew(weights: Sequence[int], total: int, box: Box) -> float:
-    """How far the worst box is from being twice as wide as high, which suits a name."""
-    ratios = (own.width / (2 * own.height) for own in _strip(weights, total, box)[0])
+    """How far the worst box is from the ideal shape."""
+    ratios = (own.width / (_SHAPE * own.height) for own in _strip(weights, total, box)[0])
     return max(max(ratio, 1 / ratio) for ratio in ratios)
