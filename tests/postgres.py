@@ -7,11 +7,13 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import psycopg
 import pytest
 
+from hardwon.store import protocol
 from hardwon.store.postgres import PostgresStore
 
 FETCHED = Path(__file__).resolve().parents[1] / ".services" / "bin"
@@ -107,16 +109,16 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def _migrated(postgres, tmp_path_factory):
-    """The name of a database that has the schema. A copy of it is made faster than the schema is."""
+    """The options for a database that has the schema, which is copied faster than it is made."""
     url = postgres.new_database()
     PostgresStore(url, tmp_path_factory.getbasetemp()).close()
-    return url.rpartition("/")[2]
+    return f"TEMPLATE {url.rpartition('/')[2]} STRATEGY FILE_COPY"
 
 
 @pytest.fixture
 def database_url(postgres, _migrated):
     """That of an empty store."""
-    url = postgres.new_database(f"TEMPLATE {_migrated} STRATEGY FILE_COPY")
+    url = postgres.new_database(_migrated)
     yield url
     if not postgres.is_running:
         postgres.start()
@@ -127,7 +129,25 @@ def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="keep each test's memory in PostgreSQL")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _database_for(request):
+    """With --postgres, a database stands in for the file of each folder."""
+    if not request.config.getoption("postgres"):
+        yield None
+        return
+    server, template = request.getfixturevalue("postgres"), request.getfixturevalue("_migrated")
+    url_for, open_database = cache(lambda folder: server.new_database(template)), protocol._open_database
+
+    def opened(folder, url, wait):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return open_database(folder, url or url_for(folder.resolve()), wait)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(protocol, "_open_database", opened)
+        yield url_for
+
+
 @pytest.fixture(autouse=True)
-def _chosen_engine(request, home, monkeypatch):
-    if request.config.getoption("postgres"):
-        monkeypatch.setenv("HARDWON_DATABASE_URL", request.getfixturevalue("database_url"))
+def _database_for_subprocesses(_database_for, home, monkeypatch):
+    if _database_for:
+        monkeypatch.setenv("HARDWON_DATABASE_URL", _database_for(home.resolve()))

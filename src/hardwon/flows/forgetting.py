@@ -79,7 +79,7 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
             store.merges.remove(project)
     if not dry_run:
         for project in names:
-            Queue(context.store.path.parent).drop(project)
+            Queue(context.store.home).drop(project)
         context.store.wipe()
     return erased
 

@@ -18,8 +18,6 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> object:
-    if name == "Store":  # Until its last callers have moved to `open_store`.
-        return __import__(f"{__name__}.sqlite", fromlist=[name]).SqliteStore
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(__import__(f"{__name__}.{_MODULES[name]}", fromlist=[name]), name)
