@@ -75,7 +75,7 @@ class TestOtherProcesses:
         monkeypatch.setattr(processes, "collect", lambda orders: collect([o for o in orders if o.studies.result()]))
         memory.learn(chores(12))
         assert records(memory) == expected
-        assert len(studied) == 2
+        assert not studied
         assert [process.returncode is not None for process in started] == [True]
 
     @pytest.mark.parametrize("python", ["absent", "dying", "no python"])
@@ -171,7 +171,11 @@ class TestTopicsThatComeUpAgain:
 
 
 class TestLongConversations:
-    def test_one_that_goes_on_is_studied_from_its_last_chapter(self, memory, small_batches, studied):
+    @pytest.fixture(autouse=True)
+    def one_core(self, small_batches, monkeypatch):
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
+
+    def test_one_that_goes_on_is_studied_from_its_last_chapter(self, memory, studied):
         turns = [replace(each, conversation="talk") for each in chores(8)]
         memory.learn(turns[:7])
         studied.clear()
@@ -179,7 +183,6 @@ class TestLongConversations:
         assert studied == [[each.task for each in turns[6:]]]
         assert "8 of 8 runs" in memory.recall(error=NO_PYTEST).text
 
-    def test_long_texts_fill_a_chapter_as_steps_do(self, memory, small_batches, studied):
+    def test_long_texts_fill_a_chapter_as_steps_do(self, memory, studied):
         memory.learn(Run(task=f"Read part {n}", used={"book": "word " * 20_000}, conversation="talk") for n in range(2))
-        assert all(len(tasks) == 1 for tasks in studied)
-        assert studied
+        assert studied == [["Read part 0"], ["Read part 1"]]

@@ -158,18 +158,18 @@ class TestFaults:
         assert len(memory.learn(tmp_path).skipped) == 1
 
     def test_an_interruption_keeps_whole_batches_and_a_rerun_finishes(self, memory):
-        runs = [run(*(sh(f"cat file{n}.py") for n in range(300)), *recovery().steps) for _ in range(10)]
+        runs = [run(*(sh(f"cat file{n}.py") for n in range(300)), *recovery().steps) for _ in range(15)]
 
         def interrupt(stage, done, total):
-            if done == 9:
+            if done == 14:
                 raise KeyboardInterrupt
 
         report = Report()
         with pytest.raises(KeyboardInterrupt):
             memory.learn(runs, progress=interrupt, report=report)
-        assert 0 < report.runs_new == memory.runs.projects()["shop"] < 10
-        assert memory.learn(runs).runs_new == 10 - report.runs_new
-        assert "worked in 10 of 10 runs" in memory.recall(error=NO_PYTEST).text
+        assert 0 < report.runs_new == memory.runs.projects()["shop"] < 15
+        assert memory.learn(runs).runs_new == 15 - report.runs_new
+        assert "worked in 15 of 15 runs" in memory.recall(error=NO_PYTEST).text
 
     @pytest.mark.parametrize("wrong", [{"task": "x"}, 7, Run(task=None), Run(task="x", steps=[Step(exit_code="one")])])
     def test_what_is_no_run_is_refused(self, memory, wrong):

@@ -26,4 +26,4 @@ class Choice(StrEnum):
     @property
     def rank(self) -> int:
         """The member's place in its declared order."""
-        return list(type(self)).index(self)
+        return self._member_names_.index(self._name_)

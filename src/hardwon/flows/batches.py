@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from hardwon.core.record import Record
 from hardwon.core.run import Run
 from hardwon.flows import chapters, measuring
 from hardwon.flows.chapters import Chapter
 from hardwon.flows.context import Context
-from hardwon.flows.keeping import Arrival, Kept, keep, placed
+from hardwon.flows.keeping import Arrival, Kept, keep, placed, to_store
+from hardwon.flows.processes import Order, Processes, collect
 from hardwon.flows.relearning import Topic, learn_kept, take_up
 from hardwon.policy import lifecycle
 from hardwon.store import Transaction
 from hardwon.store.logs import Reading
-
-if TYPE_CHECKING:
-    from hardwon.flows.processes import Order, Processes
 
 # About half a second of work. Ctrl-C loses at most two batches.
 BATCH_SIZE = 2000
@@ -34,7 +32,7 @@ class _Batch:
     arrivals: Sequence[Arrival]
     readings: Mapping[str, Reading]
     chapters: Sequence[Chapter]
-    orders: "Sequence[Order]"
+    orders: Sequence[Order]
 
 
 class Batches:
@@ -47,20 +45,20 @@ class Batches:
         self._decided: set[Topic] = set()
 
     def add(self, arrivals: Sequence[Arrival], readings: Mapping[str, Reading]) -> None:
-        # A rehearsal foresees a conversation rightly only if all that came before in it is stored.
-        if self._waiting and _conversations(self._waiting.arrivals) & _conversations(arrivals):
+        # A conversation is foreseen rightly only if all that came before in it is stored.
+        if self._waiting and _names(self._waiting.arrivals) & _names(arrivals):
             self._store_waiting()
-        ahead, briefed = _foreseen(self._context, arrivals)
-        if self._processes:
-            orders = self._processes.order([chapter for chapter in ahead if chapter not in briefed])
+        with self._context.read() as store:
+            ahead = _foreseen(store, (placed(store, arrival) for arrival in arrivals))
+            # To measure briefings takes a chapter's stories, which another process does not hand back.
+            unbriefed = [chapter for chapter in ahead if not measuring.was_briefed(store, chapter.runs[0])]
+        if self._processes is None and sum(chapter.size for chapter in unbriefed) >= BATCH_SIZE:
+            self._processes = Processes.start()
+        orders = self._processes.order(unbriefed) if self._processes else []
+        self._store_waiting()
+        self._waiting = _Batch(arrivals, readings, ahead, orders)
+        if not orders:
             self._store_waiting()
-            self._waiting = _Batch(arrivals, readings, ahead, orders)
-            return
-        if sum(arrival.run.size for arrival in arrivals) >= BATCH_SIZE and ahead:
-            from hardwon.flows.processes import Processes
-
-            self._processes = Processes.start()  # They are ready by the time that the next batch is.
-        self._store(_Batch(arrivals, readings, ahead, ()))
 
     def finish(self) -> None:
         """Stores the last batch, and brings up to date the topics that were put off, by this call or an earlier one."""
@@ -76,8 +74,6 @@ class Batches:
 
     def _store_waiting(self) -> None:
         if batch := self._waiting:
-            from hardwon.flows.processes import collect
-
             self._waiting = None
             collect(batch.orders)
             self._store(batch)
@@ -86,7 +82,7 @@ class Batches:
         _study(batch.chapters)
         with self._context.write() as store:
             lifecycle.keep_house(store)
-            outcomes = _keep(store, batch.arrivals)
+            outcomes = [keep(store, placed(store, arrival), arrival.log) for arrival in batch.arrivals]
             runs = [kept.run for kept in outcomes if kept]
             records = learn_kept(self._context, store, runs, batch.chapters, self._decided)
             for path, reading in batch.readings.items():
@@ -96,23 +92,14 @@ class Batches:
 
 def studied(context: Context, runs: Iterable[Run]) -> list[Chapter]:
     """What `learn_kept` will need once these runs are kept, worked out with no transaction open."""
-    with context.store.write(context.caller, rehearsal=True) as store:
-        ahead = list(chapters.of_runs(store, [kept.run for run in runs if (kept := keep(store, run, ""))]))
+    with context.read() as store:
+        ahead = _foreseen(store, runs)
     _study(ahead)
     return ahead
 
 
-def _foreseen(context: Context, arrivals: Sequence[Arrival]) -> tuple[list[Chapter], list[Chapter]]:
-    """The chapters as they will be, and those of them whose briefings are to be measured, which takes their stories."""
-    if not arrivals:
-        return [], []
-    with context.store.write(context.caller, rehearsal=True) as store:
-        ahead = list(chapters.of_runs(store, [kept.run for kept in _keep(store, arrivals) if kept]))
-        return ahead, [chapter for chapter in ahead if measuring.was_briefed(store, chapter.runs[0])]
-
-
-def _keep(store: Transaction, arrivals: Sequence[Arrival]) -> list[Kept | None]:
-    return [keep(store, placed(store, arrival), arrival.log) for arrival in arrivals]
+def _foreseen(store: Transaction, runs: Iterable[Run]) -> list[Chapter]:
+    return list(chapters.foreseen(store, (stored.run for run in runs if (stored := to_store(store, run)))))
 
 
 def _study(ahead: Iterable[Chapter]) -> None:
@@ -120,5 +107,5 @@ def _study(ahead: Iterable[Chapter]) -> None:
         chapter.study()
 
 
-def _conversations(arrivals: Iterable[Arrival]) -> set[str]:
-    return {arrival.run.conversation or arrival.run.id for arrival in arrivals}
+def _names(arrivals: Iterable[Arrival]) -> set[str]:
+    return {name for arrival in arrivals for name in (arrival.run.id, arrival.run.conversation) if name}

@@ -1,5 +1,7 @@
 """A conversation is learned a chapter at a time. Nearly every conversation is one chapter."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -38,6 +40,10 @@ class Chapter:
         self.known: Study | None = None
 
     @cached_property
+    def size(self) -> int:
+        return sum(run.size for run in self.runs)
+
+    @cached_property
     def stories(self) -> list[Story]:
         return list(learn.stories(self.runs))
 
@@ -62,6 +68,26 @@ def of_conversations(
 def of_runs(store: "Transaction", runs: Sequence[Run]) -> Iterator[Chapter]:
     """The chapters that hold some stored runs."""
     return of_conversations(store, dict.fromkeys(run.conversation for run in runs), {run.id for run in runs})
+
+
+def foreseen(store: "Transaction", runs: Iterable[Run]) -> Iterator[Chapter]:
+    """The chapters that will most likely hold some runs once they are stored."""
+    arriving: dict[str, dict[str, Run]] = defaultdict(dict)
+    homes: dict[str, str] = {}
+    for run in runs:
+        # A run that a resumed conversation repeats stays in the first.
+        if homes.setdefault(run.id, run.conversation) == run.conversation:
+            arriving[run.conversation][run.id] = run
+    for conversation, new in arriving.items():
+        sizes = store.runs.sizes(conversation) | {run.id: run.size for run in new.values()}
+        for ids in portions(sizes.items(), CHAPTER_SIZE):
+            if not new.keys().isdisjoint(ids):
+                held = new | {run.id: run for run in store.runs.each(set(ids) - new.keys())}
+                yield Chapter(sorted((held[run_id] for run_id in ids if run_id in held), key=_start))
+
+
+def _start(run: Run) -> float:
+    return run.started.timestamp() if run.started else -math.inf
 
 
 def portions(sized: Iterable[tuple[_Item, int]], size: int) -> Iterator[list[_Item]]:

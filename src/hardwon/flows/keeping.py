@@ -45,6 +45,16 @@ def placed(store: Transaction, arrival: Arrival) -> Run:
 
 def keep(store: Transaction, run: Run, log: str) -> Kept | None:
     """Stores what is new in a run. None if nothing is."""
+    stored = to_store(store, run, log)
+    if stored is None:
+        return None
+    is_new = not store.runs.has(stored.run.id)
+    store.runs.put(stored)
+    return Kept(stored.run, is_new)
+
+
+def to_store(store: Transaction, run: Run, log: str = "") -> StoredRun | None:
+    """What `keep` would store at this moment. It only reads."""
     caller = store.caller
     witness = digest(run.instance or run.conversation or run.task)
     if caller.application:
@@ -64,7 +74,7 @@ def keep(store: Transaction, run: Run, log: str) -> Kept | None:
     unseen = [step for step in run.steps if step.id not in elsewhere]
     stored = store.runs.get(run.id)
     if stored is None and holders and not any(step.id for step in unseen):
-        return _grade_twin(store, run, set(holders.values()))
+        return _graded_twin(store, run, set(holders.values()))
     if stored and not _may_change(store, stored):
         return None
 
@@ -75,13 +85,9 @@ def keep(store: Transaction, run: Run, log: str) -> Kept | None:
     run = _without_old_text(run, scrubbed) if scrubbed else run
     is_scrubbed = scrubbed is not None or run != whole
     if stored is None:
-        store.runs.put(StoredRun(run, origin, caller.user, witness, log, is_scrubbed))
-        return Kept(run, is_new=True)
+        return StoredRun(run, origin, caller.user, witness, log, is_scrubbed)
     run = _merged(stored.run, run)
-    if run == stored.run:
-        return None
-    store.runs.put(replace(stored, run=run, log=log, is_scrubbed=is_scrubbed))
-    return Kept(run, is_new=False)
+    return None if run == stored.run else replace(stored, run=run, log=log, is_scrubbed=is_scrubbed)
 
 
 def _may_change(store: Transaction, stored: StoredRun) -> bool:
@@ -114,13 +120,12 @@ def _without_old_text(new: Run, scrubbed: Run) -> Run:
     return replace(new, task=scrubbed.task, used=scrubbed.used, steps=steps, said=said, answer=answer)
 
 
-def _grade_twin(store: Transaction, run: Run, twins: set[str]) -> Kept | None:
+def _graded_twin(store: Transaction, run: Run, twins: set[str]) -> StoredRun | None:
     """The run is stored already, from another format or file. Its grade may still be news."""
     twin = store.runs.get(twins.pop()) if len(twins) == 1 else None
     if twin is None or not _may_change(store, twin) or not _regrades(run, twin.run):
         return None
-    store.runs.set_outcome(twin.run, run.outcome, run.outcome_source)
-    return Kept(twin.run, is_new=False)
+    return replace(twin, run=replace(twin.run, outcome=run.outcome, outcome_source=run.outcome_source))
 
 
 def _merged(old: Run, new: Run) -> Run:

@@ -5,6 +5,7 @@ only their two pipes, so they end when their parent does, however it ends. Whate
 reason, the parent does itself.
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -24,6 +25,8 @@ logger = logging.getLogger("hardwon")
 _MOST_PROCESSES = 2
 # A tenth of a second of work: long beside its handing over, and short enough to wait for.
 _PORTION_SIZE = 300
+# Studying makes many objects and hardly any cycles.
+_OBJECTS_PER_COLLECTION = 100_000
 # Python's own start-up may print something first.
 _READY = b"hardwon is ready\n"
 
@@ -55,7 +58,7 @@ class Processes:
         return cls(processes) if processes else None
 
     def order(self, chapters: Sequence[Chapter]) -> list[Order]:
-        sized = ((chapter, sum(run.size for run in chapter.runs)) for chapter in chapters)
+        sized = ((chapter, chapter.size) for chapter in chapters)
         return [Order(some, self._threads.submit(self._study, some)) for some in portions(sized, _PORTION_SIZE)]
 
     def close(self) -> None:
@@ -124,6 +127,8 @@ def _cores() -> int:
 
 def _serve() -> None:
     orders, answers, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     answers.write(_READY)
     answers.flush()
     while orders.peek():  # type: ignore[attr-defined]

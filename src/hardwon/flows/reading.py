@@ -28,6 +28,8 @@ class Reader:
 
     skipped: list[Skipped] = field(default_factory=list)
     _grades: Grades = field(default_factory=Grades)
+    _last: tuple[Log, str, Outcome | None] | None = None
+    """A grade is asked for twice: for the run, and for its log's stamp."""
 
     def runs(self, log: Log) -> Iterator[Run]:
         try:
@@ -38,8 +40,11 @@ class Reader:
             self.skipped.append(Skipped(log.name, str(error)))
 
     def grade(self, log: Log, instance: str) -> Outcome | None:
+        if self._last and self._last[:2] == (log, instance):
+            return self._last[2]
         try:
-            return self._grades.find(log, instance)
+            self._last = log, instance, self._grades.find(log, instance)
+            return self._last[2]
         except LogError as error:
             failure = Skipped(log.name, f"its grade is unknown: {error}")
             if failure not in self.skipped:

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice, repeat
 from typing import NamedTuple
 
 from hardwon.core.artifact import Snippet, version_of
@@ -46,7 +46,7 @@ def numbered(output: str) -> list[Line]:
 def counted(output: str, first: int | None) -> list[Line]:
     """The lines of an output that is a stretch of a file. None of them if a harness has cut it."""
     lines = [] if is_cut(output) else output.splitlines()
-    return [Line(first and first + at, text) for at, text in enumerate(lines)]
+    return list(map(Line, count(first) if first else repeat(first), lines))
 
 
 def added(patch: str) -> list[Line]:

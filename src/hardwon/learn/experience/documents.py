@@ -51,8 +51,8 @@ def _experience(document: Document, act: Act, least: Use) -> Experience:
 
 def _is_drawn_on(document: Document, run: Run, step: int) -> bool:
     """Whether the agent went on to cite a document, or gave an answer that stands in it."""
-    words = " ".join((*(later.reasoning for later in run.steps[step:]), run.answer))
+    said = (*(later.reasoning for later in run.steps[step:]), run.answer)
     mark = document.id if len(document.id) >= _MIN_LENGTH else f"[{document.id}]"
     answer = run.answer.strip(" .").lower()
-    is_cited = bool(re.search(rf"(?<!\w){re.escape(mark)}(?![\w/-]*\w)", words))
+    is_cited = any(mark in words and re.search(rf"(?<!\w){re.escape(mark)}(?![\w/-]*\w)", words) for words in said)
     return is_cited or (len(answer) >= _MIN_LENGTH and answer in document.text.lower())

@@ -37,6 +37,8 @@ class Experience:
 def most_telling(snippets: Iterable[Snippet], about: str) -> list[Snippet]:
     """Those that share most words with a text."""
     distinct = {snippet.text: snippet for snippet in snippets}.values()
+    if len(distinct) < 2:
+        return list(distinct)
     return sorted(distinct, key=lambda snippet: -_shared_words(snippet, about))[:_MAX_SNIPPETS]
 
 

@@ -6,7 +6,7 @@ a match's surroundings, its rule's `accept` does.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -48,7 +48,7 @@ def redact_value(value: Any) -> Any:
     if isinstance(value, str):
         return redact(value)
     if isinstance(value, Mapping):
-        return {redact_value(key): _redact_field(_name_of(str(key), value), item) for key, item in value.items()}
+        return {_redact_key(key): _redact_field(_name_of(str(key), value), item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return _redact_items(value)
     if isinstance(value, int) and (redacted := redact(str(value))) != str(value):
@@ -59,6 +59,12 @@ def redact_value(value: Any) -> Any:
 def has_secret(text: str) -> bool:
     """Whether the text holds a credential. Personal data is not one, nor is a secret already redacted."""
     return any(span.label == "secret" for span in _spans(_encode(text)))
+
+
+# The same few keys are in every call of a tool, and in every record's metadata.
+@lru_cache(maxsize=256, typed=True)
+def _redact_key(key: Hashable) -> Any:
+    return redact_value(key)
 
 
 def _name_of(key: str, fields: Mapping[Any, Any]) -> str:
