@@ -176,7 +176,7 @@ def test_a_small_project_gets_full_results_among_many_nearer_vectors(store, data
     def search(project, most_visited=20_000):
         """The texts found, how many of them are truly the nearest, and how often the graph was walked."""
         with store.read(OWN) as transaction:
-            raw = transaction._db.raw
+            raw = transaction.connection.raw
             raw.execute(f"SET LOCAL hnsw.max_scan_tuples = {most_visited}")
             walks = "SELECT pg_stat_get_xact_numscans(oid) FROM pg_class WHERE relname LIKE 'vectors_near%'"
             [(before,)] = raw.execute(walks)

@@ -51,7 +51,7 @@ def at_start(finder: Finder) -> Iterator[Match]:
     if not (pitfalls := finder.at_start(Kind.PITFALL)):
         return
     # Only a task that has a trajectory could have met a pitfall; a commit could not.
-    floor = _USUAL_SHARE * finder.store.evidence.witnesses(finder.query.project, Kind.TRAJECTORY)
+    floor = _USUAL_SHARE * finder.store.runs.witnesses(finder.query.project, with_steps=True)
     met, said = finder.records(entry.id for entry in pitfalls if entry.witnesses >= floor), warned_of(finder)
     usual = [record for record in met if record.topic not in said]
     yield from (Match(record, _USUAL_PITFALL) for record in usual[:_MAX_PITFALLS])

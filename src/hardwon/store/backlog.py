@@ -13,7 +13,7 @@ class Backlog(Part):
     def add(self, runs: Iterable[str]) -> None:
         """At the end, also for a run that is waiting already."""
         self._caller.require(Role.WRITER)
-        ours = "SELECT id FROM runs WHERE id = ? AND organization = ?"
+        ours = "SELECT id FROM runs WHERE id = ? AND +organization = ?"
         rows = [(run, self._caller.organization) for run in runs]
         self._db.executemany(f"DELETE FROM backlog WHERE run IN ({ours})", rows)
         self._db.executemany(f"INSERT INTO backlog (run) {ours} ON CONFLICT DO NOTHING", rows)

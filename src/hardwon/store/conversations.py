@@ -191,7 +191,7 @@ class Conversations(Part):
     def _threads(self, conversation: str, order: str) -> list[Thread]:
         rows = self._db.execute(
             f"SELECT {', '.join(Thread._fields)} FROM threads"
-            f" WHERE conversation = ? AND organization = ? AND user_name = ? ORDER BY {order}",
+            f" WHERE conversation = ? AND +organization = ? AND user_name = ? ORDER BY {order}",
             (conversation, self._caller.organization, self._caller.user),
         )
         return [Thread(*row) for row in rows if self._caller.may_enter(row["project"])]

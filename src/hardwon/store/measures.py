@@ -22,7 +22,7 @@ class Measures(Part):
     def conversation_of(self, run: Run) -> str | None:
         """The name under which the caller's agent asked for briefings during a stored run, if it did."""
         row = self._db.execute(
-            "SELECT conversation FROM threads WHERE runs = ? AND organization = ? AND user_name = ?",
+            "SELECT conversation FROM threads WHERE runs = ? AND +organization = ? AND user_name = ?",
             (run.conversation, self._caller.organization, self._caller.user),
         ).fetchone()
         return row[0] if row else None

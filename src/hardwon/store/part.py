@@ -11,8 +11,8 @@ from hardwon.store.connection import EACH, Connection, Row, each
 
 __all__ = ["EACH", "ON_TOPIC", "Part", "Row", "as_key", "each", "to_json", "to_text", "to_time"]
 
-# Takes the topic twice. Only its beginning is indexed.
-ON_TOPIC = "substr(topic, 1, 200) = substr(?, 1, 200) AND topic = ?"
+# Takes the topic twice. Only its beginning is indexed, and without the `+` SQLite would not use that.
+ON_TOPIC = "substr(topic, 1, 200) = substr(?, 1, 200) AND +topic = ?"
 # An entry of PostgreSQL's indexes has room for 2,700 bytes, and a character may take four.
 _KEY_LENGTH = 500
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError, StoreError
 from hardwon.core.identity import SHORTEST_PREFIX, digest
-from hardwon.core.record import Sensitivity
+from hardwon.core.record import Kind, Sensitivity
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.store.part import EACH, Part, Row, each, to_text
 
@@ -62,6 +62,7 @@ class Runs(Part):
             "log": stored.log,
             "is_scrubbed": stored.is_scrubbed,
             "size": run.size,
+            "has_steps": bool(run.steps) and not run.is_commit,
         }
         updates = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in ("id", "owner"))
         self._db.execute(
@@ -80,19 +81,19 @@ class Runs(Part):
     def set_outcome(self, run: Run, outcome: Outcome, source: OutcomeSource) -> None:
         self._caller.require(Role.WRITER, run.project)
         self._db.execute(
-            "UPDATE runs SET outcome = ?, outcome_source = ? WHERE id = ? AND organization = ?",
+            "UPDATE runs SET outcome = ?, outcome_source = ? WHERE id = ? AND +organization = ?",
             (outcome, source, run.id, self._caller.organization),
         )
 
     def remove(self, run: Run) -> None:
         self._caller.require(Role.WRITER, run.project)
         ours = run.id, self._caller.organization
-        if self._db.execute("DELETE FROM runs WHERE id = ? AND organization = ?", ours).rowcount:
+        if self._db.execute("DELETE FROM runs WHERE id = ? AND +organization = ?", ours).rowcount:
             self._db.execute("INSERT INTO discarded_runs VALUES (?, ?) ON CONFLICT DO NOTHING", ours)
             self.have_changed = True
 
     def has(self, run_id: str) -> bool:
-        query = "SELECT 1 FROM runs WHERE id = ? AND organization = ?"
+        query = "SELECT 1 FROM runs WHERE id = ? AND +organization = ?"
         return self._db.execute(query, (run_id, self._caller.organization)).fetchone() is not None
 
     def ids(self, *, project: str | None = None, owner: str | None = None) -> list[str]:
@@ -108,7 +109,7 @@ class Runs(Part):
 
     def named(self, name: str) -> list[StoredRun]:
         """The runs that their caller, log or benchmark named so, or else those whose id begins with the name."""
-        found = self._select("(origin = ? OR instance = ?)", name, name)
+        found = self._select("organization = ? AND (origin = ? OR instance = ?)", self._caller.organization, name, name)
         if found or len(name) < SHORTEST_PREFIX:
             return found
         return self._select("id >= ? AND id < ?", name, name + "\uffff")
@@ -119,7 +120,7 @@ class Runs(Part):
     def sizes(self, conversation: str) -> dict[str, int]:
         """Of the runs that `conversation` gives, by id and in its order, without loading them."""
         rows = self._db.execute(
-            f"SELECT id, size, project FROM runs WHERE conversation = ? AND organization = ? {_IN_ORDER}",
+            f"SELECT id, size, project FROM runs WHERE conversation = ? AND +organization = ? {_IN_ORDER}",
             (conversation, self._caller.organization),
         )
         return {run_id: size for run_id, size, project in rows if self._may_read(project)}
@@ -141,13 +142,13 @@ class Runs(Part):
         rows = self._db.execute(f"SELECT id, run FROM calls WHERE id IN {EACH}", (each(keys),))
         return {keys[key]: run for key, run in rows}
 
-    def witnesses(self, project: str) -> int:
-        """How many independent tasks a project has seen."""
+    def witnesses(self, project: str, *, with_steps: bool = False) -> int:
+        """How many independent tasks a project has seen; or only those in which an agent took steps."""
         number: int = self._db.execute(
-            "SELECT count(DISTINCT witness)"
-            " + coalesce((SELECT witnesses FROM census WHERE project = ?2 AND kind = ''), 0)"
-            " FROM runs WHERE organization = ?1 AND project = ?2",
-            (self._caller.organization, project),
+            "SELECT count(*) + coalesce((SELECT witnesses FROM census WHERE project = ?2 AND kind = ?4), 0) FROM"
+            " (SELECT DISTINCT witness FROM runs WHERE organization = ?1 AND project = ?2 AND (has_steps OR NOT ?3))"
+            " AS seen",
+            (self._caller.organization, project, with_steps, Kind.TRAJECTORY if with_steps else ""),
         ).fetchone()[0]
         return number if self._caller.may_enter(project) else 0
 
@@ -161,7 +162,7 @@ class Runs(Part):
 
     def _select(self, condition: str, *values: str) -> list[StoredRun]:
         rows = self._db.execute(
-            f"SELECT * FROM runs JOIN run_bodies ON run = id WHERE {condition} AND organization = ? {_IN_ORDER}",
+            f"SELECT * FROM runs JOIN run_bodies ON run = id WHERE {condition} AND +organization = ? {_IN_ORDER}",
             (*values, self._caller.organization),
         )
         return [_unpack(row, row["body"] or self._fetch(row["id"])) for row in rows if self._may_read(row["project"])]

@@ -47,9 +47,9 @@ class _Lazy(Generic[P]):
         self._name = name
 
     def __get__(self, transaction: Transaction, owner: type) -> P:
-        package = f"hardwon.store.{transaction._db.engine}" if self._per_engine else "hardwon.store"
+        package = f"hardwon.store.{transaction.connection.engine}" if self._per_engine else "hardwon.store"
         make = getattr(import_module(f"{package}.{self._name}"), self._class_name)
-        part: P = make(transaction._db, transaction.caller)
+        part: P = make(transaction.connection, transaction.caller)
         setattr(transaction, self._name, part)
         return part
 
@@ -84,4 +84,5 @@ class Transaction:
 
     def __init__(self, connection: Connection, caller: Caller) -> None:
         self.caller = caller
-        self._db = connection
+        self.connection = connection
+        """For what works on whole tables, or keeps its own: moving a store, and the queue of jobs."""

@@ -15,11 +15,12 @@ CREATE TABLE runs (
     started TEXT,
     log TEXT NOT NULL,
     is_scrubbed BOOLEAN NOT NULL,
-    size INTEGER NOT NULL
+    size INTEGER NOT NULL,
+    has_steps BOOLEAN NOT NULL  -- an agent took them; a commit has none
 );
 CREATE INDEX runs_by_origin ON runs (organization, origin);
 CREATE INDEX runs_by_conversation ON runs (conversation);
-CREATE INDEX runs_by_project ON runs (organization, project, witness);
+CREATE INDEX runs_by_project ON runs (organization, project, witness, has_steps);
 
 CREATE TABLE run_bodies (
     run TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
