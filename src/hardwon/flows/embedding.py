@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger("hardwon")
 # About a second of work, which is what Ctrl-C loses.
 _BATCH = 32
-_REMEMBERED_VECTORS = 2048
+# An agent asks about one task many times, and a note is compared before it is stored.
+_REMEMBERED_VECTORS = 256
 
 
 class Embedding:
@@ -35,7 +36,7 @@ class Embedding:
         self._is_remote = bool(settings.embedding_base_url)
         self._local = OnnxEmbedder(self._model)
         self._is_off = self._model.lower() == NO_MODEL
-        self._vector = lru_cache(_REMEMBERED_VECTORS)(self._one)
+        self._vector = lru_cache(_REMEMBERED_VECTORS)(lambda text: self._local.embed([text])[0])
 
     def catch_up(
         self, caller: Caller, progress: Callable[[str, int, int], None] = lambda *_: None, *, download: bool = True
@@ -97,15 +98,14 @@ class Embedding:
 
         An endpoint is not asked: the caller may hold the store's lock, and the texts may be confidential.
         """
-        vectors = self._vector(first), self._vector(second)
-        return None if vectors[0] is None or vectors[1] is None else float(vectors[0] @ vectors[1])
-
-    def _one(self, text: str) -> "Vector | None":
+        if self._is_off or self._is_remote:
+            return None
         try:
-            return None if self._is_off or self._is_remote else self._local.embed([text])[0]
+            one, other = self._vector(first), self._vector(second)
         except ModelError as error:
             logger.info("%s", error)
             return None
+        return None if one is None or other is None else float(one @ other)
 
     def _missing(self, caller: Caller) -> list[str]:
         @lru_cache
@@ -121,7 +121,7 @@ class Embedding:
         if self._is_remote:
             return self._remote.embed(caller, project, texts, is_awaited=is_awaited)
         self._local.load(download=not is_awaited)
-        return self._local.embed(texts)
+        return [self._vector(texts[0])] if len(texts) == 1 else self._local.embed(texts)
 
     @cached_property
     def _remote(self) -> "MeteredEmbedder":

@@ -158,6 +158,9 @@ def _neighbours(store: Transaction, note: Record) -> list[Record]:
 def _relation(old: Record, new: Record, likeness: Likeness) -> Relation:
     if marks.of_statement(old.content) == marks.of_statement(new.content):
         return Relation.SAME
+    # A note has many neighbours, and the words alone settle nearly all. Only the others are worth embedding.
+    if (relation := relate(old.content, new.content, None)) is relate(old.content, new.content, 1.0):
+        return relation
     return relate(old.content, new.content, likeness(old.content, new.content))
 
 
