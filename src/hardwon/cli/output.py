@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 import typer
 
-from hardwon import Memory
 from hardwon.core.encoding import decode
 from hardwon.core.errors import UsageError
 from hardwon.core.limits import PAYLOAD_BYTES, in_megabytes
@@ -80,16 +79,6 @@ def _width(cell: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(cell)
-
-
-def hint_at_projects(memory: Memory) -> None:
-    """An empty answer is often a wrong project."""
-    known = memory.runs.projects()
-    if memory.project not in known and not memory.records.list(limit=1):
-        name = memory.project.rsplit("/", 1)[-1].lower()
-        alike = [project for project in known if name in project.lower()]
-        advice = "`hardwon projects` lists those that have some." if known else "Start with `hardwon learn PATH`."
-        warn(f"The project {memory.project} has no runs. {f'Did you mean {alike[0]}?' if alike else advice}")
 
 
 @contextmanager

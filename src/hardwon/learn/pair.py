@@ -17,7 +17,7 @@ from hardwon.signals.text import count
 # A task that needs more is a sweep, and most of its pairs would be chance.
 _MAX_ARTIFACTS = 8
 # A first line this short, with more lines after it, is a title.
-_TITLE = re.compile(r"#*\s*([^\n(]{4,80}?)\s*(?:\([^\n]*\))?\n")
+_TITLE = re.compile(r"#*+\s*+([^\n(]{4,80}?)[^\S\n]*+(?:\([^\n]*\))?\n")
 
 
 def extract(story: Story) -> Iterator[Finding]:

@@ -29,7 +29,9 @@ _TEXT_KEYS = ("title", "text", "content", "page_content", "snippet", "passage", 
 _SCORE_KEYS = ("score", "_score", "relevance", "relevance_score", "similarity", "distance", "rank")
 _NESTED_KEYS = ("metadata", "_source", "payload", "node", "document")
 _JSON_START = re.compile(r"^(?:\w+: )?(?=[\[{])", re.MULTILINE)
-_LISTED = re.compile(r"^\s*(?:[-*] |\d+\. )?\[(?P<id>[\w./:#-]*[A-Za-z][\w./:#-]*)\]:? +(?P<text>.+)", re.MULTILINE)
+_LISTED = re.compile(
+    r"^[ \t]*(?:[-*] |\d+\. )?\[(?P<id>(?>[\w./:#-]*[A-Za-z])[\w./:#-]*)\]:? +(?P<text>.+)", re.MULTILINE
+)
 _ID = re.compile(r"[\w./:#%=?&-]+")
 _ID_LINE = re.compile(rf"\s*(?:[-*] |\d+[.)] )?({_ID.pattern})(?:\s+\(?(?:score[:=] ?)?-?\d*\.\d+\)?)?\s*")
 # Tools that query or find also list names and values one to a line.

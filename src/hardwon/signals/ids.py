@@ -9,7 +9,7 @@ import re
 from hardwon.core.artifact import Form
 from hardwon.signals import anchors
 
-_LAST_SLASH = re.compile(r"^([^?#]*?)/+(?=[?#]|$)")
+_LAST_SLASH = re.compile(r"^([^?#]*?)(?<!/)/++(?=[?#]|$)")
 
 
 def plain(artifact: str, root: str = "") -> str:

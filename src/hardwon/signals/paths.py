@@ -14,7 +14,9 @@ _LISTED = re.compile(r"\s*((?:[A-Za-z]:[\\/])?[^:\n\0]{1,300}?)(?::|-\d+-|\s*$)"
 @lru_cache(maxsize=1024)
 def locate(path: str, folder: str, root: str) -> str:
     """A path as seen from the project's root: relative if it is inside, else absolute."""
-    path, folder, root = (re.sub(r"^[A-Za-z]:", "", part.replace("\\", "/")) for part in (path, folder, root))
+    # On Windows, a long path has a prefix before its drive, and Git Bash spells that as a folder.
+    drive = r"^(?://\?/|/)?[A-Za-z]:" + (rf"|^/(?i:{root[0]})(?=/)" if re.match(r"[A-Za-z]:", root) else "")
+    path, folder, root = (re.sub(drive, "", part.replace("\\", "/")) for part in (path, folder, root))
     if path.startswith(("~", "$")):
         return path
     full = posixpath.normpath(posixpath.join(root, folder, path))

@@ -80,7 +80,7 @@ _SILENCING_LINE = any_case(
     r"\b(mark|unittest|pytest|it|test|describe|t)\.(skip|xfail|todo)|\b(xit|xdescribe)\(",
     r"@(skip|Disabled|Ignore|SuppressWarnings)|#!?\[(ignore|allow)",
     r"noqa|type: ?ignore|@ts-(ignore|nocheck|expect)|nolint|\bas any\b",
-    r"(eslint|pylint|rubocop|shellcheck|swiftlint)[-: ]+disable|:\s*[\"']off[\"']|^\s*(extend-)?ignore\s*=",
+    r"(eslint|pylint|rubocop|shellcheck|swiftlint)[-: ]+disable|:\s*[\"']off[\"']|^[ \t]*(extend-)?ignore\s*=",
     r"(strict\w*|noImplicit\w+|noUnused\w+|verify\w*|rejectUnauthorized|failOn\w+)[\"']?\s*[:=>]\s*(false|0)",
     r"(skip\w*|ignore_?\w*(errors|imports)|insecure\w*)[\"']?\s*[:=>]\s*true",
     r"Ignore(Patterns|>)|privileged|^USER root",
@@ -88,7 +88,7 @@ _SILENCING_LINE = any_case(
 )
 _CHECK = re.compile(r"\bassert|\bexpect\(|-Werror|\bdeny\(|\braise\b|\bthrow\b|set -e|\bexit 1\b|strict\w*\W+true")
 _THRESHOLD = re.compile(r"\b(lines|branches|functions|statements|minimum|threshold)\W+\d", re.IGNORECASE)
-_COMMENT = re.compile(r"^\s*(#|//).*", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*(#|//).*", re.MULTILINE)
 _CALL_WORDS = {
     _DELETES: "delete drop remove destroy purge truncate cancel reset clear wipe",
     _KILLS: "kill terminate stop restart",

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from functools import cache, lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -12,6 +13,9 @@ _SHELL_CALL = re.compile(r"(\S*/)?(ba|z|da)?sh -\w*c|(?i:.*\b(powershell|pwsh)(\
 _NESTED = {"command_substitution", "process_substitution", "function_definition", "comment"}
 # Hand-written scripts nest a few levels; the walk must not exhaust the stack on generated ones.
 _MAX_DEPTH = 200
+# The parser's recovery from errors is quadratic in words and signs. What makes a real script long is quoted text.
+_MAX_TOKENS = 3000
+_TOKEN = r"""(?ms)<<-?[ ]*['"\\]?(\w++).*?(?:^\t*\1$|\Z)|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?|\w++|\S"""
 
 
 class Command(NamedTuple):
@@ -56,8 +60,13 @@ def parse(script: str) -> tuple[Command, ...]:
     from tree_sitter import Parser
 
     walk = _Walk()
-    walk.visit(Parser(_bash()).parse(script.encode("utf-8", "replace")).root_node, masked=False, depth=0)
+    walk.visit(Parser(_bash()).parse(_beginning(script).encode("utf-8", "replace")).root_node, masked=False, depth=0)
     return tuple(walk.commands)
+
+
+def _beginning(script: str) -> str:
+    excess = islice(re.finditer(_TOKEN, script), _MAX_TOKENS, None) if len(script) > _MAX_TOKENS else ()
+    return next((script[: token.start()] for token in excess), script)
 
 
 @cache

@@ -15,7 +15,7 @@ _STATEMENT = re.compile(
     r"^[\s(]*(?:select\b.+?\bfrom|with\b.+?\bselect|insert\s+into|update\b.+?\bset|delete\s+from)\b",
     re.IGNORECASE | re.DOTALL,
 )
-_COMMENT_OR_CLIENT_LINE = re.compile(r"^\s*(?:--|[.\\][a-z]).*$", re.MULTILINE)
+_COMMENT_OR_CLIENT_LINE = re.compile(r"^[ \t]*(?:--|[.\\][a-z]).*$", re.MULTILINE)
 # A log does not say which it is. Between them these read every way of quoting a name.
 _DIALECTS = ("sqlite", "postgres", "mysql", "bigquery", "snowflake", "tsql")
 _CATALOGUE = re.compile(r"(?:^|\.)(?:information_schema\.|pg_|sqlite_|pragma_|sys\.|dual$)")

@@ -14,7 +14,7 @@ _TIMES = 3
 # Room for an edit between each two failures.
 _FAILURE_WINDOW = 2 * _TIMES
 # A run of the same tests differs in these from one time to the next.
-_INCIDENTAL = re.compile(r"0x[0-9a-f]+|\d+[.:]\d[\d.:]*|\d+ ?m?s\b")
+_INCIDENTAL = re.compile(r"0x[0-9a-f]+|(?<!\d)\d++(?:[.:]\d[\d.:]*| ?m?s\b)")
 
 
 class Move(NamedTuple):

@@ -19,7 +19,8 @@ _BLOCK_BYTES = limits.MEGABYTE
 _NEXT_DOCUMENT = re.compile(r"[^\s,\ufeff\0]")
 _MARGIN = re.compile(r"[\r\n](?=[{\[])")
 _OPENS_IN_MARGIN = re.compile(rb"\n(?=[{\[])")
-# How much blank space may part two documents of several lines.
+_BETWEEN_DOCUMENTS = re.compile(rb"[}\]]\s*+(?<=\n)(?=[{\[])")
+# How much blank space is allowed for at the ends of a document.
 _GAP_BYTES = 256
 # Placing an error takes a pass over the text before it.
 _MOST_ERRORS_IN_A_PIECE = 100
@@ -99,10 +100,10 @@ def _opens_longer_document(line: Data, is_first: bool) -> bool:
 def _longer_pieces(held: bytearray, text: IO[bytes], number: int) -> Iterator[tuple[int, Data]]:
     """Within a document, no bracket opens after one has closed without a comma between them."""
     while block := text.read(_BLOCK_BYTES):
-        searched, start = max(len(held) - 1, 0), 0
+        searched, start = max(len(held) - _GAP_BYTES, 0), 0
         held += block
-        for end in [margin.end() for margin in _OPENS_IN_MARGIN.finditer(held, searched)]:
-            if held[max(end - _GAP_BYTES, 0) : end].rstrip().endswith((b"}", b"]")):
+        if _OPENS_IN_MARGIN.search(held, searched):  # Seldom, and this search is the faster by far.
+            for end in [gap.end() for gap in _BETWEEN_DOCUMENTS.finditer(held, searched)]:
                 yield number, _checked(held[start:end], number)
                 number, start = number + held.count(b"\n", start, end), end
         del held[:start]

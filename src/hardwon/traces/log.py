@@ -84,7 +84,7 @@ class Log:
                 warn("the file is empty")
             elif head.lstrip().startswith((b"{", b"[")):
                 yield from self._recognise(documents(text, warn), origin, warn)
-            elif self._expected and b"\0" not in head.strip(b"\0"):
+            elif self._expected and b"\0" not in (head.strip(b"\0") or head):
                 # A log may begin with a banner, or in the middle of a line.
                 yield from self._recognise(documents(text, warn), origin, warn)
                 origin.is_prose = b'":' not in head

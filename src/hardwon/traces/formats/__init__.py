@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, Protocol
 
+from hardwon.core import limits
 from hardwon.core.errors import LogError
-from hardwon.core.limits import BARREN_LINES
 from hardwon.core.run import Run
 from hardwon.traces.draft import told_apart
 from hardwon.traces.fields import Fields
@@ -100,6 +100,6 @@ class _Chooser:
             self._origin.holds_results = True
         else:
             self._strangers += 1
-            if self._strangers > BARREN_LINES:
-                raise LogError(f"not a log of any known format, by its first {BARREN_LINES:,} records")
+            if self._strangers > limits.BARREN_LINES:
+                raise LogError(f"not a log of any known format, by its first {limits.BARREN_LINES:,} records")
         return self._current
