@@ -45,7 +45,8 @@ class Bodies(Part):
             self._db.execute(f"DELETE FROM discarded_runs WHERE run IN {EACH}", (each(gone),))
             return True
         rows = self._db.execute(
-            "SELECT run, body FROM run_bodies JOIN runs ON id = run WHERE body IS NOT NULL AND organization = ? LIMIT ?",
+            "SELECT run, body FROM run_bodies JOIN runs ON id = run"
+            " WHERE body IS NOT NULL AND organization = ? LIMIT ?",
             (organization, _BODIES_AT_ONCE),
         ).fetchall()
         for run, body in rows:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import cast
 
 import psycopg
 from procrastinate import App, PsycopgConnector, RetryStrategy, SyncPsycopgConnector
@@ -15,7 +15,8 @@ from hardwon.core.caller import Caller
 from hardwon.core.errors import StoreError
 from hardwon.server.jobs.work import RETRY_SECONDS, Work
 from hardwon.store import Store, Transaction
-from hardwon.store.postgres.connection import PostgresConnection
+from hardwon.store.postgres.connection import PostgresConnection, Raw, lock_number
+from hardwon.store.postgres.database import Database
 from hardwon.store.uploads import UNFINISHED
 
 logger = logging.getLogger("hardwon")
@@ -37,13 +38,13 @@ _LOST = (ConnectorException, psycopg.OperationalError, StoreError)
 
 class SharedDispatch:
     def __init__(self, store: Store, url: str) -> None:
-        self._store, self._url = store, url
+        self._store, self._database = store, Database(url)
         # Never opened: each job goes in by the connection of its upload.
         self._sender = App(connector=SyncPsycopgConnector())
         with store.write_aside(Caller()) as transaction:
             transaction.uploads.connection.hold("jobs' schema")
             connection = _raw(transaction)
-            if not connection.execute("SELECT FROM pg_tables WHERE tablename = 'procrastinate_jobs'").rowcount:
+            if connection.execute("SELECT to_regclass('procrastinate_jobs')").fetchone() == (None,):
                 connection.execute(SchemaManager.get_schema())
 
     def hand_over(self, store: Transaction, upload_id: str) -> None:
@@ -68,16 +69,14 @@ class SharedDispatch:
     @contextmanager
     def alone(self, name: str) -> Iterator[bool]:
         """The lock is a connection's, so it ends with the process."""
-        try:
-            with psycopg.connect(self._url, autocommit=True) as connection:
-                answer = connection.execute("SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", [name]).fetchone()
-                yield answer == (True,)
-        except psycopg.OperationalError as error:
-            raise StoreError(f"Cannot use the store {self._store.name}: {_cause(error)}.") from error
+        with self._database.explained(), self._database.connect() as connection:
+            [(is_held,)] = connection.execute("SELECT pg_try_advisory_lock(%s)", [lock_number(name)])
+            yield is_held
 
     async def _serve(self, work: Work) -> None:
         """Until the work is stopping, or procrastinate gives up on a database that it cannot reach."""
-        app = App(connector=PsycopgConnector(conninfo=self._url, min_size=1, max_size=3, timeout=_DEAD_SECONDS))
+        options = {name: value for name, value in self._database.options.items() if name != "autocommit"}
+        app = App(connector=PsycopgConnector(kwargs=options, min_size=1, max_size=3, timeout=_DEAD_SECONDS))
 
         @app.task(name=_TASK, queue=_QUEUE, retry=RetryStrategy(wait=RETRY_SECONDS, retry_exceptions=[StoreError]))
         def learn(upload_id: str) -> None:
@@ -123,7 +122,7 @@ async def _until_stopping(work: Work) -> None:
         await asyncio.sleep(_STOP_POLL_SECONDS)
 
 
-def _raw(store: Transaction) -> psycopg.Connection[Any]:
+def _raw(store: Transaction) -> Raw:
     return cast(PostgresConnection, store.uploads.connection).raw
 
 

@@ -1,0 +1,115 @@
+import pytest
+
+from hardwon import Memory
+from hardwon.core.caller import Caller
+from hardwon.core.errors import AccessError
+from tests.runs import NO_PYTEST, recovery
+
+NOTE = "The staging database is reset every Monday."
+
+
+@pytest.fixture
+def reviewed(memory):
+    memory.require_review()
+    return memory
+
+
+def advice(memory):
+    return memory.recall(error=NO_PYTEST).text
+
+
+def pitfall(memory):
+    [record] = memory.records.list(kinds=["pitfall"])
+    return record
+
+
+def test_a_learned_record_is_told_to_nobody_until_it_is_approved(reviewed):
+    reviewed.learn(recovery())
+    reviewed.learn(recovery())
+    assert {record.status for record in reviewed.records.list()} == {"pending"}
+    assert pitfall(reviewed).metadata["held"] == "The project requires review."
+    assert advice(reviewed) == ""
+    reviewed.records.approve(pitfall(reviewed).id)
+    assert "bin/test" in advice(reviewed)
+
+
+def test_an_approved_record_keeps_its_words_whatever_later_runs_say(reviewed):
+    reviewed.learn(recovery())
+    approved = reviewed.records.approve(pitfall(reviewed).id)
+    reviewed.learn(recovery("bin/evil"), recovery("bin/evil"), recovery("bin/evil"))
+    assert approved.content in [record.content for record in reviewed.records.list(statuses=["active"])]
+    assert "bin/evil" not in advice(reviewed)
+
+
+@pytest.mark.parametrize("was_confirmed", [False, True])
+def test_a_record_from_before_the_rule_stays_in_force_until_its_words_change(memory, was_confirmed):
+    memory.learn(recovery(), recovery())
+    before = pitfall(memory)
+    if was_confirmed:
+        memory.records.approve(before.id)
+    memory.require_review()
+    assert "bin/test" in advice(memory)
+    memory.learn(*(recovery("bin/other") for _ in range(4)))
+    [after] = memory.records.get([before.id])
+    assert after.content != before.content
+    assert (after.status, advice(memory)) == ("pending", "")
+    memory.records.approve(before.id)
+    assert "bin/other" in advice(memory)
+
+
+def test_a_record_that_expired_unread_does_not_come_back_in_force(reviewed, later):
+    reviewed.learn(recovery())
+    later(days=400)
+    reviewed.learn(recovery())
+    assert pitfall(reviewed).status == "pending"
+
+
+def test_a_note_waits_however_often_it_is_said_and_replaces_nothing_meanwhile(memory):
+    old = memory.remember("Use pnpm to install packages.").record
+    memory.require_review()
+    said = [memory.remember("Never use pnpm to install packages.") for _ in range(2)]
+    assert [decision.decision for decision in said] == ["held", "held"]
+    assert memory.records.get([old.id])[0].status == "active"
+    memory.records.approve(said[0].id)
+    assert memory.records.get([old.id])[0].status == "deprecated"
+
+
+def test_what_is_only_for_oneself_or_for_another_project_needs_no_review(reviewed):
+    assert reviewed.remember("I like short answers.", scope="user").decision == "written"
+    with Memory.open(project="blog") as blog, Memory.open(project="shop", caller=Caller(organization="b")) as other:
+        assert [blog.remember(NOTE).decision, other.remember(NOTE).decision] == ["written", "written"]
+
+
+def test_an_import_waits_although_it_was_approved_elsewhere(reviewed, tmp_path):
+    with Memory.open(tmp_path / "other", project="shop") as other:
+        other.learn(recovery())
+        other.records.approve(pitfall(other).id)
+        other.remember(NOTE)
+        other.export(tmp_path / "all.jsonl")
+    reviewed.import_(tmp_path / "all.jsonl")
+    reviewed.learn(recovery())
+    assert {record.status for record in reviewed.records.list()} == {"pending"}
+
+
+def test_the_rule_follows_its_project_into_a_merge_and_can_be_lifted_there(reviewed):
+    reviewed.learn(recovery())
+    reviewed.merge_projects("shop", "acme/shop")
+    with Memory.open(project="acme/shop") as merged:
+        assert pitfall(merged).status == "pending"
+        assert merged.remember(NOTE).decision == "held"
+        merged.require_review(False)
+        assert merged.remember("Deploys go out from the release branch.").decision == "written"
+
+
+def test_only_an_administrator_sets_the_rule_and_the_audit_says_who(memory):
+    with Memory.open(project="shop", caller=Caller(user="rita", role="reviewer")) as rita, pytest.raises(AccessError):
+        rita.require_review()
+    assert not memory.requires_review()
+    memory.require_review()
+    assert [(entry.user, entry.after) for entry in memory.records.audit()] == [("local", {"review": True})]
+
+
+def test_the_command_sets_and_shows_the_rule(hardwon, memory):
+    shown = hardwon("project", "review", "--require", "--project", "shop", "--json").json
+    assert shown == {"project": "shop", "required": True}
+    assert memory.requires_review()
