@@ -209,8 +209,8 @@ ON_EVERY_STEP = """
     hardwon.signals.{text,toolchains,tools,verdict}
 """
 NEVER_ON_A_STEP = """
-    asyncio click hashlib httpx2 jinja2 logging msgspec numpy onnxruntime openai platformdirs re2 rich sqlglot subprocess
-    tempfile typer zstandard
+    asyncio click hashlib httpx2 jinja2 logging msgspec numpy onnxruntime openai platformdirs re2 rich sqlglot
+    subprocess tempfile typer zstandard
     hardwon.{learn,memory,providers,traces} hardwon.policy.{gate,ledger} hardwon.signals.{redaction,statements}
 """
 

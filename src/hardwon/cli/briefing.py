@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from hardwon import Kind, Memory, Settings
+from hardwon.cli.hints import hint_at_projects
 from hardwon.cli.options import EndUser, Json, Project
-from hardwon.cli.output import hint_at_projects, piped, say, say_json, warn
+from hardwon.cli.output import piped, say, say_json, warn
 from hardwon.core.errors import UsageError
 from hardwon.core.home import default_home
 from hardwon.core.lesson import Domains, Method, Pool, Struggle

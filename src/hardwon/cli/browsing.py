@@ -5,8 +5,10 @@ from typing import Annotated
 import typer
 
 from hardwon import Kind, Memory
+from hardwon.cli.hints import hint_at_projects
+from hardwon.cli.opening import Team, both, open_chosen, open_holder
 from hardwon.cli.options import Json, Project, RecordId
-from hardwon.cli.output import hint_at_projects, say_json, say_table
+from hardwon.cli.output import say_json, say_table
 from hardwon.cli.showing import history_rows, say_dossier
 from hardwon.core.errors import UsageError
 from hardwon.core.record import Status
@@ -32,7 +34,13 @@ def list_records(
     if project and all_projects:
         raise UsageError("Give --project or --all, not both.")
     with Memory.open(project=project) as memory:
-        records = memory.records.list(kinds=kind or (), statuses=status or (), all_projects=all_projects, limit=limit)
+        records = [
+            record
+            for own in (both(memory) if all_projects else [memory])
+            for record in own.records.list(
+                kinds=kind or (), statuses=status or (), all_projects=all_projects, limit=limit
+            )
+        ][:limit]
         if not records and not all_projects:
             hint_at_projects(memory)
     if as_json:
@@ -50,25 +58,30 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a record with its evidence and history."""
-    with Memory.open() as memory:
+    with open_holder(record_id) as memory:
         say_dossier(memory, record_id, as_json=as_json)
 
 
 def projects(as_json: Json = False) -> None:
     """List the projects that have runs."""
     with Memory.open() as memory:
-        known = memory.runs.projects()
+        known = [(project, runs, own.server) for own in both(memory) for project, runs in own.runs.projects().items()]
     if as_json:
-        say_json({"projects": [{"id": project, "runs": runs} for project, runs in known.items()]})
+        rows = ({"id": project, "runs": runs} | ({"server": url} if url else {}) for project, runs, url in known)
+        say_json({"projects": list(rows)})
     elif known:
-        say_table([["RUNS", "PROJECT"], *([str(runs), project] for project, runs in known.items())])
+        say_table(
+            [["RUNS", "PROJECT"], *([str(runs), project + (url and f" (at {url})")] for project, runs, url in known)]
+        )
 
 
 def audit(
-    limit: Annotated[int, typer.Option(metavar="N", min=0, help="At most this many.")] = 50, as_json: Json = False
+    limit: Annotated[int, typer.Option(metavar="N", min=0, help="At most this many.")] = 50,
+    team: Team = None,
+    as_json: Json = False,
 ) -> None:
     """List the latest changes to memory: who, when and why."""
-    with Memory.open() as memory:
+    with open_chosen(team) as memory:
         entries = memory.records.audit(limit)
     if as_json:
         say_json({"entries": entries})

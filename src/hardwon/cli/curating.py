@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Annotated
 
 import typer
 
 from hardwon import Memory, Record
+from hardwon.cli.opening import Team, open_chosen, open_holder
 from hardwon.cli.options import Expires, Json, Project, Reason, RecordId, Yes
 from hardwon.cli.output import confirm, say, say_json, warn
 from hardwon.cli.showing import say_dossier
@@ -28,9 +30,10 @@ def review(
     as_json: Json = False,
 ) -> None:
     """Go through the records that wait for a person. Without a terminal, list them."""
-    with Memory.open(project=project) as memory:
+    named = [*(approve or ()), *(reject or ())]
+    with open_holder(named[0]) if named and not project else Memory.open(project=project) as memory:
         if approve or reject:
-            for record_id in (*(approve or ()), *(reject or ())):
+            for record_id in named:
                 memory.records.show(record_id)  # A wrong id is told before anything is changed.
             decisions = [(memory.records.approve, record_id) for record_id in approve or ()]
             decisions += [(memory.records.reject, record_id) for record_id in reject or ()]
@@ -61,7 +64,7 @@ def edit(
     as_json: Json = False,
 ) -> None:
     """Change a record. With no option, open its text in your editor."""
-    with Memory.open() as memory:
+    with open_holder(record_id) as memory:
         if (content, type, confidence, sensitivity, expires) == (None,) * 5 and sys.stdin.isatty():
             content = _edited(memory.records.show(record_id).record)
         record = memory.records.edit(
@@ -78,19 +81,19 @@ def edit(
 
 def deprecate(record_id: RecordId, reason: Reason = "", as_json: Json = False) -> None:
     """Stop recalling a record that is wrong or outdated."""
-    with Memory.open() as memory:
+    with open_holder(record_id) as memory:
         _say_changed(memory, memory.records.deprecate(record_id, reason), as_json)
 
 
 def archive(record_id: RecordId, reason: Reason = "", as_json: Json = False) -> None:
     """Put away a record that is no longer needed."""
-    with Memory.open() as memory:
+    with open_holder(record_id) as memory:
         _say_changed(memory, memory.records.archive(record_id, reason), as_json)
 
 
 def restore(record_id: RecordId, reason: Reason = "", as_json: Json = False) -> None:
     """Bring back a deprecated, archived or expired record."""
-    with Memory.open() as memory:
+    with open_holder(record_id) as memory:
         _say_changed(memory, memory.records.restore(record_id, reason), as_json)
 
 
@@ -100,11 +103,17 @@ def forget(
     run: Annotated[str | None, typer.Option(metavar="R", help="A run, and its evidence in every record.")] = None,
     project: Annotated[str | None, typer.Option(metavar="P", help="All of a project.")] = None,
     user: Annotated[str | None, typer.Option(metavar="U", help="All of a user or an end user.")] = None,
+    team: Team = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """Erase something for good. Learning the same logs again does not bring it back."""
-    with Memory.open(project=project if project and project.strip() else None) as memory:
+    opened: AbstractContextManager[Memory]
+    if team is None and project and project.strip():
+        opened = Memory.open(project=project)
+    else:
+        opened = open_holder(record_id) if team is None and record_id and record_id.strip() else open_chosen(team)
+    with opened as memory:
 
         def erase(*, dry_run: bool) -> Erased:
             return memory.forget(record_id, run=run, project=project, user=user, reason=reason, dry_run=dry_run)

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from hardwon.cli.opening import required_login
 from hardwon.cli.options import Json
 from hardwon.cli.output import confirm, piped, say, say_json, warn
 from hardwon.core import project as projects
@@ -83,7 +84,7 @@ def logout(discard: Discard = False) -> None:
 
 def share(name: Named = None, as_json: Json = False) -> None:
     """Use the team's memory for a project, and send it the project's runs and notes from now on."""
-    current, project = _current(), _project(name)
+    current, project = required_login(), _project(name)
     with closing(Link.open(current, Settings.load(default_home()))) as link:
         link.require_access(project)
     Login.saved(_home()).sharing(project, server=current.url).save()
@@ -116,7 +117,7 @@ def sync(
     """Send what waits in the outbox, and bring the replica level. Hooks and other commands do so by themselves."""
     if retry and discard:
         raise UsageError("Give --retry or --discard, not both.")
-    current = _current()
+    current = required_login()
     outbox = Outbox(current.folder)
     if retry:
         outbox.take_over(outbox.paths(REFUSED))
@@ -141,12 +142,6 @@ def who(caller: Caller) -> str:
 
 def _home() -> str:
     return str(default_home().absolute())
-
-
-def _current() -> Login:
-    if current := Login.load(_home()):
-        return current
-    raise UsageError("You are not logged in to a team's server. Run `hardwon login URL` first.")
 
 
 def _project(name: str | None) -> str:

@@ -8,6 +8,7 @@ import typer
 
 from hardwon import Kind, Memory, Outcome, Record, Report
 from hardwon.cli.lessons import Estimate, MaxCost, MaxTokens, model_work, say_model_work
+from hardwon.cli.opening import Team, both, open_chosen
 from hardwon.cli.options import EndUser, Json, Paths
 from hardwon.cli.output import progress_display, say, say_json, say_table, warn
 from hardwon.core import project as projects
@@ -90,9 +91,7 @@ def learn(
                     memory.audit(max_tokens=max_tokens, max_cost=max_cost, progress=progress, report=report)
         except KeyboardInterrupt:
             interrupted = True
-        kinds = [Kind.PITFALL, Kind.NOTE, *WRITTEN_KINDS]
-        listed = memory.records.list(kinds=kinds, all_projects=True) if report.records else []
-    written = [record for record in listed if record.id in report.records]
+        written = _written(memory, report)
     mistakes = most_repeated(written)[:MISTAKES_SHOWN]
 
     if as_json:
@@ -112,9 +111,7 @@ def learn(
     else:
         say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in written))
     if report.queued:
-        warn(
-            f"Not learned yet: {report.queued:,} in the outbox. The next command or session sends them, as `hardwon sync` does."
-        )
+        warn(f"Not learned yet: {report.queued:,} in the outbox. They go with the next command or session.")
     if interrupted:
         warn("Interrupted. What was learned so far is kept; run the same command to go on.")
     finish(
@@ -152,10 +149,11 @@ def inspect(paths: Paths, as_json: Json = False) -> None:
 def grade(
     run: Annotated[str, typer.Argument(help="A run's id, or its benchmark instance.")],
     outcome: Annotated[Outcome, typer.Argument(case_sensitive=False)],
+    team: Team = None,
     as_json: Json = False,
 ) -> None:
     """Attach an outcome to a run that was learned earlier."""
-    with Memory.open() as memory:
+    with open_chosen(team) as memory:
         report = Report()
         report.note(memory.runs.grade(run, outcome))
         if memory.lessons.waiting():  # The grade has withdrawn lessons, which the model can now write anew.
@@ -166,6 +164,17 @@ def grade(
         say(f"Graded as {outcome}; {count(len(report.records), 'record')} changed.")
         say_model_work(report)
     finish(report.skipped, found=True, failed=bool(report.stopped))
+
+
+def _written(memory: Memory, report: Report) -> list[Record]:
+    """Those that the report has more to say of than their number. They may be the team's, or this machine's."""
+    wanted = {record for record, kind in report.records.items() if kind in (Kind.PITFALL, Kind.NOTE, *WRITTEN_KINDS)}
+    found: list[Record] = []
+    for own in both(memory) if wanted else ():
+        found += own.records.get(sorted(wanted - {record.id for record in found}))
+        if len(found) == len(wanted):
+            break
+    return sorted(found, key=lambda record: (-record.witnesses, -record.confidence, record.id))
 
 
 def say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from functools import cache
 
 from hardwon import Memory
+from hardwon.cli.opening import current_login
 from hardwon.cli.options import Project
 from hardwon.flows.task import new_id
 
@@ -17,10 +18,11 @@ def mcp(project: Project = None) -> None:
     conversation, lock = new_id(), threading.Lock()
     with ExitStack() as stack:
         # Opened on first use, so that a fault reaches the model with its cause and is tried again at the next call.
-        opened = cache(lambda: stack.enter_context(Memory.open(project=project)))
+        # It is opened anew once the login has changed, so that a project that was opted out stays here at once.
+        opened = cache(lambda login: stack.enter_context(Memory.open(project=project)))
 
         def memory_for(request: Request) -> Memory:
             with lock:
-                return opened()
+                return opened(current_login())
 
         build_server(memory_for, lambda request: conversation).run()

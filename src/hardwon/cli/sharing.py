@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from hardwon import Memory
+from hardwon.cli.opening import Team, open_chosen
 from hardwon.cli.options import Json, Project, Yes
 from hardwon.cli.output import confirm, say, say_json, say_table, warn
 from hardwon.core.errors import RefusedError
@@ -16,9 +17,9 @@ _RULE_LENGTH = 140
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A JSON Lines file.")]
 
 
-def export(file: File, as_json: Json = False) -> None:
+def export(file: File, team: Team = None, as_json: Json = False) -> None:
     """Write everything in the store to a file."""
-    with Memory.open() as memory:
+    with open_chosen(team) as memory:
         counts = memory.export(file)
     say_json(counts) if as_json else say(f"Exported {count(counts.records, 'record')} and {count(counts.runs, 'run')}.")
 
@@ -26,10 +27,11 @@ def export(file: File, as_json: Json = False) -> None:
 def import_(
     file: File,
     review: Annotated[bool, typer.Option("--review", help="Its records wait for approval.")] = False,
+    team: Team = None,
     as_json: Json = False,
 ) -> None:
     """Take in an export: all of it, or on any fault none."""
-    with Memory.open() as memory:
+    with open_chosen(team) as memory:
         counts = memory.import_(file, review=review)
     if as_json:
         say_json(counts)

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from hardwon.core.caller import END_USER_MARK, Caller
 from hardwon.core.errors import StoreError, UsageError
+from hardwon.core.evidence import Cues
 from hardwon.core.feed import (
     MOST_MOMENTS,
     MOST_USES,
@@ -22,7 +23,7 @@ from hardwon.core.feed import (
 )
 from hardwon.core.identity import digest
 from hardwon.core.moment import Moment
-from hardwon.core.record import Kind, Scope, Status
+from hardwon.core.record import Kind, Record, Scope, Sensitivity, Status
 from hardwon.core.run import Run
 from hardwon.core.times import now
 from hardwon.flows.briefing import as_learned
@@ -78,7 +79,7 @@ def changes(context: Context, following: Following) -> Page:
         ids, reached, has_more = _next_ids(store, scopes, cursor, start.position)
 
         records = [record for record in store.records.get(ids) if (record.scope, record.scope_id) in scopes]
-        entries = [Entry(record, store.index.cues_of(record)) for record in records]
+        entries = [Entry(record, _cues(store, record)) for record in records]
         removed = sorted(set(ids) - {record.id for record in records}) if cursor.after is None else []
         wanted = [*map(printable, following.lacking), *(digest(text) for own in entries for text in own.cues.passages)]
         is_open = caller.may_enter(project)
@@ -113,6 +114,14 @@ def _next_ids(
     has_more = len(changed) > PAGE_RECORDS
     position = changed[PAGE_RECORDS - 1][0] if has_more else latest
     return [record for _, record in changed[:PAGE_RECORDS]], cursor._replace(position=position), has_more
+
+
+def _cues(store: Transaction, record: Record) -> Cues:
+    """A learned record is found by the tasks of its runs, which are internal even if it has been made public."""
+    cues = store.index.cues_of(record)
+    is_foreign = record.organization != store.caller.organization
+    may_read_runs = store.caller.ceiling is not Sensitivity.PUBLIC and not is_foreign
+    return cues if may_read_runs or record.kind is Kind.NOTE else Cues(anchors=cues.anchors)
 
 
 def _vectors(

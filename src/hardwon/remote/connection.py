@@ -1,12 +1,12 @@
 """HTTP to the team's server. Whatever goes wrong comes out as one of hardwon's errors."""
 
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from http import HTTPStatus
 from ipaddress import ip_address
 from pathlib import Path
+from time import monotonic, sleep, time
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlsplit
 
@@ -61,15 +61,15 @@ class Connection:
 
     def send(self, request: Request, patience: Patience | None = None) -> bytes:
         patience = patience or self.patient
-        deadline, body = time.monotonic() + patience.pauses, None if request.body is None else encoded(request.body)
+        deadline, body = monotonic() + patience.pauses, None if request.body is None else encoded(request.body)
         while True:
             try:
                 with self.streaming(request, body, patience) as chunks:
                     return b"".join(chunks)
             except _Pause as pause:
-                if time.monotonic() + pause.seconds > deadline:
+                if monotonic() + pause.seconds > deadline:
                     raise
-                time.sleep(pause.seconds)
+                sleep(pause.seconds)
 
     @contextmanager
     def streaming(
@@ -111,7 +111,7 @@ class Connection:
 
     def _check_if_suspect(self, patience: Patience) -> None:
         try:
-            is_suspect = abs(time.time() - self._silence.stat().st_mtime) < _SUSPECT_SECONDS
+            is_suspect = abs(time() - self._silence.stat().st_mtime) < _SUSPECT_SECONDS
         except OSError:
             return
         try:

@@ -72,7 +72,7 @@ class TeamKeeper(Divided):
         return TeamCheckpoints(self.context, self._view)
 
     @property
-    def promotion(self) -> TeamPromotion:  # type: ignore[override]
+    def promotion(self) -> TeamPromotion:
         from hardwon.remote.groups import TeamPromotion
 
         return TeamPromotion(self.current(None), self._view)

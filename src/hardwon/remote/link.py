@@ -12,7 +12,8 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
-from hardwon.core.errors import HardwonError, RefusedError, ServerError
+from hardwon.core.caller import Role
+from hardwon.core.errors import HardwonError, NotFoundError, RefusedError, ServerError, UsageError
 from hardwon.core.feed import MOST_MOMENTS, MOST_USES, MOST_VECTORS, Activity, Following, Page
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.core.upload import Batch, Upload
@@ -20,7 +21,7 @@ from hardwon.flows.tokens import TokenError
 from hardwon.remote import applying, files, wire
 from hardwon.remote.connection import Connection, Patience, Request
 from hardwon.remote.login import Login
-from hardwon.remote.outbox import REFUSED, WAITING, Outbox
+from hardwon.remote.outbox import WAITING, Outbox
 from hardwon.remote.replica import Replica, Standing
 from hardwon.store.replica import Feed
 
@@ -63,8 +64,11 @@ class Link:
             return None
 
     def identify(self, patience: Patience | None = None) -> None:
-        with self.minding_token():
-            caller = self.connection.ask(Request("GET", "/whoami"), wire.Whoami, patience).caller
+        try:
+            with self.minding_token():
+                caller = self.connection.ask(Request("GET", "/whoami"), wire.Whoami, patience).caller
+        except NotFoundError as error:
+            raise ServerError(f"hardwon's API is not at {self.url}. Check the URL's path.") from error
         self.replica.set_standing(Standing(caller, self.replica.standing.holdouts))
         self._inherit_outboxes()
 
@@ -113,8 +117,11 @@ class Link:
             if not (sent or uses):
                 return
             activity = Activity(moments=sent, used=sorted(set(uses.values())))
-            with self.minding_token():
-                self.connection.send(Request("POST", "/sync/activity", activity), patience)
+            try:
+                with self.minding_token():
+                    self.connection.send(Request("POST", "/sync/activity", activity), patience)
+            except (UsageError, wire.TooLargeError) as error:  # It would hold up every run that comes after it.
+                logger.warning("The server refused a report of what agents were told: %s", error)
             if sent:
                 files.write(mark, sent[-1].time.isoformat().encode())
             if uses:
@@ -226,10 +233,11 @@ class Link:
     def _inherit_outboxes(self) -> None:
         """What waited under a person's earlier token is still theirs to send."""
         caller = self.replica.caller
-        for folder in self.replica.folder.parent.iterdir():
+        for folder in self.replica.folder.parent.iterdir() if caller.role is not Role.READER else ():
             earlier = Standing.kept_in(folder).caller if folder != self.replica.folder else None
             if earlier and (earlier.organization, earlier.user) == (caller.organization, caller.user):
-                self.outbox.take_over(Outbox(folder).paths(WAITING, REFUSED))
+                entries = {path: self.outbox.read(path) for path in Outbox(folder).paths(WAITING)}
+                self.outbox.take_over([path for path, own in entries.items() if own and caller.may_enter(own.project)])
 
 
 def _text_of(path: Path) -> str:

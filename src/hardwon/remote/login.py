@@ -15,7 +15,7 @@ from hardwon.core.identity import digest
 
 FILE_NAME = "login.json"
 # While agents are at work, a replica is brought level this often. Each time costs a hook's worker half a second.
-SYNC_SECONDS = 60
+SYNC_SECONDS = 30
 _URL = r"(https?)://([\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?((?:/[\w.~%-]*)*)"
 _USUAL_PORTS = {"http": "80", "https": "443"}
 _LAST_PORT = 65535

@@ -66,9 +66,9 @@ class Outbox:
 
     def take_over(self, paths: list[Path]) -> None:
         """They wait here from now on, in their old order."""
-        files.make_folder(self._folder)
         for path in paths:
             try:
+                files.make_folder(self._folder)
                 path.replace(self._folder / f"{path.stem}.{WAITING}")
             except FileNotFoundError:  # Another process was quicker.
                 continue

@@ -41,7 +41,7 @@ class Standing(NamedTuple):
 class Replica:
     def __init__(self, login: Login, *, wait: float = WAIT_SECONDS) -> None:
         self.login, self.folder = login, Path(login.folder)
-        if not self.folder.is_dir():
+        if not (self.folder / "server").exists():  # For a person who wonders whose folder this is.
             files.write(self.folder / "server", login.url.encode(), is_durable=False)
         self.store = SqliteStore(self.folder, wait=wait)
 

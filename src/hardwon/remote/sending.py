@@ -98,6 +98,7 @@ class Sender(Ingest):
                 self._count(self._awaited(upload), logs)
         except ServerError as error:
             self._report.stopped = f"{error} It has the runs, and learns them when it can."
+            logger.warning("%s", self._report.stopped)
         if sent := {path: reading for path, reading in self._sent.items() if redact(path) not in self._failed_logs}:
             with self._context.write() as store:
                 for path, reading in sent.items():

@@ -17,7 +17,7 @@ _CHUNK_BYTES = 1 << 20
 
 
 class _Line(msgspec.Struct):
-    type: str
+    line: str
 
 
 def export(link: Link, path: Path) -> Counts:
@@ -31,7 +31,7 @@ def export(link: Link, path: Path) -> Counts:
         for chunk in chunks:
             file.write(chunk)
             *lines, rest = (rest + chunk).split(b"\n")
-            kinds.update(msgspec.json.decode(line, type=_Line).type for line in lines)
+            kinds.update(msgspec.json.decode(line, type=_Line).line for line in lines)
     return Counts(
         records=kinds["record"], runs=kinds["run"], checkpoints=kinds["checkpoint"], forgotten=kinds["forgotten"]
     )

@@ -110,7 +110,8 @@ class View:
         try:
             if self._upkeep:
                 self._upkeep.join(self.link.settings.server_timeout)
-            if not self._has_failed and not self.link.replica.standing.refusal:
+            standing = self.link.replica.standing  # A logout has taken it away.
+            if standing.caller and not (standing.refusal or self._has_failed):
                 self.link.report(self.link.connection.brisk)
         except (ServerError, AccessError, StoreError) as error:
             logger.info("%s", error)

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from hardwon.core.identity import digest
 from hardwon.remote.login import SYNC_SECONDS, Login
+from hardwon.store import FILE_NAME
 
 
 def project_at(login: Login, root: str, *, is_midway: bool) -> str:
@@ -38,7 +39,7 @@ def tend(login: Login, *, is_urgent: bool = False) -> None:
     from hardwon.flows.queue import Queue
     from hardwon.remote import files
 
-    is_first = not os.path.exists(path)
+    is_new = not os.path.exists(os.path.join(login.folder, FILE_NAME))
     files.write(Path(path), is_durable=False)
-    if is_urgent or not is_first:  # A new replica has only just been filled.
+    if is_urgent or not is_new:  # The hook itself fills a new replica.
         Queue(Path(login.home)).start_worker()

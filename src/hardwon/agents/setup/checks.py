@@ -79,7 +79,7 @@ def _of_file(path: Path) -> Check | None:
 
 def _of_database(url: str) -> Check | None:
     try:
-        with needing("postgres"):
+        with needing("postgres", "A PostgreSQL store"):
             from hardwon.store.postgres.health import fault
         found = fault(url)
     except HardwonError as error:
