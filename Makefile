@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo clients harbor services test lint docs bench constraints
+.PHONY: demo clients harbor services test lint docs bench fuzz constraints
 
 # The tests start hundreds of processes, each of which would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -42,6 +42,11 @@ bench: $(VENV)/.installed-dev
 	$(BIN)/uv pip install --quiet --python .bench/peer --compile-bytecode --requirement benchmarks/peer.txt
 	$(BIN)/uv pip install --quiet --python .bench/peer --compile-bytecode --reinstall-package hardwon --no-deps .
 	.bench/hardwon/bin/python benchmarks/run.py $(ROWS)
+
+fuzz: $(VENV)/.installed-dev
+	$(BIN)/uv pip install --quiet --python $(VENV) atheris
+	$(BIN)/python -m fuzz logs -max_total_time=120
+	$(BIN)/python -m fuzz hook -max_total_time=60
 
 # Pins the newest versions that pyproject.toml allows.
 constraints: $(VENV)/.installed-dev
