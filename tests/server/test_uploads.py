@@ -221,3 +221,15 @@ def test_a_project_that_requires_review_holds_what_is_uploaded(firm):
     for record in records:
         firm.memory("rita", "reviewer").records.approve(record)
     assert "bin/test" in firm.memory("bob").recall(error=NO_PYTEST).text
+
+
+def test_a_server_that_is_given_a_model_embeds_what_was_learned_without_one(tmp_path, model):
+    def has_vectors():
+        with team.service.store.read(team.caller()) as store:
+            return store.vectors.exist("acme/shop", model)
+
+    with serving(tmp_path) as team:
+        finished(team.client(), send(team.client(), [fix()]))
+        assert not has_vectors()
+    with serving(tmp_path, settings=Settings(embedding_model=model)) as team:
+        eventually(has_vectors)

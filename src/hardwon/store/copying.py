@@ -34,7 +34,7 @@ class _Column(NamedTuple):
 def copy(source: SqliteStore, target: PostgresStore, progress: Callable[[str, int, int], None]) -> dict[str, int]:
     """Returns how many rows each table has. What was written is read back and compared before it is committed."""
     with source.read(Caller()) as reading, target.write(Caller()) as writing:
-        old, new = reading.uploads.connection, cast(PostgresConnection, writing.uploads.connection)
+        old, new = reading.connection, cast(PostgresConnection, writing.connection)
         tables = _tables(old)
         new.execute(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
         if held := [table for table in tables if new.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone()]:

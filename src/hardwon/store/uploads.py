@@ -10,7 +10,7 @@ import zstandard
 from hardwon.core.caller import Caller, Role
 from hardwon.core.run import Run
 from hardwon.core.upload import Upload, UploadState
-from hardwon.store.connection import Connection, asides
+from hardwon.store.connection import asides
 from hardwon.store.part import Part, to_text
 
 UNFINISHED = f"state IN ('{UploadState.WAITING}', '{UploadState.EMBEDDING}')"
@@ -30,11 +30,6 @@ class StoredUpload:
 
 
 class Uploads(Part):
-    @property
-    def connection(self) -> Connection:
-        """For a queue whose jobs are to be committed together with their uploads."""
-        return self._db
-
     def add(self, stored: StoredUpload) -> None:
         upload, caller = stored.upload, self._caller
         caller.require(Role.WRITER, upload.project)
@@ -120,6 +115,10 @@ class Uploads(Part):
 
     def prune(self, finished_before: datetime) -> None:
         self._db.execute("DELETE FROM uploads WHERE finished < ?", (to_text(finished_before),))
+
+    def organizations(self) -> list[str]:
+        """Those that the server serves."""
+        return [name for (name,) in self._db.execute("SELECT DISTINCT organization FROM tokens ORDER BY organization")]
 
     def awaiting_model(self) -> list[Caller]:
         """The owners of the runs that wait for a chat model, each as they last uploaded."""

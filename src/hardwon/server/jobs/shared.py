@@ -42,7 +42,7 @@ class SharedDispatch:
         # Never opened: each job goes in by the connection of its upload.
         self._sender = App(connector=SyncPsycopgConnector())
         with store.write_aside(Caller()) as transaction:
-            transaction.uploads.connection.hold("jobs' schema")
+            transaction.connection.hold("jobs' schema")
             connection = _raw(transaction)
             if connection.execute("SELECT to_regclass('procrastinate_jobs')").fetchone() == (None,):
                 connection.execute(SchemaManager.get_schema())
@@ -123,7 +123,7 @@ async def _until_stopping(work: Work) -> None:
 
 
 def _raw(store: Transaction) -> Raw:
-    return cast(PostgresConnection, store.uploads.connection).raw
+    return cast(PostgresConnection, store.connection).raw
 
 
 def _cause(error: BaseException) -> str:

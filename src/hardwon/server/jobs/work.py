@@ -24,10 +24,12 @@ from hardwon.store.bodies import StoreWithBucket
 logger = logging.getLogger("hardwon")
 RETRY_SECONDS = 2
 """After the store has failed. A database restarts in about as long."""
-# Chores follow each upload at once. This is for a model that was down, or a budget that was used up.
+# A chat model is asked at once after each upload. This is for one that was down, or a budget that was used up.
 _CHORE_SECONDS = 300
 # Chores concern every organization, and go through parts that ask for none.
 _NOBODY = Caller()
+# In the ledger, for the embedding that nobody asked for.
+_SPENDER = "hardwon"
 
 
 class Dispatch(Protocol):
@@ -87,7 +89,7 @@ class Work:
     def do_chores(self) -> None:
         while not self.stopping.is_set():
             self._has_chores.clear()
-            for chore in (self._prune, self._carry_runs, self._ask_model):
+            for chore in (self._prune, self._carry_runs, self._embed, self._ask_model):
                 with self.reporting():
                     chore()
             self._has_chores.wait(0 if self.stopping.is_set() else _CHORE_SECONDS)
@@ -119,6 +121,15 @@ class Work:
     def _carry_runs(self) -> None:
         if isinstance(self._store, StoreWithBucket):
             self._store.carry()
+
+    def _embed(self) -> None:
+        """What no upload has taken care of, as after an outage of the model's endpoint or a change of model."""
+        with self._store.read(_NOBODY) as store:
+            organizations = store.uploads.organizations()
+        for organization in organizations:
+            with self.reporting(), self._dispatch.alone(f"embedding {organization}") as is_alone:
+                if is_alone and not self.stopping.is_set():
+                    self._embedding.catch_up(Caller(user=_SPENDER, organization=organization))
 
     def _ask_model(self) -> None:
         with self._store.read(_NOBODY) as store:
