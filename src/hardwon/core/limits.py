@@ -10,6 +10,8 @@ RECORD_VALUES = 20_000_000
 """The commas and opening brackets in one record. Parsed, an empty list takes twenty times its room in the file."""
 PAYLOAD_BYTES = 64 * MEGABYTE
 """What a hook or a command takes on standard input, other than a log. After an edit, a hook gets the whole file."""
+DOCUMENT_BYTES = 1_000_000
+"""A rules file, a skill or an issue. Agents themselves load some tens of kilobytes."""
 NESTING = 64
 """Levels in a call's arguments. What walks them later recurses, and real ones have under ten."""
 EXPANSION = 1000

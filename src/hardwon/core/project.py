@@ -44,7 +44,7 @@ def from_folder(folder: str | Path) -> str:
     path = path.resolve()
     root = checkout_root(path)
     if root is None:
-        return path.as_posix()
+        return _path_id(path)
     return next(ids_of(root))
 
 
@@ -61,7 +61,7 @@ def ids_of(checkout: Path) -> Iterator[str]:
     if commit := _root_commit(checkout):
         yield commit
     # A worktree's git folder lies in the main checkout, whose path then stands for both.
-    yield (git.parent if git.name == ".git" else checkout).as_posix()
+    yield _path_id(git.parent if git.name == ".git" else checkout)
 
 
 def from_name(name: str) -> str:
@@ -86,6 +86,11 @@ def checkout_root(folder: Path) -> Path | None:
     """The top of the git checkout that holds a folder of this machine."""
     top = checkout_top(str(folder))
     return None if top is None else Path(top)
+
+
+def _path_id(folder: Path) -> str:
+    """A folder's name may hold bytes that are no text, and an id must be text."""
+    return folder.as_posix().encode(errors="replace").decode()
 
 
 def _is_a_path(name: str) -> bool:

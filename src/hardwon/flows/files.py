@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,19 +10,24 @@ from hardwon.core.errors import RefusedError
 
 
 @contextmanager
-def replacing(path: Path, *, mode: int) -> Iterator[BinaryIO]:
-    """All at once, so that a full disk cannot cost the file what it held. `mode` is for a new file."""
+def replacing(path: Path, *, mode: int, keeps_mode: bool = True) -> Iterator[BinaryIO]:
+    """All at once, so that a full disk cannot cost the file what it held.
+
+    `mode` is for a new file, and without `keeps_mode` also for one that takes another's place.
+    """
     target = path.resolve()
-    if target.is_dir():
-        raise RefusedError(f"Cannot write {path}: it is a folder.")
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        mode = target.stat().st_mode if target.exists() else mode
+        if target.exists() and not target.is_file():
+            raise RefusedError(f"Cannot write {path}: it is {'a folder' if target.is_dir() else 'no regular file'}.")
+        mode = target.stat().st_mode if keeps_mode and target.exists() else mode
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
         raise RefusedError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
-        if draft.exists():
+        with suppress(OSError):  # It has taken the file's place, or could not be made.
             draft.unlink()

@@ -11,6 +11,7 @@ from hardwon.core.artifact import Form, Snippet, State, version_of
 from hardwon.core.encoding import decode
 from hardwon.core.errors import LogError, UsageError
 from hardwon.core.event import CiResult, Decision, Event, Ruling
+from hardwon.core.limits import DOCUMENT_BYTES
 from hardwon.core.record import Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.flows.context import Context
@@ -29,7 +30,6 @@ _SOURCE_NAMES = {
     **dict.fromkeys(("tool", "observation", "test", "ci", "build"), SourceKind.TOOL_OBSERVATION),
     "doc": SourceKind.DOCUMENT,
 }
-_MAX_DOCUMENT_BYTES = 1_000_000
 _MAX_SNIPPETS = 8
 # Word processors and web pages put these where Markdown wants a space.
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
@@ -133,9 +133,11 @@ def _place_in(path: str, content: str, statement: str) -> tuple[State, ...]:
 
 def _read(path: Path) -> str:
     try:
-        if path.stat().st_size > _MAX_DOCUMENT_BYTES:
-            raise LogError(f"a document may have {_MAX_DOCUMENT_BYTES:,} bytes")
-        text = decode(path.read_bytes())
+        with path.open("rb") as file:
+            data = file.read(DOCUMENT_BYTES + 1)
+        if len(data) > DOCUMENT_BYTES:
+            raise LogError(f"a document may have {DOCUMENT_BYTES:,} bytes")
+        text = decode(data)
     except OSError as error:
         raise LogError(error.strerror or str(error)) from error
     except UnicodeError as error:

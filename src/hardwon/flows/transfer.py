@@ -104,7 +104,7 @@ def export(context: Context, path: Path) -> Counts:
     counts: Counter[type] = Counter()
     if str(path) == "-" or (path.resolve().parent == context.store.home.resolve() and path.suffix != ".jsonl"):
         raise RefusedError(f"Cannot export to {path}: name a file of its own, such as memory.jsonl.")
-    with replacing(path, mode=0o600) as file, context.read() as store:
+    with replacing(path, mode=0o600, keeps_mode=False) as file, context.read() as store:
         for line in _lines_of(store):
             counts[type(line)] += 1
             file.write(msgspec.json.encode(line, order="deterministic") + b"\n")
