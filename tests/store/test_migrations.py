@@ -22,7 +22,7 @@ def add_step(monkeypatch, tmp_path):
 
 def test_a_new_step_is_applied_once_and_keeps_the_records(open_memory, add_step):
     open_memory().learn(recovery())
-    add_step("CREATE TABLE later (id INTEGER PRIMARY KEY, body BLOB);\nUPDATE records SET content = content || '!';")
+    add_step("UPDATE records SET content = content || '!';\nALTER TABLE records ADD COLUMN later BLOB;")
     for _ in range(2):
         [pitfall] = open_memory().recall(error=NO_PYTEST, kinds=["pitfall"]).items
         assert pitfall.content.count("!") == 1

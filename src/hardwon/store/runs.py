@@ -131,7 +131,7 @@ class Runs(Part):
     def projects_of(self, origin: str) -> list[str]:
         """The projects that hold the run to which its log gives this id."""
         rows = self._db.execute(
-            "SELECT project FROM runs WHERE organization = ? AND origin = ? ORDER BY arrival",
+            "SELECT project FROM runs WHERE +organization = ? AND origin = ? ORDER BY arrival",
             (self._caller.organization, origin),
         )
         return [project for (project,) in rows if self._caller.may_enter(project)]

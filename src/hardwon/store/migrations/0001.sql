@@ -18,7 +18,7 @@ CREATE TABLE runs (
     size INTEGER NOT NULL,
     has_steps BOOLEAN NOT NULL  -- an agent took them; a commit has none
 );
-CREATE INDEX runs_by_origin ON runs (organization, origin);
+CREATE INDEX runs_by_origin ON runs (origin);
 CREATE INDEX runs_by_conversation ON runs (conversation);
 CREATE INDEX runs_by_project ON runs (organization, project, witness, has_steps);
 

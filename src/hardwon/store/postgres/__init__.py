@@ -22,6 +22,8 @@ with needing("postgres", "A store in PostgreSQL"):
 _READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 # Not a snapshot, which would be taken before the lock is granted and so miss what its last holder wrote.
 _WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
+# A plan that was made for a small table must not be kept while one transaction fills it.
+_PLANNING_ANEW = "SET LOCAL plan_cache_mode = force_custom_plan"
 # Time for another's commit, but not for a batch of runs.
 _USE_WAIT = "50ms"
 
@@ -50,7 +52,7 @@ class PostgresStore:
     def write(self, caller: Caller, *, rehearsal: bool = False) -> Iterator[Transaction]:
         caller.require(Role.WRITER)
         lock = writing(caller.organization)
-        opening = f"{_WRITING}; SELECT pg_advisory_xact_lock({lock_number(lock)})"
+        opening = f"{_WRITING}; {_PLANNING_ANEW}; SELECT pg_advisory_xact_lock({lock_number(lock)})"
         with self._turn(lock), self._transaction(opening, rehearsal=rehearsal) as connection:
             yield Transaction(connection, caller)
 

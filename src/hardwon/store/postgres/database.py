@@ -22,11 +22,9 @@ _DEFAULTS = {
     "tcp_user_timeout": 60_000,
 }
 _UNREACHABLE = "Check that PostgreSQL is running, and the host, database, user and password in the URL."
-_NO_PGVECTOR = "Install pgvector 0.8 or later on the server."
 # By SQLSTATE, or by its class.
 _REMEDIES = {
-    "0A000": _NO_PGVECTOR,
-    "58P01": _NO_PGVECTOR,
+    "0A000": "If a newer hardwon has just changed its schema, upgrade this one too.",
     "25006": "It is read-only; name the primary server.",
     "40": "Nothing was changed; try again.",
     "42501": "Make this user the database's owner, and have a superuser run `CREATE EXTENSION vector` in it.",

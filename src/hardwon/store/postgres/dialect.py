@@ -60,6 +60,8 @@ def schema(sql: str) -> str:
 
 def _parameter(value: object) -> object:
     if isinstance(value, Each):
+        if "\\" not in value:  # Without escapes, JSON's list is an array's literal but for its brackets.
+            return f"{{{value[1:-1]}}}"
         # What cannot be stored matches nothing.
         return [_parameter(one) for one in json.loads(value) if not (isinstance(one, str) and _SURROGATE.search(one))]
     return _escaped(value) if isinstance(value, str) else value

@@ -18,8 +18,7 @@ _OUTAGE_SECONDS = 3
 # The pool tries to connect only when it is asked, so that no back-off outlasts an outage.
 _ASK_SECONDS = 1
 _SETTINGS = {
-    # The parts' queries are written for their indexes. A plan for a table that was small at the time would be
-    # kept while one transaction fills it.
+    # The parts' queries are written for their indexes, and a prepared plan is kept while its table grows.
     "enable_seqscan": "off",
     "jit": "off",
     # The server lets go of the locks of a client that has vanished.

@@ -35,6 +35,8 @@ def migrate(database: Database) -> None:
         raw.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
         connection = PostgresConnection(raw)
         connection.hold("migrating")
+        # A table cannot be altered while a trigger on it waits for the commit.
+        raw.execute("SET CONSTRAINTS ALL IMMEDIATE")
         for number in due(raw, database):
             raw.execute("CREATE TABLE IF NOT EXISTS hardwon_migrations (number INTEGER PRIMARY KEY)")
             raw.execute(dialect.schema(migrations.shared(number)) + migrations.own(number, connection.engine))

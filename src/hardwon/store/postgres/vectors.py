@@ -18,8 +18,8 @@ from hardwon.store.postgres.connection import PostgresConnection
 
 Vector = NDArray[np.float32]
 
-# Comparing so many takes about as long as walking the graph past everybody else's.
-_MOST_SCANNED = 2000
+# Comparing so many takes about as long as a walk of the graph, and misses none.
+_MOST_SCANNED = 5000
 # HNSW's limit at half precision. Wider vectors are always compared one by one.
 _WIDEST_INDEXED = 4000
 # How many candidates the walk keeps in view, at least and at most. The latter is pgvector's limit.

@@ -54,8 +54,8 @@ class SqliteStore:
             yield Transaction(self._db, caller)
 
     @contextmanager
-    def write(self, caller: Caller, *, rehearsal: bool = False, needs: Role = Role.WRITER) -> Iterator[Transaction]:
-        caller.require(needs)
+    def write(self, caller: Caller, *, rehearsal: bool = False) -> Iterator[Transaction]:
+        caller.require(Role.WRITER)
         with self._transaction("BEGIN IMMEDIATE"):
             yield Transaction(self._db, caller)
             if rehearsal:
