@@ -90,6 +90,8 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
     runs = [stored.run for stored in selection.runs]
     topics = {Topic(*topic) for topic in store.evidence.topics_of(run.id for run in runs)}
     said = store.testimony.given(runs=[run.id for run in runs], user=selection.user)
+    # A note that is out of reach cannot be worked out again, and must not be left with nothing behind it.
+    said = [(record, entry) for record, entry in said if record in before or not selection.user]
 
     weakened = store.testimony.withdraw(entry.id for _, entry in said)
     reported = store.feedback.withdraw(runs=[run.id for run in runs], user=selection.user)

@@ -43,9 +43,8 @@ def explain_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        # The values are left out: they may be long, or secret.
-        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:_MOST_FAULTS]]
-        return failure(UsageError(f"{'; '.join(faults)}. /openapi.json describes the request."))
+        faults = "; ".join(map(_explained, error.errors()[:_MOST_FAULTS]))
+        return failure(UsageError(f"{faults}. /openapi.json describes the request."))
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
@@ -55,6 +54,14 @@ def explain_errors(app: FastAPI) -> None:
     async def unforeseen(request: Request, error: Exception) -> Response:
         # Starlette raises it again once this is sent, and so it reaches the log.
         return _problem(500, "internal", "The server has a fault, and its log says where.")
+
+
+def _explained(fault: Mapping[str, Any]) -> str:
+    """Without the value, which may be long, or secret."""
+    if fault["type"] == "json_invalid":
+        return f"The body is not valid JSON: {fault['ctx']['error']}"
+    what = "there is no such field" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
+    return f"{'.'.join(map(str, fault['loc']))}: {what}"
 
 
 def _problem(status: int, name: str, message: str, headers: Mapping[str, str] | None = None) -> Response:

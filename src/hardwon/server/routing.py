@@ -42,11 +42,8 @@ class _Route(APIRoute):
 
         async def handle_as_json(request: Request) -> Response:
             # `curl -d` calls whatever it sends a form. No browser sends a token unasked, so this opens no door.
-            headers = [
-                (name, b"application/json" if name == b"content-type" and b"urlencoded" in value else value)
-                for name, value in request.scope["headers"]
-            ]
-            request.scope["headers"] = headers
+            others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+            request.scope["headers"] = [*others, (b"content-type", b"application/json")]
             return await handle(_JsonRequest(request.scope, request.receive))
 
         return handle_as_json

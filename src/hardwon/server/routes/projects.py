@@ -23,7 +23,8 @@ from hardwon.server.routing import AnyMemory, TheService, router
 
 routes = router("projects")
 _JSON_LINES = "application/x-ndjson"
-_AN_EXPORT = {"content": {_JSON_LINES: {"schema": {"type": "string", "format": "binary"}}}}
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+_A_FILE = {"required": True, "content": {"application/octet-stream": _BYTES}}
 
 
 def _scratch() -> Iterator[Path]:
@@ -73,14 +74,14 @@ def forget(service: TheService, memory: AnyMemory, body: wire.Forget) -> Respons
     return Json(memory.forget(**fields))
 
 
-@routes.get("/export", response_class=FileResponse, responses={200: _AN_EXPORT})
+@routes.get("/export", response_class=FileResponse, responses={200: {"content": {_JSON_LINES: _BYTES}}})
 def export(memory: AnyMemory, path: Scratch) -> Response:
     """All that the caller can reach, in all of the token's projects, as JSON Lines."""
     memory.export(path)
     return FileResponse(path, media_type=_JSON_LINES, filename=path.name)
 
 
-@routes.post("/import", response_model=Counts, openapi_extra={"requestBody": _AN_EXPORT})
+@routes.post("/import", response_model=Counts, openapi_extra={"requestBody": _A_FILE})
 async def import_export(request: Request, memory: AnyMemory, path: Scratch, review: bool = False) -> Response:
     """Takes in an export, all of it or none. With `review`, its active records wait for approval."""
     memory.caller.require(Role.ADMIN)

@@ -1,0 +1,1 @@
+from tests.team import firm, server, team  # noqa: F401
