@@ -108,7 +108,7 @@ def test_a_person_s_search_ignores_case_and_has_no_wildcards(store):
     with store.write(OWN) as transaction:
         for name, content in contents.items():
             transaction.records.put(record(name, content=content))
-        transaction.records.put(record("y", status=Status.PENDING))
+        transaction.records.put(record("y", status=Status.PENDING, curated=("status",)))
 
         def found(*words):
             return [one.id for one in transaction.records.search(None, Search(words=words, limit=10**30)).records]
@@ -118,6 +118,7 @@ def test_a_person_s_search_ignores_case_and_has_no_wildcards(store):
         counts = {count.status: count.number for count in transaction.records.counts("shop")}
         assert counts == {"active": 5, "pending": 1}
         assert [one.id for one in transaction.records.held()] == ["y"]
+        assert [one.id for one in transaction.records.judged("shop")] == ["y"]
 
 
 def test_runs_without_a_time_come_first_and_then_in_the_order_of_arrival(store):

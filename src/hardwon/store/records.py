@@ -119,6 +119,10 @@ class Records(Part):
         )
         return [Count(Scope(scope), name, Kind(kind), Status(status), n) for scope, name, kind, status, n in rows]
 
+    def judged(self, project: str | None) -> list[Record]:
+        """Those that a person has set anything of, or on which there is feedback."""
+        return self._select(project, "(curated != '[]' OR id IN (SELECT record FROM feedback))")
+
     def held(self) -> list[Record]:
         """Those that wait for review, or that have a change which does."""
         return self._select(None, f"{_HELD} AND organization = ?", self._caller.organization)

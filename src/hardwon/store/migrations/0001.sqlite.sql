@@ -43,6 +43,10 @@ CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN
     UPDATE embedded SET passage = new.id - 1 WHERE passage >= new.id;
 END;
 
+-- Listing and counting records reads only this.
+CREATE INDEX records_listed
+    ON records (scope, scope_id, kind, status, organization, space, sensitivity, witnesses, confidence, id);
+
 CREATE TRIGGER record_added AFTER INSERT ON records BEGIN
     INSERT INTO changes (mark, space, record) VALUES (random(), new.space, new.id);
 END;
