@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from hardwon.signals.statements.lexicon import Part, Token, tokens
@@ -58,7 +58,7 @@ class Word(NamedTuple):
     is_participle: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Claim:
     words: tuple[Word, ...]
     is_denial: bool
@@ -70,7 +70,7 @@ class Claim:
     leaves_room: bool
     """It names one of several: "logs also go to S3"."""
 
-    @property
+    @cached_property
     def concepts(self) -> frozenset[str]:
         return frozenset(word.concept for word in self.words)
 

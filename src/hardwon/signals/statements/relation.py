@@ -37,6 +37,7 @@ _EXPLAINED_COSINE = 0.7
 _DERIVATION = re.compile(r"t?ar|(?:at)?ion|ment")
 # With more unexplained words than this, likeness shows a shared subject and no more.
 _MAX_REWORDED = 4
+_ALLOWING, _NEEDING = concepts("allow"), concepts("need")
 
 
 class Relation(Choice):
@@ -69,7 +70,7 @@ def relate(old: str, new: str, cosine: float | None = None) -> Relation:
 def _beyond(one: Claim, other: Claim) -> list[Word]:
     """The words of one claim that the other lacks."""
     # "X is required" says no more than "do X", and "X is not allowed" no more than "never X".
-    known = other.concepts | concepts("allow" if one.is_denial else "need")
+    known = other.concepts | (_ALLOWING if one.is_denial else _NEEDING)
     return [word for word in one.words if word.concept not in known and (word.shape or word.concept not in _LIGHT)]
 
 
