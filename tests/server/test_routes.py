@@ -142,6 +142,8 @@ def test_what_curl_sends_without_a_content_type_is_read_as_json(team):
         ("POST", "/v1/recall", b"[" * 100_000, 422, errors.UsageError, "JSON"),
         ("POST", "/v1/remember", b'{"text": "Hi.", "user": "bob"}', 422, errors.UsageError, "body.user"),
         ("POST", "/v1/events", b'{"text": "Hi.", "policy": {}}', 422, errors.UsageError, "body.policy"),
+        ("POST", "/v1/events", b'{"time": "0001-01-01T00:00:00", "text": "Hi."}', 422, errors.UsageError, "range"),
+        ("POST", "/v1/checkpoints", b'{"task_id": "a", "expires": "9999-12-31"}', 422, errors.UsageError, "range"),
         ("POST", "/v1/lessons/distill", b"{}", 422, errors.UsageError, "chat model"),
     ],
     ids=lambda value: value[:20].decode() if isinstance(value, bytes) else None,

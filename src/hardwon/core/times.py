@@ -1,7 +1,7 @@
 """Lengths of time and dates, as people type them."""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time, timedelta
 
 from hardwon.core.errors import UsageError
 
@@ -24,6 +24,15 @@ _LONGEST = timedelta(days=365_000)
 
 def now() -> datetime:
     return _clock(UTC)
+
+
+def in_utc(moment: datetime | None) -> datetime | None:
+    """For a time from elsewhere, which may lack its zone or lie where no zone can be applied."""
+    if moment is None or moment == NEVER:
+        return moment
+    if not MINYEAR < moment.year < MAXYEAR:
+        raise UsageError(f"The time {moment.isoformat()} is out of range.")
+    return moment.astimezone(UTC)
 
 
 def parse_duration(text: str) -> timedelta | None:

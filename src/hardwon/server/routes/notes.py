@@ -1,11 +1,15 @@
 """Statements for the gate, and the state of running tasks."""
 
+from dataclasses import replace
+from typing import Any
+
 from fastapi import Response
 
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import NotFoundError
 from hardwon.core.event import CiResult, Decision, Event
 from hardwon.core.identity import digest
+from hardwon.core.times import in_utc
 from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import ProjectMemory, router
@@ -23,7 +27,13 @@ def remember(memory: ProjectMemory, body: wire.Remember) -> Response:
 def submit_event(memory: ProjectMemory, body: wire.Submit) -> Response:
     """Puts a statement to the gate, as `maybe_write` does."""
     # Were a witness taken as given, one user could replace what another said.
-    fields = vars(body) | {"witness": body.witness and digest(memory.caller.user, body.witness)}
+    witness = body.witness and digest(memory.caller.user, body.witness)
+    fields: dict[str, Any] = {
+        **vars(body),
+        "witness": witness,
+        "time": in_utc(body.time),
+        "expires": in_utc(body.expires),
+    }
     dry_run = fields.pop("dry_run")
     return Json(_decided(memory.maybe_write(Event(**fields), dry_run=dry_run)))
 
@@ -45,7 +55,7 @@ def list_checkpoints(memory: ProjectMemory) -> Response:
 @routes.post("/checkpoints", response_model=Checkpoint)
 def save_checkpoint(memory: ProjectMemory, checkpoint: Checkpoint) -> Response:
     """Replaces the task's checkpoint, and gives it as stored."""
-    return Json(memory.checkpoints.save(checkpoint))
+    return Json(memory.checkpoints.save(replace(checkpoint, expires=in_utc(checkpoint.expires))))
 
 
 @routes.get("/checkpoints/{task_id:path}", response_model=Checkpoint)
