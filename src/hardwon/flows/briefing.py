@@ -37,7 +37,8 @@ def brief(context: Context, query: Query, *, dry_run: bool = False) -> Briefing:
 
 def matches(context: Context, query: Query) -> list[Match]:
     """All that applies, best first, for a caller who renders it and notes its use."""
-    query = replace(query, loaded=_loaded(context))
+    # Standing notes that a conversation has been told leave their room to the next ones.
+    query = replace(query, loaded=_loaded(context), budget=max(query.budget, context.policy.conversation_budget))
     is_opening = query.task and not query.is_midway
     meaning = context.embedding.meaning(context.caller, query.project, query.task) if is_opening else None
     files = context.files()

@@ -8,7 +8,7 @@ from hardwon.core.record import Kind, Record
 from hardwon.recall import lookup, notes, pitfalls
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.rendering import render
-from hardwon.signals import anchors, rules
+from hardwon.signals import anchors
 
 if TYPE_CHECKING:
     from hardwon.recall.likeness import Meaning
@@ -23,18 +23,18 @@ _MAX_TOOL_PITFALLS = 2
 def brief(finder: Finder, meaning: "Meaning | None" = None) -> tuple[Briefing, list[Record]]:
     """The briefing, and the records that apply but are left out because the agent has them already."""
     news, known = select(finder, meaning)
-    return render(news, finder.query.budget), known
+    unread = finder.passed_over - {record.id for record in (*known, *(match.record for match in news))}
+    return render(news, finder.query.budget, unread=len(unread)), known
 
 
 def select(finder: Finder, meaning: "Meaning | None" = None) -> tuple[list[Match], list[Record]]:
     """The same, best first and before it is rendered."""
-    query = finder.query
-    best: dict[str, Match] = {}
-    for match in sorted(_judged(finder, meaning), key=lambda match: -match.score):
+    found, best = _judged(finder, meaning), dict[str, Match]()
+    for match in sorted((*found, *notes.overruling(finder, found)), key=lambda match: -match.score):
         best.setdefault(match.record.id, match)
     news, known = [], []
     for match in notes.without_overruled(list(best.values())):
-        if query.loaded and all(rules.holds(text, match.record) for text in query.loaded):
+        if finder.is_loaded(match.record):
             known.append(match.record)
         else:
             news.append(finder.checked(match))

@@ -16,7 +16,7 @@ from hardwon.recall.freshness import Present
 from hardwon.recall.merging import merged
 from hardwon.recall.spellings import Spellings
 from hardwon.recall.wording import Wording
-from hardwon.signals import anchors, ids
+from hardwon.signals import anchors, ids, rules
 from hardwon.signals.terms import terms
 from hardwon.signals.text import title
 from hardwon.store import Transaction
@@ -46,6 +46,8 @@ class Finder:
     query: Query
     settings: Settings
     present: Present
+    passed_over: set[str] = field(default_factory=set, init=False, repr=False)
+    """The ids of records that apply, and were not read because they could not have fitted the budget."""
     _read: dict[str, Record | None] = field(default_factory=dict, init=False, repr=False)
     _worded: dict[str, Wording] = field(default_factory=dict, init=False, repr=False)
 
@@ -62,11 +64,13 @@ class Finder:
         return sorted(found, key=lambda record: (-record.witnesses, -record.confidence, record.id))
 
     def anchored(self, keys: Iterable[str]) -> list[Record]:
-        return self.records(self.store.index.anchored(self.query.project, keys))
+        wanted = list(keys)
+        return self.records(self.store.index.anchored(self.query.project, wanted)) if wanted else []
 
     def at_start(self, kind: Kind) -> list[Entry]:
         """What is filed for the start of any task. There may be thousands, so they are not read yet."""
-        return [entry for entry in self._opening if entry.kind == kind]
+        is_wanted = kind in (self.query.kinds or Kind)
+        return [entry for entry in self._opening if entry.kind == kind] if is_wanted else []
 
     def commands(self) -> list[Record]:
         return self.records(entry.id for entry in self.at_start(Kind.COMMAND))
@@ -127,11 +131,15 @@ class Finder:
 
     def checked(self, match: Match) -> Match:
         """With what the present content of its artifacts says of it."""
-        return replace(match, **self.present.check(match.record)._asdict())
+        return replace(match, **self.present.check(match.record)._asdict()) if match.record.artifacts else match
+
+    def is_loaded(self, record: Record) -> bool:
+        """The agent has it already, from its rules file."""
+        return bool(self.query.loaded) and all(rules.holds(text, record) for text in self.query.loaded)
 
     @cached_property
     def _opening(self) -> list[Entry]:
-        return self.store.index.entries(self.query.project, anchors.START)
+        return self.store.index.entries(self.query.project, anchors.START, threshold=self.settings.threshold, now=now())
 
     @cached_property
     def _given(self) -> Spellings:

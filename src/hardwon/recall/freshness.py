@@ -56,6 +56,8 @@ class Present:
 
     def follow(self, record: Record) -> Record | None:
         """The record under its artifacts' present names, or None if what it is about is deleted."""
+        if not record.artifacts:
+            return record
         names = {artifact: self.name(artifact, form_in(record.metadata, artifact)) for artifact in record.artifacts}
         gone = [artifact for artifact, name in names.items() if name is None]
         if gone and (len(gone) == len(names) or record.kind is Kind.PAIR):

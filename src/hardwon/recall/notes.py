@@ -1,14 +1,18 @@
 """Finding the notes that bear on a task or an error, and settling conflicts between scopes."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from hardwon.core.record import Kind, Record
 from hardwon.recall.finder import Finder, Match
 from hardwon.signals.errors import find_errors
 from hardwon.signals.terms import terms
-from hardwon.store.index import NOTES, Entry
+from hardwon.signals.tokens import count_tokens
+from hardwon.store.index import NOTES
 
 if TYPE_CHECKING:
     from hardwon.recall.likeness import Meaning
@@ -17,11 +21,14 @@ if TYPE_CHECKING:
 _NEIGHBOURS = 30
 _MAX_WORDS = 64
 _MAX_RELATED = 6
+# A note that contradicts another has most of its words, and so is among the first few found by them.
+_RIVALS_PER_NOTE = 2
 # So many standing notes come before pitfalls and files. The rest fill what is left of the budget.
 _LEADING, _FURTHER = 8, 0.2
-# No more are read than could fill the budget, at so many tokens for the shortest line. A few more are always
-# read, so that a small budget still tells of those that did not fit.
-_LEAST_TOKENS, _LEAST_STANDING = 12, 25
+# Standing notes are read so many at a time, until they fill the budget.
+_PAGE = 20
+# The standing notes of two scopes are compared again for every task.
+_REMEMBERED_PAIRS = 4096
 # Between commands and pitfalls: what a person said outranks what was merely seen.
 _STANDING, _RELATED = 0.82, (0.83, 0.89)
 # A note is a sentence and a task is not, so they are never as alike as two tasks are. At these values either
@@ -44,9 +51,15 @@ _COMMON = {
 
 def standing(finder: Finder) -> Iterator[Match]:
     """Preferences, and instructions that hold for every task."""
-    most = max(finder.query.budget // _LEAST_TOKENS, _LEAST_STANDING)
-    for place, note in zip(range(most), _in_order(finder, finder.at_start(Kind.NOTE)), strict=False):
-        yield from _with_overruling(finder, Match(note, _STANDING if place < _LEADING else _FURTHER))
+    ids, budget = [entry.id for entry in finder.at_start(Kind.NOTE)], finder.query.budget
+    room = budget
+    for place, note in enumerate(_in_order(finder, ids, _PAGE)):
+        if room < 0:
+            finder.passed_over.update(ids[ids.index(note.id) :])
+            return
+        yield Match(note, _STANDING if place < _LEADING else _FURTHER)
+        if (tokens := count_tokens(note.content)) <= budget and not finder.is_loaded(note):
+            room -= tokens
 
 
 def for_task(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
@@ -72,22 +85,39 @@ def for_error(finder: Finder) -> Iterator[Match]:
         )
 
 
+def overruling(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
+    """The narrower notes that contradict any of the matches, and so apply wherever it does."""
+    notes = [match for match in matches if match.record.kind is Kind.NOTE]
+    for scope, scope_id in finder.store.caller.scopes(finder.query.project):
+        if not (wider := [match for match in notes if scope.rank < match.record.scope.rank]):
+            continue
+        # One search for all, since a scope seldom has a note on any of them.
+        wordings = [set(terms(match.record.content)) for match in wider]
+        limit = _MAX_RELATED + _RIVALS_PER_NOTE * len(wider)
+        found = finder.store.index.notes_holding(scope, scope_id, sorted(set[str]().union(*wordings)), limit)
+        near = [(note, terms(note.content)) for note in finder.records(found)]
+        for match, words in zip(wider, wordings, strict=True):
+            shared = Counter({at: len(words.intersection(held)) for at, (_, held) in enumerate(near)})
+            for at, count in shared.most_common(_MAX_RELATED):
+                if count and _relation(match.record.content, near[at][0].content) == "contradicts":
+                    yield Match(near[at][0], match.score)
+
+
 def without_overruled(matches: Sequence[Match]) -> list[Match]:
     """Where notes of two scopes disagree, or say the same, the narrower one speaks."""
-    notes = [match.record for match in matches if match.record.kind is Kind.NOTE]
+    notes = [(match.record.scope.rank, match.record) for match in matches if match.record.kind is Kind.NOTE]
     overruled = {
         wide.id
-        for wide in notes
-        for narrow in notes
-        if narrow.scope.rank < wide.scope.rank and _relation(wide, narrow) != "unrelated"
+        for rank, wide in notes
+        if any(own < rank and _relation(wide.content, narrow.content) != "unrelated" for own, narrow in notes)
     }
     return [match for match in matches if match.record.id not in overruled]
 
 
-def _in_order(finder: Finder, entries: Sequence[Entry]) -> Iterator[Record]:
-    """Read as they are needed."""
-    for start in range(0, len(entries), _LEAST_STANDING):
-        wanted = [entry.id for entry in entries[start : start + _LEAST_STANDING]]
+def _in_order(finder: Finder, ids: Sequence[str], page: int) -> Iterator[Record]:
+    """Read a page at a time, as they are needed."""
+    for start in range(0, len(ids), page):
+        wanted = ids[start : start + page]
         yield from sorted(finder.records(wanted), key=lambda note: wanted.index(note.id))
 
 
@@ -95,26 +125,17 @@ def _matches(finder: Finder, strength: dict[int, float]) -> Iterator[Match]:
     cues = finder.store.index.cues(passage for passage in strength if strength[passage] >= 1)
     of_record = {cue.record: strength[cue.passage] for cue in cues}
     low, high = _RELATED
-    for note in sorted(finder.records(of_record), key=lambda note: -of_record[note.id])[:_MAX_RELATED]:
-        yield from _with_overruling(finder, Match(note, high - (high - low) / of_record[note.id]))
+    strongest = sorted(of_record, key=lambda note: (-of_record[note], note))
+    for note in islice(_in_order(finder, strongest, _MAX_RELATED), _MAX_RELATED):
+        yield Match(note, high - (high - low) / of_record[note.id])
 
 
-def _with_overruling(finder: Finder, match: Match) -> Iterator[Match]:
-    """A match, and the narrower notes that contradict it, which apply wherever it does."""
-    yield match
-    wide, store = match.record, finder.store
-    for scope, scope_id in store.caller.scopes(finder.query.project):
-        if scope.rank < wide.scope.rank:
-            near = finder.records(store.index.notes_holding(scope, scope_id, terms(wide.content), _MAX_RELATED))
-            contrary = (note for note in near if _relation(wide, note) == "contradicts")
-            yield from (Match(note, match.score) for note in contrary)
-
-
-def _relation(wide: Record, narrow: Record) -> "Relation":
+@lru_cache(_REMEMBERED_PAIRS)
+def _relation(wide: str, narrow: str) -> "Relation":
     # Its lexicon takes long to load, and notes of two scopes seldom meet.
     from hardwon.signals.statements import relate
 
-    return relate(wide.content, narrow.content, None)
+    return relate(wide, narrow, None)
 
 
 def _overlaps(finder: Finder, text: str, *, is_loose: bool) -> dict[int, float]:

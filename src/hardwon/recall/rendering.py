@@ -1,8 +1,10 @@
 """Matches as the text that an agent is given."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import fields
+from itertools import dropwhile
 
 from hardwon.core.briefing import Briefing, Freshness, Item
 from hardwon.core.lesson import LESSON_KINDS
@@ -36,24 +38,26 @@ _TAG = re.compile(rf"<(?=\s*/?\s*{FENCE})", re.IGNORECASE)
 _MAX_SUBJECTS, _SUBJECT_LENGTH = 3, 120
 
 
-def render(matches: Sequence[Match], budget: int, instruction: str = "") -> Briefing:
+def render(matches: Sequence[Match], budget: int, instruction: str = "", *, unread: int = 0) -> Briefing:
     """As many of the matches as fit, best first. An item is given whole or not at all.
 
-    An `instruction` stands in place of the preface and the cautions.
+    An `instruction` stands in place of the preface and the cautions. So many `unread` records apply as well.
     """
+    total = len(matches) + unread
 
-    def fits(some: Sequence[Match]) -> bool:
-        return count_tokens(_text(some, len(matches), instruction)) <= budget
+    def overflows(some: Sequence[Match]) -> bool:
+        return count_tokens(_text(some, total, instruction)) > budget
 
     kept = list(matches)
-    if kept and not fits(kept):
+    while kept and overflows(kept):
+        fitting = bisect_left(range(1, len(kept)), True, key=lambda size: overflows(kept[:size]))
         # One that could not fit even alone must not push out those after it.
-        alone = [match for match in matches if fits([match])]
-        kept = alone[: next((size for size in range(len(alone)) if not fits(alone[: size + 1])), len(alone))]
+        rest = list(dropwhile(lambda match: overflows([match]), kept[fitting:]))
+        kept[fitting:] = rest if fitting + len(rest) < len(kept) else []
     if not kept:
-        return Briefing(omitted=len(matches))
-    text = _text(kept, len(matches), instruction)
-    return Briefing(text=text, tokens=count_tokens(text), items=[*map(_item, kept)], omitted=len(matches) - len(kept))
+        return Briefing(omitted=total)
+    text = _text(kept, total, instruction)
+    return Briefing(text=text, tokens=count_tokens(text), items=[*map(_item, kept)], omitted=total - len(kept))
 
 
 def fenced(*lines: str) -> str:

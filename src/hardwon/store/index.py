@@ -3,14 +3,15 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from hardwon.core.evidence import Cues, description
 from hardwon.core.identity import digest
 from hardwon.core.lesson import WRITTEN_KINDS
-from hardwon.core.record import Kind, Record, Scope, SourceKind
+from hardwon.core.record import Kind, Record, Scope, Sensitivity, SourceKind
 from hardwon.store.connection import GLOBAL_INDEX
-from hardwon.store.part import EACH, Part, as_key, each
+from hardwon.store.part import EACH, Part, as_key, each, to_text
 
 # Notes are searched apart from tasks, or a project's many tasks would crowd out its few notes.
 NOTES = "notes"
@@ -101,15 +102,17 @@ class Index(Part, ABC):
         )
         return Counter(record for (record,) in rows)
 
-    def entries(self, project: str, anchor: str) -> list[Entry]:
-        """The active records under an anchor: a person's first, then those of narrower scope, then the newer."""
+    def entries(self, project: str, anchor: str, *, threshold: float, now: datetime) -> list[Entry]:
+        """The recallable records under an anchor: a person's first, then those of narrower scope, then the newer."""
         by_person = " OR ".join(f"""source LIKE '["{kind}"%'""" for kind in SourceKind if kind.is_a_person)
         ranks = " ".join(f"WHEN '{scope}' THEN {scope.rank}" for scope in Scope)
+        cleared = (level for level in Sensitivity if level.rank <= self._caller.ceiling.rank)
         rows = self._db.execute(
             "SELECT id, kind, witnesses FROM anchors JOIN records ON id = record"
-            f" WHERE anchors.space IN {EACH} AND anchor = ? AND status = 'active'"
+            f" WHERE anchors.space IN {EACH} AND anchor = ? AND sensitivity IN {EACH}"
+            " AND status = 'active' AND confidence >= ? AND (expires IS NULL OR expires > ?)"
             f" ORDER BY ({by_person}) DESC, CASE scope {ranks} END, updated DESC, id",
-            (each(self._spaces(project)), as_key(anchor)),
+            (each(self._spaces(project)), as_key(anchor), each(cleared), threshold, to_text(now)),
         )
         return list(map(Entry._make, rows))
 
