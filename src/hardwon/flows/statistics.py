@@ -118,7 +118,7 @@ def stats(context: Context, *, period: str | timedelta | None, all_projects: boo
                 for key, told in given
                 if told.freshness is not Freshness.UNCHECKED
             ),
-            revision_rate=share((record.id, record.id in revised) for record in records),
+            revision_rate=share((at, at < len(revised)) for at in range(_number(store, project, records))),
             revision_rate_of_given=share((record, record in revised) for record in {told.record for _, told in given}),
             spending=_total(spent),
             spending_by_purpose={
@@ -147,9 +147,17 @@ def _hit_rate(logs: Mapping[Hashable, Sequence[Moment]], trigger: Trigger, kinds
 
 
 def _records(store: Transaction, project: str | None, given: set[str]) -> list[Record]:
-    """The project's, and those that came to it from elsewhere."""
-    own = [record for record in store.records.select(project) if record.kind is not Kind.TRAJECTORY]
+    """Those of which there is anything to tell, including any that came to the project from elsewhere."""
+    own = [record for record in store.records.judged(project) if record.kind is not Kind.TRAJECTORY]
     return own + store.records.get(given - {record.id for record in own})
+
+
+def _number(store: Transaction, project: str | None, records: Sequence[Record]) -> int:
+    """How many records the project has, other than trajectories, with those of `records` that are not among them."""
+    counts = [count for count in store.records.counts(project) if count.kind is not Kind.TRAJECTORY]
+    counted = {(count.scope, count.scope_id, count.kind) for count in counts}
+    others = [record for record in records if (record.scope, record.scope_id, record.kind) not in counted]
+    return sum(count.number for count in counts) + len(others)
 
 
 def _was_revised(store: Transaction, record: Record) -> bool:
