@@ -60,6 +60,12 @@ def test_the_queue_sets_a_conflict_side_by_side_and_approval_settles_it(firm):
     assert (firm.now(kept).status, firm.now(held).status) == ("deprecated", "active")
 
 
+def test_the_queue_marks_the_words_that_have_changed(firm):
+    held = firm.memory.remember("Deploys go through staging.", scope="organization", source="document").record
+    firm.memory.records.edit(held.id, content="Deploys go through canary.")
+    assert "through <del>staging.</del> <ins>canary.</ins>" in firm.visitor().http.get("/review").text
+
+
 def test_forgetting_a_run_first_shows_what_goes(firm):
     firm.memory.learn(recovery())
     [trajectory], ann = firm.memory.records.list(kinds=["trajectory"]), firm.visitor()
