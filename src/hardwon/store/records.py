@@ -129,8 +129,9 @@ class Records(Part):
 
     def recallable(self, project: str, ids: Iterable[str], *, threshold: float, now: datetime) -> list[Record]:
         """Those of the records that an agent may be given."""
-        condition = f"id IN {EACH} AND status = ? AND confidence >= ? AND (expires IS NULL OR expires > ?)"
-        return self._select(project, condition, each(ids), Status.ACTIVE, threshold, to_text(now))
+        # With the status as a parameter, the partial indexes would make SQLite compile this anew at each call.
+        condition = f"id IN {EACH} AND status = 'active' AND confidence >= ? AND (expires IS NULL OR expires > ?)"
+        return self._select(project, condition, each(ids), threshold, to_text(now))
 
     def expired(self, now: datetime) -> list[Record]:
         """Those past their time and still to be archived. A deprecated record stays that."""

@@ -18,6 +18,8 @@ from hardwon.store.sqlite.faults import due, explained
 from hardwon.store.transaction import Transaction
 
 _SYNC_AT_CHECKPOINTS = 1
+# Filled only as needed. SQLite's default of 2 MB is less than one recall reads in a large store.
+_CACHE_KILOBYTES = 65_536
 
 
 class SqliteStore:
@@ -101,6 +103,7 @@ class SqliteStore:
         self._db.row_factory = sqlite3.Row
         self._db.execute("PRAGMA foreign_keys = ON")
         self._db.execute("PRAGMA secure_delete = ON")
+        self._db.execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
         if due(self._db, self.path):
             self._use_write_ahead_log()
             with self._transaction("BEGIN IMMEDIATE"):
