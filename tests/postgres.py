@@ -3,10 +3,12 @@
 import itertools
 import os
 import pwd
+import secrets
 import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -24,6 +26,14 @@ def programs():
     """The folder of PostgreSQL's programs, or None."""
     found = shutil.which("initdb", path=f"{FETCHED}{os.pathsep}{os.environ['PATH']}")
     return Path(found).parent if found else None
+
+
+def _free_port():
+    """Below those that the system hands out, or another test could be given it during a restart."""
+    while True:
+        port = 10_000 + secrets.randbelow(20_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 class Postgres:
@@ -47,8 +57,7 @@ class Postgres:
         # A linguistic collation, as most servers have, under which "a" < "B".
         locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US"]
         self._run("initdb", "-U", "hardwon", "--auth=password", "--pwfile=password", "--no-sync", *locale)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = _free_port()
         settings = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": "", **self._settings}
         with (self.data / "postgresql.conf").open("a") as file:
             file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
