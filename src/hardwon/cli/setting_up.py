@@ -13,6 +13,7 @@ import typer
 from hardwon import Kind, Memory
 from hardwon.agents.setup import Agent
 from hardwon.cli import logs as learning
+from hardwon.cli.opening import current_login
 from hardwon.cli.options import Json, Project, Yes
 from hardwon.cli.output import confirm, progress_display, say, say_json, say_table, warn
 from hardwon.core.errors import RefusedError, UsageError
@@ -53,7 +54,11 @@ def init(
     logs = {client.title: site.logs(client) for client in clients}
     plan = Plan.to_install(site, home, chosen)
 
-    say(f"Project: {site.project}\nStore: {home}")
+    login = current_login()
+    place = str(home)
+    if login and login.shares(site.project):
+        place = f"{login.url} (this project is shared, so its logs are sent there, redacted)"
+    say(f"Project: {site.project}\nStore: {place}")
     say(f"Logs to learn: {', '.join(f'{len(found):,} of {title}' for title, found in logs.items())}.")
     _say_plan(plan, "No settings need to change.")
     if not (yes or confirm("Go ahead?")):
@@ -193,7 +198,7 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Move all of one project into another. Logs that name the old id go to the new one from then on."""
-    with Memory.open() as memory:
+    with Memory.open(project=new) as memory:
         if not yes and sys.stdin.isatty():
             planned = memory.merge_projects(old, new, dry_run=True)
             erasing = f", and erase {planned.erased} that one of them had forgotten" if planned.erased else ""

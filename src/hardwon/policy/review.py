@@ -11,7 +11,8 @@ _CHANGED = "Its words have changed, and the project requires review."
 
 def is_required(store: Transaction, project: str) -> bool:
     """A rule outlives a merge, whichever of the two projects had it."""
-    return any(name in store.reviewed for name in store.merges.names(project))
+    reviewed = store.reviewed.projects
+    return bool(reviewed) and not reviewed.isdisjoint(store.merges.names(project))
 
 
 def applied(store: Transaction, before: Record | None, record: Record) -> Record:
