@@ -17,6 +17,7 @@ import gzip
 import json
 import os
 import pstats
+import re
 import resource
 import shutil
 import subprocess
@@ -98,7 +99,8 @@ def write_variant(task: Path, number: int, root: Path) -> None:
         (root / kind / instance).mkdir(parents=True)
         for file in source.iterdir():
             text = gzip.decompress(file.read_bytes()).decode().replace(task.name, instance)
-            text = text.replace(opening, f"{opening}Ticket {number}-{ticket}: ")
+            # The log also holds the template, which is taken off the task.
+            text = re.sub(re.escape(opening) + r"(?!\{\{)", rf"\g<0>Ticket {number}-{ticket}: ", text)
             (root / kind / instance / file.name.replace(task.name, instance)).write_bytes(
                 gzip.compress(text.encode(), 6)
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from functools import cached_property
 from typing import Self
 
 from hardwon.core.errors import UsageError
@@ -23,7 +24,7 @@ class Choice(StrEnum):
         """The members for several values, or for one."""
         return frozenset(map(cls, [values] if isinstance(values, str) else values))
 
-    @property
+    @cached_property
     def rank(self) -> int:
         """The member's place in its declared order."""
-        return self._member_names_.index(self._name_)
+        return list(type(self)).index(self)

@@ -57,7 +57,7 @@ class Batches:
         orders = self._processes.order(unbriefed) if self._processes else []
         self._store_waiting()
         self._waiting = _Batch(arrivals, readings, ahead, orders)
-        if not orders:
+        if not orders:  # There is nothing to wait for.
             self._store_waiting()
 
     def finish(self) -> None:

@@ -131,9 +131,10 @@ def _serve() -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     answers.write(_READY)
     answers.flush()
-    while orders.peek():  # type: ignore[attr-defined]
-        answers.write(pickle.dumps([Chapter(runs).study() for runs in pickle.load(orders)]))
-        answers.flush()
+    with suppress(EOFError):  # The parent has ended.
+        while True:
+            answers.write(pickle.dumps([Chapter(runs).study() for runs in pickle.load(orders)]))
+            answers.flush()
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
 from hardwon.learn.story import Story
 from hardwon.signals import anchors, ids
-from hardwon.signals.files import locate, tool_touches
+from hardwon.signals.files import tool_touches
+from hardwon.signals.paths import locate
 from hardwon.signals.text import count, shorten, title
 
 # How much a similar task speaks for an artifact, in the order in which a note tells them.
@@ -136,8 +137,7 @@ def _without_outdated_lacks(evidence: Sequence[Evidence]) -> list[Evidence]:
 
 
 def _oldest_first(evidence: Sequence[Evidence]) -> list[Evidence]:
-    # Where runs have no time, the one learned later is taken for the newer.
-    return sorted(evidence, key=lambda item: (item.time.timestamp(), 0) if item.time else (0, item.arrival))
+    return sorted(evidence, key=belief.recency)
 
 
 def _told(item: Evidence, name: str) -> Any:

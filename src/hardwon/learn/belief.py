@@ -22,6 +22,11 @@ def witnesses(evidence: Iterable[Evidence]) -> int:
     return len({item.witness for item in evidence})
 
 
+def recency(item: Evidence) -> tuple[float, int]:
+    """Where runs have no time, the one learned later is taken for the newer."""
+    return (item.time.timestamp(), 0) if item.time else (0, item.arrival)
+
+
 def endings(evidence: Iterable[Evidence]) -> str:
     """How some runs ended, as a clause to follow their count: ", of which 24 succeeded and 7 failed"."""
     ends = Counter({item.run: (item.outcome, item.outcome_source.is_grade) for item in evidence}.values())

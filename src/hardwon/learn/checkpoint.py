@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.run import Run, Step
-from hardwon.learn.timeline import Act, Timeline
+from hardwon.learn.act import Act
+from hardwon.learn.timeline import Timeline
 from hardwon.signals.files import Verb
 from hardwon.signals.programs import Role
 from hardwon.signals.text import shorten, title

@@ -68,7 +68,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
 
 def _states(evidence: Sequence[Evidence]) -> list[State]:
     """A join holds for as long as each table has its column."""
-    detail = max(evidence, key=lambda item: (item.time.timestamp(), 0) if item.time else (0, item.arrival)).detail
+    detail = max(evidence, key=belief.recency).detail
     none = ("", "")
     sides = zip(
         detail["artifacts"], detail["forms"], detail.get("versions", none), detail.get("columns", none), strict=True

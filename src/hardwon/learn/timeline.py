@@ -10,13 +10,12 @@ from hardwon.core.evidence import Place
 from hardwon.core.run import Run, Step
 from hardwon.learn.act import Act
 from hardwon.learn.blame import apportion
-from hardwon.signals.files import Touch, Verb, command_touches, is_project_path, locate, tool_touches
+from hardwon.signals.files import Touch, Verb, command_touches, tool_touches
+from hardwon.signals.paths import is_project_path, locate
 from hardwon.signals.programs import Invocation, Role, invocations
 from hardwon.signals.toolchains import LINT_TOOLS
 from hardwon.signals.tools import Use, use_of
 from hardwon.signals.verdict import State, Verdict, judge
-
-__all__ = ["Act", "Timeline"]
 
 _TOOL_ROLES = {Use.WRITE: Role.FILE, Use.EDIT: Role.FILE, Use.PATCH: Role.FILE, Use.SERVICE: Role.RUN}
 _WRITES_FILES = re.compile(r"""open\([^\n]*['"][wa]\+?['"]|write_text\(|writeFile(Sync)?\(|File\.write|inplace=""")

@@ -1,7 +1,7 @@
 """What a statement must pass before it is compared with what is known."""
 
 from hardwon.core.event import Event
-from hardwon.signals.redaction import has_secret, redact
+from hardwon.signals.redaction import harmless, has_secret
 from hardwon.signals.statements import objection
 from hardwon.signals.text import printable, without_briefings
 
@@ -10,7 +10,7 @@ MAX_LENGTH = 1500
 
 
 def cleaned(text: str) -> str:
-    return redact(printable(without_briefings(text))).strip()
+    return harmless(without_briefings(text)).strip()
 
 
 def refusal(event: Event) -> str:

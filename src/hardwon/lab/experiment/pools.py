@@ -13,8 +13,8 @@ from hardwon.lab.experiment.config import TransferArm
 from hardwon.lab.experiment.trial import Key, Trial, shuffled
 from hardwon.lab.experiment.workspace import TRIAL, Workspace
 from hardwon.memory import Memory
-from hardwon.signals.redaction import redact
-from hardwon.signals.text import head_and_tail, printable
+from hardwon.signals.redaction import harmless
+from hardwon.signals.text import head_and_tail
 
 EXTREME_SHARE = 0.3
 """Of a domain's insights, the share that counts as the most or the least specific."""
@@ -152,5 +152,5 @@ class Adviser:
 
 def _is_own(lesson: Lesson, key: Key, text: str) -> bool:
     """Two benchmarks may hold one task under two names."""
-    is_twin = lesson.task_text.split() == redact(printable(text)).split()
+    is_twin = lesson.task_text.split() == harmless(text).split()
     return is_twin or (lesson.domain, lesson.task) == (key.domain, key.task)

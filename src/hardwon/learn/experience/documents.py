@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from hardwon.core.artifact import Form, Use
 from hardwon.core.run import Run
+from hardwon.learn.act import Act
 from hardwon.learn.experience.experience import Experience, most_telling
-from hardwon.learn.timeline import Act
 from hardwon.signals.documents import Document, fetched, returned
 from hardwon.signals.snippets import sentences
 from hardwon.signals.verdict import State

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from hardwon.core.artifact import Form, Snippet, Use, version_of
 from hardwon.core.evidence import Place
+from hardwon.learn.act import Act
 from hardwon.learn.experience.experience import Experience, extent_beyond, listed, most_telling, stand_out
 from hardwon.learn.experience.views import SEARCHERS, view
-from hardwon.learn.timeline import Act, Timeline
+from hardwon.learn.timeline import Timeline
 from hardwon.signals import snippets
 from hardwon.signals.files import Touch, Verb
 from hardwon.signals.snippets import Line

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from hardwon.core.artifact import Form, Use
 from hardwon.core.evidence import Place
+from hardwon.learn.act import Act
 from hardwon.learn.experience.experience import Experience, listed
 from hardwon.learn.recovery.sql import query_of
-from hardwon.learn.timeline import Act
 from hardwon.signals.sql import Column, Query, read_query
 from hardwon.signals.verdict import State
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hardwon.learn.timeline import Act
+from hardwon.learn.act import Act
 from hardwon.signals import snippets
 from hardwon.signals.programs import Invocation
 from hardwon.signals.snippets import Line
