@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from hardwon.core.caller import Caller
@@ -24,10 +25,15 @@ class Part:
 
     def _space(self, scope: Scope, scope_id: str) -> str:
         """One indexed token for an audience, so that a search never leaves it."""
-        return "s" + digest("" if scope is Scope.GLOBAL else self._caller.organization, scope, scope_id)
+        return _space_of("" if scope is Scope.GLOBAL else self._caller.organization, scope, scope_id)
 
     def _spaces(self, project: str | None, shelf: str = "") -> list[str]:
         return [self._space(scope, scope_id) + shelf for scope, scope_id in self._caller.scopes(project)]
+
+
+@lru_cache(1024)
+def _space_of(organization: str, scope: Scope, scope_id: str) -> str:
+    return "s" + digest(organization, scope, scope_id)
 
 
 def as_key(text: str) -> str:

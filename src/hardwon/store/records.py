@@ -127,11 +127,14 @@ class Records(Part):
         """Those that wait for review, or that have a change which does."""
         return self._select(None, f"{_HELD} AND organization = ?", self._caller.organization)
 
-    def recallable(self, project: str, ids: Iterable[str], *, threshold: float, now: datetime) -> list[Record]:
+    def recallable(
+        self, project: str, ids: Iterable[str], *, threshold: float, now: datetime, kinds: Collection[Kind] = ()
+    ) -> list[Record]:
         """Those of the records that an agent may be given."""
-        # With the status as a parameter, the partial indexes would make SQLite compile this anew at each call.
-        condition = f"id IN {EACH} AND status = 'active' AND confidence >= ? AND (expires IS NULL OR expires > ?)"
-        return self._select(project, condition, each(ids), threshold, to_text(now))
+        # With a status as a value, SQLite would compile this anew each time, to see whether a partial index fits.
+        condition = "status = 'active' AND confidence >= ? AND (expires IS NULL OR expires > ?)"
+        values = each(ids), each(kinds or Kind), threshold, to_text(now)
+        return self._select(project, f"id IN {EACH} AND +kind IN {EACH} AND {condition}", *values)
 
     def expired(self, now: datetime) -> list[Record]:
         """Those past their time and still to be archived. A deprecated record stays that."""

@@ -142,13 +142,16 @@ class Runs(Part):
         rows = self._db.execute(f"SELECT id, run FROM calls WHERE id IN {EACH}", (each(keys),))
         return {keys[key]: run for key, run in rows}
 
-    def witnesses(self, project: str, *, with_steps: bool = False) -> int:
-        """How many independent tasks a project has seen; or only those in which an agent took steps."""
+    def witnesses(self, project: str, *, with_steps: bool = False, enough: int = 2**31 - 1) -> int:
+        """How many independent tasks a project has seen; or only those in which an agent took steps.
+
+        Counting may stop at `enough`.
+        """
         number: int = self._db.execute(
             "SELECT count(*) + coalesce((SELECT witnesses FROM census WHERE project = ?2 AND kind = ?4), 0) FROM"
-            " (SELECT DISTINCT witness FROM runs WHERE organization = ?1 AND project = ?2 AND (has_steps OR NOT ?3))"
-            " AS seen",
-            (self._caller.organization, project, with_steps, Kind.TRAJECTORY if with_steps else ""),
+            " (SELECT DISTINCT witness FROM runs WHERE organization = ?1 AND project = ?2 AND (has_steps OR NOT ?3)"
+            " LIMIT ?5) AS seen",
+            (self._caller.organization, project, with_steps, Kind.TRAJECTORY if with_steps else "", enough),
         ).fetchone()[0]
         return number if self._caller.may_enter(project) else 0
 
