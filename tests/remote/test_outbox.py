@@ -39,6 +39,7 @@ def test_writes_wait_privately_and_are_sent_once(stopped, company_at, tmp_path, 
         assert "replica answers instead" in caplog.text
         assert memory.records.list(kinds=["pitfall"])[0].id == pitfall.id
         assert memory.learn(run(sh("ls"))).queued == 1
+        assert "would wait" in memory.remember(NOTE, dry_run=True).reason
         assert (memory.remember(NOTE).decision, memory.records.report(pitfall.id, helped=True).id) == (
             "held",
             pitfall.id,

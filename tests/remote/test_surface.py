@@ -147,7 +147,7 @@ def test_runs_checkpoints_builds_and_exports_make_the_round_trip(company, tmp_pa
         counts = memory.export(tmp_path / "team.jsonl")
         assert (counts.runs, counts.records) == (1, len(memory.records.list()))
         assert memory.import_(tmp_path / "team.jsonl").skipped == counts.runs + counts.records
-    with Memory.open(tmp_path / "alone") as local:
+    with Memory.open(tmp_path / "alone", caller=Caller(organization=company.name)) as local:
         assert local.import_(tmp_path / "team.jsonl").records == counts.records
 
 

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from pathlib import Path
 
+from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError, ServerError, StoreError, UsageError, without_words
 from hardwon.core.project import named_folder
 from hardwon.core.settings import Settings
@@ -91,6 +92,8 @@ def _learn(home: Path, entry: Entry) -> str:
     _await_last_lines(log, entry.time)
     checkout = named_folder(entry.folder)
     with Memory.open(home, project=entry.project, checkout=checkout, use_login=login is not None) as memory:
+        if memory.caller.role is Role.READER:  # That is no fault of any one log's, and `doctor` says it once.
+            return ""
         report = memory.learn(with_subagents(log))
     causes = (cause.reason if cause.path == entry.log else f"{cause.path}: {cause.reason}" for cause in report.skipped)
     return "; ".join(causes)

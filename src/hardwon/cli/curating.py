@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hardwon import Memory, Record
-from hardwon.cli.opening import Team, open_chosen, open_holder
+from hardwon.cli.opening import Team, both, open_chosen, open_holder
 from hardwon.cli.options import Expires, Json, Project, Reason, RecordId, Yes
 from hardwon.cli.output import confirm, say, say_json, warn
 from hardwon.cli.showing import say_dossier
@@ -44,13 +44,15 @@ def review(
             if as_json:
                 say_json({"records": records})
             return
-        waiting = memory.records.pending(all_projects=all_projects)
-        if as_json:
-            say_json({"records": waiting})
-        elif not waiting:
-            say("Nothing waits for review.")
-        else:
-            _go_through(memory, waiting, reason)
+        found: list[Record] = []
+        for own in both(memory) if all_projects else [memory]:
+            found += (waiting := own.records.pending(all_projects=all_projects))
+            if waiting and not as_json:
+                _go_through(own, waiting, reason)
+    if as_json:
+        say_json({"records": found})
+    elif not found:
+        say("Nothing waits for review.")
 
 
 def edit(

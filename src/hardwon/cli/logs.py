@@ -108,10 +108,9 @@ def learn(
                 "mistakes": [{"id": record.id, "project": record.scope_id, **record.metadata} for record in mistakes],
             }
         )
+        _warn_of_outbox(report)
     else:
         say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in written))
-    if report.queued:
-        warn(f"Not learned yet: {report.queued:,} in the outbox. They go with the next command or session.")
     if interrupted:
         warn("Interrupted. What was learned so far is kept; run the same command to go on.")
     finish(
@@ -183,6 +182,7 @@ def say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
     if report.runs_read:
         say(f"Read {count(report.runs_read, 'run')}: {report.runs_new:,} new{updated}.")
     say(f"Records written: {written or 'none'}.")
+    _warn_of_outbox(report)
     say_model_work(report)
     if held:
         say(f"Held back: {count(held, 'record')}. `hardwon review --all` goes through them.")
@@ -195,6 +195,11 @@ def say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
             rows.append([str(facts["runs"]), str(facts["steps_lost"]), record.scope_id, shorten(facts["error"], 80)])
             rows.append(["", "", "", f"→ {shorten(fix, 78)}"])
         say_table(rows, indent="  ")
+
+
+def _warn_of_outbox(report: Report) -> None:
+    if report.queued:
+        warn(f"Not learned yet: {report.queued:,} in the outbox. They go with the next command or session.")
 
 
 def finish(skipped: Sequence[Skipped], *, found: bool, failed: bool = False) -> None:

@@ -58,7 +58,9 @@ class Promotion:
         """The project's records that enough independent runs have confirmed, the best attested first."""
         policy = self._context.policy
         with self._context.read() as store:
-            active = store.records.select(self._context.project, statuses=[Status.ACTIVE])
+            active = store.records.select(
+                self._context.project, [Kind.PITFALL, Kind.COMMAND, Kind.NOTE], [Status.ACTIVE]
+            )
         confirmed = [
             record
             for record in active

@@ -35,7 +35,7 @@ def apply(replica: Replica, feed: Feed, cursor: str, page: Page) -> None:
             gone.update(store.replica.between(holdings, page.span.after, page.span.last))
         gone -= {entry.record.id for entry in page.entries}
         if gone or page.has_forgotten:
-            _erase(replica, store, gone)
+            _erase(replica, store, gone, may_be_quoted=page.has_forgotten)
         # Promotion takes out the rules of such records.
         store.forgotten.add(map(marks.of_record, page.erased))
         for entry in page.entries:
@@ -60,7 +60,7 @@ def empty(replica: Replica) -> None:
     """For a token that is good no more. What was told, and has yet to be reported, goes with the records."""
     with replica.store.write(replica.custodian) as store, store.replica.copying():
         if held := store.replica.everything():
-            _erase(replica, store, held)
+            _erase(replica, store, held, may_be_quoted=True)
         for feed in store.replica.feeds():
             store.replica.follow(feed, "")
     wipe(replica)
@@ -70,11 +70,12 @@ def leave(replica: Replica, project: str) -> None:
     """Stops following a project, and drops its records and conversations."""
     with replica.store.write(replica.custodian) as store, store.replica.copying():
         names = (project, store.merges.current(project))
-        _erase(replica, store, store.replica.between(Holdings(projects=names)))
+        _erase(replica, store, store.replica.between(Holdings(projects=names)), may_be_quoted=False)
         for feed in (feed for feed in store.replica.feeds() if feed.project in names):
             store.replica.leave(feed)
         for name in names:
             store.conversations.remove(project=name)
+            store.replica.drop_checkpoints(name)
         store.replica.forget_logs()
     wipe(replica)
 
@@ -99,12 +100,14 @@ def wipe(replica: Replica) -> None:
             files.write(replica.folder / _UNWIPED)
 
 
-def _erase(replica: Replica, store: Transaction, ids: Iterable[str]) -> None:
+def _erase(replica: Replica, store: Transaction, ids: Iterable[str], *, may_be_quoted: bool) -> None:
     files.write(replica.folder / _UNWIPED)
     for record in store.records.get(ids):
         store.index.file(record, Cues())
         store.records.remove(record)
-    store.conversations.drop_text(None)
+    if may_be_quoted:  # The server has the checkpoints too, and has taken the words out.
+        store.conversations.drop_text(None)
+        store.replica.drop_checkpoints()
 
 
 def _put_vectors(store: Transaction, model: str, vectors: Mapping[str, str | None]) -> None:

@@ -47,6 +47,8 @@ class Connection:
         self._login, self._silence = login, Path(login.folder, "silent")
         self.brisk = Patience(timeout, timeout / 8)
         """An agent is waiting, and can do without the answer."""
+        self.steady = self.brisk._replace(answer=2 * timeout)
+        """The same, for a full page of records, without which the replica is of little use."""
         self.fair = Patience(5 * timeout, timeout, 5 * timeout)
         """Somebody is waiting for a small write, which could as well go to the outbox."""
         self.patient = Patience(30 * timeout + 30, timeout, 3 * _LONGEST_PAUSE)

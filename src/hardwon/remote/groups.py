@@ -108,7 +108,7 @@ class TeamLessons(Lessons):
     ) -> Report:
         raise RefusedError(
             f"A pool is built from a store of this machine, and these runs are at {self._view.link.url}. "
-            "Bring them here with `hardwon export` and `hardwon import`."
+            "Learn their logs in another HARDWON_HOME, and build it there."
         )
 
     def recipe(self) -> Recipe | None:

@@ -136,8 +136,11 @@ class Link:
                 store.replica.follow(feed)
         if replica.standing.caller is None:
             self.identify(patience)
+        if patience is self.connection.brisk and not replica.cursor(feed):
+            patience = self.connection.steady
         while time.monotonic() < deadline:
             page = self._turn_page(feed, patience)
+            patience = self.connection.steady if patience is self.connection.brisk else patience
             if page is None or not page.has_more:
                 self.needs_own_vectors = bool(page and self._model not in ("", page.model))
                 if page and page.model == self._model:
@@ -177,9 +180,7 @@ class Link:
 
     def _turn_page(self, feed: Feed, patience: Patience | None, **more: Any) -> Page | None:
         """None if the feed has been left meanwhile."""
-        with self.replica.store.read(self.replica.custodian) as store:
-            cursor = store.replica.cursor(feed)
-        if cursor is None:
+        if (cursor := self.replica.cursor(feed)) is None:
             return None
         following = Following(project=feed.project, cursor=cursor, model=self._model, **more)
         request = Request("POST", "/sync/changes", following, {"end_user": feed.end_user or None})

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from hardwon.core.errors import ServerError
 from hardwon.core.event import CiResult, Decision, Event, Ruling
 from hardwon.core.record import Scope
 from hardwon.core.times import now
@@ -40,8 +41,11 @@ def submit(view: View, event: Event | CiResult, end_user: str | None, *, dry_run
         body = _redacted(event, without="run") | names
     request = view.request("POST", path, body | {"dry_run": dry_run}, end_user=end_user)
     if dry_run:
-        link.require_access(context.project, link.connection.fair)
-        return decision_of(link.ask(request, wire.Decided, link.connection.fair))
+        try:
+            link.require_access(context.project, link.connection.fair)
+            return decision_of(link.ask(request, wire.Decided, link.connection.fair))
+        except ServerError as error:
+            return Decision(Ruling.HELD, f"{error} The note would wait in the outbox.", is_change=False)
     decided = link.ask_or_keep(request, wire.Decided, context.project)
     return waiting() if decided is None else decision_of(decided)
 

@@ -78,10 +78,13 @@ class Replica:
         with self.store.read(self.caller) as store:
             return store.replica.feeds()
 
+    def cursor(self, feed: Feed) -> str | None:
+        with self.store.read(self.caller) as store:
+            return store.replica.cursor(feed)
+
     def follows(self, feed: Feed) -> bool:
         """Whether it has been asked for, be it in vain."""
-        with self.store.read(self.caller) as store:
-            return store.replica.cursor(feed) is not None
+        return self.cursor(feed) is not None
 
     def close(self) -> None:
         self.store.close()

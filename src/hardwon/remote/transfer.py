@@ -27,7 +27,7 @@ def export(link: Link, path: Path) -> Counts:
     link.deliver()
     kinds, rest = Counter[str](), b""
     download = link.connection.streaming(Request("GET", "/export"), None, link.connection.endless)
-    with link.minding_token(), replacing(path, mode=0o600) as file, download as chunks:
+    with link.minding_token(), replacing(path, mode=0o600, keeps_mode=False) as file, download as chunks:
         for chunk in chunks:
             file.write(chunk)
             *lines, rest = (rest + chunk).split(b"\n")

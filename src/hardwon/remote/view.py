@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -53,13 +54,17 @@ class View:
             raise AccessError("Only an application's token names end users; see `hardwon token create --help`.")
         return self.context.for_end_user(end_user)
 
-    def refresh(self, end_user: str | None, *, is_silent: bool = False) -> Context:
-        """Asks for news, briefly. Without them the replica serves as it is, unless its token was refused."""
+    def refresh(self, end_user: str | None, *, is_silent: bool = False, deadline: float = math.inf) -> Context:
+        """Asks for news. Without them the replica serves as it is, unless its token was refused.
+
+        What has not come by the deadline is fetched in the background.
+        """
         link, brisk = self.link, self.link.connection.brisk
         self.seen_by(end_user)
         try:
             link.deliver(brisk, deadline=time.monotonic() + link.settings.server_timeout)
-            link.pull(Feed(self.place.project), brisk)
+            if not link.pull(Feed(self.place.project), brisk, deadline):
+                self._tended = -math.inf
             if end_user is not None:
                 link.pull(Feed(self.place.project, end_user.strip()), brisk)
             applying.wipe(link.replica)
@@ -164,8 +169,10 @@ class TeamConversation(Conversation):
         return super().resume(checkpoint, compacted=compacted, artifacts=artifacts)
 
     def _refresh(self) -> None:
-        thread = self._thread
-        super().__init__(self._view.refresh(self._end_user), self.id, agent=thread.agent, thread=thread.name)
+        """The news may be of another caller or project than the conversation began with."""
+        deadline, thread = time.monotonic() + self._view.link.settings.server_timeout, self._thread
+        context = self._view.refresh(self._end_user, deadline=deadline)
+        super().__init__(context, self.id, agent=thread.agent, thread=thread.name)
 
     def _tend(self) -> None:
         """Only a replica that was never asked for this project is filled first."""

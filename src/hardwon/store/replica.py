@@ -67,6 +67,9 @@ class Replica(Part):
         """So that each is sent again."""
         self._db.execute("DELETE FROM logs")
 
+    def drop_checkpoints(self, project: str | None = None) -> None:
+        self._db.execute("DELETE FROM checkpoints WHERE project = coalesce(?, project)", (project,))
+
     @contextmanager
     def copying(self) -> Iterator[None]:
         """What is written meanwhile comes from the server. The log of changes thus holds only uses on this machine."""

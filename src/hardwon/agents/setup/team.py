@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from hardwon.agents.setup.checks import Check, Verdict
+from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError, HardwonError, ServerError
 from hardwon.core.settings import Settings
 from hardwon.remote.link import SYNCED, Link
@@ -40,7 +41,8 @@ def _of_server(link: Link, project: str) -> Iterator[Check]:
         return
     caller = link.replica.caller
     yield answers
-    yield Check("token", Verdict.OK, f"It is that of {caller.user} ({caller.role}, {caller.organization}).")
+    limit = " A reader's sessions are briefed, but not learned." if caller.role is Role.READER else ""
+    yield Check("token", Verdict.OK, f"It is that of {caller.user} ({caller.role}, {caller.organization}).{limit}")
     if not login.shares(project):
         yield Check("sharing", Verdict.OK, f"{project} is not shared, and stays on this machine.")
         return
