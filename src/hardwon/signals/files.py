@@ -7,24 +7,12 @@ from enum import Enum, auto
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from hardwon.signals.paths import is_project_path, locate
 from hardwon.signals.programs import Invocation, Role
 from hardwon.signals.toolchains import READERS, SCANNERS
 from hardwon.signals.tools import Use, path_of, text_in, text_of, use_of
 
 if TYPE_CHECKING:
     from hardwon.core.run import Step
-
-__all__ = [
-    "Touch",
-    "Verb",
-    "command_touches",
-    "is_config",
-    "is_project_path",
-    "locate",
-    "patch_touches",
-    "tool_touches",
-]
 
 
 class Verb(Enum):
