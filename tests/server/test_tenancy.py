@@ -123,15 +123,20 @@ def test_no_route_answers_without_a_valid_token(server, requests):
             assert {(answer.status_code, answer.json()["error"]) for answer in answers} == {(401, "unauthenticated")}
 
 
+def test_no_route_takes_a_project_that_is_not_the_token_s(server, requests):
+    client = server.client("ann", "admin", projects=("acme/blog",))
+    assert {name for name, request in dict(requests).items() if client.request(**request).status_code != 403} == set()
+
+
 @pytest.mark.parametrize(
-    "who",
+    ("who", "project"),
     [
-        {"user": "ann", "role": "admin", "organization": "rival", "projects": None, "teams": ("web",)},
-        {"user": "bob", "role": "writer", "projects": ("acme/blog",)},
+        ({"user": "ann", "role": "admin", "organization": "rival", "projects": None, "teams": ("web",)}, PROJECT),
+        # Naming their own project gets them past the check on the project, and to the look-ups by id.
+        ({"user": "bob", "role": "writer", "projects": ("acme/blog",)}, "acme/blog"),
     ],
     ids=["a namesake in another organization", "a colleague on another project"],
 )
-@pytest.mark.parametrize("project", [PROJECT, "acme/blog"])
 def test_an_outsider_reads_and_changes_nothing_by_any_route(server, requests, who, project):
     before, client = holdings(server), server.client(**who)
     ids = set(re.findall(r'"(?:id|run)":"([0-9a-f]{16})"', before))
