@@ -157,6 +157,8 @@ def _database_for(request):
 
 
 @pytest.fixture(autouse=True)
-def _database_for_subprocesses(_database_for, home, monkeypatch):
+def _database_for_subprocesses(_database_for, request, home, monkeypatch):
     if _database_for:
-        monkeypatch.setenv("HARDWON_DATABASE_URL", _database_for(home.resolve()))
+        url, server = _database_for(home.resolve()), request.getfixturevalue("postgres")
+        monkeypatch.setenv("HARDWON_DATABASE_URL", url)
+        request.addfinalizer(lambda: server.drop_database(url))
