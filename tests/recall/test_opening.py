@@ -21,3 +21,13 @@ def test_a_file_s_test_is_named_once_the_file_is_in_hand(memory):
     assert "shop/prices.py" in opening
     assert "and its test" not in opening
     assert "and its test" in memory.recall(artifacts=["shop/prices.py"]).text
+
+
+def test_standing_notes_beyond_the_budget_are_counted_and_the_newest_are_given(memory):
+    dishes = [f"{first}{last}" for first in ("rye", "oat", "corn", "rice", "spelt", "millet") for last in "bcdfghjk"]
+    kept = [memory.remember(f"The `{dish}` recipe comes first.", type="user_preference").record for dish in dishes]
+    everything = memory.recall(budget=10_000).items
+    briefing = memory.recall(budget=120)
+    assert len(everything) == len(dishes)
+    assert 0 < len(briefing.items) == len(dishes) - briefing.omitted
+    assert [item.id for item in briefing.items] == [note.id for note in kept[::-1][: len(briefing.items)]]

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Self
 
 from hardwon.core import project as projects
+from hardwon.core.encoding import decode
 from hardwon.core.errors import LogError
 from hardwon.core.git import git
-from hardwon.core.settings import decode
 from hardwon.signals import ids
-from hardwon.signals.files import is_project_path
+from hardwon.signals.paths import is_project_path
 
 # An agent is waiting. A file that was renamed longer ago counts as deleted.
 _COMMITS_SEARCHED = 500

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -56,8 +56,8 @@ class Finder:
         wanted, kinds = set(wanted), self.query.kinds or set(Kind) - _ON_REQUEST
         unread = wanted - self._read.keys()
         self._read.update(dict.fromkeys(unread))
-        for record in self._recallable(unread) if unread else ():
-            current = self.present.follow(record) if record.kind in kinds and not self._is_ignored(record) else None
+        for record in self._recallable(unread, kinds) if unread else ():
+            current = None if self._is_ignored(record) else self.present.follow(record)
             if current and not self._is_ignored(current):
                 self._read[record.id] = self._as_allowed(current)
         found = filter(None, map(self._read.get, wanted))
@@ -116,7 +116,7 @@ class Finder:
         """The query's artifacts that are still there and allowed: each one's present id, and the id as given."""
         given, allowed = self.query.artifacts, self.query.allowed or (lambda artifact: True)
         filed = self.store.index.anchored(self.query.project, map(anchors.artifact, map(self.present.plain, given)))
-        own = (record for record in self._recallable(filed) if record.kind is Kind.ARTIFACT)
+        own = self._recallable(filed, {Kind.ARTIFACT})
         forms = {self.present.plain(record.topic): form_in(record.metadata, record.topic) for record in own}
         distinct: dict[str, tuple[str, str]] = {}
         for artifact in filter(allowed, given):
@@ -145,8 +145,9 @@ class Finder:
     def _given(self) -> Spellings:
         return Spellings(self.query.artifacts, self.present.plain)
 
-    def _recallable(self, wanted: Iterable[str]) -> list[Record]:
-        return self.store.records.recallable(self.query.project, wanted, threshold=self.settings.threshold, now=now())
+    def _recallable(self, wanted: Iterable[str], kinds: Collection[Kind]) -> list[Record]:
+        project, threshold = self.query.project, self.settings.threshold
+        return self.store.records.recallable(project, wanted, threshold=threshold, now=now(), kinds=kinds)
 
     def _is_ignored(self, record: Record) -> bool:
         # The path may have become ignored after it was learned.

@@ -52,9 +52,10 @@ class Likeness:
         if self.meaning is None:
             return overlaps
         likeness = {passage: (1 - _MEANING_SHARE) * overlap for passage, overlap in overlaps.items()}
-        for passage, cosine in self.finder.near(self.meaning, _NEIGHBOURS, self.shelf).items():
+        cosines = self.finder.near(self.meaning, _NEIGHBOURS, self.shelf)
+        for passage, cosine in cosines.items():
             likeness[passage] = likeness.get(passage, 0) + _MEANING_SHARE * _scaled(cosine, _COSINE_RANGE)
-        for passage in self.finder.store.vectors.lacking(overlaps, self.meaning.model):
+        for passage in self.finder.store.vectors.lacking(overlaps.keys() - cosines.keys(), self.meaning.model):
             likeness[passage] = overlaps[passage]
         return likeness
 

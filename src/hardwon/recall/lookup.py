@@ -50,8 +50,9 @@ def at_start(finder: Finder) -> Iterator[Match]:
         yield Match(record, _COMMAND)
     if not (pitfalls := finder.at_start(Kind.PITFALL)):
         return
-    # Only a task that has a trajectory could have met a pitfall; a commit could not.
-    floor = _USUAL_SHARE * finder.store.runs.witnesses(finder.query.project, with_steps=True)
+    # Only a task that has a trajectory could have met a pitfall; a commit could not. Beyond so many, none is usual.
+    too_many = int(max(entry.witnesses for entry in pitfalls) / _USUAL_SHARE) + 2
+    floor = _USUAL_SHARE * finder.store.runs.witnesses(finder.query.project, with_steps=True, enough=too_many)
     met, said = finder.records(entry.id for entry in pitfalls if entry.witnesses >= floor), warned_of(finder)
     usual = [record for record in met if record.topic not in said]
     yield from (Match(record, _USUAL_PITFALL) for record in usual[:_MAX_PITFALLS])

@@ -68,8 +68,8 @@ def for_task(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
         for passage, share in _overlaps(finder, finder.query.task, is_loose=True).items()
     }
     if meaning:
-        unread = set(finder.store.vectors.lacking(strength, meaning.model))
         cosines = finder.near(meaning, _NEIGHBOURS, NOTES)
+        unread = set(finder.store.vectors.lacking(strength.keys() - cosines.keys(), meaning.model))
         for passage in (strength.keys() | cosines.keys()) - unread:
             by_meaning = (cosines.get(passage, 0) - _CHANCE_COSINE) / (_ENOUGH_COSINE - _CHANCE_COSINE)
             strength[passage] = strength.get(passage, 0) + by_meaning

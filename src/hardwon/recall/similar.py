@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
-from hardwon.core.record import Kind
+from hardwon.core.record import Kind, Record
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.likeness import Likeness, Meaning
 
@@ -25,16 +25,16 @@ def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     # Whoever asks for one kind wants the nearest of it, and judges for themselves.
     floor = _FLOOR / 2 if finder.query.kinds else _FLOOR
     records = finder.records(record for record in support if support[record] >= floor)
-    whole = finder.whole(records)
     records.sort(key=lambda record: -support[record.id])
+    chosen: list[Record] = []
     for kind in dict.fromkeys(record.kind for record in records):
         ranked = [record for record in records if record.kind is kind][: _MOST[kind]]
-        for record in ranked:
-            if support[record.id] >= _SHARE_OF_BEST * support[ranked[0].id]:
-                _, nearest = max(votes[record.id])
-                task = finder.store.index.texts([nearest])[nearest]
-                note = finder.similar_task(task) if kind is Kind.ARTIFACT else ""
-                yield Match(whole[record.id], _TOP_SCORE * (1 - math.exp(-2 * support[record.id])), note)
+        chosen += [record for record in ranked if support[record.id] >= _SHARE_OF_BEST * support[ranked[0].id]]
+    nearest = {record.id: max(votes[record.id])[1] for record in chosen}
+    whole, tasks = finder.whole(chosen), finder.store.index.texts(nearest.values())
+    for record in chosen:
+        note = finder.similar_task(tasks[nearest[record.id]]) if record.kind is Kind.ARTIFACT else ""
+        yield Match(whole[record.id], _TOP_SCORE * (1 - math.exp(-2 * support[record.id])), note)
 
 
 def _combined(votes: list[tuple[float, int]]) -> float:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from hardwon.core.artifact import State, Use, is_version, version_of
 from hardwon.signals.snippets import find, has_extent
-from hardwon.signals.text import printable
 
 # What stands between the alternatives of a pattern, and what in a pattern is no word of the text.
 _OR = re.compile(r"\\?\|")
@@ -47,9 +46,9 @@ def _readings(content: str) -> Iterator[str]:
     """What was stored had its secrets taken out."""
     yield content
 
-    from hardwon.signals.redaction import redact
+    from hardwon.signals.redaction import harmless
 
-    if (cleaned := redact(printable(content))) != content:
+    if (cleaned := harmless(content)) != content:
         yield cleaned
 
 

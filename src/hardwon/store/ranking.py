@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-# So many postings are read for each passage that is asked for. A shelf of a few thousand seldom has more to read.
-_POSTINGS_PER_RESULT = 100
+# So many postings are read for each passage that is asked for. On a large shelf even rare words have more,
+# so there it goes by the number of passages.
+_POSTINGS_PER_RESULT, _POSTINGS_PER_PASSAGE = 100, 0.25
 # Where that leaves out common words, this many times as many passages are found, and then ranked by all the words.
 _SPARE = 3
 # How much less a word counts in a longer passage. It follows BM25 from half to twice the usual length.
@@ -34,7 +35,7 @@ def best(counts: Iterable[Count], total: int, limit: int, read: Reader) -> dict[
     for count in rarest:
         frequency[count.term] += count.passages
     weight = {word: math.log((total + 1) / (passages + 0.5)) for word, passages in frequency.items()}
-    room = _POSTINGS_PER_RESULT * limit
+    room = max(_POSTINGS_PER_RESULT * limit, _POSTINGS_PER_PASSAGE * total)
     # The rarest word is read however common it is, or nothing would be found.
     fitting = max(sum(postings <= room for postings in accumulate(count.passages for count in rarest)), 1)
     held = read(

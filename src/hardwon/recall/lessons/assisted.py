@@ -10,8 +10,8 @@ from hardwon.providers.chat import ChatModel, ask
 from hardwon.providers.prompts import fitted
 from hardwon.recall.finder import Match
 from hardwon.recall.lessons.published import TOP
-from hardwon.signals.redaction import redact
-from hardwon.signals.text import head_and_tail, printable, shorten
+from hardwon.signals.redaction import harmless
+from hardwon.signals.text import head_and_tail, shorten
 
 # Where the schema is enforced, this stops a small model from running on.
 _Prose = Annotated[str, msgspec.Meta(min_length=1, extra_json_schema={"maxLength": 1200})]
@@ -69,4 +69,4 @@ class Assistant:
 
 
 def _tidy(text: str) -> str:
-    return redact(printable(text)).strip()
+    return harmless(text).strip()
