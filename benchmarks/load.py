@@ -51,7 +51,8 @@ NAMES = {
     "note": "Remembering a note",
     "upload": "Uploading a run",
 }
-NEW_RUNS = 200
+# The store has learned the runs before these.
+FIRST_NEW_RUN, NEW_RUNS = 300, 200
 STEPS_IN_CONVERSATION = 30
 PATIENCE = 120
 
@@ -194,18 +195,17 @@ def measure(options: argparse.Namespace, folder: Path, stack: ExitStack) -> bool
     print(f"Set up in {time.perf_counter() - began:.0f} s.", file=sys.stderr)
 
     settings = replace(settings, database_url=url)
-    ports = [stack.enter_context(server(folder, settings, folder / f"{own}.log")) for own in range(options.servers)]
-    runs = list(islice(workload.runs(folder / "checkout"), 300, 300 + NEW_RUNS))
-    clients = []
+    projects = [team_store.project(number % options.projects) for number in range(options.clients)]
+    writer = Caller(organization=settings.organization, role="writer")
     with closing(open_store(folder, settings)) as store:
-        for number in range(options.clients):
-            project = team_store.project(number % options.projects)
-            caller = Caller(
-                user=f"user-{number}", organization=settings.organization, projects=(project,), role="writer"
-            )
-            clients.append(
-                Client(number, ports[number % len(ports)], Tokens(store).create(caller)[0], project, workload, runs)
-            )
+        callers = (replace(writer, user=f"user-{number}", projects=(own,)) for number, own in enumerate(projects))
+        tokens = [Tokens(store).create(caller)[0] for caller in callers]
+    ports = [stack.enter_context(server(folder, settings, folder / f"{own}.log")) for own in range(options.servers)]
+    runs = list(islice(workload.runs(folder / "checkout"), FIRST_NEW_RUN, FIRST_NEW_RUN + NEW_RUNS))
+    clients = [
+        Client(number, ports[number % len(ports)], token, project, workload, runs)
+        for number, (token, project) in enumerate(zip(tokens, projects, strict=True))
+    ]
     with ThreadPoolExecutor(len(clients)) as threads:
         list(threads.map(Client.prepare, clients))
         print(f"Replicas filled after {time.perf_counter() - began:.0f} s.", file=sys.stderr)

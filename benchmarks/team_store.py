@@ -3,6 +3,7 @@
 Each copy has ids of its own, and its vectors are moved by some noise.
 """
 
+import sys
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -45,10 +46,12 @@ def project(number: int) -> str:
 
 def build(url: str, folder: Path, workload: Workload, settings: Settings, *, records: int, projects: int) -> None:
     """The first project has its share of the records, or a few more."""
+    print("Learning one project.", file=sys.stderr)
     _learn(folder, workload, settings, -(-records // projects))
     with closing(SqliteStore(folder)) as source, closing(PostgresStore(url, folder)) as target:
         copy(source, target, lambda *_: None)
     with psycopg.connect(url, autocommit=True) as database:
+        print(f"Copying it to {projects - 1} more.", file=sys.stderr)
         _multiply(database, projects)
         database.execute("VACUUM ANALYZE")
         database.execute("CHECKPOINT")
