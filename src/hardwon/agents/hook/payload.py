@@ -37,7 +37,7 @@ class Payload:
         if len(data) > PAYLOAD_BYTES:
             raise LogError(f"The hook's input is larger than {in_megabytes(PAYLOAD_BYTES)}.")
         try:
-            fields = json.loads(decode(data, "replace"), strict=False)
+            fields = json.loads(_storable(decode(data, "replace")), strict=False)
         except (ValueError, RecursionError) as error:
             raise LogError("The hook's input is no JSON.") from error
         if not isinstance(fields, dict) or not text_in(fields, "hook_event_name"):
@@ -110,6 +110,14 @@ class Payload:
 
             folder = unquote(folder)
         step.cwd = folder.removeprefix("file://") or step.cwd
+
+
+def _storable(text: str) -> str:
+    """JSON without NUL, which no path takes, or half a character, which is what JavaScript leaves when it cuts one."""
+    if "\\u0000" not in text and "\\ud" not in text and "\\uD" not in text:
+        return text.replace("\0", "")
+    plain = json.dumps(json.loads(text, strict=False), ensure_ascii=False).encode(errors="replace").decode()
+    return re.sub(r"(\\\\)|\\u0000", r"\1", plain)
 
 
 def _output(response: object) -> str:
