@@ -33,9 +33,13 @@ def _commands(group: Any, prefix: str) -> Iterator[tuple[str, Any]]:
 def _section(name: str, command: Any) -> str:
     context = command.context_class(command, info_name=name)
     records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
-    rows = [f"| `{_cell(form.removesuffix(' <str>'))}` | {_cell(meaning)} |" for form, meaning in records]
+    rows = [f"| `{_cell(_without_type(form))}` | {_cell(meaning)} |" for form, meaning in records]
     table = ["| Takes | Meaning |", "|---|---|", *rows, ""] if rows else []
     return "\n".join([f"## {name}", "", inspect.cleandoc(command.help), "", *table])
+
+
+def _without_type(form: str) -> str:
+    return re.sub(r" <(list\[)?(str|int|float|path)]?>", "", form)
 
 
 def _cell(text: str) -> str:
