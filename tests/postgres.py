@@ -48,11 +48,9 @@ class Postgres:
         # Not under pytest's folder, which only its owner may enter: PostgreSQL refuses to run as root.
         self._folder = Path(tempfile.mkdtemp(prefix="hardwon-postgres-"))
         self.data, self.log = self._folder / "data", self._folder / "log"
-        self._as = {}
+        self._as, self._prefix = {}, []
         if os.geteuid() == 0:
-            nobody = pwd.getpwnam("nobody")
-            self._as = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+            self._stop_being_root()
         (self._folder / "password").write_text(PASSWORD)
         # A linguistic collation, as most servers have, under which "a" < "B".
         locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US"]
@@ -94,8 +92,17 @@ class Postgres:
     def drop_database(self, url):
         query(self.url(), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
+    def _stop_being_root(self):
+        nobody = pwd.getpwnam("nobody")
+        as_nobody = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        if subprocess.run(["test", "-x", programs() / "initdb"], check=False, **as_nobody).returncode == 0:
+            self._as = as_nobody
+            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+        else:  # The checkout is in a folder of root's alone. In a namespace, root can go by another name.
+            self._prefix = ["unshare", f"--map-user={nobody.pw_uid}", f"--map-group={nobody.pw_gid}"]
+
     def _run(self, program, *arguments):
-        command = [programs() / program, "-D", self.data, *arguments]
+        command = [*self._prefix, programs() / program, "-D", self.data, *arguments]
         done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, check=False, **self._as)
         assert done.returncode == 0, done.stderr + (self.log.read_text() if self.log.exists() else "")
 
