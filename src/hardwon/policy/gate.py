@@ -3,7 +3,7 @@
 from hardwon.core.event import CiResult, Decision, Event, Imported
 from hardwon.core.evidence import Candidate
 from hardwon.core.settings import Policy
-from hardwon.policy import imported, learned, notes
+from hardwon.policy import imported, learned, stated
 from hardwon.policy.notes import Likeness
 from hardwon.store import Transaction
 
@@ -22,6 +22,6 @@ def maybe_write(
         case Imported():
             return imported.admit(store, event, policy, likeness)
         case CiResult():
-            return notes.admit_build(store, project, event, policy, likeness)
+            return stated.admit_build(store, project, event, policy, likeness)
         case Event():
-            return notes.admit(store, project, event, policy, likeness)
+            return stated.admit(store, project, event, policy, likeness)
