@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hardwon.core.event import Testimony
 from hardwon.core.evidence import Cues
-from hardwon.core.record import Record, Scope, Status, Type
+from hardwon.core.record import Record, Scope, SourceKind, Status, Type
 from hardwon.core.times import now
 from hardwon.policy import confidence, ledger, review
 from hardwon.signals import anchors, marks
@@ -88,6 +88,11 @@ def marks_of(store: Transaction, note: Record) -> list[str]:
     """Any of these says that a note's words were forgotten, be it under its project's former id."""
     names = store.merges.names(note.scope_id) if note.scope is Scope.PROJECT else [note.scope_id]
     return [marks.of_note(note.scope, name, note.content) for name in names]
+
+
+def is_above(store: Transaction, note: Record) -> bool:
+    """A reviewer has confirmed it, and the caller is none."""
+    return note.source.kind is SourceKind.HUMAN_CONFIRMATION and not store.caller.governs(note.scope, note.scope_id)
 
 
 def _neighbours(store: Transaction, note: Record) -> list[Record]:

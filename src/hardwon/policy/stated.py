@@ -12,7 +12,7 @@ from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status,
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
 from hardwon.policy import confidence, ledger, lifecycle, review, screening
-from hardwon.policy.notes import Likeness, believed, cues_of, marks_of, relations, retired_twins, supersede
+from hardwon.policy.notes import Likeness, believed, cues_of, is_above, marks_of, relations, retired_twins, supersede
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.signals.statements import Relation, type_of
@@ -86,7 +86,7 @@ def _write(
     stronger = [
         rival
         for rival in rivals
-        if _outranks(rival, note) or note.confidence < policy.threshold <= rival.confidence or _is_above(store, rival)
+        if _outranks(rival, note) or note.confidence < policy.threshold <= rival.confidence or is_above(store, rival)
     ]
     if stronger:
         note = note.held(f"It contradicts the note {stronger[0].id}, which has a stronger source.")
@@ -114,7 +114,7 @@ def _merge(
         testimony = replace(testimony, confidence=min(testimony.confidence, old.confidence))
     # Repeating a colleague's note gives no say in how long it lasts, or in who may read it.
     is_theirs = old.owner != new.owner and not store.caller.governs(old.scope, old.scope_id)
-    keeps_terms = _outranks(old, new) or is_theirs or _is_above(store, old)
+    keeps_terms = _outranks(old, new) or is_theirs or is_above(store, old)
     if keeps_terms and new.sensitivity.rank > old.sensitivity.rank:
         testimony = replace(testimony, text=old.content)
     store.testimony.put(old.id, testimony)
@@ -231,11 +231,6 @@ def _is_a_ruling(store: Transaction, note: Record) -> bool:
     """It is the outright word of a person who may review such notes."""
     is_outright = note.source.kind.is_a_person and note.status is Status.ACTIVE
     return is_outright and store.caller.governs(note.scope, note.scope_id)
-
-
-def _is_above(store: Transaction, note: Record) -> bool:
-    """A reviewer has confirmed it, and the caller is none."""
-    return note.source.kind is SourceKind.HUMAN_CONFIRMATION and not store.caller.governs(note.scope, note.scope_id)
 
 
 def _is_same_document(first: Record, second: Record) -> bool:
