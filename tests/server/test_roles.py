@@ -85,6 +85,32 @@ class TestAWriter:
         assert (after.witnesses, after.sensitivity) == (2, "internal")
         assert after.expires >= before.expires
 
+    def test_does_not_retire_an_approved_note_by_sending_its_document_without_it(self, firm):
+        def send(client, *statements):
+            source = {"kind": "document", "reference": "AGENTS.md"}
+            document = {"source": source, "statements": {text: [] for text in statements}}
+            return client.post("/v1/documents", json=document).raise_for_status().json()["records"]
+
+        ann, bob = firm.client("ann", "reviewer"), firm.client("bob")
+        approved, other = (note["id"] for note in send(bob, FACT, "Always deploy on Tuesdays."))
+        ann.post(f"/v1/records/{approved}/approve").raise_for_status()
+        send(bob)
+        assert [record(firm, note).status for note in (approved, other)] == ["active", "deprecated"]
+        send(ann)
+        assert firm.memory().records.list(statuses=["active"]) == []
+
+    def test_who_forgets_a_personal_note_blots_out_nothing_of_a_colleague_s(self, firm):
+        ann, bob, words = firm.memory("ann"), firm.memory("bob"), "Always ask the zanzibar desk first."
+        shared = ann.remember(FACT).id
+        ann.records.report(shared, helped=True, reason=words)
+        own = bob.remember(words, scope="user").id
+        ann.conversation("hers").request("Which staging database?")
+        bob.conversation("his").request(words)
+        bob.forget(own, reason="Mine.")
+        assert [moment.subject for moment in ann.moments("hers")] == ["Which staging database?"]
+        assert [report.reason for report in ann.records.show(shared).feedback] == [words]
+        assert [moment.subject for moment in bob.moments("his")] == [""]
+
     def test_does_not_take_the_place_of_a_colleague_s_witness(self, firm):
         said = [firm.client(user).post("/v1/events", json={"text": FACT, "witness": "w"}) for user in ("ann", "bob")]
         assert {one.user for one in firm.memory().records.show(said[0].json()["id"]).testimony} == {"ann", "bob"}

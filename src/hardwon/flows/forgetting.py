@@ -139,8 +139,9 @@ def _erase_told(store: Transaction, selection: Selection, touched: Sequence[Reco
     """The log of what agents were told quotes both their requests and the records."""
     conversations = [stored.run.conversation for stored in selection.runs]
     store.conversations.remove(project=selection.project or None, user=selection.user or None, runs=conversations)
-    is_wide = any(record.scope is not Scope.PROJECT for record in touched)
-    store.conversations.drop_text(None if is_wide else {record.scope_id for record in touched})
+    projects, users = ({own.scope_id for own in touched if own.scope is scope} for scope in (Scope.PROJECT, Scope.USER))
+    is_wide = any(record.scope not in (Scope.PROJECT, Scope.USER) for record in touched)
+    store.conversations.drop_text(None if is_wide else projects, users)
 
 
 def _erase_checkpoints(store: Transaction, checkpoints: Iterable[SavedCheckpoint]) -> None:

@@ -152,7 +152,8 @@ def _retire_removed(store: Transaction, project: str, source: Source, statements
         if entry.source != source or not entry.agrees or marks.of_statement(entry.text) in present:
             continue
         for note in store.records.get([record]):
-            if (note.scope, note.scope_id) != (Scope.PROJECT, project):
+            # Anybody can send any text under a document's name, so what a reviewer confirmed waits for a reviewer.
+            if (note.scope, note.scope_id) != (Scope.PROJECT, project) or notes.is_above(store, note):
                 continue
             store.testimony.withdraw([entry.id])
             if any(other.agrees for other in store.testimony.on(note.id)):

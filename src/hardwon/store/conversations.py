@@ -166,12 +166,16 @@ class Conversations(Part):
             (self._caller.organization, project, user, each(runs)),
         )
 
-    def drop_text(self, projects: Iterable[str] | None) -> None:
-        """Keeps only ids and numbers, in some projects or in all: any of the words may quote what is forgotten."""
+    def drop_text(self, projects: Iterable[str] | None, users: Iterable[str] = ()) -> None:
+        """Keeps only ids and numbers, since any of the words may quote what is forgotten.
+
+        That is in some projects or in all, and wherever some users were.
+        """
         self._caller.require(Role.WRITER)
         self._db.hold(asides(self._caller.organization))
-        threads = f"thread IN (SELECT id FROM threads WHERE organization = ? AND (? OR project IN {EACH}))"
-        values = (self._caller.organization, projects is None, each(projects or ()))
+        chosen = f"organization = ? AND (? OR project IN {EACH} OR user_name IN {EACH})"
+        threads = f"thread IN (SELECT id FROM threads WHERE {chosen})"
+        values = (self._caller.organization, projects is None, each(projects or ()), each(users))
         self._db.execute(f"UPDATE told SET text = '' WHERE moment IN (SELECT id FROM moments WHERE {threads})", values)
         self._db.execute(f"UPDATE moments SET subject = '' WHERE {threads}", values)
         self._db.execute(f"DELETE FROM in_hand WHERE {threads}", values)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
+from hardwon.core.caller import Role
 from hardwon.core.feedback import Feedback
 from hardwon.core.record import Scope, SourceKind
 from hardwon.store.part import EACH, Part, Row, each, to_text
@@ -58,10 +59,12 @@ class Feedbacks(Part):
         return {record for (record,) in rows}
 
     def reword(self, rewrite: Callable[[str], str]) -> None:
-        """Applies a function to every reason."""
+        """Applies a function to every reason. A writer reaches only their own, as in the audit."""
+        caller = self._caller
+        reach = (caller.role.rank >= Role.REVIEWER.rank, caller.user)
         changed = [
             (new, old.record, old.witness)
-            for old in self._select("reason != ''")
+            for old in self._select("reason != '' AND (? OR user_name = ?)", *reach)
             if (new := rewrite(old.reason)) != old.reason
         ]
         self._db.executemany("UPDATE feedback SET reason = ? WHERE record = ? AND witness = ?", changed)
