@@ -8,7 +8,7 @@ x-hardwon: &hardwon
   environment:
     HARDWON_DATABASE_URL: postgresql://hardwon:${POSTGRES_PASSWORD:?Set it to letters and digits}@postgres/hardwon
     # These are passed on only where they are set.
-    HARDWON_PUBLIC_HOST:
+    HARDWON_PUBLIC_HOST:  # Each name that the server is called by, with spaces between; `server` from other containers.
     FORWARDED_ALLOW_IPS:
     HARDWON_LLM_BASE_URL:
     HARDWON_LLM_MODEL:

@@ -49,3 +49,12 @@ def test_a_token_ends_when_it_expires(small, later):
     refusal = httpx2.get(f"{small.url}/v1/whoami", headers=headers)
     assert (refusal.status_code, refusal.headers["WWW-Authenticate"]) == (401, "Bearer")
     assert "expired" in refusal.json()["message"]
+
+
+def test_signing_in_too_often_is_refused_and_leaves_the_api_open(tmp_path):
+    with serving(tmp_path, limits=Limits(sign_ins_per_minute=2)) as team:
+        ann = team.client()
+        answers = [ann.post("/sign-in", data={"token": token}) for token in ("wrong", team.token(), team.token())]
+        assert [answer.status_code for answer in answers] == [401, 303, 429]
+        assert "Retry-After" in answers[-1].headers
+        assert ann.get("/v1/whoami").is_success

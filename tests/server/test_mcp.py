@@ -5,6 +5,8 @@ import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from hardwon import Memory
+from hardwon.core.errors import StoreError
 from tests.runs import NO_PYTEST, recovery
 from tests.team import PROJECT, serving
 
@@ -51,3 +53,15 @@ def test_the_requests_of_one_session_may_go_to_different_servers(tmp_path):
         told = call(f"{first.url}/mcp", first.token(), "recall", error=NO_PYTEST, **options)
         assert "bin/test" in told.content[0].text
         assert len(used) == 2
+
+
+def test_a_fault_of_the_store_is_logged_and_not_shown(team, monkeypatch, caplog):
+    def fail(*_, **__):
+        raise StoreError("Cannot read /srv/zanzibar/memory.db.")
+
+    monkeypatch.setattr(Memory, "recall", fail)
+    answer = call(f"{team.url}/mcp", team.token(), "recall")
+    assert answer.is_error
+    assert "cannot use its store" in answer.content[0].text
+    assert "zanzibar" not in answer.content[0].text
+    assert "zanzibar" in caplog.text

@@ -175,11 +175,3 @@ def test_metrics_count_requests_and_name_nobody(team):
     assert 'hardwon_requests_total{method="GET",route="/v1/records/{record_id}",status="404"} 1.0' in text
     assert 'hardwon_uploads{state="waiting"} 0.0' in text
     assert "zanzibar" not in text
-
-
-def test_the_pages_answer_only_to_known_names_and_the_api_to_any(tmp_path):
-    with serving(tmp_path, hosts=["memory.example.com"]) as team:
-        ann = team.client()
-        for host, is_known in (("memory.example.com:443", True), ("[::1]:80", True), ("evil.example", False)):
-            assert (ann.get("/", headers={"Host": host}).status_code != 400) == is_known
-            assert ann.get("/v1/whoami", headers={"Host": host}).is_success

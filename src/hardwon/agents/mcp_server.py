@@ -61,14 +61,17 @@ class Remembered:
 
 
 def build_server(
-    memory_for: Callable[[Request], Memory], conversation_for: Callable[[Request], str] = lambda request: ""
+    memory_for: Callable[[Request], Memory],
+    conversation_for: Callable[[Request], str] = lambda request: "",
+    shown: Callable[[HardwonError], HardwonError] = lambda error: error,
 ) -> MCPServer:
-    """Both functions are called for each request, on a worker thread. The server closes no memory.
+    """The first two functions are called for each request, on a worker thread. The server closes no memory.
 
     Calls of one conversation are one witness. So are all of a user's calls for which no conversation is named.
+    `shown` gives what the agent may be told of an error.
     """
     server = MCPServer("hardwon", instructions=_INSTRUCTIONS, version=version("hardwon"), log_level="WARNING")
-    tools = _Tools(memory_for, conversation_for)
+    tools = _Tools(memory_for, conversation_for, shown)
     for tool, hints in (
         (tools.recall, _READS),
         (tools.refine, _READS),
@@ -91,6 +94,7 @@ class _Tools:
 
     memory_for: Callable[[Request], Memory]
     conversation_for: Callable[[Request], str]
+    shown: Callable[[HardwonError], HardwonError]
 
     def recall(
         self,
@@ -217,7 +221,7 @@ class _Tools:
             yield self.memory_for(request)
         except HardwonError as error:
             # The SDK hides the message of any other exception.
-            raise ToolError(str(error)) from error
+            raise ToolError(str(self.shown(error))) from error
 
 
 def _with_ids(briefing: Briefing) -> str:

@@ -25,7 +25,7 @@ def serve(
     ] = "127.0.0.1",
     public_host: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", envvar="HARDWON_PUBLIC_HOST", help="A name by which browsers reach the pages."),
+        typer.Option(metavar="NAME", envvar="HARDWON_PUBLIC_HOST", help="A name by which the server is reached."),
     ] = None,
     no_worker: Annotated[
         bool, typer.Option("--no-worker", envvar="HARDWON_NO_WORKER", help="Leave learning to `hardwon worker`.")
@@ -68,6 +68,8 @@ def serve(
             warn("Nobody has a token yet. Make one with `hardwon token create`.")
         if host not in LOOPBACK:
             warn("Tokens travel unencrypted over plain HTTP; put a proxy with TLS in front.")
+            if not public_host:
+                warn("A client that calls this server by name is refused until you give that with --public-host.")
         # uvicorn shuts down in good order, and then raises the signal again.
         with suppress(KeyboardInterrupt):
             server_of(app).run([listener])

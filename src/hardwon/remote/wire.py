@@ -37,11 +37,16 @@ class RateError(ServerError):
     """The caller has made too many requests, and may try again later."""
 
 
+class HostError(ServerError):
+    """The server was called by a name that it was not told is its own. What was to be sent can wait until it is."""
+
+
 ERRORS: dict[str, tuple[int, type[HardwonError]]] = {
     "unauthenticated": (401, TokenError),
     "budget": (402, BudgetError),
     "too_large": (413, TooLargeError),
     "too_many": (429, RateError),
+    "unknown_host": (400, HostError),
     "unreadable": (400, LogError),
     "forbidden": (403, AccessError),
     "not_found": (404, NotFoundError),

@@ -27,11 +27,16 @@ class Json(Response):
         return msgspec.json.encode(content)
 
 
+def for_clients(error: HardwonError) -> HardwonError:
+    """A store's error names a path or a host of the server's, so it goes to the log instead."""
+    if not isinstance(error, StoreError):
+        return error
+    logger.error("%s", error)
+    return ServerError("The server cannot use its store just now, and its log says why. Try again later.")
+
+
 def failure(error: HardwonError, headers: Mapping[str, str] | None = None) -> Response:
-    if isinstance(error, StoreError):
-        # Its message names a path or a host of the server's.
-        logger.error("%s", error)
-        error = ServerError("The server cannot use its store just now, and its log says why. Try again later.")
+    error = for_clients(error)
     name = next((name for name, (_, kind) in ERRORS.items() if isinstance(error, kind)), "unavailable")
     return _problem(ERRORS[name][0], name, str(error), headers)
 

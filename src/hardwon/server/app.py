@@ -8,7 +8,6 @@ from fastapi import FastAPI
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
 from starlette.routing import Route
 
-from hardwon.remote.wire import PREFIX
 from hardwon.server import health, mcp, pages, sync, uploads
 from hardwon.server.answers import explain_errors
 from hardwon.server.door import MCP_PATH, Door
@@ -19,15 +18,13 @@ from hardwon.server.routes import briefings, notes, projects, records, runs
 from hardwon.server.service import Service
 
 _PARTS = (briefings, notes, records, runs, uploads, projects, sync)
-# These take a token, which no browser sends unasked, or tell nothing. Probes and proxies call them by any name.
-_BY_ANY_NAME = (f"{PREFIX}/", MCP_PATH, "/healthz", "/readyz", "/metrics", "/openapi.json")
 _DESCRIPTION = "Experience memory for a team's agents. The token says who is calling; the query names the project."
 
 
 def create_app(
     service: Service, limits: Limits | None = None, *, hosts: Iterable[str] = (), works: bool = True
 ) -> FastAPI:
-    """`hosts` are the names that the web pages answer to, besides those of loopback.
+    """`hosts` are the names that the server answers to, besides `localhost` and any IP address.
 
     Unless it `works`, the server only takes uploads, and other processes learn them.
     """
@@ -61,6 +58,6 @@ def create_app(
     pages.mount(app, service)
     explain_errors(app)
     app.add_middleware(Door, service=service, limits=limits)
-    app.add_middleware(HostCheck, hosts=hosts, exempt=_BY_ANY_NAME)
+    app.add_middleware(HostCheck, hosts=hosts)
     app.add_middleware(health.Measuring, metrics=metrics)
     return app

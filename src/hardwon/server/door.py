@@ -18,6 +18,7 @@ from hardwon.flows.tokens import TokenError
 from hardwon.remote.wire import PREFIX, RateError, TooLargeError
 from hardwon.server.answers import failure
 from hardwon.server.limits import Limits
+from hardwon.server.pages.routes import SIGN_IN_PATH
 from hardwon.server.service import Service
 
 MCP_PATH = "/mcp"
@@ -35,7 +36,7 @@ class Door:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, path = Request(scope), scope["path"]
-        if path.startswith((f"{PREFIX}/", MCP_PATH)) and (refusal := await self._admit(request)):
+        if refusal := await self._admit(request):
             return await refusal(scope, receive, send)
         most = self._sizes.get(path, self._limits.body_bytes)
         too_large = f"The request is larger than the {most:,} bytes that this server takes at {path}."
@@ -45,6 +46,14 @@ class Door:
         return await self._app(scope, _bounded(receive, most, too_large), send)
 
     async def _admit(self, request: Request) -> Response | None:
+        path = request.scope["path"]
+        if path.startswith((f"{PREFIX}/", MCP_PATH)):
+            return await self._identify(request)
+        if (request.method, path) == ("POST", SIGN_IN_PATH):
+            return self._count(self._limits.sign_ins_per_minute, "sign-in", _address(request))
+        return None
+
+    async def _identify(self, request: Request) -> Response | None:
         """Notes the caller in the request's state, or else gives the refusal."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         try:
@@ -52,8 +61,7 @@ class Door:
                 raise TokenError("This needs a token, in the header `Authorization: Bearer TOKEN`.")
             request.state.caller = caller = await run_in_threadpool(self._service.authenticate, token)
         except TokenError as error:
-            address = request.client.host if request.client else ""
-            return self._count(self._limits.refusals_per_minute, "address", address) or failure(error)
+            return self._count(self._limits.refusals_per_minute, "address", _address(request)) or failure(error)
         except StoreError as error:
             return failure(error)
         return self._count(self._limits.requests_per_minute, "user", digest(caller.organization, caller.user))
@@ -65,6 +73,10 @@ class Door:
         wait = max(math.ceil(self._rates.get_window_stats(rate, *who).reset_time - time.time()), 1)
         error = RateError(f"That is more than {most:,} requests in a minute. Try again in {wait} s.")
         return failure(error, {"Retry-After": str(wait)})
+
+
+def _address(request: Request) -> str:
+    return request.client.host if request.client else ""
 
 
 def _bounded(receive: Receive, most: int, complaint: str) -> Receive:

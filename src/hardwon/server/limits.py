@@ -19,6 +19,8 @@ class Limits:
     """Of one user, on one server process: above what many agents that share a token ask on every step."""
     refusals_per_minute: int = 600
     """Requests without a valid token, from one address."""
+    sign_ins_per_minute: int = 120
+    """Attempts at the web pages' form, good or bad, from one address: room for an office behind one router."""
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from hardwon.agents import mcp_server
 from hardwon.core.identity import digest
 from hardwon.memory import Memory
+from hardwon.server.answers import for_clients
 from hardwon.server.limits import Limits
 from hardwon.server.routing import in_a_project, project_of
 from hardwon.server.service import Service, memory_of
@@ -24,12 +25,12 @@ def sessions(service: Service, limits: Limits) -> StreamableHTTPSessionManager:
         name = _http(call).query_params.get("conversation", "")
         return name and digest(_http(call).state.caller.user, name)
 
-    server = mcp_server.build_server(memory_for, conversation_for)
+    server = mcp_server.build_server(memory_for, conversation_for, for_clients)
     server.streamable_http_app(
         stateless_http=True,
         json_response=True,
         max_request_body_size=limits.body_bytes + 1,  # The door refuses first, and in the API's own words.
-        # A page that reaches this server by rebinding a name still has no token.
+        # The server has checked the host already, by its own list of names.
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
     return server.session_manager

@@ -17,5 +17,5 @@ def mount(app: Starlette, service: Service) -> None:
 
 
 def laptop_app(entrance: LaptopEntrance) -> Starlette:
-    """The pages alone, under the names of loopback."""
+    """The pages alone, under no name but `localhost`."""
     return Starlette(routes=routes(entrance), middleware=[Middleware(HostCheck)])

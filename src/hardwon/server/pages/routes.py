@@ -10,6 +10,8 @@ from hardwon.server.pages.entrances import Entrance
 from hardwon.server.pages.guard import Guard, View, endpoint
 from hardwon.server.pages.visit import Visit
 
+SIGN_IN_PATH = "/sign-in"
+
 
 def routes(entrance: Entrance) -> list[BaseRoute]:
     guard = Guard(entrance)
@@ -31,7 +33,7 @@ def routes(entrance: Entrance) -> list[BaseRoute]:
     ]
     return [
         *(Route(path, guard.page(view), methods=methods, include_in_schema=False) for path, methods, view in pages),
-        Route("/sign-in", endpoint(guard.sign_in), methods=form, include_in_schema=False),
+        Route(SIGN_IN_PATH, endpoint(guard.sign_in), methods=form, include_in_schema=False),
         Mount("/static", StaticFiles(packages=[(__package__, "static")])),
     ]
 
