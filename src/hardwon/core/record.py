@@ -147,3 +147,5 @@ class Change:
     before: Mapping[str, Any]
     after: Mapping[str, Any]
     """The fields that changed."""
+    is_automatic: bool = False
+    """It followed from evidence or from time, and nobody chose it."""

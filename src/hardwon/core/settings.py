@@ -23,6 +23,8 @@ NO_MODEL = "none"
 # The more concrete a record, the sooner the project moves on without it.
 _DAYS = {Kind.TRAJECTORY: 90, Kind.WORKFLOW: 365, Kind.SUMMARY: 365, Kind.NOTE: 365, Kind.INSIGHT: 730}
 _OTHER_DAYS = 180
+# So that neither 0, meant as "no limit", nor 6m, meant as months, empties a store.
+_LEAST_RETENTION = timedelta(days=1)
 _PRICES = ("llm_prompt_price", "llm_reply_price", "embedding_price", "daily_cost")
 _LEAST = {
     "llm_concurrency": 1,
@@ -99,6 +101,8 @@ class Settings(Policy):
     """The most that a user's calls to models may take in a day."""
     lesson_kinds: frozenset[Kind] = frozenset(WRITTEN_KINDS)
     """The lessons that a chat model writes."""
+    retention: timedelta | None = timedelta(days=730)
+    """How long a run is kept once it is stored, unless a record needs it. None is for ever."""
     database_url: str = field(default="", repr=False)
     """A `postgresql://` URL, in place of the SQLite file in hardwon's folder."""
     runs_url: str = field(default="", repr=False)
@@ -122,6 +126,8 @@ class Settings(Policy):
         object.__setattr__(self, "lesson_kinds", Kind.each(self.lesson_kinds))
         if strays := self.lesson_kinds - LESSON_KINDS:
             raise UsageError(f"lesson_kinds holds {min(strays)}; use any of {', '.join(WRITTEN_KINDS)}, or none.")
+        if self.retention is not None and self.retention < _LEAST_RETENTION:
+            raise UsageError(f"The retention is {self.retention}; it must be at least 1 day, or never.")
         self._check_models()
 
     def _check_models(self) -> None:
@@ -268,5 +274,6 @@ _READERS = _PER_PROJECT | {
     **dict.fromkeys(("llm_context_tokens", "llm_concurrency", "daily_tokens"), _whole_number),
     **dict.fromkeys(("llm_timeout", "server_timeout", *_PRICES), _number),
     "lesson_kinds": _kinds,
+    "retention": lambda value: parse_duration(str(value)),
     "teams": _texts,
 }

@@ -111,6 +111,7 @@ class Keeper:
     def learn(self, intake: Intake, report: Report, progress: Progress) -> None:
         from hardwon.flows.ingest import Ingest
         from hardwon.flows.lessons import put_to_model
+        from hardwon.flows.retention import drop_overdue
 
         context = self.context.for_end_user(intake.end_user)
         model = self.required_model() if intake.estimate else self.model
@@ -124,6 +125,7 @@ class Keeper:
             put_to_model(context, model, ingest.runs_given(), report, progress, estimate=intake.estimate)
         else:
             context.embedding.catch_up(context.caller, progress)
+        drop_overdue(context, report.runs_new)
 
     def audit(self, limit: Limit, report: Report, progress: Progress) -> None:
         from hardwon.flows.backlog import Backlog

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,7 @@ from hardwon.core.evidence import Cues, Finding
 from hardwon.core.feedback import Feedback
 from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity
 from hardwon.core.spending import Spending
-from hardwon.core.times import now
+from hardwon.core.times import in_utc, now
 from hardwon.flows import checkpoints, forgetting, merging
 from hardwon.flows.context import Context
 from hardwon.flows.files import replacing
@@ -50,6 +51,8 @@ class _Forgotten(_Line, tag="forgotten"):
 class _Run(_Line, tag="run"):
     stored: StoredRun
     findings: list[Finding] = []
+    since: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    """When it was first stored, so that moving it does not start its retention anew."""
 
 
 class _Record(_Line, tag="record"):
@@ -137,7 +140,8 @@ def _lines_of(store: Transaction) -> Iterator[_Line]:
         if store.caller.may_see_runs_of(stored.owner):
             # An insight is its user's own.
             is_own, findings = store.caller.speaks_for(stored.owner), store.evidence.of_run(stored.run.id)
-            yield _Run(shown(store.caller, stored), [one for one in findings if is_own or one.kind is not Kind.INSIGHT])
+            findings = [one for one in findings if is_own or one.kind is not Kind.INSIGHT]
+            yield _Run(shown(store.caller, stored), findings, store.runs.since(stored.run.id))
     for record in sorted(store.records.select(), key=lambda record: record.id):
         if record.organization == organization:
             testimony, reports = store.testimony.on(record.id), store.feedback.on(record.id)
@@ -231,7 +235,7 @@ class _Import:
             self._counts["skipped"] += 1
         else:
             self._differing |= {topic for topic in topics if project in self._projects and store.evidence.on(*topic)}
-            store.runs.put(replace(stored, run=cleaned(stored.run), log=redact(stored.log)))
+            store.runs.put(replace(stored, run=cleaned(stored.run), log=redact(stored.log)), in_utc(line.since))
             findings = [
                 replace(finding, run=stored.run.id, topic=redact(finding.topic), detail=redact_value(finding.detail))
                 for finding in line.findings

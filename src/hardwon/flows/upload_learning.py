@@ -12,6 +12,7 @@ from hardwon.flows.batches import BATCH_SIZE, studied
 from hardwon.flows.context import Context
 from hardwon.flows.keeping import keep
 from hardwon.flows.relearning import learn_kept
+from hardwon.flows.retention import drop_overdue
 from hardwon.policy import lifecycle
 from hardwon.store import Transaction
 from hardwon.store.uploads import StoredUpload
@@ -46,6 +47,7 @@ def learn(context: Context, upload_id: str) -> None:
         if stored.upload.records and stored.tries <= MOST_TRIES:
             context.embedding.catch_up(context.caller)
         _finish(context, upload_id)
+        drop_overdue(context, stored.upload.runs_new)
 
 
 def set_back(context: Context, upload_id: str) -> None:

@@ -50,7 +50,7 @@ def take_in(store: Transaction, imported: Iterable[Feedback]) -> None:
 def reconsider(store: Transaction, record_ids: Iterable[str], reason: str) -> list[Record]:
     """After their feedback has changed. Returns those that changed with it."""
     stale = (record for record in store.records.get(record_ids) if standing.weighed(store, record) != record)
-    return [ledger.commit(store, record, record, "revised", reason) for record in stale]
+    return [ledger.commit(store, record, record, "revised", reason, is_automatic=True) for record in stale]
 
 
 def overrule(store: Transaction, record: Record) -> None:

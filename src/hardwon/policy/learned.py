@@ -44,7 +44,7 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
     # Reading the same evidence again does not bring back what has expired; new evidence does.
     is_change = before is None or before not in (record, replace(record, status=Status.ARCHIVED))
     if is_change:
-        record = ledger.commit(store, before, lifecycle.renewed(record, policy), ruling, reason)
+        record = ledger.commit(store, before, lifecycle.renewed(record, policy), ruling, reason, is_automatic=True)
     store.index.file(record, candidate.cues)
     return Decision(ruling, reason, record, is_change)
 
@@ -53,7 +53,7 @@ def withdraw(store: Transaction, project: str, kind: Kind, topic: str, *, keepin
     """Erases the other records on a topic, which its evidence no longer supports."""
     for record in store.records.on(project, kind, topic):
         if record.id not in keeping:
-            ledger.erase(store, record, "withdrawn", "Its evidence no longer supports it.")
+            ledger.erase(store, record, "withdrawn", "Its evidence no longer supports it.", is_automatic=True)
 
 
 def _id(store: Transaction, project: str, candidate: Candidate) -> str:

@@ -14,7 +14,14 @@ _AUDITED = ("content", "type", "status", "confidence", "sensitivity", "artifacts
 
 
 def commit(
-    store: Transaction, before: Record | None, after: Record, action: str, reason: str, *, time: datetime | None = None
+    store: Transaction,
+    before: Record | None,
+    after: Record,
+    action: str,
+    reason: str,
+    *,
+    time: datetime | None = None,
+    is_automatic: bool = False,
 ) -> Record:
     # Here, so that no way of learning or saying it again can shake off its feedback.
     after = replace(standing.weighed(store, after) if before else after, updated=time or now())
@@ -22,16 +29,17 @@ def commit(
     if before is None and after.topic:
         changed.remove("content")  # A learned record's text can be long, and follows from its evidence.
     store.records.put(after)
-    log(store, after.id, action, reason, _values(before, changed) if before else {}, _values(after, changed))
+    old, new = _values(before, changed) if before else {}, _values(after, changed)
+    log(store, after.id, action, reason, old, new, is_automatic=is_automatic)
     return after
 
 
-def erase(store: Transaction, record: Record, action: str, reason: str) -> None:
+def erase(store: Transaction, record: Record, action: str, reason: str, *, is_automatic: bool = False) -> None:
     """Leaves of a record only that it existed, and who did what to it."""
     store.index.file(record, Cues())
     store.records.remove(record)
     store.audit.drop_text([record.id])
-    log(store, record.id, action, reason, {"kind": record.kind, "status": record.status})
+    log(store, record.id, action, reason, {"kind": record.kind, "status": record.status}, is_automatic=is_automatic)
 
 
 def log(
@@ -41,6 +49,8 @@ def log(
     reason: str,
     before: dict[str, Any] | None = None,
     after: dict[str, Any] | None = None,
+    *,
+    is_automatic: bool = False,
 ) -> None:
     store.audit.add(
         Change(
@@ -51,6 +61,7 @@ def log(
             reason=reason,
             before=before or {},
             after=after or {},
+            is_automatic=is_automatic,
         )
     )
 

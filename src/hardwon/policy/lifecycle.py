@@ -43,5 +43,6 @@ def keep_house(store: Transaction) -> None:
     for record in store.records.expired(now()):
         is_ours = record.organization == store.caller.organization
         if is_ours and (record.scope is not Scope.GLOBAL or store.caller.writes_global):
-            ledger.commit(store, record, replace(record, status=Status.ARCHIVED), "archived", "It expired.")
+            archived = replace(record, status=Status.ARCHIVED)
+            ledger.commit(store, record, archived, "archived", "It expired.", is_automatic=True)
     store.checkpoints.remove_expired(now())

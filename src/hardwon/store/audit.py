@@ -14,8 +14,8 @@ class Audit(Part):
     def add(self, change: Change) -> None:
         """An entry that is there already is not added again."""
         self._db.execute(
-            "INSERT INTO audit (organization, subject, time, user_name, action, reason, before, after)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            "INSERT INTO audit (organization, subject, time, user_name, action, reason, before, after, is_automatic)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             (
                 self._caller.organization,
                 change.subject,
@@ -25,6 +25,7 @@ class Audit(Part):
                 change.reason,
                 to_json(change.before),
                 to_json(change.after),
+                change.is_automatic,
             ),
         )
 
@@ -96,4 +97,5 @@ def _change(row: Row) -> Change:
         reason=row["reason"],
         before=json.loads(row["before"]),
         after=json.loads(row["after"]),
+        is_automatic=bool(row["is_automatic"]),
     )

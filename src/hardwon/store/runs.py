@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from hardwon.core.caller import Role
@@ -9,7 +10,8 @@ from hardwon.core.errors import AccessError, StoreError
 from hardwon.core.identity import SHORTEST_PREFIX, digest
 from hardwon.core.record import Kind, Sensitivity
 from hardwon.core.run import Outcome, OutcomeSource, Run
-from hardwon.store.part import EACH, Part, Row, each, to_text
+from hardwon.core.times import now
+from hardwon.store.part import EACH, Part, Row, each, to_text, to_time
 
 if TYPE_CHECKING:
     from hardwon.store.bucket import Bucket
@@ -38,8 +40,8 @@ class Runs(Part):
     have_changed = False
     """A body was written or removed in this transaction."""
 
-    def put(self, stored: StoredRun) -> None:
-        """Adds a run, or replaces the one with its id."""
+    def put(self, stored: StoredRun, since: datetime | None = None) -> None:
+        """Adds a run, or replaces the one with its id. Another store may have held it `since` some time."""
         run = stored.run
         self._caller.require(Role.WRITER, run.project)
         held = self._db.execute("SELECT organization, project FROM runs WHERE id = ?", (run.id,)).fetchone()
@@ -63,8 +65,9 @@ class Runs(Part):
             "is_scrubbed": stored.is_scrubbed,
             "size": run.size,
             "has_steps": bool(run.steps) and not run.is_commit,
+            "stored": to_text(min(since or now(), now())),
         }
-        updates = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in ("id", "owner"))
+        updates = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in ("id", "owner", "stored"))
         self._db.execute(
             f"INSERT INTO runs ({', '.join(columns)}) VALUES (:{', :'.join(columns)})"
             f" ON CONFLICT (id) DO UPDATE SET {updates}",
@@ -91,6 +94,22 @@ class Runs(Part):
         if self._db.execute("DELETE FROM runs WHERE id = ? AND +organization = ?", ours).rowcount:
             self._db.execute("INSERT INTO discarded_runs VALUES (?, ?) ON CONFLICT DO NOTHING", ours)
             self.have_changed = True
+
+    def drop(self, ids: Iterable[str]) -> None:
+        """Like `remove`, for runs that need not be loaded first."""
+        self._caller.require(Role.ADMIN)
+        ours, values = f"id IN {EACH} AND +organization = ?", (each(ids), self._caller.organization)
+        # A store without a bucket would gather these rows for ever.
+        self._db.execute(
+            "INSERT INTO discarded_runs SELECT id, organization FROM runs JOIN run_bodies ON run = id"
+            f" WHERE {ours} AND (? OR body IS NULL) ON CONFLICT DO NOTHING",
+            (*values, self.bucket is not None),
+        )
+        self.have_changed |= self._db.execute(f"DELETE FROM runs WHERE {ours}", values).rowcount > 0
+
+    def since(self, run_id: str) -> datetime | None:
+        """When a run that the caller has been given was first stored."""
+        return to_time(self._db.execute("SELECT stored FROM runs WHERE id = ?", (run_id,)).fetchone()[0])
 
     def has(self, run_id: str) -> bool:
         query = "SELECT 1 FROM runs WHERE id = ? AND +organization = ?"

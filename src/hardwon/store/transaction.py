@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from hardwon.store.records import Records
     from hardwon.store.replica import Replica
     from hardwon.store.replies import Replies
+    from hardwon.store.retention import Retention
     from hardwon.store.reviewed import Reviewed
     from hardwon.store.runs import Runs
     from hardwon.store.sessions import Sessions
@@ -66,6 +67,7 @@ class Transaction:
     feedback: _Lazy[Feedbacks] = _Lazy("Feedbacks")
     audit: _Lazy[Audit] = _Lazy("Audit")
     forgotten: _Lazy[Forgotten] = _Lazy("Forgotten")
+    retention: _Lazy[Retention] = _Lazy("Retention")
     checkpoints: _Lazy[Checkpoints] = _Lazy("Checkpoints")
     conversations: _Lazy[Conversations] = _Lazy("Conversations")
     measures: _Lazy[Measures] = _Lazy("Measures")

@@ -16,8 +16,11 @@ CREATE TABLE runs (
     log TEXT NOT NULL,
     is_scrubbed BOOLEAN NOT NULL,
     size INTEGER NOT NULL,
-    has_steps BOOLEAN NOT NULL  -- an agent took them; a commit has none
+    has_steps BOOLEAN NOT NULL,  -- an agent took them; a commit has none
+    stored TEXT NOT NULL,  -- for the first time; retention counts from it
+    spared TEXT  -- when retention last found that a record needs it
 );
+CREATE INDEX runs_by_age ON runs (organization, stored);
 CREATE INDEX runs_by_origin ON runs (origin);
 CREATE INDEX runs_by_conversation ON runs (conversation);
 CREATE INDEX runs_by_project ON runs (organization, project, witness, has_steps);
@@ -88,6 +91,7 @@ CREATE TABLE records (
 );
 CREATE INDEX records_by_topic ON records (space, kind, substr(topic, 1, 200));
 CREATE INDEX records_by_expiry ON records (expires) WHERE status != 'archived';
+CREATE INDEX records_archived_notes ON records (updated) WHERE kind = 'note' AND status = 'archived';
 CREATE INDEX records_held ON records (organization)
     WHERE status = 'pending' OR (status = 'active' AND metadata LIKE '%"held":%');
 
@@ -131,8 +135,10 @@ CREATE TABLE audit (
     reason TEXT NOT NULL,
     before TEXT NOT NULL,
     after TEXT NOT NULL,
+    is_automatic BOOLEAN NOT NULL,
     UNIQUE (subject, time, action)
 );
+CREATE INDEX audit_by_age ON audit (time) WHERE is_automatic;
 
 CREATE TABLE forgotten (
     organization TEXT NOT NULL,
