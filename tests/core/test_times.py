@@ -42,3 +42,8 @@ def test_a_year_first_date_is_never_ambiguous_and_keeps_its_time():
 def test_an_unclear_date_is_refused(text, cause):
     with pytest.raises(UsageError, match=cause):
         parse_expiry(text)
+
+
+def test_an_expiry_beyond_the_calendar_is_refused():
+    with pytest.raises(UsageError, match="never"):
+        parse_expiry(timedelta.max)

@@ -146,5 +146,7 @@ def test_the_commands_build_a_pool_and_recall_from_it(hardwon, memory, model, tm
         for name, value in {"LLM_BASE_URL": server.url, "LLM_MODEL": "small", "EMBEDDING_MODEL": model}.items():
             monkeypatch.setenv(f"HARDWON_{name}", value)
         assert hardwon("pool", tmp_path, "--domain", "code", "--json").json["written"]["workflow"] == 2
+        # The user's own store may be elsewhere, and is not the one to ask.
+        monkeypatch.setenv("HARDWON_DATABASE_URL", f"postgresql:///hardwon?host={tmp_path}")
         found = hardwon("recall", TASK, "--from", tmp_path, "--method", "paper", "--kind", "workflow", "--json")
     assert [item["kind"] for item in found.json["items"]] == ["workflow"] * 2

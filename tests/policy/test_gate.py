@@ -14,6 +14,20 @@ def notes(memory, *statuses):
 
 
 class TestWhatIsKept:
+    def test_an_expiry_without_a_zone_is_in_local_time(self, memory):
+        end = datetime(2099, 1, 1)
+        assert memory.maybe_write(Event(text=PNPM, expires=end)).record.expires == end.astimezone()
+
+    def test_one_artifact_needs_no_list(self, memory):
+        build = CiResult(build="7", cause="The lock file must be committed.", is_confirmed=True, artifacts="uv.lock")
+        assert memory.maybe_write(build).record.artifacts == ("uv.lock",)
+        assert memory.maybe_write(Event(text=PNPM, artifacts="package.json")).record.artifacts == ("package.json",)
+
+    @pytest.mark.parametrize("fields", [{"text": None}, {"text": PNPM, "source": "user"}])
+    def test_a_statement_of_the_wrong_type_is_refused(self, fields):
+        with pytest.raises(HardwonError, match="is text"):
+            Event(**fields)
+
     @pytest.mark.parametrize(
         "text",
         [

@@ -10,7 +10,7 @@ import pytest
 
 from hardwon import Memory, Settings
 from hardwon.core.errors import ModelError, UsageError
-from hardwon.providers.chat import ask
+from hardwon.providers.chat import Request, ask
 from hardwon.providers.command import CommandChat
 from tests.runs import PASSED, claude_log
 from tests.scripted_model import REPRODUCE, booking
@@ -65,3 +65,10 @@ def test_a_command_that_hangs_is_ended_with_its_children(tmp_path):
     size = beat.stat().st_size
     time.sleep(0.2)
     assert beat.stat().st_size == size
+
+
+@pytest.mark.parametrize("name", ["HARDWON_LLM_API_KEY", "HARDWON_TOKEN", "HARDWON_DATABASE_URL"])
+def test_the_command_is_not_given_hardwon_s_credentials(tmp_path, monkeypatch, name):
+    monkeypatch.setenv(name, "opens-everything")
+    model = CommandChat(command(tmp_path, f"print(os.environ.get({name!r}))"))
+    assert model.complete(Request("Who are you?", {}, "test", bool)).text.strip() == "None"

@@ -1,6 +1,7 @@
 """The command that asks memory: recall."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -67,7 +68,8 @@ def recall(
         error = piped()
     if source and not (source.expanduser() / FILE_NAME).is_file():
         raise UsageError(f"There is no store in {source}. `hardwon pool {source}` builds one.")
-    settings = Settings.load(default_home()) if source else None
+    # A pool is asked with the user's models, but it is one file, wherever the user's own store is.
+    settings = replace(Settings.load(default_home()), database_url="", runs_url="") if source else None
     with Memory.open(source, project=project, checkout=checkout, settings=settings) as memory:
         briefing = memory.recall(
             task,

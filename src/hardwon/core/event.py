@@ -1,5 +1,6 @@
 """What may become a note: something said, read in a document, or shown by CI."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import auto
@@ -9,6 +10,7 @@ from hardwon.core.choice import Choice
 from hardwon.core.errors import UsageError
 from hardwon.core.evidence import Cues
 from hardwon.core.record import Record, Scope, Sensitivity, Source, SourceKind, Type
+from hardwon.core.times import parse_expiry
 
 _A_PERSON = Source(SourceKind.USER_STATEMENT)
 
@@ -42,9 +44,14 @@ class Event:
     """Names this one occasion, so that an event which reaches a server twice counts once."""
 
     def __post_init__(self) -> None:
+        if not isinstance(self.text, str) or not isinstance(self.source, Source):
+            raise UsageError("A statement is text, and its source is a Source, such as Source('user_statement').")
         for name, choice in (("type", Type), ("scope", Scope), ("sensitivity", Sensitivity)):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, choice(value))
+        if self.expires is not None:
+            object.__setattr__(self, "expires", parse_expiry(self.expires))
+        object.__setattr__(self, "artifacts", _ids(self.artifacts))
         if self.confidence is not None and not 0 <= self.confidence <= 1:
             raise UsageError(f"The confidence is {self.confidence}; it must be from 0 to 1.")
 
@@ -61,6 +68,14 @@ class CiResult:
     log: str = ""
     confidence: float | None = None
     artifacts: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "artifacts", _ids(self.artifacts))
+
+
+def _ids(given: Iterable[str]) -> tuple[str, ...]:
+    """One id by itself would otherwise be taken for its letters."""
+    return (given,) if isinstance(given, str) else tuple(given)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -46,12 +46,15 @@ def parse_duration(text: str) -> timedelta | None:
 
 def parse_expiry(when: str | date | timedelta) -> datetime:
     """The moment that a length of time or a date stands for. A day lasts to its end, in local time."""
-    if isinstance(when, timedelta):
-        return now() + when
-    if isinstance(when, datetime):
-        return when.astimezone(UTC)
-    if isinstance(when, date):
-        return datetime.combine(when, time.max).astimezone(UTC)
+    try:
+        if isinstance(when, timedelta):
+            return now() + when
+        if isinstance(when, datetime):
+            return when.astimezone(UTC)
+        if isinstance(when, date):
+            return datetime.combine(when, time.max).astimezone(UTC)
+    except (OverflowError, ValueError) as error:
+        raise UsageError(f"The expiry {when} is out of range. For no end, give 'never'.") from error
     text = when.strip().lower()
     if text == "never":
         return NEVER

@@ -1,1 +1,1 @@
-"""Chat and embedding models, each behind a protocol."""
+"""What hardwon runs or calls outside itself: chat models and their prompts, embedding models, and a sandbox."""

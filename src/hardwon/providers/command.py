@@ -19,7 +19,7 @@ from hardwon.signals.text import printable, shorten
 
 MARK = "This request was made by hardwon itself, and is not to be learned from."
 """The first line of every prompt. The command may be an agent, whose logs hardwon reads."""
-_KEYS = ("HARDWON_LLM_API_KEY", "HARDWON_EMBEDDING_API_KEY", "HARDWON_TOKEN")
+_KEYS = ("HARDWON_LLM_API_KEY", "HARDWON_EMBEDDING_API_KEY", "HARDWON_TOKEN", "HARDWON_DATABASE_URL")
 _SHOWN_LENGTH = 200
 
 

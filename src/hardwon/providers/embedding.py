@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hardwon.core.errors import ModelError
 from hardwon.core.settings import DEFAULT_MODEL
@@ -40,15 +40,6 @@ _THREADS_PER_TEXT = 2
 _ANSWER_SECONDS = 5
 
 
-class Embedder(Protocol):
-    @property
-    def name(self) -> str:
-        """Tags the vectors: only those of one name can be compared."""
-
-    def embed(self, texts: Sequence[str]) -> list[NDArray[np.float32] | None]:
-        """A unit vector for each text, or None where it is empty or the model cannot read it."""
-
-
 class OnnxEmbedder:
     """A mean-pooled ONNX model, from a Hugging Face repository or a folder. Threads may share it.
 
@@ -65,6 +56,7 @@ class OnnxEmbedder:
         self._loaded(download=download)
 
     def embed(self, texts: Sequence[str]) -> list[NDArray[np.float32] | None]:
+        """A unit vector for each text, or None where it is empty or the model cannot read it."""
         # Not as a batch: a quantized model's vector would depend on the texts beside it.
         if len(texts) <= 1:
             return [self._loaded().embed(text) for text in texts]

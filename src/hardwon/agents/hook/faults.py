@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from hardwon.signals.text import printable, shorten
+from hardwon.signals.text import shorten
 
 Cause = Literal["usage", "input", "log", "settings", "no-store", "store", "server", "token", "files", "timeout", "bug"]
 
@@ -49,9 +49,9 @@ class Fault(NamedTuple):
 def note(home: Path, agent: str, event: str, cause: Cause, message: str) -> None:
     """The agent and the event must be ones that hardwon knows, or empty. Raises OSError."""
     if cause not in ("no-store", "timeout"):  # Those have fixed words, and redaction takes time to load.
-        from hardwon.signals.redaction import redact
+        from hardwon.signals.redaction import harmless
 
-        message = redact(printable(message))
+        message = harmless(message)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     (home / _FOLDER).mkdir(mode=0o700, exist_ok=True)
     path = home / _FOLDER / f"{agent}.{event}.{cause}.json".lstrip(".")
