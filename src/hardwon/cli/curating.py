@@ -179,7 +179,7 @@ def _edited(record: Record) -> str:
         draft.write_text(record.content + "\n", encoding="utf-8")
         try:
             subprocess.run([*shlex.split(editor), draft], check=True)
-        except (OSError, subprocess.CalledProcessError) as error:
+        except (OSError, ValueError, subprocess.CalledProcessError) as error:
             raise RefusedError(f"Nothing was changed: the editor failed ({error}).") from error
         text = "\n".join(decode(draft.read_bytes(), "replace").splitlines()).strip()
     if text == record.content:

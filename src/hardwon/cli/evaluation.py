@@ -7,7 +7,8 @@ import typer
 
 from hardwon.cli.options import Json
 from hardwon.cli.output import progress_display, say, say_json, say_table
-from hardwon.core.settings import Settings, default_home
+from hardwon.core.home import default_home
+from hardwon.core.settings import Settings
 from hardwon.lab.artifacts import evaluate
 from hardwon.lab.retrieval_set import RetrievalSet
 from hardwon.signals.text import count

@@ -13,7 +13,7 @@ import msgspec
 import typer
 
 from hardwon.core.encoding import decode
-from hardwon.core.errors import UsageError
+from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.limits import PAYLOAD_BYTES, in_megabytes
 from hardwon.flows.ingest import Progress
 from hardwon.signals.text import HIGH_CONTROLS, printable
@@ -56,6 +56,12 @@ def piped() -> str:
 def confirm(question: str) -> bool:
     """Without a terminal there is nobody to ask, and the answer is no."""
     return sys.stdin.isatty() and typer.confirm(printable(question), err=True)
+
+
+def ask_if_attended(question: str, *, yes: bool) -> None:
+    """For what a script may do unasked."""
+    if not yes and sys.stdin.isatty() and not confirm(question):
+        raise RefusedError("Nothing was changed.")
 
 
 def say_json(value: Any) -> None:

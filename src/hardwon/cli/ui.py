@@ -10,12 +10,12 @@ from urllib.parse import urlencode
 import typer
 
 from hardwon import Memory
+from hardwon.cli.opening import current_login
 from hardwon.cli.options import Project
 from hardwon.cli.output import say, warn
 from hardwon.core.extras import needing
 from hardwon.core.home import default_home
 from hardwon.core.settings import Settings
-from hardwon.remote.login import Login
 from hardwon.store import open_store
 
 
@@ -44,7 +44,7 @@ def ui(
         def link(token: str) -> str:
             return f"{url_of(listener)}/sign-in?{urlencode({'token': token, **first_page})}"
 
-        if login := Login.load(str(home)):
+        if login := current_login():
             warn(f"Your team's pages, with the projects that you share, are at {login.url}/")
         warn("This machine's memory is at the link below. Whoever has it can change it. Ctrl-C stops the pages.")
         say(link(entrance.token))

@@ -1,0 +1,64 @@
+"""The command that learns in the background: worker."""
+
+import signal
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hardwon.cli.output import say, warn
+from hardwon.core.errors import UsageError
+from hardwon.core.home import default_home
+from hardwon.core.settings import Settings
+from hardwon.flows.queue import FAILED, WAITING, Queue
+from hardwon.signals.text import count
+from hardwon.store import open_store
+
+
+def worker(
+    retry: Annotated[bool, typer.Option("--retry", help="Try the logs that failed again.")] = False,
+    clear: Annotated[bool, typer.Option("--clear", help="Drop the logs that failed from the queue.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Exit also when the store is PostgreSQL.")] = False,
+) -> None:
+    """Learn the logs that hooks have queued, and exit. Hooks start this by themselves.
+
+    With HARDWON_DATABASE_URL set it stays, and learns what is uploaded to the servers of that store.
+    """
+    from hardwon.agents.worker import work
+
+    if retry and clear:
+        raise UsageError("Give --retry or --clear, not both.")
+    home = default_home()
+    if not (once or retry or clear) and (settings := Settings.load(home)).database_url:
+        _work_for_team(home, settings)
+        return
+    queue = Queue(home)
+    for entry in queue.entries(FAILED) if retry else ():
+        queue.put(entry._replace(time=time.time(), tries=0, reason=""), WAITING)
+    if clear:
+        queue.drop(states=(FAILED,))
+    done = work(home)
+    if done is None:
+        say("Another worker is at it, and will learn all that is queued.")
+        return
+    failed = [entry for entry in done if entry.reason]
+    say(f"Learned {count(len(done) - len(failed), 'log')}.")
+    for entry in failed:
+        warn(f"Skipped {entry.log}: {entry.reason}")
+    if failed:
+        raise typer.Exit(1)
+
+
+def _work_for_team(home: Path, settings: Settings) -> None:
+    from hardwon.flows.embedding import Embedding
+    from hardwon.server.jobs import Jobs
+
+    # An orchestrator's way to say Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), closing(open_store(home, settings)) as store:
+        with Jobs(store, settings, Embedding(store, settings)).working() as has_broken_off:
+            warn(f"Working for {store.name}")
+            has_broken_off.wait()
+        raise typer.Exit(1)
