@@ -44,12 +44,16 @@ CREATE TABLE embedded (
 -- It runs at commit, and one transaction at a time, so that positions become visible in their order.
 CREATE FUNCTION note_change() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
-    affected TEXT;
+    affected RECORD;
     latest BIGINT;
 BEGIN
     PERFORM pg_advisory_xact_lock(TG_RELID::integer, 0);
-    FOREACH affected IN ARRAY array_remove(ARRAY[old.space, nullif(new.space, old.space)], NULL) LOOP
-        INSERT INTO changes (mark, space, record) VALUES (random() * 2 ^ 52, affected, coalesce(new.id, old.id))
+    FOR affected IN
+        SELECT DISTINCT * FROM (VALUES (old.space, old.sensitivity), (new.space, new.sensitivity))
+        AS audience (space, sensitivity) WHERE space IS NOT NULL
+    LOOP
+        INSERT INTO changes (mark, space, sensitivity, record)
+        VALUES (random() * 2 ^ 52, affected.space, affected.sensitivity, coalesce(new.id, old.id))
         RETURNING position INTO latest;
         -- A replica that is further behind than this starts afresh.
         IF latest % 1000 = 0 THEN

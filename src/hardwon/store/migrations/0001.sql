@@ -331,6 +331,7 @@ CREATE TABLE changes (
     position INTEGER PRIMARY KEY,
     mark INTEGER NOT NULL,  -- random, so that a restored or replaced store is noticed
     space TEXT NOT NULL,
+    sensitivity TEXT NOT NULL,  -- with the space, who is to hear of it
     record TEXT NOT NULL
 );
 

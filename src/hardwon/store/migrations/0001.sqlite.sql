@@ -48,14 +48,15 @@ CREATE INDEX records_listed
     ON records (scope, scope_id, kind, status, organization, space, sensitivity, witnesses, confidence, id);
 
 CREATE TRIGGER record_added AFTER INSERT ON records BEGIN
-    INSERT INTO changes (mark, space, record) VALUES (random(), new.space, new.id);
+    INSERT INTO changes (mark, space, sensitivity, record) VALUES (random(), new.space, new.sensitivity, new.id);
 END;
 CREATE TRIGGER record_changed AFTER UPDATE ON records BEGIN
-    INSERT INTO changes (mark, space, record) SELECT random(), old.space, old.id WHERE old.space != new.space;
-    INSERT INTO changes (mark, space, record) VALUES (random(), new.space, new.id);
+    INSERT INTO changes (mark, space, sensitivity, record) SELECT random(), old.space, old.sensitivity, old.id
+    WHERE (old.space, old.sensitivity) != (new.space, new.sensitivity);
+    INSERT INTO changes (mark, space, sensitivity, record) VALUES (random(), new.space, new.sensitivity, new.id);
 END;
 CREATE TRIGGER record_removed AFTER DELETE ON records BEGIN
-    INSERT INTO changes (mark, space, record) VALUES (random(), old.space, old.id);
+    INSERT INTO changes (mark, space, sensitivity, record) VALUES (random(), old.space, old.sensitivity, old.id);
 END;
 -- A replica that is further behind than this starts afresh.
 CREATE TRIGGER change_added AFTER INSERT ON changes WHEN new.position % 1000 = 0 BEGIN
