@@ -13,7 +13,7 @@ from tests.remote.conftest import eventually, port_of
 from tests.remote.test_sending import log_in
 from tests.repository import Repository
 from tests.runs import NO_PYTEST, PASSED, recovery, run, sh
-from tests.team import PROJECT, serving
+from tests.team import ENGINES, PROJECT, serving
 
 NOTE = "Always bill the zanzibar account in cents."
 
@@ -196,9 +196,11 @@ def test_each_clone_checks_freshness_against_its_own_files(company, tmp_path):
         assert (freshness(ann, first.root), freshness(bob, second)) == ("fresh", "changed")
 
 
-def test_vectors_come_from_the_server(company_at, model, tmp_path, monkeypatch):
+@pytest.mark.parametrize("engine", ENGINES)
+def test_vectors_come_from_the_server(company_at, model, tmp_path, monkeypatch, request, engine):
     monkeypatch.setenv("HARDWON_EMBEDDING_MODEL", model)
-    with serving(tmp_path / "server", settings=Settings()) as team:
+    url = request.getfixturevalue("database_url") if engine == "postgresql" else ""
+    with serving(tmp_path / "server", url, settings=Settings()) as team:
         company = company_at(team)
         admin = company.memory()
         admin.learn(run(task="Monthly revenue by region", used={"orders": "orders(id, total)"}, outcome="success"))

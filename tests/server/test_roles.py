@@ -181,6 +181,21 @@ class TestSensitivity:
             answers.append(client.post("/v1/lookup", json={"ids": [note]}))
             assert {"zanzibar" in answer.text for answer in answers} == {is_told}
 
+    def test_the_feed_names_a_record_above_the_ceiling_only_as_it_rises_there(self, firm):
+        ann, bob = firm.memory("ann", "reviewer"), firm.client("bob")
+
+        def follow(cursor=""):
+            return bob.post("/v1/sync/changes", json={"project": PROJECT, "cursor": cursor}).raise_for_status().json()
+
+        risen = ann.remember(FACT).id
+        first = follow()
+        hidden = ann.remember("The zanzibar deal closes in March.", sensitivity="confidential").id
+        ann.records.edit(risen, sensitivity="confidential")
+        second = follow(first["cursor"])
+        assert (second["entries"], second["removed"]) == ([], [risen])
+        ann.forget(hidden, reason="It is off.")
+        assert hidden not in json.dumps(follow(second["cursor"]))
+
     def test_a_record_that_is_cleared_leaves_its_earlier_words_behind(self, firm):
         ann = firm.client("ann", "reviewer")
         url = f"/v1/records/{remember(ann, 'The zanzibar deal closes in March.', sensitivity='confidential')['id']}"

@@ -128,7 +128,7 @@ def _vectors(
     store: Transaction, scopes: Sequence[tuple[Scope, str]], digests: Iterable[str], model: str
 ) -> dict[str, str | None]:
     passages = store.changes.passages(set(digests), scopes)
-    found: dict[str, str | None] = dict.fromkeys(store.changes.unreadable(passages.values(), model))
+    found: dict[str, str | None] = {passages[passage]: None for passage in store.vectors.unreadable(passages, model)}
     for passage, vector in store.vectors.of(passages, model).items():
         found[passages[passage]] = b64encode(vector.astype("<f4").tobytes()).decode()
     return found

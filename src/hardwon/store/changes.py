@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from hardwon.core.identity import digest
-from hardwon.core.record import Scope
+from hardwon.core.record import Scope, Sensitivity
 from hardwon.core.times import now
 from hardwon.store.index import DESCRIPTIONS, LESSONS, NOTES, TASKS
 from hardwon.store.part import EACH, Part, each, to_text
@@ -23,7 +23,7 @@ class Position(NamedTuple):
 
 
 class Changes(Part):
-    """It gives only ids, of the caller's own scopes. The records come by way of `Records`, and so of its filter."""
+    """It gives only ids, of the caller's own scopes and ceiling. The records come by way of `Records`."""
 
     def latest(self) -> Position:
         row = self._db.execute("SELECT position, mark FROM changes ORDER BY position DESC LIMIT 1").fetchone()
@@ -35,17 +35,20 @@ class Changes(Part):
         return self._db.execute(query, tuple(position)).fetchone() is not None
 
     def since(self, position: Position, scopes: Scopes, limit: int) -> list[tuple[Position, str]]:
-        """In order. A record may be named several times."""
+        """In order. A record may be named several times, and a last time as it rises above the caller's ceiling."""
         rows = self._db.execute(
             f"SELECT position, mark, record FROM changes WHERE position > ? AND space IN {EACH}"
-            " ORDER BY position LIMIT ?",
-            (position.number, self._each_space(scopes), limit),
+            f" AND sensitivity IN {EACH} ORDER BY position LIMIT ?",
+            (position.number, self._each_space(scopes), self._each_cleared(), limit),
         )
         return [(Position(number, mark), record) for number, mark, record in rows]
 
     def ids_after(self, after: str, scopes: Scopes, limit: int) -> list[str]:
-        query = f"SELECT id FROM records WHERE space IN {EACH} AND id > ? ORDER BY id LIMIT ?"
-        return [record for (record,) in self._db.execute(query, (self._each_space(scopes), after, limit))]
+        rows = self._db.execute(
+            f"SELECT id FROM records WHERE space IN {EACH} AND +sensitivity IN {EACH} AND id > ? ORDER BY id LIMIT ?",
+            (self._each_space(scopes), self._each_cleared(), after, limit),
+        )
+        return [record for (record,) in rows]
 
     def gone(self, records: Iterable[str]) -> set[str]:
         """Those that exist no more, for anybody."""
@@ -65,11 +68,6 @@ class Changes(Part):
         query = f"SELECT id, digest FROM passages WHERE digest IN {EACH} AND space IN {EACH}"
         return dict(map(tuple, self._db.execute(query, (each(digests), each(spaces)))))
 
-    def unreadable(self, digests: Iterable[str], model: str) -> list[str]:
-        """Those texts of which the model has found that it cannot embed them."""
-        query = f"SELECT digest FROM vectors WHERE digest IN {EACH} AND model = ? AND vector IS NULL"
-        return [key for (key,) in self._db.execute(query, (each(digests), model))]
-
     def receive(self, *name: object) -> bool:
         """Notes that the caller has delivered something. False if they had before."""
         key, moment = digest(self._caller.organization, self._caller.user, *name), now()
@@ -80,3 +78,6 @@ class Changes(Part):
     def _each_space(self, scopes: Scopes) -> str:
         own = self._caller.scopes
         return each(self._space(scope, name) for scope, name in scopes if (scope, name) in own(name))
+
+    def _each_cleared(self) -> str:
+        return each(level for level in Sensitivity if level.rank <= self._caller.ceiling.rank)

@@ -58,6 +58,10 @@ class Vectors(Part, ABC):
         """Those of the passages that have no vector, or none yet."""
 
     @abstractmethod
+    def unreadable(self, passages: Iterable[int], model: str) -> list[int]:
+        """Those of the passages of which the model has found that it cannot embed them."""
+
+    @abstractmethod
     def of(self, passages: Iterable[int], model: str) -> dict[int, "Vector"]:
         """For those of the passages that have one."""
 

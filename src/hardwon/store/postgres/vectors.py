@@ -93,6 +93,10 @@ class Vectors(vectors.Vectors):
         )
         return [passage for (passage,) in rows]
 
+    def unreadable(self, passages: Iterable[int], model: str) -> list[int]:
+        query = f"SELECT passage FROM vectors WHERE passage IN {EACH} AND +model = ? AND vector IS NULL"
+        return [passage for (passage,) in self._db.execute(query, (each(passages), model))]
+
     def of(self, passages: Iterable[int], model: str) -> dict[int, Vector]:
         query = f"SELECT passage, vector FROM vectors WHERE passage IN {EACH} AND +model = ? AND vector IS NOT NULL"
         rows = self._db.execute(query, (each(passages), model), binary=True)

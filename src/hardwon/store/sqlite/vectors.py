@@ -79,6 +79,12 @@ class Vectors(vectors.Vectors):
         )
         return [passage for (passage,) in rows]
 
+    def unreadable(self, passages: Iterable[int], model: str) -> list[int]:
+        query = (
+            f"SELECT id FROM passages JOIN vectors USING (digest) WHERE id IN {EACH} AND model = ? AND vector IS NULL"
+        )
+        return [passage for (passage,) in self._db.execute(query, (each(passages), model))]
+
     def of(self, passages: Iterable[int], model: str) -> dict[int, "Vector"]:
         import numpy as np
 
