@@ -7,6 +7,7 @@ import pytest
 
 from hardwon import Checkpoint, Settings
 from hardwon.core.errors import ServerError
+from hardwon.flows.keeper import Keeper
 from hardwon.remote import upkeep
 from hardwon.remote.outbox import REFUSED, WAITING, Outbox
 from tests.remote.conftest import eventually, hanging, port_of
@@ -107,6 +108,19 @@ def test_a_refused_or_damaged_entry_is_kept_and_holds_up_no_other(stopped, compa
         assert [note.content for note in company_at(team).memory().records.list(kinds=["note"])] == [NOTE]
     reasons = [outbox.read(path).reason for path in outbox.paths(REFUSED)]
     assert ("bob" in reasons[0], "damaged" in reasons[1]) == (True, True)
+
+
+def test_an_entry_on_which_the_server_fails_is_kept_and_holds_up_no_news(stopped, company_at, monkeypatch):
+    laptop, _, restarted = stopped
+    outbox = Outbox(laptop.login.folder)
+    with laptop.open() as memory:
+        memory.remember("This one meets a bug.")
+    with restarted() as team, laptop.open() as memory:
+        company_at(team).memory().remember(NOTE)
+        monkeypatch.setattr(Keeper, "submit", lambda *_: 1 / 0)
+        assert NOTE in memory.recall("How are prices kept?").text
+    [refused] = outbox.paths(REFUSED)
+    assert "fault" in outbox.read(refused).reason
 
 
 def test_a_persons_new_token_sends_what_waited_under_the_old_and_anothers_does_not(stopped, company_at):

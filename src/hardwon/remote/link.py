@@ -216,9 +216,10 @@ class Link:
             else:
                 with self.minding_token():
                     self._require_kept(self.connection.send(entry.request, patience))
-        except (ServerError, TokenError):
-            raise
         except HardwonError as error:
+            # An entry that meets a bug would otherwise hold up all that follows it, news of deletions too.
+            if isinstance(error, ServerError | TokenError) and not isinstance(error, wire.FaultError):
+                raise
             self.outbox.refuse(path, entry, str(error))
             logger.warning("The server refused something from the outbox, which `hardwon doctor` lists: %s", error)
             return False

@@ -41,6 +41,10 @@ class HostError(ServerError):
     """The server was called by a name that it was not told is its own. What was to be sent can wait until it is."""
 
 
+class FaultError(ServerError):
+    """The server met a bug of its own, which the same request would most likely meet again."""
+
+
 ERRORS: dict[str, tuple[int, type[HardwonError]]] = {
     "unauthenticated": (401, TokenError),
     "budget": (402, BudgetError),
@@ -52,6 +56,7 @@ ERRORS: dict[str, tuple[int, type[HardwonError]]] = {
     "not_found": (404, NotFoundError),
     "refused": (409, RefusedError),
     "usage": (422, UsageError),
+    "internal": (500, FaultError),
     "model": (502, ModelError),
     "unavailable": (503, ServerError),
 }

@@ -10,10 +10,11 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from hardwon.core.errors import HardwonError, ServerError, StoreError, UsageError
-from hardwon.remote.wire import ERRORS, Problem
+from hardwon.remote.wire import ERRORS, FaultError, Problem
 
 logger = logging.getLogger("hardwon")
-_USUAL_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+# uvicorn drops the connection after a fault, and a client that is not told loses its next request too.
+_USUAL_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 500: {"Connection": "close"}, 503: {"Retry-After": "5"}}
 _NAMES = {status: name for name, (status, _) in ERRORS.items()}
 _MOST_FAULTS = 5
 
@@ -58,7 +59,7 @@ def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(Exception)
     async def unforeseen(request: Request, error: Exception) -> Response:
         # Starlette raises it again once this is sent, and so it reaches the log.
-        return _problem(500, "internal", "The server has a fault, and its log says where.")
+        return failure(FaultError("The server has a fault, and its log says where."))
 
 
 def _explained(fault: Mapping[str, Any]) -> str:
