@@ -7,6 +7,7 @@ from functools import cache
 from hardwon import Memory
 from hardwon.cli.opening import current_login
 from hardwon.cli.options import Project
+from hardwon.cli.output import warn_only_once
 from hardwon.flows.task import new_id
 
 
@@ -25,4 +26,5 @@ def mcp(project: Project = None) -> None:
             with lock:
                 return opened(current_login())
 
+        warn_only_once()
         build_server(memory_for, lambda request: conversation).run()

@@ -37,6 +37,11 @@ def set_up() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
 
 
+def warn_only_once() -> None:
+    """For a process that serves MCP, whose SDK gives the root logger a handler of its own."""
+    logging.getLogger("hardwon").propagate = False
+
+
 def say(text: str = "") -> None:
     print(printable(text))
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hardwon.cli.output import warn
+from hardwon.cli.output import warn, warn_only_once
 from hardwon.core.errors import UsageError
 from hardwon.core.extras import needing
 from hardwon.core.home import default_home
@@ -70,6 +70,7 @@ def serve(
             warn("Tokens travel unencrypted over plain HTTP; put a proxy with TLS in front.")
             if not public_host:
                 warn("A client that calls this server by name is refused until you give that with --public-host.")
+        warn_only_once()
         # uvicorn shuts down in good order, and then raises the signal again.
         with suppress(KeyboardInterrupt):
             server_of(app).run([listener])
