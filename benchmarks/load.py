@@ -31,7 +31,7 @@ from workload import Workload, word
 
 from hardwon import Run, Settings
 from hardwon.core.caller import Caller
-from hardwon.flows.tokens import Tokens
+from hardwon.flows.serving.tokens import Tokens
 from hardwon.store import open_store
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from hardwon import Step
-from hardwon.flows.inspection import inspect
+from hardwon.flows.learning.inspection import inspect
 from hardwon.signals.text import shorten
 
 SIZE = 40

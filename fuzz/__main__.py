@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["hardwon"]):
     import hardwon.agents.hook.answering
     import hardwon.traces.formats.aider  # noqa: F401  What is imported late would go unwatched.
     from hardwon import Memory
-    from hardwon.flows.queue import Queue
+    from hardwon.flows.learning.queue import Queue
     from tests import mutation
     from tests.runs import recovery
 

@@ -10,7 +10,7 @@ from hardwon import Run, learn
 from hardwon.agents.hook import faults
 from hardwon.agents.hook.process import Hook
 from hardwon.core.errors import LogError
-from hardwon.flows.inspection import inspect
+from hardwon.flows.learning.inspection import inspect
 from hardwon.traces.decoding import documents
 from hardwon.traces.unpacking import open_text
 

@@ -16,7 +16,7 @@ import hardwon as package
 from hardwon import Memory
 from hardwon.cli import main
 from hardwon.core.errors import RefusedError
-from hardwon.flows.queue import Queue
+from hardwon.flows.learning.queue import Queue
 from hardwon.signals.text import printable
 from tests.agents.hook_client import Client
 from tests.runs import NO_PYTEST, recovery

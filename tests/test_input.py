@@ -12,7 +12,7 @@ import zstandard
 from hardwon import Memory
 from hardwon.agents.hook.process import Hook
 from hardwon.core.settings import Settings
-from hardwon.flows.queue import Queue
+from hardwon.flows.learning.queue import Queue
 from hardwon.lab.experiment import config
 from tests import mutation
 from tests.runs import NO_PYTEST, recovery

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from hardwon.core.refinement import Hit, Hits
     from hardwon.core.run import Outcome, Run, Step
     from hardwon.core.settings import Policy, Settings
-    from hardwon.flows.conversation import Conversation
-    from hardwon.flows.ingest import Report
-    from hardwon.flows.task import Task
+    from hardwon.flows.advising.conversation import Conversation
+    from hardwon.flows.advising.task import Task
+    from hardwon.flows.learning.ingest import Report
     from hardwon.memory import Memory
 
 __all__ = [
@@ -56,7 +56,7 @@ _MODULES = {
     "Caller": "core.caller",
     "Checkpoint": "core.checkpoint",
     "CiResult": "core.event",
-    "Conversation": "flows.conversation",
+    "Conversation": "flows.advising.conversation",
     "Decision": "core.event",
     "Event": "core.event",
     "HardwonError": "core.errors",
@@ -70,12 +70,12 @@ _MODULES = {
     "Policy": "core.settings",
     "Pool": "core.lesson",
     "Record": "core.record",
-    "Report": "flows.ingest",
+    "Report": "flows.learning.ingest",
     "Run": "core.run",
     "Settings": "core.settings",
     "Source": "core.record",
     "Step": "core.run",
-    "Task": "flows.task",
+    "Task": "flows.advising.task",
     "version_of": "core.artifact",
     "with_experience": "agents.search",
 }

@@ -22,25 +22,26 @@ from hardwon.core.settings import Policy, Settings
 from hardwon.core.spending import Limit
 from hardwon.core.times import parse_expiry
 from hardwon.flows import arguments as checked
-from hardwon.flows import briefing
-from hardwon.flows.briefing import as_learned
+from hardwon.flows.advising import briefing
+from hardwon.flows.advising.briefing import as_learned
 from hardwon.flows.context import Context
 from hardwon.flows.keeper import Intake, Keeper
 
 if TYPE_CHECKING:
     from hardwon.core.moment import Moment
-    from hardwon.flows.checkpoints import Checkpoints
-    from hardwon.flows.conversation import Conversation
-    from hardwon.flows.forgetting import Erased
-    from hardwon.flows.ingest import Input, Progress, Report
-    from hardwon.flows.lessons import Lessons
-    from hardwon.flows.merging import Merged
-    from hardwon.flows.promotion import Promotion
-    from hardwon.flows.records import Records
-    from hardwon.flows.runs import Runs
-    from hardwon.flows.statistics import Stats
-    from hardwon.flows.task import Task
-    from hardwon.flows.transfer import Counts
+    from hardwon.core.progress import Progress
+    from hardwon.flows.advising.checkpoints import Checkpoints
+    from hardwon.flows.advising.conversation import Conversation
+    from hardwon.flows.advising.task import Task
+    from hardwon.flows.curating.forgetting import Erased
+    from hardwon.flows.curating.merging import Merged
+    from hardwon.flows.curating.promotion import Promotion
+    from hardwon.flows.curating.records import Records
+    from hardwon.flows.curating.runs import Runs
+    from hardwon.flows.curating.transfer import Counts
+    from hardwon.flows.effect.statistics import Stats
+    from hardwon.flows.learning.ingest import Input, Report
+    from hardwon.flows.models.lessons import Lessons
 
 _Path = str | os.PathLike[str]
 
@@ -135,7 +136,7 @@ class Memory:
         A chat model, if one is set, then works on these runs and on any that still wait for it, within `max_tokens`
         and `max_cost`. With `estimate` it is asked nothing, and the report says what it would take.
         """
-        from hardwon.flows.ingest import Labels, Report
+        from hardwon.flows.learning.ingest import Labels, Report
         from hardwon.traces.history import DEFAULT_COMMITS
 
         if commits is not None and commits < 1:
@@ -164,7 +165,7 @@ class Memory:
         report: Report | None = None,
     ) -> Report:
         """Has the chat model go over what rules, or another model, wrote of this project's artifacts."""
-        from hardwon.flows.ingest import Report
+        from hardwon.flows.learning.ingest import Report
 
         self._keeper.audit(Limit(max_tokens, max_cost), report := report or Report(), progress)
         return report
@@ -218,7 +219,7 @@ class Memory:
         if query.budget < 0:
             raise UsageError(f"The budget is {budget}; it cannot be negative.")
         if method is not Method.DEFAULT:
-            from hardwon.flows import methods
+            from hardwon.flows.advising import methods
 
             return methods.brief(context, query, method, self._keeper.model)
         is_blank = not (query.task or query.error or query.command or query.artifacts or query.is_midway)
@@ -243,7 +244,7 @@ class Memory:
         `allowed` keeps out the artifacts that the user may not read. `versions` gives the present content of those
         that are no files of the checkout, or its `version_of`, or None for one that is deleted.
         """
-        from hardwon.flows import refining
+        from hardwon.flows.advising import refining
 
         if not isinstance(task, str):
             raise UsageError(f"`refine` takes the task as text, not a {type(task).__name__}.")
@@ -282,7 +283,7 @@ class Memory:
 
         Tasks that share a context window name one `conversation`. `cwd` is where the agent's commands run.
         """
-        from hardwon.flows.task import Task
+        from hardwon.flows.advising.task import Task
 
         run = Run(task=text, conversation=conversation, agent=agent, model=model, domain=domain, cwd=str(cwd or ""))
         learning = (lambda run: self.learn(run, end_user=end_user)) if learn else None
@@ -313,7 +314,7 @@ class Memory:
         dry_run: bool = False,
     ) -> Decision:
         """Asks for a note to be kept. It is a person's statement unless `source` says otherwise."""
-        from hardwon.flows.remembering import read_source
+        from hardwon.flows.curating.remembering import read_source
 
         event = Event(
             text=text,

@@ -9,7 +9,7 @@ import pytest
 
 from hardwon import Checkpoint, Memory
 from hardwon.agents.hook import faults
-from hardwon.flows.queue import WAITING, Queue
+from hardwon.flows.learning.queue import WAITING, Queue
 from tests.agents.hook_client import Client
 from tests.repository import Repository
 from tests.runs import NO_PYTEST, PASSED, call, claude_log, recovery, run, sh

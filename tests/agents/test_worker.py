@@ -11,13 +11,13 @@ import pytest
 from hardwon import Memory
 from hardwon.agents import worker
 from hardwon.core.errors import StoreError
-from hardwon.flows import queue as queues
-from hardwon.flows.queue import FAILED, TAKEN, WAITING, Entry, Queue, enqueue
+from hardwon.flows.learning import queue as queues
+from hardwon.flows.learning.queue import FAILED, TAKEN, WAITING, Entry, Queue, enqueue
 from tests.traces.logs import Claude, user, write
 
 HOLD_THE_LOCK = """
 import pathlib, sys
-from hardwon.flows.queue import Queue
+from hardwon.flows.learning.queue import Queue
 queue = Queue(pathlib.Path(sys.argv[1]))
 with queue.working(0):
     print(len(queue.take()), flush=True)
@@ -51,7 +51,7 @@ def learned(home):
 
 
 def test_queueing_imports_next_to_nothing():
-    program = "import sys, hardwon.flows.queue; print(*sys.modules)"
+    program = "import sys, hardwon.flows.learning.queue; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert not {"dataclasses", "subprocess", "msgspec", "hardwon.store", "hardwon.core.settings"} & set(modules)
 

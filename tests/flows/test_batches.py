@@ -12,7 +12,7 @@ from dataclasses import replace
 import pytest
 
 from hardwon import Caller, Memory, Run, learn
-from hardwon.flows import processes
+from hardwon.flows.learning import processes
 from tests.runs import NO_PYTEST, PASSED, recovery, run, sh
 
 SIZE = 10
@@ -20,7 +20,11 @@ SIZE = 10
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    for name in ("flows.ingest.BATCH_SIZE", "flows.batches.BATCH_SIZE", "flows.chapters.CHAPTER_SIZE"):
+    for name in (
+        "flows.learning.ingest.BATCH_SIZE",
+        "flows.learning.batches.BATCH_SIZE",
+        "flows.learning.chapters.CHAPTER_SIZE",
+    ):
         monkeypatch.setattr(f"hardwon.{name}", SIZE)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
 

@@ -8,7 +8,7 @@ import pytest
 from hardwon import Caller, Memory, Settings
 from hardwon.core.spending import Spending, Usage
 from hardwon.core.times import now
-from hardwon.flows.holdout import ENOUGH
+from hardwon.flows.effect.holdout import ENOUGH
 from hardwon.store import open_store
 from tests.runs import NO_PYTEST, PASSED, call, edit, recovery, run, sh
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from hardwon import Memory, Settings
-from hardwon.flows.inspection import inspect
+from hardwon.flows.learning.inspection import inspect
 from hardwon.lab.artifacts import evaluate
 from hardwon.lab.retrieval_set import RetrievalSet
 from hardwon.signals.testing import is_test

@@ -11,7 +11,7 @@ import httpx2
 import pytest
 
 from hardwon import Memory
-from hardwon.flows import queue
+from hardwon.flows.learning import queue
 from hardwon.remote.login import Login
 from tests.team import PROJECT, Team, serving
 

@@ -9,7 +9,7 @@ import pytest
 from hardwon import Memory
 from hardwon.agents import worker
 from hardwon.agents.hook import faults
-from hardwon.flows.queue import FAILED, TAKEN, WAITING, Queue
+from hardwon.flows.learning.queue import FAILED, TAKEN, WAITING, Queue
 from tests.agents.hook_client import Client
 from tests.agents.test_hook_process import NEVER_ON_A_STEP, ON_EVERY_STEP, names, step_imports
 from tests.remote.conftest import eventually, hanging

@@ -7,7 +7,7 @@ import pytest
 
 from hardwon import Memory, Settings
 from hardwon.core.errors import AccessError
-from hardwon.flows import sync
+from hardwon.flows.serving import sync
 from hardwon.remote import view
 from tests.remote.conftest import eventually, port_of
 from tests.remote.test_sending import log_in

@@ -13,7 +13,7 @@ import pytest
 
 from hardwon import Memory, Settings
 from hardwon.core.caller import Caller
-from hardwon.flows.tokens import Tokens
+from hardwon.flows.serving.tokens import Tokens
 from hardwon.store import open_store
 from tests.postgres import query
 from tests.runs import NO_PYTEST, PASSED, edit, run, sh

@@ -6,7 +6,7 @@ import pytest
 
 from hardwon import Settings
 from hardwon.core.errors import StoreError
-from hardwon.flows import upload_learning
+from hardwon.flows.serving import upload_learning
 from hardwon.server.jobs.work import Work
 from tests.chat_server import chat_server
 from tests.runs import NO_PYTEST, recovery, run, sh

@@ -13,7 +13,7 @@ from hardwon.core.briefing import Briefing
 from hardwon.core.choice import Choice
 from hardwon.core.errors import HardwonError
 from hardwon.core.run import Step
-from hardwon.flows.task import Task, new_id
+from hardwon.flows.advising.task import Task, new_id
 from hardwon.memory import Memory
 from hardwon.traces.fields import Fields
 from hardwon.traces.formats import mini_swe_agent

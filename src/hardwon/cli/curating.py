@@ -15,7 +15,7 @@ from hardwon.cli.showing import say_dossier
 from hardwon.core.encoding import decode
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.record import Sensitivity, Type
-from hardwon.flows.forgetting import Erased
+from hardwon.flows.curating.forgetting import Erased
 from hardwon.signals.text import count
 
 _CHOICES = "[a]pprove, [e]dit and approve, [r]eject, [s]kip or [q]uit"

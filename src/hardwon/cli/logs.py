@@ -16,8 +16,8 @@ from hardwon.core.errors import UsageError
 from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Status
 from hardwon.core.run import OutcomeSource
-from hardwon.flows import inspection
-from hardwon.flows.records import most_repeated
+from hardwon.flows.curating.records import most_repeated
+from hardwon.flows.learning import inspection
 from hardwon.signals.text import count, shorten, title
 from hardwon.traces import Skipped
 from hardwon.traces.history import DEFAULT_COMMITS

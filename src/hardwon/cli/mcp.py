@@ -8,7 +8,7 @@ from hardwon import Memory
 from hardwon.cli.opening import current_login
 from hardwon.cli.options import Project
 from hardwon.cli.output import warn_only_once
-from hardwon.flows.task import new_id
+from hardwon.flows.advising.task import new_id
 
 
 def mcp(project: Project = None) -> None:

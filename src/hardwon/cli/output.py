@@ -15,7 +15,7 @@ import typer
 from hardwon.core.encoding import decode
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.limits import PAYLOAD_BYTES, in_megabytes
-from hardwon.flows.ingest import Progress
+from hardwon.core.progress import Progress
 from hardwon.signals.text import HIGH_CONTROLS, printable
 
 # Where there is no terminal to redraw, progress is a line this often.

@@ -16,7 +16,7 @@ from hardwon.cli.output import ask_if_attended, confirm, progress_display, say, 
 from hardwon.core.errors import RefusedError
 from hardwon.core.home import default_home
 from hardwon.core.record import Status
-from hardwon.flows.records import most_repeated
+from hardwon.flows.curating.records import most_repeated
 from hardwon.signals.text import count
 
 if TYPE_CHECKING:

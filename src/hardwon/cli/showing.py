@@ -10,7 +10,7 @@ from hardwon.cli.output import say, say_json, say_table
 from hardwon.core.evidence import Evidence
 from hardwon.core.record import Change
 from hardwon.core.run import OutcomeSource
-from hardwon.flows.records import Dossier
+from hardwon.flows.curating.records import Dossier
 from hardwon.signals.errors import find_errors
 from hardwon.signals.text import count, shorten, title
 from hardwon.signals.tools import path_of

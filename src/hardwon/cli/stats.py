@@ -10,8 +10,8 @@ from hardwon.cli.output import say, say_json, say_table
 from hardwon.core.errors import UsageError
 from hardwon.core.estimate import Estimate
 from hardwon.core.record import Status
-from hardwon.flows.holdout import ENOUGH, NOT_ENOUGH, Holdout
-from hardwon.flows.statistics import Stats
+from hardwon.flows.effect.holdout import ENOUGH, NOT_ENOUGH, Holdout
+from hardwon.flows.effect.statistics import Stats
 from hardwon.signals.text import count, shorten
 
 _CONTENT_LENGTH = 70

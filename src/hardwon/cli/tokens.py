@@ -17,7 +17,7 @@ from hardwon.core.record import Sensitivity
 from hardwon.core.settings import Settings
 from hardwon.core.times import now, parse_expiry
 from hardwon.core.token import Token
-from hardwon.flows.tokens import Tokens
+from hardwon.flows.serving.tokens import Tokens
 from hardwon.store import open_store
 
 token = typer.Typer(

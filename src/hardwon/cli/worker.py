@@ -12,7 +12,7 @@ from hardwon.cli.output import say, warn
 from hardwon.core.errors import UsageError
 from hardwon.core.home import default_home
 from hardwon.core.settings import Settings
-from hardwon.flows.queue import FAILED, WAITING, Queue
+from hardwon.flows.learning.queue import FAILED, WAITING, Queue
 from hardwon.signals.text import count
 from hardwon.store import open_store
 
@@ -52,7 +52,7 @@ def worker(
 
 
 def _work_for_team(home: Path, settings: Settings) -> None:
-    from hardwon.flows.embedding import Embedding
+    from hardwon.flows.models.embedding import Embedding
     from hardwon.server.jobs import Jobs
 
     # An orchestrator's way to say Ctrl-C.

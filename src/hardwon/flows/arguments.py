@@ -10,7 +10,7 @@ from hardwon.core.errors import UsageError
 from hardwon.core.run import Run
 
 if TYPE_CHECKING:
-    from hardwon.flows.ingest import Input
+    from hardwon.flows.learning.ingest import Input
 
 
 def ids(given: Iterable[str]) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from hardwon.recall.checkout import Checkout
 from hardwon.store import Store, Transaction
 
 if TYPE_CHECKING:
-    from hardwon.flows.embedding import Embedding
+    from hardwon.flows.models.embedding import Embedding
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ class Context:
 
         @cache
         def embedding() -> "Embedding":
-            from hardwon.flows.embedding import Embedding
+            from hardwon.flows.models.embedding import Embedding
 
             return Embedding(store, settings)
 

@@ -20,19 +20,20 @@ if TYPE_CHECKING:
 
     from hardwon.core.event import CiResult, Decision, Event
     from hardwon.core.moment import Moment
+    from hardwon.core.progress import Progress
     from hardwon.core.settings import Policy
-    from hardwon.flows.checkpoints import Checkpoints
-    from hardwon.flows.conversation import Conversation
-    from hardwon.flows.forgetting import Erased
-    from hardwon.flows.ingest import Input, Labels, Progress, Report
-    from hardwon.flows.lessons import Lessons
-    from hardwon.flows.merging import Merged
-    from hardwon.flows.metering import MeteredChat
-    from hardwon.flows.promotion import Promotion
-    from hardwon.flows.records import Records
-    from hardwon.flows.runs import Runs
-    from hardwon.flows.statistics import Stats
-    from hardwon.flows.transfer import Counts
+    from hardwon.flows.advising.checkpoints import Checkpoints
+    from hardwon.flows.advising.conversation import Conversation
+    from hardwon.flows.curating.forgetting import Erased
+    from hardwon.flows.curating.merging import Merged
+    from hardwon.flows.curating.promotion import Promotion
+    from hardwon.flows.curating.records import Records
+    from hardwon.flows.curating.runs import Runs
+    from hardwon.flows.curating.transfer import Counts
+    from hardwon.flows.effect.statistics import Stats
+    from hardwon.flows.learning.ingest import Input, Labels, Report
+    from hardwon.flows.models.lessons import Lessons
+    from hardwon.flows.models.metering import MeteredChat
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,43 +60,43 @@ class Keeper:
 
     @cached_property
     def records(self) -> Records:
-        from hardwon.flows.records import Records
+        from hardwon.flows.curating.records import Records
 
         return Records(self.context)
 
     @cached_property
     def runs(self) -> Runs:
-        from hardwon.flows.runs import Runs
+        from hardwon.flows.curating.runs import Runs
 
         return Runs(self.context)
 
     @cached_property
     def checkpoints(self) -> Checkpoints:
-        from hardwon.flows.checkpoints import Checkpoints
+        from hardwon.flows.advising.checkpoints import Checkpoints
 
         return Checkpoints(self.context)
 
     @cached_property
     def promotion(self) -> Promotion:
-        from hardwon.flows.promotion import Promotion
+        from hardwon.flows.curating.promotion import Promotion
 
         return Promotion(self.context)
 
     @cached_property
     def lessons(self) -> Lessons:
-        from hardwon.flows.lessons import Lessons
+        from hardwon.flows.models.lessons import Lessons
 
         return Lessons(self.context, self.model)
 
     @cached_property
     def model(self) -> MeteredChat | None:
-        from hardwon.flows.metering import Meter, MeteredChat
+        from hardwon.flows.models.metering import Meter, MeteredChat
 
         context = self.context
         return MeteredChat.of(Meter(context.store, context.settings), context.caller, context.project)
 
     def required_model(self) -> MeteredChat:
-        from hardwon.flows.lessons import required
+        from hardwon.flows.models.lessons import required
 
         return required(self.model)
 
@@ -104,14 +105,14 @@ class Keeper:
         return self.context.for_end_user(end_user)
 
     def conversation(self, name: str, *, agent: str, thread: str = "", end_user: str | None) -> Conversation:
-        from hardwon.flows.conversation import Conversation
+        from hardwon.flows.advising.conversation import Conversation
 
         return Conversation(self.context.for_end_user(end_user), name, agent=agent, thread=thread)
 
     def learn(self, intake: Intake, report: Report, progress: Progress) -> None:
-        from hardwon.flows.ingest import Ingest
-        from hardwon.flows.lessons import put_to_model
-        from hardwon.flows.retention import drop_overdue
+        from hardwon.flows.learning.ingest import Ingest
+        from hardwon.flows.learning.retention import drop_overdue
+        from hardwon.flows.models.lessons import put_to_model
 
         context = self.context.for_end_user(intake.end_user)
         model = self.required_model() if intake.estimate else self.model
@@ -128,7 +129,7 @@ class Keeper:
         drop_overdue(context, report.runs_new)
 
     def audit(self, limit: Limit, report: Report, progress: Progress) -> None:
-        from hardwon.flows.backlog import Backlog
+        from hardwon.flows.models.backlog import Backlog
 
         context, model = self.context, self.required_model().within(limit)
         with context.read() as store:
@@ -137,53 +138,53 @@ class Keeper:
         context.embedding.catch_up(context.caller, progress)
 
     def submit(self, event: Event | CiResult, policy: Policy | None, end_user: str | None, dry_run: bool) -> Decision:
-        from hardwon.flows import remembering
+        from hardwon.flows.curating import remembering
 
         context = self.context.for_end_user(end_user)
         return remembering.submit(context, event, policy or context.policy, dry_run=dry_run)
 
     def conversations(self) -> list[str]:
-        from hardwon.flows import moments
+        from hardwon.flows.effect import moments
 
         return moments.conversations(self.context)
 
     def moments(self, conversation: str | None) -> list[Moment]:
-        from hardwon.flows import moments
+        from hardwon.flows.effect import moments
 
         return moments.of_conversation(self.context, conversation)
 
     def stats(self, since: str | timedelta | None, all_projects: bool) -> Stats:
-        from hardwon.flows import statistics
+        from hardwon.flows.effect import statistics
 
         return statistics.stats(self.context, period=since, all_projects=all_projects)
 
     def forget(self, filters: dict[str, str | None], reason: str, dry_run: bool) -> Erased:
-        from hardwon.flows import forgetting
+        from hardwon.flows.curating import forgetting
 
         return forgetting.forget(self.context, filters, reason, dry_run=dry_run)
 
     def merge_projects(self, old: str, new: str, dry_run: bool) -> Merged:
-        from hardwon.flows import merging
+        from hardwon.flows.curating import merging
 
         return merging.merge(self.context, old, new, dry_run=dry_run)
 
     def requires_review(self) -> bool:
-        from hardwon.flows import reviewing
+        from hardwon.flows.curating import reviewing
 
         return reviewing.is_required(self.context)
 
     def require_review(self, required: bool) -> None:
-        from hardwon.flows import reviewing
+        from hardwon.flows.curating import reviewing
 
         reviewing.require(self.context, required)
 
     def export(self, path: Path) -> Counts:
-        from hardwon.flows import transfer
+        from hardwon.flows.curating import transfer
 
         return transfer.export(self.context, path)
 
     def import_(self, path: Path, review: bool) -> Counts:
-        from hardwon.flows import transfer
+        from hardwon.flows.curating import transfer
 
         return transfer.import_(self.context, path, for_review=review)
 

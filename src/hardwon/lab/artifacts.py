@@ -3,9 +3,9 @@
 import tempfile
 from dataclasses import dataclass
 
+from hardwon.core.progress import Progress
 from hardwon.core.run import Outcome, Run, Step
 from hardwon.core.settings import Settings
-from hardwon.flows.ingest import Progress
 from hardwon.lab.measures import DEPTH, Scores, score
 from hardwon.lab.retrieval_set import RetrievalSet, Task
 from hardwon.memory import Memory

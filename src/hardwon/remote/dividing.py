@@ -15,7 +15,8 @@ from hardwon.flows.keeper import Intake, Keeper
 from hardwon.remote.login import Login
 
 if TYPE_CHECKING:
-    from hardwon.flows.ingest import Input, Progress, Report
+    from hardwon.core.progress import Progress
+    from hardwon.flows.learning.ingest import Input, Report
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,7 @@ class Divided(Keeper):
 
 def _readable_twice(intake: Intake, report: Report) -> Iterator[Input]:
     """Each side reads the inputs for itself, which a pipe does not allow."""
-    from hardwon.flows.reading import Reader
+    from hardwon.flows.learning.reading import Reader
     from hardwon.traces import Log
 
     for given in intake.inputs:

@@ -12,14 +12,15 @@ from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import RefusedError, ServerError
 from hardwon.core.event import Decision
 from hardwon.core.lesson import Recipe
+from hardwon.core.progress import Progress
 from hardwon.core.record import Record
 from hardwon.core.run import Outcome
 from hardwon.core.spending import Spending, total
-from hardwon.flows.checkpoints import Checkpoints, as_stored
-from hardwon.flows.ingest import Progress, Report
-from hardwon.flows.lessons import Lessons
-from hardwon.flows.promotion import Promotion, Revision
-from hardwon.flows.runs import Runs
+from hardwon.flows.advising.checkpoints import Checkpoints, as_stored
+from hardwon.flows.curating.promotion import Promotion, Revision
+from hardwon.flows.curating.runs import Runs
+from hardwon.flows.learning.ingest import Report
+from hardwon.flows.models.lessons import Lessons
 from hardwon.remote import notes, wire
 from hardwon.remote.connection import Request, segment
 from hardwon.remote.view import View

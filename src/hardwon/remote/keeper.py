@@ -25,11 +25,12 @@ from hardwon.remote.login import Login
 from hardwon.remote.view import TeamConversation, View
 
 if TYPE_CHECKING:
-    from hardwon.flows.forgetting import Erased
-    from hardwon.flows.ingest import Progress, Report
-    from hardwon.flows.merging import Merged
-    from hardwon.flows.statistics import Stats
-    from hardwon.flows.transfer import Counts
+    from hardwon.core.progress import Progress
+    from hardwon.flows.curating.forgetting import Erased
+    from hardwon.flows.curating.merging import Merged
+    from hardwon.flows.curating.transfer import Counts
+    from hardwon.flows.effect.statistics import Stats
+    from hardwon.flows.learning.ingest import Report
     from hardwon.remote.groups import TeamCheckpoints, TeamLessons, TeamPromotion, TeamRuns
     from hardwon.remote.opening import Place
     from hardwon.remote.records import TeamRecords
@@ -146,16 +147,16 @@ class TeamKeeper(Divided):
             return super().moments(conversation)
 
     def stats(self, since: str | timedelta | None, all_projects: bool) -> Stats:
-        from hardwon.flows.statistics import Stats
+        from hardwon.flows.effect.statistics import Stats
 
         self._link.report()
         period = f"{since / timedelta(days=1):.8f}d" if isinstance(since, timedelta) else since
         return self._link.ask(self._view.request("GET", "/stats", since=period, all_projects=all_projects), Stats)
 
     def forget(self, filters: dict[str, str | None], reason: str, dry_run: bool) -> Erased:
-        from hardwon.flows.briefing import as_learned
-        from hardwon.flows.forgetting import Erased
-        from hardwon.flows.queue import Queue
+        from hardwon.flows.advising.briefing import as_learned
+        from hardwon.flows.curating.forgetting import Erased
+        from hardwon.flows.learning.queue import Queue
 
         project = (filters["project"] or "").strip() and self._view.shared_id(filters["project"] or "")
         named = filters | {"project": project} if project else filters
@@ -169,7 +170,7 @@ class TeamKeeper(Divided):
         return erased
 
     def merge_projects(self, old: str, new: str, dry_run: bool) -> Merged:
-        from hardwon.flows.merging import Merged
+        from hardwon.flows.curating.merging import Merged
 
         # A folder that was once a project's id may since have got a better one.
         old = old if old in self.runs.projects() else self._view.shared_id(old)

@@ -17,7 +17,7 @@ from hardwon.core.errors import HardwonError, NotFoundError, RefusedError, Serve
 from hardwon.core.feed import MOST_MOMENTS, MOST_USES, MOST_VECTORS, Activity, Following, Page
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.core.upload import Batch, Upload
-from hardwon.flows.tokens import TokenError
+from hardwon.flows.serving.tokens import TokenError
 from hardwon.remote import applying, files, wire
 from hardwon.remote.connection import Connection, Patience, Request
 from hardwon.remote.login import Login

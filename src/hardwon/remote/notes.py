@@ -10,7 +10,7 @@ from hardwon.core.errors import ServerError
 from hardwon.core.event import CiResult, Decision, Event, Ruling
 from hardwon.core.record import Scope
 from hardwon.core.times import now
-from hardwon.flows.remembering import anchored
+from hardwon.flows.curating.remembering import anchored
 from hardwon.policy import screening
 from hardwon.remote import wire
 from hardwon.remote.view import View

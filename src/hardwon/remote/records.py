@@ -9,8 +9,8 @@ from hardwon.core.errors import RefusedError, ServerError, UsageError
 from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Status, Type
 from hardwon.core.search import Count, Order, Page
 from hardwon.core.times import NEVER, parse_expiry
-from hardwon.flows.briefing import as_learned
-from hardwon.flows.records import Dossier, Records, only_record
+from hardwon.flows.advising.briefing import as_learned
+from hardwon.flows.curating.records import Dossier, Records, only_record
 from hardwon.policy import screening
 from hardwon.remote import wire
 from hardwon.remote.connection import Request, segment

@@ -8,8 +8,8 @@ import msgspec
 
 from hardwon.core.caller import Role
 from hardwon.core.errors import LogError, RefusedError
+from hardwon.flows.curating.transfer import Counts
 from hardwon.flows.files import replacing
-from hardwon.flows.transfer import Counts
 from hardwon.remote.connection import Request
 from hardwon.remote.link import Link
 

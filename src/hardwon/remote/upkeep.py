@@ -8,7 +8,7 @@ from pathlib import Path
 from hardwon.core.caller import Caller
 from hardwon.core.errors import HardwonError, RefusedError, StoreError
 from hardwon.core.settings import Settings
-from hardwon.flows.embedding import Embedding
+from hardwon.flows.models.embedding import Embedding
 from hardwon.remote import applying
 from hardwon.remote.link import Link
 from hardwon.remote.login import Login

@@ -14,8 +14,8 @@ from hardwon.core import project as projects
 from hardwon.core.briefing import Briefing
 from hardwon.core.errors import AccessError, HardwonError, RefusedError, ServerError, StoreError
 from hardwon.core.run import Step
+from hardwon.flows.advising.conversation import Conversation
 from hardwon.flows.context import Context
-from hardwon.flows.conversation import Conversation
 from hardwon.remote import applying
 from hardwon.remote.connection import Request
 from hardwon.remote.link import Link

@@ -24,7 +24,7 @@ from hardwon.core.record import Kind, Record, Scope, Sensitivity, Source, Source
 from hardwon.core.refinement import Hit, Judge
 from hardwon.core.run import Outcome, Step
 from hardwon.core.spending import BudgetError
-from hardwon.flows.tokens import TokenError
+from hardwon.flows.serving.tokens import TokenError
 
 PREFIX = "/v1"
 

@@ -4,8 +4,8 @@ from hardwon.core.caller import Caller
 from hardwon.core.errors import AccessError
 from hardwon.core.settings import Settings
 from hardwon.flows.context import Context
-from hardwon.flows.embedding import Embedding
-from hardwon.flows.tokens import Tokens
+from hardwon.flows.models.embedding import Embedding
+from hardwon.flows.serving.tokens import Tokens
 from hardwon.memory import Memory
 from hardwon.store import Store
 

@@ -3,8 +3,9 @@
 from fastapi import Response
 
 from hardwon.core.feed import Activity, Following, Page
-from hardwon.flows import remembering, sync
-from hardwon.flows.remembering import Document
+from hardwon.flows.curating import remembering
+from hardwon.flows.curating.remembering import Document
+from hardwon.flows.serving import sync
 from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import AnyContext, ProjectContext, router

@@ -9,7 +9,8 @@ from fastapi import Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from hardwon.core.upload import Batch, Upload
-from hardwon.flows import reviewing, uploads
+from hardwon.flows.curating import reviewing
+from hardwon.flows.serving import uploads
 from hardwon.remote.wire import PREFIX, Body
 from hardwon.server.answers import Json
 from hardwon.server.jobs import Jobs

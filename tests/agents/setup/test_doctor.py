@@ -11,7 +11,7 @@ import pytest
 from hardwon.agents.hook.process import Hook
 from hardwon.agents.setup import doctor
 from hardwon.agents.setup.checks import Verdict
-from hardwon.flows.queue import WAITING, Entry, Queue
+from hardwon.flows.learning.queue import WAITING, Entry, Queue
 from tests.traces.logs import Claude
 
 

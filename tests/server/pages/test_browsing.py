@@ -3,7 +3,7 @@ import pytest
 from hardwon import Run, Settings, Step
 from hardwon.core.spending import Spending, Usage
 from hardwon.core.times import now
-from hardwon.flows.holdout import ENOUGH
+from hardwon.flows.effect.holdout import ENOUGH
 from tests.runs import NO_PYTEST, PASSED, recovery, run, sh
 from tests.server.pages.visitor import Visitor
 from tests.team import PROJECT, serving

@@ -13,8 +13,8 @@ from hardwon.core.errors import LogError, ServerError, StoreError
 from hardwon.core.identity import digest
 from hardwon.core.run import Step
 from hardwon.core.settings import Settings
+from hardwon.flows.advising.conversation import Conversation
 from hardwon.flows.context import Context
-from hardwon.flows.conversation import Conversation
 from hardwon.store import FILE_NAME, open_store
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def answer(payload: Payload, folder: str, note: "Note", team: "tuple[Login, str]
 
 
 def _where_it_stood(payload: Payload, context: Context, note: "Note") -> "tuple[Checkpoint | None, list[str]]":
-    from hardwon.flows.resuming import from_log
+    from hardwon.flows.advising.resuming import from_log
 
     try:
         return from_log(context, payload.conversation, payload.thread, Path(payload.log))
@@ -107,7 +107,7 @@ def _fitted(context: Context, payload: Payload) -> Context | None:
 
 def _queue(payload: Payload, home: Path) -> None:
     """Into the project in which the conversation began, although that folder may be gone by now."""
-    from hardwon.flows.queue import enqueue
+    from hardwon.flows.learning.queue import enqueue
     from hardwon.remote.login import Login
 
     settings, root, began, trouble = Settings.load(home), Path(payload.root), None, None

@@ -36,7 +36,7 @@ def tend(login: Login, *, is_urgent: bool = False) -> None:
             return
     from pathlib import Path
 
-    from hardwon.flows.queue import Queue
+    from hardwon.flows.learning.queue import Queue
     from hardwon.remote import files
 
     is_new = not os.path.exists(os.path.join(login.folder, FILE_NAME))

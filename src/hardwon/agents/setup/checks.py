@@ -16,7 +16,7 @@ from hardwon.core.extras import needing
 from hardwon.core.project import ids_of
 from hardwon.core.record import Scope
 from hardwon.core.settings import NO_MODEL, Settings
-from hardwon.flows.queue import FAILED, TAKEN, WAITING, Queue
+from hardwon.flows.learning.queue import FAILED, TAKEN, WAITING, Queue
 from hardwon.memory import Memory
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import count

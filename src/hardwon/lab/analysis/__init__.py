@@ -9,7 +9,7 @@ from hardwon.core.errors import ModelError
 from hardwon.core.estimate import Estimate
 from hardwon.core.extras import needing
 from hardwon.core.lesson import LESSON_KINDS
-from hardwon.flows.ingest import Progress
+from hardwon.core.progress import Progress
 from hardwon.lab.analysis.reasons import Reason, reasons
 from hardwon.lab.experiment.pools import Lesson, extremes, lessons_in, pools
 from hardwon.lab.experiment.specificity import specificity

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from hardwon.core.progress import Progress
 from hardwon.core.run import Run
-from hardwon.flows.ingest import Progress
 from hardwon.lab.experiment.config import BASELINE
 from hardwon.lab.experiment.report import attempts_of, report
 from hardwon.lab.experiment.trial import Trial

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from hardwon.core.errors import ModelError, SandboxError
+from hardwon.core.progress import Progress
 from hardwon.core.settings import NO_MODEL
-from hardwon.flows.ingest import Progress
 from hardwon.lab.experiment import search, transfer
 from hardwon.lab.experiment.config import Transfer, load
 from hardwon.lab.experiment.report import Report, report

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from hardwon.core.errors import UsageError
 from hardwon.core.identity import digest
+from hardwon.core.progress import Progress
 from hardwon.core.refinement import Hits
 from hardwon.core.run import Outcome, Run
-from hardwon.flows.ingest import Progress
 from hardwon.lab.experiment.config import BASELINE, LABELS, Search, SearchArm, located
 from hardwon.lab.experiment.searcher import Corpus, Refine, Searcher, answer_score, is_exact
 from hardwon.lab.experiment.trial import Key, Trial, collecting, sample

@@ -15,7 +15,7 @@ import numpy as np
 from hardwon.core.extras import needing
 from hardwon.core.refinement import Hit, Hits
 from hardwon.core.run import Run, Step
-from hardwon.flows.metering import MeteredChat
+from hardwon.flows.models.metering import MeteredChat
 from hardwon.lab.experiment.config import Search
 from hardwon.providers.chat import AnswerError, ask
 from hardwon.providers.prompts import filled

@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from hardwon.core.progress import Progress
 from hardwon.core.record import Kind
-from hardwon.flows.embedding import Embedding
-from hardwon.flows.ingest import Progress
+from hardwon.flows.models.embedding import Embedding
 from hardwon.lab.experiment.pools import Lesson
 from hardwon.lab.experiment.workspace import CALLS, Workspace
 from hardwon.providers.chat import AnswerError, ask

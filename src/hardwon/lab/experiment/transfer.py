@@ -9,9 +9,9 @@ from typing import Protocol
 
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.lesson import WRITTEN_KINDS
+from hardwon.core.progress import Progress
 from hardwon.core.run import Outcome
 from hardwon.core.settings import Settings
-from hardwon.flows.ingest import Progress
 from hardwon.lab.experiment.config import BASELINE, Transfer, TransferArm
 from hardwon.lab.experiment.functions import Functions
 from hardwon.lab.experiment.harbor_tasks import HarborTasks

@@ -13,15 +13,16 @@ import filelock
 import msgspec
 
 from hardwon.core.errors import ModelError, RefusedError, UsageError
+from hardwon.core.progress import Progress
 from hardwon.core.record import Kind
 from hardwon.core.run import Run
 from hardwon.core.settings import Settings
 from hardwon.core.spending import BudgetError, Limit, Spending, Usage, total
-from hardwon.flows.backlog import in_threads
 from hardwon.flows.files import replacing
-from hardwon.flows.ingest import Progress, Report
-from hardwon.flows.metering import Meter, MeteredChat
-from hardwon.flows.reading import cleaned
+from hardwon.flows.learning.ingest import Report
+from hardwon.flows.learning.reading import cleaned
+from hardwon.flows.models.backlog import in_threads
+from hardwon.flows.models.metering import Meter, MeteredChat
 from hardwon.lab.experiment.config import Config, Model, Transfer, expanded
 from hardwon.lab.experiment.trial import Key, Trial, collecting
 from hardwon.memory import Memory

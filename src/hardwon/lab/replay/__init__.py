@@ -12,9 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from hardwon.core import project as projects
+from hardwon.core.progress import Progress
 from hardwon.core.settings import DEFAULT_MODEL, Settings
 from hardwon.flows.context import Context
-from hardwon.flows.ingest import Progress
 from hardwon.lab.replay.history import History
 from hardwon.lab.replay.past import Past
 from hardwon.lab.replay.report import Replay, report

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from hardwon import learn
 from hardwon.core.caller import Caller
 from hardwon.core.identity import digest
+from hardwon.core.progress import Progress
 from hardwon.core.run import Run
-from hardwon.flows.ingest import Progress
-from hardwon.flows.keeping import keep
-from hardwon.flows.reading import Reader, cleaned
+from hardwon.flows.learning.keeping import keep
+from hardwon.flows.learning.reading import Reader, cleaned
 from hardwon.learn.story import Story
 from hardwon.store import Store, StoredRun
 from hardwon.traces import Skipped, find_logs

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hardwon.flows.context import Context
-from hardwon.flows.relearning import Topic, relearn
+from hardwon.flows.learning.relearning import Topic, relearn
 from hardwon.lab.replay.history import Turn
 from hardwon.policy import notes
 from hardwon.store import StoredRun, Transaction

@@ -9,8 +9,8 @@ from hardwon.core.choice import Choice
 from hardwon.core.effect import Effect
 from hardwon.core.moment import Moment, Trigger
 from hardwon.core.record import Kind
-from hardwon.flows.conversation import Conversation
-from hardwon.flows.measuring import advice_in
+from hardwon.flows.advising.conversation import Conversation
+from hardwon.flows.effect.measuring import advice_in
 from hardwon.lab.replay.history import Turn
 from hardwon.lab.replay.past import Past
 from hardwon.learn.act import Act

@@ -6,7 +6,7 @@ from threading import Event, Thread
 
 from hardwon.core.extras import needing
 from hardwon.core.settings import Settings
-from hardwon.flows.embedding import Embedding
+from hardwon.flows.models.embedding import Embedding
 from hardwon.server.jobs.local import LocalDispatch
 from hardwon.server.jobs.work import Dispatch, Work
 from hardwon.store import Store

@@ -12,12 +12,12 @@ from hardwon.core.identity import digest
 from hardwon.core.settings import Settings
 from hardwon.core.times import now
 from hardwon.core.upload import KEPT
-from hardwon.flows import upload_learning
 from hardwon.flows.context import Context
-from hardwon.flows.embedding import Embedding
-from hardwon.flows.ingest import Report
-from hardwon.flows.lessons import put_to_model
-from hardwon.flows.metering import Meter, MeteredChat
+from hardwon.flows.learning.ingest import Report
+from hardwon.flows.models.embedding import Embedding
+from hardwon.flows.models.lessons import put_to_model
+from hardwon.flows.models.metering import Meter, MeteredChat
+from hardwon.flows.serving import upload_learning
 from hardwon.store import Store, Transaction
 from hardwon.store.bodies import StoreWithBucket
 

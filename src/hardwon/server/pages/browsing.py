@@ -13,7 +13,7 @@ from hardwon.core.evidence import Evidence, Place
 from hardwon.core.record import Kind, Scope, Status
 from hardwon.core.run import Step
 from hardwon.core.search import Order
-from hardwon.flows.records import waits
+from hardwon.flows.curating.records import waits
 from hardwon.memory import Memory
 from hardwon.server.pages.curating import version
 from hardwon.server.pages.visit import Paging, Visit

@@ -5,7 +5,7 @@ from starlette.responses import Response
 from hardwon.core.errors import AccessError, NotFoundError, RefusedError, UsageError
 from hardwon.core.identity import digest
 from hardwon.core.record import Record, Sensitivity, Type
-from hardwon.flows.records import waits
+from hardwon.flows.curating.records import waits
 from hardwon.server.pages.guard import fault
 from hardwon.server.pages.visit import Visit
 

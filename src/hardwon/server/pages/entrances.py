@@ -7,7 +7,7 @@ from typing import Protocol
 from hardwon.core.caller import Caller, Role
 from hardwon.core.identity import sha256
 from hardwon.core.times import now
-from hardwon.flows.tokens import TokenError
+from hardwon.flows.serving.tokens import TokenError
 from hardwon.memory import Memory
 from hardwon.server.service import Service
 

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from hardwon.core.record import Kind, Record, Status
-from hardwon.flows.records import LARGEST_PAGE
+from hardwon.flows.curating.records import LARGEST_PAGE
 from hardwon.server.pages import pair_diagram, treemap
 from hardwon.server.pages.visit import Visit
 

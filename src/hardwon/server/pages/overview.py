@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from starlette.responses import Response
 
 from hardwon.core.record import Kind, Scope, Status
-from hardwon.flows.holdout import ENOUGH
-from hardwon.flows.records import most_repeated
+from hardwon.flows.curating.records import most_repeated
+from hardwon.flows.effect.holdout import ENOUGH
 from hardwon.server.pages.visit import Visit
 
 _MISTAKES_SHOWN = 6

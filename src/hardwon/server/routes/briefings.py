@@ -9,7 +9,7 @@ from hardwon.core.briefing import Briefing
 from hardwon.core.lesson import Pool
 from hardwon.core.moment import Moment
 from hardwon.core.run import Step
-from hardwon.flows.conversation import Conversation
+from hardwon.flows.advising.conversation import Conversation
 from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import ProjectMemory, router

@@ -13,10 +13,10 @@ from starlette.concurrency import run_in_threadpool
 
 from hardwon.core.caller import END_USER_MARK, Role
 from hardwon.core.errors import LogError
-from hardwon.flows.forgetting import Erased
-from hardwon.flows.merging import Merged
-from hardwon.flows.statistics import Stats
-from hardwon.flows.transfer import Counts
+from hardwon.flows.curating.forgetting import Erased
+from hardwon.flows.curating.merging import Merged
+from hardwon.flows.curating.transfer import Counts
+from hardwon.flows.effect.statistics import Stats
 from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import AnyMemory, TheService, router

@@ -7,7 +7,7 @@ from fastapi import Query, Response
 from hardwon.core.caller import Role
 from hardwon.core.record import Change, Kind, Record, Scope, Status
 from hardwon.core.search import Count, Order, Page
-from hardwon.flows.records import Dossier, only_record
+from hardwon.flows.curating.records import Dossier, only_record
 from hardwon.policy import ledger
 from hardwon.remote import wire
 from hardwon.server.answers import Json

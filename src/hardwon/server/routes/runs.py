@@ -6,7 +6,7 @@ from fastapi import Response
 
 from hardwon.core.caller import Role
 from hardwon.core.spending import Spending
-from hardwon.flows.ingest import Report
+from hardwon.flows.learning.ingest import Report
 from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import AnyMemory, ProjectMemory, router

@@ -1,0 +1,1 @@
+"""What an agent is told: once (`briefing`, `refining`), or as it works (`conversation`, `task`)."""

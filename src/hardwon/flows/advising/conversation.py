@@ -1,0 +1,251 @@
+"""Briefing an agent as it works: each record once, within a budget for the whole conversation, and all of it logged."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hardwon.core.briefing import Briefing, Query
+from hardwon.core.errors import UsageError
+from hardwon.core.identity import digest
+from hardwon.core.lesson import LESSON_KINDS
+from hardwon.core.moment import Moment, Told, Trigger
+from hardwon.core.record import Kind, Record
+from hardwon.core.run import Run, Step
+from hardwon.core.times import now
+from hardwon.flows.advising import briefing
+from hardwon.flows.advising.briefing import as_learned
+from hardwon.flows.context import Context
+from hardwon.recall import reasons
+from hardwon.recall.finder import Match
+from hardwon.recall.rendering import render
+from hardwon.signals import anchors
+from hardwon.signals.errors import find_errors
+from hardwon.signals.steps import read_step
+from hardwon.signals.struggle import WINDOW, Move, move, struggle
+from hardwon.signals.text import as_kept, printable, shorten
+from hardwon.signals.tokens import count_tokens
+from hardwon.signals.verdict import State, Verdict, timed_out
+from hardwon.store.conversations import Holding, Thread
+
+if TYPE_CHECKING:
+    from hardwon.core.checkpoint import Checkpoint
+
+# Advice on a failure is worth the most, so nothing else may use up this share of a conversation's budget.
+_KEPT_FOR_FAILURES = 0.25
+# A search lists many files that the agent will never open.
+_MAX_FOUND = 3
+_LONGEST_NAME = 200
+_SUBJECT_LENGTH = 200
+
+
+class _Occasion(NamedTuple):
+    trigger: Trigger
+    subject: str
+    call: str = ""
+    in_hand: Mapping[str, bool] = {}
+    move: Move | None = None
+    reminder: str = ""
+    """A checkpoint, which is given before the records."""
+
+
+class Conversation:
+    """One context window of an agent. All its state is in the store, so threads and processes may share it."""
+
+    def __init__(self, context: Context, name: str, *, agent: str = "", thread: str = "") -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise UsageError("A conversation needs an id: any text that no other conversation has.")
+        if max(len(name), len(agent), len(thread)) > _LONGEST_NAME:
+            raise UsageError(f"A conversation's id, agent and thread may each have {_LONGEST_NAME} characters.")
+        self.id = printable(name)
+        self._context, self._settings = context, context.policy
+        self._thread = Thread(context.project, self.id, printable(thread), printable(agent), digest(context.checkout))
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether it was drawn for the holdout. What it would have been told is then only logged."""
+        return int(digest("holdout", self.id)[:8], 16) / 16**8 < self._settings.holdout
+
+    def request(self, text: str) -> Briefing:
+        """The briefing for what the user asks. Nothing for a greeting or a "go on"."""
+        from hardwon.traces.prose import is_small_talk, request_in
+
+        request = request_in(text)
+        if is_small_talk(request):
+            return Briefing()
+        task = self._as_task(request)
+        return self._tell(_Occasion(Trigger.REQUEST, task), self._find(task=task))
+
+    def before(self, step: Step) -> Briefing:
+        """What is known against a command that is about to run, or a tool that is about to be called."""
+        subject = as_learned(step.action or step.tool)
+        if step.action:
+            matches = self._find(command=subject)
+        else:
+            matches = self._find(tool=subject, arguments=step.arguments, task=self._task()) if subject else []
+        return self._tell(_Occasion(Trigger.COMMAND, subject, step.id), matches) if matches else Briefing()
+
+    def observe(self, step: Step, *, root: str = "") -> Briefing:
+        """After a step: the pitfall if it failed, and what is known of the files that it read, edited or found.
+
+        An agent that keeps failing or goes in circles is given lessons too. `root` is the top of the project as the
+        step saw it, if that is not as this machine does: in a container, say.
+        """
+        context = self._context
+        folder = step.cwd or root or context.folder.as_posix()
+        step = replace(step, observation=as_kept(step.observation), cwd=folder)
+        verdict, files = read_step(step, root or context.checkout.as_posix())
+        if verdict.state is State.REFUSED:
+            return Briefing()
+        has_failed, files = verdict.state is State.FAILED, self._known(files)
+        this = move(step.action or f"{step.tool} {step.arguments}", step.observation, failed=has_failed)
+        subject, advice = self._for_failure(step, verdict) if has_failed else (", ".join(files), [])
+        lessons = self._for_struggle(step, verdict, this)
+        trigger = Trigger.FAILURE if has_failed else Trigger.STRUGGLE if lessons else Trigger.FILES
+        matches = [*advice, *lessons, *self._for_files(files)]
+        return self._tell(_Occasion(trigger, subject, step.id, files, this), matches)
+
+    def resume(
+        self, checkpoint: "Checkpoint | None" = None, *, compacted: bool = True, artifacts: Sequence[str] = ()
+    ) -> Briefing:
+        """The checkpoint, by default that saved under this id, and what its task and `artifacts` still need.
+
+        Unless the context was `compacted`, the agent is taken to have all that it was told before.
+        """
+        from hardwon.flows.advising.checkpoints import Checkpoints, as_reminder
+
+        if compacted:
+            self.clear()
+        checkpoint = checkpoint or Checkpoints(self._context).load(self.id)
+        task = self._as_task(checkpoint.task) if checkpoint else self._task()
+        matches = self._find(task=task) + (self._find(artifacts=tuple(artifacts)) if artifacts else [])
+        with self._context.read() as store:
+            room = self._budget(_Occasion(Trigger.RESUME, task), store.conversations.holding(self._thread))
+        reminder = as_reminder(checkpoint, room) if checkpoint else ""
+        return self._tell(_Occasion(Trigger.RESUME, task, reminder=reminder), matches)
+
+    def enter(self) -> None:
+        """Records the conversation's project at once, for a log that names none and whose folder may go."""
+        with self._context.store.write_aside(self._context.caller) as store:
+            store.conversations.enter(self._thread, now())
+
+    def clear(self) -> None:
+        """The agent's context was emptied: whatever applies from now on is told again, within a new budget."""
+        with self._context.store.write_aside(self._context.caller) as store:
+            store.conversations.empty_context(self._thread)
+
+    def moments(self) -> list[Moment]:
+        """Each look-up so far, those of subagents included, with what was told and why."""
+        with self._context.read() as store:
+            return store.conversations.moments(self._context.project, conversation=self.id)
+
+    def _known(self, files: Mapping[str, bool]) -> dict[str, bool]:
+        with self._context.read() as store:
+            known = store.conversations.anchors_among(self._context.project, map(anchors.artifact, files))
+        return {path: is_opened for path, is_opened in files.items() if anchors.artifact(path) in known}
+
+    def _for_files(self, files: Mapping[str, bool]) -> list[Match]:
+        if not files:
+            return []
+        with self._context.read() as store:
+            opened = store.conversations.opened(self._thread) | {path for path in files if files[path]}
+
+        def is_news(record: Record) -> bool:
+            return record.kind is not Kind.PAIR or not opened.issuperset(record.artifacts)
+
+        matches = [match for match in self._find(artifacts=tuple(files)) if is_news(match.record)]
+        of_opened = [match for match in matches if any(map(files.get, match.record.artifacts))]
+        return of_opened + [match for match in matches if match not in of_opened][:_MAX_FOUND]
+
+    def _for_failure(self, step: Step, verdict: Verdict) -> tuple[str, list[Match]]:
+        """What to log of a failure, and the advice on it."""
+        if verdict.error is None:
+            return as_learned(step.action or step.tool), []
+        output = "The command timed out." if timed_out(step) else step.observation
+        # Redaction is slow to load, and an error that is known as it stands needs none: its pitfall has words for it.
+        matches = self._find(error=output, command=step.action)
+        for match in matches:
+            if match.record.kind is Kind.PITFALL and "error" in match.record.metadata:
+                return match.record.metadata["error"], matches
+        if (redacted := as_learned(output)) != output.strip():
+            matches = self._find(error=redacted, command=step.action)
+            return next((error.line for error in find_errors(redacted)), as_learned(step.action)), matches
+        return as_learned(verdict.error.line), matches
+
+    def _for_struggle(self, step: Step, verdict: Verdict, this: Move) -> list[Match]:
+        with self._context.read() as store:
+            how = struggle([*map(Move._make, store.conversations.moves(self._thread)), this])
+        if how is None:
+            return []
+        error = verdict.error.line if verdict.error else ""
+        matches = self._find(struggle=how, error=error, command=step.action, task=self._task())
+        return [match for match in matches if match.record.kind in LESSON_KINDS]
+
+    def _as_task(self, request: str) -> str:
+        """Its beginning is logged, so it must not bring back the words of a forgotten note."""
+        from hardwon.flows.curating.scrubbing import scrub_arriving
+
+        with self._context.read() as store:
+            return scrub_arriving(store, Run(task=as_learned(request), project=self._context.project)).task
+
+    def _task(self) -> str:
+        with self._context.read() as store:
+            return store.conversations.last_request(self._thread)
+
+    def _find(self, **moment: Any) -> list[Match]:
+        query = Query(project=self._context.project, budget=self._settings.budget, **moment)
+        return briefing.matches(self._context, query)
+
+    def _tell(self, occasion: _Occasion, matches: Sequence[Match]) -> Briefing:
+        """Chooses and logs in one transaction, or parallel calls would each say the same thing."""
+        first: dict[str, Match] = {}
+        matches = [match for match in matches if first.setdefault(match.record.id, match) is match]
+        with self._context.store.write_aside(self._context.caller) as store:
+            log, thread = store.conversations, self._thread
+            holding = log.holding(thread)
+            news = [match for match in matches if match.record.id not in holding.records]
+            said = _after(occasion.reminder, render(news, self._budget(occasion, holding)))
+            moment = self._moment(occasion, said, matches, holding)
+            log.enter(thread, moment.time)
+            log.take_in_hand(thread, occasion.in_hand, moment.time)
+            if occasion.move:
+                log.set_moves(thread, [*log.moves(thread), occasion.move][-WINDOW:])
+            if said.text or said.omitted or occasion.trigger in (Trigger.REQUEST, Trigger.FAILURE):
+                log.log(thread, moment)
+        if self.is_withheld:
+            return _after(occasion.reminder, Briefing())
+        briefing.note_use(self._context, said.items)
+        return said
+
+    def _budget(self, occasion: _Occasion, holding: Holding) -> int:
+        share = 1 if occasion.trigger is Trigger.FAILURE else 1 - _KEPT_FOR_FAILURES
+        left = int(share * self._settings.conversation_budget) - holding.tokens - count_tokens(occasion.reminder)
+        return min(self._settings.budget, left)
+
+    def _moment(self, occasion: _Occasion, said: Briefing, matches: Sequence[Match], holding: Holding) -> Moment:
+        given, told = {item.id for item in said.items}, []
+        for match in matches:
+            record, is_repeat = match.record, match.record.id in holding.records
+            if is_repeat or record.id in given:
+                reason = reasons.reason(match, occasion.trigger, occasion.in_hand)
+                text = "" if is_repeat else record.content
+                told.append(Told(record.id, record.kind, reason, match.freshness, text, is_repeat))
+        return Moment(
+            time=now(),
+            user=self._context.caller.user,
+            project=self._context.project,
+            conversation=self.id,
+            thread=self._thread.name,
+            agent=self._thread.agent,
+            trigger=occasion.trigger,
+            subject=shorten(occasion.subject, _SUBJECT_LENGTH),
+            call=printable(occasion.call)[:_LONGEST_NAME],
+            tokens=said.tokens,
+            omitted=said.omitted,
+            holdout=self._settings.holdout,
+            is_withheld=self.is_withheld,
+            told=told,
+        )
+
+
+def _after(reminder: str, said: Briefing) -> Briefing:
+    return replace(said, text=reminder + said.text, tokens=count_tokens(reminder + said.text)) if reminder else said

@@ -1,0 +1,171 @@
+"""Turning well-attested records into rules that agents load by themselves."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hardwon.core import project as projects
+from hardwon.core.errors import RefusedError, UsageError
+from hardwon.core.record import Kind, Record, Scope, Sensitivity, SourceKind, Status
+from hardwon.core.times import now
+from hardwon.flows.advising.rules_files import loaded_files, read_rules
+from hardwon.flows.context import Context
+from hardwon.flows.curating.records import only_record
+from hardwon.flows.files import replacing
+from hardwon.policy import ledger
+from hardwon.signals import marks, rules
+from hardwon.store import Transaction
+
+# Neither Claude Code nor Codex lists the other's folder.
+_SKILL_FOLDERS = (".claude/skills", ".agents/skills")
+_SKILL_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
+_SKILL_HEAD = """---
+name: {name}
+description: How this project is tested and built, and the errors that earlier runs met, with their fixes. Use it \
+before running tests or builds, when changing code, and when a command fails.
+---
+
+# What earlier runs learned
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """What a promotion would do to one file."""
+
+    path: Path
+    name: str
+    before: str | None
+    """None for a file that does not exist yet."""
+    after: str
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+
+    @property
+    def diff(self) -> str:
+        old = (self.before or "").splitlines()
+        lines = difflib.unified_diff(old, self.after.splitlines(), f"a/{self.name}", f"b/{self.name}", lineterm="")
+        return "\n".join(lines).encode("utf-8", "replace").decode()
+
+
+@dataclass(frozen=True, slots=True)
+class Promotion:
+    _context: Context
+
+    def candidates(self) -> Sequence[Record]:
+        """The project's records that enough independent runs have confirmed, the best attested first."""
+        policy = self._context.policy
+        with self._context.read() as store:
+            active = store.records.select(
+                self._context.project, [Kind.PITFALL, Kind.COMMAND, Kind.NOTE], [Status.ACTIVE]
+            )
+        confirmed = [
+            record
+            for record in active
+            if record.witnesses >= policy.promotion_witnesses
+            and not self._objection(record)
+            and record.source.kind is not SourceKind.DOCUMENT
+        ]
+        return sorted(confirmed, key=lambda record: (record.kind is not Kind.COMMAND, -record.witnesses, record.id))
+
+    def plan(self, record_ids: Iterable[str] = (), *, skill: str | None = None) -> Sequence[Revision]:
+        """The changes that would add these records, by default the candidates, and remove outdated rules.
+
+        They go to the files that agents load, or with `skill` to an Agent Skill of that name. Nothing is written.
+        """
+        root = self._context.checkout
+        if skill is not None and not _SKILL_NAME.fullmatch(skill):
+            raise UsageError(f"{skill!r} is no skill name: use up to 64 lower-case letters, digits and hyphens.")
+        paths = [root / folder / skill / "SKILL.md" for folder in _SKILL_FOLDERS] if skill else loaded_files(root)
+        with self._context.read() as store:
+            named = [only_record(store, record_id) for record_id in record_ids]
+        for record in named:
+            if objection := self._objection(record):
+                raise RefusedError(f"The record {record.id} cannot become a rule: {objection}.")
+        records = named or self.candidates()
+        with self._context.read() as store:
+            head = _SKILL_HEAD.format(name=skill) if skill else ""
+            revisions = [_revision(store, root, path, records, head) for path in paths]
+            # A skill that was not asked for gains no rules, but loses its outdated ones.
+            revisions += [_revision(store, root, path, (), head) for path in ([] if skill else _skills(root))]
+        return list(filter(None, revisions))
+
+    def files_holding(self, record_ids: Iterable[str]) -> Sequence[str]:
+        """The names of the checkout's files that hold a rule made from any of these records."""
+        root, ids = self._context.checkout, set(record_ids)
+        paths = [root / name for name in ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")] + _skills(root)
+        texts = {path: path.read_text("utf-8", "replace") for path in paths if path.is_file()}
+        return [path.relative_to(root).as_posix() for path, text in texts.items() if ids & rules.rules_in(text).keys()]
+
+    def apply(self, revisions: Sequence[Revision]) -> None:
+        here = projects.from_folder(self._context.checkout)
+        # A checkout without a remote may be any project's.
+        if here != self._context.project and not (here.startswith("git:") or Path(here).is_absolute()):
+            raise RefusedError(f"This checkout is of {here}; promote the rules of {self._context.project} in its own.")
+        for revision in revisions:
+            if read_rules(revision.path) != revision.before:
+                raise RefusedError(f"{revision.name} has changed since the diff was made; promote again.")
+        with self._context.write() as store:
+            for revision in revisions:
+                _write(revision.path, revision.after)
+                for record in revision.added:
+                    ledger.log(store, record, "promoted", f"It became a rule in {revision.name}.")
+                for record in revision.removed:
+                    ledger.log(store, record, "demoted", f"Its rule was removed from {revision.name}.")
+
+    def _objection(self, record: Record) -> str:
+        if record.status is not Status.ACTIVE or record.has_expired(now()):
+            return "it is not active"
+        if record.confidence < self._context.policy.threshold:
+            return "its confidence is under the threshold"
+        if record.kind is not Kind.NOTE and "rule" not in record.metadata:
+            return "it gives no advice"
+        if record.sensitivity is Sensitivity.CONFIDENTIAL or record.scope is Scope.USER:
+            return "it is not for everybody who can read the repository"
+        is_foreign = record.scope is Scope.PROJECT and record.scope_id != self._context.project
+        return f"it belongs to the project {record.scope_id}" if is_foreign else ""
+
+
+def _skills(root: Path) -> list[Path]:
+    return sorted(path for folder in _SKILL_FOLDERS for path in root.glob(f"{folder}/*/SKILL.md"))
+
+
+def _revision(store: Transaction, root: Path, path: Path, records: Sequence[Record], head: str) -> Revision | None:
+    before = read_rules(path)
+    old = rules.rules_in(before or "")
+    known = {record.id: record for record in store.records.get(old)}
+    # A rule whose record this store never had is a colleague's, and stays.
+    outdated = [
+        rule
+        for rule in old
+        if (
+            known[rule].status is Status.DEPRECATED
+            if rule in known
+            else bool(store.audit.of(rule)) or marks.of_record(rule) in store.forgotten
+        )
+    ]
+    new = {rule: text for rule, text in old.items() if rule not in outdated}
+    new |= {record.id: rules.rule_of(record) for record in known.values() if record.status is Status.ACTIVE}
+    new |= {
+        record.id: rules.rule_of(record)
+        for record in records
+        if record.id in old or not rules.holds(before or "", record)
+    }
+    name = path.relative_to(root).as_posix()
+    try:
+        after = rules.with_rules(head if before is None else before, new)
+    except UsageError as error:
+        raise RefusedError(f"Cannot write to {name}: {error}") from error
+    added = tuple(rule for rule in new if rule not in old)
+    return Revision(path, name, before, after, added, tuple(outdated)) if new != old else None
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RefusedError(f"Cannot write {path}: {error.strerror}.") from error
+    with replacing(path, mode=0o666) as file:
+        file.write(text.encode("utf-8", "surrogateescape"))

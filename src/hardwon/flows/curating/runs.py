@@ -1,0 +1,60 @@
+"""Looking at stored runs, and grading them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from hardwon.core.caller import Caller, Role
+from hardwon.core.errors import NotFoundError, UsageError
+from hardwon.core.record import Record
+from hardwon.core.run import Outcome, OutcomeSource
+from hardwon.flows.context import Context
+from hardwon.flows.learning.relearning import relearn
+from hardwon.policy import ledger
+from hardwon.store import StoredRun, Transaction
+
+
+@dataclass(frozen=True, slots=True)
+class Runs:
+    """A run is named by its id, the beginning of its id, the id that it was learned with, or its benchmark instance."""
+
+    _context: Context
+
+    def get(self, name: str) -> StoredRun:
+        with self._context.read() as store:
+            return shown(store.caller, only_run(store, name))
+
+    def grade(self, name: str, outcome: Outcome | str) -> Sequence[Record]:
+        """Attaches an outcome to a run that was learned earlier. Returns the records that this changed."""
+        outcome = Outcome(outcome)
+        source = OutcomeSource.NONE if outcome is Outcome.UNKNOWN else OutcomeSource.STATED
+        with self._context.write() as store:
+            stored = only_run(store, name)
+            store.caller.require(Role.WRITER if stored.owner == store.caller.user else Role.REVIEWER)
+            run = stored.run
+            store.runs.set_outcome(run, outcome, source)
+            ledger.log(store, run.id, "graded", "A grade was attached.", {"outcome": run.outcome}, {"outcome": outcome})
+            return relearn(self._context, store, [run.conversation])
+
+    def projects(self) -> dict[str, int]:
+        """Each project with its number of runs."""
+        with self._context.read() as store:
+            return store.runs.projects()
+
+
+def shown(caller: Caller, stored: StoredRun) -> StoredRun:
+    """A colleague is given the task and its steps, but not all else that was typed, nor where the log lies."""
+    if caller.speaks_for(stored.owner):
+        return stored
+    return replace(stored, run=replace(stored.run, said=()), log="")
+
+
+def only_run(store: Transaction, name: str) -> StoredRun:
+    exact = store.runs.get(name)
+    found = [exact] if exact else store.runs.named(name) if name else []
+    found = [stored for stored in found if store.caller.may_see_runs_of(stored.owner)]
+    if not found:
+        raise NotFoundError(f"There is no run {name!r}. `hardwon show` gives the runs behind a record.")
+    if len(found) > 1:
+        ids = ", ".join(stored.run.id for stored in found[:5])
+        raise UsageError(f"{len(found)} runs answer to {name!r}; give one id, such as {ids}.")
+    return found[0]

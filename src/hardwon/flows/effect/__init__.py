@@ -1,0 +1,1 @@
+"""What agents were told, and what came of it."""

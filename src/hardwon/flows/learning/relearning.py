@@ -1,0 +1,181 @@
+"""Bringing records in line with the stored runs of some conversations."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+from hardwon import learn, policy
+from hardwon.core.artifact import Form, State
+from hardwon.core.caller import Role
+from hardwon.core.event import Decision
+from hardwon.core.evidence import Candidate, Evidence, Finding
+from hardwon.core.lesson import WRITTEN_KINDS, Recipe
+from hardwon.core.record import Kind, Record
+from hardwon.core.run import Outcome, OutcomeSource, Run
+from hardwon.flows.context import Context
+from hardwon.flows.effect import measuring
+from hardwon.flows.learning import chapters
+from hardwon.flows.learning.chapters import Chapter
+from hardwon.learn import account, artifact, note
+from hardwon.learn.lessons import findings as lessons
+from hardwon.learn.story import Story
+from hardwon.policy import learned
+from hardwon.signals import marks
+from hardwon.signals.erasure import ERASED
+from hardwon.store import Transaction
+
+# The kinds that follow from their evidence alone, whenever and by whomever it is summed up.
+_MAY_WAIT = (Kind.PITFALL, Kind.COMMAND, Kind.ARTIFACT, Kind.PAIR)
+# A fraction of a second of work, for which another writer may have to wait.
+_TOPICS_AT_ONCE = 100
+
+
+class Topic(NamedTuple):
+    project: str
+    kind: Kind
+    name: str
+
+
+def relearn(
+    context: Context, store: Transaction, conversations: Iterable[str], topics: Iterable[Topic] = ()
+) -> list[Record]:
+    """Works out again the topics that the conversations bear on, and any others given. Returns what changed."""
+    return _learn(context, store, chapters.of_conversations(store, conversations), set(topics), set())
+
+
+def learn_kept(
+    context: Context,
+    store: Transaction,
+    runs: Sequence[Run],
+    ahead: Iterable[Chapter] = (),
+    decided: set[Topic] | None = None,
+) -> list[Record]:
+    """The same for runs that were just kept. A chapter that was studied `ahead` is used if it is still as it was then.
+
+    `decided` gathers the topics over a series of calls. One that comes up again is put off, until `take_up`: to sum
+    up all its evidence each time would take the square of the number of runs.
+    """
+    studied = {chapter.runs[0].id: chapter for chapter in ahead}
+    stored = ((chapter, studied.get(chapter.runs[0].id)) for chapter in chapters.of_runs(store, runs))
+    current = (early if early and early.runs == chapter.runs else chapter for chapter, early in stored)
+    return _learn(context, store, current, set(), set() if decided is None else decided)
+
+
+def take_up(context: Context) -> Iterator[list[Record]]:
+    """Works out the topics that were put off. Yields what each transaction changed."""
+    while context.caller.role is not Role.READER:
+        with context.read() as store:
+            topics = [Topic(*topic) for topic in store.evidence.waiting(_TOPICS_AT_ONCE)]
+        if not topics:
+            return
+        with context.write() as store:
+            for topic in topics:
+                store.evidence.take_up(*topic)
+            records = _learn(context, store, (), set(topics), set())
+        yield records
+
+
+def _learn(
+    context: Context, store: Transaction, found: Iterable[Chapter], topics: set[Topic], decided: set[Topic]
+) -> list[Record]:
+    briefed: list[Story] = []
+    for chapter in found:
+        study = chapter.study()
+        runs = [_with_outcome(store, run, study.tested[run.id]) for run in chapter.runs]
+        topics |= _replace_evidence(context, store, runs, study.findings)
+        if measuring.was_briefed(store, runs[0]):
+            briefed += chapter.stories
+    # Briefings are measured against records that are up to date.
+    again = () if briefed else (topic for topic in topics & decided if topic.kind in _MAY_WAIT)
+    due = topics - {topic for topic in again if store.evidence.put_off(*topic)}
+    decided |= topics
+    decisions = [decision for topic in sorted(due) for decision in _decide(context, store, topic)]
+    for story in briefed:
+        measuring.measure(store, story)
+    return [decision.record for decision in decisions if decision.record and decision.is_change]
+
+
+def _with_outcome(store: Transaction, run: Run, tested: Outcome) -> Run:
+    """Without a grade, its own tests speak."""
+    if run.outcome_source.is_grade or run.outcome is tested:
+        return run
+    run = replace(run, outcome=tested, outcome_source=OutcomeSource.TESTS)
+    store.runs.set_outcome(run, run.outcome, run.outcome_source)
+    return run
+
+
+def _replace_evidence(
+    context: Context, store: Transaction, runs: Sequence[Run], found: Iterable[Finding]
+) -> set[Topic]:
+    project = runs[0].project
+    earlier = {run.id: store.evidence.of_run(run.id) for run in runs}
+    ignores = context.settings.for_project(project).ignores
+    # A finding on an artifact quotes it.
+    found = (own for own in found if not (own.kind is Kind.ARTIFACT and ignores(own.topic)))
+    found = [
+        *account.kept(found, chain(*earlier.values()), runs),
+        *(finding for run in runs for finding in _lessons_kept(store, run, earlier[run.id])),
+    ]
+    findings = [finding for finding in unforgotten(store, project, found) if not _is_garbled(finding)]
+    return {Topic(project, *topic) for topic in store.evidence.replace(project, earlier, findings)}
+
+
+def _lessons_kept(store: Transaction, run: Run, earlier: Sequence[Finding]) -> list[Finding]:
+    """A run that loses a lesson waits for a model again."""
+    kept = lessons.kept(earlier, run, store.backlog.recipe() or Recipe.DEFAULT) if lessons.has_any(earlier) else []
+    if sum(map(lessons.is_lesson, kept)) < sum(map(lessons.is_lesson, earlier)):
+        store.backlog.add([run.id])
+    return kept
+
+
+def _without_orphans(store: Transaction, topic: Topic, evidence: list[Evidence]) -> list[Evidence]:
+    orphans = lessons.orphans(evidence)
+    for orphan in orphans:
+        if stored := store.runs.get(orphan.run):
+            rest = lessons.without(store.evidence.of_run(orphan.run), orphan)
+            store.evidence.replace(stored.run.project, [orphan.run], rest)
+            store.backlog.add([orphan.run] if lessons.is_lesson(orphan) else [])
+    return [item for item in evidence if item not in orphans]
+
+
+def unforgotten(store: Transaction, project: str, findings: Iterable[Finding]) -> list[Finding]:
+    names = store.merges.names(project)
+    marked = [({marks.of_topic(name, own.kind, own.topic) for name in names}, own) for own in findings]
+    forgotten = store.forgotten.among(mark for its_marks, _ in marked for mark in its_marks)
+    return [finding for its_marks, finding in marked if forgotten.isdisjoint(its_marks)]
+
+
+def _is_garbled(finding: Finding) -> bool:
+    """Advice from which forgotten words were taken cannot be followed."""
+    return finding.kind in (Kind.PITFALL, Kind.COMMAND, Kind.NOTE) and ERASED in str(finding.detail)
+
+
+def _decide(context: Context, store: Transaction, topic: Topic) -> Iterator[Decision]:
+    settings, evidence = context.settings.for_project(topic.project), store.evidence.on(*topic)
+    if topic.kind is Kind.NOTE:
+        # What one person repeats is theirs; another's words are decided when that person's runs are learned.
+        own = [item for item in evidence if item.owner == store.caller.user]
+        for event in note.events(own) if own else ():
+            yield policy.maybe_write(store, topic.project, event, settings, context.embedding.likeness)
+        return
+    if topic.kind in WRITTEN_KINDS:
+        evidence = _without_orphans(store, topic, evidence)
+    decisions = [
+        policy.maybe_write(store, topic.project, _with_states(store, topic, candidate), settings)
+        for candidate in learn.summarise(evidence)
+    ]
+    learned.withdraw(store, *topic, keeping={decision.id for decision in decisions})
+    yield from decisions
+
+
+def _with_states(store: Transaction, topic: Topic, candidate: Candidate) -> Candidate:
+    """A record of another kind is checked at recall against its artifacts as its own runs left them."""
+    if topic.kind in (Kind.ARTIFACT, Kind.PAIR) or not candidate.artifacts:
+        return candidate
+    runs = {run for item in candidate.support for run in (item.run, *(place.run for place in item.places))}
+    evidence = (store.evidence.on(topic.project, Kind.ARTIFACT, name) for name in candidate.artifacts)
+    states = [state for items in evidence for state in artifact.states([item for item in items if item.run in runs])]
+    # A fix may be to make a file, so its absence is no deletion unless git says so.
+    known = State.as_metadata(replace(state, form=Form.UNKNOWN) for state in states)
+    return replace(candidate, metadata={**candidate.metadata, **known})

@@ -1,0 +1,145 @@
+"""Dropping what has been stored for longer than the retention. No record that is in use vanishes or is reworded."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+from hardwon import learn
+from hardwon.core.caller import Caller, Role
+from hardwon.core.event import Testimony
+from hardwon.core.evidence import Candidate, Evidence
+from hardwon.core.lesson import WRITTEN_KINDS
+from hardwon.core.record import Kind, Record, Status
+from hardwon.core.times import now
+from hardwon.flows.context import Context
+from hardwon.flows.learning.relearning import Topic
+from hardwon.learn.lessons import findings as lessons
+from hardwon.policy import ledger, lifecycle
+from hardwon.store import Transaction
+
+# Enough to check a record against, and as many as make it worth a rule.
+_WITNESSES_KEPT = 3
+# A fraction of a second of work, for which another writer may have to wait.
+_AT_ONCE = 100
+# A run leaves about twenty entries, so the audit is cut faster than it grows.
+_ENTRIES_AT_ONCE = 5000
+# Else the runs that records need would be gone through at each call, and keep the others from their turn.
+_SPARED_FOR = timedelta(days=30)
+_REASON = "It was past the retention."
+
+
+class _Overdue(NamedTuple):
+    runs: list[str]
+    notes: list[str]
+    entries: list[int]
+
+
+def drop_overdue(context: Context, runs_new: int) -> None:
+    """One portion, and more after many new runs, so that old runs leave at least as fast as new ones come."""
+    retention = context.settings.retention
+    if retention is None or context.caller.role is Role.READER:
+        return
+    # The setting is the store's, so it holds for all of the organization, whichever of its members is learning.
+    caller = Caller(user="(retention)", organization=context.caller.organization)
+    for _ in range(1 + runs_new // _AT_ONCE):
+        with context.store.read(caller) as store:
+            # An experiment's pool must stay what it was built as.
+            if not any(_overdue(store, retention)) or store.backlog.recipe():
+                return
+        with context.store.write(caller) as store:
+            lifecycle.keep_house(store)
+            overdue = _overdue(store, retention)
+            store.retention.drop_entries(overdue.entries)
+            for note in store.records.get(overdue.notes):
+                ledger.erase(store, note, "dropped", _REASON, is_automatic=True)
+            _drop_runs(store, set(overdue.runs))
+
+
+def _overdue(store: Transaction, retention: timedelta) -> _Overdue:
+    start = now() - retention
+    return _Overdue(
+        store.retention.runs(start, now() - min(retention, _SPARED_FOR), _AT_ONCE),
+        store.retention.notes(start, _AT_ONCE),
+        store.retention.entries(start, _ENTRIES_AT_ONCE),
+    )
+
+
+def _drop_runs(store: Transaction, overdue: set[str]) -> None:
+    topics = [Topic(*topic) for topic in sorted(store.retention.topics(overdue)) if topic[1] is not Kind.NOTE]
+    needed: set[str] = set()
+    for topic in topics:
+        if any(map(_is_kept, store.records.on(*topic))):
+            needed |= _runs_behind(store.evidence.on(*topic))
+    for note in filter(_is_kept, store.records.get(note for note, _ in store.testimony.given(runs=overdue))):
+        needed |= _runs_saying(store.testimony.on(note.id))
+    going = overdue - needed
+    store.retention.spare(overdue & needed, now())
+    for topic in topics:
+        _cut(store, topic, going)
+    store.retention.detach(going)
+    store.runs.drop(going)
+    for run in sorted(going):
+        ledger.log(store, run, "dropped", _REASON, {"kind": "run"}, is_automatic=True)
+
+
+def _is_kept(record: Record) -> bool:
+    return record.status in (Status.ACTIVE, Status.PENDING) or bool(record.curated)
+
+
+def _runs_behind(evidence: Sequence[Evidence]) -> set[str]:
+    """The latest few, or as many more as it takes for a topic's records to follow from them alone."""
+    candidates = learn.summarise(evidence)
+    supports = [candidate.support for candidate in candidates] or [evidence]
+    witnesses = _WITNESSES_KEPT
+    while witnesses < len(evidence):
+        runs = {run for support in supports for run in _latest(support, witnesses)}
+        # A lesson from two tries of a task rests on both.
+        runs |= {item.run for item in evidence if item.detail.get("rival_of") in runs}
+        rest = [item for item in evidence if item.run in runs]
+        is_whole = evidence[0].kind not in WRITTEN_KINDS or not lessons.orphans(rest)
+        if is_whole and _standing(learn.summarise(rest)) >= _standing(candidates):
+            return _runs_of(rest)
+        witnesses *= 2
+    return _runs_of(evidence)
+
+
+def _standing(candidates: Iterable[Candidate]) -> set[tuple[str, str]]:
+    return {(candidate.variant, candidate.hold) for candidate in candidates}
+
+
+def _latest(support: Iterable[Evidence], witnesses: int) -> list[str]:
+    """One run for each, so that retries of a task crowd out no other."""
+    newest = {item.witness: item for item in sorted(support, key=lambda item: item.arrival)}
+    return [item.run for item in sorted(newest.values(), key=lambda item: item.arrival)[-witnesses:]]
+
+
+def _runs_of(evidence: Iterable[Evidence]) -> set[str]:
+    return {run for item in evidence for run in (item.run, *(place.run for place in item.places))}
+
+
+def _runs_saying(testimony: Sequence[Testimony]) -> set[str]:
+    return set([entry.run for entry in testimony if entry.run and entry.agrees][-_WITNESSES_KEPT:])
+
+
+def _cut(store: Transaction, topic: Topic, going: Collection[str]) -> None:
+    """Takes what leads to the runs out of a topic's records. Summing it up again would renew and reword them."""
+    records = store.records.on(*topic)
+    evidence = store.evidence.on(*topic) if records else []
+    left = [item for item in evidence if item.run not in going]
+    if len(left) == len(evidence):
+        return
+    tasks = {item.task for item in evidence} - {item.task for item in left}
+    for record in records:
+        if not left:
+            ledger.erase(store, record, "dropped", _REASON, is_automatic=True)
+            continue
+        source, cues = record.source, store.index.cues_of(record)
+        if source.reference.removeprefix("run ") in going:
+            source = replace(source, reference=f"run {left[0].run}")
+        if source != record.source or not tasks.isdisjoint(cues.passages):
+            reason = "Some of its runs were past the retention."
+            trimmed = replace(record, source=source)
+            ledger.commit(store, record, trimmed, "trimmed", reason, time=record.updated, is_automatic=True)
+            passages = {text: weight for text, weight in cues.passages.items() if text not in tasks}
+            store.index.file(record, replace(cues, passages=passages))

@@ -1,0 +1,194 @@
+"""Working through the runs that wait for a chat model. A run waits until it is done, so stopping loses nothing."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from hardwon.core.errors import ModelError
+from hardwon.core.progress import Progress
+from hardwon.core.record import Sensitivity
+from hardwon.core.run import Outcome
+from hardwon.core.spending import BudgetError, Usage, total
+from hardwon.flows.context import Context
+from hardwon.flows.learning.ingest import Report
+from hardwon.flows.models.accounting import ask_for_account, clearance, keep_account
+from hardwon.flows.models.distilling import Case
+from hardwon.flows.models.metering import MeteredChat
+from hardwon.providers.chat import AnswerError, Reply, Request
+from hardwon.providers.prompts import TooLongError
+from hardwon.signals.text import count
+from hardwon.store import StoredRun
+from hardwon.traces import Skipped
+
+logger = logging.getLogger("hardwon")
+_STAGE = "Asking the model"
+
+
+@dataclass(frozen=True)
+class Backlog:
+    context: Context
+    model: MeteredChat
+    report: Report
+    progress: Progress
+    # Two insights that say the same must not both find that they are the first.
+    _keeping: threading.Lock = field(default_factory=threading.Lock)
+
+    def work(self, run_ids: Sequence[str]) -> None:
+        """Does these runs, after any that an earlier call left."""
+        due = self._due(run_ids)
+        with self.context.write() as store:
+            store.backlog.add(due)
+        try:
+            self._each(due, self._finish)
+        except ModelError as error:
+            self.report.stopped = str(error)
+        finally:
+            with self.context.read() as store:
+                self.report.waiting = len(store.backlog.waiting())
+        if self.report.stopped:
+            waiting = count(self.report.waiting, "run")
+            logger.warning("%s %s left for the next `hardwon learn`; nothing is lost.", self.report.stopped, waiting)
+
+    def audit(self, run_ids: Sequence[str]) -> None:
+        """Only the accounts of artifacts. Raises ModelError."""
+        self._each(run_ids, lambda run_id: self._do(run_id, is_audit=True))
+
+    def estimate(self, run_ids: Sequence[str]) -> Usage:
+        """What `work` would take, if no answer had to be asked for twice."""
+        tally = _Tally(self.model)
+        for stored, level in filter(None, map(self._cleared, self._due(run_ids))):
+            if case := Case.open(self.context, tally, stored.run, level):
+                outcome: Outcome = Outcome.SUCCESS if case.outcome is Outcome.UNKNOWN else case.outcome
+                with suppress(AnswerError):
+                    outcome = case.author.judge() if case.outcome is Outcome.UNKNOWN else outcome
+                for kind in case.kinds:
+                    with suppress(AnswerError):
+                        case.author.write(kind, outcome)
+            with suppress(AnswerError, TooLongError):
+                ask_for_account(self.context, tally, stored.run)
+        return tally.usage
+
+    def _due(self, run_ids: Sequence[str]) -> list[str]:
+        """With the failed tries of each task that one of the runs passed, which can now be contrasted."""
+        with self.context.read() as store:
+            due = dict.fromkeys((*store.backlog.waiting(), *run_ids))
+            for stored in filter(None, map(store.runs.get, list(due))):
+                if stored.run.outcome is Outcome.SUCCESS:
+                    due |= dict.fromkeys(store.backlog.tries(stored.run, Outcome.FAILURE))
+        return list(due)
+
+    def _finish(self, run_id: str) -> None:
+        try:
+            self._do(run_id, is_audit=False)
+        except ModelError as error:
+            # If this very run is what the model fails on, it must not hold up the others each time.
+            with self.context.write() as store:
+                store.backlog.add([] if isinstance(error, BudgetError) else [run_id])
+            raise
+        with self.context.write() as store:
+            store.backlog.remove(run_id)
+
+    def _do(self, run_id: str, *, is_audit: bool) -> None:
+        if not (cleared := self._cleared(run_id)):
+            return
+        stored, level = cleared
+        run, model = stored.run, replace(self.model, project=stored.run.project)
+        try:
+            told = ask_for_account(self.context, model, run, insists=is_audit)
+        except (AnswerError, TooLongError) as error:
+            logger.warning("%s The artifacts of run %s keep the rules' notes until an audit.", error, run.id)
+            told = []
+        if told is not None:
+            self.report.note(keep_account(self.context, model, run, told))
+        if not is_audit and (case := Case.open(self.context, model, run, level)):
+            self._distil(case, stored)
+
+    def _distil(self, case: Case, stored: StoredRun) -> None:
+        def skip(what: str, error: AnswerError) -> None:
+            reason = f"no {what} of run {stored.run.id}. {error} Learn it again to try once more."
+            self.report.skipped.append(Skipped(stored.log or f"run {stored.run.id}", reason))
+
+        try:
+            case = case.judged(case.author.judge()) if case.outcome is Outcome.UNKNOWN else case
+        except AnswerError as error:
+            return skip("lessons", error)
+        for kind in case.kinds:
+            try:
+                written = case.author.write(kind, case.outcome)
+            except AnswerError as error:
+                skip(kind, error)
+            else:
+                with self._keeping:
+                    self.report.note(case.keep(kind, written))
+        return None
+
+    def _cleared(self, run_id: str) -> tuple[StoredRun, Sensitivity] | None:
+        with self.context.read() as store:
+            stored = store.runs.get(run_id)
+            level = clearance(self.context, store, stored.run) if stored and not stored.run.is_commit else None
+        return (stored, level) if stored and level else None
+
+    def _each(self, run_ids: Sequence[str], do: Callable[[str], None]) -> None:
+        try:
+            self.progress(_STAGE, 0, len(run_ids))
+            for done, _ in enumerate(in_threads(do, run_ids, self.context.settings.llm_concurrency), 1):
+                self.progress(_STAGE, done, len(run_ids))
+        except KeyboardInterrupt:
+            self.model.tab.is_closed = True
+            raise
+        finally:
+            self.report.spent = total([self.report.spent, self.model.tab.spent])
+
+
+@dataclass
+class _Tally:
+    """Stands in for the model, and adds up what it is asked."""
+
+    model: MeteredChat
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    def complete(self, request: Request) -> Reply:
+        cached = self.model.cached(request)
+        self.usage = total([self.usage, self.model.expected(request) if cached is None else Usage(cached=1)])
+        if cached is None:
+            raise AnswerError("It was not asked.")
+        return Reply(cached)
+
+
+def in_threads(do: Callable[[str], None], items: Sequence[str], threads: int) -> Iterator[None]:
+    """Yields as each item is done. After a failure no other is begun, and it is raised once those under way end.
+
+    The threads are daemons, unlike an executor's, so that Ctrl-C does not wait for a slow model.
+    """
+    waiting, is_stopped = iter(items), threading.Event()
+    failures: list[Exception] = []
+    is_more: queue.SimpleQueue[bool] = queue.SimpleQueue()
+
+    def serve() -> None:
+        try:
+            while not is_stopped.is_set() and (item := next(waiting, None)) is not None:
+                do(item)
+                is_more.put(True)
+        except Exception as error:  # noqa: BLE001 (it is raised again in the caller's thread)
+            failures.append(error)
+            is_stopped.set()
+        finally:
+            is_more.put(False)
+
+    for _ in range(threads):
+        threading.Thread(target=serve, daemon=True).start()
+    try:
+        for _ in range(threads):
+            while is_more.get():
+                yield
+    finally:
+        is_stopped.set()
+    if failures:
+        raise failures[0]

@@ -1,0 +1,130 @@
+"""Vectors for passages and for queries. Without a model, everything works by keywords."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+from hardwon.core.caller import Caller
+from hardwon.core.errors import ModelError
+from hardwon.core.record import Sensitivity
+from hardwon.core.settings import NO_MODEL, Settings
+from hardwon.providers.embedding import OnnxEmbedder
+from hardwon.recall.likeness import Meaning
+from hardwon.store import Store
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from hardwon.flows.models.metering import MeteredEmbedder
+
+    Vector = NDArray[np.float32]
+
+logger = logging.getLogger("hardwon")
+# About a second of work, which is what Ctrl-C loses.
+_BATCH = 32
+# An agent asks about one task many times, and a note is compared before it is stored.
+_REMEMBERED_VECTORS = 256
+
+
+class Embedding:
+    """The model runs on this machine, unless the settings name an endpoint."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings, self._model = store, settings, settings.embedding_model
+        self._is_remote = bool(settings.embedding_base_url)
+        self._local = OnnxEmbedder(self._model)
+        self._is_off = self._model.lower() == NO_MODEL
+        self._vector = lru_cache(_REMEMBERED_VECTORS)(lambda text: self._local.embed([text])[0])
+
+    def catch_up(
+        self, caller: Caller, progress: Callable[[str, int, int], None] = lambda *_: None, *, download: bool = True
+    ) -> None:
+        """Embeds every passage that has no vector yet, those of earlier calls and of earlier models included."""
+        missing = [] if self._is_off else self._missing(caller)
+        for done in range(0, len(missing), _BATCH):
+            progress("Embedding", done, len(missing))
+            with self._store.read(caller) as store:
+                texts = store.vectors.texts(missing[done : done + _BATCH])
+            try:
+                vectors = self._embed(caller, "", list(texts.values()), is_awaited=not download)
+            except ModelError as error:
+                # A model that is merely not downloaded yet is no fault. A download that failed is not tried again.
+                self._is_off = download and not self._is_remote
+                level = logging.WARNING if download or self._is_remote else logging.INFO
+                logger.log(
+                    level, "%s Until then recall works by keywords; a later `learn` embeds what is missing.", error
+                )
+                return
+            width = next((len(vector) for vector in vectors if vector is not None), None)
+            with self._store.write(caller) as store:
+                is_another = width is not None and store.vectors.width(self._model) not in (None, width)
+                if is_another:
+                    store.vectors.drop(self._model)
+                store.vectors.put(self._model, dict(zip(texts, vectors, strict=True)))
+            if is_another:  # Another model has come to bear this one's name.
+                self.catch_up(caller, progress, download=download)
+                return
+
+    def meaning(self, caller: Caller, project: str, task: str) -> Meaning | None:
+        """An agent is waiting, so this downloads nothing, and loads the model only if it can help."""
+        if self._is_off or not task:
+            return None
+        with self._store.read(caller) as store:
+            # A pool's lessons are all of other projects.
+            can_help = store.vectors.exist(project, self._model) or store.backlog.recipe() is not None
+        try:
+            return self.exact_meaning(caller, project, task, is_awaited=True) if can_help else None
+        except ModelError as error:
+            logger.log(logging.WARNING if self._is_remote else logging.INFO, "%s Keywords are used instead.", error)
+            return None
+
+    def exact_meaning(self, caller: Caller, project: str, text: str, *, is_awaited: bool = False) -> Meaning | None:
+        """For a caller who cannot do with keywords. None if the model cannot read the text. Raises ModelError."""
+        if self._is_off:
+            raise ModelError("This needs an embedding model. Check HARDWON_EMBEDDING_MODEL.")
+        [vector] = self._embed(caller, project, [text], is_awaited=is_awaited)
+        with self._store.read(caller) as store:
+            width = store.vectors.width(self._model)
+        if vector is not None and width not in (None, len(vector)):
+            raise ModelError(
+                f"{self._model} is no longer the model that made the stored vectors; learn a run to renew them."
+            )
+        return None if vector is None else Meaning(self._model, vector)
+
+    def likeness(self, first: str, second: str) -> float | None:
+        """The cosine of two statements, or None where the model is absent or cannot read them.
+
+        An endpoint is not asked: the caller may hold the store's lock, and the texts may be confidential.
+        """
+        if self._is_off or self._is_remote:
+            return None
+        try:
+            one, other = self._vector(first), self._vector(second)
+        except ModelError as error:
+            logger.info("%s", error)
+            return None
+        return None if one is None or other is None else float(one @ other)
+
+    def _missing(self, caller: Caller) -> list[str]:
+        @lru_cache
+        def ceiling(project: str | None) -> Sensitivity:
+            settings = self._settings.for_project(project) if project else self._settings
+            return min(settings.ceiling, caller.ceiling, key=lambda level: level.rank)
+
+        with self._store.read(caller) as store:
+            missing = store.vectors.missing(self._model)
+            return store.vectors.sendable(missing, ceiling) if self._is_remote else missing
+
+    def _embed(self, caller: Caller, project: str, texts: Sequence[str], *, is_awaited: bool) -> "list[Vector | None]":
+        if self._is_remote:
+            return self._remote.embed(caller, project, texts, is_awaited=is_awaited)
+        self._local.load(download=not is_awaited)
+        return [self._vector(texts[0])] if len(texts) == 1 else self._local.embed(texts)
+
+    @cached_property
+    def _remote(self) -> "MeteredEmbedder":
+        from hardwon.flows.models.metering import Meter, MeteredEmbedder
+
+        return MeteredEmbedder(Meter(self._store, self._settings))

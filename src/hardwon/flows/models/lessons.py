@@ -1,0 +1,160 @@
+"""Making lessons of stored runs, here or in a pool of their own, and what that costs."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from hardwon.core.errors import RefusedError, UsageError
+from hardwon.core.lesson import Recipe
+from hardwon.core.progress import Progress
+from hardwon.core.spending import Limit, Spending
+from hardwon.flows.context import Context
+from hardwon.flows.learning.ingest import Report
+from hardwon.flows.learning.relearning import relearn
+from hardwon.flows.models.accounting import clearance
+from hardwon.flows.models.backlog import Backlog
+from hardwon.flows.models.metering import MeteredChat
+from hardwon.store.sqlite import SqliteStore
+
+
+def _silent(stage: str, done: int, total: int) -> None:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Lessons:
+    """`max_tokens` and `max_cost` are a budget for one call. With `estimate`, the model is asked nothing."""
+
+    _context: Context
+    _model: MeteredChat | None
+
+    def distill(
+        self,
+        *,
+        all_projects: bool = False,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        estimate: bool = False,
+        progress: Progress = _silent,
+        report: Report | None = None,
+    ) -> Report:
+        """Makes the lessons that the caller's stored runs lack, such as those learned before a model was set."""
+        context, report = self._context, report or Report()
+        model = required(self._model).within(Limit(max_tokens, max_cost))
+        with context.read() as store:
+            run_ids = store.runs.ids(project=None if all_projects else context.project, owner=context.caller.user)
+        put_to_model(context, model, run_ids, report, progress, estimate=estimate)
+        return report
+
+    def build_pool(
+        self,
+        folder: str | os.PathLike[str],
+        recipe: Recipe | str = Recipe.PAPER,
+        *,
+        domains: Collection[str] = (),
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        estimate: bool = False,
+        progress: Progress = _silent,
+        report: Report | None = None,
+    ) -> Report:
+        """Copies the caller's runs, or those of some domains, to a store of their own, and distils them there.
+
+        Only in such a store does every kind of lesson cross projects, and can every method be used.
+        Calling it again adds what is missing. The spending goes into this store's ledger.
+        """
+        context, report, recipe = self._context, report or Report(), Recipe(recipe)
+        model = required(self._model).within(Limit(max_tokens, max_cost))
+        folder = Path(folder).expanduser()
+        if folder.resolve() == context.store.home.resolve():
+            raise RefusedError(f"{folder} is this store. A pool needs a folder of its own.")
+        run_ids = _sources(context, [domains] if isinstance(domains, str) else domains)
+        store = SqliteStore(folder)
+        try:
+            pool = Context.open(store, context.settings, context.project, context.folder, caller=context.caller)
+            _claim(pool, recipe)
+            _copy(context, pool, run_ids, report, progress)
+            put_to_model(pool, model, run_ids, report, progress, estimate=estimate)
+        finally:
+            store.close()
+        return report
+
+    def recipe(self) -> Recipe | None:
+        """None unless this store was built as a pool."""
+        with self._context.read() as store:
+            return store.backlog.recipe()
+
+    def waiting(self) -> list[str]:
+        """The ids of the caller's runs that the next `learn` will put to the chat model."""
+        with self._context.read() as store:
+            return store.backlog.waiting()
+
+    def spending(self, since: date | None = None) -> list[Spending]:
+        """The ledger of all calls to models, by day, user, project, model and purpose."""
+        with self._context.read() as store:
+            return store.spending.entries(since)
+
+
+def required(model: MeteredChat | None) -> MeteredChat:
+    if model is None:
+        raise UsageError(
+            "This needs a chat model. Set HARDWON_LLM_BASE_URL and HARDWON_LLM_MODEL, or HARDWON_LLM_COMMAND."
+        )
+    return model
+
+
+def put_to_model(
+    context: Context, model: MeteredChat, run_ids: Sequence[str], report: Report, progress: Progress, *, estimate: bool
+) -> None:
+    # What rules found can be recalled while the model works, and merging insights needs the embedder at hand.
+    context.embedding.catch_up(context.caller, progress)
+    backlog = Backlog(context, replace(model, caller=context.caller), report, progress)
+    if estimate:
+        report.estimate = backlog.estimate(run_ids)
+    else:
+        backlog.work(run_ids)
+        context.embedding.catch_up(context.caller, progress)
+
+
+def _sources(context: Context, domains: Collection[str]) -> list[str]:
+    """The ids of the runs that go into a pool."""
+    with context.read() as store:
+        runs = (stored.run for stored in map(store.runs.get, store.runs.ids(owner=context.caller.user)) if stored)
+        domain_of = {run.id: run.domain for run in runs if not run.is_commit and clearance(context, store, run)}
+    if unknown := set(domains) - set(domain_of.values()):
+        known = ", ".join(sorted(set(domain_of.values()))) or "none"
+        raise UsageError(f"No run is of the domain {min(unknown)}. The domains are: {known}.")
+    return [run_id for run_id, domain in domain_of.items() if not domains or domain in domains]
+
+
+def _claim(pool: Context, recipe: Recipe) -> None:
+    with pool.write() as store:
+        held = store.backlog.recipe()
+        if held is not recipe and (held or store.runs.ids() or store.records.select()):
+            what = f"a pool by the recipe {held}" if held else "an ordinary store"
+            raise RefusedError(f"{pool.store.home} holds {what}. Name a new folder.")
+        store.backlog.set_recipe(recipe)
+
+
+def _copy(context: Context, pool: Context, run_ids: Sequence[str], report: Report, progress: Progress) -> None:
+    with context.read() as store:
+        forgotten, recipe = store.forgotten.marks(), store.backlog.recipe() or Recipe.DEFAULT
+    conversations: dict[str, None] = {}
+    with pool.write() as there:
+        there.forgotten.add(forgotten)
+        for done, run_id in enumerate(run_ids):
+            progress("Copying runs", done, len(run_ids))
+            with context.read() as store:
+                stored, findings = store.runs.get(run_id), store.evidence.of_run(run_id)
+            if stored and not there.runs.has(run_id):
+                there.runs.put(stored)
+                # Lessons that were made by the same recipe need not be paid for again.
+                there.evidence.replace(
+                    stored.run.project, [run_id], findings if there.backlog.recipe() is recipe else []
+                )
+                conversations[stored.run.conversation] = None
+                report.runs_new += 1
+        report.runs_read += len(run_ids)
+        report.note(relearn(pool, there, conversations))

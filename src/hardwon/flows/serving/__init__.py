@@ -1,0 +1,1 @@
+"""What only a team's server does: tokens, uploads, and the feed of changes for replicas."""

@@ -1,0 +1,90 @@
+"""Taking in runs that are learned later, and keeping them within the reach of `forget` meanwhile."""
+
+import secrets
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+import msgspec
+
+from hardwon.core.caller import Role
+from hardwon.core.errors import AccessError, NotFoundError, UsageError
+from hardwon.core.identity import digest
+from hardwon.core.record import Sensitivity
+from hardwon.core.run import Run
+from hardwon.core.times import now
+from hardwon.core.upload import KEPT, MOST_RUNS, Upload
+from hardwon.flows.context import Context
+from hardwon.flows.learning.reading import checked, redacted
+from hardwon.signals.erasure import Eraser
+from hardwon.store import StoredRun, Transaction
+from hardwon.store.uploads import StoredUpload
+
+_TEXTS = ("task", "said", "answer", "steps", "used")
+
+
+def accept(
+    context: Context, runs: Sequence[Run], *, ask_model: bool, hand_over: Callable[[Transaction, str], None]
+) -> Upload:
+    """Once this returns, the runs are durable. `hand_over` tells the workers, within the same transaction."""
+    caller = context.caller
+    if not context.project:
+        raise UsageError("Name the project that the runs belong to.")
+    caller.require(Role.WRITER, context.project)
+    if caller.ceiling.rank < Sensitivity.INTERNAL.rank:
+        raise AccessError(f"Runs are internal, and {caller.user} is cleared only for what is {caller.ceiling}.")
+    if not 1 <= len(runs) <= MOST_RUNS:
+        raise UsageError(f"An upload holds from 1 to {MOST_RUNS} runs, and this one has {len(runs)}.")
+    # The sender need not be hardwon's own client, so nothing is taken as redacted.
+    clean = [redacted(checked(replace(run, project=context.project))) for run in runs]
+    upload = Upload(id=secrets.token_hex(12), project=context.project, received=now())
+    with context.store.write_aside(caller) as store:
+        store.uploads.add(StoredUpload(upload, caller, clean, ask_model))
+        hand_over(store, upload.id)
+    return upload
+
+
+def status(context: Context, upload_id: str) -> Upload:
+    with context.read() as store:
+        upload = store.uploads.status(upload_id) if upload_id.isalnum() else None
+    if upload is None:
+        raise NotFoundError(f"You have no upload {upload_id!r}. A finished one is listed for {KEPT.days} days.")
+    return upload
+
+
+def waiting_runs(store: Transaction, *, project: str | None = None, owner: str | None = None) -> list[StoredRun]:
+    """The runs of which the caller's projects have no stored copy yet, with the ids that they would get."""
+    found: dict[str, StoredRun] = {}
+    for stored in store.uploads.waiting(owner=owner):
+        place = store.merges.current(stored.upload.project)
+        for run in stored.runs if project in (None, place) and store.caller.may_enter(place) else ():
+            origin = _origin(stored, run)
+            if place not in store.runs.projects_of(origin):
+                run_id = digest(store.caller.organization, place, origin)
+                found[run_id] = StoredRun(replace(run, id=run_id, project=place), origin, stored.caller.user, "")
+    return list(found.values())
+
+
+def withdraw(store: Transaction, origins: Collection[str]) -> None:
+    """Takes some runs out of the uploads that wait."""
+    for stored in store.uploads.waiting() if origins else ():
+        _revise(store, stored, [run for run in stored.runs if _origin(stored, run) not in origins])
+
+
+def scrub(store: Transaction, phrases: Collection[str], *, project: str | None, owner: str | None = None) -> None:
+    """Takes some phrases out of them."""
+    erase = Eraser(phrases)
+    for stored in store.uploads.waiting(owner=owner) if phrases else ():
+        if project in (None, store.merges.current(stored.upload.project)):
+            plain = msgspec.to_builtins(stored.runs)
+            erased = [run | {name: erase(run[name]) for name in _TEXTS} for run in plain]
+            _revise(store, stored, msgspec.convert(erased, list[Run]))
+
+
+def _revise(store: Transaction, stored: StoredUpload, runs: list[Run]) -> None:
+    if runs != list(stored.runs):
+        store.uploads.update(replace(stored, runs=runs))
+
+
+def _origin(stored: StoredUpload, run: Run) -> str:
+    """As `keep` will name it."""
+    return digest(stored.caller.user, run.id) if stored.caller.application else run.id
