@@ -6,11 +6,10 @@ import time
 from pathlib import Path
 
 from hardwon.core.caller import Role
-from hardwon.core.errors import AccessError, ServerError, StoreError, UsageError, without_words
+from hardwon.core.errors import AccessError, ServerError, StoreError, TokenError, UsageError, without_words
 from hardwon.core.project import named_folder
 from hardwon.core.settings import Settings
 from hardwon.flows.learning.queue import TAKEN, WAITING, Entry, Queue
-from hardwon.flows.serving.tokens import TokenError
 from hardwon.memory import Memory
 from hardwon.remote.login import Login
 from hardwon.signals.redaction import redact

@@ -4,12 +4,16 @@ HardwonError
 ├── UsageError      an argument or a setting is wrong
 ├── NotFoundError   no such record or run, as far as the caller may see
 ├── AccessError     the caller may not do this
+│   └── TokenError  the token is missing, unknown, expired or revoked
 ├── RefusedError    it would do harm, or makes no sense as things stand
 ├── LogError        a log, a result file, a document or an export cannot be read
 ├── StoreError      the store cannot be opened, read or written
 ├── ServerError     the team's server cannot be reached, or cannot answer now
 ├── SandboxError    a sandbox cannot be made, or a file cannot be copied in or out
 └── ModelError      a model cannot be fetched or run
+    └── BudgetError the next call would spend more than is allowed
+
+A few narrower ones stand beside the only code that tells them apart.
 """
 
 
@@ -27,6 +31,10 @@ class NotFoundError(HardwonError, LookupError):
 
 class AccessError(HardwonError):
     """The caller may not do this."""
+
+
+class TokenError(AccessError):
+    """The token is missing, unknown, expired or revoked."""
 
 
 class RefusedError(HardwonError):
@@ -51,6 +59,10 @@ class SandboxError(HardwonError):
 
 class ModelError(HardwonError):
     """A model cannot be fetched or run."""
+
+
+class BudgetError(ModelError):
+    """The next call to a model would spend more than is allowed."""
 
 
 def without_words(error: BaseException) -> str:

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from datetime import date
 from typing import NamedTuple
 
-from hardwon.core.errors import ModelError
-
 _PRICED_TOKENS = 1_000_000
 
 
@@ -53,7 +51,3 @@ class Limit(NamedTuple):
 
     def allows(self, usage: Usage) -> bool:
         return (self.tokens is None or usage.tokens <= self.tokens) and (self.cost is None or usage.cost <= self.cost)
-
-
-class BudgetError(ModelError):
-    """The next call to a model would spend more than is allowed."""

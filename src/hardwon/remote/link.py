@@ -13,11 +13,10 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from hardwon.core.caller import Role
-from hardwon.core.errors import HardwonError, NotFoundError, RefusedError, ServerError, UsageError
+from hardwon.core.errors import HardwonError, NotFoundError, RefusedError, ServerError, TokenError, UsageError
 from hardwon.core.feed import MOST_MOMENTS, MOST_USES, MOST_VECTORS, Activity, Following, Page
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.core.upload import Batch, Upload
-from hardwon.flows.serving.tokens import TokenError
 from hardwon.remote import applying, files, wire
 from hardwon.remote.connection import Connection, Patience, Request
 from hardwon.remote.login import Login

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from hardwon.core.errors import AccessError, LogError, RefusedError, ServerError, UsageError
+from hardwon.core.errors import AccessError, LogError, RefusedError, ServerError, TokenError, UsageError
 from hardwon.core.identity import digest
 from hardwon.core.progress import Progress
 from hardwon.core.upload import MOST_RUNS, Batch, Upload, UploadState
@@ -17,7 +17,6 @@ from hardwon.flows.context import Context
 from hardwon.flows.curating.remembering import Document, read_document
 from hardwon.flows.learning.ingest import Ingest, Labels, Report
 from hardwon.flows.learning.keeping import Arrival, placed
-from hardwon.flows.serving.tokens import TokenError
 from hardwon.policy import screening
 from hardwon.remote import wire
 from hardwon.remote.connection import Request

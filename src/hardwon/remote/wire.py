@@ -10,12 +10,14 @@ from hardwon.core.caller import Caller
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import (
     AccessError,
+    BudgetError,
     HardwonError,
     LogError,
     ModelError,
     NotFoundError,
     RefusedError,
     ServerError,
+    TokenError,
     UsageError,
 )
 from hardwon.core.event import Ruling
@@ -23,8 +25,6 @@ from hardwon.core.lesson import Domains, Method, Recipe, Struggle
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, Source, SourceKind, Type
 from hardwon.core.refinement import Hit, Judge
 from hardwon.core.run import Outcome, Step
-from hardwon.core.spending import BudgetError
-from hardwon.flows.serving.tokens import TokenError
 
 PREFIX = "/v1"
 

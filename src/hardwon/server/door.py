@@ -12,9 +12,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hardwon.core.errors import StoreError
+from hardwon.core.errors import StoreError, TokenError
 from hardwon.core.identity import digest
-from hardwon.flows.serving.tokens import TokenError
 from hardwon.remote.wire import PREFIX, RateError, TooLargeError
 from hardwon.server.answers import failure
 from hardwon.server.limits import Limits

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from hardwon.core.errors import ModelError
+from hardwon.core.errors import BudgetError, ModelError
 from hardwon.core.progress import Progress
 from hardwon.core.record import Sensitivity
 from hardwon.core.run import Outcome
-from hardwon.core.spending import BudgetError, Usage, total
+from hardwon.core.spending import Usage, total
 from hardwon.flows.context import Context
 from hardwon.flows.learning.ingest import Report
 from hardwon.flows.models.accounting import ask_for_account, clearance, keep_account

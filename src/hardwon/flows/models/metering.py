@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 from hardwon.core.caller import Caller
-from hardwon.core.errors import ModelError, UsageError
+from hardwon.core.errors import BudgetError, ModelError, UsageError
 from hardwon.core.identity import digest
 from hardwon.core.settings import Settings
-from hardwon.core.spending import BudgetError, Limit, Spending, Usage, priced, total
+from hardwon.core.spending import Limit, Spending, Usage, priced, total
 from hardwon.core.times import now
 from hardwon.providers.chat import ChatModel, Reply, Request
 from hardwon.providers.command import CommandChat

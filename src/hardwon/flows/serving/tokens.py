@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from hardwon.core.caller import END_USER_MARK, Caller, Role
-from hardwon.core.errors import AccessError, NotFoundError, UsageError
+from hardwon.core.errors import NotFoundError, TokenError, UsageError
 from hardwon.core.identity import SHORTEST_PREFIX, sha256
 from hardwon.core.record import Sensitivity
 from hardwon.core.times import NEVER, now
@@ -18,10 +18,6 @@ PREFIX = "hardwon_"
 _SECRET_BYTES = 24
 _ID_BYTES = 6
 _OPERATOR = Caller()
-
-
-class TokenError(AccessError):
-    """The token is missing, unknown, expired or revoked."""
 
 
 @dataclass(frozen=True, slots=True)

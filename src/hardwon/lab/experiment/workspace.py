@@ -12,12 +12,12 @@ from typing import Any, Self, TypeVar
 import filelock
 import msgspec
 
-from hardwon.core.errors import ModelError, RefusedError, UsageError
+from hardwon.core.errors import BudgetError, ModelError, RefusedError, UsageError
 from hardwon.core.progress import Progress
 from hardwon.core.record import Kind
 from hardwon.core.run import Run
 from hardwon.core.settings import Settings
-from hardwon.core.spending import BudgetError, Limit, Spending, Usage, total
+from hardwon.core.spending import Limit, Spending, Usage, total
 from hardwon.flows.files import replacing
 from hardwon.flows.learning.ingest import Report
 from hardwon.flows.learning.reading import cleaned

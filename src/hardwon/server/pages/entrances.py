@@ -5,9 +5,9 @@ from datetime import timedelta
 from typing import Protocol
 
 from hardwon.core.caller import Caller, Role
+from hardwon.core.errors import TokenError
 from hardwon.core.identity import sha256
 from hardwon.core.times import now
-from hardwon.flows.serving.tokens import TokenError
 from hardwon.memory import Memory
 from hardwon.server.service import Service
 
