@@ -232,6 +232,6 @@ def test_the_command_estimates_stops_resumes_and_shows_spending(hardwon, served,
     assert "would take about" in hardwon("learn", log, "--estimate").stdout
     stopped = hardwon("learn", log, "--max-tokens", 450, "--json", status=1)
     assert (stopped.json["waiting"], stopped.json["spent"]["calls"]) == (1, 1)
-    assert "budget" in stopped.stderr
+    assert "budget" in stopped.stderr and "next `hardwon learn`" in stopped.stderr
     assert "in 2 calls" in hardwon("learn").stdout
     assert hardwon("spending", "--json").json["total"]["calls"] == len(served.requests) == 3

@@ -50,6 +50,8 @@ def pool(
         say_model_work(report)
     for entry in report.skipped:
         warn(f"Skipped {entry.path}: {entry.reason}")
+    if report.stopped:
+        warn("Run the same command to go on.")
     if report.skipped or report.stopped:
         raise typer.Exit(1)
 

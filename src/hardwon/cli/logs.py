@@ -113,6 +113,8 @@ def learn(
         say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in written))
     if interrupted:
         warn("Interrupted. What was learned so far is kept; run the same command to go on.")
+    elif report.stopped:
+        warn("The next `hardwon learn` goes on with them.")
     finish(
         report.skipped, found=bool(report.runs_read or not (paths or git)), failed=interrupted or bool(report.stopped)
     )

@@ -43,6 +43,11 @@ class Method(Choice):
     REASONINGBANK = auto()
     AGENTKB = auto()
 
+    @property
+    def domains(self) -> "Domains":
+        """Those that a published method draws on, unless it is told otherwise."""
+        return {Method.REASONINGBANK: Domains.SAME, Method.AGENTKB: Domains.ALL}.get(self, Domains.OTHER)
+
 
 class Recipe(Choice):
     """How lessons are made. In the published ones a judge labels every run, and nothing is held or merged."""

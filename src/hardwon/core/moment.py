@@ -9,6 +9,9 @@ from hardwon.core.briefing import Freshness
 from hardwon.core.choice import Choice
 from hardwon.core.record import Kind
 
+LONGEST_NAME = 200
+"""Of a conversation, thread, agent or call. Agents use ids of a few dozen characters."""
+
 
 class Trigger(Choice):
     REQUEST = auto()

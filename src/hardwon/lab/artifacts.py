@@ -3,7 +3,7 @@
 import tempfile
 from dataclasses import dataclass
 
-from hardwon.core.progress import Progress
+from hardwon.core.progress import Progress, silent
 from hardwon.core.run import Outcome, Run, Step
 from hardwon.core.settings import Settings
 from hardwon.lab.measures import DEPTH, Scores, score
@@ -23,7 +23,7 @@ class Evaluation:
     """With that of pairs as well, as `refine` is by default."""
 
 
-def evaluate(tasks: RetrievalSet, embedding_model: str, progress: Progress = lambda *_: None) -> Evaluation:
+def evaluate(tasks: RetrievalSet, embedding_model: str, progress: Progress = silent) -> Evaluation:
     """In a store of its own, with default settings and no chat model. Test tasks are never learned."""
     settings = Settings(embedding_model=embedding_model)
     rankings: dict[bool, list[list[str]]] = {False: [], True: []}

@@ -8,7 +8,7 @@ from hardwon.core.briefing import Briefing, Query
 from hardwon.core.errors import UsageError
 from hardwon.core.identity import digest
 from hardwon.core.lesson import LESSON_KINDS
-from hardwon.core.moment import Moment, Told, Trigger
+from hardwon.core.moment import LONGEST_NAME, Moment, Told, Trigger
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Run, Step
 from hardwon.core.times import now
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 _KEPT_FOR_FAILURES = 0.25
 # A search lists many files that the agent will never open.
 _MAX_FOUND = 3
-_LONGEST_NAME = 200
 _SUBJECT_LENGTH = 200
 
 
@@ -54,8 +53,8 @@ class Conversation:
     def __init__(self, context: Context, name: str, *, agent: str = "", thread: str = "") -> None:
         if not isinstance(name, str) or not name.strip():
             raise UsageError("A conversation needs an id: any text that no other conversation has.")
-        if max(len(name), len(agent), len(thread)) > _LONGEST_NAME:
-            raise UsageError(f"A conversation's id, agent and thread may each have {_LONGEST_NAME} characters.")
+        if max(len(name), len(agent), len(thread)) > LONGEST_NAME:
+            raise UsageError(f"A conversation's id, agent and thread may each have {LONGEST_NAME} characters.")
         self.id = printable(name)
         self._context, self._settings = context, context.policy
         self._thread = Thread(context.project, self.id, printable(thread), printable(agent), digest(context.checkout))
@@ -238,7 +237,7 @@ class Conversation:
             agent=self._thread.agent,
             trigger=occasion.trigger,
             subject=shorten(occasion.subject, _SUBJECT_LENGTH),
-            call=printable(occasion.call)[:_LONGEST_NAME],
+            call=printable(occasion.call)[:LONGEST_NAME],
             tokens=said.tokens,
             omitted=said.omitted,
             holdout=self._settings.holdout,

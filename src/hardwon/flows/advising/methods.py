@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.errors import UsageError
-from hardwon.core.lesson import LESSON_KINDS, WRITTEN_KINDS, Domains, Method, Recipe
+from hardwon.core.lesson import LESSON_KINDS, WRITTEN_KINDS, Method, Recipe
 from hardwon.core.record import Kind
 from hardwon.core.run import Outcome
 from hardwon.flows.advising.briefing import finding, note_use
@@ -23,7 +23,6 @@ from hardwon.recall.rendering import fenced, render
 from hardwon.signals.tokens import count_tokens
 
 _RERANKED = 20
-_DOMAINS = {Method.REASONINGBANK: Domains.SAME, Method.AGENTKB: Domains.ALL}
 _KINDS = {Method.REASONINGBANK: frozenset({Kind.INSIGHT}), Method.AGENTKB: frozenset(WRITTEN_KINDS)}
 _INSTRUCTION = (
     "These memories come from earlier tasks. Use them where they help. "
@@ -79,7 +78,7 @@ def _completed(context: Context, query: Query, method: Method) -> Query:
     allowed = _KINDS[method] if method is Method.REASONINGBANK else LESSON_KINDS
     if strays := query.kinds - allowed:
         raise UsageError(f"The method {method} gives no {min(strays)}; it gives: {', '.join(sorted(allowed))}.")
-    pool = query.pool._replace(domains=query.pool.domains or _DOMAINS.get(method, Domains.OTHER))
+    pool = query.pool._replace(domains=query.pool.domains or method.domains)
     return replace(query, pool=pool, kinds=query.kinds or _KINDS.get(method, LESSON_KINDS))
 
 

@@ -24,8 +24,7 @@ from hardwon.flows.serving import uploads
 from hardwon.policy import curation, feedback, ledger, notes
 from hardwon.signals import anchors, marks
 from hardwon.signals.erasure import Eraser, with_echoes
-from hardwon.signals.redaction import redact
-from hardwon.signals.text import printable
+from hardwon.signals.redaction import harmless
 from hardwon.store import StoredRun, Transaction
 from hardwon.store.checkpoints import SavedCheckpoint
 
@@ -71,7 +70,7 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
         raise UsageError("Give a reason for forgetting; it is kept in the audit.")
     value = context.project_named(value) if name == "project" else value.strip()
     with context.store.write(context.caller, rehearsal=dry_run) as store:
-        erased = erase(context, store, _SELECTORS[name](store, value), redact(printable(reason).strip()))
+        erased = erase(context, store, _SELECTORS[name](store, value), harmless(reason).strip())
         names = store.merges.names(value) if name == "project" else []
         for project in names:
             store.spending.remove(project=project)

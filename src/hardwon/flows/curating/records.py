@@ -16,7 +16,7 @@ from hardwon.core.settings import Policy
 from hardwon.core.times import now, parse_expiry
 from hardwon.flows.context import Context
 from hardwon.policy import curation, feedback, lifecycle, standing
-from hardwon.signals.redaction import redact
+from hardwon.signals.redaction import harmless
 from hardwon.signals.text import printable
 from hardwon.store import Transaction
 
@@ -261,4 +261,4 @@ def _may_see(caller: Caller, evidence: Evidence) -> bool:
 
 
 def _reason(given: str, otherwise: str) -> str:
-    return redact(printable(given).strip()) or otherwise
+    return harmless(given).strip() or otherwise

@@ -57,8 +57,6 @@ def read_source(text: str) -> Source:
 
 
 def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run: bool) -> Decision:
-    if not isinstance(event, Event | CiResult):
-        raise UsageError(f"The gate takes an Event or a CiResult, not a {type(event).__name__}.")
     if isinstance(event, Event) and event.scope is Scope.PROJECT and event.scope_id:
         event = replace(event, scope_id=context.project_named(event.scope_id))
     if isinstance(event, Event):

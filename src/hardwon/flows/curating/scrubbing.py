@@ -42,8 +42,13 @@ def scrub_arriving(store: Transaction, run: Run) -> Run:
     pieces = {piece for message in (run.task, *run.said) for piece in possible_statements(message)}
     marked = {mark: piece for piece in pieces for mark in marks.of_notes(scopes, piece)}
     if found := store.forgotten.among(marked):
-        return _erased(run, _PROSE + _WORK, Eraser(with_echoes(marked[mark] for mark in found)))
+        return scrubbed(run, Eraser(with_echoes(marked[mark] for mark in found)))
     return run
+
+
+def scrubbed(run: Run, erase: Eraser) -> Run:
+    """Throughout, for a run on which no record rests yet."""
+    return _erased(run, _PROSE + _WORK, erase)
 
 
 def _unneeded(store: Transaction, project: str, phrases: Collection[str]) -> list[str]:

@@ -1,9 +1,8 @@
 """Working through the runs that wait for a chat model. A run waits until it is done, so stopping loses nothing."""
 
 import logging
-import queue
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +11,7 @@ from hardwon.core.progress import Progress
 from hardwon.core.record import Sensitivity
 from hardwon.core.run import Outcome
 from hardwon.core.spending import Usage, total
+from hardwon.core.threads import in_threads
 from hardwon.flows.context import Context
 from hardwon.flows.learning.ingest import Report
 from hardwon.flows.models.accounting import ask_for_account, clearance, keep_account
@@ -50,7 +50,7 @@ class Backlog:
                 self.report.waiting = len(store.backlog.waiting())
         if self.report.stopped:
             waiting = count(self.report.waiting, "run")
-            logger.warning("%s %s left for the next `hardwon learn`; nothing is lost.", self.report.stopped, waiting)
+            logger.warning("%s That leaves %s for later; nothing is lost.", self.report.stopped, waiting)
 
     def audit(self, run_ids: Sequence[str]) -> None:
         """Only the accounts of artifacts. Raises ModelError."""
@@ -160,35 +160,3 @@ class _Tally:
         if cached is None:
             raise AnswerError("It was not asked.")
         return Reply(cached)
-
-
-def in_threads(do: Callable[[str], None], items: Sequence[str], threads: int) -> Iterator[None]:
-    """Yields as each item is done. After a failure no other is begun, and it is raised once those under way end.
-
-    The threads are daemons, unlike an executor's, so that Ctrl-C does not wait for a slow model.
-    """
-    waiting, is_stopped = iter(items), threading.Event()
-    failures: list[Exception] = []
-    is_more: queue.SimpleQueue[bool] = queue.SimpleQueue()
-
-    def serve() -> None:
-        try:
-            while not is_stopped.is_set() and (item := next(waiting, None)) is not None:
-                do(item)
-                is_more.put(True)
-        except Exception as error:  # noqa: BLE001 (it is raised again in the caller's thread)
-            failures.append(error)
-            is_stopped.set()
-        finally:
-            is_more.put(False)
-
-    for _ in range(threads):
-        threading.Thread(target=serve, daemon=True).start()
-    try:
-        for _ in range(threads):
-            while is_more.get():
-                yield
-    finally:
-        is_stopped.set()
-    if failures:
-        raise failures[0]

@@ -1,12 +1,13 @@
 """Vectors for passages and for queries. Without a model, everything works by keywords."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from hardwon.core.caller import Caller
 from hardwon.core.errors import ModelError
+from hardwon.core.progress import Progress, silent
 from hardwon.core.record import Sensitivity
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.providers.embedding import OnnxEmbedder
@@ -38,9 +39,7 @@ class Embedding:
         self._is_off = self._model.lower() == NO_MODEL
         self._vector = lru_cache(_REMEMBERED_VECTORS)(lambda text: self._local.embed([text])[0])
 
-    def catch_up(
-        self, caller: Caller, progress: Callable[[str, int, int], None] = lambda *_: None, *, download: bool = True
-    ) -> None:
+    def catch_up(self, caller: Caller, progress: Progress = silent, *, download: bool = True) -> None:
         """Embeds every passage that has no vector yet, those of earlier calls and of earlier models included."""
         missing = [] if self._is_off else self._missing(caller)
         for done in range(0, len(missing), _BATCH):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.lesson import Recipe
-from hardwon.core.progress import Progress
+from hardwon.core.progress import Progress, silent
 from hardwon.core.spending import Limit, Spending
 from hardwon.flows.context import Context
 from hardwon.flows.learning.ingest import Report
@@ -17,10 +17,6 @@ from hardwon.flows.models.accounting import clearance
 from hardwon.flows.models.backlog import Backlog
 from hardwon.flows.models.metering import MeteredChat
 from hardwon.store.sqlite import SqliteStore
-
-
-def _silent(stage: str, done: int, total: int) -> None:
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +33,7 @@ class Lessons:
         max_tokens: int | None = None,
         max_cost: float | None = None,
         estimate: bool = False,
-        progress: Progress = _silent,
+        progress: Progress = silent,
         report: Report | None = None,
     ) -> Report:
         """Makes the lessons that the caller's stored runs lack, such as those learned before a model was set."""
@@ -57,7 +53,7 @@ class Lessons:
         max_tokens: int | None = None,
         max_cost: float | None = None,
         estimate: bool = False,
-        progress: Progress = _silent,
+        progress: Progress = silent,
         report: Report | None = None,
     ) -> Report:
         """Copies the caller's runs, or those of some domains, to a store of their own, and distils them there.

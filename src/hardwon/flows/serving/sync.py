@@ -22,7 +22,7 @@ from hardwon.core.feed import (
     Span,
 )
 from hardwon.core.identity import digest
-from hardwon.core.moment import Moment
+from hardwon.core.moment import LONGEST_NAME, Moment
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, Status
 from hardwon.core.run import Run
 from hardwon.core.times import now
@@ -38,7 +38,6 @@ from hardwon.store.conversations import Thread
 logger = logging.getLogger("hardwon")
 # Noting a use does not wait for a writer, who has the store for about half a second.
 _USE_TRIES, _USE_PAUSE_SECONDS = 10, 0.1
-_LONGEST_NAME = 200
 _LARGEST_NUMBER = 2**31 - 1
 
 
@@ -171,8 +170,8 @@ def _speaker(caller: Caller, user: str) -> Caller:
 
 def _checked(moment: Moment) -> Moment:
     names = (moment.project, moment.conversation, moment.thread, moment.agent, moment.call)
-    if not all(name == printable(name) for name in names) or max(map(len, names[1:])) > _LONGEST_NAME:
-        raise UsageError(f"A moment's names are printable, and have at most {_LONGEST_NAME} characters.")
+    if not all(name == printable(name) for name in names) or max(map(len, names[1:])) > LONGEST_NAME:
+        raise UsageError(f"A moment's names are printable, and have at most {LONGEST_NAME} characters.")
     if not (0 <= min(moment.tokens, moment.omitted) <= max(moment.tokens, moment.omitted) <= _LARGEST_NUMBER):
         raise UsageError("A moment's counts are whole numbers of an ordinary size.")
     if not 0 <= moment.holdout < 1 or moment.time.tzinfo is None or not 2000 < moment.time.year <= now().year + 1:

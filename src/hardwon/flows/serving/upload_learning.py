@@ -10,6 +10,7 @@ from hardwon.core.times import now
 from hardwon.core.upload import KEPT, Upload, UploadState
 from hardwon.flows.context import Context
 from hardwon.flows.learning.batches import BATCH_SIZE, studied
+from hardwon.flows.learning.chapters import portions
 from hardwon.flows.learning.keeping import keep
 from hardwon.flows.learning.relearning import learn_kept
 from hardwon.flows.learning.retention import drop_overdue
@@ -68,12 +69,7 @@ def set_back(context: Context, upload_id: str) -> None:
 
 
 def _first_batch(runs: Sequence[Run]) -> Sequence[Run]:
-    size = 0
-    for number, run in enumerate(runs, 1):
-        size += run.size
-        if size >= BATCH_SIZE:
-            return runs[:number]
-    return runs
+    return next(portions(((run, run.size) for run in runs), BATCH_SIZE), [])
 
 
 def _learn_batch(context: Context, seen: StoredUpload, batch: Sequence[Run]) -> StoredUpload | None:

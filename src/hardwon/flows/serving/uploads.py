@@ -4,8 +4,6 @@ import secrets
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-import msgspec
-
 from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError, NotFoundError, UsageError
 from hardwon.core.identity import digest
@@ -14,12 +12,11 @@ from hardwon.core.run import Run
 from hardwon.core.times import now
 from hardwon.core.upload import KEPT, MOST_RUNS, Upload
 from hardwon.flows.context import Context
+from hardwon.flows.curating.scrubbing import scrubbed
 from hardwon.flows.learning.reading import checked, redacted
 from hardwon.signals.erasure import Eraser
 from hardwon.store import StoredRun, Transaction
 from hardwon.store.uploads import StoredUpload
-
-_TEXTS = ("task", "said", "answer", "steps", "used")
 
 
 def accept(
@@ -75,9 +72,7 @@ def scrub(store: Transaction, phrases: Collection[str], *, project: str | None, 
     erase = Eraser(phrases)
     for stored in store.uploads.waiting(owner=owner) if phrases else ():
         if project in (None, store.merges.current(stored.upload.project)):
-            plain = msgspec.to_builtins(stored.runs)
-            erased = [run | {name: erase(run[name]) for name in _TEXTS} for run in plain]
-            _revise(store, stored, msgspec.convert(erased, list[Run]))
+            _revise(store, stored, [scrubbed(run, erase) for run in stored.runs])
 
 
 def _revise(store: Transaction, stored: StoredUpload, runs: list[Run]) -> None:

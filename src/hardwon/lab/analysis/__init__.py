@@ -9,7 +9,7 @@ from hardwon.core.errors import ModelError
 from hardwon.core.estimate import Estimate
 from hardwon.core.extras import needing
 from hardwon.core.lesson import LESSON_KINDS
-from hardwon.core.progress import Progress
+from hardwon.core.progress import Progress, silent
 from hardwon.lab.analysis.reasons import Reason, reasons
 from hardwon.lab.experiment.pools import Lesson, extremes, lessons_in, pools
 from hardwon.lab.experiment.specificity import specificity
@@ -40,7 +40,7 @@ class Analysis:
     """Why a model's part is not complete."""
 
 
-def analyze(folder: Path, *, ask_model: bool = True, progress: Progress = lambda *_: None) -> Analysis:
+def analyze(folder: Path, *, ask_model: bool = True, progress: Progress = silent) -> Analysis:
     """The experiment's own models do the work, within what is left of its cap."""
     result = Analysis()
     with Workspace.open(folder) as workspace:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hardwon.core.errors import ModelError, SandboxError
-from hardwon.core.progress import Progress
+from hardwon.core.progress import Progress, silent
 from hardwon.core.settings import NO_MODEL
 from hardwon.lab.experiment import search, transfer
 from hardwon.lab.experiment.config import Transfer, load
@@ -14,7 +14,7 @@ from hardwon.lab.experiment.workspace import Workspace, write_json
 __all__ = ["Report", "conduct"]
 
 
-def conduct(path: Path, folder: Path, progress: Progress = lambda *_: None) -> Report:
+def conduct(path: Path, folder: Path, progress: Progress = silent) -> Report:
     """Runs what the folder still lacks. If the cap is reached, or a model or sandbox fails, reports on what is done."""
     config, stopped = load(path), ""
     with Workspace.open(folder, config) as workspace:

@@ -100,8 +100,7 @@ class TransferArm(_Table, frozen=True, kw_only=True):
 
     @property
     def drawn_from(self) -> Domains:
-        own = {Method.REASONINGBANK: Domains.SAME, Method.AGENTKB: Domains.ALL}
-        return self.domains or own.get(self.method, Domains.OTHER)
+        return self.domains or self.method.domains
 
     @property
     def recipe(self) -> Recipe:

@@ -18,10 +18,10 @@ from hardwon.core.record import Kind
 from hardwon.core.run import Run
 from hardwon.core.settings import Settings
 from hardwon.core.spending import Limit, Spending, Usage, total
+from hardwon.core.threads import in_threads
 from hardwon.flows.files import replacing
 from hardwon.flows.learning.ingest import Report
 from hardwon.flows.learning.reading import cleaned
-from hardwon.flows.models.backlog import in_threads
 from hardwon.flows.models.metering import Meter, MeteredChat
 from hardwon.lab.experiment.config import Config, Model, Transfer, expanded
 from hardwon.lab.experiment.trial import Key, Trial, collecting

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hardwon.core import project as projects
-from hardwon.core.progress import Progress
+from hardwon.core.progress import Progress, silent
 from hardwon.core.settings import DEFAULT_MODEL, Settings
 from hardwon.flows.context import Context
 from hardwon.lab.replay.history import History
@@ -29,7 +29,7 @@ def replay(
     settings: Settings,
     *,
     project: str | None = None,
-    progress: Progress = lambda *_: None,
+    progress: Progress = silent,
 ) -> Replay:
     """In stores of its own, by rules alone. With a `project`, every run is taken to be of that one."""
     if settings.embedding_base_url:
