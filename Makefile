@@ -21,8 +21,12 @@ harbor: .harbor/.installed
 services:
 	tests/install-services
 
+# The store's own tests run on both engines. These flows lean most on its queries, so they run on PostgreSQL as well.
+ON_POSTGRES := tests/flows/test_merging.py tests/flows/test_curation.py tests/policy/test_feedback.py tests/recall/test_refine.py
+
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --dist loadfile
+	$(BIN)/pytest --numprocesses auto --dist loadfile --postgres $(ON_POSTGRES)
 
 lint: $(VENV)/.installed-dev .harbor/.installed
 	$(BIN)/ruff check .
