@@ -218,6 +218,7 @@ class TestDoubt:
 
 NOT_PITFALLS = {
     "a mistyped program": [sh("pyhton app.py", "bash: pyhton: command not found", 127), sh("python app.py", "ok")],
+    "a mistyped look": [sh("gti status", "bash: gti: command not found", 127), sh("git status", "nothing to commit")],
     "a mistyped script": [sh("npm run biuld", 'npm error Missing script: "biuld"', 1), sh("npm run build", "ok")],
     "a mistyped flag": [
         sh("make-report --fromat csv", "error: unrecognized arguments: --fromat", 2),

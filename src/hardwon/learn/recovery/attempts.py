@@ -92,9 +92,10 @@ def new_words(failed: Act, later: Act) -> set[str]:
 def is_typo(failed: Act, later: Act, error: Error) -> bool:
     """Whether the later command only respells a word that the error faults."""
     is_its_wrapper = failed.call and later.call and later.call.script and failed.call.program == later.call.program
-    if (is_its_wrapper and error.nature is Nature.MISSING) or (
-        later.role is Role.LOOK and failed.role is not Role.LOOK
-    ):
+    # A misspelt program has no role to go by: `gti status` was meant as a look.
+    respells_program = failed.call and later.call and is_misspelling(failed.call.tool, later.call.tool)
+    is_a_look_into_it = later.role is Role.LOOK and failed.role is not Role.LOOK and not respells_program
+    if (is_its_wrapper and error.nature is Nature.MISSING) or is_a_look_into_it:
         return False
     old, new, said = (_words(text) for text in (failed.step.action, later.step.action, error.line))
     # `pip install pyaml` after `import yaml` failed respells nothing: the rest of the command must stand.
