@@ -127,3 +127,10 @@ def test_without_the_setting_a_run_in_the_bucket_names_it(place, memory):
 def test_a_url_that_is_no_bucket_is_refused(url):
     with pytest.raises(UsageError, match="like s3://bucket"):
         Bucket(url)
+
+
+def test_what_is_past_the_retention_goes_from_the_bucket(place, memory, later):
+    memory.learn(recovery())
+    later(days=731)
+    recent = memory.learn(run(sh("ls"))).runs
+    assert list(place.bodies()) == recent
