@@ -11,8 +11,8 @@ from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
-from hardwon.policy import confidence, feedback, ledger, lifecycle, notes, screening
-from hardwon.policy.notes import Likeness
+from hardwon.policy import confidence, feedback, ledger, lifecycle, notes, relations, screening
+from hardwon.policy.relations import Likeness
 from hardwon.signals.statements import Relation
 from hardwon.store import Transaction
 
@@ -126,6 +126,6 @@ def _settled(store: Transaction, before: Record, after: Record, action: str, rea
     if after.kind is Kind.NOTE:
         store.index.file(after, notes.cues_of(after))
         if after.status is Status.ACTIVE and (before.status, before.content) != (after.status, after.content):
-            related = notes.relations(store, after, likeness)
-            notes.supersede(store, [*related[Relation.CONTRADICTS], *related[Relation.SAME]], after)
+            related = relations.of(store, after, likeness)
+            relations.supersede(store, [*related[Relation.CONTRADICTS], *related[Relation.SAME]], after)
     return after

@@ -4,7 +4,7 @@ from hardwon.core.event import CiResult, Decision, Event, Imported
 from hardwon.core.evidence import Candidate
 from hardwon.core.settings import Policy
 from hardwon.policy import imported, learned, stated
-from hardwon.policy.notes import Likeness
+from hardwon.policy.relations import Likeness
 from hardwon.store import Transaction
 
 

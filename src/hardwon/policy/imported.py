@@ -5,8 +5,8 @@ from dataclasses import replace
 from hardwon.core.event import Decision, Imported, Ruling
 from hardwon.core.record import Kind, Record, Source, Status
 from hardwon.core.settings import Policy
-from hardwon.policy import ledger, notes, review
-from hardwon.policy.notes import Likeness
+from hardwon.policy import ledger, notes, relations, review
+from hardwon.policy.relations import Likeness
 from hardwon.policy.screening import MAX_LENGTH, cleaned
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
@@ -28,7 +28,7 @@ def admit(store: Transaction, event: Imported, policy: Policy, likeness: Likenes
     if before and (event.for_review or before.updated >= record.updated or (before.curated and not record.curated)):
         return Decision(Ruling.MERGED, "This store's version of it stands.", before, is_change=False)
     if record.kind is Kind.NOTE and record.status is Status.ACTIVE and before is None and event.neighbours:
-        related = notes.relations(store, record, likeness)
+        related = relations.of(store, record, likeness)
         same, rivals = (
             [other for other in related[relation] if other.id in event.neighbours]
             for relation in (Relation.SAME, Relation.CONTRADICTS)

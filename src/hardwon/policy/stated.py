@@ -11,8 +11,9 @@ from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status, Type
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
-from hardwon.policy import confidence, ledger, lifecycle, review, screening
-from hardwon.policy.notes import Likeness, believed, cues_of, is_above, marks_of, relations, retired_twins, supersede
+from hardwon.policy import confidence, ledger, lifecycle, relations, review, screening
+from hardwon.policy.notes import believed, cues_of, is_above, marks_of
+from hardwon.policy.relations import Likeness
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.signals.statements import Relation, type_of
@@ -50,7 +51,7 @@ def admit(store: Transaction, project: str, event: Event, policy: Policy, likene
     elif settled := _settled(store, note, testimony, event, likeness):
         return settled
 
-    related = relations(store, note, likeness)
+    related = relations.of(store, note, likeness)
     contrary = [] if note.has_expired(now()) else related[Relation.CONTRADICTS]
     rivals = [rival for rival in contrary if not _is_same_document(rival, note)]
     newer = [rival for rival in rivals if _last_said(store, rival) > testimony.time and not _outranks(note, rival)]
@@ -73,7 +74,7 @@ def _settled(store: Transaction, note: Record, said: Testimony, event: Event, li
         for other in store.records.get(store.testimony.records_saying(note.content))
         if other.content != note.content and "content" in other.curated and other.scope_id == note.scope_id
     ]
-    for other in (*reworded, *retired_twins(store, note, likeness)):
+    for other in (*reworded, *relations.retired_twins(store, note, likeness)):
         # Only a person's later and outright word overrules what a person decided.
         if not (_is_a_ruling(store, note) and said.time >= other.updated):
             return _rejected(f"A person has corrected the note {other.id}, which said this.")
@@ -101,7 +102,7 @@ def _write(
     store.testimony.put(note.id, testimony)
     store.index.file(note, cues_of(note))
     if ruling is Ruling.SUPERSEDED:
-        supersede(store, rivals, note)
+        relations.supersede(store, rivals, note)
     for rival in stronger:
         _doubt(store, rival, testimony)
     return Decision(ruling, reason, note)
@@ -134,7 +135,7 @@ def _merge(
     # A person who says outright what was waiting for review has reviewed it.
     if old.status is Status.PENDING and _is_a_ruling(store, new):
         merged = merged.released()
-        supersede(store, rivals, merged)
+        relations.supersede(store, rivals, merged)
     for rival in rivals if merged.status is Status.PENDING else ():
         _doubt(store, rival, testimony)
     reason = f"The note {old.id} says the same."

@@ -13,8 +13,8 @@ from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.flows.curating import forgetting
 from hardwon.flows.learning.relearning import Topic, relearn
-from hardwon.policy import feedback, ledger, notes
-from hardwon.policy.notes import Likeness
+from hardwon.policy import feedback, ledger, notes, relations
+from hardwon.policy.relations import Likeness
 from hardwon.signals import marks
 from hardwon.signals.statements import Relation
 from hardwon.store import StoredRun, Transaction
@@ -185,7 +185,7 @@ def _join_notes(store: Transaction, project: str, arrivals: set[str], likeness: 
     for note in (fresh for listed in ranked for fresh in store.records.get([listed.id])):
         if note.status not in (Status.ACTIVE, Status.PENDING) and "status" not in note.curated:
             continue
-        related = notes.relations(store, note, likeness)
+        related = relations.of(store, note, likeness)
         same, rivals = (
             [other for other in related[relation] if (other.id in arrivals) != (note.id in arrivals)]
             for relation in (Relation.SAME, Relation.CONTRADICTS)

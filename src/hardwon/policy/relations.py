@@ -1,0 +1,70 @@
+"""How a note stands to the others of its scope: which say the same, which say otherwise, and which it replaces."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from hardwon.core.record import Record, Status
+from hardwon.core.times import now
+from hardwon.policy import ledger, review
+from hardwon.signals import anchors, marks
+from hardwon.signals.statements import Relation, relate
+from hardwon.signals.terms import terms
+from hardwon.store import Transaction
+
+Likeness = Callable[[str, str], float | None]
+"""The cosine of two texts, or None where no model can tell."""
+
+_NEIGHBOURS = 20
+_IN_FORCE = (Status.ACTIVE, Status.PENDING)
+
+
+def of(store: Transaction, note: Record, likeness: Likeness) -> dict[Relation, list[Record]]:
+    """The notes in force in a note's own scope that say the same, and the active ones that say otherwise."""
+    found: dict[Relation, list[Record]] = {relation: [] for relation in Relation}
+    for other in _neighbours(store, note):
+        if other.status in _IN_FORCE and not other.has_expired(now()):
+            relation = _relation(other, note, likeness)
+            if relation is Relation.SAME or other.status is Status.ACTIVE:
+                found[relation].append(other)
+    return found
+
+
+def retired_twins(store: Transaction, note: Record, likeness: Likeness) -> list[Record]:
+    """The notes that say the same, and that a person has taken out of use."""
+    return [
+        other
+        for other in _neighbours(store, note)
+        if other.status not in _IN_FORCE and "status" in other.curated
+        if _relation(other, note, likeness) is Relation.SAME
+    ]
+
+
+def supersede(store: Transaction, rivals: Sequence[Record], winner: Record) -> None:
+    for rival in rivals:
+        retired = replace(rival, status=Status.DEPRECATED, metadata={**rival.metadata, "superseded_by": winner.id})
+        ledger.commit(store, rival, retired, "superseded", f"The note {winner.id} replaces it.")
+
+
+def reinstate(store: Transaction, withdrawn: Record) -> None:
+    """What a note had replaced stands again once nobody is known to have said that note."""
+    for other in _neighbours(store, withdrawn):
+        if other.metadata.get("superseded_by") == withdrawn.id and "status" not in other.curated:
+            reinstated = review.applied(store, other, other.released())
+            ledger.commit(store, other, reinstated, "restored", "The note that replaced it was withdrawn.")
+
+
+def _neighbours(store: Transaction, note: Record) -> list[Record]:
+    """The notes of the same scope that share words with a note, the active ones first."""
+    near = store.index.notes_holding(note.scope, note.scope_id, terms(note.content), _NEIGHBOURS)
+    near |= set(store.index.anchored_in(note.scope, note.scope_id, anchors.statement(note.content)))
+    found = [other for other in store.records.get(near - {note.id}) if other.organization == note.organization]
+    return sorted(found, key=lambda other: (other.status is not Status.ACTIVE, other.created))
+
+
+def _relation(old: Record, new: Record, likeness: Likeness) -> Relation:
+    if marks.of_statement(old.content) == marks.of_statement(new.content):
+        return Relation.SAME
+    # A note has many neighbours, and the words alone settle nearly all. Only the others are worth embedding.
+    if (relation := relate(old.content, new.content, None)) is relate(old.content, new.content, 1.0):
+        return relation
+    return relate(old.content, new.content, likeness(old.content, new.content))
