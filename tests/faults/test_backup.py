@@ -4,7 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from threading import Event
 
+import pytest
+
 from hardwon import Memory
+from hardwon.core.errors import StoreError
 from tests.faults.killing import faults_in, records_in
 from tests.runs import NO_PYTEST, recovery
 
@@ -51,3 +54,34 @@ def test_a_backup_into_a_folder_is_a_store_and_is_never_overwritten(memory, hard
 def test_a_backup_of_no_store_is_refused(hardwon, home, tmp_path):
     assert "no store" in hardwon("backup", tmp_path, status=1).stderr
     assert not home.exists()
+
+
+@pytest.mark.parametrize("name", ["-", "hardwon.db-wal", "hardwon.db-journal"])
+def test_a_backup_needs_a_file_of_its_own(name, hardwon, home):
+    Memory.open(project="shop").close()
+    assert "a file of its own" in hardwon("backup", name, status=1, cwd=home).stderr
+    assert not (home / name).exists()
+
+
+def test_a_backup_says_that_it_lacks_the_runs_in_a_bucket(memory, hardwon, tmp_path, monkeypatch):
+    monkeypatch.setenv("HARDWON_RUNS_URL", "s3://runs")
+    assert "Copy the bucket too" in hardwon("backup", tmp_path).stdout
+
+
+def test_doing_as_the_message_says_restores_a_damaged_store(hardwon, home, tmp_path):
+    store = home / "hardwon.db"
+    with Memory.open(project="shop") as memory:
+        memory.learn(recovery())
+        hardwon("backup", tmp_path / "copy.db")
+        saved = records_in(home)
+        memory.remember("CI runs on PostgreSQL.")
+        log = (home / "hardwon.db-wal").read_bytes()
+    store.write_text("no database " * 100)
+    with pytest.raises(StoreError, match=r"move all of hardwon\.db\* away"):
+        Memory.open(project="shop")
+    (home / "hardwon.db-wal").write_bytes(log)  # As an agent leaves it that was killed.
+
+    for path in home.glob("hardwon.db*"):
+        path.rename(tmp_path / path.name)
+    shutil.copy(tmp_path / "copy.db", store)
+    assert (faults_in(home), records_in(home)) == ([], saved)

@@ -20,7 +20,8 @@ def backup(
 ) -> None:
     """Take a consistent copy of this machine's store, also while agents use it."""
     home = default_home()
-    if Settings.load(home).database_url:
+    settings = Settings.load(home)
+    if settings.database_url:
         raise RefusedError(
             "This store is in PostgreSQL. Back it up with `pg_dump`, which also works while it is in use."
         )
@@ -31,3 +32,5 @@ def backup(
     else:
         say(f"Wrote {copy} ({size / 1e6:.1f} MB).")
         say(f"To restore it, stop your agents, move {home / FILE_NAME}* away, and copy it to {home / FILE_NAME}.")
+        if settings.runs_url:
+            say("The runs are in your bucket, and not in this file. Copy the bucket too.")

@@ -21,14 +21,15 @@ from hardwon.memory import Memory
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import count
 from hardwon.store import FILE_NAME, health
+from hardwon.store.sqlite.faults import RECOVERY
 
 # A worker that asks a slow chat model may take minutes over a log.
 _STALLED_SECONDS = 15 * 60
 _ENDPOINT_SECONDS = 10
 _FAULTS = {
     "SQLITE_BUSY": ("is locked by another process", "Wait for a running `hardwon` command, or end the one that hangs."),
-    "SQLITE_CORRUPT": ("is damaged", "Move it away, and run `hardwon init` to learn your logs again."),
-    "SQLITE_NOTADB": ("is damaged", "Move it away, and run `hardwon init` to learn your logs again."),
+    "SQLITE_CORRUPT": ("is damaged", RECOVERY),
+    "SQLITE_NOTADB": ("is damaged", RECOVERY),
 }
 
 

@@ -16,6 +16,10 @@ def back_up(home: Path, target: Path) -> Path:
     source, copy = home / FILE_NAME, (target / FILE_NAME if target.is_dir() else target).absolute()
     if not source.is_file():
         raise NotFoundError(f"There is no store in {home} yet.")
+    # SQLite would take the copy for a log of the store's, and delete it.
+    is_beside = copy.parent.resolve() == home.resolve() and copy.name.startswith(f"{FILE_NAME}-")
+    if is_beside or str(target) == "-":
+        raise RefusedError(f"Cannot back up to {target}: name a file of its own, such as backup.db.")
     if copy.exists():
         raise RefusedError(f"{copy} exists, and a backup replaces nothing. Name a new file.")
     with explained(source), closing(sqlite3.connect(source, WAIT_SECONDS, isolation_level=None)) as store:

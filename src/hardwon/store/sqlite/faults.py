@@ -7,9 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hardwon.core.errors import StoreError
-from hardwon.store import migrations
+from hardwon.store import FILE_NAME, migrations
 
-_DAMAGED = "It is damaged. Move it away, then put a backup in its place or learn again."
+# A write-ahead log that stays behind is applied to whatever file takes the store's place, and damages that too.
+RECOVERY = (
+    f"Stop your agents and move all of {FILE_NAME}* away. "
+    f"Then copy a backup to {FILE_NAME}, or run `hardwon init` to learn your logs again."
+)
+_DAMAGED = f"It is damaged. {RECOVERY}"
 _FULL = "The disk is full. Free some disk space and try again; nothing that was stored is lost."
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "Another process is holding it; try again.",
