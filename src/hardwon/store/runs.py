@@ -213,6 +213,10 @@ def _unpack(row: Row, body: bytes) -> StoredRun:
     import msgspec
     import zstandard
 
-    run = msgspec.json.decode(zstandard.decompress(body), type=Run)
+    try:
+        run = msgspec.json.decode(zstandard.decompress(body), type=Run)
+    except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        # To the database these are just bytes, so its own checks pass.
+        raise StoreError(f"The stored run {row['id']} is damaged: {error}. Restore a backup of the store.") from error
     run = replace(run, outcome=row["outcome"], outcome_source=row["outcome_source"])
     return StoredRun(run, row["origin"], row["owner"], row["witness"], row["log"], bool(row["is_scrubbed"]))
