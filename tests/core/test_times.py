@@ -7,7 +7,8 @@ from hardwon.core.times import now, parse_expiry
 
 
 @pytest.mark.parametrize(
-    ("text", "days"), [("30d", 30), ("2 weeks", 14), ("in 6 months", 180), ("a year", 365), ("48H", 2), ("30天", 30)]
+    ("text", "days"),
+    [("30d", 30), ("2 weeks", 14), ("in 6 months", 180), ("a year", 365), ("48H", 2), ("30天", 30), ("3\xa0days", 3)],
 )
 def test_a_length_of_time_counts_from_now(text, days):
     assert abs(parse_expiry(text) - now() - timedelta(days=days)) < timedelta(minutes=1)

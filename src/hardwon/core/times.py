@@ -65,7 +65,7 @@ def parse_expiry(when: str | date | timedelta) -> datetime:
 
 
 def _duration(text: str) -> timedelta | None:
-    match = _DURATION.fullmatch(re.sub(r"(?<=\d)M$", "mo", text.strip()).lower())
+    match = _DURATION.fullmatch(re.sub(r"(?<=\d)M$", "mo", " ".join(text.split())).lower())
     if not match or match["unit"] not in _UNIT_OF:
         return None
     return min(_UNIT_OF[match["unit"]] * (float(match["number"]) if match["number"][0].isdigit() else 1), _LONGEST)
