@@ -39,6 +39,8 @@ def history_rows(entries: Sequence[Change]) -> list[list[str]]:
 def _differences(entry: Change) -> str:
     # An expiry moves with every change, which says nothing.
     names = [name for name in entry.after if name in entry.before and (name != "expires" or entry.action == "edited")]
+    # Of a source only the kind is kept, so one that changed may read the same.
+    names = [name for name in names if entry.before[name] != entry.after[name]]
     sides = ((name, *(shorten(str(side[name]), 40) for side in (entry.before, entry.after))) for name in names)
     return "".join(f" [{name}: {before} → {after}]" for name, before, after in sides)
 
