@@ -1,8 +1,10 @@
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import httpx2
 import pytest
@@ -32,9 +34,17 @@ def test_a_server_needs_no_set_up_and_honours_tokens_as_they_come_and_go(hardwon
             assert re.search(f"{made['id']} +revoked +ann", listed)
             files = b"".join(path.read_bytes() for path in home.iterdir() if path.is_file())
             assert made["token"][-32:].encode() not in files + listed.encode()
+            headers["Authorization"] = f"Bearer {hardwon(*WHO, '--all-projects', '--json').json['token']}"
+            with closing(sqlite3.connect(home / "hardwon.db")) as database:
+                database.execute("DROP TABLE threads")
+            assert httpx2.get(f"{url}/v1/conversations?project=shop", headers=headers, timeout=120).status_code == 503
         finally:
             server.send_signal(signal.SIGTERM)
-        assert "Traceback" not in server.stderr.read()
+        log = server.stderr.read()
+        assert "Traceback" not in log
+        assert (
+            len(re.findall(r"^[\d-]+T[\d:]+Z ERROR hardwon: .*threads", log, re.MULTILINE)) == log.count("threads") == 1
+        )
 
 
 def test_a_port_that_is_taken_is_named(hardwon):

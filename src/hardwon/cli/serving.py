@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hardwon.cli.output import warn, warn_only_once
+from hardwon.cli.output import warn
 from hardwon.core.errors import UsageError
 from hardwon.core.extras import needing
 from hardwon.core.home import default_home
@@ -48,6 +48,7 @@ def serve(
         from hardwon.server.app import create_app
         from hardwon.server.hosts import LOOPBACK
         from hardwon.server.listening import listen, server_of, url_of
+        from hardwon.server.log import keep_log
         from hardwon.server.service import Service
 
     limits = Limits(
@@ -61,6 +62,7 @@ def serve(
     if no_worker and not settings.database_url:
         raise UsageError("On SQLite the server itself learns. --no-worker needs HARDWON_DATABASE_URL.")
     with closing(open_store(home, settings)) as store, listen(host, port) as listener:
+        keep_log()
         service = Service(store, settings)
         app = create_app(service, limits, hosts=[host, *(public_host or ())], works=not no_worker)
         warn(f"Serving {store.name} at {url_of(listener)}")
@@ -70,7 +72,6 @@ def serve(
             warn("Tokens travel unencrypted over plain HTTP; put a proxy with TLS in front.")
             if not public_host:
                 warn("A client that calls this server by name is refused until you give that with --public-host.")
-        warn_only_once()
         # uvicorn shuts down in good order, and then raises the signal again.
         with suppress(KeyboardInterrupt):
             server_of(app).run([listener])

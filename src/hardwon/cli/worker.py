@@ -54,7 +54,9 @@ def worker(
 def _work_for_team(home: Path, settings: Settings) -> None:
     from hardwon.flows.models.embedding import Embedding
     from hardwon.server.jobs import Jobs
+    from hardwon.server.log import keep_log
 
+    keep_log()
     # An orchestrator's way to say Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), closing(open_store(home, settings)) as store:
