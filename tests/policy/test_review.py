@@ -57,6 +57,16 @@ def test_a_record_from_before_the_rule_stays_in_force_until_its_words_change(mem
     assert "bin/other" in advice(memory)
 
 
+def test_runs_that_only_bear_out_a_record_from_before_the_rule_leave_it_in_force(memory):
+    memory.learn(recovery())
+    before = memory.records.list(kinds=["pitfall", "command"])
+    memory.require_review()
+    for outcome in (None, "success", "failure"):
+        memory.learn(recovery(), outcome=outcome)
+        assert [record.status for record in memory.records.get(own.id for own in before)] == ["active", "active"]
+    assert "4 of 4 runs" in advice(memory)
+
+
 def test_a_record_that_expired_unread_does_not_come_back_in_force(reviewed, later):
     reviewed.learn(recovery())
     later(days=400)
