@@ -12,7 +12,7 @@ from hardwon.core.errors import AccessError, RefusedError, ServerError, UsageErr
 from hardwon.remote.login import Login
 from tests.remote.test_sending import SHOP, log_in
 from tests.repository import Repository
-from tests.runs import NO_PYTEST
+from tests.runs import NO_PYTEST, PASSED, claude_log
 from tests.team import PROJECT, serving
 
 
@@ -135,3 +135,13 @@ def test_with_the_server_down_the_commands_say_so_and_lose_nothing(company_at, t
             hardwon(command)
     hardwon("logout", "--discard")
     assert not Path(laptop.login.folder).exists()
+
+
+def test_learn_counts_all_that_a_project_which_requires_review_holds_back(company, tmp_path):
+    admin, log = company.memory(), tmp_path / "session.jsonl"
+    admin.require_review()
+    company.laptop()
+    log.write_text(claude_log("Fix the cart", ("one", "pytest", NO_PYTEST, 127), ("two", "bin/test", PASSED, 0)))
+    said = hardwon("learn", str(log), "--project", PROJECT)
+    assert {"command", "pitfall"} <= {record.kind for record in admin.records.pending()}
+    assert f"Held back: {len(admin.records.pending())} records" in said

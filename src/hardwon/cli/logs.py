@@ -6,14 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from hardwon import Kind, Memory, Outcome, Record, Report
+from hardwon import Memory, Outcome, Record, Report
 from hardwon.cli.lessons import Estimate, MaxCost, MaxTokens, model_work, say_model_work
 from hardwon.cli.opening import Team, both, open_chosen
 from hardwon.cli.options import EndUser, Json, Paths
 from hardwon.cli.output import progress_display, say, say_json, say_table, warn
 from hardwon.core import project as projects
 from hardwon.core.errors import UsageError
-from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Status
 from hardwon.core.run import OutcomeSource
 from hardwon.flows.curating.records import most_repeated
@@ -168,8 +167,8 @@ def grade(
 
 
 def _written(memory: Memory, report: Report) -> list[Record]:
-    """Those that the report has more to say of than their number. They may be the team's, or this machine's."""
-    wanted = {record for record, kind in report.records.items() if kind in (Kind.PITFALL, Kind.NOTE, *WRITTEN_KINDS)}
+    """They may be the team's, or this machine's. Where a project requires review, those of any kind are held."""
+    wanted = set(report.records)
     found: list[Record] = []
     for own in both(memory) if wanted else ():
         found += own.records.get(sorted(wanted - {record.id for record in found}))
