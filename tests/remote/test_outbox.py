@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from hardwon import Checkpoint, Settings
-from hardwon.core.errors import ServerError
+from hardwon.core.errors import NotFoundError, ServerError
 from hardwon.flows.keeper import Keeper
 from hardwon.remote import upkeep
 from hardwon.remote.outbox import REFUSED, WAITING, Outbox
@@ -108,6 +108,21 @@ def test_a_refused_or_damaged_entry_is_kept_and_holds_up_no_other(stopped, compa
         assert [note.content for note in company_at(team).memory().records.list(kinds=["note"])] == [NOTE]
     reasons = [outbox.read(path).reason for path in outbox.paths(REFUSED)]
     assert ("bob" in reasons[0], "damaged" in reasons[1]) == (True, True)
+
+
+def test_a_report_on_a_record_that_is_unknown_or_gone_is_not_kept(stopped, company_at):
+    laptop, _, restarted = stopped
+    outbox = Outbox(laptop.login.folder)
+    with laptop.open() as memory:
+        with pytest.raises(NotFoundError):
+            memory.records.report("0123456789abcdef", helped=True)
+        [pitfall] = memory.recall(error=NO_PYTEST).items
+        memory.records.report(pitfall.id, helped=False, reason="There is no zanzibar here.")
+    assert len(outbox.paths(WAITING)) == 1
+    with restarted() as team:
+        company_at(team).memory().forget(pitfall.id, reason="It is wrong.")
+        assert sync(laptop) == 0
+    assert b"zanzibar" not in laptop.bytes_on_disk()
 
 
 def test_an_entry_on_which_the_server_fails_is_kept_and_holds_up_no_news(stopped, company_at, monkeypatch):

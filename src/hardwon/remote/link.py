@@ -26,7 +26,7 @@ from hardwon.store.replica import Feed
 
 T = TypeVar("T")
 logger = logging.getLogger("hardwon")
-RUNS = "/runs"
+RUNS, REPORT = "/runs", "/report"
 # Files beside the replica: when it was last level with the server, the time of the last moment that the server has,
 # and the model for which it lacks no vector.
 SYNCED, _REPORTED, _EMBEDDED = "synced", "reported", "embedded"
@@ -55,12 +55,18 @@ class Link:
     def ask_or_keep(self, request: Request, kind: type[T], project: str) -> T | None:
         """None if the server cannot take it now, and it has gone to the outbox."""
         try:
-            self.require_access(project, self.connection.fair)
-            return self.ask(request, kind, self.connection.fair)
+            return self.ask_about(request, kind, project)
         except ServerError as error:
-            self.outbox.put(request, project)
-            logger.warning("%s What was to be sent waits in the outbox.", error)
+            self.keep(request, project, error)
             return None
+
+    def ask_about(self, request: Request, kind: type[T], project: str) -> T:
+        self.require_access(project, self.connection.fair)
+        return self.ask(request, kind, self.connection.fair)
+
+    def keep(self, request: Request, project: str, cause: ServerError) -> None:
+        self.outbox.put(request, project)
+        logger.warning("%s What was to be sent waits in the outbox.", cause)
 
     def identify(self, patience: Patience | None = None) -> None:
         try:
@@ -219,6 +225,10 @@ class Link:
             # An entry that meets a bug would otherwise hold up all that follows it, news of deletions too.
             if isinstance(error, ServerError | TokenError) and not isinstance(error, wire.FaultError):
                 raise
+            if isinstance(error, NotFoundError) and entry.path.endswith(REPORT):
+                # Its record has been forgotten since, and its reason may quote that.
+                path.unlink(missing_ok=True)
+                return False
             self.outbox.refuse(path, entry, str(error))
             logger.warning("The server refused something from the outbox, which `hardwon doctor` lists: %s", error)
             return False

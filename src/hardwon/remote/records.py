@@ -14,6 +14,7 @@ from hardwon.flows.curating.records import Dossier, Records, only_record
 from hardwon.policy import screening
 from hardwon.remote import wire
 from hardwon.remote.connection import Request, segment
+from hardwon.remote.link import REPORT
 from hardwon.remote.view import View
 
 
@@ -76,11 +77,14 @@ class TeamRecords(Records):
         if not isinstance(helped, bool):
             raise UsageError(f"`helped` is {helped!r}; it must be True or False.")
         body = wire.Verdict(helped=helped, reason=as_learned(reason), conversation=conversation)
-        request, context = Request("POST", f"{_path(record_id)}/report", body), self._view.context
-        if record := self._view.link.ask_or_keep(request, Record, context.project):
+        request, link, context = Request("POST", _path(record_id) + REPORT, body), self._view.link, self._view.context
+        try:
+            return link.ask_about(request, Record, context.project)
+        except ServerError as error:
+            with context.read() as store:
+                record = only_record(store, record_id)
+            link.keep(request, context.project, error)
             return record
-        with context.read() as store:
-            return only_record(store, record_id)
 
     def approve(self, record_id: str, reason: str = "") -> Record:
         return self._decide("approve", record_id, reason)
