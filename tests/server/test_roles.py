@@ -111,6 +111,14 @@ class TestAWriter:
         assert [report.reason for report in ann.records.show(shared).feedback] == [words]
         assert [moment.subject for moment in bob.moments("his")] == [""]
 
+    def test_who_forgets_a_run_keeps_a_colleague_s_conversation_of_the_same_name(self, firm):
+        ann, bob = firm.memory("ann"), firm.memory("bob")
+        for memory in (ann, bob):
+            memory.conversation("ticket-7").request("Which staging database?")
+        bob.learn(recovery(id="his", conversation="ticket-7"))
+        bob.forget(run="his", reason="Mine.")
+        assert (ann.conversations(), bob.conversations()) == (["ticket-7"], [])
+
     def test_does_not_take_the_place_of_a_colleague_s_witness(self, firm):
         said = [firm.client(user).post("/v1/events", json={"text": FACT, "witness": "w"}) for user in ("ann", "bob")]
         assert {one.user for one in firm.memory().records.show(said[0].json()["id"]).testimony} == {"ann", "bob"}

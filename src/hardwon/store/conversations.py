@@ -158,12 +158,17 @@ class Conversations(Part):
         return [name for (name,) in rows]
 
     def remove(self, *, project: str | None = None, user: str | None = None, runs: Iterable[str] = ()) -> None:
-        """Those of a project, those of a user, and those that stored runs give as their `conversation`."""
-        self._caller.require(Role.WRITER)
-        self._db.hold(asides(self._caller.organization))
+        """Those of a project, those of a user, and those that stored runs give as their `conversation`.
+
+        A run may give any name, so by way of runs a writer reaches only their own.
+        """
+        caller = self._caller
+        caller.require(Role.WRITER)
+        self._db.hold(asides(caller.organization))
         self._db.execute(
-            f"DELETE FROM threads WHERE organization = ? AND (project = ? OR user_name = ? OR runs IN {EACH})",
-            (self._caller.organization, project, user, each(runs)),
+            "DELETE FROM threads WHERE organization = ?"
+            f" AND (project = ? OR user_name = ? OR (runs IN {EACH} AND (? OR user_name = ?)))",
+            (caller.organization, project, user, each(runs), caller.role.rank >= Role.REVIEWER.rank, caller.user),
         )
 
     def drop_text(self, projects: Iterable[str] | None, users: Iterable[str] = ()) -> None:
