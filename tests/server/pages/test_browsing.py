@@ -154,3 +154,17 @@ def test_hostile_text_in_any_field_is_only_text_on_every_page(firm):
         assert page.text.count("<evil") > 1, page.url  # Once is the user's name.
         assert not [tag for tag, attributes in page.elements if tag == "evil" or "onx" in attributes], page.url
         assert all(link.startswith(("/", "#")) and not link.startswith("//") for link in page.links), page.url
+
+
+def test_the_overview_says_whose_figures_it_shows(firm):
+    firm.memory.learn(recovery())
+    firm.memory_of("bob").conversation("his").request("Fix the cart")
+    assert "None of your agents has been briefed yet" in firm.visitor().open("/").text
+    everybody_s = firm.visitor("root", "admin").open("/").text
+    assert "In 1 briefed conversation" in everybody_s
+    assert "on your agents" not in everybody_s
+
+
+def test_a_fence_in_a_task_is_not_taken_for_a_quotation(firm):
+    firm.memory.learn(recovery(task="It fails: ```py total(cart) ``` since Monday"))
+    assert "```py total(cart) ```" in firm.visitor().open("/records?kind=trajectory").text

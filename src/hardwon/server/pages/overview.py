@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from starlette.responses import Response
 
+from hardwon.core.caller import Role
 from hardwon.core.record import Kind, Scope, Status
 from hardwon.flows.curating.records import most_repeated
 from hardwon.flows.effect.holdout import ENOUGH
@@ -37,4 +38,5 @@ def overview(visit: Visit) -> Response:
         steps_lost=sum(record.metadata["steps_lost"] for record in mistakes),
         stats=memory.stats(since=visit.asked("since") or None, all_projects=everywhere),
         enough=ENOUGH,
+        sees_everybody=memory.caller.role is Role.ADMIN,
     )

@@ -28,8 +28,8 @@ HEADERS = {
     # What is forgotten must not live on in a browser's cache.
     "Cache-Control": "no-store",
 }
-# A text that was cut short may end within a quotation.
-_QUOTED = re.compile(r"`([^`\n]+)(?:`|(?<=…)$)")
+# A text that was cut short may end within a quotation. A task may hold Markdown's fences, which quote nothing here.
+_QUOTED = re.compile(r"(?<!`)`([^`\n]+)(?:`(?!`)|(?<=…)$)")
 _WORD = re.compile(r"\s*\S+")
 
 
