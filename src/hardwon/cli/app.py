@@ -1,5 +1,6 @@
 """The table of commands."""
 
+import re
 from importlib import import_module
 from typing import Annotated
 
@@ -64,7 +65,8 @@ def build(wanted: str = "") -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            # Left to itself, the list of commands would cut a summary off at the end of its line.
+            app.command(name, short_help=re.split(r"(?<=\.)\s", command.__doc__ or "")[0])(command)
     return app
 
 

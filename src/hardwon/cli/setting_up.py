@@ -41,7 +41,10 @@ def init(
         raise RefusedError(f"{site.checkout} is no project. Run `hardwon init` in a repository.")
     clients = site.clients(agents) if agents else [client for client in site.clients() if client.is_present]
     if not clients:
-        raise RefusedError("Neither Claude Code nor Codex is found. Name one: --agent claude-code or --agent codex.")
+        raise RefusedError(
+            "Neither Claude Code nor Codex is found. Name one: --agent claude-code or --agent codex. "
+            "Other agents need no `init`: give their logs to `hardwon learn`, and connect them to `hardwon mcp`."
+        )
     chosen = [client.agent for client in clients]
     logs = {client.title: site.logs(client) for client in clients}
     plan = Plan.to_install(site, home, chosen)
