@@ -1,6 +1,7 @@
 import re
 import runpy
 import shlex
+import shutil
 from dataclasses import fields
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import pytest
 from typer.main import get_command
 
 from hardwon import Settings
+from hardwon import __all__ as exported
 from hardwon.cli.app import build
+from tests.repository import Repository
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,6 +49,41 @@ def test_a_page_s_commands_and_options_exist(page):
         while hasattr(command, "commands"):
             command = command.commands[arguments.pop(0)]
         assert command.make_context("hardwon", arguments).args == []
+
+
+def test_the_readme_s_first_example_prints_what_it_shows(hardwon):
+    [session] = blocks(PAGES[0], "console")
+    for example in session.split("$ hardwon ")[1:]:
+        line, _, shown = example.partition("\n")
+        assert shown and hardwon(*shlex.split(line), cwd=ROOT).stdout.startswith(shown)
+
+
+def test_the_readme_s_first_steps_work_in_a_new_repository(hardwon, tmp_path, monkeypatch):
+    shop = Repository(tmp_path / "shop")
+    shop.commit("Add orders", {"orders.py": "OPEN = 1\n"})
+    (tmp_path / ".claude").mkdir()
+    (tmp_path / "git").symlink_to(shutil.which("git"))
+    for name in ("HOME", "PATH"):
+        monkeypatch.setenv(name, str(tmp_path))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+    [steps] = [block for block in blocks(PAGES[0], "sh") if block.startswith("hardwon init")]
+    init, *others = (shlex.split(line, comments=True)[1:] for line in steps.splitlines())
+    hardwon(*init, "--yes", cwd=shop.root)
+    printed = [hardwon(*arguments, cwd=shop.root).stdout for arguments in others]
+    assert "CI runs on PostgreSQL" in printed[-1]
+    assert shop.git("status", "--porcelain") == ""
+
+
+def test_the_list_of_commands_cuts_no_summary_short(hardwon):
+    listed = hardwon("--help").stdout.partition("Commands:")[2]
+    assert "recall" in listed and "..." not in listed
+
+
+def test_the_page_of_the_library_names_every_error():
+    errors = {name for name in exported if name.endswith("Error")}
+    assert set(re.findall(r"`(\w+Error)`", (ROOT / "docs" / "library.md").read_text())) >= errors
 
 
 def test_the_command_reference_is_what_make_docs_writes():
