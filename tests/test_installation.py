@@ -42,6 +42,11 @@ def git_url(pip, folder):
     return f"git+{ROOT.as_uri()}"
 
 
+def data_files(package):
+    paths = (path for path in package.rglob("[!.]*.*") if path.suffix not in (".py", ".pyc"))
+    return {path.relative_to(package) for path in paths}
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_learn_and_recall_work_once_installed(source, pip, environment, model, tmp_path, monkeypatch):
     pip("uninstall", "--yes", "hardwon")
@@ -51,7 +56,12 @@ def test_learn_and_recall_work_once_installed(source, pip, environment, model, t
     run(environment / "hardwon", "learn", ROOT / "examples" / "order-service" / "runs")
     briefing = run(environment / "hardwon", "recall", "Add a status", "--project", "example/order-service")
     assert "make test" in briefing
-    assert next(environment.parent.glob("lib/*/site-packages/hardwon/py.typed"))
+
+    if source is wheel:  # The git URL installs the last commit, which may have other files.
+        shipped = data_files(next(environment.parent.glob("lib/*/site-packages/hardwon")))
+        assert shipped == data_files(ROOT / "src" / "hardwon")
+        assert {path.parent.name for path in shipped} >= {"templates", "static", "migrations", "prompts"}
+        assert Path("py.typed") in shipped
 
 
 def test_the_demo_prints_real_briefings_and_leaves_no_store(home):
