@@ -188,7 +188,10 @@ def test_a_store_that_cannot_be_used_is_named_and_left_as_it_is(spoil, message, 
 
 def test_a_damaged_run_is_named_and_recall_goes_on(learned, home, hardwon, tmp_path):
     with closing(sqlite3.connect(home / "hardwon.db")) as database, database:
-        [(run,)] = database.execute("UPDATE run_bodies SET body = zeroblob(length(body)) RETURNING run").fetchall()
+        [(run, body)] = database.execute("SELECT run, body FROM run_bodies")
+        flipped = bytearray(body)
+        flipped[len(body) // 2] ^= 1
+        database.execute("UPDATE run_bodies SET body = ?", (flipped,))
     assert f"run {run} is damaged" in hardwon("export", tmp_path / "all.jsonl", status=1).stderr
     assert list(tmp_path.iterdir()) == []
     with Memory.open(project="shop") as memory:

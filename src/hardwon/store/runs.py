@@ -206,7 +206,8 @@ def _pack(run: Run) -> bytes:
     import msgspec
     import zstandard
 
-    return zstandard.compress(msgspec.json.encode(run))
+    # Without the checksum, a changed byte may be read as other text.
+    return zstandard.ZstdCompressor(write_checksum=True).compress(msgspec.json.encode(run))
 
 
 def _unpack(row: Row, body: bytes) -> StoredRun:
