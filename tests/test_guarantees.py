@@ -1,5 +1,8 @@
 """Promises of docs/guarantees.md that no one package can keep alone."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from hardwon import Memory, Settings
@@ -7,6 +10,17 @@ from tests.repository import Repository
 from tests.runs import NO_PYTEST, PASSED, claude_log, recovery
 
 RULE = "Always run make lint before committing."
+PAGE = Path(__file__).parents[1] / "docs" / "guarantees.md"
+
+
+def test_each_guarantee_names_tests_that_exist():
+    rows = re.findall(r"^\| \*\*.*", PAGE.read_text(encoding="utf-8"), re.MULTILINE)
+    assert len(rows) >= 23
+    for row in rows:
+        named = re.findall(r"\[`(test_\w+)`\]\((.*?)\)", row)
+        assert 0 < len(named) == row.count("`test_"), row
+        for name, path in named:
+            assert f"def {name}(" in (PAGE.parent / path).read_text(encoding="utf-8"), name
 
 
 def test_chatter_guesses_one_off_details_and_typos_leave_only_the_run_s_own_outline(memory, tmp_path):
