@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import shutil
 import sys
 
 import pytest
@@ -24,6 +25,20 @@ def test_a_walk_leaves_dependencies_and_credentials_alone(tmp_path):
     for name in (".git/a.json", "node_modules/a.json", "env/pyvenv.cfg", "env/a.json", "auth.json"):
         write(tmp_path / name, {})
     assert names(tmp_path) == []
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write(tmp_path / "logs" / "a.json", mini())
+    assert names("~/logs") == ["a.json"]
+    assert list(find_logs(["~nobody-here/logs"])) == [Skipped("~nobody-here/logs", "no such file or directory")]
+
+
+@pytest.mark.parametrize("form", ["zip", "tar", "gztar", "bztar", "xztar"])
+def test_an_archive_of_logs_is_named_as_one(tmp_path, form):
+    log = write(tmp_path / "logs" / "a.json", mini())
+    with pytest.raises(LogError, match="an archive; unpack it"):
+        read(shutil.make_archive(tmp_path / "packed", form, log.parent))
 
 
 def test_each_file_is_found_once(tmp_path):

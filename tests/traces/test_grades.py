@@ -84,6 +84,9 @@ def test_a_damaged_report_is_named(tmp_path, name, content):
         ("verifier/reward.txt", 1, "success"),
         ("verifier/reward.txt", 0, "failure"),
         ("verifier/reward.json", {"build": 1, "tests": 0.5}, "failure"),
+        ("verifier/reward.json", {"reward": "1.0"}, "success"),
+        ("verifier/reward.json", {"build": 1, "tests": "0"}, "failure"),
+        ("verifier/reward.json", {"reward": "n/a"}, "unknown"),
     ],
 )
 def test_only_a_full_harbor_reward_is_a_success(tmp_path, name, content, outcome):

@@ -14,6 +14,7 @@ from hardwon.traces.decoding import read_document
 from hardwon.traces.fields import Fields, well_formed
 
 _TRIAL_NAME = re.compile(r"(?P<task>.+)__[A-Za-z0-9]{7}")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _PACKED = ("", ".gz", ".zst")
 
 
@@ -23,6 +24,8 @@ def outcome_of(reward: Any) -> Outcome | None:
         scores = [reward["reward"]] if "reward" in reward else list(reward.values())
     else:
         scores = [reward]
+    # A verifier written in shell may put its numbers in quotes.
+    scores = [float(score) if isinstance(score, str) and _NUMBER.fullmatch(score) else score for score in scores]
     numbers = [score for score in scores if isinstance(score, int | float)]
     if not numbers:
         return None

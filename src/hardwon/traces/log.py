@@ -1,5 +1,6 @@
 """One log: a file or standard input."""
 
+import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,8 @@ from hardwon.traces.origin import Origin
 from hardwon.traces.unpacking import HEAD_BYTES, Warn, open_text
 
 _SQLITE = b"SQLite format 3\0"
+# How zip, 7z, xz, bzip2 and tar begin.
+_ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|\xfd7zXZ|BZh\d1AY|.{257}ustar(?:\0|  \0)", re.DOTALL)
 # A file that is garbage from end to end should not bury the terminal.
 _MOST_WARNINGS = 20
 
@@ -78,6 +81,8 @@ class Log:
             head = text.peek(HEAD_BYTES)[:HEAD_BYTES]
             if head.startswith(_SQLITE) and self.path:
                 yield from self._recognise(opencode_database.sessions(self.path, warn), origin, warn)
+            elif _ARCHIVE.match(head):
+                raise LogError("it is an archive; unpack it first, and name the folder")
             elif aider.recognises(head, origin):
                 yield from aider.read(lines(text), origin)
             elif not head.strip() and len(head) < HEAD_BYTES:
