@@ -9,7 +9,7 @@ from random import Random
 import pytest
 import zstandard
 
-from hardwon import Memory
+from hardwon import Memory, UsageError
 from hardwon.agents.hook.process import Hook
 from hardwon.core.settings import Settings
 from hardwon.flows.learning.queue import Queue
@@ -183,6 +183,18 @@ def test_an_export_is_imported_however_it_is_saved(tmp_path, memory):
         with Memory.open(tmp_path / way, project="shop") as other:
             other.import_(path)
             assert [record.content for record in other.records.list()] == [r.content for r in memory.records.list()]
+
+
+def test_a_tilde_in_a_path_is_read_as_a_shell_would(tmp_path, monkeypatch, memory):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "AGENTS.md").write_text("- Always run `make lint` before committing.\n")
+    assert not memory.learn(documents=["~/AGENTS.md"]).skipped
+    memory.export("~/memory.jsonl")
+    with Memory.open("~/other", project="shop") as other:
+        other.import_("~/memory.jsonl")
+        assert [record.kind for record in other.records.list()] == ["note"]
+    with pytest.raises(UsageError, match="no folder"):
+        Memory.open(checkout="~nobody-here")
 
 
 @pytest.mark.parametrize("way", [*TEXT_WAYS, "pretty"])

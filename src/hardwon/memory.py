@@ -7,13 +7,13 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
 from hardwon.core.event import CiResult, Decision, Event
+from hardwon.core.home import user_path
 from hardwon.core.lesson import Domains, Method, Pool, Struggle
 from hardwon.core.record import Kind, Scope, Sensitivity, Source, SourceKind, Type
 from hardwon.core.refinement import Hits, Judge
@@ -145,7 +145,7 @@ class Memory:
         intake = Intake(
             inputs=checked.inputs(inputs),
             documents=[documents] if isinstance(documents, str | os.PathLike) else list(documents),
-            git=None if git is None else Path(git).expanduser(),
+            git=None if git is None else user_path(git),
             commits=commits or DEFAULT_COMMITS,
             labels=Labels(moves_logs=self._has_chosen_project, domain=domain, outcome=outcome),
             end_user=end_user,
@@ -374,11 +374,11 @@ class Memory:
 
     def export(self, path: _Path) -> Counts:
         """Writes all that the caller can reach, in every project, as JSON Lines."""
-        return self._keeper.export(Path(path))
+        return self._keeper.export(user_path(path))
 
     def import_(self, path: _Path, *, review: bool = False) -> Counts:
         """Takes in an export. With `review`, its active records wait for approval."""
-        return self._keeper.import_(Path(path), review)
+        return self._keeper.import_(user_path(path), review)
 
     def close(self) -> None:
         self._keeper.close()

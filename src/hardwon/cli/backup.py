@@ -8,7 +8,7 @@ import typer
 from hardwon.cli.options import Json
 from hardwon.cli.output import say, say_json
 from hardwon.core.errors import RefusedError
-from hardwon.core.home import default_home
+from hardwon.core.home import default_home, user_path
 from hardwon.core.settings import Settings
 from hardwon.store import FILE_NAME
 from hardwon.store.sqlite.backup import back_up
@@ -25,7 +25,7 @@ def backup(
         raise RefusedError(
             "This store is in PostgreSQL. Back it up with `pg_dump`, which also works while it is in use."
         )
-    copy = back_up(home, target.expanduser())
+    copy = back_up(home, user_path(target))
     size = copy.stat().st_size
     if as_json:
         say_json({"path": str(copy), "bytes": size})

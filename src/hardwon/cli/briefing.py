@@ -12,7 +12,7 @@ from hardwon.cli.hints import hint_at_projects
 from hardwon.cli.options import EndUser, Json, Project
 from hardwon.cli.output import piped, say, say_json, warn
 from hardwon.core.errors import UsageError
-from hardwon.core.home import default_home
+from hardwon.core.home import default_home, user_path
 from hardwon.core.lesson import Domains, Method, Pool, Struggle
 from hardwon.signals.text import count
 from hardwon.store import FILE_NAME
@@ -66,7 +66,7 @@ def recall(
     """Print the briefing that an agent would be given, or nothing if nothing applies."""
     if error == "-":
         error = piped()
-    if source and not (source.expanduser() / FILE_NAME).is_file():
+    if source and not (user_path(source) / FILE_NAME).is_file():
         raise UsageError(f"There is no store in {source}. `hardwon pool {source}` builds one.")
     # A pool is asked with the user's models, but it is one file, wherever the user's own store is.
     settings = replace(Settings.load(default_home()), database_url="", runs_url="") if source else None

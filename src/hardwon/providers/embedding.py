@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hardwon.core.errors import ModelError
+from hardwon.core.home import user_path
 from hardwon.core.settings import DEFAULT_MODEL
 
 if TYPE_CHECKING:
@@ -156,7 +157,7 @@ def _tokenizer(library: ModuleType, path: Path) -> Any:
 
 
 def _find(model: str, *, download: bool) -> _Files:
-    folder = Path(os.path.expanduser(model))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    folder = user_path(model)
     try:
         if folder.is_dir() or folder.is_absolute() or model.startswith((".", "~")):
             if files := _in_folder(folder):

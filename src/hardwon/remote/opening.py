@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from hardwon.core import project as projects
 from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
-from hardwon.core.home import default_home
+from hardwon.core.home import default_home, user_path
 from hardwon.core.settings import Settings
 from hardwon.flows.context import Context
 from hardwon.flows.keeper import Keeper
@@ -29,7 +29,7 @@ class Place(NamedTuple):
     @classmethod
     def of(cls, project: str | None, checkout: _Path | None) -> Self:
         project_id = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
-        folder = Path(checkout or (project and projects.named_folder(project)) or Path.cwd()).expanduser().absolute()
+        folder = user_path(checkout or (project and projects.named_folder(project)) or Path.cwd()).absolute()
         if checkout is not None and not folder.is_dir():
             raise UsageError(f"The checkout {folder} is no folder.")
         is_in_project = project is None or checkout is not None or projects.from_folder(folder) == project_id
@@ -48,7 +48,7 @@ def open_keeper(
     use_login: bool | None,
 ) -> Keeper:
     url = str(where) if "://" in str(where) else ""
-    home = default_home() if where is None or url else Path(where).expanduser()
+    home = default_home() if where is None or url else user_path(where)
     if settings is None:
         settings = Settings.load(home)
         if where is not None and not use_login and home.absolute() != default_home().absolute():

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from hardwon.core.home import user_path
 from hardwon.traces.decoding import cause_of
 from hardwon.traces.fields import well_formed
 from hardwon.traces.harbor import Trial
@@ -45,8 +46,7 @@ def find_logs(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Log | Skipped
         elif not given or "\0" in given:
             yield Skipped(well_formed(given), "no such file or directory")
         else:
-            # Neither Python nor every Windows shell expands `~`.
-            path = Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib's raises for an unknown user)
+            path = user_path(given)
             # One event says nothing without the others, and a shell's `*` names them all.
             is_event = EventFolder.holds_events(path.parent, [path.name]) and os.access(path, os.F_OK)
             yield from walk.visit(path.parent if is_event else path, named=True)

@@ -11,6 +11,7 @@ from hardwon.core.artifact import Form, Snippet, State, version_of
 from hardwon.core.encoding import decode
 from hardwon.core.errors import LogError, UsageError
 from hardwon.core.event import CiResult, Decision, Event, Ruling
+from hardwon.core.home import user_path
 from hardwon.core.limits import DOCUMENT_BYTES
 from hardwon.core.record import Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
@@ -76,6 +77,7 @@ def learn_document(context: Context, path: Path) -> Sequence[Decision]:
 
 
 def read_document(path: Path) -> Document:
+    path = user_path(path)
     content = _read(path)
     root = projects.checkout_root(path.absolute().parent) or Path.cwd()
     name = path.absolute().relative_to(root) if path.absolute().is_relative_to(root) else path.absolute()

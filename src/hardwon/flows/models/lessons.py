@@ -4,9 +4,9 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from pathlib import Path
 
 from hardwon.core.errors import RefusedError, UsageError
+from hardwon.core.home import user_path
 from hardwon.core.lesson import Recipe
 from hardwon.core.progress import Progress, silent
 from hardwon.core.spending import Limit, Spending
@@ -63,7 +63,7 @@ class Lessons:
         """
         context, report, recipe = self._context, report or Report(), Recipe(recipe)
         model = required(self._model).within(Limit(max_tokens, max_cost))
-        folder = Path(folder).expanduser()
+        folder = user_path(folder)
         if folder.resolve() == context.store.home.resolve():
             raise RefusedError(f"{folder} is this store. A pool needs a folder of its own.")
         run_ids = _sources(context, [domains] if isinstance(domains, str) else domains)
