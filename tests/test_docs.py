@@ -4,6 +4,7 @@ import shlex
 import shutil
 from dataclasses import fields
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from typer.main import get_command
@@ -11,7 +12,9 @@ from typer.main import get_command
 from hardwon import Settings
 from hardwon import __all__ as exported
 from hardwon.cli.app import build
+from hardwon.traces import formats
 from tests.repository import Repository
+from tests.traces.logs import read, write
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,6 +36,15 @@ def test_a_page_s_code_runs_and_prints_what_it_shows(page, capsys, tmp_path, mon
     printed = capsys.readouterr().out
     assert printed
     assert [shown for shown in blocks(page, "text") if shown not in printed] == []
+
+
+def test_the_example_of_a_log_format_reads_a_log(tmp_path, monkeypatch):
+    names = dict(vars(formats.opencode))
+    exec(blocks(ROOT / "docs" / "logs.md", "python")[0], names)
+    monkeypatch.setattr(formats, "FORMATS", (SimpleNamespace(**names),))
+    call = {"tool": "bash", "arguments": {"command": "make"}, "output": "no rule", "status": 2}
+    [run] = read(write(tmp_path / "log.json", {"acme_version": 1, "prompt": "Build the shop", "calls": [call]}))
+    assert (run.task, [(step.action, step.exit_code) for step in run.steps]) == ("Build the shop", [("make", 2)])
 
 
 def commands(page):
