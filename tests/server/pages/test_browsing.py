@@ -168,3 +168,8 @@ def test_the_overview_says_whose_figures_it_shows(firm):
 def test_a_fence_in_a_task_is_not_taken_for_a_quotation(firm):
     firm.memory.learn(recovery(task="It fails: ```py total(cart) ``` since Monday"))
     assert "```py total(cart) ```" in firm.visitor().open("/records?kind=trajectory").text
+
+
+def test_the_overview_shows_what_agents_reported_of_a_record(firm):
+    firm.memory.records.report(firm.memory.remember("Prices are kept in cents.").id, helped=True)
+    assert "0 0 0 0 +1 \N{MINUS SIGN}0" in firm.visitor().open("/").text
