@@ -178,6 +178,18 @@ def test_the_cache_of_compiled_code_changes_no_answer_and_holds_no_record(client
     assert causes(home) == []
 
 
+def test_requests_have_a_cache_of_their_own_that_holds_none_of_their_words(client, home):
+    client.real, task = True, "Round the zorblat amounts in cart.py to whole cents"
+    cold = replace(client, session="cold").ask(task)
+    [cache] = home.glob("hook-*.cache")
+    assert NOTE in cold
+    assert replace(client, session="warm").ask(task) == cold
+    assert b"zorblat" not in cache.read_bytes() and b"Amounts" not in cache.read_bytes()
+    client.read("NEWS.md")
+    assert len(list(home.glob("hook-*.cache"))) == 2
+    assert causes(home) == []
+
+
 @pytest.mark.parametrize("part", ["_load", "_is_from_source", "Compiled._code", "Compiled.cover_dataclasses"])
 def test_it_answers_whichever_part_of_the_cache_fails(client, home, part):
     code = f"from hardwon.agents.hook import compiled, process\ncompiled.{part} = None\nprocess.main([])"

@@ -38,6 +38,11 @@ class Compiled:
             self._cover_patterns(compiler)
         self._replace(collections, "eval", lambda source, *scopes: eval(self._code(source, "eval"), *scopes), eval)
 
+    def set_apart(self, name: str) -> None:
+        """Goes on with a file of its own, for an event that compiles much which a step should not have to read."""
+        self._path = f"{self._path.removesuffix('.cache')}-{name}.cache"
+        self._kept = _load(self._path)
+
     def cover_dataclasses(self) -> None:
         """Apart from the rest, since only a hook that answers imports that module."""
         # It imports `inspect`, with a parser and a disassembler, mostly to word the docstrings that classes lack.

@@ -55,6 +55,7 @@ class Hook:
         self._owns_process = owns_process
         self._compiled: Compiled | None = None
         self._store = ""
+        self._is_awaited = False
 
     @cached_property
     def _home(self) -> str:
@@ -74,7 +75,7 @@ class Hook:
         return json.dumps(output).encode() + b"\n" if text else b""
 
     def keep_compiled(self) -> None:
-        if self._compiled and self._event.startswith("PostToolUse") and os.path.isfile(self._store):
+        if self._compiled and self._is_awaited and os.path.isfile(self._store):
             self._compiled.save()
 
     def note(self, cause: "Cause", message: str) -> None:
@@ -116,6 +117,9 @@ class Hook:
             return ""
         if not payload.conversation.strip():
             raise LogError("The hook's input names no `session_id`.")
+        self._is_awaited = payload.event in (*payloads.STEPS, payloads.REQUEST)
+        if self._compiled and payload.event == payloads.REQUEST:
+            self._compiled.set_apart("request")
         return self._answer_to(payload, is_step=payload.event in payloads.STEPS, is_end=payload.event in payloads.ENDS)
 
     def _answer_to(self, payload: "Payload", *, is_step: bool, is_end: bool) -> str:
@@ -131,8 +135,8 @@ class Hook:
             can_probe = has_file and (team or not _names_a_database(self._home))
             if is_uneventful(payload, self._store if can_probe else None):
                 return ""
-            if self._compiled:
-                self._compiled.cover_dataclasses()
+        if self._compiled and self._is_awaited:
+            self._compiled.cover_dataclasses()
         from hardwon.agents.hook.answering import answer
 
         return answer(payload, self._home, self.note, team)
