@@ -88,7 +88,8 @@ def cold(stores: Stores, python: Path) -> Iterator[Row]:
     """Whole processes: the hook on a user's request, and a program that opens mem0 and searches once."""
     home = stores.mixed()
     peer = Peer(python, stores, home)
-    _unused(stores, home).close()
+    with _unused(stores, home) as memory:
+        usual = set(memory.recall(budget=10**6).text.splitlines())
 
     def hook(query: str) -> Timing:
         fields = {"hook_event_name": "UserPromptSubmit", "session_id": str(uuid4()), "cwd": str(stores.checkout)}
@@ -98,7 +99,8 @@ def cold(stores: Stores, python: Path) -> Iterator[Row]:
         seconds = time.perf_counter() - start
         if any((home / "hook-faults").glob("*")):
             sys.exit(f"The hook met a fault; see {home / 'hook-faults'}.")
-        return Timing(seconds, "Check that an artifact is relevant" in output)
+        told = json.loads(output)["hookSpecificOutput"]["additionalContext"].splitlines() if output else []
+        return Timing(seconds, any(line.startswith("- ") and line not in usual for line in told))
 
     own, theirs = _side_by_side(stores.workload.issues[: COLD_ROUNDS + 1], hook, peer.cold, warm_up=1, turn=1)
     yield _faster("Recall from a cold process, issue texts", own, theirs, 5)
