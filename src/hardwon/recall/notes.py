@@ -106,10 +106,11 @@ def overruling(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
 def without_overruled(matches: Sequence[Match]) -> list[Match]:
     """Where notes of two scopes disagree, or say the same, the narrower one speaks."""
     notes = [(match.record.scope.rank, match.record) for match in matches if match.record.kind is Kind.NOTE]
+    narrower = {rank: [note for own, note in notes if own < rank] for rank in dict(notes)}
     overruled = {
         wide.id
         for rank, wide in notes
-        if any(own < rank and _relation(wide.content, narrow.content) != "unrelated" for own, narrow in notes)
+        if any(_relation(wide.content, narrow.content) != "unrelated" for narrow in narrower[rank])
     }
     return [match for match in matches if match.record.id not in overruled]
 

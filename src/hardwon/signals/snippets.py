@@ -16,6 +16,7 @@ _CUT = re.compile(
 )
 # Every match holds one of these, which are found many times faster.
 _CUT_WORDS = ("[…]", "elided", "clipped>", " truncated", " omitted")
+_GAP, _IN_WORD = re.compile(r"\s+"), re.compile(r"\w")
 _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
 _DEFINITION = re.compile(
     r"^[ \t\d:+|→-]*+(?:@@.*@@ )?"
@@ -107,9 +108,9 @@ def find(snippet: Snippet, content: str, *, is_whole: bool = False) -> Snippet |
     if not words:
         return None
     # `limit = 10` is not to be found in `limit = 100`. A snippet of full length may have been cut in a word.
-    end = r"(?!\w)" if words[-1][-1].isalnum() and len(snippet.text) < _MAX_LENGTH else ""
-    matches = islice(re.finditer(r"\s+".join(map(re.escape, words)) + end, content), _MAX_OCCURRENCES)
-    offsets = [match.start() for match in matches if _stands_apart(snippet, match, is_whole=is_whole)]
+    ends_a_word = words[-1][-1].isalnum() and len(snippet.text) < _MAX_LENGTH
+    spans = islice(_spans(words, content, ends_a_word=ends_a_word), _MAX_OCCURRENCES)
+    offsets = [start for start, end in spans if _stands_apart(snippet, content, start, end, is_whole=is_whole)]
     if not offsets:
         return None
     if (was := snippet.offset) is not None:
@@ -144,15 +145,31 @@ def has_extent(content: str, extent: str) -> bool:
     return any(extent_of("\n".join(lines[at : at + int(length)])) == extent for at in starts)
 
 
-def _stands_apart(snippet: Snippet, match: re.Match[str], *, is_whole: bool) -> bool:
-    content, (start, end) = match.string, match.span()
+def _spans(words: Sequence[str], content: str, *, ends_a_word: bool) -> Iterator[tuple[int, int]]:
+    """Where the words stand with any white space between them. To compile a pattern for that would take longer."""
+    start = content.find(words[0])
+    while start >= 0:
+        end = start + len(words[0])
+        for word in words[1:]:
+            if not (gap := _GAP.match(content, end)) or not content.startswith(word, gap.end()):
+                break
+            end = gap.end() + len(word)
+        else:
+            if not (ends_a_word and _IN_WORD.match(content, end)):
+                yield start, end
+                start = end - 1
+        start = content.find(words[0], start + 1)
+
+
+def _stands_apart(snippet: Snippet, content: str, start: int, end: int, *, is_whole: bool) -> bool:
+    found = content[start:end]
     before = content[content.rfind("\n", 0, start) + 1 : start]
     if not is_whole:
-        return not re.fullmatch(r"\w\w", before[-1:] + match[0][0], re.ASCII)
+        return not re.fullmatch(r"\w\w", before[-1:] + found[0], re.ASCII)
     after, is_prose = content[end:].partition("\n")[0], snippet.offset is not None
     begins = not before.strip() or (is_prose and _SENTENCE_END.search(before[-_MAX_LENGTH:]))
-    ends = not after.strip() or (is_prose and _SENTENCE_END.search(match[0] + after[0]))
-    return bool(begins and (ends or len(snippet.text) >= _MAX_LENGTH or (is_prose and match[0][-1] in "。！？")))
+    ends = not after.strip() or (is_prose and _SENTENCE_END.search(found + after[0]))
+    return bool(begins and (ends or len(snippet.text) >= _MAX_LENGTH or (is_prose and found[-1] in "。！？")))
 
 
 def _is_a_phrase(line: str) -> bool:

@@ -47,6 +47,7 @@ _REPHRASINGS = tuple(
     )
 )
 _LEAVES_ROOM = re.compile(r"\b(?:can|may|also|too|as well|sometimes)\b|可以|也|还会", re.IGNORECASE)
+_BECAUSE, _FOR = Token(Part.LINK, "because"), Token(Part.LINK, "for")
 _TELLING_LINKS = ("before", "after", "from", "when")
 
 
@@ -139,13 +140,13 @@ def _clauses(text: str) -> tuple[list[_Clause], frozenset[str]]:
     stream = (token for token in tokens(text) if token.part is not Part.FILLER)
     for token in stream:
         clause = clauses[-1]
-        if token == Token(Part.LINK, "because") and clauses[0].words:
+        if token == _BECAUSE and clauses[0].words:
             break
         if token.part is Part.BREAK:
             clauses.append(_Clause())
         elif _opens_alternative(token, clause):
             clauses.append(_Clause(is_denial=True, link=clause.link))
-        elif token == Token(Part.LINK, "for") and clause.is_denial and len(clauses) > 1 and clause.words:
+        elif token == _FOR and clause.is_denial and len(clauses) > 1 and clause.words:
             # In "pnpm, not npm, for installs" the purpose belongs to both.
             clauses.append(_Clause(link="for"))
         else:

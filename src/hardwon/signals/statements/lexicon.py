@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from hardwon.signals.statements import vocabulary
@@ -36,12 +36,16 @@ _NUMBER = re.compile(r"v?(\d[\d.:-]*)([a-z]{0,3})")
 _UNITS = {"s": "second", "ms": "millisecond", "m": "minute", "min": "minute", "h": "hour", "d": "day"}
 _ENDING = re.compile(r"(?:(?<=\w{3})(?:y?ing|y?ed|ies|ied|es|e|ys?)|(?<=\w\w)(?<![su])s)$")
 _LONGEST_PHRASE = 4
+# About the vocabulary of a project's notes.
+_REMEMBERED_WORDS = 8192
 
 
+@lru_cache(_REMEMBERED_WORDS)
 def stem(word: str) -> str:
     if not word.isalpha():
         return word
-    return re.sub(r"([^s])\1$", r"\1", _ENDING.sub("", word))
+    root = _ENDING.sub("", word)
+    return root[:-1] if root[-1] == root[-2:-1] != "s" else root
 
 
 def concepts(table: str) -> frozenset[str]:
@@ -72,13 +76,14 @@ def _prose(span: str, *, opens: bool) -> Iterator[Token]:
         size, token = _phrase(pieces[at : at + _LONGEST_PHRASE])
         for each in [token] if token else _unlisted(pieces[at], is_first=opens and at == 0):
             is_participle = each.part is Part.WORD and not each.shape and pieces[at].endswith("ed")
-            yield each._replace(is_participle=is_participle)
+            yield each if each.is_participle == is_participle else each._replace(is_participle=is_participle)
         at += size
 
 
 def _phrase(pieces: list[str]) -> tuple[int, Token | None]:
     exact, inflected = _entries()
-    for size in range(len(pieces), 0, -1):
+    may_go_on = not pieces[0].isascii() or stem(pieces[0].lower().partition("_")[0]) in _openers()
+    for size in range(len(pieces) if may_go_on else 1, 0, -1):
         phrase = ("_" if pieces[0].isascii() else "").join(pieces[:size]).lower()
         if token := exact.get(phrase) or inflected.get("_".join(map(stem, phrase.split("_")))):
             return size, token
@@ -100,6 +105,13 @@ def _unlisted(piece: str, *, is_first: bool) -> Iterator[Token]:
     else:
         is_name = not word.isalpha() or any(map(str.isupper, piece[is_first:]))
         yield Token(Part.WORD, stem(word), "name" if is_name else "")
+
+
+@cache
+def _openers() -> frozenset[str]:
+    """The stems with which an entry of several words can begin."""
+    exact, inflected = ({key.partition("_")[0] for key in table if "_" in key} for table in _entries())
+    return frozenset({*map(stem, exact), *inflected})
 
 
 @cache
