@@ -19,7 +19,7 @@ from hardwon.store.transaction import Transaction
 
 _SYNC_AT_CHECKPOINTS = 1
 # Filled only as needed. SQLite's default of 2 MB is less than one recall reads in a large store.
-_CACHE_KILOBYTES = 65_536
+_CACHE_KILOBYTES = 32_768
 
 
 class SqliteStore:
