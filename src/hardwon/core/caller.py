@@ -58,6 +58,9 @@ class Caller:
         """Nothing of the organization is closed to the caller."""
         return self.role is Role.ADMIN and self.projects is None and self.ceiling is Sensitivity.CONFIDENTIAL
 
+    def is_at_least(self, role: Role) -> bool:
+        return self.role.rank >= role.rank
+
     def role_to_govern(self, scope: Scope, scope_id: str) -> Role:
         """People govern what is theirs alone. What others rely on takes a reviewer; what all do, an administrator."""
         if scope is Scope.USER and scope_id == self.user:
@@ -65,7 +68,7 @@ class Caller:
         return Role.ADMIN if scope is Scope.GLOBAL else Role.REVIEWER
 
     def governs(self, scope: Scope, scope_id: str) -> bool:
-        return self.role.rank >= self.role_to_govern(scope, scope_id).rank
+        return self.is_at_least(self.role_to_govern(scope, scope_id))
 
     def speaks_for(self, user: str) -> bool:
         """Whether what is personal to a user is open to the caller."""
@@ -90,7 +93,7 @@ class Caller:
         ]
 
     def require(self, role: Role, project: str | None = None) -> None:
-        if self.role.rank < role.rank:
+        if not self.is_at_least(role):
             raise AccessError(
                 f"{self.user} is a {self.role}, and this needs {'an' if role is Role.ADMIN else 'a'} {role}."
             )

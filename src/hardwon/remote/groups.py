@@ -140,6 +140,6 @@ class TeamPromotion(Promotion):
 
     def apply(self, revisions: Sequence[Revision]) -> None:
         Promotion.apply(self, revisions)
-        for revision in revisions if self._context.caller.role.rank >= Role.REVIEWER.rank else ():
+        for revision in revisions if self._context.caller.is_at_least(Role.REVIEWER) else ():
             body = wire.Promoted(file=revision.name, added=tuple(revision.added), removed=tuple(revision.removed))
             self._view.link.ask_or_keep(Request("POST", "/promotions", body), type(None), self._context.project)

@@ -65,7 +65,7 @@ class Audit(Part):
         caller = self._caller
         rows = self._db.execute(
             "SELECT entry, reason FROM audit WHERE organization = ? AND (? OR user_name = ?)",
-            (caller.organization, caller.role.rank >= Role.REVIEWER.rank, caller.user),
+            (caller.organization, caller.is_at_least(Role.REVIEWER), caller.user),
         )
         changed = [(new, entry) for entry, old in rows.fetchall() if (new := rewrite(old)) != old]
         self._db.executemany("UPDATE audit SET reason = ? WHERE entry = ?", changed)

@@ -168,7 +168,7 @@ class Conversations(Part):
         self._db.execute(
             "DELETE FROM threads WHERE organization = ?"
             f" AND (project = ? OR user_name = ? OR (runs IN {EACH} AND (? OR user_name = ?)))",
-            (caller.organization, project, user, each(runs), caller.role.rank >= Role.REVIEWER.rank, caller.user),
+            (caller.organization, project, user, each(runs), caller.is_at_least(Role.REVIEWER), caller.user),
         )
 
     def drop_text(self, projects: Iterable[str] | None, users: Iterable[str] = ()) -> None:

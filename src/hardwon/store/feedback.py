@@ -61,7 +61,7 @@ class Feedbacks(Part):
     def reword(self, rewrite: Callable[[str], str]) -> None:
         """Applies a function to every reason. A writer reaches only their own, as in the audit."""
         caller = self._caller
-        reach = (caller.role.rank >= Role.REVIEWER.rank, caller.user)
+        reach = (caller.is_at_least(Role.REVIEWER), caller.user)
         changed = [
             (new, old.record, old.witness)
             for old in self._select("reason != '' AND (? OR user_name = ?)", *reach)

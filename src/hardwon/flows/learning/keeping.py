@@ -92,7 +92,7 @@ def to_store(store: Transaction, run: Run, log: str = "") -> StoredRun | None:
 
 def _may_change(store: Transaction, stored: StoredRun) -> bool:
     """To know the id of a colleague's run, or of its calls, gives no right to rewrite or grade it."""
-    return stored.owner == store.caller.user or store.caller.role.rank >= Role.REVIEWER.rank
+    return stored.owner == store.caller.user or store.caller.is_at_least(Role.REVIEWER)
 
 
 def _stored_id(store: Transaction, project: str, origin: str, is_taken: Callable[[str], object] | None = None) -> str:

@@ -74,7 +74,7 @@ def record(visit: Visit) -> Response:
 def run(visit: Visit) -> Response:
     stored, caller = visit.memory.runs.get(visit.subject), visit.memory.caller
     needed = Role.WRITER if stored.owner == caller.user else Role.REVIEWER
-    return visit.show("run", stored=stored, run=stored.run, may_forget=caller.role.rank >= needed.rank)
+    return visit.show("run", stored=stored, run=stored.run, may_forget=caller.is_at_least(needed))
 
 
 def exhibits(memory: Memory, evidence: Sequence[Evidence]) -> list[Exhibit]:
