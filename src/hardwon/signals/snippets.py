@@ -149,16 +149,21 @@ def _spans(words: Sequence[str], content: str, *, ends_a_word: bool) -> Iterator
     """Where the words stand with any white space between them. To compile a pattern for that would take longer."""
     start = content.find(words[0])
     while start >= 0:
-        end = start + len(words[0])
-        for word in words[1:]:
-            if not (gap := _GAP.match(content, end)) or not content.startswith(word, gap.end()):
-                break
-            end = gap.end() + len(word)
+        end = _end_of(words[1:], content, start + len(words[0]))
+        if end is None or (ends_a_word and _IN_WORD.match(content, end)):
+            start = content.find(words[0], start + 1)
         else:
-            if not (ends_a_word and _IN_WORD.match(content, end)):
-                yield start, end
-                start = end - 1
-        start = content.find(words[0], start + 1)
+            yield start, end
+            start = content.find(words[0], end)
+
+
+def _end_of(words: Sequence[str], content: str, at: int) -> int | None:
+    """None unless the words come next, each after white space."""
+    for word in words:
+        if not (gap := _GAP.match(content, at)) or not content.startswith(word, gap.end()):
+            return None
+        at = gap.end() + len(word)
+    return at
 
 
 def _stands_apart(snippet: Snippet, content: str, start: int, end: int, *, is_whole: bool) -> bool:
