@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hardwon.core.errors import LogError, UsageError
 from hardwon.core.folders import checkout_top
+from hardwon.core.home import user_path
 
 # Left out of ids, so that a clone of github.com/acme/shop and a benchmark's acme/shop are one project.
 _IMPLIED_HOST = "github.com"
@@ -70,7 +71,7 @@ def from_name(name: str) -> str:
     if not name:
         raise UsageError("The project is empty; give an id, a git remote or a folder.")
     if _is_a_path(name):
-        return from_folder(Path(name).expanduser())
+        return from_folder(user_path(name))
     if name.lower().startswith(f"{_IMPLIED_HOST}/"):
         name = f"https://{name}"
     return (from_remote(name) if "://" in name or "@" in name else None) or name
@@ -78,7 +79,7 @@ def from_name(name: str) -> str:
 
 def named_folder(name: str) -> Path | None:
     """The folder of this machine that a person named a project by, if they did."""
-    folder = Path(name.strip()).expanduser() if _is_a_path(name.strip()) else None
+    folder = user_path(name.strip()) if _is_a_path(name.strip()) else None
     return folder.resolve() if folder and _is_folder(folder) else None
 
 

@@ -196,7 +196,7 @@ def _cache_folder() -> Path:
     setting = os.environ.get
     home = setting("HF_HOME") or f"{setting('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
     cache = setting("HF_HUB_CACHE") or setting("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
-    return Path(os.path.expandvars(cache)).expanduser()
+    return user_path(os.path.expandvars(cache))
 
 
 def _fetch(repository: str) -> _Files:

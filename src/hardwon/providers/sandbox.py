@@ -18,6 +18,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Self
 
 from hardwon.core.errors import SandboxError
+from hardwon.core.home import user_path
 from hardwon.providers.limits import Limits
 
 TIMED_OUT = 124
@@ -72,7 +73,7 @@ class Sandbox:
                 raise SandboxError(f"{folder} cannot be a sandbox's own folder; choose one such as /app.")
         self.workdir, self.limits = workdir, limits
         self._program = _find_bubblewrap()
-        self._tools = [Path(folder).expanduser().resolve() for folder in tools]
+        self._tools = [user_path(folder).resolve() for folder in tools]
         if missing := next((folder for folder in self._tools if not folder.is_dir()), None):
             raise SandboxError(f"There is no folder {missing} to show in the sandbox.")
         self._lock = threading.Lock()

@@ -14,6 +14,7 @@ from typing import Any
 from hardwon.agents.setup import Agent
 from hardwon.agents.setup.documents import Document
 from hardwon.agents.setup.json_text import Keys
+from hardwon.core.home import user_path
 from hardwon.traces import sessions
 from hardwon.traces.fields import Fields
 
@@ -110,7 +111,7 @@ def is_our_server(server: Any) -> bool:
 
 
 def _moved(variable: str) -> Path | None:
-    return Path(folder).expanduser().absolute() if (folder := os.environ.get(variable)) else None
+    return user_path(folder).absolute() if (folder := os.environ.get(variable)) else None
 
 
 def _launcher() -> list[str]:

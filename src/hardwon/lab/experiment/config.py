@@ -12,6 +12,7 @@ import msgspec
 
 from hardwon.core.encoding import decode
 from hardwon.core.errors import UsageError
+from hardwon.core.home import user_path
 from hardwon.core.lesson import LESSON_KINDS, Domains, Method, Recipe
 from hardwon.core.record import Kind
 from hardwon.core.settings import DEFAULT_MODEL
@@ -206,7 +207,7 @@ def expanded(text: str) -> str:
 
 def located(folder: str, base: Path) -> Path:
     """From `base`, where the configuration is; or from the current folder, if it begins with a variable."""
-    return (Path() if folder.startswith("${") else base) / Path(expanded(folder)).expanduser()
+    return (Path() if folder.startswith("${") else base) / user_path(expanded(folder))
 
 
 def _check_distinct(what: str, names: Iterable[str]) -> None:

@@ -12,8 +12,7 @@ from hardwon.policy import ledger
 from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import AnyContext, AnyMemory, ProjectMemory, router
-from hardwon.signals.redaction import redact
-from hardwon.signals.text import printable
+from hardwon.signals.redaction import harmless
 
 routes = router("records")
 _Limit = Annotated[int | None, Query(ge=0, le=2**31)]
@@ -140,7 +139,7 @@ def list_candidates(memory: ProjectMemory) -> Response:
 @routes.post("/promotions", status_code=204)
 def log_promotion(context: AnyContext, body: wire.Promoted) -> None:
     """Notes in the audit that records became rules, or ceased to be. The client writes the file."""
-    file = redact(printable(body.file))
+    file = harmless(body.file)
     context.caller.require(Role.REVIEWER)
     with context.write() as store:
         for record in body.added:
