@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from hardwon import Caller
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import IndexKeys
 from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record, Scope, Source, Status, Type
 
@@ -38,7 +38,7 @@ def file(store, texts, caller=OWN, **fields):
     with store.write(caller) as transaction:
         for one, text in zip(records, texts, strict=True):
             transaction.records.put(one)
-            transaction.index.file(one, Cues(passages={text: 1}))
+            transaction.index.file(one, IndexKeys(passages={text: 1}))
     return records
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from hardwon import Caller, Memory
 from hardwon.core.errors import HardwonError, StoreError, UsageError
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import IndexKeys
 from hardwon.store.postgres import PostgresStore, health, pool, vectors
 from tests.postgres import PASSWORD, query
 from tests.runs import NO_PYTEST, recovery, sh
@@ -61,7 +61,7 @@ def test_learning_holds_up_neither_another_organization_nor_a_conversation(store
     def rewrite(transaction):
         for one in records:
             transaction.records.put(one)
-        transaction.index.file(records[0], Cues(passages={"Run the cart tests": 1}))
+        transaction.index.file(records[0], IndexKeys(passages={"Run the cart tests": 1}))
 
     with writing_elsewhere(store, rewrite):
         assert open_memory(RIVAL).learn(recovery()).runs_new == 1

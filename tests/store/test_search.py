@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hardwon import Caller, Memory
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import IndexKeys
 from hardwon.core.identity import digest
 from hardwon.store.index import NOTES
 from hardwon.store.sqlite import SqliteStore
@@ -82,9 +82,9 @@ def test_words_too_common_to_be_searched_for_still_rank_what_is_found(memory, st
     [note] = memory.records.list()
     texts = [f"parcel customs {'x' * length}" for length in range(1, 150)]
     with store.write(ME) as own:
-        cues = own.index.cues_of(note)
+        cues = own.index.keys_of(note)
         passages = dict.fromkeys([*texts, "norway ferry timetable", "norway parcel customs"], 1.0)
-        own.index.file(note, Cues(passages=passages))
+        own.index.file(note, IndexKeys(passages=passages))
         assert list(own.index.holding("shop", ["norway", "parcel"], 1, NOTES).values()) == [
             ["norway", "parcel", "custom"]
         ]

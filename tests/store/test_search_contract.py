@@ -2,7 +2,7 @@
 
 import pytest
 
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import IndexKeys
 from hardwon.core.identity import digest
 from hardwon.core.record import Scope
 from hardwon.signals.terms import terms
@@ -56,11 +56,11 @@ def test_a_text_leaves_the_index_with_its_last_record(store):
     [kept, gone], vectors = file(store, ["refund totals", "refund zanzibar"]), directions(2, 8)
     embed(store, ["refund totals", "refund zanzibar"], vectors)
     with store.write(OWN) as transaction:
-        transaction.index.file(gone, Cues())
+        transaction.index.file(gone, IndexKeys())
     embed(store, ["refund zanzibar"], vectors[1:])
     with store.read(OWN) as transaction:
         assert transaction.index.frequencies(["refund", "zanzibar"]) == (1, {"refund": 1})
-        assert list(nearest(transaction, vectors[1], 5)) == list(transaction.index.cues_of(kept).passages)
+        assert list(nearest(transaction, vectors[1], 5)) == list(transaction.index.keys_of(kept).passages)
 
 
 def test_each_model_has_vectors_of_its_own_width(store):

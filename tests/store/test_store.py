@@ -7,7 +7,7 @@ import pytest
 
 from hardwon import Caller, Checkpoint
 from hardwon.core.errors import AccessError, NotFoundError, UsageError
-from hardwon.core.evidence import Cues, Finding
+from hardwon.core.evidence import Finding, IndexKeys
 from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Scope, Status
 from hardwon.core.search import Order, Search
@@ -51,12 +51,12 @@ def test_any_text_comes_back_and_can_be_looked_up(store):
     with store.write(OWN) as transaction:
         for one in records:
             transaction.records.put(one)
-            transaction.index.file(one, Cues(anchors=frozenset({one.topic}), passages={one.content: 0.1}))
+            transaction.index.file(one, IndexKeys(anchors=frozenset({one.topic}), passages={one.content: 0.1}))
     with store.read(OWN) as transaction:
         for one in records:
             assert transaction.records.on("shop", one.kind, one.topic) == [one]
             assert transaction.index.anchored_in(Scope.PROJECT, "shop", one.topic) == [one.id]
-            assert transaction.index.cues_of(one).passages == {one.content: 0.1}
+            assert transaction.index.keys_of(one).passages == {one.content: 0.1}
         assert not transaction.records.on("shop", Kind.TRAJECTORY, LONG + "more")
         assert not transaction.index.anchored("shop", [LONG + "more"])
 

@@ -8,7 +8,7 @@ import pytest
 
 from hardwon import Caller
 from hardwon.core.errors import StoreError
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import IndexKeys
 from hardwon.core.record import Scope
 from tests.runs import NO_PYTEST, recovery, sh
 from tests.stores import NOW, OWN, file, record
@@ -26,7 +26,7 @@ def test_a_failed_write_and_a_rehearsal_leave_nothing(store):
             raise ending
     with store.write(OWN, rehearsal=True) as transaction:
         transaction.records.put(record("rehearsed"))
-        transaction.index.file(record("rehearsed"), Cues(passages={"invoice": 1}))
+        transaction.index.file(record("rehearsed"), IndexKeys(passages={"invoice": 1}))
         assert transaction.index.frequencies(["invoic"]) == (1, {"invoic": 1})
     assert not ids(store)
     with store.read(OWN) as transaction:
@@ -90,7 +90,7 @@ def test_organizations_can_file_and_drop_the_same_global_text_at_once(store, con
         for _ in range(8):
             [shared] = file(own, ["Pin the toolchain"], caller, scope=Scope.GLOBAL, scope_id="")
             with own.write(caller) as transaction:
-                transaction.index.file(shared, Cues())
+                transaction.index.file(shared, IndexKeys())
 
     with ThreadPoolExecutor(3) as threads:
         list(threads.map(churn, range(3)))

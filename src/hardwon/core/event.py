@@ -7,8 +7,9 @@ from enum import auto
 
 from hardwon.core.artifact import State
 from hardwon.core.choice import Choice
+from hardwon.core.cue import written
 from hardwon.core.errors import UsageError
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import IndexKeys
 from hardwon.core.record import Record, Scope, Sensitivity, Source, SourceKind, Type
 from hardwon.core.times import parse_expiry
 
@@ -30,6 +31,8 @@ class Event:
     sensitivity: Sensitivity = Sensitivity.INTERNAL
     expires: datetime | None = None
     artifacts: tuple[str, ...] = ()
+    cues: tuple[str, ...] = ()
+    """When the note is to be given; see `core.cue`. With none, the gate works them out from its words."""
     states: tuple[State, ...] = ()
     """How those artifacts were when it was said."""
     hold: str = ""
@@ -52,6 +55,7 @@ class Event:
         if self.expires is not None:
             object.__setattr__(self, "expires", parse_expiry(self.expires))
         object.__setattr__(self, "artifacts", _ids(self.artifacts))
+        object.__setattr__(self, "cues", written(self.cues))
         if self.confidence is not None and not 0 <= self.confidence <= 1:
             raise UsageError(f"The confidence is {self.confidence}; it must be from 0 to 1.")
 
@@ -98,7 +102,7 @@ class Imported:
     """A record from another store."""
 
     record: Record
-    cues: Cues
+    keys: IndexKeys
     testimony: tuple[Testimony, ...]
     for_review: bool
     neighbours: frozenset[str] = frozenset()

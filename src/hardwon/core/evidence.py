@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from hardwon.core.cue import Cue
 from hardwon.core.record import Kind, Sensitivity, Type
 from hardwon.core.run import Outcome, OutcomeSource
 
@@ -48,8 +49,8 @@ class Evidence(Finding):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Cues:
-    """What brings a record to mind."""
+class IndexKeys:
+    """What a record is filed under in the index, beside its cues."""
 
     anchors: frozenset[str] = frozenset()
     """Looked up exactly; see `signals.anchors`."""
@@ -72,11 +73,13 @@ class Candidate:
     variant: str = ""
     """Tells apart several candidates on one topic."""
     content: str
+    advice: Mapping[str, Any] = field(default_factory=dict)
+    cues: Sequence[Cue] = ()
     support: Sequence[Evidence]
     """The evidence for what it says."""
     against: int = 0
     """How many independent runs speak against it."""
-    cues: Cues
+    keys: IndexKeys
     artifacts: tuple[str, ...] = ()
     hold: str = ""
     """Why it should wait for a person or for better evidence."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hardwon.core.caller import Caller
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import IndexKeys
 from hardwon.core.moment import Moment
 from hardwon.core.record import Record
 
@@ -31,7 +31,7 @@ class Following:
 @dataclass(frozen=True, slots=True)
 class Entry:
     record: Record
-    cues: Cues
+    cues: IndexKeys
 
 
 @dataclass(frozen=True, slots=True)

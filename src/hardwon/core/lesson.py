@@ -11,7 +11,7 @@ WRITTEN_KINDS = (Kind.WORKFLOW, Kind.SUMMARY, Kind.INSIGHT)
 """The lessons that a model writes."""
 LESSON_KINDS = frozenset({Kind.TRAJECTORY, *WRITTEN_KINDS})
 KEY_WEIGHT = 1.0
-"""Of a lesson's cues, only its key has this weight."""
+"""Of a lesson's passages, only its key has this weight."""
 
 
 class Origin(NamedTuple):

@@ -90,7 +90,11 @@ class Record:
     scope: Scope
     scope_id: str
     content: str
-    """The text that an agent would read."""
+    """The text that an agent would read. It is rendered from the advice and its support, and never parsed."""
+    advice: Mapping[str, Any] = field(default_factory=dict)
+    """What to do or know, in the fields of its kind. It holds no counts, so more evidence leaves it as it is."""
+    cues: tuple[str, ...] = ()
+    """When it is given; see `core.cue`."""
     source: Source
     confidence: float
     witnesses: int = 1

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from hardwon.core.artifact import Form, Snippet, State, Use
-from hardwon.core.evidence import Candidate, Cues, Evidence, Finding, Place, description
+from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys, Place, description
 from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
 from hardwon.learn.story import Story
@@ -80,7 +80,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         content=f"`{artifact}`{gist} was {_uses(by_use, undone)}.{_lack(evidence)}",
         support=support,
         against=belief.witnesses(undone),
-        cues=Cues(
+        keys=IndexKeys(
             anchors=frozenset({*ids.filed_under(artifact, form), anchors.file_name(ids.plain(artifact))}),
             passages=_tasks(evidence) | dict.fromkeys(_descriptions(evidence), 1.0),
         ),

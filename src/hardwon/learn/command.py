@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from hardwon.core.effect import Effect
-from hardwon.core.evidence import Candidate, Cues, Evidence, Finding
+from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
 from hardwon.learn.act import Act
@@ -116,7 +116,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         topic=purpose,
         content=" ".join(sentences),
         support=[case.evidence for case in ways[0]],
-        cues=Cues(
+        keys=IndexKeys(
             anchors=frozenset({anchors.START, *(anchors.program(group[0].detail.program) for _, group in warnings)})
         ),
         metadata={

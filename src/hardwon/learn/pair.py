@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from hardwon.core.artifact import Form, Relation, State, Use
-from hardwon.core.evidence import Candidate, Cues, Evidence, Finding
+from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
 from hardwon.learn.experience import Experience, tables
@@ -60,7 +60,9 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         topic=evidence[0].topic,
         content=f"`{first}` and `{second}` {reason} ({count(belief.runs(support), 'run')}).{told}",
         support=support,
-        cues=Cues(anchors=frozenset(key for state in states for key in ids.filed_under(state.artifact, state.form))),
+        keys=IndexKeys(
+            anchors=frozenset(key for state in states for key in ids.filed_under(state.artifact, state.form))
+        ),
         artifacts=(first, second),
         metadata={"relation": relation, "runs": belief.runs(support), **State.as_metadata(states)},
     )

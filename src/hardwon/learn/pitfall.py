@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from hardwon.core.evidence import Candidate, Cues, Evidence, Finding
+from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
 from hardwon.learn.recovery import Episode, Fix
@@ -190,8 +190,8 @@ def _advice(cases: Sequence[_Case], remedies: Sequence[_Remedy]) -> Candidate:
         hold=lead.hold,
         against=lead.failed_tries,
         artifacts=files,
-        cues=Cues(
-            anchors=candidate.cues.anchors | more_anchors,
+        keys=IndexKeys(
+            anchors=candidate.keys.anchors | more_anchors,
             passages={evidence.task: _TASK_WEIGHT for evidence in lead.evidence},
         ),
         metadata={**candidate.metadata, "fix": lead.fix.advice, "rule": f"If you see `{error}`: {lead.fix.advice}."},
@@ -231,7 +231,7 @@ def _candidate(cases: Sequence[_Case], text: str, support: Sequence[Evidence]) -
         topic=signature,
         content=f"If you see `{error}`: {text}",
         support=support,
-        cues=Cues(anchors=anchors.for_error(signature) | set(map(anchors.program, usual))),
+        keys=IndexKeys(anchors=anchors.for_error(signature) | set(map(anchors.program, usual))),
         metadata={
             "error": error,
             "subjects": list(next(case.detail.subjects for case in cases if case.detail.error == error)),

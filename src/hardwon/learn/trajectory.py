@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hardwon.core.evidence import Candidate, Cues, Evidence, Finding
+from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.lesson import KEY_WEIGHT
 from hardwon.core.record import Kind, Type
 from hardwon.core.run import Outcome, Step
@@ -38,7 +38,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         topic=run.topic,
         content=f"{heading}\n{run.detail['steps']}",
         support=evidence,
-        cues=Cues(anchors=frozenset({lessons.ANY}), passages={run.task: KEY_WEIGHT}),
+        keys=IndexKeys(anchors=frozenset({lessons.ANY}), passages={run.task: KEY_WEIGHT}),
         metadata={"origins": [run.detail["origin"]]},
     )
 

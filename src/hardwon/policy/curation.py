@@ -124,7 +124,7 @@ def _confirmed(store: Transaction, record: Record, *, in_own_words: bool) -> Rec
 def _settled(store: Transaction, before: Record, after: Record, action: str, reason: str, likeness: Likeness) -> Record:
     after = ledger.commit(store, before, after, action, reason)
     if after.kind is Kind.NOTE:
-        store.index.file(after, notes.cues_of(after))
+        store.index.file(after, notes.keys_of(after))
         if after.status is Status.ACTIVE and (before.status, before.content) != (after.status, after.content):
             related = relations.of(store, after, likeness)
             relations.supersede(store, [*related[Relation.CONTRADICTS], *related[Relation.SAME]], after)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hardwon.core.cue import written
 from hardwon.core.event import Decision, Imported, Ruling
 from hardwon.core.record import Kind, Record, Source, Status
 from hardwon.core.settings import Policy
@@ -44,7 +45,7 @@ def admit(store: Transaction, event: Imported, policy: Policy, likeness: Likenes
     ledger.commit(store, before, record, "imported", "It came from an export.", time=record.updated)
     for entry in testimony:
         store.testimony.put(record.id, entry)
-    store.index.file(record, notes.cues_of(record) if record.kind is Kind.NOTE else event.cues)
+    store.index.file(record, notes.keys_of(record) if record.kind is Kind.NOTE else event.keys)
     ruling = Ruling.HELD if record.status is Status.PENDING else Ruling.MERGED if before else Ruling.WRITTEN
     return Decision(ruling, "It was imported.", record)
 
@@ -59,21 +60,23 @@ def _refusal(store: Transaction, record: Record, policy: Policy) -> str:
 
 
 def _redacted(event: Imported) -> Imported:
-    record, cues = event.record, event.cues
+    record, keys = event.record, event.keys
     return replace(
         event,
         record=replace(
             record,
             content=cleaned(record.content),
+            advice=redact_value(record.advice),
+            cues=written(map(redact, record.cues)),
             source=_redacted_source(record.source),
             artifacts=tuple(map(redact, record.artifacts)),
             topic=redact(record.topic),
             metadata=redact_value(record.metadata),
         ),
-        cues=replace(
-            cues,
-            anchors=frozenset(map(redact, cues.anchors)),
-            passages={redact(text): weight for text, weight in cues.passages.items()},
+        keys=replace(
+            keys,
+            anchors=frozenset(map(redact, keys.anchors)),
+            passages={redact(text): weight for text, weight in keys.passages.items()},
         ),
         testimony=tuple(
             replace(entry, text=cleaned(entry.text), source=_redacted_source(entry.source)) for entry in event.testimony

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from hardwon.core.cue import written
 from hardwon.core.event import Decision, Ruling
 from hardwon.core.evidence import Candidate
 from hardwon.core.identity import digest
@@ -45,7 +46,7 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
     is_change = before is None or before not in (record, replace(record, status=Status.ARCHIVED))
     if is_change:
         record = ledger.commit(store, before, lifecycle.renewed(record, policy), ruling, reason, is_automatic=True)
-    store.index.file(record, candidate.cues)
+    store.index.file(record, candidate.keys)
     return Decision(ruling, reason, record, is_change)
 
 
@@ -74,6 +75,8 @@ def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
         scope=Scope.USER if candidate.user else Scope.PROJECT,
         scope_id=candidate.user or project,
         content=redact(candidate.content),
+        advice=redact_value(candidate.advice),
+        cues=written(redact(str(cue)) for cue in candidate.cues),
         source=Source(source, f"run {candidate.support[0].run}"),
         confidence=confidence.of_candidate(candidate),
         witnesses=candidate.witnesses,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import IndexKeys
 from hardwon.core.record import Change, Record
 from hardwon.core.times import now
 from hardwon.policy import standing
@@ -36,7 +36,7 @@ def commit(
 
 def erase(store: Transaction, record: Record, action: str, reason: str, *, is_automatic: bool = False) -> None:
     """Leaves of a record only that it existed, and who did what to it."""
-    store.index.file(record, Cues())
+    store.index.file(record, IndexKeys())
     store.records.remove(record)
     store.audit.drop_text([record.id])
     log(store, record.id, action, reason, {"kind": record.kind, "status": record.status}, is_automatic=is_automatic)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hardwon.core.event import Testimony
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import IndexKeys
 from hardwon.core.record import Record, Scope, SourceKind, Type
 from hardwon.policy import confidence, ledger, relations, review
 from hardwon.signals import anchors, marks
@@ -29,7 +29,7 @@ def reconsider(store: Transaction, note: Record, reason: str) -> Record | None:
     if note.owner not in {entry.user for entry in agreeing}:
         revised = replace(revised, owner=agreeing[0].user)
     revised = ledger.commit(store, note, review.applied(store, note, revised), "revised", reason)
-    store.index.file(revised, cues_of(revised))
+    store.index.file(revised, keys_of(revised))
     store.audit.drop_text([note.id])
     return revised
 
@@ -40,10 +40,10 @@ def believed(note: Record, testimony: Sequence[Testimony]) -> Record:
     return replace(note, confidence=belief, witnesses=witnesses)
 
 
-def cues_of(note: Record) -> Cues:
+def keys_of(note: Record) -> IndexKeys:
     always = note.type is Type.USER_PREFERENCE or is_standing(note.content, is_anchored=bool(note.subjects))
     files = [anchor for path in note.artifacts for anchor in (anchors.artifact(path), anchors.file_name(path))]
-    return Cues(
+    return IndexKeys(
         anchors=frozenset({anchors.statement(note.content), *files, *([anchors.START] if always else [])}),
         passages={note.content: 1.0},
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from hardwon.core.artifact import State
+from hardwon.core.cue import written
 from hardwon.core.errors import AccessError, UsageError
 from hardwon.core.event import CiResult, Decision, Event, Ruling, Testimony
 from hardwon.core.identity import digest
@@ -12,7 +13,7 @@ from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status,
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
 from hardwon.policy import confidence, ledger, lifecycle, relations, review, screening
-from hardwon.policy.notes import believed, cues_of, is_above, marks_of
+from hardwon.policy.notes import believed, is_above, keys_of, marks_of
 from hardwon.policy.relations import Likeness
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
@@ -100,7 +101,7 @@ def _write(
         ruling, reason = Ruling.WRITTEN, _welcome(note, policy)
     note = ledger.commit(store, None, note, ruling, reason)
     store.testimony.put(note.id, testimony)
-    store.index.file(note, cues_of(note))
+    store.index.file(note, keys_of(note))
     if ruling is Ruling.SUPERSEDED:
         relations.supersede(store, rivals, note)
     for rival in stronger:
@@ -140,7 +141,7 @@ def _merge(
         _doubt(store, rival, testimony)
     reason = f"The note {old.id} says the same."
     merged = ledger.commit(store, old, lifecycle.renewed(merged, policy), Ruling.MERGED, reason)
-    store.index.file(merged, cues_of(merged))
+    store.index.file(merged, keys_of(merged))
     if merged.status is Status.PENDING:
         return Decision(Ruling.HELD, f"{reason} It still waits for review.", merged)
     return Decision(Ruling.MERGED, reason, merged)
@@ -174,6 +175,7 @@ def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Rec
         scope=scope,
         scope_id=scope_id,
         content=text,
+        cues=written(map(redact, event.cues)),
         source=Source(event.source.kind, redact(event.source.reference)),
         confidence=confidence.of_event(event),
         sensitivity=event.sensitivity,

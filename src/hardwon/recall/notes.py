@@ -123,8 +123,8 @@ def _in_order(finder: Finder, ids: Sequence[str], page: int) -> Iterator[Record]
 
 
 def _matches(finder: Finder, strength: dict[int, float]) -> Iterator[Match]:
-    cues = finder.store.index.cues(passage for passage in strength if strength[passage] >= 1)
-    of_record = {cue.record: strength[cue.passage] for cue in cues}
+    links = finder.store.index.links(passage for passage in strength if strength[passage] >= 1)
+    of_record = {link.record: strength[link.passage] for link in links}
     low, high = _RELATED
     strongest = sorted(of_record, key=lambda note: (-of_record[note], note))
     for note in islice(_in_order(finder, strongest, _MAX_RELATED), _MAX_RELATED):

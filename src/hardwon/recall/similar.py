@@ -19,8 +19,8 @@ _MOST = defaultdict(lambda: 3, {Kind.ARTIFACT: 4})
 def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     likeness = Likeness(finder, meaning).nearest()
     votes = defaultdict(list)
-    for cue in finder.store.index.cues(likeness):
-        votes[cue.record].append((likeness[cue.passage] * cue.weight, cue.passage))
+    for link in finder.store.index.links(likeness):
+        votes[link.record].append((likeness[link.passage] * link.weight, link.passage))
     support = {record: _combined(sorted(cast, reverse=True)) for record, cast in votes.items()}
     # Whoever asks for one kind wants the nearest of it, and judges for themselves.
     floor = _FLOOR / 2 if finder.query.kinds else _FLOOR

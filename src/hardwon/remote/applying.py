@@ -5,7 +5,7 @@ from base64 import b64decode
 from collections.abc import Iterable, Mapping
 
 from hardwon.core.errors import StoreError
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import IndexKeys
 from hardwon.core.feed import Page
 from hardwon.remote import files
 from hardwon.remote.replica import Replica, Standing
@@ -103,7 +103,7 @@ def wipe(replica: Replica) -> None:
 def _erase(replica: Replica, store: Transaction, ids: Iterable[str], *, may_be_quoted: bool) -> None:
     files.write(replica.folder / _UNWIPED)
     for record in store.records.get(ids):
-        store.index.file(record, Cues())
+        store.index.file(record, IndexKeys())
         store.records.remove(record)
     if may_be_quoted:  # The server has the checkpoints too, and has taken the words out.
         store.conversations.drop_text(None)

@@ -146,6 +146,7 @@ class Submit(_Statement):
 
     source: Source = field(default_factory=lambda: Source(SourceKind.USER_STATEMENT))
     is_request: bool = False
+    cues: tuple[str, ...] = ()
     expires: datetime | None = None
     states: tuple[State, ...] = ()
     """How its artifacts were when it was said."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from hardwon.core.evidence import Cues, description
+from hardwon.core.evidence import IndexKeys, description
 from hardwon.core.identity import digest
 from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, SourceKind
@@ -22,7 +22,7 @@ LESSONS = "lessons"
 TASKS = ""
 
 
-class Cue(NamedTuple):
+class Link(NamedTuple):
     passage: int
     record: str
     weight: float
@@ -48,12 +48,12 @@ class Passage(NamedTuple):
 class Index(Part, ABC):
     """Each engine completes it with a search by words of its own."""
 
-    def file(self, record: Record, cues: Cues) -> None:
-        """Makes these the only cues of a record."""
+    def file(self, record: Record, keys: IndexKeys) -> None:
+        """Makes these the only keys of a record."""
         space = self._space(record.scope, record.scope_id)
         self._db.execute("DELETE FROM anchors WHERE record = ?", (record.id,))
         self._db.executemany(
-            "INSERT INTO anchors VALUES (?, ?, ?)", [(space, as_key(anchor), record.id) for anchor in cues.anchors]
+            "INSERT INTO anchors VALUES (?, ?, ?)", [(space, as_key(anchor), record.id) for anchor in keys.anchors]
         )
         before = self._db.execute(
             "DELETE FROM cues WHERE record = ?"
@@ -65,7 +65,7 @@ class Index(Part, ABC):
             self._db.hold(GLOBAL_INDEX)
         weights = {
             self._passage(organization, space + _shelf(record, text), text): weight
-            for text, weight in cues.passages.items()
+            for text, weight in keys.passages.items()
             if text.strip()
         }
         self._db.executemany(
@@ -76,12 +76,12 @@ class Index(Part, ABC):
             if passage not in weights:
                 self._drop_if_unused(passage, its_organization)
 
-    def cues_of(self, record: Record) -> Cues:
+    def keys_of(self, record: Record) -> IndexKeys:
         anchors = self._db.execute("SELECT anchor FROM anchors WHERE record = ?", (record.id,))
         passages = self._db.execute(
             "SELECT text, weight FROM cues JOIN passages ON id = passage WHERE record = ?", (record.id,)
         )
-        return Cues(anchors=frozenset(anchor for (anchor,) in anchors), passages=dict(map(tuple, passages)))
+        return IndexKeys(anchors=frozenset(anchor for (anchor,) in anchors), passages=dict(map(tuple, passages)))
 
     def anchored_in(self, scope: Scope, scope_id: str, anchor: str) -> list[str]:
         rows = self._db.execute(
@@ -92,7 +92,7 @@ class Index(Part, ABC):
     def notes_holding(self, scope: Scope, scope_id: str, words: Sequence[str], limit: int) -> set[str]:
         """The ids of the notes of one scope that best match any of the words."""
         passages = self._holding([self._space(scope, scope_id) + NOTES], words, limit) if words else {}
-        return {cue.record for cue in self.cues(passages)}
+        return {link.record for link in self.links(passages)}
 
     def anchored(self, project: str, anchors: Iterable[str]) -> Counter[str]:
         """The ids of the records under any of the anchors, each with how many it is under."""
@@ -120,21 +120,21 @@ class Index(Part, ABC):
         """The passages that best match any of the words, each with all its terms."""
         return self._holding(self._spaces(project, shelf), words, limit)
 
-    def cues(self, passages: Iterable[int]) -> list[Cue]:
+    def links(self, passages: Iterable[int]) -> list[Link]:
         rows = self._db.execute(f"SELECT * FROM cues WHERE passage IN {EACH}", (each(passages),))
-        return [Cue(*row) for row in rows]
+        return [Link(*row) for row in rows]
 
-    def cues_for(self, records: Iterable[str]) -> list[Cue]:
+    def links_for(self, records: Iterable[str]) -> list[Link]:
         """For records that the caller has been given."""
         rows = self._db.execute(f"SELECT * FROM cues WHERE record IN {EACH}", (each(records),))
-        return [Cue(*row) for row in rows]
+        return [Link(*row) for row in rows]
 
-    def cues_to(self, project: str, records: Iterable[str], shelf: str) -> list[Cue]:
+    def links_to(self, project: str, records: Iterable[str], shelf: str) -> list[Link]:
         rows = self._db.execute(
             f"SELECT cues.* FROM cues JOIN passages ON id = passage WHERE record IN {EACH} AND +space IN {EACH}",
             (each(records), each(self._spaces(project, shelf))),
         )
-        return [Cue(*row) for row in rows]
+        return [Link(*row) for row in rows]
 
     def repetition(self, project: str) -> tuple[int, int]:
         """How many uses of artifacts there were, and how many of them were of one that another task used too."""

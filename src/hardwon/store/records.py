@@ -21,8 +21,8 @@ _READERS: dict[str, Any] = {
     "source": lambda text: Source(*json.loads(text)),
     "sensitivity": Sensitivity,
     "status": Status,
-    "metadata": json.loads,
-    **dict.fromkeys(("artifacts", "curated"), lambda text: tuple(json.loads(text))),
+    **dict.fromkeys(("advice", "metadata"), json.loads),
+    **dict.fromkeys(("artifacts", "cues", "curated"), lambda text: tuple(json.loads(text))),
     **dict.fromkeys(("created", "updated", "last_accessed", "expires"), to_time),
 }
 _ORDERS = {

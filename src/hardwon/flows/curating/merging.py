@@ -82,7 +82,7 @@ def _absorb(context: Context, store: Transaction, old: str, new: str) -> Merged:
     topics = {Topic(new, kind, name) for _, kind, name in store.evidence.topics_of(bearing)}
 
     for record in records:
-        cues = store.index.cues_of(record)
+        cues = store.index.keys_of(record)
         moved = ledger.commit(store, record, replace(record, scope_id=new), "moved", reason, time=record.updated)
         store.index.file(moved, cues)
     held = _join_notes(store, new, {record.id for record in records}, context.embedding.likeness)
@@ -211,7 +211,7 @@ def _fold(store: Transaction, twin: Record, note: Record) -> Record:
         artifacts=tuple(dict.fromkeys((*note.artifacts, *twin.artifacts))),
     )
     joined = ledger.commit(store, note, joined, "merged", f"The note {twin.id} said the same.")
-    store.index.file(joined, notes.cues_of(joined))
+    store.index.file(joined, notes.keys_of(joined))
     feedback.take_in(store, reports)
     return store.records.get([note.id])[0]
 

@@ -14,7 +14,7 @@ from hardwon.core.caller import Role
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import LogError, RefusedError
 from hardwon.core.event import Imported, Ruling, Testimony
-from hardwon.core.evidence import Cues, Finding
+from hardwon.core.evidence import Finding, IndexKeys
 from hardwon.core.feedback import Feedback
 from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity
 from hardwon.core.spending import Spending
@@ -58,7 +58,7 @@ class _Run(_Line, tag="run"):
 
 class _Record(_Line, tag="record"):
     record: Record
-    cues: Cues = Cues()
+    cues: IndexKeys = IndexKeys()
     testimony: tuple[Testimony, ...] = ()
     feedback: tuple[Feedback, ...] = ()
 
@@ -146,7 +146,7 @@ def _lines_of(store: Transaction) -> Iterator[_Line]:
     for record in sorted(store.records.select(), key=lambda record: record.id):
         if record.organization == organization:
             testimony, reports = store.testimony.on(record.id), store.feedback.on(record.id)
-            cues = store.index.cues_of(record)
+            cues = store.index.keys_of(record)
             # Passages quote the tasks of runs, which are internal.
             cues = replace(cues, passages={}) if store.caller.ceiling is Sensitivity.PUBLIC else cues
             yield _Record(record, cues, tuple(testimony), tuple(reports))

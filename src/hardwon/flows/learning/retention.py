@@ -134,7 +134,7 @@ def _cut(store: Transaction, topic: Topic, going: Collection[str]) -> None:
         if not left:
             ledger.erase(store, record, "dropped", _REASON, is_automatic=True)
             continue
-        source, cues = record.source, store.index.cues_of(record)
+        source, cues = record.source, store.index.keys_of(record)
         if source.reference.removeprefix("run ") in going:
             source = replace(source, reference=f"run {left[0].run}")
         if source != record.source or not tasks.isdisjoint(cues.passages):

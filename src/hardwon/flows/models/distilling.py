@@ -122,7 +122,9 @@ class Case:
         with self.context.read() as store:
             passages = store.index.holding(run.project, terms(principle) or ["_"], 4 * _NEIGHBOURS, LESSONS)
             order = list(passages)
-            ids = [cue.record for cue in sorted(store.index.cues(passages), key=lambda cue: order.index(cue.passage))]
+            ids = [
+                link.record for link in sorted(store.index.links(passages), key=lambda link: order.index(link.passage))
+            ]
             near = [
                 each for each in store.records.get(ids) if (each.kind, each.scope, each.scope_id) == (kind, *audience)
             ]

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from hardwon.core.caller import END_USER_MARK, Caller
 from hardwon.core.errors import StoreError, UsageError
-from hardwon.core.evidence import Cues
+from hardwon.core.evidence import IndexKeys
 from hardwon.core.feed import (
     MOST_MOMENTS,
     MOST_USES,
@@ -115,12 +115,12 @@ def _next_ids(
     return [record for _, record in changed[:PAGE_RECORDS]], cursor._replace(position=position), has_more
 
 
-def _cues(store: Transaction, record: Record) -> Cues:
+def _cues(store: Transaction, record: Record) -> IndexKeys:
     """A learned record is found by the tasks of its runs, which are internal even if it has been made public."""
-    cues = store.index.cues_of(record)
+    cues = store.index.keys_of(record)
     is_foreign = record.organization != store.caller.organization
     may_read_runs = store.caller.ceiling is not Sensitivity.PUBLIC and not is_foreign
-    return cues if may_read_runs or record.kind is Kind.NOTE else Cues(anchors=cues.anchors)
+    return cues if may_read_runs or record.kind is Kind.NOTE else IndexKeys(anchors=cues.anchors)
 
 
 def _vectors(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hardwon.core.evidence import Candidate, Cues, Evidence
+from hardwon.core.evidence import Candidate, Evidence, IndexKeys
 from hardwon.core.lesson import KEY_WEIGHT, Recipe
 from hardwon.core.record import Kind, Sensitivity, Type
 from hardwon.core.run import Outcome
@@ -36,7 +36,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         topic=best.topic,
         content="\n".join((f"{kind.capitalize()} from {_basis(support)}: {_stop(key)}", body, *_conditions(words))),
         support=support,
-        cues=Cues(
+        keys=IndexKeys(
             anchors=frozenset({lessons.ANY, *(anchor for item in support for anchor in item.detail["anchors"])}),
             passages={**dict.fromkeys(further, _FURTHER_CUE), key: KEY_WEIGHT},
         ),

@@ -34,7 +34,7 @@ def near(finder: Finder, text: str, meaning: "Meaning | None") -> list[Record]:
     rarest, passages = finder.wording(text).rarest(_MAX_WORDS), set[int]()
     for shelf in (LESSONS, TASKS) if Kind.TRAJECTORY in finder.query.kinds else (LESSONS,):
         passages.update(finder.holding(rarest, _NEIGHBOURS, shelf), finder.near(meaning, _NEIGHBOURS, shelf))
-    records = finder.records(cue.record for cue in finder.store.index.cues(passages))
+    records = finder.records(link.record for link in finder.store.index.links(passages))
     return [record for record in records if "origins" in record.metadata]
 
 
@@ -45,28 +45,28 @@ def on_debugging(finder: Finder, task: str) -> list[Record]:
 
 
 def relevance(finder: Finder, records: Collection[Record], text: str, meaning: "Meaning | None") -> dict[str, float]:
-    """For each record's id, by the best of its cues: its key, what it says, and the tasks that it came from."""
+    """For each record's id, by the best of its links: its key, what it says, and the tasks that it came from."""
     if not records:
         return {}
-    cues, words = finder.store.index.cues_for(record.id for record in records), set(terms(text))
-    held = finder.store.index.terms({cue.passage for cue in cues})
+    links, words = finder.store.index.links_for(record.id for record in records), set(terms(text))
+    held = finder.store.index.terms({link.passage for link in links})
     cosines = _cosines(finder, held, meaning) if meaning else {}
     best = dict.fromkeys((record.id for record in records), 0.0)
-    for cue in cues:
-        overlap = _overlap(words, held[cue.passage])
-        if cue.passage in cosines:
-            score = cosines[cue.passage] + _WORTH_OF_WORDS * overlap
+    for link in links:
+        overlap = _overlap(words, held[link.passage])
+        if link.passage in cosines:
+            score = cosines[link.passage] + _WORTH_OF_WORDS * overlap
         else:
             # Related texts share fewer words than they share meaning.
             score = math.sqrt(overlap) - _CHANCE_OF_WORDS
-        best[cue.record] = max(best[cue.record], score * cue.weight)
+        best[link.record] = max(best[link.record], score * link.weight)
     return best
 
 
 def keys(finder: Finder, records: Collection[Record]) -> dict[str, int]:
     """For each record's id, the passage that is its key."""
-    cues = finder.store.index.cues_for(record.id for record in records)
-    return {cue.record: cue.passage for cue in cues if cue.weight == KEY_WEIGHT}
+    links = finder.store.index.links_for(record.id for record in records)
+    return {link.record: link.passage for link in links if link.weight == KEY_WEIGHT}
 
 
 def key_cosines(finder: Finder, records: Collection[Record], meaning: "Meaning") -> dict[str, float]:

@@ -13,7 +13,7 @@ from hardwon.recall import lookup
 from hardwon.recall.finder import Finder
 from hardwon.recall.likeness import Likeness, Meaning
 from hardwon.recall.spellings import Spellings
-from hardwon.store.index import DESCRIPTIONS, TASKS, Cue
+from hardwon.store.index import DESCRIPTIONS, TASKS, Link
 
 # How far down the lists by words and by meaning the best experiences overall are taken from.
 _NEAREST_TASKS, _NEAREST_DESCRIPTIONS = 40, 15
@@ -70,10 +70,10 @@ def gather(finder: Finder, meaning: Meaning | None) -> list[Prospect]:
     index = finder.store.index
 
     near_tasks = [passage for passage, rank in tasks.ranks.items() if rank < _NEAREST_TASKS]
-    near_tasks += _best_of_each(index.cues_to(project, (record.id for record in given), TASKS), tasks.ranks)
+    near_tasks += _best_of_each(index.links_to(project, (record.id for record in given), TASKS), tasks.ranks)
     near_descriptions = [passage for passage, rank in descriptions.ranks.items() if rank < _NEAREST_DESCRIPTIONS]
-    task_cues = index.cues(near_tasks)
-    found = finder.records({cue.record for cue in (*task_cues, *index.cues(near_descriptions))})
+    task_links = index.links(near_tasks)
+    found = finder.records({link.record for link in (*task_links, *index.links(near_descriptions))})
     whole = finder.whole([record for record in (*given, *found, *lookup.by_file_name(finder)) if _is_own(record)])
 
     prospects = [
@@ -82,8 +82,8 @@ def gather(finder: Finder, meaning: Meaning | None) -> list[Prospect]:
     ]
     of_whole = place(finder, prospects, whole.values())
     of_record = {part: of_whole[record.id] for part, record in whole.items()}
-    _weigh_tasks(finder, tasks, [cue for cue in task_cues if cue.record in of_record], of_record)
-    _weigh_descriptions(descriptions, index.cues_to(project, of_record, DESCRIPTIONS), of_record)
+    _weigh_tasks(finder, tasks, [link for link in task_links if link.record in of_record], of_record)
+    _weigh_descriptions(descriptions, index.links_to(project, of_record, DESCRIPTIONS), of_record)
     return prospects
 
 
@@ -105,38 +105,38 @@ def _is_own(record: Record) -> bool:
     return record.kind is Kind.ARTIFACT
 
 
-def _best_of_each(cues: Iterable[Cue], ranks: dict[int, int]) -> list[int]:
-    near = sorted((cue for cue in cues if cue.passage in ranks), key=lambda cue: -ranks[cue.passage])
-    return list({cue.record: cue.passage for cue in near}.values())
+def _best_of_each(links: Iterable[Link], ranks: dict[int, int]) -> list[int]:
+    near = sorted((link for link in links if link.passage in ranks), key=lambda link: -ranks[link.passage])
+    return list({link.record: link.passage for link in near}.values())
 
 
-def _weigh_tasks(finder: Finder, tasks: Likeness, cues: Sequence[Cue], of_record: dict[str, Prospect]) -> None:
+def _weigh_tasks(finder: Finder, tasks: Likeness, links: Sequence[Link], of_record: dict[str, Prospect]) -> None:
     """Writes the task as a mixture of past ones, by kernel ridge regression, and lets each vote by its share.
 
     Under plain votes, ten past tasks that match one half of a question drown the one that matches the other half.
     In a mixture they divide their half between them.
     """
-    passages = sorted({cue.passage for cue in cues})
+    passages = sorted({link.passage for link in links})
     table = tasks.table(passages)
     # Squared, so that the faint likeness of any two texts counts for next to nothing.
     kernel = table**2
     mixture = np.linalg.solve(kernel[1:, 1:] + _RIDGE * np.eye(len(passages)), kernel[0, 1:])
     shares, likeness = (dict(zip(passages, row.tolist(), strict=True)) for row in (mixture, table[0, 1:]))
     texts = finder.store.index.texts(passages)
-    for cue in cues:
-        prospect, near = of_record[cue.record], likeness[cue.passage]
-        if cue.weight < 0 and prospect.record and finder.present.has_outlived_lack(prospect.record):
+    for link in links:
+        prospect, near = of_record[link.record], likeness[link.passage]
+        if link.weight < 0 and prospect.record and finder.present.has_outlived_lack(prospect.record):
             continue
-        prospect.vote += shares[cue.passage] * cue.weight
-        if cue.weight < 0:
+        prospect.vote += shares[link.passage] * link.weight
+        if link.weight < 0:
             prospect.in_vain = max(prospect.in_vain, near)
-        elif (weighed := near * cue.weight**0.5) > prospect.likeness:
-            prospect.likeness, prospect.similar_task = weighed, finder.similar_task(texts[cue.passage])
+        elif (weighed := near * link.weight**0.5) > prospect.likeness:
+            prospect.likeness, prospect.similar_task = weighed, finder.similar_task(texts[link.passage])
 
 
-def _weigh_descriptions(descriptions: Likeness, cues: Sequence[Cue], of_record: dict[str, Prospect]) -> None:
-    passages = sorted({cue.passage for cue in cues})
+def _weigh_descriptions(descriptions: Likeness, links: Sequence[Link], of_record: dict[str, Prospect]) -> None:
+    passages = sorted({link.passage for link in links})
     likeness = dict(zip(passages, descriptions.table(passages)[0, 1:].tolist(), strict=True))
-    for cue in cues:
-        prospect = of_record[cue.record]
-        prospect.description = max(prospect.description, likeness[cue.passage])
+    for link in links:
+        prospect = of_record[link.record]
+        prospect.description = max(prospect.description, likeness[link.passage])
