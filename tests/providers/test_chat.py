@@ -3,8 +3,9 @@ from dataclasses import dataclass
 
 import pytest
 
+from hardwon import Settings
 from hardwon.core.errors import ModelError
-from hardwon.providers.chat import AnswerError, Request, ask
+from hardwon.providers.chat import AnswerError, Request, ask, shrinking
 from hardwon.providers.endpoint import OpenAIChat
 from tests.chat_server import chat_server, completion
 
@@ -81,6 +82,27 @@ def test_an_option_that_is_refused_is_not_sent_again():
         assert ask(model, "Count.", Count) == ask(model, "Again.", Count) == Count(3)
     assert len(server.requests) == 5
     assert set(server.requests[-1]) == {"model", "messages", "max_completion_tokens", "headers"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "tokens"),
+    [
+        ({"llm_command": "my-model"}, 24_000),
+        ({"llm_base_url": "https://models.example/v1", "llm_model": "large"}, 24_000),
+        ({"llm_base_url": "http://localhost:11434/v1", "llm_model": "small"}, 3000),
+        ({"llm_base_url": "http://localhost:11434/v1", "llm_model": "large", "llm_context_tokens": 9000}, 9000),
+        ({"llm_command": "my-model", "llm_context_tokens": 700}, 700),
+    ],
+)
+def test_a_prompt_has_the_room_that_suits_the_model(settings, tokens):
+    assert Settings(**settings).prompt_tokens == tokens
+
+
+def test_a_prompt_that_is_too_long_is_shortened_until_it_fits():
+    with chat_server(lambda prompt: refusal("prompt is too long") if len(prompt) > 9000 else {"number": 3}) as server:
+        model = OpenAIChat("small", server.url)
+        assert shrinking(8000, lambda tokens: ask(model, "abc" * tokens, Count)) == Count(3)
+    assert len(server.requests) == 3
 
 
 def test_a_busy_server_is_tried_again():

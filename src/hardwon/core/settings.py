@@ -25,6 +25,11 @@ _DAYS = {Kind.TRAJECTORY: 90, Kind.WORKFLOW: 365, Kind.SUMMARY: 365, Kind.NOTE: 
 _OTHER_DAYS = 180
 # So that neither 0, meant as "no limit", nor 6m, meant as months, empties a store.
 _LEAST_RETENTION = timedelta(days=1)
+PROMPT_TOKENS = 24_000
+"""Room for the digest of a long conversation. Every hosted model takes this much."""
+SMALL_PROMPT_TOKENS = 3000
+"""Leaves room for an answer in Ollama's default context of 4,096 tokens."""
+_OLLAMA_URL = re.compile(r"https?://[^/]+:11434\b")
 _PRICES = ("llm_prompt_price", "llm_reply_price", "embedding_price", "daily_cost")
 _LEAST = {
     "llm_concurrency": 1,
@@ -87,8 +92,8 @@ class Settings(Policy):
     llm_api_key: str = field(default="", repr=False)
     llm_command: str = field(default="", repr=False)
     """In place of an endpoint: a command that reads a prompt on standard input and prints the reply."""
-    llm_context_tokens: int = 3000
-    """The most tokens in a prompt. The default leaves room for an answer in Ollama's default context."""
+    llm_context_tokens: int | None = None
+    """The most tokens in a prompt. None leaves it to `prompt_tokens`."""
     llm_timeout: float = 180
     """Seconds for one reply. A small model on a laptop's CPU needs about a minute for a long prompt."""
     llm_concurrency: int = 2
@@ -119,7 +124,7 @@ class Settings(Policy):
         Policy.__post_init__(self)
         object.__setattr__(self, "ceiling", Sensitivity(self.ceiling))
         for name in ("budget", "conversation_budget", "llm_context_tokens"):
-            if getattr(self, name) < 1:
+            if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise UsageError(f"The {name} is {getattr(self, name)}; it must be at least 1 token.")
         if not 0 <= self.holdout < 1:
             raise UsageError(f"The holdout is {self.holdout}; it must be a share of at least 0 and less than 1.")
@@ -149,6 +154,13 @@ class Settings(Policy):
     @property
     def has_chat_model(self) -> bool:
         return bool(self.llm_base_url or self.llm_command)
+
+    @property
+    def prompt_tokens(self) -> int:
+        """The most tokens in a prompt. Ollama gets less by default, as it trims a long prompt without saying so."""
+        return self.llm_context_tokens or (
+            SMALL_PROMPT_TOKENS if _OLLAMA_URL.match(self.llm_base_url) else PROMPT_TOKENS
+        )
 
     @property
     def caller(self) -> Caller:

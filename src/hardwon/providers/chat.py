@@ -14,10 +14,21 @@ RETRY_TOKENS = 60
 """What asking again adds to a prompt, at most."""
 
 _FAULT_LENGTH = 80
+# A model that refuses a prompt this short has some other trouble.
+_SHORTEST_PROMPT_TOKENS = 500
 
 
 class AnswerError(ModelError):
     """This question got no usable answer. The next one may fare better."""
+
+
+class PromptTooLongError(AnswerError):
+    """The model cannot take so long a prompt. `shrinking` tries a shorter one."""
+
+    def __init__(self, message: str, tokens: int) -> None:
+        super().__init__(message)
+        self.tokens = tokens
+        """The size that is worth trying next."""
 
 
 class Request(NamedTuple):
@@ -65,6 +76,17 @@ def ask(model: ChatModel, prompt: str, shape: type[Answer]) -> Answer:
         # The bad reply is not quoted: a small model would copy it, and a runaway one would not fit the context.
         again = f"{prompt}\n\n{error} Answer again, with one short JSON object in that form and nothing else."
     return _parsed(model.complete(request._replace(prompt=again)), shape)
+
+
+def shrinking(tokens: int, attempt: Callable[[int], Answer]) -> Answer:
+    """Call `attempt` with the most tokens for a prompt, and again with fewer while the model finds it too long."""
+    while True:
+        try:
+            return attempt(tokens)
+        except PromptTooLongError as error:
+            if not _SHORTEST_PROMPT_TOKENS <= error.tokens < tokens:
+                raise
+            tokens = error.tokens
 
 
 def _schema(shape: type) -> dict[str, Any]:

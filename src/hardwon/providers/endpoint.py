@@ -3,14 +3,16 @@
 The client library is imported where it is first needed, since most commands ask no model.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from hardwon.core.errors import ModelError
-from hardwon.providers.chat import AnswerError, Reply, Request
+from hardwon.providers.chat import AnswerError, PromptTooLongError, Reply, Request
 from hardwon.signals.redaction import redact
+from hardwon.signals.tokens import count_tokens
 
 if TYPE_CHECKING:
     import numpy as np
@@ -24,6 +26,7 @@ _OPTIONAL = {"max_tokens": "max_completion_tokens", "temperature": None, "respon
 _OTHER_NAMES = {"response_format": ("json_schema", "structured output")}
 # The request itself is at fault: too long, or stopped by a content filter.
 _BAD_REQUESTS = (400, 413, 422)
+_TOO_LONG = re.compile(r"too (long|large|many tokens)|context.(length|size|window)|maximum number of tokens", re.I)
 # Within the 512 tokens that llama.cpp takes by default, at three characters a token. Others take more.
 _MAX_EMBEDDED_BYTES = 1500
 _SHOWN_LENGTH = 200
@@ -95,6 +98,8 @@ class OpenAIChat(_Endpoint):
             if named := _named(error.message) & body.keys():
                 self._refused |= named
                 return self.complete(request)
+            if _TOO_LONG.search(error.message):
+                raise PromptTooLongError(self._explained(error), count_tokens(request.prompt) // 2) from error
             raise AnswerError(self._explained(error)) from error
         except (openai.OpenAIError, ValueError) as error:
             raise ModelError(self._explained(error)) from error

@@ -36,7 +36,7 @@ def brief(context: Context, query: Query, method: Method, model: MeteredChat | N
     context.embedding.catch_up(context.caller)
 
     def assistant() -> Assistant:
-        return Assistant(required(model), context.settings.llm_context_tokens, query.task)
+        return Assistant(required(model), context.settings.prompt_tokens, query.task)
 
     def meaning(text: str) -> Meaning | None:
         return context.embedding.exact_meaning(context.caller, query.project, text)

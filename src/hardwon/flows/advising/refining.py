@@ -45,7 +45,7 @@ def _judge(context: Context, model: ChatModel, query: Query, prospects: Sequence
         for each in known
     ]
     try:
-        verdicts = judge(model, query.task, notes, context.settings.llm_context_tokens) if known else []
+        verdicts = judge(model, query.task, notes, context.settings.prompt_tokens) if known else []
     except ModelError as error:
         logger.warning("%s The scores decide instead.", error)
         return False

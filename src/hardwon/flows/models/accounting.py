@@ -54,7 +54,7 @@ def ask_for_account(context: Context, model: ChatModel, run: Run, *, insists: bo
     findings = [own for own in findings if not is_withheld(context, run, own.detail.get("artifacts", [own.topic]))]
     if not account.is_due(findings, model):
         return None
-    return account.write(model, run, findings, context.settings.llm_context_tokens)
+    return account.write(model, run, findings, context.settings.prompt_tokens)
 
 
 def keep_account(context: Context, model: ChatModel, run: Run, told: Sequence[Finding]) -> list[Record]:
