@@ -64,7 +64,7 @@ def test_a_stronger_model_audits_a_weaker_one():
             memory.learn(ROUNDING)
         with opened(server, "large") as memory:
             assert memory.audit().written == {"artifact": 1}
-            assert note(memory).content.endswith("It lacked the rounding mode.")
+            assert note(memory).content == "`cart.py` lacked the rounding mode."
             assert "large" in note(memory).metadata["revised"]
             assert "the tax table" in str(memory.records.show(note(memory).id).history)
     assert "the tax table" in server.requests[1]["messages"][0]["content"]
@@ -76,7 +76,8 @@ def test_an_account_outlives_a_grade_and_an_export_but_not_its_run(tmp_path):
         memory.export(tmp_path / "all.jsonl")
         copy.import_(tmp_path / "all.jsonl")
         copy.runs.grade(run_id, "success")
-        assert "(where money is rounded) was used in 1 run, which succeeded" in note(copy).content
+        assert "(where money is rounded) was used in 1 run" in note(copy).content
+        assert note(copy).confidence == 0.9
         copy.forget(run=run_id, reason="A test")
     assert b"money" not in b"".join(file.read_bytes() for file in (tmp_path / "copy").iterdir())
 

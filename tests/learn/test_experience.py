@@ -75,12 +75,12 @@ def test_a_changed_file_is_known_as_the_run_left_it(memory):
 def test_many_experiences_make_one_short_note(memory):
     memory.learn(run(sh("cat cart.py", f"{TOTAL} + {number}")) for number in range(30))
     [note] = notes(memory).values()
-    assert note.content == "`cart.py` (`total`) was read in 30 runs, outcome unknown."
+    assert note.content == "`cart.py` (`total`) was read in 30 runs."
 
 
 def test_a_file_that_lacked_something_is_noted_until_it_serves(memory):
     memory.learn(run(sh("grep -n tax_rate cart.py", "", 1), task="Raise the tax rate"))
-    assert "It lacked `tax_rate`." in notes(memory)["cart.py"].content
+    assert "`cart.py` lacked `tax_rate`." in notes(memory)["cart.py"].content
     memory.learn(run(edit("cart.py", "x = 1", "tax_rate = 2"), task="Move the tax rate"))
     assert "lacked" not in notes(memory)["cart.py"].content
     assert "earlier failed" in notes(memory)["cart.py"].metadata["revised"]
@@ -95,7 +95,7 @@ def test_a_newer_text_revises_the_note_and_says_why(memory):
 
 def test_what_a_caller_leaves_out_of_used_did_not_serve(memory):
     memory.learn(run(sh("cat tax.py", TOTAL), used={"cart.py": TOTAL}, task="Round totals"))
-    assert "It lacked what “Round totals” needed." in notes(memory)["tax.py"].content
+    assert "`tax.py` lacked what “Round totals” needed." in notes(memory)["tax.py"].content
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_what_a_caller_leaves_out_of_used_did_not_serve(memory):
 def test_one_query_that_ran_proves_a_join(memory, step):
     memory.learn(run(step))
     [pair] = notes(memory, "pair").values()
-    assert pair.content == "`orders` and `regions` join on `orders.region_id = regions.id` (1 run)."
+    assert pair.content == "`orders` and `regions` join on `orders.region_id = regions.id`."
     assert "Nordic" not in str(notes(memory))
 
 
@@ -112,7 +112,7 @@ def test_a_query_that_failed_proves_only_what_a_table_lacks(memory):
     memory.learn(run(call("run_sql", "Error: no such column: o.region_id", error=True, query=JOIN)))
     assert not notes(memory, "pair")
     assert list(notes(memory)) == ["orders"]
-    assert "It lacked `region_id`." in notes(memory)["orders"].content
+    assert "`orders` lacked `region_id`." in notes(memory)["orders"].content
 
 
 def test_tables_take_the_caller_s_ids(memory):
@@ -159,9 +159,7 @@ def test_a_source_file_and_its_test_need_one_run(memory, source, test, are_paire
 def test_a_document_that_names_another_s_subject_is_its_pair(memory):
     used = {"a": "Eastmere (town)\nIt lies on a river.", "b": "The mill\nIt is in Eastmere.", "c": "Oats\nA grain."}
     memory.learn(Run(task="Where is the mill?", used=used))
-    assert [pair.content for pair in notes(memory, "pair").values()] == [
-        "`a` and `b` both speak of `Eastmere` (1 run)."
-    ]
+    assert [pair.content for pair in notes(memory, "pair").values()] == ["`a` and `b` both speak of `Eastmere`."]
 
 
 def test_a_file_that_goes_with_everything_is_no_partner(memory):

@@ -74,7 +74,7 @@ def test_a_renamed_file_has_one_note_and_keeps_its_past(memory, repository):
     memory.learn(run(sh("cat src/basket.py", TOTAL), task="Look at shipping"))
     for name in ("src/basket.py", "src/cart.py"):
         note, pair = memory.recall(artifacts=name).items
-        assert note.content.endswith("Under another name, it was changed in 2 runs; read in 1 run.")
+        assert note.content.endswith("was changed in 2 runs.")
         assert (note.artifacts, note.freshness) == (("src/basket.py",), "fresh")
         assert pair.artifacts == ("src/basket.py", "src/tax.py")
     briefing = memory.recall(f"{TASK}. Look at shipping in src/basket.py", kinds="artifact")

@@ -80,8 +80,10 @@ def settings(number, form, home, request, tmp_path, monkeypatch):
     return settings
 
 
-def test_each_format_has_a_sample_and_no_released_migration_is_edited():
-    assert list(migrations.due(0, "")) == FORMATS, "Run `python -m tests.store.released.make`."
+def test_each_released_format_has_a_sample_and_its_migration_is_not_edited():
+    """The newest format may be unreleased, and then has no sample yet. Only one can be."""
+    formats = list(migrations.due(0, ""))
+    assert FORMATS in (formats, formats[:-1]), "Add to the unreleased migration, or make its sample."
     for number in FORMATS:
         assert checksums(number) == facts_of(number)["migrations"], "Put the change in a new migration."
 

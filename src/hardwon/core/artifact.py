@@ -9,8 +9,6 @@ from typing import Any, Self
 from hardwon.core.choice import Choice
 from hardwon.core.identity import sha256
 
-LACK = re.compile(r" It lacked .*\.$")
-"""How a note on an artifact ends, if it tells of a lack."""
 _VERSION = re.compile(r"sha256:[0-9a-f]{16}")
 
 
@@ -39,11 +37,6 @@ class Use(Choice):
     @property
     def served(self) -> bool:
         return self in (Use.USED, Use.CHANGED)
-
-    @property
-    def told(self) -> str:
-        """As a note puts it, after "was"."""
-        return {Use.LACKED: "consulted in vain", Use.RETURNED: "returned by a search"}.get(self, self.value)
 
 
 class Relation(Choice):

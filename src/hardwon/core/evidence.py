@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from hardwon.core.advice import Advice, Counts
 from hardwon.core.cue import Cue
 from hardwon.core.record import Kind, Sensitivity, Type
 from hardwon.core.run import Outcome, OutcomeSource
@@ -72,8 +73,9 @@ class Candidate:
     topic: str
     variant: str = ""
     """Tells apart several candidates on one topic."""
-    content: str
-    advice: Mapping[str, Any] = field(default_factory=dict)
+    content: str = ""
+    advice: Advice | None = None
+    counts: Counts = field(default_factory=dict)
     cues: Sequence[Cue] = ()
     support: Sequence[Evidence]
     """The evidence for what it says."""

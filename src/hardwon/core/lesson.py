@@ -5,11 +5,11 @@ from enum import auto
 from typing import NamedTuple
 
 from hardwon.core.choice import Choice
-from hardwon.core.record import Kind
+from hardwon.core.kinds import KINDS
 
-WRITTEN_KINDS = (Kind.WORKFLOW, Kind.SUMMARY, Kind.INSIGHT)
+WRITTEN_KINDS = tuple(kind for kind, traits in KINDS.items() if traits.is_written)
 """The lessons that a model writes."""
-LESSON_KINDS = frozenset({Kind.TRAJECTORY, *WRITTEN_KINDS})
+LESSON_KINDS = frozenset(kind for kind, traits in KINDS.items() if traits.is_lesson)
 KEY_WEIGHT = 1.0
 """Of a lesson's passages, only its key has this weight."""
 

@@ -7,18 +7,7 @@ from enum import auto
 from typing import Any, Self
 
 from hardwon.core.choice import Choice
-
-
-class Kind(Choice):
-    PITFALL = auto()
-    COMMAND = auto()
-    ARTIFACT = auto()
-    PAIR = auto()
-    TRAJECTORY = auto()
-    WORKFLOW = auto()
-    SUMMARY = auto()
-    INSIGHT = auto()
-    NOTE = auto()
+from hardwon.core.kinds import Kind as Kind
 
 
 class Type(Choice):

@@ -13,6 +13,7 @@ from hardwon.core.caller import LOCAL, Caller
 from hardwon.core.encoding import decode
 from hardwon.core.errors import UsageError
 from hardwon.core.home import default_home as default_home
+from hardwon.core.kinds import KINDS
 from hardwon.core.lesson import LESSON_KINDS, WRITTEN_KINDS
 from hardwon.core.record import Kind, Sensitivity
 from hardwon.core.times import parse_duration
@@ -20,9 +21,6 @@ from hardwon.core.times import parse_duration
 FILE_NAME = "config.toml"
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 NO_MODEL = "none"
-# The more concrete a record, the sooner the project moves on without it.
-_DAYS = {Kind.TRAJECTORY: 90, Kind.WORKFLOW: 365, Kind.SUMMARY: 365, Kind.NOTE: 365, Kind.INSIGHT: 730}
-_OTHER_DAYS = 180
 # So that neither 0, meant as "no limit", nor 6m, meant as months, empties a store.
 _LEAST_RETENTION = timedelta(days=1)
 PROMPT_TOKENS = 24_000
@@ -56,7 +54,7 @@ class Policy:
             raise UsageError(f"The threshold is {self.threshold}; it must be from 0 to 1.")
 
     def lifetime(self, kind: Kind) -> timedelta | None:
-        return self.lifetimes.get(kind, timedelta(days=_DAYS.get(kind, _OTHER_DAYS)))
+        return self.lifetimes.get(kind, timedelta(days=KINDS[kind].days))
 
     def ignores(self, path: str) -> bool:
         """As in .gitignore, a pattern covers all that is under it, and one with no slash applies in any folder."""

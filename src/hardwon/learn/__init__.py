@@ -1,12 +1,13 @@
 """Runs to findings, and evidence to candidates. One module per kind; nothing here writes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
+from functools import cache
+from importlib import import_module
+from typing import Protocol, cast
 
 from hardwon.core.evidence import Candidate, Evidence, Finding
-from hardwon.core.lesson import WRITTEN_KINDS
-from hardwon.core.record import Kind
-from hardwon.learn import artifact, command, lessons, note, pair, pitfall, trajectory
+from hardwon.core.kinds import KINDS, learner_of
+from hardwon.learn import note
 from hardwon.learn.outcome import tested_outcome
 from hardwon.learn.story import Story, stories
 
@@ -19,23 +20,20 @@ class _Learner(Protocol):
     def summarise(self, evidence: Sequence[Evidence]) -> Iterable[Candidate]: ...
 
 
-_LEARNERS: dict[Kind, _Learner] = {
-    Kind.PITFALL: pitfall,
-    Kind.COMMAND: command,
-    Kind.ARTIFACT: artifact,
-    Kind.PAIR: pair,
-    Kind.TRAJECTORY: trajectory,
-    **dict.fromkeys(WRITTEN_KINDS, lessons),
-}
+@cache
+def _learner(module: str) -> _Learner:
+    return cast("_Learner", import_module(f"{__name__}.{module}"))
 
 
 def extract(story: Story) -> Iterator[Finding]:
-    for learner in _LEARNERS.values():
-        yield from learner.extract(story)
+    for module in dict.fromkeys(learner.module for traits in KINDS.values() for learner in traits.learners):
+        yield from _learner(module).extract(story)
     # What people said adds up to events for the gate, not to candidates: see `note.events`.
     yield from note.extract(story)
 
 
 def summarise(evidence: Sequence[Evidence]) -> list[Candidate]:
     """What all the evidence on one topic adds up to, which may be nothing yet."""
-    return list(_LEARNERS[evidence[0].kind].summarise(evidence)) if evidence else []
+    if not evidence:
+        return []
+    return list(_learner(learner_of(evidence[0].kind, evidence[0].topic).module).summarise(evidence))

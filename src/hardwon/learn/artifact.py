@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from hardwon.core.advice.artifact import ArtifactAdvice
 from hardwon.core.artifact import Form, Snippet, State, Use
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys, Place, description
 from hardwon.core.record import Kind, Type
@@ -15,7 +16,7 @@ from hardwon.learn.story import Story
 from hardwon.signals import anchors, ids
 from hardwon.signals.files import tool_touches
 from hardwon.signals.paths import locate
-from hardwon.signals.text import count, shorten, title
+from hardwon.signals.text import shorten, title
 
 # How much a similar task speaks for an artifact, in the order in which a note tells them.
 # Agents read many files that turn out not to matter.
@@ -72,12 +73,21 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     lacks = [item for item in evidence if _use(item) is Use.LACKED and item not in support]
     form = max((Form(item.detail["form"]) for item in evidence), key=lambda form: form.rank)
     known = [replace(state, form=form) for state in (*states(support), *states(lacks))]
-    gist = f" ({known[0].contribution})" if known[0].contribution else ""
+    counts = {use.value: belief.runs(items) for use, items in by_use.items()}
+    lacked, lacked_for = _lack(evidence)
     yield Candidate(
         kind=Kind.ARTIFACT,
         type=Type.SEMANTIC,
         topic=artifact,
-        content=f"`{artifact}`{gist} was {_uses(by_use, undone)}.{_lack(evidence)}",
+        advice=ArtifactAdvice(
+            artifact=artifact,
+            use=next(iter(by_use)),
+            contribution=known[0].contribution,
+            lacked=lacked,
+            lacked_for=lacked_for,
+            is_undone=bool(undone),
+        ),
+        counts=counts | ({Use.UNDONE.value: belief.runs(undone)} if undone else {}),
         support=support,
         against=belief.witnesses(undone),
         keys=IndexKeys(
@@ -86,7 +96,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         ),
         artifacts=(artifact,),
         metadata={
-            **{use.value: belief.runs(items) for use, items in by_use.items()},
+            **counts,
             **State.as_metadata(known),
             **({"revised": revision} if revision else {}),
         },
@@ -149,22 +159,15 @@ def _use(item: Evidence) -> Use:
     return Use(_told(item, "use"))
 
 
-def _uses(by_use: dict[Use, list[Evidence]], undone: Sequence[Evidence]) -> str:
-    uses = [f"{use.told} in {count(belief.runs(items), 'run')}" for use, items in by_use.items()]
-    uses[0] += belief.endings(next(iter(by_use.values())))
-    uses += [f"a person undid the change in {count(belief.runs(undone), 'run')}"] if undone else []
-    return "; ".join(uses)
-
-
-def _lack(evidence: Sequence[Evidence]) -> str:
-    """What it lacked, unless it has served since."""
+def _lack(evidence: Sequence[Evidence]) -> tuple[str, str]:
+    """What it lacked, or else the task that it failed. Neither, if it has served since."""
     for item in reversed(evidence):
         if _use(item) is Use.LACKED:
-            lacked = _told(item, "contribution") or f"what “{title(item.task)}” needed"
-            return f" It lacked {shorten(lacked, _LACK_LENGTH).rstrip('.')}."
+            lacked = shorten(_told(item, "contribution"), _LACK_LENGTH).rstrip(".")
+            return lacked, "" if lacked else title(item.task)
         if _use(item).served:
             break
-    return ""
+    return "", ""
 
 
 def _tasks(evidence: Sequence[Evidence]) -> dict[str, float]:

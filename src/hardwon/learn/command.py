@@ -2,12 +2,14 @@
 
 import posixpath
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
 
+from hardwon.core.advice import count_name, worked_counts
+from hardwon.core.advice.command import CommandAdvice, Way, WrongWay
 from hardwon.core.effect import Effect
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
@@ -23,13 +25,15 @@ from hardwon.signals.errors import Nature
 from hardwon.signals.programs import Role, invocations
 from hardwon.signals.risk import command_risk
 from hardwon.signals.signature import is_about_absence
-from hardwon.signals.text import count, shorten
+from hardwon.signals.text import shorten
 from hardwon.signals.toolchains import COMPILERS, TEST_FILE
 
 _MAX_WAYS = 3
 _MAX_WARNINGS = 2
 # A way that fewer of the runs took, or tripped over, than this is not how the project is worked on.
 _USUAL_SHARE = 0.1
+# A step that this share of the runs needed first is part of the way.
+_SETUP_SHARE = 0.25
 _ERROR_LENGTH = 80
 _ADVISED = re.compile(r"(?:with|Also) `([^`]+)`")
 
@@ -104,25 +108,24 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     ways = _ways(cases)
     if not ways:
         return
-    purpose = evidence[0].topic
     warnings = _warnings(cases, ways)
-    first, *others = (_way(way, cases) for way in ways)
-    sentences = [f"{purpose.capitalize()} with {first}", *(f"Also {way}" for way in others)]
-    sentences += [_warning(name, failures) for name, failures in warnings]
-    rule = f"{purpose.capitalize()} with {' and '.join(f'`{_form(way)}`' for way in ways)}."
+    avoid = (WrongWay(name, belief.most_common(case.detail.error for case in group)) for name, group in warnings)
+    counts = {count_name("failed", name): _runs(failures) for name, failures in warnings}
+    for way in ways:
+        counts |= _counts(way, cases)
     yield Candidate(
         kind=Kind.COMMAND,
         type=Type.PROJECT_KNOWLEDGE,
-        topic=purpose,
-        content=" ".join(sentences),
+        topic=evidence[0].topic,
+        advice=CommandAdvice(
+            purpose=evidence[0].topic, ways=tuple(Way(_form(way), _setup(way)) for way in ways), avoid=tuple(avoid)
+        ),
+        counts=counts,
         support=[case.evidence for case in ways[0]],
         keys=IndexKeys(
             anchors=frozenset({anchors.START, *(anchors.program(group[0].detail.program) for _, group in warnings)})
         ),
-        metadata={
-            "warns_of": sorted({case.detail.signature for _, group in warnings for case in group}),
-            "rule": " ".join((rule, *(f"Avoid `{name}`." for name, _ in warnings))),
-        },
+        metadata={"warns_of": sorted({case.detail.signature for _, group in warnings for case in group})},
     )
 
 
@@ -217,14 +220,16 @@ def _form(way: Sequence[_Case]) -> str:
     return forms[0][0].detail.form if flags_agree else belief.most_common(case.detail.plain_form for case in usual)
 
 
-def _way(way: Sequence[_Case], cases: Sequence[_Case]) -> str:
-    launchers = {case.detail.launcher for case in way}
+def _setup(way: Sequence[_Case]) -> str:
+    setups = [case.detail.setup for case in way if case.detail.setup]
+    return belief.most_common(setups) if len(setups) >= _SETUP_SHARE * _runs(way) else ""
+
+
+def _counts(way: Sequence[_Case], cases: Sequence[_Case]) -> dict[str, int]:
+    form, launchers = _form(way), {case.detail.launcher for case in way}
     tried = _runs([case for case in cases if case.detail.launcher in launchers])
-    setups = Counter(case.detail.setup for case in way if case.detail.setup)
-    needed = ""
-    if setups and 4 * setups.total() >= _runs(way):
-        needed = f"; {setups.total()} first needed `{belief.most_common(setups.elements())}`"
-    return f"`{_form(way)}` (worked in {_runs(way)} of {count(tried, 'run')}{needed})."
+    needed_setup = _runs([case for case in way if case.detail.setup])
+    return {**worked_counts(form, _runs(way), tried), count_name("setup", form): needed_setup}
 
 
 def _warnings(cases: Sequence[_Case], ways: Sequence[Sequence[_Case]]) -> list[tuple[str, list[_Case]]]:
@@ -252,8 +257,3 @@ def _warnings(cases: Sequence[_Case], ways: Sequence[Sequence[_Case]]) -> list[t
                 )
             )
     return warnings[:_MAX_WARNINGS]
-
-
-def _warning(name: str, failures: Sequence[_Case]) -> str:
-    error = belief.most_common(case.detail.error for case in failures)
-    return f"Avoid `{name}`: it failed in {count(_runs(failures), 'run')} (`{error}`)."

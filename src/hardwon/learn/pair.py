@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from hardwon.core.advice.pair import PairAdvice
 from hardwon.core.artifact import Form, Relation, State, Use
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
@@ -12,7 +13,6 @@ from hardwon.learn.experience import Experience, tables
 from hardwon.learn.story import Story
 from hardwon.signals import ids
 from hardwon.signals.testing import is_test_of
-from hardwon.signals.text import count
 
 # A task that needs more is a sweep, and most of its pairs would be chance.
 _MAX_ARTIFACTS = 8
@@ -52,13 +52,14 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     first, second = evidence[0].detail["artifacts"]
     reason = belief.most_common(item.detail["reason"] for item in evidence if item.detail["relation"] == relation)
     accounts = [item.detail["account"]["reason"] for item in support if "account" in item.detail]
-    told = f" {accounts[-1].rstrip('.')}." if accounts else ""
+    account = accounts[-1].rstrip(".") if accounts else ""
     states = _states([item for item in evidence if item.detail["reason"] == reason])
     yield Candidate(
         kind=Kind.PAIR,
         type=Type.SEMANTIC,
         topic=evidence[0].topic,
-        content=f"`{first}` and `{second}` {reason} ({count(belief.runs(support), 'run')}).{told}",
+        advice=PairAdvice(artifacts=(first, second), relation=relation, reason=reason, account=account),
+        counts={"runs": belief.runs(support)},
         support=support,
         keys=IndexKeys(
             anchors=frozenset(key for state in states for key in ids.filed_under(state.artifact, state.form))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from hardwon.core.advice.trajectory import TrajectoryAdvice
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.lesson import KEY_WEIGHT
 from hardwon.core.record import Kind, Type
@@ -17,7 +18,6 @@ _MAX_STEPS = 10
 _TASK_LENGTH = 160
 _ACTION_LENGTH = 70
 _OBSERVATION_LENGTH = 50
-_ENDINGS = {Outcome.SUCCESS: "succeeded", Outcome.FAILURE: "failed", Outcome.UNKNOWN: "has no known outcome"}
 
 
 def extract(story: Story) -> Iterator[Finding]:
@@ -31,23 +31,23 @@ def extract(story: Story) -> Iterator[Finding]:
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     run = evidence[0]
     basis = "" if run.outcome is Outcome.UNKNOWN or run.outcome_source.is_grade else ", going by its own tests"
-    heading = f"A run that {_ENDINGS[run.outcome]}{basis}. Task: {shorten(run.task, _TASK_LENGTH)}"
+    task = shorten(run.task, _TASK_LENGTH)
     yield Candidate(
         kind=Kind.TRAJECTORY,
         type=Type.EPISODIC,
         topic=run.topic,
-        content=f"{heading}\n{run.detail['steps']}",
+        advice=TrajectoryAdvice(task=task, outcome=run.outcome, basis=basis, steps=run.detail["steps"]),
         support=evidence,
         keys=IndexKeys(anchors=frozenset({lessons.ANY}), passages={run.task: KEY_WEIGHT}),
         metadata={"origins": [run.detail["origin"]]},
     )
 
 
-def in_full(task: str, course: Sequence[Turn], outcome: Outcome, *, is_opinion: bool) -> str:
+def in_full(task: str, course: Sequence[Turn], outcome: Outcome, *, is_opinion: bool) -> TrajectoryAdvice:
     """Every action and every observation."""
     basis = " (in a model's opinion)" if is_opinion and outcome is not Outcome.UNKNOWN else ""
     steps = (f"{turn.number}. {turn.call}\n→ {turn.step.observation.strip()}" for turn in course)
-    return "\n".join((f"A run that {_ENDINGS[outcome]}{basis}. Task: {task}", *steps))
+    return TrajectoryAdvice(task=task, outcome=outcome, basis=basis, steps="\n".join(steps))
 
 
 def _outline(course: Sequence[Turn]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from hardwon.core.advice import fields_of
 from hardwon.core.cue import written
 from hardwon.core.event import Decision, Ruling
 from hardwon.core.evidence import Candidate
@@ -66,6 +67,8 @@ def _id(store: Transaction, project: str, candidate: Candidate) -> str:
 def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
     caller, moment = store.caller, now()
     source = SourceKind.TASK_SUMMARY if candidate.kind in WRITTEN_KINDS else SourceKind.TOOL_OBSERVATION
+    advice = candidate.advice
+    own = {"rule": advice and advice.rule(), "counts": candidate.counts, "held": candidate.hold}
     return Record(
         id=_id(store, project, candidate),
         kind=candidate.kind,
@@ -74,8 +77,8 @@ def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
         owner=candidate.user or caller.application or caller.user,
         scope=Scope.USER if candidate.user else Scope.PROJECT,
         scope_id=candidate.user or project,
-        content=redact(candidate.content),
-        advice=redact_value(candidate.advice),
+        content=redact(advice.text(candidate.counts) if advice else candidate.content),
+        advice=redact_value(fields_of(advice)) if advice else {},
         cues=written(redact(str(cue)) for cue in candidate.cues),
         source=Source(source, f"run {candidate.support[0].run}"),
         confidence=confidence.of_candidate(candidate),
@@ -86,5 +89,5 @@ def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
         topic=candidate.topic,
         created=moment,
         updated=moment,
-        metadata=redact_value({**candidate.metadata, **({"held": candidate.hold} if candidate.hold else {})}),
+        metadata=redact_value({**candidate.metadata, **{name: value for name, value in own.items() if value}}),
     )

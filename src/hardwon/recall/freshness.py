@@ -10,11 +10,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from hardwon.core.artifact import LACK, Form, Snippet, State, Use, form_in, is_version
+from hardwon.core.artifact import Form, Snippet, State, Use, form_in, is_version
 from hardwon.core.briefing import Freshness
 from hardwon.core.record import Kind, Record
 from hardwon.recall import states as comparing
 from hardwon.recall.checkout import Checkout
+from hardwon.recall.rewording import reworded
 from hardwon.recall.spellings import Spellings
 from hardwon.signals import ids
 
@@ -111,14 +112,16 @@ class Present:
         if any(self._is_outlived(lack, record.updated) for lack in _lacks(record)[:1]):
             if newest.use is Use.LACKED:
                 return Check(record, Freshness.CHANGED, newest.snippets)
-            record = replace(record, content=LACK.sub("", record.content))
+            record = reworded(record, lacked="", lacked_for="")
         content = self._content(artifact, form)
         alike = [state for state in known if (state.use is Use.LACKED) == (newest.use is Use.LACKED)]
         states = [state for state in alike if content is not None and comparing.can_compare(state, content)]
         if content is None or not states:
             return Check(record, Freshness.UNCHECKED, newest.snippets)
         if holding := comparing.holding(states, content):
-            return Check(_reworded(record, newest, holding), Freshness.FRESH, holding.snippets)
+            if holding.contribution != newest.contribution:
+                record = reworded(record, contribution=holding.contribution)
+            return Check(record, Freshness.FRESH, holding.snippets)
         return Check(record, Freshness.CHANGED, newest.snippets)
 
 
@@ -137,10 +140,3 @@ def renamed(record: Record, old: str, new: str) -> Record:
 def _lacks(record: Record) -> list[State]:
     states = State.read(record.metadata) if record.kind is Kind.ARTIFACT else []
     return [state for state in states if state.use is Use.LACKED]
-
-
-def _reworded(record: Record, newest: State, holding: State) -> Record:
-    if record.kind is not Kind.ARTIFACT:
-        return record
-    said, true = (f"`{own.artifact}` ({own.contribution})".removesuffix(" ()") for own in (newest, holding))
-    return replace(record, content=record.content.replace(said, true, 1))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hardwon.core.advice import fields_of
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.errors import UsageError
 from hardwon.core.lesson import LESSON_KINDS, WRITTEN_KINDS, Method, Recipe
@@ -92,6 +93,7 @@ def _whole(context: Context, match: Match) -> Match:
         outcome = Receipt.among(store.evidence.of_run(stored.run.id)).label(stored.run, recipe)
         conversation = store.runs.conversation(stored.run.conversation)
     run, course = stored.run, subject_of(context, stored.run.id, conversation).turns
-    content = in_full(run.task, course, outcome, is_opinion=recipe.is_published or run.outcome is Outcome.UNKNOWN)
-    record = replace(match.record, content=content, metadata={**match.record.metadata, "outcome": outcome})
+    advice = in_full(run.task, course, outcome, is_opinion=recipe.is_published or run.outcome is Outcome.UNKNOWN)
+    metadata = {**match.record.metadata, "outcome": outcome}
+    record = replace(match.record, content=advice.text({}), advice=fields_of(advice), metadata=metadata)
     return replace(match, record=record)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
+from hardwon.core.advice.lessons import heading_and_body
 from hardwon.core.errors import RefusedError
 from hardwon.core.lesson import LESSON_KINDS, Domains, Pool, Recipe
 from hardwon.core.record import Kind, Record, Status
@@ -33,7 +34,7 @@ class Lesson(NamedTuple):
     @property
     def words(self) -> str:
         """Without the heading that all lessons of its kind share."""
-        return self.record.content.partition(": ")[2]
+        return heading_and_body(self.record)[1]
 
 
 def pool_name(model: str, recipe: Recipe) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from hardwon.core.advice.lessons import LessonAdvice
 from hardwon.core.evidence import Candidate, Evidence, IndexKeys
 from hardwon.core.lesson import KEY_WEIGHT, Recipe
 from hardwon.core.record import Kind, Sensitivity, Type
 from hardwon.core.run import Outcome
 from hardwon.signals import lessons
-from hardwon.signals.text import count
 
 _KEYS = {Kind.WORKFLOW: "goal", Kind.SUMMARY: "task_summary", Kind.INSIGHT: "title"}
 _ENDINGS = {Outcome.SUCCESS: "succeeded", Outcome.FAILURE: "failed"}
@@ -34,7 +34,8 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         kind=kind,
         type=Type.TASK_SUMMARY if kind is Kind.SUMMARY else Type.PROCEDURAL,
         topic=best.topic,
-        content="\n".join((f"{kind.capitalize()} from {_basis(support)}: {_stop(key)}", body, *_conditions(words))),
+        advice=LessonAdvice(kind=kind, title=_stop(key), explanation=body, conditions=_conditions(words)),
+        counts=_counts(support),
         support=support,
         keys=IndexKeys(
             anchors=frozenset({lessons.ANY, *(anchor for item in support for anchor in item.detail["anchors"])}),
@@ -60,25 +61,18 @@ def _is_opinion(item: Evidence) -> bool:
     return item.outcome is Outcome.UNKNOWN or Recipe(item.detail["recipe"]).is_published
 
 
-def _basis(support: Sequence[Evidence]) -> str:
-    """Such as "2 runs that succeeded and a run that failed (by its own tests)"."""
-    parts = []
-    for outcome, ending in _ENDINGS.items():
-        if items := list({item.run: item for item in support if item.detail["outcome"] == outcome}.values()):
-            runs = count(len(items), "run") if len(items) > 1 else "a run"
-            parts.append(f"{runs} that {ending}{_proof(items)}")
-    return " and ".join(parts)
-
-
-def _proof(items: Sequence[Evidence]) -> str:
-    proven = [item for item in items if not _is_opinion(item)]
-    if not proven:
-        return " (in a model's opinion)"
-    if len(proven) < len(items):
-        return " (partly in a model's opinion)"
-    if not any(item.outcome_source.is_grade for item in proven):
-        return f" (by {'its' if len(items) == 1 else 'their'} own tests)"
-    return " where another passed" if all(item.detail["rival"] for item in items) else ""
+def _counts(support: Sequence[Evidence]) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    for outcome in _ENDINGS:
+        items = {item.run: item for item in support if item.detail["outcome"] == outcome}.values()
+        proven = [item for item in items if not _is_opinion(item)]
+        counts |= {
+            outcome.value: len(items),
+            f"{outcome}:proven": len(proven),
+            f"{outcome}:graded": sum(item.outcome_source.is_grade for item in proven),
+            f"{outcome}:contrasted": sum(bool(item.detail["rival"]) for item in items),
+        }
+    return counts
 
 
 def _body(kind: Kind, words: Mapping[str, Any], outcome: Outcome) -> str:
@@ -90,13 +84,13 @@ def _body(kind: Kind, words: Mapping[str, Any], outcome: Outcome) -> str:
     return " ".join(dict.fromkeys(map(_stop, (words["description"], words["content"]))))
 
 
-def _conditions(words: Mapping[str, Any]) -> list[str]:
+def _conditions(words: Mapping[str, Any]) -> str:
     """The published recipes have none. A model that leaves them out gets the cautious ones."""
     if "applies_when" not in words:
-        return []
+        return ""
     when = words["applies_when"] or "Only where your situation is the one described"
     unless = words["not_when"] or "Where your task only looks alike"
-    return [f"Applies: {_stop(when)} Does not apply: {_stop(unless)}"]
+    return f"Applies: {_stop(when)} Does not apply: {_stop(unless)}"
 
 
 def _stop(text: str) -> str:

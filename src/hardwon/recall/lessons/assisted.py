@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from hardwon.core.advice.lessons import heading_and_body
 from hardwon.providers.chat import ChatModel, ask
 from hardwon.providers.prompts import fitted
 from hardwon.recall.finder import Match
@@ -53,7 +54,7 @@ class Assistant:
     def rewrite(self, match: Match) -> Match:
         """What says how the lesson's run ended is not the model's to change."""
         lesson = ask(self.model, self._prompt("rewrite", [match]), _Rewrite).lesson
-        heading = match.record.content.partition(": ")[0].removesuffix(". Task")
+        heading, _ = heading_and_body(match.record)
         return replace(match, record=replace(match.record, content=f"{heading}, adapted: {_tidy(lesson)}"))
 
     def refine(self, matches: Sequence[Match]) -> str:

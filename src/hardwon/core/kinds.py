@@ -1,0 +1,120 @@
+"""The kinds of record, and one table of how each is treated.
+
+To add a kind: a member and an entry here, its advice in `core/advice`, and its learner in `learn`.
+"""
+
+from enum import auto
+from typing import NamedTuple
+
+from hardwon.core.choice import Choice
+
+
+class Kind(Choice):
+    PITFALL = auto()
+    COMMAND = auto()
+    ARTIFACT = auto()
+    PAIR = auto()
+    TRAJECTORY = auto()
+    WORKFLOW = auto()
+    SUMMARY = auto()
+    INSIGHT = auto()
+    NOTE = auto()
+
+
+class Learner(NamedTuple):
+    """Names the code for a kind. The step hook reads this table, so that code is imported only on use."""
+
+    module: str
+    """The module of `learn` with `extract` and `summarise`, and the module of `core.advice` with the class below."""
+    advice: str
+    prefix: str = ""
+    """Its topics begin with this, where a kind has several learners."""
+
+
+class Traits(NamedTuple):
+    learners: tuple[Learner, ...] = ()
+    """A topic belongs to the first whose prefix it has."""
+    days: int = 180
+    """The default lifetime. The more concrete a record, the sooner the project moves on without it."""
+    may_wait: bool = False
+    """Its records follow from their evidence alone, so a topic can be summed up later, and by anybody."""
+    is_directive: bool = False
+    """It tells an agent to do something, so it can fail when followed."""
+    is_rule: bool = False
+    """It can be promoted to a rules file."""
+    has_states: bool = False
+    """Its learner notes the states of its artifacts. Other kinds take them from the artifacts' evidence."""
+    is_lesson: bool = False
+    is_written: bool = False
+    """A model writes it."""
+    is_on_request: bool = False
+    """It is long, so it is recalled only for a caller who names the kind."""
+    caution: str = ""
+    """What a briefing says above records of this kind."""
+    reason_for_task: str = "an earlier task was like this one"
+    reason_for_failure: str = "the agent is stuck, and this lesson bears on what it is trying"
+    """Why it came up, for a person who asks."""
+
+
+_ARTIFACT_CAUTION = "Check that an artifact is relevant to your task, and verify its note against the current artifact."
+_LESSON_CAUTION = (
+    "A lesson comes from another task. Verify that it fits this one before you follow it, "
+    "and prove your result with a real check."
+)
+_WRITTEN_LESSON = Traits(
+    learners=(Learner("lessons", "LessonAdvice"),), days=365, is_lesson=True, is_written=True, caution=_LESSON_CAUTION
+)
+
+KINDS = {
+    Kind.PITFALL: Traits(
+        learners=(Learner("pitfall", "PitfallAdvice"),),
+        may_wait=True,
+        is_directive=True,
+        is_rule=True,
+        reason_for_task="the request quotes this error, or tasks like it met the error",
+        reason_for_failure="earlier runs met this error",
+    ),
+    Kind.COMMAND: Traits(
+        learners=(Learner("command", "CommandAdvice"),),
+        may_wait=True,
+        is_directive=True,
+        is_rule=True,
+        reason_for_task="every task of the project is told its commands",
+        reason_for_failure="nobody got past this error, and this command is known to work",
+    ),
+    Kind.ARTIFACT: Traits(
+        learners=(Learner("artifact", "ArtifactAdvice"),),
+        may_wait=True,
+        has_states=True,
+        caution=_ARTIFACT_CAUTION,
+        reason_for_task="the request names this artifact, or tasks like it needed the artifact",
+    ),
+    Kind.PAIR: Traits(
+        learners=(Learner("pair", "PairAdvice"),),
+        may_wait=True,
+        has_states=True,
+        caution=_ARTIFACT_CAUTION,
+        reason_for_task="it is the partner of an artifact that the request needs",
+    ),
+    Kind.TRAJECTORY: Traits(
+        learners=(Learner("trajectory", "TrajectoryAdvice"),),
+        days=90,
+        is_lesson=True,
+        is_on_request=True,
+        caution=_LESSON_CAUTION,
+    ),
+    Kind.WORKFLOW: _WRITTEN_LESSON,
+    Kind.SUMMARY: _WRITTEN_LESSON,
+    Kind.INSIGHT: _WRITTEN_LESSON._replace(days=730),
+    # A note's advice is its text. It rests on testimony, which `learn.note` turns into events for the gate.
+    Kind.NOTE: Traits(
+        days=365,
+        is_rule=True,
+        reason_for_task="it holds for every task, or shares its subject with the request",
+        reason_for_failure="it quotes this error",
+    ),
+}
+
+
+def learner_of(kind: Kind, topic: str) -> Learner:
+    return next(learner for learner in KINDS[kind].learners if topic.startswith(learner.prefix))
