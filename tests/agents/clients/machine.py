@@ -17,14 +17,14 @@ PROGRAMS = {
 }
 _UNSHARE = ["--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
 _TOOLS = ("sh", "bash", "env", "git", "cat", "ls")
-_MODEL_SERVER = "http://127.0.0.1:18080"
+MODEL_SERVER = "http://127.0.0.1:18080"
 _CODEX_CONFIG = f"""\
 model_provider = "scripted"
 approval_policy = "never"
 
 [model_providers.scripted]
 name = "scripted"
-base_url = "{_MODEL_SERVER}/v1"
+base_url = "{MODEL_SERVER}/v1"
 wire_api = "responses"
 request_max_retries = 0
 stream_max_retries = 0
@@ -62,9 +62,14 @@ class Machine:
             "SHELL": str(self.tools / "bash"),
         }
 
-    def isolated(self, *command, script=(), cwd=None, **variables):
+    def isolated(self, *command, script=(), reply="Done.", cwd=None, **variables):
         """Runs a command where it can reach the scripted model and nothing else, and waits for all that it started."""
-        job = {"command": [*map(str, command)], "environment": self.environment | variables, "script": script}
+        job = {
+            "command": [*map(str, command)],
+            "environment": self.environment | variables,
+            "script": script,
+            "reply": reply,
+        }
         done = subprocess.run(
             [shutil.which("unshare"), *_UNSHARE, sys.executable, "-I", _HERE / "scripted_model.py"],
             input=json.dumps(job),
@@ -81,7 +86,7 @@ class Machine:
     def claude_code(self, task, *script, cwd=None):
         allowed = ("--permission-mode", "default", "--allowedTools", "Bash", "Agent", "mcp__hardwon")
         variables = {
-            "ANTHROPIC_BASE_URL": _MODEL_SERVER,
+            "ANTHROPIC_BASE_URL": MODEL_SERVER,
             "ANTHROPIC_API_KEY": "none",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }

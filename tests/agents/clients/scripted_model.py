@@ -2,7 +2,8 @@
 
 Takes `command`, `environment` and `script` as JSON on standard input. A script is a list of the model's calls, each
 a tool's name and its input; for null, and after the last one, the model says that it is done. A call with a third
-part is made again and again until a request holds that text. Prints what happened as JSON.
+part is made again and again until a request holds that text. The job's `reply` is what the model says when
+it is done, or the status, body and headers of a refusal. Prints what happened as JSON.
 """
 
 import fcntl
@@ -23,13 +24,13 @@ _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _PATIENCE_SECONDS = 120
 
 
-def messages_events(call):
+def messages_events(call, text):
     """Anthropic's Messages API."""
     if call:
         block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": call[0], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
     else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Done."}
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
     usage = {"input_tokens": 10, "output_tokens": 10}
     message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": "scripted", "content": []}
     return [
@@ -42,9 +43,10 @@ def messages_events(call):
     ]
 
 
-def responses_events(call):
+def responses_events(call, text):
     """OpenAI's Responses API."""
-    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
+    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
+    usage = {"input_tokens": 10, "output_tokens": 10, "total_tokens": 20}
     if call:
         namespace, _, name = call[0].rpartition(".")
         item = {"call_id": f"call_{uuid4().hex}", "name": name, **({"namespace": namespace} if namespace else {})}
@@ -54,7 +56,7 @@ def responses_events(call):
             item |= {"type": "function_call", "arguments": json.dumps(call[1])}
     return [
         {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": f"resp_{uuid4().hex}"}},
+        {"type": "response.completed", "response": {"id": f"resp_{uuid4().hex}", "usage": usage}},
     ]
 
 
@@ -70,7 +72,11 @@ def next_call(script, request):
 class Model(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        call = None
+        call, reply = None, self.server.reply
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        self.server.posts.append({"path": self.path, "headers": headers, "body": request})
+        if not isinstance(reply, str):
+            return self.refuse(*reply)
         # Requests without tools are the client's own, such as for a title.
         if request.get("tools") or "input" in request:
             self.server.requests.append(request)
@@ -78,8 +84,16 @@ class Model(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in responses_events(call) if "/responses" in self.path else messages_events(call):
+        for event in (responses_events if "/responses" in self.path else messages_events)(call, reply):
             self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+        return None
+
+    def refuse(self, status, body, headers):
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
 
     def log_message(self, *_):
         pass
@@ -103,12 +117,17 @@ def main():
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
     server = ThreadingHTTPServer(("127.0.0.1", PORT), Model)
-    server.requests, server.script = [], job["script"]
+    server.requests, server.posts, server.script, server.reply = [], [], job["script"], job["reply"]
     threading.Thread(target=server.serve_forever, daemon=True).start()
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": errors}
         status = subprocess.call(job["command"], env=job["environment"], timeout=_PATIENCE_SECONDS, **streams)
-        result = {"status": status, "has_survivors": has_survivors(), "requests": server.requests}
+        result = {
+            "status": status,
+            "has_survivors": has_survivors(),
+            "requests": server.requests,
+            "posts": server.posts,
+        }
         for name, stream in (("output", output), ("errors", errors)):
             stream.seek(0)
             result[name] = stream.read()
