@@ -23,9 +23,17 @@ PASSWORD = "swordfish"
 
 
 def programs():
-    """The folder of PostgreSQL's programs, or None."""
-    found = shutil.which("initdb", path=f"{FETCHED}{os.pathsep}{os.environ['PATH']}")
-    return Path(found).parent if found else None
+    """The folder of the programs of a PostgreSQL that has pgvector, or None."""
+    found = (shutil.which("initdb", path=folder) for folder in (FETCHED, *os.get_exec_path()))
+    return next(filter(_has_pgvector, (Path(initdb).resolve().parent for initdb in found if initdb)), None)
+
+
+@cache
+def _has_pgvector(folder):
+    if not (pg_config := shutil.which("pg_config", path=folder)):
+        return False
+    shared = subprocess.run([pg_config, "--sharedir"], capture_output=True, text=True, check=True).stdout.strip()
+    return Path(shared, "extension", "vector.control").exists()
 
 
 def _free_port():
