@@ -43,6 +43,10 @@ class Evidence(Finding):
     time: datetime | None
     arrival: int = 0
     """Higher for a run that was stored later."""
+    machine: str = ""
+    """Where the run's commands ran: a name from `core.machine`, or a container's image. The store always gives one."""
+    person: str = ""
+    """Who typed: the owner, unless the log is evidently somebody else's. The store always gives one."""
 
     @property
     def is_graded_failure(self) -> bool:

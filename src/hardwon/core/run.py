@@ -75,7 +75,12 @@ class Run:
     answer: str = ""
     """The agent's last words."""
     said: Sequence[str] = ()
-    """Each message that a person typed, the request included. A benchmark or a parent agent is no person."""
+    """Each message that a person typed and did not take back, the request included.
+
+    A benchmark, a script or another agent is no person. Text that the client did not mark as pasted is still here.
+    """
+    person: str = ""
+    """Who typed, where that is not the user who has the run learned."""
 
     id: str = ""
     """The same for every copy of this run, also after its log has grown. Defaults to a hash of the run."""
@@ -91,6 +96,8 @@ class Run:
     cwd: str = ""
     environment: str = ""
     """Where the commands ran, such as a container image."""
+    machine: str = ""
+    """The computer or container on which they ran. If empty, it is set when the run is learned."""
     agent: str = ""
     model: str = ""
     format: str = ""

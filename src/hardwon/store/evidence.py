@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from hardwon.core.caller import Role
+from hardwon.core.caller import LOCAL, Role
 from hardwon.core.evidence import Evidence, Finding, Place
+from hardwon.core.machine import CONTAINER, machine_of, this_machine
 from hardwon.core.record import Kind, Scope
 from hardwon.core.run import Outcome, OutcomeSource
 from hardwon.store.part import EACH, ON_TOPIC, Part, Row, each, to_json, to_time
@@ -84,6 +85,8 @@ class Evidences(Part):
                 environment=row["environment"],
                 time=to_time(row["started"]),
                 arrival=row["arrival"],
+                machine=row["machine"] or _presumed_machine(row),
+                person=row["person"] or row["owner"],
             )
             for row in rows
             if self._caller.may_enter(row["project"])
@@ -129,6 +132,13 @@ class Evidences(Part):
         if kind is Kind.INSIGHT:
             return self._space(Scope.ORGANIZATION, self._caller.organization)
         return self._space(Scope.PROJECT, project)
+
+
+def _presumed_machine(row: Row) -> str:
+    """The machine of a run that names none, because an older release stored it or an older client uploaded it."""
+    if row["instance"]:
+        return CONTAINER
+    return this_machine() if row["owner"] == LOCAL else machine_of(row["owner"])
 
 
 def _finding(row: Row) -> dict[str, Any]:

@@ -60,6 +60,8 @@ class Runs(Part):
             "outcome": run.outcome,
             "outcome_source": run.outcome_source,
             "environment": run.environment or run.cwd,
+            "machine": run.machine,
+            "person": run.person,
             "started": to_text(run.started),
             "log": stored.log,
             "is_scrubbed": stored.is_scrubbed,

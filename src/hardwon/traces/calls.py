@@ -53,6 +53,8 @@ class Call:
     polls: str = ""
     """The running process that this call only waits for or types into."""
     undone: bool = False
+    rewound: bool = False
+    """The person took back the turn that it belongs to, and so what they said about it."""
     serves_hardwon: bool = False
     """Although its name does not say so, all that it does is to reach hardwon."""
 
@@ -114,6 +116,7 @@ class Call:
     def to_step(self, run_cwd: str, *, trust_key: bool) -> Step:
         result = self.result or Result(finished=False)
         refused, cwd = result.is_refusal(), plain_path(self.cwd)
+        has_objection = (refused or result.objection) and not self.rewound
         return Step(
             action=self.action,
             tool=self.tool,
@@ -122,7 +125,7 @@ class Call:
             exit_code=result.exit_code,
             error=result.error,
             refused=refused,
-            objection=shorten(result.reason_given(), REMARK_CHARS) if refused or result.objection else "",
+            objection=shorten(result.reason_given(), REMARK_CHARS) if has_objection else "",
             undone=self.undone,
             finished=result.finished or refused,
             reasoning=shorten(clean(self.reasoning).strip(), REMARK_CHARS),

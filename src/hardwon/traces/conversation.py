@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from hardwon.core.identity import digest
 from hardwon.core.project import from_folder, from_instance, from_remote
@@ -10,16 +11,29 @@ from hardwon.core.run import Run
 from hardwon.traces.calls import Call, is_unique
 from hardwon.traces.draft import Draft
 from hardwon.traces.origin import Origin
-from hardwon.traces.prose import OBSERVATION_CHARS, is_small_talk, request_in, shorten, typed_in
+from hardwon.traces.prose import OBSERVATION_CHARS, is_small_talk, shorten, without_context
 from hardwon.traces.results import Result
 from hardwon.traces.seen import Seen, keep_latest
 from hardwon.traces.setting import Setting
+from hardwon.traces.speakers import Speaker, speaker_of, typed_in, without_wrapper
 
 # A dialogue that opens with less ("I need some help") has not yet said what it is about.
 _SUBSTANTIAL_CHARS = 30
 # More than a harness keeps alive. Older ones are let go, with their output.
 _RUNNING_PROCESSES = 128
 _POLLED_CHARS = 8 * OBSERVATION_CHARS
+# How far back a rewind reaches. Runs are held for it, so this bounds the memory that reading takes.
+_REWINDABLE_RUNS = 50
+_REWINDABLE_CHARS = 10_000_000
+
+
+class Bookmark(NamedTuple):
+    """A point in a conversation to which it can be rewound."""
+
+    run: int
+    said: int
+    calls: int
+    task: str
 
 
 class Conversation:
@@ -43,6 +57,8 @@ class Conversation:
         self._heard: list[str] = []
         self._now: datetime | None = None
         self._requests = 0
+        self._runs_ended = 0
+        self._next_id = ""
 
     @property
     def calls(self) -> list[Call]:
@@ -53,31 +69,44 @@ class Conversation:
         """Sets the time of the events that follow."""
         self._now = moment or self._now
 
-    def ask(self, message: str, key: str = "") -> None:
-        """A message in the user's name. A real request begins a run."""
-        request = request_in(message)
-        if not request:
+    def ask(self, message: str, key: str = "", speaker: Speaker = Speaker.PERSON) -> None:
+        """A message in the user's name. A real request begins a run.
+
+        `speaker` is who the log's fields say sent it. The text may still show that no person did.
+        """
+        text = without_context(message)
+        if not text:
             return
+        if speaker in (Speaker.PERSON, Speaker.SCRIPT) and (by_text := speaker_of(message)) is not Speaker.PERSON:
+            speaker = by_text
+        has_task = bool(self._drafts[-1].task) and not self.setting.thread
+        is_notice = speaker is Speaker.HARNESS or (speaker is Speaker.AGENT and has_task)
+        if not is_notice:
+            self._request(without_wrapper(text))
+        # A run is known by the first message since the agent last acted, whoever sent it.
         draft = self._drafts[-1]
-        if is_small_talk(draft.task):
-            # The run keeps the id that it had when the log ended at the greeting.
-            draft.task = draft.task if draft.task and is_small_talk(request) else request
-        elif is_small_talk(request):
-            pass
-        elif not draft.is_answered or (self.setting.one_run and _is_vague(draft)):
-            draft.task += "" if request in draft.task else f"\n\n{request}"
-        elif not self.setting.one_run:
-            draft = Draft(self.setting, request, prelude=draft.opening)
-            self._drafts.append(draft)
-        if self.setting.one_run and draft.is_answered and request not in draft.task:
-            self._heard.append(request)
         if not draft.is_answered:
-            draft.id = draft.id or self._identify(key, request)
+            draft.id = draft.id or self._next_id or self._identify(key, text)
             draft.setting = replace(self.setting)
+        elif is_notice:
+            self._next_id = self._next_id or self._identify(key, text)
         self._requests += 1
         self._thoughts.clear()
         self._touch()
-        self.hear(message)
+        if speaker is Speaker.PERSON:
+            self.hear(message)
+
+    def bookmark(self) -> Bookmark:
+        draft = self._drafts[-1]
+        return Bookmark(self._runs_ended + len(self._drafts) - 1, len(draft.said), len(draft.calls), draft.task)
+
+    def rewind(self, to: Bookmark) -> None:
+        """The person takes back all that they have said since the bookmark."""
+        for number, draft in enumerate(self._drafts, self._runs_ended):
+            if number == to.run:
+                draft.take_back(said=to.said, calls=to.calls, task=to.task)
+            elif number > to.run:
+                draft.take_back()
 
     def hear(self, message: str) -> None:
         """The user's words. By themselves, as when typed while the agent works, they begin no run."""
@@ -93,7 +122,7 @@ class Conversation:
         if text and not text.isspace():
             self.think(text)
             draft = self._touch()
-            draft.answer = text
+            draft.answer, self._next_id = text, ""
             draft.opening = draft.opening or draft.opening_with(self.setting, text)
 
     def issue(self, call: Call) -> Call:
@@ -101,6 +130,7 @@ class Conversation:
         call.heard = "\n\n".join(self._heard)
         self._thoughts.clear()
         self._heard.clear()
+        self._next_id = ""
         if self._drafts[-1].is_full:
             self._drafts.append(self._drafts[-1].sequel())
         draft = self._touch()
@@ -158,14 +188,36 @@ class Conversation:
         self._drafts[-1] = Draft(self.setting)
 
     def ended(self) -> Iterator[Run]:
-        # The last run but one waits while a result of its own may still come.
-        while len(self._drafts) > 2 or (
-            len(self._drafts) == 2 and all(call.is_finished for call in self._drafts[0].calls)
-        ):
+        while len(self._drafts) > 1 and not self._may_change():
+            self._runs_ended += 1
             yield self._finish(self._drafts.pop(0))
 
     def close(self) -> Iterator[Run]:
         return (self._finish(draft) for draft in self._drafts if draft.task or draft.calls)
+
+    def _request(self, request: str) -> None:
+        """Makes the request the task of a new run, or part of the current one's."""
+        draft = self._drafts[-1]
+        if is_small_talk(draft.task):
+            # The run keeps the id that it had when the log ended at the greeting.
+            draft.task = draft.task if draft.task and is_small_talk(request) else request
+        elif is_small_talk(request):
+            pass
+        elif not draft.is_answered or (self.setting.one_run and _is_vague(draft)):
+            draft.task += "" if request in draft.task else f"\n\n{request}"
+        elif not self.setting.one_run:
+            draft = Draft(self.setting, request, prelude=draft.opening)
+            self._drafts.append(draft)
+        if self.setting.one_run and draft.is_answered and request not in draft.task:
+            self._heard.append(request)
+
+    def _may_change(self) -> bool:
+        """Whether the oldest run may still be rewound, or get a result."""
+        drafts = self._drafts
+        is_near = len(drafts) <= _REWINDABLE_RUNS and sum(draft.size for draft in drafts) < _REWINDABLE_CHARS
+        if self.setting.rewinds and is_near:
+            return True
+        return len(drafts) == 2 and not all(call.is_finished for call in drafts[0].calls)
 
     def _touch(self) -> Draft:
         draft = self._drafts[-1]
@@ -183,6 +235,8 @@ class Conversation:
     def _finish(self, draft: Draft) -> Run:
         for call in draft.calls:
             self._calls.pop(call.key, None)
+        if draft.setting.may_be_scripted and self._requests < 2:
+            draft.said.clear()
         return draft.to_run(self.setting, self._project(draft.setting))
 
     def _project(self, setting: Setting) -> str:

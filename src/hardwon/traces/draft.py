@@ -44,6 +44,14 @@ class Draft:
     def is_full(self) -> bool:
         return len(self.calls) >= limits.RUN_STEPS or self.size >= limits.RUN_CHARACTERS
 
+    def take_back(self, *, said: int = 0, calls: int = 0, task: str = "") -> None:
+        """Drops the person's words after the first `said` messages and `calls` calls. What the agent did stays."""
+        del self.said[said:]
+        for call in self.calls[calls:]:
+            call.rewound = True
+        if not self.is_answered:
+            self.task = task
+
     def sequel(self) -> "Draft":
         """The run in which a full one goes on."""
         return Draft(self.setting, self.task, id=self.id and digest(self.id, "sequel"), prelude=self.opening)

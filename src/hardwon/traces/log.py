@@ -21,6 +21,8 @@ _SQLITE = b"SQLite format 3\0"
 _ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|\xfd7zXZ|BZh\d1AY|.{257}ustar(?:\0|  \0)", re.DOTALL)
 # A file that is garbage from end to end should not bury the terminal.
 _MOST_WARNINGS = 20
+# Raise it when the readers get more or better runs from the same log, so that known logs are read again.
+_READERS_VERSION = 2
 
 
 class Log:
@@ -44,7 +46,7 @@ class Log:
             return None
         if not stats or not all(stat.S_ISREG(each.st_mode) for each in stats):
             return None
-        return digest(*((each.st_size, each.st_mtime_ns) for each in stats if each.st_size))
+        return digest(_READERS_VERSION, *((each.st_size, each.st_mtime_ns) for each in stats if each.st_size))
 
     def runs(self, warn: Warn) -> Iterator[Run]:
         """The runs, each as soon as it ends. Raises LogError when the log, or the rest of it, cannot be read."""

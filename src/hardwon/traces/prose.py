@@ -58,15 +58,6 @@ _TEMPLATES = _BENCHMARK_TEMPLATES | {
     "## My request for Codex:": re.compile(r".*?^## My request for Codex:(.*)", re.DOTALL | re.MULTILINE),
     "</": re.compile(r"<(?:task|user_query|user-memory-input)>(.*)</(?:task|user_query|user-memory-input)>", re.DOTALL),
 }
-# Requests that nobody typed: a tool's output in the user's role, or what a client made of a command.
-_GENERATED = re.compile(
-    r"""(?:observation|tool[ ](?:output|result|response)|execution[ ]result|(?:command[ ])?output)\b[^\n:]{0,40}:
-    |<(?:returncode|output|observation|tool_\w+|function_results?|teammate-message)\b
-    |\[\w[^\]\n]*\][ ]Result:
-    |Base[ ]directory[ ]for[ ]this[ ]skill: | Implement[ ]the[ ]following[ ]plan:
-    |Generate[ ]a[ ]file[ ]named[ ]AGENTS\.md | Please[ ]analyze[ ]this[ ]codebase[ ]and[ ]create[ ]an?[ ]\w+\.md""",
-    re.IGNORECASE | re.VERBOSE,
-)
 _PUNCTUATION = r"[\s,.!?;:…~，。！？👍👋-]*"
 _GREETING = re.compile(
     rf"""(?:(?:hi|hello|hey|hiya|yo|howdy|greetings|good[ ](?:morning|afternoon|evening|day)|there|again
@@ -87,8 +78,12 @@ _NUDGE = re.compile(
 _SMALL_TALK_CHARS = 60
 
 
-def request_in(message: str) -> str:
-    """What the user asked for in a message, or "" when it is all context."""
+def without_context(message: str) -> str:
+    """A message without the template and the context that its client added; "" when that is all of it.
+
+    Runs' ids are made of this text, so a change to it makes known runs new. What else is not a person's goes in
+    `speakers`.
+    """
     text = without_blocks(clean(message), _CONTEXT)
     if any(sign in text for sign in _UNTAGGED_SIGNS):
         text = _UNTAGGED_CONTEXT.sub("", text)
@@ -101,13 +96,8 @@ def request_in(message: str) -> str:
     return text
 
 
-def typed_in(message: str) -> str:
-    """The part of a message that a person typed, as far as its text can tell."""
-    request = request_in(message)
-    is_benchmark = any(sign in message and template.match(message) for sign, template in _BENCHMARK_TEMPLATES.items())
-    if is_benchmark or _GENERATED.match(request):
-        return ""
-    return shorten(request, OBSERVATION_CHARS)
+def is_benchmark_prompt(message: str) -> bool:
+    return any(sign in message and template.match(message) for sign, template in _BENCHMARK_TEMPLATES.items())
 
 
 def is_small_talk(request: str) -> bool:
@@ -158,3 +148,10 @@ def shorten(text: str, limit: int) -> str:
         return text
     half = limit // 2
     return f"{text[:half]}\n[... {len(text) - 2 * half} characters left out ...]\n{text[-half:]}"
+
+
+def request_in(message: str) -> str:
+    """Moved to `speakers`."""
+    from hardwon.traces import speakers
+
+    return speakers.request_in(message)

@@ -40,6 +40,10 @@ class Setting:
     """Calls' ids look random but recur in other runs."""
     unattended: bool = False
     """A program writes the user's messages."""
+    may_be_scripted: bool = False
+    """Both scripts and chat applications run the agent this way. Only a second message shows that a person does."""
+    rewinds: bool = False
+    """A later record may take earlier messages back."""
 
     @property
     def has_person(self) -> bool:

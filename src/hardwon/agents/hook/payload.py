@@ -23,6 +23,8 @@ STEPS = _, _FAILURE = "PostToolUse", "PostToolUseFailure"
 ENDS = "Stop", "SubagentStop", "SessionEnd"
 _EVENTS = (START, REQUEST, *STEPS, *ENDS)
 
+# Values of a prompt's `source`: notifications, other agents' messages, and timers. A script's task has "sdk".
+_OWN_PROMPTS = ("system", "loop_wakeup", "schedule_wakeup", "poll_event")
 _SHELLS = ("Bash", "PowerShell")
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})(?:\n|\Z)")
 _FIRST_CD = re.compile(r"\s*cd +([\w.][\w./-]*?)/? *(?:&&|;)")
@@ -45,6 +47,8 @@ class Payload:
         self._fields: dict[str, Any] = shallow(fields)
         self.event = fields["hook_event_name"] if fields["hook_event_name"] in _EVENTS else ""
         """Empty for an event, or another agent's name for one, at which hardwon has nothing to do."""
+        if self.event == REQUEST and self._is_notice():
+            self.event = ""
         self.conversation = self.text("session_id") or self.text("conversation_id")
         self.thread = self.text("agent_id")
         self.cwd = os.path.abspath(self.text("cwd"))
@@ -54,6 +58,10 @@ class Payload:
 
     def text(self, name: str) -> str:
         return text_in(self._fields, name)
+
+    def _is_notice(self) -> bool:
+        """Whether Claude Code says that it sent the prompt itself. A user's message from a channel is marked so too."""
+        return self.text("source") in _OWN_PROMPTS and not self.text("prompt").lstrip().startswith("<channel ")
 
     @cached_property
     def root(self) -> str:

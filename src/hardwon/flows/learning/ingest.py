@@ -19,7 +19,7 @@ from hardwon.flows.context import Context
 from hardwon.flows.curating.remembering import learn_document
 from hardwon.flows.learning.batches import BATCH_SIZE, Batches, Result
 from hardwon.flows.learning.keeping import Arrival
-from hardwon.flows.learning.reading import Reader, checked, cleaned, redacted
+from hardwon.flows.learning.reading import Reader, attributed, checked, cleaned, redacted
 from hardwon.providers.command import MARK
 from hardwon.signals.redaction import redact
 from hardwon.store.logs import Reading
@@ -182,7 +182,7 @@ class Ingest:
 
     def _add(self, run: Run, log: str, *, is_placed: bool) -> None:
         labels = self._labels
-        run = redacted(run) if self._context.is_served else cleaned(run)
+        run = redacted(run) if self._context.is_served else cleaned(attributed(run))
         run = replace(run, project=run.project or self._context.project)
         if labels.domain:
             run = replace(run, domain=labels.domain)

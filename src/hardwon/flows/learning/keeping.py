@@ -130,16 +130,17 @@ def _graded_twin(store: Transaction, run: Run, twins: set[str]) -> StoredRun | N
 
 def _merged(old: Run, new: Run) -> Run:
     steps = _merged_steps(old.steps, new.steps)
-    fuller = (
-        new
-        if len(new.steps) == len(steps) and (new.steps != old.steps or new.answer or len(new.said) > len(old.said))
-        else old
-    )
+    # No earlier copy of a run lacks its first message. Without it, the request has been rewound.
+    says_more = len(new.said) > len(old.said) or (bool(old.said) and not new.said)
+    fuller = new if len(new.steps) == len(steps) and (new.steps != old.steps or new.answer or says_more) else old
+    located = old if old.machine else new
     graded = new if _regrades(new, old) else old
     return replace(
         fuller,
         steps=steps,
         conversation=old.conversation,
+        machine=located.machine,
+        person=located.person,
         domain=new.domain or old.domain,
         outcome=graded.outcome,
         outcome_source=graded.outcome_source,

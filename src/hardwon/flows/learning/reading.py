@@ -1,6 +1,8 @@
 """From a log to runs as hardwon keeps them: graded, placed in a project, and redacted."""
 
 import logging
+import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
@@ -11,7 +13,9 @@ import msgspec
 
 from hardwon.core import project
 from hardwon.core.errors import LogError, UsageError
+from hardwon.core.home import user_path
 from hardwon.core.identity import digest
+from hardwon.core.machine import CONTAINER, machine_of, this_machine
 from hardwon.core.run import Outcome, OutcomeSource, Run, Step
 from hardwon.signals.redaction import harmless, redact_value
 from hardwon.signals.text import head_and_tail, printable, without_briefings
@@ -20,6 +24,7 @@ from hardwon.traces import Grades, Log, Skipped
 logger = logging.getLogger("hardwon")
 # Errors and summaries stand at the two ends of an output.
 _LONGEST_TEXT = 20_000
+_HOME_FOLDER = re.compile(r"(?:/home|(?:[A-Za-z]:)?/Users)/(?P<account>[^/]+)")
 
 
 @dataclass
@@ -61,6 +66,20 @@ def checked(run: Run) -> Run:
         raise UsageError(f"This is no valid Run: {error}") from error
     except RecursionError as error:
         raise UsageError("This is no valid Run: the arguments of a step are nested too deeply.") from error
+
+
+def attributed(run: Run) -> Run:
+    """The run with its machine and person. They are this machine and its user unless the run shows otherwise."""
+    if run.machine or run.is_commit:
+        return run
+    if run.environment or run.instance:
+        return replace(run, machine=run.environment or CONTAINER)
+    home = _HOME_FOLDER.match(run.cwd)
+    if not home or os.path.isdir(home[0]):  # noqa: PTH112  Unlike `Path`, it takes any name that a log may hold.
+        return replace(run, machine=this_machine())
+    # The log was written under a home folder that this machine lacks: a colleague's, or the user's on another.
+    is_own = home["account"].casefold() == user_path("~").name.casefold()
+    return replace(run, machine=machine_of(home["account"]), person=run.person or ("" if is_own else home["account"]))
 
 
 def cleaned(run: Run) -> Run:

@@ -30,6 +30,8 @@ _USE = re.compile(r"Tokens: ([\d,.]+[kM]?) sent,.*?(?<![\d,.])([\d,.]++[kM]?) re
 _COST = re.compile(r"Cost: \$(\d+(?:\.\d+)?) (?:message|request)")
 _QUESTION = re.compile(r"\(Y\)es/\(N\)o|^Add .* to the chat\?|^Added \d+ lines? of output")
 _COMMIT = re.compile(r"(Commit|Removed:) ([0-9a-f]{7,40}) ")
+# The first line of a session is the command that started it.
+_SCRIPTED = re.compile(r">.* (?:--message(?:-file)?|--msg|-m|-f)[ =]")
 _THINKING = re.compile(r"<(thinking-content-\w+)>")
 _REPLACEMENT = re.compile(
     r"^<{5,9} SEARCH[^\S\n]*\n((?:(?!<{5,9} SEARCH|={5,9}[^\S\n]*\n).*\n)*+)={5,9}[^\S\n]*\n"
@@ -76,9 +78,11 @@ class _Session:
     def __init__(self, lines: list[str], origin: Origin) -> None:
         started = lines[0].removeprefix(_OPENING).strip()
         self._lines = lines[1:]
-        identity = digest(started, next(filter(None, self._lines), "").strip())
+        command = next(filter(None, self._lines), "").strip()
+        identity = digest(started, command)
         cwd = well_formed(str(origin.folder or ""))
         setting = Setting(format=NAME, agent=NAME, cwd=cwd, session=identity, conversation=identity)
+        setting.unattended = bool(_SCRIPTED.match(command))
         self._talk = Conversation(setting, origin)
         self._talk.at(parse_time(started))
         self._reply = ""

@@ -1,23 +1,35 @@
 """Claude Code: one record a line, chained by `uuid` and `parentUuid`. Subagents' records are sidechains."""
 
+import os
 import re
+from collections import deque
 from collections.abc import Iterator
 
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation
+from hardwon.traces.conversation import Bookmark, Conversation
 from hardwon.traces.fields import Fields
 from hardwon.traces.messages import blocks, tool_calls
 from hardwon.traces.origin import Origin
-from hardwon.traces.prose import request_in
+from hardwon.traces.prose import without_context
 from hardwon.traces.results import Result, from_claude, unwrap
 from hardwon.traces.seen import Seen, keep_latest
 from hardwon.traces.setting import Setting
+from hardwon.traces.speakers import Speaker
 
 NAME = "claude-code"
 
 _USAGE = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _NOT_THE_USER = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly")
+# By `origin.kind`. Any other kind is a notice.
+_ORIGINS = {
+    **dict.fromkeys(("human", "voice-call", "channel"), Speaker.PERSON),
+    **dict.fromkeys(("peer", "coordinator", "plugin", "slack-ping"), Speaker.AGENT),
+}
+# Values of `entrypoint`: `claude -p`, the Python SDK, the GitHub action, and Claude Code as another agent's tool.
+_HEADLESS = ("sdk-cli", "sdk-py", "claude-code-github-action", "mcp")
+# Editors and chat applications are built on this one too.
+_TYPESCRIPT_SDK = "sdk-ts"
 # Subagents that the program starts for its own ends.
 _HOUSEKEEPERS = ("acompact", "aprompt_suggestion")
 # No log says when a subagent is done, but far fewer than this work at once.
@@ -59,6 +71,8 @@ class _Session:
         self._threads: dict[str, _Thread] = {}
         self._seen = Seen()
         self._sidechain_of: dict[str, str] = {}
+        self._queue = _Queue()
+        self._has_own_log: dict[str, bool] = {}
 
     def is_ended_by(self, record: Fields) -> bool:
         """Whether the record is the root of another session, as when files are joined."""
@@ -71,15 +85,43 @@ class _Session:
         if uuid and not self._seen.add(uuid):
             return
         name = self._thread_name(record)
-        if name in self._threads and (queued := _queued(record.child("attachment"))):
-            self._threads[name].talk.hear(queued)
-        # Other types hold no conversation, and some echo what hooks injected or a subagent did.
-        if record.get("type") not in ("user", "assistant") or name.startswith(_HOUSEKEEPERS):
+        for typed in self._queue.take(record):
+            if name in self._threads:
+                self._threads[name].talk.hear(typed)
+        if record.get("type") in ("user", "assistant"):
+            yield from self._pass_on(name, record)
+        elif record.get("data.type") == "agent_progress":
+            yield from self._take_progress(record)
+
+    def _take_progress(self, record: Fields) -> Iterator[Run]:
+        """A subagent's message, which the main log repeats. Often no other copy of it is left."""
+        name, inner = record.text("data.agentId", "parentToolUseID"), record.child("data.message")
+        if not name or inner.get("type") not in ("user", "assistant") or self._is_logged_apart(name):
+            return
+        message = Fields(record.raw | inner.raw)
+        opens_with_prompt = inner.get("type") == "user" and not blocks(inner.child("message"), "tool_result")
+        if name not in self._threads and not opens_with_prompt:
+            prompt = {"type": "user", "message": {"content": record.text("data.prompt")}}
+            yield from self._pass_on(name, Fields(record.raw | prompt))
+        yield from self._pass_on(name, message)
+
+    def _is_logged_apart(self, agent: str) -> bool:
+        """Whether a subagent has a file of its own, which also holds its reasoning and its answer."""
+        if agent not in self._has_own_log:
+            folder, name = self._origin.folder, f"agent-{agent}.jsonl"
+            places = (folder / name, folder / self._origin.stem / "subagents" / name) if folder else ()
+            self._has_own_log[agent] = any(map(os.path.isfile, places))
+            keep_latest(self._has_own_log, _OPEN_THREADS)
+        return self._has_own_log[agent]
+
+    def _pass_on(self, name: str, record: Fields) -> Iterator[Run]:
+        if name.startswith(_HOUSEKEEPERS):
             return
         self._ids.add(record.text("sessionId"))
         self._conversation = self._conversation or record.text("forkedFrom.sessionId", "sessionId")
         if name not in self._threads:
-            setting = Setting(format=NAME, agent=NAME, conversation=self._conversation, thread=name, one_run=bool(name))
+            setting = Setting(format=NAME, agent=NAME, conversation=self._conversation, thread=name)
+            setting.one_run, setting.rewinds = bool(name), not name
             self._threads[name] = _Thread(Conversation(setting, self._origin))
         # The thread that has been quiet for longest comes first.
         self._threads[name] = thread = self._threads.pop(name)
@@ -110,7 +152,8 @@ class _Thread:
     def __init__(self, talk: Conversation) -> None:
         self.talk = talk
         self._spent: dict[str, int] = {}
-        self._command: tuple[str, str] | None = None
+        self._command: tuple[str, str, Speaker] | None = None
+        self._branches: dict[str, Bookmark] = {}
 
     def take(self, record: Fields) -> None:
         setting, cwd = self.talk.setting, record.text("cwd")
@@ -131,15 +174,27 @@ class _Thread:
         for block in results:
             if call := self.talk.find(block.text("tool_use_id")):
                 self.talk.settle(call, _result(call, block, record.child("toolUseResult")))
-        if results or any(map(record.get, _NOT_THE_USER)):
+        # A channel's message is marked as meta although it is the user's.
+        if results or (any(map(record.get, _NOT_THE_USER)) and record.get("origin.kind") != "channel"):
             return
-        text, key = message.content("content"), record.text("uuid")
-        if text.lstrip().startswith("<command-"):
+        text, key, speaker = message.content("content"), record.text("uuid"), _speaker(record)
+        is_command = text.lstrip().startswith("<command-")
+        if speaker is Speaker.PERSON and (is_command or without_context(text)):
+            self._follow_branch(record.text("parentUuid") or record.text("sessionId"))
+        self.talk.setting.may_be_scripted = record.get("entrypoint") == _TYPESCRIPT_SDK and not record.get("origin")
+        if is_command:
             # A slash command is a request only if the model answers it; `/model opus` is not.
-            self._command = (" ".join(_SLASH_COMMAND.findall(text)), key)
-        elif "<local-command-std" in text or request_in(text):
+            self._command = (" ".join(_SLASH_COMMAND.findall(text)), key, speaker)
+        elif "<local-command-std" in text or without_context(text):
             self._command = None
-            self.talk.ask(text, key)
+            self.talk.ask(text, key, speaker)
+
+    def _follow_branch(self, parent: str) -> None:
+        """A rewind leaves no record, but the next message has the same parent as the one that it replaces."""
+        if bookmark := self._branches.get(parent):
+            self.talk.rewind(bookmark)
+        self._branches[parent] = self.talk.bookmark()
+        keep_latest(self._branches, _RECENT_RECORDS)
 
     def _assistant(self, message: Fields, cwd: str) -> None:
         talk = self.talk
@@ -162,10 +217,56 @@ class _Thread:
         keep_latest(self._spent, _RECENT_RECORDS)
 
 
-def _queued(attachment: Fields) -> str:
-    """What the user typed while the agent was working. Background tasks report through the same queue."""
-    is_typed = attachment.text("commandMode") in ("", "prompt") and not attachment.get("isMeta")
-    return attachment.content("prompt") if attachment.get("type") == "queued_command" and is_typed else ""
+class _Queue:
+    """What the user typed while the agent was working. Background tasks report through the same queue.
+
+    Newer versions log a delivered message as an attachment. Older ones log only the operations on the queue.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: deque[str] = deque(maxlen=_RECENT_RECORDS)
+        self._delivered: list[str] = []
+        self._logs_attachments = False
+
+    def take(self, record: Fields) -> list[str]:
+        """The typed messages that are known to have reached the agent with this record."""
+        kind = record.get("type")
+        if kind == "attachment":
+            self._logs_attachments = True
+            attachment = record.child("attachment")
+            is_prompt = attachment.get("type") == "queued_command" and attachment.text("commandMode") in ("", "prompt")
+            is_typed = not attachment.get("isMeta") and _speaker(Fields(record.raw | attachment.raw)) is Speaker.PERSON
+            return [attachment.content("prompt")] if is_prompt and is_typed else []
+        if kind == "queue-operation":
+            self._operate(record.text("operation"), record.content("content"))
+        elif kind == "assistant" and self._delivered:
+            delivered, self._delivered = self._delivered, []
+            return [] if self._logs_attachments or _speaker(record) is not Speaker.PERSON else delivered
+        return []
+
+    def _operate(self, operation: str, text: str) -> None:
+        if operation == "enqueue":
+            self._waiting.append(text)
+        elif operation == "remove" and self._waiting:
+            # Commands and tasks' reports, as tags or as JSON, wait here too.
+            if not (delivered := self._waiting.popleft()).startswith(("/", "<", "{")):
+                self._delivered.append(delivered)
+        else:  # The messages come as ordinary records, or have gone back to the editor.
+            self._waiting.clear()
+
+
+def _speaker(record: Fields) -> Speaker:
+    """Who sent a message in the user's role, by its fields. Old versions have none of them."""
+    origin, source = record.text("origin.kind"), record.text("promptSource")
+    if origin not in ("", "unclassified"):
+        speaker = _ORIGINS.get(origin, Speaker.HARNESS)
+    elif source == "system":
+        speaker = Speaker.AGENT
+    else:
+        speaker = Speaker.SCRIPT if record.get("entrypoint") in _HEADLESS else Speaker.PERSON
+    # The model wrote an approved plan or a suggested prompt, and the person only accepted it.
+    is_accepted = record.has("planContent") or source == "suggestion_accepted"
+    return Speaker.SCRIPT if speaker is Speaker.PERSON and is_accepted else speaker
 
 
 def _result(call: Call, block: Fields, detail: Fields) -> Result:

@@ -1,16 +1,17 @@
 """Codex CLI: a header, then Responses items, which newer versions wrap and mirror with events."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from datetime import timedelta
 
 from hardwon.core.run import Run
-from hardwon.traces.conversation import Conversation
+from hardwon.traces.conversation import Bookmark, Conversation
 from hardwon.traces.fields import Fields
 from hardwon.traces.formats.codex_calls import Calls
 from hardwon.traces.messages import is_output, item_call, tokens_in
 from hardwon.traces.origin import Origin
-from hardwon.traces.prose import is_small_talk, request_in
+from hardwon.traces.prose import is_small_talk, without_context
 from hardwon.traces.setting import Setting
 
 NAME = "codex"
@@ -20,6 +21,8 @@ _CWD = re.compile(r"<cwd>([^<\n]*)</cwd>|^Current working directory: (.*)", re.M
 _UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}")
 # A fork writes its parent's history in one burst.
 _REPLAY_BURST = timedelta(seconds=1)
+# More turns than a rollback reaches.
+_RECENT_TURNS = 1000
 
 
 def recognises(record: Fields) -> bool:
@@ -65,6 +68,15 @@ def folder_in(message: str) -> str:
     return (found[1] or found[2] or "").strip() if found else ""
 
 
+def _is_headless(header: Fields) -> bool:
+    """Whether a program started the session: through `codex exec`, the SDK or MCP, or as an automation."""
+    return (
+        header.text("source") in ("exec", "mcp")
+        or header.text("originator").startswith(("codex_exec", "codex_sdk"))
+        or header.text("thread_source") not in ("", "user")
+    )
+
+
 class _Session:
     def __init__(self, header: Fields, record: Fields, origin: Origin) -> None:
         self._id = header.text("id")
@@ -79,6 +91,8 @@ class _Session:
             remote=header.text("git.repository_url"),
             conversation=spawner_in(header) or self._parent or self._id,
             thread=self._id if self._is_subagent else "",
+            unattended=_is_headless(header),
+            rewinds=not self._is_subagent,
         )
         self.talk = Conversation(setting, origin)
         self._calls = Calls(self.talk)
@@ -88,6 +102,7 @@ class _Session:
         self._replaying = False
         self._announced = False
         self._unannounced: list[str] = []
+        self._turns: deque[Bookmark] = deque(maxlen=_RECENT_TURNS)
 
     def takes_header(self, header: Fields) -> bool:
         """Whether a later header is this session's again or an ancestor's, as opposed to another log's."""
@@ -138,6 +153,10 @@ class _Session:
         elif kind == "undo_completed" and event.get("success"):
             for call in self.talk.calls:
                 call.undo()
+        elif kind == "thread_rolled_back":
+            self._ask_unannounced()
+            for _ in range(min(event.integer("num_turns") or 0, len(self._turns))):
+                self.talk.rewind(self._turns.pop())
         elif kind == "token_count" and (total := tokens_in(event.child("info.total_token_usage"))):
             self.talk.spend(max(total - self._tokens, 0))
             self._tokens = total
@@ -161,7 +180,7 @@ class _Session:
         """This may be injected context, so it is the request only if no event announces one."""
         text = message.content("content")
         self.talk.setting.cwd = folder_in(text) or self.talk.setting.cwd
-        if not self._announced and request_in(text):
+        if not self._announced and without_context(text):
             self._unannounced.append(text)
 
     def _ask_unannounced(self) -> None:
@@ -175,6 +194,7 @@ class _Session:
         if was_replaying and not goes_on and (self._is_subagent or not self.talk.calls):
             self.talk.discard()
         self.talk.setting.session = self._parent if self._replaying else self._id
+        self._turns.append(self.talk.bookmark())
         self.talk.ask(message, self._turn)
 
     def _is_replayed(self) -> bool:

@@ -10,6 +10,7 @@ from hardwon.traces.fields import Fields
 from hardwon.traces.origin import Origin
 from hardwon.traces.results import Result
 from hardwon.traces.setting import Setting
+from hardwon.traces.speakers import Speaker
 
 NAME = "opencode"
 
@@ -44,7 +45,7 @@ def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
             is_reverted |= bool(reverted_from) and info.text("id") == reverted_from
             talk.at(info.time("time.completed", "time.created"))
             if info.get("role") == "user":
-                talk.ask(_request(parts), info.text("id"))
+                _ask(talk, info, parts, is_reverted=is_reverted)
             elif info.get("role") == "assistant":
                 earlier = len(talk.calls)
                 _reply(talk, info, parts)
@@ -53,10 +54,14 @@ def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
         yield from talk.close()
 
 
-def _request(parts: list[Fields]) -> str:
+def _ask(talk: Conversation, info: Fields, parts: list[Fields], *, is_reverted: bool) -> None:
     text = "\n".join(part.text("text") for part in parts if _is_typed(part)).strip()
-    # `opencode run` puts quotation marks around its argument.
-    return quoted[1].replace('\\"', '"') if (quoted := _QUOTED.fullmatch(text)) else text
+    # `opencode run`, which is for scripts, puts quotation marks around its argument.
+    if quoted := _QUOTED.fullmatch(text):
+        talk.ask(quoted[1].replace('\\"', '"'), info.text("id"), Speaker.SCRIPT)
+    else:
+        # A message that was taken back still names the task of the steps that followed it.
+        talk.ask(text, info.text("id"), Speaker.SCRIPT if is_reverted else Speaker.PERSON)
 
 
 def _is_typed(part: Fields) -> bool:
