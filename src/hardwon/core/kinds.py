@@ -67,7 +67,7 @@ _WRITTEN_LESSON = Traits(
 
 KINDS = {
     Kind.PITFALL: Traits(
-        learners=(Learner("pitfall", "PitfallAdvice"),),
+        learners=(Learner("lint_rule", "LintRuleAdvice", prefix="lint:"), Learner("pitfall", "PitfallAdvice")),
         may_wait=True,
         is_directive=True,
         is_rule=True,

@@ -1,0 +1,35 @@
+"""A lint rule's advice: what the linter says, and what satisfies it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hardwon.core.advice import Counts
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LintRuleAdvice:
+    rule_id: str
+    message: str
+    """In general form, with a gap for what varies."""
+    call: str = ""
+    """The function at whose calls the rule usually fires."""
+    avoid: str = ""
+    write: str = ""
+    """The code that satisfied it: in place of `avoid`, or else added."""
+    suppression: str = ""
+    """How the project marks an exception."""
+
+    def text(self, counts: Counts) -> str:
+        return self.rule()
+
+    def rule(self) -> str:
+        text = f'Lint fails{f" on `{self.call}`" if self.call else ""} with "{self.message}" ({self.rule_id}).'
+        if self.write:
+            text += f" Write `{self.write}`{f', not `{self.avoid}`' if self.avoid else ''}."
+        if self.suppression:
+            text += f" Only if intended: `{self.suppression}`."
+        return text
+
+    def quotes(self) -> Iterable[str]:
+        # The code is the language's own, and erasing it would garble every run that has it.
+        return [self.message]

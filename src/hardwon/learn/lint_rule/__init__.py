@@ -1,0 +1,207 @@
+"""Lint rules that keep biting, with what satisfied them. They are pitfalls with topics of their own.
+
+`bites` follows each diagnostic to the edit that made it go away. Across conversations, `messages` finds what the
+rule says in general, and `remedies` what the edits have in common.
+"""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from hardwon.core.advice.lint_rule import LintRuleAdvice
+from hardwon.core.cue import Cue, When
+from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
+from hardwon.core.record import Kind, Type
+from hardwon.learn import belief
+from hardwon.learn.lint_rule import messages, remedies
+from hardwon.learn.lint_rule.bites import Bite, Change, find_bites
+from hardwon.learn.story import Story
+from hardwon.signals.diagnostics import short_name
+from hardwon.signals.text import shorten
+from hardwon.signals.toolchains import TEST_FILE
+
+_TOPIC_PREFIX = "lint:"
+_KEPT_LENGTH = 400
+_MAX_CHANGES = 3
+# A rule is one of tests if this share of its conversations met it only there.
+_TEST_SHARE = 0.8
+# A kind of file in which fewer conversations met the rule gets no cue.
+_FILE_SHARE = 0.2
+_TEST_NAME = re.compile(r"^(test_).*(\.\w+)$|((?:_test|_spec|\.test|\.spec|Tests?)\.\w+)$")
+# A rule on commit messages is told as a commit is prepared.
+_COMMIT_CUES = (Cue(When.COMMAND, "git add"), Cue(When.COMMAND, "git commit"))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Case:
+    """A bite, as a finding keeps it."""
+
+    message: str
+    path: str
+    line: int
+    source: str
+    is_satisfied: bool
+    changes: tuple[Change, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Detail:
+    rule: str
+    cases: tuple[_Case, ...]
+    steps_lost: int
+
+
+def extract(story: Story) -> Iterator[Finding]:
+    by_topic: dict[str, list[Bite]] = defaultdict(list)
+    for bite in find_bites(story.timeline):
+        found = bite.diagnostic
+        by_topic[f"{_TOPIC_PREFIX}{found.rule} {messages.banned(found.message)}".rstrip()].append(bite)
+    for topic, bites in by_topic.items():
+        acts = sorted({act for bite in bites for act in (bite.seen, bite.passed) if act}, key=lambda act: act.index)
+        detail = _Detail(
+            rule=bites[0].diagnostic.rule,
+            cases=tuple(map(_case, bites)),
+            # An edit for each place, and each check that had to be run again.
+            steps_lost=sum(bool(bite.passed) for bite in bites) + len({bite.passed for bite in bites} - {None}),
+        )
+        yield Finding(
+            kind=Kind.PITFALL,
+            topic=topic,
+            run=acts[-1].run.id,
+            places=tuple(dict.fromkeys(act.place for act in acts)),
+            detail=msgspec.to_builtins(detail),
+        )
+
+
+def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    details = [(item, msgspec.convert(item.detail, _Detail)) for item in evidence]
+    by_witness = _alike(_distinct(details))
+    conversations = list(by_witness.values())
+    cases = [case for own in conversations for case in own]
+    rule = details[0][1].rule
+    is_repeated = len(conversations) > 1 and any(case.is_satisfied for case in cases)
+    advice = _shared_advice(rule, conversations) if is_repeated else _evident_advice(rule, cases)
+    if advice is None or not advice.message:
+        return
+    # After the error, the linter's message is no news.
+    on_error = [Cue(When.ERROR, short_name(rule))] if advice.write or advice.suppression else []
+    support = [item for item in evidence if item.witness in by_witness]
+    times = [item.time.timestamp() for item in support if item.time]
+    yield Candidate(
+        kind=Kind.PITFALL,
+        type=Type.PROCEDURAL,
+        topic=evidence[0].topic,
+        advice=advice,
+        cues=[*_cues_before(conversations), *on_error],
+        support=support,
+        keys=IndexKeys(),
+        metadata={
+            "runs": belief.runs(support),
+            "steps_lost": sum(detail.steps_lost for item, detail in details if item.witness in by_witness),
+            "cost": len(conversations),
+            **({"last_paid": max(times)} if times else {}),
+        },
+    )
+
+
+def _case(bite: Bite) -> _Case:
+    found = bite.diagnostic
+    changes = [change for change in bite.changes if max(map(len, change)) <= _KEPT_LENGTH]
+    return _Case(
+        message=shorten(found.message, _KEPT_LENGTH),
+        path=found.path,
+        line=found.line,
+        source=found.source[:_KEPT_LENGTH],
+        is_satisfied=bite.passed is not None,
+        changes=tuple(changes[:_MAX_CHANGES]),
+    )
+
+
+def _distinct(details: Sequence[tuple[Evidence, _Detail]]) -> dict[str, list[_Case]]:
+    """Each conversation's cases. A diagnostic that one left standing and another met again is one bite."""
+    pairs = [(item.witness, case) for item, detail in details for case in detail.cases]
+    by_witness: dict[str, list[_Case]] = defaultdict(list)
+    known: set[tuple[str, int, str]] = set()
+    for witness, case in sorted(
+        pairs, key=lambda pair: (not pair[1].is_satisfied, pair[0], pair[1].path, pair[1].line)
+    ):
+        place = (case.path, case.line, case.message)
+        if case.is_satisfied or place not in known:
+            by_witness[witness].append(case)
+        known.add(place)
+    return by_witness
+
+
+def _alike(by_witness: dict[str, list[_Case]]) -> dict[str, list[_Case]]:
+    """One id may cover several complaints. Keep the cases of the one that most conversations met."""
+    words = {case.message: messages.plain_words(case.message) for own in by_witness.values() for case in own}
+    shapes = {witness: {words[case.message] for case in own} for witness, own in by_witness.items()}
+
+    def met_by(shape: frozenset[str]) -> int:
+        return sum(any(messages.says_the_same(shape, other) for other in own) for own in shapes.values())
+
+    usual = max(set(words.values()), key=lambda shape: (met_by(shape), len(shape), sorted(shape)))
+    kept = {
+        witness: [case for case in own if messages.says_the_same(usual, words[case.message])]
+        for witness, own in by_witness.items()
+    }
+    return {witness: own for witness, own in kept.items() if own}
+
+
+def _shared_advice(rule: str, conversations: Sequence[Sequence[_Case]]) -> LintRuleAdvice:
+    message = messages.generalise([text for own in conversations for text in {case.message for case in own}])
+    changes = [found for own in conversations if (found := [change for case in own for change in case.changes])]
+    avoid, write = remedies.replacement(changes) or ("", remedies.addition(changes))
+    if write in message or any(call in message for call in remedies.calls(f"{write}(")):
+        avoid = write = ""
+    call = remedies.flagged_call([[case.source for case in own] for own in conversations])
+    return LintRuleAdvice(
+        rule_id=rule,
+        message=message,
+        call="" if call in message or call == avoid else call,
+        avoid=avoid,
+        write=write,
+        suppression=remedies.suppression(changes, rule),
+    )
+
+
+def _evident_advice(rule: str, cases: Sequence[_Case]) -> LintRuleAdvice | None:
+    """One conversation is enough where the message names a call to avoid and one to make, and the edit did just so."""
+    for case in cases:
+        for change in case.changes:
+            gone, come = remedies.calls(change.old), remedies.calls(change.new)
+            named = [{call for call in calls if call in case.message} for calls in (gone - come, come - gone)]
+            if all(named):
+                calls = named[0] | named[1]
+                local = {word for word in messages.code_words(case.message) if not any(c in word for c in calls)}
+                return LintRuleAdvice(rule_id=rule, message=messages.generalise([case.message], local=frozenset(local)))
+    return None
+
+
+def _cues_before(conversations: Sequence[Sequence[_Case]]) -> Sequence[Cue]:
+    """The kinds of file in which the rule bites."""
+    paths = [{case.path for case in own if case.path} for own in conversations]
+    if not any(paths):
+        return _COMMIT_CUES
+    in_tests = [own for own in paths if all(map(TEST_FILE.search, own))]
+    is_of_tests = len(in_tests) >= _TEST_SHARE * len(paths)
+    pattern = _test_pattern if is_of_tests else _pattern
+    counts = Counter(each for own in (in_tests if is_of_tests else paths) for each in set(map(pattern, own)))
+    return [Cue(When.FILE, each) for each in sorted(counts) if counts[each] >= _FILE_SHARE * counts.total()]
+
+
+def _pattern(path: str) -> str:
+    """Files of the same extension. Scripts that have none are known by their folder."""
+    if extension := posixpath.splitext(path)[1]:
+        return f"*{extension}"
+    folder, slash, _ = path.partition("/")
+    return f"{folder}/" if folder and slash else posixpath.basename(path)
+
+
+def _test_pattern(path: str) -> str:
+    name = _TEST_NAME.search(posixpath.basename(path))
+    return f"{name[1] or ''}*{name[2] or name[3]}" if name else _pattern(path)

@@ -1,0 +1,178 @@
+"""The times that a lint rule stopped an agent, each with the edit that satisfied it."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hardwon.learn.act import Act
+from hardwon.learn.timeline import Timeline
+from hardwon.signals.diagnostic_forms import SUPPRESSION
+from hardwon.signals.diagnostics import Diagnostic, is_suppressed_by, read_diagnostics
+from hardwon.signals.files import Touch, Verb
+from hardwon.signals.paths import is_project_path
+from hardwon.signals.programs import Role
+from hardwon.signals.tools import Use, is_search, use_of
+
+# A rule that fires all over a project is learned as well from its first few places.
+_MAX_PLACES = 6
+# A longer change is a rewrite, in which the fix cannot be told from the rest.
+_MAX_CHANGED_LINES = 8
+# A fix may stand beside the line at fault: a comment above it, or a branch below.
+_NEARBY_LINES = 2
+# Comparing takes time by the square of the lines, and a whole file written anew is seldom a small fix.
+_MAX_COMPARED_LINES = 400
+_QUOTED = re.compile(r"""[`'"]([^`'"]{2,60})[`'"]""")
+
+
+class Change(NamedTuple):
+    old: str
+    new: str
+
+
+@dataclass(frozen=True, slots=True)
+class Bite:
+    diagnostic: Diagnostic
+    seen: Act
+    passed: Act | None
+    """The check that no longer reported it."""
+    changes: Sequence[Change]
+    """What satisfied the rule, where that is small and can be told from other edits."""
+
+
+def find_bites(timeline: Timeline) -> Iterator[Bite]:
+    """The diagnostics that the agent mended, or that were about a line that it wrote."""
+    reports = _reports(timeline)
+    if not reports:
+        return
+    edits = [
+        (act, touch)
+        for act in timeline.acts
+        for touch in act.touches
+        if touch.verb in (Verb.EDIT, Verb.WRITE) and is_project_path(touch.path)
+    ]
+    places: defaultdict[str, int] = defaultdict(int)
+    for diagnostic, seen in _sightings(reports):
+        if places[diagnostic.rule] < _MAX_PLACES:
+            own = [(act, touch) for act, touch in edits if _is_same_file(touch.path, diagnostic.path)]
+            if bite := _follow(diagnostic, seen, own, reports[seen], timeline):
+                places[diagnostic.rule] += 1
+                yield bite
+
+
+def _reports(timeline: Timeline) -> dict[Act, list[Diagnostic]]:
+    """The diagnostics in each step's output, under the command most likely to have printed them."""
+    reports = {}
+    for act in timeline.acts:
+        step = timeline.step_of(act)
+        if act is step[-1] and _may_show_a_linter(step) and (found := read_diagnostics(act.step.observation)):
+            reports[min(step, key=lambda each: (each.role is not Role.LINT, each.role is Role.LOOK))] = found
+    return reports
+
+
+def _may_show_a_linter(step: Sequence[Act]) -> bool:
+    """Whether it ran something or read a log. The project's own files and history only quote a linter."""
+    first = step[0]
+    if not first.call:
+        return use_of(first.step) in (Use.HARNESS, Use.SERVICE) and not is_search(first.step.tool)
+    return any(act.role not in (Role.LOOK, Role.FILE) or _reads_a_log(act) for act in step)
+
+
+def _reads_a_log(act: Act) -> bool:
+    if act.call and act.call.tool in ("gh", "glab"):
+        return True
+    return any(
+        touch.verb is Verb.READ and (touch.path.endswith(".log") or not is_project_path(touch.path))
+        for touch in act.touches
+    )
+
+
+def _sightings(reports: dict[Act, list[Diagnostic]]) -> list[tuple[Diagnostic, Act]]:
+    """Each diagnostic as it was last reported. A log that is read again reports nothing new."""
+    last: dict[tuple[str, ...], tuple[Diagnostic, Act]] = {}
+    for act, diagnostics in reports.items():
+        for each in diagnostics:
+            # Edits move a line, so its number is no part of what a diagnostic is known by.
+            key = (each.rule, each.path, each.source or each.message)
+            if not each.is_slip and not (key in last and _reads_a_log(act)):
+                last[key] = (each, act)
+    return list(last.values())
+
+
+def _follow(
+    diagnostic: Diagnostic,
+    seen: Act,
+    edits: Sequence[tuple[Act, Touch]],
+    report: Sequence[Diagnostic],
+    timeline: Timeline,
+) -> Bite | None:
+    if not diagnostic.path:
+        passed = _next_check(seen, seen, timeline)
+        return Bite(diagnostic, seen, passed, ())
+    later = [(act, touch) for act, touch in edits if act.index > seen.index]
+    if later and (passed := _next_check(seen, later[0][0], timeline)):
+        source = diagnostic.source or _line_as_read(diagnostic, timeline.acts[seen.index : later[0][0].index])
+        touches = [touch for act, touch in later if act.index < passed.index]
+        is_alone = all(other.rule == diagnostic.rule for other in report if other.path == diagnostic.path)
+        diagnostic = diagnostic._replace(source=source)
+        if changes := _changes_for(diagnostic, touches, is_alone=is_alone):
+            small = [each for each in changes if max(text.count("\n") for text in each) < _MAX_CHANGED_LINES]
+            return Bite(diagnostic, seen, passed, small)
+        if is_alone:
+            return Bite(diagnostic, seen, passed, ())
+    is_own = diagnostic.source and any(diagnostic.source in touch.new for act, touch in edits if act.index < seen.index)
+    return Bite(diagnostic, seen, None, ()) if is_own else None
+
+
+def _next_check(seen: Act, since: Act, timeline: Timeline) -> Act | None:
+    """The first later command that would report the rule again: a linter, the same program, or for CI a push."""
+    program = seen.call.program if seen.call and not _reads_a_log(seen) else "git push"
+    later = (act for act in timeline.acts[since.index + 1 :] if act.took_effect and act.place != seen.place)
+    return next((act for act in later if act.call and (act.role is Role.LINT or act.call.program == program)), None)
+
+
+def _line_as_read(diagnostic: Diagnostic, acts: Sequence[Act]) -> str:
+    """The line at fault, if the agent went on to read its file with line numbers."""
+    for act in acts:
+        is_read = any(touch.verb is Verb.READ and _is_same_file(touch.path, diagnostic.path) for touch in act.touches)
+        if is_read and (line := re.search(rf"^ *{diagnostic.line}[→\t:|](.*)", act.step.observation, re.MULTILINE)):
+            return line[1].strip()
+    return ""
+
+
+def _changes_for(diagnostic: Diagnostic, touches: Sequence[Touch], *, is_alone: bool) -> list[Change]:
+    """The parts of some edits that answer a diagnostic. `is_alone`: its file broke no other rule."""
+    hunks = [hunk for touch in touches for hunk in _hunks(touch)]
+    suppressions = [
+        change
+        for change, _ in hunks
+        if any(is_suppressed_by(diagnostic.rule, directive) for directive in SUPPRESSION.findall(change.new))
+    ]
+    if source := diagnostic.source:
+        # A change of the line itself comes before one beside it, which may answer another rule.
+        on_it = [change for change, _ in hunks if source in change.old]
+        return on_it or suppressions or [change for change, around in hunks if is_alone and source in around]
+    if is_alone:
+        return [change for change, _ in hunks]
+    quoted = _QUOTED.findall(diagnostic.message)
+    return suppressions or [
+        change for change, _ in hunks if any(text in change.old and text not in change.new for text in quoted)
+    ]
+
+
+def _hunks(touch: Touch) -> Iterator[tuple[Change, str]]:
+    """Each run of changed lines, with the old lines around it."""
+    old, new = ([line.strip() for line in text.splitlines()] for text in (touch.old, touch.new))
+    if max(len(old), len(new)) > _MAX_COMPARED_LINES:
+        return
+    for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if kind != "equal":
+            around = old[max(0, start - _NEARBY_LINES) : end + _NEARBY_LINES]
+            yield Change("\n".join(old[start:end]), "\n".join(new[new_start:new_end])), "\n".join(around)
+
+
+def _is_same_file(edited: str, reported: str) -> bool:
+    """A linter gives paths from its own folder, or from the root of another machine."""
+    return bool(reported) and (f"/{edited}".endswith(f"/{reported}") or reported.endswith(f"/{edited}"))
