@@ -24,8 +24,8 @@ def approve(store: Transaction, record: Record, reason: str, policy: Policy, lik
         raise RefusedError(f"The record {record.id} is {record.status}; restore it instead.")
     approved = _confirmed(store, record.released(), in_own_words=False).curate(status=Status.ACTIVE)
     if record.topic and record.status is Status.PENDING:
-        # The approval is for these words, not for whatever later runs make of them.
-        approved = approved.curate(content=record.content)
+        # The approval is for this advice, not for whatever later runs make of it. Its counts go on moving.
+        approved = approved.curate(advice=record.advice) if record.advice else approved.curate(content=record.content)
     return _settled(store, record, lifecycle.renewed(approved, policy), "approved", reason, likeness)
 
 
@@ -73,6 +73,8 @@ def edit(
             raise RefusedError(refusal)
         changes = {**changes, "content": screening.cleaned(changes["content"])}
         edited = _confirmed(store, replace(record, content=changes["content"]), in_own_words=True)
+        # The new words stand for this advice, and feedback is judged by it.
+        edited = edited.curate(advice=record.advice) if record.advice else edited
     edited = edited.curate(**changes)
     edited = lifecycle.ending(edited, expires) if expires else edited
     edited = _settled(store, record, edited, "edited", reason, likeness)

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from hardwon.core.advice import fields_of
+from hardwon.core.advice import advice_of, counts_of, fields_of
 from hardwon.core.cue import written
 from hardwon.core.event import Decision, Ruling
 from hardwon.core.evidence import Candidate
 from hardwon.core.identity import digest
-from hardwon.core.lesson import WRITTEN_KINDS
+from hardwon.core.kinds import KINDS
 from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
@@ -32,12 +32,12 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
     copies.sort(key=lambda old: (bool(old.curated), old.updated))
     before = copies[-1] if copies else None
     if before:
-        kept = ("id", "owner", "created", "updated", "last_accessed", "expires", "curated", *before.curated)
-        record = replace(record, **{name: getattr(before, name) for name in kept})
+        record = _updated(before, record)
         for copy in copies[:-1]:
             record = record.curate(**{name: getattr(copy, name) for name in {*copy.curated} - {*before.curated}})
             for report in store.feedback.on(copy.id):
                 store.feedback.put(replace(report, record=before.id))
+        record = _with_pinned_advice(record, before)
         record = standing.weighed(store, record.released() if record.status is Status.ACTIVE else record)
     record = review.applied(store, before, record)
     ruling = Ruling.HELD if record.status is Status.PENDING else Ruling.MERGED if before else Ruling.WRITTEN
@@ -58,6 +58,25 @@ def withdraw(store: Transaction, project: str, kind: Kind, topic: str, *, keepin
             ledger.erase(store, record, "withdrawn", "Its evidence no longer supports it.", is_automatic=True)
 
 
+def _updated(before: Record, record: Record) -> Record:
+    """The newly derived record, with the identity of the stored one and all that a person has set."""
+    kept = ("id", "owner", "created", "updated", "last_accessed", "expires", "curated", *before.curated)
+    return replace(record, **{name: getattr(before, name) for name in kept})
+
+
+def _with_pinned_advice(record: Record, before: Record) -> Record:
+    """Renders the advice that a person approved with today's counts, or the last known ones where there are none."""
+    advice = advice_of(record) if "advice" in record.curated else None
+    if advice is None:
+        return record
+    counts = {**counts_of(before), **counts_of(record)}
+    metadata = {**record.metadata, "rule": redact(advice.rule()), "counts": counts}
+    content = record.content if "content" in record.curated else redact(advice.text(counts))
+    if not metadata["rule"]:
+        del metadata["rule"]
+    return replace(record, content=content, metadata=metadata)
+
+
 def _id(store: Transaction, project: str, candidate: Candidate) -> str:
     if candidate.kind is Kind.INSIGHT:  # Its evidence may come from several projects.
         return candidate.topic
@@ -66,7 +85,7 @@ def _id(store: Transaction, project: str, candidate: Candidate) -> str:
 
 def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
     caller, moment = store.caller, now()
-    source = SourceKind.TASK_SUMMARY if candidate.kind in WRITTEN_KINDS else SourceKind.TOOL_OBSERVATION
+    source = SourceKind.TASK_SUMMARY if KINDS[candidate.kind].is_written else SourceKind.TOOL_OBSERVATION
     advice = candidate.advice
     own = {"rule": advice and advice.rule(), "counts": candidate.counts, "held": candidate.hold}
     return Record(

@@ -1,19 +1,13 @@
 """A project may require that a reviewer reads each of its records before an agent is told it."""
 
-import re
 from dataclasses import replace
 
-from hardwon.core.record import Kind, Record, Scope, Status
+from hardwon.core.record import Record, Scope, Status
+from hardwon.policy.sameness import gives_same_advice
 from hardwon.store import Transaction
 
 _NEW = "The project requires review."
 _CHANGED = "Its words have changed, and the project requires review."
-# How learning words its counts of runs. They change with every run that bears a record out, and tell nobody what to do.
-_COUNTED_KINDS = (Kind.PITFALL, Kind.COMMAND, Kind.ARTIFACT, Kind.PAIR)
-_ENDING = r"(?:\d+ )?(?:succeeded|failed|ended with (?:passing|failing) tests)"
-_ENDINGS = rf", (?:outcome unknown|(?:all of |of )?which {_ENDING}(?: and {_ENDING})*)"
-_RUNS = rf"\b(?:\d+ of |[\d,]+ times? in )?\d[\d,]* runs?\b(?:{_ENDINGS})?"
-_QUOTATION_OR_COUNT = re.compile(rf"(`[^`]*`)|{_RUNS}|\bin \d+ (?=it led to)")
 
 
 def is_required(store: Transaction, project: str) -> bool:
@@ -41,8 +35,4 @@ def _reason(before: Record | None, record: Record) -> str:
         return _NEW
     if before.status is not Status.ACTIVE and "held" in before.metadata:
         return _CHANGED if before.metadata["held"] == _CHANGED else _NEW
-    return _CHANGED if _advice(before) != _advice(record) else ""
-
-
-def _advice(record: Record) -> str:
-    return _QUOTATION_OR_COUNT.sub(r"\1", record.content) if record.kind in _COUNTED_KINDS else record.content
+    return "" if gives_same_advice(before, record) else _CHANGED

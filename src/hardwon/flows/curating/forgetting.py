@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
+from hardwon.core.advice import advice_of
 from hardwon.core.caller import Role
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import NotFoundError, UsageError
@@ -28,7 +29,6 @@ from hardwon.signals.redaction import harmless
 from hardwon.store import StoredRun, Transaction
 from hardwon.store.checkpoints import SavedCheckpoint
 
-_QUOTED = re.compile(r"`([^`]+)`")
 # How a note from a rejected call names that call. The run holds only the words before it.
 _ABOUT = re.compile(r" \(about `.*`\)$")
 
@@ -189,7 +189,7 @@ def _erase_learned(store: Transaction, record: Record, reason: str) -> list[Run]
         for pair in store.records.select(record.scope_id, [Kind.PAIR]):
             if record.topic in pair.artifacts:
                 _erase_learned(store, pair, reason)
-    quoted = {*_QUOTED.findall(record.content), *(phrase for item in evidence for phrase in _taken(item))}
+    quoted = {*_quotes(record), *(phrase for item in evidence for phrase in _taken(item))}
     others = store.records.select(record.scope_id, set(Kind) - {Kind.TRAJECTORY})
     own = {phrase for phrase in quoted if not any(phrase in other.content for other in others)}
     # A pair quotes only the names of its artifacts, and those are their own records' to take away.
@@ -198,6 +198,13 @@ def _erase_learned(store: Transaction, record: Record, reason: str) -> list[Run]
     versions = {item.detail.get("version", "") for item in evidence if record.kind is Kind.ARTIFACT}
     uploads.scrub(store, own, project=record.scope_id)
     return scrub_stored(store, runs, own, versions)
+
+
+def _quotes(record: Record) -> list[str]:
+    """What a record took from runs. A person's wording, and a record of an earlier release, mark that as code."""
+    advice = advice_of(record)
+    is_rendered = advice is not None and "content" not in record.curated
+    return [*(advice.quotes() if advice else ()), *(() if is_rendered else record.content.split("`")[1::2])]
 
 
 def _taken(evidence: Evidence) -> list[str]:

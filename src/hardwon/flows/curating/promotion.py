@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hardwon.core import project as projects
 from hardwon.core.errors import RefusedError, UsageError
+from hardwon.core.kinds import KINDS
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, SourceKind, Status
 from hardwon.core.times import now
 from hardwon.flows.advising.rules_files import loaded_files, read_rules
@@ -59,7 +60,7 @@ class Promotion:
         policy = self._context.policy
         with self._context.read() as store:
             active = store.records.select(
-                self._context.project, [Kind.PITFALL, Kind.COMMAND, Kind.NOTE], [Status.ACTIVE]
+                self._context.project, [kind for kind in KINDS if KINDS[kind].is_rule], [Status.ACTIVE]
             )
         confirmed = [
             record

@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from hardwon.core.artifact import version_of
-from hardwon.core.record import Kind
+from hardwon.core.kinds import KINDS
 from hardwon.core.run import Run
 from hardwon.signals import marks
 from hardwon.signals.erasure import Eraser, possible_statements, with_echoes
@@ -53,7 +53,8 @@ def scrubbed(run: Run, erase: Eraser) -> Run:
 
 def _unneeded(store: Transaction, project: str, phrases: Collection[str]) -> list[str]:
     """A command or an error that a record still rests on stays in the steps."""
-    advice = [record.content.casefold() for record in store.records.select(project, [Kind.PITFALL, Kind.COMMAND])]
+    directives = store.records.select(project, [kind for kind, traits in KINDS.items() if traits.is_directive])
+    advice = [record.content.casefold() for record in directives]
     return [phrase for phrase in phrases if not any(phrase.casefold() in text for text in advice)]
 
 

@@ -10,12 +10,14 @@ from typing import Annotated
 import msgspec
 
 from hardwon import policy
+from hardwon.core.advice import advice_of, counts_of
 from hardwon.core.caller import Role
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import LogError, RefusedError
 from hardwon.core.event import Imported, Ruling, Testimony
 from hardwon.core.evidence import Finding, IndexKeys
 from hardwon.core.feedback import Feedback
+from hardwon.core.kinds import KINDS
 from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity
 from hardwon.core.spending import Spending
 from hardwon.core.times import in_utc, now
@@ -186,6 +188,9 @@ def _validate(line: _Line, organization: str, *, is_first: bool) -> None:
             raise ValueError("a record needs an id, some content, and a confidence from 0 to 1")
         if any(time and time.tzinfo is None for time in (record.created, record.updated, record.expires)):
             raise ValueError("a time needs its zone")
+        msgspec.convert(counts_of(record), dict[str, int])
+        if record.advice and KINDS[record.kind].learners:
+            advice_of(record)
 
 
 class _Import:

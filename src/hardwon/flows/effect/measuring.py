@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from hardwon.core.effect import Effect, Measure
 from hardwon.core.feedback import Feedback
+from hardwon.core.kinds import KINDS
 from hardwon.core.moment import Moment
 from hardwon.core.record import Kind, SourceKind
 from hardwon.core.run import Run
@@ -11,9 +12,6 @@ from hardwon.learn.following import Advice, Conduct, heard
 from hardwon.learn.story import Story
 from hardwon.policy import feedback
 from hardwon.store import Transaction
-
-# Only these tell an agent to do something, so only these can fail when followed.
-_DIRECTIVE = (Kind.PITFALL, Kind.COMMAND)
 
 
 def was_briefed(store: Transaction, run: Run) -> bool:
@@ -67,7 +65,7 @@ def _measure(
 
 
 def _verdicts(given: Sequence[Advice], effects: Mapping[str, Effect]) -> dict[str, bool]:
-    directive = (advice.record.id for advice in given if advice.record.kind in _DIRECTIVE)
+    directive = (advice.record.id for advice in given if KINDS[advice.record.kind].is_directive)
     return {
         record: effects[record] is Effect.WORKED
         for record in directive

@@ -10,6 +10,7 @@ from hardwon.core.artifact import Form, State
 from hardwon.core.caller import Role
 from hardwon.core.event import Decision
 from hardwon.core.evidence import Candidate, Evidence, Finding
+from hardwon.core.kinds import KINDS
 from hardwon.core.lesson import WRITTEN_KINDS, Recipe
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource, Run
@@ -25,8 +26,6 @@ from hardwon.signals import marks
 from hardwon.signals.erasure import ERASED
 from hardwon.store import Transaction
 
-# The kinds that follow from their evidence alone, whenever and by whomever it is summed up.
-_MAY_WAIT = (Kind.PITFALL, Kind.COMMAND, Kind.ARTIFACT, Kind.PAIR)
 # A fraction of a second of work, for which another writer may have to wait.
 _TOPICS_AT_ONCE = 100
 
@@ -87,7 +86,7 @@ def _learn(
         if measuring.was_briefed(store, runs[0]):
             briefed += chapter.stories
     # Briefings are measured against records that are up to date.
-    again = () if briefed else (topic for topic in topics & decided if topic.kind in _MAY_WAIT)
+    again = () if briefed else (topic for topic in topics & decided if KINDS[topic.kind].may_wait)
     due = topics - {topic for topic in again if store.evidence.put_off(*topic)}
     decided |= topics
     decisions = [decision for topic in sorted(due) for decision in _decide(context, store, topic)]
@@ -148,7 +147,7 @@ def unforgotten(store: Transaction, project: str, findings: Iterable[Finding]) -
 
 def _is_garbled(finding: Finding) -> bool:
     """Advice from which forgotten words were taken cannot be followed."""
-    return finding.kind in (Kind.PITFALL, Kind.COMMAND, Kind.NOTE) and ERASED in str(finding.detail)
+    return KINDS[finding.kind].is_rule and ERASED in str(finding.detail)
 
 
 def _decide(context: Context, store: Transaction, topic: Topic) -> Iterator[Decision]:
@@ -171,7 +170,7 @@ def _decide(context: Context, store: Transaction, topic: Topic) -> Iterator[Deci
 
 def _with_states(store: Transaction, topic: Topic, candidate: Candidate) -> Candidate:
     """A record of another kind is checked at recall against its artifacts as its own runs left them."""
-    if topic.kind in (Kind.ARTIFACT, Kind.PAIR) or not candidate.artifacts:
+    if KINDS[topic.kind].has_states or not candidate.artifacts:
         return candidate
     runs = {run for item in candidate.support for run in (item.run, *(place.run for place in item.places))}
     evidence = (store.evidence.on(topic.project, Kind.ARTIFACT, name) for name in candidate.artifacts)
