@@ -18,6 +18,7 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         with server.lock:
             server.requests.append({**request, "headers": self.headers})
+            server.paths.append(self.path)
             server.times.append(time.monotonic())
             reply = server.replies.pop(0) if len(server.replies) > 1 else server.replies[0]
         if callable(reply):
@@ -49,6 +50,7 @@ def chat_server(*replies):
     """
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.replies, server.requests, server.times, server.lock = list(replies), [], [], threading.Lock()
+        server.paths = []
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

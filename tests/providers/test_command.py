@@ -72,3 +72,12 @@ def test_the_command_is_not_given_hardwon_s_credentials(tmp_path, monkeypatch, n
     monkeypatch.setenv(name, "opens-everything")
     model = CommandChat(command(tmp_path, f"print(os.environ.get({name!r}))"))
     assert model.complete(Request("Who are you?", {}, "test", bool)).text.strip() == "None"
+
+
+def test_a_command_that_would_bill_a_stray_key_is_warned_of_once(tmp_path, monkeypatch, caplog):
+    (program := tmp_path / "claude").write_text("#!/bin/sh\necho '{\"number\": 3}'\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
+    model = CommandChat(f"{shlex.quote(str(program))} -p")
+    assert ask(model, "Count.", Count) == ask(model, "Again.", Count)
+    assert caplog.text.count("ANTHROPIC_API_KEY is set") == 1

@@ -16,6 +16,7 @@ from hardwon.core.home import default_home as default_home
 from hardwon.core.kinds import KINDS
 from hardwon.core.lesson import LESSON_KINDS, WRITTEN_KINDS
 from hardwon.core.record import Kind, Sensitivity
+from hardwon.core.spending import Limit
 from hardwon.core.times import parse_duration
 
 FILE_NAME = "config.toml"
@@ -27,6 +28,9 @@ PROMPT_TOKENS = 24_000
 """Room for the digest of a long conversation. Every hosted model takes this much."""
 SMALL_PROMPT_TOKENS = 3000
 """Leaves room for an answer in Ollama's default context of 4,096 tokens."""
+AGENT_NAMES = ("claude-code", "codex")
+AGENT_DAILY_TOKENS = 200_000
+"""The default cap on the user's agent: some 25 conversations, a small part of what a subscription allows in a day."""
 _OLLAMA_URL = re.compile(r"https?://[^/]+:11434\b")
 _PRICES = ("llm_prompt_price", "llm_reply_price", "embedding_price", "daily_cost")
 _LEAST = {
@@ -90,6 +94,10 @@ class Settings(Policy):
     llm_api_key: str = field(default="", repr=False)
     llm_command: str = field(default="", repr=False)
     """In place of an endpoint: a command that reads a prompt on standard input and prints the reply."""
+    llm_agent: str = ""
+    """The user's agent, `claude-code` or `codex`, as the chat model where neither an endpoint nor a command is set."""
+    llm_agent_model: str = ""
+    """The model that the agent is to use, in place of its default."""
     llm_context_tokens: int | None = None
     """The most tokens in a prompt. None leaves it to `prompt_tokens`."""
     llm_timeout: float = 180
@@ -137,6 +145,8 @@ class Settings(Policy):
         for name, least in _LEAST.items():
             if (value := getattr(self, name)) is not None and not least <= value < float("inf"):
                 raise UsageError(f"{name} is {value}; it must be at least {least}.")
+        if self.llm_agent not in ("", NO_MODEL, *AGENT_NAMES):
+            raise UsageError(f"llm_agent is {self.llm_agent!r}; it must be {', '.join(AGENT_NAMES)} or {NO_MODEL}.")
         if self.llm_command and self.llm_base_url:
             raise UsageError("Set either HARDWON_LLM_COMMAND or HARDWON_LLM_BASE_URL; both are set.")
         if bool(self.llm_base_url) != bool(self.llm_model) and not self.llm_command:
@@ -151,7 +161,17 @@ class Settings(Policy):
 
     @property
     def has_chat_model(self) -> bool:
-        return bool(self.llm_base_url or self.llm_command)
+        return bool(self.llm_base_url or self.llm_command or self.chat_agent)
+
+    @property
+    def chat_agent(self) -> str:
+        """The name of the user's agent if it is the chat model, or "". Consent is by project: see `for_project`."""
+        return "" if self.llm_base_url or self.llm_command or self.llm_agent == NO_MODEL else self.llm_agent
+
+    @property
+    def daily_limit(self) -> Limit:
+        is_default = self.daily_tokens is None and self.chat_agent
+        return Limit(AGENT_DAILY_TOKENS if is_default else self.daily_tokens, self.daily_cost)
 
     @property
     def prompt_tokens(self) -> int:
@@ -226,6 +246,11 @@ def _text(value: object) -> str:
     return value.strip()
 
 
+def _name(value: object) -> str:
+    """a name"""
+    return _text(value).lower()
+
+
 def _whole_number(value: object) -> int:
     """a whole number"""
     return int(str(value))
@@ -276,6 +301,8 @@ _PER_PROJECT: dict[str, _Reader] = {
     "conversation_budget": _whole_number,
     "disable": _switch,
     "holdout": _number,
+    "llm_agent": _name,
+    "llm_agent_model": _text,
     "ceiling": lambda value: Sensitivity(str(value)),
 }
 _READERS = _PER_PROJECT | {

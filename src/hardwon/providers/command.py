@@ -1,25 +1,22 @@
-"""A chat model behind a command of the user's choice, for people with a subscription and no API key."""
+"""A chat model behind a command of the user's choice."""
 
-import atexit
+import logging
 import os
 import shlex
-import shutil
-import signal
 import subprocess
 import sys
-import tempfile
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from hardwon.core.errors import ModelError, UsageError
-from hardwon.providers.chat import Reply, Request
+from hardwon.providers import process, refusals
+from hardwon.providers.chat import PromptTooLongError, Reply, Request
+from hardwon.providers.process import MARK as MARK
+from hardwon.providers.user_agent import AGENTS
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import printable, shorten
+from hardwon.signals.tokens import count_tokens
 
-MARK = "This request was made by hardwon itself, and is not to be learned from."
-"""The first line of every prompt. The command may be an agent, whose logs hardwon reads."""
-_KEYS = ("HARDWON_LLM_API_KEY", "HARDWON_EMBEDDING_API_KEY", "HARDWON_TOKEN", "HARDWON_DATABASE_URL")
+logger = logging.getLogger("hardwon")
 _SHOWN_LENGTH = 200
 
 
@@ -33,58 +30,44 @@ class CommandChat:
             raise UsageError(f"Cannot read HARDWON_LLM_COMMAND: {error}.") from error
         if not self._words:
             raise UsageError("HARDWON_LLM_COMMAND names no program.")
+        self.program = self._words[0]
         # Not the whole command, which may hold a key.
-        self.name = name or Path(self._words[0]).name
+        self.name = name or Path(self.program).name
         self._timeout = timeout
+        self._has_warned = False
+
+    def billing_warning(self) -> str:
+        """A warning if the command is an agent that would bill an API key. The key stays, as it may be meant."""
+        for agent in AGENTS.values():
+            if Path(self.program).stem == agent.program and os.environ.get(agent.billed_key):
+                return (
+                    f"{agent.billed_key} is set, so {agent.program} bills that key and not your subscription. "
+                    f"Unset it, or use `hardwon init --model {agent.name}` in place of HARDWON_LLM_COMMAND."
+                )
+        return ""
 
     def complete(self, request: Request) -> Reply:
-        prompt = f"{MARK}\nUse no tools; only answer.\n\n{request.prompt}"
+        if not self._has_warned and (warning := self.billing_warning()):
+            self._has_warned = True
+            logger.warning("%s", warning)
+        prompt = process.marked(request.prompt)
         try:
-            # An agent started in the user's project would read its rules, and could change its files.
-            with tempfile.TemporaryDirectory(prefix="hardwon-", ignore_cleanup_errors=True) as folder:
-                return Reply(self._run(prompt, folder))
+            with process.empty_folder() as folder:
+                done = process.run(self._words, prompt, folder, process.environment(), self._timeout)
         except OSError as error:
-            raise self._failure(error.strerror or str(error)) from error
-
-    def _run(self, prompt: str, folder: str) -> str:
-        program = shutil.which(os.path.expanduser(self._words[0]))  # noqa: PTH111 (pathlib's drops a leading ./)
-        if program is None:
-            raise self._failure(f"there is no program {self._words[0]}")
-        environment = {name: value for name, value in os.environ.items() if name not in _KEYS}
-        with subprocess.Popen(
-            [Path(program).absolute(), *self._words[1:]],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=folder,
-            env=environment | {"HARDWON_DISABLE": "1"},
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,
-        ) as child:
-            # Ctrl-C does not reach a child in a session of its own, nor a thread that waits for one.
-            end = atexit.register(partial(_end, child))
-            try:
-                reply, complaint = child.communicate(prompt, self._timeout)
-            except subprocess.TimeoutExpired as error:
-                raise self._failure(f"it did not answer in {self._timeout:g} seconds", "TIMEOUT") from error
-            finally:
-                atexit.unregister(end)
-                end()
-        if child.returncode:
-            last_line = printable(complaint or reply).strip().rpartition("\n")[2]
-            raise self._failure(f"it exited with {child.returncode}: {shorten(redact(last_line), _SHOWN_LENGTH)}")
+            raise ModelError(self._failure(error.strerror or str(error))) from error
+        except subprocess.TimeoutExpired as error:
+            raise ModelError(self._failure(f"it did not answer in {self._timeout:g} seconds", "TIMEOUT")) from error
         # A command that echoes its input would seem to answer with any JSON that the prompt quotes.
-        return printable(reply).replace(printable(prompt).strip(), "")
+        reply, errors = (printable(text).replace(printable(prompt).strip(), "") for text in (done.stdout, done.stderr))
+        if not done.returncode:
+            return Reply(reply)
+        # Either stream may hold the cause, and the other a notice.
+        last_lines = "; ".join(filter(None, (text.strip().rpartition("\n")[2] for text in (errors, reply))))
+        cause = f"it exited with {done.returncode}: {shorten(redact(last_lines), _SHOWN_LENGTH)}"
+        if refusals.TOO_LONG.search(last_lines):
+            raise PromptTooLongError(self._failure(cause, "CONTEXT_TOKENS"), count_tokens(request.prompt) // 2)
+        raise ModelError(self._failure(cause))
 
-    def _failure(self, cause: str, setting: str = "COMMAND") -> ModelError:
-        return ModelError(f"Cannot use the command {self.name}: {cause.rstrip('.: ')}. Check HARDWON_LLM_{setting}.")
-
-
-def _end(child: "subprocess.Popen[str]") -> None:
-    """With whatever it started."""
-    with suppress(ProcessLookupError, PermissionError):
-        if sys.platform == "win32":
-            child.kill()
-        else:
-            os.killpg(child.pid, signal.SIGKILL)
+    def _failure(self, cause: str, setting: str = "COMMAND") -> str:
+        return f"Cannot use the command {self.name}: {cause.rstrip('.: ')}. Check HARDWON_LLM_{setting}."

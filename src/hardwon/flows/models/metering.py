@@ -12,9 +12,11 @@ from hardwon.core.identity import digest
 from hardwon.core.settings import Settings
 from hardwon.core.spending import Limit, Spending, Usage, priced, total
 from hardwon.core.times import now
-from hardwon.providers.chat import ChatModel, Reply, Request
+from hardwon.flows.models import pause
+from hardwon.providers.chat import AnswerError, ChatModel, Reply, Request
 from hardwon.providers.command import CommandChat
 from hardwon.providers.endpoint import OpenAIChat, OpenAIEmbedder
+from hardwon.providers.user_agent import AGENTS, AgentChat
 from hardwon.signals.redaction import redact
 from hardwon.signals.tokens import count_tokens
 from hardwon.store import Store
@@ -48,12 +50,12 @@ class Meter:
         self._under_way: list[tuple[str, Tab, Usage]] = []
 
     @contextmanager
-    def turn(self, caller: Caller, expected: Usage, tab: Tab) -> Iterator[None]:
+    def turn(self, caller: Caller, project: str, expected: Usage, tab: Tab) -> Iterator[None]:
         """Waits until a call may be made. It is to be noted before its turn ends. Raises BudgetError."""
         claim = caller.user, tab, expected
         with self._turns:
             with self._lock:
-                self._check(caller, expected, tab)
+                self._check(caller, project, expected, tab)
                 self._under_way.append(claim)
             try:
                 yield
@@ -67,12 +69,12 @@ class Meter:
         with self.store.write_aside(caller) as store:
             store.spending.add(Spending(now().date(), caller.user, project, model, purpose, usage))
 
-    def _check(self, caller: Caller, expected: Usage, tab: Tab) -> None:
+    def _check(self, caller: Caller, project: str, expected: Usage, tab: Tab) -> None:
         if tab.is_closed:
             raise ModelError("The work was stopped.")
         if not tab.limit.allows(total([tab.spent, expected, *(use for _, own, use in self._under_way if own is tab)])):
             raise BudgetError("The next call to the model would exceed the budget given.")
-        daily = Limit(self.settings.daily_tokens, self.settings.daily_cost)
+        daily = self.settings.for_project(project).daily_limit
         if daily != Limit():
             with self.store.read(caller) as store:
                 today = [entry.usage for entry in store.spending.entries(now().date()) if entry.user == caller.user]
@@ -103,7 +105,14 @@ class MeteredChat:
         if settings.llm_base_url:
             endpoint = OpenAIChat(settings.llm_model, settings.llm_base_url, settings.llm_api_key, settings.llm_timeout)
             return cls(endpoint, meter, caller, project)
+        if name := (own := settings.for_project(project)).chat_agent:
+            return cls(AGENTS[name](own.llm_agent_model, settings.llm_timeout), meter, caller, project)
         return None
+
+    def serves(self, project: str) -> bool:
+        """Whether a project's runs may be sent to it. The user's agent is allowed one project at a time."""
+        settings = self.meter.settings.for_project(project)
+        return not isinstance(self.provider, AgentChat) or settings.chat_agent == self.name
 
     @property
     def name(self) -> str:
@@ -123,8 +132,10 @@ class MeteredChat:
         if (cached := self.cached(request)) is not None:
             self._note(request, Usage(cached=1))
             return Reply(cached)
+        if not self.serves(self.project):
+            raise AnswerError(f"{self.name} may not read {self.project}. Run `hardwon init --model {self.name}` there.")
         expected = self.expected(request)
-        with self.meter.turn(self.caller, expected, self.tab):
+        with self._noting_pauses(), self.meter.turn(self.caller, self.project, expected, self.tab):
             reply = self.provider.complete(request)
             usage = self._priced(
                 reply.prompt_tokens or expected.prompt_tokens, reply.reply_tokens or count_tokens(reply.text)
@@ -142,6 +153,20 @@ class MeteredChat:
 
     def expected(self, request: Request) -> Usage:
         return self._priced(count_tokens(request.prompt), REPLY_TOKENS)
+
+    @contextmanager
+    def _noting_pauses(self) -> Iterator[None]:
+        """Only for the user's agent. Another model's error could quote a prompt, in a file that `forget` misses."""
+        if not isinstance(self.provider, AgentChat):
+            yield
+            return
+        try:
+            yield
+        except ModelError as error:
+            if not isinstance(error, AnswerError):
+                pause.record(self.meter.store.home, str(error))
+            raise
+        pause.clear(self.meter.store.home)
 
     def _priced(self, prompt_tokens: int, reply_tokens: int) -> Usage:
         settings = self.meter.settings
@@ -167,7 +192,7 @@ class MeteredEmbedder:
 
     def embed(self, caller: Caller, project: str, texts: Sequence[str], *, is_awaited: bool) -> "list[Vector | None]":
         expected, tab = sum(map(count_tokens, texts)), Tab()
-        with self._meter.turn(caller, self._usage(expected), tab):
+        with self._meter.turn(caller, project, self._usage(expected), tab):
             vectors, tokens = (self._hasty if is_awaited else self._patient).embed(texts)
             self._meter.note(caller, project, self._patient.name, "embedding", self._usage(tokens or expected), tab)
         return vectors

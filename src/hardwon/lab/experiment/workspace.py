@@ -226,10 +226,14 @@ class _Sampled(OpenAIChat):
     sampling: Model
     seed: int
 
-    def _options(self, request: Request) -> dict[str, Any]:
-        own, options = self.sampling, super()._options(request)
-        wishes = {"max_tokens": own.reply_tokens, "max_completion_tokens": own.reply_tokens}
-        options |= {name: wish for name, wish in {**wishes, "temperature": own.temperature}.items() if name in options}
+    def __post_init__(self) -> None:
+        if self.sampling.reply_tokens:
+            self._wanted_cap = self._allowed_cap = self.sampling.reply_tokens
+
+    def _options(self, request: Request, cap: int) -> dict[str, Any]:
+        own, options = self.sampling, super()._options(request, cap)
+        options |= {"temperature": own.temperature} if "temperature" in options else {}
+        options |= {} if own.reply_tokens else dict.fromkeys(("max_tokens", "max_completion_tokens"))
         options |= {"seed": self.seed} | ({} if request.schema else {"response_format": None, "stop": own.stop or None})
         return {name: value for name, value in options.items() if value is not None}
 
