@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from hardwon.core.event import CiResult, Decision, Event, Ruling
     from hardwon.core.lesson import Pool
     from hardwon.core.moment import Moment
+    from hardwon.core.passage import SearchHit, SearchResults
     from hardwon.core.record import Kind, Record, Scope, Sensitivity, Source, SourceKind, Status, Type
     from hardwon.core.refinement import Hit, Hits
     from hardwon.core.run import Outcome, Run, Step
@@ -66,6 +67,8 @@ __all__ = [
     "Run",
     "SandboxError",
     "Scope",
+    "SearchHit",
+    "SearchResults",
     "Sensitivity",
     "ServerError",
     "Settings",
@@ -115,6 +118,8 @@ _MODULES = {
     "Run": "core.run",
     "SandboxError": "core.errors",
     "Scope": "core.record",
+    "SearchHit": "core.passage",
+    "SearchResults": "core.passage",
     "Sensitivity": "core.record",
     "ServerError": "core.errors",
     "Settings": "core.settings",

@@ -15,6 +15,7 @@ from hardwon.core.errors import UsageError
 from hardwon.core.event import CiResult, Decision, Event
 from hardwon.core.home import user_path
 from hardwon.core.lesson import Domains, Method, Pool, Struggle
+from hardwon.core.passage import DEFAULT_HITS, SearchResults
 from hardwon.core.record import Kind, Scope, Sensitivity, Source, SourceKind, Type
 from hardwon.core.refinement import Hits, Judge
 from hardwon.core.run import Outcome, Run
@@ -262,6 +263,19 @@ class Memory:
         )
         model = self._keeper.required_model() if Judge(judge) is Judge.MODEL else None
         return refining.refine(context, query, limit, pairs=pairs, model=model)
+
+    def search(self, text: str, *, limit: int = DEFAULT_HITS, end_user: str | None = None) -> SearchResults:
+        """The passages of this project's conversations, commit messages and records that answer a question.
+
+        The text may also be a pasted error. Of two passages on one matter, the later comes first.
+        """
+        if not isinstance(text, str):
+            raise UsageError(f"`search` takes text, not a {type(text).__name__}.")
+        if not text.strip():
+            raise UsageError("There is nothing to search for. Give a question, some words or an error.")
+        if not isinstance(limit, int) or limit < 0:
+            raise UsageError(f"The limit is {limit!r}; it must be a whole number, and cannot be negative.")
+        return self._keeper.search(as_learned(text), limit, end_user)
 
     def conversation(self, id: str, *, agent: str = "", thread: str = "", end_user: str | None = None) -> Conversation:
         """Briefs an agent as it works, and tells it each record once. A subagent is a `thread` of its own."""

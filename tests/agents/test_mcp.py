@@ -47,6 +47,7 @@ def test_the_official_client_lists_and_calls_every_tool_over_stdio(memory):
     pitfall = memory.recall(error=NO_PYTEST).items[0]
     arguments = {
         "recall": {"error": NO_PYTEST},
+        "search": {"text": "How was monthly revenue worked out?"},
         "refine": {"task": "Monthly revenue by region", "results": ["refunds", "orders"]},
         "remember": {"text": FACT},
         "report": {"record_id": pitfall.id, "helped": False, "reason": "There is no bin/test."},
@@ -64,6 +65,9 @@ def test_the_official_client_lists_and_calls_every_tool_over_stdio(memory):
     assert results.keys() == arguments.keys()
     assert all(field["description"] for tool in tools for field in tool.input_schema["properties"].values())
     assert f"- [{pitfall.id}] {pitfall.content}" in text_of(results["recall"])
+    passage = results["search"].structured_content["hits"][0]
+    assert "Monthly revenue by region" in passage["text"]
+    assert passage["text"] in text_of(results["search"]).partition("<hardwon-memory>")[2]
     found = {hit["artifact"]: hit for hit in results["refine"].structured_content["results"]}
     assert (found["orders"]["added"], found["regions"]["added"]) == (False, True)
     assert memory.records.get(found["orders"]["records"])

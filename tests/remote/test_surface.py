@@ -56,6 +56,7 @@ def answers(memory):
         "error": memory.recall(error=NO_PYTEST).text,
         "file": memory.recall(artifacts=["cart.py"]).text,
         "refined": [hit.artifact for hit in memory.refine("Tax the cart's total", ["README.md", "cart.py"])],
+        "searched": sorted(hit.text for hit in memory.search("How are prices kept?")),
         "listed": sorted(record.content for record in memory.records.list()),
         "found": memory.records.search("cents").total,
         "counts": sum(count.number for count in memory.records.counts()),

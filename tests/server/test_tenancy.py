@@ -169,4 +169,5 @@ def test_the_same_requests_are_well_formed_and_do_reach_the_owner_s_memory(serve
     unanswered = {name for name, own in answers.items() if not any(answer.is_success for answer in own)}
     assert unanswered == {"import_export", "distill_lessons", "audit_artifacts"}  # They need a file, or a chat model.
     telling = {name for name, own in answers.items() if any(SECRET in answer.text for answer in own)}
+    assert "search_history" in telling
     assert telling >= {"recall", "refine", "show_record", "show_run", "list_moments", "list_spending", "export"}

@@ -11,6 +11,7 @@ COMMANDS = {
     "init": "setting_up.init",
     "learn": "logs.learn",
     "recall": "briefing.recall",
+    "search": "search.search",
     "remember": "notes.remember",
     "ui": "ui.ui",
     "list": "browsing.list_records",

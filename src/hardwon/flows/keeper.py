@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from hardwon.core.event import CiResult, Decision, Event
     from hardwon.core.moment import Moment
+    from hardwon.core.passage import SearchResults
     from hardwon.core.progress import Progress
     from hardwon.core.settings import Policy
     from hardwon.flows.advising.checkpoints import Checkpoints
@@ -108,6 +109,11 @@ class Keeper:
         from hardwon.flows.advising.conversation import Conversation
 
         return Conversation(self.context.for_end_user(end_user), name, agent=agent, thread=thread)
+
+    def search(self, text: str, limit: int, end_user: str | None) -> SearchResults:
+        from hardwon.flows.advising import searching
+
+        return searching.search(self.context.for_end_user(end_user), text, limit)
 
     def learn(self, intake: Intake, report: Report, progress: Progress) -> None:
         from hardwon.flows.learning.ingest import Ingest

@@ -13,6 +13,7 @@ from hardwon.core.caller import Role
 from hardwon.core.errors import RefusedError, ServerError
 from hardwon.core.event import CiResult, Decision, Event
 from hardwon.core.moment import Moment
+from hardwon.core.passage import SearchResults
 from hardwon.core.settings import Policy, Settings
 from hardwon.core.spending import Limit
 from hardwon.flows.context import Context
@@ -89,6 +90,16 @@ class TeamKeeper(Divided):
 
     def conversation(self, name: str, *, agent: str, thread: str = "", end_user: str | None) -> TeamConversation:
         return TeamConversation(self._view, name, agent=agent, thread=thread, end_user=end_user)
+
+    def search(self, text: str, limit: int, end_user: str | None) -> SearchResults:
+        """The runs are on the server alone, so without it only the replica's records are searched."""
+        self._view.seen_by(end_user)
+        request = self._view.request("POST", "/search", wire.Question(text=text, limit=limit), end_user=end_user)
+        try:
+            return self._link.ask(request, SearchResults)
+        except ServerError as error:
+            self._view.fall_back(error)
+            return super().search(text, limit, end_user)
 
     def take(self, intake: Intake, report: Report, progress: Progress) -> None:
         """The server's chat model works afterwards. To be held to a limit, or estimated, it is asked outright."""

@@ -22,6 +22,7 @@ from hardwon.core.errors import (
 )
 from hardwon.core.event import Ruling
 from hardwon.core.lesson import Domains, Method, Recipe, Struggle
+from hardwon.core.passage import DEFAULT_HITS
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, Source, SourceKind, Type
 from hardwon.core.refinement import Hit, Judge
 from hardwon.core.run import Outcome, Step
@@ -103,6 +104,13 @@ class Recall(Body):
     """Each artifact's present text or hash, or null if it is deleted. Freshness is checked against these."""
     dry_run: bool = False
     """It does not count as a use of the records."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Body):
+    text: str
+    """A question, some words or a pasted error."""
+    limit: int = DEFAULT_HITS
 
 
 @dataclass(frozen=True, kw_only=True)

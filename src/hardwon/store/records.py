@@ -36,6 +36,8 @@ _HELD = """(status = 'pending' OR (status = 'active' AND metadata LIKE '%"held":
 
 class Records(Part):
     def put(self, record: Record) -> None:
+        from hardwon.store.search import SearchIndex  # A step hook reads records, and has no time to load this.
+
         self._require_reach(record)
         values = {name: _column(getattr(record, name)) for name in _COLUMNS}
         values["space"] = self._space(record.scope, record.scope_id)
@@ -47,6 +49,7 @@ class Records(Part):
         )
         if not written.rowcount:
             raise AccessError(f"The id {record.id} belongs to a record that is out of {self._caller.user}'s reach.")
+        SearchIndex(self._db, self._caller).put_record(record)
 
     def require_unclaimed(self, record_id: str) -> None:
         """For an id that the caller chose and cannot see: `put` must not replace what is out of their reach."""

@@ -42,6 +42,8 @@ class Runs(Part):
 
     def put(self, stored: StoredRun, since: datetime | None = None) -> None:
         """Adds a run, or replaces the one with its id. Another store may have held it `since` some time."""
+        from hardwon.store.search import SearchIndex  # Recall reads runs, and has no time to load this.
+
         run = stored.run
         self._caller.require(Role.WRITER, run.project)
         held = self._db.execute("SELECT organization, project FROM runs WHERE id = ?", (run.id,)).fetchone()
@@ -79,6 +81,7 @@ class Runs(Part):
             "INSERT INTO run_bodies VALUES (?, ?) ON CONFLICT (run) DO UPDATE SET body = excluded.body",
             (run.id, _pack(run)),
         )
+        SearchIndex(self._db, self._caller).put_run(run)
         self.have_changed = True
         calls = [(self._call_key(run.project, step.id), run.id) for step in run.steps if step.id]
         self._db.executemany("INSERT INTO calls VALUES (?, ?) ON CONFLICT DO NOTHING", calls)

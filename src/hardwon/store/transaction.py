@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from hardwon.store.retention import Retention
     from hardwon.store.reviewed import Reviewed
     from hardwon.store.runs import Runs
+    from hardwon.store.search import SearchIndex
     from hardwon.store.sessions import Sessions
     from hardwon.store.spending import Ledger
     from hardwon.store.testimony import Testimonies
@@ -81,6 +82,7 @@ class Transaction:
     sessions: _Lazy[Sessions] = _Lazy("Sessions")
     changes: _Lazy[Changes] = _Lazy("Changes")
     replica: _Lazy[Replica] = _Lazy("Replica")
+    search: _Lazy[SearchIndex] = _Lazy("SearchIndex")
     index: _Lazy[Index] = _Lazy("Index", per_engine=True)
     vectors: _Lazy[Vectors] = _Lazy("Vectors", per_engine=True)
 

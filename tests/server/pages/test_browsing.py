@@ -20,6 +20,7 @@ HOSTILE = """"'></title></textarea></text></pre><evil onx=1>{{7*7}}"""
         ("/promotion", "No record is ready"),
         ("/map", "Nothing to map"),
         ("/briefing", "Try a task"),
+        ("/search", "Ask about the past"),
     ],
 )
 def test_an_empty_page_says_what_would_fill_it(firm, address, advice):
@@ -140,7 +141,7 @@ def test_hostile_text_in_any_field_is_only_text_on_every_page(firm):
 
     visitor = firm.visitor(user, "admin", projects=None)
     asked = {"project": project}
-    addresses = ["/", "/records", "/review", "/promotion", "/map", "/briefing", "/records/<evil>"]
+    addresses = ["/", "/records", "/review", "/promotion", "/map", "/briefing", "/search", "/records/<evil>"]
     for record in memory.records.list():
         addresses += [f"/records/{record.id}{action}" for action in ("", "/edit", "/forget")]
         addresses += [f"/runs/{record.topic}"] if record.kind == "trajectory" else []
@@ -173,3 +174,13 @@ def test_a_fence_in_a_task_is_not_taken_for_a_quotation(firm):
 def test_the_overview_shows_what_agents_reported_of_a_record(firm):
     firm.memory.records.report(firm.memory.remember("Prices are kept in cents.").id, helped=True)
     assert "0 0 0 0 +1 \N{MINUS SIGN}0" in firm.visitor().open("/").text
+
+
+def test_a_search_shows_the_passage_with_a_link_to_its_run(firm):
+    firm.memory.learn(Run(task="Why are lookups stale?", answer="Two <b>compactors</b> corrupted the index."))
+    visitor = firm.visitor()
+    page = visitor.open_project("/search", q="What corrupted the index?")
+    assert "Two <b>compactors</b> corrupted the index." in page.text
+    [link] = [link for link in page.links if link.startswith("/runs/")]
+    assert "Why are lookups stale?" in visitor.open(link).text
+    assert "No passage matches" in visitor.open_project("/search", q="zeppelin").text

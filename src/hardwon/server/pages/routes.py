@@ -5,7 +5,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from hardwon.core.record import Scope
-from hardwon.server.pages import briefing, browsing, curating, mapping, overview, reviewing
+from hardwon.server.pages import briefing, browsing, curating, history, mapping, overview, reviewing
 from hardwon.server.pages.entrances import Entrance
 from hardwon.server.pages.guard import Guard, View, endpoint
 from hardwon.server.pages.visit import Visit
@@ -18,6 +18,7 @@ def routes(entrance: Entrance) -> list[BaseRoute]:
     read, form, send = ["GET"], ["GET", "POST"], ["POST"]
     pages: list[tuple[str, list[str], View]] = [
         ("/", read, overview.overview),
+        ("/search", read, _of_one_project(history.search)),
         ("/records", read, browsing.search),
         ("/records/{id}", read, browsing.record),
         ("/records/{id}/decide", send, curating.decide),

@@ -8,6 +8,7 @@ from fastapi import Depends, Query, Response
 from hardwon.core.briefing import Briefing
 from hardwon.core.lesson import Pool
 from hardwon.core.moment import Moment
+from hardwon.core.passage import SearchResults
 from hardwon.core.run import Step
 from hardwon.flows.advising.conversation import Conversation
 from hardwon.remote import wire
@@ -64,6 +65,12 @@ def refine(memory: ProjectMemory, body: wire.Refine) -> Response:
         pairs=body.pairs,
     )
     return Json(wire.Refined(list(hits), hits.text, hits.removed))
+
+
+@routes.post("/search", response_model=SearchResults)
+def search_history(memory: ProjectMemory, body: wire.Question) -> Response:
+    """The passages of conversations, commit messages and records that answer a question, best first."""
+    return Json(memory.search(body.text, limit=body.limit))
 
 
 @routes.post("/conversations/request", response_model=Briefing)

@@ -1,0 +1,33 @@
+"""The command that searches the history: search."""
+
+from textwrap import indent
+from typing import Annotated
+
+import typer
+
+from hardwon import Memory
+from hardwon.cli.hints import hint_at_projects
+from hardwon.cli.options import EndUser, Json, Project
+from hardwon.cli.output import piped, say, say_json, warn
+from hardwon.core.passage import DEFAULT_HITS
+
+
+def search(
+    text: Annotated[
+        list[str], typer.Argument(metavar="TEXT", help="A question, some words or an error; - reads standard input.")
+    ],
+    limit: Annotated[int, typer.Option(metavar="N", min=0, help="The most passages.")] = DEFAULT_HITS,
+    project: Project = None,
+    end_user: EndUser = None,
+    as_json: Json = False,
+) -> None:
+    """Find the passages of past conversations, commit messages and records that answer a question."""
+    with Memory.open(project=project) as memory:
+        results = memory.search(piped() if text == ["-"] else " ".join(text), limit=limit, end_user=end_user)
+        if limit and not results:
+            warn("No passage matches.")
+            hint_at_projects(memory)
+    if as_json:
+        say_json(results)
+    elif results:
+        say("\n\n".join(f"{hit.heading}\n{indent(hit.text, '    ')}" for hit in results))

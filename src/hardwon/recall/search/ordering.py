@@ -1,0 +1,65 @@
+"""From scored passages to hits: repeats are dropped, and the later word on a matter comes first."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from hardwon.core.passage import SearchHit
+from hardwon.signals.passages import Section
+from hardwon.signals.term_hashes import term_hashes
+
+# A passage repeats another if fewer than this share of its triples of words are new. One changed value in a sentence
+# of twenty words is above it.
+_NEW_SHARE = 0.15
+# A later passage is on the same matter if it holds this share of what the earlier matched of the question, ...
+_SAME_QUESTION = 0.6
+# ... this share of the terms of the shorter of the two is in both, ...
+_SAME_TERMS = 0.3
+# ... and it has this share of the earlier one's score.
+_RIVAL_SCORE = 0.45
+# An error, or a guess on the way, settles nothing.
+_UNSETTLED = (Section.ERROR, Section.REMARK)
+_WORD = re.compile(r"[a-z0-9_]+|\w")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    hit: SearchHit
+    section: Section
+    score: float
+    matched: frozenset[int]
+
+    @cached_property
+    def terms(self) -> frozenset[int]:
+        return frozenset(term_hashes(self.hit.text))
+
+    @cached_property
+    def triples(self) -> frozenset[tuple[str, ...]]:
+        words = _WORD.findall(self.hit.text.lower())
+        return frozenset(zip(words, words[1:], words[2:], strict=False)) or frozenset({tuple(words)})
+
+    def repeats(self, other: "Candidate") -> bool:
+        return len(self.triples - other.triples) < _NEW_SHARE * len(self.triples)
+
+    def follows_up(self, earlier: "Candidate") -> bool:
+        """Whether this is a later word on the same matter."""
+        if self.hit.time <= earlier.hit.time or self.section in _UNSETTLED or self.score < _RIVAL_SCORE * earlier.score:
+            return False
+        if len(self.matched & earlier.matched) < _SAME_QUESTION * len(earlier.matched):
+            return False
+        return len(self.terms & earlier.terms) >= _SAME_TERMS * min(len(self.terms), len(earlier.terms))
+
+
+def ordered(candidates: Iterable[Candidate], limit: int) -> list[SearchHit]:
+    """The candidates come best first. A lower limit gives the beginning of what a higher one gives."""
+    waiting, chosen = list(candidates), list[Candidate]()
+    while waiting and len(chosen) < limit:
+        best = waiting[0]
+        later = [other for other in waiting if other.follows_up(best)]
+        # At most two come before it, so that the best match stays among the first three.
+        for candidate in sorted((*later[:2], best), key=lambda own: own.hit.time, reverse=True):
+            waiting.remove(candidate)
+            if not any(map(candidate.repeats, chosen)):
+                chosen.append(candidate)
+    return [candidate.hit for candidate in chosen[:limit]]
