@@ -63,7 +63,7 @@ def test_fixes_that_share_nothing_leave_the_message_alone(memory):
 def test_a_usual_suppression_comes_after_the_real_fix(memory):
     suppressed = [unwrapped(name, f"return {name}() //nolint:wrapcheck // {name} says it") for name in ("a.B", "c.D")]
     [text] = told(memory, unwrapped("db.Open"), unwrapped("tax.Load"), *suppressed)
-    assert text.endswith('%w", err)`. Only if intended: `//nolint:wrapcheck // reason`.')
+    assert text.endswith('%w", err)`. Only if deliberate, add `//nolint:wrapcheck // reason`.')
 
 
 def test_a_single_suppression_is_not_passed_on(memory):
@@ -99,11 +99,32 @@ def test_an_edit_that_the_linter_still_rejects_is_no_fix(memory):
     assert told(memory, tried("wait"), tried("sleep")) == []
 
 
+def test_the_fix_of_a_similar_line_is_not_taken_for_the_rules_own(memory):
+    def swallowed(name):
+        return run(
+            sh("make lint", golangci("nilerr", "it returns nil for an error", f"{name}.go", "return nil"), 1),
+            edit(f"{name}.go", "return nil", "return err"),
+            edit(f"{name}.go", "return nil, lookUp(id)", "return nil, cache.Get(id)"),
+            sh("make lint"),
+        )
+
+    [text] = told(memory, swallowed("cart"), swallowed("tax"))
+    assert text.endswith("Write `err`, not `nil`.")
+
+
+def test_a_rule_is_told_with_the_call_at_which_it_usually_fires(memory):
+    message = "G304: Potential file inclusion via variable"
+    runs = [go("gosec", message, f"os.ReadFile({name})", f"os.ReadFile(filepath.Clean({name}))") for name in "abc"]
+    assert told(memory, *runs) == [
+        'Lint fails on `os.ReadFile` with "Potential file inclusion via variable" (gosec/G304). Write `filepath.Clean`.'
+    ]
+
+
 def test_slips_make_no_record(memory):
     assert told(memory, *(go("unused", f"var x{n} is unused", f"var x{n} int", "") for n in (1, 2))) == []
 
 
-@pytest.mark.parametrize("look", ["cat docs/plan.md", "grep -r wrapcheck notes", "git log -3"])
+@pytest.mark.parametrize("look", ["cat docs/plan.md", "cat ~/plans/lint.md", "grep -r wrapcheck notes", "git log -3"])
 def test_output_that_a_file_only_quotes_is_no_bite(memory, look):
     quoted, *rest = unwrapped("tax.Load").steps
     assert told(memory, unwrapped("db.Open"), run(sh(look, quoted.observation), *rest)) == []

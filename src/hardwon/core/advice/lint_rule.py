@@ -11,8 +11,8 @@ class LintRuleAdvice:
     rule_id: str
     message: str
     """In general form, with a gap for what varies."""
-    call: str = ""
-    """The function at whose calls the rule usually fires."""
+    trigger: str = ""
+    """The code at which the rule usually fires."""
     avoid: str = ""
     write: str = ""
     """The code that satisfied it: in place of `avoid`, or else added."""
@@ -23,11 +23,11 @@ class LintRuleAdvice:
         return self.rule()
 
     def rule(self) -> str:
-        text = f'Lint fails{f" on `{self.call}`" if self.call else ""} with "{self.message}" ({self.rule_id}).'
+        text = f'Lint fails{f" on `{self.trigger}`" if self.trigger else ""} with "{self.message}" ({self.rule_id}).'
         if self.write:
             text += f" Write `{self.write}`{f', not `{self.avoid}`' if self.avoid else ''}."
         if self.suppression:
-            text += f" Only if intended: `{self.suppression}`."
+            text += f" Only if deliberate, add `{self.suppression}`."
         return text
 
     def quotes(self) -> Iterable[str]:

@@ -156,13 +156,13 @@ def _shared_advice(rule: str, conversations: Sequence[Sequence[_Case]]) -> LintR
     message = messages.generalise([text for own in conversations for text in {case.message for case in own}])
     changes = [found for own in conversations if (found := [change for case in own for change in case.changes])]
     avoid, write = remedies.replacement(changes) or ("", remedies.addition(changes))
-    if write in message or any(call in message for call in remedies.calls(f"{write}(")):
-        avoid = write = ""
-    call = remedies.flagged_call([[case.source for case in own] for own in conversations])
+    if re.search(rf"(?<!\w){re.escape(write.partition('(')[0])}(?!\w)", message):
+        avoid = write = ""  # The message says it already.
+    trigger = remedies.trigger([[case.source for case in own] for own in conversations])
     return LintRuleAdvice(
         rule_id=rule,
         message=message,
-        call="" if call in message or call == avoid else call,
+        trigger="" if trigger in message or trigger == avoid else trigger,
         avoid=avoid,
         write=write,
         suppression=remedies.suppression(changes, rule),

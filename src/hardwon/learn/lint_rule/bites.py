@@ -22,14 +22,24 @@ _MAX_PLACES = 6
 _MAX_CHANGED_LINES = 8
 # A fix may stand beside the line at fault: a comment above it, or a branch below.
 _NEARBY_LINES = 2
+# An edit may quote only part of a line. Less of it than this could be part of any line.
+_PART_SHARE = 0.5
 # Comparing takes time by the square of the lines, and a whole file written anew is seldom a small fix.
 _MAX_COMPARED_LINES = 400
+_LOG_FILE = re.compile(r"\.(log|out|output)$|^/.*\.txt$|^/tmp/[^.]+$")
 _QUOTED = re.compile(r"""[`'"]([^`'"]{2,60})[`'"]""")
 
 
 class Change(NamedTuple):
     old: str
     new: str
+
+    def suppression(self, rule: str) -> re.Match[str] | None:
+        """The directive with which it turned a rule off, if it did."""
+        before, after = (
+            [match for match in SUPPRESSION.finditer(text) if is_suppressed_by(rule, match[0])] for text in self
+        )
+        return after[0] if len(after) > len(before) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,17 +86,15 @@ def _may_show_a_linter(step: Sequence[Act]) -> bool:
     """Whether it ran something or read a log. The project's own files and history only quote a linter."""
     first = step[0]
     if not first.call:
-        return use_of(first.step) in (Use.HARNESS, Use.SERVICE) and not is_search(first.step.tool)
+        is_output = use_of(first.step) in (Use.HARNESS, Use.SERVICE) and not is_search(first.step.tool)
+        return is_output or _reads_a_log(first)
     return any(act.role not in (Role.LOOK, Role.FILE) or _reads_a_log(act) for act in step)
 
 
 def _reads_a_log(act: Act) -> bool:
     if act.call and act.call.tool in ("gh", "glab"):
         return True
-    return any(
-        touch.verb is Verb.READ and (touch.path.endswith(".log") or not is_project_path(touch.path))
-        for touch in act.touches
-    )
+    return any(touch.verb is Verb.READ and _LOG_FILE.search(touch.path) for touch in act.touches)
 
 
 def _sightings(reports: dict[Act, list[Diagnostic]]) -> list[tuple[Diagnostic, Act]]:
@@ -145,14 +153,10 @@ def _line_as_read(diagnostic: Diagnostic, acts: Sequence[Act]) -> str:
 def _changes_for(diagnostic: Diagnostic, touches: Sequence[Touch], *, is_alone: bool) -> list[Change]:
     """The parts of some edits that answer a diagnostic. `is_alone`: its file broke no other rule."""
     hunks = [hunk for touch in touches for hunk in _hunks(touch)]
-    suppressions = [
-        change
-        for change, _ in hunks
-        if any(is_suppressed_by(diagnostic.rule, directive) for directive in SUPPRESSION.findall(change.new))
-    ]
+    suppressions = [change for change, _ in hunks if change.suppression(diagnostic.rule)]
     if source := diagnostic.source:
         # A change of the line itself comes before one beside it, which may answer another rule.
-        on_it = [change for change, _ in hunks if source in change.old]
+        on_it = [change for change, _ in hunks if _is_of_line(change, source)]
         return on_it or suppressions or [change for change, around in hunks if is_alone and source in around]
     if is_alone:
         return [change for change, _ in hunks]
@@ -162,7 +166,12 @@ def _changes_for(diagnostic: Diagnostic, touches: Sequence[Touch], *, is_alone: 
     ]
 
 
-def _hunks(touch: Touch) -> Iterator[tuple[Change, str]]:
+def _is_of_line(change: Change, source: str) -> bool:
+    """Whether it replaced a line, or a part of it. Another line that merely begins the same does not count."""
+    return source in change.old.splitlines() or (len(change.old) >= _PART_SHARE * len(source) and change.old in source)
+
+
+def _hunks(touch: Touch) -> Iterator[tuple[Change, list[str]]]:
     """Each run of changed lines, with the old lines around it."""
     old, new = ([line.strip() for line in text.splitlines()] for text in (touch.old, touch.new))
     if max(len(old), len(new)) > _MAX_COMPARED_LINES:
@@ -170,7 +179,7 @@ def _hunks(touch: Touch) -> Iterator[tuple[Change, str]]:
     for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
         if kind != "equal":
             around = old[max(0, start - _NEARBY_LINES) : end + _NEARBY_LINES]
-            yield Change("\n".join(old[start:end]), "\n".join(new[new_start:new_end])), "\n".join(around)
+            yield Change("\n".join(old[start:end]), "\n".join(new[new_start:new_end])), around
 
 
 def _is_same_file(edited: str, reported: str) -> bool:

@@ -9,7 +9,6 @@ from typing import TypeVar
 from hardwon.learn.lint_rule.bites import Change
 from hardwon.learn.lint_rule.messages import GAP
 from hardwon.signals.diagnostic_forms import SUPPRESSION
-from hardwon.signals.diagnostics import is_suppressed_by
 
 T = TypeVar("T")
 Changes = Sequence[Sequence[Change]]
@@ -20,15 +19,17 @@ _STRING_OR_COMMENT = re.compile(
 )
 _TOKEN = re.compile(r""""[^"]*"|\w+(?:(?:\.|::)\w+)*|[=!<>:&|?+-]+|\S""")
 _CALL = re.compile(r"\w+(?:(?:\.|::)\w+)+(?=\()")
+_DISCARD = re.compile(r"\b_ :?= ")
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _MAX_SWAPPED_TOKENS = 3
 _MAX_ADDED_TOKENS = 8
-# Two conversations may share code by chance, but hardly half of all that mended a rule.
+# Two conversations may share code by chance, but hardly if they are half of all that mended a rule.
 _USUAL_SHARE = 0.5
+# From this many on, a smaller share will do: the others often differ only in a variable's name.
+_MANY = 3
+_SHARE_OF_MANY = 1 / 3
 # Below this share, a suppression is an exception and not what the project does.
 _SUPPRESSED_SHARE = 0.25
-# Fewer conversations may well have called the same function by chance.
-_CALL_WITNESSES = 3
 
 
 def replacement(changes: Changes) -> tuple[str, str] | None:
@@ -45,7 +46,7 @@ def addition(changes: Changes) -> str:
 
 def suppression(changes: Changes, rule: str) -> str:
     """The comment or attribute with which the project usually turns the rule off in one place."""
-    written = [{form for change in own for form in _suppressions(change, rule)} for own in changes]
+    written = [{_general_form(found) for change in own if (found := change.suppression(rule))} for own in changes]
     counts = Counter(form for forms in written for form in forms)
     if sum(map(bool, written)) < max(2, _SUPPRESSED_SHARE * len(changes)):
         return ""
@@ -57,13 +58,12 @@ def calls(code: str) -> set[str]:
     return set(_CALL.findall(_code(code)))
 
 
-def flagged_call(sources: Sequence[Sequence[str]]) -> str:
-    """The function that the lines at fault usually call, given those of each conversation."""
-    counts = Counter(call for own in sources for call in calls("\n".join(own)))
-    usual = [
-        call for call, number in counts.items() if number >= _CALL_WITNESSES and number > _USUAL_SHARE * len(sources)
-    ]
-    return max(usual, key=lambda call: (counts[call], call), default="")
+def trigger(sources: Sequence[Sequence[str]]) -> str:
+    """What the lines at fault usually do, given those of each conversation: make one call, or discard a value."""
+    texts = ["\n".join(own) for own in sources]
+    counts = Counter(code for text in texts for code in calls(text) | ({"_ ="} if _DISCARD.search(text) else set()))
+    usual = [code for code, number in counts.items() if number >= _MANY and number > _USUAL_SHARE * len(sources)]
+    return max(usual, key=lambda code: (counts[code], code), default="")
 
 
 def _real(changes: Changes) -> Changes:
@@ -78,7 +78,8 @@ def _usual(changes: Changes, features: Callable[[str, str], Iterable[T]]) -> dic
         for own in changes
         for feature in {each for change in own for each in features(_code(change.old), _code(change.new))}
     )
-    return {each: number for each, number in counts.items() if number >= max(2, _USUAL_SHARE * len(changes))}
+    enough = min(max(2, _USUAL_SHARE * len(changes)), max(_MANY, _SHARE_OF_MANY * len(changes)))
+    return {each: number for each, number in counts.items() if number >= enough}
 
 
 def _code(text: str) -> str:
@@ -137,12 +138,11 @@ def _text(tokens: Sequence[re.Match[str]]) -> str:
     return tokens[0].string[tokens[0].start() : tokens[-1].end()]
 
 
-def _suppressions(change: Change, rule: str) -> Iterator[str]:
-    """Those that a change added for the rule, each with the word `reason` in place of the one that it gave."""
-    for match in SUPPRESSION.finditer(change.new):
-        if match[0] not in change.old and is_suppressed_by(rule, match[0]):
-            rest = change.new[match.end() :].partition("\n")[0]
-            reason = re.match(r"( ?(?://|--|#|:|-) ?| )(?=\w)", rest)
-            closer = re.search(r" ?(\*/|-->)", rest)
-            directive = re.sub(r'reason = "[^"]*"', f'reason = "{GAP}"', match[0])
-            yield f"{directive}{f'{reason[1]}reason' if reason else ''}{closer[0] if closer else ''}"
+def _general_form(directive: re.Match[str]) -> str:
+    """A suppression, with the word `reason` in place of the one that it gave."""
+    rest = directive.string[directive.end() :].partition("\n")[0]
+    text = re.sub(r'reason = "[^"]*"', f'reason = "{GAP}"', directive[0])
+    if reason := re.match(r"( *(?://|--|#|:|-) *| )(?=\w)", rest):
+        text += f"{reason[1]}reason"
+    closer = re.search(r" ?(\*/|-->)", rest)
+    return text + closer[0] if closer else text
