@@ -100,6 +100,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         support=support,
         keys=IndexKeys(),
         metadata={
+            "error": f"{rule}: {advice.message}",
             "runs": belief.runs(support),
             "steps_lost": sum(detail.steps_lost for item, detail in details if item.witness in by_witness),
             "cost": len(conversations),
