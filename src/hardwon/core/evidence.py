@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from hardwon.core.advice import Advice, Counts
 from hardwon.core.cue import Cue
-from hardwon.core.record import Kind, Sensitivity, Type
+from hardwon.core.record import Kind, Sensitivity, SourceKind, Type
 from hardwon.core.run import Outcome, OutcomeSource
 
 
@@ -89,6 +89,8 @@ class Candidate:
     artifacts: tuple[str, ...] = ()
     hold: str = ""
     """Why it should wait for a person or for better evidence."""
+    source: SourceKind | None = None
+    """Whose word a note rests on. The source of any other record follows from its kind."""
     is_opinion: bool = False
     """Only a model's judgement says how its runs ended."""
     user: str = ""

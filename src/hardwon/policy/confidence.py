@@ -43,6 +43,10 @@ def of_event(event: Event) -> float:
 
 
 def of_candidate(candidate: Candidate) -> float:
+    if candidate.source is SourceKind.TASK_SUMMARY:  # However often an agent says it, nothing has borne it out.
+        return INFERRED
+    if candidate.source is SourceKind.USER_STATEMENT:  # The person said it, but the words are a model's.
+        return _weighed(PROVEN, candidate.witnesses, candidate.against)
     if candidate.is_opinion:
         return _weighed(INFERRED, candidate.witnesses, candidate.against)
     is_proven = any(evidence.outcome is Outcome.SUCCESS for evidence in candidate.support)

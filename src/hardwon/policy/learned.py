@@ -12,7 +12,7 @@ from hardwon.core.kinds import KINDS
 from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
-from hardwon.policy import confidence, ledger, lifecycle, review, standing
+from hardwon.policy import confidence, ledger, lifecycle, retirement, review, standing
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.signals.text import count
@@ -38,6 +38,7 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
             for report in store.feedback.on(copy.id):
                 store.feedback.put(replace(report, record=before.id))
         record = _with_pinned_advice(record, before)
+        record = retirement.carried_over(before, record, candidate)
         record = standing.weighed(store, record.released() if record.status is Status.ACTIVE else record)
     record = review.applied(store, before, record)
     ruling = Ruling.HELD if record.status is Status.PENDING else Ruling.MERGED if before else Ruling.WRITTEN
@@ -99,7 +100,7 @@ def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
         content=redact(advice.text(candidate.counts) if advice else candidate.content),
         advice=redact_value(fields_of(advice)) if advice else {},
         cues=written(redact(str(cue)) for cue in candidate.cues),
-        source=Source(source, f"run {candidate.support[0].run}"),
+        source=Source(candidate.source or source, f"run {candidate.support[0].run}"),
         confidence=confidence.of_candidate(candidate),
         witnesses=candidate.witnesses,
         sensitivity=candidate.sensitivity,

@@ -19,6 +19,7 @@ from hardwon.flows.context import Context
 from hardwon.flows.curating.records import only_record
 from hardwon.flows.curating.runs import only_run
 from hardwon.flows.curating.scrubbing import scrub_stored
+from hardwon.flows.learning import reflected
 from hardwon.flows.learning.queue import Queue
 from hardwon.flows.learning.relearning import Topic, relearn
 from hardwon.flows.serving import uploads
@@ -163,7 +164,7 @@ def _erase_note(store: Transaction, note: Record, reason: str) -> list[Run]:
     for copy in store.records.get({note.id, *copies}):
         ledger.erase(store, copy, "forgotten", reason)
 
-    phrases = with_echoes(wordings)
+    phrases = with_echoes({*wordings, *reflected.withdraw(store, note, wordings)})
     user, project = (note.scope_id if note.scope is scope else None for scope in (Scope.USER, Scope.PROJECT))
     eraser = Eraser(phrases)
     store.audit.reword(eraser)

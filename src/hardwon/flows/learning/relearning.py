@@ -16,10 +16,11 @@ from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.flows.context import Context
 from hardwon.flows.effect import measuring
-from hardwon.flows.learning import chapters
+from hardwon.flows.learning import chapters, reflected
 from hardwon.flows.learning.chapters import Chapter
 from hardwon.learn import account, artifact, note
 from hardwon.learn.lessons import findings as lessons
+from hardwon.learn.reflection.findings import REFLECTED
 from hardwon.learn.story import Story
 from hardwon.policy import learned
 from hardwon.signals import marks
@@ -111,9 +112,10 @@ def _replace_evidence(
     earlier = {run.id: store.evidence.of_run(run.id) for run in runs}
     ignores = context.settings.for_project(project).ignores
     # A finding on an artifact quotes it.
-    found = (own for own in found if not (own.kind is Kind.ARTIFACT and ignores(own.topic)))
+    found = [own for own in found if not (own.kind is Kind.ARTIFACT and ignores(own.topic))]
     found = [
         *account.kept(found, chain(*earlier.values()), runs),
+        *reflected.kept(runs, earlier, found),
         *(finding for run in runs for finding in _lessons_kept(store, run, earlier[run.id])),
     ]
     findings = [finding for finding in unforgotten(store, project, found) if not _is_garbled(finding)]
@@ -152,6 +154,9 @@ def _is_garbled(finding: Finding) -> bool:
 
 def _decide(context: Context, store: Transaction, topic: Topic) -> Iterator[Decision]:
     settings, evidence = context.settings.for_project(topic.project), store.evidence.on(*topic)
+    if topic.kind is Kind.NOTE and topic.name.startswith(REFLECTED):
+        yield from reflected.decide(context, store, topic.project, topic.name, evidence)
+        return
     if topic.kind is Kind.NOTE:
         # What one person repeats is theirs; another's words are decided when that person's runs are learned.
         own = [item for item in evidence if item.owner == store.caller.user]

@@ -1,0 +1,77 @@
+"""Keeping what reflection found when runs are learned again, and bringing records in line with it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+from hardwon import policy
+from hardwon.core.event import Decision
+from hardwon.core.evidence import Candidate, Evidence, Finding
+from hardwon.core.record import Kind, Record, Scope
+from hardwon.core.run import Run
+from hardwon.flows.context import Context
+from hardwon.learn import belief
+from hardwon.learn.reflection import findings, grounding, notes
+from hardwon.learn.reflection.findings import Basis
+from hardwon.policy import learned, retirement
+from hardwon.policy.retirement import Retirement
+from hardwon.signals import marks
+from hardwon.store import Transaction
+
+
+def kept(runs: Sequence[Run], earlier: Mapping[str, Sequence[Finding]], found: Sequence[Finding]) -> Iterator[Finding]:
+    """What reflection found in the runs, but for what quotes forgotten words or what the rules have now `found`."""
+    pairs = {(each.run, each.topic) for each in found if each.kind is Kind.PAIR}
+    for run in runs:
+        for finding in filter(findings.is_reflected, earlier[run.id]):
+            if (run.id, finding.topic) not in pairs and holds(finding, run):
+                yield finding
+
+
+def holds(finding: Finding, run: Run) -> bool:
+    """A finding goes when the words that it quotes are forgotten."""
+    quote = finding.detail.get("quote")
+    return not quote or grounding.survives(quote, run)
+
+
+def decide(
+    context: Context, store: Transaction, project: str, topic: str, evidence: Sequence[Evidence]
+) -> Iterator[Decision]:
+    settings = context.settings.for_project(project)
+    if topic.startswith(findings.NOTE):
+        candidates = (each for each in notes.summarise(evidence) if not _is_forgotten(store, project, each))
+        decisions = [policy.maybe_write(store, project, candidate, settings) for candidate in candidates]
+        learned.withdraw(store, project, Kind.NOTE, topic, keeping={decision.id for decision in decisions})
+        yield from decisions
+    elif topic.startswith(findings.TESTIMONY):
+        for item in (item for item in evidence if item.owner == store.caller.user):
+            yield policy.maybe_write(store, project, notes.event(item), settings, context.embedding.likeness)
+    elif topic.startswith(findings.RETIREMENT):
+        latest = _retirement(max(evidence, key=belief.recency)) if evidence else None
+        for record in store.records.get([topic.removeprefix(findings.RETIREMENT)]):
+            if decision := retirement.apply(store, record, latest):
+                yield decision
+
+
+def withdraw(store: Transaction, note: Record, wordings: Iterable[str]) -> set[str]:
+    """Removes what reflection found of a note that is forgotten. Returns its wordings, and the person's own words."""
+    topics = [f"{findings.TESTIMONY}{marks.of_statement(text)}" for text in wordings]
+    topics += [note.topic] if note.topic.startswith(findings.NOTE) else []
+    details: list[Mapping[str, Any]] = []
+    for project, topic in product([note.scope_id] if note.scope is Scope.PROJECT else store.runs.projects(), topics):
+        if evidence := store.evidence.on(project, Kind.NOTE, topic):
+            details += (item.detail for item in evidence)
+            store.forgotten.add([marks.of_topic(project, Kind.NOTE, topic)])
+            store.evidence.remove(project, Kind.NOTE, topic)
+    said = (detail["quote"] for detail in details if detail.get("basis", Basis.PERSON) == Basis.PERSON)
+    return {*said, *(detail["text"] for detail in details)} - {""}
+
+
+def _is_forgotten(store: Transaction, project: str, candidate: Candidate) -> bool:
+    """Its words may have been forgotten as those of another note."""
+    scopes = [(Scope.PROJECT, name) for name in store.merges.names(project)] + [(Scope.USER, store.caller.user)]
+    return bool(candidate.advice and store.forgotten.among(marks.of_notes(scopes, candidate.advice.rule())))
+
+
+def _retirement(item: Evidence) -> Retirement:
+    return Retirement(item.run, item.witness, item.time.isoformat() if item.time else "", item.detail["is_replaced"])

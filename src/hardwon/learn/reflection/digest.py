@@ -1,0 +1,275 @@
+"""The digest of a conversation: what a model is shown of it, most important parts first, within a budget."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from itertools import groupby
+from typing import NamedTuple
+
+from hardwon.core.run import Run, Step
+from hardwon.learn.act import Act
+from hardwon.learn.course import Turn, turns
+from hardwon.learn.pasted_text import split_message
+from hardwon.learn.reflection.findings import Progress
+from hardwon.learn.story import Story
+from hardwon.signals.errors import Nature
+from hardwon.signals.programs import Role
+from hardwon.signals.terms import terms
+from hardwon.signals.text import head_and_tail, shorten
+from hardwon.signals.tokens import count_tokens
+from hardwon.signals.toolchains import PLAIN_TOOLS
+from hardwon.signals.tools import Use, use_of
+
+# What is only nice to have is shown up to this size, which with the instructions and the related records keeps a
+# usual conversation's call under 8,000 tokens.
+_USUAL_TOKENS = 3200
+# Lengths in characters.
+_BRIEF, _LONG = 500, 8000
+_CALL, _LONG_CALL = 150, 400
+_OUTPUT, _LONG_OUTPUT = 240, 600
+_REMARK = 360
+_MAX_FILES = 8
+# A fix that takes more steps than this is found by its episode.
+_STEPS_AFTER_FAILURE = 3
+# The prompt puts the digest between these tags, and nothing in it may close them.
+_TAG = re.compile(r"<(?=\s*/?\s*(?:conversation|records|rules)\s*>)", re.IGNORECASE)
+_LINK = re.compile(r"\[([^\]\n]+)\]\([^)\s]+\)")
+_SMALL_TALK = frozenset(
+    terms("hi hello hey thanks thank thx ok okay yes yep sure good great nice cool looks lgtm go ahead continue bye")
+    + terms("你好 谢谢 好的 继续 可以")
+)
+_PARTS_OF_CODE = (Nature.ASSERTION, Nature.SYNTAX, Nature.BUG)
+
+
+class Rank(IntEnum):
+    """The order in which text is given room."""
+
+    REQUEST = auto()
+    WORDS = auto()
+    OUTLINE = auto()
+    CONCLUSION = auto()
+    """Up to here, text is shown if the prompt can hold it; the rest only if the digest is still of usual size."""
+    ACTIVITY = auto()
+    DETAIL = auto()
+    ASIDE = auto()
+
+
+class Line(NamedTuple):
+    versions: Mapping[Rank, str]
+    """Each is fuller than those of an earlier rank."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """What is new in one run: a request, the agent's work and its conclusion."""
+
+    run: Run
+    story: Story
+    turns: Sequence[Turn]
+    typed: Sequence[str]
+    """The person's own words."""
+    pasted: Sequence[str]
+    lines: Sequence[Line]
+
+    @property
+    def outline_tokens(self) -> int:
+        outlines = ([text for rank, text in line.versions.items() if rank <= Rank.OUTLINE] for line in self.lines)
+        return sum(count_tokens(texts[-1]) + 1 for texts in outlines if texts)
+
+    @property
+    def failures(self) -> list[Turn]:
+        return [turn for turn in self.turns if turn.has_failed]
+
+
+def exchanges(
+    stories: Iterable[Story], read: Mapping[str, Progress], is_withheld: Callable[[Run, Sequence[str]], bool]
+) -> Iterator[Exchange]:
+    """One for each run in `read`, from where it was left. Steps that touched a withheld file are left out."""
+    shown: set[str] = set()
+    for story in stories:
+        writer = _Writer(story, shown)
+        for before, run in zip([None, *story.runs], story.runs, strict=False):
+            if run.id in read:
+                course = [turn for turn in turns(run, story)[read[run.id].steps :] if not is_withheld(run, turn.paths)]
+                yield writer.exchange(run, course, read[run.id], before if before and before.id not in read else None)
+
+
+def parts(conversation: Iterable[Exchange], room: int) -> Iterator[list[Exchange]]:
+    """As few parts as it takes for the outline of each to fit in some tokens."""
+    part: list[Exchange] = []
+    filled = 0
+    for exchange in conversation:
+        if part and filled + exchange.outline_tokens > room:
+            yield part
+            part, filled = [], 0
+        part.append(exchange)
+        filled += exchange.outline_tokens
+    if part:
+        yield part
+
+
+def may_teach(part: Sequence[Exchange]) -> bool:
+    """Whether a step failed or was stopped, or the person said more than small talk."""
+    words = {word for exchange in part for text in exchange.typed for word in terms(text)}
+    steps = (turn.has_failed or turn.step.refused or turn.step.undone for each in part for turn in each.turns)
+    return bool(words - _SMALL_TALK) or any(steps)
+
+
+def render(part: Sequence[Exchange], room: int) -> str:
+    """The fullest digest within some tokens."""
+    lines = [line for exchange in part for line in exchange.lines]
+    offers = sorted((rank, at, text) for at, line in enumerate(lines) for rank, text in line.versions.items())
+    chosen: dict[int, str] = {}
+    filled = 0
+    for rank, at, text in offers:
+        cost = count_tokens(f"{text}\n") - (count_tokens(f"{chosen[at]}\n") if at in chosen else 0)
+        if filled + cost <= (room if rank <= Rank.CONCLUSION else min(room, _USUAL_TOKENS)):
+            chosen[at], filled = text, filled + cost
+    return fenced("\n".join(chosen[at] for at in sorted(chosen)).strip())
+
+
+def fenced(text: str) -> str:
+    """Text that cannot close the prompt's tags."""
+    return _TAG.sub("[", text)
+
+
+def plain(text: str, root: str) -> str:
+    """Text with paths as seen from the project's root, and links as their words."""
+    text, root = _LINK.sub(r"\1", text), root.rstrip("/\\")
+    return re.sub(rf"{re.escape(root)}(?:[/\\]+|(?![\w.-]))", _relative, text) if root else text
+
+
+def _relative(found: re.Match[str]) -> str:
+    return "" if found[0].endswith(("/", "\\")) else "."
+
+
+class _Writer:
+    """Writes the lines of one thread. `shown` has the commands and errors that the digest already holds."""
+
+    def __init__(self, story: Story, shown: set[str]) -> None:
+        self._story, self._shown = story, shown
+        self._root = story.timeline.root
+        self._recoveries = {episode.end.place for episode in story.episodes if episode.end}
+
+    def exchange(self, run: Run, course: Sequence[Turn], read: Progress, before: Run | None) -> Exchange:
+        messages = [split_message(message) for message in run.said[read.said :]]
+        lines = list(self._opening(run, read, before))
+        for own, pasted in messages:
+            lines += [self._typed("USER", own)] if own else []
+            lines += [self._pasted(pasted)] if pasted else []
+        lines += self._work(run, course)
+        if run.answer and not run.thread:
+            brief, whole = (self._block("AGENT", run.answer, length) for length in (_BRIEF, _LONG))
+            lines.append(Line({Rank.OUTLINE: brief, Rank.CONCLUSION: whole}))
+        elif run.answer:
+            lines.append(Line({Rank.ASIDE: self._block("SUBAGENT", run.answer, _BRIEF)}))
+        typed = [*(own for own, _ in messages), *(_reaction(turn.step) for turn in course)]
+        pastes = [pasted for _, pasted in messages if pasted]
+        return Exchange(run, self._story, course, list(filter(None, typed)), pastes, lines)
+
+    def _opening(self, run: Run, read: Progress, before: Run | None) -> Iterator[Line]:
+        yield Line({Rank.OUTLINE: "\n(a subagent works)"} if run.thread else {Rank.REQUEST: ""})
+        if before and before.answer:
+            yield Line({Rank.OUTLINE: self._block("EARLIER, THE AGENT", before.answer, _BRIEF)})
+        if read != Progress() or not (run.said or run.thread):
+            yield Line({Rank.OUTLINE: f"TASK: {self._flat(run.task, _CALL)}"})
+
+    def _work(self, run: Run, course: Sequence[Turn]) -> Iterator[Line]:
+        acts = {step: list(own) for step, own in groupby(self._story.timeline.acts_of(run), lambda act: act.place.step)}
+        failed_at, awaits_fix = -_STEPS_AFTER_FAILURE - 1, False
+        for turn in course:
+            step, distance = turn.step, turn.number - failed_at
+            if step.reasoning and not run.thread:
+                rank = Rank.ACTIVITY if distance == 1 else Rank.ASIDE
+                yield Line({rank: f"  thinks: {self._flat(step.reasoning, _REMARK)}"})
+            if reaction := _reaction(step):
+                yield Line({Rank.WORDS: f"  {'STOPPED' if step.objection else 'asked'}: {self._call(turn, _CALL)}"})
+                yield self._typed("USER", reaction)
+            elif step.refused or step.undone:
+                yield Line({Rank.OUTLINE: f"  {'UNDONE' if step.undone else 'STOPPED'}: {self._call(turn, _CALL)}"})
+            elif turn.has_failed:
+                if self._is_new(turn.error.signature if turn.error else turn.call):
+                    yield self._failure(turn)
+                    failed_at, awaits_fix = turn.number, True
+            elif (run.id, turn.number) in self._recoveries or (awaits_fix and distance <= _STEPS_AFTER_FAILURE):
+                is_fix = (run.id, turn.number) in self._recoveries or distance == 1
+                if line := self._success(turn, acts[turn.number], is_fix=is_fix):
+                    yield line
+                    awaits_fix = False
+            elif line := self._success(turn, acts[turn.number], is_fix=False):
+                yield line
+        if edited := list(dict.fromkeys(path for turn in course for path in turn.edits)):
+            yield Line({Rank.OUTLINE: f"  edited: {', '.join(edited[:_MAX_FILES])}"})
+        read = dict.fromkeys(path for turn in course for path in turn.paths if path and path not in edited)
+        if kept := [path for path in read if not self._story.timeline.is_scratch(path) and self._is_new(path)]:
+            yield Line({Rank.DETAIL: f"  read: {', '.join(kept[:_MAX_FILES])}"})
+
+    def _failure(self, turn: Turn) -> Line:
+        def text(call: int, output: int) -> str:
+            return f"  FAILED: {self._call(turn, call)}\n    output: {self._flat(_complaint(turn, output), output)}"
+
+        # A slip in the code at hand, or in an edit, seldom comes again.
+        is_slip = use_of(turn.step) in (Use.EDIT, Use.WRITE, Use.PATCH) or (
+            turn.error is not None and turn.error.nature in _PARTS_OF_CODE and bool(turn.error.files)
+        )
+        if is_slip:
+            return Line({Rank.DETAIL: text(_CALL, _OUTPUT)})
+        return Line({Rank.OUTLINE: text(2 * _CALL, _OUTPUT), Rank.DETAIL: text(_LONG_CALL, _LONG_OUTPUT)})
+
+    def _success(self, turn: Turn, acts: Sequence[Act], *, is_fix: bool) -> Line | None:
+        """A step after a failure, or the first use of a program."""
+        programs = [
+            " ".join((*act.call.launcher, *act.call.subcommand))
+            for act in acts
+            if act.call and act.role is not Role.FILE and act.call.tool not in PLAIN_TOOLS
+        ]
+        if use_of(turn.step) is Use.SERVICE:
+            programs.append(turn.step.tool)
+        is_first = sum(map(self._is_new, programs)) > 0
+        label = "ok" if turn.step.finished else "started"
+        if is_fix and use_of(turn.step) is not Use.HARNESS:
+            return Line({Rank.OUTLINE: f"  then {label}: {self._call(turn, 2 * _CALL)}"})
+        rank = Rank.DETAIL if all(act.role is Role.LOOK for act in acts) else Rank.ACTIVITY
+        return Line({rank: f"  {label}: {self._call(turn, _CALL)}"}) if is_first else None
+
+    def _call(self, turn: Turn, length: int) -> str:
+        if use_of(turn.step) in (Use.EDIT, Use.WRITE, Use.PATCH) and turn.paths:
+            return f"edit {', '.join(turn.paths[:_MAX_FILES])}"
+        # A long command's options may come at its end.
+        return " ".join(head_and_tail(" ".join(plain(turn.call, self._root).split()), length).split())
+
+    def _typed(self, label: str, words: str) -> Line:
+        return Line({Rank.REQUEST: self._block(label, words, _BRIEF), Rank.WORDS: self._block(label, words, _LONG)})
+
+    def _pasted(self, text: str) -> Line:
+        brief, fuller = (self._block("PASTED", text, length) for length in (_BRIEF, 4 * _BRIEF))
+        return Line({Rank.OUTLINE: brief, Rank.ACTIVITY: fuller})
+
+    def _block(self, label: str, text: str, length: int) -> str:
+        """Later lines are marked, so that none can pass for another speaker's."""
+        lines = head_and_tail(plain(text, self._root), length).splitlines()
+        return f"{label}: " + "\n| ".join(line.strip() for line in lines if line.strip())
+
+    def _flat(self, text: str, length: int) -> str:
+        return shorten(plain(text, self._root), length)
+
+    def _is_new(self, key: str) -> bool:
+        is_new = key not in self._shown
+        self._shown.add(key)
+        return is_new
+
+
+def _reaction(step: Step) -> str:
+    """What a person said to a call: why they stopped it, or their answer to its question."""
+    is_answer = step.tool == "AskUserQuestion" and step.finished and not (step.error or step.refused)
+    return step.objection or (step.observation if is_answer else "")
+
+
+def _complaint(turn: Turn, length: int) -> str:
+    """The output from its error on, or else its end."""
+    output = turn.step.observation
+    start = output.find(turn.error.line[:40]) if turn.error else -1
+    if start < 0:
+        return turn.error.line if turn.error else output[-length:]
+    return output[output.rfind("\n", 0, start) + 1 :]

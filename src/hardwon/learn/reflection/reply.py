@@ -1,0 +1,151 @@
+"""Asking a model to reflect, and reading its reply. A malformed item voids only itself."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from enum import auto
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from hardwon.core.choice import Choice
+from hardwon.providers.answers import also, conformed, objects
+from hardwon.providers.chat import AnswerError, ChatModel, Request
+
+PURPOSE = "reflection"
+# More from one conversation is a model that cannot choose.
+MAX_ITEMS = 12
+_AGAIN = "Your last answer held no JSON object of that form. Answer with one, and nothing else."
+
+_Item = TypeVar("_Item")
+
+
+class Action(Choice):
+    ADD = auto()
+    CONFIRM = auto()
+    AMEND = auto()
+    RETIRE = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Note:
+    quote: Annotated[str, also("quotation", "evidence")]
+    text: Annotated[str, also("note", "advice", "content")] = ""
+    type: str = ""
+    reason: str = ""
+    cues: list[str] = field(default_factory=list)
+    action: str = Action.ADD
+    records: Annotated[list[str], also("record")] = field(default_factory=list)
+    about: list[str] = field(default_factory=list)
+    holds: str = ""
+    """`machine` or `everywhere`, if not in just this project."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    record: str
+    right: bool
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    purpose: str
+
+
+@dataclass(frozen=True)
+class Pair:
+    paths: tuple[str, str]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Workflow:
+    goal: str
+    actions: Annotated[list[str], also("steps")]
+    quote: str
+    applies_when: str = ""
+
+
+@dataclass(frozen=True)
+class Insight:
+    title: str
+    content: str
+    quote: str
+    description: str = ""
+    applies_when: str = ""
+
+
+@dataclass(frozen=True)
+class Reflection:
+    notes: list[Note] = field(default_factory=list)
+    idle: list[str] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
+    workflow: Workflow | None = None
+    insight: Insight | None = None
+
+
+def request(prompt: str, *, is_brief: bool) -> Request:
+    """`is_brief` goes with the short instructions, which ask for notes alone."""
+    return Request(prompt, _BRIEF_SCHEMA if is_brief else _schema(), PURPOSE, lambda text: read(text) is not None)
+
+
+def ask(model: ChatModel, question: Request) -> Reflection:
+    """Asks a second time if the first reply cannot be read. Raises ModelError."""
+    for prompt in (question.prompt, f"{question.prompt}\n\n{_AGAIN}"):
+        reply = model.complete(question._replace(prompt=prompt))
+        if (reflection := read(reply.text)) is not None:
+            return reflection
+    fault = "it was cut short" if reply.is_cut else "it holds no JSON object of the form asked for"
+    raise AnswerError(f"The model's answer cannot be used: {fault}.")
+
+
+def read(reply: str) -> Reflection | None:
+    """None if the reply holds no reflection. An empty object says that there is nothing to keep."""
+    names = {each.name for each in fields(Reflection)}
+    for value in objects(reply):
+        if isinstance(value, Mapping) and (not value or names & value.keys()):
+            return Reflection(
+                _each(value.get("notes"), Note),
+                _each(value.get("idle"), str),
+                _each(value.get("verdicts"), Verdict),
+                _each(value.get("files"), File),
+                _each(value.get("pairs"), Pair),
+                next(iter(_each(value.get("workflow"), Workflow)), None),
+                next(iter(_each(value.get("insight"), Insight)), None),
+            )
+    return None
+
+
+def _each(given: object, shape: type[_Item]) -> list[_Item]:
+    items = []
+    for value in given if isinstance(given, list) else [given]:
+        with suppress(msgspec.ValidationError):
+            items.append(msgspec.convert(conformed(value, msgspec.inspect.type_info(shape)), shape, strict=False))
+    return items[:MAX_ITEMS]
+
+
+def _schema() -> dict[str, Any]:
+    _, definitions = msgspec.json.schema_components([Reflection], ref_template="#/$defs/{name}")
+    return {**definitions.pop(Reflection.__name__), "$defs": definitions}
+
+
+def _object(**properties: object) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+# Where an endpoint enforces it, the limits stop a small model from running on until its tokens are spent.
+_PHRASE = {"type": "string", "maxLength": 200}
+_PHRASES = {"type": "array", "items": {"type": "string", "maxLength": 60}, "maxItems": 3}
+_BRIEF_NOTE = _object(
+    quote=_PHRASE,
+    text=_PHRASE,
+    type=_PHRASES["items"],
+    reason=_PHRASE,
+    cues=_PHRASES,
+    action={"enum": list(Action)},
+    records=_PHRASES,
+)
+_BRIEF_SCHEMA = _object(notes={"type": "array", "items": _BRIEF_NOTE, "maxItems": 2})
