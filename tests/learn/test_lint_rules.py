@@ -45,6 +45,12 @@ def test_a_rule_that_bit_twice_is_told_with_what_its_fixes_share(memory):
     assert (record.metadata["cost"], record.metadata["last_paid"]) == (2, later.timestamp())
 
 
+def test_a_rule_names_its_error_and_its_fix_for_reports(memory):
+    [record] = rules(memory, unwrapped("db.Open"), unwrapped("tax.Load"))
+    assert record.metadata["error"] == "wrapcheck: error of another package is unwrapped"
+    assert record.metadata["fix"] == 'Write `return fmt.Errorf("…%w", err)`.'
+
+
 def test_one_conversation_is_not_enough(memory):
     assert told(memory, unwrapped("db.Open", conversation="a"), unwrapped("tax.Load", conversation="a")) == []
 

@@ -23,12 +23,18 @@ class LintRuleAdvice:
         return self.rule()
 
     def rule(self) -> str:
-        text = f'Lint fails{f" on `{self.trigger}`" if self.trigger else ""} with "{self.message}" ({self.rule_id}).'
+        where = f" on `{self.trigger}`" if self.trigger else ""
+        return f'Lint fails{where} with "{self.message}" ({self.rule_id}). {self.remedy}'.rstrip()
+
+    @property
+    def remedy(self) -> str:
+        """What satisfied the rule. Empty where its message is all that there is to say."""
+        sentences = []
         if self.write:
-            text += f" Write `{self.write}`{f', not `{self.avoid}`' if self.avoid else ''}."
+            sentences.append(f"Write `{self.write}`{f', not `{self.avoid}`' if self.avoid else ''}.")
         if self.suppression:
-            text += f" Only if deliberate, add `{self.suppression}`."
-        return text
+            sentences.append(f"Only if deliberate, add `{self.suppression}`.")
+        return " ".join(sentences)
 
     def quotes(self) -> Iterable[str]:
         # The code is the language's own, and erasing it would garble every run that has it.

@@ -88,7 +88,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     if advice is None or not advice.message:
         return
     # After the error, the linter's message is no news.
-    on_error = [Cue(When.ERROR, short_name(rule))] if advice.write or advice.suppression else []
+    on_error = [Cue(When.ERROR, short_name(rule))] if advice.remedy else []
     support = [item for item in evidence if item.witness in by_witness]
     times = [item.time.timestamp() for item in support if item.time]
     yield Candidate(
@@ -101,6 +101,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         keys=IndexKeys(),
         metadata={
             "error": f"{rule}: {advice.message}",
+            "fix": advice.remedy or "Do as the message says.",
             "runs": belief.runs(support),
             "steps_lost": sum(detail.steps_lost for item, detail in details if item.witness in by_witness),
             "cost": len(conversations),
