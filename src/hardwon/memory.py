@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.caller import Caller
+from hardwon.core.cue import written
 from hardwon.core.errors import UsageError
 from hardwon.core.event import CiResult, Decision, Event
 from hardwon.core.home import user_path
@@ -324,10 +325,14 @@ class Memory:
         sensitivity: Sensitivity | str = Sensitivity.INTERNAL,
         expires: str | date | timedelta | None = None,
         artifacts: Iterable[str] = (),
+        cues: Iterable[str] = (),
         end_user: str | None = None,
         dry_run: bool = False,
     ) -> Decision:
-        """Asks for a note to be kept. It is a person's statement unless `source` says otherwise."""
+        """Asks for a note to be kept. It is a person's statement unless `source` says otherwise.
+
+        `cues`, such as "start" or "command: git push", say when it is given. By default they follow from its words.
+        """
         from hardwon.flows.curating.remembering import read_source
 
         event = Event(
@@ -341,6 +346,7 @@ class Memory:
             sensitivity=Sensitivity(sensitivity),
             expires=None if expires is None else parse_expiry(expires),
             artifacts=checked.ids(artifacts),
+            cues=written(cues),
         )
         return self.maybe_write(event, end_user=end_user, dry_run=dry_run)
 

@@ -77,17 +77,20 @@ def test_a_request_is_briefed_and_small_talk_is_not(client):
         lambda client: client.shell("find . -name 'c*.py'", f"./{CART}\n"),
     ],
 )
-def test_a_file_in_hand_brings_its_notes_and_its_partner_once(client, step):
+def test_a_file_in_hand_brings_its_notes_once_and_neither_counts_nor_its_test(client, step):
     text = step(client)
     assert NOTE in text
-    assert CART_TEST in text
+    assert text.count("\n- ") == 1
     assert step(client) == ""
 
 
-def test_a_partner_that_was_opened_is_not_pointed_out(client, shop):
-    client.shell(f"cat {CART} {CART_TEST}")
-    [moment] = shop.moments()
-    assert {told.kind for told in moment.told} == {"artifact", "note"}
+def test_a_file_that_nearly_always_changes_with_this_one_is_named_unless_it_was_opened(client, shop, repository):
+    files = {"api/schema.yaml": "total: int\n", "web/client.ts": "let total: number\n"}
+    repository.commit("Add", files)
+    writes = [call("Write", file_path=str(client.root / path), content=text) for path, text in files.items()]
+    shop.learn(run(*writes, cwd=str(client.root)) for _ in range(3))
+    assert "web/client.ts" in client.read("api/schema.yaml")
+    assert replace(client, session="another").shell(f"cat {' '.join(files)}") == ""
 
 
 def test_a_note_written_meanwhile_is_given_at_the_next_read(client, shop):
@@ -329,10 +332,7 @@ def test_a_note_on_changed_code_is_flagged_and_one_on_deleted_code_withheld(clie
     repository.write({CART: "class Cart: ...\n"})
     assert f"[Changed since: {CART}]" in replace(client, session="two").read(CART)
     (repository.root / CART).unlink()
-    text = replace(client, session="three").shell(f"cat {CART_TEST} {CART}")
-    assert CART_TEST in text
-    assert CART not in text
-    assert NOTE not in text
+    assert replace(client, session="three").shell(f"cat {CART_TEST} {CART}") == ""
 
 
 def test_nothing_is_written_into_the_repository(client, repository, queued):
@@ -349,9 +349,11 @@ def test_nothing_is_written_into_the_repository(client, repository, queued):
     assert files() == before
 
 
-def test_whole_items_are_dropped_and_counted(client, monkeypatch):
+def test_whole_items_are_dropped_and_counted(client, shop, monkeypatch):
+    for fact in ("Discounts are applied before tax.", "An empty basket is an error.", "Gift wrapping is never taxed."):
+        shop.remember(fact, artifacts=[CART])
     whole = client.read(CART).splitlines()
-    monkeypatch.setenv("HARDWON_BUDGET", "110")
+    monkeypatch.setenv("HARDWON_BUDGET", "90")
     *kept, notice, _ = replace(client, session="two").read(CART).splitlines()
     assert kept == whole[: len(kept)]
     assert notice == f"({len(whole) - 1 - len(kept)} more did not fit.)"

@@ -179,7 +179,7 @@ def test_the_cache_of_compiled_code_changes_no_answer_and_holds_no_record(client
 
 
 def test_requests_have_a_cache_of_their_own_that_holds_none_of_their_words(client, home):
-    client.real, task = True, "Round the zorblat amounts in cart.py to whole cents"
+    client.real, task = True, "Round the zorblat amounts in cart.py"
     cold = replace(client, session="cold").ask(task)
     [cache] = home.glob("hook-*.cache")
     assert NOTE in cold
@@ -213,11 +213,11 @@ def test_the_trace_of_a_bug_quotes_nothing(client, home, monkeypatch):
 # run benchmarks/step_hook.py before you make one.
 STANDARD = "_blake2, contextlib, encodings.utf_8_sig, gc, importlib.machinery, json, os, sqlite3, typing"
 ON_EVERY_STEP = """
-    tree_sitter tree_sitter_bash
+    fnmatch tree_sitter tree_sitter_bash
     hardwon hardwon.cli hardwon.agents hardwon.core hardwon.signals hardwon.store hardwon.store.probe
-    hardwon.core.{choice,encoding,errors,folders,identity,limits}
+    hardwon.core.{choice,cue,encoding,errors,folders,identity,limits}
     hardwon.agents.hook hardwon.agents.hook.{compiled,payload,process,steps}
-    hardwon.signals.{anchors,error_forms,errors,files,marks,paths,patterns,programs,shell,signature,steps,tally}
+    hardwon.signals.{anchors,cues,error_forms,errors,files,marks,paths,patterns,programs,shell,signature,steps,tally}
     hardwon.signals.{text,toolchains,tools,verdict}
 """
 NEVER_ON_A_STEP = """

@@ -112,7 +112,7 @@ def test_a_reader_converses_and_sees_only_their_own_log(talk):
 def test_forgetting_reaches_the_log(memory, home, what):
     note = memory.remember(NOTE).id
     talk = memory.conversation("one")
-    assert NOTE in talk.request(f"Remind me of the zeppelin rule: {NOTE}").text
+    assert NOTE in talk.request("Remind me of the zeppelin rule on how invoices are numbered").text
     [run_id] = memory.learn(run(sh("ls"), conversation="one")).runs
     assert b"zeppelin" in on_disk(home)
     memory.forget(**{what: {"record": note, "run": run_id, "project": "shop", "user": "local"}[what]}, reason="Asked")

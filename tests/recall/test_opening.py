@@ -1,3 +1,5 @@
+import pytest
+
 from tests.runs import edit, run, sh
 
 NO_YAML = "ModuleNotFoundError: No module named 'yaml'"
@@ -6,7 +8,7 @@ NO_YAML = "ModuleNotFoundError: No module named 'yaml'"
 def test_a_pitfall_that_few_tasks_meet_waits_for_its_error(memory):
     steps = sh("./serve.py", NO_YAML, 1), sh("pip install pyyaml", "Done"), sh("./serve.py", "ready")
     memory.learn(run(*steps) for _ in range(2))
-    memory.learn(run(sh("ls", "serve.py")) for _ in range(7))
+    memory.learn(run(sh("ls", "serve.py")) for _ in range(97))
     assert "pip install pyyaml" in memory.recall("Translate the imprint").text
     memory.learn(run(sh("ls", "serve.py")) for _ in range(2))
     assert not memory.recall("Translate the imprint").text
@@ -31,3 +33,41 @@ def test_standing_notes_beyond_the_budget_are_counted_and_the_newest_are_given(m
     assert len(everything) == len(dishes)
     assert 0 < len(briefing.items) == len(dishes) - briefing.omitted
     assert [item.id for item in briefing.items] == [note.id for note in kept[::-1][: len(briefing.items)]]
+
+
+def lessons(memory, number):
+    """Pitfalls of the start, of which the nth was met in n + 2 conversations."""
+    for n, module in enumerate(
+        ["yaml", "toml", "lxml", "attr", "jwt", "pytz", "boto", "redis", "flask", "numpy"][:number]
+    ):
+        error = f"ModuleNotFoundError: No module named '{module}'"
+        steps = sh("./serve.py", error, 1), sh(f"pip install {module}", "Done"), sh("./serve.py", "ready")
+        memory.learn(run(*steps) for _ in range(n + 2))
+
+
+def test_the_standing_set_is_the_few_that_cost_most_and_is_given_once(memory):
+    lessons(memory, 10)
+    talk = memory.conversation("one")
+    opening = talk.request("Translate the imprint")
+    assert len(opening.items) <= 8
+    assert "numpy" in opening.text
+    assert "yaml" not in opening.text
+    assert not talk.request("Translate the privacy notice as well")
+    talk.clear()
+    assert talk.request("Translate the imprint").text == opening.text
+
+
+@pytest.mark.parametrize(
+    "request_",
+    ["commit", "commit this and open a PR", "okay now do 6, 7 and 8", "why are the cart prices rounded down twice?"],
+)
+def test_a_follow_up_that_is_no_task_gets_no_files(memory, request_):
+    memory.learn(run(edit("shop/prices.py", "floor", "round"), task=request_) for _ in range(3))
+    talk = memory.conversation("one")
+    talk.request("Translate the imprint")
+    assert not talk.request(request_)
+
+
+def test_a_chore_gets_no_files_at_the_start_either(memory):
+    memory.learn(run(edit("shop/prices.py", "floor", "round"), task="address the PR feedback") for _ in range(3))
+    assert not memory.conversation("one").request("address the PR feedback")

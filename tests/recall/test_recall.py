@@ -35,8 +35,11 @@ def test_an_unrelated_task_gets_no_files(shop):
     assert not shop.recall("Fix the bug in the weather widget", kinds="artifact")
 
 
-def test_a_file_that_the_task_names_is_offered(shop):
-    assert "src/invoice.py" in shop.recall('Crash in File "/opt/app/src/invoice.py", line 3').text
+def test_a_file_that_the_task_names_gets_its_notes_and_no_count(shop):
+    task = 'Crash in File "/opt/app/src/invoice.py", line 3'
+    assert "src/invoice.py" not in shop.recall(task).text
+    shop.remember("Totals are rounded once, at the end.", artifacts=["src/invoice.py"])
+    assert "About `src/invoice.py`: Totals are rounded once" in shop.recall(task).text
 
 
 def test_chinese_is_found_by_its_words(shop):

@@ -9,7 +9,7 @@ import typer
 
 from hardwon import Memory, Record
 from hardwon.cli.opening import Team, both, open_chosen, open_holder
-from hardwon.cli.options import Expires, Json, Project, Reason, RecordId, Yes
+from hardwon.cli.options import Cues, Expires, Json, Project, Reason, RecordId, Yes
 from hardwon.cli.output import confirm, say, say_json, warn
 from hardwon.cli.showing import say_dossier
 from hardwon.core.encoding import decode
@@ -62,12 +62,13 @@ def edit(
     confidence: Annotated[float | None, typer.Option(metavar="C", help="From 0 to 1.")] = None,
     sensitivity: Annotated[Sensitivity | None, typer.Option(case_sensitive=False)] = None,
     expires: Expires = None,
+    cue: Cues = None,
     reason: Reason = "",
     as_json: Json = False,
 ) -> None:
     """Change a record. With no option, open its text in your editor."""
     with open_holder(record_id) as memory:
-        if (content, type, confidence, sensitivity, expires) == (None,) * 5 and sys.stdin.isatty():
+        if (content, type, confidence, sensitivity, expires, cue or None) == (None,) * 6 and sys.stdin.isatty():
             content = _edited(memory.records.show(record_id).record)
         record = memory.records.edit(
             record_id,
@@ -76,6 +77,7 @@ def edit(
             confidence=confidence,
             sensitivity=sensitivity,
             expires=expires,
+            cues=cue or None,
             reason=reason,
         )
         say_dossier(memory, record.id, as_json=as_json)

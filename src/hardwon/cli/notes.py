@@ -6,7 +6,7 @@ import msgspec
 import typer
 
 from hardwon import Checkpoint, Memory
-from hardwon.cli.options import EndUser, Expires, Json, Project
+from hardwon.cli.options import Cues, EndUser, Expires, Json, Project
 from hardwon.cli.output import piped, say, say_json, warn
 from hardwon.core.errors import NotFoundError, UsageError
 from hardwon.core.event import Decision, Ruling
@@ -33,6 +33,7 @@ def remember(
     sensitivity: Annotated[Sensitivity, typer.Option(case_sensitive=False)] = Sensitivity.INTERNAL,
     expires: Expires = None,
     artifact: Annotated[list[str] | None, typer.Option(metavar="ID", help="What it is about. Repeatable.")] = None,
+    cue: Cues = None,
     project: Project = None,
     end_user: EndUser = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the decision, and write nothing.")] = False,
@@ -50,6 +51,7 @@ def remember(
             sensitivity=sensitivity,
             expires=expires,
             artifacts=artifact or (),
+            cues=cue or (),
             end_user=end_user,
             dry_run=dry_run,
         )

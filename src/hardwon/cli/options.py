@@ -15,3 +15,12 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why; it is kept in th
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Expires = Annotated[str | None, typer.Option(metavar="WHEN", help="Such as 30d, 2027-03-01 or never.")]
 EndUser = Annotated[str | None, typer.Option(metavar="U", help="The person whom an application is serving.")]
+Cues = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--cue",
+        metavar="CUE",
+        help='When to give it: start, subject, "request: WORDS", "command: CMD", "error: TEXT" or "file: GLOB". '
+        "Repeatable.",
+    ),
+]

@@ -61,6 +61,7 @@ def _say_dossier(dossier: Dossier, memory: Memory) -> None:
             "Status",
             f"{record.status}. {record.metadata['held']}" if "held" in record.metadata else record.status,
         ],
+        ["Cues", "; ".join(record.cues)],
         ["Confidence", f"{record.confidence:.2f}"],
         ["Source", str(record.source)],
         ["Sensitivity", record.sensitivity],

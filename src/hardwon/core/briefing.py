@@ -28,6 +28,14 @@ class Query:
     tool: str = ""
     """A tool that is about to be called."""
     arguments: Mapping[str, object] = field(default_factory=dict)
+    ran: str = ""
+    """A command or a tool call that has just ended."""
+    opened: tuple[str, ...] = ()
+    """The files that it read or wrote. Unlike with `artifacts`, nobody has asked what is known of them."""
+    listed: tuple[str, ...] = ()
+    """The files that it found by a search, and did not open."""
+    is_follow_up: bool = False
+    """The task is not the first of its conversation, which has had the standing set."""
     struggle: Struggle | None = None
     """How the agent is stuck; see `signals.struggle`."""
     pool: Pool = field(default_factory=Pool)
@@ -35,7 +43,7 @@ class Query:
     """Empty for every kind that is not recalled only on request."""
     budget: int
     loaded: tuple[str, ...] = ()
-    """The rules files that agents here load by themselves. What all of them say is not said again."""
+    """For each agent that may be asking, the rules files that it loads. What all of them have is not said again."""
     allowed: Callable[[str], bool] | None = None
     """Whether the user may read an artifact. Nothing is given about one that they may not."""
     versions: Mapping[str, str | None] = field(default_factory=dict)

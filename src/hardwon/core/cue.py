@@ -1,7 +1,7 @@
 """Cues: the moments at which a record is given to an agent.
 
 A record keeps each as text, just as a person types it: `start`, `request: pull request`, `command: gh pr create`,
-`error: no matches found` or `file: *_test.go`. `signals.cues` matches them.
+`error: no matches found`, `file: *_test.go` or `subject`. `signals.cues` matches them.
 """
 
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from hardwon.core.errors import UsageError
 
 # A cue is a few words that a moment holds literally. More than a line would never match.
 _LONGEST = 200
-_FORMS = "`start`, `request: WORDS`, `command: COMMAND`, `error: TEXT` or `file: PATTERN`"
+_FORMS = "`start`, `request: WORDS`, `command: COMMAND`, `error: TEXT`, `file: PATTERN` or `subject`"
 
 
 class When(Choice):
@@ -27,6 +27,8 @@ class When(Choice):
     """A step failed, and its output holds the cue's text, whatever the paths and numbers."""
     FILE = auto()
     """The agent opened a file that the cue matches, as a line of .gitignore would."""
+    SUBJECT = auto()
+    """A task or an error is about the same thing as a note, by their words or their meaning."""
 
 
 class Cue(NamedTuple):
@@ -37,7 +39,7 @@ class Cue(NamedTuple):
     def parse(cls, written: str) -> Self:
         name, _, text = written.partition(":")
         name, text = name.strip().lower(), " ".join(text.split())
-        if name not in tuple(When) or bool(text) == (name == When.START):
+        if name not in tuple(When) or bool(text) == (name in (When.START, When.SUBJECT)):
             raise UsageError(f"{written!r} is no cue. Write {_FORMS}.")
         if len(text) > _LONGEST:
             raise UsageError(f"The cue {written[:40]!r}... has {len(text)} characters; it may have {_LONGEST}.")
@@ -47,7 +49,7 @@ class Cue(NamedTuple):
         return f"{self.when}: {' '.join(self.text.split())[:_LONGEST].rstrip()}" if self.text else self.when.value
 
 
-START = Cue(When.START)
+START, SUBJECT = Cue(When.START), Cue(When.SUBJECT)
 
 
 def written(cues: Iterable[Cue | str]) -> tuple[str, ...]:

@@ -76,6 +76,10 @@ def edit(
         # The new words stand for this advice, and feedback is judged by it.
         edited = edited.curate(advice=record.advice) if record.advice else edited
     edited = edited.curate(**changes)
+    if record.kind is Kind.NOTE and not record.topic:
+        edited = notes.recued(record, edited)
+    elif "cues" in changes:
+        store.index.file(edited, store.index.keys_of(record))
     edited = lifecycle.ending(edited, expires) if expires else edited
     edited = _settled(store, record, edited, "edited", reason, likeness)
     if edited.sensitivity.rank < record.sensitivity.rank:

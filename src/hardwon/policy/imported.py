@@ -40,6 +40,8 @@ def admit(store: Transaction, event: Imported, policy: Policy, likeness: Likenes
             record = record.held(f"It was imported, and contradicts the note {rivals[0].id}.")
     if event.for_review and record.status is Status.ACTIVE:
         record = record.held("It was imported for review.").curate(status=Status.PENDING)
+    if record.kind is Kind.NOTE and not record.cues:  # An export of format 1 has none.
+        record = replace(record, cues=notes.cues_for(record))
     record = review.applied(store, before, record)
 
     ledger.commit(store, before, record, "imported", "It came from an export.", time=record.updated)

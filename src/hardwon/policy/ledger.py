@@ -10,7 +10,7 @@ from hardwon.core.times import now
 from hardwon.policy import standing
 from hardwon.store import Transaction
 
-_AUDITED = ("content", "type", "status", "confidence", "sensitivity", "artifacts", "expires", "source")
+_AUDITED = ("content", "type", "status", "confidence", "sensitivity", "artifacts", "cues", "expires", "source")
 
 
 def commit(
@@ -27,7 +27,8 @@ def commit(
     after = replace(standing.weighed(store, after) if before else after, updated=time or now())
     changed = [name for name in _AUDITED if before is None or getattr(before, name) != getattr(after, name)]
     if before is None and after.topic:
-        changed.remove("content")  # A learned record's text can be long, and follows from its evidence.
+        # A learned record's text can be long, and follows from its evidence.
+        changed = [name for name in changed if name not in ("content", "cues")]
     store.records.put(after)
     old, new = _values(before, changed) if before else {}, _values(after, changed)
     log(store, after.id, action, reason, old, new, is_automatic=is_automatic)

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hardwon.core.cue import START, SUBJECT, Cue, When, written
 from hardwon.core.event import Testimony
 from hardwon.core.evidence import IndexKeys
 from hardwon.core.record import Record, Scope, SourceKind, Type
 from hardwon.policy import confidence, ledger, relations, review
 from hardwon.signals import anchors, marks
+from hardwon.signals.paths import is_project_path
+from hardwon.signals.quotations import quoted_cues
 from hardwon.signals.statements import is_standing
 from hardwon.store import Transaction
 
@@ -28,7 +31,7 @@ def reconsider(store: Transaction, note: Record, reason: str) -> Record | None:
         revised = replace(revised, source=agreeing[0].source)
     if note.owner not in {entry.user for entry in agreeing}:
         revised = replace(revised, owner=agreeing[0].user)
-    revised = ledger.commit(store, note, review.applied(store, note, revised), "revised", reason)
+    revised = ledger.commit(store, note, review.applied(store, note, recued(note, revised)), "revised", reason)
     store.index.file(revised, keys_of(revised))
     store.audit.drop_text([note.id])
     return revised
@@ -41,12 +44,21 @@ def believed(note: Record, testimony: Sequence[Testimony]) -> Record:
 
 
 def keys_of(note: Record) -> IndexKeys:
-    always = note.type is Type.USER_PREFERENCE or is_standing(note.content, is_anchored=bool(note.subjects))
     files = [anchor for path in note.artifacts for anchor in (anchors.artifact(path), anchors.file_name(path))]
-    return IndexKeys(
-        anchors=frozenset({anchors.statement(note.content), *files, *([anchors.START] if always else [])}),
-        passages={note.content: 1.0},
-    )
+    return IndexKeys(anchors=frozenset({anchors.statement(note.content), *files}), passages={note.content: 1.0})
+
+
+def cues_for(note: Record) -> tuple[str, ...]:
+    """The cues that a note's own words and artifacts suggest."""
+    always = note.type is Type.USER_PREFERENCE or is_standing(note.content, is_anchored=bool(note.subjects))
+    files = [Cue(When.FILE, path) for path in note.subjects if is_project_path(path)]
+    return written([*([START] if always else []), *quoted_cues(note.content), *files, SUBJECT])
+
+
+def recued(before: Record, after: Record) -> Record:
+    """A changed note, with cues that follow its new words unless they were given to it."""
+    is_given = "cues" in after.curated or before.cues not in ((), (str(SUBJECT),), cues_for(before))
+    return after if is_given else replace(after, cues=cues_for(after))
 
 
 def marks_of(store: Transaction, note: Record) -> list[str]:

@@ -13,7 +13,7 @@ from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status,
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
 from hardwon.policy import confidence, ledger, lifecycle, relations, review, screening
-from hardwon.policy.notes import believed, is_above, keys_of, marks_of
+from hardwon.policy.notes import believed, cues_for, is_above, keys_of, marks_of, recued
 from hardwon.policy.relations import Likeness
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
@@ -131,8 +131,9 @@ def _merge(
         artifacts=tuple(dict.fromkeys((*old.artifacts, *new.artifacts))),
         metadata={**old.metadata, **State.as_metadata(_states(new, old))},
     )
-    if "expires" in new.curated and not keeps_terms:
-        merged = merged.curate(expires=new.expires)
+    merged = recued(old, merged)
+    if not keeps_terms:
+        merged = merged.curate(**{name: getattr(new, name) for name in ("expires", "cues") if name in new.curated})
     # A person who says outright what was waiting for review has reviewed it.
     if old.status is Status.PENDING and _is_a_ruling(store, new):
         merged = merged.released()
@@ -184,6 +185,10 @@ def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Rec
         updated=moment,
         metadata=redact_value(State.as_metadata(event.states)),
     )
+    if not note.cues:
+        note = replace(note, cues=cues_for(note))
+    elif event.is_request and event.source.kind.is_a_person:
+        note = note.curate(cues=note.cues)
     note = lifecycle.ending(note, event.expires) if event.expires else lifecycle.renewed(note, policy)
     if scope.rank >= Scope.TEAM.rank:
         return note.held(f"A note of {scope} scope needs approval.")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from hardwon.core.briefing import Briefing
-from hardwon.core.record import Kind, Record
-from hardwon.recall import lookup, notes, pitfalls
+from hardwon.core.record import Kind
+from hardwon.recall import cued, lookup, notes, pitfalls, places, standing
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.rendering import render
 from hardwon.signals import anchors
@@ -20,14 +20,14 @@ _TOOL_PITFALL = 0.85
 _MAX_TOOL_PITFALLS = 2
 
 
-def brief(finder: Finder, meaning: "Meaning | None" = None) -> tuple[Briefing, list[Record]]:
+def brief(finder: Finder, meaning: "Meaning | None" = None) -> tuple[Briefing, list[Match]]:
     """The briefing, and the records that apply but are left out because the agent has them already."""
     news, known = select(finder, meaning)
-    unread = finder.passed_over - {record.id for record in (*known, *(match.record for match in news))}
+    unread = finder.passed_over - {match.record.id for match in (*known, *news)}
     return render(news, finder.query.budget, unread=len(unread)), known
 
 
-def select(finder: Finder, meaning: "Meaning | None" = None) -> tuple[list[Match], list[Record]]:
+def select(finder: Finder, meaning: "Meaning | None" = None) -> tuple[list[Match], list[Match]]:
     """The same, best first and before it is rendered."""
     found, best = _judged(finder, meaning), dict[str, Match]()
     for match in sorted((*found, *notes.overruling(finder, found)), key=lambda match: -match.score):
@@ -35,7 +35,7 @@ def select(finder: Finder, meaning: "Meaning | None" = None) -> tuple[list[Match
     news, known = [], []
     for match in notes.without_overruled(list(best.values())):
         if finder.is_loaded(match.record):
-            known.append(match.record)
+            known.append(match)
         else:
             news.append(finder.checked(match))
     return news, known
@@ -58,27 +58,34 @@ def _find(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
         yield from notes.for_error(finder)
     elif query.command:
         yield from pitfalls.for_command(finder)
+    yield from cued.matches(finder)
     if query.artifacts:
         yield from lookup.for_artifacts(finder)
+    if query.opened or query.listed:
+        yield from lookup.on_files_in_hand(finder)
+        yield from places.beside_files(finder)
     if query.is_midway:
         yield from _midway(finder, meaning)
-        return
-    if query.task or not (query.error or query.command or query.artifacts):
-        yield from lookup.at_start(finder)
-        yield from notes.standing(finder)
-    if query.task:
+    elif query.task:
+        yield from _for_request(finder, meaning)
+    elif not (query.error or query.command or query.artifacts or query.ran or query.opened):
+        yield from standing.matches(finder)
+
+
+def _for_request(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
+    query = finder.query
+    if not query.is_follow_up:
+        yield from standing.matches(finder)
+    yield from pitfalls.quoted_in_task(finder)
+    yield from lookup.named_in_task(finder)
+    yield from notes.for_task(finder, meaning)
+    is_task = places.is_task(query.task, is_follow_up=query.is_follow_up)
+    if is_task or query.kinds:
+        yield from () if query.artifacts else places.for_task(finder, meaning)
+    if (is_task and not query.is_follow_up) or query.kinds:
         from hardwon.recall import lessons, similar  # A step hook has no task, and no time to spare.
 
-        yield from pitfalls.quoted_in_task(finder)
-        yield from lookup.named_in_task(finder)
-        warned = lookup.warned_of(finder)
-        alike = [
-            match
-            for match in similar.for_task(finder, meaning)
-            if match.record.topic not in warned and match.record.kind is not Kind.TRAJECTORY
-        ]
-        yield from (*alike, *lookup.partners_of(finder, alike))
-        yield from notes.for_task(finder, meaning)
+        yield from similar.pitfalls_for_task(finder, meaning)
         yield from lessons.for_task(finder, meaning)
 
 

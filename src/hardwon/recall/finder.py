@@ -1,6 +1,5 @@
 """The one path by which recall gets at records."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,14 +8,19 @@ from typing import TYPE_CHECKING
 
 from hardwon.core.artifact import Form, Snippet, form_in
 from hardwon.core.briefing import Freshness, Query
+from hardwon.core.cue import Cue
+from hardwon.core.kinds import KINDS
 from hardwon.core.record import Kind, Record
 from hardwon.core.settings import Settings
 from hardwon.core.times import now
+from hardwon.recall import already_said
 from hardwon.recall.freshness import Present
 from hardwon.recall.merging import merged
+from hardwon.recall.rewording import reworded
 from hardwon.recall.spellings import Spellings
 from hardwon.recall.wording import Wording
-from hardwon.signals import anchors, ids, rules
+from hardwon.signals import anchors, ids
+from hardwon.signals.cues import Occasion
 from hardwon.signals.terms import terms
 from hardwon.signals.text import title
 from hardwon.store import Transaction
@@ -24,10 +28,6 @@ from hardwon.store.index import Entry
 
 if TYPE_CHECKING:
     from hardwon.recall.likeness import Meaning
-
-# Long, and of use only to a caller who asks for them.
-_ON_REQUEST = {Kind.TRAJECTORY}
-_QUOTED_TASK = re.compile(r"(?<= It lacked what )“.*”")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,8 @@ class Match:
     """Why it came up, where its content does not say."""
     freshness: Freshness = Freshness.UNCHECKED
     snippets: Sequence[Snippet] = ()
+    cue: Cue | None = None
+    """The cue on which it came up, if it did on one."""
 
 
 @dataclass(frozen=True)
@@ -46,34 +48,51 @@ class Finder:
     query: Query
     settings: Settings
     present: Present
+    machine: str | None = None
+    """The one that the agent works on. None lets the facts of every machine through."""
     passed_over: set[str] = field(default_factory=set, init=False, repr=False)
     """The ids of records that apply, and were not read because they could not have fitted the budget."""
+    fired: set[Cue] = field(default_factory=set, init=False, repr=False)
+    """The cues that matched, also where their records are not given."""
     _read: dict[str, Record | None] = field(default_factory=dict, init=False, repr=False)
     _worded: dict[str, Wording] = field(default_factory=dict, init=False, repr=False)
 
-    def records(self, wanted: Iterable[str]) -> list[Record]:
-        """Those that this caller may be given for this query, the best attested first."""
-        wanted, kinds = set(wanted), self.query.kinds or set(Kind) - _ON_REQUEST
+    def records(self, wanted: Iterable[str], *, is_cued: bool = False) -> list[Record]:
+        """Those that this caller may be given for this query, the best attested first.
+
+        A record whose cues a person has set is given only where one of them fired, as `is_cued` says.
+        """
+        wanted, kinds = set(wanted), self.query.kinds or {kind for kind in Kind if not KINDS[kind].is_on_request}
         unread = wanted - self._read.keys()
         self._read.update(dict.fromkeys(unread))
         for record in self._recallable(unread, kinds) if unread else ():
-            current = None if self._is_ignored(record) else self.present.follow(record)
+            current = None if self._is_ignored(record) or self._is_another_s(record) else self.present.follow(record)
             if current and not self._is_ignored(current):
                 self._read[record.id] = self._as_allowed(current)
-        found = filter(None, map(self._read.get, wanted))
+        found = (own for own in map(self._read.get, wanted) if own and (is_cued or "cues" not in own.curated))
         return sorted(found, key=lambda record: (-record.witnesses, -record.confidence, record.id))
 
     def anchored(self, keys: Iterable[str]) -> list[Record]:
         wanted = list(keys)
         return self.records(self.store.index.anchored(self.query.project, wanted)) if wanted else []
 
-    def at_start(self, kind: Kind) -> list[Entry]:
+    def at_start(self) -> list[Entry]:
         """What is filed for the start of any task. There may be thousands, so they are not read yet."""
-        is_wanted = kind in (self.query.kinds or Kind)
-        return [entry for entry in self._opening if entry.kind == kind] if is_wanted else []
+        return [entry for entry in self._opening if not self.query.kinds or entry.kind in self.query.kinds]
 
     def commands(self) -> list[Record]:
-        return self.records(entry.id for entry in self.at_start(Kind.COMMAND))
+        return self.records((entry.id for entry in self.at_start() if entry.kind == Kind.COMMAND), is_cued=True)
+
+    @cached_property
+    def occasion(self) -> Occasion:
+        """The query, as cues see it."""
+        query = self.query
+        return Occasion(
+            request="" if query.is_midway else query.task,
+            call=query.ran or query.command or query.tool,
+            error=query.error,
+            files=map(self.present.plain, (*query.opened, *query.artifacts)),
+        )
 
     def wording(self, text: str) -> Wording:
         if text not in self._worded:
@@ -134,8 +153,8 @@ class Finder:
         return replace(match, **self.present.check(match.record)._asdict()) if match.record.artifacts else match
 
     def is_loaded(self, record: Record) -> bool:
-        """The agent has it already, from its rules file."""
-        return bool(self.query.loaded) and all(rules.holds(text, record) for text in self.query.loaded)
+        """The agent has it already, from its rules files."""
+        return bool(self.query.loaded) and all(already_said.in_rules(text, record) for text in self.query.loaded)
 
     @cached_property
     def _opening(self) -> list[Entry]:
@@ -153,6 +172,11 @@ class Finder:
         # The path may have become ignored after it was learned.
         return bool(record.artifacts) and all(map(self.settings.ignores, record.artifacts))
 
+    def _is_another_s(self, record: Record) -> bool:
+        """It is a fact of another machine, or the habit of another person."""
+        user, machine = self.store.caller.user, record.metadata.get("machine")
+        return record.metadata.get("person", user) != user or bool(machine and self.machine not in (None, machine))
+
     def _as_allowed(self, record: Record) -> Record | None:
         if (allowed := self.query.allowed) is None:
             return record
@@ -162,4 +186,4 @@ class Finder:
             # SQL does not tell how a table's id is spelled, so the caller's spelling is the one to ask about.
             if not all(map(allowed, given if given and form is Form.TABLE else (artifact, *given))):
                 return None
-        return replace(record, content=_QUOTED_TASK.sub("a task", record.content))
+        return reworded(record, lacked_for="")

@@ -1,17 +1,17 @@
 """Finding the notes that bear on a task or an error, and settling conflicts between scopes."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 from typing import TYPE_CHECKING
 
-from hardwon.core.record import Kind, Record
+from hardwon.core.cue import SUBJECT
+from hardwon.core.record import Kind
 from hardwon.recall.finder import Finder, Match
 from hardwon.signals.errors import find_errors
 from hardwon.signals.terms import terms
-from hardwon.signals.tokens import count_tokens
 from hardwon.store.index import NOTES
 
 if TYPE_CHECKING:
@@ -23,14 +23,10 @@ _MAX_WORDS = 64
 _MAX_RELATED = 6
 # A note that contradicts another has most of its words, and so is among the first few found by them.
 _RIVALS_PER_NOTE = 2
-# So many standing notes come before pitfalls and files. The rest fill what is left of the budget.
-_LEADING, _FURTHER = 8, 0.2
-# Standing notes are read so many at a time, until they fill the budget.
-_PAGE = 20
 # The standing notes of two scopes are compared again for every task.
 _REMEMBERED_PAIRS = 4096
-# Between commands and pitfalls: what a person said outranks what was merely seen.
-_STANDING, _RELATED = 0.82, (0.83, 0.89)
+# The scores only order a briefing: what a person said outranks what was merely seen.
+_RELATED = 0.83, 0.89
 # A note is a sentence and a task is not, so they are never as alike as two tasks are. At these values either
 # measure is enough alone, and half of each will do as well.
 _ENOUGH_COSINE, _ENOUGH_OVERLAP = 0.4, 0.2
@@ -38,6 +34,9 @@ _ENOUGH_COSINE, _ENOUGH_OVERLAP = 0.4, 0.2
 _CHANCE_COSINE = 0.15
 # An error is matched by words alone, which must then say more.
 _ENOUGH_OVERLAP_FOR_ERRORS = 0.5
+_MAX_ERRORS = 3
+# Three telling words in a row, or four words of which two are telling, are a quotation.
+_PARTICULAR = 6
 # One word in common is chance in a long text: it takes one more for each of this many words, up to three.
 _WORDS_PER_MATCH = 15
 # A long note is about no more things than a short one.
@@ -47,19 +46,6 @@ _COMMON = {
     *terms("run work check set call write read show file go keep page project"),
     *terms("更新 修改 修复 增加 添加 需要 问题 一个 使用 必须"),
 }
-
-
-def standing(finder: Finder) -> Iterator[Match]:
-    """Preferences, and instructions that hold for every task."""
-    ids, budget = [entry.id for entry in finder.at_start(Kind.NOTE)], finder.query.budget
-    room = budget
-    for place, note in enumerate(_in_order(finder, ids, _PAGE)):
-        if room < 0:
-            finder.passed_over.update(ids[ids.index(note.id) :])
-            return
-        yield Match(note, _STANDING if place < _LEADING else _FURTHER)
-        if (tokens := count_tokens(note.content)) <= budget and not finder.is_loaded(note):
-            room -= tokens
 
 
 def for_task(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
@@ -77,12 +63,24 @@ def for_task(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
 
 
 def for_error(finder: Finder) -> Iterator[Match]:
-    """A root cause that somebody wrote down quotes its error."""
-    for error in find_errors(finder.query.error)[:1]:
-        overlaps = _overlaps(finder, error.line, is_loose=False)
-        yield from _matches(
-            finder, {passage: share / _ENOUGH_OVERLAP_FOR_ERRORS for passage, share in overlaps.items()}
-        )
+    """A root cause that somebody wrote down quotes its error, with or without quotation marks."""
+    text = finder.query.error
+    lines = [error.line for error in find_errors(text)[:_MAX_ERRORS]] or text.strip().splitlines()[-_MAX_ERRORS:]
+    for line in lines:
+        overlaps = _overlaps(finder, line, is_loose=False)
+        texts, phrases = finder.store.index.texts(overlaps), _phrases(line)
+        strength = {
+            passage: max(share / _ENOUGH_OVERLAP_FOR_ERRORS, not phrases.isdisjoint(_phrases(texts[passage])))
+            for passage, share in overlaps.items()
+        }
+        yield from _matches(finder, strength)
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    """The runs of words in a text that are too particular for another to have by chance."""
+    words = re.findall(r"\w+", text.lower())
+    runs = (tuple(words[at : at + size]) for size in (3, 4) for at in range(len(words) - size + 1))
+    return {run for run in runs if len(run) + len(set(terms(" ".join(run))) - _COMMON) >= _PARTICULAR}
 
 
 def overruling(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
@@ -95,7 +93,7 @@ def overruling(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
         wordings = [set(terms(match.record.content)) for match in wider]
         limit = _MAX_RELATED + _RIVALS_PER_NOTE * len(wider)
         found = finder.store.index.notes_holding(scope, scope_id, sorted(set[str]().union(*wordings)), limit)
-        near = [(note, terms(note.content)) for note in finder.records(found)]
+        near = [(note, terms(note.content)) for note in finder.records(found, is_cued=True)]
         for match, words in zip(wider, wordings, strict=True):
             shared = Counter({at: len(words.intersection(held)) for at, (_, held) in enumerate(near)})
             for at, count in shared.most_common(_MAX_RELATED):
@@ -115,20 +113,13 @@ def without_overruled(matches: Sequence[Match]) -> list[Match]:
     return [match for match in matches if match.record.id not in overruled]
 
 
-def _in_order(finder: Finder, ids: Sequence[str], page: int) -> Iterator[Record]:
-    """Read a page at a time, as they are needed."""
-    for start in range(0, len(ids), page):
-        wanted = ids[start : start + page]
-        yield from sorted(finder.records(wanted), key=lambda note: wanted.index(note.id))
-
-
 def _matches(finder: Finder, strength: dict[int, float]) -> Iterator[Match]:
     links = finder.store.index.links(passage for passage in strength if strength[passage] >= 1)
     of_record = {link.record: strength[link.passage] for link in links}
     low, high = _RELATED
-    strongest = sorted(of_record, key=lambda note: (-of_record[note], note))
-    for note in islice(_in_order(finder, strongest, _MAX_RELATED), _MAX_RELATED):
-        yield Match(note, high - (high - low) / of_record[note.id])
+    notes = [note for note in finder.records(of_record, is_cued=True) if str(SUBJECT) in note.cues]
+    for note in sorted(notes, key=lambda note: (-of_record[note.id], note.id))[:_MAX_RELATED]:
+        yield Match(note, high - (high - low) / of_record[note.id], cue=SUBJECT)
 
 
 @lru_cache(_REMEMBERED_PAIRS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from hardwon.core.caller import Role
+from hardwon.core.cue import written
 from hardwon.core.errors import RefusedError, ServerError, UsageError
 from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Status, Type
 from hardwon.core.search import Count, Order, Page
@@ -110,6 +111,7 @@ class TeamRecords(Records):
         confidence: float | None = None,
         sensitivity: Sensitivity | str | None = None,
         expires: str | date | timedelta | None = None,
+        cues: Iterable[str] | None = None,
         reason: str = "",
     ) -> Record:
         if content is not None and (refusal := screening.hard_refusal(content)):
@@ -122,6 +124,7 @@ class TeamRecords(Records):
             confidence=confidence,
             sensitivity=Sensitivity(sensitivity) if sensitivity else None,
             expires=None if end is None else "never" if end == NEVER else end.isoformat(),
+            cues=None if cues is None else tuple(map(as_learned, written(cues))),
             reason=as_learned(reason),
         )
         return self._change(Request("PATCH", _path(record_id), body))

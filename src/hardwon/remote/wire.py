@@ -135,6 +135,8 @@ class _Statement(Body):
     confidence: float | None = None
     sensitivity: Sensitivity = Sensitivity.INTERNAL
     artifacts: tuple[str, ...] = ()
+    cues: tuple[str, ...] = ()
+    """When it is given, such as "start" or "command: git push". By default they follow from its words."""
     dry_run: bool = False
 
 
@@ -154,7 +156,6 @@ class Submit(_Statement):
 
     source: Source = field(default_factory=lambda: Source(SourceKind.USER_STATEMENT))
     is_request: bool = False
-    cues: tuple[str, ...] = ()
     expires: datetime | None = None
     states: tuple[State, ...] = ()
     """How its artifacts were when it was said."""
@@ -195,6 +196,7 @@ class Edit(Reason):
     confidence: float | None = None
     sensitivity: Sensitivity | None = None
     expires: str | None = None
+    cues: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

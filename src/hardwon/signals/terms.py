@@ -33,6 +33,17 @@ def terms(text: str) -> list[str]:
     return list(dict.fromkeys(chain.from_iterable(map(_terms_of, words))))
 
 
+def stems(text: str) -> list[str]:
+    """The stem of every word, the commonest too. Scripts without spaces give bigrams."""
+    words = _WORD.findall(text.lower())
+    return [own for word in words for own in (_terms_of(word) if _IS_UNSPACED.match(word) else [_stem(word)])]
+
+
+def _stem(word: str) -> str:
+    # A stemmer leaves alone the plural of an abbreviation, such as "PRs".
+    return word[:-1] if re.fullmatch(r"[^aeiouy]{2,3}s", word) else _SUFFIX.sub("", word)
+
+
 def _terms_of(word: str) -> Iterable[str]:
     if not word.isascii() and _IS_UNSPACED.match(word):
         return (word[at : at + 2] for at in range(max(len(word) - 1, 1)))

@@ -85,7 +85,9 @@ class Audit(Part):
 
 
 def _without_text(state: str) -> str:
-    return to_json({name: value for name, value in json.loads(state).items() if name not in ("content", "artifacts")})
+    return to_json(
+        {name: value for name, value in json.loads(state).items() if name not in ("content", "artifacts", "cues")}
+    )
 
 
 def _change(row: Row) -> Change:

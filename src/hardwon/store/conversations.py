@@ -36,6 +36,8 @@ class Holding(NamedTuple):
 
     records: frozenset[str]
     tokens: int
+    has_begun: bool
+    """It has had a request, and so the standing set."""
 
 
 class Conversations(Part):
@@ -44,7 +46,9 @@ class Conversations(Part):
         key = (self._key(thread),)
         records = self._db.execute(f"SELECT record FROM told JOIN moments ON id = moment WHERE {mine}", key)
         tokens = self._db.execute(f"SELECT coalesce(sum(tokens), 0) FROM moments WHERE {mine}", key).fetchone()[0]
-        return Holding(frozenset(record for (record,) in records), tokens)
+        begun = f"SELECT 1 FROM moments WHERE {mine} AND trigger IN ('{Trigger.REQUEST}', '{Trigger.RESUME}') LIMIT 1"
+        told = frozenset(record for (record,) in records)
+        return Holding(told, tokens, bool(self._db.execute(begun, key).fetchone()))
 
     def opened(self, thread: Thread) -> set[str]:
         rows = self._db.execute("SELECT artifact FROM in_hand WHERE thread = ? AND is_opened", (self._key(thread),))
@@ -95,12 +99,15 @@ class Conversations(Part):
                 (key, caller.organization, caller.user, *thread, runs, to_text(now), to_text(now)),
             )
 
-    def take_in_hand(self, thread: Thread, artifacts: Mapping[str, bool], now: datetime) -> None:
-        """Each artifact with whether it was opened, and not merely listed by a search."""
+    def take_in_hand(self, thread: Thread, names: Mapping[str, bool], now: datetime) -> None:
+        """Notes files, and cues that fired, so that the step hook need not look them up again.
+
+        Each comes with whether it was opened, and not merely listed by a search.
+        """
         self._db.executemany(
             "INSERT INTO in_hand VALUES (?, ?, ?, ?) ON CONFLICT (thread, artifact)"
             " DO UPDATE SET is_opened = (in_hand.is_opened OR excluded.is_opened), time = excluded.time",
-            [(self._key(thread), as_key(name), is_opened, to_text(now)) for name, is_opened in artifacts.items()],
+            [(self._key(thread), as_key(name), is_opened, to_text(now)) for name, is_opened in names.items()],
         )
 
     def log(self, thread: Thread, moment: Moment) -> None:

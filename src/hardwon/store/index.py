@@ -10,6 +10,8 @@ from hardwon.core.evidence import IndexKeys, description
 from hardwon.core.identity import digest
 from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, SourceKind
+from hardwon.signals import cues
+from hardwon.signals.anchors import START
 from hardwon.store.connection import GLOBAL_INDEX
 from hardwon.store.part import EACH, Part, as_key, each, to_text
 
@@ -34,6 +36,8 @@ class Entry(NamedTuple):
     id: str
     kind: str
     witnesses: int
+    is_asked_for: bool
+    """It is a note that a person asked to be remembered, or confirmed."""
 
 
 class Passage(NamedTuple):
@@ -49,11 +53,14 @@ class Index(Part, ABC):
     """Each engine completes it with a search by words of its own."""
 
     def file(self, record: Record, keys: IndexKeys) -> None:
-        """Makes these the only keys of a record."""
+        """Makes these, and the anchors of its cues, the only keys of a record."""
         space = self._space(record.scope, record.scope_id)
+        # Keys that were read back from the index hold those of the cues that the record had then.
+        own = {key for key in keys.anchors if not (cues.is_anchor(key) or (key == START and record.cues))}
         self._db.execute("DELETE FROM anchors WHERE record = ?", (record.id,))
         self._db.executemany(
-            "INSERT INTO anchors VALUES (?, ?, ?)", [(space, as_key(anchor), record.id) for anchor in keys.anchors]
+            "INSERT INTO anchors VALUES (?, ?, ?)",
+            [(space, as_key(anchor), record.id) for anchor in own | cues.anchors_of(record.cues)],
         )
         before = self._db.execute(
             "DELETE FROM cues WHERE record = ?"
@@ -107,8 +114,11 @@ class Index(Part, ABC):
         by_person = " OR ".join(f"""source LIKE '["{kind}"%'""" for kind in SourceKind if kind.is_a_person)
         ranks = " ".join(f"WHEN '{scope}' THEN {scope.rank}" for scope in Scope)
         cleared = (level for level in Sensitivity if level.rank <= self._caller.ceiling.rank)
+        # A statement that was found in a log names its run.
+        is_from_log = f"""source LIKE '["{SourceKind.USER_STATEMENT}",%"run %'"""
         rows = self._db.execute(
-            "SELECT id, kind, witnesses FROM anchors JOIN records ON id = record"
+            f"SELECT id, kind, witnesses, topic = '' AND ({by_person}) AND NOT {is_from_log}"
+            " FROM anchors JOIN records ON id = record"
             f" WHERE anchors.space IN {EACH} AND anchor = ? AND sensitivity IN {EACH}"
             " AND status = 'active' AND confidence >= ? AND (expires IS NULL OR expires > ?)"
             f" ORDER BY ({by_person}) DESC, CASE scope {ranks} END, updated DESC, id",

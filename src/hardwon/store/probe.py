@@ -5,22 +5,27 @@ It answers only yes or no, so it needs no caller: whatever an agent is given com
 
 import json
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
 from hardwon.signals import anchors
+from hardwon.signals.cues import Occasion
 
 MOVES_KEPT = 8
 """As many of a thread's latest steps as `signals.struggle` goes by."""
 _THREAD = "SELECT * FROM threads WHERE conversation = :conversation AND name = :thread AND place = :place"
-_NEWS = f"""
+_IN_REACH = """status = 'active'
+AND (scope != 'project' OR NOT EXISTS (SELECT * FROM own) OR scope_id IN (SELECT project FROM own))"""
+_FILED = "SELECT record FROM anchors WHERE anchor IN (SELECT value FROM json_each(:anchors))"
+_CUED = f"WITH own AS ({_THREAD}) SELECT cues, updated FROM records WHERE id IN ({_FILED}) AND {_IN_REACH}"
+_ON_FILE = f"""
 WITH own AS ({_THREAD})
-SELECT 1 FROM anchors JOIN records ON id = record
-WHERE anchor = :anchor AND status = 'active'
-AND (scope != 'project' OR NOT EXISTS (SELECT * FROM own) OR scope_id IN (SELECT project FROM own))
-AND NOT EXISTS (
-    SELECT * FROM in_hand JOIN own ON own.id = thread
-    WHERE artifact = :artifact AND is_opened >= :is_opened AND time >= records.updated
-)
+SELECT max(updated) FROM records WHERE id IN ({_FILED}) AND {_IN_REACH}
+"""
+_MET = f"""
+WITH own AS ({_THREAD})
+SELECT 1 FROM in_hand JOIN own ON own.id = thread
+WHERE artifact = :name AND is_opened >= :is_opened AND time >= :updated
 """
 
 
@@ -34,10 +39,24 @@ class Probe:
     def close(self) -> None:
         self._db.close()
 
-    def may_have_news(self, files: Mapping[str, bool]) -> bool:
-        """Whether a record is filed under any of them that the thread has not had in hand since it was written."""
-        asked = ({"anchor": anchors.artifact(path), "artifact": path, "is_opened": files[path]} for path in files)
-        return any(self._db.execute(_NEWS, self._own | file).fetchone() for file in asked)
+    def may_have_news(self, occasion: Occasion, files: Mapping[str, bool]) -> bool:
+        """Whether a cue fires, or a file has a record, that the thread has not met since that record was written."""
+        due = chain(self._on_files(files), self._cued(occasion))
+        asked = ({"name": name, "updated": updated, "is_opened": files.get(name, True)} for name, updated in due)
+        return not all(self._db.execute(_MET, self._own | each).fetchone() for each in asked)
+
+    def _on_files(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+        for path in paths:
+            asked = self._own | {"anchors": json.dumps([anchors.artifact(path)])}
+            if updated := self._db.execute(_ON_FILE, asked).fetchone()[0]:
+                yield path, updated
+
+    def _cued(self, occasion: Occasion) -> Iterator[tuple[str, str]]:
+        asked = self._own | {"anchors": json.dumps(list(occasion.anchors()))}
+        # A store that is still to be migrated has no such anchors, and no column of cues.
+        if self._db.execute(_FILED, asked).fetchone():
+            for cues, updated in self._db.execute(_CUED, asked).fetchall():
+                yield from ((str(cue), updated) for cue in occasion.fired(json.loads(cues)))
 
     def note_pass(self) -> None:
         """Lets a recent failure recede by one step. Without one, passing steps tell nothing, and cost no write."""

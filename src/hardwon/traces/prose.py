@@ -148,10 +148,3 @@ def shorten(text: str, limit: int) -> str:
         return text
     half = limit // 2
     return f"{text[:half]}\n[... {len(text) - 2 * half} characters left out ...]\n{text[-half:]}"
-
-
-def request_in(message: str) -> str:
-    """Moved to `speakers`."""
-    from hardwon.traces import speakers
-
-    return speakers.request_in(message)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hardwon.agents.hook.payload import ENDS, REQUEST, STEPS, Payload
+from hardwon.agents.hook.payload import ENDS, REQUEST, START, STEPS, Payload
 from hardwon.agents.hook.steps import WAIT_SECONDS
 from hardwon.core import project as projects
 from hardwon.core.errors import LogError, ServerError, StoreError
@@ -101,7 +101,7 @@ def _fitted(context: Context, payload: Payload) -> Context | None:
     """None where the hooks are turned off."""
     own = context.policy
     # After compaction an agent gets a checkpoint and a briefing, and each may take a whole budget.
-    budget = min(own.budget, _MAX_TOKENS // (2 if payload.text("source") else 1))
+    budget = min(own.budget, _MAX_TOKENS // (2 if payload.event == START else 1))
     return None if own.disable else replace(context, settings=replace(own, budget=budget, projects={}))
 
 

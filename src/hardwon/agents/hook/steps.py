@@ -1,9 +1,10 @@
-"""The hook after a tool call. Most steps pass and touch no file with news, and those end here."""
+"""The hook after a tool call. Most steps pass, fire no cue and open no file with news, and those end here."""
 
 from contextlib import closing
 
 from hardwon.agents.hook.payload import Payload
 from hardwon.core.identity import digest
+from hardwon.signals.cues import Occasion, call_of
 from hardwon.signals.steps import read_step
 from hardwon.signals.verdict import State
 from hardwon.store.probe import Probe
@@ -14,17 +15,15 @@ _OWN_TOOLS = "mcp__hardwon__"
 
 
 def is_uneventful(payload: Payload, store: str | None) -> bool:
-    """Without a file to probe, any file that the step touched may have news."""
+    """Without a file to probe, any step may have news."""
     step, root = payload.step, payload.root
     if step.tool.startswith(_OWN_TOOLS):
         return True
     verdict, files = read_step(step, root)
-    if verdict.state is State.FAILED:
+    if verdict.state is State.FAILED or store is None:
         return False
-    if store is None:
-        return not files
     with closing(Probe(store, payload.conversation, payload.thread, digest(root), wait=WAIT_SECONDS)) as probe:
-        if probe.may_have_news(files):
+        if probe.may_have_news(Occasion(call=call_of(step), files=filter(files.get, files)), files):
             return False
         probe.note_pass()
     return True

@@ -3,14 +3,18 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from hardwon import recall
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.errors import StoreError
+from hardwon.core.machine import this_machine
 from hardwon.core.record import Record
 from hardwon.flows.advising.rules_files import loaded_texts
 from hardwon.flows.context import Context
 from hardwon.policy import lifecycle
+from hardwon.recall import places
+from hardwon.recall.already_said import in_request
 from hardwon.recall.finder import Match
 from hardwon.recall.freshness import Present
 from hardwon.signals.text import as_kept
@@ -31,27 +35,38 @@ def brief(context: Context, query: Query, *, dry_run: bool = False) -> Briefing:
         briefing, already_known = recall.brief(finder, meaning)
     if not dry_run:
         # A record that the agent has from its rules file is in use too.
-        note_use(context, [*briefing.items, *already_known])
+        note_use(context, [*briefing.items, *(match.record for match in already_known)])
     return briefing
 
 
-def matches(context: Context, query: Query) -> list[Match]:
-    """All that applies, best first, for a caller who renders it and notes its use."""
-    # Standing notes that a conversation has been told leave their room to the next ones.
-    query = replace(query, loaded=_loaded(context), budget=max(query.budget, context.policy.conversation_budget))
-    is_opening = query.task and not query.is_midway
-    meaning = context.embedding.meaning(context.caller, query.project, query.task) if is_opening else None
+class Found(NamedTuple):
+    news: list[Match]
+    """All that applies and is new to the agent, best first."""
+    known: list[Match]
+    """What applies, but the agent has from its rules files or from the request."""
+    cues: list[str]
+    """The cues that fired."""
+
+
+def look_up(context: Context, query: Query, agent: str) -> Found:
+    """Answers a query for a caller who renders the matches and notes their use."""
+    query = replace(query, loaded=_loaded(context, agent))
+    is_task = query.task and not query.is_midway
+    # Loading the model takes longer than all the rest, and most follow-ups are matched by cues alone.
+    needs_meaning = is_task and (not query.is_follow_up or places.is_task(query.task, is_follow_up=True))
+    meaning = context.embedding.meaning(context.caller, query.project, query.task) if needs_meaning else None
     files = context.files()
-    if files and not is_opening:
+    if files and not is_task:
         files = replace(files, seeks_former_paths=False)
     with finding(context, query, Present(files, query.versions)) as finder:
-        news, already_known = recall.select(finder, meaning)
-    note_use(context, already_known)
-    return news
+        news, known = recall.select(finder, meaning)
+    note_use(context, (match.record for match in known))
+    known += [match for match in news if is_task and in_request(query.task, match.record)]
+    return Found([match for match in news if match not in known], known, sorted(map(str, finder.fired)))
 
 
-def _loaded(context: Context) -> tuple[str, ...]:
-    return () if context.is_past or context.is_served else loaded_texts(context.checkout)
+def _loaded(context: Context, agent: str = "") -> tuple[str, ...]:
+    return () if context.is_past or context.is_served else loaded_texts(context.checkout, agent)
 
 
 @contextmanager
@@ -60,7 +75,9 @@ def finding(context: Context, query: Query, present: Present) -> Iterator[recall
     settings = context.policy
     ceiling = min(settings.ceiling, context.caller.ceiling, key=lambda level: level.rank)
     with context.store.read(replace(context.caller, ceiling=ceiling)) as store:
-        yield recall.Finder(store, query, settings, present)
+        # A server does not know its caller's machine, and a replay is of logs from any.
+        machine = None if context.is_past else "" if context.is_served else this_machine()
+        yield recall.Finder(store, query, settings, present, machine)
 
 
 def note_use(context: Context, records: Iterable[Record]) -> None:

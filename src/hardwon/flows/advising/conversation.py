@@ -9,7 +9,7 @@ from hardwon.core.errors import UsageError
 from hardwon.core.identity import digest
 from hardwon.core.lesson import LESSON_KINDS
 from hardwon.core.moment import LONGEST_NAME, Moment, Told, Trigger
-from hardwon.core.record import Kind, Record
+from hardwon.core.record import Kind
 from hardwon.core.run import Run, Step
 from hardwon.core.times import now
 from hardwon.flows.advising import briefing
@@ -19,7 +19,9 @@ from hardwon.recall import reasons
 from hardwon.recall.finder import Match
 from hardwon.recall.rendering import render
 from hardwon.signals import anchors
+from hardwon.signals.cues import call_of
 from hardwon.signals.errors import find_errors
+from hardwon.signals.programs import invocations
 from hardwon.signals.steps import read_step
 from hardwon.signals.struggle import WINDOW, Move, move, struggle
 from hardwon.signals.text import as_kept, printable, shorten
@@ -32,16 +34,16 @@ if TYPE_CHECKING:
 
 # Advice on a failure is worth the most, so nothing else may use up this share of a conversation's budget.
 _KEPT_FOR_FAILURES = 0.25
-# A search lists many files that the agent will never open.
-_MAX_FOUND = 3
 _SUBJECT_LENGTH = 200
 
 
-class _Occasion(NamedTuple):
+class _Lookup(NamedTuple):
     trigger: Trigger
     subject: str
     call: str = ""
     in_hand: Mapping[str, bool] = {}
+    cues: Sequence[str] = ()
+    """Those that fired, also for records that are not given."""
     move: Move | None = None
     reminder: str = ""
     """A checkpoint, which is given before the records."""
@@ -65,14 +67,18 @@ class Conversation:
         return int(digest("holdout", self.id)[:8], 16) / 16**8 < self._settings.holdout
 
     def request(self, text: str) -> Briefing:
-        """The briefing for what the user asks. Nothing for a greeting or a "go on"."""
-        from hardwon.traces.prose import is_small_talk, request_in
+        """The briefing for what the user asks. The first has the standing set; a greeting or a "go on" gets nothing."""
+        from hardwon.traces.prose import is_small_talk
+        from hardwon.traces.speakers import request_in
 
         request = request_in(text)
         if is_small_talk(request):
             return Briefing()
         task = self._as_task(request)
-        return self._tell(_Occasion(Trigger.REQUEST, task), self._find(task=task))
+        with self._context.read() as store:
+            is_follow_up = store.conversations.holding(self._thread).has_begun
+        found = briefing.look_up(self._context, self._query(task=task, is_follow_up=is_follow_up), self._thread.agent)
+        return self._tell(_Lookup(Trigger.REQUEST, task), found.news, known=found.known)
 
     def before(self, step: Step) -> Briefing:
         """What is known against a command that is about to run, or a tool that is about to be called."""
@@ -81,10 +87,10 @@ class Conversation:
             matches = self._find(command=subject)
         else:
             matches = self._find(tool=subject, arguments=step.arguments, task=self._task()) if subject else []
-        return self._tell(_Occasion(Trigger.COMMAND, subject, step.id), matches) if matches else Briefing()
+        return self._tell(_Lookup(Trigger.COMMAND, subject, step.id), matches) if matches else Briefing()
 
     def observe(self, step: Step, *, root: str = "") -> Briefing:
-        """After a step: the pitfall if it failed, and what is known of the files that it read, edited or found.
+        """After a step: the pitfall if it failed, and the records that its call or its files cue.
 
         An agent that keeps failing or goes in circles is given lessons too. `root` is the top of the project as the
         step saw it, if that is not as this machine does: in a container, say.
@@ -95,13 +101,22 @@ class Conversation:
         verdict, files = read_step(step, root or context.checkout.as_posix())
         if verdict.state is State.REFUSED:
             return Briefing()
-        has_failed, files = verdict.state is State.FAILED, self._known(files)
+        has_failed = verdict.state is State.FAILED
         this = move(step.action or f"{step.tool} {step.arguments}", step.observation, failed=has_failed)
-        subject, advice = self._for_failure(step, verdict) if has_failed else (", ".join(files), [])
+        subject, advice = self._for_failure(step, verdict) if has_failed else ("", [])
         lessons = self._for_struggle(step, verdict, this)
-        trigger = Trigger.FAILURE if has_failed else Trigger.STRUGGLE if lessons else Trigger.FILES
-        matches = [*advice, *lessons, *self._for_files(files)]
-        return self._tell(_Occasion(trigger, subject, step.id, files, this), matches)
+        known, opened = self._known(files), tuple(filter(files.get, files))
+        query = self._query(ran=call_of(step), opened=opened, listed=tuple(own for own in known if not known[own]))
+        found = briefing.look_up(context, query, self._thread.agent)
+        cued = self._without_opened_pairs(found.news, opened)
+        if has_failed or lessons:
+            trigger = Trigger.FAILURE if has_failed else Trigger.STRUGGLE
+        else:
+            trigger = Trigger.FILES if known or opened else Trigger.COMMAND
+        # Redaction is slow to load, so the program alone names a call that passed.
+        subject = subject or ", ".join(opened or known) or ", ".join(own.program for own in invocations(query.ran))
+        lookup = _Lookup(trigger, subject, step.id, known, found.cues, this)
+        return self._tell(lookup, [*advice, *lessons, *cued])
 
     def resume(
         self, checkpoint: "Checkpoint | None" = None, *, compacted: bool = True, artifacts: Sequence[str] = ()
@@ -116,11 +131,13 @@ class Conversation:
             self.clear()
         checkpoint = checkpoint or Checkpoints(self._context).load(self.id)
         task = self._as_task(checkpoint.task) if checkpoint else self._task()
-        matches = self._find(task=task) + (self._find(artifacts=tuple(artifacts)) if artifacts else [])
         with self._context.read() as store:
-            room = self._budget(_Occasion(Trigger.RESUME, task), store.conversations.holding(self._thread))
+            holding = store.conversations.holding(self._thread)
+        matches = self._find(task=task, is_follow_up=holding.has_begun) if task or not holding.has_begun else []
+        matches += self._find(opened=tuple(artifacts)) if artifacts else []
+        room = self._budget(_Lookup(Trigger.RESUME, task), holding)
         reminder = as_reminder(checkpoint, room) if checkpoint else ""
-        return self._tell(_Occasion(Trigger.RESUME, task, reminder=reminder), matches)
+        return self._tell(_Lookup(Trigger.RESUME, task, reminder=reminder), matches)
 
     def enter(self) -> None:
         """Records the conversation's project at once, for a log that names none and whose folder may go."""
@@ -142,18 +159,12 @@ class Conversation:
             known = store.conversations.anchors_among(self._context.project, map(anchors.artifact, files))
         return {path: is_opened for path, is_opened in files.items() if anchors.artifact(path) in known}
 
-    def _for_files(self, files: Mapping[str, bool]) -> list[Match]:
-        if not files:
-            return []
+    def _without_opened_pairs(self, matches: Sequence[Match], files: Sequence[str]) -> list[Match]:
         with self._context.read() as store:
-            opened = store.conversations.opened(self._thread) | {path for path in files if files[path]}
-
-        def is_news(record: Record) -> bool:
-            return record.kind is not Kind.PAIR or not opened.issuperset(record.artifacts)
-
-        matches = [match for match in self._find(artifacts=tuple(files)) if is_news(match.record)]
-        of_opened = [match for match in matches if any(map(files.get, match.record.artifacts))]
-        return of_opened + [match for match in matches if match not in of_opened][:_MAX_FOUND]
+            opened = store.conversations.opened(self._thread) | set(files)
+        return [
+            own for own in matches if own.record.kind is not Kind.PAIR or not opened.issuperset(own.record.artifacts)
+        ]
 
     def _for_failure(self, step: Step, verdict: Verdict) -> tuple[str, list[Match]]:
         """What to log of a failure, and the advice on it."""
@@ -190,42 +201,50 @@ class Conversation:
         with self._context.read() as store:
             return store.conversations.last_request(self._thread)
 
-    def _find(self, **moment: Any) -> list[Match]:
-        query = Query(project=self._context.project, budget=self._settings.budget, **moment)
-        return briefing.matches(self._context, query)
+    def _query(self, **moment: Any) -> Query:
+        return Query(project=self._context.project, budget=self._settings.budget, **moment)
 
-    def _tell(self, occasion: _Occasion, matches: Sequence[Match]) -> Briefing:
-        """Chooses and logs in one transaction, or parallel calls would each say the same thing."""
+    def _find(self, **moment: Any) -> list[Match]:
+        return briefing.look_up(self._context, self._query(**moment), self._thread.agent).news
+
+    def _tell(self, lookup: _Lookup, matches: Sequence[Match], known: Sequence[Match] = ()) -> Briefing:
+        """Chooses and logs in one transaction, or parallel calls would each say the same thing.
+
+        What the request has made `known` is logged as a repeat, so that no later cue says it either.
+        """
         first: dict[str, Match] = {}
         matches = [match for match in matches if first.setdefault(match.record.id, match) is match]
         with self._context.store.write_aside(self._context.caller) as store:
             log, thread = store.conversations, self._thread
             holding = log.holding(thread)
+            holding = holding._replace(records=holding.records | {match.record.id for match in known})
             news = [match for match in matches if match.record.id not in holding.records]
-            said = _after(occasion.reminder, render(news, self._budget(occasion, holding)))
-            moment = self._moment(occasion, said, matches, holding)
+            # An agent needs to be told only once what these notes are.
+            briefed = render(news, self._budget(lookup, holding), is_first=not holding.tokens)
+            said = _after(lookup.reminder, briefed)
+            moment = self._moment(lookup, said, [*matches, *known], holding)
             log.enter(thread, moment.time)
-            log.take_in_hand(thread, occasion.in_hand, moment.time)
-            if occasion.move:
-                log.set_moves(thread, [*log.moves(thread), occasion.move][-WINDOW:])
-            if said.text or said.omitted or occasion.trigger in (Trigger.REQUEST, Trigger.FAILURE):
+            log.take_in_hand(thread, {**lookup.in_hand, **dict.fromkeys(lookup.cues, True)}, moment.time)
+            if lookup.move:
+                log.set_moves(thread, [*log.moves(thread), lookup.move][-WINDOW:])
+            if said.text or said.omitted or lookup.trigger in (Trigger.REQUEST, Trigger.FAILURE):
                 log.log(thread, moment)
         if self.is_withheld:
-            return _after(occasion.reminder, Briefing())
+            return _after(lookup.reminder, Briefing())
         briefing.note_use(self._context, said.items)
         return said
 
-    def _budget(self, occasion: _Occasion, holding: Holding) -> int:
-        share = 1 if occasion.trigger is Trigger.FAILURE else 1 - _KEPT_FOR_FAILURES
-        left = int(share * self._settings.conversation_budget) - holding.tokens - count_tokens(occasion.reminder)
+    def _budget(self, lookup: _Lookup, holding: Holding) -> int:
+        share = 1 if lookup.trigger is Trigger.FAILURE else 1 - _KEPT_FOR_FAILURES
+        left = int(share * self._settings.conversation_budget) - holding.tokens - count_tokens(lookup.reminder)
         return min(self._settings.budget, left)
 
-    def _moment(self, occasion: _Occasion, said: Briefing, matches: Sequence[Match], holding: Holding) -> Moment:
+    def _moment(self, lookup: _Lookup, said: Briefing, matches: Sequence[Match], holding: Holding) -> Moment:
         given, told = {item.id for item in said.items}, []
         for match in matches:
             record, is_repeat = match.record, match.record.id in holding.records
             if is_repeat or record.id in given:
-                reason = reasons.reason(match, occasion.trigger, occasion.in_hand)
+                reason = reasons.reason(match, lookup.trigger, lookup.in_hand)
                 text = "" if is_repeat else record.content
                 told.append(Told(record.id, record.kind, reason, match.freshness, text, is_repeat))
         return Moment(
@@ -235,9 +254,9 @@ class Conversation:
             conversation=self.id,
             thread=self._thread.name,
             agent=self._thread.agent,
-            trigger=occasion.trigger,
-            subject=shorten(occasion.subject, _SUBJECT_LENGTH),
-            call=printable(occasion.call)[:LONGEST_NAME],
+            trigger=lookup.trigger,
+            subject=shorten(lookup.subject, _SUBJECT_LENGTH),
+            call=printable(lookup.call)[:LONGEST_NAME],
             tokens=said.tokens,
             omitted=said.omitted,
             holdout=self._settings.holdout,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from hardwon.core.caller import Caller, Role
+from hardwon.core.cue import written
 from hardwon.core.errors import NotFoundError, RefusedError, UsageError
 from hardwon.core.event import Testimony
 from hardwon.core.evidence import Evidence
@@ -195,6 +196,7 @@ class Records:
         confidence: float | None = None,
         sensitivity: Sensitivity | str | None = None,
         expires: str | date | timedelta | None = None,
+        cues: Iterable[str] | None = None,
         reason: str = "",
     ) -> Record:
         given = {
@@ -202,10 +204,11 @@ class Records:
             "type": type and Type(type),
             "confidence": confidence,
             "sensitivity": sensitivity and Sensitivity(sensitivity),
+            "cues": None if cues is None else written(map(harmless, written(cues))),
         }
         changes = {name: value for name, value in given.items() if value is not None}
         if not changes and expires is None:
-            raise UsageError("Say what to change: the content, type, confidence, sensitivity or expiry.")
+            raise UsageError("Say what to change: the content, type, confidence, sensitivity, expiry or cues.")
         end = None if expires is None else parse_expiry(expires)
         with self._context.write() as store:
             record, why = only_record(store, record_id), _reason(reason, "A person edited it.")

@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from hardwon.core.cue import written
 from hardwon.core.errors import AccessError, NotFoundError, RefusedError, UsageError
 from hardwon.core.identity import digest
 from hardwon.core.record import Record, Sensitivity, Type
@@ -48,7 +49,13 @@ def edit(visit: Visit) -> Response:
         record=record,
         version=version(record),
         waits=waits(record),
-        values={"content": record.content, "type": record.type, "sensitivity": record.sensitivity, **visit.form},
+        values={
+            "content": record.content,
+            "type": record.type,
+            "sensitivity": record.sensitivity,
+            "cues": "\n".join(record.cues),
+            **visit.form,
+        },
         types=Type,
         sensitivities=[level for level in Sensitivity if level.rank <= visit.memory.caller.ceiling.rank],
     )
@@ -90,8 +97,11 @@ def _save(visit: Visit, record: Record) -> Response:
     content, type = if_new("content", record.content), if_new("type", record.type)
     sensitivity, expires = if_new("sensitivity", record.sensitivity), if_new("expires", "")
     confidence, reason = _confidence(visit.entered("confidence")), visit.entered("reason")
+    lines = [line for line in visit.entered("cues").splitlines() if line.strip()]
+    cues = written(lines) if "cues" in visit.form else record.cues
+    new_cues = None if cues == record.cues else cues
     approves = visit.entered("action") == "approve"
-    if not approves or (content, type, sensitivity, expires, confidence) != (None,) * 5:
+    if not approves or (content, type, sensitivity, expires, confidence, new_cues) != (None,) * 6:
         visit.memory.records.edit(
             record.id,
             content=content,
@@ -99,6 +109,7 @@ def _save(visit: Visit, record: Record) -> Response:
             confidence=confidence,
             sensitivity=sensitivity,
             expires=expires,
+            cues=new_cues,
             reason=reason,
         )
     if approves:

@@ -16,3 +16,5 @@ CREATE TABLE record_terms (
     record TEXT PRIMARY KEY REFERENCES records ON DELETE CASCADE,
     terms BLOB NOT NULL
 );
+-- Until the rebuild has worked out their cues, notes are found as they were.
+UPDATE records SET cues = '["subject"]' WHERE kind = 'note';

@@ -1,0 +1,25 @@
+"""Finding the records whose cues fire."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from hardwon.core.cue import Cue, When
+from hardwon.recall.cost import costliest_first
+from hardwon.recall.finder import Finder, Match
+
+# The scores only order a briefing: an error's answer comes first, and a file's rules last.
+_SCORES = {When.ERROR: 1.0, When.REQUEST: 0.92, When.COMMAND: 0.9, When.FILE: 0.85}
+# A broad cue such as `file: *.go` gathers ever more records. Only the costliest are given on it, and the others wait
+# for a narrower cue, such as their error.
+_MOST_FOR_A_CUE = {When.ERROR: 3, When.REQUEST: 3, When.COMMAND: 3, When.FILE: 6}
+
+
+def matches(finder: Finder) -> Iterator[Match]:
+    occasion, taken = finder.occasion, Counter[Cue]()
+    found = finder.records(finder.store.index.anchored(finder.query.project, occasion.anchors()), is_cued=True)
+    for record in costliest_first(found):
+        finder.fired.update(fired := occasion.fired(record.cues))
+        if cues := [cue for cue in fired if taken[cue] < _MOST_FOR_A_CUE[cue.when]]:
+            taken.update(() if finder.is_loaded(record) else cues)
+            best = max(cues, key=lambda cue: _SCORES[cue.when])
+            yield Match(record, _SCORES[best.when], cue=best)

@@ -1,0 +1,73 @@
+"""The standing set: the few records that are given once, as a conversation begins."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from hardwon.core.cue import START
+from hardwon.core.record import Kind, Record
+from hardwon.recall.cost import costliest_first
+from hardwon.recall.finder import Finder, Match
+from hardwon.signals.programs import Role
+from hardwon.signals.tokens import count_tokens
+from hardwon.store.index import Entry
+
+# Every conversation pays for these lines, whether or not they bear on it.
+_MOST = 8
+# However many notes people have asked for, so many learned records keep their place.
+_LEAST_LEARNED = 4
+# A pitfall that a smaller share of the conversations met is left to its other cues.
+_USUAL_SHARE = 0.02
+# Of the best attested records so many are read, to choose by cost among them.
+_CANDIDATES = 4 * _MOST
+# Records are read so many at a time, until they fill the budget.
+_PAGE = 20
+# The scores only order a briefing. Notes beyond the first few fill what is left of the budget.
+_COMMAND, _NOTE, _PITFALL, _FURTHER = 0.9, 0.82, 0.7, 0.2
+
+
+def matches(finder: Finder) -> Iterator[Match]:
+    """What people asked to be remembered for every task, and what has cost most."""
+    entries = finder.at_start()
+    asked = list(_asked_for(finder, [entry for entry in entries if entry.is_asked_for]))
+    yield from (Match(note, _NOTE if place < _MOST else _FURTHER, cue=START) for place, note in enumerate(asked))
+
+    learned = sorted(_usual(finder, [entry for entry in entries if not entry.is_asked_for]), key=_attestation)
+    news = list(islice((record for record in _read(finder, learned) if not finder.is_loaded(record)), _CANDIDATES))
+    # A command that warns of an error says what its pitfall would.
+    warned = {topic for record in news for topic in record.metadata.get("warns_of", ())}
+    ranked = costliest_first([record for record in news if record.topic not in warned])
+    room = max(_MOST - sum(not finder.is_loaded(note) for note in asked), _LEAST_LEARNED)
+    for record in sorted(ranked[:room], key=lambda own: Role(own.topic).rank if own.kind is Kind.COMMAND else 0):
+        yield Match(record, {Kind.COMMAND: _COMMAND, Kind.NOTE: _NOTE}.get(record.kind, _PITFALL), cue=START)
+
+
+def _asked_for(finder: Finder, entries: Sequence[Entry]) -> Iterator[Record]:
+    """As many as could fit the budget. There may be thousands."""
+    ids, room = [entry.id for entry in entries], finder.query.budget
+    for note in _read(finder, entries):
+        if room < 0:
+            finder.passed_over.update(ids[ids.index(note.id) :])
+            return
+        yield note
+        if (tokens := count_tokens(note.content)) <= finder.query.budget and not finder.is_loaded(note):
+            room -= tokens
+
+
+def _usual(finder: Finder, entries: Sequence[Entry]) -> list[Entry]:
+    """Without the pitfalls that too few of the project's conversations have met."""
+    if not (pitfalls := [entry.witnesses for entry in entries if entry.kind == Kind.PITFALL]):
+        return list(entries)
+    # A commit has no steps, and could not have met one. Beyond so many conversations, none is usual.
+    too_many = int(max(pitfalls) / _USUAL_SHARE) + 2
+    floor = _USUAL_SHARE * finder.store.runs.witnesses(finder.query.project, with_steps=True, enough=too_many)
+    return [entry for entry in entries if entry.kind != Kind.PITFALL or entry.witnesses >= floor]
+
+
+def _read(finder: Finder, entries: Sequence[Entry]) -> Iterator[Record]:
+    for start in range(0, len(entries), _PAGE):
+        ids = [entry.id for entry in entries[start : start + _PAGE]]
+        yield from sorted(finder.records(ids, is_cued=True), key=lambda record: ids.index(record.id))
+
+
+def _attestation(entry: Entry) -> int:
+    return -entry.witnesses
