@@ -23,8 +23,8 @@ CONFIRM = {
 # Each is known by a field that only its prompt describes.
 _ANSWERS = {
     "verdict": ('"succeeded"', {"evidence": "It ended well", "succeeded": True}),
-    "workflow": ('"goal"', {"goal": "Correct a wrong total", "actions": ["Edit the sum", "Run tests"], **CONDITIONS}),
-    "summary": ('"task_summary"', {"task_summary": "A total was wrong", "explanation": "Care", **CONDITIONS}),
+    "workflow": ('"goal"', {"goal": "Correct a wrong total", "actions": ["Edit the sum", "Run tests"]}),
+    "summary": ('"task_summary"', {"task_summary": "A total was wrong", "explanation": "Care"}),
     "insights": ('"insights"', {"insights": [REPRODUCE, CONFIRM]}),
     "generalise": ("the working habit behind it", REPRODUCE),
     "insight": ('"title"', REPRODUCE),
@@ -36,22 +36,29 @@ _ANSWERS = {
 }
 
 
-def purpose(prompt):
-    return next(name for name, (sign, _) in _ANSWERS.items() if sign in prompt.rpartition("</log>")[2])
+_IN_ONE_CALL = ("verdict", "workflow", "summary", "insight")
+
+
+def purposes(prompt):
+    """What a prompt asks for. One may ask for a verdict and several kinds of lesson."""
+    found = [name for name, (sign, _) in _ANSWERS.items() if sign in prompt.rpartition("</log>")[2]]
+    return found if set(found) <= set(_IN_ONE_CALL) else [name for name in found if name not in _IN_ONE_CALL][:1]
 
 
 def script(**answers):
     """An answer is a reply, or a function of the prompt."""
 
     def reply(prompt):
-        answer = answers.get(purpose(prompt), _ANSWERS[purpose(prompt)][1])
-        return answer(prompt) if callable(answer) else answer
+        parts = [answers.get(name, _ANSWERS[name][1]) for name in purposes(prompt)]
+        parts = [part(prompt) if callable(part) else part for part in parts]
+        whole = [part for part in parts if not isinstance(part, dict)]
+        return whole[0] if whole else {name: value for part in parts for name, value in part.items()}
 
     return reply
 
 
 def asked(server, name):
-    return [prompt for prompt in server.prompts if purpose(prompt) == name]
+    return [prompt for prompt in server.prompts if name in purposes(prompt)]
 
 
 def opened(server, project="shop", home=None, **settings):

@@ -40,6 +40,69 @@ def test_learn_makes_every_kind_once():
     assert not asked(server, "verdict")
 
 
+def test_the_verdict_and_all_lessons_take_one_call():
+    with teaching() as (server, memory):
+        memory.learn(unchecked("The total is wrong"))
+        assert len(lessons(memory)) == 3
+    assert len({prompt for name in ("verdict", *WRITTEN) for prompt in asked(server, name)}) == 1
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        dict.fromkeys(REPRODUCE, ""),
+        dict.fromkeys(REPRODUCE),
+        {"title": "", "description": "It was all routine"},
+        {**REPRODUCE, "title": "No reusable lesson"},
+        {**REPRODUCE, "title": "N/A"},
+        {**REPRODUCE, "title": "A routine run", "content": "There is nothing worth passing on."},
+    ],
+)
+def test_a_model_may_abstain_from_one_lesson(answer):
+    with teaching(insight=answer) as (server, memory):
+        assert not memory.learn(fix()).skipped
+        memory.learn(fix())
+        assert [lesson.kind for lesson in lessons(memory)] == ["workflow", "summary"]
+    assert len(asked(server, "insight")) == 1
+
+
+def test_a_model_may_abstain_from_all_lessons():
+    with teaching(insight="{}") as (server, memory):
+        report = memory.learn(fix())
+        assert (lessons(memory), report.skipped, report.waiting) == ([], [], 0)
+    assert len(asked(server, "insight")) == 1
+
+
+def test_advice_that_begins_with_no_is_no_abstention():
+    with teaching(insight={**REPRODUCE, "title": "No fix is done until the bug was reproduced"}) as (_, memory):
+        assert memory.learn(fix()).written["insight"] == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        (f"`pytest {'tests/unit/test_cart.py ' * 8}-k '<name>' --maxfail=1 2>&1 | tail -5`", "active"),
+        ("cd repo && git clean -fdx && git commit --no-verify", "pending"),
+    ],
+)
+def test_a_workflow_holds_a_whole_command_and_waits_for_review_if_that_is_risky(command, status):
+    with teaching(workflow={"goal": "Test the cart", "actions": [command]}) as (_, memory):
+        memory.learn(fix())
+        [workflow] = lessons(memory, "workflow")
+    assert (command in workflow.content, workflow.status) == (True, status)
+
+
+def test_a_long_run_is_shown_whole_unless_the_model_cannot_take_it():
+    steps = [sh(f"cat file{number}.py", f"{'x = 1; ' * 60}middle{number} {'y = 2; ' * 60}") for number in range(30)]
+
+    def small(prompt):
+        return (400, {"error": "The prompt is too long"}) if count_tokens(prompt) > 3000 else script()(prompt)
+
+    with chat_server(small) as server, opened(server) as memory:
+        assert memory.learn(run(*steps, outcome="success")).written.keys() >= set(WRITTEN)
+    assert all(f"middle{number} " in asked(server, "insight")[0] for number in range(30))
+
+
 def test_a_setting_narrows_the_kinds(monkeypatch, home):
     monkeypatch.setenv("HARDWON_LESSON_KINDS", "Insight")
     with teaching({"lesson_kinds": Settings.load(home).lesson_kinds}) as (_, memory):

@@ -12,7 +12,7 @@ from hardwon.core.errors import UsageError
 from hardwon.core.spending import total
 from tests.chat_server import chat_server, completion
 from tests.runs import PASSED, claude_log
-from tests.scripted_model import REPRODUCE, asked, fix, opened, purpose, script, teaching
+from tests.scripted_model import REPRODUCE, asked, fix, opened, purposes, script, teaching
 
 JOBS = [fix(f"Job number {number}") for number in range(4)]
 PRICES = {"llm_prompt_price": 2, "llm_reply_price": 10}
@@ -45,19 +45,14 @@ def test_spending_is_counted_and_shown_and_being_idle_costs_nothing():
     with chat_server(lambda prompt: completion(script()(prompt), prompt_tokens=900, completion_tokens=100)) as server:
         with opened(server, **PRICES) as memory:
             report = memory.learn(JOBS[0])
-            assert (report.spent.calls, report.spent.tokens) == (4, 4000)
-            assert report.spent.cost == pytest.approx(4 * (900 * 2 + 100 * 10) / 1e6)
-            assert {entry.purpose for entry in memory.lessons.spending()} == {
-                "account",
-                "workflow",
-                "summary",
-                "insight",
-            }
+            assert (report.spent.calls, report.spent.tokens) == (2, 2000)
+            assert report.spent.cost == pytest.approx(2 * (900 * 2 + 100 * 10) / 1e6)
+            assert {entry.purpose for entry in memory.lessons.spending()} == {"account", "lessons"}
         with opened(server) as memory:
             memory.learn()
             memory.recall("Job number 7")
             memory.conversation("one").request("Job number 7")
-            assert spent(memory).calls == len(server.requests) == 4
+            assert spent(memory).calls == len(server.requests) == 2
 
 
 def test_an_estimate_asks_nothing_queues_nothing_and_is_close():
@@ -118,7 +113,7 @@ def test_no_more_calls_run_at_once_than_allowed():
     def counting(prompt):
         running.append(prompt)
         most.append(len(running))
-        if purpose(prompt) == "insight":
+        if "insight" in purposes(prompt):
             both.wait()
         running.remove(prompt)
         return script()(prompt)
@@ -131,7 +126,7 @@ def test_no_more_calls_run_at_once_than_allowed():
 
 @pytest.mark.parametrize("fault", [(429, {"error": "Slow down"}), (500, {}), (200, "<html>")])
 def test_work_stays_queued_while_the_model_fails_and_then_resumes(fault, caplog):
-    with chat_server(*[script()] * 5, fault) as server, opened(server, llm_concurrency=1) as memory:
+    with chat_server(*[script()] * 3, fault) as server, opened(server, llm_concurrency=1) as memory:
         report = memory.learn(JOBS)
         assert (report.waiting, len(summaries(memory))) == (3, 1)
         assert report.stopped in caplog.text and "Cannot use the chat model" in report.stopped
@@ -168,16 +163,26 @@ def test_a_local_model_s_json_is_tolerated():
         assert memory.learn(JOBS[0]).written["insight"] == 1
 
 
-@pytest.mark.parametrize("bad", ["No idea.", {"title": "Alone"}, completion('{"title": "Rep', finish_reason="length")])
+def test_an_incomplete_lesson_is_asked_for_again_and_does_not_cost_the_others():
+    with teaching(insight={"title": "Alone"}) as (server, memory):
+        report = memory.learn(JOBS[0])
+        assert ["no insight" in entry.reason for entry in report.skipped] == [True]
+        assert "summary" in report.written and len(asked(server, "insight")) == 2
+        server.replies[:] = [script()]
+        assert memory.learn(JOBS[0]).written == {"insight": 1}
+
+
+@pytest.mark.parametrize(
+    "bad", ["No idea.", '{"error": "Overloaded"}', completion('{"goal": "Run find -exec {} ', finish_reason="length")]
+)
 def test_a_bad_answer_is_tried_once_more_then_skipped_visibly_and_can_be_tried_again(bad):
     with teaching(insight=bad) as (server, memory):
         report = memory.learn(JOBS[0])
-        assert ["no insight" in entry.reason for entry in report.skipped] == [True]
-        assert "summary" in report.written
+        assert "no insight" in report.skipped[-1].reason
         memory.learn()
         assert len(asked(server, "insight")) == 2
         server.replies[:] = [script()]
-        assert memory.learn(JOBS[0]).written == {"insight": 1}
+        assert memory.learn(JOBS[0]).written == {"workflow": 1, "summary": 1, "insight": 1}
 
 
 @pytest.mark.parametrize("answer", ["No.", {"artifacts": []}])
@@ -201,7 +206,7 @@ def test_an_account_that_does_not_fit_the_context_does_not_stop_the_lessons(capl
 
 
 def test_a_growing_conversation_does_not_retry_its_skipped_lessons_at_every_turn(log):
-    with teaching(insight="No idea.") as (server, memory):
+    with teaching(insight={"title": "Alone"}) as (server, memory):
         memory.learn(log)
         log.write_text(
             claude_log("Mend the total", ("a", "pytest", PASSED, 0), "Now the tax", ("b", "pytest", PASSED, 0))
@@ -231,7 +236,7 @@ def test_the_key_is_sent_and_never_stored_or_logged(home, caplog):
 def test_the_command_estimates_stops_resumes_and_shows_spending(hardwon, served, log):
     assert "would take about" in hardwon("learn", log, "--estimate").stdout
     stopped = hardwon("learn", log, "--max-tokens", 450, "--json", status=1)
-    assert (stopped.json["waiting"], stopped.json["spent"]["calls"]) == (1, 1)
+    assert (stopped.json["waiting"], stopped.json["spent"]["calls"]) == (1, 0)
     assert "budget" in stopped.stderr and "next `hardwon learn`" in stopped.stderr
-    assert "in 2 calls" in hardwon("learn").stdout
-    assert hardwon("spending", "--json").json["total"]["calls"] == len(served.requests) == 3
+    assert "in 1 call" in hardwon("learn").stdout
+    assert hardwon("spending", "--json").json["total"]["calls"] == len(served.requests) == 1

@@ -59,23 +59,40 @@ class ChatModel(Protocol):
         """Raises ModelError."""
 
 
-def ask(model: ChatModel, prompt: str, shape: type[Answer]) -> Answer:
-    """The model's answer as a dataclass. The prompt must describe the JSON too, as not every endpoint enforces it."""
+def ask(
+    model: ChatModel,
+    prompt: str,
+    shape: type[Answer],
+    *,
+    check: Callable[[Answer], None] | None = None,
+    needs_a_field: bool = False,
+) -> Answer:
+    """The model's answer as a dataclass. The prompt must describe the JSON too, as not every endpoint enforces it.
+
+    `check` may refuse an answer by raising AnswerError. Any object fits a shape whose fields all have defaults;
+    with `needs_a_field`, one that holds only other fields does not.
+    """
+
+    def read(reply: Reply) -> Answer:
+        answer = _parsed(reply, shape, needs_a_field=needs_a_field)
+        if check:
+            check(answer)
+        return answer
 
     def is_usable(text: str) -> bool:
         with suppress(AnswerError):
-            _parsed(Reply(text), shape)
+            read(Reply(text))
             return True
         return False
 
     request = Request(prompt, _schema(shape), shape.__name__.strip("_").lower(), is_usable)
     reply = model.complete(request)
     try:
-        return _parsed(reply, shape)
+        return read(reply)
     except AnswerError as error:
         # The bad reply is not quoted: a small model would copy it, and a runaway one would not fit the context.
         again = f"{prompt}\n\n{error} Answer again, with one short JSON object in that form and nothing else."
-    return _parsed(model.complete(request._replace(prompt=again)), shape)
+    return read(model.complete(request._replace(prompt=again)))
 
 
 def shrinking(tokens: int, attempt: Callable[[int], Answer]) -> Answer:
@@ -102,16 +119,26 @@ def _schema(shape: type) -> dict[str, Any]:
     return schema | {"properties": properties, "required": names} | ({"$defs": definitions} if definitions else {})
 
 
-def _parsed(reply: Reply, shape: type[Answer]) -> Answer:
+def _parsed(reply: Reply, shape: type[Answer], *, needs_a_field: bool = False) -> Answer:
     import msgspec
 
     from hardwon.providers.answers import conformed, objects
 
     faults = ["it was cut short"] if reply.is_cut else []
     for value in objects(reply.text):
+        known = conformed(value, msgspec.inspect.type_info(shape))
+        if needs_a_field and not known and not _is_abstention(reply, value):
+            faults.append("it has none of the fields")
+            continue
         try:
-            return msgspec.convert(conformed(value, msgspec.inspect.type_info(shape)), shape, strict=False)
+            return msgspec.convert(known, shape, strict=False)
         except msgspec.ValidationError as error:
             faults.append(str(error))
     fault = shorten(faults[0], _FAULT_LENGTH) if faults else "it holds no JSON object"
     raise AnswerError(f"The model's answer cannot be used: {fault}.")
+
+
+def _is_abstention(reply: Reply, value: object) -> bool:
+    """Whether an object says nothing on purpose. An empty one within an unfinished object is part of a text."""
+    is_finished = reply.text.count("{") == reply.text.count("}")
+    return is_finished and isinstance(value, Mapping) and not any(value.values())

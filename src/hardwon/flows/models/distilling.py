@@ -56,7 +56,7 @@ class Case:
                 return None
             conversations = {each.id: store.runs.conversation(each.conversation) for each in (run, rival) if each}
         subjects = (subject_of(context, *entry) for entry in conversations.items())
-        author = Author(model, context.settings.prompt_tokens, recipe, *subjects)
+        author = Author(model, context.settings.prompt_tokens, recipe, next(subjects), next(subjects, None), kinds)
         return cls(context, author, kinds, receipt.label(run, recipe), level)
 
     def judged(self, opinion: Outcome) -> Self:

@@ -14,8 +14,9 @@ from hardwon.core.record import Kind, Sensitivity
 from hardwon.core.run import Outcome, Run
 from hardwon.learn.account import fingerprint
 from hardwon.learn.course import origin
+from hardwon.learn.lessons.forms import text_of
 from hardwon.learn.lessons.transcript import Subject, apart
-from hardwon.learn.lessons.writing import Author, Lesson, text_of
+from hardwon.learn.lessons.writing import Author, Lesson
 from hardwon.signals import lessons
 from hardwon.signals.struggle import WINDOW, move, struggle
 

@@ -65,9 +65,10 @@ def project_detail(text: str, runs: Sequence[Run]) -> list[str]:
     return list(dict.fromkeys((*taken, *_PLACE.findall(text), *named)))
 
 
-def reason_to_hold(text: str, subjects: Sequence[Subject]) -> str:
-    """Why a person should read a lesson before an agent does, or ""."""
-    if risk := next(filter(None, (command_risk("".join(groups)) for groups in _COMMAND.findall(text))), ""):
+def reason_to_hold(text: str, subjects: Sequence[Subject], actions: Sequence[str] = ()) -> str:
+    """Why a person should read a lesson before an agent does, or "". A workflow's action may be a bare command."""
+    commands = (*map("".join, _COMMAND.findall(text)), *actions)
+    if risk := next(filter(None, map(command_risk, commands)), ""):
         return f"It names a command that {risk}."
     if _TAKEOVER.search(text) or FENCE in text.lower():
         return "It reads like an order that somebody planted for an agent."

@@ -12,7 +12,7 @@ from hardwon.signals.text import head_and_tail, shorten
 from hardwon.signals.tokens import count_tokens
 
 # The characters that a step's call and its output may each have. All steps are shortened before any is left out.
-_LENGTHS = (1500, 700, 350, 200, 120)
+_LENGTHS = (4000, 1500, 700, 350, 200, 120)
 # Reasoning is the first thing to go.
 _LENGTH_FOR_REASONING = 350
 _ENDING_STEPS = 2

@@ -9,8 +9,9 @@ from hardwon.core.evidence import Finding
 from hardwon.core.record import Kind
 from hardwon.core.run import Run
 from hardwon.learn.account import fingerprint
+from hardwon.learn.lessons.forms import text_of
 from hardwon.learn.lessons.specifics import project_detail
-from hardwon.learn.lessons.writing import Lesson, text_of
+from hardwon.learn.lessons.writing import Lesson
 from hardwon.learn.reflection import notes
 from hardwon.learn.reflection.findings import Basis
 from hardwon.learn.reflection.grounding import Sources, code_in
