@@ -2,10 +2,11 @@
 
 Most clients do not mark a paste, so this goes by layout, which is the same in every language: fences, quotations,
 headings, output, a colon that introduces something, and prose too long and tidy to have been typed at a prompt.
-Wording only settles what a colon introduces. In doubt, text counts as pasted.
+Wording only settles what a colon or a remark refers to. In doubt, text counts as pasted.
 """
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from hardwon.signals.patterns import any_case, any_of
@@ -14,7 +15,7 @@ from hardwon.traces.speakers import typed_in
 
 _SET_APART = re.compile(
     r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)|\"\"\".*?(?:\"\"\"|\Z)|<([a-zA-Z][\w-]*)[^>\n]*>.*?</\2>"
-    r"|^[\"“«「][^\"”»」]*\n[^\"”»」]*[\"”»」]|(?:^[ \t]*>[^\n]*\n?)+",
+    r"|^[\"“«「][^\"”»」]*\n[^\"”»」]*[\"”»」]|(?<!\S)[\"“][^\"”\n]{200,}[\"”]|(?:^[ \t]*>[^\n]*\n?)+",
     re.DOTALL | re.MULTILINE,
 )
 # Stands for a block that was set apart, whose end is known.
@@ -25,13 +26,13 @@ _DOCUMENT = any_case(
     r"^\W*(?:steps to reproduce|(?:expected|actual) behaviou?r|describe the bug)\b",
 )
 _TERMINAL = any_of(r"^\s*(?:[❯⏺⎿●✓✗⨯─-╿]|(?:===|---) \S)|\S {8,}\S")
-_CODE = re.compile(r"^(?:\t| {4})(?!\s*[-*] )|^\s*(?:[$|+]|#(?!\d)|//|/\*)|[{};]\s*$")
+_CODE = re.compile(r"^(?:\t| {4})(?!\s*[-*] )|^\s*(?:[$|+]|#(?!\d)|//|/\*)|(?:[{}]|[=(][^=(]*;)\s*$")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)、])\s+")
 _QUOTATION = r"`[^`]*`|\"[^\"]*\"|“[^”]*”"
 _COLON = re.compile(rf"{_QUOTATION}|(?P<colon>:(?=\s|$)|：)")
 _SENTENCE = re.compile(rf"(?:{_QUOTATION}|\b(?:e\.g|i\.e|etc|vs)\.|[^.!?。！？]|[.!?](?=[^\s.!?]))+[.!?。！？]*")
 _NAMES_A_SOURCE = any_case(
-    r"\b(?:review\w*|comments?|feedback|issue|ticket|report|plan|spec|logs?|output|error|trace\w*|e-?mail|message|docs?"
+    r"\b(?:review\w*|comments?|feedback|issue|ticket|report|plan|spec|logs?|output|hook|error|trace\w*|e-?mail|message|docs?"
     r"|readme|text|prompt|file|article|transcript|thread|says?|said|wrote|writes|reads|pasted?|got|prints|translate"
     r"|summari[sz]e|proofread|rewrite|requirements|th(?:is|ese)|following|below)\b[^:.!?\n]{0,50}:$",
     r"(?:如下|以下|下面|报错|日志|输出|评审|意见|内容|翻译|写道|说|这段)[^：:。\n]{0,12}[：:]$",
@@ -40,6 +41,7 @@ _SPEAKS_FOR_ONESELF = any_case(
     r"\b(?:remember|from now on|going forward|future|ground rules|my rules|in mind|I (?:\w+ )?(?:said|told))\b",
     r"^\W*(?:always|never)\b|记住|以后|今后|我再?说",
 )
+_POINTS_AT_TEXT = any_case(r"\b(?:th(?:is|ese|at)|above|below|following)(?: \w+){0,2}[.?!]*$")
 _QUESTION_MARKS = ("?", "？", "؟")
 _FULL_STOPS = (".", "。", "।")
 # People seldom type more at once. Of a longer message, only the opening paragraph is surely theirs.
@@ -78,19 +80,35 @@ def own_sentences(message: str) -> list[str]:
 
 def _start_of_paste(text: str) -> int:
     """Where unmarked pasted text may begin; the text's length if nowhere."""
-    limit = len(text)
-    if limit > _TYPED_CHARS:
-        opening = text.partition("\n\n")[0]
-        limit = len(opening) if len(opening) <= _TYPED_CHARS else 0
+    limit = _typed_length(text)
     for found in re.finditer(r".+", text[:limit]):
-        line, before = found[0], text[: found.start()].strip()
+        line = found[0]
         if _DOCUMENT.search(line) or _is_printed(line):
             return found.start() + _after_first_colon(line)
         if (colon := _introducing_colon(line, text[found.end() :])) is not None:
             return found.start() + colon
-        if _is_tidy(line) and (len(line) >= _TIDY_CHARS or _announces(before)):
+        if sum(map(len, takewhile(_is_tidy, _sentences(line)))) >= _TIDY_CHARS:
             return found.start()
-    return limit
+    return min(limit, _start_of_discussed_prose(text))
+
+
+def _typed_length(text: str) -> int:
+    """How much of its opening may have been typed: all of it, the first paragraph, the first line, or nothing."""
+    openings = (text, text.partition("\n\n")[0], text.partition("\n")[0])
+    return next((len(opening) for opening in openings if len(opening) <= _TYPED_CHARS), 0)
+
+
+def _start_of_discussed_prose(text: str) -> int:
+    """Where tidy prose begins that comes with only a short remark about it, such as "Is this safe?"."""
+    first, _, below = text.partition("\n")
+    is_remark = first.rstrip().endswith(_QUESTION_MARKS) or _POINTS_AT_TEXT.search(first.rstrip())
+    if is_remark and len(first) <= _REMARK_CHARS and any(map(_is_tidy, below.splitlines())):
+        return len(first)
+    above, _, last = text.rpartition("\n\n")
+    is_remark = last.endswith(_QUESTION_MARKS) and _POINTS_AT_TEXT.search(last)
+    if is_remark and len(last) <= _REMARK_CHARS and any(map(_is_tidy, above.splitlines())):
+        return 0
+    return len(text)
 
 
 def _end_of_paste(text: str, start: int) -> int:
@@ -107,10 +125,11 @@ def _introducing_colon(line: str, below: str) -> int | None:
     for colon in (found for found in _COLON.finditer(line) if found["colon"]):
         lead_in, rest = line[: colon.end()], line[colon.end() :]
         following = rest.strip() or below.lstrip().partition("\n")[0]
-        if following in ("", _GAP) or _SPEAKS_FOR_ONESELF.search(lead_in):
+        is_aside = lead_in.count("(") > lead_in.count(")")
+        if is_aside or following in ("", _GAP) or _SPEAKS_FOR_ONESELF.search(lead_in):
             continue
         # Text that is copied from a terminal keeps its indentation.
-        is_indented = bool(rest.strip()) and rest.startswith("  ")
+        is_indented = (rest if rest.strip() else below.lstrip("\n")).startswith("  ")
         is_block = len(rest) > _REMARK_CHARS if rest.strip() else not _BULLET.match(following) or _is_tidy(following)
         if is_indented or is_block or _NAMES_A_SOURCE.search(lead_in):
             return colon.end()
@@ -118,15 +137,10 @@ def _introducing_colon(line: str, below: str) -> int | None:
 
 
 def _after_first_colon(line: str) -> int:
-    """Output may begin in the line that asks about it: "can you fix:   1. Error casing"."""
-    return (
-        0 if is_output(line) or _DOCUMENT.search(line) or _TERMINAL.match(line) else _introducing_colon(line, "") or 0
-    )
-
-
-def _announces(words: str) -> bool:
-    """Whether these words are a short remark about what comes next, such as "Is this safe?"."""
-    return len(words) <= _REMARK_CHARS and words.endswith((*_QUESTION_MARKS, "below."))
+    """Output may begin in the line that asks about it, after a colon."""
+    if is_output(line) or _DOCUMENT.search(line) or _TERMINAL.match(line):
+        return 0
+    return _introducing_colon(line, "") or 0
 
 
 def _is_printed(line: str) -> bool:
