@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -110,6 +111,13 @@ def bubblewrap(monkeypatch):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{fetched}")
     if not shutil.which("bwrap"):
         pytest.skip("needs bubblewrap; install it, or run `make harbor`")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each thing that is missing, which says how to get it."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", ()))
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"{count} skipped: {reason.removeprefix('Skipped: ')}", yellow=True)
 
 
 def _fail_skip_under_ci(report):

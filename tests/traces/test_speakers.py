@@ -125,7 +125,7 @@ def test_a_rewound_rule_that_was_already_learned_gives_way_to_its_replacement(tm
     def active():
         with Memory.open(project="/srv/shop") as memory:
             memory.learn(path)
-            return " ".join(record.content for record in memory.records.list(kind="note", status="active"))
+            return " ".join(record.content for record in memory.records.list(kinds=["note"], statuses=["active"]))
 
     assert "French" in active()
     log.asks("From now on, always sign the commits.", parentUuid=fork).says("Noted.").save(path)

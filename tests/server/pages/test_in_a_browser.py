@@ -45,7 +45,7 @@ def ui(*options, **variables):
 def page():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
-        pytest.skip("needs chromium on PATH")
+        pytest.skip("needs `chromium` on the PATH; run `make services`")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET, timeout=PATIENCE_MS)

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from hardwon.core.caller import Role
 from hardwon.core.identity import digest
+from hardwon.core.record import SourceKind
 from hardwon.core.run import Run, Step
 from hardwon.flows.curating.scrubbing import scrub_arriving
 from hardwon.flows.learning.reading import seen_from
+from hardwon.policy import notes
 from hardwon.signals import marks
 from hardwon.store import StoredRun, Transaction
 
@@ -49,8 +51,21 @@ def keep(store: Transaction, run: Run, log: str) -> Kept | None:
     if stored is None:
         return None
     is_new = not store.runs.has(stored.run.id)
+    if not is_new and stored.run.format and not stored.run.said:
+        _withdraw_statements(store, stored.run.id)
     store.runs.put(stored)
     return Kept(stored.run, is_new)
+
+
+def _withdraw_statements(store: Transaction, run_id: str) -> None:
+    """Takes back the notes made from a stored run's messages, now that its log shows them rewound or not a person's."""
+    said = store.testimony.given(runs=[run_id])
+    earlier = store.runs.get(run_id) if said else None
+    for note in store.records.get({record for record, _ in said} if earlier and earlier.run.said else ()):
+        # What a person has since approved or edited no longer rests on the run.
+        if not note.curated and note.source.kind is not SourceKind.HUMAN_CONFIRMATION:
+            store.testimony.withdraw(entry.id for record, entry in said if record == note.id)
+            notes.reconsider(store, note, "The message that said it was taken back, or was not a person's.")
 
 
 def to_store(store: Transaction, run: Run, log: str = "") -> StoredRun | None:
