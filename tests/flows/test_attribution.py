@@ -70,4 +70,9 @@ def test_learning_a_run_again_on_another_machine_changes_nothing(memory, monkeyp
 
 def test_the_machines_name_does_not_change_with_the_network(monkeypatch):
     monkeypatch.setattr(os, "uname", lambda: os.uname_result(("Darwin", "Desk.corp.example", "", "", "")))
-    assert this_machine() == "desk"
+    assert this_machine().endswith("@desk")
+
+
+def test_the_machines_name_survives_redaction(learned, monkeypatch):
+    monkeypatch.delenv("HARDWON_MACHINE")
+    assert learned(RUN) == (this_machine(), "local")

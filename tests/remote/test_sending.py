@@ -149,3 +149,10 @@ def test_it_waits_as_long_as_the_server_asks(company, monkeypatch):
     with company.laptop().open() as memory:
         assert memory.learn(recovery()).runs_new == 1
     assert pauses == [7, 7]
+
+
+def test_a_run_is_sent_with_the_name_of_the_machine_that_learned_it(company, sent, monkeypatch):
+    monkeypatch.setenv("HARDWON_MACHINE", "anns-desk")
+    with company.laptop().open() as memory:
+        assert memory.learn(recovery()).runs_new == 1
+    assert [b'"machine":"anns-desk"' in request for request in uploads(sent)] == [True]

@@ -1,16 +1,27 @@
-"""Names for the machines on which commands run. The step hook imports this, so it needs only `os`."""
+"""Names for the machines on which commands run. The step hook imports this, so it must load quickly."""
 
 import os
+import sys
 
 CONTAINER = "a benchmark's container"
 
 
 def this_machine() -> str:
-    """`HARDWON_MACHINE`, else the host's name without its domain, which changes with the network."""
+    """`HARDWON_MACHINE`, else `account@host`. The host's domain is left out, since it changes with the network.
+
+    Colleagues' laptops often have the same factory name, and a shell and its PATH belong to an account anyway.
+    """
     if name := os.environ.get("HARDWON_MACHINE", "").strip():
         return name
-    host = os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "")
-    return host.partition(".")[0].lower() or "localhost"
+    if sys.platform == "win32":
+        return f"{os.environ.get('USERNAME', '')}@{os.environ.get('COMPUTERNAME', '')}".lower()
+    import pwd
+
+    try:
+        account = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # A container may run under a number that has no name.
+        account = str(os.getuid())
+    return f"{account}@{os.uname().nodename.partition('.')[0]}".lower()
 
 
 def machine_of(person: str) -> str:

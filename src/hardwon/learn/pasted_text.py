@@ -105,8 +105,8 @@ def _start_of_discussed_prose(text: str) -> int:
     if is_remark and len(first) <= _REMARK_CHARS and any(map(_is_tidy, below.splitlines())):
         return len(first)
     above, _, last = text.rpartition("\n\n")
-    is_remark = last.endswith(_QUESTION_MARKS) and _POINTS_AT_TEXT.search(last)
-    if is_remark and len(last) <= _REMARK_CHARS and any(map(_is_tidy, above.splitlines())):
+    asks_about_it = last.endswith(_QUESTION_MARKS) and _POINTS_AT_TEXT.search(last)
+    if asks_about_it and len(last) <= _REMARK_CHARS and any(map(_is_tidy, above.splitlines())):
         return 0
     return len(text)
 
