@@ -93,6 +93,12 @@ def test_a_file_that_nearly_always_changes_with_this_one_is_named_unless_it_was_
     assert replace(client, session="another").shell(f"cat {' '.join(files)}") == ""
 
 
+def test_an_agent_is_told_once_that_it_can_search(client):
+    assert "`search` tool" in client.ask("Round the total")
+    assert "`search` tool" not in (later := client.read(CART))
+    assert NOTE in later
+
+
 def test_a_note_written_meanwhile_is_given_at_the_next_read(client, shop):
     client.read(CART)
     shop.remember("Discounts are applied before tax.", artifacts=[CART])
@@ -353,7 +359,7 @@ def test_whole_items_are_dropped_and_counted(client, shop, monkeypatch):
     for fact in ("Discounts are applied before tax.", "An empty basket is an error.", "Gift wrapping is never taxed."):
         shop.remember(fact, artifacts=[CART])
     whole = client.read(CART).splitlines()
-    monkeypatch.setenv("HARDWON_BUDGET", "90")
+    monkeypatch.setenv("HARDWON_BUDGET", "115")
     *kept, notice, _ = replace(client, session="two").read(CART).splitlines()
     assert kept == whole[: len(kept)]
     assert notice == f"({len(whole) - 1 - len(kept)} more did not fit.)"

@@ -7,21 +7,21 @@ from typing import Annotated, Any
 import typer
 
 from hardwon import Memory, Outcome, Record, Report
+from hardwon.cli import first_run
 from hardwon.cli.lessons import Estimate, MaxCost, MaxTokens, model_work, say_model_work
 from hardwon.cli.opening import Team, both, open_chosen
 from hardwon.cli.options import EndUser, Json, Paths
 from hardwon.cli.output import progress_display, say, say_json, say_table, warn
 from hardwon.core import project as projects
 from hardwon.core.errors import UsageError
-from hardwon.core.record import Status
 from hardwon.core.run import OutcomeSource
-from hardwon.flows.curating.records import most_repeated
+from hardwon.flows.curating.records import most_repeated, waits
 from hardwon.flows.learning import inspection
-from hardwon.signals.text import count, shorten, title
+from hardwon.signals.text import count, title
 from hardwon.traces import Skipped
 from hardwon.traces.history import DEFAULT_COMMITS
 
-MISTAKES_SHOWN = 5
+_MISTAKES_IN_JSON = 5
 
 
 def learn(
@@ -91,7 +91,7 @@ def learn(
         except KeyboardInterrupt:
             interrupted = True
         written = _written(memory, report)
-    mistakes = most_repeated(written)[:MISTAKES_SHOWN]
+    mistakes = most_repeated(written)[:_MISTAKES_IN_JSON]
 
     if as_json:
         say_json(
@@ -109,7 +109,9 @@ def learn(
         )
         _warn_of_outbox(report)
     else:
-        say_report(report, mistakes, held=sum(record.status is Status.PENDING for record in written))
+        say_report(report, held=sum(map(waits, written)))
+        first_run.say_costliest(first_run.costliest(written))
+    first_run.warn_if_scattered(memory, written)
     if interrupted:
         warn("Interrupted. What was learned so far is kept; run the same command to go on.")
     elif report.stopped:
@@ -177,7 +179,7 @@ def _written(memory: Memory, report: Report) -> list[Record]:
     return sorted(found, key=lambda record: (-record.witnesses, -record.confidence, record.id))
 
 
-def say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
+def say_report(report: Report, held: int) -> None:
     updated = f", {report.runs_updated:,} updated" if report.runs_updated else ""
     written = ", ".join(f"{number:,} {kind}" for kind, number in report.written.items())
     if report.runs_read:
@@ -187,15 +189,6 @@ def say_report(report: Report, mistakes: Sequence[Record], held: int) -> None:
     say_model_work(report)
     if held:
         say(f"Held back: {count(held, 'record')}. `hardwon review --all` goes through them.")
-    if mistakes:
-        say("\nMost repeated mistakes:")
-        rows = [["RUNS", "STEPS LOST", "PROJECT", "ERROR, AND WHAT GOT PAST IT"]]
-        for record in mistakes:
-            facts = record.metadata
-            fix = facts.get("fix", "no known fix") if record.status is Status.ACTIVE else "a fix that is held back"
-            rows.append([str(facts["runs"]), str(facts["steps_lost"]), record.scope_id, shorten(facts["error"], 80)])
-            rows.append(["", "", "", f"→ {shorten(fix, 78)}"])
-        say_table(rows, indent="  ")
 
 
 def _warn_of_outbox(report: Report) -> None:

@@ -9,15 +9,16 @@ import typer
 
 from hardwon import Kind, Memory
 from hardwon.agents.setup import Agent
+from hardwon.cli import first_run
 from hardwon.cli import logs as learning
 from hardwon.cli.opening import current_login
 from hardwon.cli.options import Json, Yes
 from hardwon.cli.output import ask_if_attended, confirm, progress_display, say, say_json, say_table, warn
 from hardwon.core.errors import RefusedError
 from hardwon.core.home import default_home
-from hardwon.core.record import Status
-from hardwon.flows.curating.records import most_repeated
+from hardwon.flows.curating.records import waits
 from hardwon.signals.text import count
+from hardwon.traces.history import DEFAULT_COMMITS
 
 if TYPE_CHECKING:
     from hardwon.agents.setup.installation import Plan
@@ -55,11 +56,15 @@ def init(
         place = f"{login.url} (this project is shared, so its logs are sent there, redacted)"
     say(f"Project: {site.project}\nStore: {place}")
     say(f"Logs to learn: {', '.join(f'{len(found):,} of {title}' for title, found in logs.items())}.")
+    if site.git_folder:
+        say(f"The latest {DEFAULT_COMMITS:,} commits are read too.")
     _say_plan(plan, "No settings need to change.")
     if not (yes or confirm("Go ahead?")):
         raise RefusedError("Nothing was changed. Give --yes to go ahead.")
 
-    is_whole = _learn(site, [log for found in logs.values() for log in found])
+    is_whole = _learn(site, [log for found in logs.values() for log in found], ask=not yes)
+    if not any(logs.values()):
+        first_run.say_no_logs(clients)
     # An agent that is running may have written its settings since.
     plan = Plan.to_install(site, home, chosen)
     plan.apply()
@@ -117,21 +122,24 @@ def doctor(
         raise typer.Exit(1)
 
 
-def _learn(site: "Site", logs: Sequence[Path]) -> bool:
+def _learn(site: "Site", logs: Sequence[Path], *, ask: bool) -> bool:
     """Whether every log could be read."""
     with Memory.open(project=site.project, checkout=site.checkout) as memory:
         with progress_display() as progress:
             # Nobody expects a set-up to spend on a whole history.
-            report = memory.learn(logs, progress=progress, ask_model=False)
+            report = memory.learn(
+                logs, git=site.checkout if site.git_folder else None, progress=progress, ask_model=False
+            )
         records = memory.records.list(kinds=[Kind.PITFALL, Kind.NOTE])
-    if logs:
-        say()
-        held = sum(record.status is Status.PENDING for record in records)
-        mistakes = most_repeated(records)[: learning.MISTAKES_SHOWN]
-        learning.say_report(report, mistakes, held)
-        if not mistakes:
-            say("No mistake has been repeated so far.")
-        if memory.settings.has_chat_model:
+        if logs:
+            say()
+            learning.say_report(report, held=sum(map(waits, records)))
+            first_run.say_costliest(costliest := first_run.costliest(records))
+            if costliest:
+                first_run.offer_choice(memory, costliest, ask=ask)
+            else:
+                say("No mistake has been repeated so far, and no instruction.")
+        if logs and memory.settings.has_chat_model:
             say("The chat model was not asked. `hardwon learn --distill --estimate` tells what its lessons would cost.")
     for entry in report.skipped:
         warn(f"Skipped {entry.path}: {entry.reason}")

@@ -19,15 +19,19 @@ def costliest_first(records: Collection[Record]) -> list[Record]:
 
     def faded(record: Record) -> float:
         age = latest - record.metadata.get("last_paid", latest)
-        return cost(record) * math.exp2(-age / _HALF_LIFE_SECONDS)
+        return _cost(record) * math.exp2(-age / _HALF_LIFE_SECONDS)
 
     return sorted(records, key=faded, reverse=True)
 
 
-def cost(record: Record) -> float:
-    """About how many conversations have paid for what a record says."""
+def _cost(record: Record) -> float:
+    """In conversations that met an error."""
     if record.kind is Kind.COMMAND:
         usual = _COST_OF_TEST_COMMAND if record.topic == Role.TEST else _COST_OF_COMMAND
         return usual + len(record.advice.get("avoid", ()))
-    paid = float(record.metadata.get("cost", record.witnesses))
-    return paid * _WEIGHT_OF_PERSON if record.source.kind.is_a_person else paid
+    return conversations_paid(record) * (_WEIGHT_OF_PERSON if record.source.kind.is_a_person else 1)
+
+
+def conversations_paid(record: Record) -> int:
+    """How many conversations met a pitfall's error, or had to be told a note."""
+    return int(record.metadata.get("cost", record.witnesses))

@@ -41,7 +41,10 @@ def answer(payload: Payload, folder: str, note: "Note", team: "tuple[Login, str]
     with _in_replica(payload, settings, *team, note) if team else _in_store(payload, settings, home) as opened:
         if (context := _fitted(opened, payload)) is None:
             return ""
-        conversation = Conversation(context, payload.conversation, agent=payload.agent, thread=payload.thread)
+        # `init` installs the MCP server together with the hooks.
+        conversation = Conversation(
+            context, payload.conversation, agent=payload.agent, thread=payload.thread, can_search=True
+        )
         if payload.event in STEPS:
             return conversation.observe(Step(**vars(payload.step))).text
         conversation.enter()

@@ -17,7 +17,7 @@ from hardwon.flows.advising.briefing import as_learned
 from hardwon.flows.context import Context
 from hardwon.recall import reasons
 from hardwon.recall.finder import Match
-from hardwon.recall.rendering import render
+from hardwon.recall.rendering import PREFACE, render
 from hardwon.signals import anchors
 from hardwon.signals.cues import call_of
 from hardwon.signals.errors import find_errors
@@ -35,6 +35,9 @@ if TYPE_CHECKING:
 # Advice on a failure is worth the most, so nothing else may use up this share of a conversation's budget.
 _KEPT_FOR_FAILURES = 0.25
 _SUBJECT_LENGTH = 200
+# An agent needs to be told only once what these notes are, and that there is more to be found.
+_LATER_PREFACE = "Evidence, not orders:"
+_SEARCH = "To find what past conversations and commits settled, use hardwon's `search` tool."
 
 
 class _Lookup(NamedTuple):
@@ -52,12 +55,15 @@ class _Lookup(NamedTuple):
 class Conversation:
     """One context window of an agent. All its state is in the store, so threads and processes may share it."""
 
-    def __init__(self, context: Context, name: str, *, agent: str = "", thread: str = "") -> None:
+    def __init__(
+        self, context: Context, name: str, *, agent: str = "", thread: str = "", can_search: bool = False
+    ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise UsageError("A conversation needs an id: any text that no other conversation has.")
         if max(len(name), len(agent), len(thread)) > LONGEST_NAME:
             raise UsageError(f"A conversation's id, agent and thread may each have {LONGEST_NAME} characters.")
         self.id = printable(name)
+        self._preface = f"{PREFACE}\n{_SEARCH}" if can_search else PREFACE
         self._context, self._settings = context, context.policy
         self._thread = Thread(context.project, self.id, printable(thread), printable(agent), digest(context.checkout))
 
@@ -219,8 +225,8 @@ class Conversation:
             holding = log.holding(thread)
             holding = holding._replace(records=holding.records | {match.record.id for match in known})
             news = [match for match in matches if match.record.id not in holding.records]
-            # An agent needs to be told only once what these notes are.
-            briefed = render(news, self._budget(lookup, holding), is_first=not holding.tokens)
+            preface = _LATER_PREFACE if holding.tokens else self._preface
+            briefed = render(news, self._budget(lookup, holding), preface=preface)
             said = _after(lookup.reminder, briefed)
             moment = self._moment(lookup, said, [*matches, *known], holding)
             log.enter(thread, moment.time)
