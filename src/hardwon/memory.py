@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from hardwon.flows.curating.transfer import Counts
     from hardwon.flows.effect.statistics import Stats
     from hardwon.flows.learning.ingest import Input, Report
+    from hardwon.flows.learning.rebuilding import Rebuilt
     from hardwon.flows.models.lessons import Lessons
 
 _Path = str | os.PathLike[str]
@@ -171,6 +172,18 @@ class Memory:
 
         self._keeper.audit(Limit(max_tokens, max_cost), report := report or Report(), progress)
         return report
+
+    def rebuild(self, *, only_if_needed: bool = False, progress: Progress = lambda stage, done, total: None) -> Rebuilt:
+        """Derives the learned records of every project again from the stored runs. No model is asked.
+
+        What people set, approved, reported or forgot is kept, and so is what a model wrote. A record that the rules no
+        longer support is deprecated. After an upgrade, `learn` does this by itself.
+        """
+        return self._keeper.catch_up(progress) if only_if_needed else self._keeper.rebuild(progress)
+
+    def needs_rebuild(self) -> bool:
+        """Whether earlier rules derived the records, or a rebuild was interrupted."""
+        return self._keeper.needs_rebuild()
 
     def recall(
         self,

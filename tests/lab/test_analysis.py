@@ -86,7 +86,7 @@ def test_an_experiment_is_analysed(bubblewrap, hardwon, tmp_path):
 
 
 def test_lessons_that_are_all_the_same_do_not_look_like_separate_domains(tmp_path):
-    record = SimpleNamespace(kind=Kind.INSIGHT, content="Insight: Run it.")
+    record = SimpleNamespace(kind=Kind.INSIGHT, advice={}, content="Run it.")
     lessons = [Lesson(record, domain, str(task), "") for domain in ("red", "green") for task in range(3)]
     with lab_model() as server:
         config = load(write_config(tmp_path / "trial.toml", server, domains=[{"name": "red", "folder": "."}]))

@@ -6,6 +6,7 @@ import subprocess
 from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime, timedelta
+from unittest.mock import ANY
 
 import pytest
 
@@ -100,10 +101,28 @@ def test_all_that_it_held_is_there(number, form, open_memory, tmp_path):
     old, new = by_type(unpacked(number, "export.jsonl")), by_type((tmp_path / "again.jsonl").read_bytes())
     assert len({line["record"]["kind"] for line in old["record"]}) >= 9
     del old["hardwon-export"]
-    if form == "export":
-        new["audit"] = [line for line in new["audit"] if line["change"]["action"] != "imported"]
+    if form == "export":  # An import rebuilds at once; the next test has what that keeps of records.
+        del old["record"]
+        old["run"] = [{**line, "findings": ANY} for line in old["run"]]
+        new["audit"] = [line for line in new["audit"] if line in old["audit"]]
     for name, lines in old.items():
         assert within(new[name], lines) == lines, name
+
+
+def test_a_rebuild_keeps_every_record_and_what_people_and_models_made_of_it(number, form, open_memory, tmp_path):
+    memory = open_memory()
+    assert memory.needs_rebuild() == (form != "export")
+    memory.learn()
+    assert not memory.needs_rebuild()
+    memory.export(tmp_path / "again.jsonl")
+    new = {line["record"]["id"]: line for line in by_type((tmp_path / "again.jsonl").read_bytes())["record"]}
+    for line in by_type(unpacked(number, "export.jsonl"))["record"]:
+        old, rebuilt = line["record"], new[line["record"]["id"]]
+        kept = ["status", "expires", "created", "updated", "owner", *old["curated"]]
+        kept += ["content"] if old["kind"] in ("note", "workflow", "summary", "insight") else []
+        assert {name: rebuilt["record"][name] for name in kept} == {name: old[name] for name in kept}
+        assert (rebuilt["feedback"], rebuilt["testimony"]) == (line["feedback"], line["testimony"])
+        assert rebuilt["record"]["advice"] or rebuilt["record"]["cues"] or old["kind"] == "pitfall"
 
 
 def test_it_is_recalled_and_goes_on_learning(open_memory, tmp_path):

@@ -1,6 +1,7 @@
 """The table of commands."""
 
 import re
+import sys
 from importlib import import_module
 from typing import Annotated
 
@@ -26,6 +27,7 @@ COMMANDS = {
     "export": "transfer.export",
     "import": "transfer.import_",
     "backup": "backup.backup",
+    "rebuild": "rebuilding.rebuild",
     "inspect": "logs.inspect",
     "grade": "logs.grade",
     "projects": "browsing.projects",
@@ -54,6 +56,10 @@ COMMANDS = {
     "analyze": "experiments.analyze",
     "eval": "evaluation.evaluation",
 }
+# These show or change records, so they first bring the store up to today's rules. No agent waits for them in a hook.
+_REBUILD_FIRST = frozenset(
+    "init learn recall search ui list show review edit deprecate archive restore forget promote grade stats".split()  # noqa: SIM905
+)
 
 
 def build(wanted: str = "") -> typer.Typer:
@@ -80,9 +86,14 @@ def _print_version(asked: bool) -> None:
 
 
 def _hardwon(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
     ] = False,
 ) -> None:
     """Experience memory for agents: learn from their logs, and brief the next run."""
+    if context.invoked_subcommand in _REBUILD_FIRST and "--help" not in sys.argv:
+        from hardwon.cli.rebuilding import catch_up
+
+        catch_up()

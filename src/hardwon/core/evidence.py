@@ -10,6 +10,10 @@ from hardwon.core.cue import Cue
 from hardwon.core.record import Kind, Sensitivity, SourceKind, Type
 from hardwon.core.run import Outcome, OutcomeSource
 
+RULES_VERSION = 2
+"""Of the rules that derive findings and records. Raise it in a release that changes what they derive from the same
+runs, or a finding's detail: each store then rebuilds itself."""
+
 
 class Place(NamedTuple):
     run: str

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hardwon.core.progress import silent
 from hardwon.core.spending import Limit
 from hardwon.flows.context import Context
 
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from hardwon.flows.curating.transfer import Counts
     from hardwon.flows.effect.statistics import Stats
     from hardwon.flows.learning.ingest import Input, Labels, Report
+    from hardwon.flows.learning.rebuilding import Rebuilt
     from hardwon.flows.models.lessons import Lessons
     from hardwon.flows.models.metering import MeteredChat
 
@@ -123,6 +125,7 @@ class Keeper:
         context = self.context.for_end_user(intake.end_user)
         model = self.required_model() if intake.estimate else self.model
         model = model.within(intake.limit) if model and intake.ask_model else None
+        self.catch_up(progress)
         ingest = Ingest(context, intake.labels, report)
         ingest.learn(intake.inputs, progress)
         ingest.learn_documents(intake.documents)
@@ -142,6 +145,20 @@ class Keeper:
             run_ids = store.runs.ids(project=context.project)
         Backlog(context, model, report, progress).audit(run_ids)
         context.embedding.catch_up(context.caller, progress)
+
+    def needs_rebuild(self) -> bool:
+        with self.context.read() as store:
+            return store.rebuilds.is_due()
+
+    def catch_up(self, progress: Progress = silent) -> Rebuilt:
+        from hardwon.flows.learning import rebuilding
+
+        return rebuilding.catch_up(self.context, progress)
+
+    def rebuild(self, progress: Progress) -> Rebuilt:
+        from hardwon.flows.learning import rebuilding
+
+        return rebuilding.rebuild(self.context, progress)
 
     def submit(self, event: Event | CiResult, policy: Policy | None, end_user: str | None, dry_run: bool) -> Decision:
         from hardwon.flows.curating import remembering
@@ -167,11 +184,13 @@ class Keeper:
     def forget(self, filters: dict[str, str | None], reason: str, dry_run: bool) -> Erased:
         from hardwon.flows.curating import forgetting
 
+        self.catch_up()
         return forgetting.forget(self.context, filters, reason, dry_run=dry_run)
 
     def merge_projects(self, old: str, new: str, dry_run: bool) -> Merged:
         from hardwon.flows.curating import merging
 
+        self.catch_up()
         return merging.merge(self.context, old, new, dry_run=dry_run)
 
     def requires_review(self) -> bool:
@@ -192,6 +211,7 @@ class Keeper:
     def import_(self, path: Path, review: bool) -> Counts:
         from hardwon.flows.curating import transfer
 
+        self.catch_up()
         return transfer.import_(self.context, path, for_review=review)
 
     def close(self) -> None:

@@ -10,6 +10,7 @@ import msgspec
 
 from hardwon.core.advice import count_name, worked_counts
 from hardwon.core.advice.command import CommandAdvice, Way, WrongWay
+from hardwon.core.cue import START
 from hardwon.core.effect import Effect
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
@@ -35,7 +36,6 @@ _USUAL_SHARE = 0.1
 # A step that this share of the runs needed first is part of the way.
 _SETUP_SHARE = 0.25
 _ERROR_LENGTH = 80
-_ADVISED = re.compile(r"(?:with|Also) `([^`]+)`")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -89,9 +89,9 @@ def tries(story: Story) -> Iterator[tuple[Act, Role, _Try]]:
             yield act, purpose, detail
 
 
-def effect_of(tried: _Try, text: str) -> Effect:
-    """What one command shows of a record's text. It counts against it only if it was started in the very same way."""
-    forms = [form.split(" <")[0] for form in _ADVISED.findall(text)]
+def effect_of(tried: _Try, advice: CommandAdvice) -> Effect:
+    """What one command shows of some advice. It counts against it only if it was started in the very same way."""
+    forms = [way.form.split(" <")[0] for way in advice.ways]
     if tried.error:
         is_same = any(f"{_plain(form)} ".startswith(f"{_plain(tried.launcher)} ") for form in forms)
         return Effect.UNHEEDED if not is_same else Effect.FAILED if tried.is_wrong_way else Effect.FOLLOWED
@@ -121,10 +121,9 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
             purpose=evidence[0].topic, ways=tuple(Way(_form(way), _setup(way)) for way in ways), avoid=tuple(avoid)
         ),
         counts=counts,
+        cues=[START],
         support=[case.evidence for case in ways[0]],
-        keys=IndexKeys(
-            anchors=frozenset({anchors.START, *(anchors.program(group[0].detail.program) for _, group in warnings)})
-        ),
+        keys=IndexKeys(anchors=frozenset(anchors.program(group[0].detail.program) for _, group in warnings)),
         metadata={"warns_of": sorted({case.detail.signature for _, group in warnings for case in group})},
     )
 

@@ -12,7 +12,8 @@ from hardwon.core.kinds import KINDS
 from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
-from hardwon.policy import confidence, ledger, lifecycle, retirement, review, standing
+from hardwon.policy import confidence, ledger, lifecycle, outdated, retirement, review, standing
+from hardwon.policy.sameness import gives_same_advice
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.signals.text import count
@@ -31,8 +32,9 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
     copies = [old for old in store.records.on(project, record.kind, record.topic) if old.id in ids]
     copies.sort(key=lambda old: (bool(old.curated), old.updated))
     before = copies[-1] if copies else None
+    is_rebuilt = before is not None and store.rebuilds.is_stale(before.id)
     if before:
-        record = _updated(before, record)
+        record = _updated(_with_approval_of_advice(store, before, record), record)
         for copy in copies[:-1]:
             record = record.curate(**{name: getattr(copy, name) for name in {*copy.curated} - {*before.curated}})
             for report in store.feedback.on(copy.id):
@@ -46,17 +48,35 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
     reason = (ruling is Ruling.HELD and record.metadata.get("held")) or f"Supported by {count(runs, 'run')}."
     # Reading the same evidence again does not bring back what has expired; new evidence does.
     is_change = before is None or before not in (record, replace(record, status=Status.ARCHIVED))
-    if is_change:
+    if is_rebuilt and before:
+        store.rebuilds.confirm(before.id)
+        record = replace(record, status=Status.ARCHIVED) if before.status is Status.ARCHIVED else record
+        if is_change:
+            record = ledger.commit(store, before, record, "rebuilt", reason, time=before.updated, is_automatic=True)
+    elif is_change:
         record = ledger.commit(store, before, lifecycle.renewed(record, policy), ruling, reason, is_automatic=True)
     store.index.file(record, candidate.keys)
     return Decision(ruling, reason, record, is_change)
 
 
 def withdraw(store: Transaction, project: str, kind: Kind, topic: str, *, keeping: Collection[str | None]) -> None:
-    """Erases the other records on a topic, which its evidence no longer supports."""
+    """Erases the other records on a topic, which its evidence no longer supports.
+
+    What only a change of the rules has left without support is deprecated instead; see `outdated`.
+    """
     for record in store.records.on(project, kind, topic):
-        if record.id not in keeping:
+        if record.id not in keeping and not (store.rebuilds.is_stale(record.id) or outdated.former_runs(record)):
             ledger.erase(store, record, "withdrawn", "Its evidence no longer supports it.", is_automatic=True)
+
+
+def _with_approval_of_advice(store: Transaction, before: Record, record: Record) -> Record:
+    """An earlier release pinned the text of an approved record. If the advice is the same, that is pinned instead."""
+    if before.advice or "content" not in before.curated or outdated.is_reworded(store, before):
+        return before
+    if not gives_same_advice(before, record):
+        return before
+    unpinned = replace(before, curated=tuple(name for name in before.curated if name != "content"))
+    return unpinned.curate(advice=record.advice)
 
 
 def _updated(before: Record, record: Record) -> Record:

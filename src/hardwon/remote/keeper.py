@@ -14,6 +14,7 @@ from hardwon.core.errors import RefusedError, ServerError
 from hardwon.core.event import CiResult, Decision, Event
 from hardwon.core.moment import Moment
 from hardwon.core.passage import SearchResults
+from hardwon.core.progress import silent
 from hardwon.core.settings import Policy, Settings
 from hardwon.core.spending import Limit
 from hardwon.flows.context import Context
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from hardwon.flows.curating.transfer import Counts
     from hardwon.flows.effect.statistics import Stats
     from hardwon.flows.learning.ingest import Report
+    from hardwon.flows.learning.rebuilding import Rebuilt
     from hardwon.remote.groups import TeamCheckpoints, TeamLessons, TeamPromotion, TeamRuns
     from hardwon.remote.opening import Place
     from hardwon.remote.records import TeamRecords
@@ -133,6 +135,22 @@ class TeamKeeper(Divided):
         from hardwon.remote.groups import add_model_work
 
         add_model_work(self._view, "/lessons/audit", wire.Spend(max_tokens=limit.tokens, max_cost=limit.cost), report)
+
+    def needs_rebuild(self) -> bool:
+        """The server sees to that."""
+        return False
+
+    def catch_up(self, progress: Progress = silent) -> Rebuilt:
+        from hardwon.flows.learning.rebuilding import Rebuilt
+
+        return Rebuilt()
+
+    def rebuild(self, progress: Progress) -> Rebuilt:
+        from hardwon.flows.learning.rebuilding import Rebuilt
+
+        done = self._link.ask(Request("POST", "/rebuild"), Rebuilt, self._link.connection.endless)
+        self._link.sync()
+        return done
 
     def submit(self, event: Event | CiResult, policy: Policy | None, end_user: str | None, dry_run: bool) -> Decision:
         from hardwon.remote import notes

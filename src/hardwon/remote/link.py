@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -17,6 +18,7 @@ from hardwon.core.errors import HardwonError, NotFoundError, RefusedError, Serve
 from hardwon.core.feed import MOST_MOMENTS, MOST_USES, MOST_VECTORS, Activity, Following, Page
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.core.upload import Batch, Upload
+from hardwon.flows.learning.reindexing import reindex
 from hardwon.remote import applying, files, wire
 from hardwon.remote.connection import Connection, Patience, Request
 from hardwon.remote.login import Login
@@ -161,6 +163,7 @@ class Link:
         sent = self.deliver()
         for feed in self.replica.feeds():
             self.pull(feed)
+        reindex(partial(self.replica.store.write, self.replica.custodian))
         applying.wipe(self.replica)
         return sent
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 
+from Stemmer import Stemmer
+
 _STOP_WORDS = frozenset(
     """
     a about above after again all also am an and any are as at be because been before being below between both but
@@ -21,7 +23,8 @@ _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+")
 _ASCII_WORD = re.compile(r"\w+", re.ASCII)
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SUFFIX = re.compile(r"(?<=\w{3})(ing|ed|ies|es|(?<![su])s|e|(?<![aeiou])y)$")
+# Snowball's. It holds the GIL while it works, so threads may share it. `_stems` has the cache.
+_STEMMER = Stemmer("english", 0)
 _MAX_WORD = 40
 # About the vocabulary of a large project.
 _REMEMBERED_WORDS = 32_768
@@ -41,7 +44,7 @@ def stems(text: str) -> list[str]:
 
 def _stem(word: str) -> str:
     # A stemmer leaves alone the plural of an abbreviation, such as "PRs".
-    return word[:-1] if re.fullmatch(r"[^aeiouy]{2,3}s", word) else _SUFFIX.sub("", word)
+    return word[:-1] if re.fullmatch(r"[^aeiouy]{2,3}s", word) else str(_STEMMER.stemWord(word))
 
 
 def _terms_of(word: str) -> Iterable[str]:
@@ -54,4 +57,4 @@ def _terms_of(word: str) -> Iterable[str]:
 def _stems(word: str) -> tuple[str, ...]:
     parts = _PART.findall(word) if word.isascii() and not (word.isalpha() and word.islower()) else []
     forms = (word.replace("_", "").lower(), *map(str.lower, parts))
-    return tuple(_SUFFIX.sub("", form) for form in forms if len(form) > 1 and form not in _STOP_WORDS)
+    return tuple(_STEMMER.stemWord(form) for form in forms if len(form) > 1 and form not in _STOP_WORDS)

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hardwon.core.briefing import Freshness
 from hardwon.core.caller import Role
 from hardwon.core.identity import digest
+from hardwon.core.kinds import KINDS
 from hardwon.core.moment import Moment, Told, Trigger
 from hardwon.core.record import Kind, Sensitivity
 from hardwon.store.connection import UNLESS_GOING, asides, writing
@@ -118,8 +119,12 @@ class Conversations(Part):
         number = self._db.execute(insert, columns).fetchone()[0]
         # A record may have been forgotten since it was found.
         self._db.executemany(
-            f"INSERT INTO told SELECT ?, ?, id, ?, ?, ?, ?, ? FROM records WHERE id = ? {UNLESS_GOING}",
-            [(number, place, *told[1:], told.record) for place, told in enumerate(moment.told)],
+            "INSERT INTO told SELECT ?, ?, id, ?, ?, ?, ?, ?, CASE WHEN ? THEN advice ELSE '{}' END"
+            f" FROM records WHERE id = ? {UNLESS_GOING}",
+            [
+                (number, place, *told[1:], bool(told.text) and KINDS[told.kind].is_directive, told.record)
+                for place, told in enumerate(moment.told)
+            ],
         )
         if number > _MAX_MOMENTS and number % max(_MAX_MOMENTS // _COUNTS, 1) == 0:
             ours = "thread IN (SELECT id FROM threads WHERE organization = ?1)"
@@ -152,6 +157,15 @@ class Conversations(Part):
             (*values, *reach_values),
         )
         return [_moment(row, told.get(row["id"], [])) for row in rows]
+
+    def advice_told(self, moment: Moment) -> dict[str, dict[str, Any]]:
+        """The advice of the pitfalls and commands of a moment that the caller has been given, as it was then."""
+        rows = self._db.execute(
+            "SELECT record, advice FROM threads JOIN moments ON threads.id = thread JOIN told ON moments.id = moment"
+            " WHERE conversation = ? AND organization = ? AND name = ? AND time = ? AND advice != '{}'",
+            (moment.conversation, self._caller.organization, moment.thread, to_text(moment.time)),
+        )
+        return {record: json.loads(advice) for record, advice in rows}
 
     def names(self, project: str | None = None, *, user: str | None = None) -> list[str]:
         """The conversations in which something was looked up, the latest first."""
@@ -188,7 +202,8 @@ class Conversations(Part):
         chosen = f"organization = ? AND (? OR project IN {EACH} OR user_name IN {EACH})"
         threads = f"thread IN (SELECT id FROM threads WHERE {chosen})"
         values = (self._caller.organization, projects is None, each(projects or ()), each(users))
-        self._db.execute(f"UPDATE told SET text = '' WHERE moment IN (SELECT id FROM moments WHERE {threads})", values)
+        moments = f"moment IN (SELECT id FROM moments WHERE {threads})"
+        self._db.execute(f"UPDATE told SET text = '', advice = '{{}}' WHERE {moments}", values)
         self._db.execute(f"UPDATE moments SET subject = '' WHERE {threads}", values)
         self._db.execute(f"DELETE FROM in_hand WHERE {threads}", values)
 

@@ -119,6 +119,14 @@ class Evidences(Part):
         )
         return [(project, Kind(kind), topic) for project, kind, topic in rows]
 
+    def count_waiting(self) -> int:
+        """How many topics were put off, in all of the organization."""
+        query = (
+            "SELECT count(*) FROM (SELECT DISTINCT project, kind, topic FROM evidence JOIN runs ON runs.id = run"
+            " WHERE is_put_off AND +organization = ?) AS topics"
+        )
+        return int(self._db.execute(query, (self._caller.organization,)).fetchone()[0])
+
     def take_up(self, project: str, kind: Kind, topic: str) -> None:
         """It is put off no longer."""
         self._caller.require(Role.WRITER, project)

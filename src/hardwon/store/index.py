@@ -83,6 +83,13 @@ class Index(Part, ABC):
             if passage not in weights:
                 self._drop_if_unused(passage, its_organization)
 
+    def reindex(self, passage: Passage) -> None:
+        """Indexes a passage by today's terms. It keeps its vectors."""
+        if not passage.organization:
+            self._db.hold(GLOBAL_INDEX)
+        self._drop(passage)
+        self.add(passage)
+
     def keys_of(self, record: Record) -> IndexKeys:
         anchors = self._db.execute("SELECT anchor FROM anchors WHERE record = ?", (record.id,))
         passages = self._db.execute(
@@ -186,7 +193,7 @@ class Index(Part, ABC):
 
     @abstractmethod
     def _drop(self, passage: Passage) -> None:
-        """Removes the words and the vectors of one that was deleted."""
+        """Removes its words, and its vectors too if it was deleted."""
 
     @abstractmethod
     def frequencies(self, words: Iterable[str]) -> tuple[int, dict[str, int]]:

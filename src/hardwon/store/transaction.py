@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hardwon.store.logs import Logs
     from hardwon.store.measures import Measures
     from hardwon.store.merges import Merges
+    from hardwon.store.rebuilds import Rebuilds
     from hardwon.store.records import Records
     from hardwon.store.replica import Replica
     from hardwon.store.replies import Replies
@@ -68,6 +69,7 @@ class Transaction:
     feedback: _Lazy[Feedbacks] = _Lazy("Feedbacks")
     audit: _Lazy[Audit] = _Lazy("Audit")
     forgotten: _Lazy[Forgotten] = _Lazy("Forgotten")
+    rebuilds: _Lazy[Rebuilds] = _Lazy("Rebuilds")
     retention: _Lazy[Retention] = _Lazy("Retention")
     checkpoints: _Lazy[Checkpoints] = _Lazy("Checkpoints")
     conversations: _Lazy[Conversations] = _Lazy("Conversations")
@@ -90,3 +92,11 @@ class Transaction:
         self.caller = caller
         self.connection = connection
         """For what works on whole tables, or keeps its own: moving a store, and the queue of jobs."""
+
+    def acting_as(self, caller: Caller) -> Transaction:
+        """The same unit of work, with another caller's name and reach."""
+        if caller == self.caller:
+            return self
+        other = Transaction(self.connection, caller)
+        other.runs.bucket = self.runs.bucket
+        return other

@@ -1,7 +1,7 @@
 """Erasing records and runs from every table and from the file's bytes, for good."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -12,7 +12,7 @@ from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import NotFoundError, UsageError
 from hardwon.core.evidence import Evidence
 from hardwon.core.identity import digest
-from hardwon.core.record import Kind, Record, Scope
+from hardwon.core.record import Kind, Record, Scope, Status
 from hardwon.core.run import Run
 from hardwon.core.times import now
 from hardwon.flows.context import Context
@@ -23,7 +23,7 @@ from hardwon.flows.learning import reflected
 from hardwon.flows.learning.queue import Queue
 from hardwon.flows.learning.relearning import Topic, relearn
 from hardwon.flows.serving import uploads
-from hardwon.policy import curation, feedback, ledger, notes
+from hardwon.policy import curation, feedback, ledger, notes, outdated
 from hardwon.signals import anchors, marks
 from hardwon.signals.erasure import Eraser, with_echoes
 from hardwon.signals.redaction import harmless
@@ -109,6 +109,7 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
         else:
             scrubbed += (_erase_note if record.kind is Kind.NOTE else _erase_learned)(store, record, reason)
 
+    _erase_outdated(store, {run.id for run in runs}, {run.id for run in scrubbed}, reason)
     revised = [notes.reconsider(store, note, reason) for note in store.records.get(weakened)]
     revised += relearn(context, store, dict.fromkeys(run.conversation for run in (*runs, *scrubbed)), topics)
     revised += feedback.reconsider(store, reported, reason)
@@ -125,6 +126,21 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
     return Erased(
         gone, [run.id for run in runs], len(selection.checkpoints), changed, sorted({run.id for run in scrubbed})
     )
+
+
+def _erase_outdated(store: Transaction, forgotten: Set[str], scrubbed: Set[str], reason: str) -> None:
+    """Today's rules cannot derive these again without what is forgotten, so they go whole.
+
+    One that a person keeps in use stays for as long as any of its runs does.
+    """
+    for record in store.records.select():
+        former = outdated.former_runs(record) if record.topic else ()
+        if record.status is Status.ACTIVE:
+            is_affected = not forgotten.isdisjoint(former) and not any(map(store.runs.has, former))
+        else:
+            is_affected = not (forgotten | scrubbed).isdisjoint(former)
+        if is_affected:
+            ledger.erase(store, record, "withdrawn", reason)
 
 
 def _erase_runs(store: Transaction, runs: Iterable[StoredRun], reason: str) -> None:
@@ -196,6 +212,7 @@ def _erase_learned(store: Transaction, record: Record, reason: str) -> list[Run]
     # A pair quotes only the names of its artifacts, and those are their own records' to take away.
     own = set() if record.kind is Kind.PAIR else own
     runs = {run for item in evidence for run in (item.run, *(place.run for place in item.places))}
+    runs.update(outdated.former_runs(record))
     versions = {item.detail.get("version", "") for item in evidence if record.kind is Kind.ARTIFACT}
     uploads.scrub(store, own, project=record.scope_id)
     return scrub_stored(store, runs, own, versions)

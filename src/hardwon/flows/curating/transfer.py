@@ -15,10 +15,10 @@ from hardwon.core.caller import Role
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import LogError, RefusedError
 from hardwon.core.event import Imported, Ruling, Testimony
-from hardwon.core.evidence import Finding, IndexKeys
+from hardwon.core.evidence import RULES_VERSION, Finding, IndexKeys
 from hardwon.core.feedback import Feedback
 from hardwon.core.kinds import KINDS
-from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity
+from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Status
 from hardwon.core.spending import Spending
 from hardwon.core.times import in_utc, now
 from hardwon.flows.advising import checkpoints
@@ -26,9 +26,10 @@ from hardwon.flows.context import Context
 from hardwon.flows.curating import forgetting, merging
 from hardwon.flows.curating.runs import shown
 from hardwon.flows.files import replacing
+from hardwon.flows.learning import rebuilding
 from hardwon.flows.learning.reading import cleaned
 from hardwon.flows.learning.relearning import Topic, relearn
-from hardwon.policy import feedback
+from hardwon.policy import feedback, ledger
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.store import StoredRun, Transaction
@@ -45,6 +46,8 @@ class _Line(msgspec.Struct, tag_field="line"):
 class _Header(_Line, tag="hardwon-export"):
     version: int
     organization: str
+    rules: int = 1
+    """The version of the rules that derived its findings and records."""
 
 
 class _Forgotten(_Line, tag="forgotten"):
@@ -136,7 +139,9 @@ def import_(context: Context, path: Path, *, for_review: bool) -> Counts:
 def _lines_of(store: Transaction) -> Iterator[_Line]:
     """In the order in which an import needs them."""
     organization = store.caller.organization
-    yield _Header(VERSION, organization)
+    # Halfway through a rebuild, some of it is still the work of earlier rules.
+    rules = 0 if store.rebuilds.is_under_way else store.rebuilds.version() or RULES_VERSION
+    yield _Header(VERSION, organization, rules)
     # A mark holds no text, but would confirm a guess at what was forgotten, in any project.
     yield from map(_Forgotten, store.forgotten.marks() if store.caller.role is Role.ADMIN else ())
     for stored in filter(None, map(store.runs.get, store.runs.ids())):
@@ -205,7 +210,10 @@ class _Import:
         self._left_out: set[str] = set()
 
     def take(self, lines: Iterator[_Line]) -> Counts:
+        header = next(lines)
+        assert isinstance(header, _Header)
         store, merges = self._store, {}
+        store.rebuilds.begin_if_outdated()
         for line in lines:
             match line:
                 case _Forgotten():
@@ -222,12 +230,26 @@ class _Import:
                     self._take_change(line.change)
                 case _Spent():
                     store.spending.restore(line.entry)
+        if header.rules < RULES_VERSION and (self._counts["runs"] or self._counts["records"]):
+            self._rebuild()
         if not self._for_review:
             relearn(self._context, store, (), self._differing | self._tainted)
         if self._counts["forgotten"] and not self._for_review:
             self._erase_forgotten()
         self._counts["erased"] += merging.settle(self._context, store, {} if self._for_review else merges)
         return Counts(**self._counts)
+
+    def _rebuild(self) -> None:
+        """Brings an export of earlier rules up to today's. What that adds needs the same review as what came."""
+        store = self._store
+        known = {record.id for record in store.records.select()}
+        store.rebuilds.begin()
+        rebuilding.finish_within(self._context, store)
+        for record in store.records.select(statuses=[Status.ACTIVE]) if self._for_review else ():
+            if record.id not in known:
+                held = record.held("It was imported for review.").curate(status=Status.PENDING)
+                ledger.commit(store, record, held, "imported", "It came from an export.")
+                self._counts["held"] += 1
 
     def _take_run(self, line: _Run) -> None:
         store, stored = self._store, line.stored

@@ -8,7 +8,7 @@ from hardwon.core.kinds import KINDS
 from hardwon.core.moment import Moment
 from hardwon.core.record import Kind, SourceKind
 from hardwon.core.run import Run
-from hardwon.learn.following import Advice, Conduct, heard
+from hardwon.learn.following import Conduct, Given, heard
 from hardwon.learn.story import Story
 from hardwon.policy import feedback
 from hardwon.store import Transaction
@@ -28,9 +28,10 @@ def measure(store: Transaction, story: Story) -> None:
         earlier = store.measures.get(run)
         before = earlier.effects if earlier else {}
         own = [advice for advice in given if advice.run is run]
-        # Once its wording is forgotten, advice can no longer be compared with what was done.
         effects = {
-            advice.record.id: conduct.effect(advice) if advice.text else before.get(advice.record.id, Effect.UNKNOWN)
+            advice.record.id: conduct.effect(advice)
+            if _is_known(advice)
+            else before.get(advice.record.id, Effect.UNKNOWN)
             for advice in own
         }
         store.measures.put(run, _measure(store, run, conduct, given, effects))
@@ -38,18 +39,28 @@ def measure(store: Transaction, story: Story) -> None:
             _report(store, run, own, _verdicts(own, effects))
 
 
-def advice_in(store: Transaction, story: Story, moments: Sequence[Moment]) -> list[Advice]:
+def advice_in(store: Transaction, story: Story, moments: Sequence[Moment]) -> list[Given]:
     records = store.records.get({told.record for moment in moments for told in moment.told})
-    return heard(
-        story,
-        moments,
-        {record.id: record for record in records},
-        lambda record: store.evidence.on(record.scope_id, record.kind, record.topic),
-    )
+
+    def advice_at(moment: Moment) -> dict[str, dict[str, object]]:
+        known, texts = store.conversations.advice_told(moment), {told.record: told.text for told in moment.told}
+        for own in (own for own in records if own.kind is Kind.PITFALL and not own.advice and texts.get(own.id)):
+            details = [item.detail for item in store.evidence.on(own.scope_id, own.kind, own.topic)]
+            fixes = [fix for detail in details for fix in (detail.get("fix"), *detail.get("hunches", ())) if fix]
+            told = [{"key": fix["key"], "text": fix["advice"]} for fix in fixes if fix["advice"] in texts[own.id]]
+            known[own.id] = {"error": "", "fixes": told}
+        return known
+
+    return heard(story, moments, {record.id: record for record in records}, advice_at)
+
+
+def _is_known(given: Given) -> bool:
+    """Once what was told is forgotten, it can no longer be compared with what was done."""
+    return given.advice is not None if KINDS[given.record.kind].is_directive else bool(given.text)
 
 
 def _measure(
-    store: Transaction, run: Run, conduct: Conduct, given: Sequence[Advice], effects: Mapping[str, Effect]
+    store: Transaction, run: Run, conduct: Conduct, given: Sequence[Given], effects: Mapping[str, Effect]
 ) -> Measure:
     needed = conduct.needed(run)
     unnamed = [name for name in needed if not any(conduct.is_news(name, advice) for advice in given)]
@@ -64,7 +75,7 @@ def _measure(
     )
 
 
-def _verdicts(given: Sequence[Advice], effects: Mapping[str, Effect]) -> dict[str, bool]:
+def _verdicts(given: Sequence[Given], effects: Mapping[str, Effect]) -> dict[str, bool]:
     directive = (advice.record.id for advice in given if KINDS[advice.record.kind].is_directive)
     return {
         record: effects[record] is Effect.WORKED
@@ -73,7 +84,7 @@ def _verdicts(given: Sequence[Advice], effects: Mapping[str, Effect]) -> dict[st
     }
 
 
-def _report(store: Transaction, run: Run, given: Sequence[Advice], verdicts: Mapping[str, bool]) -> None:
+def _report(store: Transaction, run: Run, given: Sequence[Given], verdicts: Mapping[str, bool]) -> None:
     stored = store.runs.get(run.id)
     assert stored is not None
     withdrawn = store.feedback.withdraw(runs=[run.id])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hardwon.core import project as projects
 from hardwon.core.errors import LogError
+from hardwon.core.evidence import RULES_VERSION
 from hardwon.core.identity import digest
 from hardwon.core.progress import Progress
 from hardwon.core.record import Kind, Record
@@ -175,7 +176,8 @@ class Ingest:
         labels = self._labels
         grades = [self._reader.grade(log, instance) for instance in instances]
         project = labels.moves_logs and self._context.project
-        return digest(content, project, labels.domain, labels.outcome, labels.only, *grades)
+        # Newer readers may find more in a log that has not changed.
+        return digest(RULES_VERSION, content, project, labels.domain, labels.outcome, labels.only, *grades)
 
     def _is_wanted(self, project: str) -> bool:
         return self._labels.only is None or (project or self._context.project) in self._labels.only

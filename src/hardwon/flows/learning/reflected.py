@@ -10,6 +10,7 @@ from hardwon.core.evidence import Candidate, Evidence, Finding
 from hardwon.core.record import Kind, Record, Scope
 from hardwon.core.run import Run
 from hardwon.flows.context import Context
+from hardwon.flows.learning import statements
 from hardwon.learn import belief
 from hardwon.learn.reflection import findings, grounding, notes
 from hardwon.learn.reflection.findings import Basis
@@ -44,8 +45,7 @@ def decide(
         learned.withdraw(store, project, Kind.NOTE, topic, keeping={decision.id for decision in decisions})
         yield from decisions
     elif topic.startswith(findings.TESTIMONY):
-        for item in (item for item in evidence if item.owner == store.caller.user):
-            yield policy.maybe_write(store, project, notes.event(item), settings, context.embedding.likeness)
+        yield from statements.decide(context, store, project, evidence, lambda own: map(notes.event, own))
     elif topic.startswith(findings.RETIREMENT):
         latest = _retirement(max(evidence, key=belief.recency)) if evidence else None
         for record in store.records.get([topic.removeprefix(findings.RETIREMENT)]):

@@ -16,7 +16,7 @@ from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.flows.context import Context
 from hardwon.flows.effect import measuring
-from hardwon.flows.learning import chapters, reflected
+from hardwon.flows.learning import chapters, reflected, statements
 from hardwon.flows.learning.chapters import Chapter
 from hardwon.learn import account, artifact, note
 from hardwon.learn.lessons import findings as lessons
@@ -56,29 +56,60 @@ def learn_kept(
     `decided` gathers the topics over a series of calls. One that comes up again is put off, until `take_up`: to sum
     up all its evidence each time would take the square of the number of runs.
     """
-    studied = {chapter.runs[0].id: chapter for chapter in ahead}
-    stored = ((chapter, studied.get(chapter.runs[0].id)) for chapter in chapters.of_runs(store, runs))
-    current = (early if early and early.runs == chapter.runs else chapter for chapter, early in stored)
-    return _learn(context, store, current, set(), set() if decided is None else decided)
+    return _learn(context, store, _as_stored(store, runs, ahead), set(), set() if decided is None else decided)
+
+
+def restudy(context: Context, store: Transaction, ahead: Sequence[Chapter]) -> None:
+    """For a rebuild: replaces the evidence of some chapters, and puts off the topics that it bears on."""
+    topics: set[Topic] = set()
+    for chapter in _as_stored(store, [run for early in ahead for run in early.runs], ahead):
+        study = chapter.study()
+        # A model wrote its lessons for the outcome that the run had then, and they would be lost with it.
+        runs = [
+            run if lessons.has_any(store.evidence.of_run(run.id)) else _with_outcome(store, run, study.tested[run.id])
+            for run in chapter.runs
+        ]
+        topics |= _replace_evidence(context, store, runs, study.findings)
+        store.rebuilds.finish_runs(run.id for run in runs)
+    for topic in topics:
+        store.evidence.put_off(*topic)
 
 
 def take_up(context: Context) -> Iterator[list[Record]]:
     """Works out the topics that were put off. Yields what each transaction changed."""
     while context.caller.role is not Role.READER:
         with context.read() as store:
-            topics = [Topic(*topic) for topic in store.evidence.waiting(_TOPICS_AT_ONCE)]
-        if not topics:
-            return
+            if not _ready_topics(store):
+                return
         with context.write() as store:
-            for topic in topics:
-                store.evidence.take_up(*topic)
-            records = _learn(context, store, (), set(topics), set())
+            records = take_up_some(context, store)
         yield records
+
+
+def take_up_some(context: Context, store: Transaction) -> list[Record]:
+    topics = _ready_topics(store)
+    for topic in topics:
+        store.evidence.take_up(*topic)
+    return _learn(context, store, (), topics, set())
+
+
+def _ready_topics(store: Transaction) -> set[Topic]:
+    waiting = [] if store.rebuilds.runs_left() else store.evidence.waiting(_TOPICS_AT_ONCE)
+    return {Topic(*topic) for topic in waiting}
+
+
+def _as_stored(store: Transaction, runs: Sequence[Run], ahead: Iterable[Chapter]) -> Iterator[Chapter]:
+    """The chapters that hold some runs. One that was studied ahead is used if it is still as it was then."""
+    studied = {chapter.runs[0].id: chapter for chapter in ahead}
+    for chapter in chapters.of_runs(store, runs):
+        early = studied.get(chapter.runs[0].id)
+        yield early if early and early.runs == chapter.runs else chapter
 
 
 def _learn(
     context: Context, store: Transaction, found: Iterable[Chapter], topics: set[Topic], decided: set[Topic]
 ) -> list[Record]:
+    store.rebuilds.begin_if_outdated()
     briefed: list[Story] = []
     for chapter in found:
         study = chapter.study()
@@ -87,7 +118,9 @@ def _learn(
         if measuring.was_briefed(store, runs[0]):
             briefed += chapter.stories
     # Briefings are measured against records that are up to date.
-    again = () if briefed else (topic for topic in topics & decided if KINDS[topic.kind].may_wait)
+    again: Iterable[Topic] = () if briefed else (topic for topic in topics & decided if KINDS[topic.kind].may_wait)
+    # Until a rebuild has studied every run, a topic's evidence may be in the shape that earlier rules gave it.
+    again = topics if store.rebuilds.runs_left() else again
     due = topics - {topic for topic in again if store.evidence.put_off(*topic)}
     decided |= topics
     decisions = [decision for topic in sorted(due) for decision in _decide(context, store, topic)]
@@ -158,10 +191,7 @@ def _decide(context: Context, store: Transaction, topic: Topic) -> Iterator[Deci
         yield from reflected.decide(context, store, topic.project, topic.name, evidence)
         return
     if topic.kind is Kind.NOTE:
-        # What one person repeats is theirs; another's words are decided when that person's runs are learned.
-        own = [item for item in evidence if item.owner == store.caller.user]
-        for event in note.events(own) if own else ():
-            yield policy.maybe_write(store, topic.project, event, settings, context.embedding.likeness)
+        yield from statements.decide(context, store, topic.project, evidence, note.events)
         return
     if topic.kind in WRITTEN_KINDS:
         evidence = _without_orphans(store, topic, evidence)

@@ -14,7 +14,7 @@ from hardwon.flows.effect.measuring import advice_in
 from hardwon.lab.replay.history import Turn
 from hardwon.lab.replay.past import Past
 from hardwon.learn.act import Act
-from hardwon.learn.following import Advice, Conduct, has_recovered, is_as_advised
+from hardwon.learn.following import Conduct, Given, has_recovered, is_as_advised
 from hardwon.learn.recovery import Episode
 from hardwon.learn.timeline import Timeline
 from hardwon.signals.errors import Nature
@@ -106,7 +106,7 @@ def try_run(turn: Turn, past: Past) -> Trial:
     )
 
 
-def _failures(turn: Turn, past: Past, acts: Sequence[Act], advice: Sequence[Advice]) -> Iterator[Failure]:
+def _failures(turn: Turn, past: Past, acts: Sequence[Act], advice: Sequence[Given]) -> Iterator[Failure]:
     episodes = {act: episode for episode in turn.story.episodes for act in episode.failures}
     for act in acts:
         # An episode has the error without the values that belong to this run alone.
@@ -126,13 +126,13 @@ def _failures(turn: Turn, past: Past, acts: Sequence[Act], advice: Sequence[Advi
         )
 
 
-def _warns(advice: Advice, act: Act, signature: str) -> bool:
+def _warns(advice: Given, act: Act, signature: str) -> bool:
     record = advice.record
     is_its_pitfall = record.kind is Kind.PITFALL and (record.topic == signature or act.place in advice.answers)
     return is_its_pitfall or signature in record.metadata.get("warns_of", ())
 
 
-def _answer(act: Act, episode: Episode | None, advice: Sequence[Advice], timeline: Timeline) -> Answer:
+def _answer(act: Act, episode: Episode | None, advice: Sequence[Given], timeline: Timeline) -> Answer:
     text, keys = " ".join(each.text for each in advice), {key for each in advice for key in each.fixes}
     if episode is None or not has_recovered(episode):
         return Answer(advice=text, found="", sequel=Sequel.NOT_PAST, steps_between=None)

@@ -6,6 +6,6 @@
 
 from hardwon.learn.following.effects import Conduct
 from hardwon.learn.following.fixes import has_recovered, is_as_advised
-from hardwon.learn.following.hearing import Advice, heard
+from hardwon.learn.following.hearing import Given, heard
 
-__all__ = ["Advice", "Conduct", "has_recovered", "heard", "is_as_advised"]
+__all__ = ["Conduct", "Given", "has_recovered", "heard", "is_as_advised"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hardwon.core.advice.command import CommandAdvice
 from hardwon.core.artifact import Use
 from hardwon.core.effect import Effect
 from hardwon.core.record import Kind
@@ -9,7 +10,7 @@ from hardwon.core.run import Run
 from hardwon.learn import command
 from hardwon.learn.act import Act
 from hardwon.learn.following import fixes
-from hardwon.learn.following.hearing import Advice
+from hardwon.learn.following.hearing import Given
 from hardwon.learn.story import Story
 from hardwon.signals import documents
 from hardwon.signals.toolchains import LISTERS
@@ -33,7 +34,7 @@ class Conduct:
                 first = min((starts[place] for place in experience.places), default=len(timeline.acts))
                 self._reached[name] = min(first, self._reached.get(name, first))
 
-    def effect(self, advice: Advice) -> Effect:
+    def effect(self, advice: Given) -> Effect:
         match advice.record.kind:
             case Kind.PITFALL:
                 return self._of_pitfall(advice)
@@ -51,7 +52,7 @@ class Conduct:
         served = (each for each in story.experiences[run.id] if each.use.served and each.artifact not in known)
         return {each.artifact: each.use for each in served if not story.timeline.has_created(each.artifact)}
 
-    def is_news(self, artifact: str, advice: Advice) -> bool:
+    def is_news(self, artifact: str, advice: Given) -> bool:
         """Whether advice named an artifact before the agent came to it."""
         return artifact in advice.record.artifacts and self._reached.get(artifact, -1) >= advice.since
 
@@ -62,7 +63,7 @@ class Conduct:
     def searches(self, run: Run) -> int:
         return len({act.place for act in self._story.timeline.acts_of(run) if _is_search(act)})
 
-    def _of_pitfall(self, advice: Advice) -> Effect:
+    def _of_pitfall(self, advice: Given) -> Effect:
         episodes = (
             episode
             for episode in self._story.episodes
@@ -72,13 +73,15 @@ class Conduct:
         effects = [fixes.effect_of(episode, advice.fixes, self._story.timeline) for episode in episodes]
         return _strongest(effects or [Effect.UNHEEDED] * bool(advice.answers))
 
-    def _of_command(self, advice: Advice) -> Effect:
+    def _of_command(self, advice: Given) -> Effect:
+        if not isinstance(advice.advice, CommandAdvice):
+            return Effect.UNKNOWN
         later = (
             tried for act, purpose, tried in self._tries if purpose == advice.record.topic and act.index >= advice.since
         )
-        return _strongest([command.effect_of(tried, advice.text) for tried in later])
+        return _strongest([command.effect_of(tried, advice.advice) for tried in later])
 
-    def _of_artifacts(self, advice: Advice) -> Effect:
+    def _of_artifacts(self, advice: Given) -> Effect:
         """Never a failure: that a file lacked what one task needed says nothing against the note on it."""
         names = advice.record.artifacts
         if not all(name in self._uses for name in names):

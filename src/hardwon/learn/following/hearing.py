@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from hardwon.core.evidence import Evidence, Place
+from hardwon.core.advice import Advice, advice_of
+from hardwon.core.advice.pitfall import PitfallAdvice
+from hardwon.core.evidence import Place
 from hardwon.core.moment import Moment, Trigger
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Run
-from hardwon.learn import pitfall
 from hardwon.learn.act import Act
 from hardwon.learn.story import Story
 from hardwon.signals.signature import WILDCARD
@@ -18,14 +20,14 @@ _TELLING_LENGTH = 60
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Advice:
+class Given:
     """One record, from the moment at which it was first said."""
 
     record: Record
     text: str
     """As it was worded then."""
-    fixes: frozenset[str]
-    """The keys of the fixes in those words, which later runs may have changed since."""
+    advice: Advice | None
+    """What a pitfall or a command advised then, which later runs may have changed since. None if that is not known."""
     moment: Moment
     run: Run
     since: int
@@ -33,22 +35,29 @@ class Advice:
     answers: set[Place] = field(default_factory=set)
     """The failed steps for which it was found, whether said then or known from before."""
 
+    @property
+    def fixes(self) -> frozenset[str]:
+        """The keys of the fixes that it advised."""
+        return (
+            frozenset(fix.key for fix in self.advice.fixes) if isinstance(self.advice, PitfallAdvice) else frozenset()
+        )
+
 
 def heard(
     story: Story,
     moments: Sequence[Moment],
     records: Mapping[str, Record],
-    evidence_on: Callable[[Record], Sequence[Evidence]],
-) -> list[Advice]:
+    advice_at: Callable[[Moment], Mapping[str, Mapping[str, Any]]],
+) -> list[Given]:
     """From the moments of the story's conversation, oldest first."""
-    advice: dict[str, Advice] = {}
+    advice: dict[str, Given] = {}
     for moment, run, since, failed in _placed(story, moments):
         for told in moment.told:
             record = records.get(told.record)
             if record and record.id not in advice and not told.is_repeat:
-                fixes = pitfall.advised(told.text, evidence_on(record)) if record.kind is Kind.PITFALL else frozenset()
-                advice[record.id] = Advice(
-                    record=record, text=told.text, fixes=fixes, moment=moment, run=run, since=since
+                then = advice_of(record, advice_at(moment).get(record.id, {}))
+                advice[record.id] = Given(
+                    record=record, text=told.text, advice=then, moment=moment, run=run, since=since
                 )
             if failed and record and record.id in advice and _is_for_error(record, failed):
                 advice[record.id].answers.add(failed.place)

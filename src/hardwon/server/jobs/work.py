@@ -13,6 +13,7 @@ from hardwon.core.settings import Settings
 from hardwon.core.times import now
 from hardwon.core.upload import KEPT
 from hardwon.flows.context import Context
+from hardwon.flows.learning import rebuilding
 from hardwon.flows.learning.ingest import Report
 from hardwon.flows.models.embedding import Embedding
 from hardwon.flows.models.lessons import put_to_model
@@ -89,7 +90,7 @@ class Work:
     def do_chores(self) -> None:
         while not self.stopping.is_set():
             self._has_chores.clear()
-            for chore in (self._prune, self._carry_runs, self._embed, self._ask_model):
+            for chore in (self._prune, self._carry_runs, self._rebuild, self._embed, self._ask_model):
                 with self.reporting():
                     chore()
             self._has_chores.wait(0 if self.stopping.is_set() else _CHORE_SECONDS)
@@ -121,6 +122,17 @@ class Work:
     def _carry_runs(self) -> None:
         if isinstance(self._store, StoreWithBucket):
             self._store.carry()
+
+    def _rebuild(self) -> None:
+        """After an upgrade that changes the rules."""
+        with self._store.read(_NOBODY) as store:
+            organizations = store.rebuilds.organizations()
+        for organization in organizations:
+            with self.reporting(), self._dispatch.alone(f"rebuilding {organization}") as is_alone:
+                if is_alone and not self.stopping.is_set():
+                    done = rebuilding.catch_up(self._context(Caller(user=_SPENDER, organization=organization)))
+                    if done.runs:
+                        logger.info("Rebuilt the records of %s from %d runs.", organization, done.runs)
 
     def _embed(self) -> None:
         """What no upload has taken care of, as after an outage of the model's endpoint or a change of model."""

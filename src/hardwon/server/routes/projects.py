@@ -17,6 +17,7 @@ from hardwon.flows.curating.forgetting import Erased
 from hardwon.flows.curating.merging import Merged
 from hardwon.flows.curating.transfer import Counts
 from hardwon.flows.effect.statistics import Stats
+from hardwon.flows.learning.rebuilding import Rebuilt
 from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import AnyMemory, TheService, router
@@ -52,6 +53,12 @@ def list_projects(memory: AnyMemory) -> Response:
 def merge_projects(memory: AnyMemory, body: wire.Merge) -> Response:
     """Moves all of one project into another, to which its id leads from then on."""
     return Json(memory.merge_projects(**vars(body)))
+
+
+@routes.post("/rebuild", response_model=Rebuilt)
+def rebuild(memory: AnyMemory) -> Response:
+    """Derives the learned records of every project again from the stored runs."""
+    return Json(memory.rebuild())
 
 
 @routes.get("/stats", response_model=Stats)

@@ -18,3 +18,30 @@ CREATE TABLE record_terms (
 );
 -- Until the rebuild has worked out their cues, notes are found as they were.
 UPDATE records SET cues = '["subject"]' WHERE kind = 'note';
+
+-- A pitfall's or a command's advice as it was told, by which what the agent then did is judged.
+ALTER TABLE told ADD COLUMN advice TEXT NOT NULL DEFAULT '{}';
+
+-- The version of the rules by which an organization's records were derived.
+CREATE TABLE rules (organization TEXT PRIMARY KEY, version INTEGER NOT NULL);
+INSERT INTO rules SELECT organization, 1 FROM runs UNION SELECT organization, 1 FROM records;
+
+-- What a rebuild has yet to do. These four are empty at any other time.
+CREATE TABLE stale_runs (run TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE);
+CREATE TABLE stale_records (
+    record TEXT PRIMARY KEY REFERENCES records ON DELETE CASCADE,
+    is_confirmed BOOLEAN NOT NULL  -- today's rules support it too
+);
+CREATE TABLE former_support (
+    record TEXT NOT NULL REFERENCES stale_records ON DELETE CASCADE,
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    places TEXT NOT NULL
+);
+CREATE INDEX former_support_by_record ON former_support (record);
+CREATE INDEX former_support_by_run ON former_support (run);
+CREATE TABLE stale_passages (passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE);
+-- Format 1 had another stemmer.
+INSERT INTO stale_passages SELECT id FROM passages;
+
+-- A replica fetches its records again: format 1 dropped the advice and the cues that a newer server sent.
+UPDATE feeds SET cursor = '';

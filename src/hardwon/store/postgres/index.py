@@ -33,7 +33,7 @@ class Index(index.Index):
             "WITH known AS (INSERT INTO vectors"
             " SELECT DISTINCT ON (model) :id::bigint, model, :organization, :space, width, vector"
             " FROM passages JOIN vectors ON passage = id"
-            " WHERE digest = :digest AND +passages.organization IN (:caller, ''))"
+            " WHERE digest = :digest AND +passages.organization IN (:caller, '') ON CONFLICT DO NOTHING)"
             " INSERT INTO passage_terms VALUES (:id, :brevity, :terms, array_to_tsvector(:lexemes))",
             {
                 **passage._asdict(),

@@ -1,0 +1,163 @@
+"""Deriving all learned records again from the stored runs: on request, and after an upgrade that changes the rules.
+
+The work goes in three stages: runs are studied again, their topics are summed up, and the records that were there
+before are settled. Each step is a short transaction that notes what it did, so an interrupted rebuild goes on where it
+stopped, and agents are briefed meanwhile.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass, replace
+
+from hardwon.core.caller import Caller, Role
+from hardwon.core.errors import AccessError
+from hardwon.core.progress import Progress, silent
+from hardwon.core.record import Status
+from hardwon.flows.context import Context
+from hardwon.flows.learning import chapters, relearning
+from hardwon.flows.learning.batches import BATCH_SIZE
+from hardwon.flows.learning.chapters import Chapter
+from hardwon.flows.learning.processes import Processes, collect
+from hardwon.flows.learning.reindexing import reindex
+from hardwon.policy import outdated
+from hardwon.store import Transaction
+
+# A fraction of a second of work, for which another writer may have to wait.
+_AT_ONCE = 200
+
+_Opener = Callable[[], AbstractContextManager[Transaction]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rebuilt:
+    runs: int = 0
+    """How many stored runs were studied again."""
+    records: int = 0
+    """How many records there are now, of any status."""
+    new: int = 0
+    deprecated: int = 0
+    """How many the rules no longer support, or have replaced."""
+
+
+def rebuild(context: Context, progress: Progress) -> Rebuilt:
+    """For every project of the organization."""
+    context.caller.require(Role.ADMIN)
+    if not context.caller.oversees_all:
+        raise AccessError("A rebuild covers every project, so it takes an administrator who is cleared for all.")
+    with context.write() as store:
+        store.rebuilds.begin()
+    return _carry_out(context, progress)
+
+
+def catch_up(context: Context, progress: Progress = silent) -> Rebuilt:
+    """Rebuilds if the rules have changed, or finishes a rebuild that was interrupted."""
+    with context.read() as store:
+        if context.caller.role is Role.READER or not store.rebuilds.is_due():
+            return Rebuilt()
+    context = _for_organization(context)
+    with context.write() as store:
+        store.rebuilds.begin_if_outdated()
+    return _carry_out(context, progress)
+
+
+def finish_within(context: Context, store: Transaction) -> None:
+    """Does all that is left in an open transaction, for work that must be all or nothing."""
+    if store.rebuilds.is_under_way:
+        context = _for_organization(context)
+        same = nullcontext(store.acting_as(context.caller))
+        _finish(context, lambda: same, lambda: same, silent)
+        store.rebuilds.is_under_way = False
+
+
+def _for_organization(context: Context) -> Context:
+    """The rules are the store's, so they hold for all of the organization, whichever member gets here first."""
+    if context.caller.oversees_all:
+        return context
+    return replace(context, caller=Caller(user="(rebuild)", organization=context.caller.organization))
+
+
+def _carry_out(context: Context, progress: Progress) -> Rebuilt:
+    before = _count_records(context)
+    done = _finish(context, context.read, context.write, progress)
+    context.embedding.catch_up(context.caller, progress)
+    after = _count_records(context)
+    return Rebuilt(runs=done["runs"], records=after, new=max(after - before, 0), deprecated=done["deprecated"])
+
+
+def _count_records(context: Context) -> int:
+    with context.read() as store:
+        return sum(count.number for count in store.records.counts(None))
+
+
+def _finish(context: Context, read: _Opener, write: _Opener, progress: Progress) -> Counter[str]:
+    reindex(write, progress)
+    done: Counter[str] = Counter()
+    while True:  # Another process may give an earlier stage more to do.
+        done["runs"] += _study_runs(context, read, write, progress)
+        _sum_up_topics(context, write, progress)
+        done["deprecated"] += _settle_records(write, progress)
+        with read() as store:
+            if not (store.rebuilds.runs_left() or store.rebuilds.records_left()):
+                return done
+
+
+def _study_runs(context: Context, read: _Opener, write: _Opener, progress: Progress) -> int:
+    with read() as store:
+        total = left = store.rebuilds.runs_left()
+    with ExitStack() as stack:
+        processes = Processes.start() if total > _AT_ONCE else None
+        if processes:
+            stack.callback(processes.close)
+        while left:
+            progress("Rebuilding from runs", max(total - left, 0), total)
+            with read() as store:
+                batch = _next_batch(store)
+            # No other writer has to wait for this, the heavy part.
+            collect(processes.order(batch) if processes else [])
+            for chapter in batch:
+                chapter.study()
+            with write() as store:
+                relearning.restudy(context, store, batch)
+                left = store.rebuilds.runs_left()
+    return total
+
+
+def _next_batch(store: Transaction) -> Sequence[Chapter]:
+    stale = store.rebuilds.next_runs(_AT_ONCE)
+    some = next(chapters.portions((((run, talk), size) for run, talk, size in stale), BATCH_SIZE), [])
+    return list(chapters.of_conversations(store, dict.fromkeys(talk for _, talk in some), {run for run, _ in some}))
+
+
+def _sum_up_topics(context: Context, write: _Opener, progress: Progress) -> None:
+    done = 0
+    while True:
+        with write() as store:
+            waiting = store.evidence.count_waiting()
+            relearning.take_up_some(context, store)
+            left = store.evidence.count_waiting()
+        if left in (0, waiting):
+            return
+        done += waiting - left
+        progress("Rebuilding records", done, done + left)
+
+
+def _settle_records(write: _Opener, progress: Progress) -> int:
+    """Returns how many it deprecated."""
+    done = deprecated = 0
+    while True:
+        with write() as store:
+            if store.rebuilds.runs_left() or store.evidence.count_waiting():
+                return deprecated
+            stale = store.rebuilds.next_records(_AT_ONCE)
+            for record_id, is_confirmed in stale.items():
+                # Each is read in its turn, since an earlier one may have handed something over to it.
+                for record in store.records.get([record_id]):
+                    after = outdated.settle(store, record, is_confirmed=is_confirmed)
+                    deprecated += record.status is not after.status is Status.DEPRECATED
+            store.rebuilds.finish_records(stale)
+            left = store.rebuilds.records_left()
+        if not left:
+            return deprecated
+        done += len(stale)
+        progress("Checking earlier records", done, done + left)
