@@ -8,8 +8,10 @@ import typer
 from hardwon import Memory, Report
 from hardwon.cli.options import Json
 from hardwon.cli.output import progress_display, say, say_json, say_table, warn
+from hardwon.core.home import default_home
 from hardwon.core.lesson import Recipe
 from hardwon.core.spending import Usage, total
+from hardwon.flows.models.allowance import Allowance
 from hardwon.signals.text import count
 
 Estimate = Annotated[
@@ -57,13 +59,16 @@ def pool(
 
 
 def spending(as_json: Json = False) -> None:
-    """Show what calls to models have taken, by day, model and purpose."""
+    """Show what calls to models have taken, by day, model and purpose, and how much of the daily cap."""
     with Memory.open() as memory:
         entries = memory.lessons.spending()
+        allowance = Allowance.of(default_home(), memory.settings, entries)
+        waiting = len(memory.lessons.waiting()) if memory.settings.has_chat_model else 0
     whole = total(entry.usage for entry in entries)
     if as_json:
         rows = [{**entry._asdict(), "usage": _fields(entry.usage)} for entry in entries]
-        say_json({"entries": rows, "total": _fields(whole)})
+        today = {"today": _fields(allowance.spent), "daily_limit": allowance.limit._asdict()}
+        say_json({"entries": rows, "total": _fields(whole), **today, "paused": allowance.paused, "waiting": waiting})
         return
     groups: dict[tuple[str, ...], list[Usage]] = {}
     for entry in entries:
@@ -71,6 +76,9 @@ def spending(as_json: Json = False) -> None:
     if groups:
         say_table([["DAY", "MODEL", "PURPOSE", "SPENT"], *([*key, _told(total(own))] for key, own in groups.items())])
     say(f"In all: {_told(whole)}.")
+    left = f"The chat model has yet to read {count(waiting, 'run')}." if waiting else ""
+    for line in filter(None, (allowance.text, allowance.paused, left)):
+        say(line)
 
 
 def model_work(report: Report) -> dict[str, Any]:

@@ -1,23 +1,29 @@
 """What `doctor` finds of the store, the models, the hooks' errors and the queue. It changes and spends nothing."""
 
+import os
 import shlex
 import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import auto
+from http import HTTPStatus
 from pathlib import Path
 
 from hardwon.agents.hook import faults
 from hardwon.agents.setup.site import Site
 from hardwon.core.choice import Choice
-from hardwon.core.errors import HardwonError, ModelError
+from hardwon.core.errors import HardwonError, ModelError, UsageError
 from hardwon.core.extras import needing
 from hardwon.core.project import ids_of
 from hardwon.core.record import Scope
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.flows.learning.queue import FAILED, TAKEN, WAITING, Queue
+from hardwon.flows.models.allowance import Allowance
 from hardwon.memory import Memory
+from hardwon.providers.command import CommandChat
+from hardwon.providers.endpoint import Endpoint, OpenAIChat, OpenAIEmbedder
+from hardwon.providers.user_agent import AGENTS
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import count
 from hardwon.store import FILE_NAME, health
@@ -55,17 +61,13 @@ def of_store(home: Path, site: Site, settings: Settings) -> list[Check]:
         with Memory.open(home, project=site.project, settings=settings) as memory:
             runs, records = memory.runs.projects().get(memory.project, 0), len(memory.records.list())
             strays = _under_former_ids(memory, site)
-            waiting = memory.lessons.waiting() if settings.has_chat_model else ()
+            waiting = memory.lessons.waiting() if memory.settings.has_chat_model else ()
+            allowance = Allowance.of(home, memory.settings, memory.lessons.spending())
     except HardwonError as error:
         return [Check("store", Verdict.PROBLEM, str(error), "Do as that says, or set HARDWON_HOME to another folder.")]
     held = f"{count(runs, 'run')} and {count(records, 'record')}"
-    checks = [Check("store", Verdict.OK, f"{name} has {held} for {memory.project}."), *strays]
-    if waiting:
-        fix = "`hardwon learn --distill` goes on, or tells what stops it."
-        checks.append(
-            Check("lessons", Verdict.WARNING, f"The chat model has yet to read {count(len(waiting), 'run')}.", fix)
-        )
-    return checks
+    own = Check("store", Verdict.OK, f"{name} has {held} for {memory.project}.")
+    return [own, *strays, *_of_model_work(allowance, len(waiting))]
 
 
 def _of_file(path: Path) -> Check | None:
@@ -109,7 +111,8 @@ def of_embedder(settings: Settings) -> Check:
     if model.lower() == NO_MODEL:
         return Check(name, Verdict.OK, "None is set, so recall works by keywords.")
     if settings.embedding_base_url:
-        return _of_endpoint(name, "EMBEDDING", settings.embedding_base_url, model, settings.embedding_api_key)
+        endpoint = OpenAIEmbedder(model, settings.embedding_base_url, settings.embedding_api_key, _ENDPOINT_SECONDS, 0)
+        return _of_endpoint(name, "EMBEDDING", endpoint)
     from hardwon.providers.embedding import OnnxEmbedder
 
     try:
@@ -123,16 +126,41 @@ def of_embedder(settings: Settings) -> Check:
 def of_chat_model(settings: Settings) -> Check:
     name = "chat model"
     if settings.llm_base_url:
-        return _of_endpoint(name, "LLM", settings.llm_base_url, settings.llm_model, settings.llm_api_key)
-    if not settings.llm_command:
-        return Check(name, Verdict.OK, "None is set, so rules do all the learning.")
+        endpoint = OpenAIChat(settings.llm_model, settings.llm_base_url, settings.llm_api_key, _ENDPOINT_SECONDS, 0)
+        return _of_endpoint(name, "LLM", endpoint)
+    if settings.llm_command:
+        return _of_command(name, settings.llm_command)
+    if not settings.chat_agent:
+        offer = "`hardwon init --model claude-code` or `codex` has your agent reflect too."
+        return Check(name, Verdict.OK, f"None is set, so rules do all the learning. {offer}")
+    agent = AGENTS[settings.chat_agent]
+    if not shutil.which(agent.program):
+        fix = "Install it, or run `hardwon init --model none`."
+        return Check(name, Verdict.PROBLEM, f"{agent.title} is to reflect, but `{agent.program}` is not found.", fix)
+    return Check(name, Verdict.OK, f"{agent.title} reflects on this project, on your sign-in; it was not run.")
+
+
+def _of_command(name: str, line: str) -> Check:
     try:
-        program = next(word for word in shlex.split(settings.llm_command) if "=" not in word)
-    except (ValueError, StopIteration):
-        program = ""
-    if not shutil.which(program):
+        command = CommandChat(line)
+    except UsageError as error:
+        return Check(name, Verdict.PROBLEM, str(error), "Check HARDWON_LLM_COMMAND.")
+    if not shutil.which(os.path.expanduser(command.program)):  # noqa: PTH111 (pathlib's drops a leading ./)
         return Check(name, Verdict.PROBLEM, "The program of its command is not found.", "Check HARDWON_LLM_COMMAND.")
-    return Check(name, Verdict.OK, f"{program} is there; it was not run.")
+    if warning := command.billing_warning():
+        return Check(name, Verdict.WARNING, warning)
+    return Check(name, Verdict.OK, f"{command.program} is there; it was not run.")
+
+
+def _of_model_work(allowance: Allowance, waiting: int) -> Iterator[Check]:
+    if allowance.paused:
+        fix = "Nothing is lost. The work goes on after your next conversation, or with `hardwon learn`."
+        yield Check("spending", Verdict.WARNING, f"{allowance.text} {allowance.paused}", fix)
+    elif allowance.text:
+        yield Check("spending", Verdict.OK, allowance.text)
+    if waiting:
+        fix = "`hardwon learn` goes on, or tells what stops it."
+        yield Check("lessons", Verdict.WARNING, f"The chat model has yet to read {count(waiting, 'run')}.", fix)
 
 
 def of_hook_errors(home: Path) -> Iterator[Check]:
@@ -160,20 +188,16 @@ def of_queue(home: Path) -> Iterator[Check]:
         yield Check("queue", Verdict.WARNING, f"{entry.log} was not learned: {entry.reason}", fix)
 
 
-def _of_endpoint(name: str, prefix: str, url: str, model: str, key: str) -> Check:
-    """Asks for its list of models, which is free."""
-    import httpx2
-
-    where = redact(url)
+def _of_endpoint(name: str, prefix: str, endpoint: Endpoint) -> Check:
+    where = redact(endpoint.base_url)
     try:
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
-        status = httpx2.get(f"{url.rstrip('/')}/models", headers=headers, timeout=_ENDPOINT_SECONDS).status_code
-    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+        status = endpoint.probe()
+    except ModelError as error:
         fix = f"Start the server, or correct HARDWON_{prefix}_BASE_URL."
-        return Check(name, Verdict.PROBLEM, f"{where} does not answer ({type(error).__name__}).", fix)
-    if status in (httpx2.codes.UNAUTHORIZED, httpx2.codes.FORBIDDEN):
+        return Check(name, Verdict.PROBLEM, f"{where} does not answer ({type(error.__cause__).__name__}).", fix)
+    if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         return Check(name, Verdict.PROBLEM, f"{where} refuses the key.", f"Correct HARDWON_{prefix}_API_KEY.")
-    if status != httpx2.codes.OK:
+    if status != HTTPStatus.OK:
         fix = f"Not every server has that list. If learning fails, check HARDWON_{prefix}_BASE_URL."
         return Check(name, Verdict.WARNING, f"{where} answers {status} when asked for its models.", fix)
-    return Check(name, Verdict.OK, f"{where} answers; {model} was not called.")
+    return Check(name, Verdict.OK, f"{where} answers; {endpoint.name} was not called.")

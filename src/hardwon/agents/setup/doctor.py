@@ -37,7 +37,7 @@ def examine(site: Site, home: Path) -> Iterator[Check]:
         if login:
             yield from team.of_team(login, site.project, settings)
         yield checks.of_embedder(settings)
-        yield checks.of_chat_model(settings)
+        yield checks.of_chat_model(settings.for_project(site.project))
     yield from _of_agents(site, home)
     yield from checks.of_hook_errors(home)
     yield from checks.of_queue(home)

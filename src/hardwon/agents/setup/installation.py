@@ -12,6 +12,7 @@ from hardwon.agents.setup.json_text import Keys
 from hardwon.agents.setup.receipt import ITSELF, Receipt
 from hardwon.agents.setup.site import Site
 from hardwon.core.errors import RefusedError
+from hardwon.core.settings import FILE_NAME, NO_MODEL
 from hardwon.flows.files import replacing
 from hardwon.traces.fields import Fields
 
@@ -56,6 +57,14 @@ class Plan:
         for client in (client for checkout in site.checkouts() for client in site.clients(agents, checkout)):
             plan._undo(client.hooks_file, plan._take_hooks, client, f"remove {client.title}'s hooks")
             plan._undo(client.servers_file, plan._take_server, client, f"remove the MCP server from {client.title}")
+        plan._change_model("", among=[agent.value for agent in agents] + [NO_MODEL])
+        return plan
+
+    @classmethod
+    def to_set_model(cls, site: Site, home: Path, name: str) -> Self:
+        """Sets the project's `llm_agent` in hardwon's own settings, or with no name removes it."""
+        plan = cls(site, home)
+        plan._change_model(name)
         return plan
 
     def apply(self) -> None:
@@ -78,6 +87,23 @@ class Plan:
                 self.refusals.append(str(error))
         else:
             self._edit(path, summary, file.original, file.text)
+
+    def _change_model(self, name: str, among: Collection[str] | None = None) -> None:
+        """With `among`, only if the present value is one of those."""
+        path, table = self._home / FILE_NAME, ("projects", self._site.project)
+        try:
+            file = Document.at(path)
+            present = file.get((*table, "llm_agent"))
+            if present == name or (among is not None and present not in among):
+                return
+            if present is not None:
+                file.remove((*table, "llm_agent"), ())
+            if name:
+                file.add(table, "llm_agent", name)
+        except RefusedError as error:
+            self.refusals.append(str(error))
+        else:
+            self._edit(path, f"reflect with {name}" if name else "stop reflecting", file.original, file.text)
 
     def _undo(self, path: Path, change: Callable[[Document, Client], None], client: Client, summary: str) -> None:
         """A file that never names hardwon need not even be valid."""

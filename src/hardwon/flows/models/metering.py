@@ -12,7 +12,7 @@ from hardwon.core.identity import digest
 from hardwon.core.settings import Settings
 from hardwon.core.spending import Limit, Spending, Usage, priced, total
 from hardwon.core.times import now
-from hardwon.flows.models import pause
+from hardwon.flows.models import allowance
 from hardwon.providers.chat import AnswerError, ChatModel, Reply, Request
 from hardwon.providers.command import CommandChat
 from hardwon.providers.endpoint import OpenAIChat, OpenAIEmbedder
@@ -164,9 +164,9 @@ class MeteredChat:
             yield
         except ModelError as error:
             if not isinstance(error, AnswerError):
-                pause.record(self.meter.store.home, str(error))
+                allowance.note_pause(self.meter.store.home, str(error))
             raise
-        pause.clear(self.meter.store.home)
+        allowance.clear_pause(self.meter.store.home)
 
     def _priced(self, prompt_tokens: int, reply_tokens: int) -> Usage:
         settings = self.meter.settings
