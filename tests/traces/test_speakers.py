@@ -106,9 +106,18 @@ def test_a_rewind_takes_back_what_was_said_since_but_not_what_was_done(runs_of):
     assert [(step.action, step.objection) for step in runs[1].steps] == [("npm i", "")]
 
 
-def test_a_first_message_that_is_replaced_before_any_answer_is_no_task(runs_of):
-    log = Claude().asks("Always use npm.").asks("Always use yarn.", parentUuid=None).says("Noted.")
-    assert spoken(runs_of(*log.records)) == [("Always use yarn.", ("Always use yarn.",))]
+def test_a_message_that_is_replaced_before_any_answer_is_no_task(runs_of):
+    log = Claude().asks("Add refunds").says("Done.")
+    fork = log.records[-1]["uuid"]
+    log.asks("Always use npm.").asks("Always use yarn.", parentUuid=fork).says("Noted.")
+    assert spoken(runs_of(*log.records))[1:] == [("Always use yarn.", ("Always use yarn.",))]
+
+
+def test_the_first_message_can_be_rewound_but_a_log_without_parents_has_no_rewinds(runs_of):
+    log = Claude().asks("Use npm").says("Noted.").asks("Use yarn", parentUuid=None).says("Noted.")
+    assert [run.said for run in runs_of(*log.records)] == [(), ("Use yarn",)]
+    unchained = (record | {"parentUuid": None} for record in log.records)
+    assert [run.said for run in runs_of(*unchained)] == [("Use npm",), ("Use yarn",)]
 
 
 def test_codexs_rollback_takes_back_its_number_of_turns(runs_of):

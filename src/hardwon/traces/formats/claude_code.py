@@ -154,6 +154,7 @@ class _Thread:
         self._spent: dict[str, int] = {}
         self._command: tuple[str, str, Speaker] | None = None
         self._branches: dict[str, Bookmark] = {}
+        self._is_chained = False
 
     def take(self, record: Fields) -> None:
         setting, cwd = self.talk.setting, record.text("cwd")
@@ -163,6 +164,7 @@ class _Thread:
         if cwd and not is_below:
             setting.cwd = cwd
         self.talk.at(record.time("timestamp"))
+        self._is_chained |= bool(record.text("parentUuid"))
         message = record.child("message")
         if record.get("type") == "user":
             self._user(record, message)
@@ -191,7 +193,8 @@ class _Thread:
 
     def _follow_branch(self, parent: str) -> None:
         """A rewind leaves no record, but the next message has the same parent as the one that it replaces."""
-        if bookmark := self._branches.get(parent):
+        # A converted log may name no parents at all, which makes every message look like the first.
+        if self._is_chained and (bookmark := self._branches.get(parent)):
             self.talk.rewind(bookmark)
         self._branches[parent] = self.talk.bookmark()
         keep_latest(self._branches, _RECENT_RECORDS)
