@@ -50,3 +50,11 @@ def test_an_empty_repository_has_no_runs_and_a_plain_folder_is_an_error(reposito
     assert read(repository.root) == []
     with pytest.raises(LogError, match="not in a git repository"):
         read(tmp_path)
+
+
+def test_a_sweep_or_a_revert_that_explains_itself_gives_its_message_alone(repository):
+    sweep, revert = "Use tabs\n\nThe new formatter knows no spaces.", 'Revert "Cache"\n\nIt served stale prices.'
+    repository.commit(sweep, {f"{number}.py": f"x = {number}\n" for number in range(30)})
+    repository.commit(revert, {"1.py": "x = -1\n"})
+    repository.commit('Revert "Other"\n\nThis reverts commit 0123abc.', {"2.py": "x = -2\n"})
+    assert read(repository.root) == [(sweep, []), (revert, [])]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from hardwon.core import project
 from hardwon.core.errors import LogError
@@ -20,46 +21,77 @@ _MAX_DIFF_LINES = 60
 _MAX_LINE_LENGTH = 300
 _COMMITS_PER_CALL = 100
 _MECHANICAL = re.compile(r"(Revert \"|Merge (branch|pull|remote)|fixup! |squash! )")
+_REVERT_NOTICE = re.compile(r"This reverts commit \w+\.?")
 _TRAILER = re.compile(r"^(?:[A-Z][a-z]+(?:-[A-Za-z]+)+|Cc): .*\n?", re.MULTILINE)
 _LOCK_FILE = re.compile(r"(\.lock|-lock\.(json|yaml)|(^|/)go\.sum)$")
 _DIFF = ("--find-renames", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
 
 
+class _Entry(NamedTuple):
+    hash: str
+    time: datetime
+    message: str
+    """Without its trailers."""
+    changes: str
+    """The names of its files, one to a line; or its patch."""
+
+    @property
+    def is_focused(self) -> bool:
+        """Its message describes each of its files."""
+        return 0 < len(self.changes.strip().splitlines()) <= _MAX_FILES and not _MECHANICAL.match(self.message)
+
+    @property
+    def has_body(self) -> bool:
+        return bool(_REVERT_NOTICE.sub("", self.message.partition("\n")[2]).strip())
+
+
 def commits(folder: Path, limit: int = DEFAULT_COMMITS) -> list[str]:
-    """The latest commits of the current branch, oldest first, without merges and sweeping changes."""
+    """The latest commits of the current branch, oldest first: those with one change, or with something to say."""
     root = _root(folder)
     if not git(root, "rev-list", "--max-count=1", "--ignore-missing", "HEAD"):
         return []
     # The oldest commit of a shallow clone seems to add every file.
     is_shallow = git(root, "rev-parse", "--is-shallow-repository").strip() == "true"
-    options = ("--no-merges", f"--min-parents={int(is_shallow)}", f"--max-count={limit}", "--name-only", *_DIFF)
-    entries = git(root, "log", *options, "--format=%x00%H %s", "HEAD", "--").split("\0")[1:]
-    return [
-        heading.split()[0]
-        for heading, *files in (entry.replace("\n\n", "\n").strip().split("\n") for entry in reversed(entries))
-        if 0 < len(files) <= _MAX_FILES and not _MECHANICAL.match(heading.partition(" ")[2])
-    ]
+    options = ("--no-merges", f"--min-parents={int(is_shallow)}", f"--max-count={limit}", "--name-only")
+    return [entry.hash for entry in reversed(_log(root, *options, "HEAD")) if entry.is_focused or entry.has_body]
 
 
 def runs(folder: Path, hashes: list[str]) -> Iterator[Run]:
-    """A run for each of the commits that has a message and changes some text. Authors are left out."""
+    """A run for each of the commits that changes some text or explains itself. Authors are left out.
+
+    A revert or a sweeping change gives only its message.
+    """
     root = _root(folder)
     name = project.from_folder(root)
     for start in range(0, len(hashes), _COMMITS_PER_CALL):
-        options = ("--no-walk=unsorted", "--patch", "--unified=0", "--format=%x00%x00%H%x00%cI%x00%B%x00", *_DIFF)
-        text = git(root, "log", *options, *hashes[start : start + _COMMITS_PER_CALL], "--")
-        for entry in re.split(r"\0\0(?=[0-9a-f]{40,64}\0)", text)[1:]:
-            commit, time, message, patch = entry.split("\0", 3)
-            task, steps = _TRAILER.sub("", message).strip(), list(_steps(patch))
-            if task and steps:
-                started = datetime.fromisoformat(time)
+        entries = _log(root, "--no-walk=unsorted", "--name-only", *hashes[start : start + _COMMITS_PER_CALL])
+        focused = [entry.hash for entry in entries if entry.is_focused]
+        diffs = _log(root, "--no-walk=unsorted", "--patch", "--unified=0", *focused) if focused else []
+        patches = {entry.hash: entry.changes for entry in diffs}
+        for entry in entries:
+            steps = list(_steps(patches.get(entry.hash, "")))
+            if entry.message and (steps or entry.has_body):
                 yield Run(
-                    task=task, steps=steps, id=run_id(commit), project=name, format=COMMIT_FORMAT, started=started
+                    task=entry.message,
+                    steps=steps,
+                    id=run_id(entry.hash),
+                    project=name,
+                    format=COMMIT_FORMAT,
+                    started=entry.time,
                 )
 
 
 def run_id(commit: str) -> str:
     return f"commit:{commit}"
+
+
+def _log(root: Path, *options: str) -> list[_Entry]:
+    text = git(root, "log", "--format=%x00%x00%H%x00%cI%x00%B%x00", *_DIFF, *options, "--")
+    fields = (entry.split("\0", 3) for entry in re.split(r"\0\0(?=[0-9a-f]{40,64}\0)", text)[1:])
+    return [
+        _Entry(commit, datetime.fromisoformat(time), _TRAILER.sub("", message).strip(), changes)
+        for commit, time, message, changes in fields
+    ]
 
 
 def _root(folder: Path) -> Path:
