@@ -25,6 +25,8 @@ _POLLED_CHARS = 8 * OBSERVATION_CHARS
 # How far back a rewind reaches. Runs are held for it, so this bounds the memory that reading takes.
 _REWINDABLE_RUNS = 50
 _REWINDABLE_CHARS = 10_000_000
+# An answer is what the agent has said since its last call. Of many messages, the latest few are kept.
+_ANSWER_MESSAGES = 8
 
 
 class Bookmark(NamedTuple):
@@ -54,6 +56,7 @@ class Conversation:
         self._running: dict[str, Call] = {}
         self._projects: dict[str, str] = {}
         self._thoughts: dict[str, None] = {}
+        self._spoken: dict[str, None] = {}
         self._heard: list[str] = []
         self._now: datetime | None = None
         self._requests = 0
@@ -91,7 +94,9 @@ class Conversation:
         elif is_notice:
             self._next_id = self._next_id or self._identify(key, text)
         self._requests += 1
-        self._thoughts.clear()
+        if not is_notice:
+            self._thoughts.clear()
+            self._spoken.clear()
         self._touch()
         if speaker is Speaker.PERSON:
             self.hear(message)
@@ -121,14 +126,18 @@ class Conversation:
         """The agent's words: the reason for the next call, or else its answer."""
         if text and not text.isspace():
             self.think(text)
+            # A notice makes the agent speak again, which must not erase what it had concluded before.
+            self._spoken[text] = None
+            keep_latest(self._spoken, _ANSWER_MESSAGES)
             draft = self._touch()
-            draft.answer, self._next_id = text, ""
+            draft.answer, self._next_id = "\n\n".join(self._spoken), ""
             draft.opening = draft.opening or draft.opening_with(self.setting, text)
 
     def issue(self, call: Call) -> Call:
         call.reasoning = "\n\n".join(self._thoughts)
         call.heard = "\n\n".join(self._heard)
         self._thoughts.clear()
+        self._spoken.clear()
         self._heard.clear()
         self._next_id = ""
         if self._drafts[-1].is_full:

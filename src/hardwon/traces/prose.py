@@ -3,7 +3,8 @@
 import re
 
 OBSERVATION_CHARS = 16_000
-REMARK_CHARS = 2_000
+# A cause or a decision often stands in the middle of a long answer, and a search must find it there.
+REMARK_CHARS = 16_000
 
 _ESCAPE_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[@-Z\\^_=>78])?")
 _CLOSING = re.compile(r"</[\w -]+>")
