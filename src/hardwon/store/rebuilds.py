@@ -74,6 +74,11 @@ class Rebuilds(Part):
             " WHERE organization = ? AND agrees AND run IS NOT NULL",
             ours,
         )
+        # New rules may split a text or find its terms in another way. The next search fills these again.
+        self._db.execute("DELETE FROM run_passages WHERE run IN (SELECT id FROM runs WHERE organization = ?)", ours)
+        self._db.execute(
+            "DELETE FROM record_terms WHERE record IN (SELECT id FROM records WHERE organization = ?)", ours
+        )
         self._set_version()
         self.is_under_way = True
 

@@ -14,8 +14,9 @@ from hardwon.signals.term_hashes import term_hashes
 _NEW_SHARE = 0.15
 # A later passage is on the same matter if it holds this share of what the earlier matched of the question, ...
 _SAME_QUESTION = 0.6
-# ... this share of the terms of the shorter of the two is in both, ...
-_SAME_TERMS = 0.3
+# ... enough of the terms of the shorter of the two are in both: a share that rises with its length, up to that of a
+# full passage, since long passages of one project share more by chance, ...
+_SAME_TERMS_IF_SHORT, _SAME_TERMS_IF_FULL, _FULL_TERMS = 0.2, 0.45, 60
 # ... and it has this share of the earlier one's score.
 _RIVAL_SCORE = 0.45
 # An error, or a guess on the way, settles nothing.
@@ -48,7 +49,9 @@ class Candidate:
             return False
         if len(self.matched & earlier.matched) < _SAME_QUESTION * len(earlier.matched):
             return False
-        return len(self.terms & earlier.terms) >= _SAME_TERMS * min(len(self.terms), len(earlier.terms))
+        size = min(len(self.terms), len(earlier.terms))
+        share = _SAME_TERMS_IF_SHORT + (_SAME_TERMS_IF_FULL - _SAME_TERMS_IF_SHORT) * min(size / _FULL_TERMS, 1)
+        return len(self.terms & earlier.terms) >= share * size
 
 
 def ordered(candidates: Iterable[Candidate], limit: int) -> list[SearchHit]:
