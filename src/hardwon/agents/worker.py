@@ -1,10 +1,11 @@
-"""The worker: learns the queued logs, brings a team's replica level, and exits."""
+"""The worker: learns the queued logs, updates a team's replica, has the chat model reflect, and exits."""
 
 import logging
 import sqlite3
 import time
 from pathlib import Path
 
+from hardwon.agents.background_reflection import defer, reflect
 from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError, ServerError, StoreError, TokenError, UsageError, without_words
 from hardwon.core.project import named_folder
@@ -27,13 +28,18 @@ _MOST_TRIES = 3
 _REASON_LENGTH = 400
 
 
-def work(home: Path) -> list[Entry] | None:
-    """Returns the entries that it dealt with, each failure with its reason. None if another worker has the queue."""
+def work(home: Path, *, wait: bool = False) -> list[Entry] | None:
+    """Returns the entries that it dealt with, each failure with its reason. None if another worker has the queue.
+
+    With `wait` it stays while a conversation that waits for the chat model has yet to go quiet.
+    """
     try:
         done = _drain(home, Queue(home))
+        _tend_replica(home)
+        if done is not None:
+            reflect(home, [entry for entry in done if entry.has_ended], wait=wait)
     except (OSError, sqlite3.Error) as error:
         raise StoreError(f"Cannot use the queue in {home}: {error}. Check its permissions and the disk.") from error
-    _tend_replica(home)
     return done
 
 
@@ -93,7 +99,10 @@ def _learn(home: Path, entry: Entry) -> str:
     with Memory.open(home, project=entry.project, checkout=checkout, use_login=login is not None) as memory:
         if memory.caller.role is Role.READER:  # That is no fault of any one log's, and `doctor` says it once.
             return ""
-        report = memory.learn(with_subagents(log))
+        # A team's server decides by itself when to ask its model.
+        report = memory.learn(with_subagents(log), ask_model=login is not None)
+    if login is None:
+        defer(home, entry.project, report.runs)
     causes = (cause.reason if cause.path == entry.log else f"{cause.path}: {cause.reason}" for cause in report.skipped)
     return "; ".join(causes)
 

@@ -21,6 +21,9 @@ def worker(
     retry: Annotated[bool, typer.Option("--retry", help="Try the logs that failed again.")] = False,
     clear: Annotated[bool, typer.Option("--clear", help="Drop the logs that failed from the queue.")] = False,
     once: Annotated[bool, typer.Option("--once", help="Exit also when the store is PostgreSQL.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="With a chat model, stay until the conversations are quiet, and reflect.")
+    ] = False,
 ) -> None:
     """Learn the logs that hooks have queued, and exit. Hooks start this by themselves.
 
@@ -39,7 +42,7 @@ def worker(
         queue.put(entry._replace(time=time.time(), tries=0, reason=""), WAITING)
     if clear:
         queue.drop(states=(FAILED,))
-    done = work(home)
+    done = work(home, wait=wait)
     if done is None:
         say("Another worker is at it, and will learn all that is queued.")
         return

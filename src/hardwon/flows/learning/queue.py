@@ -11,7 +11,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,15 +36,21 @@ class Entry(NamedTuple):
     """Why the last try did not learn it."""
     server: str = ""
     """Where its project was shared as the agent worked. The worker may have been started with other variables."""
+    has_ended: bool = False
+    """The conversation is over, so a model can reflect on it without waiting for it to go quiet."""
 
 
-def enqueue(home: Path, log: str | Path, *, project: str, folder: str | Path, server: str = "") -> None:
+def enqueue(
+    home: Path, log: str | Path, *, project: str, folder: str | Path, server: str = "", has_ended: bool = False
+) -> None:
     """Has a log, and those of its subagents, learned into a project by a detached worker. Returns at once.
 
     Raises OSError or sqlite3.Error if hardwon's folder cannot be written.
     """
     queue = Queue(home)
-    queue.put(Entry(str(Path(log).absolute()), project, str(folder), time.time(), server=server), WAITING)
+    queue.put(
+        Entry(str(Path(log).absolute()), project, str(folder), time.time(), server=server, has_ended=has_ended), WAITING
+    )
     queue.start_worker()
 
 
@@ -98,7 +104,7 @@ class Queue:
         """Unless one is at work or on its way."""
         with self._lock(wait=0) as is_free:
             if is_free and not self._is_starting():
-                _detach([sys.executable, "-P", "-m", "hardwon", "worker", "--once"], self._home)
+                _detach([sys.executable, "-P", "-m", "hardwon", "worker", "--once", "--wait"], self._home)
                 self._starting.touch()
 
     @contextmanager
@@ -108,11 +114,19 @@ class Queue:
             self._starting.unlink(missing_ok=True)
             yield is_free
 
+    def reflecting(self, wait: float) -> AbstractContextManager[bool]:
+        """Whether the caller is now the one worker that asks the chat model. Another can learn logs meanwhile."""
+        return self._lock(wait, "reflecting")
+
+    def watching(self) -> AbstractContextManager[bool]:
+        """Whether the caller is now the one worker that waits for conversations to go quiet."""
+        return self._lock(0, "watching")
+
     @contextmanager
-    def _lock(self, wait: float) -> Iterator[bool]:
+    def _lock(self, wait: float, name: str = "lock") -> Iterator[bool]:
         """SQLite's lock on an empty file: it works on every system, dies with its process, and costs no import."""
         self._make_folder()
-        with closing(sqlite3.connect(self._folder / "lock", wait, isolation_level=None)) as lock:
+        with closing(sqlite3.connect(self._folder / name, wait, isolation_level=None)) as lock:
             try:
                 lock.execute("PRAGMA journal_mode = OFF")
                 lock.execute("BEGIN IMMEDIATE")

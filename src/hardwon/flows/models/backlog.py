@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from hardwon.core.errors import BudgetError, ModelError
 from hardwon.core.progress import Progress
@@ -12,11 +13,13 @@ from hardwon.core.record import Sensitivity
 from hardwon.core.run import Outcome
 from hardwon.core.spending import Usage, total
 from hardwon.core.threads import in_threads
+from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.flows.learning.ingest import Report
 from hardwon.flows.models.accounting import ask_for_account, clearance, keep_account
 from hardwon.flows.models.distilling import Case
 from hardwon.flows.models.metering import MeteredChat
+from hardwon.flows.models.reflection import Conversation, is_conversation
 from hardwon.providers.chat import AnswerError, Reply, Request
 from hardwon.providers.prompts import TooLongError
 from hardwon.signals.text import count
@@ -25,6 +28,16 @@ from hardwon.traces import Skipped
 
 logger = logging.getLogger("hardwon")
 _STAGE = "Asking the model"
+_REFLECTING = "Reflecting"
+
+
+class _Plan(NamedTuple):
+    conversations: list[Conversation]
+    """In the order in which they are to be reflected on."""
+    runs: list[str]
+    """Those that get calls of their own."""
+    turns: dict[str, list[str]]
+    """By conversation, the runs that wait for nothing but its reflection."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +50,18 @@ class Backlog:
     _keeping: threading.Lock = field(default_factory=threading.Lock)
 
     def work(self, run_ids: Sequence[str]) -> None:
-        """Does these runs, after any that an earlier call left."""
+        """Does these runs, and any that an earlier call left. Of those, a conversation waits until it is quiet."""
         due = self._due(run_ids)
         with self.context.write() as store:
             store.backlog.add(due)
+        plan = self._plan(due, run_ids)
         try:
-            self._each(due, self._finish)
+            self._reflect(plan)
+            self._each(plan.runs, self._finish)
         except ModelError as error:
             self.report.stopped = str(error)
         finally:
+            self._note_spending()
             with self.context.read() as store:
                 self.report.waiting = len(store.backlog.waiting())
         if self.report.stopped:
@@ -54,12 +70,18 @@ class Backlog:
 
     def audit(self, run_ids: Sequence[str]) -> None:
         """Only the accounts of artifacts. Raises ModelError."""
-        self._each(run_ids, lambda run_id: self._do(run_id, is_audit=True))
+        try:
+            self._each(run_ids, lambda run_id: self._do(run_id, is_audit=True))
+        finally:
+            self._note_spending()
 
     def estimate(self, run_ids: Sequence[str]) -> Usage:
         """What `work` would take, if no answer had to be asked for twice."""
-        tally = _Tally(self.model)
-        for stored, level in filter(None, map(self._cleared, self._due(run_ids))):
+        tally, plan = _Tally(self.model), self._plan(self._due(run_ids), run_ids)
+        for request in (request for conversation in plan.conversations for request in conversation.requests()):
+            with suppress(AnswerError):
+                tally.complete(request)
+        for stored, level in filter(None, map(self._cleared, plan.runs)):
             if case := Case.open(self.context, tally, stored.run, level):
                 outcome: Outcome = Outcome.SUCCESS if case.outcome is Outcome.UNKNOWN else case.outcome
                 with suppress(AnswerError):
@@ -68,7 +90,8 @@ class Backlog:
                     with suppress(AnswerError):
                         case.author.write(kind, outcome)
             with suppress(AnswerError, TooLongError):
-                ask_for_account(self.context, tally, stored.run)
+                if not is_conversation(stored.run):
+                    ask_for_account(self.context, tally, stored.run)
         return tally.usage
 
     def _due(self, run_ids: Sequence[str]) -> list[str]:
@@ -80,6 +103,55 @@ class Backlog:
                     due |= dict.fromkeys(store.backlog.tries(stored.run, Outcome.FAILURE))
         return list(due)
 
+    def _plan(self, due: Sequence[str], given: Sequence[str]) -> _Plan:
+        """The conversations that were given go first and oldest first, so that each can amend the notes of those
+        before it. The others go newest first, since the day's budget may not reach them all."""
+        plan, urgent, asked_for = _Plan([], [], {}), set(), set(given)
+        settings = self.context.settings
+        with self.context.read() as store:
+            is_pool = store.backlog.recipe() is not None
+            for run in (stored.run for stored in map(store.runs.get, due) if stored):
+                # Consent to use the user's agent is given project by project.
+                if settings.for_project(run.project).chat_agent != settings.for_project(self.model.project).chat_agent:
+                    continue
+                is_turn = is_conversation(run) and not is_pool
+                if is_turn:
+                    plan.turns.setdefault(run.conversation, [])
+                    urgent |= {run.conversation} if run.id in asked_for else set()
+                has_own_calls = not is_turn or (settings.names_lesson_kinds and settings.lesson_kinds)
+                (plan.runs if has_own_calls else plan.turns[run.conversation]).append(run.id)
+        opened = filter(None, (Conversation.open(self.context, name) for name in plan.turns))
+        conversations = sorted(opened, key=lambda each: each.last_activity)
+        plan.conversations.extend(each for each in conversations if each.name in urgent)
+        for each in (each for each in reversed(conversations) if each.name not in urgent):
+            if each.quiet_at <= now():
+                plan.conversations.append(each)
+            else:
+                del plan.turns[each.name]
+        return plan
+
+    def _reflect(self, plan: _Plan) -> None:
+        """One at a time, since each prompt holds what the earlier replies gave."""
+        for name in plan.turns.keys() - {conversation.name for conversation in plan.conversations}:
+            self._tick_off(plan.turns[name])
+        for done, conversation in enumerate(plan.conversations):
+            self.progress(_REFLECTING, done, len(plan.conversations))
+            try:
+                for records in conversation.reflect(replace(self.model, project=conversation.project)):
+                    self.report.note(records)
+            except AnswerError as error:
+                reason = f"no reflection on its conversation. {error} Learn it again to try once more."
+                self.report.skipped.append(Skipped(conversation.log, reason))
+            self._tick_off(plan.turns[conversation.name])
+
+    def _tick_off(self, run_ids: Sequence[str]) -> None:
+        with self.context.write() as store:
+            for run_id in run_ids:
+                store.backlog.remove(run_id)
+
+    def _note_spending(self) -> None:
+        self.report.spent = total([self.report.spent, self.model.tab.spent])
+
     def _finish(self, run_id: str) -> None:
         try:
             self._do(run_id, is_audit=False)
@@ -88,8 +160,7 @@ class Backlog:
             with self.context.write() as store:
                 store.backlog.add([] if isinstance(error, BudgetError) else [run_id])
             raise
-        with self.context.write() as store:
-            store.backlog.remove(run_id)
+        self._tick_off([run_id])
 
     def _do(self, run_id: str, *, is_audit: bool) -> None:
         if not (cleared := self._cleared(run_id)):
@@ -97,7 +168,8 @@ class Backlog:
         stored, level = cleared
         run, model = stored.run, replace(self.model, project=stored.run.project)
         try:
-            told = ask_for_account(self.context, model, run, insists=is_audit)
+            is_due = is_audit or not is_conversation(run)
+            told = ask_for_account(self.context, model, run, insists=is_audit) if is_due else None
         except (AnswerError, TooLongError) as error:
             logger.warning("%s The artifacts of run %s keep the rules' notes until an audit.", error, run.id)
             told = []
@@ -139,8 +211,6 @@ class Backlog:
         except KeyboardInterrupt:
             self.model.tab.is_closed = True
             raise
-        finally:
-            self.report.spent = total([self.report.spent, self.model.tab.spent])
 
 
 @dataclass

@@ -1,10 +1,10 @@
 """The digest of a conversation: what a model is shown of it, most important parts first, within a budget."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from itertools import groupby
 from typing import NamedTuple
 
 from hardwon.core.run import Run, Step
@@ -13,7 +13,7 @@ from hardwon.learn.course import Turn, turns
 from hardwon.learn.pasted_text import split_message
 from hardwon.learn.reflection.findings import Progress
 from hardwon.learn.story import Story
-from hardwon.signals.errors import Nature
+from hardwon.signals.errors import Nature, find_errors
 from hardwon.signals.programs import Role
 from hardwon.signals.terms import terms
 from hardwon.signals.text import head_and_tail, shorten
@@ -70,6 +70,8 @@ class Exchange:
     typed: Sequence[str]
     """The person's own words."""
     pasted: Sequence[str]
+    sighted: Mapping[int, str]
+    """By a step's number, an error that it showed although it passed, as in the log of a CI job."""
     lines: Sequence[Line]
 
     @property
@@ -158,7 +160,8 @@ class _Writer:
         for own, pasted in messages:
             lines += [self._typed("USER", own)] if own else []
             lines += [self._pasted(pasted)] if pasted else []
-        lines += self._work(run, course)
+        sighted = {turn.number: error for turn in course if (error := _error_shown(turn))}
+        lines += [*self._work(run, course, sighted), *self._files(course)]
         if run.answer and not run.thread:
             brief, whole = (self._block("AGENT", run.answer, length) for length in (_BRIEF, _LONG))
             lines.append(Line({Rank.OUTLINE: brief, Rank.CONCLUSION: whole}))
@@ -166,7 +169,7 @@ class _Writer:
             lines.append(Line({Rank.ASIDE: self._block("SUBAGENT", run.answer, _BRIEF)}))
         typed = [*(own for own, _ in messages), *(_reaction(turn.step) for turn in course)]
         pastes = [pasted for _, pasted in messages if pasted]
-        return Exchange(run, self._story, course, list(filter(None, typed)), pastes, lines)
+        return Exchange(run, self._story, course, list(filter(None, typed)), pastes, sighted, lines)
 
     def _opening(self, run: Run, read: Progress, before: Run | None) -> Iterator[Line]:
         yield Line({Rank.OUTLINE: "\n(a subagent works)"} if run.thread else {Rank.REQUEST: ""})
@@ -175,12 +178,16 @@ class _Writer:
         if read != Progress() or not (run.said or run.thread):
             yield Line({Rank.OUTLINE: f"TASK: {self._flat(run.task, _CALL)}"})
 
-    def _work(self, run: Run, course: Sequence[Turn]) -> Iterator[Line]:
-        acts = {step: list(own) for step, own in groupby(self._story.timeline.acts_of(run), lambda act: act.place.step)}
-        failed_at, awaits_fix = -_STEPS_AFTER_FAILURE - 1, False
+    def _work(self, run: Run, course: Sequence[Turn], sighted: Mapping[int, str]) -> Iterator[Line]:
+        acts: dict[int, list[Act]] = defaultdict(list)
+        for act in self._story.timeline.acts_of(run):
+            acts[act.place.step].append(act)
+        trouble: Turn | None = None
+        awaits_fix = False
         for turn in course:
-            step, distance = turn.step, turn.number - failed_at
-            if step.reasoning and not run.thread:
+            step, distance = turn.step, turn.number - trouble.number if trouble else _STEPS_AFTER_FAILURE + 1
+            # What an agent says after an error is its diagnosis. Most other short remarks announce the next step.
+            if step.reasoning and not run.thread and (distance <= 2 or len(step.reasoning) > _REMARK):
                 rank = Rank.ACTIVITY if distance == 1 else Rank.ASIDE
                 yield Line({rank: f"  thinks: {self._flat(step.reasoning, _REMARK)}"})
             if reaction := _reaction(step):
@@ -191,14 +198,21 @@ class _Writer:
             elif turn.has_failed:
                 if self._is_new(turn.error.signature if turn.error else turn.call):
                     yield self._failure(turn)
-                    failed_at, awaits_fix = turn.number, True
-            elif (run.id, turn.number) in self._recoveries or (awaits_fix and distance <= _STEPS_AFTER_FAILURE):
-                is_fix = (run.id, turn.number) in self._recoveries or distance == 1
-                if line := self._success(turn, acts[turn.number], is_fix=is_fix):
-                    yield line
-                    awaits_fix = False
-            elif line := self._success(turn, acts[turn.number], is_fix=False):
+                    trouble, awaits_fix = turn, not _is_slip(turn)
+            elif turn.number in sighted and self._is_new(sighted[turn.number]):
+                error = self._flat(sighted[turn.number], _OUTPUT)
+                yield Line({Rank.CONCLUSION: f"  ok: {self._call(turn, _CALL)}\n    showed: {error}"})
+                trouble, awaits_fix = turn, False
+            elif (run.id, turn.number) in self._recoveries or (
+                trouble and awaits_fix and distance <= _STEPS_AFTER_FAILURE and _is_another_try(trouble, turn)
+            ):
+                label = "ok" if step.finished else "started"
+                yield Line({Rank.OUTLINE: f"  then {label}: {self._call(turn, 2 * _CALL)}"})
+                awaits_fix = False
+            elif line := self._first_use(turn, acts[turn.number]):
                 yield line
+
+    def _files(self, course: Sequence[Turn]) -> Iterator[Line]:
         if edited := list(dict.fromkeys(path for turn in course for path in turn.edits)):
             yield Line({Rank.OUTLINE: f"  edited: {', '.join(edited[:_MAX_FILES])}"})
         read = dict.fromkeys(path for turn in course for path in turn.paths if path and path not in edited)
@@ -209,16 +223,12 @@ class _Writer:
         def text(call: int, output: int) -> str:
             return f"  FAILED: {self._call(turn, call)}\n    output: {self._flat(_complaint(turn, output), output)}"
 
-        # A slip in the code at hand, or in an edit, seldom comes again.
-        is_slip = use_of(turn.step) in (Use.EDIT, Use.WRITE, Use.PATCH) or (
-            turn.error is not None and turn.error.nature in _PARTS_OF_CODE and bool(turn.error.files)
-        )
-        if is_slip:
+        if _is_slip(turn):
             return Line({Rank.DETAIL: text(_CALL, _OUTPUT)})
         return Line({Rank.OUTLINE: text(2 * _CALL, _OUTPUT), Rank.DETAIL: text(_LONG_CALL, _LONG_OUTPUT)})
 
-    def _success(self, turn: Turn, acts: Sequence[Act], *, is_fix: bool) -> Line | None:
-        """A step after a failure, or the first use of a program."""
+    def _first_use(self, turn: Turn, acts: Sequence[Act]) -> Line | None:
+        """A step that passed, if it is the first with its program. A model chooses its cues among these."""
         programs = [
             " ".join((*act.call.launcher, *act.call.subcommand))
             for act in acts
@@ -226,12 +236,10 @@ class _Writer:
         ]
         if use_of(turn.step) is Use.SERVICE:
             programs.append(turn.step.tool)
-        is_first = sum(map(self._is_new, programs)) > 0
-        label = "ok" if turn.step.finished else "started"
-        if is_fix and use_of(turn.step) is not Use.HARNESS:
-            return Line({Rank.OUTLINE: f"  then {label}: {self._call(turn, 2 * _CALL)}"})
+        if not sum(map(self._is_new, programs)):
+            return None
         rank = Rank.DETAIL if all(act.role is Role.LOOK for act in acts) else Rank.ACTIVITY
-        return Line({rank: f"  {label}: {self._call(turn, _CALL)}"}) if is_first else None
+        return Line({rank: f"  {'ok' if turn.step.finished else 'started'}: {self._call(turn, _CALL)}"})
 
     def _call(self, turn: Turn, length: int) -> str:
         if use_of(turn.step) in (Use.EDIT, Use.WRITE, Use.PATCH) and turn.paths:
@@ -264,6 +272,27 @@ def _reaction(step: Step) -> str:
     """What a person said to a call: why they stopped it, or their answer to its question."""
     is_answer = step.tool == "AskUserQuestion" and step.finished and not (step.error or step.refused)
     return step.objection or (step.observation if is_answer else "")
+
+
+def _is_slip(turn: Turn) -> bool:
+    """Whether a failure is a mistake in an edit or in the code at hand, which seldom comes again."""
+    is_in_code = turn.error is not None and turn.error.nature in _PARTS_OF_CODE and bool(turn.error.files)
+    return is_in_code or use_of(turn.step) in (Use.EDIT, Use.WRITE, Use.PATCH)
+
+
+def _is_another_try(failure: Turn, turn: Turn) -> bool:
+    """Whether a step may be what the agent did in place of a failed one, rather than a look around."""
+    shared = set(terms(failure.call[:_LONG_CALL])) & set(terms(turn.call[:_LONG_CALL]))
+    is_a_look = use_of(turn.step) in (Use.READ, Use.HARNESS)
+    return bool(turn.edits or shared) and (not is_a_look or use_of(failure.step) is not Use.SHELL)
+
+
+def _error_shown(turn: Turn) -> str:
+    """A file or a search may hold any text, so only other programs' outputs count."""
+    program = turn.step.action.partition(" ")[0]
+    if turn.has_failed or turn.paths or not program or program in PLAIN_TOOLS or program == "git":
+        return ""
+    return next((error.line for error in find_errors(turn.step.observation, failed=False)), "")
 
 
 def _complaint(turn: Turn, length: int) -> str:

@@ -28,7 +28,7 @@ _COPIED_SHARE, _COPIED_WORDS = 0.5, 3
 # Words are compared by how they begin, which gets past the endings of most languages.
 _WORD_START = 5
 _ELLIPSIS = re.compile(r"\[…\]|…|\.{3}")
-_LABEL = re.compile(r"^\s*(?:USER|AGENT|FAILED|STOPPED|output|thinks|(?:then )?ok): ")
+_LABEL = re.compile(r"^\s*(?:USER|AGENT|FAILED|STOPPED|output|showed|thinks|(?:then )?ok): ")
 _MARKUP = re.compile(r"[\s`*|\"'“”‘’\\]+")
 _SENTENCE = re.compile(r"\n|(?<=[.!?])\s|[。！？]")
 _CODE = re.compile(r"`([^`\n]+)`|(https?://[^\s`'\")]*[\w/])")
@@ -149,6 +149,7 @@ class Sources:
         found = []
         for exchange in self._part:
             found += [(sentence, True) for paste in exchange.pasted for sentence in _SENTENCE.split(paste)]
+            found += [(error, _is_order(error)) for error in exchange.sighted.values()]
             for turn in exchange.turns:
                 if turn.step.observation not in exchange.typed:
                     judged = ((sentence, _is_order(sentence)) for sentence in _SENTENCE.split(turn.step.observation))
@@ -190,6 +191,8 @@ def _quotable(exchange: Exchange) -> Iterator[tuple[str, Quotation]]:
         step, place = turn.step, Place(run.id, turn.number)
         has_ended = step.finished and not (step.refused or step.undone)
         yield turn.call, Quotation(Basis.STEP if has_ended else Basis.AGENT, run.id, turn.call, place)
+        if error := exchange.sighted.get(turn.number):
+            yield error, Quotation(Basis.STEP, run.id, f"{turn.call}\n{error}", place, is_output=True)
         if turn.has_failed:
             passage = f"{turn.call}\n{turn.error.line if turn.error else ''}"
             yield step.observation, Quotation(Basis.STEP, run.id, passage, place, is_output=True)
