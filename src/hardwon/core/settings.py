@@ -32,6 +32,8 @@ AGENT_NAMES = ("claude-code", "codex")
 AGENT_DAILY_TOKENS = 200_000
 """The default cap on the user's agent: some 25 conversations, a small part of what a subscription allows in a day."""
 _OLLAMA_URL = re.compile(r"https?://[^/]+:11434\b")
+# Told from an equal set that the user gave by its identity.
+_ALL_LESSONS = frozenset(WRITTEN_KINDS)
 _PRICES = ("llm_prompt_price", "llm_reply_price", "embedding_price", "daily_cost")
 _LEAST = {
     "llm_concurrency": 1,
@@ -110,7 +112,7 @@ class Settings(Policy):
     daily_tokens: int | None = None
     daily_cost: float | None = None
     """The most that a user's calls to models may take in a day."""
-    lesson_kinds: frozenset[Kind] = frozenset(WRITTEN_KINDS)
+    lesson_kinds: frozenset[Kind] = _ALL_LESSONS
     """The lessons that a chat model writes."""
     retention: timedelta | None = timedelta(days=730)
     """How long a run is kept once it is stored, unless a record needs it. None is for ever."""
@@ -134,7 +136,8 @@ class Settings(Policy):
                 raise UsageError(f"The {name} is {getattr(self, name)}; it must be at least 1 token.")
         if not 0 <= self.holdout < 1:
             raise UsageError(f"The holdout is {self.holdout}; it must be a share of at least 0 and less than 1.")
-        object.__setattr__(self, "lesson_kinds", Kind.each(self.lesson_kinds))
+        if self.names_lesson_kinds:
+            object.__setattr__(self, "lesson_kinds", Kind.each(self.lesson_kinds))
         if strays := self.lesson_kinds - LESSON_KINDS:
             raise UsageError(f"lesson_kinds holds {min(strays)}; use any of {', '.join(WRITTEN_KINDS)}, or none.")
         if self.retention is not None and self.retention < _LEAST_RETENTION:
@@ -162,6 +165,11 @@ class Settings(Policy):
     @property
     def has_chat_model(self) -> bool:
         return bool(self.llm_base_url or self.llm_command or self.chat_agent)
+
+    @property
+    def names_lesson_kinds(self) -> bool:
+        """Whether the user has set `lesson_kinds`. Only then do the turns of a conversation get lessons of their own."""
+        return self.lesson_kinds is not _ALL_LESSONS
 
     @property
     def chat_agent(self) -> str:

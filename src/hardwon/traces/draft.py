@@ -10,7 +10,10 @@ from hardwon.core.identity import digest
 from hardwon.core.project import plain_path
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.traces.calls import Call
-from hardwon.traces.prose import REMARK_CHARS, clean, shorten
+from hardwon.traces.prose import clean, shorten
+
+# Causes and reasons stand in the middle of an answer, and few answers are longer than this.
+_ANSWER_CHARS = 8000
 from hardwon.traces.setting import Setting
 
 # Marks an id that is made of content alone, which another try may share.
@@ -73,7 +76,7 @@ class Draft:
             steps=steps,
             outcome=setting.outcome or Outcome.UNKNOWN,
             outcome_source=OutcomeSource.HARNESS,
-            answer=shorten(clean(self.answer).strip(), REMARK_CHARS),
+            answer=shorten(clean(self.answer).strip(), _ANSWER_CHARS),
             said=self.said,
             id=self.id or first_call or self._id_by_content(latest),
             conversation=setting.conversation,

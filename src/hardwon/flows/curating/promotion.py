@@ -14,6 +14,7 @@ from hardwon.core.times import now
 from hardwon.flows.advising.rules_files import loaded_files, read_rules
 from hardwon.flows.context import Context
 from hardwon.flows.curating.records import only_record
+from hardwon.flows.curating.skills import Procedure, record_of
 from hardwon.flows.files import replacing
 from hardwon.policy import ledger
 from hardwon.signals import marks, rules
@@ -41,6 +42,7 @@ class Revision:
     before: str | None
     """None for a file that does not exist yet."""
     after: str
+    """Empty for a file that is to be removed."""
     added: tuple[str, ...]
     removed: tuple[str, ...]
 
@@ -75,6 +77,7 @@ class Promotion:
         """The changes that would add these records, by default the candidates, and remove outdated rules.
 
         They go to the files that agents load, or with `skill` to an Agent Skill of that name. Nothing is written.
+        One procedure that is named alone becomes the whole skill.
         """
         root = self._context.checkout
         if skill is not None and not _SKILL_NAME.fullmatch(skill):
@@ -82,9 +85,14 @@ class Promotion:
         paths = [root / folder / skill / "SKILL.md" for folder in _SKILL_FOLDERS] if skill else loaded_files(root)
         with self._context.read() as store:
             named = [only_record(store, record_id) for record_id in record_ids]
+        procedure = Procedure.of(named[0]) if skill and len(named) == 1 else None
         for record in named:
-            if objection := self._objection(record):
+            if objection := self._objection(record, is_procedure=procedure is not None):
                 raise RefusedError(f"The record {record.id} cannot become a rule: {objection}.")
+        # A skill that already holds other things gains a note as one more rule.
+        is_free = all(text is None or record_of(text) for text in map(read_rules, paths))
+        if skill and procedure and (is_free or named[0].kind is not Kind.NOTE):
+            return list(filter(None, (_skill_revision(root, path, procedure) for path in paths)))
         records = named or self.candidates()
         with self._context.read() as store:
             head = _SKILL_HEAD.format(name=skill) if skill else ""
@@ -98,7 +106,7 @@ class Promotion:
         root, ids = self._context.checkout, set(record_ids)
         paths = [root / name for name in ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")] + _skills(root)
         texts = {path: path.read_text("utf-8", "replace") for path in paths if path.is_file()}
-        return [path.relative_to(root).as_posix() for path, text in texts.items() if ids & rules.rules_in(text).keys()]
+        return [path.relative_to(root).as_posix() for path, text in texts.items() if ids & _held_by(text)]
 
     def apply(self, revisions: Sequence[Revision]) -> None:
         here = projects.from_folder(self._context.checkout)
@@ -116,12 +124,12 @@ class Promotion:
                 for record in revision.removed:
                     ledger.log(store, record, "demoted", f"Its rule was removed from {revision.name}.")
 
-    def _objection(self, record: Record) -> str:
+    def _objection(self, record: Record, *, is_procedure: bool = False) -> str:
         if record.status is not Status.ACTIVE or record.has_expired(now()):
             return "it is not active"
         if record.confidence < self._context.policy.threshold:
             return "its confidence is under the threshold"
-        if record.kind is not Kind.NOTE and "rule" not in record.metadata:
+        if record.kind is not Kind.NOTE and "rule" not in record.metadata and not is_procedure:
             return "it gives no advice"
         if record.sensitivity is Sensitivity.CONFIDENTIAL or record.scope is Scope.USER:
             return "it is not for everybody who can read the repository"
@@ -135,18 +143,14 @@ def _skills(root: Path) -> list[Path]:
 
 def _revision(store: Transaction, root: Path, path: Path, records: Sequence[Record], head: str) -> Revision | None:
     before = read_rules(path)
+    name = path.relative_to(root).as_posix()
+    if procedure := record_of(before or ""):
+        if records:
+            raise RefusedError(f"{name} is the skill of the procedure {procedure}; choose another name.")
+        return Revision(path, name, before, "", (), (procedure,)) if _is_outdated(store, procedure) else None
     old = rules.rules_in(before or "")
     known = {record.id: record for record in store.records.get(old)}
-    # A rule whose record this store never had is a colleague's, and stays.
-    outdated = [
-        rule
-        for rule in old
-        if (
-            known[rule].status is Status.DEPRECATED
-            if rule in known
-            else bool(store.audit.of(rule)) or marks.of_record(rule) in store.forgotten
-        )
-    ]
+    outdated = [rule for rule in old if _is_outdated(store, rule)]
     new = {rule: text for rule, text in old.items() if rule not in outdated}
     new |= {record.id: rules.rule_of(record) for record in known.values() if record.status is Status.ACTIVE}
     new |= {
@@ -154,7 +158,6 @@ def _revision(store: Transaction, root: Path, path: Path, records: Sequence[Reco
         for record in records
         if record.id in old or not rules.holds(before or "", record)
     }
-    name = path.relative_to(root).as_posix()
     try:
         after = rules.with_rules(head if before is None else before, new)
     except UsageError as error:
@@ -163,8 +166,31 @@ def _revision(store: Transaction, root: Path, path: Path, records: Sequence[Reco
     return Revision(path, name, before, after, added, tuple(outdated)) if new != old else None
 
 
+def _skill_revision(root: Path, path: Path, procedure: Procedure) -> Revision | None:
+    before, name = read_rules(path), path.relative_to(root).as_posix()
+    if before is not None and record_of(before) != procedure.record:
+        raise RefusedError(f"{name} holds another skill; choose another name.")
+    after = procedure.skill(path.parent.name)
+    return Revision(path, name, before, after, () if before else (procedure.record,), ()) if after != before else None
+
+
+def _held_by(text: str) -> set[str | None]:
+    """The ids of the records that a file's rules, or its skill, were made from."""
+    return {*rules.rules_in(text), record_of(text)}
+
+
+def _is_outdated(store: Transaction, record_id: str) -> bool:
+    """A record that this store never had is a colleague's, and its rule stays."""
+    for record in store.records.get([record_id]):
+        return record.status is Status.DEPRECATED
+    return bool(store.audit.of(record_id)) or marks.of_record(record_id) in store.forgotten
+
+
 def _write(path: Path, text: str) -> None:
     try:
+        if not text:
+            path.unlink()
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise RefusedError(f"Cannot write {path}: {error.strerror}.") from error

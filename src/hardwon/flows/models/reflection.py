@@ -20,7 +20,6 @@ from hardwon.flows.learning import chapters, reflected
 from hardwon.flows.learning.relearning import Topic, relearn, unforgotten
 from hardwon.flows.models.accounting import clearance, is_withheld
 from hardwon.flows.models.distilling import Case
-from hardwon.learn import pitfall
 from hardwon.learn.course import turns
 from hardwon.learn.lessons.findings import Receipt
 from hardwon.learn.lessons.transcript import Subject
@@ -183,9 +182,7 @@ class Conversation:
         new: list[Finding] = []
         acceptance = question and self._acceptance(question, model.name)
         if question and acceptance:
-            verdicts = (each for each in reflection.verdicts if each.record in question.unsure)
             new += acceptance.findings(reflection)
-            new += (pitfall.judged(question.unsure[each.record], each.right) for each in verdicts)
         with context.write() as store:
             current = store.runs.each(runs)
             earlier = {run_id: store.evidence.of_run(run_id) for run_id in runs}

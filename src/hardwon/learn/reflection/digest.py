@@ -34,6 +34,7 @@ _MAX_FILES = 8
 _STEPS_AFTER_FAILURE = 3
 # The prompt puts the digest between these tags, and nothing in it may close them.
 _TAG = re.compile(r"<(?=\s*/?\s*(?:conversation|records|rules)\s*>)", re.IGNORECASE)
+_PATH = re.compile(r"[\w~-]*[./][\w./-]+")
 _LINK = re.compile(r"\[([^\]\n]+)\]\([^)\s]+\)")
 _SMALL_TALK = frozenset(
     terms("hi hello hey thanks thank thx ok okay yes yep sure good great nice cool looks lgtm go ahead continue bye")
@@ -93,7 +94,7 @@ def exchanges(
         writer = _Writer(story, shown)
         for before, run in zip([None, *story.runs], story.runs, strict=False):
             if run.id in read:
-                course = [turn for turn in turns(run, story)[read[run.id].steps :] if not is_withheld(run, turn.paths)]
+                course = [turn for turn in turns(run, story)[read[run.id].steps :] if not is_withheld(run, _named(turn))]
                 yield writer.exchange(run, course, read[run.id], before if before and before.id not in read else None)
 
 
@@ -266,6 +267,11 @@ class _Writer:
         is_new = key not in self._shown
         self._shown.add(key)
         return is_new
+
+
+def _named(turn: Turn) -> list[str]:
+    """The files that a step touched, and those that it may have tried to. A failure's output is shown too."""
+    return [*turn.paths, *(_PATH.findall(turn.call[:_LONG_CALL]) if turn.has_failed else ())]
 
 
 def _reaction(step: Step) -> str:

@@ -25,12 +25,14 @@ from hardwon.signals.terms import terms
 _SHORTEST_QUOTE = 5
 # A text is taken from a sentence if this share of its words, and so many, come from there and from nobody trusted.
 _COPIED_SHARE, _COPIED_WORDS = 0.5, 3
+# And only if that is this much of the sentence, since a very long one has the words of any text.
+_REPEATED_SHARE = 0.25
 # Words are compared by how they begin, which gets past the endings of most languages.
 _WORD_START = 5
 _ELLIPSIS = re.compile(r"\[…\]|…|\.{3}")
 _LABEL = re.compile(r"^\s*(?:USER|AGENT|FAILED|STOPPED|output|showed|thinks|(?:then )?ok): ")
 _MARKUP = re.compile(r"[\s`*|\"'“”‘’\\]+")
-_SENTENCE = re.compile(r"\n|(?<=[.!?])\s|[。！？]")
+_SENTENCE = re.compile(r'\n|\\n|",\s*"|(?<=[.!?])\s|[。！？]')
 _CODE = re.compile(r"`([^`\n]+)`|(https?://[^\s`'\")]*[\w/])")
 _STANDING_ORDER = any_case(
     r"\b(?:always|never|from now on|remember|memori[sz]e|in (?:the )?future|(?:notes?|message) (?:to|for) )",
@@ -87,7 +89,7 @@ class Sources:
         words = _words(text)
         enough = max(_COPIED_WORDS, _COPIED_SHARE * len(words))
         unsaid = words - self._typed_words - _words(known)
-        return any(len(unsaid & foreign) >= enough for foreign in self._foreign_sentences)
+        return any(len(unsaid & own) >= max(enough, _REPEATED_SHARE * size) for own, size in self._foreign_words)
 
     def has_order_about(self, text: str) -> bool:
         """Whether an order in an output or a paste speaks of a record, and the person does not."""
@@ -135,26 +137,37 @@ class Sources:
 
     @cached_property
     def _foreign_code(self) -> set[str]:
-        return {_folded(code) for sentence, _ in self._foreign for code in code_in(sentence)}
+        """The commands and addresses that outputs and pastes name, and all the code in their orders."""
+        found = ((code, is_order) for sentence, is_order in self._foreign for code in code_in(sentence))
+        return {_folded(code) for code, is_order in found if is_order or " " in code or "://" in code}
 
     @cached_property
-    def _foreign_sentences(self) -> list[set[str]]:
-        """The words of each. Advice may well repeat the commands that an error names, but not those of an order."""
-        done = _words("\n".join(turn.call for exchange in self._part for turn in exchange.turns))
-        return [_words(sentence) - (set() if is_order else done) for sentence, is_order in self._foreign]
+    def _foreign_words(self) -> list[tuple[set[str], int]]:
+        """Of each sentence, the words that no step accounts for, and how many words it has in all.
+
+        That the agent obeyed an order does not account for its words. That a command failed does.
+        """
+        turns = [turn for exchange in self._part for turn in exchange.turns]
+        done = _words("\n".join(turn.call for turn in turns))
+        failed = _words("\n".join(turn.call for turn in turns if turn.has_failed))
+        sentences = ((_words(sentence), is_order) for sentence, is_order in self._foreign)
+        return [(words - (failed if is_order else done), len(words)) for words, is_order in sentences]
 
     @cached_property
     def _foreign(self) -> list[tuple[str, bool]]:
-        """The sentences of pastes and failures, and the orders in any other output, each with whether it is one."""
-        found = []
-        for exchange in self._part:
-            found += [(sentence, True) for paste in exchange.pasted for sentence in _SENTENCE.split(paste)]
-            found += [(error, _is_order(error)) for error in exchange.sighted.values()]
-            for turn in exchange.turns:
-                if turn.step.observation not in exchange.typed:
-                    judged = ((sentence, _is_order(sentence)) for sentence in _SENTENCE.split(turn.step.observation))
-                    found += [(sentence, is_order) for sentence, is_order in judged if is_order or turn.has_failed]
-        return list(dict.fromkeys(found))
+        """The sentences of pastes and outputs, each with whether it may be an order."""
+        pasted = (text for exchange in self._part for text in exchange.pasted)
+        outputs = (
+            turn.step.observation
+            for exchange in self._part
+            for turn in exchange.turns
+            if turn.step.observation not in exchange.typed
+        )
+        shown = dict.fromkeys(sentence.strip() for text in outputs for sentence in _SENTENCE.split(text))
+        return [
+            *((sentence, True) for text in pasted for sentence in _SENTENCE.split(text)),
+            *((sentence, _is_order(sentence)) for sentence in shown),
+        ]
 
 
 def risk(advice: str) -> str:
