@@ -29,7 +29,13 @@ def seeding(day=1, output=NO_SCHEMA):
 
 
 def note(text="Add a line to `CHANGELOG.md` with every fix.", quote="the changelog line is missing", **more):
-    return {"type": "convention", "text": text, "reason": "Asked twice", "cues": ["request: fix"], "quote": quote} | more
+    return {
+        "type": "convention",
+        "text": text,
+        "reason": "Asked twice",
+        "cues": ["request: fix"],
+        "quote": quote,
+    } | more
 
 
 def notes(*written, **more):

@@ -4,7 +4,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from hardwon.signals.tokens import count_tokens
-from tests.reflection.conversations import CHANGELOG, NO_SCHEMA, NOTHING, note, notes, reflected, reflecting, seeding, turn
+from tests.reflection.conversations import (
+    CHANGELOG,
+    NO_SCHEMA,
+    NOTHING,
+    note,
+    notes,
+    reflected,
+    reflecting,
+    seeding,
+    turn,
+)
 from tests.runs import PASSED, call, edit, sh
 from tests.scripted_model import fix, script
 
@@ -32,7 +42,8 @@ def test_the_digest_holds_the_words_the_failures_the_commands_and_the_whole_conc
     assert "/srv/shop" not in prompt
 
 
-def test_the_model_sees_the_rules_files_and_the_related_records():
+def test_the_model_sees_the_rules_files_and_the_related_records(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     Path("AGENTS.md").write_text("# Rules\n\nThe demo database is filled by a script.\n")
     with reflecting() as (server, memory):
         memory.remember("The demo database runs on port 5544.")

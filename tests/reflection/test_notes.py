@@ -64,7 +64,12 @@ def test_a_made_up_quotation_or_a_malformed_item_voids_only_itself(bad):
     ("said", "text", "cue", "request_"),
     [
         ("提交信息又写成英文了", "提交信息用中文写。", "request: 提交", "帮我提交代码"),
-        ("Die Überschriften sind wieder englisch", "Überschriften auf Deutsch schreiben.", "request: Doku", "Die Doku bitte"),
+        (
+            "Die Überschriften sind wieder englisch",
+            "Überschriften auf Deutsch schreiben.",
+            "request: Doku",
+            "Die Doku bitte",
+        ),
     ],
 )
 def test_any_language_will_do(said, text, cue, request_):
@@ -180,7 +185,8 @@ def test_a_cue_that_keeps_firing_without_bearing_is_lost():
         assert [(record.cues, record.witnesses) for record in reflected(memory)] == [(("request: release",), 1)]
 
 
-def test_a_note_on_code_is_stale_only_when_a_name_that_it_cites_is_gone():
+def test_a_note_on_code_is_stale_only_when_a_name_that_it_cites_is_gone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     text = "Round money with `to_cents` from `money.py`."
     reading = call("Read", "def to_cents(x): ...", file_path="/srv/shop/money.py")
     with reflecting(notes(note(text, "we round money with to_cents"))) as (_, memory):
@@ -192,7 +198,8 @@ def test_a_note_on_code_is_stale_only_when_a_name_that_it_cites_is_gone():
     assert found == ["fresh", "changed"]
 
 
-def test_the_same_call_tells_what_files_are_for_and_gives_a_workflow_with_real_commands():
+def test_the_same_call_tells_what_files_are_for_and_gives_a_workflow_with_real_commands(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     steps = edit("cart.py", "a", "b"), edit("tax.py", "a", "b"), sh("bin/gen-prices"), sh("pytest tests", PASSED)
     workflow = {"goal": "Change a price rule", "actions": ["Run `bin/gen-prices`", "Run `pytest tests`"]}
     reply = notes(

@@ -106,8 +106,10 @@ KINDS = {
     Kind.WORKFLOW: _WRITTEN_LESSON,
     Kind.SUMMARY: _WRITTEN_LESSON,
     Kind.INSIGHT: _WRITTEN_LESSON._replace(days=730),
-    # A note's advice is its text. It rests on testimony, which `learn.note` turns into events for the gate.
+    # A note without a topic has its text for advice. It rests on testimony, which `learn.note` turns into
+    # events for the gate.
     Kind.NOTE: Traits(
+        learners=(Learner("reflection", "ReflectedAdvice", prefix="reflection:"),),
         days=365,
         is_rule=True,
         reason_for_task="it holds for every task, or shares its subject with the request",

@@ -168,7 +168,7 @@ class Settings(Policy):
 
     @property
     def names_lesson_kinds(self) -> bool:
-        """Whether the user has set `lesson_kinds`. Only then do the turns of a conversation get lessons of their own."""
+        """Whether the user has set `lesson_kinds`. Only then do a conversation's turns get lessons of their own."""
         return self.lesson_kinds is not _ALL_LESSONS
 
     @property

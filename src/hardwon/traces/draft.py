@@ -11,10 +11,10 @@ from hardwon.core.project import plain_path
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.traces.calls import Call
 from hardwon.traces.prose import clean, shorten
+from hardwon.traces.setting import Setting
 
 # Causes and reasons stand in the middle of an answer, and few answers are longer than this.
 _ANSWER_CHARS = 8000
-from hardwon.traces.setting import Setting
 
 # Marks an id that is made of content alone, which another try may share.
 _BY_CONTENT = "content:"

@@ -126,7 +126,7 @@ def _queue(payload: Payload, home: Path) -> None:
     has_log = payload.log and (payload.event != "SessionEnd" or Path(payload.log).is_file())
     if has_log and not settings.for_project(project).disable:
         server = login.url if login and login.shares(project) else ""
-        enqueue(home, payload.log, project=project, folder=root, server=server)
+        enqueue(home, payload.log, project=project, folder=root, server=server, has_ended=payload.event == "SessionEnd")
     if trouble:
         raise trouble
 

@@ -47,7 +47,9 @@ class Procedure(NamedTuple):
         quoted = json.dumps(shorten(re.sub(r"[<>]", "", description), _DESCRIPTION_LENGTH), ensure_ascii=False)
         steps = (f"{number}. {' '.join(step.split())}" for number, step in enumerate(self.steps, 1))
         head = ("---", f"name: {json.dumps(name)}", f"description: {quoted}", "---", "")
-        return "\n".join((*head, f"# {name.replace('-', ' ').capitalize()}", "", *steps, "", _MARK.format(id=self.record), ""))
+        return "\n".join(
+            (*head, f"# {name.replace('-', ' ').capitalize()}", "", *steps, "", _MARK.format(id=self.record), "")
+        )
 
 
 def record_of(skill: str) -> str | None:

@@ -70,6 +70,7 @@ class Conversation:
     context: Context
     name: str
     project: str
+    agent: str
     folder: str
     log: str
     unread: Mapping[str, Progress]
@@ -92,16 +93,8 @@ class Conversation:
         if last is None:
             return None
         level = max(levels, key=lambda level: level.rank)
-        return cls(
-            context,
-            name,
-            last.run.project,
-            last.run.cwd,
-            last.log or f"run {last.run.id}",
-            unread,
-            level,
-            max(times, default=_NO_TIME),
-        )
+        run, log = last.run, last.log or f"run {last.run.id}"
+        return cls(context, name, run.project, run.format, run.cwd, log, unread, level, max(times, default=_NO_TIME))
 
     @property
     def quiet_at(self) -> datetime:
@@ -149,15 +142,16 @@ class Conversation:
         return () if self.context.settings.names_lesson_kinds else (Kind.WORKFLOW, Kind.INSIGHT)
 
     def _rules(self) -> list[str]:
-        """Of the checkout at hand, or else of the one in which the conversation took place."""
+        """Of the checkout at hand if it may be the project's, or else of the conversation's own."""
         context, folder = self.context, Path(self.folder)
         if context.is_served:
             return []
-        if context.is_in_project and context.project == self.project:
-            folder = context.checkout
-        elif not (folder.is_absolute() and folder.is_dir() and projects.from_folder(folder) == self.project):
-            return []
-        return [harmless(text) for text in loaded_texts(projects.checkout_root(folder) or folder)]
+        texts = (
+            loaded_texts(context.checkout, self.agent) if context.project == self.project and context.files() else ()
+        )
+        if not any(texts) and folder.is_absolute() and folder.is_dir():
+            texts = loaded_texts(projects.checkout_root(folder) or folder, self.agent)
+        return list(map(harmless, texts))
 
     def _question(self, prompter: Prompter, part: Sequence[Exchange]) -> Question:
         with self.context.read() as store:

@@ -94,7 +94,9 @@ def exchanges(
         writer = _Writer(story, shown)
         for before, run in zip([None, *story.runs], story.runs, strict=False):
             if run.id in read:
-                course = [turn for turn in turns(run, story)[read[run.id].steps :] if not is_withheld(run, _named(turn))]
+                course = [
+                    turn for turn in turns(run, story)[read[run.id].steps :] if not is_withheld(run, _named(turn))
+                ]
                 yield writer.exchange(run, course, read[run.id], before if before and before.id not in read else None)
 
 
