@@ -49,6 +49,8 @@ def script(**answers):
     """An answer is a reply, or a function of the prompt."""
 
     def reply(prompt):
+        if "</conversation>" in prompt:  # A reflection, from which there is usually nothing to keep.
+            return {"notes": []}
         parts = [answers.get(name, _ANSWERS[name][1]) for name in purposes(prompt)]
         parts = [part(prompt) if callable(part) else part for part in parts]
         whole = [part for part in parts if not isinstance(part, dict)]

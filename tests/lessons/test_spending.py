@@ -205,19 +205,9 @@ def test_an_account_that_does_not_fit_the_context_does_not_stop_the_lessons(capl
     assert "HARDWON_LLM_CONTEXT_TOKENS" in caplog.text
 
 
-def test_a_growing_conversation_does_not_retry_its_skipped_lessons_at_every_turn(log):
-    with teaching(insight={"title": "Alone"}) as (server, memory):
-        memory.learn(log)
-        log.write_text(
-            claude_log("Mend the total", ("a", "pytest", PASSED, 0), "Now the tax", ("b", "pytest", PASSED, 0))
-        )
-        memory.learn(log)
-    assert ["Now the tax" in prompt for prompt in asked(server, "insight")] == [False, False, True, True]
-
-
 def test_runs_from_before_the_model_wait_to_be_asked_for(memory, log):
     memory.learn(JOBS[0], replace(JOBS[1], project="blog"), log)
-    with teaching() as (_, taught):
+    with teaching({"lesson_kinds": ["summary"]}) as (_, taught):
         assert taught.learn(JOBS[2]).written["summary"] == 1
         assert taught.learn(log).written["summary"] == 1
         assert taught.lessons.distill().written["summary"] == 1

@@ -97,10 +97,7 @@ def test_a_library_run_and_set_lesson_kinds_still_get_their_lessons():
     with reflecting(script()) as (_, memory):
         assert {"workflow", "summary", "insight"} <= memory.learn(fix()).written.keys()
 
-    def reply(prompt):
-        return NOTHING if "<conversation>" in prompt else script()(prompt)
-
-    with reflecting(reply, project="other", lesson_kinds=["summary"]) as (_, memory):
+    with reflecting(script(), project="other", lesson_kinds=["summary"]) as (_, memory):
         assert "summary" in memory.learn(turn("Fix the total", *WORK)).written
 
 
