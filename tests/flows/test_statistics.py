@@ -84,6 +84,14 @@ def test_a_failure_counts_once_and_is_taken_back_if_the_fix_works_after_all(taug
     assert standing(taught).confidence > lowered
 
 
+def test_a_reworded_pitfall_still_gets_feedback(taught):
+    [pitfall] = taught.records.list(kinds="pitfall")
+    taught.records.edit(pitfall.id, content="The yaml module comes from the package pyyaml; install that.")
+    work(taught, SERVE, INSTALL, SERVED)
+    work(taught, SERVE, INSTALL, SERVE)
+    assert tally(taught) == (2, 2, 1, 1)
+
+
 def test_a_record_that_keeps_failing_goes_to_review(taught):
     confidences = [taught.records.list(kinds="pitfall")[0].confidence]
     for _ in range(3):

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hardwon.core.advice import advice_of
+from hardwon.core.advice.pitfall import PitfallAdvice
 from hardwon.core.cue import Cue, When, written
 from hardwon.core.event import Decision, Event
 from hardwon.core.kinds import learner_of
@@ -97,12 +99,12 @@ def _successors(store: Transaction, record: Record, support: Sequence[FormerSupp
 
 
 def _is_supported(store: Transaction, record: Record) -> bool:
-    return bool(record.advice) and not former_runs(record) and not store.rebuilds.is_unconfirmed(record.id)
+    return not former_runs(record) and not store.rebuilds.is_unconfirmed(record.id)
 
 
 def _hand_over(store: Transaction, old: Record, heir: Record) -> bool:
     """Gives a successor what people set and reported of the old record. True if it thereby takes that one's place."""
-    is_same = gives_same_advice(old, heir)
+    is_same = gives_same_advice(old, heir) or _has_same_fixes(old, heir)
     if old.topic == heir.topic and not is_same:  # It is another fix for the error, and was one before.
         return False
     values = {name: getattr(old, name) for name in _CARRIED if name in old.curated}
@@ -124,6 +126,13 @@ def _hand_over(store: Transaction, old: Record, heir: Record) -> bool:
             store.feedback.put(replace(report, record=heir.id))
         feedback.reconsider(store, [heir.id], f"It takes over the reports on the record {old.id}.")
     return "advice" in values or not _is_vouched_for(old)
+
+
+def _has_same_fixes(old: Record, heir: Record) -> bool:
+    """Whether the old record named all that the new one would have an agent run, however each words the error."""
+    advice = advice_of(heir)
+    quotes = set(advice.quotes()) - {advice.error} if isinstance(advice, PitfallAdvice) else set()
+    return bool(quotes) and all(f"`{quote}`" in old.content for quote in quotes)
 
 
 def is_reworded(store: Transaction, record: Record) -> bool:

@@ -25,6 +25,7 @@ from hardwon.learn.story import Story
 from hardwon.policy import learned
 from hardwon.signals import marks
 from hardwon.signals.erasure import ERASED
+from hardwon.signals.signature import signature
 from hardwon.store import Transaction
 
 # A fraction of a second of work, for which another writer may have to wait.
@@ -175,9 +176,20 @@ def _without_orphans(store: Transaction, topic: Topic, evidence: list[Evidence])
 
 def unforgotten(store: Transaction, project: str, findings: Iterable[Finding]) -> list[Finding]:
     names = store.merges.names(project)
-    marked = [({marks.of_topic(name, own.kind, own.topic) for name in names}, own) for own in findings]
+    marked = [
+        ({marks.of_topic(name, own.kind, topic) for name in names for topic in _topics_of(own)}, own)
+        for own in findings
+    ]
     forgotten = store.forgotten.among(mark for its_marks, _ in marked for mark in its_marks)
     return [finding for its_marks, finding in marked if forgotten.isdisjoint(its_marks)]
+
+
+def _topics_of(finding: Finding) -> set[str]:
+    """Those under which it may have been forgotten. The first rules filed every pitfall under its error's signature."""
+    if finding.kind is not Kind.PITFALL:
+        return {finding.topic}
+    error = finding.detail.get("error", "")
+    return {finding.topic, finding.detail.get("signature", ""), signature(error)} - {""}
 
 
 def _is_garbled(finding: Finding) -> bool:
