@@ -196,7 +196,7 @@ class TestFaults:
 
         snapshots = Path(os.environ["HF_HOME"], "hub", f"models--{model.replace('/', '--')}", "snapshots")
         shutil.copytree(next(snapshots.iterdir()), tmp_path / "model")
-        reworded = "Customers get billed two times if they repeat a purchase at checkout"
+        reworded = "Customers get billed two times if they repeat a purchase"
         with Memory.open(project="shop", settings=settings) as memory:
             assert not memory.recall(reworded, kinds="artifact")
             memory.learn()

@@ -79,7 +79,6 @@ KINDS = {
         may_wait=True,
         is_directive=True,
         is_rule=True,
-        reason_for_task="every task of the project is told its commands",
         reason_for_failure="nobody got past this error, and this command is known to work",
     ),
     Kind.ARTIFACT: Traits(
@@ -87,7 +86,7 @@ KINDS = {
         may_wait=True,
         has_states=True,
         caution=_ARTIFACT_CAUTION,
-        reason_for_task="the request names this artifact, or tasks like it needed the artifact",
+        reason_for_task="tasks like this one needed the artifact",
     ),
     Kind.PAIR: Traits(
         learners=(Learner("pair", "PairAdvice"),),
@@ -112,7 +111,7 @@ KINDS = {
         learners=(Learner("reflection", "ReflectedAdvice", prefix="reflection:"),),
         days=365,
         is_rule=True,
-        reason_for_task="it holds for every task, or shares its subject with the request",
+        reason_for_task="the request names its file",
         reason_for_failure="it quotes this error",
     ),
 }

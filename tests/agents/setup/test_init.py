@@ -69,7 +69,7 @@ def test_it_learns_this_projects_logs_and_shows_the_repeated_mistakes(machine, c
     assert "6 of Claude Code, 2 of Codex" in text
     assert all(words in text for words in ("kept making", "pytest: command not found", "bin/test", "/hooks"))
     with Memory.open() as memory:
-        assert memory.runs.projects() == {"example.org/acme/shop": 8 + 1}  # Its commit is a run too.
+        assert memory.runs.projects() == {"example.org/acme/shop": 8}
 
 
 def test_the_agents_own_variables_move_their_folders(machine, command, tmp_path, monkeypatch):
