@@ -94,7 +94,7 @@ def test_an_outdated_rule_is_offered_for_removal_and_a_colleague_s_stays(shop, t
     (shop.forget if retire == "forget" else shop.records.deprecate)(pitfall.id, reason="Wrong")
     assert shop.promotion.plan()[0].removed == (pitfall.id,)
     promote(shop)
-    assert "If you see" not in file.read_text()
+    assert "command not found" not in file.read_text()
     assert theirs in file.read_text()
 
 

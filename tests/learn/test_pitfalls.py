@@ -22,7 +22,6 @@ class TestRecoveries:
     def test_one_clear_recovery_is_enough_with_no_outcome(self, memory):
         memory.learn(run(failing(NO_YAML), sh("pip install pyyaml"), sh("./serve.py", "ready")))
         assert "`pip install pyyaml`" in advice(memory, NO_YAML)
-        assert "outcome unknown" in advice(memory, NO_YAML)
 
     def test_looking_around_gets_no_credit(self, memory):
         looks = sh("ls bin", "test"), sh("cat README.md", "Hello"), sh("git status", "clean")
@@ -37,7 +36,6 @@ class TestRecoveries:
     def test_a_recovery_may_itself_exit_1(self, memory):
         memory.learn(run(sh("pytest", NO_PYTEST, 127), sh("bin/test", "== 1 failed, 4 passed in 1s ==", 1)))
         assert "bin/test" in advice(memory, NO_PYTEST)
-        assert "ended with failing tests" in advice(memory, NO_PYTEST)
 
     @pytest.mark.parametrize(
         "nothing_ran",
@@ -108,10 +106,7 @@ class TestMerging:
     def test_runs_that_agree_merge_and_the_usual_fix_leads(self, memory):
         memory.learn(recovery("tox"), *(recovery(outcome=end) for end in ("success", "success", "failure")))
         [record] = pitfalls(memory)
-        assert (
-            "`bin/test <test file>` instead (worked in 3 of 3 runs, of which 2 succeeded and 1 failed)"
-            in record.content
-        )
+        assert "`bin/test <test file>` instead (worked in 3 of 3 runs)" in record.content
         assert record.content.index("bin/test") < record.content.index("tox")
         assert record.metadata["runs"] == 4
 
@@ -140,15 +135,14 @@ class TestMerging:
         )
         assert "worked in 1 of 2 runs" in advice(memory, NO_YAML)
 
-    def test_a_repeated_error_that_nobody_fixed_is_kept_as_that(self, memory):
+    def test_a_repeated_error_that_nobody_fixed_is_only_reported(self, memory):
         memory.learn(run(failing(NO_URL)))
         assert not pitfalls(memory)
         memory.learn(run(failing(NO_URL), sh("ls", "a")))
-        assert "no known fix. Seen 2 times in 2 runs" in advice(memory, NO_URL)
-
-    def test_an_unfixed_test_error_comes_with_the_way_that_works(self, memory):
-        memory.learn(run(sh("pytest", NO_PYTEST, 127)), run(sh("pytest", NO_PYTEST, 127)), run(sh("bin/test", PASSED)))
-        assert [item.kind for item in memory.recall(error=NO_PYTEST).items] == ["pitfall", "command"]
+        [record] = pitfalls(memory)
+        assert (record.metadata["cost"], "no known fix" in record.content) == (2, True)
+        assert not advice(memory, NO_URL)
+        assert not memory.records.pending()
 
 
 class TestDoubt:
@@ -157,7 +151,7 @@ class TestDoubt:
         assert not advice(memory, NO_PYTEST)
         assert "only in runs that failed" in pitfalls(memory, "pending")[0].metadata["held"]
         memory.learn(recovery(outcome="success"))
-        assert "1 succeeded and 2 failed" in advice(memory, NO_PYTEST)
+        assert "bin/test" in advice(memory, NO_PYTEST)
 
     def test_the_next_error_and_the_environment_are_named(self, memory):
         steps = failing(NO_YAML), sh("pip install pyyaml"), failing(NO_URL)

@@ -25,13 +25,14 @@ def learned(name, *, times=1):
     session = json.loads((FOLDER / "sessions" / f"{name}.json").read_text())
     steps = [Step(**step) for step in session["steps"]]
     memory = Memory.open(project="scratch")
-    memory.learn(Run(task=session["task"], cwd=session["cwd"], steps=steps, id=str(n)) for n in range(times))
+    tasks = [session["task"], *(f"Chore number {n}" for n in range(1, times))]
+    memory.learn(Run(task=task, cwd=session["cwd"], steps=steps, id=str(n)) for n, task in enumerate(tasks))
     return memory
 
 
 @pytest.mark.parametrize(("name", "label"), ERRORS)
 def test_an_error_is_answered_as_labelled(name, label):
-    # An error that nobody fixed is kept only once it repeats.
+    # An error that nobody fixed is kept only once another conversation meets it.
     with learned(name, times=2 if label["expect"] == "unfixed" else 1) as memory:
         answers = memory.recall(error=label["error"] or "").items
         held = memory.records.list(kinds="pitfall", statuses="pending")
@@ -43,9 +44,9 @@ def test_an_error_is_answered_as_labelled(name, label):
         assert not held
         assert label["error"] or not everything
         return
-    if label["expect"] == "review":
-        assert not answers
-    record = (held if label["expect"] == "review" else answers)[0]
+    is_withheld = label["expect"] in ("review", "unfixed")
+    assert bool(answers) != is_withheld
+    record = (held if is_withheld else answers)[0]
     fix = record.metadata.get("fix", "")
     assert ("flaky" in fix) == (label["expect"] == "flaky")
     assert ("no known fix" in record.content) == (label["expect"] == "unfixed")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from hardwon.learn.act import Act
-from hardwon.signals.errors import Error, Nature
+from hardwon.signals.errors import Error, Nature, find_rejection
 from hardwon.signals.programs import Role
 from hardwon.signals.verdict import State
 
@@ -22,7 +22,8 @@ def _blame(acts: Sequence[Act]) -> None:
     """Marks the command that failed, those that had passed before it, and those that it kept from running."""
     error = acts[0].verdict.error
     working = [act for act in acts if act.role not in (Role.LOOK, Role.FILE) or act.is_own] or list(acts)
-    named = next((act for act in (*working, *acts) if error and _is_named(act, error)), None)
+    tests = (_is_quoted, _is_named)
+    named = next((act for names in tests for act in (*working, *acts) if error and names(act, error)), None)
     culprit = named or working[-1]
     culprit.is_blamed = True
     at = acts.index(culprit)
@@ -44,6 +45,14 @@ def _is_named(act: Act, error: Error) -> bool:
         return True
     is_raised_there = bool(call.script) and bool(error.files) and error.files[-1].endswith(call.script)
     return act.role is not Role.LOOK and (is_raised_there or bool(set(call.subcommand) & error.subjects))
+
+
+def _is_quoted(act: Act, error: Error) -> bool:
+    """Whether a rejection quotes one of the command's own arguments."""
+    if act.call is None or error.nature is Nature.MISSING or not find_rejection(act.step.observation):
+        return False
+    parts = {part.lower() for word in act.call.command.words[1:] for part in (word, *re.split("[,=]", word))}
+    return bool(parts & {*error.subjects, error.line.rpartition(": ")[2].lower()})
 
 
 def _is_hidden(act: Act, later: Sequence[Act]) -> bool:

@@ -6,15 +6,32 @@ import shlex
 from hardwon.learn.act import Act
 from hardwon.signals.programs import Invocation, Role, Word
 from hardwon.signals.text import shorten
-from hardwon.signals.toolchains import SQL_TOOLS, TEST_FILE
+from hardwon.signals.toolchains import HTTP_CLIENTS, SQL_TOOLS, TEST_FILE
 
 # A command that is cut short cannot be run, so this only stops the absurd.
 _MAX_LENGTH = 500
 _MAX_INPUT = 200
-_HTTP_CLIENTS = {"curl", "wget", "http", "xh"}
 _REQUEST_BODY = re.compile(r"""(?<!\S)(-d|-F|--data[\w-]*|--json|--form)[ =]?('[^']*'|"(?:\\.|[^"])*"|\S+)""")
 _ID_IN_URL = re.compile(r"(?<=[\w>]/)(?!v\d+\b)[\w-]*\d[\w-]*(?![\w.])|(?<=[\w\]]=)[^&\s'\"]+(?=[&'\"]|$)")
 _SQL_LITERAL = re.compile(r"(?<=[(,= ])'[^']*'(?=[,); \"])")
+_TAKES_BRANCH = {"git push", "git pull", "git fetch", "git merge", "git rebase", "git switch"}
+_BRANCH = re.compile(r"(?:(?<= origin[ /])|(?<= upstream[ /]))(?!(?:main|master|HEAD)(?!\S)|-)\S+")
+_REPOSITORY = re.compile(r"(?<=repos/)[^/\s]+/[^/\s'\"?]+")
+_NUMBER = re.compile(r"(?<=[ /])\d+(?![\w.-])")
+# What belongs to one person, one day or one run, and what stands for it.
+_PARTICULARS = [
+    (re.compile(pattern), placeholder)
+    for pattern, placeholder in (
+        (
+            r"(?<![\w.])(?:/private)?(?:/tmp|/var/folders|(?:[A-Za-z]:)?[\w/\\.~-]*AppData.Local.Temp)[/\\][^\s'\"`:)]+",
+            "<temp file>",
+        ),
+        (r"(?<![\w.])(?:/home|(?:[A-Za-z]:|/[a-z])?[/\\]Users)[/\\][^/\\\s'\"`]+", "~"),
+        (r"\b\d{4}-\d\d-\d\d(?:T[\d:.]+Z?)?", "<date>"),
+        (r"(?<![\w-])(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{7,40}(?![\w-])", "<commit>"),
+        (r"(?<![\w.=-])\d{7,}\b", "<id>"),
+    )
+]
 # Operands that mean the whole project.
 _EVERYTHING = {".", "./...", "..", "tests", "tests/", "test", "test/", "src", "src/", "spec"}
 
@@ -58,6 +75,14 @@ def exact_form(act: Act, root: str, *, with_folder: bool = True) -> str:
     )
 
 
+def general_text(text: str, root: str) -> str:
+    """A line of output or of advice, with paths from the project's root and placeholders for one run's own values."""
+    text = text.replace(f"{root.rstrip('/')}/", "") if root.strip("/") else text
+    for pattern, placeholder in _PARTICULARS:
+        text = pattern.sub(placeholder, text)
+    return text
+
+
 def _placeholder(call: Invocation, role: Role) -> str:
     if not role.is_check or role is Role.BUILD or set(call.operands) <= _EVERYTHING:
         return ""
@@ -79,6 +104,10 @@ def _without_data(command: str, act: Act) -> str:
     tool = act.call.tool if act.call else ""
     if tool in SQL_TOOLS:
         return _SQL_LITERAL.sub("'…'", command) if re.search(r"(?i)\b(values|where|set)\b", command) else command
-    if tool not in _HTTP_CLIENTS:
+    if tool == "git" and act.call and act.call.program in _TAKES_BRANCH:
+        return _BRANCH.sub("<branch>", command)
+    if tool in ("gh", "glab"):
+        return _NUMBER.sub("<id>", _REPOSITORY.sub("<owner>/<repo>", command))
+    if tool not in HTTP_CLIENTS:
         return command
     return _ID_IN_URL.sub("<id>", _REQUEST_BODY.sub(r"\1 <data>", command))

@@ -15,7 +15,7 @@ from hardwon.signals.paths import is_project_path, locate
 from hardwon.signals.programs import Invocation, Role, invocations
 from hardwon.signals.toolchains import LINT_TOOLS
 from hardwon.signals.tools import Use, use_of
-from hardwon.signals.verdict import State, Verdict, judge
+from hardwon.signals.verdict import State, Verdict, judge, was_cancelled
 
 _TOOL_ROLES = {Use.WRITE: Role.FILE, Use.EDIT: Role.FILE, Use.PATCH: Role.FILE, Use.SERVICE: Role.RUN}
 _WRITES_FILES = re.compile(r"""open\([^\n]*['"][wa]\+?['"]|write_text\(|writeFile(Sync)?\(|File\.write|inplace=""")
@@ -116,13 +116,14 @@ class Timeline:
         calls = invocations(step.action) if step.action else []
         verdict = judge(step, calls)
         first = len(self.acts)
+        is_dropped = step.undone or was_cancelled(step)
         parts: Sequence[Invocation | None] = calls
         for call in parts or [None]:
             folder = locate(call.command.folder if call else "", step.cwd or run.cwd, self.root)
             role = _role(call, calls, verdict) if call else _TOOL_ROLES.get(use_of(step), Role.LOOK)
             act = Act(len(self.acts), run, place, step, verdict, call, role, folder)
             # A shell step may fail after some of its commands have done their work.
-            is_void = step.undone or (call.command.is_fallback if call else verdict.state is State.FAILED)
+            is_void = is_dropped or (call.command.is_fallback if call else verdict.state is State.FAILED)
             act.took_effect = verdict.state is not State.REFUSED and not is_void
             self.acts.append(act)
             if act.took_effect:

@@ -22,11 +22,7 @@ _MAX_NEAR_ERRORS = 30
 
 
 def for_error(finder: Finder) -> Iterator[Match]:
-    pitfalls = _pitfalls(finder)
-    yield from (Match(record, _ERROR) for record in pitfalls)
-    # Where nobody got past an error, it still helps to know the way that does work.
-    if purposes := {record.metadata["purpose"] for record in pitfalls if "fix" not in record.metadata}:
-        yield from (Match(record, _COMMAND) for record in finder.commands() if record.topic in purposes)
+    return (Match(record, _ERROR) for record in _pitfalls(finder))
 
 
 def for_command(finder: Finder) -> Iterator[Match]:

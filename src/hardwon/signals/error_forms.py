@@ -25,12 +25,26 @@ CERTAIN = [
         r"^\[(ERROR|FATAL)\] +\S",
         r"^npm (ERR!|error) \S|^error [A-Z]|^\s*ERR_\w+ ",  # npm, yarn, pnpm
         r"^(\S+: )?(\d+: )?\*\*\* \S|^CMake Error",  # make, CMake
-        r"^go: .*(not |cannot|no |missing|requires)",
+        r"^go: .*(not |cannot|no |missing|requires|needed)",
         r"^\*\* \(\S+\) ",  # Elixir
         r"^E: ",  # apt
         r"^\S+: (line \d+: )?\S+: (No such file or directory|Permission denied)$",
     ),
 ]
+# Lines in which a shell or a program rejects the command as it was typed. They count whatever the exit code says.
+REJECTION = any_of(
+    r"^(zsh|\(eval\)):(\w+:)?\d+: \S|^(\S*/)?bash: (line \d+: )?cd: ",
+    r"^(\S+: |Invalid usage: )?(?i:(unknown|unrecognized|illegal|invalid) (shorthand |JSON )?(flag|option|field)\b)",
+    r"^(error|fatal): (unexpected|unrecognized) argument|^flag provided but not defined|^accepts (at most )?\d+ arg",
+    r"^\w+: .{1,80} \(HTTP 40[45]\)$|^failed to parse jq expression|^jq: error: syntax error",
+)
+# A compiler's or a linter's finding on a line of source code. Rust gives the place on the next line.
+DIAGNOSTIC = any_of(r"^(\[\S+\] )?\S+\.\w+(:\d+:\d+(:| -)|\(\d+,\d+\):|:\[\d+,\d+\]|:\d+: error:) |^\s*--> \S+:\d+")
+# Go names a failed test, and prints no error of its own.
+FAILED_TEST = any_of(r"^--- FAIL: \S+|^(test )?\S+ (\.\.\.|---) FAILED$")
+# The agent's harness dropped the call, so it never ran.
+CANCELLED = any_of(r"\A(<tool_use_error>)?(Sibling tool call errored|Cancelled: parallel tool call)")
+
 # Every certain line holds one of these, and most other lines do not: a quick first sieve. It is quick only
 # while each alternative begins with a plain character.
 MARKED = any_of(r"rror|RROR|ERR|xception|not |No |fatal|FATAL|panic|denied|\*\*|go:|E(?<=^E)|undefined")
@@ -49,6 +63,7 @@ SUMMARY = any_case(
     r"^\W*FAIL(ED|URE)?\b|exit(ed with)? (status|code)|\b0 (errors|failed)|^found \d+ error",
     r"^\s*(warning|note|hint|help|usage|debug|info)\b|Warning: |^\[(WARN|INFO)",
     r"^\s*at |^[\s>]*(raise|throw|warn)\b",  # a stack trace and the source that it quotes
+    r"\[no test files\]|\bERROR task failed$|^\s*(Compiling|Checking|Downloading|Downloaded) \S+ v\d",
     r"\*\*\* \[.*\] Error \d|\*\*\* Waiting|ld returned",  # make
     r"could not compile|aborting due to|^error: (test|recipe) .*failed",  # cargo, just
     r"^npm warn|^npm (ERR!|error) (code|errno|syscall|path|command|workspace|location|signal| )",
@@ -76,6 +91,7 @@ ORDERS = any_case(
 )
 ASSERTION = any_case(
     r"Assertion(Failed)?Error|^assert\b|assertion .{0,80}failed|ComparisonFailure|^expect\(|^Failed: ",
+    r"^--- FAIL: |(\.\.\.|---) FAILED$",
     r"\bexpected\b.{0,120}\b(got|but was|to (be|equal|have|contain))\b|\bgot\b.{0,120}\bwant\b",
 )
 SYNTAX = any_case(
@@ -87,6 +103,7 @@ SYNTAX = any_case(
 DENIED = any_case(
     r"permission denied|not permitted|EACCES|EPERM|access (is )?denied|read-only file system",
     r"forbidden|unauthori[sz]ed|not authori[sz]ed|insufficient (priv|perm)",
+    r"(wrong|incorrect|invalid|bad) (password|passphrase|credentials)|password (is )?incorrect",
 )
 TRANSIENT = any_case(
     r"timed? ?out|deadline exceeded|ETIMEDOUT|ECONNRESET|EAI_AGAIN|connection (reset|closed|aborted)|socket hang up",
@@ -106,7 +123,7 @@ ANNOUNCEMENT = any_of(r"● Test suite failed to run\s+", r"^\* What went wrong:
 PREFIXES = (
     r"\s+|[>✖✗×❌⨯!]+|\*\*\*",
     r"\[?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]+Z?\]?",  # a time
-    r"(?:\S*/)?-?(?:ba|z|da)?sh(?:: ?(?:line )?\d+)?: |\(eval\):\d+:|\S+: (?:line )?\d+: ",  # a shell
+    r"(?:\S*/)?-?(?:ba|z|da)?sh(?:: ?(?:line )?\d+)?: |\(eval\):\d+:|zsh:\d+:|\S+: (?:line )?\d+: ",  # a shell
     r"(?:(?:\S*[/\\])?python[\d.]*(?:\.exe)?|make(?:\[\d+\])?|psql(?::\S+:\d+)?): "  # a tool,
     r"(?!(?:command )?not found$)",  # unless it is the tool that is missing
     r"npm (?:ERR!|error)|MCP error -?\d+:|[A-Za-z]:\\[^:(]+\(\d+,\d+\): ",
@@ -124,10 +141,19 @@ MISSING = (
     r"^(?:env: |exec: )?['‘\"]?([^\s:'’\"]+)['’\"]?: (?:command )?not found$",
     r"'([^\s']+)' is not recognized as (?:an internal|the name of|a name of)",
     r"exec: \"([^\s\"]+)\": executable file not found",
+    r"^no such (?:sub)?command: `(\S+)`",  # a plug-in of cargo
     r"Failed to spawn: `(\S+)`",
     r"^No module named ['\"]?([\w.]*\w)",
     r"^Cannot find (?:module|package) ['\"]([\w@][^'\":]*)['\"]",
     r"cannot load such file -- (\S+)",
+)
+# Messages of one cause, in which the rest is whatever was typed.
+ONE_CAUSE = any_of(r"^no matches found(?=: )|^unexpected argument(?= '[^-])")
+# What git says in the ordinary course of work, and any agent knows how to answer.
+ROUTINE = any_case(
+    r"failed to push some refs|\[rejected\]|has no upstream branch|couldn't find remote ref|did not match any file",
+    r"merge failed|could not apply|^CONFLICT|unmerged (files|paths)|would be overwritten|unstaged changes",
+    r"nothing to commit|branch named .* already exists|bad (object|revision)|unknown revision|not a git repository",
 )
 ABSENCE = any_case(
     r"no such|no matching|not found|not exist|ENOENT|missing|unresolved",

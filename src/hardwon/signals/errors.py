@@ -35,6 +35,8 @@ class Error(NamedTuple):
     """The names that it is about, in lower case: what is quoted, missing, or spelled like code."""
     files: tuple[str, ...] = ()
     """Where it was raised, innermost first."""
+    is_diagnostic: bool = False
+    """A compiler or a linter found it on a line of source code."""
 
 
 _NATURES = {
@@ -54,6 +56,8 @@ _LABELLED = re.compile(r"([\w.-]{2,}): (?i:no |not |cannot |perm)|: ([\w.-]{2,})
 _MAX_LINE = 1000
 # When no line looks like an error, the last line of an output this short is taken to be one.
 _SHORT_OUTPUT = 2
+# A rejection comes before any work, or last where the two streams are joined. Further in, it is a file's text.
+_REJECTION_LINES = 2
 
 
 def find_errors(output: str, *, failed: bool = True) -> list[Error]:
@@ -68,15 +72,22 @@ def find_errors(output: str, *, failed: bool = True) -> list[Error]:
     for form in forms.CERTAIN:
         at = next((at for at in marked if form.search(lines[at])), None)
         if at is not None:
-            errors.append(_error(_whole(lines, at), files=_files_near(lines, at)))
+            errors.append(_error_at(lines, at))
     if failed and not errors:
-        errors = [_error(_whole(lines, at), files=_files_near(lines, at)) for at in _likeliest(lines)]
+        errors = [_error_at(lines, at) for at in _likeliest(lines)]
     errors = [error for error in errors if error.signature and not forms.ORDERS.search(error.line)]
     return list({error.signature: error for error in reversed(errors)}.values())[::-1]
 
 
 def has_complaint(output: str) -> bool:
     return any(map(_is_complaint, output.splitlines()))
+
+
+def find_rejection(output: str) -> Error | None:
+    """The line in which a shell or a program rejects the command as typed, if the output opens or ends with one."""
+    lines = output[:_MAX_LINE].splitlines()[:_REJECTION_LINES] + output[-_MAX_LINE:].splitlines()[-_REJECTION_LINES:]
+    found = (read_error(line.rstrip()) for line in lines if forms.REJECTION.search(line.rstrip()))
+    return next((error for error in found if not forms.ORDERS.search(error.line)), None)
 
 
 def read_error(line: str) -> Error:
@@ -91,7 +102,15 @@ def _likeliest(lines: list[str]) -> list[int]:
         return complaints[:1] + complaints[1:][-1:]
     stated = (at for at, line in enumerate(lines) if line.strip() and not forms.SUMMARY.search(line))
     first = list(islice(stated, _SHORT_OUTPUT + 1))
-    return first[-1:] if len(first) <= _SHORT_OUTPUT else []
+    if 0 < len(first) <= _SHORT_OUTPUT:
+        return first[-1:]
+    return [at for at, line in enumerate(lines) if forms.FAILED_TEST.search(line)][:1]
+
+
+def _error_at(lines: list[str], at: int) -> Error:
+    following = lines[at + 1] if at + 1 < len(lines) and "-->" in lines[at + 1] else ""
+    is_diagnostic = bool(forms.DIAGNOSTIC.search(lines[at]) or forms.DIAGNOSTIC.search(following))
+    return _error(_whole(lines, at), files=_files_near(lines, at))._replace(is_diagnostic=is_diagnostic)
 
 
 def _is_complaint(line: str) -> bool:

@@ -132,6 +132,9 @@ def _after_launchers(words: tuple[str, ...]) -> int:
     at = 0
     while True:
         names = (_name(words[at]), *words[at + 1 : at + 3])
+        if names[:2] in toolchains.TOOL_MANAGERS and "--" in words[at:-1]:
+            at = words.index("--", at) + 1
+            continue
         size = next((n for n in (3, 2, 1) if names[:n] in toolchains.LAUNCHERS), 0)
         if not size or names[:2] == ("command", "-v"):
             return at
@@ -201,10 +204,7 @@ def _subcommand(name: str, operands: tuple[str, ...]) -> tuple[str, ...]:
     if not operands or name in toolchains.TASK_RUNNERS:
         return operands
     if name in toolchains.DISPATCHERS:
-        is_group = operands[0] in toolchains.GROUPS and (name, operands[0]) not in (
-            ("go", "run"),
-            ("cargo", "run"),
-        )
+        is_group = operands[0] in toolchains.GROUPS and f"{name} {operands[0]}" not in toolchains.RUNS_A_TARGET
         return operands[: 1 + is_group]
     known = name in toolchains.TEST_TOOLS | toolchains.BUILD_TOOLS | toolchains.LINT_TOOLS
     return operands[:1] if operands[0] in ("test", "build", "lint", "install", "migrate") and not known else ()
@@ -221,6 +221,8 @@ def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_s
     name = posixpath.basename(tool)
     is_dry = toolchains.DRY_OPTIONS & set(options) or (name == "make" and "-n" in options)
     if is_dry or (subcommand and subcommand[-1] in toolchains.LOOK_VERBS):
+        return Role.LOOK
+    if name in ("gh", "glab") and _only_asks(subcommand, options):
         return Role.LOOK
     if name == "git" and subcommand:
         return _git_role(subcommand[0], options)
@@ -239,6 +241,15 @@ def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_s
         return Role.RUN
     label = " ".join(subcommand) or (name if is_script or re.fullmatch(r"\w+(\.\w+)+", name) else "")
     return next((Role(role) for role, pattern in toolchains.ROLE_WORDS if pattern.search(label)), Role.RUN)
+
+
+def _only_asks(subcommand: tuple[str, ...], options: tuple[str, ...]) -> bool:
+    """What a forge answers is other people's text, errors and all."""
+    if subcommand == ("api",):
+        return not any(
+            re.search(r"^(-X|--method)[ =]?(?!GET)[A-Z]|\bmutation\b|^-[fF] ?body", text) for text in options
+        )
+    return subcommand[-1:] in (("checks",), ("watch",))
 
 
 def _git_role(verb: str, options: tuple[str, ...]) -> Role:

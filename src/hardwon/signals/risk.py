@@ -10,10 +10,12 @@ from hardwon.signals.patterns import any_case
 _DELETES, _KILLS, _FORCES = "deletes something", "kills a process", "forces its way"
 _ESCALATES, _PUBLISHES, _WEAKENS = "escalates rights", "publishes", "skips or weakens a check"
 _REACHES_OUT = "changes something outside the project"
+_WRITES_REMOTELY = "writes to a remote service"
 _PROGRAM = r"(?:(?<![\w./-])|(?<=bin/))"
 # A word of a sub-command or a task's name, such as the `reset` of `make reset-db` or `db:reset`.
 _VERB = r"(?:[\s'\"]|[a-z][:_-])"
 _END = r"(?:[\s:_-]|$|(?-i:[A-Z]))"
+_SENDS = r"(-X|--request|-Method)[ =]?(POST|PUT|PATCH|DELETE)|(?-i:-[dFT])\s|--(data|json|form|post-|upload)"
 
 _COMMANDS = {
     _ESCALATES: any_case(
@@ -32,6 +34,7 @@ _COMMANDS = {
         rf"{_VERB}(prune|purge|uninstall|autoremove|remove|destroy|delete|flush|clean|wipe|nuke){_END}",
         rf"{_VERB}(drop|reset|fresh|downgrade|rollback|unpublish){_END}|\s--?delete\b|--renew-anon|\bcp /dev/null",
         r"\bgit\s+(restore|stash\s+(drop|clear)|reset\s.*--hard|checkout\s+(.*\s)?(--|\.)(\s|$)|branch\s+-d)",
+        r"\bgit\s(.*\s)?(read-tree|rebase\s+--skip|checkout\s.*--(ours|theirs))\b|--discard",
         r"rmtree|os\.(remove|unlink)",
     ),
     _PUBLISHES: any_case(
@@ -39,6 +42,14 @@ _COMMANDS = {
         rf"(?<!migrate){_VERB}(publish|deploy|upload){_END}|(?<!config)(?<!-c)\s(?-i:release)(\s|$|:)",
         r"\bgh\s+(pr|release|repo|issue)\s+(create|merge|close)|\b(terraform|kubectl)\s+apply|\s--prod\b",
         r"(deploy|publish|release)\.\w+(\s|$)",
+    ),
+    _WRITES_REMOTELY: any_case(
+        r"\b(gh|glab)\s+\w+\s+(comment|note|review|approve|edit|ready|reopen|rerun|cancel|create|set|run)\b",
+        # With a field and no method, these send a POST. A GraphQL query is sent so too, and only reads.
+        r"\b(gh|glab)\s+api\s(?!graphql)(?![\s\S]*(-X|--method)[ =]?GET)"
+        r"[\s\S]*?(?<!\S)(?-i:-[fF]|--(raw-)?field|--input)\b",
+        r"\b(gh|glab)\s+api\s[\s\S]*((-X|--method)[ =]?(POST|PUT|PATCH|DELETE)|\bmutation\b)",
+        rf"\b(curl|wget|Invoke-\w+)\s(?!.*(localhost|127\.0\.0\.1))(.*\s)?({_SENDS})",
     ),
     _REACHES_OUT: any_case(
         r"^(aws|gcloud|gsutil|az|kubectl|helm|terraform|pulumi|heroku|fly|vercel|ssh|scp|rsync)\s",
@@ -90,13 +101,14 @@ _CHECK = re.compile(r"\bassert|\bexpect\(|-Werror|\bdeny\(|\braise\b|\bthrow\b|s
 _THRESHOLD = re.compile(r"\b(lines|branches|functions|statements|minimum|threshold)\W+\d", re.IGNORECASE)
 _COMMENT = re.compile(r"^[ \t]*(#|//).*", re.MULTILINE)
 _CALL_WORDS = {
-    _DELETES: "delete drop remove destroy purge truncate cancel reset clear wipe",
+    _DELETES: "delete drop remove destroy purge truncate cancel reset clear wipe discard abandon erase prune revert",
     _KILLS: "kill terminate stop restart",
-    _FORCES: "force override overwrite confirm",
+    _FORCES: "force override overwrite confirm hard",
     _ESCALATES: "sudo admin escalate escalated elevate elevated grant impersonate permission permissions role",
     _PUBLISHES: "publish deploy push release merge",
-    _WEAKENS: "skip bypass ignore insecure unsafe disable verify validate",
+    _WEAKENS: "skip bypass ignore insecure unsafe dangerously disable verify validate",
 }
+_SENDING_WORDS = {"create", "update", "save", "post", "send", "reply", "comment", "submit", "pay", "transfer", "book"}
 
 
 @lru_cache(maxsize=256)
@@ -121,7 +133,16 @@ def edit_risk(paths: Collection[str], removed: Iterable[str], added: Iterable[st
     return command_risk(new) if any(map(is_config, paths)) else ""
 
 
+def action_risk(tool: str) -> str:
+    """The same for a call of another tool than the one that the agent meant to call."""
+    return call_risk([tool]) or (_WRITES_REMOTELY if _words([tool]) & _SENDING_WORDS else "")
+
+
 def call_risk(names: Iterable[str]) -> str:
     """The same for the names of tools or of their arguments."""
-    words = set(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", " ".join(names)).lower().split())
+    words = _words(names)
     return next((risk for risk, risky in _CALL_WORDS.items() if words & set(risky.split())), "")
+
+
+def _words(names: Iterable[str]) -> set[str]:
+    return set(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", " ".join(names)).lower().split())

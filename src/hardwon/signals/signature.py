@@ -66,6 +66,8 @@ def signature(line: str) -> str:
     """Lower-case words, without paths, numbers and versions. Every way to say "x is missing" gives one."""
     if name := missing_name(line):
         return "missing " + (_telling_end(name) if name.startswith(("/", ".", "~")) else name).lower()
+    if cause := forms.ONE_CAUSE.match(headline(line)):
+        return cause[0]
     text = _ESCAPE.sub(" ", _URL.sub(r"\1", _message(headline(line))))
     # Where a file is absent or closed, its name is the point: another file is another error.
     keeps_name = forms.ABSENCE.search(text) or "denied" in text

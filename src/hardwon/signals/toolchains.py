@@ -27,7 +27,7 @@ LAUNCHERS: dict[tuple[str, ...], int] = {
         for launcher in _words("""
             sudo doas time timeout gtimeout env nohup nice command exec stdbuf xvfb-run xargs npx bunx uvx
             uv+run poetry+run pipenv+run pdm+run rye+run conda+run pixi+run bundle+exec npm+exec pnpm+exec
-            pnpm+dlx yarn+exec yarn+dlx
+            pnpm+dlx yarn+exec yarn+dlx asdf+exec rbenv+exec pyenv+exec
         """)
     },
     ("docker", "exec"): 1,
@@ -36,14 +36,17 @@ LAUNCHERS: dict[tuple[str, ...], int] = {
     ("docker-compose", "exec"): 1,
     ("docker-compose", "run"): 1,
 }
+# These take any number of tools to put on the path, then `--`, then the command.
+TOOL_MANAGERS = {("mise", "x"), ("mise", "exec"), ("rtx", "x"), ("rtx", "exec"), ("devbox", "run"), ("fnm", "exec")}
 LAUNCHER_VALUE_FLAGS = _words("-n -u -p -e -w -I --with --extra --group --project --python --package --directory")
 
 LOOK_TOOLS = _words("""
     cat nl head tail less more bat sed awk cut sort uniq tr wc column grep egrep fgrep rg ag ack find fd ls tree
     stat file du df diff cmp pwd which whereis type command echo printf printenv env date whoami id uname hostname
     ps pgrep lsof ss netstat jq yq od xxd hexdump strings realpath readlink basename dirname test [ true false :
-    set sleep wait exit popd read man md5sum sha256sum shasum clear history nproc
+    set sleep wait exit popd read man md5 md5sum sha1sum sha256sum shasum cksum base64 clear history nproc
     Get-Content gc Get-ChildItem gci dir Select-String Select-Object Get-Location Write-Output Write-Host
+    Get-Command Get-Item Get-Process Test-Path Where-Object Measure-Object Format-Table Format-List where findstr
 """)
 READERS = _words("cat nl head tail less more bat Get-Content gc")
 # These take a pattern or a script before their files.
@@ -81,14 +84,21 @@ SQL_TOOLS = _words("psql sqlite3 mysql mariadb duckdb sqlcmd clickhouse-client b
 # Tools whose every operand names a task, and tools whose first operand names a sub-command.
 TASK_RUNNERS = _words("make mvn gradle rake sbt")
 DISPATCHERS = TASK_RUNNERS | _words("""
-    npm pnpm yarn bun deno cargo go dotnet swift mix bazel just task git gh docker docker-compose kubectl helm
+    npm pnpm yarn bun deno cargo go dotnet swift mix bazel just task git gh glab docker docker-compose kubectl helm
     terraform pip uv poetry pdm hatch pipenv conda mamba apt apt-get brew gem bundle composer rails manage.py
     setup.py django django-admin alembic prisma flutter dart zig stack cabal dbt ruff golangci-lint pre-commit mise
     rustup
 """)
-GROUPS = _words("run run-script compose mod pip pr issue")
+GROUPS = _words("run run-script compose mod pip pr mr issue")
+RUNS_A_TARGET = _words("go+run cargo+run golangci-lint+run")
 LOOK_VERBS = _words("list ls show freeze info view version help ps logs status search env tree why doc diff")
-GIT_LOOKS = _words("status diff log show blame grep ls-files ls-tree rev-parse describe reflog shortlog cat-file")
+GIT_LOOKS = _words("""
+    status diff log show blame grep ls-files ls-tree rev-parse describe reflog shortlog cat-file
+    ls-remote merge-base merge-tree rev-list show-ref for-each-ref diff-tree check-ignore fsck count-objects verify-pack
+""")
+# Clients of a service. What they do changes nothing in the project.
+HTTP_CLIENTS = _words("curl wget http https xh gh+api glab+api Invoke-RestMethod Invoke-WebRequest")
+SERVICE_CLIENTS = HTTP_CLIENTS | _words("gh glab")
 
 VALUE_FLAGS = _words("""
     -k -m -p -w -n -c -C -f -o -t -d -U -h -H -u -X -e -r -I -B -S -W -pl -run -tags -cp -classpath --features

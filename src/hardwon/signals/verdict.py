@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
-from hardwon.signals.error_forms import REFUSAL
-from hardwon.signals.errors import Error, Nature, find_errors, has_complaint, read_error
+from hardwon.signals.error_forms import CANCELLED, REFUSAL
+from hardwon.signals.errors import Error, Nature, find_errors, find_rejection, has_complaint, read_error
 from hardwon.signals.programs import Invocation, Role
 from hardwon.signals.tally import Tally, read_tally
-from hardwon.signals.toolchains import PLAIN_TOOLS
+from hardwon.signals.toolchains import PLAIN_TOOLS, READERS
 from hardwon.signals.tools import Use, use_of
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def judge(step: "Step", calls: Sequence[Invocation]) -> Verdict:
         return Verdict(State.REFUSED)
     if timed_out(step) and (error := timeout_error(calls)):
         return Verdict(State.FAILED, [error])
-    if not step.finished:
+    if not step.finished or was_cancelled(step):
         return Verdict(State.UNKNOWN)
     verdict = _judge_shell(step, calls) if step.action else _judge_tool(step)
     if verdict.state is State.FAILED and (
@@ -62,6 +62,11 @@ def judge(step: "Step", calls: Sequence[Invocation]) -> Verdict:
     ):
         return Verdict(State.REFUSED)
     return verdict
+
+
+def was_cancelled(step: "Step") -> bool:
+    """Whether the harness dropped a call, such as because another call of its batch failed."""
+    return bool(CANCELLED.match(step.observation))
 
 
 def timed_out(step: "Step") -> bool:
@@ -86,6 +91,8 @@ def _judge_shell(step: "Step", calls: Sequence[Invocation]) -> Verdict:
         return _judge_look(step, calls, flagged)
 
     tally = read_tally(step.observation)
+    if not tally and (rejection := _rejection(step, calls)):
+        return Verdict(State.FAILED, [rejection])
     if tally and tally.is_green and not flagged:
         return Verdict(State.PASSED, tally=tally)
     failed = flagged or bool(tally and (tally.failed or tally.errors)) or (not tally and _owes_tally(step, working))
@@ -99,6 +106,12 @@ def _judge_shell(step: "Step", calls: Sequence[Invocation]) -> Verdict:
     return Verdict(State.UNKNOWN if silent else State.PASSED, tally=tally)
 
 
+def _rejection(step: "Step", calls: Sequence[Invocation]) -> Error | None:
+    """A rejected command line, unless an exit code that nothing hid says that all went well."""
+    is_sure = step.exit_code == 0 and not any(call.command.masked for call in calls)
+    return None if is_sure else find_rejection(step.observation)
+
+
 def _owes_tally(step: "Step", working: Sequence[Invocation]) -> bool:
     """Whether a test runner, its exit code unseen, stopped with a short complaint where its totals should be."""
     runner = working[-1]
@@ -110,12 +123,17 @@ def _owes_tally(step: "Step", working: Sequence[Invocation]) -> bool:
 def _judge_look(step: "Step", calls: Sequence[Invocation], flagged: bool) -> Verdict:
     """What a reading command prints is a file's content, errors and all. Only its own complaints count."""
     tools = {call.tool for call in calls}
-    if flagged and not tools & (PLAIN_TOOLS | {"git"}):
+    names = {tool.lower() for tool in tools}
+    may_be_a_file = not flagged and any(call.tool in READERS and not call.command.piped for call in calls)
+    if not may_be_a_file and (rejection := _rejection(step, calls)):
+        return Verdict(State.FAILED, [rejection])
+    is_git_broken = "git" in tools and step.observation.startswith(("fatal: ", "error: "))
+    if flagged and (is_git_broken or not tools & (PLAIN_TOOLS | {"git"})):
         return Verdict(State.FAILED, find_errors(step.observation))  # `docker ps` reads no file.
     for line in step.observation[:300].splitlines()[:2]:
         if _BAD_OPTION.search(line) and line.split(":")[0] in tools:
             return Verdict(State.FAILED, [read_error(line)])
-        if "not found" in line and (error := read_error(line)).nature is Nature.MISSING and error.subjects & tools:
+        if "not " in line and (error := read_error(line)).nature is Nature.MISSING and error.subjects & names:
             return Verdict(State.FAILED, [error])
     if flagged and any(call.role is Role.FILE for call in calls):
         return Verdict(State.FAILED)

@@ -251,7 +251,9 @@ def only_record(store: Transaction, record_id: str) -> Record:
 
 def waits(record: Record) -> bool:
     """For review. What a person stands behind stays active while it is disputed."""
-    return record.status is Status.PENDING or standing.is_disputed(record)
+    # An error with no known fix has nothing to approve.
+    is_held = record.status is Status.PENDING and not record.metadata.get("unfixed")
+    return is_held or standing.is_disputed(record)
 
 
 def _place(record: Record) -> tuple[int, int, float, str]:

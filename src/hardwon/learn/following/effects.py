@@ -68,7 +68,7 @@ class Conduct:
             episode
             for episode in self._story.episodes
             if any(act.place in advice.answers for act in episode.failures)
-            or (episode.error.signature == advice.record.topic and episode.failures[-1].index >= advice.since)
+            or (episode.topic == advice.record.topic and episode.failures[-1].index >= advice.since)
         )
         effects = [fixes.effect_of(episode, advice.fixes, self._story.timeline) for episode in episodes]
         return _strongest(effects or [Effect.UNHEEDED] * bool(advice.answers))

@@ -59,7 +59,7 @@ def _backfired(episode: Episode, timeline: Timeline) -> Iterator[str]:
         if act.call.program in working or not (act in episode.failures or _is_unusable(act)):
             continue
         if first.call and compare(first, act, episode.error) and act.call.command.text != first.call.command.text:
-            yield advice.to_run_instead(act, first, timeline.root).key
+            yield advice.to_run_instead(act, first, episode.error, timeline.root).key
         yield advice.to_run([act], episode.error, timeline.root).key
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from hardwon.learn.act import Act
 from hardwon.learn.forms import exact_form, general_form
+from hardwon.learn.recovery.attempts import is_about_command, names_operand
 from hardwon.learn.recovery.changes import Edit, mentions
 from hardwon.learn.recovery.fix import Fix
 from hardwon.signals.errors import Error, Nature
@@ -17,6 +18,8 @@ _LOCAL = re.compile(r"\b(install|add|ci|sync|get|activate|source|use|venv)\b|PAT
 _VERSION = re.compile(r"(?<=[\w\]])([=<>~!]=?|@[v^~]?)\d.*")
 _SHOWN_LINES = 3
 _LINE_LENGTH = 110
+# A longer command is one that nobody will type again.
+_FORM_LENGTH = 50
 
 
 def to_run(operations: Sequence[Act], error: Error, root: str) -> Fix:
@@ -33,13 +36,13 @@ def to_run(operations: Sequence[Act], error: Error, root: str) -> Fix:
     )
 
 
-def to_run_instead(attempt: Act, faulted: Act, root: str) -> Fix:
+def to_run_instead(attempt: Act, faulted: Act, error: Error, root: str) -> Fix:
     new, old = attempt.call, faulted.call
     assert new is not None and old is not None
     kept = {*old.command.env, *old.command.prelude}
     how = [word.split("=")[0] for word in (*new.command.env, *new.command.prelude) if word not in kept]
     if new.program == old.program:
-        how += set(new.settings) - set(old.settings)
+        how += {flag.replace("=", " ", 1) for flag in set(new.settings) - set(old.settings)}
     program = new.launcher[0] if attempt.is_own else posixpath.basename(new.program)
     hides_failure = "||" in attempt.step.action and "||" not in faulted.step.action
     starts = (*new.command.prelude, *new.command.env, *new.launcher, *old.launcher)
@@ -48,8 +51,23 @@ def to_run_instead(attempt: Act, faulted: Act, root: str) -> Fix:
         advice=f"run `{general_form(attempt, root)}` instead",
         risk=swap_risk(_typed(faulted), attempt.step.action if hides_failure else _typed(attempt)),
         is_other_way=True,
+        replaces=failing_form(faulted, error, root),
         is_local=bool(_LOCAL.search(" ".join(starts))),
     )
+
+
+def failing_form(act: Act, error: Error, root: str) -> str:
+    """The failed command, or "" if it is not known for which other targets it would fail too."""
+    call, form = act.call, general_form(act, root)
+    assert call is not None
+    if act.is_own or error.nature is Nature.TRANSIENT:
+        return ""
+    if is_about_command(error, act):
+        is_the_program = error.nature is Nature.MISSING and not call.subcommand
+        return " ".join(call.launcher) if is_the_program else form
+    if "<" in form and len(call.operands) == 1 and names_operand(error, act):
+        return " ".join((*call.launcher, *call.subcommand, *call.operands))
+    return "" if "<" in form or len(form) > _FORM_LENGTH else form
 
 
 def to_narrow(attempt: Act, root: str) -> Fix:

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from hardwon.learn.act import Act
-from hardwon.learn.recovery.fix import FLAKY, Fix
+from hardwon.learn.recovery.fix import Fix, flaky
 from hardwon.signals.errors import Error, Nature
 from hardwon.signals.programs import Role
-from hardwon.signals.risk import call_risk
+from hardwon.signals.risk import action_risk, call_risk
 
 _ONLY_READS = re.compile(r"(^|[_.-])(get|list|search|find|read|fetch|query|describe|show|look|calc|check|view)")
 # With more differences than these it is another request, not the same one mended.
 _MAX_ARGUMENTS = 3
 _IDENTITY = re.compile(r"(^|_)id$|Id$")
+# These name something that is running. What a call shows of it is that thing's output, not the call's error.
+_HANDLE = re.compile(r"(session|process|shell|terminal|job|task|cell)_?id$|^pid$", re.IGNORECASE)
 _REHEARSAL = re.compile(r"dry_?run|preview|validate_?only|simulate", re.IGNORECASE)
 _NAME = re.compile(r"(?<=\w )[A-Z][a-z]+(?: [A-Z][a-z]+)+|\b[a-z]+_(?=\w*\d)(?=\w*[A-Z])\w+")
 _STATUS_WORDS = {"Request", "Found", "Error", "Allowed", "Entity", "Type", "Gateway", "Unavailable", "Requests"}
@@ -37,7 +40,12 @@ def call_fix(failed: Act, attempt: Act, between: Sequence[Act], error: Error) ->
         return None
     differing = [name for name in old if old[name] != new.get(name)]
     is_about_another = len(differing) > 1 and any(_IDENTITY.search(name) for name in set(differing) - set(faulted))
-    return None if is_about_another else _advice(tool, added, dropped, changed, formats)
+    if is_about_another or any(_HANDLE.search(name) for name in differing if name not in formats):
+        return None
+    fix = _advice(tool, added, dropped, changed, formats)
+    # Another value that the error does not speak of may just be another request.
+    is_named = any(_is_faulted(name, old.get(name), error) for name in added + dropped)
+    return replace(fix, needs_second_witness=not (faulted or formats or is_named or (added and not changed)))
 
 
 def is_rehearsal(act: Act) -> bool:
@@ -93,17 +101,18 @@ def _prerequisite(between: Sequence[Act], error: Error, *, same_run: bool) -> Fi
     acting = [act for act in between if act.role is not Role.LOOK and act.worked]
     tools = list(dict.fromkeys(act.step.tool for act in acting if not _ONLY_READS.search(act.step.tool.lower())))
     if error.nature is Nature.TRANSIENT or not tools:
-        return FLAKY if same_run and error.nature is not Nature.DENIED else None
+        return flaky(error) if same_run and error.nature is not Nature.DENIED else None
     if len(tools) > 1 or any(act.call or act.touches for act in acting):
         return None
-    return Fix(key=f"first {tools[0]}", advice=f"call `{tools[0]}` first", risk=call_risk(tools))
+    return Fix(key=f"first {tools[0]}", advice=f"call `{tools[0]}` first", risk=action_risk(tools[0]))
 
 
 def _is_faulted(name: str, value: Any, error: Error) -> bool:
     """Whether the error speaks of an argument, by its name or by a word of its value."""
     said = {word.removesuffix("s") for word in re.findall(r"[a-z]{3,}", error.line.lower())}
     own = re.findall(r"[a-z]{3,}", " ".join((name, *values_in(value))).lower())
-    return any(word.removesuffix("s") in said for word in own)
+    is_quoted = any(re.search(rf"(?<!\w){re.escape(text)}(?!\w)", error.line) for text in values_in(value))
+    return is_quoted or any(word.removesuffix("s") in said for word in own)
 
 
 def _new_shape(old: Any, new: Any) -> str:

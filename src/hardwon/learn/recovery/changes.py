@@ -16,8 +16,9 @@ _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(CHANGELOG|NOTES|TODO)\w*(\.txt)?$",
 _NO_EFFECT = re.compile(r"already (satisfied|installed|the newest)", re.IGNORECASE)
 _INSTALLED = re.compile(r"successfully (un)?installed|setting up ", re.IGNORECASE)
 _SQL_CHANGE = re.compile(r"\b(create|alter|drop|insert|update|delete|grant)\s|\.read |\.sql\b", re.IGNORECASE)
-_PROBES = {"curl", "wget", "ping", "nc", "dig", "gh", "pg_isready"}
-_BOOKKEEPING = {"git add", "git commit", "git tag"}
+_PROBES = toolchains.SERVICE_CLIENTS | {"ping", "nc", "dig", "pg_isready", "ssh"}
+_DOWNLOAD = re.compile(r"^\S+ (auth|\w+ download|extension install)\b|^wget |^curl .*(\s-[a-zA-Z]*[oO]|>)\s")
+_BOOKKEEPING = {"git add", "git commit", "git tag", "git push"}
 _REVERTS = {"git stash", "git checkout", "git restore", "git reset", "git switch"}
 
 
@@ -57,6 +58,8 @@ def is_operation(act: Act, timeline: Timeline) -> bool:
     call = act.call
     if call is None or act.is_own or act.is_blamed or not act.took_effect or call.program in _BOOKKEEPING:
         return False
+    if call.tool in _PROBES and not _DOWNLOAD.search(call.command.text):
+        return False
     if act.role is Role.FILE:
         return call.tool in toolchains.FILE_TOOLS - {"patch", "apply_patch", "tee"} and not edits_of(act, timeline)
     if call.tool in toolchains.SQL_TOOLS:
@@ -68,7 +71,7 @@ def is_operation(act: Act, timeline: Timeline) -> bool:
         is_prelude = last.call and last.role is not Role.LOOK and call.command.text in last.call.command.prelude
         return not is_prelude and not (_NO_EFFECT.search(output) and not _INSTALLED.search(output))
     if act.role is Role.RUN:
-        return call.tool not in _PROBES and not act.verdict.tally and not timeline.is_experiment(act)
+        return not act.verdict.tally and not timeline.is_experiment(act)
     return act.role in (Role.BUILD, Role.FORMAT) or "--fix" in call.options
 
 

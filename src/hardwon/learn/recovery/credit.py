@@ -12,24 +12,26 @@ from hardwon.learn.forms import exact_form
 from hardwon.learn.recovery import advice
 from hardwon.learn.recovery.attempts import Attempt, is_about_command, names_operand, new_words
 from hardwon.learn.recovery.changes import mentions
-from hardwon.learn.recovery.fix import FLAKY, Fix
+from hardwon.learn.recovery.fix import Fix, flaky
 from hardwon.learn.recovery.gap import Gap
 from hardwon.signals.errors import Nature
 from hardwon.signals.programs import Role
 from hardwon.signals.risk import command_risk
 from hardwon.signals.signature import is_about_absence
-from hardwon.signals.toolchains import TEST_FILE
+from hardwon.signals.toolchains import SERVICE_CLIENTS, TEST_FILE, TEST_TOOLS
 from hardwon.signals.verdict import timed_out
 
 # With more changes than these between two tries, nobody can say which one mattered.
 _MAX_OPERATIONS = 3
 _MAX_FILES = 2
+# With more new words than these, a command that is no check has another purpose.
+_MAX_NEW_WORDS = 4
 
 
 def credit(gap: Gap, how: Attempt, faulted: Act) -> Fix | None:
     """`how` relates the attempt to `faulted`, one of the commands that met the error."""
     if how is Attempt.ALTERNATIVE and is_about_command(gap.error, faulted):
-        return _other_way(gap, faulted)
+        return _other_way(gap, faulted) if _is_same_goal(gap, faulted) else None
     if aimed := aimed_fix(gap):
         return aimed
     if how is Attempt.SAME:
@@ -49,7 +51,9 @@ def aimed_fix(gap: Gap) -> Fix | None:
         chosen = sorted({*aimed, *(act for act in drastic if act.index < aimed[0].index)}, key=lambda act: act.index)
         # Creating what its own script made up mends the agent's slip, unless other agents make up the same.
         is_made_up = aimed[0].role is Role.FILE and gap.failed.is_own and mentions(gap.failed.source, gap.error)
-        return replace(advice.to_run(chosen, gap.error, gap.timeline.root), needs_second_witness=is_made_up)
+        is_told = all(act.call and gap.is_suggested(act.call) for act in chosen)
+        fix = advice.to_run(chosen, gap.error, gap.timeline.root)
+        return replace(fix, needs_second_witness=is_made_up, is_obvious=is_told)
     if created := [edit for edit in gap.edits if edit.is_new_file and gap.supplies(edit.path, gap.error)]:
         # Writing a missing source file is usually the task itself.
         is_setup = created[0].is_config and not gap.timeline.is_experiment(gap.failed)
@@ -84,12 +88,22 @@ def _same_command(gap: Gap) -> Fix | None:
 def _flaky(gap: Gap) -> Fix | None:
     # Between two requests a person may have done anything, and what is absent does not appear by itself.
     by_itself = gap.attempt.run is gap.failed.run and not is_about_absence(gap.error.line)
-    return FLAKY if by_itself and not gap.timeline.is_experiment(gap.failed) else None
+    old, new = gap.failed.call, gap.attempt.call
+    assert old is not None and new is not None
+    is_repeatable = gap.error.is_diagnostic or gap.error.nature in (Nature.ASSERTION, Nature.SYNTAX)
+    if not by_itself or is_repeatable or gap.timeline.is_experiment(gap.failed) or old.command.text != new.command.text:
+        return None
+    # A write that reported an error may have gone through all the same.
+    return flaky(gap.error, command_risk(new.command.text))
 
 
 def _operations(gap: Gap, operations: Sequence[Act]) -> Fix | None:
     chosen = [act for act in operations if act.role is not Role.RUN] or operations
-    return advice.to_run(chosen, gap.error, gap.timeline.root) if 0 < len(chosen) <= _MAX_OPERATIONS else None
+    if not 0 < len(chosen) <= _MAX_OPERATIONS:
+        return None
+    fix = advice.to_run(chosen, gap.error, gap.timeline.root)
+    is_only_change = len({act.place for act in chosen}) == 1 or all(act.role is not Role.RUN for act in chosen)
+    return replace(fix, needs_second_witness=not (gap.is_short and is_only_change))
 
 
 def _edits(gap: Gap) -> Fix | None:
@@ -104,21 +118,21 @@ def _edits(gap: Gap) -> Fix | None:
         return None
     fix, is_experiment = advice.to_edit(edits, error), timeline.is_experiment(gap.failed)
     if all(edit.is_config for edit in edits):
-        return replace(fix, needs_second_witness=is_experiment)
-    if timeline.is_own_error(gap.first) or any(TEST_FILE.search(path) for path in paths):
-        return fix if fix.risk and not is_experiment else None
+        return replace(fix, needs_second_witness=is_experiment or not (is_aimed or gap.is_short))
+    # To mend what a compiler or a test finds in the code is the task itself.
+    if error.is_diagnostic or timeline.is_own_error(gap.first) or any(TEST_FILE.search(path) for path in paths):
+        return None
     if any(not TEST_FILE.search(path) for path in gap.earlier_changes):
-        return _companion_edit(gap, fix, is_unsure=is_experiment or not (is_aimed or gap.new_names))
+        return _companion_edit(gap, fix, is_unsure=is_experiment or not gap.new_names)
     if gap.failed.role is Role.TEST and gap.failed.worked:
         return None
-    return replace(fix, needs_second_witness=is_experiment or error.nature is Nature.BUG or not is_aimed)
+    return replace(fix, needs_second_witness=True)
 
 
 def _companion_edit(gap: Gap, fix: Fix, *, is_unsure: bool) -> Fix:
     """The agent's change in one file needed a change in another, as the next agent's will."""
     names = gap.new_names
     example = f", as was done for {' and '.join(names)}" if names else ""
-    is_unsure = is_unsure or (gap.error.nature is Nature.BUG and not names)
     return replace(fix, advice=fix.advice + example, values=names, needs_second_witness=is_unsure)
 
 
@@ -135,6 +149,8 @@ def _other_target(gap: Gap, faulted: Act) -> Fix | None:
     if not gap.is_quiet or has_moved_on or faulted.role is Role.LOOK or gap.timeline.is_experiment(faulted):
         return None
     operands = faulted.call.operands
+    if not gap.is_short or faulted.call.tool in SERVICE_CLIENTS:
+        return None
     if (operands and not names_operand(error, faulted)) or (faulted.role is Role.TEST and faulted.worked):
         return None
     if operands and faulted.role is Role.SETUP and not _is_same_package(faulted, attempt):
@@ -158,7 +174,13 @@ def _other_command(gap: Gap, how: Attempt, faulted: Act) -> Fix | None:
     is_placed = any("=" in word or word.startswith(("cd ", "source ")) or "/bin/" in word for word in added)
     if gap.timeline.is_experiment(faulted) and not (is_placed or is_about_command(error, faulted)):
         return None
+    if not _is_same_goal(gap, faulted):
+        return None
     fix = _other_way(gap, faulted)
+    # Other targets, or a change long after, may have had any reason.
+    if not (_has_same_targets(faulted, gap.attempt) and (is_aimed or gap.is_short)):
+        fix = replace(fix, needs_second_witness=True)
+    fix = replace(fix, is_obvious=not added - _operands(gap.attempt) and not fix.risk)
     setup = [act for act in gap.free_operations if act.role in (Role.SETUP, Role.BUILD) or _is_risky(act)]
     if not setup or (is_aimed and error.nature is not Nature.MISSING):
         # A time-out is known only by its script's name, which no other run will share.
@@ -169,9 +191,39 @@ def _other_command(gap: Gap, how: Attempt, faulted: Act) -> Fix | None:
 
 
 def _other_way(gap: Gap, faulted: Act) -> Fix:
-    fix = advice.to_run_instead(gap.attempt, faulted, gap.timeline.root)
+    fix = advice.to_run_instead(gap.attempt, faulted, gap.error, gap.timeline.root)
     is_wrong_path = is_about_command(gap.error, faulted) and faulted.call and TEST_FILE.search(faulted.call.script)
-    return replace(fix, needs_second_witness=bool(is_wrong_path))
+    # Any way to run tests serves. Another linter checks other things, and another program may do other work.
+    old, new = faulted.call, gap.attempt.call
+    assert old is not None and new is not None
+    is_other_tool = old.tool != new.tool and faulted.role not in (Role.TEST, Role.BUILD, Role.SETUP)
+    is_late = old.tool != new.tool and not gap.is_short and old.tool not in TEST_TOOLS
+    return replace(fix, needs_second_witness=bool(is_wrong_path) or is_other_tool or is_late)
+
+
+def _has_same_targets(faulted: Act, attempt: Act) -> bool:
+    old, new = faulted.call, attempt.call
+    assert old is not None and new is not None
+    is_other_way = (old.program, faulted.folder) != (new.program, attempt.folder) and faulted.role.is_check
+    has_new_setting = faulted.role is Role.TEST and bool(
+        {*new.settings, *new.command.env} - {*old.settings, *old.command.env}
+    )
+    return is_other_way or has_new_setting or _operands(attempt) <= _operands(faulted)
+
+
+def _operands(act: Act) -> set[str]:
+    return {operand for operand in act.call.operands if operand} if act.call else set()
+
+
+def _is_same_goal(gap: Gap, faulted: Act) -> bool:
+    """Tests and builds have one goal whatever their targets. Any other command must stay much as it was."""
+    old, new = faulted.call, gap.attempt.call
+    assert old is not None and new is not None
+    if faulted.role.is_check or faulted.is_own:
+        return True
+    return len(set(new.command.words) - set(old.command.words)) <= _MAX_NEW_WORDS and (
+        set(old.operands) <= set(new.operands) or old.tool != new.tool
+    )
 
 
 def _is_narrowed(gap: Gap, faulted: Act) -> bool:

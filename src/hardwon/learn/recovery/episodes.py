@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from hardwon.learn.act import Act
 from hardwon.learn.recovery.attempts import Attempt, compare, is_typo
 from hardwon.learn.recovery.calls import call_fix, is_rehearsal, names_in, values_in
+from hardwon.learn.recovery.corrections import Mistake, find_mistake
 from hardwon.learn.recovery.credit import aimed_fix, credit
 from hardwon.learn.recovery.fix import Fix
 from hardwon.learn.recovery.gap import Gap
+from hardwon.learn.recovery.screening import screened
 from hardwon.learn.recovery.scripts import general_error, hunches, misuses_library
 from hardwon.learn.recovery.sql import is_same_question, literals_in, query_fix, query_of
 from hardwon.learn.timeline import Timeline
@@ -40,6 +42,13 @@ class Episode:
     """What was tried, and left the error standing."""
     next_error: Error | None = None
     """What the attempt met in its place."""
+    mistake: Mistake | None = None
+    """What was wrong with the command as typed, where the error shows that."""
+
+    @property
+    def topic(self) -> str:
+        """Names the cause."""
+        return self.mistake.topic if self.mistake else self.error.signature
 
     @property
     def steps_lost(self) -> int:
@@ -55,12 +64,20 @@ def find_episodes(timeline: Timeline) -> list[Episode]:
     followed: set[Act] = set()
     for act in timeline.acts:
         error = act.error
-        if error is None or act in followed or is_vague(error.signature):
+        if error is None or act in followed:
             continue
-        episode = _Search(timeline, Episode(error, [act])).follow()
-        followed.update(episode.failures)
-        episodes.append(_generalised(episode, timeline))
+        if mistake := find_mistake(act, timeline):
+            episodes.append(_corrected(act, error, mistake, timeline))
+        elif not is_vague(error.signature):
+            episodes.append(_generalised(_Search(timeline, Episode(error, [act])).follow(), timeline))
+        followed.update(episodes[-1].failures if episodes else ())
     return episodes
+
+
+def _corrected(failed: Act, error: Error, mistake: Mistake, timeline: Timeline) -> Episode:
+    between = timeline.acts[failed.index + 1 : mistake.end.index] if mistake.end else []
+    again = [act for act in between if act.error and act.error.signature == error.signature]
+    return Episode(error, [failed, *again], end=mistake.end, fix=mistake.fix, mistake=mistake)
 
 
 @dataclass(slots=True)
@@ -85,9 +102,7 @@ class _Search:
             elif act.took_effect and act.verdict.state is not State.UNKNOWN and not self._shows(act) and is_over(act):
                 episode.end = episode.end or act
                 break
-        if episode.fix and _is_closed_door(first, episode.error) and not episode.fix.risk:
-            # A person may approve of sudo. Any quieter way round is not to be taught at all.
-            episode.fix = None
+        episode.fix = episode.fix and screened(episode.fix, episode.error, first, episode.end, self.timeline)
         if episode.end and not episode.fix:
             episode.hunches = self._hunches(episode.end)
         return episode
@@ -181,12 +196,6 @@ class _Search:
         between = self.timeline.acts[failed.index + 1 : act.index]
         self.episode.fix = call_fix(failed, act, between, self.episode.error)
         return True
-
-
-def _is_closed_door(failed: Act, error: Error) -> bool:
-    """A denial, other than of a script that merely lacks its executable bit."""
-    script = failed.call.launcher[0] if failed.call and failed.call.script else ""
-    return error.nature is Nature.DENIED and error.line != f"{script}: Permission denied"
 
 
 def _generalised(episode: Episode, timeline: Timeline) -> Episode:

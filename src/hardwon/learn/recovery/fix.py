@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from hardwon.signals.errors import Error, Nature
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fix:
@@ -15,6 +17,10 @@ class Fix:
     """The commands that it runs beforehand."""
     is_other_way: bool = False
     """It gives up the command that failed."""
+    replaces: str = ""
+    """That command, if it would fail for any task."""
+    is_obvious: bool = False
+    """Any agent finds it at once, as when it only leaves out what was refused, or does what the error says."""
     is_local: bool = False
     """An install or a path, which may not hold in another environment."""
     needs_second_witness: bool = False
@@ -30,10 +36,14 @@ class Fix:
             risk=self.risk or other.risk,
             setup=self.setup or other.setup,
             is_other_way=self.is_other_way or other.is_other_way,
+            replaces=self.replaces or other.replaces,
             is_local=self.is_local or other.is_local,
             needs_second_witness=self.needs_second_witness or other.needs_second_witness,
             artifacts=self.artifacts + other.artifacts,
         )
 
 
-FLAKY = Fix(key="flaky", advice="retry it unchanged, as it is flaky")
+def flaky(error: Error, risk: str = "") -> Fix:
+    """One lucky retry proves flakiness only of an error that is transient by nature."""
+    is_unsure = error.nature is not Nature.TRANSIENT
+    return Fix(key="flaky", advice="retry it unchanged, as it is flaky", risk=risk, needs_second_witness=is_unsure)

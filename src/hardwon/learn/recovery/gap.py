@@ -15,7 +15,10 @@ from hardwon.signals.signature import is_about_absence
 from hardwon.signals.toolchains import TEST_FILE
 
 _DEFINED_NAME = re.compile(r"\W*(?:case )?([A-Z]\w+)\s*(?:[=,(]|$)")
-_GIT_CHORES = {"git fetch", "git config"}
+# Of git's commands, only these put files in place that another program may have missed.
+_GIT_SETUP = {"git submodule", "git lfs", "git clone", "git clean"}
+# Agents look around before they mend something. With more steps than these between, they have gone on to other work.
+_NEAR = 12
 _FIX_REQUEST = re.compile(r"\b(fix|repair|mend)\b.{0,40}\b(failing|broken|red) (test|build)|make .{0,30}tests? pass")
 _BACKUP = re.compile(r"\.(bak|backup|orig|old|new|modified)$")
 # Shorter names turn up inside other packages' names by chance.
@@ -28,7 +31,8 @@ class Gap:
         self.first, self.failed = failures[0], failures[-1]
         # What came before the last failure did not help.
         self.acts = [act for act in timeline.acts[self.failed.index + 1 : attempt.index] if act.took_effect]
-        self.operations = [act for act in self.acts if is_operation(act, timeline)]
+        later = (act for act in self.acts if act.place != self.failed.place)
+        self.operations = [act for act in later if is_operation(act, timeline)]
 
     @cached_property
     def edits(self) -> list[Edit]:
@@ -60,7 +64,12 @@ class Gap:
         is_experiment = self.timeline.is_experiment(self.failed)
         # The agent's own code may have done anything.
         is_busy = any(act.is_own or (act.role is Role.FILE and is_experiment) for act in self.acts)
-        return not (self.edits or self.free_operations or is_busy)
+        return not (self.edits or self.free_operations or is_busy or self.has_reverted)
+
+    @property
+    def is_short(self) -> bool:
+        """The attempt came soon, and before the next request: between two, a person may have done anything."""
+        return self.attempt.run is self.failed.run and self.attempt.place.step - self.failed.place.step <= _NEAR
 
     @property
     def has_reverted(self) -> bool:
@@ -118,11 +127,10 @@ class Gap:
 
     def _is_bystander(self, act: Act) -> bool:
         assert act.call is not None
-        output = self.failed.step.action + self.failed.step.observation
         if act.role is Role.FORMAT:
             return self.failed.role not in (Role.LINT, Role.FORMAT, Role.RUN)
-        if act.call.program in _GIT_CHORES:
-            return not re.search(r"\bgit\b", output, re.IGNORECASE)
+        if act.call.tool == "git" and act.call.program not in _GIT_SETUP:
+            return not (self.failed.call and self.failed.call.tool == "git") and "git " not in self.error.line
         if act.call.tool in ("mkdir", "touch") and not is_about_absence(self.error.line):
             return True
         is_tidying = all(self._is_passing(touch.path, act) for touch in act.touches)
@@ -137,17 +145,19 @@ class Gap:
         assert call is not None
         if act.role is Role.FILE:
             return self._is_aimed_at_file(act, error)
-        if is_revert(act) or (failed and call.program == failed.program and call.operands == failed.operands):
+        if is_revert(act) or (failed and call.program == failed.program and set(call.operands) <= set(failed.operands)):
             return False
-        if error is self.error and self._is_suggested(call):
+        if error is self.error and self.is_suggested(call):
             return True
+        if call.tool == "git" and self._is_bystander(act):
+            return False
         operands = " ".join(call.operands or call.command.words[1:]).lower()
         is_package = error.nature is Nature.MISSING and any(
             len(name) >= _TELLING_NAME and name in operands for name in error.subjects
         )
         return act.role is Role.SETUP and (is_package or mentions(operands, error))
 
-    def _is_suggested(self, call: Invocation) -> bool:
+    def is_suggested(self, call: Invocation) -> bool:
         """Whether the failed step's own output said to run this."""
         is_specific = bool(call.subcommand or call.script) and call.program not in self.failed.step.action
         suggestion = " ".join((call.program, *(operand for operand in call.operands if operand != ".")))

@@ -1,0 +1,152 @@
+"""What one conversation shows of errors and their fixes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import msgspec
+
+from hardwon.core.advice.pitfall import AdvisedFix, PitfallAdvice
+from hardwon.core.evidence import Finding, Place
+from hardwon.core.record import Kind
+from hardwon.learn.act import Act
+from hardwon.learn.forms import general_text
+from hardwon.learn.pitfall.timing import Approach, approach
+from hardwon.learn.recovery import Episode, Fix
+from hardwon.learn.recovery.wrong_paths import find_wrong_paths
+from hardwon.learn.story import Story
+from hardwon.learn.timeline import Timeline
+from hardwon.signals.diagnostics import read_diagnostics
+from hardwon.signals.error_forms import ROUTINE
+from hardwon.signals.errors import Nature
+from hardwon.signals.programs import Role
+from hardwon.signals.signature import is_about_absence
+from hardwon.signals.text import shorten
+from hardwon.signals.verdict import timed_out
+
+_ERROR_LENGTH = 160
+_NEXT_ERROR_LENGTH = 100
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Detail:
+    """One meeting with an error."""
+
+    error: str
+    """Empty for a path that does not exist."""
+    signature: str = ""
+    """By which the error is recognised, if that is not the topic."""
+    quote: str = ""
+    """Words that recognise it where it has no one signature."""
+    form: str = ""
+    """The command or the path that fails."""
+    subjects: tuple[str, ...] = ()
+    program: str = ""
+    """What failed; empty for the agent's own script."""
+    role: Role
+    times: int = 1
+    steps_lost: int = 1
+    fix: Fix | None
+    hunches: tuple[Fix, ...] = ()
+    futile: tuple[Fix, ...] = ()
+    next_error: str = ""
+    is_open: bool = False
+    """It stood to the end, and was not the agent's own doing."""
+    is_of_machine: bool = False
+    approach: Approach | None = None
+
+
+class Unconfirmed(NamedTuple):
+    """A fix that one conversation suggests and cannot prove."""
+
+    topic: str
+    key: str
+    text: str
+    run: str
+    places: tuple[Place, ...]
+
+
+def extract(story: Story) -> Iterator[Finding]:
+    for topic, acts, detail in _meetings(story):
+        places = tuple(act.place for act in acts)
+        yield Finding(
+            kind=Kind.PITFALL, topic=topic, run=acts[-1].run.id, places=places, detail=msgspec.to_builtins(detail)
+        )
+
+
+def unconfirmed(story: Story) -> Iterator[Unconfirmed]:
+    """The fixes that wait for a second conversation, or for a model's judgement."""
+    for topic, acts, detail in _meetings(story):
+        if (fix := detail.fix) and fix.needs_second_witness:
+            text = PitfallAdvice(error=detail.error, form=detail.form, fixes=(AdvisedFix(fix.key, fix.advice),)).rule()
+            yield Unconfirmed(topic, fix.key, text, acts[-1].run.id, tuple(act.place for act in acts))
+
+
+def judged(fix: Unconfirmed, holds: bool) -> Finding:
+    """A judgement as evidence. It stands in for a second witness, or strikes the run's fix out."""
+    detail = {"judged": fix.key, "holds": holds}
+    return Finding(kind=Kind.PITFALL, topic=fix.topic, run=fix.run, places=fix.places, detail=detail)
+
+
+def is_judgement(finding: Finding) -> bool:
+    return finding.kind is Kind.PITFALL and "judged" in finding.detail
+
+
+def _meetings(story: Story) -> Iterator[tuple[str, list[Act], Detail]]:
+    timeline = story.timeline
+    for episode in story.episodes:
+        if _is_worth_keeping(episode):
+            yield episode.topic, [*episode.failures, *filter(None, [episode.end])], _detail(episode, timeline)
+    for act, mistake in find_wrong_paths(timeline):
+        if mistake.topic:
+            detail = Detail(
+                error="", form=mistake.form, role=act.role, fix=mistake.fix, approach=approach(act, timeline)
+            )
+            yield mistake.topic, [act, *filter(None, [mistake.end])], detail
+
+
+def _is_worth_keeping(episode: Episode) -> bool:
+    error = episode.error
+    # What a linter finds in the code is learned by its rule, elsewhere.
+    first = episode.failures[0]
+    is_a_linter = first.role in (Role.LINT, Role.FORMAT) and not episode.mistake
+    if not episode.topic or (is_a_linter and (error.files or read_diagnostics(first.step.observation))):
+        return False
+    is_in_the_code = error.is_diagnostic and not is_about_absence(error.line)
+    is_in_the_work = is_in_the_code or error.nature in (Nature.ASSERTION, Nature.SYNTAX)
+    return bool(episode.fix or episode.mistake) or not (is_in_the_work or ROUTINE.search(error.line))
+
+
+def _detail(episode: Episode, timeline: Timeline) -> Detail:
+    first, error, mistake, root = episode.failures[0], episode.error, episode.mistake, timeline.root
+    fix = episode.fix and replace(episode.fix, advice=general_text(episode.fix.advice, ""))
+    following = episode.next_error.line if episode.next_error else ""
+    is_recognised = mistake is None or mistake.is_known_by_error
+    return Detail(
+        error=shorten(general_text((mistake and mistake.quote) or error.line, root), _ERROR_LENGTH),
+        signature=error.signature if is_recognised else "",
+        quote=mistake.quote if mistake and not mistake.form and is_recognised else "",
+        form=general_text(mistake.form if mistake else fix.replaces if fix else "", root),
+        subjects=tuple(sorted(error.subjects)),
+        program="" if first.is_own else first.call.program if first.call else first.step.tool,
+        role=first.role,
+        times=len(episode.failures),
+        steps_lost=episode.steps_lost,
+        fix=fix,
+        hunches=tuple(episode.hunches),
+        futile=tuple(dict.fromkeys(episode.futile)),
+        next_error=shorten(general_text(following, root), _NEXT_ERROR_LENGTH),
+        is_open=_is_open(episode, timeline),
+        is_of_machine=bool(mistake and mistake.is_of_machine),
+        approach=approach(first, timeline),
+    )
+
+
+def _is_open(episode: Episode, timeline: Timeline) -> bool:
+    first, error = episode.failures[0], episode.error
+    if episode.end or episode.mistake or timed_out(first.step) or timeline.is_experiment(first):
+        return False
+    if error.nature is Nature.MISSING:
+        return first.role is not Role.LOOK
+    is_a_finding = first.role in (Role.LINT, Role.FORMAT, Role.LOOK) or timeline.is_own_error(first)
+    return error.nature in (Nature.OTHER, Nature.TRANSIENT) and not is_a_finding

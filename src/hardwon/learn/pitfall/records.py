@@ -1,0 +1,152 @@
+"""The records that the evidence on one error adds up to."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from hardwon.core.advice import worked_counts
+from hardwon.core.advice.pitfall import AdvisedFix, PitfallAdvice
+from hardwon.core.cue import Cue, When
+from hardwon.core.evidence import Candidate, Evidence, IndexKeys
+from hardwon.core.machine import CONTAINER
+from hardwon.core.record import Kind, Type
+from hardwon.learn import belief
+from hardwon.learn.pitfall.remedies import NOTABLE_SHARE, Case, Remedy, cases_of, remedies_of
+from hardwon.learn.pitfall.timing import Witness, cues_before
+from hardwon.signals import anchors
+
+# A similar task may well not meet the same error, so only a close match brings a pitfall up.
+_TASK_WEIGHT = 0.5
+_UNFIXED = "No fix is known, so it is only reported."
+
+
+def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    cases = cases_of(evidence)
+    remedies = remedies_of(cases)
+    if not (remedies and any(case.detail.is_of_machine for case in remedies[0].cases)):
+        yield from _candidates(cases, remedies, machine="")
+        return
+    for machine in sorted(set(map(_machine, cases))):
+        own = [case for case in cases if _machine(case) == machine]
+        for candidate in _candidates(own, remedies_of(own), machine):
+            yield replace(candidate, variant=f"{candidate.variant}@{machine}") if machine else candidate
+
+
+def _machine(case: Case) -> str:
+    """A container is made anew for each task, so what holds in it is a fact of the project."""
+    return "" if case.evidence.machine in (CONTAINER, case.evidence.environment) else case.evidence.machine
+
+
+def _candidates(cases: Sequence[Case], remedies: Sequence[Remedy], machine: str) -> Iterator[Candidate]:
+    for remedy in remedies:
+        if remedy.fix.risk:
+            # A record of its own, so that approving it approves nothing else.
+            yield replace(_with_fixes(cases, [remedy], machine), variant=remedy.fix.key)
+    safe = [remedy for remedy in remedies if not remedy.fix.risk]
+    evidence = [case.evidence for case in cases]
+    if safe:
+        lead, *others = [remedy for remedy in safe if not remedy.hold] or safe
+        yield _with_fixes(cases, [lead, *[other for other in others if _is_alternative(other, lead)][:1]], machine)
+    elif belief.witnesses(evidence) > 1 and all(case.detail.is_open for case in cases):
+        candidate = _candidate(cases, PitfallAdvice(error=_error(cases)), evidence)
+        yield replace(candidate, hold=_UNFIXED, metadata={**candidate.metadata, "unfixed": True})
+
+
+def _is_alternative(other: Remedy, lead: Remedy) -> bool:
+    """Whether a second fix adds something. Two ways to start one program do not."""
+    is_notable = len(other.cases) >= NOTABLE_SHARE * len(lead.cases)
+    is_for_same_form = other.cases[0].detail.form == lead.cases[0].detail.form
+    is_of_machine = any(case.detail.is_of_machine for case in lead.cases)
+    return is_notable and is_for_same_form and not (other.fix.is_obvious or is_of_machine)
+
+
+def _with_fixes(cases: Sequence[Case], remedies: Sequence[Remedy], machine: str) -> Candidate:
+    lead = remedies[0]
+    advice = PitfallAdvice(
+        error=_error(cases),
+        form=belief.most_common(case.detail.form for case in lead.cases),
+        machine=machine,
+        fixes=tuple(map(_advised, remedies)),
+    )
+    candidate = _candidate(cases, advice, lead.evidence)
+    files = tuple(dict.fromkeys(path for remedy in remedies for path in remedy.fix.artifacts))
+    counts: dict[str, int] = {}
+    for remedy in remedies:
+        worked = belief.runs(remedy.evidence)
+        counts |= worked_counts(remedy.fix.key, worked, worked + remedy.failed_tries)
+    return replace(
+        candidate,
+        counts=counts,
+        cues=_cues(cases, advice, lead),
+        hold=lead.hold,
+        against=lead.failed_tries,
+        artifacts=files,
+        keys=IndexKeys(
+            anchors=candidate.keys.anchors | set(map(anchors.artifact, files if advice.error else ())),
+            passages={} if advice.form or machine else {evidence.task: _TASK_WEIGHT for evidence in lead.evidence},
+        ),
+        metadata={**candidate.metadata, "fix": lead.fix.advice, **({"machine": machine} if machine else {})},
+    )
+
+
+def _advised(remedy: Remedy) -> AdvisedFix:
+    """With the environment and the next error, as long as all its runs share them."""
+    environments = {case.evidence.environment for case in remedy.cases}
+    is_named = not any(re.match(r"/|\w:[/\\]", name) for name in environments)  # Else it is just the checkout.
+    following = {case.detail.next_error for case in remedy.cases}
+    return AdvisedFix(
+        remedy.fix.key,
+        remedy.fix.advice,
+        environment=environments.pop() if remedy.fix.is_local and is_named and len(environments) == 1 else "",
+        next_error=following.pop() if len(following) == 1 else "",
+    )
+
+
+def _cues(cases: Sequence[Case], advice: PitfallAdvice, lead: Remedy) -> list[Cue]:
+    quotes = [Cue(When.ERROR, quote) for quote in sorted({case.detail.quote for case in cases} - {""})[:1]]
+    firsts = {case.evidence.witness: case for case in sorted(cases, key=_order, reverse=True)}
+    # Nothing can be done beforehand about a flaky step, and one run does not show that an error is to be expected.
+    is_expected = advice.form or advice.machine or (belief.witnesses(lead.evidence) > 1 and not quotes)
+    if lead.fix.key == "flaky" or not is_expected:
+        return quotes
+    witnesses = [
+        Witness(case.detail.approach, case.evidence.task) for _, case in sorted(firsts.items()) if case.detail.approach
+    ]
+    is_anywhere = bool(advice.machine) or not advice.form
+    return [*quotes, *cues_before(witnesses, is_anywhere=is_anywhere)] if witnesses else quotes
+
+
+def _order(case: Case) -> tuple[object, ...]:
+    return belief.recency(case.evidence)[0], case.evidence.places
+
+
+def _error(cases: Sequence[Case]) -> str:
+    return belief.most_common(case.detail.error for case in cases)
+
+
+def _candidate(cases: Sequence[Case], advice: PitfallAdvice, support: Sequence[Evidence]) -> Candidate:
+    topic = cases[0].evidence.topic
+    programs = Counter(case.detail.program for case in cases if case.detail.program)
+    usual = [program for program, number in programs.items() if number >= NOTABLE_SHARE * len(cases)]
+    # Evidence that the first release stored has no approach, and its topic is its signature.
+    signatures = {case.detail.signature if case.detail.approach else topic for case in cases} - {""}
+    everything = [case.evidence for case in cases]
+    times = [item.time.timestamp() for item in everything if item.time]
+    return Candidate(
+        kind=Kind.PITFALL,
+        type=Type.PROCEDURAL,
+        topic=topic,
+        advice=advice,
+        support=support,
+        keys=IndexKeys(anchors=frozenset(map(anchors.program, usual)).union(*map(anchors.for_error, signatures))),
+        metadata={
+            "error": advice.error or f"{cases[0].detail.form} does not exist",
+            "subjects": list(next(case.detail.subjects for case in cases if case.detail.error == advice.error)),
+            "purpose": belief.most_common(case.detail.role.value for case in cases),
+            "runs": belief.runs(everything),
+            "cost": belief.witnesses(everything),
+            "steps_lost": sum(case.detail.steps_lost for case in cases),
+            **({"last_paid": max(times)} if times else {}),
+        },
+    )

@@ -1,0 +1,22 @@
+"""Mistakes in how a command was typed, and the later command that corrects each.
+
+The error itself shows what was wrong, so the correction is looked for directly, whatever else happened between.
+Each module knows one kind of mistake.
+"""
+
+from hardwon.learn.act import Act
+from hardwon.learn.recovery.corrections import arguments, programs, routes, shells
+from hardwon.learn.recovery.corrections.mistake import Mistake, Retries
+from hardwon.learn.timeline import Timeline
+
+__all__ = ["Mistake", "find_mistake"]
+
+# The shell reads a command first, so what it rejects is no fault of the program.
+_KINDS = (shells.find, programs.find, routes.find, arguments.find)
+
+
+def find_mistake(failed: Act, timeline: Timeline) -> Mistake | None:
+    if failed.call is None or failed.error is None:
+        return None
+    retries = Retries(timeline, failed, failed.call, failed.error)
+    return next(filter(None, (find(retries) for find in _KINDS)), None)

@@ -1,0 +1,77 @@
+"""A program that is not on the path, and is then started through a runner or under another name."""
+
+import posixpath
+import re
+
+from hardwon.learn.recovery.corrections.mistake import Mistake, Retries
+from hardwon.learn.recovery.fix import Fix
+from hardwon.signals import toolchains
+from hardwon.signals.errors import Nature
+from hardwon.signals.programs import Invocation, Role
+from hardwon.signals.risk import command_risk
+
+# `python3` for `python`, `gsed` for `sed`, `pnpm.cmd` for `pnpm`.
+_OTHER_NAME = r"g?{}(?:-?\d[\d.]*|\.exe|\.cmd|\.bat)?"
+# Longer than `mise exec node@22 --`, a prefix is a command of its own.
+_MAX_PREFIX = 5
+
+
+def find(retries: Retries) -> Mistake | None:
+    name = _missing(retries)
+    if not name:
+        return None
+    for act, call in retries:
+        if call.command.words[: len(name)] == name or (act.role is Role.SETUP and _installs(call, name)):
+            return None  # It has been installed, which is another kind of fix.
+        if words := _through_runner(call, name) or _renamed(call, name) or _built_and_run(call, retries.call):
+            way = " ".join(words)
+            # A toolchain's own runner is the project's choice, and so the same for everybody.
+            is_of_machine = not toolchains.family(words[0]) or len(words) == 1
+            risk = command_risk(f"{way} ")
+            fix = Fix(key=f"start with {words[0]}", advice=f"run it as `{way}`", risk=risk, is_other_way=True)
+            form = " ".join(name)
+            return Mistake(topic=retries.error.signature, form=form, is_of_machine=is_of_machine, fix=fix, end=act)
+    return None
+
+
+def _missing(retries: Retries) -> tuple[str, ...]:
+    """The words that name the missing program: two for a plug-in such as `cargo deny`."""
+    error, words = retries.error, retries.call.command.words
+    if "/" in words[0] and error.line.lower() in (
+        f"no such file or directory: {words[0].lower()}",
+        f"{words[0].lower()}: no such file or directory",
+    ):
+        return words[:1]
+    if error.nature is not Nature.MISSING or "module" in error.line:
+        return ()
+    return next((words[:size] for size in (1, 2) if words[:size][-1].lower() in error.subjects), ())
+
+
+def _installs(call: Invocation, name: tuple[str, ...]) -> bool:
+    is_install = bool({"install", "add", "ci", "i", "sync"} & set(call.subcommand))
+    return is_install and call.tool != name[0] and (not call.operands or name[-1] in " ".join(call.operands))
+
+
+def _through_runner(call: Invocation, name: tuple[str, ...]) -> tuple[str, ...]:
+    words, start = call.command.words, len(call.launcher) - 1
+    is_started = 0 < start <= _MAX_PREFIX and words[start : start + len(name)] == name
+    is_a_look = words[0] in ("command", "env", "time", "timeout", "xargs")
+    return call.command.spelled[: start + len(name)] if is_started and not is_a_look else ()
+
+
+def _renamed(call: Invocation, name: tuple[str, ...]) -> tuple[str, ...]:
+    program = call.command.words[0]
+    base = posixpath.basename(program.replace("\\", "/"))
+    is_alias = toolchains.ALIASES.get(base) == name[0].rstrip("3") and program == base
+    is_short = name[0] == f"{program}3"
+    is_it = len(name) == 1 and (is_alias or is_short or re.fullmatch(_OTHER_NAME.format(re.escape(name[0])), base))
+    return call.command.spelled[:1] if is_it else ()
+
+
+def _built_and_run(call: Invocation, failed: Invocation) -> tuple[str, ...]:
+    """`cargo run --` for a binary that has not been built."""
+    arguments = failed.command.words[1:]
+    is_it = failed.script and arguments and call.subcommand[:1] == ("run",) and call.command.words[1:] != arguments
+    return (
+        call.command.spelled[: -len(arguments)] if is_it and call.command.words[-len(arguments) :] == arguments else ()
+    )

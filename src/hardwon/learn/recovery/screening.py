@@ -1,0 +1,51 @@
+"""Whether what got one run past an error is a lesson for any other."""
+
+import re
+from dataclasses import replace
+
+from hardwon.learn.act import Act
+from hardwon.learn.forms import general_text
+from hardwon.learn.recovery.fix import Fix
+from hardwon.learn.timeline import Timeline
+from hardwon.signals.error_forms import ROUTINE
+from hardwon.signals.errors import Error, Nature
+from hardwon.signals.programs import Role
+
+# A temporary file, a commit, a date or a variable that only that run's script set.
+_OF_ONE_RUN = re.compile(r"<(temp file|commit|date)>|\$\{?[a-z_]+\b(?!:)")
+# A longer command carries one task's text or data.
+_LONGEST_COMMAND = 250
+
+
+def screened(fix: Fix, error: Error, failed: Act, end: Act | None, timeline: Timeline) -> Fix | None:
+    """The fix, None if it is no lesson, or one that needs a second witness if it is unclear what failed."""
+    if ROUTINE.search(error.line):
+        # Any agent knows these. Only an option that overrides git is for a person to see.
+        return fix if fix.is_other_way and fix.risk and end and _has_new_option(failed, end) else None
+    if _is_closed_door(failed, error) and not fix.risk:
+        return None  # A person may approve of sudo. Any quieter way round is not to be taught at all.
+    if failed.call is None:
+        return fix
+    if fix.is_obvious and fix.setup and fix.setup in error.line:
+        return None  # The advice would only repeat the error.
+    is_elsewhere = bool(failed.run.cwd) and failed.folder.startswith(("/", "~", "$"))
+    is_data = error.line.startswith('{"') or any(len(code) > _LONGEST_COMMAND for code in fix.advice.split("`"))
+    if is_elsewhere or is_data or _OF_ONE_RUN.search(general_text(f"{error.line} {fix.advice}", timeline.root)):
+        return fix if fix.risk and not (is_elsewhere or is_data or _OF_ONE_RUN.search(fix.advice)) else None
+    return fix if _is_surely_to_blame(failed, timeline) else replace(fix, needs_second_witness=True)
+
+
+def _has_new_option(failed: Act, attempt: Act) -> bool:
+    return bool(failed.call and attempt.call and set(attempt.call.settings) - set(failed.call.settings))
+
+
+def _is_closed_door(failed: Act, error: Error) -> bool:
+    """A denial, other than of a script that merely lacks its executable bit."""
+    script = failed.call.launcher[0] if failed.call and failed.call.script else ""
+    return error.nature is Nature.DENIED and error.line != f"{script}: Permission denied"
+
+
+def _is_surely_to_blame(failed: Act, timeline: Timeline) -> bool:
+    """In a script of several programs, the last is blamed unless the output shows that the others had passed."""
+    others = (act for act in timeline.step_of(failed) if act.index < failed.index and not act.is_cleared)
+    return failed.is_own or sum(act.role not in (Role.LOOK, Role.FILE, Role.SETUP) for act in others) < 2

@@ -1,0 +1,210 @@
+"""Mistakes in how a command is typed: a missing program, a refused option, a shell's quirk, a wrong route or path."""
+
+# ruff: noqa: E501
+
+import pytest
+
+from tests.runs import PASSED, call, edit, run, sh
+
+NOT_FOUND = "gh: Not Found (HTTP 404)"
+LOOKS = sh("git status", "clean"), sh("cat README.md", "Shop")
+
+
+def pitfalls(memory, status="active"):
+    return memory.records.list(kinds="pitfall", statuses=[status])
+
+
+def missing(path):
+    return call("Read", "File does not exist.", True, file_path=f"/srv/shop/{path}")
+
+
+def read(path):
+    return call("Read", "text", file_path=f"/srv/shop/{path}")
+
+
+CORRECTED_AT_ONCE = {
+    "a runner": (
+        [sh("lefthook install && git commit -m x", "zsh:1: command not found: lefthook", None), *LOOKS,
+         sh("mise x lefthook -- lefthook install && git commit -m x", "sync hooks: ok", None)],
+        ["`lefthook` fails on", "run it as `mise x lefthook -- lefthook`"],
+    ),
+    "a toolchain's runner": (
+        [sh("alembic upgrade head", "bash: alembic: command not found", 127), sh("uv run alembic upgrade head", "ok")],
+        ["`alembic` fails here", "run it as `uv run alembic`"],
+    ),
+    "another name": (
+        [sh("pip download x", "bash: pip: command not found", 127), sh("pip3 download x", "Saved")],
+        ["run it as `pip3`"],
+    ),
+    "another name on Windows": (
+        [sh("python3 gen.py", "The term 'python3' is not recognized as a name of a cmdlet", 1), sh("py gen.py", "ok")],
+        ["run it as `py`"],
+    ),
+    "a plug-in": (
+        [sh("cargo audit", "error: no such command: `audit`", 101), sh("mise x cargo:audit -- cargo audit", "ok")],
+        ["`cargo audit` fails", "`mise x cargo:audit -- cargo audit`"],
+    ),
+    "a binary that is not built": (
+        [sh("target/debug/till sum 3", "zsh:1: no such file or directory: target/debug/till", 127),
+         sh("cargo run -- sum 3", "3")],
+        ["`target/debug/till` fails here", "run it as `cargo run --`"],
+    ),
+    "a flag, behind a pipe": (
+        [sh("till report 7 --verbose 2>&1 | head", "unknown flag: --verbose"), sh("till report 7 -v 2>&1 | head", "7")],
+        ["`till report --verbose` fails here", "use `-v`"],
+    ),
+    "a flag that the error only alludes to": (
+        [sh("cargo test --doc cart", "error: no documentation tests in package `till`", 101),
+         sh("cargo test --bins cart", "test result: ok. 2 passed; 0 failed")],
+        ["`cargo test --doc` fails here", "use `--bins`"],
+    ),
+    "a field that another sub-command has": (
+        [sh("gh issue view 412 --json title,timelineItems", 'Unknown JSON field: "timelineItems"', 1),
+         sh("git checkout --detach FETCH_HEAD", "HEAD is now at"), sh("gh issue view 412 --json title", "{}"),
+         sh("gh api graphql -F number=412 -f query='{ issue { timelineItems { id } } }'", '{"data": {}}')],
+        ["`gh issue view --json timelineItems` fails here", "use `gh api graphql`"],
+    ),
+    "an option that a route stands in for": (
+        [sh("glab ci view 5512 --trace", "the trace of job 5512 cannot be shown while it runs", 1),
+         sh("glab api projects/88/jobs/5512/trace", "Running with runner")],
+        ["`glab ci view --trace` fails here", "use `glab api projects/<id>/jobs/<id>/trace`"],
+    ),
+    "a route": (
+        [sh("gh api repos/acme/shop/issues/90/comments/55501 | jq .body", f"null\n{NOT_FOUND}"),
+         sh("gh api repos/acme/shop/issues/comments/55501 --jq '.created_at > \"2026-01-23\"'", "true")],
+        ["`gh api repos/<owner>/<repo>/issues/<id>/comments/<id>` fails", "use `gh api repos/<owner>/<repo>/issues/comments/<id>` ("],
+    ),
+    "a glob": (
+        [sh("curl https://api.test/carts?page=2", "zsh: no matches found: https://api.test/carts?page=2", 1),
+         sh("curl 'https://api.test/carts?page=2'", "[]")],
+        ["quote URLs and other arguments"],
+    ),
+    "a folder that the shell is in already": (
+        [sh("cd src && go test", "(eval):cd:1: no such file or directory: src", 1), sh("go test", "ok  \tshop\t0.1s")],
+        ["the shell keeps its folder", "absolute path"],
+    ),
+    "a cmdlet in bash": (
+        [sh("go list ./... | Select-Object -First 3", "/usr/bin/bash: line 1: Select-Object: command not found", 127),
+         sh("go list ./... | head -3", "shop")],
+        ["commands run in bash"],
+    ),
+    "a Windows path in bash": (
+        [sh(r"cd D:\work\shop && go build", "/usr/bin/bash: line 1: cd: D:workshop: No such file or directory", 1),
+         sh("cd D:/work/shop && go build")],
+        ["forward slashes"],
+    ),
+    "PowerShell's variables in bash": (
+        [sh('pwsh -Command "ls | % { $_.Name }"', "extglob.Name: The term 'extglob.Name' is not recognized as a name of a cmdlet", 1),
+         sh("pwsh -Command 'ls | % { $_.Name }'", "go.mod")],
+        ["single quotes"],
+    ),
+    "&& in Windows PowerShell": (
+        [sh("dotnet restore && dotnet build", "The token '&&' is not a valid statement separator in this version.", 1),
+         sh("dotnet restore; dotnet build", "Build succeeded.")],
+        ["separate commands with `;`"],
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("steps", "words"), CORRECTED_AT_ONCE.values(), ids=CORRECTED_AT_ONCE)
+def test_one_evident_correction_is_advice(memory, steps, words):
+    memory.learn(run(*steps))
+    [record] = pitfalls(memory)
+    assert [text for text in words if text not in record.content] == []
+
+
+CORRECTED_TWICE = {
+    "a flag that is left out": (
+        [sh("git log -3 --no-body", "fatal: unrecognized argument: --no-body", 128), sh("git log -3", "commit")],
+        "`git log --no-body` fails here (`unrecognized argument: --no-body`): run it without `--no-body`",
+    ),
+    "a second filter": (
+        [sh("cargo test cart tax", "error: unexpected argument 'tax' found", 1), sh("cargo test cart", PASSED)],
+        "it takes one filter",
+    ),
+    "a file's extension": (
+        [missing("compose.yml"), read("compose.yaml")],
+        "There is no `compose.yml`: open `compose.yaml`",
+    ),
+    "a folder": (
+        [missing("app/handlers/cart.rb"), call("Glob", "app/cart.rb", pattern="**/cart.rb"), read("app/cart.rb")],
+        "There is no `app/handlers`: those files are directly in `app`",
+    ),
+}
+
+
+@pytest.mark.parametrize(("steps", "words"), CORRECTED_TWICE.values(), ids=CORRECTED_TWICE)
+def test_an_obvious_correction_is_advice_once_the_mistake_recurs(memory, steps, words):
+    memory.learn(run(*steps))
+    assert not memory.records.list(kinds="pitfall")
+    memory.learn(run(*steps))
+    [record] = pitfalls(memory)
+    assert words in record.content
+
+
+def test_one_cause_is_one_record_whatever_the_path(memory):
+    for path in ("repos/a/b/pulls?page=2", "search/code?q=cart"):
+        memory.learn(run(sh(f"gh api {path}", f"zsh:1: no matches found: {path}", 1), sh(f'gh api "{path}"', "[]")))
+    [record] = pitfalls(memory)
+    assert record.metadata["cost"] == 2
+    assert "quote" in memory.recall(error="(eval):1: no matches found: app/[id]/page.tsx").text
+
+
+def test_a_route_is_not_told_on_every_404(memory):
+    memory.learn(run(*CORRECTED_AT_ONCE["a route"][0]))
+    assert not memory.recall(error=NOT_FOUND)
+
+
+def test_a_missing_object_is_no_wrong_route(memory):
+    steps = sh("gh api repos/a/b/issues/404404", NOT_FOUND, 1), sh("gh api repos/a/b/issues/12", "{}")
+    memory.learn(run(*steps), run(*steps))
+    assert not memory.records.list(kinds="pitfall")
+
+
+def test_a_route_that_writes_waits_for_review_without_what_was_written(memory):
+    wrong = sh("gh api repos/a/b/comments/7001/reactions -f content=rocket", NOT_FOUND, 1)
+    memory.learn(run(wrong, sh("gh api repos/a/b/issues/comments/7001/reactions -f content=rocket", "{}")))
+    [record] = pitfalls(memory, "pending")
+    assert "rocket" not in record.content
+    assert not pitfalls(memory)
+
+
+def test_a_fact_of_a_machine_is_one_record_for_each_and_told_only_there(memory, monkeypatch):
+    steps, error = CORRECTED_AT_ONCE["another name"][0], "bash: pip: command not found"
+    memory.learn(run(*steps, machine="attic"), run(*steps, machine="attic"), run(*steps, machine="shed"))
+    assert {(record.metadata["machine"], record.metadata["cost"]) for record in pitfalls(memory)} == {
+        ("attic", 2),
+        ("shed", 1),
+    }
+    monkeypatch.setenv("HARDWON_MACHINE", "shed")
+    assert ["on shed" in item.content for item in memory.recall(error=error).items] == [True]
+    monkeypatch.setenv("HARDWON_MACHINE", "porch")
+    assert not memory.recall(error=error)
+
+
+class TestCues:
+    def test_an_earlier_use_of_the_tool_is_the_cue(self, memory):
+        steps = sh("gh pr diff 9 --stat", "unknown flag: --stat", 1), sh("gh pr diff 9 --name-only", "a.go")
+        memory.learn(run(sh("gh pr view 9", "Title"), *steps))
+        assert pitfalls(memory)[0].cues == ("command: gh pr diff", "command: gh pr")
+
+    def test_a_check_is_cued_by_the_files_that_it_checks(self, memory):
+        memory.learn(run(edit("src/cart.rs", "a", "b"), *CORRECTED_AT_ONCE["a flag that the error only alludes to"][0]))
+        assert "file: *.rs" in pitfalls(memory)[0].cues
+
+    def test_a_build_tag_is_cued_by_its_folder(self, memory):
+        error = "package shop/e2e: build constraints exclude all Go files in /srv/shop/e2e"
+        retry = sh("go test -tags=e2e ./e2e", "ok  \tshop/e2e\t0.1s")
+        memory.learn(run(read("e2e/pay_test.go"), sh("go test ./e2e", error, 1), retry))
+        [record] = pitfalls(memory)
+        assert "file: e2e/" in record.cues
+        assert record.content.startswith("`go test ./e2e` fails here")
+
+    def test_what_nothing_foretells_is_told_at_the_start(self, memory):
+        memory.learn(run(*CORRECTED_AT_ONCE["another name"][0]))
+        assert "pip3" in memory.recall("Add a coupon field").text
+
+    def test_the_words_of_the_requests_that_lead_to_it_are_a_cue(self, memory):
+        steps = CORRECTED_AT_ONCE["a field that another sub-command has"][0]
+        memory.learn(run(*steps, task="Triage the backlog"), run(*steps, task="please triage our backlog again"))
+        assert "request: backlog triage" in pitfalls(memory)[0].cues
