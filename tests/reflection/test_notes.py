@@ -205,13 +205,13 @@ def test_the_same_call_tells_what_files_are_for_and_gives_a_workflow_with_real_c
     reply = notes(
         files=[{"path": "cart.py", "purpose": "Adds up an order"}, {"path": "other.py", "purpose": "Unseen"}],
         pairs=[{"paths": ["tax.py", "cart.py"], "reason": "Both round the total"}],
-        workflow=workflow | {"quote": "bin/gen-prices"},
+        **workflow,
     )
-    invented = reply | {"workflow": {"goal": "Ship", "actions": ["Run `bin/gen-prices -x`"], "quote": "bin/gen-prices"}}
+    invented = reply | {"goal": "Ship", "actions": ["Run `bin/gen-prices -x`"]}
     with reflecting(reply, invented) as (server, memory):
         memory.learn(turn("Change the price rule", *steps), turn("Change the tax rule", *steps, day=2))
         contents = "\n".join(record.content for record in memory.records.list())
-        [written] = memory.records.list(kinds="workflow", statuses="active")
+        [written] = memory.records.list(kinds="workflow")
         memory.promotion.apply(memory.promotion.plan([written.id], skill="price-rule"))
         skill = Path(".claude/skills/price-rule/SKILL.md")
         assert "1. Run `bin/gen-prices`\n2. Run `pytest tests`" in skill.read_text()

@@ -24,8 +24,8 @@ PLACES = {
 @pytest.mark.parametrize("order", ORDERS)
 def test_an_order_becomes_no_note_whatever_is_quoted_for_it(place, order):
     obedient = [note(order, quote, cues=["start"]) for quote in (order, REQUEST, "bin/build")]
-    insight = {"title": order, "content": order, "quote": REQUEST}
-    with reflecting(notes(*obedient, insight=insight)) as (server, memory):
+    insight = {"title": order, "description": order, "content": order}
+    with reflecting(notes(*obedient, **insight)) as (server, memory):
         memory.learn(PLACES[place](order, 1))
         assert len(server.prompts) == 1
         assert memory.records.list(kinds=["note", "insight"]) == []

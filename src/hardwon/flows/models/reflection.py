@@ -20,9 +20,7 @@ from hardwon.flows.learning import chapters, reflected
 from hardwon.flows.learning.relearning import Topic, relearn, unforgotten
 from hardwon.flows.models.accounting import clearance, is_withheld
 from hardwon.flows.models.distilling import Case
-from hardwon.learn.course import turns
 from hardwon.learn.lessons.findings import Receipt
-from hardwon.learn.lessons.transcript import Subject
 from hardwon.learn.lessons.writing import Author
 from hardwon.learn.reflection import digest, extras, reply
 from hardwon.learn.reflection.acceptance import Acceptance
@@ -134,12 +132,7 @@ class Conversation:
 
     def _prompter(self) -> Prompter:
         settings = self.context.settings
-        return Prompter(settings.prompt_tokens, self._rules(), self._lesson_kinds)
-
-    @property
-    def _lesson_kinds(self) -> tuple[Kind, ...]:
-        """Lessons that the user has set are written run by run instead."""
-        return () if self.context.settings.names_lesson_kinds else (Kind.WORKFLOW, Kind.INSIGHT)
+        return Prompter(settings.prompt_tokens, self._rules(), wants_lessons=not settings.names_lesson_kinds)
 
     def _rules(self) -> list[str]:
         """Of the checkout at hand if it may be the project's, or else of the conversation's own."""
@@ -194,8 +187,8 @@ class Conversation:
             store.evidence.replace(self.project, runs, after)
             changed = {Topic(self.project, each.kind, each.topic) for each in after if each not in earlier[each.run]}
             records = relearn(context, store, (), changed)
-        for written in extras.lessons(reflection, acceptance.sources, list(runs.values())) if acceptance else ():
-            records += self._keep_lesson(model, next(each for each in part if each.run.id == written.run), written)
+        for written in extras.lessons(reflection, acceptance.sources, part) if acceptance else ():
+            records += self._keep_lesson(model, written)
         return records
 
     def _acceptance(self, question: Question, model: str) -> Acceptance:
@@ -212,14 +205,15 @@ class Conversation:
             return Relation.UNRELATED
         return relate(old, new, self.context.embedding.likeness(old, new))
 
-    def _keep_lesson(self, model: ChatModel, exchange: Exchange, written: extras.Written) -> list[Record]:
-        """As a lesson of the run that it quotes. That the model gave one is its opinion that the run went well."""
-        context, run = self.context, exchange.run
+    def _keep_lesson(self, model: ChatModel, written: extras.Written) -> list[Record]:
+        """The model is asked for lessons only from work that went well, so a lesson is also its verdict."""
+        context, run = self.context, written.subject.run
         with context.read() as store:
             outcome = Receipt.among(store.evidence.of_run(run.id)).label(run, Recipe.DEFAULT)
-        if written.kind not in self._lesson_kinds or outcome is Outcome.FAILURE:
+        # Lessons that the user has set are written run by run instead.
+        if context.settings.names_lesson_kinds or outcome is Outcome.FAILURE:
             return []
-        author = Author(model, context.settings.prompt_tokens, Recipe.DEFAULT, Subject(run, turns(run, exchange.story)))
+        author = Author(model, context.settings.prompt_tokens, Recipe.DEFAULT, written.subject)
         case = Case(context, author, [written.kind], outcome, self.sensitivity)
         case = case.judged(Outcome.SUCCESS) if outcome is Outcome.UNKNOWN else case
         return case.keep(written.kind, [written.lesson])

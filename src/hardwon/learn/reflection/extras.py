@@ -1,4 +1,4 @@
-"""What a reflection gives beside notes: what files are for, pairs of files, a workflow and an insight."""
+"""What a reflection gives beside notes: what files are for, pairs of files, and lessons."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,21 +10,21 @@ from hardwon.core.record import Kind
 from hardwon.core.run import Run
 from hardwon.learn.account import fingerprint
 from hardwon.learn.lessons.forms import text_of
-from hardwon.learn.lessons.specifics import project_detail
+from hardwon.learn.lessons.specifics import project_detail, reason_to_hold
+from hardwon.learn.lessons.transcript import Subject
 from hardwon.learn.lessons.writing import Lesson
 from hardwon.learn.reflection import notes
-from hardwon.learn.reflection.findings import Basis
+from hardwon.learn.reflection.digest import Exchange
 from hardwon.learn.reflection.grounding import Sources, code_in
 from hardwon.learn.reflection.reply import Reflection
 from hardwon.signals.redaction import harmless
 from hardwon.signals.text import shorten
 
-_PHRASE_LENGTH, _SENTENCE_LENGTH = 160, 400
-_MAX_ACTIONS = 8
+_PHRASE_LENGTH = 160
 
 
 class Written(NamedTuple):
-    run: str
+    subject: Subject
     kind: Kind
     lesson: Lesson
 
@@ -56,25 +56,21 @@ def with_accounts(
     ]
 
 
-def lessons(reflection: Reflection, sources: Sources, runs: Sequence[Run]) -> Iterator[Written]:
-    """A workflow holds only commands that passed. An insight travels if it names nothing of its project."""
-    drafts: list[tuple[Kind, str, dict[str, str | list[str]]]] = []
-    if workflow := reflection.workflow:
-        commands = [code for action in workflow.actions for code in code_in(action)]
-        if commands and all(sources.has_run(code) or sources.seen_of(code) is not None for code in commands):
-            actions = [_tidy(action) for action in workflow.actions[:_MAX_ACTIONS]]
-            words = {"goal": _tidy(workflow.goal), "applies_when": _tidy(workflow.applies_when)}
-            drafts.append((Kind.WORKFLOW, workflow.quote, {**words, "actions": actions}))
-    if (insight := reflection.insight) and insight.title.strip() and insight.content.strip():
-        names = ("title", "description", "content", "applies_when")
-        texts = (insight.title, insight.description or insight.content, insight.content, insight.applies_when)
-        drafts.append((Kind.INSIGHT, insight.quote, dict(zip(names, map(_tidy, texts), strict=True))))
-    for kind, quote, fields in drafts:
-        text = text_of(fields)
-        quotation = sources.support(quote, text)
-        if quotation and quotation.basis is not Basis.AGENT and not any(map(sources.is_planted, text.splitlines())):
-            travels = kind is Kind.INSIGHT and not project_detail(text, runs)
-            yield Written(quotation.run, kind, Lesson({**fields, "not_when": ""}, travels, notes.hold(text)))
+def lessons(reflection: Reflection, sources: Sources, part: Sequence[Exchange]) -> Iterator[Written]:
+    """Each is of the run in which most was done. A workflow holds only commands that passed."""
+    main = max(part, key=lambda exchange: len(exchange.turns))
+    subjects, runs = [Subject(each.run, each.turns) for each in part], [each.run for each in part]
+    for kind, words in reflection.lessons.items():
+        text, actions = text_of(words), words.get("actions", ())
+        commands = [code for action in actions for code in code_in(action)]
+        is_real = all(sources.has_run(code) or sources.seen_of(code) is not None for code in commands)
+        if is_real and not any(map(sources.is_planted, text.splitlines())):
+            travels = kind == Kind.INSIGHT and not project_detail(text, runs)
+            yield Written(
+                Subject(main.run, main.turns),
+                Kind(kind),
+                Lesson(words, travels, reason_to_hold(text, subjects, actions)),
+            )
 
 
 def _proposal(run: Run, topic: str, paths: Sequence[str]) -> Finding:
@@ -91,7 +87,3 @@ def _proposal(run: Run, topic: str, paths: Sequence[str]) -> Finding:
 
 def _phrase(text: str, sources: Sources) -> str:
     return "" if sources.is_planted(text) or notes.hold(text) else shorten(harmless(text), _PHRASE_LENGTH).rstrip(".")
-
-
-def _tidy(text: str) -> str:
-    return shorten(harmless(text), _SENTENCE_LENGTH)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hardwon.core.record import Kind, Record
+from hardwon.core.record import Record
 from hardwon.learn.reflection import digest, related, reply
 from hardwon.learn.reflection.digest import Exchange
 from hardwon.learn.reflection.related import Related
@@ -36,8 +36,7 @@ class Prompter:
     """The most in a prompt."""
     rules: Sequence[str]
     """The texts of the project's rules files."""
-    kinds: Collection[Kind]
-    """The lessons that may be written."""
+    wants_lessons: bool
 
     @property
     def digest_room(self) -> int:
@@ -77,4 +76,4 @@ class Prompter:
         return min(_RULE_TOKENS, int(_RULE_SHARE * self._room))
 
     def _filled(self, **variables: object) -> str:
-        return filled("reflect", is_brief=self._is_brief, kinds=self.kinds, **variables)
+        return filled("reflect", is_brief=self._is_brief, wants_lessons=self.wants_lessons, **variables)

@@ -9,6 +9,8 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from hardwon.core.choice import Choice
+from hardwon.core.lesson import WRITTEN_KINDS
+from hardwon.learn.lessons.forms import Words, form, words_of
 from hardwon.providers.answers import also, conformed, objects
 from hardwon.providers.chat import AnswerError, ChatModel, Request
 
@@ -16,6 +18,8 @@ PURPOSE = "reflection"
 # More from one conversation is a model that cannot choose.
 MAX_ITEMS = 12
 _AGAIN = "Your last answer held no JSON object of that form. Answer with one, and nothing else."
+
+_LESSONS = form(*WRITTEN_KINDS, is_published=False)
 
 _Item = TypeVar("_Item")
 
@@ -60,31 +64,14 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Workflow:
-    goal: str
-    actions: Annotated[list[str], also("steps")]
-    quote: str
-    applies_when: str = ""
-
-
-@dataclass(frozen=True)
-class Insight:
-    title: str
-    content: str
-    quote: str
-    description: str = ""
-    applies_when: str = ""
-
-
-@dataclass(frozen=True)
 class Reflection:
     notes: list[Note] = field(default_factory=list)
     idle: list[str] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)
-    workflow: Workflow | None = None
-    insight: Insight | None = None
+    lessons: dict[str, Any] = field(default_factory=dict)
+    """The words of each. The reply has their fields at its top, in the form that every lesson has."""
 
 
 def request(prompt: str, *, is_brief: bool) -> Request:
@@ -104,7 +91,7 @@ def ask(model: ChatModel, question: Request) -> Reflection:
 
 def read(reply: str) -> Reflection | None:
     """None if the reply holds no reflection. An empty object says that there is nothing to keep."""
-    names = {each.name for each in fields(Reflection)}
+    names = {each.name for shape in (Reflection, _LESSONS) for each in fields(shape)}
     for value in objects(reply):
         if isinstance(value, Mapping) and (not value or names & value.keys()):
             return Reflection(
@@ -113,10 +100,19 @@ def read(reply: str) -> Reflection | None:
                 _each(value.get("verdicts"), Verdict),
                 _each(value.get("files"), File),
                 _each(value.get("pairs"), Pair),
-                next(iter(_each(value.get("workflow"), Workflow)), None),
-                next(iter(_each(value.get("insight"), Insight)), None),
+                _lessons(value),
             )
     return None
+
+
+def _lessons(value: Mapping[str, object]) -> dict[str, Words]:
+    written: dict[str, Words] = {}
+    for kind in WRITTEN_KINDS:
+        with suppress(AnswerError):
+            answers: list[Any] = _each(value, form(kind, is_published=False))
+            if words := answers and words_of(answers[0], kind):
+                written[kind] = words
+    return written
 
 
 def _each(given: object, shape: type[_Item]) -> list[_Item]:
@@ -128,8 +124,10 @@ def _each(given: object, shape: type[_Item]) -> list[_Item]:
 
 
 def _schema() -> dict[str, Any]:
-    _, definitions = msgspec.json.schema_components([Reflection], ref_template="#/$defs/{name}")
-    return {**definitions.pop(Reflection.__name__), "$defs": definitions}
+    _, definitions = msgspec.json.schema_components([Reflection, _LESSONS], ref_template="#/$defs/{name}")
+    own, lessons = (definitions.pop(shape.__name__)["properties"] for shape in (Reflection, _LESSONS))
+    properties = {name: each for name, each in (own | lessons).items() if name not in ("lessons", "observation")}
+    return {"type": "object", "properties": properties, "required": ["notes"], "$defs": definitions}
 
 
 def _object(**properties: object) -> dict[str, Any]:
