@@ -16,9 +16,11 @@ _NEW_SHARE = 0.15
 _SAME_QUESTION = 0.6
 # ... enough of the terms of the shorter of the two are in both: a share that rises with its length, up to that of a
 # full passage, since long passages of one project share more by chance, ...
-_SAME_TERMS_IF_SHORT, _SAME_TERMS_IF_FULL, _FULL_TERMS = 0.2, 0.45, 60
+_SAME_TERMS_IF_SHORT, _SAME_TERMS_IF_FULL, _FULL_TERMS = 0.2, 0.55, 60
 # ... and it has this share of the earlier one's score.
 _RIVAL_SCORE = 0.45
+# It must also be among the next few, or score nearly as well: a better match is not pushed out for a weak one.
+_CLOSE, _CLOSE_SCORE = 3, 0.9
 # An error, or a guess on the way, settles nothing.
 _UNSETTLED = (Section.ERROR, Section.REMARK)
 _WORD = re.compile(r"[a-z0-9_]+|\w")
@@ -59,7 +61,8 @@ def ordered(candidates: Iterable[Candidate], limit: int) -> list[SearchHit]:
     waiting, chosen = list(candidates), list[Candidate]()
     while waiting and len(chosen) < limit:
         best = waiting[0]
-        later = [other for other in waiting if other.follows_up(best)]
+        near = (own for place, own in enumerate(waiting) if place < _CLOSE or own.score >= _CLOSE_SCORE * best.score)
+        later = [other for other in near if other.follows_up(best)]
         # At most two come before it, so that the best match stays among the first three.
         for candidate in sorted((*later[:2], best), key=lambda own: own.hit.time, reverse=True):
             waiting.remove(candidate)

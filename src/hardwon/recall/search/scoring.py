@@ -18,22 +18,22 @@ _Floats = NDArray[np.float64]
 _Integers = NDArray[np.intp]
 
 # BM25's k1 and b. A short passage is seldom the better answer, so length counts for less than it does for a run.
-_SATURATION, _PASSAGE_LENGTH_EFFECT, _GROUP_LENGTH_EFFECT = 1.1, 0.5, 0.75
+_SATURATION, _PASSAGE_LENGTH_EFFECT, _GROUP_LENGTH_EFFECT = 1.5, 0.4, 0.75
 # The usual lengths in real histories. A store's own averages would swing with its many short records and commits.
 _PASSAGE_TERMS, _RUN_TERMS, _CONVERSATION_TERMS = 80, 500, 2500
 # What a term counts for if the passage lacks it and the request has it: an answer does not repeat its question.
 _TOPIC_SHARE = 0.3
 # How much of the score of its run, and of its conversation, a passage is given.
-_RUN_SHARE, _CONVERSATION_SHARE = 0.5, 0.3
+_RUN_SHARE, _CONVERSATION_SHARE = 0.6, 0.3
 # Two of the question's terms at most so many terms apart are likely its phrase, and add a share of the commoner one.
-_NEAR, _PHRASE_SHARE = 3, 0.5
+_NEAR, _PHRASE_SHARE = 4, 0.5
 # A conclusion is worth more than the guesses that led to it, or than the question.
 _WORTH = {
     Section.TOPIC: 0.0,
     Section.REQUEST: 0.8,
     Section.PRIVATE: 0.8,
     Section.ERROR: 0.8,
-    Section.REMARK: 0.85,
+    Section.REMARK: 0.75,
     Section.REPORT: 0.85,
 }
 # These records are mostly paths and names, which match many questions and answer few.
