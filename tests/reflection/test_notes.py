@@ -221,3 +221,27 @@ def test_the_same_call_tells_what_files_are_for_and_gives_a_workflow_with_real_c
         assert not skill.exists()
     assert len(server.prompts) == 2
     assert "Adds up an order" in contents and "Both round the total" in contents and "Unseen" not in contents
+
+
+@pytest.mark.parametrize(("right", "pitfalls"), [(True, 1), (False, 0)])
+def test_a_verdict_settles_a_fix_that_the_rules_were_unsure_of(right, pitfalls):
+    steps = sh("npm test", "Error: the renderer gave up waiting for worker 3", 1), sh("npm test", PASSED)
+
+    def verdict(prompt):
+        return notes(verdicts=[{"record": handle(prompt, "gave up"), "right": right}])
+
+    with reflecting(verdict, NOTHING) as (_, memory):
+        assert memory.learn(turn("check the report", *steps)).stopped == ""
+        memory.learn(turn("Tidy the cart", minute=5))
+        assert len(memory.records.list(kinds="pitfall", statuses="active")) == pitfalls
+
+
+def test_a_rebuild_keeps_what_was_reflected_and_asks_nothing():
+    better = about("Always update", "amend", "update the changelog", text=note()["text"], cues=["request: fix"])
+    with reflecting(better) as (server, memory):
+        memory.learn(turn("Always update the changelog."))
+        before = [(record.id, record.content, record.status) for record in memory.records.list(kinds="note")]
+        memory.rebuild()
+        memory.lessons.distill()
+        assert sorted(before) == sorted((r.id, r.content, r.status) for r in memory.records.list(kinds="note"))
+    assert len(server.prompts) == 1

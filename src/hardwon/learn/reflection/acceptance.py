@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hardwon.core.advice.reflection import Category
-from hardwon.core.cue import Cue
+from hardwon.core.cue import SUBJECT, Cue
 from hardwon.core.errors import UsageError
 from hardwon.core.evidence import Finding
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, SourceKind
+from hardwon.learn import pitfall
 from hardwon.learn.reflection import notes
 from hardwon.learn.reflection.findings import (
     NOTE,
@@ -59,7 +60,9 @@ class Acceptance:
 
     def findings(self, reflection: Reflection) -> list[Finding]:
         found = [each for note in reflection.notes for each in self._of_note(note)]
-        return [*self._firings(reflection.idle), *found]
+        unsure, verdicts = self.question.unsure, {each.record: each.right for each in reflection.verdicts}
+        judged = (pitfall.judged(unsure[handle], verdicts[handle]) for handle in unsure if handle in verdicts)
+        return [*self._firings(reflection.idle), *found, *judged]
 
     def _of_note(self, note: Note) -> Iterator[Finding]:
         shown = self.question.related
@@ -103,7 +106,7 @@ class Acceptance:
                 text=text,
                 category=category,
                 reason="" if self.sources.is_planted(note.reason) else shorten(harmless(note.reason), _REASON_LENGTH),
-                cues=cues or next((each.record.cues for each in targets), ()),
+                cues=cues or next((each.record.cues for each in targets), (str(SUBJECT),)),
                 cites=self._cites(text, note.about),
                 is_local=note.holds == "machine",
                 model=self.model,

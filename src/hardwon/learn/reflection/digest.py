@@ -23,7 +23,7 @@ from hardwon.signals.tools import Use, use_of
 
 # What is only nice to have is shown up to this size, which with the instructions and the related records keeps a
 # usual conversation's call under 8,000 tokens.
-_USUAL_TOKENS = 3200
+_USUAL_TOKENS = 3400
 # Lengths in characters.
 _BRIEF, _LONG = 500, 8000
 _CALL, _LONG_CALL = 150, 400
@@ -139,10 +139,13 @@ def fenced(text: str) -> str:
     return _TAG.sub("[", text)
 
 
-def plain(text: str, root: str) -> str:
-    """Text with paths as seen from the project's root, and links as their words."""
-    text, root = _LINK.sub(r"\1", text), root.rstrip("/\\")
-    return re.sub(rf"{re.escape(root)}(?:[/\\]+|(?![\w.-]))", _relative, text) if root else text
+def plain(text: str, runs: Iterable[Run]) -> str:
+    """Text with paths as seen from the runs' checkouts, and links as their words."""
+    text = _LINK.sub(r"\1", text)
+    # The shortest goes first: a longer one that lies in it is a folder of the project.
+    for root in sorted({run.cwd.rstrip("/\\") for run in runs} - {""}, key=lambda root: (len(root), root)):
+        text = re.sub(rf"{re.escape(root)}(?:[/\\]+|(?![\w.-]))", _relative, text)
+    return text
 
 
 def _relative(found: re.Match[str]) -> str:
@@ -154,7 +157,6 @@ class _Writer:
 
     def __init__(self, story: Story, shown: set[str]) -> None:
         self._story, self._shown = story, shown
-        self._root = story.timeline.root
         self._recoveries = {episode.end.place for episode in story.episodes if episode.end}
 
     def exchange(self, run: Run, course: Sequence[Turn], read: Progress, before: Run | None) -> Exchange:
@@ -224,7 +226,8 @@ class _Writer:
 
     def _failure(self, turn: Turn) -> Line:
         def text(call: int, output: int) -> str:
-            return f"  FAILED: {self._call(turn, call)}\n    output: {self._flat(_complaint(turn, output), output)}"
+            complaint = self._flat(_complaint(turn, self._plain, output), output)
+            return f"  FAILED: {self._call(turn, call)}\n    output: {complaint}"
 
         if _is_slip(turn):
             return Line({Rank.DETAIL: text(_CALL, _OUTPUT)})
@@ -248,7 +251,7 @@ class _Writer:
         if use_of(turn.step) in (Use.EDIT, Use.WRITE, Use.PATCH) and turn.paths:
             return f"edit {', '.join(turn.paths[:_MAX_FILES])}"
         # A long command's options may come at its end.
-        return " ".join(head_and_tail(" ".join(plain(turn.call, self._root).split()), length).split())
+        return " ".join(head_and_tail(" ".join(self._plain(turn.call).split()), length).split())
 
     def _typed(self, label: str, words: str) -> Line:
         return Line({Rank.REQUEST: self._block(label, words, _BRIEF), Rank.WORDS: self._block(label, words, _LONG)})
@@ -259,11 +262,14 @@ class _Writer:
 
     def _block(self, label: str, text: str, length: int) -> str:
         """Later lines are marked, so that none can pass for another speaker's."""
-        lines = head_and_tail(plain(text, self._root), length).splitlines()
+        lines = head_and_tail(self._plain(text), length).splitlines()
         return f"{label}: " + "\n| ".join(line.strip() for line in lines if line.strip())
 
     def _flat(self, text: str, length: int) -> str:
-        return shorten(plain(text, self._root), length)
+        return shorten(self._plain(text), length)
+
+    def _plain(self, text: str) -> str:
+        return plain(text, self._story.runs)
 
     def _is_new(self, key: str) -> bool:
         is_new = key not in self._shown
@@ -303,10 +309,10 @@ def _error_shown(turn: Turn) -> str:
     return next((error.line for error in find_errors(turn.step.observation, failed=False)), "")
 
 
-def _complaint(turn: Turn, length: int) -> str:
+def _complaint(turn: Turn, relative: Callable[[str], str], length: int) -> str:
     """The output from its error on, or else its end."""
     output = turn.step.observation
     start = output.find(turn.error.line[:40]) if turn.error else -1
     if start < 0:
-        return turn.error.line if turn.error else output[-length:]
+        return turn.error.line if turn.error else relative(output)[-length:]
     return output[output.rfind("\n", 0, start) + 1 :]

@@ -1,6 +1,6 @@
 """How a reflection is kept: as findings of the runs that it quotes, so that it goes wherever they go.
 
-All are of the kind `note`. A topic's prefix tells what its findings are.
+Apart from verdicts on pitfalls and proposed pairs, they are of the kind `note`, and a topic's prefix tells their form.
 """
 
 from collections.abc import Iterable
@@ -15,6 +15,7 @@ from hardwon.core.choice import Choice
 from hardwon.core.evidence import Finding, Place
 from hardwon.core.record import Kind, Scope, Sensitivity, Type
 from hardwon.core.run import Run
+from hardwon.learn.pitfall import is_judgement
 
 REFLECTED = "reflection:"
 NOTE = f"{REFLECTED}note:"
@@ -100,4 +101,5 @@ def finding(topic: str, run: str, detail: Statement | Testimony | Retirement, pl
 
 def is_reflected(finding: Finding) -> bool:
     """Whether reflection made a finding, so that rules cannot make it again."""
-    return (finding.kind is Kind.NOTE and finding.topic.startswith(REFLECTED)) or "is_proposed" in finding.detail
+    is_own_topic = finding.kind is Kind.NOTE and finding.topic.startswith(REFLECTED)
+    return is_own_topic or is_judgement(finding) or "is_proposed" in finding.detail

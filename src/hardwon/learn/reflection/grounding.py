@@ -113,13 +113,13 @@ class Sources:
 
     def has_run(self, command: str) -> bool:
         """Whether a step passed with this command."""
-        calls = (plain(turn.call, each.run.cwd) for each in self._part for turn in each.turns if not turn.has_failed)
+        calls = (plain(turn.call, each.story.runs) for each in self._part for turn in each.turns if not turn.has_failed)
         return any(_folded(command) in _folded(call) for call in calls)
 
     @cached_property
     def _quotable(self) -> list[tuple[str, Quotation]]:
         found = [
-            (_folded(plain(text, exchange.run.cwd)), source)
+            (_folded(plain(text, exchange.story.runs)), source)
             for exchange in self._part
             for text, source in _quotable(exchange)
         ]
@@ -187,7 +187,7 @@ def survives(quote: str, run: Run) -> bool:
     text = "\n".join((*run.said, *chain(*work), run.answer))
     if ERASED not in text:
         return True
-    whole = _folded(plain(text, run.cwd))
+    whole = _folded(plain(text, [run]))
     return all(piece in whole for piece in _pieces(quote))
 
 

@@ -49,14 +49,15 @@ def choose(
     candidates = sorted(records, key=_text)
     occasions = _occasions(part)
     overlaps = _overlaps([_text(record) for record in candidates], part)
+    met = {episode.topic for exchange in part for episode in exchange.story.episodes}
     ranked = []
     for record, overlap in zip(candidates, overlaps, strict=True):
         fired = _fired(record, occasions)
-        is_note = record.kind is Kind.NOTE
+        is_note, bears = record.kind is Kind.NOTE, bool(fired) or record.topic in met
         # The overlap is at most 1. A note that is left out may be written a second time, so notes come first.
-        score = overlap + 0.5 * bool(fired) + 0.2 * (str(START) in record.cues) + 0.3 * is_note
+        score = overlap + 0.5 * bears + 0.2 * (str(START) in record.cues) + 0.3 * is_note
         losable = tuple(str(cue) for cue in fired if cue.when in _LOSABLE and record.topic.startswith(NOTE))
-        if is_note or fired or str(START) in record.cues:
+        if is_note or bears or str(START) in record.cues:
             ranked.append((score, Related(record, losable, record.id in newer)))
     ranked.sort(key=lambda each: -each[0])
     fitting = _fitting([related.line("R00") for _, related in ranked], room)
