@@ -8,7 +8,8 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from hardwon.core.progress import silent
+from hardwon.core.errors import ModelError
+from hardwon.core.progress import Progress
 from hardwon.core.settings import Settings
 from hardwon.core.times import now
 from hardwon.flows.context import Context
@@ -62,11 +63,23 @@ def _work_off(home: Path, queue: Queue, ended: Sequence[Entry]) -> datetime | No
             with _opened(home, project) as context:
                 if model := Keeper(context).model:
                     report = Report()
-                    put_to_model(context, model, _runs_of(context, ended), report, silent, estimate=False)
+                    progress = _while_allowed(home, context)
+                    put_to_model(context, model, _runs_of(context, ended), report, progress, estimate=False)
                     for skipped in report.skipped:
                         logger.warning("Skipped %s: %s", skipped.path, skipped.reason)
                     left += [] if report.stopped else reflection.quiet_times(context)
         return min(left, default=None)
+
+
+def _while_allowed(home: Path, context: Context) -> Progress:
+    """Stops the work before its next call if the user has since withdrawn consent to use their agent."""
+
+    def check(stage: str, done: int, total: int) -> None:
+        agent = context.policy.chat_agent
+        if agent and Settings.load(home).for_project(context.project).chat_agent != agent:
+            raise ModelError(f"Reflection with {agent} was turned off.")
+
+    return check
 
 
 def _runs_of(context: Context, entries: Sequence[Entry]) -> list[str]:

@@ -9,7 +9,7 @@ import typer
 
 from hardwon import Kind, Memory
 from hardwon.agents.setup import Agent
-from hardwon.cli import first_run
+from hardwon.cli import consent, first_run
 from hardwon.cli import logs as learning
 from hardwon.cli.opening import current_login
 from hardwon.cli.options import Json, Yes
@@ -30,6 +30,7 @@ def init(
         list[Agent] | None,
         typer.Option("--agent", case_sensitive=False, help="Repeatable. Default: those found on this machine."),
     ] = None,
+    model: consent.ModelOption = None,
     yes: Yes = False,
 ) -> None:
     """Learn this project's Claude Code and Codex logs, and install the hooks and the MCP server."""
@@ -70,6 +71,7 @@ def init(
     plan.apply()
     if plan.edits:
         say(f"\nChanged {count(len(plan.edits), 'file')}. New sessions will be briefed and learned.")
+    consent.offer_reflection(site, home, chosen, model, ask=not yes)
     if Agent.CODEX in chosen:
         say(f"\nCodex skips hooks until you trust them, and does not say so.\n{trust.STEPS}")
     say("\n`hardwon doctor` checks the set-up, and `hardwon uninstall` undoes it.")
@@ -92,6 +94,8 @@ def uninstall(
     if plan.edits:
         ask_if_attended("Go ahead?", yes=yes)
         Plan.to_uninstall(site, home, agents or list(Agent)).apply()
+        if plan.changes_model:
+            consent.withdraw_work(site, home)
         say("\nDone. What was learned stays; `hardwon forget --project . --reason TEXT` erases it.")
     _finish(plan)
 
@@ -139,7 +143,7 @@ def _learn(site: "Site", logs: Sequence[Path], *, ask: bool) -> bool:
                 first_run.offer_choice(memory, costliest, ask=ask)
             else:
                 say("No mistake has been repeated so far, and no instruction.")
-        if logs and memory.settings.has_chat_model:
+        if logs and memory.settings.has_chat_model and not memory.settings.chat_agent:
             say("The chat model was not asked. `hardwon learn --distill --estimate` tells what its lessons would cost.")
     for entry in report.skipped:
         warn(f"Skipped {entry.path}: {entry.reason}")

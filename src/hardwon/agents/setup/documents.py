@@ -118,18 +118,22 @@ class _Toml(Document):
     _FORMAT = "TOML"
 
     def add(self, container: Keys, key: str | None, value: Any) -> None:
-        self.depth(container)
+        depth = self.depth(container)
         before = self._body
         self._body = plain_text.add(before, _block((*container, str(key)), value))
         try:
             self._parsed()
         except tomllib.TOMLDecodeError:  # An inline table takes no additions from outside its braces.
             document = tomlkit.parse(before)
-            _inside(document, container)[key] = value
+            for name in reversed(container[depth:]):
+                key, value = str(name), {key: value}
+            _inside(document, container[:depth])[key] = value
             self._body = document.as_string()
 
     def remove(self, keys: Keys, keeping: Collection[Keys]) -> None:
-        self._body = plain_text.remove(self._body, _block(keys, self.get(keys)))
+        # The block of a plain value holds its table's header, which other keys may need by now.
+        if isinstance(self.get(keys), dict) or len(self.get(keys[:-1])) == 1:
+            self._body = plain_text.remove(self._body, _block(keys, self.get(keys)))
         if self.get(keys) is not None:  # It has been edited since.
             document = tomlkit.parse(self._body)
             del _inside(document, keys[:-1])[keys[-1]]

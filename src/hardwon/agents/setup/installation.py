@@ -40,6 +40,10 @@ class Plan:
     def edits(self) -> list[Edit]:
         return list(self._edits.values())
 
+    @property
+    def changes_model(self) -> bool:
+        return self._home / FILE_NAME in self._edits
+
     @classmethod
     def to_install(cls, site: Site, home: Path, agents: Iterable[Agent]) -> Self:
         plan = cls(site, home)
