@@ -1,3 +1,4 @@
+from hardwon.core.run import Run, Step
 from hardwon.learn.checkpoint import checkpoint_of
 from tests.runs import NO_PYTEST, PASSED, call, edit, run, sh, write
 
@@ -41,3 +42,11 @@ def test_plans_are_read_in_each_agents_form():
     for steps in ((codex,), claude):
         checkpoint, _ = checkpoint_of([run(*steps)], "one")
         assert (checkpoint.finished, checkpoint.plan) == (("Read",), ("Fix",))
+
+
+def test_a_question_or_a_bare_rejection_is_no_constraint():
+    reasons = ("what does lint say now?", "Try again.", "No, use pnpm", "Don't touch the lockfile.")
+    steps = [Step(action="npm ci", refused=True, objection=reason) for reason in reasons]
+    run = Run(task="Add lodash", said=["Add lodash. Must we pin it? It must load lazily."], steps=steps)
+    checkpoint, _ = checkpoint_of([run], "task")
+    assert checkpoint.constraints == ("It must load lazily.", "No, use pnpm", "Don't touch the lockfile.")

@@ -133,6 +133,11 @@ def test_a_correction_waits_for_review(message, kept):
         "Use the new logo in this project",
         "别再让用户重复登录",
         "这个项目特别大",
+        "i prefer",
+        "That's the rule going forward.",
+        "This will error in future versions of numpy.",
+        "From now on.",
+        "To hide this warning in future sessions, run:\nshop config quiet",
     ],
 )
 def test_the_rest_gives_nothing_however_often_it_is_said(message):
@@ -151,7 +156,11 @@ def test_a_fact_counts_once_it_has_to_be_repeated():
     [
         ("No, use pnpm", ["use pnpm"]),
         ("That wipes the shared cache.", ["That wipes the shared cache. (about `npm ci`)"]),
+        ("Don't push without asking me.", ["Don't push without asking me."]),
         ("not yet", []),
+        ("Try again.", []),
+        ("wait let's discuss", []),
+        ("show me the diff first", []),
         ("no", []),
         ("why do you need that?", []),
     ],

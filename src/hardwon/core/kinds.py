@@ -108,7 +108,10 @@ KINDS = {
     # A note without a topic has its text for advice. It rests on testimony, which `learn.note` turns into
     # events for the gate.
     Kind.NOTE: Traits(
-        learners=(Learner("reflection", "ReflectedAdvice", prefix="reflection:"),),
+        learners=(
+            Learner("reflection", "ReflectedAdvice", prefix="reflection:"),
+            Learner("habits", "HabitAdvice", prefix="habits"),
+        ),
         days=365,
         is_rule=True,
         reason_for_task="the request names its file",
@@ -119,3 +122,8 @@ KINDS = {
 
 def learner_of(kind: Kind, topic: str) -> Learner:
     return next(learner for learner in KINDS[kind].learners if topic.startswith(learner.prefix))
+
+
+def has_learner(kind: Kind, topic: str) -> bool:
+    """False for a note that somebody stated, which rests on testimony."""
+    return any(topic.startswith(learner.prefix) for learner in KINDS[kind].learners)

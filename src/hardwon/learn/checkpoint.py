@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.run import Run, Step
 from hardwon.learn.act import Act
+from hardwon.learn.pasted_text import own_sentences
+from hardwon.learn.remarks import remarks
 from hardwon.learn.timeline import Timeline
 from hardwon.signals.files import Verb
 from hardwon.signals.programs import Role
@@ -99,7 +101,8 @@ def _results(acts: Sequence[Act]) -> Iterator[str]:
 
 
 def _constraints(run: Run) -> Iterator[str]:
-    """Only a person's own words, so that no tool's output becomes an order."""
-    for message in run.said:
-        yield from filter(_CONSTRAINT.search, _SENTENCE_END.split(message))
-    yield from (step.objection for step in run.steps)
+    """Only a person's own words, so that no tool's output becomes an order. A question constrains nothing."""
+    said = (sentence for message in run.said for sentence in own_sentences(message) if _CONSTRAINT.search(sentence))
+    rejections = (sentence for step in run.steps for sentence in own_sentences(step.objection))
+    meant = (own for own in rejections if _CONSTRAINT.search(own) or any(remarks(own, is_reaction=True)))
+    yield from (sentence for sentence in (*said, *meant) if not sentence.endswith(("?", "？", "吗")))

@@ -1,6 +1,5 @@
 """Notes: what users tell their agents that will hold for the next task too."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ from hardwon.core.evidence import Evidence, Finding, Place
 from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Source, SourceKind
 from hardwon.core.run import Run
-from hardwon.learn.remarks import Manner, reason_in, remarks
-from hardwon.learn.speech import own_sentences
+from hardwon.learn.pasted_text import own_sentences
+from hardwon.learn.remarks import Manner, reasons, remarks
 from hardwon.learn.story import Story
 from hardwon.signals.statements import gist
 from hardwon.signals.text import shorten
@@ -19,12 +18,8 @@ _HOLDS = {
     Manner.INSTRUCTION: "",
     Manner.REJECTION: "The user rejected a call for this reason; it may have been meant for that task only.",
     Manner.CORRECTION: "The user corrected the agent with this; it may have been meant for that task only.",
-    Manner.REMINDER: "The user had to repeat this.",
     Manner.MENTION: "The user had to repeat this.",
 }
-_POINTS_AT_CALL = re.compile(
-    r"^(?:\S+ ){0,3}(?:that|this|it)\b(?! (?:repo|project))|^.{0,4}(?:这样|那样|这么)", re.IGNORECASE
-)
 _CALL_LENGTH = 80
 
 
@@ -80,11 +75,9 @@ def _told(run: Run, *, is_reaction: bool) -> Iterator[_Saying]:
 
 def _objected(run: Run) -> Iterator[_Saying]:
     for number, step in enumerate(run.steps, 1):
-        if step.objection and (reason := reason_in(step.objection)):
-            # "That wipes the database" means nothing without the call.
-            call = step.action or " ".join([step.tool, *_paths(step.arguments)])
-            text = f"{reason} (about `{shorten(call, _CALL_LENGTH)}`)" if _POINTS_AT_CALL.search(reason) else reason
-            yield _Saying(text, Manner.REJECTION, place=Place(run.id, number))
+        if step.objection:
+            call = shorten(step.action or " ".join([step.tool, *_paths(step.arguments)]), _CALL_LENGTH)
+            yield from (_Saying(*reason, place=Place(run.id, number)) for reason in reasons(step.objection, call))
 
 
 def _paths(arguments: Mapping[str, object]) -> list[str]:

@@ -43,7 +43,7 @@ def in_request(request: str, record: Record) -> bool:
 
 
 def _is_said(text: str, note: Record) -> bool:
-    words = str(note.advice.get("text") or note.content)
+    words = str(note.advice.get("text") or note.advice.get("rider") or note.content)
     wanted, denies = set(terms(words)) - _EMPHASIS, bool(re.search(_DENIAL, words))
     return len(wanted) >= _LEAST_TERMS and any(
         len(wanted & held) >= _SAME_WORDS * len(wanted)

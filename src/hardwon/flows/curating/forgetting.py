@@ -170,6 +170,7 @@ def _erase_checkpoints(store: Transaction, checkpoints: Iterable[SavedCheckpoint
 def _erase_note(store: Transaction, note: Record, reason: str) -> list[Run]:
     """With its copies in its own scope. Returns the runs from which its words were taken."""
     wordings = {note.content, *(entry.text for entry in store.testimony.on(note.id) if entry.text)}
+    wordings |= {*note.metadata.get("wordings", ())}
     wordings |= {_ABOUT.sub("", wording) for wording in wordings}
     store.forgotten.add(marks.of_note(note.scope, note.scope_id, wording) for wording in wordings)
     copies = (

@@ -10,7 +10,7 @@ from hardwon.core.artifact import Form, State
 from hardwon.core.caller import Role
 from hardwon.core.event import Decision
 from hardwon.core.evidence import Candidate, Evidence, Finding
-from hardwon.core.kinds import KINDS
+from hardwon.core.kinds import KINDS, has_learner
 from hardwon.core.lesson import WRITTEN_KINDS, Recipe
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource, Run
@@ -18,7 +18,7 @@ from hardwon.flows.context import Context
 from hardwon.flows.effect import measuring
 from hardwon.flows.learning import chapters, reflected, statements
 from hardwon.flows.learning.chapters import Chapter
-from hardwon.learn import account, artifact, note
+from hardwon.learn import account, artifact, habits, note
 from hardwon.learn.lessons import findings as lessons
 from hardwon.learn.reflection.findings import REFLECTED
 from hardwon.learn.story import Story
@@ -119,7 +119,7 @@ def _learn(
         if measuring.was_briefed(store, runs[0]):
             briefed += chapter.stories
     # Briefings are measured against records that are up to date.
-    again: Iterable[Topic] = () if briefed else (topic for topic in topics & decided if KINDS[topic.kind].may_wait)
+    again: Iterable[Topic] = () if briefed else (topic for topic in topics & decided if _may_wait(topic))
     # Until a rebuild has studied every run, a topic's evidence may be in the shape that earlier rules gave it.
     again = topics if store.rebuilds.runs_left() else again
     due = topics - {topic for topic in again if store.evidence.put_off(*topic)}
@@ -128,6 +128,10 @@ def _learn(
     for story in briefed:
         measuring.measure(store, story)
     return [decision.record for decision in decisions if decision.record and decision.is_change]
+
+
+def _may_wait(topic: Topic) -> bool:
+    return KINDS[topic.kind].may_wait or (topic.kind, topic.name) == (Kind.NOTE, habits.TOPIC)
 
 
 def _with_outcome(store: Transaction, run: Run, tested: Outcome) -> Run:
@@ -202,7 +206,7 @@ def _decide(context: Context, store: Transaction, topic: Topic) -> Iterator[Deci
     if topic.kind is Kind.NOTE and topic.name.startswith(REFLECTED):
         yield from reflected.decide(context, store, topic.project, topic.name, evidence)
         return
-    if topic.kind is Kind.NOTE:
+    if not has_learner(topic.kind, topic.name):
         yield from statements.decide(context, store, topic.project, evidence, note.events)
         return
     if topic.kind in WRITTEN_KINDS:

@@ -14,6 +14,7 @@ from hardwon.core.record import Kind, Record, Status
 from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.flows.learning.relearning import Topic
+from hardwon.learn import habits
 from hardwon.learn.lessons import findings as lessons
 from hardwon.policy import ledger, lifecycle
 from hardwon.store import Transaction
@@ -66,7 +67,8 @@ def _overdue(store: Transaction, retention: timedelta) -> _Overdue:
 
 
 def _drop_runs(store: Transaction, overdue: set[str]) -> None:
-    topics = [Topic(*topic) for topic in sorted(store.retention.topics(overdue)) if topic[1] is not Kind.NOTE]
+    topics = [Topic(*topic) for topic in sorted(store.retention.topics(overdue))]
+    topics = [topic for topic in topics if topic.kind is not Kind.NOTE or topic.name == habits.TOPIC]
     needed: set[str] = set()
     for topic in topics:
         if any(map(_is_kept, store.records.on(*topic))):

@@ -1,0 +1,29 @@
+"""A habit's advice: what a person keeps asking for, in their own words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hardwon.core.advice import Counts
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HabitAdvice:
+    quotation: str
+    """The most typical wording, with its occasion if it has one."""
+    rider: str
+    """The clause of it that asks for the habit. A request that holds it needs no reminder."""
+    option: str = ""
+    """The command or tool with the option that satisfied it, if that is how it was satisfied."""
+
+    def text(self, counts: Counts) -> str:
+        often = f"In {counts['conversations']:,} conversations" if "conversations" in counts else "Repeatedly,"
+        return f"{often} this user asked: {self._asked()}"
+
+    def rule(self) -> str:
+        return f"Do this without being asked: {self._asked()}"
+
+    def quotes(self) -> Iterable[str]:
+        return (self.quotation,)
+
+    def _asked(self) -> str:
+        return f"“{self.quotation}”" + (f" (`{self.option}`)." if self.option else ".")

@@ -1,0 +1,46 @@
+"""Choosing the words in which a habit is told."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from hardwon.core.cue import Cue, When
+from hardwon.learn.habits.clauses import PARTICULAR, words
+from hardwon.learn.habits.history import Habit, Phrase
+
+# About 25 tokens. A longer wording is about one task.
+_LONGEST = 120
+_PUNCTUATION = " .,;:!?-。，；：！？、"
+
+
+class Quotation(NamedTuple):
+    text: str
+    rider: str
+    """The part of it that asks for the habit."""
+
+
+def quotation_of(habit: Habit, cues: list[Cue]) -> Quotation | None:
+    """The wording that is most like the others, among those that name the occasion and no single task."""
+    occasions = [{word.key for word in words(cue.text)} for cue in cues if cue.when is When.REQUEST]
+    merits: dict[Quotation, tuple[bool, float]] = {}
+    said = Counter(key for phrase in habit.phrases for key in phrase.clause.keys)
+    for phrase in habit.phrases:
+        near = sorted(phrase.request.phrases, key=lambda other: abs(other.position - phrase.position))[:3]
+        host = next((other for keys in occasions for other in near if keys <= other.clause.keys), None)
+        text = _spanning(host or phrase, phrase)
+        if len(text) <= _LONGEST and not PARTICULAR.search(text):
+            keys = {word.key for word in words(text)}
+            # Each word counts for it if most wordings have it, and against it if they do not.
+            typicality = sum(said[key] / len(habit.phrases) - 0.5 for key in keys)
+            merits[Quotation(text, text_of(phrase))] = host is not None, typicality
+    return max(sorted(merits), key=merits.__getitem__, default=None)
+
+
+def text_of(phrase: Phrase) -> str:
+    return _spanning(phrase, phrase)
+
+
+def _spanning(one: Phrase, other: Phrase) -> str:
+    first, last = sorted((one, other), key=lambda phrase: phrase.position)
+    if first.sentence != last.sentence:
+        return f"{text_of(first)} … {text_of(last)}"
+    return " ".join(first.sentence[first.clause.start : last.clause.end].strip(_PUNCTUATION).split())
