@@ -23,7 +23,9 @@ from hardwon.signals.tools import Use, use_of
 
 # What is only nice to have is shown up to this size, which with the instructions and the related records keeps a
 # usual conversation's call under 8,000 tokens.
-_USUAL_TOKENS = 3400
+_USUAL_TOKENS = 3200
+# Where what has to be shown is longer than that anyway, the digest may grow to this multiple of it.
+_GROWTH = 1.6
 # Lengths in characters.
 _BRIEF, _LONG = 500, 8000
 _CALL, _LONG_CALL = 150, 400
@@ -35,6 +37,9 @@ _STEPS_AFTER_FAILURE = 3
 # The prompt puts the digest between these tags, and nothing in it may close them.
 _TAG = re.compile(r"<(?=\s*/?\s*(?:conversation|records|rules)\s*>)", re.IGNORECASE)
 _PATH = re.compile(r"[\w~-]*[./][\w./-]+")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n|(?<=。)")
+# Only a hint for ranking: in another language a diagnosis is still shown if it follows an error.
+_DIAGNOSIS = re.compile(r"\b(?:fail(?:ed|s|ures?)|because|caused?|turns out|culprit)\b|因为|原因|失败", re.IGNORECASE)
 _LINK = re.compile(r"\[([^\]\n]+)\]\([^)\s]+\)")
 _SMALL_TALK = frozenset(
     terms("hi hello hey thanks thank thx ok okay yes yep sure good great nice cool looks lgtm go ahead continue bye")
@@ -126,11 +131,13 @@ def render(part: Sequence[Exchange], room: int) -> str:
     lines = [line for exchange in part for line in exchange.lines]
     offers = sorted((rank, at, text) for at, line in enumerate(lines) for rank, text in line.versions.items())
     chosen: dict[int, str] = {}
-    filled = 0
+    filled, usual = 0, _USUAL_TOKENS
     for rank, at, text in offers:
         cost = count_tokens(f"{text}\n") - (count_tokens(f"{chosen[at]}\n") if at in chosen else 0)
-        if filled + cost <= (room if rank <= Rank.CONCLUSION else min(room, _USUAL_TOKENS)):
+        if filled + cost <= (room if rank <= Rank.CONCLUSION else min(room, usual)):
             chosen[at], filled = text, filled + cost
+        if rank <= Rank.CONCLUSION and filled > _USUAL_TOKENS:
+            usual = int(filled * _GROWTH)
     return fenced("\n".join(chosen[at] for at in sorted(chosen)).strip())
 
 
@@ -191,10 +198,8 @@ class _Writer:
         awaits_fix = False
         for turn in course:
             step, distance = turn.step, turn.number - trouble.number if trouble else _STEPS_AFTER_FAILURE + 1
-            # What an agent says after an error is its diagnosis. Most other short remarks announce the next step.
-            if step.reasoning and not run.thread and (distance <= 2 or len(step.reasoning) > _REMARK):
-                rank = Rank.ACTIVITY if distance == 1 else Rank.ASIDE
-                yield Line({rank: f"  thinks: {self._flat(step.reasoning, _REMARK)}"})
+            if step.reasoning and not run.thread:
+                yield self._remark(step.reasoning, follows_error=distance == 1)
             if reaction := _reaction(step):
                 yield Line({Rank.WORDS: f"  {'STOPPED' if step.objection else 'asked'}: {self._call(turn, _CALL)}"})
                 yield self._typed("USER", reaction)
@@ -216,6 +221,14 @@ class _Writer:
                 awaits_fix = False
             elif line := self._first_use(turn, acts[turn.number]):
                 yield line
+
+    def _remark(self, text: str, *, follows_error: bool) -> Line:
+        """What the agent said between steps. A diagnosis is worth room; most short remarks announce the next step."""
+        if follows_error:
+            return Line({Rank.ACTIVITY: f"  thinks: {self._flat(text, _REMARK)}"})
+        if diagnosis := " ".join(filter(_DIAGNOSIS.search, _SENTENCE_END.split(text))):
+            return Line({Rank.DETAIL: f"  thinks: {self._flat(diagnosis, _REMARK)}"})
+        return Line({Rank.ASIDE: f"  thinks: {self._flat(text, _REMARK)}"} if len(text) > _REMARK else {})
 
     def _files(self, course: Sequence[Turn]) -> Iterator[Line]:
         if edited := list(dict.fromkeys(path for turn in course for path in turn.edits)):
