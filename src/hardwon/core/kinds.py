@@ -111,6 +111,7 @@ KINDS = {
         learners=(
             Learner("reflection", "ReflectedAdvice", prefix="reflection:"),
             Learner("habits", "HabitAdvice", prefix="habits"),
+            Learner("commit_reason", "CommitReasonAdvice", prefix="commit:"),
         ),
         days=365,
         is_rule=True,

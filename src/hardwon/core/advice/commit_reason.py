@@ -1,0 +1,25 @@
+"""The advice of a commit's reason: why some code is as it is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hardwon.core.advice import Counts
+
+SUBJECT_MARK = " — "
+"""Stands between a commit's subject and a sentence that would make no sense without it."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CommitReasonAdvice:
+    file: str
+    reason: str
+    """The sentence of the commit's message that gives it."""
+
+    def text(self, counts: Counts) -> str:
+        return f"A commit to `{self.file}` says: “{self.reason}”"
+
+    def rule(self) -> str:
+        return ""
+
+    def quotes(self) -> Iterable[str]:
+        return self.reason.split(SUBJECT_MARK, 1)[-1:]
