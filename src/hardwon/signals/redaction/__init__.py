@@ -10,20 +10,24 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from hardwon.signals.redaction import personal, secrets
-from hardwon.signals.redaction.rule import Hit, Label
+from hardwon.signals.redaction import assignments, code, commands, formats, personal, prose
+from hardwon.signals.redaction.names import Secrecy, secrecy_of
+from hardwon.signals.redaction.rule import MARKER, Hit, Label, Rule
 from hardwon.signals.text import printable
 
-__all__ = ["harmless", "has_secret", "redact", "redact_value"]
+__all__ = ["harmless", "has_secret", "is_redacted", "redact", "redact_value"]
 
-_RULES = (*secrets.RULES, *personal.RULES)
-_MARKER = re.compile(rb"\[redacted:[a-z]+\]")
-_SECRET_FIELD = rf"(?i)(?:{secrets.SECRET_NAME}|authorization|cookies?|credentials?)$"
+_RULES = (*formats.RULES, *assignments.RULES, *code.RULES, *commands.RULES, *prose.RULES, *personal.RULES)
+_MARKER = re.compile(MARKER.encode())
+_SECRET_FIELD = r"(?i)(?:token|[_.-](?:pass|pwd)|_auth|authorization|cookies?|credentials?)$"
 # An option or a header, which the next item of a list is the value of.
-_SECRET_LEAD = rf"(?i)(?:--|x-)[\w-]*(?:{secrets.SECRET_NAME})|authorization|cookie|api-key"
+_LEAD = r"(?i)(?:--|x-)[\w-]+|authorization|cookie|api-key"
 
 # How much of its line a match is judged by, each way: room for a long variable name or a few options.
 _CONTEXT_BYTES = 80
+# How much of its line a value is looked for in. One that fills it goes on to the end of its word.
+_VALUE_BYTES = 1024
+_REST_OF_WORD = re.compile(rb"""[^\s"'\\]*""")
 # The set's automaton grows as it reads. In RE2's default 8 MB it would keep starting over.
 _AUTOMATON_BYTES = 64 << 20
 
@@ -61,6 +65,11 @@ def has_secret(text: str) -> bool:
     return any(span.label == "secret" for span in _spans(_encode(text)))
 
 
+def is_redacted(text: str) -> bool:
+    """Whether something was taken out of the text."""
+    return re.search(MARKER, text) is not None
+
+
 # The same few keys are in every call of a tool, and in every record's metadata.
 @lru_cache(maxsize=256, typed=True)
 def _redact_key(key: Hashable) -> Any:
@@ -83,8 +92,8 @@ def _redact_items(items: Sequence[Any]) -> list[Any]:
 
 
 def _is_led_in(item: Any, lead: Any) -> bool:
-    is_value = isinstance(item, str) and item[:1] not in ("", "-", "$")
-    return is_value and isinstance(lead, str) and re.fullmatch(_SECRET_LEAD, lead) is not None
+    is_value = isinstance(item, str) and item[:1] not in ("", "-", "$") and not item.startswith("id=")
+    return is_value and isinstance(lead, str) and bool(re.fullmatch(_LEAD, lead)) and _label_of(lead) == "secret"
 
 
 def _redact_field(key: str, value: Any) -> Any:
@@ -93,13 +102,13 @@ def _redact_field(key: str, value: Any) -> Any:
     label = _label_of(key)
     if label == "secret" or (label and re.fullmatch(r"[\d ()+.-]{7,}", str(value))):
         return _marker(label)
-    return redact_value(value)
+    return _marker("secret") if isinstance(value, str) and secrecy_of(key).covers(value) else redact_value(value)
 
 
 @lru_cache(maxsize=256)
 def _label_of(key: str) -> Label | None:
     """What a field of this name holds."""
-    if re.search(_SECRET_FIELD, key):
+    if secrecy_of(key) is Secrecy.SURE or re.search(_SECRET_FIELD, key):
         return "secret"
     return "phone" if re.search(rf"(?i){personal.PHONE_NAME}$", key) else None
 
@@ -113,16 +122,42 @@ class _Span(NamedTuple):
 def _spans(data: bytes) -> Iterator[_Span]:
     for index in sorted(_rule_set().Match(data) or ()):
         rule = _RULES[index]
-        for match in _compiled(rule.pattern).finditer(data):
-            start, end = match.span(match.lastindex)
-            if not _touches_marker(data, start, end) and rule.accept(_hit(data, start, end)):
+        yield from _located(rule, data) if rule.locate else _matched(rule, data)
+
+
+def _matched(rule: Rule, data: bytes) -> Iterator[_Span]:
+    pattern = _compiled(rule.pattern)
+    name = pattern.groupindex.get(b"name")
+    for match in pattern.finditer(data):
+        start, end = match.span(match.lastindex)
+        if not _touches_marker(data, start, end):
+            hit = _hit(data, start, end, _CONTEXT_BYTES)
+            if rule.accept(hit._replace(name=_decode(match[name])) if name else hit):
                 yield _Span(start, end, rule.label)
 
 
-def _hit(data: bytes, start: int, end: int) -> Hit:
+def _located(rule: Rule, data: bytes) -> Iterator[_Span]:
+    assert rule.locate
+    end = 0
+    for match in _compiled(rule.pattern).finditer(data):
+        if match.start() < end or _touches_marker(data, *match.span()):
+            continue
+        hit = _hit(data, *match.span(), _VALUE_BYTES)
+        if place := rule.locate(hit):
+            start, end = (match.end() + len(hit.after[:at].encode("utf-8", "surrogateescape")) for at in place)
+            if end == match.end() + _VALUE_BYTES and (rest := _REST_OF_WORD.match(data, end)):
+                end = rest.end()
+            yield _Span(start, end, rule.label)
+
+
+def _hit(data: bytes, start: int, end: int, reach: int) -> Hit:
     before = data[max(start - _CONTEXT_BYTES, 0) : start].rpartition(b"\n")[2]
-    after = data[end : end + _CONTEXT_BYTES].partition(b"\n")[0]
-    return Hit(*(part.decode("utf-8", "replace") for part in (before, data[start:end], after)))
+    after = data[end : end + reach].partition(b"\n")[0]
+    return Hit(_decode(before), _decode(data[start:end]), _decode(after))
+
+
+def _decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")  # A slice may cut a character, and must keep its length.
 
 
 def _touches_marker(data: bytes, start: int, end: int) -> bool:

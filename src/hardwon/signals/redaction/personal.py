@@ -20,6 +20,13 @@ PHONE_NAME = r"(?:phone|mobile|\btel|手机(?:号)?|电话)(?:[ _-]?(?:number|no
 _PHONE_DIGITS = range(10, 14)
 # Eleven digits that divide by a memory page are a size: 16 GiB is 17179869184 bytes.
 _PAGE_BYTES = 4096
+# Most Chinese subscribers have one of these. A number of another range needs a sign that it is a phone's.
+_COMMON_MOBILE_PREFIXES = ("13", "15", "18")
+_ABOUT_PHONES = re.compile(r"(?i)phone|mobile|\b(?:tel|sms|wechat|call me|contact)\b|手机|电话|联系|微信")
+_ABOUT_IDS = re.compile(
+    r"(?i:(?<![a-z])(?:gh|ci|(?:re)?runs?|jobs?|ids?|builds?|workflows?|actions|pipelines?|checks?|artifacts?|comments?"
+    r"|push|pull_request|completed|in_progress|queued|success|fail\w*|bytes|size)(?![a-z]))|[a-z]Id\b|\d+m\d+s"
+)
 _CARD_ISSUER = re.compile(
     r"""(?x)
       4\d{15}                                                # Visa
@@ -60,7 +67,14 @@ def _is_international_phone(hit: Hit) -> bool:
 
 
 def _is_chinese_mobile(hit: Hit) -> bool:
-    return int(_digits(hit)) % _PAGE_BYTES != 0 and _stands_alone(hit)
+    """Eleven bare digits are as often the id of a CI run or of a comment, so their line decides."""
+    if int(_digits(hit)) % _PAGE_BYTES == 0 or not _stands_alone(hit):
+        return False
+    line = f"{hit.before} {hit.after}"
+    if not hit.value.isdigit() or _ABOUT_PHONES.search(line):
+        return True
+    is_likely = hit.value.startswith(_COMMON_MOBILE_PREFIXES) or re.search("[\u4e00-\u9fff]", line)
+    return bool(is_likely) and not _ABOUT_IDS.search(line)
 
 
 def _is_card(hit: Hit) -> bool:

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 Label = Literal["secret", "email", "phone", "card", "identity"]
 
+MARKER = r"\[redacted:[a-z]+\]"
+
 # Logs hold text that was escaped or coloured, where `\n` or the `m` of a colour code touches the next word.
 START = r"(?:\\[nrt]|\x1b\[[\d;]*m|\b)"
 
@@ -16,6 +18,8 @@ class Hit(NamedTuple):
     before: str
     value: str
     after: str
+    name: str = ""
+    """What the pattern's group `name` matched, if it has one."""
 
     def follows(self, pattern: str) -> bool:
         return re.search(f"(?:{pattern})$", self.before, re.ASCII) is not None
@@ -27,7 +31,9 @@ class Hit(NamedTuple):
 class Rule(NamedTuple):
     label: Label
     pattern: str
-    """What it captures is redacted. Of several groups, only one may take part in a match."""
+    """What it captures is redacted. Of several groups, that is the last one that takes part in a match."""
     accept: Callable[[Hit], bool] = lambda hit: True
     cue: str = ""
     """A part of every match, to look for first where the whole pattern would swell the set's automaton."""
+    locate: Callable[[Hit], tuple[int, int] | None] | None = None
+    """For a pattern that only leads up to a value: where in the text after the hit the value lies, if anywhere."""

@@ -1,0 +1,77 @@
+"""Credentials that code or markup gives to a name other than by assignment: as a default, an argument or an element."""
+
+import re
+
+from hardwon.signals.redaction.formats import LINE_BREAK
+from hardwon.signals.redaction.names import SECRET_WORD, Secrecy, secrecy_of
+from hardwon.signals.redaction.rule import Hit, Rule
+from hardwon.signals.redaction.values import ARGUMENT, QUOTE, QUOTED, is_written_out
+
+_NAME = rf"[\w:.-]*(?:{SECRET_WORD}|(?i:cookie))[\w.-]*"
+_NEXT_FIELD = rf"{QUOTE},?{LINE_BREAK}{QUOTE}"
+_ELEMENT_TEXT = r"\s*(?:<!\[CDATA\[([^\n]+?)\]\]>|([^<>\s](?:[^<>\n]*[^<>\s])?))\s*</"
+_SETTER = (
+    r"(?:\bENV|#define|\b(?i:setx(?: /m)?|setenv)|\bset(?: -[gxU]+)+"
+    r"|\b(?:config|configure|env|secrets|variables?)[ :]set|\bgit config(?: --\w+)?)"
+)
+_STRING = rf"[bru]?{QUOTED}"
+_TAKES_NAME_AND_VALUE = r"(?i:\w*env\w*|get|fetch|config|define|set\w*|put|\w*property|\w*header|\w*variable|string\w*)"
+_OR_ELSE = r"(?:\|\||\?\?|\?:|or|\{|\.(?:unwrap_or|orElse|getOrElse)\w*\((?:\|_?\| *)?)"
+
+# What leads up to a value, and the value. `§` stands for the name.
+_NAMINGS = {
+    r"<§(?: [^<>\n]*)?>": _ELEMENT_TEXT,
+    r"<(?i:name|key)>§</": rf"\w+>\s*<(?i:value|string)>{_ELEMENT_TEXT}",
+    rf"(?i:name|key){QUOTE} ?[:=] *{QUOTE}§": rf"{_NEXT_FIELD}(?i:(?:parameter)?value){QUOTE} ?[:=] *{ARGUMENT}",
+    rf"{_SETTER} +{QUOTE}§": rf"{QUOTE} +{ARGUMENT}",
+    r"§: [|>]": rf"[+-]?\n{LINE_BREAK}(\S+)",  # A block of YAML.
+    r"""\(\s*["']§["'],""": rf"\s*{_STRING}",  # os.getenv("DB_PASSWORD", "...")
+    r"""["']§["'](?:,| \{)""": rf"[^(){{}}]*?\bdefault(?:_?[vV]alue)?\s*[=:]\s*{_STRING}",  # An option's, Terraform's.
+    r"(?i:env)\.§": rf"\s*{_OR_ELSE}\s*{_STRING}",  # process.env.API_KEY || "..."
+    r"""[(\[]["']§["'][)\]]""": rf"\s*{_OR_ELSE}\s*{_STRING}",
+    r"\$\{§[-=:]": r"[-=]?([^\s{}?+=-][^{}\n]*)\}",  # ${DB_PASSWORD:-...}
+    r"\b(?:set|with)§\(": rf"{_STRING}\)",  # setPassword("...")
+    r"\.(?P<name>password|secret|apiKey)\(": rf"{_STRING}\)",
+}
+
+_ANY_ARGUMENT = r"""(?:"[^"\n]*"|'[^'\n]*'|\{[^{}\n]*\}|[\w.$\[\]]+)\s*,\s*"""
+# Calls that take a secret at a fixed place, by how many arguments come before it.
+_CALLS = {
+    r"Fernet|Stripe|hmac\.new|Keys\.hmacShaKeyFor": 0,
+    r"(?i:\w*log_?in|sign_?in\w*|authenticate|\w*(?:basic|digest)_?auth\w*|\w*Credentials?|UserPassword)|auth ?= ?"
+    r"|jwt\.(?:sign|verify|encode|decode)|createHmac": 1,
+    r"getConnection|mysqli?(?:_connect)?|PDO|(?:pymysql|MySQLdb)\.connect|PlainAuth|create_(?:super)?user": 2,
+}
+
+
+def _is_named_secret(hit: Hit) -> bool:
+    secrecy = Secrecy.SURE if re.search(r"(?i)(?:authorization|cookie)$", hit.name) else secrecy_of(hit.name)
+    is_reference = re.fullmatch(r"(?:[~.]*/|[A-Za-z]:|[!*&=-])[\w./\\-]*|[A-Z]+(?:_[A-Z]+)+", hit.value)
+    is_code = hit.precedes(r"\(") or re.fullmatch(r"[a-z_]+[.\[][\w.\[\]]+", hit.value)
+    # Only a call that reads or sets something takes a name and then its value.
+    is_argument = hit.follows(r"""["'], *\w?["']""")
+    is_other_text = is_argument and (" " in hit.value or not hit.follows(rf"{_TAKES_NAME_AND_VALUE}\([^()]*"))
+    return (min(secrecy, Secrecy.LIKELY) if is_reference or is_code or is_other_text else secrecy).covers(hit.value)
+
+
+def _is_secret_argument(hit: Hit) -> bool:
+    return " " not in hit.value and is_written_out(hit.value) and not re.match(r"(?i)pass(?:word)?$|/|http", hit.value)
+
+
+RULES = (
+    *(
+        Rule(
+            "secret", (lead + value).replace("§", f"(?P<name>{_NAME})"), _is_named_secret, cue=lead.replace("§", _NAME)
+        )
+        for lead, value in _NAMINGS.items()
+    ),
+    *(
+        Rule(
+            "secret",
+            rf"\b(?:{calls})\(\s*(?:{_ANY_ARGUMENT}){{{place}}}{_STRING}",
+            _is_secret_argument,
+            cue=rf"(?:{calls})\(".replace(r"\w*", ""),
+        )
+        for calls, place in _CALLS.items()
+    ),
+)
