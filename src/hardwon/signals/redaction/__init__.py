@@ -102,7 +102,8 @@ def _redact_field(key: str, value: Any) -> Any:
     label = _label_of(key)
     if label == "secret" or (label and re.fullmatch(r"[\d ()+.-]{7,}", str(value))):
         return _marker(label)
-    return _marker("secret") if isinstance(value, str) and secrecy_of(key).covers(value) else redact_value(value)
+    is_secret_variable = key.isupper() and isinstance(value, str) and secrecy_of(key).covers(value)
+    return _marker("secret") if is_secret_variable else redact_value(value)
 
 
 @lru_cache(maxsize=256)

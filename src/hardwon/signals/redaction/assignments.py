@@ -143,7 +143,7 @@ def _in_code(place: Hit, operator: str, secrecy: Secrecy) -> str:
 
 
 def _is_code(word: str, line: str) -> bool:
-    """Whether the first word of a line is a variable or begins an expression, whose brackets close unless it goes on."""
+    """Whether a value's first word is a variable or begins an expression, whose brackets close unless it goes on."""
     is_closed = all(line.count(left) == line.count(right) for left, right in ("()", "[]", "{}"))
     may_go_on = word != line.rstrip() or (word.endswith(("(", "[", "{", ",")) and not looks_random(word))
     return bool(_VARIABLE.fullmatch(word) or (_EXPRESSION.fullmatch(word) and (is_closed or may_go_on)))

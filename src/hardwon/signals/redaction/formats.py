@@ -42,11 +42,12 @@ _KEY_FORMATS = {
     "Databricks": r"dapi[a-f0-9]{32,}(?:-\d)?",
     "Supabase": r"sbp_[a-f0-9]{40,}|sb_secret_[\w-]{20,}",
     "PlanetScale": r"pscale_(?:tkn|oauth|pw)_[\w=.-]{32,}",
-    "ClickHouse": r"4b1d[a-f0-9]{0,20}[g-zG-Z][A-Za-z0-9]{17,37}\b",  # Unlike a commit's hash, it is not all hexadecimal.
+    "ClickHouse": r"4b1d[a-f0-9]{0,20}[g-zG-Z][A-Za-z0-9]{17,37}\b",  # A commit's hash is all hexadecimal.
     "Airtable": r"pat[A-Za-z0-9]{14}\.[a-f0-9]{64}",
     # Keepers of secrets
     "Vault": r"hv[sbr]\.[\w-]{24,}",
-    "Authress, 42": r"(?:sc|ext|scauth|authress)_\w{5,30}\.\w{4,6}\.acc[\w-]{11,}\.[\w+/=-]{30,}|s-s4t2\w\w-[a-f0-9]{64}",
+    "Authress": r"(?:sc|ext|scauth|authress)_\w{5,30}\.\w{4,6}\.acc[\w-]{11,}\.[\w+/=-]{30,}",
+    "42": r"s-s4t2\w\w-[a-f0-9]{64}",
     "1Password": r"A3-[A-Z0-9]{6}-[A-Z0-9-]{29,}|ops_eyJ[\w+/=-]{100,}",
     "Doppler": r"dp\.(?:pt|st|sa|ct)\.[\w.]{40,}",
     "age": r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
@@ -73,7 +74,8 @@ _KEY_FORMATS = {
     "Typeform, Frame.io, Defined Networking": r"(?:tfp_|fio-u-|dnkey-)[\w.=-]{59,}",
     "SettleMint": r"sm_[aps]at_[A-Za-z0-9]{16}",
     "JWT": r"ey[\w-]{9,}\.ey[\w-]{5,}(?:\.[\w-]*[\w-]=*)?",
-    "JWT or a private key, in Base64": r"(?:ZXlK(?:aGJHY2lPaU|MGVYQWlPaU|cmFXUWlP)|LS0tLS1CRUdJTiB(?:QUklW|SU0EgUFJJ|FQyBQUkl|PUEVOU1NI))[\w+/=-]{40,}",
+    "JWT in Base64": r"ZXlK(?:aGJHY2lPaU|MGVYQWlPaU|cmFXUWlP)[\w+/=-]{40,}",
+    "Private key in Base64": r"LS0tLS1CRUdJTiB(?:QUklW|SU0EgUFJJ|FQyBQUkl|PUEVOU1NI)[\w+/=-]{40,}",
 }
 # These begin with random characters, so each is looked for by its fixed part.
 _MARKED_FORMATS = {

@@ -29,8 +29,8 @@ _SHORTEST_PASSWORD = 4
 # What is said about a secret can hold digits too.
 _DESCRIPTION = re.compile(
     r"""(?x)
-      [A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+ | [~.]*/[\w./@-]* | \w+://.* | [a-z_.-]+(?:/[a-z_.-]+)+   # where it is kept
-    | [A-Za-z_]*(?:\.[A-Za-z_]+\d?)+ | [\w.]+\([\w.,"'=\ ]*\) | -[\w=-]*                              # a file, code, an option
+      [A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+ | [~.]*/[\w./@-]* | \w+://.* | [a-z_.-]+(?:/[a-z_.-]+)+  # where it is kept
+    | [A-Za-z_]*(?:\.[A-Za-z_]+\d?)+ | [\w.]+\([\w.,"'=\ ]*\) | -[\w=-]*  # a file, code, an option
     | (?i: (?:sha|md|aes|rsa|[hre]s|ed|utf|base|argon|pbkdf|oauth|uuid|ipv|x|v|k)-?v?\d+(?:id|s)?(?:[-_.]\w+)*\$?
          | 1password | (?:new|old)_password\d?
          | \d+(?:[-~+]\d*)?-?(?:bits?|bytes?|char(?:acter)?s?|digits?|days?|hours?|min(?:ute)?s?)(?:-\w+)*

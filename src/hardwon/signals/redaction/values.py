@@ -16,11 +16,11 @@ ARGUMENT = f"(?:{QUOTED}|{BARE})"
 # A generated password may hold any of these signs, so each form is matched as a whole.
 _PLACEHOLDER = re.compile(
     r"""(?x)
-      \$(?:[A-Za-z_]\w*|\d|env:\w+)? | [\w./:-]*(?:(?:\$\{[^{}]+\}|\$[A-Z_][A-Z_0-9]+\b)[\w./:-]*)+   # $KEY, a-${KEY}
-    | [\w ./:-]*(?:\$\([\w./<-]+(?:\ .*|\))? | [$\#]\{[\w.]*(?::.*|\})? | \$?\{\{.*) | `[^`]*`?     # $(cat key), {{ key }}
-    | \{[\w.\[\]'"!:()]*\}? | <[\w .:/'|@-]+>? | \[(?i:redacted|filtered|hidden|masked)\]?          # {key}, <your key>
-    | %(?:\(\w+\))?[sr]? | %\w+% | @\w+@ | __[A-Z_]+__                                              # %s, %KEY%
-    | [\W_]* | (?:[a-z]+[_-])*[xX*]+ | [\w.-]*(?:\.\.\.|…) | (?i:your[\W_].*)                       # ****, sk-..., your-key
+      \$(?:[A-Za-z_]\w*|\d|env:\w+)? | [\w./:-]*(?:(?:\$\{[^{}]+\}|\$[A-Z_][A-Z_0-9]+\b)[\w./:-]*)+  # $KEY, a-${KEY}
+    | [\w ./:-]*(?:\$\([\w./<-]+(?:\ .*|\))? | [$\#]\{[\w.]*(?::.*|\})? | \$?\{\{.*) | `[^`]*`?  # $(cat key), {{ key }}
+    | \{[\w.\[\]'"!:()]*\}? | <[\w .:/'|@-]+>? | \[(?i:redacted|filtered|hidden|masked)\]?  # {key}, <your key>
+    | %(?:\(\w+\))?[sr]? | %\w+% | @\w+@ | __[A-Z_]+__  # %s, %KEY%
+    | [\W_]* | (?:[a-z]+[_-])*[xX*]+ | [\w.-]*(?:\.\.\.|…) | (?i:your[\W_].*)  # ****, sk-..., your-key
     """
 )
 # People give such a value where any will do, as in `SECRET_KEY=test pytest`. Advice needs it to stay.
