@@ -141,9 +141,9 @@ def _located(rule: Rule, data: bytes) -> Iterator[_Span]:
     assert rule.locate
     end = 0
     for match in _compiled(rule.pattern).finditer(data):
-        if match.start() < end or _touches_marker(data, *match.span()):
+        if match.start() < end or _touches_marker(data, match.start(), match.end()):
             continue
-        hit = _hit(data, *match.span(), _VALUE_BYTES)
+        hit = _hit(data, match.start(), match.end(), _VALUE_BYTES)
         if place := rule.locate(hit):
             start, end = (match.end() + len(hit.after[:at].encode("utf-8", "surrogateescape")) for at in place)
             if end == match.end() + _VALUE_BYTES and (rest := _REST_OF_WORD.match(data, end)):
