@@ -140,9 +140,10 @@ def test_a_clause_that_is_added_to_one_kind_of_request_is_a_habit(memory, reques
     assert habit.cues in [(f"request: {cue}",), ("request: version",)]
 
 
-def test_a_clause_that_is_added_to_any_task_is_told_at_the_start_without_the_task(memory):
+@pytest.mark.parametrize("wording", ["{}, und antworte auf Deutsch", "antworte auf Deutsch. {}"])
+def test_a_clause_that_is_added_to_any_task_is_told_at_the_start_without_the_task(memory, wording):
     tasks = ("Der Warenkorb rundet falsch", "Beschleunige die Suche", "Benenne die Spalte um")
-    (habit,) = learned(memory, *(conversation(f"{task}, und antworte auf Deutsch") for task in tasks))
+    (habit,) = learned(memory, *(conversation(wording.format(task)) for task in tasks))
     assert (habit.advice["quotation"], habit.cues) == ("antworte auf Deutsch", ("start",))
 
 
@@ -230,3 +231,9 @@ def test_a_forgotten_habit_leaves_the_runs_and_does_not_return_while_others_do(m
     bumps = [conversation(f"bump {name} and update the changelog") for name in ("core", "the client", "everything")]
     (other,) = learned(memory, *drafts(), *bumps)
     assert "changelog" in other.content
+
+
+def test_a_habit_is_recalled_when_its_owner_leaves_the_rider_out(memory):
+    (habit,) = learned(memory, *drafts())
+    assert habit.content in memory.recall("push this and raise a PR").text
+    assert habit.content not in memory.recall("Why is the search slow?").text

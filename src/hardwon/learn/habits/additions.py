@@ -1,112 +1,71 @@
-"""Habits of addition: a clause that a person keeps putting after the request proper, such as "and update the docs"."""
+"""Habits of addition: a clause that a person keeps adding to the request proper, such as "and update the docs"."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from hardwon.learn.habits import rewordings
 from hardwon.learn.habits.actions import EDIT, risk_of
-from hardwon.learn.habits.clauses import words
+from hardwon.learn.habits.clauses import Clause, words
 from hardwon.learn.habits.history import WITNESSES, Habit, History, Phrase, Request, witnesses
 
-# A clause rewords another if it has this much of the other's weight, and that is this much of its own.
-_KEPT, _OWN = 0.7, 0.35
-# A clause with one content word is known by its small words too: "add tests" is not "run the tests".
-_OWN_IF_SLIGHT = 0.65
-# A rider comes among the last clauses of a request. Those in the middle of a long one describe the task.
-_LAST_CLAUSES = 3
 # Of the conversations that have a clause's words together, those that have the clause. In the rest they are a topic.
 _SET_PHRASE = 0.5
 # Of the conversations that have the clause, those that add it to another. Below this it is a chore of its own.
 _ADDED = 0.5
 # An action belongs to a clause if this share of its requests have it, and that is twice the share of the others.
 _TYPICAL = 0.5
-# Less than this, in full words, is a tag such as "right" or "for now".
-_SUBSTANCE = 1.5
-# A clause has to say more unless it names something that the agent then ran or changed.
-_SUBSTANCE_ALONE, _CONTENT_WORDS_ALONE = 2.25, 2
+# A clause has to say this much, unless it names something that the agent then ran or changed.
+_FULL_WORDS, _CONTENT_WORDS = 2.25, 2
 # The steps of opening a pull request, which is the commonest occasion of a habit and no fault of it.
 _OPENS_PULL_REQUEST = ("gh pr create", "git push")
 
 
 def habits(history: History) -> Iterator[Habit]:
-    for group in _rewordings(history):
+    for group in rewordings.groups(history):
         if habit := _habit(history, group):
             yield habit
 
 
-def _rewordings(history: History) -> Iterator[list[Phrase]]:
-    """Groups of clauses that say the same, each led by its commonest wording."""
-    said: dict[frozenset[str], list[Phrase]] = defaultdict(list)
-    for phrase in history.phrases:
-        is_late = len(phrase.request.phrases) - phrase.position <= _LAST_CLAUSES
-        if is_late and not phrase.sentence.endswith(("?", "？")):
-            said[phrase.clause.keys].append(phrase)
-    holding: dict[str, list[frozenset[str]]] = defaultdict(list)
-    for keys in said:
-        for key in keys:
-            holding[key].append(keys)
-    left = set(said)
-    for leader in sorted(said, key=lambda keys: (-witnesses(own.request for own in said[keys]), len(keys))):
-        if leader not in left or not _has_substance(said[leader][0], _SUBSTANCE, 1):
-            continue
-        near = dict.fromkeys(
-            keys for key in _telling(history, said[leader][0]) for keys in holding[key] if keys in left
-        )
-        members = [keys for keys in near if keys != leader and _rewords(history, said[keys][0], said[leader][0])]
-        group = [phrase for keys in (leader, *members) for phrase in said[keys]]
-        if witnesses(phrase.request for phrase in group) >= WITNESSES:
-            left -= {leader, *members}
-            yield group
-
-
-def _telling(history: History, phrase: Phrase) -> Iterator[str]:
-    """The weightiest words, of which any rewording has one. They are rare, so few clauses are compared."""
-    weights = {word.key: history.weight(word) for word in phrase.clause.words if word.is_content}
-    rest = total = sum(weights.values())
-    for key in sorted(weights, key=lambda key: (-weights[key], key)):
-        if rest >= _KEPT * total:
-            yield key
-        rest -= weights[key]
-
-
-def _rewords(history: History, phrase: Phrase, leader: Phrase) -> bool:
-    is_slight = sum(word.is_content for word in leader.clause.words) < _CONTENT_WORDS_ALONE
-    own, leading = (
-        {word.key: history.weight(word) for word in each.clause.words if is_slight or word.is_content}
-        for each in (phrase, leader)
-    )
-    shared = sum(weight for key, weight in leading.items() if key in own)
-    least = _OWN_IF_SLIGHT if is_slight else _OWN
-    return shared >= _KEPT * sum(leading.values()) and shared >= least * sum(own.values())
-
-
-def _has_substance(phrase: Phrase, weight: float, content_words: int) -> bool:
-    words = phrase.clause.words
-    return sum(word.weight for word in words) >= weight and sum(word.is_content for word in words) >= content_words
-
-
 def _habit(history: History, group: Sequence[Phrase]) -> Habit | None:
+    clause = group[0].clause
     asking = {phrase.request for phrase in group}
-    added = {phrase.request for phrase in group if phrase.position}
+    added = asking if _is_preface(group) else {phrase.request for phrase in group if phrase.position}
     if witnesses(added) < max(WITNESSES - 1, _ADDED * witnesses(asking)):
         return None
-    telling = [word.key for word in group[0].clause.words if word.is_content]
-    keys = telling if len(telling) >= _CONTENT_WORDS_ALONE else group[0].clause.keys
-    verbatim = (own.request for own in group if {w.key for w in own.clause.words if w.is_content} == set(telling))
-    if witnesses(verbatim) < WITNESSES - 1 or witnesses(asking) < _SET_PHRASE * witnesses(history.saying_all(keys)):
+    saying = history.saying_all(clause.content if len(clause.content) >= _CONTENT_WORDS else clause.keys)
+    if witnesses(asking) < _SET_PHRASE * witnesses(saying):
         return None
-    # Alone, it is what the person had to add to the request before.
-    occasions = added | {own.previous for own in asking - added if own.previous and len(own.phrases) == 1}
-    rider = group[0].clause.keys
     actions = _actions_for(history, asking, _without(history, group, asking))
-    is_done = any(set(telling) & {word.key for word in words(" ".join(action))} for action in actions)
-    if not is_done and not _has_substance(group[0], _SUBSTANCE_ALONE, _CONTENT_WORDS_ALONE):
+    is_done = any(word.key in clause.content for action in actions for word in words(" ".join(action)))
+    if not (is_done or _says_enough(clause)) or (not actions and witnesses(added) < WITNESSES):
         return None
-    if not actions and witnesses(added) < WITNESSES:
-        return None
-    # The words that every wording has, so that the name does not change with the commonest one.
-    name = " ".join(sorted(set(telling).intersection(*(phrase.clause.keys for phrase in group)) or telling))
-    risk = next(filter(None, (risk_of(*action) for action in actions)), "")
-    return Habit(name, group, rider, occasions, risk=risk)
+    return Habit(
+        # The words that every wording has, so that the name does not change with the commonest one.
+        name=" ".join(sorted(clause.content.intersection(*(own.clause.keys for own in group)) or clause.content)),
+        phrases=group,
+        rider=clause.keys,
+        # Alone, it is what the person had to add to the request before.
+        occasions=added | {own.previous for own in asking - added if own.previous and len(own.phrases) == 1},
+        risk=next(filter(None, (risk_of(*action) for action in actions)), ""),
+    )
+
+
+def _is_preface(group: Sequence[Phrase]) -> bool:
+    """Whether it never comes alone, and opens conversations on tasks that have nothing else in common.
+
+    Any other clause that comes first is the order itself.
+    """
+    rests = [
+        frozenset().union(*(own.clause.content for own in phrase.request.phrases if own != phrase)) for phrase in group
+    ]
+    shared = Counter(key for rest in rests for key in rest)
+    opens = witnesses(phrase.request for phrase in group if not (phrase.position or phrase.request.previous))
+    is_varied = all(len(rest) >= _CONTENT_WORDS for rest in rests) and 2 * max(shared.values()) <= len(rests)
+    return opens >= WITNESSES and is_varied and _says_enough(group[0].clause)
+
+
+def _says_enough(clause: Clause) -> bool:
+    return clause.weight >= _FULL_WORDS and len(clause.content) >= _CONTENT_WORDS
 
 
 def _without(history: History, group: Sequence[Phrase], asking: set[Request]) -> set[Request]:

@@ -57,10 +57,13 @@ class Clause(NamedTuple):
     end: int
     """Its place in the sentence."""
     words: tuple[Word, ...]
+    keys: frozenset[str]
+    content: frozenset[str]
+    """The keys of its content words."""
 
     @property
-    def keys(self) -> frozenset[str]:
-        return frozenset(word.key for word in self.words)
+    def weight(self) -> float:
+        return sum(word.weight for word in self.words)
 
 
 @lru_cache(maxsize=8192)
@@ -68,8 +71,13 @@ def clauses(sentence: str) -> tuple[Clause, ...]:
     """The parts between punctuation and conjunctions that say something."""
     plain = _UNSPACED_COURTESY.sub(_blank, PARTICULAR.sub(_blank, sentence))
     edges = [0, *(edge for joint in _JOINT.finditer(plain) for edge in joint.span()), len(plain)]
-    found = (Clause(start, end, words(plain[start:end])) for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return tuple(clause for clause in found if sum(word.weight for word in clause.words) >= 1)
+    found = (_clause(start, end, words(plain[start:end])) for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return tuple(clause for clause in found if clause.weight >= 1)
+
+
+def _clause(start: int, end: int, found: tuple[Word, ...]) -> Clause:
+    content = frozenset(word.key for word in found if word.is_content)
+    return Clause(start, end, found, frozenset(word.key for word in found), content)
 
 
 def words(text: str) -> tuple[Word, ...]:

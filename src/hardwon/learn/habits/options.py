@@ -75,7 +75,8 @@ def _is_linked(saying: set[Request], asking: set[Request], given: set[Request], 
     # Once an agent is told of the habit it gives the option unasked, so later requests do not count against it.
     last = max(request.number for request in asking)
     so_far = (request for request in given if request.number <= last)
-    return witnesses(asking) >= max(share * witnesses(saying), _ASKED * witnesses(so_far))
+    is_followed = witnesses(asking) >= share * witnesses(saying) and 2 * len(asking) >= share * len(saying)
+    return is_followed and witnesses(asking) >= _ASKED * witnesses(so_far)
 
 
 def _makes_the_difference(saying: set[Request], given: set[Request], chores: set[Request]) -> bool:
