@@ -125,6 +125,16 @@ def test_nothing_above_the_ceiling_is_sent(memory):
     assert not server.requests
 
 
+def test_a_prompt_that_the_model_finds_too_long_is_shortened():
+    def small(prompt):
+        return (400, {"error": "The prompt is too long"}) if count_tokens(prompt) > 800 else account()
+
+    with chat_server(small) as server, opened(server) as memory:
+        memory.learn(replace(ROUNDING, task="Round. " * 2000, answer="Done. " * 2000))
+        assert "where money is rounded" in note(memory).content
+    assert len(server.requests) == 2
+
+
 def test_a_prompt_fits_the_context():
     with chat_server(account()) as server, opened(server, llm_context_tokens=500) as memory:
         memory.learn(replace(ROUNDING, task="Round. " * 2000, answer="Done. " * 2000))

@@ -14,8 +14,8 @@ from hardwon.core.evidence import Finding
 from hardwon.core.identity import digest
 from hardwon.core.record import Kind
 from hardwon.core.run import Run
-from hardwon.providers.chat import ChatModel, ask
-from hardwon.providers.prompts import fitted
+from hardwon.providers.chat import ChatModel
+from hardwon.providers.prompts import ask_fitted
 from hardwon.signals.redaction import harmless
 from hardwon.signals.snippets import find
 from hardwon.signals.text import shorten
@@ -58,8 +58,9 @@ def write(model: ChatModel, run: Run, findings: Sequence[Finding], context_token
     artifacts = [own for own in findings if own.kind is Kind.ARTIFACT and own.detail["use"] != Use.UNDONE]
     artifacts = sorted(artifacts, key=lambda finding: -Use(finding.detail["use"]).rank)[:_MAX_ARTIFACTS]
     pairs = [finding for finding in findings if finding.kind is Kind.PAIR][:_MAX_PAIRS]
-    prompt = fitted("account", context_tokens, lambda room: _variables(run, artifacts, pairs, room))
-    answer = ask(model, prompt, _Account)
+    answer = ask_fitted(
+        model, "account", context_tokens, lambda room: _variables(run, artifacts, pairs, room), _Account
+    )
     told = {entry.id: entry for entry in reversed(answer.artifacts) if _phrase(entry.contribution)}
     accounts = [(own, _of_artifact(own, told[own.topic])) for own in artifacts if own.topic in told]
     # A model that could not tell of two artifacts is not believed on what ties them.

@@ -162,7 +162,7 @@ class Codex(AgentChat):
         items = (event.get("item") or {} for event in reversed(events))
         message = next((item for item in items if item.get("type") == "agent_message"), None)
         if message is None:
-            return None, refusals.cause(last.get("error"))
+            return Reply("") if "turn.completed" in last else None, refusals.cause(last.get("error"))
         usage = last.get("turn.completed", {}).get("usage") or {}
         return Reply(message["text"], usage.get("input_tokens") or None, usage.get("output_tokens") or None), ""
 

@@ -7,22 +7,22 @@ from typing import Annotated, Any
 import msgspec
 
 from hardwon.core.refinement import Relevance
-from hardwon.providers.chat import ChatModel, ask
-from hardwon.providers.prompts import fitted
+from hardwon.providers.chat import ChatModel
+from hardwon.providers.prompts import ask_fitted
 from hardwon.signals.text import shorten
 
 
 def judge(model: ChatModel, task: str, notes: Sequence[str], context_tokens: int) -> list[Relevance]:
     """One for each note. What the model passes over, or calls both, is inconclusive."""
-    prompt = fitted(
-        "judge",
-        context_tokens,
-        lambda room: {"task": shorten(task, 4 * room), "notes": [shorten(note, room) for note in notes]},
-    )
+
+    def variables(room: int) -> dict[str, object]:
+        return {"task": shorten(task, 4 * room), "notes": [shorten(note, room) for note in notes]}
+
     # Left unbounded, a small model counts on for ever, or into the negative.
     number = Annotated[int, msgspec.Meta(ge=1, le=len(notes))]
     numbers = Annotated[list[number], msgspec.Meta(max_length=len(notes))]
-    answer: Any = ask(model, prompt, make_dataclass("Judgement", [("relevant", numbers), ("irrelevant", numbers)]))
+    shape = make_dataclass("Judgement", [("relevant", numbers), ("irrelevant", numbers)])
+    answer: Any = ask_fitted(model, "judge", context_tokens, variables, shape)
     verdicts = {(True, False): Relevance.RELEVANT, (False, True): Relevance.IRRELEVANT}
     return [
         verdicts.get((at in answer.relevant, at in answer.irrelevant), Relevance.INCONCLUSIVE)

@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from hardwon.core.errors import ModelError
-from hardwon.providers.chat import RETRY_TOKENS
+from hardwon.providers.chat import RETRY_TOKENS, Answer, ChatModel, ask, shrinking
 from hardwon.signals.tokens import count_tokens
 
 if TYPE_CHECKING:
@@ -18,6 +18,13 @@ _ROOMS = (1000, 600, 300, 150, 60)
 class TooLongError(ModelError):
     def __init__(self, tokens: int) -> None:
         super().__init__(f"The prompt does not fit in {tokens} tokens. Raise HARDWON_LLM_CONTEXT_TOKENS.")
+
+
+def ask_fitted(
+    model: ChatModel, name: str, tokens: int, variables: Callable[[int], Mapping[str, object]], shape: type[Answer]
+) -> Answer:
+    """Ask the fullest prompt that fits, and a shorter one if the model finds that too long."""
+    return shrinking(tokens, lambda fewer: ask(model, fitted(name, fewer, variables), shape))
 
 
 def fitted(name: str, tokens: int, variables: Callable[[int], Mapping[str, object]]) -> str:

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import msgspec
 
 from hardwon.core.advice.lessons import heading_and_body
-from hardwon.providers.chat import ChatModel, ask
-from hardwon.providers.prompts import fitted
+from hardwon.providers.chat import Answer, ChatModel
+from hardwon.providers.prompts import ask_fitted
 from hardwon.recall.finder import Match
 from hardwon.recall.lessons.published import TOP
 from hardwon.signals.redaction import harmless
@@ -40,7 +40,7 @@ class Assistant:
     task: str
 
     def plan(self) -> str:
-        return ask(self.model, self._prompt("plan", []), _Plan).plan
+        return self._ask("plan", [], _Plan).plan
 
     def rerank(self, matches: Sequence[Match]) -> list[Match]:
         """The model's choice. If it names too few, the nearest of the others make up the number."""
@@ -48,25 +48,25 @@ class Assistant:
             return list(matches)
         number = Annotated[int, msgspec.Meta(ge=1, le=len(matches))]
         numbers = Annotated[list[number], msgspec.Meta(min_length=1, extra_json_schema={"maxItems": TOP})]
-        answer: Any = ask(self.model, self._prompt("rerank", matches), make_dataclass("Rerank", [("best", numbers)]))
+        answer: Any = self._ask("rerank", matches, make_dataclass("Rerank", [("best", numbers)]))
         return [matches[at - 1] for at in dict.fromkeys((*answer.best, *range(1, len(matches) + 1)))][:TOP]
 
     def rewrite(self, match: Match) -> Match:
         """What says how the lesson's run ended is not the model's to change."""
-        lesson = ask(self.model, self._prompt("rewrite", [match]), _Rewrite).lesson
+        lesson = self._ask("rewrite", [match], _Rewrite).lesson
         heading, _ = heading_and_body(match.record)
         return replace(match, record=replace(match.record, content=f"{heading}, adapted: {_tidy(lesson)}"))
 
     def refine(self, matches: Sequence[Match]) -> str:
-        return _tidy(ask(self.model, self._prompt("refine_lessons", matches), _Refinement).guidance)
+        return _tidy(self._ask("refine_lessons", matches, _Refinement).guidance)
 
-    def _prompt(self, name: str, matches: Sequence[Match]) -> str:
+    def _ask(self, name: str, matches: Sequence[Match], shape: type[Answer]) -> Answer:
         def variables(room: int) -> dict[str, object]:
             length = room if len(matches) > TOP else 4 * room
             lessons = [" ".join(head_and_tail(match.record.content, length).split()) for match in matches]
             return {"task": shorten(self.task, 6 * room), "lessons": lessons, "most": TOP}
 
-        return fitted(name, self.context_tokens, variables)
+        return ask_fitted(self.model, name, self.context_tokens, variables, shape)
 
 
 def _tidy(text: str) -> str:
