@@ -108,6 +108,18 @@ def test_of_two_decisions_on_one_matter_the_later_comes_first(open_memory, is_le
     assert ("now 7" in first, "limit of 3" in second) == (True, True)
 
 
+def test_a_correction_comes_before_what_it_corrects_in_its_conversation(open_memory):
+    wrong = "The corrupt index came from a failing disk, according to three kernel warnings logged overnight."
+    right = "I was mistaken earlier: two compactors sharing one segment file left the index corrupt."
+    memory = open_memory()
+    memory.learn(
+        talk("Why is the index corrupt?", wrong, conversation="talk"),
+        talk("Hardware support found nothing, look again", right, day=2, conversation="talk"),
+        others(),
+    )
+    assert right in texts(memory)[0]
+
+
 def test_a_later_passage_on_another_matter_does_not_come_first(open_memory):
     memory = open_memory()
     memory.learn(talk(), talk("Add an index on orders", "The index on orders.region is in place.", day=20), others())

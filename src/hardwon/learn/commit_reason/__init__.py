@@ -126,12 +126,7 @@ def _phrases(reason: Reason, subject: str, path: str, lines: Sequence[str]) -> l
     pairs: dict[str, int] = {}
     for text in (reason.claim, subject):
         words = [word.lower() for word in _NAME.findall(text)]
-        with_file = (
-            (own, word)
-            for own in re.findall(r"[^\W\d_]+", file.lower())
-            for word in words
-            if in_lines.intersection(terms(word))
-        )
+        with_file = ((file.lower(), word) for word in words if in_lines.intersection(terms(word)))
         for pair in map(" ".join, (*pairwise(words), *with_file)):
             if len(own := terms(pair)) == 2 and _EDIT_VERBS.isdisjoint(pair.split()):
                 pairs[pair] = len((in_lines | in_file).intersection(own))

@@ -53,7 +53,7 @@ def _candidates(finder: Finder, scored: Sequence[Scored]) -> Iterator[Candidate]
             hit = _from_record(record, own.place)
         else:
             continue
-        yield Candidate(hit, own.section, own.score, own.matched)
+        yield Candidate(hit, own.section, own.score, own.matched, own.source.conversation)
 
 
 def _from_run(run: IndexedRun, scored: Scored) -> SearchHit:

@@ -32,6 +32,7 @@ class Candidate:
     section: Section
     score: float
     matched: frozenset[int]
+    conversation: str
 
     @cached_property
     def terms(self) -> frozenset[int]:
@@ -51,6 +52,9 @@ class Candidate:
             return False
         if len(self.matched & earlier.matched) < _SAME_QUESTION * len(earlier.matched):
             return False
+        # Within a conversation, a correction seldom repeats the words that it corrects.
+        if self.conversation and self.conversation == earlier.conversation:
+            return True
         size = min(len(self.terms), len(earlier.terms))
         share = _SAME_TERMS_IF_SHORT + (_SAME_TERMS_IF_FULL - _SAME_TERMS_IF_SHORT) * min(size / _FULL_TERMS, 1)
         return len(self.terms & earlier.terms) >= share * size
