@@ -9,6 +9,7 @@ from hardwon import Memory, Settings
 from hardwon.core.errors import AccessError
 from hardwon.flows.serving import sync
 from hardwon.remote import view
+from tests.flows.test_rebuilding import no_pitfalls
 from tests.remote.conftest import eventually, port_of
 from tests.remote.test_sending import log_in
 from tests.repository import Repository
@@ -209,3 +210,12 @@ def test_vectors_come_from_the_server(company_at, model, tmp_path, monkeypatch, 
         assert expected
         with company.laptop().open() as memory:
             assert [(hit.artifact, hit.score) for hit in memory.refine(question)] == expected
+
+
+def test_a_rebuild_on_the_server_reaches_the_replica(company):
+    with no_pitfalls():
+        company.memory().learn(recovery(), recovery())
+    with company.laptop(role="admin", projects=None).open() as memory:
+        assert not memory.recall(error=NO_PYTEST, kinds="pitfall")
+        assert memory.rebuild().new == 1
+        assert "bin/test" in memory.recall(error=NO_PYTEST, kinds="pitfall").text

@@ -4,6 +4,7 @@ import gzip
 import json
 import subprocess
 from collections import defaultdict
+from contextlib import closing
 from dataclasses import replace
 from datetime import datetime, timedelta
 from unittest.mock import ANY
@@ -12,7 +13,8 @@ import pytest
 
 from hardwon import Memory, Settings
 from hardwon.core import times
-from hardwon.store import FILE_NAME, migrations
+from hardwon.signals.terms import terms
+from hardwon.store import FILE_NAME, migrations, open_store
 from tests.chat_server import chat_server
 from tests.postgres import programs
 from tests.runs import NO_PYTEST, PASSED, claude_log, recovery
@@ -122,7 +124,7 @@ def test_a_rebuild_keeps_every_record_and_what_people_and_models_made_of_it(numb
         kept += ["content"] if old["kind"] in ("note", "workflow", "summary", "insight") else []
         assert {name: rebuilt["record"][name] for name in kept} == {name: old[name] for name in kept}
         assert (rebuilt["feedback"], rebuilt["testimony"]) == (line["feedback"], line["testimony"])
-        assert rebuilt["record"]["advice"] or rebuilt["record"]["cues"] or old["kind"] == "pitfall"
+        assert rebuilt["record"]["advice"] or rebuilt["record"]["cues"]
 
 
 def test_it_is_recalled_and_goes_on_learning(open_memory, tmp_path):
@@ -160,3 +162,21 @@ def test_what_no_export_holds_is_there_too(number, home, settings, open_memory):
         client = team.client()
         client.headers["Authorization"] = f"Bearer {facts['token']}"
         assert finished(client, facts["upload"])["runs_new"] == 1
+
+
+@pytest.mark.parametrize("form", DATABASES)
+def test_its_passages_are_indexed_by_today_s_terms(open_memory, home, settings):
+    open_memory().learn()
+    with closing(open_store(home, settings)) as opened, opened.read(settings.caller) as store:
+        passages = {link.passage for link in store.index.links_for(record.id for record in store.records.select())}
+        texts = store.index.texts(passages)
+        assert store.index.terms(passages) == {passage: terms(text) for passage, text in texts.items()}
+        assert store.index.frequencies(["committ", "commit"])[1].keys() == {"commit"}
+
+
+@pytest.mark.parametrize("form", ["sqlite"])
+def test_a_command_rebuilds_it_once_and_says_so(settings, hardwon):
+    first, second = (hardwon("list", "--project", "shop", "--json") for _ in range(2))
+    assert ("rules for learning have changed" in first.stderr, second.stderr) == (True, "")
+    assert all(record["advice"] for record in first.json["records"] if record["kind"] != "note")
+    assert hardwon("rebuild", "--json").json["deprecated"] == 0

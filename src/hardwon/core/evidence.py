@@ -81,9 +81,9 @@ class Candidate:
     topic: str
     variant: str = ""
     """Tells apart several candidates on one topic."""
-    content: str = ""
-    advice: Advice | None = None
+    advice: Advice
     counts: Counts = field(default_factory=dict)
+    """The numbers with which the advice is rendered."""
     cues: Sequence[Cue] = ()
     support: Sequence[Evidence]
     """The evidence for what it says."""

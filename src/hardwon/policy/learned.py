@@ -108,7 +108,7 @@ def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
     caller, moment = store.caller, now()
     source = SourceKind.TASK_SUMMARY if KINDS[candidate.kind].is_written else SourceKind.TOOL_OBSERVATION
     advice = candidate.advice
-    own = {"rule": advice and advice.rule(), "counts": candidate.counts, "held": candidate.hold}
+    own = {"rule": advice.rule(), "counts": candidate.counts, "held": candidate.hold}
     return Record(
         id=_id(store, project, candidate),
         kind=candidate.kind,
@@ -117,8 +117,8 @@ def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
         owner=candidate.user or caller.application or caller.user,
         scope=Scope.USER if candidate.user else Scope.PROJECT,
         scope_id=candidate.user or project,
-        content=redact(advice.text(candidate.counts) if advice else candidate.content),
-        advice=redact_value(fields_of(advice)) if advice else {},
+        content=redact(advice.text(candidate.counts)),
+        advice=redact_value(fields_of(advice)),
         cues=written(redact(str(cue)) for cue in candidate.cues),
         source=Source(candidate.source or source, f"run {candidate.support[0].run}"),
         confidence=confidence.of_candidate(candidate),

@@ -11,8 +11,6 @@ def gives_same_advice(old: Record, new: Record) -> bool:
     if old.content == new.content:
         return True
     advice = advice_of(new)
-    if advice is None and "rule" in new.metadata:
-        return bool(new.metadata["rule"] == old.metadata.get("rule"))
     # An imported record's text could say anything, beside advice that looks unchanged.
     if advice is None or new.content != redact(advice.text(counts_of(new))):
         return False

@@ -41,17 +41,7 @@ def measure(store: Transaction, story: Story) -> None:
 
 def advice_in(store: Transaction, story: Story, moments: Sequence[Moment]) -> list[Given]:
     records = store.records.get({told.record for moment in moments for told in moment.told})
-
-    def advice_at(moment: Moment) -> dict[str, dict[str, object]]:
-        known, texts = store.conversations.advice_told(moment), {told.record: told.text for told in moment.told}
-        for own in (own for own in records if own.kind is Kind.PITFALL and not own.advice and texts.get(own.id)):
-            details = [item.detail for item in store.evidence.on(own.scope_id, own.kind, own.topic)]
-            fixes = [fix for detail in details for fix in (detail.get("fix"), *detail.get("hunches", ())) if fix]
-            told = [{"key": fix["key"], "text": fix["advice"]} for fix in fixes if fix["advice"] in texts[own.id]]
-            known[own.id] = {"error": "", "fixes": told}
-        return known
-
-    return heard(story, moments, {record.id: record for record in records}, advice_at)
+    return heard(story, moments, {record.id: record for record in records}, store.conversations.advice_told)
 
 
 def _is_known(given: Given) -> bool:
