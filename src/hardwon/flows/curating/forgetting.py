@@ -30,7 +30,7 @@ from hardwon.signals.redaction import harmless
 from hardwon.store import StoredRun, Transaction
 from hardwon.store.checkpoints import SavedCheckpoint
 
-# How a note from a rejected call names that call. The run holds only the words before it.
+# How the first release named a rejected call in a note. The run holds only the words before it.
 _ABOUT = re.compile(r" \(about `.*`\)$")
 
 

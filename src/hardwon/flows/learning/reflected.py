@@ -70,7 +70,7 @@ def withdraw(store: Transaction, note: Record, wordings: Iterable[str]) -> set[s
 def _is_forgotten(store: Transaction, project: str, candidate: Candidate) -> bool:
     """Its words may have been forgotten as those of another note."""
     scopes = [(Scope.PROJECT, name) for name in store.merges.names(project)] + [(Scope.USER, store.caller.user)]
-    return bool(candidate.advice and store.forgotten.among(marks.of_notes(scopes, candidate.advice.rule())))
+    return bool(store.forgotten.among(marks.of_notes(scopes, candidate.advice.rule())))
 
 
 def _retirement(item: Evidence) -> Retirement:

@@ -33,7 +33,7 @@ CREATE TABLE stale_records (
     is_confirmed BOOLEAN NOT NULL  -- today's rules support it too
 );
 CREATE TABLE former_support (
-    record TEXT NOT NULL REFERENCES stale_records ON DELETE CASCADE,
+    record TEXT NOT NULL REFERENCES stale_records (record) ON DELETE CASCADE,
     run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     places TEXT NOT NULL
 );
