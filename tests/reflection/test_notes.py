@@ -20,17 +20,18 @@ from tests.reflection.conversations import (
 )
 from tests.runs import PASSED, call, edit, sh
 
+WORK = edit("cart.py", "price", "price - discount"), sh("pytest tests", PASSED)
 SEED = "Run `bin/seed --with-schema`; plain `bin/seed` fails on an empty database."
 FRAGMENTS = "we moved the changelog to fragments"
 IN_FRAGMENTS = "With every fix, add a changelog fragment under `news/`."
 
 
-def test_a_person_s_words_make_an_active_note_that_is_given_on_its_cue():
+def test_a_person_s_words_make_an_active_note_that_is_given_on_its_cue(hardwon):
     with reflecting(notes(note())) as (_, memory):
         assert memory.learn(turn(CHANGELOG)).written["note"] == 1
         [record] = reflected(memory, "active")
         assert (record.source.kind, record.advice["reason"]) == ("user_statement", "Asked twice")
-        assert memory.records.show(record.id).evidence[0].detail["quote"] == "the changelog line is missing"
+        assert "quoted: the changelog line is missing" in hardwon("show", record.id).stdout
         assert "CHANGELOG.md" in memory.recall("Fix the rounding").text
         assert "CHANGELOG.md" not in memory.recall("Explain the cart").text
 
@@ -245,3 +246,28 @@ def test_a_rebuild_keeps_what_was_reflected_and_asks_nothing():
         memory.lessons.distill()
         assert sorted(before) == sorted((r.id, r.content, r.status) for r in memory.records.list(kinds="note"))
     assert len(server.prompts) == 1
+
+
+def test_a_habit_that_a_note_already_says_is_not_told_beside_it():
+    def opening(day):
+        steps = sh("git push"), sh(f"gh pr create --draft --title 'Change {day}'")
+        return turn(f"Fix rounding bug {day}", *WORK, day=day), turn("create a draft PR", *steps, day=day, minute=1)
+
+    draft = note("Open pull requests as drafts: `gh pr create --draft`.", "a draft PR", cues=["command: git push"])
+    with reflecting(notes(draft), NOTHING) as (_, memory):
+        for day in range(1, 6):
+            memory.learn(*opening(day))
+        assert {record.status for record in memory.records.list(kinds="note")} == {"active", "deprecated"}
+        [record] = memory.records.list(kinds="note", statuses="active")
+        assert record.content == draft["text"] and len(record.cues) > 1
+
+
+def test_a_note_moves_with_its_project_and_can_still_be_amended():
+    amendment = about("CHANGELOG", "amend", FRAGMENTS, text=IN_FRAGMENTS)
+    with reflecting(notes(note()), amendment) as (server, memory):
+        memory.learn(turn(CHANGELOG, project="store"))
+        memory.merge_projects("store", "shop")
+        memory.lessons.distill()
+        memory.learn(turn(FRAGMENTS, day=2))
+        assert [record.content for record in reflected(memory)] == [IN_FRAGMENTS]
+    assert len(server.prompts) == 2

@@ -8,7 +8,7 @@ import msgspec
 from hardwon import Memory, Step
 from hardwon.cli.output import say, say_json, say_table
 from hardwon.core.evidence import Evidence
-from hardwon.core.record import Change
+from hardwon.core.record import Change, Kind
 from hardwon.core.run import OutcomeSource
 from hardwon.flows.curating.records import Dossier
 from hardwon.signals.errors import find_errors
@@ -61,6 +61,7 @@ def _say_dossier(dossier: Dossier, memory: Memory) -> None:
             "Status",
             f"{record.status}. {record.metadata['held']}" if "held" in record.metadata else record.status,
         ],
+        ["Reason", record.advice.get("reason", "") if record.kind is Kind.NOTE else ""],
         ["Cues", "; ".join(record.cues)],
         ["Confidence", f"{record.confidence:.2f}"],
         ["Source", str(record.source)],
@@ -99,6 +100,8 @@ def _say_evidence(evidence: Evidence, memory: Memory) -> None:
     say(f"  run {evidence.run} ({evidence.outcome}{basis}): {title(evidence.task)}")
     if log := stored[evidence.run].log:
         say(f"    from {log}")
+    if quote := evidence.detail.get("quote"):
+        say(f"    quoted: {quote}")
     for place in evidence.places:
         other = "" if place.run == evidence.run else f" of run {place.run}"
         say(f"    step {place.step}{other}: {_step_line(stored[place.run].run.steps[place.step - 1])}")

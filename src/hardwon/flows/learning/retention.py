@@ -16,6 +16,7 @@ from hardwon.flows.context import Context
 from hardwon.flows.learning.relearning import Topic
 from hardwon.learn import habits
 from hardwon.learn.lessons import findings as lessons
+from hardwon.learn.reflection import findings as reflection
 from hardwon.policy import ledger, lifecycle
 from hardwon.store import Transaction
 
@@ -27,6 +28,8 @@ _AT_ONCE = 100
 _ENTRIES_AT_ONCE = 5000
 # Else the runs that records need would be gone through at each call, and keep the others from their turn.
 _SPARED_FOR = timedelta(days=30)
+# The topics of notes that follow from their evidence. Other notes rest on testimony.
+_SUMMED_UP = (habits.TOPIC, reflection.NOTE)
 _REASON = "It was past the retention."
 
 
@@ -68,7 +71,7 @@ def _overdue(store: Transaction, retention: timedelta) -> _Overdue:
 
 def _drop_runs(store: Transaction, overdue: set[str]) -> None:
     topics = [Topic(*topic) for topic in sorted(store.retention.topics(overdue))]
-    topics = [topic for topic in topics if topic.kind is not Kind.NOTE or topic.name == habits.TOPIC]
+    topics = [topic for topic in topics if topic.kind is not Kind.NOTE or topic.name.startswith(_SUMMED_UP)]
     needed: set[str] = set()
     for topic in topics:
         if any(map(_is_kept, store.records.on(*topic))):

@@ -2,9 +2,11 @@
 
 import logging
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import NamedTuple
 
 from hardwon.core.errors import BudgetError, ModelError
@@ -57,7 +59,8 @@ class Backlog:
         plan = self._plan(due, run_ids)
         try:
             self._reflect(plan)
-            self._each(plan.runs, self._finish)
+            if plan.runs:
+                self._each(plan.runs, self._finish)
         except ModelError as error:
             self.report.stopped = str(error)
         finally:
@@ -106,29 +109,28 @@ class Backlog:
     def _plan(self, due: Sequence[str], given: Sequence[str]) -> _Plan:
         """The conversations that were given go first and oldest first, so that each can amend the notes of those
         before it. The others go newest first, since the day's budget may not reach them all."""
-        plan, urgent, asked_for = _Plan([], [], {}), set(), set(given)
-        settings = self.context.settings
+        settings, asked_for = self.context.settings, set(given)
+        turns: dict[str, list[str]] = defaultdict(list)
+        others: list[str] = []
         with self.context.read() as store:
             is_pool = store.backlog.recipe() is not None
             for run in (stored.run for stored in map(store.runs.get, due) if stored):
                 # Consent to use the user's agent is given project by project.
-                if settings.for_project(run.project).chat_agent != settings.for_project(self.model.project).chat_agent:
-                    continue
-                is_turn = is_conversation(run) and not is_pool
-                if is_turn:
-                    plan.turns.setdefault(run.conversation, [])
-                    urgent |= {run.conversation} if run.id in asked_for else set()
-                has_own_calls = not is_turn or (settings.names_lesson_kinds and settings.lesson_kinds)
-                (plan.runs if has_own_calls else plan.turns[run.conversation]).append(run.id)
-        opened = filter(None, (Conversation.open(self.context, name) for name in plan.turns))
-        conversations = sorted(opened, key=lambda each: each.last_activity)
-        plan.conversations.extend(each for each in conversations if each.name in urgent)
-        for each in (each for each in reversed(conversations) if each.name not in urgent):
-            if each.quiet_at <= now():
-                plan.conversations.append(each)
+                if settings.for_project(run.project).chat_agent == settings.for_project(self.model.project).chat_agent:
+                    (turns[run.conversation] if is_conversation(run) and not is_pool else others).append(run.id)
+        opened = filter(None, (Conversation.open(self.context, name) for name in turns))
+        first, later = [], []
+        for conversation in sorted(opened, key=lambda each: each.last_activity):
+            if not asked_for.isdisjoint(turns[conversation.name]):
+                first.append(conversation)
+            elif conversation.quiet_at <= now():
+                later.append(conversation)
             else:
-                del plan.turns[each.name]
-        return plan
+                del turns[conversation.name]
+        conversations = [*first, *reversed(later)]
+        if settings.names_lesson_kinds and settings.lesson_kinds:
+            return _Plan(conversations, [*others, *chain(*turns.values())], {})
+        return _Plan(conversations, others, turns)
 
     def _reflect(self, plan: _Plan) -> None:
         """One at a time, since each prompt holds what the earlier replies gave."""
@@ -142,7 +144,8 @@ class Backlog:
             except AnswerError as error:
                 reason = f"no reflection on its conversation. {error} Learn it again to try once more."
                 self.report.skipped.append(Skipped(conversation.log, reason))
-            self._tick_off(plan.turns[conversation.name])
+            self._tick_off(plan.turns.get(conversation.name, ()))
+            self.progress(_REFLECTING, done + 1, len(plan.conversations))
 
     def _tick_off(self, run_ids: Sequence[str]) -> None:
         with self.context.write() as store:

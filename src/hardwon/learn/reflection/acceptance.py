@@ -27,6 +27,7 @@ from hardwon.learn.reflection.grounding import Quotation, Sources, code_in
 from hardwon.learn.reflection.prompt import Question
 from hardwon.learn.reflection.related import Related
 from hardwon.learn.reflection.reply import Action, Note, Reflection
+from hardwon.learn.reflection.twins import merged_habits
 from hardwon.signals import marks
 from hardwon.signals.error_forms import ORDERS
 from hardwon.signals.redaction import harmless, has_secret
@@ -62,7 +63,12 @@ class Acceptance:
         found = [each for note in reflection.notes for each in self._of_note(note)]
         unsure, verdicts = self.question.unsure, {each.record: each.right for each in reflection.verdicts}
         judged = (pitfall.judged(unsure[handle], verdicts[handle]) for handle in unsure if handle in verdicts)
-        return [*self._firings(reflection.idle), *found, *judged]
+        # What the model has just said of a record stands.
+        touched = {each.topic for each in found if each.topic.startswith(RETIREMENT) or each.detail.get("text")}
+        known = (each.record for each in self.known)
+        others = [each for each in known if touched.isdisjoint((each.topic, f"{RETIREMENT}{each.id}"))]
+        merged = merged_habits(others, self.question.part[-1].run.id)
+        return [*self._firings(reflection.idle), *found, *judged, *merged]
 
     def _of_note(self, note: Note) -> Iterator[Finding]:
         shown = self.question.related

@@ -37,8 +37,8 @@ class Basis(Choice):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Statement:
-    """What one conversation says of a note. Without a text it confirms the note; without a quotation it only tells
-    how the note's cues did."""
+    """What one conversation says of a note. Without a text it confirms the note; without a quotation it only bears
+    on the note's cues."""
 
     quote: str = ""
     basis: Basis = Basis.AGENT
@@ -50,6 +50,8 @@ class Statement:
     """The files that it describes, each with the names in it that the text relies on."""
     is_local: bool = False
     """It is true of one machine."""
+    inherited: tuple[str, ...] = ()
+    """The cues of a habit that the note says too, and stands in for."""
     fired: tuple[str, ...] = ()
     was_idle: bool = False
     """Those cues fired, and the note's subject never came up."""

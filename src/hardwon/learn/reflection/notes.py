@@ -51,13 +51,14 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     current, since = history[latest].statement, history[latest:]
     basis = max((said.statement.basis for said in since), key=lambda basis: basis.rank)
     support = [history[latest].evidence, *(said.evidence for said in history if said.statement.quote)]
+    cues = dict.fromkeys((*current.cues, *(cue for said in since for cue in said.statement.inherited)))
     machines = {item.machine for item in support}
     yield Candidate(
         kind=Kind.NOTE,
         type=TYPES[current.category],
         topic=evidence[0].topic,
         advice=ReflectedAdvice(statement=current.text, category=current.category, reason=current.reason),
-        cues=[Cue.parse(cue) for cue in current.cues if cue not in _idle_cues(since)],
+        cues=[Cue.parse(cue) for cue in cues if cue not in _idle_cues(since)],
         source=_SOURCES[basis],
         support=support,
         keys=IndexKeys(
