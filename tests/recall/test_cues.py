@@ -121,6 +121,18 @@ def test_a_broad_cue_gives_only_a_few_and_no_more_later(memory):
     assert not talk.observe(sh("cat b.go"))
 
 
+def test_rules_for_a_kind_of_file_wait_for_an_edit_while_a_question_is_answered(tmp_path):
+    repository = Repository(tmp_path / "shop")
+    repository.commit("Start", {"a.go": "package a\n"})
+    with Memory.open(project=str(repository.root)) as memory:
+        memory.remember(NOTE, cues=["file: *.go"])
+    asking, ordering = Client(repository.root), Client(repository.root, session="two")
+    asking.ask("Where is the total rounded?"), ordering.ask("Round the total")
+    assert NOTE in ordering.read("a.go")
+    assert asking.read("a.go") == asking.read("a.go") == ""
+    assert NOTE in asking.tool("Edit", file_path=str(repository.root / "a.go"), old_string="a", new_string="b")
+
+
 def test_what_the_request_says_is_not_told_then_or_later(memory):
     memory.remember("Open pull requests as drafts.", cues=["request: pull request", "command: gh pr"])
     assert memory.conversation("one").request("Open a pull request")

@@ -34,6 +34,8 @@ class Query:
     """The files that it read or wrote. Unlike with `artifacts`, nobody has asked what is known of them."""
     listed: tuple[str, ...] = ()
     """The files that it found by a search, and did not open."""
+    is_only_reading: bool = False
+    """It wrote none of them, and the request was a question. So rules for writing such files can wait."""
     is_follow_up: bool = False
     """The task is not the first of its conversation, which has had the standing set."""
     struggle: Struggle | None = None

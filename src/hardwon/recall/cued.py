@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from hardwon.core.cue import Cue, When
 from hardwon.recall.cost import costliest_first
 from hardwon.recall.finder import Finder, Match
+from hardwon.signals.cues import is_for_writing
 
 # The scores only order a briefing: an error's answer comes first, and a file's rules last.
 _SCORES = {When.ERROR: 1.0, When.REQUEST: 0.92, When.COMMAND: 0.9, When.FILE: 0.85}
@@ -19,7 +20,8 @@ def matches(finder: Finder) -> Iterator[Match]:
     found = finder.records(finder.store.index.anchored(finder.query.project, occasion.anchors()), is_cued=True)
     for record in costliest_first(found):
         finder.fired.update(fired := occasion.fired(record.cues))
-        if cues := [cue for cue in fired if taken[cue] < _MOST_FOR_A_CUE[cue.when]]:
+        due = (cue for cue in fired if not (finder.query.is_only_reading and is_for_writing(cue)))
+        if cues := [cue for cue in due if taken[cue] < _MOST_FOR_A_CUE[cue.when]]:
             taken.update(() if finder.is_loaded(record) else cues)
             best = max(cues, key=lambda cue: _SCORES[cue.when])
             yield Match(record, _SCORES[best.when], cue=best)

@@ -38,6 +38,11 @@ def is_anchor(anchor: str) -> bool:
     return anchor.startswith("cue:")
 
 
+def is_for_writing(cue: Cue) -> bool:
+    """Whether a cue names a whole kind of file, such as `*.go`, and so a rule for writing them."""
+    return cue.when is When.FILE and _anchor(cue) == _key(When.FILE, _ANY_FILE)
+
+
 class Occasion:
     """What has just happened, or is about to: a request, a call, an error, or some files being opened."""
 

@@ -29,6 +29,13 @@ def read_step(step: "Step", root: str) -> tuple[Verdict, dict[str, bool]]:
     return verdict, {} if is_void else _in_hand(step, calls, root)
 
 
+def writes(step: "Step") -> bool:
+    """Whether a step wrote or edited any file."""
+    calls = invocations(step.action) if step.action else []
+    touches = (*tool_touches(step), *(touch for call in calls for touch in command_touches(call)))
+    return any(touch.verb in (Verb.WRITE, Verb.EDIT) for touch in touches)
+
+
 def _in_hand(step: "Step", calls: Sequence[Invocation], root: str) -> dict[str, bool]:
     touches = [(touch, step.cwd) for touch in tool_touches(step)]
     searched = [step.cwd] if is_search(step.tool) else []

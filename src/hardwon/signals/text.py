@@ -1,6 +1,7 @@
 """Making stored text short and safe to show."""
 
 import re
+from itertools import islice
 
 FENCE = "hardwon-memory"
 """The tag around a briefing, by which it is told from the agent's own words when it comes back in a log."""
@@ -53,8 +54,9 @@ def head_and_tail(text: str, length: int) -> str:
 
 
 def title(task: str) -> str:
-    """A task's first line."""
-    return shorten(next((line for line in task.splitlines() if line.strip("# \t")), "").lstrip("# "), _TITLE_LENGTH)
+    """A task's first line. One that only leads in, as "Implement this plan:" does, gives way to a heading after it."""
+    first, second, *_ = (*islice((line.strip() for line in task.splitlines() if line.strip("# \t")), 2), "", "")
+    return shorten((second if first.endswith(":") and second.startswith("#") else first).lstrip("# "), _TITLE_LENGTH)
 
 
 def count(number: int, noun: str) -> str:

@@ -5,7 +5,7 @@ It answers only yes or no, so it needs no caller: whatever an agent is given com
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from hardwon.signals import anchors
@@ -39,24 +39,24 @@ class Probe:
     def close(self) -> None:
         self._db.close()
 
-    def may_have_news(self, occasion: Occasion, files: Mapping[str, bool]) -> bool:
+    def may_have_news(self, occasion: Occasion, files: Mapping[str, bool], *, is_writing: bool) -> bool:
         """Whether a cue fires, or a file has a record, that the thread has not met since that record was written."""
-        due = chain(self._on_files(files), self._cued(occasion))
-        asked = ({"name": name, "updated": updated, "is_opened": files.get(name, True)} for name, updated in due)
+        due = chain(self._on_files(files), self._cued(occasion, is_writing))
+        asked = (dict(zip(("name", "is_opened", "updated"), each, strict=True)) for each in due)
         return not all(self._db.execute(_MET, self._own | each).fetchone() for each in asked)
 
-    def _on_files(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
-        for path in paths:
+    def _on_files(self, files: Mapping[str, bool]) -> Iterator[tuple[str, bool, str]]:
+        for path, is_opened in files.items():
             asked = self._own | {"anchors": json.dumps([anchors.artifact(path)])}
             if updated := self._db.execute(_ON_FILE, asked).fetchone()[0]:
-                yield path, updated
+                yield path, is_opened, updated
 
-    def _cued(self, occasion: Occasion) -> Iterator[tuple[str, str]]:
+    def _cued(self, occasion: Occasion, is_writing: bool) -> Iterator[tuple[str, bool, str]]:
         asked = self._own | {"anchors": json.dumps(list(occasion.anchors()))}
         # A store that is still to be migrated has no such anchors, and no column of cues.
         if self._db.execute(_FILED, asked).fetchone():
             for cues, updated in self._db.execute(_CUED, asked).fetchall():
-                yield from ((str(cue), updated) for cue in occasion.fired(json.loads(cues)))
+                yield from ((str(cue), is_writing, updated) for cue in occasion.fired(json.loads(cues)))
 
     def note_pass(self) -> None:
         """Lets a recent failure recede by one step. Without one, passing steps tell nothing, and cost no write."""

@@ -5,7 +5,7 @@ from contextlib import closing
 from hardwon.agents.hook.payload import Payload
 from hardwon.core.identity import digest
 from hardwon.signals.cues import Occasion, call_of
-from hardwon.signals.steps import read_step
+from hardwon.signals.steps import read_step, writes
 from hardwon.signals.verdict import State
 from hardwon.store.probe import Probe
 
@@ -23,7 +23,9 @@ def is_uneventful(payload: Payload, store: str | None) -> bool:
     if verdict.state is State.FAILED or store is None:
         return False
     with closing(Probe(store, payload.conversation, payload.thread, digest(root), wait=WAIT_SECONDS)) as probe:
-        if probe.may_have_news(Occasion(call=call_of(step), files=filter(files.get, files)), files):
+        if probe.may_have_news(
+            Occasion(call=call_of(step), files=filter(files.get, files)), files, is_writing=writes(step)
+        ):
             return False
         probe.note_pass()
     return True

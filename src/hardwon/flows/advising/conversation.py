@@ -1,5 +1,6 @@
 """Briefing an agent as it works: each record once, within a budget for the whole conversation, and all of it logged."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -22,7 +23,7 @@ from hardwon.signals import anchors
 from hardwon.signals.cues import call_of
 from hardwon.signals.errors import find_errors
 from hardwon.signals.programs import invocations
-from hardwon.signals.steps import read_step
+from hardwon.signals.steps import read_step, writes
 from hardwon.signals.struggle import WINDOW, Move, move, struggle
 from hardwon.signals.text import as_kept, printable, shorten
 from hardwon.signals.tokens import count_tokens
@@ -45,8 +46,7 @@ class _Lookup(NamedTuple):
     subject: str
     call: str = ""
     in_hand: Mapping[str, bool] = {}
-    cues: Sequence[str] = ()
-    """Those that fired, also for records that are not given."""
+    """Files, each with whether it was opened; and cues that fired, each with whether it was answered."""
     move: Move | None = None
     reminder: str = ""
     """A checkpoint, which is given before the records."""
@@ -112,17 +112,22 @@ class Conversation:
         subject, advice = self._for_failure(step, verdict) if has_failed else ("", [])
         lessons = self._for_struggle(step, verdict, this)
         known, opened = self._known(files), tuple(filter(files.get, files))
-        query = self._query(ran=call_of(step), opened=opened, listed=tuple(own for own in known if not known[own]))
+        query = self._query(
+            ran=call_of(step),
+            opened=opened,
+            listed=tuple(path for path in known if not known[path]),
+            is_only_reading=bool(opened) and not writes(step) and _is_question(self._task()),
+        )
         found = briefing.look_up(context, query, self._thread.agent)
-        cued = self._without_opened_pairs(found.news, opened)
         if has_failed or lessons:
             trigger = Trigger.FAILURE if has_failed else Trigger.STRUGGLE
         else:
             trigger = Trigger.FILES if known or opened else Trigger.COMMAND
         # Redaction is slow to load, so the program alone names a call that passed.
         subject = subject or ", ".join(opened or known) or ", ".join(own.program for own in invocations(query.ran))
-        lookup = _Lookup(trigger, subject, step.id, known, found.cues, this)
-        return self._tell(lookup, [*advice, *lessons, *cued])
+        in_hand = known | dict.fromkeys(found.cues, not query.is_only_reading)
+        matches = [*advice, *lessons, *self._without_opened_pairs(found.news, opened)]
+        return self._tell(_Lookup(trigger, subject, step.id, in_hand, this), matches)
 
     def resume(
         self, checkpoint: "Checkpoint | None" = None, *, compacted: bool = True, artifacts: Sequence[str] = ()
@@ -230,7 +235,7 @@ class Conversation:
             said = _after(lookup.reminder, briefed)
             moment = self._moment(lookup, said, [*matches, *known], holding)
             log.enter(thread, moment.time)
-            log.take_in_hand(thread, {**lookup.in_hand, **dict.fromkeys(lookup.cues, True)}, moment.time)
+            log.take_in_hand(thread, lookup.in_hand, moment.time)
             if lookup.move:
                 log.set_moves(thread, [*log.moves(thread), lookup.move][-WINDOW:])
             if said.text or said.omitted or lookup.trigger in (Trigger.REQUEST, Trigger.FAILURE):
@@ -269,6 +274,11 @@ class Conversation:
             is_withheld=self.is_withheld,
             told=told,
         )
+
+
+def _is_question(request: str) -> bool:
+    """Or a slash command, such as /review, which says no more of whether code will be written."""
+    return request.startswith("/") or bool(re.search(r"\?(?!\S)|？", request))
 
 
 def _after(reminder: str, said: Briefing) -> Briefing:
