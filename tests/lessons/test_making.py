@@ -52,6 +52,7 @@ def test_the_verdict_and_all_lessons_take_one_call():
     [
         dict.fromkeys(REPRODUCE, ""),
         dict.fromkeys(REPRODUCE),
+        dict.fromkeys(REPRODUCE, "None"),
         {"title": "", "description": "It was all routine"},
         {**REPRODUCE, "title": "No reusable lesson"},
         {**REPRODUCE, "title": "N/A"},

@@ -37,7 +37,7 @@ class _Field:
         return Annotated[text, also(*self.synonyms)]
 
 
-# A lesson whose first field is empty was not written.
+# A lesson whose first field is empty or "None" was not written.
 _FIELDS = {
     Kind.WORKFLOW: {
         "goal": _Field(_LINE),
@@ -55,7 +55,7 @@ _CONDITIONS = {
 }
 _Succeeded = Annotated[bool, also("success", "passed", "outcome", "verdict")]
 _NUMBERING = re.compile(r"^\s*(?:(?:step )?\d+[.):]|[-*])\s+", re.IGNORECASE)
-# A model that is asked to leave a field empty often says so in words.
+# The prompt asks for "None", but models find words of their own.
 _ABSTENTION = re.compile(
     r"\W*(?:(?:none|null|n/a|nothing|not applicable|no \w+)\W*$"
     r"|(?:there (?:is|are|was) |(?:this|the) (?:run|log|task) \w+ )?"
@@ -73,14 +73,17 @@ class Verdict:
 
 @cache
 def form(*kinds: Kind, is_published: bool, has_verdict: bool = False) -> type:
-    """One flat object for some kinds of lesson. The published recipes have no conditions and want every lesson."""
+    """One flat object for some kinds of lesson. The published recipes have no conditions.
+
+    The schema asks for text in every field of a lesson, or a small model would leave them empty by accident.
+    """
     # A model that has not first said what happened gives advice that has nothing to do with it.
     columns: list[Any] = [("observation", _Field(_PARAGRAPH).annotation(is_required=False), "")]
     columns += [("succeeded", _Succeeded)] if has_verdict else []
     wanted = {name: own for kind in kinds for name, own in _FIELDS[kind].items()}
     for name, own in (wanted if is_published else wanted | _CONDITIONS).items():
         default = field(default_factory=list) if own.is_list else ""
-        columns.append((name, own.annotation(is_required=is_published), default))
+        columns.append((name, own.annotation(is_required=name in wanted), default))
     return make_dataclass(kinds[0].capitalize() if len(kinds) == 1 else "Lessons", columns, frozen=True, kw_only=True)
 
 
