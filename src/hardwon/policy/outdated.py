@@ -71,7 +71,10 @@ def _unsupported(store: Transaction, record: Record, support: Sequence[FormerSup
     heirs = [heir.id for heir in _successors(store, record, support) if _hand_over(store, record, heir)]
     metadata = {**record.metadata, _MARK: sorted({*former_runs(record), *(own.run for own in support)})}
     if heirs and record.status in _IN_USE:
-        return replace(record, status=Status.DEPRECATED, metadata={**metadata, "superseded_by": heirs[0]})
+        # A person chose that it be active, not that it be deprecated.
+        curated = tuple(name for name in record.curated if name != "status")
+        metadata["superseded_by"] = heirs[0]
+        return replace(record, status=Status.DEPRECATED, curated=curated, metadata=metadata)
     is_kept = record.status not in _IN_USE or _is_vouched_for(record)
     return replace(record, status=record.status if is_kept else Status.DEPRECATED, metadata=metadata)
 
