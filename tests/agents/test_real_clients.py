@@ -96,7 +96,8 @@ def test_what_one_run_got_past_is_told_to_the_next(developer, name, first, later
     assert not any(fix in told(request) for request in requests)
     for client in later:
         requests = developer.works(client, "Tidy up the wording of the licence", failing)
-        assert f"(`{name} cannot reach the fixture database`): run `{failing} {fix}`" in told(requests[-1])
+        assert f"`{name} cannot reach the fixture database`" in told(requests[-1])
+        assert f"run `{failing} {fix}`" in told(requests[-1])
 
     # The later runs were learned too, and they know the fix only from hardwon.
     runs = [run for run in developer.runs() if run["steps"] and run["steps"][0]["action"] == failing]

@@ -83,6 +83,22 @@ CORRECTED_AT_ONCE = {
         [sh("cd src && go test", "(eval):cd:1: no such file or directory: src", 1), sh("go test", "ok  \tshop\t0.1s")],
         ["the shell keeps its folder", "absolute path"],
     ),
+    "a module below the root": (
+        [sh("go vet ./...", "go: cannot find main module, but found .git/config in /srv/shop", 1), sh("cd api && go vet ./...")],
+        ["`go` fails here (`go: cannot find main module, but found .git/config in .`)", "run `go` in `api`"],
+    ),
+    "a main branch of another name": (
+        [sh("git diff main", "fatal: ambiguous argument 'main': unknown revision or path", 128), sh("git diff trunk", "diff")],
+        ["the main branch is `trunk`"],
+    ),
+    "a program that is off the path": (
+        [sh("sqlc generate", "bash: sqlc: command not found", 127), sh("PATH=$PATH:~/go/bin sqlc generate")],
+        ["run it after `export PATH=$PATH:~/go/bin`"],
+    ),
+    "the Python stub of Windows": (
+        [sh("python3 gen.py", "Python was not found; run without arguments to install from the Store", 49), sh("python gen.py", "ok")],
+        ["`python3` fails on", "run it as `python`"],
+    ),
     "a cmdlet in bash": (
         [sh("go list ./... | Select-Object -First 3", "/usr/bin/bash: line 1: Select-Object: command not found", 127),
          sh("go list ./... | head -3", "shop")],
@@ -118,6 +134,10 @@ CORRECTED_TWICE = {
         [sh("git log -3 --no-body", "fatal: unrecognized argument: --no-body", 128), sh("git log -3", "commit")],
         "`git log --no-body` fails here (`unrecognized argument: --no-body`): run it without `--no-body`",
     ),
+    "a search tool that is missing": (
+        [sh("rg coupon src", "bash: rg: command not found", 127), sh("grep -rn coupon src", "src/a.py:1:coupon")],
+        "(`rg: command not found`): use `grep` (",
+    ),
     "a second filter": (
         [sh("cargo test cart tax", "error: unexpected argument 'tax' found", 1), sh("cargo test cart", PASSED)],
         "it takes one filter",
@@ -148,6 +168,12 @@ def test_one_cause_is_one_record_whatever_the_path(memory):
     [record] = pitfalls(memory)
     assert record.metadata["cost"] == 2
     assert "quote" in memory.recall(error="(eval):1: no matches found: app/[id]/page.tsx").text
+
+
+def test_a_conversation_that_moves_to_a_worktree_is_still_learned_from(memory):
+    steps = CORRECTED_AT_ONCE["a module below the root"][0]
+    memory.learn(run(*LOOKS, conversation="talk"), run(*steps, cwd="/srv/trees/7/shop", conversation="talk"))
+    assert "run `go` in `api`" in pitfalls(memory)[0].content
 
 
 def test_a_route_is_not_told_on_every_404(memory):

@@ -57,6 +57,10 @@ NO_ADVICE = {
         sh('git commit -m "Call `roundTotal` once"', "zsh:1: command not found: roundTotal", None),
         sh("git commit --amend -m 'Call `roundTotal` once'", "[main 1a2b3c4]"),
     ],
+    "a message written anew": [
+        sh('git commit -m "Round the prices"', "error: subject must begin with a type", 1),
+        sh('git commit -m "fix: round the prices"', "[main 1a2b3c4] fix"),
+    ],
     "a temporary file": [
         sh("/tmp/till-4 sum", "bash: /tmp/till-4: No such file or directory", 127),
         sh("go build -o /tmp/till-4 ./cmd/till"),

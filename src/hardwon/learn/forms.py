@@ -6,7 +6,7 @@ import shlex
 from hardwon.learn.act import Act
 from hardwon.signals.programs import Invocation, Role, Word
 from hardwon.signals.text import shorten
-from hardwon.signals.toolchains import HTTP_CLIENTS, SQL_TOOLS, TEST_FILE
+from hardwon.signals.toolchains import HTTP_CLIENTS, PLAIN_TOOLS, SQL_TOOLS, TEST_FILE
 
 # A command that is cut short cannot be run, so this only stops the absurd.
 _MAX_LENGTH = 500
@@ -14,6 +14,7 @@ _MAX_INPUT = 200
 _REQUEST_BODY = re.compile(r"""(?<!\S)(-d|-F|--data[\w-]*|--json|--form)[ =]?('[^']*'|"(?:\\.|[^"])*"|\S+)""")
 _ID_IN_URL = re.compile(r"(?<=[\w>]/)(?!v\d+\b)[\w-]*\d[\w-]*(?![\w.])|(?<=[\w\]]=)[^&\s'\"]+(?=[&'\"]|$)")
 _SQL_LITERAL = re.compile(r"(?<=[(,= ])'[^']*'(?=[,); \"])")
+_MESSAGE = re.compile(r"""(?<!\S)(-[a-z]*m|--message|--title|--body)[ =]\$?('[^']*'|"(?:\\.|[^"])*")""")
 _TAKES_BRANCH = {"git push", "git pull", "git fetch", "git merge", "git rebase", "git switch"}
 _BRANCH = re.compile(r"(?:(?<= origin[ /])|(?<= upstream[ /]))(?!(?:main|master|HEAD)(?!\S)|-)\S+")
 _REPOSITORY = re.compile(r"(?<=repos/)[^/\s]+/[^/\s'\"?]+")
@@ -77,13 +78,18 @@ def exact_form(act: Act, root: str, *, with_folder: bool = True) -> str:
 
 def general_text(text: str, root: str) -> str:
     """A line of output or of advice, with paths from the project's root and placeholders for one run's own values."""
-    text = text.replace(f"{root.rstrip('/')}/", "") if root.strip("/") else text
+    for spelling in {root.rstrip("/\\"), root.replace("\\", "/").rstrip("/")} - {""}:
+        text = re.sub(
+            rf"{re.escape(spelling)}(?:[/\\]|(?![\w.-]))", lambda found: "" if found[0][-1] in "/\\" else ".", text
+        )
     for pattern, placeholder in _PARTICULARS:
         text = pattern.sub(placeholder, text)
     return text
 
 
 def _placeholder(call: Invocation, role: Role) -> str:
+    if role in (Role.LOOK, Role.FILE) and call.tool in PLAIN_TOOLS:
+        return "<arguments>"
     if not role.is_check or role is Role.BUILD or set(call.operands) <= _EVERYTHING:
         return ""
     if role is not Role.TEST:
@@ -104,6 +110,8 @@ def _without_data(command: str, act: Act) -> str:
     tool = act.call.tool if act.call else ""
     if tool in SQL_TOOLS:
         return _SQL_LITERAL.sub("'…'", command) if re.search(r"(?i)\b(values|where|set)\b", command) else command
+    if tool in ("git", "gh", "glab"):
+        command = _MESSAGE.sub(r"\1 <text>", command)
     if tool == "git" and act.call and act.call.program in _TAKES_BRANCH:
         return _BRANCH.sub("<branch>", command)
     if tool in ("gh", "glab"):

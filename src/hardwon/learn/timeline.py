@@ -53,7 +53,7 @@ class Timeline:
         return self._runs[run.id]
 
     def locate(self, path: str, act: Act) -> str:
-        return locate(path, act.folder, self.root)
+        return locate(path, act.folder, self._root_of(act.run))
 
     def has_created(self, path: str) -> bool:
         return path in self._created
@@ -112,6 +112,10 @@ class Timeline:
         # A script is the work itself where the agent touched nothing that was there before.
         return len(self._seen) > len(self._created)
 
+    def _root_of(self, run: Run) -> str:
+        """A conversation may move to another checkout, such as a worktree."""
+        return run.cwd if run.cwd and locate(run.cwd, "", self.root).startswith("/") else self.root
+
     def _add(self, run: Run, place: Place, step: Step) -> None:
         calls = invocations(step.action) if step.action else []
         verdict = judge(step, calls)
@@ -119,7 +123,7 @@ class Timeline:
         is_dropped = step.undone or was_cancelled(step)
         parts: Sequence[Invocation | None] = calls
         for call in parts or [None]:
-            folder = locate(call.command.folder if call else "", step.cwd or run.cwd, self.root)
+            folder = locate(call.command.folder if call else "", step.cwd or run.cwd, self._root_of(run))
             role = _role(call, calls, verdict) if call else _TOOL_ROLES.get(use_of(step), Role.LOOK)
             act = Act(len(self.acts), run, place, step, verdict, call, role, folder)
             # A shell step may fail after some of its commands have done their work.

@@ -5,7 +5,7 @@ from hardwon.signals.patterns import any_case, any_of
 # Lines that are errors whatever the exit code says. Of several in one output, the earlier form is the cause.
 CERTAIN = [
     any_of(  # something is not installed
-        r"command not found|: not found$|is not recognized as",
+        r"command not found|: not found$|is not recognized as|^Python was not found;",
         r"python[\d.]*(\.exe)?: (No module named|can't open)",
     ),
     any_of(  # an exception
@@ -97,7 +97,7 @@ ASSERTION = any_case(
 SYNTAX = any_case(
     r"^(Indentation|Tab|Name|UnboundLocal)Error",
     r"^SyntaxError(?!.*(import statement|export|module))",  # In JavaScript these come from the set-up.
-    r"syntax error near unexpected|unexpected (EOF|end of file)|bad substitution|unterminated |unmatched ",
+    r"^parse error near|syntax error near unexpected|unexpected (EOF|end of file)|bad substitution|unterminated |unmatched ",
     r"^expected .{1,40}(before|found)|^syntax error: |-e expression #|^'.{1,3}' expected",
 )
 DENIED = any_case(
@@ -142,6 +142,7 @@ MISSING = (
     r"'([^\s']+)' is not recognized as (?:an internal|the name of|a name of)",
     r"exec: \"([^\s\"]+)\": executable file not found",
     r"^no such (?:sub)?command: `(\S+)`",  # a plug-in of cargo
+    r"^(Python) was not found; run without arguments",  # the stub that Windows ships
     r"Failed to spawn: `(\S+)`",
     r"^No module named ['\"]?([\w.]*\w)",
     r"^Cannot find (?:module|package) ['\"]([\w@][^'\":]*)['\"]",

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from hardwon.core.advice import worked_counts
 from hardwon.core.advice.pitfall import AdvisedFix, PitfallAdvice
-from hardwon.core.cue import Cue, When
+from hardwon.core.cue import START, Cue, When
 from hardwon.core.evidence import Candidate, Evidence, IndexKeys
 from hardwon.core.machine import CONTAINER
 from hardwon.core.record import Kind, Type
@@ -107,9 +107,10 @@ def _cues(cases: Sequence[Case], advice: PitfallAdvice, lead: Remedy) -> list[Cu
     quotes = [Cue(When.ERROR, quote) for quote in sorted({case.detail.quote for case in cases} - {""})[:1]]
     firsts = {case.evidence.witness: case for case in sorted(cases, key=_order, reverse=True)}
     # Nothing can be done beforehand about a flaky step, and one run does not show that an error is to be expected.
-    is_expected = advice.form or advice.machine or (belief.witnesses(lead.evidence) > 1 and not quotes)
-    if lead.fix.key == "flaky" or not is_expected:
+    if lead.fix.key == "flaky" or not (advice.form or advice.machine or belief.witnesses(lead.evidence) > 1):
         return quotes
+    if quotes:
+        return [*quotes, START]  # It is the shell's, and so tied to no one command.
     witnesses = [
         Witness(case.detail.approach, case.evidence.task) for _, case in sorted(firsts.items()) if case.detail.approach
     ]

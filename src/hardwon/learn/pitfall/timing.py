@@ -77,7 +77,7 @@ def cues_before(witnesses: Sequence[Witness], *, is_anywhere: bool) -> list[Cue]
         return [*cues, START] if is_anywhere and len(witnesses) >= _PATTERN else cues
     # Few records are told at the start, so one that may get a place there still needs other cues.
     cues = _extended(cues, _of_the_habit(witnesses), witnesses)
-    is_common = len(witnesses) >= (_PATTERN if command else 2) and not _are_in_time(cues, witnesses)
+    is_common = len(witnesses) >= (_PATTERN if may_pass else 2) and not _are_in_time(cues, witnesses)
     return [*cues, START] if is_anywhere or is_common else cues
 
 

@@ -9,7 +9,7 @@ from hardwon.learn.act import Act
 from hardwon.signals.errors import Error, Nature
 from hardwon.signals.programs import Invocation, Role
 from hardwon.signals.signature import is_about_absence
-from hardwon.signals.toolchains import LISTERS, PART_OPTION
+from hardwon.signals.toolchains import PART_OPTION
 
 # Inline code this alike is the same script, touched up.
 _SAME_CODE = 0.6
@@ -177,8 +177,7 @@ def _is_alternative(failed: Act, later: Act, error: Error) -> bool:
         has_no_finding = failed.role is Role.BUILD and not error.files
         return later.role is failed.role and compatible and (about_command or has_no_finding)
     if failed.role is Role.LOOK:
-        # One look is no fix for another, though one search can stand in for another.
-        return about_command and {old.tool, new.tool} <= LISTERS
+        return False  # One look is no fix for another.
     if error.nature is Nature.MISSING and about_command:
         is_shared = bool({*old.subcommand, *old.operands} & {*new.subcommand, *new.operands})
         return is_misspelling(old.tool, new.tool) or (is_shared and later.role in (failed.role, Role.SETUP))

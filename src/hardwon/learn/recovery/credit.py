@@ -18,7 +18,7 @@ from hardwon.signals.errors import Nature
 from hardwon.signals.programs import Role
 from hardwon.signals.risk import command_risk
 from hardwon.signals.signature import is_about_absence
-from hardwon.signals.toolchains import SERVICE_CLIENTS, TEST_FILE, TEST_TOOLS
+from hardwon.signals.toolchains import PLAIN_TOOLS, SERVICE_CLIENTS, TEST_FILE, TEST_TOOLS
 from hardwon.signals.verdict import timed_out
 
 # With more changes than these between two tries, nobody can say which one mattered.
@@ -32,7 +32,11 @@ def credit(gap: Gap, how: Attempt, faulted: Act) -> Fix | None:
     """`how` relates the attempt to `faulted`, one of the commands that met the error."""
     if how is Attempt.ALTERNATIVE and is_about_command(gap.error, faulted):
         return _other_way(gap, faulted) if _is_same_goal(gap, faulted) else None
-    if aimed := aimed_fix(gap):
+    # If the retry itself was changed where the error points, what was run before it may have had no part.
+    is_retry_aimed = gap.error.nature is not Nature.MISSING and mentions(
+        " ".join(new_words(faulted, gap.attempt)), gap.error
+    )
+    if not is_retry_aimed and (aimed := aimed_fix(gap)):
         return aimed
     if how is Attempt.SAME:
         return _same_command(gap)
@@ -156,12 +160,13 @@ def _other_target(gap: Gap, faulted: Act) -> Fix | None:
     if operands and faulted.role is Role.SETUP and not _is_same_package(faulted, attempt):
         return None
     command = exact_form(attempt, gap.timeline.root)
+    is_a_guess = (faulted.role is not Role.SETUP or "/" in "".join(operands)) if operands else faulted.role is Role.TEST
     return Fix(
         key=f"use {attempt.call.program} {' '.join(attempt.call.operands)}",
         advice=f"run `{command}` instead",
         risk=command_risk(command),
         # A wrong guess at a path is a slip, unless others guess the same.
-        needs_second_witness=bool(operands) and (faulted.role is not Role.SETUP or "/" in "".join(operands)),
+        needs_second_witness=is_a_guess,
     )
 
 
@@ -221,9 +226,13 @@ def _is_same_goal(gap: Gap, faulted: Act) -> bool:
     assert old is not None and new is not None
     if faulted.role.is_check or faulted.is_own:
         return True
-    return len(set(new.command.words) - set(old.command.words)) <= _MAX_NEW_WORDS and (
-        set(old.operands) <= set(new.operands) or old.tool != new.tool
-    )
+    if old.tool in PLAIN_TOOLS and f"{old.tool}: " not in faulted.step.observation:
+        return False  # It came last in a script that failed, and is only blamed for that.
+    added = set(new.command.words) - set(old.command.words)
+    # A message or a query that was written anew is mended for this task alone.
+    is_reworded = any(len(word.split()) > 1 for word in set(old.command.words) - set(new.command.words))
+    keeps_targets = set(old.operands) <= set(new.operands) or old.tool != new.tool
+    return len(added) <= _MAX_NEW_WORDS and keeps_targets and not is_reworded
 
 
 def _is_narrowed(gap: Gap, faulted: Act) -> bool:

@@ -56,7 +56,7 @@ def _corrected(path: str, failed: Act, timeline: Timeline) -> Mistake:
                 return Mistake(topic=f"path {folder}", form=folder, fix=fix, end=act)
             if is_project_path(found) and _is_other_name(path, found):
                 fix = Fix(key=f"open {found}", advice=f"open `{found}`", artifacts=(found,), is_obvious=True)
-                fix = replace(fix, needs_second_witness=_stem(path) != _stem(found))
+                fix = replace(fix, needs_second_witness=posixpath.splitext(path)[0] != posixpath.splitext(found)[0])
                 return Mistake(topic=f"path {path}", form=path, fix=fix, end=act)
     return Mistake(topic=f"path {path}", form=path)
 
@@ -64,7 +64,7 @@ def _corrected(path: str, failed: Act, timeline: Timeline) -> Mistake:
 def _is_other_name(wrong: str, found: str) -> bool:
     (folder, name), (other_folder, other_name) = posixpath.split(wrong), posixpath.split(found)
     if folder != other_folder:
-        return name == other_name
+        return posixpath.splitext(name)[0] == posixpath.splitext(other_name)[0]
     # A file's test is no other name for that file.
     if bool(TEST_FILE.search(name)) != bool(TEST_FILE.search(other_name)):
         return False

@@ -5,14 +5,14 @@ Each module knows one kind of mistake.
 """
 
 from hardwon.learn.act import Act
-from hardwon.learn.recovery.corrections import arguments, programs, routes, shells
+from hardwon.learn.recovery.corrections import arguments, folders, programs, routes, shells
 from hardwon.learn.recovery.corrections.mistake import Mistake, Retries
 from hardwon.learn.timeline import Timeline
 
 __all__ = ["Mistake", "find_mistake"]
 
 # The shell reads a command first, so what it rejects is no fault of the program.
-_KINDS = (shells.find, programs.find, routes.find, arguments.find)
+_KINDS = (shells.find, folders.find, programs.find, routes.find, arguments.find)
 
 
 def find_mistake(failed: Act, timeline: Timeline) -> Mistake | None:

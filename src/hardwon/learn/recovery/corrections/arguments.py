@@ -20,6 +20,8 @@ _REFUSES = re.compile(
     re.IGNORECASE,
 )
 _TOO_MANY = re.compile(r"unexpected argument(?= '[^-])|accepts (at most )?\d+ arg\(s\)|too many arguments")
+_MAIN_BRANCH = re.compile(r"(?<![\w-])(?:main|master|trunk|develop)(?![\w/-]|\.\w)")
+_NO_REVISION = re.compile(r"unknown revision|bad revision|invalid (upstream|reference)|couldn't find remote ref")
 _QUOTED = re.compile(r"""["'`]([\w.-]+)["'`]""")
 _ID = re.compile(r"\b\d{3,}\b")
 # A shorter flag begins some word of any message by chance.
@@ -32,9 +34,25 @@ def find(retries: Retries) -> Mistake | None:
     is_under_test = failed.is_own or retries.timeline.is_experiment(failed) or retries.call.script.startswith("/tmp/")
     if is_under_test or error.is_diagnostic or error.files or error.nature not in (Nature.OTHER, Nature.TRANSIENT):
         return None
+    if retries.call.tool == "git" and (mistake := _main_branch(retries)):
+        return mistake
     if _TOO_MANY.search(error.line):
         return _extra_operand(retries)
     return _refused(retries) if _REFUSES.search(error.line) else _unusable_option(retries)
+
+
+def _main_branch(retries: Retries) -> Mistake | None:
+    """The main branch has another name than the one that was guessed."""
+    guessed = _MAIN_BRANCH.search(retries.error.line)
+    if not guessed or not _NO_REVISION.search(retries.error.line):
+        return None
+    for act, call in retries:
+        names = _MAIN_BRANCH.findall(call.command.text) if call.program == retries.call.program else []
+        if names and guessed[0] not in names:
+            fix = Fix(key=f"use {names[0]}", advice=f"the main branch is `{names[0]}`")
+            form = f"git … {guessed[0]}"
+            return Mistake(topic=f"no branch {guessed[0]}", form=form, quote="unknown revision", fix=fix, end=act)
+    return None
 
 
 def _extra_operand(retries: Retries) -> Mistake | None:
@@ -133,8 +151,10 @@ def _in_its_place(old: Invocation, new: Invocation, flag: str, word: str) -> Fix
         is_one_change = len({part for part in options if part in " ".join(new.settings)} - {right}) == 0
         right = next((text for text in new.options if right and is_one_change and text.startswith(right)), "")
     if right:
+        # The error lists the fields that there are, and a plain tool's usage lists its options.
+        is_obvious = word != flag or old.tool in PLAIN_TOOLS
         return Fix(
-            key=f"use {right}", advice=f"use `{right}`", risk=risk or command_risk(f" {right}"), is_obvious=word != flag
+            key=f"use {right}", advice=f"use `{right}`", risk=risk or command_risk(f" {right}"), is_obvious=is_obvious
         )
     return Fix(key="omit", advice=f"run it without `{word}`", risk=risk, is_obvious=True)
 

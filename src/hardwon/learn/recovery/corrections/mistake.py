@@ -44,11 +44,14 @@ class Retries:
     error: Error
 
     def __iter__(self) -> Iterator[tuple[Act, Invocation]]:
-        """The commands of the next few steps that were accepted, and did not meet the error again."""
+        return self.within(_REACH)
+
+    def within(self, steps: int) -> Iterator[tuple[Act, Invocation]]:
+        """The commands of the next steps that were accepted, and did not meet the error again."""
         places = set()
         for act in self.timeline.acts[self.timeline.step_of(self.failed)[-1].index + 1 :]:
             places.add(act.place)
-            if len(places) > _REACH or act.verdict.state is State.REFUSED:
+            if len(places) > steps or act.verdict.state is State.REFUSED:
                 return
             if act.call and was_accepted(act) and self.error.line not in act.step.observation:
                 yield act, act.call

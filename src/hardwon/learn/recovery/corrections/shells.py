@@ -3,10 +3,8 @@
 import re
 from typing import NamedTuple
 
-from hardwon.learn.act import Act
 from hardwon.learn.recovery.corrections.mistake import Mistake, Retries, command_name
 from hardwon.learn.recovery.fix import Fix
-from hardwon.signals.signature import is_about_absence
 
 
 class _Quirk(NamedTuple):
@@ -68,6 +66,20 @@ _QUIRKS = [
         "bash drops unquoted backslashes, so write Windows paths with forward slashes",
     ),
     _Quirk(
+        "git bash rewrites slash",
+        r"[A-Z]:/Program Files/Git/(?!usr|mingw|bin)",
+        r"^(?!.*MSYS_NO_PATHCONV).*\s['\"]?/\w\w",
+        "",
+        "Git Bash turns an argument that begins with `/` into a path, so leave that slash out",
+    ),
+    _Quirk(
+        "variable prefix in powershell",
+        r"'[A-Z_]+=\S*' is not recognized",
+        r"(?:^|[;&]\s*)[A-Z_]+=",
+        "NAME=value command",
+        "commands run in PowerShell, so set variables with `$env:NAME = 'value';`",
+    ),
+    _Quirk(
         "unix tool in powershell",
         rf"'{_UNIX_TOOL}' is not recognized(?= as (?:the|a) name of a cmdlet)",
         rf"(?:^|[|;&]\s*){_UNIX_TOOL}\b",
@@ -90,11 +102,10 @@ _QUIRKS = [
     ),
 ]
 _NO_MATCH = "no matches found"
-_NO_FOLDER = re.compile(r"\bcd:(?:\d+:)? (?:no such file or directory: (\S+)|(\S+): No such file)")
 
 
 def find(retries: Retries) -> Mistake | None:
-    return _glob(retries) or _kept_folder(retries) or _backticks(retries) or _quirk(retries)
+    return _glob(retries) or _backticks(retries) or _quirk(retries)
 
 
 def _glob(retries: Retries) -> Mistake | None:
@@ -118,45 +129,6 @@ def _glob(retries: Retries) -> Mistake | None:
         fix=fix if end else None,
         end=end,
     )
-
-
-def _kept_folder(retries: Retries) -> Mistake | None:
-    """A relative `cd` fails because an earlier command has already moved the shell."""
-    failed = retries.failed
-    match = _NO_FOLDER.search(failed.step.observation[:500])
-    folder = (match[1] or match[2]).strip("'\"").rstrip("/") if match else ""
-    if not folder and failed.step.cwd and f"{failed.folder}/" in retries.error.line:
-        # A path was typed as from the project's root, in the folder that an earlier command had left.
-        return Mistake(topic="") if is_about_absence(retries.error.line) and _is_from_root(retries) else None
-    if not folder or folder.startswith(("/", "~")) or ":" in folder:
-        return None
-    earlier = retries.timeline.acts[: retries.timeline.step_of(failed)[0].index]
-    has_moved = any(act.call and act.call.command.folder and act.worked for act in earlier)
-    end = next((act for act, call in retries if call.program == retries.call.program), None)
-    if end is None or not (has_moved or failed.step.cwd or _stays_put(end, retries)) or _is_made(folder, end, retries):
-        return None
-    return Mistake(
-        topic="shell keeps folder",
-        quote="cd: no such file or directory",
-        fix=Fix(key="absolute", advice="the shell keeps its folder between commands, so `cd` to an absolute path"),
-        end=end,
-    )
-
-
-def _is_from_root(retries: Retries) -> bool:
-    parts = retries.failed.folder.split("/")
-    return any(operand.removeprefix("./").split("/")[0] in parts for operand in retries.call.operands)
-
-
-def _stays_put(retry: Act, retries: Retries) -> bool:
-    assert retry.call is not None
-    return not retry.call.command.folder and retry.call.operands == retries.call.operands
-
-
-def _is_made(folder: str, retry: Act, retries: Retries) -> bool:
-    """Whether the folder was really missing, and was made before the retry."""
-    between = retries.timeline.acts[retries.failed.index + 1 : retry.index]
-    return any(touch.path.endswith(folder) for act in between for touch in act.touches)
 
 
 def _backticks(retries: Retries) -> Mistake | None:

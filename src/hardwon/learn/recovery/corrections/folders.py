@@ -1,0 +1,74 @@
+"""Commands that are run in the wrong folder."""
+
+import re
+
+from hardwon.learn.act import Act
+from hardwon.learn.recovery.corrections.mistake import Mistake, Retries
+from hardwon.learn.recovery.fix import Fix
+from hardwon.signals.paths import is_project_path
+from hardwon.signals.signature import is_about_absence
+
+_NO_FOLDER = re.compile(r"\bcd:(?:\d+:)? (?:no such file or directory: (\S+)|(\S+): No such file)")
+# A build tool says that it finds no project where it was started.
+_NO_PROJECT = re.compile(
+    r"(cannot find|does not contain) main module|go\.mod file not found|could not find `Cargo\.toml`"
+    r"|Could not read package\.json|No package\.json|no POM in this directory|does not contain a Gradle build"
+    r"|Could not locate Gemfile|No `?pyproject\.toml|does not contain a project or solution",
+    re.IGNORECASE,
+)
+
+
+def find(retries: Retries) -> Mistake | None:
+    return _kept_folder(retries) or _nested_project(retries)
+
+
+def _nested_project(retries: Retries) -> Mistake | None:
+    """The tool's project lies in a folder below the root."""
+    tool = retries.call.tool
+    if retries.failed.folder != "." or not _NO_PROJECT.search(retries.failed.step.observation[:1000]):
+        return None
+    end = next((act for act, call in retries if call.tool == tool and is_project_path(act.folder)), None)
+    if end is None:
+        return None
+    advice = f"run `{tool}` in `{end.folder}`, not at the root"
+    fix = Fix(key=f"in {end.folder}", advice=advice, is_other_way=True)
+    return Mistake(topic=f"{tool} at the root", form=tool, fix=fix, end=end)
+
+
+def _kept_folder(retries: Retries) -> Mistake | None:
+    """A relative `cd` fails because an earlier command has already moved the shell."""
+    failed = retries.failed
+    match = _NO_FOLDER.search(failed.step.observation[:500])
+    folder = (match[1] or match[2]).strip("'\"").rstrip("/") if match else ""
+    if not folder and failed.step.cwd and f"{failed.folder}/" in retries.error.line:
+        # A path was typed as from the project's root, in the folder that an earlier command had left.
+        return Mistake(topic="") if is_about_absence(retries.error.line) and _is_from_root(retries) else None
+    if not folder or folder.startswith(("/", "~")) or ":" in folder:
+        return None
+    earlier = retries.timeline.acts[: retries.timeline.step_of(failed)[0].index]
+    has_moved = any(act.call and act.call.command.folder and act.worked for act in earlier)
+    end = next((act for act, call in retries if call.program == retries.call.program), None)
+    if end is None or not (has_moved or failed.step.cwd or _stays_put(end, retries)) or _is_made(folder, end, retries):
+        return None
+    return Mistake(
+        topic="shell keeps folder",
+        quote="cd: no such file or directory",
+        fix=Fix(key="absolute", advice="the shell keeps its folder between commands, so `cd` to an absolute path"),
+        end=end,
+    )
+
+
+def _is_from_root(retries: Retries) -> bool:
+    parts = retries.failed.folder.split("/")
+    return any(operand.removeprefix("./").split("/")[0] in parts for operand in retries.call.operands)
+
+
+def _stays_put(retry: Act, retries: Retries) -> bool:
+    assert retry.call is not None
+    return not retry.call.command.folder and retry.call.operands == retries.call.operands
+
+
+def _is_made(folder: str, retry: Act, retries: Retries) -> bool:
+    """Whether the folder was really missing, and was made before the retry."""
+    between = retries.timeline.acts[retries.failed.index + 1 : retry.index]
+    return any(touch.path.endswith(folder) for act in between for touch in act.touches)
