@@ -97,7 +97,8 @@ ASSERTION = any_case(
 SYNTAX = any_case(
     r"^(Indentation|Tab|Name|UnboundLocal)Error",
     r"^SyntaxError(?!.*(import statement|export|module))",  # In JavaScript these come from the set-up.
-    r"^parse error near|syntax error near unexpected|unexpected (EOF|end of file)|bad substitution|unterminated |unmatched ",
+    r"^parse error near|syntax error near unexpected",
+    r"unexpected (EOF|end of file)|bad substitution|unterminated |unmatched ",
     r"^expected .{1,40}(before|found)|^syntax error: |-e expression #|^'.{1,3}' expected",
 )
 DENIED = any_case(

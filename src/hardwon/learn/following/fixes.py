@@ -8,6 +8,7 @@ from hardwon.learn.act import Act
 from hardwon.learn.recovery import Episode, advice
 from hardwon.learn.recovery.attempts import compare, is_about_command
 from hardwon.learn.recovery.calls import call_fix
+from hardwon.learn.recovery.corrections.programs import started_as
 from hardwon.learn.timeline import Timeline
 from hardwon.signals.errors import Nature
 from hardwon.signals.programs import Role
@@ -60,6 +61,7 @@ def _backfired(episode: Episode, timeline: Timeline) -> Iterator[str]:
             continue
         if first.call and compare(first, act, episode.error) and act.call.command.text != first.call.command.text:
             yield advice.to_run_instead(act, first, episode.error, timeline.root).key
+        yield started_as(act.call.launcher).key
         yield advice.to_run([act], episode.error, timeline.root).key
 
 

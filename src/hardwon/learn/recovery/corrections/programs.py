@@ -41,7 +41,7 @@ def find(retries: Retries) -> Mistake | None:
             return None  # It has been installed, which is another kind of fix.
         words = _through_runner(call, name) or _renamed(call, name) or _built_and_run(call, retries.call)
         stand_in = _stand_in(call, retries.call) if act in near else None
-        if fix := _started_as(words) if words else stand_in:
+        if fix := started_as(words) if words else stand_in:
             # A toolchain's own runner is the project's choice, and so the same for everybody.
             is_of_machine = len(words) < 2 or not toolchains.family(words[0])
             form = " ".join(name)
@@ -49,7 +49,8 @@ def find(retries: Retries) -> Mistake | None:
     return None
 
 
-def _started_as(words: tuple[str, ...]) -> Fix:
+def started_as(words: tuple[str, ...]) -> Fix:
+    """The advice to start a program with these words."""
     way = " ".join(words)
     return Fix(key=f"start with {words[0]}", advice=f"run it as `{way}`", risk=command_risk(way), is_other_way=True)
 
