@@ -69,7 +69,8 @@ def _with_fixes(cases: Sequence[Case], remedies: Sequence[Remedy], machine: str)
         machine=machine,
         fixes=tuple(map(_advised, remedies)),
     )
-    candidate = _candidate(cases, advice, lead.evidence)
+    # That a path does not exist is borne out by everybody who looked for it.
+    candidate = _candidate(cases, advice, lead.evidence if advice.error else [case.evidence for case in cases])
     files = tuple(dict.fromkeys(path for remedy in remedies for path in remedy.fix.artifacts))
     counts: dict[str, int] = {}
     for remedy in remedies:

@@ -27,7 +27,7 @@ _REQUEST_LENGTH = 200
 _REQUEST_WORDS = 2
 # Cues are added until they would have come in time for this share of the conversations that met the error.
 _ENOUGH = 0.75
-# What precedes a mistake in fewer conversations than these may be chance.
+# What precedes a mistake in fewer conversations than these may be chance, unless there were only two.
 _PATTERN = 3
 # Nearly every conversation runs this, so it foretells nothing.
 _EVERYDAY = "git"
@@ -114,7 +114,8 @@ def _of_the_habit(witnesses: Sequence[Witness]) -> Iterator[Cue]:
     if len(words) == _REQUEST_WORDS and early[words[-1]] > 1:
         yield Cue(When.REQUEST, " ".join(words))
     earlier = Counter(name for witness in witnesses for name in witness.approach.earlier)
-    usual = [name for name in earlier if earlier[name] >= _PATTERN and not name.startswith(_EVERYDAY)]
+    least = 2 if len(witnesses) == 2 else _PATTERN
+    usual = [name for name in earlier if earlier[name] >= least and not name.startswith(_EVERYDAY)]
     if usual:
         yield Cue(When.COMMAND, min(usual, key=lambda name: (-earlier[name], name)))
 

@@ -35,8 +35,8 @@ def find(retries: Retries) -> Mistake | None:
     near = {act for act, _ in retries}
     for act, call in retries.within(_REACH):
         if call.command.words[: len(name)] == name and (path := _path_setting(call)):
-            fix = Fix(key="path", advice=f"run it after `{path}`", risk=command_risk(path), is_other_way=True)
-            return Mistake(topic=retries.error.signature, form=" ".join(name), is_of_machine=True, fix=fix, end=act)
+            setting = Fix(key="path", advice=f"run it after `{path}`", risk=command_risk(path), is_other_way=True)
+            return Mistake(topic=retries.error.signature, form=" ".join(name), is_of_machine=True, fix=setting, end=act)
         if call.command.words[: len(name)] == name or (act.role is Role.SETUP and _installs(call, name)):
             return None  # It has been installed, which is another kind of fix.
         words = _through_runner(call, name) or _renamed(call, name) or _built_and_run(call, retries.call)
