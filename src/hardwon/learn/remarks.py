@@ -77,7 +77,7 @@ _ONE_TASK = any_case(
     r"^(?:please )?(?:add|fix|refactor|implement|rename|remove)\b|^(?:th(?:is|at|ese|ose)|it)\b(?! (?:repo|project))",
     r"\bth(?:is|ese|ose)\b(?! (?:repo|project|codebase|team|machine))|\b(?:that|it)\W*$|\boption \w\b|\bline \d",
     r"\b(?:always|never|should|must|will)(?: not)? (?:return|throw|raise|display|render|show(?! me)|print|be)\b",
-    r"\b(?:says|said|wrote|according to|still fail\w*)\b",
+    r"\b(?:says|said|wrote|according to|still fail\w*|now(?! on))\b",
     r"这个(?!项目|仓库)|先别|返回|显示|点击|按钮|窗口|界面|仍然|报错",
 )
 _MAX_CHARS = 300

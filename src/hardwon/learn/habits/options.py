@@ -20,6 +20,8 @@ _USUAL = 0.3
 _ASKED = 0.5
 # In so many conversations the option has to follow the word. In the others the word may be a correction.
 _SEEN_TO_FOLLOW = 2
+# A word is looked at only if the option follows this share of its uses. That spares the work for common words.
+_LIKELY = 0.2
 # Two sets of requests order the same chore if they share this much of the commands that are usually run for them.
 _SAME_WORK = 0.75
 
@@ -44,7 +46,8 @@ def _habit(history: History, action: str, option: str, given: set[Request]) -> H
     spelled = {word.key for word in words(option.replace("=", " ").split(" ", 1)[-1])}
     named = {word.key for word in words(action)}
     counts = Counter(key for request in given for key, word in request.words.items() if word.is_content)
-    candidates = [key for key, count in counts.items() if count >= _SEEN_TO_FOLLOW and key not in named]
+    likely = (key for key, count in counts.items() if count >= max(_SEEN_TO_FOLLOW, _LIKELY * len(history.saying[key])))
+    candidates = [key for key in likely if key not in named]
     asking = {key: _asking(history.saying[key], given, chores) for key in candidates}
     asking = {key: requests for key, requests in asking.items() if witnesses(requests) >= WITNESSES}
     rider = {key for key in asking.keys() & spelled if _is_linked(history.saying[key], asking[key], given, _FOLLOWED)}
