@@ -36,7 +36,7 @@ def test_an_unrelated_task_gets_no_files(shop):
 
 
 def test_a_file_that_the_task_names_gets_its_notes_and_no_count(shop):
-    task = 'Crash in File "/opt/app/src/invoice.py", line 3'
+    task = "Log the total in src/invoice.py"
     assert "src/invoice.py" not in shop.recall(task).text
     shop.remember("Totals are rounded once, at the end.", artifacts=["src/invoice.py"])
     assert "About `src/invoice.py`: Totals are rounded once" in shop.recall(task).text

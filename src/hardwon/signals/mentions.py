@@ -21,5 +21,9 @@ class Mentions:
         module = posixpath.splitext(path)[0].removesuffix("/__init__").removesuffix("/index")
         return self._has("/".join(path.split("/")[-2:])) or ("/" in module and self._has(module.replace("/", ".")))
 
+    def spells_out(self, artifact: str) -> bool:
+        """By its path in the project or the end of that, so that an agent can open it at once."""
+        return any(f"/{artifact}".endswith(f"/{path.removeprefix('./')}") for path in self.paths)
+
     def _has(self, name: str) -> bool:
         return name in self._text and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self._text))
