@@ -70,6 +70,7 @@ _CHOICE = any_case(
 # After a "no" this tells how a thing is done here. Otherwise it only asks for it to be done.
 _METHOD = any_case(
     r"\b(?:run|build|test|install|deploy)\w*\b(?! (?:it|this|that)\b).* (?:with|via|through) \S",
+    r"^use (?!an? )\S+(?: \S+){0,3},? (?:not|instead of|rather than) \S",
     r"^(?:please |just )?use (?:CODE|[\w.-]+)(?: here| instead)?\W*$|\bis \S+, not [a-z]\S*$|^(?:应该|要|请)?使?用",
 )
 _HARM = any_case(r"^(?:that|this|it) (?:would |will )?(?:wipe|delete|drop|break|overwrite|destroy|reset)s? \w")
