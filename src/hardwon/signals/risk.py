@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
+from hardwon.signals.downloads import runs_download
 from hardwon.signals.files import is_config
 from hardwon.signals.patterns import any_case
 
@@ -11,6 +12,7 @@ _DELETES, _KILLS, _FORCES = "deletes something", "kills a process", "forces its 
 _ESCALATES, _PUBLISHES, _WEAKENS = "escalates rights", "publishes", "skips or weakens a check"
 _REACHES_OUT = "changes something outside the project"
 _WRITES_REMOTELY = "writes to a remote service"
+RUNS_DOWNLOAD = "runs a download"
 _PROGRAM = r"(?:(?<![\w./-])|(?<=bin/))"
 # A word of a sub-command or a task's name, such as the `reset` of `make reset-db` or `db:reset`.
 _VERB = r"(?:[\s'\"]|[a-z][:_-])"
@@ -22,7 +24,6 @@ _COMMANDS = {
         rf"{_PROGRAM}(sudo|doas|su|pkexec|runas|chown|setenforce|usermod|grant)\s",
         r"\bchmod\s.*(\b[0-7]?[0-7][0-7][2367]\b|[ao]\+\w*w|\+s)",  # writable by all, or setuid
         r"--privileged|--allow-root|--admin\b|(--user[= ]|-u )(root|0)\b|safe\.directory",
-        r"\b(curl|wget)\b.*\|\s*\w*sh\b|\bsh -c .*\$\((curl|wget)",  # runs a download
     ),
     _KILLS: any_case(
         rf"{_PROGRAM}(kill|pkill|killall|taskkill|kill-port|Stop-Process|reboot|shutdown)\b|\bfuser\b.*-\w*k",
@@ -114,6 +115,8 @@ _SENDING_WORDS = {"create", "update", "save", "post", "send", "reply", "comment"
 @lru_cache(maxsize=256)
 def command_risk(command: str) -> str:
     """What makes a command risky, as words that complete "it ...", or ""."""
+    if runs_download(command):
+        return RUNS_DOWNLOAD
     return next((risk for risk, pattern in _COMMANDS.items() if pattern.search(command)), "")
 
 

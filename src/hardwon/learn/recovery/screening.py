@@ -1,15 +1,18 @@
 """Whether what got one run past an error is a lesson for any other."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hardwon.learn.act import Act
 from hardwon.learn.forms import general_text
 from hardwon.learn.recovery.fix import Fix
 from hardwon.learn.timeline import Timeline
+from hardwon.signals.downloads import runs_download
 from hardwon.signals.error_forms import ROUTINE
 from hardwon.signals.errors import Error, Nature
 from hardwon.signals.programs import Role
+from hardwon.signals.risk import RUNS_DOWNLOAD
 
 # A temporary file, a commit, a date or a variable that only that run's script set.
 _OF_ONE_RUN = re.compile(r"<(temp file|commit|date)>|\$\{?[a-z_]+\b(?!:)")
@@ -19,6 +22,8 @@ _LONGEST_COMMAND = 250
 
 def screened(fix: Fix, error: Error, failed: Act, end: Act | None, timeline: Timeline) -> Fix | None:
     """The fix, None if it is no lesson, or one that needs a second witness if it is unclear what failed."""
+    if fix.setup and not fix.risk and _runs_download(timeline.acts[failed.index + 1 : end.index if end else None]):
+        fix = replace(fix, risk=RUNS_DOWNLOAD)
     if ROUTINE.search(error.line):
         # Any agent knows these. Only an option that overrides git is for a person to see.
         return fix if fix.is_other_way and fix.risk and end and _has_new_option(failed, end) else None
@@ -33,6 +38,11 @@ def screened(fix: Fix, error: Error, failed: Act, end: Act | None, timeline: Tim
     if is_elsewhere or is_data or _OF_ONE_RUN.search(general_text(f"{error.line} {fix.advice}", timeline.root)):
         return fix if fix.risk and not (is_elsewhere or is_data or _OF_ONE_RUN.search(fix.advice)) else None
     return fix if _is_surely_to_blame(failed, timeline) else replace(fix, needs_second_witness=True)
+
+
+def _runs_download(acts: Sequence[Act]) -> bool:
+    """The step that fetches a script changes nothing by itself, so a fix may name only the one that runs it."""
+    return runs_download("\n".join(dict.fromkeys(act.step.action for act in acts if act.call)))
 
 
 def _has_new_option(failed: Act, attempt: Act) -> bool:
