@@ -58,6 +58,10 @@ class Retention(Part):
             if row["run"] in runs or any(place.run in runs for place in _places(row))
         }
 
+    def unspared(self, runs: Iterable[str]) -> list[str]:
+        query = f"SELECT id FROM runs WHERE id IN {EACH} AND spared IS NULL"
+        return [run for (run,) in self._db.execute(query, (each(runs),))]
+
     def spare(self, runs: Iterable[str], time: datetime) -> None:
         query = f"UPDATE runs SET spared = ? WHERE id IN {EACH} AND +organization = ?"
         self._db.execute(query, (to_text(time), each(runs), self._caller.organization))

@@ -1,8 +1,13 @@
-"""Dropping what has been stored for longer than the retention. No record that is in use vanishes or is reworded."""
+"""Dropping what has been stored for longer than the retention. No record that is in use vanishes or is reworded.
 
+A clock can be wrong, so no pass deletes what it has itself found overdue. It gives notice, and a pass at least a week
+later deletes what was overdue, and out of use, at the time of that notice.
+"""
+
+import logging
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from hardwon import learn
@@ -10,7 +15,7 @@ from hardwon.core.caller import Caller, Role
 from hardwon.core.event import Testimony
 from hardwon.core.evidence import Candidate, Evidence
 from hardwon.core.lesson import WRITTEN_KINDS
-from hardwon.core.record import Kind, Record, Status
+from hardwon.core.record import Change, Kind, Record, Status
 from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.flows.learning.relearning import Topic
@@ -18,8 +23,11 @@ from hardwon.learn import habits
 from hardwon.learn.lessons import findings as lessons
 from hardwon.learn.reflection import findings as reflection
 from hardwon.policy import ledger, lifecycle
+from hardwon.signals.text import count
 from hardwon.store import Transaction
 
+logger = logging.getLogger("hardwon")
+REMEDY = "If that is not meant, check this machine's clock and the setting `retention`."
 # Enough to check a record against, and as many as make it worth a rule.
 _WITNESSES_KEPT = 3
 # A fraction of a second of work, for which another writer may have to wait.
@@ -30,7 +38,11 @@ _ENTRIES_AT_ONCE = 5000
 _SPARED_FOR = timedelta(days=30)
 # The topics of notes that follow from their evidence. Other notes rest on testimony.
 _SUMMED_UP = (habits.TOPIC, reflection.NOTE)
+# Time enough to see a notice, and to set a clock right.
+_NOTICE = timedelta(days=7)
 _REASON = "It was past the retention."
+# The subject under which the audit holds each notice, and each pass that deleted something.
+_SUBJECT = "(retention)"
 
 
 class _Overdue(NamedTuple):
@@ -46,38 +58,84 @@ def drop_overdue(context: Context, runs_new: int) -> None:
         return
     # The setting is the store's, so it holds for all of the organization, whichever of its members is learning.
     caller = Caller(user="(retention)", organization=context.caller.organization)
-    for _ in range(1 + runs_new // _AT_ONCE):
+    with context.store.read(caller) as store:
+        # An experiment's pool must stay what it was built as.
+        if not any(_overdue(store, retention, now())) or store.backlog.recipe():
+            return
+        notices = [own.time for own in store.audit.of(_SUBJECT) if own.action == "noticed" and own.time <= now()]
+    if ripe := [time for time in notices if time <= now() - _NOTICE]:
+        _drop_portions(context, caller, retention, max(ripe), 1 + runs_new // _AT_ONCE)
+    if len(ripe) == len(notices):
+        with context.store.write(caller) as store:
+            _give_notice(store, retention)
+
+
+def recent_reports(store: Transaction) -> list[Change]:
+    """The last notice and the last deletion, for as long as they are news."""
+    recent = (own for own in store.audit.of(_SUBJECT) if abs(now() - own.time) < _NOTICE and own.reason)
+    return list({own.action: own for own in recent}.values())
+
+
+def _give_notice(store: Transaction, retention: timedelta) -> None:
+    lifecycle.keep_house(store)
+    overdue = _overdue(store, retention, now())
+    if any(overdue):
+        notice = (
+            f"Runs or notes stored before {now() - retention:%Y-%m-%d} are past the retention. "
+            f"From {now() + _NOTICE:%Y-%m-%d} on, those that no record needs are deleted."
+        )
+        # The audit's own entries, and runs that were spared before, are not worth a word.
+        is_news = overdue.notes or store.retention.unspared(overdue.runs)
+        _report(store, "noticed", notice if is_news else "")
+
+
+def _drop_portions(context: Context, caller: Caller, retention: timedelta, noticed: datetime, portions: int) -> None:
+    for _ in range(portions):
         with context.store.read(caller) as store:
-            # An experiment's pool must stay what it was built as.
-            if not any(_overdue(store, retention)) or store.backlog.recipe():
+            if not any(_overdue(store, retention, noticed)):
                 return
         with context.store.write(caller) as store:
-            lifecycle.keep_house(store)
-            overdue = _overdue(store, retention)
+            overdue = _overdue(store, retention, noticed)
+            before = _count_records(store)
             store.retention.drop_entries(overdue.entries)
             for note in store.records.get(overdue.notes):
                 ledger.erase(store, note, "dropped", _REASON, is_automatic=True)
-            _drop_runs(store, set(overdue.runs))
+            runs, records = _drop_runs(store, set(overdue.runs), noticed), before - _count_records(store)
+            if runs or records:
+                what = f"{count(runs, 'run')} and {count(records, 'record')}"
+                _report(store, "deleted", f"Deleted {what} that were past the retention of {retention.days} days.")
 
 
-def _overdue(store: Transaction, retention: timedelta) -> _Overdue:
-    start = now() - retention
+def _count_records(store: Transaction) -> int:
+    return sum(own.number for own in store.records.counts(None))
+
+
+def _report(store: Transaction, action: str, text: str) -> None:
+    ledger.log(store, _SUBJECT, action, text, is_automatic=True)
+    if text:
+        logger.warning("%s %s", text, REMEDY)
+
+
+def _overdue(store: Transaction, retention: timedelta, time: datetime) -> _Overdue:
+    start = time - retention
     return _Overdue(
-        store.retention.runs(start, now() - min(retention, _SPARED_FOR), _AT_ONCE),
+        store.retention.runs(start, time - min(retention, _SPARED_FOR), _AT_ONCE),
         store.retention.notes(start, _AT_ONCE),
         store.retention.entries(start, _ENTRIES_AT_ONCE),
     )
 
 
-def _drop_runs(store: Transaction, overdue: set[str]) -> None:
+def _drop_runs(store: Transaction, overdue: set[str], noticed: datetime) -> int:
+    """Returns how many went."""
     topics = [Topic(*topic) for topic in sorted(store.retention.topics(overdue))]
     topics = [topic for topic in topics if topic.kind is not Kind.NOTE or topic.name.startswith(_SUMMED_UP)]
     needed: set[str] = set()
     for topic in topics:
-        if any(map(_is_kept, store.records.on(*topic))):
+        if any(_is_kept(record, noticed) for record in store.records.on(*topic)):
             needed |= _runs_behind(store.evidence.on(*topic))
-    for note in filter(_is_kept, store.records.get(note for note, _ in store.testimony.given(runs=overdue))):
-        needed |= _runs_saying(store.testimony.on(note.id))
+    for note in store.records.get(note for note, _ in store.testimony.given(runs=overdue)):
+        if _is_kept(note, noticed):
+            needed |= _runs_saying(store.testimony.on(note.id))
     going = overdue - needed
     store.retention.spare(overdue & needed, now())
     for topic in topics:
@@ -86,10 +144,12 @@ def _drop_runs(store: Transaction, overdue: set[str]) -> None:
     store.runs.drop(going)
     for run in sorted(going):
         ledger.log(store, run, "dropped", _REASON, {"kind": "run"}, is_automatic=True)
+    return len(going)
 
 
-def _is_kept(record: Record) -> bool:
-    return record.status in (Status.ACTIVE, Status.PENDING) or bool(record.curated)
+def _is_kept(record: Record, noticed: datetime) -> bool:
+    has_expired_since = record.status is Status.ARCHIVED and not record.has_expired(noticed)
+    return record.status in (Status.ACTIVE, Status.PENDING) or has_expired_since or bool(record.curated)
 
 
 def _runs_behind(evidence: Sequence[Evidence]) -> set[str]:
