@@ -104,3 +104,51 @@ def test_private_notes_and_broken_blocks_are_refused(shop, tmp_path):
     (tmp_path / "AGENTS.md").write_text("<!-- hardwon:begin -->\nMy own text\n")
     with pytest.raises(HardwonError, match="one block"):
         promote(shop)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda records, note: records.edit(note, content="Ask Dana for the vault code.", sensitivity="confidential"),
+        lambda records, note: records.archive(note),
+        lambda records, note: records.edit(note, confidence=0.1),
+        lambda records, note: records.edit(note, expires="2001-01-01"),
+    ],
+    ids=["confidential", "archived", "doubted", "expired"],
+)
+def test_a_rule_goes_once_its_record_could_not_become_one(shop, tmp_path, change):
+    note = shop.remember("Releases go out on Tuesdays.").id
+    promote(shop, note)
+    change(shop.records, note)
+    promote(shop)
+    assert not re.search("Tuesdays|vault", (tmp_path / "AGENTS.md").read_text())
+
+
+def test_a_file_that_agents_no_longer_load_loses_its_outdated_rules_too(shop, tmp_path):
+    (tmp_path / "CLAUDE.md").write_text("# Shop\n")
+    note = shop.remember("Releases go out on Tuesdays.").id
+    promote(shop, note)
+    (tmp_path / "AGENTS.md").write_text("# Shop\n")
+    (tmp_path / "CLAUDE.md").write_text("@AGENTS.md\n" + (tmp_path / "CLAUDE.md").read_text())
+    shop.records.deprecate(note)
+    promote(shop)
+    assert "Tuesdays" not in (tmp_path / "CLAUDE.md").read_text()
+
+
+def test_the_standing_tells_what_is_ready_written_and_to_be_removed(shop):
+    command, pitfall = shop.promotion.standing().ready
+    promote(shop, command.id)
+    standing = shop.promotion.standing()
+    assert [[own.id for own in group] for group in (standing.ready, standing.written)] == [[pitfall.id], [command.id]]
+    shop.records.archive(command.id)
+    assert shop.promotion.standing().outdated == {command.id: "it is not active"}
+
+
+@pytest.mark.parametrize(("link", "skill"), [("AGENTS.md", None), ("CLAUDE.md", None), (".claude", "lore")])
+def test_a_link_out_of_the_checkout_is_not_followed(shop, tmp_path, tmp_path_factory, link, skill):
+    outside = tmp_path_factory.mktemp("outside")
+    (outside / "profile").write_text("mine\n")
+    (tmp_path / link).symlink_to(outside if skill else outside / "profile")
+    with pytest.raises(HardwonError, match="outside the checkout"):
+        promote(shop, skill=skill)
+    assert [path.read_text() for path in outside.iterdir()] == ["mine\n"]

@@ -1,5 +1,6 @@
 """The commands that move memory into files and back: export, import and promote."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,8 @@ from hardwon.cli.opening import Team, open_chosen
 from hardwon.cli.options import Json, Project, Yes
 from hardwon.cli.output import confirm, say, say_json, say_table, warn
 from hardwon.core.errors import RefusedError
+from hardwon.core.record import Record
+from hardwon.flows.curating.promotion import Revision
 from hardwon.signals.rules import rule_of
 from hardwon.signals.text import count, shorten
 
@@ -75,10 +78,7 @@ def promote(
     elif is_agreed:
         say(f"Wrote {' and '.join(revision.name for revision in revisions)}.")
     elif not is_asked:
-        rows = [
-            [record.id[:10], str(record.witnesses), shorten(rule_of(record), _RULE_LENGTH)] for record in candidates
-        ]
-        say_table([["ID", "RUNS", "RULE"], *rows]) if rows else say("No record has been confirmed often enough yet.")
+        _list_candidates(candidates, revisions)
         if outdated:
             say(f"Outdated rules to remove: {', '.join(outdated)}.")
         if revisions:
@@ -87,3 +87,17 @@ def promote(
         say("There is nothing to change.")
     if is_asked and revisions and not is_agreed:
         raise RefusedError("Nothing was written. Give --yes to go ahead.")
+
+
+def _list_candidates(candidates: Sequence[Record], revisions: Sequence[Revision]) -> None:
+    rows = [
+        [record.id[:10], str(record.witnesses), shorten(rule_of(record), _RULE_LENGTH)]
+        for record in candidates
+        if any(record.id in revision.added for revision in revisions)
+    ]
+    if rows:
+        say_table([["ID", "RUNS", "RULE"], *rows])
+    elif not candidates:
+        say("No record has been confirmed often enough yet.")
+    if written := len(candidates) - len(rows):
+        say(f"The rules files already hold {count(written, 'confirmed record')}.")

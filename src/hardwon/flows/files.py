@@ -31,3 +31,12 @@ def replacing(path: Path, *, mode: int, keeps_mode: bool = True) -> Iterator[Bin
     finally:
         with suppress(OSError):  # It has taken the file's place, or could not be made.
             draft.unlink()
+
+
+def refuse_link_out(path: Path, root: Path) -> None:
+    """A repository can bring along a link to any file of the user's, and writing there would change that file."""
+    target = Path(os.path.realpath(path))  # Unlike `resolve`, it takes a loop of links.
+    if not target.is_relative_to(root.resolve()):
+        raise RefusedError(
+            f"{path} is left alone: it is a link to {target}, outside the checkout. Put a real file in its place."
+        )

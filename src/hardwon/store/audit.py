@@ -52,6 +52,11 @@ class Audit(Part):
             or (entry.user == caller.user and entry.subject not in records and entry.subject not in runs)
         ]
 
+    def last_among(self, actions: Iterable[str]) -> dict[str, str]:
+        """Which of some actions each subject met last."""
+        query = f"SELECT subject, action FROM audit WHERE action IN {EACH} AND organization = ? ORDER BY time, entry"
+        return dict(map(tuple, self._db.execute(query, (each(actions), self._caller.organization))))
+
     def drop_text(self, subjects: Iterable[str]) -> None:
         rows = self._db.execute(
             f"SELECT entry, before, after FROM audit WHERE subject IN {EACH} AND organization = ?",

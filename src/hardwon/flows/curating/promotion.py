@@ -2,8 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hardwon.core import project as projects
@@ -15,11 +15,12 @@ from hardwon.flows.advising.rules_files import loaded_files, read_rules
 from hardwon.flows.context import Context
 from hardwon.flows.curating.records import only_record
 from hardwon.flows.curating.skills import Procedure, record_of
-from hardwon.flows.files import replacing
-from hardwon.policy import ledger
+from hardwon.flows.files import refuse_link_out, replacing
+from hardwon.policy import ledger, screening
 from hardwon.signals import marks, rules
 from hardwon.store import Transaction
 
+_RULES_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 # Neither Claude Code nor Codex lists the other's folder.
 _SKILL_FOLDERS = (".claude/skills", ".agents/skills")
 _SKILL_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
@@ -54,6 +55,18 @@ class Revision:
 
 
 @dataclass(frozen=True, slots=True)
+class Standing:
+    """How a project's records and its rules stand to each other."""
+
+    ready: Sequence[Record]
+    """The candidates that are no rules yet."""
+    written: Sequence[Record]
+    """The records whose rules are in place."""
+    outdated: Mapping[str, str]
+    """The ids of the records whose rules wait to be removed, each with the reason. A record may be gone."""
+
+
+@dataclass(frozen=True, slots=True)
 class Promotion:
     _context: Context
 
@@ -73,6 +86,20 @@ class Promotion:
         ]
         return sorted(confirmed, key=lambda record: (record.kind is not Kind.COMMAND, -record.witnesses, record.id))
 
+    def standing(self) -> Standing:
+        """By the checkout's files. Away from them, by the promotions that the audit has noted."""
+        texts = self._texts().values() if self._context.files() else None
+        with self._context.read() as store:
+            if texts is None:
+                ids = _promoted(store, self._context.project)
+            else:
+                ids = {record for text in texts for record in _held_by(text) if record}
+            outdated = {record: reason for record in sorted(ids) if (reason := self._outdating(store, record))}
+            written = store.records.get(ids - outdated.keys())
+        said = "\n".join(texts or ())
+        ready = [record for record in self.candidates() if record.id not in ids and not rules.holds(said, record)]
+        return Standing(ready, written, outdated)
+
     def plan(self, record_ids: Iterable[str] = (), *, skill: str | None = None) -> Sequence[Revision]:
         """The changes that would add these records, by default the candidates, and remove outdated rules.
 
@@ -83,6 +110,8 @@ class Promotion:
         if skill is not None and not _SKILL_NAME.fullmatch(skill):
             raise UsageError(f"{skill!r} is no skill name: use up to 64 lower-case letters, digits and hyphens.")
         paths = [root / folder / skill / "SKILL.md" for folder in _SKILL_FOLDERS] if skill else loaded_files(root)
+        for path in paths:
+            refuse_link_out(path, root)
         with self._context.read() as store:
             named = [only_record(store, record_id) for record_id in record_ids]
         procedure = Procedure.of(named[0]) if skill and len(named) == 1 else None
@@ -96,17 +125,16 @@ class Promotion:
         records = named or self.candidates()
         with self._context.read() as store:
             head = _SKILL_HEAD.format(name=skill) if skill else ""
-            revisions = [_revision(store, root, path, records, head) for path in paths]
-            # A skill that was not asked for gains no rules, but loses its outdated ones.
-            revisions += [_revision(store, root, path, (), head) for path in ([] if skill else _skills(root))]
+            revisions = [self._revision(store, path, records, head) for path in paths]
+            # A file that was not asked for gains no rules, but loses its outdated ones.
+            others = [] if skill else [path for path in self._texts() if not _is_among(path, paths)]
+            revisions += [self._revision(store, path, (), head) for path in others]
         return list(filter(None, revisions))
 
     def files_holding(self, record_ids: Iterable[str]) -> Sequence[str]:
         """The names of the checkout's files that hold a rule made from any of these records."""
         root, ids = self._context.checkout, set(record_ids)
-        paths = [root / name for name in ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")] + _skills(root)
-        texts = {path: path.read_text("utf-8", "replace") for path in paths if path.is_file()}
-        return [path.relative_to(root).as_posix() for path, text in texts.items() if ids & _held_by(text)]
+        return [path.relative_to(root).as_posix() for path, text in self._texts().items() if ids & _held_by(text)]
 
     def apply(self, revisions: Sequence[Revision]) -> None:
         here = projects.from_folder(self._context.checkout)
@@ -114,6 +142,7 @@ class Promotion:
         if here != self._context.project and not (here.startswith("git:") or Path(here).is_absolute()):
             raise RefusedError(f"This checkout is of {here}; promote the rules of {self._context.project} in its own.")
         for revision in revisions:
+            refuse_link_out(revision.path, self._context.checkout)
             if read_rules(revision.path) != revision.before:
                 raise RefusedError(f"{revision.name} has changed since the diff was made; promote again.")
         with self._context.write() as store:
@@ -127,6 +156,8 @@ class Promotion:
     def _objection(self, record: Record, *, is_procedure: bool = False) -> str:
         if record.status is not Status.ACTIVE or record.has_expired(now()):
             return "it is not active"
+        if screening.is_spoilt(record):
+            return "redaction has made it unusable"
         if record.confidence < self._context.policy.threshold:
             return "its confidence is under the threshold"
         if record.kind is not Kind.NOTE and "rule" not in record.metadata and not is_procedure:
@@ -136,34 +167,57 @@ class Promotion:
         is_foreign = record.scope is Scope.PROJECT and record.scope_id != self._context.project
         return f"it belongs to the project {record.scope_id}" if is_foreign else ""
 
+    def _outdating(self, store: Transaction, record_id: str) -> str:
+        """Why a record's rule must go, or "". That of a record which this store never had is a colleague's."""
+        for record in store.records.get([record_id]):
+            is_foreign = record.scope is Scope.PROJECT and record.scope_id != self._context.project
+            own = replace(record, scope_id=self._context.project) if is_foreign else record
+            return self._objection(own, is_procedure=True)
+        return "it is gone" if store.audit.of(record_id) or marks.of_record(record_id) in store.forgotten else ""
 
-def _skills(root: Path) -> list[Path]:
-    return sorted(path for folder in _SKILL_FOLDERS for path in root.glob(f"{folder}/*/SKILL.md"))
+    def _texts(self) -> dict[Path, str]:
+        """The checkout's own files that may hold rules, each once."""
+        root = self._context.checkout
+        skills = sorted(path for folder in _SKILL_FOLDERS for path in root.glob(f"{folder}/*/SKILL.md"))
+        texts: dict[Path, str] = {}
+        for path in (*(root / name for name in _RULES_FILES), *skills):
+            if path.is_file() and path.resolve().is_relative_to(root.resolve()) and not _is_among(path, texts):
+                texts[path] = path.read_text("utf-8", "replace")
+        return texts
+
+    def _revision(self, store: Transaction, path: Path, records: Sequence[Record], head: str) -> Revision | None:
+        before, name = read_rules(path), path.relative_to(self._context.checkout).as_posix()
+        if procedure := record_of(before or ""):
+            if records:
+                raise RefusedError(f"{name} is the skill of the procedure {procedure}; choose another name.")
+            return Revision(path, name, before, "", (), (procedure,)) if self._outdating(store, procedure) else None
+        old = rules.rules_in(before or "")
+        outdated = [rule for rule in old if self._outdating(store, rule)]
+        new = {rule: text for rule, text in old.items() if rule not in outdated}
+        new |= {record.id: rules.rule_of(record) for record in store.records.get(new) if not self._objection(record)}
+        new |= {
+            record.id: rules.rule_of(record)
+            for record in records
+            if record.id in old or not rules.holds(before or "", record)
+        }
+        try:
+            after = rules.with_rules(head if before is None else before, new)
+        except UsageError as error:
+            raise RefusedError(f"Cannot write to {name}: {error}") from error
+        added = tuple(rule for rule in new if rule not in old)
+        return Revision(path, name, before, after, added, tuple(outdated)) if new != old else None
 
 
-def _revision(store: Transaction, root: Path, path: Path, records: Sequence[Record], head: str) -> Revision | None:
-    before = read_rules(path)
-    name = path.relative_to(root).as_posix()
-    if procedure := record_of(before or ""):
-        if records:
-            raise RefusedError(f"{name} is the skill of the procedure {procedure}; choose another name.")
-        return Revision(path, name, before, "", (), (procedure,)) if _is_outdated(store, procedure) else None
-    old = rules.rules_in(before or "")
-    known = {record.id: record for record in store.records.get(old)}
-    outdated = [rule for rule in old if _is_outdated(store, rule)]
-    new = {rule: text for rule, text in old.items() if rule not in outdated}
-    new |= {record.id: rules.rule_of(record) for record in known.values() if record.status is Status.ACTIVE}
-    new |= {
-        record.id: rules.rule_of(record)
-        for record in records
-        if record.id in old or not rules.holds(before or "", record)
-    }
-    try:
-        after = rules.with_rules(head if before is None else before, new)
-    except UsageError as error:
-        raise RefusedError(f"Cannot write to {name}: {error}") from error
-    added = tuple(rule for rule in new if rule not in old)
-    return Revision(path, name, before, after, added, tuple(outdated)) if new != old else None
+def _is_among(path: Path, others: Iterable[Path]) -> bool:
+    """CLAUDE.md is often a link to AGENTS.md."""
+    return path.resolve() in {other.resolve() for other in others}
+
+
+def _promoted(store: Transaction, project: str) -> set[str]:
+    """The ids of a project's records that became rules, and have not been removed since."""
+    last = store.audit.last_among(("promoted", "demoted"))
+    ids = {record for record, action in last.items() if action == "promoted"}
+    return {record.id for record in store.records.select(project) if record.id in ids}
 
 
 def _skill_revision(root: Path, path: Path, procedure: Procedure) -> Revision | None:
@@ -177,13 +231,6 @@ def _skill_revision(root: Path, path: Path, procedure: Procedure) -> Revision | 
 def _held_by(text: str) -> set[str | None]:
     """The ids of the records that a file's rules, or its skill, were made from."""
     return {*rules.rules_in(text), record_of(text)}
-
-
-def _is_outdated(store: Transaction, record_id: str) -> bool:
-    """A record that this store never had is a colleague's, and its rule stays."""
-    for record in store.records.get([record_id]):
-        return record.status is Status.DEPRECATED
-    return bool(store.audit.of(record_id)) or marks.of_record(record_id) in store.forgotten
 
 
 def _write(path: Path, text: str) -> None:
