@@ -1,6 +1,8 @@
 import shutil
+import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import count
 from threading import Event
 
@@ -85,3 +87,13 @@ def test_doing_as_the_message_says_restores_a_damaged_store(hardwon, home, tmp_p
         path.rename(tmp_path / path.name)
     shutil.copy(tmp_path / "copy.db", store)
     assert (faults_in(home), records_in(home)) == ([], saved)
+
+
+def test_backup_and_doctor_find_a_run_that_fails_its_checksum(memory, hardwon, home, tmp_path):
+    memory.learn(recovery())
+    with closing(sqlite3.connect(home / "hardwon.db")) as database, database:
+        [(run, body)] = database.execute("SELECT run, body FROM run_bodies")
+        database.execute("UPDATE run_bodies SET body = ?", (body[:40] + bytes([body[40] ^ 1]) + body[41:],))
+    assert run in hardwon("backup", tmp_path / "copy.db", status=1).stderr
+    assert not (tmp_path / "copy.db").exists()
+    assert run in hardwon("doctor", status=1, cwd=tmp_path).stdout

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from hardwon.core.errors import ModelError
+from hardwon.core.settings import DEFAULT_MODEL
 from hardwon.providers.embedding import DEFAULT_MODEL, OnnxEmbedder
 
 TEXTS = [
@@ -185,6 +186,12 @@ def test_a_cached_model_needs_neither_the_hub_nor_its_client(hub):
     check = "assert 'huggingface_hub' not in sys.modules"
     assert embed_in_new_process("some/model", then=check, **hub.settings) == "384"
     assert not hub.requests
+
+
+def test_the_default_model_is_fetched_at_its_pinned_revision(hub):
+    embed_in_new_process(DEFAULT_MODEL, **hub.settings)
+    assert hub.requests
+    assert not [path for path in hub.requests if "/main/" in path]
 
 
 def test_without_leave_to_download_nothing_is_requested(hub):

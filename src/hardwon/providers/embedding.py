@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+# Vectors are stored under a model's name, so the default's files must not change with its repository.
+_REVISIONS = {DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}
 _TOKENIZER = "tokenizer.json"
 # Best first. The last two are how a model exported to a folder is laid out.
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -188,6 +191,9 @@ def _in_folder(folder: Path) -> _Files | None:
 def _in_cache(repository: str) -> _Files | None:
     """Follows the cache's documented layout, because importing its client would slow every start."""
     entry = _cache_folder() / f"models--{repository.replace('/', '--')}"
+    if pinned := _in_folder(entry / "snapshots" / _REVISIONS.get(repository, "main")):
+        return pinned
+    # What an earlier release downloaded keeps working, and made the vectors that are stored.
     main = entry / "refs" / "main"
     return _in_folder(entry / "snapshots" / main.read_text().strip()) if main.is_file() else None
 
@@ -211,13 +217,25 @@ def _fetch(repository: str) -> _Files:
             weights = next((name for name in _WEIGHTS if _hub_has(repository, name)), None)
             if weights is None:
                 raise ModelError(f"{repository} has no ONNX file. Choose a model that has, such as {DEFAULT_MODEL}.")
-            cache = _cache_folder()
-            return _Files(*(Path(hf_hub_download(repository, name, cache_dir=cache)) for name in (_TOKENIZER, weights)))
+            download = partial(
+                hf_hub_download, repository, revision=_REVISIONS.get(repository), cache_dir=_cache_folder()
+            )
+            files = _Files(Path(download(_TOKENIZER)), Path(download(weights)))
+            _name_as_main(files.tokenizer.parent)
+            return files
     except (OSError, ValueError, RuntimeError, HTTPError, XetDownloadError) as error:
         raise ModelError(
             f"Cannot download the embedding model {repository}: {_cause(error)}. "
             "Check its name and the network, or name a folder that holds the model."
         ) from error
+
+
+def _name_as_main(snapshot: Path) -> None:
+    """A download by revision leaves no `main`, by which an earlier release that shares the cache finds a model."""
+    main = snapshot.parent.parent / "refs" / "main"
+    if not main.exists():
+        main.parent.mkdir(exist_ok=True)
+        main.write_text(snapshot.name)
 
 
 def _hub_has(repository: str, name: str) -> bool:
@@ -226,7 +244,7 @@ def _hub_has(repository: str, name: str) -> bool:
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
     try:
-        get_hf_file_metadata(hf_hub_url(repository, name), timeout=_ANSWER_SECONDS)
+        get_hf_file_metadata(hf_hub_url(repository, name, revision=_REVISIONS.get(repository)), timeout=_ANSWER_SECONDS)
     except RemoteEntryNotFoundError:
         return False
     return True

@@ -1,11 +1,19 @@
 """A look at the store's file that neither creates nor changes it."""
 
+import re
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 # Longer than a batch of runs holds the store.
 _WAIT_SECONDS = 3
+# SQLite's log needs shared memory and reliable locks, which these do not give.
+_NETWORK_TYPES = re.compile(
+    r"nfs\d?|cifs|smb\w*|afpfs|webdav|9p|drvfs|ceph|lustre|gpfs|afs|vboxsf|fuse\.(?:sshfs|s3fs|glusterfs|rclone|gcsfuse)"
+)
+_MOUNTS = Path("/proc/self/mounts")
 
 
 def fault(path: Path) -> str:
@@ -18,3 +26,25 @@ def fault(path: Path) -> str:
     except sqlite3.Error as error:
         return "_".join(error.sqlite_errorname.split("_")[:2])
     return ""
+
+
+def network_file_system(folder: Path) -> str:
+    """The type of the network file system that holds a folder, or "" for a local one."""
+    folder = folder.resolve()
+    if sys.platform == "win32":  # A mapped drive resolves to its share.
+        return "SMB" if folder.drive.startswith("\\\\") else ""
+    holding = [(point, kind) for point, kind in _mounts() if folder.is_relative_to(point)]
+    # Of several on one folder, the last one covers the others.
+    _, kind = max(reversed(holding), key=lambda mount: len(mount[0]), default=("", ""))
+    return kind if _NETWORK_TYPES.fullmatch(kind) else ""
+
+
+def _mounts() -> list[tuple[str, str]]:
+    """Each mount point with its type."""
+    if _MOUNTS.exists():
+        rows = (line.split() for line in _MOUNTS.read_text("utf-8", "replace").splitlines())
+        return [(point.replace(r"\040", " "), kind) for _, point, kind, *_ in rows]
+    if sys.platform != "darwin":
+        return []
+    listing = subprocess.run(["/sbin/mount"], capture_output=True, text=True, errors="replace", check=False).stdout
+    return re.findall(r" on (/.*) \((\w+)", listing)

@@ -187,6 +187,12 @@ class Runs(Part):
         )
         return {project: runs for project, runs in rows if self._caller.may_enter(project)}
 
+    def damaged(self) -> list[str]:
+        """The ids of the caller's runs that fail their checksum, in the database or in the bucket."""
+        query = "SELECT body FROM run_bodies WHERE run = ?"
+        bodies = ((run, self._db.execute(query, (run,)).fetchone()[0] or self._fetch(run)) for run in self.ids())
+        return [run for run, body in bodies if not is_intact(body)]
+
     def _select(self, condition: str, *values: str) -> list[StoredRun]:
         rows = self._db.execute(
             f"SELECT * FROM runs JOIN run_bodies ON run = id WHERE {condition} AND +organization = ? {_IN_ORDER}",
@@ -207,6 +213,17 @@ class Runs(Part):
         return digest(self._caller.organization, project, call_id)
 
 
+def is_intact(body: bytes) -> bool:
+    """Whether a run's stored bytes match their checksum. To the database they are just bytes, so its checks pass."""
+    import zstandard
+
+    try:
+        zstandard.decompress(body)
+    except zstandard.ZstdError:
+        return False
+    return True
+
+
 def _pack(run: Run) -> bytes:
     import msgspec
     import zstandard
@@ -222,7 +239,6 @@ def _unpack(row: Row, body: bytes) -> StoredRun:
     try:
         run = msgspec.json.decode(zstandard.decompress(body), type=Run)
     except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError) as error:
-        # To the database these are just bytes, so its own checks pass.
         raise StoreError(f"The stored run {row['id']} is damaged: {error}. Restore a backup of the store.") from error
     run = replace(run, outcome=row["outcome"], outcome_source=row["outcome_source"])
     return StoredRun(run, row["origin"], row["owner"], row["witness"], row["log"], bool(row["is_scrubbed"]))

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sqlite3
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -12,6 +13,7 @@ from hardwon.agents.hook.process import Hook
 from hardwon.agents.setup import doctor
 from hardwon.agents.setup.checks import Verdict
 from hardwon.flows.learning.queue import WAITING, Entry, Queue
+from hardwon.store import health
 from tests.traces.logs import Claude
 
 
@@ -119,3 +121,15 @@ def test_models_that_cannot_be_used(installed, faults, monkeypatch, tmp_path):
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv("HARDWON_LLM_BASE_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}/v1")
         assert "does not answer" in faults(1)["chat model"]
+
+
+def test_a_library_of_sqlite_that_is_too_old(installed, faults, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    assert "needs 3.35 or later" in faults(status=1)["store"]
+
+
+def test_a_store_on_a_network_file_system(installed, faults, home, monkeypatch, tmp_path):
+    mounts = f"/dev/sda1 / ext4 rw 0 0\nfiles:/homes {home.resolve().parent} nfs4 rw 0 0\n"
+    (tmp_path / "mounts").write_text(mounts)
+    monkeypatch.setattr(health, "_MOUNTS", tmp_path / "mounts")
+    assert "network file system (nfs4)" in faults()["store"]

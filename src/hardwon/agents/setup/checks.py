@@ -5,6 +5,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from enum import auto
 from http import HTTPStatus
@@ -12,12 +13,14 @@ from pathlib import Path
 
 from hardwon.agents.hook import faults
 from hardwon.agents.setup.site import Site
+from hardwon.core.caller import Caller
 from hardwon.core.choice import Choice
-from hardwon.core.errors import HardwonError, ModelError, UsageError
+from hardwon.core.errors import HardwonError, ModelError, StoreError, UsageError
 from hardwon.core.extras import needing
 from hardwon.core.project import ids_of
 from hardwon.core.record import Scope
 from hardwon.core.settings import NO_MODEL, Settings
+from hardwon.flows.learning import retention
 from hardwon.flows.learning.queue import FAILED, TAKEN, WAITING, Queue
 from hardwon.flows.models.allowance import Allowance
 from hardwon.memory import Memory
@@ -27,11 +30,13 @@ from hardwon.providers.user_agent import AGENTS
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import count
 from hardwon.store import FILE_NAME, health
-from hardwon.store.sqlite.faults import RECOVERY
+from hardwon.store.protocol import open_store
+from hardwon.store.sqlite.faults import RECOVERY, require_recent_library
 
 # A worker that asks a slow chat model may take minutes over a log.
 _STALLED_SECONDS = 15 * 60
 _ENDPOINT_SECONDS = 10
+_RUNS_NAMED = 5
 _FAULTS = {
     "SQLITE_BUSY": ("is locked by another process", "Wait for a running `hardwon` command, or end the one that hangs."),
     "SQLITE_CORRUPT": ("is damaged", RECOVERY),
@@ -63,14 +68,20 @@ def of_store(home: Path, site: Site, settings: Settings) -> list[Check]:
             strays = _under_former_ids(memory, site)
             waiting = memory.lessons.waiting() if memory.settings.has_chat_model else ()
             allowance = Allowance.of(home, memory.settings, memory.lessons.spending())
+            caller = memory.caller
+        unsound = list(_of_soundness(home, settings, caller))
     except HardwonError as error:
         return [Check("store", Verdict.PROBLEM, str(error), "Do as that says, or set HARDWON_HOME to another folder.")]
     held = f"{count(runs, 'run')} and {count(records, 'record')}"
     own = Check("store", Verdict.OK, f"{name} has {held} for {memory.project}.")
-    return [own, *strays, *_of_model_work(allowance, len(waiting))]
+    return [own, *unsound, *strays, *_of_model_work(allowance, len(waiting))]
 
 
 def _of_file(path: Path) -> Check | None:
+    try:
+        require_recent_library()
+    except StoreError as error:
+        return Check("store", Verdict.PROBLEM, str(error), "Until then nothing is learned or recalled.")
     if not path.exists():
         fix = "Run `hardwon init` in a repository."
         return Check("store", Verdict.WARNING, f"There is none in {path.parent} yet.", fix)
@@ -88,6 +99,25 @@ def _of_database(url: str) -> Check | None:
     except HardwonError as error:
         found = str(error)
     return Check("store", Verdict.PROBLEM, found, "Do as that says, or unset HARDWON_DATABASE_URL.") if found else None
+
+
+def _of_soundness(home: Path, settings: Settings, caller: Caller) -> Iterator[Check]:
+    if settings.database_url:
+        from hardwon.store.postgres.health import outdated_pgvector
+
+        if version := outdated_pgvector(settings.database_url):
+            detail = f"The database has pgvector {version}. Before 0.8.4, vacuuming an HNSW index had faults."
+            yield Check("store", Verdict.WARNING, detail, "Update it, and run `ALTER EXTENSION vector UPDATE`.")
+    elif kind := health.network_file_system(home):
+        detail = f"{home} is on a network file system ({kind}), where SQLite's locks can fail and damage the store."
+        yield Check("store", Verdict.WARNING, detail, "Set HARDWON_HOME to a local disk, or use PostgreSQL.")
+    with closing(open_store(home, settings)) as opened, opened.read(caller) as store:
+        damaged, reports = store.runs.damaged(), retention.recent_reports(store)
+    if damaged:
+        detail = f"The checksum fails for {count(len(damaged), 'stored run')}: {', '.join(damaged[:_RUNS_NAMED])}."
+        yield Check("store", Verdict.PROBLEM, detail, "Restore a backup that was made before the damage.")
+    for report in reports:
+        yield Check("retention", Verdict.WARNING, f"{report.time:%Y-%m-%d}: {report.reason}", retention.REMEDY)
 
 
 def _under_former_ids(memory: Memory, site: Site) -> list[Check]:

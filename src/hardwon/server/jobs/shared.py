@@ -4,18 +4,17 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
 
 import psycopg
 from procrastinate import App, PsycopgConnector, RetryStrategy, SyncPsycopgConnector
 from procrastinate.exceptions import ConnectorException
-from procrastinate.schema import SchemaManager
 
 from hardwon.core.caller import Caller
 from hardwon.core.errors import StoreError
+from hardwon.server.jobs.schema import migrate, raw
 from hardwon.server.jobs.work import RETRY_SECONDS, Work
 from hardwon.store import Store, Transaction
-from hardwon.store.postgres.connection import PostgresConnection, Raw, lock_number
+from hardwon.store.postgres.connection import lock_number
 from hardwon.store.postgres.database import Database
 from hardwon.store.uploads import UNFINISHED
 
@@ -41,15 +40,11 @@ class SharedDispatch:
         self._store, self._database = store, Database(url)
         # Never opened: each job goes in by the connection of its upload.
         self._sender = App(connector=SyncPsycopgConnector())
-        with store.write_aside(Caller()) as transaction:
-            transaction.connection.hold("jobs' schema")
-            connection = _raw(transaction)
-            if connection.execute("SELECT to_regclass('procrastinate_jobs')").fetchone() == (None,):
-                connection.execute(SchemaManager.get_schema())
+        migrate(store)
 
     def hand_over(self, store: Transaction, upload_id: str) -> None:
         try:
-            self._sender.configure_task(_TASK, queue=_QUEUE, connection=_raw(store)).defer(upload_id=upload_id)
+            self._sender.configure_task(_TASK, queue=_QUEUE, connection=raw(store)).defer(upload_id=upload_id)
         except ConnectorException as error:
             raise StoreError(f"Cannot queue an upload in {self._store.name}: {error.__cause__}") from error
 
@@ -113,17 +108,13 @@ class SharedDispatch:
     def _queue_those_without_job(self) -> None:
         """Such as the uploads of a store that was moved from SQLite."""
         with self._store.write_aside(Caller()) as store:
-            for (upload_id,) in _raw(store).execute(_WITHOUT_JOB).fetchall():
+            for (upload_id,) in raw(store).execute(_WITHOUT_JOB).fetchall():
                 self.hand_over(store, upload_id)
 
 
 async def _until_stopping(work: Work) -> None:
     while not work.stopping.is_set():
         await asyncio.sleep(_STOP_POLL_SECONDS)
-
-
-def _raw(store: Transaction) -> Raw:
-    return cast(PostgresConnection, store.connection).raw
 
 
 def _cause(error: BaseException) -> str:

@@ -4,6 +4,9 @@ from hardwon.core.errors import StoreError, UsageError
 from hardwon.store.postgres import schema
 from hardwon.store.postgres.database import Database
 
+# Vacuuming an HNSW index had faults before it.
+_SOUND_PGVECTOR = (0, 8, 4)
+
 
 def fault(url: str) -> str:
     """What keeps hardwon from using it, and what to do; "" if nothing does."""
@@ -16,3 +19,11 @@ def fault(url: str) -> str:
     except (StoreError, UsageError) as error:
         return str(error)
     return ""
+
+
+def outdated_pgvector(url: str) -> str:
+    """The version of a usable database's pgvector, if it has known faults; else ""."""
+    database = Database(url)
+    with database.explained(), database.connect() as raw:
+        installed = raw.execute("SELECT extversion FROM pg_extension WHERE extname = 'vector'").fetchall()
+    return next((own for (own,) in installed if tuple(map(int, own.split("."))) < _SOUND_PGVECTOR), "")

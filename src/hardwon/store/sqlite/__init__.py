@@ -14,7 +14,7 @@ from hardwon.store import FILE_NAME, migrations
 from hardwon.store.connection import refusing_bad_values
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.sqlite.connection import SqliteConnection
-from hardwon.store.sqlite.faults import due, explained
+from hardwon.store.sqlite.faults import due, explained, require_recent_library
 from hardwon.store.transaction import Transaction
 
 _SYNC_AT_CHECKPOINTS = 1
@@ -27,6 +27,7 @@ class SqliteStore:
 
     def __init__(self, folder: Path, *, wait: float = WAIT_SECONDS, is_durable: bool = True) -> None:
         """`wait` is how many seconds to wait for another writer. A throw-away store need not survive a power cut."""
+        require_recent_library()
         self.home, self.path = folder, folder / FILE_NAME
         self.name = str(self.path)
         self._lock = threading.RLock()
@@ -84,9 +85,17 @@ class SqliteStore:
 
     def wipe(self) -> None:
         """Clears the file of what was deleted: from free pages and from the log."""
-        with self._lock, explained(self.path):
-            self._db.execute("VACUUM")
-            is_blocked = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        try:
+            with self._lock, explained(self.path, "clear old pages from"):
+                try:
+                    self._db.execute("VACUUM")
+                finally:  # It needs no room, and with `secure_delete` it does most of the work.
+                    is_blocked = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        except StoreError as error:
+            raise StoreError(
+                f"It is forgotten, and no command or agent can get it. But its bytes may remain in {self.path} "
+                f"({error.__cause__}). Free disk space of twice that file's size, and run `hardwon rebuild`."
+            ) from error
         if is_blocked:
             raise StoreError(
                 f"It is forgotten, but another process is still reading {self.path}, "

@@ -8,6 +8,7 @@ from pathlib import Path
 from hardwon.core.errors import NotFoundError, RefusedError
 from hardwon.store import FILE_NAME
 from hardwon.store.protocol import WAIT_SECONDS
+from hardwon.store.runs import is_intact
 from hardwon.store.sqlite.faults import due, explained
 
 
@@ -27,9 +28,21 @@ def back_up(home: Path, target: Path) -> Path:
         due(store, source)
         if store.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
             raise RefusedError(f"The store {source} is damaged. Keep your earlier backups, and run `hardwon doctor`.")
+        if damaged := _damaged_runs(store):
+            raise RefusedError(
+                f"The store {source} is damaged: {len(damaged)} of its runs fail their checksum, such as {damaged[0]}. "
+                "Keep your earlier backups, and run `hardwon doctor`."
+            )
         with explained(copy, "write"):
             _write(store, copy)
     return copy
+
+
+def _damaged_runs(store: sqlite3.Connection) -> list[str]:
+    if not store.execute("SELECT 1 FROM sqlite_master WHERE name = 'run_bodies'").fetchone():
+        return []
+    bodies = store.execute("SELECT run, body FROM run_bodies WHERE body IS NOT NULL")
+    return [run for run, body in bodies if not is_intact(body)]
 
 
 def _write(store: sqlite3.Connection, copy: Path) -> None:

@@ -27,6 +27,8 @@ _REMEDIES = {
 # SQLite gives these for whatever stops it from making the files that it keeps beside the store.
 _VAGUE = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, None)
 _LITTLE_ROOM = 2**20
+# The first with RETURNING and with materialized common table expressions.
+_OLDEST_SQLITE = (3, 35)
 
 
 @contextmanager
@@ -39,6 +41,14 @@ def explained(path: Path, doing: str = "use the store") -> Iterator[None]:
     except OSError as error:
         remedy = _remedy(path.parent, None) or "It must be in a folder that you can write."
         raise StoreError(f"Cannot {doing} {path}: {error.strerror}. {remedy}") from error
+
+
+def require_recent_library() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StoreError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and hardwon needs {'.'.join(map(str, _OLDEST_SQLITE))} "
+            "or later. Install hardwon under a Python that brings its own, such as uv's or conda's."
+        )
 
 
 def due(database: sqlite3.Connection, path: Path) -> range:
