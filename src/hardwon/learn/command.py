@@ -24,6 +24,7 @@ from hardwon.learn.timeline import Timeline
 from hardwon.signals import anchors
 from hardwon.signals.errors import Nature
 from hardwon.signals.programs import Role, invocations
+from hardwon.signals.redaction import is_redacted
 from hardwon.signals.risk import command_risk
 from hardwon.signals.signature import is_about_absence
 from hardwon.signals.text import shorten
@@ -85,7 +86,9 @@ def tries(story: Story) -> Iterator[tuple[Act, Role, _Try]]:
     setups = {episode.end: episode for episode in story.episodes if episode.end and episode.fix}
     for act in story.timeline.acts:
         purpose = _purpose(act, story.timeline)
-        if purpose and (detail := _read(act, story.timeline.root, faults.get(act), setups.get(act))):
+        detail = _read(act, story.timeline.root, faults.get(act), setups.get(act)) if purpose else None
+        # Nobody can run a command from which a secret was taken.
+        if purpose and detail and not is_redacted(detail.form + detail.setup):
             yield act, purpose, detail
 
 

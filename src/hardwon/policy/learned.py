@@ -12,7 +12,7 @@ from hardwon.core.kinds import KINDS
 from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
-from hardwon.policy import confidence, ledger, lifecycle, outdated, retirement, review, standing
+from hardwon.policy import confidence, ledger, lifecycle, outdated, retirement, review, screening, standing
 from hardwon.policy.sameness import gives_same_advice
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
@@ -26,6 +26,8 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
     ids = {_id(store, name, candidate) for name in store.merges.names(project)}
     if store.forgotten.among(map(marks.of_record, ids)):
         return Decision(Ruling.REJECTED, "It was forgotten.", is_change=False)
+    if screening.is_spoilt(record):
+        return Decision(Ruling.REJECTED, "Redaction has made it unusable.", is_change=False)
     if any(map(policy.ignores, record.artifacts)):
         return Decision(Ruling.REJECTED, "It is about an ignored path.", is_change=False)
 

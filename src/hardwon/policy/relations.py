@@ -14,6 +14,9 @@ from hardwon.store import Transaction
 Likeness = Callable[[str, str], float | None]
 """The cosine of two texts, or None where no model can tell."""
 
+HIDDEN = "redacted"
+"""In a note's metadata: a short hash of what redaction took out of it."""
+
 _NEIGHBOURS = 20
 _IN_FORCE = (Status.ACTIVE, Status.PENDING)
 
@@ -62,6 +65,12 @@ def _neighbours(store: Transaction, note: Record) -> list[Record]:
 
 
 def _relation(old: Record, new: Record, likeness: Likeness) -> Relation:
+    relation = _relation_of_words(old, new, likeness)
+    differs_unseen = len({old.metadata.get(HIDDEN), new.metadata.get(HIDDEN)} - {None}) > 1
+    return Relation.UNRELATED if relation is Relation.SAME and differs_unseen else relation
+
+
+def _relation_of_words(old: Record, new: Record, likeness: Likeness) -> Relation:
     if marks.of_statement(old.content) == marks.of_statement(new.content):
         return Relation.SAME
     # A note has many neighbours, and the words alone settle nearly all. Only the others are worth embedding.

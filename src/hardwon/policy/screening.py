@@ -1,12 +1,17 @@
 """What a statement must pass before it is compared with what is known."""
 
+import re
+
 from hardwon.core.event import Event
-from hardwon.signals.redaction import harmless, has_secret
+from hardwon.core.kinds import KINDS
+from hardwon.core.record import Kind, Record
+from hardwon.signals.redaction import harmless, has_secret, is_redacted
 from hardwon.signals.statements import objection
 from hardwon.signals.text import printable, without_briefings
 
 # About a third of a default briefing. Anything longer belongs in a document.
 MAX_LENGTH = 1500
+_REDACTED_SECRET = "[redacted:secret]"
 
 
 def cleaned(text: str) -> str:
@@ -25,6 +30,16 @@ def hard_refusal(text: str) -> str:
     """Why nobody may store a text, or ""."""
     if len(text) > MAX_LENGTH:
         return f"It is {len(text):,} characters long, and a note may have {MAX_LENGTH:,}."
-    if has_secret(printable(text)):
+    if has_secret(printable(text)) or _REDACTED_SECRET in text:
         return "It holds a secret. Say where the secret is kept instead."
     return "" if cleaned(text) else "It is empty."
+
+
+def is_spoilt(record: Record) -> bool:
+    """Whether redaction took out something that an agent would need to follow the advice."""
+    if record.kind is Kind.NOTE:
+        return _REDACTED_SECRET in record.content
+    # An error that is only quoted is still known by the rest of its words.
+    error = record.metadata.get("error", "")
+    codes = re.findall("`([^`]+)`", record.content) if KINDS[record.kind].is_rule else []
+    return any(is_redacted(code) and code.removesuffix(" …") not in error for code in codes)

@@ -16,9 +16,12 @@ from hardwon.policy import confidence, ledger, lifecycle, relations, review, scr
 from hardwon.policy.notes import believed, cues_for, is_above, keys_of, marks_of, recued
 from hardwon.policy.relations import Likeness
 from hardwon.signals import marks
-from hardwon.signals.redaction import redact, redact_value
+from hardwon.signals.redaction import is_redacted, redact, redact_value, redacted_parts
 from hardwon.signals.statements import Relation, type_of
 from hardwon.store import Transaction
+
+# Enough to tell two addresses apart, and too little to find out one.
+_FINGERPRINT_LENGTH = 4
 
 
 def admit_build(store: Transaction, project: str, result: CiResult, policy: Policy, likeness: Likeness) -> Decision:
@@ -183,7 +186,7 @@ def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Rec
         artifacts=tuple(redact(artifact) for artifact in event.artifacts if not policy.ignores(artifact)),
         created=moment,
         updated=moment,
-        metadata=redact_value(State.as_metadata(event.states)),
+        metadata={**redact_value(State.as_metadata(event.states)), **_hidden_part(event, moment)},
     )
     if not note.cues:
         note = replace(note, cues=cues_for(note))
@@ -193,6 +196,15 @@ def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Rec
     if scope.rank >= Scope.TEAM.rank:
         return note.held(f"A note of {scope} scope needs approval.")
     return note.held(event.hold) if event.hold else review.applied(store, None, note)
+
+
+def _hidden_part(event: Event, moment: datetime) -> dict[str, str]:
+    """Tells apart notes that differ only in what was redacted. Where that is already gone, each is its own."""
+    if not is_redacted(screening.cleaned(event.text)):
+        return {}
+    if is_redacted(event.text):
+        return {relations.HIDDEN: digest(event.run or event.id or moment.isoformat())}
+    return {relations.HIDDEN: digest(*redacted_parts(event.text))[:_FINGERPRINT_LENGTH]}
 
 
 def _scope_id(store: Transaction, scope: Scope, given: str | None, project: str) -> str:
@@ -216,7 +228,8 @@ def _testimony(store: Transaction, note: Record, event: Event) -> Testimony:
     witness = event.witness or digest(user, event.source.kind, "" if is_agent else event.source.reference)
 
     def id_under(scope_id: str) -> str:
-        return digest(note.organization, note.scope, scope_id, witness, event.run, marks.of_statement(note.content))
+        said = marks.of_statement(note.content) + note.metadata.get(relations.HIDDEN, "")
+        return digest(note.organization, note.scope, scope_id, witness, event.run, said)
 
     return Testimony(
         id=store.merges.id_in(note.scope_id, id_under, store.testimony.record_with),

@@ -1,7 +1,7 @@
 """Taking forgotten words out of other text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 ERASED = "[forgotten]"
@@ -23,11 +23,16 @@ class Eraser:
         self._pattern = re.compile("|".join(alternatives) or "(?!)", re.IGNORECASE)
 
     def __call__(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: self(member) for name, member in value.items()}
-        if isinstance(value, list | tuple):
-            return [self(member) for member in value]
-        return self._pattern.sub(ERASED, value) if isinstance(value, str) else value
+        return rewritten(value, lambda text: self._pattern.sub(ERASED, text))
+
+
+def rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
+    """A JSON value with a function applied to each of its texts."""
+    if isinstance(value, dict):
+        return {name: rewritten(member, rewrite) for name, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [rewritten(member, rewrite) for member in value]
+    return rewrite(value) if isinstance(value, str) else value
 
 
 def with_echoes(statements: Iterable[str]) -> set[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from hardwon.core.errors import UsageError
 from hardwon.core.record import Kind, Record
+from hardwon.signals.text import printable
 
 _BEGIN = "<!-- hardwon:begin (written by `hardwon promote`; edit outside this block) -->"
 _END = "<!-- hardwon:end -->"
@@ -16,7 +17,7 @@ _MARKUP = re.compile(r"[`*_]+")
 def rule_of(record: Record) -> str:
     """A record as one line that stays the same while its evidence grows."""
     text = record.content if "content" in record.curated else record.metadata.get("rule", record.content)
-    return " ".join(text.split()).replace("<!--", "<! --").replace("-->", "-- >")
+    return " ".join(printable(text).split()).replace("<!--", "<! --").replace("-->", "-- >")
 
 
 def rules_in(text: str) -> dict[str, str]:

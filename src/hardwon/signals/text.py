@@ -14,6 +14,14 @@ _CONTROL = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[()][0-9A-B])"
     rf"|[\x00-\x08\x0b-\x1f{HIGH_CONTROLS}\ud800-\udfff]"
 )
+# A model reads these and a person does not see them: tags, zero-width characters, fillers and selectors.
+_INVISIBLE = (
+    "\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\u3164\ufeff\uffa0"
+    "\ufff0-\ufffb\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
+)
+_JOINERS = "\u200c\u200d\ufe00-\ufe0f"
+# Emoji, Persian and the Indic scripts need a selector, a joiner or both after a character of theirs.
+_JOINING = f"(?<=[^\x00-\x7f{_JOINERS}])(\ufe0f\u200d|[{_JOINERS}])[{_JOINERS}]*|[{_JOINERS}]+"
 _LOW_CONTROLS = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
 _TITLE_LENGTH = 90
 # As much of an output as is read from a log.
@@ -21,11 +29,18 @@ _KEPT_LENGTH = 16_000
 
 
 def printable(text: str) -> str:
-    """Without terminal escapes and control characters, apart from tabs and line ends."""
+    """Without terminal escapes and control or invisible characters, apart from tabs and line ends."""
     # Nearly all text has none, and bytes are searched many times faster.
     if text.isascii() and len(text.encode().translate(None, _LOW_CONTROLS)) == len(text):
         return text
-    return _CONTROL.sub("", text)
+    return visible(_CONTROL.sub("", text))
+
+
+def visible(text: str) -> str:
+    """Without the characters that take no room, in which orders can hide from a reviewer."""
+    if text.isascii() or not re.search(f"[{_INVISIBLE}{_JOINERS}]", text):
+        return text
+    return re.sub(_JOINING, lambda joiners: joiners[1] or "", re.sub(f"[{_INVISIBLE}]", "", text))
 
 
 def without_briefings(text: str) -> str:

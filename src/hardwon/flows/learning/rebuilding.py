@@ -5,17 +5,18 @@ before are settled. Each step is a short transaction that notes what it did, so 
 stopped, and agents are briefed meanwhile.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 
 from hardwon.core.caller import Caller, Role
-from hardwon.core.errors import AccessError
+from hardwon.core.errors import AccessError, StoreError
 from hardwon.core.progress import Progress, silent
 from hardwon.core.record import Status
 from hardwon.flows.context import Context
-from hardwon.flows.learning import chapters, relearning
+from hardwon.flows.learning import chapters, redacting, relearning
 from hardwon.flows.learning.batches import BATCH_SIZE
 from hardwon.flows.learning.chapters import Chapter
 from hardwon.flows.learning.processes import Processes, collect
@@ -23,6 +24,7 @@ from hardwon.flows.learning.reindexing import reindex
 from hardwon.policy import outdated
 from hardwon.store import Transaction
 
+logger = logging.getLogger("hardwon")
 # A fraction of a second of work, for which another writer may have to wait.
 _AT_ONCE = 200
 
@@ -47,7 +49,7 @@ def rebuild(context: Context, progress: Progress) -> Rebuilt:
         raise AccessError("A rebuild covers every project, so it takes an administrator who is cleared for all.")
     with context.write() as store:
         store.rebuilds.begin()
-    return _carry_out(context, progress)
+    return _carry_out(context, progress, wipes=True)
 
 
 def catch_up(context: Context, progress: Progress = silent) -> Rebuilt:
@@ -77,9 +79,14 @@ def _for_organization(context: Context) -> Context:
     return replace(context, caller=Caller(user="(rebuild)", organization=context.caller.organization))
 
 
-def _carry_out(context: Context, progress: Progress) -> Rebuilt:
+def _carry_out(context: Context, progress: Progress, *, wipes: bool = False) -> Rebuilt:
     before = _count_records(context)
     done = _finish(context, context.read, context.write, progress)
+    if wipes or done["redacted"]:
+        try:
+            context.store.wipe()
+        except StoreError as error:
+            logger.warning("The rebuild is done, but the old bytes could not be cleared: %s", error.__cause__ or error)
     context.embedding.catch_up(context.caller, progress)
     after = _count_records(context)
     return Rebuilt(runs=done["runs"], records=after, new=max(after - before, 0), deprecated=done["deprecated"])
@@ -92,9 +99,10 @@ def _count_records(context: Context) -> int:
 
 def _finish(context: Context, read: _Opener, write: _Opener, progress: Progress) -> Counter[str]:
     reindex(write, progress)
-    done: Counter[str] = Counter()
+    with write() as store:
+        done = Counter(redacted=int(redacting.redact_records(store)))
     while True:  # Another process may give an earlier stage more to do.
-        done["runs"] += _study_runs(context, read, write, progress)
+        done += _study_runs(context, read, write, progress)
         _sum_up_topics(context, write, progress)
         done["deprecated"] += _settle_records(write, progress)
         with read() as store:
@@ -102,9 +110,10 @@ def _finish(context: Context, read: _Opener, write: _Opener, progress: Progress)
                 return done
 
 
-def _study_runs(context: Context, read: _Opener, write: _Opener, progress: Progress) -> int:
+def _study_runs(context: Context, read: _Opener, write: _Opener, progress: Progress) -> Counter[str]:
     with read() as store:
         total = left = store.rebuilds.runs_left()
+    done = Counter(runs=total)
     with ExitStack() as stack:
         processes = Processes.start() if total > _AT_ONCE else None
         if processes:
@@ -113,6 +122,11 @@ def _study_runs(context: Context, read: _Opener, write: _Opener, progress: Progr
             progress("Rebuilding from runs", max(total - left, 0), total)
             with read() as store:
                 batch = _next_batch(store)
+            if unredacted := redacting.unredacted(run for chapter in batch for run in chapter.runs):
+                done["redacted"] += len(unredacted)
+                with write() as store:
+                    redacting.replace_runs(store, unredacted)
+                    batch = _next_batch(store)
             # No other writer has to wait for this, the heavy part.
             collect(processes.order(batch) if processes else [])
             for chapter in batch:
@@ -120,7 +134,7 @@ def _study_runs(context: Context, read: _Opener, write: _Opener, progress: Progr
             with write() as store:
                 relearning.restudy(context, store, batch)
                 left = store.rebuilds.runs_left()
-    return total
+    return done
 
 
 def _next_batch(store: Transaction) -> Sequence[Chapter]:

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from hardwon.signals.redaction import assignments, code, commands, formats, personal, prose
 from hardwon.signals.redaction.names import Secrecy, secrecy_of
 from hardwon.signals.redaction.rule import MARKER, Hit, Label, Rule
-from hardwon.signals.text import printable
+from hardwon.signals.text import printable, visible
 
-__all__ = ["harmless", "has_secret", "is_redacted", "redact", "redact_value"]
+__all__ = ["harmless", "has_secret", "is_redacted", "redact", "redact_value", "redacted_parts"]
 
 _RULES = (*formats.RULES, *assignments.RULES, *code.RULES, *commands.RULES, *prose.RULES, *personal.RULES)
 _MARKER = re.compile(MARKER.encode())
@@ -33,7 +33,11 @@ _AUTOMATON_BYTES = 64 << 20
 
 
 def redact(text: str) -> str:
-    """The text with each secret, e-mail address, phone and card number replaced by `[redacted:<what>]`."""
+    """The text with each secret, e-mail address, phone and card number replaced by `[redacted:<what>]`.
+
+    Invisible characters go too, since they can split a secret.
+    """
+    text = visible(text)
     data = _encode(text)
     # A marker can expose what was glued to the text it replaced, so look again until nothing is found.
     while spans := sorted(_spans(data), key=lambda span: (span.start, -span.end)):
@@ -63,6 +67,12 @@ def redact_value(value: Any) -> Any:
 def has_secret(text: str) -> bool:
     """Whether the text holds a credential. Personal data is not one, nor is a secret already redacted."""
     return any(span.label == "secret" for span in _spans(_encode(text)))
+
+
+def redacted_parts(text: str) -> list[str]:
+    """What `redact` would take out."""
+    data = _encode(text)
+    return sorted({_decode(data[span.start : span.end]) for span in _spans(data)})
 
 
 def is_redacted(text: str) -> bool:
