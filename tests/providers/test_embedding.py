@@ -14,7 +14,6 @@ import numpy as np
 import pytest
 
 from hardwon.core.errors import ModelError
-from hardwon.core.settings import DEFAULT_MODEL
 from hardwon.providers.embedding import DEFAULT_MODEL, OnnxEmbedder
 
 TEXTS = [
