@@ -234,3 +234,8 @@ class TestCues:
         steps = CORRECTED_AT_ONCE["a field that another sub-command has"][0]
         memory.learn(run(*steps, task="Triage the backlog"), run(*steps, task="please triage our backlog again"))
         assert "request: backlog triage" in pitfalls(memory)[0].cues
+
+    def test_a_fix_that_no_command_foretells_is_not_told_after_every_run_of_that_command(self, memory):
+        steps = sh("pytest tests/test_all.py", "....", 124), sh("pytest tests/test_all.py -k cart", PASSED)
+        memory.learn(run(*steps), run(*steps))
+        assert pitfalls(memory)[0].cues == ("start",)

@@ -6,6 +6,7 @@ from typing import Any
 
 from hardwon.core.advice import Advice, advice_of
 from hardwon.core.advice.pitfall import PitfallAdvice
+from hardwon.core.cue import Cue, When
 from hardwon.core.evidence import Place
 from hardwon.core.moment import Moment, Trigger
 from hardwon.core.record import Kind, Record
@@ -87,11 +88,13 @@ def _placed(story: Story, moments: Sequence[Moment]) -> Iterator[tuple[Moment, R
 
 
 def _is_for_error(record: Record, failed: Act) -> bool:
-    """A step that fails is also told of the files that it touched, and of the errors that were once fixed in them."""
+    """A step that fails is also told of the pitfalls that its command and its files bring up."""
     signatures = {error.signature for error in failed.verdict.errors}
-    return record.kind is Kind.PITFALL and (
-        not record.artifacts or record.topic in signatures or WILDCARD in record.topic
+    is_its_error = not signatures.isdisjoint((record.topic, *record.metadata.get("signatures", ())))
+    has_other_cues = bool(record.artifacts) or any(
+        Cue.parse(cue).when in (When.COMMAND, When.FILE) for cue in record.cues
     )
+    return record.kind is Kind.PITFALL and (is_its_error or WILDCARD in record.topic or not has_other_cues)
 
 
 def _failure_of(moment: Moment, acts: Sequence[Act]) -> Act | None:

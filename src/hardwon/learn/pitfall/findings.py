@@ -138,7 +138,7 @@ def _detail(episode: Episode, timeline: Timeline) -> Detail:
         next_error=shorten(general_text(following, root), _NEXT_ERROR_LENGTH),
         is_open=_is_open(episode, timeline),
         is_of_machine=bool(mistake and mistake.is_of_machine),
-        approach=approach(first, timeline),
+        approach=approach(first, timeline, is_habit=mistake is not None),
     )
 
 

@@ -56,7 +56,7 @@ def _candidates(cases: Sequence[Case], remedies: Sequence[Remedy], machine: str)
 def _is_alternative(other: Remedy, lead: Remedy) -> bool:
     """Whether a second fix adds something. Two ways to start one program do not."""
     is_notable = len(other.cases) >= NOTABLE_SHARE * len(lead.cases)
-    is_for_same_form = other.cases[0].detail.form == lead.cases[0].detail.form
+    is_for_same_form = len({remedy.cases[0].detail.form for remedy in (other, lead)} - {""}) < 2
     is_of_machine = any(case.detail.is_of_machine for case in lead.cases)
     return is_notable and is_for_same_form and not (other.fix.is_obvious or is_of_machine)
 
@@ -110,8 +110,8 @@ def _cues(cases: Sequence[Case], advice: PitfallAdvice, lead: Remedy) -> list[Cu
     # Nothing can be done beforehand about a flaky step, and one run does not show that an error is to be expected.
     if lead.fix.key == "flaky" or not (advice.form or advice.machine or belief.witnesses(lead.evidence) > 1):
         return quotes
-    if quotes:
-        return [*quotes, START]  # It is the shell's, and so tied to no one command.
+    if quotes or not (advice.form or advice.machine or lead.fix.setup):
+        return [*quotes, START]  # No one command foretells it.
     witnesses = [
         Witness(case.detail.approach, case.evidence.task) for _, case in sorted(firsts.items()) if case.detail.approach
     ]
@@ -144,6 +144,7 @@ def _candidate(cases: Sequence[Case], advice: PitfallAdvice, support: Sequence[E
         keys=IndexKeys(anchors=frozenset(map(anchors.program, usual)).union(*map(anchors.for_error, signatures))),
         metadata={
             "error": advice.error or f"{cases[0].detail.form} does not exist",
+            "signatures": sorted(signatures),
             "subjects": list(next(case.detail.subjects for case in cases if case.detail.error == advice.error)),
             "purpose": belief.most_common(case.detail.role.value for case in cases),
             "runs": belief.runs(everything),

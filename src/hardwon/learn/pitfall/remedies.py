@@ -10,11 +10,10 @@ from hardwon.core.evidence import Evidence
 from hardwon.learn import belief
 from hardwon.learn.pitfall.findings import Detail, is_judgement
 from hardwon.learn.recovery import Fix
+from hardwon.signals.redaction import is_redacted
 
 # A second fix, a next error or a failing program is worth a mention from this share of the runs on.
 NOTABLE_SHARE = 0.25
-# A fix from which a secret was taken out cannot be followed.
-_REDACTED = "[redacted:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +60,8 @@ def remedies_of(cases: Sequence[Case]) -> list[Remedy]:
     """Those with the witnesses that they need, the best first."""
     groups: _Groups = defaultdict(list)
     for case in cases:
-        if (fix := case.detail.fix) and case.judgement is not False and _REDACTED not in fix.advice:
+        # A fix from which a secret was taken out cannot be followed.
+        if (fix := case.detail.fix) and case.judgement is not False and not is_redacted(fix.advice):
             groups[fix.key, fix.risk].append((case, fix))
     groups |= _shared_hunch(cases)
     found = [_remedy(group, cases) for group in groups.values() if _is_borne_out(group, cases)]

@@ -53,15 +53,17 @@ class Witness(NamedTuple):
     request: str
 
 
-def approach(failed: Act, timeline: Timeline) -> Approach:
+def approach(failed: Act, timeline: Timeline, *, is_habit: bool = False) -> Approach:
+    """`is_habit`: the mistake lies in how the command was typed, so that work on any file of the type may bring it."""
     first = end = timeline.step_of(failed)[0].index
     for _ in range(_LEAD_STEPS):
         first = timeline.step_of(timeline.acts[first - 1])[0].index if first else 0
     recent, error = timeline.acts[first:end], failed.error
+    paths = [touch.path for act in recent for touch in act.touches if is_project_path(touch.path)]
     return Approach(
         command="" if failed.is_own else _name(failed),
         earlier=tuple(dict.fromkeys(filter(None, map(_name, recent)))),
-        files=_files(failed, recent, timeline),
+        files=_folder(failed, paths, timeline) or (_file_type(failed, paths, timeline) if is_habit else ""),
         is_early=failed.place.step <= _EARLY_STEPS,
         is_absent=bool(error and error.nature is Nature.MISSING and is_about_command(error, failed)),
     )
@@ -146,15 +148,19 @@ def _name(act: Act) -> str:
     return "" if is_nameless or not re.match(r"[\w.]", act.call.tool) else command_name(act.call)
 
 
-def _files(failed: Act, recent: Sequence[Act], timeline: Timeline) -> str:
-    """The folder that the error names and the agent was working in, or else the type of the files being checked."""
-    if failed.call is None or failed.role is Role.LOOK:
-        return ""
-    paths = [touch.path for act in recent for touch in act.touches if is_project_path(touch.path)]
-    for operand in failed.call.operands:
+def _folder(failed: Act, paths: Sequence[str], timeline: Timeline) -> str:
+    """The folder that the command and its error name, if the agent was working in it."""
+    for operand in failed.call.operands if failed.call else ():
         target = timeline.locate(operand.removesuffix("..."), failed)
         if failed.error and target in failed.error.line and any(path.startswith(f"{target}/") for path in paths):
             return f"{target}/"
+    return ""
+
+
+def _file_type(failed: Act, paths: Sequence[str], timeline: Timeline) -> str:
+    """That of the files which the agent was working on and the command was to check."""
+    if failed.call is None or failed.role is Role.LOOK:
+        return ""
     named = [timeline.locate(operand, failed) for operand in failed.call.operands]
     own = [path for path in paths if path in named or _is_checked(path, failed)]
     suffix = posixpath.splitext(own[-1])[1] if own else ""
