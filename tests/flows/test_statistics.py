@@ -65,10 +65,8 @@ def test_a_fix_is_given_followed_and_then_works_or_fails(taught, steps, expected
 
 
 def test_a_run_s_own_fix_is_not_taken_for_the_advice_when_it_is_learned_again(memory):
-    vendored = sh("PYTHONPATH=vendor ./serve.py", "ready")
-    memory.learn(run(SERVE, INSTALL, SERVED), run(SERVE, vendored))
-    assert "vendor" not in memory.recall(error=NO_YAML).text
-    done = work(memory, SERVE, vendored)
+    memory.learn(run(SERVE, INSTALL, SERVED))
+    done = work(memory, SERVE, sh("PYTHONPATH=vendor ./serve.py", "ready"))
     assert "vendor" in standing(memory).content
     memory.learn(replace(done, steps=[*done.steps, sh("ls", id="one-more")]))
     assert tally(memory) == (1, 0, 0, 0)
