@@ -22,6 +22,8 @@ class Search:
 
     words: tuple[str, ...] = ()
     """Each stands somewhere in the content, in any case, or begins the id."""
+    ids: tuple[str, ...] = ()
+    """These match whatever the words."""
     kinds: frozenset[Kind] = frozenset()
     statuses: frozenset[Status] = frozenset()
     scopes: frozenset[Scope] = frozenset()

@@ -8,21 +8,26 @@ from hardwon.core.caller import Caller
 from hardwon.core.errors import AccessError, RefusedError, UsageError
 from hardwon.core.event import Testimony
 from hardwon.core.identity import digest
-from hardwon.core.record import Kind, Record, Source, SourceKind, Status
+from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
 from hardwon.policy import confidence, feedback, ledger, lifecycle, notes, relations, screening
-from hardwon.policy.relations import Likeness
-from hardwon.signals.statements import Relation
+from hardwon.policy.relations import Likeness, Rivals
 from hardwon.store import Transaction
+
+_RETIRED = (Status.DEPRECATED, Status.ARCHIVED)
 
 
 def approve(store: Transaction, record: Record, reason: str, policy: Policy, likeness: Likeness) -> Record:
-    """Confirms a record. A note then replaces those that it contradicts."""
+    """Confirms a record, as certain unless a person has set its confidence. A note then replaces its rivals."""
     require_authority(store, record)
     if record.status not in (Status.PENDING, Status.ACTIVE):
         raise RefusedError(f"The record {record.id} is {record.status}; restore it instead.")
+    if "expires" in record.curated and record.has_expired(now()):
+        raise RefusedError(f"The record {record.id} has expired; give it a later expiry before you approve it.")
     approved = _confirmed(store, record.released(), in_own_words=False).curate(status=Status.ACTIVE)
+    if "confidence" in record.curated:
+        approved = approved.curate(confidence=record.confidence)
     if record.topic and record.status is Status.PENDING:
         # The approval is for this advice, not for whatever later runs make of it. Its counts go on moving.
         approved = approved.curate(advice=record.advice) if record.advice else approved.curate(content=record.content)
@@ -36,15 +41,12 @@ def retire(store: Transaction, record: Record, status: Status, action: str, reas
 
 def restore(store: Transaction, record: Record, reason: str, policy: Policy, likeness: Likeness) -> Record:
     require_authority(store, record)
-    if record.status not in (Status.DEPRECATED, Status.ARCHIVED) and not record.has_expired(now()):
+    if record.status not in _RETIRED and not record.has_expired(now()):
         raise RefusedError(f"The record {record.id} is {record.status}, so there is nothing to restore.")
     released = {"status", *(["expires"] if record.has_expired(now()) else [])}
     restored = replace(
         record,
-        # What was never approved goes back to review, not round it.
-        status=Status.PENDING
-        if "held" in record.metadata and record.source.kind is not SourceKind.HUMAN_CONFIRMATION
-        else Status.ACTIVE,
+        status=Status.PENDING if _lacks_approval(store, record) else Status.ACTIVE,
         curated=tuple(name for name in record.curated if name not in released),
         metadata={name: value for name, value in record.metadata.items() if name != "superseded_by"},
     )
@@ -87,8 +89,22 @@ def edit(
     return edited
 
 
+def rivals(store: Transaction, record: Record, content: str | None, likeness: Likeness) -> Rivals:
+    """What approving or restoring a record would retire, with its own words or with those of an edit."""
+    worded = record if content is None else replace(record, content=screening.cleaned(content))
+    found = relations.rivals_of(store, worded, likeness)
+    is_in_force_already = _is_in_force(record) and worded.content == record.content
+    is_retired = record.status in _RETIRED or record.has_expired(now())
+    if is_in_force_already or (is_retired and _lacks_approval(store, record)):
+        return replace(found, to_retire=())
+    return found
+
+
 def may_govern(caller: Caller, record: Record) -> bool:
-    return record.organization == caller.organization and caller.governs(record.scope, record.scope_id)
+    is_writable = record.organization == caller.organization and (
+        record.scope is not Scope.GLOBAL or caller.writes_global
+    )
+    return is_writable and caller.governs(record.scope, record.scope_id)
 
 
 def require_authority(store: Transaction, record: Record) -> None:
@@ -96,6 +112,19 @@ def require_authority(store: Transaction, record: Record) -> None:
     if record.organization != caller.organization:
         raise AccessError(f"The record {record.id} belongs to another organization.")
     caller.require(caller.role_to_govern(record.scope, record.scope_id))
+
+
+def _lacks_approval(store: Transaction, record: Record) -> bool:
+    """Whether a retired record must go back to review. An edit makes its words a person's, but approves nothing."""
+    if "held" not in record.metadata:
+        return False
+    earlier = [change.before["status"] for change in store.audit.of(record.id) if "status" in change.before]
+    last_live = next((status for status in (record.status, *reversed(earlier)) if status not in _RETIRED), None)
+    return last_live == Status.PENDING or record.source.kind is not SourceKind.HUMAN_CONFIRMATION
+
+
+def _is_in_force(record: Record) -> bool:
+    return record.status is Status.ACTIVE and not record.has_expired(now())
 
 
 def _drop_earlier_words(store: Transaction, record: Record) -> None:
@@ -131,7 +160,6 @@ def _settled(store: Transaction, before: Record, after: Record, action: str, rea
     after = ledger.commit(store, before, after, action, reason)
     if after.kind is Kind.NOTE:
         store.index.file(after, notes.keys_of(after))
-        if after.status is Status.ACTIVE and (before.status, before.content) != (after.status, after.content):
-            related = relations.of(store, after, likeness)
-            relations.supersede(store, [*related[Relation.CONTRADICTS], *related[Relation.SAME]], after)
+        if _is_in_force(after) and not (_is_in_force(before) and before.content == after.content):
+            relations.supersede(store, relations.rivals_of(store, after, likeness).to_retire, after)
     return after

@@ -1,9 +1,9 @@
 """How a note stands to the others of its scope: which say the same, which say otherwise, and which it replaces."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from hardwon.core.record import Record, Status
+from hardwon.core.record import Kind, Record, Status
 from hardwon.core.times import now
 from hardwon.policy import ledger, review
 from hardwon.signals import anchors, marks
@@ -19,6 +19,30 @@ HIDDEN = "redacted"
 
 _NEIGHBOURS = 20
 _IN_FORCE = (Status.ACTIVE, Status.PENDING)
+
+
+@dataclass(frozen=True, slots=True)
+class Rivals:
+    """The notes that a decision on a note bears on, as they stand now."""
+
+    to_retire: Sequence[Record] = ()
+    """It replaces these once it is approved, restored or reworded: they say otherwise, or the same."""
+    held: Sequence[Record] = ()
+    """These say otherwise and wait for review, so that it retires none of them."""
+    retired: Sequence[Record] = ()
+    """It has replaced these."""
+
+
+def rivals_of(store: Transaction, note: Record, likeness: Likeness) -> Rivals:
+    if note.kind is not Kind.NOTE:
+        return Rivals()
+    related, neighbours = of(store, note, likeness), _neighbours(store, note)
+    held = (other for other in neighbours if other.status is Status.PENDING and not other.has_expired(now()))
+    return Rivals(
+        to_retire=[*related[Relation.CONTRADICTS], *related[Relation.SAME]],
+        held=[other for other in held if _relation(other, note, likeness) is Relation.CONTRADICTS],
+        retired=[other for other in neighbours if other.metadata.get("superseded_by") == note.id],
+    )
 
 
 def of(store: Transaction, note: Record, likeness: Likeness) -> dict[Relation, list[Record]]:

@@ -13,6 +13,7 @@ from hardwon.core.times import NEVER, parse_expiry
 from hardwon.flows.advising.briefing import as_learned
 from hardwon.flows.curating.records import Dossier, Records, only_record
 from hardwon.policy import screening
+from hardwon.policy.relations import Rivals
 from hardwon.remote import wire
 from hardwon.remote.connection import Request, segment
 from hardwon.remote.link import REPORT
@@ -70,6 +71,10 @@ class TeamRecords(Records):
 
     def show(self, record_id: str) -> Dossier:
         return self._view.link.ask(Request("GET", _path(record_id)), Dossier)
+
+    def rivals(self, record_id: str, content: str | None = None) -> Rivals:
+        body = wire.Wording(content=content and screening.cleaned(content))
+        return self._view.link.ask(Request("POST", f"{_path(record_id)}/rivals", body), Rivals)
 
     def audit(self, limit: int | None = None) -> Sequence[Change]:
         return self._view.link.ask(Request("GET", "/audit", query={"limit": limit}), tuple[Change, ...])

@@ -200,6 +200,13 @@ class Edit(Reason):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Wording(Body):
+    """The text that an edit would give a record; null for its own."""
+
+    content: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Verdict(Reason):
     """An agent's word that a record helped, or was wrong."""
 

@@ -102,8 +102,9 @@ class Records(Part):
         for column, chosen in (("kind", search.kinds), ("status", search.statuses), ("scope", search.scopes)):
             if chosen:
                 condition, values = f"{condition} AND {column} IN {EACH}", (*values, each(chosen))
-        for test, patterns in map(_holding, search.words):
-            condition, values = f"{condition} AND {test}", (*values, *patterns)
+        if tests := list(map(_holding, search.words)):
+            condition += f" AND ({' AND '.join(test for test, _ in tests)} OR id IN {EACH})"
+            values += (*(pattern for _, patterns in tests for pattern in patterns), each(search.ids))
         total = self._db.execute(f"SELECT count(*) FROM records WHERE {condition}", values).fetchone()[0]
         order = f"ORDER BY {_ORDERS[search.order]}"
         # Only ids are sorted; the rows of the page are then fetched.

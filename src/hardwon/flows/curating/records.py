@@ -1,11 +1,11 @@
 """Looking at records, and correcting them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from hardwon.core.caller import Caller, Role
-from hardwon.core.cue import written
+from hardwon.core.cue import Cue, When, written
 from hardwon.core.errors import NotFoundError, RefusedError, UsageError
 from hardwon.core.event import Testimony
 from hardwon.core.evidence import Evidence
@@ -17,14 +17,23 @@ from hardwon.core.settings import Policy
 from hardwon.core.times import now, parse_expiry
 from hardwon.flows.context import Context
 from hardwon.policy import curation, feedback, lifecycle, standing
+from hardwon.policy.relations import Rivals
+from hardwon.signals.cues import Occasion
+from hardwon.signals.error_forms import MARKED
 from hardwon.signals.redaction import harmless
 from hardwon.signals.text import printable
 from hardwon.store import Transaction
 
 LARGEST_PAGE = 1000
-# Enough for a pasted error. Each word is one more test of every record.
+# Each word is one more test of every record.
 _MOST_WORDS = 32
 _LONGEST_WORD = 500
+# Fewer words than these are taken for no pasted error, which spares reading every pitfall.
+_SHORTEST_ERROR = 3
+
+
+class LongSearchError(UsageError):
+    """The text is too long to be searched for by its words, and holds no error."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,16 +83,15 @@ class Records:
     ) -> Page:
         """A page of the records that hold every word of the text, in any case. A word may also begin the id.
 
+        A pasted error also finds its pitfalls, whatever its paths and numbers and the output around it.
         Unlike `recall` it finds records of any status and confidence, and does not count as a use of them.
         """
         if not 0 <= limit <= LARGEST_PAGE or offset < 0:
             raise UsageError(f"A page has 0 to {LARGEST_PAGE:,} records, and its offset cannot be negative.")
         # Where a record's backticks stand is nothing that a person should have to know.
         words = dict.fromkeys(word[:_LONGEST_WORD] for word in printable(text).replace("`", " ").split())
-        if len(words) > _MOST_WORDS:
-            raise UsageError(f"A search takes up to {_MOST_WORDS} words, and this one has {len(words):,}.")
         search = Search(
-            words=tuple(words),
+            words=tuple(words)[:_MOST_WORDS],
             kinds=Kind.each(kinds),
             statuses=Status.each(statuses),
             scopes=Scope.each(scopes),
@@ -93,7 +101,11 @@ class Records:
         )
         self._keep_house()
         with self._context.read() as store:
-            return store.records.search(self._project(all_projects), search)
+            project = self._project(all_projects)
+            pitfalls = _pitfalls_in(store, project, text) if len(words) >= _SHORTEST_ERROR else ()
+            if len(words) > _MOST_WORDS and not (pitfalls or MARKED.search(text)):
+                raise LongSearchError(f"A search takes an error or {_MOST_WORDS} words; this one has {len(words):,}.")
+            return store.records.search(project, replace(search, ids=pitfalls))
 
     def counts(self, *, all_projects: bool = False) -> Sequence[Count]:
         """How many records there are of each scope, kind and status."""
@@ -126,6 +138,11 @@ class Records:
             testimony = store.testimony.on(record.id) if is_ours else []
             return Dossier(record, evidence, testimony, store.audit.of(record.id), store.feedback.on(record.id))
 
+    def rivals(self, record_id: str, content: str | None = None) -> Rivals:
+        """The notes that a decision on a record would retire, or has retired. `content` is the text of an edit."""
+        with self._context.read() as store:
+            return curation.rivals(store, only_record(store, record_id), content, self._context.embedding.likeness)
+
     def audit(self, limit: int | None = None) -> Sequence[Change]:
         """The changes to memory, the latest first."""
         with self._context.read() as store:
@@ -152,7 +169,10 @@ class Records:
             return feedback.admit(store, record, said)
 
     def approve(self, record_id: str, reason: str = "") -> Record:
-        """Confirms a record: it becomes active and certain, and replaces the notes that it contradicts."""
+        """Confirms a record: it becomes active, and replaces the notes that it contradicts.
+
+        It becomes certain too, unless a person has set its confidence.
+        """
         with self._context.write() as store:
             record = only_record(store, record_id)
             why = _reason(reason, "A person approved it.")
@@ -251,9 +271,25 @@ def only_record(store: Transaction, record_id: str) -> Record:
 
 def waits(record: Record) -> bool:
     """For review. What a person stands behind stays active while it is disputed."""
-    # An error with no known fix has nothing to approve.
-    is_held = record.status is Status.PENDING and not record.metadata.get("unfixed")
-    return is_held or standing.is_disputed(record)
+    return (record.status is Status.PENDING and not is_unfixed(record)) or standing.is_disputed(record)
+
+
+def is_unfixed(record: Record) -> bool:
+    """Whether it is an error with no known fix. That has nothing to approve, until a person writes one."""
+    return bool(record.metadata.get("unfixed")) and "content" not in record.curated
+
+
+def _pitfalls_in(store: Transaction, project: str | None, output: str) -> tuple[str, ...]:
+    """The ids of the pitfalls whose error stands in some output. Its line ends may be lost, as in a search field."""
+    pasted = Occasion(error=printable(output))
+    return tuple(record.id for record in store.records.select(project, [Kind.PITFALL]) if pasted.fired(_errors(record)))
+
+
+def _errors(pitfall: Record) -> list[str]:
+    """Its error and its cues, as cues. The last word of an error that was cut short may be only half there."""
+    words = pitfall.metadata.get("error", "").split()
+    error = " ".join(word for word in words if not word.endswith("…"))
+    return [*([str(Cue(When.ERROR, error))] if error else []), *pitfall.cues]
 
 
 def _place(record: Record) -> tuple[int, int, float, str]:

@@ -9,6 +9,7 @@ from hardwon.core.record import Change, Kind, Record, Scope, Status
 from hardwon.core.search import Count, Order, Page
 from hardwon.flows.curating.records import Dossier, only_record
 from hardwon.policy import ledger
+from hardwon.policy.relations import Rivals
 from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import AnyContext, AnyMemory, ProjectMemory, router
@@ -35,7 +36,7 @@ def list_records(
 @routes.get("/search", response_model=Page)
 def search_records(
     memory: AnyMemory,
-    text: Annotated[str, Query(description="Words that a record must all hold.")] = "",
+    text: Annotated[str, Query(description="Words that a record must all hold, or a pasted error.")] = "",
     kind: Annotated[tuple[Kind, ...], Query()] = (),
     status: Annotated[tuple[Status, ...], Query()] = (),
     scope: Annotated[tuple[Scope, ...], Query()] = (),
@@ -88,6 +89,12 @@ def edit_record(memory: AnyMemory, record_id: str, body: wire.Edit) -> Response:
     return Json(memory.records.edit(record_id, **vars(body)))
 
 
+@routes.post("/records/{record_id}/rivals", response_model=Rivals)
+def show_rivals(memory: AnyMemory, record_id: str, body: wire.Wording) -> Response:
+    """The notes that a decision on the record would retire, or has retired. Nothing is changed."""
+    return Json(memory.records.rivals(record_id, body.content))
+
+
 @routes.post("/records/{record_id}/report", response_model=Record)
 def report_on_record(memory: AnyMemory, record_id: str, body: wire.Verdict) -> Response:
     """Says that a record helped, or was wrong."""
@@ -96,7 +103,7 @@ def report_on_record(memory: AnyMemory, record_id: str, body: wire.Verdict) -> R
 
 @routes.post("/records/{record_id}/approve", response_model=Record)
 def approve_record(memory: AnyMemory, record_id: str, body: wire.Reason = _NO_REASON) -> Response:
-    """It becomes active and certain, and replaces the notes that it contradicts."""
+    """It becomes active, and replaces the notes that it contradicts."""
     return Json(memory.records.approve(record_id, body.reason))
 
 
