@@ -1,9 +1,11 @@
 """Finding the records whose cues fire."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 from hardwon.core.cue import Cue, When
+from hardwon.core.record import Record
 from hardwon.recall.cost import costliest_first
 from hardwon.recall.finder import Finder, Match
 from hardwon.signals.cues import is_for_writing
@@ -20,8 +22,15 @@ def matches(finder: Finder) -> Iterator[Match]:
     found = finder.records(finder.store.index.anchored(finder.query.project, occasion.anchors()), is_cued=True)
     for record in costliest_first(found):
         finder.fired.update(fired := occasion.fired(record.cues))
-        due = (cue for cue in fired if not (finder.query.is_only_reading and is_for_writing(cue)))
-        if cues := [cue for cue in due if taken[cue] < _MOST_FOR_A_CUE[cue.when]]:
+        if cues := [cue for cue in fired if taken[cue] < _MOST_FOR_A_CUE[cue.when] and _is_due(finder, record, cue)]:
             taken.update(() if finder.is_loaded(record) else cues)
             best = max(cues, key=lambda cue: _SCORES[cue.when])
             yield Match(record, _SCORES[best.when], cue=best)
+
+
+def _is_due(finder: Finder, record: Record, cue: Cue) -> bool:
+    if cue.when is When.FILE:
+        return not (finder.query.is_only_reading and is_for_writing(cue))
+    # A pitfall that has lapsed is still given on its error, and on the very command that fails.
+    command = re.split(r" (?![\w:]+(?: |$))", record.advice.get("form", ""))[0]
+    return cue.when is When.ERROR or cue.text == command or not finder.has_lapsed(record)

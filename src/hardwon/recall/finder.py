@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from hardwon.core.record import Kind, Record
 from hardwon.core.settings import Settings
 from hardwon.core.times import now
 from hardwon.recall import already_said
+from hardwon.recall.cost import conversations_paid
 from hardwon.recall.freshness import Present
 from hardwon.recall.merging import merged
 from hardwon.recall.rewording import reworded
@@ -28,6 +30,9 @@ from hardwon.store.index import Entry
 
 if TYPE_CHECKING:
     from hardwon.recall.likeness import Meaning
+
+# A warning costs about a twelfth of what the mistake does, so each bite pays for warning that many conversations.
+_WARNINGS_PER_BITE = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +160,17 @@ class Finder:
     def is_loaded(self, record: Record) -> bool:
         """The agent has it already, from its rules files."""
         return bool(self.query.loaded) and all(already_said.in_rules(text, record) for text in self.query.loaded)
+
+    def has_lapsed(self, record: Record) -> bool:
+        """Whether a pitfall has not bitten for so long that it is no longer worth a warning. Its error renews it."""
+        if "last_paid" not in record.metadata or "cues" in record.curated:
+            return False
+        since = sum(time.timestamp() > record.metadata["last_paid"] for time in self._latest_conversations)
+        return since > _WARNINGS_PER_BITE * conversations_paid(record)
+
+    @cached_property
+    def _latest_conversations(self) -> list[datetime]:
+        return self.store.runs.latest_conversations(self.query.project)
 
     @cached_property
     def _opening(self) -> list[Entry]:

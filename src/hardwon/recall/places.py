@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from hardwon.recall.refining import Prospect
 
 # A request with fewer terms of its own describes no task. Later in a conversation, most requests lean on what was said.
-_TERMS_OF_TASK, _TERMS_OF_LATER_TASK = 2, 5
+_TERMS_OF_TASK, _TERMS_OF_LATER_TASK = 2, 8
 # An artifact is offered if past tasks that used it make up this share of the request. That is right half of the time.
 _SURE_VOTE, _SURE_VOTE_LATER = 0.2, 0.35
 # A request of this many terms, such as a bug report, says enough for a lower bar: a score by experience (see

@@ -59,7 +59,7 @@ def fenced(*lines: str) -> str:
 def _text(kept: Sequence[Match], total: int, instruction: str, preface: str) -> str:
     lines, said = [], set()
     for match in kept:
-        note = _basis(match.record) or ("" if match.note in said else match.note)
+        note = _basis(match.record) or ("For the same task." if match.note and match.note in said else match.note)
         said.add(match.note)
         body = " ".join(filter(None, (_subjects(match.record), match.record.content, _whereabouts(match), note)))
         lines.append("- " + body.replace("\n", "\n  "))
@@ -91,6 +91,8 @@ def _basis(record: Record) -> str:
     if record.kind is not Kind.NOTE:
         return ""
     source = record.source
+    if record.topic:  # Its source is a run, whose id tells an agent nothing.
+        return f"({_SOURCES[source.kind]})" if source.kind.is_a_person else ""
     told = _SOURCES[source.kind].format(source.reference or "a tool", source.reference or "a document")
     return f"({told}{f'; {record.witnesses} sources agree' if record.witnesses > 1 else ''})"
 

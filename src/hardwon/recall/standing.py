@@ -15,8 +15,8 @@ from hardwon.store.index import Entry
 _MOST = 8
 # However many notes people have asked for, so many learned records keep their place.
 _LEAST_LEARNED = 4
-# A pitfall that a smaller share of the conversations met is left to its other cues.
-_USUAL_SHARE = 0.02
+# A pitfall that a smaller share of the conversations met is here only for a while after it has bitten.
+_USUAL_SHARE = 0.2
 # Of the best attested records so many are read, to choose by cost among them.
 _CANDIDATES = 4 * _MOST
 # Records are read so many at a time, until they fill the budget.
@@ -31,8 +31,8 @@ def matches(finder: Finder) -> Iterator[Match]:
     asked = list(_asked_for(finder, [entry for entry in entries if entry.is_asked_for]))
     yield from (Match(note, _NOTE if place < _MOST else _FURTHER, cue=START) for place, note in enumerate(asked))
 
-    learned = sorted(_usual(finder, [entry for entry in entries if not entry.is_asked_for]), key=_attestation)
-    news = list(islice((record for record in _read(finder, learned) if not finder.is_loaded(record)), _CANDIDATES))
+    learned = _read(finder, sorted((entry for entry in entries if not entry.is_asked_for), key=_attestation))
+    news = list(islice((own for own in learned if not finder.is_loaded(own) and _is_usual(finder, own)), _CANDIDATES))
     # A command that warns of an error says what its pitfall would.
     warned = {topic for record in news for topic in record.metadata.get("warns_of", ())}
     ranked = costliest_first([record for record in news if record.topic not in warned])
@@ -53,14 +53,15 @@ def _asked_for(finder: Finder, entries: Sequence[Entry]) -> Iterator[Record]:
             room -= tokens
 
 
-def _usual(finder: Finder, entries: Sequence[Entry]) -> list[Entry]:
-    """Without the pitfalls that too few of the project's conversations have met."""
-    if not (pitfalls := [entry.witnesses for entry in entries if entry.kind == Kind.PITFALL]):
-        return list(entries)
-    # A commit has no steps, and could not have met one. Beyond so many conversations, none is usual.
-    too_many = int(max(pitfalls) / _USUAL_SHARE) + 2
-    floor = _USUAL_SHARE * finder.store.runs.witnesses(finder.query.project, with_steps=True, enough=too_many)
-    return [entry for entry in entries if entry.kind != Kind.PITFALL or entry.witnesses >= floor]
+def _is_usual(finder: Finder, record: Record) -> bool:
+    if record.kind is not Kind.PITFALL or "cues" in record.curated:
+        return True
+    is_foreseeable = bool(record.advice.get("form")) and "last_paid" in record.metadata
+    if is_foreseeable and not finder.has_lapsed(record):
+        return True
+    # A commit has no steps, and could not have met it.
+    too_many = int(record.witnesses / _USUAL_SHARE) + 1
+    return finder.store.runs.witnesses(finder.query.project, with_steps=True, enough=too_many) < too_many
 
 
 def _read(finder: Finder, entries: Sequence[Entry]) -> Iterator[Record]:

@@ -34,6 +34,10 @@ class StoredRun:
     """Forgotten text was taken out of it, which reading its log again must not put back."""
 
 
+# Some hundreds of conversations.
+_LATEST_RUNS = 2000
+
+
 class Runs(Part):
     bucket: "Bucket | None" = None
     """Holds the bodies that the database no longer does."""
@@ -178,6 +182,16 @@ class Runs(Part):
             (self._caller.organization, project, with_steps, Kind.TRAJECTORY if with_steps else "", enough),
         ).fetchone()[0]
         return number if self._caller.may_enter(project) else 0
+
+    def latest_conversations(self, project: str) -> list[datetime]:
+        """When each of a project's latest conversations was last given a task, the newest first."""
+        rows = self._db.execute(
+            "SELECT max(started) FROM (SELECT witness, started FROM runs WHERE organization = ? AND project = ?"
+            " AND started IS NOT NULL AND has_steps ORDER BY started DESC LIMIT ?) AS latest"
+            " GROUP BY witness ORDER BY 1 DESC",
+            (self._caller.organization, project, _LATEST_RUNS),
+        )
+        return [datetime.fromisoformat(time) for (time,) in rows] if self._caller.may_enter(project) else []
 
     def projects(self) -> dict[str, int]:
         """Each project with its number of runs."""

@@ -45,3 +45,5 @@ INSERT INTO stale_passages SELECT id FROM passages;
 
 -- A replica fetches its records again: format 1 dropped the advice and the cues that a newer server sent.
 UPDATE feeds SET cursor = '';
+
+CREATE INDEX runs_by_start ON runs (organization, project, started);
