@@ -10,9 +10,11 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/.installed
 	@$(BIN)/python examples/order-service/demo.py
 
-# The real Claude Code and Codex, for the tests alone. Without them, their tests are skipped.
+# The real agents, for the tests alone, and the Node.js that pi needs. Without them, their tests are skipped.
 clients:
-	npm install --prefix tests/agents/clients --no-package-lock --ignore-scripts --no-audit --no-fund
+	npm install --prefix tests/agents/clients --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error
+	test -x tests/agents/clients/.node/bin/node || micromamba create --quiet --yes \
+		--prefix $(CURDIR)/tests/agents/clients/.node --override-channels --channel conda-forge nodejs=24
 
 # Harbor needs Python 3.12 and other versions of some libraries. Without it, its tests are skipped.
 harbor: .harbor/.installed

@@ -217,6 +217,7 @@ ON_EVERY_STEP = """
     hardwon hardwon.cli hardwon.agents hardwon.core hardwon.signals hardwon.store hardwon.store.probe
     hardwon.core.{choice,cue,encoding,errors,folders,identity,limits}
     hardwon.agents.hook hardwon.agents.hook.{compiled,payload,process,steps}
+    hardwon.clients hardwon.clients.{base,claude_code,codex}
     hardwon.signals.{anchors,cues,error_forms,errors,files,marks,paths,patterns,programs,shell,signature,steps,tally}
     hardwon.signals.{text,toolchains,tools,verdict}
 """

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from tests.agents.clients.developer import HARDWON, Developer
 from tests.agents.clients.machine import MODEL_SERVER, PROGRAMS, lack
-from tests.agents.test_real_clients import HARDWON, Developer
 from tests.traces.logs import Claude
 
 pytestmark = [

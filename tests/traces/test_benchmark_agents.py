@@ -33,9 +33,16 @@ def test_minis_time_may_stand_on_the_message_itself(runs_of):
 
 
 def test_a_reply_with_two_blocks_ran_nothing(runs_of):
-    record = mini()
+    record = mini(result="Please always provide EXACTLY ONE action in triple backticks, found 2 actions.")
     record["messages"][1]["content"] *= 2
     assert runs_of(record)[0].steps == ()
+
+
+def test_a_result_proves_that_a_command_ran_despite_a_second_malformed_fence(runs_of):
+    record = mini()
+    record["messages"][1]["content"] += "\nAnd then:\n```bash\nmake lint```"
+    (step,) = runs_of(record)[0].steps
+    assert (step.action, step.observation) == ("make test", "ok")
 
 
 def test_a_containers_folder_is_no_project(runs_of):

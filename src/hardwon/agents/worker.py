@@ -3,9 +3,12 @@
 import logging
 import sqlite3
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
+from hardwon import clients
 from hardwon.agents.background_reflection import defer, reflect
+from hardwon.agents.hook import journal
 from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError, ServerError, StoreError, TokenError, UsageError, without_words
 from hardwon.core.project import named_folder
@@ -15,6 +18,8 @@ from hardwon.memory import Memory
 from hardwon.remote.login import Login
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import shorten
+from hardwon.traces import Log, Skipped
+from hardwon.traces.project_log import parts_of
 from hardwon.traces.sessions import with_subagents
 
 logger = logging.getLogger("hardwon")
@@ -90,21 +95,52 @@ def _try(home: Path, queue: Queue, entry: Entry) -> Entry:
 
 def _learn(home: Path, entry: Entry) -> str:
     """Returns why it could not, if so."""
-    log = Path(entry.log)
-    login = Login.load(str(home.absolute())) if entry.server else None
+    login = Login.load(str(home.absolute()))
     if entry.server and not (login and login.url == entry.server):
         return f"It was meant for {entry.server}, and this worker is not logged in there."
-    _await_last_lines(log, entry.time)
     checkout = named_folder(entry.folder)
-    with Memory.open(home, project=entry.project, checkout=checkout, use_login=login is not None) as memory:
+    if entry.is_past:
+        return _learn_past(home, entry.project, checkout) if checkout else ""
+    _await_last_lines(Path(entry.log), entry.time)
+    paths = with_subagents(Path(entry.log))
+    logs = parts_of(paths, entry.project, began_here=True)
+    skipped = _learn_into(home, entry.project, checkout, logs, is_shared=bool(entry.server))
+    for project, folder in {name: folder for log in logs for name, folder in log.elsewhere.items()}.items():
+        if not Settings.load(home).for_project(project).disable:
+            visits = parts_of(paths, project, began_here=False)
+            skipped += _learn_into(home, project, folder, visits, is_shared=bool(login and login.shares(project)))
+    if not skipped:
+        journal.discard(str(home), entry.log)
+    return _causes(skipped, entry.log)
+
+
+def _learn_into(
+    home: Path, project: str, checkout: Path | None, logs: Sequence[Log], *, is_shared: bool
+) -> list[Skipped]:
+    with Memory.open(home, project=project, checkout=checkout, use_login=is_shared) as memory:
         if memory.caller.role is Role.READER:  # That is no fault of any one log's, and `doctor` says it once.
-            return ""
+            return []
         # A team's server decides by itself when to ask its model.
-        report = memory.learn(with_subagents(log), ask_model=login is not None)
-    if login is None:
-        defer(home, entry.project, report.runs)
-    causes = (cause.reason if cause.path == entry.log else f"{cause.path}: {cause.reason}" for cause in report.skipped)
-    return "; ".join(causes)
+        report = memory.learn(logs, ask_model=is_shared)
+    if not is_shared:
+        defer(home, project, report.runs)
+    return report.skipped
+
+
+def _learn_past(home: Path, project: str, checkout: Path) -> str:
+    """As `init` does. No model is asked: nobody expects a first conversation to spend on a whole history."""
+    from hardwon.agents.setup.site import Site
+
+    site = Site(checkout)
+    logs = [log for client in clients.every() for log in site.logs(client, home)]
+    with Memory.open(home, project=project, checkout=checkout, use_login=False) as memory:
+        report = memory.learn(logs, git=checkout if site.has_commits else None, ask_model=False)
+    return _causes(report.skipped, "")
+
+
+def _causes(skipped: Sequence[Skipped], log: str) -> str:
+    causes = (cause.reason if cause.path == log else f"{cause.path}: {cause.reason}" for cause in skipped)
+    return "; ".join(dict.fromkeys(causes))
 
 
 def _await_last_lines(log: Path, queued: float) -> None:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hardwon.agents.setup import Agent
 from hardwon.cli.opening import current_login
 from hardwon.cli.output import confirm, say, warn
 from hardwon.core.errors import RefusedError
@@ -23,8 +22,8 @@ if TYPE_CHECKING:
 
 
 class ModelChoice(Enum):
-    CLAUDE_CODE = Agent.CLAUDE_CODE.value
-    CODEX = Agent.CODEX.value
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
     NONE = NO_MODEL
 
 
@@ -39,9 +38,7 @@ ModelOption = Annotated[
 ]
 
 
-def offer_reflection(
-    site: "Site", home: Path, agents: Sequence[Agent], choice: ModelChoice | None, *, ask: bool
-) -> None:
+def offer_reflection(site: "Site", home: Path, agents: Sequence[str], choice: ModelChoice | None, *, ask: bool) -> None:
     """Shows what reflection would send, and turns it on after `--model` or a yes."""
     from hardwon.flows.models import reflection
     from hardwon.providers.user_agent import AGENTS
@@ -60,7 +57,7 @@ def offer_reflection(
     if settings.chat_agent and not choice:
         say(f"\n{AGENTS[settings.chat_agent].title} reflects on this project. `hardwon init --model none` stops that.")
         return
-    installed = (agent.value for agent in agents if shutil.which(AGENTS[agent.value].program))
+    installed = (name for name in agents if name in AGENTS and shutil.which(AGENTS[name].program))
     if not (name := choice.value if choice else next(installed, "")):
         return
 

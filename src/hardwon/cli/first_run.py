@@ -17,7 +17,7 @@ from hardwon.signals.rules import rule_of
 from hardwon.signals.text import count
 
 if TYPE_CHECKING:
-    from hardwon.agents.setup.clients import Client
+    from hardwon.clients import Client
 
 # Of errors and of instructions, each.
 _SHOWN = 5
@@ -69,7 +69,7 @@ def offer_choice(memory: Memory, records: Sequence[Record], *, ask: bool) -> Non
 
 
 def say_no_logs(clients: Sequence["Client"]) -> None:
-    places = " or ".join(str(client.folder) for client in clients)
+    places = " or ".join(client.logs_folder() for client in clients)
     say(
         f"\nNo conversation of this project was found in {places}.\n"
         "hardwon will learn from the next ones, and has nothing to tell until a lesson is paid for.\n"

@@ -21,11 +21,16 @@ _LISTED = 20
 
 def hook(
     agent: Annotated[
-        str | None, typer.Option(metavar="A", help="claude-code or codex. Default: told from the payload.")
+        str | None,
+        typer.Option(metavar="A", help="As for `init`. Default: claude-code or codex, told from the payload."),
+    ] = None,
+    scope: Annotated[
+        str | None,
+        typer.Option(metavar="S", help="user or plugin: it serves every project, but yields to a project's own hook."),
     ] = None,
     home: Annotated[Path | None, typer.Option(metavar="DIR", help="In place of HARDWON_HOME.")] = None,
 ) -> None:
-    """Answer one Claude Code or Codex hook payload from standard input. It always exits with 0."""
+    """Answer one of an agent's hook payloads from standard input. It always exits with 0."""
     from hardwon.agents.hook import process
 
     process.main(sys.argv[sys.argv.index("hook") + 1 :])

@@ -2,20 +2,22 @@
 
 import sys
 from collections.abc import Sequence
+from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hardwon import Kind, Memory
-from hardwon.agents.setup import Agent
+from hardwon import Kind, Memory, clients
 from hardwon.cli import consent, first_run
 from hardwon.cli import logs as learning
 from hardwon.cli.opening import current_login
 from hardwon.cli.options import Json, Yes
 from hardwon.cli.output import ask_if_attended, confirm, progress_display, say, say_json, say_table, warn
-from hardwon.core.errors import RefusedError
+from hardwon.core import project as projects
+from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.home import default_home
+from hardwon.core.settings import Settings
 from hardwon.flows.curating.records import waits
 from hardwon.signals.text import count
 from hardwon.traces.history import DEFAULT_COMMITS
@@ -23,6 +25,10 @@ from hardwon.traces.history import DEFAULT_COMMITS
 if TYPE_CHECKING:
     from hardwon.agents.setup.installation import Plan
     from hardwon.agents.setup.site import Site
+    from hardwon.agents.setup.target import Target
+    from hardwon.traces import Log
+
+Agent = Enum("Agent", {name: name for name in clients.MODULES})  # type: ignore[misc]
 
 
 def init(
@@ -30,51 +36,57 @@ def init(
         list[Agent] | None,
         typer.Option("--agent", case_sensitive=False, help="Repeatable. Default: those found on this machine."),
     ] = None,
+    is_global: Annotated[
+        bool, typer.Option("--global", help="For every project. Each one's old logs are learned when it is first used.")
+    ] = False,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="P", help="With --global: a folder or project to leave out. Repeatable."),
+    ] = None,
     model: consent.ModelOption = None,
     yes: Yes = False,
 ) -> None:
-    """Learn this project's Claude Code and Codex logs, and install the hooks and the MCP server."""
-    from hardwon.agents.setup import trust
+    """Learn your agents' logs of this project, and install their hooks and the MCP server."""
+    from hardwon.agents.hook.first_use import note_learned
     from hardwon.agents.setup.installation import Plan
     from hardwon.agents.setup.site import Site
 
     site, home = Site(Path.cwd()), default_home()
-    if site.checkout in (Path.home().resolve(), Path(site.checkout.anchor)):
-        raise RefusedError(f"{site.checkout} is no project. Run `hardwon init` in a repository.")
-    clients = site.clients(agents) if agents else [client for client in site.clients() if client.is_present]
-    if not clients:
-        raise RefusedError(
-            "Neither Claude Code nor Codex is found. Name one: --agent claude-code or --agent codex. "
-            "Other agents need no `init`: give their logs to `hardwon learn`, and connect them to `hardwon mcp`."
-        )
-    chosen = [client.agent for client in clients]
-    logs = {client.title: site.logs(client) for client in clients}
-    plan = Plan.to_install(site, home, chosen)
+    if exclude and not is_global:
+        raise UsageError("--exclude goes with --global.")
+    if not (site.is_project or is_global):
+        raise RefusedError(f"{site.checkout} is no project. Run `hardwon init` in a repository, or give --global.")
+    chosen, excluded = _chosen(agents), [projects.from_name(name) for name in exclude or ()]
+    is_left_out = site.project in excluded or Settings.load(home).for_project(site.project).disable
+    learns = not is_global or bool(site.is_project and site.git_folder and not is_left_out)
+    if model and not learns:
+        raise UsageError("--model is consent for one project. Give it in that project's repository.")
+    targets = [_target(client, site, home, is_global=is_global) for client in chosen]
 
-    login = current_login()
-    place = str(home)
-    if login and login.shares(site.project):
-        place = f"{login.url} (this project is shared, so its logs are sent there, redacted)"
-    say(f"Project: {site.project}\nStore: {place}")
-    say(f"Logs to learn: {', '.join(f'{len(found):,} of {title}' for title, found in logs.items())}.")
-    if site.git_folder:
-        say(f"The latest {DEFAULT_COMMITS:,} commits are read too.")
-    _say_plan(plan, "No settings need to change.")
+    def planned() -> Plan:
+        plan = Plan.to_install(site, home, targets)
+        for project in excluded:
+            plan.exclude(project)
+        return plan
+
+    logs = _say_what_is_learned(site, home, chosen) if learns else []
+    _say_plan(planned(), "No settings need to change.")
     if not (yes or confirm("Go ahead?")):
         raise RefusedError("Nothing was changed. Give --yes to go ahead.")
 
-    is_whole = _learn(site, [log for found in logs.values() for log in found], ask=not yes)
-    if not any(logs.values()):
-        first_run.say_no_logs(clients)
+    is_whole = not learns or _learn(site, logs, ask=not yes)
+    if learns:
+        note_learned(str(home), str(site.checkout))
+        if not logs:
+            first_run.say_no_logs(chosen)
     # An agent that is running may have written its settings since.
-    plan = Plan.to_install(site, home, chosen)
+    plan = planned()
     plan.apply()
     if plan.edits:
         say(f"\nChanged {count(len(plan.edits), 'file')}. New sessions will be briefed and learned.")
-    consent.offer_reflection(site, home, chosen, model, ask=not yes)
-    if Agent.CODEX in chosen:
-        say(f"\nCodex skips hooks until you trust them, and does not say so.\n{trust.STEPS}")
-    say("\n`hardwon doctor` checks the set-up, and `hardwon uninstall` undoes it.")
+    if learns:
+        consent.offer_reflection(site, home, [client.name for client in chosen], model, ask=not yes)
+    _say_next_steps(targets)
     _finish(plan, failed=not is_whole)
 
 
@@ -82,21 +94,34 @@ def uninstall(
     agents: Annotated[
         list[Agent] | None, typer.Option("--agent", case_sensitive=False, help="Repeatable. Default: all.")
     ] = None,
+    is_global: Annotated[
+        bool,
+        typer.Option("--global", help="What `init --global` installed. Default, if the project has no set-up itself."),
+    ] = False,
     yes: Yes = False,
 ) -> None:
     """Remove what `init` installed for this project. What was learned stays."""
     from hardwon.agents.setup.installation import Plan
     from hardwon.agents.setup.site import Site
+    from hardwon.agents.setup.target import Target
 
     site, home = Site(Path.cwd()), default_home()
-    plan = Plan.to_uninstall(site, home, agents or list(Agent))
+    chosen = _chosen(agents) if agents else clients.every()
+    has_global = any(Target(client, None, home).has_hooks for client in chosen)
+    has_own = site.is_project and any(Target(client, site.checkout, home).has_hooks for client in chosen)
+    if has_global and not (has_own or is_global):
+        say("hardwon is set up for every project. To leave out only this one: `hardwon init --global --exclude .`")
+        is_global = True
+    plan = Plan.to_uninstall(site, home, chosen, is_global=is_global)
     _say_plan(plan, "There is nothing of `hardwon init` to remove.")
     if plan.edits:
         ask_if_attended("Go ahead?", yes=yes)
-        Plan.to_uninstall(site, home, agents or list(Agent)).apply()
+        Plan.to_uninstall(site, home, chosen, is_global=is_global).apply()
         if plan.changes_model:
             consent.withdraw_work(site, home)
         say("\nDone. What was learned stays; `hardwon forget --project . --reason TEXT` erases it.")
+    if has_global and not is_global:
+        say("The set-up for every project stays, and now serves this one. `hardwon uninstall --global` removes it.")
     _finish(plan)
 
 
@@ -126,13 +151,58 @@ def doctor(
         raise typer.Exit(1)
 
 
-def _learn(site: "Site", logs: Sequence[Path], *, ask: bool) -> bool:
+def _chosen(agents: Sequence[Agent] | None) -> list[clients.Client]:
+    from hardwon.agents.setup.target import is_present
+
+    if agents:
+        return [clients.named(agent.value) for agent in dict.fromkeys(agents)]
+    if found := list(filter(is_present, clients.every())):
+        return found
+    raise RefusedError(
+        f"No agent is found. Name one: --agent {'|'.join(clients.MODULES)}. "
+        "Other agents need no `init`: give their logs to `hardwon learn`, and connect them to `hardwon mcp`."
+    )
+
+
+def _target(client: clients.Client, site: "Site", home: Path, *, is_global: bool) -> "Target":
+    """A project that `init --global` already serves needs no files of its own."""
+    from hardwon.agents.setup.target import Target
+
+    own, users = Target(client, site.checkout, home), Target(client, None, home)
+    return users if is_global or (users.is_current and not own.has_hooks) else own
+
+
+def _say_what_is_learned(site: "Site", home: Path, chosen: Sequence[clients.Client]) -> list["Log"]:
+    """Returns the logs."""
+    login = current_login()
+    place = str(home)
+    if login and login.shares(site.project):
+        place = f"{login.url} (this project is shared, so its logs are sent there, redacted)"
+    say(f"Project: {site.project}\nStore: {place}")
+    logs = {client.title: site.logs(client, home) for client in chosen}
+    say(f"Logs to learn: {', '.join(f'{len(found):,} of {title}' for title, found in logs.items())}.")
+    if site.has_commits:
+        say(f"The latest {DEFAULT_COMMITS:,} commits are read too.")
+    return [log for found in logs.values() for log in found]
+
+
+def _say_next_steps(targets: Sequence["Target"]) -> None:
+    # Of the user's own hooks, only Codex asks for trust.
+    asking = [own.client for own in targets if own.client.trust_steps and (own.checkout or own.client.name == "codex")]
+    if asking:
+        say("\nThese agents skip hooks until you trust them, and may not say so:")
+        say_table([[client.title, client.trust_steps] for client in asking], indent="  ")
+    undo = "hardwon uninstall" if any(target.checkout for target in targets) else "hardwon uninstall --global"
+    say(f"\n`hardwon doctor` checks the set-up, and `{undo}` undoes it.")
+
+
+def _learn(site: "Site", logs: Sequence["Log"], *, ask: bool) -> bool:
     """Whether every log could be read."""
     with Memory.open(project=site.project, checkout=site.checkout) as memory:
         with progress_display() as progress:
             # Nobody expects a set-up to spend on a whole history.
             report = memory.learn(
-                logs, git=site.checkout if site.git_folder else None, progress=progress, ask_model=False
+                logs, git=site.checkout if site.has_commits else None, progress=progress, ask_model=False
             )
         records = memory.records.list(kinds=[Kind.PITFALL, Kind.NOTE])
         if logs:

@@ -1,4 +1,4 @@
-"""The two folders that every hook must find. They are strings, since `pathlib` takes a sixth of a Python start."""
+"""The folders that every hook must find. They are strings, since `pathlib` takes a sixth of a Python start."""
 
 import os
 import sys
@@ -30,3 +30,27 @@ def checkout_top(folder: str) -> str | None:
             return None
         folder = parent
     return folder or "."
+
+
+def git_folder(checkout: str) -> str:
+    """The git folder that a checkout shares with its worktrees."""
+    git = os.path.join(checkout, ".git")
+    if pointer := _first_line(git):
+        git = os.path.join(checkout, pointer.removeprefix("gitdir:").strip())
+    return os.path.realpath(os.path.join(git, _first_line(os.path.join(git, "commondir"))))
+
+
+def main_checkout(checkout: str) -> str:
+    """The checkout that a worktree belongs to. Any other is its own."""
+    if os.path.isfile(os.path.join(checkout, ".git")):
+        folder, name = os.path.split(git_folder(checkout))
+        return folder if name == ".git" else checkout
+    return checkout
+
+
+def _first_line(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.readline().strip()
+    except OSError:
+        return ""

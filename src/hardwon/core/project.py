@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hardwon.core.errors import LogError, UsageError
-from hardwon.core.folders import checkout_top
+from hardwon.core.folders import checkout_top, git_folder
 from hardwon.core.home import user_path
+from hardwon.core.remotes import canonical, parse
 
 # Left out of ids, so that a clone of github.com/acme/shop and a benchmark's acme/shop are one project.
 _IMPLIED_HOST = "github.com"
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/(?P<path>.+)", re.IGNORECASE)
-_SCP = re.compile(r"(?:[^@/\s]+@)?(?P<host>[\w.-]{2,}):(?!//)(?P<path>\S+)")
 _REMOTE = re.compile(r'^[ \t]*\[remote\s+"(?P<name>[^"]+)"\][^\[]*?^[ \t]*url\s*=\s*"?(?P<url>[^"\r\n]+)', re.MULTILINE)
 # Such a worktree is deleted with its task, but its path still names the checkout that it belonged to.
 _AGENT_WORKTREE = re.compile(r"(?P<checkout>.+?)[/\\]\.(?:claude[/\\])?worktrees[/\\]")
@@ -21,12 +20,8 @@ _INSTANCE = re.compile(r"(?>(?P<owner>[\w.-]+?)__)(?P<name>[\w.-]+)-(?:\d+|[0-9a
 
 def from_remote(url: str) -> str | None:
     """The id for a git remote in any spelling, or None when it names no host."""
-    url = url.strip()
-    match = _URL.fullmatch(url) or _SCP.fullmatch(url)
-    if not match:
-        return None
-    path = match["path"].strip("/").removesuffix(".git")
-    return f"{match['host']}/{path}".lower().removeprefix(f"{_IMPLIED_HOST}/")
+    remote = parse(url)
+    return _remote_id(*canonical(remote)) if remote else None
 
 
 def from_instance(instance: str) -> str | None:
@@ -57,12 +52,20 @@ def plain_path(path: str) -> str:
 
 def ids_of(checkout: Path) -> Iterator[str]:
     """A git checkout's id, and then those that it may have had before it got its remote or its first commit."""
-    git = _git_folder(checkout)
-    yield from _remotes(git)
+    git = Path(git_folder(str(checkout)))
+    yield from filter(None, map(from_remote, urls := _remote_urls(git)))
+    yield from (_remote_id(remote.host, remote.path) for remote in map(parse, urls) if remote)
     if commit := _root_commit(checkout):
         yield commit
     # A worktree's git folder lies in the main checkout, whose path then stands for both.
     yield _path_id(git.parent if git.name == ".git" else checkout)
+
+
+def literal_id(checkout: Path) -> str | None:
+    """The id that the first release gave a checkout, if that took an alias or another spelling for its host."""
+    remote = next(filter(None, map(parse, _remote_urls(Path(git_folder(str(checkout)))))), None)
+    literal = _remote_id(remote.host, remote.path) if remote else None
+    return literal if remote and literal != _remote_id(*canonical(remote)) else None
 
 
 def from_name(name: str) -> str:
@@ -89,6 +92,10 @@ def checkout_root(folder: Path) -> Path | None:
     return None if top is None else Path(top)
 
 
+def _remote_id(host: str, path: str) -> str:
+    return f"{host}/{path}".removeprefix(f"{_IMPLIED_HOST}/")
+
+
 def _path_id(folder: Path) -> str:
     """A folder's name may hold bytes that are no text, and an id must be text."""
     return folder.as_posix().encode(errors="replace").decode()
@@ -105,26 +112,14 @@ def _is_folder(path: Path) -> bool:
         return False
 
 
-def _read_or_none(path: Path) -> str | None:
-    """A file's text; "" for a folder; None where there is nothing that we may read."""
+def _remote_urls(git: Path) -> list[str]:
+    """`origin` first. Reading the file costs a fraction of running git."""
     try:
-        return "" if path.is_dir() else path.read_text(encoding="utf-8", errors="replace")
+        config = (git / "config").read_text(encoding="utf-8", errors="replace")
     except OSError:
-        return None
-
-
-def _git_folder(root: Path) -> Path:
-    git = root / ".git"
-    if pointer := _read_or_none(git):
-        git = root / pointer.removeprefix("gitdir:").strip()
-    return (git / (_read_or_none(git / "commondir") or "").strip()).resolve()
-
-
-def _remotes(git: Path) -> Iterator[str]:
-    # Reading the file costs a fraction of running git, and hooks do this on every step.
-    urls = {match["name"]: match["url"] for match in _REMOTE.finditer(_read_or_none(git / "config") or "")}
-    names = sorted(urls, key=lambda name: name != "origin")
-    return filter(None, (from_remote(urls[name]) for name in names))
+        return []
+    urls = {match["name"]: match["url"] for match in _REMOTE.finditer(config)}
+    return [urls[name] for name in sorted(urls, key=lambda name: name != "origin")]
 
 
 def _root_commit(root: Path) -> str | None:

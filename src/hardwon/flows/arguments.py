@@ -33,9 +33,11 @@ def versions(given: Mapping[str, str | None] | None) -> Mapping[str, str | None]
 
 
 def inputs(nested: Iterable[Input | Iterable[Input]]) -> list[Input]:
+    from hardwon.traces import Log
+
     flat: list[Input] = []
     for given in nested:
-        if isinstance(given, Run | str | os.PathLike):
+        if isinstance(given, Run | Log | str | os.PathLike):
             flat.append(given)
         elif isinstance(given, Iterable) and not isinstance(given, dict | bytes):
             flat += inputs(given)

@@ -73,7 +73,7 @@ def _readable_twice(intake: Intake, report: Report) -> Iterator[Input]:
     from hardwon.traces import Log
 
     for given in intake.inputs:
-        if isinstance(given, Run) or not (os.fspath(given) == "-" or Path(given).is_fifo()):
+        if isinstance(given, Run | Log) or not (os.fspath(given) == "-" or Path(given).is_fifo()):
             yield given
         else:
             runs = Reader(report.skipped).runs(Log(None if os.fspath(given) == "-" else Path(given)))

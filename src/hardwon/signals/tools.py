@@ -32,13 +32,16 @@ _NAMES = {
         taskcreate taskupdate tasklist taskget taskoutput taskstop bashoutput killshell killbash writestdin skill
         askuserquestion exitplanmode enterplanmode marktaskcomplete toolsearch spawnagent waitagent closeagent wait
         webfetch websearch googlewebsearch bash shell exec execcommand terminal bashcommand runshellcommand
-        runipython viewimage sendmessage
+        runipython viewimage sendmessage rg reportintent readbash writebash stopbash listbash updatetodo askuser
+        readlints semanticsearch
     """,
 }
 _USE_OF = {name: use for use, names in _NAMES.items() for name in names.split()}
-_SEARCHES = {"grep", "glob", "grepsearch", "searchfilecontent", "findfile", "searchdir"}
+_SEARCHES = {"grep", "rg", "glob", "grepsearch", "searchfilecontent", "findfile", "searchdir"}
 _EDITORS = {"strreplaceeditor", "strreplacebasededittool", "fileeditor", "texteditor"}
 _EDITOR_USES = {"view": Use.READ, "create": Use.WRITE}
+# Clients join a server's name to its tool's in several ways.
+_OWN_TOOL = r"(?:mcp_{1,2}|MCP:)?(?:plugin_hardwon_)?hardwon(?:_{1,2}|[./:-])\w+"
 _PATH_KEYS = (
     "file_path",
     "filePath",
@@ -62,6 +65,11 @@ def use_of(step: "Step") -> Use:
     if "__" in step.tool and not is_file_tool:
         return Use.SERVICE  # An MCP server's `list` or `create` is not the agent's own.
     return Use.HARNESS if use in (Use.READ, Use.WRITE, Use.EDIT) and not path_of(step) else use
+
+
+def is_own_tool(tool: str) -> bool:
+    """Whether a tool is one of hardwon's MCP server."""
+    return "hardwon" in tool and bool(re.fullmatch(_OWN_TOOL, tool))
 
 
 def is_search(tool: str) -> bool:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from hardwon.core.limits import shallow
 from hardwon.core.project import plain_path
 from hardwon.core.run import Step
-from hardwon.signals.tools import Use, use_of
+from hardwon.signals.tools import Use, is_own_tool, use_of
 from hardwon.traces.fields import Fields, embedded
 from hardwon.traces.prose import OBSERVATION_CHARS, REMARK_CHARS, clean, shorten
 from hardwon.traces.results import Result
@@ -24,9 +24,9 @@ _SCRIPT_FLAG = re.compile(r"-[a-z]*c|-command|/c", re.IGNORECASE)
 _COMMAND_KEYS = ("command", "cmd", "keystrokes", "commands", "script", "input", "code")
 _FOLDER_KEYS = ("workdir", "cwd", "working_directory", "working_dir", "dir_path", "directory")
 _CONTROL_KEY = re.compile(r"C-[a-z]|Enter|Escape")
-# Clients join a server's name to its tool's in several ways.
-OWN_TOOL = re.compile(r"(?:mcp_{1,2})?hardwon(?:_{1,2}|[./:])\w+")
-_OWN_COMMAND = re.compile(r"(?:\S*/)?hardwon (?:recall|list|show|why|remember|audit|doctor)\b(?:[^;&\n]|>&)*")
+_OWN_COMMAND = re.compile(
+    r"(?:\S*/)?hardwon (?:recall|list|show|why|remember|search|edit|deprecate|forget|audit|doctor)\b(?:[^;&\n]|>&)*"
+)
 
 # Sixteen characters without a break, a UUID, or a time in milliseconds.
 _RANDOM = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<!\d)1\d{12}(?!\d)")
@@ -106,7 +106,7 @@ class Call:
     @property
     def is_own(self) -> bool:
         """It went to hardwon, and what was recalled or remembered must not come back as evidence."""
-        return self.serves_hardwon or bool(OWN_TOOL.fullmatch(self.tool) or _OWN_COMMAND.fullmatch(self.action))
+        return self.serves_hardwon or is_own_tool(self.tool) or bool(_OWN_COMMAND.fullmatch(self.action))
 
     def undo(self) -> None:
         """A person went back to before this call, which takes back an edit but not what a command did."""

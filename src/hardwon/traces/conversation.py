@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import NamedTuple
 
 from hardwon.core.identity import digest
-from hardwon.core.project import from_folder, from_instance, from_remote
+from hardwon.core.project import from_instance, from_remote
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call, is_unique
 from hardwon.traces.draft import Draft
 from hardwon.traces.origin import Origin
+from hardwon.traces.placement import Placer
 from hardwon.traces.prose import OBSERVATION_CHARS, is_small_talk, shorten, without_context
 from hardwon.traces.results import Result
 from hardwon.traces.seen import Seen, keep_latest
@@ -54,7 +55,7 @@ class Conversation:
         self._calls: dict[str, Call] = {}
         self._issued = Seen()
         self._running: dict[str, Call] = {}
-        self._projects: dict[str, str] = {}
+        self._placer = Placer()
         self._thoughts: dict[str, None] = {}
         self._spoken: dict[str, None] = {}
         self._heard: list[str] = []
@@ -246,17 +247,14 @@ class Conversation:
             self._calls.pop(call.key, None)
         if draft.setting.may_be_scripted and self._requests < 2:
             draft.said.clear()
-        return draft.to_run(self.setting, self._project(draft.setting))
+        run = draft.to_run(self.setting, self._project(draft.setting))
+        return run if self.setting.sandboxed else self._placer.placed(run)
 
     def _project(self, setting: Setting) -> str:
         if named := from_instance(setting.instance) or from_remote(setting.remote) or self._harbor_task:
             return named
         cwd = setting.cwd or self.setting.cwd
-        if not setting.names_a_project(cwd):
-            return ""
-        if cwd not in self._projects:
-            self._projects[cwd] = from_folder(cwd)
-        return self._projects[cwd]
+        return self._placer.project_of(cwd) if setting.names_a_project(cwd) else ""
 
 
 def _is_vague(draft: Draft) -> bool:

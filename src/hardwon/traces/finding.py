@@ -12,7 +12,7 @@ from hardwon.traces.decoding import cause_of
 from hardwon.traces.fields import well_formed
 from hardwon.traces.harbor import Trial
 from hardwon.traces.log import Log
-from hardwon.traces.scattered import EventFolder, StoredSession
+from hardwon.traces.scattered import DatabaseSession, EventFolder, StoredSession
 
 _PACKED = re.compile(r"\.(?:gz|zst)$")
 _FOREIGN_FOLDERS = frozenset({".git", ".hg", ".svn", "node_modules", "__pycache__", "site-packages"})
@@ -23,7 +23,7 @@ _LOG_LIKE = re.compile(r".*\.(?:jsonl?|ndjson|traj|gz|zst)|opencode.*\.db|\.?aid
 _COMPANION = re.compile(
     r"""(?:config|results?|report|reward|lock|ctrf|preds|metadata|base_state|logs|projects|version
         |sessions-index|settings(?:\.local)?|package(?:-lock)?|tsconfig|.*\.meta)\.json
-    |(?:all_preds|preds|history|session_index)\.jsonl
+    |(?:all_preds|preds|history|session_index|journal)\.jsonl
     |.*\.(?:diff|patch|txt|log|sh|ya?ml)""",
     re.VERBOSE,
 )
@@ -45,8 +45,9 @@ def find_logs(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Log | Skipped
             yield Log(None)
         elif not given or "\0" in given:
             yield Skipped(well_formed(given), "no such file or directory")
+        elif session := DatabaseSession.at(path := user_path(given)):
+            yield session
         else:
-            path = user_path(given)
             # One event says nothing without the others, and a shell's `*` names them all.
             is_event = EventFolder.holds_events(path.parent, [path.name]) and os.access(path, os.F_OK)
             yield from walk.visit(path.parent if is_event else path, named=True)
@@ -112,4 +113,9 @@ def _unpacked(name: str) -> str:
 def _is_log_like(path: Path) -> bool:
     name = path.name
     is_resource_fork = name.startswith("._")
-    return bool(_LOG_LIKE.fullmatch(name)) and not is_resource_fork and not _COMPANION.fullmatch(_unpacked(name))
+    return bool(_LOG_LIKE.fullmatch(name)) and not is_resource_fork and not is_companion(path)
+
+
+def is_companion(path: Path) -> bool:
+    """Whether a file's name is that of something else that is kept among logs."""
+    return bool(_COMPANION.fullmatch(_unpacked(path.name)))

@@ -1,6 +1,7 @@
 """The messages and items of the model APIs, which many formats embed."""
 
-from hardwon.traces.calls import OWN_TOOL, Call
+from hardwon.signals.tools import is_own_tool
+from hardwon.traces.calls import Call
 from hardwon.traces.conversation import Conversation
 from hardwon.traces.fields import Fields
 from hardwon.traces.results import unwrap
@@ -38,7 +39,7 @@ def item_call(item: Fields) -> Call | None:
         return None
     given = next(filter(None, map(item.get, ("arguments", "input", "action", "operation"))), None)
     call = Call.of(item.text("name") or kind.removesuffix("_call"), given, item.text("call_id", "id"))
-    call.serves_hardwon = bool(OWN_TOOL.fullmatch(f"{item.text('namespace', 'server_label').rstrip('_')}__{call.tool}"))
+    call.serves_hardwon = is_own_tool(f"{item.text('namespace', 'server_label').rstrip('_')}__{call.tool}")
     return call
 
 

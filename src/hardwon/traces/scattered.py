@@ -1,5 +1,6 @@
 """Logs that are scattered over many files. Each is gathered into the document that its agent would export."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -96,3 +97,25 @@ def _readable(paths: Iterable[Path], warn: Warn) -> Iterator[Any]:
             yield read_document(path)
         except LogError as error:
             warn(str(error))
+
+
+class DatabaseSession(Log):
+    """One session of OpenCode's database, named as `opencode.db#ses_ID`."""
+
+    def __init__(self, path: Path, database: Path, session: str) -> None:
+        super().__init__(path)
+        self._database, self._session = database, session
+
+    @classmethod
+    def at(cls, path: Path) -> Self | None:
+        name, mark, session = path.name.rpartition(".db#")
+        database = path.parent / f"{name}.db"
+        return cls(path, database, session) if mark and session and os.access(database, os.F_OK) else None
+
+    def _files(self) -> Iterable[Path]:
+        return [path for path in (self._database, Path(f"{self._database}-wal")) if path.exists()]
+
+    def _read(self, origin: Origin, warn: Warn) -> Iterator[Run]:
+        from hardwon.traces.formats import opencode_database
+
+        return self._recognise(opencode_database.sessions(self._database, warn, self._session), origin, warn)

@@ -14,7 +14,13 @@ _HERE = Path(__file__).parent
 PROGRAMS = {
     "claude-code": next(_HERE.glob("node_modules/@anthropic-ai/claude-code-linux-*/claude"), None),
     "codex": next(_HERE.glob("node_modules/@openai/codex-linux-*/vendor/*/bin/codex"), None),
+    "copilot-cli": next(_HERE.glob("node_modules/@github/copilot-linux-*/copilot"), None),
+    "opencode": min(_HERE.glob("node_modules/opencode-linux-*/bin/opencode"), default=None),
+    "gemini-cli": next(_HERE.glob("node_modules/@google/gemini-cli/bundle/gemini.js"), None),
+    "pi": next(_HERE.glob("node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js"), None),
 }
+# pi needs a newer one than many systems have.
+_NODE = _HERE / ".node" / "bin" / "node"
 _UNSHARE = ["--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
 _TOOLS = ("sh", "bash", "env", "git", "cat", "ls")
 MODEL_SERVER = "http://127.0.0.1:18080"
@@ -37,10 +43,11 @@ plugins = false
 """
 
 
-def lack():
-    """Why the real clients cannot be run here, if so."""
-    if not all(PROGRAMS.values()):
-        return "needs Claude Code and Codex for Linux in tests/agents/clients; `make clients` installs them"
+def lack(*clients):
+    """Why these real clients, by default Claude Code and Codex, cannot be run here, if so."""
+    for name in clients or ("claude-code", "codex"):
+        if not PROGRAMS[name] or (PROGRAMS[name].suffix == ".js" and not _NODE.exists()):
+            return f"needs {name} for Linux in tests/agents/clients; `make clients` installs it"
     if not shutil.which("unshare") or subprocess.run(["unshare", *_UNSHARE, "true"], capture_output=True).returncode:
         return "needs `unshare` and the right to make user, network and process namespaces"
     return ""
@@ -95,6 +102,59 @@ class Machine:
     def codex(self, task, *script, model="gpt-5.5", cwd=None):
         command = PROGRAMS["codex"], "exec", "--model", model, "--sandbox", "danger-full-access", task
         return self._requests(*command, script=script, cwd=cwd)
+
+    def gemini_cli(self, task, *script, cwd=None):
+        variables = {
+            "GOOGLE_GEMINI_BASE_URL": MODEL_SERVER,
+            "GEMINI_API_KEY": "none",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+        }
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        self._configure(".gemini/settings.json", settings)
+        command = _NODE, PROGRAMS["gemini-cli"], "--model", "gemini-2.5-flash", "--yolo", "--prompt", task
+        return self._requests(*command, script=script, cwd=cwd, **variables)
+
+    def copilot_cli(self, task, *script, cwd=None):
+        variables = {
+            "COPILOT_PROVIDER_BASE_URL": f"{MODEL_SERVER}/v1",
+            "COPILOT_MODEL": "scripted",
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_ALLOW_ALL": "true",
+        }
+        return self._requests(PROGRAMS["copilot-cli"], "--prompt", task, script=script, cwd=cwd, **variables)
+
+    def opencode(self, task, *script, cwd=None):
+        options = {"baseURL": f"{MODEL_SERVER}/v1", "apiKey": "none"}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"scripted": {}}}
+        variables = {
+            "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"scripted": provider}}),
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+        }
+        # It installs a package in each folder of settings, and offline would go on trying for a minute.
+        for folder in (self.home / ".config/opencode", *self.root.glob(".opencode")):
+            (folder / "node_modules").mkdir(parents=True, exist_ok=True)
+            lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+            (folder / "package-lock.json").write_text(json.dumps(lock))
+        command = PROGRAMS["opencode"], "run", "--model", "scripted/scripted", task
+        return self._requests(*command, script=script, cwd=cwd, **variables)
+
+    def pi(self, task, *script, cwd=None):
+        provider = {"baseUrl": f"{MODEL_SERVER}/v1", "api": "openai-completions", "apiKey": "none"}
+        self._configure(
+            ".pi/agent/models.json", {"providers": {"scripted": provider | {"models": [{"id": "scripted"}]}}}
+        )
+        command = _NODE, PROGRAMS["pi"], "--offline", "--approve", "--model", "scripted/scripted", "--print", task
+        return self._requests(*command, script=script, cwd=cwd)
+
+    def _configure(self, name, settings):
+        path = self.home / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | settings))
 
     def configure_codex(self, text=_CODEX_CONFIG):
         config = self.home / ".codex" / "config.toml"

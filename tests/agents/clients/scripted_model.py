@@ -60,6 +60,28 @@ def responses_events(call, text):
     ]
 
 
+def chat_events(call, text):
+    """OpenAI's Chat Completions API."""
+    delta = {"role": "assistant", "content": text}
+    if call:
+        function = {"name": call[0], "arguments": json.dumps(call[1])}
+        entry = {"index": 0, "id": f"call_{uuid4().hex}", "type": "function", "function": function}
+        delta = {"role": "assistant", "tool_calls": [entry]}
+    chunk = {"id": f"chatcmpl-{uuid4().hex}", "object": "chat.completion.chunk", "created": 1, "model": "scripted"}
+    end = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}
+    usage = {"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 20}
+    return [chunk | {"choices": [{"index": 0, "delta": delta}]}, chunk | {"choices": [end], "usage": usage}]
+
+
+def gemini_events(call, text):
+    """Google's Gemini API."""
+    part = {"functionCall": {"name": call[0], "args": call[1]}} if call else {"text": text}
+    return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
+
+
+_APIS = {"/responses": responses_events, "/chat/completions": chat_events, "/v1beta/": gemini_events}
+
+
 def next_call(script, request):
     while script and script[0] and script[0][2:]:
         if script[0][2] not in request:
@@ -84,8 +106,12 @@ class Model(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in (responses_events if "/responses" in self.path else messages_events)(call, reply):
-            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+        events = next((events for path, events in _APIS.items() if path in self.path), messages_events)
+        for event in events(call, reply):
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+        if events is chat_events:
+            self.wfile.write(b"data: [DONE]\n\n")
         return None
 
     def refuse(self, status, body, headers):

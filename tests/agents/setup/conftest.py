@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
+from hardwon.agents.setup import policies
 from hardwon.cli.app import build
 from hardwon.core.errors import HardwonError
 from tests.agents.clients.machine import Machine
@@ -14,10 +15,16 @@ def machine(tmp_path, monkeypatch):
     """No agent of the real machine can be found from here, nor its logs or settings."""
     made = Machine(tmp_path)
     made.repository.commit("Begin", {"src/cart.py": ""})
-    for name in [name for name in os.environ if name.startswith(("CLAUDE", "CODEX", "GIT_"))]:
+    for name in [
+        name
+        for name in os.environ
+        if name.startswith(("CLAUDE", "CODEX", "COPILOT", "GEMINI", "GIT_", "OPENCODE", "PI_", "XDG_"))
+    ]:
         monkeypatch.delenv(name)
     for name, value in made.environment.items():
         monkeypatch.setenv(name, value)
+    for name in ("CLAUDE_CODE_POLICIES", "CODEX_POLICIES"):
+        monkeypatch.setattr(policies, name, tmp_path / "etc")
     monkeypatch.chdir(made.root)
     return made
 

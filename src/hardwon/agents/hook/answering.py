@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hardwon.agents.hook.payload import ENDS, REQUEST, START, STEPS, Payload
+from hardwon.agents.hook.payload import Payload
 from hardwon.agents.hook.steps import WAIT_SECONDS
+from hardwon.clients.base import BEGIN, END, ENDS, REQUEST, START, STEPS
 from hardwon.core import project as projects
 from hardwon.core.errors import LogError, ServerError, StoreError
 from hardwon.core.identity import digest
@@ -43,14 +44,20 @@ def answer(payload: Payload, folder: str, note: "Note", team: "tuple[Login, str]
             return ""
         # `init` installs the MCP server together with the hooks.
         conversation = Conversation(
-            context, payload.conversation, agent=payload.agent, thread=payload.thread, can_search=True
+            context, payload.conversation, agent=payload.client.name, thread=payload.thread, can_search=True
         )
         if payload.event in STEPS:
             return conversation.observe(Step(**vars(payload.step))).text
         conversation.enter()
+        if payload.event == BEGIN:
+            return conversation.begin().text
         if payload.event == REQUEST:
-            return conversation.request(payload.text("prompt")).text
-        if (source := payload.text("source")) in ("compact", "resume"):
+            if payload.client.needs_journal:
+                from hardwon.agents.hook import journal
+
+                journal.add(folder, payload)
+            return conversation.request(payload.text("prompt")).text if payload.client.can_brief_requests else ""
+        if (source := payload.text("source")) in ("compact", "resume", "fork"):
             checkpoint, files = _where_it_stood(payload, context, note)
             return conversation.resume(checkpoint, compacted=source == "compact", artifacts=files).text
         if source == "clear":
@@ -110,6 +117,7 @@ def _fitted(context: Context, payload: Payload) -> Context | None:
 
 def _queue(payload: Payload, home: Path) -> None:
     """Into the project in which the conversation began, although that folder may be gone by now."""
+    from hardwon.agents.hook import journal
     from hardwon.flows.learning.queue import enqueue
     from hardwon.remote.login import Login
 
@@ -122,11 +130,12 @@ def _queue(payload: Payload, home: Path) -> None:
     # A folder that is still there knows best: the conversation may have given it its first commit or remote.
     has_left = began is not None and not (began.place == digest(root) and root.is_dir())
     project = began.project if began and has_left else projects.from_folder(root)
+    log = journal.close(str(home), payload) if payload.client.needs_journal else payload.log
     # A session in which nothing was asked ends without a log.
-    has_log = payload.log and (payload.event != "SessionEnd" or Path(payload.log).is_file())
+    has_log = log and (payload.event != END or Path(log).is_file())
     if has_log and not settings.for_project(project).disable:
         server = login.url if login and login.shares(project) else ""
-        enqueue(home, payload.log, project=project, folder=root, server=server, has_ended=payload.event == "SessionEnd")
+        enqueue(home, log, project=project, folder=root, server=server, has_ended=payload.event == END)
     if trouble:
         raise trouble
 

@@ -15,7 +15,7 @@ Cause = Literal["usage", "input", "log", "settings", "no-store", "store", "serve
 
 _REMEDIES: dict[Cause, str] = {
     "usage": "Run `hardwon init` to write the hook's command again.",
-    "input": "Hooks work with Claude Code and Codex. Connect any other agent through `hardwon mcp`.",
+    "input": "`hardwon init --help` names the agents that hooks work with. Connect any other through `hardwon mcp`.",
     "log": "`hardwon inspect` on that log tells more. If the agent is new, upgrade hardwon.",
     "settings": "Correct the setting.",
     "no-store": "Run `hardwon init`, and check that the agent sees the same HARDWON_HOME as you.",

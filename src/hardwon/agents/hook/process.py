@@ -3,7 +3,6 @@
 import _signal  # type: ignore[import-not-found]  # `signal` would first wrap every constant in an enum.
 import _thread
 import gc
-import json
 import os
 import sqlite3
 import sys
@@ -28,7 +27,9 @@ if TYPE_CHECKING:
 _DEADLINE_SECONDS = 8.0
 # As `remote.login` names it.
 LOGIN_FILE = "login.json"
-_OPTIONS = ("--agent", "--home")
+_OPTIONS = ("--agent", "--home", "--scope")
+# Of a hook that serves every project. A project's own has none.
+_SCOPES = ("user", "plugin")
 _SWITCHED_ON = ("1", "true", "yes", "on")
 
 
@@ -52,6 +53,7 @@ class Hook:
         self._options = dict(zip(words[::2], words[1::2], strict=False))
         self._is_misused = len(words) % 2 == 1 or not self._options.keys() <= set(_OPTIONS)
         self._agent = self._event = ""
+        self._scope = self._options.get("--scope", "")
         self._owns_process = owns_process
         self._compiled: Compiled | None = None
         self._store = ""
@@ -67,12 +69,10 @@ class Hook:
             data = sys.stdin.buffer.read(PAYLOAD_BYTES + 1) if data is None else data
             if os.environ.get("HARDWON_DISABLE", "").strip().lower() in _SWITCHED_ON:
                 return b""
-            text = self._quickly(data) if self._owns_process else self._context_for(data)
+            return self._quickly(data) if self._owns_process else self._output_for(data)
         except BaseException as error:  # noqa: BLE001  A broken hardwon must leave the agent as it was.
             self.note(*_explained(error))
             return b""
-        output = {"hookSpecificOutput": {"hookEventName": self._event, "additionalContext": text}}
-        return json.dumps(output).encode() + b"\n" if text else b""
 
     def keep_compiled(self) -> None:
         if self._compiled and self._is_awaited and os.path.isfile(self._store):
@@ -88,46 +88,63 @@ class Hook:
         except Exception:  # noqa: BLE001  There is nobody left to tell; `doctor` checks the folder itself.
             return
 
-    def _quickly(self, data: bytes) -> str:
+    def _quickly(self, data: bytes) -> bytes:
         """By way of the cache of compiled code, and without it if that meets anything unforeseen."""
         self._compiled = compiled = Compiled(self._home)
         try:
             compiled.cover()
-            return self._context_for(data)
+            return self._output_for(data)
         except (HardwonError, sqlite3.Error, OSError):
             raise
         except Exception as error:  # noqa: BLE001  If the cache is not to blame, it is raised again below.
             self._compiled = None
             compiled.abandon()
-            text = self._context_for(data)
+            output = self._output_for(data)
             self.note("bug", f"The hook answered, but only without its cache: {_explained(error)[1]}")
-            return text
+            return output
 
-    def _context_for(self, data: bytes) -> str:
-        from hardwon.agents.hook import payload as payloads
+    def _output_for(self, data: bytes) -> bytes:
+        from hardwon.agents.hook.payload import Payload
+        from hardwon.clients import MODULES
+        from hardwon.clients.base import REQUEST, STEPS
 
         agent = self._options.get("--agent", "").lower()
-        if self._is_misused or agent not in ("", *payloads.AGENTS):
-            self.note("usage", f"The hook takes only --agent {'|'.join(payloads.AGENTS)} and --home DIR.")
-            return ""
+        if self._is_misused or agent not in ("", *MODULES) or self._scope not in ("", *_SCOPES):
+            usage = f"--agent {'|'.join(MODULES)}, --scope {'|'.join(_SCOPES)} and --home DIR"
+            self.note("usage", f"The hook takes only {usage}.")
+            return b""
         self._agent = agent
-        payload = payloads.Payload(data, agent)
-        self._agent, self._event = payload.agent, payload.event
-        if not payload.event:
-            return ""
+        payload = Payload(data, agent)
+        self._agent, self._event = payload.client.name, payload.event
+        if not payload.event or (self._scope and _is_overridden(self._scope, payload)):
+            return b""
         if not payload.conversation.strip():
             raise LogError("The hook's input names no `session_id`.")
-        self._is_awaited = payload.event in (*payloads.STEPS, payloads.REQUEST)
-        if self._compiled and payload.event == payloads.REQUEST:
+        self._is_awaited = payload.event in (*STEPS, REQUEST)
+        if self._compiled and payload.event == REQUEST:
             self._compiled.set_apart("request")
-        return self._answer_to(payload, is_step=payload.event in payloads.STEPS, is_end=payload.event in payloads.ENDS)
+        return payload.answered(self._answer_to(payload))
 
-    def _answer_to(self, payload: "Payload", *, is_step: bool, is_end: bool) -> str:
+    def _answer_to(self, payload: "Payload") -> str:
+        from hardwon.clients.base import ENDS, REPLY, STEPS
+
+        is_step, is_end = payload.event in STEPS, payload.event in ENDS
+        if payload.client.needs_journal and (is_step or payload.event == REPLY):
+            from hardwon.agents.hook import journal
+
+            journal.add(self._home, payload)
+        if payload.event == REPLY:
+            return ""
+        if self._scope and not (is_step or is_end):
+            from hardwon.agents.hook.first_use import learn_past_once
+
+            learn_past_once(self._home, payload.root)
         team = None if is_end else self._team(payload, is_step=is_step)
         self._store = os.path.join(team[0].folder if team else self._home, FILE_NAME)
         has_file = os.path.isfile(self._store)
         if not (is_end or team or has_file or _names_a_database(self._home)):
-            self.note("no-store", "There is no store in hardwon's folder.")
+            if not self._scope:  # The plugin needs no `init`: the worker creates the store.
+                self.note("no-store", "There is no store in hardwon's folder.")
             return ""
         if is_step:
             from hardwon.agents.hook.steps import is_uneventful
@@ -153,6 +170,12 @@ class Hook:
             return None
         tend(login)
         return login, project
+
+
+def _is_overridden(scope: str, payload: "Payload") -> bool:
+    from hardwon.agents.hook.overriding import is_overridden
+
+    return is_overridden(payload, is_plugin=scope == "plugin")
 
 
 def _names_a_database(home: str) -> bool:

@@ -6,18 +6,18 @@ from hardwon.agents.hook.payload import Payload
 from hardwon.core.identity import digest
 from hardwon.signals.cues import Occasion, call_of
 from hardwon.signals.steps import read_step, writes
+from hardwon.signals.tools import is_own_tool
 from hardwon.signals.verdict import State
 from hardwon.store.probe import Probe
 
 # The worker holds the store for about half a second at a time.
 WAIT_SECONDS = 1.5
-_OWN_TOOLS = "mcp__hardwon__"
 
 
 def is_uneventful(payload: Payload, store: str | None) -> bool:
     """Without a file to probe, any step may have news."""
     step, root = payload.step, payload.root
-    if step.tool.startswith(_OWN_TOOLS):
+    if is_own_tool(step.tool):
         return True
     verdict, files = read_step(step, root)
     if verdict.state is State.FAILED or store is None:

@@ -1,23 +1,30 @@
 """What `init` and `uninstall` do to the agents' settings. Nothing is written before `apply`."""
 
+import shutil
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from hardwon.agents.setup import Agent, documents, plain_text
-from hardwon.agents.setup.clients import SERVER, Client, hooks_in, is_our_hook, is_our_server
+from hardwon import clients
+from hardwon.agents.hook.entries import hooks_in, line_of
+from hardwon.agents.setup import documents, plain_text
 from hardwon.agents.setup.documents import Document
 from hardwon.agents.setup.json_text import Keys
-from hardwon.agents.setup.receipt import ITSELF, Receipt
+from hardwon.agents.setup.receipt import ITSELF, MADE, Receipt
 from hardwon.agents.setup.site import Site
+from hardwon.agents.setup.target import Target, is_our_hook, is_our_plugin, is_our_server
+from hardwon.clients import Client
+from hardwon.clients.base import SERVER
 from hardwon.core.errors import RefusedError
 from hardwon.core.settings import FILE_NAME, NO_MODEL
 from hardwon.flows.files import replacing
 from hardwon.traces.fields import Fields
 
-# The only folders that are removed once they are empty.
+# The first release kept no receipt for the folders that it made. These are removed once they are empty.
 _SETTINGS_FOLDERS = (".claude", ".codex", "info")
+
+_Change = Callable[[Document, Target], None]
 
 
 class Edit(NamedTuple):
@@ -32,6 +39,8 @@ class Plan:
     def __init__(self, site: Site, home: Path) -> None:
         self._site, self._home, self._receipt = site, home.absolute(), Receipt(home)
         self._edits: dict[Path, Edit] = {}
+        self._documents: dict[Path, Document] = {}
+        self._checkouts = site.checkouts()
         self.remarks: list[str] = []
         self.refusals: list[str] = []
         """Why some files are left alone."""
@@ -45,24 +54,39 @@ class Plan:
         return self._home / FILE_NAME in self._edits
 
     @classmethod
-    def to_install(cls, site: Site, home: Path, agents: Iterable[Agent]) -> Self:
+    def to_install(cls, site: Site, home: Path, targets: Iterable[Target]) -> Self:
         plan = cls(site, home)
-        for client in site.clients(agents):
-            plan._change(client.hooks_file, plan._add_hooks, client, f"add {client.title}'s hooks")
-            plan._change(client.servers_file, plan._add_server, client, f"add the MCP server to {client.title}")
+        for target in targets:
+            title = target.client.title
+            if target.client.plugin:
+                plan._set_plugin(target, target.plugin(), f"add {title}'s plugin")
+            else:
+                plan._change(target.hooks_file, plan._add_hooks, target, f"add {title}'s hooks")
+            if target.servers:
+                plan._change(target.servers[0], plan._add_server, target, f"add the MCP server to {title}")
         for edit in plan.edits:
             plan._keep_out_of_git(edit)
         return plan
 
     @classmethod
-    def to_uninstall(cls, site: Site, home: Path, agents: Collection[Agent]) -> Self:
-        """From every worktree, since they share their hooks."""
+    def to_uninstall(cls, site: Site, home: Path, agents: Collection[Client], *, is_global: bool) -> Self:
+        """A project's set-up is taken from every worktree, since they may share their hooks."""
         plan = cls(site, home)
-        for client in (client for checkout in site.checkouts() for client in site.clients(agents, checkout)):
-            plan._undo(client.hooks_file, plan._take_hooks, client, f"remove {client.title}'s hooks")
-            plan._undo(client.servers_file, plan._take_server, client, f"remove the MCP server from {client.title}")
-        plan._change_model("", among=[agent.value for agent in agents] + [NO_MODEL])
+        for checkout in [None] if is_global else plan._checkouts:
+            for target in (Target(client, checkout, home) for client in agents):
+                title = target.client.title
+                if target.client.plugin:
+                    plan._set_plugin(target, "", f"remove {title}'s plugin")
+                else:
+                    plan._undo(target.hooks_file, plan._take_hooks, target, f"remove {title}'s hooks")
+                if target.servers:
+                    plan._undo(target.servers[0], plan._take_server, target, f"remove the MCP server from {title}")
+        plan._change_model("", among=[client.name for client in agents] + [NO_MODEL])
         return plan
+
+    def exclude(self, project: str) -> None:
+        """Turns the hooks off for a project, in hardwon's own settings."""
+        self._set(project, "disable", True, f"leave out {project}")
 
     @classmethod
     def to_set_model(cls, site: Site, home: Path, name: str) -> Self:
@@ -81,77 +105,116 @@ class Plan:
         except OSError as error:
             raise RefusedError(f"Cannot change {error.filename}: {error.strerror}.") from error
 
-    def _change(self, path: Path, change: Callable[[Document, Client], None], client: Client, summary: str) -> None:
+    def _change(self, path: Path, change: _Change, target: Target, summary: str) -> None:
+        self._edit_document(path, lambda file: change(file, target), summary)
+
+    def _edit_document(self, path: Path, change: Callable[[Document], None], summary: str) -> None:
         """A file that cannot be used is left alone, and stops no other."""
         try:
-            file = Document.at(path)
-            change(file, client)
+            file = self._documents.pop(path, None) or Document.at(path)
+            before = file.text
+            change(file)
         except RefusedError as error:
-            if str(error) not in self.refusals:
-                self.refusals.append(str(error))
-        else:
-            self._edit(path, summary, file.original, file.text)
+            self._refuse(error)
+            return
+        self._documents[path] = file
+        if file.text != before:
+            earlier = self._edits.get(path)
+            self._edit(path, f"{earlier.summary}, and {summary}" if earlier else summary, file.original, file.text)
+
+    def _refuse(self, error: RefusedError) -> None:
+        if str(error) not in self.refusals:
+            self.refusals.append(str(error))
 
     def _change_model(self, name: str, among: Collection[str] | None = None) -> None:
-        """With `among`, only if the present value is one of those."""
-        path, table = self._home / FILE_NAME, ("projects", self._site.project)
-        try:
-            file = Document.at(path)
-            present = file.get((*table, "llm_agent"))
-            if present == name or (among is not None and present not in among):
+        summary = f"reflect with {name}" if name else "stop reflecting"
+        self._set(self._site.project, "llm_agent", name, summary, among)
+
+    def _set(self, project: str, key: str, value: object, summary: str, among: Collection[str] | None = None) -> None:
+        """An empty value removes the setting. With `among`, it is changed only if its present value is one of those."""
+
+        def change(file: Document) -> None:
+            present = file.get(("projects", project, key))
+            if present == value or (among is not None and present not in among):
                 return
             if present is not None:
-                file.remove((*table, "llm_agent"), ())
-            if name:
-                file.add(table, "llm_agent", name)
-        except RefusedError as error:
-            self.refusals.append(str(error))
-        else:
-            self._edit(path, f"reflect with {name}" if name else "stop reflecting", file.original, file.text)
+                file.remove(("projects", project, key), ())
+            if value:
+                file.add(("projects", project), key, value)
 
-    def _undo(self, path: Path, change: Callable[[Document, Client], None], client: Client, summary: str) -> None:
+        self._edit_document(self._home / FILE_NAME, change, summary)
+
+    def _set_plugin(self, target: Target, text: str, summary: str) -> None:
+        path = target.hooks_file
+        try:
+            before = documents.read(path)
+        except RefusedError as error:
+            self._refuse(error)
+            return
+        if not before or is_our_plugin(before):
+            self._edit(path, summary, before, text)
+        elif text:
+            self.remarks.append(f"{path} was written by hand. It stays.")
+        if not text:
+            self._show_to_git(path)
+
+    def _undo(self, path: Path, change: _Change, target: Target, summary: str) -> None:
         """A file that never names hardwon need not even be valid."""
         with suppress(RefusedError):
             if SERVER not in (documents.read(path) or ""):
                 self._show_to_git(path)
                 return
-        self._change(path, change, client, summary)
+        self._change(path, change, target, summary)
+        if path in self._documents:
+            self._show_to_git(path)
 
-    def _take_hooks(self, file: Document, _: Client) -> None:
+    def _take_hooks(self, file: Document, target: Target) -> None:
         for event in reversed(Fields(file.get(("hooks",))).raw):
             self._remove_hooks(file, event, is_our_hook)
-        self._show_to_git(file.path)
+        found = self._receipt.found(file.path)
+        if file.get(()) == target.client.hooks_header:
+            for key in target.client.hooks_header:
+                if (key,) not in found:
+                    file.remove((key,), found)
 
-    def _take_server(self, file: Document, client: Client) -> None:
-        keys = (*client.servers_table, SERVER)
+    def _take_server(self, file: Document, target: Target) -> None:
+        keys = (*_servers_table(target), SERVER)
         if is_our_server(file.get(keys)):
             file.remove(keys, self._receipt.found(file.path))
-        self._show_to_git(file.path)
 
-    def _add_hooks(self, file: Document, client: Client) -> None:
-        for event in client.events:
-            wanted = client.hook(event, self._home)
+    def _add_hooks(self, file: Document, target: Target) -> None:
+        header = target.client.hooks_header
+        if file.get(()) == header:
+            for key in header:
+                self._receipt.note(file.path, (key,))
+        elif not file.get(()):
+            for key, value in header.items():
+                self._add(file, (), key, value)
+        for event in target.client.events:
+            wanted = target.hook(event)
             self._remove_hooks(file, event, _is_other_than(wanted))
             # One that is right stays as it is and where it is, which is what Codex's trust hangs on.
-            if not hooks_in(file, event):
-                self._add(file, ("hooks", event), None, {"hooks": [wanted]})
+            if not hooks_in(file.get(()), event):
+                self._add(
+                    file, ("hooks", event), None, {"hooks": [wanted]} if target.client.has_hook_groups else wanted
+                )
 
     def _remove_hooks(self, file: Document, event: str, is_meant: Callable[[dict[str, Any]], bool]) -> None:
-        for keys, hook in reversed(hooks_in(file, event).items()):
+        for keys, hook in reversed(hooks_in(file.get(()), event).items()):
             if is_meant(hook):
-                is_alone_in_group = len(file.get(keys[:-1])) == 1
+                is_alone_in_group = keys[-2] == "hooks" and len(file.get(keys[:-1])) == 1
                 file.remove(keys[:-2] if is_alone_in_group else keys, self._receipt.found(file.path))
 
-    def _add_server(self, file: Document, client: Client) -> None:
-        keys, wanted = (*client.servers_table, SERVER), client.server(self._home)
-        present = file.get(keys)
+    def _add_server(self, file: Document, target: Target) -> None:
+        table, wanted = _servers_table(target), target.server()
+        present = file.get((*table, SERVER))
         if present is None:
-            self._add(file, client.servers_table, SERVER, wanted)
+            self._add(file, table, SERVER, wanted)
         elif not is_our_server(present):
             self.remarks.append(f"{file.path} has a server named {SERVER} that was set up by hand. It stays.")
         elif (updated := {**present, **wanted, "env": present["env"] | wanted["env"]}) != present:
-            file.remove(keys, self._receipt.found(file.path))
-            self._add(file, client.servers_table, SERVER, updated)
+            file.remove((*table, SERVER), self._receipt.found(file.path))
+            self._add(file, table, SERVER, updated)
 
     def _add(self, file: Document, container: Keys, key: str | None, value: Any) -> None:
         deepest = container[: file.depth(container, dict if key else list)]
@@ -159,30 +222,49 @@ class Plan:
             self._receipt.note(file.path, deepest)
         file.add(container, key, value)
 
+    def _in_checkout(self, path: Path) -> tuple[Path, str] | None:
+        """The worktree that holds one of the agents' files for a project, and its name there."""
+        names = (name for client in clients.every() for name in (client.project_hooks, client.project_servers) if name)
+        for name in names:
+            if path.as_posix().endswith(f"/{name}") and (top := path.parents[name.count("/")]) in self._checkouts:
+                return top, name
+        return None
+
+    def _leads_out(self, path: Path, checkout: Path, name: str) -> bool:
+        """A link that the user made, as to a folder of dotfiles, is followed."""
+        if path.resolve().is_relative_to(checkout.resolve()):
+            return False
+        links = [part.as_posix() for part in (Path(name), *Path(name).parents) if (checkout / part).is_symlink()]
+        return not self._site.git_folder or bool(self._site.ask_git("ls-files", "--", *links, folder=checkout))
+
     def _keep_out_of_git(self, edit: Edit) -> None:
-        site, checkout = self._site, edit.path.parent.parent
-        if not site.git_folder or checkout not in (site.checkout, site.main_checkout):
+        if not (self._site.git_folder and (place := self._in_checkout(edit.path))):
             return
-        name = edit.path.relative_to(checkout).as_posix()
-        if site.ask_git("check-ignore", name, folder=checkout):
+        checkout, name = place
+        if self._site.ask_git("check-ignore", name, folder=checkout):
             return
-        if edit.before is None and not site.ask_git("ls-files", name, folder=checkout):
-            self._edit_exclusions(plain_text.add, edit.path, "hide the new files from git: they name your folders")
+        if edit.before is None and not self._site.ask_git("ls-files", name, folder=checkout):
+            self._edit_exclusions(plain_text.add, name, "hide the new files from git: they name your folders")
         else:
             self.remarks.append(f"git sees {edit.path}, which will name your folders. Do not commit that change.")
 
     def _show_to_git(self, path: Path) -> None:
-        self._edit_exclusions(plain_text.remove, path, "stop hiding those files from git")
+        if place := self._in_checkout(path):
+            self._edit_exclusions(plain_text.remove, place[1], "stop hiding those files from git")
 
-    def _edit_exclusions(self, change: Callable[[str, str], str], path: Path, summary: str) -> None:
+    def _edit_exclusions(self, change: Callable[[str, str], str], name: str, summary: str) -> None:
         if self._site.git_folder:
             file = self._site.git_folder / "info" / "exclude"
             before = documents.read(file)
             text = (self._edits[file].after if file in self._edits else before) or ""
-            self._edit(file, summary, before, change(text, f"# hardwon init\n/{path.parent.name}/{path.name}\n"))
+            self._edit(file, summary, before, change(text, f"# hardwon init\n/{name}\n"))
 
     def _edit(self, path: Path, summary: str, before: str | None, after: str) -> None:
         if after == (before or ""):
+            return
+        # A repository can bring a link along, which must not make `init` write to a file of its choice.
+        if (place := self._in_checkout(path)) and self._leads_out(path, *place):
+            self._refuse(RefusedError(f"{path} leads out of the repository by a link, so it is left alone."))
             return
         if before == "":
             self._receipt.note(path, ITSELF)
@@ -192,21 +274,39 @@ class Plan:
         self._edits[path] = Edit(path, summary, before, after if stays else None)
 
     def _write(self, edit: Edit) -> None:
-        path, folder = edit.path, edit.path.parent
+        path = edit.path
         if edit.after is not None:
-            folder.mkdir(parents=True, exist_ok=True)
+            for folder in path.parents:
+                if not folder.exists() and folder != self._home and folder not in self._home.parents:
+                    self._receipt.note(folder, MADE)
+            path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path, mode=0o600) as file:
                 file.write(edit.after.encode())
         else:
             path.unlink(missing_ok=True)
-            if folder.name in _SETTINGS_FOLDERS and not any(folder.iterdir()) and not folder.is_symlink():
-                if ITSELF not in self._receipt.found(folder):
-                    folder.rmdir()
-                self._receipt.drop(folder)
-        if "hardwon" not in (edit.after or ""):
+            for folder in path.parents:
+                if not self._remove_if_ours(folder):
+                    break
+        if SERVER not in (edit.after or ""):
             self._receipt.drop(path)
+
+    def _remove_if_ours(self, folder: Path) -> bool:
+        """Removes a folder that `init` made, if nothing of the user's has come into it."""
+        found = self._receipt.found(folder)
+        agents = (client for client in clients.every() if client.project_hooks.startswith(f"{folder.name}/"))
+        generated = {name for client in agents for name in client.generated} if MADE in found else set()
+        if folder.is_symlink() or any(entry.name not in generated for entry in folder.iterdir()):
+            return False
+        self._receipt.drop(folder)
+        if is_ours := MADE in found or (folder.name in _SETTINGS_FOLDERS and ITSELF not in found):
+            shutil.rmtree(folder)
+        return is_ours
+
+
+def _servers_table(target: Target) -> Keys:
+    return target.servers[1] if target.servers else ()
 
 
 def _is_other_than(wanted: dict[str, Any]) -> Callable[[dict[str, Any]], bool]:
     """Tells the hooks that an earlier `init` made for another installation or store."""
-    return lambda hook: is_our_hook(hook) and hook["command"] != wanted["command"]
+    return lambda hook: is_our_hook(hook) and line_of(hook) != line_of(wanted)

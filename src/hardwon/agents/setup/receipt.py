@@ -10,6 +10,8 @@ from hardwon.traces.fields import Fields, embedded
 
 ITSELF: Keys = ("",)
 """Stands for the file or folder, as other keys do for a container in it."""
+MADE: Keys = ("", "made")
+"""Stands for a folder that `init` created."""
 
 
 class Receipt:

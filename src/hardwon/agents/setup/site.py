@@ -1,14 +1,13 @@
 """The checkout for which agents are set up."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
-from hardwon.agents.setup import Agent, clients
-from hardwon.agents.setup.clients import Client
+from hardwon.agents.hook import journal
+from hardwon.clients import Client
 from hardwon.core import project as projects
 from hardwon.core.errors import LogError
 from hardwon.core.git import git
-from hardwon.traces import sessions
+from hardwon.traces import Log, sessions
 
 
 class Site:
@@ -23,8 +22,13 @@ class Site:
         is_usual = self.git_folder and self.git_folder.name == ".git"
         self.main_checkout = self.git_folder.parent if self.git_folder and is_usual else self.checkout
 
-    def clients(self, agents: Iterable[Agent] = Agent, checkout: Path | None = None) -> list[Client]:
-        return [clients.client(agent, checkout or self.checkout, self.main_checkout) for agent in dict.fromkeys(agents)]
+    @property
+    def is_project(self) -> bool:
+        return self.checkout not in (Path.home().resolve(), Path(self.checkout.anchor))
+
+    @property
+    def has_commits(self) -> bool:
+        return bool(self.ask_git("rev-parse", "--verify", "HEAD"))
 
     def checkouts(self) -> list[Path]:
         """Every worktree, also one whose folder was deleted."""
@@ -32,8 +36,10 @@ class Site:
         listed = (Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree "))
         return list(dict.fromkeys((self.checkout, self.main_checkout, *listed)))
 
-    def logs(self, client: Client) -> list[Path]:
-        return list(sessions.in_project(client.find_logs(client.folder), self.project, self.checkouts()))
+    def logs(self, client: Client, home: Path) -> list[Log]:
+        """Without those of which the hook has kept a journal, since that told more."""
+        logs = sessions.of_project(client, self.project, self.checkouts())
+        return [log for log in logs if not (client.needs_journal and journal.was_kept(str(home), Path(log.name).stem))]
 
     def ask_git(self, *arguments: str, folder: Path | None = None) -> str:
         """Nothing where git says no, as it does outside a repository."""

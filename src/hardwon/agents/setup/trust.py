@@ -6,12 +6,11 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from hardwon.agents.setup.clients import Client
 from hardwon.agents.setup.documents import Document
 from hardwon.agents.setup.site import Site
+from hardwon.agents.setup.target import Target
 from hardwon.traces.fields import Fields, embedded
 
-STEPS = "Start `codex` in this folder and trust the folder. Then type /hooks, and trust each of hardwon's hooks."
 # It answers in well under a second.
 _ANSWER_SECONDS = 15
 _LISTING = 2
@@ -43,9 +42,10 @@ def listed_hooks(program: str, folder: Path) -> list[Fields] | None:
     return None
 
 
-def is_on_record(client: Client, site: Site) -> bool:
+def is_on_record(target: Target, site: Site) -> bool:
     """Whether Codex's settings hold trust for the folder and for hooks of this file, be it out of date."""
-    config = Document.at(client.folder / "config.toml")
+    config = Document.at(Path(target.client.folder(), "config.toml"))
     levels = (config.get(("projects", str(folder), "trust_level")) for folder in (site.checkout, site.main_checkout))
     trusted = Fields(config.get(("hooks", "state"))).raw
-    return "trusted" in levels and any(key.startswith(f"{client.hooks_file}:") for key in trusted)
+    is_loaded = target.checkout is None or "trusted" in levels
+    return is_loaded and any(key.startswith(f"{target.hooks_file}:") for key in trusted)

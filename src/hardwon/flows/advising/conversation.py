@@ -86,6 +86,12 @@ class Conversation:
         found = briefing.look_up(self._context, self._query(task=task, is_follow_up=is_follow_up), self._thread.agent)
         return self._tell(_Lookup(Trigger.REQUEST, task), found.news, known=found.known)
 
+    def begin(self) -> Briefing:
+        """For a context that opens without a request, as a subagent's does: what the user's last one would bring."""
+        with self._context.read() as store:
+            task = store.conversations.last_request(self._thread._replace(name=""))
+        return self._tell(_Lookup(Trigger.REQUEST, task), self._find(task=task, is_follow_up=False))
+
     def before(self, step: Step) -> Briefing:
         """What is known against a command that is about to run, or a tool that is about to be called."""
         subject = as_learned(step.action or step.tool)

@@ -10,6 +10,7 @@ from hardwon.flows.curating.scrubbing import scrub_arriving
 from hardwon.flows.learning.reading import cleaned
 from hardwon.learn.checkpoint import checkpoint_of
 from hardwon.traces import Log
+from hardwon.traces.scattered import DatabaseSession
 
 _LISTS = ("plan", "finished", "results", "assumptions", "questions", "constraints")
 
@@ -21,7 +22,8 @@ def from_log(context: Context, conversation: str, thread: str, log: Path) -> tup
     """
     saved = Checkpoints(context).load(conversation)
     # The agent is writing the log, so a broken last line is no news.
-    found = Log(log).runs(lambda damage: None) if log.is_file() and log.stat().st_size else ()
+    source = Log(log) if log.is_file() and log.stat().st_size else DatabaseSession.at(log)
+    found = source.runs(lambda damage: None) if source else ()
     runs = [run for run in found if run.thread == thread]
     if not runs:
         return saved, []

@@ -26,7 +26,7 @@ from hardwon.signals.redaction import redact
 from hardwon.store.logs import Reading
 from hardwon.traces import Log, Skipped, find_logs, history
 
-Input = Run | str | os.PathLike[str]
+Input = Run | Log | str | os.PathLike[str]
 
 
 @dataclass
@@ -100,7 +100,8 @@ class Ingest:
 
     def learn(self, sources: Sequence[Input], progress: Progress) -> None:
         runs = [checked(source) for source in sources if isinstance(source, Run)]
-        work = [*runs, *find_logs(source for source in sources if not isinstance(source, Run))]
+        logs = [source for source in sources if isinstance(source, Log)]
+        work = [*runs, *logs, *find_logs(source for source in sources if not isinstance(source, Run | Log))]
         with self._batching():
             for done, item in enumerate(work):
                 progress("Learning", done, len(work))

@@ -38,6 +38,8 @@ class Entry(NamedTuple):
     """Where its project was shared as the agent worked. The worker may have been started with other variables."""
     has_ended: bool = False
     """The conversation is over, so a model can reflect on it without waiting for it to go quiet."""
+    is_past: bool = False
+    """`log` is a checkout, of which all old logs and the commits are to be learned."""
 
 
 def enqueue(

@@ -14,12 +14,16 @@ from hardwon.traces.formats import (
     bare_messages,
     claude_code,
     codex,
+    copilot_cli,
+    cursor,
     gemini_cli,
+    journal,
     mini_swe_agent,
     openai_chat,
     openai_responses,
     opencode,
     openhands,
+    pi,
     swe_agent,
 )
 from hardwon.traces.origin import Origin
@@ -46,6 +50,10 @@ FORMATS: tuple[Format, ...] = (
     swe_agent,
     openhands,
     opencode,
+    copilot_cli,
+    pi,
+    cursor,
+    journal,
     openai_responses,
     openai_chat,
 )

@@ -4,7 +4,8 @@ import re
 import shlex
 from dataclasses import replace
 
-from hardwon.traces.calls import OWN_TOOL, Call
+from hardwon.signals.tools import is_own_tool
+from hardwon.traces.calls import Call
 from hardwon.traces.results import Result
 
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\$]|\\.|\$(?!\{))*`"""
@@ -25,7 +26,7 @@ class Script:
     def __init__(self, call: Call) -> None:
         self.call = call
         self._written = _calls_in(call.arguments["input"])
-        are_own = [bool(OWN_TOOL.fullmatch(tool)) for tool, _ in _TOOL_CALL.findall(call.arguments["input"])]
+        are_own = [is_own_tool(tool) for tool, _ in _TOOL_CALL.findall(call.arguments["input"])]
         self._asks_hardwon = any(are_own)
         call.serves_hardwon = any(are_own) and all(are_own)
         self._ran: list[Call] = []

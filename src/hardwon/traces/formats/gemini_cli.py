@@ -6,8 +6,9 @@ from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 from itertools import chain, count, islice
-from pathlib import PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
+from hardwon.clients.gemini_cli import TIMED_OUT, UNFINISHED, unfenced
 from hardwon.core.encoding import decode
 from hardwon.core.run import Run
 from hardwon.traces.calls import Call
@@ -136,7 +137,7 @@ def _reply(talk: Conversation, message: Fields) -> None:
 def _result(call: Call, entry: Fields) -> Result:
     response = _response(entry)
     # A hook's text follows the exit code, and would hide it.
-    text = clean(response.text("error", "output") or entry.content("result", "resultDisplay"))
+    text = unfenced(clean(response.text("error", "output") or entry.content("result", "resultDisplay")))
     status = entry.get("status")
     if status == "error" or (status == "success" and response.get("error")):
         return unwrap(text, from_gemini, error=True)
@@ -144,9 +145,9 @@ def _result(call: Call, entry: Fields) -> Result:
         return Result(text, finished=False)
     if not call.action:
         return Result(text)
-    if text.startswith("Command was automatically cancelled"):
+    if text.startswith(TIMED_OUT):
         return Result(text, error=True)
-    if entry.get("args.is_background") or text.startswith(("Command was cancelled", "Command moved to back")):
+    if entry.get("args.is_background") or text.startswith(UNFINISHED):
         return Result(text, finished=False)
     # The status is "success" whatever the command did, and newer versions state no exit code for 0.
     return from_gemini(text) or Result(text.removeprefix("Output: ").removeprefix("(empty)"), 0)
@@ -157,13 +158,21 @@ def _cwd(header: Fields, messages: list[Fields], origin: Origin) -> str:
     stated = [folder for folder in header.items("directories") if isinstance(folder, str)]
     for message in messages[:1]:
         stated += [folder.strip() for folder in _WORKSPACE.findall(message.content("content"))]
-    if origin.folder and origin.folder.name == "chats":
-        with suppress(OSError):
-            stated.append(decode((origin.folder.parent / ".project_root").read_bytes(), "replace").strip())
+    if origin.folder and (root := noted_root(origin.folder)):
+        stated.append(root)
     for folder in chain(stated, _mentioned_folders(messages)):
         if sha256(folder.encode()).hexdigest() == header.get("projectHash"):
             return folder
     return stated[0] if stated else ""
+
+
+def noted_root(folder: Path) -> str:
+    """The project that newer versions note beside the folder `chats`, in or just below which a log lies."""
+    for chats in (folder, folder.parent):
+        if chats.name == "chats":
+            with suppress(OSError):
+                return decode((chats.parent / ".project_root").read_bytes(), "replace").strip()
+    return ""
 
 
 def _mentioned_folders(messages: list[Fields]) -> Iterator[str]:

@@ -37,11 +37,11 @@ def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
         talk = Conversation(_setting(record, messages, origin), origin)
         template = record.text("info.config.agent.instance_template")
         replied = False
-        for message in messages:
+        for message, following in zip(messages, [*messages[1:], Fields()], strict=False):
             talk.at(message.time("extra.timestamp", "timestamp", "extra.response.created"))
             if _is_reply(message):
                 replied = True
-                _reply(talk, message)
+                _reply(talk, message, following)
             elif replied:
                 _observe(talk, message)
             elif message.get("role") == "user":
@@ -88,16 +88,19 @@ def _without_template(message: str, template: str) -> str:
     return message[start + len(before) : end] if 0 <= start < end else message
 
 
-def _reply(talk: Conversation, message: Fields) -> None:
+def _reply(talk: Conversation, message: Fields, following: Fields) -> None:
     text = message.content("content")
     if message.get("extra.actions") is not None:
         actions = message.children("extra.actions")
         calls = [Call("bash", each.text("command").strip(), key=each.text("tool_call_id")) for each in actions]
     elif not (calls := tool_calls(message)):
-        # With no block or several, nothing runs.
-        pieces = _BLOCK.split(text)
-        if len(pieces) == 4 and pieces[2]:
-            text, calls = pieces[0] + pieces[3], [Call("bash", pieces[1].strip())]
+        # With no block or several, nothing runs. What counts as one is a setting, so a result proves that one did.
+        found = list(_BLOCK.finditer(text))
+        has_run = from_mini(following.content("content")) is not None
+        closed = sorted((each for each in found if each[2]), key=lambda each: each[0].startswith("```bash"))
+        if closed and (len(found) == 1 or has_run):
+            block = closed[0]
+            text, calls = text[: block.start()] + text[block.end() :], [Call("bash", block[1].strip())]
     talk.think(message.text("reasoning_content"))
     talk.say(text.removeprefix("THOUGHT:"))
     talk.spend(tokens_in(message.child("extra.response.usage", "usage")))

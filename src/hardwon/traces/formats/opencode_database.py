@@ -16,18 +16,32 @@ _PARTS = """SELECT part.id, part.data, part.message_id FROM message JOIN part ON
     WHERE message.session_id = ? ORDER BY part.id"""
 
 
-def sessions(path: Path, warn: Warn) -> Iterator[dict[str, Any]]:
-    # Even a reader creates a journal beside the database, unless it is told that nobody writes.
-    mode = "mode=ro" if Path(f"{path.resolve()}-wal").exists() else "immutable=1"
+def sessions(path: Path, warn: Warn, only: str = "") -> Iterator[dict[str, Any]]:
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as database:
-            database.text_factory = lambda data: data.decode("utf-8", "replace")
-            yield from _export(database, warn)
+        with closing(_connect(path)) as database:
+            yield from _export(database, warn, only)
     except sqlite3.Error as error:
         warn(f"damaged database: {error}")
 
 
-def _export(database: sqlite3.Connection, warn: Warn) -> Iterator[dict[str, Any]]:
+def folders(path: Path) -> dict[str, str]:
+    """Where each session worked. Empty for a database that cannot be read, since nothing then ties it to a project."""
+    try:
+        with closing(_connect(path)) as database:
+            return {str(session): str(directory) for session, directory, _ in database.execute(_SESSIONS)}
+    except sqlite3.Error:
+        return {}
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    # Even a reader creates a journal beside the database, unless it is told that nobody writes.
+    mode = "mode=ro" if Path(f"{path.resolve()}-wal").exists() else "immutable=1"
+    database = sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)
+    database.text_factory = lambda data: data.decode("utf-8", "replace")
+    return database
+
+
+def _export(database: sqlite3.Connection, warn: Warn, only: str) -> Iterator[dict[str, Any]]:
     tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
     if not tables >= {"session", "message", "part"}:
         return
@@ -35,6 +49,8 @@ def _export(database: sqlite3.Connection, warn: Warn) -> Iterator[dict[str, Any]
     in_order = _MESSAGES.format(order="time_created, id" if "time_created" in columns else "id")
     reverts = _reverts(database)
     for session, directory, parent in database.execute(_SESSIONS).fetchall():
+        if only and session != only:
+            continue
         parts = defaultdict(list)
         for key, data, message in database.execute(_PARTS, [session]):
             parts[message].append(_row(key, data, warn))

@@ -1,0 +1,80 @@
+"""Codex CLI. Its hooks are Claude Code's, but a command's result is bare output."""
+
+import json
+import os
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+
+from hardwon.clients.base import BEGIN, END, REQUEST, START, STEP, STOP, Client, Json, first_file
+from hardwon.signals.tools import text_in
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from hardwon.clients.base import Read
+
+# A command's end is among the last lines of the log, but its line holds all the output.
+_TAIL_BYTES = 1 << 20
+
+
+class Codex(Client):
+    name, title, program = "codex", "Codex", "codex"
+    home_folder, home_variable = ".codex", "CODEX_HOME"
+    logs = ("sessions/**/*.jsonl*", "archived_sessions/**/*.jsonl*")
+    project_hooks, user_hooks = ".codex/hooks.json", "hooks.json"
+    project_servers, user_servers, servers_table = ".codex/config.toml", "config.toml", "mcp_servers"
+    # But only in a worktree that has a `.codex` of its own.
+    shares_hooks_with_worktrees = True
+    trust_steps = (
+        "Start `codex` in this folder and trust the folder. Then type /hooks, and trust each of hardwon's hooks."
+    )
+    events = (START, REQUEST, STEP, BEGIN, STOP, END)
+
+    def rules_files(self, root: "Path", read: "Read") -> Iterator["Path"]:
+        for folder in (root, root / self.folder()):
+            yield first_file(folder, "AGENTS.override.md", "AGENTS.md")
+
+    def complete(self, step: SimpleNamespace, fields: Json) -> None:
+        """Only its log has the exit code and the folder. Without them, the output decides."""
+        if not isinstance(fields.get("tool_response"), str):
+            super().complete(step, fields)
+            return
+        log = text_in(fields, "transcript_path")
+        item = _completed(log, step.id) if log and step.id else {}
+        if type(code := item.get("exit_code")) is int:
+            step.exit_code = code
+        step.refused = item.get("status") == "declined"
+        if (folder := text_in(item, "cwd")).startswith("file://") and "%" in folder:
+            from urllib.parse import unquote
+
+            folder = unquote(folder)
+        step.cwd = folder.removeprefix("file://") or step.cwd
+
+
+def sent(fields: Json) -> bool:
+    """Whether a payload is Codex's, for a hook that is not told."""
+    return "turn_id" in fields or os.path.basename(text_in(fields, "transcript_path")).startswith("rollout-")
+
+
+def _completed(log: str, call: str) -> Json:
+    """Its record of a command's end."""
+    try:
+        with open(log, "rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+            tail = file.read()
+    except (OSError, ValueError):
+        return {}
+    mark, end = json.dumps(call).encode(), len(tail)
+    while (at := tail.rfind(mark, 0, end)) >= 0:
+        end = tail.rfind(b"\n", 0, at) + 1
+        try:
+            event = json.loads(tail[end:].partition(b"\n")[0])["payload"]
+            if event["type"] == "item_completed" and event["item"]["id"] == call:
+                return dict(event["item"])
+        except (ValueError, LookupError, TypeError):  # Another kind of line, or one that is still being written.
+            continue
+    return {}
+
+
+CLIENT = Codex()

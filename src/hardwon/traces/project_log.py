@@ -1,0 +1,40 @@
+"""The part of a log that is one project's."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from hardwon.core import project as projects
+from hardwon.core.identity import digest
+from hardwon.core.run import Run
+from hardwon.traces.finding import find_logs
+from hardwon.traces.log import Log
+from hardwon.traces.unpacking import Warn
+
+
+class ProjectLog(Log):
+    """If the conversation `began_here`, this is all but the runs that worked in another repository of this machine."""
+
+    def __init__(self, log: Log, project: str, *, began_here: bool) -> None:
+        super().__init__(log.path)
+        self._log, self._project, self._began_here = log, project, began_here
+        self.elsewhere: dict[str, Path] = {}
+        """The projects of the runs that were left out so far, each with its checkout."""
+
+    def stamp(self) -> str | None:
+        content = self._log.stamp()
+        return content if self._began_here or not content else digest(content, self._project)
+
+    def runs(self, warn: Warn) -> Iterator[Run]:
+        for run in self._log.runs(warn):
+            checkout = projects.checkout_root(Path(run.cwd)) if run.cwd and run.project != self._project else None
+            project = projects.from_folder(checkout) if checkout else run.project
+            if project == self._project or (self._began_here and not checkout):
+                yield run
+            elif checkout:
+                self.elsewhere[project] = checkout
+
+
+def parts_of(paths: Iterable[Path], project: str, *, began_here: bool) -> list[ProjectLog]:
+    """A path that cannot be read is kept, so that learning it tells why."""
+    logs = (log if isinstance(log, Log) else Log(Path(log.path)) for log in find_logs(paths))
+    return [ProjectLog(log, project, began_here=began_here) for log in logs]
