@@ -239,3 +239,12 @@ class TestCues:
         steps = sh("pytest tests/test_all.py", "....", 124), sh("pytest tests/test_all.py -k cart", PASSED)
         memory.learn(run(*steps), run(*steps))
         assert pitfalls(memory)[0].cues == ("start",)
+
+
+def test_a_wrong_path_is_warned_of_after_the_command_that_leads_to_it(memory):
+    work = [sh(f"cat app/{name}.rb", "class Cart") for name in "abcdefg"]
+    steps = *work, sh("docker compose up", "Started"), missing("compose.yml"), read("compose.yaml")
+    memory.learn(run(*steps) for _ in range(2))
+    talk = memory.conversation("one")
+    assert "compose.yaml" not in talk.request("Translate the imprint").text
+    assert "compose.yaml" in talk.observe(sh("docker compose up", "Started")).text

@@ -82,6 +82,8 @@ def _whereabouts(match: Match) -> str:
     """Places and not quotations, since an artifact's own words could be anybody's orders."""
     if match.freshness is Freshness.CHANGED:
         return f"[Changed since: {', '.join(match.record.artifacts)}]"
+    if match.record.kind is not Kind.ARTIFACT:
+        return ""
     lines = sorted({snippet.line for snippet in match.snippets if snippet.line})
     return f"See line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}." if lines else ""
 

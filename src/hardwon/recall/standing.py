@@ -56,8 +56,10 @@ def _asked_for(finder: Finder, entries: Sequence[Entry]) -> Iterator[Record]:
 def _is_usual(finder: Finder, record: Record) -> bool:
     if record.kind is not Kind.PITFALL or "cues" in record.curated:
         return True
-    is_foreseeable = bool(record.advice.get("form")) and "last_paid" in record.metadata
-    if is_foreseeable and not finder.has_lapsed(record):
+    form, is_path = record.advice.get("form"), not record.advice.get("error")
+    if form and is_path and any("/".join(form.split("/")[-2:]) in text for text in finder.query.loaded):
+        return True  # The rules files keep sending agents there.
+    if form and not is_path and "last_paid" in record.metadata and not finder.has_lapsed(record):
         return True
     # A commit has no steps, and could not have met it.
     too_many = int(record.witnesses / _USUAL_SHARE) + 1

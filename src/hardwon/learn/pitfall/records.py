@@ -13,7 +13,7 @@ from hardwon.core.machine import CONTAINER
 from hardwon.core.record import Kind, Type
 from hardwon.learn import belief
 from hardwon.learn.pitfall.remedies import NOTABLE_SHARE, Case, Remedy, cases_of, remedies_of
-from hardwon.learn.pitfall.timing import Witness, cues_before
+from hardwon.learn.pitfall.timing import Witness, cues_before, cues_before_guess
 from hardwon.signals import anchors
 
 # A similar task may well not meet the same error, so only a close match brings a pitfall up.
@@ -115,6 +115,8 @@ def _cues(cases: Sequence[Case], advice: PitfallAdvice, lead: Remedy) -> list[Cu
     witnesses = [
         Witness(case.detail.approach, case.evidence.task) for _, case in sorted(firsts.items()) if case.detail.approach
     ]
+    if not advice.error:
+        return cues_before_guess(advice.form, witnesses)
     is_anywhere = bool(advice.machine) or not advice.form
     return [*quotes, *cues_before(witnesses, is_anywhere=is_anywhere)] if witnesses else quotes
 

@@ -83,6 +83,21 @@ def cues_before(witnesses: Sequence[Witness], *, is_anywhere: bool) -> list[Cue]
     return [*cues, START] if is_anywhere or is_common else cues
 
 
+def cues_before_guess(path: str, witnesses: Sequence[Witness]) -> list[Cue]:
+    """For a path that does not exist: a request that names it, work in its folder, and the usual command before."""
+    folder, name = posixpath.split(path)
+    stem, extension = posixpath.splitext(name)
+    cues = [Cue(When.REQUEST, word) for word in _words(stem)[:1] if extension]
+    cues += [Cue(When.FILE, f"{folder}/")] if extension and posixpath.basename(folder) == stem else []
+    earlier = Counter(name for own in witnesses for name in own.approach.earlier if not name.startswith(_EVERYDAY))
+    usual = sorted(
+        (name for name in earlier if 3 * earlier[name] >= len(witnesses)), key=lambda own: (-earlier[own], own)
+    )
+    if usual and 2 * sum(witness.approach.is_early for witness in witnesses) <= len(witnesses):
+        return [*cues, Cue(When.COMMAND, usual[0])]
+    return [*cues, START]
+
+
 def _extended(cues: list[Cue], candidates: Iterable[Cue], witnesses: Sequence[Witness]) -> list[Cue]:
     """With each candidate that would have warned half of those who were still not warned."""
     for cue in candidates:
