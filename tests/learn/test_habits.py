@@ -237,3 +237,77 @@ def test_a_habit_is_recalled_when_its_owner_leaves_the_rider_out(memory):
     (habit,) = learned(memory, *drafts())
     assert habit.content in memory.recall("push this and raise a PR").text
     assert habit.content not in memory.recall("Why is the search slow?").text
+
+
+@pytest.mark.parametrize(
+    ("requests", "quotation", "cue"),
+    [
+        (
+            ("fix the double discount with a test", "fix the crash on empty carts with a regression test",
+             "dates are off by one, fix it with a test"),
+            "with a test",
+            "request: fix",
+        ),
+        (
+            ("commit the tax change reply with the sha", "commit it replying with the sha",
+             "commit the parser and reply with the sha"),
+            "reply with the sha",
+            "request: commit",
+        ),
+        (
+            ("round the totals update the changelog", "rename that column, update the changelog",
+             "speed up search update the changelog too"),
+            "update the changelog",
+            "start",
+        ),
+        (
+            ("Añade exportación sin dependencias nuevas", "lee el calendario sin añadir dependencias nuevas",
+             "crea un selector sin nuevas dependencias"),
+            "dependencias",
+            "start",
+        ),
+        (
+            ("丸め誤差を修正して回帰テストも追加して", "取り込みを直して回帰テストも追加して",
+             "並び順を変えて回帰テストを追加して"),
+            "回帰テストも追加して",
+            "start",
+        ),
+    ],
+)  # fmt: skip
+def test_a_rider_needs_no_comma_or_conjunction(memory, requests, quotation, cue):
+    (habit,) = learned(memory, *map(conversation, requests))
+    assert quotation in habit.advice["quotation"]
+    assert (habit.status, habit.cues) == ("active", (cue,))
+
+
+@pytest.mark.parametrize(
+    ("requests", "word"),
+    [
+        (("abre el PR como borrador", "sube los impuestos en un PR como borrador", "crea un PR borrador"), "borrador"),
+        (("ドラフトでPRを作って", "税の変更をドラフトPRにして", "PRはドラフトで出してください"), "ドラフト"),
+    ],
+)
+def test_a_chore_need_never_have_been_ordered_without_its_rider(memory, requests, word):
+    (habit,) = learned(memory, *(conversation((request, *OPEN_DRAFT)) for request in requests))
+    assert word in habit.content
+    assert habit.cues[:2] == ("request: pr", "command: gh pr create")
+
+
+@pytest.mark.parametrize(
+    "requests",
+    [
+        ("sync stock with the warehouse API", "fix retries with the warehouse API", "log in with the warehouse API"),
+        ("the import stops with an error", "saving ends with an error", "the export dies with an error"),
+        ("I restarted nginx without success", "cleared caches without success", "tried rebooting without success"),
+        ("Der Import endet mit einem Fehler", "Speichern stoppt mit einem Fehler", "Export stirbt mit einem Fehler"),
+        ("Zeige das Logo auf der Startseite", "Entferne Banner auf der Startseite", "Tippfehler auf der Startseite"),
+    ],
+)
+def test_a_recurring_end_that_names_a_thing_or_reports_a_fault_is_no_habit(memory, requests):
+    assert learned(memory, *map(conversation, requests)) == []
+
+
+def test_a_habits_rule_does_not_order_the_chore_that_it_belongs_to(memory):
+    requests = ("tag the release, notify the support channel", "tag the release and notify the support channel")
+    (habit,) = learned(memory, *map(conversation, (*requests, requests[0])))
+    assert habit.metadata["rule"] == "When asked “tag the release”, also do this: “notify the support channel”."

@@ -12,6 +12,8 @@ class HabitAdvice:
     """The most typical wording, with its occasion if it has one."""
     rider: str
     """The clause of it that asks for the habit. A request that holds it needs no reminder."""
+    order: str = ""
+    """The clause that the rider is added to, if the quotation has one. It is not to be done unasked."""
     option: str = ""
     """The command or tool with the option that satisfied it, if that is how it was satisfied."""
 
@@ -20,7 +22,9 @@ class HabitAdvice:
         return f"{often} this user asked: {self._asked()}"
 
     def rule(self) -> str:
-        return f"Do this without being asked: {self._asked()}"
+        if self.order and not self.option:
+            return f"When asked “{self.order}”, also do this: “{self.rider}”."
+        return f"Do it this way by default: {self._asked()}"
 
     def quotes(self) -> Iterable[str]:
         return (self.quotation,)

@@ -1,7 +1,7 @@
 """Habits: what a person keeps adding to requests, in any language, found by counting.
 
 A chore that is simply ordered is no habit, since the agent is told of it whenever it is wanted. A habit is the rider:
-an option of a chore (`options`) or a further clause (`additions`).
+an option of a chore (`options`), a further clause (`additions`) or the end of a clause (`tails`).
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ from hardwon.core.advice.habits import HabitAdvice
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
 from hardwon.learn.act import Act
-from hardwon.learn.habits import additions, options
+from hardwon.learn.habits import additions, options, tails
 from hardwon.learn.habits.actions import actions_of
 from hardwon.learn.habits.history import Habit, History, witnesses
 from hardwon.learn.habits.occasions import cues_of
@@ -52,7 +52,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     for person, requests in sorted(by_person.items()):
         history = History(requests[-_LATEST_REQUESTS:])
         told: list[Habit] = []
-        for habit in chain(options.habits(history), additions.habits(history)):
+        for habit in chain(options.habits(history), additions.habits(history), tails.habits(history)):
             if not any(map(habit.repeats, told)) and (candidate := _candidate(person, history, habit)):
                 told.append(habit)
                 yield candidate
@@ -69,7 +69,12 @@ def _candidate(person: str, history: History, habit: Habit) -> Candidate | None:
         type=Type.USER_PREFERENCE,
         topic=TOPIC,
         variant=f"{person}\n{habit.name}",
-        advice=HabitAdvice(quotation=quotation.text, rider=quotation.rider, option=habit.name if habit.action else ""),
+        advice=HabitAdvice(
+            quotation=quotation.text,
+            rider=quotation.rider,
+            order=quotation.order,
+            option=habit.name if habit.action else "",
+        ),
         counts={"conversations": witnesses(habit.requests)},
         cues=cues,
         support=[request.evidence for request in sorted(habit.requests, key=lambda request: request.number)],

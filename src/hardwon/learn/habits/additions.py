@@ -35,7 +35,7 @@ def _habit(history: History, group: Sequence[Phrase]) -> Habit | None:
     saying = history.saying_all(clause.content if len(clause.content) >= _CONTENT_WORDS else clause.keys)
     if witnesses(asking) < _SET_PHRASE * witnesses(saying):
         return None
-    actions = _actions_for(history, asking, _without(history, group, asking))
+    actions = actions_for(history, asking, _without(history, group, asking))
     is_done = any(word.key in clause.content for action in actions for word in words(" ".join(action)))
     if not (is_done or _says_enough(clause)) or (not actions and witnesses(added) < WITNESSES):
         return None
@@ -74,7 +74,7 @@ def _without(history: History, group: Sequence[Phrase], asking: set[Request]) ->
     return {request for keys in chores for request in history.saying_all(keys) if request.actions} - asking
 
 
-def _actions_for(history: History, asking: Collection[Request], plain: Collection[Request]) -> list[tuple[str, str]]:
+def actions_for(history: History, asking: Collection[Request], plain: Collection[Request]) -> list[tuple[str, str]]:
     """The actions and options that the agent typically adds for a clause. `plain` are the same chores without it."""
     acted = [request for request in asking if request.actions]
     others = plain or [request for request in history.requests if request.actions and request not in asking]
@@ -86,13 +86,9 @@ def _actions_for(history: History, asking: Collection[Request], plain: Collectio
         (action, option)
         for action, option in typical
         if (action, option) != (EDIT, "")
-        and counts[action, option] * len(others) >= 2 * len(acted) * sum(_has(own, action, option) for own in others)
+        and counts[action, option] * len(others) >= 2 * len(acted) * sum(own.did(action, option) for own in others)
     ]
 
 
 def _each(request: Request) -> Iterator[tuple[str, str]]:
     return ((action, option) for action, options in request.actions.items() for option in ("", *options))
-
-
-def _has(request: Request, action: str, option: str) -> bool:
-    return action in request.actions and (not option or option in request.actions[action])

@@ -1,6 +1,7 @@
 """Cutting a sentence of any language into clauses and words, with no grammar."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ _COURTESIES = frozenset(
 _UNSPACED_COURTESY = re.compile("请(?!求)|谢谢|多谢|麻烦|帮我|一下|好的|辛苦|お願い|下さい")
 _JOINT = re.compile(
     r"[,;:](?!\S)|[，；、()（）]|\s[-–—+&]\s|\.{3}|…"
+    r"|(?<=[しっいえけ]て)(?=[\u30a0-\u30ff\u3400-\u9fffA-Za-z])"  # Japanese joins clauses by a form of the verb.
     rf"|(?<!\S)(?:{'|'.join(_CONJUNCTIONS.split())})(?![^\s,])|{'|'.join(_UNSPACED_CONJUNCTIONS.split())}",
     re.IGNORECASE,
 )
@@ -41,6 +43,8 @@ _FULL_WORD_LETTERS = 4
 # Two characters of an unspaced script overlap with their neighbours, so each pair is part of a word.
 _PAIR_WEIGHT = 0.75
 _ENDING_WEIGHT = 0.1
+# Drops vowels, and joins the consonants that Japanese does not tell apart.
+_CONSONANTS = str.maketrans("lvcqf", "rbkkh", "aeiouyw")
 
 
 class Word(NamedTuple):
@@ -106,6 +110,15 @@ def _spelled(word: str) -> Word:
     letters = _FULL_WORD_LETTERS if word.isupper() and stems else len(word)
     is_content = letters >= (_FULL_WORD_LETTERS if stems else _STEM_LETTERS)
     return Word((stems[0] if stems else text)[:_STEM_LETTERS], text, min(letters / _FULL_WORD_LETTERS, 1), is_content)
+
+
+def is_loanword(word: str, english: str) -> bool:
+    """Whether a word in katakana has the consonants of an English one, as ドラフト has those of "draft"."""
+    if not re.fullmatch(f"[{_KATAKANA}]{{3,}}", word):
+        return False
+    names = (unicodedata.name(letter, "").split() for letter in word)
+    syllables = "".join(name[2] for name in names if name[1:2] == ["LETTER"] and name[2] != "SMALL")
+    return syllables.lower().translate(_CONSONANTS) == english.translate(_CONSONANTS)
 
 
 def _blank(match: re.Match[str]) -> str:

@@ -29,6 +29,11 @@ class Phrase(NamedTuple):
     position: int
     """Among the clauses of its request."""
 
+    @property
+    def is_tail(self) -> bool:
+        """Whether it is only the end of the clause at its position."""
+        return self.clause.words != self.request.phrases[self.position].clause.words
+
 
 @dataclass(eq=False)
 class Request:
@@ -46,6 +51,9 @@ class Request:
     def actions(self) -> Mapping[str, Sequence[str]]:
         actions: Mapping[str, Sequence[str]] = self.evidence.detail["actions"]
         return actions
+
+    def did(self, action: str, option: str = "") -> bool:
+        return action in self.actions and (not option or option in self.actions[action])
 
     @cached_property
     def phrases(self) -> list[Phrase]:
@@ -76,7 +84,8 @@ class Habit(NamedTuple):
 
     def repeats(self, other: "Habit") -> bool:
         """Whether most of its clauses are those of another habit."""
-        return 2 * len(set(self.phrases) & set(other.phrases)) > len(self.phrases)
+        places = {(phrase.request, phrase.position) for phrase in other.phrases}
+        return 2 * sum((phrase.request, phrase.position) in places for phrase in self.phrases) > len(self.phrases)
 
 
 class History:

@@ -17,6 +17,8 @@ _APT_COMMAND = 0.6
 # People add a rider only when they think of it, so one on this share of unrelated tasks bears on most of them.
 _EVERYWHERE = 0.2
 _MAX_COMMANDS = 2
+# They name an occasion, though they are as short as an article.
+_SHORT_OCCASIONS = frozenset({"fix", "bug"})
 
 
 def cues_of(history: History, habit: Habit) -> list[Cue]:
@@ -42,13 +44,15 @@ def cues_of(history: History, habit: Habit) -> list[Cue]:
 
 def _shared_words(habit: Habit, hosts: set[Request]) -> list[tuple[Word, ...]]:
     """The single words, and the pairs in one clause, that most requests have beside the rider."""
-    added = set() if habit.action else {phrase.clause for phrase in habit.phrases}
-    named = _named(hosts)
+    # Where the rider stands inside the order's clause, its words are no sign of the occasion.
+    ignored = habit.rider if habit.action or any(phrase.is_tail for phrase in habit.phrases) else frozenset()
+    added = set() if ignored else {phrase.clause for phrase in habit.phrases}
+    named = _named(hosts) | _SHORT_OCCASIONS
     spelled: dict[tuple[str, ...], tuple[Word, ...]] = {}
     said: dict[tuple[str, ...], set[Request]] = defaultdict(set)
     for host in sorted(hosts, key=lambda host: host.number):
         for clause in (phrase.clause for phrase in host.phrases if phrase.clause not in added):
-            usable = {word.key: word for word in clause.words if not (habit.action and word.key in habit.rider)}
+            usable = {word.key: word for word in clause.words if word.key not in ignored}
             for chosen in (*combinations(usable.values(), 1), *combinations(usable.values(), 2)):
                 if any(word.is_content or word.key in named for word in chosen):
                     keys = tuple(sorted(word.key for word in chosen))

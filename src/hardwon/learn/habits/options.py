@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from hardwon.learn.habits.actions import EDIT, risk_of
-from hardwon.learn.habits.clauses import words
+from hardwon.learn.habits.clauses import is_loanword, words
 from hardwon.learn.habits.history import WITNESSES, Habit, History, Request, during, since, witnesses
 
 # Of the conversations that say the word, those in which the option follows. The others use it in another sense.
@@ -43,13 +43,15 @@ def habits(history: History) -> Iterator[Habit]:
 
 def _habit(history: History, action: str, option: str, given: set[Request]) -> Habit | None:
     chores = history.doing[action]
-    spelled = {word.key for word in words(option.replace("=", " ").split(" ", 1)[-1])}
+    written = words(option.replace("=", " ").split(" ", 1)[-1])
+    spelled = {word.key for word in written}
     named = {word.key for word in words(action)}
     counts = Counter(key for request in given for key, word in request.words.items() if word.is_content)
     likely = (key for key, count in counts.items() if count >= max(_SEEN_TO_FOLLOW, _LIKELY * len(history.saying[key])))
     candidates = [key for key in likely if key not in named]
     asking = {key: _asking(history.saying[key], given, chores) for key in candidates}
     asking = {key: requests for key, requests in asking.items() if witnesses(requests) >= WITNESSES}
+    spelled |= {key for key in asking if any(is_loanword(key, word.text) for word in written)}
     rider = {key for key in asking.keys() & spelled if _is_linked(history.saying[key], asking[key], given, _FOLLOWED)}
     if not rider and option.startswith("--"):
         linked = (key for key in asking if _is_linked(history.saying[key], asking[key], given, _FOLLOWED_UNLIKE))

@@ -16,6 +16,8 @@ class Quotation(NamedTuple):
     text: str
     rider: str
     """The part of it that asks for the habit."""
+    order: str
+    """The part that the rider is added to, where that is a clause of its own."""
 
 
 def quotation_of(habit: Habit, cues: list[Cue]) -> Quotation | None:
@@ -26,13 +28,24 @@ def quotation_of(habit: Habit, cues: list[Cue]) -> Quotation | None:
     for phrase in habit.phrases:
         near = sorted(phrase.request.phrases, key=lambda other: abs(other.position - phrase.position))[:3]
         host = next((other for keys in occasions for other in near if keys <= other.clause.keys), None)
-        text = _spanning(host or phrase, phrase)
+        text = _with_occasion(phrase, host, occasions) if phrase.is_tail else _spanning(host or phrase, phrase)
         if len(text) <= _LONGEST and not PARTICULAR.search(text):
             keys = {word.key for word in words(text)}
             # Each word counts for it if most wordings have it, and against it if they do not.
             typicality = sum(said[key] / len(habit.phrases) - 0.5 for key in keys)
-            merits[Quotation(text, text_of(phrase))] = host is not None, typicality
+            order = text_of(host) if host and host.position < phrase.position and not phrase.is_tail else ""
+            merits[Quotation(text, text_of(phrase), order)] = host is not None, typicality
     return max(sorted(merits), key=merits.__getitem__, default=None)
+
+
+def _with_occasion(tail: Phrase, host: Phrase | None, occasions: list[set[str]]) -> str:
+    """The end of a clause, after those words of the order that belong to no single task."""
+    cue = set().union(*occasions)
+    if host and host.position == tail.position and host.clause.content <= cue | tail.clause.keys:
+        return text_of(host)
+    order = [word.text for word in host.clause.words if word.key in cue - tail.clause.keys] if host else []
+    typed = {word.lower(): word for word in text_of(host).split()} if host else {}
+    return " ".join((*(typed.get(word, word) for word in order), "…", text_of(tail)))
 
 
 def text_of(phrase: Phrase) -> str:

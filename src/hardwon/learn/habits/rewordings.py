@@ -18,7 +18,7 @@ _SUBSTANCE = 1.5
 def groups(history: History) -> Iterator[list[Phrase]]:
     """The clauses that enough conversations have, with their rewordings. The commonest wording leads each group."""
     said: dict[frozenset[str], list[Phrase]] = defaultdict(list)
-    for phrase in filter(_may_be_rider, history.phrases):
+    for phrase in filter(may_be_rider, history.phrases):
         said[phrase.clause.keys].append(phrase)
     holding: dict[str, list[frozenset[str]]] = defaultdict(list)
     for keys in said:
@@ -36,7 +36,7 @@ def groups(history: History) -> Iterator[list[Phrase]]:
                 yield group
 
 
-def _may_be_rider(phrase: Phrase) -> bool:
+def may_be_rider(phrase: Phrase) -> bool:
     is_at_an_end = not phrase.position or len(phrase.request.phrases) - phrase.position <= _LAST_CLAUSES
     return is_at_an_end and not phrase.sentence.endswith(("?", "？"))
 
