@@ -28,7 +28,10 @@ class Procedure(NamedTuple):
     def of(cls, record: Record) -> Self | None:
         """From a workflow that succeeded, a note with numbered steps, or a note that a model called a procedure."""
         words = record.metadata
-        opening, *numbered = _NUMBER.split(record.content)
+        # The steps of a note are in the prose that a person or a model wrote, which has no fields for them.
+        is_rendered = record.advice and "content" not in record.curated
+        text = record.advice.get("statement", "") if is_rendered else record.content
+        opening, *numbered = _NUMBER.split(text)
         if record.kind is Kind.WORKFLOW and words.get("outcome") != Outcome.SUCCESS:
             return None
         if record.kind is Kind.WORKFLOW and "content" not in record.curated:
@@ -36,8 +39,8 @@ class Procedure(NamedTuple):
         if record.kind in (Kind.NOTE, Kind.WORKFLOW) and len(numbered) > 1:
             return cls(record.id, opening.strip(" :\n") or numbered[0], "", tuple(numbered))
         if record.advice.get("category") == Category.PROCEDURE:
-            steps = (_THEN.sub("", step.strip(" ,")) for step in _STEP.findall(record.content))
-            return cls(record.id, record.content, "", tuple(filter(None, steps)))
+            steps = (_THEN.sub("", step.strip(" ,")) for step in _STEP.findall(text))
+            return cls(record.id, text, "", tuple(filter(None, steps)))
         return None
 
     def skill(self, name: str) -> str:
