@@ -40,6 +40,18 @@ CORRECTED_AT_ONCE = {
         [sh("python3 gen.py", "The term 'python3' is not recognized as a name of a cmdlet", 1), sh("py gen.py", "ok")],
         ["run it as `py`"],
     ),
+    "a shell in German": (
+        [sh("pytest -q", "bash: Zeile 1: pytest: Kommando nicht gefunden.", 127), sh("uv run pytest -q", PASSED)],
+        ["`pytest` fails here", "run it as `uv run pytest`"],
+    ),
+    "a shell in Japanese, behind a pipe": (
+        [sh("python a.py | head", "bash: python: コマンドが見つかりません"), sh("python3 a.py | head", "ok")],
+        ["`python` fails on", "run it as `python3`"],
+    ),
+    "PowerShell in Spanish": (
+        [sh("python a.py", "python : El término 'python' no se reconoce como nombre de un cmdlet", 1), sh("py a.py", "ok")],
+        ["`python` fails on", "run it as `py`"],
+    ),
     "a plug-in": (
         [sh("cargo audit", "error: no such command: `audit`", 101), sh("mise x cargo:audit -- cargo audit", "ok")],
         ["`cargo audit` fails", "`mise x cargo:audit -- cargo audit`"],

@@ -2,10 +2,23 @@
 
 from hardwon.signals.patterns import any_case, any_of
 
+# Shells speak their user's language, unlike most tools.
+_NOT_FOUND = (
+    r"(?:Befehl|Kommando) nicht gefunden|orden no encontrada|no se encontró la orden|commande introuvable"
+    r"|comando n(?:ão encontrado|on trovato)|команда не найдена|コマンドが見つかりません|未找到命令|명령어?를 찾을 수 없\w+"
+)
+# Windows does too. Each of these follows the name in quotation marks.
+_NOT_RECOGNIZED = (
+    r"wurde nicht als Name|ist entweder falsch geschrieben|no se reconoce como|n[’']est pas reconnu"
+    r"|não é reconhecido|non è riconosciuto|は、(?:コマンドレット|内部コマンド)|项识别为|不是内部或外部命令"
+)
+_LINE = r"(?:line|Zeile|línea|ligne|linha|riga|строка|行) "
+
 # Lines that are errors whatever the exit code says. Of several in one output, the earlier form is the cause.
 CERTAIN = [
     any_of(  # something is not installed
         r"command not found|: not found$|is not recognized as|^Python was not found;",
+        rf"{_NOT_FOUND}|{_NOT_RECOGNIZED}",
         r"python[\d.]*(\.exe)?: (No module named|can't open)",
     ),
     any_of(  # an exception
@@ -47,7 +60,10 @@ CANCELLED = any_of(r"\A(<tool_use_error>)?(Sibling tool call errored|Cancelled: 
 
 # Every certain line holds one of these, and most other lines do not: a quick first sieve. It is quick only
 # while each alternative begins with a plain character.
-MARKED = any_of(r"rror|RROR|ERR|xception|not |No |fatal|FATAL|panic|denied|\*\*|go:|E(?<=^E)|undefined")
+MARKED = any_of(
+    r"rror|RROR|ERR|xception|not |No |fatal|FATAL|panic|denied|\*\*|go:|E(?<=^E)|undefined",
+    r"nicht |entweder |no (?:se|enc)|introuvable|pas reconnu|não |non (?:t|è)|не найдена|コマンド|命令|项识别为|찾을 수",
+)
 
 # Lines that are errors if the step is known to have failed.
 LIKELY = any_case(
@@ -124,9 +140,9 @@ ANNOUNCEMENT = any_of(r"● Test suite failed to run\s+", r"^\* What went wrong:
 PREFIXES = (
     r"\s+|[>✖✗×❌⨯!]+|\*\*\*",
     r"\[?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]+Z?\]?",  # a time
-    r"(?:\S*/)?-?(?:ba|z|da)?sh(?:: ?(?:line )?\d+)?: |\(eval\):\d+:|zsh:\d+:|\S+: (?:line )?\d+: ",  # a shell
+    rf"(?:\S*/)?-?(?:ba|z|da)?sh(?:: ?(?:{_LINE})?\d+)?: |\(eval\):\d+:|zsh:\d+:|\S+: (?:line )?\d+: ",  # a shell
     r"(?:(?:\S*[/\\])?python[\d.]*(?:\.exe)?|make(?:\[\d+\])?|psql(?::\S+:\d+)?): "  # a tool,
-    r"(?!(?:command )?not found$)",  # unless it is the tool that is missing
+    rf"(?!(?:command )?not found$|{_NOT_FOUND})",  # unless it is the tool that is missing
     r"npm (?:ERR!|error)|MCP error -?\d+:|[A-Za-z]:\\[^:(]+\(\d+,\d+\): ",
     r"(?:[/~]|[A-Za-z]:\\)\S+: (?=(?i:error))",
     r"(?:[A-Za-z]:)?[^\s:]+(?::\d+(?::\d+)?:|\(\d+,\d+\):|:\[\d+,\d+\]|:\d+:\d+ -) |\S+:\d+:in \S+: ",  # a place
@@ -141,6 +157,8 @@ MISSING = (
     r"command not found: (\S+)$",
     r"^(?:env: |exec: )?['‘\"]?([^\s:'’\"]+)['’\"]?: (?:command )?not found$",
     r"'([^\s']+)' is not recognized as (?:an internal|the name of|a name of)",
+    rf"^([^\s:]+) ?: (?:{_NOT_FOUND})",
+    rf"[\"'«“] ?([^\s\"'«»“”]+) ?[\"'»”] ?(?:{_NOT_RECOGNIZED})",
     r"exec: \"([^\s\"]+)\": executable file not found",
     r"^no such (?:sub)?command: `(\S+)`",  # a plug-in of cargo
     r"^(Python) was not found; run without arguments",  # the stub that Windows ships
