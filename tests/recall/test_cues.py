@@ -153,3 +153,14 @@ def test_the_step_hook_answers_a_cue_once_and_again_for_a_new_record(tmp_path):
         assert client.shell("git push origin main") == ""
         memory.remember("The mirror lags an hour.", cues=["command: git push"])
         assert "mirror" in client.shell("git push origin main")
+
+
+def test_a_note_on_one_missing_module_is_not_given_for_another(memory):
+    memory.remember("If you see `Cannot find module 'sharp'`, run `pnpm rebuild sharp`.")
+    assert "pnpm rebuild" in memory.recall(error="Error: Cannot find module 'sharp'").text
+    assert not memory.recall(error="Error: Cannot find module 'lodash'").text
+
+
+@pytest.mark.parametrize("quoted", ["„Zugriff wurde verweigert“", "« Zugriff wurde verweigert »"])
+def test_the_quotation_marks_of_other_languages_mark_an_error_too(memory, quoted):
+    assert "error: Zugriff wurde verweigert" in memory.remember(f"Bei {quoted} IIS stoppen.").record.cues

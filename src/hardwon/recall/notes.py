@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from hardwon.core.cue import SUBJECT
-from hardwon.core.record import Kind
+from hardwon.core.cue import SUBJECT, Cue, When
+from hardwon.core.record import Kind, Record
 from hardwon.recall.finder import Finder, Match
 from hardwon.signals.errors import find_errors
+from hardwon.signals.signature import missing_name
 from hardwon.signals.terms import terms
 from hardwon.store.index import NOTES
 
@@ -73,7 +74,14 @@ def for_error(finder: Finder) -> Iterator[Match]:
             passage: max(share / _ENOUGH_OVERLAP_FOR_ERRORS, not phrases.isdisjoint(_phrases(texts[passage])))
             for passage, share in overlaps.items()
         }
-        yield from _matches(finder, strength)
+        yield from (match for match in _matches(finder, strength) if not _misses_another(match.record, line))
+
+
+def _misses_another(note: Record, line: str) -> bool:
+    """Whether a note is on another missing program or module than the error, which is worded just the same."""
+    quoted = (missing_name(cue.text) for cue in map(Cue.parse, note.cues) if cue.when is When.ERROR)
+    name = missing_name(line)
+    return bool(name) and any(quoted) and name.lower() not in note.content.lower()
 
 
 def _phrases(text: str) -> set[tuple[str, ...]]:

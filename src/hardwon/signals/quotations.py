@@ -8,7 +8,9 @@ from hardwon.signals import toolchains
 from hardwon.signals.programs import Role, invocations
 from hardwon.signals.signature import headline
 
-_QUOTED = re.compile(r"`([^`\n]+)`|\"([^\"\n]+)\"|“([^”\n]+)”|「([^」\n]+)」|(?<!\w)'([^'\n]+)'(?!\w)")
+_QUOTED = re.compile(
+    r"`([^`\n]+)`|\"([^\"\n]+)\"|„([^“”\n]+)[“”]|“([^”\n]+)”|«([^»\n]+)»|「([^」\n]+)」|(?<!\w)'([^'\n]+)'(?!\w)"
+)
 # A name that only an error has: ECONNREFUSED, TS2307, ORA-00942, ImportError.
 _ERROR_NAME = re.compile(r"\b(?:E[A-Z]{5,}|ERR_[A-Z_]+|[A-Z]{1,4}-?\d{4,5}|(?:[A-Z][a-z]+){2,}(?:Error|Exception))\b")
 # Any failure may be one of these.
