@@ -5,7 +5,8 @@ from hardwon.signals.patterns import any_case, any_of
 # Shells speak their user's language, unlike most tools.
 _NOT_FOUND = (
     r"(?:Befehl|Kommando) nicht gefunden|orden no encontrada|no se encontró la orden|commande introuvable"
-    r"|comando n(?:ão encontrado|on trovato)|команда не найдена|コマンドが見つかりません|未找到命令|명령어?를 찾을 수 없\w+"
+    r"|comando n(?:ão encontrado|on trovato)|команда не найдена"
+    r"|コマンドが見つかりません|未找到命令|명령어?를 찾을 수 없\w+"
 )
 # Windows does too. Each of these follows the name in quotation marks.
 _NOT_RECOGNIZED = (
@@ -62,7 +63,8 @@ CANCELLED = any_of(r"\A(<tool_use_error>)?(Sibling tool call errored|Cancelled: 
 # while each alternative begins with a plain character.
 MARKED = any_of(
     r"rror|RROR|ERR|xception|not |No |fatal|FATAL|panic|denied|\*\*|go:|E(?<=^E)|undefined",
-    r"nicht |entweder |no (?:se|enc)|introuvable|pas reconnu|não |non (?:t|è)|не найдена|コマンド|命令|项识别为|찾을 수",
+    r"nicht |entweder |no (?:se|enc)|introuvable|pas reconnu|não |non (?:t|è)|не найдена",
+    r"コマンド|命令|项识别为|찾을 수",
 )
 
 # Lines that are errors if the step is known to have failed.
