@@ -23,6 +23,7 @@ class TestAWriter:
     def test_governs_only_their_own_notes(self, firm):
         bob = firm.client("bob")
         shared, own = remember(bob)["id"], remember(bob, "I prefer tabs.", scope="user")["id"]
+        remember(firm.client("ann"))
         for note, status in ((shared, 403), (own, 200)):
             answers = [
                 bob.patch(f"/v1/records/{note}", json={"confidence": 0.9}),

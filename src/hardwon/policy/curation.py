@@ -11,7 +11,7 @@ from hardwon.core.identity import digest
 from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
-from hardwon.policy import confidence, feedback, ledger, lifecycle, notes, relations, screening
+from hardwon.policy import authorship, confidence, feedback, ledger, lifecycle, notes, relations, screening
 from hardwon.policy.relations import Likeness, Rivals
 from hardwon.store import Transaction
 
@@ -35,7 +35,8 @@ def approve(store: Transaction, record: Record, reason: str, policy: Policy, lik
 
 
 def retire(store: Transaction, record: Record, status: Status, action: str, reason: str) -> Record:
-    require_authority(store, record)
+    if not authorship.is_sole_source(store, record):
+        require_authority(store, record)
     return ledger.commit(store, record, record.curate(status=status), action, reason)
 
 
@@ -66,6 +67,8 @@ def edit(
     likeness: Likeness,
 ) -> Record:
     """New words are a person's own, and are believed as such."""
+    if authorship.is_sole_source(store, record):
+        return authorship.correct(store, record, changes, expires, reason, likeness)
     require_authority(store, record)
     if not 0 <= changes.get("confidence", 0) <= 1:
         raise UsageError(f"The confidence is {changes['confidence']}; it must be from 0 to 1.")
