@@ -196,3 +196,15 @@ def test_a_damaged_run_is_named_and_recall_goes_on(learned, home, hardwon, tmp_p
     assert list(tmp_path.iterdir()) == []
     with Memory.open(project="shop") as memory:
         assert "bin/test" in memory.recall(error=NO_PYTEST).text
+
+
+@pytest.mark.parametrize("room", [0, 60 * PAGE], ids=["none", "some"])
+def test_on_a_full_disk_forgetting_says_truly_whether_it_erased(disk, room, tmp_path):
+    listed = json.loads(disk.hardwon("list", "--kind", "note", "--project", "shop", "--json").stdout)
+    disk.fill(but=room)
+    done = disk.hardwon("forget", listed["records"][0]["id"], "--reason", "Private")
+    (disk.root / "filler").unlink()
+    is_there = NOTE in disk.hardwon("list", "--project", "shop", "--json").stdout
+    assert done.returncode == 1
+    assert ("It is forgotten" in done.stderr) is not is_there
+    assert is_there == (room == 0)

@@ -228,3 +228,62 @@ def test_a_run_is_forgotten_by_the_id_that_its_caller_gave_it(memory, traces):
     memory.learn(Run(id="r1", task=f"Pay of {CANARY}", used={"salaries": "salaries(id, amount)"}))
     assert len(memory.forget(run="r1", reason="Private").runs) == 1
     assert not traces()
+
+
+def test_an_edited_pitfall_loses_the_code_of_a_forgotten_run_and_keeps_the_rest(memory, traces):
+    memory.learn(recovery(f"bin/test --{CANARY}", id="doomed"))
+    [pitfall] = memory.records.list(kinds="pitfall")
+    memory.records.edit(pitfall.id, content=f"Without pytest, run `bin/test --{CANARY}`.")
+    memory.learn(recovery(), recovery())
+    memory.forget(run="doomed", reason="Private")
+    assert not traces()
+    assert "bin/test" in memory.recall(error=NO_PYTEST).text
+
+
+def test_a_wording_that_quotes_no_forgotten_run_stays(memory):
+    memory.learn(recovery(id="doomed"), recovery(), recovery())
+    [pitfall] = memory.records.list(kinds="pitfall")
+    memory.records.edit(pitfall.id, content="Use `bin/test`, never pytest itself.")
+    memory.forget(run="doomed", reason="Private")
+    assert "never pytest itself" in memory.recall(error=NO_PYTEST).text
+
+
+def test_forgetting_a_command_bars_that_command_and_no_other(memory):
+    def commands():
+        return " ".join(record.content for record in memory.records.list(kinds="command"))
+
+    memory.learn(run(sh("pytest", PASSED)) for _ in range(2))
+    memory.forget(memory.records.list(kinds="command")[0].id, reason="Outdated")
+    memory.learn(run(sh("pytest", PASSED)) for _ in range(4))
+    assert commands() == ""
+    memory.learn(run(sh("make test", PASSED)) for _ in range(2))
+    memory.rebuild()
+    assert "make test" in commands()
+    assert "pytest" not in commands()
+
+
+def test_a_short_note_is_not_cut_out_of_other_words_or_sentences(memory):
+    kept = ["It fails because pnpm is too old", "We cannot use pnpm on the build host"]
+    memory.learn(Run(task=task, id=task) for task in (*kept, "Mend the cart. Use pnpm."))
+    erased = memory.forget(memory.remember("Use pnpm").id, reason="Outdated")
+    assert [memory.runs.get(task).run.task for task in kept] == kept
+    assert memory.runs.get("Mend the cart. Use pnpm.").run.task == "Mend the cart. [forgotten]."
+    assert memory.runs.get(kept[1]).run.id in " ".join(erased.stays)
+
+
+@pytest.fixture
+def _in_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("_in_checkout")
+def test_a_preview_says_what_will_stay_and_where(memory, hardwon, tmp_path):
+    log = tmp_path / "log.jsonl"
+    log.write_text(claude_log(f"Fix the cart total. {RULE}", ("a", "sed -i s/a/b/ cart.py", "", 0)))
+    memory.learn(log)
+    [note] = memory.records.list(kinds="note")
+    memory.promotion.apply(memory.promotion.plan([note.id]))
+    twin = memory.remember(RULE, scope="user").id
+    said = hardwon("forget", note.id, "--reason", "Private", "--dry-run").stdout
+    assert [part for part in (twin, str(log), "promote --write", "Backups") if part not in said] == []
+    assert memory.records.get([note.id])

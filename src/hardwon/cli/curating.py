@@ -108,6 +108,7 @@ def forget(
     project: Annotated[str | None, typer.Option(metavar="P", help="All of a project.")] = None,
     user: Annotated[str | None, typer.Option(metavar="U", help="All of a user or an end user.")] = None,
     team: Team = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only tell what would go, and what would stay.")] = False,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
@@ -122,21 +123,25 @@ def forget(
         def erase(*, dry_run: bool) -> Erased:
             return memory.forget(record_id, run=run, project=project, user=user, reason=reason, dry_run=dry_run)
 
-        if project is not None or user is not None:
-            warn(f"This erases {_counted(erase(dry_run=True))}.")
+        if (project is not None or user is not None) and not dry_run:
+            preview = erase(dry_run=True)
+            warn("\n".join((f"This erases {_counted(preview)}.", *(() if yes else preview.stays))))
             if not (yes or confirm("Erase them?")):
                 raise RefusedError("Nothing was erased. Give --yes to go ahead.")
-        erased = erase(dry_run=False)
+        erased = erase(dry_run=dry_run)
         for name in memory.promotion.files_holding(erased.records):
             warn(f"{name} still holds a rule made from it; `hardwon promote --write` removes that.")
-    if as_json:
-        say_json(erased)
-        return
-    say(f"Erased {_counted(erased)}.")
+    say_json(erased) if as_json else _say_erased(erased, dry_run)
+
+
+def _say_erased(erased: Erased, dry_run: bool) -> None:
+    say(f"{'This would erase' if dry_run else 'Erased'} {_counted(erased)}.")
     if erased.revised:
-        say(f"{count(len(erased.revised), 'other record')} changed with that.")
+        say(f"{count(len(erased.revised), 'other record')} {'would change' if dry_run else 'changed'} with that.")
     if erased.scrubbed:
-        say(f"Its text was taken out of {count(len(erased.scrubbed), 'stored run')}.")
+        say(f"Its text {'would be' if dry_run else 'was'} taken out of {count(len(erased.scrubbed), 'stored run')}.")
+    for sentence in erased.stays:
+        say(sentence)
 
 
 def _go_through(memory: Memory, waiting: Sequence[Record], reason: str) -> None:

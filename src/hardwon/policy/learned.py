@@ -25,6 +25,8 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
     # A record keeps its id when its project is merged into another, which may have the same record.
     ids = {_id(store, name, candidate) for name in store.merges.names(project)}
     if store.forgotten.among(map(marks.of_record, ids)):
+        if candidate.kind is Kind.COMMAND:  # The ways that were forgotten make no evidence, so this is another.
+            return admit(store, project, replace(candidate, variant=f"{candidate.variant}+"), policy)
         return Decision(Ruling.REJECTED, "It was forgotten.", is_change=False)
     if screening.is_spoilt(record):
         return Decision(Ruling.REJECTED, "Redaction has made it unusable.", is_change=False)

@@ -7,6 +7,11 @@ from typing import Any
 ERASED = "[forgotten]"
 # Taking shorter words out would garble what is left, and protect nobody.
 _SHORTEST_PHRASE = 6
+_WORDS_OF_FRAGMENT = 2
+# Of the scripts that put spaces between words.
+_LETTER = "[0-9A-Za-z\u00c0-\u052f]"
+_WORD_START = rf"(?:(?<!{_LETTER})|(?<=\\[nt]))"
+_CLAUSE_START = rf"(?:(?<!{_LETTER})(?<!{_LETTER} )|(?<=\bplease )|(?<=\balways ))"
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 # An agent that repeats an instruction leaves out such words, and a note leaves out those before it: "No, ...".
 _MODAL = re.compile(r"^(?:always|never|please|from now on,?|don't|do not)\s+(?=(?:\S+\s+){3})", re.IGNORECASE)
@@ -14,16 +19,46 @@ _OPENER_WORDS = 4
 
 
 class Eraser:
-    """Replaces some phrases, whatever their case and spacing, in a text or in every text of a JSON value."""
+    """Replaces some phrases, whatever their case and spacing, in a text or in every text of a JSON value.
 
-    def __init__(self, phrases: Iterable[str]) -> None:
-        bare = {phrase.strip().rstrip(".!。！…") for phrase in phrases}
-        long = sorted((phrase for phrase in bare if len(phrase.encode()) >= _SHORTEST_PHRASE), key=len, reverse=True)
-        alternatives = (r"\s+".join(map(re.escape, phrase.split())) for phrase in long)
+    It takes whole words only. With `spares_fragments`, a phrase of a word or two must also begin a clause: "use pnpm"
+    says something else in "we cannot use pnpm".
+    """
+
+    def __init__(self, phrases: Iterable[str], *, spares_fragments: bool = False) -> None:
+        long = {phrase.strip() for phrase in phrases if len(_bare(phrase).encode()) >= _SHORTEST_PHRASE}
+        self.has_phrases = bool(long)
+        alternatives = (_pattern_of(phrase, spares_fragments) for phrase in sorted(long, key=len, reverse=True))
         self._pattern = re.compile("|".join(alternatives) or "(?!)", re.IGNORECASE)
 
     def __call__(self, value: Any) -> Any:
         return rewritten(value, lambda text: self._pattern.sub(ERASED, text))
+
+    def finds(self, value: Any) -> bool:
+        return any(map(self._pattern.search, texts_in(value)))
+
+
+def _bare(phrase: str) -> str:
+    return phrase.strip().rstrip(".!。！… ")
+
+
+def _pattern_of(phrase: str, spares_fragments: bool) -> str:
+    bare = _bare(phrase)
+    words = bare.split()
+    is_fragment = spares_fragments and bare.isascii() and len(words) <= _WORDS_OF_FRAGMENT
+    start = _CLAUSE_START if is_fragment else _WORD_START if re.match(_LETTER, bare) else ""
+    # A shortened phrase may end within a word.
+    end = f"(?!{_LETTER})" if re.match(_LETTER, bare[-1]) and not phrase.endswith("…") else ""
+    return start + r"\s+".join(map(re.escape, words)) + end
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Each text of a JSON value."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(member)
 
 
 def rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:

@@ -1,37 +1,31 @@
-"""Erasing records and runs from every table and from the file's bytes, for good."""
+"""Erasing records and runs from every table and from the file's bytes, for good.
 
-import re
-from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass, field, replace
+The rule: once something is forgotten, words that came from it alone are nowhere in the store or its replicas, and no
+log that is read again brings them back. What another record or run says in its own right stays as it is, and the
+result says where.
+"""
 
-import msgspec
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
-from hardwon.core.advice import advice_of
 from hardwon.core.caller import Role
-from hardwon.core.checkpoint import Checkpoint
-from hardwon.core.errors import NotFoundError, UsageError
-from hardwon.core.evidence import Evidence
+from hardwon.core.errors import NotFoundError, StoreError, UsageError
 from hardwon.core.identity import digest
-from hardwon.core.record import Kind, Record, Scope, Status
-from hardwon.core.run import Run
+from hardwon.core.record import Kind, Record, Scope
 from hardwon.core.times import now
 from hardwon.flows.context import Context
+from hardwon.flows.curating import remnants
+from hardwon.flows.curating.erasing import Traces, erase_record, logs_of
 from hardwon.flows.curating.records import only_record
 from hardwon.flows.curating.runs import only_run
-from hardwon.flows.curating.scrubbing import scrub_stored
-from hardwon.flows.learning import reflected
 from hardwon.flows.learning.queue import Queue
 from hardwon.flows.learning.relearning import Topic, relearn
 from hardwon.flows.serving import uploads
-from hardwon.policy import curation, feedback, ledger, notes, outdated
-from hardwon.signals import anchors, marks
-from hardwon.signals.erasure import Eraser, with_echoes
+from hardwon.policy import authorship, curation, feedback, ledger, notes
+from hardwon.signals import marks
 from hardwon.signals.redaction import harmless
 from hardwon.store import StoredRun, Transaction
 from hardwon.store.checkpoints import SavedCheckpoint
-
-# How the first release named a rejected call in a note. The run holds only the words before it.
-_ABOUT = re.compile(r" \(about `.*`\)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +39,8 @@ class Erased:
     """The records that lost some of their evidence."""
     scrubbed: Sequence[str]
     """The runs that are kept without the forgotten text."""
+    stays: Sequence[str] = ()
+    """What is not erased, and where it is; a sentence each."""
 
 
 @dataclass
@@ -70,13 +66,16 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
     if not reason.strip():
         raise UsageError("Give a reason for forgetting; it is kept in the audit.")
     value = context.project_named(value) if name == "project" else value.strip()
-    with context.store.write(context.caller, rehearsal=dry_run) as store:
-        erased = erase(context, store, _SELECTORS[name](store, value), harmless(reason).strip())
-        names = store.merges.names(value) if name == "project" else []
-        for project in names:
-            store.spending.remove(project=project)
-            store.uploads.remove(project=project)
-            store.merges.remove(project)
+    try:
+        with context.store.write(context.caller, rehearsal=dry_run) as store:
+            erased = erase(context, store, _SELECTORS[name](store, value), harmless(reason).strip())
+            names = store.merges.names(value) if name == "project" else []
+            for project in names:
+                store.spending.remove(project=project)
+                store.uploads.remove(project=project)
+                store.merges.remove(project)
+    except StoreError as error:
+        raise StoreError(f"Nothing was erased. {error}") from error
     if not dry_run:
         for project in names:
             Queue(context.store.home).drop(project)
@@ -87,6 +86,7 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
 def erase(context: Context, store: Transaction, selection: Selection, reason: str) -> Erased:
     """First the selection goes, and then all that rested on it is worked out again."""
     before = {record.id: record for record in store.records.select()}
+    sources = remnants.sources_of(store, before.values())
     runs = [stored.run for stored in selection.runs]
     topics = {Topic(*topic) for topic in store.evidence.topics_of(run.id for run in runs)}
     said = store.testimony.given(runs=[run.id for run in runs], user=selection.user)
@@ -102,45 +102,36 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
         store.spending.remove(project=selection.project, user=selection.user)
         store.uploads.remove(project=selection.project, owner=selection.user)
     uploads.withdraw(store, {stored.origin for stored in selection.runs})
-    scrubbed: list[Run] = []
+    traces = Traces(logs=logs_of(store, selection.runs))
     for record in selection.records:
         if selection.is_whole or record.kind is Kind.TRAJECTORY:
             ledger.erase(store, record, "forgotten", reason)
         else:
-            scrubbed += (_erase_note if record.kind is Kind.NOTE else _erase_learned)(store, record, reason)
+            erase_record(store, record, reason, traces)
 
-    _erase_outdated(store, {run.id for run in runs}, {run.id for run in scrubbed}, reason)
+    scrubbed = {run.id for run in traces.scrubbed}
+    topics |= {Topic(*topic) for topic in store.evidence.topics_of(scrubbed)}
+    remnants.erase_outdated(store, runs, scrubbed, reason)
     revised = [notes.reconsider(store, note, reason) for note in store.records.get(weakened)]
-    revised += relearn(context, store, dict.fromkeys(run.conversation for run in (*runs, *scrubbed)), topics)
+    conversations = sorted({*traces.conversations, *(run.conversation for run in (*runs, *traces.scrubbed))})
+    revised += relearn(context, store, conversations, topics)
+    revised += relearn(context, store, (), remnants.unpin(store, sources, reason))
     revised += feedback.reconsider(store, reported, reason)
+    remnants.announce(store, topics)
     gone = sorted(before.keys() - {record.id for record in store.records.select()})
     changed = sorted({record.id for record in revised if record} - set(gone))
 
     _erase_told(store, selection, [before[record] for record in (*gone, *changed) if record in before])
-    # A note's id never comes again, so its mark only keeps an old export from bringing it back.
-    store.forgotten.add(marks.of_record(record) for record in gone if before[record].kind is Kind.NOTE)
+    # A stated note's id never comes again, so its mark only keeps an old export from bringing it back.
+    stated = (record for record in gone if before[record].kind is Kind.NOTE and not before[record].topic)
+    store.forgotten.add(map(marks.of_record, stated))
     # Earlier wordings in the audit may quote what is now forgotten.
     store.audit.drop_text([*changed, *(record.id for topic in topics for record in store.records.on(*topic))])
     if selection.user:
         store.audit.anonymise(selection.user, f"forgotten user {digest(selection.user)[:6]}")
-    return Erased(
-        gone, [run.id for run in runs], len(selection.checkpoints), changed, sorted({run.id for run in scrubbed})
-    )
-
-
-def _erase_outdated(store: Transaction, forgotten: Set[str], scrubbed: Set[str], reason: str) -> None:
-    """Today's rules cannot derive these again without what is forgotten, so they go whole.
-
-    One that a person keeps in use stays for as long as any of its runs does.
-    """
-    for record in store.records.select():
-        former = outdated.former_runs(record) if record.topic else ()
-        if record.status is Status.ACTIVE:
-            is_affected = not forgotten.isdisjoint(former) and not any(map(store.runs.has, former))
-        else:
-            is_affected = not (forgotten | scrubbed).isdisjoint(former)
-        if is_affected:
-            ledger.erase(store, record, "withdrawn", reason)
+    project = next((record.scope_id for record in selection.records if record.scope is Scope.PROJECT), None)
+    stays = [*remnants.holding(store, traces.phrases, project), *remnants.outside(store, gone + changed, traces.logs)]
+    return Erased(gone, [run.id for run in runs], len(selection.checkpoints), changed, sorted(scrubbed), stays)
 
 
 def _erase_runs(store: Transaction, runs: Iterable[StoredRun], reason: str) -> None:
@@ -167,74 +158,10 @@ def _erase_checkpoints(store: Transaction, checkpoints: Iterable[SavedCheckpoint
         store.checkpoints.remove(saved)
 
 
-def _erase_note(store: Transaction, note: Record, reason: str) -> list[Run]:
-    """With its copies in its own scope. Returns the runs from which its words were taken."""
-    wordings = {note.content, *(entry.text for entry in store.testimony.on(note.id) if entry.text)}
-    wordings |= {*note.metadata.get("wordings", ())}
-    wordings |= {_ABOUT.sub("", wording) for wording in wordings}
-    store.forgotten.add(marks.of_note(note.scope, note.scope_id, wording) for wording in wordings)
-    copies = (
-        copy
-        for text in wordings
-        for copy in store.index.anchored_in(note.scope, note.scope_id, anchors.statement(text))
-    )
-    for copy in store.records.get({note.id, *copies}):
-        ledger.erase(store, copy, "forgotten", reason)
-
-    phrases = with_echoes({*wordings, *reflected.withdraw(store, note, wordings)})
-    user, project = (note.scope_id if note.scope is scope else None for scope in (Scope.USER, Scope.PROJECT))
-    eraser = Eraser(phrases)
-    store.audit.reword(eraser)
-    store.feedback.reword(eraser)
-    for saved in store.checkpoints.live(now()):
-        state = msgspec.convert(eraser(msgspec.to_builtins(saved.checkpoint)), Checkpoint)
-        if state != saved.checkpoint and user in (None, saved.user) and project in (None, saved.project):
-            store.checkpoints.put(saved._replace(checkpoint=replace(state, task_id=saved.checkpoint.task_id)))
-    uploads.scrub(store, phrases, project=project, owner=user)
-    return scrub_stored(store, store.runs.ids(project=project, owner=user), phrases)
-
-
-def _erase_learned(store: Transaction, record: Record, reason: str) -> list[Run]:
-    """With its evidence. Returns the runs from which what it quoted was taken."""
-    topic = Topic(record.scope_id, record.kind, record.topic)
-    evidence = store.evidence.on(*topic)
-    ledger.erase(store, record, "forgotten", reason)
-    store.forgotten.add([marks.of_record(record.id)])
-    if not store.records.on(*topic):
-        store.forgotten.add([marks.of_topic(*topic)])
-        store.evidence.remove(*topic)
-    if record.kind is Kind.ARTIFACT:
-        for pair in store.records.select(record.scope_id, [Kind.PAIR]):
-            if record.topic in pair.artifacts:
-                _erase_learned(store, pair, reason)
-    quoted = {*_quotes(record), *(phrase for item in evidence for phrase in _taken(item))}
-    others = store.records.select(record.scope_id, set(Kind) - {Kind.TRAJECTORY})
-    own = {phrase for phrase in quoted if not any(phrase in other.content for other in others)}
-    # A pair quotes only the names of its artifacts, and those are their own records' to take away.
-    own = set() if record.kind is Kind.PAIR else own
-    runs = {run for item in evidence for run in (item.run, *(place.run for place in item.places))}
-    runs.update(outdated.former_runs(record))
-    versions = {item.detail.get("version", "") for item in evidence if record.kind is Kind.ARTIFACT}
-    uploads.scrub(store, own, project=record.scope_id)
-    return scrub_stored(store, runs, own, versions)
-
-
-def _quotes(record: Record) -> list[str]:
-    """What a record took from runs. A person's wording, and a record of an earlier release, mark that as code."""
-    advice = advice_of(record)
-    is_rendered = advice is not None and "content" not in record.curated
-    return [*(advice.quotes() if advice else ()), *(() if is_rendered else record.content.split("`")[1::2])]
-
-
-def _taken(evidence: Evidence) -> list[str]:
-    """The words that a finding took from its run."""
-    detail = evidence.detail
-    return [detail.get("error", ""), *(snippet["text"] for snippet in detail.get("snippets", ()))]
-
-
 def _one_record(store: Transaction, record_id: str) -> Selection:
     record = only_record(store, record_id)
-    curation.require_authority(store, record)
+    if not authorship.is_sole_source(store, record):
+        curation.require_authority(store, record)
     # A trajectory is its run, told briefly.
     run = store.runs.get(record.topic) if record.kind is Kind.TRAJECTORY else None
     return Selection(records=[record], runs=[run] if run else [])

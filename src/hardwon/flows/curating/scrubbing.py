@@ -6,8 +6,10 @@ from dataclasses import replace
 import msgspec
 
 from hardwon.core.artifact import version_of
+from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.kinds import KINDS
 from hardwon.core.run import Run
+from hardwon.core.times import now
 from hardwon.signals import marks
 from hardwon.signals.erasure import Eraser, possible_statements, with_echoes
 from hardwon.store import Transaction
@@ -17,21 +19,37 @@ _WORK = ("steps", "used")
 
 
 def scrub_stored(
-    store: Transaction, run_ids: Iterable[str], phrases: Collection[str], versions: Collection[str] = ()
+    store: Transaction,
+    run_ids: Iterable[str],
+    phrases: Collection[str],
+    versions: Collection[str] = (),
+    *,
+    spares_fragments: bool = False,
 ) -> list[Run]:
     """Takes out some phrases, and the artifacts of some versions that a caller handed in. Returns the runs changed."""
     changed: list[Run] = []
-    free: dict[str, list[str]] = {}
+    from_prose = Eraser(phrases, spares_fragments=spares_fragments)
+    from_work: dict[str, Eraser] = {}
     for stored in filter(None, map(store.runs.get, run_ids)):
         project = stored.run.project
-        if project not in free:
-            free[project] = _unneeded(store, project, phrases)
+        if project not in from_work:
+            from_work[project] = Eraser(_unneeded(store, project, phrases), spares_fragments=spares_fragments)
         used = {name: text for name, text in stored.run.used.items() if version_of(text) not in versions}
-        run = _erased(_erased(replace(stored.run, used=used), _PROSE, Eraser(phrases)), _WORK, Eraser(free[project]))
+        run = _erased(_erased(replace(stored.run, used=used), _PROSE, from_prose), _WORK, from_work[project])
         if run != stored.run:
             store.runs.put(replace(stored, run=run, is_scrubbed=True))
             changed.append(run)
     return changed
+
+
+def scrub_asides(store: Transaction, erase: Eraser, *, project: str | None, user: str | None) -> None:
+    """Takes phrases out of the reasons that people gave, and out of the checkpoints of a project or a user."""
+    store.audit.reword(erase)
+    store.feedback.reword(erase)
+    for saved in store.checkpoints.live(now()):
+        state = msgspec.convert(erase(msgspec.to_builtins(saved.checkpoint)), Checkpoint)
+        if state != saved.checkpoint and user in (None, saved.user) and project in (None, saved.project):
+            store.checkpoints.put(saved._replace(checkpoint=replace(state, task_id=saved.checkpoint.task_id)))
 
 
 def scrub_arriving(store: Transaction, run: Run) -> Run:

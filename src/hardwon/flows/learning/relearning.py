@@ -1,9 +1,9 @@
 """Bringing records in line with the stored runs of some conversations."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hardwon import learn, policy
 from hardwon.core.artifact import Form, State
@@ -190,10 +190,17 @@ def unforgotten(store: Transaction, project: str, findings: Iterable[Finding]) -
 
 def _topics_of(finding: Finding) -> set[str]:
     """Those under which it may have been forgotten. The first rules filed every pitfall under its error's signature."""
+    if finding.kind is Kind.COMMAND:
+        return {finding.topic, way_of(finding.topic, finding.detail)}
     if finding.kind is not Kind.PITFALL:
         return {finding.topic}
     error = finding.detail.get("error", "")
     return {finding.topic, finding.detail.get("signature", ""), signature(error)} - {""}
+
+
+def way_of(purpose: str, detail: Mapping[str, Any]) -> str:
+    """Names one way to test, build or lint, which is forgotten without the others."""
+    return f"{purpose} with {detail.get('launcher', '')}"
 
 
 def _is_garbled(finding: Finding) -> bool:

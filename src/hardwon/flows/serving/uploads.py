@@ -69,7 +69,7 @@ def withdraw(store: Transaction, origins: Collection[str]) -> None:
 
 def scrub(store: Transaction, phrases: Collection[str], *, project: str | None, owner: str | None = None) -> None:
     """Takes some phrases out of them."""
-    erase = Eraser(phrases)
+    erase = Eraser(phrases, spares_fragments=True)
     for stored in store.uploads.waiting(owner=owner) if phrases else ():
         if project in (None, store.merges.current(stored.upload.project)):
             _revise(store, stored, [scrubbed(run, erase) for run in stored.runs])
