@@ -129,6 +129,19 @@ def test_a_value_in_a_file_may_hold_spaces(text):
     assert redact(text.replace("§", "correct horse battery staple")) == text.replace("§", SECRET)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the staging password: §",
+        "Password for staging is §",
+        "DBPASS=§",
+        'System.getenv().getOrDefault("DB_PASSWORD", "§")',
+    ],
+)
+def test_a_plain_word_goes_where_it_can_only_be_a_password(text):
+    assert redact(text.replace("§", "marmalade")) == text.replace("§", SECRET)
+
+
 def test_the_values_of_a_kubernetes_secret_go():
     text = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\ndata:\n  §\n---\nkind: Pod"
     assert redact(text.replace("§", "url: cG9zdGdyZXM=\n  who: YWRtaW4=")) == text.replace("§", SECRET)
@@ -152,6 +165,8 @@ def test_fields_are_known_by_the_same_names():
     [
         "SECRET_KEY=test pytest -q",
         "SECRET_KEY=test-secret-key DB_PASSWORD=dummy python manage.py test",
+        "SECRET_KEY=dev-key-123 pytest",
+        "Error: invalid password: mismatch",
         "export API_KEY=fake && npm test",
         "docker build --secret id=npmrc,src=$HOME/.npmrc .",
         "Build with `docker build --secret id=npmrc`",

@@ -97,7 +97,7 @@ def _in_settings(place: Hit, word: str, *, is_shell: bool) -> str:
     rest = line[1][len(word) :] if line else ""
     if not rest:
         return _within_quotes(place, word) if "\\n" in place.before else word
-    may_have_spaces = "PASS" in place.value or "phrase" in place.value.lower() or place.value.endswith("SECRET")
+    may_have_spaces = "PASS" in place.value or "phrase" in place.value.lower() or "SECRET" in place.value
     if may_have_spaces and is_written_out(word) and not (is_shell and _is_command(word, rest)):
         return _within_quotes(place, word + rest)
     return _in_text(place, word)

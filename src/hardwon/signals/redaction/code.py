@@ -15,7 +15,9 @@ _SETTER = (
     r"|\b(?:config|configure|env|secrets|variables?)[ :]set|\bgit config(?: --\w+)?)"
 )
 _STRING = rf"[bru]?{QUOTED}"
-_TAKES_NAME_AND_VALUE = r"(?i:\w*env\w*|get|fetch|config|define|set\w*|put|\w*property|\w*header|\w*variable|string\w*)"
+_TAKES_NAME_AND_VALUE = (
+    r"(?i:\w*env\w*|get(?:Or\w+)?|fetch|config|define|set\w*|put|\w*property|\w*header|\w*variable|string\w*)"
+)
 _OR_ELSE = r"(?:\|\||\?\?|\?:|or|\{|\.(?:unwrap_or|orElse|getOrElse)\w*\((?:\|_?\| *)?)"
 
 # What leads up to a value, and the value. `§` stands for the name.

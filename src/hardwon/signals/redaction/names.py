@@ -11,7 +11,7 @@ SECRET_WORD = r"(?i:pass|pw|secret|token|key|auth|cred|salt)"
 
 _PURPOSE = "api|access|secret|private|account|signing|encryption|master|licen[cs]e|subscription|app|auth|jwt|hmac"
 _SURE = rf"pass_?(?:word|wd|phrase|code)|(?:{_PURPOSE})_?key|secret|(?:access|auth|api|refresh)_?token"
-_LIKELY = r"token|\b(?:pass|pwd?|pswd|auth|creds?|credentials?|salt)"
+_LIKELY = r"token|\b(?:(?:db|pg|sql|smtp|ftp|ssh|admin|root)?pass|pwd?|pswd|auth|creds?|credentials?|salt)"
 # After the telling word, these say which secret is meant: `DB_PASSWORD_PROD`.
 _WHICH = (
     r"prod|production|stag(?:e|ing)|dev|development|test|qa|uat|live|local|old|new|current|previous|primary|secondary"
@@ -55,7 +55,7 @@ class Secrecy(IntEnum):
 def secrecy_of(name: str) -> Secrecy:
     words = " ".join(_WORD.findall(name.replace("1password", ""))).lower()
     # An environment variable is no lexer's token, and no `first_pass`.
-    likely = Secrecy.SURE if name.isupper() and re.search(r"TOKEN|[A-Z]_(?:PASS|PW)", name) else Secrecy.LIKELY
+    likely = Secrecy.SURE if name.isupper() and re.search(r"TOKEN|[A-Z]_?PASS|_PW", name) else Secrecy.LIKELY
     for secrecy, telling in ((Secrecy.SURE, _SURE), (likely, _LIKELY), (Secrecy.POSSIBLE, "key")):
         found = re.fullmatch(rf"(.*)(?:{telling.replace('_', ' ')})\d*\b(.*)", words)
         if not found or _ABOUT.search(found[2]):

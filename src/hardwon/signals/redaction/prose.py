@@ -16,7 +16,7 @@ _IS = (
     r"|(?: is| was| has been)? (?:set|changed) to):? +"
     r"|'s | ?(?:就是|是|为|(?:改|设|设置|重置)(?:为|成))(?:：|:)? *| ?： *)"
 )
-_FOR_WHAT = r"(?: (?:for|of|to|on|in)(?: [\w@./'-]+){1,5}| \([\w @./-]+\))(?: ?[:=]| [=-]>| -) +"
+_FOR_WHAT = r"(?: (?:for|of|to|on|in)(?: [\w@./'-]+){1,5}| \([\w @./-]+\))(?: ?[:=]| [=-]>| -| is) +"
 _LOGIN = r"\b(?i:cred(?:ential)?s|log ?in|sign in)(?:(?: (?:for|to|on)(?: [\w./-]+){1,3})?(?::| are| is)| with| as) +"
 _CHANGE = r"\b(?i:(?:re)?set|changed?|updated?|rotated?) (?:\w+ ){0,3}"
 # Printable ASCII, without the punctuation that ends the sentence.
@@ -25,6 +25,7 @@ _SPOKEN_VALUE = rf"(?:{QUOTED}|`([^`\s]+)`|(?:“|「|\*\*)([!-~]+?)(?:”|」|\
 # A password that is handed over may hold any sign, so it runs to the next space.
 _TYPED_VALUE = rf"""(?:{QUOTED}|`([^`\s]+)`|([!-~]*[!#-&(-+/-9<-\[\]^_a-~]))"""
 _CLAUSE_END = r"[`*]*\s*(?:$|[.,;)，。；])"
+_PROMPT_OR_ERROR = r"(?i:\[sudo\]|\b(?:enter|error|invalid|wrong|bad|missing|fail\w*)\b).*"
 _SHORTEST_PASSWORD = 4
 # What is said about a secret can hold digits too.
 _DESCRIPTION = re.compile(
@@ -76,11 +77,12 @@ def _is_spoken_password(hit: Hit) -> bool:
 
 def _is_labelled_password(hit: Hit) -> bool:
     """After "password for staging:" a plain word counts if it ends the line. A prompt is followed by a message."""
-    ends_line = hit.precedes(r"[`*\"'.!]*\s*$") and not hit.follows(r"\[sudo\].*|Enter .*")
+    ends_line = hit.precedes(r"[`*\"'.!]*\s*$") and not hit.follows(_PROMPT_OR_ERROR)
     return _is_spoken_password(hit) or (ends_line and _may_be_password(hit))
 
 
 RULES = (
+    Rule("secret", rf"[a-z] password ?[:=] +{_TYPED_VALUE}", _is_labelled_password, cue="[a-z] password ?[:=]"),
     Rule("secret", f"{_SPOKEN_PASSWORD}{_FOR_WHAT}{_TYPED_VALUE}", _is_labelled_password, cue=_SPOKEN_PASSWORD),
     Rule("secret", f"{_SPOKEN_TOKEN}{_FOR_WHAT}{_TYPED_VALUE}", _is_spoken_token, cue=f"{_SPOKEN_TOKEN} [ftoi(]"),
     Rule("secret", rf"{_LOGIN}[\w.@-]+(?: ?/ ?|:){_TYPED_VALUE}", _looks_like_password, cue=_LOGIN),

@@ -24,10 +24,12 @@ _PLACEHOLDER = re.compile(
     """
 )
 # People give such a value where any will do, as in `SECRET_KEY=test pytest`. Advice needs it to stay.
-_STAND_IN = "test|testing|tests|dummy|fake|mock|stub|dev|development|local|ci|example|sample|placeholder|foo|bar|unused"
+_STAND_IN = (
+    "test|testing|tests|dummy|fake|mock|stub|dev|development|local|ci|example|sample|placeholder|foo|bar|abc|unused"
+)
 _STAND_IN += "|anything|whatever|not|redacted|disabled|insecure|unsafe"
 _FILLER = rf"(?:{_STAND_IN}|secret|key|token|password|pass|api|value|only|for|a|real|my|sk|django)"
-_DUMMY = re.compile(rf"(?i)(?:{_FILLER}[ _.-]?)*?(?:{_STAND_IN})(?:[ _.-]?{_FILLER})*")
+_DUMMY = re.compile(rf"(?i)(?:{_FILLER}[ _.-]?)*?(?:{_STAND_IN})(?:[ _.-]?{_FILLER})*(?:[_-]\d{{1,4}})?")
 CODE_WORD = re.compile(
     r"(?i)none|null|nil|undefined|true|false|yes|no|on|off|required|optional|[01]"
     r"|str|string|bytes|int|bool|boolean|number|any|text|varchar"
