@@ -3,6 +3,7 @@
 # The step hook passes through here, and importing `typing` would cost it a tenth of its time.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from hardwon.agents.awaitable import AsyncMemory, AsyncTask
     from hardwon.agents.search import with_experience
     from hardwon.core.artifact import version_of
     from hardwon.core.briefing import Briefing, Freshness, Item
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AccessError",
+    "AsyncMemory",
+    "AsyncTask",
     "Briefing",
     "BudgetError",
     "Caller",
@@ -88,6 +91,8 @@ __all__ = [
 # Each is imported on first use, so that a process which needs little starts fast.
 _MODULES = {
     "AccessError": "core.errors",
+    "AsyncMemory": "agents.awaitable",
+    "AsyncTask": "agents.awaitable",
     "Briefing": "core.briefing",
     "BudgetError": "core.errors",
     "Caller": "core.caller",

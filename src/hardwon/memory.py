@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from hardwon.flows.learning.ingest import Input, Report
     from hardwon.flows.learning.rebuilding import Rebuilt
     from hardwon.flows.models.lessons import Lessons
+    from hardwon.providers.chat import ChatModel
 
 _Path = str | os.PathLike[str]
 
@@ -200,14 +201,16 @@ class Memory:
         method: Method | str = Method.DEFAULT,
         budget: int | None = None,
         allowed: Callable[[str], bool] | None = None,
-        versions: Mapping[str, str | None] | None = None,
+        versions: checked.Versions | None = None,
+        judge: Judge | str = Judge.SCORES,
         end_user: str | None = None,
         dry_run: bool = False,
     ) -> Briefing:
         """The briefing for a task that starts, an error just seen, a command about to run, or some artifacts.
 
-        With none of those given, it is what any task of the project would be told. For `allowed` and `versions`, see
-        `refine`. With a `tool` that is about to be called, or a `struggle`, the task only helps to choose lessons.
+        With none of those given, it is what any task of the project would be told. For `allowed`, `versions` and
+        `judge`, see `refine`.
+        With a `tool` that is about to be called, or a `struggle`, the task only helps to choose lessons.
         A `method` other than the default needs a store from `lessons.build_pool`, and has no budget unless given one.
         A dry run does not count as a use of the records.
         """
@@ -240,7 +243,7 @@ class Memory:
         is_blank = not (query.task or query.error or query.command or query.artifacts or query.is_midway)
         if is_blank and any(text is not None for text in (task, error, command, tool)):
             return Briefing()
-        return briefing.brief(context, query, dry_run=dry_run)
+        return briefing.brief(context, query, self._judging_model(judge), dry_run=dry_run)
 
     def refine(
         self,
@@ -249,15 +252,18 @@ class Memory:
         *,
         limit: int | None = None,
         allowed: Callable[[str], bool] | None = None,
-        versions: Mapping[str, str | None] | None = None,
+        versions: checked.Versions | None = None,
         judge: Judge | str = Judge.SCORES,
         pairs: bool = True,
         end_user: str | None = None,
+        conversation: str = "",
     ) -> Hits:
         """The ids that any search found, best first, re-ranked and completed by experience.
 
         `allowed` keeps out the artifacts that the user may not read. `versions` gives the present content of those
-        that are no files of the checkout, or its `version_of`, or None for one that is deleted.
+        that are no files of the checkout, or its `version_of`, or None for one that is deleted. As a function, it
+        raises KeyError for an id that it does not know. With `judge="model"`, the chat model says what is relevant.
+        In a `conversation`, the call counts in `stats` and `hardwon why` shows it.
         """
         from hardwon.flows.advising import refining
 
@@ -275,8 +281,12 @@ class Memory:
             allowed=checked.allowed(allowed),
             versions=checked.versions(versions),
         )
-        model = self._keeper.required_model() if Judge(judge) is Judge.MODEL else None
-        return refining.refine(context, query, limit, pairs=pairs, model=model)
+        hits = refining.refine(context, query, limit, pairs=pairs, model=self._judging_model(judge))
+        if conversation:
+            talk = self.conversation(conversation, end_user=end_user)
+            talk.log_search(query.task, hits)
+            return refining.unrefined(query.artifacts, query.allowed, limit) if talk.is_withheld else hits
+        return hits
 
     def search(self, text: str, *, limit: int = DEFAULT_HITS, end_user: str | None = None) -> SearchResults:
         """The passages of this project's conversations, commit messages and records that answer a question.
@@ -291,9 +301,24 @@ class Memory:
             raise UsageError(f"The limit is {limit!r}; it must be a whole number, and cannot be negative.")
         return self._keeper.search(as_learned(text), limit, end_user)
 
-    def conversation(self, id: str, *, agent: str = "", thread: str = "", end_user: str | None = None) -> Conversation:
-        """Briefs an agent as it works, and tells it each record once. A subagent is a `thread` of its own."""
-        return self._keeper.conversation(id, agent=agent, thread=thread, end_user=end_user)
+    def conversation(
+        self,
+        id: str,
+        *,
+        agent: str = "",
+        thread: str = "",
+        end_user: str | None = None,
+        allowed: Callable[[str], bool] | None = None,
+        versions: checked.Versions | None = None,
+        judge: Judge | str = Judge.SCORES,
+    ) -> Conversation:
+        """Briefs an agent as it works, and tells it each record once. A subagent is a `thread` of its own.
+
+        For `allowed`, `versions` and `judge`, see `refine`.
+        """
+        talk = self._keeper.conversation(id, agent=agent, thread=thread, end_user=end_user)
+        talk.check_artifacts(checked.allowed(allowed), checked.versions(versions), self._judging_model(judge))
+        return talk
 
     def task(
         self,
@@ -306,16 +331,23 @@ class Memory:
         cwd: _Path | None = None,
         learn: bool = True,
         end_user: str | None = None,
+        allowed: Callable[[str], bool] | None = None,
+        versions: checked.Versions | None = None,
+        judge: Judge | str = Judge.SCORES,
+        ask_model: bool = True,
     ) -> Task:
         """A context manager for one task of your own loop: it briefs, observes steps, and learns on exit.
 
         Tasks that share a context window name one `conversation`. `cwd` is where the agent's commands run.
+        For `allowed`, `versions` and `judge`, see `refine`. Without `ask_model`, leaving the block waits for no model.
         """
         from hardwon.flows.advising.task import Task
 
         run = Run(task=text, conversation=conversation, agent=agent, model=model, domain=domain, cwd=str(cwd or ""))
-        learning = (lambda run: self.learn(run, end_user=end_user)) if learn else None
-        talk = partial(self._keeper.conversation, agent=agent, end_user=end_user)
+        learning = (lambda run: self.learn(run, end_user=end_user, ask_model=ask_model)) if learn else None
+        talk = partial(
+            self.conversation, agent=agent, end_user=end_user, allowed=allowed, versions=versions, judge=judge
+        )
         return Task(self._keeper.context.for_end_user(end_user), run, learning, talk)
 
     def conversations(self) -> list[str]:
@@ -415,6 +447,9 @@ class Memory:
 
     def close(self) -> None:
         self._keeper.close()
+
+    def _judging_model(self, judge: Judge | str) -> ChatModel | None:
+        return self._keeper.required_model() if Judge(judge) is Judge.MODEL else None
 
     def __enter__(self) -> Self:
         return self

@@ -234,7 +234,7 @@ def test_a_join_holds_while_its_tables_have_their_columns(memory, orders, expect
     items = memory.recall(artifacts="orders", versions=versions).items
     assert [item.freshness for item in items if item.kind == "pair"] == [expected]
     text = memory.refine("Revenue", ["orders"], versions=versions).text
-    assert ("regions.id`. [Changed since: orders, regions]" in text) == (expected == "changed")
+    assert ("regions.id`. [Changed since: orders]" in text) == (expected == "changed")
 
 
 @pytest.mark.parametrize("note", ["`total()` gives cents.", "Mind that return sum(cart) ignores the tax."])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from hardwon.agents.search import Refiner
+from hardwon.agents.search import PER_CALL, Refiner
 from hardwon.core.errors import UsageError
 from hardwon.core.refinement import Hit
 from hardwon.memory import Memory
@@ -12,6 +12,7 @@ try:
     from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
     from langchain_core.documents import Document
     from langchain_core.retrievers import BaseRetriever
+    from langchain_core.runnables import RunnableConfig, ensure_config
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("This retriever needs the extra `hardwon[langchain]`.", name=error.name) from error
 
@@ -24,7 +25,11 @@ def _id_of(document: Document) -> str:
 
 
 class ExperienceRetriever(BaseRetriever):
-    """Notes are appended to a document's content, since that is all that most chains show a model."""
+    """Notes are appended to a document's content, since that is all that most chains show a model.
+
+    A call may give `end_user`, `allowed`, `versions` and `conversation`: as keywords, or in a chain, in the
+    `configurable` of its config.
+    """
 
     retriever: BaseRetriever
     memory: Memory
@@ -36,19 +41,33 @@ class ExperienceRetriever(BaseRetriever):
     options: dict[str, Any] | None = None
     """Any others for `Memory.refine`."""
 
-    def _get_relevant_documents(self, query: str, *, run_manager: CallbackManagerForRetrieverRun) -> list[Document]:
-        return list(self._refiner()(query, self.retriever.invoke(query, {"callbacks": run_manager.get_child()})))
+    def invoke(self, input: str, config: RunnableConfig | None = None, **named: Any) -> list[Document]:
+        return super().invoke(input, config, **_configured(config) | named)
+
+    async def ainvoke(self, input: str, config: RunnableConfig | None = None, **named: Any) -> list[Document]:
+        return await super().ainvoke(input, config, **_configured(config) | named)
+
+    def _get_relevant_documents(
+        self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **named: Any
+    ) -> list[Document]:
+        found = self.retriever.invoke(query, {"callbacks": run_manager.get_child()})
+        return list(self._refiner(named)(query, found))
 
     async def _aget_relevant_documents(
-        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun
+        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **named: Any
     ) -> list[Document]:
         found = await self.retriever.ainvoke(query, {"callbacks": run_manager.get_child()})
-        return list(await self._refiner().in_thread(query, found))
+        return list(await self._refiner(named).in_thread(query, found))
 
-    def _refiner(self) -> Refiner[Document]:
+    def _refiner(self, named: dict[str, Any]) -> Refiner[Document]:
         options = {"limit": self.limit, "allowed": self.allowed, **(self.options or {})}
         load = self.load or (lambda artifact: Document("", id=artifact))
-        return Refiner(self.memory, self.id_of, lambda hit: load(hit.artifact), _annotated, options)
+        refiner = Refiner(self.memory, self.id_of, lambda hit: load(hit.artifact), _annotated, options)
+        return refiner.using(**{name: named.get(name) for name in PER_CALL})
+
+
+def _configured(config: RunnableConfig | None) -> dict[str, Any]:
+    return {name: value for name, value in ensure_config(config)["configurable"].items() if name in PER_CALL}
 
 
 def _annotated(document: Document, hit: Hit) -> Document:

@@ -1,8 +1,9 @@
 """A LlamaIndex retriever that adds experience to another."""
 
+import copy
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from hardwon.agents.search import Refiner
 from hardwon.core.refinement import Hit
@@ -37,6 +38,12 @@ class ExperienceRetriever(BaseRetriever):
         super().__init__(callback_manager=retriever.callback_manager)
         self._retriever, self._load = retriever, load
         self._refiner = Refiner(memory, lambda scored: id_of(scored.node), self._loaded, _annotated, options)
+
+    def using(self, **options: Any) -> Self:
+        """A cheap copy for one user's calls, with `end_user`, `allowed`, `versions` or `conversation`."""
+        retriever = copy.copy(self)
+        retriever._refiner = self._refiner.using(**options)
+        return retriever
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         return list(self._refiner(query_bundle.query_str, self._retriever.retrieve(query_bundle)))

@@ -4,17 +4,27 @@ import asyncio
 import functools
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from hardwon.core.errors import StoreError, UsageError
 from hardwon.core.refinement import Hit, Hits
+from hardwon.flows import arguments as checked
+from hardwon.flows.advising.refining import unrefined
+from hardwon.flows.advising.task import new_id
 from hardwon.memory import Memory
 
 logger = logging.getLogger("hardwon")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
+PER_CALL: dict[str, tuple[type, ...]] = {
+    "end_user": (str,),
+    "allowed": (Callable,),  # type: ignore[dict-item]
+    "versions": (Mapping, Callable),  # type: ignore[dict-item]
+    "conversation": (str,),
+}
+"""The options of `Memory.refine` that each call may give, with their types."""
 
 
 class Results(list[Result]):
@@ -39,6 +49,16 @@ class Refiner(Generic[Result]):
     options: dict[str, Any] = field(default_factory=dict)
     """For `Memory.refine`."""
 
+    def using(self, **options: Any) -> Self:
+        """With the options of one call. A result must then pass both its `allowed` and the one given before."""
+        if unknown := options.keys() - PER_CALL:
+            raise UsageError(f"A call takes {', '.join(PER_CALL)}; not {', '.join(sorted(unknown))}.")
+        own = {name: value for name, value in options.items() if value is not None}
+        always, now = self.options.get("allowed"), checked.allowed(own.get("allowed"))
+        if always and now:
+            own["allowed"] = lambda artifact: always(artifact) and now(artifact)
+        return replace(self, options=self.options | own)
+
     def __call__(self, query: str, found: Iterable[Result]) -> Results[Result]:
         # A search may return several parts of one artifact.
         parts: dict[str, list[Result]] = {}
@@ -58,11 +78,10 @@ class Refiner(Generic[Result]):
 
     def _hits(self, query: str, ids: list[str]) -> Hits:
         try:
-            return self.memory.refine(query, ids, **self.options)
+            return self.memory.refine(query, ids, **{"conversation": new_id(), **self.options})
         except StoreError as error:
             logger.warning("%s The search's own results are given.", error)
-            allowed = list(filter(self.options.get("allowed"), ids))[: self.options.get("limit")]
-            return Hits(Hit(artifact=artifact, score=-rank) for rank, artifact in enumerate(allowed))
+            return unrefined(ids, self.options.get("allowed"), self.options.get("limit"))
 
 
 @overload
@@ -73,7 +92,7 @@ def with_experience(
     id_of: Callable[[Result], str] | None = None,
     load: Callable[[str], Result | None] | None = None,
     **options: Any,
-) -> Callable[Concatenate[str, Arguments], Awaitable[Results[Result]]]: ...
+) -> Callable[..., Awaitable[Results[Result]]]: ...
 @overload
 def with_experience(
     search: Callable[Concatenate[str, Arguments], Iterable[Result]],
@@ -82,7 +101,7 @@ def with_experience(
     id_of: Callable[[Result], str] | None = None,
     load: Callable[[str], Result | None] | None = None,
     **options: Any,
-) -> Callable[Concatenate[str, Arguments], Results[Result]]: ...
+) -> Callable[..., Results[Result]]: ...
 def with_experience(
     search: Callable[..., Any],
     memory: Memory,
@@ -95,19 +114,23 @@ def with_experience(
 
     Results are taken to be ids. If they are anything else, `id_of` gives a result's id, and `load` makes a result
     from an id; without `load`, what experience adds is only in the `text` and `hits` of the list.
+    A call may add `end_user`, `allowed`, `versions` and `conversation`. The search gets those that it takes itself.
     """
     make = load or (str if id_of is None else lambda artifact: None)
     refiner: Refiner[Any] = Refiner(memory, id_of or _own_id, lambda hit: make(hit.artifact), options=options)
-    first = next(iter(inspect.signature(search).parameters), "query")
+    parameters = inspect.signature(search).parameters
+    first = next(iter(parameters), "query")
 
-    async def finish(query: str, found: Awaitable[Iterable[Any]]) -> Results[Any]:
-        return await refiner.in_thread(query, await found)
+    async def finish(own: Refiner[Any], query: str, found: Awaitable[Iterable[Any]]) -> Results[Any]:
+        return await own.in_thread(query, await found)
 
     @functools.wraps(search)
     def refined(*arguments: Any, **named: Any) -> Any:
-        found = search(*arguments, **named)
+        for_search, for_memory = _divided(parameters, arguments, named)
+        own = refiner.using(**for_memory)
+        found = search(*arguments, **for_search)
         query = arguments[0] if arguments else named.get(first, "")
-        return finish(query, found) if inspect.isawaitable(found) else refiner(query, found)
+        return finish(own, query, found) if inspect.isawaitable(found) else own(query, found)
 
     # Frameworks look at a tool's function to tell whether to await it.
     @functools.wraps(search)
@@ -115,6 +138,21 @@ def with_experience(
         return await refined(*arguments, **named)
 
     return awaited if inspect.iscoroutinefunction(search) else refined
+
+
+def _divided(
+    parameters: Mapping[str, inspect.Parameter], arguments: Sequence[Any], named: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A call's keywords for the search, and its options for memory. One of another type is the search's alone."""
+    takes_any = any(own.kind is own.VAR_KEYWORD for own in parameters.values())
+    for_search = {name: own for name, own in named.items() if takes_any or name in parameters or name not in PER_CALL}
+    given = {**dict(zip(parameters, arguments, strict=False)), **named}
+    for_memory = {
+        name: given[name]
+        for name, types in PER_CALL.items()
+        if name in given and (isinstance(given[name], types) or not (takes_any or name in parameters))
+    }
+    return for_search, for_memory
 
 
 def _own_id(result: object) -> str:

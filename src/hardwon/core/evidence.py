@@ -1,7 +1,7 @@
 """From runs to records: a run gives findings, and the findings on one topic add up to a candidate."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -57,6 +57,17 @@ class Evidence(Finding):
         return self.outcome is Outcome.FAILURE and self.outcome_source.is_grade
 
 
+@dataclass(frozen=True, slots=True)
+class Question:
+    """An end user's request. A record is found by it as by any passage, but it is quoted only to that user."""
+
+    text: str
+    weight: float
+    asker: str
+    is_shared: bool = True
+    """Other users' requests are matched with it too."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class IndexKeys:
     """What a record is filed under in the index, beside its cues."""
@@ -65,6 +76,15 @@ class IndexKeys:
     """Looked up exactly; see `signals.anchors`."""
     passages: Mapping[str, float] = field(default_factory=dict)
     """Texts that are searched by words and by meaning, each with how much a match counts, from -1 to 1."""
+    questions: tuple[Question, ...] = ()
+
+    @property
+    def texts(self) -> list[str]:
+        return [*self.passages, *(question.text for question in self.questions)]
+
+    def asked_by(self, is_wanted: Callable[[str], bool]) -> "IndexKeys":
+        """Keeps only the questions of some users."""
+        return replace(self, questions=tuple(question for question in self.questions if is_wanted(question.asker)))
 
 
 def description(artifact: str, text: str = "") -> str:

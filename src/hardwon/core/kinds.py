@@ -75,7 +75,7 @@ KINDS = {
         reason_for_failure="earlier runs met this error",
     ),
     Kind.COMMAND: Traits(
-        learners=(Learner("command", "CommandAdvice"),),
+        learners=(Learner("worked_query", "WorkedQueryAdvice", prefix="query:"), Learner("command", "CommandAdvice")),
         may_wait=True,
         is_directive=True,
         is_rule=True,

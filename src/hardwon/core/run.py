@@ -118,6 +118,16 @@ class Run:
         object.__setattr__(self, "said", (self.said,) if isinstance(self.said, str) else tuple(self.said))
 
     @property
+    def is_private(self) -> bool:
+        """It is an end user's, whose request is stored only in `said`, so that no record quotes it."""
+        return not self.task and bool(self.said)
+
+    @property
+    def request(self) -> str:
+        """The task, also of a private run. Use it for matching, and never in what others are shown."""
+        return self.said[0] if self.is_private else self.task
+
+    @property
     def is_commit(self) -> bool:
         """It was read from git history, so it shows what a task changed and not how."""
         return self.format == COMMIT_FORMAT

@@ -54,6 +54,8 @@ class Policy:
     """Patterns for files of which nothing is learned."""
     promotion_witnesses: int = 3
     """How many independent runs make a record worth a rule."""
+    share_questions: bool = True
+    """An end user's questions, never shown to another, still lead others to the artifacts and queries that answered."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.threshold <= 1:
@@ -309,6 +311,7 @@ _PER_PROJECT: dict[str, _Reader] = {
     "conversation_budget": _whole_number,
     "disable": _switch,
     "holdout": _number,
+    "share_questions": _switch,
     "llm_agent": _name,
     "llm_agent_model": _text,
     "ceiling": lambda value: Sensitivity(str(value)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from hardwon.core.errors import UsageError
@@ -11,6 +11,11 @@ from hardwon.core.run import Run
 
 if TYPE_CHECKING:
     from hardwon.flows.learning.ingest import Input
+
+Versions = Mapping[str, str | None] | Callable[[str], str | None]
+_WRONG_VERSIONS = (
+    "`versions` is a mapping or a function from an artifact's id to its present text, its hash, or None if deleted."
+)
 
 
 def ids(given: Iterable[str]) -> tuple[str, ...]:
@@ -26,10 +31,34 @@ def allowed(given: Callable[[str], bool] | None) -> Callable[[str], bool] | None
     return given
 
 
-def versions(given: Mapping[str, str | None] | None) -> Mapping[str, str | None]:
-    if not isinstance(given or {}, Mapping) or not all(isinstance(text, str | None) for text in (given or {}).values()):
-        raise UsageError("`versions` maps an artifact's id to its present text, to its hash, or to None if deleted.")
-    return given or {}
+def versions(given: Versions | None) -> Mapping[str, str | None]:
+    """Nothing is read from a function or a lazy mapping here. A plain dict costs nothing to check at once."""
+    if given is None:
+        return {}
+    if not (isinstance(given, Mapping) or callable(given)):
+        raise UsageError(_WRONG_VERSIONS)
+    if type(given) is dict and not all(isinstance(text, str | None) for text in given.values()):
+        raise UsageError(_WRONG_VERSIONS)
+    return _CheckedVersions(given)
+
+
+class _CheckedVersions(Mapping[str, str | None]):
+    """Checks each value as it is read. A function has no ids to list."""
+
+    def __init__(self, given: Versions) -> None:
+        self._get = given.__getitem__ if isinstance(given, Mapping) else given
+        self._ids: Collection[str] = given if isinstance(given, Mapping) else ()
+
+    def __getitem__(self, artifact: str) -> str | None:
+        if not isinstance(text := self._get(artifact), str | None):
+            raise UsageError(f"{_WRONG_VERSIONS} For {artifact} it gave a {type(text).__name__}.")
+        return text
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
+
+    def __len__(self) -> int:
+        return len(self._ids)
 
 
 def inputs(nested: Iterable[Input | Iterable[Input]]) -> list[Input]:

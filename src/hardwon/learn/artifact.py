@@ -9,13 +9,14 @@ import msgspec
 
 from hardwon.core.advice.artifact import ArtifactAdvice
 from hardwon.core.artifact import Form, Snippet, State, Use
-from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys, Place, description
+from hardwon.core.evidence import Candidate, Evidence, Finding, Place, description
 from hardwon.core.record import Kind, Type
-from hardwon.learn import belief
+from hardwon.learn import belief, questions
 from hardwon.learn.story import Story
 from hardwon.signals import anchors, ids
 from hardwon.signals.files import tool_touches
 from hardwon.signals.paths import locate
+from hardwon.signals.sql import names_in
 from hardwon.signals.text import shorten, title
 
 # How much a similar task speaks for an artifact, in the order in which a note tells them.
@@ -45,7 +46,11 @@ def extract(story: Story) -> Iterator[Finding]:
                 "version": experience.version,
                 "extent": experience.extent,
                 "sought": list(experience.sought)[:_MAX_NAMES],
+                "quotable": list(experience.quotable),
+                "missing": list(experience.missing),
+                "defined": sorted(names_in(experience.text)) if experience.is_definition else [],
                 "model": run.model,
+                **(questions.detail(run, run.request) if run.is_private else {}),
             }
             yield Finding(
                 kind=Kind.ARTIFACT,
@@ -69,12 +74,14 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     artifact, revision = evidence[0].topic, _revision(evidence)
     by_use = {use: items for use in _WEIGHTS if (items := [item for item in evidence if _use(item) is use])}
     support = next(iter(by_use.values()))
+    dropped = _dropped_columns([item for item in evidence if item.detail["form"] == Form.TABLE])
     evidence = _without_outdated_lacks(evidence)
     lacks = [item for item in evidence if _use(item) is Use.LACKED and item not in support]
     form = max((Form(item.detail["form"]) for item in evidence), key=lambda form: form.rank)
     known = [replace(state, form=form) for state in (*states(support), *states(lacks))]
     counts = {use.value: belief.runs(items) for use, items in by_use.items()}
     lacked, lacked_for = _lack(evidence)
+    tasks = questions.keys((item, _weight(item)) for item in evidence)
     yield Candidate(
         kind=Kind.ARTIFACT,
         type=Type.SEMANTIC,
@@ -90,15 +97,18 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         counts=counts | ({Use.UNDONE.value: belief.runs(undone)} if undone else {}),
         support=support,
         against=belief.witnesses(undone),
-        keys=IndexKeys(
-            anchors=frozenset({*ids.filed_under(artifact, form), anchors.file_name(ids.plain(artifact))}),
-            passages=_tasks(evidence) | dict.fromkeys(_descriptions(evidence), 1.0),
+        keys=replace(
+            tasks,
+            anchors=frozenset({*ids.filed_under(artifact, form), _name_anchor(artifact, form)}),
+            passages={**tasks.passages, **dict.fromkeys(_descriptions(evidence), 1.0)},
         ),
         artifacts=(artifact,),
         metadata={
             **counts,
             **State.as_metadata(known),
             **({"revised": revision} if revision else {}),
+            **({"quotable": quotable} if (quotable := support[-1].detail.get("quotable")) else {}),
+            **({"dropped": dropped} if dropped else {}),
         },
     )
 
@@ -122,6 +132,18 @@ def states(evidence: Sequence[Evidence]) -> list[State]:
         )
         distinct.setdefault(state.version or frozenset((*state.sought, *(part.text for part in state.snippets))), state)
     return list(distinct.values())[:_MAX_STATES]
+
+
+def states_behind(advice: str, evidence: Sequence[Evidence]) -> list[State]:
+    """Those of an artifact on which another kind's advice rests. Of a table, only the columns that it names matter."""
+    found = states(evidence)
+    if not any(state.form is Form.TABLE for state in found):
+        # A fix may be to make a file, so its absence is no deletion unless git says so.
+        return [replace(state, form=Form.UNKNOWN) for state in found]
+    columns = sorted(names_in(advice) & {name for item in evidence for name in item.detail.get("names", ())})
+    return [
+        State(artifact=found[0].artifact, form=Form.TABLE, version=found[0].version * bool(columns), sought=columns)
+    ]
 
 
 def _is_quoted_by_model(item: Evidence) -> bool:
@@ -170,13 +192,23 @@ def _lack(evidence: Sequence[Evidence]) -> tuple[str, str]:
     return "", ""
 
 
-def _tasks(evidence: Sequence[Evidence]) -> dict[str, float]:
-    weights: dict[str, float] = {}
+def _weight(item: Evidence) -> float:
+    return _WEIGHTS[_use(item)] * (_FAILED_RUN_WEIGHT if item.is_graded_failure else 1)
+
+
+def _name_anchor(artifact: str, form: Form) -> str:
+    return anchors.table_name(artifact) if form is Form.TABLE else anchors.file_name(ids.plain(artifact))
+
+
+def _dropped_columns(evidence: Sequence[Evidence]) -> list[str]:
+    """Those that queries once used, and that the database or a newer definition has since shown the table to lack."""
+    has_column: dict[str, bool] = {}
     for item in evidence:
-        weight = _WEIGHTS[_use(item)] * (_FAILED_RUN_WEIGHT if item.is_graded_failure else 1)
-        # Of two tries that disagree, the newer is believed.
-        weights[item.task] = weight if weight < 0 else max(weight, weights.get(item.task, 0))
-    return weights
+        if definition := item.detail.get("defined"):
+            has_column = {name: name in definition for name in has_column}
+        has_column |= {name: False for name in item.detail.get("missing", ()) if name in has_column}
+        has_column |= dict.fromkeys(item.detail.get("names", ()), True)
+    return sorted(name for name, is_there in has_column.items() if not is_there)
 
 
 def _descriptions(evidence: Sequence[Evidence]) -> list[str]:

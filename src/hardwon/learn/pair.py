@@ -1,6 +1,7 @@
 """Pairs: why two artifacts belong together. A wrong one spreads noise, so each needs proof or a second witness."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -8,6 +9,7 @@ from hardwon.core.advice.pair import PairAdvice
 from hardwon.core.artifact import Form, Relation, State, Use
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
+from hardwon.core.run import Outcome
 from hardwon.learn import belief
 from hardwon.learn.experience import Experience, tables
 from hardwon.learn.story import Story
@@ -16,6 +18,7 @@ from hardwon.signals.testing import is_test_of
 
 # A task that needs more is a sweep, and most of its pairs would be chance.
 _MAX_ARTIFACTS = 8
+_INHERENT = (Relation.ENTITY, Relation.TEST)
 # A first line this short, with more lines after it, is a title.
 _TITLE = re.compile(r"#*+\s*+([^\n(]{4,80}?)[^\S\n]*+(?:\([^\n]*\))?\n")
 
@@ -45,12 +48,17 @@ def extract(story: Story) -> Iterator[Finding]:
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    # A database accepts a wrong join too. Titles and file names are as true in a run that failed.
+    evidence = [item for item in evidence if not item.is_graded_failure or item.detail["relation"] in _INHERENT]
+    if not evidence:
+        return
     relation = max((Relation(item.detail["relation"]) for item in evidence), key=lambda relation: relation.rank)
     support = [item for item in evidence if relation.is_proof or not item.is_graded_failure]
+    support = _best_join(evidence) if relation is Relation.JOIN else support
     if not relation.is_proof and belief.witnesses(support) < 2:
         return
     first, second = evidence[0].detail["artifacts"]
-    reason = belief.most_common(item.detail["reason"] for item in evidence if item.detail["relation"] == relation)
+    reason = belief.most_common(item.detail["reason"] for item in support if item.detail["relation"] == relation)
     accounts = [item.detail["account"]["reason"] for item in support if "account" in item.detail]
     account = accounts[-1].rstrip(".") if accounts else ""
     states = _states([item for item in evidence if item.detail["reason"] == reason])
@@ -67,6 +75,20 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         artifacts=(first, second),
         metadata={"relation": relation, "runs": belief.runs(support), **State.as_metadata(states)},
     )
+
+
+def _best_join(evidence: Sequence[Evidence]) -> list[Evidence]:
+    """The evidence for one way of joining two tables: a proven one, then the usual, then the newest."""
+    ways = defaultdict(list)
+    for item in evidence:
+        if item.detail["relation"] == Relation.JOIN:
+            ways[item.detail["reason"]].append(item)
+
+    def standing(items: Sequence[Evidence]) -> tuple[object, ...]:
+        is_proven = any(item.outcome is Outcome.SUCCESS for item in items)
+        return is_proven, belief.witnesses(items), max(map(belief.recency, items))
+
+    return max(ways.values(), key=standing)
 
 
 def _states(evidence: Sequence[Evidence]) -> list[State]:

@@ -59,7 +59,8 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
             record = ledger.commit(store, before, record, "rebuilt", reason, time=before.updated, is_automatic=True)
     elif is_change:
         record = ledger.commit(store, before, lifecycle.renewed(record, policy), ruling, reason, is_automatic=True)
-    store.index.file(record, candidate.keys)
+    questions = tuple(replace(question, is_shared=policy.share_questions) for question in candidate.keys.questions)
+    store.index.file(record, replace(candidate.keys, questions=questions))
     return Decision(ruling, reason, record, is_change)
 
 

@@ -1,34 +1,25 @@
-"""A query to a briefing: several ways to find, then one selection and one rendering."""
+"""A query to the matches of a briefing: several ways to find, then one selection."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from hardwon.core.briefing import Briefing
 from hardwon.core.record import Kind
 from hardwon.recall import cued, lookup, notes, pitfalls, places, standing
 from hardwon.recall.finder import Finder, Match
-from hardwon.recall.rendering import render
 from hardwon.signals import anchors
 
 if TYPE_CHECKING:
     from hardwon.recall.likeness import Meaning
 
-__all__ = ["Finder", "brief", "select"]
+__all__ = ["Finder", "select"]
 
 # What got a call past an error comes before what a model made of a run.
 _TOOL_PITFALL = 0.85
 _MAX_TOOL_PITFALLS = 2
 
 
-def brief(finder: Finder, meaning: "Meaning | None" = None) -> tuple[Briefing, list[Match]]:
-    """The briefing, and the records that apply but are left out because the agent has them already."""
-    news, known = select(finder, meaning)
-    unread = finder.passed_over - {match.record.id for match in (*known, *news)}
-    return render(news, finder.query.budget, unread=len(unread)), known
-
-
 def select(finder: Finder, meaning: "Meaning | None" = None) -> tuple[list[Match], list[Match]]:
-    """The same, best first and before it is rendered."""
+    """What applies, best first; and what applies but is left out because the agent has it already."""
     found, best = _judged(finder, meaning), dict[str, Match]()
     for match in sorted((*found, *notes.overruling(finder, found)), key=lambda match: -match.score):
         best.setdefault(match.record.id, match)
@@ -79,6 +70,10 @@ def _for_request(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
     yield from pitfalls.quoted_in_task(finder)
     yield from lookup.named_in_task(finder)
     yield from notes.for_task(finder, meaning)
+    if finder.store.index.anchored(query.project, [anchors.QUERY]):
+        from hardwon.recall import worked_queries  # Few projects have any, and it loads redaction.
+
+        yield from worked_queries.for_task(finder, meaning)
     is_task = places.is_task(query.task, is_follow_up=query.is_follow_up)
     if is_task or query.kinds:
         yield from () if query.artifacts else places.for_task(finder, meaning)

@@ -1,13 +1,13 @@
 """The one path by which recall gets at records."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from hardwon.core.artifact import Form, Snippet, form_in
+from hardwon.core.artifact import Form, Snippet, State, form_in
 from hardwon.core.briefing import Freshness, Query
 from hardwon.core.cue import Cue
 from hardwon.core.kinds import KINDS
@@ -16,7 +16,7 @@ from hardwon.core.settings import Settings
 from hardwon.core.times import now
 from hardwon.recall import already_said
 from hardwon.recall.cost import conversations_paid
-from hardwon.recall.freshness import Present
+from hardwon.recall.freshness import Present, renamed
 from hardwon.recall.merging import merged
 from hardwon.recall.rewording import reworded
 from hardwon.recall.spellings import Spellings
@@ -26,10 +26,11 @@ from hardwon.signals.cues import Occasion
 from hardwon.signals.terms import terms
 from hardwon.signals.text import title
 from hardwon.store import Transaction
-from hardwon.store.index import Entry
+from hardwon.store.index import TASKS, Entry, Link
 
 if TYPE_CHECKING:
     from hardwon.recall.likeness import Meaning
+    from hardwon.recall.table_ids import TableIds
 
 # A warning costs about a twelfth of what the mistake does, so each bite pays for warning that many conversations.
 _WARNINGS_PER_BITE = 12
@@ -45,6 +46,8 @@ class Match:
     snippets: Sequence[Snippet] = ()
     cue: Cue | None = None
     """The cue on which it came up, if it did on one."""
+    changed: Sequence[str] = ()
+    """Those of its artifacts that are no longer as it describes them."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +73,8 @@ class Finder:
         wanted, kinds = set(wanted), self.query.kinds or {kind for kind in Kind if not KINDS[kind].is_on_request}
         unread = wanted - self._read.keys()
         self._read.update(dict.fromkeys(unread))
-        for record in self._recallable(unread, kinds) if unread else ():
-            current = None if self._is_ignored(record) or self._is_another_s(record) else self.present.follow(record)
+        for record in self._recallable(unread - self._kept_apart(unread), kinds) if unread else ():
+            current = None if self._is_ignored(record) or self._is_another_s(record) else self._followed(record)
             if current and not self._is_ignored(current):
                 self._read[record.id] = self._as_allowed(current)
         found = (own for own in map(self._read.get, wanted) if own and (is_cued or "cues" not in own.curated))
@@ -149,13 +152,30 @@ class Finder:
                 distinct.setdefault(self.present.plain(name), (name, artifact))
         return dict(distinct.values())
 
-    def similar_task(self, task: str) -> str:
-        """A past task may name what this user must not know of, so none is quoted where some things are closed."""
-        return f"Similar task: “{title(task)}”" if task and self.query.allowed is None else ""
+    def links(self, passages: Iterable[int]) -> list[Link]:
+        """To the records that some passages lead to for this caller."""
+        askers = ("", self.store.caller.user)
+        return [
+            link for link in self.store.index.links(passages) if self.settings.share_questions or link.asker in askers
+        ]
+
+    def may_quote(self, asker: str) -> bool:
+        """Whether the caller may be shown the words of an end user, or with "" those of the project's own tasks.
+
+        A task may name what this user must not know of, so only their own are quoted where some things are closed.
+        """
+        return asker == self.store.caller.user if asker else self.query.allowed is None
+
+    def similar_task(self, link: Link, task: str) -> str:
+        return f"Similar task: “{title(task)}”" if task and self.may_quote(link.asker) else ""
 
     def checked(self, match: Match) -> Match:
         """With what the present content of its artifacts says of it."""
-        return replace(match, **self.present.check(match.record)._asdict()) if match.record.artifacts else match
+        if not match.record.artifacts:
+            return match
+        match = replace(match, **self.present.check(match.record)._asdict())
+        outdated = [table for table in self._without_their_columns(match.record) if table not in match.changed]
+        return replace(match, freshness=Freshness.CHANGED, changed=(*match.changed, *outdated)) if outdated else match
 
     def is_loaded(self, record: Record) -> bool:
         """The agent has it already, from its rules files."""
@@ -184,6 +204,35 @@ class Finder:
         project, threshold = self.query.project, self.settings.threshold
         return self.store.records.recallable(project, wanted, threshold=threshold, now=now(), kinds=kinds)
 
+    def _without_their_columns(self, record: Record) -> Iterator[str]:
+        """The tables that a later run found to lack a column on which a record rests, unless their text is at hand."""
+        for state in State.read(record.metadata) if record.kind is not Kind.ARTIFACT else ():
+            if state.form is Form.TABLE and state.sought and not self.present.is_supplied(state.artifact, state.form):
+                notes = (own for own in self.about([state.artifact]) if own.artifacts == (state.artifact,))
+                if any({*state.sought} & {*own.metadata.get("dropped", ())} for own in notes):
+                    yield state.artifact
+
+    def _kept_apart(self, records: Collection[str]) -> set[str]:
+        """Unless questions are shared: the records that only other end users' questions have led to."""
+        if self.settings.share_questions:
+            return set()
+        index, askers = self.store.index, ("", self.store.caller.user)
+        own = {link.record for link in index.links_to(self.query.project, records, TASKS) if link.asker in askers}
+        return {link.record for link in index.links_for(records) if link.asker} - own
+
+    def _followed(self, record: Record) -> Record | None:
+        """The record under the ids that its artifacts have now, and for this caller."""
+        for artifact in record.artifacts:
+            if "." not in artifact and form_in(record.metadata, artifact) is Form.TABLE:
+                record = renamed(record, artifact, self._table_ids.qualified(artifact))
+        return self.present.follow(record)
+
+    @cached_property
+    def _table_ids(self) -> "TableIds":
+        from hardwon.recall.table_ids import TableIds
+
+        return TableIds(self.store, self.query.project, self.query.artifacts)
+
     def _is_ignored(self, record: Record) -> bool:
         # The path may have become ignored after it was learned.
         return bool(record.artifacts) and all(map(self.settings.ignores, record.artifacts))
@@ -196,6 +245,8 @@ class Finder:
     def _as_allowed(self, record: Record) -> Record | None:
         if (allowed := self.query.allowed) is None:
             return record
+        if KINDS[record.kind].is_lesson and record.kind is not Kind.INSIGHT:
+            return None  # It retells a run, and lists no artifacts to ask about.
         for artifact in record.artifacts:
             form = form_in(record.metadata, artifact)
             given = self._given.of(artifact, form)

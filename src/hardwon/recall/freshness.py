@@ -5,7 +5,7 @@ present one. So going back to a branch brings its notes back.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -28,6 +28,8 @@ class Check(NamedTuple):
     freshness: Freshness = Freshness.UNCHECKED
     snippets: Sequence[Snippet] = ()
     """Where they are now, if that is known."""
+    changed: Sequence[str] = ()
+    """The artifacts that make it `CHANGED`."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,16 @@ class Present:
 
     checkout: Checkout | None
     versions: Mapping[str, str | None]
+    """It may be lazy, so each value is read only if it is needed, and once."""
+    _read: dict[str, list[str | None]] = field(default_factory=dict, init=False, repr=False)
 
     def plain(self, artifact: str) -> str:
         return self.checkout.relative(artifact) if self.checkout else ids.plain(artifact)
 
     def name(self, artifact: str, form: Form) -> str | None:
         """The same id, unless the artifact was renamed; None if it is deleted."""
-        if supplied := self._supplied.of(artifact, form):
-            return None if self.versions[supplied[0]] is None else artifact
+        if supplied := self._supplied(artifact, form):
+            return None if supplied[0] is None else artifact
         if self.checkout is None or form not in _MAY_BE_FILES or self.checkout.holds(path := self.plain(artifact)):
             return artifact
         # An id that the checkout never had may be a table's, or that of a file which is yet to be made.
@@ -53,7 +57,8 @@ class Present:
     def other_names(self, artifact: str) -> list[str]:
         """All else under which it may have been learned."""
         path = self.plain(artifact)
-        return [*ids.keys(path), *(self.checkout.other_paths(path) if self.checkout else ())]
+        in_sql = ids.key(path.rpartition(".")[2], Form.TABLE)
+        return [*ids.keys(path), in_sql, *(self.checkout.other_paths(path) if self.checkout else ())]
 
     def follow(self, record: Record) -> Record | None:
         """The record under its artifacts' present names, or None if what it is about is deleted."""
@@ -61,7 +66,7 @@ class Present:
             return record
         names = {artifact: self.name(artifact, form_in(record.metadata, artifact)) for artifact in record.artifacts}
         gone = [artifact for artifact, name in names.items() if name is None]
-        if gone and (len(gone) == len(names) or record.kind is Kind.PAIR):
+        if gone and (len(gone) == len(names) or record.kind in (Kind.PAIR, Kind.COMMAND)):
             return None
         for old, new in names.items():
             record = renamed(record, old, new or old)
@@ -69,24 +74,46 @@ class Present:
 
     def check(self, record: Record) -> Check:
         checks = [self._check(record, artifact) for artifact in record.artifacts]
+        changed = [
+            artifact
+            for artifact, check in zip(record.artifacts, checks, strict=True)
+            if check.freshness is Freshness.CHANGED
+        ]
         if len(checks) == 1:
-            return checks[0]
-        found = {check.freshness for check in checks}
-        is_fresh = found == {Freshness.FRESH}
-        changed = Freshness.CHANGED if Freshness.CHANGED in found else Freshness.UNCHECKED
-        return Check(record, Freshness.FRESH if is_fresh else changed)
+            return checks[0]._replace(changed=changed)
+        if changed:
+            return Check(record, Freshness.CHANGED, changed=changed)
+        is_fresh = all(check.freshness is Freshness.FRESH for check in checks)
+        return Check(record, Freshness.FRESH if is_fresh else Freshness.UNCHECKED)
+
+    def is_supplied(self, artifact: str, form: Form) -> bool:
+        """Whether the caller gave its present text, and not just a hash."""
+        return any(text and not is_version(text) for text in self._supplied(artifact, form))
 
     def has_outlived_lack(self, record: Record) -> bool:
         """Whether an artifact has changed since a run consulted it in vain, and so may now have what it lacked."""
         return any(self._is_outlived(lack, record.updated) for lack in _lacks(record))
 
     @cached_property
-    def _supplied(self) -> Spellings:
+    def _spellings(self) -> Spellings:
         return Spellings(self.versions, self.plain)
 
+    def _supplied(self, artifact: str, form: Form) -> list[str | None]:
+        """What the caller says that an artifact is now: one value, or none."""
+        found = self._value(artifact)
+        return found or next(filter(None, map(self._value, self._spellings.of_any_schema(artifact, form))), [])
+
+    def _value(self, artifact: str) -> list[str | None]:
+        if artifact not in self._read:
+            try:
+                self._read[artifact] = [self.versions[artifact]]
+            except KeyError:
+                self._read[artifact] = []
+        return self._read[artifact]
+
     def _content(self, artifact: str, form: Form) -> str | None:
-        if supplied := self._supplied.of(artifact, form):
-            return self.versions[artifact if artifact in supplied else supplied[0]]
+        if supplied := self._supplied(artifact, form):
+            return supplied[0]
         return self.checkout.read(self.plain(artifact)) if self.checkout and form in _MAY_BE_FILES else None
 
     def _is_outlived(self, lack: State, learned: datetime) -> bool:

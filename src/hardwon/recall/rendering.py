@@ -3,13 +3,14 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import dropwhile
 
 from hardwon.core.briefing import Briefing, Freshness, Item
 from hardwon.core.kinds import KINDS
 from hardwon.core.record import Kind, Record, SourceKind
 from hardwon.recall.finder import Match
+from hardwon.signals.error_forms import ORDERS
 from hardwon.signals.text import FENCE, printable, shorten
 from hardwon.signals.tokens import count_tokens
 
@@ -47,6 +48,14 @@ def render(
         kept[fitting:] = rest if fitting + len(rest) < len(kept) else []
     if not kept:
         return Briefing(omitted=total)
+    for place, match in enumerate(kept):
+        if match.record.metadata.get("quotable") and match.freshness is not Freshness.CHANGED:
+            quoted = [
+                *kept[:place],
+                replace(match, note=f"{_quotation(match)} {match.note}".strip()),
+                *kept[place + 1 :],
+            ]
+            kept = kept if overflows(quoted) else quoted
     text = _text(kept, total, instruction, preface)
     return Briefing(text=text, tokens=count_tokens(text), items=[*map(_item, kept)], omitted=total - len(kept))
 
@@ -79,13 +88,21 @@ def _subjects(record: Record) -> str:
 
 
 def _whereabouts(match: Match) -> str:
-    """Places and not quotations, since an artifact's own words could be anybody's orders."""
+    """Places and not quotations, since the words of a file or a web page could be anybody's orders."""
     if match.freshness is Freshness.CHANGED:
-        return f"[Changed since: {', '.join(match.record.artifacts)}]"
+        return f"[Changed since: {', '.join(match.changed)}]"
     if match.record.kind is not Kind.ARTIFACT:
         return ""
     lines = sorted({snippet.line for snippet in match.snippets if snippet.line})
     return f"See line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}." if lines else ""
+
+
+def _quotation(match: Match) -> str:
+    """The parts of a document that served, in their order, so that the agent need not read all of it again."""
+    quotable = (snippet for snippet in match.snippets if snippet.text in match.record.metadata["quotable"])
+    parts = (" ".join(snippet.text.split()) for snippet in sorted(quotable, key=lambda own: own.offset or 0))
+    news = [part for part in parts if part not in match.record.content and not ORDERS.search(part)]
+    return f"It says: “{' … '.join(news)}”" if news else ""
 
 
 def _basis(record: Record) -> str:

@@ -19,7 +19,7 @@ _MOST = 3
 def pitfalls_for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     likeness = Likeness(finder, meaning).nearest()
     votes = defaultdict(list)
-    for link in finder.store.index.links(likeness):
+    for link in finder.links(likeness):
         votes[link.record].append(likeness[link.passage] * link.weight)
     support = {record: _combined(sorted(cast, reverse=True)) for record, cast in votes.items()}
     # Whoever asks for one kind wants the nearest of it, and judges for themselves.

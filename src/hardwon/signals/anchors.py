@@ -4,6 +4,8 @@ from hardwon.signals import marks
 
 START = "start"
 """Worth knowing before any task of the project."""
+QUERY = "query"
+"""Every query that answered a question. A project with none is spared the search."""
 TIMEOUT = "timeout"
 
 
@@ -36,6 +38,11 @@ def artifact(artifact_id: str) -> str:
 def file_name(path: str) -> str:
     """A file as a task might mention it, under any folder."""
     return f"name:{path.rsplit('/', 1)[-1]}"
+
+
+def table_name(table: str) -> str:
+    """A table as SQL might name it, without its schema."""
+    return f"table:{table.rpartition('.')[2].lower()}"
 
 
 def statement(text: str) -> str:

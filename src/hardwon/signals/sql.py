@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,6 +21,8 @@ _DIALECTS = ("sqlite", "postgres", "mysql", "bigquery", "snowflake", "tsql")
 _CATALOGUE = re.compile(r"(?:^|\.)(?:information_schema\.|pg_|sqlite_|pragma_|sys\.|dual$)")
 # Longer ones are dumps of data, which take seconds to parse.
 _MAX_LENGTH = 20_000
+# A qualified name, but none that ends as a source file's does.
+_TABLE_NAME = re.compile(r"\w+(\.\w+){0,2}(?<!\.\w)(?<!\.\w\w)(?<!\.java)")
 
 
 class Column(NamedTuple):
@@ -61,20 +63,49 @@ def read_query(text: str) -> Query:
     return query
 
 
-def _scopes(text: str) -> list["Scope"]:
+def is_schema(artifact: str, text: str) -> bool:
+    """Whether a text is a table's definition: `orders(id, total)`, `shop.orders: id, total` or its DDL."""
+    name = re.escape(artifact.rpartition(".")[2])
+    outline = rf"(table:? )?([\w.]+\.)?{name}( ?\(\w[^\n]*,[^\n]*\)|: \w+(, \w+)+)\s*"
+    definition = rf"\s*create\s+(table|view)\b[^(]*?\b{name}\b.*"
+    return bool(_TABLE_NAME.fullmatch(artifact) and re.fullmatch(f"{outline}|{definition}", text, re.I | re.S))
+
+
+def names_in(text: str) -> set[str]:
+    """The words of a definition or a query, in lower case."""
+    return set(re.findall(r"\w+", text.lower()))
+
+
+def table_id(table: str, given: Collection[str]) -> str:
+    """The caller's own id for a table, which may have more of its schema than the query does, or less."""
+    alike = [name for name in given if f".{name.lower()}".endswith(f".{table}") or table.endswith(f".{name.lower()}")]
+    return alike[0] if len(alike) == 1 else table
+
+
+@lru_cache(maxsize=64)
+def parsed(text: str) -> tuple[str, list["exp.Expr"]]:
+    """The first dialect that can read a text, and its statements. There are none if no dialect can."""
     import sqlglot
     from sqlglot.errors import SqlglotError
-    from sqlglot.optimizer.scope import traverse_scope
 
     # It warns of every statement that it does not know, and agents run many.
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
     for dialect in _DIALECTS:
         try:
-            statements = filter(None, sqlglot.parse(text, dialect=dialect))
-            return [scope for statement in statements for scope in traverse_scope(_as_select(statement))]
+            return dialect, list(filter(None, sqlglot.parse(text, dialect=dialect)))
         except (SqlglotError, RecursionError):
             continue
-    return []
+    return "", []
+
+
+def _scopes(text: str) -> list["Scope"]:
+    from sqlglot.errors import SqlglotError
+    from sqlglot.optimizer.scope import traverse_scope
+
+    try:
+        return [scope for statement in parsed(text)[1] for scope in traverse_scope(_as_select(statement.copy()))]
+    except (SqlglotError, RecursionError):
+        return []
 
 
 def _as_select(statement: "exp.Expr") -> "exp.Expr":
@@ -120,7 +151,15 @@ def _column(node: "exp.Expr", scope: "Scope | None") -> Column | None:
         return Column(table, name) if table else _column(node, scope.parent)
     # In SQLite and MySQL, a word in double quotes may be somebody's value.
     is_certain = len(tables) == len(scope.sources) == 1 and not node.this.quoted
-    return Column(next(iter(tables.values())), name) if is_certain else None
+    return Column(next(iter(tables.values())), name) if is_certain and not _is_alias(node, scope) else None
+
+
+def _is_alias(node: "exp.Expr", scope: "Scope") -> bool:
+    """Whether a name stands for a result of the query itself, as in `SUM(total) AS revenue ... ORDER BY revenue`."""
+    from sqlglot import exp
+
+    results = (result for result in scope.expression.expressions if isinstance(result, exp.Alias))
+    return any(own.alias.lower() == node.name.lower() and node.find_ancestor(exp.Alias) is not own for own in results)
 
 
 def _joins(scope: "Scope") -> Iterator[tuple[Column, Column]]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
+from hardwon.signals.database_errors import database_error, is_wrapped_error
 from hardwon.signals.error_forms import CANCELLED, REFUSAL
 from hardwon.signals.errors import Error, Nature, find_errors, find_rejection, has_complaint, read_error
 from hardwon.signals.programs import Invocation, Role
@@ -41,6 +42,7 @@ _TIMEOUT_STATUS = 124
 _BAD_OPTION = re.compile(
     r"(illegal|invalid|unrecognized|unknown) (option|flag)|invalid command code|extra characters at"
 )
+_QUERY = re.compile(r"[\s(]*(select|with|insert|update|delete)\s", re.IGNORECASE)
 _TOOL_ERROR = re.compile(r"\W{0,3}(MCP )?(\w*(error|exception)|failed|fatal|traceback)\b(?!s)", re.IGNORECASE)
 # A refusal is the whole answer. In a long output the same words are more likely a file's or a test's.
 _REFUSAL_LENGTH = 600
@@ -86,6 +88,8 @@ def timeout_error(calls: Sequence[Invocation]) -> Error | None:
 
 def _judge_shell(step: "Step", calls: Sequence[Invocation]) -> Verdict:
     flagged = step.error or bool(step.exit_code)
+    if step.exit_code is None and _QUERY.match(step.action) and (message := tool_error(step.observation)):
+        return Verdict(State.FAILED, find_errors(message))
     working = [call for call in calls if call.role not in (Role.LOOK, Role.FILE)]
     if not working:
         return _judge_look(step, calls, flagged)
@@ -141,8 +145,8 @@ def _judge_look(step: "Step", calls: Sequence[Invocation], flagged: bool) -> Ver
 
 
 def _judge_tool(step: "Step") -> Verdict:
-    message = tool_error(step.observation)
     use = use_of(step)
+    message = tool_error(step.observation) if use is Use.SERVICE else _reported_error(step.observation)
     if not (step.error or step.exit_code or (message and use is not Use.READ)):
         return Verdict(State.PASSED)
     # The errors of an agent's own tools are about their protocol, not about the project.
@@ -151,6 +155,10 @@ def _judge_tool(step: "Step") -> Verdict:
 
 def tool_error(output: str) -> str:
     """The message of a tool result that reports an error, in words or in JSON; else ""."""
+    return database_error(output) or _reported_error(output) or (output if is_wrapped_error(output) else "")
+
+
+def _reported_error(output: str) -> str:
     if _TOOL_ERROR.match(output) and not output.lstrip().startswith(("{", "[")):
         # What exactly was wrong may follow as indented JSON.
         return " ".join(output.split()) if output.partition("\n")[0].endswith(("[", "{")) else output

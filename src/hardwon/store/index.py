@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from hardwon.core.evidence import IndexKeys, description
+from hardwon.core.evidence import IndexKeys, Question, description
 from hardwon.core.identity import digest
 from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, SourceKind
@@ -28,6 +28,8 @@ class Link(NamedTuple):
     passage: int
     record: str
     weight: float
+    asker: str
+    """The end user whose question the passage is, and to whom alone it may be quoted; else empty."""
 
 
 class Entry(NamedTuple):
@@ -70,17 +72,19 @@ class Index(Part, ABC):
         organization = "" if record.scope is Scope.GLOBAL else self._caller.organization
         if not organization:
             self._db.hold(GLOBAL_INDEX)
-        weights = {
-            self._passage(organization, space + _shelf(record, text), text): weight
-            for text, weight in keys.passages.items()
-            if text.strip()
-        }
+        links = {}
+        # A question stays in its organization, however far its record is promoted.
+        for question in keys.questions if organization else ():
+            audience = space if question.is_shared else self._space(Scope.USER, question.asker)
+            links[self._passage(organization, audience, question.text)] = question.weight, question.asker
+        for text, weight in keys.passages.items():
+            if text.strip():
+                links[self._passage(organization, space + _shelf(record, text), text)] = weight, ""
         self._db.executemany(
-            "INSERT INTO cues VALUES (?, ?, ?)",
-            [(passage, record.id, weight) for passage, weight in weights.items()],
+            "INSERT INTO cues VALUES (?, ?, ?, ?)", [(passage, record.id, *link) for passage, link in links.items()]
         )
         for passage, its_organization in before:
-            if passage not in weights:
+            if passage not in links:
                 self._drop_if_unused(passage, its_organization)
 
     def reindex(self, passage: Passage) -> None:
@@ -93,9 +97,17 @@ class Index(Part, ABC):
     def keys_of(self, record: Record) -> IndexKeys:
         anchors = self._db.execute("SELECT anchor FROM anchors WHERE record = ?", (record.id,))
         passages = self._db.execute(
-            "SELECT text, weight FROM cues JOIN passages ON id = passage WHERE record = ?", (record.id,)
+            "SELECT text, weight, asker, space FROM cues JOIN passages ON id = passage WHERE record = ?", (record.id,)
+        ).fetchall()
+        return IndexKeys(
+            anchors=frozenset(anchor for (anchor,) in anchors),
+            passages={text: weight for text, weight, asker, _ in passages if not asker},
+            questions=tuple(
+                Question(text, weight, asker, is_shared=space != self._space(Scope.USER, asker))
+                for text, weight, asker, space in passages
+                if asker
+            ),
         )
-        return IndexKeys(anchors=frozenset(anchor for (anchor,) in anchors), passages=dict(map(tuple, passages)))
 
     def anchored_in(self, scope: Scope, scope_id: str, anchor: str) -> list[str]:
         rows = self._db.execute(

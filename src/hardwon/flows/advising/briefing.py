@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hardwon import recall
 from hardwon.core.briefing import Briefing, Query
@@ -17,7 +17,11 @@ from hardwon.recall import places
 from hardwon.recall.already_said import in_request
 from hardwon.recall.finder import Match
 from hardwon.recall.freshness import Present
+from hardwon.recall.rendering import render
 from hardwon.signals.text import as_kept
+
+if TYPE_CHECKING:
+    from hardwon.providers.chat import ChatModel
 
 
 def as_learned(text: str | None) -> str:
@@ -27,12 +31,14 @@ def as_learned(text: str | None) -> str:
     return redact(as_kept(text)).strip() if text else ""
 
 
-def brief(context: Context, query: Query, *, dry_run: bool = False) -> Briefing:
+def brief(context: Context, query: Query, judge: "ChatModel | None" = None, *, dry_run: bool = False) -> Briefing:
     """A dry run does not count as a use of the records."""
     query = replace(query, loaded=_loaded(context))
     meaning = context.embedding.meaning(context.caller, query.project, query.task)
     with finding(context, query, Present(context.files(), query.versions)) as finder:
-        briefing, already_known = recall.brief(finder, meaning)
+        news, already_known = recall.select(finder, meaning)
+    unread = finder.passed_over - {match.record.id for match in (*already_known, *news)}
+    briefing = render(_assessed(context, query, news, judge), query.budget, unread=len(unread))
     if not dry_run:
         # A record that the agent has from its rules file is in use too.
         note_use(context, [*briefing.items, *(match.record for match in already_known)])
@@ -48,7 +54,7 @@ class Found(NamedTuple):
     """The cues that fired."""
 
 
-def look_up(context: Context, query: Query, agent: str) -> Found:
+def look_up(context: Context, query: Query, agent: str, judge: "ChatModel | None" = None) -> Found:
     """Answers a query for a caller who renders the matches and notes their use."""
     query = replace(query, loaded=_loaded(context, agent))
     is_task = query.task and not query.is_midway
@@ -61,8 +67,17 @@ def look_up(context: Context, query: Query, agent: str) -> Found:
     with finding(context, query, Present(files, query.versions)) as finder:
         news, known = recall.select(finder, meaning)
     note_use(context, (match.record for match in known))
+    news = _assessed(context, query, news, judge)
     known += [match for match in news if is_task and in_request(query.task, match.record)]
     return Found([match for match in news if match not in known], known, sorted(map(str, finder.fired)))
+
+
+def _assessed(context: Context, query: Query, matches: list[Match], judge: "ChatModel | None") -> list[Match]:
+    if judge is None or not query.task or query.is_midway:
+        return matches
+    from hardwon.flows.advising.assessing import assessed
+
+    return assessed(context, query, matches, judge)
 
 
 def _loaded(context: Context, agent: str = "") -> tuple[str, ...]:

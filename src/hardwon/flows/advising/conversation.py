@@ -1,8 +1,10 @@
 """Briefing an agent as it works: each record once, within a budget for the whole conversation, and all of it logged."""
 
 import re
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hardwon.core.briefing import Briefing, Query
@@ -32,6 +34,8 @@ from hardwon.store.conversations import Holding, Thread
 
 if TYPE_CHECKING:
     from hardwon.core.checkpoint import Checkpoint
+    from hardwon.core.refinement import Hits
+    from hardwon.providers.chat import ChatModel
 
 # Advice on a failure is worth the most, so nothing else may use up this share of a conversation's budget.
 _KEPT_FOR_FAILURES = 0.25
@@ -55,6 +59,10 @@ class _Lookup(NamedTuple):
 class Conversation:
     """One context window of an agent. All its state is in the store, so threads and processes may share it."""
 
+    _allowed: Callable[[str], bool] | None = None
+    _versions: Mapping[str, str | None] = MappingProxyType({})
+    _judge: "ChatModel | None" = None
+
     def __init__(
         self, context: Context, name: str, *, agent: str = "", thread: str = "", can_search: bool = False
     ) -> None:
@@ -66,6 +74,12 @@ class Conversation:
         self._preface = f"{PREFACE}\n{_SEARCH}" if can_search else PREFACE
         self._context, self._settings = context, context.policy
         self._thread = Thread(context.project, self.id, printable(thread), printable(agent), digest(context.checkout))
+
+    def check_artifacts(
+        self, allowed: Callable[[str], bool] | None, versions: Mapping[str, str | None], judge: "ChatModel | None"
+    ) -> None:
+        """From now on, checks artifacts as `Memory.refine` does. The `judge` is asked at a request, never at a step."""
+        self._allowed, self._versions, self._judge = allowed, versions, judge
 
     @property
     def is_withheld(self) -> bool:
@@ -83,8 +97,19 @@ class Conversation:
         task = self._as_task(request)
         with self._context.read() as store:
             is_follow_up = store.conversations.holding(self._thread).has_begun
-        found = briefing.look_up(self._context, self._query(task=task, is_follow_up=is_follow_up), self._thread.agent)
+        query = self._query(task=task, is_follow_up=is_follow_up)
+        found = briefing.look_up(self._context, query, self._thread.agent, self._judge)
         return self._tell(_Lookup(Trigger.REQUEST, task), found.news, known=found.known)
+
+    def log_search(self, text: str, hits: "Hits") -> None:
+        """Logs the notes that came with a refined search, as the answer to a request."""
+        matches = {own.id: Match(own, hit.score, freshness=hit.freshness) for hit in hits for own in hit.records}
+        said = replace(render([*matches.values()], sys.maxsize), tokens=count_tokens(hits.text) if hits.text else 0)
+        lookup = _Lookup(Trigger.REQUEST, self._as_task(text))
+        moment = self._moment(lookup, said, [*matches.values()], Holding(frozenset(), 0, has_begun=False))
+        with self._context.store.write_aside(self._context.caller) as store:
+            store.conversations.enter(self._thread, moment.time)
+            store.conversations.log(self._thread, moment)
 
     def begin(self) -> Briefing:
         """For a context that opens without a request, as a subagent's does: what the user's last one would bring."""
@@ -219,7 +244,8 @@ class Conversation:
             return store.conversations.last_request(self._thread)
 
     def _query(self, **moment: Any) -> Query:
-        return Query(project=self._context.project, budget=self._settings.budget, **moment)
+        project, budget = self._context.project, self._settings.budget
+        return Query(project=project, budget=budget, allowed=self._allowed, versions=self._versions, **moment)
 
     def _find(self, **moment: Any) -> list[Match]:
         return briefing.look_up(self._context, self._query(**moment), self._thread.agent).news

@@ -1,11 +1,11 @@
 """Refining a search's results. A model is asked between transactions, so that nobody waits for it but its caller."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from hardwon.core.briefing import Query
 from hardwon.core.errors import ModelError
-from hardwon.core.refinement import Hits, Relevance
+from hardwon.core.refinement import Hit, Hits, Relevance
 from hardwon.flows.advising.briefing import finding, note_use
 from hardwon.flows.context import Context
 from hardwon.providers.chat import ChatModel
@@ -35,6 +35,12 @@ def refine(context: Context, query: Query, limit: int | None, *, pairs: bool, mo
         hits = refining.hits(finder, prospects, limit)
     note_use(context, [record for hit in hits for record in hit.records])
     return hits
+
+
+def unrefined(results: Iterable[str], allowed: Callable[[str], bool] | None, limit: int | None) -> Hits:
+    """A search's own results, for when memory is not to be used or cannot be."""
+    kept = list(filter(allowed, dict.fromkeys(results)))[:limit]
+    return Hits(Hit(artifact=artifact, score=-rank) for rank, artifact in enumerate(kept))
 
 
 def _judge(context: Context, model: ChatModel, query: Query, prospects: Sequence[refining.Prospect]) -> bool:

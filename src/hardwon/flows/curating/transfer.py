@@ -153,9 +153,9 @@ def _lines_of(store: Transaction) -> Iterator[_Line]:
     for record in sorted(store.records.select(), key=lambda record: record.id):
         if record.organization == organization:
             testimony, reports = store.testimony.on(record.id), store.feedback.on(record.id)
-            cues = store.index.keys_of(record)
+            cues = store.index.keys_of(record).asked_by(store.caller.speaks_for)
             # Passages quote the tasks of runs, which are internal.
-            cues = replace(cues, passages={}) if store.caller.ceiling is Sensitivity.PUBLIC else cues
+            cues = IndexKeys(anchors=cues.anchors) if store.caller.ceiling is Sensitivity.PUBLIC else cues
             yield _Record(record, cues, tuple(testimony), tuple(reports))
     yield from (_Checkpoint(*saved) for saved in store.checkpoints.live(now()))
     yield from (_Merge(old, new) for old, new in store.merges.all().items())

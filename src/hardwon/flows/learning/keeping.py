@@ -74,8 +74,8 @@ def to_store(store: Transaction, run: Run, log: str = "") -> StoredRun | None:
     witness = digest(run.instance or run.conversation or run.task)
     if caller.application:
         # Records quote tasks to everybody in the project, so an end user's request is kept only as their own words.
-        said = run.said or (run.task,)
-        run = replace(run, id=digest(caller.user, run.id), task="", said=said)
+        said = run.said if run.said and (run.said[0] in run.task or not run.task) else (run.task, *run.said)
+        run = replace(run, id=digest(caller.user, run.id), task="", said=said, person=caller.user)
     origin = _origin(store, run)
     calls = {marks.of_call(step.id): step.id for step in run.steps if step.id}
     forgotten = store.forgotten.among([marks.of_run(origin), *calls])

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from hardwon import learn, policy
-from hardwon.core.artifact import Form, State
+from hardwon.core.artifact import State
 from hardwon.core.caller import Role
 from hardwon.core.event import Decision
 from hardwon.core.evidence import Candidate, Evidence, Finding
@@ -228,11 +228,11 @@ def _decide(context: Context, store: Transaction, topic: Topic) -> Iterator[Deci
 
 def _with_states(store: Transaction, topic: Topic, candidate: Candidate) -> Candidate:
     """A record of another kind is checked at recall against its artifacts as its own runs left them."""
-    if KINDS[topic.kind].has_states or not candidate.artifacts:
+    if KINDS[topic.kind].has_states or not candidate.artifacts or "states" in candidate.metadata:
         return candidate
     runs = {run for item in candidate.support for run in (item.run, *(place.run for place in item.places))}
     evidence = (store.evidence.on(topic.project, Kind.ARTIFACT, name) for name in candidate.artifacts)
-    states = [state for items in evidence for state in artifact.states([item for item in items if item.run in runs])]
-    # A fix may be to make a file, so its absence is no deletion unless git says so.
-    known = State.as_metadata(replace(state, form=Form.UNKNOWN) for state in states)
+    own = ([item for item in items if item.run in runs] for items in evidence)
+    advice = candidate.advice.text(candidate.counts)
+    known = State.as_metadata(state for items in own for state in artifact.states_behind(advice, items))
     return replace(candidate, metadata={**candidate.metadata, **known})

@@ -19,7 +19,7 @@ from hardwon.core.record import Change, Kind, Record, Status
 from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.flows.learning.relearning import Topic
-from hardwon.learn import habits
+from hardwon.learn import habits, questions
 from hardwon.learn.lessons import findings as lessons
 from hardwon.learn.reflection import findings as reflection
 from hardwon.policy import ledger, lifecycle
@@ -194,7 +194,7 @@ def _cut(store: Transaction, topic: Topic, going: Collection[str]) -> None:
     left = [item for item in evidence if item.run not in going]
     if len(left) == len(evidence):
         return
-    tasks = {item.task for item in evidence} - {item.task for item in left}
+    tasks = set(map(questions.of, evidence)) - set(map(questions.of, left))
     for record in records:
         if not left:
             ledger.erase(store, record, "dropped", _REASON, is_automatic=True)
@@ -202,9 +202,10 @@ def _cut(store: Transaction, topic: Topic, going: Collection[str]) -> None:
         source, cues = record.source, store.index.keys_of(record)
         if source.reference.removeprefix("run ") in going:
             source = replace(source, reference=f"run {left[0].run}")
-        if source != record.source or not tasks.isdisjoint(cues.passages):
+        if source != record.source or not tasks.isdisjoint(cues.texts):
             reason = "Some of its runs were past the retention."
             trimmed = replace(record, source=source)
             ledger.commit(store, record, trimmed, "trimmed", reason, time=record.updated, is_automatic=True)
             passages = {text: weight for text, weight in cues.passages.items() if text not in tasks}
-            store.index.file(record, replace(cues, passages=passages))
+            asked = tuple(question for question in cues.questions if question.text not in tasks)
+            store.index.file(record, replace(cues, passages=passages, questions=asked))

@@ -80,7 +80,7 @@ def changes(context: Context, following: Following) -> Page:
         records = [record for record in store.records.get(ids) if (record.scope, record.scope_id) in scopes]
         entries = [Entry(record, _cues(store, record)) for record in records]
         removed = sorted(set(ids) - {record.id for record in records}) if cursor.after is None else []
-        wanted = [*map(printable, following.lacking), *(digest(text) for own in entries for text in own.cues.passages)]
+        wanted = [*map(printable, following.lacking), *(digest(text) for own in entries for text in own.cues.texts)]
         is_open = caller.may_enter(project)
         return Page(
             cursor=str(reached._replace(erasures=start.erasures)),
@@ -117,7 +117,8 @@ def _next_ids(
 
 def _cues(store: Transaction, record: Record) -> IndexKeys:
     """A learned record is found by the tasks of its runs, which are internal even if it has been made public."""
-    cues = store.index.keys_of(record)
+    # Only the application that was asked a question gets it. Not even an administrator's laptop does.
+    cues = store.index.keys_of(record).asked_by(lambda asker: _speaker(store.caller, asker) != store.caller)
     is_foreign = record.organization != store.caller.organization
     may_read_runs = store.caller.ceiling is not Sensitivity.PUBLIC and not is_foreign
     return cues if may_read_runs or record.kind is Kind.NOTE else IndexKeys(anchors=cues.anchors)

@@ -1,6 +1,5 @@
 """What each artifact was to a run. One module for each form of artifact."""
 
-import re
 from dataclasses import replace
 
 from hardwon.core.artifact import Form, Use, version_of
@@ -10,13 +9,13 @@ from hardwon.learn.experience.experience import Experience, extent_beyond, most_
 from hardwon.learn.timeline import Timeline
 from hardwon.signals import ids
 from hardwon.signals.snippets import sentences
+from hardwon.signals.sql import is_schema
+from hardwon.signals.terms import terms
 from hardwon.signals.text import shorten
 
 __all__ = ["Experience", "experiences"]
 
 _CONTRIBUTION_LENGTH = 200
-# A qualified name, but none that ends as a source file's does.
-_TABLE_NAME = re.compile(r"\w+(\.\w+){0,2}(?<!\.\w)(?<!\.\w\w)(?<!\.java)")
 # A caller who says what served the task knows better than the steps do what did not.
 _UNNAMED = {Use.USED: Use.READ, Use.READ: Use.LACKED}
 
@@ -24,15 +23,37 @@ _UNNAMED = {Use.USED: Use.READ, Use.READ: Use.LACKED}
 def experiences(run: Run, timeline: Timeline) -> list[Experience]:
     """One for each artifact: that of its strongest use."""
     acts = timeline.acts_of(run)
-    found = (*files.experiences(acts, timeline), *tables.experiences(acts), *documents.experiences(acts))
+    found: tuple[Experience, ...] = (
+        *files.experiences(acts, timeline),
+        *tables.experiences(acts),
+        *documents.experiences(acts),
+    )
+    found = tuple(filter(None, (_impersonal(each, run) for each in found))) if run.is_private else found
     strongest = {each.artifact: each for each in sorted(found, key=lambda each: each.use.rank)}
     if run.used:
         # A path inside the run's folder means nothing on another machine, unless it is made relative.
         used = {_portable(artifact, timeline.root): text for artifact, text in run.used.items()}
         seen = {name: strongest.pop(name, None) or strongest.pop(ids.plain(name), None) for name in used}
-        stated = [_stated(artifact, text, run.task, seen[artifact]) for artifact, text in used.items()]
+        stated = [_stated(artifact, text, run.request, seen[artifact]) for artifact, text in used.items()]
         return [*stated, *map(_unnamed, strongest.values())]
     return list(strongest.values())
+
+
+def _impersonal(seen: Experience, run: Run) -> Experience | None:
+    """Leaves out of an end user's experience what may be their words: what was sought or found, and a URL's query."""
+    if seen.form is Form.URL and ("?" in seen.artifact or _is_typed(seen.artifact.split("/", 3)[-1], run)):
+        return None
+    seen = replace(seen, quotable=())
+    is_theirs = seen.sought and (seen.form is not Form.TABLE or _is_typed(" ".join(seen.sought), run))
+    return replace(seen, contribution="", sought=()) if is_theirs else seen
+
+
+def _is_typed(text: str, run: Run) -> bool:
+    return _shares(text, " ".join((*run.said, *(step.heard for step in run.steps))))
+
+
+def _shares(text: str, other: str) -> bool:
+    return not set(terms(text)).isdisjoint(terms(other))
 
 
 def _portable(artifact: str, root: str) -> str:
@@ -41,7 +62,8 @@ def _portable(artifact: str, root: str) -> str:
 
 
 def _stated(artifact: str, text: str, task: str, seen: Experience | None) -> Experience:
-    form = Form.TABLE if _is_schema(artifact, text) else Form.UNKNOWN
+    is_definition = is_schema(artifact, text)
+    form = Form.TABLE if is_definition else Form.UNKNOWN
     seen = (
         replace(seen, artifact=artifact, sought=()) if seen else Experience(artifact=artifact, form=form, use=Use.USED)
     )
@@ -53,18 +75,14 @@ def _stated(artifact: str, text: str, task: str, seen: Experience | None) -> Exp
         use=Use.USED,
         contribution=shorten(text.removeprefix(f"{artifact}:"), _CONTRIBUTION_LENGTH),
         text=text,
+        is_definition=is_definition,
         snippets=telling,
+        quotable=[]
+        if is_definition or seen.form is Form.FILE
+        else [own.text for own in telling if _shares(own.text, task)],
         version=version_of(text),
         extent=extent_beyond(telling, text),
     )
-
-
-def _is_schema(artifact: str, text: str) -> bool:
-    """Whether a text is a table's definition: `orders(id, total)`, `shop.orders: id, total` or its DDL."""
-    name = re.escape(artifact.rpartition(".")[2])
-    outline = rf"(table:? )?([\w.]+\.)?{name}( ?\(\w[^\n]*,[^\n]*\)|: \w+(, \w+)+)\s*"
-    definition = rf"\s*create\s+(table|view)\b[^(]*?\b{name}\b.*"
-    return bool(_TABLE_NAME.fullmatch(artifact) and re.fullmatch(f"{outline}|{definition}", text, re.I | re.S))
 
 
 def _unnamed(seen: Experience) -> Experience:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hardwon.core.artifact import Form, Use
-from hardwon.core.run import Run
+from hardwon.core.run import Outcome, Run
 from hardwon.learn.act import Act
 from hardwon.learn.experience.experience import Experience, most_telling
 from hardwon.signals.documents import Document, fetched, returned
 from hardwon.signals.snippets import sentences
+from hardwon.signals.terms import terms
 from hardwon.signals.verdict import State
 
 # Further down a list of results, being returned says nothing.
@@ -17,6 +18,8 @@ _MAX_UNUSED_RESULTS = 3
 # A shorter id, such as 12, or a shorter answer, such as "yes", is in any text by chance.
 _MIN_LENGTH = 4
 _PAGE_LENGTH = 5000
+# Of the shorter of a sentence and an answer, the other must have this share of the words.
+_SAME_WORDS = 0.5
 
 
 def experiences(acts: Sequence[Act]) -> Iterator[Experience]:
@@ -37,7 +40,7 @@ def _experience(document: Document, act: Act, least: Use) -> Experience:
     is_page = "://" in document.id
     # A search shows an excerpt, which may be cut anywhere.
     parts = (replace(snippet, is_fragment=True) for snippet in sentences(document.text))
-    telling = most_telling(parts, f"{act.run.task} {act.run.answer}")
+    telling = most_telling(parts, f"{act.run.request} {act.run.answer}")
     return Experience(
         artifact=document.id,
         form=Form.URL if is_page else Form.DOCUMENT,
@@ -46,7 +49,15 @@ def _experience(document: Document, act: Act, least: Use) -> Experience:
         text=document.text,
         # A tool retells a page, so places in its words are none in the page.
         snippets=[replace(snippet, offset=None) for snippet in telling] if is_page else telling,
+        quotable=[own.text for own in telling if not is_page and _gave_answer(own.text, act.run)],
     )
+
+
+def _gave_answer(sentence: str, run: Run) -> bool:
+    """Whether the agent's own answer, which nobody found wrong, says much of what a sentence does."""
+    words, answer = set(terms(sentence)), set(terms(run.answer))
+    shared = len(words & answer)
+    return run.outcome is not Outcome.FAILURE and shared > 0 and shared >= _SAME_WORDS * min(len(words), len(answer))
 
 
 def _is_drawn_on(document: Document, run: Run, step: int) -> bool:

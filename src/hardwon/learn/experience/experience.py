@@ -32,6 +32,12 @@ class Experience:
     extent: str = ""
     sought: Sequence[str] = ()
     """For these two, see `State`."""
+    quotable: Sequence[str] = ()
+    """The texts of those snippets that a briefing may repeat. A tool's output could hold anybody's orders."""
+    missing: Sequence[str] = ()
+    """The columns that the database said a table does not have, whether or not it served in the end."""
+    is_definition: bool = False
+    """The text is a table's definition, and so names all its columns."""
 
 
 def most_telling(snippets: Iterable[Snippet], about: str) -> list[Snippet]:

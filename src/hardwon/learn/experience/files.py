@@ -34,7 +34,7 @@ def experiences(acts: Sequence[Act], timeline: Timeline) -> Iterator[Experience]
                     file.read(act, timeline.step_of(act))
                 else:
                     file.change(act, touch)
-    return (file.experience(path, acts[0].run.task) for path, file in files.items())
+    return (file.experience(path, acts[0].run.request) for path, file in files.items())
 
 
 @dataclass

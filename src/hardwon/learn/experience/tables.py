@@ -1,7 +1,6 @@
 """Experience of tables, from the SQL that a run ran."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hardwon.core.artifact import Form, Use
@@ -9,13 +8,9 @@ from hardwon.core.evidence import Place
 from hardwon.learn.act import Act
 from hardwon.learn.experience.experience import Experience, listed
 from hardwon.learn.recovery.sql import query_of
-from hardwon.signals.sql import Column, Query, read_query
+from hardwon.signals.database_errors import missing_column
+from hardwon.signals.sql import Column, Query, read_query, table_id
 from hardwon.signals.verdict import State
-
-_NO_COLUMN = re.compile(
-    r"""(?:(?:no such|unknown|invalid) column(?: name)?:? |column (?=\S+ (?:does )?not ))['"`]?([\w.]+)""",
-    re.IGNORECASE,
-)
 
 
 class Join(NamedTuple):
@@ -39,12 +34,13 @@ def experiences(acts: Sequence[Act]) -> Iterator[Experience]:
             use, places, named = Use.USED if is_used else Use.READ, [act.place for act, _ in uses], columns
         if places:
             yield Experience(
-                artifact=_id(table, acts[0].run.used),
+                artifact=table_id(table, acts[0].run.used),
                 form=Form.TABLE,
                 use=use,
                 places=places,
                 contribution=listed(named),
                 names=columns,
+                missing=[name for name in missing if name not in columns],
                 sought=named if use is Use.LACKED else (),
             )
 
@@ -53,7 +49,7 @@ def joins(acts: Sequence[Act]) -> Iterator[Join]:
     """Only a query that the database accepted proves a join."""
     for act, query in _queries(acts):
         for columns in query.joins if act.verdict.state is State.PASSED else ():
-            left, right = sorted(Column(_id(column.table, act.run.used), column.name) for column in columns)
+            left, right = sorted(Column(table_id(column.table, act.run.used), column.name) for column in columns)
             yield Join(left, right, act.place)
 
 
@@ -63,12 +59,5 @@ def _queries(acts: Sequence[Act]) -> Iterator[tuple[Act, Query]]:
 
 def _missing(act: Act, query: Query, table: str) -> str:
     """The column that the database said a table does not have."""
-    complaint = _NO_COLUMN.search(act.step.observation) if act.verdict.state is State.FAILED else None
-    name = complaint[1].rsplit(".", 1)[-1].lower() if complaint else ""
+    name = missing_column(act.step.observation) if act.verdict.state is State.FAILED else ""
     return name if name in query.tables.get(table, ()) else ""
-
-
-def _id(table: str, given: Collection[str]) -> str:
-    """The caller's own id for a table, which may have more of its schema than the query does, or less."""
-    alike = [name for name in given if f".{name.lower()}".endswith(f".{table}") or table.endswith(f".{name.lower()}")]
-    return alike[0] if len(alike) == 1 else table

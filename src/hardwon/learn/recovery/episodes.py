@@ -186,7 +186,7 @@ class _Search:
             return False
         if old == new:
             return self._try_command(act) if failed.call else self._try_call(act)
-        self.episode.fix = query_fix(old, new, self.episode.error)
+        self.episode.fix = query_fix(old, new, self.episode.error, act.run.used)
         return True
 
     def _try_call(self, act: Act) -> bool:

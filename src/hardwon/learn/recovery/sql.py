@@ -1,6 +1,7 @@
 """What got a query through: the name that the schema or the dialect really has."""
 
 import re
+from collections.abc import Collection
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import pairwise
@@ -12,7 +13,7 @@ from hardwon.signals import toolchains
 from hardwon.signals.errors import Error
 from hardwon.signals.programs import Invocation, invocations
 from hardwon.signals.risk import command_risk
-from hardwon.signals.sql import is_sql
+from hardwon.signals.sql import is_sql, names_in, read_query, table_id
 from hardwon.signals.verdict import State
 
 _STATEMENT = re.compile(r"\b(select|with|insert|update|delete)\b.*\b(from|into|set)\b.*", re.IGNORECASE | re.DOTALL)
@@ -38,8 +39,8 @@ def query_of(act: Act) -> str:
         return act.step.action if _is_first(act) else ""
     if act.call is None:
         texts = [value for value in act.step.arguments.values() if isinstance(value, str)] if not act.touches else []
-        texts = [text for text in texts if _STATEMENT.match(text.strip())]
-    elif act.call.tool in toolchains.SQL_TOOLS:
+        return next((text.strip() for text in texts if _STATEMENT.match(text.strip()) or _is_commented(text)), "")
+    if act.call.tool in toolchains.SQL_TOOLS:
         texts = [*act.call.command.words, act.call.command.stdin, act.source, _piped_into(act.call, act.step.action)]
     else:
         return _in_program(act)
@@ -56,8 +57,8 @@ def is_same_question(old: str, new: str) -> bool:
     return SequenceMatcher(None, _tokens(old.lower()), _tokens(new.lower())).ratio() >= _SAME_QUERY
 
 
-def query_fix(old: str, new: str, error: Error) -> Fix | None:
-    """From the part of a query that the error names and that was then written otherwise."""
+def query_fix(old: str, new: str, error: Error, ids: Collection[str] = ()) -> Fix | None:
+    """From the part of a query that the error names and that was then written otherwise. `ids` are the caller's."""
     before, after = _tokens(old), _tokens(new)
     faulted = {subject.rsplit(".", 1)[-1] for subject in error.subjects} or set(_tokens(error.line.lower()))
     matcher = SequenceMatcher(None, [token.lower() for token in before], [token.lower() for token in after], False)
@@ -69,10 +70,27 @@ def query_fix(old: str, new: str, error: Error) -> Fix | None:
         if is_misspelling(named[0].lower(), right[0].lower()):
             return None
         advice = f"write `{_spelled(right)}` instead of `{_spelled(wrong)}`{_joins(before, after)}"
-        return Fix(key=f"sql {_spelled(right).lower()}", advice=advice, risk=command_risk(new))
+        return Fix(
+            key=f"sql {_spelled(right).lower()}",
+            advice=advice,
+            risk=command_risk(new),
+            artifacts=_tables_in(advice, new, ids),
+        )
     if joins := _joins(before, after):
-        return Fix(key=f"sql{joins}", advice=f"qualify the name{joins}", risk=command_risk(new))
+        advice = f"qualify the name{joins}"
+        return Fix(key=f"sql{joins}", advice=advice, risk=command_risk(new), artifacts=_tables_in(advice, new, ids))
     return None
+
+
+def _tables_in(advice: str, query: str, ids: Collection[str]) -> tuple[str, ...]:
+    """The tables whose names or columns some advice gives away, and with which it may go out of date."""
+    tables, names = read_query(query).tables, names_in(" ".join(advice.split("`")[1::2]))
+    named = [table for table, columns in tables.items() if not names.isdisjoint((table.rpartition(".")[2], *columns))]
+    return tuple(table_id(table, ids) for table in named or tables)
+
+
+def _is_commented(text: str) -> bool:
+    return text.lstrip().startswith(("--", "(")) and is_sql(text)
 
 
 def _is_first(act: Act) -> bool:

@@ -72,7 +72,7 @@ def gather(finder: Finder, meaning: Meaning | None) -> list[Prospect]:
     near_tasks = [passage for passage, rank in tasks.ranks.items() if rank < _NEAREST_TASKS]
     near_tasks += _best_of_each(index.links_to(project, (record.id for record in given), TASKS), tasks.ranks)
     near_descriptions = [passage for passage, rank in descriptions.ranks.items() if rank < _NEAREST_DESCRIPTIONS]
-    task_links = index.links(near_tasks)
+    task_links = finder.links(near_tasks)
     found = finder.records({link.record for link in (*task_links, *index.links(near_descriptions))})
     whole = finder.whole([record for record in (*given, *found, *lookup.by_file_name(finder)) if _is_own(record)])
 
@@ -93,7 +93,8 @@ def place(finder: Finder, prospects: list[Prospect], records: Iterable[Record]) 
     spellings, placed = Spellings(by_id, finder.present.plain), {}
     for record in {record.id: record for record in records}.values():
         artifact = record.artifacts[0]
-        if found := spellings.of(artifact, form_in(record.metadata, artifact)):
+        form = form_in(record.metadata, artifact)
+        if found := spellings.of(artifact, form) or spellings.without_schema(artifact, form):
             prospect = by_id[found[0]]
         else:
             prospects.append(prospect := Prospect(artifact))
@@ -131,7 +132,7 @@ def _weigh_tasks(finder: Finder, tasks: Likeness, links: Sequence[Link], of_reco
         if link.weight < 0:
             prospect.in_vain = max(prospect.in_vain, near)
         elif (weighed := near * link.weight**0.5) > prospect.likeness:
-            prospect.likeness, prospect.similar_task = weighed, finder.similar_task(texts[link.passage])
+            prospect.likeness, prospect.similar_task = weighed, finder.similar_task(link, texts[link.passage])
 
 
 def _weigh_descriptions(descriptions: Likeness, links: Sequence[Link], of_record: dict[str, Prospect]) -> None:

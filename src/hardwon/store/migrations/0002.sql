@@ -47,3 +47,6 @@ INSERT INTO stale_passages SELECT id FROM passages;
 UPDATE feeds SET cursor = '';
 
 CREATE INDEX runs_by_start ON runs (organization, project, started);
+
+-- The end user whose question a passage is. It is quoted to nobody else.
+ALTER TABLE cues ADD COLUMN asker TEXT NOT NULL DEFAULT '';

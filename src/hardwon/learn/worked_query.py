@@ -1,0 +1,154 @@
+"""Worked queries: the SQL that answered a question, and the corrections that led to it.
+
+The record holds the query without its values. The values and the corrections stay in the evidence, which is its user's.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from hardwon.core.advice.worked_query import WorkedQueryAdvice
+from hardwon.core.artifact import Form, State
+from hardwon.core.evidence import Candidate, Evidence, Finding
+from hardwon.core.identity import digest
+from hardwon.core.record import Kind, Type
+from hardwon.core.run import Outcome, Run
+from hardwon.learn import belief, questions
+from hardwon.learn.act import Act
+from hardwon.learn.recovery.sql import is_same_question, literals_in, query_of
+from hardwon.learn.story import Story
+from hardwon.signals import anchors, verdict
+from hardwon.signals.programs import Role
+from hardwon.signals.sql import is_schema, is_sql, read_query, table_id
+from hardwon.signals.text import shorten
+
+# A longer query would not fit a briefing of the default budget.
+_MAX_LENGTH = 1500
+_CORRECTION_LENGTH = 200
+_MAX_CORRECTIONS = 3
+_OBJECTS = re.compile(
+    r"\W*(?:no\b(?! (?:problem|worries|need|thanks))|nope|wrong|incorrect|actually|wait\b|not quite"
+    r"|you (?:forgot|missed)"
+    r"|(?:that|this|it|these|those)(?:['’]s| is| are| looks?| seems?) (?:wrong|incorrect|not|too|off))",
+    re.IGNORECASE,
+)
+_ASKS_FOR_MORE = re.compile(
+    r"\W*(?:now|and|also|next|then|same|thanks?|great|ok(?:ay)?|good|please|what|which|who|how|show|list|give|get|find"
+    r"|break|sort|compare)\b|.*[?？]\s*$",
+    re.IGNORECASE | re.DOTALL,
+)
+# A statement of how things are, or of how to count them. "Revenue by country" is neither.
+_EXPLAINS = re.compile(
+    r"\b(?:is|are|means?|should(?:n['’]t)?|must|always|never|not|don['’]t|doesn['’]t|excludes?|includes?|counts|use"
+    r"|ignore|instead|leave out)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Answer:
+    question: str
+    act: Act
+    corrections: tuple[str, ...] = ()
+    is_rejected: bool = False
+    """The user went on to correct it."""
+
+
+def extract(story: Story) -> Iterator[Finding]:
+    for answer in _answers(story):
+        # The parser is slow to load, and most projects run no SQL.
+        from hardwon.signals.sql_template import template
+
+        run, query = answer.act.run, query_of(answer.act).strip().rstrip(";")
+        definitions = (text for name, text in run.used.items() if is_schema(name, text))
+        shared = template(query, {value for text in definitions for value in literals_in(text)})
+        if shared and len(shared) <= _MAX_LENGTH:
+            detail = {
+                **questions.detail(run, answer.question),
+                "query": query,
+                "template": shared,
+                "tables": {table_id(table, run.used): names for table, names in read_query(query).tables.items()},
+                "corrections": [shorten(words, _CORRECTION_LENGTH) for words in answer.corrections[-_MAX_CORRECTIONS:]],
+                "is_rejected": answer.is_rejected,
+            }
+            topic = f"query:{digest(shared.lower())}"
+            yield Finding(kind=Kind.COMMAND, topic=topic, run=run.id, places=(answer.act.place,), detail=detail)
+
+
+def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    evidence = sorted(evidence, key=belief.recency)
+    # A query that is wrong for one question may be right for another. For each, the latest try decides.
+    latest = {questions.of(item): item for item in evidence}
+    support = [item for item in evidence if not (_is_wrong(item) or _is_wrong(latest[questions.of(item)]))]
+    if not support:
+        return
+    tables = support[-1].detail["tables"]
+    states = (State(artifact=table, form=Form.TABLE, sought=columns) for table, columns in tables.items())
+    yield Candidate(
+        kind=Kind.COMMAND,
+        type=Type.PROCEDURAL,
+        topic=evidence[0].topic,
+        advice=WorkedQueryAdvice(
+            query=support[-1].detail["template"], is_proven=any(item.outcome is Outcome.SUCCESS for item in support)
+        ),
+        support=support,
+        against=belief.witnesses(filter(_is_wrong, evidence)),
+        keys=replace(questions.keys((item, 1.0) for item in support), anchors=frozenset({anchors.QUERY})),
+        artifacts=tuple(tables),
+        metadata={
+            "runs": belief.runs(support),
+            "is_corrected": any(item.detail["corrections"] for item in support),
+            **State.as_metadata(states),
+        },
+    )
+
+
+def _is_wrong(item: Evidence) -> bool:
+    return item.is_graded_failure or item.detail["is_rejected"]
+
+
+def _answers(story: Story) -> list[_Answer]:
+    """The last query after each thing that the user said, with the question that it answers."""
+    answers: list[_Answer] = []
+    open_answer = None
+    for run in story.runs:
+        for words, act in _exchanges(run, story.timeline.acts_of(run)):
+            if open_answer and open_answer.act.run.person == run.person and _corrects(words, open_answer, act):
+                answers[-1] = replace(answers[-1], is_rejected=True)
+                open_answer = replace(
+                    open_answer, act=act or open_answer.act, corrections=(*open_answer.corrections, words)
+                )
+            else:
+                open_answer = _Answer(words, act) if act else None
+            if act and open_answer:
+                answers.append(open_answer)
+    return answers
+
+
+def _exchanges(run: Run, acts: Sequence[Act]) -> Iterator[tuple[str, Act | None]]:
+    """Each thing that the user said, with the last query after it, if that ran."""
+    # In a run that changes files, a query is a look on the way and no answer.
+    is_coding = any(act.role is Role.FILE and not is_sql(act.step.action) for act in acts)
+    queries = {act.place.step: act for act in acts if not is_coding and read_query(query_of(act)).tables}
+    words, last, objection = run.request, None, ""
+    for number, step in enumerate(run.steps, 1):
+        # What the user says before any query only fills in the question.
+        if (heard := step.heard or objection) and last:
+            yield words, last if _ran(last) else None
+            words, last = heard, None
+        last, objection = queries.get(number, last), step.objection
+    yield words, last if last and _ran(last) else None
+
+
+def _ran(act: Act) -> bool:
+    return act.verdict.state is verdict.State.PASSED
+
+
+def _corrects(words: str, earlier: _Answer, act: Act | None) -> bool:
+    """Whether the user objects to an answer, and does not ask the next question."""
+    if _OBJECTS.match(words):
+        return True
+    if act is None or _ASKS_FOR_MORE.match(words) or not _EXPLAINS.search(words):
+        return False
+    old, new = query_of(earlier.act), query_of(act)
+    return old != new and is_same_question(old, new)

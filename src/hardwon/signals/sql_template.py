@@ -1,0 +1,106 @@
+"""A query without its values, so that it can be shown to somebody other than the user who asked for it."""
+
+import re
+from collections.abc import Collection
+from itertools import pairwise
+
+from sqlglot import exp, tokenize
+from sqlglot.tokenizer_core import Token, TokenType
+
+from hardwon.signals.sql import parsed
+
+PLACEHOLDER = "?"
+# Strings that say how to compute, and nothing of whom: '%Y-%m', 'month', 'start of year', ', '.
+_FORMAT = re.compile(
+    r"(?:%[a-z]|yyyy|mm|dd|[\W_])*|(?:start of )?(?:second|minute|hour|day|week|month|quarter|year)|now", re.IGNORECASE
+)
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Like, exp.ILike, exp.In, exp.Between)
+# An alias this short is a table's initials.
+_INITIALS = 2
+
+
+def template(query: str, public: Collection[str] = ()) -> str:
+    """One statement that only reads, on one line, with `?` for each value and no comments. Else "".
+
+    `public` holds the strings that are nobody's own, such as those in the tables' definitions. An alias may be made of
+    the user's words too, so it is renamed unless the query's tables, columns and functions have all of its words.
+    """
+    dialect, statements = parsed(query)
+    if len(statements) != 1 or not isinstance(statement := statements[0], exp.Query):
+        return ""
+    if statement.find(exp.Insert, exp.Update, exp.Delete, exp.Into):
+        return ""
+    values = {node.meta.get("start") for node in statement.find_all(exp.Identifier) if _is_quoted_value(node)}
+    kept = {node.meta.get("start") for node in statement.find_all(exp.Literal) if _is_structural(node)}
+    aliases = _renamed_aliases(statement)
+    words, end, tokens = [], 0, tokenize(query, dialect)
+    kept |= {token.start for before, token in pairwise(tokens) if _is_public_string(token, before, public)}
+    for token in tokens:
+        text = query[token.start : token.end + 1]
+        if token.start in values or (_is_value(token) and token.start not in kept):
+            text = PLACEHOLDER
+        elif token.start in aliases:
+            text = aliases[token.start]
+        words.append(" " * (token.start > end) + text)
+        end = token.end + 1
+    result = " ".join("".join(words).split()).strip(" ;")
+    # The parser does not say where every name stands. Better no template than one that keeps a name.
+    return "" if -1 in aliases or None in values else result
+
+
+def _is_value(token: Token) -> bool:
+    # Read as SQLite, PostgreSQL's $$text$$ passes for a name.
+    return "$$" in token.text or token.token_type is TokenType.NUMBER or token.token_type.name.endswith("STRING")
+
+
+def _is_public_string(token: Token, before: Token, public: Collection[str]) -> bool:
+    is_format = _FORMAT.fullmatch(token.text) and before.token_type not in (TokenType.LIKE, TokenType.ILIKE)
+    return token.token_type is TokenType.STRING and (token.text in public or bool(is_format))
+
+
+def _is_structural(literal: exp.Literal) -> bool:
+    """Whether a number is a position, a limit or a unit."""
+    if literal.is_string:
+        return False
+    is_position = isinstance(literal.parent, exp.Limit | exp.Group | exp.Ordered) or literal.arg_key == "decimals"
+    is_unit = literal.name in ("1", "1.0", "100", "100.0") and not isinstance(literal.parent, _COMPARISONS)
+    return is_position or is_unit or literal.name == "0"
+
+
+def _is_quoted_value(name: exp.Identifier) -> bool:
+    """SQLite and MySQL take "Ann" in `name = "Ann"` for a string."""
+    column = name.parent
+    if not (name.quoted and isinstance(column, exp.Column) and not column.table):
+        return False
+    operand = column.parent if isinstance(column.parent, exp.Func) else column
+    comparison = operand.find_ancestor(*_COMPARISONS, exp.If, exp.Case)
+    if comparison is None:
+        return False
+    others = (other for other in comparison.find_all(exp.Column) if other is not column)
+    is_on_left = any(node is column for node in comparison.this.walk()) if comparison.this else False
+    return not is_on_left or any(other.table or not other.this.args.get("quoted") for other in others)
+
+
+def _renamed_aliases(statement: exp.Query) -> dict[int, str]:
+    """The new name at each place where an alias is given or used."""
+    named = [node.args.get("alias") for node in statement.find_all(exp.Alias)]
+    named += (name for node in statement.find_all(exp.TableAlias) for name in (node.this, *node.columns))
+    aliases = dict.fromkeys(name.name.lower() for name in named if name)
+    real = [node.name for node in statement.find_all(exp.Table, exp.Column) if node.name.lower() not in aliases]
+    real += (node.name for node in statement.find_all(exp.Column) if _is_aliased_as_itself(node))
+    real += (node.name for node in statement.find_all(exp.Table) if node.name.lower() == node.alias.lower())
+    real += (node.key for node in statement.find_all(exp.Func))
+    known = {word.removesuffix("s") for name in real for word in name.lower().split("_")}
+    foreign = [
+        alias
+        for alias in aliases
+        if len(alias) > _INITIALS and not known.issuperset(word.removesuffix("s") for word in alias.split("_"))
+    ]
+    names = (node for node in statement.find_all(exp.Identifier) if node.name.lower() in foreign)
+    return {node.meta.get("start", -1): f"alias{foreign.index(node.name.lower()) + 1}" for node in names}
+
+
+def _is_aliased_as_itself(column: exp.Column) -> bool:
+    """As in `SUM(total) AS total`."""
+    result = column.find_ancestor(exp.Alias)
+    return result is not None and result.alias.lower() == column.name.lower()

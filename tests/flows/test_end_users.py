@@ -1,0 +1,92 @@
+import pytest
+
+from hardwon import Caller, Memory, Settings
+from tests.runs import call, run, sh
+from tests.sql_runs import JOIN, QUESTION, REVENUE, answered, sql
+
+ASKED = "What is the revenue by region for Zanzibar Traders?"
+LIKE_IT = "What is the revenue by region for Globex?"
+QUERY = f"SELECT r.name, SUM(o.total) AS zanzibar_sales {JOIN} WHERE o.customer = 'Zanzibar Traders' GROUP BY r.name"
+CORRECTION = "No, revenue excludes the zanzibar refunds"
+
+
+def corrected():
+    better = QUERY.replace("GROUP", "AND o.status <> 'refunded' AND o.id > 4711 GROUP")
+    return answered(ASKED, QUERY.replace("o.total", "o.amount"), QUERY, sql(better, heard=CORRECTION))
+
+
+def added(memory, user):
+    return {hit.artifact for hit in memory.refine(LIKE_IT, ["customers"], end_user=user) if hit.is_added}
+
+
+def test_a_user_is_given_their_own_question_values_and_correction(memory):
+    memory.learn(corrected(), end_user="ann")
+    text = memory.recall(LIKE_IT, end_user="ann").text
+    assert all(part in text for part in (ASKED, "o.status <> 'refunded'", CORRECTION))
+
+
+def test_another_user_is_given_the_tables_the_join_and_the_query_without_its_values(memory):
+    memory.learn(corrected(), end_user="ann")
+    assert added(memory, "bob") == {"orders", "regions"}
+    text = memory.recall(LIKE_IT, end_user="bob").text
+    assert "`orders.region_id = regions.id`" in text
+    assert f"{JOIN} WHERE o.customer = ? AND o.status <> ? AND o.id > ?" in text
+
+
+@pytest.mark.parametrize(
+    "viewer", [Caller(user="app/bob", application="app", role="writer"), Caller(user="kim", role="reviewer")]
+)
+def test_nothing_that_another_can_call_shows_a_user_s_words_or_values(home, tmp_path, viewer):
+    with Memory.open(home, project="shop", caller=Caller(user="app", role="writer", is_application=True)) as app:
+        looks = sh("grep zanzibar notes.txt", "", 1), call("fetch", "Hello", url="https://x.test/?q=zanzibar")
+        app.learn(corrected(), run(*looks, sh(QUERY, "Zanzibar Traders|4711"), task=ASKED), end_user="ann")
+    with Memory.open(home, project="shop", caller=viewer) as other:
+        records = other.records.list()
+        assert {"artifact", "pair", "pitfall", "command", "trajectory"} <= {record.kind for record in records}
+        with other.task(LIKE_IT, learn=False) as task:
+            seen = [task.briefing, task.observe(sql("SELECT o.amount FROM orders o"))]
+        seen += [other.records.show(record.id) for record in records]
+        seen += [other.recall(ASKED, kinds=[kind]) for kind in ("artifact", "trajectory", "command")]
+        seen += [list(other.search(ASKED)), other.refine(ASKED).text, other.records.audit(), other.stats()]
+        other.export(tmp_path / "all.jsonl")
+    shown = (repr(seen) + (tmp_path / "all.jsonl").read_text()).lower()
+    assert not [word for word in ("zanzibar", "refunded", "4711 ", "|4711") if word in shown]
+
+
+def test_a_setting_keeps_each_user_s_questions_to_that_user(home):
+    with Memory.open(home, project="shop", settings=Settings(embedding_model="none", share_questions=False)) as memory:
+        memory.learn(corrected(), end_user="ann")
+        assert (added(memory, "ann"), added(memory, "bob")) == ({"orders", "regions"}, set())
+        assert "SELECT" in memory.recall(LIKE_IT, end_user="ann").text
+        assert "SELECT" not in memory.recall(LIKE_IT, end_user="bob").text
+
+
+def test_the_setting_holds_at_once_for_what_was_learned_before(home, memory):
+    memory.learn(corrected(), end_user="ann")
+    with Memory.open(home, project="shop", settings=Settings(embedding_model="none", share_questions=False)) as apart:
+        assert (added(apart, "ann"), added(apart, "bob")) == ({"orders", "regions"}, set())
+
+
+def test_forgetting_a_user_erases_their_questions_from_the_records_that_stay(home, memory):
+    memory.learn(corrected(), end_user="ann")
+    memory.learn(answered(QUESTION, REVENUE), end_user="bob")
+    memory.forget(user="ann", reason="Asked for")
+    assert not [path for path in home.rglob("*") if path.is_file() and b"anzibar" in path.read_bytes()]
+    assert REVENUE in memory.recall(QUESTION, end_user="bob").text
+
+
+def test_two_users_in_conversations_of_one_name_do_not_correct_each_other(memory):
+    memory.learn(answered(ASKED, QUERY, conversation="1"), end_user="ann")
+    memory.learn(answered("No, that is not by customer", REVENUE, conversation="1"), end_user="bob")
+    assert "anzibar" not in memory.recall(LIKE_IT, end_user="bob").text
+    assert QUERY in memory.recall(ASKED, end_user="ann").text
+
+
+def test_an_export_keeps_whose_each_question_is(memory, tmp_path):
+    memory.learn(corrected(), end_user="ann")
+    memory.export(tmp_path / "all.jsonl")
+    with Memory.open(tmp_path / "copy", project="shop") as copy:
+        copy.import_(tmp_path / "all.jsonl")
+        assert ASKED in copy.recall(LIKE_IT, end_user="ann").text
+        text = copy.recall(LIKE_IT, end_user="bob").text
+        assert "SELECT" in text and "anzibar" not in text
