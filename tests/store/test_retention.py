@@ -228,6 +228,7 @@ def test_a_clock_that_is_years_ahead_deletes_nothing_and_says_what_it_would(memo
     later(days=-3 * YEAR + 30)
     memory.learn()
     assert (memory.runs.projects(), len(tasks_behind(memory, pitfall(memory)))) == ({"shop": 5}, 5)
+    assert "bin/test" in memory.recall(error=NO_PYTEST).text
 
 
 def test_a_jump_of_the_clock_after_a_notice_spares_what_was_in_use_then(memory, age, later):

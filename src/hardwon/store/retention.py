@@ -46,6 +46,15 @@ class Retention(Part):
         )
         return [entry for (entry,) in rows]
 
+    def archivings(self, after: datetime) -> dict[int, str]:
+        """The audit's entries on records that expired after some time, each with the record's id."""
+        rows = self._db.execute(
+            "SELECT entry, subject FROM audit WHERE is_automatic AND time > ? AND +organization = ?"
+            " AND action = 'archived'",
+            (to_text(after), self._caller.organization),
+        )
+        return dict(map(tuple, rows))
+
     def drop_entries(self, entries: Iterable[int]) -> None:
         query = f"DELETE FROM audit WHERE entry IN {EACH} AND +organization = ?"
         self._db.execute(query, (each(entries), self._caller.organization))

@@ -38,6 +38,8 @@ _ENTRIES_AT_ONCE = 5000
 _SPARED_FOR = timedelta(days=30)
 # The topics of notes that follow from their evidence. Other notes rest on testimony.
 _SUMMED_UP = (habits.TOPIC, reflection.NOTE)
+# The machines of one team may differ by this much without being wrong.
+_CLOCKS_DIFFER = timedelta(days=1)
 # Time enough to see a notice, and to set a clock right.
 _NOTICE = timedelta(days=7)
 _REASON = "It was past the retention."
@@ -54,10 +56,13 @@ class _Overdue(NamedTuple):
 def drop_overdue(context: Context, runs_new: int) -> None:
     """One portion, and more after many new runs, so that old runs leave at least as fast as new ones come."""
     retention = context.settings.retention
-    if retention is None or context.caller.role is Role.READER:
+    if context.caller.role is Role.READER:
         return
     # The setting is the store's, so it holds for all of the organization, whichever of its members is learning.
     caller = Caller(user="(retention)", organization=context.caller.organization)
+    _undo_early_expiry(context, caller)
+    if retention is None:
+        return
     with context.store.read(caller) as store:
         # An experiment's pool must stay what it was built as.
         if not any(_overdue(store, retention, now())) or store.backlog.recipe():
@@ -74,6 +79,21 @@ def recent_reports(store: Transaction) -> list[Change]:
     """The last notice and the last deletion, for as long as they are news."""
     recent = (own for own in store.audit.of(_SUBJECT) if abs(now() - own.time) < _NOTICE and own.reason)
     return list({own.action: own for own in recent}.values())
+
+
+def _undo_early_expiry(context: Context, caller: Caller) -> None:
+    """Brings back what was archived while the clock was ahead."""
+    with context.store.read(caller) as store:
+        if not store.retention.archivings(now() + _CLOCKS_DIFFER):
+            return
+    with context.store.write(caller) as store:
+        early = store.retention.archivings(now() + _CLOCKS_DIFFER)
+        for record in store.records.get(early.values()):
+            if record.status is Status.ARCHIVED and record.updated > now() and not record.has_expired(now()):
+                before = [own.before["status"] for own in store.audit.of(record.id) if "status" in own.before]
+                restored = replace(record, status=Status(before[-1]))
+                ledger.commit(store, record, restored, "restored", "The clock was ahead.", is_automatic=True)
+        store.retention.drop_entries(early)
 
 
 def _give_notice(store: Transaction, retention: timedelta) -> None:
