@@ -29,6 +29,7 @@ from hardwon.flows.files import replacing
 from hardwon.flows.learning import rebuilding
 from hardwon.flows.learning.reading import cleaned
 from hardwon.flows.learning.relearning import Topic, relearn
+from hardwon.learn import habits
 from hardwon.policy import feedback, ledger
 from hardwon.signals import marks
 from hardwon.signals.redaction import redact, redact_value
@@ -146,9 +147,11 @@ def _lines_of(store: Transaction) -> Iterator[_Line]:
     yield from map(_Forgotten, store.forgotten.marks() if store.caller.role is Role.ADMIN else ())
     for stored in filter(None, map(store.runs.get, store.runs.ids())):
         if store.caller.may_see_runs_of(stored.owner):
-            # An insight is its user's own.
+            # An insight is its user's own, and the evidence for habits is all that they typed.
             is_own, findings = store.caller.speaks_for(stored.owner), store.evidence.of_run(stored.run.id)
-            findings = [one for one in findings if is_own or one.kind is not Kind.INSIGHT]
+            findings = [
+                one for one in findings if is_own or not (one.kind is Kind.INSIGHT or one.topic == habits.TOPIC)
+            ]
             yield _Run(shown(store.caller, stored), findings, store.runs.since(stored.run.id))
     for record in sorted(store.records.select(), key=lambda record: record.id):
         if record.organization == organization:
