@@ -8,10 +8,10 @@ import msgspec
 from hardwon import Memory, Step
 from hardwon.cli.output import say, say_json, say_table
 from hardwon.core.evidence import Evidence
-from hardwon.core.record import Change, Kind
+from hardwon.core.record import Change, Kind, Record
 from hardwon.core.run import OutcomeSource
-from hardwon.flows.curating.records import Dossier
-from hardwon.signals.errors import find_errors
+from hardwon.flows.curating.records import Dossier, quotation
+from hardwon.signals.failure import failure_of
 from hardwon.signals.text import count, shorten, title
 from hardwon.signals.tools import path_of
 
@@ -75,7 +75,7 @@ def _say_dossier(dossier: Dossier, memory: Memory) -> None:
     if dossier.evidence:
         say(f"\nEvidence from {count(len({item.run for item in dossier.evidence}), 'run')}, the latest first:")
     for evidence in dossier.evidence[::-1][:_EVIDENCE_SHOWN]:
-        _say_evidence(evidence, memory)
+        _say_evidence(record, evidence, memory)
     if len(dossier.evidence) > _EVIDENCE_SHOWN:
         say(f"  and {len(dossier.evidence) - _EVIDENCE_SHOWN} more; --json gives all.")
     if dossier.testimony:
@@ -94,20 +94,21 @@ def _say_dossier(dossier: Dossier, memory: Memory) -> None:
     say_table(history_rows(dossier.history), indent="  ")
 
 
-def _say_evidence(evidence: Evidence, memory: Memory) -> None:
+def _say_evidence(record: Record, evidence: Evidence, memory: Memory) -> None:
     stored = {run: memory.runs.get(run) for run in {evidence.run, *(place.run for place in evidence.places)}}
     basis = " by its tests" if evidence.outcome_source is OutcomeSource.TESTS else ""
     say(f"  run {evidence.run} ({evidence.outcome}{basis}): {title(evidence.task)}")
     if log := stored[evidence.run].log:
         say(f"    from {log}")
-    if quote := evidence.detail.get("quote"):
+    if quote := quotation(record, evidence):
         say(f"    quoted: {quote}")
     for place in evidence.places:
         other = "" if place.run == evidence.run else f" of run {place.run}"
-        say(f"    step {place.step}{other}: {_step_line(stored[place.run].run.steps[place.step - 1])}")
+        step = stored[place.run].run.steps[place.step - 1]
+        say(f"    step {place.step}{other}: {_step_line(step, record.advice.get('rule_id', ''))}")
 
 
-def _step_line(step: Step) -> str:
+def _step_line(step: Step, rule: str) -> str:
     action = shorten(step.action or f"{step.tool} {path_of(step)}", _STEP_LENGTH)
-    errors = find_errors(step.observation) if step.exit_code or step.error else []
-    return f"{action} → {shorten(errors[0].line, _STEP_LENGTH)}" if errors else action
+    error = failure_of(step, rule)
+    return f"{action} → {shorten(error, _STEP_LENGTH)}" if error else action

@@ -10,18 +10,13 @@ from hardwon.cli.output import say, say_json, say_table
 from hardwon.core.errors import UsageError
 from hardwon.core.estimate import Estimate
 from hardwon.core.record import Status
+from hardwon.flows.effect.figures import COMPARED, figures_of
 from hardwon.flows.effect.holdout import ENOUGH, NOT_ENOUGH, Holdout
 from hardwon.flows.effect.statistics import Stats
 from hardwon.signals.text import count, shorten
 
 _CONTENT_LENGTH = 70
 _MISSED_SHOWN = 5
-_COMPARED = {
-    "steps": ("Steps per task", ",.1f"),
-    "failed_steps": ("Failed steps per task", ",.2f"),
-    "tokens": ("Agent's tokens per task", ",.0f"),
-    "success": ("Tasks that succeeded", ".0%"),
-}
 
 
 def stats(
@@ -36,12 +31,14 @@ def stats(
         raise UsageError("Give either --project or --all.")
     with Memory.open(project=project) as memory:
         result = memory.stats(since=since, all_projects=all_projects)
-    if as_json:
-        say_json(result)
-        return
+        if as_json:
+            say_json(result)
+            return
+        learned = sum(runs for name, runs in memory.runs.projects().items() if result.project in (None, name))
     period = f" since {result.since.astimezone():%Y-%m-%d %H:%M}" if result.since else ""
     briefed = f"{count(result.conversations, 'conversation')} briefed{period}"
-    say(f"{result.project or 'All projects'}: {briefed}, with {count(result.runs, 'run')} learned.")
+    say(f"{result.project or 'All projects'}: {count(learned, 'run')} learned.")
+    say(f"{briefed}, with {count(result.runs, 'run')} measured.")
     if not (result.conversations or result.holdout.withheld):
         say("Not enough data yet. The figures come from agents' hooks, which `hardwon init` installs.")
     say()
@@ -52,18 +49,8 @@ def stats(
 
 
 def _say_figures(result: Stats) -> None:
-    figures = (
-        ("Hit rate at requests", result.hit_rate, ".0%"),
-        ("Hit rate at failed steps", result.failure_hit_rate, ".0%"),
-        ("Tokens injected per conversation", result.tokens_per_conversation, ",.0f"),
-        ("Search rounds per run", result.search_rounds, ".1f"),
-        ("Evidence recall", result.evidence_recall, ".0%"),
-        ("Stale when given", result.stale_rate, ".0%"),
-        ("Revised by a person, of records given", result.revision_rate_of_given, ".1%"),
-        ("Revised by a person, of all records", result.revision_rate, ".1%"),
-    )
     rows = [["", "VALUE", "95% INTERVAL", "N"]]
-    for label, estimate, style in figures:
+    for label, estimate, style in figures_of(result):
         value, interval, n = estimate.cells(style)
         rows.append([label, value, interval or NOT_ENOUGH, n])
     say_table(rows)
@@ -93,9 +80,9 @@ def _say_holdout(holdout: Holdout) -> None:
         say(f"\nHoldout of {holdout.share:.0%}: {holdout.finding} ({arms}; each needs {ENOUGH}).")
         return
     say(f"\nHoldout of {holdout.share:.0%}: {arms}.")
-    rows = [["", "BRIEFED", "WITHHELD", "DIFFERENCE", ""]]
+    rows = [["PER TASK", "BRIEFED", "WITHHELD", "DIFFERENCE", ""]]
     for name, own in holdout.comparisons.items():
-        label, style = _COMPARED[name]
+        label, style = COMPARED[name]
         gap = _brief(own.difference, f"+{style}") if own.difference else "-"
         rows.append([label, _brief(own.briefed, style), _brief(own.withheld, style), gap, own.finding])
     say_table(rows, indent="  ")

@@ -26,6 +26,7 @@ from hardwon.remote.connection import Request, segment
 from hardwon.remote.view import View
 from hardwon.store import StoredRun
 from hardwon.store.checkpoints import SavedCheckpoint
+from hardwon.store.runs import ListedRun
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,10 @@ class TeamRuns(Runs):
 
     def get(self, name: str) -> StoredRun:
         return self._view.link.ask(Request("GET", f"/runs/{segment(name)}"), StoredRun)
+
+    def latest(self, *, all_projects: bool = False, limit: int = 50, offset: int = 0) -> Sequence[ListedRun]:
+        request = self._view.request("GET", "/runs", all_projects=all_projects, limit=limit, offset=offset)
+        return self._view.link.ask(request, tuple[ListedRun, ...])
 
     def grade(self, name: str, outcome: Outcome | str) -> Sequence[Record]:
         request = Request("PATCH", f"/runs/{segment(name)}", wire.Grade(outcome=Outcome(outcome)))

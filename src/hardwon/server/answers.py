@@ -1,7 +1,7 @@
 """Values and errors as HTTP answers."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -10,13 +10,14 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from hardwon.core.errors import HardwonError, ServerError, StoreError, UsageError
-from hardwon.remote.wire import ERRORS, FaultError, Problem
+from hardwon.remote.wire import ERRORS, PREFIX, FaultError, Problem
 
 logger = logging.getLogger("hardwon")
 # uvicorn drops the connection after a fault, and a client that is not told loses its next request too.
 _USUAL_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 500: {"Connection": "close"}, 503: {"Retry-After": "5"}}
 _NAMES = {status: name for name, (status, _) in ERRORS.items()}
 _MOST_FAULTS = 5
+_PROGRAMS_PATHS = (PREFIX, "/mcp", "/healthz", "/readyz", "/metrics", "/openapi.json")
 
 
 class Json(Response):
@@ -42,7 +43,9 @@ def failure(error: HardwonError, headers: Mapping[str, str] | None = None) -> Re
     return _problem(ERRORS[name][0], name, str(error), headers)
 
 
-def explain_errors(app: FastAPI) -> None:
+def explain_errors(app: FastAPI, as_page: Callable[[Request, Exception], Response]) -> None:
+    """Programs are answered in JSON, and people by `as_page`."""
+
     @app.exception_handler(HardwonError)
     async def ours(request: Request, error: HardwonError) -> Response:
         return failure(error)
@@ -54,12 +57,22 @@ def explain_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
+        if not _is_from_program(request):
+            return as_page(request, error)
         return _problem(error.status_code, _NAMES.get(error.status_code, "usage"), error.detail, error.headers)
 
     @app.exception_handler(Exception)
     async def unforeseen(request: Request, error: Exception) -> Response:
         # Starlette raises it again once this is sent, and so it reaches the log.
+        if not _is_from_program(request):
+            return as_page(request, error)
         return failure(FaultError("The server has a fault, and its log says where."))
+
+
+def _is_from_program(request: Request) -> bool:
+    """A client that was given a wrong path for the server still names the API, and must be able to read the answer."""
+    path = request.scope["path"]
+    return f"{PREFIX}/" in path or path.startswith(_PROGRAMS_PATHS) or "json" in request.headers.get("accept", "")
 
 
 def _explained(fault: Mapping[str, Any]) -> str:

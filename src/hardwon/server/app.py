@@ -56,7 +56,7 @@ def create_app(
     # With no sessions there is nothing to stream on a GET, which the protocol then has refused.
     app.router.routes.append(Route(MCP_PATH, StreamableHTTPASGIApp(sessions), methods=["POST"]))
     pages.mount(app, service)
-    explain_errors(app)
+    explain_errors(app, pages.unanswered)
     app.add_middleware(Door, service=service, limits=limits)
     app.add_middleware(HostCheck, hosts=hosts)
     app.add_middleware(health.Measuring, metrics=metrics)

@@ -17,6 +17,7 @@ from hardwon.core.identity import digest
 from hardwon.remote.wire import PREFIX, RateError, TooLargeError
 from hardwon.server.answers import failure
 from hardwon.server.limits import Limits
+from hardwon.server.pages.rendering import problem_page
 from hardwon.server.pages.routes import SIGN_IN_PATH
 from hardwon.server.service import Service
 
@@ -48,8 +49,12 @@ class Door:
         path = request.scope["path"]
         if path.startswith((f"{PREFIX}/", MCP_PATH)):
             return await self._identify(request)
-        if (request.method, path) == ("POST", SIGN_IN_PATH):
-            return self._count(self._limits.sign_ins_per_minute, "sign-in", _address(request))
+        if (request.method, path) != ("POST", SIGN_IN_PATH):
+            return None
+        if refusal := self._count(self._limits.sign_ins_per_minute, "sign-in", _address(request)):
+            wait = refusal.headers["Retry-After"]
+            message = f"There have been too many attempts to sign in. Try again in {wait} s."
+            return problem_page(refusal.status_code, message, {"Retry-After": wait})
         return None
 
     async def _identify(self, request: Request) -> Response | None:

@@ -1,5 +1,6 @@
 """Stored runs. Agents delete their logs, and every record must stay traceable."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -36,6 +37,20 @@ class StoredRun:
 
 # Some hundreds of conversations.
 _LATEST_RUNS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class ListedRun:
+    """What a list shows of a run, which needs none of its steps."""
+
+    id: str
+    project: str
+    owner: str
+    task: str
+    """Its beginning."""
+    outcome: Outcome
+    time: datetime | None
+    """When it started, or else when it was stored."""
 
 
 class Runs(Part):
@@ -200,6 +215,32 @@ class Runs(Part):
             (self._caller.organization,),
         )
         return {project: runs for project, runs in rows if self._caller.may_enter(project)}
+
+    def visible(self) -> dict[str, int]:
+        """Each project with the number of its runs that the caller may open."""
+        counts: Counter[str] = Counter()
+        for project, _, runs in self._visible_groups():
+            counts[project] += runs
+        return dict(counts)
+
+    def latest(self, project: str | None, limit: int, offset: int) -> list[ListedRun]:
+        """A page of the runs that the caller may open, in one project or in all."""
+        groups = [group for group in self._visible_groups() if project in (None, group[0])]
+        rows = self._db.execute(
+            "SELECT id, project, owner, task, outcome, coalesce(started, stored) FROM runs WHERE organization = ?"
+            f" AND project IN {EACH} AND owner IN {EACH} ORDER BY 6 DESC, arrival DESC LIMIT ? OFFSET ?",
+            (self._caller.organization, each(own[0] for own in groups), each(own[1] for own in groups), limit, offset),
+        )
+        return [ListedRun(row[0], row[1], row[2], row[3], Outcome(row[4]), to_time(row[5])) for row in rows]
+
+    def _visible_groups(self) -> list[tuple[str, str, int]]:
+        """The number of runs of each project and owner."""
+        rows = self._db.execute(
+            "SELECT project, owner, count(*) FROM runs WHERE organization = ? GROUP BY project, owner ORDER BY project",
+            (self._caller.organization,),
+        )
+        may_see = self._caller.may_see_runs_of
+        return [(project, owner, runs) for project, owner, runs in rows if self._may_read(project) and may_see(owner)]
 
     def damaged(self) -> list[str]:
         """The ids of the caller's runs that fail their checksum, in the database or in the bucket."""

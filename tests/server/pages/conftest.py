@@ -2,6 +2,7 @@ from itertools import count
 
 import pytest
 
+from tests.server.pages.browser import browser, page  # noqa: F401
 from tests.server.pages.visitor import Visitor
 from tests.team import serving
 

@@ -4,7 +4,7 @@ from hardwon import Run, Settings, Step
 from hardwon.core.spending import Spending, Usage
 from hardwon.core.times import now
 from hardwon.flows.effect.holdout import ENOUGH
-from tests.runs import NO_PYTEST, PASSED, recovery, run, sh
+from tests.runs import NO_PYTEST, PASSED, edit, recovery, run, sh, traceback
 from tests.server.pages.visitor import Visitor
 from tests.team import PROJECT, serving
 
@@ -16,6 +16,7 @@ HOSTILE = """"'></title></textarea></text></pre><evil onx=1>{{7*7}}"""
     [
         ("/", "hardwon learn"),
         ("/records", "hardwon remember"),
+        ("/runs", "No runs yet"),
         ("/review", "Nothing waits"),
         ("/promotion", "No record is ready"),
         ("/map", "Nothing to map"),
@@ -45,14 +46,21 @@ def test_the_overview_compares_a_holdout_once_it_has_enough(tmp_path):
         memory, visitor, runs = team.memory(), Visitor(team.url, team.token()), []
         for name in map(str, range(3 * ENOUGH)):
             conversation = memory.conversation(name)
-            runs.append(
-                run(*[sh("ls", "cart.py")] * (5 if conversation.is_withheld else 2), conversation=name, id=name)
-            )
+            steps, outcome = (5, "failure") if conversation.is_withheld else (2, "success")
+            measures = {"tokens": 100 * steps, "outcome": outcome}
+            runs.append(run(*[sh("ls", "cart.py")] * steps, conversation=name, id=name, **measures))
             conversation.request(runs[-1].task)
         memory.learn(runs[:2])
         assert "Not enough data yet" in visitor.open("/").text
         memory.learn(runs)
-        assert "Steps 2.0 5.0 lower when briefed" in visitor.open("/").text
+        with team.service.store.write(memory.caller) as store:
+            store.spending.add(Spending(now().date(), "ann", PROJECT, "tiny", "reflection", Usage(3, 0, 900, 50, 0.25)))
+        text = visitor.open("/").text
+        assert "Steps 2.0 5.0 lower when briefed" in text
+        assert "Failed steps 0.00 0.00" in text
+        assert "Tokens 200 500 lower when briefed" in text
+        assert "Success 100% 0% higher when briefed" in text
+        assert "Reflection 3 950 0.2500 Total 3 950 0.2500" in text
 
 
 def test_a_search_is_paged_and_keeps_its_filters(firm):
@@ -83,6 +91,10 @@ def test_a_reader_of_public_records_is_shown_nothing_of_their_runs(firm):
     page = firm.visitor("guest", "reader", ceiling="public").open(f"/records/{pitfall.id}")
     assert "bin/test" in page.text
     assert "secret launch" not in page.text
+    guest = firm.visitor("guest", "reader", ceiling="public")
+    assert "Runs learned \N{EN DASH}" in guest.open("/").text
+    assert "Runs 0" in guest.open("/runs").text
+    assert not firm.memory_of("guest", "reader", ceiling="public").runs.projects()
 
 
 def test_the_briefing_is_an_agents_and_leaves_no_trace(firm):
@@ -141,7 +153,7 @@ def test_hostile_text_in_any_field_is_only_text_on_every_page(firm):
 
     visitor = firm.visitor(user, "admin", projects=None)
     asked = {"project": project}
-    addresses = ["/", "/records", "/review", "/promotion", "/map", "/briefing", "/search", "/records/<evil>"]
+    addresses = ["/", "/records", "/runs", "/review", "/promotion", "/map", "/briefing", "/search", "/records/<evil>"]
     for record in memory.records.list():
         addresses += [f"/records/{record.id}{action}" for action in ("", "/edit", "/forget")]
         addresses += [f"/runs/{record.topic}"] if record.kind == "trajectory" else []
@@ -184,3 +196,95 @@ def test_a_search_shows_the_passage_with_a_link_to_its_run(firm):
     [link] = [link for link in page.links if link.startswith("/runs/")]
     assert "Why are lookups stale?" in visitor.open(link).text
     assert "No passage matches" in visitor.open_project("/search", q="zeppelin").text
+
+
+def evidence_of(firm, kind):
+    [record] = firm.memory.records.list(kinds=[kind])
+    return firm.visitor().open(f"/records/{record.id}").text.partition("Evidence")[2]
+
+
+def test_evidence_shows_the_error_of_a_piped_failure_and_the_step_that_was_the_fix(firm):
+    error = "ModuleNotFoundError: No module named 'yaml'"
+    failed = sh("./serve.py 2>&1 | tail", traceback(error, "serve.py"))
+    firm.memory.learn(run(failed, sh("ls"), sh("pip install pyyaml"), sh("./serve.py", "ready")))
+    assert f"| tail {error} Step 3 pip install pyyaml Step 4" in evidence_of(firm, "pitfall")
+
+
+def test_a_lint_rules_evidence_shows_its_own_message_and_the_edit(firm):
+    report = "cart.py:9:5: B904 Within an `except` clause, raise exceptions with `raise ... from err`"
+    steps = sh("ruff check | head", report), edit("cart.py", "raise Bad()", "raise Bad() from err"), sh("ruff check")
+    firm.memory.learn(run(*steps), run(*steps))
+    assert "(B904) Step 2 Edit cart.py Step 3" in evidence_of(firm, "pitfall")
+
+
+def test_a_habits_evidence_is_the_requests_that_asked_for_it(firm):
+    for number, task in enumerate(["Round totals", "Speed up search", "Rename a column", "Log payments"]):
+        request, flag = ("open a draft PR", "--draft") if number else ("open a PR", "")
+        firm.memory.learn(
+            run(sh(command, "ok"), task=said, said=[said], conversation=task, id=f"{task} {said}")
+            for said, command in [(task, "pytest"), (request, f"gh pr create --fill {flag}")]
+        )
+    evidence = evidence_of(firm, "note")
+    assert evidence.startswith(" 3 open a draft PR")
+    assert "Rename a column" not in evidence
+    assert "habitIn 3 conversations" in firm.visitor().open("/").text
+
+
+def test_pasted_output_that_no_pitfall_knows_is_an_empty_result(firm):
+    page = firm.visitor().open("/records", q=" ".join(f"line{number}" for number in range(100)))
+    assert (page.status, "No record matches" in page.text) == (200, True)
+
+
+def test_every_run_is_in_the_list_of_runs(firm):
+    firm.memory.learn(run(task=f"Question {number}") for number in range(55))
+    visitor = firm.visitor()
+    pages = [visitor.open("/runs", page=number) for number in (1, 2)]
+    assert len({link for page in pages for link in page.links if link.startswith("/runs/")}) == 55
+    assert "Question 54" in pages[0].text
+
+
+def test_an_end_users_runs_are_neither_listed_nor_counted_for_a_colleague(firm):
+    firm.memory_of("shop", is_application=True).learn(recovery(task="My own affairs"), end_user="eve")
+    assert "Runs 0" in firm.visitor().open("/runs").text
+    assert "Runs 1" in firm.visitor("root", "admin").open("/runs").text
+
+
+def test_a_project_with_only_notes_is_in_the_menu(firm):
+    firm.memory_of("ann", "reviewer", projects=None, project="acme/wiki").remember("Pages are in Markdown.")
+    assert "/?project=acme%2Fwiki" in firm.visitor(projects=None).open("/").links
+
+
+def test_every_artifact_is_reached_by_the_maps_folders(firm):
+    used = {f"pkg{number % 70}/sub {number % 3}/file{number}.py": "text" for number in range(140)}
+    firm.memory.learn(Run(task="Rename it all", used=used))
+    visitor, seen, ahead = firm.visitor(), set(), {"/map?project=acme%2Fshop"}
+    while ahead:
+        seen.add(address := ahead.pop())
+        links = {link.partition("#")[0] for link in visitor.open(address).links}
+        seen |= {link for link in links if link.startswith("/records/")}
+        ahead |= {link for link in links if link.startswith("/map?project") and "sub" not in link} - seen
+    assert sum(link.startswith("/records/") for link in seen) >= len(used)
+
+
+def test_the_briefing_says_what_it_cannot_know_and_takes_a_budget(firm):
+    firm.memory.remember("Always keep prices in cents.", artifacts=["cart.py"])
+    visitor = firm.visitor()
+    form = visitor.open("/briefing")
+    page = visitor.send(form, form.url, task="Change prices. TOKEN=ghp_" + "aB3" * 12, artifacts="cart.py", budget="90")
+    assert "of 90 tokens" in page.text
+    assert "could not be checked" in page.text
+    assert "may have another budget" in page.text
+    assert "aB3" not in str(page.url)
+
+
+def test_the_overview_and_the_command_name_their_figures_alike(memory, hardwon, home):
+    memory.learn(recovery(), recovery())
+    memory.conversation("one").request("Fix the cart")
+    printed = hardwon("stats", "--project", "shop").stdout
+    with serving(home) as team:
+        page = Visitor(team.url, team.token("local", "admin", organization="local", projects=None)).open("/").text
+    assert "2 runs learned" in printed
+    assert "Runs learned 2" in page
+    labels = [line.partition("  ")[0] for line in printed.split("\n\n")[1].splitlines()[1:]]
+    assert len(labels) == 8
+    assert all(label in page for label in labels)

@@ -42,3 +42,12 @@ def test_each_artifact_of_a_pair_is_named_once_in_a_place_of_its_own(record, pai
     assert sorted(node.artifact for node in drawn.nodes) == sorted({name for pair in pairs for name in pair})
     assert all(one.x != other.x or abs(one.y - other.y) >= 20 for one, other in combinations(drawn.nodes, 2))
     assert all(0 < node.y < drawn.height for node in drawn.nodes)
+
+
+@QUICK
+@given(st.dictionaries(PATHS.filter(lambda path: path.strip("/")), st.integers(1, 500), min_size=1, max_size=60))
+def test_a_legible_map_has_the_most_used_artifact_and_no_blank_tile(record, uses):
+    ranked = sorted(uses, key=lambda path: -uses[path])
+    drawn = treemap.draw_legibly([replace(record, artifacts=(at,), metadata={"read": uses[at]}) for at in ranked], "")
+    assert ranked[0] in {tile.record.artifacts[0] for tile in drawn.tiles}
+    assert all(tile.lines for tile in drawn.tiles)

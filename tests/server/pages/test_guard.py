@@ -169,3 +169,18 @@ def test_a_wrong_address_is_explained(firm, address):
     page = firm.visitor().open(address)
     assert page.status == 400
     assert "Not understood" in page.text
+
+
+@pytest.mark.parametrize(("address", "status"), [("/nowhere", 404), ("/static/none.css", 404), ("/sign-out", 405)])
+def test_an_address_without_a_page_is_answered_by_a_page(firm, address, status):
+    page = firm.visitor().open(address)
+    assert (page.status, "Go to the overview" in page.text) == (status, True)
+
+
+def test_a_client_with_a_wrong_path_is_still_answered_in_json(firm):
+    assert Visitor(firm.team.url).http.get("/hardwon/v1/whoami").json()["error"] == "not_found"
+
+
+def test_no_name_in_a_query_troubles_a_page(firm):
+    firm.memory.learn(recovery())
+    assert firm.visitor().open("/?self=2&segments=1&changes=3&query=4").status == 200

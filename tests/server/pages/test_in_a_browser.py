@@ -1,7 +1,6 @@
 """`hardwon ui`, as a person uses it: the real command, in Chromium."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -9,23 +8,12 @@ import time
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from hardwon.remote.login import Login
 from tests.runs import recovery
+from tests.server.pages.browser import PATIENCE_MS, PHONE, click, press
 from tests.server.pages.visitor import Visitor
-
-# Chromium otherwise keeps calling its maker's hosts.
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-PATIENCE_MS = 120_000
 
 
 @contextmanager
@@ -39,30 +27,6 @@ def ui(*options, **variables):
             yield process
         finally:
             process.send_signal(signal.SIGTERM)
-
-
-@pytest.fixture
-def page():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("needs `chromium` on the PATH; run `make services`")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET, timeout=PATIENCE_MS)
-        page, complaints = browser.new_page(color_scheme="light"), []
-        page.set_default_timeout(PATIENCE_MS)
-        # What the content security policy blocks is reported here too.
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(error.message))
-        yield page
-        browser.close()
-    assert not complaints
-
-
-def press(page, key):
-    """A key that leads to another page."""
-    with page.expect_navigation():
-        page.keyboard.press(key)
 
 
 def test_a_person_searches_reviews_by_keyboard_edits_and_forgets(memory, page):
@@ -120,11 +84,46 @@ def test_a_person_searches_reviews_by_keyboard_edits_and_forgets(memory, page):
 
         page.wait_for_load_state()
         page.get_by_role("button", name="light and dark").click()
-        page.set_viewport_size({"width": 360, "height": 700})
-        for section in ("", "records", "promotion", "map", "briefing"):
+        page.set_viewport_size(PHONE)
+        for section in ("", "records", "runs", "promotion", "map", "briefing"):
             page.goto(urlsplit(page.url)._replace(path=f"/{section}").geturl())
             expect(page.locator("html")).to_have_css("color-scheme", "dark")
-            assert page.evaluate("document.documentElement.scrollWidth") <= 360
+            assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+        expect(page.get_by_role("link", name="Briefing")).to_be_in_viewport(ratio=1)
+
+
+def test_an_edited_pitfall_is_promoted_in_its_new_words_and_removed_once_archived(
+    memory, page, hardwon, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    memory.learn(recovery() for _ in range(3))
+    [pitfall], rules, words = memory.records.list(kinds=["pitfall"]), tmp_path / "AGENTS.md", "Only bin/test works."
+    with ui("--project", "shop", "--no-browser") as process:
+        page.goto(process.link)
+        click(page, "pytest: command not found", "link")
+        click(page, "Edit", "link")
+        page.get_by_label("Text").fill(words)
+        click(page, "Save")
+        click(page, "Promotion", "link")
+        expect(page.locator("#ready")).to_contain_text(words)
+
+        hardwon("promote", "--project", "shop", "--write", "--yes")
+        assert words in rules.read_text()
+        page.reload()
+        expect(page.locator("#written")).to_contain_text(words)
+        expect(page.locator("#ready")).to_contain_text("No record is ready")
+
+        click(page, pitfall.id[:10], "link")
+        click(page, "Archive")
+        expect(page.get_by_role("status")).to_contain_text("agents read its rule until that is removed")
+        expect(page.get_by_text("Its rule is still in the repository")).to_be_visible()
+        click(page, "Promotion", "link")
+        expect(page.locator("#outdated")).to_contain_text(words)
+
+        hardwon("promote", "--project", "shop", "--write", "--yes")
+        assert words not in rules.read_text()
+        page.reload()
+        expect(page.locator("main")).not_to_contain_text(words)
 
 
 def test_only_the_link_lets_one_in_and_the_teams_pages_are_named(home, tmp_path):

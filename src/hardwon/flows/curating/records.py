@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from hardwon.core.caller import Caller, Role
-from hardwon.core.cue import Cue, When, written
+from hardwon.core.cue import written
 from hardwon.core.errors import NotFoundError, RefusedError, UsageError
 from hardwon.core.event import Testimony
 from hardwon.core.evidence import Evidence
@@ -16,9 +16,9 @@ from hardwon.core.search import Count, Order, Page, Search
 from hardwon.core.settings import Policy
 from hardwon.core.times import now, parse_expiry
 from hardwon.flows.context import Context
+from hardwon.flows.curating.pasted_errors import pitfalls_in
 from hardwon.policy import curation, feedback, lifecycle, standing
 from hardwon.policy.relations import Rivals
-from hardwon.signals.cues import Occasion
 from hardwon.signals.error_forms import MARKED
 from hardwon.signals.redaction import harmless
 from hardwon.signals.text import printable
@@ -102,7 +102,7 @@ class Records:
         self._keep_house()
         with self._context.read() as store:
             project = self._project(all_projects)
-            pitfalls = _pitfalls_in(store, project, text) if len(words) >= _SHORTEST_ERROR else ()
+            pitfalls = pitfalls_in(store, project, printable(text)) if len(words) >= _SHORTEST_ERROR else ()
             if len(words) > _MOST_WORDS and not (pitfalls or MARKED.search(text)):
                 raise LongSearchError(f"A search takes an error or {_MOST_WORDS} words; this one has {len(words):,}.")
             return store.records.search(project, replace(search, ids=pitfalls))
@@ -134,6 +134,8 @@ class Records:
             record = only_record(store, record_id)
             evidence = store.evidence.on(record.scope_id, record.kind, record.topic) if record.topic else []
             evidence = [item for item in evidence if _may_see(store.caller, item)]
+            if "wordings" in record.metadata:  # All habits of a project share one topic, that of all its requests.
+                evidence = [item for item in evidence if quotation(record, item)]
             is_ours = record.organization == store.caller.organization
             testimony = store.testimony.on(record.id) if is_ours else []
             return Dossier(record, evidence, testimony, store.audit.of(record.id), store.feedback.on(record.id))
@@ -279,17 +281,14 @@ def is_unfixed(record: Record) -> bool:
     return bool(record.metadata.get("unfixed")) and "content" not in record.curated
 
 
-def _pitfalls_in(store: Transaction, project: str | None, output: str) -> tuple[str, ...]:
-    """The ids of the pitfalls whose error stands in some output. Its line ends may be lost, as in a search field."""
-    pasted = Occasion(error=printable(output))
-    return tuple(record.id for record in store.records.select(project, [Kind.PITFALL]) if pasted.fired(_errors(record)))
-
-
-def _errors(pitfall: Record) -> list[str]:
-    """Its error and its cues, as cues. The last word of an error that was cut short may be only half there."""
-    words = pitfall.metadata.get("error", "").split()
-    error = " ".join(word for word in words if not word.endswith("…"))
-    return [*([str(Cue(When.ERROR, error))] if error else []), *pitfall.cues]
+def quotation(record: Record, evidence: Evidence) -> str:
+    """The words of a run on which a note rests: those that a model quoted, or those in which a habit was asked for."""
+    if record.kind is not Kind.NOTE:
+        return ""
+    if evidence.person != record.metadata.get("person") or "wordings" not in record.metadata:
+        return str(evidence.detail.get("quote", ""))
+    sentences = (" ".join(sentence.split()) for sentence in evidence.detail.get("sentences", ()))
+    return next((said for said in sentences if any(words in said for words in record.metadata["wordings"])), "")
 
 
 def _place(record: Record) -> tuple[int, int, float, str]:

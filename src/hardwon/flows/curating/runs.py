@@ -8,9 +8,11 @@ from hardwon.core.errors import NotFoundError, UsageError
 from hardwon.core.record import Record
 from hardwon.core.run import Outcome, OutcomeSource
 from hardwon.flows.context import Context
+from hardwon.flows.curating.records import LARGEST_PAGE
 from hardwon.flows.learning.relearning import relearn
 from hardwon.policy import ledger
 from hardwon.store import StoredRun, Transaction
+from hardwon.store.runs import ListedRun
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,13 @@ class Runs:
     def get(self, name: str) -> StoredRun:
         with self._context.read() as store:
             return shown(store.caller, only_run(store, name))
+
+    def latest(self, *, all_projects: bool = False, limit: int = 50, offset: int = 0) -> Sequence[ListedRun]:
+        """A page of the runs, the latest first."""
+        if not 0 <= limit <= LARGEST_PAGE or not 0 <= offset < 2**31:
+            raise UsageError(f"A page has 0 to {LARGEST_PAGE:,} runs, and an offset from 0 to {2**31 - 1:,}.")
+        with self._context.read() as store:
+            return store.runs.latest(None if all_projects else self._context.project, limit, offset)
 
     def grade(self, name: str, outcome: Outcome | str) -> Sequence[Record]:
         """Attaches an outcome to a run that was learned earlier. Returns the records that this changed."""
@@ -36,9 +45,9 @@ class Runs:
             return relearn(self._context, store, [run.conversation])
 
     def projects(self) -> dict[str, int]:
-        """Each project with its number of runs."""
+        """Each project with its number of runs, of those that the caller may open."""
         with self._context.read() as store:
-            return store.runs.projects()
+            return store.runs.visible()
 
 
 def shown(caller: Caller, stored: StoredRun) -> StoredRun:

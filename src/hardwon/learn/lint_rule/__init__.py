@@ -61,7 +61,8 @@ def extract(story: Story) -> Iterator[Finding]:
         found = bite.diagnostic
         by_topic[f"{_TOPIC_PREFIX}{found.rule} {messages.banned(found.message)}".rstrip()].append(bite)
     for topic, bites in by_topic.items():
-        acts = sorted({act for bite in bites for act in (bite.seen, bite.passed) if act}, key=lambda act: act.index)
+        shown = {act for bite in bites for act in (bite.seen, *bite.edits, bite.passed) if act}
+        acts = sorted(shown, key=lambda act: act.index)
         detail = _Detail(
             rule=bites[0].diagnostic.rule,
             cases=tuple(map(_case, bites)),

@@ -50,6 +50,8 @@ class Bite:
     """The check that no longer reported it."""
     changes: Sequence[Change]
     """What satisfied the rule, where that is small and can be told from other edits."""
+    edits: Sequence[Act] = ()
+    """The steps that did it."""
 
 
 def find_bites(timeline: Timeline) -> Iterator[Bite]:
@@ -122,14 +124,15 @@ def _follow(
     later = [(act, touch) for act, touch in edits if act.index > seen.index]
     if later and (passed := _next_check(seen, later[0][0], timeline)):
         source = diagnostic.source or _line_as_read(diagnostic, timeline.acts[seen.index : later[0][0].index])
-        touches = [touch for act, touch in later if act.index < passed.index]
+        between = [(act, touch) for act, touch in later if act.index < passed.index]
         is_alone = all(other.rule == diagnostic.rule for other in report if other.path == diagnostic.path)
         diagnostic = diagnostic._replace(source=source)
-        if changes := _changes_for(diagnostic, touches, is_alone=is_alone):
+        if changes := _changes_for(diagnostic, [touch for _, touch in between], is_alone=is_alone):
             small = [each for each in changes if max(text.count("\n") for text in each) < _MAX_CHANGED_LINES]
-            return Bite(diagnostic, seen, passed, small)
+            made = [act for act, touch in between if any(change in changes for change, _ in _hunks(touch))]
+            return Bite(diagnostic, seen, passed, small, made)
         if is_alone:
-            return Bite(diagnostic, seen, passed, ())
+            return Bite(diagnostic, seen, passed, (), [act for act, _ in between])
     is_own = diagnostic.source and any(diagnostic.source in touch.new for act, touch in edits if act.index < seen.index)
     return Bite(diagnostic, seen, None, ()) if is_own else None
 

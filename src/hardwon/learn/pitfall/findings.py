@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -67,11 +67,11 @@ class Unconfirmed(NamedTuple):
 
 
 def extract(story: Story) -> Iterator[Finding]:
+    order = {run.id: at for at, run in enumerate(story.runs)}
     for topic, acts, detail in _meetings(story):
-        places = tuple(act.place for act in acts)
-        yield Finding(
-            kind=Kind.PITFALL, topic=topic, run=acts[-1].run.id, places=places, detail=msgspec.to_builtins(detail)
-        )
+        steps = {*(act.place for act in acts), *(detail.fix.places if detail.fix else ())}
+        places = tuple(sorted(steps, key=lambda place: (order[place.run], place.step)))
+        yield Finding(kind=Kind.PITFALL, topic=topic, run=acts[-1].run.id, places=places, detail=_stored(detail))
 
 
 def unconfirmed(story: Story) -> Iterator[Unconfirmed]:
@@ -90,6 +90,14 @@ def judged(fix: Unconfirmed, holds: bool) -> Finding:
 
 def is_judgement(finding: Finding) -> bool:
     return finding.kind is Kind.PITFALL and "judged" in finding.detail
+
+
+def _stored(detail: Detail) -> dict[str, Any]:
+    """Without the places of its fixes: the store knows which runs a finding rests on only by the finding's own."""
+    stored: dict[str, Any] = msgspec.to_builtins(detail)
+    for fix in filter(None, (stored["fix"], *stored["hunches"], *stored["futile"])):
+        del fix["places"]
+    return stored
 
 
 def _meetings(story: Story) -> Iterator[tuple[str, list[Act], Detail]]:

@@ -32,6 +32,7 @@ def to_run(operations: Sequence[Act], error: Error, root: str) -> Fix:
         advice=f"run `{script}`",
         risk=command_risk("\n".join(map(_typed, operations))),
         setup=script,
+        places=tuple(act.place for act in operations),
         is_local=bool(_LOCAL.search(script)),
     )
 
@@ -93,6 +94,7 @@ def to_edit(edits: Sequence[Edit], error: Error) -> Fix:
             paths, (line for edit in edits for line in edit.removed), (line for edit in edits for line in edit.added)
         ),
         artifacts=tuple(paths),
+        places=tuple(edit.act.place for edit in edits),
     )
 
 

@@ -104,7 +104,8 @@ def _prerequisite(between: Sequence[Act], error: Error, *, same_run: bool) -> Fi
         return flaky(error) if same_run and error.nature is not Nature.DENIED else None
     if len(tools) > 1 or any(act.call or act.touches for act in acting):
         return None
-    return Fix(key=f"first {tools[0]}", advice=f"call `{tools[0]}` first", risk=action_risk(tools[0]))
+    [tool], places = tools, tuple(act.place for act in acting if act.step.tool in tools)
+    return Fix(key=f"first {tool}", advice=f"call `{tool}` first", risk=action_risk(tool), places=places)
 
 
 def _is_faulted(name: str, value: Any, error: Error) -> bool:

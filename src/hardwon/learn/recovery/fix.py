@@ -1,7 +1,8 @@
 """What got past an error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from hardwon.core.evidence import Place
 from hardwon.signals.errors import Error, Nature
 
 
@@ -28,6 +29,8 @@ class Fix:
     artifacts: tuple[str, ...] = ()
     values: tuple[str, ...] = ()
     """Words of the error that will be different next time."""
+    places: tuple[Place, ...] = field(default=(), compare=False)
+    """The steps that made it, where those are not the attempt that got through."""
 
     def then(self, other: "Fix") -> "Fix":
         return Fix(
@@ -40,6 +43,7 @@ class Fix:
             is_local=self.is_local or other.is_local,
             needs_second_witness=self.needs_second_witness or other.needs_second_witness,
             artifacts=self.artifacts + other.artifacts,
+            places=self.places + other.places,
         )
 
 

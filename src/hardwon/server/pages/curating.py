@@ -1,45 +1,67 @@
 """The forms by which a person corrects memory."""
 
+from collections.abc import Sequence
+from datetime import timedelta
+
 from starlette.responses import Response
 
 from hardwon.core.cue import written
 from hardwon.core.errors import AccessError, NotFoundError, RefusedError, UsageError
 from hardwon.core.identity import digest
-from hardwon.core.record import Record, Sensitivity, Type
+from hardwon.core.record import Change, Record, Sensitivity, Status, Type
+from hardwon.core.times import now, parse_expiry
 from hardwon.flows.curating.records import waits
+from hardwon.policy.standing import is_disputed
 from hardwon.server.pages.guard import fault
 from hardwon.server.pages.visit import Visit
 
 _AFFECTED_SHOWN = 20
+_AUDITED_AS = {
+    "approve": "approved",
+    "reject": "rejected",
+    "deprecate": "deprecated",
+    "archive": "archived",
+    "restore": "restored",
+}
+# A form that comes again this soon after it took effect was sent twice by one press or click.
+_ECHO = timedelta(seconds=10)
 
 
 def version(record: Record) -> str:
-    """A form carries it, so that nobody approves or overwrites what they have not seen."""
+    """A form carries it, so that nobody approves, overwrites or retires what they have not seen."""
     return digest(record.content, record.type, record.sensitivity, record.status)
+
+
+def versions(records: Sequence[Record]) -> str:
+    return " ".join(map(version, records))
+
+
+def is_rule(history: Sequence[Change]) -> bool:
+    """Whether a record was promoted, and its rule has not been removed since."""
+    actions = [change.action for change in history if change.action in ("promoted", "demoted")]
+    return actions[-1:] == ["promoted"]
 
 
 def decide(visit: Visit) -> Response:
     records, action = visit.memory.records, visit.entered("action")
-    actions = {
-        "approve": records.approve,
-        "reject": records.reject,
-        "deprecate": records.deprecate,
-        "archive": records.archive,
-        "restore": records.restore,
-    }
-    if action not in actions:
-        raise UsageError(f"{action!r} is no action; use one of: {', '.join(actions)}.")
+    if action not in _AUDITED_AS:
+        raise UsageError(f"{action!r} is no action; use one of: {', '.join(_AUDITED_AS)}.")
     record = _governed(visit)
-    _require_seen(visit, record)
-    actions[action](record.id, visit.entered("reason"))
-    return visit.done(action, _onward(visit, record))
+    if not _is_echo(visit, record, action):
+        _require_seen(visit, record)
+        if action in ("approve", "restore") and not _were_shown(visit, records.rivals(record.id).to_retire):
+            raise RefusedError("It would now retire a note that you were not shown, so nothing was done. Look again.")
+        record = getattr(records, action)(record.id, visit.entered("reason"))
+    return _done(visit, action, record)
 
 
 def edit(visit: Visit) -> Response:
     record, status, problem = _governed(visit), 200, ""
-    if visit.request.method == "POST":
+    is_sent = visit.request.method == "POST"
+    to_retire = _retired_by_edit(visit, record, approves=not is_sent or visit.entered("action") == "approve")
+    if is_sent:
         try:
-            return _save(visit, record)
+            return _save(visit, record, to_retire)
         except (UsageError, RefusedError) as error:
             status, problem = fault(error)[0], str(error)
     return visit.show(
@@ -48,7 +70,9 @@ def edit(visit: Visit) -> Response:
         problem=problem,
         record=record,
         version=version(record),
-        waits=waits(record),
+        to_retire=to_retire,
+        retires=versions(to_retire),
+        may_approve=_may_approve(record),
         values={
             "content": record.content,
             "type": record.type,
@@ -83,12 +107,25 @@ def _forget(visit: Visit, *, record: str | None = None, run: str | None = None) 
         revised=memory.records.get(erased.revised[:_AFFECTED_SHOWN]),
         most=_AFFECTED_SHOWN,
         noun="record" if record else "run",
-        was_promoted=any(change.action == "promoted" for change in history),
+        was_promoted=is_rule(history),
     )
 
 
-def _save(visit: Visit, record: Record) -> Response:
+def _may_approve(record: Record) -> bool:
+    return record.status is Status.PENDING or waits(record)
+
+
+def _retired_by_edit(visit: Visit, record: Record, *, approves: bool) -> Sequence[Record]:
+    """New words settle a dispute, and so bring a disputed record into force as an approval does."""
+    if record.status is Status.ACTIVE or is_disputed(record) or (approves and _may_approve(record)):
+        return visit.memory.records.rivals(record.id, visit.entered("content") or None).to_retire
+    return ()
+
+
+def _save(visit: Visit, record: Record, to_retire: Sequence[Record]) -> Response:
     _require_seen(visit, record)
+    if not _were_shown(visit, to_retire):
+        raise RefusedError("Nothing is saved yet, since this would retire what is shown below. Save again to go ahead.")
 
     def if_new(name: str, present: str) -> str | None:
         """Learning leaves alone whatever a person sets, so only what they changed is set."""
@@ -101,6 +138,9 @@ def _save(visit: Visit, record: Record) -> Response:
     cues = written(lines) if "cues" in visit.form else record.cues
     new_cues = None if cues == record.cues else cues
     approves = visit.entered("action") == "approve"
+    end = parse_expiry(expires) if expires else record.expires
+    if approves and end and end <= now():
+        raise RefusedError("It would have expired already, so nothing was saved. Give it a later expiry to approve it.")
     if not approves or (content, type, sensitivity, expires, confidence, new_cues) != (None,) * 6:
         visit.memory.records.edit(
             record.id,
@@ -113,8 +153,8 @@ def _save(visit: Visit, record: Record) -> Response:
             reason=reason,
         )
     if approves:
-        visit.memory.records.approve(record.id, reason)
-    return visit.done("approve" if approves else "edit", _onward(visit, record))
+        record = visit.memory.records.approve(record.id, reason)
+    return _done(visit, "approve" if approves else "edit", record)
 
 
 def _confidence(text: str) -> float | None:
@@ -129,7 +169,7 @@ def _governed(visit: Visit) -> Record:
     if not found:
         raise NotFoundError(f"There is no record {visit.subject!r}.")
     if not visit.may_govern(found[0]):
-        raise AccessError(f"As a {visit.memory.caller.role}, you may not change this record.")
+        raise AccessError("Your token does not allow you to change this record.")
     return found[0]
 
 
@@ -138,7 +178,25 @@ def _require_seen(visit: Visit, record: Record) -> None:
         raise RefusedError("The record has changed since you opened it, so nothing was done. Read it again first.")
 
 
-def _onward(visit: Visit, record: Record) -> str:
-    """A reviewer goes back to their place in the queue."""
-    place = visit.asked("queue")
-    return visit.url("review", page=place) if place else visit.url("records", record.id)
+def _were_shown(visit: Visit, to_retire: Sequence[Record]) -> bool:
+    return set(map(version, to_retire)) <= set(visit.entered("retires").split())
+
+
+def _is_echo(visit: Visit, record: Record, action: str) -> bool:
+    """Whether the visitor has just made this very decision, and nothing has happened to the record since."""
+    return visit.entered("version") != version(record) and any(
+        (last.action, last.user) == (_AUDITED_AS[action], visit.memory.caller.user) and now() - last.time < _ECHO
+        for last in visit.memory.records.show(record.id).history[-1:]
+    )
+
+
+def _done(visit: Visit, action: str, record: Record) -> Response:
+    """Says what came of it. A reviewer goes back to their place in the queue."""
+    notice, place = action, visit.asked("queue")
+    if action == "approve" and record.confidence < visit.memory.settings.for_project(record.scope_id).threshold:
+        notice = "approve-doubtful"
+    elif action == "restore" and record.status is Status.PENDING:
+        notice = "restore-held"
+    elif action in ("deprecate", "archive") and is_rule(visit.memory.records.show(record.id).history):
+        notice = f"{action}-rule"
+    return visit.done(notice, visit.url("review", page=place) if place else visit.url("records", record.id))

@@ -51,15 +51,20 @@ class Guard:
             is_refused = is_sent or bool(secret)
             status = 401 if is_refused else 200
             return render("sign_in", status, onward=onward, is_refused=is_refused, is_by_link=entrance.is_by_link)
+        if earlier := request.cookies.get(_cookie(request)):
+            entrance.leave(earlier)
         response = RedirectResponse(onward, 303)
         response.set_cookie(_cookie(request), session, httponly=True, secure=_is_secure(request), samesite="lax")
         return response
 
-    def sign_out(self, visit: Visit) -> Response:
-        cookie = _cookie(visit.request)
-        self._entrance.leave(visit.request.cookies[cookie])
-        response = RedirectResponse("/sign-in", 303)
-        response.delete_cookie(cookie, httponly=True, secure=_is_secure(visit.request))
+    def sign_out(self, request: Request, form: Form) -> Response:
+        """A tab from before the last sign-in has an old proof, so the browser's word that the form is ours will do."""
+        if session := request.cookies.get(_cookie(request)):
+            if not {"sec-fetch-site", "origin"} & set(request.headers):
+                _require_proof(session, form)
+            self._entrance.leave(session)
+        response = RedirectResponse("/sign-in?next=%2F", 303)
+        response.delete_cookie(_cookie(request), httponly=True, secure=_is_secure(request))
         return response
 
     def _admit(self, view: View, request: Request, form: Form) -> Response:
@@ -68,11 +73,11 @@ class Guard:
         if caller is None:
             here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
             return RedirectResponse(f"/sign-in?{urlencode({'next': '/' if form else here})}", 303)
-        csrf = hmac.new(session.encode(), b"form", "sha256").hexdigest()
-        if request.method == "POST" and not hmac.compare_digest(form.get("csrf", "").encode(), csrf.encode()):
-            raise AccessError("This form is not from your present session. Load its page again, and send it anew.")
+        if request.method == "POST":
+            _require_proof(session, form)
         project = request.query_params.get("project", "").strip()
-        visit = Visit(request, self._entrance.memory(caller, project), form, csrf)
+        memory = self._entrance.memory(caller, project)
+        visit = Visit(request, memory, form, _proof(session), is_local=self._entrance.is_by_link)
         try:
             return view(visit)
         except tuple(_FAULTS) as error:
@@ -102,6 +107,15 @@ def endpoint(answer: Callable[[Request, Form], Response]) -> Endpoint:
 def fault(error: HardwonError) -> tuple[int, str]:
     """The status and the heading of the page that tells of an error."""
     return next((told for kind, told in _FAULTS.items() if isinstance(error, kind)), (503, "Not available"))
+
+
+def _proof(session: str) -> str:
+    return hmac.new(session.encode(), b"form", "sha256").hexdigest()
+
+
+def _require_proof(session: str, form: Form) -> None:
+    if not hmac.compare_digest(form.get("csrf", "").encode(), _proof(session).encode()):
+        raise AccessError("This form is not from your present session. Load its page again, and send it anew.")
 
 
 async def _form(request: Request) -> Form:

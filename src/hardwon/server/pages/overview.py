@@ -5,12 +5,14 @@ from collections import Counter, defaultdict
 from starlette.responses import Response
 
 from hardwon.core.caller import Role
-from hardwon.core.record import Kind, Scope, Status
+from hardwon.core.record import Kind, Scope, Sensitivity, Status
 from hardwon.flows.curating.records import most_repeated
+from hardwon.flows.effect.figures import COMPARED, figures_of
 from hardwon.flows.effect.holdout import ENOUGH
 from hardwon.server.pages.visit import Visit
 
 _MISTAKES_SHOWN = 6
+_NOTES_SHOWN = 5
 
 
 def overview(visit: Visit) -> Response:
@@ -28,15 +30,23 @@ def overview(visit: Visit) -> Response:
         kinds=[Kind.PITFALL], statuses=[Status.ACTIVE, Status.PENDING], all_projects=everywhere
     )
     mistakes = sorted(most_repeated(pitfalls), key=lambda record: -record.metadata["steps_lost"])
+    notes = memory.records.search(
+        kinds=[Kind.NOTE], statuses=[Status.ACTIVE], all_projects=everywhere, limit=_NOTES_SHOWN
+    )
+    stats = memory.stats(since=visit.asked("since") or None, all_projects=everywhere)
     return visit.show(
         "overview",
-        is_empty=not (counts or runs),
+        is_empty=not (counts or runs or stats.conversations or stats.spending_by_purpose),
         kinds=kinds,
         runs=runs,
         by_project={name: by_project[name] for name in sorted({*by_project, *runs}, key=lambda own: (-runs[own], own))},
         mistakes=mistakes[:_MISTAKES_SHOWN],
         steps_lost=sum(record.metadata["steps_lost"] for record in mistakes),
-        stats=memory.stats(since=visit.asked("since") or None, all_projects=everywhere),
+        notes=notes.records,
+        stats=stats,
+        figures=figures_of(stats),
+        compared=COMPARED,
+        sees_runs=memory.caller.ceiling is not Sensitivity.PUBLIC,
         enough=ENOUGH,
         sees_everybody=memory.caller.role is Role.ADMIN,
     )

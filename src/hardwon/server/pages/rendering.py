@@ -3,6 +3,7 @@
 import difflib
 import json
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
@@ -13,8 +14,10 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from hardwon.core.identity import digest
+from hardwon.core.record import Kind, Record
 from hardwon.core.run import Step
-from hardwon.signals.errors import find_errors
+from hardwon.flows.curating.records import is_unfixed
+from hardwon.signals.failure import failure_of
 from hardwon.signals.rules import rule_of
 from hardwon.signals.text import count, printable, shorten, title
 
@@ -31,10 +34,22 @@ HEADERS = {
 # A text that was cut short may end within a quotation. A task may hold Markdown's fences, which quote nothing here.
 _QUOTED = re.compile(r"(?<!`)`([^`\n]+)(?:`(?!`)|(?<=…)$)")
 _WORD = re.compile(r"\s*\S+")
+_PROBLEMS = {
+    404: ("Not found", "There is no page at this address."),
+    405: ("Not a page", "This address only takes a form, or only shows a page."),
+}
 
 
 def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
     return HTMLResponse(_environment().get_template(f"{template}.html").render(values), status)
+
+
+def problem_page(status: int, message: str, headers: Mapping[str, str] | None = None) -> HTMLResponse:
+    """For a request that reached no page, or whose page has a fault."""
+    heading, message = _PROBLEMS.get(status, ("Not done", message))
+    response = render("error", status, heading=heading, message=message)
+    response.headers.update({**HEADERS, **(headers or {})})
+    return response
 
 
 @cache
@@ -58,10 +73,11 @@ def _environment() -> jinja2.Environment:
         "day": lambda time: _time(time, "%d %b %Y"),
         "minute": lambda time: _time(time, "%d %b %Y, %H:%M UTC"),
         "call": _call,
-        "error_line": _error_line,
+        "failure": failure_of,
+        "sort_of": _sort_of,
         "rule": rule_of,
     }
-    environment.tests["failed"] = _has_failed
+    environment.tests["unfixed"] = is_unfixed
     environment.globals["static"] = _static
     return environment
 
@@ -103,13 +119,13 @@ def _call(step: Step) -> str:
     return step.action or f"{step.tool} {json.dumps(step.arguments, ensure_ascii=False, indent=2, default=str)}"
 
 
-def _has_failed(step: Step) -> bool:
-    return bool(step.exit_code or step.error)
-
-
-def _error_line(step: Step) -> str:
-    errors = find_errors(step.observation) if _has_failed(step) else []
-    return errors[0].line if errors else ""
+def _sort_of(record: Record) -> str:
+    """Its kind, or a closer name where one kind has several learners."""
+    if "rule_id" in record.advice:
+        return "lint rule"
+    if record.kind is Kind.NOTE and "rider" in record.advice:
+        return "habit"
+    return record.kind
 
 
 @cache

@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
-from hardwon.server.pages.browsing import exhibits
-from hardwon.server.pages.curating import version
+from hardwon.server.pages.curating import version, versions
+from hardwon.server.pages.evidence import exhibits
 from hardwon.server.pages.visit import Visit
 
 _NEIGHBOURS = 12
@@ -19,20 +19,29 @@ def review(visit: Visit) -> Response:
     number = min(visit.page_number(), len(waiting))
     dossier = memory.records.show(waiting[number - 1].id)
     first = max(0, min(number - 1 - _NEIGHBOURS // 2, len(waiting) - _NEIGHBOURS))
-    rivals = memory.records.get(dossier.record.metadata.get("contradicts", ()))
+    neighbours = waiting[first : first + _NEIGHBOURS]
+    rivals = {record.id: memory.records.rivals(record.id) for record in neighbours}
     return visit.show(
         "review",
         waiting=waiting,
         number=number,
-        neighbours=list(enumerate(waiting[first : first + _NEIGHBOURS], first + 1)),
+        neighbours=list(enumerate(neighbours, first + 1)),
         dossier=dossier,
         record=dossier.record,
         version=version(dossier.record),
-        rivals=rivals,
-        exhibits=exhibits(memory, dossier.evidence[::-1][:_EVIDENCE_SHOWN]),
+        conflicts={record_id for record_id, own in rivals.items() if own.to_retire or own.held},
+        rivals=rivals[dossier.record.id],
+        retires=versions(rivals[dossier.record.id].to_retire),
+        exhibits=exhibits(memory, dossier.record, dossier.evidence[::-1][:_EVIDENCE_SHOWN]),
     )
 
 
 def promotion(visit: Visit) -> Response:
     memory = visit.memory
-    return visit.show("promotion", candidates=memory.promotion.candidates(), least=memory.settings.promotion_witnesses)
+    standing = memory.promotion.standing()
+    return visit.show(
+        "promotion",
+        standing=standing,
+        outdated={record.id: record for record in memory.records.get(standing.outdated)},
+        least=memory.settings.for_project(visit.project).promotion_witnesses,
+    )

@@ -4,7 +4,6 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from hardwon.core.record import Scope
 from hardwon.server.pages import briefing, browsing, curating, history, mapping, overview, reviewing
 from hardwon.server.pages.entrances import Entrance
 from hardwon.server.pages.guard import Guard, View, endpoint
@@ -24,16 +23,17 @@ def routes(entrance: Entrance) -> list[BaseRoute]:
         ("/records/{id}/decide", send, curating.decide),
         ("/records/{id}/edit", form, curating.edit),
         ("/records/{id}/forget", form, curating.forget_record),
+        ("/runs", read, browsing.runs),
         ("/runs/{id}", read, browsing.run),
         ("/runs/{id}/forget", form, curating.forget_run),
         ("/review", read, reviewing.review),
         ("/promotion", read, _of_one_project(reviewing.promotion)),
         ("/map", read, _of_one_project(mapping.project_map)),
         ("/briefing", form, _of_one_project(briefing.briefing)),
-        ("/sign-out", send, guard.sign_out),
     ]
     return [
         *(Route(path, guard.page(view), methods=methods, include_in_schema=False) for path, methods, view in pages),
+        Route("/sign-out", endpoint(guard.sign_out), methods=send, include_in_schema=False),
         Route(SIGN_IN_PATH, endpoint(guard.sign_in), methods=form, include_in_schema=False),
         Mount("/static", StaticFiles(packages=[(__package__, "static")])),
     ]
@@ -45,8 +45,7 @@ def _of_one_project(view: View) -> View:
     def shown(visit: Visit) -> Response:
         if visit.project:
             return view(visit)
-        counts = visit.memory.records.counts(all_projects=True)
-        choices = sorted({count.scope_id for count in counts if count.scope is Scope.PROJECT})
+        choices = visit.projects()
         if len(choices) == 1:
             return RedirectResponse(visit.url_with(project=choices[0]), 303)
         return visit.show("choose", choices=choices)

@@ -19,7 +19,7 @@ _FOLDER_GAP, _TILE_GAP = 4, 1
 _LARGEST_SHARE, _SMALLEST_SHARE = 0.2, 0.03
 # Of the type in the style sheet: the server cannot measure text.
 _LETTER, _LINE, _PADDING = 6.7, 14, 6
-_FEWEST_LETTERS = 4
+_FEWEST_LETTERS = 7
 _SHADES = 3
 
 
@@ -57,6 +57,10 @@ class Treemap(NamedTuple):
     box: Box
     folders: Sequence[Folder]
 
+    @property
+    def tiles(self) -> list[Tile]:
+        return [tile for folder in self.folders for tile in folder.tiles]
+
 
 def uses(record: Record) -> int:
     return max(1, sum(record.metadata.get(use, 0) for use in (Use.CHANGED, Use.USED, Use.READ)))
@@ -75,6 +79,12 @@ def draw(artifacts: Sequence[Record], root: str) -> Treemap:
         tiles = [_tile(record, own.inset(_TILE_GAP), path) for record, own in zip(records, boxes, strict=True)]
         folders.append(Folder(frame, path, ending(name, frame.letters), tiles))
     return Treemap(whole, folders)
+
+
+def draw_legibly(artifacts: Sequence[Record], root: str) -> Treemap:
+    """Leaves out the least used artifacts until every tile has room for its name."""
+    drawings = (draw(artifacts[:number], root) for number in range(len(artifacts), -1, -1))
+    return next(drawn for drawn in drawings if all(tile.lines for tile in drawn.tiles))
 
 
 def ending(path: str, length: int) -> str:

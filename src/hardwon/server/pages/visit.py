@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -9,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from hardwon.core.errors import UsageError
-from hardwon.core.record import Record
+from hardwon.core.record import Record, Scope
 from hardwon.memory import Memory
 from hardwon.policy.curation import may_govern
 from hardwon.server.pages.rendering import render
@@ -23,6 +24,10 @@ _NOTICES = {
     "deprecate": "Deprecated. Agents are no longer told of it.",
     "archive": "Archived. Agents are no longer told of it.",
     "restore": "Restored.",
+    "approve-doubtful": "Approved. Its confidence is under the threshold, so agents are not told of it.",
+    "restore-held": "Restored. Nobody has approved it, so agents are not told of it.",
+    "deprecate-rule": "Deprecated. It is in no briefing now, but agents read its rule until that is removed.",
+    "archive-rule": "Archived. It is in no briefing now, but agents read its rule until that is removed.",
     "edit": "Saved.",
     "forget": "Forgotten for good.",
 }
@@ -53,6 +58,8 @@ class Visit:
     memory: Memory
     form: Mapping[str, str]
     csrf: str
+    is_local: bool
+    """The pages show this machine's own memory, with the settings that its agents have."""
 
     @property
     def project(self) -> str:
@@ -79,13 +86,19 @@ class Visit:
     def may_govern(self, record: Record) -> bool:
         return may_govern(self.memory.caller, record)
 
-    def url(self, *segments: str, **query: object) -> str:
+    def projects(self) -> list[str]:
+        """Those with a run or a record that the visitor may see."""
+        counts = self.memory.records.counts(all_projects=True)
+        named = {count.scope_id for count in counts if count.scope is Scope.PROJECT}
+        return sorted({*named, *self.memory.runs.projects()} - {""})
+
+    def url(self, /, *segments: str, **query: object) -> str:
         """An address of these pages, in the project at hand unless the query names another."""
         given = {name: value for name, value in {"project": self.project, **query}.items() if value}
         path = "/" + "/".join(quote(segment, safe="") for segment in segments)
         return f"{path}?{urlencode(given)}" if given else path
 
-    def url_with(self, **changes: object) -> str:
+    def url_with(self, /, **changes: object) -> str:
         """This page's address, with some of its query changed."""
         return self.url(*self.request.url.path.split("/")[1:], **{**self.request.query_params, **changes})
 
@@ -93,13 +106,15 @@ class Visit:
         memory, notice = self.memory, self.request.cookies.get(_NOTICE_COOKIE, "")
         if "waiting" not in values:
             values["waiting"] = memory.records.pending(all_projects=not self.project)
-        projects = sorted({*memory.runs.projects(), *(memory.caller.projects or ()), self.project} - {""})
-        response = render(template, status, visit=self, projects=projects, notice=_NOTICES.get(notice), **values)
+        projects = sorted({*self.projects(), *(memory.caller.projects or ()), self.project} - {""})
+        # Beside an error, word of an earlier success would read as being about this request.
+        words = _NOTICES.get(notice) if status < HTTPStatus.BAD_REQUEST else None
+        response = render(template, status, visit=self, projects=projects, notice=words, **values)
         if notice:
             response.delete_cookie(_NOTICE_COOKIE)
         return response
 
-    def done(self, action: str, url: str) -> Response:
+    def done(self, notice: str, url: str) -> Response:
         response = RedirectResponse(url, 303)
-        response.set_cookie(_NOTICE_COOKIE, action, max_age=_NOTICE_SECONDS, httponly=True)
+        response.set_cookie(_NOTICE_COOKIE, notice, max_age=_NOTICE_SECONDS, httponly=True)
         return response

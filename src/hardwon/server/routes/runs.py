@@ -11,8 +11,15 @@ from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import AnyMemory, ProjectMemory, router
 from hardwon.store import StoredRun
+from hardwon.store.runs import ListedRun
 
 routes = router("runs")
+
+
+@routes.get("/runs", response_model=list[ListedRun])
+def list_runs(memory: AnyMemory, all_projects: bool = False, limit: int = 50, offset: int = 0) -> Response:
+    """A page of the runs, the latest first. With no project, those of all of the token's."""
+    return Json(memory.runs.latest(all_projects=all_projects or not memory.project, limit=limit, offset=offset))
 
 
 @routes.get("/runs/{name:path}", response_model=StoredRun)

@@ -67,6 +67,7 @@ def find(retries: Retries) -> Mistake | None:
         risk=risk,
         # Without an id that both share, a like route may still be another resource.
         needs_second_witness=not wrong.ids and end not in near,
+        places=(end.place,) if end.index > retries.failed.index else (),
     )
     return Mistake(topic=form, form=form, is_known_by_error=False, fix=fix, end=end if end in near else None)
 
