@@ -7,10 +7,8 @@ from pathlib import Path
 from hardwon.core.errors import LogError, UsageError
 from hardwon.core.folders import checkout_top, git_folder
 from hardwon.core.home import user_path
-from hardwon.core.remotes import canonical, parse
+from hardwon.core.remotes import IMPLIED_HOST, canonical, parse, project_id
 
-# Left out of ids, so that a clone of github.com/acme/shop and a benchmark's acme/shop are one project.
-_IMPLIED_HOST = "github.com"
 _REMOTE = re.compile(r'^[ \t]*\[remote\s+"(?P<name>[^"]+)"\][^\[]*?^[ \t]*url\s*=\s*"?(?P<url>[^"\r\n]+)', re.MULTILINE)
 # Such a worktree is deleted with its task, but its path still names the checkout that it belonged to.
 _AGENT_WORKTREE = re.compile(r"(?P<checkout>.+?)[/\\]\.(?:claude[/\\])?worktrees[/\\]")
@@ -21,7 +19,7 @@ _INSTANCE = re.compile(r"(?>(?P<owner>[\w.-]+?)__)(?P<name>[\w.-]+)-(?:\d+|[0-9a
 def from_remote(url: str) -> str | None:
     """The id for a git remote in any spelling, or None when it names no host."""
     remote = parse(url)
-    return _remote_id(*canonical(remote)) if remote else None
+    return project_id(*canonical(remote)) if remote else None
 
 
 def from_instance(instance: str) -> str | None:
@@ -54,7 +52,7 @@ def ids_of(checkout: Path) -> Iterator[str]:
     """A git checkout's id, and then those that it may have had before it got its remote or its first commit."""
     git = Path(git_folder(str(checkout)))
     yield from filter(None, map(from_remote, urls := _remote_urls(git)))
-    yield from (_remote_id(remote.host, remote.path) for remote in map(parse, urls) if remote)
+    yield from (project_id(remote.host, remote.path) for remote in map(parse, urls) if remote)
     if commit := _root_commit(checkout):
         yield commit
     # A worktree's git folder lies in the main checkout, whose path then stands for both.
@@ -64,8 +62,8 @@ def ids_of(checkout: Path) -> Iterator[str]:
 def literal_id(checkout: Path) -> str | None:
     """The id that the first release gave a checkout, if that took an alias or another spelling for its host."""
     remote = next(filter(None, map(parse, _remote_urls(Path(git_folder(str(checkout)))))), None)
-    literal = _remote_id(remote.host, remote.path) if remote else None
-    return literal if remote and literal != _remote_id(*canonical(remote)) else None
+    literal = project_id(remote.host, remote.path) if remote else None
+    return literal if remote and literal != project_id(*canonical(remote)) else None
 
 
 def from_name(name: str) -> str:
@@ -75,7 +73,7 @@ def from_name(name: str) -> str:
         raise UsageError("The project is empty; give an id, a git remote or a folder.")
     if _is_a_path(name):
         return from_folder(user_path(name))
-    if name.lower().startswith(f"{_IMPLIED_HOST}/"):
+    if name.lower().startswith(f"{IMPLIED_HOST}/"):
         name = f"https://{name}"
     return (from_remote(name) if "://" in name or "@" in name else None) or name
 
@@ -90,10 +88,6 @@ def checkout_root(folder: Path) -> Path | None:
     """The top of the git checkout that holds a folder of this machine."""
     top = checkout_top(str(folder))
     return None if top is None else Path(top)
-
-
-def _remote_id(host: str, path: str) -> str:
-    return f"{host}/{path}".removeprefix(f"{_IMPLIED_HOST}/")
 
 
 def _path_id(folder: Path) -> str:

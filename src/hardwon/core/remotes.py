@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+# Left out of ids, so that a clone of github.com/acme/shop and a benchmark's acme/shop are one project.
+IMPLIED_HOST = "github.com"
 _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*)://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/(?P<path>.+)")
 _SCP = re.compile(r"(?:[^@/\s]+@)?(?P<host>[\w.-]{2,}):(?!//)(?P<path>\S+)")
 # A forge, also by its host for SSH over port 443, or with a suffix by which people tell their accounts apart.
@@ -46,6 +48,19 @@ def canonical(remote: Remote) -> tuple[str, str]:
         # A repository that is named after its project may leave that out.
         path = re.sub(r"^([^/]+)/_git/([^/]+)$", r"\1/\2/_git/\2", path)
     return host, path
+
+
+def project_id(host: str, path: str) -> str:
+    return f"{host}/{path}".removeprefix(f"{IMPLIED_HOST}/")
+
+
+def respelled(project: str) -> str:
+    """Today's id for one that the first release made of an alias or another spelling of a host; else the same."""
+    host, _, path = project.partition("/")
+    if not host or "/" not in path:  # A folder, or a repository of the implied host.
+        return project
+    is_ssh = path.startswith("v3/") or not _OLD_AZURE.fullmatch(host)
+    return project_id(*canonical(Remote(host, path, is_ssh)))
 
 
 def _behind_alias(host: str) -> str:

@@ -16,6 +16,7 @@ from hardwon.core.home import default_home as default_home
 from hardwon.core.kinds import KINDS
 from hardwon.core.lesson import LESSON_KINDS, WRITTEN_KINDS
 from hardwon.core.record import Kind, Sensitivity
+from hardwon.core.remotes import respelled
 from hardwon.core.spending import Limit
 from hardwon.core.times import parse_duration
 
@@ -214,6 +215,8 @@ class Settings(Policy):
             where = f" for {project} in {path}"
             values = _read_all(_read("the entry", _table, own, where), _PER_PROJECT, where)
             projects[project] = {name: value for name, value in values.items() if name not in variables}
+        for project in list(projects):  # The first release named some projects by an SSH alias.
+            projects.setdefault(respelled(project), projects[project])
         settings = cls(**_read_all(table, _READERS, f" in {path}") | variables, projects=projects)
         for project in projects:
             settings.for_project(project)  # A wrong value is told now, not when its project comes up.

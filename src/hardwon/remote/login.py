@@ -41,7 +41,8 @@ class Login(NamedTuple):
         try:
             with open(path, "rb") as file:
                 fields = json.load(file)
-            return cls(home, str(fields["url"]), str(fields["token"]), (*fields["shared"],), (*fields["private"],))
+            shared, private = (tuple(map(_current_id, fields[name])) for name in ("shared", "private"))
+            return cls(home, str(fields["url"]), str(fields["token"]), shared, private)
         except (FileNotFoundError, NotADirectoryError):
             return cls(home)
         except (OSError, ValueError, LookupError, TypeError) as error:
@@ -107,6 +108,15 @@ def plain_token(token: str) -> str:
     if not (token and token.isascii() and token.isprintable()) or " " in token:
         raise UsageError("That is no token. It is one word, as `hardwon token create` prints it.")
     return token
+
+
+def _current_id(project: object) -> str:
+    """A project that was opted out under an SSH alias's name must stay so."""
+    if str(project).count("/") < 2:  # Most steps are spared the import.
+        return str(project)
+    from hardwon.core.remotes import respelled
+
+    return respelled(str(project))
 
 
 def _variable(name: str) -> str:

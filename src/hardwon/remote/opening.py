@@ -1,13 +1,14 @@
 """Choosing between a store of this machine and the team's memory."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from hardwon.core import project as projects
-from hardwon.core.caller import Caller
-from hardwon.core.errors import UsageError
+from hardwon.core.caller import Caller, Role
+from hardwon.core.errors import NotFoundError, UsageError
 from hardwon.core.home import default_home, user_path
 from hardwon.core.settings import Settings
 from hardwon.flows.context import Context
@@ -63,7 +64,9 @@ def open_keeper(
         login = Login.load(str(home.absolute())) if (where is None if use_login is None else use_login) else None
 
     def local() -> Context:
-        return place.in_store(open_store(home, settings), settings, caller)
+        context = place.in_store(open_store(home, settings), settings, caller)
+        _adopt_aliased(context, place)
+        return context
 
     if login is None:
         return Keeper(local())
@@ -81,3 +84,16 @@ def open_keeper(
     if url and not login.shares(place.project):
         raise UsageError(f"The project {place.project} was opted out of sharing. `hardwon share` opts it in again.")
     return of_team() if login.shares(place.project) else of_machine()
+
+
+def _adopt_aliased(context: Context, place: Place) -> None:
+    """Merges in what the first release stored for this checkout under the name of an SSH alias."""
+    checkout = projects.checkout_root(place.folder) if place.is_in_project else None
+    literal = projects.literal_id(checkout) if checkout else None
+    if not (checkout and literal and context.caller.is_at_least(Role.ADMIN)):
+        return
+    with context.read() as store:
+        is_merged = store.merges.current(literal) != literal
+    if not is_merged and projects.from_folder(checkout) == place.project:
+        with suppress(NotFoundError):  # Nothing is stored under that name.
+            Keeper(context).merge_projects(literal, context.project, dry_run=False)
