@@ -13,12 +13,13 @@ from hardwon.cli.opening import Team, both, open_chosen
 from hardwon.cli.options import EndUser, Json, Paths
 from hardwon.cli.output import progress_display, say, say_json, say_table, warn
 from hardwon.core import project as projects
-from hardwon.core.errors import UsageError
+from hardwon.core.errors import LogError, UsageError
+from hardwon.core.home import user_path
 from hardwon.core.run import OutcomeSource
 from hardwon.flows.curating.records import most_repeated, waits
 from hardwon.flows.learning import inspection
 from hardwon.signals.text import count, title
-from hardwon.traces import Skipped
+from hardwon.traces import Log, Skipped
 from hardwon.traces.history import DEFAULT_COMMITS
 
 _MISTAKES_IN_JSON = 5
@@ -33,6 +34,10 @@ def learn(
     ] = None,
     git: Annotated[
         bool, typer.Option("--git", help="Learn from the history of the repository at PATH, or of the current one.")
+    ] = False,
+    entire: Annotated[
+        bool,
+        typer.Option("--entire", help="Learn the conversations that the Entire CLI stored in that repository."),
     ] = False,
     commits: Annotated[int, typer.Option(metavar="N", min=1, help="How far back --git reads.")] = DEFAULT_COMMITS,
     audit: Annotated[
@@ -63,19 +68,21 @@ def learn(
     """Learn from agents' logs, documents and git history. What was learned before counts once."""
     if audit and estimate:
         raise UsageError("--estimate does not cover --audit. Limit an audit with --max-tokens or --max-cost.")
-    if git and len(paths or ()) > 1:
-        raise UsageError("With --git, the one PATH is the repository. Learn logs in a command of their own.")
-    report, interrupted = Report(), False
+    if (git or entire) and len(paths or ()) > 1:
+        raise UsageError(
+            "With --git or --entire, the one PATH is the repository. Learn logs in a command of their own."
+        )
+    report, interrupted, repository = Report(), False, (paths or ["."])[0]
     with Memory.open(project=project) as memory:
-        if not (paths or doc or git or audit or distill or memory.lessons.waiting()):
-            raise UsageError("Give the path of a log, or --doc FILE, --git, --distill or --audit.")
+        if not (paths or doc or git or entire or audit or distill or memory.lessons.waiting()):
+            raise UsageError("Give the path of a log, or --doc FILE, --git, --entire, --distill or --audit.")
         try:
             with progress_display() as progress:
                 work: dict[str, Any] = {"max_tokens": max_tokens, "max_cost": max_cost, "estimate": estimate}
                 work |= {"progress": progress, "report": report}
                 memory.learn(
-                    () if git else paths or (),
-                    git=(paths or ["."])[0] if git else None,
+                    _stored_by_entire(repository, report) if entire else () if git else paths or (),
+                    git=repository if git else None,
                     commits=commits,
                     documents=doc or (),
                     end_user=end_user,
@@ -117,7 +124,9 @@ def learn(
     elif report.stopped:
         warn("The next `hardwon learn` goes on with them.")
     finish(
-        report.skipped, found=bool(report.runs_read or not (paths or git)), failed=interrupted or bool(report.stopped)
+        report.skipped,
+        found=bool(report.runs_read or not (paths or git or entire)),
+        failed=interrupted or bool(report.stopped),
     )
 
 
@@ -166,6 +175,16 @@ def grade(
         say(f"Graded as {outcome}; {count(len(report.records), 'record')} changed.")
         say_model_work(report)
     finish(report.skipped, found=True, failed=bool(report.stopped))
+
+
+def _stored_by_entire(repository: str, report: Report) -> Sequence[Log]:
+    from hardwon.traces import entire
+
+    try:
+        return entire.conversations(user_path(repository))
+    except LogError as error:
+        report.skipped.append(Skipped(repository, str(error)))
+        return ()
 
 
 def _written(memory: Memory, report: Report) -> list[Record]:

@@ -13,6 +13,11 @@ _PLAIN = ("core.quotePath=false", "color.ui=false", "log.showSignature=false", "
 
 def git(folder: Path, *arguments: str, timeout: float | None = None) -> str:
     """What a git command prints."""
+    return git_bytes(folder, *arguments, timeout=timeout).decode("utf-8", "replace")
+
+
+def git_bytes(folder: Path, *arguments: str, given: str = "", timeout: float | None = None) -> bytes:
+    """What a git command prints, for this standard input."""
     import subprocess
 
     settings = [word for setting in _PLAIN for word in ("-c", setting)]
@@ -20,7 +25,7 @@ def git(folder: Path, *arguments: str, timeout: float | None = None) -> str:
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
     try:
         done = subprocess.run(
-            command, capture_output=True, stdin=subprocess.DEVNULL, env=environment, timeout=timeout, check=False
+            command, capture_output=True, input=given.encode(), env=environment, timeout=timeout, check=False
         )
     except OSError as error:
         raise LogError(f"git cannot be run ({error.strerror}); install it") from error
@@ -29,4 +34,4 @@ def git(folder: Path, *arguments: str, timeout: float | None = None) -> str:
     if done.returncode:
         complaint = done.stderr.decode("utf-8", "replace").strip().partition("\n")[0]
         raise LogError(f"git says: {complaint.removeprefix('fatal: ')}")
-    return done.stdout.decode("utf-8", "replace")
+    return done.stdout

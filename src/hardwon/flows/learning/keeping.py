@@ -144,6 +144,8 @@ def _graded_twin(store: Transaction, run: Run, twins: set[str]) -> StoredRun | N
 
 
 def _merged(old: Run, new: Run) -> Run:
+    if new.person not in ("", old.person) and old.said and not new.said:
+        return old  # A copy that was stored in git is read without its words, which takes none of them back.
     steps = _merged_steps(old.steps, new.steps)
     # No earlier copy of a run lacks its first message. Without it, the request has been rewound.
     says_more = len(new.said) > len(old.said) or (bool(old.said) and not new.said)
