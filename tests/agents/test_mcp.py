@@ -154,3 +154,23 @@ def test_an_error_names_its_cause(memory, tool, arguments, cause):
 def test_the_memory_s_caller_is_held_to():
     with Memory.open(project="shop", caller=Caller(role="reader")) as memory:
         assert "needs a writer" in text_of(call(memory, "remember", text=FACT), is_error=True)
+
+
+def test_null_is_an_argument_left_out_and_one_path_is_a_list(memory):
+    memory.learn(recovery())
+    memory.remember("Amounts in the cart are whole cents.", artifacts=["src/cart.py"])
+    assert "bin/test" in text_of(call(memory, "recall", error=NO_PYTEST, task=None, artifacts=None))
+    for artifacts in ("src/cart.py", '["src/cart.py"]'):
+        assert "whole cents" in text_of(call(memory, "recall", artifacts=artifacts))
+    text_of(call(memory, "save_checkpoint", task_id="cart", plan="Round last", finished=None))
+    assert memory.checkpoints.load("cart").plan == ("Round last",)
+    assert "task_id" in text_of(call(memory, "save_checkpoint", task_id=None), is_error=True)
+
+
+def test_the_tools_that_can_replace_or_retire_something_say_so(memory):
+    first = call(memory, "remember", text=FACT).structured_content
+    second = call(memory, "remember", text="The staging database is PostgreSQL 16.").structured_content
+    assert (first["decision"], second["decision"]) == ("written", "superseded")
+    tools = asyncio.run(build_server(lambda request: memory).list_tools())
+    destructive = {tool.name for tool in tools if tool.annotations.destructive_hint}
+    assert destructive == {tool.name for tool in tools if not tool.annotations.read_only_hint}
