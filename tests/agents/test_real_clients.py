@@ -85,6 +85,13 @@ def test_worktrees_are_served_and_their_runs_outlive_them(developer):
     assert {run["project"] for run in runs} == {"example.org/acme/shop"}
 
 
+def test_a_fork_gets_the_checkpoint_of_the_conversation_that_it_leaves(developer):
+    developer.repository.git("worktree", "add", worktree := developer.root.with_name("forked"))
+    developer.claude_code("Rename the coupon table", ("Bash", {"command": "ls"}), cwd=worktree)
+    (request,) = developer.claude_code("Go on", cwd=worktree, options=("--continue", "--fork-session"))
+    assert "Rename the coupon table" in told(request)
+
+
 def test_doctor_asks_codex_for_its_trust_and_finds_all_else_well(developer):
     assert developer.untrusted["Codex trust"]["status"] == "problem"
     assert "/hooks" in developer.untrusted["Codex trust"]["fix"]

@@ -9,6 +9,7 @@ from pathlib import Path
 from hardwon import clients
 from hardwon.agents.background_reflection import defer, reflect
 from hardwon.agents.hook import journal
+from hardwon.agents.visits import learn_past_visits, visits_in
 from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError, ServerError, StoreError, TokenError, UsageError, without_words
 from hardwon.core.project import named_folder
@@ -95,20 +96,17 @@ def _try(home: Path, queue: Queue, entry: Entry) -> Entry:
 
 def _learn(home: Path, entry: Entry) -> str:
     """Returns why it could not, if so."""
-    login = Login.load(str(home.absolute()))
+    login = Login.load(str(home.absolute())) if entry.server else None
     if entry.server and not (login and login.url == entry.server):
         return f"It was meant for {entry.server}, and this worker is not logged in there."
     checkout = named_folder(entry.folder)
     if entry.is_past:
         return _learn_past(home, entry.project, checkout) if checkout else ""
     _await_last_lines(Path(entry.log), entry.time)
-    paths = with_subagents(Path(entry.log))
-    logs = parts_of(paths, entry.project, began_here=True)
+    logs = parts_of(with_subagents(Path(entry.log)), entry.project, began_here=True)
     skipped = _learn_into(home, entry.project, checkout, logs, is_shared=bool(entry.server))
-    for project, folder in {name: folder for log in logs for name, folder in log.elsewhere.items()}.items():
-        if not Settings.load(home).for_project(project).disable:
-            visits = parts_of(paths, project, began_here=False)
-            skipped += _learn_into(home, project, folder, visits, is_shared=bool(login and login.shares(project)))
+    for visit in visits_in(home, logs):
+        skipped += _learn_into(home, visit.project, visit.checkout, visit.logs, is_shared=visit.is_shared)
     if not skipped:
         journal.discard(str(home), entry.log)
     return _causes(skipped, entry.log)
@@ -134,8 +132,8 @@ def _learn_past(home: Path, project: str, checkout: Path) -> str:
     site = Site(checkout)
     logs = [log for client in clients.every() for log in site.logs(client, home)]
     with Memory.open(home, project=project, checkout=checkout, use_login=False) as memory:
-        report = memory.learn(logs, git=checkout if site.has_commits else None, ask_model=False)
-    return _causes(report.skipped, "")
+        report = memory.learn(logs, git=checkout, ask_model=False)
+    return _causes(report.skipped + learn_past_visits(home, logs), "")
 
 
 def _causes(skipped: Sequence[Skipped], log: str) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hardwon import Kind, Memory, clients
+from hardwon.agents.visits import learn_past_visits
 from hardwon.cli import consent, first_run
 from hardwon.cli import logs as learning
 from hardwon.cli.opening import current_login
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from hardwon.agents.setup.installation import Plan
     from hardwon.agents.setup.site import Site
     from hardwon.agents.setup.target import Target
-    from hardwon.traces import Log
+    from hardwon.traces.project_log import ProjectLog
 
 Agent = Enum("Agent", {name: name for name in clients.MODULES})  # type: ignore[misc]
 
@@ -172,7 +173,7 @@ def _target(client: clients.Client, site: "Site", home: Path, *, is_global: bool
     return users if is_global or (users.is_current and not own.has_hooks) else own
 
 
-def _say_what_is_learned(site: "Site", home: Path, chosen: Sequence[clients.Client]) -> list["Log"]:
+def _say_what_is_learned(site: "Site", home: Path, chosen: Sequence[clients.Client]) -> list["ProjectLog"]:
     """Returns the logs."""
     login = current_login()
     place = str(home)
@@ -181,7 +182,7 @@ def _say_what_is_learned(site: "Site", home: Path, chosen: Sequence[clients.Clie
     say(f"Project: {site.project}\nStore: {place}")
     logs = {client.title: site.logs(client, home) for client in chosen}
     say(f"Logs to learn: {', '.join(f'{len(found):,} of {title}' for title, found in logs.items())}.")
-    if site.has_commits:
+    if site.git_folder:
         say(f"The latest {DEFAULT_COMMITS:,} commits are read too.")
     return [log for found in logs.values() for log in found]
 
@@ -196,13 +197,13 @@ def _say_next_steps(targets: Sequence["Target"]) -> None:
     say(f"\n`hardwon doctor` checks the set-up, and `{undo}` undoes it.")
 
 
-def _learn(site: "Site", logs: Sequence["Log"], *, ask: bool) -> bool:
+def _learn(site: "Site", logs: Sequence["ProjectLog"], *, ask: bool) -> bool:
     """Whether every log could be read."""
     with Memory.open(project=site.project, checkout=site.checkout) as memory:
         with progress_display() as progress:
             # Nobody expects a set-up to spend on a whole history.
             report = memory.learn(
-                logs, git=site.checkout if site.has_commits else None, progress=progress, ask_model=False
+                logs, git=site.checkout if site.git_folder else None, progress=progress, ask_model=False
             )
         records = memory.records.list(kinds=[Kind.PITFALL, Kind.NOTE])
         if logs:
@@ -215,9 +216,10 @@ def _learn(site: "Site", logs: Sequence["Log"], *, ask: bool) -> bool:
                 say("No mistake has been repeated so far, and no instruction.")
         if logs and memory.settings.has_chat_model and not memory.settings.chat_agent:
             say("The chat model was not asked. `hardwon learn --distill --estimate` tells what its lessons would cost.")
-    for entry in report.skipped:
+    skipped = dict.fromkeys(report.skipped + learn_past_visits(default_home(), logs))
+    for entry in skipped:
         warn(f"Skipped {entry.path}: {entry.reason}")
-    return not report.skipped
+    return not skipped
 
 
 def _say_plan(plan: "Plan", if_empty: str) -> None:

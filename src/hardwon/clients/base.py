@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from hardwon.core.folders import main_checkout
+from hardwon.core.folders import checkout_top, main_checkout
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -29,6 +29,8 @@ _EVENTS = (START, BEGIN, REQUEST, *STEPS, REPLY, *ENDS)
 
 # The hook gives up long before this. Codex warns in every session of more than 3 seconds at its end.
 _TIMEOUT_SECONDS, _LAST_TIMEOUT_SECONDS = 10, 3
+# What a hook looks for is among the last lines of a log, but one line may hold all of an output.
+_TAIL_BYTES = 1 << 20
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})(?:\n|\Z)")
 _FIRST_CD = re.compile(r"\s*cd +([\w.][\w./-]*?)/? *(?:&&|;)")
 
@@ -69,9 +71,11 @@ class Client:
     """Those that get a hook, by its own names."""
     renamed_events: Mapping[str, str] = {}
     shells: tuple[str, ...] = ("Bash", "PowerShell")
-    can_brief_requests = True
     needs_journal = False
-    """Its logs hold no results of tools, so the hook writes down what it sees."""
+    """Its logs hold no results of tools, so the hook writes down what it sees.
+
+    A request is only written down. Its briefing comes with the first step that follows.
+    """
 
     def folder(self) -> str:
         moved = self.home_variable and os.environ.get(self.home_variable)
@@ -89,6 +93,10 @@ class Client:
             return os.path.join(self.folder(), self.user_hooks)
         top = main_checkout(checkout) if self.shares_hooks_with_worktrees else checkout
         return os.path.join(top, self.project_hooks)
+
+    def loaded_hooks_file(self, folder: str) -> str:
+        """The project's file of hooks that it loads when it is started in a folder; "" for none."""
+        return self.hooks_file(checkout_top(folder) or folder)
 
     def servers_place(self, checkout: str | None) -> tuple[str, tuple[str, ...]] | None:
         """The file that lists its MCP servers, and the keys of that table."""
@@ -149,6 +157,16 @@ def object_in(fields: Json, key: str) -> Json:
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def last_lines(log: str) -> bytes:
+    """The end of a log. Nothing, if it cannot be read."""
+    try:
+        with open(log, "rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+            return file.read()
+    except (OSError, ValueError):
+        return b""
 
 
 def first_file(folder: "Path", *names: str) -> "Path":

@@ -1,13 +1,28 @@
 """Claude Code."""
 
+import json
 import os
 import re
 import sys
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from hardwon.clients.base import BEGIN, END, REQUEST, START, STEPS, STOP, STOP_FAILURE, Client, Json, with_imports
+from hardwon.clients.base import (
+    BEGIN,
+    END,
+    REQUEST,
+    START,
+    STEPS,
+    STOP,
+    STOP_FAILURE,
+    Client,
+    Json,
+    last_lines,
+    with_imports,
+)
 from hardwon.core.folders import main_checkout
 from hardwon.signals.tools import text_in
 
@@ -18,6 +33,8 @@ if TYPE_CHECKING:
 
 # Values of a prompt's `source`: notifications, other agents' messages, and timers. A script's task has "sdk".
 _OWN_PROMPTS = ("system", "loop_wakeup", "schedule_wakeup", "poll_event")
+# From when it writes a payload until the hook reads it.
+_LATEST_START_SECONDS = 5
 
 
 class ClaudeCode(Client):
@@ -50,7 +67,12 @@ class ClaudeCode(Client):
         return entry | {"command": command[0], "args": command[1:]} if sys.platform == "win32" else entry
 
     def translate(self, fields: Json) -> Json | None:
-        return None if _is_another_agents(fields) or _is_notice(fields) else fields
+        if _is_another_agents(fields) or _is_notice(fields):
+            return None
+        log, idle = text_in(fields, "transcript_path"), fields.get("seconds_since_last_response")
+        if fields.get("source") == "fork" and log and not os.path.exists(log) and isinstance(idle, int | float):
+            return fields | {"transcript_path": _forked_log(os.path.dirname(log), idle)}
+        return fields
 
     def complete(self, step: SimpleNamespace, fields: Json) -> None:
         if not isinstance(fields.get("tool_response"), str):  # Bare output says nothing of how the command ended.
@@ -67,6 +89,21 @@ def _is_notice(fields: Json) -> bool:
     """Whether it sent a prompt itself. A user's message from a channel is marked so too."""
     is_own = fields.get("hook_event_name") == REQUEST and fields.get("source") in _OWN_PROMPTS
     return is_own and not text_in(fields, "prompt").lstrip().startswith("<channel ")
+
+
+def _forked_log(folder: str, idle: float) -> str:
+    """A fork has no log yet, and names no parent. That is the one conversation whose last reply is just this old."""
+    from datetime import datetime
+    from glob import escape, glob
+
+    found = []
+    for log in glob(os.path.join(escape(folder), "*.jsonl")):
+        with suppress(OSError, ValueError, LookupError, TypeError):  # It is no log, or is being written.
+            if time.time() - os.stat(log).st_mtime <= idle + _LATEST_START_SECONDS:
+                replies = [line for line in last_lines(log).splitlines() if b'"type":"assistant"' in line]
+                age = time.time() - datetime.fromisoformat(json.loads(replies[-1])["timestamp"]).timestamp()
+                found += [log] if -1 <= age - idle <= _LATEST_START_SECONDS else []
+    return found[0] if len(found) == 1 else ""
 
 
 CLIENT = ClaudeCode()

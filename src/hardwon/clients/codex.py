@@ -6,16 +6,14 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from hardwon.clients.base import BEGIN, END, REQUEST, START, STEP, STOP, Client, Json, first_file
+from hardwon.clients.base import BEGIN, END, REQUEST, START, STEP, STOP, Client, Json, first_file, last_lines
+from hardwon.core.folders import checkout_top
 from hardwon.signals.tools import text_in
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from hardwon.clients.base import Read
-
-# A command's end is among the last lines of the log, but its line holds all the output.
-_TAIL_BYTES = 1 << 20
 
 
 class Codex(Client):
@@ -24,7 +22,6 @@ class Codex(Client):
     logs = ("sessions/**/*.jsonl*", "archived_sessions/**/*.jsonl*")
     project_hooks, user_hooks = ".codex/hooks.json", "hooks.json"
     project_servers, user_servers, servers_table = ".codex/config.toml", "config.toml", "mcp_servers"
-    # But only in a worktree that has a `.codex` of its own.
     shares_hooks_with_worktrees = True
     trust_steps = (
         "Start `codex` in this folder and trust the folder. Then type /hooks, and trust each of hardwon's hooks."
@@ -34,6 +31,11 @@ class Codex(Client):
     def rules_files(self, root: "Path", read: "Read") -> Iterator["Path"]:
         for folder in (root, root / self.folder()):
             yield first_file(folder, "AGENTS.override.md", "AGENTS.md")
+
+    def loaded_hooks_file(self, folder: str) -> str:
+        """A worktree gets the main checkout's hooks only if it has a `.codex` of its own."""
+        has_own = os.path.isdir(os.path.join(checkout_top(folder) or folder, ".codex"))
+        return super().loaded_hooks_file(folder) if has_own else ""
 
     def complete(self, step: SimpleNamespace, fields: Json) -> None:
         """Only its log has the exit code and the folder. Without them, the output decides."""
@@ -59,12 +61,7 @@ def sent(fields: Json) -> bool:
 
 def _completed(log: str, call: str) -> Json:
     """Its record of a command's end."""
-    try:
-        with open(log, "rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-            tail = file.read()
-    except (OSError, ValueError):
-        return {}
+    tail = last_lines(log)
     mark, end = json.dumps(call).encode(), len(tail)
     while (at := tail.rfind(mark, 0, end)) >= 0:
         end = tail.rfind(b"\n", 0, at) + 1

@@ -34,7 +34,6 @@ class Cursor(Client):
     }
     events = tuple(renamed_events)
     shells = ("Shell",)
-    can_brief_requests = False
     needs_journal = True
 
     def rules_files(self, root: "Path", read: "Read") -> Iterator["Path"]:

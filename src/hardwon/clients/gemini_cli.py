@@ -42,6 +42,10 @@ class GeminiCli(Client):
     def hook_entry(self, event: str, command: list[str]) -> Json:
         return super().hook_entry(event, command) | {"name": "hardwon", "timeout": 1000 * self.timeout(event)}
 
+    def loaded_hooks_file(self, folder: str) -> str:
+        """It does not look above the folder in which it is started."""
+        return self.hooks_file(folder)
+
     def translate(self, fields: Json) -> Json:
         response, given = object_in(fields, "tool_response"), object_in(fields, "tool_input")
         text, error = unfenced(text_in(response, "llmContent")), text_in(object_in(response, "error"), "message")

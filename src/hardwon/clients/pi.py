@@ -33,6 +33,10 @@ class Pi(Client):
         """By default a server's tools could be reached only from scripts."""
         return super().server_entry(command, variables) | {"exposure": "direct"}
 
+    def loaded_hooks_file(self, folder: str) -> str:
+        """It does not look above the folder in which it is started."""
+        return self.hooks_file(folder)
+
     def translate(self, fields: Json) -> Json:
         response = object_in(fields, "tool_response")
         if fields.get("tool_name") in self.shells and response.get("isError"):

@@ -59,7 +59,7 @@ def _work_folders(run: Run) -> Iterator[str]:
         else:
             continue
         # No real path is longer, and each of its parts may cost a look at the disk.
-        if len(place) + len(step.cwd) < _LONGEST_PATH:
+        if len(place) + len(step.cwd) < _LONGEST_PATH and "\0" not in place:
             yield os.path.normpath(os.path.join(run.cwd, step.cwd, os.path.expanduser(place)))
 
 

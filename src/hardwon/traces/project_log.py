@@ -20,6 +20,9 @@ class ProjectLog(Log):
         self.elsewhere: dict[str, Path] = {}
         """The projects of the runs that were left out so far, each with its checkout."""
 
+    def part_of(self, project: str) -> "ProjectLog":
+        return ProjectLog(self._log, project, began_here=False)
+
     def stamp(self) -> str | None:
         content = self._log.stamp()
         return content if self._began_here or not content else digest(content, self._project)

@@ -23,6 +23,7 @@ PROGRAMS = {
 _NODE = _HERE / ".node" / "bin" / "node"
 _UNSHARE = ["--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
 _TOOLS = ("sh", "bash", "env", "git", "cat", "ls")
+_OWN_SERVERS = ("mcp__hardwon", "mcp__plugin_hardwon_hardwon")
 MODEL_SERVER = "http://127.0.0.1:18080"
 _CODEX_CONFIG = f"""\
 model_provider = "scripted"
@@ -90,14 +91,16 @@ class Machine:
         assert not result.has_survivors
         return result
 
-    def claude_code(self, task, *script, cwd=None):
-        allowed = ("--permission-mode", "default", "--allowedTools", "Bash", "Agent", "mcp__hardwon")
+    def claude_code(self, task, *script, cwd=None, options=()):
+        allowed = ("--permission-mode", "default", "--allowedTools", "Bash", "Agent", *_OWN_SERVERS)
         variables = {
             "ANTHROPIC_BASE_URL": MODEL_SERVER,
             "ANTHROPIC_API_KEY": "none",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
-        return self._requests(PROGRAMS["claude-code"], "-p", task, *allowed, script=script, cwd=cwd, **variables)
+        return self._requests(
+            PROGRAMS["claude-code"], "-p", task, *options, *allowed, script=script, cwd=cwd, **variables
+        )
 
     def codex(self, task, *script, model="gpt-5.5", cwd=None):
         command = PROGRAMS["codex"], "exec", "--model", model, "--sandbox", "danger-full-access", task

@@ -47,16 +47,18 @@ def answer(payload: Payload, folder: str, note: "Note", team: "tuple[Login, str]
             context, payload.conversation, agent=payload.client.name, thread=payload.thread, can_search=True
         )
         if payload.event in STEPS:
-            return conversation.observe(Step(**vars(payload.step))).text
+            late = conversation.request(payload.late_request).text if payload.late_request else ""
+            return late + conversation.observe(Step(**vars(payload.step))).text
         conversation.enter()
         if payload.event == BEGIN:
             return conversation.begin().text
         if payload.event == REQUEST:
-            if payload.client.needs_journal:
-                from hardwon.agents.hook import journal
+            if not payload.client.needs_journal:
+                return conversation.request(payload.text("prompt")).text
+            from hardwon.agents.hook import journal
 
-                journal.add(folder, payload)
-            return conversation.request(payload.text("prompt")).text if payload.client.can_brief_requests else ""
+            journal.add(folder, payload)
+            return ""
         if (source := payload.text("source")) in ("compact", "resume", "fork"):
             checkpoint, files = _where_it_stood(payload, context, note)
             return conversation.resume(checkpoint, compacted=source == "compact", artifacts=files).text

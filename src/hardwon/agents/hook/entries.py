@@ -5,14 +5,24 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from hardwon.core.encoding import decode
+
 _Place = tuple[str | int, ...]
+_STRING_OR_COMMENT = r'("(?:[^"\\]|\\.)*")|//[^\r\n]*|/\*[\s\S]*?\*/'
 _ANY_HOOK = re.compile(r"""\bhardwon(?:\.exe)?['"]? hook\b""")
+
+
+def without_comments(text: str) -> str:
+    """JSON with spaces in place of its comments, so that all else keeps its position."""
+    if "//" not in text and "/*" not in text:
+        return text
+    return re.sub(_STRING_OR_COMMENT, lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text)
 
 
 def parsed(data: bytes) -> Any:
     """None for settings that the agent could not read either."""
     try:
-        return json.loads(data)
+        return json.loads(without_comments(decode(data, "replace")))
     except (ValueError, RecursionError):
         return None
 

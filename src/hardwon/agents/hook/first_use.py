@@ -6,6 +6,9 @@ import time
 from hardwon.core.folders import main_checkout
 from hardwon.core.identity import digest
 
+# Enough for a small history, so that the first request is briefed already, and well within the hook's deadline.
+_WAIT_SECONDS, _NAP_SECONDS = 4.0, 0.1
+
 
 def learn_past_once(home: str, checkout: str) -> None:
     """Queues the checkout for the worker. A folder outside git has no past that could be told from others'."""
@@ -15,7 +18,7 @@ def learn_past_once(home: str, checkout: str) -> None:
 
     from hardwon.core.project import from_folder
     from hardwon.core.settings import Settings
-    from hardwon.flows.learning.queue import WAITING, Entry, Queue
+    from hardwon.flows.learning.queue import TAKEN, WAITING, Entry, Queue
     from hardwon.remote.login import Login
 
     project = from_folder(checkout)
@@ -27,6 +30,9 @@ def learn_past_once(home: str, checkout: str) -> None:
         queue.put(Entry(checkout, project, checkout, time.time(), is_past=True), WAITING)
         queue.start_worker()
     note_learned(home, checkout)
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while time.monotonic() < deadline and any(entry.log == checkout for entry in queue.entries(WAITING, TAKEN)):
+        time.sleep(_NAP_SECONDS)
 
 
 def note_learned(home: str, checkout: str) -> None:

@@ -39,6 +39,14 @@ def add(home: str, payload: Payload) -> None:
         file.write(json.dumps(line).encode() + b"\n")
 
 
+def unanswered(home: str, payload: Payload) -> str:
+    """The request, as long as no step has followed it."""
+    with suppress(FileNotFoundError, ValueError), open(_open_path(home, payload.conversation), "rb") as file:
+        first = file.readline()
+        return "" if file.read(1) else str(json.loads(first).get("request", ""))
+    return ""
+
+
 def close(home: str, payload: Payload) -> str:
     """The path of the turn's journal, to which nothing more is added; "" if there is none."""
     path = _open_path(home, payload.conversation)

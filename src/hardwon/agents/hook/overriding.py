@@ -2,15 +2,13 @@
 
 from hardwon.agents.hook.entries import hooks_in, parsed
 from hardwon.agents.hook.payload import Payload
-from hardwon.core.folders import checkout_top
 
 
 def is_overridden(payload: Payload, *, is_plugin: bool) -> bool:
     """Whether the agent runs another hook of hardwon's for this event, which then is the one to answer."""
-    places = [checkout_top(payload.began) or payload.began, *([None] if is_plugin else [])]
-    files = {payload.client.hooks_file(place) for place in places}
-    if not is_plugin:  # In the home folder, the project's file may be the user's.
-        files.discard(payload.client.hooks_file(None))
+    own, users = payload.client.loaded_hooks_file(payload.began), payload.client.hooks_file(None)
+    # In the home folder, the project's file may be the user's.
+    files = {own, users} if is_plugin else {own} - {users}
     return any(_calls_hardwon(file, "" if payload.client.plugin else payload.text("hook_event_name")) for file in files)
 
 

@@ -37,6 +37,8 @@ class Payload:
         self.thread = self.text("agent_id")
         self.cwd = os.path.abspath(self.text("cwd"))
         self.log = self.text("transcript_path")
+        self.late_request = ""
+        """At a turn's first step: its request, if the agent could take no briefing then."""
 
     def text(self, name: str) -> str:
         return text_in(self._fields, name)

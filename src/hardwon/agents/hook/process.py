@@ -132,6 +132,7 @@ class Hook:
         if payload.client.needs_journal and (is_step or payload.event == REPLY):
             from hardwon.agents.hook import journal
 
+            payload.late_request = journal.unanswered(self._home, payload)
             journal.add(self._home, payload)
         if payload.event == REPLY:
             return ""
@@ -146,7 +147,7 @@ class Hook:
             if not self._scope:  # The plugin needs no `init`: the worker creates the store.
                 self.note("no-store", "There is no store in hardwon's folder.")
             return ""
-        if is_step:
+        if is_step and not payload.late_request:
             from hardwon.agents.hook.steps import is_uneventful
 
             can_probe = has_file and (team or not _names_a_database(self._home))

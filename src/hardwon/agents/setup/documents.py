@@ -11,6 +11,7 @@ from typing import Any
 
 import tomlkit
 
+from hardwon.agents.hook.entries import without_comments
 from hardwon.agents.setup import json_text, plain_text
 from hardwon.agents.setup.json_text import Keys
 from hardwon.core.errors import RefusedError
@@ -96,7 +97,7 @@ class _Json(Document):
         depth = self.depth(container, dict if key else list)
         for name in reversed(container[depth:]):
             key, value = str(name), {key: value} if key else [value]
-        text = self._body if self._body.strip() else "{}\n" + self._body
+        text = self._body if without_comments(self._body).strip() else "{}\n" + self._body
         self._body = json_text.add(text, container[:depth], key, value)
 
     def remove(self, keys: Keys, keeping: Collection[Keys]) -> None:
@@ -109,7 +110,9 @@ class _Json(Document):
             self._body = _EMPTY_OBJECT.sub("", self._body)
 
     def _parsed(self) -> Any:
-        return json.loads(self._body) if self._body.strip() else {}
+        # Of the agents, only Gemini CLI is known to take comments.
+        text = without_comments(self._body) if self.path.parent.name == ".gemini" else self._body
+        return json.loads(text) if text.strip() else {}
 
 
 class _Toml(Document):

@@ -1,54 +1,27 @@
 """What `init` and `uninstall` do to the agents' settings. Nothing is written before `apply`."""
 
-import shutil
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from hardwon import clients
 from hardwon.agents.hook.entries import hooks_in, line_of
-from hardwon.agents.setup import documents, plain_text
+from hardwon.agents.setup import documents
 from hardwon.agents.setup.documents import Document
+from hardwon.agents.setup.edits import Edits
 from hardwon.agents.setup.json_text import Keys
-from hardwon.agents.setup.receipt import ITSELF, MADE, Receipt
 from hardwon.agents.setup.site import Site
 from hardwon.agents.setup.target import Target, is_our_hook, is_our_plugin, is_our_server
 from hardwon.clients import Client
 from hardwon.clients.base import SERVER
 from hardwon.core.errors import RefusedError
 from hardwon.core.settings import FILE_NAME, NO_MODEL
-from hardwon.flows.files import replacing
 from hardwon.traces.fields import Fields
-
-# The first release kept no receipt for the folders that it made. These are removed once they are empty.
-_SETTINGS_FOLDERS = (".claude", ".codex", "info")
 
 _Change = Callable[[Document, Target], None]
 
 
-class Edit(NamedTuple):
-    path: Path
-    summary: str
-    before: str | None
-    after: str | None
-    """None for no file."""
-
-
-class Plan:
-    def __init__(self, site: Site, home: Path) -> None:
-        self._site, self._home, self._receipt = site, home.absolute(), Receipt(home)
-        self._edits: dict[Path, Edit] = {}
-        self._documents: dict[Path, Document] = {}
-        self._checkouts = site.checkouts()
-        self.remarks: list[str] = []
-        self.refusals: list[str] = []
-        """Why some files are left alone."""
-
-    @property
-    def edits(self) -> list[Edit]:
-        return list(self._edits.values())
-
+class Plan(Edits):
     @property
     def changes_model(self) -> bool:
         return self._home / FILE_NAME in self._edits
@@ -95,36 +68,8 @@ class Plan:
         plan._change_model(name)
         return plan
 
-    def apply(self) -> None:
-        """An agent that is running may write its settings at any time, so a plan is applied as soon as it is made."""
-        try:
-            self._receipt.save()
-            for edit in self.edits:
-                self._write(edit)
-            self._receipt.save()
-        except OSError as error:
-            raise RefusedError(f"Cannot change {error.filename}: {error.strerror}.") from error
-
     def _change(self, path: Path, change: _Change, target: Target, summary: str) -> None:
         self._edit_document(path, lambda file: change(file, target), summary)
-
-    def _edit_document(self, path: Path, change: Callable[[Document], None], summary: str) -> None:
-        """A file that cannot be used is left alone, and stops no other."""
-        try:
-            file = self._documents.pop(path, None) or Document.at(path)
-            before = file.text
-            change(file)
-        except RefusedError as error:
-            self._refuse(error)
-            return
-        self._documents[path] = file
-        if file.text != before:
-            earlier = self._edits.get(path)
-            self._edit(path, f"{earlier.summary}, and {summary}" if earlier else summary, file.original, file.text)
-
-    def _refuse(self, error: RefusedError) -> None:
-        if str(error) not in self.refusals:
-            self.refusals.append(str(error))
 
     def _change_model(self, name: str, among: Collection[str] | None = None) -> None:
         summary = f"reflect with {name}" if name else "stop reflecting"
@@ -195,9 +140,8 @@ class Plan:
             self._remove_hooks(file, event, _is_other_than(wanted))
             # One that is right stays as it is and where it is, which is what Codex's trust hangs on.
             if not hooks_in(file.get(()), event):
-                self._add(
-                    file, ("hooks", event), None, {"hooks": [wanted]} if target.client.has_hook_groups else wanted
-                )
+                entry = {"hooks": [wanted]} if target.client.has_hook_groups else wanted
+                self._add(file, ("hooks", event), None, entry)
 
     def _remove_hooks(self, file: Document, event: str, is_meant: Callable[[dict[str, Any]], bool]) -> None:
         for keys, hook in reversed(hooks_in(file.get(()), event).items()):
@@ -221,86 +165,6 @@ class Plan:
         if file.text.strip() and not file.get(deepest):
             self._receipt.note(file.path, deepest)
         file.add(container, key, value)
-
-    def _in_checkout(self, path: Path) -> tuple[Path, str] | None:
-        """The worktree that holds one of the agents' files for a project, and its name there."""
-        names = (name for client in clients.every() for name in (client.project_hooks, client.project_servers) if name)
-        for name in names:
-            if path.as_posix().endswith(f"/{name}") and (top := path.parents[name.count("/")]) in self._checkouts:
-                return top, name
-        return None
-
-    def _leads_out(self, path: Path, checkout: Path, name: str) -> bool:
-        """A link that the user made, as to a folder of dotfiles, is followed."""
-        if path.resolve().is_relative_to(checkout.resolve()):
-            return False
-        links = [part.as_posix() for part in (Path(name), *Path(name).parents) if (checkout / part).is_symlink()]
-        return not self._site.git_folder or bool(self._site.ask_git("ls-files", "--", *links, folder=checkout))
-
-    def _keep_out_of_git(self, edit: Edit) -> None:
-        if not (self._site.git_folder and (place := self._in_checkout(edit.path))):
-            return
-        checkout, name = place
-        if self._site.ask_git("check-ignore", name, folder=checkout):
-            return
-        if edit.before is None and not self._site.ask_git("ls-files", name, folder=checkout):
-            self._edit_exclusions(plain_text.add, name, "hide the new files from git: they name your folders")
-        else:
-            self.remarks.append(f"git sees {edit.path}, which will name your folders. Do not commit that change.")
-
-    def _show_to_git(self, path: Path) -> None:
-        if place := self._in_checkout(path):
-            self._edit_exclusions(plain_text.remove, place[1], "stop hiding those files from git")
-
-    def _edit_exclusions(self, change: Callable[[str, str], str], name: str, summary: str) -> None:
-        if self._site.git_folder:
-            file = self._site.git_folder / "info" / "exclude"
-            before = documents.read(file)
-            text = (self._edits[file].after if file in self._edits else before) or ""
-            self._edit(file, summary, before, change(text, f"# hardwon init\n/{name}\n"))
-
-    def _edit(self, path: Path, summary: str, before: str | None, after: str) -> None:
-        if after == (before or ""):
-            return
-        # A repository can bring a link along, which must not make `init` write to a file of its choice.
-        if (place := self._in_checkout(path)) and self._leads_out(path, *place):
-            self._refuse(RefusedError(f"{path} leads out of the repository by a link, so it is left alone."))
-            return
-        if before == "":
-            self._receipt.note(path, ITSELF)
-        if before is None and path.parent.is_dir() and not any(path.parent.iterdir()):
-            self._receipt.note(path.parent, ITSELF)
-        stays = after or ITSELF in self._receipt.found(path) or path.is_symlink()
-        self._edits[path] = Edit(path, summary, before, after if stays else None)
-
-    def _write(self, edit: Edit) -> None:
-        path = edit.path
-        if edit.after is not None:
-            for folder in path.parents:
-                if not folder.exists() and folder != self._home and folder not in self._home.parents:
-                    self._receipt.note(folder, MADE)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path, mode=0o600) as file:
-                file.write(edit.after.encode())
-        else:
-            path.unlink(missing_ok=True)
-            for folder in path.parents:
-                if not self._remove_if_ours(folder):
-                    break
-        if SERVER not in (edit.after or ""):
-            self._receipt.drop(path)
-
-    def _remove_if_ours(self, folder: Path) -> bool:
-        """Removes a folder that `init` made, if nothing of the user's has come into it."""
-        found = self._receipt.found(folder)
-        agents = (client for client in clients.every() if client.project_hooks.startswith(f"{folder.name}/"))
-        generated = {name for client in agents for name in client.generated} if MADE in found else set()
-        if folder.is_symlink() or any(entry.name not in generated for entry in folder.iterdir()):
-            return False
-        self._receipt.drop(folder)
-        if is_ours := MADE in found or (folder.name in _SETTINGS_FOLDERS and ITSELF not in found):
-            shutil.rmtree(folder)
-        return is_ours
 
 
 def _servers_table(target: Target) -> Keys:

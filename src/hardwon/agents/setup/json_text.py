@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from hardwon.agents.hook.entries import without_comments
+
 Keys = Sequence[str | int]
 
 _DECODER = json.JSONDecoder()
@@ -21,8 +23,7 @@ class _Member(NamedTuple):
 
 def add(text: str, container: Keys, key: str | None, value: Any) -> str:
     """Adds a last member to an object, or without a key to an array."""
-    opening = _start_of(text, container)
-    members = _members(text, opening)
+    opening, members = _container(text, container)
     unit = found[1] if (found := _INDENT.search(text)) else "  "
     written = ("" if key is None else f"{json.dumps(key, ensure_ascii=False)}: ") + json.dumps(
         value, indent=unit, ensure_ascii=False
@@ -37,8 +38,7 @@ def add(text: str, container: Keys, key: str | None, value: Any) -> str:
 
 
 def remove(text: str, keys: Keys) -> str:
-    opening = _start_of(text, keys[:-1])
-    members = _members(text, opening)
+    opening, members = _container(text, keys[:-1])
     place = _place(members, keys[-1])
     if place:
         return text[: members[place - 1].end] + text[members[place].end :]
@@ -47,12 +47,14 @@ def remove(text: str, keys: Keys) -> str:
     return text[: opening + 1] + text[members[0].end :].removeprefix(_line_break(text, opening))
 
 
-def _start_of(text: str, keys: Keys) -> int:
+def _container(text: str, keys: Keys) -> tuple[int, list[_Member]]:
+    """Where it opens, and its members."""
+    text = without_comments(text)
     start = _skip(text, 0)
     for key in keys:
         members = _members(text, start)
         start = members[_place(members, key)].value_start
-    return start
+    return start, _members(text, start)
 
 
 def _place(members: list[_Member], key: str | int) -> int:

@@ -7,7 +7,8 @@ from hardwon.clients import Client
 from hardwon.core import project as projects
 from hardwon.core.errors import LogError
 from hardwon.core.git import git
-from hardwon.traces import Log, sessions
+from hardwon.traces import sessions
+from hardwon.traces.project_log import ProjectLog
 
 
 class Site:
@@ -26,17 +27,13 @@ class Site:
     def is_project(self) -> bool:
         return self.checkout not in (Path.home().resolve(), Path(self.checkout.anchor))
 
-    @property
-    def has_commits(self) -> bool:
-        return bool(self.ask_git("rev-parse", "--verify", "HEAD"))
-
     def checkouts(self) -> list[Path]:
         """Every worktree, also one whose folder was deleted."""
         lines = self.ask_git("worktree", "list", "--porcelain").splitlines()
         listed = (Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree "))
         return list(dict.fromkeys((self.checkout, self.main_checkout, *listed)))
 
-    def logs(self, client: Client, home: Path) -> list[Log]:
+    def logs(self, client: Client, home: Path) -> list[ProjectLog]:
         """Without those of which the hook has kept a journal, since that told more."""
         logs = sessions.of_project(client, self.project, self.checkouts())
         return [log for log in logs if not (client.needs_journal and journal.was_kept(str(home), Path(log.name).stem))]
