@@ -12,6 +12,7 @@ from typer.main import get_command
 from hardwon import Settings
 from hardwon import __all__ as exported
 from hardwon.cli.app import build
+from hardwon.clients import every
 from hardwon.traces import formats
 from tests.repository import Repository
 from tests.traces.logs import read, write
@@ -77,14 +78,15 @@ def test_the_readme_s_first_steps_work_in_a_new_repository(hardwon, tmp_path, mo
     (tmp_path / "git").symlink_to(shutil.which("git"))
     for name in ("HOME", "PATH"):
         monkeypatch.setenv(name, str(tmp_path))
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+    for name in (*filter(None, (client.home_variable for client in every())), "GEMINI_CLI_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.delenv(name, raising=False)
 
-    [steps] = [block for block in blocks(PAGES[0], "sh") if block.startswith("hardwon init")]
-    init, *others = (shlex.split(line, comments=True)[1:] for line in steps.splitlines())
+    installing, steps = blocks(PAGES[0], "sh")[:2]
+    lines = (line for line in (installing + steps).splitlines() if line.startswith("hardwon "))
+    init, *others = (shlex.split(line, comments=True)[1:] for line in lines)
     hardwon(*init, "--yes", cwd=shop.root)
     printed = [hardwon(*arguments, cwd=shop.root).stdout for arguments in others]
-    assert "CI runs on PostgreSQL" in printed[-1]
+    assert "CI runs on PostgreSQL" in printed[-2]
     assert shop.git("status", "--porcelain") == ""
 
 
