@@ -45,6 +45,8 @@ _COMMAND_LENGTH, _ERROR_LENGTH, _BEFORE_ERROR = 160, 560, 200
 _BREAKS = tuple(map(re.compile, (r"\n+(?=#+ )", r"\n\s*\n", r"\n", r"(?<=[.!?])\s|(?<=[。！？])", r"\s")))
 # Codex ends an answer with such lines, for its own window to draw.
 _DIRECTIVE = re.compile(r"^::[a-z-]+\{.*\}$", re.MULTILINE)
+# Claude Code ends a subagent's report with its id and what it used.
+_TRAILER = re.compile(r"^agentId: .*$|<usage>[^<]*</usage>", re.MULTILINE)
 _REPORTING_TOOLS = frozenset({"task", "agent", "taskoutput", "wait_agent", "askuserquestion", "request_user_input"})
 _WRITES_PROSE = re.compile(r"\b(git commit|(gh|glab) (pr|mr|issue) (create|comment|edit))\b.*\n.*\n")
 # A pipe or a polled session hides the exit code. Such output is read for errors only if it has one of these words.
@@ -127,7 +129,7 @@ def _from_steps(run: Run) -> Iterator[Passage]:
 
 def _report(step: Step) -> str:
     if step.tool.lower() in _REPORTING_TOOLS and not (step.error or step.refused):
-        return step.observation
+        return _TRAILER.sub("", step.observation)
     if isinstance(plan := step.arguments.get("plan"), str):
         return plan
     return step.action if _WRITES_PROSE.search(step.action) else ""
@@ -154,7 +156,7 @@ def _error_text(step: Step, line: str, following: Iterable[Step], answer: str) -
     excerpt = line if at < 0 else output[start:]
     excerpt = excerpt[: max(at - start, 0) + _cut(excerpt[max(at - start, 0) :], _ERROR_LENGTH - _BEFORE_ERROR)]
     text = f"$ {shorten(step.action or step.tool, _COMMAND_LENGTH)}\n{excerpt.strip()}"
-    reaction = next((later.reasoning or f"$ {later.action or later.tool}" for later in following), answer).strip()
+    reaction = next((later.reasoning or (later.action and f"$ {later.action}") for later in following), answer).strip()
     if reaction:
         text += f"\n\n{AGENT}"
         text += reaction[: _cut(reaction, PASSAGE_LENGTH - len(text))]

@@ -1,6 +1,7 @@
 """From scored passages to hits: repeats are dropped, and the later word on a matter comes first."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,8 @@ _SAME_TERMS_IF_SHORT, _SAME_TERMS_IF_FULL, _FULL_TERMS = 0.2, 0.55, 60
 _RIVAL_SCORE = 0.45
 # It must also be among the next few, or score nearly as well: a better match is not pushed out for a weak one.
 _CLOSE, _CLOSE_SCORE = 3, 0.9
+# Each hit from a run lowers the scores of its other passages, since one turn seldom has three answers.
+_AGAIN = 0.88
 # An error, or a guess on the way, settles nothing.
 _UNSETTLED = (Section.ERROR, Section.REMARK)
 _WORD = re.compile(r"[a-z0-9_]+|\w")
@@ -64,6 +67,8 @@ def ordered(candidates: Iterable[Candidate], limit: int) -> list[SearchHit]:
     """The candidates come best first. A lower limit gives the beginning of what a higher one gives."""
     waiting, chosen = list(candidates), list[Candidate]()
     while waiting and len(chosen) < limit:
+        told = Counter(candidate.hit.run for candidate in chosen)
+        waiting.sort(key=lambda own: -own.score * _AGAIN ** (told[own.hit.run] if own.hit.run else 0))
         best = waiting[0]
         near = (own for place, own in enumerate(waiting) if place < _CLOSE or own.score >= _CLOSE_SCORE * best.score)
         later = [other for other in near if other.follows_up(best)]
