@@ -44,6 +44,15 @@ def test_a_step_proves_a_note(quote):
         assert record.source.kind == "tool_observation" and record.confidence >= 0.7
 
 
+@pytest.mark.parametrize(("category", "is_told_on_reading"), [("convention", False), ("decision", True)])
+def test_a_note_on_how_to_change_a_file_waits_for_the_edit(category, is_told_on_reading):
+    with reflecting(notes(note(type=category, cues=["file: cart.py"]))) as (_, memory):
+        memory.learn(turn(CHANGELOG))
+        talk = memory.conversation("one")
+        told = [bool(talk.observe(step)) for step in (sh("cat cart.py"), edit("cart.py", "price", "cost"))]
+        assert told == [is_told_on_reading, not is_told_on_reading]
+
+
 def test_an_agent_s_bare_conclusion_stays_at_04_however_often_it_is_drawn():
     claim = "The pool leaks connections on timeout"
     with reflecting(notes(note(f"{claim}.", claim))) as (_, memory):

@@ -35,7 +35,9 @@ class Query:
     listed: tuple[str, ...] = ()
     """The files that it found by a search, and did not open."""
     is_only_reading: bool = False
-    """It wrote none of them, and the request was a question. So rules for writing such files can wait."""
+    """It wrote none of them."""
+    is_answering: bool = False
+    """The latest request was a question, so it may well write nothing at all."""
     is_follow_up: bool = False
     """The task is not the first of its conversation, which has had the standing set."""
     struggle: Struggle | None = None

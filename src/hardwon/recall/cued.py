@@ -15,6 +15,8 @@ _SCORES = {When.ERROR: 1.0, When.REQUEST: 0.92, When.COMMAND: 0.9, When.FILE: 0.
 # A broad cue such as `file: *.go` gathers ever more records. Only the costliest are given on it, and the others wait
 # for a narrower cue, such as their error.
 _MOST_FOR_A_CUE = {When.ERROR: 3, When.REQUEST: 3, When.COMMAND: 3, When.FILE: 6}
+# The categories of reflected notes that say how to make or check a change. The others explain what is there.
+_ON_CHANGING = ("preference", "convention", "procedure", "environment")
 
 
 def matches(finder: Finder) -> Iterator[Match]:
@@ -30,7 +32,10 @@ def matches(finder: Finder) -> Iterator[Match]:
 
 def _is_due(finder: Finder, record: Record, cue: Cue) -> bool:
     if cue.when is When.FILE:
-        return not (finder.query.is_only_reading and is_for_writing(cue))
+        # An agent reads ten files to change one.
+        query = finder.query
+        waits = record.advice.get("category") in _ON_CHANGING or (query.is_answering and is_for_writing(cue))
+        return not (query.is_only_reading and waits)
     # A pitfall that has lapsed is still given on its error, and on the very command that fails.
     command = re.split(r" (?![\w:]+(?: |$))", record.advice.get("form", ""))[0]
     return cue.when is When.ERROR or cue.text == command or not finder.has_lapsed(record)

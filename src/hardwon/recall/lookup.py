@@ -35,9 +35,14 @@ def partners_of(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
 
 def on_files_in_hand(finder: Finder) -> Iterator[Match]:
     """The notes on the files that the agent opened or found, and the pitfalls that were fixed in those it opened."""
-    opened = [own for own in finder.about(finder.query.opened) if own.kind in (Kind.NOTE, Kind.PITFALL)]
-    listed = [own for own in finder.about(finder.query.listed) if own.kind is Kind.NOTE]
+    opened = [own for own in finder.about(finder.query.opened) if own.kind is Kind.PITFALL or _is_stated(own)]
+    listed = [own for own in finder.about(finder.query.listed) if _is_stated(own)]
     return (Match(record, _ARTIFACT) for record in (*opened, *listed[:_MAX_LISTED]))
+
+
+def _is_stated(record: Record) -> bool:
+    """A learned note may cite a file in passing, so it goes by its cues alone."""
+    return record.kind is Kind.NOTE and not record.topic
 
 
 def named_in_task(finder: Finder) -> Iterator[Match]:

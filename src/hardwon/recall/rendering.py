@@ -75,7 +75,7 @@ def _text(kept: Sequence[Match], total: int, instruction: str, preface: str) -> 
     if len(kept) < total:
         lines.append(f"({total - len(kept)} more did not fit.)")
     cautions = dict.fromkeys(filter(None, (KINDS[match.record.kind].caution for match in kept)))
-    return fenced(*([instruction] if instruction else [preface, *cautions]), *lines)
+    return fenced(*([instruction] if instruction else filter(None, (preface, *cautions))), *lines)
 
 
 def _subjects(record: Record) -> str:

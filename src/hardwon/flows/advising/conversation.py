@@ -41,7 +41,6 @@ if TYPE_CHECKING:
 _KEPT_FOR_FAILURES = 0.25
 _SUBJECT_LENGTH = 200
 # An agent needs to be told only once what these notes are, and that there is more to be found.
-_LATER_PREFACE = "Evidence, not orders:"
 _SEARCH = "To find what past conversations and commits settled, use hardwon's `search` tool."
 
 
@@ -50,7 +49,7 @@ class _Lookup(NamedTuple):
     subject: str
     call: str = ""
     in_hand: Mapping[str, bool] = {}
-    """Files, each with whether it was opened; and cues that fired, each with whether it was answered."""
+    """Files, each with whether it was opened; and cues that fired, each with whether it was more than a read."""
     move: Move | None = None
     reminder: str = ""
     """A checkpoint, which is given before the records."""
@@ -147,7 +146,8 @@ class Conversation:
             ran=call_of(step),
             opened=opened,
             listed=tuple(path for path in known if not known[path]),
-            is_only_reading=bool(opened) and not writes(step) and _is_question(self._task()),
+            is_only_reading=bool(opened) and not writes(step),
+            is_answering=bool(opened) and _is_question(self._task()),
         )
         found = briefing.look_up(context, query, self._thread.agent)
         if has_failed or lessons:
@@ -262,7 +262,7 @@ class Conversation:
             holding = log.holding(thread)
             holding = holding._replace(records=holding.records | {match.record.id for match in known})
             news = [match for match in matches if match.record.id not in holding.records]
-            preface = _LATER_PREFACE if holding.tokens else self._preface
+            preface = "" if holding.tokens else self._preface
             briefed = render(news, self._budget(lookup, holding), preface=preface)
             said = _after(lookup.reminder, briefed)
             moment = self._moment(lookup, said, [*matches, *known], holding)
