@@ -134,6 +134,17 @@ class TestAWriter:
         assert "zanzibar" not in shown + bob.get("/v1/export").text
         assert "zanzibar" in firm.client("ann").get("/v1/runs/one").text
 
+    def test_sees_a_colleague_s_habit_but_not_all_else_that_they_typed(self, firm):
+        asked = [f"{work}, and update the changelog" for work in ("Fix the parser", "Speed up search", "Add a login")]
+        runs = [
+            Run(task=task, said=[f"Between us: zanzibar{n}. {task}"], format="some") for n, task in enumerate(asked)
+        ]
+        firm.memory("ann").learn(runs)
+        [habit] = firm.memory("bob").records.list(kinds=["note"])
+        shown = firm.client("bob").get(f"/v1/records/{habit.id}")
+        assert (len(shown.json()["evidence"]), "zanzibar" in shown.text) == (3, False)
+        assert "zanzibar" in firm.client("ann").get(f"/v1/records/{habit.id}").text
+
     def test_who_forgets_themselves_leaves_alone_the_projects_of_their_other_tokens(self, firm):
         elsewhere = remember(firm.client("bob", projects=(BLOG,)))["id"]
         here = remember(firm.client("bob"))["id"]

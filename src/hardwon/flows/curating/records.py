@@ -135,7 +135,9 @@ class Records:
             evidence = store.evidence.on(record.scope_id, record.kind, record.topic) if record.topic else []
             evidence = [item for item in evidence if _may_see(store.caller, item)]
             if "wordings" in record.metadata:  # All habits of a project share one topic, that of all its requests.
-                evidence = [item for item in evidence if quotation(record, item)]
+                evidence = [
+                    _as_shown(store.caller, item, said) for item in evidence if (said := quotation(record, item))
+                ]
             is_ours = record.organization == store.caller.organization
             testimony = store.testimony.on(record.id) if is_ours else []
             return Dossier(record, evidence, testimony, store.audit.of(record.id), store.feedback.on(record.id))
@@ -298,6 +300,13 @@ def _place(record: Record) -> tuple[int, int, float, str]:
 def _may_see(caller: Caller, evidence: Evidence) -> bool:
     """Evidence quotes its run, and runs are internal."""
     return caller.ceiling is not Sensitivity.PUBLIC and caller.may_see_runs_of(evidence.owner)
+
+
+def _as_shown(caller: Caller, request: Evidence, said: str) -> Evidence:
+    """Of a request behind a habit, a colleague is given only the words that ask for it."""
+    if caller.speaks_for(request.owner):
+        return request
+    return replace(request, detail={**request.detail, "sentences": [said]})
 
 
 def _reason(given: str, otherwise: str) -> str:
