@@ -1,6 +1,7 @@
 """Earlier rules are played by today's, with other topics or with findings that today's do not make."""
 
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
@@ -228,3 +229,17 @@ def test_any_writer_brings_a_store_up_to_date_but_only_an_administrator_asks_for
             bob.rebuild()
         bob.learn()
     assert status(upgraded, earlier) == "deprecated"
+
+
+def test_a_damaged_run_is_reported_and_the_others_are_rebuilt(memory, home, caplog):
+    [damaged] = memory.learn(installing(conversation="one")).runs
+    memory.learn(recovery(conversation="one"))
+    with closing(sqlite3.connect(home / "hardwon.db")) as database, database:
+        database.execute("UPDATE run_bodies SET body = x'00' WHERE run = ?", (damaged,))
+    done = memory.rebuild()
+    assert (done.runs, done.damaged) == (1, 1)
+    assert f"run {damaged} is damaged" in caplog.text
+    assert not memory.needs_rebuild()
+    assert "bin/test" in memory.recall(error=NO_PYTEST).text
+    assert memory.search("pytest").hits
+    assert memory.learn(recovery(conversation="one")).runs

@@ -1,5 +1,7 @@
 """The command that derives all learned records again, and the same after an upgrade."""
 
+import typer
+
 from hardwon import Memory
 from hardwon.cli.opening import Team, open_chosen
 from hardwon.cli.options import Json
@@ -21,10 +23,13 @@ def rebuild(team: Team = None, as_json: Json = False) -> None:
         done = memory.rebuild(progress=progress)
     if as_json:
         say_json(done)
-        return
-    say(f"Rebuilt {count(done.records, 'record')} from {count(done.runs, 'run')}: {done.new:,} new.")
-    if done.deprecated:
-        say(f"{done.deprecated:,} lost their support; `hardwon list --all --status deprecated` shows them.")
+    else:
+        say(f"Rebuilt {count(done.records, 'record')} from {count(done.runs, 'run')}: {done.new:,} new.")
+        if done.deprecated:
+            say(f"{done.deprecated:,} lost their support; `hardwon list --all --status deprecated` shows them.")
+    if done.damaged:
+        warn(f"Left out {count(done.damaged, 'damaged run')}.")
+        raise typer.Exit(1)
 
 
 def catch_up() -> None:

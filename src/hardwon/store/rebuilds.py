@@ -99,6 +99,11 @@ class Rebuilds(Part):
         query = f"SELECT id, conversation, size FROM {_OUR_RUNS} ORDER BY arrival LIMIT ?"
         return [tuple(row) for row in self._db.execute(query, (self._caller.organization, limit))]
 
+    def projects_of(self, ids: Iterable[str]) -> dict[str, str]:
+        """The project of each of these runs that is still stale."""
+        query = f"SELECT id, project FROM {_OUR_RUNS} AND id IN {EACH}"
+        return {row["id"]: row["project"] for row in self._db.execute(query, (self._caller.organization, each(ids)))}
+
     def finish_runs(self, ids: Iterable[str]) -> None:
         self._db.execute(f"DELETE FROM stale_runs WHERE run IN {EACH}", (each(ids),))
 

@@ -1,7 +1,7 @@
 """Stored runs. Agents delete their logs, and every record must stay traceable."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -33,6 +33,10 @@ class StoredRun:
     """Where it was read from."""
     is_scrubbed: bool = False
     """Forgotten text was taken out of it, which reading its log again must not put back."""
+
+
+class DamagedRunError(StoreError):
+    """The stored bytes of one run cannot be read. The rest of the store may be sound."""
 
 
 # Some hundreds of conversations.
@@ -171,6 +175,13 @@ class Runs(Part):
     def each(self, ids: Iterable[str]) -> list[Run]:
         return [stored.run for stored in self._select(f"id IN {EACH}", each(ids))]
 
+    def intact(self, ids: Collection[str]) -> list[Run]:
+        """Like `each`, but without those that are damaged. A rebuild and `doctor` report them."""
+        try:
+            return self.each(ids)
+        except DamagedRunError:
+            return self.each([run_id for run_id in ids if self.intact([run_id])]) if len(ids) > 1 else []
+
     def projects_of(self, origin: str) -> list[str]:
         """The projects that hold the run to which its log gives this id."""
         rows = self._db.execute(
@@ -294,6 +305,7 @@ def _unpack(row: Row, body: bytes) -> StoredRun:
     try:
         run = msgspec.json.decode(zstandard.decompress(body), type=Run)
     except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise StoreError(f"The stored run {row['id']} is damaged: {error}. Restore a backup of the store.") from error
+        message = f"The stored run {row['id']} is damaged: {error}. Restore a backup of the store."
+        raise DamagedRunError(message) from error
     run = replace(run, outcome=row["outcome"], outcome_source=row["outcome_source"])
     return StoredRun(run, row["origin"], row["owner"], row["witness"], row["log"], bool(row["is_scrubbed"]))

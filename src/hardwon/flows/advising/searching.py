@@ -40,7 +40,7 @@ def _index(context: Context, sources: Sequence[Indexed]) -> None:
     for start in range(0, len(sources), _INDEXED_AT_ONCE):
         batch = sources[start : start + _INDEXED_AT_ONCE]
         with context.store.write(caller) as store:
-            for run in store.runs.each(source.id for source in batch if not source.kind):
+            for run in store.runs.intact([source.id for source in batch if not source.kind]):
                 store.search.put_run(run)
             for record in store.records.get(source.id for source in batch if source.kind):
                 store.search.put_record(record)

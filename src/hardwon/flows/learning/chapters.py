@@ -61,8 +61,8 @@ def of_conversations(
     """All their chapters, or those that hold one of the runs with these ids."""
     for conversation in conversations:
         for ids in portions(store.runs.sizes(conversation).items(), CHAPTER_SIZE):
-            if holding is None or not holding.isdisjoint(ids):
-                yield Chapter(store.runs.each(ids))
+            if (holding is None or not holding.isdisjoint(ids)) and (runs := store.runs.intact(ids)):
+                yield Chapter(runs)
 
 
 def of_runs(store: "Transaction", runs: Sequence[Run]) -> Iterator[Chapter]:
@@ -82,7 +82,7 @@ def foreseen(store: "Transaction", runs: Iterable[Run]) -> Iterator[Chapter]:
         sizes = store.runs.sizes(conversation) | {run.id: run.size for run in new.values()}
         for ids in portions(sizes.items(), CHAPTER_SIZE):
             if not new.keys().isdisjoint(ids):
-                held = new | {run.id: run for run in store.runs.each(set(ids) - new.keys())}
+                held = new | {run.id: run for run in store.runs.intact(set(ids) - new.keys())}
                 yield Chapter(sorted((held[run_id] for run_id in ids if run_id in held), key=_start))
 
 

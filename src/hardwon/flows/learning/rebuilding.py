@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 
 from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import AccessError, StoreError
+from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.progress import Progress, silent
 from hardwon.core.record import Status
 from hardwon.flows.context import Context
@@ -21,6 +22,7 @@ from hardwon.flows.learning.batches import BATCH_SIZE
 from hardwon.flows.learning.chapters import Chapter
 from hardwon.flows.learning.processes import Processes, collect
 from hardwon.flows.learning.reindexing import reindex
+from hardwon.learn.reflection.findings import is_reflected
 from hardwon.policy import outdated
 from hardwon.store import Transaction
 
@@ -40,6 +42,8 @@ class Rebuilt:
     new: int = 0
     deprecated: int = 0
     """How many the rules no longer support, or have replaced."""
+    damaged: int = 0
+    """How many stored runs could not be read, and were left out."""
 
 
 def rebuild(context: Context, progress: Progress) -> Rebuilt:
@@ -89,7 +93,13 @@ def _carry_out(context: Context, progress: Progress, *, wipes: bool = False) -> 
             logger.warning("The rebuild is done, but the old bytes could not be cleared: %s", error.__cause__ or error)
     context.embedding.catch_up(context.caller, progress)
     after = _count_records(context)
-    return Rebuilt(runs=done["runs"], records=after, new=max(after - before, 0), deprecated=done["deprecated"])
+    return Rebuilt(
+        runs=done["runs"] - done["damaged"],
+        records=after,
+        new=max(after - before, 0),
+        deprecated=done["deprecated"],
+        damaged=done["damaged"],
+    )
 
 
 def _count_records(context: Context) -> int:
@@ -121,26 +131,42 @@ def _study_runs(context: Context, read: _Opener, write: _Opener, progress: Progr
         while left:
             progress("Rebuilding from runs", max(total - left, 0), total)
             with read() as store:
-                batch = _next_batch(store)
+                batch, damaged = _next_batch(store)
             if unredacted := redacting.unredacted(run for chapter in batch for run in chapter.runs):
                 done["redacted"] += len(unredacted)
                 with write() as store:
                     redacting.replace_runs(store, unredacted)
-                    batch = _next_batch(store)
+                    batch, damaged = _next_batch(store)
             # No other writer has to wait for this, the heavy part.
             collect(processes.order(batch) if processes else [])
             for chapter in batch:
                 chapter.study()
             with write() as store:
                 relearning.restudy(context, store, batch)
+                done["damaged"] += _skip(store, damaged)
                 left = store.rebuilds.runs_left()
     return done
 
 
-def _next_batch(store: Transaction) -> Sequence[Chapter]:
+def _next_batch(store: Transaction) -> tuple[Sequence[Chapter], set[str]]:
+    """The chapters to study next, and the ids of the damaged runs that they lack."""
     stale = store.rebuilds.next_runs(_AT_ONCE)
     some = next(chapters.portions((((run, talk), size) for run, talk, size in stale), BATCH_SIZE), [])
-    return list(chapters.of_conversations(store, dict.fromkeys(talk for _, talk in some), {run for run, _ in some}))
+    ids = {run for run, _ in some}
+    batch = list(chapters.of_conversations(store, dict.fromkeys(talk for _, talk in some), ids))
+    return batch, ids - {run.id for chapter in batch for run in chapter.runs}
+
+
+def _skip(store: Transaction, damaged: set[str]) -> int:
+    """Drops what earlier rules found in damaged runs, which today's may not understand. A model's findings stay."""
+    projects = store.rebuilds.projects_of(damaged)
+    for run, project in projects.items():
+        logger.warning("The stored run %s is damaged, so nothing is learned from it. A backup may hold it.", run)
+        written = [own for own in store.evidence.of_run(run) if own.kind in WRITTEN_KINDS or is_reflected(own)]
+        for topic in store.evidence.replace(project, [run], written):
+            store.evidence.put_off(project, *topic)
+    store.rebuilds.finish_runs(projects)
+    return len(projects)
 
 
 def _sum_up_topics(context: Context, write: _Opener, progress: Progress) -> None:
