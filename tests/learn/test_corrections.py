@@ -260,3 +260,11 @@ def test_a_wrong_path_is_warned_of_after_the_command_that_leads_to_it(memory):
     talk = memory.conversation("one")
     assert "compose.yaml" not in talk.request("Translate the imprint").text
     assert "compose.yaml" in talk.observe(sh("docker compose up", "Started")).text
+
+
+@pytest.mark.parametrize(("option", "records"), [("--pr 4711", 0), ("--port 4711", 1)])
+def test_a_fix_names_no_pull_request(memory, option, records):
+    command = f"./bin/checks {option}"
+    steps = sh(command, "error: no forge is configured", 1), sh(f"FORGE=gitea {command}", "ok")
+    memory.learn(run(*steps), run(*steps))
+    assert len(pitfalls(memory)) == records

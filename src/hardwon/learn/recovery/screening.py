@@ -14,8 +14,10 @@ from hardwon.signals.errors import Error, Nature
 from hardwon.signals.programs import Role
 from hardwon.signals.risk import RUNS_DOWNLOAD
 
-# A temporary file, a commit, a date or a variable that only that run's script set.
-_OF_ONE_RUN = re.compile(r"<(temp file|commit|date)>|\$\{?[a-z_]+\b(?!:)")
+# A temporary file, a commit, a date, a variable that only that run's script set, or the number of a piece of work.
+_OF_ONE_RUN = re.compile(
+    r"<(temp file|commit|date)>|\$\{?[a-z_]+\b(?!:)|--(pr|mr|pull-request|issue|run|job)(-id|-number)?[ =]#?\d+\b"
+)
 # A longer command carries one task's text or data.
 _LONGEST_COMMAND = 250
 
