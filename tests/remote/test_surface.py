@@ -19,7 +19,7 @@ from tests.team import PROJECT, serving
 INHERITED = {
     "keeper": {"model", "required_model", "server"},
     "checkpoints": {"load"},
-    "promotion": {"candidates", "plan", "files_holding"},
+    "promotion": {"candidates", "standing", "plan", "files_holding"},
 }
 
 

@@ -28,14 +28,20 @@ class Eraser:
     def __init__(self, phrases: Iterable[str], *, spares_fragments: bool = False) -> None:
         long = {phrase.strip() for phrase in phrases if len(_bare(phrase).encode()) >= _SHORTEST_PHRASE}
         self.has_phrases = bool(long)
+        self._words = [re.findall(r"\w+", phrase.casefold()) for phrase in long]
         alternatives = (_pattern_of(phrase, spares_fragments) for phrase in sorted(long, key=len, reverse=True))
         self._pattern = re.compile("|".join(alternatives) or "(?!)", re.IGNORECASE)
 
     def __call__(self, value: Any) -> Any:
-        return rewritten(value, lambda text: self._pattern.sub(ERASED, text))
+        return rewritten(value, lambda text: self._pattern.sub(ERASED, text) if self.may_find(text) else text)
 
     def finds(self, value: Any) -> bool:
-        return any(map(self._pattern.search, texts_in(value)))
+        return any(self.may_find(text) and self._pattern.search(text) for text in texts_in(value))
+
+    def may_find(self, text: str) -> bool:
+        """Whether a text holds all the words of some phrase. That is many times faster than the pattern."""
+        folded = text.casefold()
+        return any(all(word in folded for word in words) for words in self._words)
 
 
 def _bare(phrase: str) -> str:

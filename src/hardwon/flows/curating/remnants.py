@@ -91,6 +91,7 @@ def holding(store: Transaction, phrases: Collection[str], project: str | None) -
     if records:
         yield f"Some of its words stay in {count(len(records), 'other record')}: {_named(records)}."
     runs = (run for run_id in store.runs.ids(project=project) for run in store.runs.each([run_id]))
+    runs = (run for run in runs if erase.may_find(msgspec.json.encode(run).decode()))
     if ids := [run.id for run in runs if erase.finds(msgspec.to_builtins(run))]:
         yield f"Some of its words stay in {count(len(ids), 'run')}, where they serve something else: {_named(ids)}."
 

@@ -31,6 +31,8 @@ def scrub_stored(
     from_prose = Eraser(phrases, spares_fragments=spares_fragments)
     from_work: dict[str, Eraser] = {}
     for stored in filter(None, map(store.runs.get, run_ids)):
+        if not versions and not from_prose.may_find(msgspec.json.encode(stored.run).decode()):
+            continue
         project = stored.run.project
         if project not in from_work:
             from_work[project] = Eraser(_unneeded(store, project, phrases), spares_fragments=spares_fragments)
