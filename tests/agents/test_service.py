@@ -1,7 +1,10 @@
 import asyncio
 import json
+import subprocess
+import sys
 import threading
 from collections.abc import Mapping
+from pathlib import Path
 
 import pytest
 from langchain_core.documents import Document
@@ -31,12 +34,12 @@ def taught(memory):
 
 
 def test_a_task_says_nothing_of_a_closed_table_at_its_start_or_at_a_step(taught):
-    def told(**options):
-        with taught.task(PAY, end_user="bob", learn=False, **options) as task:
-            return [bool(task.briefing), bool(task.observe(sql("SELECT pay FROM orders")))]
+    def told(question, **options):
+        with taught.task(question, end_user="bob", learn=False, **options) as task:
+            return task.briefing.text, task.observe(sql("SELECT pay FROM orders")).text
 
-    assert told()[0]
-    assert told(allowed=is_open) == [False, False]
+    assert "layoff_planned" in told(PAY)[0] and "salary" in told("Count the parcels")[1]
+    assert told(PAY, allowed=is_open) == told("Count the parcels", allowed=is_open) == ("", "")
 
 
 def test_a_task_checks_versions(taught):
@@ -167,3 +170,16 @@ def test_the_async_front_does_its_work_off_the_loop(taught):
 
     asyncio.run(serve())
     assert threads and threading.current_thread() not in threads
+
+
+def test_the_example_briefs_each_user_with_what_they_may_see(model, monkeypatch):
+    monkeypatch.setenv("HARDWON_EMBEDDING_MODEL", model)
+    script = Path(__file__).parents[2] / "examples" / "sql-service" / "agent.py"
+    output = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout
+    erring, salaries, revenue, closed, own = output.split("\n\n")
+    assert "no such column: o.amount" in erring and "5000" in salaries
+    assert all(part in revenue for part in ("- `orders` (", "- `regions` (", "`orders.region_id = regions.id`"))
+    assert "o.year = ? AND o.status <> 'cancelled'" in revenue and "[('North', 70), ('South', 30)]" in revenue
+    assert not [word for word in ("hr_salaries", "layoff", "Falcon", "2024", "excludes") if word in revenue + closed]
+    assert "SELECT" not in closed
+    assert "No, revenue excludes cancelled orders." in own and "[('North', 70), ('South', 30)]" in own

@@ -1,9 +1,10 @@
 """A run: one task, and the steps an agent took for it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import auto
+from importlib import import_module
 from typing import Any
 
 from hardwon.core.choice import Choice
@@ -116,6 +117,16 @@ class Run:
         object.__setattr__(self, "outcome_source", source)
         object.__setattr__(self, "steps", tuple(self.steps))
         object.__setattr__(self, "said", (self.said,) if isinstance(self.said, str) else tuple(self.said))
+
+    @staticmethod
+    def from_messages(messages: Iterable[object], **fields: Any) -> "Run":
+        """Reads a run from the messages of OpenAI (chat or Responses), Anthropic, LangChain, LangGraph or Pydantic AI.
+
+        They may be the library's own objects or plain dicts. `fields`, such as `outcome` and `used`, are set on it.
+        """
+        # The readers build on this module, so it can only name them.
+        run: Run = import_module("hardwon.traces.transcript").run_of(messages, fields)
+        return run
 
     @property
     def is_private(self) -> bool:

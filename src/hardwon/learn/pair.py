@@ -54,6 +54,8 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         return
     relation = max((Relation(item.detail["relation"]) for item in evidence), key=lambda relation: relation.rank)
     support = [item for item in evidence if relation.is_proof or not item.is_graded_failure]
+    # However they were joined, each of these tasks needed both.
+    together = belief.witnesses(support)
     support = _best_join(evidence) if relation is Relation.JOIN else support
     if not relation.is_proof and belief.witnesses(support) < 2:
         return
@@ -73,7 +75,12 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
             anchors=frozenset(key for state in states for key in ids.filed_under(state.artifact, state.form))
         ),
         artifacts=(first, second),
-        metadata={"relation": relation, "runs": belief.runs(support), **State.as_metadata(states)},
+        metadata={
+            "relation": relation,
+            "runs": belief.runs(support),
+            "together": together,
+            **State.as_metadata(states),
+        },
     )
 
 

@@ -71,7 +71,7 @@ def extract(story: Story) -> Iterator[Finding]:
                 "corrections": [shorten(words, _CORRECTION_LENGTH) for words in answer.corrections[-_MAX_CORRECTIONS:]],
                 "is_rejected": answer.is_rejected,
             }
-            topic = f"query:{digest(shared.lower())}"
+            topic = f"query:{digest(template(query).lower())}"
             yield Finding(kind=Kind.COMMAND, topic=topic, run=run.id, places=(answer.act.place,), detail=detail)
 
 
@@ -82,14 +82,16 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     support = [item for item in evidence if not (_is_wrong(item) or _is_wrong(latest[questions.of(item)]))]
     if not support:
         return
-    tables = support[-1].detail["tables"]
+    # Runs differ in which of the values they show to be nobody's own.
+    fullest = min(reversed(support), key=lambda item: item.detail["template"].count("?"))
+    tables = fullest.detail["tables"]
     states = (State(artifact=table, form=Form.TABLE, sought=columns) for table, columns in tables.items())
     yield Candidate(
         kind=Kind.COMMAND,
         type=Type.PROCEDURAL,
         topic=evidence[0].topic,
         advice=WorkedQueryAdvice(
-            query=support[-1].detail["template"], is_proven=any(item.outcome is Outcome.SUCCESS for item in support)
+            query=fullest.detail["template"], is_proven=any(item.outcome is Outcome.SUCCESS for item in support)
         ),
         support=support,
         against=belief.witnesses(filter(_is_wrong, evidence)),

@@ -55,7 +55,8 @@ def _partners(finder: Finder, records: list[Record]) -> Iterator[Partner]:
         for key, one, other in sides if Relation(pair.metadata["relation"]).is_proof or not has_hub else ():
             if key in starts:
                 # One more than its uses, so that a single run does not make a certainty.
-                yield Partner(other, one, pair, min(pair.witnesses / (one.witnesses + 1), 1))
+                together = pair.metadata.get("together", pair.witnesses)
+                yield Partner(other, one, pair, min(together / (one.witnesses + 1), 1))
 
 
 def _keys(finder: Finder, pair: Record) -> list[str]:

@@ -11,12 +11,16 @@ from hardwon.core.record import Kind, Record, Sensitivity
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.likeness import Likeness
 from hardwon.signals.redaction import is_redacted
+from hardwon.signals.terms import terms
 
 if TYPE_CHECKING:
     from hardwon.recall.likeness import Meaning
 
-# Below this likeness, two questions are on one subject at most, and the one's query misleads on the other.
-_FLOOR = 0.4
+# Below this likeness, two questions are on one subject at most, and the one's query misleads on the other. Above
+# it, on BIRD, the query has exactly the needed tables half of the time, and nearly always some of them.
+_FLOOR = 0.5
+# One subject is enough where the user's correction is about a word of the new question.
+_FLOOR_IF_CORRECTED = 0.3
 # Among questions this close to the nearest, a query that a user corrected or a grade proved comes first.
 _AS_NEAR = 0.1
 # The scores only order a briefing: the query says more than the notes on its tables do.
@@ -24,24 +28,29 @@ _QUERY, _TABLES = 0.65, 0.58
 
 
 def for_task(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
-    likeness = Likeness(finder, meaning).nearest()
+    if near := list(_near(finder, meaning)):
+        least = max(match.score for match in near) - _AS_NEAR
+        best = max((match for match in near if match.score >= least), key=lambda match: _standing(finder, match))
+        yield replace(best, score=_QUERY)
+        yield from (Match(record, _TABLES) for record in _on_tables(finder, best.record))
+
+
+def _near(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
+    """The queries of questions like the task, each scored by that likeness."""
+    likeness, words = Likeness(finder, meaning).nearest(), set(terms(finder.query.task))
     links = sorted(finder.links(likeness), key=lambda link: likeness[link.passage])
-    nearest = {link.record: link for link in links if likeness[link.passage] >= _FLOOR}
-    found = (record for record in finder.records(nearest) if record.kind is Kind.COMMAND)
-    near = {record.id: (record, likeness[nearest[record.id].passage]) for record in found}
-    if not near:
-        return
-    least = max(score for _, score in near.values()) - _AS_NEAR
-    record, _ = max((own for own in near.values() if own[1] >= least), key=lambda own: _standing(finder, *own))
-    link = nearest[record.id]
-    question = finder.store.index.texts([link.passage])[link.passage]
-    yield Match(_personalised(finder, record, question), _QUERY, finder.similar_task(link, question))
-    yield from (Match(own, _TABLES) for own in _on_tables(finder, record))
+    nearest = {link.record: link for link in links if likeness[link.passage] >= _FLOOR_IF_CORRECTED}
+    questions = finder.store.index.texts(link.passage for link in nearest.values())
+    for shared in (record for record in finder.records(nearest) if record.kind is Kind.COMMAND):
+        link = nearest[shared.id]
+        record = _personalised(finder, shared, questions[link.passage])
+        if likeness[link.passage] >= _FLOOR or words & set(terms(" ".join(record.advice["corrections"]))):
+            yield Match(record, likeness[link.passage], finder.similar_task(link, questions[link.passage]))
 
 
-def _standing(finder: Finder, record: Record, likeness: float) -> tuple[object, ...]:
-    is_current = not finder.checked(Match(record, 0)).changed
-    return is_current, record.metadata["is_corrected"], record.advice["is_proven"], likeness, record.updated
+def _standing(finder: Finder, match: Match) -> tuple[object, ...]:
+    record, is_current = match.record, not finder.checked(match).changed
+    return is_current, record.metadata["is_corrected"], record.advice["is_proven"], match.score, record.updated
 
 
 def _personalised(finder: Finder, record: Record, question: str) -> Record:

@@ -29,6 +29,7 @@ _ANNOUNCED = (
     r"(?:column|relation|function|schema) \S+ (?:of relation \S+ )?does not exist|column reference \S+ is ambiguous",
     r"operator does not exist: |missing from-clause entry|column \S+ must appear in the group by",
     r"unknown column '|table '\S+' doesn't exist|you have an error in your sql|invalid (?:column|object) name '",
+    r"incorrect number of bindings|incomplete input$|unrecognized token: |you can only execute one statement",
     r"invalid input syntax for |no function matches |canceling statement due to ",
     r"permission denied for (?:table|relation|schema) |access to \S+ is prohibited",
 )

@@ -18,12 +18,15 @@ from hardwon.traces.formats import (
     cursor,
     gemini_cli,
     journal,
+    langchain,
     mini_swe_agent,
     openai_chat,
     openai_responses,
     opencode,
     openhands,
+    opentelemetry,
     pi,
+    pydantic_ai,
     swe_agent,
 )
 from hardwon.traces.origin import Origin
@@ -54,6 +57,9 @@ FORMATS: tuple[Format, ...] = (
     pi,
     cursor,
     journal,
+    opentelemetry,
+    langchain,
+    pydantic_ai,
     openai_responses,
     openai_chat,
 )

@@ -1,0 +1,45 @@
+"""Reading a framework's messages, once they are translated into OpenAI's chat messages."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby, islice
+
+from hardwon.core.limits import RUN_STEPS, shallow
+from hardwon.core.run import Run
+from hardwon.traces.exchanges import Exchange, runs_of
+from hardwon.traces.fields import Fields
+from hardwon.traces.messages import tokens_in
+from hardwon.traces.origin import Origin
+
+Translation = Callable[[Fields], list[Fields]]
+# A step takes a few messages. Beyond this many, a file is read in parts, which bounds the memory that it takes.
+_MOST_MESSAGES = 3 * RUN_STEPS
+
+
+def read_translated(
+    records: Iterator[Fields], name: str, origin: Origin, *, held: Translation, as_chat: Translation
+) -> Iterator[Run]:
+    """A record is one message, or else a whole conversation, whose messages `held` gives."""
+    translated = ([chat for message in own for chat in as_chat(message)] for own in _conversations(records, held))
+    return runs_of(map(exchange_of, translated), name, origin)
+
+
+def exchange_of(messages: list[Fields]) -> Exchange:
+    """With the model and the usage that the messages themselves give."""
+    model = next(filter(None, (message.text("model") for message in reversed(messages))), "")
+    tokens = sum(tokens_in(message.child("usage")) for message in messages)
+    return Exchange(Fields({"model": model, "usage": {"total_tokens": tokens}}), Fields(), Fields(), messages)
+
+
+def as_text(value: object) -> str:
+    """A tool's result, which may be any value, such as a list of rows."""
+    return value if isinstance(value, str) else "" if value is None else json.dumps(shallow(value), ensure_ascii=False)
+
+
+def _conversations(records: Iterable[Fields], held: Translation) -> Iterator[list[Fields]]:
+    for are_whole, group in groupby(records, lambda record: bool(held(record))):
+        if are_whole:
+            yield from map(held, group)
+        else:
+            while messages := list(islice(group, _MOST_MESSAGES)):
+                yield messages
