@@ -49,7 +49,9 @@ def test_a_note_on_how_to_change_a_file_waits_for_the_edit(category, is_told_on_
     with reflecting(notes(note(type=category, cues=["file: cart.py"]))) as (_, memory):
         memory.learn(turn(CHANGELOG))
         talk = memory.conversation("one")
-        told = [bool(talk.observe(step)) for step in (sh("cat cart.py"), edit("cart.py", "price", "cost"))]
+        told = [
+            bool(talk.observe(step, root="/srv/shop")) for step in (sh("cat cart.py"), edit("cart.py", "price", "cost"))
+        ]
         assert told == [is_told_on_reading, not is_told_on_reading]
 
 
