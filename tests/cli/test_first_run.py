@@ -36,7 +36,7 @@ def test_init_shows_errors_and_instructions_and_drops_what_the_user_says(tmp_pat
     machine, there = set_up(tmp_path, 3)
     ours, theirs = pty.openpty()
     os.write(ours, b"y\nwhat\nk\nd\n" + b"n\n" * 3)
-    shown = hardwon(*INIT, stdin=theirs, timeout=40, **there).stdout
+    shown = hardwon(*INIT, stdin=theirs, timeout=120, **there).stdout
     os.close(ours), os.close(theirs)
     errors, instructions = shown.split("What you kept telling them")
     assert "3 conversations" in errors

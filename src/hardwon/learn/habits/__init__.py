@@ -18,6 +18,7 @@ from hardwon.learn.habits.history import Habit, History, witnesses
 from hardwon.learn.habits.occasions import cues_of
 from hardwon.learn.habits.quotation import quotation_of, text_of
 from hardwon.learn.pasted_text import own_sentences
+from hardwon.learn.remarks import Manner, remarks
 from hardwon.learn.story import Story
 from hardwon.signals.risk import call_risk, command_risk
 
@@ -37,7 +38,10 @@ def extract(story: Story) -> Iterator[Finding]:
     for turn, run in enumerate(story.runs):
         # The run of an application's end user has no task, because what they ask is not for the project to see.
         for message in run.said if run.task else ():
-            sentences = [own for own in own_sentences(message) if len(own) <= _LONGEST_SENTENCE]
+            # A rule that was stated outright is a note already, and would be told twice.
+            stated = [remark.text for remark in remarks(message) if remark.manner is Manner.INSTRUCTION]
+            short = (own for own in own_sentences(message) if len(own) <= _LONGEST_SENTENCE)
+            sentences = [own for own in short if not any(rule in own for rule in stated)]
             del sentences[_SENTENCES_AT_EACH_END:-_SENTENCES_AT_EACH_END]
             if sentences:
                 detail = {"sentences": sentences, "actions": actions_of(acts[run.id]), "turn": turn}
