@@ -243,3 +243,13 @@ def test_a_damaged_run_is_reported_and_the_others_are_rebuilt(memory, home, capl
     assert "bin/test" in memory.recall(error=NO_PYTEST).text
     assert memory.search("pytest").hits
     assert memory.learn(recovery(conversation="one")).runs
+
+
+def test_learning_goes_on_past_the_log_of_a_damaged_run(memory, home, caplog):
+    first = installing()
+    [damaged] = memory.learn(first).runs
+    with closing(sqlite3.connect(home / "hardwon.db")) as database, database:
+        database.execute("UPDATE run_bodies SET body = x'00'")
+    memory.learn([first, recovery()])
+    assert f"run {damaged} is damaged" in caplog.text
+    assert "bin/test" in memory.recall(error=NO_PYTEST).text

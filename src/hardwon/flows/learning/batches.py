@@ -1,6 +1,8 @@
 """Keeping runs a batch to a transaction. The heavy work is done before it, so that no other writer waits for that."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ from hardwon.flows.learning.relearning import Topic, learn_kept, take_up
 from hardwon.policy import lifecycle
 from hardwon.store import Transaction
 from hardwon.store.logs import Reading
+from hardwon.store.runs import DamagedRunError
 
 # About half a second of work. Ctrl-C loses at most two batches.
 BATCH_SIZE = 2000
@@ -83,7 +86,7 @@ class Batches:
         _study(batch.chapters)
         with self._context.write() as store:
             lifecycle.keep_house(store)
-            outcomes = [keep(store, placed(store, arrival), arrival.log) for arrival in batch.arrivals]
+            outcomes = [_kept(store, arrival) for arrival in batch.arrivals]
             runs = [kept.run for kept in outcomes if kept]
             records = learn_kept(self._context, store, runs, batch.chapters, self._decided)
             for path, reading in batch.readings.items():
@@ -100,7 +103,21 @@ def studied(context: Context, runs: Iterable[Run]) -> list[Chapter]:
 
 
 def _foreseen(store: Transaction, runs: Iterable[Run]) -> list[Chapter]:
-    return list(chapters.foreseen(store, (stored.run for run in runs if (stored := to_store(store, run)))))
+    coming = []
+    for run in runs:
+        with suppress(DamagedRunError):  # It is reported when the run is to be kept.
+            if stored := to_store(store, run):
+                coming.append(stored.run)
+    return list(chapters.foreseen(store, coming))
+
+
+def _kept(store: Transaction, arrival: Arrival) -> Kept | None:
+    """A run whose stored copy is damaged is left out: only that copy shows what was forgotten of it."""
+    try:
+        return keep(store, placed(store, arrival), arrival.log)
+    except DamagedRunError as error:
+        logging.getLogger("hardwon").warning("%s It is left out.", error)
+        return None
 
 
 def _study(ahead: Iterable[Chapter]) -> None:
