@@ -123,3 +123,21 @@ def test_a_checkpoint_is_saved_resumed_and_finished(hardwon):
 )
 def test_wrong_usage_exits_2(hardwon, arguments):
     assert hardwon(*arguments, status=2, input="").stderr
+
+
+def test_review_edit_and_restore_name_the_notes_that_they_retire(hardwon, memory, typing):
+    def port(number, **more):
+        return memory.remember(f"The API listens on port {number}.", **more).record
+
+    first, other = port(8081), memory.remember("Use black here.").record
+    port(9091, source="document"), port(7071, source="document")
+    second, third = memory.records.pending()
+    said = hardwon("review", "--project", "shop", stdin=typing("a", "e", "Do not use black here.", "n", "a")).stdout
+    before, _, after = said.partition("2 of 2")
+    assert f"Also held, and says otherwise: {third.content}" in before
+    assert f"retired the note {first.id}" in before
+    assert f"It would replace: {second.content}" in after
+    assert f"In these words it would replace: {other.content}" in after
+    assert f"retired the note {second.id}" in after
+    assert f"retired the note {third.id}" in hardwon("restore", first.id).stdout
+    assert f"retired the note {first.id}" in hardwon("edit", other.id, "--content", second.content, "--json").stderr

@@ -1,8 +1,8 @@
 """The commands by which a person corrects memory."""
 
 import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Annotated
 
 import typer
@@ -16,6 +16,7 @@ from hardwon.core.encoding import decode
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.record import Sensitivity, Type
 from hardwon.flows.curating.forgetting import Erased
+from hardwon.flows.curating.records import waits
 from hardwon.signals.text import count
 
 _CHOICES = "[a]pprove, [e]dit and approve, [r]eject, [s]kip or [q]uit"
@@ -39,8 +40,9 @@ def review(
             decisions += [(memory.records.reject, record_id) for record_id in reject or ()]
             records = []
             for decide, record_id in decisions:
-                records.append(decide(record_id, reason))
-                (warn if as_json else say)(_state(records[-1]))
+                with _naming_retired(memory, record_id, as_json=as_json):
+                    records.append(decide(record_id, reason))
+                    (warn if as_json else say)(_state(records[-1]))
             if as_json:
                 say_json({"records": records})
             return
@@ -67,7 +69,7 @@ def edit(
     as_json: Json = False,
 ) -> None:
     """Change a record. With no option, open its text in your editor."""
-    with open_holder(record_id) as memory:
+    with open_holder(record_id) as memory, _naming_retired(memory, record_id, as_json=as_json):
         if (content, type, confidence, sensitivity, expires, cue or None) == (None,) * 6 and sys.stdin.isatty():
             content = _edited(memory.records.show(record_id).record)
         record = memory.records.edit(
@@ -97,7 +99,7 @@ def archive(record_id: RecordId, reason: Reason = "", as_json: Json = False) -> 
 
 def restore(record_id: RecordId, reason: Reason = "", as_json: Json = False) -> None:
     """Bring back a deprecated, archived or expired record."""
-    with open_holder(record_id) as memory:
+    with open_holder(record_id) as memory, _naming_retired(memory, record_id, as_json=as_json):
         _say_changed(memory, memory.records.restore(record_id, reason), as_json)
 
 
@@ -145,11 +147,18 @@ def _say_erased(erased: Erased, dry_run: bool) -> None:
 
 
 def _go_through(memory: Memory, waiting: Sequence[Record], reason: str) -> None:
-    for number, record in enumerate(waiting, 1):
+    for number, listed in enumerate(waiting, 1):
+        # An earlier decision may have retired it.
+        record = next(filter(waits, memory.records.get([listed.id])), None)
+        if record is None:
+            continue
         say(f"\n{number} of {len(waiting)}: {record.id} ({record.kind}, {record.scope} {record.scope_id})")
         say(f"  {record.content}\n  Held: {record.metadata.get('held', '')}")
-        for rival in memory.records.get(record.metadata.get("contradicts", ())):
+        rivals = memory.records.rivals(record.id)
+        for rival in rivals.to_retire:
             say(f"  It would replace: {rival.content}")
+        for rival in rivals.held:
+            say(f"  Also held, and says otherwise: {rival.content}")
         if sys.stdin.isatty() and not _ask(memory, record, reason):
             return
     if not sys.stdin.isatty():
@@ -160,15 +169,38 @@ def _ask(memory: Memory, record: Record, reason: str) -> bool:
     """False once the person has had enough."""
     while (answer := typer.prompt(_CHOICES, default="s").strip().lower()[:1]) != "s":
         try:
-            if answer == "e":
-                memory.records.edit(record.id, content=typer.prompt("New text"), reason=reason)
-            if answer in ("a", "e", "r"):
-                say(_state((memory.records.reject if answer == "r" else memory.records.approve)(record.id, reason)))
+            with _naming_retired(memory, record.id):
+                if answer == "e" and not _reword(memory, record, reason):
+                    continue
+                if answer in ("a", "e", "r"):
+                    say(_state((memory.records.reject if answer == "r" else memory.records.approve)(record.id, reason)))
             if answer in ("a", "e", "r", "q"):
                 return bool(answer != "q")
         except RefusedError as error:
             warn(str(error))
     return True
+
+
+def _reword(memory: Memory, record: Record, reason: str) -> bool:
+    """False if the new text would replace a note that was not shown, and the person then declines."""
+    text, shown = typer.prompt("New text"), memory.records.rivals(record.id).to_retire
+    others = [rival for rival in memory.records.rivals(record.id, text).to_retire if rival not in shown]
+    for rival in others:
+        say(f"  In these words it would replace: {rival.content}")
+    if others and not confirm("Go ahead?"):
+        return False
+    memory.records.edit(record.id, content=text, reason=reason)
+    return True
+
+
+@contextmanager
+def _naming_retired(memory: Memory, record_id: str, *, as_json: bool = False) -> Iterator[None]:
+    """Says afterwards which notes a decision on a record has retired."""
+    before = {note.id for note in memory.records.rivals(record_id).retired}
+    yield
+    for note in memory.records.rivals(record_id).retired:
+        if note.id not in before:
+            (warn if as_json else say)(f"That retired the note {note.id}: {note.content}")
 
 
 def _edited(record: Record) -> str:

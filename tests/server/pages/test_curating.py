@@ -185,3 +185,18 @@ def test_an_error_with_no_fix_is_in_no_queue_and_can_be_given_one(firm):
     form = ann.open(f"/records/{pitfall.id}/edit")
     ann.send(form, form.url, content="Run `make tools` to get protoc.", action="approve")
     assert "make tools" in firm.memory.recall(error="bash: protoc: command not found").text
+
+
+def test_a_writer_corrects_and_withdraws_a_note_that_is_their_word_alone(firm):
+    own, bob = firm.memory_of("bob", "writer").remember("Reports use Jasper.").record, firm.visitor("bob", "writer")
+    form = bob.open(next(link for link in bob.open(f"/records/{own.id}").links if "/edit" in link))
+    assert "Confidence" not in form.text
+    page = bob.send(form, form.url, content="Reports use Typst.")
+    assert (firm.now(own).content, page.actions) == ("Reports use Typst.", ["deprecate"])
+    assert bob.decide(own, "approve").status == 403
+    assert not bob.decide(own, "deprecate").actions
+    assert firm.now(own).status == "deprecated"
+
+
+def test_the_preview_of_forgetting_says_what_will_stay(firm, note):
+    assert "What will stay Backups and exports" in firm.visitor().open(f"/records/{note.id}/forget").text

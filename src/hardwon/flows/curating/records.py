@@ -17,7 +17,7 @@ from hardwon.core.settings import Policy
 from hardwon.core.times import now, parse_expiry
 from hardwon.flows.context import Context
 from hardwon.flows.curating.pasted_errors import pitfalls_in
-from hardwon.policy import curation, feedback, lifecycle, standing
+from hardwon.policy import authorship, curation, feedback, lifecycle, standing
 from hardwon.policy.relations import Rivals
 from hardwon.signals.error_forms import MARKED
 from hardwon.signals.redaction import harmless
@@ -47,6 +47,8 @@ class Dossier:
     """For a note."""
     history: Sequence[Change]
     feedback: Sequence[Feedback]
+    is_own: bool = False
+    """It rests on the caller's word alone, so that they may correct or withdraw it though they are no reviewer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +142,8 @@ class Records:
                 ]
             is_ours = record.organization == store.caller.organization
             testimony = store.testimony.on(record.id) if is_ours else []
-            return Dossier(record, evidence, testimony, store.audit.of(record.id), store.feedback.on(record.id))
+            history, reports = store.audit.of(record.id), store.feedback.on(record.id)
+            return Dossier(record, evidence, testimony, history, reports, authorship.is_sole_source(store, record))
 
     def rivals(self, record_id: str, content: str | None = None) -> Rivals:
         """The notes that a decision on a record would retire, or has retired. `content` is the text of an edit."""

@@ -72,7 +72,7 @@ def edit(visit: Visit) -> Response:
         version=version(record),
         to_retire=to_retire,
         retires=versions(to_retire),
-        may_approve=_may_approve(record),
+        may_approve=_may_approve(record) and visit.may_govern(record),
         values={
             "content": record.content,
             "type": record.type,
@@ -99,7 +99,6 @@ def _forget(visit: Visit, *, record: str | None = None, run: str | None = None) 
         memory.forget(record, run=run, reason=visit.entered("reason"))
         return visit.done("forget", visit.url("records"))
     erased = memory.forget(record, run=run, reason="A preview.", dry_run=True)
-    history = memory.records.show(record).history if record else ()
     return visit.show(
         "forget",
         erased=erased,
@@ -107,7 +106,6 @@ def _forget(visit: Visit, *, record: str | None = None, run: str | None = None) 
         revised=memory.records.get(erased.revised[:_AFFECTED_SHOWN]),
         most=_AFFECTED_SHOWN,
         noun="record" if record else "run",
-        was_promoted=is_rule(history),
     )
 
 
@@ -117,6 +115,8 @@ def _may_approve(record: Record) -> bool:
 
 def _retired_by_edit(visit: Visit, record: Record, *, approves: bool) -> Sequence[Record]:
     """New words settle a dispute, and so bring a disputed record into force as an approval does."""
+    if not visit.may_govern(record):
+        return ()  # Its author's correction is held instead.
     if record.status is Status.ACTIVE or is_disputed(record) or (approves and _may_approve(record)):
         return visit.memory.records.rivals(record.id, visit.entered("content") or None).to_retire
     return ()
@@ -142,7 +142,7 @@ def _save(visit: Visit, record: Record, to_retire: Sequence[Record]) -> Response
     if approves and end and end <= now():
         raise RefusedError("It would have expired already, so nothing was saved. Give it a later expiry to approve it.")
     if not approves or (content, type, sensitivity, expires, confidence, new_cues) != (None,) * 6:
-        visit.memory.records.edit(
+        record = visit.memory.records.edit(
             record.id,
             content=content,
             type=type,
@@ -168,7 +168,7 @@ def _governed(visit: Visit) -> Record:
     found = visit.memory.records.get([visit.subject])
     if not found:
         raise NotFoundError(f"There is no record {visit.subject!r}.")
-    if not visit.may_govern(found[0]):
+    if not (visit.may_govern(found[0]) or visit.memory.records.show(found[0].id).is_own):
         raise AccessError("Your token does not allow you to change this record.")
     return found[0]
 
@@ -195,8 +195,8 @@ def _done(visit: Visit, action: str, record: Record) -> Response:
     notice, place = action, visit.asked("queue")
     if action == "approve" and record.confidence < visit.memory.settings.for_project(record.scope_id).threshold:
         notice = "approve-doubtful"
-    elif action == "restore" and record.status is Status.PENDING:
-        notice = "restore-held"
+    elif action in ("restore", "edit") and record.status is Status.PENDING:
+        notice = f"{action}-held"
     elif action in ("deprecate", "archive") and is_rule(visit.memory.records.show(record.id).history):
         notice = f"{action}-rule"
     return visit.done(notice, visit.url("review", page=place) if place else visit.url("records", record.id))
