@@ -1,7 +1,9 @@
 import pytest
 
-from hardwon import Caller, Memory, Settings
+from hardwon import Caller, Memory, Settings, Step
+from tests.chat_server import chat_server
 from tests.runs import call, run, sh
+from tests.scripted_model import opened
 from tests.sql_runs import JOIN, QUESTION, REVENUE, answered, sql
 
 ASKED = "What is the revenue by region for Zanzibar Traders?"
@@ -90,3 +92,35 @@ def test_an_export_keeps_whose_each_question_is(memory, tmp_path):
         assert ASKED in copy.recall(LIKE_IT, end_user="ann").text
         text = copy.recall(LIKE_IT, end_user="bob").text
         assert "SELECT" in text and "anzibar" not in text
+
+
+def failing(query, error):
+    return Step(tool="run_sql", arguments={"query": query}, observation=error)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [sql(QUERY.replace("'Zanzibar Traders'", "Zanzibar")), sql(QUERY)],
+        [failing(QUERY.replace("'Zanzibar Traders'", '"Zanzibar"'), 'column "Zanzibar" does not exist'), sql(QUERY)],
+        [failing("SELECT id FROM orders WHERE id = 'Quux'", 'invalid input syntax for type integer: "Quux"')],
+        [sh("report --for Zanzibar", "error: DB is not set", 1), sh("DB=x report --for Zanzibar", "ok")],
+        [call("search", '[{"id": "ticket-1", "text": "Quux owes five dollars."}]', query="debts")],
+    ],
+)
+def test_errors_commands_and_results_that_hold_a_user_s_values_teach_none_of_them(memory, steps):
+    for conversation in ("one", "two"):
+        memory.learn(answered(ASKED, *steps, conversation=conversation, answer="See ticket-1."), end_user="ann")
+    shown = repr(memory.records.list()).lower()
+    assert shown != "[]" and "zanzibar" not in shown and "quux" not in shown
+
+
+def test_a_column_that_was_guessed_from_the_question_still_teaches_its_fix(memory):
+    memory.learn(answered(QUESTION, REVENUE.replace("o.total", "o.revenue"), REVENUE), end_user="ann")
+    assert "`o.total`" in memory.recall(error="no such column: o.revenue", end_user="bob").text
+
+
+def test_no_model_words_a_shared_note_from_a_user_s_run():
+    with chat_server("{}") as server, opened(server) as memory:
+        memory.learn(corrected(), end_user="ann")
+        assert not server.prompts

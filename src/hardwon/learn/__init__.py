@@ -9,6 +9,7 @@ from hardwon.core.evidence import Candidate, Evidence, Finding
 from hardwon.core.kinds import KINDS, learner_of
 from hardwon.learn import note
 from hardwon.learn.outcome import tested_outcome
+from hardwon.learn.personal_values import without_personal_values
 from hardwon.learn.story import Story, stories
 
 __all__ = ["extract", "stories", "summarise", "tested_outcome"]
@@ -26,8 +27,10 @@ def _learner(module: str) -> _Learner:
 
 
 def extract(story: Story) -> Iterator[Finding]:
-    for module in dict.fromkeys(learner.module for traits in KINDS.values() for learner in traits.learners):
-        yield from _learner(module).extract(story)
+    modules = dict.fromkeys(learner.module for traits in KINDS.values() for learner in traits.learners)
+    yield from without_personal_values(
+        (found for module in modules for found in _learner(module).extract(story)), story
+    )
     # What people said adds up to events for the gate, not to candidates: see `note.events`.
     yield from note.extract(story)
 

@@ -45,7 +45,8 @@ def ask_for_account(context: Context, model: ChatModel, run: Run, *, insists: bo
     None if this model has told of it already, or has been asked in vain and the caller does not insist.
     """
     with context.read() as store:
-        if store.backlog.recipe():  # A pool is only ever asked for lessons.
+        # A pool is only ever asked for lessons. An account is for everybody, and could repeat an end user's values.
+        if store.backlog.recipe() or run.is_private:
             return None
         stored = store.evidence.of_run(run.id)
     if Receipt.among(stored).unaccounted == model.name and not insists:

@@ -43,7 +43,7 @@ def _impersonal(seen: Experience, run: Run) -> Experience | None:
     """Leaves out of an end user's experience what may be their words: what was sought or found, and a URL's query."""
     if seen.form is Form.URL and ("?" in seen.artifact or _is_typed(seen.artifact.split("/", 3)[-1], run)):
         return None
-    seen = replace(seen, quotable=())
+    seen = replace(seen, text="", snippets=(), quotable=())
     is_theirs = seen.sought and (seen.form is not Form.TABLE or _is_typed(" ".join(seen.sought), run))
     return replace(seen, contribution="", sought=()) if is_theirs else seen
 
