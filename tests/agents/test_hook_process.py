@@ -219,7 +219,7 @@ ON_EVERY_STEP = """
     hardwon.agents.hook hardwon.agents.hook.{compiled,payload,process,steps}
     hardwon.clients hardwon.clients.{base,claude_code,codex}
     hardwon.signals.{anchors,cues,error_forms,errors,files,marks,paths,patterns,programs,shell,signature,steps,tally}
-    hardwon.signals.{text,toolchains,tools,verdict}
+    hardwon.signals.{database_errors,text,toolchains,tools,verdict}
 """
 NEVER_ON_A_STEP = """
     asyncio click hashlib httpx2 jinja2 logging msgspec numpy onnxruntime openai platformdirs re2 rich sqlglot

@@ -112,7 +112,7 @@ def plain_token(token: str) -> str:
 
 def _current_id(project: object) -> str:
     """A project that was opted out under an SSH alias's name must stay so."""
-    if str(project).count("/") < 2:  # Most steps are spared the import.
+    if str(project).count("/") < 2:  # It names no host, so a step is spared the import.
         return str(project)
     from hardwon.core.remotes import respelled
 
