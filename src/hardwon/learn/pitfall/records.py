@@ -63,9 +63,11 @@ def _is_alternative(other: Remedy, lead: Remedy) -> bool:
 
 def _with_fixes(cases: Sequence[Case], remedies: Sequence[Remedy], machine: str) -> Candidate:
     lead = remedies[0]
+    form = belief.most_common(case.detail.form for case in lead.cases)
     advice = PitfallAdvice(
-        error=_error(cases),
-        form=belief.most_common(case.detail.form for case in lead.cases),
+        # Two ways to start a missing program fail in different words.
+        error=_error([case for case in cases if not form or case.detail.form == form]),
+        form=form,
         machine=machine,
         fixes=tuple(map(_advised, remedies)),
     )
