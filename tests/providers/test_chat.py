@@ -92,10 +92,15 @@ def test_an_option_that_is_refused_is_not_sent_again():
         ({"llm_base_url": "http://localhost:11434/v1", "llm_model": "small"}, 3000),
         ({"llm_base_url": "http://localhost:11434/v1", "llm_model": "large", "llm_context_tokens": 9000}, 9000),
         ({"llm_command": "my-model", "llm_context_tokens": 700}, 700),
+        ({"llm_command": "my-model", "llm_context_tokens": 3000}, 3000),
     ],
 )
 def test_a_prompt_has_the_room_that_suits_the_model(settings, tokens):
-    assert Settings(**settings).prompt_tokens == tokens
+    assert Settings(**settings).prompt_tokens == Settings(**settings).for_project("shop").prompt_tokens == tokens
+
+
+def test_the_setting_reads_as_the_number_that_it_was_in_the_first_release():
+    assert Settings().llm_context_tokens == 3000
 
 
 def test_a_prompt_that_is_too_long_is_shortened_until_it_fits():

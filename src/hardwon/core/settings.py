@@ -43,6 +43,10 @@ _LEAST = {
 }
 
 
+class _DefaultTokens(int):
+    """A default, told by its type from an equal number that the user gave."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Policy:
     """The settings that govern what is kept."""
@@ -103,8 +107,8 @@ class Settings(Policy):
     """The user's agent, `claude-code` or `codex`, as the chat model where neither an endpoint nor a command is set."""
     llm_agent_model: str = ""
     """The model that the agent is to use, in place of its default."""
-    llm_context_tokens: int | None = None
-    """The most tokens in a prompt. None leaves it to `prompt_tokens`."""
+    llm_context_tokens: int = _DefaultTokens(SMALL_PROMPT_TOKENS)
+    """The most tokens in a prompt. Unless it is set, only Ollama is held to it: see `prompt_tokens`."""
     llm_timeout: float = 180
     """Seconds for one reply. A small model on a laptop's CPU needs about a minute for a long prompt."""
     llm_concurrency: int = 2
@@ -135,7 +139,7 @@ class Settings(Policy):
         Policy.__post_init__(self)
         object.__setattr__(self, "ceiling", Sensitivity(self.ceiling))
         for name in ("budget", "conversation_budget", "llm_context_tokens"):
-            if getattr(self, name) is not None and getattr(self, name) < 1:
+            if getattr(self, name) < 1:
                 raise UsageError(f"The {name} is {getattr(self, name)}; it must be at least 1 token.")
         if not 0 <= self.holdout < 1:
             raise UsageError(f"The holdout is {self.holdout}; it must be a share of at least 0 and less than 1.")
@@ -187,9 +191,8 @@ class Settings(Policy):
     @property
     def prompt_tokens(self) -> int:
         """The most tokens in a prompt. Ollama gets less by default, as it trims a long prompt without saying so."""
-        return self.llm_context_tokens or (
-            SMALL_PROMPT_TOKENS if _OLLAMA_URL.match(self.llm_base_url) else PROMPT_TOKENS
-        )
+        is_default = isinstance(self.llm_context_tokens, _DefaultTokens)
+        return PROMPT_TOKENS if is_default and not _OLLAMA_URL.match(self.llm_base_url) else self.llm_context_tokens
 
     @property
     def caller(self) -> Caller:
