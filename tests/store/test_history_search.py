@@ -194,6 +194,8 @@ def test_a_run_past_the_retention_is_not_found(home, settings, later):
         memory.learn(talk())
         later(days=400)
         memory.learn(talk("Add a coupon field", "Done."))
+        later(days=8)  # A deletion is announced a week ahead.
+        memory.learn(talk("Add a gift card field", "Done."))
         assert texts(memory) == []
 
 
@@ -230,3 +232,17 @@ def test_a_store_that_is_moved_to_postgresql_gives_the_same_hits(memory, home, d
 def test_a_wrong_question_is_refused_with_its_cause(memory, text, limit, cause):
     with pytest.raises(UsageError, match=cause):
         memory.search(text, limit=limit)
+
+
+def test_a_record_learned_today_from_an_old_conversation_does_not_come_before_a_later_decision(open_memory):
+    rule = "Always run the linter with make lint before committing."
+    memory = open_memory()
+    memory.learn(
+        talk("Tidy the cart", "Done.", said=[f"Please tidy the cart module and move the coupon code out. {rule}"]),
+        talk("Drop the Makefile", "Before committing, run the linter with just check.", day=20),
+        others(),
+    )
+    hits = memory.search("How do we run the linter before committing?")
+    assert "just check" in hits[0].text
+    assert [hit.time.day for hit in hits if hit.source == "record"] == [1]
+    assert {hit.time.month for hit in hits} == {3}

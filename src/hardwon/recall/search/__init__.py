@@ -1,6 +1,6 @@
 """Searching a project's history: a question to the passages of conversations, commits and records that answer it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -28,7 +28,7 @@ _WEAKEST = 0.25
 def search(finder: Finder, sources: Sequence[Indexed], text: str, limit: int) -> SearchResults:
     """The passages of the sources that best answer a question, or that best match a pasted error."""
     scored = Corpus(sources).best(_question(text), limit + _SPARE)
-    candidates = list(_candidates(finder, scored))
+    candidates = list(_candidates(finder, scored, {source.id for source in sources if not source.kind}))
     return SearchResults(ordered((own for own in candidates if own.score >= _WEAKEST * candidates[0].score), limit))
 
 
@@ -41,7 +41,7 @@ def _question(text: str) -> dict[int, float]:
     return dict(list(weights.items())[:_MOST_TERMS])
 
 
-def _candidates(finder: Finder, scored: Sequence[Scored]) -> Iterator[Candidate]:
+def _candidates(finder: Finder, scored: Sequence[Scored], runs: Collection[str]) -> Iterator[Candidate]:
     # What is not sure enough to be pushed can still be found.
     finder = replace(finder, settings=replace(finder.settings, threshold=0.0))
     records = {record.id: record for record in finder.records(own.source.id for own in scored if own.source.kind)}
@@ -51,6 +51,9 @@ def _candidates(finder: Finder, scored: Sequence[Scored]) -> Iterator[Candidate]
             hit = _from_run(read_run(own.source.id), own)
         elif record := records.get(own.source.id):
             hit = _from_record(record, own.place)
+            # An old conversation may be learned today. Its record must not pass for the latest word on the matter.
+            if hit.run and hit.run in runs and "content" not in record.curated:
+                hit = replace(hit, time=read_run(hit.run).time)
         else:
             continue
         yield Candidate(hit, own.section, own.score, own.matched, own.source.conversation)
