@@ -13,6 +13,7 @@ from hardwon.agents import worker
 from hardwon.core.errors import StoreError
 from hardwon.flows.learning import queue as queues
 from hardwon.flows.learning.queue import FAILED, TAKEN, WAITING, Entry, Queue, enqueue
+from tests.repository import Repository
 from tests.traces.logs import Claude, user, write
 
 HOLD_THE_LOCK = """
@@ -193,3 +194,18 @@ def test_failures_are_bounded_and_forgotten_with_their_project(home, memory, que
     memory.learn(queued())
     memory.forget(project="shop", reason="It is over.")
     assert queue.entries(WAITING, TAKEN, FAILED) == []
+
+
+@pytest.mark.parametrize("was_learned", [True, False])
+def test_a_history_that_was_learned_is_kept_up_with_new_commits(home, tmp_path, started, was_learned):
+    repository = Repository(tmp_path / "shop")
+    repository.commit("Add the cart", {"cart.py": "BATCH = 10\n"})
+    if was_learned:
+        with Memory.open(home, project="shop") as memory:
+            memory.learn(git=repository.root)
+    repository.commit("Send 48 lines at once\n\nThe tax service drops larger batches.", {"cart.py": "BATCH = 48\n"})
+    log = Claude("one").asks("Fix the cart").runs("make").save(tmp_path / "one.jsonl")
+    enqueue(home, log, project="shop", folder=repository.root)
+    assert [entry.reason for entry in worker.work(home)] == [""]
+    with Memory.open(home, project="shop") as memory:
+        assert [hit.source for hit in memory.search("tax service")] == (["commit"] if was_learned else [])

@@ -11,7 +11,16 @@ from hardwon.agents.background_reflection import defer, reflect
 from hardwon.agents.hook import journal
 from hardwon.agents.visits import learn_past_visits, visits_in
 from hardwon.core.caller import Role
-from hardwon.core.errors import AccessError, ServerError, StoreError, TokenError, UsageError, without_words
+from hardwon.core.errors import (
+    AccessError,
+    LogError,
+    NotFoundError,
+    ServerError,
+    StoreError,
+    TokenError,
+    UsageError,
+    without_words,
+)
 from hardwon.core.project import named_folder
 from hardwon.core.settings import Settings
 from hardwon.flows.learning.queue import TAKEN, WAITING, Entry, Queue
@@ -19,7 +28,7 @@ from hardwon.memory import Memory
 from hardwon.remote.login import Login
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import shorten
-from hardwon.traces import Log, Skipped
+from hardwon.traces import Log, Skipped, history
 from hardwon.traces.project_log import parts_of
 from hardwon.traces.sessions import with_subagents
 
@@ -32,6 +41,8 @@ _QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 1.0, 5.0
 # A worker may be killed through no fault of the log's, but not time after time.
 _MOST_TRIES = 3
 _REASON_LENGTH = 400
+# More than a pull usually brings, and few enough to list after every turn.
+_RECENT_COMMITS = 100
 
 
 def work(home: Path, *, wait: bool = False) -> list[Entry] | None:
@@ -120,9 +131,29 @@ def _learn_into(
             return []
         # A team's server decides by itself when to ask its model.
         report = memory.learn(logs, ask_model=is_shared)
+        # A commit that is not pushed yet is not the team's to read.
+        if checkout and not is_shared and _has_new_commits(memory, checkout):
+            report.skipped += memory.learn(git=checkout, commits=_RECENT_COMMITS, ask_model=False).skipped
     if not is_shared:
         defer(home, project, report.runs)
     return report.skipped
+
+
+def _has_new_commits(memory: Memory, checkout: Path) -> bool:
+    """Whether the checkout's history was learned, and has grown since. One that never was is left alone."""
+    try:
+        commits = history.commits(checkout, _RECENT_COMMITS)
+    except LogError:  # A project need not be a repository.
+        return False
+    latest = next((commit for commit in reversed(commits) if _is_learned(memory, commit)), None)
+    return latest is not None and latest != commits[-1]
+
+
+def _is_learned(memory: Memory, commit: str) -> bool:
+    try:
+        return memory.runs.get(history.run_id(commit)).run.project == memory.project
+    except (NotFoundError, UsageError):  # The latter if several projects hold it, which leaves it open whose it is.
+        return False
 
 
 def _learn_past(home: Path, project: str, checkout: Path) -> str:
