@@ -10,6 +10,7 @@ from hardwon.core.run import Outcome
 from hardwon.learn.course import Turn, origin, turns
 from hardwon.learn.story import Story
 from hardwon.signals import lessons
+from hardwon.signals.downloads import runs_download
 from hardwon.signals.programs import invocations
 from hardwon.signals.sql import is_sql
 from hardwon.signals.text import shorten
@@ -78,6 +79,8 @@ def _impersonal_line(turn: Turn) -> str:
 
 def _line(turn: Turn) -> str:
     step, error = turn.step, turn.error.line if turn.error else ""
+    if runs_download(step.action):  # Nobody reviews a trajectory, and an agent may follow it.
+        return "(a command that runs a download)"
     action = step.action or f"{step.tool}({path_of(step) or ', '.join(turn.arguments)})"
     room = (
         _QUERY_LENGTH if any(is_sql(str(text)) for text in (step.action, *step.arguments.values())) else _ACTION_LENGTH

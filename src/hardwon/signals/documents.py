@@ -10,6 +10,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit, urlunsplit
 
 from hardwon.core.run import Step
+from hardwon.signals.downloads import runs_download
 from hardwon.signals.programs import Invocation
 from hardwon.signals.sql import is_sql
 from hardwon.signals.tools import Use, text_of, use_of
@@ -63,7 +64,8 @@ def fetched(step: Step, call: Invocation | None) -> list[str]:
     """The ids of what a tool call, or one command of a shell step, opened."""
     if call:
         is_reading = call.tool in _FETCHERS and not any(map(_SENDING.match, call.options))
-        text = " ".join(call.command.words) if is_reading else ""
+        # A script that was run is no page to point the next agent to.
+        text = " ".join(call.command.words) if is_reading and not runs_download(step.action) else ""
     elif _OPENING_TOOL.search(step.tool) and (name := _id_in(step.arguments)):
         return [name]
     else:

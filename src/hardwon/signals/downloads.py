@@ -12,9 +12,15 @@ _FETCHES = re.compile(
     rf"(?i)(?:{_FETCHER}|gh (?:api|gist|release download)|git clone|aws s3 cp|gsutil c(?:p|at))(?: |$)"
 )
 _MAY_FETCH = re.compile(rf"(?i)\b(?:{_FETCHER}|gh|clone|s3|gsutil|github)\b")
+# A shell reads `c'u'rl` and `b\ash` as plain names.
+_QUOTING = re.compile(r"""['"\\]""")
 _RUNNER = re.compile(
     r"(?i)(?:ba|z|da|k|c|tc|fi|a)?sh|(?:python|pypy|perl|php|ruby|lua)[\d.]*|py|node(?:js)?|deno|bun|tsx|rscript|java"
     r"|pwsh|powershell|iex|invoke-expression|osascript|eval|source|\.|\$\{?(?:SHELL|PYTHON|BASH)\}?"
+)
+# These run a program from their input only when told to.
+_READS_PROGRAM = re.compile(
+    r"(?:uv run(?: -\S+)* |(?:g?make|[gm]?awk)(?: \S+)*? (?:-f ?|--file[= ]))(?:-|/dev/stdin)(?: |$)"
 )
 _INSTALLER = re.compile(
     r"(?:pip[x\d.]*|uv (?:pip|tool)|python[\d.]* -m pip|gem|apt(?:-get)?) install|npm i(?:nstall)?|dpkg|rpm"
@@ -32,7 +38,7 @@ _LAUNCHERS = {words[0] for words in toolchains.LAUNCHERS} | {"busybox"}
 
 def runs_download(script: str) -> bool:
     """Through a pipe, a substitution, a variable, a saved file, an address, or code that loads and evaluates."""
-    if not _MAY_FETCH.search(script):
+    if not _MAY_FETCH.search(_QUOTING.sub("", script)):
         return False
     if _EVALUATES.search(script) and _LOADS.search(script):
         return True
@@ -59,7 +65,7 @@ def runs_download(script: str) -> bool:
 
 def _launched(words: Sequence[str]) -> list[str]:
     """The command behind `sudo -E`, `env A=1` and the like, with its program's bare name first."""
-    names = [posixpath.basename(word).removesuffix(".exe").lstrip("\\") for word in words]
+    names = [posixpath.basename(word).removesuffix(".exe").replace("\\", "") for word in words]
     known = (at for at, name in enumerate(names) if _RUNNER.fullmatch(name) or _FETCHES.fullmatch(name))
     start = next(known, 0) if names[0] in _LAUNCHERS else 0
     return [names[start], *words[start + 1 :]]
@@ -91,7 +97,7 @@ def _substituted(word: str) -> list[str]:
 def _runs_its_input(words: Sequence[str]) -> bool:
     """`python -` does. `python -m json.tool` and `node report.js` only read it."""
     if not _RUNNER.fullmatch(words[0]):
-        return False
+        return _READS_PROGRAM.match(" ".join(words)) is not None
     code = _code_of(words)
     return code in ("", "-", "/dev/stdin", "run") or "-s" in words or _EVALUATES.search(code) is not None
 
