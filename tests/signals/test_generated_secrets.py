@@ -207,3 +207,26 @@ def test_the_id_of_a_ci_run_is_no_phone_number(text, number):
 
 def test_a_number_of_any_range_is_a_phone_s_when_its_line_says_so():
     assert redact("请联系17234567891") == "请联系[redacted:phone]"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Log in and use § as the password.",
+        "`§` is the admin password",
+        "Das Passwort für Staging ist §.",
+        "Le mot de passe est §",
+        "la contraseña de la base: §",
+        "Пароль от базы: §",
+        "パスワードは§です",
+    ],
+)
+def test_a_password_is_found_before_its_name_and_in_other_languages(text):
+    assert survivors(text, ["Hx4nTq82LmVe", "winter2031"]) == []
+
+
+@pytest.mark.parametrize(
+    "text", ["Use argon2id for the password hash.", "Use $TOKEN as the password.", "Das Passwort ist in 1Password."]
+)
+def test_what_is_said_about_a_password_stays(text):
+    assert redact(text) == text

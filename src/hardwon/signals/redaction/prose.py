@@ -10,6 +10,12 @@ _SPOKEN_PASSWORD = r"(?:(?i:pass(?:word|wd|phrase|code)|\bpwd?\b)|\bPIN|密码|�
 _SPOKEN_TOKEN = (
     r"(?:(?i:token|secret|credentials?|(?:api|access|secret|private|license|signing)[ _-]?key)|密钥|秘钥|令牌)"
 )
+# In other languages, only a word that can be nothing but a password is taken.
+_FOREIGN_PASSWORD = (
+    r"(?:(?i:passwort|kennwort|mot de passe|contraseña|\bsenha|wachtwoord|hasło)|(?:П|п)ароль|パスワード|비밀번호)"
+)
+_FOREIGN_IS = r"(?:(?: [^\s:]+){0,3}? (?:ist|lautet|est|es|é|is|to|—|-) +|(?: [^\s:]+){0,3}? ?: +|(?:は|는|：) *| +)"
+_AS_PASSWORD = r" (?:as|for|is) (?:the|my|our|your|its|a) (?:\w+ )?(?i:pass(?:word|phrase))\b"
 _OF_WHAT = r"(?: (?:for|of|to|on|in)(?: [\w@./-]+){1,4}?)?"
 _IS = (
     rf"(?:{_OF_WHAT}(?: (?:is|was|will be|should be)(?: now| still| just)?"
@@ -90,5 +96,7 @@ RULES = (
     Rule("secret", f"{_SPOKEN_TOKEN}{_IS}{_SPOKEN_VALUE}", _is_spoken_token, cue=_SPOKEN_TOKEN),
     Rule("secret", f"{_CHANGE}{_SPOKEN_PASSWORD} to {_SPOKEN_VALUE}", _looks_like_password, cue=_SPOKEN_PASSWORD),
     Rule("secret", f"(?:{_SPOKEN_PASSWORD}:? +|密码:?|口令:?){_WORD}", _looks_like_password, cue=_SPOKEN_PASSWORD),
+    Rule("secret", f"{_FOREIGN_PASSWORD}{_FOREIGN_IS}{_SPOKEN_VALUE}", _looks_like_password, cue=_FOREIGN_PASSWORD),
+    Rule("secret", f"{_SPOKEN_VALUE}{_AS_PASSWORD}", _looks_like_password, cue=_AS_PASSWORD),
     Rule("secret", rf"{_SPOKEN_TOKEN}(?::? +| to )([\w+/=-]{{16,}})", _is_spoken_token, cue=_SPOKEN_TOKEN),
 )
