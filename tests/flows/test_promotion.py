@@ -152,3 +152,18 @@ def test_a_link_out_of_the_checkout_is_not_followed(shop, tmp_path, tmp_path_fac
     with pytest.raises(HardwonError, match="outside the checkout"):
         promote(shop, skill=skill)
     assert [path.read_text() for path in outside.iterdir()] == ["mine\n"]
+
+
+def test_a_procedure_s_skill_follows_an_edit_of_its_record(shop, tmp_path):
+    note = shop.remember("To ship: 1. log in to the quokka host 2. run `make dist`").id
+    promote(shop, note, skill="ship")
+    assert promote(shop) == ["AGENTS.md"]
+
+    shop.records.edit(note, content="To ship: 1. bump VERSION 2. run `make dist`")
+    promote(shop)
+    skills = [path.read_text() for path in tmp_path.glob(".*/skills/ship/SKILL.md")]
+    assert ["1. bump VERSION" in skill and "quokka" not in skill for skill in skills] == [True, True]
+
+    shop.records.edit(note, content="Shipping is automatic now.")
+    promote(shop)
+    assert list(tmp_path.glob(".*/skills/ship/SKILL.md")) == []

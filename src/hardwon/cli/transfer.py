@@ -76,7 +76,9 @@ def promote(
         files = [{"path": revision.name, "diff": revision.diff} for revision in revisions]
         say_json({"records": candidates, "outdated": outdated, "files": files, "written": is_agreed})
     elif is_agreed:
-        say(f"Wrote {' and '.join(revision.name for revision in revisions)}.")
+        for verb, is_kept in (("Wrote", True), ("Removed", False)):
+            if names := [revision.name for revision in revisions if bool(revision.after) is is_kept]:
+                say(f"{verb} {' and '.join(names)}.")
     elif not is_asked:
         _list_candidates(candidates, revisions)
         if outdated:

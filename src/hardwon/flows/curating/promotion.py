@@ -190,7 +190,7 @@ class Promotion:
         if procedure := record_of(before or ""):
             if records:
                 raise RefusedError(f"{name} is the skill of the procedure {procedure}; choose another name.")
-            return Revision(path, name, before, "", (), (procedure,)) if self._outdating(store, procedure) else None
+            return self._skill_upkeep(store, path, procedure)
         old = rules.rules_in(before or "")
         outdated = [rule for rule in old if self._outdating(store, rule)]
         new = {rule: text for rule, text in old.items() if rule not in outdated}
@@ -206,6 +206,16 @@ class Promotion:
             raise RefusedError(f"Cannot write to {name}: {error}") from error
         added = tuple(rule for rule in new if rule not in old)
         return Revision(path, name, before, after, added, tuple(outdated)) if new != old else None
+
+    def _skill_upkeep(self, store: Transaction, path: Path, record_id: str) -> Revision | None:
+        """A procedure's skill follows its record's wording, and goes when that is outdated or has no steps left."""
+        root, records = self._context.checkout, store.records.get([record_id])
+        if not self._outdating(store, record_id):
+            if not records:  # It is a colleague's.
+                return None
+            if procedure := Procedure.of(records[0]):
+                return _skill_revision(root, path, procedure)
+        return Revision(path, path.relative_to(root).as_posix(), read_rules(path), "", (), (record_id,))
 
 
 def _is_among(path: Path, others: Iterable[Path]) -> bool:
