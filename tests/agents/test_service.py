@@ -183,3 +183,10 @@ def test_the_example_briefs_each_user_with_what_they_may_see(model, monkeypatch)
     assert not [word for word in ("hr_salaries", "layoff", "Falcon", "2024", "excludes") if word in revenue + closed]
     assert "SELECT" not in closed
     assert "No, revenue excludes cancelled orders." in own and "[('North', 70), ('South', 30)]" in own
+
+
+def test_a_search_in_the_holdout_keeps_its_own_results(taught):
+    with Memory.open(project="shop", settings=Settings(embedding_model="none", holdout=0.999999)) as memory:
+        results = with_experience(lambda question: ["hr_salaries", "orders"], memory)(QUESTION, allowed=is_open)
+        assert (results, results.text) == (["orders"], "")
+        assert [moment.is_withheld for moment in memory.moments()] == [True]

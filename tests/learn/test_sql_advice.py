@@ -214,3 +214,9 @@ def test_of_a_search_result_only_the_sentence_that_gave_the_answer_is_quoted(mem
     memory.learn(Run(task="How long do refunds take?", steps=[search], answer="They take 7 days [doc-1]."))
     told = memory.recall("How long do refunds take?").text
     assert "“Refunds take 7 days.”" in told and "password" not in told
+
+
+def test_a_person_may_have_a_query_given_at_every_start(memory):
+    memory.learn(answered(QUESTION, REVENUE))
+    memory.records.edit(only(memory, "command").id, cues=["start"])
+    assert REVENUE in memory.recall("Count the parcels").text

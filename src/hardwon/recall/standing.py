@@ -37,7 +37,7 @@ def matches(finder: Finder) -> Iterator[Match]:
     warned = {topic for record in news for topic in record.metadata.get("warns_of", ())}
     ranked = costliest_first([record for record in news if record.topic not in warned])
     room = max(_MOST - sum(not finder.is_loaded(note) for note in asked), _LEAST_LEARNED)
-    for record in sorted(ranked[:room], key=lambda own: Role(own.topic).rank if own.kind is Kind.COMMAND else 0):
+    for record in sorted(ranked[:room], key=_role_rank):
         yield Match(record, {Kind.COMMAND: _COMMAND, Kind.NOTE: _NOTE}.get(record.kind, _PITFALL), cue=START)
 
 
@@ -70,6 +70,11 @@ def _read(finder: Finder, entries: Sequence[Entry]) -> Iterator[Record]:
     for start in range(0, len(entries), _PAGE):
         ids = [entry.id for entry in entries[start : start + _PAGE]]
         yield from sorted(finder.records(ids, is_cued=True), key=lambda record: ids.index(record.id))
+
+
+def _role_rank(record: Record) -> int:
+    """Commands are ordered by what they are for. A worked query, which a person may cue here, has no such role."""
+    return Role(record.topic).rank if record.kind is Kind.COMMAND and record.topic in list(Role) else 0
 
 
 def _attestation(entry: Entry) -> int:
