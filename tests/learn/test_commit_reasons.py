@@ -80,7 +80,8 @@ def test_a_reason_lasts_until_a_commit_replaces_its_line(repository, memory):
 def test_a_forgotten_reason_is_neither_found_nor_learned_again(repository, memory):
     lower_limit(repository)
     [note] = notes(memory, repository)
-    memory.forget(note.id, reason="It names a supplier.")
+    stays = memory.forget(note.id, reason="It names a supplier.").stays
+    assert f"The commits stay in git: {repository.root}." in stays
     repository.commit("Rename the argument", {"src/upload.py": CODE.format(7).replace("order", "item")})
     assert notes(memory, repository) == []
     assert not memory.search("the eighth upstream try")

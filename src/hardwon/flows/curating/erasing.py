@@ -33,16 +33,12 @@ class Traces:
     scrubbed: list[Run] = field(default_factory=list)
     conversations: set[str] = field(default_factory=set)
     """Others than those of the scrubbed runs that must be learned again."""
-    logs: set[str] = field(default_factory=set)
+    sources: list[StoredRun] = field(default_factory=list)
+    """The runs that the words came from."""
 
 
 def erase_record(store: Transaction, record: Record, reason: str, traces: Traces) -> None:
     (_erase_note if record.kind is Kind.NOTE else _erase_learned)(store, record, reason, traces)
-
-
-def logs_of(store: Transaction, runs: Iterable[StoredRun]) -> set[str]:
-    """The paths of some runs' logs. Where a colleague's lies is not for the caller to know."""
-    return {stored.log for stored in runs if stored.log and store.caller.speaks_for(stored.owner)}
 
 
 def _erase_note(store: Transaction, note: Record, reason: str, traces: Traces) -> None:
@@ -70,7 +66,7 @@ def _erase_note(store: Transaction, note: Record, reason: str, traces: Traces) -
         within = (own for own in store.records.select(project) if user in (None, own.owner))
         remnants.clear_search_texts(store, within, eraser)
     traces.phrases |= phrases
-    traces.logs |= logs_of(store, sources)
+    traces.sources += sources
 
 
 def _wordings(store: Transaction, note: Record) -> set[str]:
@@ -117,7 +113,7 @@ def _erase_learned(store: Transaction, record: Record, reason: str, traces: Trac
     traces.scrubbed += scrub_stored(store, runs, own, versions)
     traces.phrases |= quoted
     for stored in filter(None, map(store.runs.get, runs)):
-        traces.logs |= logs_of(store, [stored])
+        traces.sources.append(stored)
         if record.kind is Kind.COMMAND:  # They may show other ways.
             traces.conversations.add(stored.run.conversation)
 

@@ -15,7 +15,7 @@ from hardwon.core.record import Kind, Record, Scope
 from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.flows.curating import remnants
-from hardwon.flows.curating.erasing import Traces, erase_record, logs_of
+from hardwon.flows.curating.erasing import Traces, erase_record
 from hardwon.flows.curating.records import only_record
 from hardwon.flows.curating.runs import only_run
 from hardwon.flows.learning.queue import Queue
@@ -102,7 +102,7 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
         store.spending.remove(project=selection.project, user=selection.user)
         store.uploads.remove(project=selection.project, owner=selection.user)
     uploads.withdraw(store, {stored.origin for stored in selection.runs})
-    traces = Traces(logs=logs_of(store, selection.runs))
+    traces = Traces(sources=list(selection.runs))
     for record in selection.records:
         if selection.is_whole or record.kind is Kind.TRAJECTORY:
             ledger.erase(store, record, "forgotten", reason)
@@ -130,7 +130,8 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
     if selection.user:
         store.audit.anonymise(selection.user, f"forgotten user {digest(selection.user)[:6]}")
     project = next((record.scope_id for record in selection.records if record.scope is Scope.PROJECT), None)
-    stays = [*remnants.holding(store, traces.phrases, project), *remnants.outside(store, gone + changed, traces.logs)]
+    stays = [*remnants.holding(store, traces.phrases, project)]
+    stays += remnants.outside(store, gone + changed, traces.sources)
     return Erased(gone, [run.id for run in runs], len(selection.checkpoints), changed, sorted(scrubbed), stays)
 
 

@@ -13,7 +13,7 @@ from hardwon.flows.learning.relearning import Topic
 from hardwon.policy import ledger, outdated
 from hardwon.signals.erasure import Eraser, texts_in
 from hardwon.signals.text import count
-from hardwon.store import Transaction
+from hardwon.store import StoredRun, Transaction
 
 # Shorter words are in any sentence, and tell nothing of a run.
 _WORD = re.compile(r"\w{4,}")
@@ -96,12 +96,16 @@ def holding(store: Transaction, phrases: Collection[str], project: str | None) -
         yield f"Some of its words stay in {count(len(ids), 'run')}, where they serve something else: {_named(ids)}."
 
 
-def outside(store: Transaction, records: Iterable[str], logs: Collection[str]) -> Iterator[str]:
+def outside(store: Transaction, records: Iterable[str], sources: Sequence[StoredRun]) -> Iterator[str]:
     """Says what lies outside the store."""
     promotions = store.audit.last_among(("promoted", "demoted"))
     if rules := [record for record in records if promotions.get(record) == "promoted"]:
         yield f"A rule made from {_named(rules)} stays in the repository until `hardwon promote --write`, and in git."
-    if logs:
+    # Where a colleague's log lies is not for the caller to know.
+    own = [stored for stored in sources if stored.log and store.caller.speaks_for(stored.owner)]
+    if checkouts := {stored.log for stored in own if stored.run.is_commit}:
+        yield f"The commits stay in git: {_named(checkouts)}."
+    if logs := {stored.log for stored in own if not stored.run.is_commit}:
         yield f"The agent's own {'log stays' if len(logs) == 1 else 'logs stay'}: {_named(logs)}."
     yield "Backups and exports keep what they hold, and so does a teammate's replica until it next connects."
 
