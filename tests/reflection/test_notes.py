@@ -195,6 +195,7 @@ def test_a_cue_that_keeps_firing_without_bearing_is_lost():
         assert reflected(memory)[0].cues == ("request: cart", "request: release")
         memory.learn(turn("Explain the cart", day=6))
         assert [(record.cues, record.witnesses) for record in reflected(memory)] == [(("request: release",), 1)]
+        assert len(memory.records.show(reflected(memory)[0].id).evidence) == 1
 
 
 def test_a_note_on_code_is_stale_only_when_a_name_that_it_cites_is_gone(tmp_path, monkeypatch):

@@ -136,6 +136,8 @@ class Records:
             record = only_record(store, record_id)
             evidence = store.evidence.on(record.scope_id, record.kind, record.topic) if record.topic else []
             evidence = [item for item in evidence if _may_see(store.caller, item)]
+            # That a note's cue fired in a conversation says nothing for the note.
+            evidence = [item for item in evidence if not item.detail.get("fired")]
             if "wordings" in record.metadata:  # All habits of a project share one topic, that of all its requests.
                 evidence = [
                     _as_shown(store.caller, item, said) for item in evidence if (said := quotation(record, item))
