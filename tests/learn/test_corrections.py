@@ -268,3 +268,42 @@ def test_a_fix_names_no_pull_request(memory, option, records):
     steps = sh(command, "error: no forge is configured", 1), sh(f"FORGE=gitea {command}", "ok")
     memory.learn(run(*steps), run(*steps))
     assert len(pitfalls(memory)) == records
+
+
+def test_a_linter_that_misses_its_settings_in_a_subfolder_teaches_that_and_not_its_complaint(memory):
+    complaint = "intro.md:4:81 error MD013/line-length Line length [Expected: 80; Actual: 97]"
+    below = sh("cd handbook && npx markdownlint intro.md | tail", complaint)
+    memory.learn(run(below, sh("npx markdownlint handbook/intro.md", "Summary: 0 issues")) for _ in range(2))
+    [record] = pitfalls(memory)
+    assert "run it from the repository's root" in record.content
+
+
+def test_a_script_that_a_batch_file_cuts_short_belongs_in_a_file(memory):
+    cut = '  File "<string>", line 1\n    ||  goto :error\nIndentationError: unexpected indent'
+    memory.learn(run(sh('python -c "\nimport json\nprint(1)\n"', cut, 1), sh("python /tmp/sum.py", "1")))
+    [record] = pitfalls(memory)
+    assert "put the script in a file" in record.content
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [
+            sh("cd lib && bash -n lib/setup.sh", "bash: lib/setup.sh: No such file or directory", 127),
+            sh("bash -n lib/setup.sh", "ok"),
+        ],
+        [
+            call(
+                "browser_eval",
+                "SyntaxError: 'tag' is declared",
+                error=True,
+                tab=1,
+                text="const tag = a + b; show(tag, 1)",
+            ),
+            call("browser_eval", "3", tab=1, text="{ const tag = a + b; show(tag, 1) }"),
+        ],
+    ],
+)
+def test_one_slip_in_a_path_or_a_script_is_no_advice(memory, steps):
+    memory.learn(run(*steps))
+    assert not pitfalls(memory)

@@ -122,6 +122,7 @@ def test_a_correction_waits_for_review(message, kept):
         "We always get a 500 when we run the import",
         "Refactor cart.py, never change the public API",
         "Add a lint rule: never use var",
+        "never in the release builds, unless the diff is really small",
         "run the tests",
         "commit and push",
         "Stop sending reminders to closed accounts",

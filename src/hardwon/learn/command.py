@@ -135,6 +135,8 @@ def _purpose(act: Act, timeline: Timeline) -> Role | None:
     call, tally = act.call, act.verdict.tally
     if call is None or act.is_own or call.tool in COMPILERS or timeline.is_in_scratch_folder(f"{act.folder}/"):
         return None
+    if act.folder.startswith("$"):  # Only that run's shell knows where this is.
+        return None
     if act.role.is_check:
         # Running even a scratch test shows how tests are run.
         return act.role if act.role is Role.TEST or not timeline.is_experiment(act) else None

@@ -38,6 +38,7 @@ _NAMES_A_SOURCE = any_case(
     r"(?:如下|以下|下面|报错|日志|输出|评审|意见|内容|翻译|写道|说|这段)[^：:。\n]{0,12}[：:]$",
 )
 _SPEAKS_FOR_ONESELF = any_case(
+    r"\bchange of plans?\b",
     r"\b(?:remember|from now on|going forward|future|ground rules|my rules|in mind|I (?:\w+ )?(?:said|told))\b",
     r"^\W*(?:always|never)\b|记住|以后|今后|我再?说",
 )

@@ -16,6 +16,9 @@ from hardwon.signals.statements import is_standing, objection
 from hardwon.signals.statements.wording import length, own_words
 from hardwon.signals.terms import terms
 
+# "Never in the release build" answers a question, and does not say what is never to be done.
+_ANSWER = re.compile(r"(?i)(?:always|never) (?:in|on|at|for|with|when|unless|if)\b")
+
 
 class Manner(Choice):
     """Weakest first."""
@@ -145,4 +148,6 @@ def _without_openers(sentence: str) -> tuple[str, set[str | None]]:
 def _stands_alone(text: str) -> bool:
     words = own_words(text)
     says_something = length(text) >= _FEWEST_WORDS and set(terms(text)) - set(terms(_MARKERS))
+    if _ANSWER.match(words):
+        return False
     return bool(says_something) and len(text) <= _MAX_CHARS and not _ONE_TASK.search(words) and not objection(text)

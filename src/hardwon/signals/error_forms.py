@@ -44,6 +44,7 @@ CERTAIN = [
         r"^E: ",  # apt
         r"^\S+: (line \d+: )?\S+: (No such file or directory|Permission denied)$",
     ),
+    any_of(r"^\S+\.\w+:\d+(:\d+)? error \w"),  # markdownlint
 ]
 # Lines in which a shell or a program rejects the command as it was typed. They count whatever the exit code says.
 REJECTION = any_of(

@@ -72,6 +72,7 @@ BUILD_TOOLS = COMPILERS | _words("""
 LINT_TOOLS = _words("""
     ruff flake8 pylint mypy pyright eslint biome stylelint golangci-lint staticcheck rubocop shellcheck swiftlint
     ktlint clang-tidy pre-commit phpstan ruff+check golangci-lint+run pre-commit+run
+    markdownlint markdownlint-cli2 yamllint oxlint hadolint actionlint
 """)
 TOOLS_BY_ROLE = {
     "test": TEST_TOOLS,

@@ -19,6 +19,8 @@ class HabitAdvice:
 
     def text(self, counts: Counts) -> str:
         often = f"In {counts['conversations']:,} conversations" if "conversations" in counts else "Repeatedly,"
+        if self.order and not self.option:
+            return f"{often} this user followed “{self.order}” with “{self.rider}”, so expect to do both."
         return f"{often} this user asked: {self._asked()}"
 
     def rule(self) -> str:

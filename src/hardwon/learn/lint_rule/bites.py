@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hardwon.learn.act import Act
+from hardwon.learn.recovery.corrections import find_mistake
 from hardwon.learn.timeline import Timeline
 from hardwon.signals.diagnostic_forms import SUPPRESSION
 from hardwon.signals.diagnostics import Diagnostic, is_suppressed_by, read_diagnostics
@@ -80,7 +81,10 @@ def _reports(timeline: Timeline) -> dict[Act, list[Diagnostic]]:
     for act in timeline.acts:
         step = timeline.step_of(act)
         if act is step[-1] and _may_show_a_linter(step) and (found := read_diagnostics(act.step.observation)):
-            reports[min(step, key=lambda each: (each.role is not Role.LINT, each.role is Role.LOOK))] = found
+            linter = min(step, key=lambda each: (each.role is not Role.LINT, each.role is Role.LOOK))
+            # A linter that was started wrongly complains of rules that the project does not have.
+            if not find_mistake(linter, timeline):
+                reports[linter] = found
     return reports
 
 

@@ -128,6 +128,8 @@ def _is_worth_keeping(episode: Episode) -> bool:
 def _detail(episode: Episode, timeline: Timeline) -> Detail:
     first, error, mistake, root = episode.failures[0], episode.error, episode.mistake, timeline.root
     fix = episode.fix and replace(episode.fix, advice=general_text(episode.fix.advice, ""))
+    if fix and "<temp file>" in fix.advice and not fix.risk:
+        fix = None  # Nobody can follow it.
     following = episode.next_error.line if episode.next_error else ""
     is_recognised = mistake is None or mistake.is_known_by_error
     return Detail(

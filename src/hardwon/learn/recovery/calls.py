@@ -14,6 +14,8 @@ from hardwon.signals.risk import action_risk, call_risk
 _ONLY_READS = re.compile(r"(^|[_.-])(get|list|search|find|read|fetch|query|describe|show|look|calc|check|view)")
 # With more differences than these it is another request, not the same one mended.
 _MAX_ARGUMENTS = 3
+# A text of more words than these is no name, date or id.
+_WORDS_OF_VALUE = 6
 _IDENTITY = re.compile(r"(^|_)id$|Id$")
 # These name something that is running. What a call shows of it is that thing's output, not the call's error.
 _HANDLE = re.compile(r"(session|process|shell|terminal|job|task|cell)_?id$|^pid$", re.IGNORECASE)
@@ -41,6 +43,9 @@ def call_fix(failed: Act, attempt: Act, between: Sequence[Act], error: Error) ->
     differing = [name for name in old if old[name] != new.get(name)]
     is_about_another = len(differing) > 1 and any(_IDENTITY.search(name) for name in set(differing) - set(faulted))
     if is_about_another or any(_HANDLE.search(name) for name in differing if name not in formats):
+        return None
+    # A script or a message that was written anew is mended for this task alone.
+    if not (added or dropped or formats) and all(_is_prose(old[name]) for name in changed):
         return None
     fix = _advice(tool, added, dropped, changed, formats)
     # Another value that the error does not speak of may just be another request.
@@ -80,6 +85,10 @@ def _advice(tool: str, added: list[str], dropped: list[str], changed: list[str],
         advice=f"call `{tool}` again {' and '.join(parts)}",
         risk=call_risk(added + dropped + changed) or _overrides(tool, added),
     )
+
+
+def _is_prose(value: Any) -> bool:
+    return isinstance(value, str) and len(value.split()) > _WORDS_OF_VALUE
 
 
 def _flat(arguments: Mapping[str, Any]) -> dict[str, Any]:

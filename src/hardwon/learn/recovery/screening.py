@@ -18,6 +18,7 @@ from hardwon.signals.risk import RUNS_DOWNLOAD
 _OF_ONE_RUN = re.compile(
     r"<(temp file|commit|date)>|\$\{?[a-z_]+\b(?!:)|--(pr|mr|pull-request|issue|run|job)(-id|-number)?[ =]#?\d+\b"
 )
+_NO_PATH = re.compile(r"no such file or directory|cannot find (the )?path", re.IGNORECASE)
 # A longer command carries one task's text or data.
 _LONGEST_COMMAND = 250
 
@@ -39,7 +40,15 @@ def screened(fix: Fix, error: Error, failed: Act, end: Act | None, timeline: Tim
     is_data = error.line.startswith('{"') or any(len(code) > _LONGEST_COMMAND for code in fix.advice.split("`"))
     if is_elsewhere or is_data or _OF_ONE_RUN.search(general_text(f"{error.line} {fix.advice}", timeline.root)):
         return fix if fix.risk and not (is_elsewhere or is_data or _OF_ONE_RUN.search(fix.advice)) else None
-    return fix if _is_surely_to_blame(failed, timeline) else replace(fix, needs_second_witness=True)
+    is_sure = _is_surely_to_blame(failed, timeline) and not _is_for_wrong_path(fix, error)
+    return fix if is_sure else replace(fix, needs_second_witness=True)
+
+
+def _is_for_wrong_path(fix: Fix, error: Error) -> bool:
+    """Another command got past a path that was not found. That is usually a slip of this one task."""
+    return (
+        fix.is_other_way and not fix.setup and error.nature is not Nature.MISSING and bool(_NO_PATH.search(error.line))
+    )
 
 
 def _runs_download(acts: Sequence[Act]) -> bool:

@@ -5,7 +5,10 @@ import re
 from hardwon.learn.act import Act
 from hardwon.learn.recovery.corrections.mistake import Mistake, Retries
 from hardwon.learn.recovery.fix import Fix
+from hardwon.signals.diagnostics import read_diagnostics
+from hardwon.signals.files import Verb
 from hardwon.signals.paths import is_project_path
+from hardwon.signals.programs import Role
 from hardwon.signals.signature import is_about_absence
 
 _NO_FOLDER = re.compile(r"\bcd:(?:\d+:)? (?:no such file or directory: (\S+)|(\S+): No such file)")
@@ -16,10 +19,12 @@ _NO_PROJECT = re.compile(
     r"|Could not locate Gemfile|No `?pyproject\.toml|does not contain a project or solution",
     re.IGNORECASE,
 )
+# So many commands may pass while an agent looks for the settings.
+_LINT_REACH = 15
 
 
 def find(retries: Retries) -> Mistake | None:
-    return _kept_folder(retries) or _nested_project(retries)
+    return _kept_folder(retries) or _nested_project(retries) or _linter_below_root(retries)
 
 
 def _nested_project(retries: Retries) -> Mistake | None:
@@ -27,12 +32,35 @@ def _nested_project(retries: Retries) -> Mistake | None:
     tool = retries.call.tool
     if retries.failed.folder != "." or not _NO_PROJECT.search(retries.failed.step.observation[:1000]):
         return None
+    # Of several checks in one script, any may have been the one to complain.
+    if len({act.call.tool for act in retries.timeline.step_of(retries.failed) if act.call and act.role.is_check}) > 1:
+        return None
     end = next((act for act, call in retries if call.tool == tool and is_project_path(act.folder)), None)
     if end is None:
         return None
     advice = f"run `{tool}` in `{end.folder}`, not at the root"
     fix = Fix(key=f"in {end.folder}", advice=advice, is_other_way=True)
     return Mistake(topic=f"{tool} at the root", form=tool, fix=fix, end=end)
+
+
+def _linter_below_root(retries: Retries) -> Mistake | None:
+    """A linter misses the project's settings in a subfolder: from the root, it drops its complaint of the same file."""
+    failed, timeline, tool = retries.failed, retries.timeline, retries.call.tool
+    found = read_diagnostics(failed.step.observation) if failed.folder != "." and failed.role is Role.LINT else []
+    if not found:
+        return None
+    files = {timeline.locate(operand, failed) for operand in retries.call.operands}
+    for act in timeline.acts[failed.index + 1 : failed.index + 1 + _LINT_REACH]:
+        if any(touch.verb in (Verb.WRITE, Verb.EDIT) for touch in act.touches):
+            return None
+        is_rerun = act.call and act.call.tool == tool and act.folder == "." and act.step is not failed.step
+        if act.call and is_rerun and files & {timeline.locate(operand, act) for operand in act.call.operands}:
+            if found[0].message in act.step.observation or not act.step.finished:
+                return None
+            advice = "it misses the project's settings there, so run it from the repository's root"
+            fix = Fix(key="at the root", advice=advice, is_other_way=True)
+            return Mistake(topic=f"{tool} below the root", form=f"cd <folder> && {tool}", fix=fix, end=act)
+    return None
 
 
 def _kept_folder(retries: Retries) -> Mistake | None:

@@ -70,7 +70,14 @@ _QUIRKS = [
         r"[A-Z]:/Program Files/Git/(?!usr|mingw|bin)",
         r"^(?!.*MSYS_NO_PATHCONV).*\s['\"]?/\w\w",
         "",
-        "Git Bash turns an argument that begins with `/` into a path, so leave that slash out",
+        "Git Bash turns an argument that begins with `/` into a path, so set `MSYS_NO_PATHCONV=1`",
+    ),
+    _Quirk(
+        "batch file cuts argument",
+        r"\|\| +goto :error",
+        r"""\s-[ce] ["'][^\n"]*\n""",
+        'python -c "<several lines>"',
+        "a batch file starts it and cuts the argument at its first line break, so put the script in a file",
     ),
     _Quirk(
         "variable prefix in powershell",
