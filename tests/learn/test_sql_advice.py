@@ -57,6 +57,7 @@ def test_a_join_of_a_failed_run_alone_is_not_given(memory):
         'ORA-00904: "O"."AMOUNT": invalid identifier',
         "An error occurred while running the tool. Please try again. Error: no such column: o.amount",
         "Query failed: no such column: o.amount",
+        "{'error': 'no such column: o.amount'}",
     ],
 )
 def test_an_error_that_is_only_text_is_known_and_its_fix_is_learned(memory, error):
@@ -73,7 +74,27 @@ def test_a_query_that_failed_proves_no_join(memory, call, error):
     assert not memory.records.list(kinds=["pair", "command"])
 
 
-@pytest.mark.parametrize("rows", [f"[('{NO_AMOUNT}',)]", f"message\n{NO_AMOUNT}", "error_count\n3", "1054, 12"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT SUM(id, total) FROM orders",
+        "SELECT id FROM orders ORDER BY 3",
+        "SELECT id FROM orders UNION SELECT id, name FROM regions",
+        "SELECT id FROM orders WHERE id IN (SELECT id, name FROM regions)",
+        "SELECT id FROM orders GROUP BY SUM(total)",
+        "SELECT total FROM orders JOIN regions USING (region_id)",
+        "SELECT id FROM orders WHERE row_number() OVER ()",
+    ],
+)
+def test_a_query_that_sqlite_refuses_in_its_bare_words_is_not_given(memory, query):
+    message = sql(query).observation.partition(": ")[2]
+    memory.learn(answered(QUESTION, Step(tool="run_sql", arguments={"query": query}, observation=message)))
+    assert not memory.records.list(kinds=["pair", "command"])
+
+
+@pytest.mark.parametrize(
+    "rows", [f"[('{NO_AMOUNT}',)]", f"message\n{NO_AMOUNT}", "error_count\n3", "1054, 12", "(2024, 'North')"]
+)
 def test_rows_that_hold_an_error_are_no_error(memory, rows):
     memory.learn(answered(QUESTION, Step(tool="run_sql", arguments={"query": REVENUE}, observation=rows)))
     assert REVENUE in memory.recall(QUESTION).text
@@ -134,6 +155,35 @@ def test_the_query_that_worked_is_given_for_a_like_question_only(memory):
     memory.learn(answered(QUESTION, "SELECT name FROM regions", REVENUE))
     assert f"`{REVENUE}`" in memory.recall("Show the revenue of each region").text
     assert "SELECT" not in memory.recall("Which customers have left us?").text
+
+
+def test_a_closing_count_of_one_table_is_not_the_answer(memory):
+    memory.learn(answered(QUESTION, REVENUE, "SELECT COUNT(*) FROM orders"))
+    assert only(memory, "command").advice["query"] == REVENUE
+
+
+def test_the_same_question_s_query_comes_before_a_newer_one_of_a_longer_question(memory):
+    memory.learn(answered("Revenue by region", REVENUE))
+    memory.learn(answered("Revenue by region and status", f"{REVENUE}, o.status"))
+    assert f"`{REVENUE}`" in memory.recall("Revenue by region").text
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        'SELECT SUM(total) AS zelda_total FROM orders WHERE customer = "Zelda"',
+        'SELECT id FROM orders WHERE customer GLOB "Zelda*"',
+        'SELECT id FROM orders WHERE customer REGEXP "Zelda"',
+        'SELECT id FROM orders WHERE customer IS "Zelda"',
+        'SELECT id FROM orders WHERE instr(customer, "Zelda")',
+        'SELECT coalesce(customer, "Zelda") FROM orders',
+        "SELECT id FROM orders WHERE customer = $name$Zelda$name$",
+    ],
+)
+def test_a_value_that_is_quoted_like_a_name_is_in_no_record(memory, query):
+    memory.learn(answered(QUESTION, Step(tool="run_sql", arguments={"query": query})), end_user="ann")
+    assert "?" in only(memory, "command").advice["query"]
+    assert "zelda" not in str([record.content for record in memory.records.list()]).lower()
 
 
 @pytest.mark.parametrize("query,outcome", [(REVENUE, "failure"), ("DELETE FROM orders WHERE total = 0", "success")])

@@ -26,6 +26,7 @@ from hardwon.signals.text import shorten
 _MAX_LENGTH = 1500
 _CORRECTION_LENGTH = 200
 _MAX_CORRECTIONS = 3
+_WHOLE_TABLE = re.compile(r"select\s+(?:\*|count\(\*\))\s+from\s+\S+(?:\s+limit\s+\d+)?[\s;]*", re.IGNORECASE)
 _OBJECTS = re.compile(
     r"\W*(?:no\b(?! (?:problem|worries|need|thanks))|nope|wrong|incorrect|actually|wait\b|not quite"
     r"|you (?:forgot|missed)"
@@ -138,8 +139,16 @@ def _exchanges(run: Run, acts: Sequence[Act]) -> Iterator[tuple[str, Act | None]
         if (heard := step.heard or objection) and last:
             yield words, last if _ran(last) else None
             words, last = heard, None
-        last, objection = queries.get(number, last), step.objection
+        if (act := queries.get(number)) and not (last and _is_check(act, last)):
+            last = act
+        objection = step.objection
     yield words, last if last and _ran(last) else None
+
+
+def _is_check(act: Act, answer: Act) -> bool:
+    """Whether a query only counts or lists the rows of some of the tables that an answer has just joined."""
+    tables, joined = read_query(query_of(act)).tables, read_query(query_of(answer)).tables
+    return _ran(answer) and tables.keys() < joined.keys() and bool(_WHOLE_TABLE.fullmatch(query_of(act)))
 
 
 def _ran(act: Act) -> bool:

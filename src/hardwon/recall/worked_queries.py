@@ -23,6 +23,8 @@ _FLOOR = 0.5
 _FLOOR_IF_CORRECTED = 0.3
 # Among questions this close to the nearest, a query that a user corrected or a grade proved comes first.
 _AS_NEAR = 0.1
+# Likeness stops at 1, which a question that asks for more reaches too. Each word that differs breaks that tie.
+_PER_OTHER_WORD = 0.0001
 # The scores only order a briefing: the query says more than the notes on its tables do.
 _QUERY, _TABLES = 0.65, 0.58
 
@@ -45,7 +47,8 @@ def _near(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
         link = nearest[shared.id]
         record = _personalised(finder, shared, questions[link.passage])
         if likeness[link.passage] >= _FLOOR or words & set(terms(" ".join(record.advice["corrections"]))):
-            yield Match(record, likeness[link.passage], finder.similar_task(link, questions[link.passage]))
+            score = likeness[link.passage] - _PER_OTHER_WORD * len(words ^ set(terms(questions[link.passage])))
+            yield Match(record, score, finder.similar_task(link, questions[link.passage]))
 
 
 def _standing(finder: Finder, match: Match) -> tuple[object, ...]:

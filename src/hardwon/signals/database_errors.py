@@ -16,7 +16,11 @@ _ANNOUNCED = (
     r"\(?(?:\w+\.)+(?:errors?|exceptions?|err)\.\w+",  # psycopg.errors.UndefinedColumn
     r"(?:undefined|ambiguous)(?:column|table|function)\b",
     r"(?:sql|sqlite|database|db|query|binder|catalog|parser|conversion|constraint|parse|runtime)[ _]error\b ?[:(n]",
-    r"\(?\d{4}(?:, ['\"]| \(\w{5}\): )",  # MySQL: (1054, "Unknown column ..."), 1054 (42S22): ...
+    r"\(?\d{4} \(\w{5}\): ",  # MySQL: 1054 (42S22): ...
+    # PyMySQL's (1054, "Unknown column ...") has the shape of a row, such as (2024, 'North'), so its words decide.
+    r"\(?\d{4}, ['\"].*(?:unknown (?:column|table|database)|(?:doesn.?'t|does not) exist|is ambiguous|error in your"
+    r"|invalid use of|denied (?:for|to) user|group by|more than 1 row|operand should|must have its own alias"
+    r"|not unique table|number of columns|duplicate (?:entry|column)|incorrect \w+ (?:value|count)|mysql server)",
     r"\d{6} \(\w{5}\): ",  # Snowflake
     r"sql compilation error\b",
     r"\(?'\w{5}', ['\"]\[\w{5}\]",  # ODBC
@@ -25,7 +29,10 @@ _ANNOUNCED = (
     r"(?:400 )?(?:unrecognized name: |syntax error[: ]|name \S+ not found inside)",  # BigQuery
     r"(?:404 )?not found: table ",
     # The bare messages, as `str(error)` gives them.
-    r"no such (?:column|table|function): |ambiguous column name: |near \".*\": syntax error|misuse of aggregate",
+    r"no such (?:column|table|function): |ambiguous column name: |near \".*\": syntax error",
+    r"misuse of (?:aliased )?(?:aggregate|window)|wrong number of arguments to function |malformed json$",
+    r"\w+ (?:order|group) by term (?:out of range|does not match)|selects to the left and right of ",
+    r"sub-select returns \d|aggregate functions are not allowed in |cannot join using column |division by zero$",
     r"(?:column|relation|function|schema) \S+ (?:of relation \S+ )?does not exist|column reference \S+ is ambiguous",
     r"operator does not exist: |missing from-clause entry|column \S+ must appear in the group by",
     r"unknown column '|table '\S+' doesn't exist|you have an error in your sql|invalid (?:column|object) name '",
@@ -37,6 +44,8 @@ _NO_COLUMN = (
     r"(?:no such|unknown|invalid) column(?: name)?:? |invalid identifier |unrecognized name: |column named "
     r"|(?:column|name) (?=\S+ (?:of relation \S+ )?(?:does not exist|not found|cannot be resolved))"
 )
+# A tool returned a dict, and the framework passed it through `str`.
+_PRINTED_ERROR = re.compile(r"""\{'error': (['"])(.+)\1\}""")
 # An error is stated at once. Further in, the same words are a row of some table of errors.
 _OPENING = 2000
 
@@ -65,6 +74,8 @@ def missing_column(output: str) -> str:
 
 def _unquoted(output: str) -> str:
     """The text in a JSON string, or in an object that holds nothing else, such as `{"result": "..."}`."""
+    if printed := _PRINTED_ERROR.fullmatch(output):
+        return printed[2].replace("\\n", "\n")
     if len(output) > _OPENING or not output.startswith(('"', "{")):
         return output
     try:

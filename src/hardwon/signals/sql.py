@@ -149,8 +149,8 @@ def _column(node: "exp.Expr", scope: "Scope | None") -> Column | None:
     if node.table:
         table = tables.get(node.table.lower())
         return Column(table, name) if table else _column(node, scope.parent)
-    # In SQLite and MySQL, a word in double quotes may be somebody's value.
-    is_certain = len(tables) == len(scope.sources) == 1 and not node.this.quoted
+    # A word in double quotes may be somebody's value in SQLite and MySQL, and one in dollar signs is in PostgreSQL.
+    is_certain = len(tables) == len(scope.sources) == 1 and not (node.this.quoted or name.startswith("$"))
     return Column(next(iter(tables.values())), name) if is_certain and not _is_alias(node, scope) else None
 
 

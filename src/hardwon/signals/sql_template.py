@@ -30,7 +30,9 @@ def template(query: str, public: Collection[str] = ()) -> str:
         return ""
     if statement.find(exp.Insert, exp.Update, exp.Delete, exp.Into):
         return ""
-    values = {node.meta.get("start") for node in statement.find_all(exp.Identifier) if _is_quoted_value(node)}
+    # Backticks and brackets only ever quote a name.
+    quoted = (node for node in statement.find_all(exp.Identifier) if '"' in query and _is_quoted_value(node))
+    values = {node.meta.get("start") for node in quoted}
     kept = {node.meta.get("start") for node in statement.find_all(exp.Literal) if _is_structural(node)}
     aliases = _renamed_aliases(statement)
     words, end, tokens = [], 0, tokenize(query, dialect)
@@ -50,7 +52,8 @@ def template(query: str, public: Collection[str] = ()) -> str:
 
 def _is_value(token: Token) -> bool:
     # Read as SQLite, PostgreSQL's $$text$$ passes for a name.
-    return "$$" in token.text or token.token_type is TokenType.NUMBER or token.token_type.name.endswith("STRING")
+    is_dollar_quoted = bool(re.search(r"\$\w*\$", token.text))
+    return is_dollar_quoted or token.token_type is TokenType.NUMBER or token.token_type.name.endswith("STRING")
 
 
 def _is_public_string(token: Token, before: Token, public: Collection[str]) -> bool:
@@ -72,8 +75,13 @@ def _is_quoted_value(name: exp.Identifier) -> bool:
     column = name.parent
     if not (name.quoted and isinstance(column, exp.Column) and not column.table):
         return False
+    # Beside a name that is not quoted, as in `instr(name, "Ann")` or `name || "Ann"`.
+    if isinstance(operation := column.parent, exp.Func | exp.DPipe) and any(
+        not other.quoted for other in operation.find_all(exp.Identifier)
+    ):
+        return True
     operand = column.parent if isinstance(column.parent, exp.Func) else column
-    comparison = operand.find_ancestor(*_COMPARISONS, exp.If, exp.Case)
+    comparison = operand.find_ancestor(exp.Predicate, exp.If, exp.Case)
     if comparison is None:
         return False
     others = (other for other in comparison.find_all(exp.Column) if other is not column)
@@ -86,7 +94,11 @@ def _renamed_aliases(statement: exp.Query) -> dict[int, str]:
     named = [node.args.get("alias") for node in statement.find_all(exp.Alias)]
     named += (name for node in statement.find_all(exp.TableAlias) for name in (node.this, *node.columns))
     aliases = dict.fromkeys(name.name.lower() for name in named if name)
-    real = [node.name for node in statement.find_all(exp.Table, exp.Column) if node.name.lower() not in aliases]
+    real = [
+        node.name
+        for node in statement.find_all(exp.Table, exp.Column)
+        if node.name.lower() not in aliases and not (isinstance(node, exp.Column) and _may_be_value(node))
+    ]
     real += (node.name for node in statement.find_all(exp.Column) if _is_aliased_as_itself(node))
     real += (node.name for node in statement.find_all(exp.Table) if node.name.lower() == node.alias.lower())
     real += (node.key for node in statement.find_all(exp.Func))
@@ -98,6 +110,10 @@ def _renamed_aliases(statement: exp.Query) -> dict[int, str]:
     ]
     names = (node for node in statement.find_all(exp.Identifier) if node.name.lower() in foreign)
     return {node.meta.get("start", -1): f"alias{foreign.index(node.name.lower()) + 1}" for node in names}
+
+
+def _may_be_value(column: exp.Column) -> bool:
+    return "$" in column.name or (isinstance(column.this, exp.Identifier) and _is_quoted_value(column.this))
 
 
 def _is_aliased_as_itself(column: exp.Column) -> bool:
