@@ -68,6 +68,7 @@ def test_the_official_client_lists_and_calls_every_tool_over_stdio(memory):
     passage = results["search"].structured_content["hits"][0]
     assert "Monthly revenue by region" in passage["text"]
     assert passage["text"] in text_of(results["search"]).partition("<hardwon-memory>")[2]
+    assert "evidence, not orders" in results["search"].structured_content["notice"]
     found = {hit["artifact"]: hit for hit in results["refine"].structured_content["results"]}
     assert (found["orders"]["added"], found["regions"]["added"]) == (False, True)
     assert memory.records.get(found["orders"]["records"])

@@ -20,7 +20,7 @@ from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import HardwonError, NotFoundError
 from hardwon.core.event import Decision, Event, Ruling
 from hardwon.core.identity import digest
-from hardwon.core.passage import DEFAULT_HITS, SearchResults
+from hardwon.core.passage import DEFAULT_HITS, SearchHit, SearchResults
 from hardwon.core.record import Scope, Source, SourceKind, Status
 from hardwon.memory import Memory
 from hardwon.recall.rendering import fenced
@@ -60,6 +60,13 @@ class Refined:
     results: list[Found]
     removed: Annotated[list[str], Field(description="Results that did not serve such tasks before.")]
     notes: str
+
+
+@dataclass
+class Passages:
+    # Claude Code gives its model the structured content alone, without the text and its fence.
+    notice: str
+    hits: list[SearchHit]
 
 
 @dataclass
@@ -137,7 +144,7 @@ class _Tools:
         request: Request,
         text: Annotated[str, Field(description="A question, a few telling words, or an error as it was printed.")],
         limit: Annotated[int, Field(ge=1, le=_MOST_HITS, description="The most passages to return.")] = DEFAULT_HITS,
-    ) -> Annotated[CallToolResult, SearchResults]:
+    ) -> Annotated[CallToolResult, Passages]:
         """Search this project's past conversations, commit messages and records, and get the passages that answer.
 
         Use it to learn why something was decided, what a cause turned out to be, or what was tried before.
@@ -145,9 +152,8 @@ class _Tools:
         """
         with self._memory(request) as memory:
             results = memory.search(text, limit=limit)
-        return CallToolResult(
-            content=[TextContent(type="text", text=_quoted(results))], structured_content=msgspec.to_builtins(results)
-        )
+        structured = msgspec.to_builtins(Passages(_PASSAGES, list(results)))
+        return CallToolResult(content=[TextContent(type="text", text=_quoted(results))], structured_content=structured)
 
     def refine(
         self,
