@@ -18,7 +18,7 @@ from hardwon.cli.output import ask_if_attended, confirm, progress_display, say, 
 from hardwon.core import project as projects
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.home import default_home
-from hardwon.core.settings import Settings
+from hardwon.core.settings import FILE_NAME, Settings
 from hardwon.flows.curating.records import waits
 from hardwon.signals.text import count
 from hardwon.traces.history import DEFAULT_COMMITS
@@ -57,7 +57,7 @@ def init(
         raise UsageError("--exclude goes with --global.")
     if not (site.is_project or is_global):
         raise RefusedError(f"{site.checkout} is no project. Run `hardwon init` in a repository, or give --global.")
-    chosen, excluded = _chosen(agents), [projects.from_name(name) for name in exclude or ()]
+    chosen, excluded = _chosen(agents), [_project_to_exclude(name) for name in exclude or ()]
     is_left_out = site.project in excluded or Settings.load(home).for_project(site.project).disable
     learns = not is_global or bool(site.is_project and site.git_folder and not is_left_out)
     if model and not learns:
@@ -88,6 +88,10 @@ def init(
     if learns:
         consent.offer_reflection(site, home, [client.name for client in chosen], model, ask=not yes)
     _say_next_steps(targets)
+    if is_left_out and site.project not in excluded:
+        warn(
+            f"Warning: the hooks are off for {site.project}. To turn them on, take `disable` out of {home / FILE_NAME}."
+        )
     _finish(plan, failed=not is_whole)
 
 
@@ -165,12 +169,24 @@ def _chosen(agents: Sequence[Agent] | None) -> list[clients.Client]:
     )
 
 
+def _project_to_exclude(name: str) -> str:
+    """A slip here would have a project learned that the user believes to be left out."""
+    folder = projects.named_folder(name)
+    if folder is None and name.startswith((".", "/", "~")):
+        raise UsageError(f"--exclude: there is no folder {name}.")
+    if folder is None and Path(name, ".git").exists():
+        folder = Path(name).resolve()
+    if folder and not projects.checkout_root(folder):
+        warn(f"Warning: {folder} is no repository. The repositories in it are not left out; name each of them.")
+    return projects.from_folder(folder) if folder else projects.from_name(name)
+
+
 def _target(client: clients.Client, site: "Site", home: Path, *, is_global: bool) -> "Target":
     """A project that `init --global` already serves needs no files of its own."""
     from hardwon.agents.setup.target import Target
 
     own, users = Target(client, site.checkout, home), Target(client, None, home)
-    return users if is_global or (users.is_current and not own.has_hooks) else own
+    return users if is_global or (users.has_hooks_for_this_store and not own.has_hooks) else own
 
 
 def _say_what_is_learned(site: "Site", home: Path, chosen: Sequence[clients.Client]) -> list["ProjectLog"]:

@@ -164,6 +164,33 @@ def test_with_global_a_projects_past_is_learned_when_it_is_first_used(
     assert not (home / "hook-faults").exists()
 
 
+def test_an_exclusion_that_would_leave_nothing_out_is_pointed_out(machine, command, tmp_path, home, monkeypatch):
+    (tmp_path / "work").mkdir()
+    other_repository(tmp_path / "work" / "private")
+    exclude = "init", "--global", "--yes", "--agent", "pi", "--exclude"
+    monkeypatch.chdir(machine.home)
+    assert "no folder ../typo" in command(*exclude, "../typo", status=1).text
+    assert not (home / "config.toml").exists()
+    assert "no repository" in command(*exclude, str(tmp_path / "work")).text
+
+
+def test_a_project_is_excluded_by_its_bare_folder_name_and_init_there_says_so(machine, command, monkeypatch):
+    monkeypatch.chdir(machine.root.parent)
+    command("init", "--global", "--yes", "--agent", "pi", "--exclude", machine.root.name)
+    monkeypatch.chdir(machine.root)
+    assert "the hooks are off for example.org/acme/shop" in command("init", "--yes").text
+
+
+def test_init_in_a_project_leaves_the_global_hooks_of_a_store_with_a_longer_name(machine, command, home, monkeypatch):
+    monkeypatch.setenv("HARDWON_HOME", f"{home}-work")
+    command("init", "--global", "--yes", "--agent", "pi", "--agent", "cursor")
+    before = snapshot(machine.home)
+    monkeypatch.setenv("HARDWON_HOME", str(home))
+    command("init", "--yes", "--agent", "pi", "--agent", "cursor")
+    assert snapshot(machine.home) == before
+    assert (machine.root / ".cursor/hooks.json").exists()
+
+
 def test_the_first_request_waits_a_moment_for_the_past_to_be_learned(machine, monkeypatch):
     monkeypatch.setattr(first_use, "_WAIT_SECONDS", 120)
     claude_session(machine.home / ".claude", "one", machine.root)

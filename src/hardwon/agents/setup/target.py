@@ -51,9 +51,10 @@ class Target:
         return any(hooks_in(settings, event) for event in self.client.events)
 
     @property
-    def is_current(self) -> bool:
-        """Whether it has hooks that name this store."""
-        return self.has_hooks and self.home.absolute().as_posix() in (documents.read(self.hooks_file) or "")
+    def has_hooks_for_this_store(self) -> bool:
+        # The store is a command's last word, so a quote follows it. Without that, `store` would match `store-2`.
+        named = re.escape(self.home.absolute().as_posix()) + r"""\\?['"]"""
+        return self.has_hooks and bool(re.search(named, documents.read(self.hooks_file) or ""))
 
     def hook(self, event: str) -> dict[str, Any]:
         return self.client.hook_entry(event, self._command())
