@@ -1,6 +1,6 @@
 import pytest
 
-from hardwon import Caller, Memory, Settings, Step
+from hardwon import Caller, Memory, Settings, Step, UsageError
 from tests.chat_server import chat_server
 from tests.runs import call, run, sh
 from tests.scripted_model import opened
@@ -124,3 +124,8 @@ def test_no_model_words_a_shared_note_from_a_user_s_run():
     with chat_server("{}") as server, opened(server) as memory:
         memory.learn(corrected(), end_user="ann")
         assert not server.prompts
+
+
+def test_a_numeric_end_user_is_a_usage_error(memory):
+    with pytest.raises(UsageError, match="`end_user` is a string, not int"):
+        memory.recall(QUESTION, end_user=42)

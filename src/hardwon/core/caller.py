@@ -45,6 +45,8 @@ class Caller:
 
     def acting_for(self, end_user: str) -> Self:
         """One of the people whom this caller serves. They can write for themselves, and govern nothing else."""
+        if not isinstance(end_user, str):
+            raise UsageError(f"`end_user` is a string, not {type(end_user).__name__}; give a numeric id as `str(id)`.")
         if not end_user.strip():
             raise UsageError("The end user's name is empty.")
         if not self.is_application:
