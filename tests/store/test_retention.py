@@ -231,6 +231,15 @@ def test_a_clock_that_is_years_ahead_deletes_nothing_and_says_what_it_would(memo
     assert "bin/test" in memory.recall(error=NO_PYTEST).text
 
 
+def test_a_notice_from_a_clock_that_was_set_right_does_not_count_at_the_next_jump(memory, later, caplog):
+    memory.learn(run(sh("ls")) for _ in range(2))
+    for days in (3 * YEAR, -3 * YEAR, 3 * YEAR + 30):
+        later(days=days)
+        memory.learn()
+    assert memory.runs.projects() == {"shop": 2}
+    assert caplog.text.count("are past the retention") == 2
+
+
 def test_a_jump_of_the_clock_after_a_notice_spares_what_was_in_use_then(memory, age, later):
     memory.learn(chores(5))
     age(lambda: memory.recall(error=NO_PYTEST))

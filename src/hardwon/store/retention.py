@@ -55,6 +55,11 @@ class Retention(Part):
         )
         return dict(map(tuple, rows))
 
+    def notices(self, subject: str, after: datetime) -> list[int]:
+        """The audit's entries that gave notice after some time."""
+        query = "SELECT entry FROM audit WHERE subject = ? AND action = 'noticed' AND time > ? AND +organization = ?"
+        return [entry for (entry,) in self._db.execute(query, (subject, to_text(after), self._caller.organization))]
+
     def drop_entries(self, entries: Iterable[int]) -> None:
         query = f"DELETE FROM audit WHERE entry IN {EACH} AND +organization = ?"
         self._db.execute(query, (each(entries), self._caller.organization))

@@ -61,6 +61,7 @@ def drop_overdue(context: Context, runs_new: int) -> None:
     # The setting is the store's, so it holds for all of the organization, whichever of its members is learning.
     caller = Caller(user="(retention)", organization=context.caller.organization)
     _undo_early_expiry(context, caller)
+    _withdraw_early_notices(context, caller)
     if retention is None:
         return
     with context.store.read(caller) as store:
@@ -94,6 +95,15 @@ def _undo_early_expiry(context: Context, caller: Caller) -> None:
                 restored = replace(record, status=Status(before[-1]))
                 ledger.commit(store, record, restored, "restored", "The clock was ahead.", is_automatic=True)
         store.retention.drop_entries(early)
+
+
+def _withdraw_early_notices(context: Context, caller: Caller) -> None:
+    """Drops the notices given while the clock was ahead. Else its next jump would delete at once."""
+    with context.store.read(caller) as store:
+        early = store.retention.notices(_SUBJECT, now() + _CLOCKS_DIFFER)
+    if early:
+        with context.store.write(caller) as store:
+            store.retention.drop_entries(early)
 
 
 def _give_notice(store: Transaction, retention: timedelta) -> None:
