@@ -97,6 +97,13 @@ def test_a_reader_of_public_records_is_shown_nothing_of_their_runs(firm):
     assert not firm.memory_of("guest", "reader", ceiling="public").runs.projects()
 
 
+def test_a_reader_of_public_records_is_not_told_that_nothing_was_learned(firm):
+    firm.memory.learn(recovery())
+    page = firm.visitor("guest", "reader", ceiling="public").open("/")
+    assert "Nothing here is open to you" in page.text
+    assert "hardwon init" not in page.text
+
+
 def test_the_briefing_is_an_agents_and_leaves_no_trace(firm):
     firm.memory.learn(recovery(), recovery())
     before, visitor = firm.memory.records.list(), firm.visitor("bob", "reader")

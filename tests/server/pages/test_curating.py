@@ -110,6 +110,7 @@ def test_the_queue_shows_the_rival_of_today_and_retires_no_other(firm):
     queue = ann.open("/review")
     assert f"It would replace {second.content}" in queue.text
     assert first.content not in queue.text
+    assert f"The note {first.id} has been deprecated since." in queue.text
     ann.send(queue, f"/records/{third.id}/decide", action="approve")
     assert f"It has retired note{second.content}" in ann.open(f"/records/{third.id}").text
 
@@ -151,6 +152,13 @@ def test_save_and_approve_saves_nothing_that_has_expired(firm):
     form = ann.open(f"/records/{held.id}/edit")
     assert "expired already" in ann.send(form, form.url, expires="2020-01-01", action="approve").text
     assert (firm.now(held), firm.now(kept).status) == (held, "active")
+
+
+def test_saving_an_expiry_that_is_past_says_that_the_record_has_expired(firm):
+    ann = firm.visitor()
+    for record in firm.conflict():
+        form = ann.open(f"/records/{record.id}/edit")
+        assert "Saved. It has expired" in ann.send(form, form.url, expires="2020-01-01").text
 
 
 def test_restoring_what_was_never_approved_says_that_it_is_not_in_use(firm):

@@ -195,6 +195,8 @@ def _done(visit: Visit, action: str, record: Record) -> Response:
     notice, place = action, visit.asked("queue")
     if action == "approve" and record.confidence < visit.memory.settings.for_project(record.scope_id).threshold:
         notice = "approve-doubtful"
+    elif action == "edit" and record.has_expired(now()):
+        notice = "edit-expired"
     elif action in ("restore", "edit") and record.status is Status.PENDING:
         notice = f"{action}-held"
     elif action in ("deprecate", "archive") and is_rule(visit.memory.records.show(record.id).history):

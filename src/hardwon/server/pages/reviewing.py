@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from hardwon.core.record import Status
 from hardwon.server.pages.curating import version, versions
 from hardwon.server.pages.evidence import exhibits
 from hardwon.server.pages.visit import Visit
@@ -21,6 +22,7 @@ def review(visit: Visit) -> Response:
     first = max(0, min(number - 1 - _NEIGHBOURS // 2, len(waiting) - _NEIGHBOURS))
     neighbours = waiting[first : first + _NEIGHBOURS]
     rivals = {record.id: memory.records.rivals(record.id) for record in neighbours}
+    first_rivals = memory.records.get(dossier.record.metadata.get("contradicts", ()))
     return visit.show(
         "review",
         waiting=waiting,
@@ -31,6 +33,7 @@ def review(visit: Visit) -> Response:
         version=version(dossier.record),
         conflicts={record_id for record_id, own in rivals.items() if own.to_retire or own.held},
         rivals=rivals[dossier.record.id],
+        retired_since=[own for own in first_rivals if own.status in (Status.DEPRECATED, Status.ARCHIVED)],
         retires=versions(rivals[dossier.record.id].to_retire),
         exhibits=exhibits(memory, dossier.record, dossier.evidence[::-1][:_EVIDENCE_SHOWN]),
     )

@@ -27,6 +27,7 @@ _NOTICES = {
     "approve-doubtful": "Approved. Its confidence is under the threshold, so agents are not told of it.",
     "restore-held": "Restored. Nobody has approved it, so agents are not told of it.",
     "edit-held": "Saved. Agents are not told of it until it is approved.",
+    "edit-expired": "Saved. It has expired, so agents are not told of it.",
     "deprecate-rule": "Deprecated. It is in no briefing now, but agents read its rule until that is removed.",
     "archive-rule": "Archived. It is in no briefing now, but agents read its rule until that is removed.",
     "edit": "Saved.",
