@@ -56,6 +56,8 @@ def test_a_join_of_a_failed_run_alone_is_not_given(memory):
         "('42S22', \"[42S22] [Microsoft][ODBC Driver 18][SQL Server]Invalid column name 'amount'. (207)\")",
         'ORA-00904: "O"."AMOUNT": invalid identifier',
         "An error occurred while running the tool. Please try again. Error: no such column: o.amount",
+        "DB error - no such column: o.amount",
+        '[{"type": "text", "text": "no such column: o.amount"}]',
         "Query failed: no such column: o.amount",
         "{'error': 'no such column: o.amount'}",
     ],
@@ -228,6 +230,15 @@ def test_the_next_question_is_no_correction(memory):
         (
             "WITH ann AS (SELECT SUM(total) AS total FROM orders) SELECT ROUND(ann.total, 2) FROM ann",
             "WITH alias1 AS (SELECT SUM(total) AS total FROM orders) SELECT ROUND(alias1.total, 2) FROM alias1",
+        ),
+        ('SELECT "Ann" AS x, total FROM orders', "SELECT ? AS x, total FROM orders"),
+        (
+            "SELECT SUM(total) OVER ann FROM orders WINDOW ann AS (ORDER BY day)",
+            "SELECT SUM(total) OVER alias1 FROM orders WINDOW alias1 AS (ORDER BY day)",
+        ),
+        (
+            "SELECT id::text FROM orders WHERE customer = :ann OR payer = :ann OR town = @leeds OR note = $lee",
+            "SELECT id::text FROM orders WHERE customer = :value1 OR payer = :value1 OR town = @value2 OR note = ?",
         ),
         ("SELECT strftime('%Y-%m', day), COUNT(*) AS order_count FROM orders GROUP BY 1",) * 2,
     ],

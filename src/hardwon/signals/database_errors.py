@@ -15,7 +15,7 @@ _ANNOUNCED = (
     r"\(?(?:\w+\.)+\w*(?:error|exception)\b",  # sqlite3.OperationalError, (pymysql.err.ProgrammingError)
     r"\(?(?:\w+\.)+(?:errors?|exceptions?|err)\.\w+",  # psycopg.errors.UndefinedColumn
     r"(?:undefined|ambiguous)(?:column|table|function)\b",
-    r"(?:sql|sqlite|database|db|query|binder|catalog|parser|conversion|constraint|parse|runtime)[ _]error\b ?[:(n]",
+    r"(?:sql|sqlite|database|db|query|binder|catalog|parser|conversion|constraint|parse|runtime)[ _]error\b ?[-:(n]",
     r"\(?\d{4} \(\w{5}\): ",  # MySQL: 1054 (42S22): ...
     # PyMySQL's (1054, "Unknown column ...") has the shape of a row, such as (2024, 'North'), so its words decide.
     r"\(?\d{4}, ['\"].*(?:unknown (?:column|table|database)|(?:doesn.?'t|does not) exist|is ambiguous|error in your"
@@ -73,15 +73,18 @@ def missing_column(output: str) -> str:
 
 
 def _unquoted(output: str) -> str:
-    """The text in a JSON string, or in an object that holds nothing else, such as `{"result": "..."}`."""
+    """The text in a JSON string, in an object that holds nothing else, or in MCP's one block of text."""
     if printed := _PRINTED_ERROR.fullmatch(output):
         return printed[2].replace("\\n", "\n")
-    if len(output) > _OPENING or not output.startswith(('"', "{")):
+    if len(output) > _OPENING or not output.startswith(('"', "{", "[{")):
         return output
     try:
         value = json.loads(output)
     except (ValueError, RecursionError):
         return output
-    if isinstance(value, dict) and len(value) == 1 and value.keys() <= {"result", "output", "content", "text"}:
-        [value] = value.values()
+    match value:
+        case [{"type": "text", "text": text}]:
+            value = text
+        case dict() if len(value) == 1 and value.keys() <= {"result", "output", "content", "text"}:
+            [value] = value.values()
     return value if isinstance(value, str) else output

@@ -15,6 +15,7 @@ _FORMAT = re.compile(
     r"(?:%[a-z]|yyyy|mm|dd|[\W_])*|(?:start of )?(?:second|minute|hour|day|week|month|quarter|year)|now", re.IGNORECASE
 )
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Like, exp.ILike, exp.In, exp.Between)
+_PARAMETER = re.compile(r"(?:(?<![\w:\]])[:@$]|%\()(?P<name>[^\W\d])")
 # An alias this short is a table's initials.
 _INITIALS = 2
 
@@ -36,6 +37,7 @@ def template(query: str, public: Collection[str] = ()) -> str:
     kept = {node.meta.get("start") for node in statement.find_all(exp.Literal) if _is_structural(node)}
     aliases = _renamed_aliases(statement)
     words, end, tokens = [], 0, tokenize(query, dialect)
+    aliases |= _renamed_parameters(query, tokens)
     kept |= {token.start for before, token in pairwise(tokens) if _is_public_string(token, before, public)}
     for token in tokens:
         text = query[token.start : token.end + 1]
@@ -51,9 +53,9 @@ def template(query: str, public: Collection[str] = ()) -> str:
 
 
 def _is_value(token: Token) -> bool:
-    # Read as SQLite, PostgreSQL's $$text$$ passes for a name.
-    is_dollar_quoted = bool(re.search(r"\$\w*\$", token.text))
-    return is_dollar_quoted or token.token_type is TokenType.NUMBER or token.token_type.name.endswith("STRING")
+    # Read as SQLite, PostgreSQL's $$text$$ and a $parameter pass for names.
+    has_dollar = bool(re.search(r"\$\w*\$|^\$\w", token.text))
+    return has_dollar or token.token_type is TokenType.NUMBER or token.token_type.name.endswith("STRING")
 
 
 def _is_public_string(token: Token, before: Token, public: Collection[str]) -> bool:
@@ -75,6 +77,9 @@ def _is_quoted_value(name: exp.Identifier) -> bool:
     column = name.parent
     if not (name.quoted and isinstance(column, exp.Column) and not column.table):
         return False
+    # A label for the rows, as in `SELECT "Ann" AS who`, or a name with no table that it could be a column of.
+    if isinstance(column.parent, exp.Alias) or not column.root().find(exp.Table):
+        return True
     # Beside a name that is not quoted, as in `instr(name, "Ann")` or `name || "Ann"`.
     if isinstance(operation := column.parent, exp.Func | exp.DPipe) and any(
         not other.quoted for other in operation.find_all(exp.Identifier)
@@ -93,6 +98,7 @@ def _renamed_aliases(statement: exp.Query) -> dict[int, str]:
     """The new name at each place where an alias is given or used."""
     named = [node.args.get("alias") for node in statement.find_all(exp.Alias)]
     named += (name for node in statement.find_all(exp.TableAlias) for name in (node.this, *node.columns))
+    named += (node.this for node in statement.find_all(exp.Window) if isinstance(node.this, exp.Identifier))
     aliases = dict.fromkeys(name.name.lower() for name in named if name)
     real = [
         node.name
@@ -110,6 +116,14 @@ def _renamed_aliases(statement: exp.Query) -> dict[int, str]:
     ]
     names = (node for node in statement.find_all(exp.Identifier) if node.name.lower() in foreign)
     return {node.meta.get("start", -1): f"alias{foreign.index(node.name.lower()) + 1}" for node in names}
+
+
+def _renamed_parameters(query: str, tokens: list[Token]) -> dict[int, str]:
+    """The new name at each place where a named parameter stands, since the model may have named it for its value."""
+    starts = {found.start("name") for found in _PARAMETER.finditer(query)}
+    names = {token.start: token.text for token in tokens if token.start in starts}
+    distinct = list(dict.fromkeys(names.values()))
+    return {start: f"value{distinct.index(name) + 1}" for start, name in names.items()}
 
 
 def _may_be_value(column: exp.Column) -> bool:
