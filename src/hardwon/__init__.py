@@ -24,17 +24,32 @@ if TYPE_CHECKING:
         UsageError,
     )
     from hardwon.core.event import CiResult, Decision, Event, Ruling
-    from hardwon.core.lesson import Pool
+    from hardwon.core.lesson import Domains, Method, Pool, Recipe, Struggle
     from hardwon.core.moment import Moment
     from hardwon.core.passage import SearchHit, SearchResults
-    from hardwon.core.record import Kind, Record, Scope, Sensitivity, Source, SourceKind, Status, Type
-    from hardwon.core.refinement import Hit, Hits
+    from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Source, SourceKind, Status, Type
+    from hardwon.core.refinement import Hit, Hits, Judge
     from hardwon.core.run import Outcome, Run, Step
+    from hardwon.core.search import Count, Order, Page
     from hardwon.core.settings import Policy, Settings
+    from hardwon.core.spending import Limit, Spending, Usage
+    from hardwon.flows.advising.checkpoints import Checkpoints
     from hardwon.flows.advising.conversation import Conversation
     from hardwon.flows.advising.task import Task
+    from hardwon.flows.curating.forgetting import Erased
+    from hardwon.flows.curating.merging import Merged
+    from hardwon.flows.curating.promotion import Promotion, Revision, Standing
+    from hardwon.flows.curating.records import Dossier, Records
+    from hardwon.flows.curating.runs import Runs
+    from hardwon.flows.curating.transfer import Counts
+    from hardwon.flows.effect.statistics import Stats
     from hardwon.flows.learning.ingest import Report
+    from hardwon.flows.learning.rebuilding import Rebuilt
+    from hardwon.flows.models.lessons import Lessons
     from hardwon.memory import Memory
+    from hardwon.policy.relations import Rivals
+    from hardwon.store.runs import ListedRun, StoredRun
+    from hardwon.traces.log import Log
 
 __all__ = [
     "AccessError",
@@ -43,31 +58,54 @@ __all__ = [
     "Briefing",
     "BudgetError",
     "Caller",
+    "Change",
     "Checkpoint",
+    "Checkpoints",
     "CiResult",
     "Conversation",
+    "Count",
+    "Counts",
     "Decision",
+    "Domains",
+    "Dossier",
+    "Erased",
     "Event",
     "Freshness",
     "HardwonError",
     "Hit",
     "Hits",
     "Item",
+    "Judge",
     "Kind",
+    "Lessons",
+    "Limit",
+    "ListedRun",
+    "Log",
     "LogError",
     "Memory",
+    "Merged",
+    "Method",
     "ModelError",
     "Moment",
     "NotFoundError",
+    "Order",
     "Outcome",
+    "Page",
     "Policy",
     "Pool",
+    "Promotion",
+    "Rebuilt",
+    "Recipe",
     "Record",
+    "Records",
     "RefusedError",
     "Report",
+    "Revision",
+    "Rivals",
     "Role",
     "Ruling",
     "Run",
+    "Runs",
     "SandboxError",
     "Scope",
     "SearchHit",
@@ -77,77 +115,92 @@ __all__ = [
     "Settings",
     "Source",
     "SourceKind",
+    "Spending",
+    "Standing",
+    "Stats",
     "Status",
     "Step",
     "StoreError",
+    "StoredRun",
+    "Struggle",
     "Task",
     "TokenError",
     "Type",
+    "Usage",
     "UsageError",
     "version_of",
     "with_experience",
 ]
 
 # Each is imported on first use, so that a process which needs little starts fast.
-_MODULES = {
-    "AccessError": "core.errors",
-    "AsyncMemory": "agents.awaitable",
-    "AsyncTask": "agents.awaitable",
-    "Briefing": "core.briefing",
-    "BudgetError": "core.errors",
-    "Caller": "core.caller",
-    "Checkpoint": "core.checkpoint",
-    "CiResult": "core.event",
-    "Conversation": "flows.advising.conversation",
-    "Decision": "core.event",
-    "Event": "core.event",
-    "Freshness": "core.briefing",
-    "HardwonError": "core.errors",
-    "Hit": "core.refinement",
-    "Hits": "core.refinement",
-    "Item": "core.briefing",
-    "Kind": "core.record",
-    "LogError": "core.errors",
-    "Memory": "memory",
-    "ModelError": "core.errors",
-    "Moment": "core.moment",
-    "NotFoundError": "core.errors",
-    "Outcome": "core.run",
-    "Policy": "core.settings",
-    "Pool": "core.lesson",
-    "Record": "core.record",
-    "RefusedError": "core.errors",
-    "Report": "flows.learning.ingest",
-    "Role": "core.caller",
-    "Ruling": "core.event",
-    "Run": "core.run",
-    "SandboxError": "core.errors",
-    "Scope": "core.record",
-    "SearchHit": "core.passage",
-    "SearchResults": "core.passage",
-    "Sensitivity": "core.record",
-    "ServerError": "core.errors",
-    "Settings": "core.settings",
-    "Source": "core.record",
-    "SourceKind": "core.record",
-    "Status": "core.record",
-    "Step": "core.run",
-    "StoreError": "core.errors",
-    "Task": "flows.advising.task",
-    "TokenError": "core.errors",
-    "Type": "core.record",
-    "UsageError": "core.errors",
-    "version_of": "core.artifact",
-    "with_experience": "agents.search",
+_EXPORTS = {
+    "hardwon.agents.awaitable": ["AsyncMemory", "AsyncTask"],
+    "hardwon.agents.search": ["with_experience"],
+    "hardwon.core.artifact": ["version_of"],
+    "hardwon.core.briefing": ["Briefing", "Freshness", "Item"],
+    "hardwon.core.caller": ["Caller", "Role"],
+    "hardwon.core.checkpoint": ["Checkpoint"],
+    "hardwon.core.errors": [
+        "AccessError",
+        "BudgetError",
+        "HardwonError",
+        "LogError",
+        "ModelError",
+        "NotFoundError",
+        "RefusedError",
+        "SandboxError",
+        "ServerError",
+        "StoreError",
+        "TokenError",
+        "UsageError",
+    ],
+    "hardwon.core.event": ["CiResult", "Decision", "Event", "Ruling"],
+    "hardwon.core.lesson": ["Domains", "Method", "Pool", "Recipe", "Struggle"],
+    "hardwon.core.moment": ["Moment"],
+    "hardwon.core.passage": ["SearchHit", "SearchResults"],
+    "hardwon.core.record": [
+        "Change",
+        "Kind",
+        "Record",
+        "Scope",
+        "Sensitivity",
+        "Source",
+        "SourceKind",
+        "Status",
+        "Type",
+    ],
+    "hardwon.core.refinement": ["Hit", "Hits", "Judge"],
+    "hardwon.core.run": ["Outcome", "Run", "Step"],
+    "hardwon.core.search": ["Count", "Order", "Page"],
+    "hardwon.core.settings": ["Policy", "Settings"],
+    "hardwon.core.spending": ["Limit", "Spending", "Usage"],
+    "hardwon.flows.advising.checkpoints": ["Checkpoints"],
+    "hardwon.flows.advising.conversation": ["Conversation"],
+    "hardwon.flows.advising.task": ["Task"],
+    "hardwon.flows.curating.forgetting": ["Erased"],
+    "hardwon.flows.curating.merging": ["Merged"],
+    "hardwon.flows.curating.promotion": ["Promotion", "Revision", "Standing"],
+    "hardwon.flows.curating.records": ["Dossier", "Records"],
+    "hardwon.flows.curating.runs": ["Runs"],
+    "hardwon.flows.curating.transfer": ["Counts"],
+    "hardwon.flows.effect.statistics": ["Stats"],
+    "hardwon.flows.learning.ingest": ["Report"],
+    "hardwon.flows.learning.rebuilding": ["Rebuilt"],
+    "hardwon.flows.models.lessons": ["Lessons"],
+    "hardwon.memory": ["Memory"],
+    "hardwon.policy.relations": ["Rivals"],
+    "hardwon.store.runs": ["ListedRun", "StoredRun"],
+    "hardwon.traces.log": ["Log"],
 }
 
 
 def __getattr__(name: str) -> object:
     from importlib import import_module
 
-    if name not in _MODULES:
-        raise AttributeError(f"module 'hardwon' has no attribute {name!r}")
-    return getattr(import_module(f"hardwon.{_MODULES[name]}"), name)
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'hardwon' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -160,7 +160,7 @@ class Memory:
         self._keeper.learn(intake, report := report or Report(), progress)
         return report
 
-    def audit(
+    def revise_artifact_notes(
         self,
         *,
         max_tokens: int | None = None,
@@ -168,11 +168,14 @@ class Memory:
         progress: Progress = lambda stage, done, total: None,
         report: Report | None = None,
     ) -> Report:
-        """Has the chat model go over what rules, or another model, wrote of this project's artifacts."""
+        """Asks the chat model to revise the notes that rules, or another model, wrote on this project's artifacts."""
         from hardwon.flows.learning.ingest import Report
 
         self._keeper.audit(Limit(max_tokens, max_cost), report := report or Report(), progress)
         return report
+
+    audit = revise_artifact_notes
+    """The earlier name of `revise_artifact_notes`. For the audit log, see `records.audit`."""
 
     def rebuild(self, *, only_if_needed: bool = False, progress: Progress = lambda stage, done, total: None) -> Rebuilt:
         """Derives the learned records of every project again from the stored runs. No model is asked.

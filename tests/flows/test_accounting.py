@@ -37,7 +37,7 @@ def test_a_model_writes_the_contribution_once_and_it_is_searched():
         assert State.read(note(memory).metadata)[0].snippets[0] == Snippet("round(sum(cart), 2)", 4, is_fragment=True)
         assert [hit.artifact for hit in memory.refine("money", [])] == ["cart.py"]
         assert not memory.learn(ROUNDING).written
-        assert not memory.audit().written
+        assert not memory.revise_artifact_notes().written
     assert len(server.requests) == 1
 
 
@@ -63,7 +63,7 @@ def test_a_stronger_model_audits_a_weaker_one():
         with opened(server) as memory:
             memory.learn(ROUNDING)
         with opened(server, "large") as memory:
-            assert memory.audit().written == {"artifact": 1}
+            assert memory.revise_artifact_notes().written == {"artifact": 1}
             assert note(memory).content == "`cart.py` lacked the rounding mode."
             assert "large" in note(memory).metadata["revised"]
             assert "the tax table" in str(memory.records.show(note(memory).id).history)
@@ -94,7 +94,7 @@ def test_a_failing_model_costs_only_its_own_work(reply, caplog):
 def test_an_audit_says_so_when_it_cannot_be_done(memory):
     memory.learn(ROUNDING)
     with pytest.raises(UsageError, match="HARDWON_LLM_MODEL"):
-        memory.audit()
+        memory.revise_artifact_notes()
     with chat_server((404, {})) as server, opened(server) as auditing, pytest.raises(ModelError):
         auditing.audit()
 

@@ -23,7 +23,7 @@ def pitfall(memory):
 def tell(memory, record, verdicts, first=0):
     """Each of `+` (helped) and `-` (wrong) comes from a conversation of its own."""
     for number, verdict in enumerate(verdicts, first):
-        record = memory.records.report(record.id, helped=verdict == "+", conversation=f"talk {number}")
+        record = memory.records.give_feedback(record.id, helped=verdict == "+", conversation=f"talk {number}")
     return record
 
 

@@ -40,8 +40,9 @@ def learn(
         typer.Option("--entire", help="Learn the conversations that the Entire CLI stored in that repository."),
     ] = False,
     commits: Annotated[int, typer.Option(metavar="N", min=1, help="How far back --git reads.")] = DEFAULT_COMMITS,
-    audit: Annotated[
-        bool, typer.Option("--audit", help="Have the chat model go over the project's notes on artifacts.")
+    revise_notes: Annotated[
+        bool,
+        typer.Option("--revise-notes", "--audit", help="Have the chat model revise the project's notes on artifacts."),
     ] = False,
     distill: Annotated[
         bool,
@@ -66,16 +67,16 @@ def learn(
     as_json: Json = False,
 ) -> None:
     """Learn from agents' logs, documents and git history. What was learned before counts once."""
-    if audit and estimate:
-        raise UsageError("--estimate does not cover --audit. Limit an audit with --max-tokens or --max-cost.")
+    if revise_notes and estimate:
+        raise UsageError("--estimate does not cover --revise-notes. Limit it with --max-tokens or --max-cost.")
     if (git or entire) and len(paths or ()) > 1:
         raise UsageError(
             "With --git or --entire, the one PATH is the repository. Learn logs in a command of their own."
         )
     report, interrupted, repository = Report(), False, (paths or ["."])[0]
     with Memory.open(project=project) as memory:
-        if not (paths or doc or git or entire or audit or distill or memory.lessons.waiting()):
-            raise UsageError("Give the path of a log, or --doc FILE, --git, --entire, --distill or --audit.")
+        if not (paths or doc or git or entire or revise_notes or distill or memory.lessons.waiting()):
+            raise UsageError("Give the path of a log, or --doc FILE, --git, --entire, --distill or --revise-notes.")
         try:
             with progress_display() as progress:
                 work: dict[str, Any] = {"max_tokens": max_tokens, "max_cost": max_cost, "estimate": estimate}
@@ -88,13 +89,15 @@ def learn(
                     end_user=end_user,
                     domain=domain,
                     outcome=outcome,
-                    ask_model=not distill and bool(paths or not audit),
+                    ask_model=not distill and bool(paths or not revise_notes),
                     **work,
                 )
                 if distill:
                     memory.lessons.distill(all_projects=project is None, **work)
-                if audit:
-                    memory.audit(max_tokens=max_tokens, max_cost=max_cost, progress=progress, report=report)
+                if revise_notes:
+                    memory.revise_artifact_notes(
+                        max_tokens=max_tokens, max_cost=max_cost, progress=progress, report=report
+                    )
         except KeyboardInterrupt:
             interrupted = True
         written = _written(memory, report)

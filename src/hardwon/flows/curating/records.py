@@ -157,6 +157,10 @@ class Records:
         with self._context.read() as store:
             return store.audit.entries()[::-1][:limit]
 
+    def give_feedback(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
+        """Tells memory that a record helped, or was wrong, and returns the record. The same as `report`."""
+        return self.report(record_id, helped=helped, reason=reason, conversation=conversation)
+
     def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
         """An agent's word that a record helped, or was wrong. Returns the record as it then stands.
 

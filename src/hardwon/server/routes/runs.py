@@ -51,7 +51,7 @@ def distill_lessons(memory: ProjectMemory, body: wire.Distill) -> Response:
 def audit_artifacts(memory: ProjectMemory, body: wire.Spend) -> Response:
     """Has the chat model go over what was written of the project's artifacts, from anybody's runs."""
     memory.caller.require(Role.REVIEWER)
-    return Json(memory.audit(**vars(body)))
+    return Json(memory.revise_artifact_notes(**vars(body)))
 
 
 @routes.get("/spending", response_model=list[Spending])
