@@ -9,6 +9,7 @@ from datetime import date, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
+from hardwon.backends.local import Intake, Keeper
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.caller import Caller
 from hardwon.core.cue import written
@@ -26,8 +27,7 @@ from hardwon.core.times import parse_expiry
 from hardwon.flows import arguments as checked
 from hardwon.flows.advising import briefing
 from hardwon.flows.advising.briefing import as_learned
-from hardwon.flows.context import Context
-from hardwon.flows.keeper import Intake, Keeper
+from hardwon.flows.context import Context, ProjectLocation
 
 if TYPE_CHECKING:
     from hardwon.core.moment import Moment
@@ -82,9 +82,9 @@ class Memory:
         The project is an id, a git remote or a folder; by default that of the current folder. Records are checked
         against the files of that folder if it is the project's, or of `checkout`.
         """
-        from hardwon.remote.opening import Place, open_keeper
+        from hardwon.backends.selection import open_keeper
 
-        keeper = open_keeper(home, Place.of(project, checkout), caller, settings, token, use_login)
+        keeper = open_keeper(home, ProjectLocation.of(project, checkout), caller, settings, token, use_login)
         return cls(keeper, has_chosen_project=project is not None)
 
     @property

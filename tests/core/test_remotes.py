@@ -5,9 +5,9 @@ import json
 import pytest
 
 from hardwon import Memory
+from hardwon.core.login import Login
 from hardwon.core.project import from_remote
 from hardwon.core.settings import Settings
-from hardwon.remote.login import Login
 from tests.repository import Repository
 
 SSH_CONFIG = """\

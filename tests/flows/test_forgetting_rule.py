@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from hardwon import Memory, Settings
 from hardwon.core.errors import RefusedError
-from hardwon.remote import upkeep
-from hardwon.remote.login import Login
+from hardwon.core.login import Login
+from hardwon.remote import membership
 from tests.runs import PASSED, run, sh
 from tests.team import PROJECT, serving
 
@@ -94,7 +94,7 @@ class World:
         self.colleague.recall("Mend the cart")
 
     def sync(self):
-        upkeep.sync(Login.load(str(self.folder / "laptop")), Settings(embedding_model="none"))
+        membership.sync(Login.load(str(self.folder / "laptop")), Settings(embedding_model="none"))
 
     def rebuild(self, _):
         self.memory.rebuild()

@@ -11,8 +11,8 @@ import httpx2
 import pytest
 
 from hardwon import Memory
+from hardwon.core.login import Login
 from hardwon.flows.learning import queue
-from hardwon.remote.login import Login
 from tests.team import PROJECT, Team, serving
 
 _NUMBERS = count()

@@ -69,7 +69,7 @@ def test_a_step_imports_little_more_than_on_a_laptop_alone(company, shop, worker
 
     _, modules = imports("PostToolUse", tool_response={"stdout": PASSED})
     more = {name if name.startswith("hardwon") else name.partition(".")[0] for name in modules} - names(ON_EVERY_STEP)
-    assert more == {"hardwon.agents.hook.team", "hardwon.core.remotes", "hardwon.remote", "hardwon.remote.login"}
+    assert more == {"hardwon.agents.hook.team", "hardwon.core.remotes", "hardwon.core.login"}
     output, modules = imports("PostToolUseFailure", error=f"Exit code 127\n{NO_PYTEST}")
     assert "bin/test" in output
     assert modules & names(NEVER_ON_A_STEP) == set()

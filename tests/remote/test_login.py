@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from hardwon import Memory
 from hardwon.cli.app import build
 from hardwon.core.errors import AccessError, RefusedError, ServerError, UsageError
-from hardwon.remote.login import Login
+from hardwon.core.login import Login
 from tests.remote.test_sending import SHOP, log_in
 from tests.repository import Repository
 from tests.runs import NO_PYTEST, PASSED, claude_log

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from hardwon import Checkpoint, Settings
+from hardwon.backends.local import Keeper
 from hardwon.core.errors import NotFoundError, ServerError
-from hardwon.flows.keeper import Keeper
-from hardwon.remote import upkeep
+from hardwon.remote import membership
 from hardwon.remote.outbox import REFUSED, WAITING, Outbox
 from tests.remote.conftest import eventually, hanging, port_of
 from tests.runs import NO_PYTEST, recovery, run, sh
@@ -29,7 +29,7 @@ def stopped(company_at, tmp_path):
 
 
 def sync(laptop):
-    return upkeep.sync(laptop.login, Settings.load(laptop.home))
+    return membership.sync(laptop.login, Settings.load(laptop.home))
 
 
 def test_writes_wait_privately_and_are_sent_once(stopped, company_at, tmp_path, caplog):
@@ -72,7 +72,7 @@ def test_writes_wait_privately_and_are_sent_once(stopped, company_at, tmp_path, 
 def test_a_hanging_server_is_waited_for_once_and_then_only_checked(stopped, sent, monkeypatch):
     laptop, team, restarted = stopped
     monkeypatch.setenv("HARDWON_SERVER_TIMEOUT", "0.1")
-    monkeypatch.setattr("hardwon.remote.connection._SUSPECT_SECONDS", 3600)
+    monkeypatch.setattr("hardwon.remote.http_client._SUSPECT_SECONDS", 3600)
     with hanging(team):
         for _ in range(2):
             with laptop.open() as memory, memory.task("Fix the invoice") as task:
@@ -144,8 +144,8 @@ def test_a_persons_new_token_sends_what_waited_under_the_old_and_anothers_does_n
         memory.remember(NOTE)
     with restarted() as team:
         company, settings = company_at(team), Settings.load(laptop.home)
-        assert upkeep.sync(laptop.login._replace(token=company.token("bob")), settings) == 0
-        upkeep.join(new := laptop.login._replace(token=company.token("ann")), laptop.login, settings, ())
-        assert upkeep.sync(new, settings) == 1
+        assert membership.sync(laptop.login._replace(token=company.token("bob")), settings) == 0
+        membership.join(new := laptop.login._replace(token=company.token("ann")), laptop.login, settings, ())
+        assert membership.sync(new, settings) == 1
         assert company.memory().records.list(kinds=["note"])[0].owner == "ann"
     assert not Path(laptop.login.folder).exists()

@@ -8,7 +8,7 @@ import pytest
 from hardwon import Memory, Settings
 from hardwon.core.errors import AccessError
 from hardwon.flows.serving import sync
-from hardwon.remote import view
+from hardwon.remote import project_session
 from tests.flows.test_rebuilding import no_pitfalls
 from tests.remote.conftest import eventually, port_of
 from tests.remote.test_sending import log_in
@@ -145,7 +145,7 @@ def test_a_long_task_gets_deletions_without_asking_at_a_step(company, monkeypatc
     with laptop.open() as memory, memory.task("Bill an account", learn=False) as task:
         assert NOTE in task.briefing.text
         company.memory().forget(note, reason="It is private.")
-        monkeypatch.setattr(view, "SYNC_SECONDS", 0)
+        monkeypatch.setattr(project_session, "SYNC_SECONDS", 0)
         eventually(lambda: not task.observe(sh("ls")) and b"zanzibar" not in laptop.bytes_on_disk())
 
 

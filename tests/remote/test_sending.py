@@ -8,7 +8,7 @@ import pytest
 
 from hardwon import Checkpoint, CiResult, Memory, Run
 from hardwon.core.errors import AccessError, RefusedError
-from hardwon.remote import connection
+from hardwon.remote import http_client
 from hardwon.server.limits import Limits
 from tests.repository import Repository
 from tests.runs import NO_PYTEST, PASSED, claude_log, recovery, run, sh
@@ -145,7 +145,7 @@ def test_it_waits_as_long_as_the_server_asks(company, monkeypatch):
         return send(transport, request)
 
     monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", limited)
-    monkeypatch.setattr(connection, "sleep", pauses.append)
+    monkeypatch.setattr(http_client, "sleep", pauses.append)
     with company.laptop().open() as memory:
         assert memory.learn(recovery()).runs_new == 1
     assert pauses == [7, 7]

@@ -8,9 +8,9 @@ from datetime import timedelta
 import pytest
 
 from hardwon import Caller, Checkpoint, CiResult, Memory, Policy, Run, Step
+from hardwon.backends.local import Keeper
+from hardwon.backends.team import TeamKeeper
 from hardwon.core.errors import AccessError, NotFoundError, RefusedError, UsageError
-from hardwon.flows.keeper import Keeper
-from hardwon.remote.keeper import TeamKeeper
 from tests.remote.conftest import eventually
 from tests.runs import NO_PYTEST, PASSED, edit, recovery, run, sh
 from tests.team import PROJECT, serving

@@ -7,7 +7,7 @@ import pytest
 
 from hardwon import Run
 from hardwon.core import errors
-from hardwon.remote.wire import Problem
+from hardwon.core.http_api import Problem
 from tests.runs import NO_PYTEST, recovery
 from tests.team import PROJECT, serving
 

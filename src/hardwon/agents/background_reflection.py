@@ -8,12 +8,12 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from hardwon.backends.local import Keeper
 from hardwon.core.errors import ModelError
 from hardwon.core.progress import Progress
 from hardwon.core.settings import Settings
 from hardwon.core.times import now
 from hardwon.flows.context import Context
-from hardwon.flows.keeper import Keeper
 from hardwon.flows.learning.ingest import Report
 from hardwon.flows.learning.queue import Entry, Queue
 from hardwon.flows.models import reflection

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hardwon.core.login import Login
 from hardwon.core.settings import Settings
 from hardwon.memory import Memory
-from hardwon.remote.login import Login
 from hardwon.traces import Skipped
 from hardwon.traces.project_log import ProjectLog
 

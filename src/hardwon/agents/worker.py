@@ -21,11 +21,11 @@ from hardwon.core.errors import (
     UsageError,
     without_words,
 )
+from hardwon.core.login import Login
 from hardwon.core.project import named_folder
 from hardwon.core.settings import Settings
 from hardwon.flows.learning.queue import TAKEN, WAITING, Entry, Queue
 from hardwon.memory import Memory
-from hardwon.remote.login import Login
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import shorten
 from hardwon.traces import Log, Skipped, history
@@ -65,7 +65,7 @@ def _tend_replica(home: Path) -> None:
     login = Login.load(str(home.absolute()))
     if login is None or not Path(login.folder).is_dir():
         return
-    from hardwon.remote.upkeep import sync
+    from hardwon.remote.membership import sync
 
     try:
         sync(login, Settings.load(home))

@@ -15,12 +15,12 @@ from hardwon.core import project as projects
 from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
 from hardwon.core.home import default_home
+from hardwon.core.login import Login, plain_token, plain_url
 from hardwon.core.settings import Settings
-from hardwon.remote import upkeep
-from hardwon.remote.connection import is_loopback
-from hardwon.remote.link import Link
-from hardwon.remote.login import Login, plain_token, plain_url
+from hardwon.remote import membership
+from hardwon.remote.http_client import is_loopback
 from hardwon.remote.outbox import REFUSED, Outbox
+from hardwon.remote.team_client import Link
 from hardwon.signals.text import count
 
 Named = Annotated[
@@ -48,7 +48,7 @@ def login(
         url=url, token=plain_token(token or _token_for(url)), shared=old.shared if old.url == url else ()
     )
     wanted = [projects.from_name(name) for name in shared or ()]
-    caller = upkeep.join(new, old, Settings.load(default_home()), wanted)
+    caller = membership.join(new, old, Settings.load(default_home()), wanted)
     here = projects.from_folder(Path.cwd())
     is_offered = not (wanted or as_json or new.shares(here)) and projects.checkout_root(Path.cwd())
     if is_offered and caller.may_enter(here) and confirm(f"Share {here} with the team?"):
@@ -71,7 +71,7 @@ def logout(discard: Discard = False) -> None:
     """Remove the token and the replica. Every project uses this machine's store again."""
     saved = Login.saved(_home())
     if saved.url:
-        upkeep.leave(saved, None, discard=discard)
+        membership.leave(saved, None, discard=discard)
         Login(saved.home, private=saved.private).save()
     say(
         f"Logged out of {saved.url}. The token stays valid until it is revoked."
@@ -99,7 +99,7 @@ def unshare(name: Named = None, discard: Discard = False, as_json: Json = False)
     """Keep a project on this machine from now on, even where HARDWON_SERVER is set."""
     saved, current, project = Login.saved(_home()), Login.load(_home()), _project(name)
     if current:
-        upkeep.leave(current, project, discard=discard)
+        membership.leave(current, project, discard=discard)
     saved.keeping(project).save()
     if as_json:
         say_json({"project": project, "shared": False})
@@ -122,8 +122,8 @@ def sync(
     if retry:
         outbox.take_over(outbox.paths(REFUSED))
     if discard:
-        upkeep.drop_refused(current)
-    sent = upkeep.sync(current, Settings.load(default_home()), may_download=True)
+        membership.drop_refused(current)
+    sent = membership.sync(current, Settings.load(default_home()), may_download=True)
     refused = [entry.reason for entry in map(outbox.read, outbox.paths(REFUSED)) if entry]
     if as_json:
         say_json({"server": current.url, "sent": sent, "refused": refused})

@@ -9,7 +9,7 @@ import typer
 from hardwon import Memory
 from hardwon.core.errors import NotFoundError, UsageError
 from hardwon.core.home import default_home
-from hardwon.remote.login import Login
+from hardwon.core.login import Login
 from hardwon.store import FILE_NAME
 
 Team = Annotated[

@@ -1,1 +1,1 @@
-"""One module for each use of the layers below, in a folder for each kind of use. `keeper` leads to most of them."""
+"""One module for each use of the layers below, in a folder for each kind of use."""

@@ -6,11 +6,12 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from hardwon.core import project as projects
 from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import UsageError
+from hardwon.core.home import user_path
 from hardwon.core.settings import Settings
 from hardwon.recall.checkout import Checkout
 from hardwon.store import Store, Transaction
@@ -101,6 +102,26 @@ class Context:
 
     def for_end_user(self, name: str | None) -> Self:
         return self if name is None else replace(self, caller=self.caller.acting_for(name))
+
+
+class ProjectLocation(NamedTuple):
+    """Where the caller works."""
+
+    project: str
+    folder: Path
+    is_in_project: bool
+
+    @classmethod
+    def of(cls, project: str | None, checkout: str | os.PathLike[str] | None) -> Self:
+        project_id = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
+        folder = user_path(checkout or (project and projects.named_folder(project)) or Path.cwd()).absolute()
+        if checkout is not None and not folder.is_dir():
+            raise UsageError(f"The checkout {folder} is no folder.")
+        is_in_project = project is None or checkout is not None or projects.from_folder(folder) == project_id
+        return cls(project_id, folder, is_in_project)
+
+    def in_store(self, store: Store, settings: Settings, caller: Caller | None) -> Context:
+        return Context.open(store, settings, self.project, self.folder, caller=caller, is_in_project=self.is_in_project)
 
 
 def project_elsewhere(name: str) -> str:

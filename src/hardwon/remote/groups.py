@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from hardwon.core import http_api
 from hardwon.core.caller import Role
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import RefusedError, ServerError
@@ -21,9 +22,9 @@ from hardwon.flows.curating.promotion import Promotion, Revision
 from hardwon.flows.curating.runs import Runs
 from hardwon.flows.learning.ingest import Report
 from hardwon.flows.models.lessons import Lessons
-from hardwon.remote import notes, wire
-from hardwon.remote.connection import Request, segment
-from hardwon.remote.view import View
+from hardwon.remote import notes
+from hardwon.remote.http_client import Request, segment
+from hardwon.remote.project_session import View
 from hardwon.store import StoredRun
 from hardwon.store.checkpoints import SavedCheckpoint
 from hardwon.store.runs import ListedRun
@@ -41,8 +42,8 @@ class TeamRuns(Runs):
         return self._view.link.ask(request, tuple[ListedRun, ...])
 
     def grade(self, name: str, outcome: Outcome | str) -> Sequence[Record]:
-        request = Request("PATCH", f"/runs/{segment(name)}", wire.Grade(outcome=Outcome(outcome)))
-        return self._view.link.ask(request, wire.Listed).records
+        request = Request("PATCH", f"/runs/{segment(name)}", http_api.GradeRequest(outcome=Outcome(outcome)))
+        return self._view.link.ask(request, http_api.RecordsResponse).records
 
     def projects(self) -> dict[str, int]:
         return self._view.link.ask(Request("GET", "/projects"), dict[str, int], self._view.link.connection.fair)
@@ -71,7 +72,7 @@ class TeamCheckpoints(Checkpoints):
 
     def finish(self, task_id: str) -> Sequence[Decision]:
         context, request = self._view.context, self._view.request("DELETE", f"/checkpoints/{segment(task_id)}")
-        decided = self._view.link.ask_or_keep(request, tuple[wire.Decided, ...], context.project)
+        decided = self._view.link.ask_or_keep(request, tuple[http_api.DecisionResponse, ...], context.project)
         saved = Checkpoints(context).load(task_id)
         if saved:
             with context.write() as store:
@@ -97,7 +98,9 @@ class TeamLessons(Lessons):
         progress: Progress = lambda stage, done, total: None,
         report: Report | None = None,
     ) -> Report:
-        body = wire.Distill(all_projects=all_projects, max_tokens=max_tokens, max_cost=max_cost, estimate=estimate)
+        body = http_api.DistillRequest(
+            all_projects=all_projects, max_tokens=max_tokens, max_cost=max_cost, estimate=estimate
+        )
         return add_model_work(self._view, "/lessons/distill", body, report or Report())
 
     def build_pool(
@@ -118,16 +121,16 @@ class TeamLessons(Lessons):
         )
 
     def recipe(self) -> Recipe | None:
-        return self._view.link.ask(Request("GET", "/lessons"), wire.Backlog).recipe
+        return self._view.link.ask(Request("GET", "/lessons"), http_api.LessonsResponse).recipe
 
     def waiting(self) -> list[str]:
-        return list(self._view.link.ask(Request("GET", "/lessons"), wire.Backlog).waiting)
+        return list(self._view.link.ask(Request("GET", "/lessons"), http_api.LessonsResponse).waiting)
 
     def spending(self, since: date | None = None) -> list[Spending]:
         return self._view.link.ask(Request("GET", "/spending", query={"since": since}), list[Spending])
 
 
-def add_model_work(view: View, path: str, body: wire.Spend, report: Report) -> Report:
+def add_model_work(view: View, path: str, body: http_api.SpendRequest, report: Report) -> Report:
     """Has the server's chat model work, and adds what it did to a report."""
     done = view.link.ask(view.request("POST", path, body), Report, view.link.connection.endless)
     report.records.update(done.records)
@@ -146,5 +149,7 @@ class TeamPromotion(Promotion):
     def apply(self, revisions: Sequence[Revision]) -> None:
         Promotion.apply(self, revisions)
         for revision in revisions if self._context.caller.is_at_least(Role.REVIEWER) else ():
-            body = wire.Promoted(file=revision.name, added=tuple(revision.added), removed=tuple(revision.removed))
+            body = http_api.PromotionRequest(
+                file=revision.name, added=tuple(revision.added), removed=tuple(revision.removed)
+            )
             self._view.link.ask_or_keep(Request("POST", "/promotions", body), type(None), self._context.project)

@@ -6,14 +6,14 @@ from typing import Any
 
 import msgspec
 
+from hardwon.core import http_api
 from hardwon.core.errors import ServerError
 from hardwon.core.event import CiResult, Decision, Event, Ruling
 from hardwon.core.record import Scope
 from hardwon.core.times import now
 from hardwon.flows.curating.remembering import anchored
 from hardwon.policy import screening
-from hardwon.remote import wire
-from hardwon.remote.view import View
+from hardwon.remote.project_session import View
 from hardwon.signals.redaction import redact_value
 
 _WAITING = "The team's server cannot take it now. It waits in the outbox, and is sent when the server can."
@@ -43,14 +43,14 @@ def submit(view: View, event: Event | CiResult, end_user: str | None, *, dry_run
     if dry_run:
         try:
             link.require_access(context.project, link.connection.fair)
-            return decision_of(link.ask(request, wire.Decided, link.connection.fair))
+            return decision_of(link.ask(request, http_api.DecisionResponse, link.connection.fair))
         except ServerError as error:
             return Decision(Ruling.HELD, f"{error} The note would wait in the outbox.", is_change=False)
-    decided = link.ask_or_keep(request, wire.Decided, context.project)
+    decided = link.ask_or_keep(request, http_api.DecisionResponse, context.project)
     return waiting() if decided is None else decision_of(decided)
 
 
-def decision_of(decided: wire.Decided) -> Decision:
+def decision_of(decided: http_api.DecisionResponse) -> Decision:
     return Decision(decided.decision, decided.reason, decided.record, decided.is_change)
 
 

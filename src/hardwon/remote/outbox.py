@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
+from hardwon.core import private_files
 from hardwon.core.errors import StoreError
-from hardwon.remote import files
-from hardwon.remote.connection import Request, encoded
+from hardwon.remote.http_client import Request, encoded
 
 WAITING, REFUSED = "waiting", "refused"
 
@@ -37,7 +37,7 @@ class Outbox:
 
     def put(self, request: Request, project: str) -> None:
         entry = Entry(request.method, request.path, msgspec.Raw(encoded(request.body)), dict(request.query), project)
-        files.write(self._folder / f"{time.time_ns():020}-{os.urandom(4).hex()}.{WAITING}", encoded(entry))
+        private_files.write(self._folder / f"{time.time_ns():020}-{os.urandom(4).hex()}.{WAITING}", encoded(entry))
 
     def paths(self, *states: str) -> list[Path]:
         """Oldest first."""
@@ -61,14 +61,14 @@ class Outbox:
 
     def refuse(self, path: Path, entry: Entry, reason: str) -> None:
         """It is kept for a person to see, and holds up no other."""
-        files.write(path.with_suffix(f".{REFUSED}"), encoded(msgspec.structs.replace(entry, reason=reason)))
+        private_files.write(path.with_suffix(f".{REFUSED}"), encoded(msgspec.structs.replace(entry, reason=reason)))
         path.unlink(missing_ok=True)
 
     def take_over(self, paths: list[Path]) -> None:
         """They wait here from now on, in their old order."""
         for path in paths:
             try:
-                files.make_folder(self._folder)
+                private_files.make_folder(self._folder)
                 path.replace(self._folder / f"{path.stem}.{WAITING}")
             except FileNotFoundError:  # Another process was quicker.
                 continue

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
+from hardwon.core import http_api
 from hardwon.core.caller import Role
 from hardwon.core.cue import written
 from hardwon.core.errors import RefusedError, ServerError, UsageError
@@ -14,10 +15,9 @@ from hardwon.flows.advising.briefing import as_learned
 from hardwon.flows.curating.records import Dossier, Records, only_record
 from hardwon.policy import screening
 from hardwon.policy.relations import Rivals
-from hardwon.remote import wire
-from hardwon.remote.connection import Request, segment
-from hardwon.remote.link import REPORT
-from hardwon.remote.view import View
+from hardwon.remote.http_client import Request, segment
+from hardwon.remote.project_session import View
+from hardwon.remote.team_client import REPORT
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,9 @@ class TeamRecords(Records):
         kinds, statuses, link = sorted(Kind.each(kinds)), sorted(Status.each(statuses)), self._view.link
         query = {"kind": kinds, "status": statuses, "all_projects": all_projects, "limit": limit}
         try:
-            return link.ask(self._view.request("GET", "/records", **query), wire.Listed, link.connection.fair).records
+            return link.ask(
+                self._view.request("GET", "/records", **query), http_api.RecordsResponse, link.connection.fair
+            ).records
         except ServerError as error:
             return self._of_replica(error).list(kinds=kinds, statuses=statuses, all_projects=all_projects, limit=limit)
 
@@ -60,12 +62,14 @@ class TeamRecords(Records):
         return self._view.link.ask(self._view.request("GET", "/counts", all_projects=all_projects), tuple[Count, ...])
 
     def pending(self, *, all_projects: bool = False) -> Sequence[Record]:
-        return self._view.link.ask(self._view.request("GET", "/review", all_projects=all_projects), wire.Listed).records
+        return self._view.link.ask(
+            self._view.request("GET", "/review", all_projects=all_projects), http_api.RecordsResponse
+        ).records
 
     def get(self, ids: Iterable[str]) -> Sequence[Record]:
-        body, link = wire.Ids(ids=tuple(ids)), self._view.link
+        body, link = http_api.LookupRequest(ids=tuple(ids)), self._view.link
         try:
-            return link.ask(Request("POST", "/lookup", body), wire.Listed, link.connection.fair).records
+            return link.ask(Request("POST", "/lookup", body), http_api.RecordsResponse, link.connection.fair).records
         except ServerError as error:
             return self._of_replica(error).get(body.ids)
 
@@ -73,7 +77,7 @@ class TeamRecords(Records):
         return self._view.link.ask(Request("GET", _path(record_id)), Dossier)
 
     def rivals(self, record_id: str, content: str | None = None) -> Rivals:
-        body = wire.Wording(content=content and screening.cleaned(content))
+        body = http_api.RivalsRequest(content=content and screening.cleaned(content))
         return self._view.link.ask(Request("POST", f"{_path(record_id)}/rivals", body), Rivals)
 
     def audit(self, limit: int | None = None) -> Sequence[Change]:
@@ -82,7 +86,7 @@ class TeamRecords(Records):
     def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
         if not isinstance(helped, bool):
             raise UsageError(f"`helped` is {helped!r}; it must be True or False.")
-        body = wire.Verdict(helped=helped, reason=as_learned(reason), conversation=conversation)
+        body = http_api.FeedbackRequest(helped=helped, reason=as_learned(reason), conversation=conversation)
         request, link, context = Request("POST", _path(record_id) + REPORT, body), self._view.link, self._view.context
         try:
             return link.ask_about(request, Record, context.project)
@@ -123,7 +127,7 @@ class TeamRecords(Records):
             raise RefusedError(refusal)
         # A day ends in this machine's time zone, not in the server's.
         end = None if expires is None else parse_expiry(expires)
-        body = wire.Edit(
+        body = http_api.EditRequest(
             content=content and screening.cleaned(content),
             type=Type(type) if type else None,
             confidence=confidence,
@@ -135,7 +139,9 @@ class TeamRecords(Records):
         return self._change(Request("PATCH", _path(record_id), body))
 
     def _decide(self, decision: str, record_id: str, reason: str) -> Record:
-        return self._change(Request("POST", f"{_path(record_id)}/{decision}", wire.Reason(reason=as_learned(reason))))
+        return self._change(
+            Request("POST", f"{_path(record_id)}/{decision}", http_api.ReasonRequest(reason=as_learned(reason)))
+        )
 
     def _change(self, request: Request) -> Record:
         """Whoever corrects a record expects their own agent's next step to know."""

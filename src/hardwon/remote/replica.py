@@ -5,12 +5,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from hardwon.core import private_files
 from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import AccessError
+from hardwon.core.login import Login
 from hardwon.core.settings import Settings
 from hardwon.flows.context import Context
-from hardwon.remote import files
-from hardwon.remote.login import Login
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.replica import Feed
 from hardwon.store.sqlite import SqliteStore
@@ -42,7 +42,7 @@ class Replica:
     def __init__(self, login: Login, *, wait: float = WAIT_SECONDS) -> None:
         self.login, self.folder = login, Path(login.folder)
         if not (self.folder / "server").exists():  # For a person who wonders whose folder this is.
-            files.write(self.folder / "server", login.url.encode(), is_durable=False)
+            private_files.write(self.folder / "server", login.url.encode(), is_durable=False)
         self.store = SqliteStore(self.folder, wait=wait)
 
     @property
@@ -53,7 +53,7 @@ class Replica:
     def set_standing(self, standing: Standing) -> None:
         if standing != self.standing:
             fields = standing._asdict() | {"caller": standing.caller and asdict(standing.caller)}
-            files.write(self.folder / "standing.json", json.dumps(fields).encode())
+            private_files.write(self.folder / "standing.json", json.dumps(fields).encode())
 
     @property
     def caller(self) -> Caller:

@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from hardwon.core.errors import HardwonError, ServerError, StoreError, UsageError
-from hardwon.remote.wire import ERRORS, PREFIX, FaultError, Problem
+from hardwon.core.http_api import ERRORS, PREFIX, FaultError, Problem
 
 logger = logging.getLogger("hardwon")
 # uvicorn drops the connection after a fault, and a client that is not told loses its next request too.

@@ -13,8 +13,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hardwon.core.errors import StoreError, TokenError
+from hardwon.core.http_api import PREFIX, RateError, TooLargeError
 from hardwon.core.identity import digest
-from hardwon.remote.wire import PREFIX, RateError, TooLargeError
 from hardwon.server.answers import failure
 from hardwon.server.limits import Limits
 from hardwon.server.pages.rendering import problem_page

@@ -19,8 +19,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hardwon.core.caller import Caller
 from hardwon.core.errors import StoreError
+from hardwon.core.http_api import Problem
 from hardwon.core.upload import UploadState
-from hardwon.remote.wire import Problem
 from hardwon.server.service import Service
 from hardwon.store import Store
 

@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from hardwon.remote.wire import HostError
+from hardwon.core.http_api import HostError
 from hardwon.server.answers import failure
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")

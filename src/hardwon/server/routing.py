@@ -11,9 +11,9 @@ from fastapi.security import HTTPBearer
 
 from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
+from hardwon.core.http_api import ERRORS, PREFIX, Problem
 from hardwon.flows.context import Context
 from hardwon.memory import Memory
-from hardwon.remote.wire import ERRORS, PREFIX, Problem
 from hardwon.server.service import Service, memory_of
 
 # Names are indexed, and PostgreSQL takes no more than about 2,700 bytes in one entry of an index.

@@ -2,11 +2,11 @@
 
 from fastapi import Response
 
+from hardwon.core import http_api
 from hardwon.core.feed import Activity, Following, Page
 from hardwon.flows.curating import remembering
 from hardwon.flows.curating.remembering import Document
 from hardwon.flows.serving import sync
-from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import AnyContext, ProjectContext, router
 
@@ -25,9 +25,11 @@ def note_activity(context: AnyContext, activity: Activity) -> None:
     sync.note(context, activity)
 
 
-@routes.post("/documents", response_model=wire.Listed)
+@routes.post("/documents", response_model=http_api.RecordsResponse)
 def learn_document(context: ProjectContext, document: Document) -> Response:
     """Takes a document's statements, retires those that it no longer makes, and gives the records that changed."""
     decisions = remembering.admit_document(context, document)
     context.embedding.catch_up(context.caller, download=False)
-    return Json(wire.Listed([decision.record for decision in decisions if decision.record and decision.is_change]))
+    return Json(
+        http_api.RecordsResponse([decision.record for decision in decisions if decision.record and decision.is_change])
+    )

@@ -8,10 +8,10 @@ import anyio
 from fastapi import Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from hardwon.core.http_api import PREFIX, Body
 from hardwon.core.upload import Batch, Upload
 from hardwon.flows.curating import reviewing
 from hardwon.flows.serving import uploads
-from hardwon.remote.wire import PREFIX, Body
 from hardwon.server.answers import Json
 from hardwon.server.jobs import Jobs
 from hardwon.server.routing import AnyContext, ProjectContext, router

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-from hardwon.remote.login import Login
+from hardwon.core.login import Login
 from tests.runs import recovery
 from tests.server.pages.browser import PATIENCE_MS, PHONE, click, press
 from tests.server.pages.visitor import Visitor

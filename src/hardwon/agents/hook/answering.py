@@ -21,7 +21,7 @@ from hardwon.store import FILE_NAME, open_store
 if TYPE_CHECKING:
     from hardwon.agents.hook.faults import Cause
     from hardwon.core.checkpoint import Checkpoint
-    from hardwon.remote.login import Login
+    from hardwon.core.login import Login
     from hardwon.store.conversations import Thread
 
     Note = Callable[[Cause, str], None]
@@ -120,8 +120,8 @@ def _fitted(context: Context, payload: Payload) -> Context | None:
 def _queue(payload: Payload, home: Path) -> None:
     """Into the project in which the conversation began, although that folder may be gone by now."""
     from hardwon.agents.hook import journal
+    from hardwon.core.login import Login
     from hardwon.flows.learning.queue import enqueue
-    from hardwon.remote.login import Login
 
     settings, root, began, trouble = Settings.load(home), Path(payload.root), None, None
     login = Login.load(str(home))

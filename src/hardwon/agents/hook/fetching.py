@@ -4,12 +4,12 @@ import time
 from contextlib import closing
 
 from hardwon.agents.hook.steps import WAIT_SECONDS
+from hardwon.core.login import Login
 from hardwon.core.settings import Settings
-from hardwon.remote import applying
-from hardwon.remote.link import Link
-from hardwon.remote.login import Login
+from hardwon.remote import replica_updates
 from hardwon.remote.outbox import WAITING
 from hardwon.remote.replica import Replica
+from hardwon.remote.team_client import Link
 from hardwon.store.replica import Feed
 
 
@@ -18,4 +18,4 @@ def fetch(login: Login, settings: Settings, project: str) -> bool:
     with closing(Link(Replica(login, wait=WAIT_SECONDS), settings)) as link:
         deadline = time.monotonic() + settings.server_timeout
         is_level = link.pull(Feed(project), link.connection.brisk, deadline)
-        return is_level and applying.is_wiped(link.replica) and not link.outbox.paths(WAITING)
+        return is_level and replica_updates.is_wiped(link.replica) and not link.outbox.paths(WAITING)

@@ -16,10 +16,10 @@ def learn_past_once(home: str, checkout: str) -> None:
         return
     from pathlib import Path
 
+    from hardwon.core.login import Login
     from hardwon.core.project import from_folder
     from hardwon.core.settings import Settings
     from hardwon.flows.learning.queue import TAKEN, WAITING, Entry, Queue
-    from hardwon.remote.login import Login
 
     project = from_folder(checkout)
     if Settings.load(Path(home)).for_project(project).disable:

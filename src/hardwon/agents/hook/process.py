@@ -21,7 +21,7 @@ from hardwon.store import FILE_NAME
 if TYPE_CHECKING:
     from hardwon.agents.hook.faults import Cause
     from hardwon.agents.hook.payload import Payload
-    from hardwon.remote.login import Login
+    from hardwon.core.login import Login
 
 # `hardwon init` gives the hook ten seconds, after which the agent would show an error.
 _DEADLINE_SECONDS = 8.0
@@ -164,7 +164,7 @@ class Hook:
         if not (os.environ.get("HARDWON_SERVER") or os.path.exists(os.path.join(self._home, LOGIN_FILE))):
             return None
         from hardwon.agents.hook.team import project_at, tend
-        from hardwon.remote.login import Login
+        from hardwon.core.login import Login
 
         login = Login.load(self._home)
         if login is None or not login.shares(project := project_at(login, payload.root, is_midway=is_step)):

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from hardwon.core.identity import digest
-from hardwon.remote.login import SYNC_SECONDS, Login
+from hardwon.core.login import SYNC_SECONDS, Login
 from hardwon.store import FILE_NAME
 
 
@@ -20,11 +20,11 @@ def project_at(login: Login, root: str, *, is_midway: bool) -> str:
         return noted
     from pathlib import Path
 
+    from hardwon.core import private_files
     from hardwon.core.project import from_folder
-    from hardwon.remote import files
 
     if (project := from_folder(root)) != noted:
-        files.write(Path(path), project.encode("utf-8", "surrogateescape"), is_durable=False)
+        private_files.write(Path(path), project.encode("utf-8", "surrogateescape"), is_durable=False)
     return project
 
 
@@ -36,10 +36,10 @@ def tend(login: Login, *, is_urgent: bool = False) -> None:
             return
     from pathlib import Path
 
+    from hardwon.core import private_files
     from hardwon.flows.learning.queue import Queue
-    from hardwon.remote import files
 
     is_new = not os.path.exists(os.path.join(login.folder, FILE_NAME))
-    files.write(Path(path), is_durable=False)
+    private_files.write(Path(path), is_durable=False)
     if is_urgent or not is_new:  # The hook itself fills a new replica.
         Queue(Path(login.home)).start_worker()

@@ -17,8 +17,8 @@ from hardwon.agents.setup.site import Site
 from hardwon.agents.setup.target import Target, is_our_hook, is_our_plugin, is_our_server, is_present, server_command
 from hardwon.clients.base import BEGIN, SERVER, STOP_FAILURE, Client
 from hardwon.core.errors import HardwonError, RefusedError
+from hardwon.core.login import Login
 from hardwon.core.settings import Settings
-from hardwon.remote.login import Login
 from hardwon.signals.text import count
 from hardwon.store import FILE_NAME
 from hardwon.traces.fields import Fields

@@ -8,10 +8,10 @@ from pathlib import Path
 from hardwon.agents.setup.checks import Check, Verdict
 from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError, HardwonError, ServerError
+from hardwon.core.login import Login
 from hardwon.core.settings import Settings
-from hardwon.remote.link import SYNCED, Link
-from hardwon.remote.login import Login
 from hardwon.remote.outbox import REFUSED, WAITING, Outbox
+from hardwon.remote.team_client import SYNCED, Link
 from hardwon.signals.text import count
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))

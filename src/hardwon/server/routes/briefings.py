@@ -5,13 +5,13 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Response
 
+from hardwon.core import http_api
 from hardwon.core.briefing import Briefing
 from hardwon.core.lesson import Pool
 from hardwon.core.moment import Moment
 from hardwon.core.passage import SearchResults
 from hardwon.core.run import Step
 from hardwon.flows.advising.conversation import Conversation
-from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import ProjectMemory, router
 
@@ -31,7 +31,7 @@ Talk = Annotated[Conversation, Depends(_conversation)]
 
 
 @routes.post("/recall", response_model=Briefing)
-def recall(memory: ProjectMemory, body: wire.Recall) -> Response:
+def recall(memory: ProjectMemory, body: http_api.RecallRequest) -> Response:
     """The briefing for a task, an error, a command or some artifacts."""
     briefing = memory.recall(
         body.task,
@@ -52,8 +52,8 @@ def recall(memory: ProjectMemory, body: wire.Recall) -> Response:
     return Json(briefing)
 
 
-@routes.post("/refine", response_model=wire.Refined)
-def refine(memory: ProjectMemory, body: wire.Refine) -> Response:
+@routes.post("/refine", response_model=http_api.RefineResponse)
+def refine(memory: ProjectMemory, body: http_api.RefineRequest) -> Response:
     """A search's results, re-ranked and completed by experience."""
     hits = memory.refine(
         body.task,
@@ -64,17 +64,17 @@ def refine(memory: ProjectMemory, body: wire.Refine) -> Response:
         judge=body.judge,
         pairs=body.pairs,
     )
-    return Json(wire.Refined(list(hits), hits.text, hits.removed))
+    return Json(http_api.RefineResponse(list(hits), hits.text, hits.removed))
 
 
 @routes.post("/search", response_model=SearchResults)
-def search_history(memory: ProjectMemory, body: wire.Question) -> Response:
+def search_history(memory: ProjectMemory, body: http_api.SearchRequest) -> Response:
     """The passages of conversations, commit messages and records that answer a question, best first."""
     return Json(memory.search(body.text, limit=body.limit))
 
 
 @routes.post("/conversations/request", response_model=Briefing)
-def brief_request(talk: Talk, body: wire.Request) -> Response:
+def brief_request(talk: Talk, body: http_api.PromptRequest) -> Response:
     """The briefing for what the user asks. A conversation is told each record once."""
     return Json(talk.request(body.text))
 
@@ -86,13 +86,13 @@ def brief_before_step(talk: Talk, step: Step) -> Response:
 
 
 @routes.post("/conversations/observe", response_model=Briefing)
-def brief_after_step(talk: Talk, body: wire.Observe) -> Response:
+def brief_after_step(talk: Talk, body: http_api.ObserveRequest) -> Response:
     """The pitfall if a step failed, and what is known of its files."""
     return Json(talk.observe(body.step, root=body.root))
 
 
 @routes.post("/conversations/resume", response_model=Briefing)
-def resume_conversation(talk: Talk, body: wire.Resume) -> Response:
+def resume_conversation(talk: Talk, body: http_api.ResumeRequest) -> Response:
     """The checkpoint, and what its task still needs."""
     return Json(talk.resume(body.checkpoint, compacted=body.compacted, artifacts=body.artifacts))
 

@@ -5,26 +5,26 @@ from typing import Any
 
 from fastapi import Response
 
+from hardwon.core import http_api
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import NotFoundError
 from hardwon.core.event import CiResult, Decision, Event
 from hardwon.core.identity import digest
 from hardwon.core.times import in_utc
-from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import ProjectMemory, router
 
 routes = router("notes")
 
 
-@routes.post("/remember", response_model=wire.Decided)
-def remember(memory: ProjectMemory, body: wire.Remember) -> Response:
+@routes.post("/remember", response_model=http_api.DecisionResponse)
+def remember(memory: ProjectMemory, body: http_api.RememberRequest) -> Response:
     """Asks for a note to be kept. The answer is 200 for a rejection too, with the reason."""
     return Json(_decided(memory.remember(**vars(body))))
 
 
-@routes.post("/events", response_model=wire.Decided)
-def submit_event(memory: ProjectMemory, body: wire.Submit) -> Response:
+@routes.post("/events", response_model=http_api.DecisionResponse)
+def submit_event(memory: ProjectMemory, body: http_api.EventRequest) -> Response:
     """Puts a statement to the gate, as `maybe_write` does."""
     # Were a witness taken as given, one user could replace what another said.
     witness = body.witness and digest(memory.caller.user, body.witness)
@@ -38,8 +38,8 @@ def submit_event(memory: ProjectMemory, body: wire.Submit) -> Response:
     return Json(_decided(memory.maybe_write(Event(**fields), dry_run=dry_run)))
 
 
-@routes.post("/builds", response_model=wire.Decided)
-def submit_build(memory: ProjectMemory, body: wire.Build) -> Response:
+@routes.post("/builds", response_model=http_api.DecisionResponse)
+def submit_build(memory: ProjectMemory, body: http_api.BuildRequest) -> Response:
     """Puts the cause of a failed CI build to the gate."""
     fields = dict(vars(body))
     dry_run = fields.pop("dry_run")
@@ -66,11 +66,13 @@ def load_checkpoint(memory: ProjectMemory, task_id: str) -> Response:
     raise NotFoundError(f"There is no checkpoint {task_id!r}, or it has expired.")
 
 
-@routes.delete("/checkpoints/{task_id:path}", response_model=list[wire.Decided])
+@routes.delete("/checkpoints/{task_id:path}", response_model=list[http_api.DecisionResponse])
 def finish_task(memory: ProjectMemory, task_id: str) -> Response:
     """Ends a task: its confirmed constraints go to the gate, and the rest is dropped."""
     return Json([_decided(decision) for decision in memory.checkpoints.finish(task_id)])
 
 
-def _decided(decision: Decision) -> wire.Decided:
-    return wire.Decided(decision.id, decision.decision, decision.reason, decision.record, decision.is_change)
+def _decided(decision: Decision) -> http_api.DecisionResponse:
+    return http_api.DecisionResponse(
+        decision.id, decision.decision, decision.reason, decision.record, decision.is_change
+    )

@@ -11,6 +11,7 @@ from fastapi import Depends, Query, Request, Response
 from fastapi.responses import FileResponse
 from starlette.concurrency import run_in_threadpool
 
+from hardwon.core import http_api
 from hardwon.core.caller import END_USER_MARK, Role
 from hardwon.core.errors import LogError
 from hardwon.flows.curating.forgetting import Erased
@@ -18,7 +19,6 @@ from hardwon.flows.curating.merging import Merged
 from hardwon.flows.curating.transfer import Counts
 from hardwon.flows.effect.statistics import Stats
 from hardwon.flows.learning.rebuilding import Rebuilt
-from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import AnyMemory, TheService, router
 
@@ -37,10 +37,10 @@ def _scratch() -> Iterator[Path]:
 Scratch = Annotated[Path, Depends(_scratch)]
 
 
-@routes.get("/whoami", response_model=wire.Whoami)
+@routes.get("/whoami", response_model=http_api.WhoamiResponse)
 def whoami(memory: AnyMemory) -> Response:
     """Whom the token stands for."""
-    return Json(wire.Whoami(memory.caller, memory.project or None, version("hardwon")))
+    return Json(http_api.WhoamiResponse(memory.caller, memory.project or None, version("hardwon")))
 
 
 @routes.get("/projects", response_model=dict[str, int])
@@ -50,7 +50,7 @@ def list_projects(memory: AnyMemory) -> Response:
 
 
 @routes.post("/projects/merge", response_model=Merged)
-def merge_projects(memory: AnyMemory, body: wire.Merge) -> Response:
+def merge_projects(memory: AnyMemory, body: http_api.MergeRequest) -> Response:
     """Moves all of one project into another, to which its id leads from then on."""
     return Json(memory.merge_projects(**vars(body)))
 
@@ -72,7 +72,7 @@ def show_stats(
 
 
 @routes.post("/forget", response_model=Erased)
-def forget(service: TheService, memory: AnyMemory, body: wire.Forget) -> Response:
+def forget(service: TheService, memory: AnyMemory, body: http_api.ForgetRequest) -> Response:
     """Erases a record, a run, a project or a user for good. An application's `user` is one of its end users."""
     caller, fields = memory.caller, dict(vars(body))
     if caller.is_application and body.user is not None:

@@ -4,23 +4,23 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
+from hardwon.core import http_api
 from hardwon.core.caller import Role
 from hardwon.core.record import Change, Kind, Record, Scope, Status
 from hardwon.core.search import Count, Order, Page
 from hardwon.flows.curating.records import Dossier, only_record
 from hardwon.policy import ledger
 from hardwon.policy.relations import Rivals
-from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import AnyContext, AnyMemory, ProjectMemory, router
 from hardwon.signals.redaction import harmless
 
 routes = router("records")
 _Limit = Annotated[int | None, Query(ge=0, le=2**31)]
-_NO_REASON = wire.Reason()
+_NO_REASON = http_api.ReasonRequest()
 
 
-@routes.get("/records", response_model=wire.Listed)
+@routes.get("/records", response_model=http_api.RecordsResponse)
 def list_records(
     memory: AnyMemory,
     kind: Annotated[tuple[Kind, ...], Query()] = (),
@@ -30,7 +30,9 @@ def list_records(
 ) -> Response:
     """By kind, the best attested first. With no project, those of all of the token's."""
     everywhere = all_projects or not memory.project
-    return Json(wire.Listed(memory.records.list(kinds=kind, statuses=status, all_projects=everywhere, limit=limit)))
+    return Json(
+        http_api.RecordsResponse(memory.records.list(kinds=kind, statuses=status, all_projects=everywhere, limit=limit))
+    )
 
 
 @routes.get("/search", response_model=Page)
@@ -65,16 +67,16 @@ def count_records(memory: AnyMemory, all_projects: bool = False) -> Response:
     return Json(memory.records.counts(all_projects=all_projects or not memory.project))
 
 
-@routes.get("/review", response_model=wire.Listed)
+@routes.get("/review", response_model=http_api.RecordsResponse)
 def list_pending(memory: AnyMemory, all_projects: bool = False) -> Response:
     """What waits for review."""
-    return Json(wire.Listed(memory.records.pending(all_projects=all_projects or not memory.project)))
+    return Json(http_api.RecordsResponse(memory.records.pending(all_projects=all_projects or not memory.project)))
 
 
-@routes.post("/lookup", response_model=wire.Listed)
-def get_records(memory: AnyMemory, body: wire.Ids) -> Response:
+@routes.post("/lookup", response_model=http_api.RecordsResponse)
+def get_records(memory: AnyMemory, body: http_api.LookupRequest) -> Response:
     """Those of some records that exist."""
-    return Json(wire.Listed(memory.records.get(body.ids)))
+    return Json(http_api.RecordsResponse(memory.records.get(body.ids)))
 
 
 @routes.get("/records/{record_id}", response_model=Dossier)
@@ -84,49 +86,49 @@ def show_record(memory: AnyMemory, record_id: str) -> Response:
 
 
 @routes.patch("/records/{record_id}", response_model=Record)
-def edit_record(memory: AnyMemory, record_id: str, body: wire.Edit) -> Response:
+def edit_record(memory: AnyMemory, record_id: str, body: http_api.EditRequest) -> Response:
     """Learning leaves alone what was edited."""
     return Json(memory.records.edit(record_id, **vars(body)))
 
 
 @routes.post("/records/{record_id}/rivals", response_model=Rivals)
-def show_rivals(memory: AnyMemory, record_id: str, body: wire.Wording) -> Response:
+def show_rivals(memory: AnyMemory, record_id: str, body: http_api.RivalsRequest) -> Response:
     """The notes that a decision on the record would retire, or has retired. Nothing is changed."""
     return Json(memory.records.rivals(record_id, body.content))
 
 
 @routes.post("/records/{record_id}/report", response_model=Record)
-def report_on_record(memory: AnyMemory, record_id: str, body: wire.Verdict) -> Response:
+def report_on_record(memory: AnyMemory, record_id: str, body: http_api.FeedbackRequest) -> Response:
     """Says that a record helped, or was wrong."""
     return Json(memory.records.report(record_id, **vars(body)))
 
 
 @routes.post("/records/{record_id}/approve", response_model=Record)
-def approve_record(memory: AnyMemory, record_id: str, body: wire.Reason = _NO_REASON) -> Response:
+def approve_record(memory: AnyMemory, record_id: str, body: http_api.ReasonRequest = _NO_REASON) -> Response:
     """It becomes active, and replaces the notes that it contradicts."""
     return Json(memory.records.approve(record_id, body.reason))
 
 
 @routes.post("/records/{record_id}/reject", response_model=Record)
-def reject_record(memory: AnyMemory, record_id: str, body: wire.Reason = _NO_REASON) -> Response:
+def reject_record(memory: AnyMemory, record_id: str, body: http_api.ReasonRequest = _NO_REASON) -> Response:
     """Deprecates a pending record."""
     return Json(memory.records.reject(record_id, body.reason))
 
 
 @routes.post("/records/{record_id}/deprecate", response_model=Record)
-def deprecate_record(memory: AnyMemory, record_id: str, body: wire.Reason = _NO_REASON) -> Response:
+def deprecate_record(memory: AnyMemory, record_id: str, body: http_api.ReasonRequest = _NO_REASON) -> Response:
     """Marks a record as wrong or outdated."""
     return Json(memory.records.deprecate(record_id, body.reason))
 
 
 @routes.post("/records/{record_id}/archive", response_model=Record)
-def archive_record(memory: AnyMemory, record_id: str, body: wire.Reason = _NO_REASON) -> Response:
+def archive_record(memory: AnyMemory, record_id: str, body: http_api.ReasonRequest = _NO_REASON) -> Response:
     """Puts away a record that is no longer needed."""
     return Json(memory.records.archive(record_id, body.reason))
 
 
 @routes.post("/records/{record_id}/restore", response_model=Record)
-def restore_record(memory: AnyMemory, record_id: str, body: wire.Reason = _NO_REASON) -> Response:
+def restore_record(memory: AnyMemory, record_id: str, body: http_api.ReasonRequest = _NO_REASON) -> Response:
     """Brings back a deprecated, archived or expired record."""
     return Json(memory.records.restore(record_id, body.reason))
 
@@ -137,14 +139,14 @@ def list_changes(memory: AnyMemory, limit: _Limit = None) -> Response:
     return Json(memory.records.audit(limit))
 
 
-@routes.get("/promotions/candidates", response_model=wire.Listed)
+@routes.get("/promotions/candidates", response_model=http_api.RecordsResponse)
 def list_candidates(memory: ProjectMemory) -> Response:
     """The records that enough independent runs have confirmed to make them rules."""
-    return Json(wire.Listed(memory.promotion.candidates()))
+    return Json(http_api.RecordsResponse(memory.promotion.candidates()))
 
 
 @routes.post("/promotions", status_code=204)
-def log_promotion(context: AnyContext, body: wire.Promoted) -> None:
+def log_promotion(context: AnyContext, body: http_api.PromotionRequest) -> None:
     """Notes in the audit that records became rules, or ceased to be. The client writes the file."""
     file = harmless(body.file)
     context.caller.require(Role.REVIEWER)

@@ -4,10 +4,10 @@ from datetime import date
 
 from fastapi import Response
 
+from hardwon.core import http_api
 from hardwon.core.caller import Role
 from hardwon.core.spending import Spending
 from hardwon.flows.learning.ingest import Report
-from hardwon.remote import wire
 from hardwon.server.answers import Json
 from hardwon.server.routing import AnyMemory, ProjectMemory, router
 from hardwon.store import StoredRun
@@ -28,27 +28,27 @@ def show_run(memory: AnyMemory, name: str) -> Response:
     return Json(memory.runs.get(name))
 
 
-@routes.patch("/runs/{name:path}", response_model=wire.Listed)
-def grade_run(memory: AnyMemory, name: str, body: wire.Grade) -> Response:
+@routes.patch("/runs/{name:path}", response_model=http_api.RecordsResponse)
+def grade_run(memory: AnyMemory, name: str, body: http_api.GradeRequest) -> Response:
     """Attaches an outcome to a run, and gives the records that this changed."""
-    return Json(wire.Listed(memory.runs.grade(name, body.outcome)))
+    return Json(http_api.RecordsResponse(memory.runs.grade(name, body.outcome)))
 
 
-@routes.get("/lessons", response_model=wire.Backlog)
+@routes.get("/lessons", response_model=http_api.LessonsResponse)
 def show_backlog(memory: AnyMemory) -> Response:
     """The caller's runs that wait for the server's chat model."""
-    return Json(wire.Backlog(memory.lessons.waiting(), memory.lessons.recipe()))
+    return Json(http_api.LessonsResponse(memory.lessons.waiting(), memory.lessons.recipe()))
 
 
 @routes.post("/lessons/distill", response_model=Report)
-def distill_lessons(memory: ProjectMemory, body: wire.Distill) -> Response:
+def distill_lessons(memory: ProjectMemory, body: http_api.DistillRequest) -> Response:
     """Makes the lessons that the caller's runs lack."""
     memory.caller.require(Role.WRITER)
     return Json(memory.lessons.distill(**vars(body)))
 
 
 @routes.post("/lessons/audit", response_model=Report)
-def audit_artifacts(memory: ProjectMemory, body: wire.Spend) -> Response:
+def audit_artifacts(memory: ProjectMemory, body: http_api.SpendRequest) -> Response:
     """Has the chat model go over what was written of the project's artifacts, from anybody's runs."""
     memory.caller.require(Role.REVIEWER)
     return Json(memory.revise_artifact_notes(**vars(body)))

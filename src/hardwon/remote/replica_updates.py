@@ -4,10 +4,10 @@ import logging
 from base64 import b64decode
 from collections.abc import Iterable, Mapping
 
+from hardwon.core import private_files
 from hardwon.core.errors import StoreError
 from hardwon.core.evidence import IndexKeys
 from hardwon.core.feed import Page
-from hardwon.remote import files
 from hardwon.remote.replica import Replica, Standing
 from hardwon.signals import marks
 from hardwon.store import Transaction
@@ -97,11 +97,11 @@ def wipe(replica: Replica) -> None:
         logger.info("%s", error)
     finally:
         if not is_done:
-            files.write(replica.folder / _UNWIPED)
+            private_files.write(replica.folder / _UNWIPED)
 
 
 def _erase(replica: Replica, store: Transaction, ids: Iterable[str], *, may_be_quoted: bool) -> None:
-    files.write(replica.folder / _UNWIPED)
+    private_files.write(replica.folder / _UNWIPED)
     for record in store.records.get(ids):
         store.index.file(record, IndexKeys())
         store.records.remove(record)

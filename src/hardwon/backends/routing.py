@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hardwon.backends.local import Intake, Keeper
+from hardwon.core.login import Login
 from hardwon.core.run import Run
 from hardwon.flows.context import Context
-from hardwon.flows.keeper import Intake, Keeper
-from hardwon.remote.login import Login
 
 if TYPE_CHECKING:
     from hardwon.core.progress import Progress

@@ -10,8 +10,8 @@ from hardwon.core.caller import Role
 from hardwon.core.errors import LogError, RefusedError
 from hardwon.flows.curating.transfer import Counts
 from hardwon.flows.files import replacing
-from hardwon.remote.connection import Request
-from hardwon.remote.link import Link
+from hardwon.remote.http_client import Request
+from hardwon.remote.team_client import Link
 
 _CHUNK_BYTES = 1 << 20
 

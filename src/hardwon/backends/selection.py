@@ -3,46 +3,24 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple, Self
 
+from hardwon.backends.local import Keeper
+from hardwon.backends.routing import Divided
 from hardwon.core import project as projects
 from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import NotFoundError, UsageError
 from hardwon.core.home import default_home, user_path
+from hardwon.core.login import Login
 from hardwon.core.settings import Settings
-from hardwon.flows.context import Context
-from hardwon.flows.keeper import Keeper
-from hardwon.remote.dividing import Divided
-from hardwon.remote.login import Login
-from hardwon.store import Store, is_database_url, open_store
+from hardwon.flows.context import Context, ProjectLocation
+from hardwon.store import is_database_url, open_store
 
 _Path = str | os.PathLike[str]
 
 
-class Place(NamedTuple):
-    """Where the caller works."""
-
-    project: str
-    folder: Path
-    is_in_project: bool
-
-    @classmethod
-    def of(cls, project: str | None, checkout: _Path | None) -> Self:
-        project_id = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
-        folder = user_path(checkout or (project and projects.named_folder(project)) or Path.cwd()).absolute()
-        if checkout is not None and not folder.is_dir():
-            raise UsageError(f"The checkout {folder} is no folder.")
-        is_in_project = project is None or checkout is not None or projects.from_folder(folder) == project_id
-        return cls(project_id, folder, is_in_project)
-
-    def in_store(self, store: Store, settings: Settings, caller: Caller | None) -> Context:
-        return Context.open(store, settings, self.project, self.folder, caller=caller, is_in_project=self.is_in_project)
-
-
 def open_keeper(
     where: _Path | None,
-    place: Place,
+    place: ProjectLocation,
     caller: Caller | None,
     settings: Settings | None,
     token: str | None,
@@ -72,7 +50,7 @@ def open_keeper(
         return Keeper(local())
 
     def of_team() -> Divided:
-        from hardwon.remote.keeper import TeamKeeper
+        from hardwon.backends.team import TeamKeeper
 
         if caller is not None:
             raise UsageError(f"At {login.url} the token says who is calling. Give no `caller`, or name a folder.")
@@ -86,7 +64,7 @@ def open_keeper(
     return of_team() if login.shares(place.project) else of_machine()
 
 
-def _adopt_aliased(context: Context, place: Place) -> None:
+def _adopt_aliased(context: Context, place: ProjectLocation) -> None:
     """Merges in what the first release stored for this checkout under the name of an SSH alias."""
     checkout = projects.checkout_root(place.folder) if place.is_in_project else None
     literal = projects.literal_id(checkout) if checkout else None

@@ -13,15 +13,16 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
+from hardwon.core import http_api, private_files
 from hardwon.core.caller import Role
 from hardwon.core.errors import HardwonError, NotFoundError, RefusedError, ServerError, TokenError, UsageError
 from hardwon.core.feed import MOST_MOMENTS, MOST_USES, MOST_VECTORS, Activity, Following, Page
+from hardwon.core.login import Login
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.core.upload import Batch, Upload
 from hardwon.flows.learning.reindexing import reindex
-from hardwon.remote import applying, files, wire
-from hardwon.remote.connection import Connection, Patience, Request
-from hardwon.remote.login import Login
+from hardwon.remote import replica_updates
+from hardwon.remote.http_client import Connection, Patience, Request
 from hardwon.remote.outbox import WAITING, Outbox
 from hardwon.remote.replica import Replica, Standing
 from hardwon.store.replica import Feed
@@ -73,7 +74,7 @@ class Link:
     def identify(self, patience: Patience | None = None) -> None:
         try:
             with self.minding_token():
-                caller = self.connection.ask(Request("GET", "/whoami"), wire.Whoami, patience).caller
+                caller = self.connection.ask(Request("GET", "/whoami"), http_api.WhoamiResponse, patience).caller
         except NotFoundError as error:
             raise ServerError(f"hardwon's API is not at {self.url}. Check the URL's path.") from error
         self.replica.set_standing(Standing(caller, self.replica.standing.holdouts))
@@ -92,7 +93,7 @@ class Link:
         try:
             with self.minding_token():
                 upload = self.connection.ask(Request("POST", RUNS, batch, query), Upload, patience)
-        except wire.TooLargeError:
+        except http_api.TooLargeError:
             if not (half := len(batch.runs) // 2):
                 raise
             for runs in (batch.runs[:half], batch.runs[half:]):
@@ -127,10 +128,10 @@ class Link:
             try:
                 with self.minding_token():
                     self.connection.send(Request("POST", "/sync/activity", activity), patience)
-            except (UsageError, wire.TooLargeError) as error:  # It would hold up every run that comes after it.
+            except (UsageError, http_api.TooLargeError) as error:  # It would hold up every run that comes after it.
                 logger.warning("The server refused a report of what agents were told: %s", error)
             if sent:
-                files.write(mark, sent[-1].time.isoformat().encode())
+                private_files.write(mark, sent[-1].time.isoformat().encode())
             if uses:
                 with replica.store.write(replica.custodian) as store:
                     store.replica.drop_uses(uses)
@@ -152,7 +153,7 @@ class Link:
                 self.needs_own_vectors = bool(page and self._model not in ("", page.model))
                 if page and page.model == self._model:
                     self._fetch_vectors(feed, patience)
-                files.write(replica.folder / SYNCED, is_durable=False)
+                private_files.write(replica.folder / SYNCED, is_durable=False)
                 return True
         return False
 
@@ -164,7 +165,7 @@ class Link:
         for feed in self.replica.feeds():
             self.pull(feed)
         reindex(partial(self.replica.store.write, self.replica.custodian))
-        applying.wipe(self.replica)
+        replica_updates.wipe(self.replica)
         return sent
 
     @contextmanager
@@ -175,7 +176,7 @@ class Link:
         except TokenError as error:
             refusal = f"{self.url} refuses the token. {error}"
             self.replica.set_standing(self.replica.standing._replace(refusal=refusal))
-            applying.empty(self.replica)
+            replica_updates.empty(self.replica)
             raise TokenError(refusal) from error
 
     def close(self) -> None:
@@ -196,7 +197,7 @@ class Link:
             page = self.connection.ask(request, Page, patience)
         if page.entries:
             (self.replica.folder / _EMBEDDED).unlink(missing_ok=True)
-        applying.apply(self.replica, feed, cursor, page)
+        replica_updates.apply(self.replica, feed, cursor, page)
         return page
 
     def _fetch_vectors(self, feed: Feed, patience: Patience | None) -> None:
@@ -209,7 +210,7 @@ class Link:
         for start in range(0, len(lacking), MOST_VECTORS):
             self._turn_page(feed, patience, lacking=lacking[start : start + MOST_VECTORS])
         if not lacking:
-            files.write(mark, self._model.encode(), is_durable=False)
+            private_files.write(mark, self._model.encode(), is_durable=False)
 
     def _deliver(self, path: Path, patience: Patience | None) -> bool:
         if (entry := self.outbox.read(path)) is None:
@@ -226,7 +227,7 @@ class Link:
                     self._require_kept(self.connection.send(entry.request, patience))
         except HardwonError as error:
             # An entry that meets a bug would otherwise hold up all that follows it, news of deletions too.
-            if isinstance(error, ServerError | TokenError) and not isinstance(error, wire.FaultError):
+            if isinstance(error, ServerError | TokenError) and not isinstance(error, http_api.FaultError):
                 raise
             if isinstance(error, NotFoundError) and entry.path.endswith(REPORT):
                 # Its record has been forgotten since, and its reason may quote that.

@@ -13,9 +13,9 @@ from urllib.parse import quote, urlsplit
 import httpx2
 import msgspec
 
+from hardwon.core import http_api, private_files
 from hardwon.core.errors import HardwonError, ServerError, UsageError
-from hardwon.remote import files, wire
-from hardwon.remote.login import Login
+from hardwon.core.login import Login
 
 T = TypeVar("T")
 # After the server has kept somebody waiting in vain, it must for this long first pass a quick check.
@@ -83,14 +83,14 @@ class Connection:
         try:
             self._check_if_suspect(patience)
             built = self._client.build_request(
-                request.method, url + wire.PREFIX + request.path, params=query, content=content, timeout=timeout
+                request.method, url + http_api.PREFIX + request.path, params=query, content=content, timeout=timeout
             )
             with closing(self._client.send(built, stream=True)) as response:
                 if not response.is_success:
                     raise self._error_in(response)
                 yield response.iter_bytes()
         except httpx2.TimeoutException as error:
-            files.write(self._silence, is_durable=False)
+            private_files.write(self._silence, is_durable=False)
             raise ServerError(f"{url} does not answer in time.") from error
         except httpx2.HTTPError as error:
             raise ServerError(f"{url} cannot be reached ({str(error).rstrip('.') or type(error).__name__}).") from error
@@ -128,14 +128,14 @@ class Connection:
         status = response.status_code
         error: HardwonError = ServerError(f"{self._login.url} answers {status}, and not as a hardwon server does.")
         with suppress(msgspec.DecodeError, UnicodeError):
-            error = msgspec.json.decode(response.read(), type=wire.Problem).as_error()
+            error = msgspec.json.decode(response.read(), type=http_api.Problem).as_error()
         if status == HTTPStatus.TOO_MANY_REQUESTS:
             asked = response.headers.get("Retry-After", "")
             return _Pause(str(error), min(max(int(asked), 1), _LONGEST_PAUSE) if asked.isdecimal() else 1)
-        return wire.TooLargeError(str(error)) if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE else error
+        return http_api.TooLargeError(str(error)) if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE else error
 
 
-class _Pause(wire.RateError):
+class _Pause(http_api.RateError):
     def __init__(self, message: str, seconds: float) -> None:
         super().__init__(message)
         self.seconds = seconds

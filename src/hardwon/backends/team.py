@@ -9,22 +9,22 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from hardwon.backends.local import Intake
+from hardwon.backends.routing import Divided
+from hardwon.core import http_api
 from hardwon.core.caller import Role
 from hardwon.core.errors import RefusedError, ServerError
 from hardwon.core.event import CiResult, Decision, Event
+from hardwon.core.login import Login
 from hardwon.core.moment import Moment
 from hardwon.core.passage import SearchResults
 from hardwon.core.progress import silent
 from hardwon.core.settings import Policy, Settings
 from hardwon.core.spending import Limit
-from hardwon.flows.context import Context
-from hardwon.flows.keeper import Intake
-from hardwon.remote import wire
-from hardwon.remote.connection import Request
-from hardwon.remote.dividing import Divided
-from hardwon.remote.link import Link
-from hardwon.remote.login import Login
-from hardwon.remote.view import TeamConversation, View
+from hardwon.flows.context import Context, ProjectLocation
+from hardwon.remote.http_client import Request
+from hardwon.remote.project_session import TeamConversation, View
+from hardwon.remote.team_client import Link
 
 if TYPE_CHECKING:
     from hardwon.core.progress import Progress
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from hardwon.flows.learning.ingest import Report
     from hardwon.flows.learning.rebuilding import Rebuilt
     from hardwon.remote.groups import TeamCheckpoints, TeamLessons, TeamPromotion, TeamRuns
-    from hardwon.remote.opening import Place
     from hardwon.remote.records import TeamRecords
 
 
@@ -46,7 +45,7 @@ class TeamKeeper(Divided):
         view.on_change = partial(setattr, self, "context")
 
     @classmethod
-    def open(cls, login: Login, settings: Settings, place: Place, other: Callable[[], Divided]) -> Self:
+    def open(cls, login: Login, settings: Settings, place: ProjectLocation, other: Callable[[], Divided]) -> Self:
         """Raises AccessError if the token is known to be refused. That the server is down is no error."""
         with ExitStack() as unless_opened:
             link = Link.open(login, settings)
@@ -96,7 +95,9 @@ class TeamKeeper(Divided):
     def search(self, text: str, limit: int, end_user: str | None) -> SearchResults:
         """The runs are on the server alone, so without it only the replica's records are searched."""
         self._view.seen_by(end_user)
-        request = self._view.request("POST", "/search", wire.Question(text=text, limit=limit), end_user=end_user)
+        request = self._view.request(
+            "POST", "/search", http_api.SearchRequest(text=text, limit=limit), end_user=end_user
+        )
         try:
             return self._link.ask(request, SearchResults)
         except ServerError as error:
@@ -105,7 +106,7 @@ class TeamKeeper(Divided):
 
     def take(self, intake: Intake, report: Report, progress: Progress) -> None:
         """The server's chat model works afterwards. To be held to a limit, or estimated, it is asked outright."""
-        from hardwon.remote.sending import Sender
+        from hardwon.remote.run_upload import Sender
 
         is_shared = self._login.shares(self._opened_on)
         if is_shared:  # Before any log is passed over as sent, the server must be the one that it was sent to.
@@ -134,7 +135,9 @@ class TeamKeeper(Divided):
     def audit(self, limit: Limit, report: Report, progress: Progress) -> None:
         from hardwon.remote.groups import add_model_work
 
-        add_model_work(self._view, "/lessons/audit", wire.Spend(max_tokens=limit.tokens, max_cost=limit.cost), report)
+        add_model_work(
+            self._view, "/lessons/audit", http_api.SpendRequest(max_tokens=limit.tokens, max_cost=limit.cost), report
+        )
 
     def needs_rebuild(self) -> bool:
         """The server sees to that."""
@@ -189,7 +192,7 @@ class TeamKeeper(Divided):
 
         project = (filters["project"] or "").strip() and self._view.shared_id(filters["project"] or "")
         named = filters | {"project": project} if project else filters
-        body = wire.Forget(**named, reason=as_learned(reason), dry_run=dry_run)
+        body = http_api.ForgetRequest(**named, reason=as_learned(reason), dry_run=dry_run)
         self._link.report()
         erased = self._link.ask(Request("POST", "/forget", body), Erased, self._link.connection.endless)
         if not dry_run:
@@ -203,7 +206,7 @@ class TeamKeeper(Divided):
 
         # A folder that was once a project's id may since have got a better one.
         old = old if old in self.runs.projects() else self._view.shared_id(old)
-        body = wire.Merge(old=old, new=self._view.shared_id(new), dry_run=dry_run)
+        body = http_api.MergeRequest(old=old, new=self._view.shared_id(new), dry_run=dry_run)
         return self._link.ask(Request("POST", "/projects/merge", body), Merged, self._link.connection.endless)
 
     def requires_review(self) -> bool:
@@ -213,14 +216,14 @@ class TeamKeeper(Divided):
         self._link.ask(self._view.request("PUT", "/review-rule", {"required": required}), dict[str, bool])
 
     def export(self, path: Path) -> Counts:
-        from hardwon.remote import transfer
+        from hardwon.remote import export_import
 
-        return transfer.export(self._link, path)
+        return export_import.export(self._link, path)
 
     def import_(self, path: Path, review: bool) -> Counts:
-        from hardwon.remote import transfer
+        from hardwon.remote import export_import
 
-        return transfer.import_(self._link, path, for_review=review)
+        return export_import.import_(self._link, path, for_review=review)
 
     def close(self) -> None:
         self._view.close()

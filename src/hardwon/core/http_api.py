@@ -82,7 +82,7 @@ class Body:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recall(Body):
+class RecallRequest(Body):
     """The moment to be briefed for. With nothing given, it is the start of any task."""
 
     task: str | None = None
@@ -107,14 +107,14 @@ class Recall(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question(Body):
+class SearchRequest(Body):
     text: str
     """A question, some words or a pasted error."""
     limit: int = DEFAULT_HITS
 
 
 @dataclass(frozen=True, kw_only=True)
-class Refine(Body):
+class RefineRequest(Body):
     """A search's results, best first."""
 
     task: str
@@ -127,7 +127,7 @@ class Refine(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Statement(Body):
+class _StatementRequest(Body):
     text: str
     type: Type | None = None
     scope: Scope | None = None
@@ -141,7 +141,7 @@ class _Statement(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Remember(_Statement):
+class RememberRequest(_StatementRequest):
     """A note that somebody asks to have kept."""
 
     source: str = SourceKind.USER_STATEMENT.value
@@ -151,7 +151,7 @@ class Remember(_Statement):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Submit(_Statement):
+class EventRequest(_StatementRequest):
     """A statement for the gate, which goes by the server's policy."""
 
     source: Source = field(default_factory=lambda: Source(SourceKind.USER_STATEMENT))
@@ -169,7 +169,7 @@ class Submit(_Statement):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Build(Body):
+class BuildRequest(Body):
     """A CI build. Only a confirmed cause is kept."""
 
     build: str
@@ -181,14 +181,14 @@ class Build(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reason(Body):
+class ReasonRequest(Body):
     """Why; it is kept in the audit."""
 
     reason: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Edit(Reason):
+class EditRequest(ReasonRequest):
     """What is null stays as it is."""
 
     content: str | None = None
@@ -200,14 +200,14 @@ class Edit(Reason):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wording(Body):
+class RivalsRequest(Body):
     """The text that an edit would give a record; null for its own."""
 
     content: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verdict(Reason):
+class FeedbackRequest(ReasonRequest):
     """An agent's word that a record helped, or was wrong."""
 
     helped: bool
@@ -215,21 +215,21 @@ class Verdict(Reason):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ids(Body):
+class LookupRequest(Body):
     """Whole ids."""
 
     ids: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Grade(Body):
+class GradeRequest(Body):
     """How a run ended."""
 
     outcome: Outcome
 
 
 @dataclass(frozen=True, kw_only=True)
-class Forget(Body):
+class ForgetRequest(Body):
     """Exactly one record, run, project or user."""
 
     record: str | None = None
@@ -241,7 +241,7 @@ class Forget(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Merge(Body):
+class MergeRequest(Body):
     """Two ids of one project."""
 
     old: str
@@ -250,7 +250,7 @@ class Merge(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Promoted(Body):
+class PromotionRequest(Body):
     """The records whose rules were added to a file of the caller's checkout, or removed from it."""
 
     file: str
@@ -259,7 +259,7 @@ class Promoted(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Spend(Body):
+class SpendRequest(Body):
     """The most that one request may spend on the chat model."""
 
     max_tokens: int | None = None
@@ -267,7 +267,7 @@ class Spend(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Distill(Spend):
+class DistillRequest(SpendRequest):
     """With `estimate`, the model is asked nothing."""
 
     all_projects: bool = False
@@ -275,14 +275,14 @@ class Distill(Spend):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request(Body):
+class PromptRequest(Body):
     """What the user asks."""
 
     text: str
 
 
 @dataclass(frozen=True, kw_only=True)
-class Observe(Body):
+class ObserveRequest(Body):
     """A step that has ended."""
 
     step: Step
@@ -291,7 +291,7 @@ class Observe(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Resume(Body):
+class ResumeRequest(Body):
     """By default, from the checkpoint that was saved under the conversation's id."""
 
     checkpoint: Checkpoint | None = None
@@ -300,7 +300,7 @@ class Resume(Body):
 
 
 @dataclass(frozen=True, slots=True)
-class Whoami:
+class WhoamiResponse:
     caller: Caller
     project: str | None
     """The present id of the project that the request named, or of the token's only one."""
@@ -308,7 +308,7 @@ class Whoami:
 
 
 @dataclass(frozen=True, slots=True)
-class Decided:
+class DecisionResponse:
     id: str | None
     decision: Ruling
     reason: str
@@ -317,19 +317,19 @@ class Decided:
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class RecordsResponse:
     records: Sequence[Record]
 
 
 @dataclass(frozen=True, slots=True)
-class Refined:
+class RefineResponse:
     hits: Sequence[Hit]
     text: str
     removed: Sequence[str]
 
 
 @dataclass(frozen=True, slots=True)
-class Backlog:
+class LessonsResponse:
     waiting: Sequence[str]
     """The caller's runs that wait for the chat model."""
     recipe: Recipe | None

@@ -87,7 +87,7 @@ class Login(NamedTuple):
     def save(self) -> None:
         from pathlib import Path
 
-        from hardwon.remote.files import write
+        from hardwon.core.private_files import write
 
         fields = {"url": self.url, "token": self.token, "shared": self.shared, "private": self.private}
         write(Path(self.home, FILE_NAME), json.dumps(fields, indent=2).encode())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from hardwon.core import http_api
 from hardwon.core.errors import AccessError, LogError, RefusedError, ServerError, TokenError, UsageError
 from hardwon.core.identity import digest
 from hardwon.core.progress import Progress
@@ -18,9 +19,8 @@ from hardwon.flows.curating.remembering import Document, read_document
 from hardwon.flows.learning.ingest import Ingest, Labels, Report
 from hardwon.flows.learning.keeping import Arrival, placed
 from hardwon.policy import screening
-from hardwon.remote import wire
-from hardwon.remote.connection import Request
-from hardwon.remote.link import RUNS, Link
+from hardwon.remote.http_client import Request
+from hardwon.remote.team_client import RUNS, Link
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.store.logs import Reading
 from hardwon.traces import Skipped, history
@@ -67,7 +67,7 @@ class Sender(Ingest):
                 self._report.skipped.append(Skipped(str(path), str(error)))
                 continue
             request = Request("POST", "/documents", document, {"project": project, "end_user": self._end_user})
-            if changed := self._link.ask_or_keep(request, wire.Listed, project):
+            if changed := self._link.ask_or_keep(request, http_api.RecordsResponse, project):
                 self._report.note(changed.records)
             else:
                 self._report.queued += 1
@@ -125,7 +125,7 @@ class Sender(Ingest):
         except TokenError:
             raise
         except (AccessError, RefusedError, UsageError) as error:
-            if len(arrivals) > 1 and isinstance(error, wire.TooLargeError):  # One run must not cost the others.
+            if len(arrivals) > 1 and isinstance(error, http_api.TooLargeError):  # One run must not cost the others.
                 for arrival in arrivals:
                     self._send(project, [arrival])
             else:

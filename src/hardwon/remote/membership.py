@@ -7,13 +7,13 @@ from pathlib import Path
 
 from hardwon.core.caller import Caller
 from hardwon.core.errors import HardwonError, RefusedError, StoreError
+from hardwon.core.login import Login
 from hardwon.core.settings import Settings
 from hardwon.flows.models.embedding import Embedding
-from hardwon.remote import applying
-from hardwon.remote.link import Link
-from hardwon.remote.login import Login
+from hardwon.remote import replica_updates
 from hardwon.remote.outbox import REFUSED, WAITING, Outbox
 from hardwon.remote.replica import Replica
+from hardwon.remote.team_client import Link
 from hardwon.signals.text import count
 
 
@@ -63,7 +63,7 @@ def leave(login: Login, project: str | None, *, discard: bool) -> None:
         _remove(path)
     if project is not None and Path(login.folder).is_dir():
         with closing(Replica(login)) as replica:
-            applying.leave(replica, project)
+            replica_updates.leave(replica, project)
 
 
 def drop_refused(login: Login) -> None:

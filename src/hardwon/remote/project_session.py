@@ -13,24 +13,23 @@ from typing import TYPE_CHECKING, Any
 from hardwon.core import project as projects
 from hardwon.core.briefing import Briefing
 from hardwon.core.errors import AccessError, HardwonError, RefusedError, ServerError, StoreError
+from hardwon.core.login import SYNC_SECONDS
 from hardwon.core.run import Step
 from hardwon.flows.advising.conversation import Conversation
-from hardwon.flows.context import Context
-from hardwon.remote import applying
-from hardwon.remote.connection import Request
-from hardwon.remote.link import Link
-from hardwon.remote.login import SYNC_SECONDS
+from hardwon.flows.context import Context, ProjectLocation
+from hardwon.remote import replica_updates
+from hardwon.remote.http_client import Request
+from hardwon.remote.team_client import Link
 from hardwon.store.replica import Feed
 
 if TYPE_CHECKING:
     from hardwon.core.checkpoint import Checkpoint
-    from hardwon.remote.opening import Place
 
 logger = logging.getLogger("hardwon")
 
 
 class View:
-    def __init__(self, link: Link, place: Place) -> None:
+    def __init__(self, link: Link, place: ProjectLocation) -> None:
         self.link, self.place = link, place
         self.context = self._opened()
         self.on_change: Callable[[Context], None] = lambda context: None
@@ -67,7 +66,7 @@ class View:
                 self._tended = -math.inf
             if end_user is not None:
                 link.pull(Feed(self.place.project, end_user.strip()), brisk)
-            applying.wipe(link.replica)
+            replica_updates.wipe(link.replica)
             self._has_warned = self._has_failed = False
         except ServerError as error:
             self._has_failed = True
@@ -125,7 +124,7 @@ class View:
 
     def _sync(self) -> None:
         """With a link of its own, which outlasts this view's being closed."""
-        from hardwon.remote.upkeep import sync
+        from hardwon.remote.membership import sync
 
         try:
             sync(self.link.replica.login, self.link.settings)
