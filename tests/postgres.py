@@ -15,7 +15,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from hardwon.store import protocol
+from hardwon.store import opening
 from hardwon.store.postgres import PostgresStore
 
 FETCHED = Path(__file__).resolve().parents[1] / ".services" / "bin"
@@ -160,14 +160,14 @@ def _database_for(request):
         yield None
         return
     server, template = request.getfixturevalue("postgres"), request.getfixturevalue("_migrated")
-    url_for, open_database = cache(lambda folder: server.new_database(template)), protocol._open_database
+    url_for, open_database = cache(lambda folder: server.new_database(template)), opening._open_database
 
     def opened(folder, url, wait):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return open_database(folder, url or url_for(folder.resolve()), wait)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(protocol, "_open_database", opened)
+        patch.setattr(opening, "_open_database", opened)
         yield url_for
 
 

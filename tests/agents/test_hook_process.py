@@ -214,7 +214,7 @@ def test_the_trace_of_a_bug_quotes_nothing(client, home, monkeypatch):
 STANDARD = "_blake2, contextlib, encodings.utf_8_sig, gc, importlib.machinery, json, os, sqlite3, typing"
 ON_EVERY_STEP = """
     fnmatch tree_sitter tree_sitter_bash
-    hardwon hardwon.cli hardwon.agents hardwon.core hardwon.signals hardwon.store hardwon.store.probe
+    hardwon hardwon.cli hardwon.agents hardwon.core hardwon.signals hardwon.store hardwon.store.{location,probe}
     hardwon.core.{choice,cue,encoding,errors,folders,identity,limits}
     hardwon.agents.hook hardwon.agents.hook.{compiled,payload,process,steps}
     hardwon.clients hardwon.clients.{base,claude_code,codex}

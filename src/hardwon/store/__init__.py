@@ -1,17 +1,20 @@
 """The one database that holds the truth: runs, evidence, records and their indexes."""
 
+from hardwon.store.location import FILE_NAME, is_database_url
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hardwon.store.protocol import Store, is_database_url, open_store
+    from hardwon.store.opening import open_store
+    from hardwon.store.protocol import Store
     from hardwon.store.runs import StoredRun
     from hardwon.store.transaction import Transaction
 
 __all__ = ["FILE_NAME", "Store", "StoredRun", "Transaction", "is_database_url", "open_store"]
 
-FILE_NAME = "hardwon.db"
 # Each is imported on first use, so that the step hook can probe the store without them.
 _MODULES = {
-    **dict.fromkeys(("Store", "is_database_url", "open_store"), "protocol"),
+    "open_store": "opening",
+    "Store": "protocol",
     "StoredRun": "runs",
     "Transaction": "transaction",
 }

@@ -1,4 +1,4 @@
-"""What a store is, and which one the settings name."""
+"""The interface that both engines implement."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -7,7 +7,6 @@ from typing import Protocol
 
 from hardwon.core.caller import Caller
 from hardwon.core.record import Record
-from hardwon.core.settings import Settings
 from hardwon.store.transaction import Transaction
 
 # Another process may be in the middle of a batch of runs.
@@ -44,31 +43,3 @@ class Store(Protocol):
         """Clears the database's files of what was deleted, as far as the engine can."""
 
     def close(self) -> None: ...
-
-
-def is_database_url(text: str) -> bool:
-    return text.startswith(("postgresql://", "postgres://"))
-
-
-def open_store(home: Path, settings: Settings, *, wait: float = WAIT_SECONDS) -> Store:
-    """PostgreSQL if the settings have a `database_url`, else the file in `home`. The schema is brought up to date.
-
-    `wait` is how many seconds to wait for another writer.
-    """
-    if not settings.runs_url:
-        return _open_database(home, settings.database_url, wait)
-    from hardwon.store.bodies import StoreWithBucket
-    from hardwon.store.bucket import Bucket
-
-    bucket = Bucket(settings.runs_url)
-    return StoreWithBucket(_open_database(home, settings.database_url, wait), bucket)
-
-
-def _open_database(home: Path, url: str, wait: float) -> Store:
-    if url:
-        from hardwon.store.postgres import PostgresStore
-
-        return PostgresStore(url, home, wait=wait)
-    from hardwon.store.sqlite import SqliteStore
-
-    return SqliteStore(home, wait=wait)

@@ -30,7 +30,7 @@ from hardwon.providers.user_agent import AGENTS
 from hardwon.signals.redaction import redact
 from hardwon.signals.text import count
 from hardwon.store import FILE_NAME, health
-from hardwon.store.protocol import open_store
+from hardwon.store.opening import open_store
 from hardwon.store.sqlite.faults import RECOVERY, require_recent_library
 
 # A worker that asks a slow chat model may take minutes over a log.

@@ -15,12 +15,8 @@ from hardwon.recall.likeness import Meaning
 from hardwon.store import Store
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
     from hardwon.flows.models.metering import MeteredEmbedder
-
-    Vector = NDArray[np.float32]
+    from hardwon.store.vectors import Vector
 
 logger = logging.getLogger("hardwon")
 # About a second of work, which is what Ctrl-C loses.

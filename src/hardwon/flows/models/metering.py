@@ -22,7 +22,7 @@ from hardwon.signals.tokens import count_tokens
 from hardwon.store import Store
 
 if TYPE_CHECKING:
-    from hardwon.flows.models.embedding import Vector
+    from hardwon.store.vectors import Vector
 
 # How long an agent is kept waiting for a vector, before keywords have to do.
 _AWAITED_SECONDS = 3

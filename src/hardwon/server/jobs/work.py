@@ -20,7 +20,7 @@ from hardwon.flows.models.lessons import put_to_model
 from hardwon.flows.models.metering import Meter, MeteredChat
 from hardwon.flows.serving import upload_learning
 from hardwon.store import Store, Transaction
-from hardwon.store.bodies import StoreWithBucket
+from hardwon.store.with_bucket import StoreWithBucket
 
 logger = logging.getLogger("hardwon")
 RETRY_SECONDS = 2

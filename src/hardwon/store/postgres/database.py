@@ -9,8 +9,8 @@ from psycopg.conninfo import conninfo_to_dict
 
 from hardwon.core.errors import StoreError, UsageError
 from hardwon.store.connection import refusing_bad_values
+from hardwon.store.location import is_database_url
 from hardwon.store.postgres.connection import Raw
-from hardwon.store.protocol import is_database_url
 
 # A URL may set any of them otherwise. With these, a server that has vanished is noticed within about a minute.
 _DEFAULTS = {

@@ -10,8 +10,9 @@ from pathlib import Path
 from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import StoreError
 from hardwon.core.record import Record
-from hardwon.store import FILE_NAME, migrations
+from hardwon.store import migrations
 from hardwon.store.connection import refusing_bad_values
+from hardwon.store.location import FILE_NAME
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.sqlite.connection import SqliteConnection
 from hardwon.store.sqlite.faults import due, explained, require_recent_library

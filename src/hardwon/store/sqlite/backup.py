@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from hardwon.core.errors import NotFoundError, RefusedError
-from hardwon.store import FILE_NAME
+from hardwon.store.location import FILE_NAME
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.runs import is_intact
 from hardwon.store.sqlite.faults import due, explained

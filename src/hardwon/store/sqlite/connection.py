@@ -1,11 +1,22 @@
 """SQLite's connection, as the parts know it."""
 
 import sqlite3
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from hardwon.store.sqlite.vectors import Matrix
+    from hardwon.store.vectors import Vector
+
+
+class Matrix(NamedTuple):
+    """The vectors of one shelf, as the connection keeps them between searches."""
+
+    version: int
+    """Of its shelf."""
+    passages: Sequence[int]
+    digests: Sequence[str]
+    rows: "Vector"
 
 
 class SqliteConnection(sqlite3.Connection):
@@ -18,6 +29,6 @@ class SqliteConnection(sqlite3.Connection):
         return True
 
     @cached_property
-    def matrices(self) -> "dict[tuple[str, str, int], Matrix]":
+    def matrices(self) -> dict[tuple[str, str, int], Matrix]:
         """By shelf, model and width; the one that was searched longest ago comes first."""
         return {}

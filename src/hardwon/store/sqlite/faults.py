@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hardwon.core.errors import StoreError
-from hardwon.store import FILE_NAME, migrations
+from hardwon.store import migrations
+from hardwon.store.location import FILE_NAME
 
 # A write-ahead log that stays behind is applied to whatever file takes the store's place, and damages that too.
 RECOVERY = (

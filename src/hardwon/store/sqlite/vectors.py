@@ -1,12 +1,12 @@
 """Vector search by a scan with numpy. Each shelf's vectors are kept in memory from one search to the next."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from hardwon.store import vectors
 from hardwon.store.index import LESSONS, NOTES, TASKS
 from hardwon.store.part import EACH, each
-from hardwon.store.sqlite.connection import SqliteConnection
+from hardwon.store.sqlite.connection import Matrix, SqliteConnection
 
 if TYPE_CHECKING:
     from hardwon.store.vectors import Vector
@@ -19,14 +19,6 @@ FROM passages WHERE organization IN (:organization, '')
 AND id > coalesce((SELECT passage FROM embedded WHERE organization = :organization AND model = :model), 0)
 AND NOT EXISTS (SELECT * FROM vectors WHERE digest = passages.digest AND model = :model) ORDER BY id
 """
-
-
-class Matrix(NamedTuple):
-    version: int
-    """Of its shelf."""
-    passages: Sequence[int]
-    digests: Sequence[str]
-    rows: "Vector"
 
 
 class Vectors(vectors.Vectors):
