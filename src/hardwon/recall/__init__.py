@@ -1,24 +1,19 @@
 """A query to the matches of a briefing: several ways to find, then one selection."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from hardwon.core.record import Kind
 from hardwon.recall import cued, lookup, notes, pitfalls, places, standing
-from hardwon.recall.finder import Finder, Match
+from hardwon.recall.finder import Finder, Match, Meaning
+from hardwon.recall.priorities import Priority
 from hardwon.signals import anchors
-
-if TYPE_CHECKING:
-    from hardwon.recall.likeness import Meaning
 
 __all__ = ["Finder", "select"]
 
-# What got a call past an error comes before what a model made of a run.
-_TOOL_PITFALL = 0.85
 _MAX_TOOL_PITFALLS = 2
 
 
-def select(finder: Finder, meaning: "Meaning | None" = None) -> tuple[list[Match], list[Match]]:
+def select(finder: Finder, meaning: Meaning | None = None) -> tuple[list[Match], list[Match]]:
     """What applies, best first; and what applies but is left out because the agent has it already."""
     found, best = _judged(finder, meaning), dict[str, Match]()
     for match in sorted((*found, *notes.overruling(finder, found)), key=lambda match: -match.score):
@@ -32,7 +27,7 @@ def select(finder: Finder, meaning: "Meaning | None" = None) -> tuple[list[Match
     return news, known
 
 
-def _judged(finder: Finder, meaning: "Meaning | None") -> list[Match]:
+def _judged(finder: Finder, meaning: Meaning | None) -> list[Match]:
     """Artifacts that come with a task are a search's results, and are judged and completed as those are."""
     query, found = finder.query, list(_find(finder, meaning))
     if query.is_midway or not (query.task and query.artifacts):
@@ -42,7 +37,7 @@ def _judged(finder: Finder, meaning: "Meaning | None") -> list[Match]:
     return refining.rejudged(finder, meaning, found)
 
 
-def _find(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
+def _find(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     query = finder.query
     if query.error:
         yield from pitfalls.for_error(finder)
@@ -63,7 +58,7 @@ def _find(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
         yield from standing.matches(finder)
 
 
-def _for_request(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
+def _for_request(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     query = finder.query
     if not query.is_follow_up:
         yield from standing.matches(finder)
@@ -84,7 +79,7 @@ def _for_request(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
         yield from lessons.for_task(finder, meaning)
 
 
-def _midway(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
+def _midway(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     from hardwon.recall import lessons
 
     query = finder.query
@@ -93,5 +88,5 @@ def _midway(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
     if query.tool:
         records = finder.anchored([anchors.program(query.tool)])
         fixes = [record for record in records if record.kind is Kind.PITFALL and "fix" in record.metadata]
-        yield from (Match(record, _TOOL_PITFALL) for record in fixes[:_MAX_TOOL_PITFALLS])
+        yield from (Match(record, Priority.TOOL_PITFALL) for record in fixes[:_MAX_TOOL_PITFALLS])
         yield from lessons.before_tool(finder, meaning)

@@ -8,10 +8,15 @@ from hardwon.core.cue import Cue, When
 from hardwon.core.record import Record
 from hardwon.recall.cost import costliest_first
 from hardwon.recall.finder import Finder, Match
+from hardwon.recall.priorities import Priority
 from hardwon.signals.cues import is_for_writing
 
-# The scores only order a briefing: an error's answer comes first, and a file's rules last.
-_SCORES = {When.ERROR: 1.0, When.REQUEST: 0.92, When.COMMAND: 0.9, When.FILE: 0.85}
+_PRIORITIES = {
+    When.ERROR: Priority.ERROR,
+    When.REQUEST: Priority.REQUEST_CUE,
+    When.COMMAND: Priority.COMMAND,
+    When.FILE: Priority.FILE_CUE,
+}
 # A broad cue such as `file: *.go` gathers ever more records. Only the costliest are given on it, and the others wait
 # for a narrower cue, such as their error.
 _MOST_FOR_A_CUE = {When.ERROR: 3, When.REQUEST: 3, When.COMMAND: 3, When.FILE: 6}
@@ -26,8 +31,8 @@ def matches(finder: Finder) -> Iterator[Match]:
         finder.fired.update(fired := occasion.fired(record.cues))
         if cues := [cue for cue in fired if taken[cue] < _MOST_FOR_A_CUE[cue.when] and _is_due(finder, record, cue)]:
             taken.update(() if finder.is_loaded(record) else cues)
-            best = max(cues, key=lambda cue: _SCORES[cue.when])
-            yield Match(record, _SCORES[best.when], cue=best)
+            best = max(cues, key=lambda cue: _PRIORITIES[cue.when])
+            yield Match(record, _PRIORITIES[best.when], cue=best)
 
 
 def _is_due(finder: Finder, record: Record, cue: Cue) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from hardwon.core.artifact import Form, Snippet, State, form_in
 from hardwon.core.briefing import Freshness, Query
@@ -29,17 +29,25 @@ from hardwon.store import Transaction
 from hardwon.store.index import TASKS, Entry, Link
 
 if TYPE_CHECKING:
-    from hardwon.recall.likeness import Meaning
     from hardwon.recall.table_ids import TableIds
+    from hardwon.store.vectors import Vector
 
 # A warning costs about a twelfth of what the mistake does, so each bite pays for warning that many conversations.
 _WARNINGS_PER_BITE = 12
+
+
+class Meaning(NamedTuple):
+    """A text as an embedding model's vector."""
+
+    model: str
+    vector: "Vector"
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
     record: Record
     score: float
+    """Its place in a briefing; see `priorities`."""
     note: str = ""
     """Why it came up, where its content does not say."""
     freshness: Freshness = Freshness.UNCHECKED
@@ -111,7 +119,7 @@ class Finder:
         """The passages that best match any of the words, best first, each with all its terms."""
         return self.store.index.holding(self.query.project, words, limit, shelf) if words else {}
 
-    def near(self, meaning: "Meaning | None", limit: int, shelf: str) -> dict[int, float]:
+    def near(self, meaning: Meaning | None, limit: int, shelf: str) -> dict[int, float]:
         """The passages that are nearest in meaning, nearest first, each with its cosine."""
         if meaning is None:
             return {}

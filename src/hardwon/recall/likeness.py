@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from hardwon.recall.finder import Finder
+from hardwon.recall.finder import Finder, Meaning
 from hardwon.recall.wording import Wording
 from hardwon.store.index import TASKS
 
@@ -28,14 +28,6 @@ _OVERLAP_RANGE = (0.1, 0.5)
 _MEANING_SHARE = 0.6
 # Related texts share fewer words than they share meaning. This lifts words alone to the scale of both together.
 _WORDS_ALONE_POWER = 2 / 3
-
-
-@dataclass(frozen=True, slots=True)
-class Meaning:
-    """A text as a model's vector."""
-
-    model: str
-    vector: "NDArray[np.float32]"
 
 
 @dataclass(frozen=True)

@@ -5,23 +5,21 @@ from collections.abc import Iterator, Sequence
 from hardwon.core.record import Kind, Record
 from hardwon.recall.finder import Finder, Match
 from hardwon.recall.partners import partners
+from hardwon.recall.priorities import Priority
 from hardwon.signals import anchors
 from hardwon.signals.mentions import Mentions
 
-# The scores only order a briefing.
-_ARTIFACT, _NAMED_FILE = 0.8, 0.6
 _MAX_NAMED_FILES = 3
 # A search lists many files that the agent will never open.
 _MAX_LISTED = 3
 _MAX_PARTNERS = 3
-_BEHIND = 0.9
 
 
 def for_artifacts(finder: Finder) -> Iterator[Match]:
     # Pairs come by way of their artifacts, which leaves out those that go with everything.
     unasked = {Kind.PAIR} if not finder.query.kinds or Kind.ARTIFACT in finder.query.kinds else set()
     found = finder.whole(finder.about(finder.query.artifacts)).values()
-    matches = [Match(record, _ARTIFACT) for record in found if record.kind not in unasked]
+    matches = [Match(record, Priority.ARTIFACT) for record in found if record.kind not in unasked]
     yield from (*matches, *partners_of(finder, matches))
 
 
@@ -30,14 +28,14 @@ def partners_of(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
     own = {match.record.id: match for match in matches if match.record.kind is Kind.ARTIFACT}
     found = {partner.pair.id: partner for partner in partners(finder, (match.record for match in own.values()))}
     for partner in list(found.values())[:_MAX_PARTNERS]:
-        yield Match(partner.pair, _BEHIND * own[partner.of.id].score)
+        yield Match(partner.pair, Priority.PAIR_FACTOR * own[partner.of.id].score)
 
 
 def on_files_in_hand(finder: Finder) -> Iterator[Match]:
     """The notes on the files that the agent opened or found, and the pitfalls that were fixed in those it opened."""
     opened = [own for own in finder.about(finder.query.opened) if own.kind is Kind.PITFALL or _is_stated(own)]
     listed = [own for own in finder.about(finder.query.listed) if _is_stated(own)]
-    return (Match(record, _ARTIFACT) for record in (*opened, *listed[:_MAX_LISTED]))
+    return (Match(record, Priority.ARTIFACT) for record in (*opened, *listed[:_MAX_LISTED]))
 
 
 def _is_stated(record: Record) -> bool:
@@ -49,7 +47,7 @@ def named_in_task(finder: Finder) -> Iterator[Match]:
     """The notes on the files that a task itself mentions."""
     mentions = Mentions(finder.query.task)
     notes = [own for own in by_file_name(finder) if own.kind is Kind.NOTE and any(map(mentions.names, own.artifacts))]
-    yield from (Match(record, _NAMED_FILE) for record in notes[:_MAX_NAMED_FILES])
+    yield from (Match(record, Priority.NAMED_FILE) for record in notes[:_MAX_NAMED_FILES])
 
 
 def by_file_name(finder: Finder) -> list[Record]:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 from hardwon.core.cue import SUBJECT, Cue, When
 from hardwon.core.record import Kind, Record
-from hardwon.recall.finder import Finder, Match
+from hardwon.recall.finder import Finder, Match, Meaning
+from hardwon.recall.priorities import Floor, Priority, within
 from hardwon.signals.errors import find_errors
 from hardwon.signals.signature import missing_name
 from hardwon.signals.terms import terms
 from hardwon.store.index import NOTES
 
 if TYPE_CHECKING:
-    from hardwon.recall.likeness import Meaning
     from hardwon.signals.statements import Relation
 
 _NEIGHBOURS = 30
@@ -26,15 +26,8 @@ _MAX_RELATED = 6
 _RIVALS_PER_NOTE = 2
 # The standing notes of two scopes are compared again for every task.
 _REMEMBERED_PAIRS = 4096
-# The scores only order a briefing: what a person said outranks what was merely seen.
-_RELATED = 0.83, 0.89
-# A note is a sentence and a task is not, so they are never as alike as two tasks are. At these values either
-# measure is enough alone, and half of each will do as well.
-_ENOUGH_COSINE, _ENOUGH_OVERLAP = 0.4, 0.2
 # What any two texts about software reach.
 _CHANCE_COSINE = 0.15
-# An error is matched by words alone, which must then say more.
-_ENOUGH_OVERLAP_FOR_ERRORS = 0.5
 _MAX_ERRORS = 3
 # Three telling words in a row, or four words of which two are telling, are a quotation.
 _PARTICULAR = 6
@@ -49,16 +42,16 @@ _COMMON = {
 }
 
 
-def for_task(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
+def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     strength = {
-        passage: share / _ENOUGH_OVERLAP
+        passage: share / Floor.NOTE_OVERLAP
         for passage, share in _overlaps(finder, finder.query.task, is_loose=True).items()
     }
     if meaning:
         cosines = finder.near(meaning, _NEIGHBOURS, NOTES)
         unread = set(finder.store.vectors.lacking(strength.keys() - cosines.keys(), meaning.model))
         for passage in (strength.keys() | cosines.keys()) - unread:
-            by_meaning = (cosines.get(passage, 0) - _CHANCE_COSINE) / (_ENOUGH_COSINE - _CHANCE_COSINE)
+            by_meaning = (cosines.get(passage, 0) - _CHANCE_COSINE) / (Floor.NOTE_COSINE - _CHANCE_COSINE)
             strength[passage] = strength.get(passage, 0) + by_meaning
     yield from _matches(finder, strength)
 
@@ -71,7 +64,7 @@ def for_error(finder: Finder) -> Iterator[Match]:
         overlaps = _overlaps(finder, line, is_loose=False)
         texts, phrases = finder.store.index.texts(overlaps), _phrases(line)
         strength = {
-            passage: max(share / _ENOUGH_OVERLAP_FOR_ERRORS, not phrases.isdisjoint(_phrases(texts[passage])))
+            passage: max(share / Floor.NOTE_OVERLAP_WITH_ERROR, not phrases.isdisjoint(_phrases(texts[passage])))
             for passage, share in overlaps.items()
         }
         yield from (match for match in _matches(finder, strength) if not _misses_another(match.record, line))
@@ -124,10 +117,9 @@ def without_overruled(matches: Sequence[Match]) -> list[Match]:
 def _matches(finder: Finder, strength: dict[int, float]) -> Iterator[Match]:
     links = finder.store.index.links(passage for passage in strength if strength[passage] >= 1)
     of_record = {link.record: strength[link.passage] for link in links}
-    low, high = _RELATED
     notes = [note for note in finder.records(of_record, is_cued=True) if str(SUBJECT) in note.cues]
     for note in sorted(notes, key=lambda note: (-of_record[note.id], note.id))[:_MAX_RELATED]:
-        yield Match(note, high - (high - low) / of_record[note.id], cue=SUBJECT)
+        yield Match(note, within(Priority.RELATED_NOTE, 1 - 1 / of_record[note.id]), cue=SUBJECT)
 
 
 @lru_cache(_REMEMBERED_PAIRS)

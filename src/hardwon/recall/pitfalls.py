@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Step
 from hardwon.recall.finder import Finder, Match
+from hardwon.recall.priorities import Priority
 from hardwon.signals import anchors
 from hardwon.signals.errors import Error, find_errors, read_error
 from hardwon.signals.programs import invocations
 from hardwon.signals.signature import WILDCARD, is_vague, signature
 from hardwon.signals.verdict import timed_out, timeout_error, tool_error
 
-_ERROR, _COMMAND, _PITFALL = 1.0, 0.9, 0.7
 _MAX_PITFALLS = 3
 # Text this short may be an error just as a person quoted it, in no form that marks it as one.
 _QUOTED_LINES = 5
@@ -22,20 +22,20 @@ _MAX_NEAR_ERRORS = 30
 
 
 def for_error(finder: Finder) -> Iterator[Match]:
-    return (Match(record, _ERROR) for record in _pitfalls(finder))
+    return (Match(record, Priority.ERROR) for record in _pitfalls(finder))
 
 
 def for_command(finder: Finder) -> Iterator[Match]:
     """What is known against a command that is about to be run."""
     records = finder.anchored(anchors.program(call.program) for call in invocations(finder.query.command))
-    yield from (Match(record, _COMMAND) for record in records if record.kind is Kind.COMMAND)
+    yield from (Match(record, Priority.COMMAND) for record in records if record.kind is Kind.COMMAND)
     pitfalls = [record for record in records if record.kind is Kind.PITFALL and "fix" in record.metadata]
-    yield from (Match(record, _PITFALL) for record in pitfalls[:_MAX_PITFALLS])
+    yield from (Match(record, Priority.PITFALL) for record in pitfalls[:_MAX_PITFALLS])
 
 
 def quoted_in_task(finder: Finder) -> Iterator[Match]:
     quoted = [error.signature for error in _errors(finder.query.task)]
-    return (Match(record, _PITFALL) for record in finder.anchored(map(anchors.error, quoted)))
+    return (Match(record, Priority.PITFALL) for record in finder.anchored(map(anchors.error, quoted)))
 
 
 def _pitfalls(finder: Finder) -> Sequence[Record]:

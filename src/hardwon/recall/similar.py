@@ -5,14 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from hardwon.core.record import Kind
-from hardwon.recall.finder import Finder, Match
-from hardwon.recall.likeness import Likeness, Meaning
+from hardwon.recall.finder import Finder, Match, Meaning
+from hardwon.recall.likeness import Likeness
+from hardwon.recall.priorities import Floor, Priority, within
 
-# The least support for which a record is offered, and the least next to the best.
-_FLOOR = 0.45
-_SHARE_OF_BEST = 0.6
-# Below the scores of exact look-ups.
-_TOP_SCORE = 0.6
 _MOST = 3
 
 
@@ -23,14 +19,14 @@ def pitfalls_for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match
         votes[link.record].append(likeness[link.passage] * link.weight)
     support = {record: _combined(sorted(cast, reverse=True)) for record, cast in votes.items()}
     # Whoever asks for one kind wants the nearest of it, and judges for themselves.
-    floor = _FLOOR / 2 if finder.query.kinds else _FLOOR
+    floor = Floor.PITFALL_SUPPORT / 2 if finder.query.kinds else Floor.PITFALL_SUPPORT
     records = finder.records(record for record in support if support[record] >= floor)
     warned = {topic for record in finder.commands() for topic in record.metadata.get("warns_of", ())}
     pitfalls = [record for record in records if record.kind is Kind.PITFALL and record.topic not in warned]
     ranked = sorted(pitfalls, key=lambda record: -support[record.id])[:_MOST]
     for record in ranked:
-        if support[record.id] >= _SHARE_OF_BEST * support[ranked[0].id]:
-            yield Match(record, _TOP_SCORE * (1 - math.exp(-2 * support[record.id])))
+        if support[record.id] >= Floor.PITFALL_SHARE_OF_BEST * support[ranked[0].id]:
+            yield Match(record, within(Priority.SIMILAR_PITFALL, 1 - math.exp(-2 * support[record.id])))
 
 
 def _combined(votes: list[float]) -> float:

@@ -7,6 +7,7 @@ from hardwon.core.cue import START
 from hardwon.core.record import Kind, Record
 from hardwon.recall.cost import costliest_first
 from hardwon.recall.finder import Finder, Match
+from hardwon.recall.priorities import Floor, Priority
 from hardwon.signals.programs import Role
 from hardwon.signals.tokens import count_tokens
 from hardwon.store.index import Entry
@@ -15,21 +16,19 @@ from hardwon.store.index import Entry
 _MOST = 8
 # However many notes people have asked for, so many learned records keep their place.
 _LEAST_LEARNED = 4
-# A pitfall that a smaller share of the conversations met is here only for a while after it has bitten.
-_USUAL_SHARE = 0.2
 # Of the best attested records so many are read, to choose by cost among them.
 _CANDIDATES = 4 * _MOST
 # Records are read so many at a time, until they fill the budget.
 _PAGE = 20
-# The scores only order a briefing. Notes beyond the first few fill what is left of the budget.
-_COMMAND, _NOTE, _PITFALL, _FURTHER = 0.9, 0.82, 0.7, 0.2
+_PRIORITIES = {Kind.COMMAND: Priority.COMMAND, Kind.NOTE: Priority.STANDING_NOTE}
 
 
 def matches(finder: Finder) -> Iterator[Match]:
     """What people asked to be remembered for every task, and what has cost most."""
     entries = finder.at_start()
     asked = list(_asked_for(finder, [entry for entry in entries if entry.is_asked_for]))
-    yield from (Match(note, _NOTE if place < _MOST else _FURTHER, cue=START) for place, note in enumerate(asked))
+    for place, note in enumerate(asked):
+        yield Match(note, Priority.STANDING_NOTE if place < _MOST else Priority.FURTHER_NOTE, cue=START)
 
     learned = _read(finder, sorted((entry for entry in entries if not entry.is_asked_for), key=_attestation))
     news = list(islice((own for own in learned if not finder.is_loaded(own) and _is_usual(finder, own)), _CANDIDATES))
@@ -38,7 +37,7 @@ def matches(finder: Finder) -> Iterator[Match]:
     ranked = costliest_first([record for record in news if record.topic not in warned])
     room = max(_MOST - sum(not finder.is_loaded(note) for note in asked), _LEAST_LEARNED)
     for record in sorted(ranked[:room], key=_role_rank):
-        yield Match(record, {Kind.COMMAND: _COMMAND, Kind.NOTE: _NOTE}.get(record.kind, _PITFALL), cue=START)
+        yield Match(record, _PRIORITIES.get(record.kind, Priority.PITFALL), cue=START)
 
 
 def _asked_for(finder: Finder, entries: Sequence[Entry]) -> Iterator[Record]:
@@ -62,7 +61,7 @@ def _is_usual(finder: Finder, record: Record) -> bool:
     if form and not is_path and "last_paid" in record.metadata and not finder.has_lapsed(record):
         return True
     # A commit has no steps, and could not have met it.
-    too_many = int(record.witnesses / _USUAL_SHARE) + 1
+    too_many = int(record.witnesses / Floor.USUAL_PITFALL_SHARE) + 1
     return finder.store.runs.witnesses(finder.query.project, with_steps=True, enough=too_many) < too_many
 
 

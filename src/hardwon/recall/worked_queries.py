@@ -2,51 +2,41 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from hardwon.core.advice import advice_of, fields_of
 from hardwon.core.advice.worked_query import WorkedQueryAdvice
 from hardwon.core.artifact import Relation
 from hardwon.core.record import Kind, Record, Sensitivity
-from hardwon.recall.finder import Finder, Match
+from hardwon.recall.finder import Finder, Match, Meaning
 from hardwon.recall.likeness import Likeness
+from hardwon.recall.priorities import Floor, Priority
 from hardwon.signals.redaction import is_redacted
 from hardwon.signals.terms import terms
 
-if TYPE_CHECKING:
-    from hardwon.recall.likeness import Meaning
-
-# Below this likeness, two questions are on one subject at most, and the one's query misleads on the other. Above
-# it, on BIRD, the query has exactly the needed tables half of the time, and nearly always some of them.
-_FLOOR = 0.5
-# One subject is enough where the user's correction is about a word of the new question.
-_FLOOR_IF_CORRECTED = 0.3
 # Among questions this close to the nearest, a query that a user corrected or a grade proved comes first.
 _AS_NEAR = 0.1
 # Likeness stops at 1, which a question that asks for more reaches too. Each word that differs breaks that tie.
 _PER_OTHER_WORD = 0.0001
-# The scores only order a briefing: the query says more than the notes on its tables do.
-_QUERY, _TABLES = 0.65, 0.58
 
 
-def for_task(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
+def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     if near := list(_near(finder, meaning)):
         least = max(match.score for match in near) - _AS_NEAR
         best = max((match for match in near if match.score >= least), key=lambda match: _standing(finder, match))
-        yield replace(best, score=_QUERY)
-        yield from (Match(record, _TABLES) for record in _on_tables(finder, best.record))
+        yield replace(best, score=Priority.WORKED_QUERY)
+        yield from (Match(record, Priority.TABLE) for record in _on_tables(finder, best.record))
 
 
-def _near(finder: Finder, meaning: "Meaning | None") -> Iterator[Match]:
+def _near(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
     """The queries of questions like the task, each scored by that likeness."""
     likeness, words = Likeness(finder, meaning).nearest(), set(terms(finder.query.task))
     links = sorted(finder.links(likeness), key=lambda link: likeness[link.passage])
-    nearest = {link.record: link for link in links if likeness[link.passage] >= _FLOOR_IF_CORRECTED}
+    nearest = {link.record: link for link in links if likeness[link.passage] >= Floor.CORRECTED_QUERY}
     questions = finder.store.index.texts(link.passage for link in nearest.values())
     for shared in (record for record in finder.records(nearest) if record.kind is Kind.COMMAND):
         link = nearest[shared.id]
         record = _personalised(finder, shared, questions[link.passage])
-        if likeness[link.passage] >= _FLOOR or words & set(terms(" ".join(record.advice["corrections"]))):
+        if likeness[link.passage] >= Floor.QUERY or words & set(terms(" ".join(record.advice["corrections"]))):
             score = likeness[link.passage] - _PER_OTHER_WORD * len(words ^ set(terms(questions[link.passage])))
             yield Match(record, score, finder.similar_task(link, questions[link.passage]))
 

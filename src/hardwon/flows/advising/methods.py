@@ -15,11 +15,10 @@ from hardwon.flows.models.lessons import required
 from hardwon.flows.models.metering import MeteredChat
 from hardwon.learn.lessons.findings import Receipt
 from hardwon.learn.trajectory import in_full
-from hardwon.recall.finder import Match
+from hardwon.recall.finder import Match, Meaning
 from hardwon.recall.freshness import Present
 from hardwon.recall.lessons import published
 from hardwon.recall.lessons.assisted import Assistant
-from hardwon.recall.likeness import Meaning
 from hardwon.recall.rendering import fenced, render
 from hardwon.signals.tokens import count_tokens
 

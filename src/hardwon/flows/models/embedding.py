@@ -11,7 +11,7 @@ from hardwon.core.progress import Progress, silent
 from hardwon.core.record import Sensitivity
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.providers.embedding import OnnxEmbedder
-from hardwon.recall.likeness import Meaning
+from hardwon.recall.finder import Meaning
 from hardwon.store import Store
 
 if TYPE_CHECKING:

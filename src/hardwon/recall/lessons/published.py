@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hardwon.core.record import Kind, Record
-from hardwon.recall.finder import Finder, Match
+from hardwon.recall.finder import Finder, Match, Meaning
 from hardwon.recall.lessons import pool
 from hardwon.recall.lessons.relevance import key_cosines, keys
-from hardwon.recall.likeness import Meaning
 from hardwon.signals.terms import terms
 
 TOP = 3

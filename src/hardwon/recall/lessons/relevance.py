@@ -3,16 +3,12 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from hardwon.core.lesson import KEY_WEIGHT
 from hardwon.core.record import Kind, Record
-from hardwon.recall.finder import Finder
+from hardwon.recall.finder import Finder, Meaning
 from hardwon.signals.terms import terms
 from hardwon.store.index import LESSONS, TASKS
-
-if TYPE_CHECKING:
-    from hardwon.recall.likeness import Meaning
 
 _NEIGHBOURS = 40
 _MAX_WORDS = 48
@@ -29,7 +25,7 @@ _DEFECT = re.compile(
 _DEBUGGING = "debug reproduce failure error traceback regression cause test"
 
 
-def near(finder: Finder, text: str, meaning: "Meaning | None") -> list[Record]:
+def near(finder: Finder, text: str, meaning: Meaning | None) -> list[Record]:
     """The lessons that the index finds for a text, which spares scoring all of them."""
     rarest, passages = finder.wording(text).rarest(_MAX_WORDS), set[int]()
     for shelf in (LESSONS, TASKS) if Kind.TRAJECTORY in finder.query.kinds else (LESSONS,):
@@ -44,7 +40,7 @@ def on_debugging(finder: Finder, task: str) -> list[Record]:
     return [record for record in found if _DEFECT.search(record.metadata.get("title", ""))]
 
 
-def relevance(finder: Finder, records: Collection[Record], text: str, meaning: "Meaning | None") -> dict[str, float]:
+def relevance(finder: Finder, records: Collection[Record], text: str, meaning: Meaning | None) -> dict[str, float]:
     """For each record's id, by the best of its links: its key, what it says, and the tasks that it came from."""
     if not records:
         return {}
@@ -69,7 +65,7 @@ def keys(finder: Finder, records: Collection[Record]) -> dict[str, int]:
     return {link.record: link.passage for link in links if link.weight == KEY_WEIGHT}
 
 
-def key_cosines(finder: Finder, records: Collection[Record], meaning: "Meaning") -> dict[str, float]:
+def key_cosines(finder: Finder, records: Collection[Record], meaning: Meaning) -> dict[str, float]:
     """For the records whose key has a vector."""
     key_of = keys(finder, records)
     cosines = _cosines(finder, key_of.values(), meaning)
@@ -83,7 +79,7 @@ def key_cosine(finder: Finder, one: Record, other: Record, model: str) -> float 
     return float(known[0] @ known[1]) if len(known) == 2 else None
 
 
-def _cosines(finder: Finder, passages: Collection[int], meaning: "Meaning") -> dict[int, float]:
+def _cosines(finder: Finder, passages: Collection[int], meaning: Meaning) -> dict[int, float]:
     vectors = finder.store.vectors.of(passages, meaning.model)
     return {passage: float(vector @ meaning.vector) for passage, vector in vectors.items()}
 

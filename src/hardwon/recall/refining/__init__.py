@@ -9,9 +9,9 @@ from dataclasses import replace
 from hardwon.core.briefing import Freshness
 from hardwon.core.record import Kind
 from hardwon.core.refinement import Hit, Hits, Relevance
-from hardwon.recall.finder import Finder, Match
-from hardwon.recall.likeness import Meaning
+from hardwon.recall.finder import Finder, Match, Meaning
 from hardwon.recall.partners import partners
+from hardwon.recall.priorities import Priority
 from hardwon.recall.refining import scoring
 from hardwon.recall.refining.prospects import Prospect, gather, place
 from hardwon.recall.rendering import render
@@ -21,8 +21,6 @@ __all__ = ["Prospect", "hits", "prospects", "rejudged", "with_partners"]
 # Partners of less than the best are mostly noise.
 _PAIRED = 3
 _ADDED_WITHOUT_LIMIT = 5
-# Their places in a briefing; see `lookup`. What was asked for, but has no bearing on the task, comes last.
-_RELEVANT, _STEP, _INCONCLUSIVE = 0.8, 0.001, 0.5
 
 
 def prospects(finder: Finder, meaning: Meaning | None) -> list[Prospect]:
@@ -64,8 +62,8 @@ def rejudged(finder: Finder, meaning: Meaning | None, found: Sequence[Match]) ->
     relevant = (match for prospect in kept for match in _matches(prospect))
     return [
         *(match for match in found if match.record.kind not in (Kind.ARTIFACT, Kind.PAIR)),
-        *(replace(match, score=_RELEVANT - _STEP * at) for at, match in enumerate(relevant)),
-        *(Match(each.record, _INCONCLUSIVE) for each in kept if each.record and not each.is_relevant),
+        *(replace(match, score=Priority.ARTIFACT - Priority.STEP * at) for at, match in enumerate(relevant)),
+        *(Match(each.record, Priority.INCONCLUSIVE) for each in kept if each.record and not each.is_relevant),
     ]
 
 

@@ -10,8 +10,8 @@ from hardwon.core.artifact import Use, form_in
 from hardwon.core.record import Kind, Record
 from hardwon.core.refinement import Relevance
 from hardwon.recall import lookup
-from hardwon.recall.finder import Finder
-from hardwon.recall.likeness import Likeness, Meaning
+from hardwon.recall.finder import Finder, Meaning
+from hardwon.recall.likeness import Likeness
 from hardwon.recall.spellings import Spellings
 from hardwon.store.index import DESCRIPTIONS, TASKS, Link
 
