@@ -158,49 +158,6 @@ def test_passing_steps_let_a_failure_recede(client, home):
     assert probe.MOVES_KEPT == WINDOW
 
 
-def test_the_cache_of_compiled_code_changes_no_answer_and_holds_no_record(client, home):
-    (client.root / "AGENTS.md").write_text("Be brief.\n")
-    client.real = True
-
-    def answers(session):
-        fresh = replace(client, session=session)
-        return fresh.fail("pytest", NO_PYTEST, 127), fresh.read("cart.py")
-
-    cold = answers("cold")
-    [cache] = home.glob("hook-*.cache")
-    kept = cache.read_bytes()
-    assert all(cold)
-    assert answers("warm") == cold
-    assert cache.read_bytes() == kept
-    assert b"Amounts" not in kept
-    cache.write_bytes(kept[:99] + bytes(999) + kept[1098:])
-    assert answers("damaged") == cold
-    assert causes(home) == []
-
-
-def test_requests_have_a_cache_of_their_own_that_holds_none_of_their_words(client, home):
-    client.real, task = True, "Round the zorblat amounts in cart.py"
-    cold = replace(client, session="cold").ask(task)
-    [cache] = home.glob("hook-*.cache")
-    assert NOTE in cold
-    assert replace(client, session="warm").ask(task) == cold
-    assert b"zorblat" not in cache.read_bytes() and b"Amounts" not in cache.read_bytes()
-    client.read("NEWS.md")
-    assert len(list(home.glob("hook-*.cache"))) == 2
-    assert causes(home) == []
-
-
-@pytest.mark.parametrize("part", ["_load", "_is_from_source", "Compiled._code", "Compiled.cover_dataclasses"])
-def test_it_answers_whichever_part_of_the_cache_fails(client, home, part):
-    code = f"from hardwon.agents.hook import compiled, process\ncompiled.{part} = None\nprocess.main([])"
-    payload = client.payload("PostToolUse", tool_name="Read", tool_input={"file_path": "cart.py"})
-    done = subprocess.run([sys.executable, "-c", code], input=json.dumps(payload), capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert NOTE in done.stdout
-    [fault] = faults.recent(home)
-    assert "without its cache" in fault.message
-
-
 def test_the_trace_of_a_bug_quotes_nothing(client, home, monkeypatch):
     monkeypatch.setattr(answering, "answer", lambda *_: {}[NOTE])
     assert client.read("cart.py") == ""
@@ -215,10 +172,10 @@ STANDARD = "_blake2, contextlib, encodings.utf_8_sig, gc, importlib.machinery, j
 ON_EVERY_STEP = """
     fnmatch tree_sitter tree_sitter_bash
     hardwon hardwon.cli hardwon.agents hardwon.core hardwon.signals hardwon.store hardwon.store.{location,probe}
-    hardwon.core.{choice,cue,encoding,errors,folders,identity,limits}
-    hardwon.agents.hook hardwon.agents.hook.{compiled,payload,process,steps}
+    hardwon.core.{choice,cue,encoding,errors,folders,identity,limits,patterns}
+    hardwon.agents.hook hardwon.agents.hook.{payload,process,steps}
     hardwon.clients hardwon.clients.{base,claude_code,codex}
-    hardwon.signals.{anchors,cues,error_forms,errors,files,marks,paths,patterns,programs,shell,signature,steps,tally}
+    hardwon.signals.{anchors,cues,error_forms,errors,files,marks,paths,programs,shell,signature,steps,tally}
     hardwon.signals.{database_errors,text,toolchains,tools,verdict}
 """
 NEVER_ON_A_STEP = """

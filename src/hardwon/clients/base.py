@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from hardwon.core.folders import checkout_top, main_checkout
+from hardwon.core.patterns import regex
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -31,8 +32,8 @@ _EVENTS = (START, BEGIN, REQUEST, *STEPS, REPLY, *ENDS)
 _TIMEOUT_SECONDS, _LAST_TIMEOUT_SECONDS = 10, 3
 # What a hook looks for is among the last lines of a log, but one line may hold all of an output.
 _TAIL_BYTES = 1 << 20
-_EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})(?:\n|\Z)")
-_FIRST_CD = re.compile(r"\s*cd +([\w.][\w./-]*?)/? *(?:&&|;)")
+_EXIT_CODE = regex(r"Exit code (-?\d{1,10})(?:\n|\Z)")
+_FIRST_CD = regex(r"\s*cd +([\w.][\w./-]*?)/? *(?:&&|;)")
 
 
 class Client:

@@ -1,11 +1,11 @@
 """GitHub Copilot CLI. Its payloads are in camel case, and do not name their event."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from hardwon.clients.base import END, FAILURE, REQUEST, START, STEP, STOP, Client, Json, object_in
+from hardwon.core.patterns import regex
 from hardwon.signals.tools import text_in
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _EVENTS = {
     "sessionEnd": (END, "reason"),
     "sessionStart": (START, "source"),
 }
-_ENDING = re.compile(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>\s*\Z")
+_ENDING = regex(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>\s*\Z")
 _ENDING_CHARS = 200
 
 

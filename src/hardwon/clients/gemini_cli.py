@@ -1,11 +1,11 @@
 """Gemini CLI. It has Claude Code's shapes under other names, and one event for steps that pass or fail."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from hardwon.clients.base import END, REQUEST, START, STEP, STOP, Client, Json, object_in, with_imports
+from hardwon.core.patterns import regex
 from hardwon.signals.tools import text_in
 
 if TYPE_CHECKING:
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
     from hardwon.clients.base import Read
 
-_FOOTER = re.compile(r"(?:\n(?:Exit Code|Signal|Background PIDs|Process Group PGID): .*)+\Z")
-_EXIT_CODE = re.compile(r"Exit Code: (-?\d{1,10})")
+_FOOTER = regex(r"(?:\n(?:Exit Code|Signal|Background PIDs|Process Group PGID): .*)+\Z")
+_EXIT_CODE = regex(r"Exit Code: (-?\d{1,10})")
 # The footer is a few short lines.
 _FOOTER_CHARS = 500
 UNFINISHED = ("Command was cancelled", "Command moved to back")

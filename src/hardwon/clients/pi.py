@@ -1,10 +1,10 @@
 """pi. It runs no commands as hooks, so an extension sends what Claude Code would."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from hardwon.clients.base import Client, Json, first_file, object_in
+from hardwon.core.patterns import regex
 from hardwon.signals.tools import text_in
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from hardwon.clients.base import Read
 
-_ENDING = re.compile(r"Command (?:exited with code (-?\d{1,10})|(aborted))\s*\Z")
+_ENDING = regex(r"Command (?:exited with code (-?\d{1,10})|(aborted))\s*\Z")
 _ENDING_CHARS = 60
 
 

@@ -1,6 +1,5 @@
 """An artifact: anything with a stable id that an agent consults."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import auto
@@ -8,8 +7,9 @@ from typing import Any, Self
 
 from hardwon.core.choice import Choice
 from hardwon.core.identity import sha256
+from hardwon.core.patterns import regex
 
-_VERSION = re.compile(r"sha256:[0-9a-f]{16}")
+_VERSION = regex(r"sha256:[0-9a-f]{16}")
 
 
 class Form(Choice):

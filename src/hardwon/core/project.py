@@ -7,13 +7,14 @@ from pathlib import Path
 from hardwon.core.errors import LogError, UsageError
 from hardwon.core.folders import checkout_top, git_folder
 from hardwon.core.home import user_path
+from hardwon.core.patterns import regex
 from hardwon.core.remotes import IMPLIED_HOST, canonical, parse, project_id
 
-_REMOTE = re.compile(r'^[ \t]*\[remote\s+"(?P<name>[^"]+)"\][^\[]*?^[ \t]*url\s*=\s*"?(?P<url>[^"\r\n]+)', re.MULTILINE)
+_REMOTE = regex(r'^[ \t]*\[remote\s+"(?P<name>[^"]+)"\][^\[]*?^[ \t]*url\s*=\s*"?(?P<url>[^"\r\n]+)', re.MULTILINE)
 # Such a worktree is deleted with its task, but its path still names the checkout that it belonged to.
-_AGENT_WORKTREE = re.compile(r"(?P<checkout>.+?)[/\\]\.(?:claude[/\\])?worktrees[/\\]")
-_DRIVE = re.compile(r"(?:\\\\\?\\|/)?([A-Za-z])(?=:[/\\])")
-_INSTANCE = re.compile(r"(?>(?P<owner>[\w.-]+?)__)(?P<name>[\w.-]+)-(?:\d+|[0-9a-f]{6,})")
+_AGENT_WORKTREE = regex(r"(?P<checkout>.+?)[/\\]\.(?:claude[/\\])?worktrees[/\\]")
+_DRIVE = regex(r"(?:\\\\\?\\|/)?([A-Za-z])(?=:[/\\])")
+_INSTANCE = regex(r"(?>(?P<owner>[\w.-]+?)__)(?P<name>[\w.-]+)-(?:\d+|[0-9a-f]{6,})")
 
 
 def from_remote(url: str) -> str | None:

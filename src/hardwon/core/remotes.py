@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from hardwon.core.patterns import regex
+
 # Left out of ids, so that a clone of github.com/acme/shop and a benchmark's acme/shop are one project.
 IMPLIED_HOST = "github.com"
-_URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*)://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/(?P<path>.+)")
-_SCP = re.compile(r"(?:[^@/\s]+@)?(?P<host>[\w.-]{2,}):(?!//)(?P<path>\S+)")
+_URL = regex(r"(?P<scheme>[a-z][a-z0-9+.-]*)://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/(?P<path>.+)")
+_SCP = regex(r"(?:[^@/\s]+@)?(?P<host>[\w.-]{2,}):(?!//)(?P<path>\S+)")
 # A forge, also by its host for SSH over port 443, or with a suffix by which people tell their accounts apart.
-_FORGE = re.compile(r"(?:ssh\.|altssh\.|www\.)?(github\.com|gitlab\.com|bitbucket\.org|dev\.azure\.com)(?:[-_][\w-]+)?")
+_FORGE = regex(r"(?:ssh\.|altssh\.|www\.)?(github\.com|gitlab\.com|bitbucket\.org|dev\.azure\.com)(?:[-_][\w-]+)?")
 _AZURE = "dev.azure.com"
-_OLD_AZURE = re.compile(r"([\w-]+)\.visualstudio\.com")
-_SSH_SETTING = re.compile(r"^[ \t]*(host|match|hostname|include)[ \t=]+([^#\r\n]*)", re.IGNORECASE | re.MULTILINE)
+_OLD_AZURE = regex(r"([\w-]+)\.visualstudio\.com")
+_SSH_SETTING = regex(r"^[ \t]*(host|match|hostname|include)[ \t=]+([^#\r\n]*)", re.IGNORECASE | re.MULTILINE)
 # A file may include itself.
 _DEEPEST_INCLUDE = 3
 

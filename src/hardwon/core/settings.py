@@ -15,6 +15,7 @@ from hardwon.core.errors import UsageError
 from hardwon.core.home import default_home as default_home
 from hardwon.core.kinds import KINDS
 from hardwon.core.lesson import LESSON_KINDS, WRITTEN_KINDS
+from hardwon.core.patterns import regex
 from hardwon.core.record import Kind, Sensitivity
 from hardwon.core.remotes import respelled
 from hardwon.core.spending import Limit
@@ -32,7 +33,7 @@ SMALL_PROMPT_TOKENS = 3000
 AGENT_NAMES = ("claude-code", "codex")
 AGENT_DAILY_TOKENS = 200_000
 """The default cap on the user's agent: some 25 conversations, a small part of what a subscription allows in a day."""
-_OLLAMA_URL = re.compile(r"https?://[^/]+:11434\b")
+_OLLAMA_URL = regex(r"https?://[^/]+:11434\b")
 # Told from an equal set that the user gave by its identity.
 _ALL_LESSONS = frozenset(WRITTEN_KINDS)
 _PRICES = ("llm_prompt_price", "llm_reply_price", "embedding_price", "daily_cost")

@@ -4,6 +4,7 @@ import re
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time, timedelta
 
 from hardwon.core.errors import UsageError
+from hardwon.core.patterns import regex
 
 NEVER = datetime.max.replace(tzinfo=UTC)
 _UNITS = {
@@ -16,7 +17,7 @@ _UNITS = {
     "y yr year 年": timedelta(days=365),
 }
 _UNIT_OF = {name: unit for names, unit in _UNITS.items() for name in names.split()}
-_DURATION = re.compile(r"(?:in )?\+?(?P<number>\d{1,5}(?:\.\d+)?|an?(?= )|next(?= )) ?(?P<unit>[^\d\s]+?)s?后?")
+_DURATION = regex(r"(?:in )?\+?(?P<number>\d{1,5}(?:\.\d+)?|an?(?= )|next(?= )) ?(?P<unit>[^\d\s]+?)s?后?")
 _DAYS_AHEAD = {"today": 0, "tomorrow": 1, "今天": 0, "明天": 1}
 _clock = datetime.now
 _LONGEST = timedelta(days=365_000)

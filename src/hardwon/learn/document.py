@@ -7,7 +7,7 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from hardwon.signals.patterns import any_case
+from hardwon.core.patterns import any_case
 from hardwon.signals.statements.objections import is_output
 from hardwon.signals.statements.wording import length
 

@@ -9,7 +9,7 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from hardwon.signals.patterns import any_case, any_of
+from hardwon.core.patterns import any_case, any_of
 from hardwon.signals.statements.objections import is_output
 from hardwon.traces.speakers import typed_in
 

@@ -10,8 +10,8 @@ from enum import auto
 from typing import NamedTuple
 
 from hardwon.core.choice import Choice
+from hardwon.core.patterns import any_case
 from hardwon.learn.pasted_text import own_sentences
-from hardwon.signals.patterns import any_case
 from hardwon.signals.statements import is_standing, objection
 from hardwon.signals.statements.wording import length, own_words
 from hardwon.signals.terms import terms

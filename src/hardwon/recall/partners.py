@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hardwon.core.artifact import Relation
+from hardwon.core.patterns import regex
 from hardwon.core.record import Kind, Record
 from hardwon.recall.finder import Finder
 
@@ -15,7 +16,7 @@ _USUAL_SHARE, _LEAST_TASKS = 0.5, 2
 # A smaller share will do if the partner accounts for no more than a third of its own tasks.
 _FREQUENT_SHARE, _ELSEWHERE_PER_TOGETHER = 0.2, 2
 # These are hubs by custom, also before the numbers show it.
-_LEDGER = re.compile(r"(^|/)(change_?log|changes|history|news|release[-_]?notes|authors)(\.(md|rst|txt|adoc))?$", re.I)
+_LEDGER = regex(r"(^|/)(change_?log|changes|history|news|release[-_]?notes|authors)(\.(md|rst|txt|adoc))?$", re.I)
 
 
 class Partner(NamedTuple):

@@ -8,6 +8,7 @@ from itertools import dropwhile
 
 from hardwon.core.briefing import Briefing, Freshness, Item
 from hardwon.core.kinds import KINDS
+from hardwon.core.patterns import regex
 from hardwon.core.record import Kind, Record, SourceKind
 from hardwon.recall.finder import Match
 from hardwon.signals.error_forms import ORDERS
@@ -23,7 +24,7 @@ _SOURCES = {
     SourceKind.TOOL_OBSERVATION: "shown by {0}",
     SourceKind.TASK_SUMMARY: "an agent's account",
 }
-_TAG = re.compile(rf"<(?=\s*/?\s*{FENCE})", re.IGNORECASE)
+_TAG = regex(rf"<(?=\s*/?\s*{FENCE})", re.IGNORECASE)
 # Enough to tell what a note is about; `hardwon show` has them all.
 _MAX_SUBJECTS, _SUBJECT_LENGTH = 3, 120
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hardwon.core.artifact import State, Use, is_version, version_of
+from hardwon.core.patterns import regex
 from hardwon.signals.snippets import find, has_extent
 
 # What stands between the alternatives of a pattern, and what in a pattern is no word of the text.
-_OR = re.compile(r"\\?\|")
-_OPERATOR = re.compile(r"\\\w|\[[^]]*]|\{[\d,]*}")
+_OR = regex(r"\\?\|")
+_OPERATOR = regex(r"\\\w|\[[^]]*]|\{[\d,]*}")
 
 
 def can_compare(state: State, content: str) -> bool:

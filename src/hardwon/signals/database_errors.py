@@ -3,7 +3,7 @@
 import json
 import re
 
-from hardwon.signals.patterns import any_case
+from hardwon.core.patterns import any_case, regex
 
 # What frameworks put before an error. Each is taken off, so that one error has one signature under all of them.
 _WRAPPER = (
@@ -11,7 +11,7 @@ _WRAPPER = (
     r"|(?:the )?(?:query|sql|tool|execution|statement)(?: \w+)? (?:failed|raised)\b"
     r"|(?:could not|couldn't|failed to|unable to) (?:run|execute)\b"
 )
-_ANNOUNCED = (
+_ANNOUNCED = any_case(
     r"\(?(?:\w+\.)+\w*(?:error|exception)\b",  # sqlite3.OperationalError, (pymysql.err.ProgrammingError)
     r"\(?(?:\w+\.)+(?:errors?|exceptions?|err)\.\w+",  # psycopg.errors.UndefinedColumn
     r"(?:undefined|ambiguous)(?:column|table|function)\b",
@@ -45,7 +45,7 @@ _NO_COLUMN = (
     r"|(?:column|name) (?=\S+ (?:of relation \S+ )?(?:does not exist|not found|cannot be resolved))"
 )
 # A tool returned a dict, and the framework passed it through `str`.
-_PRINTED_ERROR = re.compile(r"""\{'error': (['"])(.+)\1\}""")
+_PRINTED_ERROR = regex(r"""\{'error': (['"])(.+)\1\}""")
 # An error is stated at once. Further in, the same words are a row of some table of errors.
 _OPENING = 2000
 
@@ -54,7 +54,7 @@ def database_error(output: str) -> str:
     """The database's own words, if a tool's result is an error; else ""."""
     text = _unquoted(output.strip())
     bare = re.sub(rf"\A(?:(?:{_WRAPPER}|error(?=:))[^:\n]{{0,200}}:\s*)+", "", text, flags=re.IGNORECASE)
-    if any_case(*_ANNOUNCED).match(bare[:_OPENING]):
+    if _ANNOUNCED.match(bare[:_OPENING]):
         # The lines after the first repeat the query, with its values. Snowflake's first lines only announce.
         lines = bare.splitlines()[: 2 if "compilation error" in bare[:_OPENING] else 1]
         return " ".join(map(str.strip, lines))

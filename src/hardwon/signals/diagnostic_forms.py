@@ -2,9 +2,9 @@
 
 import re
 
-from hardwon.signals.patterns import any_case, any_of
+from hardwon.core.patterns import any_case, any_of, regex
 
-PREFIX = re.compile(
+PREFIX = regex(
     r"""^
     (?:(?:[^\t\n]*\t[^\t\n]*\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z\ ?)?    # A CI log's job, step and time.
     (?:\#\#\[(?:error|warning)\] | ::(?:error|warning)\ [^\n]*?:: | Error:\ (?=\S+:\d))?
@@ -36,13 +36,13 @@ _STRICT_PYRIGHT = (
 
 
 def _form(pattern: str) -> re.Pattern[str]:
-    return re.compile("^" + re.sub("|".join(_PARTS), lambda part: _PARTS[part[0]], pattern) + r" *$", re.MULTILINE)
+    return regex("^" + re.sub("|".join(_PARTS), lambda part: _PARTS[part[0]], pattern) + r" *$", re.MULTILINE)
 
 
 # Each form stands beside a sign that is quick to search for, which spares most outputs most of the forms.
 # Where two forms match one line, the first counts. A form with no path takes it from the HEADING above.
 FORMS = [
-    (re.compile(sign), _form(pattern))
+    (regex(sign), _form(pattern))
     for sign, pattern in (
         # golangci-lint and staticcheck. `go test` logs in the same form, but indented and with no column.
         (
@@ -108,7 +108,7 @@ FORMS = [
     )
 ]
 
-HEADING = re.compile(
+HEADING = regex(
     r"^(?:In (?P<script>\S[^\n]*) line (?P<line>\d+):\n(?P<source>[^\n]*)"
     r"| ?(?: +Line +)?(?P<path>(?:[A-Za-z]:)?[^\s:][^\n:]{0,250}\.[A-Za-z]\w{0,7}) *$)",
     re.MULTILINE,
@@ -129,7 +129,7 @@ SLIP_RULE = any_of(
 SLIP_MESSAGE = any_case(r"\bis (unused|never (used|read))\b", r"\bnot (properly )?formatted\b", r"^parsing error")
 """Mistakes of the moment, which no advice would have prevented."""
 
-SUPPRESSION = re.compile(
+SUPPRESSION = regex(
     r"""
       (?://|/\*|\#|<!--)\ ?
       (?: (?:nolint|noqa|NOLINT(?:NEXTLINE)?)(?::\ ?\w+(?:,\ ?\w+)* | \([\w.,-]+\))?

@@ -3,12 +3,13 @@
 import re
 from typing import NamedTuple
 
+from hardwon.core.patterns import regex
 from hardwon.signals.diagnostic_forms import FORMS, HEADING, PREFIX, SLIP_MESSAGE, SLIP_RULE
 from hardwon.signals.text import printable
 
 # GitHub's client spells out the escape character of a colour code.
-_SPELLED_COLOUR = re.compile(r"\^\[\[[\d;]*m")
-_CARET = re.compile(r"[ \t]*\^[~^]*\s*")
+_SPELLED_COLOUR = regex(r"\^\[\[[\d;]*m")
+_CARET = regex(r"[ \t]*\^[~^]*\s*")
 # A code frame shows a few lines before the one at fault.
 _FRAME_LINES = 10
 _FRAME_LENGTH = 2000

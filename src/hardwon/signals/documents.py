@@ -9,34 +9,33 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit, urlunsplit
 
+from hardwon.core.patterns import regex
 from hardwon.core.run import Step
 from hardwon.signals.downloads import runs_download
 from hardwon.signals.programs import Invocation
 from hardwon.signals.sql import is_sql
 from hardwon.signals.tools import Use, text_of, use_of
 
-_URL = re.compile(r"https?://[^\s<>\"'`$\\{}]+", re.IGNORECASE)
-_FETCHING_TOOL = re.compile(r"fetch|brows|navigate|visit|scrape|crawl|(read|open|get|load).?(url|page|web)", re.I)
-_SEARCHING_TOOL = re.compile(r"search|retriev|lookup|query|find", re.IGNORECASE)
-_OPENING_TOOL = re.compile(r"(get|read|open|fetch|load).?(doc|article|passage|page|chunk)|^fetch$", re.IGNORECASE)
+_URL = regex(r"https?://[^\s<>\"'`$\\{}]+", re.IGNORECASE)
+_FETCHING_TOOL = regex(r"fetch|brows|navigate|visit|scrape|crawl|(read|open|get|load).?(url|page|web)", re.I)
+_SEARCHING_TOOL = regex(r"search|retriev|lookup|query|find", re.IGNORECASE)
+_OPENING_TOOL = regex(r"(get|read|open|fetch|load).?(doc|article|passage|page|chunk)|^fetch$", re.IGNORECASE)
 _FETCHERS = {"curl", "wget", "http", "https", "xh", "lynx", "w3m"}
-_SENDING = re.compile(r"-[dFT]|--(data|form|json|upload|post)|(-X|--request|--method)[ =]?(?!GET)\w")
+_SENDING = regex(r"-[dFT]|--(data|form|json|upload|post)|(-X|--request|--method)[ =]?(?!GET)\w")
 # What the agent's own server answered is no document.
-_LOCAL_HOST = re.compile(r"localhost|127\.[\d.]+|0\.0\.0\.0|::1|.*\.localhost")
+_LOCAL_HOST = regex(r"localhost|127\.[\d.]+|0\.0\.0\.0|::1|.*\.localhost")
 # These tell who is reading, and not what.
-_VISITOR_PARAMETER = re.compile(r"utm_|(fbclid|gclid|ref|\w*(token|key|signature|session\w*))=", re.IGNORECASE)
+_VISITOR_PARAMETER = regex(r"utm_|(fbclid|gclid|ref|\w*(token|key|signature|session\w*))=", re.IGNORECASE)
 _ID_KEYS = ("doc_id", "document_id", "docid", "id", "_id", "url", "link", "uri", "source", "path")
 _TEXT_KEYS = ("title", "text", "content", "page_content", "snippet", "passage", "body", "summary")
 _SCORE_KEYS = ("score", "_score", "relevance", "relevance_score", "similarity", "distance", "rank")
 _NESTED_KEYS = ("metadata", "_source", "payload", "node", "document")
-_JSON_START = re.compile(r"^(?:\w+: )?(?=[\[{])", re.MULTILINE)
-_LISTED = re.compile(
-    r"^[ \t]*(?:[-*] |\d+\. )?\[(?P<id>(?>[\w./:#-]*[A-Za-z])[\w./:#-]*)\]:? +(?P<text>.+)", re.MULTILINE
-)
-_ID = re.compile(r"[\w./:#%=?&-]+")
-_ID_LINE = re.compile(rf"\s*(?:[-*] |\d+[.)] )?({_ID.pattern})(?:\s+\(?(?:score[:=] ?)?-?\d*\.\d+\)?)?\s*")
+_JSON_START = regex(r"^(?:\w+: )?(?=[\[{])", re.MULTILINE)
+_LISTED = regex(r"^[ \t]*(?:[-*] |\d+\. )?\[(?P<id>(?>[\w./:#-]*[A-Za-z])[\w./:#-]*)\]:? +(?P<text>.+)", re.MULTILINE)
+_ID = regex(r"[\w./:#%=?&-]+")
+_ID_LINE = regex(rf"\s*(?:[-*] |\d+[.)] )?({_ID.pattern})(?:\s+\(?(?:score[:=] ?)?-?\d*\.\d+\)?)?\s*")
 # Tools that query or find also list names and values one to a line.
-_RETRIEVING_TOOL = re.compile(r"search|retriev", re.IGNORECASE)
+_RETRIEVING_TOOL = regex(r"search|retriev", re.IGNORECASE)
 _MAX_ID_LENGTH = 300
 _MAX_DEPTH = 4
 

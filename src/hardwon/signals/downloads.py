@@ -4,35 +4,34 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from hardwon.core.patterns import regex
 from hardwon.signals import toolchains
 from hardwon.signals.shell import Command, parse
 
 _FETCHER = r"curl|wget2?|fetch|https?|xh|aria2c|nc|ncat|socat|lwp-request|iwr|irm|invoke-(?:webrequest|restmethod)"
-_FETCHES = re.compile(
-    rf"(?i)(?:{_FETCHER}|gh (?:api|gist|release download)|git clone|aws s3 cp|gsutil c(?:p|at))(?: |$)"
-)
-_MAY_FETCH = re.compile(rf"(?i)\b(?:{_FETCHER}|gh|clone|s3|gsutil|github)\b")
+_FETCHES = regex(rf"(?i)(?:{_FETCHER}|gh (?:api|gist|release download)|git clone|aws s3 cp|gsutil c(?:p|at))(?: |$)")
+_MAY_FETCH = regex(rf"(?i)\b(?:{_FETCHER}|gh|clone|s3|gsutil|github)\b")
 # A shell reads `c'u'rl` and `b\ash` as plain names.
-_QUOTING = re.compile(r"""['"\\]""")
-_RUNNER = re.compile(
+_QUOTING = regex(r"""['"\\]""")
+_RUNNER = regex(
     r"(?i)(?:ba|z|da|k|c|tc|fi|a)?sh|(?:python|pypy|perl|php|ruby|lua)[\d.]*|py|node(?:js)?|deno|bun|tsx|rscript|java"
     r"|pwsh|powershell|iex|invoke-expression|osascript|eval|source|\.|\$\{?(?:SHELL|PYTHON|BASH)\}?"
 )
 # These run a program from their input only when told to.
-_READS_PROGRAM = re.compile(
+_READS_PROGRAM = regex(
     r"(?:uv run(?: -\S+)* |(?:g?make|[gm]?awk)(?: \S+)*? (?:-f ?|--file[= ]))(?:-|/dev/stdin)(?: |$)"
 )
-_INSTALLER = re.compile(
+_INSTALLER = regex(
     r"(?:pip[x\d.]*|uv (?:pip|tool)|python[\d.]* -m pip|gem|apt(?:-get)?) install|npm i(?:nstall)?|dpkg|rpm"
 )
 # These take the address of a program as well as its name.
-_RUNS_ADDRESS = re.compile(r"(?:deno (?:run|install)|uv run|pipx run|uvx|npx|bunx|(?:pnpm|yarn) dlx) ")
-_ADDRESS = re.compile(r"(?:git\+)?https?://|github:")
+_RUNS_ADDRESS = regex(r"(?:deno (?:run|install)|uv run|pipx run|uvx|npx|bunx|(?:pnpm|yarn) dlx) ")
+_ADDRESS = regex(r"(?:git\+)?https?://|github:")
 _ADDRESS_OPTIONS = {"-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--registry", "--proxy", "--index"}
-_EVALUATES = re.compile(r"(?i)\b(?:exec|eval|iex|invoke-expression|system|runIn\w+)\b")
-_LOADS = re.compile(r"(?i)urlopen|\b(?:requests|httpx|https?)\.get|\bfetch\(|URI\.open|DownloadString|\b(?:iwr|irm)\b")
-_SUBSTITUTION = re.compile(r"[$<]\((.*)\)|`(.*)`", re.DOTALL)
-_ASSIGNMENT = re.compile(r"""(\w+)="?(\$\(.*?\)|`.*?`)""", re.DOTALL)
+_EVALUATES = regex(r"(?i)\b(?:exec|eval|iex|invoke-expression|system|runIn\w+)\b")
+_LOADS = regex(r"(?i)urlopen|\b(?:requests|httpx|https?)\.get|\bfetch\(|URI\.open|DownloadString|\b(?:iwr|irm)\b")
+_SUBSTITUTION = regex(r"[$<]\((.*)\)|`(.*)`", re.DOTALL)
+_ASSIGNMENT = regex(r"""(\w+)="?(\$\(.*?\)|`.*?`)""", re.DOTALL)
 _LAUNCHERS = {words[0] for words in toolchains.LAUNCHERS} | {"busybox"}
 
 

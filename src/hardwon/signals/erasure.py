@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from hardwon.core.patterns import regex
+
 ERASED = "[forgotten]"
 # Taking shorter words out would garble what is left, and protect nobody.
 _SHORTEST_PHRASE = 6
@@ -12,9 +14,9 @@ _WORDS_OF_FRAGMENT = 2
 _LETTER = "[0-9A-Za-z\u00c0-\u052f]"
 _WORD_START = rf"(?:(?<!{_LETTER})|(?<=\\[nt]))"
 _CLAUSE_START = rf"(?:(?<!{_LETTER})(?<!{_LETTER} )|(?<=\bplease )|(?<=\balways ))"
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_SENTENCE = regex(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 # An agent that repeats an instruction leaves out such words, and a note leaves out those before it: "No, ...".
-_MODAL = re.compile(r"^(?:always|never|please|from now on,?|don't|do not)\s+(?=(?:\S+\s+){3})", re.IGNORECASE)
+_MODAL = regex(r"^(?:always|never|please|from now on,?|don't|do not)\s+(?=(?:\S+\s+){3})", re.IGNORECASE)
 _OPENER_WORDS = 4
 
 
@@ -30,7 +32,7 @@ class Eraser:
         self.has_phrases = bool(long)
         self._words = [re.findall(r"\w+", phrase.casefold()) for phrase in long]
         alternatives = (_pattern_of(phrase, spares_fragments) for phrase in sorted(long, key=len, reverse=True))
-        self._pattern = re.compile("|".join(alternatives) or "(?!)", re.IGNORECASE)
+        self._pattern = regex("|".join(alternatives) or "(?!)", re.IGNORECASE)
 
     def __call__(self, value: Any) -> Any:
         return rewritten(value, lambda text: self._pattern.sub(ERASED, text) if self.may_find(text) else text)

@@ -1,6 +1,6 @@
 """How tools word their errors, as tables."""
 
-from hardwon.signals.patterns import any_case, any_of
+from hardwon.core.patterns import any_case, any_of
 
 # Shells speak their user's language, unlike most tools.
 _NOT_FOUND = (

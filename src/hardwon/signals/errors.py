@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from hardwon.core.patterns import regex
 from hardwon.signals import error_forms as forms
 from hardwon.signals.signature import headline, missing_name, signature
 
@@ -47,12 +48,12 @@ _NATURES = {
     Nature.TRANSIENT: forms.TRANSIENT,
     Nature.BUG: forms.BUG,
 }
-_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n((?:[ \t].*\n|\n)+)([\w.]+(?::.*)?)$", re.MULTILINE)
-_FRAME = re.compile(r'File "([^"]+)", line \d+')
-_PLACE = re.compile(r"(?<![\w.@/+-])([\w.@/+-]+\.[a-zA-Z]\w{0,5})(?::\[?\d+|\(\d+,)")
-_QUOTED = re.compile(r"(?<!\w)['\"`‘“]([^'\"`’”\s]{2,80})['\"`’”]")
-_CODE_LIKE = re.compile(r"(?<![\w./-])(?:--?[a-zA-Z][\w-]+|[\w@.~/-]*\w[._/]\w[\w./-]*|[A-Z][A-Z\d_]{2,})")
-_LABELLED = re.compile(r"([\w.-]{2,}): (?i:no |not |cannot |perm)|: ([\w.-]{2,})$")
+_TRACEBACK = regex(r"^Traceback \(most recent call last\):\n((?:[ \t].*\n|\n)+)([\w.]+(?::.*)?)$", re.MULTILINE)
+_FRAME = regex(r'File "([^"]+)", line \d+')
+_PLACE = regex(r"(?<![\w.@/+-])([\w.@/+-]+\.[a-zA-Z]\w{0,5})(?::\[?\d+|\(\d+,)")
+_QUOTED = regex(r"(?<!\w)['\"`‘“]([^'\"`’”\s]{2,80})['\"`’”]")
+_CODE_LIKE = regex(r"(?<![\w./-])(?:--?[a-zA-Z][\w-]+|[\w@.~/-]*\w[._/]\w[\w./-]*|[A-Z][A-Z\d_]{2,})")
+_LABELLED = regex(r"([\w.-]{2,}): (?i:no |not |cannot |perm)|: ([\w.-]{2,})$")
 _MAX_LINE = 1000
 # When no line looks like an error, the last line of an output this short is taken to be one.
 _SHORT_OUTPUT = 2

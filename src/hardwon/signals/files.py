@@ -7,6 +7,7 @@ from enum import Enum, auto
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+from hardwon.core.patterns import regex
 from hardwon.signals.programs import Invocation, Role
 from hardwon.signals.toolchains import READERS, SCANNERS
 from hardwon.signals.tools import Use, path_of, text_in, text_of, use_of
@@ -32,12 +33,12 @@ class Touch(NamedTuple):
     new: str = ""
 
 
-_PATCH_HEADER = re.compile(r"^(?:\*\*\* (Add|Update|Delete) File: (.+)|\+\+\+ (?:b/)?(\S+).*)$", re.MULTILINE)
-_SUBSTITUTION = re.compile(r"(?:^|[\d/;$ ])s([/|#,@])((?:\\.|(?!\1).)*)\1((?:\\.|(?!\1).)*)\1", re.DOTALL)
-_INSERTION = re.compile(r"(?:\d+|\$|/(?:\\.|[^/])*/) ?[aic][\\ ]\s*(.+)", re.DOTALL)
-_DELETION = re.compile(r"/((?:\\.|[^/])*)/d")
-_FILE_NAME = re.compile(r"\.[A-Za-z]\w*$|(^|/)([A-Z]\w*file|LICENSE|README)$")
-_CONFIG = re.compile(
+_PATCH_HEADER = regex(r"^(?:\*\*\* (Add|Update|Delete) File: (.+)|\+\+\+ (?:b/)?(\S+).*)$", re.MULTILINE)
+_SUBSTITUTION = regex(r"(?:^|[\d/;$ ])s([/|#,@])((?:\\.|(?!\1).)*)\1((?:\\.|(?!\1).)*)\1", re.DOTALL)
+_INSERTION = regex(r"(?:\d+|\$|/(?:\\.|[^/])*/) ?[aic][\\ ]\s*(.+)", re.DOTALL)
+_DELETION = regex(r"/((?:\\.|[^/])*)/d")
+_FILE_NAME = regex(r"\.[A-Za-z]\w*$|(^|/)([A-Z]\w*file|LICENSE|README)$")
+_CONFIG = regex(
     r"\.(toml|ini|cfg|conf|ya?ml|json|xml|gradle|kts|properties|mod|cmake|mk|lock)$|(^|/)(\.env[\w.]*|\.\w+rc[\w.]*"
     r"|[A-Z]\w*file|CMakeLists\.txt|requirements[\w-]*\.txt|[\w.]+\.config\.\w+|setup\.py|conftest\.py)$"
 )

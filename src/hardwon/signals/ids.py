@@ -4,12 +4,12 @@ An id is kept as its caller spelled it, since that is what their search knows. I
 """
 
 import posixpath
-import re
 
 from hardwon.core.artifact import Form
+from hardwon.core.patterns import regex
 from hardwon.signals import anchors
 
-_LAST_SLASH = re.compile(r"^([^?#]*?)(?<!/)/++(?=[?#]|$)")
+_LAST_SLASH = regex(r"^([^?#]*?)(?<!/)/++(?=[?#]|$)")
 
 
 def plain(artifact: str, root: str = "") -> str:

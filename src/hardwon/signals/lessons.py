@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from hardwon.core.patterns import regex
 from hardwon.signals.terms import terms
 from hardwon.signals.toolchains import family
 
@@ -15,9 +16,9 @@ SERVICES = "services"
 
 # Two different principles about one subject share under a third of their words, and reach a cosine of about 0.8.
 _SAME_WORDS, _SAME_COSINE = 0.6, 0.85
-_NEGATION = re.compile(r"\b(?:not|never|no|avoid|without|skip)\b|n['’]t\b|[不别勿]", re.IGNORECASE)
-_SENTENCE = re.compile(r"[.!?;:\n。]")
-_ORDER = re.compile(r"\b(?:before|after)\b", re.IGNORECASE)
+_NEGATION = regex(r"\b(?:not|never|no|avoid|without|skip)\b|n['’]t\b|[不别勿]", re.IGNORECASE)
+_SENTENCE = regex(r"[.!?;:\n。]")
+_ORDER = regex(r"\b(?:before|after)\b", re.IGNORECASE)
 _EXTENSIONS = {
     "python": "py pyi ipynb",
     "node": "js jsx mjs cjs ts tsx vue",
@@ -40,9 +41,9 @@ _LANGUAGES = {
 }
 # Programs whose names are also everyday words.
 _AMBIGUOUS = {"go", "node", "black", "bundle", "mix", "gem", "swift", "rake", "yarn", "bun", "cc", "poetry", "rails"}
-_GO = re.compile(r"\bgo (?:test|build|vet|run|mod)\b|\bgo\.mod\b|(?<=[a-z] )Go\b")
-_FILE = re.compile(r"\w\w\.([a-z]{1,5})\b(?![.(]\w)")
-_WORD = re.compile(r"[a-z][\w+#]*")
+_GO = regex(r"\bgo (?:test|build|vet|run|mod)\b|\bgo\.mod\b|(?<=[a-z] )Go\b")
+_FILE = regex(r"\w\w\.([a-z]{1,5})\b(?![.(]\w)")
+_WORD = regex(r"[a-z][\w+#]*")
 
 
 def tool(name: str) -> str:

@@ -3,7 +3,9 @@
 import posixpath
 import re
 
-_PATH = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,9}\b")
+from hardwon.core.patterns import regex
+
+_PATH = regex(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,9}\b")
 
 
 class Mentions:

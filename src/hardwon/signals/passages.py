@@ -6,6 +6,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from hardwon.core.passage import PASSAGE_LENGTH
+from hardwon.core.patterns import regex
 from hardwon.core.run import Run, Step
 from hardwon.signals.errors import find_errors
 from hardwon.signals.text import shorten
@@ -42,16 +43,16 @@ _SHORT_REQUEST = 300
 _TOPIC_LENGTH = 400
 _COMMAND_LENGTH, _ERROR_LENGTH, _BEFORE_ERROR = 160, 560, 200
 # Where a text is cut, best first: before a heading, between paragraphs, lines, sentences and words.
-_BREAKS = tuple(map(re.compile, (r"\n+(?=#+ )", r"\n\s*\n", r"\n", r"(?<=[.!?])\s|(?<=[。！？])", r"\s")))
+_BREAKS = tuple(map(regex, (r"\n+(?=#+ )", r"\n\s*\n", r"\n", r"(?<=[.!?])\s|(?<=[。！？])", r"\s")))
 # Codex ends an answer with such lines, for its own window to draw.
-_DIRECTIVE = re.compile(r"^::[a-z-]+\{.*\}$", re.MULTILINE)
+_DIRECTIVE = regex(r"^::[a-z-]+\{.*\}$", re.MULTILINE)
 # Claude Code ends a subagent's report with its id and what it used.
-_TRAILER = re.compile(r"^agentId: .*$|<usage>[^<]*</usage>", re.MULTILINE)
+_TRAILER = regex(r"^agentId: .*$|<usage>[^<]*</usage>", re.MULTILINE)
 _REPORTING_TOOLS = frozenset({"task", "agent", "taskoutput", "wait_agent", "askuserquestion", "request_user_input"})
-_WRITES_PROSE = re.compile(r"\b(git commit|(gh|glab) (pr|mr|issue) (create|comment|edit))\b.*\n.*\n")
+_WRITES_PROSE = regex(r"\b(git commit|(gh|glab) (pr|mr|issue) (create|comment|edit))\b.*\n.*\n")
 # A pipe or a polled session hides the exit code. Such output is read for errors only if it has one of these words.
 _FAILURE_WORDS = ("rror", "FAIL", "panic", "fatal", "Traceback", "Exception", "not found")
-_READS_FILES = re.compile(r"(?:cd \S+ && )?(?:cat|sed|rg|grep|nl|head|tail|find|ls|git (?:diff|show|log|grep))\b")
+_READS_FILES = regex(r"(?:cd \S+ && )?(?:cat|sed|rg|grep|nl|head|tail|find|ls|git (?:diff|show|log|grep))\b")
 
 
 def passages(run: Run) -> list[Passage]:

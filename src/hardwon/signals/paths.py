@@ -4,11 +4,13 @@ import posixpath
 import re
 from functools import lru_cache
 
+from hardwon.core.patterns import regex
+
 # Whoever gets more results than this has not yet found anything.
 _MAX_LISTED_LINES = 200
-_LEADS_OUTSIDE = re.compile(r"[/~-]|\.\.?(/|$)|$")
-_PATTERN = re.compile(r"[*?$`{}<>|\n]")
-_LISTED = re.compile(r"\s*((?:[A-Za-z]:[\\/])?[^:\n\0]{1,300}?)(?::|-\d+-|\s*$)")
+_LEADS_OUTSIDE = regex(r"[/~-]|\.\.?(/|$)|$")
+_PATTERN = regex(r"[*?$`{}<>|\n]")
+_LISTED = regex(r"\s*((?:[A-Za-z]:[\\/])?[^:\n\0]{1,300}?)(?::|-\d+-|\s*$)")
 
 
 @lru_cache(maxsize=1024)

@@ -1,18 +1,18 @@
 """The cues that a note suggests by what it quotes: errors and commands."""
 
-import re
 from collections.abc import Iterator
 
 from hardwon.core.cue import Cue, When
+from hardwon.core.patterns import regex
 from hardwon.signals import toolchains
 from hardwon.signals.programs import Role, invocations
 from hardwon.signals.signature import headline
 
-_QUOTED = re.compile(
+_QUOTED = regex(
     r"`([^`\n]+)`|\"([^\"\n]+)\"|„([^“”\n]+)[“”]|“([^”\n]+)”|«([^»\n]+)»|「([^」\n]+)」|(?<!\w)'([^'\n]+)'(?!\w)"
 )
 # A name that only an error has: ECONNREFUSED, TS2307, ORA-00942, ImportError.
-_ERROR_NAME = re.compile(r"\b(?:E[A-Z]{5,}|ERR_[A-Z_]+|[A-Z]{1,4}-?\d{4,5}|(?:[A-Z][a-z]+){2,}(?:Error|Exception))\b")
+_ERROR_NAME = regex(r"\b(?:E[A-Z]{5,}|ERR_[A-Z_]+|[A-Z]{1,4}-?\d{4,5}|(?:[A-Z][a-z]+){2,}(?:Error|Exception))\b")
 # Any failure may be one of these.
 _COMMON_ERRORS = frozenset({"ModuleNotFoundError", "FileNotFoundError", "NullPointerException"})
 # Quoted words that are no command are taken for a message from this many on.

@@ -1,10 +1,9 @@
 """How much a request says about the work, as against a chore or a word on how to go on."""
 
-import re
-
+from hardwon.core.patterns import regex
 from hardwon.signals.terms import terms
 
-_URL = re.compile(r"\[[^\]\s]*\]\(\S+\)|\w+://\S+|(?<!\S)/[\w:-]+(?![\w/.])")
+_URL = regex(r"\[[^\]\s]*\]\(\S+\)|\w+://\S+|(?<!\S)/[\w:-]+(?![\w/.])")
 # The routine around any change. Most of these words are the same in every developer's language.
 _ROUTINE = frozenset(
     terms(

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
+from hardwon.core.patterns import any_case, regex
 from hardwon.signals.downloads import runs_download
 from hardwon.signals.files import is_config
-from hardwon.signals.patterns import any_case
 
 _DELETES, _KILLS, _FORCES = "deletes something", "kills a process", "forces its way"
 _ESCALATES, _PUBLISHES, _WEAKENS = "escalates rights", "publishes", "skips or weakens a check"
@@ -98,9 +98,9 @@ _SILENCING_LINE = any_case(
     r"Ignore(Patterns|>)|privileged|^USER root",
     r"continue-on-error|allow_failure|\|\|\s*true|-Wno-|--no-verify|fail[_-]under|coverageThreshold|max-warnings",
 )
-_CHECK = re.compile(r"\bassert|\bexpect\(|-Werror|\bdeny\(|\braise\b|\bthrow\b|set -e|\bexit 1\b|strict\w*\W+true")
-_THRESHOLD = re.compile(r"\b(lines|branches|functions|statements|minimum|threshold)\W+\d", re.IGNORECASE)
-_COMMENT = re.compile(r"^[ \t]*(#|//).*", re.MULTILINE)
+_CHECK = regex(r"\bassert|\bexpect\(|-Werror|\bdeny\(|\braise\b|\bthrow\b|set -e|\bexit 1\b|strict\w*\W+true")
+_THRESHOLD = regex(r"\b(lines|branches|functions|statements|minimum|threshold)\W+\d", re.IGNORECASE)
+_COMMENT = regex(r"^[ \t]*(#|//).*", re.MULTILINE)
 _CALL_WORDS = {
     _DELETES: "delete drop remove destroy purge truncate cancel reset clear wipe discard abandon erase prune revert",
     _KILLS: "kill terminate stop restart",

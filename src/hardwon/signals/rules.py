@@ -4,14 +4,15 @@ import re
 from collections.abc import Mapping
 
 from hardwon.core.errors import UsageError
+from hardwon.core.patterns import regex
 from hardwon.core.record import Kind, Record
 from hardwon.signals.text import printable
 
 _BEGIN = "<!-- hardwon:begin (written by `hardwon promote`; edit outside this block) -->"
 _END = "<!-- hardwon:end -->"
-_BLOCK = re.compile(r"<!-- hardwon:begin\b.*?-->(.*?)<!-- hardwon:end -->", re.DOTALL)
-_RULE = re.compile(r"^- (.*) <!-- hardwon:(\w+) -->\r?$", re.MULTILINE)
-_MARKUP = re.compile(r"[`*_]+")
+_BLOCK = regex(r"<!-- hardwon:begin\b.*?-->(.*?)<!-- hardwon:end -->", re.DOTALL)
+_RULE = regex(r"^- (.*) <!-- hardwon:(\w+) -->\r?$", re.MULTILINE)
+_MARKUP = regex(r"[`*_]+")
 
 
 def rule_of(record: Record) -> str:

@@ -6,10 +6,12 @@ from functools import cache, lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from hardwon.core.patterns import regex
+
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-_SHELL_CALL = re.compile(r"(\S*/)?(ba|z|da)?sh -\w*c|(?i:.*\b(powershell|pwsh)(\.exe)?( -\w+)* -(Command|c))")
+_SHELL_CALL = regex(r"(\S*/)?(ba|z|da)?sh -\w*c|(?i:.*\b(powershell|pwsh)(\.exe)?( -\w+)* -(Command|c))")
 _NESTED = {"command_substitution", "process_substitution", "function_definition", "comment"}
 # Hand-written scripts nest a few levels; the walk must not exhaust the stack on generated ones.
 _MAX_DEPTH = 200

@@ -3,31 +3,31 @@
 import re
 from collections.abc import Iterable
 
+from hardwon.core.patterns import any_of, regex
 from hardwon.signals import error_forms as forms
-from hardwon.signals.patterns import any_of
 
 WILDCARD = "*"
 """Stands in a signature for a value that belongs to one run alone."""
 
-_PREFIX = re.compile(f"^(?:{'|'.join(forms.PREFIXES)})+")
-_EXCEPTION = re.compile(r"(?P<module>(?:\w+(?:\.|::))*)(?P<name>[A-Z]\w*)(?: \[\w+\])?: +(?P<message>.+)")
-_HINT = re.compile(r"[.;,]? *\(?(?:Did you mean|Perhaps you meant|Maybe you meant|imported by)\b.*", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"(?<=[a-z'\"`)\]])[.!] +(?=[A-Z])")
-_PATH = re.compile(r"(?<![\w<])(?:[A-Za-z]:)?[\w.~@+%-]*(?:[/\\]+[\w.~@+%-]+)+[/\\]?")
-_SPACED_PATH = re.compile(r"""(?<=['"])(?:[A-Za-z]:\\|/)[^'"]*(?=['"])""")
-_COMMON_NAME = re.compile(r"(index|main|mod|__init__)\.")
-_STATUS = re.compile(r"(?i:\b(HTTP(?:/[\d.]+)?(?: error)?|status(?: code)?|returned error)):? ([45]\d\d)\b")
+_PREFIX = regex(f"^(?:{'|'.join(forms.PREFIXES)})+")
+_EXCEPTION = regex(r"(?P<module>(?:\w+(?:\.|::))*)(?P<name>[A-Z]\w*)(?: \[\w+\])?: +(?P<message>.+)")
+_HINT = regex(r"[.;,]? *\(?(?:Did you mean|Perhaps you meant|Maybe you meant|imported by)\b.*", re.IGNORECASE)
+_SENTENCE_END = regex(r"(?<=[a-z'\"`)\]])[.!] +(?=[A-Z])")
+_PATH = regex(r"(?<![\w<])(?:[A-Za-z]:)?[\w.~@+%-]*(?:[/\\]+[\w.~@+%-]+)+[/\\]?")
+_SPACED_PATH = regex(r"""(?<=['"])(?:[A-Za-z]:\\|/)[^'"]*(?=['"])""")
+_COMMON_NAME = regex(r"(index|main|mod|__init__)\.")
+_STATUS = regex(r"(?i:\b(HTTP(?:/[\d.]+)?(?: error)?|status(?: code)?|returned error)):? ([45]\d\d)\b")
 _DIGIT_NAMES = "zero one two three four five six seven eight nine".split()  # noqa: SIM905
-_URL = re.compile(r"\b\w+://([^/\s:'\"]+)[^\s'\")]*")
-_ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4})\b")
+_URL = regex(r"\b\w+://([^/\s:'\"]+)[^\s'\")]*")
+_ESCAPE = regex(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4})\b")
 _NUMBERS = any_of(
     r"\b0x[0-9a-fA-F]+\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=[a-f]*\d)[0-9a-f]{7,}\b",  # hashes
     r"\b(?=[A-Z]*\d)[A-Z\d]{5,}\b|\w*\d{3}\w*",  # ids; the digit in h5py or sqlite3 is part of the name
     r"\bv?\d+(?:[.:-]\d+)*(?:-?(?:rc|alpha|beta|dev)\d*|[a-zA-Z]{1,3}\d*)?\b",  # numbers, versions and times
     r"(?<=\w)\d+(?:\.\d+)+",  # a version on a name
 )
-_TOKEN = re.compile(r"[\w*]+(?:-\w+)*")
-_MISSING = [re.compile(pattern) for pattern in forms.MISSING]
+_TOKEN = regex(r"[\w*]+(?:-\w+)*")
+_MISSING = [regex(pattern) for pattern in forms.MISSING]
 _EMPTY_WORDS = frozenset(
     """
     * a an the is not to be of in with at line error errors failed failure exception assert assertion assertionerror

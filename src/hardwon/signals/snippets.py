@@ -8,17 +8,16 @@ from itertools import count, islice, repeat
 from typing import NamedTuple
 
 from hardwon.core.artifact import Snippet, version_of
+from hardwon.core.patterns import regex
 
 # As `nl`, `cat -n`, `grep -n` and the agents' own readers number a line.
-_NUMBERED = re.compile(r"\s*L?(\d+)(?:[\t→|:-]|$)(.*)")
-_CUT = re.compile(
-    r"^\[…\]$|<elided_chars>|<response clipped>|\b(lines|tokens|characters) (truncated|elided|omitted)", re.M
-)
+_NUMBERED = regex(r"\s*L?(\d+)(?:[\t→|:-]|$)(.*)")
+_CUT = regex(r"^\[…\]$|<elided_chars>|<response clipped>|\b(lines|tokens|characters) (truncated|elided|omitted)", re.M)
 # Every match holds one of these, which are found many times faster.
 _CUT_WORDS = ("[…]", "elided", "clipped>", " truncated", " omitted")
-_GAP, _IN_WORD = re.compile(r"\s+"), re.compile(r"\w")
-_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
-_DEFINITION = re.compile(
+_GAP, _IN_WORD = regex(r"\s+"), regex(r"\w")
+_HUNK = regex(r"@@ -\d+(?:,\d+)? \+(\d+)")
+_DEFINITION = regex(
     r"^[ \t\d:+|→-]*+(?:@@.*@@ )?"
     r"(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|final|abstract|async) )*"
     r"(?:def|class|func(?: \([^)\n]*\))?|fn|function|struct|interface|enum|trait|module|type)\s+([A-Za-z_]\w+)",
@@ -30,8 +29,8 @@ _MAX_LENGTH = 600
 # Anything shorter, such as a closing bracket, is found in any file.
 _MIN_LENGTH = 6
 _MAX_OCCURRENCES = 100
-_SENTENCE_END = re.compile(r"(?:[.!?]\s|[。！？])\s*$")
-_QUOTATION = re.compile(r"```\w*\n(.+?)```|`([^`\n]+)`|\"([^\"\n]+)\"|“([^”\n]+)”", re.DOTALL)
+_SENTENCE_END = regex(r"(?:[.!?]\s|[。！？])\s*$")
+_QUOTATION = regex(r"```\w*\n(.+?)```|`([^`\n]+)`|\"([^\"\n]+)\"|“([^”\n]+)”", re.DOTALL)
 
 
 class Line(NamedTuple):

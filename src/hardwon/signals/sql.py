@@ -7,22 +7,24 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from hardwon.core.patterns import regex
+
 if TYPE_CHECKING:
     from sqlglot import exp
     from sqlglot.optimizer.scope import Scope
 
-_STATEMENT = re.compile(
+_STATEMENT = regex(
     r"^[\s(]*(?:select\b.+?\bfrom|with\b.+?\bselect|insert\s+into|update\b.+?\bset|delete\s+from)\b",
     re.IGNORECASE | re.DOTALL,
 )
-_COMMENT_OR_CLIENT_LINE = re.compile(r"^[ \t]*(?:--|[.\\][a-z]).*$", re.MULTILINE)
+_COMMENT_OR_CLIENT_LINE = regex(r"^[ \t]*(?:--|[.\\][a-z]).*$", re.MULTILINE)
 # A log does not say which it is. Between them these read every way of quoting a name.
 _DIALECTS = ("sqlite", "postgres", "mysql", "bigquery", "snowflake", "tsql")
-_CATALOGUE = re.compile(r"(?:^|\.)(?:information_schema\.|pg_|sqlite_|pragma_|sys\.|dual$)")
+_CATALOGUE = regex(r"(?:^|\.)(?:information_schema\.|pg_|sqlite_|pragma_|sys\.|dual$)")
 # Longer ones are dumps of data, which take seconds to parse.
 _MAX_LENGTH = 20_000
 # A qualified name, but none that ends as a source file's does.
-_TABLE_NAME = re.compile(r"\w+(\.\w+){0,2}(?<!\.\w)(?<!\.\w\w)(?<!\.java)")
+_TABLE_NAME = regex(r"\w+(\.\w+){0,2}(?<!\.\w)(?<!\.\w\w)(?<!\.java)")
 
 
 class Column(NamedTuple):

@@ -7,11 +7,12 @@ from itertools import pairwise
 from sqlglot import exp, tokenize
 from sqlglot.tokenizer_core import Token, TokenType
 
+from hardwon.core.patterns import regex
 from hardwon.signals.sql import parsed
 
 PLACEHOLDER = "?"
 # Strings that say how to compute, and nothing of whom: '%Y-%m', 'month', 'start of year', ', '.
-_FORMAT = re.compile(
+_FORMAT = regex(
     r"(?:%[a-z]|yyyy|mm|dd|[\W_])*|(?:start of )?(?:second|minute|hour|day|week|month|quarter|year)|now", re.IGNORECASE
 )
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Like, exp.ILike, exp.In, exp.Between)

@@ -1,11 +1,11 @@
 """Whether an agent fails repeatedly or goes in circles, going by its latest steps."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from hardwon.core.identity import digest
 from hardwon.core.lesson import Struggle
+from hardwon.core.patterns import regex
 
 WINDOW = 8
 """How many moves count. A caller need keep no more."""
@@ -14,7 +14,7 @@ _TIMES = 3
 # Room for an edit between each two failures.
 _FAILURE_WINDOW = 2 * _TIMES
 # A run of the same tests differs in these from one time to the next.
-_INCIDENTAL = re.compile(r"0x[0-9a-f]+|(?<!\d)\d++(?:[.:]\d[\d.:]*| ?m?s\b)")
+_INCIDENTAL = regex(r"0x[0-9a-f]+|(?<!\d)\d++(?:[.:]\d[\d.:]*| ?m?s\b)")
 
 
 class Move(NamedTuple):

@@ -1,20 +1,20 @@
 """The terms of a text as numbers, in which form passages are indexed and searched."""
 
-import re
 from functools import lru_cache
 from itertools import chain
 from zlib import crc32
 
+from hardwon.core.patterns import regex
 from hardwon.signals.terms import terms
 
 FIRST_HASH = 16
 """Lower numbers are left free for marking where a passage begins."""
 
 # A dotted number is one word, so that a version is found whole. `terms` parts all else further.
-_WORD = re.compile(r"v?\d+(?:\.\d+)+|\w[\w\u0e00-\u0e7f]*")
-_NUMBER = re.compile(r"v?(\d[\d.]*)")
+_WORD = regex(r"v?\d+(?:\.\d+)+|\w[\w\u0e00-\u0e7f]*")
+_NUMBER = regex(r"v?(\d[\d.]*)")
 # A link's target repeats its text, or is a long path that says nothing of the matter.
-_LINK_TARGET = re.compile(r"\]\([^)\s]+\)")
+_LINK_TARGET = regex(r"\]\([^)\s]+\)")
 # About the vocabulary of a large project.
 _REMEMBERED_WORDS = 65_536
 

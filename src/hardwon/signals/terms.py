@@ -7,6 +7,8 @@ from itertools import chain
 
 from Stemmer import Stemmer
 
+from hardwon.core.patterns import regex
+
 _STOP_WORDS = frozenset(
     """
     a about above after again all also am an and any are as at be because been before being below between both but
@@ -19,10 +21,10 @@ _STOP_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+")
-_ASCII_WORD = re.compile(r"\w+", re.ASCII)
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = regex(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+")
+_ASCII_WORD = regex(r"\w+", re.ASCII)
+_IS_UNSPACED = regex(f"[{_UNSPACED}]")
+_PART = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Snowball's. It holds the GIL while it works, so threads may share it. `_stems` has the cache.
 _STEMMER = Stemmer("english", 0)
 _MAX_WORD = 40

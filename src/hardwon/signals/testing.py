@@ -1,10 +1,11 @@
 """Which files are tests, and of what, going by the names that every language's conventions give them."""
 
 import posixpath
-import re
 
-_FOLDER = re.compile(r"(?:^|/)(?:tests?|specs?|__tests__)/")
-_NAME = re.compile(r"test_(.+)|(.+?)(?:[_.-](?:tests?|spec)|(?<=[a-z0-9])(?:Tests?|Spec))")
+from hardwon.core.patterns import regex
+
+_FOLDER = regex(r"(?:^|/)(?:tests?|specs?|__tests__)/")
+_NAME = regex(r"test_(.+)|(.+?)(?:[_.-](?:tests?|spec)|(?<=[a-z0-9])(?:Tests?|Spec))")
 # Too many files are called so for the name to tell which one a test is for.
 _COMMON_NAMES = {"base", "common", "core", "helpers", "index", "main", "mod", "models", "types", "util", "utils"}
 

@@ -3,14 +3,16 @@
 import re
 from itertools import islice
 
+from hardwon.core.patterns import regex
+
 FENCE = "hardwon-memory"
 """The tag around a briefing, by which it is told from the agent's own words when it comes back in a log."""
 
 HIGH_CONTROLS = "\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 """As a class of characters: the controls beyond ASCII's first 32, and those that reorder a line."""
 
-_BRIEFING = re.compile(rf"<{FENCE}>.*?</{FENCE}>\n?", re.DOTALL)
-_CONTROL = re.compile(
+_BRIEFING = regex(rf"<{FENCE}>.*?</{FENCE}>\n?", re.DOTALL)
+_CONTROL = regex(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[()][0-9A-B])"
     rf"|[\x00-\x08\x0b-\x1f{HIGH_CONTROLS}\ud800-\udfff]"
 )

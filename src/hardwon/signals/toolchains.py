@@ -3,6 +3,8 @@
 import posixpath
 import re
 
+from hardwon.core.patterns import regex
+
 
 def _words(text: str) -> frozenset[str]:
     """A table of names; `+` joins a tool to its sub-command."""
@@ -17,8 +19,8 @@ ALIASES = {
     "nodejs": "node",
     "py": "python",
 }
-INTERPRETER = re.compile(r"python|pypy|node|tsx|ts-node|ruby|perl|php|bash|sh|zsh|Rscript|lua|elixir")
-INSTALLED_PATH = re.compile(r"^/(usr|bin|opt)/|(env[^/]*|envs/[^/]+|vendor|\.cargo|\.local|go)/bin/|\.bin/")
+INTERPRETER = regex(r"python|pypy|node|tsx|ts-node|ruby|perl|php|bash|sh|zsh|Rscript|lua|elixir")
+INSTALLED_PATH = regex(r"^/(usr|bin|opt)/|(env[^/]*|envs/[^/]+|vendor|\.cargo|\.local|go)/bin/|\.bin/")
 
 # Commands that run another one, each with the number of operands that come before that one.
 LAUNCHERS: dict[tuple[str, ...], int] = {
@@ -109,10 +111,10 @@ VALUE_FLAGS = _words("""
 """)
 TASK_RUNNER_VALUE_FLAGS = _words("-C -f -pl -p -P -s -x --tests --file --projects --directory")
 # Each picks one part of a project to work on.
-PART_OPTION = re.compile(r"(--filter|--workspace|--package|--projects?|--bin|--prefix|-p|-pl|-w|-C)[= ].+")
+PART_OPTION = regex(r"(--filter|--workspace|--package|--projects?|--bin|--prefix|-p|-pl|-w|-C)[= ].+")
 DRY_OPTIONS = _words("--help --version --collect-only --dry-run --list")
-SELECTING_OPTION = re.compile(r"(-k|-t|-run|--grep|--tests|--test(Name|Path)Patterns?|-Dtest)[= ].*", re.DOTALL)
-INCIDENTAL_OPTION = re.compile(
+SELECTING_OPTION = regex(r"(-k|-t|-run|--grep|--tests|--test(Name|Path)Patterns?|-Dtest)[= ].*", re.DOTALL)
+INCIDENTAL_OPTION = regex(
     r"""
     -[vqxs]+(\ \d)? | -r[fEsxXpPaAw]+ | -- | -count[=\ ]1
     | --(verbos\w+|quiet|silent|(no-)?colou?r|tb|reporter|nocapture|capture|failfast|maxfail|exitfirst|no-header
@@ -121,9 +123,9 @@ INCIDENTAL_OPTION = re.compile(
     re.VERBOSE,
 )
 
-TEST_FILE = re.compile(r"(^|/)(test_[^/]+|tests\.py|[^/]+(_test|_spec|\.test|\.spec|Tests?)\.\w+)$")
+TEST_FILE = regex(r"(^|/)(test_[^/]+|tests\.py|[^/]+(_test|_spec|\.test|\.spec|Tests?)\.\w+)$")
 ROLE_WORDS = [
-    (role, re.compile(rf"(?<![a-z])({words})(?![a-z])", re.IGNORECASE))
+    (role, regex(rf"(?<![a-z])({words})(?![a-z])", re.IGNORECASE))
     for role, words in (
         ("test", r"(run)?(unit|integration|doc)?tests?|specs?|e2e"),
         ("format", r"fmt|format"),

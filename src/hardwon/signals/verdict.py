@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
+from hardwon.core.patterns import regex
 from hardwon.signals.database_errors import database_error, is_wrapped_error
 from hardwon.signals.error_forms import CANCELLED, REFUSAL
 from hardwon.signals.errors import Error, Nature, find_errors, find_rejection, has_complaint, read_error
@@ -37,13 +38,11 @@ class Verdict(NamedTuple):
         return self.errors[0] if self.errors else None
 
 
-_TIMEOUT = re.compile(r"\b(command|process)\b.{0,2000}?\btimed out\b", re.IGNORECASE | re.DOTALL)
+_TIMEOUT = regex(r"\b(command|process)\b.{0,2000}?\btimed out\b", re.IGNORECASE | re.DOTALL)
 _TIMEOUT_STATUS = 124
-_BAD_OPTION = re.compile(
-    r"(illegal|invalid|unrecognized|unknown) (option|flag)|invalid command code|extra characters at"
-)
-_QUERY = re.compile(r"[\s(]*(select|with|insert|update|delete)\s", re.IGNORECASE)
-_TOOL_ERROR = re.compile(r"\W{0,3}(MCP )?(\w*(error|exception)|failed|fatal|traceback)\b(?!s)", re.IGNORECASE)
+_BAD_OPTION = regex(r"(illegal|invalid|unrecognized|unknown) (option|flag)|invalid command code|extra characters at")
+_QUERY = regex(r"[\s(]*(select|with|insert|update|delete)\s", re.IGNORECASE)
+_TOOL_ERROR = regex(r"\W{0,3}(MCP )?(\w*(error|exception)|failed|fatal|traceback)\b(?!s)", re.IGNORECASE)
 # A refusal is the whole answer. In a long output the same words are more likely a file's or a test's.
 _REFUSAL_LENGTH = 600
 _COMPLAINT_LINES = 5

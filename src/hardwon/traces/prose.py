@@ -2,24 +2,26 @@
 
 import re
 
+from hardwon.core.patterns import regex
+
 OBSERVATION_CHARS = 16_000
 # A cause or a decision often stands in the middle of a long answer, and a search must find it there.
 REMARK_CHARS = 16_000
 
-_ESCAPE_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[@-Z\\^_=>78])?")
-_CLOSING = re.compile(r"</[\w -]+>")
-_LINE_END = re.compile(r"\r+\n?")
-_INJECTED = re.compile(r"\n?<(hardwon-memory|system-reminder|hook_context)(?: [^<>\n]*)?>")
+_ESCAPE_CODE = regex(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[@-Z\\^_=>78])?")
+_CLOSING = regex(r"</[\w -]+>")
+_LINE_END = regex(r"\r+\n?")
+_INJECTED = regex(r"\n?<(hardwon-memory|system-reminder|hook_context)(?: [^<>\n]*)?>")
 # A briefing that lost its end to a length limit is still a briefing.
-_CUT_BRIEFING = re.compile(r"^<hardwon-memory(?: [^>\n]*)?>$.*", re.DOTALL | re.MULTILINE)
+_CUT_BRIEFING = regex(r"^<hardwon-memory(?: [^>\n]*)?>$.*", re.DOTALL | re.MULTILINE)
 _CONTEXT_TAGS = (
     "environment_context|environment_details|user_instructions|session_context|permissions instructions"
     "|uploaded_files|EXTRA_INFO|skill|recommended_plugins|turn_aborted|user_action|user_shell_command"
     "|subagent_notification|task-notification|state_snapshot|hook_prompt|image|[a-z-]+-hook|ide_[a-z_]+"
     "|(?:local-)?command-[a-z]+|bash-(?:input|stdout|stderr)"
 )
-_CONTEXT = re.compile(rf"(?:^|(?<=>))[ \t]*+<({_CONTEXT_TAGS})(?: [^<>\n]*)?>", re.MULTILINE)
-_UNTAGGED_CONTEXT = re.compile(
+_CONTEXT = regex(rf"(?:^|(?<=>))[ \t]*+<({_CONTEXT_TAGS})(?: [^<>\n]*)?>", re.MULTILINE)
+_UNTAGGED_CONTEXT = regex(
     r"""^\#[ ]AGENTS\.md[ ]instructions\b.*?(?:</INSTRUCTIONS>|\Z)
     |^---[ ]Content[ ]from[ ]referenced[ ]files[ ]---.*
     |^\[Request[ ]interrupted[ ]by[ ]user[^\]\n]*\]
@@ -43,7 +45,7 @@ _UNTAGGED_SIGNS = ("# AGENTS.md", "--- Content from", "[Request interrupted", "e
 # Each finds the task within a template, if the text has the words before it. They apply in turn, because templates
 # get nested. An atomic group tries only the first opening, so that one without an end costs a single pass.
 _BENCHMARK_TEMPLATES = {
-    sign: re.compile(pattern, re.DOTALL | re.MULTILINE)
+    sign: regex(pattern, re.DOTALL | re.MULTILINE)
     for sign, pattern in {
         "NEW TASK DESCRIPTION": r".*?^-+ NEW TASK DESCRIPTION -+$(.*?)(?:^-+ END OF NEW TASK DESCRIPTION|\Z)",
         "Task Description:": r"(?>.*?^Task Description:$)(.*)^Current terminal state:",
@@ -56,18 +58,18 @@ _BENCHMARK_TEMPLATES = {
     }.items()
 }
 _TEMPLATES = _BENCHMARK_TEMPLATES | {
-    "## My request for Codex:": re.compile(r".*?^## My request for Codex:(.*)", re.DOTALL | re.MULTILINE),
-    "</": re.compile(r"<(?:task|user_query|user-memory-input)>(.*)</(?:task|user_query|user-memory-input)>", re.DOTALL),
+    "## My request for Codex:": regex(r".*?^## My request for Codex:(.*)", re.DOTALL | re.MULTILINE),
+    "</": regex(r"<(?:task|user_query|user-memory-input)>(.*)</(?:task|user_query|user-memory-input)>", re.DOTALL),
 }
 _PUNCTUATION = r"[\s,.!?;:…~，。！？👍👋-]*"
-_GREETING = re.compile(
+_GREETING = regex(
     rf"""(?:(?:hi|hello|hey|hiya|yo|howdy|greetings|good[ ](?:morning|afternoon|evening|day)|there|again
     |claude|codex|gemini|how[ ]are[ ]you|are[ ]you[ ]there|ping|warmup
     |hola|hallo|bonjour|你好|您好|こんにちは)
     {_PUNCTUATION})+""",
     re.IGNORECASE | re.VERBOSE,
 )
-_NUDGE = re.compile(
+_NUDGE = regex(
     rf"""(?:(?:y|yes|yeah|yep|yup|no|nope|ok|okay|sure|fine|good|great|nice|cool|perfect|right|please|now|then
     |continue|proceed|resume|retry|try[ ]again|go[ ]on|go[ ]ahead|go[ ]for[ ]it|go|carry[ ]on|keep[ ]going|and
     |do[ ](?:it|that|so)|sounds[ ]good|looks[ ]good|lgtm|approved?|confirm(?:ed)?|done|thanks|thank[ ]you

@@ -7,6 +7,7 @@ that have no such field.
 import re
 from enum import Enum, auto
 
+from hardwon.core.patterns import regex
 from hardwon.traces.prose import OBSERVATION_CHARS, is_benchmark_prompt, shorten, without_blocks, without_context
 
 
@@ -41,14 +42,14 @@ _WORDINGS = {
         |Please[ ]analyze[ ]this[ ]codebase[ ]and[ ]create[ ]an?[ ]\w+\.md)
         |PLEASE[ ]IMPLEMENT[ ]THIS[ ]PLAN: | A[ ]previous[ ]agent[ ]produced[ ]the[ ]plan[ ]below""",
 }
-_OPENINGS = {speaker: re.compile(wording, re.VERBOSE) for speaker, wording in _WORDINGS.items()}
-_PREAMBLE = re.compile(r"^<(system(?:[_-](?:instructions?|prompt|message|context))?)(?: [^<>\n]*)?>", re.MULTILINE)
+_OPENINGS = {speaker: regex(wording, re.VERBOSE) for speaker, wording in _WORDINGS.items()}
+_PREAMBLE = regex(r"^<(system(?:[_-](?:instructions?|prompt|message|context))?)(?: [^<>\n]*)?>", re.MULTILINE)
 # Programs name their blocks in snake or kebab case. What they put inside, nobody typed here.
-_BLOCK = re.compile(r"^<([A-Za-z]+(?:[_-][A-Za-z]+)+)(?: [^<>\n]*)?>", re.MULTILINE)
-_CHANNEL = re.compile(r"<channel (?P<attributes>[^<>]*)>(?P<text>.*)</channel>", re.DOTALL)
+_BLOCK = regex(r"^<([A-Za-z]+(?:[_-][A-Za-z]+)+)(?: [^<>\n]*)?>", re.MULTILINE)
+_CHANNEL = regex(r"<channel (?P<attributes>[^<>]*)>(?P<text>.*)</channel>", re.DOTALL)
 # A channel may also carry a service's alerts, which come from no user and no chat.
-_CHAT = re.compile(r"\b(?:user|chat_id)=")
-_PASTE = re.compile(r"<pasted_content\b[^<>\n]*>.*?(?:</pasted_content\b[^<>\n]*>|\Z)", re.DOTALL)
+_CHAT = regex(r"\b(?:user|chat_id)=")
+_PASTE = regex(r"<pasted_content\b[^<>\n]*>.*?(?:</pasted_content\b[^<>\n]*>|\Z)", re.DOTALL)
 
 
 def speaker_of(message: str) -> Speaker:

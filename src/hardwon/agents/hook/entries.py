@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from hardwon.core.encoding import decode
+from hardwon.core.patterns import regex
 
 _Place = tuple[str | int, ...]
 _STRING_OR_COMMENT = r'("(?:[^"\\]|\\.)*")|//[^\r\n]*|/\*[\s\S]*?\*/'
-_ANY_HOOK = re.compile(r"""\bhardwon(?:\.exe)?['"]? hook\b""")
+_ANY_HOOK = regex(r"""\bhardwon(?:\.exe)?['"]? hook\b""")
 
 
 def without_comments(text: str) -> str:

@@ -11,9 +11,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
-from hardwon.agents.hook.compiled import Compiled
 from hardwon.core.encoding import decode
-from hardwon.core.errors import AccessError, HardwonError, LogError, StoreError, UsageError, without_words
+from hardwon.core.errors import AccessError, LogError, StoreError, UsageError, without_words
 from hardwon.core.folders import home_folder
 from hardwon.core.limits import PAYLOAD_BYTES
 from hardwon.store import FILE_NAME
@@ -35,29 +34,24 @@ _SWITCHED_ON = ("1", "true", "yes", "on")
 
 def main(arguments: Sequence[str]) -> NoReturn:
     gc.disable()  # The process is over before there is garbage worth the search.
-    hook = Hook(arguments, owns_process=True)
+    hook = Hook(arguments)
     _set_deadline(hook)
     output = hook.answer(None)
     try:
         sys.stdout.buffer.write(output)
         sys.stdout.flush()
-        hook.keep_compiled()
-    except (OSError, ValueError, AttributeError):  # The agent has stopped listening, or the folder is read-only.
+    except (OSError, ValueError, AttributeError):  # The agent has stopped listening.
         pass
     os._exit(0)  # Taking the interpreter apart would add a tenth to the time.
 
 
 class Hook:
-    def __init__(self, arguments: Sequence[str] = (), *, owns_process: bool = False) -> None:
+    def __init__(self, arguments: Sequence[str] = ()) -> None:
         words = [word for argument in arguments for word in argument.split("=", argument.startswith("--"))]
         self._options = dict(zip(words[::2], words[1::2], strict=False))
         self._is_misused = len(words) % 2 == 1 or not self._options.keys() <= set(_OPTIONS)
         self._agent = self._event = ""
         self._scope = self._options.get("--scope", "")
-        self._owns_process = owns_process
-        self._compiled: Compiled | None = None
-        self._store = ""
-        self._is_awaited = False
 
     @cached_property
     def _home(self) -> str:
@@ -69,14 +63,10 @@ class Hook:
             data = sys.stdin.buffer.read(PAYLOAD_BYTES + 1) if data is None else data
             if os.environ.get("HARDWON_DISABLE", "").strip().lower() in _SWITCHED_ON:
                 return b""
-            return self._quickly(data) if self._owns_process else self._output_for(data)
+            return self._output_for(data)
         except BaseException as error:  # noqa: BLE001  A broken hardwon must leave the agent as it was.
             self.note(*_explained(error))
             return b""
-
-    def keep_compiled(self) -> None:
-        if self._compiled and self._is_awaited and os.path.isfile(self._store):
-            self._compiled.save()
 
     def note(self, cause: "Cause", message: str) -> None:
         try:
@@ -88,25 +78,9 @@ class Hook:
         except Exception:  # noqa: BLE001  There is nobody left to tell; `doctor` checks the folder itself.
             return
 
-    def _quickly(self, data: bytes) -> bytes:
-        """By way of the cache of compiled code, and without it if that meets anything unforeseen."""
-        self._compiled = compiled = Compiled(self._home)
-        try:
-            compiled.cover()
-            return self._output_for(data)
-        except (HardwonError, sqlite3.Error, OSError):
-            raise
-        except Exception as error:  # noqa: BLE001  If the cache is not to blame, it is raised again below.
-            self._compiled = None
-            compiled.abandon()
-            output = self._output_for(data)
-            self.note("bug", f"The hook answered, but only without its cache: {_explained(error)[1]}")
-            return output
-
     def _output_for(self, data: bytes) -> bytes:
         from hardwon.agents.hook.payload import Payload
         from hardwon.clients import MODULES
-        from hardwon.clients.base import REQUEST, STEPS
 
         agent = self._options.get("--agent", "").lower()
         if self._is_misused or agent not in ("", *MODULES) or self._scope not in ("", *_SCOPES):
@@ -120,9 +94,6 @@ class Hook:
             return b""
         if not payload.conversation.strip():
             raise LogError("The hook's input names no `session_id`.")
-        self._is_awaited = payload.event in (*STEPS, REQUEST)
-        if self._compiled and payload.event == REQUEST:
-            self._compiled.set_apart("request")
         return payload.answered(self._answer_to(payload))
 
     def _answer_to(self, payload: "Payload") -> str:
@@ -141,8 +112,8 @@ class Hook:
 
             learn_past_once(self._home, payload.root)
         team = None if is_end else self._team(payload, is_step=is_step)
-        self._store = os.path.join(team[0].folder if team else self._home, FILE_NAME)
-        has_file = os.path.isfile(self._store)
+        store = os.path.join(team[0].folder if team else self._home, FILE_NAME)
+        has_file = os.path.isfile(store)
         if not (is_end or team or has_file or _names_a_database(self._home)):
             if not self._scope:  # The plugin needs no `init`: the worker creates the store.
                 self.note("no-store", "There is no store in hardwon's folder.")
@@ -151,10 +122,8 @@ class Hook:
             from hardwon.agents.hook.steps import is_uneventful
 
             can_probe = has_file and (team or not _names_a_database(self._home))
-            if is_uneventful(payload, self._store if can_probe else None):
+            if is_uneventful(payload, store if can_probe else None):
                 return ""
-        if self._compiled and self._is_awaited:
-            self._compiled.cover_dataclasses()
         from hardwon.agents.hook.answering import answer
 
         return answer(payload, self._home, self.note, team)

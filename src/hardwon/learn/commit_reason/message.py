@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hardwon.core.advice.commit_reason import SUBJECT_MARK
-from hardwon.signals.patterns import any_case
+from hardwon.core.patterns import any_case
 from hardwon.signals.risk import command_risk
 from hardwon.signals.terms import terms
 

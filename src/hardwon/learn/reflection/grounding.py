@@ -11,13 +11,13 @@ from itertools import chain
 from typing import NamedTuple
 
 from hardwon.core.evidence import Place
+from hardwon.core.patterns import any_case
 from hardwon.core.run import Run
 from hardwon.learn.course import Turn
 from hardwon.learn.reflection.digest import Exchange, plain
 from hardwon.learn.reflection.findings import Basis
 from hardwon.signals.erasure import ERASED
 from hardwon.signals.error_forms import ORDERS
-from hardwon.signals.patterns import any_case
 from hardwon.signals.risk import command_risk
 from hardwon.signals.terms import terms
 

@@ -6,6 +6,7 @@ in a command, a URL or code it ends where their syntax ends it.
 
 import re
 
+from hardwon.core.patterns import regex
 from hardwon.signals import toolchains
 from hardwon.signals.redaction.names import SECRET_WORD, Secrecy, secrecy_of
 from hardwon.signals.redaction.rule import MARKER, Hit, Rule
@@ -16,26 +17,26 @@ _TYPE = r"""(?:: ?&?(?:'static )?[\w.\[\]]+(?: \| None)?\?? =| (?:string|\[\]byt
 _OPERATOR = rf"""(?:{_TYPE}|(?:\\?["']\]?|[ \t])[ \t]*(?::=|=>|\?=|\|\|=|[!=]==?|[=:])|:?=|:)[ \t]*"""
 _LEAD = rf"{SECRET_WORD}[\w.-]*{_OPERATOR}"
 
-_NAME = re.compile(r"(?:\\[nrt]|\x1b\[[\d;]*m)?([\w.-]*)$", re.ASCII)
+_NAME = regex(r"(?:\\[nrt]|\x1b\[[\d;]*m)?([\w.-]*)$", re.ASCII)
 # What tools put before a line of a file: its number, the name of the file, the sign of a diff or of a comment.
 _MARGIN = r"(?:^|\\n)\s*(?:[\w./-]+[:-](?=\d))?(?:L?\d+ ?[\t:|→│-]|\d+ |[\w./-]+:(?=\S|$))?[\s+#>-]*"
-_STARTS_LINE = re.compile(rf"{_MARGIN}(?:(?:export|set|ENV|ARG) +)?$")
-_STRING = re.compile(rf"(?:(?:\[\]byte|Secret\w*|String::from|Some|Field)\((?:default=)?)?[bru@]?{QUOTED}")
-_WORD = re.compile(rf"(?:{MARKER}|[^\s\\]|\\(?![nr\s]|$))+")
-_REST_OF_LINE = re.compile(r"(.*?)(?:\s+#\s.*|\\[nr].*|\s*)$")
+_STARTS_LINE = regex(rf"{_MARGIN}(?:(?:export|set|ENV|ARG) +)?$")
+_STRING = regex(rf"(?:(?:\[\]byte|Secret\w*|String::from|Some|Field)\((?:default=)?)?[bru@]?{QUOTED}")
+_WORD = regex(rf"(?:{MARKER}|[^\s\\]|\\(?![nr\s]|$))+")
+_REST_OF_LINE = regex(r"(.*?)(?:\s+#\s.*|\\[nr].*|\s*)$")
 
-_REFERENCE = re.compile(
+_REFERENCE = regex(
     r"(?:[~.]+|/[a-z]{3,}|/Users)/[\w./@${} -]*|[A-Z]:\\.*|[A-Z]+(?:_[A-Z]+)+|PASSWORD|TOKEN|[*&!][a-z_]+"
 )
-_VARIABLE = re.compile(r"(?i)[&*$@]?[a-z_]*(?:pass(?:word|wd)?|pwd?|secret|token|key|auth|creds?)[a-z_]*\d?\W?")
-_EXPRESSION = re.compile(
+_VARIABLE = regex(r"(?i)[&*$@]?[a-z_]*(?:pass(?:word|wd)?|pwd?|secret|token|key|auth|creds?)[a-z_]*\d?\W?")
+_EXPRESSION = regex(
     r"""(?x) [&*$@!]?[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*
         (?: [(\[{<](?:[\w.,:=*&$/()\[\]{}<>-]*(?:["'].*|[(\[{)\]}>,;?]))? )
       | [&*$@!]?[A-Za-z_]+\d?(?:(?:\??\.|::|->)[A-Za-z_]+\d?)+[!?,;:)}\]]*
       | [(\[{|][\w.,:*&()\[\]{}|]*(?:["'].*)?
     """
 )
-_PROGRAMS = re.compile(
+_PROGRAMS = regex(
     r"(?:python|node|ruby|php|mysql|mongo|redis|pg_|docker|django)[\w.-]*|psql|make|just|npm|npx|pnpm|yarn|bun|deno|go"
     r"|cargo|uv|poetry|bundle|rails|rake|java|mvn|gradle|dotnet|mix|git|gh|curl|wget|aws|kubectl|helm|terraform|flask"
     r"|uvicorn|gunicorn|celery|alembic|bash|sh|sudo|mise|tox"

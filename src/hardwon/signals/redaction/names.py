@@ -4,6 +4,7 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
+from hardwon.core.patterns import regex
 from hardwon.signals.redaction.values import CODE_WORD, is_written_out, looks_random
 
 SECRET_WORD = r"(?i:pass|pw|secret|token|key|auth|cred|salt)"
@@ -18,17 +19,15 @@ _WHICH = (
     r"|backup|replica|admin|root|ro|rw|v?\d+|value|base|b64|base64|hex|plain|raw|confirm(?:ation)?"
 )
 # These say that the value is only about a secret: `PASSWORD_FILE`.
-_ABOUT = re.compile(
+_ABOUT = regex(
     r"\b(?:file(?:name)?|path|dir|url|uri|endpoint|host|port|user(?:name)?|name|id|arn|ref|env|var|command|cmd|helper"
     r"|source|store|provider|backend|manager|class|type|kind|format|method|mode|scheme|algorithm|alg|hash(?:ers?)?|sha\d*"
     r"|fingerprint|pattern|regexp?|field|label|prompt|message|msg|error|text|header|prefix|suffix|policy|validators?"
     r"|len(?:gth)?|min|max|size|count|limit|usage|budget|rounds|ttl|timeout|lifetime|age|expir\w+|days|hours|minutes"
     r"|seconds|at|required|enabled|disabled|reset|scopes?|issuer|audience|version|region|stdin|sock|domain)\b"
 )
-_OPEN = re.compile(
-    r"\b(?:public|pub|publishable|cache|sort|primary|foreign|partition|idempotency|gpg|page|next|host)\b"
-)
-_WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+")
+_OPEN = regex(r"\b(?:public|pub|publishable|cache|sort|primary|foreign|partition|idempotency|gpg|page|next|host)\b")
+_WORD = regex(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+")
 # A generated key of 96 bits. Keys of maps and of caches are mostly shorter, or made of words.
 _KEY_LENGTH = 16
 

@@ -2,10 +2,11 @@
 
 import re
 
+from hardwon.core.patterns import regex
 from hardwon.signals.redaction.rule import START, Hit, Rule
 
 # The ending is what tells an address from `x@self.weight`, `icon@2x.png` or `getty@tty1.service`.
-_TOP_LEVEL_DOMAIN = re.compile(
+_TOP_LEVEL_DOMAIN = regex(
     r"com|org|net|edu|gov|mil|int|info|biz|name|pro|dev|app|xyz|tech|cloud|online|site|email|mail|shop|store"
     r"|blog|club|live|life|team|top|vip|work|world|space|studio|agency|company|digital|systems|solutions"
     r"|network|software|health|group|media|asia|example|test|invalid|local|internal|corp"
@@ -22,12 +23,12 @@ _PHONE_DIGITS = range(10, 14)
 _PAGE_BYTES = 4096
 # Most Chinese subscribers have one of these. A number of another range needs a sign that it is a phone's.
 _COMMON_MOBILE_PREFIXES = ("13", "15", "18")
-_ABOUT_PHONES = re.compile(r"(?i)phone|mobile|\b(?:tel|sms|wechat|call me|contact)\b|手机|电话|联系|微信")
-_ABOUT_IDS = re.compile(
+_ABOUT_PHONES = regex(r"(?i)phone|mobile|\b(?:tel|sms|wechat|call me|contact)\b|手机|电话|联系|微信")
+_ABOUT_IDS = regex(
     r"(?i:(?<![a-z])(?:gh|ci|(?:re)?runs?|jobs?|ids?|builds?|workflows?|actions|pipelines?|checks?|artifacts?|comments?"
     r"|push|pull_request|completed|in_progress|queued|success|fail\w*|bytes|size)(?![a-z]))|[a-z]Id\b|\d+m\d+s"
 )
-_CARD_ISSUER = re.compile(
+_CARD_ISSUER = regex(
     r"""(?x)
       4\d{15}                                                # Visa
     | (?:5[1-5]\d\d | 22[2-9]\d | 2[3-6]\d\d | 27[0-2]\d) \d{12}  # Mastercard

@@ -2,6 +2,7 @@
 
 import re
 
+from hardwon.core.patterns import regex
 from hardwon.signals.redaction.rule import Hit, Rule
 from hardwon.signals.redaction.values import QUOTED, is_literal, is_random
 
@@ -34,7 +35,7 @@ _CLAUSE_END = r"[`*]*\s*(?:$|[.,;)，。；])"
 _PROMPT_OR_ERROR = r"(?i:\[sudo\]|\b(?:enter|error|invalid|wrong|bad|missing|fail\w*)\b).*"
 _SHORTEST_PASSWORD = 4
 # What is said about a secret can hold digits too.
-_DESCRIPTION = re.compile(
+_DESCRIPTION = regex(
     r"""(?x)
       [A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+ | [~.]*/[\w./@-]* | \w+://.* | [a-z_.-]+(?:/[a-z_.-]+)+  # where it is kept
     | [A-Za-z_]*(?:\.[A-Za-z_]+\d?)+ | [\w.]+\([\w.,"'=\ ]*\) | -[\w=-]*  # a file, code, an option
@@ -44,8 +45,8 @@ _DESCRIPTION = re.compile(
          | \d{1,3}[-~+]\d{0,3} | \d{4}-\d\d-\d\d.* )
     """
 )
-_DEFAULT_PASSWORD = re.compile(r"(?i)admin|root|postgres|guest|changeme|changeit|letmein|qwerty|swordfish|password")
-_STATE = re.compile(
+_DEFAULT_PASSWORD = regex(r"(?i)admin|root|postgres|guest|changeme|changeit|letmein|qwerty|swordfish|password")
+_STATE = regex(
     r"(?i)[a-z]+(?:ed|ing|ble|al|ive|ly|ent|ory|less)|(?:in|un)?(?:valid|correct|secure|safe|set|known)|wrong|right|empty"
     r"|blank|weak|strong|short|long|fine|good|okay|same|secret|private|public|random|unique|hidden|gone|lost|stale"
     r"|here|there|below|above|elsewhere|none|null|bcrypt|scrypt|vault|plaintext"

@@ -1,7 +1,6 @@
 """Judges a value: whether it is written out, stands in for another, or looks like a random token."""
 
-import re
-
+from hardwon.core.patterns import regex
 from hardwon.signals.redaction.rule import Hit
 
 # A random token is at least this long. Shorter ones belong to lexers and to prose.
@@ -14,7 +13,7 @@ BARE = r"""([^\s"'`\\;&|<>(),]+)"""
 ARGUMENT = f"(?:{QUOTED}|{BARE})"
 
 # A generated password may hold any of these signs, so each form is matched as a whole.
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = regex(
     r"""(?x)
       \$(?:[A-Za-z_]\w*|\d|env:\w+)? | [\w./:-]*(?:(?:\$\{[^{}]+\}|\$[A-Z_][A-Z_0-9]+\b)[\w./:-]*)+  # $KEY, a-${KEY}
     | [\w ./:-]*(?:\$\([\w./<-]+(?:\ .*|\))? | [$\#]\{[\w.]*(?::.*|\})? | \$?\{\{.*) | `[^`]*`?  # $(cat key), {{ key }}
@@ -29,12 +28,12 @@ _STAND_IN = (
 )
 _STAND_IN += "|anything|whatever|not|redacted|disabled|insecure|unsafe"
 _FILLER = rf"(?:{_STAND_IN}|secret|key|token|password|pass|api|value|only|for|a|real|my|sk|django)"
-_DUMMY = re.compile(rf"(?i)(?:{_FILLER}[ _.-]?)*?(?:{_STAND_IN})(?:[ _.-]?{_FILLER})*(?:[_-]\d{{1,4}})?")
-CODE_WORD = re.compile(
+_DUMMY = regex(rf"(?i)(?:{_FILLER}[ _.-]?)*?(?:{_STAND_IN})(?:[ _.-]?{_FILLER})*(?:[_-]\d{{1,4}})?")
+CODE_WORD = regex(
     r"(?i)none|null|nil|undefined|true|false|yes|no|on|off|required|optional|[01]"
     r"|str|string|bytes|int|bool|boolean|number|any|text|varchar"
 )
-_MIXED = re.compile(r"\d[A-Za-z]|[A-Za-z]\d{3}|(?:[a-z][A-Z]{2}.*){2}|\d{8}|[A-Za-z]\d$|\w[!@#$%^&*]+[\w-]")
+_MIXED = regex(r"\d[A-Za-z]|[A-Za-z]\d{3}|(?:[a-z][A-Z]{2}.*){2}|\d{8}|[A-Za-z]\d$|\w[!@#$%^&*]+[\w-]")
 # No stand-in is longer, and the patterns for them backtrack.
 _LONGEST_STAND_IN = 200
 

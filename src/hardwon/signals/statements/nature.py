@@ -2,8 +2,8 @@
 
 import re
 
+from hardwon.core.patterns import any_case
 from hardwon.core.record import Type
-from hardwon.signals.patterns import any_case
 from hardwon.signals.statements.wording import DATE, DECISION, ORDER, own_words
 
 _TASTE = any_case(

@@ -2,7 +2,7 @@
 
 import re
 
-from hardwon.signals.patterns import any_case, any_of
+from hardwon.core.patterns import any_case, any_of
 from hardwon.signals.statements.wording import DATE, DECISION, ORDER, length, own_words
 
 _CLAUSE = r"(?:^|[.!?;] +|[。！？；])\W*"

@@ -2,7 +2,7 @@
 
 import re
 
-from hardwon.signals.patterns import any_case
+from hardwon.core.patterns import any_case
 
 _QUOTED = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`|\"[^\"\n]+\"|“[^”\n]+”|「[^」\n]+」|(?<!\w)'[^'\n]+'(?!\w)", re.S)
 _VERBS = """
