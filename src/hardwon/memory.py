@@ -1,4 +1,4 @@
-"""`Memory`: all that a program needs. It checks the arguments, and its keeper does the work, here or on a server."""
+"""`Memory`, the library's entry point. It checks the arguments, and its backend does the work, here or on a server."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from datetime import date, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
-from hardwon.backends.local import Intake, Keeper
+from hardwon.backends.local import LocalBackend
+from hardwon.backends.protocol import Backend, LearnRequest
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.caller import Caller
 from hardwon.core.cue import written
@@ -18,6 +19,7 @@ from hardwon.core.event import CiResult, Decision, Event
 from hardwon.core.home import user_path
 from hardwon.core.lesson import Domains, Method, Pool, Struggle
 from hardwon.core.passage import DEFAULT_HITS, SearchResults
+from hardwon.core.progress import Progress, silent
 from hardwon.core.record import Kind, Scope, Sensitivity, Source, SourceKind, Type
 from hardwon.core.refinement import Hits, Judge
 from hardwon.core.run import Outcome, Run
@@ -30,8 +32,8 @@ from hardwon.flows.advising.briefing import as_learned
 from hardwon.flows.context import Context, ProjectLocation
 
 if TYPE_CHECKING:
+    from hardwon.backends.routing import LearnRouter
     from hardwon.core.moment import Moment
-    from hardwon.core.progress import Progress
     from hardwon.flows.advising.checkpoints import Checkpoints
     from hardwon.flows.advising.conversation import Conversation
     from hardwon.flows.advising.task import Task
@@ -51,17 +53,19 @@ _Path = str | os.PathLike[str]
 
 
 class Memory:
-    """What agents have learned, as one caller sees it from one project. Threads may share it.
+    """Learns from agents' runs and briefs later ones, for one caller in one project. Threads may share it.
 
     An application that serves many people passes `end_user`: notes are then that person's own.
     """
 
-    def __init__(self, context: Context | Keeper, *, has_chosen_project: bool) -> None:
-        self._keeper = context if isinstance(context, Keeper) else Keeper(context)
-        self._has_chosen_project = has_chosen_project
-        self.settings = self._keeper.context.policy
-        self.server = self._keeper.server
-        """The URL of the team's server, or "" for a store of this machine."""
+    def __init__(
+        self, context: Context | Backend, *, has_chosen_project: bool, router: LearnRouter | None = None
+    ) -> None:
+        self._backend: Backend = LocalBackend(context) if isinstance(context, Context) else context
+        self._has_chosen_project, self._router = has_chosen_project, router
+        self.settings = self._backend.context.policy
+        self.server = self._backend.server
+        """The URL of the team's server, or "" for a local store."""
 
     @classmethod
     def open(
@@ -78,42 +82,42 @@ class Memory:
         """Opens the store in a folder, and creates it if need be; or a team's memory at a URL, with a `token`.
 
         With neither it is the team's memory if the project is shared, and else the store in `HARDWON_HOME`.
-        `use_login` says outright whether the folder's login counts.
+        `use_login` overrides whether the folder's login is used.
         The project is an id, a git remote or a folder; by default that of the current folder. Records are checked
         against the files of that folder if it is the project's, or of `checkout`.
         """
-        from hardwon.backends.selection import open_keeper
+        from hardwon.backends.selection import open_backend
 
-        keeper = open_keeper(home, ProjectLocation.of(project, checkout), caller, settings, token, use_login)
-        return cls(keeper, has_chosen_project=project is not None)
+        backend, router = open_backend(home, ProjectLocation.of(project, checkout), caller, settings, token, use_login)
+        return cls(backend, has_chosen_project=project is not None, router=router)
 
     @property
     def project(self) -> str:
-        return self._keeper.context.project
+        return self._backend.context.project
 
     @property
     def caller(self) -> Caller:
-        return self._keeper.context.caller
+        return self._backend.context.caller
 
     @property
     def records(self) -> Records:
-        return self._keeper.records
+        return self._backend.records
 
     @property
     def runs(self) -> Runs:
-        return self._keeper.runs
+        return self._backend.runs
 
     @property
     def checkpoints(self) -> Checkpoints:
-        return self._keeper.checkpoints
+        return self._backend.checkpoints
 
     @property
     def promotion(self) -> Promotion:
-        return self._keeper.promotion
+        return self._backend.promotion
 
     @property
     def lessons(self) -> Lessons:
-        return self._keeper.lessons
+        return self._backend.lessons
 
     def learn(
         self,
@@ -128,7 +132,7 @@ class Memory:
         max_tokens: int | None = None,
         max_cost: float | None = None,
         estimate: bool = False,
-        progress: Progress = lambda stage, done, total: None,
+        progress: Progress = silent,
         report: Report | None = None,
     ) -> Report:
         """Learns from runs, log files, folders of logs, documents, and the latest `commits` of the repository `git`.
@@ -146,7 +150,7 @@ class Memory:
         if commits is not None and commits < 1:
             raise UsageError(f"The number of commits is {commits}; it must be at least 1.")
         outcome = None if outcome is None else Outcome(outcome)
-        intake = Intake(
+        request = LearnRequest(
             inputs=checked.inputs(inputs),
             documents=[documents] if isinstance(documents, str | os.PathLike) else list(documents),
             git=None if git is None else user_path(git),
@@ -157,7 +161,11 @@ class Memory:
             limit=Limit(max_tokens, max_cost),
             estimate=estimate,
         )
-        self._keeper.learn(intake, report := report or Report(), progress)
+        report = report or Report()
+        if self._router:
+            self._router.learn(self._backend, request, report, progress)
+        else:
+            self._backend.learn(request, report, progress)
         return report
 
     def revise_artifact_notes(
@@ -165,29 +173,29 @@ class Memory:
         *,
         max_tokens: int | None = None,
         max_cost: float | None = None,
-        progress: Progress = lambda stage, done, total: None,
+        progress: Progress = silent,
         report: Report | None = None,
     ) -> Report:
         """Asks the chat model to revise the notes that rules, or another model, wrote on this project's artifacts."""
         from hardwon.flows.learning.ingest import Report
 
-        self._keeper.audit(Limit(max_tokens, max_cost), report := report or Report(), progress)
+        self._backend.revise_artifact_notes(Limit(max_tokens, max_cost), report := report or Report(), progress)
         return report
 
     audit = revise_artifact_notes
     """The earlier name of `revise_artifact_notes`. For the audit log, see `records.audit`."""
 
-    def rebuild(self, *, only_if_needed: bool = False, progress: Progress = lambda stage, done, total: None) -> Rebuilt:
+    def rebuild(self, *, only_if_needed: bool = False, progress: Progress = silent) -> Rebuilt:
         """Derives the learned records of every project again from the stored runs. No model is asked.
 
         What people set, approved, reported or forgot is kept, and so is what a model wrote. A record that the rules no
         longer support is deprecated. After an upgrade, `learn` does this by itself.
         """
-        return self._keeper.catch_up(progress) if only_if_needed else self._keeper.rebuild(progress)
+        return self._backend.rebuild(progress, only_if_needed=only_if_needed)
 
     def needs_rebuild(self) -> bool:
         """Whether earlier rules derived the records, or a rebuild was interrupted."""
-        return self._keeper.needs_rebuild()
+        return self._backend.needs_rebuild()
 
     def recall(
         self,
@@ -209,7 +217,7 @@ class Memory:
         end_user: str | None = None,
         dry_run: bool = False,
     ) -> Briefing:
-        """The briefing for a task that starts, an error just seen, a command about to run, or some artifacts.
+        """Returns the briefing for a task that starts, an error just seen, a command about to run, or some artifacts.
 
         With none of those given, it is what any task of the project would be told. For `allowed`, `versions` and
         `judge`, see `refine`.
@@ -220,7 +228,7 @@ class Memory:
         method = Method(method)
         if not isinstance(arguments or {}, Mapping) or (arguments and not tool):
             raise UsageError("`arguments` maps the names of a tool's arguments to their values, and needs the `tool`.")
-        context = self._keeper.current(end_user)
+        context = self._backend.context_for_recall(end_user)
         usual_budget = self.settings.budget if method is Method.DEFAULT else sys.maxsize
         query = Query(
             project=context.project,
@@ -242,7 +250,7 @@ class Memory:
         if method is not Method.DEFAULT:
             from hardwon.flows.advising import methods
 
-            return methods.brief(context, query, method, self._keeper.model)
+            return methods.brief(context, query, method, self._backend.model)
         is_blank = not (query.task or query.error or query.command or query.artifacts or query.is_midway)
         if is_blank and any(text is not None for text in (task, error, command, tool)):
             return Briefing()
@@ -261,7 +269,7 @@ class Memory:
         end_user: str | None = None,
         conversation: str = "",
     ) -> Hits:
-        """The ids that any search found, best first, re-ranked and completed by experience.
+        """Re-ranks and completes, by experience, the ids that any search found. They are given best first.
 
         `allowed` keeps out the artifacts that the user may not read. `versions` gives the present content of those
         that are no files of the checkout, or its `version_of`, or None for one that is deleted. As a function, it
@@ -274,7 +282,7 @@ class Memory:
             raise UsageError(f"`refine` takes the task as text, not a {type(task).__name__}.")
         if limit is not None and limit < 0:
             raise UsageError(f"The limit is {limit}; it cannot be negative.")
-        context = self._keeper.current(end_user)
+        context = self._backend.context_for_recall(end_user)
         query = Query(
             project=context.project,
             task=as_learned(task),
@@ -292,7 +300,7 @@ class Memory:
         return hits
 
     def search(self, text: str, *, limit: int = DEFAULT_HITS, end_user: str | None = None) -> SearchResults:
-        """The passages of this project's conversations, commit messages and records that answer a question.
+        """Finds the passages of this project's conversations, commit messages and records that answer a question.
 
         The text may also be a pasted error. Of two passages on one matter, the later comes first.
         """
@@ -302,7 +310,7 @@ class Memory:
             raise UsageError("There is nothing to search for. Give a question, some words or an error.")
         if not isinstance(limit, int) or limit < 0:
             raise UsageError(f"The limit is {limit!r}; it must be a whole number, and cannot be negative.")
-        return self._keeper.search(as_learned(text), limit, end_user)
+        return self._backend.search(as_learned(text), limit, end_user)
 
     def conversation(
         self,
@@ -315,11 +323,11 @@ class Memory:
         versions: checked.Versions | None = None,
         judge: Judge | str = Judge.SCORES,
     ) -> Conversation:
-        """Briefs an agent as it works, and tells it each record once. A subagent is a `thread` of its own.
+        """Opens a conversation, which briefs an agent as it works, each record once. A subagent is its own `thread`.
 
         For `allowed`, `versions` and `judge`, see `refine`.
         """
-        talk = self._keeper.conversation(id, agent=agent, thread=thread, end_user=end_user)
+        talk = self._backend.conversation(id, agent=agent, thread=thread, end_user=end_user)
         talk.check_artifacts(checked.allowed(allowed), checked.versions(versions), self._judging_model(judge))
         return talk
 
@@ -339,7 +347,7 @@ class Memory:
         judge: Judge | str = Judge.SCORES,
         ask_model: bool = True,
     ) -> Task:
-        """A context manager for one task of your own loop: it briefs, observes steps, and learns on exit.
+        """Returns a context manager for one task of your own loop: it briefs, observes steps, and learns on exit.
 
         Tasks that share a context window name one `conversation`. `cwd` is where the agent's commands run.
         For `allowed`, `versions` and `judge`, see `refine`. Without `ask_model`, leaving the block waits for no model.
@@ -348,18 +356,18 @@ class Memory:
 
         run = Run(task=text, conversation=conversation, agent=agent, model=model, domain=domain, cwd=str(cwd or ""))
         learning = (lambda run: self.learn(run, end_user=end_user, ask_model=ask_model)) if learn else None
-        talk = partial(
+        open_conversation = partial(
             self.conversation, agent=agent, end_user=end_user, allowed=allowed, versions=versions, judge=judge
         )
-        return Task(self._keeper.context.for_end_user(end_user), run, learning, talk)
+        return Task(self._backend.context.for_end_user(end_user), run, learning, open_conversation)
 
     def conversations(self) -> list[str]:
-        """The ids of this project's conversations in which something was looked up, the latest first."""
-        return self._keeper.conversations()
+        """Returns the ids of this project's conversations in which something was looked up, the latest first."""
+        return self._backend.conversations()
 
     def moments(self, conversation: str | None = None) -> list[Moment]:
-        """What was looked up and told in a conversation, by default this project's latest. Its id may be cut short."""
-        return self._keeper.moments(conversation)
+        """Returns what was looked up and told in a conversation, by default the latest. Its id may be cut short."""
+        return self._backend.moments(conversation)
 
     def remember(
         self,
@@ -377,7 +385,7 @@ class Memory:
         end_user: str | None = None,
         dry_run: bool = False,
     ) -> Decision:
-        """Asks for a note to be kept. It is a person's statement unless `source` says otherwise.
+        """Submits a note to be kept, and returns the decision. It is a person's statement unless `source` says not.
 
         `cues`, such as "start" or "command: git push", say when it is given. By default they follow from its words.
         """
@@ -406,14 +414,17 @@ class Memory:
         end_user: str | None = None,
         dry_run: bool = False,
     ) -> Decision:
-        """The gate: writes, merges, supersedes, holds or rejects, and says why. The policy defaults to the settings."""
+        """Submits an event to the gate, which writes, merges, supersedes, holds or rejects it, and says why.
+
+        The policy defaults to that of the settings.
+        """
         if not isinstance(event, Event | CiResult):
-            raise UsageError(f"The gate takes an Event or a CiResult, not a {type(event).__name__}.")
-        return self._keeper.submit(event, policy, end_user, dry_run)
+            raise UsageError(f"`maybe_write` takes an Event or a CiResult, not a {type(event).__name__}.")
+        return self._backend.maybe_write(event, policy, end_user, dry_run=dry_run)
 
     def stats(self, *, since: str | timedelta | None = None, all_projects: bool = False) -> Stats:
-        """What agents were told in their conversations and what came of it, by default ever; `since` is like `7d`."""
-        return self._keeper.stats(since, all_projects)
+        """Counts what agents were told and what came of it, by default for all time; `since` is like `7d`."""
+        return self._backend.stats(since, all_projects=all_projects)
 
     def forget(
         self,
@@ -427,32 +438,39 @@ class Memory:
     ) -> Erased:
         """Erases one record, run, project or user for good. A dry run tells what would go."""
         filters = {"record": record, "run": run, "project": project, "user": user}
-        return self._keeper.forget(filters, reason, dry_run)
+        return self._backend.forget(filters, reason, dry_run=dry_run)
 
     def merge_projects(self, old: str, new: str, *, dry_run: bool = False) -> Merged:
-        """Moves all of one project into another, to which its id leads from then on."""
-        return self._keeper.merge_projects(old, new, dry_run)
+        """Moves everything of the project `old` into `new`. From then on the old id opens the new project."""
+        return self._backend.merge_projects(old, new, dry_run=dry_run)
 
     def requires_review(self) -> bool:
         """Whether this project's new records wait for a reviewer."""
-        return self._keeper.requires_review()
+        return self._backend.requires_review()
 
     def require_review(self, required: bool = True) -> None:
-        self._keeper.require_review(required)
+        """Sets whether this project's new records wait for a reviewer."""
+        self._backend.require_review(required)
 
     def export(self, path: _Path) -> Counts:
         """Writes all that the caller can reach, in every project, as JSON Lines."""
-        return self._keeper.export(user_path(path))
+        return self._backend.export(user_path(path))
 
     def import_(self, path: _Path, *, review: bool = False) -> Counts:
-        """Takes in an export. With `review`, its active records wait for approval."""
-        return self._keeper.import_(user_path(path), review)
+        """Imports a file that `export` wrote. With `review`, its active records wait for approval."""
+        return self._backend.import_(user_path(path), review=review)
 
     def close(self) -> None:
-        self._keeper.close()
+        """Closes the store, or the connection to the team's server."""
+        self._backend.close()
 
     def _judging_model(self, judge: Judge | str) -> ChatModel | None:
-        return self._keeper.required_model() if Judge(judge) is Judge.MODEL else None
+        """Returns the chat model if it is to judge relevance. Raises UsageError if none is set."""
+        if Judge(judge) is not Judge.MODEL:
+            return None
+        from hardwon.flows.models.lessons import required
+
+        return required(self._backend.model)
 
     def __enter__(self) -> Self:
         return self

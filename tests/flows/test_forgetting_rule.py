@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from hardwon import Memory, Settings
 from hardwon.core.errors import RefusedError
 from hardwon.core.login import Login
-from hardwon.remote import membership
+from hardwon.remote.team_client import sync_replica
 from tests.runs import PASSED, run, sh
 from tests.team import PROJECT, serving
 
@@ -94,7 +94,7 @@ class World:
         self.colleague.recall("Mend the cart")
 
     def sync(self):
-        membership.sync(Login.load(str(self.folder / "laptop")), Settings(embedding_model="none"))
+        sync_replica(Login.load(str(self.folder / "laptop")), Settings(embedding_model="none"))
 
     def rebuild(self, _):
         self.memory.rebuild()

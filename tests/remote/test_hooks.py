@@ -13,7 +13,7 @@ from hardwon.flows.learning.queue import FAILED, TAKEN, WAITING, Queue
 from tests.agents.hook_client import Client
 from tests.agents.test_hook_process import NEVER_ON_A_STEP, ON_EVERY_STEP, names, step_imports
 from tests.remote.conftest import eventually, hanging
-from tests.remote.test_sending import SHOP, log_in
+from tests.remote.test_run_upload import SHOP, log_in
 from tests.repository import Repository
 from tests.runs import NO_PYTEST, PASSED, recovery
 from tests.team import serving

@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from hardwon import Checkpoint, Settings
-from hardwon.backends.local import Keeper
+from hardwon.backends.local import LocalBackend
 from hardwon.core.errors import NotFoundError, ServerError
 from hardwon.remote import membership
 from hardwon.remote.outbox import REFUSED, WAITING, Outbox
+from hardwon.remote.team_client import sync_replica
 from tests.remote.conftest import eventually, hanging, port_of
 from tests.runs import NO_PYTEST, recovery, run, sh
 from tests.team import PROJECT, serving
@@ -29,7 +30,7 @@ def stopped(company_at, tmp_path):
 
 
 def sync(laptop):
-    return membership.sync(laptop.login, Settings.load(laptop.home))
+    return sync_replica(laptop.login, Settings.load(laptop.home))
 
 
 def test_writes_wait_privately_and_are_sent_once(stopped, company_at, tmp_path, caplog):
@@ -132,7 +133,7 @@ def test_an_entry_on_which_the_server_fails_is_kept_and_holds_up_no_news(stopped
         memory.remember("This one meets a bug.")
     with restarted() as team, laptop.open() as memory:
         company_at(team).memory().remember(NOTE)
-        monkeypatch.setattr(Keeper, "submit", lambda *_: 1 / 0)
+        monkeypatch.setattr(LocalBackend, "maybe_write", lambda *_, **__: 1 / 0)
         assert NOTE in memory.recall("How are prices kept?").text
     [refused] = outbox.paths(REFUSED)
     assert "fault" in outbox.read(refused).reason
@@ -144,8 +145,8 @@ def test_a_persons_new_token_sends_what_waited_under_the_old_and_anothers_does_n
         memory.remember(NOTE)
     with restarted() as team:
         company, settings = company_at(team), Settings.load(laptop.home)
-        assert membership.sync(laptop.login._replace(token=company.token("bob")), settings) == 0
-        membership.join(new := laptop.login._replace(token=company.token("ann")), laptop.login, settings, ())
-        assert membership.sync(new, settings) == 1
+        assert sync_replica(laptop.login._replace(token=company.token("bob")), settings) == 0
+        membership.prepare_login(new := laptop.login._replace(token=company.token("ann")), laptop.login, settings, ())
+        assert sync_replica(new, settings) == 1
         assert company.memory().records.list(kinds=["note"])[0].owner == "ann"
     assert not Path(laptop.login.folder).exists()

@@ -11,7 +11,7 @@ from hardwon.flows.serving import sync
 from hardwon.remote import project_session
 from tests.flows.test_rebuilding import no_pitfalls
 from tests.remote.conftest import eventually, port_of
-from tests.remote.test_sending import log_in
+from tests.remote.test_run_upload import log_in
 from tests.repository import Repository
 from tests.runs import NO_PYTEST, PASSED, recovery, run, sh
 from tests.team import ENGINES, PROJECT, serving

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from hardwon.backends.local import Keeper
+from hardwon.backends.local import LocalBackend
 from hardwon.core.errors import ModelError
 from hardwon.core.progress import Progress
 from hardwon.core.settings import Settings
@@ -61,7 +61,7 @@ def _work_off(home: Path, queue: Queue, ended: Sequence[Entry]) -> datetime | No
         left = []
         for project in sorted({run.project for run in reflection.waiting(everywhere)}):
             with _opened(home, project) as context:
-                if model := Keeper(context).model:
+                if model := LocalBackend(context).model:
                     report = Report()
                     progress = _while_allowed(home, context)
                     put_to_model(context, model, _runs_of(context, ended), report, progress, estimate=False)

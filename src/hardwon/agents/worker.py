@@ -65,10 +65,10 @@ def _tend_replica(home: Path) -> None:
     login = Login.load(str(home.absolute()))
     if login is None or not Path(login.folder).is_dir():
         return
-    from hardwon.remote.membership import sync
+    from hardwon.remote.team_client import sync_replica
 
     try:
-        sync(login, Settings.load(home))
+        sync_replica(login, Settings.load(home))
     except ServerError as error:  # The next worker tries again, and `doctor` tells how far behind it is.
         logger.warning("%s", error)
 

@@ -1,13 +1,10 @@
-"""All that `Memory` does once its arguments are checked, for a store that is at hand.
+"""The backend for a store that this process opens itself, be it SQLite or PostgreSQL.
 
-Each flow is imported when it is used: whoever only recalls should not wait for all that learning needs.
+Each flow is imported when it is used, so that a caller who only recalls does not wait for all that learning needs.
 """
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,65 +16,52 @@ from hardwon.flows.context import Context
 if TYPE_CHECKING:
     from datetime import timedelta
 
+    from hardwon.backends.protocol import LearnRequest
     from hardwon.core.event import CiResult, Decision, Event
     from hardwon.core.moment import Moment
     from hardwon.core.passage import SearchResults
     from hardwon.core.progress import Progress
     from hardwon.core.settings import Policy
-    from hardwon.flows.advising.checkpoints import Checkpoints
+    from hardwon.flows.advising.checkpoints import LocalCheckpoints
     from hardwon.flows.advising.conversation import Conversation
     from hardwon.flows.curating.forgetting import Erased
     from hardwon.flows.curating.merging import Merged
     from hardwon.flows.curating.promotion import Promotion
-    from hardwon.flows.curating.records import Records
-    from hardwon.flows.curating.runs import Runs
+    from hardwon.flows.curating.records import LocalRecords
+    from hardwon.flows.curating.runs import LocalRuns
     from hardwon.flows.curating.transfer import Counts
     from hardwon.flows.effect.statistics import Stats
-    from hardwon.flows.learning.ingest import Input, Labels, Report
+    from hardwon.flows.learning.ingest import Report
     from hardwon.flows.learning.rebuilding import Rebuilt
-    from hardwon.flows.models.lessons import Lessons
+    from hardwon.flows.models.lessons import LocalLessons
     from hardwon.flows.models.metering import MeteredChat
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Intake:
-    """What one call of `Memory.learn` was given."""
+class LocalBackend:
+    """Implements `Backend` by calling the flows on its context's store. The server uses it for each request."""
 
-    inputs: Sequence[Input]
-    documents: Sequence[str | os.PathLike[str]]
-    git: Path | None
-    commits: int
-    labels: Labels
-    end_user: str | None
-    ask_model: bool
-    limit: Limit
-    estimate: bool
-
-
-class Keeper:
     server = ""
-    """The URL of the team's server, where that holds the truth."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
 
     @cached_property
-    def records(self) -> Records:
-        from hardwon.flows.curating.records import Records
+    def records(self) -> LocalRecords:
+        from hardwon.flows.curating.records import LocalRecords
 
-        return Records(self.context)
-
-    @cached_property
-    def runs(self) -> Runs:
-        from hardwon.flows.curating.runs import Runs
-
-        return Runs(self.context)
+        return LocalRecords(self.context)
 
     @cached_property
-    def checkpoints(self) -> Checkpoints:
-        from hardwon.flows.advising.checkpoints import Checkpoints
+    def runs(self) -> LocalRuns:
+        from hardwon.flows.curating.runs import LocalRuns
 
-        return Checkpoints(self.context)
+        return LocalRuns(self.context)
+
+    @cached_property
+    def checkpoints(self) -> LocalCheckpoints:
+        from hardwon.flows.advising.checkpoints import LocalCheckpoints
+
+        return LocalCheckpoints(self.context)
 
     @cached_property
     def promotion(self) -> Promotion:
@@ -86,10 +70,10 @@ class Keeper:
         return Promotion(self.context)
 
     @cached_property
-    def lessons(self) -> Lessons:
-        from hardwon.flows.models.lessons import Lessons
+    def lessons(self) -> LocalLessons:
+        from hardwon.flows.models.lessons import LocalLessons
 
-        return Lessons(self.context, self.model)
+        return LocalLessons(self.context, self.model)
 
     @cached_property
     def model(self) -> MeteredChat | None:
@@ -98,16 +82,10 @@ class Keeper:
         context = self.context
         return MeteredChat.of(Meter(context.store, context.settings), context.caller, context.project)
 
-    def required_model(self) -> MeteredChat:
-        from hardwon.flows.models.lessons import required
-
-        return required(self.model)
-
-    def current(self, end_user: str | None) -> Context:
-        """What to recall from at this moment."""
+    def context_for_recall(self, end_user: str | None) -> Context:
         return self.context.for_end_user(end_user)
 
-    def conversation(self, name: str, *, agent: str, thread: str = "", end_user: str | None) -> Conversation:
+    def conversation(self, name: str, *, agent: str, thread: str, end_user: str | None) -> Conversation:
         from hardwon.flows.advising.conversation import Conversation
 
         return Conversation(self.context.for_end_user(end_user), name, agent=agent, thread=thread)
@@ -117,30 +95,31 @@ class Keeper:
 
         return searching.search(self.context.for_end_user(end_user), text, limit)
 
-    def learn(self, intake: Intake, report: Report, progress: Progress) -> None:
+    def learn(self, request: LearnRequest, report: Report, progress: Progress) -> None:
         from hardwon.flows.learning.ingest import Ingest
         from hardwon.flows.learning.retention import drop_overdue
-        from hardwon.flows.models.lessons import put_to_model
+        from hardwon.flows.models.lessons import put_to_model, required
 
-        context = self.context.for_end_user(intake.end_user)
-        model = self.required_model() if intake.estimate else self.model
-        model = model.within(intake.limit) if model and intake.ask_model else None
-        self.catch_up(progress)
-        ingest = Ingest(context, intake.labels, report)
-        ingest.learn(intake.inputs, progress)
-        ingest.learn_documents(intake.documents)
-        if intake.git is not None:
-            ingest.learn_history(intake.git, intake.commits, progress)
+        context = self.context.for_end_user(request.end_user)
+        model = required(self.model) if request.estimate else self.model
+        model = model.within(request.limit) if model and request.ask_model else None
+        self.rebuild(progress, only_if_needed=True)
+        ingest = Ingest(context, request.labels, report)
+        ingest.learn(request.inputs, progress)
+        ingest.learn_documents(request.documents)
+        if request.git is not None:
+            ingest.learn_history(request.git, request.commits, progress)
         if model:
-            put_to_model(context, model, ingest.runs_given(), report, progress, estimate=intake.estimate)
+            put_to_model(context, model, ingest.runs_given(), report, progress, estimate=request.estimate)
         else:
             context.embedding.catch_up(context.caller, progress)
         drop_overdue(context, report.runs_new)
 
-    def audit(self, limit: Limit, report: Report, progress: Progress) -> None:
+    def revise_artifact_notes(self, limit: Limit, report: Report, progress: Progress) -> None:
         from hardwon.flows.models.backlog import Backlog
+        from hardwon.flows.models.lessons import required
 
-        context, model = self.context, self.required_model().within(limit)
+        context, model = self.context, required(self.model).within(limit)
         with context.read() as store:
             run_ids = store.runs.ids(project=context.project)
         Backlog(context, model, report, progress).audit(run_ids)
@@ -150,17 +129,16 @@ class Keeper:
         with self.context.read() as store:
             return store.rebuilds.is_due()
 
-    def catch_up(self, progress: Progress = silent) -> Rebuilt:
+    def rebuild(self, progress: Progress, *, only_if_needed: bool) -> Rebuilt:
         from hardwon.flows.learning import rebuilding
 
-        return rebuilding.catch_up(self.context, progress)
-
-    def rebuild(self, progress: Progress) -> Rebuilt:
-        from hardwon.flows.learning import rebuilding
-
+        if only_if_needed:
+            return rebuilding.catch_up(self.context, progress)
         return rebuilding.rebuild(self.context, progress)
 
-    def submit(self, event: Event | CiResult, policy: Policy | None, end_user: str | None, dry_run: bool) -> Decision:
+    def maybe_write(
+        self, event: Event | CiResult, policy: Policy | None, end_user: str | None, *, dry_run: bool
+    ) -> Decision:
         from hardwon.flows.curating import remembering
 
         context = self.context.for_end_user(end_user)
@@ -176,21 +154,21 @@ class Keeper:
 
         return moments.of_conversation(self.context, conversation)
 
-    def stats(self, since: str | timedelta | None, all_projects: bool) -> Stats:
+    def stats(self, since: str | timedelta | None, *, all_projects: bool) -> Stats:
         from hardwon.flows.effect import statistics
 
         return statistics.stats(self.context, period=since, all_projects=all_projects)
 
-    def forget(self, filters: dict[str, str | None], reason: str, dry_run: bool) -> Erased:
+    def forget(self, filters: dict[str, str | None], reason: str, *, dry_run: bool) -> Erased:
         from hardwon.flows.curating import forgetting
 
-        self.catch_up()
+        self.rebuild(silent, only_if_needed=True)
         return forgetting.forget(self.context, filters, reason, dry_run=dry_run)
 
-    def merge_projects(self, old: str, new: str, dry_run: bool) -> Merged:
+    def merge_projects(self, old: str, new: str, *, dry_run: bool) -> Merged:
         from hardwon.flows.curating import merging
 
-        self.catch_up()
+        self.rebuild(silent, only_if_needed=True)
         return merging.merge(self.context, old, new, dry_run=dry_run)
 
     def requires_review(self) -> bool:
@@ -208,10 +186,10 @@ class Keeper:
 
         return transfer.export(self.context, path)
 
-    def import_(self, path: Path, review: bool) -> Counts:
+    def import_(self, path: Path, *, review: bool) -> Counts:
         from hardwon.flows.curating import transfer
 
-        self.catch_up()
+        self.rebuild(silent, only_if_needed=True)
         return transfer.import_(self.context, path, for_review=review)
 
     def close(self) -> None:

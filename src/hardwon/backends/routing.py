@@ -1,4 +1,4 @@
-"""Learning on a machine that is logged in: each run goes to the team or stays here, by its project."""
+"""Routes what a logged-in machine learns: runs of shared projects go to the team, and the others stay local."""
 
 from __future__ import annotations
 
@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hardwon.backends.local import Intake, Keeper
+from hardwon.backends.protocol import Backend, LearnRequest
 from hardwon.core.login import Login
 from hardwon.core.run import Run
-from hardwon.flows.context import Context
 
 if TYPE_CHECKING:
     from hardwon.core.progress import Progress
@@ -20,8 +19,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, slots=True)
-class Side:
-    """The projects that are shared, or those that are not."""
+class ProjectFilter:
+    """Contains either the projects that are shared, or those that are not."""
 
     login: Login
     is_shared: bool
@@ -30,51 +29,52 @@ class Side:
         return self.login.shares(str(project)) == self.is_shared
 
     def __str__(self) -> str:
-        """Part of a log's stamp, so that the log is read again once its projects have changed sides."""
+        """Describes the filter for a log's stamp, so that the log is read again when what is shared has changed."""
         return str((self.is_shared, self.login.shares_all, sorted(self.login.shared), sorted(self.login.private)))
 
 
-class Divided(Keeper):
-    """The keeper of one side. It opens the `other` only for runs that may belong there."""
+@dataclass(frozen=True, slots=True)
+class LearnRouter:
+    """Divides one call of `learn` between the two backends, by the project of each run."""
 
-    def __init__(self, context: Context, login: Login, project: str, other: Callable[[], Divided]) -> None:
-        super().__init__(context)
-        self._login, self._opened_on, self._other = login, project, other
+    login: Login
+    project: str
+    """The project that the memory was opened on."""
+    open_other: Callable[[], Backend]
+    """Opens the backend that this project does not use. It is called only if some runs may belong there."""
 
-    def learn(self, intake: Intake, report: Report, progress: Progress) -> None:
-        if not self._may_straddle(intake):
-            self.take(intake, report, progress)
+    def learn(self, backend: Backend, request: LearnRequest, report: Report, progress: Progress) -> None:
+        """Has `backend` learn its own projects' runs and all documents, and the other backend the remaining runs."""
+        if not self._may_need_both(request):
+            backend.learn(request, report, progress)
             return
-        intake = replace(intake, inputs=list(_readable_twice(intake, report)))
-        self.take(self._own_part(intake), report, progress)
-        rest = replace(intake, documents=(), estimate=False, ask_model=intake.ask_model and not intake.estimate)
-        with closing(self._other()) as other:
-            other.take(other._own_part(rest), report, progress)
+        request = replace(request, inputs=list(_with_pipes_read(request, report)))
+        backend.learn(self._part_for(backend, request), report, progress)
+        rest = replace(request, documents=(), estimate=False, ask_model=request.ask_model and not request.estimate)
+        with closing(self.open_other()) as other:
+            other.learn(self._part_for(other, rest), report, progress)
         report.skipped[:] = dict.fromkeys(report.skipped)
 
-    def take(self, intake: Intake, report: Report, progress: Progress) -> None:
-        """Learns on this side."""
-        super().learn(intake, report, progress)
+    def _part_for(self, backend: Backend, request: LearnRequest) -> LearnRequest:
+        only = ProjectFilter(self.login, is_shared=bool(backend.server))
+        return replace(request, labels=replace(request.labels, only=only))
 
-    def _own_part(self, intake: Intake) -> Intake:
-        return replace(intake, labels=replace(intake.labels, only=Side(self._login, bool(self.server))))
-
-    def _may_straddle(self, intake: Intake) -> bool:
-        if self._login.shares_all and not self._login.private:
+    def _may_need_both(self, request: LearnRequest) -> bool:
+        if self.login.shares_all and not self.login.private:
             return False
-        named = {given.project for given in intake.inputs if isinstance(given, Run)} - {"", self._opened_on}
-        has_logs = intake.git is not None or not all(isinstance(given, Run) for given in intake.inputs)
-        return bool(named) or (has_logs and not intake.labels.moves_logs)
+        named = {given.project for given in request.inputs if isinstance(given, Run)} - {"", self.project}
+        has_logs = request.git is not None or not all(isinstance(given, Run) for given in request.inputs)
+        return bool(named) or (has_logs and not request.labels.moves_logs)
 
 
-def _readable_twice(intake: Intake, report: Report) -> Iterator[Input]:
-    """Each side reads the inputs for itself, which a pipe does not allow."""
+def _with_pipes_read(request: LearnRequest, report: Report) -> Iterator[Input]:
+    """Yields the inputs with each pipe replaced by its runs, since both backends read them and a pipe is read once."""
     from hardwon.flows.learning.reading import Reader
     from hardwon.traces import Log
 
-    for given in intake.inputs:
+    for given in request.inputs:
         if isinstance(given, Run | Log) or not (os.fspath(given) == "-" or Path(given).is_fifo()):
             yield given
         else:
             runs = Reader(report.skipped).runs(Log(None if os.fspath(given) == "-" else Path(given)))
-            yield from (replace(run, project="") if intake.labels.moves_logs else run for run in runs)
+            yield from (replace(run, project="") if request.labels.moves_logs else run for run in runs)

@@ -1,11 +1,14 @@
-"""Choosing between a store of this machine and the team's memory."""
+"""Chooses and opens the backend for a project: the local store, or the team's server if the project is shared."""
 
 import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from hardwon.backends.local import Keeper
-from hardwon.backends.routing import Divided
+from hardwon.backends.local import LocalBackend
+from hardwon.backends.protocol import Backend
+from hardwon.backends.routing import LearnRouter
 from hardwon.core import project as projects
 from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import NotFoundError, UsageError
@@ -18,14 +21,15 @@ from hardwon.store import is_database_url, open_store
 _Path = str | os.PathLike[str]
 
 
-def open_keeper(
+def open_backend(
     where: _Path | None,
-    place: ProjectLocation,
+    location: ProjectLocation,
     caller: Caller | None,
     settings: Settings | None,
     token: str | None,
     use_login: bool | None,
-) -> Keeper:
+) -> tuple[Backend, LearnRouter | None]:
+    """Opens the backend that the arguments of `Memory.open` call for. With a login, it also returns a router."""
     url = str(where) if "://" in str(where) else ""
     home = default_home() if where is None or url else user_path(where)
     if settings is None:
@@ -41,37 +45,42 @@ def open_keeper(
     else:
         login = Login.load(str(home.absolute())) if (where is None if use_login is None else use_login) else None
 
-    def local() -> Context:
-        context = place.in_store(open_store(home, settings), settings, caller)
-        _adopt_aliased(context, place)
-        return context
-
+    open_local = partial(_open_local, home, settings, location, caller)
     if login is None:
-        return Keeper(local())
-
-    def of_team() -> Divided:
-        from hardwon.backends.team import TeamKeeper
-
-        if caller is not None:
-            raise UsageError(f"At {login.url} the token says who is calling. Give no `caller`, or name a folder.")
-        return TeamKeeper.open(login, settings, place, of_machine)
-
-    def of_machine() -> Divided:
-        return Divided(local(), login, place.project, of_team)
-
-    if url and not login.shares(place.project):
-        raise UsageError(f"The project {place.project} was opted out of sharing. `hardwon share` opts it in again.")
-    return of_team() if login.shares(place.project) else of_machine()
+        return open_local(), None
+    open_team = partial(_open_team, login, settings, location, caller)
+    if login.shares(location.project):
+        return open_team(), LearnRouter(login, location.project, open_other=open_local)
+    if url:
+        raise UsageError(f"The project {location.project} was opted out of sharing. `hardwon share` opts it in again.")
+    return open_local(), LearnRouter(login, location.project, open_other=open_team)
 
 
-def _adopt_aliased(context: Context, place: ProjectLocation) -> None:
+def _open_local(home: Path, settings: Settings, location: ProjectLocation, caller: Caller | None) -> Backend:
+    store, (project, folder, is_in_project) = open_store(home, settings), location
+    context = Context.open(store, settings, project, folder, caller=caller, is_in_project=is_in_project)
+    _merge_ssh_alias(context, location)
+    return LocalBackend(context)
+
+
+def _open_team(login: Login, settings: Settings, location: ProjectLocation, caller: Caller | None) -> Backend:
+    # Imported here, so that a local store never loads the HTTP client.
+    from hardwon.backends.team import TeamBackend
+    from hardwon.remote.project_session import ProjectSession
+
+    if caller is not None:
+        raise UsageError(f"At {login.url} the token says who is calling. Give no `caller`, or name a folder.")
+    return TeamBackend(ProjectSession.open(login, settings, location))
+
+
+def _merge_ssh_alias(context: Context, location: ProjectLocation) -> None:
     """Merges in what the first release stored for this checkout under the name of an SSH alias."""
-    checkout = projects.checkout_root(place.folder) if place.is_in_project else None
+    checkout = projects.checkout_root(location.folder) if location.is_in_project else None
     literal = projects.literal_id(checkout) if checkout else None
     if not (checkout and literal and context.caller.is_at_least(Role.ADMIN)):
         return
     with context.read() as store:
         is_merged = store.merges.current(literal) != literal
-    if not is_merged and projects.from_folder(checkout) == place.project:
+    if not is_merged and projects.from_folder(checkout) == location.project:
         with suppress(NotFoundError):  # Nothing is stored under that name.
-            Keeper(context).merge_projects(literal, context.project, dry_run=False)
+            LocalBackend(context).merge_projects(literal, context.project, dry_run=False)

@@ -15,12 +15,12 @@ from hardwon.core import project as projects
 from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
 from hardwon.core.home import default_home
-from hardwon.core.login import Login, plain_token, plain_url
+from hardwon.core.login import Login, checked_token, normalize_url
 from hardwon.core.settings import Settings
 from hardwon.remote import membership
 from hardwon.remote.http_client import is_loopback
 from hardwon.remote.outbox import REFUSED, Outbox
-from hardwon.remote.team_client import Link
+from hardwon.remote.team_client import TeamClient, sync_replica
 from hardwon.signals.text import count
 
 Named = Annotated[
@@ -41,14 +41,14 @@ def login(
     as_json: Json = False,
 ) -> None:
     """Log in to a team's server. No project is shared until you say so."""
-    url, old = plain_url(url), Login.saved(_home())
+    url, old = normalize_url(url), Login.saved(_home())
     if url.startswith("http:") and not is_loopback(url):
         warn(f"Warning: {url} is not HTTPS, so the token and all that is shared cross the network unencrypted.")
     new = old._replace(
-        url=url, token=plain_token(token or _token_for(url)), shared=old.shared if old.url == url else ()
+        url=url, token=checked_token(token or _token_for(url)), shared=old.shared if old.url == url else ()
     )
     wanted = [projects.from_name(name) for name in shared or ()]
-    caller = membership.join(new, old, Settings.load(default_home()), wanted)
+    caller = membership.prepare_login(new, old, Settings.load(default_home()), wanted)
     here = projects.from_folder(Path.cwd())
     is_offered = not (wanted or as_json or new.shares(here)) and projects.checkout_root(Path.cwd())
     if is_offered and caller.may_enter(here) and confirm(f"Share {here} with the team?"):
@@ -71,7 +71,7 @@ def logout(discard: Discard = False) -> None:
     """Remove the token and the replica. Every project uses this machine's store again."""
     saved = Login.saved(_home())
     if saved.url:
-        membership.leave(saved, None, discard=discard)
+        membership.remove_local_copy(saved, None, discard=discard)
         Login(saved.home, private=saved.private).save()
     say(
         f"Logged out of {saved.url}. The token stays valid until it is revoked."
@@ -85,8 +85,8 @@ def logout(discard: Discard = False) -> None:
 def share(name: Named = None, as_json: Json = False) -> None:
     """Use the team's memory for a project, and send it the project's runs and notes from now on."""
     current, project = required_login(), _project(name)
-    with closing(Link.open(current, Settings.load(default_home()))) as link:
-        link.require_access(project)
+    with closing(TeamClient.open(current, Settings.load(default_home()))) as client:
+        client.require_access(project)
     Login.saved(_home()).sharing(project, server=current.url).save()
     if as_json:
         say_json({"project": project, "server": current.url, "shared": True})
@@ -99,8 +99,8 @@ def unshare(name: Named = None, discard: Discard = False, as_json: Json = False)
     """Keep a project on this machine from now on, even where HARDWON_SERVER is set."""
     saved, current, project = Login.saved(_home()), Login.load(_home()), _project(name)
     if current:
-        membership.leave(current, project, discard=discard)
-    saved.keeping(project).save()
+        membership.remove_local_copy(current, project, discard=discard)
+    saved.unsharing(project).save()
     if as_json:
         say_json({"project": project, "shared": False})
         return
@@ -114,21 +114,21 @@ def sync(
     discard: Annotated[bool, typer.Option("--discard", help="Drop what the server has refused.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Send what waits in the outbox, and bring the replica level. Hooks and other commands do so by themselves."""
+    """Send what waits in the outbox, and update the local replica. Hooks and other commands do so by themselves."""
     if retry and discard:
         raise UsageError("Give --retry or --discard, not both.")
     current = required_login()
     outbox = Outbox(current.folder)
     if retry:
-        outbox.take_over(outbox.paths(REFUSED))
+        outbox.requeue(outbox.paths(REFUSED))
     if discard:
-        membership.drop_refused(current)
-    sent = membership.sync(current, Settings.load(default_home()), may_download=True)
+        membership.discard_refused(current)
+    sent = sync_replica(current, Settings.load(default_home()), may_download=True)
     refused = [entry.reason for entry in map(outbox.read, outbox.paths(REFUSED)) if entry]
     if as_json:
         say_json({"server": current.url, "sent": sent, "refused": refused})
     else:
-        say(f"The replica is level with {current.url}. The outbox sent {count(sent, 'request')}.")
+        say(f"The replica is up to date with {current.url}. The outbox sent {count(sent, 'request')}.")
     for reason in refused:
         warn(f"Refused: {reason}")
     if refused:
@@ -151,7 +151,7 @@ def _project(name: str | None) -> str:
 def _token_for(url: str) -> str:
     """The variable's token is not taken if it is meant for another server."""
     server = os.environ.get("HARDWON_SERVER", "").strip()
-    if (token := os.environ.get("HARDWON_TOKEN", "").strip()) and (not server or plain_url(server) == url):
+    if (token := os.environ.get("HARDWON_TOKEN", "").strip()) and (not server or normalize_url(server) == url):
         return token
     token = str(typer.prompt("Token", hide_input=True, err=True)) if sys.stdin.isatty() else piped()
     if not token.strip():

@@ -1,4 +1,7 @@
-"""What goes between a client and the server, as JSON. Answers that are not here are hardwon's own types."""
+"""The JSON bodies and errors of the HTTP API, which the server and its client share.
+
+An answer that is not here is one of hardwon's own types. The docstrings appear in /openapi.json.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -39,7 +42,7 @@ class RateError(ServerError):
 
 
 class HostError(ServerError):
-    """The server was called by a name that it was not told is its own. What was to be sent can wait until it is."""
+    """The server was called by a host name that it does not know as its own. The request can wait until it does."""
 
 
 class FaultError(ServerError):
@@ -76,14 +79,14 @@ class Problem:
 
 
 class Body:
-    """A field that the server does not know is refused. None of them says who is calling."""
+    """The base of all request bodies. Unknown fields are refused, and no field says who is calling: the token does."""
 
     __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "use_attribute_docstrings": True}
 
 
 @dataclass(frozen=True, kw_only=True)
 class RecallRequest(Body):
-    """The moment to be briefed for. With nothing given, it is the start of any task."""
+    """Asks for a briefing. With nothing given, it is the briefing for the start of any task."""
 
     task: str | None = None
     error: str | None = None
@@ -108,6 +111,8 @@ class RecallRequest(Body):
 
 @dataclass(frozen=True, kw_only=True)
 class SearchRequest(Body):
+    """Searches the project's conversations, commit messages and records."""
+
     text: str
     """A question, some words or a pasted error."""
     limit: int = DEFAULT_HITS
@@ -115,7 +120,7 @@ class SearchRequest(Body):
 
 @dataclass(frozen=True, kw_only=True)
 class RefineRequest(Body):
-    """A search's results, best first."""
+    """Asks for a search's results, given best first, to be re-ranked and completed."""
 
     task: str
     results: tuple[str, ...] = ()
@@ -142,7 +147,7 @@ class _StatementRequest(Body):
 
 @dataclass(frozen=True, kw_only=True)
 class RememberRequest(_StatementRequest):
-    """A note that somebody asks to have kept."""
+    """Asks for a note to be kept."""
 
     source: str = SourceKind.USER_STATEMENT.value
     """A kind of source, or `kind:reference`."""
@@ -152,7 +157,7 @@ class RememberRequest(_StatementRequest):
 
 @dataclass(frozen=True, kw_only=True)
 class EventRequest(_StatementRequest):
-    """A statement for the gate, which goes by the server's policy."""
+    """Submits a statement to the gate, which applies the server's policy."""
 
     source: Source = field(default_factory=lambda: Source(SourceKind.USER_STATEMENT))
     is_request: bool = False
@@ -170,7 +175,7 @@ class EventRequest(_StatementRequest):
 
 @dataclass(frozen=True, kw_only=True)
 class BuildRequest(Body):
-    """A CI build. Only a confirmed cause is kept."""
+    """Reports a CI build. Only a confirmed cause is kept."""
 
     build: str
     cause: str = ""
@@ -182,14 +187,14 @@ class BuildRequest(Body):
 
 @dataclass(frozen=True, kw_only=True)
 class ReasonRequest(Body):
-    """Why; it is kept in the audit."""
+    """Gives the reason for a change, which the audit log keeps."""
 
     reason: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class EditRequest(ReasonRequest):
-    """What is null stays as it is."""
+    """Changes a record. A field that is null stays as it is."""
 
     content: str | None = None
     type: Type | None = None
@@ -201,14 +206,14 @@ class EditRequest(ReasonRequest):
 
 @dataclass(frozen=True, kw_only=True)
 class RivalsRequest(Body):
-    """The text that an edit would give a record; null for its own."""
+    """Asks which notes a record would replace: with this text, or with its own if that is null."""
 
     content: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class FeedbackRequest(ReasonRequest):
-    """An agent's word that a record helped, or was wrong."""
+    """Reports that a record helped, or was wrong."""
 
     helped: bool
     conversation: str = ""
@@ -216,21 +221,21 @@ class FeedbackRequest(ReasonRequest):
 
 @dataclass(frozen=True, kw_only=True)
 class LookupRequest(Body):
-    """Whole ids."""
+    """Asks for records by their whole ids."""
 
     ids: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class GradeRequest(Body):
-    """How a run ended."""
+    """Says how a run ended."""
 
     outcome: Outcome
 
 
 @dataclass(frozen=True, kw_only=True)
 class ForgetRequest(Body):
-    """Exactly one record, run, project or user."""
+    """Erases exactly one record, run, project or user."""
 
     record: str | None = None
     run: str | None = None
@@ -242,7 +247,7 @@ class ForgetRequest(Body):
 
 @dataclass(frozen=True, kw_only=True)
 class MergeRequest(Body):
-    """Two ids of one project."""
+    """Merges the project `old` into `new`."""
 
     old: str
     new: str
@@ -251,7 +256,7 @@ class MergeRequest(Body):
 
 @dataclass(frozen=True, kw_only=True)
 class PromotionRequest(Body):
-    """The records whose rules were added to a file of the caller's checkout, or removed from it."""
+    """Reports the records whose rules were added to a file of the caller's checkout, or removed from it."""
 
     file: str
     added: tuple[str, ...] = ()
@@ -260,7 +265,7 @@ class PromotionRequest(Body):
 
 @dataclass(frozen=True, kw_only=True)
 class SpendRequest(Body):
-    """The most that one request may spend on the chat model."""
+    """Limits what one request may spend on the chat model."""
 
     max_tokens: int | None = None
     max_cost: float | None = None
@@ -268,7 +273,7 @@ class SpendRequest(Body):
 
 @dataclass(frozen=True, kw_only=True)
 class DistillRequest(SpendRequest):
-    """With `estimate`, the model is asked nothing."""
+    """Asks for the lessons that stored runs lack. With `estimate`, the model is asked nothing."""
 
     all_projects: bool = False
     estimate: bool = False
@@ -276,14 +281,14 @@ class DistillRequest(SpendRequest):
 
 @dataclass(frozen=True, kw_only=True)
 class PromptRequest(Body):
-    """What the user asks."""
+    """Asks for the briefing on what the user has just typed."""
 
     text: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class ObserveRequest(Body):
-    """A step that has ended."""
+    """Asks for the briefing on a step that has ended."""
 
     step: Step
     root: str = ""
@@ -292,7 +297,7 @@ class ObserveRequest(Body):
 
 @dataclass(frozen=True, kw_only=True)
 class ResumeRequest(Body):
-    """By default, from the checkpoint that was saved under the conversation's id."""
+    """Asks for the briefing to resume with, by default from the checkpoint saved under the conversation's id."""
 
     checkpoint: Checkpoint | None = None
     compacted: bool = True
@@ -301,6 +306,8 @@ class ResumeRequest(Body):
 
 @dataclass(frozen=True, slots=True)
 class WhoamiResponse:
+    """Says whose the token is, and the server's version."""
+
     caller: Caller
     project: str | None
     """The present id of the project that the request named, or of the token's only one."""
@@ -309,6 +316,8 @@ class WhoamiResponse:
 
 @dataclass(frozen=True, slots=True)
 class DecisionResponse:
+    """Says what the gate did with a statement, and why."""
+
     id: str | None
     decision: Ruling
     reason: str
@@ -318,11 +327,15 @@ class DecisionResponse:
 
 @dataclass(frozen=True, slots=True)
 class RecordsResponse:
+    """Lists records."""
+
     records: Sequence[Record]
 
 
 @dataclass(frozen=True, slots=True)
 class RefineResponse:
+    """Gives the refined results, and the notes on them as text."""
+
     hits: Sequence[Hit]
     text: str
     removed: Sequence[str]
@@ -330,6 +343,8 @@ class RefineResponse:
 
 @dataclass(frozen=True, slots=True)
 class LessonsResponse:
+    """Says which runs wait for lessons, and by which recipe a pool was built."""
+
     waiting: Sequence[str]
     """The caller's runs that wait for the chat model."""
     recipe: Recipe | None

@@ -1,4 +1,4 @@
-"""What every flow works with."""
+"""The `Context` that every flow is given: a store, the settings, the caller and their project."""
 
 import os
 from collections.abc import Callable
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Context:
+    """One caller's access to a store, from one project."""
+
     store: Store
     settings: Settings
     _embedding: "Callable[[], Embedding]"
@@ -47,7 +49,7 @@ class Context:
         caller: Caller | None = None,
         is_in_project: bool = True,
     ) -> Self:
-        """A project that was merged into another is opened as that one."""
+        """Returns the context of a caller on this machine. A project that was merged is opened as its successor."""
 
         @cache
         def embedding() -> "Embedding":
@@ -62,7 +64,7 @@ class Context:
 
     @classmethod
     def served(cls, store: Store, settings: Settings, embedding: "Embedding", caller: Caller, project: str) -> Self:
-        """For a request to a server. The project is empty for one that is about no project in particular."""
+        """Returns the context of a request to a server. The project is empty if the request names none."""
         if project:
             with store.read(caller) as transaction:
                 project = transaction.merges.current(project_elsewhere(project))
@@ -73,7 +75,7 @@ class Context:
 
     @property
     def embedding(self) -> "Embedding":
-        """Made on first use, since a step hook needs none."""
+        """The embedding model. It is made on first use, since a step hook needs none."""
         return self._embedding()
 
     @property
@@ -83,13 +85,14 @@ class Context:
 
     @property
     def checkout(self) -> Path:
+        """The root of the checkout that holds the folder, or else the folder itself."""
         return self.folder if self.is_past or self.is_served else projects.checkout_root(self.folder) or self.folder
 
     def project_named(self, name: str) -> str:
         return project_elsewhere(name) if self.is_served else projects.from_name(name)
 
     def files(self) -> Checkout | None:
-        """The project's files as they are at this moment, if they are at hand."""
+        """Returns the project's files as they are now, or None if they are not on this machine."""
         if self.is_served:
             return None
         return Checkout.of(self.project, self.folder, self.policy.ignores, is_in_project=self.is_in_project)
@@ -105,7 +108,7 @@ class Context:
 
 
 class ProjectLocation(NamedTuple):
-    """Where the caller works."""
+    """The project that a `Memory` is opened on, and the folder in which its caller works."""
 
     project: str
     folder: Path
@@ -113,6 +116,7 @@ class ProjectLocation(NamedTuple):
 
     @classmethod
     def of(cls, project: str | None, checkout: str | os.PathLike[str] | None) -> Self:
+        """Works it out from the arguments of `Memory.open`, by default from the current folder."""
         project_id = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
         folder = user_path(checkout or (project and projects.named_folder(project)) or Path.cwd()).absolute()
         if checkout is not None and not folder.is_dir():
@@ -120,12 +124,9 @@ class ProjectLocation(NamedTuple):
         is_in_project = project is None or checkout is not None or projects.from_folder(folder) == project_id
         return cls(project_id, folder, is_in_project)
 
-    def in_store(self, store: Store, settings: Settings, caller: Caller | None) -> Context:
-        return Context.open(store, settings, self.project, self.folder, caller=caller, is_in_project=self.is_in_project)
-
 
 def project_elsewhere(name: str) -> str:
-    """The id for a project that was named on another machine. A path is taken as it is, and never looked at."""
+    """Returns the id of a project that was named on another machine. A path is taken as it is, and never opened."""
     name = name.strip()
     if not name.isprintable():
         raise UsageError("A project's id cannot hold control characters.")

@@ -1,1 +1,1 @@
-"""A team's memory, reached over HTTP."""
+"""The client of a team's server: requests over HTTP, a local replica of its records, and an outbox."""

@@ -1,4 +1,4 @@
-"""HTTP to the team's server. Whatever goes wrong comes out as one of hardwon's errors."""
+"""Sends HTTP requests to a team's server, and turns every failure into one of hardwon's errors."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -18,70 +18,78 @@ from hardwon.core.errors import HardwonError, ServerError, UsageError
 from hardwon.core.login import Login
 
 T = TypeVar("T")
-# After the server has kept somebody waiting in vain, it must for this long first pass a quick check.
+# For this long after a timeout, each request first makes a quick health check, so that nobody waits in full again.
 _SUSPECT_SECONDS = 30
 _LONGEST_PAUSE = 60
 
 
-class Patience(NamedTuple):
-    """In seconds."""
+class Timeouts(NamedTuple):
+    """How many seconds one request may wait."""
 
     answer: float | None
-    check: float
-    """For a suspect server's sign of life."""
+    health_check: float
+    """For the health check of a server that has lately timed out."""
     pauses: float = 0
-    """In all, when the server asks for them."""
+    """The total of the pauses before retries, when the server limits the rate."""
 
 
-class Request(NamedTuple):
+class HttpRequest(NamedTuple):
+    """A request to the API. The path is without its prefix, and query values that are None are left out."""
+
     method: str
     path: str
     body: Any = None
     query: Mapping[str, Any] = {}
 
 
-class Connection:
-    """Threads may share it. It follows no redirect, so the token reaches no other server."""
+class HttpClient:
+    """Sends requests with a login's token. Threads may share it.
+
+    It follows no redirect, so the token reaches no other server.
+    """
 
     def __init__(self, login: Login, timeout: float) -> None:
-        self._login, self._silence = login, Path(login.folder, "silent")
-        self.brisk = Patience(timeout, timeout / 8)
-        """An agent is waiting, and can do without the answer."""
-        self.steady = self.brisk._replace(answer=2 * timeout)
-        """The same, for a full page of records, without which the replica is of little use."""
-        self.fair = Patience(5 * timeout, timeout, 5 * timeout)
-        """Somebody is waiting for a small write, which could as well go to the outbox."""
-        self.patient = Patience(30 * timeout + 30, timeout, 3 * _LONGEST_PAUSE)
-        self.endless = self.patient._replace(answer=None)
-        """For work whose length nobody can tell."""
+        self._login, self._timeout_mark = login, Path(login.folder, "silent")
+        self.interactive = Timeouts(timeout, timeout / 8)
+        """For when an agent is waiting, and can do without the answer."""
+        self.full_page = self.interactive._replace(answer=2 * timeout)
+        """For a full page of records while an agent waits: without it the replica is of little use."""
+        self.short = Timeouts(5 * timeout, timeout, 5 * timeout)
+        """For a small request for which the outbox or the replica can stand in."""
+        self.default = Timeouts(30 * timeout + 30, timeout, 3 * _LONGEST_PAUSE)
+        self.unlimited = self.default._replace(answer=None)
+        """For work of unknown length, such as a rebuild or an export."""
 
-    def ask(self, request: Request, kind: type[T], patience: Patience | None = None) -> T:
+    def call(self, request: HttpRequest, kind: type[T], timeouts: Timeouts | None = None) -> T:
+        """Sends a request, and decodes the answer as `kind`."""
         try:
-            return msgspec.json.decode(self.send(request, patience) or b"null", type=kind)
+            return msgspec.json.decode(self.send(request, timeouts) or b"null", type=kind)
         except msgspec.DecodeError as error:
-            raise ServerError(f"{self._login.url} does not answer as this version of hardwon does: {error}.") from error
+            raise ServerError(f"{self._login.url} gave an answer that this hardwon cannot read: {error}.") from error
 
-    def send(self, request: Request, patience: Patience | None = None) -> bytes:
-        patience = patience or self.patient
-        deadline, body = monotonic() + patience.pauses, None if request.body is None else encoded(request.body)
+    def send(self, request: HttpRequest, timeouts: Timeouts | None = None) -> bytes:
+        """Sends a request and returns the answer's body. If the server limits the rate, it pauses and retries."""
+        timeouts = timeouts or self.default
+        deadline, body = monotonic() + timeouts.pauses, None if request.body is None else to_json(request.body)
         while True:
             try:
-                with self.streaming(request, body, patience) as chunks:
+                with self.stream(request, body, timeouts) as chunks:
                     return b"".join(chunks)
-            except _Pause as pause:
+            except _RetryAfterError as pause:
                 if monotonic() + pause.seconds > deadline:
                     raise
                 sleep(pause.seconds)
 
     @contextmanager
-    def streaming(
-        self, request: Request, content: bytes | Iterable[bytes] | None, patience: Patience
+    def stream(
+        self, request: HttpRequest, content: bytes | Iterable[bytes] | None, timeouts: Timeouts
     ) -> Iterator[Iterator[bytes]]:
+        """Sends a request once, with `content` as its body, and yields the answer in chunks."""
         url = self._login.url
         query = {name: value for name, value in request.query.items() if value is not None}
-        timeout = httpx2.Timeout(patience.answer, connect=min(patience.answer or self.fair.pauses, self.fair.pauses))
+        timeout = httpx2.Timeout(timeouts.answer, connect=min(timeouts.answer or self.short.pauses, self.short.pauses))
         try:
-            self._check_if_suspect(patience)
+            self._check_health_if_suspect(timeouts)
             built = self._client.build_request(
                 request.method, url + http_api.PREFIX + request.path, params=query, content=content, timeout=timeout
             )
@@ -90,7 +98,7 @@ class Connection:
                     raise self._error_in(response)
                 yield response.iter_bytes()
         except httpx2.TimeoutException as error:
-            private_files.write(self._silence, is_durable=False)
+            private_files.write(self._timeout_mark, is_durable=False)
             raise ServerError(f"{url} does not answer in time.") from error
         except httpx2.HTTPError as error:
             raise ServerError(f"{url} cannot be reached ({str(error).rstrip('.') or type(error).__name__}).") from error
@@ -111,49 +119,57 @@ class Connection:
             trust_env=not is_loopback(url),
         )
 
-    def _check_if_suspect(self, patience: Patience) -> None:
+    def _check_health_if_suspect(self, timeouts: Timeouts) -> None:
+        """Raises ServerError quickly if the server has lately timed out and still does not answer."""
         try:
-            is_suspect = abs(time() - self._silence.stat().st_mtime) < _SUSPECT_SECONDS
+            is_suspect = abs(time() - self._timeout_mark.stat().st_mtime) < _SUSPECT_SECONDS
         except OSError:
             return
         try:
             if is_suspect:
-                self._client.get(f"{self._login.url}/healthz", timeout=patience.check)
+                self._client.get(f"{self._login.url}/healthz", timeout=timeouts.health_check)
         except httpx2.TimeoutException as error:
             raise ServerError(f"{self._login.url} does not answer in time.") from error
-        self._silence.unlink(missing_ok=True)
+        self._timeout_mark.unlink(missing_ok=True)
 
     def _error_in(self, response: httpx2.Response) -> HardwonError:
-        """Only hardwon's own answer is believed: a proxy's 401 or 404 says nothing of the token or the record."""
+        """Returns the error that a response stands for.
+
+        Only hardwon's own answer is believed: a proxy's 401 or 404 says nothing of the token or the record.
+        """
         status = response.status_code
-        error: HardwonError = ServerError(f"{self._login.url} answers {status}, and not as a hardwon server does.")
+        error: HardwonError = ServerError(f"{self._login.url} answered {status}, but not as a hardwon server.")
         with suppress(msgspec.DecodeError, UnicodeError):
             error = msgspec.json.decode(response.read(), type=http_api.Problem).as_error()
         if status == HTTPStatus.TOO_MANY_REQUESTS:
             asked = response.headers.get("Retry-After", "")
-            return _Pause(str(error), min(max(int(asked), 1), _LONGEST_PAUSE) if asked.isdecimal() else 1)
+            return _RetryAfterError(str(error), min(max(int(asked), 1), _LONGEST_PAUSE) if asked.isdecimal() else 1)
         return http_api.TooLargeError(str(error)) if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE else error
 
 
-class _Pause(http_api.RateError):
+class _RetryAfterError(http_api.RateError):
+    """The server limits the rate, and asks for a pause of so many seconds."""
+
     def __init__(self, message: str, seconds: float) -> None:
         super().__init__(message)
         self.seconds = seconds
 
 
-def encoded(body: object) -> bytes:
+def to_json(body: object) -> bytes:
+    """Encodes a body as JSON. Raises UsageError if it cannot be."""
     try:
         return msgspec.json.encode(body)
     except (TypeError, UnicodeError) as error:
         raise UsageError(f"This cannot be sent as JSON: {error}.") from error
 
 
-def segment(name: str) -> str:
-    """A name as one part of a path. Dots too are escaped, or `..` would lead to another route."""
+def path_segment(name: str) -> str:
+    """Escapes a name for use as one part of a URL's path. Dots too, or `..` would lead to another route."""
     return quote(name, safe="", errors="replace").replace(".", "%2E") or "%20"
 
 
 def is_loopback(url: str) -> bool:
+    """Whether a URL names this machine."""
     host = urlsplit(url).hostname or ""
     try:
         return ip_address(host).is_loopback

@@ -1,4 +1,4 @@
-"""The client's folder for a server as a whole: bringing it level, and taking a project or a login out of it."""
+"""Joining and leaving a team's server: checks a new login, and removes the replica and outbox of an old one."""
 
 import shutil
 from collections.abc import Iterable
@@ -9,23 +9,22 @@ from hardwon.core.caller import Caller
 from hardwon.core.errors import HardwonError, RefusedError, StoreError
 from hardwon.core.login import Login
 from hardwon.core.settings import Settings
-from hardwon.flows.models.embedding import Embedding
 from hardwon.remote import replica_updates
 from hardwon.remote.outbox import REFUSED, WAITING, Outbox
-from hardwon.remote.replica import Replica
-from hardwon.remote.team_client import Link
+from hardwon.remote.replica import TeamReplica
+from hardwon.remote.team_client import TeamClient
 from hardwon.signals.text import count
 
 
-def join(new: Login, old: Login, settings: Settings, projects: Iterable[str]) -> Caller:
-    """Checks a token and its access to some projects, and clears away the login that it replaces."""
+def prepare_login(new: Login, old: Login, settings: Settings, projects: Iterable[str]) -> Caller:
+    """Checks a token and its access to projects, removes the data of the login it replaces, and returns its owner."""
     was_known = Path(new.folder).exists()
     try:
-        with closing(Link.open(new, settings)) as link:
-            link.identify(link.connection.fair)
+        with closing(TeamClient.open(new, settings)) as client:
+            client.identify(client.http.short)
             for project in projects:
-                link.require_access(project)
-            caller = link.replica.caller
+                client.require_access(project)
+            caller = client.replica.caller
     except HardwonError:
         if not was_known and not Outbox(new.folder).paths(WAITING, REFUSED):
             _remove(Path(new.folder))
@@ -40,20 +39,14 @@ def join(new: Login, old: Login, settings: Settings, projects: Iterable[str]) ->
     return caller
 
 
-def sync(login: Login, settings: Settings, *, may_download: bool = False) -> int:
-    """Returns how much the outbox sent."""
-    with closing(Link.open(login, settings)) as link:
-        sent = link.sync()
-        if link.needs_own_vectors:
-            Embedding(link.replica.store, settings).catch_up(link.replica.custodian, download=may_download)
-        return sent
+def remove_local_copy(login: Login, project: str | None, *, discard: bool) -> None:
+    """Removes what this machine holds of one of a server's projects, or with None of all of them.
 
-
-def leave(login: Login, project: str | None, *, discard: bool) -> None:
-    """Removes what this machine has of one project at a server, or of all. What is yet to be sent needs `discard`."""
+    It refuses while requests wait in the outbox, unless they are to be discarded.
+    """
     server = Path(login.folder).parent
     outboxes = [Outbox(folder) for folder in server.glob("*")]
-    unsent = [path for outbox in outboxes for path in outbox.about(project)]
+    unsent = [path for outbox in outboxes for path in outbox.paths_of_project(project)]
     if unsent and not discard:
         raise RefusedError(
             f"The outbox holds {count(len(unsent), 'request')} for {login.url}. "
@@ -62,14 +55,14 @@ def leave(login: Login, project: str | None, *, discard: bool) -> None:
     for path in [server] if project is None else unsent:
         _remove(path)
     if project is not None and Path(login.folder).is_dir():
-        with closing(Replica(login)) as replica:
-            replica_updates.leave(replica, project)
+        with closing(TeamReplica(login)) as replica:
+            replica_updates.erase_project(replica, project)
 
 
-def drop_refused(login: Login) -> None:
-    """The logs that they came from count as unsent again."""
+def discard_refused(login: Login) -> None:
+    """Deletes the requests that the server refused. The logs that they came from then count as unsent."""
     if refused := Outbox(login.folder).paths(REFUSED):
-        with closing(Replica(login)) as replica, replica.store.write(replica.custodian) as store:
+        with closing(TeamReplica(login)) as replica, replica.store.write(replica.admin) as store:
             store.replica.forget_logs()
     for path in refused:
         _remove(path)

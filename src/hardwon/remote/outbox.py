@@ -1,6 +1,6 @@
-"""Requests that wait for the server: one private file each, redacted already, and sent in their order.
+"""The queue of requests that wait for the server: one private file each, already redacted, and sent in order.
 
-An entry goes only once the server has acknowledged it. So it may be sent twice, and the server counts it once.
+An entry is deleted only once the server has acknowledged it. So it may be sent twice; the server counts it once.
 """
 
 import os
@@ -12,12 +12,14 @@ import msgspec
 
 from hardwon.core import private_files
 from hardwon.core.errors import StoreError
-from hardwon.remote.http_client import Request, encoded
+from hardwon.remote.http_client import HttpRequest, to_json
 
 WAITING, REFUSED = "waiting", "refused"
 
 
-class Entry(msgspec.Struct, frozen=True):
+class OutboxEntry(msgspec.Struct, frozen=True):
+    """A queued request, as its file holds it."""
+
     method: str
     path: str
     body: msgspec.Raw
@@ -27,45 +29,49 @@ class Entry(msgspec.Struct, frozen=True):
     """Why the server refused it."""
 
     @property
-    def request(self) -> Request:
-        return Request(self.method, self.path, self.body, self.query)
+    def request(self) -> HttpRequest:
+        return HttpRequest(self.method, self.path, self.body, self.query)
 
 
 class Outbox:
+    """A folder of entries. The suffix of each file is its state: waiting or refused."""
+
     def __init__(self, folder: str | Path) -> None:
         self._folder = Path(folder, "outbox")
 
-    def put(self, request: Request, project: str) -> None:
-        entry = Entry(request.method, request.path, msgspec.Raw(encoded(request.body)), dict(request.query), project)
-        private_files.write(self._folder / f"{time.time_ns():020}-{os.urandom(4).hex()}.{WAITING}", encoded(entry))
+    def put(self, request: HttpRequest, project: str) -> None:
+        entry = OutboxEntry(
+            request.method, request.path, msgspec.Raw(to_json(request.body)), dict(request.query), project
+        )
+        private_files.write(self._folder / f"{time.time_ns():020}-{os.urandom(4).hex()}.{WAITING}", to_json(entry))
 
     def paths(self, *states: str) -> list[Path]:
-        """Oldest first."""
+        """Returns the files of the entries in these states, oldest first."""
         return sorted(path for state in states for path in self._folder.glob(f"*.{state}"))
 
-    def about(self, project: str | None) -> list[Path]:
-        """A project's entries in any state, or everybody's."""
+    def paths_of_project(self, project: str | None) -> list[Path]:
+        """Returns the files of a project's entries in any state, or with None those of all projects."""
         paths = self.paths(WAITING, REFUSED)
         return [path for path in paths if project is None or ((entry := self.read(path)) and entry.project == project)]
 
-    def read(self, path: Path) -> Entry | None:
-        """None if another process has dealt with it."""
+    def read(self, path: Path) -> OutboxEntry | None:
+        """Reads an entry, or returns None if another process has dealt with it. A damaged one has no method."""
         try:
-            return msgspec.json.decode(path.read_bytes(), type=Entry)
+            return msgspec.json.decode(path.read_bytes(), type=OutboxEntry)
         except FileNotFoundError:
             return None
         except msgspec.DecodeError:
-            return Entry("", "", msgspec.Raw(b"null"), {}, "", f"{path} is damaged.")
+            return OutboxEntry("", "", msgspec.Raw(b"null"), {}, "", f"{path} is damaged.")
         except OSError as error:
             raise StoreError(f"Cannot read {path}: {error.strerror}.") from error
 
-    def refuse(self, path: Path, entry: Entry, reason: str) -> None:
-        """It is kept for a person to see, and holds up no other."""
-        private_files.write(path.with_suffix(f".{REFUSED}"), encoded(msgspec.structs.replace(entry, reason=reason)))
+    def mark_refused(self, path: Path, entry: OutboxEntry, reason: str) -> None:
+        """Sets an entry aside with the server's reason, so that a person can see it and it holds up no other."""
+        private_files.write(path.with_suffix(f".{REFUSED}"), to_json(msgspec.structs.replace(entry, reason=reason)))
         path.unlink(missing_ok=True)
 
-    def take_over(self, paths: list[Path]) -> None:
-        """They wait here from now on, in their old order."""
+    def requeue(self, paths: list[Path]) -> None:
+        """Moves entries into this outbox as waiting, in their old order."""
         for path in paths:
             try:
                 private_files.make_folder(self._folder)

@@ -1,4 +1,4 @@
-"""`memory.records` of a team. While the server is down, the replica stands in for what it can."""
+"""`memory.records` for a team: each call is a request to the server."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,17 +12,19 @@ from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Status
 from hardwon.core.search import Count, Order, Page
 from hardwon.core.times import NEVER, parse_expiry
 from hardwon.flows.advising.briefing import as_learned
-from hardwon.flows.curating.records import Dossier, Records, only_record
+from hardwon.flows.curating.records import Dossier, LocalRecords, Records, only_record
 from hardwon.policy import screening
 from hardwon.policy.relations import Rivals
-from hardwon.remote.http_client import Request, segment
-from hardwon.remote.project_session import View
-from hardwon.remote.team_client import REPORT
+from hardwon.remote.http_client import HttpRequest, path_segment
+from hardwon.remote.project_session import ProjectSession
+from hardwon.remote.team_client import FEEDBACK_PATH
 
 
 @dataclass(frozen=True, slots=True)
 class TeamRecords(Records):
-    _view: View
+    """The records on a team's server. While it is down, `list` and `get` read the replica, and feedback is queued."""
+
+    _session: ProjectSession
 
     def list(
         self,
@@ -32,14 +34,14 @@ class TeamRecords(Records):
         all_projects: bool = False,
         limit: int | None = None,
     ) -> Sequence[Record]:
-        kinds, statuses, link = sorted(Kind.each(kinds)), sorted(Status.each(statuses)), self._view.link
+        kinds, statuses, client = sorted(Kind.each(kinds)), sorted(Status.each(statuses)), self._session.client
         query = {"kind": kinds, "status": statuses, "all_projects": all_projects, "limit": limit}
         try:
-            return link.ask(
-                self._view.request("GET", "/records", **query), http_api.RecordsResponse, link.connection.fair
+            return client.call(
+                self._session.request("GET", "/records", **query), http_api.RecordsResponse, client.http.short
             ).records
         except ServerError as error:
-            return self._of_replica(error).list(kinds=kinds, statuses=statuses, all_projects=all_projects, limit=limit)
+            return self._fall_back(error).list(kinds=kinds, statuses=statuses, all_projects=all_projects, limit=limit)
 
     def search(
         self,
@@ -56,44 +58,54 @@ class TeamRecords(Records):
         filters = {"kind": Kind.each(kinds), "status": Status.each(statuses), "scope": Scope.each(scopes)}
         query = {name: sorted(values) for name, values in filters.items()}
         page = {"all_projects": all_projects, "order": Order(order), "limit": limit, "offset": offset}
-        return self._view.link.ask(self._view.request("GET", "/search", text=as_learned(text), **query, **page), Page)
+        return self._session.client.call(
+            self._session.request("GET", "/search", text=as_learned(text), **query, **page), Page
+        )
 
     def counts(self, *, all_projects: bool = False) -> Sequence[Count]:
-        return self._view.link.ask(self._view.request("GET", "/counts", all_projects=all_projects), tuple[Count, ...])
+        return self._session.client.call(
+            self._session.request("GET", "/counts", all_projects=all_projects), tuple[Count, ...]
+        )
 
     def pending(self, *, all_projects: bool = False) -> Sequence[Record]:
-        return self._view.link.ask(
-            self._view.request("GET", "/review", all_projects=all_projects), http_api.RecordsResponse
+        return self._session.client.call(
+            self._session.request("GET", "/review", all_projects=all_projects), http_api.RecordsResponse
         ).records
 
     def get(self, ids: Iterable[str]) -> Sequence[Record]:
-        body, link = http_api.LookupRequest(ids=tuple(ids)), self._view.link
+        body, client = http_api.LookupRequest(ids=tuple(ids)), self._session.client
         try:
-            return link.ask(Request("POST", "/lookup", body), http_api.RecordsResponse, link.connection.fair).records
+            return client.call(
+                HttpRequest("POST", "/lookup", body), http_api.RecordsResponse, client.http.short
+            ).records
         except ServerError as error:
-            return self._of_replica(error).get(body.ids)
+            return self._fall_back(error).get(body.ids)
 
     def show(self, record_id: str) -> Dossier:
-        return self._view.link.ask(Request("GET", _path(record_id)), Dossier)
+        return self._session.client.call(HttpRequest("GET", _path(record_id)), Dossier)
 
     def rivals(self, record_id: str, content: str | None = None) -> Rivals:
         body = http_api.RivalsRequest(content=content and screening.cleaned(content))
-        return self._view.link.ask(Request("POST", f"{_path(record_id)}/rivals", body), Rivals)
+        return self._session.client.call(HttpRequest("POST", f"{_path(record_id)}/rivals", body), Rivals)
 
     def audit(self, limit: int | None = None) -> Sequence[Change]:
-        return self._view.link.ask(Request("GET", "/audit", query={"limit": limit}), tuple[Change, ...])
+        return self._session.client.call(HttpRequest("GET", "/audit", query={"limit": limit}), tuple[Change, ...])
 
     def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
         if not isinstance(helped, bool):
             raise UsageError(f"`helped` is {helped!r}; it must be True or False.")
         body = http_api.FeedbackRequest(helped=helped, reason=as_learned(reason), conversation=conversation)
-        request, link, context = Request("POST", _path(record_id) + REPORT, body), self._view.link, self._view.context
+        request, client, context = (
+            HttpRequest("POST", _path(record_id) + FEEDBACK_PATH, body),
+            self._session.client,
+            self._session.context,
+        )
         try:
-            return link.ask_about(request, Record, context.project)
+            return client.call_for_project(request, Record, context.project)
         except ServerError as error:
             with context.read() as store:
                 record = only_record(store, record_id)
-            link.keep(request, context.project, error)
+            client.queue(request, context.project, error)
             return record
 
     def approve(self, record_id: str, reason: str = "") -> Record:
@@ -136,25 +148,25 @@ class TeamRecords(Records):
             cues=None if cues is None else tuple(map(as_learned, written(cues))),
             reason=as_learned(reason),
         )
-        return self._change(Request("PATCH", _path(record_id), body))
+        return self._change(HttpRequest("PATCH", _path(record_id), body))
 
     def _decide(self, decision: str, record_id: str, reason: str) -> Record:
         return self._change(
-            Request("POST", f"{_path(record_id)}/{decision}", http_api.ReasonRequest(reason=as_learned(reason)))
+            HttpRequest("POST", f"{_path(record_id)}/{decision}", http_api.ReasonRequest(reason=as_learned(reason)))
         )
 
-    def _change(self, request: Request) -> Record:
-        """Whoever corrects a record expects their own agent's next step to know."""
-        record = self._view.link.ask(request, Record)
-        self._view.refresh(None, is_silent=True)
+    def _change(self, request: HttpRequest) -> Record:
+        """Sends a change and updates the replica, so that the caller's own agent knows of it at its next step."""
+        record = self._session.client.call(request, Record)
+        self._session.refresh(warn=False)
         return record
 
-    def _of_replica(self, error: ServerError) -> Records:
-        """As a reader, since only the server archives what has expired."""
-        self._view.fall_back(error)
-        context = self._view.context
-        return Records(replace(context, caller=replace(context.caller, role=Role.READER)))
+    def _fall_back(self, error: ServerError) -> Records:
+        """Warns, and returns the replica's records. As a reader, since only the server archives expired ones."""
+        self._session.fall_back(error)
+        context = self._session.context
+        return LocalRecords(replace(context, caller=replace(context.caller, role=Role.READER)))
 
 
 def _path(record_id: str) -> str:
-    return f"/records/{segment(record_id.replace('/', ' '))}"
+    return f"/records/{path_segment(record_id.replace('/', ' '))}"

@@ -1,4 +1,4 @@
-"""The copy of a team's records that agents are briefed from. It never touches the network, so step hooks use it."""
+"""The local copy of a team's records, from which agents are briefed. It uses no network, so step hooks can read it."""
 
 import json
 from dataclasses import asdict, replace
@@ -15,20 +15,20 @@ from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.replica import Feed
 from hardwon.store.sqlite import SqliteStore
 
-# Until the server has said whose the token is. There are no records yet, and the server checks all that is sent.
-_STRANGER = Caller(user="unknown", organization="unknown", role=Role.WRITER, is_application=True)
+# The caller until the server has said whose the token is. There are no records yet, and it checks all that is sent.
+_UNKNOWN_CALLER = Caller(user="unknown", organization="unknown", role=Role.WRITER, is_application=True)
 
 
-class Standing(NamedTuple):
-    """What the server last said of the token."""
+class TokenStatus(NamedTuple):
+    """What the server last said of the token: whose it is, each project's holdout, or that it is refused."""
 
     caller: Caller | None = None
     holdouts: dict[str, float] = {}  # noqa: RUF012  It is never changed in place.
     refusal: str = ""
-    """Why the token is good no more."""
+    """Why the server refused the token, if it did."""
 
     @classmethod
-    def kept_in(cls, folder: Path) -> "Standing":
+    def load(cls, folder: Path) -> "TokenStatus":
         try:
             fields = json.loads((folder / "standing.json").read_bytes())
             own = fields["caller"] or {}
@@ -38,7 +38,9 @@ class Standing(NamedTuple):
             return cls()
 
 
-class Replica:
+class TeamReplica:
+    """The SQLite store and the token's status, in the folder of one login."""
+
     def __init__(self, login: Login, *, wait: float = WAIT_SECONDS) -> None:
         self.login, self.folder = login, Path(login.folder)
         if not (self.folder / "server").exists():  # For a person who wonders whose folder this is.
@@ -46,35 +48,37 @@ class Replica:
         self.store = SqliteStore(self.folder, wait=wait)
 
     @property
-    def standing(self) -> Standing:
-        """Read each time, since any process may have heard news."""
-        return Standing.kept_in(self.folder)
+    def token_status(self) -> TokenStatus:
+        """The token's status. It is read from its file each time, since any process may have changed it."""
+        return TokenStatus.load(self.folder)
 
-    def set_standing(self, standing: Standing) -> None:
-        if standing != self.standing:
-            fields = standing._asdict() | {"caller": standing.caller and asdict(standing.caller)}
+    def save_token_status(self, status: TokenStatus) -> None:
+        if status != self.token_status:
+            fields = status._asdict() | {"caller": status.caller and asdict(status.caller)}
             private_files.write(self.folder / "standing.json", json.dumps(fields).encode())
 
     @property
     def caller(self) -> Caller:
-        return self.standing.caller or _STRANGER
+        return self.token_status.caller or _UNKNOWN_CALLER
 
     @property
-    def custodian(self) -> Caller:
-        """Writes whatever the server has sent. Agents are briefed as the `caller`."""
+    def admin(self) -> Caller:
+        """The caller who may write whatever the server sends. Agents are briefed as `caller` instead."""
         return Caller(user=self.caller.user, organization=self.caller.organization)
 
     def require_token(self) -> None:
-        if refusal := self.standing.refusal:
+        """Raises AccessError if the server has refused the token."""
+        if refusal := self.token_status.refusal:
             raise AccessError(refusal)
 
     def context(self, settings: Settings, project: str, folder: Path, *, is_in_project: bool = True) -> Context:
-        """The server's holdout counts where the settings have none, so that a team need set it only once."""
+        """Opens a project in the replica. The server's holdout applies where the settings have none."""
         context = Context.open(self.store, settings, project, folder, caller=self.caller, is_in_project=is_in_project)
-        holdout = self.standing.holdouts.get(context.project, 0)
+        holdout = self.token_status.holdouts.get(context.project, 0)
         return replace(context, settings=replace(settings, holdout=settings.holdout or holdout))
 
     def feeds(self) -> dict[Feed, str]:
+        """Returns each feed that the replica follows, with its cursor."""
         with self.store.read(self.caller) as store:
             return store.replica.feeds()
 
@@ -83,7 +87,7 @@ class Replica:
             return store.replica.cursor(feed)
 
     def follows(self, feed: Feed) -> bool:
-        """Whether it has been asked for, be it in vain."""
+        """Whether the feed has ever been asked for, even if the server did not answer."""
         return self.cursor(feed) is not None
 
     def close(self) -> None:

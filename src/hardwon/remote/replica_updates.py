@@ -1,4 +1,4 @@
-"""Bringing a replica in line with the server, and erasing from it what the server has taken away."""
+"""Writes the server's changes to the replica, and erases from it what the server has taken away."""
 
 import logging
 from base64 import b64decode
@@ -8,26 +8,29 @@ from hardwon.core import private_files
 from hardwon.core.errors import StoreError
 from hardwon.core.evidence import IndexKeys
 from hardwon.core.feed import Page
-from hardwon.remote.replica import Replica, Standing
+from hardwon.remote.replica import TeamReplica, TokenStatus
 from hardwon.signals import marks
 from hardwon.store import Transaction
 from hardwon.store.replica import Feed, Holdings
 
 logger = logging.getLogger("hardwon")
-# A file that says that the replica's own still holds deleted text.
+# While this file exists, the replica's database may still hold the bytes of erased records.
 _UNWIPED = "unwiped"
 
 
-def apply(replica: Replica, feed: Feed, cursor: str, page: Page) -> None:
-    """The page that was given for a cursor. It is dropped if another process has moved on, whose may be newer."""
+def apply_page(replica: TeamReplica, feed: Feed, cursor: str, page: Page) -> None:
+    """Applies the page of changes that the server gave for a cursor.
+
+    The page is dropped if another process has moved the cursor meanwhile, since that one's may be newer.
+    """
     if not feed.end_user:
-        holdouts = replica.standing.holdouts | {page.project: page.holdout}
-        replica.set_standing(Standing(page.caller, holdouts))
+        holdouts = replica.token_status.holdouts | {page.project: page.holdout}
+        replica.save_token_status(TokenStatus(page.caller, holdouts))
     if page.cursor == cursor and not page.vectors:
         return
     is_wide = not feed.end_user
     holdings = Holdings(page.caller.user, (feed.project, page.project) if is_wide else (), has_wider=is_wide)
-    with replica.store.write(replica.custodian) as store, store.replica.copying():
+    with replica.store.write(replica.admin) as store, store.replica.copying():
         if store.replica.cursor(feed) != cursor:
             return
         gone = set(store.replica.among(holdings, page.removed))
@@ -50,15 +53,15 @@ def apply(replica: Replica, feed: Feed, cursor: str, page: Page) -> None:
         store.replica.follow(feed, page.cursor)
     if page.is_restart:
         logger.warning(
-            "The store at %s was restored or replaced, or has changed much. The replica is filled afresh, "
+            "The store at %s was restored or replaced, or has changed much. The replica is filled again, "
             "and `hardwon learn` will send logs again.",
             replica.login.url,
         )
 
 
-def empty(replica: Replica) -> None:
-    """For a token that is good no more. What was told, and has yet to be reported, goes with the records."""
-    with replica.store.write(replica.custodian) as store, store.replica.copying():
+def erase_all(replica: TeamReplica) -> None:
+    """Erases every record, after the token was refused. Advice that was logged but not yet reported goes too."""
+    with replica.store.write(replica.admin) as store, store.replica.copying():
         if held := store.replica.everything():
             _erase(replica, store, held, may_be_quoted=True)
         for feed in store.replica.feeds():
@@ -66,9 +69,9 @@ def empty(replica: Replica) -> None:
     wipe(replica)
 
 
-def leave(replica: Replica, project: str) -> None:
-    """Stops following a project, and drops its records and conversations."""
-    with replica.store.write(replica.custodian) as store, store.replica.copying():
+def erase_project(replica: TeamReplica, project: str) -> None:
+    """Stops following a project, and erases its records and conversations."""
+    with replica.store.write(replica.admin) as store, store.replica.copying():
         names = (project, store.merges.current(project))
         _erase(replica, store, store.replica.between(Holdings(projects=names)), may_be_quoted=False)
         for feed in (feed for feed in store.replica.feeds() if feed.project in names):
@@ -80,12 +83,13 @@ def leave(replica: Replica, project: str) -> None:
     wipe(replica)
 
 
-def is_wiped(replica: Replica) -> bool:
+def is_wiped(replica: TeamReplica) -> bool:
+    """Whether the database's file is free of what was erased."""
     return not (replica.folder / _UNWIPED).exists()
 
 
-def wipe(replica: Replica) -> None:
-    """Clears the file of what was erased. While another process is reading it, that is left for the next time."""
+def wipe(replica: TeamReplica) -> None:
+    """Clears erased text out of the database's file. While another process reads it, that is left for the next time."""
     if is_wiped(replica):
         return
     (replica.folder / _UNWIPED).unlink(missing_ok=True)
@@ -100,7 +104,7 @@ def wipe(replica: Replica) -> None:
             private_files.write(replica.folder / _UNWIPED)
 
 
-def _erase(replica: Replica, store: Transaction, ids: Iterable[str], *, may_be_quoted: bool) -> None:
+def _erase(replica: TeamReplica, store: Transaction, ids: Iterable[str], *, may_be_quoted: bool) -> None:
     private_files.write(replica.folder / _UNWIPED)
     for record in store.records.get(ids):
         store.index.file(record, IndexKeys())

@@ -1,4 +1,4 @@
-"""Learning for a team: logs, documents and history are read and redacted here, and learned on the server."""
+"""Learning for a team: reads and redacts logs, documents and git history here, and uploads them to the server."""
 
 import logging
 import os
@@ -19,8 +19,8 @@ from hardwon.flows.curating.remembering import Document, read_document
 from hardwon.flows.learning.ingest import Ingest, Labels, Report
 from hardwon.flows.learning.keeping import Arrival, placed
 from hardwon.policy import screening
-from hardwon.remote.http_client import Request
-from hardwon.remote.team_client import RUNS, Link
+from hardwon.remote.http_client import HttpRequest
+from hardwon.remote.team_client import RUNS_PATH, TeamClient
 from hardwon.signals.redaction import redact, redact_value
 from hardwon.store.logs import Reading
 from hardwon.traces import Skipped, history
@@ -31,14 +31,21 @@ _POLL_SECONDS = 20
 _LONGEST_STANDSTILL = 300
 
 
-class Sender(Ingest):
+class RunUploader(Ingest):
     """Its context is the replica's, which notes the logs that were sent. Call `finish` last."""
 
     def __init__(
-        self, link: Link, context: Context, labels: Labels, report: Report, *, end_user: str | None, ask_model: bool
+        self,
+        client: TeamClient,
+        context: Context,
+        labels: Labels,
+        report: Report,
+        *,
+        end_user: str | None,
+        ask_model: bool,
     ) -> None:
         super().__init__(context, labels, report)
-        self._link, self._end_user, self._ask_model = link, end_user, ask_model
+        self._client, self._end_user, self._ask_model = client, end_user, ask_model
         self._uploads: list[tuple[Upload, set[str]]] = []
         self._sent: dict[str, Reading] = {}
         self._failed_logs: set[str] = set()
@@ -66,8 +73,8 @@ class Sender(Ingest):
             except LogError as error:
                 self._report.skipped.append(Skipped(str(path), str(error)))
                 continue
-            request = Request("POST", "/documents", document, {"project": project, "end_user": self._end_user})
-            if changed := self._link.ask_or_keep(request, http_api.RecordsResponse, project):
+            request = HttpRequest("POST", "/documents", document, {"project": project, "end_user": self._end_user})
+            if changed := self._client.call_or_queue(request, http_api.RecordsResponse, project):
                 self._report.note(changed.records)
             else:
                 self._report.queued += 1
@@ -105,20 +112,20 @@ class Sender(Ingest):
                     store.logs.note(path, reading)
 
     def _may_be_private(self, arrival: Arrival) -> bool:
-        login, run = self._link.replica.login, arrival.run
+        login, run = self._client.login, arrival.run
         is_unknown = not arrival.is_placed and run.project == run.cwd and not os.path.isdir(run.cwd)  # noqa: PTH112
         return is_unknown and bool(login.private) and run.project not in login.shared
 
     def _send(self, project: str, arrivals: Sequence[Arrival]) -> None:
-        link, logs = self._link, {arrival.log for arrival in arrivals}
+        client, logs = self._client, {arrival.log for arrival in arrivals}
         batch = Batch(runs=[arrival.run for arrival in arrivals], ask_model=self._ask_model)
         query = {"project": project, "end_user": self._end_user}
         try:
             if not self._is_down:
-                link.require_access(project)
-                link.report()
-                link.deliver()
-                self._uploads += ((upload, logs) for upload in link.upload(batch, query))
+                client.require_access(project)
+                client.send_activity()
+                client.flush_outbox()
+                self._uploads += ((upload, logs) for upload in client.upload(batch, query))
         except ServerError as error:
             logger.warning("%s", error)
             self._is_down = True
@@ -133,7 +140,7 @@ class Sender(Ingest):
             return
         self._report.runs_read += len(arrivals)
         if self._is_down:
-            link.outbox.put(Request("POST", RUNS, batch, query), project)
+            client.outbox.put(HttpRequest("POST", RUNS_PATH, batch, query), project)
             self._report.queued += len(arrivals)
 
     def _awaited(self, upload: Upload) -> Upload:
@@ -141,8 +148,8 @@ class Sender(Ingest):
         query = {"wait": _POLL_SECONDS, "end_user": self._end_user}
         while not upload.state.is_final:
             if time.monotonic() > deadline:
-                raise ServerError(f"{self._link.url} has learned nothing for {_LONGEST_STANDSTILL} seconds.")
-            upload = self._link.ask(Request("GET", f"/uploads/{upload.id}", query=query), Upload)
+                raise ServerError(f"{self._client.url} has learned nothing for {_LONGEST_STANDSTILL} seconds.")
+            upload = self._client.call(HttpRequest("GET", f"/uploads/{upload.id}", query=query), Upload)
         return upload
 
     def _count(self, upload: Upload, logs: set[str]) -> None:

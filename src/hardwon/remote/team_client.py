@@ -1,10 +1,10 @@
-"""All traffic with the team's server: requests, the outbox behind them, and the replica's upkeep."""
+"""The client of a team's server: it calls the API, sends the outbox and pulls changes into the replica."""
 
 import logging
 import math
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -22,237 +22,253 @@ from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.core.upload import Batch, Upload
 from hardwon.flows.learning.reindexing import reindex
 from hardwon.remote import replica_updates
-from hardwon.remote.http_client import Connection, Patience, Request
+from hardwon.remote.http_client import HttpClient, HttpRequest, Timeouts
 from hardwon.remote.outbox import WAITING, Outbox
-from hardwon.remote.replica import Replica, Standing
+from hardwon.remote.replica import TeamReplica, TokenStatus
 from hardwon.store.replica import Feed
 
 T = TypeVar("T")
 logger = logging.getLogger("hardwon")
-RUNS, REPORT = "/runs", "/report"
-# Files beside the replica: when it was last level with the server, the time of the last moment that the server has,
+RUNS_PATH, FEEDBACK_PATH = "/runs", "/report"
+# Files beside the replica: when it was last synced, the time of the last moment that was sent to the server,
 # and the model for which it lacks no vector.
 SYNCED, _REPORTED, _EMBEDDED = "synced", "reported", "embedded"
 
 
-class Link:
-    """Any number of threads and processes may do this at once, since every step may be repeated."""
+class TeamClient:
+    """Talks to the server for one login. Threads and processes may do so at once, since every step can be repeated."""
 
-    def __init__(self, replica: Replica, settings: Settings) -> None:
-        self.replica, self.settings, self.url = replica, settings, replica.login.url
-        self.connection = Connection(replica.login, settings.server_timeout)
+    def __init__(self, replica: TeamReplica, settings: Settings) -> None:
+        self.replica, self.settings = replica, settings
+        self.login, self.url = replica.login, replica.login.url
+        self.http = HttpClient(replica.login, settings.server_timeout)
         self.outbox = Outbox(replica.folder)
         self.needs_own_vectors = False
-        """The server was found to have another embedding model than this machine."""
+        """Whether the last pull showed that the server has another embedding model than this machine."""
 
     @classmethod
     def open(cls, login: Login, settings: Settings) -> Self:
-        return cls(Replica(login), settings)
+        return cls(TeamReplica(login), settings)
 
-    def ask(self, request: Request, kind: type[T], patience: Patience | None = None) -> T:
-        """What waits in the outbox goes first, since it happened first."""
-        self.deliver(patience)
-        with self.minding_token():
-            return self.connection.ask(request, kind, patience)
+    def call(self, request: HttpRequest, kind: type[T], timeouts: Timeouts | None = None) -> T:
+        """Sends a request and decodes the answer. The outbox is sent first, since what it holds happened first."""
+        self.flush_outbox(timeouts)
+        with self.handling_refused_token():
+            return self.http.call(request, kind, timeouts)
 
-    def ask_or_keep(self, request: Request, kind: type[T], project: str) -> T | None:
-        """None if the server cannot take it now, and it has gone to the outbox."""
+    def call_or_queue(self, request: HttpRequest, kind: type[T], project: str) -> T | None:
+        """Calls the server about a project. If it is down, queues the request in the outbox and returns None."""
         try:
-            return self.ask_about(request, kind, project)
+            return self.call_for_project(request, kind, project)
         except ServerError as error:
-            self.keep(request, project, error)
+            self.queue(request, project, error)
             return None
 
-    def ask_about(self, request: Request, kind: type[T], project: str) -> T:
-        self.require_access(project, self.connection.fair)
-        return self.ask(request, kind, self.connection.fair)
+    def call_for_project(self, request: HttpRequest, kind: type[T], project: str) -> T:
+        """Checks the token's access to a project, and then calls the server with a short timeout."""
+        self.require_access(project, self.http.short)
+        return self.call(request, kind, self.http.short)
 
-    def keep(self, request: Request, project: str, cause: ServerError) -> None:
+    def queue(self, request: HttpRequest, project: str, cause: ServerError) -> None:
+        """Puts a request that could not be sent in the outbox, and warns of it."""
         self.outbox.put(request, project)
-        logger.warning("%s What was to be sent waits in the outbox.", cause)
+        logger.warning("%s The request waits in the outbox.", cause)
 
-    def identify(self, patience: Patience | None = None) -> None:
+    def identify(self, timeouts: Timeouts | None = None) -> None:
+        """Asks the server whose the token is, and saves the answer beside the replica."""
         try:
-            with self.minding_token():
-                caller = self.connection.ask(Request("GET", "/whoami"), http_api.WhoamiResponse, patience).caller
+            with self.handling_refused_token():
+                caller = self.http.call(HttpRequest("GET", "/whoami"), http_api.WhoamiResponse, timeouts).caller
         except NotFoundError as error:
             raise ServerError(f"hardwon's API is not at {self.url}. Check the URL's path.") from error
-        self.replica.set_standing(Standing(caller, self.replica.standing.holdouts))
-        self._inherit_outboxes()
+        self.replica.save_token_status(TokenStatus(caller, self.replica.token_status.holdouts))
+        self._adopt_earlier_outboxes()
 
-    def require_access(self, project: str, patience: Patience | None = None) -> None:
-        """Asked before anything of a project is sent, so that nothing leaves only to be refused."""
-        if self.replica.standing.caller is None:
-            self.identify(patience)
+    def require_access(self, project: str, timeouts: Timeouts | None = None) -> None:
+        """Raises AccessError if the token lacks the project. Call it first, or data may leave only to be refused."""
+        if self.replica.token_status.caller is None:
+            self.identify(timeouts)
         if not self.replica.caller.may_enter(project):  # It may be the former id of one that is open.
-            with self.minding_token():
-                self.connection.send(Request("GET", "/whoami", query={"project": project}), patience)
+            with self.handling_refused_token():
+                self.http.send(HttpRequest("GET", "/whoami", query={"project": project}), timeouts)
 
-    def upload(self, batch: Batch, query: Mapping[str, Any], patience: Patience | None = None) -> Iterator[Upload]:
-        """In halves, if the server takes less than this."""
+    def upload(self, batch: Batch, query: Mapping[str, Any], timeouts: Timeouts | None = None) -> Iterator[Upload]:
+        """Uploads a batch of runs and yields the server's receipts. A batch that is too large is sent in halves."""
         try:
-            with self.minding_token():
-                upload = self.connection.ask(Request("POST", RUNS, batch, query), Upload, patience)
+            with self.handling_refused_token():
+                upload = self.http.call(HttpRequest("POST", RUNS_PATH, batch, query), Upload, timeouts)
         except http_api.TooLargeError:
             if not (half := len(batch.runs) // 2):
                 raise
             for runs in (batch.runs[:half], batch.runs[half:]):
-                yield from self.upload(replace(batch, runs=runs), query, patience)
+                yield from self.upload(replace(batch, runs=runs), query, timeouts)
         else:
             yield upload
 
-    def deliver(self, patience: Patience | None = None, deadline: float = math.inf) -> int:
-        """Sends what waits in the outbox, and returns how much."""
+    def flush_outbox(self, timeouts: Timeouts | None = None, deadline: float = math.inf) -> int:
+        """Sends the requests that wait in the outbox, and returns how many the server took."""
         paths, sent = self.outbox.paths(WAITING), 0
         if paths:
-            self.report(patience)  # A run is measured against what it was told.
+            self.send_activity(timeouts)  # A run is measured against what it was told.
         for path in paths:
             if time.monotonic() > deadline:
                 break
-            sent += self._deliver(path, patience)
+            sent += self._send_entry(path, timeouts)
         return sent
 
-    def report(self, patience: Patience | None = None) -> None:
+    def send_activity(self, timeouts: Timeouts | None = None) -> None:
         """Tells the server what agents were told, and which records were used."""
         replica, mark = self.replica, self.replica.folder / _REPORTED
         since = datetime.fromisoformat(text) if (text := _text_of(mark)) else None
-        with replica.store.read(replica.custodian) as store:
+        with replica.store.read(replica.admin) as store:
             moments = [own for own in store.conversations.moments(since=since) if own.time != since]
         while True:
-            with replica.store.read(replica.custodian) as store:
+            with replica.store.read(replica.admin) as store:
                 uses = store.replica.uses(MOST_USES)
             sent, moments = moments[:MOST_MOMENTS], moments[MOST_MOMENTS:]
             if not (sent or uses):
                 return
             activity = Activity(moments=sent, used=sorted(set(uses.values())))
             try:
-                with self.minding_token():
-                    self.connection.send(Request("POST", "/sync/activity", activity), patience)
+                with self.handling_refused_token():
+                    self.http.send(HttpRequest("POST", "/sync/activity", activity), timeouts)
             except (UsageError, http_api.TooLargeError) as error:  # It would hold up every run that comes after it.
                 logger.warning("The server refused a report of what agents were told: %s", error)
             if sent:
                 private_files.write(mark, sent[-1].time.isoformat().encode())
             if uses:
-                with replica.store.write(replica.custodian) as store:
+                with replica.store.write(replica.admin) as store:
                     store.replica.drop_uses(uses)
 
-    def pull(self, feed: Feed, patience: Patience | None = None, deadline: float = math.inf) -> bool:
-        """Follows a feed to its end. False if the deadline came first."""
+    def pull(self, feed: Feed, timeouts: Timeouts | None = None, deadline: float = math.inf) -> bool:
+        """Copies a feed's changes into the replica, page by page. Returns False if the deadline came first."""
         replica = self.replica
         if not replica.follows(feed):
-            with replica.store.write(replica.custodian) as store:
+            with replica.store.write(replica.admin) as store:
                 store.replica.follow(feed)
-        if replica.standing.caller is None:
-            self.identify(patience)
-        if patience is self.connection.brisk and not replica.cursor(feed):
-            patience = self.connection.steady
+        if replica.token_status.caller is None:
+            self.identify(timeouts)
+        if timeouts is self.http.interactive and not replica.cursor(feed):
+            timeouts = self.http.full_page
         while time.monotonic() < deadline:
-            page = self._turn_page(feed, patience)
-            patience = self.connection.steady if patience is self.connection.brisk else patience
+            page = self._pull_page(feed, timeouts)
+            timeouts = self.http.full_page if timeouts is self.http.interactive else timeouts
             if page is None or not page.has_more:
-                self.needs_own_vectors = bool(page and self._model not in ("", page.model))
-                if page and page.model == self._model:
-                    self._fetch_vectors(feed, patience)
+                self.needs_own_vectors = bool(page and self._embedding_model not in ("", page.model))
+                if page and page.model == self._embedding_model:
+                    self._fetch_vectors(feed, timeouts)
                 private_files.write(replica.folder / SYNCED, is_durable=False)
                 return True
         return False
 
     def sync(self) -> int:
-        """All that is due, in every project that was used here. Returns how much the outbox sent."""
+        """Sends all that waits, and pulls every feed that the replica follows. Returns how much the outbox sent."""
         self.identify()
-        self.report()
-        sent = self.deliver()
+        self.send_activity()
+        sent = self.flush_outbox()
         for feed in self.replica.feeds():
             self.pull(feed)
-        reindex(partial(self.replica.store.write, self.replica.custodian))
+        reindex(partial(self.replica.store.write, self.replica.admin))
         replica_updates.wipe(self.replica)
         return sent
 
     @contextmanager
-    def minding_token(self) -> Iterator[None]:
-        """Once the server refuses the token, the replica is emptied, and no process serves it any more."""
+    def handling_refused_token(self) -> Iterator[None]:
+        """Empties the replica if the server refuses the token, and notes that, so that no process serves it again."""
         try:
             yield
         except TokenError as error:
             refusal = f"{self.url} refuses the token. {error}"
-            self.replica.set_standing(self.replica.standing._replace(refusal=refusal))
-            replica_updates.empty(self.replica)
+            self.replica.save_token_status(self.replica.token_status._replace(refusal=refusal))
+            replica_updates.erase_all(self.replica)
             raise TokenError(refusal) from error
 
     def close(self) -> None:
-        self.connection.close()
+        self.http.close()
         self.replica.close()
 
     @property
-    def _model(self) -> str:
+    def _embedding_model(self) -> str:
         return "" if self.settings.embedding_model.lower() == NO_MODEL else self.settings.embedding_model
 
-    def _turn_page(self, feed: Feed, patience: Patience | None, **more: Any) -> Page | None:
-        """None if the feed has been left meanwhile."""
+    def _pull_page(self, feed: Feed, timeouts: Timeouts | None, **more: Any) -> Page | None:
+        """Fetches a feed's next page and applies it. Returns None if the replica no longer follows the feed."""
         if (cursor := self.replica.cursor(feed)) is None:
             return None
-        following = Following(project=feed.project, cursor=cursor, model=self._model, **more)
-        request = Request("POST", "/sync/changes", following, {"end_user": feed.end_user or None})
-        with self.minding_token():
-            page = self.connection.ask(request, Page, patience)
+        following = Following(project=feed.project, cursor=cursor, model=self._embedding_model, **more)
+        request = HttpRequest("POST", "/sync/changes", following, {"end_user": feed.end_user or None})
+        with self.handling_refused_token():
+            page = self.http.call(request, Page, timeouts)
         if page.entries:
             (self.replica.folder / _EMBEDDED).unlink(missing_ok=True)
-        replica_updates.apply(self.replica, feed, cursor, page)
+        replica_updates.apply_page(self.replica, feed, cursor, page)
         return page
 
-    def _fetch_vectors(self, feed: Feed, patience: Patience | None) -> None:
-        """The server embeds a passage some time after it has written the record."""
+    def _fetch_vectors(self, feed: Feed, timeouts: Timeouts | None) -> None:
+        """Fetches the vectors that the replica lacks. The server embeds a record some time after writing it."""
         mark = self.replica.folder / _EMBEDDED
-        if _text_of(mark) == self._model:
+        if _text_of(mark) == self._embedding_model:
             return
-        with self.replica.store.read(self.replica.custodian) as store:
-            lacking = store.vectors.missing(self._model)
+        with self.replica.store.read(self.replica.admin) as store:
+            lacking = store.vectors.missing(self._embedding_model)
         for start in range(0, len(lacking), MOST_VECTORS):
-            self._turn_page(feed, patience, lacking=lacking[start : start + MOST_VECTORS])
+            self._pull_page(feed, timeouts, lacking=lacking[start : start + MOST_VECTORS])
         if not lacking:
-            private_files.write(mark, self._model.encode(), is_durable=False)
+            private_files.write(mark, self._embedding_model.encode(), is_durable=False)
 
-    def _deliver(self, path: Path, patience: Patience | None) -> bool:
+    def _send_entry(self, path: Path, timeouts: Timeouts | None) -> bool:
+        """Sends one entry of the outbox, and returns whether the server took it. A refused one is set aside."""
         if (entry := self.outbox.read(path)) is None:
             return False
         if not entry.method:
-            self.outbox.refuse(path, entry, entry.reason)
+            self.outbox.mark_refused(path, entry, entry.reason)
             return False
         try:
-            self.require_access(entry.project, patience)
-            if entry.path == RUNS:
-                list(self.upload(msgspec.json.decode(entry.body, type=Batch), entry.query, patience))
+            self.require_access(entry.project, timeouts)
+            if entry.path == RUNS_PATH:
+                list(self.upload(msgspec.json.decode(entry.body, type=Batch), entry.query, timeouts))
             else:
-                with self.minding_token():
-                    self._require_kept(self.connection.send(entry.request, patience))
+                with self.handling_refused_token():
+                    self._raise_if_rejected(self.http.send(entry.request, timeouts))
         except HardwonError as error:
             # An entry that meets a bug would otherwise hold up all that follows it, news of deletions too.
             if isinstance(error, ServerError | TokenError) and not isinstance(error, http_api.FaultError):
                 raise
-            if isinstance(error, NotFoundError) and entry.path.endswith(REPORT):
+            if isinstance(error, NotFoundError) and entry.path.endswith(FEEDBACK_PATH):
                 # Its record has been forgotten since, and its reason may quote that.
                 path.unlink(missing_ok=True)
                 return False
-            self.outbox.refuse(path, entry, str(error))
-            logger.warning("The server refused something from the outbox, which `hardwon doctor` lists: %s", error)
+            self.outbox.mark_refused(path, entry, str(error))
+            logger.warning("The server refused a request from the outbox, which `hardwon doctor` lists: %s", error)
             return False
         path.unlink(missing_ok=True)
         return True
 
     @staticmethod
-    def _require_kept(answer: bytes) -> None:
+    def _raise_if_rejected(answer: bytes) -> None:
         fields = msgspec.json.decode(answer or b"null")
         if isinstance(fields, dict) and fields.get("decision") == "rejected":
             raise RefusedError(f"The note was rejected. {fields.get('reason')}")
 
-    def _inherit_outboxes(self) -> None:
-        """What waited under a person's earlier token is still theirs to send."""
+    def _adopt_earlier_outboxes(self) -> None:
+        """Moves to this outbox what still waits under the same user's earlier tokens."""
         caller = self.replica.caller
         for folder in self.replica.folder.parent.iterdir() if caller.role is not Role.READER else ():
-            earlier = Standing.kept_in(folder).caller if folder != self.replica.folder else None
+            earlier = TokenStatus.load(folder).caller if folder != self.replica.folder else None
             if earlier and (earlier.organization, earlier.user) == (caller.organization, caller.user):
                 entries = {path: self.outbox.read(path) for path in Outbox(folder).paths(WAITING)}
-                self.outbox.take_over([path for path, own in entries.items() if own and caller.may_enter(own.project)])
+                self.outbox.requeue([path for path, own in entries.items() if own and caller.may_enter(own.project)])
+
+
+def sync_replica(login: Login, settings: Settings, *, may_download: bool = False) -> int:
+    """Opens a client, syncs, and embeds what the server's model cannot. Returns how many requests the outbox sent."""
+    with closing(TeamClient.open(login, settings)) as client:
+        sent = client.sync()
+        if client.needs_own_vectors:
+            from hardwon.flows.models.embedding import Embedding  # A hook imports this module, and needs no model.
+
+            Embedding(client.replica.store, settings).catch_up(client.replica.admin, download=may_download)
+        return sent
 
 
 def _text_of(path: Path) -> str:

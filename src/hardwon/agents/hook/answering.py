@@ -90,10 +90,10 @@ def _in_store(payload: Payload, settings: Settings, home: Path) -> Iterator[Cont
 @contextmanager
 def _in_replica(payload: Payload, settings: Settings, login: "Login", project: str, note: "Note") -> Iterator[Context]:
     """A step asks the server only if nothing ever has for this project, and would otherwise find nothing."""
-    from hardwon.remote.replica import Replica
+    from hardwon.remote.replica import TeamReplica
     from hardwon.store.replica import Feed
 
-    with closing(Replica(login, wait=WAIT_SECONDS)) as replica:
+    with closing(TeamReplica(login, wait=WAIT_SECONDS)) as replica:
         if payload.event not in STEPS or not replica.follows(Feed(project)):
             from hardwon.agents.hook.fetching import fetch
             from hardwon.agents.hook.team import tend
@@ -150,7 +150,7 @@ def _beginning(conversation: str, settings: Settings, home: Path, login: "Login 
                 return began
     if login is None or not Path(login.folder, FILE_NAME).is_file():
         return None
-    from hardwon.remote.replica import Replica
+    from hardwon.remote.replica import TeamReplica
 
-    with closing(Replica(login, wait=WAIT_SECONDS)) as replica, replica.store.read(replica.caller) as shared:
+    with closing(TeamReplica(login, wait=WAIT_SECONDS)) as replica, replica.store.read(replica.caller) as shared:
         return shared.conversations.beginning(conversation)

@@ -8,14 +8,14 @@ from hardwon.core.login import Login
 from hardwon.core.settings import Settings
 from hardwon.remote import replica_updates
 from hardwon.remote.outbox import WAITING
-from hardwon.remote.replica import Replica
-from hardwon.remote.team_client import Link
+from hardwon.remote.replica import TeamReplica
+from hardwon.remote.team_client import TeamClient
 from hardwon.store.replica import Feed
 
 
 def fetch(login: Login, settings: Settings, project: str) -> bool:
     """Returns whether that has left the worker nothing to do."""
-    with closing(Link(Replica(login, wait=WAIT_SECONDS), settings)) as link:
+    with closing(TeamClient(TeamReplica(login, wait=WAIT_SECONDS), settings)) as client:
         deadline = time.monotonic() + settings.server_timeout
-        is_level = link.pull(Feed(project), link.connection.brisk, deadline)
-        return is_level and replica_updates.is_wiped(link.replica) and not link.outbox.paths(WAITING)
+        is_complete = client.pull(Feed(project), client.http.interactive, deadline)
+        return is_complete and replica_updates.is_wiped(client.replica) and not client.outbox.paths(WAITING)

@@ -11,7 +11,7 @@ from hardwon.core.errors import AccessError, HardwonError, ServerError
 from hardwon.core.login import Login
 from hardwon.core.settings import Settings
 from hardwon.remote.outbox import REFUSED, WAITING, Outbox
-from hardwon.remote.team_client import SYNCED, Link
+from hardwon.remote.team_client import SYNCED, TeamClient
 from hardwon.signals.text import count
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
@@ -19,27 +19,27 @@ _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 def of_team(login: Login, project: str, settings: Settings) -> Iterator[Check]:
     try:
-        with closing(Link.open(login, settings)) as link:
-            yield from _of_server(link, project)
-            yield _of_replica(link)
+        with closing(TeamClient.open(login, settings)) as client:
+            yield from _of_server(client, project)
+            yield _of_replica(client)
         yield from _of_outbox(Outbox(login.folder))
     except HardwonError as error:
         fix = f"It is only a copy: delete hardwon.db in {login.folder}, and run `hardwon sync`."
         yield Check("replica", Verdict.PROBLEM, str(error), fix)
 
 
-def _of_server(link: Link, project: str) -> Iterator[Check]:
-    login, answers = link.replica.login, Check("server", Verdict.OK, f"{link.url} answers.")
+def _of_server(client: TeamClient, project: str) -> Iterator[Check]:
+    login, answers = client.login, Check("server", Verdict.OK, f"{client.url} answers.")
     try:
-        link.identify(link.connection.fair)
+        client.identify(client.http.short)
     except ServerError as error:
         yield Check("server", Verdict.PROBLEM, str(error), "Until it is back, agents go on with the replica.")
         return
     except AccessError as error:
         yield answers
-        yield Check("token", Verdict.PROBLEM, str(error), f"Run `hardwon login {link.url}` with a new one.")
+        yield Check("token", Verdict.PROBLEM, str(error), f"Run `hardwon login {client.url}` with a new one.")
         return
-    caller = link.replica.caller
+    caller = client.replica.caller
     yield answers
     limit = " A reader's sessions are briefed, but not learned." if caller.role is Role.READER else ""
     yield Check("token", Verdict.OK, f"It is that of {caller.user} ({caller.role}, {caller.organization}).{limit}")
@@ -47,22 +47,22 @@ def _of_server(link: Link, project: str) -> Iterator[Check]:
         yield Check("sharing", Verdict.OK, f"{project} is not shared, and stays on this machine.")
         return
     try:
-        link.require_access(project, link.connection.fair)
+        client.require_access(project, client.http.short)
     except (AccessError, ServerError) as error:
         yield Check("sharing", Verdict.PROBLEM, str(error), "Ask for a token that has it, or run `hardwon unshare`.")
     else:
         yield Check("sharing", Verdict.OK, f"{project} is shared.")
 
 
-def _of_replica(link: Link) -> Check:
-    replica, synced = link.replica, link.replica.folder / SYNCED
-    if replica.standing.refusal:
+def _of_replica(client: TeamClient) -> Check:
+    replica, synced = client.replica, client.replica.folder / SYNCED
+    if replica.token_status.refusal:
         return Check("replica", Verdict.WARNING, "It was emptied when the token was refused.")
     if not synced.exists():
         return Check("replica", Verdict.OK, "It is empty, and is filled when a shared project is first used.")
     with replica.store.read(replica.caller) as store:
         held = count(len(store.replica.everything()), "record")
-    return Check("replica", Verdict.OK, f"It has {held}, and was level with the server {_age(synced)} ago.")
+    return Check("replica", Verdict.OK, f"It has {held}, and was last synced {_age(synced)} ago.")
 
 
 def _of_outbox(outbox: Outbox) -> Iterator[Check]:

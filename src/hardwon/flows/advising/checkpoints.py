@@ -1,5 +1,6 @@
 """Short-term memory: the state of a running task."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -30,28 +31,44 @@ _PREFACE = "Where this task stood, going by the log. Check it against the files 
 _LEAST_NEEDED = ("results", "finished", "assumptions", "plan", "questions", "constraints")
 
 
+class Checkpoints(ABC):
+    """`memory.checkpoints`: saves and loads the state of the caller's running tasks."""
+
+    @abstractmethod
+    def save(self, checkpoint: Checkpoint) -> Checkpoint:
+        """Replaces the task's checkpoint. Returns it as stored: redacted, and with its latest results only."""
+
+    def load(self, task_id: str) -> Checkpoint | None:
+        """Returns a task's checkpoint, or None if there is none or it has expired."""
+        return next((checkpoint for checkpoint in self.list() if checkpoint.task_id == task_id), None)
+
+    @abstractmethod
+    def list(self) -> Sequence[Checkpoint]:
+        """Returns the caller's checkpoints in this project."""
+
+    @abstractmethod
+    def finish(self, task_id: str) -> Sequence[Decision]:
+        """Ends a task: its confirmed constraints go to the gate as an agent's words, and the rest is dropped."""
+
+
 @dataclass(frozen=True, slots=True)
-class Checkpoints:
+class LocalCheckpoints(Checkpoints):
+    """The checkpoints in a store that this process has open."""
+
     _context: Context
 
     def save(self, checkpoint: Checkpoint) -> Checkpoint:
-        """Replaces the task's checkpoint. Returns it as stored: redacted, and with its latest results only."""
         checkpoint = as_stored(checkpoint)
         with self._context.write() as store:
             lifecycle.keep_house(store)
             store.checkpoints.put(SavedCheckpoint(store.caller.user, self._context.project, checkpoint))
         return checkpoint
 
-    def load(self, task_id: str) -> Checkpoint | None:
-        """None if there is none, or it has expired."""
-        return next((checkpoint for checkpoint in self.list() if checkpoint.task_id == task_id), None)
-
     def list(self) -> Sequence[Checkpoint]:
         with self._context.read() as store:
             return [saved.checkpoint for saved in self._own(store)]
 
     def finish(self, task_id: str) -> Sequence[Decision]:
-        """Ends a task: its confirmed constraints go to the gate as an agent's words, and the rest is dropped."""
         context, decisions = self._context, []
         source = Source(SourceKind.TASK_SUMMARY, f"task {task_id}")
         with context.write() as store:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.errors import UsageError
@@ -55,6 +55,16 @@ class _Lookup(NamedTuple):
     """A checkpoint, which is given before the records."""
 
 
+class ReplicaSync(Protocol):
+    """Keeps a conversation's store up to date, where that is the replica of a team's."""
+
+    def before_request(self) -> Context:
+        """Updates the replica, and returns the context to go on with."""
+
+    def before_step(self) -> Context | None:
+        """Returns the context to go on with, or None if it is as it was."""
+
+
 class Conversation:
     """One context window of an agent. All its state is in the store, so threads and processes may share it."""
 
@@ -63,7 +73,14 @@ class Conversation:
     _judge: "ChatModel | None" = None
 
     def __init__(
-        self, context: Context, name: str, *, agent: str = "", thread: str = "", can_search: bool = False
+        self,
+        context: Context,
+        name: str,
+        *,
+        agent: str = "",
+        thread: str = "",
+        can_search: bool = False,
+        sync: ReplicaSync | None = None,
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise UsageError("A conversation needs an id: any text that no other conversation has.")
@@ -71,8 +88,8 @@ class Conversation:
             raise UsageError(f"A conversation's id, agent and thread may each have {LONGEST_NAME} characters.")
         self.id = printable(name)
         self._preface = f"{PREFACE}\n{_SEARCH}" if can_search else PREFACE
-        self._context, self._settings = context, context.policy
-        self._thread = Thread(context.project, self.id, printable(thread), printable(agent), digest(context.checkout))
+        self._sync = sync
+        self._use(context, printable(thread), printable(agent))
 
     def check_artifacts(
         self, allowed: Callable[[str], bool] | None, versions: Mapping[str, str | None], judge: "ChatModel | None"
@@ -90,6 +107,7 @@ class Conversation:
         from hardwon.traces.prose import is_small_talk
         from hardwon.traces.speakers import request_in
 
+        self._update_replica(is_step=False)
         request = request_in(text)
         if is_small_talk(request):
             return Briefing()
@@ -118,6 +136,7 @@ class Conversation:
 
     def before(self, step: Step) -> Briefing:
         """What is known against a command that is about to run, or a tool that is about to be called."""
+        self._update_replica(is_step=True)
         subject = as_learned(step.action or step.tool)
         if step.action:
             matches = self._find(command=subject)
@@ -131,6 +150,7 @@ class Conversation:
         An agent that keeps failing or goes in circles is given lessons too. `root` is the top of the project as the
         step saw it, if that is not as this machine does: in a container, say.
         """
+        self._update_replica(is_step=True)
         context = self._context
         folder = step.cwd or root or context.folder.as_posix()
         step = replace(step, observation=as_kept(step.observation), cwd=folder)
@@ -167,11 +187,12 @@ class Conversation:
 
         Unless the context was `compacted`, the agent is taken to have all that it was told before.
         """
-        from hardwon.flows.advising.checkpoints import Checkpoints, as_reminder
+        from hardwon.flows.advising.checkpoints import LocalCheckpoints, as_reminder
 
+        self._update_replica(is_step=False)
         if compacted:
             self.clear()
-        checkpoint = checkpoint or Checkpoints(self._context).load(self.id)
+        checkpoint = checkpoint or LocalCheckpoints(self._context).load(self.id)
         task = self._as_task(checkpoint.task) if checkpoint else self._task()
         with self._context.read() as store:
             holding = store.conversations.holding(self._thread)
@@ -195,6 +216,15 @@ class Conversation:
         """Each look-up so far, those of subagents included, with what was told and why."""
         with self._context.read() as store:
             return store.conversations.moments(self._context.project, conversation=self.id)
+
+    def _use(self, context: Context, thread: str, agent: str) -> None:
+        self._context, self._settings = context, context.policy
+        self._thread = Thread(context.project, self.id, thread, agent, digest(context.checkout))
+
+    def _update_replica(self, *, is_step: bool) -> None:
+        """Syncs a team's replica. The server may name another caller or project than the conversation began with."""
+        if self._sync and (context := self._sync.before_step() if is_step else self._sync.before_request()):
+            self._use(context, self._thread.name, self._thread.agent)
 
     def _known(self, files: Mapping[str, bool]) -> dict[str, bool]:
         with self._context.read() as store:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hardwon.core.checkpoint import Checkpoint
-from hardwon.flows.advising.checkpoints import Checkpoints
+from hardwon.flows.advising.checkpoints import LocalCheckpoints
 from hardwon.flows.context import Context
 from hardwon.flows.curating.scrubbing import scrub_arriving
 from hardwon.flows.learning.reading import cleaned
@@ -20,7 +20,7 @@ def from_log(context: Context, conversation: str, thread: str, log: Path) -> tup
 
     Nothing is stored: the log has it all. Raises LogError if there is a log and it cannot be read.
     """
-    saved = Checkpoints(context).load(conversation)
+    saved = LocalCheckpoints(context).load(conversation)
     # The agent is writing the log, so a broken last line is no news.
     source = Log(log) if log.is_file() and log.stat().st_size else DatabaseSession.at(log)
     found = source.runs(lambda damage: None) if source else ()

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -68,7 +68,11 @@ class Standing:
 
 @dataclass(frozen=True, slots=True)
 class Promotion:
+    """`memory.promotion`: writes well-attested records into the checkout's rules files and skills."""
+
     _context: Context
+    _on_applied: Callable[[Sequence[Revision]], None] | None = None
+    """Called after the files were written, so that a team's server can be told."""
 
     def candidates(self) -> Sequence[Record]:
         """The project's records that enough independent runs have confirmed, the best attested first."""
@@ -152,6 +156,8 @@ class Promotion:
                     ledger.log(store, record, "promoted", f"It became a rule in {revision.name}.")
                 for record in revision.removed:
                     ledger.log(store, record, "demoted", f"Its rule was removed from {revision.name}.")
+        if self._on_applied:
+            self._on_applied(revisions)
 
     def _objection(self, record: Record, *, is_procedure: bool = False) -> str:
         if record.status is not Status.ACTIVE or record.has_expired(now()):

@@ -1,5 +1,6 @@
 """Looking at records, and correcting them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -51,9 +52,116 @@ class Dossier:
     """It rests on the caller's word alone, so that they may correct or withdraw it though they are no reviewer."""
 
 
+class Records(ABC):
+    """`memory.records`: lists, reviews and corrects records. An id may be cut short, if only one record's begins so."""
+
+    @abstractmethod
+    def list(
+        self,
+        *,
+        kinds: Iterable[Kind | str] = (),
+        statuses: Iterable[Status | str] = (),
+        all_projects: bool = False,
+        limit: int | None = None,
+    ) -> Sequence[Record]:
+        """Returns records by kind, the best attested first. With no kinds or statuses given, all of them."""
+
+    @abstractmethod
+    def search(
+        self,
+        text: str = "",
+        *,
+        kinds: Iterable[Kind | str] = (),
+        statuses: Iterable[Status | str] = (),
+        scopes: Iterable[Scope | str] = (),
+        all_projects: bool = False,
+        order: Order | str = Order.ATTESTED,
+        limit: int = 50,
+        offset: int = 0,
+    ) -> Page:
+        """Returns a page of the records that hold every word of the text, in any case. A word may also begin the id.
+
+        A pasted error also finds its pitfalls, whatever its paths and numbers and the output around it.
+        Unlike `recall` it finds records of any status and confidence, and does not count as a use of them.
+        """
+
+    @abstractmethod
+    def counts(self, *, all_projects: bool = False) -> Sequence[Count]:
+        """Counts the records of each scope, kind and status."""
+
+    @abstractmethod
+    def pending(self, *, all_projects: bool = False) -> Sequence[Record]:
+        """Returns what waits for the caller's review: in this project, and in every other scope that they govern."""
+
+    @abstractmethod
+    def get(self, ids: Iterable[str]) -> Sequence[Record]:
+        """Returns those of the records that exist, by their whole ids."""
+
+    @abstractmethod
+    def show(self, record_id: str) -> Dossier:
+        """Returns a record with its evidence, history and feedback."""
+
+    @abstractmethod
+    def rivals(self, record_id: str, content: str | None = None) -> Rivals:
+        """Returns the notes that a decision on a record would retire, or has retired. `content` is an edit's text."""
+
+    @abstractmethod
+    def audit(self, limit: int | None = None) -> Sequence[Change]:
+        """Returns the audit log of changes to memory, the latest first."""
+
+    def give_feedback(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
+        """Tells memory that a record helped, or was wrong, and returns the record. The same as `report`."""
+        return self.report(record_id, helped=helped, reason=reason, conversation=conversation)
+
+    @abstractmethod
+    def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
+        """Records an agent's word that a record helped, or was wrong. Returns the record as it then stands.
+
+        A conversation is one witness, and so are all of a user's reports that name none.
+        """
+
+    @abstractmethod
+    def approve(self, record_id: str, reason: str = "") -> Record:
+        """Confirms a record: it becomes active, and replaces the notes that it contradicts.
+
+        It becomes certain too, unless a person has set its confidence.
+        """
+
+    @abstractmethod
+    def reject(self, record_id: str, reason: str = "") -> Record:
+        """Deprecates a pending record, which learning the same thing again does not undo."""
+
+    @abstractmethod
+    def deprecate(self, record_id: str, reason: str = "") -> Record:
+        """Marks a record as wrong or outdated."""
+
+    @abstractmethod
+    def archive(self, record_id: str, reason: str = "") -> Record:
+        """Puts away a record that is no longer needed."""
+
+    @abstractmethod
+    def restore(self, record_id: str, reason: str = "") -> Record:
+        """Brings back a deprecated, archived or expired record."""
+
+    @abstractmethod
+    def edit(
+        self,
+        record_id: str,
+        *,
+        content: str | None = None,
+        type: Type | str | None = None,
+        confidence: float | None = None,
+        sensitivity: Sensitivity | str | None = None,
+        expires: str | date | timedelta | None = None,
+        cues: Iterable[str] | None = None,
+        reason: str = "",
+    ) -> Record:
+        """Changes the given fields of a record, and returns it."""
+
+
 @dataclass(frozen=True, slots=True)
-class Records:
-    """An id may be cut short, as long as only one record's begins so."""
+class LocalRecords(Records):
+    """The records in a store that this process has open."""
 
     _context: Context
 
@@ -65,7 +173,6 @@ class Records:
         all_projects: bool = False,
         limit: int | None = None,
     ) -> Sequence[Record]:
-        """By kind, and the best attested first. With no kinds or statuses given, all of them."""
         self._keep_house()
         with self._context.read() as store:
             found = store.records.select(self._project(all_projects), Kind.each(kinds), Status.each(statuses))
@@ -83,11 +190,6 @@ class Records:
         limit: int = 50,
         offset: int = 0,
     ) -> Page:
-        """A page of the records that hold every word of the text, in any case. A word may also begin the id.
-
-        A pasted error also finds its pitfalls, whatever its paths and numbers and the output around it.
-        Unlike `recall` it finds records of any status and confidence, and does not count as a use of them.
-        """
         if not 0 <= limit <= LARGEST_PAGE or offset < 0:
             raise UsageError(f"A page has 0 to {LARGEST_PAGE:,} records, and its offset cannot be negative.")
         # Where a record's backticks stand is nothing that a person should have to know.
@@ -110,13 +212,11 @@ class Records:
             return store.records.search(project, replace(search, ids=pitfalls))
 
     def counts(self, *, all_projects: bool = False) -> Sequence[Count]:
-        """How many records there are of each scope, kind and status."""
         self._keep_house()
         with self._context.read() as store:
             return store.records.counts(self._project(all_projects))
 
     def pending(self, *, all_projects: bool = False) -> Sequence[Record]:
-        """What waits for the caller's review: in this project, and in every other scope that they govern."""
         self._keep_house()
         with self._context.read() as store:
             waiting = sorted(filter(waits, store.records.held()), key=_place)
@@ -126,7 +226,6 @@ class Records:
         ]
 
     def get(self, ids: Iterable[str]) -> Sequence[Record]:
-        """Those of the records that exist, by their whole ids."""
         with self._context.read() as store:
             return store.records.get(ids)
 
@@ -148,24 +247,14 @@ class Records:
             return Dossier(record, evidence, testimony, history, reports, authorship.is_sole_source(store, record))
 
     def rivals(self, record_id: str, content: str | None = None) -> Rivals:
-        """The notes that a decision on a record would retire, or has retired. `content` is the text of an edit."""
         with self._context.read() as store:
             return curation.rivals(store, only_record(store, record_id), content, self._context.embedding.likeness)
 
     def audit(self, limit: int | None = None) -> Sequence[Change]:
-        """The changes to memory, the latest first."""
         with self._context.read() as store:
             return store.audit.entries()[::-1][:limit]
 
-    def give_feedback(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
-        """Tells memory that a record helped, or was wrong, and returns the record. The same as `report`."""
-        return self.report(record_id, helped=helped, reason=reason, conversation=conversation)
-
     def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
-        """An agent's word that a record helped, or was wrong. Returns the record as it then stands.
-
-        A conversation is one witness, and so are all of a user's reports that name none.
-        """
         if not isinstance(helped, bool):
             raise UsageError(f"`helped` is {helped!r}; it must be True or False.")
         with self._context.write() as store:
@@ -182,17 +271,12 @@ class Records:
             return feedback.admit(store, record, said)
 
     def approve(self, record_id: str, reason: str = "") -> Record:
-        """Confirms a record: it becomes active, and replaces the notes that it contradicts.
-
-        It becomes certain too, unless a person has set its confidence.
-        """
         with self._context.write() as store:
             record = only_record(store, record_id)
             why = _reason(reason, "A person approved it.")
             return curation.approve(store, record, why, self._policy(record), self._context.embedding.likeness)
 
     def reject(self, record_id: str, reason: str = "") -> Record:
-        """Deprecates a pending record, which learning the same thing again does not undo."""
         with self._context.write() as store:
             record = only_record(store, record_id)
             if not waits(record):
@@ -202,19 +286,16 @@ class Records:
             )
 
     def deprecate(self, record_id: str, reason: str = "") -> Record:
-        """Marks a record as wrong or outdated."""
         with self._context.write() as store:
             why = _reason(reason, "A person deprecated it.")
             return curation.retire(store, only_record(store, record_id), Status.DEPRECATED, "deprecated", why)
 
     def archive(self, record_id: str, reason: str = "") -> Record:
-        """Puts away a record that is no longer needed."""
         with self._context.write() as store:
             why = _reason(reason, "A person archived it.")
             return curation.retire(store, only_record(store, record_id), Status.ARCHIVED, "archived", why)
 
     def restore(self, record_id: str, reason: str = "") -> Record:
-        """Brings back a deprecated, archived or expired record."""
         with self._context.write() as store:
             record = only_record(store, record_id)
             why = _reason(reason, "A person restored it.")

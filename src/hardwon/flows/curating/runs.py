@@ -1,5 +1,6 @@
 """Looking at stored runs, and grading them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,9 +16,32 @@ from hardwon.store import StoredRun, Transaction
 from hardwon.store.runs import ListedRun
 
 
+class Runs(ABC):
+    """`memory.runs`: lists and grades stored runs.
+
+    A run is named by its id, the beginning of its id, the id that it was learned with, or its benchmark instance.
+    """
+
+    @abstractmethod
+    def get(self, name: str) -> StoredRun:
+        """Returns a run with its steps."""
+
+    @abstractmethod
+    def latest(self, *, all_projects: bool = False, limit: int = 50, offset: int = 0) -> Sequence[ListedRun]:
+        """Returns a page of the runs, the latest first."""
+
+    @abstractmethod
+    def grade(self, name: str, outcome: Outcome | str) -> Sequence[Record]:
+        """Attaches an outcome to a run that was learned earlier. Returns the records that this changed."""
+
+    @abstractmethod
+    def projects(self) -> dict[str, int]:
+        """Returns each project with its number of runs, of those that the caller may open."""
+
+
 @dataclass(frozen=True, slots=True)
-class Runs:
-    """A run is named by its id, the beginning of its id, the id that it was learned with, or its benchmark instance."""
+class LocalRuns(Runs):
+    """The runs in a store that this process has open."""
 
     _context: Context
 
@@ -26,14 +50,12 @@ class Runs:
             return shown(store.caller, only_run(store, name))
 
     def latest(self, *, all_projects: bool = False, limit: int = 50, offset: int = 0) -> Sequence[ListedRun]:
-        """A page of the runs, the latest first."""
         if not 0 <= limit <= LARGEST_PAGE or not 0 <= offset < 2**31:
             raise UsageError(f"A page has 0 to {LARGEST_PAGE:,} runs, and an offset from 0 to {2**31 - 1:,}.")
         with self._context.read() as store:
             return store.runs.latest(None if all_projects else self._context.project, limit, offset)
 
     def grade(self, name: str, outcome: Outcome | str) -> Sequence[Record]:
-        """Attaches an outcome to a run that was learned earlier. Returns the records that this changed."""
         outcome = Outcome(outcome)
         source = OutcomeSource.NONE if outcome is Outcome.UNKNOWN else OutcomeSource.STATED
         with self._context.write() as store:
@@ -45,7 +67,6 @@ class Runs:
             return relearn(self._context, store, [run.conversation])
 
     def projects(self) -> dict[str, int]:
-        """Each project with its number of runs, of those that the caller may open."""
         with self._context.read() as store:
             return store.runs.visible()
 

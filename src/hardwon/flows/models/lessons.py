@@ -1,6 +1,7 @@
 """Making lessons of stored runs, here or in a pool of their own, and what that costs."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -19,9 +20,60 @@ from hardwon.flows.models.metering import MeteredChat
 from hardwon.store.sqlite import SqliteStore
 
 
+class Lessons(ABC):
+    """`memory.lessons`: has the chat model make lessons of stored runs.
+
+    `max_tokens` and `max_cost` are a budget for one call. With `estimate`, the model is asked nothing.
+    """
+
+    @abstractmethod
+    def distill(
+        self,
+        *,
+        all_projects: bool = False,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        estimate: bool = False,
+        progress: Progress = silent,
+        report: Report | None = None,
+    ) -> Report:
+        """Makes the lessons that the caller's stored runs lack, such as those learned before a model was set."""
+
+    @abstractmethod
+    def build_pool(
+        self,
+        folder: str | os.PathLike[str],
+        recipe: Recipe | str = Recipe.PAPER,
+        *,
+        domains: Collection[str] = (),
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        estimate: bool = False,
+        progress: Progress = silent,
+        report: Report | None = None,
+    ) -> Report:
+        """Copies the caller's runs, or those of some domains, to a store of their own, and distils them there.
+
+        Only in such a store does every kind of lesson cross projects, and can every method be used.
+        Calling it again adds what is missing. The spending goes into this store's ledger.
+        """
+
+    @abstractmethod
+    def recipe(self) -> Recipe | None:
+        """Returns the recipe by which this store was built as a pool, or None if it is no pool."""
+
+    @abstractmethod
+    def waiting(self) -> list[str]:
+        """Returns the ids of the caller's runs that the next `learn` will put to the chat model."""
+
+    @abstractmethod
+    def spending(self, since: date | None = None) -> list[Spending]:
+        """Returns the ledger of all calls to models, by day, user, project, model and purpose."""
+
+
 @dataclass(frozen=True, slots=True)
-class Lessons:
-    """`max_tokens` and `max_cost` are a budget for one call. With `estimate`, the model is asked nothing."""
+class LocalLessons(Lessons):
+    """The lessons in a store that this process has open."""
 
     _context: Context
     _model: MeteredChat | None
@@ -36,7 +88,6 @@ class Lessons:
         progress: Progress = silent,
         report: Report | None = None,
     ) -> Report:
-        """Makes the lessons that the caller's stored runs lack, such as those learned before a model was set."""
         context, report = self._context, report or Report()
         model = required(self._model).within(Limit(max_tokens, max_cost))
         with context.read() as store:
@@ -56,11 +107,6 @@ class Lessons:
         progress: Progress = silent,
         report: Report | None = None,
     ) -> Report:
-        """Copies the caller's runs, or those of some domains, to a store of their own, and distils them there.
-
-        Only in such a store does every kind of lesson cross projects, and can every method be used.
-        Calling it again adds what is missing. The spending goes into this store's ledger.
-        """
         context, report, recipe = self._context, report or Report(), Recipe(recipe)
         model = required(self._model).within(Limit(max_tokens, max_cost))
         folder = user_path(folder)
@@ -78,17 +124,14 @@ class Lessons:
         return report
 
     def recipe(self) -> Recipe | None:
-        """None unless this store was built as a pool."""
         with self._context.read() as store:
             return store.backlog.recipe()
 
     def waiting(self) -> list[str]:
-        """The ids of the caller's runs that the next `learn` will put to the chat model."""
         with self._context.read() as store:
             return store.backlog.waiting()
 
     def spending(self, since: date | None = None) -> list[Spending]:
-        """The ledger of all calls to models, by day, user, project, model and purpose."""
         with self._context.read() as store:
             return store.spending.entries(since)
 

@@ -10,7 +10,7 @@ from hardwon import Memory
 from hardwon.cli.app import build
 from hardwon.core.errors import AccessError, RefusedError, ServerError, UsageError
 from hardwon.core.login import Login
-from tests.remote.test_sending import SHOP, log_in
+from tests.remote.test_run_upload import SHOP, log_in
 from tests.repository import Repository
 from tests.runs import NO_PYTEST, PASSED, claude_log
 from tests.team import PROJECT, serving
@@ -129,7 +129,7 @@ def test_with_the_server_down_the_commands_say_so_and_lose_nothing(company_at, t
     assert hardwon("recall", "Anything", "--json")["items"] == []
     checks = {check["name"]: check for check in hardwon("doctor", "--json", status=1)["checks"]}
     assert (checks["server"]["status"], "2 requests" in checks["outbox"]["detail"]) == ("problem", True)
-    assert "level with the server" in checks["replica"]["detail"]
+    assert "was last synced" in checks["replica"]["detail"]
     for command in ("logout", "unshare"):
         with pytest.raises(RefusedError, match="2 requests"):
             hardwon(command)

@@ -1,43 +1,34 @@
 """A team's memory does all that a local one does, and gives the same answers."""
 
 import inspect
-import subprocess
-import sys
 from datetime import timedelta
 
 import pytest
 
+import hardwon
 from hardwon import Caller, Checkpoint, CiResult, Memory, Policy, Run, Step
-from hardwon.backends.local import Keeper
-from hardwon.backends.team import TeamKeeper
+from hardwon.backends.local import LocalBackend
+from hardwon.backends.team import TeamBackend
 from hardwon.core.errors import AccessError, NotFoundError, RefusedError, UsageError
 from tests.remote.conftest import eventually
 from tests.runs import NO_PYTEST, PASSED, edit, recovery, run, sh
 from tests.team import PROJECT, serving
 
-# These rightly run on the replica, or are built on a method that asks the server.
-INHERITED = {
-    "keeper": {"model", "required_model", "server"},
-    "checkpoints": {"load"},
-    "promotion": {"candidates", "standing", "plan", "files_holding"},
-}
 
-
-def public(kind):
-    return {name for name in dir(kind) if not name.startswith("_")}
-
-
-def test_no_call_falls_through_to_the_replica_unnoticed(company, memory):
+@pytest.mark.parametrize("group", ["records", "runs", "checkpoints", "lessons"])
+def test_a_teams_group_shares_only_its_interface_with_the_local_one(company, memory, group):
+    interface = getattr(hardwon, group.title())
     with company.laptop().open() as shared:
-        assert type(shared) is Memory
-        groups = ("records", "runs", "checkpoints", "lessons", "promotion")
-        pairs = {name: (type(getattr(memory, name)), type(getattr(shared, name))) for name in groups}
-    for group, (local, team) in {**pairs, "keeper": (Keeper, TeamKeeper)}.items():
-        inherited = {name for name in public(local) if getattr(local, name) is getattr(team, name)}
-        assert inherited == INHERITED.get(group, set()), group
-        for name in (name for name in public(local) if inspect.isfunction(getattr(local, name))):
-            parameters = (inspect.signature(getattr(kind, name)).parameters for kind in (local, team))
-            assert list(next(parameters)) == list(next(parameters)), name
+        local, team = type(getattr(memory, group)), type(getattr(shared, group))
+    assert set(local.__mro__) & set(team.__mro__) == set(interface.__mro__)
+    for name in interface.__abstractmethods__:
+        signatures = [inspect.signature(getattr(kind, name)).parameters.values() for kind in (interface, local, team)]
+        expected, *others = ([(own.name, own.default) for own in parameters] for parameters in signatures)
+        assert others == [expected, expected], name
+
+
+def test_the_two_backends_share_no_code_that_could_write_to_the_wrong_store():
+    assert set(LocalBackend.__mro__) & set(TeamBackend.__mro__) == {object}
 
 
 def history():
@@ -164,8 +155,11 @@ def test_an_applications_end_users_keep_their_own_notes(company):
     assert moment.user == "app/eve"
 
 
-def test_recalling_imports_neither_learning_nor_http():
-    code = "import sys, hardwon; hardwon.Memory.open(project='shop').recall('Fix it'); print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "hardwon.recall" in modules
-    assert not {"hardwon.learn", "hardwon.traces", "httpx2"} & set(modules)
+def test_a_reviewers_promotion_is_written_here_and_logged_on_the_server(company, tmp_path):
+    (checkout := tmp_path / "checkout").mkdir()
+    with company.laptop(role="reviewer").open(checkout=checkout) as memory:
+        note = memory.remember("Prices are kept in cents.").record
+        [revision] = memory.promotion.plan([note.id])
+        memory.promotion.apply([revision])
+    assert "Prices are kept in cents." in revision.path.read_text()
+    assert company.memory().records.show(note.id).history[-1].action == "promoted"

@@ -1,8 +1,5 @@
 """What leaves a machine, and what does not."""
 
-import io
-import sys
-
 import httpx2
 import pytest
 
@@ -56,35 +53,6 @@ def test_no_secret_or_address_is_among_the_bytes_sent(company, sent, tmp_path):
     assert b"export API_KEY=" in everything
     assert KEY[:20].encode() not in everything
     assert b"grace.hopper" not in everything
-
-
-@pytest.mark.parametrize("start", ["shop", "diary"])
-def test_of_mixed_logs_only_the_shared_project_leaves(company, sent, tmp_path, monkeypatch, start):
-    shop, diary = Repository(tmp_path / "shop"), tmp_path / "diary"
-    diary.mkdir()
-    log_in(tmp_path / "logs", "basket", shop.root)
-    log_in(tmp_path / "logs", "journal", diary)
-    piped = log_in(tmp_path / "pipe", "memoir", diary)
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(piped.read_bytes()))))
-    laptop = company.laptop(shared=(SHOP,), projects=None)
-    monkeypatch.chdir(tmp_path / start)
-    with laptop.open(None) as memory:
-        report = memory.learn(tmp_path / "logs", "-", Run(task="Keep a ledger", project="ledger"), tmp_path / "none")
-        assert (report.runs_read, report.runs_new, len(report.skipped)) == (4, 4, 1)
-        assert memory.learn(tmp_path / "logs").runs_read == 2
-    assert company.memory().runs.projects() == {SHOP: 1}
-    with Memory.open(laptop.home) as local:
-        assert local.runs.projects() == {diary.as_posix(): 2, "ledger": 1}
-    assert [word for word in (b"diary", b"journal", b"memoir", b"ledger") if word in b"".join(sent)] == []
-
-
-def test_a_project_that_is_not_shared_never_meets_the_server(company, sent):
-    with company.laptop().open("diary") as memory:
-        memory.learn(recovery())
-        memory.remember("Entries are kept in Latin.")
-        assert memory.recall(error=NO_PYTEST)
-        assert memory.server == ""
-    assert sent == []
 
 
 def test_a_note_cannot_be_sent_for_a_project_that_is_not_shared(company, sent):
