@@ -22,7 +22,7 @@ _STOP_WORDS = frozenset(
 )
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = regex(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+")
-_ASCII_WORD = regex(r"\w+", re.ASCII)
+_ASCII_GAPS = "".join(own if own.isalnum() or own == "_" else " " for own in map(chr, range(128)))
 _IS_UNSPACED = regex(f"[{_UNSPACED}]")
 _PART = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Snowball's. It holds the GIL while it works, so threads may share it. `_stems` has the cache.
@@ -34,8 +34,10 @@ _REMEMBERED_WORDS = 32_768
 
 def terms(text: str) -> list[str]:
     """Distinct stems in order. An identifier gives itself and its parts; scripts without spaces give bigrams."""
-    words = dict.fromkeys((_ASCII_WORD if text.isascii() else _WORD).findall(text))
-    return list(dict.fromkeys(chain.from_iterable(map(_terms_of, words))))
+    if text.isascii():  # Nearly all text is, and this way is twice as fast.
+        found = map(_stems, [word for word in text.translate(_ASCII_GAPS).split() if len(word) <= _MAX_WORD])
+        return list(dict.fromkeys(chain.from_iterable(found)))
+    return list(dict.fromkeys(chain.from_iterable(map(_terms_of, dict.fromkeys(_WORD.findall(text))))))
 
 
 def stems(text: str) -> list[str]:
@@ -52,11 +54,13 @@ def _stem(word: str) -> str:
 def _terms_of(word: str) -> Iterable[str]:
     if not word.isascii() and _IS_UNSPACED.match(word):
         return (word[at : at + 2] for at in range(max(len(word) - 1, 1)))
-    return _stems(word) if len(word) <= _MAX_WORD and not word.isdigit() else ()
+    return _stems(word) if len(word) <= _MAX_WORD else ()
 
 
 @lru_cache(_REMEMBERED_WORDS)
 def _stems(word: str) -> tuple[str, ...]:
+    if word.isdigit():
+        return ()
     parts = _PART.findall(word) if word.isascii() and not (word.isalpha() and word.islower()) else []
     forms = (word.replace("_", "").lower(), *map(str.lower, parts))
     return tuple(_STEMMER.stemWord(form) for form in forms if len(form) > 1 and form not in _STOP_WORDS)

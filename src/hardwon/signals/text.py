@@ -24,7 +24,7 @@ _INVISIBLE = (
 _JOINERS = "\u200c\u200d\ufe00-\ufe0f"
 # Emoji, Persian and the Indic scripts need a selector, a joiner or both after a character of theirs.
 _JOINING = f"(?<=[^\x00-\x7f{_JOINERS}])(\ufe0f\u200d|[{_JOINERS}])[{_JOINERS}]*|[{_JOINERS}]+"
-_LOW_CONTROLS = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
+_PLAIN_ASCII = bytes([*b"\t\n", *range(0x20, 0x7F)])
 _TITLE_LENGTH = 90
 # As much of an output as is read from a log.
 _KEPT_LENGTH = 16_000
@@ -32,17 +32,20 @@ _KEPT_LENGTH = 16_000
 
 def printable(text: str) -> str:
     """Without terminal escapes and control or invisible characters, apart from tabs and line ends."""
-    # Nearly all text has none, and bytes are searched many times faster.
-    if text.isascii() and len(text.encode().translate(None, _LOW_CONTROLS)) == len(text):
-        return text
-    return visible(_CONTROL.sub("", text))
+    unusual = _unusual_characters(text)
+    return visible(_CONTROL.sub("", text) if unusual and _CONTROL.search(unusual) else text)
 
 
 def visible(text: str) -> str:
     """Without the characters that take no room, in which orders can hide from a reviewer."""
-    if text.isascii() or not re.search(f"[{_INVISIBLE}{_JOINERS}]", text):
+    if text.isascii() or not re.search(f"[{_INVISIBLE}{_JOINERS}]", _unusual_characters(text)):
         return text
     return re.sub(_JOINING, lambda joiners: joiners[1] or "", re.sub(f"[{_INVISIBLE}]", "", text))
+
+
+def _unusual_characters(text: str) -> str:
+    """The text without its plain ASCII, which is most of it. To drop that is many times faster than to search it."""
+    return text.encode("utf-8", "surrogatepass").translate(None, _PLAIN_ASCII).decode("utf-8", "surrogatepass")
 
 
 def without_briefings(text: str) -> str:
