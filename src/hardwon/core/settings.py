@@ -200,7 +200,9 @@ class Settings(Policy):
         return Caller(user=self.user, organization=self.organization, teams=self.teams)
 
     def for_project(self, project: str) -> Self:
-        own = dict(self.projects.get(project, {}))
+        if project not in self.projects:
+            return self
+        own = dict(self.projects[project])
         own["lifetimes"] = {**self.lifetimes, **own.get("lifetimes", {})}
         return replace(self, **own)
 

@@ -6,6 +6,7 @@ Wording only settles what a colon or a remark refers to. In doubt, text counts a
 """
 
 import re
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -59,6 +60,8 @@ class Parts(NamedTuple):
     """Some of it may have been typed after all, but none of it is evidence of what the person wants."""
 
 
+# Several learners read each message of a conversation, one after another.
+@lru_cache(maxsize=64)
 def split_message(message: str) -> Parts:
     """Both parts are empty for a message that no person sent, such as a notice in a run that an old release stored."""
     typed = typed_in(message)

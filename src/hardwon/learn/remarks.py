@@ -102,15 +102,18 @@ def remarks(message: str, *, is_reaction: bool = False) -> Iterator[Remark]:
         is_asked = is_list_of_rules or "asking" in openers or bool(_FROM_NOW_ON.search(words))
         if sentence.endswith((":", "：")):
             is_list_of_rules = is_asked
-        elif not _stands_alone(text):
             continue
         # Beside a request, "always sort by date" is part of what is requested.
-        elif is_asked or (_RULE.search(words) and (_WORK.search(words) or not has_task)):
-            yield Remark(text, Manner.INSTRUCTION)
+        if is_asked or (_RULE.search(words) and (_WORK.search(words) or not has_task)):
+            manner = Manner.INSTRUCTION
         elif _corrects(words, is_reaction=is_reaction, is_alone=len(sentences) == 1):
-            yield Remark(text, Manner.CORRECTION)
+            manner = Manner.CORRECTION
         elif _CONVENTION.search(words):
-            yield Remark(text, Manner.MENTION)
+            manner = Manner.MENTION
+        else:
+            continue
+        if _stands_alone(text):  # Last, since it is by far the slowest check.
+            yield Remark(text, manner)
 
 
 def reasons(rejection: str, call: str) -> Iterator[Remark]:

@@ -69,8 +69,8 @@ def withdraw(store: Transaction, project: str, kind: Kind, topic: str, *, keepin
 
     What only a change of the rules has left without support is deprecated instead; see `outdated`.
     """
-    for record in store.records.on(project, kind, topic):
-        if record.id not in keeping and not (store.rebuilds.is_stale(record.id) or outdated.former_runs(record)):
+    for record in store.records.on(project, kind, topic, other_than=keeping):
+        if not (store.rebuilds.is_stale(record.id) or outdated.former_runs(record)):
             ledger.erase(store, record, "withdrawn", "Its evidence no longer supports it.", is_automatic=True)
 
 

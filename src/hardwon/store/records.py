@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import fields
 from datetime import datetime
 from typing import Any
@@ -73,18 +73,17 @@ class Records(Part):
     def starting_with(self, prefix: str) -> list[Record]:
         return self._select(None, "id >= ? AND id < ?", prefix, prefix + "\uffff")
 
-    def on(self, project: str, kind: Kind, topic: str) -> list[Record]:
+    def on(self, project: str, kind: Kind, topic: str, *, other_than: Container[str | None] = ()) -> list[Record]:
         """However sensitive they are: what is learned anew must not overwrite what the learner cannot see."""
         if kind is Kind.INSIGHT:  # It may have left its project, and its id is its topic.
             self._caller.require(Role.WRITER)
             query = "SELECT * FROM records WHERE id = ? AND organization = ?"
-            return [_record(row) for row in self._db.execute(query, (topic, self._caller.organization))]
-        self._caller.require(Role.WRITER, project)
-        rows = self._db.execute(
-            f"SELECT * FROM records WHERE space = ? AND kind = ? AND {ON_TOPIC}",
-            (self._space(Scope.PROJECT, project), kind, topic, topic),
-        )
-        return [_record(row) for row in rows]
+            rows = self._db.execute(query, (topic, self._caller.organization))
+        else:
+            self._caller.require(Role.WRITER, project)
+            query = f"SELECT * FROM records WHERE space = ? AND kind = ? AND {ON_TOPIC}"
+            rows = self._db.execute(query, (self._space(Scope.PROJECT, project), kind, topic, topic))
+        return [_record(row) for row in rows if row["id"] not in other_than]
 
     def select(
         self, project: str | None = None, kinds: Collection[Kind] = (), statuses: Collection[Status] = ()

@@ -11,7 +11,8 @@ REMARK_CHARS = 16_000
 _ESCAPE_CODE = regex(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[@-Z\\^_=>78])?")
 _CLOSING = regex(r"</[\w -]+>")
 _LINE_END = regex(r"\r+\n?")
-_INJECTED = regex(r"\n?<(hardwon-memory|system-reminder|hook_context)(?: [^<>\n]*)?>")
+# With `\n?<` instead, `re` would try a match at every character.
+_INJECTED = regex(r"(?:\n<|<)(hardwon-memory|system-reminder|hook_context)(?: [^<>\n]*)?>")
 # A briefing that lost its end to a length limit is still a briefing.
 _CUT_BRIEFING = regex(r"^<hardwon-memory(?: [^>\n]*)?>$.*", re.DOTALL | re.MULTILINE)
 _CONTEXT_TAGS = (
@@ -127,7 +128,8 @@ def without_blocks(text: str, opening: re.Pattern[str]) -> str:
 
 def _without_injections(text: str) -> str:
     if "<" in text and ("<hardwon-memory" in text or "</system-reminder>" in text or "</hook_context>" in text):
-        return _CUT_BRIEFING.sub("", without_blocks(text, _INJECTED))
+        text = without_blocks(text, _INJECTED)
+        return _CUT_BRIEFING.sub("", text) if "<hardwon-memory" in text else text
     return text
 
 

@@ -114,8 +114,8 @@ class _File:
         before, _, after = known.rpartition(touch.old)
         before, after = before.rpartition("\n")[2], "" if touch.old.endswith("\n") else after.partition("\n")[0]
         # An edit may have several matches, or one in a line that the run has not seen.
-        places = {line for line in known.splitlines() if touch.old.strip().partition("\n")[0] in line}
-        if touch.old in before or (len(places) > 1 and "\n" not in touch.old) or not touch.new.strip():
+        is_repeated = "\n" not in touch.old and len(_lines_with(touch.old.strip(), known)) > 1
+        if touch.old in before or is_repeated or not touch.new.strip():
             return _written(act, touch, source), True
         return snippets.counted(before + touch.new + after, None), False
 
@@ -126,11 +126,15 @@ class _File:
 
     def _above(self, snippet: Snippet) -> list[str]:
         """The definition that a snippet is in, if the run saw all the lines between."""
-        texts = {line.number: line.text for line in self.lines}
+        texts = dict(self.lines)
         number = (snippet.line or 0) - 1
         while number in texts and not snippets.symbols(texts[number]):
             number -= 1
         return snippets.symbols(texts.get(number, ""))
+
+
+def _lines_with(part: str, text: str) -> set[str]:
+    return {line for line in text.splitlines() if part in line}
 
 
 def _written(act: Act, touch: Touch, source: str) -> list[Line]:
