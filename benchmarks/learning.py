@@ -52,6 +52,7 @@ class Learned(NamedTuple):
     keywords: Stage
     embeddings: Stage
     store_megabytes: float
+    runs: int
 
 
 def measure(data: Path, folder: Path, *, every: int = 1, times: int = 10, rounds: int = 3) -> Iterator[Row]:
@@ -118,7 +119,8 @@ def parse(files: list[Path]) -> float:
     return time.perf_counter() - start
 
 
-def learn(logs: list[Path], home: Path, runs: int) -> Learned:
+def learn(logs: list[Path], home: Path, runs: int | None = None) -> Learned:
+    """`runs` is how many the logs hold, if that is known."""
     watch, start = Watch(), time.perf_counter()
     from hardwon import Memory, Settings
 
@@ -132,11 +134,11 @@ def learn(logs: list[Path], home: Path, runs: int) -> Learned:
         learned = memory.learn(logs, progress=note)
         note("Done")
         memory.learn(progress=lambda stage, *_: stage == "Embedding" and sys.exit("The model could not embed."))
-    if learned.runs_new != runs or learned.skipped:
-        sys.exit(f"Only {learned.runs_new} of {runs} runs were learned: {learned.skipped}")
+    if runs not in (None, learned.runs_new) or learned.skipped:
+        sys.exit(f"Only {learned.runs_new} of {runs or 'the'} runs were learned: {learned.skipped}")
     size = sum(file.stat().st_size for file in home.rglob("*") if file.is_file())
     shutil.rmtree(home)
-    return Learned(stages["Embedding"], stages["Done"], size / 1e6)
+    return Learned(stages["Embedding"], stages["Done"], size / 1e6, learned.runs_new)
 
 
 class Watch:

@@ -12,11 +12,12 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import learning
+import real_history
 from rows import Row, report
 
 ROOT = Path(__file__).resolve().parents[1]
 # Learning comes first, since its processes would inherit this one's peak of memory.
-USUAL = ("learning", "warm", "cold", "tenfold", "projects", "step")
+USUAL = ("learning", "history", "warm", "cold", "tenfold", "projects", "step")
 ON_REQUEST = ("notes",)
 FETCH_MODEL = "from hardwon.providers.embedding import OnnxEmbedder; OnnxEmbedder().load(download=True)"
 
@@ -25,6 +26,9 @@ def measure(chosen: Collection[str], options: argparse.Namespace, folder: Path) 
     if "learning" in chosen:
         with tempfile.TemporaryDirectory() as scratch:
             yield from learning.measure(options.data, Path(scratch))
+    if "history" in chosen:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield from real_history.measure(options.data, Path(scratch))
 
     # Not at the top: learning's processes import this file again, and must pay for hardwon's imports themselves.
     import recalling
@@ -61,7 +65,7 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(USUAL)}, which is the default, and {ON_REQUEST[0]}")
     parser.add_argument("--records", type=int, default=10_000, help="of the smallest store; the others follow it")
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared", help="holds eval/ and traces/")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared", help="holds the data sets")
     parser.add_argument("--peer", type=Path, default=ROOT / ".bench/peer/bin/python", help="the Python that has mem0")
     parser.add_argument("--folder", type=Path, help="keeps the stores for the next run")
     options = parser.parse_args()
