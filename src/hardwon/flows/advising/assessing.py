@@ -1,30 +1,28 @@
 """A chat model's assessment of the artifacts and queries in a briefing. It is asked outside any transaction."""
 
 import logging
-from dataclasses import replace
 
-from hardwon import recall
 from hardwon.core.briefing import Query
 from hardwon.core.errors import ModelError
 from hardwon.core.record import Kind
 from hardwon.core.refinement import Relevance
-from hardwon.flows.advising.briefing import finding
 from hardwon.flows.context import Context
 from hardwon.providers.chat import ChatModel
 from hardwon.recall.finder import Match
-from hardwon.recall.freshness import Present
 from hardwon.recall.judging import judge
 
 logger = logging.getLogger("hardwon")
 
 
-def assessed(context: Context, query: Query, matches: list[Match], model: ChatModel) -> list[Match]:
-    """Drops what the model finds irrelevant, and adds what it finds relevant among the nearest artifacts.
+def assessed(
+    context: Context, query: Query, matches: list[Match], nearest: list[Match], model: ChatModel
+) -> list[Match]:
+    """Drops what the model finds irrelevant, and adds what it finds relevant among the `nearest` artifacts.
 
     Where it cannot tell, or fails, the scores decide.
     """
     chosen = {match.record.id for match in matches}
-    offered = [*matches, *(match for match in _nearest(context, query) if match.record.id not in chosen)]
+    offered = [*matches, *(match for match in nearest if match.record.id not in chosen)]
     judged = [own for own in offered if own.record.artifacts and own.record.kind in (Kind.ARTIFACT, Kind.COMMAND)]
     notes = [f"{match.record.content} {match.note}".strip() for match in judged]
     try:
@@ -45,13 +43,3 @@ def assessed(context: Context, query: Query, matches: list[Match], model: ChatMo
         for match in offered
         if (dropped.isdisjoint(match.record.artifacts) if match.record.kind is Kind.PAIR else match.record.id in chosen)
     ]
-
-
-def _nearest(context: Context, query: Query) -> list[Match]:
-    """The artifacts that the scores alone are not sure enough of to offer unasked."""
-    if query.kinds:
-        return []
-    meaning = context.embedding.meaning(context.caller, query.project, query.task)
-    query = replace(query, kinds=frozenset({Kind.ARTIFACT, Kind.PAIR}))
-    with finding(context, query, Present(context.files(), query.versions)) as finder:
-        return recall.select(finder, meaning)[0]

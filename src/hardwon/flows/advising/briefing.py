@@ -9,7 +9,7 @@ from hardwon import recall
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.errors import StoreError
 from hardwon.core.machine import this_machine
-from hardwon.core.record import Record
+from hardwon.core.record import Kind, Record
 from hardwon.flows.advising.rules_files import loaded_texts
 from hardwon.flows.context import Context
 from hardwon.policy import lifecycle
@@ -77,7 +77,17 @@ def _assessed(context: Context, query: Query, matches: list[Match], judge: "Chat
         return matches
     from hardwon.flows.advising.assessing import assessed
 
-    return assessed(context, query, matches, judge)
+    return assessed(context, query, matches, _nearest(context, query), judge)
+
+
+def _nearest(context: Context, query: Query) -> list[Match]:
+    """The artifacts that the scores alone are not sure enough of to offer unasked."""
+    if query.kinds:
+        return []
+    meaning = context.embedding.meaning(context.caller, query.project, query.task)
+    query = replace(query, kinds=frozenset({Kind.ARTIFACT, Kind.PAIR}))
+    with finding(context, query, Present(context.files(), query.versions)) as finder:
+        return recall.select(finder, meaning)[0]
 
 
 def _loaded(context: Context, agent: str = "") -> tuple[str, ...]:
