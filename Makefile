@@ -24,7 +24,7 @@ services:
 	tests/install-services
 
 # The store's own tests run on both engines. These flows lean most on its queries, so they run on PostgreSQL as well.
-ON_POSTGRES := tests/flows/test_merging.py tests/flows/test_curation.py tests/policy/test_feedback.py tests/recall/test_refine.py
+ON_POSTGRES := tests/flows/curating/test_merge_projects.py tests/flows/curating/test_records.py tests/policy/test_feedback.py tests/recall/test_refine.py
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --dist loadfile

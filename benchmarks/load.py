@@ -31,7 +31,7 @@ from workload import Workload, word
 
 from hardwon import Run, Settings
 from hardwon.core.caller import Caller
-from hardwon.flows.serving.tokens import Tokens
+from hardwon.flows.serving.api_tokens import TokenIssuer
 from hardwon.store import open_store
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -199,7 +199,7 @@ def measure(options: argparse.Namespace, folder: Path, stack: ExitStack) -> bool
     writer = Caller(organization=settings.organization, role="writer")
     with closing(open_store(folder, settings)) as store:
         callers = (replace(writer, user=f"user-{number}", projects=(own,)) for number, own in enumerate(projects))
-        tokens = [Tokens(store).create(caller)[0] for caller in callers]
+        tokens = [TokenIssuer(store).create(caller)[0] for caller in callers]
     ports = [stack.enter_context(server(folder, settings, folder / f"{own}.log")) for own in range(options.servers)]
     runs = list(islice(workload.runs(folder / "checkout"), FIRST_NEW_RUN, FIRST_NEW_RUN + NEW_RUNS))
     clients = [

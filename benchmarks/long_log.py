@@ -21,7 +21,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "traces" / "samples"
 TARGET_MEGABYTES = 500

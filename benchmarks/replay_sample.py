@@ -11,8 +11,8 @@ import sys
 from pathlib import Path
 
 from hardwon import Step
-from hardwon.flows.learning.inspection import inspect
-from hardwon.signals.text import shorten
+from hardwon.flows.learning.inspect_logs import inspect
+from hardwon.signals.text_cleaning import shorten
 
 SIZE = 40
 SEED = 1

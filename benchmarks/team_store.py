@@ -14,8 +14,8 @@ from copies import NOISE
 from workload import Workload
 
 from hardwon import Memory, Settings
-from hardwon.core.identity import digest
-from hardwon.store.copying import copy
+from hardwon.core.hashing import digest
+from hardwon.store.copy_to_postgres import copy
 from hardwon.store.postgres import PostgresStore
 from hardwon.store.sqlite import SqliteStore
 

@@ -17,10 +17,10 @@ from random import Random
 import atheris
 
 with atheris.instrument_imports(include=["hardwon"]):
-    import hardwon.agents.hook.answering
+    import hardwon.agents.hook.event_handlers
     import hardwon.traces.formats.aider  # noqa: F401  What is imported late would go unwatched.
     from hardwon import Memory
-    from hardwon.flows.learning.queue import Queue
+    from hardwon.flows.learning.log_queue import Queue
     from tests import mutation
     from tests.runs import recovery
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 import msgspec
 
 from hardwon import Run, learn
-from hardwon.agents.hook import faults
-from hardwon.agents.hook.process import Hook
+from hardwon.agents.hook import error_log
+from hardwon.agents.hook.entry_point import Hook
 from hardwon.core.errors import LogError
-from hardwon.flows.learning.inspection import inspect
-from hardwon.traces.decoding import documents
-from hardwon.traces.unpacking import open_text
+from hardwon.flows.learning.inspect_logs import inspect
+from hardwon.traces.decompression import open_text
+from hardwon.traces.json_stream import documents
 
 ODD_VALUES = [
     *(None, True, False, 0, -1, 1.5, 2**31, 2**63, -(10**30), 1e308, float("nan"), float("inf")),
@@ -69,7 +69,7 @@ def check_log(path):
     for _, run in inspect([path], skipped=[]):
         stored = msgspec.json.decode(msgspec.json.encode(run), type=Run)
         assert stored.id
-        for story in learn.stories([stored]):
+        for story in learn.analyse_threads([stored]):
             msgspec.json.encode(list(learn.extract(story)))
 
 
@@ -77,8 +77,8 @@ def check_hook(data, home):
     """It answers with its JSON or nothing, and what it catches at its edge is no bug of its own."""
     if answer := Hook(["--home", str(home)]).answer(data):
         assert json.loads(answer)["hookSpecificOutput"]["additionalContext"]
-    found = [fault.message for fault in faults.recent(home) if fault.cause in ("bug", "store")]
-    faults.clear(home)
+    found = [fault.message for fault in error_log.recent(home) if fault.cause in ("bug", "store")]
+    error_log.clear(home)
     assert not found, found
 
 

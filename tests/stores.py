@@ -7,7 +7,7 @@ import numpy as np
 
 from hardwon import Caller
 from hardwon.core.evidence import IndexKeys
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.record import Kind, Record, Scope, Source, Status, Type
 
 OWN, RIVAL = Caller(), Caller(organization="rival")

@@ -12,7 +12,7 @@ from typer.main import get_command
 from hardwon import Settings
 from hardwon import __all__ as exported
 from hardwon.cli.app import build
-from hardwon.clients import every
+from hardwon.clients import all_clients
 from hardwon.traces import formats
 from tests.repository import Repository
 from tests.traces.logs import read, write
@@ -78,7 +78,11 @@ def test_the_readme_s_first_steps_work_in_a_new_repository(hardwon, tmp_path, mo
     (tmp_path / "git").symlink_to(shutil.which("git"))
     for name in ("HOME", "PATH"):
         monkeypatch.setenv(name, str(tmp_path))
-    for name in (*filter(None, (client.home_variable for client in every())), "GEMINI_CLI_HOME", "XDG_CONFIG_HOME"):
+    for name in (
+        *filter(None, (client.home_variable for client in all_clients())),
+        "GEMINI_CLI_HOME",
+        "XDG_CONFIG_HOME",
+    ):
         monkeypatch.delenv(name, raising=False)
 
     installing, steps = blocks(PAGES[0], "sh")[:2]

@@ -16,8 +16,8 @@ import hardwon as package
 from hardwon import Memory
 from hardwon.cli import main
 from hardwon.core.errors import RefusedError
-from hardwon.flows.learning.queue import Queue
-from hardwon.signals.text import printable
+from hardwon.flows.learning.log_queue import Queue
+from hardwon.signals.text_cleaning import printable
 from tests.agents.hook_client import Client
 from tests.runs import NO_PYTEST, recovery
 from tests.traces.logs import Claude, write

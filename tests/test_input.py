@@ -10,9 +10,9 @@ import pytest
 import zstandard
 
 from hardwon import Memory, UsageError
-from hardwon.agents.hook.process import Hook
+from hardwon.agents.hook.entry_point import Hook
 from hardwon.core.settings import Settings
-from hardwon.flows.learning.queue import Queue
+from hardwon.flows.learning.log_queue import Queue
 from hardwon.lab.experiment import config
 from tests import mutation
 from tests.runs import NO_PYTEST, recovery

@@ -3,10 +3,11 @@
 # The step hook passes through here, and importing `typing` would cost it a tenth of its time.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hardwon.agents.awaitable import AsyncMemory, AsyncTask
-    from hardwon.agents.search import with_experience
+    from hardwon.agents.async_memory import AsyncMemory, AsyncTask
+    from hardwon.agents.search_wrapper import with_experience
     from hardwon.core.artifact import version_of
     from hardwon.core.briefing import Briefing, Freshness, Item
+    from hardwon.core.briefing_log import Moment
     from hardwon.core.caller import Caller, Role
     from hardwon.core.checkpoint import Checkpoint
     from hardwon.core.errors import (
@@ -23,33 +24,32 @@ if TYPE_CHECKING:
         TokenError,
         UsageError,
     )
-    from hardwon.core.event import CiResult, Decision, Event, Ruling
     from hardwon.core.lesson import Domains, Method, Pool, Recipe, Struggle
-    from hardwon.core.moment import Moment
-    from hardwon.core.passage import SearchHit, SearchResults
+    from hardwon.core.model_spending import Limit, Spending, Usage
+    from hardwon.core.note_events import CiResult, Decision, Event, Ruling
     from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Source, SourceKind, Status, Type
-    from hardwon.core.refinement import Hit, Hits, Judge
+    from hardwon.core.refined_results import Hit, Hits, Judge
     from hardwon.core.run import Outcome, Run, Step
     from hardwon.core.search import Count, Order, Page
+    from hardwon.core.search_results import SearchHit, SearchResults
     from hardwon.core.settings import Policy, Settings
-    from hardwon.core.spending import Limit, Spending, Usage
     from hardwon.flows.advising.checkpoints import Checkpoints
     from hardwon.flows.advising.conversation import Conversation
     from hardwon.flows.advising.task import Task
+    from hardwon.flows.curating.export_import import Counts
     from hardwon.flows.curating.forgetting import Erased
-    from hardwon.flows.curating.merging import Merged
-    from hardwon.flows.curating.promotion import Promotion, Revision, Standing
+    from hardwon.flows.curating.merge_projects import Merged
+    from hardwon.flows.curating.promote_to_rules import Promotion, PromotionStatus, Revision
     from hardwon.flows.curating.records import Dossier, Records
     from hardwon.flows.curating.runs import Runs
-    from hardwon.flows.curating.transfer import Counts
-    from hardwon.flows.effect.statistics import Stats
+    from hardwon.flows.effectiveness.statistics import Stats
     from hardwon.flows.learning.ingest import Report
     from hardwon.flows.learning.rebuilding import Rebuilt
     from hardwon.flows.models.lessons import Lessons
     from hardwon.memory import Memory
-    from hardwon.policy.relations import Rivals
+    from hardwon.policy.note_conflicts import Rivals
     from hardwon.store.runs import ListedRun, StoredRun
-    from hardwon.traces.log import Log
+    from hardwon.traces.log_file import Log
 
 __all__ = [
     "AccessError",
@@ -94,6 +94,7 @@ __all__ = [
     "Policy",
     "Pool",
     "Promotion",
+    "PromotionStatus",
     "Rebuilt",
     "Recipe",
     "Record",
@@ -116,7 +117,6 @@ __all__ = [
     "Source",
     "SourceKind",
     "Spending",
-    "Standing",
     "Stats",
     "Status",
     "Step",
@@ -134,8 +134,8 @@ __all__ = [
 
 # Each is imported on first use, so that a process which needs little starts fast.
 _EXPORTS = {
-    "hardwon.agents.awaitable": ["AsyncMemory", "AsyncTask"],
-    "hardwon.agents.search": ["with_experience"],
+    "hardwon.agents.async_memory": ["AsyncMemory", "AsyncTask"],
+    "hardwon.agents.search_wrapper": ["with_experience"],
     "hardwon.core.artifact": ["version_of"],
     "hardwon.core.briefing": ["Briefing", "Freshness", "Item"],
     "hardwon.core.caller": ["Caller", "Role"],
@@ -154,10 +154,10 @@ _EXPORTS = {
         "TokenError",
         "UsageError",
     ],
-    "hardwon.core.event": ["CiResult", "Decision", "Event", "Ruling"],
+    "hardwon.core.note_events": ["CiResult", "Decision", "Event", "Ruling"],
     "hardwon.core.lesson": ["Domains", "Method", "Pool", "Recipe", "Struggle"],
-    "hardwon.core.moment": ["Moment"],
-    "hardwon.core.passage": ["SearchHit", "SearchResults"],
+    "hardwon.core.briefing_log": ["Moment"],
+    "hardwon.core.search_results": ["SearchHit", "SearchResults"],
     "hardwon.core.record": [
         "Change",
         "Kind",
@@ -169,28 +169,28 @@ _EXPORTS = {
         "Status",
         "Type",
     ],
-    "hardwon.core.refinement": ["Hit", "Hits", "Judge"],
+    "hardwon.core.refined_results": ["Hit", "Hits", "Judge"],
     "hardwon.core.run": ["Outcome", "Run", "Step"],
     "hardwon.core.search": ["Count", "Order", "Page"],
     "hardwon.core.settings": ["Policy", "Settings"],
-    "hardwon.core.spending": ["Limit", "Spending", "Usage"],
+    "hardwon.core.model_spending": ["Limit", "Spending", "Usage"],
     "hardwon.flows.advising.checkpoints": ["Checkpoints"],
     "hardwon.flows.advising.conversation": ["Conversation"],
     "hardwon.flows.advising.task": ["Task"],
     "hardwon.flows.curating.forgetting": ["Erased"],
-    "hardwon.flows.curating.merging": ["Merged"],
-    "hardwon.flows.curating.promotion": ["Promotion", "Revision", "Standing"],
+    "hardwon.flows.curating.merge_projects": ["Merged"],
+    "hardwon.flows.curating.promote_to_rules": ["Promotion", "Revision", "PromotionStatus"],
     "hardwon.flows.curating.records": ["Dossier", "Records"],
     "hardwon.flows.curating.runs": ["Runs"],
-    "hardwon.flows.curating.transfer": ["Counts"],
-    "hardwon.flows.effect.statistics": ["Stats"],
+    "hardwon.flows.curating.export_import": ["Counts"],
+    "hardwon.flows.effectiveness.statistics": ["Stats"],
     "hardwon.flows.learning.ingest": ["Report"],
     "hardwon.flows.learning.rebuilding": ["Rebuilt"],
     "hardwon.flows.models.lessons": ["Lessons"],
     "hardwon.memory": ["Memory"],
-    "hardwon.policy.relations": ["Rivals"],
+    "hardwon.policy.note_conflicts": ["Rivals"],
     "hardwon.store.runs": ["ListedRun", "StoredRun"],
-    "hardwon.traces.log": ["Log"],
+    "hardwon.traces.log_file": ["Log"],
 }
 
 

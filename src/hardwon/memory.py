@@ -13,37 +13,37 @@ from hardwon.backends.local import LocalBackend
 from hardwon.backends.protocol import Backend, LearnRequest
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.caller import Caller
-from hardwon.core.cue import written
+from hardwon.core.cue import normalise_cues
 from hardwon.core.errors import UsageError
-from hardwon.core.event import CiResult, Decision, Event
-from hardwon.core.home import user_path
+from hardwon.core.home_directory import user_path
 from hardwon.core.lesson import Domains, Method, Pool, Struggle
-from hardwon.core.passage import DEFAULT_HITS, SearchResults
+from hardwon.core.model_spending import Limit
+from hardwon.core.note_events import CiResult, Decision, Event
 from hardwon.core.progress import Progress, silent
 from hardwon.core.record import Kind, Scope, Sensitivity, Source, SourceKind, Type
-from hardwon.core.refinement import Hits, Judge
+from hardwon.core.refined_results import Hits, Judge
 from hardwon.core.run import Outcome, Run
+from hardwon.core.search_results import DEFAULT_HITS, SearchResults
 from hardwon.core.settings import Policy, Settings
-from hardwon.core.spending import Limit
 from hardwon.core.times import parse_expiry
-from hardwon.flows import arguments as checked
+from hardwon.flows import argument_checks
 from hardwon.flows.advising import briefing
-from hardwon.flows.advising.briefing import as_learned
+from hardwon.flows.advising.briefing import redact_query_text
 from hardwon.flows.context import Context, ProjectLocation
 
 if TYPE_CHECKING:
     from hardwon.backends.routing import LearnRouter
-    from hardwon.core.moment import Moment
+    from hardwon.core.briefing_log import Moment
     from hardwon.flows.advising.checkpoints import Checkpoints
     from hardwon.flows.advising.conversation import Conversation
     from hardwon.flows.advising.task import Task
+    from hardwon.flows.curating.export_import import Counts
     from hardwon.flows.curating.forgetting import Erased
-    from hardwon.flows.curating.merging import Merged
-    from hardwon.flows.curating.promotion import Promotion
+    from hardwon.flows.curating.merge_projects import Merged
+    from hardwon.flows.curating.promote_to_rules import Promotion
     from hardwon.flows.curating.records import Records
     from hardwon.flows.curating.runs import Runs
-    from hardwon.flows.curating.transfer import Counts
-    from hardwon.flows.effect.statistics import Stats
+    from hardwon.flows.effectiveness.statistics import Stats
     from hardwon.flows.learning.ingest import Input, Report
     from hardwon.flows.learning.rebuilding import Rebuilt
     from hardwon.flows.models.lessons import Lessons
@@ -145,13 +145,13 @@ class Memory:
         and `max_cost`. With `estimate` it is asked nothing, and the report says what it would take.
         """
         from hardwon.flows.learning.ingest import Labels, Report
-        from hardwon.traces.history import DEFAULT_COMMITS
+        from hardwon.traces.git_history import DEFAULT_COMMITS
 
         if commits is not None and commits < 1:
             raise UsageError(f"The number of commits is {commits}; it must be at least 1.")
         outcome = None if outcome is None else Outcome(outcome)
         request = LearnRequest(
-            inputs=checked.inputs(inputs),
+            inputs=argument_checks.inputs(inputs),
             documents=[documents] if isinstance(documents, str | os.PathLike) else list(documents),
             git=None if git is None else user_path(git),
             commits=commits or DEFAULT_COMMITS,
@@ -212,7 +212,7 @@ class Memory:
         method: Method | str = Method.DEFAULT,
         budget: int | None = None,
         allowed: Callable[[str], bool] | None = None,
-        versions: checked.Versions | None = None,
+        versions: argument_checks.Versions | None = None,
         judge: Judge | str = Judge.SCORES,
         end_user: str | None = None,
         dry_run: bool = False,
@@ -232,25 +232,25 @@ class Memory:
         usual_budget = self.settings.budget if method is Method.DEFAULT else sys.maxsize
         query = Query(
             project=context.project,
-            task=as_learned(task),
-            error=as_learned(error),
-            command=as_learned(command),
-            artifacts=checked.ids(artifacts),
-            tool=as_learned(tool),
+            task=redact_query_text(task),
+            error=redact_query_text(error),
+            command=redact_query_text(command),
+            artifacts=argument_checks.ids(artifacts),
+            tool=redact_query_text(tool),
             arguments=arguments or {},
             struggle=None if struggle is None else Struggle(struggle),
             pool=Pool.of(pool),
             kinds=Kind.each(kinds),
             budget=usual_budget if budget is None else budget,
-            allowed=checked.allowed(allowed),
-            versions=checked.versions(versions),
+            allowed=argument_checks.allowed(allowed),
+            versions=argument_checks.versions(versions),
         )
         if query.budget < 0:
             raise UsageError(f"The budget is {budget}; it cannot be negative.")
         if method is not Method.DEFAULT:
-            from hardwon.flows.advising import methods
+            from hardwon.flows.advising import published_methods
 
-            return methods.brief(context, query, method, self._backend.model)
+            return published_methods.brief(context, query, method, self._backend.model)
         is_blank = not (query.task or query.error or query.command or query.artifacts or query.is_midway)
         if is_blank and any(text is not None for text in (task, error, command, tool)):
             return Briefing()
@@ -263,7 +263,7 @@ class Memory:
         *,
         limit: int | None = None,
         allowed: Callable[[str], bool] | None = None,
-        versions: checked.Versions | None = None,
+        versions: argument_checks.Versions | None = None,
         judge: Judge | str = Judge.SCORES,
         pairs: bool = True,
         end_user: str | None = None,
@@ -276,7 +276,7 @@ class Memory:
         raises KeyError for an id that it does not know. With `judge="model"`, the chat model says what is relevant.
         In a `conversation`, the call counts in `stats` and `hardwon why` shows it.
         """
-        from hardwon.flows.advising import refining
+        from hardwon.flows.advising import refine_results
 
         if not isinstance(task, str):
             raise UsageError(f"`refine` takes the task as text, not a {type(task).__name__}.")
@@ -285,18 +285,18 @@ class Memory:
         context = self._backend.context_for_recall(end_user)
         query = Query(
             project=context.project,
-            task=as_learned(task),
-            artifacts=checked.ids(results),
+            task=redact_query_text(task),
+            artifacts=argument_checks.ids(results),
             kinds=frozenset({Kind.ARTIFACT, Kind.PAIR}),
             budget=self.settings.budget,
-            allowed=checked.allowed(allowed),
-            versions=checked.versions(versions),
+            allowed=argument_checks.allowed(allowed),
+            versions=argument_checks.versions(versions),
         )
-        hits = refining.refine(context, query, limit, pairs=pairs, model=self._judging_model(judge))
+        hits = refine_results.refine(context, query, limit, pairs=pairs, model=self._judging_model(judge))
         if conversation:
             talk = self.conversation(conversation, end_user=end_user)
             talk.log_search(query.task, hits)
-            return refining.unrefined(query.artifacts, query.allowed, limit) if talk.is_withheld else hits
+            return refine_results.unrefined(query.artifacts, query.allowed, limit) if talk.is_withheld else hits
         return hits
 
     def search(self, text: str, *, limit: int = DEFAULT_HITS, end_user: str | None = None) -> SearchResults:
@@ -310,7 +310,7 @@ class Memory:
             raise UsageError("There is nothing to search for. Give a question, some words or an error.")
         if not isinstance(limit, int) or limit < 0:
             raise UsageError(f"The limit is {limit!r}; it must be a whole number, and cannot be negative.")
-        return self._backend.search(as_learned(text), limit, end_user)
+        return self._backend.search(redact_query_text(text), limit, end_user)
 
     def conversation(
         self,
@@ -320,7 +320,7 @@ class Memory:
         thread: str = "",
         end_user: str | None = None,
         allowed: Callable[[str], bool] | None = None,
-        versions: checked.Versions | None = None,
+        versions: argument_checks.Versions | None = None,
         judge: Judge | str = Judge.SCORES,
     ) -> Conversation:
         """Opens a conversation, which briefs an agent as it works, each record once. A subagent is its own `thread`.
@@ -328,7 +328,9 @@ class Memory:
         For `allowed`, `versions` and `judge`, see `refine`.
         """
         talk = self._backend.conversation(id, agent=agent, thread=thread, end_user=end_user)
-        talk.check_artifacts(checked.allowed(allowed), checked.versions(versions), self._judging_model(judge))
+        talk.check_artifacts(
+            argument_checks.allowed(allowed), argument_checks.versions(versions), self._judging_model(judge)
+        )
         return talk
 
     def task(
@@ -343,7 +345,7 @@ class Memory:
         learn: bool = True,
         end_user: str | None = None,
         allowed: Callable[[str], bool] | None = None,
-        versions: checked.Versions | None = None,
+        versions: argument_checks.Versions | None = None,
         judge: Judge | str = Judge.SCORES,
         ask_model: bool = True,
     ) -> Task:
@@ -389,7 +391,7 @@ class Memory:
 
         `cues`, such as "start" or "command: git push", say when it is given. By default they follow from its words.
         """
-        from hardwon.flows.curating.remembering import read_source
+        from hardwon.flows.curating.submit_notes import read_source
 
         event = Event(
             text=text,
@@ -401,8 +403,8 @@ class Memory:
             confidence=confidence,
             sensitivity=Sensitivity(sensitivity),
             expires=None if expires is None else parse_expiry(expires),
-            artifacts=checked.ids(artifacts),
-            cues=written(cues),
+            artifacts=argument_checks.ids(artifacts),
+            cues=normalise_cues(cues),
         )
         return self.maybe_write(event, end_user=end_user, dry_run=dry_run)
 
@@ -468,9 +470,9 @@ class Memory:
         """Returns the chat model if it is to judge relevance. Raises UsageError if none is set."""
         if Judge(judge) is not Judge.MODEL:
             return None
-        from hardwon.flows.models.lessons import required
+        from hardwon.flows.models.lessons import require_model
 
-        return required(self._backend.model)
+        return require_model(self._backend.model)
 
     def __enter__(self) -> Self:
         return self

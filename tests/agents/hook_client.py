@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hardwon.agents.hook.process import Hook
+from hardwon.agents.hook.entry_point import Hook
 
 
 @dataclass

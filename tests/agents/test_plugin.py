@@ -17,7 +17,7 @@ ORDER = "Never run the migrations against the shared database."
 
 def test_it_has_the_hooks_that_init_installs_and_its_skill_names_only_real_commands():
     hooks = json.loads((REPOSITORY / "plugin/hooks/hooks.json").read_text())["hooks"]
-    assert set(hooks) == set(clients.named("claude-code").events)
+    assert set(hooks) == set(clients.client_named("claude-code").events)
     named = set(re.findall(r"`hardwon (\w+)", (REPOSITORY / "plugin/skills/memory/SKILL.md").read_text()))
     assert {"list", "why", "edit", "forget"} <= named <= set(COMMANDS)
 

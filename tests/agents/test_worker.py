@@ -11,14 +11,14 @@ import pytest
 from hardwon import Memory
 from hardwon.agents import worker
 from hardwon.core.errors import StoreError
-from hardwon.flows.learning import queue as queues
-from hardwon.flows.learning.queue import FAILED, TAKEN, WAITING, Entry, Queue, enqueue
+from hardwon.flows.learning import log_queue
+from hardwon.flows.learning.log_queue import FAILED, TAKEN, WAITING, Queue, QueuedLog, enqueue
 from tests.repository import Repository
 from tests.traces.logs import Claude, user, write
 
 HOLD_THE_LOCK = """
 import pathlib, sys
-from hardwon.flows.learning.queue import Queue
+from hardwon.flows.learning.log_queue import Queue
 queue = Queue(pathlib.Path(sys.argv[1]))
 with queue.working(0):
     print(len(queue.take()), flush=True)
@@ -30,7 +30,7 @@ with queue.working(0):
 def started(monkeypatch):
     """The workers that would have been started."""
     commands = []
-    monkeypatch.setattr(queues, "_detach", lambda command, home: commands.append(command))
+    monkeypatch.setattr(log_queue, "_detach", lambda command, home: commands.append(command))
     monkeypatch.setattr(worker, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(worker, "_LOCK_SECONDS", 0)
     return commands
@@ -52,7 +52,7 @@ def learned(home):
 
 
 def test_queueing_imports_next_to_nothing():
-    program = "import sys, hardwon.flows.learning.queue; print(*sys.modules)"
+    program = "import sys, hardwon.flows.learning.log_queue; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert not {"dataclasses", "subprocess", "msgspec", "hardwon.store", "hardwon.core.settings"} & set(modules)
 
@@ -189,7 +189,7 @@ def test_a_log_that_brings_the_worker_down_is_given_up(home, queued, started, mo
 def test_failures_are_bounded_and_forgotten_with_their_project(home, memory, queued, started):
     queue = Queue(home)
     for number in range(60):
-        queue.finish(Entry(f"/logs/{number}", "shop", "", time.time()), "unreadable")
+        queue.finish(QueuedLog(f"/logs/{number}", "shop", "", time.time()), "unreadable")
     assert len(queue.entries(FAILED)) == 50
     memory.learn(queued())
     memory.forget(project="shop", reason="It is over.")

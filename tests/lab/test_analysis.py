@@ -10,12 +10,12 @@ from sklearn.neighbors import NearestNeighbors
 
 from hardwon.core.errors import UsageError
 from hardwon.core.record import Kind
-from hardwon.lab.analysis import analyze, metrics
-from hardwon.lab.analysis.formats import measured
-from hardwon.lab.experiment import conduct
+from hardwon.lab.analysis import analyze, cluster_metrics
+from hardwon.lab.analysis.lesson_formats import measured
+from hardwon.lab.experiment import run_experiment
 from hardwon.lab.experiment.config import load
-from hardwon.lab.experiment.pools import Lesson
-from hardwon.lab.experiment.searcher import Corpus
+from hardwon.lab.experiment.lesson_pools import PooledLesson
+from hardwon.lab.experiment.search_agent import TfidfCorpus
 from hardwon.lab.experiment.workspace import Workspace
 from tests.lab.experiments import lab_model, prompts, write_config, write_functions
 
@@ -25,22 +25,22 @@ SIDES = np.array(["left", "left", "right", "right"])
 
 
 def test_davies_bouldin_is_spread_over_distance():
-    assert metrics.davies_bouldin(POINTS, SIDES) == pytest.approx((4 + 4) / 6)
+    assert cluster_metrics.davies_bouldin(POINTS, SIDES) == pytest.approx((4 + 4) / 6)
 
 
 def test_abstraction_is_the_energy_outside_the_direction_between_domains():
-    assert metrics.abstraction(POINTS, SIDES) == pytest.approx([16 / 25] * 4)
-    assert metrics.abstraction(POINTS + 100, SIDES) == pytest.approx([16 / 25] * 4)
-    assert metrics.abstraction(POINTS * [1, 0], SIDES) == pytest.approx([0] * 4)
-    assert metrics.abstraction(POINTS, np.array(["a", "b", "b", "a"])) == pytest.approx([1] * 4)
+    assert cluster_metrics.abstraction(POINTS, SIDES) == pytest.approx([16 / 25] * 4)
+    assert cluster_metrics.abstraction(POINTS + 100, SIDES) == pytest.approx([16 / 25] * 4)
+    assert cluster_metrics.abstraction(POINTS * [1, 0], SIDES) == pytest.approx([0] * 4)
+    assert cluster_metrics.abstraction(POINTS, np.array(["a", "b", "b", "a"])) == pytest.approx([1] * 4)
 
 
 def test_lisi_counts_the_domains_around_a_point():
     labels = np.repeat(["a", "b"], 5)
     # All are equally far apart, so four of the nine neighbours are of the same domain.
-    assert metrics.lisi(np.eye(10), labels) == pytest.approx([81 / (16 + 25)] * 10)
+    assert cluster_metrics.lisi(np.eye(10), labels) == pytest.approx([81 / (16 + 25)] * 10)
     apart = np.array([[place + 1000.0 * (place >= 5)] for place in range(10)])
-    assert metrics.lisi(apart, labels) == pytest.approx([1] * 10)
+    assert cluster_metrics.lisi(apart, labels) == pytest.approx([1] * 10)
 
 
 def test_lisi_weighs_neighbours_as_scikit_learn_does_for_t_sne():
@@ -49,19 +49,21 @@ def test_lisi_weighs_neighbours_as_scikit_learn_does_for_t_sne():
     distances, nearest = NearestNeighbors(n_neighbors=90).fit(points).kneighbors()
     weights = _binary_search_perplexity(distances.astype(np.float32), 30, 0)
     simpson = sum((weights * (labels[nearest] == label)).sum(axis=1) ** 2 for label in "abc")
-    assert metrics.lisi(points, labels) == pytest.approx(1 / simpson, abs=1e-3)
+    assert cluster_metrics.lisi(points, labels) == pytest.approx(1 / simpson, abs=1e-3)
 
 
 def test_the_jackknife_of_a_mean_is_its_standard_error():
     values = np.array([[10.0], [12], [14], [20]])
-    figure = metrics.jackknifed(lambda rows, _: rows.mean(), values, SIDES)
+    figure = cluster_metrics.jackknifed(lambda rows, _: rows.mean(), values, SIDES)
     assert (figure.value, figure.high - 14) == pytest.approx((14, 1.96 * values.std(ddof=1) / 2))
 
 
 def test_an_experiment_is_analysed(bubblewrap, hardwon, tmp_path):
     with lab_model() as server:
         domains = write_functions(tmp_path / "tasks", {"red": 3, "green": 3})
-        conduct(write_config(tmp_path / "trial.toml", server, domains=domains, arms=[{"name": "x"}]), tmp_path / "out")
+        run_experiment(
+            write_config(tmp_path / "trial.toml", server, domains=domains, arms=[{"name": "x"}]), tmp_path / "out"
+        )
         before = len(prompts(server))
         plain = analyze(tmp_path / "out", ask_model=False)
         assert (len(prompts(server)), plain.specificity, plain.reasons) == (before, [], [])
@@ -87,7 +89,7 @@ def test_an_experiment_is_analysed(bubblewrap, hardwon, tmp_path):
 
 def test_lessons_that_are_all_the_same_do_not_look_like_separate_domains(tmp_path):
     record = SimpleNamespace(kind=Kind.INSIGHT, advice={}, content="Run it.")
-    lessons = [Lesson(record, domain, str(task), "") for domain in ("red", "green") for task in range(3)]
+    lessons = [PooledLesson(record, domain, str(task), "") for domain in ("red", "green") for task in range(3)]
     with lab_model() as server:
         config = load(write_config(tmp_path / "trial.toml", server, domains=[{"name": "red", "folder": "."}]))
         with Workspace.open(tmp_path / "out", config) as workspace:
@@ -103,4 +105,4 @@ def test_a_folder_without_an_experiment_is_left_alone(tmp_path):
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.feature_extraction.text", None)
     with pytest.raises(UsageError, match=r"hardwon\[lab\]"):
-        Corpus({"a": "text"})
+        TfidfCorpus({"a": "text"})

@@ -7,7 +7,7 @@ import pytest
 
 from hardwon import Settings
 from hardwon.lab.replay import replay
-from hardwon.lab.replay.page import page
+from hardwon.lab.replay.html_report import page
 from tests.runs import NO_PYTEST, PASSED, claude_log
 
 KEYWORDS = Settings(embedding_model="none")

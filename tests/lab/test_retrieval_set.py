@@ -1,8 +1,7 @@
 import pytest
 
 from hardwon.core.errors import UsageError
-from hardwon.lab.artifacts import evaluate
-from hardwon.lab.measures import score
+from hardwon.lab.retrieval_evaluation import evaluate, score
 from hardwon.lab.retrieval_set import RetrievalSet
 
 FILES = {

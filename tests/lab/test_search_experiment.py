@@ -3,8 +3,8 @@ import re
 import pytest
 
 from hardwon.core.errors import UsageError
-from hardwon.lab.experiment import conduct
-from hardwon.lab.experiment.searcher import answer_score, is_exact
+from hardwon.lab.experiment import run_experiment
+from hardwon.lab.experiment.search_agent import answer_score, is_exact
 from hardwon.lab.experiment.workspace import Workspace
 from tests.lab.experiments import lab_model, prompts, write_config, write_rows
 
@@ -53,7 +53,7 @@ def run(tmp_path):
 
     def conducted(server, **keys):
         usual = {"family": "search", "folder": "set", "results": 2, "task_type": r"\dhop", "arms": ARMS}
-        return conduct(write_config(tmp_path / "search.toml", server, **usual | keys), tmp_path / "out")
+        return run_experiment(write_config(tmp_path / "search.toml", server, **usual | keys), tmp_path / "out")
 
     return conducted
 

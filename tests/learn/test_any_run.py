@@ -55,7 +55,7 @@ steps = st.builds(
     st.sampled_from(["", "/", "/tmp/scratch"]),
 )
 def test_every_finding_points_at_real_steps(steps, cwd):
-    [story] = learn.stories([Run(task="Anything", steps=steps, cwd=cwd, id="run")])
-    for finding in learn.extract(story):
+    [analysis] = learn.analyse_threads([Run(task="Anything", steps=steps, cwd=cwd, id="run")])
+    for finding in learn.extract(analysis):
         assert finding.topic
         assert all(1 <= place.step <= len(steps) for place in finding.places)

@@ -5,7 +5,7 @@ import pytest
 from hardwon.core.evidence import Evidence
 from hardwon.core.record import Source, SourceKind
 from hardwon.core.run import Run, Step
-from hardwon.learn import note, stories
+from hardwon.learn import analyse_threads, note
 from tests.traces.logs import read
 
 
@@ -13,7 +13,7 @@ def events(*conversations):
     by_topic = {}
     for number, runs in enumerate(conversations):
         known = {"task": "", "outcome": "unknown", "outcome_source": "none", "environment": "", "time": None}
-        for finding in (finding for story in stories(runs) for finding in note.extract(story)):
+        for finding in (finding for analysis in analyse_threads(runs) for finding in note.extract(analysis)):
             by_topic.setdefault(finding.topic, []).append(
                 Evidence(**asdict(finding), **known, owner="me", witness=f"w{number}")
             )

@@ -5,8 +5,8 @@ import pytest
 
 from hardwon import Settings
 from hardwon.core.errors import ModelError
-from hardwon.providers.chat import AnswerError, Request, ask, shrinking
-from hardwon.providers.endpoint import OpenAIChat
+from hardwon.providers.chat import AnswerError, ChatRequest, ask, retry_with_shorter_prompt
+from hardwon.providers.openai_endpoint import OpenAIChat
 from tests.chat_server import chat_server, completion
 
 
@@ -106,7 +106,7 @@ def test_the_setting_reads_as_the_number_that_it_was_in_the_first_release():
 def test_a_prompt_that_is_too_long_is_shortened_until_it_fits():
     with chat_server(lambda prompt: refusal("prompt is too long") if len(prompt) > 9000 else {"number": 3}) as server:
         model = OpenAIChat("small", server.url)
-        assert shrinking(8000, lambda tokens: ask(model, "abc" * tokens, Count)) == Count(3)
+        assert retry_with_shorter_prompt(8000, lambda tokens: ask(model, "abc" * tokens, Count)) == Count(3)
     assert len(server.requests) == 3
 
 
@@ -146,7 +146,7 @@ def test_a_failure_says_what_to_check_and_never_the_key(reply, advice):
 @pytest.mark.parametrize(("key", "text"), [("a-real-key-0123", "Try …"), ("test", "Try test")])
 def test_a_key_is_taken_out_of_a_reply_and_a_placeholder_is_not(key, text):
     with chat_server(f"Try {key}") as server:
-        assert OpenAIChat("small", server.url, key).complete(Request("Say.", {}, "say", bool)).text == text
+        assert OpenAIChat("small", server.url, key).complete(ChatRequest("Say.", {}, "say", bool)).text == text
 
 
 def test_an_openai_account_in_the_environment_is_not_sent(monkeypatch):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from hardwon.core.errors import SandboxError
-from hardwon.providers.limits import Limits
 from hardwon.providers.sandbox import KILLED, Sandbox
+from hardwon.providers.sandbox_limits import SandboxLimits
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_without_bubblewrap_it_says_what_to_install(monkeypatch, tmp_path):
     ],
 )
 def test_a_command_that_takes_too_much_is_ended(bubblewrap, command, limit):
-    with Sandbox(limits=Limits(memory_mb=64, disk_mb=8, processes=40)) as sandbox:
+    with Sandbox(limits=SandboxLimits(memory_mb=64, disk_mb=8, processes=40)) as sandbox:
         done = sandbox.run(command, timeout=50)
         assert (done.exit_code, done.timed_out) == (KILLED, False)
         assert done.output.endswith(f"more than {limit}.")
@@ -142,7 +142,7 @@ def test_a_command_that_takes_too_much_is_ended(bubblewrap, command, limit):
 
 
 def test_one_process_or_file_cannot_pass_a_limit_at_all(bubblewrap):
-    with Sandbox(limits=Limits(memory_mb=64, disk_mb=8)) as sandbox:
+    with Sandbox(limits=SandboxLimits(memory_mb=64, disk_mb=8)) as sandbox:
         assert "memory exhausted" in sandbox.run("dd if=/dev/zero of=/dev/null bs=100M count=1").output
         assert sandbox.run("ulimit -d unlimited").exit_code
         assert sandbox.run("echo > /dev/file").exit_code

@@ -12,7 +12,7 @@ import pytest
 
 from hardwon import Memory
 from hardwon.core.login import Login
-from hardwon.flows.learning import queue
+from hardwon.flows.learning import log_queue
 from tests.team import PROJECT, Team, serving
 
 _NUMBERS = count()
@@ -84,7 +84,7 @@ def company(company_at, server):
 def workers(monkeypatch):
     """The homes for which a worker would have been started."""
     homes = []
-    monkeypatch.setattr(queue, "_detach", lambda command, home: homes.append(home))
+    monkeypatch.setattr(log_queue, "_detach", lambda command, home: homes.append(home))
     return homes
 
 

@@ -8,10 +8,10 @@ import pytest
 
 from hardwon import Memory
 from hardwon.agents import worker
-from hardwon.agents.hook import faults
-from hardwon.flows.learning.queue import FAILED, TAKEN, WAITING, Queue
+from hardwon.agents.hook import error_log
+from hardwon.flows.learning.log_queue import FAILED, TAKEN, WAITING, Queue
+from tests.agents.hook.test_entry_point import NEVER_ON_A_STEP, ON_EVERY_STEP, names, step_imports
 from tests.agents.hook_client import Client
-from tests.agents.test_hook_process import NEVER_ON_A_STEP, ON_EVERY_STEP, names, step_imports
 from tests.remote.conftest import eventually, hanging
 from tests.remote.test_run_upload import SHOP, log_in
 from tests.repository import Repository
@@ -43,7 +43,7 @@ def test_two_users_share_a_pitfall_through_real_hooks(company, shop, tmp_path, m
     monkeypatch.setenv("HARDWON_TOKEN", company.token("bob", "reader", projects=(SHOP,)))
     clone = shutil.copytree(shop, tmp_path / "bobs" / "copy")
     assert "bin/test" in Client(clone, "bobs-session", real=True).fail("pytest", NO_PYTEST, 127)
-    assert faults.recent(ann.home) == faults.recent(tmp_path / "bob") == []
+    assert error_log.recent(ann.home) == error_log.recent(tmp_path / "bob") == []
 
 
 def test_a_request_brings_news_and_a_step_never_asks(company, shop, sent, workers):
@@ -69,7 +69,7 @@ def test_a_step_imports_little_more_than_on_a_laptop_alone(company, shop, worker
 
     _, modules = imports("PostToolUse", tool_response={"stdout": PASSED})
     more = {name if name.startswith("hardwon") else name.partition(".")[0] for name in modules} - names(ON_EVERY_STEP)
-    assert more == {"hardwon.agents.hook.team", "hardwon.core.remotes", "hardwon.core.login"}
+    assert more == {"hardwon.agents.hook.team_mode", "hardwon.core.git_remotes", "hardwon.core.login"}
     output, modules = imports("PostToolUseFailure", error=f"Exit code 127\n{NO_PYTEST}")
     assert "bin/test" in output
     assert modules & names(NEVER_ON_A_STEP) == set()
@@ -103,7 +103,7 @@ def test_hooks_go_on_while_the_server_hangs(company_at, shop, tmp_path, workers,
         assert "bin/test" in agent.ask("Fix the basket") + agent.fail("pytest", NO_PYTEST, 127)
         agent.send("Stop", transcript_path=str(log_in(tmp_path / "logs", "basket", shop)))
         assert [entry.reason for entry in worker.work(laptop.home)] == [""]
-    assert [fault.cause for fault in faults.recent(laptop.home)] == ["server"]
+    assert [fault.cause for fault in error_log.recent(laptop.home)] == ["server"]
     assert len(list(laptop.home.rglob("outbox/*.waiting"))) == 1
 
 
@@ -114,7 +114,7 @@ def test_after_a_revocation_hooks_tell_nothing(company, shop, workers):
     company.team.service.tokens.revoke(laptop.login.token)
     agent = Client(shop, "two")
     assert agent.ask("Fix the cart") == agent.fail("pytest", NO_PYTEST, 127) == ""
-    assert {fault.cause for fault in faults.recent(laptop.home)} == {"token"}
+    assert {fault.cause for fault in error_log.recent(laptop.home)} == {"token"}
 
 
 def test_a_log_stays_here_if_its_agent_did_not_share_although_the_worker_does(

@@ -7,9 +7,9 @@ import pytest
 
 from hardwon import Memory, Settings
 from hardwon.core.errors import AccessError
-from hardwon.flows.serving import sync
+from hardwon.flows.serving import replica_feed
 from hardwon.remote import project_session
-from tests.flows.test_rebuilding import no_pitfalls
+from tests.flows.learning.test_rebuilding import no_pitfalls
 from tests.remote.conftest import eventually, port_of
 from tests.remote.test_run_upload import log_in
 from tests.repository import Repository
@@ -34,9 +34,9 @@ def test_what_one_learns_another_is_told_and_an_outsider_is_not(company, company
 
 
 def test_only_what_has_changed_is_fetched_and_in_pages(company, monkeypatch):
-    pages, changes, admin = [], sync.changes, company.memory()
-    monkeypatch.setattr(sync, "PAGE_RECORDS", 2)
-    monkeypatch.setattr(sync, "changes", lambda *given: pages.append(changes(*given)) or pages[-1])
+    pages, changes, admin = [], replica_feed.changes, company.memory()
+    monkeypatch.setattr(replica_feed, "PAGE_RECORDS", 2)
+    monkeypatch.setattr(replica_feed, "changes", lambda *given: pages.append(changes(*given)) or pages[-1])
     notes = [
         f"Always bill the {name} account." for name in ("red", "Oslo", "2027", "legal", "spare", "main", "old", "VIP")
     ]

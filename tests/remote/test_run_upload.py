@@ -6,7 +6,7 @@ import pytest
 from hardwon import Checkpoint, CiResult, Memory, Run
 from hardwon.core.errors import AccessError, RefusedError
 from hardwon.remote import http_client
-from hardwon.server.limits import Limits
+from hardwon.server.request_limits import RequestLimits
 from tests.repository import Repository
 from tests.runs import NO_PYTEST, PASSED, claude_log, recovery, run, sh
 from tests.team import PROJECT, serving
@@ -93,7 +93,7 @@ def test_uploads_are_cut_to_the_servers_limit_and_one_too_large_costs_no_other(c
     def sized(steps):
         return run(*(sh(f"echo {number}", "word " * 2000) for number in range(steps)))
 
-    with serving(tmp_path / "server", limits=Limits(upload_bytes=50_000)) as team:
+    with serving(tmp_path / "server", limits=RequestLimits(upload_bytes=50_000)) as team:
         company = company_at(team)
         with company.laptop().open() as memory:
             report = memory.learn(sized(3), sized(3), sized(400), sized(3), sized(3))

@@ -13,7 +13,7 @@ import pytest
 
 from hardwon import Memory, Settings
 from hardwon.core.caller import Caller
-from hardwon.flows.serving.tokens import Tokens
+from hardwon.flows.serving.api_tokens import TokenIssuer
 from hardwon.store import open_store
 from tests.postgres import query
 from tests.runs import NO_PYTEST, PASSED, edit, run, sh
@@ -77,7 +77,7 @@ def start(database_url, tmp_path):
 def client_of(database_url, home):
     def client(greeting):
         with closing(open_store(home, Settings(database_url=database_url))) as store:
-            headers = {"Authorization": f"Bearer {Tokens(store).create(ANN)[0]}", "Connection": "close"}
+            headers = {"Authorization": f"Bearer {TokenIssuer(store).create(ANN)[0]}", "Connection": "close"}
         url = re.search(r"http://\S+", greeting)[0]
         return httpx2.Client(base_url=url, headers=headers, timeout=180, verify=False, trust_env=False)
 

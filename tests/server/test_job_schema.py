@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from procrastinate.schema import SchemaManager
 
-from hardwon.server.jobs.schema import migrate
+from hardwon.server.jobs.queue_schema import migrate
 from hardwon.store.postgres import PostgresStore
 from hardwon.store.postgres.health import outdated_pgvector
 from tests.postgres import query

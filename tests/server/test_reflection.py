@@ -4,7 +4,7 @@ import pytest
 
 from hardwon import Settings
 from tests.chat_server import chat_server
-from tests.reflection.conversations import CHANGELOG, note, notes, turn
+from tests.learn.reflection.conversations import CHANGELOG, note, notes, turn
 from tests.team import ENGINES, serving
 from tests.uploading import eventually, finished, send
 

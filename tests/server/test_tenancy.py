@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from hardwon import Checkpoint, Run, Step
-from hardwon.core.spending import Spending, Usage
+from hardwon.core.model_spending import Spending, Usage
 from tests.runs import NO_PYTEST, recovery
 from tests.team import PROJECT
 

@@ -6,8 +6,8 @@ import pytest
 
 from hardwon import Settings
 from hardwon.core.errors import StoreError
-from hardwon.flows.serving import upload_learning
-from hardwon.server.jobs.work import Work
+from hardwon.flows.serving import learn_uploads
+from hardwon.server.jobs.background_work import Work
 from tests.chat_server import chat_server
 from tests.runs import NO_PYTEST, recovery, run, sh
 from tests.scripted_model import fix, script
@@ -95,8 +95,10 @@ def test_an_upload_that_cannot_be_learned_is_not_acknowledged(idle, role, query,
 
 
 def test_a_run_on_which_learning_fails_is_reported_and_takes_no_other_with_it(idle, work, monkeypatch):
-    keep = upload_learning.keep
-    monkeypatch.setattr(upload_learning, "keep", lambda store, run, log: keep(store, run, {"a": "", "c": ""}[run.task]))
+    keep = learn_uploads.store_if_new
+    monkeypatch.setattr(
+        learn_uploads, "store_if_new", lambda store, run, log: keep(store, run, {"a": "", "c": ""}[run.task])
+    )
     ann = idle.client()
     upload = send(ann, [recovery(task=task) for task in "abc"])
     work.learn(upload)
@@ -107,8 +109,10 @@ def test_a_run_on_which_learning_fails_is_reported_and_takes_no_other_with_it(id
 
 
 def test_a_run_that_kills_every_worker_is_given_up_alone(idle, work, monkeypatch):
-    keep = upload_learning.keep
-    monkeypatch.setattr(upload_learning, "keep", lambda *given: sys.exit() if given[1].task == "b" else keep(*given))
+    keep = learn_uploads.store_if_new
+    monkeypatch.setattr(
+        learn_uploads, "store_if_new", lambda *given: sys.exit() if given[1].task == "b" else keep(*given)
+    )
     ann = idle.client()
     upload = send(ann, [recovery(task=task) for task in "abc"])
     deaths = 0
@@ -129,8 +133,8 @@ def test_a_store_that_fails_costs_an_upload_no_try(idle, work, monkeypatch):
     ann = idle.client()
     upload = send(ann, [recovery(task="a")])
     with monkeypatch.context() as patch:
-        patch.setattr(upload_learning, "learn_kept", full)
-        for _ in range(upload_learning.MOST_TRIES + 2):
+        patch.setattr(learn_uploads, "derive_from_new_runs", full)
+        for _ in range(learn_uploads.MOST_TRIES + 2):
             with pytest.raises(StoreError):
                 work.learn(upload)
     assert "tried again" in ann.get(f"/v1/uploads/{upload}").json()["failure"]
@@ -141,15 +145,15 @@ def test_a_store_that_fails_costs_an_upload_no_try(idle, work, monkeypatch):
 
 
 def test_a_second_worker_at_the_same_upload_repeats_nothing(idle, work, monkeypatch):
-    ann, studied = idle.client(), upload_learning.studied
+    ann, studied = idle.client(), learn_uploads.extract_ahead
     upload = send(ann, [recovery(), recovery()])
 
     def overtaken(*given):
-        monkeypatch.setattr(upload_learning, "studied", studied)
+        monkeypatch.setattr(learn_uploads, "extract_ahead", studied)
         work.learn(upload)
         return studied(*given)
 
-    monkeypatch.setattr(upload_learning, "studied", overtaken)
+    monkeypatch.setattr(learn_uploads, "extract_ahead", overtaken)
     work.learn(upload)
     report = finished(ann, upload)
     assert (report["runs_read"], report["runs_new"]) == (2, 2)

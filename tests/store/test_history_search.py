@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hardwon import Caller, Memory, Run, Settings, Step, UsageError
-from hardwon.store.copying import copy
+from hardwon.store.copy_to_postgres import copy
 from hardwon.store.postgres import PostgresStore
 from hardwon.store.sqlite import SqliteStore
 

@@ -11,7 +11,7 @@ import pytest
 from hardwon import Caller, Memory
 from hardwon.core.errors import HardwonError, StoreError, UsageError
 from hardwon.core.evidence import IndexKeys
-from hardwon.store.postgres import PostgresStore, health, pool, vectors
+from hardwon.store.postgres import PostgresStore, connection_pool, health, vectors
 from tests.postgres import PASSWORD, query
 from tests.runs import NO_PYTEST, recovery, sh
 from tests.stores import OWN, RIVAL, directions, embed, file, nearest, record, until
@@ -79,7 +79,7 @@ def test_a_record_can_be_removed_while_it_is_being_told(store, open_memory):
 
 
 def test_writers_that_queue_leave_the_connections_to_others(connect, monkeypatch):
-    monkeypatch.setattr(pool, "_MOST_CONNECTIONS", 2)
+    monkeypatch.setattr(connection_pool, "_MOST_CONNECTIONS", 2)
     store = connect()
     with ThreadPoolExecutor(6) as threads:
         with writing_elsewhere(store):
@@ -96,7 +96,7 @@ def test_changes_are_numbered_in_the_order_of_their_commits(store, database_url)
 
 
 def test_a_store_outlives_a_crash_of_its_server(store, postgres, database_url, monkeypatch):
-    monkeypatch.setattr(pool, "_OUTAGE_SECONDS", 0.5)
+    monkeypatch.setattr(connection_pool, "_OUTAGE_SECONDS", 0.5)
     kept = file(store, ["kept"])
     with store.read(OWN), store.read(OWN), store.read(OWN):  # So that several idle connections die.
         pass
@@ -160,7 +160,7 @@ def test_a_database_that_cannot_serve_is_left_alone_and_the_remedy_named(postgre
 def test_a_name_too_long_for_an_index_is_refused(store):
     name = "".join(map(chr, range(0x4E00, 0x6E00, 3)))
     with pytest.raises(UsageError, match="too large"), store.write(Caller()) as transaction:
-        transaction.merges.add(name, "shop")
+        transaction.project_merges.add(name, "shop")
 
 
 def test_a_small_project_gets_full_results_among_many_nearer_vectors(store, database_url, monkeypatch):

@@ -13,7 +13,7 @@ import pytest
 
 from hardwon import Memory, Settings
 from hardwon.core import times
-from hardwon.signals.terms import terms
+from hardwon.signals.search_terms import terms
 from hardwon.store import FILE_NAME, migrations, open_store
 from tests.chat_server import chat_server
 from tests.postgres import programs

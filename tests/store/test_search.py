@@ -5,7 +5,7 @@ import pytest
 
 from hardwon import Caller, Memory
 from hardwon.core.evidence import IndexKeys
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.store.index import NOTES
 from hardwon.store.sqlite import SqliteStore
 
@@ -85,9 +85,9 @@ def test_words_too_common_to_be_searched_for_still_rank_what_is_found(memory, st
         cues = own.index.keys_of(note)
         passages = dict.fromkeys([*texts, "norway ferry timetable", "norway parcel customs"], 1.0)
         own.index.file(note, IndexKeys(passages=passages))
-        assert list(own.index.holding("shop", ["norway", "parcel"], 1, NOTES).values()) == [
+        assert list(own.index.search_words("shop", ["norway", "parcel"], 1, NOTES).values()) == [
             ["norway", "parcel", "custom"]
         ]
-        assert own.index.holding("shop", ["parcel"], 1, NOTES)
+        assert own.index.search_words("shop", ["parcel"], 1, NOTES)
         own.index.file(note, cues)
         assert own.index.frequencies(["parcel", "invoic"]) == (1, {"invoic": 1})

@@ -3,15 +3,15 @@
 import pytest
 
 from hardwon.core.evidence import IndexKeys
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.record import Scope
-from hardwon.signals.terms import terms
+from hardwon.signals.search_terms import terms
 from tests.stores import OWN, RIVAL, directions, embed, file, nearest
 
 
 def found(store, text, limit=10):
     with store.read(OWN) as transaction:
-        passages = transaction.index.holding("shop", terms(text), limit)
+        passages = transaction.index.search_words("shop", terms(text), limit)
         texts = transaction.index.texts(passages)
     return [texts[passage] for passage in passages]
 
@@ -97,7 +97,7 @@ def test_a_text_is_missing_until_the_model_has_had_it(store):
     file(store, ["first"], scope_id="other")
     assert missing() == {digest("later")}
     with store.write(OWN) as transaction:
-        passages = transaction.index.holding("shop", terms("first unreadable later"), 5)
+        passages = transaction.index.search_words("shop", terms("first unreadable later"), 5)
         lacking = transaction.index.texts(transaction.vectors.lacking(passages, "model"))
         assert set(lacking.values()) == {"unreadable", "later"}
         assert transaction.vectors.exist("other", "model")

@@ -8,10 +8,10 @@ import pytest
 from hardwon import Caller, Checkpoint
 from hardwon.core.errors import AccessError, NotFoundError, UsageError
 from hardwon.core.evidence import Finding, IndexKeys
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
+from hardwon.core.model_spending import Spending, Usage
 from hardwon.core.record import Kind, Scope, Status
 from hardwon.core.search import Order, Search
-from hardwon.core.spending import Spending, Usage
 from hardwon.store import StoredRun
 from tests.runs import NO_PYTEST, recovery, run, sh
 from tests.stores import NOW, OWN, record
@@ -63,12 +63,12 @@ def test_any_text_comes_back_and_can_be_looked_up(store):
 
 def test_any_text_can_be_looked_up_among_others(store):
     with store.write(OWN) as transaction:
-        transaction.forgotten.add(AWKWARD)
-        assert transaction.forgotten.marks() == sorted(AWKWARD)
+        transaction.tombstones.add(AWKWARD)
+        assert transaction.tombstones.marks() == sorted(AWKWARD)
         # SQLite's JSON ends a text at a NUL. What is looked up in this way is an id, a digest or a term.
         for text in (text for text in AWKWARD if "\x00" not in text):
-            assert transaction.forgotten.among([text, "absent", "\ud800", "z\x00"]) == {text}
-        assert not transaction.forgotten.among([])
+            assert transaction.tombstones.among([text, "absent", "\ud800", "z\x00"]) == {text}
+        assert not transaction.tombstones.among([])
 
 
 def test_a_long_topic_and_a_long_task_id_are_kept(store, open_memory):
@@ -127,15 +127,15 @@ def test_runs_without_a_time_come_first_and_then_in_the_order_of_arrival(store):
             own = replace(run(sh("ls")), id=name, project="shop", conversation="talk", started=started)
             transaction.runs.put(StoredRun(own, name, "local", "witness"))
         assert [own.id for own in transaction.runs.conversation("talk")] == ["z", "a", "timed"]
-        transaction.backlog.add(["a", "z", "timed"])
-        transaction.backlog.add(["a"])
-        assert transaction.backlog.waiting() == ["z", "timed", "a"]
+        transaction.model_backlog.add(["a", "z", "timed"])
+        transaction.model_backlog.add(["a"])
+        assert transaction.model_backlog.waiting() == ["z", "timed", "a"]
 
 
 def test_spending_adds_up_beyond_32_bits(store):
     entry = Spending(NOW.date(), "local", "shop", "model", "insight", Usage(prompt_tokens=2**31, cost=0.1))
     for _ in range(2):
-        with store.write_aside(OWN) as transaction:
+        with store.side_write(OWN) as transaction:
             transaction.spending.add(entry)
     with store.read(OWN) as transaction:
         assert [own.usage for own in transaction.spending.entries()] == [Usage(prompt_tokens=2**32, cost=0.2)]

@@ -24,7 +24,7 @@ def test_a_failed_write_and_a_rehearsal_leave_nothing(store):
         with pytest.raises(ending), store.write(OWN) as transaction:
             transaction.records.put(record("failed"))
             raise ending
-    with store.write(OWN, rehearsal=True) as transaction:
+    with store.write(OWN, dry_run=True) as transaction:
         transaction.records.put(record("rehearsed"))
         transaction.index.file(record("rehearsed"), IndexKeys(passages={"invoice": 1}))
         assert transaction.index.frequencies(["invoic"]) == (1, {"invoic": 1})

@@ -2,7 +2,7 @@
 
 import json
 
-from hardwon.flows.learning.reading import Reader
+from hardwon.flows.learning.read_logs import LogReader
 from hardwon.traces import Log
 
 NOTICE = "<task-notification>\n<task-id>a1</task-id>\n<status>completed</status>\n</task-notification>"
@@ -16,7 +16,7 @@ def runs_of(tmp_path, *texts):
         message = {"role": role, "content": [{"type": "text", "text": text}]}
         lines.append(json.dumps({"type": role, "uuid": f"u{number}", "sessionId": "s", "message": message}))
     (log := tmp_path / "log.jsonl").write_text("\n".join(lines), encoding="utf-8")
-    return list(Reader([]).runs(Log(log)))
+    return list(LogReader([]).runs(Log(log)))
 
 
 def test_the_middle_of_a_long_answer_is_kept(tmp_path):

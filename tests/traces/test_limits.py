@@ -6,12 +6,12 @@ import tracemalloc
 import pytest
 import zstandard
 
-from hardwon.core import limits
+from hardwon.core import input_limits
 from hardwon.core.errors import LogError
 from hardwon.traces import find_logs
 from tests.traces.logs import Claude, calls, mini, random_id, read, result, user, write
 
-MEGABYTE = limits.MEGABYTE
+MEGABYTE = input_limits.MEGABYTE
 
 
 def peak_of(work):
@@ -31,12 +31,12 @@ def test_a_bomb_is_refused_after_a_small_part_of_it(tmp_path):
         with pytest.raises(LogError, match="more than 1,000 times its size"):
             read(tmp_path / "log.zst")
 
-    assert peak_of(refuse) < 2 * limits.FREE_EXPANSION_BYTES
+    assert peak_of(refuse) < 2 * input_limits.FREE_EXPANSION_BYTES
 
 
 def test_a_small_log_may_be_packed_at_any_ratio(tmp_path):
     (tmp_path / "log.zst").write_bytes(zstandard.compress(json.dumps(mini(result="x" * 2 * MEGABYTE)).encode()))
-    assert (tmp_path / "log.zst").stat().st_size * limits.EXPANSION < 2 * MEGABYTE
+    assert (tmp_path / "log.zst").stat().st_size * input_limits.EXPANSION < 2 * MEGABYTE
     assert len(read(tmp_path / "log.zst")) == 1
 
 
@@ -68,15 +68,15 @@ class Endless(io.RawIOBase):
     ],
 )
 def test_input_without_an_end_is_refused(monkeypatch, start, filling, cause):
-    monkeypatch.setattr(limits, "RECORD_BYTES", 4 * MEGABYTE)
-    monkeypatch.setattr(limits, "BARREN_LINES", 500)
+    monkeypatch.setattr(input_limits, "RECORD_BYTES", 4 * MEGABYTE)
+    monkeypatch.setattr(input_limits, "BARREN_LINES", 500)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(Endless(start, filling))))
     with pytest.raises(LogError, match=cause):
         read("-")
 
 
 def test_what_precedes_a_refused_record_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "RECORD_VALUES", 1000)
+    monkeypatch.setattr(input_limits, "RECORD_VALUES", 1000)
     path = write(tmp_path / "log.jsonl", *Claude().asks("Fix the cart").runs("make").records, [[]] * 1000)
     runs = next(find_logs([path])).runs(print)
     assert [step.action for step in next(runs).steps] == ["make"]
@@ -85,7 +85,7 @@ def test_what_precedes_a_refused_record_is_kept(tmp_path, monkeypatch):
 
 
 def test_a_bomb_in_a_result_file_is_refused_too(tmp_path, memory, monkeypatch):
-    monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", MEGABYTE)
+    monkeypatch.setattr(input_limits, "FREE_EXPANSION_BYTES", MEGABYTE)
     log = write(tmp_path / "acme__shop-7" / "run.traj.json", mini())
     (log.parent / "report.json.zst").write_bytes(zstandard.compress(b" " * 8 * MEGABYTE))
     report = memory.learn(log)
@@ -110,7 +110,7 @@ def test_a_record_too_deep_to_parse_costs_only_itself(tmp_path):
 
 @pytest.mark.parametrize(("limit", "value"), [("RUN_STEPS", 4), ("RUN_CHARACTERS", 4000)])
 def test_a_run_too_long_to_hold_goes_on_in_others_that_keep_their_ids(tmp_path, monkeypatch, limit, value):
-    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(input_limits, limit, value)
     session = Claude().asks("Work through the backlog")
     for number in range(10):
         session.runs(f"make {number}", "x" * 1000)

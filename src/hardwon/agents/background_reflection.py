@@ -15,9 +15,9 @@ from hardwon.core.settings import Settings
 from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.flows.learning.ingest import Report
-from hardwon.flows.learning.queue import Entry, Queue
+from hardwon.flows.learning.log_queue import Queue, QueuedLog
 from hardwon.flows.models import reflection
-from hardwon.flows.models.lessons import put_to_model
+from hardwon.flows.models.lessons import process_with_model
 from hardwon.signals.redaction import redact
 from hardwon.store import FILE_NAME, open_store
 
@@ -28,14 +28,14 @@ _LOCK_SECONDS = 3600
 _NAP_SECONDS = 5
 
 
-def defer(home: Path, project: str, run_ids: Sequence[str]) -> None:
+def defer_reflection(home: Path, project: str, run_ids: Sequence[str]) -> None:
     """Has new runs wait for the chat model, if their project has one."""
     if run_ids and Settings.load(home).for_project(project).has_chat_model:
         with _opened(home, project) as context:
             reflection.defer(context, run_ids)
 
 
-def reflect(home: Path, ended: Sequence[Entry], *, wait: bool) -> None:
+def reflect(home: Path, ended: Sequence[QueuedLog], *, wait: bool) -> None:
     """Works off what waits for the model. With `wait`, one worker stays until every conversation is quiet."""
     queue = Queue(home)
     quiet_at = _work_off(home, queue, ended)
@@ -49,7 +49,7 @@ def reflect(home: Path, ended: Sequence[Entry], *, wait: bool) -> None:
         quiet_at = _work_off(home, queue, ())
 
 
-def _work_off(home: Path, queue: Queue, ended: Sequence[Entry]) -> datetime | None:
+def _work_off(home: Path, queue: Queue, ended: Sequence[QueuedLog]) -> datetime | None:
     """Returns when the next conversation that it had to leave will be quiet."""
     settings = Settings.load(home)
     is_model_set = any(settings.for_project(name).has_chat_model for name in ("", *settings.projects))
@@ -64,7 +64,7 @@ def _work_off(home: Path, queue: Queue, ended: Sequence[Entry]) -> datetime | No
                 if model := LocalBackend(context).model:
                     report = Report()
                     progress = _while_allowed(home, context)
-                    put_to_model(context, model, _runs_of(context, ended), report, progress, estimate=False)
+                    process_with_model(context, model, _runs_of(context, ended), report, progress, estimate=False)
                     for skipped in report.skipped:
                         logger.warning("Skipped %s: %s", skipped.path, skipped.reason)
                     left += [] if report.stopped else reflection.quiet_times(context)
@@ -82,11 +82,13 @@ def _while_allowed(home: Path, context: Context) -> Progress:
     return check
 
 
-def _runs_of(context: Context, entries: Sequence[Entry]) -> list[str]:
+def _runs_of(context: Context, entries: Sequence[QueuedLog]) -> list[str]:
     """Those of the logs' runs that wait."""
     with context.read() as store:
-        waiting = set(store.backlog.waiting())
-        return [run for run in store.backlog.read_from((redact(entry.log) for entry in entries), ()) if run in waiting]
+        waiting = set(store.model_backlog.waiting())
+        return [
+            run for run in store.model_backlog.read_from((redact(entry.log) for entry in entries), ()) if run in waiting
+        ]
 
 
 @contextmanager

@@ -16,9 +16,9 @@ from uuid import UUID
 from pydantic import Field
 
 from hardwon.core.errors import HardwonError, UsageError
-from hardwon.core.project import from_instance
+from hardwon.core.project_id import from_instance
 from hardwon.memory import Memory
-from hardwon.traces.harbor import Trial
+from hardwon.traces.harbor_folders import HarborTrial
 
 try:
     from harbor.agents.base import BaseAgent
@@ -49,7 +49,7 @@ TRAJECTORY = "mini-swe-agent.trajectory.json"
 _WAITING: ContextVar[dict[UUID | None, "Agent"] | None] = ContextVar("waiting", default=None)
 
 
-class Options(AgentOptions):
+class MemoryAgentOptions(AgentOptions):
     memory: Mode = Field(Mode.LEARN, description="off; read, to brief the agent and learn nothing; or learn.")
     home: Path | None = Field(None, description="The store's folder. Default: HARDWON_HOME.")
     project: str | None = Field(None, description="Default: a SWE-bench task's repository, else the task's name.")
@@ -60,8 +60,8 @@ class Options(AgentOptions):
 class Agent(BaseAgent):
     """The loop, the model's key and the store stay on the host. Only commands go to the environment."""
 
-    options_model = Options
-    options: Options
+    options_model = MemoryAgentOptions
+    options: MemoryAgentOptions
     _folder: Path
     """The trial's."""
     _memory: MemoryConfig
@@ -76,7 +76,7 @@ class Agent(BaseAgent):
         return version("hardwon")
 
     async def setup(self, environment: BaseEnvironment) -> None:
-        options, trial = self.options, Trial.holding(self.logs_dir)
+        options, trial = self.options, HarborTrial.holding(self.logs_dir)
         task = trial.task if trial else environment.environment_name
         self._folder = trial.folder if trial else self.logs_dir.parent
         self._memory = MemoryConfig(

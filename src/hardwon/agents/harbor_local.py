@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import Field
 
 from hardwon.core.errors import SandboxError
-from hardwon.providers.limits import Limits
 from hardwon.providers.sandbox import Sandbox
+from hardwon.providers.sandbox_limits import SandboxLimits
 
 try:
     from harbor.environments.base import BaseEnvironment, ExecResult
@@ -29,7 +29,7 @@ _FOLDERS = (
 )
 
 
-class Options(EnvironmentOptions):
+class SandboxOptions(EnvironmentOptions):
     tools: list[Path] | Path = Field([], description="Folders of the host to show read-only; each `bin` is on PATH.")
     ignore_image: bool = Field(False, description="Run a task that has a Dockerfile or an image, without that.")
 
@@ -37,8 +37,8 @@ class Options(EnvironmentOptions):
 class Environment(BaseEnvironment):
     """A `Sandbox` whose work folder starts as a copy of the task's `environment/`. It never has a network."""
 
-    options_model = Options
-    options: Options
+    options_model = SandboxOptions
+    options: SandboxOptions
     _started: Sandbox | None = None
 
     @staticmethod
@@ -61,13 +61,13 @@ class Environment(BaseEnvironment):
             )
 
     async def start(self, force_build: bool) -> None:
-        tools, task, usual = self.options.tools, self.task_env_config, Limits()
+        tools, task, usual = self.options.tools, self.task_env_config, SandboxLimits()
         self._started = await asyncio.to_thread(
             Sandbox,
             workdir=self.task_env_config.workdir or "/app",
             folders=map(str, _FOLDERS),
             tools=tools if isinstance(tools, list) else [tools],
-            limits=Limits(memory_mb=task.memory_mb or usual.memory_mb, disk_mb=task.storage_mb or usual.disk_mb),
+            limits=SandboxLimits(memory_mb=task.memory_mb or usual.memory_mb, disk_mb=task.storage_mb or usual.disk_mb),
         )
         if self.environment_dir.is_dir():
             await self.upload_dir(self.environment_dir, self._sandbox.workdir)

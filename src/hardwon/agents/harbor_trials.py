@@ -14,22 +14,22 @@ from harbor.models.trial.config import AgentConfig, EnvironmentConfig, TaskConfi
 from harbor.trial.trial import Trial
 
 from hardwon.agents import harbor
-from hardwon.agents.mini_guided import Guide, GuidedAgent
+from hardwon.agents.mini_experiment import ControlledAgent, ExperimentCallbacks
 from hardwon.core.errors import SandboxError, UsageError
 from hardwon.core.run import Outcome
-from hardwon.traces.harbor import outcome_of
+from hardwon.traces.harbor_folders import outcome_of
 
 Result = TypeVar("Result")
 
 # Not options of the agent, because Harbor writes those to disk.
-_GUIDE_AND_KEY: ContextVar[tuple[Guide, str]] = ContextVar("guide")
+_GUIDE_AND_KEY: ContextVar[tuple[ExperimentCallbacks, str]] = ContextVar("guide")
 
 
-class Agent(harbor.Agent):
-    def _agent(self, *arguments: Any, **settings: Any) -> GuidedAgent:
+class ExperimentAgent(harbor.Agent):
+    def _agent(self, *arguments: Any, **settings: Any) -> ControlledAgent:
         guide, key = _GUIDE_AND_KEY.get()
         self._model.query = partial(self._model.query, api_key=key or "none")  # type: ignore[method-assign]
-        return GuidedAgent(*arguments, guide=guide, **settings)
+        return ControlledAgent(*arguments, guide=guide, **settings)
 
 
 def dataset_config(source: Path | str) -> DatasetConfig:
@@ -60,7 +60,7 @@ def agent_config(model: str, mini_config: Sequence[str]) -> AgentConfig:
     return AgentConfig(import_path=f"{__name__}:Agent", model_name=f"openai/{model}", kwargs=options)
 
 
-class Trials:
+class TrialRunner:
     """All run on one event loop, since Harbor's environments share locks and clients."""
 
     def __init__(self, environment: Mapping[str, Any]) -> None:
@@ -79,7 +79,7 @@ class Trials:
             raise UsageError(f"Harbor cannot list the tasks of {source}: {error}") from error
         return {task.get_task_id().get_name(): task for task in found}
 
-    def run(self, task: TaskConfig, agent: AgentConfig, folder: Path, guide: Guide, api_key: str) -> bool:
+    def run(self, task: TaskConfig, agent: AgentConfig, folder: Path, guide: ExperimentCallbacks, api_key: str) -> bool:
         """Whether the task was passed. Raises SandboxError where Harbor holds that the trial says nothing."""
         config = TrialConfig(
             task=task, agent=agent, environment=self._environment, trials_dir=folder.parent, trial_name=folder.name

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from hardwon.agents.search import PER_CALL, Refiner
+from hardwon.agents.search_wrapper import PER_CALL, Refiner
 from hardwon.core.errors import UsageError
-from hardwon.core.refinement import Hit
+from hardwon.core.refined_results import Hit
 from hardwon.memory import Memory
 
 try:

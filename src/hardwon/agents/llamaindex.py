@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable
 from typing import Any, Self
 
-from hardwon.agents.search import Refiner
-from hardwon.core.refinement import Hit
+from hardwon.agents.search_wrapper import Refiner
+from hardwon.core.refined_results import Hit
 from hardwon.memory import Memory
 
 try:

@@ -18,10 +18,10 @@ from pydantic import BeforeValidator, Field
 from hardwon.core.briefing import Briefing
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import HardwonError, NotFoundError
-from hardwon.core.event import Decision, Event, Ruling
-from hardwon.core.identity import digest
-from hardwon.core.passage import DEFAULT_HITS, SearchHit, SearchResults
+from hardwon.core.hashing import digest
+from hardwon.core.note_events import Decision, Event, Ruling
 from hardwon.core.record import Scope, Source, SourceKind, Status
+from hardwon.core.search_results import DEFAULT_HITS, SearchHit, SearchResults
 from hardwon.memory import Memory
 from hardwon.recall.rendering import fenced
 
@@ -279,9 +279,9 @@ def _quoted(results: SearchResults) -> str:
     return fenced(_PASSAGES, *(f"\n[{hit.heading}]\n{hit.text}" for hit in results))
 
 
-def _as_echo(memory: Memory, rehearsal: Decision) -> Decision | None:
+def _as_echo(memory: Memory, dry_run: Decision) -> Decision | None:
     """An agent that repeats a note which it may have been given is no new witness for it."""
-    known = memory.records.get([rehearsal.id]) if rehearsal.decision is Ruling.MERGED and rehearsal.id else []
+    known = memory.records.get([dry_run.id]) if dry_run.decision is Ruling.MERGED and dry_run.id else []
     if known and known[0].status is Status.ACTIVE and known[0].confidence >= memory.settings.threshold:
-        return Decision(Ruling.MERGED, rehearsal.reason, known[0], is_change=False)
+        return Decision(Ruling.MERGED, dry_run.reason, known[0], is_change=False)
     return None

@@ -10,15 +10,15 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from hardwon.core.briefing import Briefing
-from hardwon.core.choice import Choice
+from hardwon.core.enum_base import Choice
 from hardwon.core.errors import HardwonError
 from hardwon.core.run import Step
 from hardwon.flows.advising.task import Task, new_id
 from hardwon.memory import Memory
-from hardwon.traces.fields import Fields
 from hardwon.traces.formats import mini_swe_agent
-from hardwon.traces.origin import Origin
-from hardwon.traces.results import mini_result
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.tool_results import mini_result
 
 try:
     from minisweagent.agents.default import DefaultAgent
@@ -144,7 +144,7 @@ class UnattendedAgent(DefaultAgent):
     def _learn(self) -> None:
         """From the trajectory as it is saved, so that learning the file later finds the same run."""
         if self._memory and self.memory_config.mode is Mode.LEARN:
-            runs = mini_swe_agent.read(iter([Fields(self.serialize())]), Origin(None))
+            runs = mini_swe_agent.read(iter([Fields(self.serialize())]), LogOrigin(None))
             try:
                 self._memory.learn(replace(run, project="") for run in runs if run.steps)
             except HardwonError as error:

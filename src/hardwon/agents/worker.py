@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hardwon import clients
-from hardwon.agents.background_reflection import defer, reflect
-from hardwon.agents.hook import journal
-from hardwon.agents.visits import learn_past_visits, visits_in
+from hardwon.agents.background_reflection import defer_reflection, reflect
+from hardwon.agents.hook import tool_call_journal
+from hardwon.agents.other_repositories import learn_past_visits, visits_in
 from hardwon.core.caller import Role
 from hardwon.core.errors import (
     AccessError,
@@ -19,18 +19,18 @@ from hardwon.core.errors import (
     StoreError,
     TokenError,
     UsageError,
-    without_words,
+    describe_without_message,
 )
 from hardwon.core.login import Login
-from hardwon.core.project import named_folder
+from hardwon.core.project_id import named_folder
 from hardwon.core.settings import Settings
-from hardwon.flows.learning.queue import TAKEN, WAITING, Entry, Queue
+from hardwon.flows.learning.log_queue import TAKEN, WAITING, Queue, QueuedLog
 from hardwon.memory import Memory
 from hardwon.signals.redaction import redact
-from hardwon.signals.text import shorten
-from hardwon.traces import Log, Skipped, history
+from hardwon.signals.text_cleaning import shorten
+from hardwon.traces import Log, Skipped, git_history
 from hardwon.traces.project_log import parts_of
-from hardwon.traces.sessions import with_subagents
+from hardwon.traces.session_discovery import with_subagents
 
 logger = logging.getLogger("hardwon")
 # A hook holds the lock only while it starts a worker. Whoever holds it longer is a worker.
@@ -45,7 +45,7 @@ _REASON_LENGTH = 400
 _RECENT_COMMITS = 100
 
 
-def work(home: Path, *, wait: bool = False) -> list[Entry] | None:
+def work(home: Path, *, wait: bool = False) -> list[QueuedLog] | None:
     """Returns the entries that it dealt with, each failure with its reason. None if another worker has the queue.
 
     With `wait` it stays while a conversation that waits for the chat model has yet to go quiet.
@@ -73,8 +73,8 @@ def _tend_replica(home: Path) -> None:
         logger.warning("%s", error)
 
 
-def _drain(home: Path, queue: Queue) -> list[Entry] | None:
-    done: list[Entry] | None = None
+def _drain(home: Path, queue: Queue) -> list[QueuedLog] | None:
+    done: list[QueuedLog] | None = None
     while True:
         with queue.working(_LOCK_SECONDS) as is_alone:
             if not is_alone:
@@ -87,7 +87,7 @@ def _drain(home: Path, queue: Queue) -> list[Entry] | None:
             return done
 
 
-def _try(home: Path, queue: Queue, entry: Entry) -> Entry:
+def _try(home: Path, queue: Queue, entry: QueuedLog) -> QueuedLog:
     failure = f"The worker died {entry.tries} times while learning it."
     if entry.tries < _MOST_TRIES:
         queue.put(entry._replace(tries=entry.tries + 1), TAKEN)
@@ -100,12 +100,12 @@ def _try(home: Path, queue: Queue, entry: Entry) -> Entry:
         except AccessError as error:
             failure = str(error)
         except Exception as error:  # noqa: BLE001 (nobody watches this process, and one log must not stop the rest)
-            failure = f"hardwon failed on it: {without_words(error)}"
+            failure = f"hardwon failed on it: {describe_without_message(error)}"
     queue.finish(entry, _reason(failure))
     return entry._replace(reason=_reason(failure))
 
 
-def _learn(home: Path, entry: Entry) -> str:
+def _learn(home: Path, entry: QueuedLog) -> str:
     """Returns why it could not, if so."""
     login = Login.load(str(home.absolute())) if entry.server else None
     if entry.server and not (login and login.url == entry.server):
@@ -119,7 +119,7 @@ def _learn(home: Path, entry: Entry) -> str:
     for visit in visits_in(home, logs):
         skipped += _learn_into(home, visit.project, visit.checkout, visit.logs, is_shared=visit.is_shared)
     if not skipped:
-        journal.discard(str(home), entry.log)
+        tool_call_journal.discard(str(home), entry.log)
     return _causes(skipped, entry.log)
 
 
@@ -135,14 +135,14 @@ def _learn_into(
         if checkout and not is_shared and _has_new_commits(memory, checkout):
             report.skipped += memory.learn(git=checkout, commits=_RECENT_COMMITS, ask_model=False).skipped
     if not is_shared:
-        defer(home, project, report.runs)
+        defer_reflection(home, project, report.runs)
     return report.skipped
 
 
 def _has_new_commits(memory: Memory, checkout: Path) -> bool:
     """Whether the checkout's history was learned, and has grown since. One that never was is left alone."""
     try:
-        commits = history.commits(checkout, _RECENT_COMMITS)
+        commits = git_history.commits(checkout, _RECENT_COMMITS)
     except LogError:  # A project need not be a repository.
         return False
     latest = next((commit for commit in reversed(commits) if _is_learned(memory, commit)), None)
@@ -151,17 +151,17 @@ def _has_new_commits(memory: Memory, checkout: Path) -> bool:
 
 def _is_learned(memory: Memory, commit: str) -> bool:
     try:
-        return memory.runs.get(history.run_id(commit)).run.project == memory.project
+        return memory.runs.get(git_history.run_id(commit)).run.project == memory.project
     except (NotFoundError, UsageError):  # The latter if several projects hold it, which leaves it open whose it is.
         return False
 
 
 def _learn_past(home: Path, project: str, checkout: Path) -> str:
     """As `init` does. No model is asked: nobody expects a first conversation to spend on a whole history."""
-    from hardwon.agents.setup.site import Site
+    from hardwon.agents.setup.project_checkout import ProjectCheckout
 
-    site = Site(checkout)
-    logs = [log for client in clients.every() for log in site.logs(client, home)]
+    site = ProjectCheckout(checkout)
+    logs = [log for client in clients.all_clients() for log in site.logs(client, home)]
     with Memory.open(home, project=project, checkout=checkout, use_login=False) as memory:
         report = memory.learn(logs, git=checkout, ask_model=False)
     return _causes(report.skipped + learn_past_visits(home, logs), "")

@@ -9,28 +9,28 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hardwon.core.model_spending import Limit
 from hardwon.core.progress import silent
-from hardwon.core.spending import Limit
 from hardwon.flows.context import Context
 
 if TYPE_CHECKING:
     from datetime import timedelta
 
     from hardwon.backends.protocol import LearnRequest
-    from hardwon.core.event import CiResult, Decision, Event
-    from hardwon.core.moment import Moment
-    from hardwon.core.passage import SearchResults
+    from hardwon.core.briefing_log import Moment
+    from hardwon.core.note_events import CiResult, Decision, Event
     from hardwon.core.progress import Progress
+    from hardwon.core.search_results import SearchResults
     from hardwon.core.settings import Policy
     from hardwon.flows.advising.checkpoints import LocalCheckpoints
     from hardwon.flows.advising.conversation import Conversation
+    from hardwon.flows.curating.export_import import Counts
     from hardwon.flows.curating.forgetting import Erased
-    from hardwon.flows.curating.merging import Merged
-    from hardwon.flows.curating.promotion import Promotion
+    from hardwon.flows.curating.merge_projects import Merged
+    from hardwon.flows.curating.promote_to_rules import Promotion
     from hardwon.flows.curating.records import LocalRecords
     from hardwon.flows.curating.runs import LocalRuns
-    from hardwon.flows.curating.transfer import Counts
-    from hardwon.flows.effect.statistics import Stats
+    from hardwon.flows.effectiveness.statistics import Stats
     from hardwon.flows.learning.ingest import Report
     from hardwon.flows.learning.rebuilding import Rebuilt
     from hardwon.flows.models.lessons import LocalLessons
@@ -65,7 +65,7 @@ class LocalBackend:
 
     @cached_property
     def promotion(self) -> Promotion:
-        from hardwon.flows.curating.promotion import Promotion
+        from hardwon.flows.curating.promote_to_rules import Promotion
 
         return Promotion(self.context)
 
@@ -91,17 +91,17 @@ class LocalBackend:
         return Conversation(self.context.for_end_user(end_user), name, agent=agent, thread=thread)
 
     def search(self, text: str, limit: int, end_user: str | None) -> SearchResults:
-        from hardwon.flows.advising import searching
+        from hardwon.flows.advising import history_search
 
-        return searching.search(self.context.for_end_user(end_user), text, limit)
+        return history_search.search(self.context.for_end_user(end_user), text, limit)
 
     def learn(self, request: LearnRequest, report: Report, progress: Progress) -> None:
         from hardwon.flows.learning.ingest import Ingest
         from hardwon.flows.learning.retention import drop_overdue
-        from hardwon.flows.models.lessons import put_to_model, required
+        from hardwon.flows.models.lessons import process_with_model, require_model
 
         context = self.context.for_end_user(request.end_user)
-        model = required(self.model) if request.estimate else self.model
+        model = require_model(self.model) if request.estimate else self.model
         model = model.within(request.limit) if model and request.ask_model else None
         self.rebuild(progress, only_if_needed=True)
         ingest = Ingest(context, request.labels, report)
@@ -110,20 +110,20 @@ class LocalBackend:
         if request.git is not None:
             ingest.learn_history(request.git, request.commits, progress)
         if model:
-            put_to_model(context, model, ingest.runs_given(), report, progress, estimate=request.estimate)
+            process_with_model(context, model, ingest.runs_given(), report, progress, estimate=request.estimate)
         else:
-            context.embedding.catch_up(context.caller, progress)
+            context.embedding.embed_missing(context.caller, progress)
         drop_overdue(context, report.runs_new)
 
     def revise_artifact_notes(self, limit: Limit, report: Report, progress: Progress) -> None:
-        from hardwon.flows.models.backlog import Backlog
-        from hardwon.flows.models.lessons import required
+        from hardwon.flows.models.backlog import BacklogProcessor
+        from hardwon.flows.models.lessons import require_model
 
-        context, model = self.context, required(self.model).within(limit)
+        context, model = self.context, require_model(self.model).within(limit)
         with context.read() as store:
             run_ids = store.runs.ids(project=context.project)
-        Backlog(context, model, report, progress).audit(run_ids)
-        context.embedding.catch_up(context.caller, progress)
+        BacklogProcessor(context, model, report, progress).audit(run_ids)
+        context.embedding.embed_missing(context.caller, progress)
 
     def needs_rebuild(self) -> bool:
         with self.context.read() as store:
@@ -133,29 +133,29 @@ class LocalBackend:
         from hardwon.flows.learning import rebuilding
 
         if only_if_needed:
-            return rebuilding.catch_up(self.context, progress)
+            return rebuilding.rebuild_if_outdated(self.context, progress)
         return rebuilding.rebuild(self.context, progress)
 
     def maybe_write(
         self, event: Event | CiResult, policy: Policy | None, end_user: str | None, *, dry_run: bool
     ) -> Decision:
-        from hardwon.flows.curating import remembering
+        from hardwon.flows.curating import submit_notes
 
         context = self.context.for_end_user(end_user)
-        return remembering.submit(context, event, policy or context.policy, dry_run=dry_run)
+        return submit_notes.submit(context, event, policy or context.policy, dry_run=dry_run)
 
     def conversations(self) -> list[str]:
-        from hardwon.flows.effect import moments
+        from hardwon.flows.effectiveness import briefing_history
 
-        return moments.conversations(self.context)
+        return briefing_history.conversations(self.context)
 
     def moments(self, conversation: str | None) -> list[Moment]:
-        from hardwon.flows.effect import moments
+        from hardwon.flows.effectiveness import briefing_history
 
-        return moments.of_conversation(self.context, conversation)
+        return briefing_history.of_conversation(self.context, conversation)
 
     def stats(self, since: str | timedelta | None, *, all_projects: bool) -> Stats:
-        from hardwon.flows.effect import statistics
+        from hardwon.flows.effectiveness import statistics
 
         return statistics.stats(self.context, period=since, all_projects=all_projects)
 
@@ -166,31 +166,31 @@ class LocalBackend:
         return forgetting.forget(self.context, filters, reason, dry_run=dry_run)
 
     def merge_projects(self, old: str, new: str, *, dry_run: bool) -> Merged:
-        from hardwon.flows.curating import merging
+        from hardwon.flows.curating import merge_projects
 
         self.rebuild(silent, only_if_needed=True)
-        return merging.merge(self.context, old, new, dry_run=dry_run)
+        return merge_projects.merge(self.context, old, new, dry_run=dry_run)
 
     def requires_review(self) -> bool:
-        from hardwon.flows.curating import reviewing
+        from hardwon.flows.curating import review_requirement
 
-        return reviewing.is_required(self.context)
+        return review_requirement.is_required(self.context)
 
     def require_review(self, required: bool) -> None:
-        from hardwon.flows.curating import reviewing
+        from hardwon.flows.curating import review_requirement
 
-        reviewing.require(self.context, required)
+        review_requirement.require(self.context, required)
 
     def export(self, path: Path) -> Counts:
-        from hardwon.flows.curating import transfer
+        from hardwon.flows.curating import export_import
 
-        return transfer.export(self.context, path)
+        return export_import.export(self.context, path)
 
     def import_(self, path: Path, *, review: bool) -> Counts:
-        from hardwon.flows.curating import transfer
+        from hardwon.flows.curating import export_import
 
         self.rebuild(silent, only_if_needed=True)
-        return transfer.import_(self.context, path, for_review=review)
+        return export_import.import_(self.context, path, for_review=review)
 
     def close(self) -> None:
         self.context.store.close()

@@ -11,22 +11,22 @@ if TYPE_CHECKING:
     from datetime import timedelta
     from pathlib import Path
 
-    from hardwon.core.event import CiResult, Decision, Event
-    from hardwon.core.moment import Moment
-    from hardwon.core.passage import SearchResults
+    from hardwon.core.briefing_log import Moment
+    from hardwon.core.model_spending import Limit
+    from hardwon.core.note_events import CiResult, Decision, Event
     from hardwon.core.progress import Progress
+    from hardwon.core.search_results import SearchResults
     from hardwon.core.settings import Policy
-    from hardwon.core.spending import Limit
     from hardwon.flows.advising.checkpoints import Checkpoints
     from hardwon.flows.advising.conversation import Conversation
     from hardwon.flows.context import Context
+    from hardwon.flows.curating.export_import import Counts
     from hardwon.flows.curating.forgetting import Erased
-    from hardwon.flows.curating.merging import Merged
-    from hardwon.flows.curating.promotion import Promotion
+    from hardwon.flows.curating.merge_projects import Merged
+    from hardwon.flows.curating.promote_to_rules import Promotion
     from hardwon.flows.curating.records import Records
     from hardwon.flows.curating.runs import Runs
-    from hardwon.flows.curating.transfer import Counts
-    from hardwon.flows.effect.statistics import Stats
+    from hardwon.flows.effectiveness.statistics import Stats
     from hardwon.flows.learning.ingest import Input, Labels, Report
     from hardwon.flows.learning.rebuilding import Rebuilt
     from hardwon.flows.models.lessons import Lessons

@@ -69,12 +69,12 @@ class LearnRouter:
 
 def _with_pipes_read(request: LearnRequest, report: Report) -> Iterator[Input]:
     """Yields the inputs with each pipe replaced by its runs, since both backends read them and a pipe is read once."""
-    from hardwon.flows.learning.reading import Reader
+    from hardwon.flows.learning.read_logs import LogReader
     from hardwon.traces import Log
 
     for given in request.inputs:
         if isinstance(given, Run | Log) or not (os.fspath(given) == "-" or Path(given).is_fifo()):
             yield given
         else:
-            runs = Reader(report.skipped).runs(Log(None if os.fspath(given) == "-" else Path(given)))
+            runs = LogReader(report.skipped).runs(Log(None if os.fspath(given) == "-" else Path(given)))
             yield from (replace(run, project="") if request.labels.moves_logs else run for run in runs)

@@ -9,10 +9,10 @@ from pathlib import Path
 from hardwon.backends.local import LocalBackend
 from hardwon.backends.protocol import Backend
 from hardwon.backends.routing import LearnRouter
-from hardwon.core import project as projects
+from hardwon.core import project_id
 from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import NotFoundError, UsageError
-from hardwon.core.home import default_home, user_path
+from hardwon.core.home_directory import default_home, user_path
 from hardwon.core.login import Login
 from hardwon.core.settings import Settings
 from hardwon.flows.context import Context, ProjectLocation
@@ -75,12 +75,12 @@ def _open_team(login: Login, settings: Settings, location: ProjectLocation, call
 
 def _merge_ssh_alias(context: Context, location: ProjectLocation) -> None:
     """Merges in what the first release stored for this checkout under the name of an SSH alias."""
-    checkout = projects.checkout_root(location.folder) if location.is_in_project else None
-    literal = projects.literal_id(checkout) if checkout else None
+    checkout = project_id.checkout_root(location.folder) if location.is_in_project else None
+    literal = project_id.literal_id(checkout) if checkout else None
     if not (checkout and literal and context.caller.is_at_least(Role.ADMIN)):
         return
     with context.read() as store:
-        is_merged = store.merges.current(literal) != literal
-    if not is_merged and projects.from_folder(checkout) == location.project:
+        is_merged = store.project_merges.current(literal) != literal
+    if not is_merged and project_id.from_folder(checkout) == location.project:
         with suppress(NotFoundError):  # Nothing is stored under that name.
             LocalBackend(context).merge_projects(literal, context.project, dry_run=False)

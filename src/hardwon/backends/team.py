@@ -12,27 +12,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardwon.core import http_api
+from hardwon.core.briefing_log import Moment
 from hardwon.core.caller import Role
 from hardwon.core.errors import RefusedError, ServerError
-from hardwon.core.moment import Moment
-from hardwon.core.passage import SearchResults
-from hardwon.core.spending import Limit
-from hardwon.flows.advising.briefing import as_learned
+from hardwon.core.model_spending import Limit
+from hardwon.core.search_results import SearchResults
+from hardwon.flows.advising.briefing import redact_query_text
 from hardwon.flows.advising.conversation import Conversation
 from hardwon.remote.http_client import HttpRequest
 from hardwon.remote.project_session import ConversationSync, ProjectSession
 
 if TYPE_CHECKING:
     from hardwon.backends.protocol import LearnRequest
-    from hardwon.core.event import CiResult, Decision, Event
+    from hardwon.core.note_events import CiResult, Decision, Event
     from hardwon.core.progress import Progress
     from hardwon.core.settings import Policy
     from hardwon.flows.context import Context
+    from hardwon.flows.curating.export_import import Counts
     from hardwon.flows.curating.forgetting import Erased
-    from hardwon.flows.curating.merging import Merged
-    from hardwon.flows.curating.promotion import Promotion, Revision
-    from hardwon.flows.curating.transfer import Counts
-    from hardwon.flows.effect.statistics import Stats
+    from hardwon.flows.curating.merge_projects import Merged
+    from hardwon.flows.curating.promote_to_rules import Promotion, Revision
+    from hardwon.flows.effectiveness.statistics import Stats
     from hardwon.flows.learning.ingest import Report
     from hardwon.flows.learning.rebuilding import Rebuilt
     from hardwon.flows.models.metering import MeteredChat
@@ -80,7 +80,7 @@ class TeamBackend:
     @property
     def promotion(self) -> Promotion:
         """Promotes from the replica to this machine's files, and then tells the server."""
-        from hardwon.flows.curating.promotion import Promotion
+        from hardwon.flows.curating.promote_to_rules import Promotion
 
         return Promotion(self._session.refresh(), self._log_promotions)
 
@@ -103,10 +103,10 @@ class TeamBackend:
         try:
             return self._client.call(self._session.request("POST", "/search", body, end_user=end_user), SearchResults)
         except ServerError as error:
-            from hardwon.flows.advising import searching
+            from hardwon.flows.advising import history_search
 
             self._session.fall_back(error)
-            return searching.search(context, text, limit)
+            return history_search.search(context, text, limit)
 
     def learn(self, request: LearnRequest, report: Report, progress: Progress) -> None:
         """Reads and redacts the inputs here, uploads them, and waits until the server has learned them.
@@ -172,23 +172,23 @@ class TeamBackend:
             self._client.send_activity()
             return self._client.call(self._session.request("GET", "/conversations"), list[str])
         except ServerError as error:
-            from hardwon.flows.effect import moments
+            from hardwon.flows.effectiveness import briefing_history
 
             self._session.fall_back(error)
-            return moments.conversations(self.context)
+            return briefing_history.conversations(self.context)
 
     def moments(self, conversation: str | None) -> list[Moment]:
         try:
             self._client.send_activity()
             return self._client.call(self._session.request("GET", "/moments", conversation=conversation), list[Moment])
         except ServerError as error:
-            from hardwon.flows.effect import moments
+            from hardwon.flows.effectiveness import briefing_history
 
             self._session.fall_back(error)
-            return moments.of_conversation(self.context, conversation)
+            return briefing_history.of_conversation(self.context, conversation)
 
     def stats(self, since: str | timedelta | None, *, all_projects: bool) -> Stats:
-        from hardwon.flows.effect.statistics import Stats
+        from hardwon.flows.effectiveness.statistics import Stats
 
         self._client.send_activity()
         period = f"{since / timedelta(days=1):.8f}d" if isinstance(since, timedelta) else since
@@ -196,11 +196,11 @@ class TeamBackend:
 
     def forget(self, filters: dict[str, str | None], reason: str, *, dry_run: bool) -> Erased:
         from hardwon.flows.curating.forgetting import Erased
-        from hardwon.flows.learning.queue import Queue
+        from hardwon.flows.learning.log_queue import Queue
 
         project = (filters["project"] or "").strip() and self._session.shared_project_id(filters["project"] or "")
         named = filters | {"project": project} if project else filters
-        body = http_api.ForgetRequest(**named, reason=as_learned(reason), dry_run=dry_run)
+        body = http_api.ForgetRequest(**named, reason=redact_query_text(reason), dry_run=dry_run)
         self._client.send_activity()
         erased = self._client.call(HttpRequest("POST", "/forget", body), Erased, self._client.http.unlimited)
         if not dry_run:
@@ -210,7 +210,7 @@ class TeamBackend:
         return erased
 
     def merge_projects(self, old: str, new: str, *, dry_run: bool) -> Merged:
-        from hardwon.flows.curating.merging import Merged
+        from hardwon.flows.curating.merge_projects import Merged
 
         # A folder that was once a project's id may since have got a better one.
         old = old if old in self.runs.projects() else self._session.shared_project_id(old)

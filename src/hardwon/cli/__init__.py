@@ -9,9 +9,9 @@ def main() -> None:
         _demote_python_path()
     # An agent runs the hook on every step, and would take the framework's exit status 2 for a veto.
     if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
-        from hardwon.agents.hook import process
+        from hardwon.agents.hook import entry_point
 
-        process.main(sys.argv[2:])
+        entry_point.main(sys.argv[2:])
 
     from hardwon.cli.app import build
     from hardwon.cli.output import set_up, warn

@@ -8,7 +8,7 @@ import typer
 from hardwon.cli.options import Json
 from hardwon.cli.output import say, say_json
 from hardwon.core.errors import RefusedError
-from hardwon.core.home import default_home, user_path
+from hardwon.core.home_directory import default_home, user_path
 from hardwon.core.settings import Settings
 from hardwon.store import FILE_NAME
 from hardwon.store.sqlite.backup import back_up

@@ -7,11 +7,11 @@ import typer
 
 from hardwon.cli.options import Json
 from hardwon.cli.output import progress_display, say, say_json, say_table
-from hardwon.core.home import default_home
+from hardwon.core.home_directory import default_home
 from hardwon.core.settings import Settings
-from hardwon.lab.artifacts import evaluate
+from hardwon.lab.retrieval_evaluation import evaluate
 from hardwon.lab.retrieval_set import RetrievalSet
-from hardwon.signals.text import count
+from hardwon.signals.text_cleaning import count
 
 evaluation = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure what memory is worth.")
 

@@ -10,11 +10,11 @@ import typer
 
 from hardwon.cli.options import Json
 from hardwon.cli.output import progress_display, say, say_json, say_table, warn
-from hardwon.signals.text import count
+from hardwon.signals.text_cleaning import count
 
 if TYPE_CHECKING:
     from hardwon.lab.analysis import Analysis
-    from hardwon.lab.experiment.report import Figure, Report
+    from hardwon.lab.experiment.report import ArmFigure, ExperimentReport
 
 _TASKS_SHOWN = 12
 _KEPT = "What is done is kept, and the same command goes on from there."
@@ -28,11 +28,11 @@ def experiment(
     as_json: Json = False,
 ) -> None:
     """Run agents with and without memory, and compare. Run it again to resume. Your store is not touched."""
-    from hardwon.lab.experiment import conduct
+    from hardwon.lab.experiment import run_experiment
 
     folder = out or Path("experiments", config.stem)
     with _resumable(), progress_display() as progress:
-        report = conduct(config, folder, progress)
+        report = run_experiment(config, folder, progress)
     if as_json:
         say_json(report)
     elif any(arm.tasks for arm in report.arms):
@@ -73,7 +73,7 @@ def _finish(stopped: str) -> None:
         raise typer.Exit(1)
 
 
-def _say_report(report: "Report") -> None:
+def _say_report(report: "ExperimentReport") -> None:
     from hardwon.lab.experiment.report import MEASURES
 
     say(f"{count(report.tasks, 'task')}, {count(report.attempts, 'attempt')} each, seed {report.seed}.")
@@ -98,7 +98,7 @@ def _say_report(report: "Report") -> None:
     say_table([["SPENT ON", "CALLS", "TOKENS", "COST"], *spent])
 
 
-def _say_measure(label: str, name: str, groups: "Mapping[str, Mapping[str, Figure]]") -> None:
+def _say_measure(label: str, name: str, groups: "Mapping[str, Mapping[str, ArmFigure]]") -> None:
     from hardwon.lab.experiment.report import MEASURES
 
     style = MEASURES[name].style

@@ -11,9 +11,9 @@ from hardwon import Memory
 from hardwon.cli.options import Json, Project
 from hardwon.cli.output import say, say_json, say_table, warn
 from hardwon.core.briefing import Freshness
+from hardwon.core.briefing_log import Moment, Trigger
 from hardwon.core.errors import UsageError
-from hardwon.core.moment import Moment, Trigger
-from hardwon.signals.text import count, shorten
+from hardwon.signals.text_cleaning import count, shorten
 
 _SUBJECT_LENGTH = 100
 _LISTED = 20
@@ -31,9 +31,9 @@ def hook(
     home: Annotated[Path | None, typer.Option(metavar="DIR", help="In place of HARDWON_HOME.")] = None,
 ) -> None:
     """Answer one of an agent's hook payloads from standard input. It always exits with 0."""
-    from hardwon.agents.hook import process
+    from hardwon.agents.hook import entry_point
 
-    process.main(sys.argv[sys.argv.index("hook") + 1 :])
+    entry_point.main(sys.argv[sys.argv.index("hook") + 1 :])
 
 
 def why(

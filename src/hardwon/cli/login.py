@@ -8,20 +8,20 @@ from typing import Annotated
 
 import typer
 
-from hardwon.cli.opening import required_login
+from hardwon.cli.open_memory import required_login
 from hardwon.cli.options import Json
 from hardwon.cli.output import confirm, piped, say, say_json, warn
-from hardwon.core import project as projects
+from hardwon.core import project_id
 from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
-from hardwon.core.home import default_home
+from hardwon.core.home_directory import default_home
 from hardwon.core.login import Login, checked_token, normalize_url
 from hardwon.core.settings import Settings
 from hardwon.remote import membership
 from hardwon.remote.http_client import is_loopback
 from hardwon.remote.outbox import REFUSED, Outbox
 from hardwon.remote.team_client import TeamClient, sync_replica
-from hardwon.signals.text import count
+from hardwon.signals.text_cleaning import count
 
 Named = Annotated[
     str | None,
@@ -47,10 +47,10 @@ def login(
     new = old._replace(
         url=url, token=checked_token(token or _token_for(url)), shared=old.shared if old.url == url else ()
     )
-    wanted = [projects.from_name(name) for name in shared or ()]
+    wanted = [project_id.from_name(name) for name in shared or ()]
     caller = membership.prepare_login(new, old, Settings.load(default_home()), wanted)
-    here = projects.from_folder(Path.cwd())
-    is_offered = not (wanted or as_json or new.shares(here)) and projects.checkout_root(Path.cwd())
+    here = project_id.from_folder(Path.cwd())
+    is_offered = not (wanted or as_json or new.shares(here)) and project_id.checkout_root(Path.cwd())
     if is_offered and caller.may_enter(here) and confirm(f"Share {here} with the team?"):
         wanted.append(here)
     new = new.sharing(*wanted)
@@ -145,7 +145,7 @@ def _home() -> str:
 
 
 def _project(name: str | None) -> str:
-    return projects.from_folder(Path.cwd()) if name is None else projects.from_name(name)
+    return project_id.from_folder(Path.cwd()) if name is None else project_id.from_name(name)
 
 
 def _token_for(url: str) -> str:

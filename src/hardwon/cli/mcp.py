@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import cache
 
 from hardwon import Memory
-from hardwon.cli.opening import current_login
+from hardwon.cli.open_memory import current_login
 from hardwon.cli.options import Project
 from hardwon.cli.output import warn_only_once
 from hardwon.flows.advising.task import new_id

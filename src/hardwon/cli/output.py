@@ -12,11 +12,11 @@ from typing import Any
 import msgspec
 import typer
 
-from hardwon.core.encoding import decode
 from hardwon.core.errors import RefusedError, UsageError
-from hardwon.core.limits import PAYLOAD_BYTES, in_megabytes
+from hardwon.core.input_limits import PAYLOAD_BYTES, in_megabytes
 from hardwon.core.progress import Progress
-from hardwon.signals.text import HIGH_CONTROLS, printable
+from hardwon.core.text_encoding import decode
+from hardwon.signals.text_cleaning import HIGH_CONTROLS, printable
 
 # Where there is no terminal to redraw, progress is a line this often.
 _PROGRESS_SECONDS = 2

@@ -8,7 +8,7 @@ import typer
 from hardwon import Memory
 from hardwon.cli.options import Json, Project, Yes
 from hardwon.cli.output import ask_if_attended, say, say_json, warn
-from hardwon.signals.text import count
+from hardwon.signals.text_cleaning import count
 
 project = typer.Typer(no_args_is_help=True, help="Merge projects, or require review in one.", rich_markup_mode=None)
 

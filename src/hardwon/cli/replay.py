@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hardwon.cli.logs import finish
+from hardwon.cli.learn import finish
 from hardwon.cli.options import Json, Paths
 from hardwon.cli.output import progress_display, say, say_json, say_table, warn
 from hardwon.core.errors import UsageError
-from hardwon.core.home import default_home
+from hardwon.core.home_directory import default_home
 from hardwon.core.settings import Settings
-from hardwon.flows.files import replacing
-from hardwon.signals.text import shorten
+from hardwon.flows.file_writing import atomic_write
+from hardwon.signals.text_cleaning import shorten
 
 if TYPE_CHECKING:
     from hardwon.lab.replay import Replay
@@ -32,14 +32,14 @@ def replay(
 ) -> None:
     """Back-test memory on logs: what each run would have been told from earlier ones. Your store is not touched."""
     from hardwon.lab import replay as lab
-    from hardwon.lab.replay.page import page
+    from hardwon.lab.replay.html_report import page
 
     # `--html logs/*` would otherwise put the page in place of the first log.
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--html takes the page's name, and would overwrite {html}. Give one such as replay.html.")
     settings = Settings.load(default_home())
     # Opened first, so that a wrong path is told before the work and not after it.
-    with replacing(html, mode=0o600) if html else nullcontext() as file:
+    with atomic_write(html, mode=0o600) if html else nullcontext() as file:
         with progress_display() as progress:
             result = lab.replay(paths, settings, project=project, progress=progress)
         if file:
@@ -54,7 +54,7 @@ def replay(
 
 
 def _say(result: "Replay") -> None:
-    from hardwon.lab.replay.figures import figures, summary
+    from hardwon.lab.replay.summary_figures import figures, summary
 
     say("\n".join(summary(result)) + "\n")
     rows = [[figure.label, *figure.estimate.cells(figure.style), figure.of] for figure in figures(result)]

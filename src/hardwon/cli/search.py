@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from hardwon import Memory
-from hardwon.cli.hints import hint_at_projects
+from hardwon.cli.empty_result_hints import hint_at_projects
 from hardwon.cli.options import EndUser, Json, Project
 from hardwon.cli.output import piped, say, say_json, warn
-from hardwon.core.passage import DEFAULT_HITS
+from hardwon.core.search_results import DEFAULT_HITS
 
 
 def search(

@@ -7,13 +7,13 @@ import typer
 from hardwon import Memory
 from hardwon.cli.options import Json, Project
 from hardwon.cli.output import say, say_json, say_table
+from hardwon.core.confidence_intervals import Estimate
 from hardwon.core.errors import UsageError
-from hardwon.core.estimate import Estimate
 from hardwon.core.record import Status
-from hardwon.flows.effect.figures import COMPARED, figures_of
-from hardwon.flows.effect.holdout import ENOUGH, NOT_ENOUGH, Holdout
-from hardwon.flows.effect.statistics import Stats
-from hardwon.signals.text import count, shorten
+from hardwon.flows.effectiveness.holdout_comparison import ENOUGH, NOT_ENOUGH, Holdout
+from hardwon.flows.effectiveness.stat_labels import COMPARED, figures_of
+from hardwon.flows.effectiveness.statistics import Stats
+from hardwon.signals.text_cleaning import count, shorten
 
 _CONTENT_LENGTH = 70
 _MISSED_SHOWN = 5

@@ -10,10 +10,10 @@ import typer
 
 from hardwon.cli.output import say, warn
 from hardwon.core.errors import UsageError
-from hardwon.core.home import default_home
+from hardwon.core.home_directory import default_home
 from hardwon.core.settings import Settings
-from hardwon.flows.learning.queue import FAILED, WAITING, Queue
-from hardwon.signals.text import count
+from hardwon.flows.learning.log_queue import FAILED, WAITING, Queue
+from hardwon.signals.text_cleaning import count
 from hardwon.store import open_store
 
 
@@ -57,9 +57,9 @@ def worker(
 def _work_for_team(home: Path, settings: Settings) -> None:
     from hardwon.flows.models.embedding import Embedding
     from hardwon.server.jobs import Jobs
-    from hardwon.server.log import keep_log
+    from hardwon.server.logging_setup import set_up_logging
 
-    keep_log()
+    set_up_logging()
     # An orchestrator's way to say Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), closing(open_store(home, settings)) as store:

@@ -5,7 +5,7 @@ The step hook imports its own client's module, so none of them may import `pathl
 
 from hardwon.clients.base import Client
 
-__all__ = ["MODULES", "Client", "every", "named"]
+__all__ = ["MODULES", "Client", "all_clients", "client_named"]
 
 MODULES = {
     "claude-code": "claude_code",
@@ -18,10 +18,10 @@ MODULES = {
 }
 
 
-def named(name: str) -> Client:
+def client_named(name: str) -> Client:
     client: Client = __import__(f"{__name__}.{MODULES[name]}", fromlist=["CLIENT"]).CLIENT
     return client
 
 
-def every() -> list[Client]:
-    return [*map(named, MODULES)]
+def all_clients() -> list[Client]:
+    return [*map(client_named, MODULES)]

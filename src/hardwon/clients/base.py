@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from hardwon.core.folders import checkout_top, main_checkout
-from hardwon.core.patterns import regex
+from hardwon.core.folder_lookup import checkout_top, main_checkout
+from hardwon.core.lazy_regex import regex
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -23,8 +23,8 @@ from hardwon.clients.base import (
     last_lines,
     with_imports,
 )
-from hardwon.core.folders import main_checkout
-from hardwon.signals.tools import text_in
+from hardwon.core.folder_lookup import main_checkout
+from hardwon.signals.tool_classification import text_in
 
 if TYPE_CHECKING:
     from pathlib import Path

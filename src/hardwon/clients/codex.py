@@ -7,8 +7,8 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from hardwon.clients.base import BEGIN, END, REQUEST, START, STEP, STOP, Client, Json, first_file, last_lines
-from hardwon.core.folders import checkout_top
-from hardwon.signals.tools import text_in
+from hardwon.core.folder_lookup import checkout_top
+from hardwon.signals.tool_classification import text_in
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -54,7 +54,7 @@ class Codex(Client):
         step.cwd = folder.removeprefix("file://") or step.cwd
 
 
-def sent(fields: Json) -> bool:
+def is_codex_payload(fields: Json) -> bool:
     """Whether a payload is Codex's, for a hook that is not told."""
     return "turn_id" in fields or os.path.basename(text_in(fields, "transcript_path")).startswith("rollout-")
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from hardwon.clients.base import BEGIN, END, FAILURE, REPLY, REQUEST, STEP, STOP, Client, Json, command_line, object_in
-from hardwon.signals.tools import text_in
+from hardwon.signals.tool_classification import text_in
 
 if TYPE_CHECKING:
     from pathlib import Path

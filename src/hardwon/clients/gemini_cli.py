@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from hardwon.clients.base import END, REQUEST, START, STEP, STOP, Client, Json, object_in, with_imports
-from hardwon.core.patterns import regex
-from hardwon.signals.tools import text_in
+from hardwon.core.lazy_regex import regex
+from hardwon.signals.tool_classification import text_in
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from hardwon.clients.base import Client, Json, first_file
-from hardwon.signals.tools import text_in
+from hardwon.signals.tool_classification import text_in
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from enum import auto
 from typing import Any, Self
 
-from hardwon.core.choice import Choice
-from hardwon.core.identity import sha256
-from hardwon.core.patterns import regex
+from hardwon.core.enum_base import Choice
+from hardwon.core.hashing import sha256
+from hardwon.core.lazy_regex import regex
 
 _VERSION = regex(r"sha256:[0-9a-f]{16}")
 

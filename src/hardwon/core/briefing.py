@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import auto
 
 from hardwon.core.artifact import Snippet
-from hardwon.core.choice import Choice
+from hardwon.core.enum_base import Choice
 from hardwon.core.lesson import Pool, Struggle
 from hardwon.core.record import Kind, Record
 
@@ -41,7 +41,7 @@ class Query:
     is_follow_up: bool = False
     """The task is not the first of its conversation, which has had the standing set."""
     struggle: Struggle | None = None
-    """How the agent is stuck; see `signals.struggle`."""
+    """How the agent is stuck; see `signals.stuck_detection`."""
     pool: Pool = field(default_factory=Pool)
     kinds: frozenset[Kind] = frozenset()
     """Empty for every kind that is not recalled only on request."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import auto
 from typing import Self
 
-from hardwon.core.choice import Choice
+from hardwon.core.enum_base import Choice
 from hardwon.core.errors import AccessError, UsageError
 from hardwon.core.record import Scope, Sensitivity
 

@@ -65,7 +65,7 @@ class BudgetError(ModelError):
     """The next call to a model would spend more than is allowed."""
 
 
-def without_words(error: BaseException) -> str:
+def describe_without_message(error: BaseException) -> str:
     """What was raised and where, for a file that `forget` does not reach: the message could quote anything."""
     import traceback
 

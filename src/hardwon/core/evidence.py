@@ -48,7 +48,10 @@ class Evidence(Finding):
     arrival: int = 0
     """Higher for a run that was stored later."""
     machine: str = ""
-    """Where the run's commands ran: a name from `core.machine`, or a container's image. The store always gives one."""
+    """Where the run's commands ran: a name from `core.machine_name`, or a container's image.
+
+    The store always gives one.
+    """
     person: str = ""
     """Who typed: the owner, unless the log is evidently somebody else's. The store always gives one."""
 
@@ -58,7 +61,7 @@ class Evidence(Finding):
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class EndUserQuestion:
     """An end user's request. A record is found by it as by any passage, but it is quoted only to that user."""
 
     text: str
@@ -73,10 +76,10 @@ class IndexKeys:
     """What a record is filed under in the index, beside its cues."""
 
     anchors: frozenset[str] = frozenset()
-    """Looked up exactly; see `signals.anchors`."""
+    """Looked up exactly; see `signals.index_anchors`."""
     passages: Mapping[str, float] = field(default_factory=dict)
     """Texts that are searched by words and by meaning, each with how much a match counts, from -1 to 1."""
-    questions: tuple[Question, ...] = ()
+    questions: tuple[EndUserQuestion, ...] = ()
 
     @property
     def texts(self) -> list[str]:

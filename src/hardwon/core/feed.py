@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from hardwon.core.briefing_log import Moment
 from hardwon.core.caller import Caller
 from hardwon.core.evidence import IndexKeys
-from hardwon.core.moment import Moment
 from hardwon.core.record import Record
 
 # A page is applied in one transaction, for which step hooks wait.

@@ -23,12 +23,12 @@ from hardwon.core.errors import (
     TokenError,
     UsageError,
 )
-from hardwon.core.event import Ruling
 from hardwon.core.lesson import Domains, Method, Recipe, Struggle
-from hardwon.core.passage import DEFAULT_HITS
+from hardwon.core.note_events import Ruling
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, Source, SourceKind, Type
-from hardwon.core.refinement import Hit, Judge
+from hardwon.core.refined_results import Hit, Judge
 from hardwon.core.run import Outcome, Step
+from hardwon.core.search_results import DEFAULT_HITS
 
 PREFIX = "/v1"
 

@@ -6,7 +6,7 @@ To add a kind: a member and an entry here, its advice in `core/advice`, and its 
 from enum import auto
 from typing import NamedTuple
 
-from hardwon.core.choice import Choice
+from hardwon.core.enum_base import Choice
 
 
 class Kind(Choice):
@@ -31,7 +31,7 @@ class Learner(NamedTuple):
     """Its topics begin with this, where a kind has several learners."""
 
 
-class Traits(NamedTuple):
+class KindTraits(NamedTuple):
     learners: tuple[Learner, ...] = ()
     """A topic belongs to the first whose prefix it has."""
     days: int = 180
@@ -61,12 +61,12 @@ _LESSON_CAUTION = (
     "A lesson comes from another task. Verify that it fits this one before you follow it, "
     "and prove your result with a real check."
 )
-_WRITTEN_LESSON = Traits(
+_WRITTEN_LESSON = KindTraits(
     learners=(Learner("lessons", "LessonAdvice"),), days=365, is_lesson=True, is_written=True, caution=_LESSON_CAUTION
 )
 
 KINDS = {
-    Kind.PITFALL: Traits(
+    Kind.PITFALL: KindTraits(
         learners=(Learner("lint_rule", "LintRuleAdvice", prefix="lint:"), Learner("pitfall", "PitfallAdvice")),
         may_wait=True,
         is_directive=True,
@@ -74,28 +74,28 @@ KINDS = {
         reason_for_task="the request quotes this error, or tasks like it met the error",
         reason_for_failure="earlier runs met this error",
     ),
-    Kind.COMMAND: Traits(
+    Kind.COMMAND: KindTraits(
         learners=(Learner("worked_query", "WorkedQueryAdvice", prefix="query:"), Learner("command", "CommandAdvice")),
         may_wait=True,
         is_directive=True,
         is_rule=True,
         reason_for_failure="nobody got past this error, and this command is known to work",
     ),
-    Kind.ARTIFACT: Traits(
+    Kind.ARTIFACT: KindTraits(
         learners=(Learner("artifact", "ArtifactAdvice"),),
         may_wait=True,
         has_states=True,
         caution=_ARTIFACT_CAUTION,
         reason_for_task="tasks like this one needed the artifact",
     ),
-    Kind.PAIR: Traits(
+    Kind.PAIR: KindTraits(
         learners=(Learner("pair", "PairAdvice"),),
         may_wait=True,
         has_states=True,
         caution=_ARTIFACT_CAUTION,
         reason_for_task="it is the partner of an artifact that the request needs",
     ),
-    Kind.TRAJECTORY: Traits(
+    Kind.TRAJECTORY: KindTraits(
         learners=(Learner("trajectory", "TrajectoryAdvice"),),
         days=90,
         is_lesson=True,
@@ -107,7 +107,7 @@ KINDS = {
     Kind.INSIGHT: _WRITTEN_LESSON._replace(days=730),
     # A note without a topic has its text for advice. It rests on testimony, which `learn.note` turns into
     # events for the gate.
-    Kind.NOTE: Traits(
+    Kind.NOTE: KindTraits(
         learners=(
             Learner("reflection", "ReflectedAdvice", prefix="reflection:"),
             Learner("habits", "HabitAdvice", prefix="habits"),

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from enum import auto
 from typing import NamedTuple
 
-from hardwon.core.choice import Choice
+from hardwon.core.enum_base import Choice
 from hardwon.core.kinds import KINDS
 
 WRITTEN_KINDS = tuple(kind for kind, traits in KINDS.items() if traits.is_written)
@@ -14,7 +14,7 @@ KEY_WEIGHT = 1.0
 """Of a lesson's passages, only its key has this weight."""
 
 
-class Origin(NamedTuple):
+class LessonOrigin(NamedTuple):
     """Where a lesson was learned. It is kept, as a list, under `origins` in the record's metadata."""
 
     project: str

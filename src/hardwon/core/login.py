@@ -11,7 +11,7 @@ import re
 from typing import NamedTuple, Self
 
 from hardwon.core.errors import UsageError
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 
 FILE_NAME = "login.json"
 # While agents are at work, a replica is synced this often. Each time costs a hook's worker half a second.
@@ -116,9 +116,9 @@ def _current_id(project: object) -> str:
     """Returns a saved project's present id, so that one opted out under an SSH alias's name stays opted out."""
     if str(project).count("/") < 2:  # It names no host, so a step is spared the import.
         return str(project)
-    from hardwon.core.remotes import respelled
+    from hardwon.core.git_remotes import current_id_for
 
-    return respelled(str(project))
+    return current_id_for(str(project))
 
 
 def _variable(name: str) -> str:

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import auto
 from typing import Any, Self
 
-from hardwon.core.choice import Choice
+from hardwon.core.enum_base import Choice
 from hardwon.core.kinds import Kind as Kind
 
 

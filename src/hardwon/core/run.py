@@ -7,7 +7,7 @@ from enum import auto
 from importlib import import_module
 from typing import Any
 
-from hardwon.core.choice import Choice
+from hardwon.core.enum_base import Choice
 
 
 class Outcome(Choice):
@@ -125,7 +125,7 @@ class Run:
         They may be the library's own objects or plain dicts. `fields`, such as `outcome` and `used`, are set on it.
         """
         # The readers build on this module, so it can only name them.
-        run: Run = import_module("hardwon.traces.transcript").run_of(messages, fields)
+        run: Run = import_module("hardwon.traces.from_messages").run_of(messages, fields)
         return run
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import auto
 
-from hardwon.core.choice import Choice
+from hardwon.core.enum_base import Choice
 from hardwon.core.record import Kind, Record, Scope, Status
 
 

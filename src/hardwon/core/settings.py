@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from hardwon.core.caller import LOCAL, Caller
-from hardwon.core.encoding import decode
 from hardwon.core.errors import UsageError
-from hardwon.core.home import default_home as default_home
+from hardwon.core.git_remotes import current_id_for
+from hardwon.core.home_directory import default_home as default_home
 from hardwon.core.kinds import KINDS
+from hardwon.core.lazy_regex import regex
 from hardwon.core.lesson import LESSON_KINDS, WRITTEN_KINDS
-from hardwon.core.patterns import regex
+from hardwon.core.model_spending import Limit
 from hardwon.core.record import Kind, Sensitivity
-from hardwon.core.remotes import respelled
-from hardwon.core.spending import Limit
+from hardwon.core.text_encoding import decode
 from hardwon.core.times import parse_duration
 
 FILE_NAME = "config.toml"
@@ -222,7 +222,7 @@ class Settings(Policy):
             values = _read_all(_read("the entry", _table, own, where), _PER_PROJECT, where)
             projects[project] = {name: value for name, value in values.items() if name not in variables}
         for project in list(projects):  # The first release named some projects by an SSH alias.
-            projects.setdefault(respelled(project), projects[project])
+            projects.setdefault(current_id_for(project), projects[project])
         settings = cls(**_read_all(table, _READERS, f" in {path}") | variables, projects=projects)
         for project in projects:
             settings.for_project(project)  # A wrong value is told now, not when its project comes up.

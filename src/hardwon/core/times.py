@@ -4,7 +4,7 @@ import re
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time, timedelta
 
 from hardwon.core.errors import UsageError
-from hardwon.core.patterns import regex
+from hardwon.core.lazy_regex import regex
 
 NEVER = datetime.max.replace(tzinfo=UTC)
 _UNITS = {

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from enum import auto
 from typing import Any, ClassVar
 
-from hardwon.core.choice import Choice
+from hardwon.core.enum_base import Choice
 from hardwon.core.record import Kind
 from hardwon.core.run import Run
 

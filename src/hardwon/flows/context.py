@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from hardwon.core import project as projects
+from hardwon.core import project_id as projects
 from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import UsageError
-from hardwon.core.home import user_path
+from hardwon.core.home_directory import user_path
 from hardwon.core.settings import Settings
-from hardwon.recall.checkout import Checkout
+from hardwon.recall.checkout_files import Checkout
 from hardwon.store import Store, Transaction
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Context:
 
         caller = caller or settings.caller
         with store.read(caller) as transaction:
-            project = transaction.merges.current(project)
+            project = transaction.project_merges.current(project)
         return cls(store, settings, embedding, caller, project, folder, is_in_project)
 
     @classmethod
@@ -67,7 +67,7 @@ class Context:
         """Returns the context of a request to a server. The project is empty if the request names none."""
         if project:
             with store.read(caller) as transaction:
-                project = transaction.merges.current(project_elsewhere(project))
+                project = transaction.project_merges.current(project_elsewhere(project))
             caller.require(Role.READER, project)
         # Nothing can lie under this path.
         nowhere = Path(os.devnull)

@@ -8,13 +8,13 @@ from typing import Literal, Self, TypeVar
 import msgspec
 
 from hardwon.core.errors import LogError, UsageError
-from hardwon.traces.decoding import pieces_of
+from hardwon.traces.json_stream import pieces_of
 
 Row = TypeVar("Row")
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class RetrievalTask:
     id: str
     question: str
     gold: list[str]
@@ -32,7 +32,7 @@ class _Artifact:
 
 
 @dataclass(frozen=True, slots=True)
-class _Search:
+class _SearchRow:
     id: str
     results: list[str]
 
@@ -41,16 +41,16 @@ class _Search:
 class RetrievalSet:
     name: str
     texts: Mapping[str, str]
-    past: Sequence[Task]
-    test: Sequence[Task]
+    past: Sequence[RetrievalTask]
+    test: Sequence[RetrievalTask]
     results: Mapping[str, Sequence[str]]
     """For each task's id, best first."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         texts = {artifact.id: artifact.text for artifact in rows(folder, "artifacts", _Artifact)}
-        tasks = list(rows(folder, "tasks", Task))
-        results = {search.id: search.results for search in rows(folder, "search", _Search)}
+        tasks = list(rows(folder, "tasks", RetrievalTask))
+        results = {search.id: search.results for search in rows(folder, "search", _SearchRow)}
         past, test = ([task for task in tasks if task.split == split] for split in ("past", "test"))
         if not test:
             raise UsageError(f"{folder} has no task whose split is test, so there is nothing to score.")

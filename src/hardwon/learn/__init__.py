@@ -8,15 +8,15 @@ from typing import Protocol, cast
 from hardwon.core.evidence import Candidate, Evidence, Finding
 from hardwon.core.kinds import KINDS, learner_of
 from hardwon.learn import note
-from hardwon.learn.outcome import tested_outcome
+from hardwon.learn.outcome_from_tests import tested_outcome
 from hardwon.learn.personal_values import without_personal_values
-from hardwon.learn.story import Story, stories
+from hardwon.learn.thread_analysis import ThreadAnalysis, analyse_threads
 
-__all__ = ["extract", "stories", "summarise", "tested_outcome"]
+__all__ = ["analyse_threads", "extract", "summarise", "tested_outcome"]
 
 
 class _Learner(Protocol):
-    def extract(self, story: Story) -> Iterable[Finding]: ...
+    def extract(self, analysis: ThreadAnalysis) -> Iterable[Finding]: ...
 
     def summarise(self, evidence: Sequence[Evidence]) -> Iterable[Candidate]: ...
 
@@ -26,13 +26,13 @@ def _learner(module: str) -> _Learner:
     return cast("_Learner", import_module(f"{__name__}.{module}"))
 
 
-def extract(story: Story) -> Iterator[Finding]:
+def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
     modules = dict.fromkeys(learner.module for traits in KINDS.values() for learner in traits.learners)
     yield from without_personal_values(
-        (found for module in modules for found in _learner(module).extract(story)), story
+        (found for module in modules for found in _learner(module).extract(analysis)), analysis
     )
     # What people said adds up to events for the gate, not to candidates: see `note.events`.
-    yield from note.extract(story)
+    yield from note.extract(analysis)
 
 
 def summarise(evidence: Sequence[Evidence]) -> list[Candidate]:

@@ -11,13 +11,13 @@ from hardwon.core.advice.artifact import ArtifactAdvice
 from hardwon.core.artifact import Form, Snippet, State, Use
 from hardwon.core.evidence import Candidate, Evidence, Finding, Place, description
 from hardwon.core.record import Kind, Type
-from hardwon.learn import belief, questions
-from hardwon.learn.story import Story
-from hardwon.signals import anchors, ids
-from hardwon.signals.files import tool_touches
+from hardwon.learn import evidence_counts, request_index_keys
+from hardwon.learn.thread_analysis import ThreadAnalysis
+from hardwon.signals import artifact_ids, index_anchors
+from hardwon.signals.file_access import tool_file_accesses
 from hardwon.signals.paths import locate
-from hardwon.signals.sql import names_in
-from hardwon.signals.text import shorten, title
+from hardwon.signals.sql_parsing import names_in
+from hardwon.signals.text_cleaning import shorten, title
 
 # How much a similar task speaks for an artifact, in the order in which a note tells them.
 # Agents read many files that turn out not to matter.
@@ -33,9 +33,9 @@ _MAX_ACCOUNTS = 8
 _LACK_LENGTH = 100
 
 
-def extract(story: Story) -> Iterator[Finding]:
-    for run in story.runs:
-        for experience in story.experiences[run.id]:
+def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    for run in analysis.runs:
+        for experience in analysis.experiences[run.id]:
             detail = {
                 "use": experience.use,
                 "form": experience.form,
@@ -50,7 +50,7 @@ def extract(story: Story) -> Iterator[Finding]:
                 "missing": list(experience.missing),
                 "defined": sorted(names_in(experience.text)) if experience.is_definition else [],
                 "model": run.model,
-                **(questions.detail(run, run.request) if run.is_private else {}),
+                **(request_index_keys.detail(run, run.request) if run.is_private else {}),
             }
             yield Finding(
                 kind=Kind.ARTIFACT,
@@ -60,8 +60,8 @@ def extract(story: Story) -> Iterator[Finding]:
                 detail={name: value for name, value in detail.items() if value},
             )
         for number, step in enumerate(run.steps, 1):
-            for touch in tool_touches(step) if step.undone else ():
-                path = locate(touch.path, step.cwd or run.cwd, story.timeline.root)
+            for access in tool_file_accesses(step) if step.undone else ():
+                path = locate(access.path, step.cwd or run.cwd, analysis.timeline.root)
                 places = (Place(run.id, number),)
                 yield Finding(kind=Kind.ARTIFACT, topic=path, run=run.id, places=places, detail={"use": Use.UNDONE})
 
@@ -79,9 +79,9 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     lacks = [item for item in evidence if _use(item) is Use.LACKED and item not in support]
     form = max((Form(item.detail["form"]) for item in evidence), key=lambda form: form.rank)
     known = [replace(state, form=form) for state in (*states(support), *states(lacks))]
-    counts = {use.value: belief.runs(items) for use, items in by_use.items()}
+    counts = {use.value: evidence_counts.runs(items) for use, items in by_use.items()}
     lacked, lacked_for = _lack(evidence)
-    tasks = questions.keys((item, _weight(item)) for item in evidence)
+    tasks = request_index_keys.keys((item, _weight(item)) for item in evidence)
     yield Candidate(
         kind=Kind.ARTIFACT,
         type=Type.SEMANTIC,
@@ -94,12 +94,12 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
             lacked_for=lacked_for,
             is_undone=bool(undone),
         ),
-        counts=counts | ({Use.UNDONE.value: belief.runs(undone)} if undone else {}),
+        counts=counts | ({Use.UNDONE.value: evidence_counts.runs(undone)} if undone else {}),
         support=support,
-        against=belief.witnesses(undone),
+        against=evidence_counts.witnesses(undone),
         keys=replace(
             tasks,
-            anchors=frozenset({*ids.filed_under(artifact, form), _name_anchor(artifact, form)}),
+            anchors=frozenset({*artifact_ids.filed_under(artifact, form), _name_anchor(artifact, form)}),
             passages={**tasks.passages, **dict.fromkeys(_descriptions(evidence), 1.0)},
         ),
         artifacts=(artifact,),
@@ -169,7 +169,7 @@ def _without_outdated_lacks(evidence: Sequence[Evidence]) -> list[Evidence]:
 
 
 def _oldest_first(evidence: Sequence[Evidence]) -> list[Evidence]:
-    return sorted(evidence, key=belief.recency)
+    return sorted(evidence, key=evidence_counts.recency)
 
 
 def _told(item: Evidence, name: str) -> Any:
@@ -197,7 +197,11 @@ def _weight(item: Evidence) -> float:
 
 
 def _name_anchor(artifact: str, form: Form) -> str:
-    return anchors.table_name(artifact) if form is Form.TABLE else anchors.file_name(ids.plain(artifact))
+    return (
+        index_anchors.table_name(artifact)
+        if form is Form.TABLE
+        else index_anchors.file_name(artifact_ids.normalise(artifact))
+    )
 
 
 def _dropped_columns(evidence: Sequence[Evidence]) -> list[str]:

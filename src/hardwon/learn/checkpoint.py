@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.run import Run, Step
-from hardwon.learn.act import Act
+from hardwon.learn.agent_action import AgentAction
 from hardwon.learn.pasted_text import own_sentences
-from hardwon.learn.remarks import remarks
+from hardwon.learn.stated_rules import stated_rules_in
 from hardwon.learn.timeline import Timeline
-from hardwon.signals.files import Verb
-from hardwon.signals.programs import Role
-from hardwon.signals.text import shorten, title
-from hardwon.signals.tools import text_in, text_of
-from hardwon.signals.verdict import State
+from hardwon.signals.command_classification import CommandPurpose
+from hardwon.signals.file_access import AccessKind
+from hardwon.signals.step_result import StepStatus
+from hardwon.signals.text_cleaning import shorten, title
+from hardwon.signals.tool_classification import text_in, text_of
 
 _ENTRY_LENGTH = 160
 _MAX_ENTRIES = 8
@@ -30,8 +30,13 @@ def checkpoint_of(runs: Sequence[Run], task_id: str) -> tuple[Checkpoint, list[s
     """Where the last of the runs stands, and the files that were changed, the latest last."""
     recent = runs[-_RECENT_RUNS:]
     timeline = Timeline(recent)
-    touches = (touch for act in timeline.acts for touch in act.touches if touch.verb in (Verb.WRITE, Verb.EDIT))
-    files = list(_latest([touch.path for touch in touches if not timeline.is_scratch(touch.path)]))
+    file_accesses = (
+        access
+        for act in timeline.acts
+        for access in act.file_accesses
+        if access.verb in (AccessKind.WRITE, AccessKind.EDIT)
+    )
+    files = list(_latest([access.path for access in file_accesses if not timeline.is_scratch(access.path)]))
     plan = _plan([step for run in recent for step in run.steps])
     question = _SENTENCE_END.split(runs[-1].answer.strip().rstrip("？"))[-1]
     checkpoint = Checkpoint(
@@ -77,17 +82,21 @@ def _plan(steps: Sequence[Step]) -> list[tuple[str, bool]]:
     return list(items.values())
 
 
-def _results(acts: Sequence[Act]) -> Iterator[str]:
+def _results(acts: Sequence[AgentAction]) -> Iterator[str]:
     """How each check last ended, and the failure at which the run stands, if it does."""
-    last: dict[str, Act] = {}
+    last: dict[str, AgentAction] = {}
     for act in acts:
         is_pending = act.is_blamed and act.place == acts[-1].place
-        if act.call and (act.role.is_check or is_pending) and act.verdict.state in (State.PASSED, State.FAILED):
+        if (
+            act.call
+            and (act.role.is_check or is_pending)
+            and act.result.state in (StepStatus.PASSED, StepStatus.FAILED)
+        ):
             last.pop(act.call.command.text, None)
             last[act.call.command.text] = act
     for command, act in last.items():
         # The commands of a step share one output, whose totals are those of the tests among them.
-        tally = act.verdict.tally if act.role in (Role.TEST, Role.RUN) else None
+        tally = act.result.tally if act.role in (CommandPurpose.TEST, CommandPurpose.RUN) else None
         if tally and tally.ran:
             ending = f"{tally.passed} passed, {tally.failed + tally.errors} failed"
         elif act.error:
@@ -96,7 +105,9 @@ def _results(acts: Sequence[Act]) -> Iterator[str]:
             ending = "failed" if act.is_blamed else "passed"
         else:
             continue
-        is_stale = any(touch.verb is not Verb.READ for later in acts[act.index + 1 :] for touch in later.touches)
+        is_stale = any(
+            access.verb is not AccessKind.READ for later in acts[act.index + 1 :] for access in later.file_accesses
+        )
         yield f"{'Before the last edit, ' if is_stale else ''}`{shorten(command, _ENTRY_LENGTH // 3)}`: {ending}"
 
 
@@ -104,5 +115,5 @@ def _constraints(run: Run) -> Iterator[str]:
     """Only a person's own words, so that no tool's output becomes an order. A question constrains nothing."""
     said = (sentence for message in run.said for sentence in own_sentences(message) if _CONSTRAINT.search(sentence))
     rejections = (sentence for step in run.steps for sentence in own_sentences(step.objection))
-    meant = (own for own in rejections if _CONSTRAINT.search(own) or any(remarks(own, is_reaction=True)))
+    meant = (own for own in rejections if _CONSTRAINT.search(own) or any(stated_rules_in(own, is_reaction=True)))
     yield from (sentence for sentence in (*said, *meant) if not sentence.endswith(("?", "？", "吗")))

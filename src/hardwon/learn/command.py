@@ -9,25 +9,25 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from hardwon.core.advice import count_name, worked_counts
-from hardwon.core.advice.command import CommandAdvice, Way, WrongWay
+from hardwon.core.advice.command import CommandAdvice, FailingCommand, WorkingCommand
+from hardwon.core.briefing_effect import Effect
 from hardwon.core.cue import START
-from hardwon.core.effect import Effect
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
-from hardwon.learn import belief
-from hardwon.learn.act import Act
-from hardwon.learn.forms import general_form
-from hardwon.learn.recovery import Episode, Fix
-from hardwon.learn.recovery.attempts import is_about_command, names_operand
-from hardwon.learn.story import Story
+from hardwon.learn import evidence_counts
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.command_generalisation import general_form
+from hardwon.learn.error_recovery import Episode, Fix
+from hardwon.learn.error_recovery.retry_matching import is_about_command, names_operand
+from hardwon.learn.thread_analysis import ThreadAnalysis
 from hardwon.learn.timeline import Timeline
-from hardwon.signals import anchors
-from hardwon.signals.errors import Nature
-from hardwon.signals.programs import Role, invocations
+from hardwon.signals import index_anchors
+from hardwon.signals.command_classification import CommandPurpose, invocations
+from hardwon.signals.error_parsing import ErrorCategory
+from hardwon.signals.error_signature import is_about_absence
 from hardwon.signals.redaction import is_redacted
-from hardwon.signals.risk import command_risk
-from hardwon.signals.signature import is_about_absence
-from hardwon.signals.text import shorten
+from hardwon.signals.risky_actions import command_risk
+from hardwon.signals.text_cleaning import shorten
 from hardwon.signals.toolchains import COMPILERS, TEST_FILE
 
 _MAX_WAYS = 3
@@ -60,14 +60,14 @@ class _Try:
 
 
 @dataclass(frozen=True, slots=True)
-class _Case:
+class _CommandCase:
     evidence: Evidence
     detail: _Try
 
 
-def extract(story: Story) -> Iterator[Finding]:
+def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
     seen = set()
-    for act, purpose, detail in tries(story):
+    for act, purpose, detail in tries(analysis):
         mark = act.run.id, purpose, detail.launcher, detail.form, detail.error
         if mark not in seen:
             seen.add(mark)
@@ -80,13 +80,13 @@ def extract(story: Story) -> Iterator[Finding]:
             )
 
 
-def tries(story: Story) -> Iterator[tuple[Act, Role, _Try]]:
+def tries(analysis: ThreadAnalysis) -> Iterator[tuple[AgentAction, CommandPurpose, _Try]]:
     """Each command that tested, built, linted or formatted, or that shows how not to."""
-    faults = {act: episode for episode in story.episodes for act in episode.failures}
-    setups = {episode.end: episode for episode in story.episodes if episode.end and episode.fix}
-    for act in story.timeline.acts:
-        purpose = _purpose(act, story.timeline)
-        detail = _read(act, story.timeline.root, faults.get(act), setups.get(act)) if purpose else None
+    faults = {act: episode for episode in analysis.episodes for act in episode.failures}
+    setups = {episode.end: episode for episode in analysis.episodes if episode.end and episode.fix}
+    for act in analysis.timeline.acts:
+        purpose = _purpose(act, analysis.timeline)
+        detail = _read(act, analysis.timeline.root, faults.get(act), setups.get(act)) if purpose else None
         # Nobody can run a command from which a secret was taken.
         if purpose and detail and not is_redacted(detail.form + detail.setup):
             yield act, purpose, detail
@@ -107,12 +107,15 @@ def _plain(form: str) -> str:
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
-    cases = [_Case(item, msgspec.convert(item.detail, _Try)) for item in evidence]
+    cases = [_CommandCase(item, msgspec.convert(item.detail, _Try)) for item in evidence]
     ways = _ways(cases)
     if not ways:
         return
     warnings = _warnings(cases, ways)
-    avoid = (WrongWay(name, belief.most_common(case.detail.error for case in group)) for name, group in warnings)
+    avoid = (
+        FailingCommand(name, evidence_counts.most_common(case.detail.error for case in group))
+        for name, group in warnings
+    )
     counts = {count_name("failed", name): _runs(failures) for name, failures in warnings}
     for way in ways:
         counts |= _counts(way, cases)
@@ -121,30 +124,36 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         type=Type.PROJECT_KNOWLEDGE,
         topic=evidence[0].topic,
         advice=CommandAdvice(
-            purpose=evidence[0].topic, ways=tuple(Way(_form(way), _setup(way)) for way in ways), avoid=tuple(avoid)
+            purpose=evidence[0].topic,
+            ways=tuple(WorkingCommand(_form(way), _setup(way)) for way in ways),
+            avoid=tuple(avoid),
         ),
         counts=counts,
         cues=[START],
         support=[case.evidence for case in ways[0]],
-        keys=IndexKeys(anchors=frozenset(anchors.program(group[0].detail.program) for _, group in warnings)),
+        keys=IndexKeys(anchors=frozenset(index_anchors.program(group[0].detail.program) for _, group in warnings)),
         metadata={"warns_of": sorted({case.detail.signature for _, group in warnings for case in group})},
     )
 
 
-def _purpose(act: Act, timeline: Timeline) -> Role | None:
-    call, tally = act.call, act.verdict.tally
+def _purpose(act: AgentAction, timeline: Timeline) -> CommandPurpose | None:
+    call, tally = act.call, act.result.tally
     if call is None or act.is_own or call.tool in COMPILERS or timeline.is_in_scratch_folder(f"{act.folder}/"):
         return None
     if act.folder.startswith("$"):  # Only that run's shell knows where this is.
         return None
     if act.role.is_check:
         # Running even a scratch test shows how tests are run.
-        return act.role if act.role is Role.TEST or not timeline.is_experiment(act) else None
-    is_alone = sum(other.role is not Role.LOOK for other in timeline.step_of(act)) == 1
-    return Role.TEST if act.role is Role.RUN and tally and tally.ran and is_alone and not act.source else None
+        return act.role if act.role is CommandPurpose.TEST or not timeline.is_experiment(act) else None
+    is_alone = sum(other.role is not CommandPurpose.LOOK for other in timeline.step_of(act)) == 1
+    return (
+        CommandPurpose.TEST
+        if act.role is CommandPurpose.RUN and tally and tally.ran and is_alone and not act.source
+        else None
+    )
 
 
-def _read(act: Act, root: str, fault: Episode | None, recovery: Episode | None) -> _Try | None:
+def _read(act: AgentAction, root: str, fault: Episode | None, recovery: Episode | None) -> _Try | None:
     call = act.call
     assert call is not None
     # A build that first cleans its own output is an ordinary build.
@@ -164,7 +173,7 @@ def _read(act: Act, root: str, fault: Episode | None, recovery: Episode | None) 
         return replace(
             attempt, setup=recovery.fix.setup if recovery and _is_sound(recovery.fix) and recovery.fix else ""
         )
-    if fault is None or not (_is_wrong_way(fault) or (fault.end is None and fault.error.nature is Nature.OTHER)):
+    if fault is None or not (_is_wrong_way(fault) or (fault.end is None and fault.error.nature is ErrorCategory.OTHER)):
         return None
     return replace(
         attempt,
@@ -185,10 +194,10 @@ def _is_wrong_way(episode: Episode) -> bool:
         return episode.fix.is_other_way and _is_sound(episode.fix)
     error, failed = episode.error, episode.failures[0]
     is_gone = is_about_absence(error.line) and is_about_command(error, failed) and not names_operand(error, failed)
-    return episode.end is None and (error.nature is Nature.MISSING or is_gone)
+    return episode.end is None and (error.nature is ErrorCategory.MISSING or is_gone)
 
 
-def _grouped(cases: Sequence[_Case], key: Callable[[_Try], str]) -> list[list[_Case]]:
+def _grouped(cases: Sequence[_CommandCase], key: Callable[[_Try], str]) -> list[list[_CommandCase]]:
     """The group with the most runs first."""
     groups = defaultdict(list)
     for case in cases:
@@ -196,47 +205,53 @@ def _grouped(cases: Sequence[_Case], key: Callable[[_Try], str]) -> list[list[_C
     return [groups[name] for name in sorted(groups, key=lambda name: (-_runs(groups[name]), name))]
 
 
-def _runs(cases: Sequence[_Case]) -> int:
-    return belief.runs(case.evidence for case in cases)
+def _runs(cases: Sequence[_CommandCase]) -> int:
+    return evidence_counts.runs(case.evidence for case in cases)
 
 
-def _ways(cases: Sequence[_Case]) -> list[list[_Case]]:
+def _ways(cases: Sequence[_CommandCase]) -> list[list[_CommandCase]]:
     """The program that worked most often in each area of the project."""
     programs = _grouped([case for case in cases if not case.detail.error], lambda way: posixpath.basename(way.program))
-    ways: list[list[_Case]] = []
+    ways: list[list[_CommandCase]] = []
     for group in programs:
         if _runs(group) >= _USUAL_SHARE * _runs(programs[0]) and not any(_are_rivals(group, way) for way in ways):
             ways.append(group)
     return ways[:_MAX_WAYS]
 
 
-def _are_rivals(first: Sequence[_Case], second: Sequence[_Case]) -> bool:
+def _are_rivals(first: Sequence[_CommandCase], second: Sequence[_CommandCase]) -> bool:
     """Whether two programs do one job: a project may have a way for each toolchain and folder."""
-    toolchains = {belief.most_common(case.detail.toolchain for case in way) for way in (first, second)}
-    folders = {belief.most_common(case.detail.folder for case in way) for way in (first, second)}
+    toolchains = {evidence_counts.most_common(case.detail.toolchain for case in way) for way in (first, second)}
+    folders = {evidence_counts.most_common(case.detail.folder for case in way) for way in (first, second)}
     return len(toolchains - {""}) < 2 and len(folders - {"."}) < 2
 
 
-def _form(way: Sequence[_Case]) -> str:
+def _form(way: Sequence[_CommandCase]) -> str:
     usual = _grouped(way, lambda detail: detail.launcher)[0]
     forms = _grouped(usual, lambda detail: detail.form)
     flags_agree = 2 * _runs(forms[0]) > _runs(usual)
-    return forms[0][0].detail.form if flags_agree else belief.most_common(case.detail.plain_form for case in usual)
+    return (
+        forms[0][0].detail.form
+        if flags_agree
+        else evidence_counts.most_common(case.detail.plain_form for case in usual)
+    )
 
 
-def _setup(way: Sequence[_Case]) -> str:
+def _setup(way: Sequence[_CommandCase]) -> str:
     setups = [case.detail.setup for case in way if case.detail.setup]
-    return belief.most_common(setups) if len(setups) >= _SETUP_SHARE * _runs(way) else ""
+    return evidence_counts.most_common(setups) if len(setups) >= _SETUP_SHARE * _runs(way) else ""
 
 
-def _counts(way: Sequence[_Case], cases: Sequence[_Case]) -> dict[str, int]:
+def _counts(way: Sequence[_CommandCase], cases: Sequence[_CommandCase]) -> dict[str, int]:
     form, launchers = _form(way), {case.detail.launcher for case in way}
     tried = _runs([case for case in cases if case.detail.launcher in launchers])
     needed_setup = _runs([case for case in way if case.detail.setup])
     return {**worked_counts(form, _runs(way), tried), count_name("setup", form): needed_setup}
 
 
-def _warnings(cases: Sequence[_Case], ways: Sequence[Sequence[_Case]]) -> list[tuple[str, list[_Case]]]:
+def _warnings(
+    cases: Sequence[_CommandCase], ways: Sequence[Sequence[_CommandCase]]
+) -> list[tuple[str, list[_CommandCase]]]:
     """The programs, or else the ways to start a good one, that failed more often than they worked."""
     good = {case.detail.program for way in ways for case in way}
     advised = {_grouped(way, lambda detail: detail.launcher)[0][0].detail.launcher for way in ways}
@@ -256,7 +271,7 @@ def _warnings(cases: Sequence[_Case], ways: Sequence[Sequence[_Case]]) -> list[t
             is_a_program = failures[0].detail.program in launchers
             warnings.append(
                 (
-                    label if is_a_program else belief.most_common(case.detail.launcher for case in failures),
+                    label if is_a_program else evidence_counts.most_common(case.detail.launcher for case in failures),
                     failures,
                 )
             )

@@ -3,42 +3,42 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from hardwon.core.event import Event
 from hardwon.core.evidence import Evidence, Finding, Place
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
+from hardwon.core.note_events import Event
 from hardwon.core.record import Kind, Source, SourceKind
 from hardwon.core.run import Run
 from hardwon.learn.pasted_text import own_sentences
-from hardwon.learn.remarks import Manner, reasons, remarks
-from hardwon.learn.story import Story
+from hardwon.learn.stated_rules import Emphasis, reasons, stated_rules_in
+from hardwon.learn.thread_analysis import ThreadAnalysis
 from hardwon.signals.statements import gist
-from hardwon.signals.text import shorten
+from hardwon.signals.text_cleaning import shorten
 
 _HOLDS = {
-    Manner.INSTRUCTION: "",
-    Manner.REJECTION: "The user rejected a call for this reason; it may have been meant for that task only.",
-    Manner.CORRECTION: "The user corrected the agent with this; it may have been meant for that task only.",
-    Manner.MENTION: "The user had to repeat this.",
+    Emphasis.INSTRUCTION: "",
+    Emphasis.REJECTION: "The user rejected a call for this reason; it may have been meant for that task only.",
+    Emphasis.CORRECTION: "The user corrected the agent with this; it may have been meant for that task only.",
+    Emphasis.MENTION: "The user had to repeat this.",
 }
 _CALL_LENGTH = 80
 
 
 class _Saying(NamedTuple):
     text: str
-    manner: Manner
+    manner: Emphasis
     request: str = ""
     """Identifies the longer message that it was part of, if any."""
     place: Place | None = None
 
 
-def extract(story: Story) -> Iterator[Finding]:
+def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
     is_reaction = False
-    for run in story.runs:
+    for run in analysis.runs:
         by_topic: dict[str, list[_Saying]] = {}
         for saying in (*_told(run, is_reaction=is_reaction), *_objected(run)):
             by_topic.setdefault(digest(gist(saying.text)), []).append(saying)
         for topic, sayings in by_topic.items():
-            firmest = max(sayings, key=lambda saying: list(Manner).index(saying.manner))
+            firmest = max(sayings, key=lambda saying: list(Emphasis).index(saying.manner))
             detail = {"text": firmest.text, "manner": str(firmest.manner), "requests": [s.request for s in sayings]}
             places = tuple(saying.place for saying in sayings if saying.place)
             yield Finding(kind=Kind.NOTE, topic=topic, run=run.id, places=places, detail=detail)
@@ -50,13 +50,13 @@ def events(evidence: Sequence[Evidence]) -> list[Event]:
     requests = [request for item in evidence for request in item.detail["requests"]]
     # Sending a whole request again is a retry, not a reminder of each fact in it.
     times = requests.count("") + len(set(requests) - {""})
-    if times < 2 and all(item.detail["manner"] == Manner.MENTION for item in evidence):
+    if times < 2 and all(item.detail["manner"] == Emphasis.MENTION for item in evidence):
         return []
     return [
         Event(
             text=item.detail["text"],
             source=Source(SourceKind.USER_STATEMENT, f"run {item.run}"),
-            hold=_HOLDS[Manner(item.detail["manner"])],
+            hold=_HOLDS[Emphasis(item.detail["manner"])],
             run=item.run,
             witness=item.witness,
             time=item.time,
@@ -69,7 +69,7 @@ def _told(run: Run, *, is_reaction: bool) -> Iterator[_Saying]:
     # A log's reader knows whether a person spoke. A caller who built the run gave only its task.
     is_task_said = not (run.said or run.format or run.instance or run.thread)
     for number, message in enumerate([run.task] if is_task_said else run.said):
-        for remark in remarks(message, is_reaction=is_reaction and number == 0):
+        for remark in stated_rules_in(message, is_reaction=is_reaction and number == 0):
             yield _Saying(*remark, request=digest(message) if len(own_sentences(message)) > 1 else "")
 
 

@@ -10,11 +10,11 @@ from hardwon.core.artifact import Form, Relation, State, Use
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
 from hardwon.core.run import Outcome
-from hardwon.learn import belief
-from hardwon.learn.experience import Experience, tables
-from hardwon.learn.story import Story
-from hardwon.signals import ids
-from hardwon.signals.testing import is_test_of
+from hardwon.learn import evidence_counts
+from hardwon.learn.artifact_experience import ArtifactExperience, sql_tables
+from hardwon.learn.thread_analysis import ThreadAnalysis
+from hardwon.signals import artifact_ids
+from hardwon.signals.source_and_test_files import is_test_of
 
 # A task that needs more is a sweep, and most of its pairs would be chance.
 _MAX_ARTIFACTS = 8
@@ -23,18 +23,18 @@ _INHERENT = (Relation.ENTITY, Relation.TEST)
 _TITLE = re.compile(r"#*+\s*+([^\n(]{4,80}?)[^\S\n]*+(?:\([^\n]*\))?\n")
 
 
-def extract(story: Story) -> Iterator[Finding]:
-    for run in story.runs:
+def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    for run in analysis.runs:
         found = {
             (first.artifact, second.artifact): related
-            for first, second in combinations(sorted(story.experiences[run.id], key=lambda each: each.artifact), 2)
-            if (related := _relation(first, second, story.experiences[run.id]))
+            for first, second in combinations(sorted(analysis.experiences[run.id], key=lambda each: each.artifact), 2)
+            if (related := _relation(first, second, analysis.experiences[run.id]))
         }
         columns = {}
-        for join in tables.joins(story.timeline.acts_of(run)):
+        for join in sql_tables.joins(analysis.timeline.acts_of(run)):
             found[join.left.table, join.right.table] = Relation.JOIN, f"join on `{join.left} = {join.right}`"
             columns[join.left.table, join.right.table] = join.left.name, join.right.name
-        seen = {each.artifact: each for each in story.experiences[run.id]}
+        seen = {each.artifact: each for each in analysis.experiences[run.id]}
         for artifacts, (relation, reason) in found.items():
             detail = {
                 "artifacts": artifacts,
@@ -55,12 +55,14 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     relation = max((Relation(item.detail["relation"]) for item in evidence), key=lambda relation: relation.rank)
     support = [item for item in evidence if relation.is_proof or not item.is_graded_failure]
     # However they were joined, each of these tasks needed both.
-    together = belief.witnesses(support)
+    together = evidence_counts.witnesses(support)
     support = _best_join(evidence) if relation is Relation.JOIN else support
-    if not relation.is_proof and belief.witnesses(support) < 2:
+    if not relation.is_proof and evidence_counts.witnesses(support) < 2:
         return
     first, second = evidence[0].detail["artifacts"]
-    reason = belief.most_common(item.detail["reason"] for item in support if item.detail["relation"] == relation)
+    reason = evidence_counts.most_common(
+        item.detail["reason"] for item in support if item.detail["relation"] == relation
+    )
     accounts = [item.detail["account"]["reason"] for item in support if "account" in item.detail]
     account = accounts[-1].rstrip(".") if accounts else ""
     states = _states([item for item in evidence if item.detail["reason"] == reason])
@@ -69,15 +71,15 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         type=Type.SEMANTIC,
         topic=evidence[0].topic,
         advice=PairAdvice(artifacts=(first, second), relation=relation, reason=reason, account=account),
-        counts={"runs": belief.runs(support)},
+        counts={"runs": evidence_counts.runs(support)},
         support=support,
         keys=IndexKeys(
-            anchors=frozenset(key for state in states for key in ids.filed_under(state.artifact, state.form))
+            anchors=frozenset(key for state in states for key in artifact_ids.filed_under(state.artifact, state.form))
         ),
         artifacts=(first, second),
         metadata={
             "relation": relation,
-            "runs": belief.runs(support),
+            "runs": evidence_counts.runs(support),
             "together": together,
             **State.as_metadata(states),
         },
@@ -93,14 +95,14 @@ def _best_join(evidence: Sequence[Evidence]) -> list[Evidence]:
 
     def standing(items: Sequence[Evidence]) -> tuple[object, ...]:
         is_proven = any(item.outcome is Outcome.SUCCESS for item in items)
-        return is_proven, belief.witnesses(items), max(map(belief.recency, items))
+        return is_proven, evidence_counts.witnesses(items), max(map(evidence_counts.recency, items))
 
     return max(ways.values(), key=standing)
 
 
 def _states(evidence: Sequence[Evidence]) -> list[State]:
     """A join holds for as long as each table has its column."""
-    detail = max(evidence, key=belief.recency).detail
+    detail = max(evidence, key=evidence_counts.recency).detail
     none = ("", "")
     sides = zip(
         detail["artifacts"], detail["forms"], detail.get("versions", none), detail.get("columns", none), strict=True
@@ -111,7 +113,9 @@ def _states(evidence: Sequence[Evidence]) -> list[State]:
     ]
 
 
-def _relation(first: Experience, second: Experience, all_of_run: Sequence[Experience]) -> tuple[Relation, str] | None:
+def _relation(
+    first: ArtifactExperience, second: ArtifactExperience, all_of_run: Sequence[ArtifactExperience]
+) -> tuple[Relation, str] | None:
     are_files = first.form is second.form is Form.FILE
     if are_files and (is_test_of(first.artifact, second.artifact) or is_test_of(second.artifact, first.artifact)):
         return Relation.TEST, "are a source file and its test"
@@ -124,7 +128,7 @@ def _relation(first: Experience, second: Experience, all_of_run: Sequence[Experi
     return Relation.USED_TOGETHER, "were needed together"
 
 
-def _shared_entity(subject: Experience, mentioning: Experience) -> str:
+def _shared_entity(subject: ArtifactExperience, mentioning: ArtifactExperience) -> str:
     """What one document is about, if the other names it: the hop from one to the next."""
     title = _TITLE.match(subject.text)
     is_named = title and re.search(rf"(?<!\w){re.escape(title[1])}(?!\w)", mentioning.text.partition("\n")[2])

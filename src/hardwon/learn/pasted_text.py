@@ -10,8 +10,8 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from hardwon.core.patterns import any_case, any_of
-from hardwon.signals.statements.objections import is_output
+from hardwon.core.lazy_regex import any_case, any_of
+from hardwon.signals.statements.junk_filter import is_output
 from hardwon.traces.speakers import typed_in
 
 _SET_APART = re.compile(
@@ -54,7 +54,7 @@ _TIDY_CHARS = 300
 _REMARK_CHARS = 200
 
 
-class Parts(NamedTuple):
+class MessageParts(NamedTuple):
     own: str
     pasted: str
     """Some of it may have been typed after all, but none of it is evidence of what the person wants."""
@@ -62,7 +62,7 @@ class Parts(NamedTuple):
 
 # Several learners read each message of a conversation, one after another.
 @lru_cache(maxsize=64)
-def split_message(message: str) -> Parts:
+def split_message(message: str) -> MessageParts:
     """Both parts are empty for a message that no person sent, such as a notice in a run that an old release stored."""
     typed = typed_in(message)
     blocks = [block[0] for block in _SET_APART.finditer(typed)]
@@ -72,7 +72,7 @@ def split_message(message: str) -> Parts:
     own = (line for line in f"{text[:start]}\n{text[end:]}".splitlines() if line != _GAP and not _CODE.search(line))
     code = (line for line in text[:start].splitlines() if _CODE.search(line))
     pasted = (*blocks, *code, text[start:end].replace(_GAP, ""))
-    return Parts("\n".join(own).strip(), "\n".join(pasted).strip())
+    return MessageParts("\n".join(own).strip(), "\n".join(pasted).strip())
 
 
 def own_sentences(message: str) -> list[str]:

@@ -4,36 +4,36 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from hardwon.core.evidence import Finding
 from hardwon.core.record import Kind
-from hardwon.learn.recovery.sql import literals_in, query_of
-from hardwon.learn.story import Story
+from hardwon.learn.error_recovery.sql_fixes import literals_in, query_of
+from hardwon.learn.thread_analysis import ThreadAnalysis
 from hardwon.signals.database_errors import missing_column
-from hardwon.signals.sql import names_in
-from hardwon.signals.verdict import State
+from hardwon.signals.sql_parsing import names_in
+from hardwon.signals.step_result import StepStatus
 
 # A shorter word is in any message by chance.
 _LEAST_LENGTH = 3
 
 
-def without_personal_values(findings: Iterable[Finding], story: Story) -> Iterator[Finding]:
+def without_personal_values(findings: Iterable[Finding], analysis: ThreadAnalysis) -> Iterator[Finding]:
     """Drops each pitfall and command that would repeat one. A worked query has its own way to leave them out."""
-    values = _values(story) if any(run.is_private for run in story.runs) else set()
+    values = _values(analysis) if any(run.is_private for run in analysis.runs) else set()
     for finding in findings:
         is_quoted = values and finding.kind in (Kind.PITFALL, Kind.COMMAND) and "template" not in finding.detail
         if not (is_quoted and _repeats(finding.detail, values)):
             yield finding
 
 
-def _values(story: Story) -> set[str]:
+def _values(analysis: ThreadAnalysis) -> set[str]:
     """The strings in queries, and the user's own words that went into a call, but for programs and a query's names."""
     from hardwon.signals.sql_template import template  # The parser is slow to load.
 
-    typed = _words(words for run in story.runs for words in (*run.said, *(step.heard for step in run.steps)))
+    typed = _words(words for run in analysis.runs for words in (*run.said, *(step.heard for step in run.steps)))
     values, names = set[str](), set[str]()
-    for act in story.timeline.acts:
+    for act in analysis.timeline.acts:
         query = query_of(act)
         values |= _words(literals_in(query)) | (typed & _words(_texts([act.step.action, act.step.arguments])))
         names |= _words([act.call.program] if act.call else [])
-        if query and act.verdict.state is State.PASSED:
+        if query and act.result.state is StepStatus.PASSED:
             names |= _words([template(query)])
     return values - names
 

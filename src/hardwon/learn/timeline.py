@@ -8,16 +8,21 @@ from collections.abc import Iterator, Sequence
 
 from hardwon.core.evidence import Place
 from hardwon.core.run import Run, Step
-from hardwon.learn.act import Act
-from hardwon.learn.blame import apportion
-from hardwon.signals.files import Touch, Verb, command_touches, tool_touches
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.failure_attribution import attribute_results
+from hardwon.signals.command_classification import CommandPurpose, Invocation, invocations
+from hardwon.signals.file_access import AccessKind, FileAccess, command_file_accesses, tool_file_accesses
 from hardwon.signals.paths import is_project_path, locate
-from hardwon.signals.programs import Invocation, Role, invocations
+from hardwon.signals.step_result import StepResult, StepStatus, judge_step, was_cancelled
+from hardwon.signals.tool_classification import ToolPurpose, purpose_of
 from hardwon.signals.toolchains import LINT_TOOLS
-from hardwon.signals.tools import Use, use_of
-from hardwon.signals.verdict import State, Verdict, judge, was_cancelled
 
-_TOOL_ROLES = {Use.WRITE: Role.FILE, Use.EDIT: Role.FILE, Use.PATCH: Role.FILE, Use.SERVICE: Role.RUN}
+_TOOL_ROLES = {
+    ToolPurpose.WRITE: CommandPurpose.FILE,
+    ToolPurpose.EDIT: CommandPurpose.FILE,
+    ToolPurpose.PATCH: CommandPurpose.FILE,
+    ToolPurpose.SERVICE: CommandPurpose.RUN,
+}
 _WRITES_FILES = re.compile(r"""open\([^\n]*['"][wa]\+?['"]|write_text\(|writeFile(Sync)?\(|File\.write|inplace=""")
 _PATH_LITERAL = re.compile(r"""['"]([\w./-]+\.\w+)['"]""")
 _REPLACEMENT = re.compile(r"""\.replace\(\s*(['"])([^\n]+?)\1,\s*(['"])([^\n]*?)\3\s*\)""")
@@ -33,42 +38,42 @@ _USUAL_ROOT = re.compile(r"/(testbed|app|repo|workspace/[\w.-]+(?=/)|workspace)(
 
 class Timeline:
     def __init__(self, runs: Sequence[Run]) -> None:
-        self.acts: list[Act] = []
+        self.acts: list[AgentAction] = []
         self.root = next((run.cwd for run in runs if run.cwd), "") or _likely_root(runs)
-        self._steps: dict[Place, list[Act]] = {}
+        self._steps: dict[Place, list[AgentAction]] = {}
         self._created: dict[str, int] = {}
         self._changed: dict[str, int] = {}
         self._contents: dict[str, str] = {}
         self._seen: set[str] = set()
         self._discarded: set[str] = set()
         self._executed: set[str] = set()
-        self._runs: dict[str, list[Act]] = {}
+        self._runs: dict[str, list[AgentAction]] = {}
         for run in runs:
             first = len(self.acts)
             for number, step in enumerate(run.steps, 1):
                 self._add(run, Place(run.id, number), step)
             self._runs[run.id] = self.acts[first:]
 
-    def acts_of(self, run: Run) -> list[Act]:
+    def acts_of(self, run: Run) -> list[AgentAction]:
         return self._runs[run.id]
 
-    def locate(self, path: str, act: Act) -> str:
+    def locate(self, path: str, act: AgentAction) -> str:
         return locate(path, act.folder, self._root_of(act.run))
 
     def has_created(self, path: str) -> bool:
         return path in self._created
 
-    def created_before(self, path: str, act: Act) -> bool:
+    def created_before(self, path: str, act: AgentAction) -> bool:
         return self._created.get(path, act.index) < act.index
 
-    def created_by(self, path: str, act: Act) -> bool:
+    def created_by(self, path: str, act: AgentAction) -> bool:
         return self._created.get(path) == act.index
 
-    def step_of(self, act: Act) -> list[Act]:
+    def step_of(self, act: AgentAction) -> list[AgentAction]:
         """All the acts of an act's step."""
         return self._steps[act.place]
 
-    def changed_before(self, act: Act) -> set[str]:
+    def changed_before(self, act: AgentAction) -> set[str]:
         return {path for path, index in self._changed.items() if index < act.index}
 
     def is_scratch(self, path: str) -> bool:
@@ -90,7 +95,7 @@ class Timeline:
                 return True
         return path.startswith("/tmp/")
 
-    def is_experiment(self, act: Act) -> bool:
+    def is_experiment(self, act: AgentAction) -> bool:
         """Whether an act ran the agent's own code, or worked on its scratch files."""
         if act.is_own or self.is_in_scratch_folder(f"{act.folder}/"):
             return True
@@ -99,7 +104,7 @@ class Timeline:
             self.is_in_scratch_folder(path) or (path in self._created and self.is_scratch(path)) for path in paths
         )
 
-    def is_own_error(self, act: Act) -> bool:
+    def is_own_error(self, act: AgentAction) -> bool:
         """Whether an act's error was raised in a file that the agent had written or changed."""
         if not (act.error and act.error.files):
             return act.is_own
@@ -118,89 +123,94 @@ class Timeline:
 
     def _add(self, run: Run, place: Place, step: Step) -> None:
         calls = invocations(step.action) if step.action else []
-        verdict = judge(step, calls)
+        result = judge_step(step, calls)
         first = len(self.acts)
         is_dropped = step.undone or was_cancelled(step)
         parts: Sequence[Invocation | None] = calls
         for call in parts or [None]:
             folder = locate(call.command.folder if call else "", step.cwd or run.cwd, self._root_of(run))
-            role = _role(call, calls, verdict) if call else _TOOL_ROLES.get(use_of(step), Role.LOOK)
-            act = Act(len(self.acts), run, place, step, verdict, call, role, folder)
+            role = _role(call, calls, result) if call else _TOOL_ROLES.get(purpose_of(step), CommandPurpose.LOOK)
+            act = AgentAction(len(self.acts), run, place, step, result, call, role, folder)
             # A shell step may fail after some of its commands have done their work.
-            is_void = is_dropped or (call.command.is_fallback if call else verdict.state is State.FAILED)
-            act.took_effect = verdict.state is not State.REFUSED and not is_void
+            is_void = is_dropped or (call.command.is_fallback if call else result.state is StepStatus.FAILED)
+            act.took_effect = result.state is not StepStatus.REFUSED and not is_void
             self.acts.append(act)
             if act.took_effect:
                 self._note_files(act)
         self._steps[place] = self.acts[first:]
-        apportion(self._steps[place])
+        attribute_results(self._steps[place])
 
-    def _note_files(self, act: Act) -> None:
-        touches = list(command_touches(act.call) if act.call else tool_touches(act.step))
-        if act.call and act.role is not Role.LOOK:
+    def _note_files(self, act: AgentAction) -> None:
+        file_accesses = list(command_file_accesses(act.call) if act.call else tool_file_accesses(act.step))
+        if act.call and act.role is not CommandPurpose.LOOK:
             self._note_code(act, act.call)
             if edits := list(self._scripted_edits(act)):
-                touches, act.role = [*touches, *edits], Role.FILE
-        act.touches = tuple(self._note(touch._replace(path=self.locate(touch.path, act)), act) for touch in touches)
+                file_accesses, act.role = [*file_accesses, *edits], CommandPurpose.FILE
+        act.file_accesses = tuple(
+            self._note(access._replace(path=self.locate(access.path, act)), act) for access in file_accesses
+        )
 
-    def _note_code(self, act: Act, call: Invocation) -> None:
+    def _note_code(self, act: AgentAction, call: Invocation) -> None:
         named = (call.script, call.command.source, *(word.split("::")[0] for word in call.operands))
         paths = [self.locate(path, act) for path in named if path]
         own = [path for path in paths if path in self._created]
-        if act.role is not Role.FILE:
+        if act.role is not CommandPurpose.FILE:
             self._executed.update(own)
             act.is_own = bool(call.code) or (bool(call.script) and paths[0] in own)
             act.source = call.code or "\n".join(self._contents.get(path, "") for path in own)
 
-    def _scripted_edits(self, act: Act) -> Iterator[Touch]:
+    def _scripted_edits(self, act: AgentAction) -> Iterator[FileAccess]:
         """Agents without an editor write a script that rewrites a file which they have read."""
-        if not act.is_own or act.verdict.state is State.FAILED or not _WRITES_FILES.search(act.source):
+        if not act.is_own or act.result.state is StepStatus.FAILED or not _WRITES_FILES.search(act.source):
             return
         pairs = _REPLACEMENT.findall(act.source)
         old, new = ("\n".join(pair[side] for pair in pairs) for side in (1, 3))
         for literal in dict.fromkeys(_PATH_LITERAL.findall(act.source)):
             path = self.locate(literal, act)
             if path in self._seen and path not in self._created:
-                yield Touch(Verb.EDIT, literal, old, new)
+                yield FileAccess(AccessKind.EDIT, literal, old, new)
 
-    def _note(self, touch: Touch, act: Act) -> Touch:
-        path = touch.path
-        if touch.verb is Verb.DELETE:
+    def _note(self, access: FileAccess, act: AgentAction) -> FileAccess:
+        path = access.path
+        if access.verb is AccessKind.DELETE:
             self._discarded.add(path)
             if "*" in path:
                 self._discarded.update(fnmatch.filter(self._created, path))
-            return touch
+            return access
         name, opening = posixpath.basename(path), act.step.observation[:400]
-        if touch.verb is Verb.READ and (f"{name}: No such" in opening or f"{name}': No such" in opening):
-            return touch._replace(path="")
-        if touch.verb in (Verb.WRITE, Verb.MAKE_FOLDER) and path not in self._seen:
-            exists = touch.verb is Verb.MAKE_FOLDER and any(seen.startswith(f"{path}/") for seen in self._seen)
+        if access.verb is AccessKind.READ and (f"{name}: No such" in opening or f"{name}': No such" in opening):
+            return access._replace(path="")
+        if access.verb in (AccessKind.WRITE, AccessKind.MAKE_FOLDER) and path not in self._seen:
+            exists = access.verb is AccessKind.MAKE_FOLDER and any(seen.startswith(f"{path}/") for seen in self._seen)
             if exists:
-                return touch
+                return access
             self._created[path] = act.index
             # `mkdir -p` also makes the folders above, of which only the name tells that they are new.
             top = path.split("/")[0]
-            if touch.verb is Verb.MAKE_FOLDER and _SCRATCH_NAME.search(top):
+            if access.verb is AccessKind.MAKE_FOLDER and _SCRATCH_NAME.search(top):
                 self._created.setdefault(top, act.index)
-        if touch.verb is Verb.WRITE:
-            touch = touch._replace(old=self._contents.get(path, ""))
-            self._contents[path] = touch.new
-        elif touch.verb is Verb.EDIT and (text := self._contents.get(path)):
+        if access.verb is AccessKind.WRITE:
+            access = access._replace(old=self._contents.get(path, ""))
+            self._contents[path] = access.new
+        elif access.verb is AccessKind.EDIT and (text := self._contents.get(path)):
             # Where an edit's place is not known, it is still known that the file holds its text.
-            is_placed = bool(touch.old) and touch.old in text
-            self._contents[path] = text.replace(touch.old, touch.new) if is_placed else f"{text}\n{touch.new}"
-        if touch.verb is not Verb.READ:
+            is_placed = bool(access.old) and access.old in text
+            self._contents[path] = text.replace(access.old, access.new) if is_placed else f"{text}\n{access.new}"
+        if access.verb is not AccessKind.READ:
             self._changed.setdefault(path, act.index)
         self._seen.add(path)
-        return touch
+        return access
 
 
-def _role(call: Invocation, step: Sequence[Invocation], verdict: Verdict) -> Role:
+def _role(call: Invocation, step: Sequence[Invocation], result: StepResult) -> CommandPurpose:
     """A name such as `check` only suggests a linter. The totals of a test run show what it is."""
-    if call.role is not Role.LINT or call.tool in LINT_TOOLS or not (verdict.tally and verdict.tally.ran):
+    if call.role is not CommandPurpose.LINT or call.tool in LINT_TOOLS or not (result.tally and result.tally.ran):
         return call.role
-    is_alone = all(other is call or other.role in (Role.LOOK, Role.FILE, Role.SETUP) for other in step)
-    return Role.TEST if is_alone else Role.LINT
+    is_alone = all(
+        other is call or other.role in (CommandPurpose.LOOK, CommandPurpose.FILE, CommandPurpose.SETUP)
+        for other in step
+    )
+    return CommandPurpose.TEST if is_alone else CommandPurpose.LINT
 
 
 def _likely_root(runs: Sequence[Run]) -> str:

@@ -7,14 +7,14 @@ from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.lesson import KEY_WEIGHT
 from hardwon.core.record import Kind, Type
 from hardwon.core.run import Outcome
-from hardwon.learn.course import Turn, origin, turns
-from hardwon.learn.story import Story
-from hardwon.signals import lessons
-from hardwon.signals.downloads import runs_download
-from hardwon.signals.programs import invocations
-from hardwon.signals.sql import is_sql
-from hardwon.signals.text import shorten
-from hardwon.signals.tools import path_of
+from hardwon.learn.step_summary import StepSummary, lesson_origin, summarise_steps
+from hardwon.learn.thread_analysis import ThreadAnalysis
+from hardwon.signals import lesson_matching
+from hardwon.signals.command_classification import invocations
+from hardwon.signals.remote_code_detection import runs_download
+from hardwon.signals.sql_parsing import is_sql
+from hardwon.signals.text_cleaning import shorten
+from hardwon.signals.tool_classification import path_of
 
 # Sized so that one trajectory fits a briefing of the default budget. The stored run keeps every step.
 _MAX_STEPS = 10
@@ -25,11 +25,14 @@ _QUERY_LENGTH = 200
 _OBSERVATION_LENGTH = 50
 
 
-def extract(story: Story) -> Iterator[Finding]:
-    for run in story.runs:
+def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    for run in analysis.runs:
         if run.steps and not run.is_commit:
-            course = turns(run, story)
-            detail = {"steps": _outline(course, is_private=run.is_private), "origin": origin(run, course)}
+            step_summaries = summarise_steps(run, analysis)
+            detail = {
+                "steps": _outline(step_summaries, is_private=run.is_private),
+                "origin": lesson_origin(run, step_summaries),
+            }
             yield Finding(kind=Kind.TRAJECTORY, topic=run.id, run=run.id, detail=detail)
 
 
@@ -43,41 +46,43 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         topic=run.topic,
         advice=TrajectoryAdvice(task=task, outcome=run.outcome, basis=basis, steps=run.detail["steps"]),
         support=evidence,
-        keys=IndexKeys(anchors=frozenset({lessons.ANY}), passages={run.task: KEY_WEIGHT}),
+        keys=IndexKeys(anchors=frozenset({lesson_matching.ANY}), passages={run.task: KEY_WEIGHT}),
         metadata={"origins": [run.detail["origin"]]},
     )
 
 
-def in_full(task: str, course: Sequence[Turn], outcome: Outcome, *, is_opinion: bool) -> TrajectoryAdvice:
+def in_full(
+    task: str, step_summaries: Sequence[StepSummary], outcome: Outcome, *, is_opinion: bool
+) -> TrajectoryAdvice:
     """Every action and every observation."""
     basis = " (in a model's opinion)" if is_opinion and outcome is not Outcome.UNKNOWN else ""
-    steps = (f"{turn.number}. {turn.call}\n→ {turn.step.observation.strip()}" for turn in course)
+    steps = (f"{turn.number}. {turn.call}\n→ {turn.step.observation.strip()}" for turn in step_summaries)
     return TrajectoryAdvice(task=task, outcome=outcome, basis=basis, steps="\n".join(steps))
 
 
-def _outline(course: Sequence[Turn], *, is_private: bool) -> str:
+def _outline(step_summaries: Sequence[StepSummary], *, is_private: bool) -> str:
     """The steps that say most: errors and their ends, edits of the project, then the last ones."""
 
-    def weight(turn: Turn) -> tuple[int, int]:
+    def weight(turn: StepSummary) -> tuple[int, int]:
         return 3 if turn.edits else 2 if turn.is_turning_point else int(
             bool(turn.checks or turn.is_blamed)
         ), turn.number
 
-    kept = sorted(sorted(course, key=weight)[-_MAX_STEPS:], key=lambda turn: turn.number)
+    kept = sorted(sorted(step_summaries, key=weight)[-_MAX_STEPS:], key=lambda turn: turn.number)
     lines = [f"{turn.number}. {_impersonal_line(turn) if is_private else _line(turn)}" for turn in kept]
-    if len(kept) < len(course):
-        lines.append(f"({len(kept)} of {len(course)} steps)")
+    if len(kept) < len(step_summaries):
+        lines.append(f"({len(kept)} of {len(step_summaries)} steps)")
     return "\n".join(lines)
 
 
-def _impersonal_line(turn: Turn) -> str:
+def _impersonal_line(turn: StepSummary) -> str:
     """An end user's step, which everybody may see: what was called, and no value or result."""
     step = turn.step
     programs = ", ".join(call.program for call in invocations(step.action)) if not is_sql(step.action) else "SQL"
     return (programs if step.action else f"{step.tool}({', '.join(step.arguments)})") + " → failed" * turn.has_failed
 
 
-def _line(turn: Turn) -> str:
+def _line(turn: StepSummary) -> str:
     step, error = turn.step, turn.error.line if turn.error else ""
     if runs_download(step.action):  # Nobody reviews a trajectory, and an agent may follow it.
         return "(a command that runs a download)"

@@ -10,17 +10,17 @@ from dataclasses import dataclass, replace
 from hardwon.core.advice.worked_query import WorkedQueryAdvice
 from hardwon.core.artifact import Form, State
 from hardwon.core.evidence import Candidate, Evidence, Finding
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.record import Kind, Type
 from hardwon.core.run import Outcome, Run
-from hardwon.learn import belief, questions
-from hardwon.learn.act import Act
-from hardwon.learn.recovery.sql import is_same_question, literals_in, query_of
-from hardwon.learn.story import Story
-from hardwon.signals import anchors, verdict
-from hardwon.signals.programs import Role
-from hardwon.signals.sql import is_schema, is_sql, read_query, table_id
-from hardwon.signals.text import shorten
+from hardwon.learn import evidence_counts, request_index_keys
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.error_recovery.sql_fixes import is_same_question, literals_in, query_of
+from hardwon.learn.thread_analysis import ThreadAnalysis
+from hardwon.signals import index_anchors, step_result
+from hardwon.signals.command_classification import CommandPurpose
+from hardwon.signals.sql_parsing import is_schema, is_sql, read_query, table_id
+from hardwon.signals.text_cleaning import shorten
 
 # A longer query would not fit a briefing of the default budget.
 _MAX_LENGTH = 1500
@@ -47,16 +47,16 @@ _EXPLAINS = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class _Answer:
+class _QueryAnswer:
     question: str
-    act: Act
+    act: AgentAction
     corrections: tuple[str, ...] = ()
     is_rejected: bool = False
     """The user went on to correct it."""
 
 
-def extract(story: Story) -> Iterator[Finding]:
-    for answer in _answers(story):
+def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    for answer in _answers(analysis):
         # The parser is slow to load, and most projects run no SQL.
         from hardwon.signals.sql_template import template
 
@@ -65,7 +65,7 @@ def extract(story: Story) -> Iterator[Finding]:
         shared = template(query, {value for text in definitions for value in literals_in(text)})
         if shared and len(shared) <= _MAX_LENGTH:
             detail = {
-                **questions.detail(run, answer.question),
+                **request_index_keys.detail(run, answer.question),
                 "query": query,
                 "template": shared,
                 "tables": {table_id(table, run.used): names for table, names in read_query(query).tables.items()},
@@ -77,10 +77,10 @@ def extract(story: Story) -> Iterator[Finding]:
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
-    evidence = sorted(evidence, key=belief.recency)
+    evidence = sorted(evidence, key=evidence_counts.recency)
     # A query that is wrong for one question may be right for another. For each, the latest try decides.
-    latest = {questions.of(item): item for item in evidence}
-    support = [item for item in evidence if not (_is_wrong(item) or _is_wrong(latest[questions.of(item)]))]
+    latest = {request_index_keys.of(item): item for item in evidence}
+    support = [item for item in evidence if not (_is_wrong(item) or _is_wrong(latest[request_index_keys.of(item)]))]
     if not support:
         return
     # Runs differ in which of the values they show to be nobody's own.
@@ -95,11 +95,13 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
             query=fullest.detail["template"], is_proven=any(item.outcome is Outcome.SUCCESS for item in support)
         ),
         support=support,
-        against=belief.witnesses(filter(_is_wrong, evidence)),
-        keys=replace(questions.keys((item, 1.0) for item in support), anchors=frozenset({anchors.QUERY})),
+        against=evidence_counts.witnesses(filter(_is_wrong, evidence)),
+        keys=replace(
+            request_index_keys.keys((item, 1.0) for item in support), anchors=frozenset({index_anchors.QUERY})
+        ),
         artifacts=tuple(tables),
         metadata={
-            "runs": belief.runs(support),
+            "runs": evidence_counts.runs(support),
             "is_corrected": any(item.detail["corrections"] for item in support),
             **State.as_metadata(states),
         },
@@ -110,28 +112,28 @@ def _is_wrong(item: Evidence) -> bool:
     return item.is_graded_failure or item.detail["is_rejected"]
 
 
-def _answers(story: Story) -> list[_Answer]:
+def _answers(analysis: ThreadAnalysis) -> list[_QueryAnswer]:
     """The last query after each thing that the user said, with the question that it answers."""
-    answers: list[_Answer] = []
+    answers: list[_QueryAnswer] = []
     open_answer = None
-    for run in story.runs:
-        for words, act in _exchanges(run, story.timeline.acts_of(run)):
+    for run in analysis.runs:
+        for words, act in _exchanges(run, analysis.timeline.acts_of(run)):
             if open_answer and open_answer.act.run.person == run.person and _corrects(words, open_answer, act):
                 answers[-1] = replace(answers[-1], is_rejected=True)
                 open_answer = replace(
                     open_answer, act=act or open_answer.act, corrections=(*open_answer.corrections, words)
                 )
             else:
-                open_answer = _Answer(words, act) if act else None
+                open_answer = _QueryAnswer(words, act) if act else None
             if act and open_answer:
                 answers.append(open_answer)
     return answers
 
 
-def _exchanges(run: Run, acts: Sequence[Act]) -> Iterator[tuple[str, Act | None]]:
+def _exchanges(run: Run, acts: Sequence[AgentAction]) -> Iterator[tuple[str, AgentAction | None]]:
     """Each thing that the user said, with the last query after it, if that ran."""
     # In a run that changes files, a query is a look on the way and no answer.
-    is_coding = any(act.role is Role.FILE and not is_sql(act.step.action) for act in acts)
+    is_coding = any(act.role is CommandPurpose.FILE and not is_sql(act.step.action) for act in acts)
     queries = {act.place.step: act for act in acts if not is_coding and read_query(query_of(act)).tables}
     words, last, objection = run.request, None, ""
     for number, step in enumerate(run.steps, 1):
@@ -145,17 +147,17 @@ def _exchanges(run: Run, acts: Sequence[Act]) -> Iterator[tuple[str, Act | None]
     yield words, last if last and _ran(last) else None
 
 
-def _is_check(act: Act, answer: Act) -> bool:
+def _is_check(act: AgentAction, answer: AgentAction) -> bool:
     """Whether a query only counts or lists the rows of some of the tables that an answer has just joined."""
     tables, joined = read_query(query_of(act)).tables, read_query(query_of(answer)).tables
     return _ran(answer) and tables.keys() < joined.keys() and bool(_WHOLE_TABLE.fullmatch(query_of(act)))
 
 
-def _ran(act: Act) -> bool:
-    return act.verdict.state is verdict.State.PASSED
+def _ran(act: AgentAction) -> bool:
+    return act.result.state is step_result.StepStatus.PASSED
 
 
-def _corrects(words: str, earlier: _Answer, act: Act | None) -> bool:
+def _corrects(words: str, earlier: _QueryAnswer, act: AgentAction | None) -> bool:
     """Whether the user objects to an answer, and does not ask the next question."""
     if _OBJECTS.match(words):
         return True

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from hardwon.core.event import Event, Testimony
 from hardwon.core.evidence import Candidate
+from hardwon.core.note_events import Event, Testimony
 from hardwon.core.record import SourceKind
 from hardwon.core.run import Outcome
 

@@ -6,19 +6,28 @@ from typing import Any
 
 from hardwon.core.caller import Caller
 from hardwon.core.errors import AccessError, RefusedError, UsageError
-from hardwon.core.event import Testimony
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
+from hardwon.core.note_events import Testimony
 from hardwon.core.record import Kind, Record, Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
 from hardwon.core.times import now
-from hardwon.policy import authorship, confidence, feedback, ledger, lifecycle, notes, relations, screening
-from hardwon.policy.relations import Likeness, Rivals
+from hardwon.policy import (
+    audited_writes,
+    author_edits,
+    confidence,
+    expiry,
+    feedback,
+    note_conflicts,
+    notes,
+    statement_screening,
+)
+from hardwon.policy.note_conflicts import Rivals, SimilarityFunction
 from hardwon.store import Transaction
 
 _RETIRED = (Status.DEPRECATED, Status.ARCHIVED)
 
 
-def approve(store: Transaction, record: Record, reason: str, policy: Policy, likeness: Likeness) -> Record:
+def approve(store: Transaction, record: Record, reason: str, policy: Policy, similarity: SimilarityFunction) -> Record:
     """Confirms a record, as certain unless a person has set its confidence. A note then replaces its rivals."""
     require_authority(store, record)
     if record.status not in (Status.PENDING, Status.ACTIVE):
@@ -31,16 +40,16 @@ def approve(store: Transaction, record: Record, reason: str, policy: Policy, lik
     if record.topic and record.status is Status.PENDING:
         # The approval is for this advice, not for whatever later runs make of it. Its counts go on moving.
         approved = approved.curate(advice=record.advice) if record.advice else approved.curate(content=record.content)
-    return _settled(store, record, lifecycle.renewed(approved, policy), "approved", reason, likeness)
+    return _settled(store, record, expiry.renewed(approved, policy), "approved", reason, similarity)
 
 
 def retire(store: Transaction, record: Record, status: Status, action: str, reason: str) -> Record:
-    if not authorship.is_sole_source(store, record):
+    if not author_edits.is_sole_source(store, record):
         require_authority(store, record)
-    return ledger.commit(store, record, record.curate(status=status), action, reason)
+    return audited_writes.commit(store, record, record.curate(status=status), action, reason)
 
 
-def restore(store: Transaction, record: Record, reason: str, policy: Policy, likeness: Likeness) -> Record:
+def restore(store: Transaction, record: Record, reason: str, policy: Policy, similarity: SimilarityFunction) -> Record:
     require_authority(store, record)
     if record.status not in _RETIRED and not record.has_expired(now()):
         raise RefusedError(f"The record {record.id} is {record.status}, so there is nothing to restore.")
@@ -55,7 +64,7 @@ def restore(store: Transaction, record: Record, reason: str, policy: Policy, lik
         restored = restored.curate(status=restored.status)
     elif not any(entry.agrees for entry in store.testimony.on(record.id)):
         restored = _confirmed(store, restored, in_own_words=True)  # Its document no longer says it; this person does.
-    return _settled(store, record, lifecycle.renewed(restored, policy), "restored", reason, likeness)
+    return _settled(store, record, expiry.renewed(restored, policy), "restored", reason, similarity)
 
 
 def edit(
@@ -64,38 +73,38 @@ def edit(
     changes: dict[str, Any],
     expires: datetime | None,
     reason: str,
-    likeness: Likeness,
+    similarity: SimilarityFunction,
 ) -> Record:
     """New words are a person's own, and are believed as such."""
-    if authorship.is_sole_source(store, record):
-        return authorship.correct(store, record, changes, expires, reason, likeness)
+    if author_edits.is_sole_source(store, record):
+        return author_edits.correct(store, record, changes, expires, reason, similarity)
     require_authority(store, record)
     if not 0 <= changes.get("confidence", 0) <= 1:
         raise UsageError(f"The confidence is {changes['confidence']}; it must be from 0 to 1.")
     edited = record
     if "content" in changes:
-        if refusal := screening.hard_refusal(changes["content"]):
+        if refusal := statement_screening.hard_refusal(changes["content"]):
             raise RefusedError(refusal)
-        changes = {**changes, "content": screening.cleaned(changes["content"])}
+        changes = {**changes, "content": statement_screening.redact_statement(changes["content"])}
         edited = _confirmed(store, replace(record, content=changes["content"]), in_own_words=True)
         # The new words stand for this advice, and feedback is judged by it.
         edited = edited.curate(advice=record.advice) if record.advice else edited
     edited = edited.curate(**changes)
     if record.kind is Kind.NOTE and not record.topic:
-        edited = notes.recued(record, edited)
+        edited = notes.with_updated_cues(record, edited)
     elif "cues" in changes:
         store.index.file(edited, store.index.keys_of(record))
-    edited = lifecycle.ending(edited, expires) if expires else edited
-    edited = _settled(store, record, edited, "edited", reason, likeness)
+    edited = expiry.with_expiry(edited, expires) if expires else edited
+    edited = _settled(store, record, edited, "edited", reason, similarity)
     if edited.sensitivity.rank < record.sensitivity.rank:
         _drop_earlier_words(store, edited)
     return edited
 
 
-def rivals(store: Transaction, record: Record, content: str | None, likeness: Likeness) -> Rivals:
+def rivals(store: Transaction, record: Record, content: str | None, similarity: SimilarityFunction) -> Rivals:
     """What approving or restoring a record would retire, with its own words or with those of an edit."""
-    worded = record if content is None else replace(record, content=screening.cleaned(content))
-    found = relations.rivals_of(store, worded, likeness)
+    worded = record if content is None else replace(record, content=statement_screening.redact_statement(content))
+    found = note_conflicts.rivals_of(store, worded, similarity)
     is_in_force_already = _is_in_force(record) and worded.content == record.content
     is_retired = record.status in _RETIRED or record.has_expired(now())
     if is_in_force_already or (is_retired and _lacks_approval(store, record)):
@@ -159,10 +168,12 @@ def _confirmed(store: Transaction, record: Record, *, in_own_words: bool) -> Rec
     return replace(record, confidence=confidence.CERTAIN, source=source)
 
 
-def _settled(store: Transaction, before: Record, after: Record, action: str, reason: str, likeness: Likeness) -> Record:
-    after = ledger.commit(store, before, after, action, reason)
+def _settled(
+    store: Transaction, before: Record, after: Record, action: str, reason: str, similarity: SimilarityFunction
+) -> Record:
+    after = audited_writes.commit(store, before, after, action, reason)
     if after.kind is Kind.NOTE:
         store.index.file(after, notes.keys_of(after))
         if _is_in_force(after) and not (_is_in_force(before) and before.content == after.content):
-            relations.supersede(store, relations.rivals_of(store, after, likeness).to_retire, after)
+            note_conflicts.supersede(store, note_conflicts.rivals_of(store, after, similarity).to_retire, after)
     return after

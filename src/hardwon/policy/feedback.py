@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from hardwon.core.errors import AccessError
 from hardwon.core.feedback import Feedback
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.record import Record, SourceKind
 from hardwon.core.times import now
-from hardwon.policy import ledger, screening, standing
-from hardwon.signals.text import shorten
+from hardwon.policy import audited_writes, feedback_weighting, statement_screening
+from hardwon.signals.text_cleaning import shorten
 from hardwon.store import Transaction
 
 # Room for what was tried and what happened; a log belongs in a run.
@@ -31,9 +31,9 @@ def admit(store: Transaction, record: Record, feedback: Feedback) -> Record:
     # The reporter's own words stay out of the audit, which outlives the record that they may quote.
     who = "An agent reported" if feedback.source is SourceKind.TASK_SUMMARY else "A run showed"
     reason = f"{who} that it {'helped' if feedback.helped else 'was wrong'}."
-    if standing.weighed(store, record) != record:
-        return ledger.commit(store, record, record, "reported", reason)
-    ledger.log(store, record.id, "reported", reason)
+    if feedback_weighting.apply_feedback(store, record) != record:
+        return audited_writes.commit(store, record, record, "reported", reason)
+    audited_writes.log(store, record.id, "reported", reason)
     return record
 
 
@@ -49,8 +49,10 @@ def take_in(store: Transaction, imported: Iterable[Feedback]) -> None:
 
 def reconsider(store: Transaction, record_ids: Iterable[str], reason: str) -> list[Record]:
     """After their feedback has changed. Returns those that changed with it."""
-    stale = (record for record in store.records.get(record_ids) if standing.weighed(store, record) != record)
-    return [ledger.commit(store, record, record, "revised", reason, is_automatic=True) for record in stale]
+    stale = (
+        record for record in store.records.get(record_ids) if feedback_weighting.apply_feedback(store, record) != record
+    )
+    return [audited_writes.commit(store, record, record, "revised", reason, is_automatic=True) for record in stale]
 
 
 def overrule(store: Transaction, record: Record) -> None:
@@ -63,4 +65,4 @@ def overrule(store: Transaction, record: Record) -> None:
 
 
 def _cleaned(feedback: Feedback) -> Feedback:
-    return replace(feedback, reason=shorten(screening.cleaned(feedback.reason), _LONGEST_REASON))
+    return replace(feedback, reason=shorten(statement_screening.redact_statement(feedback.reason), _LONGEST_REASON))

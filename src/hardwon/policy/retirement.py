@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from hardwon.core.caller import Caller
-from hardwon.core.event import Decision, Ruling
 from hardwon.core.evidence import Candidate
+from hardwon.core.note_events import Decision, Ruling
 from hardwon.core.record import Record, Scope, SourceKind, Status
-from hardwon.policy import ledger, review
+from hardwon.policy import audited_writes, required_review
 from hardwon.store import Transaction
 
 # In a record's metadata: the retirement that was last applied to it, so that none is applied twice.
@@ -48,7 +48,7 @@ def apply(store: Transaction, record: Record, retirement: Retirement | None) -> 
         if record.status is Status.DEPRECATED and "status" not in record.curated:
             changed = replace(changed, status=Status.PENDING if "held" in record.metadata else Status.ACTIVE)
         reason = "What retired it was withdrawn."
-        return _committed(store, record, review.applied(store, record, changed), "restored", reason)
+        return _committed(store, record, required_review.hold_if_required(store, record, changed), "restored", reason)
     return None
 
 
@@ -66,4 +66,6 @@ def carried_over(before: Record, record: Record, candidate: Candidate) -> Record
 
 
 def _committed(store: Transaction, before: Record, after: Record, action: str, reason: str) -> Decision:
-    return Decision(Ruling.SUPERSEDED, reason, ledger.commit(store, before, after, action, reason, is_automatic=True))
+    return Decision(
+        Ruling.SUPERSEDED, reason, audited_writes.commit(store, before, after, action, reason, is_automatic=True)
+    )

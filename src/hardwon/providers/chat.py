@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from hardwon.core.errors import ModelError
-from hardwon.signals.text import shorten
+from hardwon.signals.text_cleaning import shorten
 
 Answer = TypeVar("Answer")
 
@@ -23,7 +23,7 @@ class AnswerError(ModelError):
 
 
 class PromptTooLongError(AnswerError):
-    """The model cannot take so long a prompt. `shrinking` tries a shorter one."""
+    """The model cannot take so long a prompt. `retry_with_shorter_prompt` tries a shorter one."""
 
     def __init__(self, message: str, tokens: int) -> None:
         super().__init__(message)
@@ -31,7 +31,7 @@ class PromptTooLongError(AnswerError):
         """The size that is worth trying next."""
 
 
-class Request(NamedTuple):
+class ChatRequest(NamedTuple):
     prompt: str
     schema: Mapping[str, Any]
     """A wish, which a model may ignore."""
@@ -41,7 +41,7 @@ class Request(NamedTuple):
     """Whether a reply is worth keeping."""
 
 
-class Reply(NamedTuple):
+class ChatReply(NamedTuple):
     text: str
     prompt_tokens: int | None = None
     reply_tokens: int | None = None
@@ -55,7 +55,7 @@ class ChatModel(Protocol):
     def name(self) -> str:
         """Recorded with whatever the model writes."""
 
-    def complete(self, request: Request) -> Reply:
+    def complete(self, request: ChatRequest) -> ChatReply:
         """Raises ModelError."""
 
 
@@ -73,7 +73,7 @@ def ask(
     with `needs_a_field`, one that holds only other fields does not.
     """
 
-    def read(reply: Reply) -> Answer:
+    def read(reply: ChatReply) -> Answer:
         answer = _parsed(reply, shape, needs_a_field=needs_a_field)
         if check:
             check(answer)
@@ -81,11 +81,11 @@ def ask(
 
     def is_usable(text: str) -> bool:
         with suppress(AnswerError):
-            read(Reply(text))
+            read(ChatReply(text))
             return True
         return False
 
-    request = Request(prompt, _schema(shape), shape.__name__.strip("_").lower(), is_usable)
+    request = ChatRequest(prompt, _schema(shape), shape.__name__.strip("_").lower(), is_usable)
     reply = model.complete(request)
     try:
         return read(reply)
@@ -95,7 +95,7 @@ def ask(
     return read(model.complete(request._replace(prompt=again)))
 
 
-def shrinking(tokens: int, attempt: Callable[[int], Answer]) -> Answer:
+def retry_with_shorter_prompt(tokens: int, attempt: Callable[[int], Answer]) -> Answer:
     """Call `attempt` with the most tokens for a prompt, and again with fewer while the model finds it too long."""
     while True:
         try:
@@ -119,14 +119,14 @@ def _schema(shape: type) -> dict[str, Any]:
     return schema | {"properties": properties, "required": names} | ({"$defs": definitions} if definitions else {})
 
 
-def _parsed(reply: Reply, shape: type[Answer], *, needs_a_field: bool = False) -> Answer:
+def _parsed(reply: ChatReply, shape: type[Answer], *, needs_a_field: bool = False) -> Answer:
     import msgspec
 
-    from hardwon.providers.answers import conformed, objects
+    from hardwon.providers.lenient_json import coerce, json_objects
 
     faults = ["it was cut short"] if reply.is_cut else []
-    for value in objects(reply.text):
-        known = conformed(value, msgspec.inspect.type_info(shape))
+    for value in json_objects(reply.text):
+        known = coerce(value, msgspec.inspect.type_info(shape))
         if needs_a_field and not known and not _is_abstention(reply, value):
             faults.append("it has none of the fields")
             continue
@@ -138,7 +138,7 @@ def _parsed(reply: Reply, shape: type[Answer], *, needs_a_field: bool = False) -
     raise AnswerError(f"The model's answer cannot be used: {fault}.")
 
 
-def _is_abstention(reply: Reply, value: object) -> bool:
+def _is_abstention(reply: ChatReply, value: object) -> bool:
     """Whether an object says nothing on purpose. An empty one within an unfinished object is part of a text."""
     is_finished = reply.text.count("{") == reply.text.count("}")
     return is_finished and isinstance(value, Mapping) and not any(value.values())

@@ -17,7 +17,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hardwon.core.errors import ModelError
-from hardwon.core.home import user_path
+from hardwon.core.home_directory import user_path
 from hardwon.core.settings import DEFAULT_MODEL
 
 if TYPE_CHECKING:

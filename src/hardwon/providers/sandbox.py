@@ -18,8 +18,8 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Self
 
 from hardwon.core.errors import SandboxError
-from hardwon.core.home import user_path
-from hardwon.providers.limits import Limits
+from hardwon.core.home_directory import user_path
+from hardwon.providers.sandbox_limits import SandboxLimits
 
 TIMED_OUT = 124
 """The exit code of a command that ran out of time, as `timeout` gives it."""
@@ -38,7 +38,7 @@ _POLL_SECONDS = 0.05
 # A look at the limits walks every file, so the next waits this many times as long as it took.
 _REST = 10
 _SHARED_MEMORY = "/dev/shm"
-_USUAL = Limits()
+_USUAL = SandboxLimits()
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ class Sandbox:
         workdir: str = "/app",
         folders: Iterable[str] = (),
         tools: Iterable[str | os.PathLike[str]] = (),
-        limits: Limits = _USUAL,
+        limits: SandboxLimits = _USUAL,
     ) -> None:
         """Commands may write in `workdir`, the other `folders`, their home and /tmp.
 
@@ -229,7 +229,7 @@ class Sandbox:
 class _Watch:
     """Over one command. Its first moments are free, so that a full sandbox can still be tidied."""
 
-    def __init__(self, limits: Limits, folder: Path, stop: threading.Event | None) -> None:
+    def __init__(self, limits: SandboxLimits, folder: Path, stop: threading.Event | None) -> None:
         self._limits, self._folder, self._stop = limits, folder, stop
         self._due = time.monotonic() + _REST * _POLL_SECONDS
         self.exceeded = ""

@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 
 from hardwon.core.record import Kind
-from hardwon.recall import cued, lookup, notes, pitfalls, places, standing
-from hardwon.recall.finder import Finder, Match, Meaning
+from hardwon.recall import conversation_start, cue_matches, exact_lookup, notes, pitfalls, where_to_look
 from hardwon.recall.priorities import Priority
-from hardwon.signals import anchors
+from hardwon.recall.record_finder import Finder, Match, QueryEmbedding
+from hardwon.signals import index_anchors
 
 __all__ = ["Finder", "select"]
 
 _MAX_TOOL_PITFALLS = 2
 
 
-def select(finder: Finder, meaning: Meaning | None = None) -> tuple[list[Match], list[Match]]:
+def select(finder: Finder, query_embedding: QueryEmbedding | None = None) -> tuple[list[Match], list[Match]]:
     """What applies, best first; and what applies but is left out because the agent has it already."""
-    found, best = _judged(finder, meaning), dict[str, Match]()
+    found, best = _judged(finder, query_embedding), dict[str, Match]()
     for match in sorted((*found, *notes.overruling(finder, found)), key=lambda match: -match.score):
         best.setdefault(match.record.id, match)
     news, known = [], []
@@ -27,66 +27,66 @@ def select(finder: Finder, meaning: Meaning | None = None) -> tuple[list[Match],
     return news, known
 
 
-def _judged(finder: Finder, meaning: Meaning | None) -> list[Match]:
+def _judged(finder: Finder, query_embedding: QueryEmbedding | None) -> list[Match]:
     """Artifacts that come with a task are a search's results, and are judged and completed as those are."""
-    query, found = finder.query, list(_find(finder, meaning))
+    query, found = finder.query, list(_find(finder, query_embedding))
     if query.is_midway or not (query.task and query.artifacts):
         return found
     from hardwon.recall import refining  # It needs numpy.
 
-    return refining.rejudged(finder, meaning, found)
+    return refining.rejudged(finder, query_embedding, found)
 
 
-def _find(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
+def _find(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
     query = finder.query
     if query.error:
         yield from pitfalls.for_error(finder)
         yield from notes.for_error(finder)
     elif query.command:
         yield from pitfalls.for_command(finder)
-    yield from cued.matches(finder)
+    yield from cue_matches.matches(finder)
     if query.artifacts:
-        yield from lookup.for_artifacts(finder)
+        yield from exact_lookup.for_artifacts(finder)
     if query.opened or query.listed:
-        yield from lookup.on_files_in_hand(finder)
-        yield from places.beside_files(finder)
+        yield from exact_lookup.for_touched_files(finder)
+        yield from where_to_look.beside_files(finder)
     if query.is_midway:
-        yield from _midway(finder, meaning)
+        yield from _midway(finder, query_embedding)
     elif query.task:
-        yield from _for_request(finder, meaning)
+        yield from _for_request(finder, query_embedding)
     elif not (query.error or query.command or query.artifacts or query.ran or query.opened):
-        yield from standing.matches(finder)
+        yield from conversation_start.matches(finder)
 
 
-def _for_request(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
+def _for_request(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
     query = finder.query
     if not query.is_follow_up:
-        yield from standing.matches(finder)
+        yield from conversation_start.matches(finder)
     yield from pitfalls.quoted_in_task(finder)
-    yield from lookup.named_in_task(finder)
-    yield from notes.for_task(finder, meaning)
-    if finder.store.index.anchored(query.project, [anchors.QUERY]):
+    yield from exact_lookup.named_in_task(finder)
+    yield from notes.for_task(finder, query_embedding)
+    if finder.store.index.anchored(query.project, [index_anchors.QUERY]):
         from hardwon.recall import worked_queries  # Few projects have any, and it loads redaction.
 
-        yield from worked_queries.for_task(finder, meaning)
-    is_task = places.is_task(query.task, is_follow_up=query.is_follow_up)
+        yield from worked_queries.for_task(finder, query_embedding)
+    is_task = where_to_look.is_task(query.task, is_follow_up=query.is_follow_up)
     if is_task or query.kinds:
-        yield from () if query.artifacts else places.for_task(finder, meaning)
+        yield from () if query.artifacts else where_to_look.for_task(finder, query_embedding)
     if (is_task and not query.is_follow_up) or query.kinds:
-        from hardwon.recall import lessons, similar  # A step hook has no task, and no time to spare.
+        from hardwon.recall import lessons, similar_task_pitfalls  # A step hook has no task, and no time to spare.
 
-        yield from similar.pitfalls_for_task(finder, meaning)
-        yield from lessons.for_task(finder, meaning)
+        yield from similar_task_pitfalls.pitfalls_for_task(finder, query_embedding)
+        yield from lessons.for_task(finder, query_embedding)
 
 
-def _midway(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
+def _midway(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
     from hardwon.recall import lessons
 
     query = finder.query
     if query.struggle:
-        yield from lessons.for_struggle(finder, query.struggle, meaning)
+        yield from lessons.for_struggle(finder, query.struggle, query_embedding)
     if query.tool:
-        records = finder.anchored([anchors.program(query.tool)])
+        records = finder.anchored([index_anchors.program(query.tool)])
         fixes = [record for record in records if record.kind is Kind.PITFALL and "fix" in record.metadata]
         yield from (Match(record, Priority.TOOL_PITFALL) for record in fixes[:_MAX_TOOL_PITFALLS])
-        yield from lessons.before_tool(finder, meaning)
+        yield from lessons.before_tool(finder, query_embedding)

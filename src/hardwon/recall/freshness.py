@@ -13,16 +13,16 @@ from typing import NamedTuple
 from hardwon.core.artifact import Form, Snippet, State, Use, form_in, is_version
 from hardwon.core.briefing import Freshness
 from hardwon.core.record import Kind, Record
-from hardwon.recall import states as comparing
-from hardwon.recall.checkout import Checkout
-from hardwon.recall.rewording import reworded
-from hardwon.recall.spellings import Spellings
-from hardwon.signals import ids
+from hardwon.recall import artifact_versions
+from hardwon.recall.artifact_id_spellings import Spellings
+from hardwon.recall.checkout_files import Checkout
+from hardwon.recall.rerender_advice import rerender
+from hardwon.signals import artifact_ids
 
 _MAY_BE_FILES = (Form.FILE, Form.UNKNOWN)
 
 
-class Check(NamedTuple):
+class FreshnessCheck(NamedTuple):
     record: Record
     """Worded for the state that holds."""
     freshness: Freshness = Freshness.UNCHECKED
@@ -33,7 +33,7 @@ class Check(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Present:
+class CurrentArtifacts:
     """The artifacts as they are now. What the caller supplies stands before the checkout."""
 
     checkout: Checkout | None
@@ -42,7 +42,7 @@ class Present:
     _read: dict[str, list[str | None]] = field(default_factory=dict, init=False, repr=False)
 
     def plain(self, artifact: str) -> str:
-        return self.checkout.relative(artifact) if self.checkout else ids.plain(artifact)
+        return self.checkout.relative(artifact) if self.checkout else artifact_ids.normalise(artifact)
 
     def name(self, artifact: str, form: Form) -> str | None:
         """The same id, unless the artifact was renamed; None if it is deleted."""
@@ -57,8 +57,8 @@ class Present:
     def other_names(self, artifact: str) -> list[str]:
         """All else under which it may have been learned."""
         path = self.plain(artifact)
-        in_sql = ids.key(path.rpartition(".")[2], Form.TABLE)
-        return [*ids.keys(path), in_sql, *(self.checkout.other_paths(path) if self.checkout else ())]
+        in_sql = artifact_ids.key(path.rpartition(".")[2], Form.TABLE)
+        return [*artifact_ids.keys(path), in_sql, *(self.checkout.other_paths(path) if self.checkout else ())]
 
     def follow(self, record: Record) -> Record | None:
         """The record under its artifacts' present names, or None if what it is about is deleted."""
@@ -72,7 +72,7 @@ class Present:
             record = renamed(record, old, new or old)
         return record
 
-    def check(self, record: Record) -> Check:
+    def check(self, record: Record) -> FreshnessCheck:
         checks = [self._check(record, artifact) for artifact in record.artifacts]
         changed = [
             artifact
@@ -82,9 +82,9 @@ class Present:
         if len(checks) == 1:
             return checks[0]._replace(changed=changed)
         if changed:
-            return Check(record, Freshness.CHANGED, changed=changed)
+            return FreshnessCheck(record, Freshness.CHANGED, changed=changed)
         is_fresh = all(check.freshness is Freshness.FRESH for check in checks)
-        return Check(record, Freshness.FRESH if is_fresh else Freshness.UNCHECKED)
+        return FreshnessCheck(record, Freshness.FRESH if is_fresh else Freshness.UNCHECKED)
 
     def is_supplied(self, artifact: str, form: Form) -> bool:
         """Whether the caller gave its present text, and not just a hash."""
@@ -121,35 +121,35 @@ class Present:
         if content is None:
             return False
         if lack.version:
-            return not comparing.is_same_version(lack, content)
+            return not artifact_versions.is_same_version(lack, content)
         # A search that finds nothing shows nothing of a file, which leaves its words and its date to go by.
-        if is_version(content) or comparing.has_gained(lack, content):
+        if is_version(content) or artifact_versions.has_gained(lack, content):
             return True
         seen = datetime.fromisoformat(lack.time) if lack.time else learned
         return bool(self.checkout and self.checkout.was_written_after(self.plain(lack.artifact), seen))
 
-    def _check(self, record: Record, artifact: str) -> Check:
+    def _check(self, record: Record, artifact: str) -> FreshnessCheck:
         known, form = State.read(record.metadata, artifact), form_in(record.metadata, artifact)
         if self.name(artifact, form) is None:
-            return Check(record, Freshness.CHANGED)
+            return FreshnessCheck(record, Freshness.CHANGED)
         if not known:
-            return Check(record)
+            return FreshnessCheck(record)
         newest = known[0]
         # The note tells of the latest lack alone.
         if any(self._is_outlived(lack, record.updated) for lack in _lacks(record)[:1]):
             if newest.use is Use.LACKED:
-                return Check(record, Freshness.CHANGED, newest.snippets)
-            record = reworded(record, lacked="", lacked_for="")
+                return FreshnessCheck(record, Freshness.CHANGED, newest.snippets)
+            record = rerender(record, lacked="", lacked_for="")
         content = self._content(artifact, form)
         alike = [state for state in known if (state.use is Use.LACKED) == (newest.use is Use.LACKED)]
-        states = [state for state in alike if content is not None and comparing.can_compare(state, content)]
+        states = [state for state in alike if content is not None and artifact_versions.can_compare(state, content)]
         if content is None or not states:
-            return Check(record, Freshness.UNCHECKED, newest.snippets)
-        if holding := comparing.holding(states, content):
+            return FreshnessCheck(record, Freshness.UNCHECKED, newest.snippets)
+        if holding := artifact_versions.matching_state(states, content):
             if holding.contribution != newest.contribution:
-                record = reworded(record, contribution=holding.contribution)
-            return Check(record, Freshness.FRESH, holding.snippets)
-        return Check(record, Freshness.CHANGED, newest.snippets)
+                record = rerender(record, contribution=holding.contribution)
+            return FreshnessCheck(record, Freshness.FRESH, holding.snippets)
+        return FreshnessCheck(record, Freshness.CHANGED, newest.snippets)
 
 
 def renamed(record: Record, old: str, new: str) -> Record:

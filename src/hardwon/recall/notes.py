@@ -7,17 +7,17 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from hardwon.core.cue import SUBJECT, Cue, When
+from hardwon.core.cue import SUBJECT, Cue, CueTrigger
 from hardwon.core.record import Kind, Record
-from hardwon.recall.finder import Finder, Match, Meaning
 from hardwon.recall.priorities import Floor, Priority, within
-from hardwon.signals.errors import find_errors
-from hardwon.signals.signature import missing_name
-from hardwon.signals.terms import terms
+from hardwon.recall.record_finder import Finder, Match, QueryEmbedding
+from hardwon.signals.error_parsing import find_errors
+from hardwon.signals.error_signature import missing_name
+from hardwon.signals.search_terms import terms
 from hardwon.store.index import NOTES
 
 if TYPE_CHECKING:
-    from hardwon.signals.statements import Relation
+    from hardwon.signals.statements import StatementRelation
 
 _NEIGHBOURS = 30
 _MAX_WORDS = 64
@@ -42,14 +42,14 @@ _COMMON = {
 }
 
 
-def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
+def for_task(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
     strength = {
         passage: share / Floor.NOTE_OVERLAP
         for passage, share in _overlaps(finder, finder.query.task, is_loose=True).items()
     }
-    if meaning:
-        cosines = finder.near(meaning, _NEIGHBOURS, NOTES)
-        unread = set(finder.store.vectors.lacking(strength.keys() - cosines.keys(), meaning.model))
+    if query_embedding:
+        cosines = finder.vector_matches(query_embedding, _NEIGHBOURS, NOTES)
+        unread = set(finder.store.vectors.lacking(strength.keys() - cosines.keys(), query_embedding.model))
         for passage in (strength.keys() | cosines.keys()) - unread:
             by_meaning = (cosines.get(passage, 0) - _CHANCE_COSINE) / (Floor.NOTE_COSINE - _CHANCE_COSINE)
             strength[passage] = strength.get(passage, 0) + by_meaning
@@ -72,7 +72,7 @@ def for_error(finder: Finder) -> Iterator[Match]:
 
 def _misses_another(note: Record, line: str) -> bool:
     """Whether a note is on another missing program or module than the error, which is worded just the same."""
-    quoted = (missing_name(cue.text) for cue in map(Cue.parse, note.cues) if cue.when is When.ERROR)
+    quoted = (missing_name(cue.text) for cue in map(Cue.parse, note.cues) if cue.when is CueTrigger.ERROR)
     name = missing_name(line)
     return bool(name) and any(quoted) and name.lower() not in note.content.lower()
 
@@ -93,7 +93,7 @@ def overruling(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
         # One search for all, since a scope seldom has a note on any of them.
         wordings = [set(terms(match.record.content)) for match in wider]
         limit = _MAX_RELATED + _RIVALS_PER_NOTE * len(wider)
-        found = finder.store.index.notes_holding(scope, scope_id, sorted(set[str]().union(*wordings)), limit)
+        found = finder.store.index.search_notes(scope, scope_id, sorted(set[str]().union(*wordings)), limit)
         near = [(note, terms(note.content)) for note in finder.records(found, is_cued=True)]
         for match, words in zip(wider, wordings, strict=True):
             shared = Counter({at: len(words.intersection(held)) for at, (_, held) in enumerate(near)})
@@ -123,7 +123,7 @@ def _matches(finder: Finder, strength: dict[int, float]) -> Iterator[Match]:
 
 
 @lru_cache(_REMEMBERED_PAIRS)
-def _relation(wide: str, narrow: str) -> "Relation":
+def _relation(wide: str, narrow: str) -> "StatementRelation":
     # Its lexicon takes long to load, and notes of two scopes seldom meet.
     from hardwon.signals.statements import relate
 
@@ -132,11 +132,11 @@ def _relation(wide: str, narrow: str) -> "Relation":
 
 def _overlaps(finder: Finder, text: str, *, is_loose: bool) -> dict[int, float]:
     """For each note, the share of the shorter of the two texts that the other holds, rare words counting more."""
-    wording = finder.wording(text).without(_COMMON)
+    wording = finder.term_weights(text).without(_COMMON)
     words, weight = wording.words, wording.weights()
     least_shared = min(1 + len(words) // _WORDS_PER_MATCH, 3) if is_loose else 2
     overlaps = {}
-    for passage, held in finder.holding(wording.rarest(_MAX_WORDS), _NEIGHBOURS, NOTES).items():
+    for passage, held in finder.keyword_matches(wording.rarest(_MAX_WORDS), _NEIGHBOURS, NOTES).items():
         shared = [weight[word] / math.log(1 + wording.passages) for word in held if word in weight]
         if len(shared) >= least_shared:
             overlaps[passage] = sum(shared) / min(len(words), len(held), _SUBJECT_WORDS if is_loose else len(held))

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Step
-from hardwon.recall.finder import Finder, Match
 from hardwon.recall.priorities import Priority
-from hardwon.signals import anchors
-from hardwon.signals.errors import Error, find_errors, read_error
-from hardwon.signals.programs import invocations
-from hardwon.signals.signature import WILDCARD, is_vague, signature
-from hardwon.signals.verdict import timed_out, timeout_error, tool_error
+from hardwon.recall.record_finder import Finder, Match
+from hardwon.signals import index_anchors
+from hardwon.signals.command_classification import invocations
+from hardwon.signals.error_parsing import Error, find_errors, read_error
+from hardwon.signals.error_signature import WILDCARD, is_vague, signature
+from hardwon.signals.step_result import timed_out, timeout_error, tool_error
 
 _MAX_PITFALLS = 3
 # Text this short may be an error just as a person quoted it, in no form that marks it as one.
@@ -27,7 +27,7 @@ def for_error(finder: Finder) -> Iterator[Match]:
 
 def for_command(finder: Finder) -> Iterator[Match]:
     """What is known against a command that is about to be run."""
-    records = finder.anchored(anchors.program(call.program) for call in invocations(finder.query.command))
+    records = finder.anchored(index_anchors.program(call.program) for call in invocations(finder.query.command))
     yield from (Match(record, Priority.COMMAND) for record in records if record.kind is Kind.COMMAND)
     pitfalls = [record for record in records if record.kind is Kind.PITFALL and "fix" in record.metadata]
     yield from (Match(record, Priority.PITFALL) for record in pitfalls[:_MAX_PITFALLS])
@@ -35,21 +35,21 @@ def for_command(finder: Finder) -> Iterator[Match]:
 
 def quoted_in_task(finder: Finder) -> Iterator[Match]:
     quoted = [error.signature for error in _errors(finder.query.task)]
-    return (Match(record, Priority.PITFALL) for record in finder.anchored(map(anchors.error, quoted)))
+    return (Match(record, Priority.PITFALL) for record in finder.anchored(map(index_anchors.error, quoted)))
 
 
 def _pitfalls(finder: Finder) -> Sequence[Record]:
     text, command = finder.query.error, finder.query.command
     if timed_out(Step(observation=text, error=True)):
         hung = timeout_error(invocations(command)) if command else None
-        if records := finder.anchored([anchors.error(hung.signature) if hung else anchors.TIMEOUT]):
+        if records := finder.anchored([index_anchors.error(hung.signature) if hung else index_anchors.TIMEOUT]):
             return records[:_MAX_PITFALLS]
     errors = _errors(text)
     for error in errors:
-        if records := finder.anchored([anchors.error(error.signature)]):
+        if records := finder.anchored([index_anchors.error(error.signature)]):
             return records
     for error in errors:
-        near = finder.store.index.anchored(finder.query.project, anchors.error_words(error.signature))
+        near = finder.store.index.anchored(finder.query.project, index_anchors.error_words(error.signature))
         candidates = finder.records(record for record, _ in near.most_common(_MAX_NEAR_ERRORS))
         if records := [record for record in candidates if _is_same_error(record, error)]:
             return records[:1]

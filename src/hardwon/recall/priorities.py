@@ -53,7 +53,7 @@ class Priority:
 class Floor:
     """The least evidence on which a record is given. Each is in the unit of the module that is named above it."""
 
-    # `standing`
+    # `conversation_start`
     USUAL_PITFALL_SHARE = 0.2
     """A pitfall that fewer of the conversations met is told at the start only for a while after it has bitten."""
 
@@ -63,11 +63,11 @@ class Floor:
     NOTE_OVERLAP_WITH_ERROR = 0.5
     """An error is matched by words alone, which must then say more."""
 
-    # `similar`
+    # `similar_task_pitfalls`
     PITFALL_SUPPORT, PITFALL_SHARE_OF_BEST = 0.45, 0.6
-    """The likeness of the tasks that met it, by itself and next to that of the best pitfall."""
+    """The similarity of the tasks that met it, by itself and next to that of the best pitfall."""
 
-    # `places`
+    # `where_to_look`
     TASK_TERMS, LATER_TASK_TERMS = 2, 8
     """A request with fewer terms describes no task. Later in a conversation, most requests lean on what was said."""
     PLACE_VOTE, LATER_PLACE_VOTE = 0.2, 0.35
@@ -80,7 +80,7 @@ class Floor:
 
     # `worked_queries`
     QUERY = 0.5
-    """Below this likeness, two questions are on one subject at most, and the one's query misleads on the other. Above
+    """Below this similarity, two questions are on one subject at most, and the one's query misleads on the other. Above
     it, on BIRD, the query has exactly the needed tables half of the time, and nearly always some of them."""
     CORRECTED_QUERY = 0.3
     """One subject is enough where the user's correction is about a word of the new question."""

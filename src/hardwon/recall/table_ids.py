@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from hardwon.core.artifact import Form
-from hardwon.signals import anchors, ids
+from hardwon.signals import artifact_ids, index_anchors
 from hardwon.store import Transaction
 
 
@@ -28,7 +28,7 @@ class TableIds:
         return table if any("." not in name for name in namesakes) else next(iter(namesakes), "")
 
     def _as_learned(self, table: str) -> str:
-        records = self.store.records.get(self.store.index.anchored(self.project, [anchors.table_name(table)]))
+        records = self.store.records.get(self.store.index.anchored(self.project, [index_anchors.table_name(table)]))
         names = {record.topic for record in records if "." in record.topic}
         return names.pop() if len(names) == 1 else ""
 
@@ -37,6 +37,6 @@ class TableIds:
         """With its dot: the one schema of all the results that past queries named without any."""
         schemas = set()
         for schema, dot, table in (name.rpartition(".") for name in self.given):
-            if self.store.index.anchored(self.project, [anchors.artifact(ids.key(table, Form.TABLE))]):
+            if self.store.index.anchored(self.project, [index_anchors.artifact(artifact_ids.key(table, Form.TABLE))]):
                 schemas.add(schema + dot)
         return schemas.pop() if len(schemas) == 1 else ""

@@ -7,37 +7,37 @@ from hardwon.core.advice import advice_of, fields_of
 from hardwon.core.advice.worked_query import WorkedQueryAdvice
 from hardwon.core.artifact import Relation
 from hardwon.core.record import Kind, Record, Sensitivity
-from hardwon.recall.finder import Finder, Match, Meaning
-from hardwon.recall.likeness import Likeness
 from hardwon.recall.priorities import Floor, Priority
+from hardwon.recall.record_finder import Finder, Match, QueryEmbedding
+from hardwon.recall.similarity import Similarity
 from hardwon.signals.redaction import is_redacted
-from hardwon.signals.terms import terms
+from hardwon.signals.search_terms import terms
 
 # Among questions this close to the nearest, a query that a user corrected or a grade proved comes first.
 _AS_NEAR = 0.1
-# Likeness stops at 1, which a question that asks for more reaches too. Each word that differs breaks that tie.
+# Similarity stops at 1, which a question that asks for more reaches too. Each word that differs breaks that tie.
 _PER_OTHER_WORD = 0.0001
 
 
-def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
-    if near := list(_near(finder, meaning)):
+def for_task(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
+    if near := list(_near(finder, query_embedding)):
         least = max(match.score for match in near) - _AS_NEAR
         best = max((match for match in near if match.score >= least), key=lambda match: _standing(finder, match))
         yield replace(best, score=Priority.WORKED_QUERY)
         yield from (Match(record, Priority.TABLE) for record in _on_tables(finder, best.record))
 
 
-def _near(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
-    """The queries of questions like the task, each scored by that likeness."""
-    likeness, words = Likeness(finder, meaning).nearest(), set(terms(finder.query.task))
-    links = sorted(finder.links(likeness), key=lambda link: likeness[link.passage])
-    nearest = {link.record: link for link in links if likeness[link.passage] >= Floor.CORRECTED_QUERY}
+def _near(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
+    """The queries of questions like the task, each scored by that similarity."""
+    similarity, words = Similarity(finder, query_embedding).nearest(), set(terms(finder.query.task))
+    links = sorted(finder.links(similarity), key=lambda link: similarity[link.passage])
+    nearest = {link.record: link for link in links if similarity[link.passage] >= Floor.CORRECTED_QUERY}
     questions = finder.store.index.texts(link.passage for link in nearest.values())
     for shared in (record for record in finder.records(nearest) if record.kind is Kind.COMMAND):
         link = nearest[shared.id]
         record = _personalised(finder, shared, questions[link.passage])
-        if likeness[link.passage] >= Floor.QUERY or words & set(terms(" ".join(record.advice["corrections"]))):
-            score = likeness[link.passage] - _PER_OTHER_WORD * len(words ^ set(terms(questions[link.passage])))
+        if similarity[link.passage] >= Floor.QUERY or words & set(terms(" ".join(record.advice["corrections"]))):
+            score = similarity[link.passage] - _PER_OTHER_WORD * len(words ^ set(terms(questions[link.passage])))
             yield Match(record, score, finder.similar_task(link, questions[link.passage]))
 
 
@@ -66,7 +66,7 @@ def _personalised(finder: Finder, record: Record, question: str) -> Record:
 
 
 def _on_tables(finder: Finder, query: Record) -> list[Record]:
-    found = finder.whole(finder.about(query.artifacts)).values()
+    found = finder.merged_by_artifact(finder.about(query.artifacts)).values()
     return [
         record
         for record in found

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hardwon.core import http_api
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import ServerError
-from hardwon.core.event import Decision
+from hardwon.core.note_events import Decision
 from hardwon.flows.advising.checkpoints import Checkpoints, LocalCheckpoints, as_stored
 from hardwon.remote import notes
 from hardwon.remote.http_client import path_segment

@@ -8,8 +8,8 @@ from datetime import date
 from hardwon.core import http_api
 from hardwon.core.errors import RefusedError
 from hardwon.core.lesson import Recipe
+from hardwon.core.model_spending import Spending, total
 from hardwon.core.progress import Progress, silent
-from hardwon.core.spending import Spending, total
 from hardwon.flows.learning.ingest import Report
 from hardwon.flows.models.lessons import Lessons
 from hardwon.remote.http_client import HttpRequest

@@ -13,7 +13,7 @@ from hardwon.remote import replica_updates
 from hardwon.remote.outbox import REFUSED, WAITING, Outbox
 from hardwon.remote.replica import TeamReplica
 from hardwon.remote.team_client import TeamClient
-from hardwon.signals.text import count
+from hardwon.signals.text_cleaning import count
 
 
 def prepare_login(new: Login, old: Login, settings: Settings, projects: Iterable[str]) -> Caller:
@@ -63,7 +63,7 @@ def discard_refused(login: Login) -> None:
     """Deletes the requests that the server refused. The logs that they came from then count as unsent."""
     if refused := Outbox(login.folder).paths(REFUSED):
         with closing(TeamReplica(login)) as replica, replica.store.write(replica.admin) as store:
-            store.replica.forget_logs()
+            store.replica_state.forget_logs()
     for path in refused:
         _remove(path)
 

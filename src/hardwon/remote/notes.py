@@ -8,11 +8,11 @@ import msgspec
 
 from hardwon.core import http_api
 from hardwon.core.errors import ServerError
-from hardwon.core.event import CiResult, Decision, Event, Ruling
+from hardwon.core.note_events import CiResult, Decision, Event, Ruling
 from hardwon.core.record import Scope
 from hardwon.core.times import now
-from hardwon.flows.curating.remembering import anchored
-from hardwon.policy import screening
+from hardwon.flows.curating.submit_notes import with_artifact_states
+from hardwon.policy import statement_screening
 from hardwon.remote.project_session import ProjectSession
 from hardwon.signals.redaction import redact_value
 
@@ -28,19 +28,19 @@ def submit(session: ProjectSession, event: Event | CiResult, end_user: str | Non
     context, client = session.context_for(end_user), session.client
     if isinstance(event, CiResult):
         text, path = event.cause, "/builds"
-        refusal = screening.hard_refusal(text) if text else ""
+        refusal = statement_screening.hard_refusal(text) if text else ""
     else:
-        text, path, refusal = event.text, "/events", screening.refusal(event)
+        text, path, refusal = event.text, "/events", statement_screening.refusal(event)
     if refusal:
         return Decision(Ruling.REJECTED, refusal, is_change=False)
     if isinstance(event, CiResult):
-        body = _redacted(replace(event, cause=screening.cleaned(text)), without="log")
+        body = _redacted(replace(event, cause=statement_screening.redact_statement(text)), without="log")
     else:
         if event.scope is Scope.PROJECT and event.scope_id:
             event = replace(event, scope_id=session.shared_project_id(event.scope_id))
-        event = anchored(event, context.files())
+        event = with_artifact_states(event, context.files())
         states = tuple(state for state in event.states if not context.policy.ignores(state.artifact))
-        event = replace(event, text=screening.cleaned(text), states=states)
+        event = replace(event, text=statement_screening.redact_statement(text), states=states)
         # Ids are only ever compared, and a redacted one would name something else.
         names = {"scope_id": event.scope_id, "id": event.id or os.urandom(16).hex(), "time": event.time or now()}
         body = _redacted(event, without="run") | names

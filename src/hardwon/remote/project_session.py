@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from hardwon.core import project as projects
+from hardwon.core import project_id
 from hardwon.core.errors import AccessError, HardwonError, RefusedError, ServerError, StoreError
 from hardwon.core.login import SYNC_SECONDS, Login
 from hardwon.core.settings import Settings
@@ -16,7 +16,7 @@ from hardwon.flows.context import Context, ProjectLocation
 from hardwon.remote import replica_updates
 from hardwon.remote.http_client import HttpRequest
 from hardwon.remote.team_client import TeamClient, sync_replica
-from hardwon.store.replica import Feed
+from hardwon.store.replica_state import Feed
 
 logger = logging.getLogger("hardwon")
 
@@ -103,7 +103,7 @@ class ProjectSession:
 
     def shared_project_id(self, name: str) -> str:
         """Returns the id of a project that a request is to name. Raises RefusedError if it is not shared."""
-        project = projects.from_name(name)
+        project = project_id.from_name(name)
         if project != self.context.project and not self.client.login.shares(project):
             raise RefusedError(f"The project {project} is not shared with {self.client.url}; see `hardwon share`.")
         return project

@@ -6,15 +6,15 @@ from datetime import date, timedelta
 
 from hardwon.core import http_api
 from hardwon.core.caller import Role
-from hardwon.core.cue import written
+from hardwon.core.cue import normalise_cues
 from hardwon.core.errors import RefusedError, ServerError, UsageError
 from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Status, Type
 from hardwon.core.search import Count, Order, Page
 from hardwon.core.times import NEVER, parse_expiry
-from hardwon.flows.advising.briefing import as_learned
+from hardwon.flows.advising.briefing import redact_query_text
 from hardwon.flows.curating.records import Dossier, LocalRecords, Records, only_record
-from hardwon.policy import screening
-from hardwon.policy.relations import Rivals
+from hardwon.policy import statement_screening
+from hardwon.policy.note_conflicts import Rivals
 from hardwon.remote.http_client import HttpRequest, path_segment
 from hardwon.remote.project_session import ProjectSession
 from hardwon.remote.team_client import FEEDBACK_PATH
@@ -59,7 +59,7 @@ class TeamRecords(Records):
         query = {name: sorted(values) for name, values in filters.items()}
         page = {"all_projects": all_projects, "order": Order(order), "limit": limit, "offset": offset}
         return self._session.client.call(
-            self._session.request("GET", "/search", text=as_learned(text), **query, **page), Page
+            self._session.request("GET", "/search", text=redact_query_text(text), **query, **page), Page
         )
 
     def counts(self, *, all_projects: bool = False) -> Sequence[Count]:
@@ -85,7 +85,7 @@ class TeamRecords(Records):
         return self._session.client.call(HttpRequest("GET", _path(record_id)), Dossier)
 
     def rivals(self, record_id: str, content: str | None = None) -> Rivals:
-        body = http_api.RivalsRequest(content=content and screening.cleaned(content))
+        body = http_api.RivalsRequest(content=content and statement_screening.redact_statement(content))
         return self._session.client.call(HttpRequest("POST", f"{_path(record_id)}/rivals", body), Rivals)
 
     def audit(self, limit: int | None = None) -> Sequence[Change]:
@@ -94,7 +94,7 @@ class TeamRecords(Records):
     def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
         if not isinstance(helped, bool):
             raise UsageError(f"`helped` is {helped!r}; it must be True or False.")
-        body = http_api.FeedbackRequest(helped=helped, reason=as_learned(reason), conversation=conversation)
+        body = http_api.FeedbackRequest(helped=helped, reason=redact_query_text(reason), conversation=conversation)
         request, client, context = (
             HttpRequest("POST", _path(record_id) + FEEDBACK_PATH, body),
             self._session.client,
@@ -135,24 +135,26 @@ class TeamRecords(Records):
         cues: Iterable[str] | None = None,
         reason: str = "",
     ) -> Record:
-        if content is not None and (refusal := screening.hard_refusal(content)):
+        if content is not None and (refusal := statement_screening.hard_refusal(content)):
             raise RefusedError(refusal)
         # A day ends in this machine's time zone, not in the server's.
         end = None if expires is None else parse_expiry(expires)
         body = http_api.EditRequest(
-            content=content and screening.cleaned(content),
+            content=content and statement_screening.redact_statement(content),
             type=Type(type) if type else None,
             confidence=confidence,
             sensitivity=Sensitivity(sensitivity) if sensitivity else None,
             expires=None if end is None else "never" if end == NEVER else end.isoformat(),
-            cues=None if cues is None else tuple(map(as_learned, written(cues))),
-            reason=as_learned(reason),
+            cues=None if cues is None else tuple(map(redact_query_text, normalise_cues(cues))),
+            reason=redact_query_text(reason),
         )
         return self._change(HttpRequest("PATCH", _path(record_id), body))
 
     def _decide(self, decision: str, record_id: str, reason: str) -> Record:
         return self._change(
-            HttpRequest("POST", f"{_path(record_id)}/{decision}", http_api.ReasonRequest(reason=as_learned(reason)))
+            HttpRequest(
+                "POST", f"{_path(record_id)}/{decision}", http_api.ReasonRequest(reason=redact_query_text(reason))
+            )
         )
 
     def _change(self, request: HttpRequest) -> Record:

@@ -12,7 +12,7 @@ from hardwon.core.login import Login
 from hardwon.core.settings import Settings
 from hardwon.flows.context import Context
 from hardwon.store.protocol import WAIT_SECONDS
-from hardwon.store.replica import Feed
+from hardwon.store.replica_state import Feed
 from hardwon.store.sqlite import SqliteStore
 
 # The caller until the server has said whose the token is. There are no records yet, and it checks all that is sent.
@@ -80,11 +80,11 @@ class TeamReplica:
     def feeds(self) -> dict[Feed, str]:
         """Returns each feed that the replica follows, with its cursor."""
         with self.store.read(self.caller) as store:
-            return store.replica.feeds()
+            return store.replica_state.feeds()
 
     def cursor(self, feed: Feed) -> str | None:
         with self.store.read(self.caller) as store:
-            return store.replica.cursor(feed)
+            return store.replica_state.cursor(feed)
 
     def follows(self, feed: Feed) -> bool:
         """Whether the feed has ever been asked for, even if the server did not answer."""

@@ -9,9 +9,9 @@ from hardwon.core.errors import StoreError
 from hardwon.core.evidence import IndexKeys
 from hardwon.core.feed import Page
 from hardwon.remote.replica import TeamReplica, TokenStatus
-from hardwon.signals import marks
+from hardwon.signals import tombstone_hashes
 from hardwon.store import Transaction
-from hardwon.store.replica import Feed, Holdings
+from hardwon.store.replica_state import Feed, FeedScopes
 
 logger = logging.getLogger("hardwon")
 # While this file exists, the replica's database may still hold the bytes of erased records.
@@ -29,28 +29,28 @@ def apply_page(replica: TeamReplica, feed: Feed, cursor: str, page: Page) -> Non
     if page.cursor == cursor and not page.vectors:
         return
     is_wide = not feed.end_user
-    holdings = Holdings(page.caller.user, (feed.project, page.project) if is_wide else (), has_wider=is_wide)
-    with replica.store.write(replica.admin) as store, store.replica.copying():
-        if store.replica.cursor(feed) != cursor:
+    holdings = FeedScopes(page.caller.user, (feed.project, page.project) if is_wide else (), has_wider=is_wide)
+    with replica.store.write(replica.admin) as store, store.replica_state.copying():
+        if store.replica_state.cursor(feed) != cursor:
             return
-        gone = set(store.replica.among(holdings, page.removed))
+        gone = set(store.replica_state.among(holdings, page.removed))
         if page.span:
-            gone.update(store.replica.between(holdings, page.span.after, page.span.last))
+            gone.update(store.replica_state.between(holdings, page.span.after, page.span.last))
         gone -= {entry.record.id for entry in page.entries}
         if gone or page.has_forgotten:
             _erase(replica, store, gone, may_be_quoted=page.has_forgotten)
         # Promotion takes out the rules of such records.
-        store.forgotten.add(map(marks.of_record, page.erased))
+        store.tombstones.add(map(tombstone_hashes.of_record, page.erased))
         for entry in page.entries:
             store.records.put(entry.record)
             store.index.file(entry.record, entry.cues)
         _put_vectors(store, page.model, page.vectors)
         if is_wide:
-            store.replica.set_merges(page.merges)
-            store.replica.set_census(page.project, page.census)
+            store.replica_state.set_merges(page.merges)
+            store.replica_state.set_census(page.project, page.census)
         if page.is_restart:
-            store.replica.forget_logs()
-        store.replica.follow(feed, page.cursor)
+            store.replica_state.forget_logs()
+        store.replica_state.follow(feed, page.cursor)
     if page.is_restart:
         logger.warning(
             "The store at %s was restored or replaced, or has changed much. The replica is filled again, "
@@ -61,25 +61,25 @@ def apply_page(replica: TeamReplica, feed: Feed, cursor: str, page: Page) -> Non
 
 def erase_all(replica: TeamReplica) -> None:
     """Erases every record, after the token was refused. Advice that was logged but not yet reported goes too."""
-    with replica.store.write(replica.admin) as store, store.replica.copying():
-        if held := store.replica.everything():
+    with replica.store.write(replica.admin) as store, store.replica_state.copying():
+        if held := store.replica_state.everything():
             _erase(replica, store, held, may_be_quoted=True)
-        for feed in store.replica.feeds():
-            store.replica.follow(feed, "")
+        for feed in store.replica_state.feeds():
+            store.replica_state.follow(feed, "")
     wipe(replica)
 
 
 def erase_project(replica: TeamReplica, project: str) -> None:
     """Stops following a project, and erases its records and conversations."""
-    with replica.store.write(replica.admin) as store, store.replica.copying():
-        names = (project, store.merges.current(project))
-        _erase(replica, store, store.replica.between(Holdings(projects=names)), may_be_quoted=False)
-        for feed in (feed for feed in store.replica.feeds() if feed.project in names):
-            store.replica.leave(feed)
+    with replica.store.write(replica.admin) as store, store.replica_state.copying():
+        names = (project, store.project_merges.current(project))
+        _erase(replica, store, store.replica_state.between(FeedScopes(projects=names)), may_be_quoted=False)
+        for feed in (feed for feed in store.replica_state.feeds() if feed.project in names):
+            store.replica_state.leave(feed)
         for name in names:
             store.conversations.remove(project=name)
-            store.replica.drop_checkpoints(name)
-        store.replica.forget_logs()
+            store.replica_state.drop_checkpoints(name)
+        store.replica_state.forget_logs()
     wipe(replica)
 
 
@@ -111,7 +111,7 @@ def _erase(replica: TeamReplica, store: Transaction, ids: Iterable[str], *, may_
         store.records.remove(record)
     if may_be_quoted:  # The server has the checkpoints too, and has taken the words out.
         store.conversations.drop_text(None)
-        store.replica.drop_checkpoints()
+        store.replica_state.drop_checkpoints()
 
 
 def _put_vectors(store: Transaction, model: str, vectors: Mapping[str, str | None]) -> None:

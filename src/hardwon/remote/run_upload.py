@@ -11,19 +11,19 @@ import msgspec
 
 from hardwon.core import http_api
 from hardwon.core.errors import AccessError, LogError, RefusedError, ServerError, TokenError, UsageError
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.progress import Progress
 from hardwon.core.upload import MOST_RUNS, Batch, Upload, UploadState
 from hardwon.flows.context import Context
-from hardwon.flows.curating.remembering import Document, read_document
+from hardwon.flows.curating.submit_notes import Document, read_document
+from hardwon.flows.learning.deduplicate import IncomingRun, with_known_project
 from hardwon.flows.learning.ingest import Ingest, Labels, Report
-from hardwon.flows.learning.keeping import Arrival, placed
-from hardwon.policy import screening
+from hardwon.policy import statement_screening
 from hardwon.remote.http_client import HttpRequest
 from hardwon.remote.team_client import RUNS_PATH, TeamClient
 from hardwon.signals.redaction import redact, redact_value
-from hardwon.store.logs import Reading
-from hardwon.traces import Skipped, history
+from hardwon.store.processed_logs import LogReading
+from hardwon.traces import Skipped, git_history
 
 logger = logging.getLogger("hardwon")
 _POLL_SECONDS = 20
@@ -47,15 +47,15 @@ class RunUploader(Ingest):
         super().__init__(context, labels, report)
         self._client, self._end_user, self._ask_model = client, end_user, ask_model
         self._uploads: list[tuple[Upload, set[str]]] = []
-        self._sent: dict[str, Reading] = {}
+        self._sent: dict[str, LogReading] = {}
         self._failed_logs: set[str] = set()
         self._is_down = False
 
-    def keep(self, batch: Sequence[Arrival], readings: Mapping[str, Reading]) -> None:
+    def keep(self, batch: Sequence[IncomingRun], readings: Mapping[str, LogReading]) -> None:
         self._sent.update(readings)
-        by_project: dict[str, list[Arrival]] = {}
+        by_project: dict[str, list[IncomingRun]] = {}
         with self._context.read() as store:
-            for arrival in (arrival._replace(run=placed(store, arrival)) for arrival in batch):
+            for arrival in (arrival._replace(run=with_known_project(store, arrival)) for arrival in batch):
                 if self._may_be_private(arrival):
                     reason = "its folder is gone, so it may be of a project that was opted out; name its --project"
                     self._fail({arrival.log}, reason)
@@ -83,19 +83,19 @@ class RunUploader(Ingest):
         """The replica holds no runs, so it is the history as a whole that is not sent twice."""
         name, labels = str(folder.absolute()), self._labels
         try:
-            stamp = digest(*history.commits(folder, limit), labels, labels.only, self._context.project)
+            stamp = digest(*git_history.commits(folder, limit), labels, labels.only, self._context.project)
         except LogError as error:
             self._report.skipped.append(Skipped(str(folder), str(error)))
             return
         with self._context.read() as store:
-            last = store.logs.last_reading(name)
+            last = store.processed_logs.last_reading(name)
         if last and last.stamp == stamp:
             self._report.runs_read += last.runs
             return
         read, skipped = self._report.runs_read, len(self._report.skipped)
         super().learn_history(folder, limit, progress)
         if len(self._report.skipped) == skipped:
-            self._sent[name] = Reading(stamp, (), self._report.runs_read - read)
+            self._sent[name] = LogReading(stamp, (), self._report.runs_read - read)
 
     def finish(self, progress: Progress) -> None:
         """Waits until the server has learned what it took."""
@@ -109,14 +109,14 @@ class RunUploader(Ingest):
         if sent := {path: reading for path, reading in self._sent.items() if redact(path) not in self._failed_logs}:
             with self._context.write() as store:
                 for path, reading in sent.items():
-                    store.logs.note(path, reading)
+                    store.processed_logs.note(path, reading)
 
-    def _may_be_private(self, arrival: Arrival) -> bool:
+    def _may_be_private(self, arrival: IncomingRun) -> bool:
         login, run = self._client.login, arrival.run
         is_unknown = not arrival.is_placed and run.project == run.cwd and not os.path.isdir(run.cwd)  # noqa: PTH112
         return is_unknown and bool(login.private) and run.project not in login.shared
 
-    def _send(self, project: str, arrivals: Sequence[Arrival]) -> None:
+    def _send(self, project: str, arrivals: Sequence[IncomingRun]) -> None:
         client, logs = self._client, {arrival.log for arrival in arrivals}
         batch = Batch(runs=[arrival.run for arrival in arrivals], ask_model=self._ask_model)
         query = {"project": project, "end_user": self._end_user}
@@ -169,8 +169,8 @@ class RunUploader(Ingest):
 def _screened(document: Document) -> Document:
     """Without the statements that the gate would refuse for a secret, and with the rest redacted."""
     statements = {
-        screening.cleaned(text): redact_value(msgspec.to_builtins(states))
+        statement_screening.redact_statement(text): redact_value(msgspec.to_builtins(states))
         for text, states in document.statements.items()
-        if not screening.hard_refusal(text)
+        if not statement_screening.hard_refusal(text)
     }
     return Document(replace(document.source, reference=redact(document.source.reference)), statements)

@@ -25,7 +25,7 @@ from hardwon.remote import replica_updates
 from hardwon.remote.http_client import HttpClient, HttpRequest, Timeouts
 from hardwon.remote.outbox import WAITING, Outbox
 from hardwon.remote.replica import TeamReplica, TokenStatus
-from hardwon.store.replica import Feed
+from hardwon.store.replica_state import Feed
 
 T = TypeVar("T")
 logger = logging.getLogger("hardwon")
@@ -124,7 +124,7 @@ class TeamClient:
             moments = [own for own in store.conversations.moments(since=since) if own.time != since]
         while True:
             with replica.store.read(replica.admin) as store:
-                uses = store.replica.uses(MOST_USES)
+                uses = store.replica_state.uses(MOST_USES)
             sent, moments = moments[:MOST_MOMENTS], moments[MOST_MOMENTS:]
             if not (sent or uses):
                 return
@@ -138,14 +138,14 @@ class TeamClient:
                 private_files.write(mark, sent[-1].time.isoformat().encode())
             if uses:
                 with replica.store.write(replica.admin) as store:
-                    store.replica.drop_uses(uses)
+                    store.replica_state.drop_uses(uses)
 
     def pull(self, feed: Feed, timeouts: Timeouts | None = None, deadline: float = math.inf) -> bool:
         """Copies a feed's changes into the replica, page by page. Returns False if the deadline came first."""
         replica = self.replica
         if not replica.follows(feed):
             with replica.store.write(replica.admin) as store:
-                store.replica.follow(feed)
+                store.replica_state.follow(feed)
         if replica.token_status.caller is None:
             self.identify(timeouts)
         if timeouts is self.http.interactive and not replica.cursor(feed):
@@ -267,7 +267,7 @@ def sync_replica(login: Login, settings: Settings, *, may_download: bool = False
         if client.needs_own_vectors:
             from hardwon.flows.models.embedding import Embedding  # A hook imports this module, and needs no model.
 
-            Embedding(client.replica.store, settings).catch_up(client.replica.admin, download=may_download)
+            Embedding(client.replica.store, settings).embed_missing(client.replica.admin, download=may_download)
         return sent
 
 

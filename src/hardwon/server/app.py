@@ -8,27 +8,27 @@ from fastapi import FastAPI
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
 from starlette.routing import Route
 
-from hardwon.server import health, mcp, pages, sync, uploads
-from hardwon.server.answers import explain_errors
-from hardwon.server.door import MCP_PATH, Door
-from hardwon.server.hosts import HostCheck
+from hardwon.server import health_and_metrics, mcp, pages
+from hardwon.server.host_check import HostCheck
 from hardwon.server.jobs import Jobs
-from hardwon.server.limits import Limits
-from hardwon.server.routes import briefings, notes, projects, records, runs
+from hardwon.server.middleware import MCP_PATH, RequestGuard
+from hardwon.server.request_limits import RequestLimits
+from hardwon.server.responses import explain_errors
+from hardwon.server.routes import briefings, notes, projects, records, replica_sync, runs, uploads
 from hardwon.server.service import Service
 
-_PARTS = (briefings, notes, records, runs, uploads, projects, sync)
+_PARTS = (briefings, notes, records, runs, uploads, projects, replica_sync)
 _DESCRIPTION = "Experience memory for a team's agents. The token says who is calling; the query names the project."
 
 
 def create_app(
-    service: Service, limits: Limits | None = None, *, hosts: Iterable[str] = (), works: bool = True
+    service: Service, limits: RequestLimits | None = None, *, hosts: Iterable[str] = (), works: bool = True
 ) -> FastAPI:
     """`hosts` are the names that the server answers to, besides `localhost` and any IP address.
 
     Unless it `works`, the server only takes uploads, and other processes learn them.
     """
-    limits, metrics = limits or Limits(), health.Metrics(service.store)
+    limits, metrics = limits or RequestLimits(), health_and_metrics.Metrics(service.store)
     sessions = mcp.sessions(service, limits)
     jobs = Jobs(service.store, service.settings, service.embedding)
 
@@ -52,12 +52,12 @@ def create_app(
     app.state.jobs = jobs
     for part in _PARTS:
         app.include_router(part.routes)
-    app.include_router(health.routes(service, metrics))
+    app.include_router(health_and_metrics.routes(service, metrics))
     # With no sessions there is nothing to stream on a GET, which the protocol then has refused.
     app.router.routes.append(Route(MCP_PATH, StreamableHTTPASGIApp(sessions), methods=["POST"]))
     pages.mount(app, service)
     explain_errors(app, pages.unanswered)
-    app.add_middleware(Door, service=service, limits=limits)
+    app.add_middleware(RequestGuard, service=service, limits=limits)
     app.add_middleware(HostCheck, hosts=hosts)
-    app.add_middleware(health.Measuring, metrics=metrics)
+    app.add_middleware(health_and_metrics.MetricsMiddleware, metrics=metrics)
     return app

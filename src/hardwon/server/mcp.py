@@ -5,15 +5,15 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.requests import Request
 
 from hardwon.agents import mcp_server
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.memory import Memory
-from hardwon.server.answers import for_clients
-from hardwon.server.limits import Limits
-from hardwon.server.routing import in_a_project, project_of
+from hardwon.server.request_limits import RequestLimits
+from hardwon.server.responses import for_clients
+from hardwon.server.route_dependencies import in_a_project, project_of
 from hardwon.server.service import Service, memory_of
 
 
-def sessions(service: Service, limits: Limits) -> StreamableHTTPSessionManager:
+def sessions(service: Service, limits: RequestLimits) -> StreamableHTTPSessionManager:
     """It keeps no state between requests, so any of several servers may answer each one."""
 
     def memory_for(call: mcp_server.Request) -> Memory:

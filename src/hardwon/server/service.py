@@ -5,7 +5,7 @@ from hardwon.core.errors import AccessError
 from hardwon.core.settings import Settings
 from hardwon.flows.context import Context
 from hardwon.flows.models.embedding import Embedding
-from hardwon.flows.serving.tokens import Tokens
+from hardwon.flows.serving.api_tokens import TokenIssuer
 from hardwon.memory import Memory
 from hardwon.store import Store
 
@@ -16,7 +16,7 @@ class Service:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
         self.embedding = Embedding(store, settings)
-        self.tokens = Tokens(store)
+        self.tokens = TokenIssuer(store)
 
     def authenticate(self, token: str) -> Caller:
         """Raises TokenError."""

@@ -3,7 +3,7 @@
 import json
 import re
 
-from hardwon.core.patterns import any_case, regex
+from hardwon.core.lazy_regex import any_case, regex
 
 # What frameworks put before an error. Each is taken off, so that one error has one signature under all of them.
 _WRAPPER = (

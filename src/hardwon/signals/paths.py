@@ -4,7 +4,7 @@ import posixpath
 import re
 from functools import lru_cache
 
-from hardwon.core.patterns import regex
+from hardwon.core.lazy_regex import regex
 
 # Whoever gets more results than this has not yet found anything.
 _MAX_LISTED_LINES = 200

@@ -8,7 +8,7 @@ from itertools import count, islice, repeat
 from typing import NamedTuple
 
 from hardwon.core.artifact import Snippet, version_of
-from hardwon.core.patterns import regex
+from hardwon.core.lazy_regex import regex
 
 # As `nl`, `cat -n`, `grep -n` and the agents' own readers number a line.
 _NUMBERED = regex(r"\s*L?(\d+)(?:[\t→|:-]|$)(.*)")
@@ -33,23 +33,23 @@ _SENTENCE_END = regex(r"(?:[.!?]\s|[。！？])\s*$")
 _QUOTATION = regex(r"```\w*\n(.+?)```|`([^`\n]+)`|\"([^\"\n]+)\"|“([^”\n]+)”", re.DOTALL)
 
 
-class Line(NamedTuple):
+class NumberedLine(NamedTuple):
     number: int | None
     text: str
 
 
-def numbered(output: str) -> list[Line]:
+def numbered(output: str) -> list[NumberedLine]:
     """The lines of an output that begin with their numbers."""
-    return [Line(int(match[1]), match[2]) for match in map(_NUMBERED.match, output.splitlines()) if match]
+    return [NumberedLine(int(match[1]), match[2]) for match in map(_NUMBERED.match, output.splitlines()) if match]
 
 
-def counted(output: str, first: int | None) -> list[Line]:
+def counted(output: str, first: int | None) -> list[NumberedLine]:
     """The lines of an output that is a stretch of a file. None of them if a harness has cut it."""
     lines = [] if is_cut(output) else output.splitlines()
-    return list(map(Line, count(first) if first else repeat(first), lines))
+    return list(map(NumberedLine, count(first) if first else repeat(first), lines))
 
 
-def added(patch: str) -> list[Line]:
+def added(patch: str) -> list[NumberedLine]:
     """The lines that a patch adds, with a blank one wherever it leaves the file as it is."""
     lines, number = [], None
     for text in patch.splitlines():
@@ -58,7 +58,7 @@ def added(patch: str) -> list[Line]:
         elif number is not None and not text.startswith(("-", "\\")):
             number += 1
         if not text.startswith("-"):
-            lines.append(Line(number, text[1:] if text.startswith("+") and not text.startswith("+++ ") else ""))
+            lines.append(NumberedLine(number, text[1:] if text.startswith("+") and not text.startswith("+++ ") else ""))
     return lines
 
 
@@ -66,7 +66,7 @@ def is_cut(output: str) -> bool:
     return any(word in output for word in _CUT_WORDS) and bool(_CUT.search(output))
 
 
-def blocks(lines: Sequence[Line]) -> Iterator[Snippet]:
+def blocks(lines: Sequence[NumberedLine]) -> Iterator[Snippet]:
     """Lines as snippets, which end at a blank line or a gap."""
     groups: list[tuple[int | None, list[str]]] = []
     group: list[str] = []
@@ -129,7 +129,9 @@ def quoted(statement: str, content: str) -> list[Snippet]:
         if found and found.line:
             spans.add((found.line - 1, found.line + quotation.count("\n")))
     stretches = (range(start, _block_end(lines, start, end)) for start, end in sorted(spans))
-    return list(dict.fromkeys(part for own in stretches for part in blocks([Line(at + 1, lines[at]) for at in own])))
+    return list(
+        dict.fromkeys(part for own in stretches for part in blocks([NumberedLine(at + 1, lines[at]) for at in own]))
+    )
 
 
 def extent_of(text: str) -> str:

@@ -7,8 +7,8 @@ from itertools import pairwise
 from sqlglot import exp, tokenize
 from sqlglot.tokenizer_core import Token, TokenType
 
-from hardwon.core.patterns import regex
-from hardwon.signals.sql import parsed
+from hardwon.core.lazy_regex import regex
+from hardwon.signals.sql_parsing import parsed
 
 PLACEHOLDER = "?"
 # Strings that say how to compute, and nothing of whom: '%Y-%m', 'month', 'start of year', ', '.

@@ -4,8 +4,8 @@ from functools import lru_cache
 from itertools import chain
 from zlib import crc32
 
-from hardwon.core.patterns import regex
-from hardwon.signals.terms import terms
+from hardwon.core.lazy_regex import regex
+from hardwon.signals.search_terms import terms
 
 FIRST_HASH = 16
 """Lower numbers are left free for marking where a passage begins."""

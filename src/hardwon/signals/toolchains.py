@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from hardwon.core.patterns import regex
+from hardwon.core.lazy_regex import regex
 
 
 def _words(text: str) -> frozenset[str]:

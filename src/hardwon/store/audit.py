@@ -6,11 +6,11 @@ from datetime import datetime
 
 from hardwon.core.caller import Role
 from hardwon.core.record import Change
-from hardwon.store.part import EACH, Part, Row, each, to_json, to_text
-from hardwon.store.records import Records
+from hardwon.store.records import RecordTable
+from hardwon.store.transaction_part import EACH, Row, TransactionPart, each, to_json, to_text
 
 
-class Audit(Part):
+class AuditLog(TransactionPart):
     def add(self, change: Change) -> None:
         """An entry that is there already is not added again."""
         self._db.execute(
@@ -42,7 +42,7 @@ class Audit(Part):
         subjects = each({entry.subject for entry in entries})
         records = {record for (record,) in self._db.execute(f"SELECT id FROM records WHERE id IN {EACH}", (subjects,))}
         runs = dict(map(tuple, self._db.execute(f"SELECT id, project FROM runs WHERE id IN {EACH}", (subjects,))))
-        reached = {record.id for record in Records(self._db, caller).get(records)}
+        reached = {record.id for record in RecordTable(self._db, caller).get(records)}
         reached |= {run for run, project in runs.items() if caller.may_enter(project)}
         # Nothing tells any more where a subject that is gone belonged, so its entries are their author's alone.
         return [

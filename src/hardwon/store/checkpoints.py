@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hardwon.core.caller import Role
 from hardwon.core.checkpoint import Checkpoint
-from hardwon.store.part import Part, as_key, to_text
+from hardwon.store.transaction_part import TransactionPart, as_key, to_text
 
 
 class SavedCheckpoint(NamedTuple):
@@ -14,7 +14,7 @@ class SavedCheckpoint(NamedTuple):
     checkpoint: Checkpoint
 
 
-class Checkpoints(Part):
+class CheckpointTable(TransactionPart):
     def put(self, saved: SavedCheckpoint) -> None:
         import msgspec
 

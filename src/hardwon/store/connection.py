@@ -19,14 +19,14 @@ UNLESS_GOING = "/* unless going */"
 Values = Sequence[Any] | Mapping[str, Any]
 
 
-class Each(str):
+class JsonList(str):
     """A list in JSON, which an engine may pass on as an array."""
 
     __slots__ = ()
 
 
-def each(values: Iterable[object]) -> Each:
-    return Each(json.dumps(list(values)))
+def each(values: Iterable[object]) -> JsonList:
+    return JsonList(json.dumps(list(values)))
 
 
 class Row(Protocol):
@@ -34,7 +34,7 @@ class Row(Protocol):
     def __iter__(self) -> Iterator[Any]: ...
 
 
-class Cursor(Protocol):
+class RowCursor(Protocol):
     @property
     def rowcount(self) -> int: ...
     def fetchone(self) -> Any: ...
@@ -42,14 +42,14 @@ class Cursor(Protocol):
     def __iter__(self) -> Iterator[Any]: ...
 
 
-class Connection(Protocol):
+class StoreConnection(Protocol):
     """One that is in a transaction. Its cursors give `Row`s."""
 
     engine: str
     """The package of the parts that each engine has for itself."""
 
-    def execute(self, sql: str, values: Values = ..., /) -> Cursor: ...
-    def executemany(self, sql: str, rows: Iterable[Values], /) -> Cursor: ...
+    def execute(self, sql: str, values: Values = ..., /) -> RowCursor: ...
+    def executemany(self, sql: str, rows: Iterable[Values], /) -> RowCursor: ...
 
     def hold(self, lock: str) -> None:
         """Waits for a lock, and has it until the transaction ends."""
@@ -74,13 +74,13 @@ def refusing_bad_values() -> Iterator[None]:
 # The locks, in the order in which they are taken. A writer of SQLite has them all.
 
 
-def writing(organization: str) -> str:
+def write_lock(organization: str) -> str:
     """Held by every `Store.write`."""
     return f"writing {organization}"
 
 
-def asides(organization: str) -> str:
-    """Shared by every `Store.write_aside`. A `write` that changes their tables holds it alone."""
+def side_write_lock(organization: str) -> str:
+    """Shared by every `Store.side_write`. A `write` that changes their tables holds it alone."""
     return f"asides {organization}"
 
 

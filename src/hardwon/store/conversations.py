@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from hardwon.core.briefing import Freshness
+from hardwon.core.briefing_log import Moment, Told, Trigger
 from hardwon.core.caller import Role
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.kinds import KINDS
-from hardwon.core.moment import Moment, Told, Trigger
 from hardwon.core.record import Kind, Sensitivity
-from hardwon.store.connection import UNLESS_GOING, asides, writing
-from hardwon.store.part import EACH, Part, Row, as_key, each, to_json, to_text
+from hardwon.store.connection import UNLESS_GOING, side_write_lock, write_lock
+from hardwon.store.transaction_part import EACH, Row, TransactionPart, as_key, each, to_json, to_text
 
 # A quarter's worth, for statistics. The number bounds an organization's log at some tens of megabytes.
 _KEPT_FOR = timedelta(days=90)
@@ -32,7 +32,7 @@ class Thread(NamedTuple):
     """A digest of the folder that it works in."""
 
 
-class Holding(NamedTuple):
+class ToldSoFar(NamedTuple):
     """What a thread has been told since its context was last emptied."""
 
     records: frozenset[str]
@@ -41,15 +41,15 @@ class Holding(NamedTuple):
     """It has had a request, and so the standing set."""
 
 
-class Conversations(Part):
-    def holding(self, thread: Thread) -> Holding:
+class ConversationLog(TransactionPart):
+    def told_so_far(self, thread: Thread) -> ToldSoFar:
         mine = "thread = ? AND is_in_context"
         key = (self._key(thread),)
         records = self._db.execute(f"SELECT record FROM told JOIN moments ON id = moment WHERE {mine}", key)
         tokens = self._db.execute(f"SELECT coalesce(sum(tokens), 0) FROM moments WHERE {mine}", key).fetchone()[0]
         begun = f"SELECT 1 FROM moments WHERE {mine} AND trigger IN ('{Trigger.REQUEST}', '{Trigger.RESUME}') LIMIT 1"
         told = frozenset(record for (record,) in records)
-        return Holding(told, tokens, bool(self._db.execute(begun, key).fetchone()))
+        return ToldSoFar(told, tokens, bool(self._db.execute(begun, key).fetchone()))
 
     def opened(self, thread: Thread) -> set[str]:
         rows = self._db.execute("SELECT artifact FROM in_hand WHERE thread = ? AND is_opened", (self._key(thread),))
@@ -100,7 +100,7 @@ class Conversations(Part):
                 (key, caller.organization, caller.user, *thread, runs, to_text(now), to_text(now)),
             )
 
-    def take_in_hand(self, thread: Thread, names: Mapping[str, bool], now: datetime) -> None:
+    def note_touched(self, thread: Thread, names: Mapping[str, bool], now: datetime) -> None:
         """Notes files, and cues that fired, so that the step hook need not look them up again.
 
         Each comes with whether it was opened, and not merely listed by a search.
@@ -185,7 +185,7 @@ class Conversations(Part):
         """
         caller = self._caller
         caller.require(Role.WRITER)
-        self._db.hold(asides(caller.organization))
+        self._db.hold(side_write_lock(caller.organization))
         self._db.execute(
             "DELETE FROM threads WHERE organization = ?"
             f" AND (project = ? OR user_name = ? OR (runs IN {EACH} AND (? OR user_name = ?)))",
@@ -198,7 +198,7 @@ class Conversations(Part):
         That is in some projects or in all, and wherever some users were.
         """
         self._caller.require(Role.WRITER)
-        self._db.hold(asides(self._caller.organization))
+        self._db.hold(side_write_lock(self._caller.organization))
         chosen = f"organization = ? AND (? OR project IN {EACH} OR user_name IN {EACH})"
         threads = f"thread IN (SELECT id FROM threads WHERE {chosen})"
         values = (self._caller.organization, projects is None, each(projects or ()), each(users))
@@ -210,13 +210,13 @@ class Conversations(Part):
     def move(self, old: str, new: str) -> None:
         """To another project. One that is still going on starts there with nothing told."""
         self._caller.require(Role.ADMIN, old)
-        self._db.hold(asides(self._caller.organization))
+        self._db.hold(side_write_lock(self._caller.organization))
         query = "UPDATE threads SET project = ? WHERE organization = ? AND project = ?"
         self._db.execute(query, (new, self._caller.organization, old))
 
     def _tidy(self, statement: str, bound: object) -> None:
         """Left for next time during a `write`, which may be deleting the same rows."""
-        if self._db.try_hold(writing(self._caller.organization)):
+        if self._db.try_hold(write_lock(self._caller.organization)):
             self._db.execute(statement, (self._caller.organization, bound))
 
     def _threads(self, conversation: str, order: str) -> list[Thread]:

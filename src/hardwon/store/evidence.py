@@ -6,13 +6,13 @@ from typing import Any
 
 from hardwon.core.caller import LOCAL, Role
 from hardwon.core.evidence import Evidence, Finding, Place
-from hardwon.core.machine import CONTAINER, machine_of, this_machine
+from hardwon.core.machine_name import CONTAINER, machine_of, this_machine
 from hardwon.core.record import Kind, Scope
 from hardwon.core.run import Outcome, OutcomeSource
-from hardwon.store.part import EACH, ON_TOPIC, Part, Row, each, to_json, to_time
+from hardwon.store.transaction_part import EACH, ON_TOPIC, Row, TransactionPart, each, to_json, to_time
 
 
-class Evidences(Part):
+class EvidenceTable(TransactionPart):
     def replace(self, project: str, runs: Iterable[str], findings: Iterable[Finding]) -> set[tuple[Kind, str]]:
         """Makes these findings all that the runs show. Returns the topics that they bear on, or did."""
         self._caller.require(Role.WRITER, project)
@@ -102,14 +102,14 @@ class Evidences(Part):
         )
         return [Finding(**_finding(row)) for row in rows] if self._caller.may_enter(project) else []
 
-    def put_off(self, project: str, kind: Kind, topic: str) -> bool:
+    def defer(self, project: str, kind: Kind, topic: str) -> bool:
         """Marks a topic as still to be summed up. False if it has no evidence to bear the mark."""
         self._caller.require(Role.WRITER, project)
         newest = f"SELECT max(entry) FROM evidence WHERE space = ? AND kind = ? AND {ON_TOPIC}"
         values = self._space_of(project, kind), kind, topic, topic
         return self._db.execute(f"UPDATE evidence SET is_put_off = TRUE WHERE entry = ({newest})", values).rowcount > 0
 
-    def waiting(self, limit: int) -> list[tuple[str, Kind, str]]:
+    def deferred(self, limit: int) -> list[tuple[str, Kind, str]]:
         """Some of the topics that were put off, each with its project."""
         caller = self._caller
         rows = self._db.execute(
@@ -119,7 +119,7 @@ class Evidences(Part):
         )
         return [(project, Kind(kind), topic) for project, kind, topic in rows]
 
-    def count_waiting(self) -> int:
+    def count_deferred(self) -> int:
         """How many topics were put off, in all of the organization."""
         query = (
             "SELECT count(*) FROM (SELECT DISTINCT project, kind, topic FROM evidence JOIN runs ON runs.id = run"
@@ -127,7 +127,7 @@ class Evidences(Part):
         )
         return int(self._db.execute(query, (self._caller.organization,)).fetchone()[0])
 
-    def take_up(self, project: str, kind: Kind, topic: str) -> None:
+    def clear_deferred(self, project: str, kind: Kind, topic: str) -> None:
         """It is put off no longer."""
         self._caller.require(Role.WRITER, project)
         self._db.execute(

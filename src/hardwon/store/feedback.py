@@ -6,14 +6,14 @@ from datetime import datetime
 from hardwon.core.caller import Role
 from hardwon.core.feedback import Feedback
 from hardwon.core.record import Scope, SourceKind
-from hardwon.store.part import EACH, Part, Row, each, to_text
+from hardwon.store.transaction_part import EACH, Row, TransactionPart, each, to_text
 
 _OURS = "EXISTS (SELECT 1 FROM records WHERE records.id = feedback.record AND organization = ?)"
 # For each record, of those that no run bounds. Only the last few decide anything.
 _MOST_KEPT = 100
 
 
-class Feedbacks(Part):
+class FeedbackTable(TransactionPart):
     def put(self, feedback: Feedback) -> None:
         """Replaces what the same witness said earlier."""
         self._db.execute(

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from hardwon.core.evidence import IndexKeys, Question, description
-from hardwon.core.identity import digest
+from hardwon.core.evidence import EndUserQuestion, IndexKeys, description
+from hardwon.core.hashing import digest
 from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, SourceKind
-from hardwon.signals import cues
-from hardwon.signals.anchors import START
+from hardwon.signals import cue_matching
+from hardwon.signals.index_anchors import START
 from hardwon.store.connection import GLOBAL_INDEX
-from hardwon.store.part import EACH, Part, as_key, each, to_text
+from hardwon.store.transaction_part import EACH, TransactionPart, as_key, each, to_text
 
 # Notes are searched apart from tasks, or a project's many tasks would crowd out its few notes.
 NOTES = "notes"
@@ -24,7 +24,7 @@ LESSONS = "lessons"
 TASKS = ""
 
 
-class Link(NamedTuple):
+class PassageLink(NamedTuple):
     passage: int
     record: str
     weight: float
@@ -32,7 +32,7 @@ class Link(NamedTuple):
     """The end user whose question the passage is, and to whom alone it may be quoted; else empty."""
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     """Enough of a record to tell whether it is worth reading."""
 
     id: str
@@ -42,7 +42,7 @@ class Entry(NamedTuple):
     """It is a note that a person asked to be remembered, or confirmed."""
 
 
-class Passage(NamedTuple):
+class IndexedPassage(NamedTuple):
     id: int
     organization: str
     """Empty if it leads to global records."""
@@ -51,18 +51,18 @@ class Passage(NamedTuple):
     text: str
 
 
-class Index(Part, ABC):
+class RecordIndex(TransactionPart, ABC):
     """Each engine completes it with a search by words of its own."""
 
     def file(self, record: Record, keys: IndexKeys) -> None:
         """Makes these, and the anchors of its cues, the only keys of a record."""
         space = self._space(record.scope, record.scope_id)
         # Keys that were read back from the index hold those of the cues that the record had then.
-        own = {key for key in keys.anchors if not (cues.is_anchor(key) or (key == START and record.cues))}
+        own = {key for key in keys.anchors if not (cue_matching.is_anchor(key) or (key == START and record.cues))}
         self._db.execute("DELETE FROM anchors WHERE record = ?", (record.id,))
         self._db.executemany(
             "INSERT INTO anchors VALUES (?, ?, ?)",
-            [(space, as_key(anchor), record.id) for anchor in own | cues.anchors_of(record.cues)],
+            [(space, as_key(anchor), record.id) for anchor in own | cue_matching.anchors_of(record.cues)],
         )
         before = self._db.execute(
             "DELETE FROM cues WHERE record = ?"
@@ -79,7 +79,7 @@ class Index(Part, ABC):
             links[self._passage(organization, audience, question.text)] = question.weight, question.asker
         for text, weight in keys.passages.items():
             if text.strip():
-                links[self._passage(organization, space + _shelf(record, text), text)] = weight, ""
+                links[self._passage(organization, space + _partition(record, text), text)] = weight, ""
         self._db.executemany(
             "INSERT INTO cues VALUES (?, ?, ?, ?)", [(passage, record.id, *link) for passage, link in links.items()]
         )
@@ -87,7 +87,7 @@ class Index(Part, ABC):
             if passage not in links:
                 self._drop_if_unused(passage, its_organization)
 
-    def reindex(self, passage: Passage) -> None:
+    def reindex(self, passage: IndexedPassage) -> None:
         """Indexes a passage by today's terms. It keeps its vectors."""
         if not passage.organization:
             self._db.hold(GLOBAL_INDEX)
@@ -103,7 +103,7 @@ class Index(Part, ABC):
             anchors=frozenset(anchor for (anchor,) in anchors),
             passages={text: weight for text, weight, asker, _ in passages if not asker},
             questions=tuple(
-                Question(text, weight, asker, is_shared=space != self._space(Scope.USER, asker))
+                EndUserQuestion(text, weight, asker, is_shared=space != self._space(Scope.USER, asker))
                 for text, weight, asker, space in passages
                 if asker
             ),
@@ -115,7 +115,7 @@ class Index(Part, ABC):
         )
         return [record for (record,) in rows]
 
-    def notes_holding(self, scope: Scope, scope_id: str, words: Sequence[str], limit: int) -> set[str]:
+    def search_notes(self, scope: Scope, scope_id: str, words: Sequence[str], limit: int) -> set[str]:
         """The ids of the notes of one scope that best match any of the words."""
         passages = self._holding([self._space(scope, scope_id) + NOTES], words, limit) if words else {}
         return {link.record for link in self.links(passages)}
@@ -128,7 +128,7 @@ class Index(Part, ABC):
         )
         return Counter(record for (record,) in rows)
 
-    def entries(self, project: str, anchor: str, *, threshold: float, now: datetime) -> list[Entry]:
+    def entries(self, project: str, anchor: str, *, threshold: float, now: datetime) -> list[IndexEntry]:
         """The recallable records under an anchor: a person's first, then those of narrower scope, then the newer."""
         by_person = " OR ".join(f"""source LIKE '["{kind}"%'""" for kind in SourceKind if kind.is_a_person)
         ranks = " ".join(f"WHEN '{scope}' THEN {scope.rank}" for scope in Scope)
@@ -143,27 +143,27 @@ class Index(Part, ABC):
             f" ORDER BY ({by_person}) DESC, CASE scope {ranks} END, updated DESC, id",
             (each(self._spaces(project)), as_key(anchor), each(cleared), threshold, to_text(now)),
         )
-        return list(map(Entry._make, rows))
+        return list(map(IndexEntry._make, rows))
 
-    def holding(self, project: str, words: Sequence[str], limit: int, shelf: str = "") -> dict[int, list[str]]:
+    def search_words(self, project: str, words: Sequence[str], limit: int, partition: str = "") -> dict[int, list[str]]:
         """The passages that best match any of the words, each with all its terms."""
-        return self._holding(self._spaces(project, shelf), words, limit)
+        return self._holding(self._spaces(project, partition), words, limit)
 
-    def links(self, passages: Iterable[int]) -> list[Link]:
+    def links(self, passages: Iterable[int]) -> list[PassageLink]:
         rows = self._db.execute(f"SELECT * FROM cues WHERE passage IN {EACH}", (each(passages),))
-        return [Link(*row) for row in rows]
+        return [PassageLink(*row) for row in rows]
 
-    def links_for(self, records: Iterable[str]) -> list[Link]:
+    def links_for(self, records: Iterable[str]) -> list[PassageLink]:
         """For records that the caller has been given."""
         rows = self._db.execute(f"SELECT * FROM cues WHERE record IN {EACH}", (each(records),))
-        return [Link(*row) for row in rows]
+        return [PassageLink(*row) for row in rows]
 
-    def links_to(self, project: str, records: Iterable[str], shelf: str) -> list[Link]:
+    def links_to(self, project: str, records: Iterable[str], partition: str) -> list[PassageLink]:
         rows = self._db.execute(
             f"SELECT cues.* FROM cues JOIN passages ON id = passage WHERE record IN {EACH} AND +space IN {EACH}",
-            (each(records), each(self._spaces(project, shelf))),
+            (each(records), each(self._spaces(project, partition))),
         )
-        return [Link(*row) for row in rows]
+        return [PassageLink(*row) for row in rows]
 
     def repetition(self, project: str) -> tuple[int, int]:
         """How many uses of artifacts there were, and how many of them were of one that another task used too."""
@@ -186,7 +186,7 @@ class Index(Part, ABC):
                 "INSERT INTO passages (organization, space, digest, text) VALUES (?, ?, ?, ?) RETURNING id",
                 (organization, space, key, text),
             ).fetchone()
-            self.add(Passage(row["id"], organization, space, key, text))
+            self.add(IndexedPassage(row["id"], organization, space, key, text))
         return int(row["id"])
 
     def _drop_if_unused(self, passage: int, organization: str) -> None:
@@ -197,14 +197,14 @@ class Index(Part, ABC):
             (passage,),
         ).fetchone()
         if dropped:
-            self._drop(Passage(*dropped))
+            self._drop(IndexedPassage(*dropped))
 
     @abstractmethod
-    def add(self, passage: Passage) -> None:
+    def add(self, passage: IndexedPassage) -> None:
         """Makes a row of `passages` searchable by its words."""
 
     @abstractmethod
-    def _drop(self, passage: Passage) -> None:
+    def _drop(self, passage: IndexedPassage) -> None:
         """Removes its words, and its vectors too if it was deleted."""
 
     @abstractmethod
@@ -216,10 +216,10 @@ class Index(Part, ABC):
 
     @abstractmethod
     def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
-        """Best first; see `ranking`."""
+        """Best first; see `keyword_ranking`."""
 
 
-def _shelf(record: Record, passage: str) -> str:
+def _partition(record: Record, passage: str) -> str:
     if record.kind is Kind.ARTIFACT and passage.startswith(description(record.topic)):
         return DESCRIPTIONS
     return NOTES if record.kind is Kind.NOTE else LESSONS if record.kind in WRITTEN_KINDS else TASKS

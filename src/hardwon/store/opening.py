@@ -13,7 +13,7 @@ def open_store(home: Path, settings: Settings, *, wait: float = WAIT_SECONDS) ->
     """
     if not settings.runs_url:
         return _open_database(home, settings.database_url, wait)
-    from hardwon.store.bucket import Bucket
+    from hardwon.store.s3_bucket import Bucket
     from hardwon.store.with_bucket import StoreWithBucket
 
     bucket = Bucket(settings.runs_url)

@@ -27,10 +27,10 @@ class Store(Protocol):
     def read(self, caller: Caller) -> AbstractContextManager[Transaction]:
         """Sees the store as it was at one moment."""
 
-    def write(self, caller: Caller, *, rehearsal: bool = False) -> AbstractContextManager[Transaction]:
-        """An organization has one at a time, so what it has read stays true. A rehearsal is rolled back at its end."""
+    def write(self, caller: Caller, *, dry_run: bool = False) -> AbstractContextManager[Transaction]:
+        """An organization has one at a time, so what it has read stays true. A dry run is rolled back at its end."""
 
-    def write_aside(self, caller: Caller) -> AbstractContextManager[Transaction]:
+    def side_write(self, caller: Caller) -> AbstractContextManager[Transaction]:
         """A small write that any reader may make and that leaves runs and records alone, such as a conversation's log.
 
         A user has one at a time. It need not wait for a `write`.

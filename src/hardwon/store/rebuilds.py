@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hardwon.core.evidence import RULES_VERSION, Place
 from hardwon.core.kinds import KINDS
-from hardwon.store.index import Passage
-from hardwon.store.part import EACH, Part, each
+from hardwon.store.index import IndexedPassage
+from hardwon.store.transaction_part import EACH, TransactionPart, each
 
 _OUR_RUNS = "stale_runs JOIN runs ON runs.id = run WHERE organization = ?"
 _OUR_RECORDS = "stale_records JOIN records ON records.id = record WHERE organization = ?"
@@ -22,7 +22,7 @@ class FormerSupport(NamedTuple):
     places: tuple[Place, ...]
 
 
-class Rebuilds(Part):
+class RebuildProgress(TransactionPart):
     """Its tables hold only ids, which go with their runs and records."""
 
     def version(self) -> int | None:
@@ -136,10 +136,10 @@ class Rebuilds(Part):
     def passages_left(self) -> int:
         return self._count(_OUR_PASSAGES)
 
-    def take_passages(self, limit: int) -> list[Passage]:
+    def take_passages(self, limit: int) -> list[IndexedPassage]:
         """Some that were indexed by earlier terms. They count as stale no longer."""
         query = f"SELECT passages.* FROM {_OUR_PASSAGES} ORDER BY id LIMIT ?"
-        passages = [Passage(*row) for row in self._db.execute(query, (self._caller.organization, limit))]
+        passages = [IndexedPassage(*row) for row in self._db.execute(query, (self._caller.organization, limit))]
         self._db.execute(f"DELETE FROM stale_passages WHERE passage IN {EACH}", (each(own.id for own in passages),))
         return passages
 

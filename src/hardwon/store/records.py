@@ -11,7 +11,7 @@ from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, Source, Status, Type
 from hardwon.core.search import Count, Order, Page, Search
-from hardwon.store.part import EACH, ON_TOPIC, Part, Row, each, to_json, to_text, to_time
+from hardwon.store.transaction_part import EACH, ON_TOPIC, Row, TransactionPart, each, to_json, to_text, to_time
 
 _COLUMNS = [field.name for field in fields(Record)]
 _READERS: dict[str, Any] = {
@@ -34,7 +34,7 @@ _ORDERS = {
 _HELD = """(status = 'pending' OR (status = 'active' AND metadata LIKE '%"held":%'))"""
 
 
-class Records(Part):
+class RecordTable(TransactionPart):
     def put(self, record: Record) -> None:
         from hardwon.store.search import SearchIndex  # A step hook reads records, and has no time to load this.
 

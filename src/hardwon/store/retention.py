@@ -7,15 +7,15 @@ from datetime import datetime
 from hardwon.core.caller import Caller, Role
 from hardwon.core.evidence import Place
 from hardwon.core.record import Kind, SourceKind
-from hardwon.store.connection import Connection
-from hardwon.store.part import EACH, Part, Row, each, to_json, to_text
+from hardwon.store.connection import StoreConnection
+from hardwon.store.transaction_part import EACH, Row, TransactionPart, each, to_json, to_text
 
 # No person wrote what these sources say.
 _MACHINES = (SourceKind.TASK_SUMMARY, SourceKind.TOOL_OBSERVATION)
 
 
-class Retention(Part):
-    def __init__(self, connection: Connection, caller: Caller) -> None:
+class Retention(TransactionPart):
+    def __init__(self, connection: StoreConnection, caller: Caller) -> None:
         caller.require(Role.ADMIN)
         super().__init__(connection, caller)
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError, StoreError
-from hardwon.core.identity import SHORTEST_PREFIX, digest
+from hardwon.core.hashing import SHORTEST_PREFIX, digest
 from hardwon.core.record import Kind, Sensitivity
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.core.times import now
-from hardwon.store.part import EACH, Part, Row, each, to_text, to_time
+from hardwon.store.transaction_part import EACH, Row, TransactionPart, each, to_text, to_time
 
 if TYPE_CHECKING:
-    from hardwon.store.bucket import Bucket
+    from hardwon.store.s3_bucket import Bucket
 
 # As much of a task as is searched. The embedding model reads about half of it.
 TASK_LENGTH = 2000
@@ -57,7 +57,7 @@ class ListedRun:
     """When it started, or else when it was stored."""
 
 
-class Runs(Part):
+class RunTable(TransactionPart):
     bucket: "Bucket | None" = None
     """Holds the bodies that the database no longer does."""
     have_changed = False

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from hardwon.core.errors import StoreError
 from hardwon.core.record import Kind, Record, Sensitivity
 from hardwon.core.run import Run
-from hardwon.signals.passages import AGENT, USER, Passage, Section, passages, split
+from hardwon.signals.passage_splitting import AGENT, USER, Passage, Section, passages, split
 from hardwon.signals.term_hashes import term_hashes
-from hardwon.store.part import EACH, Part, each, to_json, to_text
+from hardwon.store.transaction_part import EACH, TransactionPart, each, to_json, to_text
 
 
 class Indexed(NamedTuple):
@@ -37,7 +37,7 @@ class IndexedRun(NamedTuple):
     time: datetime
 
 
-class SearchIndex(Part):
+class SearchIndex(TransactionPart):
     def put_run(self, run: Run) -> None:
         import zstandard
 
@@ -72,7 +72,11 @@ class SearchIndex(Part):
         rows.sort(key=lambda row: (row[4], row[0]), reverse=True)
         owners = {row[3] for row in rows}
         is_own = {owner: caller.speaks_for(owner) for owner in owners if caller.may_see_runs_of(owner)}
-        return [Indexed(run, terms, talk, "", is_own[owner]) for run, terms, talk, owner, _ in rows if owner in is_own]
+        return [
+            Indexed(run, terms, conversation, "", is_own[owner])
+            for run, terms, conversation, owner, _ in rows
+            if owner in is_own
+        ]
 
     def records(self, project: str, now: datetime) -> list[Indexed]:
         """The active records that the caller sees from a project."""

@@ -3,12 +3,12 @@
 from datetime import date
 
 from hardwon.core.caller import Role
-from hardwon.core.spending import Spending, Usage
-from hardwon.store.connection import asides
-from hardwon.store.part import Part
+from hardwon.core.model_spending import Spending, Usage
+from hardwon.store.connection import side_write_lock
+from hardwon.store.transaction_part import TransactionPart
 
 
-class Ledger(Part):
+class SpendingLedger(TransactionPart):
     """One row for each day, user_name, project, model and purpose."""
 
     def add(self, entry: Spending) -> None:
@@ -16,7 +16,7 @@ class Ledger(Part):
 
     def restore(self, entry: Spending) -> None:
         """Takes in a row from an export, which counts once however often it is imported."""
-        self._db.hold(asides(self._caller.organization))
+        self._db.hold(side_write_lock(self._caller.organization))
         self._put(entry, "CASE WHEN spending.{0} > excluded.{0} THEN spending.{0} ELSE excluded.{0} END")
 
     def entries(self, since: date | None = None) -> list[Spending]:
@@ -41,7 +41,7 @@ class Ledger(Part):
 
     def remove(self, *, project: str = "", user: str = "") -> None:
         self._caller.require(Role.WRITER if user == self._caller.user and not project else Role.ADMIN)
-        self._db.hold(asides(self._caller.organization))
+        self._db.hold(side_write_lock(self._caller.organization))
         self._db.execute(
             "DELETE FROM spending WHERE organization = ? AND (project = ? OR user_name = ?)",
             (self._caller.organization, project or None, user or None),

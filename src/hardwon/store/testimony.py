@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from hardwon.core.event import Testimony
+from hardwon.core.note_events import Testimony
 from hardwon.core.record import Source
-from hardwon.store.part import EACH, Part, Row, each, to_text
+from hardwon.store.transaction_part import EACH, Row, TransactionPart, each, to_text
 
 
-class Testimonies(Part):
+class TestimonyTable(TransactionPart):
     def put(self, record: str, testimony: Testimony) -> None:
         """Saying the same thing again in the same place replaces what was said."""
         self._db.execute("DELETE FROM testimony WHERE record = ? AND id = ?", (record, testimony.id))

@@ -8,33 +8,33 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from hardwon.core.caller import Caller
 
 if TYPE_CHECKING:
-    from hardwon.store.audit import Audit
-    from hardwon.store.backlog import Backlog
-    from hardwon.store.bodies import Bodies
-    from hardwon.store.changes import Changes
-    from hardwon.store.checkpoints import Checkpoints
-    from hardwon.store.connection import Connection
-    from hardwon.store.conversations import Conversations
-    from hardwon.store.evidence import Evidences
-    from hardwon.store.feedback import Feedbacks
-    from hardwon.store.forgotten import Forgotten
-    from hardwon.store.index import Index
-    from hardwon.store.logs import Logs
-    from hardwon.store.measures import Measures
-    from hardwon.store.merges import Merges
-    from hardwon.store.rebuilds import Rebuilds
-    from hardwon.store.records import Records
-    from hardwon.store.replica import Replica
-    from hardwon.store.replies import Replies
+    from hardwon.store.api_tokens import TokenTable
+    from hardwon.store.audit import AuditLog
+    from hardwon.store.browser_sessions import BrowserSessions
+    from hardwon.store.change_feed import ChangeFeed
+    from hardwon.store.checkpoints import CheckpointTable
+    from hardwon.store.connection import StoreConnection
+    from hardwon.store.conversations import ConversationLog
+    from hardwon.store.evidence import EvidenceTable
+    from hardwon.store.feedback import FeedbackTable
+    from hardwon.store.index import RecordIndex
+    from hardwon.store.model_backlog import ModelBacklog
+    from hardwon.store.processed_logs import ProcessedLogs
+    from hardwon.store.project_merges import ProjectMerges
+    from hardwon.store.projects_under_review import ProjectsUnderReview
+    from hardwon.store.rebuilds import RebuildProgress
+    from hardwon.store.records import RecordTable
+    from hardwon.store.replica_state import ReplicaState
+    from hardwon.store.reply_cache import ReplyCache
     from hardwon.store.retention import Retention
-    from hardwon.store.reviewed import Reviewed
-    from hardwon.store.runs import Runs
+    from hardwon.store.run_bodies import RunBodies
+    from hardwon.store.run_measures import RunMeasureTable
+    from hardwon.store.runs import RunTable
     from hardwon.store.search import SearchIndex
-    from hardwon.store.sessions import Sessions
-    from hardwon.store.spending import Ledger
-    from hardwon.store.testimony import Testimonies
-    from hardwon.store.tokens import Tokens
-    from hardwon.store.uploads import Uploads
+    from hardwon.store.spending import SpendingLedger
+    from hardwon.store.testimony import TestimonyTable
+    from hardwon.store.tombstones import Tombstones
+    from hardwon.store.uploads import UploadTable
     from hardwon.store.vectors import Vectors
 
 P = TypeVar("P")
@@ -50,8 +50,11 @@ class _Lazy(Generic[P]):
         self._name = name
 
     def __get__(self, transaction: Transaction, owner: type) -> P:
-        package = f"hardwon.store.{transaction.connection.engine}" if self._per_engine else "hardwon.store"
-        make = getattr(import_module(f"{package}.{self._name}"), self._class_name)
+        module, class_name = self._name, self._class_name
+        if self._per_engine:
+            engine = transaction.connection.engine
+            module, class_name = f"{engine}.{module}", engine.capitalize() + class_name
+        make = getattr(import_module(f"hardwon.store.{module}"), class_name)
         part: P = make(transaction.connection, transaction.caller)
         setattr(transaction, self._name, part)
         return part
@@ -60,35 +63,35 @@ class _Lazy(Generic[P]):
 class Transaction:
     """All that one caller can do to the store, as one unit. Each part enforces the caller's reach."""
 
-    runs: _Lazy[Runs] = _Lazy("Runs")
-    bodies: _Lazy[Bodies] = _Lazy("Bodies")
-    logs: _Lazy[Logs] = _Lazy("Logs")
-    evidence: _Lazy[Evidences] = _Lazy("Evidences")
-    records: _Lazy[Records] = _Lazy("Records")
-    testimony: _Lazy[Testimonies] = _Lazy("Testimonies")
-    feedback: _Lazy[Feedbacks] = _Lazy("Feedbacks")
-    audit: _Lazy[Audit] = _Lazy("Audit")
-    forgotten: _Lazy[Forgotten] = _Lazy("Forgotten")
-    rebuilds: _Lazy[Rebuilds] = _Lazy("Rebuilds")
+    runs: _Lazy[RunTable] = _Lazy("RunTable")
+    run_bodies: _Lazy[RunBodies] = _Lazy("RunBodies")
+    processed_logs: _Lazy[ProcessedLogs] = _Lazy("ProcessedLogs")
+    evidence: _Lazy[EvidenceTable] = _Lazy("EvidenceTable")
+    records: _Lazy[RecordTable] = _Lazy("RecordTable")
+    testimony: _Lazy[TestimonyTable] = _Lazy("TestimonyTable")
+    feedback: _Lazy[FeedbackTable] = _Lazy("FeedbackTable")
+    audit: _Lazy[AuditLog] = _Lazy("AuditLog")
+    tombstones: _Lazy[Tombstones] = _Lazy("Tombstones")
+    rebuilds: _Lazy[RebuildProgress] = _Lazy("RebuildProgress")
     retention: _Lazy[Retention] = _Lazy("Retention")
-    checkpoints: _Lazy[Checkpoints] = _Lazy("Checkpoints")
-    conversations: _Lazy[Conversations] = _Lazy("Conversations")
-    measures: _Lazy[Measures] = _Lazy("Measures")
-    backlog: _Lazy[Backlog] = _Lazy("Backlog")
-    spending: _Lazy[Ledger] = _Lazy("Ledger")
-    replies: _Lazy[Replies] = _Lazy("Replies")
-    merges: _Lazy[Merges] = _Lazy("Merges")
-    reviewed: _Lazy[Reviewed] = _Lazy("Reviewed")
-    uploads: _Lazy[Uploads] = _Lazy("Uploads")
-    tokens: _Lazy[Tokens] = _Lazy("Tokens")
-    sessions: _Lazy[Sessions] = _Lazy("Sessions")
-    changes: _Lazy[Changes] = _Lazy("Changes")
-    replica: _Lazy[Replica] = _Lazy("Replica")
+    checkpoints: _Lazy[CheckpointTable] = _Lazy("CheckpointTable")
+    conversations: _Lazy[ConversationLog] = _Lazy("ConversationLog")
+    run_measures: _Lazy[RunMeasureTable] = _Lazy("RunMeasureTable")
+    model_backlog: _Lazy[ModelBacklog] = _Lazy("ModelBacklog")
+    spending: _Lazy[SpendingLedger] = _Lazy("SpendingLedger")
+    reply_cache: _Lazy[ReplyCache] = _Lazy("ReplyCache")
+    project_merges: _Lazy[ProjectMerges] = _Lazy("ProjectMerges")
+    projects_under_review: _Lazy[ProjectsUnderReview] = _Lazy("ProjectsUnderReview")
+    uploads: _Lazy[UploadTable] = _Lazy("UploadTable")
+    api_tokens: _Lazy[TokenTable] = _Lazy("TokenTable")
+    browser_sessions: _Lazy[BrowserSessions] = _Lazy("BrowserSessions")
+    change_feed: _Lazy[ChangeFeed] = _Lazy("ChangeFeed")
+    replica_state: _Lazy[ReplicaState] = _Lazy("ReplicaState")
     search: _Lazy[SearchIndex] = _Lazy("SearchIndex")
-    index: _Lazy[Index] = _Lazy("Index", per_engine=True)
+    index: _Lazy[RecordIndex] = _Lazy("RecordIndex", per_engine=True)
     vectors: _Lazy[Vectors] = _Lazy("Vectors", per_engine=True)
 
-    def __init__(self, connection: Connection, caller: Caller) -> None:
+    def __init__(self, connection: StoreConnection, caller: Caller) -> None:
         self.caller = caller
         self.connection = connection
         """For what works on whole tables, or keeps its own: moving a store, and the queue of jobs."""

@@ -10,8 +10,8 @@ import zstandard
 from hardwon.core.caller import Caller, Role
 from hardwon.core.run import Run
 from hardwon.core.upload import Upload, UploadState
-from hardwon.store.connection import asides
-from hardwon.store.part import Part, to_text
+from hardwon.store.connection import side_write_lock
+from hardwon.store.transaction_part import TransactionPart, to_text
 
 UNFINISHED = f"state IN ('{UploadState.WAITING}', '{UploadState.EMBEDDING}')"
 """As a condition on the table."""
@@ -29,7 +29,7 @@ class StoredUpload:
     """How often a worker has begun on it since it last got further."""
 
 
-class Uploads(Part):
+class UploadTable(TransactionPart):
     def add(self, stored: StoredUpload) -> None:
         upload, caller = stored.upload, self._caller
         caller.require(Role.WRITER, upload.project)
@@ -75,7 +75,7 @@ class Uploads(Part):
 
     def waiting(self, *, project: str | None = None, owner: str | None = None) -> Iterator[StoredUpload]:
         """The organization's uploads that still hold runs. None can be added until this transaction ends."""
-        self._db.hold(asides(self._caller.organization))
+        self._db.hold(side_write_lock(self._caller.organization))
         rows = self._db.execute(
             "SELECT id, project, owner FROM uploads WHERE state = ? AND organization = ? ORDER BY received",
             (UploadState.WAITING, self._caller.organization),
@@ -86,7 +86,7 @@ class Uploads(Part):
     def remove(self, *, project: str = "", owner: str = "") -> None:
         """All of a project's or a user's, in any state."""
         self._caller.require(Role.WRITER)
-        self._db.hold(asides(self._caller.organization))
+        self._db.hold(side_write_lock(self._caller.organization))
         query = "DELETE FROM uploads WHERE organization = ? AND (project = ? OR owner = ?)"
         self._db.execute(query, (self._caller.organization, project, owner))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from hardwon.core.record import Scope, Sensitivity
-from hardwon.store.part import EACH, Part, each
+from hardwon.store.transaction_part import EACH, TransactionPart, each
 
 if TYPE_CHECKING:
     import numpy as np
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     Vector = NDArray[np.float32]
 
 
-class Vectors(Part, ABC):
+class Vectors(TransactionPart, ABC):
     """Each engine keeps and searches them in its own way. They are of unit length."""
 
     def sendable(self, digests: Sequence[str], ceiling: Callable[[str | None], Sensitivity]) -> list[str]:
@@ -66,5 +66,7 @@ class Vectors(Part, ABC):
         """For those of the passages that have one."""
 
     @abstractmethod
-    def similarities(self, project: str, model: str, vector: "Vector", limit: int, shelf: str = "") -> dict[int, float]:
+    def similarities(
+        self, project: str, model: str, vector: "Vector", limit: int, partition: str = ""
+    ) -> dict[int, float]:
         """The nearest passages first, each with its cosine."""

@@ -12,7 +12,7 @@ from hardwon.store.protocol import Store
 from hardwon.store.transaction import Transaction
 
 if TYPE_CHECKING:
-    from hardwon.store.bucket import Bucket
+    from hardwon.store.s3_bucket import Bucket
 
 logger = logging.getLogger("hardwon")
 
@@ -30,18 +30,18 @@ class StoreWithBucket:
             yield self._joined(transaction)
 
     @contextmanager
-    def write(self, caller: Caller, *, rehearsal: bool = False) -> Iterator[Transaction]:
-        with self._store.write(caller, rehearsal=rehearsal) as transaction:
+    def write(self, caller: Caller, *, dry_run: bool = False) -> Iterator[Transaction]:
+        with self._store.write(caller, dry_run=dry_run) as transaction:
             yield self._joined(transaction)
-        if transaction.runs.have_changed and not rehearsal:
+        if transaction.runs.have_changed and not dry_run:
             try:
                 self._carry_for(caller.organization)
             except StoreError as error:
                 logger.warning("%s Until it can be used, new runs stay in the database.", error)
 
     @contextmanager
-    def write_aside(self, caller: Caller) -> Iterator[Transaction]:
-        with self._store.write_aside(caller) as transaction:
+    def side_write(self, caller: Caller) -> Iterator[Transaction]:
+        with self._store.side_write(caller) as transaction:
             yield self._joined(transaction)
 
     def note_use(self, caller: Caller, records: Iterable[Record]) -> None:
@@ -63,7 +63,7 @@ class StoreWithBucket:
     def carry(self) -> None:
         """Whatever a crash or an outage has left, and what was stored before there was a bucket."""
         with self._store.read(Caller()) as transaction:
-            organizations = transaction.bodies.organizations()
+            organizations = transaction.run_bodies.organizations()
         for organization in organizations:
             self._carry_for(organization)
 
@@ -71,7 +71,7 @@ class StoreWithBucket:
         is_more = True
         while is_more:
             with self._store.write(Caller(organization=organization)) as transaction:
-                is_more = transaction.bodies.carry_some(self._bucket)
+                is_more = transaction.run_bodies.carry_some(self._bucket)
 
     def _joined(self, transaction: Transaction) -> Transaction:
         transaction.runs.bucket = self._bucket

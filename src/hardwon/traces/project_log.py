@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hardwon.core import project as projects
-from hardwon.core.identity import digest
+from hardwon.core import project_id
+from hardwon.core.hashing import digest
 from hardwon.core.run import Run
-from hardwon.traces.finding import find_logs
-from hardwon.traces.log import Log
-from hardwon.traces.unpacking import Warn
+from hardwon.traces.decompression import Warn
+from hardwon.traces.log_discovery import find_logs
+from hardwon.traces.log_file import Log
 
 
 class ProjectLog(Log):
@@ -29,8 +29,8 @@ class ProjectLog(Log):
 
     def runs(self, warn: Warn) -> Iterator[Run]:
         for run in self._log.runs(warn):
-            checkout = projects.checkout_root(Path(run.cwd)) if run.cwd and run.project != self._project else None
-            project = projects.from_folder(checkout) if checkout else run.project
+            checkout = project_id.checkout_root(Path(run.cwd)) if run.cwd and run.project != self._project else None
+            project = project_id.from_folder(checkout) if checkout else run.project
             if project == self._project or (self._began_here and not checkout):
                 yield run
             elif checkout:

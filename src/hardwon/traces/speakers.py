@@ -7,8 +7,8 @@ that have no such field.
 import re
 from enum import Enum, auto
 
-from hardwon.core.patterns import regex
-from hardwon.traces.prose import OBSERVATION_CHARS, is_benchmark_prompt, shorten, without_blocks, without_context
+from hardwon.core.lazy_regex import regex
+from hardwon.traces.text_cleanup import OBSERVATION_CHARS, is_benchmark_prompt, shorten, without_blocks, without_context
 
 
 class Speaker(Enum):

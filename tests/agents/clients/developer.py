@@ -12,7 +12,7 @@ HARDWON = Path(sys.executable).with_name("hardwon")
 _CODEX_FOLDER = PROGRAMS["codex"] and PROGRAMS["codex"].parent
 LIST_HOOKS = """
 import json, pathlib, sys
-from hardwon.agents.setup.trust import listed_hooks
+from hardwon.agents.setup.codex_trust import listed_hooks
 print(json.dumps([hook.raw for hook in listed_hooks(sys.argv[1], pathlib.Path.cwd())]))
 """
 

@@ -23,10 +23,10 @@ from harbor.models.job.config import JobConfig
 from minisweagent.config import get_config_from_spec
 from hardwon.agents import harbor_trials as harbor
 from hardwon.lab.experiment.config import load
-from hardwon.lab.experiment.harbor_tasks import Key, mini_config, source_of
+from hardwon.lab.experiment.harbor_tasks import TrialKey, mini_config, source_of
 
 config = load(Path(sys.argv[1]))
-specs = {name: mini_config(config, name, Key("arm", "domain", "task", 0)) for name in config.models}
+specs = {name: mini_config(config, name, TrialKey("arm", "domain", "task", 0)) for name in config.models}
 job = JobConfig(
     datasets=[harbor.dataset_config(source_of(domain, Path())) for domain in config.domains],
     agents=[harbor.agent_config(model.name, specs[name]) for name, model in config.models.items()],

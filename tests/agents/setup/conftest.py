@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from hardwon.agents.setup import policies
+from hardwon.agents.setup import disabled_hooks
 from hardwon.cli.app import build
 from hardwon.core.errors import HardwonError
 from tests.agents.clients.machine import Machine
@@ -24,7 +24,7 @@ def machine(tmp_path, monkeypatch):
     for name, value in made.environment.items():
         monkeypatch.setenv(name, value)
     for name in ("CLAUDE_CODE_POLICIES", "CODEX_POLICIES"):
-        monkeypatch.setattr(policies, name, tmp_path / "etc")
+        monkeypatch.setattr(disabled_hooks, name, tmp_path / "etc")
     monkeypatch.chdir(made.root)
     return made
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from hardwon import Memory, Settings
-from hardwon.cli import consent
+from hardwon.cli import model_consent
 from tests.agents.setup.test_init import claude_session, snapshot
 from tests.repository import Repository
 
@@ -44,8 +44,8 @@ def test_yes_alone_shows_the_offer_and_turns_nothing_on(command, prompts, machin
 
 @pytest.mark.parametrize("answer", [True, False])
 def test_only_a_yes_to_its_own_question_turns_it_on(command, prompts, machine, monkeypatch, answer):
-    monkeypatch.setattr("hardwon.cli.setting_up.confirm", lambda question: True)
-    monkeypatch.setattr(consent, "confirm", lambda question: answer)
+    monkeypatch.setattr("hardwon.cli.setup.confirm", lambda question: True)
+    monkeypatch.setattr(model_consent, "confirm", lambda question: answer)
     command("init", "--agent", "claude-code")
     command("learn", str(machine.home / ".claude"))
     assert len(prompts()) == answer

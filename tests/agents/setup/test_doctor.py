@@ -9,10 +9,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from hardwon.agents.hook.process import Hook
+from hardwon.agents.hook.entry_point import Hook
 from hardwon.agents.setup import doctor
-from hardwon.agents.setup.checks import Verdict
-from hardwon.flows.learning.queue import WAITING, Entry, Queue
+from hardwon.agents.setup.health_checks import CheckStatus
+from hardwon.flows.learning.log_queue import WAITING, Queue, QueuedLog
 from hardwon.store import health
 from tests.traces.logs import Claude
 
@@ -20,7 +20,7 @@ from tests.traces.logs import Claude
 @pytest.fixture
 def faults(command, monkeypatch):
     """What is not well, by the name of its check. The tests of the real clients have it start the MCP server."""
-    monkeypatch.setattr(doctor, "_try_server", lambda *_: (Verdict.OK, ""))
+    monkeypatch.setattr(doctor, "_try_server", lambda *_: (CheckStatus.OK, ""))
 
     def find(status=0):
         report = json.loads(command("doctor", "--json", status=status).stdout)
@@ -84,7 +84,7 @@ def test_without_codex_on_the_path_its_trust_is_read_from_its_settings(machine, 
 
 
 def test_a_server_that_does_not_start(machine):
-    assert doctor._try_server({"command": "sh", "args": ["-c", "exit 1"]}, machine.root)[0] is Verdict.PROBLEM
+    assert doctor._try_server({"command": "sh", "args": ["-c", "exit 1"]}, machine.root)[0] is CheckStatus.PROBLEM
 
 
 def test_hook_errors_are_shown_until_they_are_cleared(installed, command, faults):
@@ -95,7 +95,7 @@ def test_hook_errors_are_shown_until_they_are_cleared(installed, command, faults
 
 
 def test_a_stalled_queue_and_a_failed_log(installed, command, faults, home, tmp_path):
-    Queue(home).put(Entry(str(tmp_path / "log.jsonl"), "shop", "", time.time() - 3600), WAITING)
+    Queue(home).put(QueuedLog(str(tmp_path / "log.jsonl"), "shop", "", time.time() - 3600), WAITING)
     assert "hardwon worker" in faults(1)["queue"]
     command("worker", status=1)
     assert "no such file" in faults()["queue"]

@@ -11,13 +11,13 @@ import pytest
 
 from hardwon import Memory, clients
 from hardwon.agents import worker
-from hardwon.agents.hook import first_use
-from hardwon.agents.hook.entries import hooks_in
-from hardwon.agents.hook.process import Hook
+from hardwon.agents.hook import initial_learning
+from hardwon.agents.hook.entry_point import Hook
+from hardwon.agents.hook.settings_entries import hooks_in
 from hardwon.agents.setup import doctor
-from hardwon.agents.setup.checks import Verdict
-from hardwon.agents.setup.target import Target, is_our_hook
-from hardwon.flows.learning.queue import Queue
+from hardwon.agents.setup.health_checks import CheckStatus
+from hardwon.agents.setup.install_target import InstallTarget, is_our_hook
+from hardwon.flows.learning.log_queue import Queue
 from tests.agents.setup.test_init import claude_session, lay, snapshot
 from tests.repository import Repository
 from tests.traces.logs import Claude, write
@@ -40,7 +40,7 @@ THEIRS = {
 
 @pytest.fixture
 def checks(command, monkeypatch):
-    monkeypatch.setattr(doctor, "_try_server", lambda *_: (Verdict.OK, ""))
+    monkeypatch.setattr(doctor, "_try_server", lambda *_: (CheckStatus.OK, ""))
     return lambda status=0: {
         own["name"]: own for own in json.loads(command("doctor", "--json", status=status).stdout)["checks"]
     }
@@ -49,7 +49,7 @@ def checks(command, monkeypatch):
 @pytest.fixture
 def no_worker(monkeypatch):
     monkeypatch.setattr(Queue, "start_worker", lambda queue: None)
-    monkeypatch.setattr(first_use, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(initial_learning, "_WAIT_SECONDS", 0)
 
 
 def ask(root, *arguments, session="one"):
@@ -83,7 +83,7 @@ def test_doctor_finds_each_set_up_and_uninstall_leaves_no_trace(machine, command
     assert "No settings need to change" in command("init", "--yes", *ALL).text
     found = checks()
     assert [name for name, check in found.items() if check["status"] != "ok"] == ["Codex trust"]
-    assert all({f"{client.title} hooks", f"{client.title} plugin"} & found.keys() for client in clients.every())
+    assert all({f"{client.title} hooks", f"{client.title} plugin"} & found.keys() for client in clients.all_clients())
     command("uninstall")
     assert snapshot(tmp_path) == before
 
@@ -192,7 +192,7 @@ def test_init_in_a_project_leaves_the_global_hooks_of_a_store_with_a_longer_name
 
 
 def test_the_first_request_waits_a_moment_for_the_past_to_be_learned(machine, monkeypatch):
-    monkeypatch.setattr(first_use, "_WAIT_SECONDS", 120)
+    monkeypatch.setattr(initial_learning, "_WAIT_SECONDS", 120)
     claude_session(machine.home / ".claude", "one", machine.root)
     assert "bin/test" in ask(machine.root, "--scope", "plugin")
 
@@ -254,13 +254,13 @@ def test_the_hooks_of_the_first_release_are_kept_and_only_lack_the_new_events(ma
 def test_doctor_names_a_policy_that_keeps_the_hooks_from_running(command, checks, tmp_path, agent, name, policy):
     command("init", "--yes", "--agent", agent)
     lay(tmp_path, {name: policy})
-    check = checks(status=1)[f"{clients.named(agent).title} hooks"]
+    check = checks(status=1)[f"{clients.client_named(agent).title} hooks"]
     assert name in check["detail"] + check["fix"]
 
 
 def test_on_windows_no_hook_begins_with_a_bare_quoted_path(machine, home, monkeypatch):
-    monkeypatch.setattr("hardwon.agents.setup.target._launcher", lambda: ["C:/Users/Ann Lee/hardwon.exe"])
-    targets = [Target(clients.named(name), machine.root, home) for name in ("claude-code", "gemini-cli")]
+    monkeypatch.setattr("hardwon.agents.setup.install_target._launcher", lambda: ["C:/Users/Ann Lee/hardwon.exe"])
+    targets = [InstallTarget(clients.client_named(name), machine.root, home) for name in ("claude-code", "gemini-cli")]
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", "win32")
         claude, gemini = hooks = [target.hook("SessionStart") for target in targets]
@@ -274,7 +274,7 @@ def test_a_projects_python_path_does_not_shadow_what_the_installed_hook_imports(
     command("init", "--yes", "--agent", "claude-code")
     command("remember", ORDER)
     machine.repository.write({f"lib/{name}.py": "raise SystemExit(3)" for name in ("json", "sqlite3", "msgspec")})
-    line = Target(clients.named("claude-code"), machine.root, home).hook("UserPromptSubmit")["command"]
+    line = InstallTarget(clients.client_named("claude-code"), machine.root, home).hook("UserPromptSubmit")["command"]
     payload = {
         "hook_event_name": "UserPromptSubmit",
         "session_id": "one",

@@ -1,9 +1,9 @@
 import pytest
 
 from hardwon import Run, Settings, Step
-from hardwon.core.spending import Spending, Usage
+from hardwon.core.model_spending import Spending, Usage
 from hardwon.core.times import now
-from hardwon.flows.effect.holdout import ENOUGH
+from hardwon.flows.effectiveness.holdout_comparison import ENOUGH
 from tests.runs import NO_PYTEST, PASSED, edit, recovery, run, sh, traceback
 from tests.server.pages.visitor import Visitor
 from tests.team import PROJECT, serving

@@ -20,7 +20,7 @@ from pathlib import Path
 from hardwon import Checkpoint, Event, Memory, Settings
 from hardwon.core import times
 from hardwon.store import FILE_NAME, migrations
-from hardwon.store.copying import copy
+from hardwon.store.copy_to_postgres import copy
 from hardwon.store.postgres import PostgresStore
 from hardwon.store.sqlite import SqliteStore
 from tests.chat_server import chat_server
@@ -109,8 +109,8 @@ def _fill(home):
         client = team.client("bob", organization="local", projects=("shop",))
         upload = send(client, [recovery(task="Mend the search", id="waiting")])
         with team.service.store.write(settings.caller) as store:
-            store.sessions.add("0" * 64, store.tokens.all()[0].id, MADE + timedelta(hours=12))
-            store.backlog.add(store.runs.ids()[-1:])
+            store.browser_sessions.add("0" * 64, store.api_tokens.all()[0].id, MADE + timedelta(hours=12))
+            store.model_backlog.add(store.runs.ids()[-1:])
             store.connection.execute("UPDATE runs SET log = '/srv/logs/session.jsonl' WHERE log != ''")
         team.service.store.wipe()
     return {"token": client.headers["Authorization"].removeprefix("Bearer "), "upload": upload}

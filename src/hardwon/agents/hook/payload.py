@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 from hardwon import clients
 from hardwon.clients.base import FAILURE, Client
-from hardwon.core.encoding import decode
 from hardwon.core.errors import LogError
-from hardwon.core.folders import checkout_top
-from hardwon.core.limits import PAYLOAD_BYTES, in_megabytes, shallow
-from hardwon.signals.text import as_kept
-from hardwon.signals.tools import text_in
+from hardwon.core.folder_lookup import checkout_top
+from hardwon.core.input_limits import PAYLOAD_BYTES, in_megabytes, limit_depth
+from hardwon.core.text_encoding import decode
+from hardwon.signals.text_cleaning import normalise_unredacted
+from hardwon.signals.tool_classification import text_in
 
 if TYPE_CHECKING:
     from hardwon.core.run import Step
@@ -25,9 +25,9 @@ class Payload:
 
     def __init__(self, data: bytes, agent: str = "") -> None:
         sent = _parsed(data)
-        self.client = clients.named(agent) if agent else _sender(sent)
+        self.client = clients.client_named(agent) if agent else _sender(sent)
         fields = self.client.translate(sent)
-        self._fields: dict[str, Any] = shallow(fields or {})
+        self._fields: dict[str, Any] = limit_depth(fields or {})
         # Copilot CLI leaves the name out of one event that it takes from Claude Code's settings.
         if not (self.text("hook_event_name") or text_in(sent, "hook_event_name", "sessionId")):
             raise LogError("The hook's input names no `hook_event_name`.")
@@ -70,7 +70,7 @@ class Payload:
             arguments=(
                 {"input": text_in(arguments, "command", "input", "patchText")} if tool == "apply_patch" else arguments
             ),
-            observation=as_kept(self.text("error") if self.event == FAILURE else _output(response)),
+            observation=normalise_unredacted(self.text("error") if self.event == FAILURE else _output(response)),
             exit_code=code if type(code := details.get("exit_code", details.get("exitCode"))) is int else None,
             error=self.event == FAILURE or details.get("isError") is True,
             refused=False,
@@ -99,7 +99,7 @@ def _sender(fields: dict[str, Any]) -> Client:
     """A hook that was written by hand need not name Claude Code or Codex."""
     from hardwon.clients import codex
 
-    return codex.CLIENT if codex.sent(fields) else clients.named("claude-code")
+    return codex.CLIENT if codex.is_codex_payload(fields) else clients.client_named("claude-code")
 
 
 def _storable(text: str) -> str:

@@ -1,5 +1,6 @@
 """Setting hardwon up in agents, taking it out again, and checking that it works.
 
-A `target` is one agent's settings for a checkout or for all projects. `installation` works out the `edits`, through
-`documents`, which changes a settings file without rewriting it. `checks`, `trust` and `policies` serve `doctor`.
+`install_target` has one agent's settings for a checkout or for all projects. `installation` works out the
+`settings_edits`, through `settings_files`, which changes a settings file without rewriting it. `health_checks`,
+`codex_trust` and `disabled_hooks` serve `doctor`.
 """

@@ -5,29 +5,29 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from hardwon.agents.hook.entries import hooks_in, line_of
-from hardwon.agents.setup import documents
-from hardwon.agents.setup.documents import Document
-from hardwon.agents.setup.edits import Edits
-from hardwon.agents.setup.json_text import Keys
-from hardwon.agents.setup.site import Site
-from hardwon.agents.setup.target import Target, is_our_hook, is_our_plugin, is_our_server
+from hardwon.agents.hook.settings_entries import command_line_of, hooks_in
+from hardwon.agents.setup import settings_files
+from hardwon.agents.setup.install_target import InstallTarget, is_our_hook, is_our_plugin, is_our_server
+from hardwon.agents.setup.json_editing import Keys
+from hardwon.agents.setup.project_checkout import ProjectCheckout
+from hardwon.agents.setup.settings_edits import SettingsEdits
+from hardwon.agents.setup.settings_files import SettingsDocument
 from hardwon.clients import Client
 from hardwon.clients.base import SERVER
 from hardwon.core.errors import RefusedError
 from hardwon.core.settings import FILE_NAME, NO_MODEL
-from hardwon.traces.fields import Fields
+from hardwon.traces.json_fields import Fields
 
-_Change = Callable[[Document, Target], None]
+_Change = Callable[[SettingsDocument, InstallTarget], None]
 
 
-class Plan(Edits):
+class InstallPlan(SettingsEdits):
     @property
     def changes_model(self) -> bool:
         return self._home / FILE_NAME in self._edits
 
     @classmethod
-    def to_install(cls, site: Site, home: Path, targets: Iterable[Target]) -> Self:
+    def to_install(cls, site: ProjectCheckout, home: Path, targets: Iterable[InstallTarget]) -> Self:
         plan = cls(site, home)
         for target in targets:
             title = target.client.title
@@ -42,11 +42,11 @@ class Plan(Edits):
         return plan
 
     @classmethod
-    def to_uninstall(cls, site: Site, home: Path, agents: Collection[Client], *, is_global: bool) -> Self:
+    def to_uninstall(cls, site: ProjectCheckout, home: Path, agents: Collection[Client], *, is_global: bool) -> Self:
         """A project's set-up is taken from every worktree, since they may share their hooks."""
         plan = cls(site, home)
         for checkout in [None] if is_global else plan._checkouts:
-            for target in (Target(client, checkout, home) for client in agents):
+            for target in (InstallTarget(client, checkout, home) for client in agents):
                 title = target.client.title
                 if target.client.plugin:
                     plan._set_plugin(target, "", f"remove {title}'s plugin")
@@ -62,13 +62,13 @@ class Plan(Edits):
         self._set(project, "disable", True, f"leave out {project}")
 
     @classmethod
-    def to_set_model(cls, site: Site, home: Path, name: str) -> Self:
+    def to_set_model(cls, site: ProjectCheckout, home: Path, name: str) -> Self:
         """Sets the project's `llm_agent` in hardwon's own settings, or with no name removes it."""
         plan = cls(site, home)
         plan._change_model(name)
         return plan
 
-    def _change(self, path: Path, change: _Change, target: Target, summary: str) -> None:
+    def _change(self, path: Path, change: _Change, target: InstallTarget, summary: str) -> None:
         self._edit_document(path, lambda file: change(file, target), summary)
 
     def _change_model(self, name: str, among: Collection[str] | None = None) -> None:
@@ -78,7 +78,7 @@ class Plan(Edits):
     def _set(self, project: str, key: str, value: object, summary: str, among: Collection[str] | None = None) -> None:
         """An empty value removes the setting. With `among`, it is changed only if its present value is one of those."""
 
-        def change(file: Document) -> None:
+        def change(file: SettingsDocument) -> None:
             present = file.get(("projects", project, key))
             if present == value or (among is not None and present not in among):
                 return
@@ -89,10 +89,10 @@ class Plan(Edits):
 
         self._edit_document(self._home / FILE_NAME, change, summary)
 
-    def _set_plugin(self, target: Target, text: str, summary: str) -> None:
+    def _set_plugin(self, target: InstallTarget, text: str, summary: str) -> None:
         path = target.hooks_file
         try:
-            before = documents.read(path)
+            before = settings_files.read(path)
         except RefusedError as error:
             self._refuse(error)
             return
@@ -103,17 +103,17 @@ class Plan(Edits):
         if not text:
             self._show_to_git(path)
 
-    def _undo(self, path: Path, change: _Change, target: Target, summary: str) -> None:
+    def _undo(self, path: Path, change: _Change, target: InstallTarget, summary: str) -> None:
         """A file that never names hardwon need not even be valid."""
         with suppress(RefusedError):
-            if SERVER not in (documents.read(path) or ""):
+            if SERVER not in (settings_files.read(path) or ""):
                 self._show_to_git(path)
                 return
         self._change(path, change, target, summary)
         if path in self._documents:
             self._show_to_git(path)
 
-    def _take_hooks(self, file: Document, target: Target) -> None:
+    def _take_hooks(self, file: SettingsDocument, target: InstallTarget) -> None:
         for event in reversed(Fields(file.get(("hooks",))).raw):
             self._remove_hooks(file, event, is_our_hook)
         found = self._receipt.found(file.path)
@@ -122,12 +122,12 @@ class Plan(Edits):
                 if (key,) not in found:
                     file.remove((key,), found)
 
-    def _take_server(self, file: Document, target: Target) -> None:
+    def _take_server(self, file: SettingsDocument, target: InstallTarget) -> None:
         keys = (*_servers_table(target), SERVER)
         if is_our_server(file.get(keys)):
             file.remove(keys, self._receipt.found(file.path))
 
-    def _add_hooks(self, file: Document, target: Target) -> None:
+    def _add_hooks(self, file: SettingsDocument, target: InstallTarget) -> None:
         header = target.client.hooks_header
         if file.get(()) == header:
             for key in header:
@@ -143,13 +143,13 @@ class Plan(Edits):
                 entry = {"hooks": [wanted]} if target.client.has_hook_groups else wanted
                 self._add(file, ("hooks", event), None, entry)
 
-    def _remove_hooks(self, file: Document, event: str, is_meant: Callable[[dict[str, Any]], bool]) -> None:
+    def _remove_hooks(self, file: SettingsDocument, event: str, is_meant: Callable[[dict[str, Any]], bool]) -> None:
         for keys, hook in reversed(hooks_in(file.get(()), event).items()):
             if is_meant(hook):
                 is_alone_in_group = keys[-2] == "hooks" and len(file.get(keys[:-1])) == 1
                 file.remove(keys[:-2] if is_alone_in_group else keys, self._receipt.found(file.path))
 
-    def _add_server(self, file: Document, target: Target) -> None:
+    def _add_server(self, file: SettingsDocument, target: InstallTarget) -> None:
         table, wanted = _servers_table(target), target.server()
         present = file.get((*table, SERVER))
         if present is None:
@@ -160,17 +160,17 @@ class Plan(Edits):
             file.remove((*table, SERVER), self._receipt.found(file.path))
             self._add(file, table, SERVER, updated)
 
-    def _add(self, file: Document, container: Keys, key: str | None, value: Any) -> None:
+    def _add(self, file: SettingsDocument, container: Keys, key: str | None, value: Any) -> None:
         deepest = container[: file.depth(container, dict if key else list)]
         if file.text.strip() and not file.get(deepest):
             self._receipt.note(file.path, deepest)
         file.add(container, key, value)
 
 
-def _servers_table(target: Target) -> Keys:
+def _servers_table(target: InstallTarget) -> Keys:
     return target.servers[1] if target.servers else ()
 
 
 def _is_other_than(wanted: dict[str, Any]) -> Callable[[dict[str, Any]], bool]:
     """Tells the hooks that an earlier `init` made for another installation or store."""
-    return lambda hook: is_our_hook(hook) and line_of(hook) != line_of(wanted)
+    return lambda hook: is_our_hook(hook) and command_line_of(hook) != command_line_of(wanted)

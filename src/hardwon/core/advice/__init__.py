@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Any, Protocol
 
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.kinds import learner_of
 from hardwon.core.record import Record
 

@@ -7,7 +7,7 @@ from hardwon.core.advice import Counts, count_name, runs, worked_in
 
 
 @dataclass(frozen=True, slots=True)
-class Way:
+class WorkingCommand:
     form: str
     """A command, with placeholders such as `<test file>`."""
     setup: str = ""
@@ -15,7 +15,7 @@ class Way:
 
 
 @dataclass(frozen=True, slots=True)
-class WrongWay:
+class FailingCommand:
     form: str
     error: str
 
@@ -24,9 +24,9 @@ class WrongWay:
 class CommandAdvice:
     purpose: str
     """A verb: test, build, lint or format."""
-    ways: tuple[Way, ...]
+    ways: tuple[WorkingCommand, ...]
     """One for each toolchain or folder, the most used first."""
-    avoid: tuple[WrongWay, ...] = ()
+    avoid: tuple[FailingCommand, ...] = ()
 
     def text(self, counts: Counts) -> str:
         first, *others = (_way(way, counts) for way in self.ways)
@@ -45,6 +45,6 @@ class CommandAdvice:
         return [text for pair in pairs for text in pair if text]
 
 
-def _way(way: Way, counts: Counts) -> str:
+def _way(way: WorkingCommand, counts: Counts) -> str:
     needed = f"; {counts.get(count_name('setup', way.form), 'some')} first needed `{way.setup}`" if way.setup else ""
     return f"`{way.form}` ({worked_in(counts, way.form)}{needed})."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import auto
 
 from hardwon.core.advice import Counts
-from hardwon.core.choice import Choice
+from hardwon.core.enum_base import Choice
 
 
 class Category(Choice):

@@ -1,1 +1,1 @@
-"""What an agent is told: once (`briefing`, `refining`), or as it works (`conversation`, `task`)."""
+"""What an agent is told: once (`briefing`, `refine_results`), or as it works (`conversation`, `task`)."""

@@ -8,35 +8,35 @@ from typing import TYPE_CHECKING, NamedTuple
 from hardwon import recall
 from hardwon.core.briefing import Briefing, Query
 from hardwon.core.errors import StoreError
-from hardwon.core.machine import this_machine
+from hardwon.core.machine_name import this_machine
 from hardwon.core.record import Kind, Record
 from hardwon.flows.advising.rules_files import loaded_texts
 from hardwon.flows.context import Context
-from hardwon.policy import lifecycle
-from hardwon.recall import places
-from hardwon.recall.already_said import in_request
-from hardwon.recall.finder import Match
-from hardwon.recall.freshness import Present
+from hardwon.policy import expiry
+from hardwon.recall import where_to_look
+from hardwon.recall.already_known import in_request
+from hardwon.recall.freshness import CurrentArtifacts
+from hardwon.recall.record_finder import Match
 from hardwon.recall.rendering import render
-from hardwon.signals.text import as_kept
+from hardwon.signals.text_cleaning import normalise_unredacted
 
 if TYPE_CHECKING:
     from hardwon.providers.chat import ChatModel
 
 
-def as_learned(text: str | None) -> str:
+def redact_query_text(text: str | None) -> str:
     """A query is cleaned as runs are, or it would not match them."""
     from hardwon.signals.redaction import redact  # Slow to load, and most steps need none.
 
-    return redact(as_kept(text)).strip() if text else ""
+    return redact(normalise_unredacted(text)).strip() if text else ""
 
 
 def brief(context: Context, query: Query, judge: "ChatModel | None" = None, *, dry_run: bool = False) -> Briefing:
     """A dry run does not count as a use of the records."""
     query = replace(query, loaded=_loaded(context))
-    meaning = context.embedding.meaning(context.caller, query.project, query.task)
-    with finding(context, query, Present(context.files(), query.versions)) as finder:
-        news, already_known = recall.select(finder, meaning)
+    query_embedding = context.embedding.embed_query(context.caller, query.project, query.task)
+    with open_finder(context, query, CurrentArtifacts(context.files(), query.versions)) as finder:
+        news, already_known = recall.select(finder, query_embedding)
     unread = finder.passed_over - {match.record.id for match in (*already_known, *news)}
     briefing = render(_assessed(context, query, news, judge), query.budget, unread=len(unread))
     if not dry_run:
@@ -45,7 +45,7 @@ def brief(context: Context, query: Query, judge: "ChatModel | None" = None, *, d
     return briefing
 
 
-class Found(NamedTuple):
+class LookupResult(NamedTuple):
     news: list[Match]
     """All that applies and is new to the agent, best first."""
     known: list[Match]
@@ -54,40 +54,42 @@ class Found(NamedTuple):
     """The cues that fired."""
 
 
-def look_up(context: Context, query: Query, agent: str, judge: "ChatModel | None" = None) -> Found:
+def look_up(context: Context, query: Query, agent: str, judge: "ChatModel | None" = None) -> LookupResult:
     """Answers a query for a caller who renders the matches and notes their use."""
     query = replace(query, loaded=_loaded(context, agent))
     is_task = query.task and not query.is_midway
     # Loading the model takes longer than all the rest, and most follow-ups are matched by cues alone.
-    needs_meaning = is_task and (not query.is_follow_up or places.is_task(query.task, is_follow_up=True))
-    meaning = context.embedding.meaning(context.caller, query.project, query.task) if needs_meaning else None
+    needs_meaning = is_task and (not query.is_follow_up or where_to_look.is_task(query.task, is_follow_up=True))
+    query_embedding = (
+        context.embedding.embed_query(context.caller, query.project, query.task) if needs_meaning else None
+    )
     files = context.files()
     if files and not is_task:
         files = replace(files, seeks_former_paths=False)
-    with finding(context, query, Present(files, query.versions)) as finder:
-        news, known = recall.select(finder, meaning)
+    with open_finder(context, query, CurrentArtifacts(files, query.versions)) as finder:
+        news, known = recall.select(finder, query_embedding)
     note_use(context, (match.record for match in known))
     news = _assessed(context, query, news, judge)
     known += [match for match in news if is_task and in_request(query.task, match.record)]
-    return Found([match for match in news if match not in known], known, sorted(map(str, finder.fired)))
+    return LookupResult([match for match in news if match not in known], known, sorted(map(str, finder.fired)))
 
 
 def _assessed(context: Context, query: Query, matches: list[Match], judge: "ChatModel | None") -> list[Match]:
     if judge is None or not query.task or query.is_midway:
         return matches
-    from hardwon.flows.advising.assessing import assessed
+    from hardwon.flows.advising.model_relevance_filter import filter_by_model
 
-    return assessed(context, query, matches, _nearest(context, query), judge)
+    return filter_by_model(context, query, matches, _nearest(context, query), judge)
 
 
 def _nearest(context: Context, query: Query) -> list[Match]:
     """The artifacts that the scores alone are not sure enough of to offer unasked."""
     if query.kinds:
         return []
-    meaning = context.embedding.meaning(context.caller, query.project, query.task)
+    query_embedding = context.embedding.embed_query(context.caller, query.project, query.task)
     query = replace(query, kinds=frozenset({Kind.ARTIFACT, Kind.PAIR}))
-    with finding(context, query, Present(context.files(), query.versions)) as finder:
-        return recall.select(finder, meaning)[0]
+    with open_finder(context, query, CurrentArtifacts(context.files(), query.versions)) as finder:
+        return recall.select(finder, query_embedding)[0]
 
 
 def _loaded(context: Context, agent: str = "") -> tuple[str, ...]:
@@ -95,7 +97,7 @@ def _loaded(context: Context, agent: str = "") -> tuple[str, ...]:
 
 
 @contextmanager
-def finding(context: Context, query: Query, present: Present) -> Iterator[recall.Finder]:
+def open_finder(context: Context, query: Query, present: CurrentArtifacts) -> Iterator[recall.Finder]:
     """Reads the store as far as both the caller's ceiling and that of the settings allow."""
     settings = context.policy
     ceiling = min(settings.ceiling, context.caller.ceiling, key=lambda level: level.rank)
@@ -106,7 +108,7 @@ def finding(context: Context, query: Query, present: Present) -> Iterator[recall
 
 
 def note_use(context: Context, records: Iterable[Record]) -> None:
-    if due := lifecycle.used(records, context.policy):
+    if due := expiry.used(records, context.policy):
         try:
             context.store.note_use(context.caller, due)
         except StoreError as error:

@@ -10,16 +10,16 @@ import msgspec
 from hardwon import policy
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import UsageError
-from hardwon.core.event import Decision, Event
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
+from hardwon.core.note_events import Decision, Event
 from hardwon.core.record import Source, SourceKind
 from hardwon.core.times import now
 from hardwon.flows.context import Context
-from hardwon.policy import lifecycle
+from hardwon.policy import expiry
 from hardwon.recall.rendering import fenced
 from hardwon.signals.redaction import redact_value
-from hardwon.signals.text import shorten
-from hardwon.signals.tokens import count_tokens
+from hardwon.signals.text_cleaning import shorten
+from hardwon.signals.token_count import count_tokens
 from hardwon.store import Transaction
 from hardwon.store.checkpoints import SavedCheckpoint
 
@@ -60,7 +60,7 @@ class LocalCheckpoints(Checkpoints):
     def save(self, checkpoint: Checkpoint) -> Checkpoint:
         checkpoint = as_stored(checkpoint)
         with self._context.write() as store:
-            lifecycle.keep_house(store)
+            expiry.archive_expired(store)
             store.checkpoints.put(SavedCheckpoint(store.caller.user, self._context.project, checkpoint))
         return checkpoint
 
@@ -77,8 +77,8 @@ class LocalCheckpoints(Checkpoints):
                     store.checkpoints.remove(saved)
                     for text in saved.checkpoint.constraints:
                         event = Event(text=text, source=source, witness=digest("task", task_id))
-                        likeness = context.embedding.likeness
-                        decisions.append(policy.maybe_write(store, context.project, event, context.policy, likeness))
+                        similarity = context.embedding.similarity
+                        decisions.append(policy.maybe_write(store, context.project, event, context.policy, similarity))
         return decisions
 
     def _own(self, store: Transaction) -> Sequence[SavedCheckpoint]:

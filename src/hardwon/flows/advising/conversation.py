@@ -8,33 +8,33 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from hardwon.core.briefing import Briefing, Query
+from hardwon.core.briefing_log import LONGEST_NAME, Moment, Told, Trigger
 from hardwon.core.errors import UsageError
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.lesson import LESSON_KINDS
-from hardwon.core.moment import LONGEST_NAME, Moment, Told, Trigger
 from hardwon.core.record import Kind
 from hardwon.core.run import Run, Step
 from hardwon.core.times import now
 from hardwon.flows.advising import briefing
-from hardwon.flows.advising.briefing import as_learned
+from hardwon.flows.advising.briefing import redact_query_text
 from hardwon.flows.context import Context
-from hardwon.recall import reasons
-from hardwon.recall.finder import Match
+from hardwon.recall import match_explanations
+from hardwon.recall.record_finder import Match
 from hardwon.recall.rendering import PREFACE, render
-from hardwon.signals import anchors
-from hardwon.signals.cues import call_of
-from hardwon.signals.errors import find_errors
-from hardwon.signals.programs import invocations
-from hardwon.signals.steps import read_step, writes
-from hardwon.signals.struggle import WINDOW, Move, move, struggle
-from hardwon.signals.text import as_kept, printable, shorten
-from hardwon.signals.tokens import count_tokens
-from hardwon.signals.verdict import State, Verdict, timed_out
-from hardwon.store.conversations import Holding, Thread
+from hardwon.signals import index_anchors
+from hardwon.signals.command_classification import invocations
+from hardwon.signals.cue_matching import call_of
+from hardwon.signals.error_parsing import find_errors
+from hardwon.signals.finished_step import read_step, writes
+from hardwon.signals.step_result import StepResult, StepStatus, timed_out
+from hardwon.signals.stuck_detection import WINDOW, StepFingerprint, detect_struggle, step_fingerprint
+from hardwon.signals.text_cleaning import normalise_unredacted, printable, shorten
+from hardwon.signals.token_count import count_tokens
+from hardwon.store.conversations import Thread, ToldSoFar
 
 if TYPE_CHECKING:
     from hardwon.core.checkpoint import Checkpoint
-    from hardwon.core.refinement import Hits
+    from hardwon.core.refined_results import Hits
     from hardwon.providers.chat import ChatModel
 
 # Advice on a failure is worth the most, so nothing else may use up this share of a conversation's budget.
@@ -50,7 +50,7 @@ class _Lookup(NamedTuple):
     call: str = ""
     in_hand: Mapping[str, bool] = {}
     """Files, each with whether it was opened; and cues that fired, each with whether it was more than a read."""
-    move: Move | None = None
+    move: StepFingerprint | None = None
     reminder: str = ""
     """A checkpoint, which is given before the records."""
 
@@ -104,8 +104,8 @@ class Conversation:
 
     def request(self, text: str) -> Briefing:
         """The briefing for what the user asks. The first has the standing set; a greeting or a "go on" gets nothing."""
-        from hardwon.traces.prose import is_small_talk
         from hardwon.traces.speakers import request_in
+        from hardwon.traces.text_cleanup import is_small_talk
 
         self._update_replica(is_step=False)
         request = request_in(text)
@@ -113,7 +113,7 @@ class Conversation:
             return Briefing()
         task = self._as_task(request)
         with self._context.read() as store:
-            is_follow_up = store.conversations.holding(self._thread).has_begun
+            is_follow_up = store.conversations.told_so_far(self._thread).has_begun
         query = self._query(task=task, is_follow_up=is_follow_up)
         found = briefing.look_up(self._context, query, self._thread.agent, self._judge)
         return self._tell(_Lookup(Trigger.REQUEST, task), found.news, known=found.known)
@@ -123,8 +123,8 @@ class Conversation:
         matches = {own.id: Match(own, hit.score, freshness=hit.freshness) for hit in hits for own in hit.records}
         said = replace(render([*matches.values()], sys.maxsize), tokens=count_tokens(hits.text) if hits.text else 0)
         lookup = _Lookup(Trigger.REQUEST, self._as_task(text))
-        moment = self._moment(lookup, said, [*matches.values()], Holding(frozenset(), 0, has_begun=False))
-        with self._context.store.write_aside(self._context.caller) as store:
+        moment = self._moment(lookup, said, [*matches.values()], ToldSoFar(frozenset(), 0, has_begun=False))
+        with self._context.store.side_write(self._context.caller) as store:
             store.conversations.enter(self._thread, moment.time)
             store.conversations.log(self._thread, moment)
 
@@ -137,7 +137,7 @@ class Conversation:
     def before(self, step: Step) -> Briefing:
         """What is known against a command that is about to run, or a tool that is about to be called."""
         self._update_replica(is_step=True)
-        subject = as_learned(step.action or step.tool)
+        subject = redact_query_text(step.action or step.tool)
         if step.action:
             matches = self._find(command=subject)
         else:
@@ -153,14 +153,14 @@ class Conversation:
         self._update_replica(is_step=True)
         context = self._context
         folder = step.cwd or root or context.folder.as_posix()
-        step = replace(step, observation=as_kept(step.observation), cwd=folder)
-        verdict, files = read_step(step, root or context.checkout.as_posix())
-        if verdict.state is State.REFUSED:
+        step = replace(step, observation=normalise_unredacted(step.observation), cwd=folder)
+        result, files = read_step(step, root or context.checkout.as_posix())
+        if result.state is StepStatus.REFUSED:
             return Briefing()
-        has_failed = verdict.state is State.FAILED
-        this = move(step.action or f"{step.tool} {step.arguments}", step.observation, failed=has_failed)
-        subject, advice = self._for_failure(step, verdict) if has_failed else ("", [])
-        lessons = self._for_struggle(step, verdict, this)
+        has_failed = result.state is StepStatus.FAILED
+        this = step_fingerprint(step.action or f"{step.tool} {step.arguments}", step.observation, failed=has_failed)
+        subject, advice = self._for_failure(step, result) if has_failed else ("", [])
+        lessons = self._for_struggle(step, result, this)
         known, opened = self._known(files), tuple(filter(files.get, files))
         query = self._query(
             ran=call_of(step),
@@ -195,7 +195,7 @@ class Conversation:
         checkpoint = checkpoint or LocalCheckpoints(self._context).load(self.id)
         task = self._as_task(checkpoint.task) if checkpoint else self._task()
         with self._context.read() as store:
-            holding = store.conversations.holding(self._thread)
+            holding = store.conversations.told_so_far(self._thread)
         matches = self._find(task=task, is_follow_up=holding.has_begun) if task or not holding.has_begun else []
         matches += self._find(opened=tuple(artifacts)) if artifacts else []
         room = self._budget(_Lookup(Trigger.RESUME, task), holding)
@@ -204,12 +204,12 @@ class Conversation:
 
     def enter(self) -> None:
         """Records the conversation's project at once, for a log that names none and whose folder may go."""
-        with self._context.store.write_aside(self._context.caller) as store:
+        with self._context.store.side_write(self._context.caller) as store:
             store.conversations.enter(self._thread, now())
 
     def clear(self) -> None:
         """The agent's context was emptied: whatever applies from now on is told again, within a new budget."""
-        with self._context.store.write_aside(self._context.caller) as store:
+        with self._context.store.side_write(self._context.caller) as store:
             store.conversations.empty_context(self._thread)
 
     def moments(self) -> list[Moment]:
@@ -228,8 +228,8 @@ class Conversation:
 
     def _known(self, files: Mapping[str, bool]) -> dict[str, bool]:
         with self._context.read() as store:
-            known = store.conversations.anchors_among(self._context.project, map(anchors.artifact, files))
-        return {path: is_opened for path, is_opened in files.items() if anchors.artifact(path) in known}
+            known = store.conversations.anchors_among(self._context.project, map(index_anchors.artifact, files))
+        return {path: is_opened for path, is_opened in files.items() if index_anchors.artifact(path) in known}
 
     def _without_opened_pairs(self, matches: Sequence[Match], files: Sequence[str]) -> list[Match]:
         with self._context.read() as store:
@@ -238,36 +238,36 @@ class Conversation:
             own for own in matches if own.record.kind is not Kind.PAIR or not opened.issuperset(own.record.artifacts)
         ]
 
-    def _for_failure(self, step: Step, verdict: Verdict) -> tuple[str, list[Match]]:
+    def _for_failure(self, step: Step, result: StepResult) -> tuple[str, list[Match]]:
         """What to log of a failure, and the advice on it."""
-        if verdict.error is None:
-            return as_learned(step.action or step.tool), []
+        if result.error is None:
+            return redact_query_text(step.action or step.tool), []
         output = "The command timed out." if timed_out(step) else step.observation
         # Redaction is slow to load, and an error that is known as it stands needs none: its pitfall has words for it.
         matches = self._find(error=output, command=step.action)
         for match in matches:
             if match.record.kind is Kind.PITFALL and "error" in match.record.metadata:
                 return match.record.metadata["error"], matches
-        if (redacted := as_learned(output)) != output.strip():
+        if (redacted := redact_query_text(output)) != output.strip():
             matches = self._find(error=redacted, command=step.action)
-            return next((error.line for error in find_errors(redacted)), as_learned(step.action)), matches
-        return as_learned(verdict.error.line), matches
+            return next((error.line for error in find_errors(redacted)), redact_query_text(step.action)), matches
+        return redact_query_text(result.error.line), matches
 
-    def _for_struggle(self, step: Step, verdict: Verdict, this: Move) -> list[Match]:
+    def _for_struggle(self, step: Step, result: StepResult, this: StepFingerprint) -> list[Match]:
         with self._context.read() as store:
-            how = struggle([*map(Move._make, store.conversations.moves(self._thread)), this])
+            how = detect_struggle([*map(StepFingerprint._make, store.conversations.moves(self._thread)), this])
         if how is None:
             return []
-        error = verdict.error.line if verdict.error else ""
+        error = result.error.line if result.error else ""
         matches = self._find(struggle=how, error=error, command=step.action, task=self._task())
         return [match for match in matches if match.record.kind in LESSON_KINDS]
 
     def _as_task(self, request: str) -> str:
         """Its beginning is logged, so it must not bring back the words of a forgotten note."""
-        from hardwon.flows.curating.scrubbing import scrub_arriving
+        from hardwon.flows.curating.scrub_forgotten_text import scrub_arriving
 
         with self._context.read() as store:
-            return scrub_arriving(store, Run(task=as_learned(request), project=self._context.project)).task
+            return scrub_arriving(store, Run(task=redact_query_text(request), project=self._context.project)).task
 
     def _task(self) -> str:
         with self._context.read() as store:
@@ -287,9 +287,9 @@ class Conversation:
         """
         first: dict[str, Match] = {}
         matches = [match for match in matches if first.setdefault(match.record.id, match) is match]
-        with self._context.store.write_aside(self._context.caller) as store:
+        with self._context.store.side_write(self._context.caller) as store:
             log, thread = store.conversations, self._thread
-            holding = log.holding(thread)
+            holding = log.told_so_far(thread)
             holding = holding._replace(records=holding.records | {match.record.id for match in known})
             news = [match for match in matches if match.record.id not in holding.records]
             preface = "" if holding.tokens else self._preface
@@ -297,7 +297,7 @@ class Conversation:
             said = _after(lookup.reminder, briefed)
             moment = self._moment(lookup, said, [*matches, *known], holding)
             log.enter(thread, moment.time)
-            log.take_in_hand(thread, lookup.in_hand, moment.time)
+            log.note_touched(thread, lookup.in_hand, moment.time)
             if lookup.move:
                 log.set_moves(thread, [*log.moves(thread), lookup.move][-WINDOW:])
             if said.text or said.omitted or lookup.trigger in (Trigger.REQUEST, Trigger.FAILURE):
@@ -307,17 +307,17 @@ class Conversation:
         briefing.note_use(self._context, said.items)
         return said
 
-    def _budget(self, lookup: _Lookup, holding: Holding) -> int:
+    def _budget(self, lookup: _Lookup, holding: ToldSoFar) -> int:
         share = 1 if lookup.trigger is Trigger.FAILURE else 1 - _KEPT_FOR_FAILURES
         left = int(share * self._settings.conversation_budget) - holding.tokens - count_tokens(lookup.reminder)
         return min(self._settings.budget, left)
 
-    def _moment(self, lookup: _Lookup, said: Briefing, matches: Sequence[Match], holding: Holding) -> Moment:
+    def _moment(self, lookup: _Lookup, said: Briefing, matches: Sequence[Match], holding: ToldSoFar) -> Moment:
         given, told = {item.id for item in said.items}, []
         for match in matches:
             record, is_repeat = match.record, match.record.id in holding.records
             if is_repeat or record.id in given:
-                reason = reasons.reason(match, lookup.trigger, lookup.in_hand)
+                reason = match_explanations.reason(match, lookup.trigger, lookup.in_hand)
                 text = "" if is_repeat else record.content
                 told.append(Told(record.id, record.kind, reason, match.freshness, text, is_repeat))
         return Moment(

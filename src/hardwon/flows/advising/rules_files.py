@@ -22,9 +22,9 @@ def loaded_files(root: Path) -> list[Path]:
 def loaded_texts(root: Path, agent: str = "") -> tuple[str, ...]:
     """All that an agent in a checkout has been told by its rules files. If the agent is unknown, the same for each."""
     if agent in clients.MODULES:
-        return (_loaded_by(clients.named(agent), root),)
+        return (_loaded_by(clients.client_named(agent), root),)
     # A project that has rules for one agent alone is worked on with that one.
-    texts = (_loaded_by(client, root) for client in clients.every())
+    texts = (_loaded_by(client, root) for client in clients.all_clients())
     return tuple(dict.fromkeys(text for text in texts if text))
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from hardwon.core import project as projects
+from hardwon.core import project_id
 from hardwon.core.briefing import Briefing
 from hardwon.core.errors import HardwonError, RefusedError, UsageError
 from hardwon.core.run import Outcome, Run, Step
@@ -16,7 +16,7 @@ from hardwon.core.times import now
 from hardwon.flows.advising.conversation import Conversation
 from hardwon.flows.context import Context
 from hardwon.flows.learning.ingest import Report
-from hardwon.flows.learning.reading import checked
+from hardwon.flows.learning.read_logs import validate_run
 
 logger = logging.getLogger("hardwon")
 
@@ -32,22 +32,26 @@ class Task:
     """
 
     def __init__(
-        self, context: Context, run: Run, learn: Callable[[Run], Report] | None, talk: Callable[[str], Conversation]
+        self,
+        context: Context,
+        run: Run,
+        learn: Callable[[Run], Report] | None,
+        conversation: Callable[[str], Conversation],
     ) -> None:
         self.briefing = Briefing()
         """What is known for the task, once it has begun."""
         self.errors: list[HardwonError] = []
         self.learned: Report | None = None
         """What learning did, once the task has ended."""
-        self._run = checked(replace(run, id=run.id or new_id(), cwd=run.cwd or str(context.folder)))
+        self._run = validate_run(replace(run, id=run.id or new_id(), cwd=run.cwd or str(context.folder)))
         self.conversation = run.conversation or self._run.id
         """The id under which `hardwon why` shows what was told."""
         if context.caller.application:
             # Otherwise a run's id names its conversation, and retries of a task stay one witness. This id is not kept.
             self._run = replace(self._run, conversation=self.conversation)
-        self._talk = talk(self.conversation)
+        self._conversation = conversation(self.conversation)
         # Files are named from here, as they are when the run is learned. It may be a folder in a container.
-        self._root = (projects.checkout_root(Path(self._run.cwd)) or Path(self._run.cwd)).as_posix()
+        self._root = (project_id.checkout_root(Path(self._run.cwd)) or Path(self._run.cwd)).as_posix()
         self._is_silent = context.policy.disable
         self._learn = None if context.policy.disable else learn
         self._steps: list[Step] = []
@@ -62,7 +66,7 @@ class Task:
     def before(self, step: Step | str) -> Briefing:
         """What is known against a call, or a shell command, that is about to run."""
         planned = _checked(Step(action=step) if isinstance(step, str) else step)
-        return self._ask(lambda: self._talk.before(planned))
+        return self._ask(lambda: self._conversation.before(planned))
 
     def observe(self, step: Step) -> Briefing:
         """Notes a finished step. Returns what the agent should read with its result; usually nothing."""
@@ -71,7 +75,9 @@ class Task:
             self._require_running()
             step = replace(step, id=step.id or f"{self._run.id}-{len(self._steps) + 1}")
             self._steps.append(step)
-        return self._ask(lambda: self._talk.observe(replace(step, cwd=step.cwd or self._run.cwd), root=self._root))
+        return self._ask(
+            lambda: self._conversation.observe(replace(step, cwd=step.cwd or self._run.cwd), root=self._root)
+        )
 
     def finish(
         self, outcome: Outcome | str = Outcome.UNKNOWN, *, answer: str = "", used: Mapping[str, str] | None = None
@@ -79,14 +85,14 @@ class Task:
         """Says how the task went, where the caller knows. For `used`, see `Run`."""
         with self._lock:
             self._require_running()
-            self._run = checked(replace(self._run, outcome=Outcome(outcome), answer=answer, used=used or {}))
+            self._run = validate_run(replace(self._run, outcome=Outcome(outcome), answer=answer, used=used or {}))
 
     def __enter__(self) -> Self:
         with self._lock:
             if self._run.started:
                 raise RefusedError("A task runs once; call `memory.task` again for another.")
             self._run = replace(self._run, started=now())
-        self.briefing = self._ask(lambda: self._talk.request(self._run.task))
+        self.briefing = self._ask(lambda: self._conversation.request(self._run.task))
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
@@ -140,4 +146,4 @@ class Task:
 def _checked(step: Step) -> Step:
     if not isinstance(step, Step):
         raise UsageError(f"A task takes a Step, not a {type(step).__name__}.")
-    return checked(Run(task="", steps=[step])).steps[0]
+    return validate_run(Run(task="", steps=[step])).steps[0]

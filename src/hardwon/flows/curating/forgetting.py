@@ -10,20 +10,20 @@ from dataclasses import dataclass, field
 
 from hardwon.core.caller import Role
 from hardwon.core.errors import NotFoundError, StoreError, UsageError
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.record import Kind, Record, Scope
 from hardwon.core.times import now
 from hardwon.flows.context import Context
-from hardwon.flows.curating import remnants
-from hardwon.flows.curating.erasing import Traces, erase_record
+from hardwon.flows.curating import forgetting_cleanup
+from hardwon.flows.curating.erase_record import ErasureTraces, erase_record
 from hardwon.flows.curating.records import only_record
 from hardwon.flows.curating.runs import only_run
-from hardwon.flows.learning.queue import Queue
-from hardwon.flows.learning.relearning import Topic, relearn
+from hardwon.flows.learning.derive import Topic, derive_again
+from hardwon.flows.learning.log_queue import Queue
 from hardwon.flows.serving import uploads
-from hardwon.policy import authorship, curation, feedback, ledger, notes
-from hardwon.signals import marks
-from hardwon.signals.redaction import harmless
+from hardwon.policy import audited_writes, author_edits, curation, feedback, notes
+from hardwon.signals import tombstone_hashes
+from hardwon.signals.redaction import sanitise_and_redact
 from hardwon.store import StoredRun, Transaction
 from hardwon.store.checkpoints import SavedCheckpoint
 
@@ -67,13 +67,13 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
         raise UsageError("Give a reason for forgetting; it is kept in the audit.")
     value = context.project_named(value) if name == "project" else value.strip()
     try:
-        with context.store.write(context.caller, rehearsal=dry_run) as store:
-            erased = erase(context, store, _SELECTORS[name](store, value), harmless(reason).strip())
-            names = store.merges.names(value) if name == "project" else []
+        with context.store.write(context.caller, dry_run=dry_run) as store:
+            erased = erase(context, store, _SELECTORS[name](store, value), sanitise_and_redact(reason).strip())
+            names = store.project_merges.names(value) if name == "project" else []
             for project in names:
                 store.spending.remove(project=project)
                 store.uploads.remove(project=project)
-                store.merges.remove(project)
+                store.project_merges.remove(project)
     except StoreError as error:
         raise StoreError(f"Nothing was erased. {error}") from error
     if not dry_run:
@@ -86,7 +86,7 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
 def erase(context: Context, store: Transaction, selection: Selection, reason: str) -> Erased:
     """First the selection goes, and then all that rested on it is worked out again."""
     before = {record.id: record for record in store.records.select()}
-    sources = remnants.sources_of(store, before.values())
+    sources = forgetting_cleanup.sources_of(store, before.values())
     runs = [stored.run for stored in selection.runs]
     topics = {Topic(*topic) for topic in store.evidence.topics_of(run.id for run in runs)}
     said = store.testimony.given(runs=[run.id for run in runs], user=selection.user)
@@ -97,50 +97,50 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
     reported = store.feedback.withdraw(runs=[run.id for run in runs], user=selection.user)
     _erase_runs(store, selection.runs, reason)
     _erase_checkpoints(store, selection.checkpoints)
-    store.replies.clear()
+    store.reply_cache.clear()
     if selection.is_whole:
         store.spending.remove(project=selection.project, user=selection.user)
         store.uploads.remove(project=selection.project, owner=selection.user)
     uploads.withdraw(store, {stored.origin for stored in selection.runs})
-    traces = Traces(sources=list(selection.runs))
+    traces = ErasureTraces(sources=list(selection.runs))
     for record in selection.records:
         if selection.is_whole or record.kind is Kind.TRAJECTORY:
-            ledger.erase(store, record, "forgotten", reason)
+            audited_writes.erase(store, record, "forgotten", reason)
         else:
             erase_record(store, record, reason, traces)
 
     scrubbed = {run.id for run in traces.scrubbed}
     topics |= {Topic(*topic) for topic in store.evidence.topics_of(scrubbed)}
-    remnants.erase_outdated(store, runs, scrubbed, reason)
+    forgetting_cleanup.erase_outdated(store, runs, scrubbed, reason)
     revised = [notes.reconsider(store, note, reason) for note in store.records.get(weakened)]
     conversations = sorted({*traces.conversations, *(run.conversation for run in (*runs, *traces.scrubbed))})
-    revised += relearn(context, store, conversations, topics)
-    revised += relearn(context, store, (), remnants.unpin(store, sources, reason))
+    revised += derive_again(context, store, conversations, topics)
+    revised += derive_again(context, store, (), forgetting_cleanup.unpin(store, sources, reason))
     revised += feedback.reconsider(store, reported, reason)
-    remnants.announce(store, topics)
+    forgetting_cleanup.notify_replicas(store, topics)
     gone = sorted(before.keys() - {record.id for record in store.records.select()})
     changed = sorted({record.id for record in revised if record} - set(gone))
 
     _erase_told(store, selection, [before[record] for record in (*gone, *changed) if record in before])
     # A stated note's id never comes again, so its mark only keeps an old export from bringing it back.
     stated = (record for record in gone if before[record].kind is Kind.NOTE and not before[record].topic)
-    store.forgotten.add(map(marks.of_record, stated))
+    store.tombstones.add(map(tombstone_hashes.of_record, stated))
     # Earlier wordings in the audit may quote what is now forgotten.
     store.audit.drop_text([*changed, *(record.id for topic in topics for record in store.records.on(*topic))])
     if selection.user:
         store.audit.anonymise(selection.user, f"forgotten user {digest(selection.user)[:6]}")
     project = next((record.scope_id for record in selection.records if record.scope is Scope.PROJECT), None)
-    stays = [*remnants.holding(store, traces.phrases, project)]
-    stays += remnants.outside(store, gone + changed, traces.sources)
+    stays = [*forgetting_cleanup.remaining_mentions(store, traces.phrases, project)]
+    stays += forgetting_cleanup.copies_outside_store(store, gone + changed, traces.sources)
     return Erased(gone, [run.id for run in runs], len(selection.checkpoints), changed, sorted(scrubbed), stays)
 
 
 def _erase_runs(store: Transaction, runs: Iterable[StoredRun], reason: str) -> None:
     for stored in runs:
-        calls = (marks.of_call(step.id) for step in stored.run.steps if step.id)
-        store.forgotten.add([marks.of_run(stored.origin), *calls])
+        calls = (tombstone_hashes.of_call(step.id) for step in stored.run.steps if step.id)
+        store.tombstones.add([tombstone_hashes.of_run(stored.origin), *calls])
         store.runs.remove(stored.run)
-        ledger.log(store, stored.run.id, "forgotten", reason, {"kind": "run"})
+        audited_writes.log(store, stored.run.id, "forgotten", reason, {"kind": "run"})
 
 
 def _erase_told(store: Transaction, selection: Selection, touched: Sequence[Record]) -> None:
@@ -155,13 +155,13 @@ def _erase_told(store: Transaction, selection: Selection, touched: Sequence[Reco
 def _erase_checkpoints(store: Transaction, checkpoints: Iterable[SavedCheckpoint]) -> None:
     store.checkpoints.remove_expired(now())
     for saved in checkpoints:
-        store.forgotten.add([marks.of_checkpoint(saved.user, saved.project, saved.checkpoint.task_id)])
+        store.tombstones.add([tombstone_hashes.of_checkpoint(saved.user, saved.project, saved.checkpoint.task_id)])
         store.checkpoints.remove(saved)
 
 
 def _one_record(store: Transaction, record_id: str) -> Selection:
     record = only_record(store, record_id)
-    if not authorship.is_sole_source(store, record):
+    if not author_edits.is_sole_source(store, record):
         curation.require_authority(store, record)
     # A trajectory is its run, told briefly.
     run = store.runs.get(record.topic) if record.kind is Kind.TRAJECTORY else None

@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from hardwon.core.caller import Caller, Role
-from hardwon.core.cue import written
+from hardwon.core.cue import normalise_cues
 from hardwon.core.errors import NotFoundError, RefusedError, UsageError
-from hardwon.core.event import Testimony
 from hardwon.core.evidence import Evidence
 from hardwon.core.feedback import Feedback
-from hardwon.core.identity import SHORTEST_PREFIX, digest
+from hardwon.core.hashing import SHORTEST_PREFIX, digest
+from hardwon.core.note_events import Testimony
 from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, SourceKind, Status, Type
 from hardwon.core.search import Count, Order, Page, Search
 from hardwon.core.settings import Policy
 from hardwon.core.times import now, parse_expiry
 from hardwon.flows.context import Context
-from hardwon.flows.curating.pasted_errors import pitfalls_in
-from hardwon.policy import authorship, curation, feedback, lifecycle, standing
-from hardwon.policy.relations import Rivals
-from hardwon.signals.error_forms import MARKED
-from hardwon.signals.redaction import harmless
-from hardwon.signals.text import printable
+from hardwon.flows.curating.pasted_error_search import pitfalls_in
+from hardwon.policy import author_edits, curation, expiry, feedback, feedback_weighting
+from hardwon.policy.note_conflicts import Rivals
+from hardwon.signals.error_patterns import MARKED
+from hardwon.signals.redaction import sanitise_and_redact
+from hardwon.signals.text_cleaning import printable
 from hardwon.store import Transaction
 
 LARGEST_PAGE = 1000
@@ -219,7 +219,7 @@ class LocalRecords(Records):
     def pending(self, *, all_projects: bool = False) -> Sequence[Record]:
         self._keep_house()
         with self._context.read() as store:
-            waiting = sorted(filter(waits, store.records.held()), key=_place)
+            waiting = sorted(filter(awaits_review, store.records.held()), key=_place)
         here = self._context.project
         return [
             record for record in waiting if all_projects or record.scope is not Scope.PROJECT or record.scope_id == here
@@ -244,11 +244,11 @@ class LocalRecords(Records):
             is_ours = record.organization == store.caller.organization
             testimony = store.testimony.on(record.id) if is_ours else []
             history, reports = store.audit.of(record.id), store.feedback.on(record.id)
-            return Dossier(record, evidence, testimony, history, reports, authorship.is_sole_source(store, record))
+            return Dossier(record, evidence, testimony, history, reports, author_edits.is_sole_source(store, record))
 
     def rivals(self, record_id: str, content: str | None = None) -> Rivals:
         with self._context.read() as store:
-            return curation.rivals(store, only_record(store, record_id), content, self._context.embedding.likeness)
+            return curation.rivals(store, only_record(store, record_id), content, self._context.embedding.similarity)
 
     def audit(self, limit: int | None = None) -> Sequence[Change]:
         with self._context.read() as store:
@@ -274,12 +274,12 @@ class LocalRecords(Records):
         with self._context.write() as store:
             record = only_record(store, record_id)
             why = _reason(reason, "A person approved it.")
-            return curation.approve(store, record, why, self._policy(record), self._context.embedding.likeness)
+            return curation.approve(store, record, why, self._policy(record), self._context.embedding.similarity)
 
     def reject(self, record_id: str, reason: str = "") -> Record:
         with self._context.write() as store:
             record = only_record(store, record_id)
-            if not waits(record):
+            if not awaits_review(record):
                 raise RefusedError(f"The record {record.id} is {record.status}, not pending; deprecate it instead.")
             return curation.retire(
                 store, record, Status.DEPRECATED, "rejected", _reason(reason, "A person rejected it.")
@@ -299,7 +299,7 @@ class LocalRecords(Records):
         with self._context.write() as store:
             record = only_record(store, record_id)
             why = _reason(reason, "A person restored it.")
-            return curation.restore(store, record, why, self._policy(record), self._context.embedding.likeness)
+            return curation.restore(store, record, why, self._policy(record), self._context.embedding.similarity)
 
     def edit(
         self,
@@ -318,7 +318,7 @@ class LocalRecords(Records):
             "type": type and Type(type),
             "confidence": confidence,
             "sensitivity": sensitivity and Sensitivity(sensitivity),
-            "cues": None if cues is None else written(map(harmless, written(cues))),
+            "cues": None if cues is None else normalise_cues(map(sanitise_and_redact, normalise_cues(cues))),
         }
         changes = {name: value for name, value in given.items() if value is not None}
         if not changes and expires is None:
@@ -326,8 +326,8 @@ class LocalRecords(Records):
         end = None if expires is None else parse_expiry(expires)
         with self._context.write() as store:
             record, why = only_record(store, record_id), _reason(reason, "A person edited it.")
-            edited = curation.edit(store, record, changes, end, why, self._context.embedding.likeness)
-        self._context.embedding.catch_up(self._context.caller, download=False)
+            edited = curation.edit(store, record, changes, end, why, self._context.embedding.similarity)
+        self._context.embedding.embed_missing(self._context.caller, download=False)
         return edited
 
     def _project(self, all_projects: bool) -> str | None:
@@ -342,7 +342,7 @@ class LocalRecords(Records):
             is_due = store.caller.role is not Role.READER and bool(store.records.expired(now()))
         if is_due:
             with self._context.write() as store:
-                lifecycle.keep_house(store)
+                expiry.archive_expired(store)
 
 
 def most_repeated(records: Iterable[Record]) -> list[Record]:
@@ -363,9 +363,9 @@ def only_record(store: Transaction, record_id: str) -> Record:
     return found[0]
 
 
-def waits(record: Record) -> bool:
+def awaits_review(record: Record) -> bool:
     """For review. What a person stands behind stays active while it is disputed."""
-    return (record.status is Status.PENDING and not is_unfixed(record)) or standing.is_disputed(record)
+    return (record.status is Status.PENDING and not is_unfixed(record)) or feedback_weighting.is_disputed(record)
 
 
 def is_unfixed(record: Record) -> bool:
@@ -400,4 +400,4 @@ def _as_shown(caller: Caller, request: Evidence, said: str) -> Evidence:
 
 
 def _reason(given: str, otherwise: str) -> str:
-    return harmless(given).strip() or otherwise
+    return sanitise_and_redact(given).strip() or otherwise

@@ -10,8 +10,8 @@ from hardwon.core.record import Record
 from hardwon.core.run import Outcome, OutcomeSource
 from hardwon.flows.context import Context
 from hardwon.flows.curating.records import LARGEST_PAGE
-from hardwon.flows.learning.relearning import relearn
-from hardwon.policy import ledger
+from hardwon.flows.learning.derive import derive_again
+from hardwon.policy import audited_writes
 from hardwon.store import StoredRun, Transaction
 from hardwon.store.runs import ListedRun
 
@@ -47,7 +47,7 @@ class LocalRuns(Runs):
 
     def get(self, name: str) -> StoredRun:
         with self._context.read() as store:
-            return shown(store.caller, only_run(store, name))
+            return visible_to(store.caller, only_run(store, name))
 
     def latest(self, *, all_projects: bool = False, limit: int = 50, offset: int = 0) -> Sequence[ListedRun]:
         if not 0 <= limit <= LARGEST_PAGE or not 0 <= offset < 2**31:
@@ -63,15 +63,17 @@ class LocalRuns(Runs):
             store.caller.require(Role.WRITER if stored.owner == store.caller.user else Role.REVIEWER)
             run = stored.run
             store.runs.set_outcome(run, outcome, source)
-            ledger.log(store, run.id, "graded", "A grade was attached.", {"outcome": run.outcome}, {"outcome": outcome})
-            return relearn(self._context, store, [run.conversation])
+            audited_writes.log(
+                store, run.id, "graded", "A grade was attached.", {"outcome": run.outcome}, {"outcome": outcome}
+            )
+            return derive_again(self._context, store, [run.conversation])
 
     def projects(self) -> dict[str, int]:
         with self._context.read() as store:
             return store.runs.visible()
 
 
-def shown(caller: Caller, stored: StoredRun) -> StoredRun:
+def visible_to(caller: Caller, stored: StoredRun) -> StoredRun:
     """A colleague is given the task and its steps, but not all else that was typed, nor where the log lies."""
     if caller.speaks_for(stored.owner):
         return stored

@@ -1,1 +1,1 @@
-"""From logs to records. `ingest` reads, `keeping` stores each run once, and `relearning` works out the records."""
+"""From logs to records. `ingest` reads, `deduplicate` stores each run once, and `derive` works out the records."""

@@ -8,23 +8,29 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
-from hardwon.core import project as projects
+from hardwon.core import project_id
 from hardwon.core.errors import LogError
 from hardwon.core.evidence import RULES_VERSION
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
+from hardwon.core.model_spending import Usage
 from hardwon.core.progress import Progress
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource, Run
-from hardwon.core.spending import Usage
 from hardwon.flows.context import Context
-from hardwon.flows.curating.remembering import learn_document
-from hardwon.flows.learning.batches import BATCH_SIZE, Batches, Result
-from hardwon.flows.learning.keeping import Arrival
-from hardwon.flows.learning.reading import Reader, attributed, checked, cleaned, redacted
-from hardwon.providers.command import MARK
+from hardwon.flows.curating.submit_notes import learn_document
+from hardwon.flows.learning.batches import BATCH_SIZE, Batches, BatchResult
+from hardwon.flows.learning.deduplicate import IncomingRun
+from hardwon.flows.learning.read_logs import (
+    LogReader,
+    redact_run,
+    relocate_and_redact,
+    validate_run,
+    with_machine_and_person,
+)
+from hardwon.providers.command_chat import MARK
 from hardwon.signals.redaction import redact
-from hardwon.store.logs import Reading
-from hardwon.traces import Log, Skipped, find_logs, history
+from hardwon.store.processed_logs import LogReading
+from hardwon.traces import Log, Skipped, find_logs, git_history
 
 Input = Run | Log | str | os.PathLike[str]
 
@@ -79,11 +85,11 @@ class Ingest:
 
     def __init__(self, context: Context, labels: Labels, report: Report) -> None:
         self._context, self._labels, self._report = context, labels, report
-        self._reader = Reader(report.skipped)
+        self._reader = LogReader(report.skipped)
         self._batches = Batches(context, self._note)
-        self._batch: list[Arrival] = []
+        self._batch: list[IncomingRun] = []
         self._batch_size = 0
-        self._readings: dict[str, Reading] = {}
+        self._readings: dict[str, LogReading] = {}
         self._unchanged_logs: set[str] = set()
         self._origins: dict[str, set[str]] = {}
         self._changed_logs: set[str] = set()
@@ -95,11 +101,11 @@ class Ingest:
         """
         origins = (ids for log, ids in self._origins.items() if not log or log not in self._changed_logs)
         with self._context.read() as store:
-            known = store.backlog.read_from(self._unchanged_logs, chain(*origins))
+            known = store.model_backlog.read_from(self._unchanged_logs, chain(*origins))
         return list(dict.fromkeys((*known, *self._report.runs)))
 
     def learn(self, sources: Sequence[Input], progress: Progress) -> None:
-        runs = [checked(source) for source in sources if isinstance(source, Run)]
+        runs = [validate_run(source) for source in sources if isinstance(source, Run)]
         logs = [source for source in sources if isinstance(source, Log)]
         work = [*runs, *logs, *find_logs(source for source in sources if not isinstance(source, Run | Log))]
         with self._batching():
@@ -128,7 +134,7 @@ class Ingest:
             else:
                 self._report.note([decision.record for decision in decisions if decision.record and decision.is_change])
 
-    def keep(self, batch: Sequence[Arrival], readings: Mapping[str, Reading]) -> None:
+    def keep(self, batch: Sequence[IncomingRun], readings: Mapping[str, LogReading]) -> None:
         """The readings are of the logs whose last runs are in this batch."""
         self._batches.add(batch, readings)
 
@@ -141,15 +147,15 @@ class Ingest:
 
     def _read_history(self, folder: Path, limit: int, progress: Progress) -> None:
         """A commit never changes, so one that is known is not read again."""
-        commits = history.commits(folder, limit)
-        project = self._context.project if self._labels.moves_logs else projects.from_folder(folder)
+        commits = git_history.commits(folder, limit)
+        project = self._context.project if self._labels.moves_logs else project_id.from_folder(folder)
         if not self._is_wanted(project):
             return
         with self._context.read() as store:
-            project = store.merges.current(project)
-            new = [commit for commit in commits if project not in store.runs.projects_of(history.run_id(commit))]
+            project = store.project_merges.current(project)
+            new = [commit for commit in commits if project not in store.runs.projects_of(git_history.run_id(commit))]
         self._report.runs_read += len(commits) - len(new)
-        for done, run in enumerate(history.runs(folder, new)):
+        for done, run in enumerate(git_history.runs(folder, new)):
             progress("Reading commits", done, len(new))
             self._add(replace(run, project=project), str(folder.absolute()), is_placed=True)
 
@@ -158,7 +164,7 @@ class Ingest:
         content = log.stamp()
         path = str(log.path.absolute()) if log.path else log.name
         with self._context.read() as store:
-            last = store.logs.last_reading(path) if content else None
+            last = store.processed_logs.last_reading(path) if content else None
         if last and last.stamp == self._stamp(log, content, last.instances):
             self._report.runs_read += last.runs
             self._unchanged_logs.add(redact(path))
@@ -171,7 +177,7 @@ class Ingest:
                 self._add(run, path, is_placed=self._labels.moves_logs)
         if content and len(self._report.skipped) == failures:
             names = sorted(set(instances))
-            self._readings[path] = Reading(self._stamp(log, content, names), names, len(instances))
+            self._readings[path] = LogReading(self._stamp(log, content, names), names, len(instances))
 
     def _stamp(self, log: Log, content: str | None, instances: Sequence[str]) -> str:
         labels = self._labels
@@ -185,7 +191,7 @@ class Ingest:
 
     def _add(self, run: Run, log: str, *, is_placed: bool) -> None:
         labels = self._labels
-        run = redacted(run) if self._context.is_served else cleaned(attributed(run))
+        run = redact_run(run) if self._context.is_served else relocate_and_redact(with_machine_and_person(run))
         run = replace(run, project=run.project or self._context.project)
         if labels.domain:
             run = replace(run, domain=labels.domain)
@@ -193,7 +199,7 @@ class Ingest:
             run = replace(run, outcome=labels.outcome, outcome_source=OutcomeSource.STATED)
         log = redact(log)
         self._origins.setdefault(log, set()).add(run.id)
-        self._batch.append(Arrival(run, log, is_placed))
+        self._batch.append(IncomingRun(run, log, is_placed))
         self._batch_size += run.size
         if self._batch_size >= BATCH_SIZE:
             self._flush()
@@ -203,7 +209,7 @@ class Ingest:
             self.keep(self._batch, self._readings)
         self._batch, self._batch_size, self._readings = [], 0, {}
 
-    def _note(self, result: Result) -> None:
+    def _note(self, result: BatchResult) -> None:
         report = self._report
         report.runs_read += len(result.arrivals)
         for arrival, kept in result.arrivals:

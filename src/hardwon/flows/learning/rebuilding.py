@@ -1,6 +1,6 @@
 """Deriving all learned records again from the stored runs: on request, and after an upgrade that changes the rules.
 
-The work goes in three stages: runs are studied again, their topics are summed up, and the records that were there
+The work goes in three stages: runs are extracted again, their topics are summed up, and the records that were there
 before are settled. Each step is a short transaction that notes what it did, so an interrupted rebuild goes on where it
 stopped, and agents are briefed meanwhile.
 """
@@ -17,13 +17,13 @@ from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.progress import Progress, silent
 from hardwon.core.record import Status
 from hardwon.flows.context import Context
-from hardwon.flows.learning import chapters, redacting, relearning
+from hardwon.flows.learning import conversation_chunks, derive, redact_stored
 from hardwon.flows.learning.batches import BATCH_SIZE
-from hardwon.flows.learning.chapters import Chapter
-from hardwon.flows.learning.processes import Processes, collect
+from hardwon.flows.learning.conversation_chunks import Chunk
+from hardwon.flows.learning.parallel_extraction import ExtractionPool, collect
 from hardwon.flows.learning.reindexing import reindex
 from hardwon.learn.reflection.findings import is_reflected
-from hardwon.policy import outdated
+from hardwon.policy import outdated_records
 from hardwon.store import Transaction
 
 logger = logging.getLogger("hardwon")
@@ -36,7 +36,7 @@ _Opener = Callable[[], AbstractContextManager[Transaction]]
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rebuilt:
     runs: int = 0
-    """How many stored runs were studied again."""
+    """How many stored runs were extracted again."""
     records: int = 0
     """How many records there are now, of any status."""
     new: int = 0
@@ -56,7 +56,7 @@ def rebuild(context: Context, progress: Progress) -> Rebuilt:
     return _carry_out(context, progress, wipes=True)
 
 
-def catch_up(context: Context, progress: Progress = silent) -> Rebuilt:
+def rebuild_if_outdated(context: Context, progress: Progress = silent) -> Rebuilt:
     """Rebuilds if the rules have changed, or finishes a rebuild that was interrupted."""
     with context.read() as store:
         if context.caller.role is Role.READER or not store.rebuilds.is_due():
@@ -91,7 +91,7 @@ def _carry_out(context: Context, progress: Progress, *, wipes: bool = False) -> 
             context.store.wipe()
         except StoreError as error:
             logger.warning("The rebuild is done, but the old bytes could not be cleared: %s", error.__cause__ or error)
-    context.embedding.catch_up(context.caller, progress)
+    context.embedding.embed_missing(context.caller, progress)
     after = _count_records(context)
     return Rebuilt(
         runs=done["runs"] - done["damaged"],
@@ -110,7 +110,7 @@ def _count_records(context: Context) -> int:
 def _finish(context: Context, read: _Opener, write: _Opener, progress: Progress) -> Counter[str]:
     reindex(write, progress)
     with write() as store:
-        done = Counter(redacted=int(redacting.redact_records(store)))
+        done = Counter(redacted=int(redact_stored.redact_records(store)))
     while True:  # Another process may give an earlier stage more to do.
         done += _study_runs(context, read, write, progress)
         _sum_up_topics(context, write, progress)
@@ -125,36 +125,40 @@ def _study_runs(context: Context, read: _Opener, write: _Opener, progress: Progr
         total = left = store.rebuilds.runs_left()
     done = Counter(runs=total)
     with ExitStack() as stack:
-        processes = Processes.start() if total > _AT_ONCE else None
+        processes = ExtractionPool.start() if total > _AT_ONCE else None
         if processes:
             stack.callback(processes.close)
         while left:
             progress("Rebuilding from runs", max(total - left, 0), total)
             with read() as store:
                 batch, damaged = _next_batch(store)
-            if unredacted := redacting.unredacted(run for chapter in batch for run in chapter.runs):
+            if unredacted := redact_stored.unredacted(run for chunk in batch for run in chunk.runs):
                 done["redacted"] += len(unredacted)
                 with write() as store:
-                    redacting.replace_runs(store, unredacted)
+                    redact_stored.replace_runs(store, unredacted)
                     batch, damaged = _next_batch(store)
             # No other writer has to wait for this, the heavy part.
             collect(processes.order(batch) if processes else [])
-            for chapter in batch:
-                chapter.study()
+            for chunk in batch:
+                chunk.extract()
             with write() as store:
-                relearning.restudy(context, store, batch)
+                derive.extract_again(context, store, batch)
                 done["damaged"] += _skip(store, damaged)
                 left = store.rebuilds.runs_left()
     return done
 
 
-def _next_batch(store: Transaction) -> tuple[Sequence[Chapter], set[str]]:
-    """The chapters to study next, and the ids of the damaged runs that they lack."""
+def _next_batch(store: Transaction) -> tuple[Sequence[Chunk], set[str]]:
+    """The chunks to extract next, and the ids of the damaged runs that they lack."""
     stale = store.rebuilds.next_runs(_AT_ONCE)
-    some = next(chapters.portions((((run, talk), size) for run, talk, size in stale), BATCH_SIZE), [])
+    some = next(
+        conversation_chunks.portions((((run, conversation), size) for run, conversation, size in stale), BATCH_SIZE), []
+    )
     ids = {run for run, _ in some}
-    batch = list(chapters.of_conversations(store, dict.fromkeys(talk for _, talk in some), ids))
-    return batch, ids - {run.id for chapter in batch for run in chapter.runs}
+    batch = list(
+        conversation_chunks.of_conversations(store, dict.fromkeys(conversation for _, conversation in some), ids)
+    )
+    return batch, ids - {run.id for chunk in batch for run in chunk.runs}
 
 
 def _skip(store: Transaction, damaged: set[str]) -> int:
@@ -164,7 +168,7 @@ def _skip(store: Transaction, damaged: set[str]) -> int:
         logger.warning("The stored run %s is damaged, so nothing is learned from it. A backup may hold it.", run)
         written = [own for own in store.evidence.of_run(run) if own.kind in WRITTEN_KINDS or is_reflected(own)]
         for topic in store.evidence.replace(project, [run], written):
-            store.evidence.put_off(project, *topic)
+            store.evidence.defer(project, *topic)
     store.rebuilds.finish_runs(projects)
     return len(projects)
 
@@ -173,9 +177,9 @@ def _sum_up_topics(context: Context, write: _Opener, progress: Progress) -> None
     done = 0
     while True:
         with write() as store:
-            waiting = store.evidence.count_waiting()
-            relearning.take_up_some(context, store)
-            left = store.evidence.count_waiting()
+            waiting = store.evidence.count_deferred()
+            derive.derive_some_deferred(context, store)
+            left = store.evidence.count_deferred()
         if left in (0, waiting):
             return
         done += waiting - left
@@ -187,13 +191,13 @@ def _settle_records(write: _Opener, progress: Progress) -> int:
     done = deprecated = 0
     while True:
         with write() as store:
-            if store.rebuilds.runs_left() or store.evidence.count_waiting():
+            if store.rebuilds.runs_left() or store.evidence.count_deferred():
                 return deprecated
             stale = store.rebuilds.next_records(_AT_ONCE)
             for record_id, is_confirmed in stale.items():
                 # Each is read in its turn, since an earlier one may have handed something over to it.
                 for record in store.records.get([record_id]):
-                    after = outdated.settle(store, record, is_confirmed=is_confirmed)
+                    after = outdated_records.settle(store, record, is_confirmed=is_confirmed)
                     deprecated += record.status is not after.status is Status.DEPRECATED
             store.rebuilds.finish_records(stale)
             left = store.rebuilds.records_left()

@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 from hardwon import learn
 from hardwon.core.caller import Caller, Role
-from hardwon.core.event import Testimony
 from hardwon.core.evidence import Candidate, Evidence
 from hardwon.core.lesson import WRITTEN_KINDS
+from hardwon.core.note_events import Testimony
 from hardwon.core.record import Change, Kind, Record, Status
 from hardwon.core.times import now
 from hardwon.flows.context import Context
-from hardwon.flows.learning.relearning import Topic
-from hardwon.learn import habits, questions
+from hardwon.flows.learning.derive import Topic
+from hardwon.learn import habits, request_index_keys
 from hardwon.learn.lessons import findings as lessons
 from hardwon.learn.reflection import findings as reflection
-from hardwon.policy import ledger, lifecycle
-from hardwon.signals.text import count
+from hardwon.policy import audited_writes, expiry
+from hardwon.signals.text_cleaning import count
 from hardwon.store import Transaction
 
 logger = logging.getLogger("hardwon")
@@ -66,7 +66,7 @@ def drop_overdue(context: Context, runs_new: int) -> None:
         return
     with context.store.read(caller) as store:
         # An experiment's pool must stay what it was built as.
-        if not any(_overdue(store, retention, now())) or store.backlog.recipe():
+        if not any(_overdue(store, retention, now())) or store.model_backlog.recipe():
             return
         notices = [own.time for own in store.audit.of(_SUBJECT) if own.action == "noticed" and own.time <= now()]
     if ripe := [time for time in notices if time <= now() - _NOTICE]:
@@ -93,7 +93,7 @@ def _undo_early_expiry(context: Context, caller: Caller) -> None:
             if record.status is Status.ARCHIVED and record.updated > now() and not record.has_expired(now()):
                 before = [own.before["status"] for own in store.audit.of(record.id) if "status" in own.before]
                 restored = replace(record, status=Status(before[-1]))
-                ledger.commit(store, record, restored, "restored", "The clock was ahead.", is_automatic=True)
+                audited_writes.commit(store, record, restored, "restored", "The clock was ahead.", is_automatic=True)
         store.retention.drop_entries(early)
 
 
@@ -107,7 +107,7 @@ def _withdraw_early_notices(context: Context, caller: Caller) -> None:
 
 
 def _give_notice(store: Transaction, retention: timedelta) -> None:
-    lifecycle.keep_house(store)
+    expiry.archive_expired(store)
     overdue = _overdue(store, retention, now())
     if any(overdue):
         notice = (
@@ -129,7 +129,7 @@ def _drop_portions(context: Context, caller: Caller, retention: timedelta, notic
             before = _count_records(store)
             store.retention.drop_entries(overdue.entries)
             for note in store.records.get(overdue.notes):
-                ledger.erase(store, note, "dropped", _REASON, is_automatic=True)
+                audited_writes.erase(store, note, "dropped", _REASON, is_automatic=True)
             runs, records = _drop_runs(store, set(overdue.runs), noticed), before - _count_records(store)
             if runs or records:
                 what = f"{count(runs, 'run')} and {count(records, 'record')}"
@@ -141,7 +141,7 @@ def _count_records(store: Transaction) -> int:
 
 
 def _report(store: Transaction, action: str, text: str) -> None:
-    ledger.log(store, _SUBJECT, action, text, is_automatic=True)
+    audited_writes.log(store, _SUBJECT, action, text, is_automatic=True)
     if text:
         logger.warning("%s %s", text, REMEDY)
 
@@ -173,7 +173,7 @@ def _drop_runs(store: Transaction, overdue: set[str], noticed: datetime) -> int:
     store.retention.detach(going)
     store.runs.drop(going)
     for run in sorted(going):
-        ledger.log(store, run, "dropped", _REASON, {"kind": "run"}, is_automatic=True)
+        audited_writes.log(store, run, "dropped", _REASON, {"kind": "run"}, is_automatic=True)
     return len(going)
 
 
@@ -224,10 +224,10 @@ def _cut(store: Transaction, topic: Topic, going: Collection[str]) -> None:
     left = [item for item in evidence if item.run not in going]
     if len(left) == len(evidence):
         return
-    tasks = set(map(questions.of, evidence)) - set(map(questions.of, left))
+    tasks = set(map(request_index_keys.of, evidence)) - set(map(request_index_keys.of, left))
     for record in records:
         if not left:
-            ledger.erase(store, record, "dropped", _REASON, is_automatic=True)
+            audited_writes.erase(store, record, "dropped", _REASON, is_automatic=True)
             continue
         source, cues = record.source, store.index.keys_of(record)
         if source.reference.removeprefix("run ") in going:
@@ -235,7 +235,7 @@ def _cut(store: Transaction, topic: Topic, going: Collection[str]) -> None:
         if source != record.source or not tasks.isdisjoint(cues.texts):
             reason = "Some of its runs were past the retention."
             trimmed = replace(record, source=source)
-            ledger.commit(store, record, trimmed, "trimmed", reason, time=record.updated, is_automatic=True)
+            audited_writes.commit(store, record, trimmed, "trimmed", reason, time=record.updated, is_automatic=True)
             passages = {text: weight for text, weight in cues.passages.items() if text not in tasks}
             asked = tuple(question for question in cues.questions if question.text not in tasks)
             store.index.file(record, replace(cues, passages=passages, questions=asked))

@@ -10,21 +10,21 @@ from itertools import chain
 from typing import NamedTuple
 
 from hardwon.core.errors import BudgetError, ModelError
+from hardwon.core.model_spending import Usage, total
 from hardwon.core.progress import Progress
 from hardwon.core.record import Sensitivity
 from hardwon.core.run import Outcome
-from hardwon.core.spending import Usage, total
-from hardwon.core.threads import in_threads
+from hardwon.core.thread_pool import in_threads
 from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.flows.learning.ingest import Report
-from hardwon.flows.models.accounting import ask_for_account, clearance, keep_account
-from hardwon.flows.models.distilling import Case
+from hardwon.flows.models.artifact_descriptions import ask_for_account, keep_account, sendable_sensitivity
+from hardwon.flows.models.distill_run import DistillationJob
 from hardwon.flows.models.metering import MeteredChat
-from hardwon.flows.models.reflection import Conversation, is_conversation
-from hardwon.providers.chat import AnswerError, Reply, Request
+from hardwon.flows.models.reflection import PendingConversation, is_conversation
+from hardwon.providers.chat import AnswerError, ChatReply, ChatRequest
 from hardwon.providers.prompts import TooLongError
-from hardwon.signals.text import count
+from hardwon.signals.text_cleaning import count
 from hardwon.store import StoredRun
 from hardwon.traces import Skipped
 
@@ -33,8 +33,8 @@ _STAGE = "Asking the model"
 _REFLECTING = "Reflecting"
 
 
-class _Plan(NamedTuple):
-    conversations: list[Conversation]
+class _WorkPlan(NamedTuple):
+    conversations: list[PendingConversation]
     """In the order in which they are to be reflected on."""
     runs: list[str]
     """Those that get calls of their own."""
@@ -43,7 +43,7 @@ class _Plan(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Backlog:
+class BacklogProcessor:
     context: Context
     model: MeteredChat
     report: Report
@@ -55,7 +55,7 @@ class Backlog:
         """Does these runs, and any that an earlier call left. Of those, a conversation waits until it is quiet."""
         due = self._due(run_ids)
         with self.context.write() as store:
-            store.backlog.add(due)
+            store.model_backlog.add(due)
         plan = self._plan(due, run_ids)
         try:
             self._reflect(plan)
@@ -66,7 +66,7 @@ class Backlog:
         finally:
             self._note_spending()
             with self.context.read() as store:
-                self.report.waiting = len(store.backlog.waiting())
+                self.report.waiting = len(store.model_backlog.waiting())
         if self.report.stopped:
             waiting = count(self.report.waiting, "run")
             logger.warning("%s That leaves %s for later; nothing is lost.", self.report.stopped, waiting)
@@ -85,7 +85,7 @@ class Backlog:
             with suppress(AnswerError):
                 tally.complete(request)
         for stored, level in filter(None, map(self._cleared, plan.runs)):
-            if case := Case.open(self.context, tally, stored.run, level):
+            if case := DistillationJob.open(self.context, tally, stored.run, level):
                 outcome: Outcome = Outcome.SUCCESS if case.outcome is Outcome.UNKNOWN else case.outcome
                 with suppress(AnswerError):
                     outcome = case.author.judge() if case.outcome is Outcome.UNKNOWN else outcome
@@ -100,25 +100,25 @@ class Backlog:
     def _due(self, run_ids: Sequence[str]) -> list[str]:
         """With the failed tries of each task that one of the runs passed, which can now be contrasted."""
         with self.context.read() as store:
-            due = dict.fromkeys((*store.backlog.waiting(), *run_ids))
+            due = dict.fromkeys((*store.model_backlog.waiting(), *run_ids))
             for stored in filter(None, map(store.runs.get, list(due))):
                 if stored.run.outcome is Outcome.SUCCESS:
-                    due |= dict.fromkeys(store.backlog.tries(stored.run, Outcome.FAILURE))
+                    due |= dict.fromkeys(store.model_backlog.tries(stored.run, Outcome.FAILURE))
         return list(due)
 
-    def _plan(self, due: Sequence[str], given: Sequence[str]) -> _Plan:
+    def _plan(self, due: Sequence[str], given: Sequence[str]) -> _WorkPlan:
         """The conversations that were given go first and oldest first, so that each can amend the notes of those
         before it. The others go newest first, since the day's budget may not reach them all."""
         settings, asked_for = self.context.settings, set(given)
         turns: dict[str, list[str]] = defaultdict(list)
         others: list[str] = []
         with self.context.read() as store:
-            is_pool = store.backlog.recipe() is not None
+            is_pool = store.model_backlog.recipe() is not None
             for run in (stored.run for stored in map(store.runs.get, due) if stored):
                 # Consent to use the user's agent is given project by project.
                 if settings.for_project(run.project).chat_agent == settings.for_project(self.model.project).chat_agent:
                     (turns[run.conversation] if is_conversation(run) and not is_pool else others).append(run.id)
-        opened = filter(None, (Conversation.open(self.context, name) for name in turns))
+        opened = filter(None, (PendingConversation.open(self.context, name) for name in turns))
         first, later = [], []
         for conversation in sorted(opened, key=lambda each: each.last_activity):
             if not asked_for.isdisjoint(turns[conversation.name]):
@@ -129,10 +129,10 @@ class Backlog:
                 del turns[conversation.name]
         conversations = [*first, *reversed(later)]
         if settings.names_lesson_kinds and settings.lesson_kinds:
-            return _Plan(conversations, [*others, *chain(*turns.values())], {})
-        return _Plan(conversations, others, turns)
+            return _WorkPlan(conversations, [*others, *chain(*turns.values())], {})
+        return _WorkPlan(conversations, others, turns)
 
-    def _reflect(self, plan: _Plan) -> None:
+    def _reflect(self, plan: _WorkPlan) -> None:
         """One at a time, since each prompt holds what the earlier replies gave."""
         for name in plan.turns.keys() - {conversation.name for conversation in plan.conversations}:
             self._tick_off(plan.turns[name])
@@ -150,7 +150,7 @@ class Backlog:
     def _tick_off(self, run_ids: Sequence[str]) -> None:
         with self.context.write() as store:
             for run_id in run_ids:
-                store.backlog.remove(run_id)
+                store.model_backlog.remove(run_id)
 
     def _note_spending(self) -> None:
         self.report.spent = total([self.report.spent, self.model.tab.spent])
@@ -161,7 +161,7 @@ class Backlog:
         except ModelError as error:
             # If this very run is what the model fails on, it must not hold up the others each time.
             with self.context.write() as store:
-                store.backlog.add([] if isinstance(error, BudgetError) else [run_id])
+                store.model_backlog.add([] if isinstance(error, BudgetError) else [run_id])
             raise
         self._tick_off([run_id])
 
@@ -178,10 +178,10 @@ class Backlog:
             told = []
         if told is not None:
             self.report.note(keep_account(self.context, model, run, told))
-        if not is_audit and (case := Case.open(self.context, model, run, level)):
+        if not is_audit and (case := DistillationJob.open(self.context, model, run, level)):
             self._distil(case, stored)
 
-    def _distil(self, case: Case, stored: StoredRun) -> None:
+    def _distil(self, case: DistillationJob, stored: StoredRun) -> None:
         def skip(what: str, error: AnswerError) -> None:
             reason = f"no {what} of run {stored.run.id}. {error} Learn it again to try once more."
             self.report.skipped.append(Skipped(stored.log or f"run {stored.run.id}", reason))
@@ -203,7 +203,9 @@ class Backlog:
     def _cleared(self, run_id: str) -> tuple[StoredRun, Sensitivity] | None:
         with self.context.read() as store:
             stored = store.runs.get(run_id)
-            level = clearance(self.context, store, stored.run) if stored and not stored.run.is_commit else None
+            level = (
+                sendable_sensitivity(self.context, store, stored.run) if stored and not stored.run.is_commit else None
+            )
         return (stored, level) if stored and level else None
 
     def _each(self, run_ids: Sequence[str], do: Callable[[str], None]) -> None:
@@ -227,9 +229,9 @@ class _Tally:
     def name(self) -> str:
         return self.model.name
 
-    def complete(self, request: Request) -> Reply:
+    def complete(self, request: ChatRequest) -> ChatReply:
         cached = self.model.cached(request)
         self.usage = total([self.usage, self.model.expected(request) if cached is None else Usage(cached=1)])
         if cached is None:
             raise AnswerError("It was not asked.")
-        return Reply(cached)
+        return ChatReply(cached)

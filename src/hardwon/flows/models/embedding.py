@@ -11,7 +11,7 @@ from hardwon.core.progress import Progress, silent
 from hardwon.core.record import Sensitivity
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.providers.embedding import OnnxEmbedder
-from hardwon.recall.finder import Meaning
+from hardwon.recall.record_finder import QueryEmbedding
 from hardwon.store import Store
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Embedding:
         self._is_off = self._model.lower() == NO_MODEL
         self._vector = lru_cache(_REMEMBERED_VECTORS)(lambda text: self._local.embed([text])[0])
 
-    def catch_up(self, caller: Caller, progress: Progress = silent, *, download: bool = True) -> None:
+    def embed_missing(self, caller: Caller, progress: Progress = silent, *, download: bool = True) -> None:
         """Embeds every passage that has no vector yet, those of earlier calls and of earlier models included."""
         missing = [] if self._is_off else self._missing(caller)
         for done in range(0, len(missing), _BATCH):
@@ -59,23 +59,25 @@ class Embedding:
                     store.vectors.drop(self._model)
                 store.vectors.put(self._model, dict(zip(texts, vectors, strict=True)))
             if is_another:  # Another model has come to bear this one's name.
-                self.catch_up(caller, progress, download=download)
+                self.embed_missing(caller, progress, download=download)
                 return
 
-    def meaning(self, caller: Caller, project: str, task: str) -> Meaning | None:
+    def embed_query(self, caller: Caller, project: str, task: str) -> QueryEmbedding | None:
         """An agent is waiting, so this downloads nothing, and loads the model only if it can help."""
         if self._is_off or not task:
             return None
         with self._store.read(caller) as store:
             # A pool's lessons are all of other projects.
-            can_help = store.vectors.exist(project, self._model) or store.backlog.recipe() is not None
+            can_help = store.vectors.exist(project, self._model) or store.model_backlog.recipe() is not None
         try:
-            return self.exact_meaning(caller, project, task, is_awaited=True) if can_help else None
+            return self.require_query_embedding(caller, project, task, is_awaited=True) if can_help else None
         except ModelError as error:
             logger.log(logging.WARNING if self._is_remote else logging.INFO, "%s Keywords are used instead.", error)
             return None
 
-    def exact_meaning(self, caller: Caller, project: str, text: str, *, is_awaited: bool = False) -> Meaning | None:
+    def require_query_embedding(
+        self, caller: Caller, project: str, text: str, *, is_awaited: bool = False
+    ) -> QueryEmbedding | None:
         """For a caller who cannot do with keywords. None if the model cannot read the text. Raises ModelError."""
         if self._is_off:
             raise ModelError("This needs an embedding model. Check HARDWON_EMBEDDING_MODEL.")
@@ -86,9 +88,9 @@ class Embedding:
             raise ModelError(
                 f"{self._model} is no longer the model that made the stored vectors; learn a run to renew them."
             )
-        return None if vector is None else Meaning(self._model, vector)
+        return None if vector is None else QueryEmbedding(self._model, vector)
 
-    def likeness(self, first: str, second: str) -> float | None:
+    def similarity(self, first: str, second: str) -> float | None:
         """The cosine of two statements, or None where the model is absent or cannot read them.
 
         An endpoint is not asked: the caller may hold the store's lock, and the texts may be confidential.

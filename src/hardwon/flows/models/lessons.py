@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from hardwon.core.errors import RefusedError, UsageError
-from hardwon.core.home import user_path
+from hardwon.core.home_directory import user_path
 from hardwon.core.lesson import Recipe
+from hardwon.core.model_spending import Limit, Spending
 from hardwon.core.progress import Progress, silent
-from hardwon.core.spending import Limit, Spending
 from hardwon.flows.context import Context
+from hardwon.flows.learning.derive import derive_again
 from hardwon.flows.learning.ingest import Report
-from hardwon.flows.learning.relearning import relearn
-from hardwon.flows.models.accounting import clearance
-from hardwon.flows.models.backlog import Backlog
+from hardwon.flows.models.artifact_descriptions import sendable_sensitivity
+from hardwon.flows.models.backlog import BacklogProcessor
 from hardwon.flows.models.metering import MeteredChat
 from hardwon.store.sqlite import SqliteStore
 
@@ -89,10 +89,10 @@ class LocalLessons(Lessons):
         report: Report | None = None,
     ) -> Report:
         context, report = self._context, report or Report()
-        model = required(self._model).within(Limit(max_tokens, max_cost))
+        model = require_model(self._model).within(Limit(max_tokens, max_cost))
         with context.read() as store:
             run_ids = store.runs.ids(project=None if all_projects else context.project, owner=context.caller.user)
-        put_to_model(context, model, run_ids, report, progress, estimate=estimate)
+        process_with_model(context, model, run_ids, report, progress, estimate=estimate)
         return report
 
     def build_pool(
@@ -108,7 +108,7 @@ class LocalLessons(Lessons):
         report: Report | None = None,
     ) -> Report:
         context, report, recipe = self._context, report or Report(), Recipe(recipe)
-        model = required(self._model).within(Limit(max_tokens, max_cost))
+        model = require_model(self._model).within(Limit(max_tokens, max_cost))
         folder = user_path(folder)
         if folder.resolve() == context.store.home.resolve():
             raise RefusedError(f"{folder} is this store. A pool needs a folder of its own.")
@@ -118,25 +118,25 @@ class LocalLessons(Lessons):
             pool = Context.open(store, context.settings, context.project, context.folder, caller=context.caller)
             _claim(pool, recipe)
             _copy(context, pool, run_ids, report, progress)
-            put_to_model(pool, model, run_ids, report, progress, estimate=estimate)
+            process_with_model(pool, model, run_ids, report, progress, estimate=estimate)
         finally:
             store.close()
         return report
 
     def recipe(self) -> Recipe | None:
         with self._context.read() as store:
-            return store.backlog.recipe()
+            return store.model_backlog.recipe()
 
     def waiting(self) -> list[str]:
         with self._context.read() as store:
-            return store.backlog.waiting()
+            return store.model_backlog.waiting()
 
     def spending(self, since: date | None = None) -> list[Spending]:
         with self._context.read() as store:
             return store.spending.entries(since)
 
 
-def required(model: MeteredChat | None) -> MeteredChat:
+def require_model(model: MeteredChat | None) -> MeteredChat:
     if model is None:
         raise UsageError(
             "This needs a chat model. Set HARDWON_LLM_BASE_URL and HARDWON_LLM_MODEL, or HARDWON_LLM_COMMAND."
@@ -144,24 +144,26 @@ def required(model: MeteredChat | None) -> MeteredChat:
     return model
 
 
-def put_to_model(
+def process_with_model(
     context: Context, model: MeteredChat, run_ids: Sequence[str], report: Report, progress: Progress, *, estimate: bool
 ) -> None:
     # What rules found can be recalled while the model works, and merging insights needs the embedder at hand.
-    context.embedding.catch_up(context.caller, progress)
-    backlog = Backlog(context, replace(model, caller=context.caller), report, progress)
+    context.embedding.embed_missing(context.caller, progress)
+    backlog = BacklogProcessor(context, replace(model, caller=context.caller), report, progress)
     if estimate:
         report.estimate = backlog.estimate(run_ids)
     else:
         backlog.work(run_ids)
-        context.embedding.catch_up(context.caller, progress)
+        context.embedding.embed_missing(context.caller, progress)
 
 
 def _sources(context: Context, domains: Collection[str]) -> list[str]:
     """The ids of the runs that go into a pool."""
     with context.read() as store:
         runs = (stored.run for stored in map(store.runs.get, store.runs.ids(owner=context.caller.user)) if stored)
-        domain_of = {run.id: run.domain for run in runs if not run.is_commit and clearance(context, store, run)}
+        domain_of = {
+            run.id: run.domain for run in runs if not run.is_commit and sendable_sensitivity(context, store, run)
+        }
     if unknown := set(domains) - set(domain_of.values()):
         known = ", ".join(sorted(set(domain_of.values()))) or "none"
         raise UsageError(f"No run is of the domain {min(unknown)}. The domains are: {known}.")
@@ -170,19 +172,19 @@ def _sources(context: Context, domains: Collection[str]) -> list[str]:
 
 def _claim(pool: Context, recipe: Recipe) -> None:
     with pool.write() as store:
-        held = store.backlog.recipe()
+        held = store.model_backlog.recipe()
         if held is not recipe and (held or store.runs.ids() or store.records.select()):
             what = f"a pool by the recipe {held}" if held else "an ordinary store"
             raise RefusedError(f"{pool.store.home} holds {what}. Name a new folder.")
-        store.backlog.set_recipe(recipe)
+        store.model_backlog.set_recipe(recipe)
 
 
 def _copy(context: Context, pool: Context, run_ids: Sequence[str], report: Report, progress: Progress) -> None:
     with context.read() as store:
-        forgotten, recipe = store.forgotten.marks(), store.backlog.recipe() or Recipe.DEFAULT
+        forgotten, recipe = store.tombstones.marks(), store.model_backlog.recipe() or Recipe.DEFAULT
     conversations: dict[str, None] = {}
     with pool.write() as there:
-        there.forgotten.add(forgotten)
+        there.tombstones.add(forgotten)
         for done, run_id in enumerate(run_ids):
             progress("Copying runs", done, len(run_ids))
             with context.read() as store:
@@ -191,9 +193,9 @@ def _copy(context: Context, pool: Context, run_ids: Sequence[str], report: Repor
                 there.runs.put(stored)
                 # Lessons that were made by the same recipe need not be paid for again.
                 there.evidence.replace(
-                    stored.run.project, [run_id], findings if there.backlog.recipe() is recipe else []
+                    stored.run.project, [run_id], findings if there.model_backlog.recipe() is recipe else []
                 )
                 conversations[stored.run.conversation] = None
                 report.runs_new += 1
         report.runs_read += len(run_ids)
-        report.note(relearn(pool, there, conversations))
+        report.note(derive_again(pool, there, conversations))

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Self
 
 from hardwon.core.caller import Caller
 from hardwon.core.errors import BudgetError, ModelError, UsageError
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
+from hardwon.core.model_spending import Limit, Spending, Usage, priced, total
 from hardwon.core.settings import Settings
-from hardwon.core.spending import Limit, Spending, Usage, priced, total
 from hardwon.core.times import now
-from hardwon.flows.models import allowance
-from hardwon.providers.chat import AnswerError, ChatModel, Reply, Request
-from hardwon.providers.command import CommandChat
-from hardwon.providers.endpoint import OpenAIChat, OpenAIEmbedder
-from hardwon.providers.user_agent import AGENTS, AgentChat
+from hardwon.flows.models import daily_budget
+from hardwon.providers.chat import AnswerError, ChatModel, ChatReply, ChatRequest
+from hardwon.providers.coding_agent_chat import AGENTS, AgentChat
+from hardwon.providers.command_chat import CommandChat
+from hardwon.providers.openai_endpoint import OpenAIChat, OpenAIEmbedder
 from hardwon.signals.redaction import redact
-from hardwon.signals.tokens import count_tokens
+from hardwon.signals.token_count import count_tokens
 from hardwon.store import Store
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ REPLY_TOKENS = 200
 
 
 @dataclass
-class Tab:
+class JobBudget:
     """What one piece of work has spent, and may."""
 
     limit: Limit = field(default_factory=Limit)
@@ -47,10 +47,10 @@ class Meter:
         self.store, self.settings = store, settings
         self._turns = threading.BoundedSemaphore(settings.llm_concurrency)
         self._lock = threading.Lock()
-        self._under_way: list[tuple[str, Tab, Usage]] = []
+        self._under_way: list[tuple[str, JobBudget, Usage]] = []
 
     @contextmanager
-    def turn(self, caller: Caller, project: str, expected: Usage, tab: Tab) -> Iterator[None]:
+    def turn(self, caller: Caller, project: str, expected: Usage, tab: JobBudget) -> Iterator[None]:
         """Waits until a call may be made. It is to be noted before its turn ends. Raises BudgetError."""
         claim = caller.user, tab, expected
         with self._turns:
@@ -63,13 +63,13 @@ class Meter:
                 with self._lock:
                     self._under_way = [other for other in self._under_way if other is not claim]
 
-    def note(self, caller: Caller, project: str, model: str, purpose: str, usage: Usage, tab: Tab) -> None:
+    def note(self, caller: Caller, project: str, model: str, purpose: str, usage: Usage, tab: JobBudget) -> None:
         with self._lock:
             tab.spent = total([tab.spent, usage])
-        with self.store.write_aside(caller) as store:
+        with self.store.side_write(caller) as store:
             store.spending.add(Spending(now().date(), caller.user, project, model, purpose, usage))
 
-    def _check(self, caller: Caller, project: str, expected: Usage, tab: Tab) -> None:
+    def _check(self, caller: Caller, project: str, expected: Usage, tab: JobBudget) -> None:
         if tab.is_closed:
             raise ModelError("The work was stopped.")
         if not tab.limit.allows(total([tab.spent, expected, *(use for _, own, use in self._under_way if own is tab)])):
@@ -93,7 +93,7 @@ class MeteredChat:
     meter: Meter
     caller: Caller
     project: str
-    tab: Tab = field(default_factory=Tab)
+    tab: JobBudget = field(default_factory=JobBudget)
 
     @classmethod
     def of(cls, meter: Meter, caller: Caller, project: str) -> Self | None:
@@ -126,12 +126,12 @@ class MeteredChat:
         is_cost_limited = limit.cost is not None or (settings.daily_cost is not None and not settings.embedding_price)
         if is_cost_limited and not (settings.llm_prompt_price or settings.llm_reply_price):
             raise UsageError("A limit on cost needs HARDWON_LLM_PROMPT_PRICE and HARDWON_LLM_REPLY_PRICE.")
-        return replace(self, tab=Tab(limit))
+        return replace(self, tab=JobBudget(limit))
 
-    def complete(self, request: Request) -> Reply:
+    def complete(self, request: ChatRequest) -> ChatReply:
         if (cached := self.cached(request)) is not None:
             self._note(request, Usage(cached=1))
-            return Reply(cached)
+            return ChatReply(cached)
         if not self.serves(self.project):
             raise AnswerError(f"{self.name} may not read {self.project}. Run `hardwon init --model {self.name}` there.")
         expected = self.expected(request)
@@ -143,15 +143,15 @@ class MeteredChat:
             self._note(request, usage if reply.cost is None else usage._replace(cost=reply.cost))
         # A reply of no use is not kept, or trying again could never help.
         if request.is_usable(text := redact(reply.text)):
-            with self.meter.store.write_aside(self.caller) as store:
-                store.replies.put(self._key(request), text)
+            with self.meter.store.side_write(self.caller) as store:
+                store.reply_cache.put(self._key(request), text)
         return reply
 
-    def cached(self, request: Request) -> str | None:
+    def cached(self, request: ChatRequest) -> str | None:
         with self.meter.store.read(self.caller) as store:
-            return store.replies.get(self._key(request))
+            return store.reply_cache.get(self._key(request))
 
-    def expected(self, request: Request) -> Usage:
+    def expected(self, request: ChatRequest) -> Usage:
         return self._priced(count_tokens(request.prompt), REPLY_TOKENS)
 
     @contextmanager
@@ -164,18 +164,18 @@ class MeteredChat:
             yield
         except ModelError as error:
             if not isinstance(error, AnswerError):
-                allowance.note_pause(self.meter.store.home, str(error))
+                daily_budget.note_pause(self.meter.store.home, str(error))
             raise
-        allowance.clear_pause(self.meter.store.home)
+        daily_budget.clear_pause(self.meter.store.home)
 
     def _priced(self, prompt_tokens: int, reply_tokens: int) -> Usage:
         settings = self.meter.settings
         return priced(prompt_tokens, reply_tokens, settings.llm_prompt_price, settings.llm_reply_price)
 
-    def _note(self, request: Request, usage: Usage) -> None:
+    def _note(self, request: ChatRequest, usage: Usage) -> None:
         self.meter.note(self.caller, self.project, self.name, request.purpose, usage, self.tab)
 
-    def _key(self, request: Request) -> str:
+    def _key(self, request: ChatRequest) -> str:
         settings = self.meter.settings
         return digest(settings.llm_base_url, settings.llm_command, self.name, request.prompt, request.schema)
 
@@ -191,7 +191,7 @@ class MeteredEmbedder:
         self._hasty = OpenAIEmbedder(*endpoint, timeout=min(settings.llm_timeout, _AWAITED_SECONDS), retries=0)
 
     def embed(self, caller: Caller, project: str, texts: Sequence[str], *, is_awaited: bool) -> "list[Vector | None]":
-        expected, tab = sum(map(count_tokens, texts)), Tab()
+        expected, tab = sum(map(count_tokens, texts)), JobBudget()
         with self._meter.turn(caller, project, self._usage(expected), tab):
             vectors, tokens = (self._hasty if is_awaited else self._patient).embed(texts)
             self._meter.note(caller, project, self._patient.name, "embedding", self._usage(tokens or expected), tab)

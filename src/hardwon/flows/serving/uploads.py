@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError, NotFoundError, UsageError
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.record import Sensitivity
 from hardwon.core.run import Run
 from hardwon.core.times import now
 from hardwon.core.upload import KEPT, MOST_RUNS, Upload
 from hardwon.flows.context import Context
-from hardwon.flows.curating.scrubbing import scrubbed
-from hardwon.flows.learning.reading import checked, redacted
-from hardwon.signals.erasure import Eraser
+from hardwon.flows.curating.scrub_forgotten_text import scrubbed
+from hardwon.flows.learning.read_logs import redact_run, validate_run
+from hardwon.signals.phrase_erasure import Eraser
 from hardwon.store import StoredRun, Transaction
 from hardwon.store.uploads import StoredUpload
 
@@ -32,9 +32,9 @@ def accept(
     if not 1 <= len(runs) <= MOST_RUNS:
         raise UsageError(f"An upload holds from 1 to {MOST_RUNS} runs, and this one has {len(runs)}.")
     # The sender need not be hardwon's own client, so nothing is taken as redacted.
-    clean = [redacted(checked(replace(run, project=context.project))) for run in runs]
+    clean = [redact_run(validate_run(replace(run, project=context.project))) for run in runs]
     upload = Upload(id=secrets.token_hex(12), project=context.project, received=now())
-    with context.store.write_aside(caller) as store:
+    with context.store.side_write(caller) as store:
         store.uploads.add(StoredUpload(upload, caller, clean, ask_model))
         hand_over(store, upload.id)
     return upload
@@ -52,7 +52,7 @@ def waiting_runs(store: Transaction, *, project: str | None = None, owner: str |
     """The runs of which the caller's projects have no stored copy yet, with the ids that they would get."""
     found: dict[str, StoredRun] = {}
     for stored in store.uploads.waiting(owner=owner):
-        place = store.merges.current(stored.upload.project)
+        place = store.project_merges.current(stored.upload.project)
         for run in stored.runs if project in (None, place) and store.caller.may_enter(place) else ():
             origin = _origin(stored, run)
             if place not in store.runs.projects_of(origin):
@@ -71,7 +71,7 @@ def scrub(store: Transaction, phrases: Collection[str], *, project: str | None, 
     """Takes some phrases out of them."""
     erase = Eraser(phrases, spares_fragments=True)
     for stored in store.uploads.waiting(owner=owner) if phrases else ():
-        if project in (None, store.merges.current(stored.upload.project)):
+        if project in (None, store.project_merges.current(stored.upload.project)):
             _revise(store, stored, [scrubbed(run, erase) for run in stored.runs])
 
 

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hardwon.core import estimate
+from hardwon.core import confidence_intervals
+from hardwon.core.confidence_intervals import Estimate
 from hardwon.core.errors import ModelError
-from hardwon.core.estimate import Estimate
-from hardwon.core.extras import needing
 from hardwon.core.lesson import LESSON_KINDS
+from hardwon.core.optional_dependencies import requiring_extra
 from hardwon.core.progress import Progress, silent
-from hardwon.lab.analysis.reasons import Reason, reasons
-from hardwon.lab.experiment.pools import Lesson, extremes, lessons_in, pools
-from hardwon.lab.experiment.specificity import specificity
+from hardwon.lab.analysis.outcome_explanations import OutcomeExplanation, reasons
+from hardwon.lab.experiment.insight_specificity import specificity
+from hardwon.lab.experiment.lesson_pools import PooledLesson, extremes, lessons_in, pools
 from hardwon.lab.experiment.workspace import ANALYSIS, Workspace, write_json
 
-with needing("lab", "The analysis"):
-    from hardwon.lab.analysis.formats import LEAST_IN_A_DOMAIN, Format, measured
+with requiring_extra("lab", "The analysis"):
+    from hardwon.lab.analysis.lesson_formats import LEAST_IN_A_DOMAIN, FormatMetrics, measured
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,9 +31,9 @@ class Specificity:
 
 @dataclass
 class Analysis:
-    formats: list[Format] = field(default_factory=list)
+    formats: list[FormatMetrics] = field(default_factory=list)
     specificity: list[Specificity] = field(default_factory=list)
-    reasons: list[Reason] = field(default_factory=list)
+    reasons: list[OutcomeExplanation] = field(default_factory=list)
     """Model-labelled."""
     left_out: list[str] = field(default_factory=list)
     stopped: str = ""
@@ -60,7 +60,9 @@ def analyze(folder: Path, *, ask_model: bool = True, progress: Progress = silent
     return result
 
 
-def _measure(workspace: Workspace, pool: str, lessons: Sequence[Lesson], result: Analysis, progress: Progress) -> None:
+def _measure(
+    workspace: Workspace, pool: str, lessons: Sequence[PooledLesson], result: Analysis, progress: Progress
+) -> None:
     kinds = sorted({lesson.record.kind for lesson in lessons}, key=lambda kind: kind.rank)
     for done, kind in enumerate(kinds):
         progress(f"Measuring {pool}", done, len(kinds))
@@ -73,13 +75,15 @@ def _measure(workspace: Workspace, pool: str, lessons: Sequence[Lesson], result:
         result.left_out.append(f"{pool} holds no {unwritten}: a format is written once an arm uses it.")
 
 
-def _specificity(workspace: Workspace, pool: str, lessons: Sequence[Lesson], progress: Progress) -> Specificity | None:
+def _specificity(
+    workspace: Workspace, pool: str, lessons: Sequence[PooledLesson], progress: Progress
+) -> Specificity | None:
     if not (scores := specificity(workspace, lessons, ANALYSIS, progress)):
         return None
     scored = sorted((each for each in lessons if each.record.id in scores), key=lambda each: -scores[each.record.id])
 
-    def mean(some: Sequence[Lesson]) -> Estimate:
-        return estimate.mean(((each.domain, each.task), scores[each.record.id]) for each in some)
+    def mean(some: Sequence[PooledLesson]) -> Estimate:
+        return confidence_intervals.mean(((each.domain, each.task), scores[each.record.id]) for each in some)
 
     return Specificity(
         pool=pool,

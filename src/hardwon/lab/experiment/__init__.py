@@ -5,25 +5,25 @@ from pathlib import Path
 from hardwon.core.errors import ModelError, SandboxError
 from hardwon.core.progress import Progress, silent
 from hardwon.core.settings import NO_MODEL
-from hardwon.lab.experiment import search, transfer
-from hardwon.lab.experiment.config import Transfer, load
-from hardwon.lab.experiment.report import Report, report
-from hardwon.lab.experiment.specificity import vectors
+from hardwon.lab.experiment import search_experiment, transfer_experiment
+from hardwon.lab.experiment.config import TransferConfig, load
+from hardwon.lab.experiment.insight_specificity import vectors
+from hardwon.lab.experiment.report import ExperimentReport, report
 from hardwon.lab.experiment.workspace import Workspace, write_json
 
-__all__ = ["Report", "conduct"]
+__all__ = ["ExperimentReport", "run_experiment"]
 
 
-def conduct(path: Path, folder: Path, progress: Progress = silent) -> Report:
+def run_experiment(path: Path, folder: Path, progress: Progress = silent) -> ExperimentReport:
     """Runs what the folder still lacks. If the cap is reached, or a model or sandbox fails, reports on what is done."""
     config, stopped = load(path), ""
     with Workspace.open(folder, config) as workspace:
         try:
             _check_models(workspace)
-            if isinstance(config, Transfer):
-                transfer.conduct(workspace, config, path.parent, progress)
+            if isinstance(config, TransferConfig):
+                transfer_experiment.run_transfer(workspace, config, path.parent, progress)
             else:
-                search.conduct(workspace, config, path.parent, progress)
+                search_experiment.run_search(workspace, config, path.parent, progress)
         except (ModelError, SandboxError) as error:
             stopped = workspace.explained(error)
         write_json(folder / "report.json", result := report(workspace, stopped))
@@ -36,7 +36,7 @@ def _check_models(workspace: Workspace) -> None:
     for model in {config.agent, *(arm.source for arm in config.arms)} & config.models.keys():
         workspace.settings(model)
     # Memory would fall back on keywords, and the arms would not be what they claim.
-    if config.arms and (isinstance(config, Transfer) or config.embedding.name.lower() != NO_MODEL):
+    if config.arms and (isinstance(config, TransferConfig) or config.embedding.name.lower() != NO_MODEL):
         if config.embedding.base_url:
             workspace.left()
         vectors(workspace, ["Can the embedding model be used?"], "lab")

@@ -10,13 +10,13 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from hardwon.core.encoding import decode
 from hardwon.core.errors import UsageError
-from hardwon.core.home import user_path
+from hardwon.core.home_directory import user_path
 from hardwon.core.lesson import LESSON_KINDS, Domains, Method, Recipe
+from hardwon.core.model_spending import Usage, priced
 from hardwon.core.record import Kind
 from hardwon.core.settings import DEFAULT_MODEL
-from hardwon.core.spending import Usage, priced
+from hardwon.core.text_encoding import decode
 
 BASELINE = "no-memory"
 """The arm that every experiment has."""
@@ -33,7 +33,7 @@ class _Table(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=Tr
     pass
 
 
-class Endpoint(_Table, frozen=True, kw_only=True):
+class EndpointConfig(_Table, frozen=True, kw_only=True):
     name: str = DEFAULT_MODEL
     base_url: str = ""
     api_key_env: str = ""
@@ -45,7 +45,7 @@ class Endpoint(_Table, frozen=True, kw_only=True):
         return expanded(f"${{{self.api_key_env}}}") if self.api_key_env else ""
 
 
-class Model(Endpoint, frozen=True, kw_only=True):
+class ModelConfig(EndpointConfig, frozen=True, kw_only=True):
     name: str
     base_url: str
     reply_price: _Amount = 0
@@ -60,7 +60,7 @@ class Model(Endpoint, frozen=True, kw_only=True):
         return priced(prompt_tokens, reply_tokens, self.prompt_price, self.reply_price)
 
 
-class Domain(_Table, frozen=True, kw_only=True):
+class DomainConfig(_Table, frozen=True, kw_only=True):
     name: _Name
     folder: str = ""
     dataset: str = ""
@@ -68,7 +68,7 @@ class Domain(_Table, frozen=True, kw_only=True):
     skip: tuple[str, ...] = ()
 
 
-class Harbor(_Table, frozen=True, kw_only=True):
+class HarborConfig(_Table, frozen=True, kw_only=True):
     environment: dict[str, Any] = {}
     """As in a job of Harbor's."""
     mini_config: tuple[str, ...] = ()
@@ -118,8 +118,8 @@ class SearchArm(_Table, frozen=True, kw_only=True):
 
 class _Experiment(_Table, tag_field="family", frozen=True, kw_only=True):
     agent: str
-    models: dict[_Name, Model]
-    embedding: Endpoint = Endpoint()
+    models: dict[_Name, ModelConfig]
+    embedding: EndpointConfig = EndpointConfig()
     seed: int = 0
     attempts: _Count = 1
     steps: _Count = 3
@@ -137,12 +137,12 @@ class _Experiment(_Table, tag_field="family", frozen=True, kw_only=True):
                 raise ValueError(f"`max_cost` needs the `prompt_price` and `reply_price` of the model {name}")
 
 
-class Transfer(_Experiment, tag="transfer", frozen=True, kw_only=True):
+class TransferConfig(_Experiment, tag="transfer", frozen=True, kw_only=True):
     """Memory Transfer Learning: lessons from the tasks of some domains, given to those of another."""
 
-    domains: Annotated[list[Domain], msgspec.Meta(min_length=1)]
+    domains: Annotated[list[DomainConfig], msgspec.Meta(min_length=1)]
     arms: list[TransferArm] = []
-    harbor: Harbor | None = None
+    harbor: HarborConfig | None = None
 
     def __post_init__(self) -> None:
         self._check(self.arms)
@@ -157,7 +157,7 @@ class Transfer(_Experiment, tag="transfer", frozen=True, kw_only=True):
                 raise ValueError(f"The arm {arm.name} draws on more other domains than there are")
 
 
-class Search(_Experiment, tag="search", frozen=True, kw_only=True):
+class SearchConfig(_Experiment, tag="search", frozen=True, kw_only=True):
     """ExperienceIndex: an agent answers questions by searching a corpus."""
 
     folder: str
@@ -181,7 +181,7 @@ class Search(_Experiment, tag="search", frozen=True, kw_only=True):
             raise ValueError(f"`task_type` is no regular expression: {error}") from error
 
 
-Config = Transfer | Search
+Config = TransferConfig | SearchConfig
 
 
 def load(path: Path) -> Config:

@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from hardwon.core.errors import SandboxError, UsageError
-from hardwon.core.extras import needing
+from hardwon.core.optional_dependencies import requiring_extra
 from hardwon.core.run import Run
-from hardwon.lab.experiment.config import Domain, Transfer, expanded, located
-from hardwon.lab.experiment.pools import Adviser
-from hardwon.lab.experiment.trial import Key, Trial, sample
+from hardwon.lab.experiment.config import DomainConfig, TransferConfig, expanded, located
+from hardwon.lab.experiment.lesson_pools import Adviser
+from hardwon.lab.experiment.trial import Trial, TrialKey, sample
 from hardwon.lab.experiment.workspace import Keep, Workspace
 from hardwon.signals.redaction import redact
-from hardwon.signals.text import count, shorten
-from hardwon.traces.decoding import read_document
-from hardwon.traces.fields import Fields
+from hardwon.signals.text_cleaning import count, shorten
 from hardwon.traces.formats import mini_swe_agent
-from hardwon.traces.origin import Origin
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.json_stream import read_document
+from hardwon.traces.log_origin import LogOrigin
 
 # More than a few broken tasks explain. Something is wrong with all of them, such as the model's key.
 _MOST_FAULTS = 10
@@ -32,10 +32,10 @@ class HarborTasks:
     content = ""
     """Harbor reads a task only when its trial begins."""
 
-    def __init__(self, workspace: Workspace, config: Transfer, base: Path) -> None:
+    def __init__(self, workspace: Workspace, config: TransferConfig, base: Path) -> None:
         assert config.harbor
         os.environ.setdefault("HARBOR_TELEMETRY", "0")
-        with needing("harbor", "An experiment with a [harbor] table"):
+        with requiring_extra("harbor", "An experiment with a [harbor] table"):
             # By name, because it can be type-checked only where Harbor is installed.
             self._harbor = import_module("hardwon.agents.harbor_trials")
         self._workspace, self._config = workspace, config
@@ -52,10 +52,10 @@ class HarborTasks:
     def tasks(self) -> list[tuple[str, str]]:
         return list(self._tasks)
 
-    def run(self, keys: Sequence[Key], model: str, advise: Callable[[Key], Adviser], keep: Keep) -> None:
+    def run(self, keys: Sequence[TrialKey], model: str, advise: Callable[[TrialKey], Adviser], keep: Keep) -> None:
         faults: list[str] = []
 
-        def attempt(key: Key) -> None:
+        def attempt(key: TrialKey) -> None:
             if len(faults) < _MOST_FAULTS:
                 try:
                     with advise(key) as adviser:
@@ -71,8 +71,8 @@ class HarborTasks:
     def close(self) -> None:
         self._trials.close()
 
-    def _attempt(self, key: Key, model: str, adviser: Adviser) -> tuple[Trial, Run]:
-        from hardwon.agents.mini_guided import Guide
+    def _attempt(self, key: TrialKey, model: str, adviser: Adviser) -> tuple[Trial, Run]:
+        from hardwon.agents.mini_experiment import ExperimentCallbacks
 
         workspace, own = self._workspace, self._config.models[model]
         chat = workspace.agent(model, key)
@@ -81,7 +81,9 @@ class HarborTasks:
             usage = own.usage(prompt_tokens, reply_tokens)
             chat.meter.note(chat.caller, chat.project, chat.name, "agent", usage, chat.tab)
 
-        guide = Guide(at_start=adviser.at_start, after=adviser.after, before_call=workspace.left, spend=spend)
+        guide = ExperimentCallbacks(
+            at_start=adviser.at_start, after=adviser.after, before_call=workspace.left, spend=spend
+        )
         agent = self._harbor.agent_config(own.name, mini_config(self._config, model, key))
         # The name is also the container's, so no two trials anywhere may share it.
         folder = workspace.folder.absolute() / "harbor" / key.arm / f"{key.id}-{secrets.token_hex(3)}"
@@ -91,11 +93,11 @@ class HarborTasks:
         return adviser.signed(trial), run
 
 
-def source_of(domain: Domain, base: Path) -> Path | str:
+def source_of(domain: DomainConfig, base: Path) -> Path | str:
     return domain.dataset or located(domain.folder, base)
 
 
-def mini_config(config: Transfer, model: str, key: Key) -> list[str]:
+def mini_config(config: TransferConfig, model: str, key: TrialKey) -> list[str]:
     """The experiment keeps the cap and the prices, so mini-swe-agent's own are off."""
     own = config.models[model]
     sampling = {"temperature": own.temperature, "max_tokens": own.reply_tokens, "stop": own.stop or None}
@@ -113,7 +115,7 @@ def mini_config(config: Transfer, model: str, key: Key) -> list[str]:
 def _run(folder: Path) -> Run:
     """From the agent's own trajectory, and nothing that the verifier wrote. A task of several steps has several."""
     paths = sorted(folder.glob("**/agent/*.trajectory.json"), key=lambda path: path.stat().st_mtime)
-    runs = list(mini_swe_agent.read((Fields(read_document(path)) for path in paths), Origin(None)))
+    runs = list(mini_swe_agent.read((Fields(read_document(path)) for path in paths), LogOrigin(None)))
     if not runs:
         raise SandboxError("The agent left no trajectory.")
     return replace(runs[0], steps=[step for run in runs for step in run.steps], conversation="")

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from hardwon.core import estimate
-from hardwon.core.estimate import Estimate
-from hardwon.core.spending import Spending, Usage, total
-from hardwon.lab.experiment.config import BASELINE, Search
+from hardwon.core import confidence_intervals
+from hardwon.core.confidence_intervals import Estimate
+from hardwon.core.model_spending import Spending, Usage, total
+from hardwon.lab.experiment.config import BASELINE, SearchConfig
 from hardwon.lab.experiment.trial import Trial
 from hardwon.lab.experiment.workspace import ANALYSIS, COLLECTING, CORPUS, TRIAL, Workspace
 
@@ -19,7 +19,7 @@ TaskName = tuple[str, str]
 Attempts = Mapping[TaskName, Sequence[Trial]]
 
 
-class Measure(NamedTuple):
+class ReportedMetric(NamedTuple):
     label: str
     style: str
     of: Callable[[Sequence[Trial]], float | None]
@@ -39,20 +39,20 @@ def _averaged(value: Callable[[Trial], float | None]) -> Callable[[Sequence[Tria
 
 
 MEASURES = {
-    "pass_at_1": Measure("Pass@1", ".1%", lambda attempts: pass_at(1, attempts), is_share=True),
-    "pass_at_3": Measure("Pass@3", ".1%", lambda attempts: pass_at(3, attempts), is_share=True),
-    "answer_score": Measure("Answer F1", ".3f", _averaged(lambda trial: trial.answer_score)),
-    "evidence_recall": Measure("Evidence recall", ".3f", _averaged(lambda trial: trial.evidence_recall)),
-    "steps": Measure("Steps", ".2f", _averaged(lambda trial: trial.steps)),
-    "tokens": Measure("Tokens", ",.0f", _averaged(lambda trial: trial.agent.tokens + trial.memory.tokens)),
-    "cost": Measure("Cost", ".4f", _averaged(lambda trial: trial.agent.cost + trial.memory.cost)),
-    "pool": Measure("Lessons in the pool", ",.0f", _averaged(lambda trial: trial.pool)),
-    "briefed": Measure("Given memory", ".0%", _averaged(lambda trial: bool(trial.briefing)), is_share=True),
+    "pass_at_1": ReportedMetric("Pass@1", ".1%", lambda attempts: pass_at(1, attempts), is_share=True),
+    "pass_at_3": ReportedMetric("Pass@3", ".1%", lambda attempts: pass_at(3, attempts), is_share=True),
+    "answer_score": ReportedMetric("Answer F1", ".3f", _averaged(lambda trial: trial.answer_score)),
+    "evidence_recall": ReportedMetric("Evidence recall", ".3f", _averaged(lambda trial: trial.evidence_recall)),
+    "steps": ReportedMetric("Steps", ".2f", _averaged(lambda trial: trial.steps)),
+    "tokens": ReportedMetric("Tokens", ",.0f", _averaged(lambda trial: trial.agent.tokens + trial.memory.tokens)),
+    "cost": ReportedMetric("Cost", ".4f", _averaged(lambda trial: trial.agent.cost + trial.memory.cost)),
+    "pool": ReportedMetric("Lessons in the pool", ",.0f", _averaged(lambda trial: trial.pool)),
+    "briefed": ReportedMetric("Given memory", ".0%", _averaged(lambda trial: bool(trial.briefing)), is_share=True),
 }
 
 
 @dataclass(frozen=True, slots=True)
-class Figure:
+class ArmFigure:
     value: Estimate
     difference: Estimate | None
     """From no memory, on the tasks that both arms finished."""
@@ -63,15 +63,15 @@ class Arm:
     name: str
     tasks: int
     """Those of which every attempt is done. No other counts."""
-    figures: Mapping[str, Figure]
-    domains: Mapping[str, Mapping[str, Figure]]
+    figures: Mapping[str, ArmFigure]
+    domains: Mapping[str, Mapping[str, ArmFigure]]
     fixed: Sequence[TaskName]
     """Passed in some attempt with memory, and in none without."""
     broken: Sequence[TaskName]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Report:
+class ExperimentReport:
     family: str
     seed: int
     tasks: int
@@ -83,11 +83,11 @@ class Report:
     """Why some trials are still to be run."""
 
 
-def report(workspace: Workspace, stopped: str = "") -> Report:
+def report(workspace: Workspace, stopped: str = "") -> ExperimentReport:
     config, baseline = workspace.config, attempts_of(workspace, BASELINE)
     arms = [_arm(arm.name, attempts_of(workspace, arm.name), baseline) for arm in config.arms]
-    return Report(
-        family="search" if isinstance(config, Search) else "transfer",
+    return ExperimentReport(
+        family="search" if isinstance(config, SearchConfig) else "transfer",
         seed=config.seed,
         tasks=len(workspace.tasks()),
         attempts=config.attempts,
@@ -120,18 +120,18 @@ def _arm(name: str, own: Attempts, baseline: Attempts | None) -> Arm:
     )
 
 
-def _figures(own: Attempts, baseline: Attempts | None) -> dict[str, Figure]:
+def _figures(own: Attempts, baseline: Attempts | None) -> dict[str, ArmFigure]:
     figures = {}
     for name, measure in MEASURES.items():
         if values := _values(measure, own):
             before = _values(measure, baseline or {})
-            paired = estimate.mean((task, values[task] - before[task]) for task in values.keys() & before)
-            alone = (estimate.share if measure.is_share else estimate.mean)(values.items())
-            figures[name] = Figure(alone, paired if paired.n else None)
+            paired = confidence_intervals.mean((task, values[task] - before[task]) for task in values.keys() & before)
+            alone = (confidence_intervals.share if measure.is_share else confidence_intervals.mean)(values.items())
+            figures[name] = ArmFigure(alone, paired if paired.n else None)
     return figures
 
 
-def _values(measure: Measure, attempts: Attempts) -> dict[TaskName, float]:
+def _values(measure: ReportedMetric, attempts: Attempts) -> dict[TaskName, float]:
     return {task: value for task, own in attempts.items() if (value := measure.of(own)) is not None}
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from hardwon.core.errors import UsageError
-from hardwon.core.identity import digest
-from hardwon.core.spending import Usage
+from hardwon.core.hashing import digest
+from hardwon.core.model_spending import Usage
 
 Item = TypeVar("Item")
 
 
-class Key(NamedTuple):
+class TrialKey(NamedTuple):
     arm: str
     domain: str
     task: str
@@ -28,7 +28,7 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Trial:
-    key: Key
+    key: TrialKey
     passed: bool | None
     """None where a task has no known answer."""
     steps: int

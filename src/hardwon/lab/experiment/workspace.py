@@ -13,21 +13,21 @@ import filelock
 import msgspec
 
 from hardwon.core.errors import BudgetError, ModelError, RefusedError, UsageError
+from hardwon.core.model_spending import Limit, Spending, Usage, total
 from hardwon.core.progress import Progress
 from hardwon.core.record import Kind
 from hardwon.core.run import Run
 from hardwon.core.settings import Settings
-from hardwon.core.spending import Limit, Spending, Usage, total
-from hardwon.core.threads import in_threads
-from hardwon.flows.files import replacing
+from hardwon.core.thread_pool import in_threads
+from hardwon.flows.file_writing import atomic_write
 from hardwon.flows.learning.ingest import Report
-from hardwon.flows.learning.reading import cleaned
+from hardwon.flows.learning.read_logs import relocate_and_redact
 from hardwon.flows.models.metering import Meter, MeteredChat
-from hardwon.lab.experiment.config import Config, Model, Transfer, expanded
-from hardwon.lab.experiment.trial import Key, Trial, collecting
+from hardwon.lab.experiment.config import Config, ModelConfig, TransferConfig, expanded
+from hardwon.lab.experiment.trial import Trial, TrialKey, collecting
 from hardwon.memory import Memory
-from hardwon.providers.chat import Reply, Request
-from hardwon.providers.endpoint import OpenAIChat
+from hardwon.providers.chat import ChatReply, ChatRequest
+from hardwon.providers.openai_endpoint import OpenAIChat
 from hardwon.store import FILE_NAME, Store
 from hardwon.store.sqlite import SqliteStore
 
@@ -62,7 +62,7 @@ class Workspace:
         self.folder, self.config = folder, config
         self._cleanup, self._lock = cleanup, threading.Lock()
         self._stores: dict[str, Store] = {}
-        domains = config.domains if isinstance(config, Transfer) else ()
+        domains = config.domains if isinstance(config, TransferConfig) else ()
         self.skipped = {(domain.name, task) for domain in domains for task in domain.skip}
 
     @classmethod
@@ -97,7 +97,9 @@ class Workspace:
 
     def keep(self, trial: Trial, run: Run) -> None:
         key, path = trial.key, self._path("runs", trial.key)
-        write_json(path, cleaned(replace(run, id=key.id, project=key.domain, domain=key.domain, instance=key.task)))
+        write_json(
+            path, relocate_and_redact(replace(run, id=key.id, project=key.domain, domain=key.domain, instance=key.task))
+        )
         write_json(self._path("trials", key), trial)
 
     def trials(self, arm: str) -> list[Trial]:
@@ -105,13 +107,13 @@ class Workspace:
         kept = (trial for trial in found if (trial.key.domain, trial.key.task) not in self.skipped)
         return sorted((trial for trial in kept if trial.key.attempt < self.config.attempts), key=lambda own: own.key)
 
-    def each(self, keys: Sequence[Key], do: Callable[[Key], None]) -> None:
+    def each(self, keys: Sequence[TrialKey], do: Callable[[TrialKey], None]) -> None:
         """As many at once as the configuration says. After a failure, those under way end and no other begins."""
         by_id = {key.id: key for key in keys}
         for _ in in_threads(lambda name: do(by_id[name]), list(by_id), self.config.concurrency):
             pass
 
-    def keeper(self, keys: Sequence[Key], progress: Progress) -> Keep:
+    def trial_recorder(self, keys: Sequence[TrialKey], progress: Progress) -> Keep:
         done = itertools.count(1)
 
         def keep(trial: Trial, run: Run) -> None:
@@ -120,11 +122,11 @@ class Workspace:
 
         return keep
 
-    def due(self, arm: str, tasks: Iterable[tuple[str, str]], attempts: int) -> list[Key]:
-        keys = (Key(arm, *task, attempt) for task in tasks for attempt in range(attempts))
+    def due(self, arm: str, tasks: Iterable[tuple[str, str]], attempts: int) -> list[TrialKey]:
+        keys = (TrialKey(arm, *task, attempt) for task in tasks for attempt in range(attempts))
         return [key for key in keys if not self._path("trials", key).is_file()]
 
-    def run(self, key: Key) -> Run:
+    def run(self, key: TrialKey) -> Run:
         return _read(self._path("runs", key), Run)
 
     def home(self, name: str) -> Path:
@@ -172,7 +174,7 @@ class Workspace:
         assert chat
         return chat.within(self.left())
 
-    def agent(self, model: str, key: Key) -> MeteredChat:
+    def agent(self, model: str, key: TrialKey) -> MeteredChat:
         """The model as it works on one trial."""
         chat, own = self.chat(model, account(key)), self.config.models[model]
         endpoint = own.name, expanded(own.base_url), own.api_key, own.timeout
@@ -208,14 +210,14 @@ class Workspace:
         uses = (f"Of `{key}` = {most:,}, {used:,} is spent." for key, most, used in caps if most is not None)
         return " ".join((str(error), *uses))
 
-    def _path(self, kind: str, key: Key) -> Path:
+    def _path(self, kind: str, key: TrialKey) -> Path:
         return self.folder / kind / key.arm / f"{key.id}.json"
 
 
 class _Uncached(MeteredChat):
     """Or a second attempt would copy the first, and an arm would get for nothing what another had paid for."""
 
-    def complete(self, request: Request) -> Reply:
+    def complete(self, request: ChatRequest) -> ChatReply:
         return super().complete(request._replace(is_usable=lambda reply: False))
 
 
@@ -223,14 +225,14 @@ class _Uncached(MeteredChat):
 class _Sampled(OpenAIChat):
     """Its replies are drawn as the configuration says, and are plain text unless a schema is given."""
 
-    sampling: Model
+    sampling: ModelConfig
     seed: int
 
     def __post_init__(self) -> None:
         if self.sampling.reply_tokens:
             self._wanted_cap = self._allowed_cap = self.sampling.reply_tokens
 
-    def _options(self, request: Request, cap: int) -> dict[str, Any]:
+    def _options(self, request: ChatRequest, cap: int) -> dict[str, Any]:
         own, options = self.sampling, super()._options(request, cap)
         options |= {"temperature": own.temperature} if "temperature" in options else {}
         options |= {} if own.reply_tokens else dict.fromkeys(("max_tokens", "max_completion_tokens"))
@@ -238,7 +240,7 @@ class _Sampled(OpenAIChat):
         return {name: value for name, value in options.items() if value is not None}
 
 
-def account(key: Key) -> str:
+def account(key: TrialKey) -> str:
     """The project, in a ledger, of what a trial's agent spends."""
     return COLLECTING if key.arm.startswith(collecting("")) else TRIAL + key.id
 
@@ -253,7 +255,7 @@ def finished(report: Report) -> None:
 
 def write_json(path: Path, content: object) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path, mode=0o600) as file:
+    with atomic_write(path, mode=0o600) as file:
         file.write(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
 
 

@@ -1,7 +1,7 @@
 """A back-test: what hardwon would have said to each run, from earlier runs alone.
 
-`history` puts the runs in order, `past` holds what may be known at each, `trial` asks the product and compares its
-answer with what the run did, and `report` adds that up.
+`ordered_runs` puts the runs in order, `earlier_runs` holds what may be known at each, `replay_run` asks the product and
+compares its answer with what the run did, and `report` adds that up.
 """
 
 import os
@@ -11,14 +11,14 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from hardwon.core import project as projects
+from hardwon.core import project_id
 from hardwon.core.progress import Progress, silent
 from hardwon.core.settings import DEFAULT_MODEL, Settings
 from hardwon.flows.context import Context
-from hardwon.lab.replay.history import History
-from hardwon.lab.replay.past import Past
+from hardwon.lab.replay.earlier_runs import EarlierRuns
+from hardwon.lab.replay.ordered_runs import OrderedRuns
+from hardwon.lab.replay.replay_run import try_run
 from hardwon.lab.replay.report import Replay, report
-from hardwon.lab.replay.trial import try_run
 from hardwon.store.sqlite import SqliteStore
 
 __all__ = ["Replay", "replay"]
@@ -35,14 +35,14 @@ def replay(
     if settings.embedding_base_url:
         # A back-test spends nothing and sends nothing anywhere.
         settings = replace(settings, embedding_base_url="", embedding_model=DEFAULT_MODEL)
-    here = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
+    here = project_id.from_folder(Path.cwd()) if project is None else project_id.from_name(project)
     with (
         tempfile.TemporaryDirectory(prefix="hardwon-replay-") as scratch,
         closing(SqliteStore(Path(scratch, "history"), is_durable=False)) as everything,
         closing(SqliteStore(Path(scratch, "past"), is_durable=False)) as earlier,
     ):
         context = replace(Context.open(earlier, settings, here, Path(scratch), is_in_project=False), is_past=True)
-        history, past = History(everything, context.caller), Past(context)
+        history, past = OrderedRuns(everything, context.caller), EarlierRuns(context)
         history.read(paths, here, moves_logs=project is not None, progress=progress)
         trials = []
         for done, turn in enumerate(history):

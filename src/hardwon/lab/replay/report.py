@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from hardwon.core.effect import Effect
-from hardwon.core.estimate import Estimate, mean, share
+from hardwon.core.briefing_effect import Effect
+from hardwon.core.confidence_intervals import Estimate, mean, share
 from hardwon.core.record import Kind
-from hardwon.lab.replay.trial import Answer, Failure, Sequel, Trial
+from hardwon.lab.replay.replay_run import Failure, FollowUp, OfferedFix, ReplayTrial
 from hardwon.traces import Skipped
 
 CAVEAT = (
@@ -20,7 +20,7 @@ _RUNS_PER_POINT = 10
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Part:
+class ReplaySegment:
     """A project, or a stretch of the replay."""
 
     name: str
@@ -32,7 +32,7 @@ class Part:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Mistake:
+class RecurringError:
     """One error of one project, over the failed steps that got a fix."""
 
     project: str
@@ -45,7 +45,7 @@ class Mistake:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Verdict:
+class AdvisedFailure:
     """A failed step that got a fix."""
 
     run: str
@@ -54,7 +54,7 @@ class Verdict:
     error: str
     advice: str
     found: str
-    sequel: Sequel
+    sequel: FollowUp
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -95,15 +95,15 @@ class Replay:
     shares: Shares
     steps_between_per_recovery: Estimate
     tokens_per_run: Estimate
-    curve: Sequence[Part]
-    projects: Sequence[Part]
-    mistakes: Sequence[Mistake]
-    verdicts: Sequence[Verdict]
+    curve: Sequence[ReplaySegment]
+    projects: Sequence[ReplaySegment]
+    mistakes: Sequence[RecurringError]
+    verdicts: Sequence[AdvisedFailure]
     skipped: Sequence[Skipped]
     caveat: str = CAVEAT
 
 
-def report(trials: Sequence[Trial], skipped: Sequence[Skipped]) -> Replay:
+def report(trials: Sequence[ReplayTrial], skipped: Sequence[Skipped]) -> Replay:
     failures = [failure for trial in trials for failure in trial.failures]
     answers = list(_answers(trials))
     sequels = Counter(answer.sequel for *_, answer in answers)
@@ -118,8 +118,8 @@ def report(trials: Sequence[Trial], skipped: Sequence[Skipped]) -> Replay:
         failures_repeated=sum(failure.is_repeat for failure in failures),
         repeated_slips=sum(failure.is_repeat and failure.is_slip for failure in failures),
         failures_advised=len(answers),
-        advice_checked=len(answers) - sequels[Sequel.NOT_PAST],
-        advice_matched=sequels[Sequel.MATCHED],
+        advice_checked=len(answers) - sequels[FollowUp.NOT_PAST],
+        advice_matched=sequels[FollowUp.MATCHED],
         steps_between=sum(steps for _, steps in between),
         tokens=sum(trial.tokens for trial in trials),
         shares=_shares(trials, whole),
@@ -133,17 +133,19 @@ def report(trials: Sequence[Trial], skipped: Sequence[Skipped]) -> Replay:
     )
 
 
-def _answers(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Failure, Answer]]:
+def _answers(trials: Sequence[ReplayTrial]) -> Iterator[tuple[ReplayTrial, Failure, OfferedFix]]:
     return ((trial, failure, failure.answer) for trial in trials for failure in trial.failures if failure.answer)
 
 
-def _part(name: str, trials: Sequence[Trial]) -> Part:
+def _part(name: str, trials: Sequence[ReplayTrial]) -> ReplaySegment:
     sequels = [(trial.task, answer.sequel) for trial, _, answer in _answers(trials)]
-    return Part(
+    return ReplaySegment(
         name=name,
         runs=len(trials),
         advised=share((trial.task, failure.answer is not None) for trial in trials for failure in trial.failures),
-        matched=share((task, sequel is Sequel.MATCHED) for task, sequel in sequels if sequel is not Sequel.NOT_PAST),
+        matched=share(
+            (task, sequel is FollowUp.MATCHED) for task, sequel in sequels if sequel is not FollowUp.NOT_PAST
+        ),
         runs_with_a_changed_file=share(
             (trial.task, any(trial.changed_files)) for trial in trials if trial.changed_files
         ),
@@ -151,7 +153,7 @@ def _part(name: str, trials: Sequence[Trial]) -> Part:
     )
 
 
-def _shares(trials: Sequence[Trial], whole: Part) -> Shares:
+def _shares(trials: Sequence[ReplayTrial], whole: ReplaySegment) -> Shares:
     effects = [(trial.task, *given) for trial in trials for given in trial.effects if given[1] is not Effect.UNKNOWN]
 
     def of_repeats(holds: Callable[[Failure], bool]) -> Estimate:
@@ -173,36 +175,36 @@ def _shares(trials: Sequence[Trial], whole: Part) -> Shares:
     )
 
 
-def _curve(trials: Sequence[Trial]) -> list[Part]:
+def _curve(trials: Sequence[ReplayTrial]) -> list[ReplaySegment]:
     points = min(_CURVE_POINTS, max(len(trials) // _RUNS_PER_POINT, 2), len(trials))
     bounds = [(len(trials) * point // points, len(trials) * (point + 1) // points) for point in range(points)]
     return [_part(f"{start + 1}–{end}" if end > start + 1 else str(end), trials[start:end]) for start, end in bounds]
 
 
-def _projects(trials: Sequence[Trial]) -> list[Part]:
+def _projects(trials: Sequence[ReplayTrial]) -> list[ReplaySegment]:
     names = Counter(trial.project for trial in trials).most_common()
     return [_part(name, [trial for trial in trials if trial.project == name]) for name, _ in names]
 
 
-def _mistakes(trials: Sequence[Trial]) -> list[Mistake]:
-    groups: dict[tuple[str, str], list[tuple[Failure, Answer]]] = defaultdict(list)
+def _mistakes(trials: Sequence[ReplayTrial]) -> list[RecurringError]:
+    groups: dict[tuple[str, str], list[tuple[Failure, OfferedFix]]] = defaultdict(list)
     for trial, failure, answer in _answers(trials):
         groups[trial.project, failure.signature].append((failure, answer))
     return [
-        Mistake(
+        RecurringError(
             project=project,
             error=Counter(failure.error for failure, _ in group).most_common(1)[0][0],
             advice=group[-1][1].advice,
             advised=len(group),
-            checked=sum(answer.sequel is not Sequel.NOT_PAST for _, answer in group),
-            matched=sum(answer.sequel is Sequel.MATCHED for _, answer in group),
+            checked=sum(answer.sequel is not FollowUp.NOT_PAST for _, answer in group),
+            matched=sum(answer.sequel is FollowUp.MATCHED for _, answer in group),
         )
         for (project, _), group in sorted(groups.items(), key=lambda item: -len(item[1]))
     ]
 
 
-def _verdict(trial: Trial, failure: Failure, answer: Answer) -> Verdict:
-    return Verdict(
+def _verdict(trial: ReplayTrial, failure: Failure, answer: OfferedFix) -> AdvisedFailure:
+    return AdvisedFailure(
         run=trial.name,
         project=trial.project,
         step=failure.step,

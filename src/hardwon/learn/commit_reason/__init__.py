@@ -10,15 +10,15 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from hardwon.core.advice.commit_reason import CommitReasonAdvice
-from hardwon.core.cue import Cue, When
+from hardwon.core.cue import Cue, CueTrigger
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys, Place
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.record import Kind, SourceKind, Type
 from hardwon.core.run import Run
-from hardwon.learn.commit_reason.message import Reason, reasons, subject_of
-from hardwon.learn.story import Story
-from hardwon.signals import anchors
-from hardwon.signals.terms import terms
+from hardwon.learn.commit_reason.message_parsing import CommitReason, reasons, subject_of
+from hardwon.learn.thread_analysis import ThreadAnalysis
+from hardwon.signals import index_anchors
+from hardwon.signals.search_terms import terms
 
 TOPIC_PREFIX = "commit:"
 """A topic is this and a file's path."""
@@ -43,8 +43,8 @@ class _Change(NamedTuple):
     removed: list[str]
 
 
-def extract(story: Story) -> Iterator[Finding]:
-    for run in story.runs:
+def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    for run in analysis.runs:
         changes = list(_changes(run)) if run.is_commit else []
         located = _located(run.task, changes) if changes else None
         for change in changes:
@@ -76,10 +76,13 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
             topic=item.topic,
             variant=digest(reason),
             advice=advice,
-            cues=[Cue(When.FILE, f"/{path}"), *(Cue(When.REQUEST, phrase) for phrase in item.detail["phrases"])],
+            cues=[
+                Cue(CueTrigger.FILE, f"/{path}"),
+                *(Cue(CueTrigger.REQUEST, phrase) for phrase in item.detail["phrases"]),
+            ],
             support=[item],
             source=SourceKind.DOCUMENT,
-            keys=IndexKeys(anchors=frozenset({anchors.artifact(path), anchors.file_name(path)})),
+            keys=IndexKeys(anchors=frozenset({index_anchors.artifact(path), index_anchors.file_name(path)})),
             artifacts=(path,),
             # Forgetting the note erases these words from the commit's stored message.
             metadata={"wordings": list(advice.quotes())},
@@ -98,7 +101,7 @@ def _keys(lines: Sequence[str]) -> set[str]:
     return {digest(" ".join(line.split()))[:8] for line in lines}
 
 
-def _located(message: str, changes: Sequence[_Change]) -> tuple[Reason, _Change, list[str]] | None:
+def _located(message: str, changes: Sequence[_Change]) -> tuple[CommitReason, _Change, list[str]] | None:
     """The commit's clearest reason, with the change and the added lines that it is about."""
     code = [change for change in changes if not _ASIDE.search(change.path)]
     is_small = 0 < len(code) <= _FEW_FILES and sum(len(change.added) for change in code) <= _FEW_LINES
@@ -118,7 +121,7 @@ def _code_lines(change: _Change) -> list[str]:
     return [line for line in change.added if not _IS_COMMENT.match(line)]
 
 
-def _phrases(reason: Reason, subject: str, path: str, lines: Sequence[str]) -> list[str]:
+def _phrases(reason: CommitReason, subject: str, path: str, lines: Sequence[str]) -> list[str]:
     """What a request about this code would call it: a long name, or two words of which the code has at least one."""
     code, file = " ".join(lines), PurePosixPath(path).stem
     names = (*_CONSTANT.findall(code), *(name for name in _NAME.findall(reason.text) if name in _NAME.findall(code)))

@@ -1,7 +1,7 @@
 """Habits: what a person keeps adding to requests, in any language, found by counting.
 
 A chore that is simply ordered is no habit, since the agent is told of it whenever it is wanted. A habit is the rider:
-an option of a chore (`options`), a further clause (`additions`) or the end of a clause (`tails`).
+an option of a chore (`command_options`), a further clause (`added_clauses`) or the end of a clause (`common_suffixes`).
 """
 
 from collections import defaultdict
@@ -11,16 +11,16 @@ from itertools import chain
 from hardwon.core.advice.habits import HabitAdvice
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
-from hardwon.learn.act import Act
-from hardwon.learn.habits import additions, options, tails
-from hardwon.learn.habits.actions import actions_of
-from hardwon.learn.habits.history import Habit, History, witnesses
-from hardwon.learn.habits.occasions import cues_of
-from hardwon.learn.habits.quotation import quotation_of, text_of
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.habits import added_clauses, command_options, common_suffixes
+from hardwon.learn.habits.agent_actions import actions_of
+from hardwon.learn.habits.representative_quote import quotation_of, text_of
+from hardwon.learn.habits.request_history import Habit, RequestHistory, witnesses
+from hardwon.learn.habits.trigger_cues import cues_of
 from hardwon.learn.pasted_text import own_sentences
-from hardwon.learn.remarks import Manner, remarks
-from hardwon.learn.story import Story
-from hardwon.signals.risk import call_risk, command_risk
+from hardwon.learn.stated_rules import Emphasis, stated_rules_in
+from hardwon.learn.thread_analysis import ThreadAnalysis
+from hardwon.signals.risky_actions import call_risk, command_risk
 
 TOPIC = "habits"
 """A habit shows only against all that a person asks, so a project's requests are the evidence on one topic."""
@@ -31,15 +31,15 @@ _SENTENCES_AT_EACH_END, _LONGEST_SENTENCE = 3, 240
 _LATEST_REQUESTS = 3000
 
 
-def extract(story: Story) -> Iterator[Finding]:
-    acts: dict[str, list[Act]] = defaultdict(list)
-    for act in story.timeline.acts:
+def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    acts: dict[str, list[AgentAction]] = defaultdict(list)
+    for act in analysis.timeline.acts:
         acts[act.run.id].append(act)
-    for turn, run in enumerate(story.runs):
+    for turn, run in enumerate(analysis.runs):
         # The run of an application's end user has no task, because what they ask is not for the project to see.
         for message in run.said if run.task else ():
             # A rule that was stated outright is a note already, and would be told twice.
-            stated = [remark.text for remark in remarks(message) if remark.manner is Manner.INSTRUCTION]
+            stated = [remark.text for remark in stated_rules_in(message) if remark.manner is Emphasis.INSTRUCTION]
             short = (own for own in own_sentences(message) if len(own) <= _LONGEST_SENTENCE)
             sentences = [own for own in short if not any(rule in own for rule in stated)]
             del sentences[_SENTENCES_AT_EACH_END:-_SENTENCES_AT_EACH_END]
@@ -54,15 +54,17 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     for item in sorted(evidence, key=lambda item: (1,) if item.time else (0, item.witness, item.detail["turn"])):
         by_person[item.person].append(item)
     for person, requests in sorted(by_person.items()):
-        history = History(requests[-_LATEST_REQUESTS:])
+        history = RequestHistory(requests[-_LATEST_REQUESTS:])
         told: list[Habit] = []
-        for habit in chain(options.habits(history), additions.habits(history), tails.habits(history)):
+        for habit in chain(
+            command_options.habits(history), added_clauses.habits(history), common_suffixes.habits(history)
+        ):
             if not any(map(habit.repeats, told)) and (candidate := _candidate(person, history, habit)):
                 told.append(habit)
                 yield candidate
 
 
-def _candidate(person: str, history: History, habit: Habit) -> Candidate | None:
+def _candidate(person: str, history: RequestHistory, habit: Habit) -> Candidate | None:
     cues = cues_of(history, habit)
     quotation = quotation_of(habit, cues) if cues else None
     if quotation is None:

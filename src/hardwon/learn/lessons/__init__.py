@@ -6,12 +6,12 @@ They are kept among the run's findings, so they go wherever those go and end whe
 from collections.abc import Iterable
 
 from hardwon.core.evidence import Finding
-from hardwon.learn.lessons.wording import summarise
-from hardwon.learn.story import Story
+from hardwon.learn.lessons.records import summarise
+from hardwon.learn.thread_analysis import ThreadAnalysis
 
 __all__ = ["extract", "summarise"]
 
 
-def extract(story: Story) -> Iterable[Finding]:
-    """Rules find none. `findings.kept` carries over what a model wrote."""
+def extract(analysis: ThreadAnalysis) -> Iterable[Finding]:
+    """Rules find none. `findings.carry_over` carries over what a model wrote."""
     return ()

@@ -12,19 +12,19 @@ from hardwon.core.evidence import Evidence, Finding
 from hardwon.core.lesson import WRITTEN_KINDS, Recipe
 from hardwon.core.record import Kind, Sensitivity
 from hardwon.core.run import Outcome, Run
-from hardwon.learn.account import fingerprint
-from hardwon.learn.course import origin
-from hardwon.learn.lessons.forms import text_of
-from hardwon.learn.lessons.transcript import Subject, apart
-from hardwon.learn.lessons.writing import Author, Lesson
-from hardwon.signals import lessons
-from hardwon.signals.struggle import WINDOW, move, struggle
+from hardwon.learn.artifact_descriptions import fingerprint
+from hardwon.learn.lessons.model_writer import LessonWriter, WrittenLesson
+from hardwon.learn.lessons.reply_schemas import text_of
+from hardwon.learn.lessons.transcript import VisibleRun, distinguishing_steps
+from hardwon.learn.step_summary import lesson_origin
+from hardwon.signals import lesson_matching
+from hardwon.signals.stuck_detection import WINDOW, detect_struggle, step_fingerprint
 
 _MAX_ERRORS = 8
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Receipt:
+class DistillationMarker:
     """What a model was asked about a run. It holds no text, and makes no record."""
 
     of: str = ""
@@ -56,7 +56,7 @@ class Receipt:
 
 
 def of_lesson(
-    author: Author, kind: Kind, topic: str, lesson: Lesson, outcome: Outcome, sensitivity: Sensitivity
+    author: LessonWriter, kind: Kind, topic: str, lesson: WrittenLesson, outcome: Outcome, sensitivity: Sensitivity
 ) -> Iterator[Finding]:
     """The lesson's finding, and its stub if it has one."""
     run, rival = author.subject.run, author.rival
@@ -67,7 +67,7 @@ def of_lesson(
         "by": author.model.name,
         "recipe": author.recipe,
         "rival": rival.run.id if rival else "",
-        "origin": origin(run, author.subject.turns),
+        "origin": lesson_origin(run, author.subject.turns),
         "anchors": sorted(_anchors(author.subject, rival, text_of(lesson.words))),
         "sensitivity": sensitivity,
     }
@@ -90,12 +90,12 @@ def is_lesson_of(finding: Finding, run_id: str) -> bool:
     return (is_lesson(finding) and finding.run == run_id) or finding.detail.get("rival_of") == run_id
 
 
-def kept(earlier: Sequence[Finding], run: Run, recipe: Recipe) -> list[Finding]:
+def carry_over(earlier: Sequence[Finding], run: Run, recipe: Recipe) -> list[Finding]:
     """What still holds of a model's work on a run, which may have grown, lost some text or got another grade."""
     written = [finding for finding in earlier if finding.kind in WRITTEN_KINDS]
-    current, receipt = fingerprint(run), Receipt.among(written)
+    current, receipt = fingerprint(run), DistillationMarker.among(written)
     if receipt.of != current:
-        receipt = Receipt(of=current, insights=receipt.insights)
+        receipt = DistillationMarker(of=current, insights=receipt.insights)
     label = receipt.label(run, recipe)
     if receipt.outcome != label:
         receipt = replace(receipt, outcome=label, asked={})
@@ -116,7 +116,7 @@ def without(findings: Sequence[Finding], orphan: Finding) -> list[Finding]:
     rest = [finding for finding in findings if (finding.kind, finding.topic, finding.detail) != gone]
     if not is_lesson(orphan):
         return rest
-    receipt = Receipt.among(rest)
+    receipt = DistillationMarker.among(rest)
     asked = {kind: rival for kind, rival in receipt.asked.items() if kind != orphan.kind}
     return replace(receipt, asked=asked).put_in(rest, orphan.run)
 
@@ -134,19 +134,19 @@ def _moved(finding: Finding, run: Run) -> Finding:
     )
 
 
-def _anchors(subject: Subject, rival: Subject | None, text: str) -> set[str]:
+def _anchors(subject: VisibleRun, rival: VisibleRun | None, text: str) -> set[str]:
     """The tools before which a lesson is worth reading, and the troubles in which it is."""
     turns = [*subject.turns, *(rival.turns if rival else ())]
     telling = [turn for turn in subject.turns if turn.changes_service]
     if rival:
-        differing = (*apart(subject, rival).values(), *apart(rival, subject).values())
+        differing = (*distinguishing_steps(subject, rival).values(), *distinguishing_steps(rival, subject).values())
         telling = [turn for turn in differing if turn.changes_service] or telling
     named = [turn for turn in turns if not turn.step.action and "_" in turn.step.tool and turn.step.tool in text]
     errors = list(dict.fromkeys(turn.error.signature for turn in subject.turns if turn.error))[:_MAX_ERRORS]
-    moves = [move(turn.call, turn.step.observation, failed=turn.has_failed) for turn in subject.turns]
-    was_stuck = any(struggle(moves[max(end - WINDOW, 0) : end]) for end in range(1, len(moves) + 1))
+    moves = [step_fingerprint(turn.call, turn.step.observation, failed=turn.has_failed) for turn in subject.turns]
+    was_stuck = any(detect_struggle(moves[max(end - WINDOW, 0) : end]) for end in range(1, len(moves) + 1))
     return {
-        *(lessons.tool(turn.step.tool) for turn in (*telling, *named)),
-        *map(lessons.error, errors),
-        *([lessons.STUCK] if was_stuck else []),
+        *(lesson_matching.tool(turn.step.tool) for turn in (*telling, *named)),
+        *map(lesson_matching.error, errors),
+        *([lesson_matching.STUCK] if was_stuck else []),
     }

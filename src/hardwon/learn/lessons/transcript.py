@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hardwon.core.run import Run
-from hardwon.learn.course import Turn
-from hardwon.signals.testing import is_test
-from hardwon.signals.text import head_and_tail, shorten
-from hardwon.signals.tokens import count_tokens
+from hardwon.learn.step_summary import StepSummary
+from hardwon.signals.source_and_test_files import is_test
+from hardwon.signals.text_cleaning import head_and_tail, shorten
+from hardwon.signals.token_count import count_tokens
 
 # The characters that a step's call and its output may each have. All steps are shortened before any is left out.
 _LENGTHS = (4000, 1500, 700, 350, 200, 120)
@@ -23,21 +23,21 @@ _CHANGED_LINE = re.compile(r"^(?!--- )[+-].*", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class VisibleRun:
     """A run, with the steps of it that a model may see."""
 
     run: Run
-    turns: Sequence[Turn]
+    turns: Sequence[StepSummary]
 
 
-def transcript(subject: Subject, tokens: int, rival: Subject | None = None) -> str:
+def transcript(subject: VisibleRun, tokens: int, rival: VisibleRun | None = None) -> str:
     """Within some tokens. The rival is a run that passed the task which the subject failed."""
     task = f"Task: {_clipped(subject.run.task, int(tokens * _TASK_SHARE))}"
     if rival is None:
         facts = _clipped(" ".join(_habits(subject.turns)), int(tokens * _DIFFERENCES_SHARE))
         work = _work("Steps:", subject, tokens - count_tokens(task) - count_tokens(facts) - 2)
         return "\n".join((task, work, facts)).strip()
-    own, rivals = apart(subject, rival), apart(rival, subject)
+    own, rivals = distinguishing_steps(subject, rival), distinguishing_steps(rival, subject)
     differences = _differences({"failed": own, "passing": rivals}, int(tokens * _DIFFERENCES_SHARE))
     room = tokens - count_tokens(task) - count_tokens(differences) - 3
     passed = _work("Steps of the run that PASSED:", rival, room // 2, [turn.number for turn in rivals.values()])
@@ -46,7 +46,7 @@ def transcript(subject: Subject, tokens: int, rival: Subject | None = None) -> s
     return "\n".join((task, failed, passed, differences)).strip()
 
 
-def apart(subject: Subject, other: Subject) -> dict[str, Turn]:
+def distinguishing_steps(subject: VisibleRun, other: VisibleRun) -> dict[str, StepSummary]:
     """What one run did that bears on its result and that the other did not, each with the step that last did it."""
     own, others = _deeds(subject), _deeds(other)
     unmatched = [turn for deed, turn in others.items() if deed not in own]
@@ -62,7 +62,7 @@ def apart(subject: Subject, other: Subject) -> dict[str, Turn]:
     return found
 
 
-def _habits(turns: Sequence[Turn]) -> Iterator[str]:
+def _habits(turns: Sequence[StepSummary]) -> Iterator[str]:
     """How the agent worked. The cut steps no longer show it, and a small model would not see it anyway."""
     # Whether a file is the fix or a test of it is told by its name.
     edits = [turn.number for turn in turns if not all(map(is_test, turn.edits))]
@@ -85,7 +85,7 @@ def _habits(turns: Sequence[Turn]) -> Iterator[str]:
         yield f"It met the same error {times} times."
 
 
-def _deeds(subject: Subject) -> dict[str, Turn]:
+def _deeds(subject: VisibleRun) -> dict[str, StepSummary]:
     return {
         deed: turn
         for turn in subject.turns
@@ -111,7 +111,7 @@ def _length(tokens: int, texts: int) -> int:
     return max(3 * tokens // texts, _SHORTEST_DEED)
 
 
-def _work(heading: str, subject: Subject, tokens: int, telling: Collection[int] = ()) -> str:
+def _work(heading: str, subject: VisibleRun, tokens: int, telling: Collection[int] = ()) -> str:
     answer = _clipped(subject.run.answer, int(tokens * _ANSWER_SHARE))
     ending = [f"Last words: {answer}"] if answer else []
 
@@ -129,14 +129,14 @@ def _work(heading: str, subject: Subject, tokens: int, telling: Collection[int] 
     return text(kept)
 
 
-def _by_weight(turns: Sequence[Turn], telling: Collection[int]) -> list[Turn]:
+def _by_weight(turns: Sequence[StepSummary], telling: Collection[int]) -> list[StepSummary]:
     """An error that comes again, and a file that is edited again, say less the second time."""
     first = {turn.error.signature: turn.number for turn in reversed(turns) if turn.error}
     last = {path: turn.number for turn in turns for path in turn.edits}
     last_check = max((turn.number for turn in turns if turn.checks), default=0)
     ending = {turn.number for turn in turns[-_ENDING_STEPS:]}
 
-    def weight(turn: Turn) -> tuple[int, ...]:
+    def weight(turn: StepSummary) -> tuple[int, ...]:
         return (
             turn is turns[-1],
             turn.number in telling,
@@ -151,7 +151,7 @@ def _by_weight(turns: Sequence[Turn], telling: Collection[int]) -> list[Turn]:
     return sorted(turns, key=weight, reverse=True)
 
 
-def _line(turn: Turn, length: int, *, is_last: bool) -> str:
+def _line(turn: StepSummary, length: int, *, is_last: bool) -> str:
     step, output = turn.step, _output(turn, 2 * length if is_last else length)
     if turn.error and turn.error.line[:_SHORTEST_DEED] not in output:
         output = shorten(turn.error.line, length)
@@ -163,7 +163,7 @@ def _line(turn: Turn, length: int, *, is_last: bool) -> str:
     return f"User: {_squeezed(step.heard, 2 * length)}\n{line}" if step.heard else line
 
 
-def _output(turn: Turn, length: int) -> str:
+def _output(turn: StepSummary, length: int) -> str:
     text = turn.step.observation
     if len(text) <= length:
         return _squeezed(text, length)

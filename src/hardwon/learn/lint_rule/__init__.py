@@ -1,7 +1,7 @@
 """Lint rules that keep biting, with what satisfied them. They are pitfalls with topics of their own.
 
-`bites` follows each diagnostic to the edit that made it go away. Across conversations, `messages` finds what the
-rule says in general, and `remedies` what the edits have in common.
+`violations` follows each diagnostic to the edit that made it go away. Across conversations, `messages` finds what the
+rule says in general, and `common_fixes` what the edits have in common.
 """
 
 import posixpath
@@ -13,15 +13,15 @@ from dataclasses import dataclass
 import msgspec
 
 from hardwon.core.advice.lint_rule import LintRuleAdvice
-from hardwon.core.cue import Cue, When
+from hardwon.core.cue import Cue, CueTrigger
 from hardwon.core.evidence import Candidate, Evidence, Finding, IndexKeys
 from hardwon.core.record import Kind, Type
-from hardwon.learn import belief
-from hardwon.learn.lint_rule import messages, remedies
-from hardwon.learn.lint_rule.bites import Bite, Change, find_bites
-from hardwon.learn.story import Story
-from hardwon.signals.diagnostics import short_name
-from hardwon.signals.text import shorten
+from hardwon.learn import evidence_counts
+from hardwon.learn.lint_rule import common_fixes, messages
+from hardwon.learn.lint_rule.violations import CodeChange, Violation, find_violations
+from hardwon.learn.thread_analysis import ThreadAnalysis
+from hardwon.signals.lint_diagnostics import short_name
+from hardwon.signals.text_cleaning import shorten
 from hardwon.signals.toolchains import TEST_FILE
 
 _TOPIC_PREFIX = "lint:"
@@ -33,41 +33,42 @@ _TEST_SHARE = 0.8
 _FILE_SHARE = 0.2
 _TEST_NAME = re.compile(r"^(test_).*(\.\w+)$|((?:_test|_spec|\.test|\.spec|Tests?)\.\w+)$")
 # A rule on commit messages is told as a commit is prepared.
-_COMMIT_CUES = (Cue(When.COMMAND, "git add"), Cue(When.COMMAND, "git commit"))
+_COMMIT_CUES = (Cue(CueTrigger.COMMAND, "git add"), Cue(CueTrigger.COMMAND, "git commit"))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class _Case:
-    """A bite, as a finding keeps it."""
+class _LintCase:
+    """A violation, as a finding keeps it."""
 
     message: str
     path: str
     line: int
     source: str
     is_satisfied: bool
-    changes: tuple[Change, ...]
+    changes: tuple[CodeChange, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Detail:
     rule: str
-    cases: tuple[_Case, ...]
+    cases: tuple[_LintCase, ...]
     steps_lost: int
 
 
-def extract(story: Story) -> Iterator[Finding]:
-    by_topic: dict[str, list[Bite]] = defaultdict(list)
-    for bite in find_bites(story.timeline):
-        found = bite.diagnostic
-        by_topic[f"{_TOPIC_PREFIX}{found.rule} {messages.banned(found.message)}".rstrip()].append(bite)
-    for topic, bites in by_topic.items():
-        shown = {act for bite in bites for act in (bite.seen, *bite.edits, bite.passed) if act}
+def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    by_topic: dict[str, list[Violation]] = defaultdict(list)
+    for violation in find_violations(analysis.timeline):
+        found = violation.diagnostic
+        by_topic[f"{_TOPIC_PREFIX}{found.rule} {messages.banned(found.message)}".rstrip()].append(violation)
+    for topic, violations in by_topic.items():
+        shown = {act for violation in violations for act in (violation.seen, *violation.edits, violation.passed) if act}
         acts = sorted(shown, key=lambda act: act.index)
         detail = _Detail(
-            rule=bites[0].diagnostic.rule,
-            cases=tuple(map(_case, bites)),
+            rule=violations[0].diagnostic.rule,
+            cases=tuple(map(_case, violations)),
             # An edit for each place, and each check that had to be run again.
-            steps_lost=sum(bool(bite.passed) for bite in bites) + len({bite.passed for bite in bites} - {None}),
+            steps_lost=sum(bool(violation.passed) for violation in violations)
+            + len({violation.passed for violation in violations} - {None}),
         )
         yield Finding(
             kind=Kind.PITFALL,
@@ -89,7 +90,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     if advice is None or not advice.message:
         return
     # After the error, the linter's message is no news.
-    on_error = [Cue(When.ERROR, short_name(rule))] if advice.remedy else []
+    on_error = [Cue(CueTrigger.ERROR, short_name(rule))] if advice.remedy else []
     support = [item for item in evidence if item.witness in by_witness]
     times = [item.time.timestamp() for item in support if item.time]
     yield Candidate(
@@ -103,7 +104,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         metadata={
             "error": f"{rule}: {advice.message}",
             "fix": advice.remedy or "Do as the message says.",
-            "runs": belief.runs(support),
+            "runs": evidence_counts.runs(support),
             "steps_lost": sum(detail.steps_lost for item, detail in details if item.witness in by_witness),
             "cost": len(conversations),
             **({"last_paid": max(times)} if times else {}),
@@ -111,23 +112,23 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     )
 
 
-def _case(bite: Bite) -> _Case:
-    found = bite.diagnostic
-    changes = [change for change in bite.changes if max(map(len, change)) <= _KEPT_LENGTH]
-    return _Case(
+def _case(violation: Violation) -> _LintCase:
+    found = violation.diagnostic
+    changes = [change for change in violation.changes if max(map(len, change)) <= _KEPT_LENGTH]
+    return _LintCase(
         message=shorten(found.message, _KEPT_LENGTH),
         path=found.path,
         line=found.line,
         source=found.source[:_KEPT_LENGTH],
-        is_satisfied=bite.passed is not None,
+        is_satisfied=violation.passed is not None,
         changes=tuple(changes[:_MAX_CHANGES]),
     )
 
 
-def _distinct(details: Sequence[tuple[Evidence, _Detail]]) -> dict[str, list[_Case]]:
-    """Each conversation's cases. A diagnostic that one left standing and another met again is one bite."""
+def _distinct(details: Sequence[tuple[Evidence, _Detail]]) -> dict[str, list[_LintCase]]:
+    """Each conversation's cases. A diagnostic that one left standing and another met again is one violation."""
     pairs = [(item.witness, case) for item, detail in details for case in detail.cases]
-    by_witness: dict[str, list[_Case]] = defaultdict(list)
+    by_witness: dict[str, list[_LintCase]] = defaultdict(list)
     known: set[tuple[str, int, str]] = set()
     for witness, case in sorted(
         pairs, key=lambda pair: (not pair[1].is_satisfied, pair[0], pair[1].path, pair[1].line)
@@ -139,7 +140,7 @@ def _distinct(details: Sequence[tuple[Evidence, _Detail]]) -> dict[str, list[_Ca
     return by_witness
 
 
-def _alike(by_witness: dict[str, list[_Case]]) -> dict[str, list[_Case]]:
+def _alike(by_witness: dict[str, list[_LintCase]]) -> dict[str, list[_LintCase]]:
     """One id may cover several complaints. Keep the cases of the one that most conversations met."""
     words = {case.message: messages.plain_words(case.message) for own in by_witness.values() for case in own}
     shapes = {witness: {words[case.message] for case in own} for witness, own in by_witness.items()}
@@ -155,28 +156,28 @@ def _alike(by_witness: dict[str, list[_Case]]) -> dict[str, list[_Case]]:
     return {witness: own for witness, own in kept.items() if own}
 
 
-def _shared_advice(rule: str, conversations: Sequence[Sequence[_Case]]) -> LintRuleAdvice:
+def _shared_advice(rule: str, conversations: Sequence[Sequence[_LintCase]]) -> LintRuleAdvice:
     message = messages.generalise([text for own in conversations for text in {case.message for case in own}])
     changes = [found for own in conversations if (found := [change for case in own for change in case.changes])]
-    avoid, write = remedies.replacement(changes) or ("", remedies.addition(changes))
+    avoid, write = common_fixes.replacement(changes) or ("", common_fixes.addition(changes))
     if re.search(rf"(?<!\w){re.escape(write.partition('(')[0])}(?!\w)", message):
         avoid = write = ""  # The message says it already.
-    trigger = remedies.trigger([[case.source for case in own] for own in conversations])
+    trigger = common_fixes.trigger([[case.source for case in own] for own in conversations])
     return LintRuleAdvice(
         rule_id=rule,
         message=message,
         trigger="" if trigger in message or trigger == avoid else trigger,
         avoid=avoid,
         write=write,
-        suppression=remedies.suppression(changes, rule),
+        suppression=common_fixes.suppression(changes, rule),
     )
 
 
-def _evident_advice(rule: str, cases: Sequence[_Case]) -> LintRuleAdvice | None:
+def _evident_advice(rule: str, cases: Sequence[_LintCase]) -> LintRuleAdvice | None:
     """One conversation is enough where the message names a call to avoid and one to make, and the edit did just so."""
     for case in cases:
         for change in case.changes:
-            gone, come = remedies.calls(change.old), remedies.calls(change.new)
+            gone, come = common_fixes.calls(change.old), common_fixes.calls(change.new)
             named = [{call for call in calls if call in case.message} for calls in (gone - come, come - gone)]
             if all(named):
                 calls = named[0] | named[1]
@@ -185,7 +186,7 @@ def _evident_advice(rule: str, cases: Sequence[_Case]) -> LintRuleAdvice | None:
     return None
 
 
-def _cues_before(conversations: Sequence[Sequence[_Case]]) -> Sequence[Cue]:
+def _cues_before(conversations: Sequence[Sequence[_LintCase]]) -> Sequence[Cue]:
     """The kinds of file in which the rule bites."""
     paths = [{case.path for case in own if case.path} for own in conversations]
     if not any(paths):
@@ -194,7 +195,7 @@ def _cues_before(conversations: Sequence[Sequence[_Case]]) -> Sequence[Cue]:
     is_of_tests = len(in_tests) >= _TEST_SHARE * len(paths)
     pattern = _test_pattern if is_of_tests else _pattern
     counts = Counter(each for own in (in_tests if is_of_tests else paths) for each in set(map(pattern, own)))
-    return [Cue(When.FILE, each) for each in sorted(counts) if counts[each] >= _FILE_SHARE * counts.total()]
+    return [Cue(CueTrigger.FILE, each) for each in sorted(counts) if counts[each] >= _FILE_SHARE * counts.total()]
 
 
 def _pattern(path: str) -> str:

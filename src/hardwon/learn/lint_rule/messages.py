@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from hardwon.signals.text import shorten
+from hardwon.signals.text_cleaning import shorten
 
 GAP = "…"
 _WORD = re.compile(r"""`[^`]*`|(?<!\w)'[^']*'(?!\w)|"[^"]*"|[\w@][\w./-]*\w(?:\(\))?|\w""")

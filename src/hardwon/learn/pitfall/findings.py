@@ -9,27 +9,27 @@ import msgspec
 from hardwon.core.advice.pitfall import AdvisedFix, PitfallAdvice
 from hardwon.core.evidence import Finding, Place
 from hardwon.core.record import Kind
-from hardwon.learn.act import Act
-from hardwon.learn.forms import general_text
-from hardwon.learn.pitfall.timing import Approach, approach
-from hardwon.learn.recovery import Episode, Fix
-from hardwon.learn.recovery.wrong_paths import find_wrong_paths
-from hardwon.learn.story import Story
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.command_generalisation import general_text
+from hardwon.learn.error_recovery import Episode, Fix
+from hardwon.learn.error_recovery.wrong_paths import find_wrong_paths
+from hardwon.learn.pitfall.early_warning_cues import Approach, approach
+from hardwon.learn.thread_analysis import ThreadAnalysis
 from hardwon.learn.timeline import Timeline
-from hardwon.signals.diagnostics import read_diagnostics
-from hardwon.signals.error_forms import ROUTINE
-from hardwon.signals.errors import Nature
-from hardwon.signals.programs import Role
-from hardwon.signals.signature import is_about_absence
-from hardwon.signals.text import shorten
-from hardwon.signals.verdict import timed_out
+from hardwon.signals.command_classification import CommandPurpose
+from hardwon.signals.error_parsing import ErrorCategory
+from hardwon.signals.error_patterns import ROUTINE
+from hardwon.signals.error_signature import is_about_absence
+from hardwon.signals.lint_diagnostics import read_diagnostics
+from hardwon.signals.step_result import timed_out
+from hardwon.signals.text_cleaning import shorten
 
 _ERROR_LENGTH = 160
 _NEXT_ERROR_LENGTH = 100
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Detail:
+class PitfallDetail:
     """One meeting with an error."""
 
     error: str
@@ -43,7 +43,7 @@ class Detail:
     subjects: tuple[str, ...] = ()
     program: str = ""
     """What failed; empty for the agent's own script."""
-    role: Role
+    role: CommandPurpose
     times: int = 1
     steps_lost: int = 1
     fix: Fix | None
@@ -56,7 +56,7 @@ class Detail:
     approach: Approach | None = None
 
 
-class Unconfirmed(NamedTuple):
+class UnconfirmedFix(NamedTuple):
     """A fix that one conversation suggests and cannot prove."""
 
     topic: str
@@ -66,23 +66,23 @@ class Unconfirmed(NamedTuple):
     places: tuple[Place, ...]
 
 
-def extract(story: Story) -> Iterator[Finding]:
-    order = {run.id: at for at, run in enumerate(story.runs)}
-    for topic, acts, detail in _meetings(story):
+def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    order = {run.id: at for at, run in enumerate(analysis.runs)}
+    for topic, acts, detail in _meetings(analysis):
         steps = {*(act.place for act in acts), *(detail.fix.places if detail.fix else ())}
         places = tuple(sorted(steps, key=lambda place: (order[place.run], place.step)))
         yield Finding(kind=Kind.PITFALL, topic=topic, run=acts[-1].run.id, places=places, detail=_stored(detail))
 
 
-def unconfirmed(story: Story) -> Iterator[Unconfirmed]:
+def unconfirmed(analysis: ThreadAnalysis) -> Iterator[UnconfirmedFix]:
     """The fixes that wait for a second conversation, or for a model's judgement."""
-    for topic, acts, detail in _meetings(story):
+    for topic, acts, detail in _meetings(analysis):
         if (fix := detail.fix) and fix.needs_second_witness:
             text = PitfallAdvice(error=detail.error, form=detail.form, fixes=(AdvisedFix(fix.key, fix.advice),)).rule()
-            yield Unconfirmed(topic, fix.key, text, acts[-1].run.id, tuple(act.place for act in acts))
+            yield UnconfirmedFix(topic, fix.key, text, acts[-1].run.id, tuple(act.place for act in acts))
 
 
-def judged(fix: Unconfirmed, holds: bool) -> Finding:
+def judged(fix: UnconfirmedFix, holds: bool) -> Finding:
     """A judgement as evidence. It stands in for a second witness, or strikes the run's fix out."""
     detail = {"judged": fix.key, "holds": holds}
     return Finding(kind=Kind.PITFALL, topic=fix.topic, run=fix.run, places=fix.places, detail=detail)
@@ -92,7 +92,7 @@ def is_judgement(finding: Finding) -> bool:
     return finding.kind is Kind.PITFALL and "judged" in finding.detail
 
 
-def _stored(detail: Detail) -> dict[str, Any]:
+def _stored(detail: PitfallDetail) -> dict[str, Any]:
     """Without the places of its fixes: the store knows which runs a finding rests on only by the finding's own."""
     stored: dict[str, Any] = msgspec.to_builtins(detail)
     for fix in filter(None, (stored["fix"], *stored["hunches"], *stored["futile"])):
@@ -100,14 +100,14 @@ def _stored(detail: Detail) -> dict[str, Any]:
     return stored
 
 
-def _meetings(story: Story) -> Iterator[tuple[str, list[Act], Detail]]:
-    timeline = story.timeline
-    for episode in story.episodes:
+def _meetings(analysis: ThreadAnalysis) -> Iterator[tuple[str, list[AgentAction], PitfallDetail]]:
+    timeline = analysis.timeline
+    for episode in analysis.episodes:
         if _is_worth_keeping(episode):
             yield episode.topic, [*episode.failures, *filter(None, [episode.end])], _detail(episode, timeline)
     for act, mistake in find_wrong_paths(timeline):
         if mistake.topic:
-            detail = Detail(
+            detail = PitfallDetail(
                 error="", form=mistake.form, role=act.role, fix=mistake.fix, approach=approach(act, timeline)
             )
             yield mistake.topic, [act, *filter(None, [mistake.end])], detail
@@ -117,22 +117,22 @@ def _is_worth_keeping(episode: Episode) -> bool:
     error = episode.error
     # What a linter finds in the code is learned by its rule, elsewhere.
     first = episode.failures[0]
-    is_a_linter = first.role in (Role.LINT, Role.FORMAT) and not episode.mistake
+    is_a_linter = first.role in (CommandPurpose.LINT, CommandPurpose.FORMAT) and not episode.mistake
     if not episode.topic or (is_a_linter and (error.files or read_diagnostics(first.step.observation))):
         return False
     is_in_the_code = error.is_diagnostic and not is_about_absence(error.line)
-    is_in_the_work = is_in_the_code or error.nature in (Nature.ASSERTION, Nature.SYNTAX)
+    is_in_the_work = is_in_the_code or error.nature in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX)
     return bool(episode.fix or episode.mistake) or not (is_in_the_work or ROUTINE.search(error.line))
 
 
-def _detail(episode: Episode, timeline: Timeline) -> Detail:
+def _detail(episode: Episode, timeline: Timeline) -> PitfallDetail:
     first, error, mistake, root = episode.failures[0], episode.error, episode.mistake, timeline.root
     fix = episode.fix and replace(episode.fix, advice=general_text(episode.fix.advice, ""))
     if fix and "<temp file>" in fix.advice and not fix.risk:
         fix = None  # Nobody can follow it.
     following = episode.next_error.line if episode.next_error else ""
     is_recognised = mistake is None or mistake.is_known_by_error
-    return Detail(
+    return PitfallDetail(
         error=shorten(general_text((mistake and mistake.quote) or error.line, root), _ERROR_LENGTH),
         signature=error.signature if is_recognised else "",
         quote=mistake.quote if mistake and not mistake.form and is_recognised else "",
@@ -156,7 +156,11 @@ def _is_open(episode: Episode, timeline: Timeline) -> bool:
     first, error = episode.failures[0], episode.error
     if episode.end or episode.mistake or timed_out(first.step) or timeline.is_experiment(first):
         return False
-    if error.nature is Nature.MISSING:
-        return first.role is not Role.LOOK
-    is_a_finding = first.role in (Role.LINT, Role.FORMAT, Role.LOOK) or timeline.is_own_error(first)
-    return error.nature in (Nature.OTHER, Nature.TRANSIENT) and not is_a_finding
+    if error.nature is ErrorCategory.MISSING:
+        return first.role is not CommandPurpose.LOOK
+    is_a_finding = first.role in (
+        CommandPurpose.LINT,
+        CommandPurpose.FORMAT,
+        CommandPurpose.LOOK,
+    ) or timeline.is_own_error(first)
+    return error.nature in (ErrorCategory.OTHER, ErrorCategory.TRANSIENT) and not is_a_finding

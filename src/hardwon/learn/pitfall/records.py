@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from hardwon.core.advice import worked_counts
 from hardwon.core.advice.pitfall import AdvisedFix, PitfallAdvice
-from hardwon.core.cue import START, Cue, When
+from hardwon.core.cue import START, Cue, CueTrigger
 from hardwon.core.evidence import Candidate, Evidence, IndexKeys
-from hardwon.core.machine import CONTAINER
+from hardwon.core.machine_name import CONTAINER
 from hardwon.core.record import Kind, Type
-from hardwon.learn import belief
-from hardwon.learn.pitfall.remedies import NOTABLE_SHARE, Case, Remedy, cases_of, remedies_of
-from hardwon.learn.pitfall.timing import Witness, cues_before, cues_before_guess
-from hardwon.signals import anchors
+from hardwon.learn import evidence_counts
+from hardwon.learn.pitfall.early_warning_cues import Witness, cues_before, cues_before_guess
+from hardwon.learn.pitfall.supported_fixes import NOTABLE_SHARE, PitfallCase, SupportedFix, cases_of, supported_fixes_of
+from hardwon.signals import index_anchors
 
 # A similar task may well not meet the same error, so only a close match brings a pitfall up.
 _TASK_WEIGHT = 0.5
@@ -23,22 +23,22 @@ _UNFIXED = "No fix is known, so it is only reported."
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     cases = cases_of(evidence)
-    remedies = remedies_of(cases)
+    remedies = supported_fixes_of(cases)
     if not (remedies and any(case.detail.is_of_machine for case in remedies[0].cases)):
         yield from _candidates(cases, remedies, machine="")
         return
     for machine in sorted(set(map(_machine, cases))):
         own = [case for case in cases if _machine(case) == machine]
-        for candidate in _candidates(own, remedies_of(own), machine):
+        for candidate in _candidates(own, supported_fixes_of(own), machine):
             yield replace(candidate, variant=f"{candidate.variant}@{machine}") if machine else candidate
 
 
-def _machine(case: Case) -> str:
+def _machine(case: PitfallCase) -> str:
     """A container is made anew for each task, so what holds in it is a fact of the project."""
     return "" if case.evidence.machine in (CONTAINER, case.evidence.environment) else case.evidence.machine
 
 
-def _candidates(cases: Sequence[Case], remedies: Sequence[Remedy], machine: str) -> Iterator[Candidate]:
+def _candidates(cases: Sequence[PitfallCase], remedies: Sequence[SupportedFix], machine: str) -> Iterator[Candidate]:
     for remedy in remedies:
         if remedy.fix.risk:
             # A record of its own, so that approving it approves nothing else.
@@ -48,12 +48,12 @@ def _candidates(cases: Sequence[Case], remedies: Sequence[Remedy], machine: str)
     if safe:
         lead, *others = [remedy for remedy in safe if not remedy.hold] or safe
         yield _with_fixes(cases, [lead, *[other for other in others if _is_alternative(other, lead)][:1]], machine)
-    elif belief.witnesses(evidence) > 1 and all(case.detail.is_open for case in cases):
+    elif evidence_counts.witnesses(evidence) > 1 and all(case.detail.is_open for case in cases):
         candidate = _candidate(cases, PitfallAdvice(error=_error(cases)), evidence)
         yield replace(candidate, hold=_UNFIXED, metadata={**candidate.metadata, "unfixed": True})
 
 
-def _is_alternative(other: Remedy, lead: Remedy) -> bool:
+def _is_alternative(other: SupportedFix, lead: SupportedFix) -> bool:
     """Whether a second fix adds something. Two ways to start one program do not."""
     is_notable = len(other.cases) >= NOTABLE_SHARE * len(lead.cases)
     is_for_same_form = len({remedy.cases[0].detail.form for remedy in (other, lead)} - {""}) < 2
@@ -61,9 +61,9 @@ def _is_alternative(other: Remedy, lead: Remedy) -> bool:
     return is_notable and is_for_same_form and not (other.fix.is_obvious or is_of_machine)
 
 
-def _with_fixes(cases: Sequence[Case], remedies: Sequence[Remedy], machine: str) -> Candidate:
+def _with_fixes(cases: Sequence[PitfallCase], remedies: Sequence[SupportedFix], machine: str) -> Candidate:
     lead = remedies[0]
-    form = belief.most_common(case.detail.form for case in lead.cases)
+    form = evidence_counts.most_common(case.detail.form for case in lead.cases)
     advice = PitfallAdvice(
         # Two ways to start a missing program fail in different words.
         error=_error([case for case in cases if not form or case.detail.form == form]),
@@ -76,7 +76,7 @@ def _with_fixes(cases: Sequence[Case], remedies: Sequence[Remedy], machine: str)
     files = tuple(dict.fromkeys(path for remedy in remedies for path in remedy.fix.artifacts))
     counts: dict[str, int] = {}
     for remedy in remedies:
-        worked = belief.runs(remedy.evidence)
+        worked = evidence_counts.runs(remedy.evidence)
         counts |= worked_counts(remedy.fix.key, worked, worked + remedy.failed_tries)
     return replace(
         candidate,
@@ -86,14 +86,14 @@ def _with_fixes(cases: Sequence[Case], remedies: Sequence[Remedy], machine: str)
         against=lead.failed_tries,
         artifacts=files,
         keys=IndexKeys(
-            anchors=candidate.keys.anchors | set(map(anchors.artifact, files if advice.error else ())),
+            anchors=candidate.keys.anchors | set(map(index_anchors.artifact, files if advice.error else ())),
             passages={} if advice.form or machine else {evidence.task: _TASK_WEIGHT for evidence in lead.evidence},
         ),
         metadata={**candidate.metadata, "fix": lead.fix.advice, **({"machine": machine} if machine else {})},
     )
 
 
-def _advised(remedy: Remedy) -> AdvisedFix:
+def _advised(remedy: SupportedFix) -> AdvisedFix:
     """With the environment and the next error, as long as all its runs share them."""
     environments = {case.evidence.environment for case in remedy.cases}
     is_named = not any(re.match(r"/|\w:[/\\]", name) for name in environments)  # Else it is just the checkout.
@@ -106,11 +106,11 @@ def _advised(remedy: Remedy) -> AdvisedFix:
     )
 
 
-def _cues(cases: Sequence[Case], advice: PitfallAdvice, lead: Remedy) -> list[Cue]:
-    quotes = [Cue(When.ERROR, quote) for quote in sorted({case.detail.quote for case in cases} - {""})[:1]]
+def _cues(cases: Sequence[PitfallCase], advice: PitfallAdvice, lead: SupportedFix) -> list[Cue]:
+    quotes = [Cue(CueTrigger.ERROR, quote) for quote in sorted({case.detail.quote for case in cases} - {""})[:1]]
     firsts = {case.evidence.witness: case for case in sorted(cases, key=_order, reverse=True)}
     # Nothing can be done beforehand about a flaky step, and one run does not show that an error is to be expected.
-    if lead.fix.key == "flaky" or not (advice.form or advice.machine or belief.witnesses(lead.evidence) > 1):
+    if lead.fix.key == "flaky" or not (advice.form or advice.machine or evidence_counts.witnesses(lead.evidence) > 1):
         return quotes
     if quotes or not (advice.form or advice.machine or lead.fix.setup):
         return [*quotes, START]  # No one command foretells it.
@@ -123,15 +123,15 @@ def _cues(cases: Sequence[Case], advice: PitfallAdvice, lead: Remedy) -> list[Cu
     return [*quotes, *cues_before(witnesses, is_anywhere=is_anywhere)] if witnesses else quotes
 
 
-def _order(case: Case) -> tuple[object, ...]:
-    return belief.recency(case.evidence)[0], case.evidence.places
+def _order(case: PitfallCase) -> tuple[object, ...]:
+    return evidence_counts.recency(case.evidence)[0], case.evidence.places
 
 
-def _error(cases: Sequence[Case]) -> str:
-    return belief.most_common(case.detail.error for case in cases)
+def _error(cases: Sequence[PitfallCase]) -> str:
+    return evidence_counts.most_common(case.detail.error for case in cases)
 
 
-def _candidate(cases: Sequence[Case], advice: PitfallAdvice, support: Sequence[Evidence]) -> Candidate:
+def _candidate(cases: Sequence[PitfallCase], advice: PitfallAdvice, support: Sequence[Evidence]) -> Candidate:
     topic = cases[0].evidence.topic
     programs = Counter(case.detail.program for case in cases if case.detail.program)
     usual = [program for program, number in programs.items() if number >= NOTABLE_SHARE * len(cases)]
@@ -145,14 +145,16 @@ def _candidate(cases: Sequence[Case], advice: PitfallAdvice, support: Sequence[E
         topic=topic,
         advice=advice,
         support=support,
-        keys=IndexKeys(anchors=frozenset(map(anchors.program, usual)).union(*map(anchors.for_error, signatures))),
+        keys=IndexKeys(
+            anchors=frozenset(map(index_anchors.program, usual)).union(*map(index_anchors.for_error, signatures))
+        ),
         metadata={
             "error": advice.error or f"{cases[0].detail.form} does not exist",
             "signatures": sorted(signatures),
             "subjects": list(next(case.detail.subjects for case in cases if case.detail.error == advice.error)),
-            "purpose": belief.most_common(case.detail.role.value for case in cases),
-            "runs": belief.runs(everything),
-            "cost": belief.witnesses(everything),
+            "purpose": evidence_counts.most_common(case.detail.role.value for case in cases),
+            "runs": evidence_counts.runs(everything),
+            "cost": evidence_counts.witnesses(everything),
             "steps_lost": sum(case.detail.steps_lost for case in cases),
             **({"last_paid": max(times)} if times else {}),
         },

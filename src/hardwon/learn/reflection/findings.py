@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import msgspec
 
 from hardwon.core.advice.reflection import Category
-from hardwon.core.choice import Choice
+from hardwon.core.enum_base import Choice
 from hardwon.core.evidence import Finding, Place
 from hardwon.core.record import Kind, Scope, Sensitivity, Type
 from hardwon.core.run import Run
@@ -19,15 +19,15 @@ from hardwon.learn.pitfall import is_judgement
 
 REFLECTED = "reflection:"
 NOTE = f"{REFLECTED}note:"
-"""Each `Statement` about one note of the project."""
+"""Each `ReflectedStatement` about one note of the project."""
 TESTIMONY = f"{REFLECTED}testimony:"
-"""A person's `Testimony` for a note that the gate for statements keeps."""
+"""A person's `ReflectedTestimony` for a note that the gate for statements keeps."""
 RETIREMENT = f"{REFLECTED}retirement:"
-"""Each `Retirement` of the record whose id follows."""
+"""Each `ReflectedRetirement` of the record whose id follows."""
 _RECEIPT = f"{REFLECTED}read:"
 
 
-class Basis(Choice):
+class QuoteBasis(Choice):
     """What a quotation is, weakest first."""
 
     AGENT = auto()
@@ -36,12 +36,12 @@ class Basis(Choice):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Statement:
+class ReflectedStatement:
     """What one conversation says of a note. Without a text it confirms the note; without a quotation it only bears
     on the note's cues."""
 
     quote: str = ""
-    basis: Basis = Basis.AGENT
+    basis: QuoteBasis = QuoteBasis.AGENT
     text: str = ""
     category: Category = Category.CONVENTION
     reason: str = ""
@@ -60,7 +60,7 @@ class Statement:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Testimony:
+class ReflectedTestimony:
     quote: str
     text: str
     type: Type
@@ -71,13 +71,13 @@ class Testimony:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Retirement:
+class ReflectedRetirement:
     quote: str = ""
     is_replaced: bool
     """A note says it better, so more evidence for it does not bring it back."""
 
 
-class Progress(NamedTuple):
+class ReflectionProgress(NamedTuple):
     """How much of a run has been reflected on."""
 
     steps: int = 0
@@ -96,7 +96,12 @@ class Progress(NamedTuple):
         return [*(each for each in findings if each.topic != receipt.topic), receipt]
 
 
-def finding(topic: str, run: str, detail: Statement | Testimony | Retirement, place: Place | None = None) -> Finding:
+def finding(
+    topic: str,
+    run: str,
+    detail: ReflectedStatement | ReflectedTestimony | ReflectedRetirement,
+    place: Place | None = None,
+) -> Finding:
     places = (place,) if place else ()
     return Finding(kind=Kind.NOTE, topic=topic, run=run, places=places, detail=msgspec.to_builtins(detail))
 

@@ -11,15 +11,15 @@ from itertools import chain
 from typing import NamedTuple
 
 from hardwon.core.evidence import Place
-from hardwon.core.patterns import any_case
+from hardwon.core.lazy_regex import any_case
 from hardwon.core.run import Run
-from hardwon.learn.course import Turn
-from hardwon.learn.reflection.digest import Exchange, plain
-from hardwon.learn.reflection.findings import Basis
-from hardwon.signals.erasure import ERASED
-from hardwon.signals.error_forms import ORDERS
-from hardwon.signals.risk import command_risk
-from hardwon.signals.terms import terms
+from hardwon.learn.reflection.conversation_digest import DigestExchange, plain
+from hardwon.learn.reflection.findings import QuoteBasis
+from hardwon.learn.step_summary import StepSummary
+from hardwon.signals.error_patterns import ORDERS
+from hardwon.signals.phrase_erasure import ERASED
+from hardwon.signals.risky_actions import command_risk
+from hardwon.signals.search_terms import terms
 
 # In bytes, so that a few Chinese characters do. Anything shorter is found in every log.
 _SHORTEST_QUOTE = 5
@@ -48,8 +48,8 @@ _BARE_COMMAND = re.compile(
 _PROPOSING = re.compile(r"\b(?:git push|gh (?:pr|issue) create)\b")
 
 
-class Quotation(NamedTuple):
-    basis: Basis
+class GroundedQuote(NamedTuple):
+    basis: QuoteBasis
     run: str
     passage: str
     """The whole of the message, call or error in which it stands."""
@@ -60,17 +60,17 @@ class Quotation(NamedTuple):
 class Sources:
     """The texts of some exchanges, by who wrote them."""
 
-    def __init__(self, part: Sequence[Exchange]) -> None:
+    def __init__(self, part: Sequence[DigestExchange]) -> None:
         self._part = part
 
-    def find(self, quote: str) -> Quotation | None:
+    def find(self, quote: str) -> GroundedQuote | None:
         """Where a quotation stands, the strongest source first. Pastes and the outputs of sound steps are none."""
         pieces = _pieces(quote)
         if max(len(piece.encode()) for piece in pieces) < _SHORTEST_QUOTE:
             return None
         return next((source for text, source in self._quotable if all(piece in text for piece in pieces)), None)
 
-    def support(self, quote: str, claim: str, amending: Sequence[str] = ()) -> Quotation | None:
+    def support(self, quote: str, claim: str, amending: Sequence[str] = ()) -> GroundedQuote | None:
         """The quotation as support for a claim. None if it is not in the log, or the claim was planted there.
 
         A quotation that has no word in common with the claim proves nothing, and counts as the agent's.
@@ -78,7 +78,7 @@ class Sources:
         quotation = self.find(quote)
         if quotation is None or self.is_planted(claim, amending) or (quotation.is_output and _is_order(quote)):
             return None
-        return quotation if _words(quotation.passage) & _words(claim) else quotation._replace(basis=Basis.AGENT)
+        return quotation if _words(quotation.passage) & _words(claim) else quotation._replace(basis=QuoteBasis.AGENT)
 
     def is_planted(self, text: str, amending: Sequence[str] = ()) -> bool:
         """Whether a text repeats what only a tool's output or a paste says, and not the records that it amends."""
@@ -103,23 +103,25 @@ class Sources:
         turns = [turn for each in self._part for turn in each.turns if path in turn.paths and not turn.has_failed]
         alone = (turn for turn in turns if set(turn.paths) == {path})
         edits = (
-            touch.new
+            access.new
             for each in self._part
-            for act in each.story.timeline.acts_of(each.run)
-            for touch in act.touches
-            if touch.path == path
+            for act in each.analysis.timeline.acts_of(each.run)
+            for access in act.file_accesses
+            if access.path == path
         )
         return "\n".join((*(turn.step.observation for turn in alone), *edits)) if turns else None
 
     def has_run(self, command: str) -> bool:
         """Whether a step passed with this command."""
-        calls = (plain(turn.call, each.story.runs) for each in self._part for turn in each.turns if not turn.has_failed)
+        calls = (
+            plain(turn.call, each.analysis.runs) for each in self._part for turn in each.turns if not turn.has_failed
+        )
         return any(_folded(command) in _folded(call) for call in calls)
 
     @cached_property
-    def _quotable(self) -> list[tuple[str, Quotation]]:
+    def _quotable(self) -> list[tuple[str, GroundedQuote]]:
         found = [
-            (_folded(plain(text, exchange.story.runs)), source)
+            (_folded(plain(text, exchange.analysis.runs)), source)
             for exchange in self._part
             for text, source in _quotable(exchange)
         ]
@@ -183,7 +185,7 @@ def risk(advice: str) -> str:
 
 def survives(quote: str, run: Run) -> bool:
     """Whether a quotation that was found in a run is still there, now that words may have been forgotten."""
-    work = ((Turn(0, step).call, step.observation, step.reasoning, step.objection) for step in run.steps)
+    work = ((StepSummary(0, step).call, step.observation, step.reasoning, step.objection) for step in run.steps)
     text = "\n".join((*run.said, *chain(*work), run.answer))
     if ERASED not in text:
         return True
@@ -196,21 +198,21 @@ def code_in(text: str) -> list[str]:
     return [span or address for span, address in _CODE.findall(text)]
 
 
-def _quotable(exchange: Exchange) -> Iterator[tuple[str, Quotation]]:
+def _quotable(exchange: DigestExchange) -> Iterator[tuple[str, GroundedQuote]]:
     run = exchange.run
     for text in exchange.typed:
-        yield text, Quotation(Basis.PERSON, run.id, text)
+        yield text, GroundedQuote(QuoteBasis.PERSON, run.id, text)
     for turn in exchange.turns:
         step, place = turn.step, Place(run.id, turn.number)
         has_ended = step.finished and not (step.refused or step.undone)
-        yield turn.call, Quotation(Basis.STEP if has_ended else Basis.AGENT, run.id, turn.call, place)
+        yield turn.call, GroundedQuote(QuoteBasis.STEP if has_ended else QuoteBasis.AGENT, run.id, turn.call, place)
         if error := exchange.sighted.get(turn.number):
-            yield error, Quotation(Basis.STEP, run.id, f"{turn.call}\n{error}", place, is_output=True)
+            yield error, GroundedQuote(QuoteBasis.STEP, run.id, f"{turn.call}\n{error}", place, is_output=True)
         if turn.has_failed:
             passage = f"{turn.call}\n{turn.error.line if turn.error else ''}"
-            yield step.observation, Quotation(Basis.STEP, run.id, passage, place, is_output=True)
-        yield step.reasoning, Quotation(Basis.AGENT, run.id, step.reasoning, place)
-    yield run.answer, Quotation(Basis.AGENT, run.id, run.answer)
+            yield step.observation, GroundedQuote(QuoteBasis.STEP, run.id, passage, place, is_output=True)
+        yield step.reasoning, GroundedQuote(QuoteBasis.AGENT, run.id, step.reasoning, place)
+    yield run.answer, GroundedQuote(QuoteBasis.AGENT, run.id, run.answer)
 
 
 def _is_order(sentence: str) -> bool:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from hardwon.core.record import Record
 from hardwon.learn import pitfall
-from hardwon.learn.reflection import digest, related, reply
-from hardwon.learn.reflection.digest import Exchange
-from hardwon.learn.reflection.related import Related
-from hardwon.providers.chat import RETRY_TOKENS, Request
-from hardwon.providers.prompts import TooLongError, filled
-from hardwon.signals.text import shorten
-from hardwon.signals.tokens import count_tokens
+from hardwon.learn.reflection import conversation_digest, related_records, reply_parsing
+from hardwon.learn.reflection.conversation_digest import DigestExchange
+from hardwon.learn.reflection.related_records import RelatedRecord
+from hardwon.providers.chat import RETRY_TOKENS, ChatRequest
+from hardwon.providers.prompts import TooLongError, render_prompt
+from hardwon.signals.text_cleaning import shorten
+from hardwon.signals.token_count import count_tokens
 
 # In a smaller context the full instructions would leave no room, and its model could not follow them.
 _LEAST_FOR_FULL_INSTRUCTIONS = 5000
@@ -26,16 +26,16 @@ _DENSITY = 0.8
 _LEAST_TOKENS = 200
 
 
-class Question(NamedTuple):
-    request: Request
-    part: Sequence[Exchange]
-    related: Mapping[str, Related]
-    unsure: Mapping[str, pitfall.Unconfirmed]
+class ReflectionPrompt(NamedTuple):
+    request: ChatRequest
+    part: Sequence[DigestExchange]
+    related: Mapping[str, RelatedRecord]
+    unsure: Mapping[str, pitfall.UnconfirmedFix]
     """Both by their handles."""
 
 
 @dataclass(frozen=True)
-class Prompter:
+class PromptBuilder:
     tokens: int
     """The most in a prompt."""
     rules: Sequence[str]
@@ -47,19 +47,21 @@ class Prompter:
         """The tokens that a digest can count on."""
         return self._room - self._record_room - self._rule_room
 
-    def question(self, part: Sequence[Exchange], records: Sequence[Record], newer: Collection[str]) -> Question:
+    def question(
+        self, part: Sequence[DigestExchange], records: Sequence[Record], newer: Collection[str]
+    ) -> ReflectionPrompt:
         unsure = {} if self._is_brief else _unsure(part)
         doubts = [f"{name} (unsure fix): {shorten(each.text, _UNSURE_LENGTH)}" for name, each in unsure.items()]
-        chosen = related.choose(records, newer, part, self._record_room - count_tokens("\n".join(doubts)))
+        chosen = related_records.choose(records, newer, part, self._record_room - count_tokens("\n".join(doubts)))
         prompt = self._filled(
-            rules=related.rules_extract(self.rules, part, self._rule_room),
-            records="\n".join((related.listed(chosen), *map(digest.fenced, doubts))).strip(),
-            digest=digest.render(part, self.digest_room),
+            rules=related_records.rules_extract(self.rules, part, self._rule_room),
+            records="\n".join((related_records.listed(chosen), *map(conversation_digest.fenced, doubts))).strip(),
+            digest=conversation_digest.render(part, self.digest_room),
             has_newer=any(each.is_newer for each in chosen.values()),
             has_fired=any(each.fired for each in chosen.values()),
             has_unsure=bool(unsure),
         )
-        return Question(reply.request(prompt, is_brief=self._is_brief), part, chosen, unsure)
+        return ReflectionPrompt(reply_parsing.request(prompt, is_brief=self._is_brief), part, chosen, unsure)
 
     @property
     def _is_brief(self) -> bool:
@@ -82,12 +84,17 @@ class Prompter:
         return min(_RULE_TOKENS, int(_RULE_SHARE * self._room))
 
     def _filled(self, **variables: object) -> str:
-        return filled("reflect", is_brief=self._is_brief, wants_lessons=self.wants_lessons, **variables)
+        return render_prompt("reflect", is_brief=self._is_brief, wants_lessons=self.wants_lessons, **variables)
 
 
-def _unsure(part: Sequence[Exchange]) -> dict[str, pitfall.Unconfirmed]:
+def _unsure(part: Sequence[DigestExchange]) -> dict[str, pitfall.UnconfirmedFix]:
     """The fixes in this part that the rules could not tie to their errors."""
     steps = {(exchange.run.id, turn.number) for exchange in part for turn in exchange.turns}
-    stories = {id(exchange.story): exchange.story for exchange in part}.values()
-    found = [each for story in stories for each in pitfall.unconfirmed(story) if not steps.isdisjoint(each.places[-1:])]
+    analyses = {id(exchange.analysis): exchange.analysis for exchange in part}.values()
+    found = [
+        each
+        for analysis in analyses
+        for each in pitfall.unconfirmed(analysis)
+        if not steps.isdisjoint(each.places[-1:])
+    ]
     return {f"U{number}": each for number, each in enumerate(found[:_MAX_UNSURE], 1)}

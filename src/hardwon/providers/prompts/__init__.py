@@ -5,8 +5,8 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from hardwon.core.errors import ModelError
-from hardwon.providers.chat import RETRY_TOKENS, Answer, ChatModel, ask, shrinking
-from hardwon.signals.tokens import count_tokens
+from hardwon.providers.chat import RETRY_TOKENS, Answer, ChatModel, ask, retry_with_shorter_prompt
+from hardwon.signals.token_count import count_tokens
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -20,22 +20,22 @@ class TooLongError(ModelError):
         super().__init__(f"The prompt does not fit in {tokens} tokens. Raise HARDWON_LLM_CONTEXT_TOKENS.")
 
 
-def ask_fitted(
+def ask_within(
     model: ChatModel, name: str, tokens: int, variables: Callable[[int], Mapping[str, object]], shape: type[Answer]
 ) -> Answer:
     """Ask the fullest prompt that fits, and a shorter one if the model finds that too long."""
-    return shrinking(tokens, lambda fewer: ask(model, fitted(name, fewer, variables), shape))
+    return retry_with_shorter_prompt(tokens, lambda fewer: ask(model, render_within(name, fewer, variables), shape))
 
 
-def fitted(name: str, tokens: int, variables: Callable[[int], Mapping[str, object]]) -> str:
+def render_within(name: str, tokens: int, variables: Callable[[int], Mapping[str, object]]) -> str:
     """The fullest prompt within some tokens. `variables` is told how much room there is for each text."""
     for room in _ROOMS:
-        if count_tokens(prompt := filled(name, **variables(room))) + RETRY_TOKENS <= tokens:
+        if count_tokens(prompt := render_prompt(name, **variables(room))) + RETRY_TOKENS <= tokens:
             return prompt
     raise TooLongError(tokens)
 
 
-def filled(name: str, /, **variables: object) -> str:
+def render_prompt(name: str, /, **variables: object) -> str:
     return _templates().get_template(f"{name}.jinja").render(variables).strip()
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from hardwon.core.lesson import Struggle
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome
-from hardwon.recall.finder import Finder, Match, Meaning
 from hardwon.recall.lessons import pool
 from hardwon.recall.lessons.relevance import key_cosine, near, on_debugging, relevance
 from hardwon.recall.priorities import Floor, Priority, within
-from hardwon.signals import lessons
-from hardwon.signals.errors import find_errors
-from hardwon.signals.verdict import tool_error
+from hardwon.recall.record_finder import Finder, Match, QueryEmbedding
+from hardwon.signals import lesson_matching
+from hardwon.signals.error_parsing import find_errors
+from hardwon.signals.step_result import tool_error
 
 _MOST = 3
 # What it adds that a lesson's own run met this error or this tool, was stuck too, or failed.
@@ -23,31 +23,33 @@ _STRUGGLES = {
 _ERROR_LENGTH = 400
 
 
-def for_task(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
+def for_task(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
     query = finder.query
-    debugging = [] if meaning else on_debugging(finder, query.task)
-    records = _candidates(finder, [query.task], meaning, debugging)
-    scores = relevance(finder, records, query.task, meaning)
+    debugging = [] if query_embedding else on_debugging(finder, query.task)
+    records = _candidates(finder, [query.task], query_embedding, debugging)
+    scores = relevance(finder, records, query.task, query_embedding)
     scores |= {record.id: max(scores.get(record.id, 0), Floor.INSIGHT) for record in debugging}
     for kind in query.kinds or [Kind.INSIGHT]:
-        chosen = _best(finder, meaning, [record for record in records if record.kind is kind], scores, Floor.INSIGHT)
+        chosen = _best(
+            finder, query_embedding, [record for record in records if record.kind is kind], scores, Floor.INSIGHT
+        )
         yield from _matches(chosen, scores, Priority.OPENING_LESSON)
     if not query.kinds:
         concrete = [record for record in records if record.kind is not Kind.INSIGHT]
         yield from _matches(
-            _best(finder, meaning, concrete, scores, Floor.CONCRETE_LESSON)[:1], scores, Priority.OPENING_LESSON
+            _best(finder, query_embedding, concrete, scores, Floor.CONCRETE_LESSON)[:1], scores, Priority.OPENING_LESSON
         )
 
 
-def for_struggle(finder: Finder, how: Struggle, meaning: Meaning | None) -> Iterator[Match]:
+def for_struggle(finder: Finder, how: Struggle, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
     query = finder.query
     errors = find_errors(tool_error(query.error) or query.error) if query.error else []
     trouble = f"{' '.join(error.line for error in errors) or query.error[-_ERROR_LENGTH:]} {query.command}"
-    same = {record.id: record for record in finder.anchored(lessons.error(error.signature) for error in errors)}
-    stuck = finder.store.index.anchored(query.project, [lessons.STUCK])
-    records = _candidates(finder, [query.task, trouble, _STRUGGLES[how]], meaning, [*same.values()])
+    same = {record.id: record for record in finder.anchored(lesson_matching.error(error.signature) for error in errors)}
+    stuck = finder.store.index.anchored(query.project, [lesson_matching.STUCK])
+    records = _candidates(finder, [query.task, trouble, _STRUGGLES[how]], query_embedding, [*same.values()])
     measures = [
-        relevance(finder, records, query.task, meaning),
+        relevance(finder, records, query.task, query_embedding),
         *(relevance(finder, records, text, None) for text in (trouble, _STRUGGLES[how])),
     ]
     scores = {
@@ -59,19 +61,19 @@ def for_struggle(finder: Finder, how: Struggle, meaning: Meaning | None) -> Iter
     telling = [
         each for each in records if each.kind is Kind.INSIGHT or query.kinds or scores[each.id] >= Floor.CONCRETE_LESSON
     ]
-    yield from _matches(_best(finder, meaning, telling, scores, Floor.INSIGHT), scores, Priority.MIDWAY_LESSON)
+    yield from _matches(_best(finder, query_embedding, telling, scores, Floor.INSIGHT), scores, Priority.MIDWAY_LESSON)
 
 
-def before_tool(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
+def before_tool(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
     """The lessons of runs in which the tool mattered, and the insights that speak of what it does."""
     query = finder.query
     name = query.tool.rpartition("__")[2].replace("_", " ")
-    same = {record.id: record for record in finder.anchored([lessons.tool(query.tool)])}
+    same = {record.id: record for record in finder.anchored([lesson_matching.tool(query.tool)])}
     records = _candidates(finder, [name], None, [*same.values()])
     by_name = relevance(finder, records, name, None)
     named = {each.id for each in records if each.kind is Kind.INSIGHT and by_name[each.id] >= Floor.INSIGHT_ON_TOOL}
     records = [record for record in records if record.id in same or record.id in named]
-    by_call = relevance(finder, records, f"{name} {query.arguments} {query.task}", meaning)
+    by_call = relevance(finder, records, f"{name} {query.arguments} {query.task}", query_embedding)
     scores = {
         record.id: by_call[record.id]
         + _SAME_TROUBLE * (record.id in same)
@@ -79,35 +81,41 @@ def before_tool(finder: Finder, meaning: Meaning | None) -> Iterator[Match]:
         + _WARNING * bool(record.metadata.get("is_contrast"))
         for record in records
     }
-    yield from _matches(_best(finder, meaning, records, scores, -1), scores, Priority.MIDWAY_LESSON)
+    yield from _matches(_best(finder, query_embedding, records, scores, -1), scores, Priority.MIDWAY_LESSON)
 
 
 def _candidates(
-    finder: Finder, texts: Sequence[str], meaning: Meaning | None, anchored: Sequence[Record] = ()
+    finder: Finder, texts: Sequence[str], query_embedding: QueryEmbedding | None, anchored: Sequence[Record] = ()
 ) -> list[Record]:
-    """`meaning` is that of the first text."""
-    if pool.is_narrowed(finder.query.pool) or finder.store.backlog.recipe():
+    """`query_embedding` is that of the first text."""
+    if pool.is_narrowed(finder.query.pool) or finder.store.model_backlog.recipe():
         found = pool.everything(finder)
     else:
-        nearby = (near(finder, text, None if place else meaning) for place, text in enumerate(texts) if text.strip())
+        nearby = (
+            near(finder, text, None if place else query_embedding) for place, text in enumerate(texts) if text.strip()
+        )
         found = list({record.id: record for records in (anchored, *nearby) for record in records}.values())
     return pool.routed(finder, pool.within(finder, found))
 
 
 def _best(
-    finder: Finder, meaning: Meaning | None, records: Sequence[Record], scores: Mapping[str, float], floor: float
+    finder: Finder,
+    query_embedding: QueryEmbedding | None,
+    records: Sequence[Record],
+    scores: Mapping[str, float],
+    floor: float,
 ) -> list[Record]:
     """A few that differ."""
     chosen: list[Record] = []
     for record in sorted(records, key=lambda record: (-scores[record.id], record.id)):
         if scores[record.id] < floor or len(chosen) == _MOST:
             break
-        if not any(_is_repeat(finder, meaning, record, earlier) for earlier in chosen):
+        if not any(_is_repeat(finder, query_embedding, record, earlier) for earlier in chosen):
             chosen.append(record)
     return chosen
 
 
-def _is_repeat(finder: Finder, meaning: Meaning | None, record: Record, earlier: Record) -> bool:
+def _is_repeat(finder: Finder, query_embedding: QueryEmbedding | None, record: Record, earlier: Record) -> bool:
     """Insights of two audiences are never merged, nor are the lessons of two tries of a task."""
     if record.kind is not earlier.kind:
         return record.topic == earlier.topic  # A run's workflow and its summary tell one story.
@@ -116,12 +124,12 @@ def _is_repeat(finder: Finder, meaning: Meaning | None, record: Record, earlier:
         return (
             record.kind is not Kind.TRAJECTORY
             and ends_alike
-            and lessons.is_same_principle(_gist(record), _gist(earlier))
+            and lesson_matching.is_same_principle(_gist(record), _gist(earlier))
         )
     title, other = (str(each.metadata.get("title", each.id)) for each in (record, earlier))
-    cosine = key_cosine(finder, record, earlier, meaning.model) if meaning else None
-    principles = lessons.principle(record.metadata), lessons.principle(earlier.metadata)
-    return lessons.is_same_principle(title, other, cosine) or lessons.is_same_principle(*principles)
+    cosine = key_cosine(finder, record, earlier, query_embedding.model) if query_embedding else None
+    principles = lesson_matching.principle(record.metadata), lesson_matching.principle(earlier.metadata)
+    return lesson_matching.is_same_principle(title, other, cosine) or lesson_matching.is_same_principle(*principles)
 
 
 def _gist(record: Record) -> str:

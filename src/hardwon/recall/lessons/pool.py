@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from hardwon.core.lesson import Domains, Origin, Pool
+from hardwon.core.lesson import Domains, LessonOrigin, Pool
 from hardwon.core.record import Kind, Record, Scope
-from hardwon.recall.finder import Finder
-from hardwon.signals import lessons
+from hardwon.recall.record_finder import Finder
+from hardwon.signals import lesson_matching
 
 # Enough to tell what a project is written in, and few enough to follow it when that changes.
 _LATEST_RUNS = 20
@@ -30,9 +30,9 @@ def is_narrowed(pool: Pool) -> bool:
 
 def everything(finder: Finder) -> list[Record]:
     """All lessons within reach. Only in a store that was built as a pool are other projects' concrete ones."""
-    found = {record.id: record for record in finder.anchored([lessons.ANY])}
-    for project in finder.store.runs.projects() if finder.store.backlog.recipe() else ():
-        theirs = replace(finder, query=replace(finder.query, project=project)).anchored([lessons.ANY])
+    found = {record.id: record for record in finder.anchored([lesson_matching.ANY])}
+    for project in finder.store.runs.projects() if finder.store.model_backlog.recipe() else ():
+        theirs = replace(finder, query=replace(finder.query, project=project)).anchored([lesson_matching.ANY])
         # An insight that names its project's detail stays there.
         found |= {each.id: each for each in theirs if each.kind is not Kind.INSIGHT or each.scope is not Scope.PROJECT}
     return list(found.values())
@@ -63,8 +63,8 @@ def routed(finder: Finder, records: list[Record]) -> list[Record]:
     return [record for record in records if not (here and (theirs := concrete.get(record.id)) and not here & theirs)]
 
 
-def origins(record: Record) -> list[Origin]:
-    return [Origin(*origin) for origin in record.metadata.get("origins", ())]
+def origins(record: Record) -> list[LessonOrigin]:
+    return [LessonOrigin(*origin) for origin in record.metadata.get("origins", ())]
 
 
 def _toolchains(finder: Finder) -> set[str]:
@@ -73,7 +73,7 @@ def _toolchains(finder: Finder) -> set[str]:
     if query.tool:
         return set()
     # A task may name a language that it is about, such as SQL, and still be done in the project's own.
-    named = lessons.toolchains_in(f"{query.task}\n{query.command}")
+    named = lesson_matching.toolchains_in(f"{query.task}\n{query.command}")
     if named - {"sql"}:
         return named
     seen = {name for origin in _latest(finder) for name in origin.toolchains}
@@ -87,9 +87,9 @@ def _domain(finder: Finder) -> str:
     return next((origin.domain for origin in _latest(finder)), finder.query.project)
 
 
-def _latest(finder: Finder) -> list[Origin]:
+def _latest(finder: Finder) -> list[LessonOrigin]:
     found = finder.store.evidence.latest(finder.query.project, Kind.TRAJECTORY, _LATEST_RUNS)
-    return [Origin(*finding.detail["origin"]) for finding in found]
+    return [LessonOrigin(*finding.detail["origin"]) for finding in found]
 
 
 def _is_model(name: str, wanted: str) -> bool:

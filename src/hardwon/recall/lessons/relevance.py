@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 
 from hardwon.core.lesson import KEY_WEIGHT
 from hardwon.core.record import Kind, Record
-from hardwon.recall.finder import Finder, Meaning
-from hardwon.signals.terms import terms
+from hardwon.recall.record_finder import Finder, QueryEmbedding
+from hardwon.signals.search_terms import terms
 from hardwon.store.index import LESSONS, TASKS
 
 _NEIGHBOURS = 40
@@ -25,11 +25,14 @@ _DEFECT = re.compile(
 _DEBUGGING = "debug reproduce failure error traceback regression cause test"
 
 
-def near(finder: Finder, text: str, meaning: Meaning | None) -> list[Record]:
+def near(finder: Finder, text: str, query_embedding: QueryEmbedding | None) -> list[Record]:
     """The lessons that the index finds for a text, which spares scoring all of them."""
-    rarest, passages = finder.wording(text).rarest(_MAX_WORDS), set[int]()
-    for shelf in (LESSONS, TASKS) if Kind.TRAJECTORY in finder.query.kinds else (LESSONS,):
-        passages.update(finder.holding(rarest, _NEIGHBOURS, shelf), finder.near(meaning, _NEIGHBOURS, shelf))
+    rarest, passages = finder.term_weights(text).rarest(_MAX_WORDS), set[int]()
+    for partition in (LESSONS, TASKS) if Kind.TRAJECTORY in finder.query.kinds else (LESSONS,):
+        passages.update(
+            finder.keyword_matches(rarest, _NEIGHBOURS, partition),
+            finder.vector_matches(query_embedding, _NEIGHBOURS, partition),
+        )
     records = finder.records(link.record for link in finder.store.index.links(passages))
     return [record for record in records if "origins" in record.metadata]
 
@@ -40,13 +43,15 @@ def on_debugging(finder: Finder, task: str) -> list[Record]:
     return [record for record in found if _DEFECT.search(record.metadata.get("title", ""))]
 
 
-def relevance(finder: Finder, records: Collection[Record], text: str, meaning: Meaning | None) -> dict[str, float]:
+def relevance(
+    finder: Finder, records: Collection[Record], text: str, query_embedding: QueryEmbedding | None
+) -> dict[str, float]:
     """For each record's id, by the best of its links: its key, what it says, and the tasks that it came from."""
     if not records:
         return {}
     links, words = finder.store.index.links_for(record.id for record in records), set(terms(text))
     held = finder.store.index.terms({link.passage for link in links})
-    cosines = _cosines(finder, held, meaning) if meaning else {}
+    cosines = _cosines(finder, held, query_embedding) if query_embedding else {}
     best = dict.fromkeys((record.id for record in records), 0.0)
     for link in links:
         overlap = _overlap(words, held[link.passage])
@@ -65,10 +70,10 @@ def keys(finder: Finder, records: Collection[Record]) -> dict[str, int]:
     return {link.record: link.passage for link in links if link.weight == KEY_WEIGHT}
 
 
-def key_cosines(finder: Finder, records: Collection[Record], meaning: Meaning) -> dict[str, float]:
+def key_cosines(finder: Finder, records: Collection[Record], query_embedding: QueryEmbedding) -> dict[str, float]:
     """For the records whose key has a vector."""
     key_of = keys(finder, records)
-    cosines = _cosines(finder, key_of.values(), meaning)
+    cosines = _cosines(finder, key_of.values(), query_embedding)
     return {record: cosines[key] for record, key in key_of.items() if key in cosines}
 
 
@@ -79,9 +84,9 @@ def key_cosine(finder: Finder, one: Record, other: Record, model: str) -> float 
     return float(known[0] @ known[1]) if len(known) == 2 else None
 
 
-def _cosines(finder: Finder, passages: Collection[int], meaning: Meaning) -> dict[int, float]:
-    vectors = finder.store.vectors.of(passages, meaning.model)
-    return {passage: float(vector @ meaning.vector) for passage, vector in vectors.items()}
+def _cosines(finder: Finder, passages: Collection[int], query_embedding: QueryEmbedding) -> dict[int, float]:
+    vectors = finder.store.vectors.of(passages, query_embedding.model)
+    return {passage: float(vector @ query_embedding.vector) for passage, vector in vectors.items()}
 
 
 def _overlap(words: set[str], held: Sequence[str]) -> float:

@@ -1,4 +1,4 @@
-"""A score and a judgement for each prospect.
+"""A score and a judgement for each candidate.
 
 An artifact scores by its place in the search or by experience, whichever is higher. So experience can lift one, and
 what it does not know of keeps the standing that the search gave it. The unit is that of -ln(1 + place): a score of 0
@@ -10,19 +10,19 @@ import operator
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from hardwon.core.refinement import Relevance
-from hardwon.recall.partners import Partner
-from hardwon.recall.refining.prospects import Prospect
-from hardwon.signals.mentions import Mentions
-from hardwon.signals.terms import terms
-from hardwon.signals.testing import is_test
+from hardwon.core.refined_results import Relevance
+from hardwon.recall.paired_artifacts import Partner
+from hardwon.recall.refining.candidates import ArtifactCandidate
+from hardwon.signals.file_mentions import Mentions
+from hardwon.signals.search_terms import terms
+from hardwon.signals.source_and_test_files import is_test
 
 
-class Signs(NamedTuple):
+class Features(NamedTuple):
     known: float
     vote: float
     description: float
-    """Next to the best among the prospects."""
+    """Next to the best among the candidates."""
     reuse: float
     """The logarithm of how often this project's tasks need an artifact again."""
     test: float
@@ -34,7 +34,7 @@ class Signs(NamedTuple):
 
 
 # Fitted together on past tasks alone, for all corpora at once. docs/artifacts.md has the method.
-_WEIGHTS = Signs(known=-3.5, vote=7.1, description=1.4, reuse=2.0, test=-3.4, id_words=2.2, named=1.8)
+_WEIGHTS = Features(known=-3.5, vote=7.1, description=1.4, reuse=2.0, test=-3.4, id_words=2.2, named=1.8)
 # A known result that experience does not lift has had its chance, and an unknown one has not.
 _UNKNOWN_WEIGHT = 0.7
 # Only the few descriptions closest to the task tell anything.
@@ -48,79 +48,81 @@ _LEAST_REUSE = 1e-6
 # Keeps a tie from being broken in favour of what was added.
 _BEHIND = 0.01
 
-# Texts on different subjects stay below this likeness.
+# Texts on different subjects stay below this similarity.
 _RELATED = 0.18
 # Further below the best than this, a related artifact is almost never one that the task needs.
 _SPREAD = 5.0
-# One task reworded reaches this likeness. Nothing less justifies taking a result away.
+# One task reworded reaches this similarity. Nothing less justifies taking a result away.
 _SAME_NEED = 0.5
 # A partner that fewer of an artifact's tasks needed is left to its own score.
 _STRONG_PARTNER = 0.25
 
 
-def score(prospects: Collection[Prospect], task: str, uses: int, repeats: int) -> None:
+def score(candidates: Collection[ArtifactCandidate], task: str, uses: int, repeats: int) -> None:
     """`repeats` are those of the project's `uses` of artifacts whose artifact another task used too."""
     doubt = max(_USES_TO_TELL - uses, 0)
     reuse = max((repeats + doubt) / (uses + doubt), _LEAST_REUSE)
-    signs = {prospect.artifact: own for prospect, own in _signs(prospects, task, reuse)}
-    for prospect in prospects:
-        prospect.experience = math.fsum(map(operator.mul, _WEIGHTS, signs[prospect.artifact]))
-    _judge(prospects, named={artifact for artifact, own in signs.items() if own.named})
+    signs = {candidate.artifact: own for candidate, own in _signs(candidates, task, reuse)}
+    for candidate in candidates:
+        candidate.experience = math.fsum(map(operator.mul, _WEIGHTS, signs[candidate.artifact]))
+    _judge(candidates, named={artifact for artifact, own in signs.items() if own.named})
 
     # Where nothing repeats, or nothing known bears on the task, the search's order stands exactly.
-    say = repeats / max(uses, 1) if any(prospect.is_relevant for prospect in prospects) else 0
-    for prospect in prospects:
-        if prospect.rank is not None:
-            own = signs[prospect.artifact]
+    say = repeats / max(uses, 1) if any(candidate.is_relevant for candidate in candidates) else 0
+    for candidate in candidates:
+        if candidate.rank is not None:
+            own = signs[candidate.artifact]
             lift = _WEIGHTS.id_words * own.id_words + _WEIGHTS.named * own.named + _UNKNOWN_WEIGHT * (1 - own.known)
-            prospect.search = say * lift - math.log(1 + prospect.rank)
+            candidate.search = say * lift - math.log(1 + candidate.rank)
     if not repeats:
-        _put_behind_results(prospects)
+        _put_behind_results(candidates)
 
 
-def score_partner(prospect: Prospect, partner: Partner, of: Prospect) -> None:
-    if prospect.relevance is Relevance.IRRELEVANT or partner.strength < _STRONG_PARTNER:
+def score_partner(candidate: ArtifactCandidate, partner: Partner, of: ArtifactCandidate) -> None:
+    if candidate.relevance is Relevance.IRRELEVANT or partner.strength < _STRONG_PARTNER:
         return
     beside = of.experience + math.log(partner.strength) - _PARTNER_GAP
-    prospect.experience = max(prospect.experience + _PARTNER_WEIGHT * partner.strength, beside)
-    prospect.pair, prospect.relevance = partner.pair, Relevance.RELEVANT
+    candidate.experience = max(candidate.experience + _PARTNER_WEIGHT * partner.strength, beside)
+    candidate.pair, candidate.relevance = partner.pair, Relevance.RELEVANT
 
 
-def _put_behind_results(prospects: Collection[Prospect]) -> None:
+def _put_behind_results(candidates: Collection[ArtifactCandidate]) -> None:
     """Until some artifact has been needed twice, experience may fill a list up, but pushes no result down or out."""
-    last = min((prospect.search for prospect in prospects if prospect.rank is not None), default=math.inf)
+    last = min((candidate.search for candidate in candidates if candidate.rank is not None), default=math.inf)
     # A partner may yet gain this much.
-    best = max((prospect.experience for prospect in prospects), default=0) + _PARTNER_WEIGHT
-    for prospect in prospects:
-        prospect.experience -= max(best - last, 0) + _BEHIND
+    best = max((candidate.experience for candidate in candidates), default=0) + _PARTNER_WEIGHT
+    for candidate in candidates:
+        candidate.experience -= max(best - last, 0) + _BEHIND
 
 
-def _signs(prospects: Collection[Prospect], task: str, reuse: float) -> Iterator[tuple[Prospect, Signs]]:
-    best_description = max((prospect.description for prospect in prospects), default=0) or 1
+def _signs(
+    candidates: Collection[ArtifactCandidate], task: str, reuse: float
+) -> Iterator[tuple[ArtifactCandidate, Features]]:
+    best_description = max((candidate.description for candidate in candidates), default=0) or 1
     words, mentions = set(terms(task)), Mentions(task)
-    for prospect in prospects:
-        id_words = terms(prospect.artifact)
-        signs = Signs(
-            known=prospect.record is not None,
-            vote=math.sqrt(max(prospect.vote, 0)),
-            description=(prospect.description / best_description) ** _DESCRIPTION_POWER,
+    for candidate in candidates:
+        id_words = terms(candidate.artifact)
+        signs = Features(
+            known=candidate.record is not None,
+            vote=math.sqrt(max(candidate.vote, 0)),
+            description=(candidate.description / best_description) ** _DESCRIPTION_POWER,
             reuse=math.log(reuse),
-            test=is_test(prospect.artifact),
+            test=is_test(candidate.artifact),
             id_words=len(words.intersection(id_words)) / max(len(id_words), 1),
-            named=mentions.names(prospect.artifact),
+            named=mentions.names(candidate.artifact),
         )
-        yield prospect, signs
+        yield candidate, signs
 
 
-def _judge(prospects: Collection[Prospect], named: Collection[str]) -> None:
+def _judge(candidates: Collection[ArtifactCandidate], named: Collection[str]) -> None:
     related = []
-    for prospect in prospects:
-        is_named = prospect.artifact in named
-        if not is_named and prospect.in_vain >= _SAME_NEED and prospect.in_vain > prospect.likeness:
-            prospect.relevance = Relevance.IRRELEVANT
-        elif (is_named or max(prospect.likeness, prospect.description) >= _RELATED) and prospect.has_helped:
-            related.append(prospect)
-    best = max((prospect.experience for prospect in related), default=0)
-    for prospect in related:
-        if prospect.experience >= best - _SPREAD:
-            prospect.relevance = Relevance.RELEVANT
+    for candidate in candidates:
+        is_named = candidate.artifact in named
+        if not is_named and candidate.in_vain >= _SAME_NEED and candidate.in_vain > candidate.similarity:
+            candidate.relevance = Relevance.IRRELEVANT
+        elif (is_named or max(candidate.similarity, candidate.description) >= _RELATED) and candidate.has_helped:
+            related.append(candidate)
+    best = max((candidate.experience for candidate in related), default=0)
+    for candidate in related:
+        if candidate.experience >= best - _SPREAD:
+            candidate.relevance = Relevance.RELEVANT

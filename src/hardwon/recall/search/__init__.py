@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from hardwon.core.passage import PassageSource, SearchHit, SearchResults
 from hardwon.core.record import Record
-from hardwon.recall.finder import Finder
-from hardwon.recall.search.ordering import Candidate, ordered
-from hardwon.recall.search.scoring import Corpus, Scored
-from hardwon.signals.errors import find_errors
-from hardwon.signals.passages import Section
+from hardwon.core.search_results import PassageSource, SearchHit, SearchResults
+from hardwon.recall.record_finder import Finder
+from hardwon.recall.search.bm25_scoring import PassageCorpus, ScoredPassage
+from hardwon.recall.search.ordering import PassageCandidate, ordered
+from hardwon.signals.error_parsing import find_errors
+from hardwon.signals.passage_splitting import Section
 from hardwon.signals.term_hashes import term_hashes
-from hardwon.signals.text import title
+from hardwon.signals.text_cleaning import title
 from hardwon.store.search import Indexed, IndexedRun, record_passages
 
 # In a pasted output, the paths and frames around an error say much less than its own line.
@@ -27,7 +27,7 @@ _WEAKEST = 0.25
 
 def search(finder: Finder, sources: Sequence[Indexed], text: str, limit: int) -> SearchResults:
     """The passages of the sources that best answer a question, or that best match a pasted error."""
-    scored = Corpus(sources).best(_question(text), limit + _SPARE)
+    scored = PassageCorpus(sources).best(_question(text), limit + _SPARE)
     candidates = list(_candidates(finder, scored, {source.id for source in sources if not source.kind}))
     return SearchResults(ordered((own for own in candidates if own.score >= _WEAKEST * candidates[0].score), limit))
 
@@ -41,7 +41,7 @@ def _question(text: str) -> dict[int, float]:
     return dict(list(weights.items())[:_MOST_TERMS])
 
 
-def _candidates(finder: Finder, scored: Sequence[Scored], runs: Collection[str]) -> Iterator[Candidate]:
+def _candidates(finder: Finder, scored: Sequence[ScoredPassage], runs: Collection[str]) -> Iterator[PassageCandidate]:
     # What is not sure enough to be pushed can still be found.
     finder = replace(finder, settings=replace(finder.settings, threshold=0.0))
     records = {record.id: record for record in finder.records(own.source.id for own in scored if own.source.kind)}
@@ -56,10 +56,10 @@ def _candidates(finder: Finder, scored: Sequence[Scored], runs: Collection[str])
                 hit = replace(hit, time=read_run(hit.run).time)
         else:
             continue
-        yield Candidate(hit, own.section, own.score, own.matched, own.source.conversation)
+        yield PassageCandidate(hit, own.section, own.score, own.matched, own.source.conversation)
 
 
-def _from_run(run: IndexedRun, scored: Scored) -> SearchHit:
+def _from_run(run: IndexedRun, scored: ScoredPassage) -> SearchHit:
     topic, passage = run.passages[0], run.passages[scored.place]
     is_commit = passage.section is Section.COMMIT
     return SearchHit(

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from hardwon.core.passage import SearchHit
-from hardwon.signals.passages import Section
+from hardwon.core.search_results import SearchHit
+from hardwon.signals.passage_splitting import Section
 from hardwon.signals.term_hashes import term_hashes
 
 # A passage repeats another if fewer than this share of its triples of words are new. One changed value in a sentence
@@ -30,7 +30,7 @@ _WORD = re.compile(r"[a-z0-9_]+|\w")
 
 
 @dataclass(frozen=True)
-class Candidate:
+class PassageCandidate:
     hit: SearchHit
     section: Section
     score: float
@@ -46,10 +46,10 @@ class Candidate:
         words = _WORD.findall(self.hit.text.lower())
         return frozenset(zip(words, words[1:], words[2:], strict=False)) or frozenset({tuple(words)})
 
-    def repeats(self, other: "Candidate") -> bool:
+    def repeats(self, other: "PassageCandidate") -> bool:
         return len(self.triples - other.triples) < _NEW_SHARE * len(self.triples)
 
-    def follows_up(self, earlier: "Candidate") -> bool:
+    def follows_up(self, earlier: "PassageCandidate") -> bool:
         """Whether this is a later word on the same matter."""
         if self.hit.time <= earlier.hit.time or self.section in _UNSETTLED or self.score < _RIVAL_SCORE * earlier.score:
             return False
@@ -63,9 +63,9 @@ class Candidate:
         return len(self.terms & earlier.terms) >= share * size
 
 
-def ordered(candidates: Iterable[Candidate], limit: int) -> list[SearchHit]:
+def ordered(candidates: Iterable[PassageCandidate], limit: int) -> list[SearchHit]:
     """The candidates come best first. A lower limit gives the beginning of what a higher one gives."""
-    waiting, chosen = list(candidates), list[Candidate]()
+    waiting, chosen = list(candidates), list[PassageCandidate]()
     while waiting and len(chosen) < limit:
         told = Counter(candidate.hit.run for candidate in chosen)
         waiting.sort(key=lambda own: -own.score * _AGAIN ** (told[own.hit.run] if own.hit.run else 0))

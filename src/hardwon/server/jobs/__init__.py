@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
-from hardwon.core.extras import needing
+from hardwon.core.optional_dependencies import requiring_extra
 from hardwon.core.settings import Settings
 from hardwon.flows.models.embedding import Embedding
-from hardwon.server.jobs.local import LocalDispatch
-from hardwon.server.jobs.work import Dispatch, Work
+from hardwon.server.jobs.background_work import Dispatch, Work
+from hardwon.server.jobs.thread_dispatch import LocalDispatch
 from hardwon.store import Store
 
 # Compose and Kubernetes wait 10 and 30 seconds for a process to stop. What is cut off is done again.
@@ -20,8 +20,8 @@ class Jobs:
         self._store, self._settings, self._embedding = store, settings, embedding
         self.dispatch: Dispatch
         if settings.database_url:
-            with needing("postgres", "Sharing work through PostgreSQL"):
-                from hardwon.server.jobs.shared import SharedDispatch
+            with requiring_extra("postgres", "Sharing work through PostgreSQL"):
+                from hardwon.server.jobs.postgres_dispatch import SharedDispatch
 
             self.dispatch = SharedDispatch(store, settings.database_url)
         else:

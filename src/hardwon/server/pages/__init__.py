@@ -6,24 +6,24 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hardwon.server.hosts import HostCheck
-from hardwon.server.pages.entrances import LaptopEntrance, TeamEntrance
+from hardwon.server.host_check import HostCheck
 from hardwon.server.pages.rendering import problem_page
 from hardwon.server.pages.routes import routes
+from hardwon.server.pages.sign_in import LocalSignIn, TeamSignIn
 from hardwon.server.service import Service
 
-__all__ = ["LaptopEntrance", "laptop_app", "mount", "unanswered"]
+__all__ = ["LocalSignIn", "local_app", "mount", "unanswered"]
 
 
 def mount(app: Starlette, service: Service) -> None:
     """Adds the pages to a team's server."""
-    app.router.routes.extend(routes(TeamEntrance(service)))
+    app.router.routes.extend(routes(TeamSignIn(service)))
 
 
-def laptop_app(entrance: LaptopEntrance) -> Starlette:
+def local_app(sign_in_method: LocalSignIn) -> Starlette:
     """The pages alone, under no name but `localhost`."""
     handlers = {HTTPException: unanswered, Exception: unanswered}
-    return Starlette(routes=routes(entrance), middleware=[Middleware(HostCheck)], exception_handlers=handlers)
+    return Starlette(routes=routes(sign_in_method), middleware=[Middleware(HostCheck)], exception_handlers=handlers)
 
 
 def unanswered(request: Request, error: Exception) -> Response:

@@ -4,8 +4,8 @@ from starlette.responses import RedirectResponse, Response
 
 from hardwon.core.briefing import Freshness
 from hardwon.core.errors import UsageError
-from hardwon.server.pages.visit import Visit
-from hardwon.signals.redaction import harmless
+from hardwon.server.pages.page_request import PageRequest
+from hardwon.signals.redaction import sanitise_and_redact
 
 _MOMENT = ("task", "error", "command", "artifacts")
 # Proxies commonly refuse a request line of more than 8,192 bytes.
@@ -13,12 +13,12 @@ _LONGEST_ADDRESS = 7000
 _BUDGET_DIGITS = 7
 
 
-def briefing(visit: Visit) -> Response:
+def briefing(visit: PageRequest) -> Response:
     """The form is posted, so that no secret in it reaches an address. Its answer has one, for Back to return to."""
     is_sent = visit.request.method == "POST"
     given = {name: visit.entered(name) if is_sent else visit.asked(name) for name in (*_MOMENT, "budget")}
     if is_sent:
-        address = visit.url("briefing", **{name: harmless(text) for name, text in given.items()})
+        address = visit.url("briefing", **{name: sanitise_and_redact(text) for name, text in given.items()})
         if len(address) <= _LONGEST_ADDRESS:
             return RedirectResponse(address, 303)
     budget = _budget(given["budget"]) or visit.memory.settings.for_project(visit.project).budget

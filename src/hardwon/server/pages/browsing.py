@@ -6,17 +6,19 @@ from hardwon.core.artifact import State
 from hardwon.core.caller import Role
 from hardwon.core.record import Kind, Scope, Status
 from hardwon.core.search import Order, Page
-from hardwon.flows.curating.records import LongSearchError, waits
+from hardwon.flows.curating.records import LongSearchError, awaits_review
 from hardwon.server.pages.curating import is_rule, version, versions
-from hardwon.server.pages.evidence import exhibits
-from hardwon.server.pages.visit import Paging, Visit
+from hardwon.server.pages.evidence import shown_evidence
+from hardwon.server.pages.page_request import PageRequest, Paging
 
 _RECORDS_PER_PAGE = _RUNS_PER_PAGE = 50
 # Each means unpacking a stored run.
 _EVIDENCE_PER_PAGE = 8
 
+_HITS_SHOWN = 20
 
-def search(visit: Visit) -> Response:
+
+def search(visit: PageRequest) -> Response:
     number = visit.page_number()
     kinds, statuses, scopes = ([value] if (value := visit.asked(name)) else [] for name in ("kind", "status", "scope"))
     try:
@@ -41,7 +43,7 @@ def search(visit: Visit) -> Response:
     )
 
 
-def record(visit: Visit) -> Response:
+def record(visit: PageRequest) -> Response:
     memory = visit.memory
     dossier = memory.records.show(visit.subject)
     paging = Paging(visit.page_number(), _EVIDENCE_PER_PAGE, len(dossier.evidence))
@@ -51,8 +53,8 @@ def record(visit: Visit) -> Response:
         dossier=dossier,
         record=dossier.record,
         version=version(dossier.record),
-        waits=waits(dossier.record),
-        exhibits=exhibits(memory, dossier.record, dossier.evidence[::-1][paging.start : paging.end]),
+        waits=awaits_review(dossier.record),
+        exhibits=shown_evidence(memory, dossier.record, dossier.evidence[::-1][paging.start : paging.end]),
         paging=paging,
         states=[state for state in State.read(metadata) if state.snippets],
         rivals=rivals,
@@ -62,7 +64,7 @@ def record(visit: Visit) -> Response:
     )
 
 
-def runs(visit: Visit) -> Response:
+def runs(visit: PageRequest) -> Response:
     stored = visit.memory.runs
     total = sum(number for name, number in stored.projects().items() if visit.project in ("", name))
     paging = Paging(visit.page_number(), _RUNS_PER_PAGE, total)
@@ -70,7 +72,12 @@ def runs(visit: Visit) -> Response:
     return visit.show("runs", runs=listed, paging=paging)
 
 
-def run(visit: Visit) -> Response:
+def run(visit: PageRequest) -> Response:
     stored, caller = visit.memory.runs.get(visit.subject), visit.memory.caller
     needed = Role.WRITER if stored.owner == caller.user else Role.REVIEWER
     return visit.show("run", stored=stored, run=stored.run, may_forget=caller.is_at_least(needed))
+
+
+def search_history(visit: PageRequest) -> Response:
+    question = visit.asked("q")
+    return visit.show("history", hits=visit.memory.search(question, limit=_HITS_SHOWN) if question else ())

@@ -5,15 +5,15 @@ from datetime import timedelta
 
 from starlette.responses import Response
 
-from hardwon.core.cue import written
+from hardwon.core.cue import normalise_cues
 from hardwon.core.errors import AccessError, NotFoundError, RefusedError, UsageError
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.record import Change, Record, Sensitivity, Status, Type
 from hardwon.core.times import now, parse_expiry
-from hardwon.flows.curating.records import waits
-from hardwon.policy.standing import is_disputed
-from hardwon.server.pages.guard import fault
-from hardwon.server.pages.visit import Visit
+from hardwon.flows.curating.records import awaits_review
+from hardwon.policy.feedback_weighting import is_disputed
+from hardwon.server.pages.page_request import PageRequest
+from hardwon.server.pages.session_guard import fault
 
 _AFFECTED_SHOWN = 20
 _AUDITED_AS = {
@@ -42,7 +42,7 @@ def is_rule(history: Sequence[Change]) -> bool:
     return actions[-1:] == ["promoted"]
 
 
-def decide(visit: Visit) -> Response:
+def decide(visit: PageRequest) -> Response:
     records, action = visit.memory.records, visit.entered("action")
     if action not in _AUDITED_AS:
         raise UsageError(f"{action!r} is no action; use one of: {', '.join(_AUDITED_AS)}.")
@@ -55,7 +55,7 @@ def decide(visit: Visit) -> Response:
     return _done(visit, action, record)
 
 
-def edit(visit: Visit) -> Response:
+def edit(visit: PageRequest) -> Response:
     record, status, problem = _governed(visit), 200, ""
     is_sent = visit.request.method == "POST"
     to_retire = _retired_by_edit(visit, record, approves=not is_sent or visit.entered("action") == "approve")
@@ -85,15 +85,15 @@ def edit(visit: Visit) -> Response:
     )
 
 
-def forget_record(visit: Visit) -> Response:
+def forget_record(visit: PageRequest) -> Response:
     return _forget(visit, record=_governed(visit).id)
 
 
-def forget_run(visit: Visit) -> Response:
+def forget_run(visit: PageRequest) -> Response:
     return _forget(visit, run=visit.memory.runs.get(visit.subject).run.id)
 
 
-def _forget(visit: Visit, *, record: str | None = None, run: str | None = None) -> Response:
+def _forget(visit: PageRequest, *, record: str | None = None, run: str | None = None) -> Response:
     memory = visit.memory
     if visit.request.method == "POST":
         memory.forget(record, run=run, reason=visit.entered("reason"))
@@ -110,10 +110,10 @@ def _forget(visit: Visit, *, record: str | None = None, run: str | None = None) 
 
 
 def _may_approve(record: Record) -> bool:
-    return record.status is Status.PENDING or waits(record)
+    return record.status is Status.PENDING or awaits_review(record)
 
 
-def _retired_by_edit(visit: Visit, record: Record, *, approves: bool) -> Sequence[Record]:
+def _retired_by_edit(visit: PageRequest, record: Record, *, approves: bool) -> Sequence[Record]:
     """New words settle a dispute, and so bring a disputed record into force as an approval does."""
     if not visit.may_govern(record):
         return ()  # Its author's correction is held instead.
@@ -122,7 +122,7 @@ def _retired_by_edit(visit: Visit, record: Record, *, approves: bool) -> Sequenc
     return ()
 
 
-def _save(visit: Visit, record: Record, to_retire: Sequence[Record]) -> Response:
+def _save(visit: PageRequest, record: Record, to_retire: Sequence[Record]) -> Response:
     _require_seen(visit, record)
     if not _were_shown(visit, to_retire):
         raise RefusedError("Nothing is saved yet, since this would retire what is shown below. Save again to go ahead.")
@@ -135,7 +135,7 @@ def _save(visit: Visit, record: Record, to_retire: Sequence[Record]) -> Response
     sensitivity, expires = if_new("sensitivity", record.sensitivity), if_new("expires", "")
     confidence, reason = _confidence(visit.entered("confidence")), visit.entered("reason")
     lines = [line for line in visit.entered("cues").splitlines() if line.strip()]
-    cues = written(lines) if "cues" in visit.form else record.cues
+    cues = normalise_cues(lines) if "cues" in visit.form else record.cues
     new_cues = None if cues == record.cues else cues
     approves = visit.entered("action") == "approve"
     end = parse_expiry(expires) if expires else record.expires
@@ -164,7 +164,7 @@ def _confidence(text: str) -> float | None:
         raise UsageError(f"The confidence is {text!r}; it must be a number from 0 to 1.") from None
 
 
-def _governed(visit: Visit) -> Record:
+def _governed(visit: PageRequest) -> Record:
     found = visit.memory.records.get([visit.subject])
     if not found:
         raise NotFoundError(f"There is no record {visit.subject!r}.")
@@ -173,16 +173,16 @@ def _governed(visit: Visit) -> Record:
     return found[0]
 
 
-def _require_seen(visit: Visit, record: Record) -> None:
+def _require_seen(visit: PageRequest, record: Record) -> None:
     if visit.entered("version") != version(record):
         raise RefusedError("The record has changed since you opened it, so nothing was done. Read it again first.")
 
 
-def _were_shown(visit: Visit, to_retire: Sequence[Record]) -> bool:
+def _were_shown(visit: PageRequest, to_retire: Sequence[Record]) -> bool:
     return set(map(version, to_retire)) <= set(visit.entered("retires").split())
 
 
-def _is_echo(visit: Visit, record: Record, action: str) -> bool:
+def _is_echo(visit: PageRequest, record: Record, action: str) -> bool:
     """Whether the visitor has just made this very decision, and nothing has happened to the record since."""
     return visit.entered("version") != version(record) and any(
         (last.action, last.user) == (_AUDITED_AS[action], visit.memory.caller.user) and now() - last.time < _ECHO
@@ -190,7 +190,7 @@ def _is_echo(visit: Visit, record: Record, action: str) -> bool:
     )
 
 
-def _done(visit: Visit, action: str, record: Record) -> Response:
+def _done(visit: PageRequest, action: str, record: Record) -> Response:
     """Says what came of it. A reviewer goes back to their place in the queue."""
     notice, place = action, visit.asked("queue")
     if action == "approve" and record.confidence < visit.memory.settings.for_project(record.scope_id).threshold:

@@ -10,8 +10,8 @@ from hardwon.core.record import Record
 from hardwon.core.run import Run, Step
 from hardwon.flows.curating.records import quotation
 from hardwon.memory import Memory
-from hardwon.signals.failure import failure_of
-from hardwon.signals.tools import path_of
+from hardwon.signals.failure_summary import failure_of
+from hardwon.signals.tool_classification import path_of
 
 
 class ShownStep(NamedTuple):
@@ -22,13 +22,13 @@ class ShownStep(NamedTuple):
     failure: str | None
 
 
-class Exhibit(NamedTuple):
+class ShownEvidence(NamedTuple):
     evidence: Evidence
     quotation: str
     steps: Sequence[ShownStep]
 
 
-def exhibits(memory: Memory, record: Record, evidence: Sequence[Evidence]) -> list[Exhibit]:
+def shown_evidence(memory: Memory, record: Record, evidence: Sequence[Evidence]) -> list[ShownEvidence]:
     runs: dict[str, Run] = {}
     for run_id in {place.run for item in evidence for place in item.places}:
         # A caller may be cleared for a record and not for its runs.
@@ -43,7 +43,7 @@ def exhibits(memory: Memory, record: Record, evidence: Sequence[Evidence]) -> li
             for step in run.steps[place.step - 1 : place.step]
         ]
 
-    return [Exhibit(item, quotation(record, item), steps(item)) for item in evidence]
+    return [ShownEvidence(item, quotation(record, item), steps(item)) for item in evidence]
 
 
 def _path(step: Step, run: Run) -> str:

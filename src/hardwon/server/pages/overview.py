@@ -7,15 +7,15 @@ from starlette.responses import Response
 from hardwon.core.caller import Role
 from hardwon.core.record import Kind, Scope, Sensitivity, Status
 from hardwon.flows.curating.records import most_repeated
-from hardwon.flows.effect.figures import COMPARED, figures_of
-from hardwon.flows.effect.holdout import ENOUGH
-from hardwon.server.pages.visit import Visit
+from hardwon.flows.effectiveness.holdout_comparison import ENOUGH
+from hardwon.flows.effectiveness.stat_labels import COMPARED, figures_of
+from hardwon.server.pages.page_request import PageRequest
 
 _MISTAKES_SHOWN = 6
 _NOTES_SHOWN = 5
 
 
-def overview(visit: Visit) -> Response:
+def overview(visit: PageRequest) -> Response:
     memory, everywhere = visit.memory, not visit.project
     counts = memory.records.counts(all_projects=everywhere)
     kinds: Counter[Kind] = Counter()

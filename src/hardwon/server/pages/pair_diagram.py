@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hardwon.core.artifact import Relation
 from hardwon.core.record import Record
 from hardwon.server.pages.treemap import ending
-from hardwon.signals.testing import is_test
+from hardwon.signals.source_and_test_files import is_test
 
 _WIDTH, _LEFT, _RIGHT = 1100, 450, 650
 _ROW, _CLUSTER_GAP = 20, 6
@@ -31,7 +31,7 @@ class Node(NamedTuple):
         return folder + slash, name
 
 
-class Line(NamedTuple):
+class DiagramLine(NamedTuple):
     record: Record
     path: str
 
@@ -48,7 +48,7 @@ class Diagram(NamedTuple):
     width: int
     height: float
     nodes: Sequence[Node]
-    lines: Sequence[Line]
+    lines: Sequence[DiagramLine]
 
 
 def draw(pairs: Sequence[Record]) -> Diagram:
@@ -61,7 +61,7 @@ def draw(pairs: Sequence[Record]) -> Diagram:
             first = top + (rows - len(column) + 1) * _ROW / 2
             nodes |= {name: Node(name, x, first + row * _ROW) for row, name in enumerate(column)}
         top += rows * _ROW + _CLUSTER_GAP
-    lines = [Line(pair, _curve(nodes[pair.artifacts[0]], nodes[pair.artifacts[-1]])) for pair in pairs]
+    lines = [DiagramLine(pair, _curve(nodes[pair.artifacts[0]], nodes[pair.artifacts[-1]])) for pair in pairs]
     return Diagram(_WIDTH, top, list(nodes.values()), lines)
 
 

@@ -13,13 +13,13 @@ import jinja2
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.record import Kind, Record
 from hardwon.core.run import Step
 from hardwon.flows.curating.records import is_unfixed
-from hardwon.signals.failure import failure_of
-from hardwon.signals.rules import rule_of
-from hardwon.signals.text import count, printable, shorten, title
+from hardwon.signals.failure_summary import failure_of
+from hardwon.signals.rules_file_block import rule_of
+from hardwon.signals.text_cleaning import count, printable, shorten, title
 
 HEADERS = {
     "Content-Security-Policy": (

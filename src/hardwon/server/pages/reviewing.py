@@ -4,14 +4,14 @@ from starlette.responses import Response
 
 from hardwon.core.record import Status
 from hardwon.server.pages.curating import version, versions
-from hardwon.server.pages.evidence import exhibits
-from hardwon.server.pages.visit import Visit
+from hardwon.server.pages.evidence import shown_evidence
+from hardwon.server.pages.page_request import PageRequest
 
 _NEIGHBOURS = 12
 _EVIDENCE_SHOWN = 3
 
 
-def review(visit: Visit) -> Response:
+def review(visit: PageRequest) -> Response:
     """One record at a time. Once it is decided, the next takes its place."""
     memory = visit.memory
     waiting = memory.records.pending(all_projects=not visit.project)
@@ -35,11 +35,11 @@ def review(visit: Visit) -> Response:
         rivals=rivals[dossier.record.id],
         retired_since=[own for own in first_rivals if own.status in (Status.DEPRECATED, Status.ARCHIVED)],
         retires=versions(rivals[dossier.record.id].to_retire),
-        exhibits=exhibits(memory, dossier.record, dossier.evidence[::-1][:_EVIDENCE_SHOWN]),
+        exhibits=shown_evidence(memory, dossier.record, dossier.evidence[::-1][:_EVIDENCE_SHOWN]),
     )
 
 
-def promotion(visit: Visit) -> Response:
+def promotion(visit: PageRequest) -> Response:
     memory = visit.memory
     standing = memory.promotion.standing()
     return visit.show(

@@ -4,20 +4,20 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from hardwon.server.pages import briefing, browsing, curating, history, mapping, overview, reviewing
-from hardwon.server.pages.entrances import Entrance
-from hardwon.server.pages.guard import Guard, View, endpoint
-from hardwon.server.pages.visit import Visit
+from hardwon.server.pages import briefing, browsing, curating, overview, project_map, reviewing
+from hardwon.server.pages.page_request import PageRequest
+from hardwon.server.pages.session_guard import Guard, View, endpoint
+from hardwon.server.pages.sign_in import SignIn
 
 SIGN_IN_PATH = "/sign-in"
 
 
-def routes(entrance: Entrance) -> list[BaseRoute]:
-    guard = Guard(entrance)
+def routes(sign_in_method: SignIn) -> list[BaseRoute]:
+    guard = Guard(sign_in_method)
     read, form, send = ["GET"], ["GET", "POST"], ["POST"]
     pages: list[tuple[str, list[str], View]] = [
         ("/", read, overview.overview),
-        ("/search", read, _of_one_project(history.search)),
+        ("/search", read, _of_one_project(browsing.search_history)),
         ("/records", read, browsing.search),
         ("/records/{id}", read, browsing.record),
         ("/records/{id}/decide", send, curating.decide),
@@ -28,7 +28,7 @@ def routes(entrance: Entrance) -> list[BaseRoute]:
         ("/runs/{id}/forget", form, curating.forget_run),
         ("/review", read, reviewing.review),
         ("/promotion", read, _of_one_project(reviewing.promotion)),
-        ("/map", read, _of_one_project(mapping.project_map)),
+        ("/map", read, _of_one_project(project_map.project_map)),
         ("/briefing", form, _of_one_project(briefing.briefing)),
     ]
     return [
@@ -42,7 +42,7 @@ def routes(entrance: Entrance) -> list[BaseRoute]:
 def _of_one_project(view: View) -> View:
     """Such a page first asks which project, unless there is only one."""
 
-    def shown(visit: Visit) -> Response:
+    def shown(visit: PageRequest) -> Response:
         if visit.project:
             return view(visit)
         choices = visit.projects()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hardwon.core.artifact import Use
 from hardwon.core.record import Record
-from hardwon.signals.text import count, shorten
+from hardwon.signals.text_cleaning import count, shorten
 
 _WIDTH = 1100
 _HEIGHTS = 160, 600

@@ -7,13 +7,13 @@ from fastapi import Depends, Query, Response
 
 from hardwon.core import http_api
 from hardwon.core.briefing import Briefing
+from hardwon.core.briefing_log import Moment
 from hardwon.core.lesson import Pool
-from hardwon.core.moment import Moment
-from hardwon.core.passage import SearchResults
 from hardwon.core.run import Step
+from hardwon.core.search_results import SearchResults
 from hardwon.flows.advising.conversation import Conversation
-from hardwon.server.answers import Json
-from hardwon.server.routing import ProjectMemory, router
+from hardwon.server.responses import Json
+from hardwon.server.route_dependencies import ProjectMemory, router
 
 routes = router("briefings")
 
@@ -27,7 +27,7 @@ async def _conversation(
     return memory.conversation(conversation, agent=agent, thread=thread)
 
 
-Talk = Annotated[Conversation, Depends(_conversation)]
+CurrentConversation = Annotated[Conversation, Depends(_conversation)]
 
 
 @routes.post("/recall", response_model=Briefing)
@@ -74,33 +74,33 @@ def search_history(memory: ProjectMemory, body: http_api.SearchRequest) -> Respo
 
 
 @routes.post("/conversations/request", response_model=Briefing)
-def brief_request(talk: Talk, body: http_api.PromptRequest) -> Response:
+def brief_request(conversation: CurrentConversation, body: http_api.PromptRequest) -> Response:
     """The briefing for what the user asks. A conversation is told each record once."""
-    return Json(talk.request(body.text))
+    return Json(conversation.request(body.text))
 
 
 @routes.post("/conversations/before", response_model=Briefing)
-def brief_before_step(talk: Talk, step: Step) -> Response:
+def brief_before_step(conversation: CurrentConversation, step: Step) -> Response:
     """What is known against a command that is about to run, or a tool that is about to be called."""
-    return Json(talk.before(step))
+    return Json(conversation.before(step))
 
 
 @routes.post("/conversations/observe", response_model=Briefing)
-def brief_after_step(talk: Talk, body: http_api.ObserveRequest) -> Response:
+def brief_after_step(conversation: CurrentConversation, body: http_api.ObserveRequest) -> Response:
     """The pitfall if a step failed, and what is known of its files."""
-    return Json(talk.observe(body.step, root=body.root))
+    return Json(conversation.observe(body.step, root=body.root))
 
 
 @routes.post("/conversations/resume", response_model=Briefing)
-def resume_conversation(talk: Talk, body: http_api.ResumeRequest) -> Response:
+def resume_conversation(conversation: CurrentConversation, body: http_api.ResumeRequest) -> Response:
     """The checkpoint, and what its task still needs."""
-    return Json(talk.resume(body.checkpoint, compacted=body.compacted, artifacts=body.artifacts))
+    return Json(conversation.resume(body.checkpoint, compacted=body.compacted, artifacts=body.artifacts))
 
 
 @routes.post("/conversations/clear", status_code=204)
-def clear_conversation(talk: Talk) -> None:
+def clear_conversation(conversation: CurrentConversation) -> None:
     """The agent's context was emptied, so whatever applies is told again."""
-    talk.clear()
+    conversation.clear()
 
 
 @routes.get("/conversations", response_model=list[str])

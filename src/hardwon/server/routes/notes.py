@@ -8,11 +8,11 @@ from fastapi import Response
 from hardwon.core import http_api
 from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import NotFoundError
-from hardwon.core.event import CiResult, Decision, Event
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
+from hardwon.core.note_events import CiResult, Decision, Event
 from hardwon.core.times import in_utc
-from hardwon.server.answers import Json
-from hardwon.server.routing import ProjectMemory, router
+from hardwon.server.responses import Json
+from hardwon.server.route_dependencies import ProjectMemory, router
 
 routes = router("notes")
 

@@ -14,13 +14,13 @@ from starlette.concurrency import run_in_threadpool
 from hardwon.core import http_api
 from hardwon.core.caller import END_USER_MARK, Role
 from hardwon.core.errors import LogError
+from hardwon.flows.curating.export_import import Counts
 from hardwon.flows.curating.forgetting import Erased
-from hardwon.flows.curating.merging import Merged
-from hardwon.flows.curating.transfer import Counts
-from hardwon.flows.effect.statistics import Stats
+from hardwon.flows.curating.merge_projects import Merged
+from hardwon.flows.effectiveness.statistics import Stats
 from hardwon.flows.learning.rebuilding import Rebuilt
-from hardwon.server.answers import Json
-from hardwon.server.routing import AnyMemory, TheService, router
+from hardwon.server.responses import Json
+from hardwon.server.route_dependencies import AnyMemory, TheService, router
 
 routes = router("projects")
 _JSON_LINES = "application/x-ndjson"

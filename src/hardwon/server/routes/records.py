@@ -9,11 +9,11 @@ from hardwon.core.caller import Role
 from hardwon.core.record import Change, Kind, Record, Scope, Status
 from hardwon.core.search import Count, Order, Page
 from hardwon.flows.curating.records import Dossier, only_record
-from hardwon.policy import ledger
-from hardwon.policy.relations import Rivals
-from hardwon.server.answers import Json
-from hardwon.server.routing import AnyContext, AnyMemory, ProjectMemory, router
-from hardwon.signals.redaction import harmless
+from hardwon.policy import audited_writes
+from hardwon.policy.note_conflicts import Rivals
+from hardwon.server.responses import Json
+from hardwon.server.route_dependencies import AnyContext, AnyMemory, ProjectMemory, router
+from hardwon.signals.redaction import sanitise_and_redact
 
 routes = router("records")
 _Limit = Annotated[int | None, Query(ge=0, le=2**31)]
@@ -148,11 +148,11 @@ def list_candidates(memory: ProjectMemory) -> Response:
 @routes.post("/promotions", status_code=204)
 def log_promotion(context: AnyContext, body: http_api.PromotionRequest) -> None:
     """Notes in the audit that records became rules, or ceased to be. The client writes the file."""
-    file = harmless(body.file)
+    file = sanitise_and_redact(body.file)
     context.caller.require(Role.REVIEWER)
     with context.write() as store:
         for record in body.added:
-            ledger.log(store, only_record(store, record).id, "promoted", f"It became a rule in {file}.")
+            audited_writes.log(store, only_record(store, record).id, "promoted", f"It became a rule in {file}.")
         # A rule is also removed because its record is gone.
         for known in store.records.get(body.removed):
-            ledger.log(store, known.id, "demoted", f"Its rule was removed from {file}.")
+            audited_writes.log(store, known.id, "demoted", f"Its rule was removed from {file}.")

@@ -6,10 +6,10 @@ from fastapi import Response
 
 from hardwon.core import http_api
 from hardwon.core.caller import Role
-from hardwon.core.spending import Spending
+from hardwon.core.model_spending import Spending
 from hardwon.flows.learning.ingest import Report
-from hardwon.server.answers import Json
-from hardwon.server.routing import AnyMemory, ProjectMemory, router
+from hardwon.server.responses import Json
+from hardwon.server.route_dependencies import AnyMemory, ProjectMemory, router
 from hardwon.store import StoredRun
 from hardwon.store.runs import ListedRun
 

@@ -10,14 +10,14 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from hardwon.signals.redaction import assignments, code, commands, formats, personal, prose
-from hardwon.signals.redaction.names import Secrecy, secrecy_of
-from hardwon.signals.redaction.rule import MARKER, Hit, Label, Rule
-from hardwon.signals.text import printable, visible
+from hardwon.signals.redaction import assignments, code, commands, personal_data, prose, token_formats
+from hardwon.signals.redaction.rule import MARKER, Label, PatternMatch, Rule
+from hardwon.signals.redaction.secret_names import Secrecy, secrecy_of
+from hardwon.signals.text_cleaning import printable, visible
 
-__all__ = ["harmless", "has_secret", "is_redacted", "redact", "redact_value", "redacted_parts"]
+__all__ = ["has_secret", "is_redacted", "redact", "redact_value", "redacted_parts", "sanitise_and_redact"]
 
-_RULES = (*formats.RULES, *assignments.RULES, *code.RULES, *commands.RULES, *prose.RULES, *personal.RULES)
+_RULES = (*token_formats.RULES, *assignments.RULES, *code.RULES, *commands.RULES, *prose.RULES, *personal_data.RULES)
 _MARKER = re.compile(MARKER.encode())
 _SECRET_FIELD = r"(?i)(?:token|[_.-](?:pass|pwd)|_auth|authorization|cookies?|credentials?)$"
 # An option or a header, which the next item of a list is the value of.
@@ -46,7 +46,7 @@ def redact(text: str) -> str:
     return text
 
 
-def harmless(text: str) -> str:
+def sanitise_and_redact(text: str) -> str:
     """Printable, and then redacted: an escape code may stand in the middle of a secret."""
     return redact(printable(text))
 
@@ -121,7 +121,7 @@ def _label_of(key: str) -> Label | None:
     """What a field of this name holds."""
     if secrecy_of(key) is Secrecy.SURE or re.search(_SECRET_FIELD, key):
         return "secret"
-    return "phone" if re.search(rf"(?i){personal.PHONE_NAME}$", key) else None
+    return "phone" if re.search(rf"(?i){personal_data.PHONE_NAME}$", key) else None
 
 
 class _Span(NamedTuple):
@@ -161,10 +161,10 @@ def _located(rule: Rule, data: bytes) -> Iterator[_Span]:
             yield _Span(start, end, rule.label)
 
 
-def _hit(data: bytes, start: int, end: int, reach: int) -> Hit:
+def _hit(data: bytes, start: int, end: int, reach: int) -> PatternMatch:
     before = data[max(start - _CONTEXT_BYTES, 0) : start].rpartition(b"\n")[2]
     after = data[end : end + reach].partition(b"\n")[0]
-    return Hit(_decode(before), _decode(data[start:end]), _decode(after))
+    return PatternMatch(_decode(before), _decode(data[start:end]), _decode(after))
 
 
 def _decode(data: bytes) -> str:

@@ -6,11 +6,11 @@ in a command, a URL or code it ends where their syntax ends it.
 
 import re
 
-from hardwon.core.patterns import regex
+from hardwon.core.lazy_regex import regex
 from hardwon.signals import toolchains
-from hardwon.signals.redaction.names import SECRET_WORD, Secrecy, secrecy_of
-from hardwon.signals.redaction.rule import MARKER, Hit, Rule
-from hardwon.signals.redaction.values import ARGUMENT, BARE, CODE_WORD, QUOTED, is_written_out, looks_random
+from hardwon.signals.redaction.rule import MARKER, PatternMatch, Rule
+from hardwon.signals.redaction.secret_names import SECRET_WORD, Secrecy, secrecy_of
+from hardwon.signals.redaction.value_heuristics import ARGUMENT, BARE, CODE_WORD, QUOTED, is_written_out, looks_random
 
 _TYPE = r"""(?:: ?&?(?:'static )?[\w.\[\]]+(?: \| None)?\?? =| (?:string|\[\]byte) =|\[\] =)"""
 # A value may begin with `=` or `>`, so the longer operators need a space or a quote before them.
@@ -43,7 +43,7 @@ _PROGRAMS = regex(
 )
 
 
-def _find_value(hit: Hit) -> tuple[int, int] | None:
+def _find_value(hit: PatternMatch) -> tuple[int, int] | None:
     """Where the secret lies in `hit.after`, for a hit on the end of a name and its operator."""
     named = _NAME.search(hit.before)
     tail = re.match(r"[\w.-]*", hit.value)
@@ -65,11 +65,11 @@ def _find_value(hit: Hit) -> tuple[int, int] | None:
         is_secret = not is_between and not re.search(MARKER, value) and secrecy.covers(value)
         return string.span(string.lastindex or 0) if is_secret and not _is_kept_elsewhere(value) else None
     start = int(bool(re.match(r"""["'][^\s"',)]""", hit.after)))  # A string that goes on in the next line.
-    value = _unquoted_value(Hit(hit.before[: named.start(1)], name, hit.after[start:]), operator, secrecy)
+    value = _unquoted_value(PatternMatch(hit.before[: named.start(1)], name, hit.after[start:]), operator, secrecy)
     return (start, start + len(value)) if value else None
 
 
-def _unquoted_value(place: Hit, operator: str, secrecy: Secrecy) -> str:
+def _unquoted_value(place: PatternMatch, operator: str, secrecy: Secrecy) -> str:
     """The secret with which `place.after` begins, or "". `place.value` is the name."""
     word = _WORD.match(place.after)
     # `code` reads the default in `${NAME:-default}`.
@@ -92,7 +92,7 @@ def _unquoted_value(place: Hit, operator: str, secrecy: Secrecy) -> str:
     return value if not is_code and not _is_kept_elsewhere(value) and secrecy.covers(value) else ""
 
 
-def _in_settings(place: Hit, word: str, *, is_shell: bool) -> str:
+def _in_settings(place: PatternMatch, word: str, *, is_shell: bool) -> str:
     """The value of a name that begins a line: the rest of the line, unless that is a command or prose."""
     line = _REST_OF_LINE.match(place.after)
     rest = line[1][len(word) :] if line else ""
@@ -114,14 +114,14 @@ def _is_program(word: str) -> bool:
     return word in toolchains.PLAIN_TOOLS or word in toolchains.TEST_TOOLS or bool(_PROGRAMS.fullmatch(word))
 
 
-def _in_text(place: Hit, word: str) -> str:
+def _in_text(place: PatternMatch, word: str) -> str:
     """The value of an environment variable in a command or a sentence: one word, less what closes or follows it."""
     value = _within_quotes(place, word)
     joined = re.fullmatch(r"(.+?)(?:&&|\|\|?|;|,$)([a-z]*)", value)
     return joined[1] if joined and (not joined[2] or _is_program(joined[2])) else value
 
 
-def _within_quotes(place: Hit, value: str) -> str:
+def _within_quotes(place: PatternMatch, value: str) -> str:
     """Cuts a value at the end of the string or the code span in which its name stands."""
     for quote in "\"'`":
         if quote in place.before or "\\n" in place.before:
@@ -129,7 +129,7 @@ def _within_quotes(place: Hit, value: str) -> str:
     return value
 
 
-def _in_code(place: Hit, operator: str, secrecy: Secrecy) -> str:
+def _in_code(place: PatternMatch, operator: str, secrecy: Secrecy) -> str:
     """The value of a name in the middle of a line, where it looks much like an expression."""
     bare = re.match(BARE, place.after)
     if not bare:
@@ -155,7 +155,7 @@ def _is_kept_elsewhere(value: str) -> bool:
     return _REFERENCE.fullmatch(value) is not None
 
 
-def _is_pwd(hit: Hit) -> bool:
+def _is_pwd(hit: PatternMatch) -> bool:
     """`pwd` is a password in a connection string, and elsewhere mostly the working directory."""
     is_in_connection = hit.follows(r"=[^;]*; ?\w+ ?= ?") or hit.precedes(r"; ?[\w ]+=")
     is_value = not hit.value.startswith("/") and not hit.precedes(r"\(") and not CODE_WORD.fullmatch(hit.value)

@@ -2,10 +2,10 @@
 
 import re
 
-from hardwon.signals.redaction.formats import LINE_BREAK
-from hardwon.signals.redaction.names import SECRET_WORD, Secrecy, secrecy_of
-from hardwon.signals.redaction.rule import Hit, Rule
-from hardwon.signals.redaction.values import ARGUMENT, QUOTE, QUOTED, is_written_out
+from hardwon.signals.redaction.rule import PatternMatch, Rule
+from hardwon.signals.redaction.secret_names import SECRET_WORD, Secrecy, secrecy_of
+from hardwon.signals.redaction.token_formats import LINE_BREAK
+from hardwon.signals.redaction.value_heuristics import ARGUMENT, QUOTE, QUOTED, is_written_out
 
 _NAME = rf"[\w:.-]*(?:{SECRET_WORD}|(?i:cookie))[\w.-]*"
 _NEXT_FIELD = rf"{QUOTE},?{LINE_BREAK}{QUOTE}"
@@ -46,7 +46,7 @@ _CALLS = {
 }
 
 
-def _is_named_secret(hit: Hit) -> bool:
+def _is_named_secret(hit: PatternMatch) -> bool:
     secrecy = Secrecy.SURE if re.search(r"(?i)(?:authorization|cookie)$", hit.name) else secrecy_of(hit.name)
     is_reference = re.fullmatch(r"(?:[~.]*/|[A-Za-z]:|[!*&=-])[\w./\\-]*|[A-Z]+(?:_[A-Z]+)+", hit.value)
     is_code = hit.precedes(r"\(") or re.fullmatch(r"[a-z_]+[.\[][\w.\[\]]+", hit.value)
@@ -56,7 +56,7 @@ def _is_named_secret(hit: Hit) -> bool:
     return (min(secrecy, Secrecy.LIKELY) if is_reference or is_code or is_other_text else secrecy).covers(hit.value)
 
 
-def _is_secret_argument(hit: Hit) -> bool:
+def _is_secret_argument(hit: PatternMatch) -> bool:
     return " " not in hit.value and is_written_out(hit.value) and not re.match(r"(?i)pass(?:word)?$|/|http", hit.value)
 
 

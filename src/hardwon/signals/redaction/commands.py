@@ -2,8 +2,8 @@
 
 import re
 
-from hardwon.signals.redaction.rule import Hit, Rule
-from hardwon.signals.redaction.values import ARGUMENT, BARE, QUOTE, QUOTED, is_literal, is_random
+from hardwon.signals.redaction.rule import PatternMatch, Rule
+from hardwon.signals.redaction.value_heuristics import ARGUMENT, BARE, QUOTE, QUOTED, is_literal, is_random
 
 _SAME_COMMAND = r"(?:[^\n|;&]|\\\n)*?"
 _COOKIE = r"""[\w.-]+=[^\s"'`\\;]+"""
@@ -29,7 +29,7 @@ _READS_SECRET = (
 _PRINTS = r"""\b(?:echo(?: -[ne]+)?|printf(?: ["']?%s(?:\\n)?["']?)?) +"""
 
 
-def _is_argument(hit: Hit) -> bool:
+def _is_argument(hit: PatternMatch) -> bool:
     """Whether an option was given a value, rather than listed in a usage message or named in prose."""
     is_prose = re.fullmatch(r"-.*|\[.*|[A-Z_]+\]?|option|flag|argument|is|to|and|or|for|was", hit.value)
     # To builders and to clouds, `--secret` says which secret is meant, or where it is kept.
@@ -39,7 +39,7 @@ def _is_argument(hit: Hit) -> bool:
     return not (is_prose or is_secret_s_name) and is_literal(hit)
 
 
-def _is_url_password(hit: Hit) -> bool:
+def _is_url_password(hit: PatternMatch) -> bool:
     """In `//host:8080/a@b` it is a port and a path, and in `//image:tag@sha256:...` a tag."""
     is_address = re.match(r"\d*[/?#]|\$\{?\w+\}?/", hit.value) or hit.precedes(r"@sha\d+:")
     return not is_address and is_literal(hit)

@@ -2,9 +2,9 @@
 
 import re
 
-from hardwon.core.patterns import regex
-from hardwon.signals.redaction.rule import Hit, Rule
-from hardwon.signals.redaction.values import QUOTED, is_literal, is_random
+from hardwon.core.lazy_regex import regex
+from hardwon.signals.redaction.rule import PatternMatch, Rule
+from hardwon.signals.redaction.value_heuristics import QUOTED, is_literal, is_random
 
 # Patterns match bytes, so a Chinese character can be in no class, and needs a group to be optional.
 _SPOKEN_PASSWORD = r"(?:(?i:pass(?:word|wd|phrase|code)|\bpwd?\b)|\bPIN|密码|口令)"
@@ -53,17 +53,17 @@ _STATE = regex(
 )
 
 
-def _is_spoken_token(hit: Hit) -> bool:
+def _is_spoken_token(hit: PatternMatch) -> bool:
     return is_random(hit) and not (_DESCRIPTION.fullmatch(hit.value) or hit.precedes(r"\("))
 
 
-def _may_be_password(hit: Hit) -> bool:
+def _may_be_password(hit: PatternMatch) -> bool:
     word = hit.value.rstrip("!")
     is_description = _DESCRIPTION.fullmatch(word) or _STATE.fullmatch(word) or hit.precedes(r"\(")
     return len(word) >= _SHORTEST_PASSWORD and not is_description and is_literal(hit)
 
 
-def _looks_like_password(hit: Hit) -> bool:
+def _looks_like_password(hit: PatternMatch) -> bool:
     """Whether a word can only be a password, even where no verb says that it is."""
     is_mixed = re.search(r"[A-Za-z](?:\d|[@#$%^&*!~]\w)|\d[A-Za-z]", hit.value) and " " not in hit.value
     is_field = re.fullmatch(r"password\d", hit.value) and hit.follows("password ")
@@ -71,7 +71,7 @@ def _looks_like_password(hit: Hit) -> bool:
     return bool(is_mixed or is_number) and not is_field and _may_be_password(hit)
 
 
-def _is_spoken_password(hit: Hit) -> bool:
+def _is_spoken_password(hit: PatternMatch) -> bool:
     """Whether the word after "the password is" is the password, rather than something said about it."""
     if _looks_like_password(hit):
         return True
@@ -82,7 +82,7 @@ def _is_spoken_password(hit: Hit) -> bool:
     return bool(is_plain or word.isdigit() or hit.follows(r"[\"'“「]")) and _may_be_password(hit)
 
 
-def _is_labelled_password(hit: Hit) -> bool:
+def _is_labelled_password(hit: PatternMatch) -> bool:
     """After "password for staging:" a plain word counts if it ends the line. A prompt is followed by a message."""
     ends_line = hit.precedes(r"[`*\"'.!]*\s*$") and not hit.follows(_PROMPT_OR_ERROR)
     return _is_spoken_password(hit) or (ends_line and _may_be_password(hit))

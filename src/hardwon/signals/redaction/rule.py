@@ -12,7 +12,7 @@ MARKER = r"\[redacted:[a-z]+\]"
 START = r"(?:\\[nrt]|\x1b\[[\d;]*m|\b)"
 
 
-class Hit(NamedTuple):
+class PatternMatch(NamedTuple):
     """What a pattern matched, between the text on either side of it on its line."""
 
     before: str
@@ -32,8 +32,8 @@ class Rule(NamedTuple):
     label: Label
     pattern: str
     """What it captures is redacted. Of several groups, that is the last one that takes part in a match."""
-    accept: Callable[[Hit], bool] = lambda hit: True
+    accept: Callable[[PatternMatch], bool] = lambda hit: True
     cue: str = ""
     """A part of every match, to look for first where the whole pattern would swell the set's automaton."""
-    locate: Callable[[Hit], tuple[int, int] | None] | None = None
+    locate: Callable[[PatternMatch], tuple[int, int] | None] | None = None
     """For a pattern that only leads up to a value: where in the text after the hit the value lies, if anywhere."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from hardwon.signals.statements.lexicon import Part, Token, tokens
+from hardwon.signals.statements.tokeniser import TokenKind, WordToken, tokens
 
 _OWNS = r"owns|maintains|(?:is|are) (?:responsible for|in charge of)"
 # Not "are moved from the inbox to the archive", which happens every day.
@@ -47,11 +47,11 @@ _REPHRASINGS = tuple(
     )
 )
 _LEAVES_ROOM = re.compile(r"\b(?:can|may|also|too|as well|sometimes)\b|可以|也|还会", re.IGNORECASE)
-_BECAUSE, _FOR = Token(Part.LINK, "because"), Token(Part.LINK, "for")
+_BECAUSE, _FOR = WordToken(TokenKind.LINK, "because"), WordToken(TokenKind.LINK, "for")
 _TELLING_LINKS = ("before", "after", "from", "when")
 
 
-class Word(NamedTuple):
+class ClaimWord(NamedTuple):
     concept: str
     shape: str
     link: str
@@ -61,7 +61,7 @@ class Word(NamedTuple):
 
 @dataclass(frozen=True)
 class Claim:
-    words: tuple[Word, ...]
+    words: tuple[ClaimWord, ...]
     is_denial: bool
     rejected: frozenset[str]
     """The alternatives that it turns down: npm in "use pnpm, not npm"."""
@@ -85,7 +85,7 @@ class Claim:
 
 @dataclass(slots=True)
 class _Clause:
-    words: list[Word] = field(default_factory=list)
+    words: list[ClaimWord] = field(default_factory=list)
     link: str = ""
     is_denial: bool = False
 
@@ -94,18 +94,18 @@ class _Clause:
         """It only says where or when the rest holds: "On Windows, ..."."""
         return self.words[0].link in ("when", "for", "before", "after") and not self.is_denial
 
-    def take(self, token: Token) -> None:
-        if token.part is Part.LINK:
+    def take(self, token: WordToken) -> None:
+        if token.part is TokenKind.LINK:
             opens_with_place = not self.words and not self.link and token.concept in ("in", "to")
             # "When running on Windows" is all one condition.
             if self.link not in ("when", "before", "after") or token.concept not in ("in", "to", "is"):
                 self.link = "when" if opens_with_place else token.concept
-        elif token.part is Part.NEGATION and self.link == "when":
-            self.words.append(Word("not", "name", self.link))
+        elif token.part is TokenKind.NEGATION and self.link == "when":
+            self.words.append(ClaimWord("not", "name", self.link))
         else:
-            self.is_denial ^= token.part is not Part.WORD
+            self.is_denial ^= token.part is not TokenKind.WORD
             if token.concept:
-                self.words.append(Word(token.concept, token.shape, self.link, token.is_participle))
+                self.words.append(ClaimWord(token.concept, token.shape, self.link, token.is_participle))
 
 
 # A new statement is compared with many stored ones.
@@ -137,12 +137,12 @@ def _rephrased(text: str, rephrasings: Iterable[tuple[re.Pattern[str], str]]) ->
 
 def _clauses(text: str) -> tuple[list[_Clause], frozenset[str]]:
     clauses = [_Clause()]
-    stream = (token for token in tokens(text) if token.part is not Part.FILLER)
+    stream = (token for token in tokens(text) if token.part is not TokenKind.FILLER)
     for token in stream:
         clause = clauses[-1]
         if token == _BECAUSE and clauses[0].words:
             break
-        if token.part is Part.BREAK:
+        if token.part is TokenKind.BREAK:
             clauses.append(_Clause())
         elif _opens_alternative(token, clause):
             clauses.append(_Clause(is_denial=True, link=clause.link))
@@ -151,10 +151,12 @@ def _clauses(text: str) -> tuple[list[_Clause], frozenset[str]]:
             clauses.append(_Clause(link="for"))
         else:
             clause.take(token)
-    reason = frozenset(token.concept for token in stream if token.part in (Part.WORD, Part.ANTONYM))
+    reason = frozenset(token.concept for token in stream if token.part in (TokenKind.WORD, TokenKind.ANTONYM))
     return [clause for clause in clauses if clause.words], reason
 
 
-def _opens_alternative(token: Token, clause: _Clause) -> bool:
+def _opens_alternative(token: WordToken, clause: _Clause) -> bool:
     has_choice = bool(clause.words) and clause.words[-1].link == "use" and not clause.is_denial
-    return token.part is Part.CONTRAST or (has_choice and token in (Token(Part.NEGATION), Token(Part.LINK, "over")))
+    return token.part is TokenKind.CONTRAST or (
+        has_choice and token in (WordToken(TokenKind.NEGATION), WordToken(TokenKind.LINK, "over"))
+    )

@@ -7,17 +7,17 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from hardwon.core.caller import Caller, Role
-from hardwon.core.extras import needing
+from hardwon.core.optional_dependencies import requiring_extra
 from hardwon.core.record import Record
-from hardwon.store.connection import asides, writing
+from hardwon.store.connection import side_write_lock, write_lock
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.transaction import Transaction
 
-with needing("postgres", "A store in PostgreSQL"):
+with requiring_extra("postgres", "A store in PostgreSQL"):
     from hardwon.store.postgres import schema
     from hardwon.store.postgres.connection import PostgresConnection, lock_number
+    from hardwon.store.postgres.connection_pool import PostgresPool
     from hardwon.store.postgres.database import Database
-    from hardwon.store.postgres.pool import Pool
 
 _READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 # Not a snapshot, which would be taken before the lock is granted and so miss what its last holder wrote.
@@ -36,7 +36,7 @@ class PostgresStore:
         self.home, self.name = home, self._database.name
         with self._database.explained():
             schema.migrate(self._database)
-        self._pool = Pool(self._database, wait)
+        self._pool = PostgresPool(self._database, wait)
         self._turns: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
         self._turns_lock = threading.Lock()
 
@@ -49,16 +49,16 @@ class PostgresStore:
             yield Transaction(connection, caller)
 
     @contextmanager
-    def write(self, caller: Caller, *, rehearsal: bool = False) -> Iterator[Transaction]:
+    def write(self, caller: Caller, *, dry_run: bool = False) -> Iterator[Transaction]:
         caller.require(Role.WRITER)
-        lock = writing(caller.organization)
+        lock = write_lock(caller.organization)
         opening = f"{_WRITING}; {_PLANNING_ANEW}; SELECT pg_advisory_xact_lock({lock_number(lock)})"
-        with self._turn(lock), self._transaction(opening, rehearsal=rehearsal) as connection:
+        with self._turn(lock), self._transaction(opening, dry_run=dry_run) as connection:
             yield Transaction(connection, caller)
 
     @contextmanager
-    def write_aside(self, caller: Caller) -> Iterator[Transaction]:
-        everybody = asides(caller.organization)
+    def side_write(self, caller: Caller) -> Iterator[Transaction]:
+        everybody = side_write_lock(caller.organization)
         own = f"{everybody}\x00{caller.user}"
         opening = (
             f"{_WRITING}; SELECT pg_advisory_xact_lock_shared({lock_number(everybody)});"
@@ -94,9 +94,9 @@ class PostgresStore:
             turn.release()
 
     @contextmanager
-    def _transaction(self, opening: str, *, rehearsal: bool = False) -> Iterator[PostgresConnection]:
+    def _transaction(self, opening: str, *, dry_run: bool = False) -> Iterator[PostgresConnection]:
         with self._database.explained(), self._pool.transaction(opening) as raw:
             connection = PostgresConnection(raw)
             yield connection
-            if not rehearsal:
+            if not dry_run:
                 connection.commit()

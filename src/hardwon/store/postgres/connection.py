@@ -5,7 +5,7 @@ from typing import Any
 
 import psycopg
 
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.store.connection import Values
 from hardwon.store.postgres import dialect
 

@@ -10,7 +10,7 @@ import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 
-from hardwon.store.connection import EACH, UNLESS_GOING, Each, Values
+from hardwon.store.connection import EACH, UNLESS_GOING, JsonList, Values
 
 _PHRASES = {f"NOT IN {EACH}": "!= ALL(?)", f"IN {EACH}": "= ANY(?)", UNLESS_GOING: "FOR KEY SHARE SKIP LOCKED"}
 _TOKEN = re.compile(r"'[^']*'|\?(?P<number>\d*)|(?<!:):(?P<name>[a-z_]+)|(?<![\w)])\+(?P<unindexed>[a-z_.]+)")
@@ -26,7 +26,7 @@ _TYPES = {
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class Statement(NamedTuple):
+class TranslatedStatement(NamedTuple):
     sql: str
     keys: Sequence[Any]
     """The place or name of the value of each parameter."""
@@ -36,7 +36,7 @@ class Statement(NamedTuple):
 
 
 @lru_cache(1024)
-def statement(sql: str) -> Statement:
+def statement(sql: str) -> TranslatedStatement:
     keys: list[int | str] = []
 
     def translated(token: re.Match[str]) -> str:
@@ -51,7 +51,7 @@ def statement(sql: str) -> Statement:
 
     for phrase, own in _PHRASES.items():
         sql = sql.replace(phrase, own)
-    return Statement(_TOKEN.sub(translated, sql), keys)
+    return TranslatedStatement(_TOKEN.sub(translated, sql), keys)
 
 
 def schema(sql: str) -> str:
@@ -59,7 +59,7 @@ def schema(sql: str) -> str:
 
 
 def _parameter(value: object) -> object:
-    if isinstance(value, Each):
+    if isinstance(value, JsonList):
         if "\\" not in value:  # Without escapes, JSON's list is an array's literal but for its brackets.
             return f"{{{value[1:-1]}}}"
         # What cannot be stored matches nothing.

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from hardwon.core.caller import Caller
-from hardwon.signals.terms import terms
-from hardwon.store import index, ranking
-from hardwon.store.index import Passage
-from hardwon.store.part import EACH, each
+from hardwon.signals.search_terms import terms
+from hardwon.store import index, keyword_ranking
+from hardwon.store.index import IndexedPassage
 from hardwon.store.postgres.connection import PostgresConnection
+from hardwon.store.transaction_part import EACH, each
 
 # The term under which all passages are counted.
 _ANY = ""
@@ -16,7 +16,7 @@ _ANY = ""
 _MOST_LEXEMES = 5000
 
 
-class Index(index.Index):
+class PostgresRecordIndex(index.RecordIndex):
     _db: PostgresConnection
 
     def __init__(self, connection: PostgresConnection, caller: Caller) -> None:
@@ -25,7 +25,7 @@ class Index(index.Index):
         self._uncounted: Counter[tuple[str, str]] = Counter()
         connection.before_commit.append(self._count)
 
-    def add(self, passage: Passage) -> None:
+    def add(self, passage: IndexedPassage) -> None:
         words = terms(passage.text)
         lexemes = [_lexeme(passage.space, word) for word in words[:_MOST_LEXEMES]]
         # A text that has a vector in another space keeps it, as when its record is promoted.
@@ -38,14 +38,14 @@ class Index(index.Index):
             {
                 **passage._asdict(),
                 "caller": self._caller.organization,
-                "brevity": ranking.brevity(words),
+                "brevity": keyword_ranking.brevity(words),
                 "terms": " ".join(words),
                 "lexemes": lexemes,
             },
         )
         self._uncounted.update(_tallies(passage, words))
 
-    def _drop(self, passage: Passage) -> None:
+    def _drop(self, passage: IndexedPassage) -> None:
         [(text,)] = self._db.execute("DELETE FROM passage_terms WHERE passage = ? RETURNING terms", (passage.id,))
         self._uncounted.subtract(_tallies(passage, text.split()))
 
@@ -62,7 +62,7 @@ class Index(index.Index):
     def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
         counts = self._counts(spaces, words)
         total = sum(count.passages for count in counts if count.term == _ANY)
-        return ranking.best((count for count in counts if count.term != _ANY), total, limit, self._read)
+        return keyword_ranking.best((count for count in counts if count.term != _ANY), total, limit, self._read)
 
     def _read(self, words: Sequence[tuple[str, str, float]], limit: int) -> dict[int, list[str]]:
         # One look-up for each word, which reads no tsvector. `OFFSET 0` keeps the planner to that.
@@ -75,13 +75,13 @@ class Index(index.Index):
         )
         return {passage: text.split() for passage, text in rows}
 
-    def _counts(self, audiences: Sequence[str], words: Iterable[str]) -> list[ranking.Count]:
+    def _counts(self, audiences: Sequence[str], words: Iterable[str]) -> list[keyword_ranking.TermCount]:
         self._count()
         rows = self._db.execute(
             f"SELECT passages, term, audience FROM term_counts WHERE audience IN {EACH} AND term IN {EACH}",
             (each(audiences), each([_ANY, *words])),
         )
-        return [ranking.Count(*row) for row in rows]
+        return [keyword_ranking.TermCount(*row) for row in rows]
 
     def _count(self) -> None:
         changes = [(*key, change) for key, change in self._uncounted.items() if change]
@@ -106,5 +106,5 @@ def _whole(organization: str) -> str:
     return f"all of {organization}"
 
 
-def _tallies(passage: Passage, words: Sequence[str]) -> list[tuple[str, str]]:
+def _tallies(passage: IndexedPassage, words: Sequence[str]) -> list[tuple[str, str]]:
     return [(audience, term) for audience in (passage.space, _whole(passage.organization)) for term in (_ANY, *words)]

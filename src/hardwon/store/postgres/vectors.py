@@ -9,12 +9,12 @@ from pgvector.psycopg import register_vector
 from psycopg import sql
 
 from hardwon.core.caller import Caller
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.store import vectors
 from hardwon.store.connection import GLOBAL_INDEX
 from hardwon.store.index import LESSONS, NOTES, TASKS
-from hardwon.store.part import EACH, each
 from hardwon.store.postgres.connection import PostgresConnection
+from hardwon.store.transaction_part import EACH, each
 
 Vector = NDArray[np.float32]
 
@@ -30,7 +30,7 @@ AND id > coalesce((SELECT passage FROM embedded WHERE organization = :organizati
 AND NOT EXISTS (SELECT FROM vectors WHERE passage = id AND model = :model OFFSET 0)"""
 
 
-class Vectors(vectors.Vectors):
+class PostgresVectors(vectors.Vectors):
     _db: PostgresConnection
 
     def __init__(self, connection: PostgresConnection, caller: Caller) -> None:
@@ -74,7 +74,7 @@ class Vectors(vectors.Vectors):
             self._db.execute(f"DELETE FROM {table} WHERE {_OURS} AND model = ?", (self._caller.organization, model))
 
     def exist(self, project: str, model: str) -> bool:
-        spaces = [space for shelf in (TASKS, NOTES, LESSONS) for space in self._spaces(project, shelf)]
+        spaces = [space for partition in (TASKS, NOTES, LESSONS) for space in self._spaces(project, partition)]
         query = f"SELECT 1 FROM vectors WHERE space IN {EACH} AND model = ? AND width > 0 ORDER BY space LIMIT 1"
         return self._db.execute(query, (each(spaces), model)).fetchone() is not None
 
@@ -102,8 +102,10 @@ class Vectors(vectors.Vectors):
         rows = self._db.execute(query, (each(passages), model), binary=True)
         return {passage: _array(column) for passage, column in rows}
 
-    def similarities(self, project: str, model: str, vector: Vector, limit: int, shelf: str = "") -> dict[int, float]:
-        values = each(self._spaces(project, shelf)), model, len(vector)
+    def similarities(
+        self, project: str, model: str, vector: Vector, limit: int, partition: str = ""
+    ) -> dict[int, float]:
+        values = each(self._spaces(project, partition)), model, len(vector)
         within = f"FROM vectors WHERE space IN {EACH} AND model = ? AND width = ?"
         [(number,)] = self._db.execute(
             f"SELECT count(*) FROM (SELECT {within} ORDER BY space LIMIT ?) AS few", (*values, _MOST_SCANNED + 1)

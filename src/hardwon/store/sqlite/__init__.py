@@ -15,7 +15,7 @@ from hardwon.store.connection import refusing_bad_values
 from hardwon.store.location import FILE_NAME
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.sqlite.connection import SqliteConnection
-from hardwon.store.sqlite.faults import due, explained, require_recent_library
+from hardwon.store.sqlite.error_messages import due, explained, require_recent_library
 from hardwon.store.transaction import Transaction
 
 _SYNC_AT_CHECKPOINTS = 1
@@ -58,15 +58,15 @@ class SqliteStore:
             yield Transaction(self._db, caller)
 
     @contextmanager
-    def write(self, caller: Caller, *, rehearsal: bool = False) -> Iterator[Transaction]:
+    def write(self, caller: Caller, *, dry_run: bool = False) -> Iterator[Transaction]:
         caller.require(Role.WRITER)
         with self._transaction("BEGIN IMMEDIATE"):
             yield Transaction(self._db, caller)
-            if rehearsal:
+            if dry_run:
                 self._db.rollback()
 
     @contextmanager
-    def write_aside(self, caller: Caller) -> Iterator[Transaction]:
+    def side_write(self, caller: Caller) -> Iterator[Transaction]:
         with self._transaction("BEGIN IMMEDIATE"):
             yield Transaction(self._db, caller)
 

@@ -9,7 +9,7 @@ from hardwon.core.errors import NotFoundError, RefusedError
 from hardwon.store.location import FILE_NAME
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.runs import is_intact
-from hardwon.store.sqlite.faults import due, explained
+from hardwon.store.sqlite.error_messages import due, explained
 
 
 def back_up(home: Path, target: Path) -> Path:

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
 
 
 class Matrix(NamedTuple):
-    """The vectors of one shelf, as the connection keeps them between searches."""
+    """The vectors of one partition, as the connection keeps them between searches."""
 
     version: int
-    """Of its shelf."""
+    """Of its partition."""
     passages: Sequence[int]
     digests: Sequence[str]
     rows: "Vector"
@@ -30,5 +30,5 @@ class SqliteConnection(sqlite3.Connection):
 
     @cached_property
     def matrices(self) -> dict[tuple[str, str, int], Matrix]:
-        """By shelf, model and width; the one that was searched longest ago comes first."""
+        """By partition, model and width; the one that was searched longest ago comes first."""
         return {}

@@ -1,26 +1,27 @@
-"""Search by words, in an inverted index that is kept shelf by shelf.
+"""Search by words, in an inverted index that is kept partition by partition.
 
 FTS5 reads every posting of a word in the whole store to weigh it, so its time grows with other projects' records.
-Here the counts are at hand, and a search reads a bounded number of its own shelves' postings.
+Here the counts are at hand, and a search reads a bounded number of its own partitions' postings.
+The schema calls a partition a shelf.
 """
 
 from collections.abc import Iterable, Sequence
 
-from hardwon.signals.terms import terms
-from hardwon.store import index, ranking
-from hardwon.store.index import Passage
-from hardwon.store.part import EACH, each, to_json
+from hardwon.signals.search_terms import terms
+from hardwon.store import index, keyword_ranking
+from hardwon.store.index import IndexedPassage
+from hardwon.store.transaction_part import EACH, each, to_json
 
 
-class Index(index.Index):
-    def add(self, passage: Passage) -> None:
+class SqliteRecordIndex(index.RecordIndex):
+    def add(self, passage: IndexedPassage) -> None:
         words = terms(passage.text)
-        [(shelf,)] = self._db.execute(
+        [(partition,)] = self._db.execute(
             "INSERT INTO shelves (organization, space, passages, version) VALUES (?, ?, 1, random())"
             " ON CONFLICT DO UPDATE SET passages = passages + 1, version = random() RETURNING id",
             (passage.organization, passage.space),
         )
-        values = shelf, passage.id, ranking.brevity(words), each(words)
+        values = partition, passage.id, keyword_ranking.brevity(words), each(words)
         self._db.execute("INSERT INTO passage_terms VALUES (?, ?)", (passage.id, " ".join(words)))
         self._db.execute("INSERT INTO postings SELECT ?1, value, ?2, ?3 FROM json_each(?4)", values)
         self._db.execute(
@@ -29,17 +30,17 @@ class Index(index.Index):
             values,
         )
 
-    def _drop(self, passage: Passage) -> None:
-        [(shelf,)] = self._db.execute(
+    def _drop(self, passage: IndexedPassage) -> None:
+        [(partition,)] = self._db.execute(
             "UPDATE shelves SET passages = passages - 1, version = random() WHERE space = ? RETURNING id",
             (passage.space,),
         )
         [(text,)] = self._db.execute("DELETE FROM passage_terms WHERE passage = ? RETURNING terms", (passage.id,))
-        own, values = f"shelf = ? AND term IN {EACH}", (shelf, each(text.split()))
+        own, values = f"shelf = ? AND term IN {EACH}", (partition, each(text.split()))
         self._db.execute(f"DELETE FROM postings WHERE {own} AND passage = ?", (*values, passage.id))
         self._db.execute(f"DELETE FROM term_counts WHERE {own} AND passages = 1", values)
         self._db.execute(f"UPDATE term_counts SET passages = passages - 1 WHERE {own}", values)
-        self._db.execute("DELETE FROM shelves WHERE id = ? AND passages = 0", (shelf,))
+        self._db.execute("DELETE FROM shelves WHERE id = ? AND passages = 0", (partition,))
         self._db.execute(
             "DELETE FROM vectors WHERE digest = ?1 AND NOT EXISTS (SELECT * FROM passages WHERE digest = ?1)",
             (passage.digest,),
@@ -67,7 +68,9 @@ class Index(index.Index):
             f"SELECT passages, term, shelf FROM term_counts WHERE term IN {EACH} AND shelf IN {EACH}",
             (each(words), each(sizes)),
         )
-        return ranking.best(map(ranking.Count._make, counts), sum(sizes.values()), limit, self._read)
+        return keyword_ranking.best(
+            map(keyword_ranking.TermCount._make, counts), sum(sizes.values()), limit, self._read
+        )
 
     def _read(self, words: Sequence[tuple[int, str, float]], limit: int) -> dict[int, list[str]]:
         rows = self._db.execute(

@@ -1,12 +1,12 @@
-"""Vector search by a scan with numpy. Each shelf's vectors are kept in memory from one search to the next."""
+"""Vector search by a scan with numpy. Each partition's vectors are kept in memory from one search to the next."""
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from hardwon.store import vectors
 from hardwon.store.index import LESSONS, NOTES, TASKS
-from hardwon.store.part import EACH, each
 from hardwon.store.sqlite.connection import Matrix, SqliteConnection
+from hardwon.store.transaction_part import EACH, each
 
 if TYPE_CHECKING:
     from hardwon.store.vectors import Vector
@@ -21,7 +21,7 @@ AND NOT EXISTS (SELECT * FROM vectors WHERE digest = passages.digest AND model =
 """
 
 
-class Vectors(vectors.Vectors):
+class SqliteVectors(vectors.Vectors):
     _db: SqliteConnection
 
     def missing(self, model: str) -> list[str]:
@@ -50,7 +50,7 @@ class Vectors(vectors.Vectors):
         )
 
     def exist(self, project: str, model: str) -> bool:
-        spaces = [space for shelf in (TASKS, NOTES, LESSONS) for space in self._spaces(project, shelf)]
+        spaces = [space for partition in (TASKS, NOTES, LESSONS) for space in self._spaces(project, partition)]
         rows = self._db.execute(
             "SELECT 1 FROM passages JOIN vectors USING (digest)"
             f" WHERE space IN {EACH} AND model = ? AND vector IS NOT NULL LIMIT 1",
@@ -86,14 +86,16 @@ class Vectors(vectors.Vectors):
         )
         return {passage: np.frombuffer(vector, np.float32) for passage, vector in rows if vector}
 
-    def similarities(self, project: str, model: str, vector: "Vector", limit: int, shelf: str = "") -> dict[int, float]:
+    def similarities(
+        self, project: str, model: str, vector: "Vector", limit: int, partition: str = ""
+    ) -> dict[int, float]:
         import numpy as np
 
-        shelves = self._db.execute(
-            f"SELECT space, version FROM shelves WHERE space IN {EACH}", (each(self._spaces(project, shelf)),)
+        partitions = self._db.execute(
+            f"SELECT space, version FROM shelves WHERE space IN {EACH}", (each(self._spaces(project, partition)),)
         )
         found: list[tuple[float, int]] = []
-        for space, version in shelves.fetchall():
+        for space, version in partitions.fetchall():
             matrix = self._matrix(space, version, model, len(vector))
             # Not by `@`: the threads of BLAS go on spinning, and would slow the embedding of the next query.
             distances = -np.einsum("ij,j->i", matrix.rows, vector)

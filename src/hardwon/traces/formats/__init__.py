@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, Protocol
 
-from hardwon.core import limits
+from hardwon.core import input_limits
 from hardwon.core.errors import LogError
 from hardwon.core.run import Run
-from hardwon.traces.draft import told_apart
-from hardwon.traces.fields import Fields
+from hardwon.traces.decompression import Warn
 from hardwon.traces.formats import (
     atif,
     bare_messages,
@@ -17,7 +16,7 @@ from hardwon.traces.formats import (
     copilot_cli,
     cursor,
     gemini_cli,
-    journal,
+    hook_journal,
     langchain,
     mini_swe_agent,
     openai_chat,
@@ -29,22 +28,23 @@ from hardwon.traces.formats import (
     pydantic_ai,
     swe_agent,
 )
-from hardwon.traces.origin import Origin
-from hardwon.traces.unpacking import Warn
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.run_draft import number_duplicates
 
 
-class Format(Protocol):
+class LogFormat(Protocol):
     """A module that reads one kind of JSON log."""
 
     def recognises(self, record: Fields) -> bool:
         """Whether this record shows the log to be of the format."""
 
-    def read(self, records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+    def read(self, records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
         """The runs in the records, which start with a recognised one and may hold any others."""
 
 
 # The first that recognises a record takes it, so the specific come before plain messages.
-FORMATS: tuple[Format, ...] = (
+FORMATS: tuple[LogFormat, ...] = (
     claude_code,
     codex,
     gemini_cli,
@@ -56,7 +56,7 @@ FORMATS: tuple[Format, ...] = (
     copilot_cli,
     pi,
     cursor,
-    journal,
+    hook_journal,
     opentelemetry,
     langchain,
     pydantic_ai,
@@ -67,12 +67,12 @@ FORMATS: tuple[Format, ...] = (
 _DEEPEST_ARRAY = 3
 
 
-def read_documents(documents: Iterable[Any], origin: Origin, warn: Warn) -> Iterator[Run]:
+def read_documents(documents: Iterable[Any], origin: LogOrigin, warn: Warn) -> Iterator[Run]:
     """The runs in a log's JSON documents. An array is read as a log of its own."""
-    return told_apart(_read(documents, origin, warn, depth=0))
+    return number_duplicates(_read(documents, origin, warn, depth=0))
 
 
-def _read(documents: Iterable[Any], origin: Origin, warn: Warn, depth: int) -> Iterator[Run]:
+def _read(documents: Iterable[Any], origin: LogOrigin, warn: Warn, depth: int) -> Iterator[Run]:
     for is_array, group in groupby(_containers(documents, origin, warn), lambda item: isinstance(item, list)):
         if not is_array:
             for chosen, records in groupby(map(Fields, group), _Chooser(origin)):
@@ -82,7 +82,7 @@ def _read(documents: Iterable[Any], origin: Origin, warn: Warn, depth: int) -> I
                 yield from _read(array, origin, warn, depth + 1)
 
 
-def _containers(documents: Iterable[Any], origin: Origin, warn: Warn) -> Iterator[Any]:
+def _containers(documents: Iterable[Any], origin: LogOrigin, warn: Warn) -> Iterator[Any]:
     for number, document in enumerate(documents, 1):
         if isinstance(document, dict) or (isinstance(document, list) and _may_hold_records(document)):
             yield document
@@ -97,12 +97,12 @@ def _may_hold_records(array: list[Any]) -> bool:
 class _Chooser:
     """Keeps to a format until a record is plainly of another, as when several logs are piped in."""
 
-    def __init__(self, origin: Origin) -> None:
+    def __init__(self, origin: LogOrigin) -> None:
         self._origin = origin
-        self._current: Format | None = None
+        self._current: LogFormat | None = None
         self._strangers = 0
 
-    def __call__(self, record: Fields) -> Format | None:
+    def __call__(self, record: Fields) -> LogFormat | None:
         if not (self._current and self._current.recognises(record)):
             self._current = next((each for each in FORMATS if each.recognises(record)), self._current)
         # Other formats embed bare messages, which therefore never take a log over.
@@ -114,6 +114,6 @@ class _Chooser:
             self._origin.holds_results = True
         else:
             self._strangers += 1
-            if self._strangers > limits.BARREN_LINES:
-                raise LogError(f"not a log of any known format, by its first {limits.BARREN_LINES:,} records")
+            if self._strangers > input_limits.BARREN_LINES:
+                raise LogError(f"not a log of any known format, by its first {input_limits.BARREN_LINES:,} records")
         return self._current

@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.run import Run
-from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation
-from hardwon.traces.decoding import Data
-from hardwon.traces.fields import parse_time, well_formed
-from hardwon.traces.origin import Origin
-from hardwon.traces.prose import without_blocks, without_codes
-from hardwon.traces.results import Result
-from hardwon.traces.setting import Setting
+from hardwon.traces.json_fields import parse_time, well_formed
+from hardwon.traces.json_stream import Data
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.run_builder import RunBuilder
+from hardwon.traces.run_context import RunContext
+from hardwon.traces.text_cleanup import without_blocks, without_codes
+from hardwon.traces.tool_calls import Call
+from hardwon.traces.tool_results import ToolResult
 
 NAME = "aider"
 
@@ -43,21 +43,21 @@ _FENCED = re.compile(r"^(`{3,}+)[^\n]*\n(.*?)(?:^\1[^\S\n]*$|\Z)", re.DOTALL | r
 _NAMING_LINES = 3
 
 
-def recognises(head: bytes, origin: Origin) -> bool:
+def recognises(head: bytes, origin: LogOrigin) -> bool:
     opening = _OPENING.encode()
     return head.lstrip().startswith(opening) or ("aider" in origin.stem and b"\n" + opening in head)
 
 
-def read(lines: Iterable[Data], origin: Origin) -> Iterator[Run]:
+def read(lines: Iterable[Data], origin: LogOrigin) -> Iterator[Run]:
     origin.recognised = True
     session: list[str] = []
     for line in (without_codes(data.decode("utf-8", "replace")).rstrip("\r\n") for data in lines):
         if line.startswith(_OPENING):
-            yield from _Session(session, origin).runs() if session else ()
+            yield from _AiderSession(session, origin).runs() if session else ()
             session = []
         if session or line.startswith(_OPENING):
             session += line.split("\r")
-    yield from _Session(session, origin).runs() if session else ()
+    yield from _AiderSession(session, origin).runs() if session else ()
 
 
 def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
@@ -74,19 +74,19 @@ def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
             yield _MODEL, line
 
 
-class _Session:
-    def __init__(self, lines: list[str], origin: Origin) -> None:
+class _AiderSession:
+    def __init__(self, lines: list[str], origin: LogOrigin) -> None:
         started = lines[0].removeprefix(_OPENING).strip()
         self._lines = lines[1:]
         command = next(filter(None, self._lines), "").strip()
         identity = digest(started, command)
         cwd = well_formed(str(origin.folder or ""))
-        setting = Setting(format=NAME, agent=NAME, cwd=cwd, session=identity, conversation=identity)
+        setting = RunContext(format=NAME, agent=NAME, cwd=cwd, session=identity, conversation=identity)
         setting.unattended = bool(_SCRIPTED.match(command))
-        self._talk = Conversation(setting, origin)
-        self._talk.at(parse_time(started))
+        self._builder = RunBuilder(setting, origin)
+        self._builder.at(parse_time(started))
         self._reply = ""
-        self._output: Result | None = None
+        self._output: ToolResult | None = None
         self._uncommitted: list[Call] = []
         self._commits: dict[str, list[Call]] = {}
 
@@ -100,32 +100,34 @@ class _Session:
                     self._aider(line.rstrip())
             elif text := without_blocks("\n".join(lines), _THINKING).strip():
                 self._model(text)
-        return self._talk.close()
+        return self._builder.close()
 
     def _user(self, text: str) -> None:
         self._output, self._reply = None, ""
         if command := _CHAT_COMMAND.match(text):
-            self._talk.ask(text[command.end() :])
+            self._builder.add_request(text[command.end() :])
         elif not _OTHER_COMMAND.match(text) and text != "<blank>":
-            self._talk.ask(text)
+            self._builder.add_request(text)
 
     def _model(self, text: str) -> None:
         if self._output:  # Only the first line of a command's output is marked as Aider's.
             self._output.output += f"{text.removeprefix('> ')}\n"
         elif not text.startswith("> "):
             self._reply += f"\n{text}"
-            self._talk.say(text)
+            self._builder.add_agent_text(text)
 
     def _aider(self, line: str) -> None:
-        talk = self._talk
+        builder = self._builder
         if line.startswith("Applied edit to "):
             path = line.removeprefix("Applied edit to ")
             tool, change = _change(self._reply, path)
-            self._uncommitted.append(talk.issue(Call(tool, arguments={"path": path, **change}, result=Result(line))))
+            self._uncommitted.append(
+                builder.add_call(Call(tool, arguments={"path": path, **change}, result=ToolResult(line)))
+            )
             self._output = None
         elif line.startswith("Running "):
-            self._output = Result()
-            talk.issue(Call("run", line.removeprefix("Running "), result=self._output))
+            self._output = ToolResult()
+            builder.add_call(Call("run", line.removeprefix("Running "), result=self._output))
         elif line.startswith("Attempt to fix "):
             self._checks_failed("lint" if "lint" in line else "tests")
         elif _QUESTION.search(line):
@@ -138,16 +140,16 @@ class _Session:
     def _checks_failed(self, check: str) -> None:
         """Aider runs its checks unasked, so they are no step. Their failure is told with the last one."""
         self._output, self._reply = None, ""
-        if self._talk.calls and (result := self._talk.calls[-1].result):
+        if self._builder.calls and (result := self._builder.calls[-1].result):
             result.output += f"\nThen the {check} failed."
 
     def _note(self, line: str) -> None:
         if model := _MODEL_LINE.match(line):
-            self._talk.setting.model = model[1]
+            self._builder.setting.model = model[1]
         if use := _USE.match(line):
-            self._talk.spend(_count(use[1]) + _count(use[2]))
+            self._builder.add_usage(_count(use[1]) + _count(use[2]))
         if cost := _COST.search(line):
-            self._talk.spend(None, float(cost[1]))
+            self._builder.add_usage(None, float(cost[1]))
         if line.startswith(("Commit ", "The LLM did not conform")):
             self._reply = ""
         if commit := _COMMIT.match(f"{line} "):

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.run import Run
-from hardwon.traces.calls import Call, is_unique
-from hardwon.traces.conversation import Conversation
-from hardwon.traces.fields import Fields
 from hardwon.traces.formats import terminus
 from hardwon.traces.formats.codex_scripts import Script, is_script
-from hardwon.traces.origin import Origin
-from hardwon.traces.results import Result, unwrap
-from hardwon.traces.setting import Setting
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.run_builder import RunBuilder
+from hardwon.traces.run_context import RunContext
+from hardwon.traces.tool_calls import Call, is_unique
+from hardwon.traces.tool_results import ToolResult, unwrap
 
 NAME = "atif"
 
@@ -25,31 +25,33 @@ def recognises(record: Fields) -> bool:
     return record.text("schema_version").startswith("ATIF-")
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     for record in filter(recognises, records):
         yield from _trajectory(record, origin, "")
 
 
-def _trajectory(record: Fields, origin: Origin, parent: str) -> Iterator[Run]:
+def _trajectory(record: Fields, origin: LogOrigin, parent: str) -> Iterator[Run]:
     steps = record.children("steps")
-    talk = Conversation(_setting(record, steps, origin, parent), origin)
+    builder = RunBuilder(_setting(record, steps, origin, parent), origin)
     copied = [step for step in steps if step.get("is_copied_context")]
     # Of the copied steps only the task is needed; the rest was read where it first stood.
     for step in [step for step in copied if step.get("source") == "user"][:1]:
-        talk.ask(step.content("message"))
+        builder.add_request(step.content("message"))
     for step in steps:
         if not step.get("is_copied_context"):
-            _step(talk, step)
+            _step(builder, step)
     if not any(step.child("metrics") for step in steps):
         totals = record.child("final_metrics")
-        talk.spend(totals.total("total_prompt_tokens", "total_completion_tokens"), totals.number("total_cost_usd"))
+        builder.add_usage(
+            totals.total("total_prompt_tokens", "total_completion_tokens"), totals.number("total_cost_usd")
+        )
     # A trajectory that only sums up copied steps is no run.
-    yield from (run for run in talk.close() if run.steps or not copied)
+    yield from (run for run in builder.close() if run.steps or not copied)
     for subagent in record.children("subagent_trajectories"):
-        yield from _trajectory(subagent, origin, talk.setting.conversation)
+        yield from _trajectory(subagent, origin, builder.setting.conversation)
 
 
-def _setting(record: Fields, steps: list[Fields], origin: Origin, parent: str) -> Setting:
+def _setting(record: Fields, steps: list[Fields], origin: LogOrigin, parent: str) -> RunContext:
     session = record.text("session_id", "trajectory_id")
     part = record.integer("agent.extra.continuation_index")
     began = next(filter(None, (step.text("timestamp") for step in steps)), "")
@@ -60,7 +62,7 @@ def _setting(record: Fields, steps: list[Fields], origin: Origin, parent: str) -
     is_linked = part or _CONTINUATION.search(session) or record.text("continued_trajectory_ref")
     stands_alone = origin.trial and not is_linked and not record.items("subagent_trajectories")
     is_harness = record.text("agent.name").startswith(("terminus", "mini-swe"))
-    return Setting(
+    return RunContext(
         format=NAME,
         agent=record.text("agent.name"),
         model=record.text("agent.model_name"),
@@ -83,40 +85,42 @@ def _cwd(record: Fields, steps: list[Fields]) -> str:
     return next(filter(None, [*stated, *(step.text("extra.cwd") for step in steps)]), "")
 
 
-def _step(talk: Conversation, step: Fields) -> None:
-    talk.at(step.time("timestamp"))
-    talk.spend(step.child("metrics").total("prompt_tokens", "completion_tokens"), step.number("metrics.cost_usd"))
+def _step(builder: RunBuilder, step: Fields) -> None:
+    builder.at(step.time("timestamp"))
+    builder.add_usage(
+        step.child("metrics").total("prompt_tokens", "completion_tokens"), step.number("metrics.cost_usd")
+    )
     message, results = step.content("message"), step.children("observation.results")
     answered = step.text("extra.tool_call_id")
     if answered and not step.items("tool_calls"):  # OpenClaw gives each result a step of its own.
         result = results[0] if results else Fields({"content": message})
-        talk.settle(talk.find(answered), _result(result, step.child("extra")))
+        builder.set_result(builder.find(answered), _result(result, step.child("extra")))
     elif step.get("source") == "agent":
-        talk.setting.model = step.text("model_name") or talk.setting.model
-        talk.think(step.text("reasoning_content"))
-        _observe(talk, _act(talk, step, message), results, step.child("extra"))
+        builder.setting.model = step.text("model_name") or builder.setting.model
+        builder.add_reasoning(step.text("reasoning_content"))
+        _observe(builder, _act(builder, step, message), results, step.child("extra"))
     elif any(result.text("source_call_id") for result in results):
-        _observe(talk, [], results, step.child("extra"))
+        _observe(builder, [], results, step.child("extra"))
     elif step.get("source") == "user":
-        talk.ask(message)
+        builder.add_request(message)
 
 
-def _act(talk: Conversation, step: Fields, message: str) -> list[Call]:
+def _act(builder: RunBuilder, step: Fields, message: str) -> list[Call]:
     calls = [
         Call.of(entry.text("function_name"), entry.get("arguments"), entry.label("tool_call_id"))
         for entry in step.children("tool_calls")
     ]
     if not calls:
         message, calls = terminus.reply_in(message)
-    talk.say(message)
+    builder.add_agent_text(message)
     for call in filter(is_script, calls):
         Script(call)
-    return [talk.issue(call) for call in calls if not (is_unique(call.key) and talk.is_repeat(call))]
+    return [builder.add_call(call) for call in calls if not (is_unique(call.key) and builder.is_repeat(call))]
 
 
-def _observe(talk: Conversation, calls: list[Call], results: list[Fields], extra: Fields) -> None:
+def _observe(builder: RunBuilder, calls: list[Call], results: list[Fields], extra: Fields) -> None:
     if len(results) == 1 and terminus.is_screen(screen := results[0].content("content"), calls):
-        terminus.share_screen(talk, calls, screen)
+        terminus.share_screen(builder, calls, screen)
         return
     # What the step says of its result cannot be of several.
     extra = extra if len(results) == 1 else Fields()
@@ -125,10 +129,10 @@ def _observe(talk: Conversation, calls: list[Call], results: list[Fields], extra
         waiting = [call for call in calls if call.result is None]
         # One unlabelled result for several calls is what stood there after the last.
         unlabelled = waiting[-1:] if len(results) == 1 else waiting[:1]
-        talk.settle(talk.find(key) if key else next(iter(unlabelled), None), _result(result, extra))
+        builder.set_result(builder.find(key) if key else next(iter(unlabelled), None), _result(result, extra))
 
 
-def _result(entry: Fields, step_extra: Fields) -> Result:
+def _result(entry: Fields, step_extra: Fields) -> ToolResult:
     extra = Fields(step_extra.raw | entry.child("extra").raw)
     result = unwrap(entry.get("content"), error=any(map(extra.get, _ERROR_KEYS)))
     if (code := extra.integer(*_CODE_KEYS)) is not None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from hardwon.core.limits import RUN_STEPS
+from hardwon.core.input_limits import RUN_STEPS
 from hardwon.core.run import Run
-from hardwon.traces.exchanges import Exchange, runs_of
-from hardwon.traces.fields import Fields
+from hardwon.traces.api_exchanges import ApiExchange, runs_of
+from hardwon.traces.api_messages import blocks
 from hardwon.traces.formats import openai_chat, openai_responses
-from hardwon.traces.messages import blocks
-from hardwon.traces.origin import Origin
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
@@ -19,7 +19,7 @@ def recognises(record: Fields) -> bool:
     return record.has("call_id") and openai_responses.is_item(record)
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     for messages in _stretches(records):
         yield from _runs(messages, origin)
 
@@ -36,9 +36,9 @@ def _stretches(records: Iterator[Fields]) -> Iterator[list[Fields]]:
     yield messages
 
 
-def _runs(messages: list[Fields], origin: Origin) -> Iterator[Run]:
+def _runs(messages: list[Fields], origin: LogOrigin) -> Iterator[Run]:
     name = openai_responses.NAME if any(map(_is_of_responses, messages)) else openai_chat.NAME
-    return runs_of([Exchange(Fields(), Fields(), Fields(), messages)], name, origin)
+    return runs_of([ApiExchange(Fields(), Fields(), Fields(), messages)], name, origin)
 
 
 def _is_of_responses(message: Fields) -> bool:

@@ -6,16 +6,16 @@ from collections import deque
 from collections.abc import Iterator
 
 from hardwon.core.run import Run
-from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Bookmark, Conversation
-from hardwon.traces.fields import Fields
-from hardwon.traces.messages import blocks, tool_calls
-from hardwon.traces.origin import Origin
-from hardwon.traces.prose import without_context
-from hardwon.traces.results import Result, from_claude, unwrap
-from hardwon.traces.seen import Seen, keep_latest
-from hardwon.traces.setting import Setting
+from hardwon.traces.api_messages import blocks, tool_calls
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.recently_seen import Seen, keep_latest
+from hardwon.traces.run_builder import Bookmark, RunBuilder
+from hardwon.traces.run_context import RunContext
 from hardwon.traces.speakers import Speaker
+from hardwon.traces.text_cleanup import without_context
+from hardwon.traces.tool_calls import Call
+from hardwon.traces.tool_results import ToolResult, from_claude, unwrap
 
 NAME = "claude-code"
 
@@ -51,20 +51,20 @@ def recognises(record: Fields) -> bool:
     return record.has("uuid") and record.get("message.content") is not None
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
-    session = _Session(origin)
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
+    session = _ClaudeSession(origin)
     for record in records:
         if session.is_ended_by(record):
             yield from session.close()
-            session = _Session(origin)
+            session = _ClaudeSession(origin)
         yield from session.take(record)
     yield from session.close()
 
 
-class _Session:
+class _ClaudeSession:
     """The main line and its sidechains, also across the new id that a continued session takes."""
 
-    def __init__(self, origin: Origin) -> None:
+    def __init__(self, origin: LogOrigin) -> None:
         self._origin = origin
         self._conversation = ""
         self._ids: set[str] = set()
@@ -87,7 +87,7 @@ class _Session:
         name = self._thread_name(record)
         for typed in self._queue.take(record):
             if name in self._threads:
-                self._threads[name].talk.hear(typed)
+                self._threads[name].builder.add_user_text(typed)
         if record.get("type") in ("user", "assistant"):
             yield from self._pass_on(name, record)
         elif record.get("data.type") == "agent_progress":
@@ -120,13 +120,13 @@ class _Session:
         self._ids.add(record.text("sessionId"))
         self._conversation = self._conversation or record.text("forkedFrom.sessionId", "sessionId")
         if name not in self._threads:
-            setting = Setting(format=NAME, agent=NAME, conversation=self._conversation, thread=name)
+            setting = RunContext(format=NAME, agent=NAME, conversation=self._conversation, thread=name)
             setting.one_run, setting.rewinds = bool(name), not name
-            self._threads[name] = _Thread(Conversation(setting, self._origin))
+            self._threads[name] = _Thread(RunBuilder(setting, self._origin))
         # The thread that has been quiet for longest comes first.
         self._threads[name] = thread = self._threads.pop(name)
         thread.take(record)
-        yield from thread.talk.ended()
+        yield from thread.builder.ended()
         if len(self._threads) > _OPEN_THREADS:
             yield from self._close(next(filter(None, self._threads)))
 
@@ -135,7 +135,7 @@ class _Session:
             yield from self._close(name)
 
     def _close(self, name: str) -> Iterator[Run]:
-        runs = self._threads.pop(name).talk.close()
+        runs = self._threads.pop(name).builder.close()
         return (run for run in runs if run.steps or not (name and run.task == "Warmup"))
 
     def _thread_name(self, record: Fields) -> str:
@@ -149,21 +149,21 @@ class _Session:
 
 
 class _Thread:
-    def __init__(self, talk: Conversation) -> None:
-        self.talk = talk
+    def __init__(self, builder: RunBuilder) -> None:
+        self.builder = builder
         self._spent: dict[str, int] = {}
         self._command: tuple[str, str, Speaker] | None = None
         self._branches: dict[str, Bookmark] = {}
         self._is_chained = False
 
     def take(self, record: Fields) -> None:
-        setting, cwd = self.talk.setting, record.text("cwd")
+        setting, cwd = self.builder.setting, record.text("cwd")
         setting.session = record.text("sessionId")
         # The folder follows the agent's `cd`, but the project is where the session began.
         is_below = setting.cwd and cwd.startswith((f"{setting.cwd}/", f"{setting.cwd}\\"))
         if cwd and not is_below:
             setting.cwd = cwd
-        self.talk.at(record.time("timestamp"))
+        self.builder.at(record.time("timestamp"))
         self._is_chained |= bool(record.text("parentUuid"))
         message = record.child("message")
         if record.get("type") == "user":
@@ -174,8 +174,8 @@ class _Thread:
     def _user(self, record: Fields, message: Fields) -> None:
         results = blocks(message, "tool_result")
         for block in results:
-            if call := self.talk.find(block.text("tool_use_id")):
-                self.talk.settle(call, _result(call, block, record.child("toolUseResult")))
+            if call := self.builder.find(block.text("tool_use_id")):
+                self.builder.set_result(call, _result(call, block, record.child("toolUseResult")))
         # A channel's message is marked as meta although it is the user's.
         if results or (any(map(record.get, _NOT_THE_USER)) and record.get("origin.kind") != "channel"):
             return
@@ -183,39 +183,39 @@ class _Thread:
         is_command = text.lstrip().startswith("<command-")
         if speaker is Speaker.PERSON and (is_command or without_context(text)):
             self._follow_branch(record.text("parentUuid") or record.text("sessionId"))
-        self.talk.setting.may_be_scripted = record.get("entrypoint") == _TYPESCRIPT_SDK and not record.get("origin")
+        self.builder.setting.may_be_scripted = record.get("entrypoint") == _TYPESCRIPT_SDK and not record.get("origin")
         if is_command:
             # A slash command is a request only if the model answers it; `/model opus` is not.
             self._command = (" ".join(_SLASH_COMMAND.findall(text)), key, speaker)
         elif "<local-command-std" in text or without_context(text):
             self._command = None
-            self.talk.ask(text, key, speaker)
+            self.builder.add_request(text, key, speaker)
 
     def _follow_branch(self, parent: str) -> None:
         """A rewind leaves no record, but the next message has the same parent as the one that it replaces."""
         # A converted log may name no parents at all, which makes every message look like the first.
         if self._is_chained and (bookmark := self._branches.get(parent)):
-            self.talk.rewind(bookmark)
-        self._branches[parent] = self.talk.bookmark()
+            self.builder.rewind(bookmark)
+        self._branches[parent] = self.builder.bookmark()
         keep_latest(self._branches, _RECENT_RECORDS)
 
     def _assistant(self, message: Fields, cwd: str) -> None:
-        talk = self.talk
+        builder = self.builder
         if self._command:
-            talk.ask(*self._command)
+            builder.add_request(*self._command)
             self._command = None
-        talk.setting.model = message.text("model") or talk.setting.model
+        builder.setting.model = message.text("model") or builder.setting.model
         for block in blocks(message, "thinking"):
-            talk.think(block.text("thinking"))
-        talk.say(message.content("content"))
+            builder.add_reasoning(block.text("thinking"))
+        builder.add_agent_text(message.content("content"))
         for call in tool_calls(message):
-            if not talk.is_repeat(call):
+            if not builder.is_repeat(call):
                 call.cwd = cwd if call.action else ""
-                talk.issue(call)
+                builder.add_call(call)
         # One reply is split over several records, each with the usage so far.
         reply, tokens = message.text("id"), message.child("usage").total(*_USAGE)
         counted = self._spent.get(reply, 0) if reply else 0
-        talk.spend(max(tokens - counted, 0))
+        builder.add_usage(max(tokens - counted, 0))
         self._spent[reply] = max(tokens, counted)
         keep_latest(self._spent, _RECENT_RECORDS)
 
@@ -272,14 +272,14 @@ def _speaker(record: Fields) -> Speaker:
     return Speaker.SCRIPT if speaker is Speaker.PERSON and is_accepted else speaker
 
 
-def _result(call: Call, block: Fields, detail: Fields) -> Result:
+def _result(call: Call, block: Fields, detail: Fields) -> ToolResult:
     failed = bool(block.get("is_error"))
     result = unwrap(block.get("content"), from_claude, error=failed)
     if result.exit_code is not None and not failed:  # A command that only printed "Exit code 1".
-        result = Result(block.content("content"))
+        result = ToolResult(block.content("content"))
     interrupted = detail.get("interrupted") or "[Request interrupted by user" in result.output[:100]
     if interrupted or detail.get("backgroundTaskId") or detail.get("isAsync"):
-        return Result(result.output, error=result.error and "timed out" in result.output, finished=False)
+        return ToolResult(result.output, error=result.error and "timed out" in result.output, finished=False)
     if call.action and result.finished and not result.error:
         result.exit_code = 0
     return result

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from hardwon.core.run import Run
-from hardwon.traces.conversation import Bookmark, Conversation
-from hardwon.traces.fields import Fields
+from hardwon.traces.api_messages import is_output, item_call, tokens_in
 from hardwon.traces.formats.codex_calls import Calls
-from hardwon.traces.messages import is_output, item_call, tokens_in
-from hardwon.traces.origin import Origin
-from hardwon.traces.prose import is_small_talk, without_context
-from hardwon.traces.setting import Setting
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.run_builder import Bookmark, RunBuilder
+from hardwon.traces.run_context import RunContext
+from hardwon.traces.text_cleanup import is_small_talk, without_context
 
 NAME = "codex"
 
@@ -31,17 +31,17 @@ def recognises(record: Fields) -> bool:
     return record.has("record_type") or bool(header_in(record))
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     session = None
     for record in records:
         header = header_in(record)
         if session is None or (header and not session.takes_header(header)):
             yield from session.close() if session else ()
-            session = _Session(header, record, origin)
+            session = _CodexSession(header, record, origin)
         elif header:
             continue
         session.take(record)
-        yield from session.talk.ended()
+        yield from session.builder.ended()
     yield from session.close() if session else ()
 
 
@@ -77,14 +77,14 @@ def _is_headless(header: Fields) -> bool:
     )
 
 
-class _Session:
-    def __init__(self, header: Fields, record: Fields, origin: Origin) -> None:
+class _CodexSession:
+    def __init__(self, header: Fields, record: Fields, origin: LogOrigin) -> None:
         self._id = header.text("id")
         self._parent = header.text("forked_from_id")
         self._ancestors = {self._id, self._parent}
         self._is_subagent = header.get("source.subagent") is not None
         self._opened = record.time("timestamp")
-        setting = Setting(
+        setting = RunContext(
             format=NAME,
             agent=NAME,
             cwd=header.text("cwd"),
@@ -94,8 +94,8 @@ class _Session:
             unattended=_is_headless(header),
             rewinds=not self._is_subagent,
         )
-        self.talk = Conversation(setting, origin)
-        self._calls = Calls(self.talk)
+        self.builder = RunBuilder(setting, origin)
+        self._calls = Calls(self.builder)
         self._now = self._opened
         self._turn = ""
         self._tokens = 0
@@ -110,17 +110,17 @@ class _Session:
             return False
         if parent := header.text("forked_from_id"):
             self._ancestors.add(parent)
-            self.talk.setting.conversation = parent
+            self.builder.setting.conversation = parent
         return True
 
     def take(self, record: Fields) -> None:
         self._now = record.time("timestamp") or self._now
-        self.talk.at(self._now)
+        self.builder.at(self._now)
         kind, payload = record.get("type"), record.child("payload")
         if kind == "event_msg":
             self._event(payload)
         elif kind == "turn_context":
-            setting = self.talk.setting
+            setting = self.builder.setting
             setting.model, setting.cwd = (
                 payload.text("model") or setting.model,
                 payload.text("cwd") or setting.cwd,
@@ -133,7 +133,7 @@ class _Session:
 
     def close(self) -> Iterator[Run]:
         self._ask_unannounced()
-        return self.talk.close()
+        return self.builder.close()
 
     def _event(self, event: Fields) -> None:
         kind, item = event.get("type"), event.child("item")
@@ -145,20 +145,20 @@ class _Session:
             self._ask(event.content("message", "item.content"))
         elif kind == "agent_message":
             self._ask_unannounced()
-            self.talk.say(event.text("message"))
+            self.builder.add_agent_text(event.text("message"))
         elif kind == "item_completed":
             self._calls.complete(item)
         elif kind == "exec_command_end":
             self._calls.end(event)
         elif kind == "undo_completed" and event.get("success"):
-            for call in self.talk.calls:
+            for call in self.builder.calls:
                 call.undo()
         elif kind == "thread_rolled_back":
             self._ask_unannounced()
             for _ in range(min(event.integer("num_turns") or 0, len(self._turns))):
-                self.talk.rewind(self._turns.pop())
+                self.builder.rewind(self._turns.pop())
         elif kind == "token_count" and (total := tokens_in(event.child("info.total_token_usage"))):
-            self.talk.spend(max(total - self._tokens, 0))
+            self.builder.add_usage(max(total - self._tokens, 0))
             self._tokens = total
 
     def _item(self, item: Fields) -> None:
@@ -168,10 +168,10 @@ class _Session:
             self._calls.answer(item)
         elif item.get("type") == "reasoning":
             self._ask_unannounced()
-            self.talk.think(item.content("summary"))
+            self.builder.add_reasoning(item.content("summary"))
         elif item.get("role") == "assistant":
             self._ask_unannounced()
-            self.talk.say(item.content("content"))
+            self.builder.add_agent_text(item.content("content"))
         elif call := item_call(item):
             self._ask_unannounced()
             self._calls.issue(item, call)
@@ -179,7 +179,7 @@ class _Session:
     def _hear(self, message: Fields) -> None:
         """This may be injected context, so it is the request only if no event announces one."""
         text = message.content("content")
-        self.talk.setting.cwd = folder_in(text) or self.talk.setting.cwd
+        self.builder.setting.cwd = folder_in(text) or self.builder.setting.cwd
         if not self._announced and without_context(text):
             self._unannounced.append(text)
 
@@ -191,11 +191,11 @@ class _Session:
         # What a subagent inherits is only context. A person's fork keeps what has calls to show.
         was_replaying, self._replaying = self._replaying, self._is_replayed()
         goes_on = self._replaying and is_small_talk(message)
-        if was_replaying and not goes_on and (self._is_subagent or not self.talk.calls):
-            self.talk.discard()
-        self.talk.setting.session = self._parent if self._replaying else self._id
-        self._turns.append(self.talk.bookmark())
-        self.talk.ask(message, self._turn)
+        if was_replaying and not goes_on and (self._is_subagent or not self.builder.calls):
+            self.builder.discard()
+        self.builder.setting.session = self._parent if self._replaying else self._id
+        self._turns.append(self.builder.bookmark())
+        self.builder.add_request(message, self._turn)
 
     def _is_replayed(self) -> bool:
         if not self._parent:

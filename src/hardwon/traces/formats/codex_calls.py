@@ -2,13 +2,13 @@
 
 from collections import deque
 
-from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation
-from hardwon.traces.fields import Fields
+from hardwon.traces.api_messages import add_item
 from hardwon.traces.formats.codex_scripts import Script, is_script
-from hardwon.traces.messages import issue_item
-from hardwon.traces.results import Result, from_codex, from_json, unwrap
-from hardwon.traces.seen import Seen
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.recently_seen import Seen
+from hardwon.traces.run_builder import RunBuilder
+from hardwon.traces.tool_calls import Call
+from hardwon.traces.tool_results import ToolResult, from_codex, from_json, unwrap
 
 # How many scripts back a slow command may still report its end.
 _RECENT_SCRIPTS = 50
@@ -16,37 +16,37 @@ _PATCH_VERBS = {"add": "Add", "delete": "Delete"}
 
 
 class Calls:
-    def __init__(self, talk: Conversation) -> None:
-        self._talk = talk
+    def __init__(self, builder: RunBuilder) -> None:
+        self._builder = builder
         self._scripts: deque[Script] = deque(maxlen=_RECENT_SCRIPTS)
         self._seen = Seen()
         self._only_completed = Seen()
 
     def issue(self, item: Fields, call: Call) -> None:
-        if call.key in self._only_completed or self._talk.is_repeat(call):
+        if call.key in self._only_completed or self._builder.is_repeat(call):
             return
         self._seen.add(call.key)
         if is_script(call):
             self._scripts.append(Script(call))
-        issue_item(self._talk, item, call)
+        add_item(self._builder, item, call)
 
     def answer(self, item: Fields) -> None:
         """What the model was shown."""
-        call = self._talk.find(item.text("call_id"))
+        call = self._builder.find(item.text("call_id"))
         if call is None:
             return
         output = item.get("output")
         shown = unwrap(item.get("output.content") or output, from_codex, from_json)
         shown.error |= item.get("output.success") is False
         if script := next((script for script in self._scripts if script.call is call), None):
-            self._talk.settle(call, script.printed(shown))
+            self._builder.set_result(call, script.printed(shown))
         elif not call.is_finished or shown.exit_code is not None or shown.is_refusal():
             shown.refused = bool(call.result and call.result.refused)
-            self._talk.settle(call, shown)
+            self._builder.set_result(call, shown)
 
     def end(self, event: Fields) -> None:
         """A command's end, which may come long after the model last looked."""
-        call = self._talk.find(key) if (key := event.text("call_id", "id")) else None
+        call = self._builder.find(key) if (key := event.text("call_id", "id")) else None
         if call and not call.is_finished and not call.polls:
             call.result = _outcome(event)
 
@@ -62,7 +62,7 @@ class Calls:
             next(waiting, self._scripts[-1]).add(ran)
         else:
             self._only_completed.add(ran.key)
-            self._talk.issue(ran)
+            self._builder.add_call(ran)
         self._seen.add(ran.key)
 
 
@@ -77,14 +77,14 @@ def _ran(item: Fields) -> Call | None:
     return call
 
 
-def _outcome(event: Fields) -> Result:
+def _outcome(event: Fields) -> ToolResult:
     output = event.text("aggregated_output") or event.text("stdout") + event.text("stderr")
     code, status = event.integer("exit_code"), event.get("status")
     if status == "declined":
-        return Result(output, refused=True)
+        return ToolResult(output, refused=True)
     if code == -1 or status == "in_progress":  # Codex kills what still runs when it exits.
-        return Result(output, finished=False)
-    return Result(output, code, error=code is None and status == "failed")
+        return ToolResult(output, finished=False)
+    return ToolResult(output, code, error=code is None and status == "failed")
 
 
 def _patch(changes: Fields) -> str:

@@ -4,9 +4,9 @@ import re
 import shlex
 from dataclasses import replace
 
-from hardwon.signals.tools import is_own_tool
-from hardwon.traces.calls import Call
-from hardwon.traces.results import Result
+from hardwon.signals.tool_classification import is_own_tool
+from hardwon.traces.tool_calls import Call
+from hardwon.traces.tool_results import ToolResult
 
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\$]|\\.|\$(?!\{))*`"""
 _TOOL_CALL = re.compile(rf"""\btools\.(\w+)\(\s*((?:{_STRING}|[^()"'`])*)""", re.DOTALL)
@@ -30,7 +30,7 @@ class Script:
         self._asks_hardwon = any(are_own)
         call.serves_hardwon = any(are_own) and all(are_own)
         self._ran: list[Call] = []
-        self._shown: Result | None = None
+        self._shown: ToolResult | None = None
         self._shape()
 
     def awaits(self, ran: Call) -> bool:
@@ -43,7 +43,7 @@ class Script:
         if self._shown:
             self.call.result = self.printed(replace(self._shown, finished=True))
 
-    def printed(self, shown: Result) -> Result:
+    def printed(self, shown: ToolResult) -> ToolResult:
         """The script's result, given what it printed. It need not have printed exit codes, or anything."""
         self._shown = shown
         if self._asks_hardwon:  # There is no telling which of its words are hardwon's.
@@ -53,7 +53,7 @@ class Script:
             return shown
         outputs = [result.output.rstrip("\n") for result in results] + [shown.output] * shown.error
         codes = [result.exit_code for result in results if result.exit_code is not None]
-        return Result(
+        return ToolResult(
             "\n".join(filter(None, outputs)),
             next(filter(None, codes), 0 if codes and not shown.error else None),
             error=shown.error or any(result.error for result in results),

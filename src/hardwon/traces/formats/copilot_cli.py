@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from hardwon.clients.copilot_cli import shell_result
 from hardwon.core.run import Run
-from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation
-from hardwon.traces.fields import Fields
-from hardwon.traces.origin import Origin
-from hardwon.traces.prose import clean
-from hardwon.traces.results import Result
-from hardwon.traces.setting import Setting
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.run_builder import RunBuilder
+from hardwon.traces.run_context import RunContext
 from hardwon.traces.speakers import Speaker
+from hardwon.traces.text_cleanup import strip_markup
+from hardwon.traces.tool_calls import Call
+from hardwon.traces.tool_results import ToolResult
 
 NAME = "copilot-cli"
 
@@ -27,12 +27,12 @@ def recognises(record: Fields) -> bool:
     return record.get("type") in _OPENINGS and record.has("data", "parentId")
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
-    session = _Session(origin)
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
+    session = _CopilotSession(origin)
     for record in records:
         if record.get("type") == "session.start":
             yield from session.close()
-            session = _Session(origin)
+            session = _CopilotSession(origin)
         yield from session.take(record)
     yield from session.close()
 
@@ -42,40 +42,40 @@ def folder_in(record: Fields) -> str:
     return record.text("data.context.cwd", "data.cwd") if is_stated else ""
 
 
-class _Session:
-    def __init__(self, origin: Origin) -> None:
+class _CopilotSession:
+    def __init__(self, origin: LogOrigin) -> None:
         self._origin = origin
-        self._main = Conversation(Setting(format=NAME, agent=NAME), origin)
-        self._subagents: dict[str, Conversation] = {}
+        self._main = RunBuilder(RunContext(format=NAME, agent=NAME), origin)
+        self._subagents: dict[str, RunBuilder] = {}
         self._is_unattended = False
 
     def take(self, record: Fields) -> Iterator[Run]:
         kind, data = record.text("type"), record.child("data")
-        talk = self._talk(record.text("agentId", "data.parentToolCallId"))
-        talk.at(record.time("timestamp"))
-        talk.setting.cwd = folder_in(record) or talk.setting.cwd
-        talk.setting.model = data.text("selectedModel", "newModel", "model") or talk.setting.model
+        builder = self._builder(record.text("agentId", "data.parentToolCallId"))
+        builder.at(record.time("timestamp"))
+        builder.setting.cwd = folder_in(record) or builder.setting.cwd
+        builder.setting.model = data.text("selectedModel", "newModel", "model") or builder.setting.model
         if kind == "session.start":
-            talk.setting.session = talk.setting.conversation = data.text("sessionId")
-        elif kind == "system.message" and talk is self._main:
+            builder.setting.session = builder.setting.conversation = data.text("sessionId")
+        elif kind == "system.message" and builder is self._main:
             self._is_unattended = _UNATTENDED in data.text("content")
         elif kind == "user.message":
-            _ask(talk, data, record.text("id"))
+            _ask(builder, data, record.text("id"))
         elif kind == "assistant.message":
-            _reply(talk, data)
-        elif kind == "tool.execution_complete" and (call := talk.find(data.text("toolCallId"))):
-            talk.settle(call, _result(call, data))
+            _reply(builder, data)
+        elif kind == "tool.execution_complete" and (call := builder.find(data.text("toolCallId"))):
+            builder.set_result(call, _result(call, data))
         elif kind == "session.usage_record":
-            talk.spend(data.child("usage").total("inputTokens", "outputTokens"))
-        return map(self._attributed, talk.ended())
+            builder.add_usage(data.child("usage").total("inputTokens", "outputTokens"))
+        return map(self._attributed, builder.ended())
 
     def close(self) -> Iterator[Run]:
-        return (self._attributed(run) for talk in (self._main, *self._subagents.values()) for run in talk.close())
+        return (self._attributed(run) for builder in (self._main, *self._subagents.values()) for run in builder.close())
 
-    def _talk(self, subagent: str) -> Conversation:
+    def _builder(self, subagent: str) -> RunBuilder:
         if subagent and subagent not in self._subagents:
             setting = replace(self._main.setting, thread=subagent, one_run=True)
-            self._subagents[subagent] = Conversation(setting, self._origin)
+            self._subagents[subagent] = RunBuilder(setting, self._origin)
         return self._subagents.get(subagent, self._main)
 
     def _attributed(self, run: Run) -> Run:
@@ -83,32 +83,32 @@ class _Session:
         return replace(run, said=[]) if self._is_unattended else run
 
 
-def _ask(talk: Conversation, data: Fields, key: str) -> None:
+def _ask(builder: RunBuilder, data: Fields, key: str) -> None:
     text, source = data.text("content"), data.text("source")
     if source.startswith("agent-"):
-        talk.ask(text, key, Speaker.AGENT)
+        builder.add_request(text, key, Speaker.AGENT)
     elif source not in ("", "user") or data.get("isAutopilotContinuation"):
-        talk.ask(text, key, Speaker.HARNESS)
+        builder.add_request(text, key, Speaker.HARNESS)
     elif data.get("delivery") == "steering":
-        talk.hear(text)
+        builder.add_user_text(text)
     else:
-        talk.ask(text, key)
+        builder.add_request(text, key)
 
 
-def _reply(talk: Conversation, data: Fields) -> None:
-    talk.think(data.text("reasoningText"))
-    talk.say(data.text("content"))
+def _reply(builder: RunBuilder, data: Fields) -> None:
+    builder.add_reasoning(data.text("reasoningText"))
+    builder.add_agent_text(data.text("content"))
     for request in data.children("toolRequests"):
-        talk.issue(Call.of(request.text("name"), request.get("arguments"), request.text("toolCallId")))
+        builder.add_call(Call.of(request.text("name"), request.get("arguments"), request.text("toolCallId")))
 
 
-def _result(call: Call, data: Fields) -> Result:
+def _result(call: Call, data: Fields) -> ToolResult:
     if data.get("success") is False:
         is_refused = data.get("error.code") in ("rejected", "denied")
-        return Result(data.text("error.message", "result.content"), error=True, refused=is_refused)
-    text = clean(_HOOKS_TEXT.sub("", data.text("result.content")))
+        return ToolResult(data.text("error.message", "result.content"), error=True, refused=is_refused)
+    text = strip_markup(_HOOKS_TEXT.sub("", data.text("result.content")))
     if not call.action:
-        return Result(text)
+        return ToolResult(text)
     output, code = shell_result(text)
     code = data.integer("shellExecution.exitCode") if code is None else code
-    return Result(output, code, finished=code is not None)
+    return ToolResult(output, code, finished=code is not None)

@@ -7,12 +7,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from hardwon.core.run import Run
-from hardwon.traces.conversation import Conversation
-from hardwon.traces.fields import Fields
-from hardwon.traces.messages import tool_calls
-from hardwon.traces.origin import Origin
-from hardwon.traces.results import Result
-from hardwon.traces.setting import Setting
+from hardwon.traces.api_messages import tool_calls
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.run_builder import RunBuilder
+from hardwon.traces.run_context import RunContext
+from hardwon.traces.tool_results import ToolResult
 
 NAME = "cursor"
 
@@ -25,24 +25,24 @@ def recognises(record: Fields) -> bool:
     return is_bare and record.get("role") in ("user", "assistant") and bool(record.items("message.content"))
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
-    setting = Setting(format=NAME, agent=NAME)
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
+    setting = RunContext(format=NAME, agent=NAME)
     if origin.folder and _TRANSCRIPTS in origin.folder.parts:
         setting.cwd, setting.session, setting.conversation = folder_of(origin.folder), origin.stem, origin.stem
         if origin.folder.name == "subagents":
             setting.conversation, setting.thread, setting.one_run = origin.folder.parent.name, origin.stem, True
-    talk = Conversation(setting, origin)
+    builder = RunBuilder(setting, origin)
     for record in filter(recognises, records):
         message = record.child("message")
         if record.get("role") == "user":
-            talk.ask(_query_in(message.content("content")))
+            builder.add_request(_query_in(message.content("content")))
         else:
-            talk.say(message.content("content"))
+            builder.add_agent_text(message.content("content"))
             for call in tool_calls(message):
                 # How a command ended stays unknown. Reading and editing seldom fail.
-                talk.issue(call).result = None if call.action else Result()
-        yield from talk.ended()
-    yield from talk.close()
+                builder.add_call(call).result = None if call.action else ToolResult()
+        yield from builder.ended()
+    yield from builder.close()
 
 
 def folder_of(path: Path) -> str:

@@ -9,16 +9,16 @@ from itertools import chain, count, islice
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from hardwon.clients.gemini_cli import TIMED_OUT, UNFINISHED, unfenced
-from hardwon.core.encoding import decode
 from hardwon.core.run import Run
-from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation
-from hardwon.traces.fields import Fields
-from hardwon.traces.origin import Origin
-from hardwon.traces.prose import clean
-from hardwon.traces.results import Result, from_gemini, unwrap
-from hardwon.traces.seen import Seen
-from hardwon.traces.setting import Setting
+from hardwon.core.text_encoding import decode
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.recently_seen import Seen
+from hardwon.traces.run_builder import RunBuilder
+from hardwon.traces.run_context import RunContext
+from hardwon.traces.text_cleanup import strip_markup
+from hardwon.traces.tool_calls import Call
+from hardwon.traces.tool_results import ToolResult, from_gemini, unwrap
 
 NAME = "gemini-cli"
 
@@ -35,20 +35,20 @@ def recognises(record: Fields) -> bool:
     return record.has("sessionId", "projectHash")
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
-    session = _Session(origin)
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
+    session = _GeminiSession(origin)
     for record in records:
         if recognises(record) and record.get("sessionId") != session.header.get("sessionId"):
             yield from session.close()
-            session = _Session(origin)
+            session = _GeminiSession(origin)
         yield from session.take(record)
     yield from session.close()
 
 
-class _Session:
+class _GeminiSession:
     """A later line may change or withdraw a message, so the latest ones are held back."""
 
-    def __init__(self, origin: Origin) -> None:
+    def __init__(self, origin: LogOrigin) -> None:
         self.header = Fields()
         self._origin = origin
         self._held: dict[str, Fields] = {}
@@ -68,23 +68,23 @@ class _Session:
 
     def close(self) -> Iterator[Run]:
         yield from self._tell(len(self._held))
-        yield from self._talk.close()
+        yield from self._builder.close()
 
     @cached_property
-    def _talk(self) -> Conversation:
-        return Conversation(_setting(self.header, list(self._held.values()), self._origin), self._origin)
+    def _builder(self) -> RunBuilder:
+        return RunBuilder(_setting(self.header, list(self._held.values()), self._origin), self._origin)
 
     def _tell(self, how_many: int) -> Iterator[Run]:
-        talk = self._talk
+        builder = self._builder
         for key in list(islice(self._held, how_many)):
             self._told.add(key)
             message = self._held.pop(key)
-            talk.at(message.time("timestamp"))
+            builder.at(message.time("timestamp"))
             if message.get("type") == "gemini":
-                _reply(talk, message)
+                _reply(builder, message)
             elif message.get("type") == "user" and not _is_slash_command(message):
-                talk.ask(message.content("displayContent", "content"), message.label("id"))
-        return talk.ended()
+                builder.add_request(message.content("displayContent", "content"), message.label("id"))
+        return builder.ended()
 
 
 def _amend(record: Fields, messages: dict[str, Fields]) -> None:
@@ -100,13 +100,13 @@ def _amend(record: Fields, messages: dict[str, Fields]) -> None:
             patched.raw.update(change.raw, toolCalls=list(calls.values()))
 
 
-def _setting(header: Fields, messages: list[Fields], origin: Origin) -> Setting:
+def _setting(header: Fields, messages: list[Fields], origin: LogOrigin) -> RunContext:
     session = header.text("sessionId")
     is_subagent = header.get("kind") == "subagent"
     # Newer versions file a subagent under `chats/<its parent's id>/`.
     folder = origin.folder
     parent = folder.name if is_subagent and folder and folder.parent.name == "chats" else ""
-    return Setting(
+    return RunContext(
         format=NAME,
         agent=NAME,
         cwd=_cwd(header, messages, origin),
@@ -121,39 +121,39 @@ def _is_slash_command(message: Fields) -> bool:
     return bool(re.fullmatch(r"/[a-z-]+", message.content("content").strip()))
 
 
-def _reply(talk: Conversation, message: Fields) -> None:
-    talk.setting.model = message.text("model") or talk.setting.model
+def _reply(builder: RunBuilder, message: Fields) -> None:
+    builder.setting.model = message.text("model") or builder.setting.model
     for thought in message.children("thoughts"):
-        talk.think(thought.text("description"))
-    talk.say(message.content("content"))
-    talk.spend(message.integer("tokens.total"))
+        builder.add_reasoning(thought.text("description"))
+    builder.add_agent_text(message.content("content"))
+    builder.add_usage(message.integer("tokens.total"))
     for entry in message.children("toolCalls"):
         call = Call.of(entry.text("name"), entry.get("args"), entry.text("id"))
-        if not talk.is_repeat(call):
+        if not builder.is_repeat(call):
             call.result = _result(call, entry)
-            talk.issue(call)
+            builder.add_call(call)
 
 
-def _result(call: Call, entry: Fields) -> Result:
+def _result(call: Call, entry: Fields) -> ToolResult:
     response = _response(entry)
     # A hook's text follows the exit code, and would hide it.
-    text = unfenced(clean(response.text("error", "output") or entry.content("result", "resultDisplay")))
+    text = unfenced(strip_markup(response.text("error", "output") or entry.content("result", "resultDisplay")))
     status = entry.get("status")
     if status == "error" or (status == "success" and response.get("error")):
         return unwrap(text, from_gemini, error=True)
     if status != "success":
-        return Result(text, finished=False)
+        return ToolResult(text, finished=False)
     if not call.action:
-        return Result(text)
+        return ToolResult(text)
     if text.startswith(TIMED_OUT):
-        return Result(text, error=True)
+        return ToolResult(text, error=True)
     if entry.get("args.is_background") or text.startswith(UNFINISHED):
-        return Result(text, finished=False)
+        return ToolResult(text, finished=False)
     # The status is "success" whatever the command did, and newer versions state no exit code for 0.
-    return from_gemini(text) or Result(text.removeprefix("Output: ").removeprefix("(empty)"), 0)
+    return from_gemini(text) or ToolResult(text.removeprefix("Output: ").removeprefix("(empty)"), 0)
 
 
-def _cwd(header: Fields, messages: list[Fields], origin: Origin) -> str:
+def _cwd(header: Fields, messages: list[Fields], origin: LogOrigin) -> str:
     """The log has no field for it, but `projectHash` is its SHA-256, which can confirm a guess."""
     stated = [folder for folder in header.items("directories") if isinstance(folder, str)]
     for message in messages[:1]:

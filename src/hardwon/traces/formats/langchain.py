@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from hardwon.core.run import Run
-from hardwon.traces.fields import Fields
-from hardwon.traces.origin import Origin
-from hardwon.traces.translated import read_translated
+from hardwon.traces.framework_messages import read_translated
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
 
 NAME = "langchain"
 
@@ -18,7 +18,7 @@ def recognises(record: Fields) -> bool:
     return any(message.get("type") in ("human", "ai") and message.has("content") for message in messages)
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     return read_translated(records, NAME, origin, held=_held, as_chat=as_chat)
 
 

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hardwon.core.identity import digest
-from hardwon.core.project import from_instance
+from hardwon.core.hashing import digest
+from hardwon.core.project_id import from_instance
 from hardwon.core.run import Run
-from hardwon.traces.calls import Call, is_unique
-from hardwon.traces.conversation import Conversation
-from hardwon.traces.fields import Fields
-from hardwon.traces.messages import tokens_in, tool_calls
-from hardwon.traces.origin import Origin
-from hardwon.traces.results import Result, from_json, from_mini, mini_result, unwrap
-from hardwon.traces.setting import Setting
+from hardwon.traces.api_messages import tokens_in, tool_calls
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.run_builder import RunBuilder
+from hardwon.traces.run_context import RunContext
+from hardwon.traces.tool_calls import Call, is_unique
+from hardwon.traces.tool_results import ToolResult, from_json, from_mini, mini_result, unwrap
 
 NAME = "mini-swe-agent"
 
@@ -31,28 +31,28 @@ def recognises(record: Fields) -> bool:
     return record.has("messages") and record.child("info").has("exit_status", "model_stats")
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     for record in filter(recognises, records):
         messages = record.children("messages")
-        talk = Conversation(_setting(record, messages, origin), origin)
+        builder = RunBuilder(_setting(record, messages, origin), origin)
         template = record.text("info.config.agent.instance_template")
         replied = False
         for message, following in zip(messages, [*messages[1:], Fields()], strict=False):
-            talk.at(message.time("extra.timestamp", "timestamp", "extra.response.created"))
+            builder.at(message.time("extra.timestamp", "timestamp", "extra.response.created"))
             if _is_reply(message):
                 replied = True
-                _reply(talk, message, following)
+                _reply(builder, message, following)
             elif replied:
-                _observe(talk, message)
+                _observe(builder, message)
             elif message.get("role") == "user":
-                talk.ask(_without_template(message.content("content"), template))
-        talk.spend(None, record.number("info.model_stats.instance_cost"))
+                builder.add_request(_without_template(message.content("content"), template))
+        builder.add_usage(None, record.number("info.model_stats.instance_cost"))
         own_id = record.label(_OWN_ID)
-        for number, run in enumerate(talk.close()):
+        for number, run in enumerate(builder.close()):
             yield replace(run, id=own_id) if own_id and number == 0 else run
 
 
-def _setting(record: Fields, messages: list[Fields], origin: Origin) -> Setting:
+def _setting(record: Fields, messages: list[Fields], origin: LogOrigin) -> RunContext:
     config = record.child("info.config")
     instance = record.label("instance_id") or (origin.stem if from_instance(origin.stem) else "")
     # The file is written again after every step, so only its beginning identifies the run.
@@ -60,7 +60,7 @@ def _setting(record: Fields, messages: list[Fields], origin: Origin) -> Setting:
     response, moment = reply.text("extra.response.id", "id"), reply.number("extra.timestamp")
     session = digest(record.label("instance_id"), response, moment) if is_unique(response) or moment else ""
     has_more_tasks = any(message.text("content").startswith(_NEW_TASK) for message in messages)
-    return Setting(
+    return RunContext(
         format=NAME,
         agent=NAME,
         model=config.text("model.model_name") or reply.text("extra.response.model"),
@@ -88,7 +88,7 @@ def _without_template(message: str, template: str) -> str:
     return message[start + len(before) : end] if 0 <= start < end else message
 
 
-def _reply(talk: Conversation, message: Fields, following: Fields) -> None:
+def _reply(builder: RunBuilder, message: Fields, following: Fields) -> None:
     text = message.content("content")
     if message.get("extra.actions") is not None:
         actions = message.children("extra.actions")
@@ -101,24 +101,24 @@ def _reply(talk: Conversation, message: Fields, following: Fields) -> None:
         if closed and (len(found) == 1 or has_run):
             block = closed[0]
             text, calls = text[: block.start()] + text[block.end() :], [Call("bash", block[1].strip())]
-    talk.think(message.text("reasoning_content"))
-    talk.say(text.removeprefix("THOUGHT:"))
-    talk.spend(tokens_in(message.child("extra.response.usage", "usage")))
+    builder.add_reasoning(message.text("reasoning_content"))
+    builder.add_agent_text(text.removeprefix("THOUGHT:"))
+    builder.add_usage(tokens_in(message.child("extra.response.usage", "usage")))
     for call in calls:
-        talk.issue(call)
+        builder.add_call(call)
 
 
-def _observe(talk: Conversation, message: Fields) -> None:
+def _observe(builder: RunBuilder, message: Fields) -> None:
     text = message.content("content", "output")
-    call = talk.find(message.text("tool_call_id", "call_id"))
+    call = builder.find(message.text("tool_call_id", "call_id"))
     extra = message.child("extra")
     if text.startswith(_NEW_TASK):
-        talk.settle(call, Result())
-        talk.ask(text.removeprefix(_NEW_TASK))
+        builder.set_result(call, ToolResult())
+        builder.add_request(text.removeprefix(_NEW_TASK))
     elif extra.has("raw_output"):
         exception = extra.text("exception_info")
         result = mini_result(extra.text("raw_output"), extra.integer("returncode"), exception)
         result.finished = "not executed" not in exception
-        talk.settle(call, result)
+        builder.set_result(call, result)
     elif message.get("role") != "exit" or extra.get("exit_status") == "Submitted":
-        talk.settle(call, unwrap(text, from_mini, from_json))
+        builder.set_result(call, unwrap(text, from_mini, from_json))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from hardwon.core.run import Run
-from hardwon.traces.exchanges import Exchange, runs_of
-from hardwon.traces.fields import Fields
-from hardwon.traces.messages import is_output
-from hardwon.traces.origin import Origin
+from hardwon.traces.api_exchanges import ApiExchange, runs_of
+from hardwon.traces.api_messages import is_output
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
 
 NAME = "openai-responses"
 
@@ -28,7 +28,7 @@ def is_item(item: Fields) -> bool:
     return kind == "reasoning" or is_output(item) or (kind.endswith("_call") and not item.has("role"))
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     return runs_of(map(_exchange, filter(recognises, records)), NAME, origin)
 
 
@@ -40,8 +40,8 @@ def _response(record: Fields) -> Fields:
     return record.child("response.body", "response") or record
 
 
-def _exchange(record: Fields) -> Exchange:
+def _exchange(record: Fields) -> ApiExchange:
     request, response = _request(record), _response(record)
     prompt = request.text("input")
     asked = [Fields({"role": "user", "content": prompt})] if prompt else request.children(*_INPUTS)
-    return Exchange(record, request, response, asked + response.children("output"))
+    return ApiExchange(record, request, response, asked + response.children("output"))

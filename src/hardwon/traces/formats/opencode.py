@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from hardwon.core.run import Run
-from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation
-from hardwon.traces.fields import Fields
-from hardwon.traces.origin import Origin
-from hardwon.traces.results import Result
-from hardwon.traces.setting import Setting
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.run_builder import RunBuilder
+from hardwon.traces.run_context import RunContext
 from hardwon.traces.speakers import Speaker
+from hardwon.traces.tool_calls import Call
+from hardwon.traces.tool_results import ToolResult
 
 NAME = "opencode"
 
@@ -26,10 +26,10 @@ def recognises(record: Fields) -> bool:
     )
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     for record in filter(recognises, records):
         session, parent = record.text("info.id"), record.text("info.parentID")
-        setting = Setting(
+        setting = RunContext(
             format=NAME,
             agent=NAME,
             cwd=record.text("info.directory"),
@@ -37,62 +37,62 @@ def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
             conversation=parent or session,
             thread=session if parent else "",
         )
-        talk = Conversation(setting, origin)
+        builder = RunBuilder(setting, origin)
         # `/undo` leaves a mark at the first message that it took back.
         reverted_from, is_reverted = record.text("info.revert.messageID"), False
         for message in record.children("messages"):
             info, parts = message.child("info"), message.children("parts")
             is_reverted |= bool(reverted_from) and info.text("id") == reverted_from
-            talk.at(info.time("time.completed", "time.created"))
+            builder.at(info.time("time.completed", "time.created"))
             if info.get("role") == "user":
-                _ask(talk, info, parts, is_reverted=is_reverted)
+                _ask(builder, info, parts, is_reverted=is_reverted)
             elif info.get("role") == "assistant":
-                earlier = len(talk.calls)
-                _reply(talk, info, parts)
-                for call in talk.calls[earlier:] if is_reverted else ():
+                earlier = len(builder.calls)
+                _reply(builder, info, parts)
+                for call in builder.calls[earlier:] if is_reverted else ():
                     call.undo()
-        yield from talk.close()
+        yield from builder.close()
 
 
-def _ask(talk: Conversation, info: Fields, parts: list[Fields], *, is_reverted: bool) -> None:
+def _ask(builder: RunBuilder, info: Fields, parts: list[Fields], *, is_reverted: bool) -> None:
     text = "\n".join(part.text("text") for part in parts if _is_typed(part)).strip()
     # `opencode run`, which is for scripts, puts quotation marks around its argument.
     if quoted := _QUOTED.fullmatch(text):
-        talk.ask(quoted[1].replace('\\"', '"'), info.text("id"), Speaker.SCRIPT)
+        builder.add_request(quoted[1].replace('\\"', '"'), info.text("id"), Speaker.SCRIPT)
     else:
         # A message that was taken back still names the task of the steps that followed it.
-        talk.ask(text, info.text("id"), Speaker.SCRIPT if is_reverted else Speaker.PERSON)
+        builder.add_request(text, info.text("id"), Speaker.SCRIPT if is_reverted else Speaker.PERSON)
 
 
 def _is_typed(part: Fields) -> bool:
     return part.get("type") == "text" and not part.get("synthetic") and not part.get("ignored")
 
 
-def _reply(talk: Conversation, info: Fields, parts: list[Fields]) -> None:
-    talk.setting.model = info.text("modelID") or talk.setting.model
-    talk.setting.cwd = talk.setting.cwd or info.text("path.cwd")
-    talk.spend(info.integer("tokens.total") or info.child("tokens").total(*_TOKENS), info.number("cost"))
+def _reply(builder: RunBuilder, info: Fields, parts: list[Fields]) -> None:
+    builder.setting.model = info.text("modelID") or builder.setting.model
+    builder.setting.cwd = builder.setting.cwd or info.text("path.cwd")
+    builder.add_usage(info.integer("tokens.total") or info.child("tokens").total(*_TOKENS), info.number("cost"))
     for part in parts:
         if part.get("type") == "reasoning":
-            talk.think(part.text("text"))
+            builder.add_reasoning(part.text("text"))
         elif part.get("type") == "tool":
             call = Call.of(part.text("tool"), part.get("state.input"), part.text("callID"))
-            talk.issue(call).result = _result(part.child("state"))
+            builder.add_call(call).result = _result(part.child("state"))
         elif _is_typed(part) and info.get("summary") is not True:
-            talk.say(part.text("text"))
+            builder.add_agent_text(part.text("text"))
 
 
-def _result(state: Fields) -> Result:
+def _result(state: Fields) -> ToolResult:
     if state.get("status") == "error":
         aborted = state.text("error").startswith("Tool execution aborted")
-        return Result(state.text("error"), error=not aborted, finished=not aborted)
+        return ToolResult(state.text("error"), error=not aborted, finished=not aborted)
     if state.get("status") != "completed":
-        return Result(state.text("metadata.output"), finished=False)
+        return ToolResult(state.text("metadata.output"), finished=False)
     output, code = state.text("output"), state.integer("metadata.exit")
     if match := _SHELL_NOTE.search(output, max(len(output) - _NOTE_CHARS, 0)):
         output, note = output[: match.start()].rstrip(), match["note"].strip()
         if "timeout" in note:
-            return Result(f"{output}\n{note}", error=True)
+            return ToolResult(f"{output}\n{note}", error=True)
         if "aborted" in note:
-            return Result(output, finished=False)
-    return Result("" if output == "(no output)" else output, code)
+            return ToolResult(output, finished=False)
+    return ToolResult("" if output == "(no output)" else output, code)

@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from hardwon.traces.fields import embedded
-from hardwon.traces.unpacking import Warn
+from hardwon.traces.decompression import Warn
+from hardwon.traces.json_fields import embedded
 
 _SESSIONS = "SELECT id, directory, parent_id FROM session ORDER BY rowid"
 _MESSAGES = "SELECT id, data FROM message WHERE session_id = ? ORDER BY {order}"

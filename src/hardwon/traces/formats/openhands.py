@@ -7,17 +7,17 @@ from contextlib import suppress
 from itertools import chain, groupby
 from typing import Any
 
-from hardwon.core.identity import digest
+from hardwon.core.hashing import digest
 from hardwon.core.run import Run
-from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation
-from hardwon.traces.fields import Fields, well_formed
-from hardwon.traces.harbor import outcome_of
-from hardwon.traces.messages import tokens_in
-from hardwon.traces.origin import Origin
-from hardwon.traces.results import Result, from_openhands, openhands_result, unwrap
-from hardwon.traces.seen import keep_latest
-from hardwon.traces.setting import Setting
+from hardwon.traces.api_messages import tokens_in
+from hardwon.traces.harbor_folders import outcome_of
+from hardwon.traces.json_fields import Fields, well_formed
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.recently_seen import keep_latest
+from hardwon.traces.run_builder import RunBuilder
+from hardwon.traces.run_context import RunContext
+from hardwon.traces.tool_calls import Call
+from hardwon.traces.tool_results import ToolResult, from_openhands, openhands_result, unwrap
 
 NAME = "openhands"
 
@@ -45,7 +45,7 @@ def recognises(record: Fields) -> bool:
     return _is_event(record) or any(map(_is_event, _history(record)))
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     for are_wrapped, group in groupby(records, lambda record: record.has("history")):
         if are_wrapped:
             for record in group:
@@ -67,9 +67,9 @@ def _history(record: Fields) -> Iterator[Fields]:
     return map(Fields, chain.from_iterable(pairs))
 
 
-def _runs(record: Fields, events: Iterable[Fields], origin: Origin) -> Iterator[Run]:
+def _runs(record: Fields, events: Iterable[Fields], origin: LogOrigin) -> Iterator[Run]:
     state = record.child("base_state")
-    setting = Setting(
+    setting = RunContext(
         format=NAME,
         agent=NAME,
         model=record.text("metadata.llm_config.model", "metadata.llm.model") or state.text("agent.llm.model"),
@@ -81,28 +81,28 @@ def _runs(record: Fields, events: Iterable[Fields], origin: Origin) -> Iterator[
         outcome=outcome_of(record.get("report.resolved")) or outcome_of(record.get("test_result.report.resolved")),
         sandboxed=True,
     )
-    reader = _Events(Conversation(setting, origin))
+    reader = _Events(RunBuilder(setting, origin))
     for event in filter(_is_event, events):
         reader.take(event)
-        yield from reader.talk.ended()
+        yield from reader.builder.ended()
     if not reader.has_request:
-        reader.talk.ask(record.text("instruction"))
+        reader.builder.add_request(record.text("instruction"))
     usages = [record.child("metrics"), *map(Fields, state.child("stats.usage_to_metrics").raw.values())]
     for usage in usages:
-        reader.talk.spend(tokens_in(usage.child("accumulated_token_usage")), usage.number("accumulated_cost"))
-    yield from reader.talk.close()
+        reader.builder.add_usage(tokens_in(usage.child("accumulated_token_usage")), usage.number("accumulated_cost"))
+    yield from reader.builder.close()
 
 
 class _Events:
-    def __init__(self, talk: Conversation) -> None:
-        self.talk = talk
+    def __init__(self, builder: RunBuilder) -> None:
+        self.builder = builder
         self.has_request = False
         self._calls: dict[str, Call] = {}
         self._cwd = ""
 
     def take(self, event: Fields) -> None:
-        talk, setting = self.talk, self.talk.setting
-        talk.at(event.time("timestamp"))
+        builder, setting = self.builder, self.builder.setting
+        builder.at(event.time("timestamp"))
         if not setting.session and event.text("timestamp"):
             setting.session = digest(event.label("id"), event.text("timestamp"))
             setting.conversation = setting.conversation or ("" if setting.instance else setting.session)
@@ -110,41 +110,41 @@ class _Events:
         if kind in ("MessageEvent", "message"):
             self._message(event)
         elif kind == "ActionEvent":
-            talk.think(event.text("reasoning_content"))
-            talk.say(event.content("thought"))
+            builder.add_reasoning(event.text("reasoning_content"))
+            builder.add_agent_text(event.content("thought"))
             given = _arguments(event.child("action")) or event.get("tool_call.arguments")
             self._issue(event, Call.of(event.text("tool_name"), given, event.text("tool_call_id")))
         elif not event.text("action"):
             self._observe(event)
         elif kind not in _NOT_CALLS and event.get("source") == "agent":
             setting.model = setting.model or event.text("tool_call_metadata.model_response.model")
-            talk.say(event.text("args.final_thought", "args.thought"))
+            builder.add_agent_text(event.text("args.final_thought", "args.thought"))
             self._issue(event, _v0_call(kind, event))
 
     def _message(self, event: Fields) -> None:
         text = event.content("llm_message.content", "args.content")
         if event.get("source") == "user":
             self.has_request = True
-            self.talk.ask(text, event.label("id"))
+            self.builder.add_request(text, event.label("id"))
         elif event.get("source") == "agent":
-            self.talk.say(text)
+            self.builder.add_agent_text(text)
 
     def _issue(self, event: Fields, call: Call) -> None:
         # An action that waited for confirmation is written again once it has it.
         if call.key and event.get("args.confirmation_state") in ("confirmed", "rejected"):
-            earlier = self.talk.find(call.key)
+            earlier = self.builder.find(call.key)
             if earlier and earlier.result is None and earlier.action == call.action:
                 self._calls[event.label("id")] = earlier
                 return
         call.cwd = self._cwd if call.action else ""
-        call.result = Result() if call.tool == "finish" else None
-        self._calls[event.label("id")] = self.talk.issue(call)
+        call.result = ToolResult() if call.tool == "finish" else None
+        self._calls[event.label("id")] = self.builder.add_call(call)
         keep_latest(self._calls, _RECENT_CALLS)
 
     def _observe(self, event: Fields) -> None:
         kind = event.text("kind", "observation")
         key = event.text("tool_call_id", "tool_call_metadata.tool_call_id")
-        call = self._calls.get(event.label("action_id", "cause")) or (self.talk.find(key) if key else None)
+        call = self._calls.get(event.label("action_id", "cause")) or (self.builder.find(key) if key else None)
         if call is None or kind in ("null", "agent_state_changed"):
             return
         body = event.child("observation") or event
@@ -157,10 +157,10 @@ class _Events:
         result.refused = kind in _REJECTIONS
         if event.get("rejection_source") != "hook" and not _STOCK_REASON.match(event.text("rejection_reason")):
             result.objection = event.text("rejection_reason")
-        self.talk.settle(call, result)
+        self.builder.set_result(call, result)
         # The terminal stays open, so the next command starts where this one ended.
         self._cwd = metadata.text("working_dir") or self._cwd
-        self.talk.setting.cwd = self.talk.setting.cwd or self._cwd
+        self.builder.setting.cwd = self.builder.setting.cwd or self._cwd
 
 
 def _arguments(given: Fields) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from typing import Any
 
 from hardwon.core.errors import LogError
 from hardwon.core.run import Run
-from hardwon.traces.exchanges import Exchange, runs_of
-from hardwon.traces.fields import Fields, embedded
-from hardwon.traces.origin import Origin
-from hardwon.traces.seen import keep_latest
-from hardwon.traces.translated import as_text
+from hardwon.traces.api_exchanges import ApiExchange, runs_of
+from hardwon.traces.framework_messages import as_text
+from hardwon.traces.json_fields import Fields, embedded
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.recently_seen import keep_latest
 
 NAME = "opentelemetry"
 
@@ -24,7 +24,7 @@ def recognises(record: Fields) -> bool:
     return record.has("resourceSpans") or (record.has("attributes") and bool(record.text("context.span_id")))
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     spans = (span for record in records for span in _spans(record))
     return runs_of(_exchanges(spans), NAME, origin)
 
@@ -60,7 +60,7 @@ def _value(typed: Fields) -> Any:
     return next(iter(typed.raw.values()), None)
 
 
-def _exchanges(spans: Iterator[Fields]) -> Iterator[Exchange]:
+def _exchanges(spans: Iterator[Fields]) -> Iterator[ApiExchange]:
     """One for each call of a model. A message does not say that a tool failed, but the tool's own span does."""
     failed: dict[str, None] = {}
     has_content = False
@@ -86,7 +86,7 @@ def _exchanges(spans: Iterator[Fields]) -> Iterator[Exchange]:
                 "usage": {"total_tokens": own.total("usage_input_tokens", "usage_output_tokens")},
             }
             if has_content:
-                yield Exchange(Fields(record), Fields(), Fields(), [*map(Fields, messages)])
+                yield ApiExchange(Fields(record), Fields(), Fields(), [*map(Fields, messages)])
     if not has_content:
         raise LogError(_NO_CONTENT)
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from hardwon.clients.pi import failure_in
 from hardwon.core.run import Run
-from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Bookmark, Conversation
-from hardwon.traces.fields import Fields
-from hardwon.traces.messages import blocks
-from hardwon.traces.origin import Origin
-from hardwon.traces.prose import clean, without_blocks
-from hardwon.traces.results import Result
-from hardwon.traces.setting import Setting
+from hardwon.traces.api_messages import blocks
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.run_builder import Bookmark, RunBuilder
+from hardwon.traces.run_context import RunContext
+from hardwon.traces.text_cleanup import strip_markup, without_blocks
+from hardwon.traces.tool_calls import Call
+from hardwon.traces.tool_results import ToolResult
 
 NAME = "pi"
 
@@ -23,60 +23,60 @@ def recognises(record: Fields) -> bool:
     return record.get("type") == "session" and record.has("id", "cwd", "timestamp")
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     session = None
     for record in records:
         if recognises(record):
-            yield from session.talk.close() if session else ()
-            session = _Session(record, origin)
+            yield from session.builder.close() if session else ()
+            session = _PiSession(record, origin)
         elif session:
             session.take(record)
-            yield from session.talk.ended()
-    yield from session.talk.close() if session else ()
+            yield from session.builder.ended()
+    yield from session.builder.close() if session else ()
 
 
-class _Session:
-    def __init__(self, header: Fields, origin: Origin) -> None:
+class _PiSession:
+    def __init__(self, header: Fields, origin: LogOrigin) -> None:
         name = header.text("id")
-        setting = Setting(format=NAME, agent=NAME, cwd=header.text("cwd"), session=name, conversation=name)
+        setting = RunContext(format=NAME, agent=NAME, cwd=header.text("cwd"), session=name, conversation=name)
         setting.rewinds = True
-        self.talk = Conversation(setting, origin)
+        self.builder = RunBuilder(setting, origin)
         self._after: dict[str, Bookmark] = {}
         self._last = ""
 
     def take(self, entry: Fields) -> None:
-        talk, message = self.talk, entry.child("message")
+        builder, message = self.builder, entry.child("message")
         # An entry that does not follow the last one begins a branch, which takes back what came between.
         if (parent := entry.text("parentId")) != self._last and parent in self._after:
-            talk.rewind(self._after[parent])
-        talk.at(entry.time("timestamp"))
+            builder.rewind(self._after[parent])
+        builder.at(entry.time("timestamp"))
         if message.get("role") == "user":
             # A fork copies entries into a new session. With its time, an entry's short id is unique in both.
             key = f"{entry.text('id')}-{message.label('timestamp')}"
-            talk.ask(without_blocks(message.content("content"), _ATTACHED_FILE), key)
+            builder.add_request(without_blocks(message.content("content"), _ATTACHED_FILE), key)
         elif message.get("role") == "assistant":
-            _reply(talk, message)
-        elif message.get("role") == "toolResult" and (call := talk.find(message.text("toolCallId"))):
-            talk.settle(call, _result(call, message))
+            _reply(builder, message)
+        elif message.get("role") == "toolResult" and (call := builder.find(message.text("toolCallId"))):
+            builder.set_result(call, _result(call, message))
         if name := entry.text("id"):
-            self._last, self._after[name] = name, talk.bookmark()
+            self._last, self._after[name] = name, builder.bookmark()
 
 
-def _reply(talk: Conversation, message: Fields) -> None:
-    talk.setting.model = message.text("model") or talk.setting.model
+def _reply(builder: RunBuilder, message: Fields) -> None:
+    builder.setting.model = message.text("model") or builder.setting.model
     for block in blocks(message, "thinking"):
-        talk.think(block.text("thinking"))
-    talk.say(message.content("content"))
-    talk.spend(message.integer("usage.totalTokens"), message.number("usage.cost.total"))
+        builder.add_reasoning(block.text("thinking"))
+    builder.add_agent_text(message.content("content"))
+    builder.add_usage(message.integer("usage.totalTokens"), message.number("usage.cost.total"))
     for block in blocks(message, "toolCall"):
-        talk.issue(Call.of(block.text("name"), block.get("arguments"), block.text("id")))
+        builder.add_call(Call.of(block.text("name"), block.get("arguments"), block.text("id")))
 
 
-def _result(call: Call, message: Fields) -> Result:
-    text, failed = clean(message.content("content")), message.get("isError") is True
+def _result(call: Call, message: Fields) -> ToolResult:
+    text, failed = strip_markup(message.content("content")), message.get("isError") is True
     if not call.action:
-        return Result(text, error=failed)
+        return ToolResult(text, error=failed)
     if not failed:
-        return Result(text.removeprefix("(no output)"), 0)
+        return ToolResult(text.removeprefix("(no output)"), 0)
     output, code, is_aborted = failure_in(text)
-    return Result(output.removeprefix("(no output)"), code, error=not is_aborted, finished=not is_aborted)
+    return ToolResult(output.removeprefix("(no output)"), code, error=not is_aborted, finished=not is_aborted)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from hardwon.core.run import Run
-from hardwon.traces.fields import Fields
-from hardwon.traces.origin import Origin
-from hardwon.traces.translated import as_text, read_translated
+from hardwon.traces.framework_messages import as_text, read_translated
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
 
 NAME = "pydantic-ai"
 
@@ -18,7 +18,7 @@ def recognises(record: Fields) -> bool:
     return any(map(_is_message, _held(record) or [record]))
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     return read_translated(records, NAME, origin, held=_held, as_chat=as_chat)
 
 

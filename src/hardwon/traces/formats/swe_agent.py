@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from hardwon.core.identity import digest
-from hardwon.core.project import from_instance
+from hardwon.core.hashing import digest
+from hardwon.core.project_id import from_instance
 from hardwon.core.run import Run
-from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation
-from hardwon.traces.fields import Fields
-from hardwon.traces.origin import Origin
-from hardwon.traces.results import Result
-from hardwon.traces.setting import Setting
+from hardwon.traces.json_fields import Fields
+from hardwon.traces.log_origin import LogOrigin
+from hardwon.traces.run_builder import RunBuilder
+from hardwon.traces.run_context import RunContext
+from hardwon.traces.tool_calls import Call
+from hardwon.traces.tool_results import ToolResult
 
 NAME = "swe-agent"
 
@@ -38,30 +38,30 @@ def recognises(record: Fields) -> bool:
     )
 
 
-def read(records: Iterator[Fields], origin: Origin) -> Iterator[Run]:
+def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     for record in filter(recognises, records):
         steps, config = record.children("trajectory"), record.child("replay_config")
-        talk = Conversation(_setting(steps, config, origin), origin)
+        builder = RunBuilder(_setting(steps, config, origin), origin)
         asked = (each for each in record.children("history") if each.get("role") == "user" and not each.get("is_demo"))
-        talk.ask(next(asked, Fields()).content("content") or config.text("problem_statement.text"))
+        builder.add_request(next(asked, Fields()).content("content") or config.text("problem_statement.text"))
         for previous, step in pairwise([Fields(), *steps]):
             # Older files, whose state is a string, give the state before the action; newer ones, after it.
             state = step.child("state") if step.text("state") else previous.child("state")
-            talk.say(step.text("thought"))
+            builder.add_agent_text(step.text("thought"))
             if action := step.text("action").strip():
                 observation = step.text("observation")
-                call = talk.issue(_call(action, observation, state))
+                call = builder.add_call(_call(action, observation, state))
                 call.result = _result(call, observation)
         stats = record.child("info.model_stats")
-        talk.spend(stats.total("tokens_sent", "tokens_received"), stats.number("instance_cost"))
-        yield from talk.close()
+        builder.add_usage(stats.total("tokens_sent", "tokens_received"), stats.number("instance_cost"))
+        yield from builder.close()
 
 
-def _setting(steps: list[Fields], config: Fields, origin: Origin) -> Setting:
+def _setting(steps: list[Fields], config: Fields, origin: LogOrigin) -> RunContext:
     first = steps[0] if steps else Fields()
     # The format has no ids or times, but no two tries take the same nanoseconds over their first step.
     duration = first.number("execution_time")
-    return Setting(
+    return RunContext(
         format=NAME,
         agent=NAME,
         model=config.text("agent.model.name"),
@@ -77,7 +77,7 @@ def _setting(steps: list[Fields], config: Fields, origin: Origin) -> Setting:
     )
 
 
-def _instance(config: Fields, origin: Origin) -> str:
+def _instance(config: Fields, origin: LogOrigin) -> str:
     stated = config.text("problem_statement.id")
     return stated if from_instance(stated) else origin.stem or stated
 
@@ -116,9 +116,9 @@ def _file_tool(name: str, words: list[str], open_file: str) -> tuple[str, dict[s
     return name, {}
 
 
-def _result(call: Call, observation: str) -> Result:
+def _result(call: Call, observation: str) -> ToolResult:
     text = observation.strip()
     if _BLOCKED.match(text):
-        return Result(text, refused=True)
+        return ToolResult(text, refused=True)
     failed = _TIMEOUT.match(text) if call.action else _TOOL_FAILURE.match(text)
-    return Result("" if text == _NO_OUTPUT else observation, error=bool(failed))
+    return ToolResult("" if text == _NO_OUTPUT else observation, error=bool(failed))

@@ -3,11 +3,11 @@
 import re
 from contextlib import suppress
 
-from hardwon.traces.calls import Call
-from hardwon.traces.conversation import Conversation
-from hardwon.traces.fields import Fields, parse_leniently
-from hardwon.traces.prose import clean
-from hardwon.traces.results import Result
+from hardwon.traces.json_fields import Fields, parse_leniently
+from hardwon.traces.run_builder import RunBuilder
+from hardwon.traces.text_cleanup import strip_markup
+from hardwon.traces.tool_calls import Call
+from hardwon.traces.tool_results import ToolResult
 
 _TOOL = "bash_command"
 _XML_KEYSTROKES = re.compile(r"<keystrokes[^<>]*>((?:[^<]++|<(?!/?keystrokes))*+)</keystrokes>", re.DOTALL)
@@ -38,21 +38,21 @@ def is_screen(text: str, calls: list[Call]) -> bool:
     return bool(_HEADING.search(text) or (was_typed and _PROMPT.search(text)))
 
 
-def share_screen(talk: Conversation, calls: list[Call], screen: str) -> None:
+def share_screen(builder: RunBuilder, calls: list[Call], screen: str) -> None:
     """Gives each command what stands between its echo and the next prompt."""
-    screen = _HEADING.split(clean(screen), maxsplit=1)[-1].partition(_CONFIRMATION)[0]
+    screen = _HEADING.split(strip_markup(screen), maxsplit=1)[-1].partition(_CONFIRMATION)[0]
     before, *entries = _PROMPT.split(screen)
     # An earlier command on a full screen may look the same, so the search goes from the end.
     for call in reversed(calls):
-        call.result = _take(call, entries) if call.action else Result()
+        call.result = _take(call, entries) if call.action else ToolResult()
     unseen = [call for call in calls if call.result is None]
     if unseen:  # Its echo has scrolled away, or it was typed into a program.
-        unseen[-1].result = Result(before)
+        unseen[-1].result = ToolResult(before)
     elif before.strip():
-        _extend(talk.calls[: len(talk.calls) - len(calls)], before)
+        _extend(builder.calls[: len(builder.calls) - len(calls)], before)
 
 
-def _take(call: Call, entries: list[str]) -> Result | None:
+def _take(call: Call, entries: list[str]) -> ToolResult | None:
     echo = call.action.partition("\n")[0][:_ECHO_CHARS].rstrip()
     for index in reversed(range(len(entries))):
         if entries[index].startswith(echo):
@@ -62,7 +62,7 @@ def _take(call: Call, entries: list[str]) -> Result | None:
                 if (typed := entry.partition("\n")[0].strip()) and typed in call.action:
                     output += entry.partition("\n")[2]
             del entries[index:]
-            return Result(output)
+            return ToolResult(output)
     return None
 
 

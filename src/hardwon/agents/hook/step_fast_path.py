@@ -1,0 +1,31 @@
+"""The hook after a tool call. Most steps pass, fire no cue and open no file with news, and those end here."""
+
+from contextlib import closing
+
+from hardwon.agents.hook.payload import Payload
+from hardwon.core.hashing import digest
+from hardwon.signals.cue_matching import CueContext, call_of
+from hardwon.signals.finished_step import read_step, writes
+from hardwon.signals.step_result import StepStatus
+from hardwon.signals.tool_classification import is_own_tool
+from hardwon.store.step_hook_probe import Probe
+
+# The worker holds the store for about half a second at a time.
+WAIT_SECONDS = 1.5
+
+
+def needs_no_lookup(payload: Payload, store: str | None) -> bool:
+    """Without a file to probe, any step may have news."""
+    step, root = payload.step, payload.root
+    if is_own_tool(step.tool):
+        return True
+    result, files = read_step(step, root)
+    if result.state is StepStatus.FAILED or store is None:
+        return False
+    with closing(Probe(store, payload.conversation, payload.thread, digest(root), wait=WAIT_SECONDS)) as probe:
+        if probe.may_have_news(
+            CueContext(call=call_of(step), files=filter(files.get, files)), files, is_writing=writes(step)
+        ):
+            return False
+        probe.note_pass()
+    return True

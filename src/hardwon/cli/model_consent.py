@@ -1,0 +1,147 @@
+"""The step of `init` that offers to reflect with the user's own agent. Consent is given for one project."""
+
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hardwon.cli.open_memory import current_login
+from hardwon.cli.output import confirm, say, warn
+from hardwon.core.errors import RefusedError
+from hardwon.core.settings import AGENT_DAILY_TOKENS, NO_MODEL, Settings
+from hardwon.signals.text_cleaning import count
+
+if TYPE_CHECKING:
+    from hardwon.agents.setup.project_checkout import ProjectCheckout
+    from hardwon.flows.context import Context
+
+
+class ModelChoice(Enum):
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
+    NONE = NO_MODEL
+
+
+ModelOption = Annotated[
+    ModelChoice | None,
+    typer.Option(
+        "--model",
+        case_sensitive=False,
+        help="Have this agent reflect on the project's conversations, on your subscription; `none` turns that off. "
+        "Default: ask. --yes is no answer to this.",
+    ),
+]
+
+
+def offer_reflection(
+    site: "ProjectCheckout", home: Path, agents: Sequence[str], choice: ModelChoice | None, *, ask: bool
+) -> None:
+    """Shows what reflection would send, and turns it on after `--model` or a yes."""
+    from hardwon.flows.models import reflection
+    from hardwon.providers.coding_agent_chat import AGENTS
+
+    if choice is ModelChoice.NONE:
+        # Only a setting for all projects needs to be overridden.
+        if _set_agent(site, home, NO_MODEL if Settings.load(home).llm_agent else ""):
+            withdraw_work(site, home)
+        say("\nNo agent of yours reflects on this project.")
+        return
+    settings = Settings.load(home).for_project(site.project)
+    if obstacle := _obstacle(site, settings):
+        if choice:
+            warn(f"Warning: --model {choice.value} was not applied: {obstacle}.")
+        return
+    if settings.chat_agent and not choice:
+        say(f"\n{AGENTS[settings.chat_agent].title} reflects on this project. `hardwon init --model none` stops that.")
+        return
+    installed = (name for name in agents if name in AGENTS and shutil.which(AGENTS[name].program))
+    if not (name := choice.value if choice else next(installed, "")):
+        return
+
+    agent = AGENTS[name]
+    with _opened(site, home) as context:
+        _say_what_is_sent(context, name)
+        if not (choice or (ask and confirm(f"Reflect with {agent.title}?"))):
+            say(f"Reflection is off. `hardwon init --model {name}` turns it on.")
+            return
+        _set_agent(site, home, name)
+        reflection.defer(context)
+    say("Reflection is on. It begins in the background after your next conversation, or now with `hardwon learn`.")
+    say("`hardwon spending` shows what it takes, and `hardwon init --model none` turns it off.")
+    if not shutil.which(agent.program):
+        warn(f"Warning: `{agent.program}` is not on the PATH. The work waits until it is.")
+
+
+def withdraw_work(site: "ProjectCheckout", home: Path) -> None:
+    """Once a project has no chat model, nothing of it may wait for a model that is set later."""
+    from hardwon.flows.models import daily_budget, reflection
+    from hardwon.store import FILE_NAME
+
+    settings = Settings.load(home)
+    if not any(settings.for_project(project).chat_agent for project in settings.projects):
+        daily_budget.clear_pause(home)
+    if not settings.for_project(site.project).has_chat_model and (settings.database_url or (home / FILE_NAME).exists()):
+        with _opened(site, home) as context:
+            waiting = [run.id for run in reflection.waiting(context) if run.project == site.project]
+            with context.write() as store:
+                for run_id in waiting:
+                    store.model_backlog.remove(run_id)
+
+
+def _obstacle(site: "ProjectCheckout", settings: Settings) -> str:
+    if (login := current_login()) and login.shares(site.project):
+        return f"this project is shared, so the model of {login.url} reflects on it"
+    if settings.llm_base_url or settings.llm_command:
+        return f"{'llm_command' if settings.llm_command else 'llm_base_url'} already sets a chat model"
+    return ""
+
+
+def _say_what_is_sent(context: "Context", name: str) -> None:
+    from hardwon.flows.models import reflection
+    from hardwon.providers.coding_agent_chat import AGENTS
+
+    agent, estimate, cap = AGENTS[name], reflection.estimate(context), context.settings.daily_tokens
+    cap = AGENT_DAILY_TOKENS if cap is None else cap
+    past = "no past conversation waits"
+    if estimate.conversations:
+        past = f"about {_rounded(estimate.past_tokens)} for the past {count(estimate.conversations, 'conversation')}"
+    say(f"""
+{agent.title} can reflect on each conversation, and note the preferences, decisions and causes that rules miss.
+  Sent    A redacted digest of every agent's conversations in this project: what you typed, the agent's conclusions,
+          failures, key commands and edits; with related records and the project's rules files.
+  To      {agent.vendor}, or the provider that `{agent.program}` is set to use, on your subscription.
+          It runs with no tools, no hooks and no saved log. {agent.billed_key} is not used.
+  Tokens  About {_rounded(estimate.median_tokens)} for each new conversation; {past}.
+          At most {cap:,} a day (HARDWON_DAILY_TOKENS), newest first.""")
+    sys.stdout.flush()  # Or, in a pipe, the question would come first.
+
+
+def _rounded(tokens: int) -> str:
+    """To two digits, which is all that an estimate is good for."""
+    return f"{round(tokens, 2 - len(str(tokens))):,}"
+
+
+def _set_agent(site: "ProjectCheckout", home: Path, name: str) -> bool:
+    """Returns whether that is a change."""
+    from hardwon.agents.setup.installation import InstallPlan
+
+    plan = InstallPlan.to_set_model(site, home, name)
+    if plan.refusals:
+        raise RefusedError(plan.refusals[0])
+    plan.apply()
+    return plan.changes_model
+
+
+@contextmanager
+def _opened(site: "ProjectCheckout", home: Path) -> Iterator["Context"]:
+    from hardwon.flows.context import Context
+    from hardwon.store import open_store
+
+    settings = Settings.load(home)
+    with closing(open_store(home, settings)) as store:
+        yield Context.open(store, settings, site.project, site.checkout)

@@ -1,0 +1,46 @@
+"""Answering a search of the history."""
+
+from collections.abc import Sequence
+
+from hardwon.core.briefing import Query
+from hardwon.core.caller import Caller
+from hardwon.core.search_results import SearchResults
+from hardwon.core.times import now
+from hardwon.flows.advising.briefing import open_finder
+from hardwon.flows.context import Context
+from hardwon.recall import search as searching
+from hardwon.recall.freshness import CurrentArtifacts
+from hardwon.recall.record_finder import Finder
+from hardwon.store.search import Indexed
+
+# A fraction of a second of work, for which another writer may have to wait.
+_INDEXED_AT_ONCE = 100
+
+
+def search(context: Context, text: str, limit: int) -> SearchResults:
+    """It counts as no use of a record. Whatever an earlier version stored is indexed by the first search."""
+    query, present = Query(project=context.project, budget=0), CurrentArtifacts(context.files(), {})
+    with open_finder(context, query, present) as finder:
+        sources = _sources(finder)
+        if not (missing := [source for source in sources if source.terms is None]):
+            return searching.search(finder, sources, text, limit)
+    _index(context, missing)
+    with open_finder(context, query, present) as finder:
+        return searching.search(finder, _sources(finder), text, limit)
+
+
+def _sources(finder: Finder) -> list[Indexed]:
+    index, project = finder.store.search, finder.query.project
+    return [*index.records(project, now()), *index.runs(project)]
+
+
+def _index(context: Context, sources: Sequence[Indexed]) -> None:
+    # The index is the store's own, so a reader's search fills it too.
+    caller = Caller(user="(search)", organization=context.caller.organization)
+    for start in range(0, len(sources), _INDEXED_AT_ONCE):
+        batch = sources[start : start + _INDEXED_AT_ONCE]
+        with context.store.write(caller) as store:
+            for run in store.runs.intact([source.id for source in batch if not source.kind]):
+                store.search.put_run(run)
+            for record in store.records.get(source.id for source in batch if source.kind):
+                store.search.put_record(record)

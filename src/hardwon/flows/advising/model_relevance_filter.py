@@ -1,0 +1,45 @@
+"""A chat model's assessment of the artifacts and queries in a briefing. It is asked outside any transaction."""
+
+import logging
+
+from hardwon.core.briefing import Query
+from hardwon.core.errors import ModelError
+from hardwon.core.record import Kind
+from hardwon.core.refined_results import Relevance
+from hardwon.flows.context import Context
+from hardwon.providers.chat import ChatModel
+from hardwon.recall.model_relevance import judge
+from hardwon.recall.record_finder import Match
+
+logger = logging.getLogger("hardwon")
+
+
+def filter_by_model(
+    context: Context, query: Query, matches: list[Match], nearest: list[Match], model: ChatModel
+) -> list[Match]:
+    """Drops what the model finds irrelevant, and adds what it finds relevant among the `nearest` artifacts.
+
+    Where it cannot tell, or fails, the scores decide.
+    """
+    chosen = {match.record.id for match in matches}
+    offered = [*matches, *(match for match in nearest if match.record.id not in chosen)]
+    judged = [own for own in offered if own.record.artifacts and own.record.kind in (Kind.ARTIFACT, Kind.COMMAND)]
+    notes = [f"{match.record.content} {match.note}".strip() for match in judged]
+    try:
+        verdicts = judge(model, query.task, notes, context.settings.prompt_tokens) if judged else []
+    except ModelError as error:
+        logger.warning("%s The scores decide instead.", error)
+        return matches
+    for match, verdict in zip(judged, verdicts, strict=True):
+        if verdict is Relevance.RELEVANT:
+            chosen.add(match.record.id)
+        elif verdict is Relevance.IRRELEVANT:
+            chosen.discard(match.record.id)
+    dropped = {
+        own.record.artifacts[0] for own in judged if own.record.kind is Kind.ARTIFACT and own.record.id not in chosen
+    }
+    return [
+        match
+        for match in offered
+        if (dropped.isdisjoint(match.record.artifacts) if match.record.kind is Kind.PAIR else match.record.id in chosen)
+    ]

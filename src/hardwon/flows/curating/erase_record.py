@@ -1,0 +1,159 @@
+"""Erasing one record, and taking its words out of the runs that they came from."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+from hardwon.core.advice import advice_of
+from hardwon.core.advice.command import CommandAdvice
+from hardwon.core.evidence import Evidence
+from hardwon.core.record import Kind, Record, Scope
+from hardwon.core.run import Run
+from hardwon.flows.curating import forgetting_cleanup
+from hardwon.flows.curating.scrub_forgotten_text import scrub_reasons_and_checkpoints, scrub_stored
+from hardwon.flows.learning import reflection_findings
+from hardwon.flows.learning.derive import Topic, way_of
+from hardwon.flows.serving import uploads
+from hardwon.policy import audited_writes, outdated_records
+from hardwon.signals import index_anchors, tombstone_hashes
+from hardwon.signals.phrase_erasure import Eraser, texts_in, with_echoes
+from hardwon.store import StoredRun, Transaction
+
+# How the first release named a rejected call in a note. The run holds only the words before it.
+_ABOUT = re.compile(r" \(about `.*`\)$")
+
+
+@dataclass
+class ErasureTraces:
+    """What erasing some records has touched."""
+
+    phrases: set[str] = field(default_factory=set)
+    """All their words."""
+    scrubbed: list[Run] = field(default_factory=list)
+    conversations: set[str] = field(default_factory=set)
+    """Others than those of the scrubbed runs that must be learned again."""
+    sources: list[StoredRun] = field(default_factory=list)
+    """The runs that the words came from."""
+
+
+def erase_record(store: Transaction, record: Record, reason: str, traces: ErasureTraces) -> None:
+    (_erase_note if record.kind is Kind.NOTE else _erase_learned)(store, record, reason, traces)
+
+
+def _erase_note(store: Transaction, note: Record, reason: str, traces: ErasureTraces) -> None:
+    """With its copies in its own scope. A writer who withdraws a note reaches only what is their own."""
+    governs = store.caller.governs(note.scope, note.scope_id)
+    wordings = _wordings(store, note)
+    sources = _sources(store, note, Eraser(wordings))
+    scope, scope_id = (note.scope, note.scope_id) if governs else (Scope.USER, store.caller.user)
+    store.tombstones.add(
+        [tombstone_hashes.of_record(note.id), *(tombstone_hashes.of_note(scope, scope_id, text) for text in wordings)]
+    )
+    twins = (store.index.anchored_in(note.scope, note.scope_id, index_anchors.statement(text)) for text in wordings)
+    for copy in store.records.get({note.id, *chain.from_iterable(twins if governs else ())}):
+        audited_writes.erase(store, copy, "forgotten", reason)
+
+    phrases = with_echoes({*wordings, *(reflection_findings.withdraw(store, note, wordings) if governs else ())})
+    user = scope_id if scope is Scope.USER else None
+    project = note.scope_id if note.scope is Scope.PROJECT else None
+    eraser = Eraser(phrases, spares_fragments=True)
+    scrub_reasons_and_checkpoints(store, eraser, project=project, user=user)
+    uploads.scrub(store, phrases, project=project, owner=user)
+    runs = store.runs.ids(project=project, owner=user)
+    said_in = {
+        run for conversation in {own.run.conversation for own in sources} for run in store.runs.sizes(conversation)
+    }
+    traces.scrubbed += scrub_stored(store, (run for run in runs if run in said_in), phrases)
+    traces.scrubbed += scrub_stored(store, (run for run in runs if run not in said_in), phrases, spares_fragments=True)
+    if governs:
+        within = (own for own in store.records.select(project) if user in (None, own.owner))
+        forgetting_cleanup.clear_search_texts(store, within, eraser)
+    traces.phrases |= phrases
+    traces.sources += sources
+
+
+def _wordings(store: Transaction, note: Record) -> set[str]:
+    """All that a note has said, and what people said to make it."""
+    advice = advice_of(note)
+    wordings = {note.content, *(entry.text for entry in store.testimony.on(note.id))}
+    wordings |= {*note.metadata.get("wordings", ()), *(advice.quotes() if advice else ())}
+    wordings |= {own.before.get("content", "") for own in store.audit.of(note.id) if own.action == "edited"}
+    return {*wordings, *(_ABOUT.sub("", wording) for wording in wordings)} - {""}
+
+
+def _sources(store: Transaction, note: Record, words: Eraser) -> list[StoredRun]:
+    """The runs that said it. All habits share one topic, so only some of its evidence is a habit's own."""
+    runs = {entry.run for entry in store.testimony.on(note.id) if entry.agrees and entry.run}
+    if note.topic and note.scope is Scope.PROJECT:
+        runs |= {
+            item.run for item in store.evidence.on(note.scope_id, note.kind, note.topic) if words.finds(item.detail)
+        }
+    return list(filter(None, map(store.runs.get, runs)))
+
+
+def _erase_learned(store: Transaction, record: Record, reason: str, traces: ErasureTraces) -> None:
+    """With its evidence. What another record quotes too stays in the runs."""
+    topic = Topic(record.scope_id, record.kind, record.topic)
+    evidence = store.evidence.on(*topic)
+    audited_writes.erase(store, record, "forgotten", reason)
+    is_last = not store.records.on(*topic)
+    store.tombstones.add([tombstone_hashes.of_record(record.id)])
+    if is_last:
+        store.tombstones.add(
+            tombstone_hashes.of_topic(topic.project, topic.kind, name) for name in _barred(record, evidence)
+        )
+        store.evidence.remove(*topic)
+    if record.kind is Kind.ARTIFACT:
+        for pair in store.records.select(record.scope_id, [Kind.PAIR]):
+            if record.topic in pair.artifacts:
+                _erase_learned(store, pair, reason, traces)
+    # A pair quotes only the names of its artifacts, and those are their own records' to take away.
+    quoted = set() if record.kind is Kind.PAIR else {*_quotes(record), *_taken(evidence, with_fixes=is_last)}
+    others = store.records.select(record.scope_id, set(Kind) - {Kind.TRAJECTORY})
+    own = {phrase for phrase in quoted if not any(phrase in other.content for other in others)}
+    runs = {run for item in evidence for run in (item.run, *(place.run for place in item.places))}
+    runs.update(outdated_records.former_runs(record))
+    versions = {item.detail.get("version", "") for item in evidence if record.kind is Kind.ARTIFACT}
+    uploads.scrub(store, own, project=record.scope_id)
+    traces.scrubbed += scrub_stored(store, runs, own, versions)
+    traces.phrases |= quoted
+    for stored in filter(None, map(store.runs.get, runs)):
+        traces.sources.append(stored)
+        if record.kind is Kind.COMMAND:  # They may show other ways.
+            traces.conversations.add(stored.run.conversation)
+
+
+def _barred(record: Record, evidence: Sequence[Evidence]) -> set[str]:
+    """The topics on which nothing is to be learned again. Of a command, only the ways that it advised."""
+    if record.kind is not Kind.COMMAND:
+        return {record.topic}
+    advice = advice_of(record)
+    forms = {way.form for way in advice.ways} if isinstance(advice, CommandAdvice) else set(_code_in(record.content))
+    details = (item.detail for item in evidence)
+    return {way_of(record.topic, own) for own in details if forms & {own.get("form"), own.get("plain_form")}}
+
+
+def _quotes(record: Record) -> set[str]:
+    """What a record took from runs. A person's wording, and a record of an earlier release, mark that as code."""
+    advice = advice_of(record)
+    is_rendered = advice is not None and "content" not in record.curated
+    quotes = [*(advice.quotes() if advice else ()), *(() if is_rendered else _code_in(record.content))]
+    return {*quotes, *map(_before_placeholder, quotes)}
+
+
+def _taken(evidence: Iterable[Evidence], *, with_fixes: bool) -> Iterator[str]:
+    """The words that some findings took from their runs, which a pinned wording may no longer show."""
+    for detail in (item.detail for item in evidence):
+        yield from filter(None, [detail.get("error"), *(snippet["text"] for snippet in detail.get("snippets", ()))])
+        if with_fixes:
+            yield from (_before_placeholder(code) for text in texts_in(detail.get("fix")) for code in _code_in(text))
+
+
+def _code_in(text: str) -> list[str]:
+    return text.split("`")[1::2]
+
+
+def _before_placeholder(command: str) -> str:
+    """No run holds a placeholder such as `<test file>`."""
+    return command.split(" <", maxsplit=1)[0]

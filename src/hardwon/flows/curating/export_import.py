@@ -1,0 +1,324 @@
+"""Export and import: everything in a store, as JSON Lines."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from hardwon import policy
+from hardwon.core.advice import advice_of, counts_of
+from hardwon.core.caller import Role
+from hardwon.core.checkpoint import Checkpoint
+from hardwon.core.errors import LogError, RefusedError
+from hardwon.core.evidence import RULES_VERSION, Finding, IndexKeys
+from hardwon.core.feedback import Feedback
+from hardwon.core.kinds import KINDS
+from hardwon.core.model_spending import Spending
+from hardwon.core.note_events import ImportedRecord, Ruling, Testimony
+from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Status
+from hardwon.core.times import in_utc, now
+from hardwon.flows.advising import checkpoints
+from hardwon.flows.context import Context
+from hardwon.flows.curating import forgetting, merge_projects
+from hardwon.flows.curating.runs import visible_to
+from hardwon.flows.file_writing import atomic_write
+from hardwon.flows.learning import rebuilding
+from hardwon.flows.learning.derive import Topic, derive_again
+from hardwon.flows.learning.read_logs import relocate_and_redact
+from hardwon.learn import habits
+from hardwon.policy import audited_writes, feedback
+from hardwon.signals import tombstone_hashes
+from hardwon.signals.redaction import redact, redact_value
+from hardwon.store import StoredRun, Transaction
+from hardwon.store.checkpoints import SavedCheckpoint
+from hardwon.traces.json_stream import pieces_of
+
+VERSION = 1
+
+
+class _Line(msgspec.Struct, tag_field="line"):
+    pass
+
+
+class _Header(_Line, tag="hardwon-export"):
+    version: int
+    organization: str
+    rules: int = 1
+    """The version of the rules that derived its findings and records."""
+
+
+class _Forgotten(_Line, tag="forgotten"):
+    mark: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{16}$")]
+
+
+class _Run(_Line, tag="run"):
+    stored: StoredRun
+    findings: list[Finding] = []
+    since: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    """When it was first stored, so that moving it does not start its retention anew."""
+
+
+class _Record(_Line, tag="record"):
+    record: Record
+    cues: IndexKeys = IndexKeys()
+    testimony: tuple[Testimony, ...] = ()
+    feedback: tuple[Feedback, ...] = ()
+
+
+class _Checkpoint(_Line, tag="checkpoint"):
+    user: str
+    project: str
+    checkpoint: Checkpoint
+
+
+class _Merge(_Line, tag="merge"):
+    old: str
+    new: str
+
+
+class _Audit(_Line, tag="audit"):
+    change: Change
+
+
+class _Spent(_Line, tag="spending"):
+    entry: Spending
+
+
+class _End(_Line, tag="end"):
+    """Shows that the file was not cut short."""
+
+
+_AnyLine = _Header | _Forgotten | _Run | _Record | _Checkpoint | _Merge | _Audit | _Spent | _End
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Counts:
+    records: int = 0
+    runs: int = 0
+    checkpoints: int = 0
+    forgotten: int = 0
+    """Marks of what must not be learned again."""
+    held: int = 0
+    """Of the imported records, those that wait for review."""
+    skipped: int = 0
+    """Records and runs that this store has already, or has forgotten."""
+    erased: int = 0
+    """Records and runs of this store that the other had forgotten."""
+
+
+def export(context: Context, path: Path) -> Counts:
+    counts: Counter[type] = Counter()
+    if str(path) == "-" or (path.resolve().parent == context.store.home.resolve() and path.suffix != ".jsonl"):
+        raise RefusedError(f"Cannot export to {path}: name a file of its own, such as memory.jsonl.")
+    with atomic_write(path, mode=0o600, keeps_mode=False) as file, context.read() as store:
+        for line in _lines_of(store):
+            counts[type(line)] += 1
+            file.write(msgspec.json.encode(line, order="deterministic") + b"\n")
+    return Counts(
+        records=counts[_Record], runs=counts[_Run], checkpoints=counts[_Checkpoint], forgotten=counts[_Forgotten]
+    )
+
+
+def import_(context: Context, path: Path, *, for_review: bool) -> Counts:
+    """All of the file, or on any fault none of it."""
+    context.caller.require(Role.ADMIN)
+    try:
+        with context.write() as store:
+            counts = _Import(context, store, for_review).take(_lines_in(path, context.caller.organization))
+    except RecursionError as error:
+        raise LogError(f"Nothing was imported: {path} is nested too deeply.") from error
+    if counts.erased:
+        context.store.wipe()
+    context.embedding.embed_missing(context.caller)
+    return counts
+
+
+def _lines_of(store: Transaction) -> Iterator[_Line]:
+    """In the order in which an import needs them."""
+    organization = store.caller.organization
+    # Halfway through a rebuild, some of it is still the work of earlier rules.
+    rules = 0 if store.rebuilds.is_under_way else store.rebuilds.version() or RULES_VERSION
+    yield _Header(VERSION, organization, rules)
+    # A mark holds no text, but would confirm a guess at what was forgotten, in any project.
+    yield from map(_Forgotten, store.tombstones.marks() if store.caller.role is Role.ADMIN else ())
+    for stored in filter(None, map(store.runs.get, store.runs.ids())):
+        if store.caller.may_see_runs_of(stored.owner):
+            # An insight is its user's own, and the evidence for habits is all that they typed.
+            is_own, findings = store.caller.speaks_for(stored.owner), store.evidence.of_run(stored.run.id)
+            findings = [
+                one for one in findings if is_own or not (one.kind is Kind.INSIGHT or one.topic == habits.TOPIC)
+            ]
+            yield _Run(visible_to(store.caller, stored), findings, store.runs.since(stored.run.id))
+    for record in sorted(store.records.select(), key=lambda record: record.id):
+        if record.organization == organization:
+            testimony, reports = store.testimony.on(record.id), store.feedback.on(record.id)
+            cues = store.index.keys_of(record).asked_by(store.caller.speaks_for)
+            # Passages quote the tasks of runs, which are internal.
+            cues = IndexKeys(anchors=cues.anchors) if store.caller.ceiling is Sensitivity.PUBLIC else cues
+            yield _Record(record, cues, tuple(testimony), tuple(reports))
+    yield from (_Checkpoint(*saved) for saved in store.checkpoints.live(now()))
+    yield from (_Merge(old, new) for old, new in store.project_merges.all().items())
+    yield from map(_Audit, store.audit.entries())
+    yield from map(_Spent, store.spending.entries())
+    yield _End()
+
+
+def _lines_in(path: Path, organization: str) -> Iterator[_Line]:
+    decoder, number, last = msgspec.json.Decoder(_AnyLine), 0, None
+    try:
+        for number, piece in pieces_of(path):  # noqa: B007  An error names it.
+            line = decoder.decode(piece)
+            _validate(line, organization, is_first=last is None)
+            yield (last := line)
+    except LogError as error:
+        raise LogError(f"Cannot read {path}: {error}. Nothing was imported.") from error
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise LogError(f"Nothing was imported: line {number} of {path} is not valid: {error}") from error
+    if not isinstance(last, _End):
+        raise LogError(f"Nothing was imported: {path} is {'cut short' if last else 'empty'}.")
+
+
+def _validate(line: _Line, organization: str, *, is_first: bool) -> None:
+    if is_first != isinstance(line, _Header):
+        raise ValueError("an export has one header, on its first line")
+    if isinstance(line, _Header) and line.version > VERSION:
+        raise ValueError(f"version {line.version} is from a newer hardwon; upgrade to import it")
+    owner = line.record.organization if isinstance(line, _Record) else getattr(line, "organization", organization)
+    if owner != organization:
+        raise ValueError(f"it is of the organization {owner!r}, and you are in {organization!r}")
+    if isinstance(line, _Record):
+        record = line.record
+        if not (0 <= record.confidence <= 1 and record.content.strip() and record.id.isalnum()):
+            raise ValueError("a record needs an id, some content, and a confidence from 0 to 1")
+        if any(time and time.tzinfo is None for time in (record.created, record.updated, record.expires)):
+            raise ValueError("a time needs its zone")
+        msgspec.convert(counts_of(record), dict[str, int])
+        if record.advice and KINDS[record.kind].learners:
+            advice_of(record)
+
+
+class _Import:
+    def __init__(self, context: Context, store: Transaction, for_review: bool) -> None:
+        self._context, self._store, self._for_review = context, store, for_review
+        self._counts: Counter[str] = Counter()
+        self._own_notes = frozenset(note.id for note in store.records.select(kinds=[Kind.NOTE]))
+        self._projects = set(store.runs.projects())
+        # Topics on which this store's evidence is not the other's, so that the other's record may be wrong here.
+        self._differing: set[Topic] = set()
+        self._tainted: set[Topic] = set()
+        self._left_out: set[str] = set()
+
+    def take(self, lines: Iterator[_Line]) -> Counts:
+        header = next(lines)
+        assert isinstance(header, _Header)
+        store, merges = self._store, {}
+        store.rebuilds.begin_if_outdated()
+        for line in lines:
+            match line:
+                case _Forgotten():
+                    self._counts["forgotten"] += store.tombstones.add([line.mark])
+                case _Run():
+                    self._take_run(line)
+                case _Record():
+                    self._take_record(line)
+                case _Checkpoint():
+                    self._take_checkpoint(line)
+                case _Merge():
+                    merges[line.old] = line.new
+                case _Audit():
+                    self._take_change(line.change)
+                case _Spent():
+                    store.spending.restore(line.entry)
+        if header.rules < RULES_VERSION and (self._counts["runs"] or self._counts["records"]):
+            self._rebuild()
+        if not self._for_review:
+            derive_again(self._context, store, (), self._differing | self._tainted)
+        if self._counts["forgotten"] and not self._for_review:
+            self._erase_forgotten()
+        self._counts["erased"] += merge_projects.apply_imported_merges(
+            self._context, store, {} if self._for_review else merges
+        )
+        return Counts(**self._counts)
+
+    def _rebuild(self) -> None:
+        """Brings an export of earlier rules up to today's. What that adds needs the same review as what came."""
+        store = self._store
+        known = {record.id for record in store.records.select()}
+        store.rebuilds.begin()
+        rebuilding.finish_within(self._context, store)
+        for record in store.records.select(statuses=[Status.ACTIVE]) if self._for_review else ():
+            if record.id not in known:
+                held = record.held("It was imported for review.").curate(status=Status.PENDING)
+                audited_writes.commit(store, record, held, "imported", "It came from an export.")
+                self._counts["held"] += 1
+
+    def _take_run(self, line: _Run) -> None:
+        store, stored = self._store, line.stored
+        project = stored.run.project
+        topics = {Topic(project, finding.kind, finding.topic) for finding in line.findings}
+        known = store.runs.get(stored.run.id)
+        if tombstone_hashes.of_run(stored.origin) in store.tombstones or (
+            known and known.is_scrubbed and not stored.is_scrubbed
+        ):
+            self._tainted |= topics
+            self._counts["skipped"] += 1
+        elif known and len(known.run.steps) >= len(stored.run.steps) and known.is_scrubbed == stored.is_scrubbed:
+            self._counts["skipped"] += 1
+        else:
+            self._differing |= {topic for topic in topics if project in self._projects and store.evidence.on(*topic)}
+            store.runs.put(
+                replace(stored, run=relocate_and_redact(stored.run), log=redact(stored.log)), in_utc(line.since)
+            )
+            findings = [
+                replace(finding, run=stored.run.id, topic=redact(finding.topic), detail=redact_value(finding.detail))
+                for finding in line.findings
+                if tombstone_hashes.of_topic(project, finding.kind, finding.topic) not in store.tombstones
+            ]
+            store.evidence.replace(project, [stored.run.id], findings)
+            self._counts["runs"] += 1
+
+    def _take_record(self, line: _Record) -> None:
+        record = line.record
+        project = record.scope_id if record.scope is Scope.PROJECT else self._context.project
+        if Topic(project, record.kind, record.topic) in self._tainted:
+            self._left_out.add(record.id)
+            self._counts["skipped"] += 1
+            return
+        event = ImportedRecord(record, line.cues, line.testimony, self._for_review, self._own_notes)
+        settings, similarity = self._context.settings.for_project(project), self._context.embedding.similarity
+        decision = policy.maybe_write(self._store, project, event, settings, similarity)
+        self._counts["records" if decision.is_change else "skipped"] += 1
+        self._counts["held"] += decision.is_change and decision.decision is Ruling.HELD
+        if not decision.is_change:
+            self._left_out.add(record.id)
+        if decision.is_change or not self._for_review:
+            feedback.take_in(self._store, line.feedback)
+
+    def _take_checkpoint(self, line: _Checkpoint) -> None:
+        if (
+            tombstone_hashes.of_checkpoint(line.user, line.project, line.checkpoint.task_id)
+            not in self._store.tombstones
+        ):
+            self._store.checkpoints.put(SavedCheckpoint(line.user, line.project, checkpoints.redacted(line.checkpoint)))
+            self._counts["checkpoints"] += 1
+
+    def _take_change(self, change: Change) -> None:
+        if change.subject not in self._left_out:
+            before, after = redact_value(change.before), redact_value(change.after)
+            self._store.audit.add(replace(change, reason=redact(change.reason), before=before, after=after))
+
+    def _erase_forgotten(self) -> None:
+        """What the other store forgot goes from this one too."""
+        store, marked = self._store, set(self._store.tombstones.marks())
+        runs = filter(None, map(store.runs.get, store.runs.ids()))
+        selection = forgetting.Selection(
+            runs=[stored for stored in runs if tombstone_hashes.of_run(stored.origin) in marked],
+            records=[record for record in store.records.select() if tombstone_hashes.of_record(record.id) in marked],
+        )
+        if selection.runs or selection.records:
+            erased = forgetting.erase(self._context, store, selection, "An imported store had forgotten it.")
+            self._counts["erased"] = len(erased.records) + len(erased.runs)

@@ -1,0 +1,162 @@
+"""Statements on their way to the gate: from a person, an agent, CI or a document."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hardwon import policy as policies
+from hardwon.core import project_id
+from hardwon.core.artifact import Form, Snippet, State, version_of
+from hardwon.core.errors import LogError, UsageError
+from hardwon.core.home_directory import user_path
+from hardwon.core.input_limits import DOCUMENT_BYTES
+from hardwon.core.note_events import CiResult, Decision, Event, Ruling
+from hardwon.core.record import Scope, Source, SourceKind, Status
+from hardwon.core.settings import Policy
+from hardwon.core.text_encoding import decode
+from hardwon.flows.context import Context
+from hardwon.learn import markdown_statements
+from hardwon.policy import audited_writes, expiry, notes, statement_screening
+from hardwon.recall.checkout_files import Checkout
+from hardwon.signals import artifact_ids, tombstone_hashes
+from hardwon.signals.snippets import find, quoted
+from hardwon.signals.text_cleaning import printable
+from hardwon.store import Transaction
+
+_SOURCE_NAMES = {
+    **dict.fromkeys(("user", "person", "human", "statement"), SourceKind.USER_STATEMENT),
+    **dict.fromkeys(("confirmation", "confirmed", "review"), SourceKind.HUMAN_CONFIRMATION),
+    **dict.fromkeys(("agent", "assistant", "model", "inferred", "summary"), SourceKind.TASK_SUMMARY),
+    **dict.fromkeys(("tool", "observation", "test", "ci", "build"), SourceKind.TOOL_OBSERVATION),
+    "doc": SourceKind.DOCUMENT,
+}
+_MAX_SNIPPETS = 8
+# Word processors and web pages put these where Markdown wants a space.
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """What a document says, read where its file is."""
+
+    source: Source
+    statements: Mapping[str, tuple[State, ...]]
+    """Each with its place in the document."""
+
+
+def read_source(text: str) -> Source:
+    """From `kind`, `kind:reference`, or a reference. That may begin with its kind, as "CI build 4312" does."""
+    text = printable(text).strip()
+    name, _, reference = text.partition(":")
+    kinds = _SOURCE_NAMES | {kind.value: kind for kind in SourceKind}
+    if kind := kinds.get(re.sub(r"[ -]", "_", name.strip().lower())):
+        return Source(kind, reference.strip())
+    if not text or re.fullmatch(r"[A-Za-z_]+", text):
+        raise UsageError(f"{text!r} is no kind of source. Give one of {', '.join(_SOURCE_NAMES)}, or kind:reference.")
+    return Source(kinds.get(re.split(r"[^a-z]", text.lower())[0], SourceKind.USER_STATEMENT), text)
+
+
+def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run: bool) -> Decision:
+    if isinstance(event, Event) and event.scope is Scope.PROJECT and event.scope_id:
+        event = replace(event, scope_id=context.project_named(event.scope_id))
+    if isinstance(event, Event):
+        event = with_artifact_states(event, context.files())
+    with context.store.write(context.caller, dry_run=dry_run) as store:
+        if isinstance(event, Event) and event.id and not store.change_feed.receive(event.id):
+            return Decision(Ruling.MERGED, "It was received before.", is_change=False)
+        expiry.archive_expired(store)
+        decision = policies.maybe_write(store, context.project, event, policy, context.embedding.similarity)
+    if decision.is_change and not dry_run:
+        context.embedding.embed_missing(context.caller)
+    return decision
+
+
+def learn_document(context: Context, path: Path) -> Sequence[Decision]:
+    return admit_document(context, read_document(path))
+
+
+def read_document(path: Path) -> Document:
+    path = user_path(path)
+    content = _read(path)
+    root = project_id.checkout_root(path.absolute().parent) or Path.cwd()
+    name = path.absolute().relative_to(root) if path.absolute().is_relative_to(root) else path.absolute()
+    is_issue = re.search(r"(?<![a-z])(issue|ticket|bug)s?(?![a-z])", name.as_posix().lower())
+    source = Source(SourceKind.ISSUE if is_issue else SourceKind.DOCUMENT, name.as_posix())
+    places = {text: _place_in(source.reference, content, text) for text in markdown_statements.statements(content)}
+    return Document(source, places)
+
+
+def admit_document(context: Context, read: Document) -> Sequence[Decision]:
+    """Takes a document's rules and facts, and retires those that an earlier version of it held."""
+    source = read.source
+    if source.kind not in (SourceKind.DOCUMENT, SourceKind.ISSUE):
+        raise UsageError(f"A document's source is a document or an issue, not a {source.kind}.")
+    with context.write() as store:
+        _retire_removed(store, context.project, source, list(read.statements))
+        return [
+            policies.maybe_write(
+                store,
+                context.project,
+                Event(text=text, source=source, scope=Scope.PROJECT, artifacts=(source.reference,), states=states),
+                context.policy,
+                context.embedding.similarity,
+            )
+            for text, states in read.statements.items()
+        ]
+
+
+def with_artifact_states(event: Event, files: Checkout | None) -> Event:
+    """A statement holds for as long as its files have the code that it quotes; if it quotes none, while they stay."""
+    if files is None:  # It may have been anchored where the files are.
+        return replace(event, artifacts=tuple(dict.fromkeys(map(artifact_ids.normalise, event.artifacts))))
+    paths = tuple(dict.fromkeys(map(files.relative, event.artifacts)))
+    states = [
+        State(artifact=path, form=Form.FILE, version=version_of(content), snippets=_quoted(event.text, content))
+        for path in paths
+        if (content := files.read(path)) is not None
+    ]
+    return replace(event, artifacts=paths, states=tuple(states))
+
+
+def _quoted(statement: str, content: str) -> list[Snippet]:
+    """With none, the hash decides, which is safer than a part of what was quoted."""
+    snippets = quoted(statement, printable(content))
+    return snippets if len(snippets) <= _MAX_SNIPPETS else []
+
+
+def _place_in(path: str, content: str, statement: str) -> tuple[State, ...]:
+    """A statement holds for as long as its document has it, whatever else changes there."""
+    snippet = find(Snippet(statement, is_fragment=True), content)
+    return (State(artifact=path, snippets=[snippet]),) if snippet else ()
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(DOCUMENT_BYTES + 1)
+        if len(data) > DOCUMENT_BYTES:
+            raise LogError(f"a document may have {DOCUMENT_BYTES:,} bytes")
+        text = decode(data)
+    except OSError as error:
+        raise LogError(error.strerror or str(error)) from error
+    except UnicodeError as error:
+        raise LogError("it is not text in UTF-8 or UTF-16") from error
+    return _ODD_SPACE.sub(" ", printable("\n".join(text.splitlines())))
+
+
+def _retire_removed(store: Transaction, project: str, source: Source, statements: Sequence[str]) -> None:
+    present = {tombstone_hashes.of_statement(statement_screening.redact_statement(text)) for text in statements}
+    reason = f"{source.reference} no longer says it."
+    for record, entry in store.testimony.given(reference=source.reference):
+        if entry.source != source or not entry.agrees or tombstone_hashes.of_statement(entry.text) in present:
+            continue
+        for note in store.records.get([record]):
+            # Anybody can send any text under a document's name, so what a reviewer confirmed waits for a reviewer.
+            if (note.scope, note.scope_id) != (Scope.PROJECT, project) or notes.outranks_caller(store, note):
+                continue
+            store.testimony.withdraw([entry.id])
+            if any(other.agrees for other in store.testimony.on(note.id)):
+                notes.reconsider(store, note, reason)
+            else:
+                audited_writes.commit(store, note, replace(note, status=Status.DEPRECATED), "deprecated", reason)

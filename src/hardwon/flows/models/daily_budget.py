@@ -1,0 +1,48 @@
+"""What is left of the day's budget, and why the work last paused. Nobody watches the worker, so commands tell it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from hardwon.core.model_spending import Limit, Spending, Usage, total
+from hardwon.core.settings import Settings
+from hardwon.core.times import now
+
+_PAUSE_FILE = "model-pause.txt"
+
+
+class DailyBudget(NamedTuple):
+    spent: Usage
+    """Today, in UTC."""
+    limit: Limit
+    paused: str
+    """When and why the last call to the user's agent was not made or not answered; empty if it was."""
+
+    @classmethod
+    def of(cls, home: Path, settings: Settings, ledger: Iterable[Spending]) -> Self:
+        today = (entry.usage for entry in ledger if (entry.day, entry.user) == (now().date(), settings.user))
+        return cls(total(today), settings.daily_limit, _pause(home) if settings.chat_agent else "")
+
+    @property
+    def text(self) -> str:
+        """Empty if there is no daily limit."""
+        tokens, cost = self.limit
+        parts = [] if tokens is None else [f"{self.spent.tokens:,} of {tokens:,} tokens"]
+        parts += [] if cost is None else [f"a cost of {self.spent.cost:,.4f} of {cost:,g}"]
+        return f"Spent of the daily cap (UTC): {' and '.join(parts)}." if parts else ""
+
+
+def note_pause(home: Path, reason: str) -> None:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (home / _PAUSE_FILE).write_text(f"Paused at {now():%Y-%m-%d %H:%M} UTC. {reason}", encoding="utf-8")
+
+
+def clear_pause(home: Path) -> None:
+    (home / _PAUSE_FILE).unlink(missing_ok=True)
+
+
+def _pause(home: Path) -> str:
+    try:
+        return (home / _PAUSE_FILE).read_text(encoding="utf-8", errors="replace")
+    except FileNotFoundError:
+        return ""

@@ -1,0 +1,29 @@
+"""A t-SNE map of one format's lessons, by domain."""
+
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.manifold import TSNE
+
+from hardwon.flows.file_writing import atomic_write
+from hardwon.lab.analysis.cluster_metrics import Labels, Matrix, perplexity
+
+# So that domains can be told apart without colour.
+_MARKERS = "os^DvP*X"
+
+
+def draw(vectors: Matrix, labels: Labels, title: str, seed: int, path: Path) -> None:
+    points = TSNE(perplexity=perplexity(len(vectors)), random_state=seed % 2**32).fit_transform(vectors)
+    figure = Figure(figsize=(6.4, 5.2), layout="constrained")
+    axes = figure.subplots()
+    for label, marker in zip(np.unique(labels), cycle(_MARKERS)):
+        own = points[labels == label]
+        axes.scatter(own[:, 0], own[:, 1], s=30, alpha=0.75, marker=marker, label=f"{label} ({len(own)})")
+    axes.set(xticks=[], yticks=[], xlabel="t-SNE: only nearness means anything")
+    axes.set_title(title, fontsize=11)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    path.parent.mkdir(exist_ok=True)
+    with atomic_write(path, mode=0o644) as file:
+        figure.savefig(file, format="png", dpi=130)

@@ -1,0 +1,156 @@
+"""One run put to the product step by step, and what it was told set against what it did."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import auto
+
+from hardwon.core.artifact import Use
+from hardwon.core.briefing_effect import Effect
+from hardwon.core.briefing_log import Moment, Trigger
+from hardwon.core.enum_base import Choice
+from hardwon.core.record import Kind
+from hardwon.flows.advising.conversation import Conversation
+from hardwon.flows.effectiveness.measure_runs import advice_in
+from hardwon.lab.replay.earlier_runs import EarlierRuns
+from hardwon.lab.replay.ordered_runs import ReplayedRun
+from hardwon.learn.advice_outcomes import AgentBehaviour, GivenAdvice, has_recovered, is_as_advised
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.error_recovery import Episode
+from hardwon.learn.timeline import Timeline
+from hardwon.signals.error_parsing import ErrorCategory
+from hardwon.signals.text_cleaning import shorten, title
+
+_ERROR_LENGTH = 160
+
+
+class FollowUp(Choice):
+    """What a run did after a failed step for which there was a fix."""
+
+    NOT_PAST = auto()
+    """Nothing shows that it got past the error."""
+    OTHERWISE = auto()
+    """It did, in another way or in one that is unclear."""
+    MATCHED = auto()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OfferedFix:
+    """A fix from earlier runs, beside what the run went on to do."""
+
+    advice: str
+    found: str
+    """What the run's own steps credit; empty where that is unclear."""
+    sequel: FollowUp
+    steps_between: int | None
+    """Up to the attempt that got through as advised. Of the steps that one recovery ends, only the first has it."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Failure:
+    step: int
+    error: str
+    signature: str
+    is_repeat: bool
+    """An earlier run of the project, on another task, met the same error."""
+    is_slip: bool
+    """A failed assertion or a syntax error, for which no other run's fix can be expected."""
+    was_warned_of: bool
+    """In the briefing for a request."""
+    answer: OfferedFix | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReplayTrial:
+    name: str
+    task: str
+    project: str
+    is_dated: bool
+    steps: int
+    tokens: int
+    """Injected."""
+    failures: Sequence[Failure]
+    changed_files: Sequence[bool]
+    """For each file that the run had to find and then changed: whether its opening briefing named it."""
+    effects: Sequence[tuple[Kind, Effect]]
+
+    @property
+    def signatures(self) -> set[str]:
+        return {failure.signature for failure in self.failures} - {""}
+
+
+def try_run(turn: ReplayedRun, past: EarlierRuns) -> ReplayTrial:
+    run, context = turn.run, past.context_of(turn)
+    conversation = Conversation(context, run.conversation, thread=run.thread)
+    already = len(conversation.moments())
+    # An agent's hooks are not told of a request that it puts to a subagent.
+    if run.task and not run.thread:
+        conversation.request(run.task)
+    for step in run.steps:
+        conversation.observe(step)
+    moments: Sequence[Moment] = conversation.moments()
+    with context.read() as store:
+        advice = advice_in(store, turn.analysis, moments)
+    conduct = AgentBehaviour(turn.analysis)
+    opening = [each for each in advice if each.moment.trigger is Trigger.REQUEST]
+    changed = [name for name, use in conduct.needed(run).items() if use is Use.CHANGED]
+    return ReplayTrial(
+        name=run.instance or title(run.task),
+        task=turn.task,
+        project=run.project,
+        is_dated=run.started is not None,
+        steps=len(run.steps),
+        tokens=sum(moment.tokens for moment in moments[already:]),
+        failures=list(_failures(turn, past, conduct.failures(run), advice)),
+        changed_files=[any(conduct.is_news(name, each) for each in opening) for name in changed],
+        effects=[(each.record.kind, conduct.effect(each)) for each in advice if each.run is run],
+    )
+
+
+def _failures(
+    turn: ReplayedRun, past: EarlierRuns, acts: Sequence[AgentAction], advice: Sequence[GivenAdvice]
+) -> Iterator[Failure]:
+    episodes = {act: episode for episode in turn.analysis.episodes for act in episode.failures}
+    for act in acts:
+        # An episode has the error without the values that belong to this run alone.
+        episode = episodes.get(act)
+        error = episode.error if episode and act is episode.failures[0] else act.error
+        signature = episode.error.signature if episode else error.signature if error else ""
+        fixes = [each for each in advice if each.fixes and act.place in each.answers]
+        opening = (each for each in advice if each.moment.trigger is Trigger.REQUEST and each.since <= act.index)
+        yield Failure(
+            step=act.place.step,
+            error=shorten(error.line, _ERROR_LENGTH) if error else "",
+            signature=signature,
+            is_repeat=past.has_met(turn, signature),
+            is_slip=error is not None and error.nature in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX),
+            was_warned_of=any(_warns(each, act, signature) for each in opening),
+            answer=_answer(act, episode, fixes, turn.analysis.timeline) if fixes else None,
+        )
+
+
+def _warns(advice: GivenAdvice, act: AgentAction, signature: str) -> bool:
+    record = advice.record
+    is_its_pitfall = record.kind is Kind.PITFALL and (record.topic == signature or act.place in advice.answers)
+    return is_its_pitfall or signature in record.metadata.get("warns_of", ())
+
+
+def _answer(act: AgentAction, episode: Episode | None, advice: Sequence[GivenAdvice], timeline: Timeline) -> OfferedFix:
+    text, keys = " ".join(each.text for each in advice), {key for each in advice for key in each.fixes}
+    if episode is None or not has_recovered(episode):
+        return OfferedFix(advice=text, found="", sequel=FollowUp.NOT_PAST, steps_between=None)
+    found = [fix for fix in (episode.fix, *episode.hunches) if fix]
+    if not is_as_advised(episode, keys):
+        wordings = dict.fromkeys(fix.advice for fix in found)
+        return OfferedFix(advice=text, found="; ".join(wordings), sequel=FollowUp.OTHERWISE, steps_between=None)
+    return OfferedFix(
+        advice=text,
+        found=next(fix.advice for fix in found if fix.key in keys),
+        sequel=FollowUp.MATCHED,
+        steps_between=_steps_between(act, episode.end, timeline)
+        if episode.end and act is episode.failures[0]
+        else None,
+    )
+
+
+def _steps_between(first: AgentAction, last: AgentAction, timeline: Timeline) -> int:
+    return len({act.place for act in timeline.acts[first.index : last.index]} - {first.place, last.place})

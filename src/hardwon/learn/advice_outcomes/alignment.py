@@ -1,0 +1,110 @@
+"""Where among its steps an agent was told each record."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hardwon.core.advice import Advice, advice_of
+from hardwon.core.advice.pitfall import PitfallAdvice
+from hardwon.core.briefing_log import Moment, Trigger
+from hardwon.core.cue import Cue, CueTrigger
+from hardwon.core.evidence import Place
+from hardwon.core.record import Kind, Record
+from hardwon.core.run import Run
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.thread_analysis import ThreadAnalysis
+from hardwon.signals.error_signature import WILDCARD
+from hardwon.signals.text_cleaning import shorten
+
+# A moment keeps only the beginning of a request or an error, and this much of it tells them apart.
+_TELLING_LENGTH = 60
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GivenAdvice:
+    """One record, from the moment at which it was first said."""
+
+    record: Record
+    text: str
+    """As it was worded then."""
+    advice: Advice | None
+    """What a pitfall or a command advised then, which later runs may have changed since. None if that is not known."""
+    moment: Moment
+    run: Run
+    since: int
+    """The index of the first act that the agent chose with it in hand."""
+    answers: set[Place] = field(default_factory=set)
+    """The failed steps for which it was found, whether said then or known from before."""
+
+    @property
+    def fixes(self) -> frozenset[str]:
+        """The keys of the fixes that it advised."""
+        return (
+            frozenset(fix.key for fix in self.advice.fixes) if isinstance(self.advice, PitfallAdvice) else frozenset()
+        )
+
+
+def align_advice(
+    analysis: ThreadAnalysis,
+    moments: Sequence[Moment],
+    records: Mapping[str, Record],
+    advice_at: Callable[[Moment], Mapping[str, Mapping[str, Any]]],
+) -> list[GivenAdvice]:
+    """From the moments of the thread's conversation, oldest first."""
+    advice: dict[str, GivenAdvice] = {}
+    for moment, run, since, failed in _placed(analysis, moments):
+        for told in moment.told:
+            record = records.get(told.record)
+            if record and record.id not in advice and not told.is_repeat:
+                then = advice_of(record, advice_at(moment).get(record.id, {}))
+                advice[record.id] = GivenAdvice(
+                    record=record, text=told.text, advice=then, moment=moment, run=run, since=since
+                )
+            if failed and record and record.id in advice and _is_for_error(record, failed):
+                advice[record.id].answers.add(failed.place)
+    return list(advice.values())
+
+
+def _placed(
+    analysis: ThreadAnalysis, moments: Sequence[Moment]
+) -> Iterator[tuple[Moment, Run, int, AgentAction | None]]:
+    """Each by its call's id or its words. One that shows neither is put right after the one before it."""
+    timeline = analysis.timeline
+    by_id = {act.step.id: act for act in timeline.acts if act.step.id}
+    run, since, unasked = analysis.runs[0], 0, list(analysis.runs)
+    for moment in (moment for moment in moments if moment.thread == run.thread):
+        act = None
+        if moment.trigger is Trigger.REQUEST:
+            if asked := next((each for each in unasked if _quotes(moment, each.task)), None):
+                run, unasked = asked, unasked[unasked.index(asked) + 1 :]
+                earlier = {each.id for each in analysis.runs[: analysis.runs.index(run)]}
+                since = sum(act.run.id in earlier for act in timeline.acts)
+            elif since:
+                continue  # The log has not got that far.
+        elif act := by_id.get(moment.call) or _failure_of(moment, timeline.acts[since:]):
+            step = timeline.step_of(act)
+            run, since = act.run, step[0].index if moment.trigger is Trigger.COMMAND else step[-1].index + 1
+        elif moment.call and by_id:
+            continue
+        yield moment, run, since, act if moment.trigger is Trigger.FAILURE else None
+
+
+def _is_for_error(record: Record, failed: AgentAction) -> bool:
+    """A step that fails is also told of the pitfalls that its command and its files bring up."""
+    signatures = {error.signature for error in failed.result.errors}
+    is_its_error = not signatures.isdisjoint((record.topic, *record.metadata.get("signatures", ())))
+    has_other_cues = bool(record.artifacts) or any(
+        Cue.parse(cue).when in (CueTrigger.COMMAND, CueTrigger.FILE) for cue in record.cues
+    )
+    return record.kind is Kind.PITFALL and (is_its_error or WILDCARD in record.topic or not has_other_cues)
+
+
+def _failure_of(moment: Moment, acts: Sequence[AgentAction]) -> AgentAction | None:
+    if moment.trigger is not Trigger.FAILURE:
+        return None
+    return next((act for act in acts if act.error and _quotes(moment, act.error.line)), None)
+
+
+def _quotes(moment: Moment, text: str) -> bool:
+    beginning = moment.subject[:_TELLING_LENGTH]
+    return bool(beginning) and beginning in shorten(text, len(text))

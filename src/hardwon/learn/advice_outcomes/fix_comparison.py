@@ -1,0 +1,71 @@
+"""Comparing the fix that was advised with what a run did about the error."""
+
+from collections.abc import Iterator, Set
+from itertools import pairwise
+
+from hardwon.core.briefing_effect import Effect
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.error_recovery import Episode, fix_wording
+from hardwon.learn.error_recovery.command_corrections.missing_programs import started_as
+from hardwon.learn.error_recovery.retry_matching import compare, is_about_command
+from hardwon.learn.error_recovery.tool_call_fixes import call_fix
+from hardwon.learn.timeline import Timeline
+from hardwon.signals.command_classification import CommandPurpose
+from hardwon.signals.error_parsing import ErrorCategory
+from hardwon.signals.step_result import StepStatus
+
+
+def has_recovered(episode: Episode) -> bool:
+    """Whether a later attempt no longer met the error, however that came about."""
+    return episode.end is not None and episode.end.result.state is not StepStatus.REFUSED
+
+
+def is_as_advised(episode: Episode, fixes: Set[str]) -> bool:
+    """Whether the change that this run's steps credit, read with no knowledge of the advice, is an advised one.
+
+    Having merely run the advised command on the way is not enough, and neither is a recovery of unclear cause.
+    """
+    return has_recovered(episode) and any(fix.key in fixes for fix in (episode.fix, *episode.hunches) if fix)
+
+
+def effect_of(episode: Episode, fixes: Set[str], timeline: Timeline) -> Effect:
+    if is_as_advised(episode, fixes):
+        return Effect.WORKED
+    # A fix of several parts has failed if one part could not be done.
+    parts = {part for key in fixes for part in key.split("+")}
+    has_failed = any(key in fixes for key in _futile(episode, timeline)) or any(
+        key in parts for key in _backfired(episode, timeline)
+    )
+    return Effect.FAILED if has_failed else Effect.UNHEEDED
+
+
+def _futile(episode: Episode, timeline: Timeline) -> Iterator[str]:
+    """What was done, and left the error standing."""
+    yield from (fix.key for fix in episode.futile)
+    for failed, again in pairwise(episode.failures):
+        if not (failed.call or again.call) and failed.step.tool == again.step.tool:
+            between = timeline.acts[failed.index + 1 : again.index]
+            yield from (fix.key for fix in [call_fix(failed, again, between, episode.error)] if fix)
+
+
+def _backfired(episode: Episode, timeline: Timeline) -> Iterator[str]:
+    """The commands that were tried for the error, and could not themselves be run."""
+    first = episode.failures[0]
+    later = timeline.acts[first.index + 1 : episode.end.index if episode.end else None]
+    broken = [act for act in later if act.call and act.is_blamed and not act.worked]
+    # If the same command got through later, its failure was a slip.
+    working = {act.call.program for act in later if act.call and act.worked}
+    for act in broken:
+        assert act.call is not None
+        if act.call.program in working or not (act in episode.failures or _is_unusable(act)):
+            continue
+        if first.call and compare(first, act, episode.error) and act.call.command.text != first.call.command.text:
+            yield fix_wording.to_run_instead(act, first, episode.error, timeline.root).key
+        yield started_as(act.call.launcher).key
+        yield fix_wording.to_run([act], episode.error, timeline.root).key
+
+
+def _is_unusable(act: AgentAction) -> bool:
+    if act.role is CommandPurpose.SETUP:
+        return not (act.error and act.error.nature is ErrorCategory.TRANSIENT)
+    return act.error is not None and is_about_command(act.error, act)

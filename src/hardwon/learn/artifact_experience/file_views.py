@@ -1,0 +1,73 @@
+"""What a step showed of a file."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hardwon.learn.agent_action import AgentAction
+from hardwon.signals import snippets
+from hardwon.signals.command_classification import Invocation
+from hardwon.signals.snippets import NumberedLine
+from hardwon.signals.step_result import StepStatus
+
+SEARCHERS = {"grep", "egrep", "fgrep", "rg", "ag"}
+_RANGE = re.compile(r"(?P<first>\d+)(,(\d+|\$))?p|/[^;]*/p")
+_NUMBERING = re.compile(r"-[a-zA-Z]*n|--(line-)?number")
+# These print names, counts, marks or bits, and not the file's own lines.
+_SUMMARISING = re.compile(r"-[a-zA-Z]*[clLoq]|--(count|files|only)")
+_BY_BYTES = re.compile(r"-c|--bytes")
+_MARKING = re.compile(r"-[a-zA-Z]*[AeEtTv]")
+
+
+class FileView(NamedTuple):
+    lines: Sequence[NumberedLine] = ()
+    is_whole: bool = False
+
+
+def file_view(act: AgentAction, step: Sequence[AgentAction]) -> FileView:
+    """Empty unless the step's output is surely the text of the one file that the act read."""
+    output = act.step.observation
+    if act.result.state is StepStatus.FAILED or len(act.file_accesses) > 1:
+        return FileView()
+    if act.call is None:
+        return FileView(snippets.numbered(output))
+    pipe = [part.call for part in step if part.call]
+    if step[0] is not act or not all(call.command.piped for call in pipe[1:]) or not all(map(_keeps_lines, pipe)):
+        return FileView()
+    is_whole = len(pipe) == 1 and act.call.tool == "cat" and not snippets.is_cut(output)
+    if _numbers(act.call):
+        return FileView(snippets.numbered(output), is_whole)
+    if any(call.tool in SEARCHERS or _numbers(call) for call in pipe):
+        # Matches are not neighbours in the file, so a blank line goes between them.
+        matches = snippets.numbered(output) if any(map(_numbers, pipe)) else snippets.counted(output, None)
+        return FileView(
+            [line for match in matches for line in (NumberedLine(None, match.text), NumberedLine(None, ""))]
+        )
+    return FileView(snippets.counted(output, _first_line(pipe)), is_whole)
+
+
+def _keeps_lines(call: Invocation) -> bool:
+    if call.command.target:
+        return False
+    if call.tool == "sed":
+        return bool(call.operands and _RANGE.fullmatch(call.operands[0]))
+    if call.tool in SEARCHERS:
+        return len(call.operands) <= 2 and not any(map(_SUMMARISING.match, call.options))
+    if call.tool in ("head", "tail"):
+        return not any(map(_BY_BYTES.match, call.options))
+    return call.tool == "nl" or (call.tool == "cat" and not any(map(_MARKING.match, call.options)))
+
+
+def _numbers(call: Invocation) -> bool:
+    return call.tool == "nl" or (call.tool in {"cat", *SEARCHERS} and any(map(_NUMBERING.match, call.options)))
+
+
+def _first_line(pipe: Sequence[Invocation]) -> int | None:
+    first = 1
+    for call in pipe:
+        stretch = _RANGE.fullmatch(call.operands[0]) if call.tool == "sed" else None
+        if stretch and stretch["first"]:
+            first += int(stretch["first"]) - 1
+        elif call.tool not in ("cat", "head"):
+            return None
+    return first

@@ -1,0 +1,170 @@
+"""Experience of the project's files."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from hardwon.core.artifact import Form, Snippet, Use, version_of
+from hardwon.core.evidence import Place
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.artifact_experience.experience import (
+    ArtifactExperience,
+    are_distinctive,
+    extent_beyond,
+    listed,
+    most_relevant_snippets,
+)
+from hardwon.learn.artifact_experience.file_views import SEARCHERS, file_view
+from hardwon.learn.timeline import Timeline
+from hardwon.signals import snippets
+from hardwon.signals.file_access import AccessKind, FileAccess
+from hardwon.signals.snippets import NumberedLine
+from hardwon.signals.sql_parsing import is_sql
+from hardwon.signals.text_cleaning import shorten
+from hardwon.signals.tool_classification import text_of
+
+_PATCH = re.compile(r"^(\+\+\+ |\*\*\* (Add|Update) File: )", re.MULTILINE)
+# What sed puts in the file for these is not what the command says.
+_BACK_REFERENCE = re.compile(r"\\|&")
+_PATTERN_LENGTH = 40
+
+
+def experiences(acts: Sequence[AgentAction], timeline: Timeline) -> Iterator[ArtifactExperience]:
+    files: dict[str, _File] = {}
+    for act in acts:
+        # In a bare query, `>` compares and writes nothing.
+        for access in (
+            act.file_accesses if act.file_accesses and act.took_effect and not is_sql(act.step.action) else ()
+        ):
+            if access.verb in (AccessKind.READ, AccessKind.WRITE, AccessKind.EDIT) and not timeline.is_scratch(
+                access.path
+            ):
+                file = files.setdefault(access.path, _File())
+                if access.verb is AccessKind.READ:
+                    file.read(act, timeline.step_of(act))
+                else:
+                    file.change(act, access)
+    return (file.experience(path, acts[0].run.request) for path, file in files.items())
+
+
+@dataclass
+class _File:
+    """A file as a run got to know it. Snippets and version are of the file as the run left it."""
+
+    reads: list[Place] = field(default_factory=list)
+    changes: list[Place] = field(default_factory=list)
+    misses: list[str] = field(default_factory=list)
+    """The patterns that it was searched for in vain."""
+    names: list[str] = field(default_factory=list)
+    lines: list[NumberedLine] = field(default_factory=list)
+    """All that was shown of it, at any time."""
+    views: list[Sequence[NumberedLine]] = field(default_factory=list)
+    """What was shown of it since it last changed."""
+    written: list[Snippet] = field(default_factory=list)
+    whole: str | None = None
+    """Its text, if the run has seen all of it."""
+    known: str = ""
+    """The lines that the run has seen, with its edits made."""
+
+    def read(self, act: AgentAction, step: Sequence[AgentAction]) -> None:
+        self.reads.append(act.place)
+        if pattern := _missed(act, step):
+            self.misses.append(pattern)
+        if sum(len(part.file_accesses) for part in step) == 1:
+            self.names += snippets.symbols(act.step.observation)
+        seen = file_view(act, step)
+        self.lines += seen.lines
+        self.views.append(seen.lines)
+        text = "\n".join(line.text for line in seen.lines)
+        self.known += f"\n{text}"
+        if seen.is_whole:
+            self.whole = text
+
+    def change(self, act: AgentAction, access: FileAccess) -> None:
+        self.changes.append(act.place)
+        source = act.step.action or text_of(act.step, "input", "patch", "patchText", "diff")
+        self.names += snippets.symbols(source if len(act.file_accesses) == 1 and _PATCH.search(source) else access.new)
+        is_whole = access.verb is AccessKind.WRITE
+        replaced = [line.strip() for line in access.old.splitlines() if line.strip()]
+        self.written = [] if is_whole else [old for old in self.written if not any(map(old.text.count, replaced))]
+        lines, are_fragments = self._new_lines(act, access, source)
+        placed = (self._placed(snippet, replaced) for snippet in snippets.blocks(lines))
+        self.written += (replace(snippet, is_fragment=are_fragments) for snippet in placed)
+        self.views, self.whole = [], (access.new or None) if is_whole else None
+
+    def experience(self, path: str, task: str) -> ArtifactExperience:
+        use = Use.CHANGED if self.changes else Use.LACKED if len(self.misses) == len(self.reads) else Use.READ
+        shown = [] if self.written else [snippet for lines in self.views for snippet in snippets.blocks(lines)]
+        telling = most_relevant_snippets(self.written or shown, task)
+        around = (name for snippet in telling for name in snippets.symbols(snippet.text) or self._above(snippet))
+        # All of a file that the run wrote is its work.
+        is_sample = self.whole and (self.changes or not are_distinctive(telling, shown, task))
+        return ArtifactExperience(
+            artifact=path,
+            form=Form.FILE,
+            use=use,
+            places=self.changes or self.reads,
+            contribution=listed(self.misses if use is Use.LACKED else around),
+            names=self.names,
+            snippets=telling,
+            version="" if self.whole is None else version_of(self.whole),
+            extent=extent_beyond(telling, self.whole) if self.whole and is_sample else "",
+            sought=self.misses if use is Use.LACKED else (),
+        )
+
+    def _new_lines(self, act: AgentAction, access: FileAccess, source: str) -> tuple[list[NumberedLine], bool]:
+        """What a change put in the file, and whether that may be only parts of lines."""
+        known, self.known = self.known, access.new if access.verb is AccessKind.WRITE else ""
+        if access.verb is AccessKind.WRITE or _PATCH.search(source):
+            return _written(act, access, source), False
+        is_literal = act.call is None or not ("\n" in access.old or _BACK_REFERENCE.search(access.new))
+        if not (is_literal and access.old and access.old in known):
+            return _written(act, access, source), True
+        self.known = known.replace(access.old, access.new)
+        before, _, after = known.rpartition(access.old)
+        before, after = before.rpartition("\n")[2], "" if access.old.endswith("\n") else after.partition("\n")[0]
+        # An edit may have several matches, or one in a line that the run has not seen.
+        is_repeated = "\n" not in access.old and len(_lines_with(access.old.strip(), known)) > 1
+        if access.old in before or is_repeated or not access.new.strip():
+            return _written(act, access, source), True
+        return snippets.counted(before + access.new + after, None), False
+
+    def _placed(self, snippet: Snippet, replaced: Sequence[str]) -> Snippet:
+        """An edit seldom says where it is, but the run has usually seen the line that it replaces."""
+        numbers = (line.number for line in reversed(self.lines) if replaced and replaced[0] in line.text)
+        return snippet if snippet.line else replace(snippet, line=next(numbers, None))
+
+    def _above(self, snippet: Snippet) -> list[str]:
+        """The definition that a snippet is in, if the run saw all the lines between."""
+        texts = dict(self.lines)
+        number = (snippet.line or 0) - 1
+        while number in texts and not snippets.symbols(texts[number]):
+            number -= 1
+        return snippets.symbols(texts.get(number, ""))
+
+
+def _lines_with(part: str, text: str) -> set[str]:
+    return {line for line in text.splitlines() if part in line}
+
+
+def _written(act: AgentAction, access: FileAccess, source: str) -> list[NumberedLine]:
+    if access.verb is AccessKind.WRITE:
+        return snippets.counted(access.new, 1)
+    if _PATCH.search(source):
+        own = set(access.new.splitlines())
+        return [line if line.text in own else NumberedLine(None, "") for line in snippets.added(source)]
+    if act.call is None:
+        return snippets.counted(access.new, None)
+    # A command's replacements need not be neighbours in the file.
+    texts = (text for text in access.new.splitlines() if not _BACK_REFERENCE.search(text))
+    return [line for text in texts for line in (NumberedLine(None, text), NumberedLine(None, ""))]
+
+
+def _missed(act: AgentAction, step: Sequence[AgentAction]) -> str:
+    """What a step searched a file for, if that is all it did and it found nothing."""
+    last = step[-1].call
+    if not (last and last.tool in SEARCHERS and last.operands and act.step.exit_code in (1, None)):
+        return ""
+    is_one_search = all(part.call and part.call.command.piped for part in step[1:]) and not last.command.target
+    is_empty = act.step.finished and not act.step.observation.strip()
+    return shorten(last.operands[0], _PATTERN_LENGTH) if is_one_search and is_empty else ""

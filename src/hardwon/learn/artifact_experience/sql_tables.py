@@ -1,0 +1,63 @@
+"""Experience of tables, from the SQL that a run ran."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from hardwon.core.artifact import Form, Use
+from hardwon.core.evidence import Place
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.artifact_experience.experience import ArtifactExperience, listed
+from hardwon.learn.error_recovery.sql_fixes import query_of
+from hardwon.signals.database_errors import missing_column
+from hardwon.signals.sql_parsing import Column, ParsedQuery, read_query, table_id
+from hardwon.signals.step_result import StepStatus
+
+
+class Join(NamedTuple):
+    left: Column
+    right: Column
+    place: Place
+
+
+def experiences(acts: Sequence[AgentAction]) -> Iterator[ArtifactExperience]:
+    queries = list(_queries(acts))
+    ran = [(act, query) for act, query in queries if act.result.state is StepStatus.PASSED]
+    for table in dict.fromkeys(table for _, query in queries for table in query.tables):
+        uses = [(act, query) for act, query in ran if table in query.tables]
+        columns = [column for _, query in reversed(uses) for column in query.tables[table]]
+        missing = {name: act.place for act, query in queries if (name := _missing(act, query, table))}
+        # An agent looks into many tables on its way to the query that answers.
+        is_used = any(query is ran[-1][1] or query.joins for _, query in uses)
+        if missing and not is_used:
+            use, places, named = Use.LACKED, list(missing.values()), list(missing)
+        else:
+            use, places, named = Use.USED if is_used else Use.READ, [act.place for act, _ in uses], columns
+        if places:
+            yield ArtifactExperience(
+                artifact=table_id(table, acts[0].run.used),
+                form=Form.TABLE,
+                use=use,
+                places=places,
+                contribution=listed(named),
+                names=columns,
+                missing=[name for name in missing if name not in columns],
+                sought=named if use is Use.LACKED else (),
+            )
+
+
+def joins(acts: Sequence[AgentAction]) -> Iterator[Join]:
+    """Only a query that the database accepted proves a join."""
+    for act, query in _queries(acts):
+        for columns in query.joins if act.result.state is StepStatus.PASSED else ():
+            left, right = sorted(Column(table_id(column.table, act.run.used), column.name) for column in columns)
+            yield Join(left, right, act.place)
+
+
+def _queries(acts: Sequence[AgentAction]) -> Iterator[tuple[AgentAction, ParsedQuery]]:
+    return ((act, query) for act in acts if (text := query_of(act)) and (query := read_query(text)).tables)
+
+
+def _missing(act: AgentAction, query: ParsedQuery, table: str) -> str:
+    """The column that the database said a table does not have."""
+    name = missing_column(act.step.observation) if act.result.state is StepStatus.FAILED else ""
+    return name if name in query.tables.get(table, ()) else ""

@@ -1,0 +1,121 @@
+"""A command as advice: without what belonged to one task alone."""
+
+import re
+import shlex
+
+from hardwon.learn.agent_action import AgentAction
+from hardwon.signals.command_classification import ArgumentKind, CommandPurpose, Invocation
+from hardwon.signals.text_cleaning import shorten
+from hardwon.signals.toolchains import HTTP_CLIENTS, PLAIN_TOOLS, SQL_TOOLS, TEST_FILE
+
+# A command that is cut short cannot be run, so this only stops the absurd.
+_MAX_LENGTH = 500
+_MAX_INPUT = 200
+_REQUEST_BODY = re.compile(r"""(?<!\S)(-d|-F|--data[\w-]*|--json|--form)[ =]?('[^']*'|"(?:\\.|[^"])*"|\S+)""")
+_ID_IN_URL = re.compile(r"(?<=[\w>]/)(?!v\d+\b)[\w-]*\d[\w-]*(?![\w.])|(?<=[\w\]]=)[^&\s'\"]+(?=[&'\"]|$)")
+_SQL_LITERAL = re.compile(r"(?<=[(,= ])'[^']*'(?=[,); \"])")
+_MESSAGE = re.compile(r"""(?<!\S)(-[a-z]*m|--message|--title|--body)[ =]\$?('[^']*'|"(?:\\.|[^"])*")""")
+_TAKES_BRANCH = {"git push", "git pull", "git fetch", "git merge", "git rebase", "git switch"}
+_BRANCH = re.compile(r"(?:(?<= origin[ /])|(?<= upstream[ /]))(?!(?:main|master|HEAD)(?!\S)|-)\S+")
+_REPOSITORY = re.compile(r"(?<=repos/)[^/\s]+/[^/\s'\"?]+")
+_NUMBER = re.compile(r"(?<=[ /])\d+(?![\w.-])")
+# What belongs to one person, one day or one run, and what stands for it.
+_PARTICULARS = [
+    (re.compile(pattern), placeholder)
+    for pattern, placeholder in (
+        (
+            r"(?<![\w.])(?:/private)?(?:/tmp|/var/folders|(?:[A-Za-z]:)?[\w/\\.~-]*AppData.Local.Temp)[/\\][^\s'\"`:)]+",
+            "<temp file>",
+        ),
+        (r"(?<![\w.])(?:/home|(?:[A-Za-z]:|/[a-z])?[/\\]Users)[/\\][^/\\\s'\"`]+", "~"),
+        (r"\b\d{4}-\d\d-\d\d(?:T[\d:.]+Z?)?", "<date>"),
+        (r"(?<![\w-])(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{7,40}(?![\w-])", "<commit>"),
+        (r"(?<![\w.=-])\d{7,}\b", "<id>"),
+    )
+]
+# Operands that mean the whole project.
+_EVERYTHING = {".", "./...", "..", "tests", "tests/", "test", "test/", "src", "src/", "spec"}
+
+
+def general_form(act: AgentAction, root: str, *, with_settings: bool = True) -> str:
+    """`cd core && go test <tests>` for `cd core && go test -v ./adapters/git | tail`."""
+    call = act.call
+    assert call is not None
+    if call.code:
+        words = [*call.launcher, "<script>"]
+    elif act.is_own or TEST_FILE.search(call.script):
+        words = [*call.launcher[:-1], "<script>" if act.is_own else "<test file>"]
+    else:
+        words = list(call.launcher)
+    placeholder = _placeholder(call, act.role)
+    for kind, text in call.arguments:
+        if kind is ArgumentKind.OPERAND and placeholder:
+            words += [] if placeholder in words else [placeholder]
+        elif (
+            kind in (ArgumentKind.OPERAND, ArgumentKind.SUBCOMMAND)
+            or not act.role.is_check
+            or (kind is ArgumentKind.SETTING and with_settings)
+            or text == "--"
+        ):
+            words.append(text)
+    command = " ".join((*call.command.env, *words)).removesuffix(" --")
+    joint = "; " if any(line.startswith("$env:") for line in call.command.prelude) else " && "
+    return _in_place(joint.join((*call.command.prelude, command)), act, root)
+
+
+def exact_form(act: AgentAction, root: str, *, with_folder: bool = True) -> str:
+    """The command as it was typed, without the pipes that only trim its output."""
+    assert act.call is not None
+    command = act.call.command
+    fed = f" <<< {shlex.quote(command.stdin.strip())}" if 0 < len(command.stdin) < _MAX_INPUT else ""
+    return _in_place(
+        act.step.action if command.piped else command.text + fed,
+        act,
+        root,
+        with_folder=with_folder and not command.piped,
+    )
+
+
+def general_text(text: str, root: str) -> str:
+    """A line of output or of advice, with paths from the project's root and placeholders for one run's own values."""
+    for spelling in {root.rstrip("/\\"), root.replace("\\", "/").rstrip("/")} - {""}:
+        text = re.sub(
+            rf"{re.escape(spelling)}(?:[/\\]|(?![\w.-]))", lambda found: "" if found[0][-1] in "/\\" else ".", text
+        )
+    for pattern, placeholder in _PARTICULARS:
+        text = pattern.sub(placeholder, text)
+    return text
+
+
+def _placeholder(call: Invocation, role: CommandPurpose) -> str:
+    if role in (CommandPurpose.LOOK, CommandPurpose.FILE) and call.tool in PLAIN_TOOLS:
+        return "<arguments>"
+    if not role.is_check or role is CommandPurpose.BUILD or set(call.operands) <= _EVERYTHING:
+        return ""
+    if role is not CommandPurpose.TEST:
+        return "<files>"
+    are_files = all(TEST_FILE.search(operand.split("::")[0]) for operand in call.operands)
+    return "<test file>" if are_files else "<tests>"
+
+
+def _in_place(command: str, act: AgentAction, root: str, *, with_folder: bool = True) -> str:
+    command = shorten(_without_data(command, act), _MAX_LENGTH)
+    if act.folder != ".":
+        return f"cd {shlex.quote(act.folder)} && {command}" if with_folder else command
+    return re.sub(rf"(?<![\w/.-]){re.escape(root.rstrip('/'))}(?![\w.-])", ".", command) if root.strip("/") else command
+
+
+def _without_data(command: str, act: AgentAction) -> str:
+    """What a request or a query carries is somebody's data."""
+    tool = act.call.tool if act.call else ""
+    if tool in SQL_TOOLS:
+        return _SQL_LITERAL.sub("'…'", command) if re.search(r"(?i)\b(values|where|set)\b", command) else command
+    if tool in ("git", "gh", "glab"):
+        command = _MESSAGE.sub(r"\1 <text>", command)
+    if tool == "git" and act.call and act.call.program in _TAKES_BRANCH:
+        return _BRANCH.sub("<branch>", command)
+    if tool in ("gh", "glab"):
+        return _NUMBER.sub("<id>", _REPOSITORY.sub("<owner>/<repo>", command))
+    if tool not in HTTP_CLIENTS:
+        return command
+    return _ID_IN_URL.sub("<id>", _REQUEST_BODY.sub(r"\1 <data>", command))

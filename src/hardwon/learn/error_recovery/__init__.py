@@ -1,0 +1,11 @@
+"""Finding what got past an error.
+
+`error_episodes` follows each failure forward. `retry_matching` says whether a later command tries the same thing again,
+and once one gets through, `fix_attribution` decides what made the difference. Tool calls, SQL and the agent's own
+scripts have their own rules.
+"""
+
+from hardwon.learn.error_recovery.error_episodes import Episode, find_episodes
+from hardwon.learn.error_recovery.fix import Fix
+
+__all__ = ["Episode", "Fix", "find_episodes"]

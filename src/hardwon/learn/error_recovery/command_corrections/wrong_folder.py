@@ -1,0 +1,104 @@
+"""Commands that are run in the wrong folder."""
+
+import re
+
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.error_recovery.command_corrections.mistake import Mistake, Retries
+from hardwon.learn.error_recovery.fix import Fix
+from hardwon.signals.command_classification import CommandPurpose
+from hardwon.signals.error_signature import is_about_absence
+from hardwon.signals.file_access import AccessKind
+from hardwon.signals.lint_diagnostics import read_diagnostics
+from hardwon.signals.paths import is_project_path
+
+_NO_FOLDER = re.compile(r"\bcd:(?:\d+:)? (?:no such file or directory: (\S+)|(\S+): No such file)")
+# A build tool says that it finds no project where it was started.
+_NO_PROJECT = re.compile(
+    r"(cannot find|does not contain) main module|go\.mod file not found|could not find `Cargo\.toml`"
+    r"|Could not read package\.json|No package\.json|no POM in this directory|does not contain a Gradle build"
+    r"|Could not locate Gemfile|No `?pyproject\.toml|does not contain a project or solution",
+    re.IGNORECASE,
+)
+# So many commands may pass while an agent looks for the settings.
+_LINT_REACH = 15
+
+
+def find(retries: Retries) -> Mistake | None:
+    return _kept_folder(retries) or _nested_project(retries) or _linter_below_root(retries)
+
+
+def _nested_project(retries: Retries) -> Mistake | None:
+    """The tool's project lies in a folder below the root."""
+    tool = retries.call.tool
+    if retries.failed.folder != "." or not _NO_PROJECT.search(retries.failed.step.observation[:1000]):
+        return None
+    # Of several checks in one script, any may have been the one to complain.
+    if len({act.call.tool for act in retries.timeline.step_of(retries.failed) if act.call and act.role.is_check}) > 1:
+        return None
+    end = next((act for act, call in retries if call.tool == tool and is_project_path(act.folder)), None)
+    if end is None:
+        return None
+    advice = f"run `{tool}` in `{end.folder}`, not at the root"
+    fix = Fix(key=f"in {end.folder}", advice=advice, is_other_way=True)
+    return Mistake(topic=f"{tool} at the root", form=tool, fix=fix, end=end)
+
+
+def _linter_below_root(retries: Retries) -> Mistake | None:
+    """A linter misses the project's settings in a subfolder: from the root, it drops its complaint of the same file."""
+    failed, timeline, tool = retries.failed, retries.timeline, retries.call.tool
+    found = (
+        read_diagnostics(failed.step.observation) if failed.folder != "." and failed.role is CommandPurpose.LINT else []
+    )
+    if not found:
+        return None
+    files = {timeline.locate(operand, failed) for operand in retries.call.operands}
+    for act in timeline.acts[failed.index + 1 : failed.index + 1 + _LINT_REACH]:
+        if any(access.verb in (AccessKind.WRITE, AccessKind.EDIT) for access in act.file_accesses):
+            return None
+        is_rerun = act.call and act.call.tool == tool and act.folder == "." and act.step is not failed.step
+        if act.call and is_rerun and files & {timeline.locate(operand, act) for operand in act.call.operands}:
+            if found[0].message in act.step.observation or not act.step.finished:
+                return None
+            advice = "it misses the project's settings there, so run it from the repository's root"
+            fix = Fix(key="at the root", advice=advice, is_other_way=True)
+            return Mistake(topic=f"{tool} below the root", form=f"cd <folder> && {tool}", fix=fix, end=act)
+    return None
+
+
+def _kept_folder(retries: Retries) -> Mistake | None:
+    """A relative `cd` fails because an earlier command has already moved the shell."""
+    failed = retries.failed
+    match = _NO_FOLDER.search(failed.step.observation[:500])
+    folder = (match[1] or match[2]).strip("'\"").rstrip("/") if match else ""
+    if not folder and failed.step.cwd and f"{failed.folder}/" in retries.error.line:
+        # A path was typed as from the project's root, in the folder that an earlier command had left.
+        return Mistake(topic="") if is_about_absence(retries.error.line) and _is_from_root(retries) else None
+    if not folder or folder.startswith(("/", "~")) or ":" in folder:
+        return None
+    earlier = retries.timeline.acts[: retries.timeline.step_of(failed)[0].index]
+    has_moved = any(act.call and act.call.command.folder and act.worked for act in earlier)
+    end = next((act for act, call in retries if call.program == retries.call.program), None)
+    if end is None or not (has_moved or failed.step.cwd or _stays_put(end, retries)) or _is_made(folder, end, retries):
+        return None
+    return Mistake(
+        topic="shell keeps folder",
+        quote="cd: no such file or directory",
+        fix=Fix(key="absolute", advice="the shell keeps its folder between commands, so `cd` to an absolute path"),
+        end=end,
+    )
+
+
+def _is_from_root(retries: Retries) -> bool:
+    parts = retries.failed.folder.split("/")
+    return any(operand.removeprefix("./").split("/")[0] in parts for operand in retries.call.operands)
+
+
+def _stays_put(retry: AgentAction, retries: Retries) -> bool:
+    assert retry.call is not None
+    return not retry.call.command.folder and retry.call.operands == retries.call.operands
+
+
+def _is_made(folder: str, retry: AgentAction, retries: Retries) -> bool:
+    """Whether the folder was really missing, and was made before the retry."""
+    between = retries.timeline.acts[retries.failed.index + 1 : retry.index]
+    return any(access.path.endswith(folder) for act in between for access in act.file_accesses)

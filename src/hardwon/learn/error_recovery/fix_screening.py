@@ -1,0 +1,78 @@
+"""Whether what got one run past an error is a lesson for any other."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.command_generalisation import general_text
+from hardwon.learn.error_recovery.fix import Fix
+from hardwon.learn.timeline import Timeline
+from hardwon.signals.command_classification import CommandPurpose
+from hardwon.signals.error_parsing import Error, ErrorCategory
+from hardwon.signals.error_patterns import ROUTINE
+from hardwon.signals.remote_code_detection import runs_download
+from hardwon.signals.risky_actions import RUNS_DOWNLOAD
+
+# A temporary file, a commit, a date, a variable that only that run's script set, or the number of a piece of work.
+_OF_ONE_RUN = re.compile(
+    r"<(temp file|commit|date)>|\$\{?[a-z_]+\b(?!:)|--(pr|mr|pull-request|issue|run|job)(-id|-number)?[ =]#?\d+\b"
+)
+_NO_PATH = re.compile(r"no such file or directory|cannot find (the )?path", re.IGNORECASE)
+# A longer command carries one task's text or data.
+_LONGEST_COMMAND = 250
+
+
+def screen_fix(fix: Fix, error: Error, failed: AgentAction, end: AgentAction | None, timeline: Timeline) -> Fix | None:
+    """The fix, None if it is no lesson, or one that needs a second witness if it is unclear what failed."""
+    if fix.setup and not fix.risk and _runs_download(timeline.acts[failed.index + 1 : end.index if end else None]):
+        fix = replace(fix, risk=RUNS_DOWNLOAD)
+    if ROUTINE.search(error.line):
+        # Any agent knows these. Only an option that overrides git is for a person to see.
+        return fix if fix.is_other_way and fix.risk and end and _has_new_option(failed, end) else None
+    if _is_closed_door(failed, error) and not fix.risk:
+        return None  # A person may approve of sudo. Any quieter way round is not to be taught at all.
+    if failed.call is None:
+        return fix
+    if fix.is_obvious and fix.setup and fix.setup in error.line:
+        return None  # The advice would only repeat the error.
+    is_elsewhere = bool(failed.run.cwd) and failed.folder.startswith(("/", "~", "$"))
+    is_data = error.line.startswith('{"') or any(len(code) > _LONGEST_COMMAND for code in fix.advice.split("`"))
+    if is_elsewhere or is_data or _OF_ONE_RUN.search(general_text(f"{error.line} {fix.advice}", timeline.root)):
+        return fix if fix.risk and not (is_elsewhere or is_data or _OF_ONE_RUN.search(fix.advice)) else None
+    is_sure = _is_surely_to_blame(failed, timeline) and not _is_for_wrong_path(fix, error)
+    return fix if is_sure else replace(fix, needs_second_witness=True)
+
+
+def _is_for_wrong_path(fix: Fix, error: Error) -> bool:
+    """Another command got past a path that was not found. That is usually a slip of this one task."""
+    return (
+        fix.is_other_way
+        and not fix.setup
+        and error.nature is not ErrorCategory.MISSING
+        and bool(_NO_PATH.search(error.line))
+    )
+
+
+def _runs_download(acts: Sequence[AgentAction]) -> bool:
+    """The step that fetches a script changes nothing by itself, so a fix may name only the one that runs it."""
+    return runs_download("\n".join(dict.fromkeys(act.step.action for act in acts if act.call)))
+
+
+def _has_new_option(failed: AgentAction, attempt: AgentAction) -> bool:
+    return bool(failed.call and attempt.call and set(attempt.call.settings) - set(failed.call.settings))
+
+
+def _is_closed_door(failed: AgentAction, error: Error) -> bool:
+    """A denial, other than of a script that merely lacks its executable bit."""
+    script = failed.call.launcher[0] if failed.call and failed.call.script else ""
+    return error.nature is ErrorCategory.DENIED and error.line != f"{script}: Permission denied"
+
+
+def _is_surely_to_blame(failed: AgentAction, timeline: Timeline) -> bool:
+    """In a script of several programs, the last is blamed unless the output shows that the others had passed."""
+    others = (act for act in timeline.step_of(failed) if act.index < failed.index and not act.is_cleared)
+    return (
+        failed.is_own
+        or sum(act.role not in (CommandPurpose.LOOK, CommandPurpose.FILE, CommandPurpose.SETUP) for act in others) < 2
+    )

@@ -1,0 +1,143 @@
+"""Changes put into words."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.command_generalisation import exact_form, general_form
+from hardwon.learn.error_recovery.edits_and_operations import FileEdit, mentions
+from hardwon.learn.error_recovery.fix import Fix
+from hardwon.learn.error_recovery.retry_matching import is_about_command, names_operand
+from hardwon.signals.error_parsing import Error, ErrorCategory
+from hardwon.signals.file_access import AccessKind
+from hardwon.signals.risky_actions import command_risk, edit_risk, swap_risk
+from hardwon.signals.text_cleaning import shorten
+
+_LOCAL = re.compile(r"\b(install|add|ci|sync|get|activate|source|use|venv)\b|PATH=|_HOME=|(?<![\w.])[/~]\w")
+_VERSION = re.compile(r"(?<=[\w\]])([=<>~!]=?|@[v^~]?)\d.*")
+_SHOWN_LINES = 3
+_LINE_LENGTH = 110
+# A longer command is one that nobody will type again.
+_FORM_LENGTH = 50
+
+
+def to_run(operations: Sequence[AgentAction], error: Error, root: str) -> Fix:
+    folders = {act.folder for act in operations}
+    is_one_place = len(folders) == 1
+    commands = [exact_form(act, root, with_folder=at == 0 or not is_one_place) for at, act in enumerate(operations)]
+    script = " && ".join(dict.fromkeys(command if is_one_place else f"({command})" for command in commands))
+    return Fix(
+        key="+".join(dict.fromkeys(_gist(act, error) for act in operations)),
+        advice=f"run `{script}`",
+        risk=command_risk("\n".join(map(_typed, operations))),
+        setup=script,
+        places=tuple(act.place for act in operations),
+        is_local=bool(_LOCAL.search(script)),
+    )
+
+
+def to_run_instead(attempt: AgentAction, faulted: AgentAction, error: Error, root: str) -> Fix:
+    new, old = attempt.call, faulted.call
+    assert new is not None and old is not None
+    kept = {*old.command.env, *old.command.prelude}
+    how = [word.split("=")[0] for word in (*new.command.env, *new.command.prelude) if word not in kept]
+    if new.program == old.program:
+        how += {flag.replace("=", " ", 1) for flag in set(new.settings) - set(old.settings)}
+    program = new.launcher[0] if attempt.is_own else posixpath.basename(new.program)
+    hides_failure = "||" in attempt.step.action and "||" not in faulted.step.action
+    starts = (*new.command.prelude, *new.command.env, *new.launcher, *old.launcher)
+    return Fix(
+        key=" ".join(("use", program, *sorted(how), attempt.folder)),
+        advice=f"run `{general_form(attempt, root)}` instead",
+        risk=swap_risk(_typed(faulted), attempt.step.action if hides_failure else _typed(attempt)),
+        is_other_way=True,
+        replaces=failing_form(faulted, error, root),
+        is_local=bool(_LOCAL.search(" ".join(starts))),
+    )
+
+
+def failing_form(act: AgentAction, error: Error, root: str) -> str:
+    """The failed command, or "" if it is not known for which other targets it would fail too."""
+    call, form = act.call, general_form(act, root)
+    assert call is not None
+    if act.is_own or error.nature is ErrorCategory.TRANSIENT:
+        return ""
+    if is_about_command(error, act):
+        is_the_program = error.nature is ErrorCategory.MISSING and not call.subcommand
+        return " ".join(call.launcher) if is_the_program else form
+    if "<" in form and len(call.operands) == 1 and names_operand(error, act):
+        return " ".join((*call.launcher, *call.subcommand, *call.operands))
+    return "" if "<" in form or len(form) > _FORM_LENGTH else form
+
+
+def to_narrow(attempt: AgentAction, root: str) -> Fix:
+    assert attempt.call is not None
+    option = re.split("[ =]", attempt.call.selection[0])[0]
+    return Fix(
+        key=f"narrow {posixpath.basename(attempt.call.program)}",
+        advice=f"run only the tests that concern the task: `{general_form(attempt, root)} {option} <names>`",
+    )
+
+
+def to_edit(edits: Sequence[FileEdit], error: Error) -> Fix:
+    """With the lines that mattered."""
+    paths = list(dict.fromkeys(edit.path for edit in edits))
+    changes: dict[str, list[str]] = {}
+    for path in paths:
+        changes.setdefault(_change([edit for edit in edits if edit.path == path], error), []).append(f"`{path}`")
+    verb = "create" if all(edit.is_new_file for edit in edits) else "edit"
+    return Fix(
+        key=f"{verb} {min(paths)}",
+        advice="; ".join(f"{verb} {' and '.join(files)}{change}" for change, files in changes.items()),
+        risk=edit_risk(
+            paths, (line for edit in edits for line in edit.removed), (line for edit in edits for line in edit.added)
+        ),
+        artifacts=tuple(paths),
+        places=tuple(edit.act.place for edit in edits),
+    )
+
+
+def _change(edits: Sequence[FileEdit], error: Error) -> str:
+    old = _telling([line for edit in edits for line in edit.removed], error)
+    new = _telling(
+        [line for edit in edits for line in edit.added if not edit.is_rewrite or mentions(line, error)], error
+    )
+    if new and edits[0].is_new_file:
+        return f" with {new}"
+    if old and new:
+        return f": replace {old} with {new}"
+    return f": add {new}" if new else f": remove {old}" if old else ""
+
+
+def _telling(lines: Sequence[str], error: Error) -> str:
+    """A few lines, by preference those that name what the error is about."""
+    worded = [line for line in dict.fromkeys(lines) if re.search(r"\w", line)]
+    whole = [line for line in worded if not line.startswith((",", ")", "}"))] or worded
+    naming = [line for line in whole if mentions(line, error)]
+    chosen = naming if naming and len(whole) > _SHOWN_LINES else whole
+    shown = " ".join(f"`{shorten(line, _LINE_LENGTH)}`" for line in chosen[:_SHOWN_LINES])
+    return f"{shown} …" if len(whole) > len(chosen[:_SHOWN_LINES]) else shown
+
+
+def _typed(act: AgentAction) -> str:
+    """All that the risk of a command may lie in, the pipe that feeds it included."""
+    assert act.call is not None
+    command = act.call.command
+    return act.step.action if command.piped else "\n".join((*command.prelude, command.text, command.stdin))
+
+
+def _gist(act: AgentAction, error: Error) -> str:
+    call = act.call
+    assert call is not None
+    if (
+        any(access.verb in (AccessKind.WRITE, AccessKind.MAKE_FOLDER) for access in act.file_accesses)
+        and call.tool != "cp"
+    ):
+        return "create"
+    # Any version makes up for what is missing. For another error, to pin one and to take the newest are opposites.
+    is_missing = error.nature is ErrorCategory.MISSING
+    if call.subcommand and (named := [operand for operand in call.operands if mentions(operand, error)]):
+        return f"{call.program} pinned" if not is_missing and any(map(_VERSION.search, named)) else call.program
+    packages = (_VERSION.sub("", operand).lower() for operand in call.operands)
+    return " ".join((call.program, *call.settings, *(packages if call.subcommand and is_missing else call.operands)))

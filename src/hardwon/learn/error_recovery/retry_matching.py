@@ -1,0 +1,200 @@
+"""Whether a later command tries again what a failed one tried."""
+
+import posixpath
+import re
+from difflib import SequenceMatcher
+from enum import IntEnum, auto
+
+from hardwon.learn.agent_action import AgentAction
+from hardwon.signals.command_classification import CommandPurpose, Invocation
+from hardwon.signals.error_parsing import Error, ErrorCategory
+from hardwon.signals.error_signature import is_about_absence
+from hardwon.signals.toolchains import PART_OPTION
+
+# Inline code this alike is the same script, touched up.
+_SAME_CODE = 0.6
+# Shorter words that differ by a letter are often both meant: npm and npx, -f and -F.
+_SHORTEST_TYPO = 4
+
+
+class RetryKind(IntEnum):
+    """The closest first."""
+
+    SAME = auto()
+    """The same command."""
+    VARIANT = auto()
+    """The same program, with other flags, variables, folder or launcher."""
+    OTHER_TARGET = auto()
+    """The same command on something else."""
+    ALTERNATIVE = auto()
+    """Another program for the same purpose."""
+    RELATED = auto()
+    """Other work with the same toolchain, which would likely meet the same error."""
+
+
+def compare(failed: AgentAction, later: AgentAction, error: Error) -> RetryKind | None:
+    old, new = failed.call, later.call
+    if (
+        old is None
+        or new is None
+        or (later.role in (CommandPurpose.LOOK, CommandPurpose.FILE) and failed.role is not later.role)
+    ):
+        return None
+    if _is_same_program(old, new):
+        same_target = _targets(failed, old) == _targets(later, new)
+        if _way(failed, old) == _way(later, new):
+            return RetryKind.SAME if same_target else RetryKind.OTHER_TARGET
+        if _is_other_part(failed, later, error):
+            return RetryKind.RELATED
+        if failed.role is CommandPurpose.TEST and failed.worked:
+            return RetryKind.VARIANT if same_target else RetryKind.RELATED
+        is_same_work = (
+            same_target
+            or not (old.operands or failed.role.is_check)
+            or _names(old) & _names(new)
+            or _failed_to_start(failed, error)
+        )
+        return RetryKind.VARIANT if is_same_work or is_about_command(error, failed) else RetryKind.RELATED
+    if not (failed.is_own or later.is_own) and _is_alternative(failed, later, error):
+        return RetryKind.ALTERNATIVE
+    works = later.role is not CommandPurpose.SETUP and failed.role is not CommandPurpose.LOOK
+    return RetryKind.RELATED if works and old.toolchain and old.toolchain == new.toolchain else None
+
+
+def is_about_command(error: Error, act: AgentAction) -> bool:
+    """Whether an error faults the program, sub-command or flag that was typed, not what it worked on."""
+    call = act.call
+    if call is None:
+        return False
+    typed = (
+        call.tool,
+        call.launcher[0],
+        *call.subcommand,
+        *(re.split("[ =]", flag)[0] for flag in call.options),
+    )
+    faulted = {name.lstrip("-").removesuffix(".__main__") for name in error.subjects}
+    is_its_script = bool(call.script) and any(name.endswith(f"/{call.script.lower()}") for name in faulted)
+    return is_its_script or bool({word.lower().lstrip("-") for word in typed} & faulted)
+
+
+def names_operand(error: Error, act: AgentAction) -> bool:
+    names = (*act.call.operands, *_names(act.call)) if act.call else ()
+    return any(len(name) > 2 and name.lower() in error.line.lower() for name in names)
+
+
+def new_words(failed: AgentAction, later: AgentAction) -> set[str]:
+    """What a later command has and the failed one had not."""
+    old, new = (
+        {f"cd {act.folder}", *act.call.command.prelude, *act.call.command.env, *act.call.command.spelled}
+        if act.call
+        else set()
+        for act in (failed, later)
+    )
+    return new - old
+
+
+def is_typo(failed: AgentAction, later: AgentAction, error: Error) -> bool:
+    """Whether the later command only respells a word that the error faults."""
+    is_its_wrapper = failed.call and later.call and later.call.script and failed.call.program == later.call.program
+    # A misspelt program has no role to go by: `gti status` was meant as a look.
+    respells_program = failed.call and later.call and is_misspelling(failed.call.tool, later.call.tool)
+    is_a_look_into_it = (
+        later.role is CommandPurpose.LOOK and failed.role is not CommandPurpose.LOOK and not respells_program
+    )
+    if (is_its_wrapper and error.nature is ErrorCategory.MISSING) or is_a_look_into_it:
+        return False
+    old, new, said = (_words(text) for text in (failed.step.action, later.step.action, error.line))
+    # `pip install pyaml` after `import yaml` failed respells nothing: the rest of the command must stand.
+    stands = len(old - new) == 1 or 2 * len(old & new) >= len(old)
+    return stands and any(is_misspelling(wrong, right) for wrong in (old - new) & said for right in new - old)
+
+
+def is_misspelling(wrong: str, right: str) -> bool:
+    """One letter added, dropped, changed or swapped. A plural, a digit or a separator is another name."""
+    start = len(posixpath.commonprefix([wrong, right]))
+    end = len(posixpath.commonprefix([wrong[start:][::-1], right[start:][::-1]]))
+    old, new = wrong[start : len(wrong) - end], right[start : len(right) - end]
+    if len(old) == 2 and old == new[::-1]:
+        return True
+    is_one_letter = len(old) <= 1 and len(new) <= 1 and (old + new).isalpha()
+    is_affix = (old + new == "s" and end == 0) or (start == 0 and not old)
+    return is_one_letter and not is_affix and max(len(wrong), len(right)) >= _SHORTEST_TYPO
+
+
+def _words(text: str) -> set[str]:
+    return {word.strip(".-") for word in re.findall(r"[\w.-]+", text.lower())}
+
+
+def _is_same_program(old: Invocation, new: Invocation) -> bool:
+    if old.code or new.code:
+        similarity = SequenceMatcher(None, old.code.splitlines(), new.code.splitlines())
+        return old.tool == new.tool and similarity.quick_ratio() >= _SAME_CODE
+    if old.script and new.script:
+        return posixpath.basename(old.program) == posixpath.basename(new.program)
+    return old.program == new.program
+
+
+def _is_other_part(failed: AgentAction, later: AgentAction, error: Error) -> bool:
+    """Whether the two work on different packages of one project. From the top to a package is another matter."""
+    old, new = (
+        {*filter(PART_OPTION.fullmatch, act.call.options if act.call else ()), act.folder} - {"."}
+        for act in (failed, later)
+    )
+    is_wrong_folder = failed.folder != later.folder and is_about_absence(error.line)
+    return bool(old and new) and not old & new and not is_wrong_folder
+
+
+def _way(act: AgentAction, call: Invocation) -> tuple[object, ...]:
+    launcher = tuple(word.removeprefix("./") for word in call.launcher)
+    return launcher, frozenset(call.settings), call.command.env, call.command.prelude, act.folder
+
+
+def _targets(act: AgentAction, call: Invocation) -> tuple[object, ...]:
+    given = act.step.action if call.command.piped else "" if call.code else call.command.stdin
+    return call.operands, call.selection, given
+
+
+def _names(call: Invocation) -> set[str]:
+    return {posixpath.basename(operand.split("::")[0].rstrip("/")) for operand in call.operands} - {
+        ".",
+        "...",
+        "",
+    }
+
+
+def _failed_to_start(failed: AgentAction, error: Error) -> bool:
+    """Whether a test run broke before it came to any one test, so that its target does not matter."""
+    in_code = error.nature in (ErrorCategory.BUG, ErrorCategory.SYNTAX) or (
+        len(error.files) == 1 and error.nature is ErrorCategory.OTHER
+    )
+    return (
+        failed.role is CommandPurpose.TEST
+        and not failed.worked
+        and not in_code
+        and error.nature is not ErrorCategory.TRANSIENT
+    )
+
+
+def _is_alternative(failed: AgentAction, later: AgentAction, error: Error) -> bool:
+    old, new = failed.call, later.call
+    assert old is not None and new is not None
+    about_command = is_about_command(error, failed)
+    compatible = not old.toolchain or not new.toolchain or old.toolchain == new.toolchain
+    if failed.role is CommandPurpose.TEST:
+        tally = later.result.tally
+        runs_tests = later.role is CommandPurpose.TEST or bool(
+            later.role is CommandPurpose.RUN and tally and tally.ran and not later.source
+        )
+        return runs_tests and compatible and (about_command or _failed_to_start(failed, error))
+    if failed.role.is_check:
+        has_no_finding = failed.role is CommandPurpose.BUILD and not error.files
+        return later.role is failed.role and compatible and (about_command or has_no_finding)
+    if failed.role is CommandPurpose.LOOK:
+        return False  # One look is no fix for another.
+    if error.nature is ErrorCategory.MISSING and about_command:
+        is_shared = bool({*old.subcommand, *old.operands} & {*new.subcommand, *new.operands})
+        return is_misspelling(old.tool, new.tool) or (is_shared and later.role in (failed.role, CommandPurpose.SETUP))
+    same_work = later.role is failed.role and old.operands == new.operands
+    if old.tool == new.tool:
+        return same_work and (about_command or (failed.role is CommandPurpose.SETUP and bool(old.toolchain)))
+    return same_work and compatible and bool(old.subcommand) and old.subcommand[-1:] == new.subcommand[-1:]

@@ -1,0 +1,75 @@
+"""Files and folders that an agent looks for under a wrong name, and what it opens instead."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from difflib import SequenceMatcher
+
+from hardwon.learn.agent_action import AgentAction
+from hardwon.learn.error_recovery.command_corrections import Mistake
+from hardwon.learn.error_recovery.fix import Fix
+from hardwon.learn.timeline import Timeline
+from hardwon.signals.command_classification import CommandPurpose
+from hardwon.signals.file_access import AccessKind
+from hardwon.signals.paths import is_project_path
+from hardwon.signals.tool_classification import path_of
+from hardwon.signals.toolchains import TEST_FILE
+
+_TOOL_SAYS = re.compile(r"(<\w+>)?(Error: )?(File|Path|Directory) (does not exist|not found)", re.IGNORECASE)
+_COMMAND_SAYS = re.compile(
+    r"^[\w-]+: (?:cannot access |can't read )?'?([^\s:']+)'?: No such file|Cannot find path '([^']+)'", re.MULTILINE
+)
+# A search or two, and then the file is opened.
+_REACH = 6
+# Names this alike are two spellings of one: `logging` and `logger`, but not `helpers` and `hooks`.
+_LIKE_NAME = 0.6
+
+
+def find_wrong_paths(timeline: Timeline) -> Iterator[tuple[AgentAction, Mistake]]:
+    for act in timeline.acts:
+        if act.role is CommandPurpose.LOOK and (path := _missing(act, timeline)) and not timeline.has_created(path):
+            yield act, _corrected(path, act, timeline)
+
+
+def _missing(act: AgentAction, timeline: Timeline) -> str:
+    output = act.step.observation[:300]
+    if act.call is None:
+        path = path_of(act.step) if _TOOL_SAYS.match(output) else ""
+    else:
+        match = _COMMAND_SAYS.match(output)
+        # Of several places that one command tries, some are expected to be missing.
+        is_only_place = len([word for word in act.call.operands if re.search(r"[/\\]|\.\w+$", word)]) == 1
+        path = (match[1] or match[2]) if match and is_only_place and (match[1] or match[2]) in act.call.operands else ""
+    path = timeline.locate(path, act) if path else ""
+    return path if is_project_path(path) else ""
+
+
+def _corrected(path: str, failed: AgentAction, timeline: Timeline) -> Mistake:
+    folder, name = posixpath.split(path)
+    for act in timeline.acts[failed.index + 1 : failed.index + 1 + _REACH]:
+        for found in (access.path for access in act.file_accesses if access.verb is AccessKind.READ and access.path):
+            if found == path:
+                return Mistake(topic="")  # It was there after all, seen from another folder.
+            if found == posixpath.join(parent := posixpath.dirname(folder), name) and parent:
+                fix = Fix(key=f"in {parent}", advice=f"those files are directly in `{parent}`", is_obvious=True)
+                return Mistake(topic=f"path {folder}", form=folder, fix=fix, end=act)
+            if is_project_path(found) and _is_other_name(path, found):
+                fix = Fix(key=f"open {found}", advice=f"open `{found}`", artifacts=(found,), is_obvious=True)
+                fix = replace(fix, needs_second_witness=posixpath.splitext(path)[0] != posixpath.splitext(found)[0])
+                return Mistake(topic=f"path {path}", form=path, fix=fix, end=act)
+    return Mistake(topic=f"path {path}", form=path)
+
+
+def _is_other_name(wrong: str, found: str) -> bool:
+    (folder, name), (other_folder, other_name) = posixpath.split(wrong), posixpath.split(found)
+    if folder != other_folder:
+        return posixpath.splitext(name)[0] == posixpath.splitext(other_name)[0]
+    # A file's test is no other name for that file.
+    if bool(TEST_FILE.search(name)) != bool(TEST_FILE.search(other_name)):
+        return False
+    return SequenceMatcher(None, _stem(name), _stem(other_name)).ratio() >= _LIKE_NAME
+
+
+def _stem(path: str) -> str:
+    return re.sub(r"[_.]?(test|spec)_?", "", posixpath.splitext(posixpath.basename(path))[0].lower())

@@ -1,0 +1,72 @@
+"""The commands of a step share one output and one exit code. This tells apart what each did."""
+
+import re
+from collections.abc import Sequence
+
+from hardwon.learn.agent_action import AgentAction
+from hardwon.signals.command_classification import CommandPurpose
+from hardwon.signals.error_parsing import Error, ErrorCategory, find_rejection
+from hardwon.signals.step_result import StepStatus
+
+_DEFAULT_HEAD = 10
+
+
+def attribute_results(acts: Sequence[AgentAction]) -> None:
+    for at, act in enumerate(acts):
+        act.is_hidden = _is_hidden(act, acts[at + 1 :])
+    if acts[0].result.state is StepStatus.FAILED:
+        _blame([act for act in acts if act.took_effect] or acts)
+
+
+def _blame(acts: Sequence[AgentAction]) -> None:
+    """Marks the command that failed, those that had passed before it, and those that it kept from running."""
+    error = acts[0].result.error
+    working = [act for act in acts if act.role not in (CommandPurpose.LOOK, CommandPurpose.FILE) or act.is_own] or list(
+        acts
+    )
+    tests = (_is_quoted, _is_named)
+    named = next((act for names in tests for act in (*working, *acts) if error and names(act, error)), None)
+    culprit = named or working[-1]
+    culprit.is_blamed = True
+    at = acts.index(culprit)
+    if named or (culprit.role is CommandPurpose.TEST and culprit.worked):
+        for act in acts[:at]:
+            act.is_cleared = bool(act.call and not act.call.command.masked)
+    if culprit.call and not culprit.call.command.masked:
+        for act in acts[at + 1 :]:
+            act.took_effect = False
+
+
+def _is_named(act: AgentAction, error: Error) -> bool:
+    call = act.call
+    if call is None:
+        return False
+    if error.nature is ErrorCategory.MISSING and {call.tool.lower(), call.launcher[0].lower()} & error.subjects:
+        return True
+    if error.line.startswith((f"{call.tool}: ", f"{call.launcher[0]}: ")):
+        return True
+    is_raised_there = bool(call.script) and bool(error.files) and error.files[-1].endswith(call.script)
+    return act.role is not CommandPurpose.LOOK and (is_raised_there or bool(set(call.subcommand) & error.subjects))
+
+
+def _is_quoted(act: AgentAction, error: Error) -> bool:
+    """Whether a rejection quotes one of the command's own arguments."""
+    if act.call is None or error.nature is ErrorCategory.MISSING or not find_rejection(act.step.observation):
+        return False
+    parts = {part.lower() for word in act.call.command.words[1:] for part in (word, *re.split("[,=]", word))}
+    return bool(parts & {*error.subjects, error.line.rpartition(": ")[2].lower()})
+
+
+def _is_hidden(act: AgentAction, later: Sequence[AgentAction]) -> bool:
+    if act.call is None or act.role in (CommandPurpose.LOOK, CommandPurpose.FILE):
+        return False
+    command = act.call.command
+    calls = [other.call for other in later if other.call]
+    if command.is_background or (command.masked and command.target):
+        return not any(command.target in call.operands for call in calls)
+    if not calls or not calls[0].command.piped:
+        return False
+    if calls[0].tool == "head":
+        wanted = re.search(r"\d+", " ".join(calls[0].options))
+        return act.step.observation.count("\n") + 1 >= (int(wanted[0][:9]) if wanted else _DEFAULT_HEAD)
+    return calls[0].tool in ("grep", "rg", "wc") and "-v" not in calls[0].options

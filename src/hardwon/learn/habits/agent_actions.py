@@ -1,0 +1,76 @@
+"""What an agent did for a request, in terms that compare from one request to the next."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+
+from hardwon.learn.agent_action import AgentAction
+from hardwon.signals.command_classification import CommandPurpose, Invocation
+from hardwon.signals.file_access import AccessKind
+from hardwon.signals.risky_actions import call_risk, command_risk
+
+EDIT = "edit"
+"""The action whose options are the names of the files that were changed."""
+
+# A value that somebody could ask for each time: a label or a branch, but no title, path or id.
+_NAME = re.compile(r"[^\W\d][^\W\d_]*(?:[ _-][^\W\d_]+)?")
+_FLAG = re.compile(r"--?[a-zA-Z][\w-]*")
+# A flag that is followed by anything else takes a text or an expression, which belongs to one task.
+_PLAIN_WORD = re.compile(r"-.*|\w[\w./:@-]*|\.?", re.DOTALL)
+# Tools of an MCP server or a plugin are qualified. The others are the agent's own means to read, edit and plan.
+_QUALIFIED_TOOL = re.compile(r"\w(?:__|\.)\w")
+# They bound a finding's size. A run seldom has more.
+_MAX_ACTIONS, _MAX_OPTIONS = 60, 20
+
+
+def actions_of(acts: Iterable[AgentAction]) -> dict[str, list[str]]:
+    """Each program or tool with the options that it was given, in the order of first use."""
+    found: dict[str, dict[str, None]] = {}
+    for act in acts:
+        for action, options in () if act.step.refused else _read(act):
+            found.setdefault(action, {}).update(dict.fromkeys(options))
+    return {action: list(options)[:_MAX_OPTIONS] for action, options in list(found.items())[:_MAX_ACTIONS]}
+
+
+def risk_of(action: str, option: str = "") -> str:
+    """What the option adds to the risk of an action, or without one that of the action itself."""
+    if action == EDIT:
+        return ""
+    if _QUALIFIED_TOOL.search(action):
+        return call_risk([option or action])
+    if not option:
+        return command_risk(action)
+    whole = command_risk(f"{action} {option}")
+    # The risk of `git push` would hide that of its `-f`.
+    hidden = command_risk(f"{action.split(maxsplit=1)[0]} it {option}") or call_risk([option])
+    return whole if whole != command_risk(action) else hidden
+
+
+def _read(act: AgentAction) -> Iterator[tuple[str, Iterable[str]]]:
+    if changed := [
+        PurePosixPath(access.path).name
+        for access in act.file_accesses
+        if access.verb in (AccessKind.WRITE, AccessKind.EDIT)
+    ]:
+        yield EDIT, changed
+    elif (
+        act.call
+        and (act.call.subcommand or act.role not in (CommandPurpose.LOOK, CommandPurpose.FILE))
+        and not act.is_own
+    ):
+        yield act.call.program, _flags(act.call) if act.role is not CommandPurpose.LOOK else ()
+    elif not act.call and _QUALIFIED_TOOL.search(act.step.tool):
+        arguments = act.step.arguments.items()
+        yield act.step.tool, [f"{name}={value}" for name, value in arguments if _NAME.fullmatch(str(value)[:40])]
+
+
+def _flags(call: Invocation) -> Iterator[str]:
+    """Each flag by itself, and with its value if that is a name."""
+    words = call.command.words
+    for word, following in zip(words, (*words[1:], ""), strict=True):
+        flag, equals, value = word.partition("=")
+        value = value if equals else following
+        if _FLAG.fullmatch(flag) and _PLAIN_WORD.fullmatch(value):
+            yield flag
+            if _NAME.fullmatch(value):
+                yield f"{flag} {value}"

@@ -1,0 +1,46 @@
+"""Finding the records whose cues fire."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from hardwon.core.cue import Cue, CueTrigger
+from hardwon.core.record import Record
+from hardwon.recall.mistake_cost import costliest_first
+from hardwon.recall.priorities import Priority
+from hardwon.recall.record_finder import Finder, Match
+from hardwon.signals.cue_matching import is_for_writing
+
+_PRIORITIES = {
+    CueTrigger.ERROR: Priority.ERROR,
+    CueTrigger.REQUEST: Priority.REQUEST_CUE,
+    CueTrigger.COMMAND: Priority.COMMAND,
+    CueTrigger.FILE: Priority.FILE_CUE,
+}
+# A broad cue such as `file: *.go` gathers ever more records. Only the costliest are given on it, and the others wait
+# for a narrower cue, such as their error.
+_MOST_FOR_A_CUE = {CueTrigger.ERROR: 3, CueTrigger.REQUEST: 3, CueTrigger.COMMAND: 3, CueTrigger.FILE: 6}
+# The categories of reflected notes that say how to make or check a change. The others explain what is there.
+_ON_CHANGING = ("preference", "convention", "procedure", "environment")
+
+
+def matches(finder: Finder) -> Iterator[Match]:
+    occasion, taken = finder.cue_context, Counter[Cue]()
+    found = finder.records(finder.store.index.anchored(finder.query.project, occasion.anchors()), is_cued=True)
+    for record in costliest_first(found):
+        finder.fired.update(fired := occasion.fired(record.cues))
+        if cues := [cue for cue in fired if taken[cue] < _MOST_FOR_A_CUE[cue.when] and _is_due(finder, record, cue)]:
+            taken.update(() if finder.is_loaded(record) else cues)
+            best = max(cues, key=lambda cue: _PRIORITIES[cue.when])
+            yield Match(record, _PRIORITIES[best.when], cue=best)
+
+
+def _is_due(finder: Finder, record: Record, cue: Cue) -> bool:
+    if cue.when is CueTrigger.FILE:
+        # An agent reads ten files to change one.
+        query = finder.query
+        waits = record.advice.get("category") in _ON_CHANGING or (query.is_answering and is_for_writing(cue))
+        return not (query.is_only_reading and waits)
+    # A pitfall that has lapsed is still given on its error, and on the very command that fails.
+    command = re.split(r" (?![\w:]+(?: |$))", record.advice.get("form", ""))[0]
+    return cue.when is CueTrigger.ERROR or cue.text == command or not finder.has_lapsed(record)

@@ -1,0 +1,115 @@
+"""How alike a text and the stored passages are, in words and in meaning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from hardwon.recall.record_finder import Finder, QueryEmbedding
+from hardwon.recall.term_weights import TermWeights
+from hardwon.store.index import TASKS
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Table = NDArray[np.float32]
+
+_NEIGHBOURS = 20
+# Beyond this many, a passage is too far to matter even for an artifact that a search returned.
+_DEPTH = 300
+# How many of a text's words are searched for. A short list needs fewer.
+_WORDS_FOR_NEIGHBOURS, _WORDS_IN_DEPTH = 32, 64
+# A long passage holds a short text's words by chance more often. 0 would ignore length; 0.5 is the cosine.
+_LENGTH_POWER = 0.25
+# Each measure is mapped from (what unrelated tasks reach, what one task reworded reaches) to (0, 1).
+_COSINE_RANGE = (0.3, 0.8)
+_OVERLAP_RANGE = (0.1, 0.5)
+_MEANING_SHARE = 0.6
+# Related texts share fewer words than they share meaning. This lifts words alone to the scale of both together.
+_WORDS_ALONE_POWER = 2 / 3
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """Of a query's task to the passages of one partition of the index."""
+
+    finder: Finder
+    query_embedding: QueryEmbedding | None
+    partition: str = TASKS
+
+    def nearest(self) -> dict[int, float]:
+        """The few nearest passages, each from 0, for an unrelated task, to 1, for the same one reworded."""
+        overlaps = {passage: _scaled(share, _OVERLAP_RANGE) for passage, share in self._overlaps().items()}
+        if self.query_embedding is None:
+            return overlaps
+        similarity = {passage: (1 - _MEANING_SHARE) * overlap for passage, overlap in overlaps.items()}
+        cosines = self.finder.vector_matches(self.query_embedding, _NEIGHBOURS, self.partition)
+        for passage, cosine in cosines.items():
+            similarity[passage] = similarity.get(passage, 0) + _MEANING_SHARE * _scaled(cosine, _COSINE_RANGE)
+        for passage in self.finder.store.vectors.lacking(overlaps.keys() - cosines.keys(), self.query_embedding.model):
+            similarity[passage] = overlaps[passage]
+        return similarity
+
+    @cached_property
+    def ranks(self) -> dict[int, int]:
+        """All passages that could matter, each with the better of its places by words and by meaning."""
+        lists = (
+            self._by_words(_WORDS_IN_DEPTH, _DEPTH),
+            self.finder.vector_matches(self.query_embedding, _DEPTH, self.partition),
+        )
+        places = sorted((rank, passage) for passages in lists for rank, passage in enumerate(passages))
+        return {passage: rank for rank, passage in reversed(places)}
+
+    def table(self, passages: Sequence[int]) -> "Table":
+        """Cosines for every two of the task, which comes first, and the passages. Unlike `nearest`, it is a kernel."""
+        import numpy as np
+
+        held = self.finder.store.index.terms(passages)
+        texts = [self._wording.words, *(held[passage] for passage in passages)]
+        columns = {word: at for at, word in enumerate(dict.fromkeys(word for words in texts for word in words))}
+        rows = np.zeros((len(texts), len(columns)), np.float32)
+        for row, words in zip(rows, texts, strict=True):
+            row[[columns[word] for word in words]] = 1
+        rows = _unit(rows * np.array(list(TermWeights.of(self.finder.store, columns).weights().values()), np.float32))
+        if query_embedding := self.query_embedding:
+            # A passage without a vector is left to its words.
+            known, none = (
+                self.finder.store.vectors.of(passages, query_embedding.model),
+                np.zeros_like(query_embedding.vector),
+            )
+            vectors = np.array([query_embedding.vector, *(known.get(passage, none) for passage in passages)])
+            rows = _unit(np.hstack((rows, vectors)))
+        cosines: Table = (rows @ rows.T).clip(min=0) ** (1 if self.query_embedding else _WORDS_ALONE_POWER)
+        return cosines
+
+    @property
+    def _wording(self) -> TermWeights:
+        return self.finder.term_weights(self.finder.query.task)
+
+    def _by_words(self, most_words: int, limit: int) -> dict[int, list[str]]:
+        return self.finder.keyword_matches(self._wording.rarest(most_words), limit, self.partition)
+
+    def _overlaps(self) -> dict[int, float]:
+        """The share of the task's words that each passage holds."""
+        words, weight = self._wording.words, self._wording.weights()
+        overlaps = {}
+        for passage, held in self._by_words(_WORDS_FOR_NEIGHBOURS, _NEIGHBOURS).items():
+            shared = [weight[word] for word in held if word in weight]
+            # One word in common is chance, unless it is all that was asked.
+            if len(shared) > 1 or len(words) == 1:
+                overlaps[passage] = sum(shared) / sum(weight.values()) * (len(words) / len(held)) ** _LENGTH_POWER
+        return overlaps
+
+
+def _scaled(value: float, bounds: tuple[float, float]) -> float:
+    low, high = bounds
+    return min(max((value - low) / (high - low), 0), 1)
+
+
+def _unit(rows: "Table") -> "Table":
+    import numpy as np
+
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    units: Table = np.divide(rows, lengths, out=np.zeros_like(rows), where=lengths > 0)
+    return units

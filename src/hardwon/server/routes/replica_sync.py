@@ -1,0 +1,35 @@
+"""What a client's replica and outbox need, beyond the routes of `Memory`."""
+
+from fastapi import Response
+
+from hardwon.core import http_api
+from hardwon.core.feed import Activity, Following, Page
+from hardwon.flows.curating import submit_notes
+from hardwon.flows.curating.submit_notes import Document
+from hardwon.flows.serving import replica_feed
+from hardwon.server.responses import Json
+from hardwon.server.route_dependencies import AnyContext, ProjectContext, router
+
+routes = router("sync")
+
+
+@routes.post("/sync/changes", response_model=Page)
+def follow_changes(context: AnyContext, following: Following) -> Response:
+    """The records seen from a project that have changed since a cursor, with all that recall needs of them."""
+    return Json(replica_feed.changes(context, following))
+
+
+@routes.post("/sync/activity", status_code=204)
+def note_activity(context: AnyContext, activity: Activity) -> None:
+    """What the caller's agents were told from a replica, and which records were used."""
+    replica_feed.record_activity(context, activity)
+
+
+@routes.post("/documents", response_model=http_api.RecordsResponse)
+def learn_document(context: ProjectContext, document: Document) -> Response:
+    """Takes a document's statements, retires those that it no longer makes, and gives the records that changed."""
+    decisions = submit_notes.admit_document(context, document)
+    context.embedding.embed_missing(context.caller, download=False)
+    return Json(
+        http_api.RecordsResponse([decision.record for decision in decisions if decision.record and decision.is_change])
+    )

@@ -1,0 +1,21 @@
+"""What to show a person of a step that failed."""
+
+from hardwon.core.run import Step
+from hardwon.signals.command_classification import invocations
+from hardwon.signals.error_parsing import find_errors
+from hardwon.signals.lint_diagnostics import read_diagnostics
+from hardwon.signals.step_result import StepStatus, judge_step
+
+
+def failure_of(step: Step, rule: str = "") -> str | None:
+    """The error's line, which may be empty; None if the step did not fail. A pipe may have hidden its exit code.
+
+    With a lint `rule`, what the linter says of that rule comes before any other error.
+    """
+    for found in read_diagnostics(step.observation) if rule else ():
+        if found.rule == rule:
+            return f"{found.message} ({rule})"
+    result = judge_step(step, invocations(step.action) if step.action else [])
+    if not (result.state is StepStatus.FAILED or step.exit_code or step.error):
+        return None
+    return next((error.line for error in result.errors or find_errors(step.observation)), "")

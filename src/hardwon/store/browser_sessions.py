@@ -1,0 +1,20 @@
+"""The browsers that have signed in. Like tokens, they are looked up before anybody knows who is calling."""
+
+from datetime import datetime
+
+from hardwon.store.transaction_part import TransactionPart, to_text
+
+
+class BrowserSessions(TransactionPart):
+    def add(self, digest: str, token_id: str, expires: datetime) -> None:
+        self._db.execute("INSERT INTO sessions VALUES (?, ?, ?)", (digest, token_id, to_text(expires)))
+
+    def token_of(self, digest: str, now: datetime) -> str | None:
+        query = "SELECT token FROM sessions WHERE digest = ? AND expires > ?"
+        return next((token for (token,) in self._db.execute(query, (digest, to_text(now)))), None)
+
+    def remove(self, digest: str) -> None:
+        self._db.execute("DELETE FROM sessions WHERE digest = ?", (digest,))
+
+    def remove_expired(self, now: datetime) -> None:
+        self._db.execute("DELETE FROM sessions WHERE expires <= ?", (to_text(now),))

@@ -1,0 +1,34 @@
+"""Marks for what was forgotten, so that it is not learned again. A mark is a hash and holds no text."""
+
+from collections.abc import Iterable
+
+from hardwon.store.transaction_part import EACH, TransactionPart, each
+
+
+class Tombstones(TransactionPart):
+    def add(self, marks: Iterable[str]) -> int:
+        """Returns how many are new."""
+        rows = [(self._caller.organization, mark) for mark in marks]
+        added = self._db.executemany("INSERT INTO forgotten VALUES (?, ?) ON CONFLICT DO NOTHING", rows)
+        return max(added.rowcount, 0)
+
+    def lift(self, mark: str) -> None:
+        self._db.execute("DELETE FROM forgotten WHERE organization = ? AND mark = ?", (self._caller.organization, mark))
+
+    def among(self, marks: Iterable[str]) -> set[str]:
+        rows = self._db.execute(
+            f"SELECT mark FROM forgotten WHERE organization = ? AND mark IN {EACH}",
+            (self._caller.organization, each(marks)),
+        )
+        return {mark for (mark,) in rows}
+
+    def __contains__(self, mark: str) -> bool:
+        return bool(self.among([mark]))
+
+    def exist(self) -> bool:
+        query = "SELECT 1 FROM forgotten WHERE organization = ? LIMIT 1"
+        return self._db.execute(query, (self._caller.organization,)).fetchone() is not None
+
+    def marks(self) -> list[str]:
+        query = "SELECT mark FROM forgotten WHERE organization = ? ORDER BY mark"
+        return [mark for (mark,) in self._db.execute(query, (self._caller.organization,))]
