@@ -38,7 +38,7 @@ _SUBJECT_WORDS = 4
 # Words that any task may hold, whatever it is about.
 _COMMON = {
     *terms("run work check set call write read show file go keep page project"),
-    *terms("更新 修改 修复 增加 添加 需要 问题 一个 使用 必须"),
+    *("更新", "修改", "修复", "增加", "添加", "需要", "问题", "一个", "使用", "必须"),
 }
 
 

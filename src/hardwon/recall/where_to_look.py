@@ -23,9 +23,9 @@ _ROUTINE = frozenset(
     terms(
         "git commit push pull pr prs mr merge rebase branch main master origin stage stash squash amend cherry pick "
         "conflict draft open create review comment feedback address reply resolve ci check fail lint format run test "
-        "ok okay yes go ahead next continue 提交 推送 合并 分支 继续"
+        "ok okay yes go ahead next continue"
     )
-)
+) | {"提交", "推送", "合并", "分支", "继续"}
 
 
 def is_task(request: str, *, is_follow_up: bool) -> bool:

@@ -125,9 +125,9 @@ def _is_complaint(line: str) -> bool:
 @lru_cache(maxsize=256)
 def _error(line: str, *, files: tuple[str, ...]) -> Error:
     text, missing = headline(line), missing_name(line)
-    nature = next((nature for nature, pattern in _NATURES.items() if pattern.search(text)), ErrorCategory.OTHER)
     if missing:
         return Error(text, signature(line), ErrorCategory.MISSING, frozenset({missing.lower()}), files)
+    nature = next((nature for nature, pattern in _NATURES.items() if pattern.search(text)), ErrorCategory.OTHER)
     subjects = {*_QUOTED.findall(text), *_CODE_LIKE.findall(text), *map("".join, _LABELLED.findall(text))}
     named = frozenset(subject.strip(".").lower() for subject in subjects if re.search("[a-zA-Z]", subject))
     return Error(text, signature(line), nature, named, files)

@@ -20,6 +20,7 @@ _STOP_WORDS = frozenset(
     add bug change code description feature fix implement issue problem update
     """.split()  # noqa: SIM905
 )
+# A pattern with these ranges takes milliseconds to compile, so text in ASCII is kept away from them.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = regex(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+")
 _ASCII_GAPS = "".join(own if own.isalnum() or own == "_" else " " for own in map(chr, range(128)))
@@ -35,15 +36,22 @@ _REMEMBERED_WORDS = 32_768
 def terms(text: str) -> list[str]:
     """Distinct stems in order. An identifier gives itself and its parts; scripts without spaces give bigrams."""
     if text.isascii():  # Nearly all text is, and this way is twice as fast.
-        found = map(_stems, [word for word in text.translate(_ASCII_GAPS).split() if len(word) <= _MAX_WORD])
+        found = map(_stems, [word for word in _words(text) if len(word) <= _MAX_WORD])
         return list(dict.fromkeys(chain.from_iterable(found)))
-    return list(dict.fromkeys(chain.from_iterable(map(_terms_of, dict.fromkeys(_WORD.findall(text))))))
+    return list(dict.fromkeys(chain.from_iterable(map(_terms_of, dict.fromkeys(_words(text))))))
 
 
 def stems(text: str) -> list[str]:
     """The stem of every word, the commonest too. Scripts without spaces give bigrams."""
-    words = _WORD.findall(text.lower())
-    return [own for word in words for own in (_terms_of(word) if _IS_UNSPACED.match(word) else [_stem(word)])]
+    return [own for word in _words(text.lower()) for own in (_terms_of(word) if _is_unspaced(word) else [_stem(word)])]
+
+
+def _words(text: str) -> list[str]:
+    return text.translate(_ASCII_GAPS).split() if text.isascii() else _WORD.findall(text)
+
+
+def _is_unspaced(word: str) -> bool:
+    return not word.isascii() and bool(_IS_UNSPACED.match(word))
 
 
 def _stem(word: str) -> str:
@@ -52,7 +60,7 @@ def _stem(word: str) -> str:
 
 
 def _terms_of(word: str) -> Iterable[str]:
-    if not word.isascii() and _IS_UNSPACED.match(word):
+    if _is_unspaced(word):
         return (word[at : at + 2] for at in range(max(len(word) - 1, 1)))
     return _stems(word) if len(word) <= _MAX_WORD else ()
 

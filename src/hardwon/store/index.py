@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from hardwon.core.evidence import EndUserQuestion, IndexKeys, description
 from hardwon.core.hashing import digest
 from hardwon.core.lesson import WRITTEN_KINDS
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, SourceKind
@@ -14,6 +13,10 @@ from hardwon.signals import cue_matching
 from hardwon.signals.index_anchors import START
 from hardwon.store.connection import GLOBAL_INDEX
 from hardwon.store.transaction_part import EACH, TransactionPart, as_key, each, to_text
+
+# The hook only reads the index, and has no time to import what is written to it.
+if TYPE_CHECKING:
+    from hardwon.core.evidence import IndexKeys
 
 # Notes are searched apart from tasks, or a project's many tasks would crowd out its few notes.
 NOTES = "notes"
@@ -54,7 +57,7 @@ class IndexedPassage(NamedTuple):
 class RecordIndex(TransactionPart, ABC):
     """Each engine completes it with a search by words of its own."""
 
-    def file(self, record: Record, keys: IndexKeys) -> None:
+    def file(self, record: Record, keys: "IndexKeys") -> None:
         """Makes these, and the anchors of its cues, the only keys of a record."""
         space = self._space(record.scope, record.scope_id)
         # Keys that were read back from the index hold those of the cues that the record had then.
@@ -94,7 +97,9 @@ class RecordIndex(TransactionPart, ABC):
         self._drop(passage)
         self.add(passage)
 
-    def keys_of(self, record: Record) -> IndexKeys:
+    def keys_of(self, record: Record) -> "IndexKeys":
+        from hardwon.core.evidence import EndUserQuestion, IndexKeys
+
         anchors = self._db.execute("SELECT anchor FROM anchors WHERE record = ?", (record.id,))
         passages = self._db.execute(
             "SELECT text, weight, asker, space FROM cues JOIN passages ON id = passage WHERE record = ?", (record.id,)
@@ -220,6 +225,8 @@ class RecordIndex(TransactionPart, ABC):
 
 
 def _partition(record: Record, passage: str) -> str:
+    from hardwon.core.evidence import description
+
     if record.kind is Kind.ARTIFACT and passage.startswith(description(record.topic)):
         return DESCRIPTIONS
     return NOTES if record.kind is Kind.NOTE else LESSONS if record.kind in WRITTEN_KINDS else TASKS

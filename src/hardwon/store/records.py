@@ -5,13 +5,15 @@ import re
 from collections.abc import Collection, Container, Iterable
 from dataclasses import fields
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError
 from hardwon.core.record import Kind, Record, Scope, Sensitivity, Source, Status, Type
-from hardwon.core.search import Count, Order, Page, Search
 from hardwon.store.transaction_part import EACH, ON_TOPIC, Row, TransactionPart, each, to_json, to_text, to_time
+
+if TYPE_CHECKING:
+    from hardwon.core.search import Count, Page, Search
 
 _COLUMNS = [field.name for field in fields(Record)]
 _READERS: dict[str, Any] = {
@@ -25,10 +27,11 @@ _READERS: dict[str, Any] = {
     **dict.fromkeys(("artifacts", "cues", "curated"), lambda text: tuple(json.loads(text))),
     **dict.fromkeys(("created", "updated", "last_accessed", "expires"), to_time),
 }
+# For each `core.search.Order`.
 _ORDERS = {
-    Order.ATTESTED: "witnesses DESC, confidence DESC, id",
-    Order.RECENT: "updated DESC, id",
-    Order.CONFIDENT: "confidence DESC, witnesses DESC, id",
+    "attested": "witnesses DESC, confidence DESC, id",
+    "recent": "updated DESC, id",
+    "confident": "confidence DESC, witnesses DESC, id",
 }
 # Word for word the condition of the index `records_held`.
 _HELD = """(status = 'pending' OR (status = 'active' AND metadata LIKE '%"held":%'))"""
@@ -96,7 +99,9 @@ class RecordTable(TransactionPart):
         )
         return [_record(row) for row in rows]
 
-    def search(self, project: str | None, search: Search) -> Page:
+    def search(self, project: str | None, search: "Search") -> "Page":
+        from hardwon.core.search import Page
+
         condition, values = self._reach(project, leads=True)
         for column, chosen in (("kind", search.kinds), ("status", search.statuses), ("scope", search.scopes)):
             if chosen:
@@ -114,7 +119,9 @@ class RecordTable(TransactionPart):
         )
         return Page([_record(row) for row in rows], total)
 
-    def counts(self, project: str | None) -> list[Count]:
+    def counts(self, project: str | None) -> "list[Count]":
+        from hardwon.core.search import Count
+
         reach, values = self._reach(project, leads=True)
         groups = "scope, scope_id, kind, status"
         rows = self._db.execute(

@@ -1,6 +1,6 @@
-"""The step hook's first look at the store, by which most steps are found to need no look-up.
+"""The hook's first look at the store, by which most steps are found to need no look-up.
 
-It answers only yes or no, so it needs no caller: whatever an agent is given comes by way of a transaction.
+It gives out no record, so it needs no caller: whatever an agent is given comes by way of a transaction.
 """
 
 import json
@@ -11,6 +11,8 @@ from itertools import chain
 from hardwon.signals import index_anchors
 from hardwon.signals.cue_matching import CueContext
 
+WAIT_SECONDS = 1.5
+"""How long a hook waits for a writer. The worker holds the store for about half a second at a time."""
 MOVES_KEPT = 8
 """As many of a thread's latest steps as `signals.stuck_detection` goes by."""
 _THREAD = "SELECT * FROM threads WHERE conversation = :conversation AND name = :thread AND place = :place"
@@ -32,12 +34,17 @@ WHERE artifact = :name AND is_opened >= :is_opened AND time >= :updated
 class Probe:
     """Raises sqlite3.Error as it comes. The store must exist."""
 
-    def __init__(self, path: str, conversation: str, thread: str, place: str, *, wait: float) -> None:
-        self._db = sqlite3.connect(path, wait, isolation_level=None)
+    def __init__(self, path: str, conversation: str, thread: str, place: str) -> None:
+        self._db = sqlite3.connect(path, WAIT_SECONDS, isolation_level=None)
         self._own = {"conversation": conversation, "thread": thread, "place": place}
 
     def close(self) -> None:
         self._db.close()
+
+    def project(self) -> str | None:
+        """The project that the thread was last found to be in at this place."""
+        row = self._db.execute(f"SELECT project FROM ({_THREAD}) ORDER BY updated DESC", self._own).fetchone()
+        return row[0] if row else None
 
     def may_have_news(self, occasion: CueContext, files: Mapping[str, bool], *, is_writing: bool) -> bool:
         """Whether a cue fires, or a file has a record, that the thread has not met since that record was written."""

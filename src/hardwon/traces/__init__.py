@@ -6,8 +6,21 @@ records to a `RunBuilder`, which pairs calls with results and cuts the whole int
 `Grades` finds what a harness wrote beside a log.
 """
 
-from hardwon.traces.benchmark_grades import Grades
-from hardwon.traces.log_discovery import Skipped, find_logs
-from hardwon.traces.log_file import Log
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hardwon.traces.benchmark_grades import Grades
+    from hardwon.traces.log_discovery import Skipped, find_logs
+    from hardwon.traces.log_file import Log
 
 __all__ = ["Grades", "Log", "Skipped", "find_logs"]
+
+# Each is imported on first use, so that the hook can read a request without the readers of logs.
+_MODULES = {"Grades": "benchmark_grades", "Log": "log_file", "Skipped": "log_discovery", "find_logs": "log_discovery"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -185,7 +185,10 @@ NEVER_ON_A_STEP = """
     subprocess tempfile typer zstandard
     hardwon.{learn,memory,providers,traces} hardwon.policy.{audited_writes,write_gate}
     hardwon.signals.{redaction,statements}
+    hardwon.core.{checkpoint,evidence,search}
 """
+# A request is told from a client's notice, and is redacted before it is logged.
+FOR_A_REQUEST = "re2 hardwon.signals.redaction hardwon.traces"
 
 
 def names(listing):
@@ -221,3 +224,44 @@ def test_a_step_that_answers_imports_nothing_heavy(client):
     assert "bin/test" in output
     assert NOTE in output
     assert modules & names(NEVER_ON_A_STEP) == set()
+
+
+def test_small_talk_in_a_conversation_opens_no_store(client):
+    client.ask("Round the total")
+    output, modules = step_imports(client, "UserPromptSubmit", prompt="Yes, go on.")
+    assert output == ""
+    assert "hardwon.store.step_hook_probe" in modules
+    assert modules & names(f"dataclasses hardwon.store.sqlite {NEVER_ON_A_STEP}") <= {"hardwon.traces"}
+
+
+def test_a_short_follow_up_imports_no_model_and_nothing_heavy(client):
+    client.ask("Round the total")
+    output, modules = step_imports(client, "UserPromptSubmit", prompt="commit it")
+    assert output == ""
+    assert "hardwon.recall" in modules
+    assert modules & names(NEVER_ON_A_STEP) <= names(FOR_A_REQUEST)
+
+
+def test_small_talk_still_notes_where_a_conversation_is(client, home):
+    def projects():
+        with closing(sqlite3.connect(home / FILE_NAME)) as store:
+            return [project for (project,) in store.execute("SELECT project FROM threads ORDER BY updated")]
+
+    client.ask("hello")
+    [first] = projects()
+    subprocess.run(
+        ["git", "-C", client.root, "config", "remote.origin.url", "https://example.org/acme/till"], check=True
+    )
+    client.ask("go on")
+    assert projects() == [first, "example.org/acme/till"]
+
+
+def test_importing_the_hook_compiles_next_to_no_pattern():
+    code = """
+import dataclasses, json, pathlib, re
+compiled, compile_ = [], re.compile
+re.compile = lambda pattern, flags=0: compiled.append(pattern) or compile_(pattern, flags)
+from hardwon.agents.hook import event_handlers, small_talk, step_fast_path
+print(sum(map(len, compiled)))
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", code])) < 100  # Characters, of tens of thousands.

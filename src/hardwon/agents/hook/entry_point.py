@@ -118,12 +118,9 @@ class Hook:
             if not self._scope:  # The plugin needs no `init`: the worker creates the store.
                 self.note("no-store", "There is no store in hardwon's folder.")
             return ""
-        if is_step and not payload.late_request:
-            from hardwon.agents.hook.step_fast_path import needs_no_lookup
-
-            can_probe = has_file and (team or not _names_a_database(self._home))
-            if needs_no_lookup(payload, store if can_probe else None):
-                return ""
+        can_probe = has_file and (team or not _names_a_database(self._home))
+        if _needs_no_answer(payload, store if can_probe else None, is_shared=bool(team)):
+            return ""
         from hardwon.agents.hook.event_handlers import answer
 
         return answer(payload, self._home, self.note, team)
@@ -140,6 +137,22 @@ class Hook:
             return None
         sync_in_background(login)
         return login, project
+
+
+def _needs_no_answer(payload: "Payload", store: str | None, *, is_shared: bool) -> bool:
+    """Whether a probe of the store's file, if there is one, shows that there is nothing to say or to write down."""
+    from hardwon.clients.base import REQUEST, STEPS
+
+    if payload.event in STEPS and not payload.late_request:
+        from hardwon.agents.hook.step_fast_path import needs_no_lookup
+
+        return needs_no_lookup(payload, store)
+    # Any request fetches a team's news, or opens a journal.
+    if payload.event == REQUEST and store and not (is_shared or payload.client.needs_journal):
+        from hardwon.agents.hook.small_talk import changes_nothing
+
+        return changes_nothing(payload, store)
+    return False
 
 
 def _is_overridden(scope: str, payload: "Payload") -> bool:

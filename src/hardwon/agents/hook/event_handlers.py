@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardwon.agents.hook.payload import Payload
-from hardwon.agents.hook.step_fast_path import WAIT_SECONDS
 from hardwon.clients.base import BEGIN, END, ENDS, REQUEST, START, STEPS
 from hardwon.core import project_id
 from hardwon.core.errors import LogError, ServerError, StoreError
@@ -17,6 +16,7 @@ from hardwon.core.settings import Settings
 from hardwon.flows.advising.conversation import Conversation
 from hardwon.flows.context import Context
 from hardwon.store import FILE_NAME, open_store
+from hardwon.store.step_hook_probe import WAIT_SECONDS
 
 if TYPE_CHECKING:
     from hardwon.agents.hook.error_log import Cause

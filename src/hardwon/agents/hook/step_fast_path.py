@@ -10,9 +10,6 @@ from hardwon.signals.step_result import StepStatus
 from hardwon.signals.tool_classification import is_own_tool
 from hardwon.store.step_hook_probe import Probe
 
-# The worker holds the store for about half a second at a time.
-WAIT_SECONDS = 1.5
-
 
 def needs_no_lookup(payload: Payload, store: str | None) -> bool:
     """Without a file to probe, any step may have news."""
@@ -22,7 +19,7 @@ def needs_no_lookup(payload: Payload, store: str | None) -> bool:
     result, files = read_step(step, root)
     if result.state is StepStatus.FAILED or store is None:
         return False
-    with closing(Probe(store, payload.conversation, payload.thread, digest(root), wait=WAIT_SECONDS)) as probe:
+    with closing(Probe(store, payload.conversation, payload.thread, digest(root))) as probe:
         if probe.may_have_news(
             CueContext(call=call_of(step), files=filter(files.get, files)), files, is_writing=writes(step)
         ):

@@ -3,7 +3,6 @@
 import time
 from contextlib import closing
 
-from hardwon.agents.hook.step_fast_path import WAIT_SECONDS
 from hardwon.core.login import Login
 from hardwon.core.settings import Settings
 from hardwon.remote import replica_updates
@@ -11,6 +10,7 @@ from hardwon.remote.outbox import WAITING
 from hardwon.remote.replica import TeamReplica
 from hardwon.remote.team_client import TeamClient
 from hardwon.store.replica_state import Feed
+from hardwon.store.step_hook_probe import WAIT_SECONDS
 
 
 def fetch(login: Login, settings: Settings, project: str) -> bool:

@@ -264,10 +264,13 @@ class Conversation:
 
     def _as_task(self, request: str) -> str:
         """Its beginning is logged, so it must not bring back the words of a forgotten note."""
-        from hardwon.flows.curating.scrub_forgotten_text import scrub_arriving
-
+        task = redact_query_text(request)
         with self._context.read() as store:
-            return scrub_arriving(store, Run(task=redact_query_text(request), project=self._context.project)).task
+            if not store.tombstones.exist():
+                return task
+            from hardwon.flows.curating.scrub_forgotten_text import scrub_arriving  # Slow to load.
+
+            return scrub_arriving(store, Run(task=task, project=self._context.project)).task
 
     def _task(self) -> str:
         with self._context.read() as store:
