@@ -1,1 +1,1 @@
-"""What hardwon runs or calls outside itself: chat models and their prompts, embedding models, and a sandbox."""
+"""The external models and programs that hardwon uses: chat models, their prompts, embedding models and a sandbox."""

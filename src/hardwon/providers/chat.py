@@ -1,4 +1,4 @@
-"""Putting a question to any chat model, and reading its answer."""
+"""The chat model protocol, and `ask`, which sends a prompt and parses the JSON reply into a dataclass."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -11,34 +11,34 @@ from hardwon.signals.text_cleaning import shorten
 Answer = TypeVar("Answer")
 
 RETRY_TOKENS = 60
-"""What asking again adds to a prompt, at most."""
+"""The most tokens that `ask` adds to a prompt when it retries."""
 
-_FAULT_LENGTH = 80
-# A model that refuses a prompt this short has some other trouble.
+_MAX_PROBLEM_LENGTH = 80
+# If a model rejects a prompt this short, length is not the real problem.
 _SHORTEST_PROMPT_TOKENS = 500
 
 
 class AnswerError(ModelError):
-    """This question got no usable answer. The next one may fare better."""
+    """The model gave no usable answer to this prompt. Other prompts may still succeed."""
 
 
 class PromptTooLongError(AnswerError):
-    """The model cannot take so long a prompt. `retry_with_shorter_prompt` tries a shorter one."""
+    """The prompt is too long for the model. `retry_with_shorter_prompt` catches this and tries a shorter one."""
 
     def __init__(self, message: str, tokens: int) -> None:
         super().__init__(message)
         self.tokens = tokens
-        """The size that is worth trying next."""
+        """The prompt size to try next."""
 
 
 class ChatRequest(NamedTuple):
     prompt: str
     schema: Mapping[str, Any]
-    """A wish, which a model may ignore."""
+    """The JSON schema of the reply. Not every model follows it."""
     purpose: str
-    """Names the call in the ledger."""
+    """The label under which the call's usage is recorded."""
     is_usable: Callable[[str], bool]
-    """Whether a reply is worth keeping."""
+    """Returns whether a reply's text is a valid answer, and so may be cached."""
 
 
 class ChatReply(NamedTuple):
@@ -46,17 +46,18 @@ class ChatReply(NamedTuple):
     prompt_tokens: int | None = None
     reply_tokens: int | None = None
     cost: float | None = None
-    """Each is None unless the provider reports it."""
+    """The token counts and the cost are None unless the provider reports them."""
     is_cut: bool = False
+    """Whether the reply was truncated at the limit on output tokens."""
 
 
 class ChatModel(Protocol):
     @property
     def name(self) -> str:
-        """Recorded with whatever the model writes."""
+        """The model's name, which is stored with everything that it writes."""
 
     def complete(self, request: ChatRequest) -> ChatReply:
-        """Raises ModelError."""
+        """Send one prompt and return the reply. Raises ModelError on failure."""
 
 
 def ask(
@@ -67,14 +68,15 @@ def ask(
     check: Callable[[Answer], None] | None = None,
     needs_a_field: bool = False,
 ) -> Answer:
-    """The model's answer as a dataclass. The prompt must describe the JSON too, as not every endpoint enforces it.
+    """Send a prompt and parse the reply into the dataclass `shape`, retrying once if the reply is unusable.
 
-    `check` may refuse an answer by raising AnswerError. Any object fits a shape whose fields all have defaults;
-    with `needs_a_field`, one that holds only other fields does not.
+    The prompt must also describe the JSON, since not every endpoint enforces a schema. `check` may reject an answer by
+    raising AnswerError. If all the fields of `shape` have defaults, any JSON object would parse; `needs_a_field`
+    rejects one that holds only unknown fields.
     """
 
     def read(reply: ChatReply) -> Answer:
-        answer = _parsed(reply, shape, needs_a_field=needs_a_field)
+        answer = _parse_reply(reply, shape, needs_a_field=needs_a_field)
         if check:
             check(answer)
         return answer
@@ -91,12 +93,12 @@ def ask(
         return read(reply)
     except AnswerError as error:
         # The bad reply is not quoted: a small model would copy it, and a runaway one would not fit the context.
-        again = f"{prompt}\n\n{error} Answer again, with one short JSON object in that form and nothing else."
-    return read(model.complete(request._replace(prompt=again)))
+        retry_prompt = f"{prompt}\n\n{error} Answer again, with one short JSON object in that form and nothing else."
+    return read(model.complete(request._replace(prompt=retry_prompt)))
 
 
 def retry_with_shorter_prompt(tokens: int, attempt: Callable[[int], Answer]) -> Answer:
-    """Call `attempt` with the most tokens for a prompt, and again with fewer while the model finds it too long."""
+    """Call `attempt` with a limit on prompt tokens, and retry with a lower limit each time the prompt is too long."""
     while True:
         try:
             return attempt(tokens)
@@ -107,38 +109,45 @@ def retry_with_shorter_prompt(tokens: int, attempt: Callable[[int], Answer]) -> 
 
 
 def _schema(shape: type) -> dict[str, Any]:
-    """Every field is asked for, or a model that is held to the schema skips those that a parser can do without."""
+    """Return a dataclass's JSON schema, with every field marked as required.
+
+    Otherwise a model whose output is constrained by the schema skips the fields that have defaults.
+    """
     import msgspec
 
     _, definitions = msgspec.json.schema_components([shape], ref_template="#/$defs/{name}")
     schema: dict[str, Any] = definitions.pop(shape.__name__)
     del schema["title"]  # It is the name of a private class.
-    # A model writes them in this order, so that its reasons can come before its conclusion.
+    # Keep the declared order: a model writes fields in schema order, so its reasons can precede its conclusion.
     names = [field.name for field in fields(shape)]
     properties = {name: schema["properties"][name] for name in names}
     return schema | {"properties": properties, "required": names} | ({"$defs": definitions} if definitions else {})
 
 
-def _parsed(reply: ChatReply, shape: type[Answer], *, needs_a_field: bool = False) -> Answer:
+def _parse_reply(reply: ChatReply, shape: type[Answer], *, needs_a_field: bool = False) -> Answer:
+    """Return the first JSON object in a reply that converts to `shape`. Raises AnswerError if there is none."""
     import msgspec
 
     from hardwon.providers.lenient_json import coerce, json_objects
 
-    faults = ["it was cut short"] if reply.is_cut else []
+    problems = ["it was cut short"] if reply.is_cut else []
     for value in json_objects(reply.text):
         known = coerce(value, msgspec.inspect.type_info(shape))
         if needs_a_field and not known and not _is_abstention(reply, value):
-            faults.append("it has none of the fields")
+            problems.append("it has none of the fields")
             continue
         try:
             return msgspec.convert(known, shape, strict=False)
         except msgspec.ValidationError as error:
-            faults.append(str(error))
-    fault = shorten(faults[0], _FAULT_LENGTH) if faults else "it holds no JSON object"
-    raise AnswerError(f"The model's answer cannot be used: {fault}.")
+            problems.append(str(error))
+    problem = shorten(problems[0], _MAX_PROBLEM_LENGTH) if problems else "it holds no JSON object"
+    raise AnswerError(f"The model's answer cannot be used: {problem}.")
 
 
 def _is_abstention(reply: ChatReply, value: object) -> bool:
-    """Whether an object says nothing on purpose. An empty one within an unfinished object is part of a text."""
+    """Return whether a JSON object is a deliberately empty answer.
+
+    If the reply's braces are unbalanced, an empty object is only a fragment of an unfinished answer.
+    """
     is_finished = reply.text.count("{") == reply.text.count("}")
     return is_finished and isinstance(value, Mapping) and not any(value.values())

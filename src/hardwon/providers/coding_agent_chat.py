@@ -1,7 +1,7 @@
-"""The user's own Claude Code or Codex as a chat model, on their subscription.
+"""Use the user's installed Claude Code or Codex as a chat model, paid for by their subscription.
 
-A prompt quotes logs, which can hold anybody's text. So the agent gets no tools, hooks, MCP servers or project rules.
-It saves no log, and is kept from any API key that it would bill in place of the subscription.
+Prompts quote logs, which can hold untrusted text, so the agent runs without tools, hooks, MCP servers or project rules.
+It saves no log, and is not given any API key that it would bill instead of the subscription.
 """
 
 import json
@@ -23,18 +23,20 @@ from hardwon.signals.redaction import redact
 from hardwon.signals.text_cleaning import printable, shorten
 from hardwon.signals.token_count import count_tokens
 
-# It replaces the agent's own, which is about coding and takes thousands of tokens a call.
+# Replaces the agent's default system prompt, which is about coding and costs thousands of tokens a call.
 _SYSTEM_PROMPT = "You analyse records of an agent's work. Reply in the form that the request asks for."
-_SHOWN_LENGTH = 300
+_MAX_CAUSE_LENGTH = 300
 
 
 class AgentChat(ABC):
+    """The base class of chat models that run a coding agent's command line once for each prompt."""
+
     name: str
     title: ClassVar[str]
     program: ClassVar[str]
     vendor: ClassVar[str]
     billed_key: ClassVar[str]
-    """The variable whose key the agent prefers to a subscription."""
+    """The environment variable of the API key that the agent, if it is set, bills instead of the subscription."""
 
     def __init__(self, model: str = "", timeout: float | None = None) -> None:
         self._model_option = ["--model", model] if model else []
@@ -45,51 +47,54 @@ class AgentChat(ABC):
             with chat_subprocess.empty_folder() as folder:
                 done = self._run([*self._arguments(folder), *self._model_option], request.prompt, folder)
         except OSError as error:
-            raise ModelError(self._failure(error.strerror or str(error), "Check that it is on the PATH")) from error
+            raise ModelError(self._failure_message(error.strerror or str(error), "Check that it is on the PATH")) from error
         except subprocess.TimeoutExpired as error:
             cause = f"it did not answer in {self._timeout:g} seconds"
-            raise ModelError(self._failure(cause, "Raise HARDWON_LLM_TIMEOUT")) from error
-        reply, cause = self._read(list(_events(done.stdout)))
+            raise ModelError(self._failure_message(cause, "Raise HARDWON_LLM_TIMEOUT")) from error
+        reply, cause = self._parse_events(list(_events(done.stdout)))
         if cause or done.returncode:
-            raise self._error(cause or _last_line(done), request)
+            raise self._error(cause or _describe_exit(done), request)
         # A wrapper around the agent may print the bare answer.
         return reply or ChatReply(printable(done.stdout))
 
     @abstractmethod
     def _arguments(self, folder: Path) -> list[str]:
-        """The arguments for one call. Files that they name go into the folder."""
+        """Return the command-line arguments for one call, writing any files that they refer to into `folder`."""
 
     @abstractmethod
-    def _environment(self) -> dict[str, str]: ...
+    def _environment(self) -> dict[str, str]:
+        """Return the agent's environment variables, without the API keys that it must not bill."""
 
     @abstractmethod
-    def _read(self, events: Sequence[dict[str, Any]]) -> tuple[ChatReply | None, str]:
-        """The reply in what the agent printed, and the cause of its failure if it failed."""
+    def _parse_events(self, events: Sequence[dict[str, Any]]) -> tuple[ChatReply | None, str]:
+        """Return the reply found in the agent's JSON output, if any, and an error message, which is empty on success.
+        """
 
     def _run(self, arguments: Sequence[str], prompt: str, folder: Path) -> "subprocess.CompletedProcess[str]":
         text = prompt and chat_subprocess.marked(prompt)
         return chat_subprocess.run([self.program, *arguments], text, folder, self._environment(), self._timeout)
 
     def _error(self, cause: str, request: ChatRequest) -> ModelError:
+        """Return the exception that fits the agent's error message."""
         if api_errors.TOO_LONG.search(cause):
-            message = self._failure(cause, "Check HARDWON_LLM_CONTEXT_TOKENS")
+            message = self._failure_message(cause, "Check HARDWON_LLM_CONTEXT_TOKENS")
             return PromptTooLongError(message, count_tokens(request.prompt) // 2)
         if api_errors.USAGE_LIMIT.search(cause):
-            return BudgetError(self._failure(cause, "The work is paused until the limit lifts"))
+            return BudgetError(self._failure_message(cause, "The work is paused until the limit lifts"))
         if api_errors.FILTERED.search(cause):
-            return AnswerError(self._failure(cause, "It does not allow this prompt"))
+            return AnswerError(self._failure_message(cause, "It does not allow this prompt"))
         advice = f"Check that `{self.program}` is up to date and signed in; {self.billed_key} is never used"
-        return ModelError(self._failure(cause, advice))
+        return ModelError(self._failure_message(cause, advice))
 
-    def _failure(self, cause: str, advice: str) -> str:
-        return f"Cannot use {self.title}: {shorten(redact(printable(cause)), _SHOWN_LENGTH).rstrip('.')}. {advice}."
+    def _failure_message(self, cause: str, advice: str) -> str:
+        return f"Cannot use {self.title}: {shorten(redact(printable(cause)), _MAX_CAUSE_LENGTH).rstrip('.')}. {advice}."
 
 
 class ClaudeCodeChat(AgentChat):
     name, title, program, vendor, billed_key = "claude-code", "Claude Code", "claude", "Anthropic", "ANTHROPIC_API_KEY"
 
     def _arguments(self, folder: Path) -> list[str]:
-        # The user's settings still load, since they may say how to sign in. They too can hold a key.
+        # The user's settings still load, since they may configure sign-in. They can also set the API key, so blank it.
         settings = {"disableAllHooks": True, "env": {self.billed_key: ""}}
         return [
             *("-p", "--output-format", "json", "--no-session-persistence"),
@@ -98,14 +103,15 @@ class ClaudeCodeChat(AgentChat):
         ]
 
     def _environment(self) -> dict[str, str]:
-        # A hook's worker inherits the marks of the session that started it.
+        # A hook's worker inherits the variables that identify the Claude Code session which started it.
         withheld = [self.billed_key, "CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT"]
-        if not os.environ.get("ANTHROPIC_BASE_URL"):  # With one, the token is how the user reaches their gateway.
+        # With a custom base URL, the token authenticates the user to their gateway, and must stay.
+        if not os.environ.get("ANTHROPIC_BASE_URL"):
             withheld.append("ANTHROPIC_AUTH_TOKEN")
-        # Or else an `@path` in a quoted log would attach that file.
+        # Otherwise an `@path` in a quoted log would attach that file.
         return chat_subprocess.environment(withheld) | {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
 
-    def _read(self, events: Sequence[dict[str, Any]]) -> tuple[ChatReply | None, str]:
+    def _parse_events(self, events: Sequence[dict[str, Any]]) -> tuple[ChatReply | None, str]:
         result = next((event for event in reversed(events) if event.get("type") == "result"), None)
         if result is None:
             return None, ""
@@ -114,12 +120,16 @@ class ClaudeCodeChat(AgentChat):
                 result.get("result") or api_errors.error_cause(result.get("errors")) or result.get("subtype")
             )
         usage = result.get("usage") or {}
-        read = sum(usage.get(f"{part}input_tokens") or 0 for part in ("", "cache_creation_", "cache_read_"))
-        return ChatReply(str(result.get("result") or ""), read or None, usage.get("output_tokens") or None), ""
+        prompt_tokens = sum(usage.get(f"{part}input_tokens") or 0 for part in ("", "cache_creation_", "cache_read_"))
+        return ChatReply(str(result.get("result") or ""), prompt_tokens or None, usage.get("output_tokens") or None), ""
 
 
 class CodexChat(AgentChat):
-    """Codex has no switch for its tools. Some come with features, and the others with its catalog of models."""
+    """Codex as a chat model.
+
+    Codex has no single switch for its tools, so they are disabled in two places: its feature flags and its catalog of
+    models.
+    """
 
     name, title, program, vendor, billed_key = "codex", "Codex", "codex", "OpenAI", "CODEX_API_KEY"
 
@@ -154,10 +164,10 @@ class CodexChat(AgentChat):
 
     def _environment(self) -> dict[str, str]:
         provider = self._config.get("model_providers", {}).get(self._config.get("model_provider"), {})
-        # The key of a provider that the user has chosen is no stray.
+        # Keep a key that the user's configured provider needs.
         return chat_subprocess.environment({self.billed_key, "OPENAI_API_KEY"} - {provider.get("env_key")})
 
-    def _read(self, events: Sequence[dict[str, Any]]) -> tuple[ChatReply | None, str]:
+    def _parse_events(self, events: Sequence[dict[str, Any]]) -> tuple[ChatReply | None, str]:
         last = {event.get("type"): event for event in events}
         if failure := last.get("turn.failed"):
             return None, api_errors.error_cause(failure)
@@ -174,15 +184,15 @@ class CodexChat(AgentChat):
         try:
             return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
         except ValueError as error:
-            raise ModelError(self._failure(f"{path} is not valid TOML ({error})", "Mend it")) from error
+            raise ModelError(self._failure_message(f"{path} is not valid TOML ({error})", "Fix that file")) from error
 
     @cached_property
     def _models(self) -> list[dict[str, Any]]:
-        """Codex's catalog, with the tools taken from every model."""
+        """Return Codex's catalog of models, with every model's tools removed."""
         with chat_subprocess.empty_folder() as folder:
             done = self._run(["debug", "models"], "", folder)
         if done.returncode:
-            raise ModelError(self._failure(_last_line(done), "Check that `codex debug models` works, or update Codex"))
+            raise ModelError(self._failure_message(_describe_exit(done), "Check that `codex debug models` works, or update Codex"))
         return [model | self._WITHOUT_TOOLS for event in _events(done.stdout) for model in event.get("models", ())]
 
 
@@ -190,14 +200,18 @@ AGENTS: dict[str, type[AgentChat]] = {agent.name: agent for agent in (ClaudeCode
 
 
 def _events(output: str) -> Iterator[dict[str, Any]]:
-    """The objects in JSON lines. A line may hold a list of them, as Claude Code's does when it is set to be verbose."""
+    """Yield the JSON objects in JSON Lines output.
+
+    A line may hold a list of objects, as in Claude Code's verbose mode.
+    """
     for line in output.split("\n"):
         with suppress(ValueError):
             value = json.loads(line)
             yield from (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict))
 
 
-def _last_line(done: "subprocess.CompletedProcess[str]") -> str:
+def _describe_exit(done: "subprocess.CompletedProcess[str]") -> str:
+    """Describe a failed process by its exit code and its first error line, or else its last line of output."""
     lines = [line for line in (done.stdout + "\n" + done.stderr).splitlines() if line.strip()]
-    said = next((line for line in lines if line.lower().startswith("error")), lines[-1] if lines else "")
-    return f"it exited with {done.returncode}: {said}".rstrip(": ")
+    message = next((line for line in lines if line.lower().startswith("error")), lines[-1] if lines else "")
+    return f"it exited with {done.returncode}: {message}".rstrip(": ")

@@ -1,4 +1,4 @@
-"""A chat model behind a command of the user's choice."""
+"""Use any command that the user configures as a chat model."""
 
 import logging
 import os
@@ -17,27 +17,30 @@ from hardwon.signals.text_cleaning import printable, shorten
 from hardwon.signals.token_count import count_tokens
 
 logger = logging.getLogger("hardwon")
-_SHOWN_LENGTH = 200
+_MAX_CAUSE_LENGTH = 200
 
 
 class CommandChat:
-    """The command reads the prompt on standard input and prints the reply. No shell is involved."""
+    """A chat model that runs a command, without a shell, with the prompt on standard input and the reply on output."""
 
     def __init__(self, command: str, name: str = "", timeout: float | None = None) -> None:
         try:
-            self._words = shlex.split(command.replace("\\", "/") if sys.platform == "win32" else command)
+            self._arguments = shlex.split(command.replace("\\", "/") if sys.platform == "win32" else command)
         except ValueError as error:
             raise UsageError(f"Cannot read HARDWON_LLM_COMMAND: {error}.") from error
-        if not self._words:
+        if not self._arguments:
             raise UsageError("HARDWON_LLM_COMMAND names no program.")
-        self.program = self._words[0]
-        # Not the whole command, which may hold a key.
+        self.program = self._arguments[0]
+        # Use only the program's name, since the rest of the command may hold an API key.
         self.name = name or Path(self.program).name
         self._timeout = timeout
         self._has_warned = False
 
     def billing_warning(self) -> str:
-        """A warning if the command is an agent that would bill an API key. The key stays, as it may be meant."""
+        """Return a warning if the command is a coding agent that would bill an API key, or else an empty string.
+
+        The key is left in the environment, since the user may intend that.
+        """
         for agent in AGENTS.values():
             if Path(self.program).stem == agent.program and os.environ.get(agent.billed_key):
                 return (
@@ -53,21 +56,21 @@ class CommandChat:
         prompt = chat_subprocess.marked(request.prompt)
         try:
             with chat_subprocess.empty_folder() as folder:
-                done = chat_subprocess.run(self._words, prompt, folder, chat_subprocess.environment(), self._timeout)
+                done = chat_subprocess.run(self._arguments, prompt, folder, chat_subprocess.environment(), self._timeout)
         except OSError as error:
-            raise ModelError(self._failure(error.strerror or str(error))) from error
+            raise ModelError(self._failure_message(error.strerror or str(error))) from error
         except subprocess.TimeoutExpired as error:
-            raise ModelError(self._failure(f"it did not answer in {self._timeout:g} seconds", "TIMEOUT")) from error
+            raise ModelError(self._failure_message(f"it did not answer in {self._timeout:g} seconds", "TIMEOUT")) from error
         # A command that echoes its input would seem to answer with any JSON that the prompt quotes.
         reply, errors = (printable(text).replace(printable(prompt).strip(), "") for text in (done.stdout, done.stderr))
         if not done.returncode:
             return ChatReply(reply)
-        # Either stream may hold the cause, and the other a notice.
+        # The cause may be on either stream, with an unrelated notice on the other, so report both.
         last_lines = "; ".join(filter(None, (text.strip().rpartition("\n")[2] for text in (errors, reply))))
-        cause = f"it exited with {done.returncode}: {shorten(redact(last_lines), _SHOWN_LENGTH)}"
+        cause = f"it exited with {done.returncode}: {shorten(redact(last_lines), _MAX_CAUSE_LENGTH)}"
         if api_errors.TOO_LONG.search(last_lines):
-            raise PromptTooLongError(self._failure(cause, "CONTEXT_TOKENS"), count_tokens(request.prompt) // 2)
-        raise ModelError(self._failure(cause))
+            raise PromptTooLongError(self._failure_message(cause, "CONTEXT_TOKENS"), count_tokens(request.prompt) // 2)
+        raise ModelError(self._failure_message(cause))
 
-    def _failure(self, cause: str, setting: str = "COMMAND") -> str:
+    def _failure_message(self, cause: str, setting: str = "COMMAND") -> str:
         return f"Cannot use the command {self.name}: {cause.rstrip('.: ')}. Check HARDWON_LLM_{setting}."

@@ -1,6 +1,6 @@
-"""Chat and embedding models behind any endpoint that is compatible with OpenAI's.
+"""Chat and embedding models served by any OpenAI-compatible endpoint.
 
-The client library is imported where it is first needed, since most commands ask no model.
+The client library is imported where it is first needed, since most commands call no model.
 """
 
 import json
@@ -26,12 +26,12 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from openai import OpenAI
 
-# The cap on a reply, reasoning included. It starts low enough to stop a small model that repeats itself before the
-# time-out does, and goes up for a model that spends it on thinking.
+# Limits on a reply's tokens, reasoning included. The usual one stops a small model that repeats itself before the
+# time-out does. It is raised for a model that spends its tokens on reasoning.
 _LEAST_REPLY_TOKENS, _USUAL_REPLY_TOKENS, _THINKING_REPLY_TOKENS = 1000, 4000, 32_000
 _REPLY_CAP = re.compile(r"max_(completion_|output_|new_)?tokens|in the completion", re.IGNORECASE)
 _TOO_HIGH = re.compile(r"too (large|high)|at most|less than|maximum|exceed|range|[<>]", re.IGNORECASE)
-# What some endpoints refuse. Each is dropped, or renamed, at the first error that names it.
+# Options that some endpoints reject. After an error names one, it is renamed as given here, or dropped if None.
 _OPTIONAL = {"max_tokens": "max_completion_tokens", "temperature": None, "response_format": None}
 _OTHER_NAMES = {"response_format": ("json_schema", "structured output", "response_schema")}
 _BAD_REQUESTS = (400, 413, 422)
@@ -39,16 +39,16 @@ _BAD_REQUESTS = (400, 413, 422)
 _TRIMMED_SHARE, _OLLAMA_CONTEXTS = 0.6, (2048, 4096, 8192, 16384)
 # Within the 512 tokens that llama.cpp takes by default, at three characters a token. Others take more.
 _MAX_EMBEDDED_BYTES = 1500
-# The client would add others, from OPENAI_* variables that are meant for OpenAI alone.
-_HEADERS = frozenset({"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"})
+# The only headers to send. The client would add others, from OPENAI_* variables that are meant for OpenAI alone.
+_ALLOWED_HEADERS = frozenset({"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"})
 _LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|::1")
-_SHOWN_LENGTH = 300
-# A local server is given some word in place of a key, which a reply may well use.
+_MAX_CAUSE_LENGTH = 300
+# A shorter key is a placeholder for a local server. A reply may contain that word, so it is not masked in replies.
 _SHORTEST_KEY = 12
 
 
-class _Refusal(Exception):
-    """An endpoint's error, or a call that timed out."""
+class _RequestError(Exception):
+    """An error response from the endpoint, or a request that timed out."""
 
     def __init__(self, status: int, cause: str) -> None:
         self.status, self.cause = status, cause
@@ -56,7 +56,10 @@ class _Refusal(Exception):
 
 @dataclass
 class Endpoint:
-    """Threads may share it. The client waits as long as Retry-After says, and else backs off."""
+    """A thread-safe connection to an OpenAI-compatible API.
+
+    Retries wait as long as Retry-After says, or else back off.
+    """
 
     _ROLE: ClassVar[str]
     _PREFIX: ClassVar[str]
@@ -68,13 +71,16 @@ class Endpoint:
     retries: int = 2
 
     def probe(self) -> int:
-        """The status with which it answers a request for its list of models, which is free. Raises ModelError."""
+        """Request the list of models, which costs nothing, and return the HTTP status.
+
+        Raises ModelError if the endpoint cannot be reached.
+        """
         try:
             self._send("/models")
-        except _Refusal as refusal:
-            if refusal.status == HTTPStatus.REQUEST_TIMEOUT:
-                raise ModelError(self._explained(refusal)) from refusal
-            return refusal.status
+        except _RequestError as refusal:
+            if failure.status == HTTPStatus.REQUEST_TIMEOUT:
+                raise ModelError(self._message_with_advice(failure)) from failure
+            return failure.status
         return HTTPStatus.OK
 
     @property
@@ -92,8 +98,8 @@ class Endpoint:
         return OpenAI(base_url=url, default_query=dict(parse_qsl(query)), api_key="none", **options)
 
     def _set_headers(self, request: "httpx2.Request") -> None:
-        is_authorized = "authorization" in request.headers  # It is taken off a redirect to another host.
-        for name in set(request.headers) - _HEADERS:
+        is_authorized = "authorization" in request.headers  # The client removes it on a redirect to another host.
+        for name in set(request.headers) - _ALLOWED_HEADERS:
             del request.headers[name]
         if is_authorized:
             request.headers["Authorization"] = f"Bearer {self.api_key or 'none'}"
@@ -101,27 +107,28 @@ class Endpoint:
                 request.headers["api-key"] = self.api_key
 
     def _send(self, path: str, body: dict[str, Any] | None = None) -> Any:
-        """POST a body, or without one GET. Returns the answer's JSON, or None if it is no JSON."""
+        """POST a body, or GET if there is none. Return the response's JSON, or None if it is not JSON."""
         import httpx2
         import openai
 
         try:
             text = self._client.post(path, body=body, cast_to=str) if body else self._client.get(path, cast_to=str)
         except openai.APITimeoutError as error:
-            raise _Refusal(HTTPStatus.REQUEST_TIMEOUT, f"it did not answer in {self.timeout:g} seconds") from error
+            raise _RequestError(HTTPStatus.REQUEST_TIMEOUT, f"it did not answer in {self.timeout:g} seconds") from error
         except openai.APIStatusError as error:
-            raise _refusal(error.status_code, _json(error.response.text) or error.response.text) from error
+            raise _request_error(error.status_code, _json(error.response.text) or error.response.text) from error
         except (openai.OpenAIError, httpx2.InvalidURL, ValueError) as error:
-            raise ModelError(self._failure(f"{error} {error.__cause__ or ''}".strip())) from error
+            raise ModelError(self._failure_message(f"{error} {error.__cause__ or ''}".strip())) from error
         answer = _json(text)
-        # A gateway has sent its status before the provider behind it fails.
+        # A gateway may send a success status before its provider fails, so the error is only in the body.
         if isinstance(answer, dict) and answer.get("error"):
             code = answer["error"].get("code") if isinstance(answer["error"], dict) else None
-            raise _refusal(code if isinstance(code, int) else HTTPStatus.BAD_REQUEST, answer)
+            raise _request_error(code if isinstance(code, int) else HTTPStatus.BAD_REQUEST, answer)
         return answer
 
-    def _explained(self, refusal: _Refusal, advice: str = "") -> str:
-        status, cause = refusal.status, refusal.cause
+    def _message_with_advice(self, failure: _RequestError, advice: str = "") -> str:
+        """Return the message for a failed request, with advice chosen by its status unless `advice` is given."""
+        status, cause = failure.status, failure.cause
         if not advice:
             if status in (402, 429) or api_errors.USAGE_LIMIT.search(cause):
                 advice = "It is over a rate limit or out of credit"
@@ -131,20 +138,23 @@ class Endpoint:
                 advice = f"Check {self._PREFIX}_MODEL and {self._PREFIX}_BASE_URL"
             elif status == HTTPStatus.REQUEST_TIMEOUT:
                 advice = "Raise HARDWON_LLM_TIMEOUT"
-        return self._failure(cause, advice)
+        return self._failure_message(cause, advice)
 
     def _without_key(self, text: str) -> str:
         return text.replace(self.api_key, "…") if self.api_key else text
 
-    def _failure(self, cause: str, advice: str = "") -> str:
+    def _failure_message(self, cause: str, advice: str = "") -> str:
         cause = redact(self._without_key(cause))
         advice = advice or f"Check {self._PREFIX}_BASE_URL, and that the server is running"
-        return f"Cannot use the {self._ROLE} model {self.name}: {cause[:_SHOWN_LENGTH].rstrip('.')}. {advice}."
+        return f"Cannot use the {self._ROLE} model {self.name}: {cause[:_MAX_CAUSE_LENGTH].rstrip('.')}. {advice}."
 
 
 @dataclass
 class OpenAIChat(Endpoint):
-    """It remembers what the endpoint refused, so that only the first call pays for finding out."""
+    """A chat model at an OpenAI-compatible endpoint.
+
+    It remembers which options and prompt sizes the endpoint rejected, so that later calls do not repeat the failure.
+    """
 
     _ROLE, _PREFIX = "chat", "HARDWON_LLM"
 
@@ -152,7 +162,7 @@ class OpenAIChat(Endpoint):
     _wanted_cap: int = field(default=_USUAL_REPLY_TOKENS, init=False)
     _allowed_cap: int = field(default=_THINKING_REPLY_TOKENS, init=False)
     _too_long: tuple[float, int, str] = field(default=(math.inf, 0, ""), init=False)
-    """The size of the shortest prompt that did not fit, the size to try instead, and the message."""
+    """The size of the shortest prompt that was too long, the size to try instead, and the error message."""
 
     def complete(self, request: ChatRequest) -> ChatReply:
         cap, tokens = min(self._wanted_cap, self._allowed_cap), count_tokens(request.prompt)
@@ -164,13 +174,13 @@ class OpenAIChat(Endpoint):
         try:
             completion = self._send("/chat/completions", body)
             reply = self._reply(completion)
-        except _Refusal as refusal:
-            if refusal.status in _BAD_REQUESTS and self._adapt(refusal.cause, body, cap):
+        except _RequestError as refusal:
+            if failure.status in _BAD_REQUESTS and self._adapt(failure.cause, body, cap):
                 return self.complete(request)
-            raise self._error(refusal, tokens) from refusal
+            raise self._error(failure, tokens) from failure
         if _was_trimmed(completion, tokens):
-            raise self._did_not_fit("it read only a part of the prompt", tokens, SMALL_PROMPT_TOKENS)
-        # A reply that reached the cap with little to show was spent on thinking. `ask` will try once more.
+            raise self._record_too_long("it read only a part of the prompt", tokens, SMALL_PROMPT_TOKENS)
+        # A reply that hit the limit with little visible text spent its tokens on reasoning. `ask` will retry once.
         if reply.is_cut and count_tokens(reply.text.rpartition("</think>")[2].partition("<think>")[0]) < cap // 2:
             self._wanted_cap = _THINKING_REPLY_TOKENS
         return reply
@@ -186,9 +196,9 @@ class OpenAIChat(Endpoint):
         return {accepted: options[name] for name, accepted in names.items() if accepted}
 
     def _adapt(self, cause: str, body: dict[str, Any], cap: int) -> bool:
-        """Changes the option that a refusal names. Returns whether there was one."""
+        """Drop, rename or lower the option that an error message names. Return whether a retry is worthwhile."""
         if _REPLY_CAP.search(cause) and _TOO_HIGH.search(cause):
-            # A context that is too small for the prompt says nothing of how long a reply may be.
+            # Keep a floor: the real cause may be a prompt that fills the context, rather than the reply's limit.
             least = _USUAL_REPLY_TOKENS if self._wanted_cap > _USUAL_REPLY_TOKENS else _LEAST_REPLY_TOKENS
             self._allowed_cap = max(cap // 2, least)
             return cap > least
@@ -198,20 +208,24 @@ class OpenAIChat(Endpoint):
             self._wanted_cap = _THINKING_REPLY_TOKENS
         return bool(named & body.keys())
 
-    def _error(self, refusal: _Refusal, tokens: int) -> ModelError:
-        """An AnswerError only if the prompt itself is at fault. After any other, the work waits."""
-        status, cause = refusal.status, refusal.cause
-        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or api_errors.TOO_LONG.search(cause):
-            return self._did_not_fit(cause, tokens, tokens // 2)
-        # A model on a laptop reads too slowly for a long prompt, whatever its context.
-        if status == HTTPStatus.REQUEST_TIMEOUT and self._is_local and tokens > SMALL_PROMPT_TOKENS:
-            return self._did_not_fit(cause, tokens, SMALL_PROMPT_TOKENS)
-        if status in (403, *_BAD_REQUESTS) and api_errors.FILTERED.search(cause):
-            return AnswerError(self._explained(refusal, "It does not allow this prompt"))
-        return ModelError(self._explained(refusal))
+    def _error(self, failure: _RequestError, tokens: int) -> ModelError:
+        """Return the exception for a failed request.
 
-    def _did_not_fit(self, cause: str, tokens: int, fewer: int) -> PromptTooLongError:
-        message = self._failure(cause, "Check HARDWON_LLM_CONTEXT_TOKENS")
+        It is an AnswerError only if the prompt itself is at fault. Any other error leaves the work queued for later.
+        """
+        status, cause = failure.status, failure.cause
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or api_errors.TOO_LONG.search(cause):
+            return self._record_too_long(cause, tokens, tokens // 2)
+        # A local model may be too slow for a long prompt even if it fits the context.
+        if status == HTTPStatus.REQUEST_TIMEOUT and self._is_local and tokens > SMALL_PROMPT_TOKENS:
+            return self._record_too_long(cause, tokens, SMALL_PROMPT_TOKENS)
+        if status in (403, *_BAD_REQUESTS) and api_errors.FILTERED.search(cause):
+            return AnswerError(self._message_with_advice(failure, "It does not allow this prompt"))
+        return ModelError(self._message_with_advice(failure))
+
+    def _record_too_long(self, cause: str, tokens: int, fewer: int) -> PromptTooLongError:
+        """Remember that a prompt of this size is too long, and return the error to raise."""
+        message = self._failure_message(cause, "Check HARDWON_LLM_CONTEXT_TOKENS")
         self._too_long = min(self._too_long, (tokens, fewer, message))
         return PromptTooLongError(message, fewer)
 
@@ -221,35 +235,41 @@ class OpenAIChat(Endpoint):
             message, ending = choice.get("message") or {}, choice.get("finish_reason")
             text, declined = _text(message.get("content")), message.get("refusal")
         except (AttributeError, LookupError, TypeError) as error:
-            said = (
+            cause = (
                 api_errors.error_cause(completion)
                 if isinstance(completion, dict) and "choices" not in completion
                 else ""
             )
-            raise ModelError(self._failure(f"its answer is no chat completion: {said}".rstrip(": "))) from error
+            raise ModelError(self._failure_message(f"its answer is not a chat completion: {cause}".rstrip(": "))) from error
         if choice.get("error"):
-            raise _refusal(HTTPStatus.BAD_REQUEST, choice)
+            raise _request_error(HTTPStatus.BAD_REQUEST, choice)
         if declined or ending in ("content_filter", "refusal"):
-            raise AnswerError(self._failure(f"it declined: {declined or ending}", "It does not allow this prompt"))
-        prompt, reply, cost = (_reported(completion, name) for name in ("prompt_tokens", "completion_tokens", "cost"))
+            raise AnswerError(self._failure_message(f"it declined: {declined or ending}", "It does not allow this prompt"))
+        prompt, reply, cost = (_usage_figure(completion, name) for name in ("prompt_tokens", "completion_tokens", "cost"))
         text = self._without_key(text) if len(self.api_key) >= _SHORTEST_KEY else text
         return ChatReply(text, prompt, reply, cost, is_cut=ending == "length")
 
 
 class Embedded(NamedTuple):
+    """The vectors for some texts, and the number of tokens used if the endpoint reports it."""
+
     vectors: "list[NDArray[np.float32] | None]"
-    """Of unit length; None for an empty text."""
+    """A unit vector for each text, or None for an empty text."""
     tokens: int | None
 
 
 @dataclass
 class OpenAIEmbedder(Endpoint):
+    """An embedding model at an OpenAI-compatible endpoint."""
+
     _ROLE, _PREFIX = "embedding", "HARDWON_EMBEDDING"
 
     _batch_size: int | None = field(default=None, init=False)
-    """Set once the endpoint has refused a larger batch and taken this one."""
+    """The batch size that worked after the endpoint rejected a larger one. None means no limit."""
 
     def embed(self, texts: Sequence[str]) -> Embedded:
+        """Embed each distinct text, truncated to a safe length, halving the batch size while the endpoint rejects it.
+        """
         cut = [text.encode(errors="ignore")[:_MAX_EMBEDDED_BYTES].decode(errors="ignore").strip() for text in texts]
         # OpenAI refuses an empty input.
         waiting = list(dict.fromkeys(filter(None, cut)))
@@ -258,12 +278,12 @@ class OpenAIEmbedder(Endpoint):
         while batch := waiting[:limit]:
             try:
                 embedded = self._embed_batch(batch)
-            except _Refusal as refusal:
+            except _RequestError as refusal:
                 # Each provider words its limit differently, so any bad request is tried again at half the size.
                 if len(batch) == 1 or not (
-                    refusal.status in _BAD_REQUESTS or api_errors.TOO_LONG.search(refusal.cause)
+                    failure.status in _BAD_REQUESTS or api_errors.TOO_LONG.search(failure.cause)
                 ):
-                    raise ModelError(self._explained(refusal)) from refusal
+                    raise ModelError(self._message_with_advice(failure)) from failure
                 limit = len(batch) // 2
             else:
                 vectors.update(zip(batch, embedded.vectors, strict=True))
@@ -280,13 +300,13 @@ class OpenAIEmbedder(Endpoint):
             rows = np.array([entry["embedding"] for entry in entries], np.float32)
             found = list(zip(batch, rows, np.linalg.norm(rows, axis=1), strict=True))
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise ModelError(self._failure("its answer is not one vector for each text")) from error
+            raise ModelError(self._failure_message("its answer is not one vector for each text")) from error
         units = [row / length if 0 < length < np.inf else None for _, row, length in found]
-        return Embedded(units, _reported(answer, "prompt_tokens"))
+        return Embedded(units, _usage_figure(answer, "prompt_tokens"))
 
 
-def _refusal(status: int, body: object) -> _Refusal:
-    return _Refusal(status, f"it answered {status}: {api_errors.error_cause(body)}".rstrip(": "))
+def _request_error(status: int, body: object) -> _RequestError:
+    return _RequestError(status, f"it answered {status}: {api_errors.error_cause(body)}".rstrip(": "))
 
 
 def _json(text: str) -> Any:
@@ -297,19 +317,20 @@ def _json(text: str) -> Any:
 
 
 def _was_trimmed(completion: dict[str, Any], sent: int) -> bool:
-    read = _reported(completion, "prompt_tokens")
+    """Return whether Ollama silently truncated a prompt of `sent` tokens."""
+    read = _usage_figure(completion, "prompt_tokens")
     if completion.get("system_fingerprint") != "fp_ollama" or not read or sent <= SMALL_PROMPT_TOKENS:
         return False
     return read < sent * _TRIMMED_SHARE or any(size - 1 <= read <= size for size in _OLLAMA_CONTEXTS)
 
 
 def _text(content: Any) -> str:
-    """Some gateways give a list of parts."""
+    """Return a message's content as a string. Some gateways send a list of parts."""
     return "".join(part.get("text", "") for part in content) if isinstance(content, list) else str(content or "")
 
 
-def _reported(answer: dict[str, Any], name: str) -> Any:
-    """Some servers report no usage, and some report zeros."""
+def _usage_figure(answer: dict[str, Any], name: str) -> Any:
+    """Return a figure from a response's `usage`, or None. Some servers omit usage, and some report zeros."""
     usage = answer.get("usage")
     value = usage.get(name) if isinstance(usage, dict) else None
     return value if isinstance(value, int | float) and value > 0 else None

@@ -1,4 +1,4 @@
-"""Commands confined by bubblewrap: no network, none of the host's variables, and only their own folders to write."""
+"""Run commands in a bubblewrap sandbox, with no network, no host variables, and only its own folders writable."""
 
 import math
 import os
@@ -24,7 +24,7 @@ from hardwon.providers.sandbox_limits import SandboxLimits
 TIMED_OUT = 124
 """The exit code of a command that ran out of time, as `timeout` gives it."""
 KILLED = 137
-"""That of a command that passed one of its limits."""
+"""The exit code of a command that was killed for exceeding a resource limit."""
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # What programs need in order to start. The rest of /etc may hold the host's secrets.
@@ -32,27 +32,29 @@ _ETC = ("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime"
 _PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin")
 _HOME = "/home/agent"
 # Far more than a model can be shown, and little enough to hold in memory.
-_MOST_OUTPUT_BYTES = 4_000_000
+_MAX_OUTPUT_BYTES = 4_000_000
 _TRANSFER_SECONDS = 600
 _POLL_SECONDS = 0.05
-# A look at the limits walks every file, so the next waits this many times as long as it took.
-_REST = 10
+# Checking the limits walks every file, so checks are spaced by this many times the duration of the last one.
+_CHECK_INTERVAL_FACTOR = 10
 _SHARED_MEMORY = "/dev/shm"
-_USUAL = SandboxLimits()
+_DEFAULT_LIMITS = SandboxLimits()
 
 
 @dataclass(frozen=True, slots=True)
 class Finished:
+    """The result of a command run in a sandbox."""
+
     output: str
-    """Standard output and standard error, as they came."""
+    """Standard output and standard error, interleaved."""
     exit_code: int
     timed_out: bool = False
 
 
 class Sandbox:
-    """Empty folders to work in, beside the host's programs, which are read-only. Threads may share it.
+    """A thread-safe sandbox with empty writable folders and read-only access to the host's programs.
 
-    Files last from one command to the next; processes do not.
+    Files persist from one command to the next; processes do not.
     """
 
     def __init__(
@@ -61,14 +63,14 @@ class Sandbox:
         workdir: str = "/app",
         folders: Iterable[str] = (),
         tools: Iterable[str | os.PathLike[str]] = (),
-        limits: SandboxLimits = _USUAL,
+        limits: SandboxLimits = _DEFAULT_LIMITS,
     ) -> None:
-        """Commands may write in `workdir`, the other `folders`, their home and /tmp.
+        """Create a sandbox in which commands may write to `workdir`, `folders`, their home and /tmp.
 
-        `tools` are folders of the host to show read-only, such as a virtual environment. Each one's `bin` is on PATH.
+        `tools` are host folders to mount read-only, such as a virtual environment. Each one's `bin` is put on PATH.
         """
-        own = {PurePosixPath(os.path.normpath(folder)) for folder in (workdir, *folders, _HOME, "/tmp")}
-        for folder in own:
+        writable = {PurePosixPath(os.path.normpath(folder)) for folder in (workdir, *folders, _HOME, "/tmp")}
+        for folder in writable:
             if folder.root != "/" or not folder.name or any(map(folder.is_relative_to, (*_SYSTEM, "/etc", "/dev"))):
                 raise SandboxError(f"{folder} cannot be a sandbox's own folder; choose one such as /app.")
         self.workdir, self.limits = workdir, limits
@@ -81,8 +83,8 @@ class Sandbox:
         self._is_closed = False
         self._folder = tempfile.TemporaryDirectory(prefix="hardwon-sandbox-")
         self._root = Path(self._folder.name).resolve()
-        self._own = sorted(folder for folder in own if own.isdisjoint(folder.parents))
-        for folder in (*own, PurePosixPath(_SHARED_MEMORY)):
+        self._writable = sorted(folder for folder in writable if writable.isdisjoint(folder.parents))
+        for folder in (*writable, PurePosixPath(_SHARED_MEMORY)):
             self._on_host(folder).mkdir(parents=True, exist_ok=True)
         try:
             self._script("true", failure="Bubblewrap cannot make a sandbox here")
@@ -99,23 +101,23 @@ class Sandbox:
         timeout: float | None = None,
         stop: threading.Event | None = None,
     ) -> Finished:
-        """Runs a command in Bash. When it ends, runs out of time or is told to `stop`, so does all that it started."""
+        """Run a command in Bash. Everything that it started is killed when it exits, times out or `stop` is set."""
         with tempfile.TemporaryFile() as script, tempfile.TemporaryFile() as output:
-            # As an argument, a command could have no more than 128 KB.
+            # Pass the command on standard input, since an argument is limited to 128 KB.
             script.write(command.encode(errors="replace"))
             script.seek(0)
             arguments = ["bash", "-c", f'{self.limits.ulimit}; eval "$(cat)" </dev/null']
             folder = str(PurePosixPath(self.workdir, cwd or ""))
-            watch = _Watch(self.limits, self._root, stop)
-            code = self._call(arguments, folder, env or {}, timeout, script, output, output, watch.must_end)
-            if watch.exceeded:
-                return Finished(f"{_text(output)}\nThe command was ended: it took more than {watch.exceeded}.", KILLED)
-            return Finished(_text(output), TIMED_OUT if code is None else code, timed_out=code is None)
+            monitor = _LimitMonitor(self.limits, self._root, stop)
+            code = self._call(arguments, folder, env or {}, timeout, script, output, output, monitor.must_end)
+            if monitor.exceeded:
+                return Finished(f"{_read_output(output)}\nThe command was ended: it took more than {monitor.exceeded}.", KILLED)
+            return Finished(_read_output(output), TIMED_OUT if code is None else code, timed_out=code is None)
 
-    # Files pass through commands in the sandbox, so that no link made in there is ever followed on the host.
+    # Files are copied by commands inside the sandbox, so that a symlink made there is never followed on the host.
 
     def put(self, source: Path, target: str) -> None:
-        """Copies in a file, or what a folder holds."""
+        """Copy a file, or a folder's contents, into the sandbox."""
         target, failure = str(PurePosixPath(self.workdir, target)), f"Cannot copy {source} into the sandbox"
         if source.is_dir():
             with tempfile.TemporaryFile() as archive:
@@ -130,14 +132,15 @@ class Sandbox:
                 self._script(script, target, f"{stat.S_IMODE(source.stat().st_mode):o}", failure=failure, stdin=file)
 
     def get_file(self, source: str, target: Path) -> None:
+        """Copy one regular file out of the sandbox."""
         with tempfile.TemporaryFile() as content:
             path = str(PurePosixPath(self.workdir, source))
-            script = '[ -f "$1" ] || { echo "it is no file" >&2; exit 1; }; cat -- "$1"'
+            script = '[ -f "$1" ] || { echo "it is not a file" >&2; exit 1; }; cat -- "$1"'
             self._script(script, path, failure=f"Cannot copy {path} out of the sandbox", stdout=content)
             _save(content, target)
 
     def get_folder(self, source: str, target: Path) -> None:
-        """Copies out the regular files under a folder. Links and devices stay behind."""
+        """Copy the regular files under a folder out of the sandbox, skipping symlinks and devices."""
         with tempfile.TemporaryFile() as archive:
             path = str(PurePosixPath(self.workdir, source))
             script = 'tar -c --hard-dereference -f - -C "$1" .'
@@ -152,12 +155,12 @@ class Sandbox:
                         _save(content, target / name)
 
     def close(self) -> None:
-        """Ends what is still running, and deletes the files."""
+        """Kill any running commands and delete the sandbox's files."""
         with self._lock:
             self._is_closed = True
             running = list(self._running)
         for process in running:
-            _end(process)
+            _kill_process_group(process)
         self._folder.cleanup()
 
     def __enter__(self) -> Self:
@@ -169,10 +172,14 @@ class Sandbox:
     def _script(
         self, script: str, *values: str, failure: str, stdin: IO[bytes] | None = None, stdout: IO[bytes] | None = None
     ) -> None:
+        """Run an internal Bash script with `values` as its arguments.
+
+        If it fails, raise SandboxError with `failure`.
+        """
         with tempfile.TemporaryFile() as errors:
             arguments = ["bash", "-c", script, "bash", *values]
             if self._call(arguments, "/", {}, _TRANSFER_SECONDS, stdin, stdout or errors, errors) != 0:
-                raise SandboxError(f"{failure}: {_text(errors).strip() or 'it took too long'}")
+                raise SandboxError(f"{failure}: {_read_output(errors).strip() or 'it took too long'}")
 
     def _call(
         self,
@@ -185,8 +192,8 @@ class Sandbox:
         stderr: IO[bytes],
         must_end: Callable[[int], bool] = lambda pid: False,
     ) -> int | None:
-        """The exit code, or None if it had to be ended."""
-        command = [self._program, *self._confinement(cwd, env), "--", *arguments]
+        """Run a program under bubblewrap. Return its exit code, or None if it timed out or `must_end` stopped it."""
+        command = [self._program, *self._bubblewrap_options(cwd, env), "--", *arguments]
         with self._lock:
             if self._is_closed:
                 raise SandboxError("The sandbox is closed.")
@@ -197,24 +204,24 @@ class Sandbox:
         try:
             return _wait(process, timeout, must_end)
         finally:
-            _end(process)
+            _kill_process_group(process)
             with self._lock:
                 self._running.discard(process)
 
-    def _confinement(self, cwd: str, env: Mapping[str, str]) -> list[str]:
-        # Started by root, bubblewrap would otherwise leave a command the right to remount.
+    def _bubblewrap_options(self, cwd: str, env: Mapping[str, str]) -> list[str]:
+        # Drop all capabilities: if root starts bubblewrap, a command could otherwise remount folders.
         options = ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent"]
         for path in (*_SYSTEM, *(f"/etc/{name}" for name in _ETC)):
             options += ["--ro-bind-try", path, path]
-        for own in self._own:
+        for own in self._writable:
             options += ["--bind", str(self._on_host(own)), str(own)]
         for tool in self._tools:
-            # Bubblewrap makes a mount point before it lets go of the host's files.
+            # Bubblewrap creates mount points while it still sees the host's files, so it would follow a symlink.
             if self._on_host(tool).resolve() != self._on_host(tool):
                 raise SandboxError(f"A command has put a link where {tool} belongs.")
             options += ["--ro-bind", str(tool), str(tool)]
         options += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
-        # Left as it is, /dev would be memory that no limit counts.
+        # A writable /dev would be memory that no limit counts.
         options += ["--bind", str(self._on_host(PurePosixPath(_SHARED_MEMORY))), _SHARED_MEMORY, "--remount-ro", "/dev"]
         options += ["--remount-ro", "/", "--chdir", cwd]
         path = ":".join([*(str(folder / "bin") for folder in self._tools), *_PATH])
@@ -226,18 +233,21 @@ class Sandbox:
         return self._root.joinpath(*path.parts[1:])
 
 
-class _Watch:
-    """Over one command. Its first moments are free, so that a full sandbox can still be tidied."""
+class _LimitMonitor:
+    """Checks one running command against the resource limits and the stop event.
+
+    The first check of the limits is delayed, so that a quick command can still delete files from a full sandbox.
+    """
 
     def __init__(self, limits: SandboxLimits, folder: Path, stop: threading.Event | None) -> None:
         self._limits, self._folder, self._stop = limits, folder, stop
-        self._due = time.monotonic() + _REST * _POLL_SECONDS
+        self._due = time.monotonic() + _CHECK_INTERVAL_FACTOR * _POLL_SECONDS
         self.exceeded = ""
 
     def must_end(self, pid: int) -> bool:
         if (start := time.monotonic()) >= self._due:
             self.exceeded = self._limits.exceeded(pid, self._folder)
-            self._due = start + _REST * (time.monotonic() - start)
+            self._due = start + _CHECK_INTERVAL_FACTOR * (time.monotonic() - start)
         return bool(self.exceeded or (self._stop and self._stop.is_set()))
 
 
@@ -255,17 +265,18 @@ def _wait(process: subprocess.Popen[bytes], timeout: float | None, must_end: Cal
     return None
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _kill_process_group(process: subprocess.Popen[bytes]) -> None:
     if process.poll() is None:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
     process.wait()
 
 
-def _text(file: IO[bytes]) -> str:
-    size, half = file.seek(0, os.SEEK_END), _MOST_OUTPUT_BYTES // 2
+def _read_output(file: IO[bytes]) -> str:
+    """Return an output file's text, leaving out the middle if it is very large."""
+    size, half = file.seek(0, os.SEEK_END), _MAX_OUTPUT_BYTES // 2
     file.seek(0)
-    if size <= _MOST_OUTPUT_BYTES:
+    if size <= _MAX_OUTPUT_BYTES:
         return file.read().decode(errors="replace")
     head = file.read(half)
     file.seek(-half, os.SEEK_END)

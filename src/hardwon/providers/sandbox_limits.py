@@ -1,6 +1,7 @@
-"""How much a sandbox may take of its host.
+"""Limits on a sandbox's memory, disk space and number of processes.
 
-The kernel limits one process and one file. Sums would need cgroups, which few users may make, so they are watched.
+The kernel enforces them for each process and each file. Enforcing totals would need cgroups, which few users may
+create, so the totals are polled instead.
 """
 
 import os
@@ -17,7 +18,7 @@ _BLOCK_BYTES = 512
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SandboxLimits:
-    """The defaults leave room to compile a middling project."""
+    """The resources that a sandbox may use. The defaults are enough to compile a medium-sized project."""
 
     memory_mb: int = 4096
     disk_mb: int = 4096
@@ -29,11 +30,18 @@ class SandboxLimits:
 
     @property
     def ulimit(self) -> str:
-        """For Bash. It limits data and not addresses, of which Java, Go and Node reserve far more than they use."""
+        """The Bash command that sets the per-process limits.
+
+        It limits the data segment rather than the address space, since Java, Go and Node reserve far more than they
+        use.
+        """
         return f"ulimit -c 0 -d {self.memory_mb * 1024} -f {self.disk_mb * 1024}"
 
     def exceeded(self, pid: int, folder: Path) -> str:
-        """The limit that a process and its descendants, or the files in a folder, have passed; empty if none."""
+        """Describe the limit that a process's descendants or a folder's files exceed.
+
+        Return an empty string if none.
+        """
         sizes = _resident_bytes(pid)
         if len(sizes) > self.processes:
             return f"{self.processes:,} processes"
@@ -43,16 +51,19 @@ class SandboxLimits:
 
 
 def _resident_bytes(pid: int) -> list[int]:
-    """Of each descendant. The sandbox has an init of its own, so an orphan is still one."""
+    """Return the resident memory of each descendant of a process.
+
+    The sandbox has its own init process, so orphans remain descendants.
+    """
     children: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
     for entry in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, IndexError):  # It has ended.
+        with suppress(OSError, IndexError):  # The process has exited.
             fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
             children[int(fields[1])].append((int(entry.name), int(fields[21])))
-    family = children.pop(pid, [])
-    for member, _ in family:
-        family.extend(children.pop(member, ()))
-    return [pages * os.sysconf("SC_PAGE_SIZE") for _, pages in family]
+    descendants = children.pop(pid, [])
+    for member, _ in descendants:
+        descendants.extend(children.pop(member, ()))
+    return [pages * os.sysconf("SC_PAGE_SIZE") for _, pages in descendants]
 
 
 def _disk_bytes(folder: Path) -> int:
