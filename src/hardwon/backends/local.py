@@ -1,6 +1,6 @@
-"""The backend for a store that this process opens itself, be it SQLite or PostgreSQL.
+"""The backend for a SQLite or PostgreSQL store that this process opens itself.
 
-Each flow is imported when it is used, so that a caller who only recalls does not wait for all that learning needs.
+Each flow is imported when it is used, so that a caller who only recalls does not pay for learning's imports.
 """
 
 from __future__ import annotations

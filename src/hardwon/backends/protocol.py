@@ -1,4 +1,4 @@
-"""The `Backend` protocol: all that `Memory` asks of the place where its data lives."""
+"""The `Backend` protocol: the operations that `Memory` needs from a local store or a team's server."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class LearnRequest:
 
 
 class Backend(Protocol):
-    """Does the work of a `Memory`, whose method of the same name checks the arguments and documents them.
+    """Does the work behind `Memory`, whose methods of the same names check and document the arguments.
 
     `LocalBackend` and `TeamBackend` implement it and share no base class, so a method that one of them lacks is a type
     error, and never a write to the wrong store.
@@ -61,11 +61,11 @@ class Backend(Protocol):
 
     @property
     def context(self) -> Context:
-        """The caller, project and settings, with the store that is at hand. For a team that is only the replica."""
+        """The caller, project and settings, with the store that this process has open. For a team, the replica."""
 
     @property
     def model(self) -> MeteredChat | None:
-        """The chat model that is set on this machine, if any."""
+        """The chat model that is configured on this machine, if any."""
 
     @property
     def records(self) -> Records: ...
@@ -83,7 +83,7 @@ class Backend(Protocol):
     def lessons(self) -> Lessons: ...
 
     def context_for_recall(self, end_user: str | None) -> Context:
-        """Returns the context to recall from, brought up to date first if its store is a replica."""
+        """Return the context to recall from, brought up to date first if its store is a replica."""
 
     def conversation(self, name: str, *, agent: str, thread: str, end_user: str | None) -> Conversation: ...
 

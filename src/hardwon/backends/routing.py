@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class ProjectFilter:
-    """Contains either the projects that are shared, or those that are not."""
+    """A container, for use with `in`, of either the shared projects or the unshared ones."""
 
     login: Login
     is_shared: bool
@@ -29,7 +29,7 @@ class ProjectFilter:
         return self.login.shares(str(project)) == self.is_shared
 
     def __str__(self) -> str:
-        """Describes the filter for a log's stamp, so that the log is read again when what is shared has changed."""
+        """Describe the filter for a log's stamp, so that the log is read again after the shared projects change."""
         return str((self.is_shared, self.login.shares_all, sorted(self.login.shared), sorted(self.login.private)))
 
 
@@ -44,7 +44,7 @@ class LearnRouter:
     """Opens the backend that this project does not use. It is called only if some runs may belong there."""
 
     def learn(self, backend: Backend, request: LearnRequest, report: Report, progress: Progress) -> None:
-        """Has `backend` learn its own projects' runs and all documents, and the other backend the remaining runs."""
+        """Send its own projects' runs and all documents to `backend`, and the remaining runs to the other backend."""
         if not self._may_need_both(request):
             backend.learn(request, report, progress)
             return
@@ -56,10 +56,12 @@ class LearnRouter:
         report.skipped[:] = dict.fromkeys(report.skipped)
 
     def _part_for(self, backend: Backend, request: LearnRequest) -> LearnRequest:
+        """Restrict a request to the projects that belong on this backend."""
         only = ProjectFilter(self.login, is_shared=bool(backend.server))
         return replace(request, labels=replace(request.labels, only=only))
 
     def _may_need_both(self, request: LearnRequest) -> bool:
+        """Return whether a request may include runs of a project that uses the other backend."""
         if self.login.shares_all and not self.login.private:
             return False
         named = {given.project for given in request.inputs if isinstance(given, Run)} - {"", self.project}
@@ -68,7 +70,10 @@ class LearnRouter:
 
 
 def _with_pipes_read(request: LearnRequest, report: Report) -> Iterator[Input]:
-    """Yields the inputs with each pipe replaced by its runs, since both backends read them and a pipe is read once."""
+    """Yield the inputs with each pipe replaced by its runs.
+
+    Both backends read the inputs, and a pipe can be read only once.
+    """
     from hardwon.flows.learning.read_logs import LogReader
     from hardwon.traces import Log
 

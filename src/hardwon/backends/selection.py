@@ -29,13 +29,14 @@ def open_backend(
     token: str | None,
     use_login: bool | None,
 ) -> tuple[Backend, LearnRouter | None]:
-    """Opens the backend that the arguments of `Memory.open` call for. With a login, it also returns a router."""
+    """Open the backend that the arguments of `Memory.open` call for. With a login, it also returns a router."""
     url = str(where) if "://" in str(where) else ""
     home = default_home() if where is None or url else user_path(where)
     if settings is None:
         settings = Settings.load(home)
         if where is not None and not use_login and home.absolute() != default_home().absolute():
-            settings = replace(settings, database_url="")  # The variable is not meant for another folder's store.
+            # The configured database URL applies only to the default home folder.
+            settings = replace(settings, database_url="")
     if is_database_url(url):
         settings, url = replace(settings, database_url=url), ""
     if token is not None and not url:
@@ -74,7 +75,7 @@ def _open_team(login: Login, settings: Settings, location: ProjectLocation, call
 
 
 def _merge_ssh_alias(context: Context, location: ProjectLocation) -> None:
-    """Merges in what the first release stored for this checkout under the name of an SSH alias."""
+    """Merge into this project whatever the first release stored for the same checkout under an SSH host alias."""
     checkout = project_id.checkout_root(location.folder) if location.is_in_project else None
     literal = project_id.literal_id(checkout) if checkout else None
     if not (checkout and literal and context.caller.is_at_least(Role.ADMIN)):

@@ -1,6 +1,6 @@
-"""The backend for a team's server. Agents are briefed from the local replica; everything else is asked of the server.
+"""The backend for a team's server. Briefings come from the local replica; everything else is a request to the server.
 
-As in the local backend, what only some calls need is imported when they are made.
+As in the local backend, modules that only some calls need are imported when those calls are made.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 
 class TeamBackend:
-    """Implements `Backend` with requests to a team's server, and reads the replica where the server cannot answer."""
+    """Implements `Backend` with requests to a team's server. Some reads fall back to the replica during an outage."""
 
     def __init__(self, session: ProjectSession) -> None:
         self._session, self._client, self.server = session, session.client, session.client.url
@@ -79,7 +79,7 @@ class TeamBackend:
 
     @property
     def promotion(self) -> Promotion:
-        """Promotes from the replica to this machine's files, and then tells the server."""
+        """Writes the replica's records to this machine's rules files, and reports the changes to the server."""
         from hardwon.flows.curating.promote_to_rules import Promotion
 
         return Promotion(self._session.refresh(), self._log_promotions)
@@ -98,7 +98,7 @@ class TeamBackend:
         return Conversation(context, name, agent=agent, thread=thread, sync=sync)
 
     def search(self, text: str, limit: int, end_user: str | None) -> SearchResults:
-        """Searches on the server. While it is down, only the replica's records are searched: it holds no runs."""
+        """Search on the server. While it is down, only the replica's records are searched: it holds no runs."""
         context, body = self._session.context_for(end_user), http_api.SearchRequest(text=text, limit=limit)
         try:
             return self._client.call(self._session.request("POST", "/search", body, end_user=end_user), SearchResults)
@@ -109,14 +109,16 @@ class TeamBackend:
             return history_search.search(context, text, limit)
 
     def learn(self, request: LearnRequest, report: Report, progress: Progress) -> None:
-        """Reads and redacts the inputs here, uploads them, and waits until the server has learned them.
+        """Read and redact the inputs locally, upload them, and wait until the server has learned them.
 
-        The server's chat model works on them later, by itself. For a limit or an estimate it is asked directly instead.
+        The server's chat model processes them later, in the background. If the request has a spending limit or asks for
+        an estimate, this call runs that step directly instead.
         """
         from hardwon.remote.run_upload import RunUploader
 
         session, is_shared = self._session, self._session.is_shared
-        if is_shared:  # Before any log is skipped as already sent, the server must be the one that it was sent to.
+        # Refresh first: if the server's store was replaced, logs that were marked as sent must be sent again.
+        if is_shared:
             session.refresh(warn=False).caller.require(Role.WRITER)
         is_metered = request.ask_model and (request.estimate or request.limit != Limit())
         context, ask_model = session.context_for(request.end_user), request.ask_model and not is_metered
@@ -212,7 +214,7 @@ class TeamBackend:
     def merge_projects(self, old: str, new: str, *, dry_run: bool) -> Merged:
         from hardwon.flows.curating.merge_projects import Merged
 
-        # A folder that was once a project's id may since have got a better one.
+        # `old` may be a folder path that was the project's id, though that folder now resolves to another id.
         old = old if old in self.runs.projects() else self._session.shared_project_id(old)
         body = http_api.MergeRequest(old=old, new=self._session.shared_project_id(new), dry_run=dry_run)
         return self._client.call(HttpRequest("POST", "/projects/merge", body), Merged, self._client.http.unlimited)
@@ -237,7 +239,7 @@ class TeamBackend:
         self._session.close()
 
     def _log_promotions(self, revisions: Sequence[Revision]) -> None:
-        """Adds changes to rules files to the server's audit log, which takes them only from a reviewer."""
+        """Record changes to rules files in the server's audit log, which accepts them only from a reviewer."""
         if not self.context.caller.is_at_least(Role.REVIEWER):
             return
         for revision in revisions:

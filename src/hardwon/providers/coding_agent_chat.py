@@ -47,7 +47,9 @@ class AgentChat(ABC):
             with chat_subprocess.empty_folder() as folder:
                 done = self._run([*self._arguments(folder), *self._model_option], request.prompt, folder)
         except OSError as error:
-            raise ModelError(self._failure_message(error.strerror or str(error), "Check that it is on the PATH")) from error
+            raise ModelError(
+                self._failure_message(error.strerror or str(error), "Check that it is on the PATH")
+            ) from error
         except subprocess.TimeoutExpired as error:
             cause = f"it did not answer in {self._timeout:g} seconds"
             raise ModelError(self._failure_message(cause, "Raise HARDWON_LLM_TIMEOUT")) from error
@@ -67,8 +69,7 @@ class AgentChat(ABC):
 
     @abstractmethod
     def _parse_events(self, events: Sequence[dict[str, Any]]) -> tuple[ChatReply | None, str]:
-        """Return the reply found in the agent's JSON output, if any, and an error message, which is empty on success.
-        """
+        """Return the reply in the agent's JSON output, if any, and an error message, which is empty on success."""
 
     def _run(self, arguments: Sequence[str], prompt: str, folder: Path) -> "subprocess.CompletedProcess[str]":
         text = prompt and chat_subprocess.marked(prompt)
@@ -192,7 +193,9 @@ class CodexChat(AgentChat):
         with chat_subprocess.empty_folder() as folder:
             done = self._run(["debug", "models"], "", folder)
         if done.returncode:
-            raise ModelError(self._failure_message(_describe_exit(done), "Check that `codex debug models` works, or update Codex"))
+            raise ModelError(
+                self._failure_message(_describe_exit(done), "Check that `codex debug models` works, or update Codex")
+            )
         return [model | self._WITHOUT_TOOLS for event in _events(done.stdout) for model in event.get("models", ())]
 
 

@@ -56,11 +56,15 @@ class CommandChat:
         prompt = chat_subprocess.marked(request.prompt)
         try:
             with chat_subprocess.empty_folder() as folder:
-                done = chat_subprocess.run(self._arguments, prompt, folder, chat_subprocess.environment(), self._timeout)
+                done = chat_subprocess.run(
+                    self._arguments, prompt, folder, chat_subprocess.environment(), self._timeout
+                )
         except OSError as error:
             raise ModelError(self._failure_message(error.strerror or str(error))) from error
         except subprocess.TimeoutExpired as error:
-            raise ModelError(self._failure_message(f"it did not answer in {self._timeout:g} seconds", "TIMEOUT")) from error
+            raise ModelError(
+                self._failure_message(f"it did not answer in {self._timeout:g} seconds", "TIMEOUT")
+            ) from error
         # A command that echoes its input would seem to answer with any JSON that the prompt quotes.
         reply, errors = (printable(text).replace(printable(prompt).strip(), "") for text in (done.stdout, done.stderr))
         if not done.returncode:

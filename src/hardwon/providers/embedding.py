@@ -261,7 +261,9 @@ def _hub_has(repository: str, name: str) -> bool:
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
     try:
-        get_hf_file_metadata(hf_hub_url(repository, name, revision=_REVISIONS.get(repository)), timeout=_HUB_TIMEOUT_SECONDS)
+        get_hf_file_metadata(
+            hf_hub_url(repository, name, revision=_REVISIONS.get(repository)), timeout=_HUB_TIMEOUT_SECONDS
+        )
     except RemoteEntryNotFoundError:
         return False
     return True

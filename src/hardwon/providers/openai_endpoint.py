@@ -77,7 +77,7 @@ class Endpoint:
         """
         try:
             self._send("/models")
-        except _RequestError as refusal:
+        except _RequestError as failure:
             if failure.status == HTTPStatus.REQUEST_TIMEOUT:
                 raise ModelError(self._message_with_advice(failure)) from failure
             return failure.status
@@ -174,7 +174,7 @@ class OpenAIChat(Endpoint):
         try:
             completion = self._send("/chat/completions", body)
             reply = self._reply(completion)
-        except _RequestError as refusal:
+        except _RequestError as failure:
             if failure.status in _BAD_REQUESTS and self._adapt(failure.cause, body, cap):
                 return self.complete(request)
             raise self._error(failure, tokens) from failure
@@ -240,12 +240,18 @@ class OpenAIChat(Endpoint):
                 if isinstance(completion, dict) and "choices" not in completion
                 else ""
             )
-            raise ModelError(self._failure_message(f"its answer is not a chat completion: {cause}".rstrip(": "))) from error
+            raise ModelError(
+                self._failure_message(f"its answer is not a chat completion: {cause}".rstrip(": "))
+            ) from error
         if choice.get("error"):
             raise _request_error(HTTPStatus.BAD_REQUEST, choice)
         if declined or ending in ("content_filter", "refusal"):
-            raise AnswerError(self._failure_message(f"it declined: {declined or ending}", "It does not allow this prompt"))
-        prompt, reply, cost = (_usage_figure(completion, name) for name in ("prompt_tokens", "completion_tokens", "cost"))
+            raise AnswerError(
+                self._failure_message(f"it declined: {declined or ending}", "It does not allow this prompt")
+            )
+        prompt, reply, cost = (
+            _usage_figure(completion, name) for name in ("prompt_tokens", "completion_tokens", "cost")
+        )
         text = self._without_key(text) if len(self.api_key) >= _SHORTEST_KEY else text
         return ChatReply(text, prompt, reply, cost, is_cut=ending == "length")
 
@@ -268,8 +274,7 @@ class OpenAIEmbedder(Endpoint):
     """The batch size that worked after the endpoint rejected a larger one. None means no limit."""
 
     def embed(self, texts: Sequence[str]) -> Embedded:
-        """Embed each distinct text, truncated to a safe length, halving the batch size while the endpoint rejects it.
-        """
+        """Embed each distinct text, cut to a safe length, halving the batch size while the endpoint rejects it."""
         cut = [text.encode(errors="ignore")[:_MAX_EMBEDDED_BYTES].decode(errors="ignore").strip() for text in texts]
         # OpenAI refuses an empty input.
         waiting = list(dict.fromkeys(filter(None, cut)))
@@ -278,7 +283,7 @@ class OpenAIEmbedder(Endpoint):
         while batch := waiting[:limit]:
             try:
                 embedded = self._embed_batch(batch)
-            except _RequestError as refusal:
+            except _RequestError as failure:
                 # Each provider words its limit differently, so any bad request is tried again at half the size.
                 if len(batch) == 1 or not (
                     failure.status in _BAD_REQUESTS or api_errors.TOO_LONG.search(failure.cause)

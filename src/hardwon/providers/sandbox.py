@@ -111,7 +111,9 @@ class Sandbox:
             monitor = _LimitMonitor(self.limits, self._root, stop)
             code = self._call(arguments, folder, env or {}, timeout, script, output, output, monitor.must_end)
             if monitor.exceeded:
-                return Finished(f"{_read_output(output)}\nThe command was ended: it took more than {monitor.exceeded}.", KILLED)
+                return Finished(
+                    f"{_read_output(output)}\nThe command was ended: it took more than {monitor.exceeded}.", KILLED
+                )
             return Finished(_read_output(output), TIMED_OUT if code is None else code, timed_out=code is None)
 
     # Files are copied by commands inside the sandbox, so that a symlink made there is never followed on the host.
@@ -213,8 +215,8 @@ class Sandbox:
         options = ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent"]
         for path in (*_SYSTEM, *(f"/etc/{name}" for name in _ETC)):
             options += ["--ro-bind-try", path, path]
-        for own in self._writable:
-            options += ["--bind", str(self._on_host(own)), str(own)]
+        for writable in self._writable:
+            options += ["--bind", str(self._on_host(writable)), str(writable)]
         for tool in self._tools:
             # Bubblewrap creates mount points while it still sees the host's files, so it would follow a symlink.
             if self._on_host(tool).resolve() != self._on_host(tool):

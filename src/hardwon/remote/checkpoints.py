@@ -16,7 +16,10 @@ from hardwon.store.checkpoints import SavedCheckpoint
 
 @dataclass(frozen=True, slots=True)
 class TeamCheckpoints(Checkpoints):
-    """The checkpoints on a team's server. The replica has those saved on this machine, for hooks and for outages."""
+    """The checkpoints on a team's server.
+
+    Those saved on this machine are also kept in the replica, for hooks and for outages.
+    """
 
     _session: ProjectSession
 

@@ -17,13 +17,13 @@ _CHUNK_BYTES = 1 << 20
 
 
 class _ExportLine(msgspec.Struct):
-    """The one field of an export's line that is read here: its kind."""
+    """A line of an export file. Only its kind is read here."""
 
     line: str
 
 
 def export(client: TeamClient, path: Path) -> Counts:
-    """Downloads all that the caller can reach into a file, and counts its lines by kind."""
+    """Download everything that the caller may read into a file, and count its lines by kind."""
     is_at_home = path.resolve().is_relative_to(Path(client.login.home).resolve())
     if str(path) == "-" or (is_at_home and path.suffix != ".jsonl"):
         raise RefusedError(f"Cannot export to {path}: name a file of its own, such as memory.jsonl.")
@@ -41,7 +41,7 @@ def export(client: TeamClient, path: Path) -> Counts:
 
 
 def import_(client: TeamClient, path: Path, *, for_review: bool) -> Counts:
-    """Uploads an export as it is, whichever projects it holds: it was redacted when it was written."""
+    """Upload an export file unchanged, whichever projects it holds. It was redacted when it was written."""
     client.replica.caller.require(Role.ADMIN)
     request = HttpRequest("POST", "/import", query={"review": for_review})
     try:

@@ -18,7 +18,7 @@ from hardwon.core.errors import HardwonError, ServerError, UsageError
 from hardwon.core.login import Login
 
 T = TypeVar("T")
-# For this long after a timeout, each request first makes a quick health check, so that nobody waits in full again.
+# For this long after a timeout, each request starts with a quick health check, to avoid another full wait.
 _SUSPECT_SECONDS = 30
 _LONGEST_PAUSE = 60
 
@@ -27,10 +27,11 @@ class Timeouts(NamedTuple):
     """How many seconds one request may wait."""
 
     answer: float | None
+    """The timeout for the response. None means no limit."""
     health_check: float
-    """For the health check of a server that has lately timed out."""
+    """The timeout for the health check of a server that timed out recently."""
     pauses: float = 0
-    """The total of the pauses before retries, when the server limits the rate."""
+    """The most time to spend pausing between retries when the server limits the rate."""
 
 
 class HttpRequest(NamedTuple):
@@ -43,32 +44,32 @@ class HttpRequest(NamedTuple):
 
 
 class HttpClient:
-    """Sends requests with a login's token. Threads may share it.
+    """A thread-safe HTTP client that sends requests with a login's token.
 
-    It follows no redirect, so the token reaches no other server.
+    It follows no redirects, so the token reaches no other server.
     """
 
     def __init__(self, login: Login, timeout: float) -> None:
         self._login, self._timeout_mark = login, Path(login.folder, "silent")
         self.interactive = Timeouts(timeout, timeout / 8)
-        """For when an agent is waiting, and can do without the answer."""
+        """Timeouts for a request that an agent is waiting on, and can do without."""
         self.full_page = self.interactive._replace(answer=2 * timeout)
-        """For a full page of records while an agent waits: without it the replica is of little use."""
+        """Timeouts for a full page of records while an agent waits. They are longer, as the replica needs the page."""
         self.short = Timeouts(5 * timeout, timeout, 5 * timeout)
-        """For a small request for which the outbox or the replica can stand in."""
+        """Timeouts for a small request that can fall back to the outbox or the replica."""
         self.default = Timeouts(30 * timeout + 30, timeout, 3 * _LONGEST_PAUSE)
         self.unlimited = self.default._replace(answer=None)
-        """For work of unknown length, such as a rebuild or an export."""
+        """Timeouts for work of unknown length, such as a rebuild or an export."""
 
     def call(self, request: HttpRequest, kind: type[T], timeouts: Timeouts | None = None) -> T:
-        """Sends a request, and decodes the answer as `kind`."""
+        """Send a request, and decode the answer as `kind`."""
         try:
             return msgspec.json.decode(self.send(request, timeouts) or b"null", type=kind)
         except msgspec.DecodeError as error:
             raise ServerError(f"{self._login.url} gave an answer that this hardwon cannot read: {error}.") from error
 
     def send(self, request: HttpRequest, timeouts: Timeouts | None = None) -> bytes:
-        """Sends a request and returns the answer's body. If the server limits the rate, it pauses and retries."""
+        """Send a request and return the answer's body. If the server limits the rate, it pauses and retries."""
         timeouts = timeouts or self.default
         deadline, body = monotonic() + timeouts.pauses, None if request.body is None else to_json(request.body)
         while True:
@@ -84,7 +85,7 @@ class HttpClient:
     def stream(
         self, request: HttpRequest, content: bytes | Iterable[bytes] | None, timeouts: Timeouts
     ) -> Iterator[Iterator[bytes]]:
-        """Sends a request once, with `content` as its body, and yields the answer in chunks."""
+        """Send a request once, with `content` as its body, and yield the answer in chunks."""
         url = self._login.url
         query = {name: value for name, value in request.query.items() if value is not None}
         timeout = httpx2.Timeout(timeouts.answer, connect=min(timeouts.answer or self.short.pauses, self.short.pauses))
@@ -95,7 +96,7 @@ class HttpClient:
             )
             with closing(self._client.send(built, stream=True)) as response:
                 if not response.is_success:
-                    raise self._error_in(response)
+                    raise self._error_from_response(response)
                 yield response.iter_bytes()
         except httpx2.TimeoutException as error:
             private_files.write(self._timeout_mark, is_durable=False)
@@ -114,13 +115,13 @@ class HttpClient:
         url = self._login.url
         return httpx2.Client(
             headers={"Authorization": f"Bearer {self._login.token}", "Content-Type": "application/json"},
-            # Plain HTTP has no certificate to check, and loading the system's would cost every hook its time.
+            # Plain HTTP has no certificate to check, and loading the system's certificates would slow every hook.
             verify=url.startswith("https:"),
             trust_env=not is_loopback(url),
         )
 
     def _check_health_if_suspect(self, timeouts: Timeouts) -> None:
-        """Raises ServerError quickly if the server has lately timed out and still does not answer."""
+        """Raise ServerError quickly if the server has lately timed out and still does not answer."""
         try:
             is_suspect = abs(time() - self._timeout_mark.stat().st_mtime) < _SUSPECT_SECONDS
         except OSError:
@@ -132,10 +133,11 @@ class HttpClient:
             raise ServerError(f"{self._login.url} does not answer in time.") from error
         self._timeout_mark.unlink(missing_ok=True)
 
-    def _error_in(self, response: httpx2.Response) -> HardwonError:
-        """Returns the error that a response stands for.
+    def _error_from_response(self, response: httpx2.Response) -> HardwonError:
+        """Return the exception for an error response.
 
-        Only hardwon's own answer is believed: a proxy's 401 or 404 says nothing of the token or the record.
+        Only a body in hardwon's error format is trusted: a proxy's 401 or 404 says nothing about the token or the
+        record.
         """
         status = response.status_code
         error: HardwonError = ServerError(f"{self._login.url} answered {status}, but not as a hardwon server.")
@@ -148,7 +150,7 @@ class HttpClient:
 
 
 class _RetryAfterError(http_api.RateError):
-    """The server limits the rate, and asks for a pause of so many seconds."""
+    """The server is limiting the rate, and asks the client to wait `seconds` before it retries."""
 
     def __init__(self, message: str, seconds: float) -> None:
         super().__init__(message)
@@ -156,7 +158,7 @@ class _RetryAfterError(http_api.RateError):
 
 
 def to_json(body: object) -> bytes:
-    """Encodes a body as JSON. Raises UsageError if it cannot be."""
+    """Encode a body as JSON. Raises UsageError if it cannot be."""
     try:
         return msgspec.json.encode(body)
     except (TypeError, UnicodeError) as error:
@@ -164,7 +166,7 @@ def to_json(body: object) -> bytes:
 
 
 def path_segment(name: str) -> str:
-    """Escapes a name for use as one part of a URL's path. Dots too, or `..` would lead to another route."""
+    """Escape a name for use as one segment of a URL's path. Dots are escaped too, so `..` cannot change the route."""
     return quote(name, safe="", errors="replace").replace(".", "%2E") or "%20"
 
 

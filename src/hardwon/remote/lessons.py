@@ -65,7 +65,7 @@ class TeamLessons(Lessons):
 
 
 def run_server_model(session: ProjectSession, path: str, body: http_api.SpendRequest, report: Report) -> Report:
-    """Calls a route that puts the server's chat model to work, and adds what it did to `report`."""
+    """Call a route that runs the server's chat model, and add its results to `report`."""
     done = session.client.call(session.request("POST", path, body), Report, session.client.http.unlimited)
     report.records.update(done.records)
     report.skipped += done.skipped

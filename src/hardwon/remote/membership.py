@@ -17,7 +17,7 @@ from hardwon.signals.text_cleaning import count
 
 
 def prepare_login(new: Login, old: Login, settings: Settings, projects: Iterable[str]) -> Caller:
-    """Checks a token and its access to projects, removes the data of the login it replaces, and returns its owner."""
+    """Verify a new token and its access to `projects`, delete the old login's data, and return the token's owner."""
     was_known = Path(new.folder).exists()
     try:
         with closing(TeamClient.open(new, settings)) as client:
@@ -40,9 +40,9 @@ def prepare_login(new: Login, old: Login, settings: Settings, projects: Iterable
 
 
 def remove_local_copy(login: Login, project: str | None, *, discard: bool) -> None:
-    """Removes what this machine holds of one of a server's projects, or with None of all of them.
+    """Delete this machine's data for one of a server's projects, or for all of them if `project` is None.
 
-    It refuses while requests wait in the outbox, unless they are to be discarded.
+    Raises RefusedError while requests wait in the outbox, unless `discard` is set.
     """
     server = Path(login.folder).parent
     outboxes = [Outbox(folder) for folder in server.glob("*")]
@@ -60,7 +60,7 @@ def remove_local_copy(login: Login, project: str | None, *, discard: bool) -> No
 
 
 def discard_refused(login: Login) -> None:
-    """Deletes the requests that the server refused. The logs that they came from then count as unsent."""
+    """Delete the requests that the server refused. The logs that they came from then count as unsent."""
     if refused := Outbox(login.folder).paths(REFUSED):
         with closing(TeamReplica(login)) as replica, replica.store.write(replica.admin) as store:
             store.replica_state.forget_logs()

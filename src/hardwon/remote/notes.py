@@ -1,4 +1,4 @@
-"""Sends a note or a CI result to the team's gate. What the gate would refuse or redact never leaves this machine."""
+"""Submit a note or a CI result to a team's server, after screening and redacting it on this machine."""
 
 import os
 from dataclasses import replace
@@ -24,7 +24,7 @@ QUEUED = Decision(
 
 
 def submit(session: ProjectSession, event: Event | CiResult, end_user: str | None, *, dry_run: bool) -> Decision:
-    """Screens and redacts an event, sends it, and returns the server's decision. In an outage it is queued."""
+    """Screen and redact an event, send it, and return the server's decision. In an outage it is queued."""
     context, client = session.context_for(end_user), session.client
     if isinstance(event, CiResult):
         text, path = event.cause, "/builds"
@@ -60,6 +60,6 @@ def decision_of(response: http_api.DecisionResponse) -> Decision:
 
 
 def _redacted(event: Event | CiResult, *, without: str) -> dict[str, Any]:
-    """Returns an event's fields as redacted JSON values, all but one."""
+    """Return an event's fields as redacted JSON values, leaving out the field named by `without`."""
     fields: dict[str, Any] = msgspec.to_builtins(event)
     return {name: redact_value(value) for name, value in fields.items() if name != without}

@@ -1,6 +1,6 @@
-"""The queue of requests that wait for the server: one private file each, already redacted, and sent in order.
+"""The queue of requests that wait to be sent to the server, in order. Each is one private file, already redacted.
 
-An entry is deleted only once the server has acknowledged it. So it may be sent twice; the server counts it once.
+An entry is deleted only after the server acknowledges it, so it may be sent twice. The server ignores the duplicate.
 """
 
 import os
@@ -46,16 +46,16 @@ class Outbox:
         private_files.write(self._folder / f"{time.time_ns():020}-{os.urandom(4).hex()}.{WAITING}", to_json(entry))
 
     def paths(self, *states: str) -> list[Path]:
-        """Returns the files of the entries in these states, oldest first."""
+        """Return the files of the entries in these states, oldest first."""
         return sorted(path for state in states for path in self._folder.glob(f"*.{state}"))
 
     def paths_of_project(self, project: str | None) -> list[Path]:
-        """Returns the files of a project's entries in any state, or with None those of all projects."""
+        """Return the files of a project's entries in any state, or with None those of all projects."""
         paths = self.paths(WAITING, REFUSED)
         return [path for path in paths if project is None or ((entry := self.read(path)) and entry.project == project)]
 
     def read(self, path: Path) -> OutboxEntry | None:
-        """Reads an entry, or returns None if another process has dealt with it. A damaged one has no method."""
+        """Read an entry, or return None if another process has removed it. A damaged entry has an empty `method`."""
         try:
             return msgspec.json.decode(path.read_bytes(), type=OutboxEntry)
         except FileNotFoundError:
@@ -66,15 +66,15 @@ class Outbox:
             raise StoreError(f"Cannot read {path}: {error.strerror}.") from error
 
     def mark_refused(self, path: Path, entry: OutboxEntry, reason: str) -> None:
-        """Sets an entry aside with the server's reason, so that a person can see it and it holds up no other."""
+        """Set an entry aside with the server's reason, where a person can inspect it and it does not block the rest."""
         private_files.write(path.with_suffix(f".{REFUSED}"), to_json(msgspec.structs.replace(entry, reason=reason)))
         path.unlink(missing_ok=True)
 
     def requeue(self, paths: list[Path]) -> None:
-        """Moves entries into this outbox as waiting, in their old order."""
+        """Move entries into this outbox as waiting, in their old order."""
         for path in paths:
             try:
                 private_files.make_folder(self._folder)
                 path.replace(self._folder / f"{path.stem}.{WAITING}")
-            except FileNotFoundError:  # Another process was quicker.
+            except FileNotFoundError:  # Another process has already moved it.
                 continue

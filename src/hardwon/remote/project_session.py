@@ -1,4 +1,4 @@
-"""One process's use of a team's server for one project: its context, and when its replica is updated."""
+"""One process's connection to a team's server for one project. It decides when the replica is updated."""
 
 import logging
 import math
@@ -34,7 +34,7 @@ class ProjectSession:
 
     @classmethod
     def open(cls, login: Login, settings: Settings, location: ProjectLocation) -> Self:
-        """Opens a session, even if the server is down. Raises AccessError if the token is known to be refused."""
+        """Open a session, even if the server is down. Raises AccessError if the token is known to be refused."""
         with ExitStack() as on_failure:
             client = TeamClient.open(login, settings)
             on_failure.callback(client.close)
@@ -46,23 +46,23 @@ class ProjectSession:
 
     @property
     def is_shared(self) -> bool:
-        """Whether the project is shared. If not, the session serves only to upload the runs of others that are."""
+        """Whether the project is shared. If it is not, the session only uploads the runs of other, shared projects."""
         return self.client.login.shares(self.location.project)
 
     def context_for(self, end_user: str | None) -> Context:
-        """Returns the context as an application's end user sees it, or with None as the caller does."""
+        """Return the context of one of an application's end users, or the caller's own if `end_user` is None."""
         if end_user is not None and not self.context.caller.is_application:
             raise AccessError("Only an application's token names end users; see `hardwon token create --help`.")
         return self.context.for_end_user(end_user)
 
     def refresh(self, end_user: str | None = None, *, warn: bool = True, deadline: float = math.inf) -> Context:
-        """Sends the outbox, updates the replica, and returns the context to recall from.
+        """Send the outbox, update the replica, and return the context to recall from.
 
-        If the server is down, the replica is used as it is, unless its token was refused.
-        What has not come by the deadline is fetched in the background.
+        If the server is down, the replica is used as it is, unless its token was refused. Changes that have not arrived
+        by the deadline are fetched in the background.
         """
         client, timeouts = self.client, self.client.http.interactive
-        self.context_for(end_user)  # Refuses an end user before the server is asked about them.
+        self.context_for(end_user)  # Raises for an invalid end user before any request names them.
         try:
             client.flush_outbox(timeouts, deadline=time.monotonic() + client.settings.server_timeout)
             if not client.pull(Feed(self.location.project), timeouts, deadline):
@@ -81,14 +81,17 @@ class ProjectSession:
         return self.context_for(end_user)
 
     def fall_back(self, error: ServerError) -> None:
-        """Warns, once an outage, that the replica is about to be read instead. Raises if the token was refused."""
+        """Warn, once per outage, that the replica will be read instead of the server.
+
+        Raises if the token was refused.
+        """
         self.client.replica.require_token()
         if not self._has_warned:
             logger.warning("%s This machine's replica answers instead, and may be behind.", error)
         self._has_warned = self._has_failed = True
 
     def sync_in_background(self) -> None:
-        """Starts a full sync in a thread if one is due, so that a long task gets deletions without waiting for them."""
+        """Start a full sync in a thread if one is due, so that a long task gets deletions without waiting for them."""
         with self._lock:
             is_idle = not (self._is_closed or (self._sync_thread and self._sync_thread.is_alive()))
             if is_idle and time.monotonic() - self._last_sync >= SYNC_SECONDS:
@@ -97,19 +100,22 @@ class ProjectSession:
                 self._sync_thread.start()
 
     def request(self, method: str, path: str, body: Any = None, **query: Any) -> HttpRequest:
-        """Builds a request about this project. With `all_projects` it names none, as the token may lack this one."""
+        """Build a request for this project.
+
+        With `all_projects` it names no project, since the token may lack access to this one.
+        """
         project = None if query.get("all_projects") else self.context.project
         return HttpRequest(method, path, body, {"project": project, **query})
 
     def shared_project_id(self, name: str) -> str:
-        """Returns the id of a project that a request is to name. Raises RefusedError if it is not shared."""
+        """Resolve a project's name to the id to send to the server. Raises RefusedError if it is not shared."""
         project = project_id.from_name(name)
         if project != self.context.project and not self.client.login.shares(project):
             raise RefusedError(f"The project {project} is not shared with {self.client.url}; see `hardwon share`.")
         return project
 
     def close(self) -> None:
-        """Tells the server what agents were told, and closes. What cannot be sent stays for the next process."""
+        """Report the logged briefings to the server, and close. Anything unsent is left for the next process."""
         with self._lock:
             was_closed, self._is_closed = self._is_closed, True
         if was_closed:
@@ -126,7 +132,7 @@ class ProjectSession:
             self.client.close()
 
     def _identify_if_unknown(self) -> None:
-        """Asks the server whose the token is, unless the replica knows and the token has not been refused."""
+        """Ask the server who owns the token, unless the replica already knows and the token has not been refused."""
         status = self.client.replica.token_status
         if status.caller is None or status.refusal:
             try:
@@ -136,7 +142,7 @@ class ProjectSession:
             self._update_context()
 
     def _sync(self) -> None:
-        """Syncs with a client of its own, because the session may be closed meanwhile."""
+        """Sync with a client of its own, because the session may be closed meanwhile."""
         try:
             sync_replica(self.client.login, self.client.settings)
         except HardwonError as error:
@@ -147,14 +153,14 @@ class ProjectSession:
         return self.client.replica.context(self.client.settings, project, folder, is_in_project=is_in_project)
 
     def _update_context(self) -> None:
-        """Takes over the caller, project and settings that the server last sent. The embedding model stays loaded."""
+        """Adopt the caller, project and settings that the server last sent, keeping the embedding model loaded."""
         new = self._open_context()
         self.context = replace(self.context, caller=new.caller, project=new.project, settings=new.settings)
 
 
 @dataclass(frozen=True, slots=True)
 class ConversationSync:
-    """Updates the replica for a `Conversation`. A request waits for the server, and a step does not."""
+    """Updates the replica for a `Conversation`. A user's request waits for the server; an agent's step does not."""
 
     session: ProjectSession
     end_user: str | None
@@ -164,7 +170,10 @@ class ConversationSync:
         return self.session.refresh(self.end_user, deadline=deadline)
 
     def before_step(self) -> Context | None:
-        """Syncs in the background. It waits only for a replica that has never been asked for this project."""
+        """Start a background sync if one is due.
+
+        This blocks only if the replica has never pulled this project, and then returns the new context.
+        """
         replica = self.session.client.replica
         context = None if replica.follows(Feed(self.session.location.project)) else self.before_request()
         replica.require_token()

@@ -158,13 +158,16 @@ class TeamRecords(Records):
         )
 
     def _change(self, request: HttpRequest) -> Record:
-        """Sends a change and updates the replica, so that the caller's own agent knows of it at its next step."""
+        """Send a change and update the replica, so that the caller's own agent sees it at its next step."""
         record = self._session.client.call(request, Record)
         self._session.refresh(warn=False)
         return record
 
     def _fall_back(self, error: ServerError) -> Records:
-        """Warns, and returns the replica's records. As a reader, since only the server archives expired ones."""
+        """Warn of an outage, and return the replica's records.
+
+        They are opened with the reader role, because only the server may archive expired records.
+        """
         self._session.fall_back(error)
         context = self._session.context
         return LocalRecords(replace(context, caller=replace(context.caller, role=Role.READER)))

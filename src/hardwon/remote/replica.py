@@ -15,12 +15,12 @@ from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.replica_state import Feed
 from hardwon.store.sqlite import SqliteStore
 
-# The caller until the server has said whose the token is. There are no records yet, and it checks all that is sent.
+# A placeholder until the server identifies the token. The replica is empty then, and the server checks every request.
 _UNKNOWN_CALLER = Caller(user="unknown", organization="unknown", role=Role.WRITER, is_application=True)
 
 
 class TokenStatus(NamedTuple):
-    """What the server last said of the token: whose it is, each project's holdout, or that it is refused."""
+    """The server's last report on the token: its owner, each project's holdout share, and whether it was refused."""
 
     caller: Caller | None = None
     holdouts: dict[str, float] = {}  # noqa: RUF012  It is never changed in place.
@@ -31,10 +31,10 @@ class TokenStatus(NamedTuple):
     def load(cls, folder: Path) -> "TokenStatus":
         try:
             fields = json.loads((folder / "standing.json").read_bytes())
-            own = fields["caller"] or {}
-            own = {name: tuple(value) if isinstance(value, list) else value for name, value in own.items()}
-            return cls(Caller(**own) if own else None, fields["holdouts"], fields["refusal"])
-        except (OSError, ValueError, LookupError, TypeError):  # The server will say it again.
+            caller = fields["caller"] or {}
+            caller = {name: tuple(value) if isinstance(value, list) else value for name, value in caller.items()}
+            return cls(Caller(**caller) if caller else None, fields["holdouts"], fields["refusal"])
+        except (OSError, ValueError, LookupError, TypeError):  # The next sync writes the file again.
             return cls()
 
 
@@ -43,7 +43,7 @@ class TeamReplica:
 
     def __init__(self, login: Login, *, wait: float = WAIT_SECONDS) -> None:
         self.login, self.folder = login, Path(login.folder)
-        if not (self.folder / "server").exists():  # For a person who wonders whose folder this is.
+        if not (self.folder / "server").exists():  # Lets a person see which server this folder belongs to.
             private_files.write(self.folder / "server", login.url.encode(), is_durable=False)
         self.store = SqliteStore(self.folder, wait=wait)
 
@@ -63,22 +63,22 @@ class TeamReplica:
 
     @property
     def admin(self) -> Caller:
-        """The caller who may write whatever the server sends. Agents are briefed as `caller` instead."""
+        """A caller with the rights to write whatever the server sends. Briefings use `caller` instead."""
         return Caller(user=self.caller.user, organization=self.caller.organization)
 
     def require_token(self) -> None:
-        """Raises AccessError if the server has refused the token."""
+        """Raise AccessError if the server has refused the token."""
         if refusal := self.token_status.refusal:
             raise AccessError(refusal)
 
     def context(self, settings: Settings, project: str, folder: Path, *, is_in_project: bool = True) -> Context:
-        """Opens a project in the replica. The server's holdout applies where the settings have none."""
+        """Open a project in the replica. The server's holdout applies where the settings have none."""
         context = Context.open(self.store, settings, project, folder, caller=self.caller, is_in_project=is_in_project)
         holdout = self.token_status.holdouts.get(context.project, 0)
         return replace(context, settings=replace(settings, holdout=settings.holdout or holdout))
 
     def feeds(self) -> dict[Feed, str]:
-        """Returns each feed that the replica follows, with its cursor."""
+        """Return each feed that the replica follows, with its cursor."""
         with self.store.read(self.caller) as store:
             return store.replica_state.feeds()
 
@@ -87,7 +87,7 @@ class TeamReplica:
             return store.replica_state.cursor(feed)
 
     def follows(self, feed: Feed) -> bool:
-        """Whether the feed has ever been asked for, even if the server did not answer."""
+        """Return whether the feed has ever been requested, even if the server did not answer."""
         return self.cursor(feed) is not None
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Writes the server's changes to the replica, and erases from it what the server has taken away."""
+"""Apply the server's changes to the replica, and erase the records that the server has removed."""
 
 import logging
 from base64 import b64decode
@@ -19,33 +19,35 @@ _UNWIPED = "unwiped"
 
 
 def apply_page(replica: TeamReplica, feed: Feed, cursor: str, page: Page) -> None:
-    """Applies the page of changes that the server gave for a cursor.
+    """Apply the page of changes that the server returned for a cursor.
 
-    The page is dropped if another process has moved the cursor meanwhile, since that one's may be newer.
+    The page is dropped if another process has moved the cursor meanwhile, since that process's page may be newer.
     """
     if not feed.end_user:
         holdouts = replica.token_status.holdouts | {page.project: page.holdout}
         replica.save_token_status(TokenStatus(page.caller, holdouts))
     if page.cursor == cursor and not page.vectors:
         return
-    is_wide = not feed.end_user
-    holdings = FeedScopes(page.caller.user, (feed.project, page.project) if is_wide else (), has_wider=is_wide)
+    is_shared_feed = not feed.end_user
+    scopes = FeedScopes(
+        page.caller.user, (feed.project, page.project) if is_shared_feed else (), has_wider=is_shared_feed
+    )
     with replica.store.write(replica.admin) as store, store.replica_state.copying():
         if store.replica_state.cursor(feed) != cursor:
             return
-        gone = set(store.replica_state.among(holdings, page.removed))
+        gone = set(store.replica_state.among(scopes, page.removed))
         if page.span:
-            gone.update(store.replica_state.between(holdings, page.span.after, page.span.last))
+            gone.update(store.replica_state.between(scopes, page.span.after, page.span.last))
         gone -= {entry.record.id for entry in page.entries}
         if gone or page.has_forgotten:
             _erase(replica, store, gone, may_be_quoted=page.has_forgotten)
-        # Promotion takes out the rules of such records.
+        # Promotion uses these tombstones to remove erased records from rules files.
         store.tombstones.add(map(tombstone_hashes.of_record, page.erased))
         for entry in page.entries:
             store.records.put(entry.record)
             store.index.file(entry.record, entry.cues)
         _put_vectors(store, page.model, page.vectors)
-        if is_wide:
+        if is_shared_feed:
             store.replica_state.set_merges(page.merges)
             store.replica_state.set_census(page.project, page.census)
         if page.is_restart:
@@ -60,7 +62,7 @@ def apply_page(replica: TeamReplica, feed: Feed, cursor: str, page: Page) -> Non
 
 
 def erase_all(replica: TeamReplica) -> None:
-    """Erases every record, after the token was refused. Advice that was logged but not yet reported goes too."""
+    """Erase every record after the token is refused, along with logged briefings that were not yet reported."""
     with replica.store.write(replica.admin) as store, store.replica_state.copying():
         if held := store.replica_state.everything():
             _erase(replica, store, held, may_be_quoted=True)
@@ -70,7 +72,7 @@ def erase_all(replica: TeamReplica) -> None:
 
 
 def erase_project(replica: TeamReplica, project: str) -> None:
-    """Stops following a project, and erases its records and conversations."""
+    """Stop following a project, and erase its records and conversations."""
     with replica.store.write(replica.admin) as store, store.replica_state.copying():
         names = (project, store.project_merges.current(project))
         _erase(replica, store, store.replica_state.between(FeedScopes(projects=names)), may_be_quoted=False)
@@ -84,12 +86,15 @@ def erase_project(replica: TeamReplica, project: str) -> None:
 
 
 def is_wiped(replica: TeamReplica) -> bool:
-    """Whether the database's file is free of what was erased."""
+    """Return whether the database file is free of the bytes of erased records."""
     return not (replica.folder / _UNWIPED).exists()
 
 
 def wipe(replica: TeamReplica) -> None:
-    """Clears erased text out of the database's file. While another process reads it, that is left for the next time."""
+    """Remove the bytes of erased records from the database file.
+
+    If another process is reading the file, this is left for the next call.
+    """
     if is_wiped(replica):
         return
     (replica.folder / _UNWIPED).unlink(missing_ok=True)
@@ -105,11 +110,12 @@ def wipe(replica: TeamReplica) -> None:
 
 
 def _erase(replica: TeamReplica, store: Transaction, ids: Iterable[str], *, may_be_quoted: bool) -> None:
+    """Delete records. If `may_be_quoted`, also drop the logged text and the checkpoints that could quote them."""
     private_files.write(replica.folder / _UNWIPED)
     for record in store.records.get(ids):
         store.index.file(record, IndexKeys())
         store.records.remove(record)
-    if may_be_quoted:  # The server has the checkpoints too, and has taken the words out.
+    if may_be_quoted:  # The server keeps its own copy of the checkpoints, with the erased text removed.
         store.conversations.drop_text(None)
         store.replica_state.drop_checkpoints()
 

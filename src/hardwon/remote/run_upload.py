@@ -27,12 +27,15 @@ from hardwon.traces import Skipped, git_history
 
 logger = logging.getLogger("hardwon")
 _POLL_SECONDS = 20
-# A server whose workers are all gone would otherwise be waited for without end.
-_LONGEST_STANDSTILL = 300
+# Seconds to wait for one upload. Without a limit, a server with no live workers would be waited for forever.
+_MAX_WAIT_SECONDS = 300
 
 
 class RunUploader(Ingest):
-    """Its context is the replica's, which notes the logs that were sent. Call `finish` last."""
+    """An `Ingest` that uploads runs to the server instead of storing them. Call `finish` last.
+
+    Its context is the replica's, which records the logs that were sent.
+    """
 
     def __init__(
         self,
@@ -52,6 +55,7 @@ class RunUploader(Ingest):
         self._is_down = False
 
     def keep(self, batch: Sequence[IncomingRun], readings: Mapping[str, LogReading]) -> None:
+        """Upload a batch of runs, grouped by project. Runs that may belong to an opted-out project are skipped."""
         self._sent.update(readings)
         by_project: dict[str, list[IncomingRun]] = {}
         with self._context.read() as store:
@@ -66,10 +70,11 @@ class RunUploader(Ingest):
                 self._send(project, arrivals[start : start + MOST_RUNS])
 
     def learn_documents(self, paths: Iterable[str | os.PathLike[str]]) -> None:
+        """Upload each document's statements, redacted, or queue them if the server is down."""
         project = self._context.project
         for path in paths:
             try:
-                document = _screened(read_document(Path(path)))
+                document = _redact_document(read_document(Path(path)))
             except LogError as error:
                 self._report.skipped.append(Skipped(str(path), str(error)))
                 continue
@@ -80,7 +85,10 @@ class RunUploader(Ingest):
                 self._report.queued += 1
 
     def learn_history(self, folder: Path, limit: int, progress: Progress) -> None:
-        """The replica holds no runs, so it is the history as a whole that is not sent twice."""
+        """Upload a git history, unless the same commits were sent before.
+
+        The replica holds no runs, so this compares the history as a whole and not each commit.
+        """
         name, labels = str(folder.absolute()), self._labels
         try:
             stamp = digest(*git_history.commits(folder, limit), labels, labels.only, self._context.project)
@@ -98,11 +106,11 @@ class RunUploader(Ingest):
             self._sent[name] = LogReading(stamp, (), self._report.runs_read - read)
 
     def finish(self, progress: Progress) -> None:
-        """Waits until the server has learned what it took."""
+        """Wait until the server has learned the uploads, and record which logs were sent."""
         try:
             for done, (upload, logs) in enumerate(self._uploads):
                 progress("Learning on the server", done, len(self._uploads))
-                self._count(self._awaited(upload), logs)
+                self._add_to_report(self._wait_for(upload), logs)
         except ServerError as error:
             self._report.stopped = f"{error} It has the runs, and learns them when it can."
             logger.warning("%s", self._report.stopped)
@@ -112,11 +120,13 @@ class RunUploader(Ingest):
                     store.processed_logs.note(path, reading)
 
     def _may_be_private(self, arrival: IncomingRun) -> bool:
+        """Return whether a run could belong to an opted-out project, because its folder no longer exists."""
         login, run = self._client.login, arrival.run
         is_unknown = not arrival.is_placed and run.project == run.cwd and not os.path.isdir(run.cwd)  # noqa: PTH112
         return is_unknown and bool(login.private) and run.project not in login.shared
 
     def _send(self, project: str, arrivals: Sequence[IncomingRun]) -> None:
+        """Upload one project's runs, or put them in the outbox if the server is down."""
         client, logs = self._client, {arrival.log for arrival in arrivals}
         batch = Batch(runs=[arrival.run for arrival in arrivals], ask_model=self._ask_model)
         query = {"project": project, "end_user": self._end_user}
@@ -132,7 +142,8 @@ class RunUploader(Ingest):
         except TokenError:
             raise
         except (AccessError, RefusedError, UsageError) as error:
-            if len(arrivals) > 1 and isinstance(error, http_api.TooLargeError):  # One run must not cost the others.
+            # Retry each run alone, so that one oversized run does not fail the rest.
+            if len(arrivals) > 1 and isinstance(error, http_api.TooLargeError):
                 for arrival in arrivals:
                     self._send(project, [arrival])
             else:
@@ -143,16 +154,17 @@ class RunUploader(Ingest):
             client.outbox.put(HttpRequest("POST", RUNS_PATH, batch, query), project)
             self._report.queued += len(arrivals)
 
-    def _awaited(self, upload: Upload) -> Upload:
-        deadline = time.monotonic() + _LONGEST_STANDSTILL
+    def _wait_for(self, upload: Upload) -> Upload:
+        """Poll an upload until the server has finished it, and return its final state."""
+        deadline = time.monotonic() + _MAX_WAIT_SECONDS
         query = {"wait": _POLL_SECONDS, "end_user": self._end_user}
         while not upload.state.is_final:
             if time.monotonic() > deadline:
-                raise ServerError(f"{self._client.url} has learned nothing for {_LONGEST_STANDSTILL} seconds.")
+                raise ServerError(f"{self._client.url} has learned nothing for {_MAX_WAIT_SECONDS} seconds.")
             upload = self._client.call(HttpRequest("GET", f"/uploads/{upload.id}", query=query), Upload)
         return upload
 
-    def _count(self, upload: Upload, logs: set[str]) -> None:
+    def _add_to_report(self, upload: Upload, logs: set[str]) -> None:
         report = self._report
         report.runs_new += upload.runs_new
         report.runs_updated += upload.runs_updated
@@ -166,8 +178,8 @@ class RunUploader(Ingest):
         self._failed_logs |= logs
 
 
-def _screened(document: Document) -> Document:
-    """Without the statements that the gate would refuse for a secret, and with the rest redacted."""
+def _redact_document(document: Document) -> Document:
+    """Return a document with its statements redacted, leaving out those that the gate would refuse for a secret."""
     statements = {
         statement_screening.redact_statement(text): redact_value(msgspec.to_builtins(states))
         for text, states in document.statements.items()

@@ -30,13 +30,16 @@ from hardwon.store.replica_state import Feed
 T = TypeVar("T")
 logger = logging.getLogger("hardwon")
 RUNS_PATH, FEEDBACK_PATH = "/runs", "/report"
-# Files beside the replica: when it was last synced, the time of the last moment that was sent to the server,
-# and the model for which it lacks no vector.
+# Marker files beside the replica: when it was last synced, the time of the last logged briefing that was sent to the
+# server, and the embedding model for which it has every vector.
 SYNCED, _REPORTED, _EMBEDDED = "synced", "reported", "embedded"
 
 
 class TeamClient:
-    """Talks to the server for one login. Threads and processes may do so at once, since every step can be repeated."""
+    """Talks to the server for one login.
+
+    Threads and processes may do so concurrently, since every operation is safe to repeat.
+    """
 
     def __init__(self, replica: TeamReplica, settings: Settings) -> None:
         self.replica, self.settings = replica, settings
@@ -44,20 +47,20 @@ class TeamClient:
         self.http = HttpClient(replica.login, settings.server_timeout)
         self.outbox = Outbox(replica.folder)
         self.needs_own_vectors = False
-        """Whether the last pull showed that the server has another embedding model than this machine."""
+        """Whether the last pull showed that the server's embedding model differs from this machine's."""
 
     @classmethod
     def open(cls, login: Login, settings: Settings) -> Self:
         return cls(TeamReplica(login), settings)
 
     def call(self, request: HttpRequest, kind: type[T], timeouts: Timeouts | None = None) -> T:
-        """Sends a request and decodes the answer. The outbox is sent first, since what it holds happened first."""
+        """Send a request and decode the response. The outbox is sent first, to keep requests in order."""
         self.flush_outbox(timeouts)
         with self.handling_refused_token():
             return self.http.call(request, kind, timeouts)
 
     def call_or_queue(self, request: HttpRequest, kind: type[T], project: str) -> T | None:
-        """Calls the server about a project. If it is down, queues the request in the outbox and returns None."""
+        """Call the server about a project. If it is down, queue the request in the outbox and return None."""
         try:
             return self.call_for_project(request, kind, project)
         except ServerError as error:
@@ -65,17 +68,17 @@ class TeamClient:
             return None
 
     def call_for_project(self, request: HttpRequest, kind: type[T], project: str) -> T:
-        """Checks the token's access to a project, and then calls the server with a short timeout."""
+        """Check the token's access to a project, and then call the server with a short timeout."""
         self.require_access(project, self.http.short)
         return self.call(request, kind, self.http.short)
 
     def queue(self, request: HttpRequest, project: str, cause: ServerError) -> None:
-        """Puts a request that could not be sent in the outbox, and warns of it."""
+        """Put a request that could not be sent in the outbox, and warn of it."""
         self.outbox.put(request, project)
         logger.warning("%s The request waits in the outbox.", cause)
 
     def identify(self, timeouts: Timeouts | None = None) -> None:
-        """Asks the server whose the token is, and saves the answer beside the replica."""
+        """Ask the server who owns the token, and save the answer beside the replica."""
         try:
             with self.handling_refused_token():
                 caller = self.http.call(HttpRequest("GET", "/whoami"), http_api.WhoamiResponse, timeouts).caller
@@ -85,15 +88,19 @@ class TeamClient:
         self._adopt_earlier_outboxes()
 
     def require_access(self, project: str, timeouts: Timeouts | None = None) -> None:
-        """Raises AccessError if the token lacks the project. Call it first, or data may leave only to be refused."""
+        """Raise AccessError if the token has no access to a project.
+
+        Call it before sending data, so that nothing leaves this machine only to be refused.
+        """
         if self.replica.token_status.caller is None:
             self.identify(timeouts)
-        if not self.replica.caller.may_enter(project):  # It may be the former id of one that is open.
+        # The id may be a former id of a project that the token can access.
+        if not self.replica.caller.may_enter(project):
             with self.handling_refused_token():
                 self.http.send(HttpRequest("GET", "/whoami", query={"project": project}), timeouts)
 
     def upload(self, batch: Batch, query: Mapping[str, Any], timeouts: Timeouts | None = None) -> Iterator[Upload]:
-        """Uploads a batch of runs and yields the server's receipts. A batch that is too large is sent in halves."""
+        """Upload a batch of runs and yield the server's receipts. A batch that is too large is sent in halves."""
         try:
             with self.handling_refused_token():
                 upload = self.http.call(HttpRequest("POST", RUNS_PATH, batch, query), Upload, timeouts)
@@ -106,10 +113,10 @@ class TeamClient:
             yield upload
 
     def flush_outbox(self, timeouts: Timeouts | None = None, deadline: float = math.inf) -> int:
-        """Sends the requests that wait in the outbox, and returns how many the server took."""
+        """Send the requests that wait in the outbox, and return how many the server took."""
         paths, sent = self.outbox.paths(WAITING), 0
         if paths:
-            self.send_activity(timeouts)  # A run is measured against what it was told.
+            self.send_activity(timeouts)  # The server needs a run's briefings to measure their effect.
         for path in paths:
             if time.monotonic() > deadline:
                 break
@@ -117,11 +124,11 @@ class TeamClient:
         return sent
 
     def send_activity(self, timeouts: Timeouts | None = None) -> None:
-        """Tells the server what agents were told, and which records were used."""
+        """Report to the server the briefings logged since the last report, and which records were used."""
         replica, mark = self.replica, self.replica.folder / _REPORTED
-        since = datetime.fromisoformat(text) if (text := _text_of(mark)) else None
+        since = datetime.fromisoformat(text) if (text := _read_marker(mark)) else None
         with replica.store.read(replica.admin) as store:
-            moments = [own for own in store.conversations.moments(since=since) if own.time != since]
+            moments = [moment for moment in store.conversations.moments(since=since) if moment.time != since]
         while True:
             with replica.store.read(replica.admin) as store:
                 uses = store.replica_state.uses(MOST_USES)
@@ -132,7 +139,8 @@ class TeamClient:
             try:
                 with self.handling_refused_token():
                     self.http.send(HttpRequest("POST", "/sync/activity", activity), timeouts)
-            except (UsageError, http_api.TooLargeError) as error:  # It would hold up every run that comes after it.
+            # Skip this report: retrying it would block every later upload.
+            except (UsageError, http_api.TooLargeError) as error:
                 logger.warning("The server refused a report of what agents were told: %s", error)
             if sent:
                 private_files.write(mark, sent[-1].time.isoformat().encode())
@@ -141,7 +149,7 @@ class TeamClient:
                     store.replica_state.drop_uses(uses)
 
     def pull(self, feed: Feed, timeouts: Timeouts | None = None, deadline: float = math.inf) -> bool:
-        """Copies a feed's changes into the replica, page by page. Returns False if the deadline came first."""
+        """Copy a feed's changes into the replica, page by page. Returns False if the deadline came first."""
         replica = self.replica
         if not replica.follows(feed):
             with replica.store.write(replica.admin) as store:
@@ -162,7 +170,10 @@ class TeamClient:
         return False
 
     def sync(self) -> int:
-        """Sends all that waits, and pulls every feed that the replica follows. Returns how much the outbox sent."""
+        """Send all pending data, and pull every feed that the replica follows.
+
+        Return how many outbox requests were sent.
+        """
         self.identify()
         self.send_activity()
         sent = self.flush_outbox()
@@ -174,7 +185,10 @@ class TeamClient:
 
     @contextmanager
     def handling_refused_token(self) -> Iterator[None]:
-        """Empties the replica if the server refuses the token, and notes that, so that no process serves it again."""
+        """If the server refuses the token in this block, save that status and empty the replica before raising.
+
+        No process can then serve the team's records.
+        """
         try:
             yield
         except TokenError as error:
@@ -192,7 +206,7 @@ class TeamClient:
         return "" if self.settings.embedding_model.lower() == NO_MODEL else self.settings.embedding_model
 
     def _pull_page(self, feed: Feed, timeouts: Timeouts | None, **more: Any) -> Page | None:
-        """Fetches a feed's next page and applies it. Returns None if the replica no longer follows the feed."""
+        """Fetch a feed's next page and apply it. Returns None if the replica no longer follows the feed."""
         if (cursor := self.replica.cursor(feed)) is None:
             return None
         following = Following(project=feed.project, cursor=cursor, model=self._embedding_model, **more)
@@ -205,9 +219,9 @@ class TeamClient:
         return page
 
     def _fetch_vectors(self, feed: Feed, timeouts: Timeouts | None) -> None:
-        """Fetches the vectors that the replica lacks. The server embeds a record some time after writing it."""
+        """Fetch the vectors that the replica lacks. The server embeds a record some time after writing it."""
         mark = self.replica.folder / _EMBEDDED
-        if _text_of(mark) == self._embedding_model:
+        if _read_marker(mark) == self._embedding_model:
             return
         with self.replica.store.read(self.replica.admin) as store:
             lacking = store.vectors.missing(self._embedding_model)
@@ -217,7 +231,7 @@ class TeamClient:
             private_files.write(mark, self._embedding_model.encode(), is_durable=False)
 
     def _send_entry(self, path: Path, timeouts: Timeouts | None) -> bool:
-        """Sends one entry of the outbox, and returns whether the server took it. A refused one is set aside."""
+        """Send one entry of the outbox, and return whether the server took it. A refused one is set aside."""
         if (entry := self.outbox.read(path)) is None:
             return False
         if not entry.method:
@@ -231,11 +245,11 @@ class TeamClient:
                 with self.handling_refused_token():
                     self._raise_if_rejected(self.http.send(entry.request, timeouts))
         except HardwonError as error:
-            # An entry that meets a bug would otherwise hold up all that follows it, news of deletions too.
+            # Set aside an entry that triggers a server bug, or it would block later entries and the pull of deletions.
             if isinstance(error, ServerError | TokenError) and not isinstance(error, http_api.FaultError):
                 raise
             if isinstance(error, NotFoundError) and entry.path.endswith(FEEDBACK_PATH):
-                # Its record has been forgotten since, and its reason may quote that.
+                # The record was forgotten meanwhile. Delete the feedback, whose reason may quote it.
                 path.unlink(missing_ok=True)
                 return False
             self.outbox.mark_refused(path, entry, str(error))
@@ -251,17 +265,22 @@ class TeamClient:
             raise RefusedError(f"The note was rejected. {fields.get('reason')}")
 
     def _adopt_earlier_outboxes(self) -> None:
-        """Moves to this outbox what still waits under the same user's earlier tokens."""
+        """Move into this outbox the requests that still wait under the same user's earlier tokens."""
         caller = self.replica.caller
         for folder in self.replica.folder.parent.iterdir() if caller.role is not Role.READER else ():
             earlier = TokenStatus.load(folder).caller if folder != self.replica.folder else None
             if earlier and (earlier.organization, earlier.user) == (caller.organization, caller.user):
                 entries = {path: self.outbox.read(path) for path in Outbox(folder).paths(WAITING)}
-                self.outbox.requeue([path for path, own in entries.items() if own and caller.may_enter(own.project)])
+                self.outbox.requeue(
+                    [path for path, entry in entries.items() if entry and caller.may_enter(entry.project)]
+                )
 
 
 def sync_replica(login: Login, settings: Settings, *, may_download: bool = False) -> int:
-    """Opens a client, syncs, and embeds what the server's model cannot. Returns how many requests the outbox sent."""
+    """Open a client and sync. Return how many outbox requests were sent.
+
+    If the server uses a different embedding model, the records are also embedded locally.
+    """
     with closing(TeamClient.open(login, settings)) as client:
         sent = client.sync()
         if client.needs_own_vectors:
@@ -271,7 +290,7 @@ def sync_replica(login: Login, settings: Settings, *, may_download: bool = False
         return sent
 
 
-def _text_of(path: Path) -> str:
+def _read_marker(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8")
     except FileNotFoundError:
