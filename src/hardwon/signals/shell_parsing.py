@@ -18,6 +18,10 @@ _MAX_DEPTH = 200
 # The parser's recovery from errors is quadratic in words and signs. What makes a real script long is quoted text.
 _MAX_TOKENS = 3000
 _TOKEN = r"""(?ms)<<-?[ ]*['"\\]?(\w++).*?(?:^\t*\1$|\Z)|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?|\w++|\S"""
+# The grammar's scanner hands what follows the `{` of a range to C's `isdigit`, which crashes on a high code point.
+# So an ASCII control character is put before such a one, and taken out of the words again.
+_UNSAFE_BRACE = r"(\{[0-9.]*+)(?=[^\x00-\xff])"
+_PADDING = "\x01"
 
 
 class Command(NamedTuple):
@@ -61,12 +65,16 @@ def parse(script: str) -> tuple[Command, ...]:
     """The commands of a script in order. `cd` is folded into the commands that follow it."""
     from tree_sitter import Parser
 
+    script = _beginning(script)
+    if not script.isascii():
+        script = re.sub(_UNSAFE_BRACE, rf"\1{_PADDING}", script)
     walk = _ScriptWalk()
-    walk.visit(Parser(_bash()).parse(_beginning(script).encode("utf-8", "replace")).root_node, masked=False, depth=0)
+    walk.visit(Parser(_bash()).parse(script.encode("utf-8", "replace")).root_node, masked=False, depth=0)
     return tuple(walk.commands)
 
 
 def _beginning(script: str) -> str:
+    """Cut a script after `_MAX_TOKENS` words and signs."""
     excess = islice(re.finditer(_TOKEN, script), _MAX_TOKENS, None) if len(script) > _MAX_TOKENS else ()
     return next((script[: token.start()] for token in excess), script)
 
@@ -196,7 +204,7 @@ def _with_file_redirect(node: "Node", command: Command) -> Command:
 
 
 def _text(node: "Node") -> str:
-    return (node.text or b"").decode("utf-8", "replace")
+    return (node.text or b"").decode("utf-8", "replace").replace(_PADDING, "")
 
 
 def _unquoted(node: "Node") -> str:
