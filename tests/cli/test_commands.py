@@ -34,7 +34,7 @@ def test_inspect_stores_nothing(hardwon, home):
 def test_learn_ends_with_the_most_repeated_mistakes(hardwon):
     report = hardwon("learn", RUNS).stdout
     assert "Read 5 runs: 5 new." in report
-    assert report.index("pytest: not found") < report.index("no transitions declared")
+    assert report.index("No module named pytest") < report.index("no transitions declared")
 
 
 def test_json_has_the_promised_fields(hardwon):
@@ -64,7 +64,8 @@ def test_show_gives_the_steps_behind_a_record(hardwon):
 def test_standard_input_goes_to_the_project_and_outcome_given(hardwon):
     log = claude_log("Run the tests", ("a", "pytest", NO_PYTEST, 127), ("b", "bin/test", PASSED, 0))
     hardwon("learn", "-", "--project", "shop", "--outcome", "Success", input=log)
-    assert "which succeeded" in hardwon("recall", "--error", NO_PYTEST, "--project", "shop").stdout
+    (pitfall,) = hardwon("recall", "--error", NO_PYTEST, "--project", "shop", "--json").json["items"]
+    assert "(success)" in hardwon("show", pitfall["id"]).stdout
     assert hardwon("projects", "--json").json == {"projects": [{"id": "shop", "runs": 1}]}
 
 

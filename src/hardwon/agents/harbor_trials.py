@@ -57,7 +57,9 @@ def environment_config(table: Mapping[str, Any]) -> EnvironmentConfig:
 
 def agent_config(model: str, mini_config: Sequence[str]) -> AgentConfig:
     options = {"memory": "off", "mini_config": list(mini_config)}
-    return AgentConfig(import_path=f"{__name__}:Agent", model_name=f"openai/{model}", kwargs=options)
+    return AgentConfig(
+        import_path=f"{__name__}:{ExperimentAgent.__name__}", model_name=f"openai/{model}", kwargs=options
+    )
 
 
 class TrialRunner:

@@ -180,7 +180,7 @@ def _read(act: AgentAction, root: str, fault: Episode | None, recovery: Episode 
         error=shorten(fault.error.line, _ERROR_LENGTH),
         signature=fault.error.signature,
         is_wrong_way=_is_wrong_way(fault),
-        was_given_up=fault.fix is not None,
+        was_given_up=_is_sound(fault.fix),
     )
 
 
@@ -190,11 +190,12 @@ def _is_sound(fix: Fix | None) -> bool:
 
 def _is_wrong_way(episode: Episode) -> bool:
     """Whether a failure lay in how the command was run: not in the code, and not in an install still to do."""
-    if episode.fix:
-        return episode.fix.is_other_way and _is_sound(episode.fix)
+    if episode.fix and (_is_sound(episode.fix) or not episode.fix.is_other_way):
+        return episode.fix.is_other_way
     error, failed = episode.error, episode.failures[0]
     is_gone = is_about_absence(error.line) and is_about_command(error, failed) and not names_operand(error, failed)
-    return episode.end is None and (error.nature is ErrorCategory.MISSING or is_gone)
+    # That a command is gone needs no second witness, even if the way that replaced it does.
+    return is_gone if episode.fix else episode.end is None and (error.nature is ErrorCategory.MISSING or is_gone)
 
 
 def _grouped(cases: Sequence[_CommandCase], key: Callable[[_Try], str]) -> list[list[_CommandCase]]:
