@@ -43,7 +43,7 @@ docs: $(VENV)/.installed
 # The speed table of docs/benchmarks.md. hardwon is installed as a user would have it, and mem0 apart from it.
 bench: $(VENV)/.installed-dev
 	$(BIN)/uv venv --quiet --allow-existing --python $(VENV) .bench/hardwon
-	$(BIN)/uv pip install --quiet --python .bench/hardwon --compile-bytecode --constraint constraints.txt --reinstall-package hardwon .
+	$(BIN)/uv pip install --quiet --python .bench/hardwon --compile-bytecode --constraint constraints.txt --reinstall-package hardwon ".[postgres,server]" pytest
 	$(BIN)/uv venv --quiet --allow-existing --python $(VENV) .bench/peer
 	$(BIN)/uv pip install --quiet --python .bench/peer --compile-bytecode --requirement benchmarks/peer.txt
 	$(BIN)/uv pip install --quiet --python .bench/peer --compile-bytecode --reinstall-package hardwon --no-deps .

@@ -17,7 +17,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -27,6 +27,7 @@ from urllib.parse import urlencode
 import msgspec
 import numpy as np
 import team_store
+from rows import Row
 from workload import Workload, word
 
 from hardwon import Run, Settings
@@ -36,7 +37,7 @@ from hardwon.store import open_store
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT))
-from tests.postgres import Postgres, query  # noqa: E402
+from tests.postgres import Postgres, programs, query  # noqa: E402
 
 # Each kind of request with its share in a hundred: an agent takes many steps for each task, and a person looks rarely.
 MIX = {"step": 35, "task": 15, "error": 10, "refine": 5, "sync": 20, "search": 3, "show": 4, "note": 4, "upload": 4}
@@ -62,6 +63,31 @@ class Sample(NamedTuple):
     seconds: float
     error: str
     has_text: bool
+
+
+class Options(NamedTuple):
+    data: Path
+    records: int = 100_000
+    projects: int = 40
+    clients: int = 32
+    servers: int = 2
+    seconds: float = 45
+    model: str = Settings().embedding_model
+
+
+class Result(NamedTuple):
+    setting: str
+    samples: Sequence[Sample]
+    seconds: float
+    sent: int
+    """Uploads that the servers accepted."""
+    learned: int
+    lag: float
+    """Seconds from the last request until all uploads were learned."""
+
+    @property
+    def errors(self) -> int:
+        return sum(bool(sample.error) for sample in self.samples) + abs(self.sent - self.learned)
 
 
 class Client:
@@ -170,8 +196,9 @@ def seconds_until_learned(url: str) -> float:
     return time.perf_counter() - start
 
 
-def report(samples: Sequence[Sample], seconds: float) -> None:
-    groups = defaultdict(list)
+def report(result: Result) -> None:
+    samples, seconds, groups = result.samples, result.seconds, defaultdict(list)
+    print(result.setting, end="\n\n")
     for sample in samples:
         groups[sample.kind].append(sample)
     print("| Request | Count | Errors | p50 (ms) | p99 (ms) |\n|---|---:|---:|---:|---:|")
@@ -184,9 +211,10 @@ def report(samples: Sequence[Sample], seconds: float) -> None:
     )
     for error, number in Counter(sample.error for sample in samples if sample.error).most_common(10):
         print(f"{number} times: {error}")
+    print(f"{result.learned} of {result.sent} uploads were learned, the last {result.lag:.1f} s after the end.")
 
 
-def measure(options: argparse.Namespace, folder: Path, stack: ExitStack) -> bool:
+def under_load(options: Options, folder: Path, stack: ExitStack) -> Result:
     began, workload = time.perf_counter(), Workload(options.data)
     url = stack.enter_context(Postgres(is_durable=True, shared_buffers="1GB", max_wal_size="4GB")).new_database()
     settings = Settings(embedding_model=options.model, organization=team_store.ORGANIZATION)
@@ -214,28 +242,56 @@ def measure(options: argparse.Namespace, folder: Path, stack: ExitStack) -> bool
             own for done in threads.map(lambda client: client.work(start + options.seconds), clients) for own in done
         ]
         seconds = time.perf_counter() - start
-
-    print(f"{records:,} records and {vectors:,} vectors in {options.projects} projects.", end=" ")
-    print(f"{options.clients} clients, {options.servers} servers and {os.cpu_count()} cores, for {seconds:.0f} s.\n")
-    report(samples, seconds)
     lag, sent = seconds_until_learned(url), sum(own.kind == "upload" and not own.error for own in samples)
     [(learned,)] = query(url, "SELECT count(*) FROM uploads WHERE state = 'learned'")
-    print(f"{learned} of {sent} uploads were learned, the last {lag:.1f} s after the clients had stopped.")
-    return learned == sent and not any(sample.error for sample in samples)
+    setting = (
+        f"{records:,} records and {vectors:,} vectors in {options.projects} projects. "
+        f"{options.clients} clients, {options.servers} servers and {os.cpu_count()} cores, for {seconds:.0f} s."
+    )
+    return Result(setting, samples, seconds, sent, learned, lag)
+
+
+def measure(options: Options) -> Result:
+    if not programs():
+        sys.exit("The load benchmark needs PostgreSQL with pgvector. Put its programs on PATH, or run `make services`.")
+    with tempfile.TemporaryDirectory(prefix="hardwon-load-") as folder, ExitStack() as stack:
+        return under_load(options, Path(folder), stack)
+
+
+def rows(data: Path, records: int) -> Iterator[Row]:
+    """The rows of `make bench`. The whole table goes to standard error."""
+    options = Options(data, records)
+    result = measure(options)
+    with redirect_stdout(sys.stderr):
+        report(result)
+    notes, tasks = ([own.seconds * 1000 for own in result.samples if own.kind == kind] for kind in ("note", "task"))
+    if not (notes and tasks):
+        sys.exit("The clients were answered too slowly to send both a note and a task. Use an idle machine.")
+    note, task = np.median(notes), np.median(tasks)
+    yield Row(
+        f"`remember` under {options.clients} clients against a task's briefing, at p50",
+        float(note / task),
+        3,
+        detail=f"{note:.0f} ms for {len(notes)} notes, {task:.0f} ms for {len(tasks)} tasks",
+    )
+    detail = f"{len(result.samples):,} requests, {result.sent} uploads"
+    yield Row("Failed requests and unlearned uploads under that load", result.errors, 0, "errors", detail)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--records", type=int, default=100_000)
-    parser.add_argument("--projects", type=int, default=40, help="among which the records are shared out")
-    parser.add_argument("--clients", type=int, default=32)
-    parser.add_argument("--servers", type=int, default=2, help="processes, each of which can keep one core busy")
-    parser.add_argument("--seconds", type=float, default=45)
-    parser.add_argument("--model", default=Settings().embedding_model, help="the embedding model, or none")
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared", help="holds eval/")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="hardwon-load-") as folder, ExitStack() as stack:
-        return 0 if measure(options, Path(folder), stack) else 1
+    parser.add_argument("--records", type=int)
+    parser.add_argument("--projects", type=int, help="among which the records are shared out")
+    parser.add_argument("--clients", type=int)
+    parser.add_argument("--servers", type=int, help="processes, each of which can keep one core busy")
+    parser.add_argument("--seconds", type=float)
+    parser.add_argument("--model", help="the embedding model, or none")
+    parser.add_argument("--data", type=Path, help="holds eval/")
+    parser.set_defaults(**Options(ROOT.parent / "shared")._asdict())
+    options = Options(**vars(parser.parse_args()))
+    result = measure(options)
+    report(result)
+    return 1 if result.errors else 0
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from rows import Row, report
 
 ROOT = Path(__file__).resolve().parents[1]
 # Learning comes first, since its processes would inherit this one's peak of memory.
-USUAL = ("learning", "history", "warm", "cold", "tenfold", "projects", "step")
+USUAL = ("learning", "history", "warm", "cold", "tenfold", "projects", "step", "load")
 ON_REQUEST = ("notes",)
 FETCH_MODEL = "from hardwon.providers.embedding import OnnxEmbedder; OnnxEmbedder().load(download=True)"
 
@@ -50,6 +50,10 @@ def measure(chosen: Collection[str], options: argparse.Namespace, folder: Path) 
     if "notes" in chosen:
         yield from recalling.warm(stores, stores.notes(), options.peer, "notes")
         yield from recalling.remembering(stores)
+    if "load" in chosen:  # Last, since only this needs PostgreSQL.
+        import load
+
+        yield from load.rows(options.data, 10 * options.records)
 
 
 def isolate(home: Path) -> None:

@@ -132,5 +132,7 @@ def test_a_url_that_is_no_bucket_is_refused(url):
 def test_what_is_past_the_retention_goes_from_the_bucket(place, memory, later):
     memory.learn(recovery())
     later(days=731)
+    memory.learn()  # It gives a week's notice.
+    later(days=8)
     recent = memory.learn(run(sh("ls"))).runs
     assert list(place.bodies()) == recent

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from hardwon.core.artifact import State
+from hardwon.core.caller import Caller
 from hardwon.core.cue import normalise_cues
 from hardwon.core.errors import AccessError, UsageError
 from hardwon.core.hashing import digest
@@ -171,15 +172,22 @@ def _doubt(store: Transaction, note: Record, contrary: Testimony) -> None:
         audited_writes.commit(store, note, doubted, "doubted", f"{contrary.source} says otherwise.")
 
 
+def scope_of(caller: Caller, event: Event) -> Scope:
+    """The scope of an event's note. Unless it names one, a preference is its user's and all else the project's."""
+    if event.scope:
+        return event.scope
+    is_preference = (event.type or type_of(statement_screening.redact_statement(event.text))) is Type.USER_PREFERENCE
+    return Scope.USER if is_preference or caller.application else Scope.PROJECT
+
+
 def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Record:
     caller, moment, text = store.caller, now(), statement_screening.redact_statement(event.text)
-    note_type = event.type or type_of(text)
-    scope = event.scope or (Scope.USER if note_type is Type.USER_PREFERENCE or caller.application else Scope.PROJECT)
+    scope = scope_of(caller, event)
     scope_id = _scope_id(store, scope, event.scope_id, project)
     note = Record(
         id=digest(caller.organization, scope, scope_id, text, moment.isoformat()),
         kind=Kind.NOTE,
-        type=note_type,
+        type=event.type or type_of(text),
         organization=caller.organization,
         owner=caller.user,
         scope=scope,

@@ -5,12 +5,12 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from hardwon.core.hashing import digest
-from hardwon.core.record import Scope, Sensitivity
+from hardwon.core.record import Sensitivity
 from hardwon.core.times import now
-from hardwon.store.index import DESCRIPTIONS, LESSONS, NOTES, TASKS
+from hardwon.store.connection import Scopes
+from hardwon.store.index import PARTITIONS
 from hardwon.store.transaction_part import EACH, TransactionPart, each, to_text
 
-Scopes = Iterable[tuple[Scope, str]]
 # Longer than a laptop stays shut between sending a note and hearing that it arrived.
 _DELIVERIES_KEPT_FOR = timedelta(days=180)
 
@@ -64,9 +64,7 @@ class ChangeFeed(TransactionPart):
 
     def passages(self, digests: Iterable[str], scopes: Scopes) -> dict[int, str]:
         """The passages that have some digests, each with its own."""
-        spaces = [
-            self._space(*scope) + partition for scope in scopes for partition in (TASKS, NOTES, LESSONS, DESCRIPTIONS)
-        ]
+        spaces = [self._space(*scope) + partition for scope in scopes for partition in PARTITIONS]
         query = f"SELECT id, digest FROM passages WHERE digest IN {EACH} AND space IN {EACH}"
         return dict(map(tuple, self._db.execute(query, (each(digests), each(spaces)))))
 

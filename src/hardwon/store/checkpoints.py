@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from hardwon.core.caller import Role
 from hardwon.core.checkpoint import Checkpoint
-from hardwon.store.transaction_part import TransactionPart, as_key, to_text
+from hardwon.core.record import Scope
+from hardwon.store.transaction_part import EACH, TransactionPart, as_key, to_text
 
 
 class SavedCheckpoint(NamedTuple):
@@ -20,6 +21,7 @@ class CheckpointTable(TransactionPart):
 
         user, project, checkpoint = saved
         self._caller.require(Role.WRITER if user == self._caller.user else Role.ADMIN, project)
+        self._require_lock(Scope.PROJECT, project)
         key = self._caller.organization, user, project, as_key(checkpoint.task_id)
         body = msgspec.json.encode(checkpoint)
         self._db.execute(
@@ -50,5 +52,6 @@ class CheckpointTable(TransactionPart):
         )
 
     def remove_expired(self, now: datetime) -> None:
-        query = "DELETE FROM checkpoints WHERE organization = ? AND expires <= ?"
-        self._db.execute(query, (self._caller.organization, to_text(now)))
+        """Deletes the expired checkpoints of the locked projects. Another writer may be replacing any other."""
+        query = f"DELETE FROM checkpoints WHERE organization = ? AND expires <= ? AND (? OR project IN {EACH})"
+        self._db.execute(query, (self._caller.organization, to_text(now), *self._locked_projects()))

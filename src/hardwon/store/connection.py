@@ -5,11 +5,12 @@ Their SQL is what SQLite and PostgreSQL have in common, with `?`, `?1` or `:name
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
 from hardwon.core.errors import UsageError
+from hardwon.core.record import Scope
 
 # Any number of values as one parameter: `WHERE id IN {EACH}` with `(each(ids),)`.
 EACH = "(SELECT value FROM json_each(?))"
@@ -17,6 +18,8 @@ EACH = "(SELECT value FROM json_each(?))"
 UNLESS_GOING = "/* unless going */"
 
 Values = Sequence[Any] | Mapping[str, Any]
+Scopes = Collection[tuple[Scope, str]]
+"""Each with its id, such as `(Scope.PROJECT, "acme/shop")`."""
 
 
 class JsonList(str):
@@ -47,6 +50,8 @@ class StoreConnection(Protocol):
 
     engine: str
     """The package of the parts that each engine has for itself."""
+    locked: Scopes | None
+    """The only scopes that the transaction may change. None if it is not limited to any."""
 
     def execute(self, sql: str, values: Values = ..., /) -> RowCursor: ...
     def executemany(self, sql: str, rows: Iterable[Values], /) -> RowCursor: ...
@@ -56,6 +61,15 @@ class StoreConnection(Protocol):
 
     def try_hold(self, lock: str) -> bool:
         """Like `hold`, unless that would have to wait."""
+
+
+class NotLockedError(Exception):
+    """A write was about to change something outside its scopes. `write_in` then starts it again with more locks."""
+
+    def __init__(self, scopes: Scopes | None = None) -> None:
+        super().__init__(f"The write has not locked {scopes or 'its whole organization'}.")
+        self.scopes = scopes
+        """Those that it needs too. None if it needs the whole organization."""
 
 
 @contextmanager
@@ -75,8 +89,13 @@ def refusing_bad_values() -> Iterator[None]:
 
 
 def write_lock(organization: str) -> str:
-    """Held by every `Store.write`."""
+    """Shared by every `Store.write` that names its scopes. Any other holds it alone."""
     return f"writing {organization}"
+
+
+def scope_locks(organization: str, scopes: Scopes) -> list[str]:
+    """One lock for each scope, in the order in which every writer takes them."""
+    return sorted({f"{write_lock(organization)}\x00{scope}\x00{scope_id}" for scope, scope_id in scopes})
 
 
 def side_write_lock(organization: str) -> str:

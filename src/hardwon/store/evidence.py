@@ -16,6 +16,7 @@ class EvidenceTable(TransactionPart):
     def replace(self, project: str, runs: Iterable[str], findings: Iterable[Finding]) -> set[tuple[Kind, str]]:
         """Makes these findings all that the runs show. Returns the topics that they bear on, or did."""
         self._caller.require(Role.WRITER, project)
+        self._require_lock(Scope.PROJECT, project)
         before = self._db.execute(
             f"DELETE FROM evidence WHERE run IN {EACH} AND +space IN {EACH} RETURNING kind, topic",
             (each(runs), each({self._space_of(project, kind) for kind in (Kind.INSIGHT, Kind.NOTE)})),
@@ -31,10 +32,13 @@ class EvidenceTable(TransactionPart):
             )
             for finding in findings
         ]
+        topics = {(Kind(kind), topic) for kind, topic in (*before, *(row[2:4] for row in rows))}
+        if any(kind is Kind.INSIGHT for kind, _ in topics):
+            self._require_organization_lock()
         self._db.executemany(
             "INSERT INTO evidence (run, space, kind, topic, places, detail) VALUES (?, ?, ?, ?, ?, ?)", rows
         )
-        return {(Kind(kind), topic) for kind, topic in (*before, *(row[2:4] for row in rows))}
+        return topics
 
     def remove(self, project: str, kind: Kind, topic: str) -> None:
         self._caller.require(Role.WRITER, None if kind is Kind.INSIGHT else project)

@@ -16,6 +16,7 @@ _MOST_KEPT = 100
 class FeedbackTable(TransactionPart):
     def put(self, feedback: Feedback) -> None:
         """Replaces what the same witness said earlier."""
+        self._require_lock_on_record(feedback.record)
         self._db.execute(
             "INSERT INTO feedback VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (record, witness) DO UPDATE SET"
             " helped = excluded.helped, source = excluded.source, reason = excluded.reason,"
@@ -52,10 +53,10 @@ class FeedbackTable(TransactionPart):
 
     def withdraw(self, *, runs: Iterable[str] = (), user: str = "") -> set[str]:
         """Removes what some runs showed, or a user said. Returns the ids of the records that it was about."""
-        rows = self._db.execute(
-            f"DELETE FROM feedback WHERE (run IN {EACH} OR user_name = ?) AND {_OURS} RETURNING record",
-            (each(runs), user, self._caller.organization),
-        )
+        chosen = f"FROM feedback WHERE (run IN {EACH} OR user_name = ?) AND {_OURS}"
+        values = each(runs), user, self._caller.organization
+        self._require_lock_on_records(f"id IN (SELECT record {chosen})", *values)
+        rows = self._db.execute(f"DELETE {chosen} RETURNING record", values)
         return {record for (record,) in rows}
 
     def reword(self, rewrite: Callable[[str], str]) -> None:

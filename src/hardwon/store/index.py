@@ -25,6 +25,7 @@ DESCRIPTIONS = "descriptions"
 # What a model wrote is more abstract than a task, and has floors of its own.
 LESSONS = "lessons"
 TASKS = ""
+PARTITIONS = (TASKS, NOTES, LESSONS, DESCRIPTIONS)
 
 
 class PassageLink(NamedTuple):
@@ -59,6 +60,7 @@ class RecordIndex(TransactionPart, ABC):
 
     def file(self, record: Record, keys: "IndexKeys") -> None:
         """Makes these, and the anchors of its cues, the only keys of a record."""
+        self._require_lock(record.scope, record.scope_id)
         space = self._space(record.scope, record.scope_id)
         # Keys that were read back from the index hold those of the cues that the record had then.
         own = {key for key in keys.anchors if not (cue_matching.is_anchor(key) or (key == START and record.cues))}
@@ -68,10 +70,13 @@ class RecordIndex(TransactionPart, ABC):
             [(space, as_key(anchor), record.id) for anchor in own | cue_matching.anchors_of(record.cues)],
         )
         before = self._db.execute(
-            "DELETE FROM cues WHERE record = ?"
-            " RETURNING passage, (SELECT organization FROM passages WHERE id = passage)",
+            "SELECT passage, organization, space, digest, asker FROM cues JOIN passages ON id = passage"
+            " WHERE record = ?",
             (record.id,),
         ).fetchall()
+        if before:
+            self._db.execute("DELETE FROM cues WHERE record = ?", (record.id,))
+        linked = {(row["space"], row["digest"]) for row in before}
         organization = "" if record.scope is Scope.GLOBAL else self._caller.organization
         if not organization:
             self._db.hold(GLOBAL_INDEX)
@@ -79,6 +84,8 @@ class RecordIndex(TransactionPart, ABC):
         # A question stays in its organization, however far its record is promoted.
         for question in keys.questions if organization else ():
             audience = space if question.is_shared else self._space(Scope.USER, question.asker)
+            if not question.is_shared and (audience, digest(question.text)) not in linked:
+                self._require_lock(Scope.USER, question.asker)
             links[self._passage(organization, audience, question.text)] = question.weight, question.asker
         for text, weight in keys.passages.items():
             if text.strip():
@@ -86,8 +93,10 @@ class RecordIndex(TransactionPart, ABC):
         self._db.executemany(
             "INSERT INTO cues VALUES (?, ?, ?, ?)", [(passage, record.id, *link) for passage, link in links.items()]
         )
-        for passage, its_organization in before:
+        for passage, its_organization, its_space, _, asker in before:
             if passage not in links:
+                if asker and its_space != space:
+                    self._require_lock(Scope.USER, asker)
                 self._drop_if_unused(passage, its_organization)
 
     def reindex(self, passage: IndexedPassage) -> None:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from hardwon.core.caller import Caller
 from hardwon.core.record import Record
+from hardwon.store.connection import Scopes
 from hardwon.store.transaction import Transaction
 
 # Another process may be in the middle of a batch of runs.
@@ -27,8 +28,13 @@ class Store(Protocol):
     def read(self, caller: Caller) -> AbstractContextManager[Transaction]:
         """Sees the store as it was at one moment."""
 
-    def write(self, caller: Caller, *, dry_run: bool = False) -> AbstractContextManager[Transaction]:
-        """An organization has one at a time, so what it has read stays true. A dry run is rolled back at its end."""
+    def write(
+        self, caller: Caller, scopes: Scopes | None = None, *, dry_run: bool = False
+    ) -> AbstractContextManager[Transaction]:
+        """Locks the caller's organization, or only some of its scopes. What it reads of what it locked stays true.
+
+        Pass scopes through `write_in`, which handles NotLockedError. A dry run is rolled back at its end.
+        """
 
     def side_write(self, caller: Caller) -> AbstractContextManager[Transaction]:
         """A small write that any reader may make and that leaves runs and records alone, such as a conversation's log.

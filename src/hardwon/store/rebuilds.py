@@ -32,6 +32,7 @@ class RebuildProgress(TransactionPart):
         return row and int(row[0])
 
     def _set_version(self) -> None:
+        self._require_organization_lock()
         self._db.execute(
             "INSERT INTO rules VALUES (?, ?) ON CONFLICT (organization) DO UPDATE SET version = excluded.version",
             (self._caller.organization, RULES_VERSION),
@@ -53,6 +54,7 @@ class RebuildProgress(TransactionPart):
 
     def begin(self) -> None:
         """Marks every run and record as stale, and notes what each record rests on. One under way starts over."""
+        self._require_organization_lock()
         ours = (self._caller.organization,)
         by_rules = each(kind for kind, traits in KINDS.items() if not traits.is_written)
         self._db.execute(
@@ -118,6 +120,7 @@ class RebuildProgress(TransactionPart):
     def confirm(self, record: str) -> None:
         """Notes that today's rules support a record too."""
         if self.is_under_way:
+            self._require_organization_lock()
             self._db.execute("UPDATE stale_records SET is_confirmed = TRUE WHERE record = ?", (record,))
 
     def next_records(self, limit: int) -> dict[str, bool]:

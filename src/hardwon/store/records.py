@@ -45,12 +45,15 @@ class RecordTable(TransactionPart):
         values = {name: _column(getattr(record, name)) for name in _COLUMNS}
         values["space"] = self._space(record.scope, record.scope_id)
         updates = ", ".join(f"{name} = excluded.{name}" for name in values if name != "id")
+        # To move a record out of its scope takes the organization's lock.
+        stays = "" if self._db.locked is None else " AND records.space = excluded.space"
         written = self._db.execute(
             f"INSERT INTO records ({', '.join(values)}) VALUES (:{', :'.join(values)})"
-            f" ON CONFLICT (id) DO UPDATE SET {updates} WHERE records.organization = excluded.organization",
+            f" ON CONFLICT (id) DO UPDATE SET {updates} WHERE records.organization = excluded.organization{stays}",
             values,
         )
         if not written.rowcount:
+            self._require_organization_lock()
             raise AccessError(f"The id {record.id} belongs to a record that is out of {self._caller.user}'s reach.")
         SearchIndex(self._db, self._caller).put_record(record)
 
@@ -147,8 +150,12 @@ class RecordTable(TransactionPart):
         return self._select(project, f"id IN {EACH} AND +kind IN {EACH} AND {condition}", *values)
 
     def expired(self, now: datetime) -> list[Record]:
-        """Those past their time and still to be archived. A deprecated record stays that."""
-        return self._select(None, "expires <= ? AND status != 'archived' AND status != 'deprecated'", to_text(now))
+        """Those past their time that this transaction could archive. A deprecated record stays that."""
+        condition = "expires <= ? AND status != 'archived' AND status != 'deprecated'"
+        if self._db.locked is None:
+            return self._select(None, condition, to_text(now))
+        spaces = each(self._space(*scope) for scope in self._db.locked)
+        return self._select(None, f"{condition} AND +space IN {EACH}", to_text(now), spaces)
 
     def _require_reach(self, record: Record) -> None:
         """A learned insight follows its evidence, whoever grades or forgets the run."""
@@ -158,6 +165,9 @@ class RecordTable(TransactionPart):
             self._caller.require(Role.WRITER)
         else:
             self._caller.require_scope(record.scope, record.scope_id)
+        if record.kind is Kind.INSIGHT:  # Its evidence is of several projects, and it moves between scopes.
+            self._require_organization_lock()
+        self._require_lock(record.scope, record.scope_id)
 
     def _select(self, project: str | None, condition: str, *values: object) -> list[Record]:
         reach, reach_values = self._reach(project)

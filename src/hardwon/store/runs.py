@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from hardwon.core.caller import Role
 from hardwon.core.errors import AccessError, StoreError
 from hardwon.core.hashing import SHORTEST_PREFIX, digest
-from hardwon.core.record import Kind, Sensitivity
+from hardwon.core.record import Kind, Scope, Sensitivity
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.core.times import now
 from hardwon.store.transaction_part import EACH, Row, TransactionPart, each, to_text, to_time
@@ -69,9 +69,12 @@ class RunTable(TransactionPart):
 
         run = stored.run
         self._caller.require(Role.WRITER, run.project)
+        self._require_lock(Scope.PROJECT, run.project)
         held = self._db.execute("SELECT organization, project FROM runs WHERE id = ?", (run.id,)).fetchone()
         if held and not (held["organization"] == self._caller.organization and self._caller.may_enter(held["project"])):
             raise AccessError(f"The id {run.id} belongs to a run that is out of {self._caller.user}'s reach.")
+        if held:
+            self._require_lock(Scope.PROJECT, held["project"])
         columns = {
             "id": run.id,
             "organization": self._caller.organization,
@@ -111,6 +114,7 @@ class RunTable(TransactionPart):
 
     def set_outcome(self, run: Run, outcome: Outcome, source: OutcomeSource) -> None:
         self._caller.require(Role.WRITER, run.project)
+        self._require_lock(Scope.PROJECT, run.project)
         self._db.execute(
             "UPDATE runs SET outcome = ?, outcome_source = ? WHERE id = ? AND +organization = ?",
             (outcome, source, run.id, self._caller.organization),
@@ -118,6 +122,7 @@ class RunTable(TransactionPart):
 
     def remove(self, run: Run) -> None:
         self._caller.require(Role.WRITER, run.project)
+        self._require_organization_lock()
         ours = run.id, self._caller.organization
         if self._db.execute("DELETE FROM runs WHERE id = ? AND +organization = ?", ours).rowcount:
             self._db.execute("INSERT INTO discarded_runs VALUES (?, ?) ON CONFLICT DO NOTHING", ours)
@@ -126,6 +131,7 @@ class RunTable(TransactionPart):
     def drop(self, ids: Iterable[str]) -> None:
         """Like `remove`, for runs that need not be loaded first."""
         self._caller.require(Role.ADMIN)
+        self._require_organization_lock()
         ours, values = f"id IN {EACH} AND +organization = ?", (each(ids), self._caller.organization)
         # A store without a bucket would gather these rows for ever.
         self._db.execute(

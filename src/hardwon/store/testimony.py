@@ -11,6 +11,7 @@ from hardwon.store.transaction_part import EACH, Row, TransactionPart, each, to_
 class TestimonyTable(TransactionPart):
     def put(self, record: str, testimony: Testimony) -> None:
         """Saying the same thing again in the same place replaces what was said."""
+        self._require_lock_on_record(record)
         self._db.execute("DELETE FROM testimony WHERE record = ? AND id = ?", (record, testimony.id))
         self._db.execute(
             "INSERT INTO testimony VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -52,7 +53,9 @@ class TestimonyTable(TransactionPart):
 
     def withdraw(self, testimonies: Iterable[str]) -> set[str]:
         """Returns the ids of the records that they spoke for or against."""
-        rows = self._db.execute(f"DELETE FROM testimony WHERE id IN {EACH} RETURNING record", (each(testimonies),))
+        ids = each(testimonies)
+        self._require_lock_on_records(f"id IN (SELECT record FROM testimony WHERE testimony.id IN {EACH})", ids)
+        rows = self._db.execute(f"DELETE FROM testimony WHERE id IN {EACH} RETURNING record", (ids,))
         return {record for (record,) in rows}
 
 

@@ -8,12 +8,16 @@ from hardwon.store.transaction_part import EACH, TransactionPart, each
 class Tombstones(TransactionPart):
     def add(self, marks: Iterable[str]) -> int:
         """Returns how many are new."""
+        self._require_organization_lock()
         rows = [(self._caller.organization, mark) for mark in marks]
         added = self._db.executemany("INSERT INTO forgotten VALUES (?, ?) ON CONFLICT DO NOTHING", rows)
         return max(added.rowcount, 0)
 
     def lift(self, mark: str) -> None:
-        self._db.execute("DELETE FROM forgotten WHERE organization = ? AND mark = ?", (self._caller.organization, mark))
+        if mark in self:
+            self._require_organization_lock()
+            query = "DELETE FROM forgotten WHERE organization = ? AND mark = ?"
+            self._db.execute(query, (self._caller.organization, mark))
 
     def among(self, marks: Iterable[str]) -> set[str]:
         rows = self._db.execute(

@@ -8,7 +8,7 @@ from typing import Any
 from hardwon.core.caller import Caller
 from hardwon.core.hashing import digest
 from hardwon.core.record import Scope
-from hardwon.store.connection import EACH, Row, StoreConnection, each
+from hardwon.store.connection import EACH, NotLockedError, Row, StoreConnection, each
 
 __all__ = ["EACH", "ON_TOPIC", "Row", "TransactionPart", "as_key", "each", "to_json", "to_text", "to_time"]
 
@@ -29,6 +29,35 @@ class TransactionPart:
 
     def _spaces(self, project: str | None, partition: str = "") -> list[str]:
         return [self._space(scope, scope_id) + partition for scope, scope_id in self._caller.scopes(project)]
+
+    def _locked_projects(self) -> tuple[bool, str]:
+        """Returns the values of `(? OR project IN {EACH})`, which limits a query to what this write has locked."""
+        locked = self._db.locked
+        return locked is None, each(name for scope, name in locked or () if scope is Scope.PROJECT)
+
+    def _require_lock(self, scope: Scope, scope_id: str) -> None:
+        """Raises NotLockedError unless this transaction may change a scope. Call it before the change."""
+        if scope is Scope.GLOBAL:
+            self._require_organization_lock()
+        elif self._db.locked is not None and (scope, scope_id) not in self._db.locked:
+            raise NotLockedError([(scope, scope_id)])
+
+    def _require_lock_on_records(self, condition: str, *values: object) -> int | None:
+        """The same for the scopes of the records that meet a condition. Returns their number, if it had to look."""
+        if self._db.locked is None:
+            return None
+        rows = self._db.execute(f"SELECT scope, scope_id FROM records WHERE {condition}", values).fetchall()
+        for scope, scope_id in rows:
+            self._require_lock(Scope(scope), scope_id)
+        return len(rows)
+
+    def _require_lock_on_record(self, record: str) -> None:
+        if self._require_lock_on_records("id = ?", record) == 0:  # The writer of another scope has just removed it.
+            raise NotLockedError
+
+    def _require_organization_lock(self) -> None:
+        if self._db.locked is not None:
+            raise NotLockedError
 
 
 @lru_cache(1024)

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from hardwon.core.record import Scope, Sensitivity
-from hardwon.store.transaction_part import EACH, TransactionPart, each
+from hardwon.store.connection import Scopes
+from hardwon.store.index import PARTITIONS
+from hardwon.store.transaction_part import EACH, Row, TransactionPart, each
 
 if TYPE_CHECKING:
     import numpy as np
@@ -34,13 +36,21 @@ class Vectors(TransactionPart, ABC):
         rows = self._db.execute(f"SELECT digest, text FROM passages WHERE digest IN {EACH}", (each(digests),))
         return dict(map(tuple, rows))
 
+    def missing(self, model: str, scopes: Scopes | None = None) -> list[str]:
+        """The digests of the texts that a model has yet to embed: of some scopes, or the organization's and global."""
+        spaces = {self._space(*scope) + partition for scope in scopes or () for partition in PARTITIONS}
+        return list(dict.fromkeys(key for key, space in self._unembedded(model) if scopes is None or space in spaces))
+
     @abstractmethod
-    def missing(self, model: str) -> list[str]:
-        """The digests of the texts, of the caller's organization or global, that a model has yet to embed."""
+    def _unembedded(self, model: str) -> Iterable[Row]:
+        """The digest and the space of each such passage, of the caller's organization or global."""
 
     @abstractmethod
     def put(self, model: str, vectors: Mapping[str, "Vector | None"]) -> None:
-        """By their texts' digests; None for a text that the model cannot read. A text may be gone by now."""
+        """By their texts' digests; None for a text that the model cannot read. A text may be gone by now.
+
+        It needs no scope to be locked.
+        """
 
     @abstractmethod
     def drop(self, model: str) -> None: ...

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from hardwon.core.caller import Caller
 from hardwon.core.errors import StoreError
 from hardwon.core.record import Record
+from hardwon.store.connection import Scopes
 from hardwon.store.protocol import Store
+from hardwon.store.scoped_write import write_in
 from hardwon.store.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -30,12 +32,12 @@ class StoreWithBucket:
             yield self._joined(transaction)
 
     @contextmanager
-    def write(self, caller: Caller, *, dry_run: bool = False) -> Iterator[Transaction]:
-        with self._store.write(caller, dry_run=dry_run) as transaction:
+    def write(self, caller: Caller, scopes: Scopes | None = None, *, dry_run: bool = False) -> Iterator[Transaction]:
+        with self._store.write(caller, scopes, dry_run=dry_run) as transaction:
             yield self._joined(transaction)
         if transaction.runs.have_changed and not dry_run:
             try:
-                self._carry_for(caller.organization)
+                self._carry_for(caller.organization, scopes)
             except StoreError as error:
                 logger.warning("%s Until it can be used, new runs stay in the database.", error)
 
@@ -67,11 +69,10 @@ class StoreWithBucket:
         for organization in organizations:
             self._carry_for(organization)
 
-    def _carry_for(self, organization: str) -> None:
-        is_more = True
+    def _carry_for(self, organization: str, scopes: Scopes | None = None) -> None:
+        caller, is_more = Caller(organization=organization), True
         while is_more:
-            with self._store.write(Caller(organization=organization)) as transaction:
-                is_more = transaction.run_bodies.carry_some(self._bucket)
+            is_more = write_in(self._store, caller, scopes, lambda store: store.run_bodies.carry_some(self._bucket))
 
     def _joined(self, transaction: Transaction) -> Transaction:
         transaction.runs.bucket = self._bucket

@@ -12,7 +12,7 @@ from hardwon.core.checkpoint import Checkpoint
 from hardwon.core.errors import UsageError
 from hardwon.core.hashing import digest
 from hardwon.core.note_events import Decision, Event
-from hardwon.core.record import Source, SourceKind
+from hardwon.core.record import Scope, Source, SourceKind
 from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.policy import expiry
@@ -22,6 +22,7 @@ from hardwon.signals.text_cleaning import shorten
 from hardwon.signals.token_count import count_tokens
 from hardwon.store import Transaction
 from hardwon.store.checkpoints import SavedCheckpoint
+from hardwon.store.scoped_write import write_in
 
 # Long enough to come back after a weekend or a short leave.
 _LIFETIME = timedelta(days=7)
@@ -58,10 +59,14 @@ class LocalCheckpoints(Checkpoints):
     _context: Context
 
     def save(self, checkpoint: Checkpoint) -> Checkpoint:
-        checkpoint = as_stored(checkpoint)
-        with self._context.write() as store:
+        """Replaces the task's checkpoint. Returns it as stored: redacted, and with its latest results only."""
+        checkpoint, context = as_stored(checkpoint), self._context
+
+        def put(store: Transaction) -> None:
             expiry.archive_expired(store)
-            store.checkpoints.put(SavedCheckpoint(store.caller.user, self._context.project, checkpoint))
+            store.checkpoints.put(SavedCheckpoint(store.caller.user, context.project, checkpoint))
+
+        write_in(context.store, context.caller, [(Scope.PROJECT, context.project)], put)
         return checkpoint
 
     def list(self) -> Sequence[Checkpoint]:

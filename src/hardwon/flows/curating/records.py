@@ -24,6 +24,7 @@ from hardwon.signals.error_patterns import MARKED
 from hardwon.signals.redaction import sanitise_and_redact
 from hardwon.signals.text_cleaning import printable
 from hardwon.store import Transaction
+from hardwon.store.scoped_write import write_in
 
 LARGEST_PAGE = 1000
 # Each word is one more test of every record.
@@ -257,7 +258,8 @@ class LocalRecords(Records):
     def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
         if not isinstance(helped, bool):
             raise UsageError(f"`helped` is {helped!r}; it must be True or False.")
-        with self._context.write() as store:
+
+        def admit(store: Transaction) -> Record:
             record, user = only_record(store, record_id), store.caller.user
             said = Feedback(
                 record=record.id,
@@ -269,6 +271,9 @@ class LocalRecords(Records):
                 time=now(),
             )
             return feedback.admit(store, record, said)
+
+        context = self._context
+        return write_in(context.store, context.caller, [(Scope.PROJECT, context.project)], admit)
 
     def approve(self, record_id: str, reason: str = "") -> Record:
         with self._context.write() as store:

@@ -1,9 +1,10 @@
 """Statements on their way to the gate: from a person, an agent, CI or a document."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from hardwon import policy as policies
 from hardwon.core import project_id
@@ -17,13 +18,17 @@ from hardwon.core.settings import Policy
 from hardwon.core.text_encoding import decode
 from hardwon.flows.context import Context
 from hardwon.learn import markdown_statements
-from hardwon.policy import audited_writes, expiry, notes, statement_screening
+from hardwon.policy import admit_stated, audited_writes, expiry, notes, statement_screening
+from hardwon.policy.note_conflicts import SimilarityFunction
 from hardwon.recall.checkout_files import Checkout
 from hardwon.signals import artifact_ids, tombstone_hashes
 from hardwon.signals.snippets import find, quoted
 from hardwon.signals.text_cleaning import printable
 from hardwon.store import Transaction
+from hardwon.store.connection import Scopes
+from hardwon.store.scoped_write import write_in
 
+T = TypeVar("T")
 _SOURCE_NAMES = {
     **dict.fromkeys(("user", "person", "human", "statement"), SourceKind.USER_STATEMENT),
     **dict.fromkeys(("confirmation", "confirmed", "review"), SourceKind.HUMAN_CONFIRMATION),
@@ -62,14 +67,59 @@ def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run
         event = replace(event, scope_id=context.project_named(event.scope_id))
     if isinstance(event, Event):
         event = with_artifact_states(event, context.files())
-    with context.store.write(context.caller, dry_run=dry_run) as store:
+
+    def admit(store: Transaction, similarity: SimilarityFunction) -> Decision:
         if isinstance(event, Event) and event.id and not store.change_feed.receive(event.id):
             return Decision(Ruling.MERGED, "It was received before.", is_change=False)
         expiry.archive_expired(store)
-        decision = policies.maybe_write(store, context.project, event, policy, context.embedding.similarity)
-    if decision.is_change and not dry_run:
-        context.embedding.embed_missing(context.caller)
+        return policies.maybe_write(store, context.project, event, policy, similarity)
+
+    decision = _write(context, _scopes_for(context, event), admit, dry_run=dry_run)
+    if (note := decision.record) and decision.is_change and not dry_run:
+        context.embedding.embed_missing(context.caller, scopes=[(note.scope, note.scope_id)])
     return decision
+
+
+def _scopes_for(context: Context, event: Event | CiResult) -> Scopes:
+    """Where an event's note will go. The gate has the last word on that."""
+    if isinstance(event, CiResult):
+        return [(Scope.PROJECT, context.project)]
+    scope = admit_stated.scope_of(context.caller, event)
+    own = [(kind, name) for kind, name in context.caller.scopes(context.project) if kind is scope]
+    return [(scope, event.scope_id)] if event.scope_id else own
+
+
+class _NotComparedError(Exception):
+    """Rolls back a write that needed cosines which are not known yet."""
+
+
+def _write(
+    context: Context, scopes: Scopes, work: Callable[[Transaction, SimilarityFunction], T], *, dry_run: bool = False
+) -> T:
+    """Calls `work` with some scopes locked, and never runs the embedding model meanwhile.
+
+    Words alone settle how nearly all notes relate. If `work` asks for cosines, it is rolled back, and called again once
+    they are known.
+    """
+    embedding = context.embedding
+    cosines: dict[tuple[str, str], float | None] = {}
+    asked: set[tuple[str, str]] = set()
+
+    def similarity(first: str, second: str) -> float | None:
+        asked.add((first, second))
+        return cosines.get((first, second))
+
+    def attempt(store: Transaction) -> T:
+        result = work(store, similarity)
+        if embedding.can_compare and not asked <= cosines.keys():
+            raise _NotComparedError
+        return result
+
+    while True:
+        try:
+            return write_in(context.store, context.caller, scopes, attempt, dry_run=dry_run)
+        except _NotComparedError:
+            cosines.update({pair: embedding.similarity(*pair) for pair in asked - cosines.keys()})
 
 
 def learn_document(context: Context, path: Path) -> Sequence[Decision]:
@@ -92,7 +142,8 @@ def admit_document(context: Context, read: Document) -> Sequence[Decision]:
     source = read.source
     if source.kind not in (SourceKind.DOCUMENT, SourceKind.ISSUE):
         raise UsageError(f"A document's source is a document or an issue, not a {source.kind}.")
-    with context.write() as store:
+
+    def admit(store: Transaction, similarity: SimilarityFunction) -> list[Decision]:
         _retire_removed(store, context.project, source, list(read.statements))
         return [
             policies.maybe_write(
@@ -100,10 +151,12 @@ def admit_document(context: Context, read: Document) -> Sequence[Decision]:
                 context.project,
                 Event(text=text, source=source, scope=Scope.PROJECT, artifacts=(source.reference,), states=states),
                 context.policy,
-                context.embedding.similarity,
+                similarity,
             )
             for text, states in read.statements.items()
         ]
+
+    return _write(context, [(Scope.PROJECT, context.project)], admit)
 
 
 def with_artifact_states(event: Event, files: Checkout | None) -> Event:

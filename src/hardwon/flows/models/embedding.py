@@ -1,8 +1,8 @@
 """Vectors for passages and for queries. Without a model, everything works by keywords."""
 
 import logging
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from hardwon.core.caller import Caller
@@ -12,7 +12,9 @@ from hardwon.core.record import Sensitivity
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.providers.embedding import OnnxEmbedder
 from hardwon.recall.record_finder import QueryEmbedding
-from hardwon.store import Store
+from hardwon.store import Store, Transaction
+from hardwon.store.connection import Scopes
+from hardwon.store.scoped_write import write_in
 
 if TYPE_CHECKING:
     from hardwon.flows.models.metering import MeteredEmbedder
@@ -35,9 +37,14 @@ class Embedding:
         self._is_off = self._model.lower() == NO_MODEL
         self._vector = lru_cache(_REMEMBERED_VECTORS)(lambda text: self._local.embed([text])[0])
 
-    def embed_missing(self, caller: Caller, progress: Progress = silent, *, download: bool = True) -> None:
-        """Embeds every passage that has no vector yet, those of earlier calls and of earlier models included."""
-        missing = [] if self._is_off else self._missing(caller)
+    def embed_missing(
+        self, caller: Caller, progress: Progress = silent, *, download: bool = True, scopes: Scopes | None = None
+    ) -> None:
+        """Embeds the passages that have no vector yet, those of earlier calls and of earlier models included.
+
+        Without `scopes`, all of the organization's.
+        """
+        missing = [] if self._is_off else self._missing(caller, scopes)
         for done in range(0, len(missing), _BATCH):
             progress("Embedding", done, len(missing))
             with self._store.read(caller) as store:
@@ -52,13 +59,7 @@ class Embedding:
                     level, "%s Until then recall works by keywords; a later `learn` embeds what is missing.", error
                 )
                 return
-            width = next((len(vector) for vector in vectors if vector is not None), None)
-            with self._store.write(caller) as store:
-                is_another = width is not None and store.vectors.width(self._model) not in (None, width)
-                if is_another:
-                    store.vectors.drop(self._model)
-                store.vectors.put(self._model, dict(zip(texts, vectors, strict=True)))
-            if is_another:  # Another model has come to bear this one's name.
+            if write_in(self._store, caller, (), partial(self._put, dict(zip(texts, vectors, strict=True)))):
                 self.embed_missing(caller, progress, download=download)
                 return
 
@@ -90,12 +91,14 @@ class Embedding:
             )
         return None if vector is None else QueryEmbedding(self._model, vector)
 
-    def similarity(self, first: str, second: str) -> float | None:
-        """The cosine of two statements, or None where the model is absent or cannot read them.
+    @property
+    def can_compare(self) -> bool:
+        """Whether `similarity` would ask a model. An endpoint is never asked, since the texts may be confidential."""
+        return not (self._is_off or self._is_remote)
 
-        An endpoint is not asked: the caller may hold the store's lock, and the texts may be confidential.
-        """
-        if self._is_off or self._is_remote:
+    def similarity(self, first: str, second: str) -> float | None:
+        """The cosine of two statements, or None where the model is absent or cannot read them."""
+        if not self.can_compare:
             return None
         try:
             one, other = self._vector(first), self._vector(second)
@@ -104,14 +107,23 @@ class Embedding:
             return None
         return None if one is None or other is None else float(one @ other)
 
-    def _missing(self, caller: Caller) -> list[str]:
+    def _put(self, vectors: "Mapping[str, Vector | None]", store: Transaction) -> bool:
+        """Stores vectors. True if it dropped the earlier ones, because another model now has this one's name."""
+        width = next((len(vector) for vector in vectors.values() if vector is not None), None)
+        is_another = width is not None and store.vectors.width(self._model) not in (None, width)
+        if is_another:
+            store.vectors.drop(self._model)
+        store.vectors.put(self._model, vectors)
+        return is_another
+
+    def _missing(self, caller: Caller, scopes: Scopes | None) -> list[str]:
         @lru_cache
         def ceiling(project: str | None) -> Sensitivity:
             settings = self._settings.for_project(project) if project else self._settings
             return min(settings.ceiling, caller.ceiling, key=lambda level: level.rank)
 
         with self._store.read(caller) as store:
-            missing = store.vectors.missing(self._model)
+            missing = store.vectors.missing(self._model, scopes)
             return store.vectors.sendable(missing, ceiling) if self._is_remote else missing
 
     def _embed(self, caller: Caller, project: str, texts: Sequence[str], *, is_awaited: bool) -> "list[Vector | None]":

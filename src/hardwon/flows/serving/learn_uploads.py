@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hardwon.core.errors import StoreError, describe_without_message
+from hardwon.core.record import Scope
 from hardwon.core.run import Run
 from hardwon.core.times import now
 from hardwon.core.upload import KEPT, Upload, UploadState
@@ -16,6 +17,7 @@ from hardwon.flows.learning.derive import derive_from_new_runs
 from hardwon.flows.learning.retention import drop_overdue
 from hardwon.policy import expiry
 from hardwon.store import Transaction
+from hardwon.store.scoped_write import write_in
 from hardwon.store.uploads import StoredUpload
 
 logger = logging.getLogger("hardwon")
@@ -46,7 +48,9 @@ def learn(context: Context, upload_id: str) -> None:
             is_wary = True
     if stored and stored.upload.state is UploadState.EMBEDDING:
         if stored.upload.records and stored.tries <= MOST_TRIES:
-            context.embedding.embed_missing(context.caller)
+            with context.read() as store:
+                project = store.project_merges.current(stored.upload.project)
+            context.embedding.embed_missing(context.caller, scopes=context.caller.scopes(project))
         _finish(context, upload_id)
         drop_overdue(context, stored.upload.runs_new)
 
@@ -76,7 +80,8 @@ def _learn_batch(context: Context, seen: StoredUpload, batch: Sequence[Run]) -> 
     with context.read() as store:
         runs = _placed(store, batch)
     ahead = extract_ahead(context, runs)
-    with context.write() as store:
+
+    def learn_and_remove(store: Transaction) -> StoredUpload | None:
         stored = store.uploads.get(seen.upload.id)
         if stored is None or not _is_next(stored, batch):
             return stored
@@ -95,6 +100,9 @@ def _learn_batch(context: Context, seen: StoredUpload, batch: Sequence[Run]) -> 
             records={**upload.records, **{record.id: record.kind for record in records}},
         )
         return _without(store, replace(stored, upload=upload), batch)
+
+    # Two workers at one upload both lock the project that it names, also if that has been merged into another since.
+    return write_in(context.store, context.caller, [(Scope.PROJECT, seen.upload.project)], learn_and_remove)
 
 
 def _give_up(context: Context, upload_id: str, batch: Sequence[Run], failure: str) -> StoredUpload | None:

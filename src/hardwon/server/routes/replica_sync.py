@@ -4,6 +4,7 @@ from fastapi import Response
 
 from hardwon.core import http_api
 from hardwon.core.feed import Activity, Following, Page
+from hardwon.core.record import Scope
 from hardwon.flows.curating import submit_notes
 from hardwon.flows.curating.submit_notes import Document
 from hardwon.flows.serving import replica_feed
@@ -29,7 +30,7 @@ def note_activity(context: AnyContext, activity: Activity) -> None:
 def learn_document(context: ProjectContext, document: Document) -> Response:
     """Takes a document's statements, retires those that it no longer makes, and gives the records that changed."""
     decisions = submit_notes.admit_document(context, document)
-    context.embedding.embed_missing(context.caller, download=False)
+    context.embedding.embed_missing(context.caller, download=False, scopes=[(Scope.PROJECT, context.project)])
     return Json(
         http_api.RecordsResponse([decision.record for decision in decisions if decision.record and decision.is_change])
     )

@@ -2,14 +2,14 @@
 
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from hardwon.core.caller import Caller, Role
 from hardwon.core.optional_dependencies import requiring_extra
 from hardwon.core.record import Record
-from hardwon.store.connection import side_write_lock, write_lock
+from hardwon.store.connection import Scopes, scope_locks, side_write_lock, write_lock
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.transaction import Transaction
 
@@ -26,10 +26,12 @@ _WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _PLANNING_ANEW = "SET LOCAL plan_cache_mode = force_custom_plan"
 # Time for another's commit, but not for a batch of runs.
 _USE_WAIT = "50ms"
+# Of one organization in one process. They may all be waiting for a long `forget`, and the rest of the pool must serve.
+_SCOPED_WRITERS = 4
 
 
 class PostgresStore:
-    """A `Store` with one writer at a time in each organization."""
+    """A `Store` with one writer at a time in each scope, such as a project."""
 
     def __init__(self, url: str, home: Path, *, wait: float = WAIT_SECONDS) -> None:
         self._database, self._wait = Database(url), wait
@@ -49,21 +51,24 @@ class PostgresStore:
             yield Transaction(connection, caller)
 
     @contextmanager
-    def write(self, caller: Caller, *, dry_run: bool = False) -> Iterator[Transaction]:
+    def write(self, caller: Caller, scopes: Scopes | None = None, *, dry_run: bool = False) -> Iterator[Transaction]:
         caller.require(Role.WRITER)
-        lock = write_lock(caller.organization)
-        opening = f"{_WRITING}; {_PLANNING_ANEW}; SELECT pg_advisory_xact_lock({lock_number(lock)})"
-        with self._turn(lock), self._transaction(opening, dry_run=dry_run) as connection:
-            yield Transaction(connection, caller)
+        everybody = write_lock(caller.organization)
+        shared, own = ([], [everybody]) if scopes is None else ([everybody], scope_locks(caller.organization, scopes))
+        opening = f"{_WRITING}; {_PLANNING_ANEW}; {_locking(shared, own)}"
+        with ExitStack() as turns:
+            for lock in own:
+                turns.enter_context(self._turn(lock))
+            if shared:
+                turns.enter_context(self._turn(f"sharing {everybody}", _SCOPED_WRITERS))
+            with self._transaction(opening, scopes, dry_run=dry_run) as connection:
+                yield Transaction(connection, caller)
 
     @contextmanager
     def side_write(self, caller: Caller) -> Iterator[Transaction]:
         everybody = side_write_lock(caller.organization)
         own = f"{everybody}\x00{caller.user}"
-        opening = (
-            f"{_WRITING}; SELECT pg_advisory_xact_lock_shared({lock_number(everybody)});"
-            f" SELECT pg_advisory_xact_lock({lock_number(own)})"
-        )
+        opening = f"{_WRITING}; {_locking([everybody], [own])}"
         with self._turn(own), self._transaction(opening) as connection:
             yield Transaction(connection, caller)
 
@@ -82,10 +87,10 @@ class PostgresStore:
             raw.execute(f"VACUUM (INDEX_CLEANUP ON, SKIP_LOCKED) {', '.join(name for (name,) in tables)}")
 
     @contextmanager
-    def _turn(self, lock: str) -> Iterator[None]:
+    def _turn(self, lock: str, at_once: int = 1) -> Iterator[None]:
         """Threads queue here, or those that wait for one lock would use up the connections of everybody else."""
         with self._turns_lock:
-            turn = self._turns.setdefault(lock, threading.Semaphore())
+            turn = self._turns.setdefault(lock, threading.Semaphore(at_once))
         if not turn.acquire(timeout=self._wait):
             raise self._database.failure("another writer is holding it", "Try again.")
         try:
@@ -94,9 +99,18 @@ class PostgresStore:
             turn.release()
 
     @contextmanager
-    def _transaction(self, opening: str, *, dry_run: bool = False) -> Iterator[PostgresConnection]:
+    def _transaction(
+        self, opening: str, scopes: Scopes | None = None, *, dry_run: bool = False
+    ) -> Iterator[PostgresConnection]:
         with self._database.explained(), self._pool.transaction(opening) as raw:
-            connection = PostgresConnection(raw)
+            connection = PostgresConnection(raw, scopes)
             yield connection
             if not dry_run:
                 connection.commit()
+
+
+def _locking(shared: Iterable[str], own: Iterable[str]) -> str:
+    """The statements that wait for some locks, in the order given."""
+    calls = [f"pg_advisory_xact_lock_shared({lock_number(lock)})" for lock in shared]
+    calls += [f"pg_advisory_xact_lock({lock_number(lock)})" for lock in own]
+    return "; ".join(f"SELECT {call}" for call in calls)

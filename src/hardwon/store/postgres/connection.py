@@ -1,12 +1,13 @@
 """PostgreSQL's connection, as the parts know it."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import psycopg
 
 from hardwon.core.hashing import digest
-from hardwon.store.connection import Values
+from hardwon.store.connection import Scopes, Values
 from hardwon.store.postgres import dialect
 
 Raw = psycopg.Connection[Any]
@@ -17,9 +18,10 @@ class PostgresConnection:
 
     engine = "postgres"
 
-    def __init__(self, raw: Raw) -> None:
-        self.raw = raw
-        self.before_commit: list[Callable[[], None]] = []
+    def __init__(self, raw: Raw, locked: Scopes | None = None) -> None:
+        self.raw, self.locked = raw, locked
+        self.uncounted: Counter[tuple[str, str]] = Counter()
+        """The changes to `term_counts` so far, by audience and term. They are made at the commit."""
 
     def execute(self, sql: str, values: Values = (), /, *, binary: bool = False) -> psycopg.RawCursor[Any]:
         statement = dialect.statement(sql)
@@ -44,9 +46,21 @@ class PostgresConnection:
         return bool(is_held)
 
     def commit(self) -> None:
-        for finish in self.before_commit:
-            finish()
+        self._count_terms()
         self.raw.commit()
+
+    def _count_terms(self) -> None:
+        """Applies `uncounted`. An organization's writers share these rows, so they lock them last, and in one order."""
+        changes = sorted((*key, change) for key, change in self.uncounted.items() if change)
+        if not changes:
+            return
+        unused = self.execute(
+            "WITH counted AS (INSERT INTO term_counts SELECT * FROM unnest(?::text[], ?::text[], ?::bigint[])"
+            " ON CONFLICT (audience, term) DO UPDATE SET passages = term_counts.passages + excluded.passages"
+            " RETURNING *) SELECT audience, term FROM counted WHERE passages = 0",
+            [list(column) for column in zip(*changes, strict=True)],
+        ).fetchall()
+        self.executemany("DELETE FROM term_counts WHERE audience = ? AND term = ?", unused)
 
     def _cursor(self) -> psycopg.RawCursor[Any]:
         return psycopg.RawCursor(self.raw, row_factory=dialect.rows)

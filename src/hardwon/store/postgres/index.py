@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import product
 
-from hardwon.core.caller import Caller
 from hardwon.signals.search_terms import terms
 from hardwon.store import index, keyword_ranking
 from hardwon.store.index import IndexedPassage
@@ -18,12 +18,6 @@ _MOST_LEXEMES = 5000
 
 class PostgresRecordIndex(index.RecordIndex):
     _db: PostgresConnection
-
-    def __init__(self, connection: PostgresConnection, caller: Caller) -> None:
-        super().__init__(connection, caller)
-        # A row that one transaction updates again and again gets slower each time, so counts are changed once.
-        self._uncounted: Counter[tuple[str, str]] = Counter()
-        connection.before_commit.append(self._count)
 
     def add(self, passage: IndexedPassage) -> None:
         words = terms(passage.text)
@@ -43,11 +37,11 @@ class PostgresRecordIndex(index.RecordIndex):
                 "lexemes": lexemes,
             },
         )
-        self._uncounted.update(_tallies(passage, words))
+        self._db.uncounted.update(_tallies(passage, words))
 
     def _drop(self, passage: IndexedPassage) -> None:
         [(text,)] = self._db.execute("DELETE FROM passage_terms WHERE passage = ? RETURNING terms", (passage.id,))
-        self._uncounted.subtract(_tallies(passage, text.split()))
+        self._db.uncounted.subtract(_tallies(passage, text.split()))
 
     def frequencies(self, words: Iterable[str]) -> tuple[int, dict[str, int]]:
         frequency: Counter[str] = Counter()
@@ -76,25 +70,20 @@ class PostgresRecordIndex(index.RecordIndex):
         return {passage: text.split() for passage, text in rows}
 
     def _counts(self, audiences: Sequence[str], words: Iterable[str]) -> list[keyword_ranking.TermCount]:
-        self._count()
+        """The stored counts with this transaction's own changes."""
+        wanted = sorted({_ANY, *words})
         rows = self._db.execute(
-            f"SELECT passages, term, audience FROM term_counts WHERE audience IN {EACH} AND term IN {EACH}",
-            (each(audiences), each([_ANY, *words])),
+            f"SELECT audience, term, passages FROM term_counts WHERE audience IN {EACH} AND term IN {EACH}",
+            (each(audiences), each(wanted)),
         )
-        return [keyword_ranking.TermCount(*row) for row in rows]
-
-    def _count(self) -> None:
-        changes = [(*key, change) for key, change in self._uncounted.items() if change]
-        self._uncounted.clear()
-        if not changes:
-            return
-        unused = self._db.execute(
-            "WITH counted AS (INSERT INTO term_counts SELECT * FROM unnest(?::text[], ?::text[], ?::bigint[])"
-            " ON CONFLICT (audience, term) DO UPDATE SET passages = term_counts.passages + excluded.passages"
-            " RETURNING *) SELECT audience, term FROM counted WHERE passages = 0",
-            [list(column) for column in zip(*changes, strict=True)],
-        ).fetchall()
-        self._db.executemany("DELETE FROM term_counts WHERE audience = ? AND term = ?", unused)
+        counts = Counter({(audience, term): passages for audience, term, passages in rows})
+        if self._db.uncounted:
+            counts.update({key: self._db.uncounted[key] for key in product(audiences, wanted)})
+        return [
+            keyword_ranking.TermCount(passages, term, audience)
+            for (audience, term), passages in counts.items()
+            if passages
+        ]
 
 
 def _lexeme(space: str, term: str) -> str:

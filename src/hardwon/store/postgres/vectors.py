@@ -11,10 +11,10 @@ from psycopg import sql
 from hardwon.core.caller import Caller
 from hardwon.core.hashing import digest
 from hardwon.store import vectors
-from hardwon.store.connection import GLOBAL_INDEX
+from hardwon.store.connection import GLOBAL_INDEX, UNLESS_GOING, write_lock
 from hardwon.store.index import LESSONS, NOTES, TASKS
 from hardwon.store.postgres.connection import PostgresConnection
-from hardwon.store.transaction_part import EACH, each
+from hardwon.store.transaction_part import EACH, Row, each
 
 Vector = NDArray[np.float32]
 
@@ -38,10 +38,10 @@ class PostgresVectors(vectors.Vectors):
         if connection.raw.adapters.types.get("vector") is None:
             register_vector(connection.raw)
 
-    def missing(self, model: str) -> list[str]:
+    def _unembedded(self, model: str) -> Iterable[Row]:
         asked = [{"organization": organization, "model": model} for organization in (self._caller.organization, "")]
-        query = f"SELECT digest {_UNEMBEDDED} ORDER BY id"
-        return list(dict.fromkeys(key for values in asked for (key,) in self._db.execute(query, values)))
+        query = f"SELECT digest, space {_UNEMBEDDED} ORDER BY id"
+        return [row for values in asked for row in self._db.execute(query, values)]
 
     def put(self, model: str, vectors: Mapping[str, Vector | None]) -> None:
         widths = {key: None if vector is None else len(vector) for key, vector in vectors.items()}
@@ -55,11 +55,13 @@ class PostgresVectors(vectors.Vectors):
         if "" in organizations:
             self._db.hold(GLOBAL_INDEX)
         self._db.executemany(
-            "INSERT INTO vectors SELECT id, ?, organization, space, ?, ? FROM passages WHERE id = ?"
+            f"INSERT INTO vectors SELECT id, ?, organization, space, ?, ? FROM passages WHERE id = ? {UNLESS_GOING}"
             " ON CONFLICT (passage, model) DO UPDATE SET width = excluded.width, vector = excluded.vector",
             [(model, widths[key], vectors[key], passage) for passage, _, key in passages],
         )
-        # An organization's passages are numbered under its lock, so none can appear below this mark.
+        # Another writer may yet commit a passage with a lower number, so the mark moves only while there is none.
+        if self._db.locked is not None and not self._db.try_hold(write_lock(self._caller.organization)):
+            return
         self._db.executemany(
             "INSERT INTO embedded SELECT :organization, :model,"
             f" coalesce((SELECT id - 1 {_UNEMBEDDED} ORDER BY id LIMIT 1),"
@@ -69,6 +71,7 @@ class PostgresVectors(vectors.Vectors):
         )
 
     def drop(self, model: str) -> None:
+        self._require_organization_lock()
         self._db.hold(GLOBAL_INDEX)
         for table in ("vectors", "embedded"):
             self._db.execute(f"DELETE FROM {table} WHERE {_OURS} AND model = ?", (self._caller.organization, model))

@@ -11,7 +11,7 @@ from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import StoreError
 from hardwon.core.record import Record
 from hardwon.store import migrations
-from hardwon.store.connection import refusing_bad_values
+from hardwon.store.connection import Scopes, refusing_bad_values
 from hardwon.store.location import FILE_NAME
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.sqlite.connection import SqliteConnection
@@ -58,7 +58,7 @@ class SqliteStore:
             yield Transaction(self._db, caller)
 
     @contextmanager
-    def write(self, caller: Caller, *, dry_run: bool = False) -> Iterator[Transaction]:
+    def write(self, caller: Caller, scopes: Scopes | None = None, *, dry_run: bool = False) -> Iterator[Transaction]:
         caller.require(Role.WRITER)
         with self._transaction("BEGIN IMMEDIATE"):
             yield Transaction(self._db, caller)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from hardwon.store.connection import Scopes
+
 if TYPE_CHECKING:
     from hardwon.store.vectors import Vector
 
@@ -21,6 +23,7 @@ class Matrix(NamedTuple):
 
 class SqliteConnection(sqlite3.Connection):
     engine = "sqlite"
+    locked: Scopes | None = None
 
     def hold(self, lock: str) -> None:
         """A writer has the whole file."""

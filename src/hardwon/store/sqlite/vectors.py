@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from hardwon.store import vectors
 from hardwon.store.index import LESSONS, NOTES, TASKS
 from hardwon.store.sqlite.connection import Matrix, SqliteConnection
-from hardwon.store.transaction_part import EACH, each
+from hardwon.store.transaction_part import EACH, Row, each
 
 if TYPE_CHECKING:
     from hardwon.store.vectors import Vector
@@ -24,9 +24,9 @@ AND NOT EXISTS (SELECT * FROM vectors WHERE digest = passages.digest AND model =
 class SqliteVectors(vectors.Vectors):
     _db: SqliteConnection
 
-    def missing(self, model: str) -> list[str]:
+    def _unembedded(self, model: str) -> Iterable[Row]:
         values = {"organization": self._caller.organization, "model": model}
-        return list(dict.fromkeys(key for (key,) in self._db.execute(f"SELECT digest {_UNEMBEDDED}", values)))
+        return self._db.execute(f"SELECT digest, space {_UNEMBEDDED}", values)
 
     def drop(self, model: str) -> None:
         self._db.execute("DELETE FROM vectors WHERE model = ?", (model,))
