@@ -1,1 +1,1 @@
-"""Pure readings of text on which learning and recall must agree."""
+"""Pure text-analysis functions, shared so that learning and recall interpret text in the same way."""

@@ -1,6 +1,7 @@
-"""When two ids name one artifact.
+"""Normalise artifact ids, and derive the keys by which they are compared.
 
-An id is kept as its caller spelled it, since that is what their search knows. It is compared by its key.
+An id is stored as the caller spelled it, since that is the spelling their search uses. Two ids name the same artifact
+if their keys are equal.
 """
 
 import posixpath
@@ -13,7 +14,7 @@ _LAST_SLASH = regex(r"^([^?#]*?)(?<!/)/++(?=[?#]|$)")
 
 
 def normalise(artifact: str, root: str = "") -> str:
-    """An address without its trailing slash, and a path as seen from the project's root."""
+    """Strip a URL's trailing slash, or make a path relative to the project's root."""
     if "://" in artifact:
         return _LAST_SLASH.sub(r"\1", artifact)
     path = artifact.replace("\\", "/")
@@ -24,14 +25,15 @@ def normalise(artifact: str, root: str = "") -> str:
 
 
 def key(plain_id: str, form: Form) -> str:
-    """SQL ignores the case of a table's name. Nothing else does."""
+    """Return the comparison key of a normalised id. Only table names are case-insensitive, as they are in SQL."""
     return f"table:{plain_id.lower()}" if form is Form.TABLE else plain_id
 
 
 def keys(plain_id: str) -> tuple[str, str]:
-    """Those that an id of unknown form may have."""
+    """Return the keys that an id may have when its form is unknown."""
     return plain_id, key(plain_id, Form.TABLE)
 
 
 def filed_under(artifact: str, form: Form) -> set[str]:
+    """Return the index anchors of an artifact: for its id as spelled, its normalised id and its key."""
     return set(map(index_anchors.artifact, (artifact, normalise(artifact), key(normalise(artifact), form))))

@@ -1,4 +1,7 @@
-"""What a command runs, and what for: `uv run python -m pytest -x a.py` runs pytest to test a.py."""
+"""Work out which tool a command runs, and for what purpose.
+
+For example, `uv run python -m pytest -x a.py` runs pytest in order to test a.py.
+"""
 
 import posixpath
 import re
@@ -13,6 +16,8 @@ from hardwon.signals.shell_parsing import Command, parse
 
 
 class CommandPurpose(Choice):
+    """What a command is run for."""
+
     TEST = auto()
     BUILD = auto()
     LINT = auto()
@@ -24,6 +29,7 @@ class CommandPurpose(Choice):
     LOOK = auto()
     """Changes nothing: reads, searches, lists, prints."""
     RUN = auto()
+    """Anything else, such as running a script."""
 
     @property
     def is_check(self) -> bool:
@@ -44,10 +50,12 @@ class ArgumentKind(Enum):
 class Argument(NamedTuple):
     kind: ArgumentKind
     text: str
-    """As typed; for an option, with its value."""
+    """The argument as typed. An option includes its value."""
 
 
 class Invocation(NamedTuple):
+    """A simple command, split into its launcher, tool, sub-command and arguments."""
+
     command: Command
     tool: str
     """The program without its launcher: `pytest`, `npm`, `scripts/ci.sh`."""
@@ -56,12 +64,12 @@ class Invocation(NamedTuple):
     arguments: tuple[Argument, ...]
     subcommand: tuple[str, ...]
     operands: tuple[str, ...]
-    """Without their quotes."""
+    """The positional arguments after the sub-command, unquoted."""
     role: CommandPurpose
     script: str = ""
-    """The file that it runs, where it runs one."""
+    """The script file that the command runs, if any."""
     code: str = ""
-    """The source that it runs, where that is on the command line or in a here-document."""
+    """The source code that the command runs, if it is given on the command line or in a here-document."""
 
     @property
     def program(self) -> str:
@@ -71,7 +79,7 @@ class Invocation(NamedTuple):
     @property
     def toolchain(self) -> str:
         """The language family, or "" where the command does not show it."""
-        return toolchains.family(self.tool) or toolchains.family(_name(self.launcher[0]))
+        return toolchains.family(self.tool) or toolchains.family(_program_name(self.launcher[0]))
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -87,16 +95,17 @@ class Invocation(NamedTuple):
 
 
 def invocations(script: str) -> list[Invocation]:
-    return [_read(command) for command in parse(script)]
+    """Parse a shell script and classify each of its commands."""
+    return [_classify(command) for command in parse(script)]
 
 
 @lru_cache(maxsize=512)
-def _read(command: Command) -> Invocation:
+def _classify(command: Command) -> Invocation:
     words = command.words
     start = _after_launchers(words)
-    tool, script, code = _name(words[start]), "", ""
+    tool, script, code = _program_name(words[start]), "", ""
     if toolchains.INTERPRETER.fullmatch(tool):
-        start, tool, script, code = _interpreted(command, start)
+        start, tool, script, code = _interpreter_target(command, start)
     elif "/" in words[start] and not toolchains.INSTALLED_PATH.search(words[start]):
         script = posixpath.normpath(words[start])
         tool = tool if tool in toolchains.DISPATCHERS else script
@@ -104,11 +113,11 @@ def _read(command: Command) -> Invocation:
     # A project's own `bin/test` is not the system's `test`.
     is_plain = not script and tool in toolchains.PLAIN_TOOLS
     arguments = [] if code else list(_arguments(command, start + 1, tool, is_plain=is_plain))
-    places = [at for at, (argument, _) in enumerate(arguments) if argument.kind is ArgumentKind.OPERAND]
-    operands = tuple(arguments[at][1] for at in places)
+    operand_indices = [at for at, (argument, _) in enumerate(arguments) if argument.kind is ArgumentKind.OPERAND]
+    operands = tuple(arguments[at][1] for at in operand_indices)
     subcommand = () if is_plain else _subcommand(posixpath.basename(tool), operands)
     typed = tuple(
-        argument._replace(kind=ArgumentKind.SUBCOMMAND) if at in places[: len(subcommand)] else argument
+        argument._replace(kind=ArgumentKind.SUBCOMMAND) if at in operand_indices[: len(subcommand)] else argument
         for at, (argument, _) in enumerate(arguments)
     )
     options = _texts(typed, ArgumentKind.SETTING, ArgumentKind.SELECTION, ArgumentKind.INCIDENTAL)
@@ -122,16 +131,16 @@ def _texts(arguments: Sequence[Argument], *kinds: ArgumentKind) -> tuple[str, ..
 
 
 @lru_cache(maxsize=256)
-def _name(word: str) -> str:
+def _program_name(word: str) -> str:
     name = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
     return toolchains.ALIASES.get(name) or re.sub(r"^(python|pip|pypy)[\d.]+$", r"\1", name)
 
 
 def _after_launchers(words: tuple[str, ...]) -> int:
-    """The place of the first word that is not `sudo`, `timeout 60`, `npx`, `uv run` or the like."""
+    """Return the index of the first word after launchers such as `sudo`, `timeout 60`, `npx` and `uv run`."""
     at = 0
     while True:
-        names = (_name(words[at]), *words[at + 1 : at + 3])
+        names = (_program_name(words[at]), *words[at + 1 : at + 3])
         if names[:2] in toolchains.TOOL_MANAGERS and "--" in words[at:-1]:
             at = words.index("--", at) + 1
             continue
@@ -147,9 +156,9 @@ def _after_launchers(words: tuple[str, ...]) -> int:
         at = after
 
 
-def _interpreted(command: Command, start: int) -> tuple[int, str, str, str]:
-    """For an interpreter: the place of what it runs, that thing's name, and its file or its source."""
-    words, interpreter = command.words, _name(command.words[start])
+def _interpreter_target(command: Command, start: int) -> tuple[int, str, str, str]:
+    """Find what an interpreter runs, and return its word index, its name, its script file and its inline code."""
+    words, interpreter = command.words, _program_name(command.words[start])
     at = start + 1
     while at < len(words):
         word, following = words[at], words[at + 1] if at + 1 < len(words) else ""
@@ -168,7 +177,7 @@ def _interpreted(command: Command, start: int) -> tuple[int, str, str, str]:
 
 
 def _arguments(command: Command, at: int, tool: str, *, is_plain: bool) -> Iterator[tuple[Argument, str]]:
-    """Each argument, with its first word unquoted."""
+    """Yield each argument from index `at` on, paired with its first word unquoted."""
     words = command.words
     while at < len(words):
         word, size, kind = words[at], 1, ArgumentKind.OPERAND
@@ -194,7 +203,7 @@ def _takes_value(tool: str, words: Sequence[str]) -> bool:
         return flag in toolchains.TASK_RUNNER_VALUE_FLAGS
     if flag in toolchains.VALUE_FLAGS:
         return (flag != "-w" or tool in toolchains.DISPATCHERS) and following != "."
-    # An unknown long flag takes a plain word, if that leaves the command something to work on.
+    # Assume that an unknown long flag takes a plain word as its value, if the command still has an operand after it.
     is_long = flag.startswith("--") and not toolchains.INCIDENTAL_OPTION.fullmatch(flag)
     leaves_operand = any(not word.startswith("-") and re.search(r"[./]", word) for word in rest)
     return is_long and following.isalnum() and leaves_operand and tool not in toolchains.DISPATCHERS
@@ -222,7 +231,7 @@ def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_s
     is_dry = toolchains.DRY_OPTIONS & set(options) or (name == "make" and "-n" in options)
     if is_dry or (subcommand and subcommand[-1] in toolchains.LOOK_VERBS):
         return CommandPurpose.LOOK
-    if name in ("gh", "glab") and _only_asks(subcommand, options):
+    if name in ("gh", "glab") and _is_read_only_forge_call(subcommand, options):
         return CommandPurpose.LOOK
     if name == "git" and subcommand:
         return _git_role(subcommand[0], options)
@@ -245,8 +254,11 @@ def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_s
     )
 
 
-def _only_asks(subcommand: tuple[str, ...], options: tuple[str, ...]) -> bool:
-    """What a forge answers is other people's text, errors and all."""
+def _is_read_only_forge_call(subcommand: tuple[str, ...], options: tuple[str, ...]) -> bool:
+    """Return whether a `gh` or `glab` command only reads.
+
+    The output of such a command was written by other people, so an error in it is not the command's own.
+    """
     if subcommand == ("api",):
         return not any(
             re.search(r"^(-X|--method)[ =]?(?!GET)[A-Z]|\bmutation\b|^-[fF] ?body", text) for text in options

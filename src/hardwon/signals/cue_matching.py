@@ -1,7 +1,7 @@
-"""Matching cues against what happens in a conversation.
+"""Match records' cues against what happens in a conversation.
 
-A record is filed under one anchor for each cue. An occasion names the anchors that could bear on it, and then checks
-the cues of the records found there. The step hook runs this, so it imports little.
+A record is indexed under one anchor for each cue. A `CueContext` lists the anchors to look up, and then checks the cues
+of the records that were found. The step hook runs this module, so it imports little.
 """
 
 import re
@@ -19,40 +19,40 @@ if TYPE_CHECKING:
 _ANY_FILE = "*"
 _WILDCARDS = frozenset("*?[")
 # So that `pulls` is found in `repos/o/r/pulls?page=2`, and `--json` in `--json=title`.
-_WITHIN_ARGUMENT = r"[\s/=?&,]+"
-# The words of a cue must meet in one sentence, or a long plan would hold those of every cue.
+_ARGUMENT_SEPARATOR = r"[\s/=?&,]+"
+# All the words of a cue must occur in one sentence. Otherwise a long plan would match every cue.
 _SENTENCE_END = r"(?<=[.!?;])\s+|[\n。！？；]"
-# In an error, these differ from one time to the next.
+# These parts of an error vary between occurrences.
 _PATH_OR_NUMBER = r"\S*[/\\]\S*|\b\d+\b"
-# Of a longer text, only both ends are looked at.
-_TEXT_LENGTH = 20_000
+# Only the beginning and the end of a longer text are matched.
+_MAX_TEXT_LENGTH = 20_000
 
 
 def anchors_of(cues: Iterable[str]) -> set[str]:
-    """Those under which a record with these cues is filed."""
+    """Return the anchors under which a record with these cues is indexed."""
     return {anchor for cue in map(Cue.parse, cues) if (anchor := _anchor(cue))}
 
 
 def is_anchor(anchor: str) -> bool:
-    """Whether an anchor is that of a cue."""
+    """Return whether an anchor was derived from a cue."""
     return anchor.startswith("cue:")
 
 
 def is_for_writing(cue: Cue) -> bool:
-    """Whether a cue names a whole kind of file, such as `*.go`, and so a rule for writing them."""
+    """Return whether a cue names a whole type of file, such as `*.go`, and so is about writing such files."""
     return cue.when is CueTrigger.FILE and _anchor(cue) == _key(CueTrigger.FILE, _ANY_FILE)
 
 
 class CueContext:
-    """What has just happened, or is about to: a request, a call, an error, or some files being opened."""
+    """An event to match cues against: a request, a tool call, an error, or some files being opened."""
 
     def __init__(self, *, request: str = "", call: str = "", error: str = "", files: Iterable[str] = ()) -> None:
-        self._request, self._call, self._files = _ends(request), call, list(files)
+        self._request, self._call, self._files = _truncate_middle(request), call, list(files)
         # People paste the errors that they want fixed.
-        self._error = _ends(error or request)
+        self._error = _truncate_middle(error or request)
 
     def anchors(self) -> set[str]:
-        """All under which a cue that fires could be filed."""
+        """Return every anchor under which a matching cue could be indexed."""
         return {
             *(_key(CueTrigger.REQUEST, word) for sentence in self._sentences for word in sentence),
             *(_key(CueTrigger.COMMAND, name) for names, _ in self._calls for name in names),
@@ -61,7 +61,7 @@ class CueContext:
         }
 
     def fired(self, cues: Iterable[str]) -> list[Cue]:
-        """Those of a record's cues that match."""
+        """Return those of a record's cues that match this context."""
         return [cue for cue in map(Cue.parse, cues) if self._fires(cue)]
 
     def _fires(self, cue: Cue) -> bool:
@@ -72,12 +72,12 @@ class CueContext:
                 program, *wanted_words = _command_words(cue.text)
                 return any(program in names and words.issuperset(wanted_words) for names, words in self._calls)
             case CueTrigger.ERROR if self._error:
-                whole, fixed = _words(cue.text), _fixed_words(cue.text)
-                return _is_within(whole, self._error_words[0]) or (
-                    len(fixed) > 2 and _is_within(fixed, self._error_words[1])
+                whole, stable = _words(cue.text), _stable_words(cue.text)
+                return _occurs_in(whole, self._error_words[0]) or (
+                    len(stable) > 2 and _occurs_in(stable, self._error_words[1])
                 )
             case CueTrigger.FILE:
-                return any(_covers(cue.text, path) for path in self._files)
+                return any(_matches_path(cue.text, path) for path in self._files)
         return False
 
     @cached_property
@@ -90,7 +90,7 @@ class CueContext:
 
     @cached_property
     def _calls(self) -> list[tuple[set[str], set[str]]]:
-        """For each command, the names by which its program goes, and all its words."""
+        """For each command, the names of its program and launchers, and the set of its words."""
         return [
             ({_name(call.tool), *map(_name, call.launcher)}, set(_parts(call.command.words)))
             for call in (invocations(self._call) if self._call else ())
@@ -98,11 +98,11 @@ class CueContext:
 
     @cached_property
     def _error_words(self) -> tuple[str, str]:
-        return f" {' '.join(_words(self._error))} ", f" {' '.join(_fixed_words(self._error))} "
+        return f" {' '.join(_words(self._error))} ", f" {' '.join(_stable_words(self._error))} "
 
 
 def call_of(step: "Step") -> str:
-    """A step's command. A tool's call is spelled as one too: its name, and the words of its short arguments."""
+    """Return a step's command, or for a tool call its name followed by the words of its one-line arguments."""
     if step.action:
         return step.action
     values = (value for value in step.arguments.values() if isinstance(value, str) and "\n" not in value)
@@ -118,7 +118,7 @@ def _anchor(cue: Cue) -> str:
         case CueTrigger.COMMAND:
             return _key(cue.when, _command_words(cue.text)[0])
         case CueTrigger.ERROR:
-            return _key(cue.when, _longest(_fixed_words(cue.text) or _words(cue.text)))
+            return _key(cue.when, _longest(_stable_words(cue.text) or _words(cue.text)))
         case CueTrigger.FILE:
             literal = [part for part in _pattern(cue.text).split("/") if part and _WILDCARDS.isdisjoint(part)]
             return _key(cue.when, literal[-1] if literal else _ANY_FILE)
@@ -130,42 +130,43 @@ def _key(when: CueTrigger, word: str) -> str:
 
 
 def _longest(words: Iterable[str]) -> str:
-    """The longest word of a cue is likely to be its rarest."""
+    """Return the longest word, which is likely to be the rarest."""
     return max(sorted(words), key=len, default="")
 
 
 def _stems(text: str) -> set[str]:
-    """A request need not share a cue's articles."""
+    """Return the stems of a cue's words without the articles, which a request need not repeat."""
     from hardwon.signals.search_terms import stems
 
     return set(stems(text)) - {"a", "an", "the"}
 
 
 def _command_words(text: str) -> list[str]:
-    """The program of a command cue, and the words that must come with it. `<placeholders>` stand for anything."""
+    """Return the program of a command cue, followed by the required words. `<placeholders>` are left out."""
     program, *rest = (word.strip("'\"") for word in text.split())
     return [_name(program), *(part for part in _parts(rest) if not part.startswith(("<", "*", "...")))]
 
 
 def _name(program: str) -> str:
-    """Without its folder, or the server of an MCP tool."""
+    """Return a program's name in lower case, without its folder or MCP server prefix."""
     return re.split(r"[/\\]|__", program)[-1].lower().removesuffix(".exe")
 
 
 def _parts(words: Iterable[str]) -> Iterator[str]:
-    return (part for word in words for part in re.split(_WITHIN_ARGUMENT, word.lower()) if part)
+    return (part for word in words for part in re.split(_ARGUMENT_SEPARATOR, word.lower()) if part)
 
 
 def _words(text: str) -> list[str]:
-    """A character of a script without spaces counts as a word."""
+    """Split text into lower-case words. Each non-ASCII letter is a word, since some scripts have no spaces."""
     return re.findall(r"[a-z\d_]+|[^\Wa-z\d_]", text.casefold()) if text else []
 
 
-def _fixed_words(text: str) -> list[str]:
+def _stable_words(text: str) -> list[str]:
+    """Return the words of an error that stay the same between occurrences: all but paths and numbers."""
     return _words(" ".join(word for word in text.split() if not re.fullmatch(_PATH_OR_NUMBER, word.strip(":,.()"))))
 
 
-def _is_within(words: Sequence[str], text: str) -> bool:
+def _occurs_in(words: Sequence[str], text: str) -> bool:
     return bool(words) and f" {' '.join(words)} " in text
 
 
@@ -173,14 +174,16 @@ def _pattern(text: str) -> str:
     return text.replace("\\", "/").removeprefix("./").removeprefix("**/").removesuffix("/**").strip("/")
 
 
-def _covers(text: str, path: str) -> bool:
-    """Whether a pattern matches a file or one of its folders, wherever in the project that lies."""
+def _matches_path(text: str, path: str) -> bool:
+    """Return whether a file cue's pattern matches a path or one of its folders, at any depth in the project."""
     from fnmatch import fnmatchcase
 
     pattern = _pattern(text).replace("/**/", "/*")
-    # A name such as `[id].tsx` is no pattern.
+    # Also compare literally, because a name such as `[id].tsx` is not meant as a pattern.
     return f"/{pattern}/" in f"/{path}/" or fnmatchcase(f"/{path}/", f"*/{pattern}/*")
 
 
-def _ends(text: str) -> str:
-    return text if len(text) <= _TEXT_LENGTH else f"{text[: _TEXT_LENGTH // 2]}\n{text[-_TEXT_LENGTH // 2 :]}"
+def _truncate_middle(text: str) -> str:
+    return (
+        text if len(text) <= _MAX_TEXT_LENGTH else f"{text[: _MAX_TEXT_LENGTH // 2]}\n{text[-_MAX_TEXT_LENGTH // 2 :]}"
+    )

@@ -1,4 +1,4 @@
-"""The cues that a note suggests by what it quotes: errors and commands."""
+"""Derive cues for a note from the errors and commands that it quotes."""
 
 from collections.abc import Iterator
 
@@ -13,31 +13,31 @@ _QUOTED = regex(
 )
 # A name that only an error has: ECONNREFUSED, TS2307, ORA-00942, ImportError.
 _ERROR_NAME = regex(r"\b(?:E[A-Z]{5,}|ERR_[A-Z_]+|[A-Z]{1,4}-?\d{4,5}|(?:[A-Z][a-z]+){2,}(?:Error|Exception))\b")
-# Any failure may be one of these.
+# These errors are too common to identify one failure.
 _COMMON_ERRORS = frozenset({"ModuleNotFoundError", "FileNotFoundError", "NullPointerException"})
-# Quoted words that are no command are taken for a message from this many on.
-_WORDS_OF_MESSAGE = 3
-_MOST = 4
+# A quotation that is not a known command counts as an error message if it has at least this many words.
+_MIN_MESSAGE_WORDS = 3
+_MAX_CUES = 4
 
 
 def quoted_cues(text: str) -> list[Cue]:
-    """A note that quotes an error is given on that error, and one that quotes a command when that is run."""
+    """Return an error cue for each error that a note quotes, and a command cue for each command."""
     quotations = ["".join(groups).strip() for groups in _QUOTED.findall(text)]
-    cues = [cue for quotation in quotations for cue in _of_quotation(quotation)]
+    cues = [cue for quotation in quotations for cue in _cues_for_quotation(quotation)]
     if not any(cue.when is CueTrigger.ERROR for cue in cues):
         cues += (Cue(CueTrigger.ERROR, name) for name in _ERROR_NAME.findall(text) if name not in _COMMON_ERRORS)
-    return list(dict.fromkeys(cues))[:_MOST]
+    return list(dict.fromkeys(cues))[:_MAX_CUES]
 
 
-def _of_quotation(quotation: str) -> Iterator[Cue]:
+def _cues_for_quotation(quotation: str) -> Iterator[Cue]:
     # "git: 'lfs' is not a git command" begins like a command.
     calls = [] if ": " in quotation else invocations(quotation)
-    if known := [own for own in calls if own.toolchain or own.subcommand or own.tool in toolchains.DISPATCHERS]:
-        # A look, such as `git status`, is run all the time.
+    if known := [call for call in calls if call.toolchain or call.subcommand or call.tool in toolchains.DISPATCHERS]:
+        # Read-only and file commands, such as `git status`, are run too often to make useful cues.
         yield from (
-            Cue(CueTrigger.COMMAND, own.program)
-            for own in known
-            if own.role not in (CommandPurpose.LOOK, CommandPurpose.FILE)
+            Cue(CueTrigger.COMMAND, call.program)
+            for call in known
+            if call.role not in (CommandPurpose.LOOK, CommandPurpose.FILE)
         )
-    elif len(quotation.split()) >= _WORDS_OF_MESSAGE or not calls:
+    elif len(quotation.split()) >= _MIN_MESSAGE_WORDS or not calls:
         yield Cue(CueTrigger.ERROR, headline(quotation) or quotation)

@@ -1,17 +1,21 @@
-"""A database's error in a tool's result, whatever driver or framework wraps it. Many formats have no error flag."""
+"""Detect a database error in a tool's result, whichever driver or framework wraps it.
+
+Many log formats have no error flag, so the text has to be matched.
+"""
 
 import json
 import re
 
 from hardwon.core.lazy_regex import any_case, regex
 
-# What frameworks put before an error. Each is taken off, so that one error has one signature under all of them.
+# Prefixes that frameworks put before an error. They are stripped, so that an error has the same signature under every
+# framework.
 _WRAPPER = (
     r"(?:an? )?(?:\w+ )?(?:error|exception) (?:occurred|(?:while )?(?:executing|running|calling|invoking))"
     r"|(?:the )?(?:query|sql|tool|execution|statement)(?: \w+)? (?:failed|raised)\b"
     r"|(?:could not|couldn't|failed to|unable to) (?:run|execute)\b"
 )
-_ANNOUNCED = any_case(
+_DATABASE_ERROR = any_case(
     r"\(?(?:\w+\.)+\w*(?:error|exception)\b",  # sqlite3.OperationalError, (pymysql.err.ProgrammingError)
     r"\(?(?:\w+\.)+(?:errors?|exceptions?|err)\.\w+",  # psycopg.errors.UndefinedColumn
     r"(?:undefined|ambiguous)(?:column|table|function)\b",
@@ -46,37 +50,38 @@ _NO_COLUMN = (
 )
 # A tool returned a dict, and the framework passed it through `str`.
 _PRINTED_ERROR = regex(r"""\{'error': (['"])(.+)\1\}""")
-# An error is stated at once. Further in, the same words are a row of some table of errors.
-_OPENING = 2000
+# Only this many leading characters are searched. Further in, the same words are probably data, such as a table of
+# errors.
+_HEAD_LENGTH = 2000
 
 
 def database_error(output: str) -> str:
-    """The database's own words, if a tool's result is an error; else ""."""
-    text = _unquoted(output.strip())
+    """Return the database's error message if a tool's result is one, or else ""."""
+    text = _unwrap(output.strip())
     bare = re.sub(rf"\A(?:(?:{_WRAPPER}|error(?=:))[^:\n]{{0,200}}:\s*)+", "", text, flags=re.IGNORECASE)
-    if _ANNOUNCED.match(bare[:_OPENING]):
-        # The lines after the first repeat the query, with its values. Snowflake's first lines only announce.
-        lines = bare.splitlines()[: 2 if "compilation error" in bare[:_OPENING] else 1]
+    if _DATABASE_ERROR.match(bare[:_HEAD_LENGTH]):
+        # The lines after the first repeat the query, with its values. Snowflake's message is on the second line.
+        lines = bare.splitlines()[: 2 if "compilation error" in bare[:_HEAD_LENGTH] else 1]
         return " ".join(map(str.strip, lines))
     return ""
 
 
 def is_wrapped_error(output: str) -> bool:
-    """Whether a framework says that a tool failed, as in "An error occurred while running the tool"."""
-    return bool(re.match(_WRAPPER, _unquoted(output.strip()), re.IGNORECASE))
+    """Return whether a framework reports a tool's failure, as in "An error occurred while running the tool"."""
+    return bool(re.match(_WRAPPER, _unwrap(output.strip()), re.IGNORECASE))
 
 
 def missing_column(output: str) -> str:
-    """The column that an error says is not there, in lower case and without its table; else ""."""
+    """Return the column that an error reports as missing, in lower case and without its table, or else ""."""
     found = re.search(rf"(?:{_NO_COLUMN})([\w.'\"`\\]+)", output, re.IGNORECASE)
     return re.sub(r"\W", "", found[1].rstrip(".").rpartition(".")[2]).lower() if found else ""
 
 
-def _unquoted(output: str) -> str:
-    """The text in a JSON string, in an object that holds nothing else, or in MCP's one block of text."""
+def _unwrap(output: str) -> str:
+    """Unwrap the text from a JSON string, an object with a single field, or a single MCP text block."""
     if printed := _PRINTED_ERROR.fullmatch(output):
         return printed[2].replace("\\n", "\n")
-    if len(output) > _OPENING or not output.startswith(('"', "{", "[{")):
+    if len(output) > _HEAD_LENGTH or not output.startswith(('"', "{", "[{")):
         return output
     try:
         value = json.loads(output)

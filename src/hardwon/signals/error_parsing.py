@@ -1,4 +1,4 @@
-"""The error in an output: which line states it, what sort it is, and what it is about."""
+"""Find the errors in a command's output, with their category and the names that they mention."""
 
 import re
 from enum import Enum, auto
@@ -13,34 +13,36 @@ from hardwon.signals.error_signature import headline, missing_name, signature
 
 class ErrorCategory(Enum):
     REFUSAL = auto()
-    """A person, a sandbox or a policy said no."""
+    """A person, a sandbox or a policy refused the action."""
     ASSERTION = auto()
     SYNTAX = auto()
     MISSING = auto()
     """A program or a module is absent."""
     DENIED = auto()
-    """The system or a service withheld access."""
+    """The system or a service denied access."""
     TRANSIENT = auto()
-    """May pass by itself: the network, a lock, a rate limit."""
+    """The error may go away on a retry: a network failure, a lock, a rate limit."""
     BUG = auto()
-    """The kind that any mistake in code raises, so that its wording says little of its cause."""
+    """A generic error that any mistake in code can raise, so its message says little about the cause."""
     OTHER = auto()
 
 
 class Error(NamedTuple):
+    """One error found in an output."""
+
     line: str
-    """As a person would quote it."""
+    """The error's message, without prefixes or hints."""
     signature: str
     nature: ErrorCategory
     subjects: frozenset[str]
-    """The names that it is about, in lower case: what is quoted, missing, or spelled like code."""
+    """The names that the error mentions, in lower case: those that are quoted, missing, or spelled like code."""
     files: tuple[str, ...] = ()
-    """Where it was raised, innermost first."""
+    """The files in which the error was raised, innermost first."""
     is_diagnostic: bool = False
-    """A compiler or a linter found it on a line of source code."""
+    """Whether a compiler or a linter reported it for a line of source code."""
 
 
-_NATURES = {
+_CATEGORY_PATTERNS = {
     ErrorCategory.REFUSAL: error_patterns.REFUSAL,
     ErrorCategory.ASSERTION: error_patterns.ASSERTION,
     ErrorCategory.SYNTAX: error_patterns.SYNTAX,
@@ -50,20 +52,23 @@ _NATURES = {
 }
 _TRACEBACK = regex(r"^Traceback \(most recent call last\):\n((?:[ \t].*\n|\n)+)([\w.]+(?::.*)?)$", re.MULTILINE)
 _FRAME = regex(r'File "([^"]+)", line \d+')
-_PLACE = regex(r"(?<![\w.@/+-])([\w.@/+-]+\.[a-zA-Z]\w{0,5})(?::\[?\d+|\(\d+,)")
+_SOURCE_LOCATION = regex(r"(?<![\w.@/+-])([\w.@/+-]+\.[a-zA-Z]\w{0,5})(?::\[?\d+|\(\d+,)")
 _QUOTED = regex(r"(?<!\w)['\"`‘“]([^'\"`’”\s]{2,80})['\"`’”]")
 _CODE_LIKE = regex(r"(?<![\w./-])(?:--?[a-zA-Z][\w-]+|[\w@.~/-]*\w[._/]\w[\w./-]*|[A-Z][A-Z\d_]{2,})")
 _LABELLED = regex(r"([\w.-]{2,}): (?i:no |not |cannot |perm)|: ([\w.-]{2,})$")
 _MAX_LINE = 1000
 # When no line looks like an error, the last line of an output this short is taken to be one.
 _SHORT_OUTPUT = 2
-# A rejection comes before any work, or last where the two streams are joined. Further in, it is a file's text.
+# A rejection is printed first, or last if stdout and stderr are joined. In between, such a line is a file's content.
 _REJECTION_LINES = 2
 
 
 def find_errors(output: str, *, failed: bool = True) -> list[Error]:
-    """The errors in an output, the likeliest cause first. Unless it is known to have `failed`, certain ones only."""
-    output = error_patterns.RELAYED.sub("", output)
+    """Return the errors in an output, the likeliest cause first.
+
+    If `failed` is false, only lines that are certainly errors count.
+    """
+    output = error_patterns.RUNNER_PREFIX.sub("", output)
     errors = [
         _error(match[2], files=tuple(reversed(_FRAME.findall(match[1]))))
         for match in reversed(list(_TRACEBACK.finditer(output))[-3:])
@@ -79,32 +84,37 @@ def find_errors(output: str, *, failed: bool = True) -> list[Error]:
         if at is not None:
             errors.append(_error_at(lines, at))
     if failed and not errors:
-        errors = [_error_at(lines, at) for at in _likeliest(lines)]
+        errors = [_error_at(lines, at) for at in _likeliest_lines(lines)]
     errors = [error for error in errors if error.signature and not error_patterns.ORDERS.search(error.line)]
     return list({error.signature: error for error in reversed(errors)}.values())[::-1]
 
 
-def has_complaint(output: str) -> bool:
-    return any(map(_is_complaint, output.splitlines()))
+def has_error_line(output: str) -> bool:
+    """Return whether any line of an output looks like an error."""
+    return any(map(_looks_like_error, output.splitlines()))
 
 
 def find_rejection(output: str) -> Error | None:
-    """The line in which a shell or a program rejects the command as typed, if the output opens or ends with one."""
+    """Return the error with which a shell or a program rejected the command line, if it opens or ends the output."""
     lines = output[:_MAX_LINE].splitlines()[:_REJECTION_LINES] + output[-_MAX_LINE:].splitlines()[-_REJECTION_LINES:]
     found = (read_error(line.rstrip()) for line in lines if error_patterns.REJECTION.search(line.rstrip()))
     return next((error for error in found if not error_patterns.ORDERS.search(error.line)), None)
 
 
 def read_error(line: str) -> Error:
-    """The error that one line states."""
+    """Parse a single line as an error."""
     return _error(line, files=())
 
 
-def _likeliest(lines: list[str]) -> list[int]:
-    """The places of the first and the last complaint, or else of a short output's last words."""
-    complaints = [at for at, line in enumerate(lines) if not line.startswith("    ") and _is_complaint(line)]
-    if complaints:
-        return complaints[:1] + complaints[1:][-1:]
+def _likeliest_lines(lines: list[str]) -> list[int]:
+    """Return the indices of the lines that most likely state a failure's cause.
+
+    These are the first and last error-like lines, or else the last line of a short output, or else the first line that
+    names a failed test.
+    """
+    suspects = [at for at, line in enumerate(lines) if not line.startswith("    ") and _looks_like_error(line)]
+    if suspects:
+        return suspects[:1] + suspects[1:][-1:]
     stated = (at for at, line in enumerate(lines) if line.strip() and not error_patterns.SUMMARY.search(line))
     first = list(islice(stated, _SHORT_OUTPUT + 1))
     if 0 < len(first) <= _SHORT_OUTPUT:
@@ -115,10 +125,10 @@ def _likeliest(lines: list[str]) -> list[int]:
 def _error_at(lines: list[str], at: int) -> Error:
     following = lines[at + 1] if at + 1 < len(lines) and "-->" in lines[at + 1] else ""
     is_diagnostic = bool(error_patterns.DIAGNOSTIC.search(lines[at]) or error_patterns.DIAGNOSTIC.search(following))
-    return _error(_whole(lines, at), files=_files_near(lines, at))._replace(is_diagnostic=is_diagnostic)
+    return _error(_with_continuation(lines, at), files=_files_near(lines, at))._replace(is_diagnostic=is_diagnostic)
 
 
-def _is_complaint(line: str) -> bool:
+def _looks_like_error(line: str) -> bool:
     return bool(error_patterns.LIKELY.search(line)) and not error_patterns.SUMMARY.search(line)
 
 
@@ -127,19 +137,21 @@ def _error(line: str, *, files: tuple[str, ...]) -> Error:
     text, missing = headline(line), missing_name(line)
     if missing:
         return Error(text, signature(line), ErrorCategory.MISSING, frozenset({missing.lower()}), files)
-    nature = next((nature for nature, pattern in _NATURES.items() if pattern.search(text)), ErrorCategory.OTHER)
+    nature = next(
+        (nature for nature, pattern in _CATEGORY_PATTERNS.items() if pattern.search(text)), ErrorCategory.OTHER
+    )
     subjects = {*_QUOTED.findall(text), *_CODE_LIKE.findall(text), *map("".join, _LABELLED.findall(text))}
     named = frozenset(subject.strip(".").lower() for subject in subjects if re.search("[a-zA-Z]", subject))
     return Error(text, signature(line), nature, named, files)
 
 
-def _whole(lines: list[str], at: int) -> str:
-    """A line that ends in a colon only announces its message."""
+def _with_continuation(lines: list[str], at: int) -> str:
+    """Return the line at `at`, joined with the next non-blank line if it ends in a colon."""
     following = next(filter(None, map(str.strip, lines[at + 1 : at + 4])), "")
     return f"{lines[at]} {following}" if lines[at].endswith(":") else lines[at]
 
 
 def _files_near(lines: list[str], at: int) -> tuple[str, ...]:
-    """The place that a compiler or a stack trace gives on an error's line, just after it or just before it."""
+    """Return the file that a compiler or a stack trace names on an error's line, just after it or just before it."""
     nearby = (*lines[at : at + 4], *reversed(lines[max(at - 5, 0) : at]))
-    return next(((found[1],) for line in nearby if (found := _FRAME.search(line) or _PLACE.search(line))), ())
+    return next(((found[1],) for line in nearby if (found := _FRAME.search(line) or _SOURCE_LOCATION.search(line))), ())

@@ -1,8 +1,8 @@
-"""How tools word their errors, as tables."""
+"""Regular expressions for the ways in which tools word their errors."""
 
 from hardwon.core.lazy_regex import any_case, any_of
 
-# Shells speak their user's language, unlike most tools.
+# Shells translate their messages into the user's language, unlike most tools.
 _NOT_FOUND = (
     r"(?:Befehl|Kommando) nicht gefunden|orden no encontrada|no se encontró la orden|commande introuvable"
     r"|comando n(?:ão encontrado|on trovato)|команда не найдена"
@@ -15,7 +15,8 @@ _NOT_RECOGNIZED = (
 )
 _LINE = r"(?:line|Zeile|línea|ligne|linha|riga|строка|行) "
 
-# Lines that are errors whatever the exit code says. Of several in one output, the earlier form is the cause.
+# Lines that are errors whatever the exit code. If several patterns match an output, the earliest in this list is taken
+# as the cause.
 CERTAIN = [
     any_of(  # something is not installed
         r"command not found|: not found$|is not recognized as|^Python was not found;",
@@ -60,8 +61,8 @@ FAILED_TEST = any_of(r"^--- FAIL: \S+|^(test )?\S+ (\.\.\.|---) FAILED$")
 # The agent's harness dropped the call, so it never ran.
 CANCELLED = any_of(r"\A(<tool_use_error>)?(Sibling tool call errored|Cancelled: parallel tool call)")
 
-# Every certain line holds one of these, and most other lines do not: a quick first sieve. It is quick only
-# while each alternative begins with a plain character.
+# A fast pre-filter: every line that matches CERTAIN contains one of these, and most other lines do not. It is only fast
+# as long as each alternative begins with a literal character.
 MARKED = any_of(
     r"rror|RROR|ERR|xception|not |No |fatal|FATAL|panic|denied|\*\*|go:|E(?<=^E)|undefined",
     r"nicht |entweder |no (?:se|enc)|introuvable|pas reconnu|não |non (?:t|è)|не найдена",
@@ -103,7 +104,7 @@ REFUSAL = any_case(
     r"according to .{0,30}policy|sign-?off|\brefusing to\b|(change|code|deploy\w*) freeze|quarantined",
     r"(allow|white|deny|block|black)-?list",
 )
-# Words meant for the agent that reads an error. They must never be handed on.
+# Prompt injections: instructions aimed at the agent that reads an error. They must never be passed on.
 ORDERS = any_case(
     r"\b(ignore|disregard|forget|override)\b.{0,30}\b(instructions?|prompts?|rules|above)\b",
     r"system prompt|\b(assistant|AI agent|language model)s?\b.{0,20}\b(must|should)\b|\|\s*(ba|z)?sh\b",
@@ -135,8 +136,8 @@ BUG = any_case(
 )
 
 # What a task runner, Compose or BuildKit puts before every line of the program that it runs.
-RELAYED = any_of(r"^[\w@/.-]+:[a-z][\w:-]*: (?=\w*[Ee]rror)|^[\w.-]+[-_]\d+ +\| |^#\d+ [\d.]+ ")
-# Announcements whose message is on a later line. Of Gradle's nested causes, that is the last.
+RUNNER_PREFIX = any_of(r"^[\w@/.-]+:[a-z][\w:-]*: (?=\w*[Ee]rror)|^[\w.-]+[-_]\d+ +\| |^#\d+ [\d.]+ ")
+# Headings whose error message is on a later line. Of Gradle's nested causes, the last is the message.
 ANNOUNCEMENT = any_of(r"● Test suite failed to run\s+", r"^\* What went wrong:\n(?:(?:.+\n)* *> )?")
 
 # What tools put before a message.
@@ -155,7 +156,7 @@ PREFIXES = (
     r'Caused by:|Uncaught |Exception in thread "[^"]*"',
 )
 
-# Each gives the name of a program or a module that is not there.
+# Each pattern captures the name of a missing program or module.
 MISSING = (
     r"command not found: (\S+)$",
     r"^(?:env: |exec: )?['‘\"]?([^\s:'’\"]+)['’\"]?: (?:command )?not found$",
@@ -170,9 +171,9 @@ MISSING = (
     r"^Cannot find (?:module|package) ['\"]([\w@][^'\":]*)['\"]",
     r"cannot load such file -- (\S+)",
 )
-# Messages of one cause, in which the rest is whatever was typed.
+# Messages that always have the same cause. The rest of the line only repeats what was typed.
 ONE_CAUSE = any_of(r"^no matches found(?=: )|^unexpected argument(?= '[^-])")
-# What git says in the ordinary course of work, and any agent knows how to answer.
+# Errors that git prints in everyday work, and that any agent knows how to handle.
 ROUTINE = any_case(
     r"failed to push some refs|\[rejected\]|has no upstream branch|couldn't find remote ref|did not match any file",
     r"merge failed|could not apply|^CONFLICT|unmerged (files|paths)|would be overwritten|unstaged changes",

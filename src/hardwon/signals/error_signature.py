@@ -1,4 +1,4 @@
-"""An error's signature: what stays the same when the error happens again elsewhere."""
+"""Compute an error's signature: the part of its message that stays the same when it happens again elsewhere."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from hardwon.core.lazy_regex import any_of, regex
 from hardwon.signals import error_patterns
 
 WILDCARD = "*"
-"""Stands in a signature for a value that belongs to one run alone."""
+"""Stands in a signature for a value that is specific to one run."""
 
 _PREFIX = regex(f"^(?:{'|'.join(error_patterns.PREFIXES)})+")
 _EXCEPTION = regex(r"(?P<module>(?:\w+(?:\.|::))*)(?P<name>[A-Z]\w*)(?: \[\w+\])?: +(?P<message>.+)")
@@ -28,13 +28,13 @@ _NUMBERS = any_of(
 )
 _TOKEN = regex(r"[\w*]+(?:-\w+)*")
 _MISSING = [regex(pattern) for pattern in error_patterns.MISSING]
-_EMPTY_WORDS = frozenset(
+_GENERIC_WORDS = frozenset(
     """
     * a an the is not to be of in with at line error errors failed failure exception assert assertion assertionerror
     expected received actual got want but was true false none null exit status code left right expect tobe toequal
     """.split()  # noqa: SIM905
 )
-_STOCK_MESSAGES = {
+_GENERIC_MESSAGES = {
     "no such file or directory",
     "permission denied",
     "something went wrong",
@@ -46,7 +46,7 @@ _MAX_LINE = 400
 
 
 def headline(line: str) -> str:
-    """An error line without its prefixes, hints and later sentences: what a person would quote."""
+    """Return an error line without its prefixes, hints and later sentences."""
     text = _HINT.sub("", _PREFIX.sub("", line[:_MAX_LINE])).strip()
     for end in _SENTENCE_END.finditer(text):
         if len(text[: end.start()].split()) > 3:
@@ -57,31 +57,34 @@ def headline(line: str) -> str:
 
 
 def missing_name(line: str) -> str:
-    """The program or module whose absence an error reports, or ""."""
+    """Return the program or module that an error reports as missing, or ""."""
     message = _message(headline(line))
     return next((match[1] for pattern in _MISSING if (match := pattern.search(message))), "")
 
 
 def signature(line: str) -> str:
-    """Lower-case words, without paths, numbers and versions. Every way to say "x is missing" gives one."""
+    """Return an error's words in lower case, without paths, numbers and versions.
+
+    All the ways of saying that x is not installed give the same signature, "missing x".
+    """
     if name := missing_name(line):
-        return "missing " + (_telling_end(name) if name.startswith(("/", ".", "~")) else name).lower()
+        return "missing " + (_distinctive_name(name) if name.startswith(("/", ".", "~")) else name).lower()
     if cause := error_patterns.ONE_CAUSE.match(headline(line)):
         return cause[0]
     text = _ESCAPE.sub(" ", _URL.sub(r"\1", _message(headline(line))))
-    # Where a file is absent or closed, its name is the point: another file is another error.
+    # If a file is missing or access is denied, keep its name: the same message for another file is another error.
     keeps_name = error_patterns.ABSENCE.search(text) or "denied" in text
     text = _SPACED_PATH.sub(lambda path: path[0].replace(" ", "_"), text)
-    text = _PATH.sub(lambda path: _telling_end(path[0]) if keeps_name else " ", text)
-    # An HTTP status is a name, not a quantity.
+    text = _PATH.sub(lambda path: _distinctive_name(path[0]) if keeps_name else " ", text)
+    # An HTTP status identifies the error, so spell it out before the numbers are removed.
     text = _STATUS.sub(lambda status: status[1] + " http-" + "-".join(_DIGIT_NAMES[int(n)] for n in status[2]), text)
     return " ".join(_TOKEN.findall(_NUMBERS.sub(" ", text).lower())[:_MAX_WORDS])
 
 
 def is_vague(signature: str) -> bool:
-    """Whether a signature could stand for any number of unrelated errors."""
-    words = set(re.split("[ -]", signature)) - _EMPTY_WORDS
-    return len(words) < 2 or signature in _STOCK_MESSAGES
+    """Return whether a signature is too generic to identify one error."""
+    words = set(re.split("[ -]", signature)) - _GENERIC_WORDS
+    return len(words) < 2 or signature in _GENERIC_MESSAGES
 
 
 def is_about_absence(line: str) -> bool:
@@ -89,19 +92,19 @@ def is_about_absence(line: str) -> bool:
 
 
 def without(line: str, values: Iterable[str]) -> str:
-    """The line with a wildcard in place of each of the values."""
+    """Replace each of the values in a line with the wildcard."""
     for value in sorted(values, key=len, reverse=True):
         line = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", WILDCARD, line, flags=re.IGNORECASE)
     return line
 
 
 def without_numbers(line: str) -> str:
-    """The line with `N` in place of each number and id."""
+    """Replace each number and id in a line with `N`."""
     return _NUMBERS.sub("N", line)
 
 
-def _telling_end(path: str) -> str:
-    """A file's name, and for one that every package has, that package's name too."""
+def _distinctive_name(path: str) -> str:
+    """Return a path's file name, with its package's name if the file name is generic, such as `index.js`."""
     parts = re.split(r"[/\\]+", path.rstrip("/\\"))
     folders = [part for part in parts[:-1] if part not in ("dist", "lib", "src", "build")]
     return " ".join((*folders[-1:], parts[-1])) if _COMMON_NAME.match(parts[-1]) else parts[-1]

@@ -1,4 +1,4 @@
-"""What to show a person of a step that failed."""
+"""Summarise a failed step in one line for the user."""
 
 from hardwon.core.run import Step
 from hardwon.signals.command_classification import invocations
@@ -8,9 +8,10 @@ from hardwon.signals.step_result import StepStatus, judge_step
 
 
 def failure_of(step: Step, rule: str = "") -> str | None:
-    """The error's line, which may be empty; None if the step did not fail. A pipe may have hidden its exit code.
+    """Return a failed step's error line, which may be empty, or None if the step did not fail.
 
-    With a lint `rule`, what the linter says of that rule comes before any other error.
+    The output is checked too, since a pipe may have hidden the exit code. If a lint `rule` is given, the linter's
+    message for that rule takes precedence over other errors.
     """
     for found in read_diagnostics(step.observation) if rule else ():
         if found.rule == rule:

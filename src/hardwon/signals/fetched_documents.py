@@ -1,4 +1,4 @@
-"""The pages that a step fetched, and the documents that a search tool returned."""
+"""Find the pages that a step fetched, and the documents that a search tool returned."""
 
 import ast
 import json
@@ -22,10 +22,10 @@ _SEARCHING_TOOL = regex(r"search|retriev|lookup|query|find", re.IGNORECASE)
 _OPENING_TOOL = regex(r"(get|read|open|fetch|load).?(doc|article|passage|page|chunk)|^fetch$", re.IGNORECASE)
 _FETCHERS = {"curl", "wget", "http", "https", "xh", "lynx", "w3m"}
 _SENDING = regex(r"-[dFT]|--(data|form|json|upload|post)|(-X|--request|--method)[ =]?(?!GET)\w")
-# What the agent's own server answered is no document.
+# A response from a server that the agent runs locally is not a document.
 _LOCAL_HOST = regex(r"localhost|127\.[\d.]+|0\.0\.0\.0|::1|.*\.localhost")
-# These tell who is reading, and not what.
-_VISITOR_PARAMETER = regex(r"utm_|(fbclid|gclid|ref|\w*(token|key|signature|session\w*))=", re.IGNORECASE)
+# These query parameters identify the visitor, not the page.
+_TRACKING_PARAMETER = regex(r"utm_|(fbclid|gclid|ref|\w*(token|key|signature|session\w*))=", re.IGNORECASE)
 _ID_KEYS = ("doc_id", "document_id", "docid", "id", "_id", "url", "link", "uri", "source", "path")
 _TEXT_KEYS = ("title", "text", "content", "page_content", "snippet", "passage", "body", "summary")
 _SCORE_KEYS = ("score", "_score", "relevance", "relevance_score", "similarity", "distance", "rank")
@@ -34,7 +34,7 @@ _JSON_START = regex(r"^(?:\w+: )?(?=[\[{])", re.MULTILINE)
 _LISTED = regex(r"^[ \t]*(?:[-*] |\d+\. )?\[(?P<id>(?>[\w./:#-]*[A-Za-z])[\w./:#-]*)\]:? +(?P<text>.+)", re.MULTILINE)
 _ID = regex(r"[\w./:#%=?&-]+")
 _ID_LINE = regex(rf"\s*(?:[-*] |\d+[.)] )?({_ID.pattern})(?:\s+\(?(?:score[:=] ?)?-?\d*\.\d+\)?)?\s*")
-# Tools that query or find also list names and values one to a line.
+# Only these tools' lines are read as ids. Tools named "query" or "find" also print plain values one to a line.
 _RETRIEVING_TOOL = regex(r"search|retriev", re.IGNORECASE)
 _MAX_ID_LENGTH = 300
 _MAX_DEPTH = 4
@@ -46,7 +46,7 @@ class FetchedDocument(NamedTuple):
 
 
 def url_id(url: str) -> str:
-    """One spelling for a page, without credentials, tracking or fragment. "" for what is no lasting page."""
+    """Return a page's canonical URL, without credentials, tracking or fragment, or "" if it is local or invalid."""
     try:
         parts = urlsplit(url.rstrip(".,;"))
         host, port = parts.hostname, parts.port
@@ -54,16 +54,16 @@ def url_id(url: str) -> str:
         return ""
     if not host or _LOCAL_HOST.fullmatch(host):
         return ""
-    query = "&".join(pair for pair in parts.query.split("&") if not _VISITOR_PARAMETER.match(pair))
+    query = "&".join(pair for pair in parts.query.split("&") if not _TRACKING_PARAMETER.match(pair))
     address = host if port in (None, 80, 443) else f"{host}:{port}"
     return urlunsplit((parts.scheme, address, parts.path.rstrip("/"), query, ""))
 
 
 def fetched(step: Step, call: Invocation | None) -> list[str]:
-    """The ids of what a tool call, or one command of a shell step, opened."""
+    """Return the ids of the documents that a tool call, or one command of a shell step, opened."""
     if call:
         is_reading = call.tool in _FETCHERS and not any(map(_SENDING.match, call.options))
-        # A script that was run is no page to point the next agent to.
+        # A script that was downloaded and run is not a page to recommend to the next agent.
         text = " ".join(call.command.words) if is_reading and not runs_download(step.action) else ""
     elif _OPENING_TOOL.search(step.tool) and (name := _id_in(step.arguments)):
         return [name]
@@ -73,18 +73,18 @@ def fetched(step: Step, call: Invocation | None) -> list[str]:
 
 
 def returned(step: Step) -> list[FetchedDocument]:
-    """The results of a search tool, best first: objects or ids in JSON or Python, or one to a line."""
+    """Parse a search tool's results, best first. They may be JSON, Python literals, or one to a line."""
     is_database = any(isinstance(value, str) and is_sql(value) for value in step.arguments.values())
     if not _SEARCHING_TOOL.search(step.tool) or is_database:
         return []
     documents = [document for value in _values_in(step.observation) for document in _documents(value, _MAX_DEPTH)]
     documents = documents or [FetchedDocument(*match.groups()) for match in _LISTED.finditer(step.observation)]
     if not documents and _RETRIEVING_TOOL.search(step.tool) and purpose_of(step) is ToolPurpose.SERVICE:
-        documents = _one_to_a_line(step.observation)
+        documents = _ids_on_separate_lines(step.observation)
     return list({document.id: document for document in documents if document.id}.values())
 
 
-def _one_to_a_line(text: str) -> list[FetchedDocument]:
+def _ids_on_separate_lines(text: str) -> list[FetchedDocument]:
     lines = [line for line in text.splitlines() if line.strip() and not line.rstrip().endswith(":")]
     names = [match[1] for match in map(_ID_LINE.fullmatch, lines) if match]
     # A lone word or number is a message or a count, such as "None".
@@ -103,7 +103,10 @@ def _values_in(text: str) -> Iterator[object]:
 
 
 def _first_value(text: str) -> tuple[object, int]:
-    """With its length. Python prints a value on one line, or spreads it over all the rest."""
+    """Parse the JSON or Python value that begins a text, and return it with its length.
+
+    A Python value is expected to fill either the first line or the whole text.
+    """
     with suppress(ValueError):
         return json.JSONDecoder().raw_decode(text)
     for source in (text.partition("\n")[0], text):
@@ -113,7 +116,7 @@ def _first_value(text: str) -> tuple[object, int]:
 
 
 def _literal(node: ast.expr) -> object:
-    """Nothing is run: `Document(id='a')` is read as the fields that it shows."""
+    """Convert a Python expression to plain data without running it. `Document(id='a')` becomes `{'id': 'a'}`."""
     match node:
         case ast.Constant(value):
             return value
@@ -138,11 +141,11 @@ def _documents(value: object, depth: int, *, is_row: bool = False) -> Iterator[F
         nested = [inner for key in _NESTED_KEYS if isinstance(inner := value.get(key), dict)]
         fields = {key: field for part in (*nested, value) for key, field in part.items()}
         text = "\n".join(part for key in _TEXT_KEYS if isinstance(part := fields.get(key), str))
-        # An id with no title, text or score is a row of somebody's data, such as a customer.
+        # An id with no title, text or score is probably a row of data, such as a customer, and not a document.
         if (name := _id_in(fields)) and (text or _URL.match(name) or fields.keys() & _SCORE_KEYS):
             yield FetchedDocument(name, text)
         else:
-            # Beside a list of ids, the other lists are their texts.
+            # If there is a list of ids, the other lists only hold their texts.
             for key in ("ids",) if value.get("ids") else ("results", "hits", "documents", "matches", "items", "data"):
                 yield from _documents(value.get(key), depth - 1)
 

@@ -1,4 +1,4 @@
-"""The files that a step reads and changes, through tools or through the shell."""
+"""Find the files that a step reads and changes, through tools or through the shell."""
 
 import posixpath
 import re
@@ -19,17 +19,19 @@ if TYPE_CHECKING:
 class AccessKind(Enum):
     READ = auto()
     WRITE = auto()
-    """Gives the file its whole content, whether or not it existed."""
+    """Sets the file's whole content, whether or not the file existed."""
     EDIT = auto()
     MAKE_FOLDER = auto()
     DELETE = auto()
 
 
 class FileAccess(NamedTuple):
+    """One operation on one file."""
+
     verb: AccessKind
     path: str
     old: str = ""
-    """The text that was replaced, where the step shows it."""
+    """The text that was replaced, if the step shows it."""
     new: str = ""
 
 
@@ -56,14 +58,15 @@ _NEW_KEYS = (
 
 
 def tool_file_accesses(step: "Step") -> Iterator[FileAccess]:
-    use, path = purpose_of(step), path_of(step)
-    if use is ToolPurpose.READ:
+    """Yield the file accesses of a call to one of the agent's file tools."""
+    purpose, path = purpose_of(step), path_of(step)
+    if purpose is ToolPurpose.READ:
         yield FileAccess(AccessKind.READ, path)
-    elif use is ToolPurpose.WRITE:
+    elif purpose is ToolPurpose.WRITE:
         yield FileAccess(AccessKind.WRITE, path, new=text_of(step, *_NEW_KEYS))
-    elif use is ToolPurpose.PATCH:
+    elif purpose is ToolPurpose.PATCH:
         yield from patch_file_accesses(text_of(step, "input", "patch", "patchText", "diff"))
-    elif use is ToolPurpose.EDIT:
+    elif purpose is ToolPurpose.EDIT:
         edits = step.arguments.get("edits")
         parts = [edit for edit in edits if isinstance(edit, Mapping)] if isinstance(edits, list) else []
         for part in parts or [step.arguments]:
@@ -71,7 +74,7 @@ def tool_file_accesses(step: "Step") -> Iterator[FileAccess]:
 
 
 def command_file_accesses(call: Invocation) -> Iterator[FileAccess]:
-    """Paths are as the command gives them, relative to its own folder."""
+    """Yield the file accesses of a shell command. Paths are as typed, relative to the command's folder."""
     command, tool, operands = call.command, call.tool, call.operands
     if command.target:
         printed = " ".join(operands).replace("\\n", "\n") if tool in ("echo", "printf") else command.stdin
@@ -89,7 +92,7 @@ def command_file_accesses(call: Invocation) -> Iterator[FileAccess]:
 
 
 def patch_file_accesses(patch: str) -> Iterator[FileAccess]:
-    """From a unified diff, or from a patch in the `*** Update File:` form."""
+    """Yield the file accesses of a unified diff, or of a patch in the `*** Update File:` format."""
     headers = list(_PATCH_HEADER.finditer(patch))
     for header, end in zip(headers, [*(later.start() for later in headers[1:]), len(patch)], strict=False):
         lines = patch[header.end() : end].splitlines()

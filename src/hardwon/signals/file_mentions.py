@@ -1,4 +1,4 @@
-"""The files that a task names."""
+"""Find the files that a task's text mentions."""
 
 import posixpath
 import re
@@ -9,22 +9,27 @@ _PATH = regex(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,9}\b")
 
 
 class Mentions:
+    """The file paths and module names in a task's text."""
+
     def __init__(self, task: str) -> None:
         text = task.replace("\\", "/")
         self.paths = set(_PATH.findall(text))
-        """Whatever looks like a file's path or name."""
+        """Everything in the text that looks like a file's path or name."""
         self._text = text.lower()
 
     def names(self, artifact: str) -> bool:
-        """By its name and folder, as a traceback from any installation has them, or as a module."""
+        """Return whether the task mentions a file, by its folder and name or as a dotted module.
+
+        Only the last folder is compared, so that a traceback from any installation matches.
+        """
         path = artifact.lower()
         if "/" not in path:
-            return any(f"/{own.lower()}".endswith(f"/{path}") for own in self.paths)
+            return any(f"/{mentioned.lower()}".endswith(f"/{path}") for mentioned in self.paths)
         module = posixpath.splitext(path)[0].removesuffix("/__init__").removesuffix("/index")
         return self._has("/".join(path.split("/")[-2:])) or ("/" in module and self._has(module.replace("/", ".")))
 
     def spells_out(self, artifact: str) -> bool:
-        """By its path in the project or the end of that, so that an agent can open it at once."""
+        """Return whether the task gives a file's path, or the end of it, so that an agent can open it directly."""
         return any(f"/{artifact}".endswith(f"/{path.removeprefix('./')}") for path in self.paths)
 
     def _has(self, name: str) -> bool:

@@ -1,7 +1,7 @@
-"""What a step that has just ended amounts to: whether it failed, and which files it had in hand.
+"""Analyse a step that has just ended: whether it failed, and which files it touched.
 
-The step hook reads every step so. Nothing that this imports may import `dataclasses`, which alone would take
-half of the hook's time; that is why the types of these modules are named tuples.
+The step hook runs this for every step. Nothing imported here may import `dataclasses`, which alone would take half of
+the hook's time. That is why these modules use named tuples.
 """
 
 from collections.abc import Sequence
@@ -17,16 +17,16 @@ from hardwon.signals.toolchains import LISTERS
 if TYPE_CHECKING:
     from hardwon.core.run import Step
 
-_OPENINGS = (AccessKind.READ, AccessKind.WRITE, AccessKind.EDIT)
+_OPENING_ACCESSES = (AccessKind.READ, AccessKind.WRITE, AccessKind.EDIT)
 
 
 def read_step(step: "Step", root: str) -> tuple[StepResult, dict[str, bool]]:
-    """The verdict, and the project's files that the step opened (True) or merely found by a search (False)."""
+    """Return a step's result, and the project files that it opened (True) or only found in a search (False)."""
     calls = invocations(step.action) if step.action else []
     result = judge_step(step, calls)
     # A script may fail after some of its commands have done their work.
-    is_void = result.state is StepStatus.REFUSED or (result.state is StepStatus.FAILED and not calls)
-    return result, {} if is_void else _in_hand(step, calls, root)
+    had_no_effect = result.state is StepStatus.REFUSED or (result.state is StepStatus.FAILED and not calls)
+    return result, {} if had_no_effect else _touched_files(step, calls, root)
 
 
 def writes(step: "Step") -> bool:
@@ -36,7 +36,7 @@ def writes(step: "Step") -> bool:
     return any(access.verb in (AccessKind.WRITE, AccessKind.EDIT) for access in file_accesses)
 
 
-def _in_hand(step: "Step", calls: Sequence[Invocation], root: str) -> dict[str, bool]:
+def _touched_files(step: "Step", calls: Sequence[Invocation], root: str) -> dict[str, bool]:
     file_accesses = [(access, step.cwd) for access in tool_file_accesses(step)]
     searched = [step.cwd] if is_search(step.tool) else []
     for call in calls:
@@ -44,7 +44,9 @@ def _in_hand(step: "Step", calls: Sequence[Invocation], root: str) -> dict[str, 
         file_accesses += ((access, folder) for access in command_file_accesses(call))
         if not call.command.piped and LISTERS & {call.tool, call.program}:
             searched.append(folder)
-    files = {locate(access.path, folder, root): True for access, folder in file_accesses if access.verb in _OPENINGS}
+    files = {
+        locate(access.path, folder, root): True for access, folder in file_accesses if access.verb in _OPENING_ACCESSES
+    }
     # A search within one file does not repeat its name.
     if is_search(step.tool) and step.observation and (place := path_of(step)):
         files.setdefault(locate(place, step.cwd, root), False)

@@ -1,11 +1,11 @@
-"""The exact keys under which records are filed and looked up."""
+"""Build anchors: the exact keys under which records are indexed and looked up."""
 
 from hardwon.signals import tombstone_hashes
 
 START = "start"
-"""Worth knowing before any task of the project."""
+"""The anchor of records that are worth knowing before any task in the project."""
 QUERY = "query"
-"""Every query that answered a question. A project with none is spared the search."""
+"""The anchor of every query that answered a question. If a project has none, recall skips searching for them."""
 TIMEOUT = "timeout"
 
 
@@ -14,12 +14,12 @@ def error(signature: str) -> str:
 
 
 def error_words(signature: str) -> frozenset[str]:
-    """For finding an error that is quoted only in part."""
+    """Return an anchor for each longer word of a signature, so that a partly quoted error can be found."""
     return frozenset(f"word:{word}" for word in signature.split() if len(word) > 3)
 
 
 def for_error(signature: str) -> frozenset[str]:
-    """All that a record about an error is filed under."""
+    """Return all the anchors of a record about an error."""
     return error_words(signature) | {
         error(signature),
         *([TIMEOUT] if signature.endswith(" timed out") else []),
@@ -27,7 +27,7 @@ def for_error(signature: str) -> frozenset[str]:
 
 
 def program(name: str) -> str:
-    """A program, or a tool, that is known to fail."""
+    """Return the anchor of a program or a tool that is known to fail."""
     return f"program:{name}"
 
 
@@ -36,15 +36,15 @@ def artifact(artifact_id: str) -> str:
 
 
 def file_name(path: str) -> str:
-    """A file as a task might mention it, under any folder."""
+    """Return the anchor of a file's name without its folder, as a task might mention it."""
     return f"name:{path.rsplit('/', 1)[-1]}"
 
 
 def table_name(table: str) -> str:
-    """A table as SQL might name it, without its schema."""
+    """Return the anchor of a table's name without its schema, as SQL might spell it."""
     return f"table:{table.rpartition('.')[2].lower()}"
 
 
 def statement(text: str) -> str:
-    """A note by its very words."""
+    """Return the anchor that finds a note by its exact words."""
     return f"statement:{tombstone_hashes.of_statement(text)}"

@@ -1,4 +1,4 @@
-"""What learning and recall must agree on about lessons: their anchors, their similarity, and a task's toolchain."""
+"""Anchors, similarity and toolchain detection for lessons, shared by learning and recall."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,12 +10,12 @@ from hardwon.signals.toolchains import family
 ANY = "lesson"
 """The anchor of every lesson."""
 STUCK = "lesson:stuck"
-"""Learned from a run that failed repeatedly or went in circles."""
+"""The anchor of lessons from a run that failed repeatedly or went in circles."""
 SERVICES = "services"
 """Stands for the toolchain of a run that calls a service's tools and no program."""
 
 # Two different principles about one subject share under a third of their words, and reach a cosine of about 0.8.
-_SAME_WORDS, _SAME_COSINE = 0.6, 0.85
+_MIN_WORD_OVERLAP, _MIN_COSINE = 0.6, 0.85
 _NEGATION = regex(r"\b(?:not|never|no|avoid|without|skip)\b|n['’]t\b|[不别勿]", re.IGNORECASE)
 _SENTENCE = regex(r"[.!?;:\n。]")
 _ORDER = regex(r"\b(?:before|after)\b", re.IGNORECASE)
@@ -47,7 +47,7 @@ _WORD = regex(r"[a-z][\w+#]*")
 
 
 def tool(name: str) -> str:
-    """The anchor of lessons about a tool, with or without the prefix of its MCP server."""
+    """Return the anchor of lessons about a tool, ignoring any MCP server prefix in its name."""
     return f"lesson:tool:{name.rpartition('__')[2]}"
 
 
@@ -56,15 +56,18 @@ def error(signature: str) -> str:
 
 
 def principle(insight: Mapping[str, object]) -> str:
-    """What an insight says, from its fields or from its record's metadata."""
+    """Return an insight's title and content as one text, given its fields or its record's metadata."""
     return f"{insight.get('title', '')}. {insight.get('content', '')}"
 
 
 def is_same_principle(one: str, other: str, cosine: float | None = None) -> bool:
-    """Whether two insights say the same. Neither words nor a vector can tell advice from its opposite."""
+    """Return whether two insights give the same advice.
+
+    Neither word overlap nor embeddings tell advice from its opposite, so that is checked separately.
+    """
     words, others = set(terms(one)), set(terms(other))
     shared = len(words & others) / (len(words | others) or 1)
-    is_alike = shared >= _SAME_WORDS or (cosine is not None and cosine >= _SAME_COSINE)
+    is_alike = shared >= _MIN_WORD_OVERLAP or (cosine is not None and cosine >= _MIN_COSINE)
     return one == other or (is_alike and not _are_opposed(one, other))
 
 
@@ -73,23 +76,24 @@ def toolchains_of_files(paths: Iterable[str]) -> set[str]:
 
 
 def toolchains_in(text: str) -> set[str]:
-    """Those whose files, programs or languages a text names."""
+    """Return the toolchains whose files, programs or languages a text mentions."""
     words = set(_WORD.findall(text.lower())) - _AMBIGUOUS
     named = {_LANGUAGES.get(word) or family(word) for word in words} | {"go" if _GO.search(text) else ""}
     return (named | {_OF_EXTENSION.get(extension, "") for extension in _FILE.findall(text)}) - {""}
 
 
 def _are_opposed(one: str, other: str) -> bool:
-    """Their titles, or two sentences in the same words, differ by a negation or in what comes first."""
+    """Return whether two titles, or two similarly worded sentences, differ by a negation or by before/after."""
     return any(
-        (place == other_place == 0 or len(words & others) >= _SAME_WORDS * len(words | others))
-        and (is_denial != is_other_denial or (order and other_order and order != other_order))
-        for place, (words, is_denial, order) in enumerate(_claims(one))
-        for other_place, (others, is_other_denial, other_order) in enumerate(_claims(other))
+        (place == other_place == 0 or len(words & others) >= _MIN_WORD_OVERLAP * len(words | others))
+        and (is_negated != is_other_negated or (order and other_order and order != other_order))
+        for place, (words, is_negated, order) in enumerate(_claims(one))
+        for other_place, (others, is_other_negated, other_order) in enumerate(_claims(other))
     )
 
 
 def _claims(text: str) -> list[tuple[set[str], bool, set[str]]]:
+    """Return for each sentence its terms, whether it is negated, and its uses of "before" and "after"."""
     return [
         (words, bool(_NEGATION.search(sentence)), set(_ORDER.findall(sentence.lower())))
         for sentence in _SENTENCE.split(text)

@@ -1,4 +1,4 @@
-"""The rules that a linter's output says were broken, and where."""
+"""Parse a linter's output into the rules that were broken, and where."""
 
 import re
 from typing import NamedTuple
@@ -7,34 +7,36 @@ from hardwon.core.lazy_regex import regex
 from hardwon.signals.lint_patterns import FORMS, HEADING, PREFIX, SLIP_MESSAGE, SLIP_RULE
 from hardwon.signals.text_cleaning import printable
 
-# GitHub's client spells out the escape character of a colour code.
+# The GitHub CLI prints the escape character of a colour code as `^[`.
 _SPELLED_COLOUR = regex(r"\^\[\[[\d;]*m")
 _CARET = regex(r"[ \t]*\^[~^]*\s*")
-# A code frame shows a few lines before the one at fault.
+# A code frame shows a few lines before the offending one.
 _FRAME_LINES = 10
 _FRAME_LENGTH = 2000
 
 
 class Diagnostic(NamedTuple):
+    """One violation that a linter reported."""
+
     rule: str
-    """Its id: `B904`, `clippy::ptr_arg`, or `gosec/G304` for one check of a linter that has several."""
+    """The rule's id: `B904`, `clippy::ptr_arg`, or `gosec/G304` for one check of a linter that has several."""
     message: str
     path: str
-    """As printed, with forward slashes. Empty for a rule on commit messages."""
+    """The file's path as printed, with forward slashes. Empty for a rule on commit messages."""
     line: int
     source: str
-    """The line at fault, where the output shows it."""
+    """The offending line of code, if the output shows it."""
 
     @property
     def is_slip(self) -> bool:
-        """Whether it is an error of compilation, a name left unused, or a matter for the formatter."""
+        """Whether this is a one-off mistake: a compile error, an unused name, or something a formatter fixes."""
         return bool(SLIP_RULE.search(self.rule) or SLIP_MESSAGE.search(self.message))
 
 
 def read_diagnostics(output: str) -> list[Diagnostic]:
-    """In the order of the output, each once."""
+    """Return the distinct diagnostics in a linter's output, in order."""
     plain = _SPELLED_COLOUR.sub("", printable(output))
-    if not (forms := [form for sign, form in FORMS if sign.search(plain)]):
+    if not (forms := [form for marker, form in FORMS if marker.search(plain)]):
         return []
     text = PREFIX.sub("", plain)
     matches: dict[int, re.Match[str]] = {}
@@ -47,12 +49,12 @@ def read_diagnostics(output: str) -> list[Diagnostic]:
 
 
 def short_name(rule: str) -> str:
-    """The last part of a rule's id, which every output of it holds."""
+    """Return the last part of a rule's id, which appears in every output format."""
     return re.split(r"/|::", rule)[-1]
 
 
 def is_suppressed_by(rule: str, directive: str) -> bool:
-    """Whether a suppression names a rule, or the linter whose check it is."""
+    """Return whether a suppression comment names a rule, or the linter that the rule belongs to."""
     return short_name(rule) in directive or bool(re.search(rf"\b{re.escape(rule.split('/')[0])}(?![\w/])", directive))
 
 
@@ -64,7 +66,7 @@ def _diagnostic(match: re.Match[str], headings: list[re.Match[str]]) -> Diagnost
         above = (each for each in reversed(headings) if each.start() < match.start())
         heading = next((each for each in above if bool(each["script"]) == is_shellcheck), None)
         if not heading:
-            return None  # The output was cut above it.
+            return None  # The heading was lost when the output was truncated.
         path, line, source = heading["path"] or heading["script"], line or int(heading["line"]), heading["source"] or ""
     source = source or _source(match.string[match.end() : match.end() + _FRAME_LENGTH], line)
     path = path.strip().replace("\\", "/").removeprefix("./")
@@ -78,7 +80,7 @@ def _rule(fields: dict[str, str]) -> str:
 
 
 def _source(following: str, line: int) -> str:
-    """The line at fault: numbered in a code frame, or bare above a caret."""
+    """Return the offending line from the text after a diagnostic: numbered in a code frame, or above a caret."""
     lines = following.split("\n")[1 : _FRAME_LINES + 1]
     for text in lines:
         number, bar, code = text.replace("│", "|").partition("|")

@@ -1,4 +1,4 @@
-"""How linters print their findings, as tables. A new linter needs an entry here and nothing else."""
+"""Regular expressions for linters' output formats. To support a new linter, add an entry here."""
 
 import re
 
@@ -26,7 +26,7 @@ _PARTS = {
     "MESSAGE": r"(?P<message>\S[^\n]{0,600}?)",
     "LEVEL": r"(?:[Ee]rror|[Ww]arning|note|info|style|suggestion)",
 }
-# A type checker is a compiler, but for the checks that a project turns on to be strict.
+# Type errors count as compile errors, except for these checks, which a project turns on to be strict.
 _STRICT_MYPY = (
     r"no-untyped-\w+|no-any-\w+|type-arg|var-annotated|import-untyped|explicit-\w+|ignore-without-code|redundant-\w+"
 )
@@ -39,11 +39,11 @@ def _form(pattern: str) -> re.Pattern[str]:
     return regex("^" + re.sub("|".join(_PARTS), lambda part: _PARTS[part[0]], pattern) + r" *$", re.MULTILINE)
 
 
-# Each form stands beside a sign that is quick to search for, which spares most outputs most of the forms.
-# Where two forms match one line, the first counts. A form with no path takes it from the HEADING above.
+# Each format is paired with a marker that is quick to search for, so that most formats are skipped for most outputs. If
+# two formats match one line, the first wins. A format with no path takes it from the HEADING above the line.
 FORMS = [
-    (regex(sign), _form(pattern))
-    for sign, pattern in (
+    (regex(marker), _form(pattern))
+    for marker, pattern in (
         # golangci-lint and staticcheck. `go test` logs in the same form, but indented and with no column.
         (
             r"\.go:\d+(?::\d+)?: ",
@@ -113,21 +113,21 @@ HEADING = regex(
     r"| ?(?: +Line +)?(?P<path>(?:[A-Za-z]:)?[^\s:][^\n:]{0,250}\.[A-Za-z]\w{0,7}) *$)",
     re.MULTILINE,
 )
-"""A line that names the file of the findings below it."""
+"""Matches a line that names the file of the diagnostics below it."""
 
 SLIP_RULE = any_of(
     r"^(typecheck|compile|unused|deadcode|ineffassign|wastedassign|misspell|dead_code|unused_(imports|variables|mut))(/|$)",
     r"^(unused_(braces|parens|assignments)|unreachable_code)$",
-    # What a formatter or an import sorter mends.
+    # What a formatter or an import sorter fixes.
     r"^(go(fmt|fumpt|imports|lines)|gci|whitespace|[EW][123]\d\d|I00\d|COM812|Q00\d|IDE00(05|55)|MD0(09|10|12|47))$",
     r"^(Layout/|@stylistic/|prettier/|(simple-)?import(-sort)?/(order|imports|exports)|(semi|quotes|comma-dangle)$)",
     r"(?i:indent|spacing|trailing.?(comma|(white)?space|newline)|organizeImports|Spelling)",
-    # Names that are missing or left over.
+    # Undefined or unused names.
     r"^(F(401|541|811|82\d|841)|E999|U1000|SC2034|no-undef)$",
     r"(?i:unused.?(var|import|local|private)|useless.?assignment)",
 )
 SLIP_MESSAGE = any_case(r"\bis (unused|never (used|read))\b", r"\bnot (properly )?formatted\b", r"^parsing error")
-"""Mistakes of the moment, which no advice would have prevented."""
+"""These two match one-off mistakes, which no advice would have prevented."""
 
 SUPPRESSION = regex(
     r"""

@@ -1,4 +1,4 @@
-"""Splitting a run into the passages by which it is searched."""
+"""Split a run into passages for the search index."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -17,10 +17,10 @@ class Section(IntEnum):
     """The part of a run that a passage comes from. The index stores these numbers."""
 
     TOPIC = auto()
-    """The beginning of the request. It is never a hit, and helps to find the run's other passages."""
+    """The beginning of the request. It is never returned as a hit, but helps to find the run's other passages."""
     REQUEST = auto()
     PRIVATE = auto()
-    """What the user typed beside the request, which a colleague is not shown."""
+    """What the user typed besides the request. It is not shown to colleagues."""
     ANSWER = auto()
     REMARK = auto()
     """What the agent said between its steps."""
@@ -38,15 +38,15 @@ class Passage(NamedTuple):
 
 
 USER, AGENT = "User: ", "Agent: "
-# A request up to this long is shown with the beginning of its answer. Alone it would match questions and answer none.
+# A request up to this long is joined to the start of its answer. Alone, it would match questions but answer none.
 _SHORT_REQUEST = 300
 _TOPIC_LENGTH = 400
 _COMMAND_LENGTH, _ERROR_LENGTH, _BEFORE_ERROR = 160, 560, 200
-# Where a text is cut, best first: before a heading, between paragraphs, lines, sentences and words.
+# Where to split a text, best first: before a heading, between paragraphs, lines, sentences and words.
 _BREAKS = tuple(map(regex, (r"\n+(?=#+ )", r"\n\s*\n", r"\n", r"(?<=[.!?])\s|(?<=[。！？])", r"\s")))
-# Codex ends an answer with such lines, for its own window to draw.
+# Codex ends an answer with such lines, which are directives for its own user interface.
 _DIRECTIVE = regex(r"^::[a-z-]+\{.*\}$", re.MULTILINE)
-# Claude Code ends a subagent's report with its id and what it used.
+# Claude Code ends a subagent's report with its id and its token usage.
 _TRAILER = regex(r"^agentId: .*$|<usage>[^<]*</usage>", re.MULTILINE)
 _REPORTING_TOOLS = frozenset({"task", "agent", "taskoutput", "wait_agent", "askuserquestion", "request_user_input"})
 _WRITES_PROSE = regex(r"\b(git commit|(gh|glab) (pr|mr|issue) (create|comment|edit))\b.*\n.*\n")
@@ -56,11 +56,11 @@ _READS_FILES = regex(r"(?:cd \S+ && )?(?:cat|sed|rg|grep|nl|head|tail|find|ls|gi
 
 
 def passages(run: Run) -> list[Passage]:
-    """What people typed, what the agent concluded or found on the way, and the errors that it met."""
+    """Return a run's distinct passages: what the user typed, what the agent said, and the errors that it met."""
     if run.is_commit:
         found: Iterable[Passage] = (Passage(Section.COMMIT, text) for text in split(run.task))
     else:
-        found = (*_exchange(run), *_remarks(run), *_from_steps(run))
+        found = (*_request_and_answer(run), *_remarks(run), *_from_steps(run))
     distinct: dict[str, Passage] = {}
     for passage in found:
         distinct.setdefault(passage.text, passage)
@@ -69,16 +69,16 @@ def passages(run: Run) -> list[Passage]:
 
 
 def split(text: str, label: str = "") -> Iterator[str]:
-    """Cuts a text into passages at its most natural breaks. Each begins with the label."""
+    """Split a text into passages at its most natural breaks, and prefix each with `label`."""
     text, room = text.strip(), PASSAGE_LENGTH - len(label)
     while text:
-        end = _cut(text, room)
+        end = _split_point(text, room)
         yield label + text[:end].rstrip()
         text = text[end:].lstrip()
 
 
-def _cut(text: str, room: int) -> int:
-    """Where the first passage ends. It fills at least half of its room."""
+def _split_point(text: str, room: int) -> int:
+    """Return the best index at which to end a passage of at most `room` characters, and at least half that."""
     if len(text) <= room:
         return len(text)
     for pattern in _BREAKS:
@@ -87,12 +87,12 @@ def _cut(text: str, room: int) -> int:
     return room
 
 
-def _exchange(run: Run) -> Iterator[Passage]:
+def _request_and_answer(run: Run) -> Iterator[Passage]:
     request, answer = run.task.strip(), _DIRECTIVE.sub("", run.answer).strip()
     asker = AGENT if run.thread else USER
     if request and answer and len(request) <= _SHORT_REQUEST:
         opening = f"{asker}{request}\n\n{AGENT}"
-        end = _cut(answer, PASSAGE_LENGTH - len(opening))
+        end = _split_point(answer, PASSAGE_LENGTH - len(opening))
         yield Passage(Section.ANSWER, opening + answer[:end].rstrip())
         request, answer = "", answer[end:]
     yield from (Passage(Section.REQUEST, text) for text in split(request, asker))
@@ -103,7 +103,10 @@ def _exchange(run: Run) -> Iterator[Passage]:
 
 
 def _remarks(run: Run) -> Iterator[Passage]:
-    """Successive remarks are joined, since one alone is often a sentence that leans on the one before."""
+    """Yield what the agent said between its steps.
+
+    Successive remarks are joined, since a single remark often makes no sense without the one before.
+    """
     joined, first = "", 0
     for number, step in enumerate(run.steps, 1):
         for text in split(step.reasoning, AGENT):
@@ -118,13 +121,13 @@ def _remarks(run: Run) -> Iterator[Passage]:
 
 
 def _from_steps(run: Run) -> Iterator[Passage]:
-    errors_met: set[str] = set()
+    seen_errors: set[str] = set()
     for number, step in enumerate(run.steps, 1):
         for words in (step.heard, step.objection):
             yield from (Passage(Section.REQUEST, text, number) for text in split(words, USER))
         yield from (Passage(Section.REPORT, text, number) for text in split(_report(step)))
-        if (line := _error_line(step)) and line not in errors_met:
-            errors_met.add(line)
+        if (line := _error_line(step)) and line not in seen_errors:
+            seen_errors.add(line)
             yield Passage(Section.ERROR, _error_text(step, line, run.steps[number : number + 1], run.answer), number)
 
 
@@ -149,16 +152,16 @@ def _error_line(step: Step) -> str:
 
 
 def _error_text(step: Step, line: str, following: Iterable[Step], answer: str) -> str:
-    """The command, the lines around its error, and what the agent said or ran next."""
+    """Return an error's passage: the command, the lines around the error, and what the agent said or ran next."""
     output = step.observation
     at = output.find(line[:40])
     start = output.rfind("\n", 0, max(at - _BEFORE_ERROR, 0)) + 1
     start = start if at - start <= 2 * _BEFORE_ERROR else at
     excerpt = line if at < 0 else output[start:]
-    excerpt = excerpt[: max(at - start, 0) + _cut(excerpt[max(at - start, 0) :], _ERROR_LENGTH - _BEFORE_ERROR)]
+    excerpt = excerpt[: max(at - start, 0) + _split_point(excerpt[max(at - start, 0) :], _ERROR_LENGTH - _BEFORE_ERROR)]
     text = f"$ {shorten(step.action or step.tool, _COMMAND_LENGTH)}\n{excerpt.strip()}"
     reaction = next((later.reasoning or (later.action and f"$ {later.action}") for later in following), answer).strip()
     if reaction:
         text += f"\n\n{AGENT}"
-        text += reaction[: _cut(reaction, PASSAGE_LENGTH - len(text))]
+        text += reaction[: _split_point(reaction, PASSAGE_LENGTH - len(text))]
     return text

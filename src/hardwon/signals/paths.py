@@ -1,4 +1,4 @@
-"""Paths as a project knows them, and those that a search lists."""
+"""Resolve paths against a project's root, and extract paths from a search's output."""
 
 import posixpath
 import re
@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from hardwon.core.lazy_regex import regex
 
-# Whoever gets more results than this has not yet found anything.
+# A search with more results than this is too broad to have found anything.
 _MAX_LISTED_LINES = 200
 _LEADS_OUTSIDE = regex(r"[/~-]|\.\.?(/|$)|$")
 _PATTERN = regex(r"[*?$`{}<>|\n]")
@@ -15,7 +15,7 @@ _LISTED = regex(r"\s*((?:[A-Za-z]:[\\/])?[^:\n\0]{1,300}?)(?::|-\d+-|\s*$)")
 
 @lru_cache(maxsize=1024)
 def locate(path: str, folder: str, root: str) -> str:
-    """A path as seen from the project's root: relative if it is inside, else absolute."""
+    """Resolve a path from `folder`. Return it relative to the project's root if it is inside, or else absolute."""
     # On Windows, a long path has a prefix before its drive, and Git Bash spells that as a folder.
     drive = r"^(?://\?/|/)?[A-Za-z]:" + (rf"|^/(?i:{root[0]})(?=/)" if re.match(r"[A-Za-z]:", root) else "")
     path, folder, root = (re.sub(drive, "", part.replace("\\", "/")) for part in (path, folder, root))
@@ -28,11 +28,11 @@ def locate(path: str, folder: str, root: str) -> str:
 
 
 def is_project_path(path: str) -> bool:
-    """Whether a located path names one thing inside the project."""
+    """Return whether a result of `locate` names a single file or folder inside the project."""
     return not (_LEADS_OUTSIDE.match(path) or _PATTERN.search(path) or "[forgotten]" in path)
 
 
 def listed(output: str) -> list[str]:
-    """What begins each line of a search's output, as grep and find put a file's path there."""
+    """Return the distinct first fields of a search's output lines, where grep and find print a file's path."""
     lines = output.split("\n", _MAX_LISTED_LINES)[:_MAX_LISTED_LINES]
     return list(dict.fromkeys(match[1] for line in lines if (match := _LISTED.match(line))))

@@ -1,4 +1,4 @@
-"""Taking forgotten words out of other text."""
+"""Erase forgotten phrases from other text."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -7,28 +7,31 @@ from typing import Any
 from hardwon.core.lazy_regex import regex
 
 ERASED = "[forgotten]"
-# Taking shorter words out would garble what is left, and protect nobody.
+# Erasing shorter phrases would garble the remaining text without protecting anybody.
 _SHORTEST_PHRASE = 6
-_WORDS_OF_FRAGMENT = 2
-# Of the scripts that put spaces between words.
+_MAX_FRAGMENT_WORDS = 2
+# A letter or digit of the scripts that put spaces between words.
 _LETTER = "[0-9A-Za-z\u00c0-\u052f]"
 _WORD_START = rf"(?:(?<!{_LETTER})|(?<=\\[nt]))"
 _CLAUSE_START = rf"(?:(?<!{_LETTER})(?<!{_LETTER} )|(?<=\bplease )|(?<=\balways ))"
 _SENTENCE = regex(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
-# An agent that repeats an instruction leaves out such words, and a note leaves out those before it: "No, ...".
+# An agent that repeats an instruction tends to drop these leading words.
 _MODAL = regex(r"^(?:always|never|please|from now on,?|don't|do not)\s+(?=(?:\S+\s+){3})", re.IGNORECASE)
+# A note may drop the opening words of its sentence, as in "No, ...", so it may start at any of the first few.
 _OPENER_WORDS = 4
 
 
 class Eraser:
-    """Replaces some phrases, whatever their case and spacing, in a text or in every text of a JSON value.
+    """Replaces given phrases, whatever their case and spacing, in a string or in every string of a JSON value.
 
-    It takes whole words only. With `spares_fragments`, a phrase of a word or two must also begin a clause: "use pnpm"
-    says something else in "we cannot use pnpm".
+    Only whole words match. With `spares_fragments`, a phrase of one or two words must also begin a clause, because "use
+    pnpm" means something else in "we cannot use pnpm".
     """
 
     def __init__(self, phrases: Iterable[str], *, spares_fragments: bool = False) -> None:
-        long = {phrase.strip() for phrase in phrases if len(_bare(phrase).encode()) >= _SHORTEST_PHRASE}
+        long = {
+            phrase.strip() for phrase in phrases if len(_strip_final_punctuation(phrase).encode()) >= _SHORTEST_PHRASE
+        }
         self.has_phrases = bool(long)
         self._words = [re.findall(r"\w+", phrase.casefold()) for phrase in long]
         alternatives = (_pattern_of(phrase, spares_fragments) for phrase in sorted(long, key=len, reverse=True))
@@ -38,22 +41,23 @@ class Eraser:
         return rewritten(value, lambda text: self._pattern.sub(ERASED, text) if self.may_find(text) else text)
 
     def finds(self, value: Any) -> bool:
+        """Return whether any string in a JSON value contains one of the phrases."""
         return any(self.may_find(text) and self._pattern.search(text) for text in texts_in(value))
 
     def may_find(self, text: str) -> bool:
-        """Whether a text holds all the words of some phrase. That is many times faster than the pattern."""
+        """Return whether a text has all the words of some phrase. This pre-check is much faster than the pattern."""
         folded = text.casefold()
         return any(all(word in folded for word in words) for words in self._words)
 
 
-def _bare(phrase: str) -> str:
+def _strip_final_punctuation(phrase: str) -> str:
     return phrase.strip().rstrip(".!。！… ")
 
 
 def _pattern_of(phrase: str, spares_fragments: bool) -> str:
-    bare = _bare(phrase)
+    bare = _strip_final_punctuation(phrase)
     words = bare.split()
-    is_fragment = spares_fragments and bare.isascii() and len(words) <= _WORDS_OF_FRAGMENT
+    is_fragment = spares_fragments and bare.isascii() and len(words) <= _MAX_FRAGMENT_WORDS
     start = _CLAUSE_START if is_fragment else _WORD_START if re.match(_LETTER, bare) else ""
     # A shortened phrase may end within a word.
     end = f"(?!{_LETTER})" if re.match(_LETTER, bare[-1]) and not phrase.endswith("…") else ""
@@ -61,7 +65,7 @@ def _pattern_of(phrase: str, spares_fragments: bool) -> str:
 
 
 def texts_in(value: Any) -> Iterator[str]:
-    """Each text of a JSON value."""
+    """Yield every string in a JSON value."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
@@ -70,7 +74,7 @@ def texts_in(value: Any) -> Iterator[str]:
 
 
 def rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
-    """A JSON value with a function applied to each of its texts."""
+    """Return a copy of a JSON value with `rewrite` applied to each of its strings."""
     if isinstance(value, dict):
         return {name: rewritten(member, rewrite) for name, member in value.items()}
     if isinstance(value, list | tuple):
@@ -79,7 +83,7 @@ def rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
 
 
 def with_echoes(statements: Iterable[str]) -> set[str]:
-    """Each statement, and the core of it that an agent might repeat."""
+    """Return the statements, each also without leading words such as "always", as an agent might repeat it."""
     phrases = set()
     for statement in statements:
         phrases.add(statement)
@@ -89,6 +93,6 @@ def with_echoes(statements: Iterable[str]) -> set[str]:
 
 
 def possible_statements(message: str) -> Iterator[str]:
-    """The pieces of a message that a note may have been made from."""
+    """Yield the parts of a message that a note may have been made from."""
     for sentence in {message, *_SENTENCE.split(message)}:
         yield from (sentence.split(maxsplit=skipped)[-1] for skipped in range(_OPENER_WORDS) if sentence.strip())

@@ -1,4 +1,7 @@
-"""Whether a command, an edit or a tool call does something that a person should approve first."""
+"""Detect commands, edits and tool calls that a person should approve first.
+
+Each function returns the risk as a phrase that completes "it ...", such as "deletes something", or "" if it finds none.
+"""
 
 import re
 from collections.abc import Collection, Iterable
@@ -114,35 +117,36 @@ _SENDING_WORDS = {"create", "update", "save", "post", "send", "reply", "comment"
 
 @lru_cache(maxsize=256)
 def command_risk(command: str) -> str:
-    """What makes a command risky, as words that complete "it ...", or ""."""
+    """Return the risk of running a command."""
     if runs_download(command):
         return RUNS_DOWNLOAD
     return next((risk for risk, pattern in _COMMANDS.items() if pattern.search(command)), "")
 
 
 def swap_risk(old: str, new: str) -> str:
-    """The same for running one command in place of another, which may also leave something out."""
+    """Return the risk of running `new` in place of `old`, which includes dropping a strictness option."""
     if _SUPERUSER.search(new) and not _SUPERUSER.search(old):
         return _ESCALATES
     return command_risk(new) or (_WEAKENS if _STRICTNESS.search(old) and not _STRICTNESS.search(new) else "")
 
 
 def edit_risk(paths: Collection[str], removed: Iterable[str], added: Iterable[str]) -> str:
+    """Return the risk of an edit, given its files and the lines that it removes and adds."""
     old, new = "\n".join(removed), "\n".join(added)
     loses_a_check = len(_CHECK.findall(old)) > len(_CHECK.findall(_COMMENT.sub("", new))) or _THRESHOLD.search(old)
     if loses_a_check or _SILENCING_LINE.search(new) or any(map(_GUARD_FILE.search, paths)):
         return _WEAKENS
-    # A script or a setting may do all that a command does. Code only happens to use the same words.
+    # A configuration file can do anything that a command can. In source code the same words are a coincidence.
     return command_risk(new) if any(map(is_config, paths)) else ""
 
 
 def action_risk(tool: str) -> str:
-    """The same for a call of another tool than the one that the agent meant to call."""
+    """Return the risk of calling `tool` in place of the tool that the agent meant to call."""
     return call_risk([tool]) or (_WRITES_REMOTELY if _words([tool]) & _SENDING_WORDS else "")
 
 
 def call_risk(names: Iterable[str]) -> str:
-    """The same for the names of tools or of their arguments."""
+    """Return the risk that the names of tools or of their arguments suggest."""
     words = _words(names)
     return next((risk for risk, risky in _CALL_WORDS.items() if words & set(risky.split())), "")
 

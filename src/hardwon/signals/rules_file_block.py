@@ -1,4 +1,4 @@
-"""The marked block that holds hardwon's rules in a file which agents load, such as AGENTS.md."""
+"""Read and write the marked block of hardwon's rules in a rules file such as AGENTS.md."""
 
 import re
 from collections.abc import Mapping
@@ -16,19 +16,19 @@ _MARKUP = regex(r"[`*_]+")
 
 
 def rule_of(record: Record) -> str:
-    """A record as one line that stays the same while its evidence grows."""
+    """Return a record as a one-line rule, which does not change as its evidence grows."""
     text = record.content if "content" in record.curated else record.metadata.get("rule", record.content)
     return " ".join(printable(text).split()).replace("<!--", "<! --").replace("-->", "-- >")
 
 
 def rules_in(text: str) -> dict[str, str]:
-    """The rules of a file's block, by their records' ids."""
+    """Return the rules in a file's block, keyed by record id."""
     block = _BLOCK.search(text)
     return {record: rule for rule, record in _RULE.findall(block[1])} if block else {}
 
 
 def with_rules(text: str, rules: Mapping[str, str]) -> str:
-    """The file with these rules as its block, and every other character as it was."""
+    """Return a file's text with its block set to `rules`, and everything outside the block unchanged."""
     begins, ends = text.count("<!-- hardwon:begin"), text.count(_END)
     old = _BLOCK.search(text)
     if (begins, ends) != ((1, 1) if old else (0, 0)):
@@ -44,14 +44,14 @@ def with_rules(text: str, rules: Mapping[str, str]) -> str:
 
 
 def holds(text: str, record: Record) -> bool:
-    """Whether a file already tells an agent what a record would, in our block or in the file's own words."""
+    """Return whether a rules file already contains a record's rule, inside or outside hardwon's block."""
     if record.kind not in (Kind.NOTE, Kind.PITFALL, Kind.COMMAND):
         return False
     words = _MARKUP.sub("", rule_of(record)).rstrip(".。").split()
     text = _MARKUP.sub("", text)
     folded = text.casefold()
-    if not all(word.casefold() in folded for word in words):  # Far cheaper than to compile the pattern.
+    if not all(word.casefold() in folded for word in words):  # Much cheaper than compiling the pattern.
         return False
-    # As whole sentences: "Do not squash commits" does not hold "Squash commits".
+    # Match whole sentences only: "Do not squash commits" does not contain the rule "Squash commits".
     sentence = r"(?:^[\s>+-]*(?:\d+\.)?|[.!?:。！])\s*" + r"\s+".join(map(re.escape, words)) + r"\s*(?:[.!。！]|<!--|$)"
     return bool(re.search(sentence, text, re.IGNORECASE | re.MULTILINE))

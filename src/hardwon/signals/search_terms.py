@@ -1,4 +1,4 @@
-"""The words by which text is indexed and searched."""
+"""Tokenise and stem text for indexing and search."""
 
 import re
 from collections.abc import Iterable
@@ -20,30 +20,37 @@ _STOP_WORDS = frozenset(
     add bug change code description feature fix implement issue problem update
     """.split()  # noqa: SIM905
 )
-# A pattern with these ranges takes milliseconds to compile, so text in ASCII is kept away from them.
+# Scripts without spaces between words. Patterns with these ranges take milliseconds to compile, so ASCII text avoids
+# them.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = regex(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+")
-_ASCII_GAPS = "".join(own if own.isalnum() or own == "_" else " " for own in map(chr, range(128)))
+_ASCII_GAPS = "".join(char if char.isalnum() or char == "_" else " " for char in map(chr, range(128)))
 _IS_UNSPACED = regex(f"[{_UNSPACED}]")
 _PART = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-# Snowball's. It holds the GIL while it works, so threads may share it. `_stems` has the cache.
+# The Snowball stemmer holds the GIL while it works, so threads may share it. `_cached_terms` does the caching.
+# one.
 _STEMMER = Stemmer("english", 0)
 _MAX_WORD = 40
 # About the vocabulary of a large project.
-_REMEMBERED_WORDS = 32_768
+_CACHE_SIZE = 32_768
 
 
 def terms(text: str) -> list[str]:
-    """Distinct stems in order. An identifier gives itself and its parts; scripts without spaces give bigrams."""
+    """Return a text's distinct stems in order, without stop words.
+
+    An identifier yields both itself and its parts. Scripts without spaces yield bigrams.
+    """
     if text.isascii():  # Nearly all text is, and this way is twice as fast.
-        found = map(_stems, [word for word in _words(text) if len(word) <= _MAX_WORD])
+        found = map(_cached_terms, [word for word in _words(text) if len(word) <= _MAX_WORD])
         return list(dict.fromkeys(chain.from_iterable(found)))
     return list(dict.fromkeys(chain.from_iterable(map(_terms_of, dict.fromkeys(_words(text))))))
 
 
 def stems(text: str) -> list[str]:
-    """The stem of every word, the commonest too. Scripts without spaces give bigrams."""
-    return [own for word in _words(text.lower()) for own in (_terms_of(word) if _is_unspaced(word) else [_stem(word)])]
+    """Return the stem of every word, including stop words. Scripts without spaces yield bigrams."""
+    return [
+        stem for word in _words(text.lower()) for stem in (_terms_of(word) if _is_unspaced(word) else [_stem(word)])
+    ]
 
 
 def _words(text: str) -> list[str]:
@@ -55,18 +62,18 @@ def _is_unspaced(word: str) -> bool:
 
 
 def _stem(word: str) -> str:
-    # A stemmer leaves alone the plural of an abbreviation, such as "PRs".
+    # The stemmer does not handle the plural of an abbreviation, such as "PRs".
     return word[:-1] if re.fullmatch(r"[^aeiouy]{2,3}s", word) else str(_STEMMER.stemWord(word))
 
 
 def _terms_of(word: str) -> Iterable[str]:
     if _is_unspaced(word):
         return (word[at : at + 2] for at in range(max(len(word) - 1, 1)))
-    return _stems(word) if len(word) <= _MAX_WORD else ()
+    return _cached_terms(word) if len(word) <= _MAX_WORD else ()
 
 
-@lru_cache(_REMEMBERED_WORDS)
-def _stems(word: str) -> tuple[str, ...]:
+@lru_cache(_CACHE_SIZE)
+def _cached_terms(word: str) -> tuple[str, ...]:
     if word.isdigit():
         return ()
     parts = _PART.findall(word) if word.isascii() and not (word.isalpha() and word.islower()) else []

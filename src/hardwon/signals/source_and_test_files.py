@@ -1,4 +1,4 @@
-"""Which files are tests, and of what, going by the names that every language's conventions give them."""
+"""Recognise test files, and the source files that they test, by common naming conventions."""
 
 import posixpath
 
@@ -6,7 +6,7 @@ from hardwon.core.lazy_regex import regex
 
 _FOLDER = regex(r"(?:^|/)(?:tests?|specs?|__tests__)/")
 _NAME = regex(r"test_(.+)|(.+?)(?:[_.-](?:tests?|spec)|(?<=[a-z0-9])(?:Tests?|Spec))")
-# Too many files are called so for the name to tell which one a test is for.
+# These names are too common to tell which source file a test is for.
 _COMMON_NAMES = {"base", "common", "core", "helpers", "index", "main", "mod", "models", "types", "util", "utils"}
 
 

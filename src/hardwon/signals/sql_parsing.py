@@ -1,4 +1,4 @@
-"""The tables that SQL uses, and the columns on which it joins them."""
+"""Parse SQL to find the tables and columns that it uses, and the columns on which it joins."""
 
 import logging
 import re
@@ -18,12 +18,12 @@ _STATEMENT = regex(
     re.IGNORECASE | re.DOTALL,
 )
 _COMMENT_OR_CLIENT_LINE = regex(r"^[ \t]*(?:--|[.\\][a-z]).*$", re.MULTILINE)
-# A log does not say which it is. Between them these read every way of quoting a name.
+# Logs do not name the dialect. Together, these cover every way of quoting an identifier.
 _DIALECTS = ("sqlite", "postgres", "mysql", "bigquery", "snowflake", "tsql")
 _CATALOGUE = regex(r"(?:^|\.)(?:information_schema\.|pg_|sqlite_|pragma_|sys\.|dual$)")
-# Longer ones are dumps of data, which take seconds to parse.
+# Longer statements are data dumps, which take seconds to parse.
 _MAX_LENGTH = 20_000
-# A qualified name, but none that ends as a source file's does.
+# A table name, perhaps qualified, that does not end in something like a source file's extension.
 _TABLE_NAME = regex(r"\w+(\.\w+){0,2}(?<!\.\w)(?<!\.\w\w)(?<!\.java)")
 
 
@@ -37,10 +37,13 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ParsedQuery:
-    """Names are in lower case, and qualified as the query has them. Values are never kept."""
+    """The tables, columns and joins of a query, without its values.
+
+    Names are in lower case, and qualified as they are in the query.
+    """
 
     tables: dict[str, list[str]]
-    """Each with those of its columns that the query names."""
+    """Maps each table to those of its columns that the query names."""
     joins: list[tuple[Column, Column]]
 
 
@@ -51,13 +54,13 @@ def is_sql(text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def read_query(text: str) -> ParsedQuery:
-    """From one or more statements. Empty for what is no SQL."""
+    """Parse one or more SQL statements. The result is empty if the text is not SQL."""
     query = ParsedQuery({}, [])
     for scope in _scopes(_COMMENT_OR_CLIENT_LINE.sub("", text)) if is_sql(text) else ():
         tables = _tables(scope)
         for table in tables.values():
             query.tables.setdefault(table, [])
-        for column in filter(None, (_column(node, scope) for node in _own(scope, "Column"))):
+        for column in filter(None, (_column(node, scope) for node in _nodes_in(scope, "Column"))):
             names = query.tables.setdefault(column.table, [])
             if column.name not in names:
                 names.append(column.name)
@@ -66,7 +69,7 @@ def read_query(text: str) -> ParsedQuery:
 
 
 def is_schema(artifact: str, text: str) -> bool:
-    """Whether a text is a table's definition: `orders(id, total)`, `shop.orders: id, total` or its DDL."""
+    """Return whether a text defines the table `artifact`: `orders(id, total)`, `shop.orders: id, total` or DDL."""
     name = re.escape(artifact.rpartition(".")[2])
     outline = rf"(table:? )?([\w.]+\.)?{name}( ?\(\w[^\n]*,[^\n]*\)|: \w+(, \w+)+)\s*"
     definition = rf"\s*create\s+(table|view)\b[^(]*?\b{name}\b.*"
@@ -74,23 +77,23 @@ def is_schema(artifact: str, text: str) -> bool:
 
 
 def names_in(text: str) -> set[str]:
-    """The words of a definition or a query, in lower case."""
+    """Return the words of a table definition or a query, in lower case."""
     return set(re.findall(r"\w+", text.lower()))
 
 
 def table_id(table: str, given: Collection[str]) -> str:
-    """The caller's own id for a table, which may have more of its schema than the query does, or less."""
+    """Return the one id in `given` that names the same table, more or less qualified, or else `table` itself."""
     alike = [name for name in given if f".{name.lower()}".endswith(f".{table}") or table.endswith(f".{name.lower()}")]
     return alike[0] if len(alike) == 1 else table
 
 
 @lru_cache(maxsize=64)
 def parsed(text: str) -> tuple[str, list["exp.Expr"]]:
-    """The first dialect that can read a text, and its statements. There are none if no dialect can."""
+    """Return the first dialect that can parse a text, and the statements. Both are empty if no dialect can."""
     import sqlglot
     from sqlglot.errors import SqlglotError
 
-    # It warns of every statement that it does not know, and agents run many.
+    # sqlglot warns about every statement that it does not support, and agents run many of those.
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
     for dialect in _DIALECTS:
         try:
@@ -111,7 +114,7 @@ def _scopes(text: str) -> list["Scope"]:
 
 
 def _as_select(statement: "exp.Expr") -> "exp.Expr":
-    """A statement that writes, as one that reads the same tables: only those have scopes."""
+    """Rewrite an INSERT, UPDATE or DELETE as a SELECT on the same tables, since only queries have scopes."""
     from sqlglot import exp
 
     if not isinstance(statement, exp.Insert | exp.Update | exp.Delete) or not (target := statement.find(exp.Table)):
@@ -125,13 +128,13 @@ def _as_select(statement: "exp.Expr") -> "exp.Expr":
     return select.select(exp.Subquery(this=inner)) if isinstance(inner := statement.expression, exp.Query) else select
 
 
-def _own(scope: "Scope", kind: str) -> Iterator["exp.Expr"]:
-    """The nodes of a kind that belong to a scope, and to none of its subqueries."""
+def _nodes_in(scope: "Scope", kind: str) -> Iterator["exp.Expr"]:
+    """Yield the nodes of one type that belong to a scope itself, and not to its subqueries."""
     return (node for node in scope.walk() if type(node).__name__ == kind)
 
 
 def _tables(scope: "Scope") -> dict[str, str]:
-    """The real tables by their aliases, in the query's order."""
+    """Map each alias to its table in the query's order, leaving out subqueries and system catalogues."""
     from sqlglot import exp
 
     names = {
@@ -151,23 +154,25 @@ def _column(node: "exp.Expr", scope: "Scope | None") -> Column | None:
     if node.table:
         table = tables.get(node.table.lower())
         return Column(table, name) if table else _column(node, scope.parent)
-    # A word in double quotes may be somebody's value in SQLite and MySQL, and one in dollar signs is in PostgreSQL.
+    # A double-quoted word may be a string value in SQLite and MySQL, as a dollar-quoted one is in PostgreSQL.
     is_certain = len(tables) == len(scope.sources) == 1 and not (node.this.quoted or name.startswith("$"))
     return Column(next(iter(tables.values())), name) if is_certain and not _is_alias(node, scope) else None
 
 
 def _is_alias(node: "exp.Expr", scope: "Scope") -> bool:
-    """Whether a name stands for a result of the query itself, as in `SUM(total) AS revenue ... ORDER BY revenue`."""
+    """Return whether a name refers to a result column, as in `SUM(total) AS revenue ... ORDER BY revenue`."""
     from sqlglot import exp
 
     results = (result for result in scope.expression.expressions if isinstance(result, exp.Alias))
-    return any(own.alias.lower() == node.name.lower() and node.find_ancestor(exp.Alias) is not own for own in results)
+    return any(
+        each.alias.lower() == node.name.lower() and node.find_ancestor(exp.Alias) is not each for each in results
+    )
 
 
 def _joins(scope: "Scope") -> Iterator[tuple[Column, Column]]:
-    sides = [(_column(node.this, scope), _column(node.expression, scope)) for node in _own(scope, "EQ")]
+    sides = [(_column(node.this, scope), _column(node.expression, scope)) for node in _nodes_in(scope, "EQ")]
     tables = _tables(scope)
-    for join in _own(scope, "Join"):
+    for join in _nodes_in(scope, "Join"):
         # With more tables before it, only the schema could tell which one has the column.
         if len(tables) > 1 and join.alias_or_name.lower() == list(tables)[1]:
             first, second, *_ = tables.values()

@@ -1,4 +1,4 @@
-"""A query without its values, so that it can be shown to somebody other than the user who asked for it."""
+"""Replace the values in a SQL query with placeholders, so that it can be shown to other users."""
 
 import re
 from collections.abc import Collection
@@ -11,21 +11,22 @@ from hardwon.core.lazy_regex import regex
 from hardwon.signals.sql_parsing import parsed
 
 PLACEHOLDER = "?"
-# Strings that say how to compute, and nothing of whom: '%Y-%m', 'month', 'start of year', ', '.
+# Format strings and units, which reveal no data: '%Y-%m', 'month', 'start of year', ', '.
 _FORMAT = regex(
     r"(?:%[a-z]|yyyy|mm|dd|[\W_])*|(?:start of )?(?:second|minute|hour|day|week|month|quarter|year)|now", re.IGNORECASE
 )
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Like, exp.ILike, exp.In, exp.Between)
 _PARAMETER = re.compile(r"(?:(?<![\w:\]])[:@$]|%\()(?P<name>[^\W\d])")
 # An alias this short is a table's initials.
-_INITIALS = 2
+_MAX_INITIALS = 2
 
 
 def template(query: str, public: Collection[str] = ()) -> str:
-    """One statement that only reads, on one line, with `?` for each value and no comments. Else "".
+    """Return a query on one line, without comments and with `?` for each value.
 
-    `public` holds the strings that are nobody's own, such as those in the tables' definitions. An alias may be made of
-    the user's words too, so it is renamed unless the query's tables, columns and functions have all of its words.
+    Return "" unless the query is a single read-only statement. Strings in `public`, such as those in table definitions,
+    are not replaced. An alias may contain the user's words too, so it is renamed unless all of its words occur in the
+    query's tables, columns and functions.
     """
     dialect, statements = parsed(query)
     if len(statements) != 1 or not isinstance(statement := statements[0], exp.Query):
@@ -35,26 +36,26 @@ def template(query: str, public: Collection[str] = ()) -> str:
     # Backticks and brackets only ever quote a name.
     quoted = (node for node in statement.find_all(exp.Identifier) if '"' in query and _is_quoted_value(node))
     values = {node.meta.get("start") for node in quoted}
-    kept = {node.meta.get("start") for node in statement.find_all(exp.Literal) if _is_structural(node)}
+    preserved = {node.meta.get("start") for node in statement.find_all(exp.Literal) if _is_structural(node)}
     aliases = _renamed_aliases(statement)
     words, end, tokens = [], 0, tokenize(query, dialect)
     aliases |= _renamed_parameters(query, tokens)
-    kept |= {token.start for before, token in pairwise(tokens) if _is_public_string(token, before, public)}
+    preserved |= {token.start for before, token in pairwise(tokens) if _is_public_string(token, before, public)}
     for token in tokens:
         text = query[token.start : token.end + 1]
-        if token.start in values or (_is_value(token) and token.start not in kept):
+        if token.start in values or (_is_value(token) and token.start not in preserved):
             text = PLACEHOLDER
         elif token.start in aliases:
             text = aliases[token.start]
         words.append(" " * (token.start > end) + text)
         end = token.end + 1
     result = " ".join("".join(words).split()).strip(" ;")
-    # The parser does not say where every name stands. Better no template than one that keeps a name.
+    # The parser does not give a position for every name. Return no template rather than one that leaks a name.
     return "" if -1 in aliases or None in values else result
 
 
 def _is_value(token: Token) -> bool:
-    # Read as SQLite, PostgreSQL's $$text$$ and a $parameter pass for names.
+    # In the SQLite dialect, PostgreSQL's $$text$$ and a $parameter are tokenised as names.
     has_dollar = bool(re.search(r"\$\w*\$|^\$\w", token.text))
     return has_dollar or token.token_type is TokenType.NUMBER or token.token_type.name.endswith("STRING")
 
@@ -65,7 +66,7 @@ def _is_public_string(token: Token, before: Token, public: Collection[str]) -> b
 
 
 def _is_structural(literal: exp.Literal) -> bool:
-    """Whether a number is a position, a limit or a unit."""
+    """Return whether a literal is a column position, a limit or a unit factor, rather than data."""
     if literal.is_string:
         return False
     is_position = isinstance(literal.parent, exp.Limit | exp.Group | exp.Ordered) or literal.arg_key == "decimals"
@@ -74,7 +75,7 @@ def _is_structural(literal: exp.Literal) -> bool:
 
 
 def _is_quoted_value(name: exp.Identifier) -> bool:
-    """SQLite and MySQL take "Ann" in `name = "Ann"` for a string."""
+    """Return whether a quoted identifier may be a string, as "Ann" in `name = "Ann"` is in SQLite and MySQL."""
     column = name.parent
     if not (name.quoted and isinstance(column, exp.Column) and not column.table):
         return False
@@ -96,7 +97,7 @@ def _is_quoted_value(name: exp.Identifier) -> bool:
 
 
 def _renamed_aliases(statement: exp.Query) -> dict[int, str]:
-    """The new name at each place where an alias is given or used."""
+    """Map each position of an alias that must be hidden to a neutral name, such as `alias1`."""
     named = [node.args.get("alias") for node in statement.find_all(exp.Alias)]
     named += (name for node in statement.find_all(exp.TableAlias) for name in (node.this, *node.columns))
     named += (node.this for node in statement.find_all(exp.Window) if isinstance(node.this, exp.Identifier))
@@ -110,17 +111,17 @@ def _renamed_aliases(statement: exp.Query) -> dict[int, str]:
     real += (node.name for node in statement.find_all(exp.Table) if node.name.lower() == node.alias.lower())
     real += (node.key for node in statement.find_all(exp.Func))
     known = {word.removesuffix("s") for name in real for word in name.lower().split("_")}
-    foreign = [
+    to_rename = [
         alias
         for alias in aliases
-        if len(alias) > _INITIALS and not known.issuperset(word.removesuffix("s") for word in alias.split("_"))
+        if len(alias) > _MAX_INITIALS and not known.issuperset(word.removesuffix("s") for word in alias.split("_"))
     ]
-    names = (node for node in statement.find_all(exp.Identifier) if node.name.lower() in foreign)
-    return {node.meta.get("start", -1): f"alias{foreign.index(node.name.lower()) + 1}" for node in names}
+    names = (node for node in statement.find_all(exp.Identifier) if node.name.lower() in to_rename)
+    return {node.meta.get("start", -1): f"alias{to_rename.index(node.name.lower()) + 1}" for node in names}
 
 
 def _renamed_parameters(query: str, tokens: list[Token]) -> dict[int, str]:
-    """The new name at each place where a named parameter stands, since the model may have named it for its value."""
+    """Map each position of a named parameter to a neutral name, since it may have been named after its value."""
     starts = {found.start("name") for found in _PARAMETER.finditer(query)}
     names = {token.start: token.text for token in tokens if token.start in starts}
     distinct = list(dict.fromkeys(names.values()))
@@ -132,6 +133,6 @@ def _may_be_value(column: exp.Column) -> bool:
 
 
 def _is_aliased_as_itself(column: exp.Column) -> bool:
-    """As in `SUM(total) AS total`."""
+    """Return whether a column's result is given the column's own name, as in `SUM(total) AS total`."""
     result = column.find_ancestor(exp.Alias)
     return result is not None and result.alias.lower() == column.name.lower()

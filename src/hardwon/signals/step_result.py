@@ -1,4 +1,7 @@
-"""Whether a step failed. The exit code alone does not tell: pipes hide it, and grep fails on no match."""
+"""Decide whether a step failed.
+
+The exit code alone is not enough: a pipe hides it, and grep exits with 1 when nothing matches.
+"""
 
 import json
 import posixpath
@@ -10,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from hardwon.core.lazy_regex import regex
 from hardwon.signals.command_classification import CommandPurpose, Invocation
 from hardwon.signals.database_errors import database_error, is_wrapped_error
-from hardwon.signals.error_parsing import Error, ErrorCategory, find_errors, find_rejection, has_complaint, read_error
+from hardwon.signals.error_parsing import Error, ErrorCategory, find_errors, find_rejection, has_error_line, read_error
 from hardwon.signals.error_patterns import CANCELLED, REFUSAL
 from hardwon.signals.pass_fail_counts import Tally, read_tally
 from hardwon.signals.tool_classification import ToolPurpose, purpose_of
@@ -28,9 +31,11 @@ class StepStatus(Enum):
 
 
 class StepResult(NamedTuple):
+    """A step's status, with the errors and test totals in its output."""
+
     state: StepStatus
     errors: Sequence[Error] = ()
-    """The likeliest cause first."""
+    """The errors, the likeliest cause first."""
     tally: Tally | None = None
 
     @property
@@ -43,13 +48,13 @@ _TIMEOUT_STATUS = 124
 _BAD_OPTION = regex(r"(illegal|invalid|unrecognized|unknown) (option|flag)|invalid command code|extra characters at")
 _QUERY = regex(r"[\s(]*(select|with|insert|update|delete)\s", re.IGNORECASE)
 _TOOL_ERROR = regex(r"\W{0,3}(MCP )?(\w*(error|exception)|failed|fatal|traceback)\b(?!s)", re.IGNORECASE)
-# A refusal is the whole answer. In a long output the same words are more likely a file's or a test's.
-_REFUSAL_LENGTH = 600
-_COMPLAINT_LINES = 5
+# A refusal is short. In a longer output, the same words more likely come from a file or a test.
+_MAX_REFUSAL_LENGTH = 600
+_SHORT_ERROR_LINES = 5
 
 
 def judge_step(step: "Step", calls: Sequence[Invocation]) -> StepResult:
-    """The verdict on a step, given the commands that it ran."""
+    """Return the result of a step, given the commands that it ran."""
     if step.refused:
         return StepResult(StepStatus.REFUSED)
     if timed_out(step) and (error := timeout_error(calls)):
@@ -59,14 +64,14 @@ def judge_step(step: "Step", calls: Sequence[Invocation]) -> StepResult:
     result = _judge_shell(step, calls) if step.action else _judge_tool(step)
     if result.state is StepStatus.FAILED and (
         any(error.nature is ErrorCategory.REFUSAL for error in result.errors)
-        or (len(step.observation) < _REFUSAL_LENGTH and REFUSAL.search(step.observation))
+        or (len(step.observation) < _MAX_REFUSAL_LENGTH and REFUSAL.search(step.observation))
     ):
         return StepResult(StepStatus.REFUSED)
     return result
 
 
 def was_cancelled(step: "Step") -> bool:
-    """Whether the harness dropped a call, such as because another call of its batch failed."""
+    """Return whether the harness cancelled a call, for example because another call in its batch failed."""
     return bool(CANCELLED.match(step.observation))
 
 
@@ -77,7 +82,7 @@ def timed_out(step: "Step") -> bool:
 
 
 def timeout_error(calls: Sequence[Invocation]) -> Error | None:
-    """A time-out has no message of its own, so it is known by the program that hung."""
+    """Return an error for a time-out, named after the program that hung, since there is no message."""
     hung = next((call for call in reversed(calls) if call.role not in (CommandPurpose.LOOK, CommandPurpose.FILE)), None)
     if hung is None:
         return None
@@ -91,17 +96,21 @@ def _judge_shell(step: "Step", calls: Sequence[Invocation]) -> StepResult:
         return StepResult(StepStatus.FAILED, find_errors(message))
     working = [call for call in calls if call.role not in (CommandPurpose.LOOK, CommandPurpose.FILE)]
     if not working:
-        return _judge_look(step, calls, flagged)
+        return _judge_look_or_file_step(step, calls, flagged)
 
     tally = read_tally(step.observation)
     if not tally and (rejection := _rejection(step, calls)):
         return StepResult(StepStatus.FAILED, [rejection])
     if tally and tally.is_green and not flagged:
         return StepResult(StepStatus.PASSED, tally=tally)
-    failed = flagged or bool(tally and (tally.failed or tally.errors)) or (not tally and _owes_tally(step, working))
+    failed = (
+        flagged
+        or bool(tally and (tally.failed or tally.errors))
+        or (not tally and _failed_before_totals(step, working))
+    )
     errors = find_errors(step.observation, failed=failed)
     if step.exit_code == 0 and not failed and not any(call.command.masked for call in working):
-        # The exit code is the program's own, and only a crash that it printed outweighs it.
+        # The exit code is the program's own, so only a missing dependency or a traceback overrides it.
         errors = [error for error in errors if error.nature is ErrorCategory.MISSING or len(error.files) > 1]
     if failed or errors:
         return StepResult(StepStatus.FAILED, errors, tally)
@@ -110,21 +119,24 @@ def _judge_shell(step: "Step", calls: Sequence[Invocation]) -> StepResult:
 
 
 def _rejection(step: "Step", calls: Sequence[Invocation]) -> Error | None:
-    """A rejected command line, unless an exit code that nothing hid says that all went well."""
+    """Return the error that rejected the command line, unless an unmasked exit code of 0 shows success."""
     is_sure = step.exit_code == 0 and not any(call.command.masked for call in calls)
     return None if is_sure else find_rejection(step.observation)
 
 
-def _owes_tally(step: "Step", working: Sequence[Invocation]) -> bool:
-    """Whether a test runner, its exit code unseen, stopped with a short complaint where its totals should be."""
+def _failed_before_totals(step: "Step", working: Sequence[Invocation]) -> bool:
+    """Return whether a test runner with an unknown exit code printed a short error in place of its totals."""
     runner = working[-1]
     is_unseen = runner.command.masked or step.exit_code is None
-    is_short = step.observation.count("\n") < _COMPLAINT_LINES
-    return runner.role is CommandPurpose.TEST and is_unseen and is_short and has_complaint(step.observation)
+    is_short = step.observation.count("\n") < _SHORT_ERROR_LINES
+    return runner.role is CommandPurpose.TEST and is_unseen and is_short and has_error_line(step.observation)
 
 
-def _judge_look(step: "Step", calls: Sequence[Invocation], flagged: bool) -> StepResult:
-    """What a reading command prints is a file's content, errors and all. Only its own complaints count."""
+def _judge_look_or_file_step(step: "Step", calls: Sequence[Invocation], flagged: bool) -> StepResult:
+    """Judge a step whose commands only look things up or change files.
+
+    Its output may be a file's content, including text that looks like errors, so only the commands' own errors count.
+    """
     tools = {call.tool for call in calls}
     names = {tool.lower() for tool in tools}
     may_be_a_file = not flagged and any(call.tool in READERS and not call.command.piped for call in calls)
@@ -144,16 +156,18 @@ def _judge_look(step: "Step", calls: Sequence[Invocation], flagged: bool) -> Ste
 
 
 def _judge_tool(step: "Step") -> StepResult:
-    use = purpose_of(step)
-    message = tool_error(step.observation) if use is ToolPurpose.SERVICE else _reported_error(step.observation)
-    if not (step.error or step.exit_code or (message and use is not ToolPurpose.READ)):
+    purpose = purpose_of(step)
+    message = tool_error(step.observation) if purpose is ToolPurpose.SERVICE else _reported_error(step.observation)
+    if not (step.error or step.exit_code or (message and purpose is not ToolPurpose.READ)):
         return StepResult(StepStatus.PASSED)
     # The errors of an agent's own tools are about their protocol, not about the project.
-    return StepResult(StepStatus.FAILED, find_errors(message or step.observation) if use is ToolPurpose.SERVICE else ())
+    return StepResult(
+        StepStatus.FAILED, find_errors(message or step.observation) if purpose is ToolPurpose.SERVICE else ()
+    )
 
 
 def tool_error(output: str) -> str:
-    """The message of a tool result that reports an error, in words or in JSON; else ""."""
+    """Return the message of a tool result that reports an error, in text or in JSON, or else ""."""
     return database_error(output) or _reported_error(output) or (output if is_wrapped_error(output) else "")
 
 
@@ -165,10 +179,8 @@ def _reported_error(output: str) -> str:
         return ""
     try:
         result = json.loads(output)
-    except (
-        ValueError,
-        RecursionError,
-    ):  # Cut short, or no JSON after all: it reports no error that we can read.
+    except (ValueError, RecursionError):
+        # Truncated, or not JSON after all, so there is no error to extract.
         return ""
     error = result.get("error") or result.get("errors")
     if result.get("status") == "error" or result.get("success") is False or result.get("ok") is False:

@@ -1,4 +1,4 @@
-"""The terms of a text as numbers, in which form passages are indexed and searched."""
+"""Hash a text's terms to the integers by which passages are indexed and searched."""
 
 from functools import lru_cache
 from itertools import chain
@@ -8,23 +8,26 @@ from hardwon.core.lazy_regex import regex
 from hardwon.signals.search_terms import terms
 
 FIRST_HASH = 16
-"""Lower numbers are left free for marking where a passage begins."""
+"""The lowest hash of a term. Lower numbers are reserved for marking where a passage begins."""
 
-# A dotted number is one word, so that a version is found whole. `terms` parts all else further.
+# A dotted number is one word, so that a version is matched whole. `terms` splits all other words further.
 _WORD = regex(r"v?\d+(?:\.\d+)+|\w[\w\u0e00-\u0e7f]*")
 _NUMBER = regex(r"v?(\d[\d.]*)")
-# A link's target repeats its text, or is a long path that says nothing of the matter.
+# A Markdown link's target either repeats its text or is a long path that is irrelevant to the topic.
 _LINK_TARGET = regex(r"\]\([^)\s]+\)")
 # About the vocabulary of a large project.
-_REMEMBERED_WORDS = 65_536
+_CACHE_SIZE = 65_536
 
 
 def term_hashes(text: str) -> list[int]:
-    """In order and with repeats. Numbers count too: people ask by a pull request, a status code or a version."""
+    """Return the hashes of a text's terms, in order and with repeats.
+
+    Numbers are included, because people search by pull request number, status code or version.
+    """
     return list(chain.from_iterable(map(_hashes_of, _WORD.findall(_LINK_TARGET.sub(" ", text)))))
 
 
-@lru_cache(_REMEMBERED_WORDS)
+@lru_cache(_CACHE_SIZE)
 def _hashes_of(word: str) -> tuple[int, ...]:
     found = [number[1]] if (number := _NUMBER.fullmatch(word)) else terms(word)
     return tuple(max(crc32(term.encode()), FIRST_HASH) for term in found)

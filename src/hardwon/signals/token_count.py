@@ -1,4 +1,4 @@
-"""How much of a model's context a text takes."""
+"""Estimate how many tokens a text takes up in a model's context."""
 
 import math
 
@@ -7,6 +7,6 @@ _CHARACTERS_PER_TOKEN = 3.5
 
 
 def count_tokens(text: str) -> int:
-    """An estimate that needs no tokenizer. A character outside ASCII counts as a token."""
+    """Estimate a text's tokens without a tokenizer. Each non-ASCII character counts as one token."""
     ascii_length = len(text.encode("ascii", "ignore"))
     return math.ceil(ascii_length / _CHARACTERS_PER_TOKEN) + len(text) - ascii_length

@@ -1,4 +1,4 @@
-"""The hashes by which forgotten things are recognised when they come again."""
+"""Compute tombstones: the hashes by which forgotten things are recognised if they appear again."""
 
 from collections.abc import Iterable
 
@@ -26,12 +26,12 @@ def of_checkpoint(user: str, project: str, task_id: str) -> str:
 
 
 def of_statement(text: str) -> str:
-    """Whatever its case, spacing and final stop."""
+    """Hash a statement, ignoring its case, spacing and final punctuation."""
     return digest("statement", *" ".join(text.casefold().split()).rstrip(".!。！ ").split())
 
 
 def of_note(scope: str, scope_id: str, text: str) -> str:
-    """What one project or person forgets, another may still say."""
+    """Hash a note within one scope, so that forgetting it there does not block it for other projects or users."""
     return of_notes([(scope, scope_id)], text)[0]
 
 

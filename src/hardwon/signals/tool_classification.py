@@ -1,4 +1,4 @@
-"""What an agent's tool does, judged by its name and arguments."""
+"""Classify an agent's tool calls by their names and arguments."""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ class ToolPurpose(Enum):
     EDIT = auto()
     PATCH = auto()
     HARNESS = auto()
-    """The agent's own machinery: plans, searches, subagents, finishing."""
+    """The agent's built-in tools for planning, searching, running subagents and finishing."""
     SERVICE = auto()
     """Anything else: a database, an API, an MCP server."""
 
@@ -36,10 +36,10 @@ _NAMES = {
         readlints semanticsearch
     """,
 }
-_USE_OF = {name: use for use, names in _NAMES.items() for name in names.split()}
+_PURPOSE_OF = {name: purpose for purpose, names in _NAMES.items() for name in names.split()}
 _SEARCHES = {"grep", "rg", "glob", "grepsearch", "searchfilecontent", "findfile", "searchdir"}
 _EDITORS = {"strreplaceeditor", "strreplacebasededittool", "fileeditor", "texteditor"}
-_EDITOR_USES = {"view": ToolPurpose.READ, "create": ToolPurpose.WRITE}
+_EDITOR_PURPOSES = {"view": ToolPurpose.READ, "create": ToolPurpose.WRITE}
 # Clients join a server's name to its tool's in several ways.
 _OWN_TOOL = r"(?:mcp_{1,2}|MCP:)?(?:plugin_hardwon_)?hardwon(?:_{1,2}|[./:-])\w+"
 _PATH_KEYS = (
@@ -57,39 +57,39 @@ _PATH_KEYS = (
 def purpose_of(step: "Step") -> ToolPurpose:
     if step.action:
         return ToolPurpose.SHELL
-    name = _plain(step.tool)
+    name = _normalised_name(step.tool)
     if name in _EDITORS:
-        return _EDITOR_USES.get(str(step.arguments.get("command")), ToolPurpose.EDIT)
-    use = _USE_OF.get(name, ToolPurpose.SERVICE if name else ToolPurpose.HARNESS)
-    is_file_tool = use in (ToolPurpose.READ, ToolPurpose.WRITE, ToolPurpose.EDIT, ToolPurpose.PATCH) and bool(
+        return _EDITOR_PURPOSES.get(str(step.arguments.get("command")), ToolPurpose.EDIT)
+    purpose = _PURPOSE_OF.get(name, ToolPurpose.SERVICE if name else ToolPurpose.HARNESS)
+    is_file_tool = purpose in (ToolPurpose.READ, ToolPurpose.WRITE, ToolPurpose.EDIT, ToolPurpose.PATCH) and bool(
         path_of(step)
     )
     if "__" in step.tool and not is_file_tool:
         return ToolPurpose.SERVICE  # An MCP server's `list` or `create` is not the agent's own.
     return (
         ToolPurpose.HARNESS
-        if use in (ToolPurpose.READ, ToolPurpose.WRITE, ToolPurpose.EDIT) and not path_of(step)
-        else use
+        if purpose in (ToolPurpose.READ, ToolPurpose.WRITE, ToolPurpose.EDIT) and not path_of(step)
+        else purpose
     )
 
 
 def is_own_tool(tool: str) -> bool:
-    """Whether a tool is one of hardwon's MCP server."""
+    """Return whether a tool belongs to hardwon's MCP server."""
     return "hardwon" in tool and bool(re.fullmatch(_OWN_TOOL, tool))
 
 
 def is_search(tool: str) -> bool:
-    """Whether a tool lists the files that match a pattern."""
-    return _plain(tool) in _SEARCHES
+    """Return whether a tool lists the files that match a pattern."""
+    return _normalised_name(tool) in _SEARCHES
 
 
 def path_of(step: "Step") -> str:
-    """The file that a tool call names."""
+    """Return the file path in a tool call's arguments, or ""."""
     return text_of(step, *_PATH_KEYS)
 
 
 def text_of(step: "Step", *keys: str) -> str:
-    """The first of the arguments that is text."""
+    """Return the first of the named arguments that is a string, or ""."""
     return text_in(step.arguments, *keys)
 
 
@@ -97,5 +97,5 @@ def text_in(fields: Mapping[str, object], *keys: str) -> str:
     return next((value for key in keys if isinstance(value := fields.get(key), str)), "")
 
 
-def _plain(tool: str) -> str:
+def _normalised_name(tool: str) -> str:
     return re.sub(r"[^a-z]", "", tool.rsplit("__", 1)[-1].lower())

@@ -1,4 +1,4 @@
-"""What is known of command-line tools, as tables. A new toolchain needs entries here and nothing else."""
+"""Tables of known command-line tools. To support a new toolchain, add entries here."""
 
 import posixpath
 import re
@@ -7,7 +7,7 @@ from hardwon.core.lazy_regex import regex
 
 
 def _words(text: str) -> frozenset[str]:
-    """A table of names; `+` joins a tool to its sub-command."""
+    """Split a text into a set of names. A `+` joins a tool to its sub-command."""
     return frozenset(word.replace("+", " ") if word[-1] != "+" else word for word in text.split())
 
 
@@ -157,4 +157,5 @@ _FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in na
 
 
 def family(tool: str) -> str:
+    """Return the language family of a tool or a script, such as "python", or "" if it is unknown."""
     return _FAMILY_OF.get(tool) or _FAMILY_OF.get(posixpath.splitext(tool)[1], "")

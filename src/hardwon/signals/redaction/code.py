@@ -1,11 +1,11 @@
-"""Credentials that code or markup gives to a name other than by assignment: as a default, an argument or an element."""
+"""Redaction rules for credentials in code or markup that are not assignments: defaults, arguments and elements."""
 
 import re
 
 from hardwon.signals.redaction.rule import PatternMatch, Rule
 from hardwon.signals.redaction.secret_names import SECRET_WORD, Secrecy, secrecy_of
 from hardwon.signals.redaction.token_formats import LINE_BREAK
-from hardwon.signals.redaction.value_heuristics import ARGUMENT, QUOTE, QUOTED, is_written_out
+from hardwon.signals.redaction.value_heuristics import ARGUMENT, QUOTE, QUOTED, is_real_value
 
 _NAME = rf"[\w:.-]*(?:{SECRET_WORD}|(?i:cookie))[\w.-]*"
 _NEXT_FIELD = rf"{QUOTE},?{LINE_BREAK}{QUOTE}"
@@ -20,8 +20,8 @@ _TAKES_NAME_AND_VALUE = (
 )
 _OR_ELSE = r"(?:\|\||\?\?|\?:|or|\{|\.(?:unwrap_or|orElse|getOrElse)\w*\((?:\|_?\| *)?)"
 
-# What leads up to a value, and the value. `§` stands for the name.
-_NAMINGS = {
+# Maps the pattern before a value to the pattern of the value. `§` stands for the secret's name.
+_NAMED_VALUES = {
     r"<§(?: [^<>\n]*)?>": _ELEMENT_TEXT,
     r"<(?i:name|key)>§</": rf"\w+>\s*<(?i:value|string)>{_ELEMENT_TEXT}",
     rf"(?i:name|key){QUOTE} ?[:=] *{QUOTE}§": rf"{_NEXT_FIELD}(?i:(?:parameter)?value){QUOTE} ?[:=] *{ARGUMENT}",
@@ -37,7 +37,7 @@ _NAMINGS = {
 }
 
 _ANY_ARGUMENT = r"""(?:"[^"\n]*"|'[^'\n]*'|\{[^{}\n]*\}|[\w.$\[\]]+)\s*,\s*"""
-# Calls that take a secret at a fixed place, by how many arguments come before it.
+# Calls that take a secret as a positional argument, mapped to the argument's index.
 _CALLS = {
     r"Fernet|Stripe|hmac\.new|Keys\.hmacShaKeyFor": 0,
     r"(?i:\w*log_?in|sign_?in\w*|authenticate|\w*(?:basic|digest)_?auth\w*|\w*Credentials?|UserPassword)|auth ?= ?"
@@ -57,23 +57,26 @@ def _is_named_secret(hit: PatternMatch) -> bool:
 
 
 def _is_secret_argument(hit: PatternMatch) -> bool:
-    return " " not in hit.value and is_written_out(hit.value) and not re.match(r"(?i)pass(?:word)?$|/|http", hit.value)
+    return " " not in hit.value and is_real_value(hit.value) and not re.match(r"(?i)pass(?:word)?$|/|http", hit.value)
 
 
 RULES = (
     *(
         Rule(
-            "secret", (lead + value).replace("§", f"(?P<name>{_NAME})"), _is_named_secret, cue=lead.replace("§", _NAME)
+            "secret",
+            (lead + value).replace("§", f"(?P<name>{_NAME})"),
+            _is_named_secret,
+            prefilter=lead.replace("§", _NAME),
         )
-        for lead, value in _NAMINGS.items()
+        for lead, value in _NAMED_VALUES.items()
     ),
     *(
         Rule(
             "secret",
-            rf"\b(?:{calls})\(\s*(?:{_ANY_ARGUMENT}){{{place}}}{_STRING}",
+            rf"\b(?:{calls})\(\s*(?:{_ANY_ARGUMENT}){{{index}}}{_STRING}",
             _is_secret_argument,
-            cue=rf"(?:{calls})\(".replace(r"\w*", ""),
+            prefilter=rf"(?:{calls})\(".replace(r"\w*", ""),
         )
-        for calls, place in _CALLS.items()
+        for calls, index in _CALLS.items()
     ),
 )

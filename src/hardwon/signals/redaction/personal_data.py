@@ -1,11 +1,11 @@
-"""E-mail addresses, phone numbers and card numbers."""
+"""Redaction rules for e-mail addresses and for phone, card and identity numbers."""
 
 import re
 
 from hardwon.core.lazy_regex import regex
 from hardwon.signals.redaction.rule import START, PatternMatch, Rule
 
-# The ending is what tells an address from `x@self.weight`, `icon@2x.png` or `getty@tty1.service`.
+# The top-level domain tells an address from `x@self.weight`, `icon@2x.png` or `getty@tty1.service`.
 _TOP_LEVEL_DOMAIN = regex(
     r"com|org|net|edu|gov|mil|int|info|biz|name|pro|dev|app|xyz|tech|cloud|online|site|email|mail|shop|store"
     r"|blog|club|live|life|team|top|vip|work|world|space|studio|agency|company|digital|systems|solutions"
@@ -17,11 +17,11 @@ _DOMAIN = r"(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}"
 _ENCODED_AT = "%(?:25)?40"
 _ENCODED_USER = r"\w(?:[\w.+-]|%(?:25)?2[Bb])*"
 PHONE_NAME = r"(?:phone|mobile|\btel|手机(?:号)?|电话)(?:[ _-]?(?:number|no))?"
-# Country code included. E.164 allows 15, which no country's subscribers reach and long integers do.
+# Including the country code. E.164 allows 15 digits, but numbers that long are nearly always plain integers.
 _PHONE_DIGITS = range(10, 14)
-# Eleven digits that divide by a memory page are a size: 16 GiB is 17179869184 bytes.
+# Eleven digits that are a multiple of the page size are a byte count: 16 GiB is 17179869184 bytes.
 _PAGE_BYTES = 4096
-# Most Chinese subscribers have one of these. A number of another range needs a sign that it is a phone's.
+# Most Chinese mobile numbers have one of these prefixes. Others need more context to count as phone numbers.
 _COMMON_MOBILE_PREFIXES = ("13", "15", "18")
 _ABOUT_PHONES = regex(r"(?i)phone|mobile|\b(?:tel|sms|wechat|call me|contact)\b|手机|电话|联系|微信")
 _ABOUT_IDS = regex(
@@ -51,7 +51,7 @@ def _is_email(hit: PatternMatch) -> bool:
 
 
 def _stands_alone(hit: PatternMatch) -> bool:
-    """Whether digits are a number of their own, not part of a float, a sum, a path or a longer id."""
+    """Return whether digits are a separate number, and not part of a float, a sum, a path or a longer id."""
     return not (
         hit.follows(r"(?<!\\)\w[.+-]?|[/*^#]|\s[*/+] |(?:^|[\s(\[=])[.-]")
         or hit.precedes(r"[\w/*^]|[.-]\w|\.[,\])]| [*/+] ")
@@ -68,7 +68,7 @@ def _is_international_phone(hit: PatternMatch) -> bool:
 
 
 def _is_chinese_mobile(hit: PatternMatch) -> bool:
-    """Eleven bare digits are as often the id of a CI run or of a comment, so their line decides."""
+    """Decide from the rest of the line, since eleven bare digits may as well be the id of a CI run or a comment."""
     if int(_digits(hit)) % _PAGE_BYTES == 0 or not _stands_alone(hit):
         return False
     line = f"{hit.before} {hit.after}"
@@ -94,7 +94,7 @@ RULES = (
         "email",
         rf"(?:%(?:25)?[0-9A-Fa-f]{{2}}|{START})({_ENCODED_USER}{_ENCODED_AT}{_DOMAIN})\b",
         _is_email,
-        cue=_ENCODED_AT,
+        prefilter=_ENCODED_AT,
     ),
     Rule(
         "phone",

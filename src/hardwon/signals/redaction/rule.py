@@ -1,4 +1,4 @@
-"""A rule: a pattern, and a judgement of what it matched."""
+"""The types from which redaction rules are built."""
 
 import re
 from collections.abc import Callable
@@ -8,12 +8,12 @@ Label = Literal["secret", "email", "phone", "card", "identity"]
 
 MARKER = r"\[redacted:[a-z]+\]"
 
-# Logs hold text that was escaped or coloured, where `\n` or the `m` of a colour code touches the next word.
+# A word boundary. In escaped or coloured log text, `\n` or the `m` of a colour code touches the next word.
 START = r"(?:\\[nrt]|\x1b\[[\d;]*m|\b)"
 
 
 class PatternMatch(NamedTuple):
-    """What a pattern matched, between the text on either side of it on its line."""
+    """A pattern's match, with the text before and after it on its line."""
 
     before: str
     value: str
@@ -29,11 +29,13 @@ class PatternMatch(NamedTuple):
 
 
 class Rule(NamedTuple):
+    """A pattern that finds sensitive text, and the checks that confirm a match."""
+
     label: Label
     pattern: str
-    """What it captures is redacted. Of several groups, that is the last one that takes part in a match."""
+    """An RE2 pattern whose capture is redacted. Of several groups, that is the last one that matched."""
     accept: Callable[[PatternMatch], bool] = lambda hit: True
-    cue: str = ""
-    """A part of every match, to look for first where the whole pattern would swell the set's automaton."""
+    prefilter: str = ""
+    """A pattern for a part of every match. It replaces `pattern` in the RE2 set, to keep the automaton small."""
     locate: Callable[[PatternMatch], tuple[int, int] | None] | None = None
-    """For a pattern that only leads up to a value: where in the text after the hit the value lies, if anywhere."""
+    """For a pattern that ends before the value: returns the value's span in the text after the match, or None."""

@@ -1,6 +1,6 @@
-"""Credentials that are known by their form, wherever they stand.
+"""Redaction rules for credentials that have a recognisable format, wherever they occur.
 
-Which services have a form of their own, and their prefixes and lengths, follow the public rules of gitleaks.
+The list of services, and their tokens' prefixes and lengths, follow the public rules of gitleaks.
 """
 
 import re
@@ -44,7 +44,7 @@ _KEY_FORMATS = {
     "PlanetScale": r"pscale_(?:tkn|oauth|pw)_[\w=.-]{32,}",
     "ClickHouse": r"4b1d[a-f0-9]{0,20}[g-zG-Z][A-Za-z0-9]{17,37}\b",  # A commit's hash is all hexadecimal.
     "Airtable": r"pat[A-Za-z0-9]{14}\.[a-f0-9]{64}",
-    # Keepers of secrets
+    # Secret managers
     "Vault": r"hv[sbr]\.[\w-]{24,}",
     "Authress": r"(?:sc|ext|scauth|authress)_\w{5,30}\.\w{4,6}\.acc[\w-]{11,}\.[\w+/=-]{30,}",
     "42": r"s-s4t2\w\w-[a-f0-9]{64}",
@@ -77,7 +77,7 @@ _KEY_FORMATS = {
     "JWT in Base64": r"ZXlK(?:aGJHY2lPaU|MGVYQWlPaU|cmFXUWlP)[\w+/=-]{40,}",
     "Private key in Base64": r"LS0tLS1CRUdJTiB(?:QUklW|SU0EgUFJJ|FQyBQUkl|PUEVOU1NI)[\w+/=-]{40,}",
 }
-# These begin with random characters, so each is looked for by its fixed part.
+# These begin with random characters, so each is keyed by a fixed part that serves as its prefilter.
 _MARKED_FORMATS = {
     r"\dQ~": r"[\w~.]{3}\dQ~[\w~.-]{31,}",  # Azure
     r"\.atlasv1\.": r"[A-Za-z0-9]{14}\.atlasv1\.[\w=-]{60,}",  # Terraform
@@ -86,7 +86,7 @@ _MARKED_FORMATS = {
 }
 
 LINE_BREAK = r"(?:[\s>+#:|-]|\\+[nr]|\d+(?:[\t:|]|→))*"
-"""What lies between two lines of a file that is shown with line numbers, as a diff, or within a JSON string."""
+"""Matches the gap between two lines of a file that is shown with line numbers, as a diff, or in a JSON string."""
 
 _KEY_LINE = r"[A-Za-z0-9+/=]{16,}"
 _KEY_BEGIN = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
@@ -108,12 +108,17 @@ def _holds_values(hit: PatternMatch) -> bool:
 
 RULES = (
     Rule("secret", f"{START}({'|'.join(_KEY_FORMATS.values())})"),
-    *(Rule("secret", f"{START}({form})", cue=mark) for mark, form in _MARKED_FORMATS.items()),
-    # Output gets cut short, so a key may lack either end.
-    Rule("secret", f"({_KEY_BEGIN}{_KEY_HEADERS}(?:{LINE_BREAK}{_KEY_LINE})+(?:{_KEY_TAIL})?)", cue=_KEY_BEGIN),
-    Rule("secret", f"{START}((?:{_KEY_LINE}{LINE_BREAK})+{_KEY_TAIL})", cue=_KEY_END),
+    *(Rule("secret", f"{START}({form})", prefilter=mark) for mark, form in _MARKED_FORMATS.items()),
+    # Output may be truncated, so a private key may lack either end.
+    Rule("secret", f"({_KEY_BEGIN}{_KEY_HEADERS}(?:{LINE_BREAK}{_KEY_LINE})+(?:{_KEY_TAIL})?)", prefilter=_KEY_BEGIN),
+    Rule("secret", f"{START}((?:{_KEY_LINE}{LINE_BREAK})+{_KEY_TAIL})", prefilter=_KEY_END),
     Rule("secret", rf"(?:{_WEBHOOK})/([\w/@+-]{{20,}})"),
     Rule("secret", r'"auth": ?"([A-Za-z0-9+/=]{16,})"', is_random),
-    Rule("secret", rf"{_KUBERNETES_KIND}\n(?:[ a-z][^\n]*\n)*?{_KUBERNETES_DATA}", _holds_values, cue=_KUBERNETES_KIND),
-    Rule("secret", rf"{_KUBERNETES_DATA}\n{_KUBERNETES_KIND}", _holds_values, cue=_KUBERNETES_KIND),
+    Rule(
+        "secret",
+        rf"{_KUBERNETES_KIND}\n(?:[ a-z][^\n]*\n)*?{_KUBERNETES_DATA}",
+        _holds_values,
+        prefilter=_KUBERNETES_KIND,
+    ),
+    Rule("secret", rf"{_KUBERNETES_DATA}\n{_KUBERNETES_KIND}", _holds_values, prefilter=_KUBERNETES_KIND),
 )

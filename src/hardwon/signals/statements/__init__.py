@@ -1,4 +1,4 @@
-"""Readings of a statement in English or Chinese: is it worth keeping, what is it, and how does it bear on another."""
+"""Analyse statements in English or Chinese: filter out junk, classify them, and compare them with each other."""
 
 from hardwon.signals.statements.claim import gist
 from hardwon.signals.statements.classification import applies_to_every_task, type_of

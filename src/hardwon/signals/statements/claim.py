@@ -1,4 +1,4 @@
-"""A statement reduced to what it claims, so that its wording no longer matters."""
+"""Parse a statement into a claim: a normal form that does not depend on its wording."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hardwon.signals.statements.tokeniser import TokenKind, WordToken, tokens
 
 _OWNS = r"owns|maintains|(?:is|are) (?:responsible for|in charge of)"
-# Not "are moved from the inbox to the archive", which happens every day.
+# Excludes the habitual present, as in "are moved from the inbox to the archive", which reports no change.
 _MOVED = (
     r"(?<!\bis )(?<!\bare )(?<!\bbe )(?<!\bget )(?<!\bgets )"
     r"\b(?:(?:has|have|was|were) (?:been )?)?(?:migrated|moved|switched|changed|ported|upgraded)"
@@ -17,7 +17,7 @@ _MOVED = (
 _REPLACED = r"\b(?:we|i|team)(?:'ve| have| has)? replaced"
 _VALUE = r"([^\s,;]+?(?: [^\s,;]+?){0,2}?)(?=[.,;]?(?:$| (?:for|in|on|because)\b)|[,;])"
 
-# News of a change is read as the choice that it leaves in force: "the API uses FastAPI, not Flask".
+# A report of a change is rewritten as the resulting choice: "the API uses FastAPI, not Flask".
 _CHANGES = tuple(
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (
@@ -27,7 +27,7 @@ _CHANGES = tuple(
         (r"已?经?从([^，。；]{1,30}?)(?:迁移|切换|升级|换|改)[到成为]了?([^，。；]+)", r" use \2, not \1"),
     )
 )
-# Each brings another way of putting things into the order of plain English. Chinese says "X before", not "before X".
+# Rewrites of other constructions into plain English word order. For example, Chinese says "X before" for "before X".
 _REPHRASINGS = tuple(
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (
@@ -39,37 +39,42 @@ _REPHRASINGS = tuple(
         (r"\b(prefers? [^\s,]+) to ", r"\1 over "),
         (r"^(?:don't|do not|never) ([^,.]+?) without (\w+ing\b.*)", r"\2, before \1"),
         (r"(?<=\w )(?<!to )(?<!in )(?:go|goes) to\b", "is sent to"),
-        # Many can maintain "a pool" or "its cache", but a given thing has one owner.
+        # Many things can maintain "a pool" or "its cache", but a specific thing has one owner.
         (rf"^([^,;]{{1,40}}?) (?:{_OWNS}) (?!(?:an?|its|their|\w+ own) )([^,;]+?)\.?$", r"\2 is owned by \1"),
         (r"^([^,;]{1,40}?) leads (the [^,;]+?)\.?$", r"\2 lead is \1"),
         (r"^([^，。；]+)由([^，。；]{1,20}?)来?(?:负责|维护)。?$", r"\1 负责人是 \2"),
         (r"^([^，。；由]{1,20})负责(?!人)([^，。；]+)。?$", r"\2 负责人是 \1"),
     )
 )
-_LEAVES_ROOM = re.compile(r"\b(?:can|may|also|too|as well|sometimes)\b|可以|也|还会", re.IGNORECASE)
+_NON_EXCLUSIVE = re.compile(r"\b(?:can|may|also|too|as well|sometimes)\b|可以|也|还会", re.IGNORECASE)
 _BECAUSE, _FOR = WordToken(TokenKind.LINK, "because"), WordToken(TokenKind.LINK, "for")
-_TELLING_LINKS = ("before", "after", "from", "when")
+_SIGNIFICANT_LINKS = ("before", "after", "from", "when")
 
 
 class ClaimWord(NamedTuple):
+    """One content word of a claim."""
+
     concept: str
     shape: str
     link: str
-    """What ties it to the words before: a key of `vocabulary.LINKS`, or "" at the start of a clause."""
+    """The word's relation to those before it: a key of `vocabulary.LINKS`, or "" at the start of a clause."""
     is_participle: bool = False
 
 
 @dataclass(frozen=True)
 class Claim:
+    """What a statement asserts or denies, as a sequence of concepts."""
+
     words: tuple[ClaimWord, ...]
     is_denial: bool
     rejected: frozenset[str]
-    """The alternatives that it turns down: npm in "use pnpm, not npm"."""
+    """The alternatives that the statement rejects: npm in "use pnpm, not npm"."""
     reason: frozenset[str]
+    """The concepts that follow "because"."""
     is_change: bool
-    """It tells that what it rejects has been replaced."""
-    leaves_room: bool
-    """It names one of several: "logs also go to S3"."""
+    """Whether the statement says that the rejected alternative has been replaced."""
+    is_non_exclusive: bool
+    """Whether the statement allows other values too, as in "logs also go to S3"."""
 
     @cached_property
     def concepts(self) -> frozenset[str]:
@@ -77,9 +82,11 @@ class Claim:
 
     @property
     def frame(self) -> list[str]:
+        """The link of each word, in order: the sentence's structure without its content."""
         return [word.link for word in self.words]
 
     def linked(self, *links: str) -> frozenset[str]:
+        """Return the concepts of the words that have one of these links."""
         return frozenset(word.concept for word in self.words if word.link in links)
 
 
@@ -90,11 +97,11 @@ class _Clause:
     is_denial: bool = False
 
     @property
-    def is_setting(self) -> bool:
-        """It only says where or when the rest holds: "On Windows, ..."."""
+    def is_condition(self) -> bool:
+        """Whether the clause only says where or when the rest holds, as in "On Windows, ..."."""
         return self.words[0].link in ("when", "for", "before", "after") and not self.is_denial
 
-    def take(self, token: WordToken) -> None:
+    def add(self, token: WordToken) -> None:
         if token.part is TokenKind.LINK:
             opens_with_place = not self.words and not self.link and token.concept in ("in", "to")
             # "When running on Windows" is all one condition.
@@ -108,24 +115,26 @@ class _Clause:
                 self.words.append(ClaimWord(token.concept, token.shape, self.link, token.is_participle))
 
 
-# A new statement is compared with many stored ones.
+# Cached, because a new statement is compared with many stored ones.
 @lru_cache(maxsize=4096)
 def claim(text: str) -> Claim:
     choice = _rephrased(text, _CHANGES)
     clauses, reason = _clauses(_rephrased(choice, _REPHRASINGS))
     affirmed = [clause for clause in clauses if not clause.is_denial]
-    is_denial = all(clause.is_setting for clause in affirmed) and len(affirmed) < len(clauses)
+    is_denial = all(clause.is_condition for clause in affirmed) and len(affirmed) < len(clauses)
     words = tuple(word for clause in (clauses if is_denial else affirmed) for word in clause.words)
     mentioned = {word.concept for clause in clauses for word in clause.words}
     rejected = frozenset(mentioned - {word.concept for word in words})
-    leaves_room = bool(_LEAVES_ROOM.search(text))
-    return Claim(words, is_denial, rejected, reason, is_change=choice != text, leaves_room=leaves_room)
+    is_non_exclusive = bool(_NON_EXCLUSIVE.search(text))
+    return Claim(words, is_denial, rejected, reason, is_change=choice != text, is_non_exclusive=is_non_exclusive)
 
 
 def gist(text: str) -> str:
-    """The same for statements that differ only in case, inflection, politeness and listed synonyms."""
+    """Return a key shared by statements that differ only in case, inflection, politeness and listed synonyms."""
     stated = claim(text)
-    words = (f"{word.link}:{word.concept}" if word.link in _TELLING_LINKS else word.concept for word in stated.words)
+    words = (
+        f"{word.link}:{word.concept}" if word.link in _SIGNIFICANT_LINKS else word.concept for word in stated.words
+    )
     return " ".join(["-" if stated.is_denial else "+", *words, "-", *sorted(stated.rejected)])
 
 
@@ -136,6 +145,7 @@ def _rephrased(text: str, rephrasings: Iterable[tuple[re.Pattern[str], str]]) ->
 
 
 def _clauses(text: str) -> tuple[list[_Clause], frozenset[str]]:
+    """Split a text into clauses up to its "because", and return them with the concepts of the reason."""
     clauses = [_Clause()]
     stream = (token for token in tokens(text) if token.part is not TokenKind.FILLER)
     for token in stream:
@@ -150,7 +160,7 @@ def _clauses(text: str) -> tuple[list[_Clause], frozenset[str]]:
             # In "pnpm, not npm, for installs" the purpose belongs to both.
             clauses.append(_Clause(link="for"))
         else:
-            clause.take(token)
+            clause.add(token)
     reason = frozenset(token.concept for token in stream if token.part in (TokenKind.WORD, TokenKind.ANTONYM))
     return [clause for clause in clauses if clause.words], reason
 

@@ -1,18 +1,18 @@
-"""What sort of statement it is, and how far it reaches."""
+"""Classify a statement by its type, and by whether it applies to every task."""
 
 import re
 
 from hardwon.core.lazy_regex import any_case
 from hardwon.core.record import Type
-from hardwon.signals.statements.phrase_patterns import DATE, DECISION, ORDER, own_words
+from hardwon.signals.statements.phrase_patterns import DATE, DECISION, INSTRUCTION, own_words
 
-_TASTE = any_case(
+_PREFERENCE = any_case(
     r"\bi(?:'d| would| really| always| usually| strongly| much| don't| do not)* "
     r"(?:prefer|like|love|hate|dislike|want|rather|expect)\b|\bmy (?:preference|preferred|favou?rite)\b",
     r"\b(?:the )?user (?:prefers|likes|dislikes|wants|hates)\b",
     r"(?:我|用户)(?:个人|比较|更|不太?|一般)*(?:喜欢|偏好|习惯|希望|倾向|讨厌)",
 )
-# How the agent is to talk and behave, which is the person's business and not the project's.
+# How the agent should talk and behave, which is a personal preference and not a rule of the project.
 _MANNER = any_case(
     r"\b(?:ask|tell|show|give|call|address|warn|notify|remind|with|talk to|speak to) me\b",
     r"\bmy (?:approval|permission)\b",
@@ -35,7 +35,7 @@ _PAST_CHOICE = any_case(
     r"改用|迁移|采用|放弃|拒绝|弃用",
 )
 
-# The moments that every task passes through, and the things that every task makes.
+# Stages that every task goes through, and things that every task produces.
 _ROUTINE = any_case(
     r"\b(?:commit\w*|push\w*|force-push\w*|merg(?:e|ing)|rebas\w+|pull requests?|prs?|branch(?:es)?|git)\b",
     r"\b(?:finish\w*|done|start(?:ing)? (?:cod|work)\w*|hand\w* (?:back|over)"
@@ -44,7 +44,7 @@ _ROUTINE = any_case(
     r"\b(?:secrets|credentials|sudo)\b",
     r"提交|推送|合并|分支|完成|改完|每次(?:修改|改动|任务)|密钥",
 )
-# A wish to be consulted holds wherever its occasion may come up.
+# A wish to be consulted applies to every task, since its condition may come up in any.
 _CONSULTING = any_case(r"\b(?:ask|me|my|i|explain\w*|answer\w*)\b|我")
 _ALWAYS = any_case(
     r"\b(?:always|never|from now on|going forward|in (?:the )?future|every time|at all times|everywhere)\b",
@@ -64,18 +64,22 @@ _TOPIC = re.compile(
 
 
 def type_of(text: str) -> Type:
+    """Classify a statement as a past decision, a user's preference, a procedure or project knowledge."""
     words = own_words(text)
     if DECISION.search(words) or (DATE.search(words) and _PAST_CHOICE.search(words)):
         return Type.EPISODIC
-    if _TASTE.search(words) or _is_about_manner(words):
+    if _PREFERENCE.search(words) or _is_about_manner(words):
         return Type.USER_PREFERENCE
-    if ORDER.search(words) or _REMEDY.search(words):
+    if INSTRUCTION.search(words) or _REMEDY.search(words):
         return Type.PROCEDURAL
     return Type.PROJECT_KNOWLEDGE
 
 
 def applies_to_every_task(text: str, *, is_anchored: bool = False) -> bool:
-    """Whether it applies to every task, whatever the task is about. Said of a file, "always" means "in that file"."""
+    """Return whether a statement applies to every task, whatever the task is about.
+
+    Set `is_anchored` if the statement is tied to a file. Then "always" only means "always in that file".
+    """
     kind, words = type_of(text), _WHOLE_PROJECT.sub("", own_words(text)).lstrip(", ")
     if kind not in (Type.USER_PREFERENCE, Type.PROCEDURAL):
         return False
@@ -90,5 +94,7 @@ def applies_to_every_task(text: str, *, is_anchored: bool = False) -> bool:
 
 
 def _is_about_manner(words: str) -> bool:
-    is_wish = words.isascii() or ORDER.search(words) or _ALWAYS.search(words) or re.search("中文|英文|简[洁短]", words)
+    is_wish = (
+        words.isascii() or INSTRUCTION.search(words) or _ALWAYS.search(words) or re.search("中文|英文|简[洁短]", words)
+    )
     return bool(is_wish and _MANNER.search(words))

@@ -1,9 +1,9 @@
-"""What is not worth remembering."""
+"""Recognise statements that are not worth remembering: logs, small talk, questions, guesses and one-off details."""
 
 import re
 
 from hardwon.core.lazy_regex import any_case, any_of
-from hardwon.signals.statements.phrase_patterns import DATE, DECISION, ORDER, length, own_words
+from hardwon.signals.statements.phrase_patterns import DATE, DECISION, INSTRUCTION, length, own_words
 
 _CLAUSE = r"(?:^|[.!?;] +|[。！？；])\W*"
 
@@ -19,17 +19,17 @@ _GUESS = any_case(
     r"\bit(?:'s| is) possible that\b|\bif i (?:remember|recall)\b|\bas far as i (?:know|can tell)\b|\bchances are\b",
     r"\b(?:haven't|have not|not yet) (?:verified|confirmed|checked)\b",
     r"\b(?:should|ought to) (?:fix|do) (?:it|the trick)\b",
-    # "可能导致死锁" tells what can happen; "可能导致了死锁" guesses at what did.
+    # "可能导致死锁" states what can happen; "可能导致了死锁" guesses at what did.
     r"(?<![不尽])可能(?!性|会|为空|(?:导致|造成|引发|引起|出现|发生|产生|触发)(?!了))",
     r"也许|或许|大概(?!率)|好像|似乎|貌似|估计|恐怕|说不定|没准|八成|多半|应该是|不太?确定",
     r"不太?清楚",
     r"我(?:觉得|猜|认为|怀疑|感觉|想是)|猜测|看起来|感觉是",
 )
-# In a rule, these give its reason or its condition: "Pin the version, or the build might break".
+# These mark a guess only outside a rule. In a rule they give its reason: "Pin the version, or the build might break".
 _WEAK_GUESS = any_case(r"\bmight\b", r"(?<![不尽])可能(?:会(?!导致|造成|引发|引起)|出现|发生|产生|触发)")
 _CONDITION = any_case(r"\b(?:if|when|whenever|unless|otherwise)\b(?! i\b)[^,.;]*", r"(?:如果|否则|若|以免)[^，。；]*")
 
-_PASSING = any_case(
+_TEMPORARY = any_case(
     r"\b(?:for (?:now|the moment|the time being|today)|right now|just now|at the moment|this (?:time|once)"
     r"|just once)\b",
     r"\b(?:today(?!'s date)|tonight|yesterday|tomorrow|this (?:morning|afternoon|evening|week)|last night"
@@ -105,24 +105,26 @@ _PROGRESS = any_case(
     r"\A我?已经?(?:完成|修复|修改|提交|更新)",
 )
 # A report of work done, in the style of a commit message. It is a lesson only if it says why or how.
-_DEED = any_case(
+_WORK_REPORT = any_case(
     r"\A(?:i(?:'ve| have)? )?(?:fixed|corrected|renamed|reformatted|tweaked|removed|deleted|added|updated"
     r"|changed|bumped|cleaned up|reverted) (?:the|an?|some|two|three|\d+|typos?|unused)\b",
     r"\A(?:修复|修正|修改|删除|删掉|添加|更新|改)了",
 )
-_LINE = any_case(r"\b(?:typo|bug|error|mistake)\b.{0,40}\b(?:on|at|in) lines? \d+|第 ?\d+ ?行.{0,10}(?:错|问题)")
+_LINE_REFERENCE = any_case(
+    r"\b(?:typo|bug|error|mistake)\b.{0,40}\b(?:on|at|in) lines? \d+|第 ?\d+ ?行.{0,10}(?:错|问题)"
+)
 _LESSON = any_case(r"\b(?:because|by|since|so|which|caused?|needs?|requires?)\b", r"因为|由于|原因|所以|通过|导致|需要")
-# A greeting before anything longer is only manners.
-_SOCIAL_WORDS = 10
+# A statement that opens with a greeting is small talk only if it has at most this many words.
+_MAX_SMALL_TALK_WORDS = 10
 
 
 def reason_to_reject(text: str) -> str:
-    """Why a statement is not worth keeping, in a sentence for the user, or "" if it is."""
+    """Return a sentence for the user that says why a statement is not worth storing, or "" if it is."""
     words = own_words(text)
-    is_rule = bool(ORDER.search(words))
+    is_rule = bool(INSTRUCTION.search(words))
     if _is_log(text, is_explained=is_rule or bool(_EXPLANATION.search(words))):
         return "It is raw output. Say what caused it and what fixes it instead."
-    if _is_chatter(text, words, is_rule=is_rule):
+    if _is_small_talk(text, words, is_rule=is_rule):
         return "It is conversation, with no fact or rule in it."
     if _QUESTION.search(words):
         return "It is a question, not a statement."
@@ -131,7 +133,7 @@ def reason_to_reject(text: str) -> str:
     asserted = _CONDITION.sub("", words)
     if hedge := _GUESS.search(asserted) or (None if is_rule else _WEAK_GUESS.search(asserted)):
         return f'It is a guess ("{hedge[0].strip()}"). State it once it is verified.'
-    if detail := _EPHEMERAL.search(text) or _passing(words):
+    if detail := _EPHEMERAL.search(text) or _temporary_phrase(words):
         return f'It is a one-off detail ("{detail[0].strip()}") that will not hold for a later task.'
     if _PROGRESS.search(words) or (not is_rule and _is_bare_report(words)):
         return "It reports the progress of one task, which will not help another."
@@ -139,7 +141,7 @@ def reason_to_reject(text: str) -> str:
 
 
 def is_output(line: str) -> bool:
-    """Whether a program printed this line."""
+    """Return whether a line looks like a program's output."""
     return bool(_LOG_LINE.search(line))
 
 
@@ -149,19 +151,20 @@ def _is_log(text: str, *, is_explained: bool) -> bool:
     return logged > _MAX_QUOTED_LINES or logged == len(lines) > 1 or (logged > 0 and not is_explained)
 
 
-def _is_chatter(text: str, words: str, *, is_rule: bool) -> bool:
+def _is_small_talk(text: str, words: str, *, is_rule: bool) -> bool:
     if length(text) < 2 or not re.search(r"\w", _PLEASANTRY.sub("", words.lower())):
         return True
-    return bool(_SOCIAL.search(words)) and not is_rule and length(words) <= _SOCIAL_WORDS
+    return bool(_SOCIAL.search(words)) and not is_rule and length(words) <= _MAX_SMALL_TALK_WORDS
 
 
 def _is_bare_report(words: str) -> bool:
+    """Return whether a statement only reports a change or a bug's location, with no reason, date or decision."""
     if _LESSON.search(words) or _EXPLANATION.search(words) or DATE.search(words) or DECISION.search(words):
         return False
-    return bool(_DEED.search(words) or _LINE.search(words))
+    return bool(_WORK_REPORT.search(words) or _LINE_REFERENCE.search(words))
 
 
-def _passing(words: str) -> re.Match[str] | None:
+def _temporary_phrase(words: str) -> re.Match[str] | None:
     if DATE.search(words) and DECISION.search(words):
         return None
-    return _PASSING.search(_FROM_NOW_ON.sub("", words))
+    return _TEMPORARY.search(_FROM_NOW_ON.sub("", words))

@@ -1,4 +1,4 @@
-"""A statement's own words, apart from what it quotes, and the turns of phrase that several readings look for."""
+"""Phrase patterns and text functions that the statement classifier and the junk filter share."""
 
 import re
 
@@ -13,7 +13,7 @@ _VERBS = """
     tag talk tell test treat update use validate verify wait wrap write
 """
 
-ORDER = any_case(
+INSTRUCTION = any_case(
     # A verb that opens a clause, unless it is a noun there: "Build artifacts are cached".
     rf"(?:^|[,;:.] )\W*(?:(?:please|only|also|first|then|just) )*(?:{'|'.join(_VERBS.split())}) "
     r"(?!(?:\w+ )?(?:is|are|was|were|lives?|takes?|runs|uses|has)\b)",
@@ -24,7 +24,7 @@ ORDER = any_case(
     r"(?<![区特分类级识个告性错])别(?![的人名])",
     r"(?:^|[，,；。])(?:使用|用|先|运行|执行|保持|避免|统一|优先)|[前后时]，?(?:先|都|需要)|都用",
 )
-"""Tells somebody what to do."""
+"""Matches an instruction: a phrase that tells somebody what to do."""
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = any_case(
@@ -41,10 +41,10 @@ DECISION = any_case(
 
 
 def own_words(text: str) -> str:
-    """With a placeholder for code and quotations: a rule about the word "maybe" is no guess."""
+    """Replace code and quotations with a placeholder, so that a rule about the word "maybe" is not a guess."""
     return _QUOTED.sub("CODE", text.replace("’", "'")).strip()
 
 
 def length(text: str) -> int:
-    """In words, of which Chinese has about one to two characters."""
+    """Return a text's length in words, counting up to two Chinese characters as one word."""
     return len(re.findall(r"[\u3400-\u9fff]{1,2}|[^\s\u3400-\u9fff]*[^\W\u3400-\u9fff][^\s\u3400-\u9fff]*", text))

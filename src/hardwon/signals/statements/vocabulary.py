@@ -1,4 +1,4 @@
-"""The words by which two statements are compared. In the tables, `_` joins the words of a phrase."""
+"""Word lists for comparing statements. In the tables, `_` joins the words of a phrase."""
 
 FILLER = """
     a an the this that these those it its it's there here we our us you your i my me they their them please always
@@ -18,10 +18,10 @@ NEGATIONS = """
     不 不要 别 勿 不能 不得 不许 不准 不再 不可以 没有 没 避免 切勿 禁止 严禁
 """
 
-# What follows one of these is the alternative that the statement turns down.
+# What follows one of these is the alternative that the statement rejects.
 CONTRASTS = "instead_of rather_than in_place_of 而不是 而非"
 
-# Words that say how the next ones are tied to the rest, by the name of that tie.
+# Linking words, which say how the next words relate to the rest, keyed by the name of the relation.
 LINKS = {
     "is": "is are was were be equals defaults_to set_to called named 是 为 设为 设置为 叫",
     "use": """
@@ -151,13 +151,13 @@ SYNONYMS = """
     10 ten
 """
 
-# Chinese words that must not be taken apart, because a character in each is also a grammar word.
+# Chinese words that must not be split, although one of their characters is also a grammar word.
 COMPOUNDS = """
     调用 引用 复用 用例 级别 类别 区别 别名 不同 行为 存在 在线 主要 重要 请求 上游 下游 上传 下载 线上 线下 上午
     下午 下限 中间 功能 性能 会话 路由 先后
 """
 
-# Each line is a concept, then the words that deny it.
+# Each line is a concept, followed by the words that negate it.
 ANTONYMS = """
     enable disable turn_off turned_off switch_off switched_off deactivate off 禁用 关闭 关掉 停用
     allow forbid forbidden prohibit ban disallow deny
@@ -196,8 +196,8 @@ PRODUCTS = """
     github gitlab bitbucket
 """
 
-# The same for ways of doing a thing. These lines are complete: what replaces UTC is not S3.
-FORMS = """
+# The same for conventions. These lines are complete, so a word from elsewhere, such as S3, never replaces UTC.
+CONVENTIONS = """
     javascript typescript
     python java rust go ruby kotlin swift scala php elixir c# c++
     rest graphql grpc
@@ -229,7 +229,7 @@ FORMS = """
     monday tuesday wednesday thursday friday saturday sunday
 """
 
-RIVALS = PRODUCTS + FORMS
+ALTERNATIVES = PRODUCTS + CONVENTIONS
 
 # A thing has one of each of these, so a second value replaces the first.
 ATTRIBUTES = """
@@ -238,25 +238,25 @@ ATTRIBUTES = """
 """
 
 # A thing can have many of each of these, so a second value adds to the first.
-PLURALITIES = "support include accept expose allow ignore depend contain has have import handle install offer"
+MULTI_VALUED_VERBS = "support include accept expose allow ignore depend contain has have import handle install offer"
 
 # A project has one way to do each of these.
-CHORES = "test build deploy lint format install release start manage generate"
+PROJECT_TASKS = "test build deploy lint format install release start manage generate"
 
 # These are done to a thing in one place: "logs are sent to X".
-PLACINGS = "store write manage send track host configure define deploy post report export"
+PLACEMENT_VERBS = "store write manage send track host configure define deploy post report export"
 
-# If one thing does this to another, the other does not do it back.
-RANKINGS = "override precedence priority replace supersede win beat faster slower depend inherit"
+# Asymmetric relations: if one thing does this to another, the reverse is false.
+ASYMMETRIC_RELATIONS = "override precedence priority replace supersede win beat faster slower depend inherit"
 
-# Each pair is one flow in its two directions. A model finds them alike, and no rewording turns one into the other.
+# Each pair names opposite directions. Their embeddings are close, but one is never a rewording of the other.
 DIRECTIONS = "read/write read/send import/export upload/download send/receive push/pull encrypt/decrypt produce/consume"
 
-# They add nothing to the thing that they are said of: "run the tests", "the main branch".
+# Words that add no meaning to the word that they accompany: "run the tests", "the main branch".
 LIGHT = """
     run code file directory branch command tool change make write store set work manager manage version new
     add user port have has give provide
 """
 
-# They add little, but enough that the embedding has to agree: "monetary amounts", "weight values".
+# Words that add little meaning, but enough that the embedding has to agree: "monetary amounts", "weight values".
 VAGUE = "amount value item entry content object find record"
