@@ -1,4 +1,7 @@
-"""Runs to findings, and evidence to candidates. One module per kind; nothing here writes."""
+"""Extract findings from runs, and summarise the evidence on a topic into candidates.
+
+There is one module per kind of record. Nothing in this package writes to the store.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -16,6 +19,8 @@ __all__ = ["analyse_threads", "extract", "summarise", "tested_outcome"]
 
 
 class _Learner(Protocol):
+    """The functions that each learner module defines."""
+
     def extract(self, analysis: ThreadAnalysis) -> Iterable[Finding]: ...
 
     def summarise(self, evidence: Sequence[Evidence]) -> Iterable[Candidate]: ...
@@ -27,16 +32,17 @@ def _learner(module: str) -> _Learner:
 
 
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    """Run every learner on a thread and yield its findings."""
     modules = dict.fromkeys(learner.module for traits in KINDS.values() for learner in traits.learners)
     yield from without_personal_values(
         (found for module in modules for found in _learner(module).extract(analysis)), analysis
     )
-    # What people said adds up to events for the gate, not to candidates: see `note.events`.
+    # Findings about notes are summarised into events for the gate, not into candidates: see `note.events`.
     yield from note.extract(analysis)
 
 
 def summarise(evidence: Sequence[Evidence]) -> list[Candidate]:
-    """What all the evidence on one topic adds up to, which may be nothing yet."""
+    """Return the candidates that the evidence on one topic supports, which may be none yet."""
     if not evidence:
         return []
     return list(_learner(learner_of(evidence[0].kind, evidence[0].topic).module).summarise(evidence))

@@ -1,4 +1,4 @@
-"""One command of a shell step, or one tool call."""
+"""`AgentAction`, the unit that the learners analyse."""
 
 from dataclasses import dataclass
 
@@ -12,30 +12,31 @@ from hardwon.signals.step_result import StepResult, StepStatus
 
 @dataclass(eq=False, slots=True)
 class AgentAction:
-    """A `Timeline` fills it in, and nothing changes it afterwards."""
+    """One command of a shell step, or one tool call. A `Timeline` fills it in, and nothing changes it afterwards."""
 
     index: int
     run: Run
     place: Place
     step: Step
     result: StepResult
-    """On the whole step, since its commands share one output."""
+    """The result of the whole step, since its commands share one output."""
     call: Invocation | None
     role: CommandPurpose
     folder: str
     file_accesses: tuple[FileAccess, ...] = ()
-    """With paths as seen from the project's root."""
+    """The files that it read or changed, with paths relative to the project's root."""
     is_own: bool = False
-    """It runs code that the agent wrote."""
+    """Whether it runs code that the agent wrote."""
     source: str = ""
-    """That code."""
+    """The agent's code, if `is_own`."""
     took_effect: bool = True
+    """False if the action was skipped or had no effect, such as a command chained after one that failed."""
     is_blamed: bool = False
-    """Its step's failure is its own."""
+    """Whether this action caused its step's failure."""
     is_cleared: bool = False
-    """Its step's failure is known to have come after it."""
+    """Whether this action is known to have succeeded before its step failed."""
     is_hidden: bool = False
-    """Its result went to a file, a filter or the background, so that the log does not show it."""
+    """Whether its output went to a file, a filter or the background, so that the log does not show the result."""
 
     @property
     def error(self) -> Error | None:
@@ -43,7 +44,7 @@ class AgentAction:
 
     @property
     def worked(self) -> bool:
-        """It did its job. Tests that ran and failed did; a pass with no tests did not."""
+        """Whether the action did its job. Running tests that fail counts; a pass with no tests does not."""
         tally, error = self.result.tally, self.result.error
         if not self.took_effect or self.result.state is StepStatus.UNKNOWN:
             return False

@@ -1,4 +1,7 @@
-"""Artifacts: what files, tables and documents gave to tasks, or lacked. All of one's experiences make one note."""
+"""The learner for artifacts: what files, tables and documents contributed to tasks, or lacked.
+
+All the evidence on one artifact is summarised into one record.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,8 +22,8 @@ from hardwon.signals.paths import locate
 from hardwon.signals.sql_parsing import names_in
 from hardwon.signals.text_cleaning import shorten, title
 
-# How much a similar task speaks for an artifact, in the order in which a note tells them.
-# Agents read many files that turn out not to matter.
+# How much a match with an earlier task counts for an artifact, by how that task used it. A record reports uses in this
+# order. A read counts for little, because agents read many files that turn out not to matter.
 _WEIGHTS = {Use.CHANGED: 1.0, Use.USED: 1.0, Use.READ: 0.4, Use.LACKED: -0.4, Use.RETURNED: 0.1}
 _FAILED_RUN_WEIGHT = 0.7
 _MAX_PLACES = 5
@@ -29,11 +32,12 @@ _TEXT_LENGTH = 1000
 _MAX_NAMES = 80
 # Enough for the branches that one works on at a time.
 _MAX_STATES = 4
-_MAX_ACCOUNTS = 8
+_MAX_MODEL_DESCRIPTIONS = 8
 _LACK_LENGTH = 100
 
 
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    """Yield a finding for each artifact that a run consulted, and for each edit that was undone."""
     for run in analysis.runs:
         for experience in analysis.experiences[run.id]:
             detail = {
@@ -67,11 +71,12 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    """Yield the candidate for one artifact."""
     undone = [item for item in evidence if _use(item) is Use.UNDONE]
     evidence = _oldest_first([item for item in evidence if _use(item) is not Use.UNDONE])
     if not evidence:
         return
-    artifact, revision = evidence[0].topic, _revision(evidence)
+    artifact, revision = evidence[0].topic, _revision_reason(evidence)
     by_use = {use: items for use in _WEIGHTS if (items := [item for item in evidence if _use(item) is use])}
     support = next(iter(by_use.values()))
     dropped = _dropped_columns([item for item in evidence if item.detail["form"] == Form.TABLE])
@@ -80,7 +85,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
     form = max((Form(item.detail["form"]) for item in evidence), key=lambda form: form.rank)
     known = [replace(state, form=form) for state in (*states(support), *states(lacks))]
     counts = {use.value: evidence_counts.runs(items) for use, items in by_use.items()}
-    lacked, lacked_for = _lack(evidence)
+    lacked, lacked_for = _latest_lack(evidence)
     tasks = request_index_keys.keys((item, _weight(item)) for item in evidence)
     yield Candidate(
         kind=Kind.ARTIFACT,
@@ -114,7 +119,10 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
 
 
 def states(evidence: Sequence[Evidence]) -> list[State]:
-    """How an artifact was when runs used it, newest first. Recall checks these against how it is."""
+    """Return an artifact's distinct states when runs used it, newest first.
+
+    Recall compares these with its current state to check freshness.
+    """
     distinct: dict[object, State] = {}
     for item in reversed(_oldest_first([item for item in evidence if _use(item) is not Use.UNDONE])):
         state = State(
@@ -125,7 +133,7 @@ def states(evidence: Sequence[Evidence]) -> list[State]:
             snippets=_snippets(item),
             extent="" if _is_quoted_by_model(item) else item.detail.get("extent", ""),
             sought=item.detail.get("sought", ()) if _use(item) is Use.LACKED else (),
-            contribution="" if _use(item) is Use.LACKED else _told(item, "contribution"),
+            contribution="" if _use(item) is Use.LACKED else _detail_value(item, "contribution"),
             run=item.run,
             time=item.time.isoformat() if item.time else "",
             model=item.detail.get("model", ""),
@@ -135,10 +143,13 @@ def states(evidence: Sequence[Evidence]) -> list[State]:
 
 
 def states_behind(advice: str, evidence: Sequence[Evidence]) -> list[State]:
-    """Those of an artifact on which another kind's advice rests. Of a table, only the columns that it names matter."""
+    """Return the states of an artifact on which advice of another kind depends.
+
+    For a table, only the columns that the advice names are included.
+    """
     found = states(evidence)
     if not any(state.form is Form.TABLE for state in found):
-        # A fix may be to make a file, so its absence is no deletion unless git says so.
+        # The fix may be to create the file, so a missing file counts as deleted only if git says so.
         return [replace(state, form=Form.UNKNOWN) for state in found]
     columns = sorted(names_in(advice) & {name for item in evidence for name in item.detail.get("names", ())})
     return [
@@ -151,41 +162,44 @@ def _is_quoted_by_model(item: Evidence) -> bool:
 
 
 def _snippets(item: Evidence) -> list[Snippet]:
-    quoted = [Snippet(**snippet) for snippet in _told(item, "snippets")]
+    quoted = [Snippet(**snippet) for snippet in _detail_value(item, "snippets")]
     return [replace(snippet, is_fragment=True) for snippet in quoted] if _is_quoted_by_model(item) else quoted
 
 
 def _without_outdated_lacks(evidence: Sequence[Evidence]) -> list[Evidence]:
-    """What an artifact lacked says nothing of it once a later run has changed it, or has seen another version."""
-    kept: list[Evidence] = []
+    """Drop the evidence that an artifact lacked something if a later run changed it or saw another version."""
+    current: list[Evidence] = []
     is_changed, newest = False, None
     for item in reversed(evidence):
         version = item.detail.get("version")
         newest = newest or version
         is_changed |= _use(item) is Use.CHANGED or version not in (None, newest)
         if not (is_changed and _use(item) is Use.LACKED):
-            kept.append(item)
-    return kept[::-1]
+            current.append(item)
+    return current[::-1]
 
 
 def _oldest_first(evidence: Sequence[Evidence]) -> list[Evidence]:
     return sorted(evidence, key=evidence_counts.recency)
 
 
-def _told(item: Evidence, name: str) -> Any:
-    """A model's account of an experience stands before the rules'."""
+def _detail_value(item: Evidence, name: str) -> Any:
+    """Return a field of the evidence's detail, preferring a chat model's value to the one that the rules found."""
     return item.detail.get("account", {}).get(name) or item.detail.get(name, "")
 
 
 def _use(item: Evidence) -> Use:
-    return Use(_told(item, "use"))
+    return Use(_detail_value(item, "use"))
 
 
-def _lack(evidence: Sequence[Evidence]) -> tuple[str, str]:
-    """What it lacked, or else the task that it failed. Neither, if it has served since."""
+def _latest_lack(evidence: Sequence[Evidence]) -> tuple[str, str]:
+    """Return what the artifact last lacked or, if that is unknown, the task for which it was no help.
+
+    Both are empty if it has helped a task since.
+    """
     for item in reversed(evidence):
         if _use(item) is Use.LACKED:
-            lacked = shorten(_told(item, "contribution"), _LACK_LENGTH).rstrip(".")
+            lacked = shorten(_detail_value(item, "contribution"), _LACK_LENGTH).rstrip(".")
             return lacked, "" if lacked else title(item.task)
         if _use(item).served:
             break
@@ -205,7 +219,7 @@ def _name_anchor(artifact: str, form: Form) -> str:
 
 
 def _dropped_columns(evidence: Sequence[Evidence]) -> list[str]:
-    """Those that queries once used, and that the database or a newer definition has since shown the table to lack."""
+    """Return the columns that queries once used, but that a later error or table definition shows to be gone."""
     has_column: dict[str, bool] = {}
     for item in evidence:
         if definition := item.detail.get("defined"):
@@ -216,22 +230,22 @@ def _dropped_columns(evidence: Sequence[Evidence]) -> list[str]:
 
 
 def _descriptions(evidence: Sequence[Evidence]) -> list[str]:
-    """The artifact's own text or names, and what a model says that it contributed."""
+    """Return the passages to index: the artifact's text or names, and a model's descriptions of what it contributed."""
     text = next((item.detail["text"] for item in reversed(evidence) if "text" in item.detail), "")
     names = list(dict.fromkeys(name for item in evidence for name in item.detail.get("names", ())))[:_MAX_NAMES]
     accounts = [item.detail.get("account", {}).get("contribution") for item in evidence if _use(item) is not Use.LACKED]
-    texts = (text or ", ".join(names), *list(filter(None, accounts))[-_MAX_ACCOUNTS:])
+    texts = (text or ", ".join(names), *list(filter(None, accounts))[-_MAX_MODEL_DESCRIPTIONS:])
     return [description(evidence[0].topic, text) for text in texts]
 
 
-def _revision(evidence: Sequence[Evidence]) -> str:
-    """Why the note no longer says what older evidence did."""
+def _revision_reason(evidence: Sequence[Evidence]) -> str:
+    """Return a sentence on why the record differs from its older evidence, or "" if it does not."""
     consulted = [item for item in evidence if _use(item).served or _use(item) is Use.LACKED]
     for old, new in reversed(list(pairwise(consulted))):
         versions = {old.detail.get("version"), new.detail.get("version")}
         if _use(old).served != _use(new).served:
-            served, failed = (new, old) if _use(new).served else (old, new)
-            return f"It served run {served.run}, and {'earlier' if failed is old else 'later'} failed run {failed.run}."
+            helped, failed = (new, old) if _use(new).served else (old, new)
+            return f"It served run {helped.run}, and {'earlier' if failed is old else 'later'} failed run {failed.run}."
         if None not in versions and len(versions) > 1:
             return f"Run {new.run} saw another version than run {old.run} had."
     authors = [item.detail["account"]["by"] for item in evidence if "account" in item.detail]

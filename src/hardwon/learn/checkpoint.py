@@ -1,4 +1,4 @@
-"""A conversation's checkpoint, read by rule from its runs."""
+"""Build a conversation's checkpoint from its runs, without a model."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ from hardwon.signals.tool_classification import text_in, text_of
 
 _ENTRY_LENGTH = 160
 _MAX_ENTRIES = 8
-# A follow-up such as "now the other one" leans on the requests just before it.
+# A follow-up such as "now the other one" depends on the requests just before it.
 _RECENT_RUNS = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _CONSTRAINT = re.compile(
@@ -27,7 +27,7 @@ _CONSTRAINT = re.compile(
 
 
 def checkpoint_of(runs: Sequence[Run], task_id: str) -> tuple[Checkpoint, list[str]]:
-    """Where the last of the runs stands, and the files that were changed, the latest last."""
+    """Return the checkpoint after the last run, and the changed files with the most recent last."""
     recent = runs[-_RECENT_RUNS:]
     timeline = Timeline(recent)
     file_accesses = (
@@ -56,12 +56,16 @@ def checkpoint_of(runs: Sequence[Run], task_id: str) -> tuple[Checkpoint, list[s
 
 
 def _latest(entries: Sequence[str]) -> tuple[str, ...]:
+    """Return the last few distinct entries, shortened and in their original order."""
     distinct = dict.fromkeys(shorten(entry, _ENTRY_LENGTH) for entry in reversed(entries) if entry.strip())
     return tuple(reversed(list(distinct)[:_MAX_ENTRIES]))
 
 
 def _plan(steps: Sequence[Step]) -> list[tuple[str, bool]]:
-    """The agent's own list of things to do, each with whether it is done. It is set whole, or item by item."""
+    """Return the agent's to-do list as (item, is done) pairs.
+
+    Some tools replace the whole list, and others update one item at a time.
+    """
     items: dict[str, tuple[str, bool]] = {}
     for step in steps:
         whole = step.arguments.get("todos", step.arguments.get("plan"))
@@ -83,7 +87,7 @@ def _plan(steps: Sequence[Step]) -> list[tuple[str, bool]]:
 
 
 def _results(acts: Sequence[AgentAction]) -> Iterator[str]:
-    """How each check last ended, and the failure at which the run stands, if it does."""
+    """Yield a line on the last result of each check, and on the final step if it failed."""
     last: dict[str, AgentAction] = {}
     for act in acts:
         is_pending = act.is_blamed and act.place == acts[-1].place
@@ -95,7 +99,7 @@ def _results(acts: Sequence[AgentAction]) -> Iterator[str]:
             last.pop(act.call.command.text, None)
             last[act.call.command.text] = act
     for command, act in last.items():
-        # The commands of a step share one output, whose totals are those of the tests among them.
+        # The commands of a step share one output, so its test totals apply only to those that can run tests.
         tally = act.result.tally if act.role in (CommandPurpose.TEST, CommandPurpose.RUN) else None
         if tally and tally.ran:
             ending = f"{tally.passed} passed, {tally.failed + tally.errors} failed"
@@ -112,8 +116,13 @@ def _results(acts: Sequence[AgentAction]) -> Iterator[str]:
 
 
 def _constraints(run: Run) -> Iterator[str]:
-    """Only a person's own words, so that no tool's output becomes an order. A question constrains nothing."""
+    """Yield the user's sentences that constrain the task, excluding questions.
+
+    Only the user's own words are read, so that pasted output never becomes an instruction.
+    """
     said = (sentence for message in run.said for sentence in own_sentences(message) if _CONSTRAINT.search(sentence))
     rejections = (sentence for step in run.steps for sentence in own_sentences(step.objection))
-    meant = (own for own in rejections if _CONSTRAINT.search(own) or any(stated_rules_in(own, is_reaction=True)))
-    yield from (sentence for sentence in (*said, *meant) if not sentence.endswith(("?", "？", "吗")))
+    objections = (
+        text for text in rejections if _CONSTRAINT.search(text) or any(stated_rules_in(text, is_reaction=True))
+    )
+    yield from (sentence for sentence in (*said, *objections) if not sentence.endswith(("?", "？", "吗")))

@@ -1,4 +1,7 @@
-"""Commands: how a project is really tested, built and linted, and what not to try."""
+"""The learner for commands: how a project is tested, built and linted, and what not to try.
+
+A "way" is a program that works for one of these purposes, represented by the cases in which it worked.
+"""
 
 import posixpath
 import re
@@ -32,15 +35,17 @@ from hardwon.signals.toolchains import COMPILERS, TEST_FILE
 
 _MAX_WAYS = 3
 _MAX_WARNINGS = 2
-# A way that fewer of the runs took, or tripped over, than this is not how the project is worked on.
+# A program that worked, or failed, in a smaller share of the runs than this is not worth mentioning.
 _USUAL_SHARE = 0.1
-# A step that this share of the runs needed first is part of the way.
+# A set-up command is included in the advice if this share of the runs needed it first.
 _SETUP_SHARE = 0.25
 _ERROR_LENGTH = 80
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Try:
+    """One use of a test, build, lint or format command, as it is stored in a finding."""
+
     program: str
     launcher: str
     """The program as it was started, with its variables and folder."""
@@ -48,15 +53,16 @@ class _Try:
     folder: str
     form: str
     plain_form: str
-    """Without flags, for when runs do not agree on them."""
+    """The form without flags, for when runs do not agree on them."""
     error: str = ""
-    """Why it did not work."""
+    """The error's line, or "" if the command worked."""
     signature: str = ""
     is_wrong_way: bool = False
+    """Whether it failed because of how it was run, rather than because of the code."""
     was_given_up: bool = False
-    """For another way, which worked."""
+    """Whether the agent replaced it with another command that worked."""
     setup: str = ""
-    """What it took to make it work."""
+    """The commands that had to be run first to make it work."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,11 +72,12 @@ class _CommandCase:
 
 
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    """Yield a finding for each distinct test, build, lint or format command of a run."""
     seen = set()
     for act, purpose, detail in tries(analysis):
-        mark = act.run.id, purpose, detail.launcher, detail.form, detail.error
-        if mark not in seen:
-            seen.add(mark)
+        dedup_key = act.run.id, purpose, detail.launcher, detail.form, detail.error
+        if dedup_key not in seen:
+            seen.add(dedup_key)
             yield Finding(
                 kind=Kind.COMMAND,
                 topic=purpose.value,
@@ -81,32 +88,35 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
 
 
 def tries(analysis: ThreadAnalysis) -> Iterator[tuple[AgentAction, CommandPurpose, _Try]]:
-    """Each command that tested, built, linted or formatted, or that shows how not to."""
-    faults = {act: episode for episode in analysis.episodes for act in episode.failures}
+    """Yield each command that tested, built, linted or formatted, or that shows how not to."""
+    failures_by_action = {act: episode for episode in analysis.episodes for act in episode.failures}
     setups = {episode.end: episode for episode in analysis.episodes if episode.end and episode.fix}
     for act in analysis.timeline.acts:
         purpose = _purpose(act, analysis.timeline)
-        detail = _read(act, analysis.timeline.root, faults.get(act), setups.get(act)) if purpose else None
-        # Nobody can run a command from which a secret was taken.
+        detail = _to_try(act, analysis.timeline.root, failures_by_action.get(act), setups.get(act)) if purpose else None
+        # A command from which a secret was redacted cannot be run.
         if purpose and detail and not is_redacted(detail.form + detail.setup):
             yield act, purpose, detail
 
 
 def effect_of(tried: _Try, advice: CommandAdvice) -> Effect:
-    """What one command shows of some advice. It counts against it only if it was started in the very same way."""
+    """Return the effect of advice on one command. A failure counts against it only if started exactly as advised."""
     forms = [way.form.split(" <")[0] for way in advice.ways]
     if tried.error:
-        is_same = any(f"{_plain(form)} ".startswith(f"{_plain(tried.launcher)} ") for form in forms)
+        is_same = any(
+            f"{_without_dot_slash(form)} ".startswith(f"{_without_dot_slash(tried.launcher)} ") for form in forms
+        )
         return Effect.UNHEEDED if not is_same else Effect.FAILED if tried.is_wrong_way else Effect.FOLLOWED
     programs = {posixpath.basename(call.program) for form in forms for call in invocations(form)[-1:]}
     return Effect.WORKED if posixpath.basename(tried.program) in programs else Effect.UNHEEDED
 
 
-def _plain(form: str) -> str:
+def _without_dot_slash(form: str) -> str:
     return re.sub(r"(?<!\S)\./(?=\w)", "", form)
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    """Yield the candidate for one purpose, if any command has worked for it."""
     cases = [_CommandCase(item, msgspec.convert(item.detail, _Try)) for item in evidence]
     ways = _ways(cases)
     if not ways:
@@ -153,7 +163,8 @@ def _purpose(act: AgentAction, timeline: Timeline) -> CommandPurpose | None:
     )
 
 
-def _read(act: AgentAction, root: str, fault: Episode | None, recovery: Episode | None) -> _Try | None:
+def _to_try(act: AgentAction, root: str, failure: Episode | None, recovery: Episode | None) -> _Try | None:
+    """Describe a command, or return None if it is risky or its failure says nothing about how to run it."""
     call = act.call
     assert call is not None
     # A build that first cleans its own output is an ordinary build.
@@ -171,35 +182,37 @@ def _read(act: AgentAction, root: str, fault: Episode | None, recovery: Episode 
     )
     if act.worked:
         return replace(
-            attempt, setup=recovery.fix.setup if recovery and _is_sound(recovery.fix) and recovery.fix else ""
+            attempt, setup=recovery.fix.setup if recovery and _is_reliable(recovery.fix) and recovery.fix else ""
         )
-    if fault is None or not (_is_wrong_way(fault) or (fault.end is None and fault.error.nature is ErrorCategory.OTHER)):
+    if failure is None or not (
+        _is_wrong_way(failure) or (failure.end is None and failure.error.nature is ErrorCategory.OTHER)
+    ):
         return None
     return replace(
         attempt,
-        error=shorten(fault.error.line, _ERROR_LENGTH),
-        signature=fault.error.signature,
-        is_wrong_way=_is_wrong_way(fault),
-        was_given_up=_is_sound(fault.fix),
+        error=shorten(failure.error.line, _ERROR_LENGTH),
+        signature=failure.error.signature,
+        is_wrong_way=_is_wrong_way(failure),
+        was_given_up=_is_reliable(failure.fix),
     )
 
 
-def _is_sound(fix: Fix | None) -> bool:
+def _is_reliable(fix: Fix | None) -> bool:
     return fix is not None and not fix.risk and not fix.needs_second_witness
 
 
 def _is_wrong_way(episode: Episode) -> bool:
-    """Whether a failure lay in how the command was run: not in the code, and not in an install still to do."""
-    if episode.fix and (_is_sound(episode.fix) or not episode.fix.is_other_way):
+    """Return whether a failure was caused by how the command was run, not by the code or a pending install."""
+    if episode.fix and (_is_reliable(episode.fix) or not episode.fix.is_other_way):
         return episode.fix.is_other_way
     error, failed = episode.error, episode.failures[0]
     is_gone = is_about_absence(error.line) and is_about_command(error, failed) and not names_operand(error, failed)
-    # That a command is gone needs no second witness, even if the way that replaced it does.
+    # That a command no longer exists needs no second witness, even if its replacement does.
     return is_gone if episode.fix else episode.end is None and (error.nature is ErrorCategory.MISSING or is_gone)
 
 
 def _grouped(cases: Sequence[_CommandCase], key: Callable[[_Try], str]) -> list[list[_CommandCase]]:
-    """The group with the most runs first."""
+    """Group cases by a key, putting the group with the most runs first."""
     groups = defaultdict(list)
     for case in cases:
         groups[key(case.detail)].append(case)
@@ -211,23 +224,24 @@ def _runs(cases: Sequence[_CommandCase]) -> int:
 
 
 def _ways(cases: Sequence[_CommandCase]) -> list[list[_CommandCase]]:
-    """The program that worked most often in each area of the project."""
+    """Return the cases of the program that worked most often for each toolchain and folder."""
     programs = _grouped([case for case in cases if not case.detail.error], lambda way: posixpath.basename(way.program))
     ways: list[list[_CommandCase]] = []
     for group in programs:
-        if _runs(group) >= _USUAL_SHARE * _runs(programs[0]) and not any(_are_rivals(group, way) for way in ways):
+        if _runs(group) >= _USUAL_SHARE * _runs(programs[0]) and not any(_do_same_job(group, way) for way in ways):
             ways.append(group)
     return ways[:_MAX_WAYS]
 
 
-def _are_rivals(first: Sequence[_CommandCase], second: Sequence[_CommandCase]) -> bool:
-    """Whether two programs do one job: a project may have a way for each toolchain and folder."""
+def _do_same_job(first: Sequence[_CommandCase], second: Sequence[_CommandCase]) -> bool:
+    """Return whether two programs are alternatives, rather than being for different toolchains or folders."""
     toolchains = {evidence_counts.most_common(case.detail.toolchain for case in way) for way in (first, second)}
     folders = {evidence_counts.most_common(case.detail.folder for case in way) for way in (first, second)}
     return len(toolchains - {""}) < 2 and len(folders - {"."}) < 2
 
 
 def _form(way: Sequence[_CommandCase]) -> str:
+    """Return the commonest form of a command, with its flags only if most runs agree on them."""
     usual = _grouped(way, lambda detail: detail.launcher)[0]
     forms = _grouped(usual, lambda detail: detail.form)
     flags_agree = 2 * _runs(forms[0]) > _runs(usual)
@@ -253,7 +267,7 @@ def _counts(way: Sequence[_CommandCase], cases: Sequence[_CommandCase]) -> dict[
 def _warnings(
     cases: Sequence[_CommandCase], ways: Sequence[Sequence[_CommandCase]]
 ) -> list[tuple[str, list[_CommandCase]]]:
-    """The programs, or else the ways to start a good one, that failed more often than they worked."""
+    """Return the programs, or the ways to start a working program, that failed more often than they worked."""
     good = {case.detail.program for way in ways for case in way}
     advised = {_grouped(way, lambda detail: detail.launcher)[0][0].detail.launcher for way in ways}
 
@@ -264,7 +278,7 @@ def _warnings(
     for failures in _grouped([case for case in cases if case.detail.is_wrong_way], name):
         label = name(failures[0].detail)
         worked = _runs([case for case in cases if not case.detail.error and name(case.detail) == label])
-        # A good program may fail only for want of an install, however it is started.
+        # A working program may fail only because something is not installed yet, however it is started.
         is_dead_end = failures[0].detail.program not in good and _runs(failures) > 1 and not worked
         is_proven = is_dead_end or any(case.detail.was_given_up for case in failures)
         if is_proven and label not in advised and _runs(failures) > max(worked, _USUAL_SHARE * _runs(cases)):

@@ -1,4 +1,4 @@
-"""A command as advice: without what belonged to one task alone."""
+"""Rewrite a command as advice, with placeholders for the values that were specific to one task."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from hardwon.signals.command_classification import ArgumentKind, CommandPurpose,
 from hardwon.signals.text_cleaning import shorten
 from hardwon.signals.toolchains import HTTP_CLIENTS, PLAIN_TOOLS, SQL_TOOLS, TEST_FILE
 
-# A command that is cut short cannot be run, so this only stops the absurd.
+# A truncated command cannot be run, so this limit is only meant to catch extreme cases.
 _MAX_LENGTH = 500
 _MAX_INPUT = 200
 _REQUEST_BODY = re.compile(r"""(?<!\S)(-d|-F|--data[\w-]*|--json|--form)[ =]?('[^']*'|"(?:\\.|[^"])*"|\S+)""")
@@ -19,8 +19,8 @@ _TAKES_BRANCH = {"git push", "git pull", "git fetch", "git merge", "git rebase",
 _BRANCH = re.compile(r"(?:(?<= origin[ /])|(?<= upstream[ /]))(?!(?:main|master|HEAD)(?!\S)|-)\S+")
 _REPOSITORY = re.compile(r"(?<=repos/)[^/\s]+/[^/\s'\"?]+")
 _NUMBER = re.compile(r"(?<=[ /])\d+(?![\w.-])")
-# What belongs to one person, one day or one run, and what stands for it.
-_PARTICULARS = [
+# Values specific to one user, day or run, each with its placeholder.
+_SPECIFIC_VALUES = [
     (re.compile(pattern), placeholder)
     for pattern, placeholder in (
         (
@@ -38,7 +38,10 @@ _EVERYTHING = {".", "./...", "..", "tests", "tests/", "test", "test/", "src", "s
 
 
 def general_form(act: AgentAction, root: str, *, with_settings: bool = True) -> str:
-    """`cd core && go test <tests>` for `cd core && go test -v ./adapters/git | tail`."""
+    """Return a command with placeholders for its targets, and without options that only affect its output.
+
+    For example, `cd core && go test -v ./adapters/git | tail` becomes `cd core && go test <tests>`.
+    """
     call = act.call
     assert call is not None
     if call.code:
@@ -59,17 +62,17 @@ def general_form(act: AgentAction, root: str, *, with_settings: bool = True) -> 
         ):
             words.append(text)
     command = " ".join((*call.command.env, *words)).removesuffix(" --")
-    joint = "; " if any(line.startswith("$env:") for line in call.command.prelude) else " && "
-    return _in_place(joint.join((*call.command.prelude, command)), act, root)
+    separator = "; " if any(line.startswith("$env:") for line in call.command.prelude) else " && "
+    return _relative_to_root(separator.join((*call.command.prelude, command)), act, root)
 
 
 def exact_form(act: AgentAction, root: str, *, with_folder: bool = True) -> str:
-    """The command as it was typed, without the pipes that only trim its output."""
+    """Return the command as it was typed, without the pipes that only trim its output."""
     assert act.call is not None
     command = act.call.command
-    fed = f" <<< {shlex.quote(command.stdin.strip())}" if 0 < len(command.stdin) < _MAX_INPUT else ""
-    return _in_place(
-        act.step.action if command.piped else command.text + fed,
+    here_string = f" <<< {shlex.quote(command.stdin.strip())}" if 0 < len(command.stdin) < _MAX_INPUT else ""
+    return _relative_to_root(
+        act.step.action if command.piped else command.text + here_string,
         act,
         root,
         with_folder=with_folder and not command.piped,
@@ -77,17 +80,18 @@ def exact_form(act: AgentAction, root: str, *, with_folder: bool = True) -> str:
 
 
 def general_text(text: str, root: str) -> str:
-    """A line of output or of advice, with paths from the project's root and placeholders for one run's own values."""
+    """Return text with paths made relative to the project's root, and placeholders for run-specific values."""
     for spelling in {root.rstrip("/\\"), root.replace("\\", "/").rstrip("/")} - {""}:
         text = re.sub(
             rf"{re.escape(spelling)}(?:[/\\]|(?![\w.-]))", lambda found: "" if found[0][-1] in "/\\" else ".", text
         )
-    for pattern, placeholder in _PARTICULARS:
+    for pattern, placeholder in _SPECIFIC_VALUES:
         text = pattern.sub(placeholder, text)
     return text
 
 
 def _placeholder(call: Invocation, role: CommandPurpose) -> str:
+    """Return the placeholder for a command's operands, or "" if they should be kept."""
     if role in (CommandPurpose.LOOK, CommandPurpose.FILE) and call.tool in PLAIN_TOOLS:
         return "<arguments>"
     if not role.is_check or role is CommandPurpose.BUILD or set(call.operands) <= _EVERYTHING:
@@ -98,7 +102,8 @@ def _placeholder(call: Invocation, role: CommandPurpose) -> str:
     return "<test file>" if are_files else "<tests>"
 
 
-def _in_place(command: str, act: AgentAction, root: str, *, with_folder: bool = True) -> str:
+def _relative_to_root(command: str, act: AgentAction, root: str, *, with_folder: bool = True) -> str:
+    """Return a command, without its data, in the form in which it can be run from the project's root."""
     command = shorten(_without_data(command, act), _MAX_LENGTH)
     if act.folder != ".":
         return f"cd {shlex.quote(act.folder)} && {command}" if with_folder else command
@@ -106,7 +111,7 @@ def _in_place(command: str, act: AgentAction, root: str, *, with_folder: bool = 
 
 
 def _without_data(command: str, act: AgentAction) -> str:
-    """What a request or a query carries is somebody's data."""
+    """Replace the data in a command with placeholders: SQL literals, request bodies, messages, branches and ids."""
     tool = act.call.tool if act.call else ""
     if tool in SQL_TOOLS:
         return _SQL_LITERAL.sub("'…'", command) if re.search(r"(?i)\b(values|where|set)\b", command) else command

@@ -1,4 +1,4 @@
-"""The words that say why a record should be believed."""
+"""Count and order evidence."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -15,11 +15,11 @@ def witnesses(evidence: Iterable[Evidence]) -> int:
 
 
 def recency(item: Evidence) -> tuple[float, int]:
-    """Where runs have no time, the one learned later is taken for the newer."""
+    """Return a sort key that puts older evidence first. Runs with no time are ordered by when they were stored."""
     return (item.time.timestamp(), 0) if item.time else (0, item.arrival)
 
 
 def most_common(texts: Iterable[str]) -> str:
-    """Among equals the shortest, so that the order in which runs were learned does not matter."""
+    """Return the most frequent text. Ties go to the shortest, so that the order of learning does not matter."""
     counts = Counter(texts)
     return min(counts, key=lambda text: (-counts[text], len(text), text))

@@ -1,4 +1,4 @@
-"""The commands of a step share one output and one exit code. This tells apart what each did."""
+"""Work out the result of each command in a step, although they share one output and one exit code."""
 
 import re
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ _DEFAULT_HEAD = 10
 
 
 def attribute_results(acts: Sequence[AgentAction]) -> None:
+    """Mark which of one step's actions had hidden output and, if the step failed, which of them caused that."""
     for at, act in enumerate(acts):
         act.is_hidden = _is_hidden(act, acts[at + 1 :])
     if acts[0].result.state is StepStatus.FAILED:
@@ -19,14 +20,14 @@ def attribute_results(acts: Sequence[AgentAction]) -> None:
 
 
 def _blame(acts: Sequence[AgentAction]) -> None:
-    """Marks the command that failed, those that had passed before it, and those that it kept from running."""
+    """Mark the command that failed, those that passed before it, and those that it prevented from running."""
     error = acts[0].result.error
-    working = [act for act in acts if act.role not in (CommandPurpose.LOOK, CommandPurpose.FILE) or act.is_own] or list(
-        acts
-    )
-    tests = (_is_quoted, _is_named)
-    named = next((act for names in tests for act in (*working, *acts) if error and names(act, error)), None)
-    culprit = named or working[-1]
+    suspects = [
+        act for act in acts if act.role not in (CommandPurpose.LOOK, CommandPurpose.FILE) or act.is_own
+    ] or list(acts)
+    matchers = (_is_quoted, _is_named)
+    named = next((act for matches in matchers for act in (*suspects, *acts) if error and matches(act, error)), None)
+    culprit = named or suspects[-1]
     culprit.is_blamed = True
     at = acts.index(culprit)
     if named or (culprit.role is CommandPurpose.TEST and culprit.worked):
@@ -38,6 +39,7 @@ def _blame(acts: Sequence[AgentAction]) -> None:
 
 
 def _is_named(act: AgentAction, error: Error) -> bool:
+    """Return whether an error names the command's program, script or subcommand."""
     call = act.call
     if call is None:
         return False
@@ -50,7 +52,7 @@ def _is_named(act: AgentAction, error: Error) -> bool:
 
 
 def _is_quoted(act: AgentAction, error: Error) -> bool:
-    """Whether a rejection quotes one of the command's own arguments."""
+    """Return whether the error is a usage error that quotes one of the command's own arguments."""
     if act.call is None or error.nature is ErrorCategory.MISSING or not find_rejection(act.step.observation):
         return False
     parts = {part.lower() for word in act.call.command.words[1:] for part in (word, *re.split("[,=]", word))}
@@ -58,6 +60,7 @@ def _is_quoted(act: AgentAction, error: Error) -> bool:
 
 
 def _is_hidden(act: AgentAction, later: Sequence[AgentAction]) -> bool:
+    """Return whether a command's output was redirected, filtered or truncated, and not read later in the step."""
     if act.call is None or act.role in (CommandPurpose.LOOK, CommandPurpose.FILE):
         return False
     command = act.call.command

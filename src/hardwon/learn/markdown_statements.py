@@ -1,4 +1,4 @@
-"""The rules and facts in a Markdown document, each in words that stand without the rest of it."""
+"""Split a Markdown document into rules and facts, each of which can be understood without the rest."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ _DECORATION = re.compile(r"(`[^`]*`)|\*\*|</?(?:b|i|em|strong|br|kbd|sub|sup) ?/
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.) +(?=[A-Z`])|(?<=[。！？])")
 _REFERS_BACK = re.compile(r"(?:It|Its|They|This(?! (?:repo|project))|These|That|Otherwise|Then|Instead|So)\b|[它这否]")
 
-# Sections that tell of the document, or of one occurrence of a bug, and not of the project.
+# Sections about the document itself or about one occurrence of a bug, rather than about the project.
 _SKIPPED_SECTION = any_case(
     r"^(?:(?:table of )?contents|toc|licen[sc]e|acknowledge?ments|contributors|(?:steps )?to reproduce|reproduction"
     r"|(?:actual|expected|current) (?:behaviou?r|results?)|screenshots?|stack ?trace|目录|复现步骤|许可证)$"
@@ -30,7 +30,7 @@ _ABOUT_THE_DOCUMENT = any_case(
     r"^this (?:file|document|guide|page) (?:provides|contains|describes|gives|explains|is)\b|^_no response_$",
     r"^(?:guidance|instructions|guidelines) for\b|^本(?:文件|文档)",
 )
-# Headings that any rule could stand under, which so add nothing to one.
+# Headings so general that they add nothing to the rules under them.
 _GENERIC_HEADING = any_case(
     r"^(?:(?:general|important|project|repository|agent|key|other|core|development|coding|code|and|&) ?)*"
     r"(?:rules|notes?|guidelines|instructions|overview|conventions|tips|summary|description|context|about|style"
@@ -38,7 +38,7 @@ _GENERIC_HEADING = any_case(
     r"\.md$|^(?:项目|开发)?(?:规则|规范|约定|说明|注意事项|概述)$",
 )
 # Headings that change what the lines under them mean.
-_BINDING_HEADING = any_case(
+_QUALIFYING_HEADING = any_case(
     r"\b(?:don'?ts?|do not|never|avoid|forbidden|deprecated|anti-?patterns?|ask first|when|before|after|if|only|on)\b",
     r"\b(?:windows|macos|linux|staging|production|frontend|backend)\b|[`/]|禁止|不要|避免|[前后时]$",
 )
@@ -54,28 +54,32 @@ _SELF_CONTAINED_WORDS = 6
 
 
 class _Context(NamedTuple):
+    """The heading and introductory line under which a block appears."""
+
     heading: str = ""
     lead_in: str = ""
 
     def around(self, text: str, *, is_fragment: bool = False) -> str:
+        """Return the text prefixed with its lead-in, and with its heading if it needs that to be understood."""
         opening = f"{self.lead_in} {text}".lstrip()
         is_fragment |= (
             length(opening) < _SELF_CONTAINED_WORDS or opening.startswith("`") or bool(_REFERS_BACK.match(opening))
         )
-        is_needed = (is_fragment and self.heading.lower() not in opening.lower()) or _BINDING_HEADING.search(
+        is_needed = (is_fragment and self.heading.lower() not in opening.lower()) or _QUALIFYING_HEADING.search(
             self.heading
         )
         labels = [self.heading if is_needed else "", self.lead_in]
         return ": ".join([*(label.rstrip(":：. ") for label in labels if label), text])
 
     def under(self, lead_in: str) -> "_Context":
+        """Return the context with one more lead-in added, unless that lead-in is generic."""
         if _GENERIC_HEADING.search(lead_in.rstrip(":：")):
             return self
         return self._replace(lead_in=f"{self.lead_in.rstrip(':：')}: {lead_in}" if self.lead_in else lead_in)
 
 
 def statements(text: str) -> list[str]:
-    """In the document's order and its own words, without what hardwon itself promoted into it."""
+    """Return a document's statements, in order and in its own words. Text that hardwon promoted into it is skipped."""
     text = _PROMOTED.sub("\n", text.removeprefix("\ufeff").replace("\r\n", "\n"))
     found: list[str] = []
     skill = ""
@@ -86,12 +90,12 @@ def statements(text: str) -> list[str]:
             found.append(f"{skill}: {fields['description']}")
     root = Node(MarkdownIt("commonmark").enable("table").parse(text))
     for heading, blocks in _sections(root.children, skill):
-        found += _read(blocks, _Context(heading))
+        found += _read_blocks(blocks, _Context(heading))
     return list(dict.fromkeys(found))
 
 
 def _sections(nodes: Sequence[Node], skill: str) -> Iterator[tuple[str, list[Node]]]:
-    """The blocks under each heading, with the words that say what they are about."""
+    """Yield each section's blocks, with a label made from its most specific headings."""
     sections: list[tuple[dict[str, str], list[Node]]] = [({}, [])]
     for node in nodes:
         if node.type == "heading":
@@ -101,21 +105,21 @@ def _sections(nodes: Sequence[Node], skill: str) -> Iterator[tuple[str, list[Nod
             sections[-1][1].append(node)
     for path, blocks in sections:
         if not any(map(_SKIPPED_SECTION.search, path.values())):
-            # The title of the whole says little, unless the whole is one skill.
-            titles = [title for level, title in path.items() if level != "h1" or _BINDING_HEADING.search(title)]
-            telling = [title for title in titles if not _GENERIC_HEADING.search(title)]
-            yield ", ".join([skill, *telling][-2:]).removeprefix(", "), blocks
+            # The document's title says little, unless the document is a skill.
+            titles = [title for level, title in path.items() if level != "h1" or _QUALIFYING_HEADING.search(title)]
+            specific = [title for title in titles if not _GENERIC_HEADING.search(title)]
+            yield ", ".join([skill, *specific][-2:]).removeprefix(", "), blocks
 
 
-def _read(blocks: Sequence[Node], context: _Context) -> Iterator[str]:
+def _read_blocks(blocks: Sequence[Node], context: _Context) -> Iterator[str]:
     lead_in = ""
     for block, following in zip(blocks, [*blocks[1:], None], strict=False):
         inner, lead_in = context.under(lead_in), ""
         if block.type == "paragraph":
-            parts = _divided(_text(block))
+            parts = _split_paragraph(_text(block))
             if parts and following and _introduces(parts[-1], following):
                 lead_in = parts.pop()
-            yield from (context.around(part) for part in parts if _says_something(part))
+            yield from (context.around(part) for part in parts if _is_statement(part))
         else:
             yield from _read_structure(block, inner)
 
@@ -127,7 +131,7 @@ def _read_structure(block: Node, context: _Context) -> Iterator[str]:
         case "ordered_list" | "bullet_list":
             yield from _items(block, context)
         case "blockquote":
-            yield from _read(block.children, context)
+            yield from _read_blocks(block.children, context)
         case "table":
             yield from (context.around(row, is_fragment=True) for row in _rows(block))
         case "fence" | "code_block":
@@ -135,6 +139,7 @@ def _read_structure(block: Node, context: _Context) -> Iterator[str]:
 
 
 def _introduces(text: str, following: Node) -> bool:
+    """Return whether a paragraph introduces the code block, list or table that follows it."""
     if following.type in ("fence", "code_block"):
         return text.endswith((":", "：")) or length(text) < _SELF_CONTAINED_WORDS or not text.endswith((".", "。"))
     is_label = length(text) < _SELF_CONTAINED_WORDS and not text.endswith((".", "。"))
@@ -142,19 +147,19 @@ def _introduces(text: str, following: Node) -> bool:
 
 
 def _items(block: Node, context: _Context) -> Iterator[str]:
-    texts = [_flattened(item) for item in block.children]
-    # Bare names say something only together: "Supported databases: PostgreSQL; MySQL".
+    texts = [_flatten(item) for item in block.children]
+    # Bare names are meaningful only together: "Supported databases: PostgreSQL; MySQL".
     if all(0 < length(text) < 3 and not _LINK.search(text) for text in texts):
         if (context.lead_in or context.heading or " " in texts[0]) and len(joined := "; ".join(texts)) <= _MAX_CHARS:
             yield context.around(joined, is_fragment=True)
     else:
         for item in block.children:
-            yield from _read(item.children, context)
+            yield from _read_blocks(item.children, context)
 
 
 def _procedure(block: Node, context: _Context) -> str:
-    """The steps as one statement, or "" if they are too long or are rules that happen to be numbered."""
-    steps = [_flattened(item) for item in block.children]
+    """Return a numbered list as one statement, or "" if it is too long or is a list of rules rather than steps."""
+    steps = [_flatten(item) for item in block.children]
     text = " ".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
     are_rules = sum(
         bool(re.match(r"(?i)always|never|don't|do not|prefer|avoid|use\b|不要|禁止", step)) for step in steps
@@ -184,7 +189,7 @@ def _read_commands(block: Node, context: _Context) -> Iterator[str]:
 
 
 def _commands(block: Node) -> list[str]:
-    """The lines of a code block as inline code, each with its comment. Output and source code give none."""
+    """Return the lines of a code block as inline code, each with its comment; [] for output or source code."""
     lines = [line.strip() for line in re.sub(r" ?\\\n\s*", " ", block.content).splitlines() if line.strip()]
     if any(line.startswith("$ ") for line in lines):
         lines = [line.removeprefix("$ ") for line in lines if line.startswith(("$ ", "# "))]
@@ -213,16 +218,16 @@ def _text(node: Node) -> str:
     return " ".join(_DECORATION.sub(r"\1", _IMAGE.sub("", source)).split())
 
 
-def _flattened(node: Node) -> str:
+def _flatten(node: Node) -> str:
     if node.type == "paragraph":
         return _text(node)
     if node.type in ("fence", "code_block"):
         return ", ".join(_commands(node))
-    return ("; " if node.type.endswith("list") else " ").join(filter(None, map(_flattened, node.children)))
+    return ("; " if node.type.endswith("list") else " ").join(filter(None, map(_flatten, node.children)))
 
 
-def _divided(paragraph: str) -> list[str]:
-    """A paragraph whole, or if it is too long for that, its sentences, each with those that lean on it."""
+def _split_paragraph(paragraph: str) -> list[str]:
+    """Split a long paragraph into sentences, joining each to any that depend on it. A short one stays whole."""
     if len(paragraph) <= _MAX_CHARS // 2:
         return [paragraph] if paragraph else []
     parts: list[str] = []
@@ -238,6 +243,6 @@ def _has_words(text: str) -> bool:
     return bool(re.search(r"\w", _LINK.sub("", text)))
 
 
-def _says_something(text: str) -> bool:
+def _is_statement(text: str) -> bool:
     is_announcement = text.endswith((":", "：")) or _ABOUT_THE_DOCUMENT.search(text)
     return not is_announcement and (length(_LINK.sub("", text)) > 1 or text.startswith("`"))

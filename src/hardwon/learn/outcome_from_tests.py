@@ -1,4 +1,4 @@
-"""The outcome that a run's own tests suggest, for a run that nobody graded."""
+"""Infer the outcome of an ungraded run from the tests that it ran."""
 
 from hardwon.core.run import Outcome, Run
 from hardwon.learn.thread_analysis import ThreadAnalysis
@@ -7,7 +7,7 @@ from hardwon.signals.step_result import StepStatus
 
 
 def tested_outcome(analysis: ThreadAnalysis, run: Run) -> Outcome:
-    """By the last test run. A runner that did not start, or found no tests, is no test run."""
+    """Return the outcome of the last test command, ignoring any that did not start or found no tests."""
     for act in reversed(analysis.timeline.acts_of(run)):
         if act.role not in (CommandPurpose.TEST, CommandPurpose.RUN):
             continue

@@ -1,4 +1,7 @@
-"""Pairs: why two artifacts belong together. A wrong one spreads noise, so each needs proof or a second witness."""
+"""The learner for pairs: why two artifacts belong together.
+
+A wrong pair adds noise to briefings, so each one needs proof or a second witness.
+"""
 
 import re
 from collections import defaultdict
@@ -16,7 +19,7 @@ from hardwon.learn.thread_analysis import ThreadAnalysis
 from hardwon.signals import artifact_ids
 from hardwon.signals.source_and_test_files import is_test_of
 
-# A task that needs more is a sweep, and most of its pairs would be chance.
+# A task that uses more artifacts than this is a broad change, and most of its pairs would be coincidence.
 _MAX_ARTIFACTS = 8
 _INHERENT = (Relation.ENTITY, Relation.TEST)
 # A first line this short, with more lines after it, is a title.
@@ -24,6 +27,7 @@ _TITLE = re.compile(r"#*+\s*+([^\n(]{4,80}?)[^\S\n]*+(?:\([^\n]*\))?\n")
 
 
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    """Yield a finding for each two related artifacts of a run, including tables that a query joined."""
     for run in analysis.runs:
         found = {
             (first.artifact, second.artifact): related
@@ -48,13 +52,15 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
-    # A database accepts a wrong join too. Titles and file names are as true in a run that failed.
+    """Yield the candidate for one pair, with its strongest relation, if the evidence is enough."""
+    # A failed run's join may be wrong although the database accepted it. Relations that follow from titles and file
+    # names hold whatever the outcome.
     evidence = [item for item in evidence if not item.is_graded_failure or item.detail["relation"] in _INHERENT]
     if not evidence:
         return
     relation = max((Relation(item.detail["relation"]) for item in evidence), key=lambda relation: relation.rank)
     support = [item for item in evidence if relation.is_proof or not item.is_graded_failure]
-    # However they were joined, each of these tasks needed both.
+    # Count before choosing one join: each of these tasks needed both artifacts, however it joined them.
     together = evidence_counts.witnesses(support)
     support = _best_join(evidence) if relation is Relation.JOIN else support
     if not relation.is_proof and evidence_counts.witnesses(support) < 2:
@@ -87,21 +93,21 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
 
 
 def _best_join(evidence: Sequence[Evidence]) -> list[Evidence]:
-    """The evidence for one way of joining two tables: a proven one, then the usual, then the newest."""
-    ways = defaultdict(list)
+    """Return the evidence for the best join condition, ranked by success, then witnesses, then recency."""
+    by_condition = defaultdict(list)
     for item in evidence:
         if item.detail["relation"] == Relation.JOIN:
-            ways[item.detail["reason"]].append(item)
+            by_condition[item.detail["reason"]].append(item)
 
-    def standing(items: Sequence[Evidence]) -> tuple[object, ...]:
+    def rank(items: Sequence[Evidence]) -> tuple[object, ...]:
         is_proven = any(item.outcome is Outcome.SUCCESS for item in items)
         return is_proven, evidence_counts.witnesses(items), max(map(evidence_counts.recency, items))
 
-    return max(ways.values(), key=standing)
+    return max(by_condition.values(), key=rank)
 
 
 def _states(evidence: Sequence[Evidence]) -> list[State]:
-    """A join holds for as long as each table has its column."""
+    """Return the states that recall checks for freshness. A join is valid while each table has its column."""
     detail = max(evidence, key=evidence_counts.recency).detail
     none = ("", "")
     sides = zip(
@@ -116,6 +122,7 @@ def _states(evidence: Sequence[Evidence]) -> list[State]:
 def _relation(
     first: ArtifactExperience, second: ArtifactExperience, all_of_run: Sequence[ArtifactExperience]
 ) -> tuple[Relation, str] | None:
+    """Return how two artifacts of a run are related and the reason in words, or None if they are unrelated."""
     are_files = first.form is second.form is Form.FILE
     if are_files and (is_test_of(first.artifact, second.artifact) or is_test_of(second.artifact, first.artifact)):
         return Relation.TEST, "are a source file and its test"
@@ -129,7 +136,7 @@ def _relation(
 
 
 def _shared_entity(subject: ArtifactExperience, mentioning: ArtifactExperience) -> str:
-    """What one document is about, if the other names it: the hop from one to the next."""
+    """Return the title of the document `subject` if the body of `mentioning` contains it, or else ""."""
     title = _TITLE.match(subject.text)
     is_named = title and re.search(rf"(?<!\w){re.escape(title[1])}(?!\w)", mentioning.text.partition("\n")[2])
     return title[1] if title and is_named and Form.FILE not in (subject.form, mentioning.form) else ""

@@ -1,4 +1,4 @@
-"""Keeping an end user's values out of what their errors and commands teach everybody."""
+"""Keep an end user's personal values out of the pitfalls and commands that all users are given."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -10,21 +10,27 @@ from hardwon.signals.database_errors import missing_column
 from hardwon.signals.sql_parsing import names_in
 from hardwon.signals.step_result import StepStatus
 
-# A shorter word is in any message by chance.
-_LEAST_LENGTH = 3
+# Shorter words appear in most messages by chance.
+_MIN_WORD_LENGTH = 3
 
 
 def without_personal_values(findings: Iterable[Finding], analysis: ThreadAnalysis) -> Iterator[Finding]:
-    """Drops each pitfall and command that would repeat one. A worked query has its own way to leave them out."""
-    values = _values(analysis) if any(run.is_private for run in analysis.runs) else set()
+    """Drop each pitfall or command finding that contains a personal value.
+
+    Worked queries are exempt, because their templates already leave values out.
+    """
+    values = _personal_values(analysis) if any(run.is_private for run in analysis.runs) else set()
     for finding in findings:
         is_quoted = values and finding.kind in (Kind.PITFALL, Kind.COMMAND) and "template" not in finding.detail
-        if not (is_quoted and _repeats(finding.detail, values)):
+        if not (is_quoted and _contains_value(finding.detail, values)):
             yield finding
 
 
-def _values(analysis: ThreadAnalysis) -> set[str]:
-    """The strings in queries, and the user's own words that went into a call, but for programs and a query's names."""
+def _personal_values(analysis: ThreadAnalysis) -> set[str]:
+    """Return the words of query literals, and the user's words that appear in a call.
+
+    Program names and the identifiers of successful queries are not personal, and are left out.
+    """
     from hardwon.signals.sql_template import template  # The parser is slow to load.
 
     typed = _words(words for run in analysis.runs for words in (*run.said, *(step.heard for step in run.steps)))
@@ -38,8 +44,9 @@ def _values(analysis: ThreadAnalysis) -> set[str]:
     return values - names
 
 
-def _repeats(detail: Mapping[str, object], values: set[str]) -> bool:
-    # A model guesses a column from the question, and `amount` for `total` is a fact of the schema.
+def _contains_value(detail: Mapping[str, object], values: set[str]) -> bool:
+    # An agent may guess a column's name from the question. Correcting `amount` to `total` is still a fact of the
+    # schema, not a personal value.
     fix = detail.get("fix")
     is_renaming = isinstance(fix, Mapping) and "?" not in fix["advice"]
     guessed = missing_column(str(detail.get("error"))) if is_renaming else ""
@@ -47,7 +54,7 @@ def _repeats(detail: Mapping[str, object], values: set[str]) -> bool:
 
 
 def _words(texts: Iterable[str]) -> set[str]:
-    return {word for text in texts for word in names_in(text.replace("_", " ")) if len(word) >= _LEAST_LENGTH}
+    return {word for text in texts for word in names_in(text.replace("_", " ")) if len(word) >= _MIN_WORD_LENGTH}
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -1,7 +1,7 @@
-"""The rules and conventions that a user states outright, in English or Chinese.
+"""Find the rules and conventions that a user states explicitly, in English or Chinese.
 
-Most of what people type describes the change they want, often in the words of a rule ("never returns None"), so these
-patterns are narrow. What people repeat without calling it a rule is found by `learn.habits`, in any language.
+Most of what users type describes the change they want, often worded like a rule ("never returns None"), so these
+patterns are narrow. What users repeat without calling it a rule is found by `learn.habits`, in any language.
 """
 
 import re
@@ -16,12 +16,12 @@ from hardwon.signals.search_terms import terms
 from hardwon.signals.statements import applies_to_every_task, reason_to_reject
 from hardwon.signals.statements.phrase_patterns import length, own_words
 
-# "Never in the release build" answers a question, and does not say what is never to be done.
+# "Never in the release build" answers a question: it does not say what must never be done.
 _ANSWER = re.compile(r"(?i)(?:always|never) (?:in|on|at|for|with|when|unless|if)\b")
 
 
 class Emphasis(Choice):
-    """Weakest first."""
+    """How strongly a user stated a rule, from weakest to strongest."""
 
     MENTION = auto()
     CORRECTION = auto()
@@ -30,6 +30,8 @@ class Emphasis(Choice):
 
 
 class StatedRule(NamedTuple):
+    """A rule in the user's words, and how strongly it was stated."""
+
     text: str
     manner: Emphasis
 
@@ -41,8 +43,8 @@ _OPENER = any_case(
     r"|i (?:already )?told you(?: already)?[,:]\s*|why did you .*|(?:其实|不对|错了|不|我说过了?)[，,。！!\s]+)",
     r"^(?P<asking>(?:please )?remember(?: that\b|[:,]| (?=we|the|our)\b)\s*|请?记住[,:，：\s]*)",
 )
-_HENCEFORTH = r"from now on|going forward|^in (?:the )?future(?=,)|以后|今后"
-_AFTERTHOUGHT = any_case(rf"(?:,? (?:and|but) |，)(?=(?:please )?(?:always|never|记住|{_HENCEFORTH}))")
+_FUTURE_PHRASES = r"from now on|going forward|^in (?:the )?future(?=,)|以后|今后"
+_APPENDED_RULE = any_case(rf"(?:,? (?:and|but) |，)(?=(?:please )?(?:always|never|记住|{_FUTURE_PHRASES}))")
 _RULE = any_case(
     r"(?:^|[,;:] | - )(?:(?:please|(?:you|we)(?: should| must)?|i want you to|make sure to) )*"
     r"(?:always|never|(?:don't|do not) ever) (?!mind\b|(?:\w+[^\Wsu]s|\w+[^\We]ed|been|seen?|had|g[eo]t|the|an?)\b)",
@@ -53,8 +55,8 @@ _RULE = any_case(
     r"每次[^，。]{0,10}(?:都要|必须|一定要|务必)",
     r"^(?:这个|本)(?:项目|仓库)里?(?:不要|禁止|统一|只能)|^我更?(?:喜欢|习惯)",
 )
-_FROM_NOW_ON = any_case(rf"(?:^|[，,] ?|(?<=[a-z]) |请)(?:{_HENCEFORTH})(?!再|可能|会|可以|有|还)")
-_WORK = any_case(
+_FROM_NOW_ON = any_case(rf"(?:^|[，,] ?|(?<=[a-z]) |请)(?:{_FUTURE_PHRASES})(?!再|可能|会|可以|有|还)")
+_WORKFLOW_TERM = any_case(
     r"\b(?:run|use|commit|push|merge|rebase|install|deploy|ask|edit|touch|lint|format|test|branch|changelog|comment"
     r"|migration|dependenc(?:y|ie)|prefer|answer|repl(?:y|ie)|pr)s?\b|运行|用|提交|推送|合并|安装|部署|修改|测试|注释"
 )
@@ -63,14 +65,14 @@ _CONVENTION = any_case(
     r"\b(?:lives?|belongs?|listens?|runs?|is) (?:in|on|under) (?:port \d|CODE|\w+/)|\b(?:branch|port) is \S+$",
     r"我们[^，。]{0,3}用|(?:端口|分支)是|(?<![请把])(?:放在|位于)",
 )
-# One named thing for another. With an article it is about the code at hand: "use a set, not a list".
+# A choice of one named thing over another. With an article, it is about the current code: "use a set, not a list".
 _CHOICE = any_case(
     r"^(?:please )?use (?!(?:an?|the|this|that|it|my|your)\b)\S+(?: \S+){0,2},? (?:not|instead of|rather than) \S",
     r"^(?:don't|do not|stop) us(?:e|ing) (?!th|it\b|any\b)[^,]+, (?:we )?use\b",
     r"^请?(?:不要|别)再?使?用 ?[a-z].*[，,].*用",
     r"^i told you not to (?!.*\b(?:it|this|that)\b)|^stop \w+ing .*(?:everywhere|all the time)",
 )
-# After a "no" this tells how a thing is done here. Otherwise it only asks for it to be done.
+# After a "no", these say how a thing is done in this project. Otherwise they only ask for it to be done.
 _METHOD = any_case(
     r"\b(?:run|build|test|install|deploy)\w*\b(?! (?:it|this|that)\b).* (?:with|via|through) \S",
     r"^use (?!an? )\S+(?: \S+){0,3},? (?:not|instead of|rather than) \S",
@@ -85,15 +87,18 @@ _ONE_TASK = any_case(
     r"这个(?!项目|仓库)|先别|返回|显示|点击|按钮|窗口|界面|仍然|报错",
 )
 _MAX_CHARS = 300
-# A statement needs so many words, and one that is more than the mark of a rule.
-_FEWEST_WORDS = 2
+# A statement needs this many words, and at least one that is not among `_MARKERS`.
+_MIN_WORDS = 2
 _MARKERS = "always never prefer going forward"
 
 
 def stated_rules_in(message: str, *, is_reaction: bool = False) -> Iterator[StatedRule]:
-    """Reads a message. `is_reaction`: it follows a call that the user refused or took back."""
-    sentences = [half for whole in own_sentences(message) for half in _halves(whole)]
-    has_task = any(not _RULE.search(sentence) and length(sentence) > _FEWEST_WORDS for sentence in sentences)
+    """Yield the rules that a message states.
+
+    `is_reaction` means that the message follows a call that the user refused or undid.
+    """
+    sentences = [half for whole in own_sentences(message) for half in _split_appended_rule(whole)]
+    has_task = any(not _RULE.search(sentence) and length(sentence) > _MIN_WORDS for sentence in sentences)
     is_list_of_rules = False
     for sentence in sentences:
         text, openers = _without_openers(sentence)
@@ -103,44 +108,44 @@ def stated_rules_in(message: str, *, is_reaction: bool = False) -> Iterator[Stat
         if sentence.endswith((":", "：")):
             is_list_of_rules = is_asked
             continue
-        # Beside a request, "always sort by date" is part of what is requested.
-        if is_asked or (_RULE.search(words) and (_WORK.search(words) or not has_task)):
+        # In a message that also has a request, "always sort by date" is part of that request.
+        if is_asked or (_RULE.search(words) and (_WORKFLOW_TERM.search(words) or not has_task)):
             manner = Emphasis.INSTRUCTION
-        elif _corrects(words, is_reaction=is_reaction, is_alone=len(sentences) == 1):
+        elif _is_correction(words, is_reaction=is_reaction, is_alone=len(sentences) == 1):
             manner = Emphasis.CORRECTION
         elif _CONVENTION.search(words):
             manner = Emphasis.MENTION
         else:
             continue
-        if _stands_alone(text):  # Last, since it is by far the slowest check.
+        if _is_self_contained(text):  # Last, since it is by far the slowest check.
             yield StatedRule(text, manner)
 
 
 def reasons(rejection: str, call: str) -> Iterator[StatedRule]:
-    """What holds beyond the moment in the reason for which a call was rejected. "Try again" does not."""
+    """Yield the lasting rules in a user's reason for rejecting a call. "Try again" is not one."""
     yield from (StatedRule(remark.text, Emphasis.REJECTION) for remark in stated_rules_in(rejection, is_reaction=True))
     for text, _ in map(_without_openers, own_sentences(rejection)):
         if _HARM.search(text) and not reason_to_reject(text):
             yield StatedRule(f"{text} (about `{call}`)", Emphasis.REJECTION)
-        elif re.match(r"(?i)don't|do not|不要|别", text) and _stands_alone(text) and applies_to_every_task(text):
+        elif re.match(r"(?i)don't|do not|不要|别", text) and _is_self_contained(text) and applies_to_every_task(text):
             yield StatedRule(text, Emphasis.REJECTION)
 
 
-def _corrects(words: str, *, is_reaction: bool, is_alone: bool) -> bool:
-    """Beside a request, a choice is part of what is requested."""
+def _is_correction(words: str, *, is_reaction: bool, is_alone: bool) -> bool:
+    """Return whether a sentence corrects the agent. A choice that comes with a request is part of that request."""
     if is_reaction:
         return any(pattern.search(words) for pattern in (_CHOICE, _CONVENTION, _METHOD))
     return is_alone and bool(_CHOICE.search(words))
 
 
-def _halves(sentence: str) -> list[str]:
-    """Parts a request from a rule that was tacked on to it: "fix the cart and always run the linter"."""
-    head, *tail = _AFTERTHOUGHT.split(sentence, maxsplit=1)
+def _split_appended_rule(sentence: str) -> list[str]:
+    """Split a request from a rule appended to it: "fix the cart and always run the linter"."""
+    head, *tail = _APPENDED_RULE.split(sentence, maxsplit=1)
     return [sentence] if _RULE.search(head) or _FROM_NOW_ON.search(head) else [head, *tail]
 
 
 def _without_openers(sentence: str) -> tuple[str, set[str | None]]:
-    """The sentence less its "also", "no" or "remember", and the groups of `_OPENER` that they matched."""
+    """Strip openers such as "also", "no" and "remember"; return the rest and the `_OPENER` groups that matched."""
     found = set()
     while opener := _OPENER.match(sentence.replace("’", "'")):
         found.add(opener.lastgroup)
@@ -148,9 +153,10 @@ def _without_openers(sentence: str) -> tuple[str, set[str | None]]:
     return sentence, found
 
 
-def _stands_alone(text: str) -> bool:
+def _is_self_contained(text: str) -> bool:
+    """Return whether a sentence makes sense as a rule outside the task in which it was said."""
     words = own_words(text)
-    says_something = length(text) >= _FEWEST_WORDS and set(terms(text)) - set(terms(_MARKERS))
+    says_something = length(text) >= _MIN_WORDS and set(terms(text)) - set(terms(_MARKERS))
     if _ANSWER.match(words):
         return False
     return (

@@ -1,4 +1,4 @@
-"""The course of a run: what each step did, and how much it matters."""
+"""Summarise what each step of a run did, for trajectories and lessons."""
 
 import json
 import re
@@ -16,15 +16,17 @@ from hardwon.signals.pass_fail_counts import Tally
 from hardwon.signals.step_result import StepStatus
 from hardwon.signals.tool_classification import ToolPurpose, purpose_of
 
-_ONLY_LOOKS = re.compile(
+_READ_ONLY_TOOL = re.compile(
     r"(?:\w+__)?(?:get|list|search|find|read|look_?up|fetch|view|show|describe|check|calculate)(?![a-z])"
 )
-# In a long run a language comes up in passing, such as in one search.
-_LEAST_SHARE_OF_TOOLCHAIN = 0.2
+# A toolchain with a smaller share of the main one's steps came up only in passing, such as in one search.
+_MIN_TOOLCHAIN_SHARE = 0.2
 
 
 @dataclass(slots=True)
 class StepSummary:
+    """What one step read, changed, checked and returned."""
+
     number: int
     step: Step
     paths: list[str] = field(default_factory=list)
@@ -32,7 +34,7 @@ class StepSummary:
     edits: list[str] = field(default_factory=list)
     """The project's files that it changed."""
     checks: list[str] = field(default_factory=list)
-    """The programs by which it tested, built or linted."""
+    """The programs with which it tested, built or linted."""
     toolchains: set[str] = field(default_factory=set)
     has_failed: bool = False
     error: Error | None = None
@@ -40,7 +42,7 @@ class StepSummary:
     tally: Tally | None = None
     is_blamed: bool = False
     is_turning_point: bool = False
-    """It met an error that was later got past, or got past one."""
+    """Whether it hit an error that was later fixed, or was the attempt that got past one."""
 
     @property
     def call(self) -> str:
@@ -48,47 +50,49 @@ class StepSummary:
 
     @property
     def arguments(self) -> list[str]:
-        return [f"{name}={_plain(value)}" for name, value in sorted(self.step.arguments.items())]
+        return [f"{name}={_format_value(value)}" for name, value in sorted(self.step.arguments.items())]
 
     @property
     def changes_service(self) -> bool:
-        """It called a tool that may do something which cannot be undone."""
-        return purpose_of(self.step) is ToolPurpose.SERVICE and not _ONLY_LOOKS.match(self.step.tool)
+        """Whether the step called a service's tool that may have irreversible effects."""
+        return purpose_of(self.step) is ToolPurpose.SERVICE and not _READ_ONLY_TOOL.match(self.step.tool)
 
 
 def summarise_steps(run: Run, analysis: ThreadAnalysis) -> list[StepSummary]:
+    """Return a summary of each step of a run."""
     found = [StepSummary(number, step) for number, step in enumerate(run.steps, 1)]
     fixed = (episode for episode in analysis.episodes if episode.fix)
-    turning = {act.place for episode in fixed for act in (episode.failures[0], episode.end) if act}
+    turning_points = {act.place for episode in fixed for act in (episode.failures[0], episode.end) if act}
     for act in analysis.timeline.acts_of(run):
-        turn, paths = found[act.place.step - 1], [access.path for access in act.file_accesses]
-        turn.paths += paths
-        turn.toolchains |= lesson_matching.toolchains_of_files(paths)
+        summary, paths = found[act.place.step - 1], [access.path for access in act.file_accesses]
+        summary.paths += paths
+        summary.toolchains |= lesson_matching.toolchains_of_files(paths)
         if act.role is CommandPurpose.FILE:
-            turn.edits += (path for path in paths if not analysis.timeline.is_scratch(path))
+            summary.edits += (path for path in paths if not analysis.timeline.is_scratch(path))
         if act.role.is_check:
-            turn.checks.append(act.call.program if act.call else act.step.tool)
+            summary.checks.append(act.call.program if act.call else act.step.tool)
         if act.call and act.call.toolchain and act.role is not CommandPurpose.FILE:
-            turn.toolchains.add(act.call.toolchain)
+            summary.toolchains.add(act.call.toolchain)
         if act.result.state is StepStatus.FAILED:
-            turn.has_failed, turn.error = True, act.result.error or turn.error
-        turn.runs_own_code |= act.is_own and act.role in (CommandPurpose.RUN, CommandPurpose.TEST)
-        turn.tally = act.result.tally
-        turn.is_blamed |= act.error is not None
-        turn.is_turning_point |= act.place in turning
+            summary.has_failed, summary.error = True, act.result.error or summary.error
+        summary.runs_own_code |= act.is_own and act.role in (CommandPurpose.RUN, CommandPurpose.TEST)
+        summary.tally = act.result.tally
+        summary.is_blamed |= act.error is not None
+        summary.is_turning_point |= act.place in turning_points
     return found
 
 
 def lesson_origin(run: Run, step_summaries: Sequence[StepSummary]) -> LessonOrigin:
-    uses = Counter(name for turn in step_summaries for name in turn.toolchains)
-    toolchains = sorted(name for name in uses if uses[name] >= _LEAST_SHARE_OF_TOOLCHAIN * max(uses.values()))
-    if not toolchains and any(purpose_of(turn.step) is ToolPurpose.SERVICE for turn in step_summaries):
+    """Return where a run's lessons come from: its project, domain, model and main toolchains."""
+    uses = Counter(name for summary in step_summaries for name in summary.toolchains)
+    toolchains = sorted(name for name in uses if uses[name] >= _MIN_TOOLCHAIN_SHARE * max(uses.values()))
+    if not toolchains and any(purpose_of(summary.step) is ToolPurpose.SERVICE for summary in step_summaries):
         toolchains = sorted(
-            lesson_matching.toolchains_in(" ".join(turn.step.tool for turn in step_summaries).replace("_", " "))
+            lesson_matching.toolchains_in(" ".join(summary.step.tool for summary in step_summaries).replace("_", " "))
         )
         toolchains.append(lesson_matching.SERVICES)
     return LessonOrigin(run.project, run.domain, run.model, toolchains)
 
 
-def _plain(value: object) -> str:
+def _format_value(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True).replace('"', "")

@@ -1,4 +1,4 @@
-"""A line of work, read once for every kind of record."""
+"""The analysis of one thread of a conversation, computed once and shared by all the learners."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,15 +11,17 @@ from hardwon.learn.timeline import Timeline
 
 @dataclass(frozen=True, slots=True)
 class ThreadAnalysis:
+    """The runs of the main agent or of one subagent, with their actions, error episodes and use of artifacts."""
+
     runs: Sequence[Run]
     timeline: Timeline
     episodes: Sequence[Episode]
     experiences: Mapping[str, Sequence[ArtifactExperience]]
-    """For each run's id."""
+    """The artifacts that each run consulted, by run id."""
 
 
 def analyse_threads(conversation: Sequence[Run]) -> Iterator[ThreadAnalysis]:
-    """One for the main line of a conversation, and one for each of its subagents."""
+    """Yield an analysis of a conversation's main thread, and one for each of its subagents."""
     for thread in dict.fromkeys(run.thread for run in conversation):
         runs = [run for run in conversation if run.thread == thread]
         timeline = Timeline(runs)

@@ -1,4 +1,4 @@
-"""The steps of some runs as one list of acts, with what the agent had written by each."""
+"""Flatten the steps of some runs into one list of actions, and track the files that the agent wrote."""
 
 import fnmatch
 import posixpath
@@ -37,6 +37,8 @@ _USUAL_ROOT = re.compile(r"/(testbed|app|repo|workspace/[\w.-]+(?=/)|workspace)(
 
 
 class Timeline:
+    """The actions of one thread in order, with what is known of each file at each point."""
+
     def __init__(self, runs: Sequence[Run]) -> None:
         self.acts: list[AgentAction] = []
         self.root = next((run.cwd for run in runs if run.cwd), "") or _likely_root(runs)
@@ -58,6 +60,7 @@ class Timeline:
         return self._runs[run.id]
 
     def locate(self, path: str, act: AgentAction) -> str:
+        """Return a path that an action named, made relative to the project's root if it is inside it."""
         return locate(path, act.folder, self._root_of(act.run))
 
     def has_created(self, path: str) -> bool:
@@ -70,14 +73,15 @@ class Timeline:
         return self._created.get(path) == act.index
 
     def step_of(self, act: AgentAction) -> list[AgentAction]:
-        """All the acts of an act's step."""
+        """Return all the actions of the step to which an action belongs."""
         return self._steps[act.place]
 
     def changed_before(self, act: AgentAction) -> set[str]:
+        """Return the paths that the agent had changed before an action."""
         return {path for path, index in self._changed.items() if index < act.index}
 
     def is_scratch(self, path: str) -> bool:
-        """Whether a file is the agent's passing aid, or outside the project, and no part of the work."""
+        """Return whether a file is no part of the work: a temporary file, a by-product, or outside the project."""
         if not is_project_path(path) or self.is_in_scratch_folder(path):
             return True
         if path not in self._created:
@@ -96,7 +100,7 @@ class Timeline:
         return path.startswith("/tmp/")
 
     def is_experiment(self, act: AgentAction) -> bool:
-        """Whether an act ran the agent's own code, or worked on its scratch files."""
+        """Return whether an action ran the agent's own code, or worked on its scratch files."""
         if act.is_own or self.is_in_scratch_folder(f"{act.folder}/"):
             return True
         paths = (self.locate(word.split("::")[0], act) for word in (act.call.operands if act.call else ()))
@@ -105,7 +109,7 @@ class Timeline:
         )
 
     def is_own_error(self, act: AgentAction) -> bool:
-        """Whether an act's error was raised in a file that the agent had written or changed."""
+        """Return whether an action's error was raised in a file that the agent had written or changed."""
         if not (act.error and act.error.files):
             return act.is_own
         file = act.error.files[0]
@@ -114,11 +118,11 @@ class Timeline:
 
     @property
     def _has_other_work(self) -> bool:
-        # A script is the work itself where the agent touched nothing that was there before.
+        # If the agent touched no existing file, its script is the work itself rather than scratch.
         return len(self._seen) > len(self._created)
 
     def _root_of(self, run: Run) -> str:
-        """A conversation may move to another checkout, such as a worktree."""
+        """Return the project's root for a run. A conversation may move to another checkout, such as a worktree."""
         return run.cwd if run.cwd and locate(run.cwd, "", self.root).startswith("/") else self.root
 
     def _add(self, run: Run, place: Place, step: Step) -> None:
@@ -132,25 +136,26 @@ class Timeline:
             role = _role(call, calls, result) if call else _TOOL_ROLES.get(purpose_of(step), CommandPurpose.LOOK)
             act = AgentAction(len(self.acts), run, place, step, result, call, role, folder)
             # A shell step may fail after some of its commands have done their work.
-            is_void = is_dropped or (call.command.is_fallback if call else result.state is StepStatus.FAILED)
-            act.took_effect = result.state is not StepStatus.REFUSED and not is_void
+            has_no_effect = is_dropped or (call.command.is_fallback if call else result.state is StepStatus.FAILED)
+            act.took_effect = result.state is not StepStatus.REFUSED and not has_no_effect
             self.acts.append(act)
             if act.took_effect:
-                self._note_files(act)
+                self._track_files(act)
         self._steps[place] = self.acts[first:]
         attribute_results(self._steps[place])
 
-    def _note_files(self, act: AgentAction) -> None:
+    def _track_files(self, act: AgentAction) -> None:
         file_accesses = list(command_file_accesses(act.call) if act.call else tool_file_accesses(act.step))
         if act.call and act.role is not CommandPurpose.LOOK:
-            self._note_code(act, act.call)
+            self._track_code(act, act.call)
             if edits := list(self._scripted_edits(act)):
                 file_accesses, act.role = [*file_accesses, *edits], CommandPurpose.FILE
         act.file_accesses = tuple(
-            self._note(access._replace(path=self.locate(access.path, act)), act) for access in file_accesses
+            self._track_access(access._replace(path=self.locate(access.path, act)), act) for access in file_accesses
         )
 
-    def _note_code(self, act: AgentAction, call: Invocation) -> None:
+    def _track_code(self, act: AgentAction, call: Invocation) -> None:
+        """Record whether an action runs code that the agent wrote, and what that code is."""
         named = (call.script, call.command.source, *(word.split("::")[0] for word in call.operands))
         paths = [self.locate(path, act) for path in named if path]
         own = [path for path in paths if path in self._created]
@@ -160,7 +165,7 @@ class Timeline:
             act.source = call.code or "\n".join(self._contents.get(path, "") for path in own)
 
     def _scripted_edits(self, act: AgentAction) -> Iterator[FileAccess]:
-        """Agents without an editor write a script that rewrites a file which they have read."""
+        """Yield the edits made by a script that rewrites an existing file, as agents without an edit tool do."""
         if not act.is_own or act.result.state is StepStatus.FAILED or not _WRITES_FILES.search(act.source):
             return
         pairs = _REPLACEMENT.findall(act.source)
@@ -170,7 +175,8 @@ class Timeline:
             if path in self._seen and path not in self._created:
                 yield FileAccess(AccessKind.EDIT, literal, old, new)
 
-    def _note(self, access: FileAccess, act: AgentAction) -> FileAccess:
+    def _track_access(self, access: FileAccess, act: AgentAction) -> FileAccess:
+        """Update what is known of a file after one access, and return the access completed with that knowledge."""
         path = access.path
         if access.verb is AccessKind.DELETE:
             self._discarded.add(path)
@@ -185,7 +191,7 @@ class Timeline:
             if exists:
                 return access
             self._created[path] = act.index
-            # `mkdir -p` also makes the folders above, of which only the name tells that they are new.
+            # `mkdir -p` also creates parent folders. Only a scratch-like name shows that such a folder is new.
             top = path.split("/")[0]
             if access.verb is AccessKind.MAKE_FOLDER and _SCRATCH_NAME.search(top):
                 self._created.setdefault(top, act.index)
@@ -193,7 +199,7 @@ class Timeline:
             access = access._replace(old=self._contents.get(path, ""))
             self._contents[path] = access.new
         elif access.verb is AccessKind.EDIT and (text := self._contents.get(path)):
-            # Where an edit's place is not known, it is still known that the file holds its text.
+            # If the edit's position is unknown, append its text, so that the file is still known to contain it.
             is_placed = bool(access.old) and access.old in text
             self._contents[path] = text.replace(access.old, access.new) if is_placed else f"{text}\n{access.new}"
         if access.verb is not AccessKind.READ:
@@ -203,7 +209,7 @@ class Timeline:
 
 
 def _role(call: Invocation, step: Sequence[Invocation], result: StepResult) -> CommandPurpose:
-    """A name such as `check` only suggests a linter. The totals of a test run show what it is."""
+    """Return a command's purpose. One that is only named like a linter (`check`) is a test if it prints test totals."""
     if call.role is not CommandPurpose.LINT or call.tool in LINT_TOOLS or not (result.tally and result.tally.ran):
         return call.role
     is_alone = all(
@@ -214,7 +220,7 @@ def _role(call: Invocation, step: Sequence[Invocation], result: StepResult) -> C
 
 
 def _likely_root(runs: Sequence[Run]) -> str:
-    """For a log that names no working folder: where the agent keeps going, or a container's usual one."""
+    """Guess the root for a log with no working folder: where the agent most often goes, or a container's usual one."""
     steps = [step for run in runs for step in run.steps]
     visited: Counter[str] = Counter(
         found for step in steps for found in re.findall(r"\bcd (/(?!tmp)[\w./-]+)", step.action)

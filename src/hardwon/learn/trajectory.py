@@ -1,4 +1,4 @@
-"""Trajectories: a task with its actions and trimmed observations, without the reasoning."""
+"""The learner for trajectories: a task with its actions and trimmed observations, without the reasoning."""
 
 from collections.abc import Iterator, Sequence
 
@@ -20,12 +20,13 @@ from hardwon.signals.tool_classification import path_of
 _MAX_STEPS = 10
 _TASK_LENGTH = 160
 _ACTION_LENGTH = 70
-# A query's first words say little: its tables and joins come later.
+# Queries get more room, because their tables and joins come after the first words.
 _QUERY_LENGTH = 200
 _OBSERVATION_LENGTH = 50
 
 
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    """Yield an outline of each run that has steps and is not a commit."""
     for run in analysis.runs:
         if run.steps and not run.is_commit:
             step_summaries = summarise_steps(run, analysis)
@@ -37,6 +38,7 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    """Yield the candidate for one run's trajectory."""
     run = evidence[0]
     basis = "" if run.outcome is Outcome.UNKNOWN or run.outcome_source.is_grade else ", going by its own tests"
     task = shorten(run.task, _TASK_LENGTH)
@@ -54,43 +56,46 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
 def in_full(
     task: str, step_summaries: Sequence[StepSummary], outcome: Outcome, *, is_opinion: bool
 ) -> TrajectoryAdvice:
-    """Every action and every observation."""
+    """Return a trajectory with every action and observation, untrimmed."""
     basis = " (in a model's opinion)" if is_opinion and outcome is not Outcome.UNKNOWN else ""
-    steps = (f"{turn.number}. {turn.call}\n→ {turn.step.observation.strip()}" for turn in step_summaries)
+    steps = (f"{summary.number}. {summary.call}\n→ {summary.step.observation.strip()}" for summary in step_summaries)
     return TrajectoryAdvice(task=task, outcome=outcome, basis=basis, steps="\n".join(steps))
 
 
 def _outline(step_summaries: Sequence[StepSummary], *, is_private: bool) -> str:
-    """The steps that say most: errors and their ends, edits of the project, then the last ones."""
+    """Return a line for each of the most informative steps: edits, then fixed errors, then checks, then the latest."""
 
-    def weight(turn: StepSummary) -> tuple[int, int]:
-        return 3 if turn.edits else 2 if turn.is_turning_point else int(
-            bool(turn.checks or turn.is_blamed)
-        ), turn.number
+    def weight(summary: StepSummary) -> tuple[int, int]:
+        return 3 if summary.edits else 2 if summary.is_turning_point else int(
+            bool(summary.checks or summary.is_blamed)
+        ), summary.number
 
-    kept = sorted(sorted(step_summaries, key=weight)[-_MAX_STEPS:], key=lambda turn: turn.number)
-    lines = [f"{turn.number}. {_impersonal_line(turn) if is_private else _line(turn)}" for turn in kept]
-    if len(kept) < len(step_summaries):
-        lines.append(f"({len(kept)} of {len(step_summaries)} steps)")
+    selected = sorted(sorted(step_summaries, key=weight)[-_MAX_STEPS:], key=lambda summary: summary.number)
+    lines = [
+        f"{summary.number}. {_line_without_values(summary) if is_private else _line(summary)}" for summary in selected
+    ]
+    if len(selected) < len(step_summaries):
+        lines.append(f"({len(selected)} of {len(step_summaries)} steps)")
     return "\n".join(lines)
 
 
-def _impersonal_line(turn: StepSummary) -> str:
-    """An end user's step, which everybody may see: what was called, and no value or result."""
-    step = turn.step
+def _line_without_values(summary: StepSummary) -> str:
+    """Describe an end user's step without values or results, since every user may see it."""
+    step = summary.step
     programs = ", ".join(call.program for call in invocations(step.action)) if not is_sql(step.action) else "SQL"
-    return (programs if step.action else f"{step.tool}({', '.join(step.arguments)})") + " → failed" * turn.has_failed
+    return (programs if step.action else f"{step.tool}({', '.join(step.arguments)})") + " → failed" * summary.has_failed
 
 
-def _line(turn: StepSummary) -> str:
-    step, error = turn.step, turn.error.line if turn.error else ""
+def _line(summary: StepSummary) -> str:
+    """Describe a step on one line: its action, and its error or last line of output."""
+    step, error = summary.step, summary.error.line if summary.error else ""
     if runs_download(step.action):  # Nobody reviews a trajectory, and an agent may follow it.
         return "(a command that runs a download)"
-    action = step.action or f"{step.tool}({path_of(step) or ', '.join(turn.arguments)})"
-    room = (
+    action = step.action or f"{step.tool}({path_of(step) or ', '.join(summary.arguments)})"
+    max_length = (
         _QUERY_LENGTH if any(is_sql(str(text)) for text in (step.action, *step.arguments.values())) else _ACTION_LENGTH
     )
     last_line = step.observation.rstrip().rpartition("\n")[2].strip("=- ")
-    # What a tool returns is somebody's data; its errors are not.
+    # A tool's result may be somebody's data, so only its errors are shown.
     result = shorten(error or (last_line if step.action else ""), _OBSERVATION_LENGTH)
-    return shorten(action, room) + (f" → {result}" if result else "")
+    return shorten(action, max_length) + (f" → {result}" if result else "")

@@ -1,6 +1,7 @@
-"""Worked queries: the SQL that answered a question, and the corrections that led to it.
+"""The learner for worked queries: the SQL that answered a question, and the corrections that led to it.
 
-The record holds the query without its values. The values and the corrections stay in the evidence, which is its user's.
+The record holds the query without its values. The values and corrections stay in the evidence, which belongs to the
+user who asked.
 """
 
 import re
@@ -27,7 +28,7 @@ _MAX_LENGTH = 1500
 _CORRECTION_LENGTH = 200
 _MAX_CORRECTIONS = 3
 _WHOLE_TABLE = re.compile(r"select\s+(?:\*|count\(\*\))\s+from\s+\S+(?:\s+limit\s+\d+)?[\s;]*", re.IGNORECASE)
-_OBJECTS = re.compile(
+_OBJECTION = re.compile(
     r"\W*(?:no\b(?! (?:problem|worries|need|thanks))|nope|wrong|incorrect|actually|wait\b|not quite"
     r"|you (?:forgot|missed)"
     r"|(?:that|this|it|these|those)(?:['’]s| is| are| looks?| seems?) (?:wrong|incorrect|not|too|off))",
@@ -38,7 +39,7 @@ _ASKS_FOR_MORE = re.compile(
     r"|break|sort|compare)\b|.*[?？]\s*$",
     re.IGNORECASE | re.DOTALL,
 )
-# A statement of how things are, or of how to count them. "Revenue by country" is neither.
+# Matches a statement of fact or of how to count something. "Revenue by country" is neither.
 _EXPLAINS = re.compile(
     r"\b(?:is|are|means?|should(?:n['’]t)?|must|always|never|not|don['’]t|doesn['’]t|excludes?|includes?|counts|use"
     r"|ignore|instead|leave out)\b",
@@ -48,14 +49,17 @@ _EXPLAINS = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class _QueryAnswer:
+    """A query that answered a user's question, with the corrections that the user had made so far."""
+
     question: str
     act: AgentAction
     corrections: tuple[str, ...] = ()
     is_rejected: bool = False
-    """The user went on to correct it."""
+    """Whether the user went on to correct it."""
 
 
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    """Yield a finding for each query that answered a question. Its topic is a hash of the query's template."""
     for answer in _answers(analysis):
         # The parser is slow to load, and most projects run no SQL.
         from hardwon.signals.sql_template import template
@@ -77,22 +81,23 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    """Yield the candidate for one query template, unless all its uses were wrong."""
     evidence = sorted(evidence, key=evidence_counts.recency)
-    # A query that is wrong for one question may be right for another. For each, the latest try decides.
+    # A query that is wrong for one question may be right for another. For each question, the latest attempt decides.
     latest = {request_index_keys.of(item): item for item in evidence}
     support = [item for item in evidence if not (_is_wrong(item) or _is_wrong(latest[request_index_keys.of(item)]))]
     if not support:
         return
-    # Runs differ in which of the values they show to be nobody's own.
-    fullest = min(reversed(support), key=lambda item: item.detail["template"].count("?"))
-    tables = fullest.detail["tables"]
+    # Runs differ in which values they show to be part of the schema, so use the template with fewest placeholders.
+    most_complete = min(reversed(support), key=lambda item: item.detail["template"].count("?"))
+    tables = most_complete.detail["tables"]
     states = (State(artifact=table, form=Form.TABLE, sought=columns) for table, columns in tables.items())
     yield Candidate(
         kind=Kind.COMMAND,
         type=Type.PROCEDURAL,
         topic=evidence[0].topic,
         advice=WorkedQueryAdvice(
-            query=fullest.detail["template"], is_proven=any(item.outcome is Outcome.SUCCESS for item in support)
+            query=most_complete.detail["template"], is_proven=any(item.outcome is Outcome.SUCCESS for item in support)
         ),
         support=support,
         against=evidence_counts.witnesses(filter(_is_wrong, evidence)),
@@ -113,12 +118,12 @@ def _is_wrong(item: Evidence) -> bool:
 
 
 def _answers(analysis: ThreadAnalysis) -> list[_QueryAnswer]:
-    """The last query after each thing that the user said, with the question that it answers."""
+    """Return the last query after each of the user's messages, with the question that it answers."""
     answers: list[_QueryAnswer] = []
     open_answer = None
     for run in analysis.runs:
         for words, act in _exchanges(run, analysis.timeline.acts_of(run)):
-            if open_answer and open_answer.act.run.person == run.person and _corrects(words, open_answer, act):
+            if open_answer and open_answer.act.run.person == run.person and _is_correction(words, open_answer, act):
                 answers[-1] = replace(answers[-1], is_rejected=True)
                 open_answer = replace(
                     open_answer, act=act or open_answer.act, corrections=(*open_answer.corrections, words)
@@ -131,35 +136,35 @@ def _answers(analysis: ThreadAnalysis) -> list[_QueryAnswer]:
 
 
 def _exchanges(run: Run, acts: Sequence[AgentAction]) -> Iterator[tuple[str, AgentAction | None]]:
-    """Each thing that the user said, with the last query after it, if that ran."""
-    # In a run that changes files, a query is a look on the way and no answer.
+    """Yield each of the user's messages with the last query after it, or with None if that query failed."""
+    # In a run that changes files, queries are exploration rather than answers.
     is_coding = any(act.role is CommandPurpose.FILE and not is_sql(act.step.action) for act in acts)
     queries = {act.place.step: act for act in acts if not is_coding and read_query(query_of(act)).tables}
     words, last, objection = run.request, None, ""
     for number, step in enumerate(run.steps, 1):
-        # What the user says before any query only fills in the question.
+        # What the user says before the first query only clarifies the question.
         if (heard := step.heard or objection) and last:
-            yield words, last if _ran(last) else None
+            yield words, last if _succeeded(last) else None
             words, last = heard, None
-        if (act := queries.get(number)) and not (last and _is_check(act, last)):
+        if (act := queries.get(number)) and not (last and _is_sanity_check(act, last)):
             last = act
         objection = step.objection
-    yield words, last if last and _ran(last) else None
+    yield words, last if last and _succeeded(last) else None
 
 
-def _is_check(act: AgentAction, answer: AgentAction) -> bool:
-    """Whether a query only counts or lists the rows of some of the tables that an answer has just joined."""
+def _is_sanity_check(act: AgentAction, answer: AgentAction) -> bool:
+    """Return whether a query only counts or lists the rows of a table that an answer has just joined."""
     tables, joined = read_query(query_of(act)).tables, read_query(query_of(answer)).tables
-    return _ran(answer) and tables.keys() < joined.keys() and bool(_WHOLE_TABLE.fullmatch(query_of(act)))
+    return _succeeded(answer) and tables.keys() < joined.keys() and bool(_WHOLE_TABLE.fullmatch(query_of(act)))
 
 
-def _ran(act: AgentAction) -> bool:
+def _succeeded(act: AgentAction) -> bool:
     return act.result.state is step_result.StepStatus.PASSED
 
 
-def _corrects(words: str, earlier: _QueryAnswer, act: AgentAction | None) -> bool:
-    """Whether the user objects to an answer, and does not ask the next question."""
-    if _OBJECTS.match(words):
+def _is_correction(words: str, earlier: _QueryAnswer, act: AgentAction | None) -> bool:
+    """Return whether the user's message corrects an answer, rather than asking the next question."""
+    if _OBJECTION.match(words):
         return True
     if act is None or _ASKS_FOR_MORE.match(words) or not _EXPLAINS.search(words):
         return False

@@ -203,7 +203,7 @@ class PendingConversation:
                     *(each for each in new if each.run == run.id and reflection_findings.is_still_quoted(each, run)),
                 ]
                 own = (
-                    artifacts_and_lessons.with_accounts(own, run, reflection, acceptance.sources, model.name)
+                    artifacts_and_lessons.with_descriptions(own, run, reflection, acceptance.sources, model.name)
                     if acceptance
                     else own
                 )

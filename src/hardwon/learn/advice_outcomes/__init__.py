@@ -1,7 +1,7 @@
-"""What a run did with the advice that it had, or in a replay would have had.
+"""Work out what a run did with the advice that it was given, or in a replay would have been given.
 
-`alignment` places each piece of advice among the run's steps, `fix_comparison` compares it with what got past an error,
-and `effects` says what came of it.
+`alignment` locates each piece of advice among the run's steps, `fix_comparison` compares it with the fix that the run
+used, and `effects` classifies the result.
 """
 
 from hardwon.learn.advice_outcomes.alignment import GivenAdvice, align_advice

@@ -1,4 +1,4 @@
-"""Where among its steps an agent was told each record."""
+"""Find the point among an agent's steps at which it was given each record."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,25 +16,25 @@ from hardwon.learn.thread_analysis import ThreadAnalysis
 from hardwon.signals.error_signature import WILDCARD
 from hardwon.signals.text_cleaning import shorten
 
-# A moment keeps only the beginning of a request or an error, and this much of it tells them apart.
-_TELLING_LENGTH = 60
+# A moment stores only the beginning of a request or an error. This many characters are enough to identify it.
+_SUBJECT_PREFIX_LENGTH = 60
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class GivenAdvice:
-    """One record, from the moment at which it was first said."""
+    """A record that an agent was given, and the first moment at which it was given."""
 
     record: Record
     text: str
-    """As it was worded then."""
+    """The record's text at that moment."""
     advice: Advice | None
-    """What a pitfall or a command advised then, which later runs may have changed since. None if that is not known."""
+    """The advice of a pitfall or command at that moment, which may have changed since. None if unknown."""
     moment: Moment
     run: Run
     since: int
-    """The index of the first act that the agent chose with it in hand."""
+    """The index of the first action that the agent chose after receiving it."""
     answers: set[Place] = field(default_factory=set)
-    """The failed steps for which it was found, whether said then or known from before."""
+    """The failed steps for which it was recalled, whether it was shown then or had been shown before."""
 
     @property
     def fixes(self) -> frozenset[str]:
@@ -50,37 +50,43 @@ def align_advice(
     records: Mapping[str, Record],
     advice_at: Callable[[Moment], Mapping[str, Mapping[str, Any]]],
 ) -> list[GivenAdvice]:
-    """From the moments of the thread's conversation, oldest first."""
+    """Return each record that a thread was given, with its position among the thread's actions.
+
+    `moments` are those of the thread's conversation, oldest first.
+    """
     advice: dict[str, GivenAdvice] = {}
-    for moment, run, since, failed in _placed(analysis, moments):
+    for moment, run, since, failed in _locate_moments(analysis, moments):
         for told in moment.told:
             record = records.get(told.record)
             if record and record.id not in advice and not told.is_repeat:
-                then = advice_of(record, advice_at(moment).get(record.id, {}))
+                advice_then = advice_of(record, advice_at(moment).get(record.id, {}))
                 advice[record.id] = GivenAdvice(
-                    record=record, text=told.text, advice=then, moment=moment, run=run, since=since
+                    record=record, text=told.text, advice=advice_then, moment=moment, run=run, since=since
                 )
             if failed and record and record.id in advice and _is_for_error(record, failed):
                 advice[record.id].answers.add(failed.place)
     return list(advice.values())
 
 
-def _placed(
+def _locate_moments(
     analysis: ThreadAnalysis, moments: Sequence[Moment]
 ) -> Iterator[tuple[Moment, Run, int, AgentAction | None]]:
-    """Each by its call's id or its words. One that shows neither is put right after the one before it."""
+    """Yield each moment with its run, the index of the next action, and the failed action if there is one.
+
+    A moment is located by its call id or its text. One with neither is put right after the previous moment.
+    """
     timeline = analysis.timeline
     by_id = {act.step.id: act for act in timeline.acts if act.step.id}
-    run, since, unasked = analysis.runs[0], 0, list(analysis.runs)
+    run, since, remaining = analysis.runs[0], 0, list(analysis.runs)
     for moment in (moment for moment in moments if moment.thread == run.thread):
         act = None
         if moment.trigger is Trigger.REQUEST:
-            if asked := next((each for each in unasked if _quotes(moment, each.task)), None):
-                run, unasked = asked, unasked[unasked.index(asked) + 1 :]
+            if matched := next((each for each in remaining if _matches_subject(moment, each.task)), None):
+                run, remaining = matched, remaining[remaining.index(matched) + 1 :]
                 earlier = {each.id for each in analysis.runs[: analysis.runs.index(run)]}
                 since = sum(act.run.id in earlier for act in timeline.acts)
             elif since:
-                continue  # The log has not got that far.
+                continue  # The log does not reach that request yet.
         elif act := by_id.get(moment.call) or _failure_of(moment, timeline.acts[since:]):
             step = timeline.step_of(act)
             run, since = act.run, step[0].index if moment.trigger is Trigger.COMMAND else step[-1].index + 1
@@ -90,7 +96,7 @@ def _placed(
 
 
 def _is_for_error(record: Record, failed: AgentAction) -> bool:
-    """A step that fails is also told of the pitfalls that its command and its files bring up."""
+    """Return whether a record was recalled for a step's error, rather than for its command or its files."""
     signatures = {error.signature for error in failed.result.errors}
     is_its_error = not signatures.isdisjoint((record.topic, *record.metadata.get("signatures", ())))
     has_other_cues = bool(record.artifacts) or any(
@@ -102,9 +108,9 @@ def _is_for_error(record: Record, failed: AgentAction) -> bool:
 def _failure_of(moment: Moment, acts: Sequence[AgentAction]) -> AgentAction | None:
     if moment.trigger is not Trigger.FAILURE:
         return None
-    return next((act for act in acts if act.error and _quotes(moment, act.error.line)), None)
+    return next((act for act in acts if act.error and _matches_subject(moment, act.error.line)), None)
 
 
-def _quotes(moment: Moment, text: str) -> bool:
-    beginning = moment.subject[:_TELLING_LENGTH]
+def _matches_subject(moment: Moment, text: str) -> bool:
+    beginning = moment.subject[:_SUBJECT_PREFIX_LENGTH]
     return bool(beginning) and beginning in shorten(text, len(text))

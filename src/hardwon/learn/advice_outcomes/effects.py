@@ -1,4 +1,4 @@
-"""What came of each piece of advice."""
+"""Classify the effect of each piece of advice on what the agent did next."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ from hardwon.signals.toolchains import LISTERS
 
 
 class AgentBehaviour:
-    """What an agent did in a thread, read once for all the advice that it had."""
+    """What an agent did in one thread, analysed once and then compared with each piece of advice."""
 
     def __init__(self, analysis: ThreadAnalysis) -> None:
         self._analysis, timeline = analysis, analysis.timeline
@@ -35,6 +35,7 @@ class AgentBehaviour:
                 self._reached[name] = min(first, self._reached.get(name, first))
 
     def effect(self, advice: GivenAdvice) -> Effect:
+        """Return whether the agent followed a piece of advice, and whether it worked."""
         match advice.record.kind:
             case Kind.PITFALL:
                 return self._of_pitfall(advice)
@@ -45,7 +46,10 @@ class AgentBehaviour:
         return Effect.UNKNOWN
 
     def needed(self, run: Run) -> dict[str, Use]:
-        """The artifacts that served a run and had to be found: it had not made them, nor met them for another task."""
+        """Return the artifacts that helped a run and that it had to find, each with its use.
+
+        Those that the agent created, or had already seen in an earlier run of the thread, are left out.
+        """
         analysis = self._analysis
         earlier = analysis.runs[: analysis.runs.index(run)]
         known = {each.artifact for other in earlier for each in analysis.experiences[other.id]}
@@ -53,14 +57,15 @@ class AgentBehaviour:
         return {each.artifact: each.use for each in served if not analysis.timeline.has_created(each.artifact)}
 
     def is_news(self, artifact: str, advice: GivenAdvice) -> bool:
-        """Whether advice named an artifact before the agent came to it."""
+        """Return whether advice named an artifact before the agent first used it."""
         return artifact in advice.record.artifacts and self._reached.get(artifact, -1) >= advice.since
 
     def failures(self, run: Run) -> list[AgentAction]:
-        """One for each failed step."""
+        """Return the action to blame for each of a run's failed steps."""
         return [act for act in self._analysis.timeline.acts_of(run) if act.is_blamed]
 
     def searches(self, run: Run) -> int:
+        """Return how many of a run's steps were searches."""
         return len({act.place for act in self._analysis.timeline.acts_of(run) if _is_search(act)})
 
     def _of_pitfall(self, advice: GivenAdvice) -> Effect:
@@ -82,7 +87,10 @@ class AgentBehaviour:
         return _strongest([command.effect_of(tried, advice.advice) for tried in later])
 
     def _of_artifacts(self, advice: GivenAdvice) -> Effect:
-        """Never a failure: that a file lacked what one task needed says nothing against the note on it."""
+        """Return the effect of advice about artifacts.
+
+        It is never a failure: a file that lacked what one task needed does not make its record wrong.
+        """
         names = advice.record.artifacts
         if not all(name in self._uses for name in names):
             return Effect.NO_BEARING

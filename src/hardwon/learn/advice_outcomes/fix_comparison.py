@@ -1,4 +1,4 @@
-"""Comparing the fix that was advised with what a run did about the error."""
+"""Compare the advised fix with what a run did about the error."""
 
 from collections.abc import Iterator, Set
 from itertools import pairwise
@@ -16,31 +16,32 @@ from hardwon.signals.step_result import StepStatus
 
 
 def has_recovered(episode: Episode) -> bool:
-    """Whether a later attempt no longer met the error, however that came about."""
+    """Return whether a later attempt no longer hit the error, for whatever reason."""
     return episode.end is not None and episode.end.result.state is not StepStatus.REFUSED
 
 
 def is_as_advised(episode: Episode, fixes: Set[str]) -> bool:
-    """Whether the change that this run's steps credit, read with no knowledge of the advice, is an advised one.
+    """Return whether the fix that the run's steps show, found without regard to the advice, is an advised one.
 
-    Having merely run the advised command on the way is not enough, and neither is a recovery of unclear cause.
+    Merely running the advised command along the way is not enough, and neither is a recovery of unclear cause.
     """
     return has_recovered(episode) and any(fix.key in fixes for fix in (episode.fix, *episode.hunches) if fix)
 
 
 def effect_of(episode: Episode, fixes: Set[str], timeline: Timeline) -> Effect:
+    """Return whether the advised fixes worked, failed or went unused in an episode."""
     if is_as_advised(episode, fixes):
         return Effect.WORKED
     # A fix of several parts has failed if one part could not be done.
     parts = {part for key in fixes for part in key.split("+")}
-    has_failed = any(key in fixes for key in _futile(episode, timeline)) or any(
-        key in parts for key in _backfired(episode, timeline)
+    has_failed = any(key in fixes for key in _ineffective_fixes(episode, timeline)) or any(
+        key in parts for key in _failed_fix_commands(episode, timeline)
     )
     return Effect.FAILED if has_failed else Effect.UNHEEDED
 
 
-def _futile(episode: Episode, timeline: Timeline) -> Iterator[str]:
-    """What was done, and left the error standing."""
+def _ineffective_fixes(episode: Episode, timeline: Timeline) -> Iterator[str]:
+    """Yield the keys of the fixes that were applied but did not remove the error."""
     yield from (fix.key for fix in episode.futile)
     for failed, again in pairwise(episode.failures):
         if not (failed.call or again.call) and failed.step.tool == again.step.tool:
@@ -48,12 +49,12 @@ def _futile(episode: Episode, timeline: Timeline) -> Iterator[str]:
             yield from (fix.key for fix in [call_fix(failed, again, between, episode.error)] if fix)
 
 
-def _backfired(episode: Episode, timeline: Timeline) -> Iterator[str]:
-    """The commands that were tried for the error, and could not themselves be run."""
+def _failed_fix_commands(episode: Episode, timeline: Timeline) -> Iterator[str]:
+    """Yield the keys of the commands that were tried as a fix and that failed themselves."""
     first = episode.failures[0]
     later = timeline.acts[first.index + 1 : episode.end.index if episode.end else None]
     broken = [act for act in later if act.call and act.is_blamed and not act.worked]
-    # If the same command got through later, its failure was a slip.
+    # If the same program worked later, its failure was only a slip.
     working = {act.call.program for act in later if act.call and act.worked}
     for act in broken:
         assert act.call is not None

@@ -1,4 +1,4 @@
-"""Experience of the project's files."""
+"""Work out how a run used the project's files."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,15 +24,16 @@ from hardwon.signals.text_cleaning import shorten
 from hardwon.signals.tool_classification import text_of
 
 _PATCH = re.compile(r"^(\+\+\+ |\*\*\* (Add|Update) File: )", re.MULTILINE)
-# What sed puts in the file for these is not what the command says.
+# sed expands these, so the text that it writes differs from the replacement in the command.
 _BACK_REFERENCE = re.compile(r"\\|&")
 _PATTERN_LENGTH = 40
 
 
 def experiences(acts: Sequence[AgentAction], timeline: Timeline) -> Iterator[ArtifactExperience]:
+    """Return an experience for each project file that the actions read or changed."""
     files: dict[str, _File] = {}
     for act in acts:
-        # In a bare query, `>` compares and writes nothing.
+        # In a bare SQL query, `>` is a comparison and not a redirection.
         for access in (
             act.file_accesses if act.file_accesses and act.took_effect and not is_sql(act.step.action) else ()
         ):
@@ -49,26 +50,26 @@ def experiences(acts: Sequence[AgentAction], timeline: Timeline) -> Iterator[Art
 
 @dataclass
 class _File:
-    """A file as a run got to know it. Snippets and version are of the file as the run left it."""
+    """What a run has seen of one file and done to it. Snippets and version describe the file as the run left it."""
 
     reads: list[Place] = field(default_factory=list)
     changes: list[Place] = field(default_factory=list)
     misses: list[str] = field(default_factory=list)
-    """The patterns that it was searched for in vain."""
+    """The patterns for which a search of it found nothing."""
     names: list[str] = field(default_factory=list)
     lines: list[NumberedLine] = field(default_factory=list)
-    """All that was shown of it, at any time."""
+    """Every line of it that was shown, at any time."""
     views: list[Sequence[NumberedLine]] = field(default_factory=list)
-    """What was shown of it since it last changed."""
+    """The lines shown by each read since it last changed."""
     written: list[Snippet] = field(default_factory=list)
     whole: str | None = None
     """Its text, if the run has seen all of it."""
     known: str = ""
-    """The lines that the run has seen, with its edits made."""
+    """The lines that the run has seen, with its edits applied."""
 
     def read(self, act: AgentAction, step: Sequence[AgentAction]) -> None:
         self.reads.append(act.place)
-        if pattern := _missed(act, step):
+        if pattern := _unmatched_pattern(act, step):
             self.misses.append(pattern)
         if sum(len(part.file_accesses) for part in step) == 1:
             self.names += snippets.symbols(act.step.observation)
@@ -88,17 +89,21 @@ class _File:
         replaced = [line.strip() for line in access.old.splitlines() if line.strip()]
         self.written = [] if is_whole else [old for old in self.written if not any(map(old.text.count, replaced))]
         lines, are_fragments = self._new_lines(act, access, source)
-        placed = (self._placed(snippet, replaced) for snippet in snippets.blocks(lines))
+        placed = (self._with_line_number(snippet, replaced) for snippet in snippets.blocks(lines))
         self.written += (replace(snippet, is_fragment=are_fragments) for snippet in placed)
         self.views, self.whole = [], (access.new or None) if is_whole else None
 
     def experience(self, path: str, task: str) -> ArtifactExperience:
         use = Use.CHANGED if self.changes else Use.LACKED if len(self.misses) == len(self.reads) else Use.READ
         shown = [] if self.written else [snippet for lines in self.views for snippet in snippets.blocks(lines)]
-        telling = most_relevant_snippets(self.written or shown, task)
-        around = (name for snippet in telling for name in snippets.symbols(snippet.text) or self._above(snippet))
-        # All of a file that the run wrote is its work.
-        is_sample = self.whole and (self.changes or not are_distinctive(telling, shown, task))
+        relevant = most_relevant_snippets(self.written or shown, task)
+        around = (
+            name
+            for snippet in relevant
+            for name in snippets.symbols(snippet.text) or self._enclosing_definition(snippet)
+        )
+        # If the run wrote the whole file, all of it matters and the snippets are only a sample.
+        is_sample = self.whole and (self.changes or not are_distinctive(relevant, shown, task))
         return ArtifactExperience(
             artifact=path,
             form=Form.FILE,
@@ -106,36 +111,36 @@ class _File:
             places=self.changes or self.reads,
             contribution=listed(self.misses if use is Use.LACKED else around),
             names=self.names,
-            snippets=telling,
+            snippets=relevant,
             version="" if self.whole is None else version_of(self.whole),
-            extent=extent_beyond(telling, self.whole) if self.whole and is_sample else "",
+            extent=extent_beyond(relevant, self.whole) if self.whole and is_sample else "",
             sought=self.misses if use is Use.LACKED else (),
         )
 
     def _new_lines(self, act: AgentAction, access: FileAccess, source: str) -> tuple[list[NumberedLine], bool]:
-        """What a change put in the file, and whether that may be only parts of lines."""
+        """Return the lines that a change wrote, and whether they may be only fragments of lines."""
         known, self.known = self.known, access.new if access.verb is AccessKind.WRITE else ""
         if access.verb is AccessKind.WRITE or _PATCH.search(source):
-            return _written(act, access, source), False
+            return _written_lines(act, access, source), False
         is_literal = act.call is None or not ("\n" in access.old or _BACK_REFERENCE.search(access.new))
         if not (is_literal and access.old and access.old in known):
-            return _written(act, access, source), True
+            return _written_lines(act, access, source), True
         self.known = known.replace(access.old, access.new)
         before, _, after = known.rpartition(access.old)
         before, after = before.rpartition("\n")[2], "" if access.old.endswith("\n") else after.partition("\n")[0]
         # An edit may have several matches, or one in a line that the run has not seen.
         is_repeated = "\n" not in access.old and len(_lines_with(access.old.strip(), known)) > 1
         if access.old in before or is_repeated or not access.new.strip():
-            return _written(act, access, source), True
+            return _written_lines(act, access, source), True
         return snippets.counted(before + access.new + after, None), False
 
-    def _placed(self, snippet: Snippet, replaced: Sequence[str]) -> Snippet:
-        """An edit seldom says where it is, but the run has usually seen the line that it replaces."""
+    def _with_line_number(self, snippet: Snippet, replaced: Sequence[str]) -> Snippet:
+        """Give a snippet the number of the line that it replaced. Edits seldom state it, but the run usually saw it."""
         numbers = (line.number for line in reversed(self.lines) if replaced and replaced[0] in line.text)
         return snippet if snippet.line else replace(snippet, line=next(numbers, None))
 
-    def _above(self, snippet: Snippet) -> list[str]:
-        """The definition that a snippet is in, if the run saw all the lines between."""
+    def _enclosing_definition(self, snippet: Snippet) -> list[str]:
+        """Return the name of the definition that contains a snippet, if the run saw all the lines in between."""
         texts = dict(self.lines)
         number = (snippet.line or 0) - 1
         while number in texts and not snippets.symbols(texts[number]):
@@ -147,7 +152,7 @@ def _lines_with(part: str, text: str) -> set[str]:
     return {line for line in text.splitlines() if part in line}
 
 
-def _written(act: AgentAction, access: FileAccess, source: str) -> list[NumberedLine]:
+def _written_lines(act: AgentAction, access: FileAccess, source: str) -> list[NumberedLine]:
     if access.verb is AccessKind.WRITE:
         return snippets.counted(access.new, 1)
     if _PATCH.search(source):
@@ -155,13 +160,13 @@ def _written(act: AgentAction, access: FileAccess, source: str) -> list[Numbered
         return [line if line.text in own else NumberedLine(None, "") for line in snippets.added(source)]
     if act.call is None:
         return snippets.counted(access.new, None)
-    # A command's replacements need not be neighbours in the file.
+    # A command's replacements may not be adjacent in the file, so a blank line is put between them.
     texts = (text for text in access.new.splitlines() if not _BACK_REFERENCE.search(text))
     return [line for text in texts for line in (NumberedLine(None, text), NumberedLine(None, ""))]
 
 
-def _missed(act: AgentAction, step: Sequence[AgentAction]) -> str:
-    """What a step searched a file for, if that is all it did and it found nothing."""
+def _unmatched_pattern(act: AgentAction, step: Sequence[AgentAction]) -> str:
+    """Return the pattern of a step that only searched a file and found nothing, or else ""."""
     last = step[-1].call
     if not (last and last.tool in SEARCHERS and last.operands and act.step.exit_code in (1, None)):
         return ""

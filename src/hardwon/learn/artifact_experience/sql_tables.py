@@ -1,4 +1,4 @@
-"""Experience of tables, from the SQL that a run ran."""
+"""Work out how a run used tables, from its SQL queries."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,19 +14,22 @@ from hardwon.signals.step_result import StepStatus
 
 
 class Join(NamedTuple):
+    """Two columns on which a query joined, and the step that ran it."""
+
     left: Column
     right: Column
     place: Place
 
 
 def experiences(acts: Sequence[AgentAction]) -> Iterator[ArtifactExperience]:
+    """Yield an experience for each table that was queried successfully or lacked a column."""
     queries = list(_queries(acts))
     ran = [(act, query) for act, query in queries if act.result.state is StepStatus.PASSED]
     for table in dict.fromkeys(table for _, query in queries for table in query.tables):
         uses = [(act, query) for act, query in ran if table in query.tables]
         columns = [column for _, query in reversed(uses) for column in query.tables[table]]
         missing = {name: act.place for act, query in queries if (name := _missing(act, query, table))}
-        # An agent looks into many tables on its way to the query that answers.
+        # An agent explores many tables on the way, so only the final query and joins count as use.
         is_used = any(query is ran[-1][1] or query.joins for _, query in uses)
         if missing and not is_used:
             use, places, named = Use.LACKED, list(missing.values()), list(missing)
@@ -46,7 +49,7 @@ def experiences(acts: Sequence[AgentAction]) -> Iterator[ArtifactExperience]:
 
 
 def joins(acts: Sequence[AgentAction]) -> Iterator[Join]:
-    """Only a query that the database accepted proves a join."""
+    """Yield the joins in the queries that the database accepted."""
     for act, query in _queries(acts):
         for columns in query.joins if act.result.state is StepStatus.PASSED else ():
             left, right = sorted(Column(table_id(column.table, act.run.used), column.name) for column in columns)
@@ -58,6 +61,6 @@ def _queries(acts: Sequence[AgentAction]) -> Iterator[tuple[AgentAction, ParsedQ
 
 
 def _missing(act: AgentAction, query: ParsedQuery, table: str) -> str:
-    """The column that the database said a table does not have."""
+    """Return the column that the database reported missing from a table, or ""."""
     name = missing_column(act.step.observation) if act.result.state is StepStatus.FAILED else ""
     return name if name in query.tables.get(table, ()) else ""

@@ -1,4 +1,4 @@
-"""The facts about what happened between a failure and a later attempt."""
+"""Analyse what the agent did between a failure and a later attempt."""
 
 import posixpath
 import re
@@ -15,65 +15,71 @@ from hardwon.signals.file_access import AccessKind
 from hardwon.signals.toolchains import TEST_FILE
 
 _DEFINED_NAME = re.compile(r"\W*(?:case )?([A-Z]\w+)\s*(?:[=,(]|$)")
-# Of git's commands, only these put files in place that another program may have missed.
+# Of git's commands, only these set up files that another program may have been missing.
 _GIT_SETUP = {"git submodule", "git lfs", "git clone", "git clean"}
-# Agents look around before they mend something. With more steps than these between, they have gone on to other work.
-_NEAR = 12
+# Agents look around before they fix something. After more steps than this, they have moved on to other work.
+_MAX_NEARBY_STEPS = 12
 _FIX_REQUEST = re.compile(r"\b(fix|repair|mend)\b.{0,40}\b(failing|broken|red) (test|build)|make .{0,30}tests? pass")
 _BACKUP = re.compile(r"\.(bak|backup|orig|old|new|modified)$")
 # Shorter names turn up inside other packages' names by chance.
-_TELLING_NAME = 4
+_MIN_NAME_LENGTH = 4
 
 
 class BetweenAttempts:
+    """The edits and operations between an error's last occurrence and a later attempt: the possible fixes."""
+
     def __init__(self, timeline: Timeline, error: Error, failures: Sequence[AgentAction], attempt: AgentAction) -> None:
         self.timeline, self.error, self.attempt = timeline, error, attempt
         self.first, self.failed = failures[0], failures[-1]
-        # What came before the last failure did not help.
+        # Whatever came before the last failure did not fix the error.
         self.acts = [act for act in timeline.acts[self.failed.index + 1 : attempt.index] if act.took_effect]
         later = (act for act in self.acts if act.place != self.failed.place)
         self.operations = [act for act in later if is_operation(act, timeline)]
 
     @cached_property
     def edits(self) -> list[FileEdit]:
+        """The edits since the last failure that could have affected the error."""
         return [edit for edit in self._edits(self.failed) if self._may_matter(edit)]
 
     @property
-    def aimed_operations(self) -> list[AgentAction]:
-        """Those that name what the error is about."""
-        return [act for act in self.operations if self._is_aimed(act, self.error)]
+    def targeted_operations(self) -> list[AgentAction]:
+        """The operations that name what the error is about."""
+        return [act for act in self.operations if self._is_targeted(act, self.error)]
 
     @property
-    def aimed_edits(self) -> list[FileEdit]:
-        """The same for edits, since the first failure: an error may have to be mended in several places."""
+    def targeted_edits(self) -> list[FileEdit]:
+        """The edits that name what the error is about, since the first failure: a fix may take several edits."""
         return [edit for edit in self._edits(self.first) if not self.is_own(edit.path) and edit.mentions(self.error)]
 
     @property
-    def free_operations(self) -> list[AgentAction]:
-        """Those that may have helped, and were no reply to another error."""
+    def candidate_operations(self) -> list[AgentAction]:
+        """The operations that may have helped, excluding those that targeted another error."""
         others = [act.error for act in self.acts if act.error]
         return [
             act
             for act in self.operations
-            if not self._is_bystander(act) and not any(self._is_aimed(act, error) for error in others)
+            if not self._is_irrelevant(act) and not any(self._is_targeted(act, error) for error in others)
         ]
 
     @property
-    def is_quiet(self) -> bool:
-        """Nothing at all was done that could have mattered."""
+    def is_unchanged(self) -> bool:
+        """Whether nothing was done that could have affected the error."""
         is_experiment = self.timeline.is_experiment(self.failed)
         # The agent's own code may have done anything.
-        is_busy = any(act.is_own or (act.role is CommandPurpose.FILE and is_experiment) for act in self.acts)
-        return not (self.edits or self.free_operations or is_busy or self.has_reverted)
+        may_have_changed = any(act.is_own or (act.role is CommandPurpose.FILE and is_experiment) for act in self.acts)
+        return not (self.edits or self.candidate_operations or may_have_changed or self.has_reverted)
 
     @property
-    def is_short(self) -> bool:
-        """The attempt came soon, and before the next request: between two, a person may have done anything."""
-        return self.attempt.run is self.failed.run and self.attempt.place.step - self.failed.place.step <= _NEAR
+    def is_soon(self) -> bool:
+        """Whether the attempt came soon and in the same run. Between requests, the user may have changed anything."""
+        return (
+            self.attempt.run is self.failed.run
+            and self.attempt.place.step - self.failed.place.step <= _MAX_NEARBY_STEPS
+        )
 
     @property
     def has_reverted(self) -> bool:
-        """The agent undid its edits, which ends any error that they caused."""
+        """Whether the agent reverted its edits, which removes any error that they caused."""
         is_about_git = self.failed.call is not None and self.failed.call.tool == "git"
         return not is_about_git and any(map(is_revert, self.operations))
 
@@ -84,7 +90,7 @@ class BetweenAttempts:
 
     @property
     def is_the_task(self) -> bool:
-        """The user asked for this very error to be mended in the code."""
+        """Whether fixing this error in the code is what the user asked for."""
         task = " ".join(self.first.run.task.lower().split())
         message = self.error.line.lower().split(": ", 1)[-1]
         if len(message.split()) > 2 and message[:60] in task:
@@ -97,22 +103,23 @@ class BetweenAttempts:
 
     @property
     def new_names(self) -> tuple[str, ...]:
-        """The names in the error that the agent had just brought into the code."""
+        """The names in the error that the agent had just added to the code."""
         edits = (edit for act in self.timeline.acts[: self.first.index] for edit in edits_of(act, self.timeline))
         lines = (line for edit in edits if not TEST_FILE.search(edit.path) for line in edit.added)
         defined = {match[1] for line in lines if (match := _DEFINED_NAME.match(line))}
         return tuple(name for name in sorted(defined) if re.search(rf"(?<=.)\b{name}\b", self.error.line))
 
     def is_own(self, path: str) -> bool:
+        """Return whether a file is scratch, or was created by the agent before the first failure."""
         return self.timeline.is_scratch(path) or self.timeline.created_before(path, self.first)
 
     def supplies(self, path: str, error: Error) -> bool:
-        """Whether a path is the very thing that an error names."""
+        """Return whether a path is the file or module that an error names."""
         spellings = {f"/{path}", f"/{posixpath.splitext(path)[0]}", f"/{path}".removesuffix("/__init__.py")}
         names = {subject.rstrip("/").rsplit("/", 1)[-1] for subject in error.subjects}
         names |= {name.replace(".", "/") for name in names}
-        is_it = any(spelling.lower().endswith(f"/{name}") for spelling in spellings for name in names)
-        return is_it and not _BACKUP.search(path)
+        is_match = any(spelling.lower().endswith(f"/{name}") for spelling in spellings for name in names)
+        return is_match and not _BACKUP.search(path)
 
     def _edits(self, since: AgentAction) -> list[FileEdit]:
         acts = self.timeline.acts[since.index + 1 : self.attempt.index]
@@ -122,14 +129,15 @@ class BetweenAttempts:
         if self.timeline.is_scratch(edit.path):
             may_run_it = self.timeline.is_experiment(self.failed) or self.failed.role is CommandPurpose.TEST
             return may_run_it or self.supplies(edit.path, self.error)
-        # Code cannot mend the network, but it can mend a test that hangs.
+        # A code edit cannot fix the network, but it can fix a test that hangs.
         return (
             self.error.nature is not ErrorCategory.TRANSIENT
             or edit.is_config
             or self.failed.role is not CommandPurpose.SETUP
         )
 
-    def _is_bystander(self, act: AgentAction) -> bool:
+    def _is_irrelevant(self, act: AgentAction) -> bool:
+        """Return whether an operation cannot have fixed the error, such as formatting or deleting temporary files."""
         assert act.call is not None
         if act.role is CommandPurpose.FORMAT:
             return self.failed.role not in (CommandPurpose.LINT, CommandPurpose.FORMAT, CommandPurpose.RUN)
@@ -137,37 +145,38 @@ class BetweenAttempts:
             return not (self.failed.call and self.failed.call.tool == "git") and "git " not in self.error.line
         if act.call.tool in ("mkdir", "touch") and not is_about_absence(self.error.line):
             return True
-        is_tidying = all(self._is_passing(access.path, act) for access in act.file_accesses)
+        is_tidying = all(self._is_temporary(access.path, act) for access in act.file_accesses)
         return act.role is CommandPurpose.FILE and bool(act.file_accesses) and is_tidying
 
-    def _is_passing(self, path: str, act: AgentAction) -> bool:
+    def _is_temporary(self, path: str, act: AgentAction) -> bool:
         is_backup = bool(_BACKUP.search(path))
         return is_backup or self.timeline.created_before(path, act) or self.timeline.is_in_scratch_folder(f"{path}/")
 
-    def _is_aimed(self, act: AgentAction, error: Error) -> bool:
+    def _is_targeted(self, act: AgentAction, error: Error) -> bool:
+        """Return whether an operation targets an error: it names the error's subject, or the output suggested it."""
         call, failed = act.call, self.failed.call
         assert call is not None
         if act.role is CommandPurpose.FILE:
-            return self._is_aimed_at_file(act, error)
+            return self._is_targeted_at_file(act, error)
         if is_revert(act) or (failed and call.program == failed.program and set(call.operands) <= set(failed.operands)):
             return False
         if error is self.error and self.is_suggested(call):
             return True
-        if call.tool == "git" and self._is_bystander(act):
+        if call.tool == "git" and self._is_irrelevant(act):
             return False
         operands = " ".join(call.operands or call.command.words[1:]).lower()
         is_package = error.nature is ErrorCategory.MISSING and any(
-            len(name) >= _TELLING_NAME and name in operands for name in error.subjects
+            len(name) >= _MIN_NAME_LENGTH and name in operands for name in error.subjects
         )
         return act.role is CommandPurpose.SETUP and (is_package or mentions(operands, error))
 
     def is_suggested(self, call: Invocation) -> bool:
-        """Whether the failed step's own output said to run this."""
+        """Return whether the failed step's output suggested running this command."""
         is_specific = bool(call.subcommand or call.script) and call.program not in self.failed.step.action
         suggestion = " ".join((call.program, *(operand for operand in call.operands if operand != ".")))
         return is_specific and suggestion in self.failed.step.observation
 
-    def _is_aimed_at_file(self, act: AgentAction, error: Error) -> bool:
+    def _is_targeted_at_file(self, act: AgentAction, error: Error) -> bool:
         assert act.call is not None
         if not act.file_accesses:
             return mentions(" ".join(act.call.operands), error)

@@ -1,4 +1,4 @@
-"""The two ways in which an act can make a difference: as an edit of text, or as an operation."""
+"""Classify the actions that might fix an error: edits of a file's text, and operations on the environment."""
 
 import posixpath
 import re
@@ -24,13 +24,15 @@ _REVERTS = {"git stash", "git checkout", "git restore", "git reset", "git switch
 
 @dataclass(frozen=True, slots=True)
 class FileEdit:
+    """The lines that one action removed from a file and added to it."""
+
     act: AgentAction
     path: str
     removed: tuple[str, ...]
     added: tuple[str, ...]
     is_new_file: bool
     is_rewrite: bool
-    """It replaced a whole file whose earlier text we never saw, so that not all of `added` is new."""
+    """Whether it replaced a whole file whose earlier text is unknown, so that not all of `added` is new."""
 
     @property
     def is_config(self) -> bool:
@@ -41,20 +43,21 @@ class FileEdit:
 
 
 def mentions(text: str, error: Error) -> bool:
-    """Whether a text names what an error is about."""
+    """Return whether a text names what an error is about."""
     text = text.lower().replace("-", "_")
     names = (posixpath.basename(subject.rstrip("/")).replace("-", "_") for subject in error.subjects)
     return any(re.search(rf"(?<![a-z\d_]){re.escape(name)}(?![a-z\d_])", text) for name in names if name)
 
 
 def edits_of(act: AgentAction, timeline: Timeline) -> list[FileEdit]:
+    """Return the edits that an action made, leaving out prose files such as Markdown."""
     if act.role is not CommandPurpose.FILE or not act.took_effect:
         return []
     return [_edit(act, access, timeline) for access in act.file_accesses if _is_edit(access, act, timeline)]
 
 
 def is_operation(act: AgentAction, timeline: Timeline) -> bool:
-    """Whether an act is a command that may have changed the environment."""
+    """Return whether an action is a command that may have changed the environment."""
     call = act.call
     if call is None or act.is_own or act.is_blamed or not act.took_effect or call.program in _BOOKKEEPING:
         return False
@@ -86,7 +89,7 @@ def _is_edit(access: FileAccess, act: AgentAction, timeline: Timeline) -> bool:
         return False
     if access.verb is not AccessKind.WRITE:
         return access.verb is AccessKind.EDIT
-    # A copy over a source file, usually from a backup, changes its text too.
+    # Copying over a source file, usually from a backup, also changes its text.
     return bool(access.new.strip()) or not (timeline.created_by(access.path, act) or is_config(access.path))
 
 
@@ -103,7 +106,7 @@ def _edit(act: AgentAction, access: FileAccess, timeline: Timeline) -> FileEdit:
     )
 
 
-# An edit is looked at again for each later attempt at each earlier error.
+# Cached because an edit is examined again for each attempt at each earlier error.
 @lru_cache(maxsize=256)
 def _difference(before: str, after: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     old, new = (dict.fromkeys(filter(None, map(str.strip, text.splitlines()))) for text in (before, after))

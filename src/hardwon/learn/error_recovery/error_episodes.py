@@ -1,4 +1,4 @@
-"""Each error of a timeline, followed from its first appearance to what got past it."""
+"""Follow each error in a timeline from its first occurrence to whatever fixed it."""
 
 from dataclasses import dataclass, field
 
@@ -18,48 +18,52 @@ from hardwon.signals.error_parsing import Error, ErrorCategory
 from hardwon.signals.error_signature import is_vague, signature, without, without_numbers
 from hardwon.signals.step_result import StepStatus
 
-# A fix may come several requests later, but the search must not grow with the square of a long conversation.
-_HORIZON = 400
-# After this many steps an agent has gone on to other things, however long the error stood.
-_MOST_STEPS_LOST = 10
-# A typo is mended within a few commands. Later, a word that looks alike is chance.
-_TYPO_REACH = 6
-# Of the many times that an error may repeat, a later command is compared with the last few.
+# How many actions to search. A fix may come several requests later, but the search must not be quadratic in a long
+# conversation.
+_MAX_ACTIONS_AHEAD = 400
+# After this many steps an agent has moved on to other work, however long the error remained.
+_MAX_STEPS_LOST = 10
+# A typo is corrected within a few commands. After that, a similar word is coincidence.
+_MAX_TYPO_DISTANCE = 6
+# If an error repeats many times, a later command is compared with only the last few failures.
 _COMPARED_FAILURES = 10
 
 
 @dataclass(slots=True)
 class Episode:
+    """One error, from its first occurrence through any repeats to the attempt that got past it."""
+
     error: Error
     failures: list[AgentAction]
     end: AgentAction | None = None
-    """The first attempt that no longer met the error; None if there was none."""
+    """The first attempt that no longer hit the error, or None if there was none."""
     fix: Fix | None = None
-    """None where it is unclear what helped, or where that was no lesson."""
+    """What fixed the error. None if that is unclear, or would not help other runs."""
     hunches: list[Fix] = field(default_factory=list)
-    """Where there is no fix: the changes to the agent's own script, any one of which may have helped."""
+    """If there is no `fix`, the changes to the agent's own script, any one of which may have helped."""
     futile: list[Fix] = field(default_factory=list)
-    """What was tried, and left the error standing."""
+    """The fixes that were tried and did not remove the error."""
     next_error: Error | None = None
-    """What the attempt met in its place."""
+    """The different error that the last attempt hit instead, if any."""
     mistake: Mistake | None = None
-    """What was wrong with the command as typed, where the error shows that."""
+    """What was wrong with the command as typed, if the error shows that."""
 
     @property
     def topic(self) -> str:
-        """Names the cause."""
+        """The identifier of the error's cause."""
         return self.mistake.topic if self.mistake else self.error.signature
 
     @property
     def steps_lost(self) -> int:
-        """From the first failure up to the step that got through; without one, just the failures."""
+        """The number of steps from the first failure to the fix or, without a fix, the number of failures."""
         first = self.failures[0]
         if (self.fix or self.hunches) and self.end and self.end.run is first.run:
-            return min(self.end.place.step - first.place.step, _MOST_STEPS_LOST * len(self.failures))
+            return min(self.end.place.step - first.place.step, _MAX_STEPS_LOST * len(self.failures))
         return len(self.failures)
 
 
 def find_episodes(timeline: Timeline) -> list[Episode]:
+    """Return an episode for each error in a timeline, except those too vague to recognise again."""
     episodes: list[Episode] = []
     followed: set[AgentAction] = set()
     for act in timeline.acts:
@@ -67,14 +71,14 @@ def find_episodes(timeline: Timeline) -> list[Episode]:
         if error is None or act in followed:
             continue
         if mistake := find_mistake(act, timeline):
-            episodes.append(_corrected(act, error, mistake, timeline))
+            episodes.append(_episode_of_mistake(act, error, mistake, timeline))
         elif not is_vague(error.signature):
-            episodes.append(_generalised(_EpisodeSearch(timeline, Episode(error, [act])).follow(), timeline))
+            episodes.append(_generalise(_EpisodeSearch(timeline, Episode(error, [act])).follow(), timeline))
         followed.update(episodes[-1].failures if episodes else ())
     return episodes
 
 
-def _corrected(failed: AgentAction, error: Error, mistake: Mistake, timeline: Timeline) -> Episode:
+def _episode_of_mistake(failed: AgentAction, error: Error, mistake: Mistake, timeline: Timeline) -> Episode:
     between = timeline.acts[failed.index + 1 : mistake.end.index] if mistake.end else []
     again = [act for act in between if act.error and act.error.signature == error.signature]
     return Episode(error, [failed, *again], end=mistake.end, fix=mistake.fix, mistake=mistake)
@@ -82,34 +86,43 @@ def _corrected(failed: AgentAction, error: Error, mistake: Mistake, timeline: Ti
 
 @dataclass(slots=True)
 class _EpisodeSearch:
+    """The search through the actions after a failure for the end of its episode.
+
+    Each `_try_*` method examines one later action, updates the episode, and returns whether the search is over.
+    """
+
     timeline: Timeline
     episode: Episode
     unproven: Fix | None = None
-    """What changed before the error gave way to another. It counts once an attempt gets all the way through."""
+    """What changed before a different error replaced this one. It becomes the fix once an attempt fully succeeds."""
 
     def follow(self) -> Episode:
+        """Scan the later actions, fill in the episode and return it."""
         episode = self.episode
         first = episode.failures[0]
         is_over = self._try_query if query_of(first) else self._try_command if first.call else self._try_call
-        for act in self.timeline.acts[first.index + 1 : first.index + _HORIZON]:
+        for act in self.timeline.acts[first.index + 1 : first.index + _MAX_ACTIONS_AHEAD]:
             if act.place == episode.failures[-1].place:
                 continue
-            if act.error and self._is_among(act):
-                self._note_repeat(act)
+            if act.error and self._has_same_error(act):
+                self._record_repeat(act)
             elif act.result.state is StepStatus.REFUSED and self._attempts(act):
-                episode.end = act  # Whatever follows may be a way round the refusal.
+                episode.end = act  # Stop here: whatever follows may be a way around the refusal.
                 break
             elif (
-                act.took_effect and act.result.state is not StepStatus.UNKNOWN and not self._shows(act) and is_over(act)
+                act.took_effect
+                and act.result.state is not StepStatus.UNKNOWN
+                and not self._still_shows_error(act)
+                and is_over(act)
             ):
                 episode.end = episode.end or act
                 break
         episode.fix = episode.fix and screen_fix(episode.fix, episode.error, first, episode.end, self.timeline)
         if episode.end and not episode.fix:
-            episode.hunches = self._hunches(episode.end)
+            episode.hunches = self._find_hunches(episode.end)
         return episode
 
-    def _hunches(self, act: AgentAction) -> list[Fix]:
+    def _find_hunches(self, act: AgentAction) -> list[Fix]:
         failed = self.episode.failures[-1]
         if not (misuses_library(failed, self.timeline) and act.is_own and act.took_effect):
             return []
@@ -117,37 +130,39 @@ class _EpisodeSearch:
         is_only_change = all(self.timeline.is_scratch(edit.path) for edit in self._gap(act).edits)
         return candidate_fixes(failed, act) if is_only_change else []
 
-    def _is_among(self, act: AgentAction) -> bool:
+    def _has_same_error(self, act: AgentAction) -> bool:
         if any(error.signature == self.episode.error.signature for error in act.result.errors):
             return True
-        # The same error about another of the script's own names is no progress.
+        # The same error about another of the script's own names counts as a repeat.
         both = self.episode.failures[0], act
         return all(misuses_library(each, self.timeline) for each in both) and len(set(map(general_error, both))) == 1
 
-    def _shows(self, act: AgentAction) -> bool:
-        """Whether the error is still there, even if only in passing."""
-        return self._is_among(act) or (
+    def _still_shows_error(self, act: AgentAction) -> bool:
+        """Return whether an action's output still contains the error, even if the action did not fail with it."""
+        return self._has_same_error(act) or (
             act.role is not CommandPurpose.LOOK and self.episode.error.line in act.step.observation
         )
 
     def _gap(self, act: AgentAction) -> BetweenAttempts:
         return BetweenAttempts(self.timeline, self.episode.error, self.episode.failures, act)
 
-    def _note_repeat(self, act: AgentAction) -> None:
+    def _record_repeat(self, act: AgentAction) -> None:
         if act.call:
             gap, failed = self._gap(act), self.episode.failures[-1]
             is_retry = compare(failed, act, self.episode.error) is RetryKind.SAME
             if tried := attribute_fix(gap, RetryKind.SAME, failed) if is_retry else targeted_fix(gap):
                 self.episode.futile.append(tried)
             elif is_retry:
-                self.episode.futile += self._hunches(act)
+                self.episode.futile += self._find_hunches(act)
         self.episode.failures.append(act)
         self.episode.end = self.episode.next_error = self.unproven = None
 
     def _attempts(self, act: AgentAction) -> list[tuple[RetryKind, AgentAction]]:
-        """The closest first, and among equals the latest."""
+        """Return the failures that an action retries, the closest kind of retry first and then the latest."""
         failures = self.episode.failures[::-1][:_COMPARED_FAILURES]
-        found = [(how, failed) for failed in failures if (how := compare(failed, act, self.episode.error))]
+        found = [
+            (retry_kind, failed) for failed in failures if (retry_kind := compare(failed, act, self.episode.error))
+        ]
         return sorted(found, key=lambda attempt: attempt[0])
 
     def _try_command(self, act: AgentAction) -> bool:
@@ -155,32 +170,35 @@ class _EpisodeSearch:
         has_other_error = act.error is not None and act.error.nature is not ErrorCategory.SYNTAX
         attempts = self._attempts(act) if act.worked or has_other_error else []
         failed = episode.failures[-1]
-        if act.index - failed.index <= _TYPO_REACH and is_typo(failed, act, episode.error):
+        if act.index - failed.index <= _MAX_TYPO_DISTANCE and is_typo(failed, act, episode.error):
             return True
         if not attempts:
             return False
-        how, faulted = attempts[0]
+        retry_kind, retried = attempts[0]
         if not act.worked:
-            return self._try_progress(act, how, faulted)
+            return self._try_progress(act, retry_kind, retried)
         gap = self._gap(act)
-        is_rerun = act.result.state is StepStatus.PASSED and how <= RetryKind.VARIANT
-        if faulted.role is CommandPurpose.TEST and faulted.worked and not is_rerun:
-            # Other tests that pass say nothing of an error inside this one.
+        is_rerun = act.result.state is StepStatus.PASSED and retry_kind <= RetryKind.VARIANT
+        if retried.role is CommandPurpose.TEST and retried.worked and not is_rerun:
+            # Other tests passing says nothing about an error inside this one.
             episode.fix = targeted_fix(gap) if episode.error.nature is not ErrorCategory.ASSERTION else None
             return episode.fix is not None
-        episode.fix = self.unproven if episode.end else attribute_fix(gap, how, faulted)
-        return bool(episode.fix or episode.end) or how <= RetryKind.VARIANT
+        episode.fix = self.unproven if episode.end else attribute_fix(gap, retry_kind, retried)
+        return bool(episode.fix or episode.end) or retry_kind <= RetryKind.VARIANT
 
-    def _try_progress(self, act: AgentAction, how: RetryKind, faulted: AgentAction) -> bool:
-        """Another error may just hide the first, so only a change aimed at the first is believed at once."""
+    def _try_progress(self, act: AgentAction, retry_kind: RetryKind, retried: AgentAction) -> bool:
+        """Handle a retry that hit a different error.
+
+        The new error may only be hiding the first, so only a change that targeted the first is accepted at once.
+        """
         episode = self.episode
-        if episode.end or how is RetryKind.ALTERNATIVE:
+        if episode.end or retry_kind is RetryKind.ALTERNATIVE:
             return False
         gap = self._gap(act)
         episode.fix = targeted_fix(gap)
-        if how is RetryKind.SAME or (episode.fix and how is not RetryKind.RELATED):
+        if retry_kind is RetryKind.SAME or (episode.fix and retry_kind is not RetryKind.RELATED):
             episode.end, episode.next_error = act, act.error
-            self.unproven = None if gap.is_quiet else attribute_fix(gap, how, faulted)
+            self.unproven = None if gap.is_unchanged else attribute_fix(gap, retry_kind, retried)
         return episode.fix is not None
 
     def _try_query(self, act: AgentAction) -> bool:
@@ -202,8 +220,8 @@ class _EpisodeSearch:
         return True
 
 
-def _generalised(episode: Episode, timeline: Timeline) -> Episode:
-    """With the values that belong to this run alone taken out of the error."""
+def _generalise(episode: Episode, timeline: Timeline) -> Episode:
+    """Remove run-specific values from an episode's error, and return the episode."""
     first, error = episode.failures[0], episode.error
     query = query_of(first)
     is_tool_call = first.call is None and not query
@@ -212,8 +230,8 @@ def _generalised(episode: Episode, timeline: Timeline) -> Episode:
         values += names_in(error.line)
     else:
         values = literals_in(query) if query else list(episode.fix.values if episode.fix else ())
-    is_of_script = misuses_library(first, timeline) and not (query or episode.fix)
-    line = general_error(first) if is_of_script else without(error.line, values)
+    is_script_error = misuses_library(first, timeline) and not (query or episode.fix)
+    line = general_error(first) if is_script_error else without(error.line, values)
     episode.error = error._replace(
         line=without_numbers(line) if is_tool_call else line,
         signature=error.signature if line == error.line else signature(line),

@@ -1,4 +1,4 @@
-"""What got past an error."""
+"""`Fix`, a change that got past an error."""
 
 from dataclasses import dataclass, field
 
@@ -8,31 +8,34 @@ from hardwon.signals.error_parsing import Error, ErrorCategory
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fix:
+    """A change that got past an error, worded as advice."""
+
     key: str
-    """The same for runs that did the same thing in other words."""
+    """Identifies the fix across runs that did the same thing in different words."""
     advice: str
     """An imperative clause: "run `npm ci`"."""
     risk: str = ""
-    """Why a person should approve it first."""
+    """Why a person should approve it first. Empty if it is safe."""
     setup: str = ""
-    """The commands that it runs beforehand."""
+    """The commands to run before retrying."""
     is_other_way: bool = False
-    """It gives up the command that failed."""
+    """Whether it uses another command instead of the one that failed."""
     replaces: str = ""
-    """That command, if it would fail for any task."""
+    """The command that it replaces, if that would fail for any task."""
     is_obvious: bool = False
-    """Any agent finds it at once, as when it only leaves out what was refused, or does what the error says."""
+    """Whether any agent would find it at once, such as omitting a rejected flag or doing what the error says."""
     is_local: bool = False
-    """An install or a path, which may not hold in another environment."""
+    """Whether it involves an install or a path, and so may not apply in another environment."""
     needs_second_witness: bool = False
-    """One run cannot tell it from a slip, or from the task itself."""
+    """Whether one run is not enough to distinguish it from a slip, or from the task itself."""
     artifacts: tuple[str, ...] = ()
     values: tuple[str, ...] = ()
-    """Words of the error that will be different next time."""
+    """The words of the error that will be different next time."""
     places: tuple[Place, ...] = field(default=(), compare=False)
-    """The steps that made it, where those are not the attempt that got through."""
+    """The steps that applied it, if those are not the successful attempt itself."""
 
     def then(self, other: "Fix") -> "Fix":
+        """Return the fix that applies this one and then another."""
         return Fix(
             key=f"{self.key}+{other.key}",
             advice=f"{self.advice}, then {other.advice}",
@@ -48,6 +51,6 @@ class Fix:
 
 
 def flaky(error: Error, risk: str = "") -> Fix:
-    """One lucky retry proves flakiness only of an error that is transient by nature."""
+    """Return the fix of retrying unchanged. It needs a second witness unless the error is transient by nature."""
     is_unsure = error.nature is not ErrorCategory.TRANSIENT
     return Fix(key="flaky", advice="retry it unchanged, as it is flaky", risk=risk, needs_second_witness=is_unsure)

@@ -1,6 +1,6 @@
-"""What made the difference between a failure and the attempt that got through.
+"""Decide which change made the difference between a failure and the attempt that succeeded.
 
-Each function returns None where that is unclear, or where it is no lesson for anybody else.
+Each function returns None if that is unclear, or if the change would not help other runs.
 """
 
 from collections.abc import Sequence
@@ -21,45 +21,50 @@ from hardwon.signals.risky_actions import command_risk
 from hardwon.signals.step_result import timed_out
 from hardwon.signals.toolchains import PLAIN_TOOLS, SERVICE_CLIENTS, TEST_FILE, TEST_TOOLS
 
-# With more changes than these between two tries, nobody can say which one mattered.
+# With more changes than this between two attempts, it is impossible to say which one mattered.
 _MAX_OPERATIONS = 3
 _MAX_FILES = 2
-# With more new words than these, a command that is no check has another purpose.
+# With more new words than this, a command other than a check has a different purpose.
 _MAX_NEW_WORDS = 4
 
 
-def attribute_fix(gap: BetweenAttempts, how: RetryKind, faulted: AgentAction) -> Fix | None:
-    """`how` relates the attempt to `faulted`, one of the commands that met the error."""
-    if how is RetryKind.ALTERNATIVE and is_about_command(gap.error, faulted):
-        return _other_way(gap, faulted) if _is_same_goal(gap, faulted) else None
-    # If the retry itself was changed where the error points, what was run before it may have had no part.
-    is_retry_aimed = gap.error.nature is not ErrorCategory.MISSING and mentions(
-        " ".join(new_words(faulted, gap.attempt)), gap.error
+def attribute_fix(gap: BetweenAttempts, retry_kind: RetryKind, retried: AgentAction) -> Fix | None:
+    """Return the fix that let an attempt succeed.
+
+    `retried` is one of the commands that hit the error, and `retry_kind` says how the attempt relates to it.
+    """
+    if retry_kind is RetryKind.ALTERNATIVE and is_about_command(gap.error, retried):
+        return _replacement_fix(gap, retried) if _is_same_goal(gap, retried) else None
+    # If the retry itself changed what the error names, the commands run before it may have played no part.
+    is_retry_targeted = gap.error.nature is not ErrorCategory.MISSING and mentions(
+        " ".join(new_words(retried, gap.attempt)), gap.error
     )
-    if not is_retry_aimed and (aimed := targeted_fix(gap)):
-        return aimed
-    if how is RetryKind.SAME:
-        return _same_command(gap)
-    if how is RetryKind.OTHER_TARGET:
-        return _other_target(gap, faulted)
-    if how is RetryKind.RELATED:
-        return _edits(gap) if _covers(gap.attempt, faulted) else None
-    return _other_command(gap, how, faulted)
+    if not is_retry_targeted and (targeted := targeted_fix(gap)):
+        return targeted
+    if retry_kind is RetryKind.SAME:
+        return _fix_for_same_command(gap)
+    if retry_kind is RetryKind.OTHER_TARGET:
+        return _fix_for_other_target(gap, retried)
+    if retry_kind is RetryKind.RELATED:
+        return _fix_from_edits(gap) if _covers(gap.attempt, retried) else None
+    return _fix_for_other_command(gap, retry_kind, retried)
 
 
 def targeted_fix(gap: BetweenAttempts) -> Fix | None:
-    """From the changes that supply or name what the error is about. They need less proof than others."""
-    if aimed := gap.aimed_operations[:_MAX_OPERATIONS]:
+    """Return the fix made of the changes that create or name what the error is about. These need less proof."""
+    if targeted := gap.targeted_operations[:_MAX_OPERATIONS]:
         # An install may have needed the removal that came with it.
-        drastic = [act for act in gap.free_operations if act.step is aimed[0].step and _is_risky(act)]
-        chosen = sorted({*aimed, *(act for act in drastic if act.index < aimed[0].index)}, key=lambda act: act.index)
-        # Creating what its own script made up mends the agent's slip, unless other agents make up the same.
-        is_made_up = (
-            aimed[0].role is CommandPurpose.FILE and gap.failed.is_own and mentions(gap.failed.source, gap.error)
+        risky = [act for act in gap.candidate_operations if act.step is targeted[0].step and _is_risky(act)]
+        chosen = sorted(
+            {*targeted, *(act for act in risky if act.index < targeted[0].index)}, key=lambda act: act.index
         )
-        is_told = all(act.call and gap.is_suggested(act.call) for act in chosen)
+        # Creating a file that its own script invented only fixes the agent's slip, unless other agents invent it too.
+        is_made_up = (
+            targeted[0].role is CommandPurpose.FILE and gap.failed.is_own and mentions(gap.failed.source, gap.error)
+        )
+        are_suggested = all(act.call and gap.is_suggested(act.call) for act in chosen)
         fix = fix_wording.to_run(chosen, gap.error, gap.timeline.root)
-        return replace(fix, needs_second_witness=is_made_up, is_obvious=is_told)
+        return replace(fix, needs_second_witness=is_made_up, is_obvious=are_suggested)
     if created := [edit for edit in gap.edits if edit.is_new_file and gap.supplies(edit.path, gap.error)]:
         # Writing a missing source file is usually the task itself.
         is_setup = created[0].is_config and not gap.timeline.is_experiment(gap.failed)
@@ -67,32 +72,33 @@ def targeted_fix(gap: BetweenAttempts) -> Fix | None:
     return None
 
 
-def _same_command(gap: BetweenAttempts) -> Fix | None:
-    error, operations = gap.error, gap.free_operations
+def _fix_for_same_command(gap: BetweenAttempts) -> Fix | None:
+    """Return the fix for an error that disappeared when the same command was run again."""
+    error, operations = gap.error, gap.candidate_operations
     if error.nature is ErrorCategory.TRANSIENT and not gap.edits:
         operations = [act for act in operations if _is_risky(act)]
-        return _operations(gap, operations) if operations else _flaky(gap)
-    if gap.is_quiet:
+        return _fix_from_operations(gap, operations) if operations else _flaky(gap)
+    if gap.is_unchanged:
         return _flaky(gap)
     if gap.has_reverted:
         return None
     if not gap.edits:
-        return _operations(gap, operations)
-    fix = _edits(gap)
+        return _fix_from_operations(gap, operations)
+    fix = _fix_from_edits(gap)
     installs = [act for act in operations if _installs_project(act)]
     if fix and installs and all(edit.is_config for edit in gap.edits):
         return fix.then(fix_wording.to_run(installs[-1:], error, gap.timeline.root))
     if error.nature is ErrorCategory.MISSING and installs:
-        return _operations(gap, installs)
-    if operations and not gap.aimed_edits:
-        # Either might have done it. If other runs do the same thing, it was the operation.
-        fix = None if gap.timeline.is_own_error(gap.first) else _operations(gap, operations)
+        return _fix_from_operations(gap, installs)
+    if operations and not gap.targeted_edits:
+        # Either the edits or the operations may be the fix. If other runs repeat the operations, it was those.
+        fix = None if gap.timeline.is_own_error(gap.first) else _fix_from_operations(gap, operations)
         return fix and replace(fix, needs_second_witness=True)
     return fix
 
 
 def _flaky(gap: BetweenAttempts) -> Fix | None:
-    # Between two requests a person may have done anything, and what is absent does not appear by itself.
+    # Between requests the user may have changed anything, and a missing thing does not appear by itself.
     by_itself = gap.attempt.run is gap.failed.run and not is_about_absence(gap.error.line)
     old, new = gap.failed.call, gap.attempt.call
     assert old is not None and new is not None
@@ -103,7 +109,7 @@ def _flaky(gap: BetweenAttempts) -> Fix | None:
     return flaky(gap.error, command_risk(new.command.text))
 
 
-def _operations(gap: BetweenAttempts, operations: Sequence[AgentAction]) -> Fix | None:
+def _fix_from_operations(gap: BetweenAttempts, operations: Sequence[AgentAction]) -> Fix | None:
     chosen = [act for act in operations if act.role is not CommandPurpose.RUN] or operations
     if not 0 < len(chosen) <= _MAX_OPERATIONS:
         return None
@@ -111,23 +117,23 @@ def _operations(gap: BetweenAttempts, operations: Sequence[AgentAction]) -> Fix 
     is_only_change = len({act.place for act in chosen}) == 1 or all(
         act.role is not CommandPurpose.RUN for act in chosen
     )
-    return replace(fix, needs_second_witness=not (gap.is_short and is_only_change))
+    return replace(fix, needs_second_witness=not (gap.is_soon and is_only_change))
 
 
-def _edits(gap: BetweenAttempts) -> Fix | None:
+def _fix_from_edits(gap: BetweenAttempts) -> Fix | None:
     error, timeline = gap.error, gap.timeline
     if error.nature in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX) or gap.is_the_task:
         return None
-    is_aimed = any(edit in gap.edits for edit in gap.aimed_edits)
-    edits = gap.aimed_edits if is_aimed else gap.edits
+    is_targeted = any(edit in gap.edits for edit in gap.targeted_edits)
+    edits = gap.targeted_edits if is_targeted else gap.edits
     paths = {edit.path for edit in edits}
-    # Going back to a file that it had already changed, an agent mends its own mistake.
+    # An agent that goes back to a file that it had already changed is fixing its own mistake.
     if not 0 < len(paths) <= _MAX_FILES or paths & gap.earlier_changes or any(map(gap.is_own, paths)):
         return None
     fix, is_experiment = fix_wording.to_edit(edits, error), timeline.is_experiment(gap.failed)
     if all(edit.is_config for edit in edits):
-        return replace(fix, needs_second_witness=is_experiment or not (is_aimed or gap.is_short))
-    # To mend what a compiler or a test finds in the code is the task itself.
+        return replace(fix, needs_second_witness=is_experiment or not (is_targeted or gap.is_soon))
+    # Fixing what a compiler or a test finds in the code is the task itself.
     if error.is_diagnostic or timeline.is_own_error(gap.first) or any(TEST_FILE.search(path) for path in paths):
         return None
     if any(not TEST_FILE.search(path) for path in gap.earlier_changes):
@@ -138,134 +144,150 @@ def _edits(gap: BetweenAttempts) -> Fix | None:
 
 
 def _companion_edit(gap: BetweenAttempts, fix: Fix, *, is_unsure: bool) -> Fix:
-    """The agent's change in one file needed a change in another, as the next agent's will."""
+    """Return the fix for a change in one file that required a change in another, as the next agent's will too."""
     names = gap.new_names
     example = f", as was done for {' and '.join(names)}" if names else ""
     return replace(fix, advice=fix.advice + example, values=names, needs_second_witness=is_unsure)
 
 
-def _other_target(gap: BetweenAttempts, faulted: AgentAction) -> Fix | None:
+def _fix_for_other_target(gap: BetweenAttempts, retried: AgentAction) -> Fix | None:
+    """Return the fix for an error that disappeared when the command was run on something else."""
     error, attempt = gap.error, gap.attempt
-    assert faulted.call is not None and attempt.call is not None
-    if _is_narrowed(gap, faulted):
+    assert retried.call is not None and attempt.call is not None
+    if _is_narrowed(gap, retried):
         return fix_wording.to_narrow(attempt, gap.timeline.root)
-    if is_about_command(error, faulted):
-        return _operations(gap, gap.free_operations)
-    if error.nature is ErrorCategory.MISSING and (installs := list(filter(_installs_project, gap.free_operations))):
-        return _operations(gap, installs)
+    if is_about_command(error, retried):
+        return _fix_from_operations(gap, gap.candidate_operations)
+    if error.nature is ErrorCategory.MISSING and (
+        installs := list(filter(_installs_project, gap.candidate_operations))
+    ):
+        return _fix_from_operations(gap, installs)
     has_moved_on = any(act.role is attempt.role and act.worked for act in gap.acts)
-    if not gap.is_quiet or has_moved_on or faulted.role is CommandPurpose.LOOK or gap.timeline.is_experiment(faulted):
+    if (
+        not gap.is_unchanged
+        or has_moved_on
+        or retried.role is CommandPurpose.LOOK
+        or gap.timeline.is_experiment(retried)
+    ):
         return None
-    operands = faulted.call.operands
-    if not gap.is_short or faulted.call.tool in SERVICE_CLIENTS:
+    operands = retried.call.operands
+    if not gap.is_soon or retried.call.tool in SERVICE_CLIENTS:
         return None
-    if (operands and not names_operand(error, faulted)) or (faulted.role is CommandPurpose.TEST and faulted.worked):
+    if (operands and not names_operand(error, retried)) or (retried.role is CommandPurpose.TEST and retried.worked):
         return None
-    if operands and faulted.role is CommandPurpose.SETUP and not _is_same_package(faulted, attempt):
+    if operands and retried.role is CommandPurpose.SETUP and not _is_same_package(retried, attempt):
         return None
     command = exact_form(attempt, gap.timeline.root)
     is_a_guess = (
-        (faulted.role is not CommandPurpose.SETUP or "/" in "".join(operands))
+        (retried.role is not CommandPurpose.SETUP or "/" in "".join(operands))
         if operands
-        else faulted.role is CommandPurpose.TEST
+        else retried.role is CommandPurpose.TEST
     )
     return Fix(
         key=f"use {attempt.call.program} {' '.join(attempt.call.operands)}",
         advice=f"run `{command}` instead",
         risk=command_risk(command),
-        # A wrong guess at a path is a slip, unless others guess the same.
+        # A wrongly guessed path is a slip, unless other agents guess the same.
         needs_second_witness=is_a_guess,
     )
 
 
-def _other_command(gap: BetweenAttempts, how: RetryKind, faulted: AgentAction) -> Fix | None:
-    error, added = gap.error, new_words(faulted, gap.attempt)
-    is_aimed = is_about_command(error, faulted) or mentions(" ".join(added), error)
-    is_about_environment = is_aimed or error.nature is ErrorCategory.MISSING
+def _fix_for_other_command(gap: BetweenAttempts, retry_kind: RetryKind, retried: AgentAction) -> Fix | None:
+    """Return the fix for an error that disappeared with other flags, variables, folder or program."""
+    error, added = gap.error, new_words(retried, gap.attempt)
+    is_targeted = is_about_command(error, retried) or mentions(" ".join(added), error)
+    is_about_environment = is_targeted or error.nature is ErrorCategory.MISSING
     if not is_about_environment and (gap.edits or gap.has_reverted):
-        return None if gap.has_reverted else _edits(gap)
-    is_placed = any("=" in word or word.startswith(("cd ", "source ")) or "/bin/" in word for word in added)
-    if gap.timeline.is_experiment(faulted) and not (is_placed or is_about_command(error, faulted)):
+        return None if gap.has_reverted else _fix_from_edits(gap)
+    changes_environment = any("=" in word or word.startswith(("cd ", "source ")) or "/bin/" in word for word in added)
+    if gap.timeline.is_experiment(retried) and not (changes_environment or is_about_command(error, retried)):
         return None
-    if not _is_same_goal(gap, faulted):
+    if not _is_same_goal(gap, retried):
         return None
-    fix = _other_way(gap, faulted)
-    # Other targets, or a change long after, may have had any reason.
-    if not (_has_same_targets(faulted, gap.attempt) and (is_aimed or gap.is_short)):
+    fix = _replacement_fix(gap, retried)
+    # Different targets, or a change made long afterwards, may have had any reason.
+    if not (_has_same_targets(retried, gap.attempt) and (is_targeted or gap.is_soon)):
         fix = replace(fix, needs_second_witness=True)
     fix = replace(fix, is_obvious=not added - _operands(gap.attempt) and not fix.risk)
     setup = [
-        act for act in gap.free_operations if act.role in (CommandPurpose.SETUP, CommandPurpose.BUILD) or _is_risky(act)
+        act
+        for act in gap.candidate_operations
+        if act.role in (CommandPurpose.SETUP, CommandPurpose.BUILD) or _is_risky(act)
     ]
-    if not setup or (is_aimed and error.nature is not ErrorCategory.MISSING):
-        # A time-out is known only by its script's name, which no other run will share.
-        is_unsure = faulted.is_own and (error.nature is ErrorCategory.TRANSIENT or (bool(gap.edits) and not is_aimed))
+    if not setup or (is_targeted and error.nature is not ErrorCategory.MISSING):
+        # A time-out is identified only by its script's name, which no other run will share.
+        is_unsure = retried.is_own and (
+            error.nature is ErrorCategory.TRANSIENT or (bool(gap.edits) and not is_targeted)
+        )
         return replace(fix, needs_second_witness=fix.needs_second_witness or is_unsure)
-    prepared = _operations(gap, setup)
-    return prepared and (prepared.then(fix) if is_placed or how is RetryKind.ALTERNATIVE else prepared)
+    prepared = _fix_from_operations(gap, setup)
+    return prepared and (prepared.then(fix) if changes_environment or retry_kind is RetryKind.ALTERNATIVE else prepared)
 
 
-def _other_way(gap: BetweenAttempts, faulted: AgentAction) -> Fix:
-    fix = fix_wording.to_run_instead(gap.attempt, faulted, gap.error, gap.timeline.root)
-    is_wrong_path = is_about_command(gap.error, faulted) and faulted.call and TEST_FILE.search(faulted.call.script)
-    # Any way to run tests serves. Another linter checks other things, and another program may do other work.
-    old, new = faulted.call, gap.attempt.call
+def _replacement_fix(gap: BetweenAttempts, retried: AgentAction) -> Fix:
+    fix = fix_wording.to_run_instead(gap.attempt, retried, gap.error, gap.timeline.root)
+    is_wrong_path = is_about_command(gap.error, retried) and retried.call and TEST_FILE.search(retried.call.script)
+    # Any way of running tests will do. But another linter checks other things, and another program may do other work.
+    old, new = retried.call, gap.attempt.call
     assert old is not None and new is not None
-    is_other_tool = old.tool != new.tool and faulted.role not in (
+    is_other_tool = old.tool != new.tool and retried.role not in (
         CommandPurpose.TEST,
         CommandPurpose.BUILD,
         CommandPurpose.SETUP,
     )
-    is_late = old.tool != new.tool and not gap.is_short and old.tool not in TEST_TOOLS
+    is_late = old.tool != new.tool and not gap.is_soon and old.tool not in TEST_TOOLS
     return replace(fix, needs_second_witness=bool(is_wrong_path) or is_other_tool or is_late)
 
 
-def _has_same_targets(faulted: AgentAction, attempt: AgentAction) -> bool:
-    old, new = faulted.call, attempt.call
+def _has_same_targets(retried: AgentAction, attempt: AgentAction) -> bool:
+    old, new = retried.call, attempt.call
     assert old is not None and new is not None
-    is_other_way = (old.program, faulted.folder) != (new.program, attempt.folder) and faulted.role.is_check
-    has_new_setting = faulted.role is CommandPurpose.TEST and bool(
+    is_other_way = (old.program, retried.folder) != (new.program, attempt.folder) and retried.role.is_check
+    has_new_setting = retried.role is CommandPurpose.TEST and bool(
         {*new.settings, *new.command.env} - {*old.settings, *old.command.env}
     )
-    return is_other_way or has_new_setting or _operands(attempt) <= _operands(faulted)
+    return is_other_way or has_new_setting or _operands(attempt) <= _operands(retried)
 
 
 def _operands(act: AgentAction) -> set[str]:
     return {operand for operand in act.call.operands if operand} if act.call else set()
 
 
-def _is_same_goal(gap: BetweenAttempts, faulted: AgentAction) -> bool:
-    """Tests and builds have one goal whatever their targets. Any other command must stay much as it was."""
-    old, new = faulted.call, gap.attempt.call
+def _is_same_goal(gap: BetweenAttempts, retried: AgentAction) -> bool:
+    """Return whether an attempt has the failed command's goal.
+
+    Tests and builds do whatever their targets. Any other command must stay nearly the same.
+    """
+    old, new = retried.call, gap.attempt.call
     assert old is not None and new is not None
-    if faulted.role.is_check or faulted.is_own:
+    if retried.role.is_check or retried.is_own:
         return True
-    if old.tool in PLAIN_TOOLS and f"{old.tool}: " not in faulted.step.observation:
-        return False  # It came last in a script that failed, and is only blamed for that.
+    if old.tool in PLAIN_TOOLS and f"{old.tool}: " not in retried.step.observation:
+        return False  # It was blamed only because it came last in a script that failed.
     added = set(new.command.words) - set(old.command.words)
-    # A message or a query that was written anew is mended for this task alone.
+    # Rewriting a message or a query fixes this task only.
     is_reworded = any(len(word.split()) > 1 for word in set(old.command.words) - set(new.command.words))
     keeps_targets = set(old.operands) <= set(new.operands) or old.tool != new.tool
     return len(added) <= _MAX_NEW_WORDS and keeps_targets and not is_reworded
 
 
-def _is_narrowed(gap: BetweenAttempts, faulted: AgentAction) -> bool:
-    """Whether tests that took too long were got through by picking some of them."""
-    old, new = faulted.call, gap.attempt.call
+def _is_narrowed(gap: BetweenAttempts, retried: AgentAction) -> bool:
+    """Return whether the agent got past a test time-out by selecting only some of the tests."""
+    old, new = retried.call, gap.attempt.call
     assert old is not None and new is not None
     is_a_part = bool(new.selection) and not old.selection and set(new.operands) <= set(old.operands or new.operands)
-    return faulted.role is CommandPurpose.TEST and timed_out(faulted.step) and is_a_part and gap.is_quiet
+    return retried.role is CommandPurpose.TEST and timed_out(retried.step) and is_a_part and gap.is_unchanged
 
 
-def _covers(attempt: AgentAction, faulted: AgentAction) -> bool:
-    """Whether an attempt checks all that a failed build did."""
+def _covers(attempt: AgentAction, retried: AgentAction) -> bool:
+    """Return whether an attempt checks everything that a failed build did."""
     is_whole = attempt.call is not None and set(attempt.call.operands) <= {".", "./..."}
-    builds = faulted.role is CommandPurpose.BUILD and attempt.role in (CommandPurpose.BUILD, CommandPurpose.TEST)
-    return is_whole and builds and attempt.folder == faulted.folder
+    builds = retried.role is CommandPurpose.BUILD and attempt.role in (CommandPurpose.BUILD, CommandPurpose.TEST)
+    return is_whole and builds and attempt.folder == retried.folder
 
 
 def _is_same_package(failed: AgentAction, attempt: AgentAction) -> bool:
-    """Whether a later install names what the failed one meant: in another version, or as the error suggested."""
+    """Return whether a later install is of the package that was meant: another version, or the error's suggestion."""
     old, new = (" ".join(act.call.operands).lower() if act.call else "" for act in (failed, attempt))
     is_suggested = bool(new) and new in failed.step.observation.lower()
     shared = SequenceMatcher(None, old, new).find_longest_match().size
@@ -275,7 +297,7 @@ def _is_same_package(failed: AgentAction, attempt: AgentAction) -> bool:
 
 
 def _installs_project(act: AgentAction) -> bool:
-    """An install of all that the project needs, unlike one of some named package."""
+    """Return whether a command installs all the project's dependencies, rather than a named package."""
     call = act.call
     return (
         act.role is CommandPurpose.SETUP and call is not None and bool(call.subcommand) and set(call.operands) <= {"."}

@@ -1,4 +1,4 @@
-"""Whether what got one run past an error is a lesson for any other."""
+"""Filter out the fixes that would not help, or should not be taught to, other runs."""
 
 import re
 from collections.abc import Sequence
@@ -14,38 +14,38 @@ from hardwon.signals.error_patterns import ROUTINE
 from hardwon.signals.remote_code_detection import runs_download
 from hardwon.signals.risky_actions import RUNS_DOWNLOAD
 
-# A temporary file, a commit, a date, a variable that only that run's script set, or the number of a piece of work.
-_OF_ONE_RUN = re.compile(
+# A temporary file, a commit, a date, a variable that only that run's script set, or an issue or job number.
+_RUN_SPECIFIC = re.compile(
     r"<(temp file|commit|date)>|\$\{?[a-z_]+\b(?!:)|--(pr|mr|pull-request|issue|run|job)(-id|-number)?[ =]#?\d+\b"
 )
 _NO_PATH = re.compile(r"no such file or directory|cannot find (the )?path", re.IGNORECASE)
 # A longer command carries one task's text or data.
-_LONGEST_COMMAND = 250
+_MAX_COMMAND_LENGTH = 250
 
 
 def screen_fix(fix: Fix, error: Error, failed: AgentAction, end: AgentAction | None, timeline: Timeline) -> Fix | None:
-    """The fix, None if it is no lesson, or one that needs a second witness if it is unclear what failed."""
+    """Return the fix, or None if it is not worth keeping. If it is unclear what failed, it needs a second witness."""
     if fix.setup and not fix.risk and _runs_download(timeline.acts[failed.index + 1 : end.index if end else None]):
         fix = replace(fix, risk=RUNS_DOWNLOAD)
     if ROUTINE.search(error.line):
-        # Any agent knows these. Only an option that overrides git is for a person to see.
+        # Any agent can handle these. Only a risky option that overrides git is kept, for a person to review.
         return fix if fix.is_other_way and fix.risk and end and _has_new_option(failed, end) else None
-    if _is_closed_door(failed, error) and not fix.risk:
-        return None  # A person may approve of sudo. Any quieter way round is not to be taught at all.
+    if _is_access_denied(failed, error) and not fix.risk:
+        return None  # A person may approve sudo. A less visible way around a denial must not be taught at all.
     if failed.call is None:
         return fix
     if fix.is_obvious and fix.setup and fix.setup in error.line:
         return None  # The advice would only repeat the error.
     is_elsewhere = bool(failed.run.cwd) and failed.folder.startswith(("/", "~", "$"))
-    is_data = error.line.startswith('{"') or any(len(code) > _LONGEST_COMMAND for code in fix.advice.split("`"))
-    if is_elsewhere or is_data or _OF_ONE_RUN.search(general_text(f"{error.line} {fix.advice}", timeline.root)):
-        return fix if fix.risk and not (is_elsewhere or is_data or _OF_ONE_RUN.search(fix.advice)) else None
+    is_data = error.line.startswith('{"') or any(len(code) > _MAX_COMMAND_LENGTH for code in fix.advice.split("`"))
+    if is_elsewhere or is_data or _RUN_SPECIFIC.search(general_text(f"{error.line} {fix.advice}", timeline.root)):
+        return fix if fix.risk and not (is_elsewhere or is_data or _RUN_SPECIFIC.search(fix.advice)) else None
     is_sure = _is_surely_to_blame(failed, timeline) and not _is_for_wrong_path(fix, error)
     return fix if is_sure else replace(fix, needs_second_witness=True)
 
 
 def _is_for_wrong_path(fix: Fix, error: Error) -> bool:
-    """Another command got past a path that was not found. That is usually a slip of this one task."""
+    """Return whether another command got past a path that was not found, which is usually a one-off slip."""
     return (
         fix.is_other_way
         and not fix.setup
@@ -55,7 +55,10 @@ def _is_for_wrong_path(fix: Fix, error: Error) -> bool:
 
 
 def _runs_download(acts: Sequence[AgentAction]) -> bool:
-    """The step that fetches a script changes nothing by itself, so a fix may name only the one that runs it."""
+    """Return whether the actions run a downloaded script.
+
+    They are checked together, because a fix may name the step that runs the script but not the one that fetches it.
+    """
     return runs_download("\n".join(dict.fromkeys(act.step.action for act in acts if act.call)))
 
 
@@ -63,14 +66,17 @@ def _has_new_option(failed: AgentAction, attempt: AgentAction) -> bool:
     return bool(failed.call and attempt.call and set(attempt.call.settings) - set(failed.call.settings))
 
 
-def _is_closed_door(failed: AgentAction, error: Error) -> bool:
-    """A denial, other than of a script that merely lacks its executable bit."""
+def _is_access_denied(failed: AgentAction, error: Error) -> bool:
+    """Return whether access was denied, other than to a script that merely lacks its executable bit."""
     script = failed.call.launcher[0] if failed.call and failed.call.script else ""
     return error.nature is ErrorCategory.DENIED and error.line != f"{script}: Permission denied"
 
 
 def _is_surely_to_blame(failed: AgentAction, timeline: Timeline) -> bool:
-    """In a script of several programs, the last is blamed unless the output shows that the others had passed."""
+    """Return whether it is clear which command failed.
+
+    In a script of several programs, the last is only a guess unless the output shows that the others passed.
+    """
     others = (act for act in timeline.step_of(failed) if act.index < failed.index and not act.is_cleared)
     return (
         failed.is_own

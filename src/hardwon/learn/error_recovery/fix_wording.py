@@ -1,4 +1,4 @@
-"""Changes put into words."""
+"""Word commands and edits as a `Fix`."""
 
 import posixpath
 import re
@@ -18,47 +18,49 @@ _LOCAL = re.compile(r"\b(install|add|ci|sync|get|activate|source|use|venv)\b|PAT
 _VERSION = re.compile(r"(?<=[\w\]])([=<>~!]=?|@[v^~]?)\d.*")
 _SHOWN_LINES = 3
 _LINE_LENGTH = 110
-# A longer command is one that nobody will type again.
+# Nobody will type a longer command exactly the same way again.
 _FORM_LENGTH = 50
 
 
 def to_run(operations: Sequence[AgentAction], error: Error, root: str) -> Fix:
+    """Return the fix of running some commands before retrying."""
     folders = {act.folder for act in operations}
     is_one_place = len(folders) == 1
     commands = [exact_form(act, root, with_folder=at == 0 or not is_one_place) for at, act in enumerate(operations)]
     script = " && ".join(dict.fromkeys(command if is_one_place else f"({command})" for command in commands))
     return Fix(
-        key="+".join(dict.fromkeys(_gist(act, error) for act in operations)),
+        key="+".join(dict.fromkeys(_operation_key(act, error) for act in operations)),
         advice=f"run `{script}`",
-        risk=command_risk("\n".join(map(_typed, operations))),
+        risk=command_risk("\n".join(map(_full_text, operations))),
         setup=script,
         places=tuple(act.place for act in operations),
         is_local=bool(_LOCAL.search(script)),
     )
 
 
-def to_run_instead(attempt: AgentAction, faulted: AgentAction, error: Error, root: str) -> Fix:
-    new, old = attempt.call, faulted.call
+def to_run_instead(attempt: AgentAction, retried: AgentAction, error: Error, root: str) -> Fix:
+    """Return the fix of running another command instead of the one that failed."""
+    new, old = attempt.call, retried.call
     assert new is not None and old is not None
-    kept = {*old.command.env, *old.command.prelude}
-    how = [word.split("=")[0] for word in (*new.command.env, *new.command.prelude) if word not in kept]
+    unchanged = {*old.command.env, *old.command.prelude}
+    how = [word.split("=")[0] for word in (*new.command.env, *new.command.prelude) if word not in unchanged]
     if new.program == old.program:
         how += {flag.replace("=", " ", 1) for flag in set(new.settings) - set(old.settings)}
     program = new.launcher[0] if attempt.is_own else posixpath.basename(new.program)
-    hides_failure = "||" in attempt.step.action and "||" not in faulted.step.action
+    hides_failure = "||" in attempt.step.action and "||" not in retried.step.action
     starts = (*new.command.prelude, *new.command.env, *new.launcher, *old.launcher)
     return Fix(
         key=" ".join(("use", program, *sorted(how), attempt.folder)),
         advice=f"run `{general_form(attempt, root)}` instead",
-        risk=swap_risk(_typed(faulted), attempt.step.action if hides_failure else _typed(attempt)),
+        risk=swap_risk(_full_text(retried), attempt.step.action if hides_failure else _full_text(attempt)),
         is_other_way=True,
-        replaces=failing_form(faulted, error, root),
+        replaces=failing_form(retried, error, root),
         is_local=bool(_LOCAL.search(" ".join(starts))),
     )
 
 
 def failing_form(act: AgentAction, error: Error, root: str) -> str:
-    """The failed command, or "" if it is not known for which other targets it would fail too."""
+    """Return the form of the command to warn against, or "" if it is unknown which other targets would fail too."""
     call, form = act.call, general_form(act, root)
     assert call is not None
     if act.is_own or error.nature is ErrorCategory.TRANSIENT:
@@ -72,6 +74,7 @@ def failing_form(act: AgentAction, error: Error, root: str) -> str:
 
 
 def to_narrow(attempt: AgentAction, root: str) -> Fix:
+    """Return the fix of running only the relevant tests."""
     assert attempt.call is not None
     option = re.split("[ =]", attempt.call.selection[0])[0]
     return Fix(
@@ -81,11 +84,13 @@ def to_narrow(attempt: AgentAction, root: str) -> Fix:
 
 
 def to_edit(edits: Sequence[FileEdit], error: Error) -> Fix:
-    """With the lines that mattered."""
+    """Return the fix of editing some files, quoting the lines that mattered."""
     paths = list(dict.fromkeys(edit.path for edit in edits))
     changes: dict[str, list[str]] = {}
     for path in paths:
-        changes.setdefault(_change([edit for edit in edits if edit.path == path], error), []).append(f"`{path}`")
+        changes.setdefault(_describe_change([edit for edit in edits if edit.path == path], error), []).append(
+            f"`{path}`"
+        )
     verb = "create" if all(edit.is_new_file for edit in edits) else "edit"
     return Fix(
         key=f"{verb} {min(paths)}",
@@ -98,9 +103,9 @@ def to_edit(edits: Sequence[FileEdit], error: Error) -> Fix:
     )
 
 
-def _change(edits: Sequence[FileEdit], error: Error) -> str:
-    old = _telling([line for edit in edits for line in edit.removed], error)
-    new = _telling(
+def _describe_change(edits: Sequence[FileEdit], error: Error) -> str:
+    old = _format_relevant_lines([line for edit in edits for line in edit.removed], error)
+    new = _format_relevant_lines(
         [line for edit in edits for line in edit.added if not edit.is_rewrite or mentions(line, error)], error
     )
     if new and edits[0].is_new_file:
@@ -110,8 +115,8 @@ def _change(edits: Sequence[FileEdit], error: Error) -> str:
     return f": add {new}" if new else f": remove {old}" if old else ""
 
 
-def _telling(lines: Sequence[str], error: Error) -> str:
-    """A few lines, by preference those that name what the error is about."""
+def _format_relevant_lines(lines: Sequence[str], error: Error) -> str:
+    """Format a few lines as inline code, preferring those that name what the error is about."""
     worded = [line for line in dict.fromkeys(lines) if re.search(r"\w", line)]
     whole = [line for line in worded if not line.startswith((",", ")", "}"))] or worded
     naming = [line for line in whole if mentions(line, error)]
@@ -120,14 +125,15 @@ def _telling(lines: Sequence[str], error: Error) -> str:
     return f"{shown} …" if len(whole) > len(chosen[:_SHOWN_LINES]) else shown
 
 
-def _typed(act: AgentAction) -> str:
-    """All that the risk of a command may lie in, the pipe that feeds it included."""
+def _full_text(act: AgentAction) -> str:
+    """Return all the text in which a command's risk may lie, including the pipe that feeds it."""
     assert act.call is not None
     command = act.call.command
     return act.step.action if command.piped else "\n".join((*command.prelude, command.text, command.stdin))
 
 
-def _gist(act: AgentAction, error: Error) -> str:
+def _operation_key(act: AgentAction, error: Error) -> str:
+    """Return a key that is the same for operations with the same effect on an error."""
     call = act.call
     assert call is not None
     if (
@@ -135,7 +141,7 @@ def _gist(act: AgentAction, error: Error) -> str:
         and call.tool != "cp"
     ):
         return "create"
-    # Any version makes up for what is missing. For another error, to pin one and to take the newest are opposites.
+    # Any version fixes a missing package. For other errors, pinning a version and upgrading are different fixes.
     is_missing = error.nature is ErrorCategory.MISSING
     if call.subcommand and (named := [operand for operand in call.operands if mentions(operand, error)]):
         return f"{call.program} pinned" if not is_missing and any(map(_VERSION.search, named)) else call.program

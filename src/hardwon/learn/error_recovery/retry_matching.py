@@ -1,4 +1,4 @@
-"""Whether a later command tries again what a failed one tried."""
+"""Decide whether a later command retries what a failed one tried."""
 
 import posixpath
 import re
@@ -11,14 +11,14 @@ from hardwon.signals.error_parsing import Error, ErrorCategory
 from hardwon.signals.error_signature import is_about_absence
 from hardwon.signals.toolchains import PART_OPTION
 
-# Inline code this alike is the same script, touched up.
+# Inline code at least this similar is the same script, edited.
 _SAME_CODE = 0.6
-# Shorter words that differ by a letter are often both meant: npm and npx, -f and -F.
-_SHORTEST_TYPO = 4
+# Shorter words that differ by a letter are often both valid: npm and npx, -f and -F.
+_MIN_TYPO_LENGTH = 4
 
 
 class RetryKind(IntEnum):
-    """The closest first."""
+    """How a later command relates to a failed one, from closest to most distant."""
 
     SAME = auto()
     """The same command."""
@@ -29,10 +29,11 @@ class RetryKind(IntEnum):
     ALTERNATIVE = auto()
     """Another program for the same purpose."""
     RELATED = auto()
-    """Other work with the same toolchain, which would likely meet the same error."""
+    """Other work with the same toolchain, which would probably hit the same error."""
 
 
 def compare(failed: AgentAction, later: AgentAction, error: Error) -> RetryKind | None:
+    """Return how a later command relates to a failed one, or None if it is no retry."""
     old, new = failed.call, later.call
     if (
         old is None
@@ -42,7 +43,7 @@ def compare(failed: AgentAction, later: AgentAction, error: Error) -> RetryKind 
         return None
     if _is_same_program(old, new):
         same_target = _targets(failed, old) == _targets(later, new)
-        if _way(failed, old) == _way(later, new):
+        if _how_it_is_run(failed, old) == _how_it_is_run(later, new):
             return RetryKind.SAME if same_target else RetryKind.OTHER_TARGET
         if _is_other_part(failed, later, error):
             return RetryKind.RELATED
@@ -62,7 +63,7 @@ def compare(failed: AgentAction, later: AgentAction, error: Error) -> RetryKind 
 
 
 def is_about_command(error: Error, act: AgentAction) -> bool:
-    """Whether an error faults the program, sub-command or flag that was typed, not what it worked on."""
+    """Return whether an error is about the program, subcommand or flag that was typed, rather than its target."""
     call = act.call
     if call is None:
         return False
@@ -72,9 +73,9 @@ def is_about_command(error: Error, act: AgentAction) -> bool:
         *call.subcommand,
         *(re.split("[ =]", flag)[0] for flag in call.options),
     )
-    faulted = {name.lstrip("-").removesuffix(".__main__") for name in error.subjects}
-    is_its_script = bool(call.script) and any(name.endswith(f"/{call.script.lower()}") for name in faulted)
-    return is_its_script or bool({word.lower().lstrip("-") for word in typed} & faulted)
+    subjects = {name.lstrip("-").removesuffix(".__main__") for name in error.subjects}
+    is_its_script = bool(call.script) and any(name.endswith(f"/{call.script.lower()}") for name in subjects)
+    return is_its_script or bool({word.lower().lstrip("-") for word in typed} & subjects)
 
 
 def names_operand(error: Error, act: AgentAction) -> bool:
@@ -83,7 +84,7 @@ def names_operand(error: Error, act: AgentAction) -> bool:
 
 
 def new_words(failed: AgentAction, later: AgentAction) -> set[str]:
-    """What a later command has and the failed one had not."""
+    """Return the words of a later command that the failed one lacked, including its folder and variables."""
     old, new = (
         {f"cd {act.folder}", *act.call.command.prelude, *act.call.command.env, *act.call.command.spelled}
         if act.call
@@ -94,23 +95,28 @@ def new_words(failed: AgentAction, later: AgentAction) -> set[str]:
 
 
 def is_typo(failed: AgentAction, later: AgentAction, error: Error) -> bool:
-    """Whether the later command only respells a word that the error faults."""
+    """Return whether the later command only corrects the spelling of a word that the error names."""
     is_its_wrapper = failed.call and later.call and later.call.script and failed.call.program == later.call.program
-    # A misspelt program has no role to go by: `gti status` was meant as a look.
+    # A misspelt program's purpose is unknown: `gti status` was meant to be read-only.
     respells_program = failed.call and later.call and is_misspelling(failed.call.tool, later.call.tool)
-    is_a_look_into_it = (
+    is_investigation = (
         later.role is CommandPurpose.LOOK and failed.role is not CommandPurpose.LOOK and not respells_program
     )
-    if (is_its_wrapper and error.nature is ErrorCategory.MISSING) or is_a_look_into_it:
+    if (is_its_wrapper and error.nature is ErrorCategory.MISSING) or is_investigation:
         return False
-    old, new, said = (_words(text) for text in (failed.step.action, later.step.action, error.line))
-    # `pip install pyaml` after `import yaml` failed respells nothing: the rest of the command must stand.
-    stands = len(old - new) == 1 or 2 * len(old & new) >= len(old)
-    return stands and any(is_misspelling(wrong, right) for wrong in (old - new) & said for right in new - old)
+    old, new, error_words = (_words(text) for text in (failed.step.action, later.step.action, error.line))
+    # Most of the command must be unchanged: `pip install pyaml` after a failed `import yaml` corrects no typo.
+    is_rest_unchanged = len(old - new) == 1 or 2 * len(old & new) >= len(old)
+    return is_rest_unchanged and any(
+        is_misspelling(wrong, right) for wrong in (old - new) & error_words for right in new - old
+    )
 
 
 def is_misspelling(wrong: str, right: str) -> bool:
-    """One letter added, dropped, changed or swapped. A plural, a digit or a separator is another name."""
+    """Return whether two words differ by one letter added, dropped, changed or swapped.
+
+    A plural, a digit or a separator makes a different name, not a misspelling.
+    """
     start = len(posixpath.commonprefix([wrong, right]))
     end = len(posixpath.commonprefix([wrong[start:][::-1], right[start:][::-1]]))
     old, new = wrong[start : len(wrong) - end], right[start : len(right) - end]
@@ -118,7 +124,7 @@ def is_misspelling(wrong: str, right: str) -> bool:
         return True
     is_one_letter = len(old) <= 1 and len(new) <= 1 and (old + new).isalpha()
     is_affix = (old + new == "s" and end == 0) or (start == 0 and not old)
-    return is_one_letter and not is_affix and max(len(wrong), len(right)) >= _SHORTEST_TYPO
+    return is_one_letter and not is_affix and max(len(wrong), len(right)) >= _MIN_TYPO_LENGTH
 
 
 def _words(text: str) -> set[str]:
@@ -135,7 +141,7 @@ def _is_same_program(old: Invocation, new: Invocation) -> bool:
 
 
 def _is_other_part(failed: AgentAction, later: AgentAction, error: Error) -> bool:
-    """Whether the two work on different packages of one project. From the top to a package is another matter."""
+    """Return whether two commands work on different packages of one project. The root is not a package."""
     old, new = (
         {*filter(PART_OPTION.fullmatch, act.call.options if act.call else ()), act.folder} - {"."}
         for act in (failed, later)
@@ -144,7 +150,7 @@ def _is_other_part(failed: AgentAction, later: AgentAction, error: Error) -> boo
     return bool(old and new) and not old & new and not is_wrong_folder
 
 
-def _way(act: AgentAction, call: Invocation) -> tuple[object, ...]:
+def _how_it_is_run(act: AgentAction, call: Invocation) -> tuple[object, ...]:
     launcher = tuple(word.removeprefix("./") for word in call.launcher)
     return launcher, frozenset(call.settings), call.command.env, call.command.prelude, act.folder
 
@@ -163,7 +169,7 @@ def _names(call: Invocation) -> set[str]:
 
 
 def _failed_to_start(failed: AgentAction, error: Error) -> bool:
-    """Whether a test run broke before it came to any one test, so that its target does not matter."""
+    """Return whether a test run failed before reaching any test, so that its target does not matter."""
     in_code = error.nature in (ErrorCategory.BUG, ErrorCategory.SYNTAX) or (
         len(error.files) == 1 and error.nature is ErrorCategory.OTHER
     )
@@ -190,7 +196,7 @@ def _is_alternative(failed: AgentAction, later: AgentAction, error: Error) -> bo
         has_no_finding = failed.role is CommandPurpose.BUILD and not error.files
         return later.role is failed.role and compatible and (about_command or has_no_finding)
     if failed.role is CommandPurpose.LOOK:
-        return False  # One look is no fix for another.
+        return False  # One read-only command is no fix for another.
     if error.nature is ErrorCategory.MISSING and about_command:
         is_shared = bool({*old.subcommand, *old.operands} & {*new.subcommand, *new.operands})
         return is_misspelling(old.tool, new.tool) or (is_shared and later.role in (failed.role, CommandPurpose.SETUP))

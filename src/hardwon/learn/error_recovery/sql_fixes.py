@@ -1,4 +1,4 @@
-"""What got a query through: the name that the schema or the dialect really has."""
+"""Extract SQL from actions, and find what fixed a query: the name that the schema or dialect really uses."""
 
 import re
 from collections.abc import Collection
@@ -19,22 +19,22 @@ from hardwon.signals.step_result import StepStatus
 _STATEMENT = re.compile(r"\b(select|with|insert|update|delete)\b.*\b(from|into|set)\b.*", re.IGNORECASE | re.DOTALL)
 # A literal is one token, and is never repeated in advice.
 _TOKEN = re.compile(r"'(?:[^']|'')*'|\w+(?:\.\w+)*|[^\w\s]")
-# Asking the database about itself is a look around.
+# A query of the database's own catalogue is exploration, not an answer.
 _CATALOGUE = re.compile(r"\b(sqlite_(master|schema)|information_schema|pg_\w+|pragma_\w+|sys\.\w+)\b", re.IGNORECASE)
 _EXECUTES = re.compile(r"\b(execute\w*|read_sql\w*|query|prepare|sql)\(", re.IGNORECASE)
 _STRING = re.compile(r"""(\"{3}|'{3}|["'`])((?:\\.|(?!\1).)*?)\1""", re.DOTALL)
-# A program that makes its own tables is an experiment, and they are nobody's artifacts.
+# A program that creates its own tables is an experiment, and those tables are not artifacts.
 _OWN_TABLES = re.compile(r":memory:|\bcreate\s+table\b", re.IGNORECASE)
 _DATABASE_ERROR = re.compile(
     r"(Operational|Programming|Database|Undefined|Sqlite|Binder|Catalog)\w*\b|no such (col|tab)"
 )
-# Queries less alike than this ask different questions.
+# Queries less similar than this ask different questions.
 _SAME_QUERY = 0.5
 _MAX_TOKENS = 12
 
 
 def query_of(act: AgentAction) -> str:
-    """The SQL that an act ran, or ""."""
+    """Return the SQL that an action ran, or ""."""
     if is_sql(act.step.action):
         return act.step.action if _is_first(act) else ""
     if act.call is None:
@@ -50,42 +50,47 @@ def query_of(act: AgentAction) -> str:
 
 
 def literals_in(query: str) -> list[str]:
+    """Return the contents of a query's non-empty string literals."""
     return [token[1:-1] for token in _TOKEN.findall(query) if token[0] == "'" and len(token) > 2]
 
 
 def is_same_question(old: str, new: str) -> bool:
+    """Return whether a new query is similar enough to be another attempt at the old one."""
     if _CATALOGUE.search(new) and not _CATALOGUE.search(old):
         return False
     return SequenceMatcher(None, _tokens(old.lower()), _tokens(new.lower())).ratio() >= _SAME_QUERY
 
 
 def query_fix(old: str, new: str, error: Error, ids: Collection[str] = ()) -> Fix | None:
-    """From the part of a query that the error names and that was then written otherwise. `ids` are the caller's."""
+    """Return the fix made of the part of a query that the error names and that was then rewritten.
+
+    `ids` are the artifact ids that the caller reported, by which tables are named.
+    """
     before, after = _tokens(old), _tokens(new)
-    faulted = {subject.rsplit(".", 1)[-1] for subject in error.subjects} or set(_tokens(error.line.lower()))
+    subjects = {subject.rsplit(".", 1)[-1] for subject in error.subjects} or set(_tokens(error.line.lower()))
     matcher = SequenceMatcher(None, [token.lower() for token in before], [token.lower() for token in after], False)
     for change, start, end, new_start, new_end in matcher.get_opcodes():
         wrong, right = before[start:end], after[new_start:new_end]
-        named = [token for token in wrong if token.lower().rsplit(".", 1)[-1] in faulted]
+        named = [token for token in wrong if token.lower().rsplit(".", 1)[-1] in subjects]
         if change != "replace" or not named or len(wrong) > _MAX_TOKENS or len(right) > _MAX_TOKENS:
             continue
         if is_misspelling(named[0].lower(), right[0].lower()):
             return None
-        advice = f"write `{_spelled(right)}` instead of `{_spelled(wrong)}`{_joins(before, after)}"
+        advice = f"write `{_join_tokens(right)}` instead of `{_join_tokens(wrong)}`{_describe_new_joins(before, after)}"
         return Fix(
-            key=f"sql {_spelled(right).lower()}",
+            key=f"sql {_join_tokens(right).lower()}",
             advice=advice,
             risk=command_risk(new),
             artifacts=_tables_in(advice, new, ids),
         )
-    if joins := _joins(before, after):
+    if joins := _describe_new_joins(before, after):
         advice = f"qualify the name{joins}"
         return Fix(key=f"sql{joins}", advice=advice, risk=command_risk(new), artifacts=_tables_in(advice, new, ids))
     return None
 
 
 def _tables_in(advice: str, query: str, ids: Collection[str]) -> tuple[str, ...]:
-    """The tables whose names or columns some advice gives away, and with which it may go out of date."""
+    """Return the tables that the advice names, directly or by a column. It may go out of date when they change."""
     tables, names = read_query(query).tables, names_in(" ".join(advice.split("`")[1::2]))
     named = [table for table, columns in tables.items() if not names.isdisjoint((table.rpartition(".")[2], *columns))]
     return tuple(table_id(table, ids) for table in named or tables)
@@ -96,7 +101,7 @@ def _is_commented(text: str) -> bool:
 
 
 def _is_first(act: AgentAction) -> bool:
-    """Read as a shell script, one query may fall into several commands."""
+    """Return whether an action is the first of its step. Parsed as shell, one query may become several commands."""
     return act.call is None or act.call == invocations(act.step.action)[0]
 
 
@@ -110,19 +115,19 @@ def _piped_into(call: Invocation, script: str) -> str:
 
 
 def _in_program(act: AgentAction) -> str:
-    """The queries in the agent's own code, unless that failed for a reason that is not the database's."""
+    """Return the queries in the agent's own code, unless it failed for a reason unrelated to the database."""
     queries = _queries_in(act.source) if act.is_own else ""
     if queries and act.result.state is StepStatus.FAILED and not _DATABASE_ERROR.search(act.step.observation):
         return ""
     return queries
 
 
-# An agent runs one script many times, and several learners ask about each time.
+# Cached because an agent runs one script many times, and several learners examine each time.
 @lru_cache(maxsize=64)
 def _queries_in(source: str) -> str:
     if not _EXECUTES.search(source) or _OWN_TABLES.search(source):
         return ""
-    # Neighbouring strings are one.
+    # Join adjacent string literals.
     code = re.sub(r"""(?<!["'])(["'])\s*\n\s*\1(?!\1)""", "", source)
     strings = (re.sub(r"\\(.)", r"\1", text.replace("\\n", "\n")) for _, text in _STRING.findall(code))
     return ";\n".join(text.strip().rstrip(";") for text in strings if is_sql(text))
@@ -132,11 +137,11 @@ def _tokens(query: str) -> list[str]:
     return ["?" if token[0] == "'" or token.isdigit() else token for token in _TOKEN.findall(query)]
 
 
-def _spelled(tokens: list[str]) -> str:
+def _join_tokens(tokens: list[str]) -> str:
     return re.sub(r" ?([.(]) ?| ([,)])", r"\1\2", " ".join(tokens))
 
 
-def _joins(before: list[str], after: list[str]) -> str:
+def _describe_new_joins(before: list[str], after: list[str]) -> str:
     tables = [after[at + 1] for at, token in enumerate(after[:-1]) if token.lower() == "join"]
     joined = [f"`{table}`" for table in tables if table not in before]
     return f", joining {' and '.join(joined)}" if joined else ""

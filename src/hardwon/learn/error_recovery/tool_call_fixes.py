@@ -1,4 +1,4 @@
-"""What got a tool call through. The advice names arguments and never holds their values."""
+"""Find what fixed a failed tool call. The advice names arguments and never includes their values."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,59 +12,61 @@ from hardwon.signals.error_parsing import Error, ErrorCategory
 from hardwon.signals.risky_actions import action_risk, call_risk
 
 _ONLY_READS = re.compile(r"(^|[_.-])(get|list|search|find|read|fetch|query|describe|show|look|calc|check|view)")
-# With more differences than these it is another request, not the same one mended.
+# With more differences than this, it is a different request rather than a correction.
 _MAX_ARGUMENTS = 3
-# A text of more words than these is no name, date or id.
+# A text with more words than this is prose, not a name, date or id.
 _WORDS_OF_VALUE = 6
 _IDENTITY = re.compile(r"(^|_)id$|Id$")
-# These name something that is running. What a call shows of it is that thing's output, not the call's error.
+# These arguments identify something that is running. What a call returns is its output, not the call's error.
 _HANDLE = re.compile(r"(session|process|shell|terminal|job|task|cell)_?id$|^pid$", re.IGNORECASE)
-_REHEARSAL = re.compile(r"dry_?run|preview|validate_?only|simulate", re.IGNORECASE)
+_DRY_RUN = re.compile(r"dry_?run|preview|validate_?only|simulate", re.IGNORECASE)
 _NAME = re.compile(r"(?<=\w )[A-Z][a-z]+(?: [A-Z][a-z]+)+|\b[a-z]+_(?=\w*\d)(?=\w*[A-Z])\w+")
 _STATUS_WORDS = {"Request", "Found", "Error", "Allowed", "Entity", "Type", "Gateway", "Unavailable", "Requests"}
 _SHAPED = re.compile(r"[\d:/.TZ+ -]{6,}")
 
 
 def call_fix(failed: AgentAction, attempt: AgentAction, between: Sequence[AgentAction], error: Error) -> Fix | None:
-    """For a later call of the same tool that got through."""
-    old, new, tool = _flat(failed.step.arguments), _flat(attempt.step.arguments), failed.step.tool
+    """Return the fix shown by a later, successful call of the same tool, or None if that is another request."""
+    old, new, tool = _flatten(failed.step.arguments), _flatten(attempt.step.arguments), failed.step.tool
     if old == new:
         return _prerequisite(between, error, same_run=failed.run is attempt.run)
     added = [name for name in new if name not in old]
     dropped = [name for name in old if name not in new]
     changed = [name for name in old if name in new and old[name] != new[name]]
     # The error often says which of several differences it was about.
-    faulted = [name for name in changed if _is_faulted(name, old[name], error)]
-    kept = len(old) - len(changed) - len(dropped)
-    formats = {name: shape for name in changed if (shape := _new_shape(old[name], new[name]))}
-    changed = faulted or changed
-    if len(added + dropped + changed) > _MAX_ARGUMENTS or not (kept or formats or added):
+    named_in_error = [name for name in changed if _is_named_in_error(name, old[name], error)]
+    unchanged = len(old) - len(changed) - len(dropped)
+    formats = {name: shape for name in changed if (shape := _describe_format(old[name], new[name]))}
+    changed = named_in_error or changed
+    if len(added + dropped + changed) > _MAX_ARGUMENTS or not (unchanged or formats or added):
         return None
     differing = [name for name in old if old[name] != new.get(name)]
-    is_about_another = len(differing) > 1 and any(_IDENTITY.search(name) for name in set(differing) - set(faulted))
+    is_about_another = len(differing) > 1 and any(
+        _IDENTITY.search(name) for name in set(differing) - set(named_in_error)
+    )
     if is_about_another or any(_HANDLE.search(name) for name in differing if name not in formats):
         return None
-    # A script or a message that was written anew is mended for this task alone.
+    # Rewriting a script or a message fixes this task only.
     if not (added or dropped or formats) and all(_is_prose(old[name]) for name in changed):
         return None
     fix = _advice(tool, added, dropped, changed, formats)
-    # Another value that the error does not speak of may just be another request.
-    is_named = any(_is_faulted(name, old.get(name), error) for name in added + dropped)
-    return replace(fix, needs_second_witness=not (faulted or formats or is_named or (added and not changed)))
+    # A changed value that the error does not mention may just be another request.
+    is_named = any(_is_named_in_error(name, old.get(name), error) for name in added + dropped)
+    return replace(fix, needs_second_witness=not (named_in_error or formats or is_named or (added and not changed)))
 
 
 def is_dry_run(act: AgentAction) -> bool:
-    """A call that only pretends gets past nothing."""
-    return any(_REHEARSAL.fullmatch(name) and value for name, value in act.step.arguments.items())
+    """Return whether a call is a dry run, whose success proves nothing."""
+    return any(_DRY_RUN.fullmatch(name) and value for name, value in act.step.arguments.items())
 
 
 def names_in(error: str) -> list[str]:
-    """What may be the names of people and firms in a service's error, or its own ids for them."""
+    """Return what may be names of people and firms in a service's error, or its ids for them."""
     return [name for name in _NAME.findall(error) if name.split()[-1] not in _STATUS_WORDS]
 
 
 def values_in(arguments: Any) -> Iterator[str]:
-    """The texts among a call's arguments, which are somebody's data."""
+    """Yield the strings in a call's arguments, which may be personal data."""
     if isinstance(arguments, Mapping):
         arguments = list(arguments.values())
     if isinstance(arguments, list | tuple):
@@ -83,7 +85,7 @@ def _advice(tool: str, added: list[str], dropped: list[str], changed: list[str],
     return Fix(
         key=" ".join(("call", *sorted(added + dropped + changed))),
         advice=f"call `{tool}` again {' and '.join(parts)}",
-        risk=call_risk(added + dropped + changed) or _overrides(tool, added),
+        risk=call_risk(added + dropped + changed) or _override_risk(tool, added),
     )
 
 
@@ -91,22 +93,22 @@ def _is_prose(value: Any) -> bool:
     return isinstance(value, str) and len(value.split()) > _WORDS_OF_VALUE
 
 
-def _flat(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """With the fields of a nested object as `body.amount`."""
+def _flatten(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Flatten nested arguments into dotted names such as `body.amount`."""
     flat: dict[str, Any] = {}
     for name, value in arguments.items():
         is_object = isinstance(value, Mapping) and value and all(map(str.isidentifier, value))
-        flat |= {f"{name}.{inner}": member for inner, member in _flat(value).items()} if is_object else {name: value}
+        flat |= {f"{name}.{inner}": member for inner, member in _flatten(value).items()} if is_object else {name: value}
     return flat
 
 
-def _overrides(tool: str, added: Sequence[str]) -> str:
-    """An added argument that makes a destructive tool go ahead overrides whatever stopped it."""
+def _override_risk(tool: str, added: Sequence[str]) -> str:
+    """Return the tool's risk if arguments were added, since they may override whatever stopped a destructive call."""
     return call_risk([tool]) if added else ""
 
 
 def _prerequisite(between: Sequence[AgentAction], error: Error, *, same_run: bool) -> Fix | None:
-    """For a call that got through unchanged."""
+    """Return the fix for a call that later succeeded unchanged: call another tool first, or just retry."""
     acting = [act for act in between if act.role is not CommandPurpose.LOOK and act.worked]
     tools = list(dict.fromkeys(act.step.tool for act in acting if not _ONLY_READS.search(act.step.tool.lower())))
     if error.nature is ErrorCategory.TRANSIENT or not tools:
@@ -117,16 +119,16 @@ def _prerequisite(between: Sequence[AgentAction], error: Error, *, same_run: boo
     return Fix(key=f"first {tool}", advice=f"call `{tool}` first", risk=action_risk(tool), places=places)
 
 
-def _is_faulted(name: str, value: Any, error: Error) -> bool:
-    """Whether the error speaks of an argument, by its name or by a word of its value."""
-    said = {word.removesuffix("s") for word in re.findall(r"[a-z]{3,}", error.line.lower())}
-    own = re.findall(r"[a-z]{3,}", " ".join((name, *values_in(value))).lower())
+def _is_named_in_error(name: str, value: Any, error: Error) -> bool:
+    """Return whether the error mentions an argument, by its name or by a word of its value."""
+    error_words = {word.removesuffix("s") for word in re.findall(r"[a-z]{3,}", error.line.lower())}
+    argument_words = re.findall(r"[a-z]{3,}", " ".join((name, *values_in(value))).lower())
     is_quoted = any(re.search(rf"(?<!\w){re.escape(text)}(?!\w)", error.line) for text in values_in(value))
-    return is_quoted or any(word.removesuffix("s") in said for word in own)
+    return is_quoted or any(word.removesuffix("s") in error_words for word in argument_words)
 
 
-def _new_shape(old: Any, new: Any) -> str:
-    """How a value had to be written, where that can be said without the value."""
+def _describe_format(old: Any, new: Any) -> str:
+    """Describe how a value's type or format changed, without giving the value. Returns "" if neither did."""
     kinds = {
         bool: "a boolean",
         int: "an integer",

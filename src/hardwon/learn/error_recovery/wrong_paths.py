@@ -1,4 +1,4 @@
-"""Files and folders that an agent looks for under a wrong name, and what it opens instead."""
+"""Find files and folders that an agent looked for under a wrong name, and what it opened instead."""
 
 import posixpath
 import re
@@ -16,28 +16,33 @@ from hardwon.signals.paths import is_project_path
 from hardwon.signals.tool_classification import path_of
 from hardwon.signals.toolchains import TEST_FILE
 
-_TOOL_SAYS = re.compile(r"(<\w+>)?(Error: )?(File|Path|Directory) (does not exist|not found)", re.IGNORECASE)
-_COMMAND_SAYS = re.compile(
+_TOOL_NOT_FOUND = re.compile(r"(<\w+>)?(Error: )?(File|Path|Directory) (does not exist|not found)", re.IGNORECASE)
+_COMMAND_NOT_FOUND = re.compile(
     r"^[\w-]+: (?:cannot access |can't read )?'?([^\s:']+)'?: No such file|Cannot find path '([^']+)'", re.MULTILINE
 )
-# A search or two, and then the file is opened.
-_REACH = 6
-# Names this alike are two spellings of one: `logging` and `logger`, but not `helpers` and `hooks`.
-_LIKE_NAME = 0.6
+# How many actions to search: a search or two, and then the file is opened.
+_MAX_ACTIONS_AHEAD = 6
+# Names this similar are two spellings of one: `logging` and `logger`, but not `helpers` and `hooks`.
+_MIN_NAME_SIMILARITY = 0.6
 
 
 def find_wrong_paths(timeline: Timeline) -> Iterator[tuple[AgentAction, Mistake]]:
+    """Yield each action that tried to read a path that does not exist, with its mistake."""
     for act in timeline.acts:
-        if act.role is CommandPurpose.LOOK and (path := _missing(act, timeline)) and not timeline.has_created(path):
-            yield act, _corrected(path, act, timeline)
+        if (
+            act.role is CommandPurpose.LOOK
+            and (path := _missing_path(act, timeline))
+            and not timeline.has_created(path)
+        ):
+            yield act, _find_correction(path, act, timeline)
 
 
-def _missing(act: AgentAction, timeline: Timeline) -> str:
+def _missing_path(act: AgentAction, timeline: Timeline) -> str:
     output = act.step.observation[:300]
     if act.call is None:
-        path = path_of(act.step) if _TOOL_SAYS.match(output) else ""
+        path = path_of(act.step) if _TOOL_NOT_FOUND.match(output) else ""
     else:
-        match = _COMMAND_SAYS.match(output)
+        match = _COMMAND_NOT_FOUND.match(output)
         # Of several places that one command tries, some are expected to be missing.
         is_only_place = len([word for word in act.call.operands if re.search(r"[/\\]|\.\w+$", word)]) == 1
         path = (match[1] or match[2]) if match and is_only_place and (match[1] or match[2]) in act.call.operands else ""
@@ -45,12 +50,12 @@ def _missing(act: AgentAction, timeline: Timeline) -> str:
     return path if is_project_path(path) else ""
 
 
-def _corrected(path: str, failed: AgentAction, timeline: Timeline) -> Mistake:
+def _find_correction(path: str, failed: AgentAction, timeline: Timeline) -> Mistake:
     folder, name = posixpath.split(path)
-    for act in timeline.acts[failed.index + 1 : failed.index + 1 + _REACH]:
+    for act in timeline.acts[failed.index + 1 : failed.index + 1 + _MAX_ACTIONS_AHEAD]:
         for found in (access.path for access in act.file_accesses if access.verb is AccessKind.READ and access.path):
             if found == path:
-                return Mistake(topic="")  # It was there after all, seen from another folder.
+                return Mistake(topic="")  # It exists after all, relative to another folder.
             if found == posixpath.join(parent := posixpath.dirname(folder), name) and parent:
                 fix = Fix(key=f"in {parent}", advice=f"those files are directly in `{parent}`", is_obvious=True)
                 return Mistake(topic=f"path {folder}", form=folder, fix=fix, end=act)
@@ -65,10 +70,10 @@ def _is_other_name(wrong: str, found: str) -> bool:
     (folder, name), (other_folder, other_name) = posixpath.split(wrong), posixpath.split(found)
     if folder != other_folder:
         return posixpath.splitext(name)[0] == posixpath.splitext(other_name)[0]
-    # A file's test is no other name for that file.
+    # A file's test is not another name for that file.
     if bool(TEST_FILE.search(name)) != bool(TEST_FILE.search(other_name)):
         return False
-    return SequenceMatcher(None, _stem(name), _stem(other_name)).ratio() >= _LIKE_NAME
+    return SequenceMatcher(None, _stem(name), _stem(other_name)).ratio() >= _MIN_NAME_SIMILARITY
 
 
 def _stem(path: str) -> str:

@@ -1,7 +1,8 @@
-"""Habits: what a person keeps adding to requests, in any language, found by counting.
+"""The learner for habits: what a user keeps adding to requests, found by counting in any language.
 
-A chore that is simply ordered is no habit, since the agent is told of it whenever it is wanted. A habit is the rider:
-an option of a chore (`command_options`), a further clause (`added_clauses`) or the end of a clause (`common_suffixes`).
+A chore that is simply requested is no habit, since the user asks for it whenever it is wanted. A habit is the addition
+to a request, called its rider: an option of a chore (`command_options`), a further clause (`added_clauses`) or the end
+of a clause (`common_suffixes`).
 """
 
 from collections import defaultdict
@@ -23,25 +24,26 @@ from hardwon.learn.thread_analysis import ThreadAnalysis
 from hardwon.signals.risky_actions import call_risk, command_risk
 
 TOPIC = "habits"
-"""A habit shows only against all that a person asks, so a project's requests are the evidence on one topic."""
+"""The one topic for all of a project's requests, since a habit only shows when they are compared."""
 
-# A rider stands at either end of a request, in a short sentence.
-_SENTENCES_AT_EACH_END, _LONGEST_SENTENCE = 3, 240
-# Of each person, about half a year of daily work. It bounds the work of summing up.
+# A rider appears in a short sentence near the start or end of a request.
+_SENTENCES_AT_EACH_END, _MAX_SENTENCE_LENGTH = 3, 240
+# About half a year of one user's daily work. It bounds the cost of `summarise`.
 _LATEST_REQUESTS = 3000
 
 
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    """Yield a finding for each user message, with its short sentences and what the agent did in that run."""
     acts: dict[str, list[AgentAction]] = defaultdict(list)
     for act in analysis.timeline.acts:
         acts[act.run.id].append(act)
     for turn, run in enumerate(analysis.runs):
-        # The run of an application's end user has no task, because what they ask is not for the project to see.
+        # An end user's run has no task, because the project must not see their requests.
         for message in run.said if run.task else ():
-            # A rule that was stated outright is a note already, and would be told twice.
+            # An explicitly stated rule is already a note, and would otherwise be given twice.
             stated = [remark.text for remark in stated_rules_in(message) if remark.manner is Emphasis.INSTRUCTION]
-            short = (own for own in own_sentences(message) if len(own) <= _LONGEST_SENTENCE)
-            sentences = [own for own in short if not any(rule in own for rule in stated)]
+            short = (sentence for sentence in own_sentences(message) if len(sentence) <= _MAX_SENTENCE_LENGTH)
+            sentences = [sentence for sentence in short if not any(rule in sentence for rule in stated)]
             del sentences[_SENTENCES_AT_EACH_END:-_SENTENCES_AT_EACH_END]
             if sentences:
                 detail = {"sentences": sentences, "actions": actions_of(acts[run.id]), "turn": turn}
@@ -49,18 +51,19 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    """Yield a candidate for each distinct habit of each user."""
     by_person: dict[str, list[Evidence]] = defaultdict(list)
-    # Evidence comes oldest first. Where a log has no times, only the turn tells the order.
+    # Evidence arrives oldest first. If a log has no times, only the turn number gives the order.
     for item in sorted(evidence, key=lambda item: (1,) if item.time else (0, item.witness, item.detail["turn"])):
         by_person[item.person].append(item)
     for person, requests in sorted(by_person.items()):
         history = RequestHistory(requests[-_LATEST_REQUESTS:])
-        told: list[Habit] = []
+        accepted: list[Habit] = []
         for habit in chain(
             command_options.habits(history), added_clauses.habits(history), common_suffixes.habits(history)
         ):
-            if not any(map(habit.repeats, told)) and (candidate := _candidate(person, history, habit)):
-                told.append(habit)
+            if not any(map(habit.repeats, accepted)) and (candidate := _candidate(person, history, habit)):
+                accepted.append(habit)
                 yield candidate
 
 

@@ -1,4 +1,4 @@
-"""What an agent did for a request, in terms that compare from one request to the next."""
+"""Describe what an agent did for a request, in a form that can be compared between requests."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,19 +12,19 @@ from hardwon.signals.risky_actions import call_risk, command_risk
 EDIT = "edit"
 """The action whose options are the names of the files that were changed."""
 
-# A value that somebody could ask for each time: a label or a branch, but no title, path or id.
+# A value that a user could ask for every time: a label or a branch, but not a title, path or id.
 _NAME = re.compile(r"[^\W\d][^\W\d_]*(?:[ _-][^\W\d_]+)?")
 _FLAG = re.compile(r"--?[a-zA-Z][\w-]*")
-# A flag that is followed by anything else takes a text or an expression, which belongs to one task.
+# A flag followed by anything else takes a text or an expression, which is specific to one task.
 _PLAIN_WORD = re.compile(r"-.*|\w[\w./:@-]*|\.?", re.DOTALL)
-# Tools of an MCP server or a plugin are qualified. The others are the agent's own means to read, edit and plan.
+# The tools of an MCP server or a plugin have qualified names. The others are the agent's built-in tools.
 _QUALIFIED_TOOL = re.compile(r"\w(?:__|\.)\w")
-# They bound a finding's size. A run seldom has more.
+# These bound a finding's size. A run seldom has more.
 _MAX_ACTIONS, _MAX_OPTIONS = 60, 20
 
 
 def actions_of(acts: Iterable[AgentAction]) -> dict[str, list[str]]:
-    """Each program or tool with the options that it was given, in the order of first use."""
+    """Return each program or tool with the options that it was given, in order of first use."""
     found: dict[str, dict[str, None]] = {}
     for act in acts:
         for action, options in () if act.step.refused else _read(act):
@@ -33,7 +33,7 @@ def actions_of(acts: Iterable[AgentAction]) -> dict[str, list[str]]:
 
 
 def risk_of(action: str, option: str = "") -> str:
-    """What the option adds to the risk of an action, or without one that of the action itself."""
+    """Return the risk that an option adds to an action or, without an option, the risk of the action itself."""
     if action == EDIT:
         return ""
     if _QUALIFIED_TOOL.search(action):
@@ -65,7 +65,7 @@ def _read(act: AgentAction) -> Iterator[tuple[str, Iterable[str]]]:
 
 
 def _flags(call: Invocation) -> Iterator[str]:
-    """Each flag by itself, and with its value if that is a name."""
+    """Yield each flag by itself, and also with its value if that is a name."""
     words = call.command.words
     for word, following in zip(words, (*words[1:], ""), strict=True):
         flag, equals, value = word.partition("=")

@@ -1,6 +1,6 @@
-"""Habits of manner: a word that a person adds to a chore, and for which the agent adds an option to its command.
+"""Find habits that are a word which a user adds to a chore, and for which the agent adds an option to its command.
 
-"Draft" goes with the `--draft` of `gh pr create`, and so does "Entwurf", as the counts show without a dictionary.
+"Draft" goes with the `--draft` of `gh pr create`, and so does "Entwurf", which the counts show without a dictionary.
 """
 
 from collections import Counter, defaultdict
@@ -10,54 +10,68 @@ from hardwon.learn.habits.agent_actions import EDIT, risk_of
 from hardwon.learn.habits.clause_splitting import is_loanword, words
 from hardwon.learn.habits.request_history import WITNESSES, Habit, PastRequest, RequestHistory, during, since, witnesses
 
-# Of the conversations that say the word, those in which the option follows. The others use it in another sense.
-_FOLLOWED = 0.6
+# The option must follow in this share of the conversations that have the word. The others use it in another sense.
+_MIN_FOLLOWED_SHARE = 0.6
 # The same for a word that is not spelled like the option, so that only the counts link them.
-_FOLLOWED_UNLIKE = 0.75
-# Of the conversations with the action, those that have the option. Below this it is an exception that the person makes.
-_USUAL = 0.3
-# Of the conversations with the option, those that asked for it. Below this the agent adds it by itself.
-_ASKED = 0.5
-# In so many conversations the option has to follow the word. In the others the word may be a correction.
-_SEEN_TO_FOLLOW = 2
-# A word is looked at only if the option follows this share of its uses. That spares the work for common words.
-_LIKELY = 0.2
-# Two sets of requests order the same chore if they share this much of the commands that are usually run for them.
-_SAME_WORK = 0.75
+_MIN_FOLLOWED_SHARE_IF_UNLIKE = 0.75
+# This share of the conversations with the action must have the option. Otherwise it is an exception, not a habit.
+_MIN_USUAL_SHARE = 0.3
+# This share of the conversations with the option must have asked for it. Otherwise the agent adds it by itself.
+_MIN_ASKED_SHARE = 0.5
+# The option must follow the word in this many conversations. In the others the word may be a correction.
+_MIN_TIMES_FOLLOWED = 2
+# A word is considered only if the option follows this share of its uses. That saves work on common words.
+_MIN_CANDIDATE_SHARE = 0.2
+# Two sets of requests are for the same chore if they share this fraction of the commands usually run for them.
+_SAME_WORK_SHARE = 0.75
 
 
 def habits(history: RequestHistory) -> Iterator[Habit]:
-    for action, requests in sorted(history.doing.items()):
-        given: dict[str, set[PastRequest]] = defaultdict(set)
+    """Yield the habits of asking for an option of a command or tool."""
+    for action, requests in sorted(history.by_action.items()):
+        with_option: dict[str, set[PastRequest]] = defaultdict(set)
         for request in requests if action != EDIT else ():
             for option in request.actions[action]:
-                given[option].add(request)
+                with_option[option].add(request)
         taken: set[str] = set()
-        # The longer first: `--label bug` says more than `--label`.
-        for option in sorted(given, key=lambda option: (-len(option), option)):
-            habit = _habit(history, action, option, given[option])
+        # Longer options first: `--label bug` is more specific than `--label`.
+        for option in sorted(with_option, key=lambda option: (-len(option), option)):
+            habit = _habit(history, action, option, with_option[option])
             if habit and taken.isdisjoint(habit.rider):
                 taken |= habit.rider
                 yield habit
 
 
-def _habit(history: RequestHistory, action: str, option: str, given: set[PastRequest]) -> Habit | None:
-    chores = history.doing[action]
-    written = words(option.replace("=", " ").split(" ", 1)[-1])
-    spelled = {word.key for word in written}
-    named = {word.key for word in words(action)}
-    counts = Counter(key for request in given for key, word in request.words.items() if word.is_content)
-    likely = (key for key, count in counts.items() if count >= max(_SEEN_TO_FOLLOW, _LIKELY * len(history.saying[key])))
-    candidates = [key for key in likely if key not in named]
-    asking = {key: _asking(history.saying[key], given, chores) for key in candidates}
+def _habit(history: RequestHistory, action: str, option: str, with_option: set[PastRequest]) -> Habit | None:
+    """Return the habit of asking for one option, or None if no word of the requests goes with it."""
+    chores = history.by_action[action]
+    option_words = words(option.replace("=", " ").split(" ", 1)[-1])
+    option_keys = {word.key for word in option_words}
+    action_keys = {word.key for word in words(action)}
+    counts = Counter(key for request in with_option for key, word in request.words.items() if word.is_content)
+    likely = (
+        key
+        for key, count in counts.items()
+        if count >= max(_MIN_TIMES_FOLLOWED, _MIN_CANDIDATE_SHARE * len(history.by_word[key]))
+    )
+    candidates = [key for key in likely if key not in action_keys]
+    asking = {key: _requests_asking(history.by_word[key], with_option, chores) for key in candidates}
     asking = {key: requests for key, requests in asking.items() if witnesses(requests) >= WITNESSES}
-    spelled |= {key for key in asking if any(is_loanword(key, word.text) for word in written)}
-    rider = {key for key in asking.keys() & spelled if _is_linked(history.saying[key], asking[key], given, _FOLLOWED)}
+    option_keys |= {key for key in asking if any(is_loanword(key, word.text) for word in option_words)}
+    rider = {
+        key
+        for key in asking.keys() & option_keys
+        if _is_linked(history.by_word[key], asking[key], with_option, _MIN_FOLLOWED_SHARE)
+    }
     if not rider and option.startswith("--"):
-        linked = (key for key in asking if _is_linked(history.saying[key], asking[key], given, _FOLLOWED_UNLIKE))
-        rider = {key for key in linked if _makes_the_difference(history.saying[key], given, chores)}
+        linked = (
+            key
+            for key in asking
+            if _is_linked(history.by_word[key], asking[key], with_option, _MIN_FOLLOWED_SHARE_IF_UNLIKE)
+        )
+        rider = {key for key in linked if _makes_the_difference(history.by_word[key], with_option, chores)}
     asked = {request for key in rider for request in asking[key]}
-    if not asked or witnesses(given | asked) < _USUAL * witnesses(since(chores, asked)):
+    if not asked or witnesses(with_option | asked) < _MIN_USUAL_SHARE * witnesses(since(chores, asked)):
         return None
     return Habit(
         name=f"{action} {option}",
@@ -69,28 +83,37 @@ def _habit(history: RequestHistory, action: str, option: str, given: set[PastReq
     )
 
 
-def _asking(saying: set[PastRequest], given: set[PastRequest], chores: set[PastRequest]) -> set[PastRequest]:
-    """The requests with a word that got the option, and those that came just after the chore was done without it."""
-    if witnesses(saying & given) < _SEEN_TO_FOLLOW:
+def _requests_asking(
+    with_word: set[PastRequest], with_option: set[PastRequest], chores: set[PastRequest]
+) -> set[PastRequest]:
+    """Return the requests with a word that got the option, or that came just after the chore was done without it."""
+    if witnesses(with_word & with_option) < _MIN_TIMES_FOLLOWED:
         return set()
-    return {own for own in saying if own in given or (own.previous in chores and own.previous not in given)}
+    return {
+        own for own in with_word if own in with_option or (own.previous in chores and own.previous not in with_option)
+    }
 
 
-def _is_linked(saying: set[PastRequest], asking: set[PastRequest], given: set[PastRequest], share: float) -> bool:
-    # Once an agent is told of the habit it gives the option unasked, so later requests do not count against it.
+def _is_linked(
+    with_word: set[PastRequest], asking: set[PastRequest], with_option: set[PastRequest], share: float
+) -> bool:
+    """Return whether a word is usually followed by the option, and the option is usually asked for with the word."""
+    # Once an agent has been given the habit it adds the option unasked, so later requests do not count against it.
     last = max(request.number for request in asking)
-    so_far = (request for request in given if request.number <= last)
-    is_followed = witnesses(asking) >= share * witnesses(saying) and 2 * len(asking) >= share * len(saying)
-    return is_followed and witnesses(asking) >= _ASKED * witnesses(so_far)
+    so_far = (request for request in with_option if request.number <= last)
+    is_followed = witnesses(asking) >= share * witnesses(with_word) and 2 * len(asking) >= share * len(with_word)
+    return is_followed and witnesses(asking) >= _MIN_ASKED_SHARE * witnesses(so_far)
 
 
-def _makes_the_difference(saying: set[PastRequest], given: set[PastRequest], chores: set[PastRequest]) -> bool:
-    """Whether the very same chore has been done without the word, and then lacked the option."""
-    plain, asked = chores - saying - given, saying & given
-    if len(plain) <= len(during(given - saying, asked)) or len(asked) < _FOLLOWED_UNLIKE * len(saying & chores):
+def _makes_the_difference(with_word: set[PastRequest], with_option: set[PastRequest], chores: set[PastRequest]) -> bool:
+    """Return whether the same chore has also been done without the word, and then lacked the option."""
+    plain, asked = chores - with_word - with_option, with_word & with_option
+    if len(plain) <= len(during(with_option - with_word, asked)) or len(asked) < _MIN_FOLLOWED_SHARE_IF_UNLIKE * len(
+        with_word & chores
+    ):
         return False
     one, other = _usual_work(plain), _usual_work(asked)
-    return len(one & other) >= _SAME_WORK * len(one | other)
+    return len(one & other) >= _SAME_WORK_SHARE * len(one | other)
 
 
 def _usual_work(requests: set[PastRequest]) -> set[str]:

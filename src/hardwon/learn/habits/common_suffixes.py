@@ -1,7 +1,7 @@
-"""Habits that no comma or conjunction sets off: the same end of different clauses, such as "fix it with a test".
+"""Find habits that are the same ending of different clauses, with no comma or conjunction: "fix it with a test".
 
-A recurring end may as well be a topic ("on the checkout page"). It counts only if it opens with a word of manner, or if
-the person has also added it as a clause of its own.
+A recurring ending may just be a topic ("on the checkout page"). It counts only if it opens with a word of manner, or if
+the user has also added it as a clause of its own.
 """
 
 import re
@@ -15,7 +15,8 @@ from hardwon.learn.habits.paraphrase_groups import may_be_rider
 from hardwon.learn.habits.request_history import WITNESSES, Habit, PastRequest, Phrase, RequestHistory, witnesses
 from hardwon.signals.search_terms import terms
 
-# "With" and "as" only before an indefinite article: "with the warehouse API" names a thing, "with a test" a way.
+# "With" and "as" count only before an indefinite article: "with the warehouse API" names a thing, while "with a test"
+# says how to do the work.
 _MANNER = re.compile(
     r"(?:without|ohne|sin|sans|senza|sem|zonder|bez|без|als|como|comme|jako|(?:with|as) an?|mit(?! de[mnr]\b)"
     r"|(?:con|avec|com) u[nm][aeo]?|(?:reply|respond|answer)(?:ing)? (?:with|in)|antworte|responde|réponds) ",
@@ -28,29 +29,30 @@ _NO_REQUEST = re.compile(
     re.IGNORECASE,
 )
 _WORD_START = re.compile(r"(?<!\S)\w")
-# A longer end describes the task.
+# A longer ending describes the task.
 _MAX_WORDS = 6
 # A word is part of the rider if this share of its wordings have it.
-_COMMON = 0.6
-# Of the conversations that have the rider's words, those that end a clause with them. In the rest they are a topic.
-_SET_PHRASE = 0.5
+_MIN_COMMON_SHARE = 0.6
+# Of the conversations that have the rider's words, this share must end a clause with them. Otherwise they are a topic.
+_MIN_FIXED_PHRASE_SHARE = 0.5
 
 
 def habits(history: RequestHistory) -> Iterator[Habit]:
+    """Yield the habits of ending a clause in the same way."""
     candidates = list(filter(may_be_rider, history.phrases))
     openings = {own.clause.words[0].key for own in candidates if own.position and own.clause.words[0].is_content}
-    holding: dict[tuple[str, str], list[Phrase]] = defaultdict(list)
+    tails_by_key: dict[tuple[str, str], list[Phrase]] = defaultdict(list)
     for phrase in candidates:
         for opening, tail in _tails(phrase, openings):
             for key in tail.clause.keys - {opening} if opening else tail.clause.content:
-                holding[opening, key].append(tail)
-    for (opening, key), tails in sorted(holding.items(), key=lambda entry: (-len(entry[1]), entry[0])):
+                tails_by_key[opening, key].append(tail)
+    for (opening, key), tails in sorted(tails_by_key.items(), key=lambda entry: (-len(entry[1]), entry[0])):
         if witnesses(tail.request for tail in tails) > 1 and (habit := _habit(history, opening, key, tails)):
             yield habit
 
 
 def _tails(phrase: Phrase, openings: set[str]) -> Iterator[tuple[str, Phrase]]:
-    """The ends of a clause that could be riders, each with its first word's key, or "" if that is one of manner."""
+    """Yield the endings of a clause that could be riders, each with its first word's key ("" for a word of manner)."""
     sentence, whole = phrase.sentence, phrase.clause
     for match in list(_WORD_START.finditer(sentence, whole.start, whole.end))[-_MAX_WORDS:]:
         at = match.start()
@@ -59,7 +61,7 @@ def _tails(phrase: Phrase, openings: set[str]) -> Iterator[tuple[str, Phrase]]:
         opening = "" if manner else next((word.key for word in words(text.split()[0])), None)
         if (manner or opening in openings) and not _NO_REQUEST.search(text):
             before = words(sentence[whole.start : at])
-            # An order that opens a request is the request proper, whatever small words come before it.
+            # An instruction that opens a request is the request itself, whatever small words come before it.
             is_added = phrase.position or any(word.is_content for word in before) or (manner and before)
             for clause in clauses(text)[:1] if is_added else ():
                 content = _asked_for(text[manner.end() :]) if manner else clause.content
@@ -67,14 +69,14 @@ def _tails(phrase: Phrase, openings: set[str]) -> Iterator[tuple[str, Phrase]]:
 
 
 def _asked_for(text: str) -> frozenset[str]:
-    """The content of what follows a word of manner. Its last word counts however short, as in "with the sha"."""
+    """Return the content words after a word of manner. The last counts however short it is, as in "with the sha"."""
     found = words(text)
     return frozenset(word.key for word in found if word.is_content or (word is found[-1] and terms(word.text)))
 
 
 def _habit(history: RequestHistory, opening: str, key: str, tails: Sequence[Phrase]) -> Habit | None:
     counts = Counter(key for tail in tails for key in tail.clause.keys)
-    rider = frozenset(own for own, count in counts.items() if count >= _COMMON * len(tails))
+    rider = frozenset(own for own, count in counts.items() if count >= _MIN_COMMON_SHARE * len(tails))
     group = [
         tail
         for tail in tails
@@ -85,7 +87,7 @@ def _habit(history: RequestHistory, opening: str, key: str, tails: Sequence[Phra
     if not inner or (opening and not _is_clause(key, group, rider)):
         return None
     asking = {tail.request for tail in group}
-    if witnesses(asking) < _SET_PHRASE * witnesses(history.saying_all(rider)):
+    if witnesses(asking) < _MIN_FIXED_PHRASE_SHARE * witnesses(history.containing_all(rider)):
         return None
     group += _other_wordings(history, key, asking)
     if witnesses(tail.request for tail in group) < WITNESSES:
@@ -100,17 +102,17 @@ def _habit(history: RequestHistory, opening: str, key: str, tails: Sequence[Phra
 
 
 def _other_wordings(history: RequestHistory, key: str, asking: set[PastRequest]) -> list[Phrase]:
-    """Clauses with the rider's word that the agent answered with the same flags: "un PR borrador", "como borrador"."""
+    """Return other clauses with the rider's word that led to the same flags: "un PR borrador", "como borrador"."""
     given = [{(action, own) for action, options in each.actions.items() for own in options} for each in asking]
     flags = [(action, option) for action, option in set.intersection(*given) if option.startswith("--")]
-    if not flags or witnesses(asking) < _SET_PHRASE * witnesses(history.saying[key]):
+    if not flags or witnesses(asking) < _MIN_FIXED_PHRASE_SHARE * witnesses(history.by_word[key]):
         return []
-    others = (request for request in history.saying[key] - asking if all(request.did(*flag) for flag in flags))
+    others = (request for request in history.by_word[key] - asking if all(request.did(*flag) for flag in flags))
     return [phrase for request in others for phrase in request.phrases if key in phrase.clause.keys]
 
 
 def _is_clause(key: str, group: Sequence[Phrase], rider: frozenset[str]) -> bool:
-    """Whether the ends are a clause that lacks its comma: it has also stood alone, and follows different words."""
+    """Return whether an ending is a clause without its comma: it has also stood alone, and follows varied words."""
     before = {tuple(own.sentence[: own.clause.start].lower().split()[-1:]) for own in group if own.is_tail}
-    is_telling = any(word.key == key and word.is_content for tail in group for word in tail.clause.words)
-    return is_telling and len(rider) > 2 and len(before) > 1 and not all(tail.is_tail for tail in group)
+    is_content = any(word.key == key and word.is_content for tail in group for word in tail.clause.words)
+    return is_content and len(rider) > 2 and len(before) > 1 and not all(tail.is_tail for tail in group)

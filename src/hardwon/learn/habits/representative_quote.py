@@ -1,45 +1,47 @@
-"""Choosing the words in which a habit is told."""
+"""Choose the user's words with which a habit is quoted."""
 
 from collections import Counter
 from typing import NamedTuple
 
 from hardwon.core.cue import Cue, CueTrigger
-from hardwon.learn.habits.clause_splitting import PARTICULAR, words
+from hardwon.learn.habits.clause_splitting import TASK_SPECIFIC, words
 from hardwon.learn.habits.request_history import Habit, Phrase
 
 # About 25 tokens. A longer wording is about one task.
-_LONGEST = 120
+_MAX_LENGTH = 120
 _PUNCTUATION = " .,;:!?-。，；：！？、"
 
 
 class HabitQuotation(NamedTuple):
+    """The user's words for a habit, as its record quotes them."""
+
     text: str
     rider: str
-    """The part of it that asks for the habit."""
+    """The part of the text that asks for the habit."""
     order: str
-    """The part that the rider is added to, where that is a clause of its own."""
+    """The instruction to which the rider is added, if that is a clause of its own."""
 
 
 def quotation_of(habit: Habit, cues: list[Cue]) -> HabitQuotation | None:
-    """The wording that is most like the others, among those that name the occasion and no single task."""
+    """Return the most typical wording, preferring those that name the occasion. None if all are task-specific."""
     occasions = [{word.key for word in words(cue.text)} for cue in cues if cue.when is CueTrigger.REQUEST]
-    merits: dict[HabitQuotation, tuple[bool, float]] = {}
-    said = Counter(key for phrase in habit.phrases for key in phrase.clause.keys)
+    scores: dict[HabitQuotation, tuple[bool, float]] = {}
+    counts = Counter(key for phrase in habit.phrases for key in phrase.clause.keys)
     for phrase in habit.phrases:
         near = sorted(phrase.request.phrases, key=lambda other: abs(other.position - phrase.position))[:3]
         host = next((other for keys in occasions for other in near if keys <= other.clause.keys), None)
         text = _with_occasion(phrase, host, occasions) if phrase.is_tail else _spanning(host or phrase, phrase)
-        if len(text) <= _LONGEST and not PARTICULAR.search(text):
+        if len(text) <= _MAX_LENGTH and not TASK_SPECIFIC.search(text):
             keys = {word.key for word in words(text)}
-            # Each word counts for it if most wordings have it, and against it if they do not.
-            typicality = sum(said[key] / len(habit.phrases) - 0.5 for key in keys)
+            # Each word raises the score if most wordings have it, and lowers it otherwise.
+            typicality = sum(counts[key] / len(habit.phrases) - 0.5 for key in keys)
             order = text_of(host) if host and host.position < phrase.position and not phrase.is_tail else ""
-            merits[HabitQuotation(text, text_of(phrase), order)] = host is not None, typicality
-    return max(sorted(merits), key=merits.__getitem__, default=None)
+            scores[HabitQuotation(text, text_of(phrase), order)] = host is not None, typicality
+    return max(sorted(scores), key=scores.__getitem__, default=None)
 
 
 def _with_occasion(tail: Phrase, host: Phrase | None, occasions: list[set[str]]) -> str:
-    """The end of a clause, after those words of the order that belong to no single task."""
+    """Return a clause's ending, preceded by only those words of the clause that are not task-specific."""
     cue = set().union(*occasions)
     if host and host.position == tail.position and host.clause.content <= cue | tail.clause.keys:
         return text_of(host)

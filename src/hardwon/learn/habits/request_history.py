@@ -1,4 +1,4 @@
-"""One person's requests, indexed by their words and by what the agent did for them."""
+"""One user's requests, indexed by their words and by what the agent did for them."""
 
 import math
 from collections import defaultdict
@@ -12,34 +12,36 @@ from hardwon.core.evidence import Evidence
 from hardwon.learn.habits.clause_splitting import Clause, ClauseWord, clauses
 
 WITNESSES = 3
-"""How many conversations make a habit."""
+"""How many conversations are needed to make a habit."""
 
-# Nobody types this many words twice, so a request that opens with the same ones was copied.
+# Nobody types this many identical words twice, so a request that opens with the same ones was copied.
 _COPIED_WORDS = 12
-# The same short request within this time was sent again, as after a crash or to a second agent.
+# The same short request within this time was resent, such as after a crash or to a second agent.
 _RESENT_WITHIN = timedelta(minutes=10)
 
 
 class Phrase(NamedTuple):
-    """A clause, where it was said."""
+    """One occurrence of a clause in a request."""
 
     request: "PastRequest"
     sentence: str
     clause: Clause
     position: int
-    """Among the clauses of its request."""
+    """Its index among the clauses of its request."""
 
     @property
     def is_tail(self) -> bool:
-        """Whether it is only the end of the clause at its position."""
+        """Whether it is only the ending of the clause at its position."""
         return self.clause.words != self.request.phrases[self.position].clause.words
 
 
 @dataclass(eq=False)
 class PastRequest:
+    """One message of the user's, with what the agent did for it."""
+
     evidence: Evidence
     number: int
-    """Its place in the history."""
+    """Its index in the history."""
     previous: "PastRequest | None" = field(repr=False)
     """The request before it in its conversation."""
 
@@ -53,6 +55,7 @@ class PastRequest:
         return actions
 
     def did(self, action: str, option: str = "") -> bool:
+        """Return whether the agent took an action for this request, with the option if one is given."""
         return action in self.actions and (not option or option in self.actions[action])
 
     @cached_property
@@ -66,16 +69,18 @@ class PastRequest:
 
 
 class Habit(NamedTuple):
+    """Something that a user keeps adding to requests, with the evidence for it."""
+
     name: str
-    """Tells it from the person's other habits, and stays the same as evidence grows."""
+    """Distinguishes it from the user's other habits, and stays the same as evidence grows."""
     phrases: Sequence[Phrase]
     """The clauses in which it was asked for."""
     rider: frozenset[str]
     """The keys of the words that ask for it."""
     occasions: Collection[PastRequest]
-    """The requests that it belongs to, whether or not they mention it."""
+    """The requests to which it applies, whether or not they mention it."""
     action: str = ""
-    """The program or tool that it is an option of, if it is one."""
+    """The program or tool of which it is an option, if it is one."""
     risk: str = ""
 
     @property
@@ -83,21 +88,23 @@ class Habit(NamedTuple):
         return {phrase.request for phrase in self.phrases}
 
     def repeats(self, other: "Habit") -> bool:
-        """Whether most of its clauses are those of another habit."""
+        """Return whether most of its clauses also belong to another habit."""
         places = {(phrase.request, phrase.position) for phrase in other.phrases}
         return 2 * sum((phrase.request, phrase.position) in places for phrase in self.phrases) > len(self.phrases)
 
 
 class RequestHistory:
+    """One user's requests without copies, indexed by word (`by_word`) and by the agent's action (`by_action`)."""
+
     def __init__(self, evidence: Iterable[Evidence]) -> None:
         self.requests = list(_without_copies(evidence))
-        self.saying: dict[str, set[PastRequest]] = defaultdict(set)
-        self.doing: dict[str, set[PastRequest]] = defaultdict(set)
+        self.by_word: dict[str, set[PastRequest]] = defaultdict(set)
+        self.by_action: dict[str, set[PastRequest]] = defaultdict(set)
         for request in self.requests:
             for key in request.words:
-                self.saying[key].add(request)
+                self.by_word[key].add(request)
             for action in request.actions:
-                self.doing[action].add(request)
+                self.by_action[action].add(request)
         self.phrases = [phrase for request in self.requests for phrase in request.phrases]
         wordings = {phrase.clause.keys for phrase in self.phrases}
         self._wordings = len(wordings)
@@ -106,25 +113,27 @@ class RequestHistory:
             self._wordings_with[key] += 1
 
     def weight(self, word: ClauseWord) -> float:
-        """How much a word says here: little if it is short, or occurs in many different clauses."""
+        """Return how informative a word is: less if it is short, or occurs in many different clauses."""
         return word.weight * math.log(1 + self._wordings / self._wordings_with[word.key])
 
-    def saying_all(self, keys: Iterable[str]) -> set[PastRequest]:
-        return set.intersection(*sorted((self.saying[key] for key in keys), key=len))
+    def containing_all(self, keys: Iterable[str]) -> set[PastRequest]:
+        """Return the requests that contain all these words."""
+        return set.intersection(*sorted((self.by_word[key] for key in keys), key=len))
 
 
 def witnesses(requests: Iterable[PastRequest]) -> int:
+    """Return the number of independent witnesses among some requests."""
     return len({request.witness for request in requests})
 
 
 def since(requests: Iterable[PastRequest], first: Iterable[PastRequest]) -> set[PastRequest]:
-    """The requests from the earliest of `first` on. A habit is not weighed against the time before it began."""
+    """Return the requests from the earliest of `first` onwards. The time before a habit began does not count."""
     start = min(request.number for request in first)
     return {request for request in requests if request.number >= start}
 
 
 def during(requests: Iterable[PastRequest], asking: Collection[PastRequest]) -> set[PastRequest]:
-    """The requests up to the last of `asking` as well. Once an agent is told, the person has no more need to ask."""
+    """Return the requests from the first to the last of `asking`. After that, the agent may know the habit already."""
     end = max(request.number for request in asking)
     return {request for request in since(requests, asking) if request.number <= end}
 
@@ -139,7 +148,7 @@ def _without_copies(evidence: Iterable[Evidence]) -> Iterator[PastRequest]:
         wording = opening[:_COPIED_WORDS] if is_long else tuple(item.detail["sentences"])
         original = originals.get(wording)
         is_recent = original and original.time and item.time and item.time - original.time < _RESENT_WITHIN
-        # Whoever works in several conversations at once types the same follow-up into each.
+        # A user who works in several conversations at once types the same follow-up into each, so that is no copy.
         if not (original and (is_long or (is_recent and not request.previous))):
             originals[wording] = item
             latest[item.witness] = request

@@ -1,4 +1,4 @@
-"""When a habit applies: the words and commands of its occasion, which come whether or not the person adds the rider."""
+"""Choose a habit's cues: the words and commands that mark its occasion, with or without the rider."""
 
 from collections import Counter, defaultdict
 from itertools import combinations
@@ -8,89 +8,89 @@ from hardwon.learn.habits.agent_actions import EDIT
 from hardwon.learn.habits.clause_splitting import ClauseWord, words
 from hardwon.learn.habits.request_history import WITNESSES, Habit, PastRequest, RequestHistory, during, since, witnesses
 
-# A word of the occasion is in this share of the conversations that asked for the habit.
-_SHARED = 0.6
-# Of the conversations in which a cue fires, those that have the occasion.
-_APT = 0.2
+# A word marks the occasion if it is in this share of the conversations that asked for the habit.
+_MIN_SHARED = 0.6
+# This share of the conversations in which a cue fires must have the occasion.
+_MIN_PRECISION = 0.2
 # A command is a cue if it is run on this share of the occasions, and they are this share of its uses.
-_APT_COMMAND = 0.6
-# People add a rider only when they think of it, so one on this share of unrelated tasks bears on most of them.
-_EVERYWHERE = 0.2
+_MIN_COMMAND_SHARE = 0.6
+# Users add a rider only when they think of it, so one on this share of unrelated tasks applies to most of them.
+_GENERAL_SHARE = 0.2
 _MAX_COMMANDS = 2
-# They name an occasion, though they are as short as an article.
+# These name an occasion, although they are as short as an article.
 _SHORT_OCCASIONS = frozenset({"fix", "bug"})
 
 
 def cues_of(history: RequestHistory, habit: Habit) -> list[Cue]:
-    """Empty if it has no occasion that can be told from other moments."""
+    """Return a habit's cues, or [] if its occasion cannot be distinguished from other moments."""
     asking = habit.requests
     occasions = set(habit.occasions)
     hosts = occasions & {*asking, *(request.previous for request in asking)}
     shared = _shared_words(habit, hosts)
     if not shared and not habit.action:
-        is_general = witnesses(asking) >= _EVERYWHERE * witnesses(since(history.requests, asking))
+        is_general = witnesses(asking) >= _GENERAL_SHARE * witnesses(since(history.requests, asking))
         return [START] if is_general and witnesses(asking & occasions) >= WITNESSES else []
     cues = [Cue(CueTrigger.COMMAND, habit.action)] if habit.action else []
-    if best := _best(history, shared, hosts, occasions):
+    if best := _best_words(history, shared, hosts, occasions):
         # A tool's name may offer a second word for its occasion: "an issue", "in Linear".
         named = {word.key for word in words(habit.action) if " " not in habit.action} - {word.key for word in best}
-        second = _best(history, [own for own in shared if {word.key for word in own} <= named], hosts, occasions)
+        second = _best_words(history, [own for own in shared if {word.key for word in own} <= named], hosts, occasions)
         cues[:0] = (
             Cue(CueTrigger.REQUEST, " ".join(word.text for word in chosen)) for chosen in (best, second) if chosen
         )
-        occasions |= set() if habit.action else history.saying_all(word.key for word in best)
+        occasions |= set() if habit.action else history.containing_all(word.key for word in best)
     if cues:
         cues += (Cue(CueTrigger.COMMAND, command) for command in _commands(history, occasions))
     return list(dict.fromkeys(cues))
 
 
 def _shared_words(habit: Habit, hosts: set[PastRequest]) -> list[tuple[ClauseWord, ...]]:
-    """The single words, and the pairs in one clause, that most requests have beside the rider."""
-    # Where the rider stands inside the order's clause, its words are no sign of the occasion.
+    """Return the words, and the pairs of words in one clause, that most requests have apart from the rider."""
+    # If the rider is inside the main clause, its own words do not mark the occasion.
     ignored = habit.rider if habit.action or any(phrase.is_tail for phrase in habit.phrases) else frozenset()
     added = set() if ignored else {phrase.clause for phrase in habit.phrases}
-    named = _named(hosts) | _SHORT_OCCASIONS
-    spelled: dict[tuple[str, ...], tuple[ClauseWord, ...]] = {}
-    said: dict[tuple[str, ...], set[PastRequest]] = defaultdict(set)
+    named = _command_words(hosts) | _SHORT_OCCASIONS
+    by_keys: dict[tuple[str, ...], tuple[ClauseWord, ...]] = {}
+    requests_with: dict[tuple[str, ...], set[PastRequest]] = defaultdict(set)
     for host in sorted(hosts, key=lambda host: host.number):
         for clause in (phrase.clause for phrase in host.phrases if phrase.clause not in added):
             usable = {word.key: word for word in clause.words if word.key not in ignored}
             for chosen in (*combinations(usable.values(), 1), *combinations(usable.values(), 2)):
                 if any(word.is_content or word.key in named for word in chosen):
                     keys = tuple(sorted(word.key for word in chosen))
-                    spelled.setdefault(keys, chosen)
-                    said[keys].add(host)
-    enough = max(WITNESSES - bool(habit.action), _SHARED * witnesses(hosts))
-    return [spelled[keys] for keys in sorted(said) if witnesses(said[keys]) >= enough]
+                    by_keys.setdefault(keys, chosen)
+                    requests_with[keys].add(host)
+    enough = max(WITNESSES - bool(habit.action), _MIN_SHARED * witnesses(hosts))
+    return [by_keys[keys] for keys in sorted(requests_with) if witnesses(requests_with[keys]) >= enough]
 
 
-def _named(requests: set[PastRequest]) -> set[str]:
-    """The words in the names of commands. However short, as the "pr" of `gh pr create`, these say something."""
+def _command_words(requests: set[PastRequest]) -> set[str]:
+    """Return the words in the names of commands. These count however short they are, like "pr" in `gh pr create`."""
     return {word.key for request in requests for action in request.actions.keys() - {EDIT} for word in words(action)}
 
 
-def _best(
+def _best_words(
     history: RequestHistory, choices: list[tuple[ClauseWord, ...]], hosts: set[PastRequest], occasions: set[PastRequest]
 ) -> tuple[ClauseWord, ...]:
-    """The words that pick out the occasions best, or none if all fire too often."""
-    named, wanted = _named(hosts), during(occasions, hosts)
-    merits = {}
+    """Return the words that best identify the occasions, or () if all of them fire too often."""
+    named, wanted = _command_words(hosts), during(occasions, hosts)
+    scores = {}
     for chosen in choices:
-        firing = during(history.saying_all(word.key for word in chosen), hosts)
-        if witnesses(firing & wanted) >= _APT * witnesses(firing):
-            # The F2 score, as a habit that is not told is the greater loss.
+        firing = during(history.containing_all(word.key for word in chosen), hosts)
+        if witnesses(firing & wanted) >= _MIN_PRECISION * witnesses(firing):
+            # The F2 score, which favours recall: missing a habit costs more than giving it needlessly.
             score = len(firing & wanted) / (4 * len(wanted) + len(firing))
-            merits[chosen] = score, -len(chosen), sum(w.key in named for w in chosen), sum(map(history.weight, chosen))
-    return max(merits, key=merits.__getitem__, default=())
+            scores[chosen] = score, -len(chosen), sum(w.key in named for w in chosen), sum(map(history.weight, chosen))
+    return max(scores, key=scores.__getitem__, default=())
 
 
 def _commands(history: RequestHistory, occasions: set[PastRequest]) -> list[str]:
-    """The commands that the agent runs on most occasions, and seldom otherwise."""
+    """Return the commands that the agent runs on most occasions, and seldom otherwise."""
     counts = Counter(action for request in occasions for action in request.actions if action != EDIT)
     shares = {
-        action: count / max(len(history.doing[action]), len(occasions))
+        action: count / max(len(history.by_action[action]), len(occasions))
         for action, count in counts.items()
         if "/" not in action
     }
-    apt = (action for action, share in shares.items() if share >= _APT_COMMAND)
-    return sorted(apt, key=lambda action: (-shares[action], action))[:_MAX_COMMANDS]
+    matching = (action for action, share in shares.items() if share >= _MIN_COMMAND_SHARE)
+    return sorted(matching, key=lambda action: (-shares[action], action))[:_MAX_COMMANDS]

@@ -1,6 +1,6 @@
-"""The lessons that a chat model writes of a run: workflows, summaries and insights.
+"""The learner for the lessons that a chat model writes about a run: workflows, summaries and insights.
 
-They are kept among the run's findings, so they go wherever those go and end when the run does.
+They are stored among the run's findings, so they are copied and deleted together with the run.
 """
 
 from collections.abc import Iterable
@@ -13,5 +13,5 @@ __all__ = ["extract", "summarise"]
 
 
 def extract(analysis: ThreadAnalysis) -> Iterable[Finding]:
-    """Rules find none. `findings.carry_over` carries over what a model wrote."""
+    """Return nothing, since rules find no lessons. `findings.carry_over` preserves those that a model wrote."""
     return ()

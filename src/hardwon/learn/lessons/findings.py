@@ -1,7 +1,7 @@
-"""How a model's work on a run is kept among the run's findings, and when it no longer holds.
+"""Store a model's lessons among a run's findings, and drop them when they are out of date.
 
-A run has one finding for each lesson, and a receipt. A lesson that contrasts two runs also leaves a stub on the
-passing one, so that the lesson goes when either run does.
+A run has one finding for each lesson, and a marker of what the model was asked. A lesson that contrasts two runs also
+leaves a stub on the passing run, so that the lesson is removed when either run is.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -25,40 +25,45 @@ _MAX_ERRORS = 8
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DistillationMarker:
-    """What a model was asked about a run. It holds no text, and makes no record."""
+    """Notes what a model was asked about a run, so that it is not asked again. It has no text and makes no record."""
 
     of: str = ""
     """The run's fingerprint."""
     opinion: str = ""
-    """A judge's word on how it ended."""
+    """The model's verdict on how the run ended."""
     outcome: str = ""
     """The outcome for which its lessons were written."""
     asked: Mapping[str, str] = field(default_factory=dict)
-    """The kinds of lesson, each with the id of the run that it was contrasted with, if any."""
+    """The kinds of lesson that were requested, each with the id of the run that it was contrasted with, if any."""
     unaccounted: str = ""
-    """The model that was asked about its artifacts in vain."""
+    """The model that was asked about the run's artifacts and gave no usable description."""
     insights: Sequence[str] = ()
-    """The topics of all that it has had. Once one is forgotten, the model is not asked for another."""
+    """The topics of all the insights that the run has had. If one is forgotten, the model is not asked for another."""
 
     @classmethod
     def among(cls, findings: Iterable[Finding]) -> Self:
-        return next((cls(**finding.detail) for finding in findings if _is_receipt(finding)), cls())
+        """Return the marker in a run's findings, or an empty one."""
+        return next((cls(**finding.detail) for finding in findings if _is_marker(finding)), cls())
 
     def label(self, run: Run, recipe: Recipe) -> Outcome:
-        """How the run ended, as far as its lessons go."""
+        """Return the outcome for which a run's lessons are written: its known outcome, or else the model's verdict.
+
+        The published recipes always use the model's verdict.
+        """
         if run.outcome is Outcome.UNKNOWN or recipe.is_published:
             return Outcome(self.opinion or Outcome.UNKNOWN)
         return run.outcome
 
     def put_in(self, findings: Iterable[Finding], run_id: str) -> list[Finding]:
-        receipt = Finding(kind=Kind.SUMMARY, topic=f"{run_id}/receipt", run=run_id, detail=asdict(self))
-        return [*(finding for finding in findings if finding.topic != receipt.topic), receipt]
+        """Return the findings with this marker in place of any earlier one."""
+        marker = Finding(kind=Kind.SUMMARY, topic=f"{run_id}/receipt", run=run_id, detail=asdict(self))
+        return [*(finding for finding in findings if finding.topic != marker.topic), marker]
 
 
 def of_lesson(
     author: LessonWriter, kind: Kind, topic: str, lesson: WrittenLesson, outcome: Outcome, sensitivity: Sensitivity
 ) -> Iterator[Finding]:
-    """The lesson's finding, and its stub if it has one."""
+    """Yield a lesson's finding, and its stub if it contrasts two runs."""
     run, rival = author.subject.run, author.rival
     detail = {
         **lesson._asdict(),
@@ -78,6 +83,7 @@ def of_lesson(
 
 
 def has_any(findings: Iterable[Finding]) -> bool:
+    """Return whether the findings include a lesson, a stub or a marker."""
     return any(finding.kind in WRITTEN_KINDS for finding in findings)
 
 
@@ -86,47 +92,50 @@ def is_lesson(finding: Finding) -> bool:
 
 
 def is_lesson_of(finding: Finding, run_id: str) -> bool:
-    """Its stub counts too."""
+    """Return whether a finding is a lesson about a run, or the stub of one."""
     return (is_lesson(finding) and finding.run == run_id) or finding.detail.get("rival_of") == run_id
 
 
 def carry_over(earlier: Sequence[Finding], run: Run, recipe: Recipe) -> list[Finding]:
-    """What still holds of a model's work on a run, which may have grown, lost some text or got another grade."""
+    """Return a run's earlier lessons that are still valid, with an updated marker.
+
+    The run may since have grown, had text forgotten, or been given another grade.
+    """
     written = [finding for finding in earlier if finding.kind in WRITTEN_KINDS]
-    current, receipt = fingerprint(run), DistillationMarker.among(written)
-    if receipt.of != current:
-        receipt = DistillationMarker(of=current, insights=receipt.insights)
-    label = receipt.label(run, recipe)
-    if receipt.outcome != label:
-        receipt = replace(receipt, outcome=label, asked={})
-    holding = (own for own in written if (own.detail["of"], own.detail["outcome"]) == (current, label))
-    return receipt.put_in((_moved(finding, run) for finding in holding), run.id)
+    current, marker = fingerprint(run), DistillationMarker.among(written)
+    if marker.of != current:
+        marker = DistillationMarker(of=current, insights=marker.insights)
+    label = marker.label(run, recipe)
+    if marker.outcome != label:
+        marker = replace(marker, outcome=label, asked={})
+    still_valid = (own for own in written if (own.detail["of"], own.detail["outcome"]) == (current, label))
+    return marker.put_in((_with_current_origin(finding, run) for finding in still_valid), run.id)
 
 
 def orphans(evidence: Sequence[Evidence]) -> list[Evidence]:
-    """The lessons whose stub is gone, and the stubs whose lesson is."""
+    """Return the lessons whose stub is gone, and the stubs whose lesson is gone."""
     contrasts = {(item.run, item.detail["rival"]): item for item in evidence if item.detail.get("rival")}
     stubs = {(item.detail["rival_of"], item.run): item for item in evidence if "rival_of" in item.detail}
     return [(contrasts | stubs)[pair] for pair in contrasts.keys() ^ stubs.keys()]
 
 
 def without(findings: Sequence[Finding], orphan: Finding) -> list[Finding]:
-    """A run's findings less an orphan, whose kind is then due again."""
+    """Return a run's findings without an orphan. An orphaned lesson's kind will then be requested again."""
     gone = orphan.kind, orphan.topic, orphan.detail
     rest = [finding for finding in findings if (finding.kind, finding.topic, finding.detail) != gone]
     if not is_lesson(orphan):
         return rest
-    receipt = DistillationMarker.among(rest)
-    asked = {kind: rival for kind, rival in receipt.asked.items() if kind != orphan.kind}
-    return replace(receipt, asked=asked).put_in(rest, orphan.run)
+    marker = DistillationMarker.among(rest)
+    asked = {kind: rival for kind, rival in marker.asked.items() if kind != orphan.kind}
+    return replace(marker, asked=asked).put_in(rest, orphan.run)
 
 
-def _is_receipt(finding: Finding) -> bool:
+def _is_marker(finding: Finding) -> bool:
     return finding.kind is Kind.SUMMARY and "asked" in finding.detail
 
 
-def _moved(finding: Finding, run: Run) -> Finding:
-    """A run may be given another domain, or its project another name."""
+def _with_current_origin(finding: Finding, run: Run) -> Finding:
+    """Update a lesson's origin, since its run may have a new domain or its project a new name."""
     if not is_lesson(finding):
         return finding
     return replace(
@@ -135,18 +144,27 @@ def _moved(finding: Finding, run: Run) -> Finding:
 
 
 def _anchors(subject: VisibleRun, rival: VisibleRun | None, text: str) -> set[str]:
-    """The tools before which a lesson is worth reading, and the troubles in which it is."""
+    """Return a lesson's index anchors: the tools before which to give it, and the errors or loops that call for it."""
     turns = [*subject.turns, *(rival.turns if rival else ())]
-    telling = [turn for turn in subject.turns if turn.changes_service]
+    relevant = [step_summary for step_summary in subject.turns if step_summary.changes_service]
     if rival:
         differing = (*distinguishing_steps(subject, rival).values(), *distinguishing_steps(rival, subject).values())
-        telling = [turn for turn in differing if turn.changes_service] or telling
-    named = [turn for turn in turns if not turn.step.action and "_" in turn.step.tool and turn.step.tool in text]
-    errors = list(dict.fromkeys(turn.error.signature for turn in subject.turns if turn.error))[:_MAX_ERRORS]
-    moves = [step_fingerprint(turn.call, turn.step.observation, failed=turn.has_failed) for turn in subject.turns]
+        relevant = [step_summary for step_summary in differing if step_summary.changes_service] or relevant
+    named = [
+        step_summary
+        for step_summary in turns
+        if not step_summary.step.action and "_" in step_summary.step.tool and step_summary.step.tool in text
+    ]
+    errors = list(dict.fromkeys(step_summary.error.signature for step_summary in subject.turns if step_summary.error))[
+        :_MAX_ERRORS
+    ]
+    moves = [
+        step_fingerprint(step_summary.call, step_summary.step.observation, failed=step_summary.has_failed)
+        for step_summary in subject.turns
+    ]
     was_stuck = any(detect_struggle(moves[max(end - WINDOW, 0) : end]) for end in range(1, len(moves) + 1))
     return {
-        *(lesson_matching.tool(turn.step.tool) for turn in (*telling, *named)),
+        *(lesson_matching.tool(step_summary.step.tool) for step_summary in (*relevant, *named)),
         *map(lesson_matching.error, errors),
         *([lesson_matching.STUCK] if was_stuck else []),
     }

@@ -1,4 +1,4 @@
-"""Asking a model how a run ended, and what it teaches."""
+"""Ask a chat model how a run ended, and what lessons it teaches."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -27,25 +27,28 @@ from hardwon.signals.token_count import count_tokens
 
 # In a smaller context the instructions for all kinds would crowd out the run, so each kind gets a short prompt.
 _TOKENS_FOR_ONE_CALL = 1500
-# With less room than this, not even a task and its last step can be shown.
-_LEAST_TOKENS = 80
+# With fewer tokens than this, not even a task and its last step can be shown.
+_MIN_TOKENS = 80
 # Real tokenizers find about a fifth more tokens in a log than `count_tokens` expects.
 _DENSITY = 0.8
-# The prompts put a run between these tags, and nothing in it may close them.
+# The prompts put the run between these tags, so text in the run must not be able to close them.
 _LOG_TAG = re.compile(r"<(?=\s*/?\s*log\s*>)", re.IGNORECASE)
 _MASK = "[detail]"
 
 
 class WrittenLesson(NamedTuple):
+    """A lesson as a model wrote it, with the results of the checks on it."""
+
     words: Words
     travels: bool = False
-    """It is an insight, and free of project detail."""
+    """Whether it may be given in the user's other projects: it is an insight, and free of project detail."""
     hold: str = ""
+    """Why a person should review it first, if so."""
 
 
 @dataclass
 class LessonWriter:
-    """A model at work on one run. By the default recipe, one call gives the verdict and every kind of lesson."""
+    """Asks a model about one run. With the default recipe, one call gives the verdict and every kind of lesson."""
 
     model: ChatModel
     context_tokens: int
@@ -54,15 +57,16 @@ class LessonWriter:
     rival: VisibleRun | None = None
     """A run that passed the task which the subject failed."""
     kinds: Sequence[Kind] = WRITTEN_KINDS
-    """The lessons that are wanted."""
+    """The kinds of lesson to write."""
     _answers: dict[tuple[Kind, ...], Any] = field(default_factory=dict, init=False)
-    """By the kinds that were asked for together: the answer, or the AnswerError."""
+    """The cached answer or AnswerError for each set of kinds that was requested together."""
 
     @property
     def subjects(self) -> list[VisibleRun]:
         return [self.subject, self.rival] if self.rival else [self.subject]
 
     def judge(self) -> Outcome:
+        """Return the model's verdict on whether the run succeeded."""
         if self._is_one_call:
             verdict = self._answer(tuple(self.kinds), Outcome.UNKNOWN)
         else:
@@ -70,7 +74,7 @@ class LessonWriter:
         return Outcome.SUCCESS if verdict.succeeded else Outcome.FAILURE
 
     def write(self, kind: Kind, outcome: Outcome) -> list[WrittenLesson]:
-        """The lessons of one kind: none if the model abstains."""
+        """Return the lessons of one kind, or [] if the model abstains."""
         if self.recipe is Recipe.REASONINGBANK:
             insights = self._ask(reasoning_bank_schema(), lambda run: self._prompt([kind], outcome, run)).insights
             written = (words_of(insight, kind) for insight in insights[:INSIGHTS_IN_A_BANK])
@@ -80,7 +84,7 @@ class LessonWriter:
             return []
         if self.recipe.is_published:
             return [WrittenLesson(words, travels=kind is Kind.INSIGHT)]
-        words, travels = self._general(words) if kind is Kind.INSIGHT else (words, False)
+        words, travels = self._generalise(words) if kind is Kind.INSIGHT else (words, False)
         runs = [subject.run for subject in self.subjects]
         words = {
             name: without_ids(value, runs) if isinstance(value, str) else [without_ids(each, runs) for each in value]
@@ -93,7 +97,10 @@ class LessonWriter:
         return not self.recipe.is_published and self.context_tokens >= _TOKENS_FOR_ONE_CALL
 
     def _answer(self, kinds: tuple[Kind, ...], outcome: Outcome) -> Any:
-        """Asks once, however often it is called. If one lesson stays incomplete, the others are still returned."""
+        """Return the model's answer, asking only once.
+
+        If one lesson stays incomplete, the others are still returned.
+        """
 
         def check(answer: Any) -> None:
             self._answers[kinds] = answer
@@ -111,10 +118,10 @@ class LessonWriter:
         return answer
 
     def _ask(self, shape: type, prompt: Callable[[str], str], check: Callable[[Any], None] | None = None) -> Any:
-        """Asks a prompt that holds as much of the run as fits."""
+        """Send a prompt that includes as much of the run as fits, and return the parsed answer."""
 
         def attempt(tokens: int) -> Any:
-            if (room := tokens - count_tokens(prompt("")) - RETRY_TOKENS) < _LEAST_TOKENS:
+            if (room := tokens - count_tokens(prompt("")) - RETRY_TOKENS) < _MIN_TOKENS:
                 raise TooLongError(tokens)
             run = _LOG_TAG.sub("[", transcript(self.subject, int(room * _DENSITY), self.rival))
             return ask(self.model, prompt(run), shape, check=check, needs_a_field=True)
@@ -135,16 +142,16 @@ class LessonWriter:
             most_actions=MAX_ACTIONS,
         )
 
-    def _general(self, words: Words) -> tuple[Words, bool]:
-        """An insight that names project detail is rewritten once. Also whether it is now free of it."""
+    def _generalise(self, words: Words) -> tuple[Words, bool]:
+        """Return an insight and whether it is free of project detail, after at most one request to rewrite it."""
         runs = [subject.run for subject in self.subjects]
         if not (detail := project_detail(text_of(words), runs)):
             return words, True
-        # A small model copies the very words that it is told to avoid, so it is not shown them.
+        # A small model copies the very words that it is told to avoid, so they are masked instead.
         named = re.compile("|".join(map(re.escape, sorted(detail, key=len, reverse=True))), re.IGNORECASE)
         prompt = render_prompt("generalise", insight={name: named.sub(_MASK, text) for name, text in words.items()})
         if count_tokens(prompt) + RETRY_TOKENS <= self.context_tokens:
-            # What the model first wrote is then kept, in its project.
+            # If the rewrite fails, the original is kept and stays in its project.
             with suppress(AnswerError):
                 rewritten = words_of(
                     ask(self.model, prompt, lesson_schema(Kind.INSIGHT, is_published=False)), Kind.INSIGHT

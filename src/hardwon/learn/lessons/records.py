@@ -1,4 +1,4 @@
-"""From what a model wrote of some runs to the record that an agent reads."""
+"""Summarise the lessons that a model wrote about some runs into a candidate."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,40 +10,43 @@ from hardwon.core.record import Kind, Sensitivity, Type
 from hardwon.core.run import Outcome
 from hardwon.signals import lesson_matching
 
-_KEYS = {Kind.WORKFLOW: "goal", Kind.SUMMARY: "task_summary", Kind.INSIGHT: "title"}
+_TITLE_FIELDS = {Kind.WORKFLOW: "goal", Kind.SUMMARY: "task_summary", Kind.INSIGHT: "title"}
 _ENDINGS = {Outcome.SUCCESS: "succeeded", Outcome.FAILURE: "failed"}
-_AWAITING = "Only a model's opinion says how its run ended. It waits for a grade, for a run that agrees, or for review."
-# An insight that many runs agree on is found by the latest few of their tasks.
+_UNCONFIRMED_HOLD = (
+    "Only a model's opinion says how its run ended. It waits for a grade, for a run that agrees, or for review."
+)
+# An insight that many runs agree on is indexed by only a few of their tasks.
 _MAX_TASKS, _MAX_RUNS = 5, 50
-_FURTHER_CUE = 0.9
+_OTHER_PASSAGE_WEIGHT = 0.9
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    """Yield the candidate for one lesson."""
     support = [item for item in evidence if "words" in item.detail]
     if not support:
         return
-    # The wording is that of the run which proves most.
+    # Take the wording from the run with the strongest evidence.
     support.sort(key=lambda item: (bool(item.detail["hold"]), _is_opinion(item), not item.detail["rival"]))
     best = support[0]
     kind, detail, words = best.kind, best.detail, best.detail["words"]
     is_opinion = all(map(_is_opinion, support)) and not Recipe(detail["recipe"]).is_published
     is_alone = len({item.witness for item in support}) == 1
-    key, body = words[_KEYS[kind]], _body(kind, words, Outcome(detail["outcome"]))
-    further = [f"{body}\n{words.get('applies_when', '')}", *(item.task for item in support[:_MAX_TASKS])]
+    key, body = words[_TITLE_FIELDS[kind]], _body(kind, words, Outcome(detail["outcome"]))
+    other_passages = [f"{body}\n{words.get('applies_when', '')}", *(item.task for item in support[:_MAX_TASKS])]
     yield Candidate(
         kind=kind,
         type=Type.TASK_SUMMARY if kind is Kind.SUMMARY else Type.PROCEDURAL,
         topic=best.topic,
-        advice=LessonAdvice(kind=kind, title=_stop(key), explanation=body, conditions=_conditions(words)),
+        advice=LessonAdvice(kind=kind, title=_with_full_stop(key), explanation=body, conditions=_conditions(words)),
         counts=_counts(support),
         support=support,
         keys=IndexKeys(
             anchors=frozenset(
                 {lesson_matching.ANY, *(anchor for item in support for anchor in item.detail["anchors"])}
             ),
-            passages={**dict.fromkeys(further, _FURTHER_CUE), key: KEY_WEIGHT},
+            passages={**dict.fromkeys(other_passages, _OTHER_PASSAGE_WEIGHT), key: KEY_WEIGHT},
         ),
-        hold=detail["hold"] or (_AWAITING if is_opinion and is_alone else ""),
+        hold=detail["hold"] or (_UNCONFIRMED_HOLD if is_opinion and is_alone else ""),
         is_opinion=is_opinion,
         user=best.owner if detail["travels"] else "",
         sensitivity=max((Sensitivity(item.detail["sensitivity"]) for item in support), key=lambda level: level.rank),
@@ -82,18 +85,18 @@ def _body(kind: Kind, words: Mapping[str, Any], outcome: Outcome) -> str:
         warning = [] if outcome is Outcome.SUCCESS else ["These actions did not work; do not copy them:"]
         return "\n".join((*warning, *(f"{number}. {action}" for number, action in enumerate(words["actions"], 1))))
     if kind is Kind.SUMMARY:
-        return f"Why it {_ENDINGS[outcome]}: {_stop(words['explanation'])}"
-    return " ".join(dict.fromkeys(map(_stop, (words["description"], words["content"]))))
+        return f"Why it {_ENDINGS[outcome]}: {_with_full_stop(words['explanation'])}"
+    return " ".join(dict.fromkeys(map(_with_full_stop, (words["description"], words["content"]))))
 
 
 def _conditions(words: Mapping[str, Any]) -> str:
-    """The published recipes have none. A model that leaves them out gets the cautious ones."""
+    """Return the text on when a lesson applies, with cautious defaults. The published recipes have none."""
     if "applies_when" not in words:
         return ""
     when = words["applies_when"] or "Only where your situation is the one described"
     unless = words["not_when"] or "Where your task only looks alike"
-    return f"Applies: {_stop(when)} Does not apply: {_stop(unless)}"
+    return f"Applies: {_with_full_stop(when)} Does not apply: {_with_full_stop(unless)}"
 
 
-def _stop(text: str) -> str:
+def _with_full_stop(text: str) -> str:
     return text if text.endswith((*".!?…。",)) else f"{text}."

@@ -1,4 +1,4 @@
-"""A run as a model reads it. A long one is cut with care: its errors, its recoveries and its ending stay."""
+"""Format a run as a transcript for a model. A long run is shortened, keeping its errors, fixes and ending."""
 
 import re
 from collections import Counter
@@ -11,14 +11,14 @@ from hardwon.signals.source_and_test_files import is_test
 from hardwon.signals.text_cleaning import head_and_tail, shorten
 from hardwon.signals.token_count import count_tokens
 
-# The characters that a step's call and its output may each have. All steps are shortened before any is left out.
+# The limits to try, in characters, for each step's call and output. All steps are shortened before any is left out.
 _LENGTHS = (4000, 1500, 700, 350, 200, 120)
-# Reasoning is the first thing to go.
+# Below this limit, reasoning is left out.
 _LENGTH_FOR_REASONING = 350
 _ENDING_STEPS = 2
-# The shares of the room that go to the task, to the agent's last words, and to the differences between two runs.
+# The shares of the token budget for the task, the agent's final answer, and the differences between two runs.
 _TASK_SHARE, _ANSWER_SHARE, _DIFFERENCES_SHARE = 0.25, 0.1, 0.2
-_SHORTEST_DEED = 60
+_MIN_ACTION_LENGTH = 60
 _CHANGED_LINE = re.compile(r"^(?!--- )[+-].*", re.MULTILINE)
 
 
@@ -31,148 +31,159 @@ class VisibleRun:
 
 
 def transcript(subject: VisibleRun, tokens: int, rival: VisibleRun | None = None) -> str:
-    """Within some tokens. The rival is a run that passed the task which the subject failed."""
-    task = f"Task: {_clipped(subject.run.task, int(tokens * _TASK_SHARE))}"
+    """Return a transcript within a token budget. `rival` is a run that passed the task which the subject failed."""
+    task = f"Task: {_clip_to_tokens(subject.run.task, int(tokens * _TASK_SHARE))}"
     if rival is None:
-        facts = _clipped(" ".join(_habits(subject.turns)), int(tokens * _DIFFERENCES_SHARE))
-        work = _work("Steps:", subject, tokens - count_tokens(task) - count_tokens(facts) - 2)
+        facts = _clip_to_tokens(" ".join(_process_facts(subject.turns)), int(tokens * _DIFFERENCES_SHARE))
+        work = _format_steps("Steps:", subject, tokens - count_tokens(task) - count_tokens(facts) - 2)
         return "\n".join((task, work, facts)).strip()
     own, rivals = distinguishing_steps(subject, rival), distinguishing_steps(rival, subject)
     differences = _differences({"failed": own, "passing": rivals}, int(tokens * _DIFFERENCES_SHARE))
     room = tokens - count_tokens(task) - count_tokens(differences) - 3
-    passed = _work("Steps of the run that PASSED:", rival, room // 2, [turn.number for turn in rivals.values()])
+    passed = _format_steps(
+        "Steps of the run that PASSED:", rival, room // 2, [summary.number for summary in rivals.values()]
+    )
     room -= count_tokens(passed)
-    failed = _work("Steps of the run that FAILED:", subject, room, [turn.number for turn in own.values()])
+    failed = _format_steps("Steps of the run that FAILED:", subject, room, [summary.number for summary in own.values()])
     return "\n".join((task, failed, passed, differences)).strip()
 
 
 def distinguishing_steps(subject: VisibleRun, other: VisibleRun) -> dict[str, StepSummary]:
-    """What one run did that bears on its result and that the other did not, each with the step that last did it."""
-    own, others = _deeds(subject), _deeds(other)
-    unmatched = [turn for deed, turn in others.items() if deed not in own]
+    """Return the key actions that one run took and the other did not, each with the step that last took it."""
+    own, others = _key_actions(subject), _key_actions(other)
+    unmatched = [summary for action, summary in others.items() if action not in own]
     found = {}
-    for deed, turn in own.items():
-        if deed not in others:
-            # Of two calls to one tool, only the arguments that differ are news.
-            twins = [set(twin.arguments) for twin in unmatched if twin.step.tool == turn.step.tool]
-            shared = max((twin & set(turn.arguments) for twin in twins), key=len, default=set())
-            news = sorted((argument for argument in turn.arguments if argument not in shared), key=len)
-            is_twin = turn.changes_service and shared and news
-            found[f"called {turn.step.tool} with {', '.join(news)}" if is_twin else deed] = turn
+    for action, summary in own.items():
+        if action not in others:
+            # If both runs called the tool, report only the arguments that differ.
+            same_tool_calls = [set(call.arguments) for call in unmatched if call.step.tool == summary.step.tool]
+            shared = max((call & set(summary.arguments) for call in same_tool_calls), key=len, default=set())
+            differing = sorted((argument for argument in summary.arguments if argument not in shared), key=len)
+            is_variant = summary.changes_service and shared and differing
+            found[f"called {summary.step.tool} with {', '.join(differing)}" if is_variant else action] = summary
     return found
 
 
-def _habits(turns: Sequence[StepSummary]) -> Iterator[str]:
-    """How the agent worked. The cut steps no longer show it, and a small model would not see it anyway."""
-    # Whether a file is the fix or a test of it is told by its name.
-    edits = [turn.number for turn in turns if not all(map(is_test, turn.edits))]
-    trials = [turn for turn in turns if turn.runs_own_code or turn.checks]
+def _process_facts(turns: Sequence[StepSummary]) -> Iterator[str]:
+    """Yield facts about how the agent worked, which shortened steps no longer show and a small model would miss."""
+    # Edits of test files, recognised by name, do not count as changes to the code.
+    edits = [summary.number for summary in turns if not all(map(is_test, summary.edits))]
+    trials = [summary for summary in turns if summary.runs_own_code or summary.checks]
     if edits:
-        read = {path for turn in turns if turn.number < edits[0] for path in turn.paths}
-        if any(turn.number < edits[0] for turn in trials):
+        read = {path for summary in turns if summary.number < edits[0] for path in summary.paths}
+        if any(summary.number < edits[0] for summary in trials):
             yield "The agent ran the code before it changed anything."
-        elif any(read.intersection(turn.edits) for turn in turns):  # New code cannot be run beforehand.
+        elif any(read.intersection(summary.edits) for summary in turns):  # New code cannot be run beforehand.
             yield "The agent never ran the code before it changed it."
-        tallies = [turn.tally for turn in turns if turn.number >= edits[-1] and turn.tally and not turn.tally.is_empty]
+        tallies = [
+            summary.tally
+            for summary in turns
+            if summary.number >= edits[-1] and summary.tally and not summary.tally.is_empty
+        ]
         if tallies:
             yield f"After its last change it ran tests, which {'passed' if tallies[-1].is_green else 'failed'}."
-        elif any(turn.number >= edits[-1] for turn in trials):
+        elif any(summary.number >= edits[-1] for summary in trials):
             yield "After its last change it tried the code, but no test suite reported a result."
         else:
             yield "It checked nothing after its last change."
-    errors = Counter(turn.error.signature for turn in turns if turn.error)
+    errors = Counter(summary.error.signature for summary in turns if summary.error)
     if (times := max(errors.values(), default=0)) > 2:
         yield f"It met the same error {times} times."
 
 
-def _deeds(subject: VisibleRun) -> dict[str, StepSummary]:
+def _key_actions(subject: VisibleRun) -> dict[str, StepSummary]:
     return {
-        deed: turn
-        for turn in subject.turns
-        for deed in (
-            *([f"called {turn.call}"] if turn.changes_service and not turn.has_failed else []),
-            *(f"changed {path}" for path in turn.edits),
-            *(f"ran {program}" for program in turn.checks if not turn.has_failed),
+        action: summary
+        for summary in subject.turns
+        for action in (
+            *([f"called {summary.call}"] if summary.changes_service and not summary.has_failed else []),
+            *(f"changed {path}" for path in summary.edits),
+            *(f"ran {program}" for program in summary.checks if not summary.has_failed),
         )
     }
 
 
 def _differences(sides: Mapping[str, Collection[str]], tokens: int) -> str:
-    """Most such failures raise no error, so this is often all there is to see."""
+    """Describe what only one of two runs did. Most such failures raise no error, so this is often the only clue."""
     room = tokens // max(sum(map(bool, sides.values())), 1) - 1
     return "\n".join(
-        _clipped(f"Only the {side} run: {'; '.join(shorten(deed, _length(room, len(own))) for deed in own)}", room)
+        _clip_to_tokens(
+            f"Only the {side} run: {'; '.join(shorten(action, _length(room, len(own))) for action in own)}", room
+        )
         for side, own in sides.items()
         if own
     )
 
 
 def _length(tokens: int, texts: int) -> int:
-    return max(3 * tokens // texts, _SHORTEST_DEED)
+    return max(3 * tokens // texts, _MIN_ACTION_LENGTH)
 
 
-def _work(heading: str, subject: VisibleRun, tokens: int, telling: Collection[int] = ()) -> str:
-    answer = _clipped(subject.run.answer, int(tokens * _ANSWER_SHARE))
+def _format_steps(heading: str, subject: VisibleRun, tokens: int, important: Collection[int] = ()) -> str:
+    """Format a run's steps within a token budget: first shorten them all, then leave out the least important."""
+    answer = _clip_to_tokens(subject.run.answer, int(tokens * _ANSWER_SHARE))
     ending = [f"Last words: {answer}"] if answer else []
 
     def text(lines: dict[int, str]) -> str:
         return "\n".join((heading, *_with_gaps(lines, len(subject.run.steps)), *ending))
 
     for length in _LENGTHS:
-        lines = {turn.number: _line(turn, length, is_last=turn is subject.turns[-1]) for turn in subject.turns}
+        lines = {
+            summary.number: _line(summary, length, is_last=summary is subject.turns[-1]) for summary in subject.turns
+        }
         if count_tokens(text(lines)) <= tokens:
             return text(lines)
-    kept: dict[int, str] = {}
-    for turn in _by_weight(subject.turns, telling):
-        if count_tokens(text(more := {**kept, turn.number: lines[turn.number]})) <= tokens:
-            kept = more
-    return text(kept)
+    selected: dict[int, str] = {}
+    for summary in _by_importance(subject.turns, important):
+        if count_tokens(text(more := {**selected, summary.number: lines[summary.number]})) <= tokens:
+            selected = more
+    return text(selected)
 
 
-def _by_weight(turns: Sequence[StepSummary], telling: Collection[int]) -> list[StepSummary]:
-    """An error that comes again, and a file that is edited again, say less the second time."""
-    first = {turn.error.signature: turn.number for turn in reversed(turns) if turn.error}
-    last = {path: turn.number for turn in turns for path in turn.edits}
-    last_check = max((turn.number for turn in turns if turn.checks), default=0)
-    ending = {turn.number for turn in turns[-_ENDING_STEPS:]}
+def _by_importance(turns: Sequence[StepSummary], important: Collection[int]) -> list[StepSummary]:
+    """Sort steps by importance. Only an error's first occurrence and a file's last edit rank high."""
+    first = {summary.error.signature: summary.number for summary in reversed(turns) if summary.error}
+    last = {path: summary.number for summary in turns for path in summary.edits}
+    last_check = max((summary.number for summary in turns if summary.checks), default=0)
+    ending = {summary.number for summary in turns[-_ENDING_STEPS:]}
 
-    def weight(turn: StepSummary) -> tuple[int, ...]:
+    def weight(summary: StepSummary) -> tuple[int, ...]:
         return (
-            turn is turns[-1],
-            turn.number in telling,
-            turn.is_turning_point,
-            turn.number in ending or turn.number == last_check or turn.number in last.values(),
-            turn.number in first.values(),
-            turn.changes_service or bool(turn.edits),
-            turn.has_failed or bool(turn.checks or turn.step.heard),
-            turn.number,
+            summary is turns[-1],
+            summary.number in important,
+            summary.is_turning_point,
+            summary.number in ending or summary.number == last_check or summary.number in last.values(),
+            summary.number in first.values(),
+            summary.changes_service or bool(summary.edits),
+            summary.has_failed or bool(summary.checks or summary.step.heard),
+            summary.number,
         )
 
     return sorted(turns, key=weight, reverse=True)
 
 
-def _line(turn: StepSummary, length: int, *, is_last: bool) -> str:
-    step, output = turn.step, _output(turn, 2 * length if is_last else length)
-    if turn.error and turn.error.line[:_SHORTEST_DEED] not in output:
-        output = shorten(turn.error.line, length)
-    state = "REFUSED" if step.refused else "ERROR" if turn.has_failed else ""
+def _line(summary: StepSummary, length: int, *, is_last: bool) -> str:
+    step, output = summary.step, _output(summary, 2 * length if is_last else length)
+    if summary.error and summary.error.line[:_MIN_ACTION_LENGTH] not in output:
+        output = shorten(summary.error.line, length)
+    state = "REFUSED" if step.refused else "ERROR" if summary.has_failed else ""
     result = " ".join(filter(None, (state, step.objection and shorten(step.objection, length), output)))
     thought = f"({shorten(step.reasoning, length // 2)}) " if step.reasoning and length >= _LENGTH_FOR_REASONING else ""
-    line = f"{turn.number}. {thought}{_squeezed(turn.call, length)}{f' -> {result}' if result else ''}"
-    # Why a dialogue went wrong is more often in what the user wished than in what a tool returned.
-    return f"User: {_squeezed(step.heard, 2 * length)}\n{line}" if step.heard else line
+    line = f"{summary.number}. {thought}{_one_line(summary.call, length)}{f' -> {result}' if result else ''}"
+    # Why a dialogue went wrong shows more often in what the user asked than in what a tool returned.
+    return f"User: {_one_line(step.heard, 2 * length)}\n{line}" if step.heard else line
 
 
-def _output(turn: StepSummary, length: int) -> str:
-    text = turn.step.observation
+def _output(summary: StepSummary, length: int) -> str:
+    text = summary.step.observation
     if len(text) <= length:
-        return _squeezed(text, length)
+        return _one_line(text, length)
     if text.startswith("diff "):
         return shorten(" ".join(_CHANGED_LINE.findall(text)), length)
-    if tally := turn.tally:
+    if tally := summary.tally:
         totals = f"tests: {tally.passed} passed, {tally.failed + tally.errors} failed."
-        return totals if tally.is_green else f"{totals} {_squeezed(text, length)}"
-    return _squeezed(text, length)
+        return totals if tally.is_green else f"{totals} {_one_line(text, length)}"
+    return _one_line(text, length)
 
 
 def _with_gaps(lines: dict[int, str], steps: int) -> list[str]:
@@ -180,12 +191,12 @@ def _with_gaps(lines: dict[int, str], steps: int) -> list[str]:
     return [*note, *(lines[number] for number in sorted(lines))] or ["(None.)"]
 
 
-def _squeezed(text: str, length: int) -> str:
-    """On one line. A verdict comes first or last."""
+def _one_line(text: str, length: int) -> str:
+    """Return the start and end of a text on one line, since that is where results are reported."""
     return " ".join(head_and_tail(" ".join(text.split()), length).split())
 
 
-def _clipped(text: str, tokens: int) -> str:
+def _clip_to_tokens(text: str, tokens: int) -> str:
     length = 4 * tokens
     while length > 1 and count_tokens(shorten(text, length)) > tokens:
         length = length * 9 // 10

@@ -1,7 +1,7 @@
-"""Lint rules that keep biting, with what satisfied them. They are pitfalls with topics of their own.
+"""The learner for lint rules that agents keep violating. Each is a pitfall with a topic of its own.
 
-`violations` follows each diagnostic to the edit that made it go away. Across conversations, `messages` finds what the
-rule says in general, and `common_fixes` what the edits have in common.
+`violations` follows each diagnostic to the edit that resolved it. Across conversations, `messages` finds the general
+form of the rule's message, and `common_fixes` what the edits have in common.
 """
 
 import posixpath
@@ -25,20 +25,20 @@ from hardwon.signals.text_cleaning import shorten
 from hardwon.signals.toolchains import TEST_FILE
 
 _TOPIC_PREFIX = "lint:"
-_KEPT_LENGTH = 400
+_MAX_TEXT_LENGTH = 400
 _MAX_CHANGES = 3
-# A rule is one of tests if this share of its conversations met it only there.
+# A rule is cued by test files if this share of its conversations hit it only there.
 _TEST_SHARE = 0.8
-# A kind of file in which fewer conversations met the rule gets no cue.
+# A file type with a smaller share of the rule's occurrences gets no cue.
 _FILE_SHARE = 0.2
 _TEST_NAME = re.compile(r"^(test_).*(\.\w+)$|((?:_test|_spec|\.test|\.spec|Tests?)\.\w+)$")
-# A rule on commit messages is told as a commit is prepared.
+# A rule on commit messages is given while a commit is being prepared.
 _COMMIT_CUES = (Cue(CueTrigger.COMMAND, "git add"), Cue(CueTrigger.COMMAND, "git commit"))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _LintCase:
-    """A violation, as a finding keeps it."""
+    """A violation, as it is stored in a finding."""
 
     message: str
     path: str
@@ -56,6 +56,7 @@ class _Detail:
 
 
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    """Yield a finding for each lint rule that the thread violated."""
     by_topic: dict[str, list[Violation]] = defaultdict(list)
     for violation in find_violations(analysis.timeline):
         found = violation.diagnostic
@@ -66,7 +67,7 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
         detail = _Detail(
             rule=violations[0].diagnostic.rule,
             cases=tuple(map(_case, violations)),
-            # An edit for each place, and each check that had to be run again.
+            # One edit for each violation, plus each check that had to be run again.
             steps_lost=sum(bool(violation.passed) for violation in violations)
             + len({violation.passed for violation in violations} - {None}),
         )
@@ -80,16 +81,17 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    """Yield the candidate for one lint rule, if the evidence is enough."""
     details = [(item, msgspec.convert(item.detail, _Detail)) for item in evidence]
-    by_witness = _alike(_distinct(details))
+    by_witness = _with_commonest_message(_distinct(details))
     conversations = list(by_witness.values())
     cases = [case for own in conversations for case in own]
     rule = details[0][1].rule
     is_repeated = len(conversations) > 1 and any(case.is_satisfied for case in cases)
-    advice = _shared_advice(rule, conversations) if is_repeated else _evident_advice(rule, cases)
+    advice = _shared_advice(rule, conversations) if is_repeated else _advice_from_one_conversation(rule, cases)
     if advice is None or not advice.message:
         return
-    # After the error, the linter's message is no news.
+    # After the error the agent has seen the linter's message, so the record only helps if it has a fix.
     on_error = [Cue(CueTrigger.ERROR, short_name(rule))] if advice.remedy else []
     support = [item for item in evidence if item.witness in by_witness]
     times = [item.time.timestamp() for item in support if item.time]
@@ -114,19 +116,19 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
 
 def _case(violation: Violation) -> _LintCase:
     found = violation.diagnostic
-    changes = [change for change in violation.changes if max(map(len, change)) <= _KEPT_LENGTH]
+    changes = [change for change in violation.changes if max(map(len, change)) <= _MAX_TEXT_LENGTH]
     return _LintCase(
-        message=shorten(found.message, _KEPT_LENGTH),
+        message=shorten(found.message, _MAX_TEXT_LENGTH),
         path=found.path,
         line=found.line,
-        source=found.source[:_KEPT_LENGTH],
+        source=found.source[:_MAX_TEXT_LENGTH],
         is_satisfied=violation.passed is not None,
         changes=tuple(changes[:_MAX_CHANGES]),
     )
 
 
 def _distinct(details: Sequence[tuple[Evidence, _Detail]]) -> dict[str, list[_LintCase]]:
-    """Each conversation's cases. A diagnostic that one left standing and another met again is one violation."""
+    """Return each witness's cases. A diagnostic that one left unfixed and another hit again counts once."""
     pairs = [(item.witness, case) for item, detail in details for case in detail.cases]
     by_witness: dict[str, list[_LintCase]] = defaultdict(list)
     known: set[tuple[str, int, str]] = set()
@@ -140,20 +142,20 @@ def _distinct(details: Sequence[tuple[Evidence, _Detail]]) -> dict[str, list[_Li
     return by_witness
 
 
-def _alike(by_witness: dict[str, list[_LintCase]]) -> dict[str, list[_LintCase]]:
-    """One id may cover several complaints. Keep the cases of the one that most conversations met."""
+def _with_commonest_message(by_witness: dict[str, list[_LintCase]]) -> dict[str, list[_LintCase]]:
+    """Keep the cases with the message that most conversations hit, since one rule id may cover several messages."""
     words = {case.message: messages.plain_words(case.message) for own in by_witness.values() for case in own}
     shapes = {witness: {words[case.message] for case in own} for witness, own in by_witness.items()}
 
-    def met_by(shape: frozenset[str]) -> int:
-        return sum(any(messages.says_the_same(shape, other) for other in own) for own in shapes.values())
+    def conversations_with(shape: frozenset[str]) -> int:
+        return sum(any(messages.is_same_message(shape, other) for other in own) for own in shapes.values())
 
-    usual = max(set(words.values()), key=lambda shape: (met_by(shape), len(shape), sorted(shape)))
-    kept = {
-        witness: [case for case in own if messages.says_the_same(usual, words[case.message])]
+    usual = max(set(words.values()), key=lambda shape: (conversations_with(shape), len(shape), sorted(shape)))
+    matching = {
+        witness: [case for case in own if messages.is_same_message(usual, words[case.message])]
         for witness, own in by_witness.items()
     }
-    return {witness: own for witness, own in kept.items() if own}
+    return {witness: own for witness, own in matching.items() if own}
 
 
 def _shared_advice(rule: str, conversations: Sequence[Sequence[_LintCase]]) -> LintRuleAdvice:
@@ -173,12 +175,12 @@ def _shared_advice(rule: str, conversations: Sequence[Sequence[_LintCase]]) -> L
     )
 
 
-def _evident_advice(rule: str, cases: Sequence[_LintCase]) -> LintRuleAdvice | None:
-    """One conversation is enough where the message names a call to avoid and one to make, and the edit did just so."""
+def _advice_from_one_conversation(rule: str, cases: Sequence[_LintCase]) -> LintRuleAdvice | None:
+    """Return advice if the message names a call to avoid and one to make, and an edit made exactly that swap."""
     for case in cases:
         for change in case.changes:
-            gone, come = common_fixes.calls(change.old), common_fixes.calls(change.new)
-            named = [{call for call in calls if call in case.message} for calls in (gone - come, come - gone)]
+            removed, added = common_fixes.calls(change.old), common_fixes.calls(change.new)
+            named = [{call for call in calls if call in case.message} for calls in (removed - added, added - removed)]
             if all(named):
                 calls = named[0] | named[1]
                 local = {word for word in messages.code_words(case.message) if not any(c in word for c in calls)}
@@ -187,7 +189,7 @@ def _evident_advice(rule: str, cases: Sequence[_LintCase]) -> LintRuleAdvice | N
 
 
 def _cues_before(conversations: Sequence[Sequence[_LintCase]]) -> Sequence[Cue]:
-    """The kinds of file in which the rule bites."""
+    """Return cues for the types of file in which the rule is violated, or for a commit if it names no file."""
     paths = [{case.path for case in own if case.path} for own in conversations]
     if not any(paths):
         return _COMMIT_CUES
@@ -199,7 +201,7 @@ def _cues_before(conversations: Sequence[Sequence[_LintCase]]) -> Sequence[Cue]:
 
 
 def _pattern(path: str) -> str:
-    """Files of the same extension. Scripts that have none are known by their folder."""
+    """Return a pattern for files with the same extension or, for a script that has none, in the same top folder."""
     if extension := posixpath.splitext(path)[1]:
         return f"*{extension}"
     folder, slash, _ = path.partition("/")

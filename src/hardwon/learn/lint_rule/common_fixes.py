@@ -1,4 +1,4 @@
-"""What the edits that satisfied a rule have in common."""
+"""Find what the edits that satisfied a lint rule have in common."""
 
 import difflib
 import re
@@ -12,7 +12,7 @@ from hardwon.signals.lint_patterns import SUPPRESSION
 
 T = TypeVar("T")
 Changes = Sequence[Sequence[CodeChange]]
-"""For each conversation, its changes."""
+"""The changes of each conversation."""
 
 _STRING_OR_COMMENT = re.compile(
     r""""(?:\\.|[^"\\\n])*"|(?<![\w&<])'(?:\\.|[^'\\\n])*'|(?:^|\s)(?://|#\s).*""", re.MULTILINE
@@ -23,29 +23,29 @@ _DISCARD = re.compile(r"\b_ :?= ")
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _MAX_SWAPPED_TOKENS = 3
 _MAX_ADDED_TOKENS = 8
-# Two conversations may share code by chance, but hardly if they are half of all that mended a rule.
+# Two conversations may share code by chance, but hardly if they are half of all that fixed the violation.
 _USUAL_SHARE = 0.5
-# From this many on, a smaller share will do: the others often differ only in a variable's name.
+# From this many conversations on, a smaller share is enough: the others often differ only in a variable's name.
 _MANY = 3
 _SHARE_OF_MANY = 1 / 3
-# Below this share, a suppression is an exception and not what the project does.
+# Below this share, a suppression is an exception and not the project's practice.
 _SUPPRESSED_SHARE = 0.25
 
 
 def replacement(changes: Changes) -> tuple[str, str] | None:
-    """The few tokens that usually gave way to the same others."""
-    counts = _usual(_real(changes), _swaps)
+    """Return the commonest (old, new) swap of a few tokens, or None if none recurs."""
+    counts = _recurring(_without_suppressions(changes), _swaps)
     return max(counts, key=lambda swap: (counts[swap], swap), default=None)
 
 
 def addition(changes: Changes) -> str:
-    """The code that was usually added: of the runs of tokens that recur, the one that says most."""
-    counts = _usual(_real(changes), _additions)
+    """Return the most informative sequence of tokens that was usually added, or ""."""
+    counts = _recurring(_without_suppressions(changes), _additions)
     return max(counts, key=lambda code: (counts[code] * len(re.findall(r"\w", code)), len(code), code), default="")
 
 
 def suppression(changes: Changes, rule: str) -> str:
-    """The comment or attribute with which the project usually turns the rule off in one place."""
+    """Return the comment or attribute with which the project usually suppresses the rule, or ""."""
     written = [{_general_form(found) for change in own if (found := change.suppression(rule))} for own in changes]
     counts = Counter(form for forms in written for form in forms)
     if sum(map(bool, written)) < max(2, _SUPPRESSED_SHARE * len(changes)):
@@ -54,36 +54,38 @@ def suppression(changes: Changes, rule: str) -> str:
 
 
 def calls(code: str) -> set[str]:
-    """The qualified names of the functions that some code calls."""
-    return set(_CALL.findall(_code(code)))
+    """Return the qualified names of the functions that some code calls."""
+    return set(_CALL.findall(_strip_literals(code)))
 
 
 def trigger(sources: Sequence[Sequence[str]]) -> str:
-    """What the lines at fault usually do, given those of each conversation: make one call, or discard a value."""
+    """Return what the offending lines usually do: make one call, or discard a value. `sources` is per conversation."""
     texts = ["\n".join(own) for own in sources]
     counts = Counter(code for text in texts for code in calls(text) | ({"_ ="} if _DISCARD.search(text) else set()))
     usual = [code for code, number in counts.items() if number >= _MANY and number > _USUAL_SHARE * len(sources)]
     return max(usual, key=lambda code: (counts[code], code), default="")
 
 
-def _real(changes: Changes) -> Changes:
-    """Without the suppressions."""
+def _without_suppressions(changes: Changes) -> Changes:
+    """Drop the changes that suppress a rule instead of fixing the code."""
     real = ([change for change in own if not SUPPRESSION.search(change.new)] for own in changes)
     return [own for own in real if own]
 
 
-def _usual(changes: Changes, features: Callable[[str, str], Iterable[T]]) -> dict[T, int]:
+def _recurring(changes: Changes, features: Callable[[str, str], Iterable[T]]) -> dict[T, int]:
     counts = Counter(
         feature
         for own in changes
-        for feature in {each for change in own for each in features(_code(change.old), _code(change.new))}
+        for feature in {
+            each for change in own for each in features(_strip_literals(change.old), _strip_literals(change.new))
+        }
     )
     enough = min(max(2, _USUAL_SHARE * len(changes)), max(_MANY, _SHARE_OF_MANY * len(changes)))
     return {each: number for each, number in counts.items() if number >= enough}
 
 
-def _code(text: str) -> str:
-    """Without comments, and with nothing of a string but its last format verb."""
+def _strip_literals(text: str) -> str:
+    """Remove comments, and reduce each string to an ellipsis and its last format verb."""
 
     def blank(match: re.Match[str]) -> str:
         if match[0][0] not in "\"'":
@@ -97,12 +99,12 @@ def _code(text: str) -> str:
 def _swaps(old: str, new: str) -> Iterator[tuple[str, str]]:
     before, after = list(_TOKEN.finditer(old)), list(_TOKEN.finditer(new))
     matcher = difflib.SequenceMatcher(None, [token[0] for token in before], [token[0] for token in after])
-    # Where lines came or went, the tokens that happen to line up did not replace each other.
+    # If lines were added or removed, tokens that happen to line up did not replace each other.
     for kind, start, end, new_start, new_end in matcher.get_opcodes() if old.count("\n") == new.count("\n") else ():
         if kind == "replace" and max(end - start, new_end - new_start) <= _MAX_SWAPPED_TOKENS:
-            gone, come = _text(before[start:end]), _text(after[new_start:new_end])
-            if _is_whole(gone) and _is_whole(come) and "_" not in (gone, come):
-                yield gone, come
+            removed, added = _text(before[start:end]), _text(after[new_start:new_end])
+            if _is_balanced(removed) and _is_balanced(added) and "_" not in (removed, added):
+                yield removed, added
 
 
 def _additions(old: str, new: str) -> Iterator[str]:
@@ -112,19 +114,19 @@ def _additions(old: str, new: str) -> Iterator[str]:
             if first[0][0].isalpha() or first[0] in ("@", "#", "||", "->"):
                 for end in range(start + 1, min(start + _MAX_ADDED_TOKENS, len(tokens)) + 1):
                     code = _text(tokens[start:end])
-                    if _is_telling(code) and code not in old:
+                    if _is_meaningful(code) and code not in old:
                         yield code
 
 
-def _is_telling(code: str) -> bool:
-    """Whether it is one expression or clause that can be read alone, and more than keywords and variables."""
+def _is_meaningful(code: str) -> bool:
+    """Return whether code is one expression or clause that reads alone, and more than keywords and variables."""
     outside = re.sub(r"\(.*\)", "()", code)
     is_fragment = re.search(r"[^\w)\]]$|[,;]|\s:?=\s", outside) or re.fullmatch(r"[\w ]+", code)
-    return not is_fragment and _is_whole(code)
+    return not is_fragment and _is_balanced(code)
 
 
-def _is_whole(code: str) -> bool:
-    """Whether it closes the brackets that it opens, and no others, and holds no blanked string alone."""
+def _is_balanced(code: str) -> bool:
+    """Return whether code is one line with balanced brackets, and does not begin with a blanked string."""
     expected = []
     for character in code:
         if character in _CLOSING:
@@ -139,7 +141,7 @@ def _text(tokens: Sequence[re.Match[str]]) -> str:
 
 
 def _general_form(directive: re.Match[str]) -> str:
-    """A suppression, with the word `reason` in place of the one that it gave."""
+    """Return a suppression with the word `reason` in place of the reason that it gave."""
     rest = directive.string[directive.end() :].partition("\n")[0]
     text = re.sub(r'reason = "[^"]*"', f'reason = "{GAP}"', directive[0])
     if reason := re.match(r"( *(?://|--|#|:|-) *| )(?=\w)", rest):

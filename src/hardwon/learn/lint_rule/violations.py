@@ -1,4 +1,4 @@
-"""The times that a lint rule stopped an agent, each with the edit that satisfied it."""
+"""Find an agent's lint violations, each with the edit that resolved it."""
 
 import difflib
 import re
@@ -17,26 +17,28 @@ from hardwon.signals.lint_patterns import SUPPRESSION
 from hardwon.signals.paths import is_project_path
 from hardwon.signals.tool_classification import ToolPurpose, is_search, purpose_of
 
-# A rule that fires all over a project is learned as well from its first few places.
+# The first few violations are enough to learn a rule that fires all over a project.
 _MAX_PLACES = 6
-# A longer change is a rewrite, in which the fix cannot be told from the rest.
+# A longer change is a rewrite, in which the fix cannot be distinguished from the rest.
 _MAX_CHANGED_LINES = 8
-# A fix may stand beside the line at fault: a comment above it, or a branch below.
+# A fix may be next to the offending line: a comment above it, or a branch below.
 _NEARBY_LINES = 2
-# An edit may quote only part of a line. Less of it than this could be part of any line.
+# An edit may quote only part of a line. A smaller part than this could belong to any line.
 _PART_SHARE = 0.5
-# Comparing takes time by the square of the lines, and a whole file written anew is seldom a small fix.
+# Diffing takes quadratic time, and rewriting a whole file is seldom a small fix.
 _MAX_COMPARED_LINES = 400
 _LOG_FILE = re.compile(r"\.(log|out|output)$|^/.*\.txt$|^/tmp/[^.]+$")
 _QUOTED = re.compile(r"""[`'"]([^`'"]{2,60})[`'"]""")
 
 
 class CodeChange(NamedTuple):
+    """One run of changed lines, before and after."""
+
     old: str
     new: str
 
     def suppression(self, rule: str) -> re.Match[str] | None:
-        """The directive with which it turned a rule off, if it did."""
+        """Return the directive with which this change suppressed a rule, if it did."""
         before, after = (
             [match for match in SUPPRESSION.finditer(text) if is_suppressed_by(rule, match[0])] for text in self
         )
@@ -45,18 +47,20 @@ class CodeChange(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Violation:
+    """A lint diagnostic, the action that reported it, and how it was resolved."""
+
     diagnostic: Diagnostic
     seen: AgentAction
     passed: AgentAction | None
     """The check that no longer reported it."""
     changes: Sequence[CodeChange]
-    """What satisfied the rule, where that is small and can be told from other edits."""
+    """The changes that resolved it, if they are small and can be distinguished from other edits."""
     edits: Sequence[AgentAction] = ()
-    """The steps that did it."""
+    """The actions that made those changes."""
 
 
 def find_violations(timeline: Timeline) -> Iterator[Violation]:
-    """The diagnostics that the agent mended, or that were about a line that it wrote."""
+    """Yield the diagnostics that the agent fixed, or that were about a line that it wrote."""
     reports = _reports(timeline)
     if not reports:
         return
@@ -67,7 +71,7 @@ def find_violations(timeline: Timeline) -> Iterator[Violation]:
         if access.verb in (AccessKind.EDIT, AccessKind.WRITE) and is_project_path(access.path)
     ]
     places: defaultdict[str, int] = defaultdict(int)
-    for diagnostic, seen in _sightings(reports):
+    for diagnostic, seen in _latest_reports(reports):
         if places[diagnostic.rule] < _MAX_PLACES:
             own = [(act, access) for act, access in edits if _is_same_file(access.path, diagnostic.path)]
             if violation := _follow(diagnostic, seen, own, reports[seen], timeline):
@@ -76,7 +80,7 @@ def find_violations(timeline: Timeline) -> Iterator[Violation]:
 
 
 def _reports(timeline: Timeline) -> dict[AgentAction, list[Diagnostic]]:
-    """The diagnostics in each step's output, under the command most likely to have printed them."""
+    """Return the diagnostics in each step's output, keyed by the command most likely to have printed them."""
     reports = {}
     for act in timeline.acts:
         step = timeline.step_of(act)
@@ -84,14 +88,14 @@ def _reports(timeline: Timeline) -> dict[AgentAction, list[Diagnostic]]:
             linter = min(
                 step, key=lambda each: (each.role is not CommandPurpose.LINT, each.role is CommandPurpose.LOOK)
             )
-            # A linter that was started wrongly complains of rules that the project does not have.
+            # A linter that was started wrongly reports rules that the project does not use.
             if not find_mistake(linter, timeline):
                 reports[linter] = found
     return reports
 
 
 def _may_show_a_linter(step: Sequence[AgentAction]) -> bool:
-    """Whether it ran something or read a log. The project's own files and history only quote a linter."""
+    """Return whether a step ran something or read a log. The project's own files and history only quote a linter."""
     first = step[0]
     if not first.call:
         is_output = purpose_of(first.step) in (ToolPurpose.HARNESS, ToolPurpose.SERVICE) and not is_search(
@@ -107,12 +111,12 @@ def _reads_a_log(act: AgentAction) -> bool:
     return any(access.verb is AccessKind.READ and _LOG_FILE.search(access.path) for access in act.file_accesses)
 
 
-def _sightings(reports: dict[AgentAction, list[Diagnostic]]) -> list[tuple[Diagnostic, AgentAction]]:
-    """Each diagnostic as it was last reported. A log that is read again reports nothing new."""
+def _latest_reports(reports: dict[AgentAction, list[Diagnostic]]) -> list[tuple[Diagnostic, AgentAction]]:
+    """Return each diagnostic as it was last reported. Rereading a log does not count as a new report."""
     last: dict[tuple[str, ...], tuple[Diagnostic, AgentAction]] = {}
     for act, diagnostics in reports.items():
         for each in diagnostics:
-            # Edits move a line, so its number is no part of what a diagnostic is known by.
+            # Edits move lines, so the line number is not part of a diagnostic's identity.
             key = (each.rule, each.path, each.source or each.message)
             if not each.is_slip and not (key in last and _reads_a_log(act)):
                 last[key] = (each, act)
@@ -126,6 +130,7 @@ def _follow(
     report: Sequence[Diagnostic],
     timeline: Timeline,
 ) -> Violation | None:
+    """Follow a diagnostic to its fix. Returns None if the agent neither fixed it nor wrote the offending line."""
     if not diagnostic.path:
         passed = _next_check(seen, seen, timeline)
         return Violation(diagnostic, seen, passed, ())
@@ -148,7 +153,7 @@ def _follow(
 
 
 def _next_check(seen: AgentAction, since: AgentAction, timeline: Timeline) -> AgentAction | None:
-    """The first later command that would report the rule again: a linter, the same program, or for CI a push."""
+    """Return the first later command that would report the rule again: a linter, the same program, or for CI a push."""
     program = seen.call.program if seen.call and not _reads_a_log(seen) else "git push"
     later = (act for act in timeline.acts[since.index + 1 :] if act.took_effect and act.place != seen.place)
     return next(
@@ -157,7 +162,7 @@ def _next_check(seen: AgentAction, since: AgentAction, timeline: Timeline) -> Ag
 
 
 def _line_as_read(diagnostic: Diagnostic, acts: Sequence[AgentAction]) -> str:
-    """The line at fault, if the agent went on to read its file with line numbers."""
+    """Return the offending line, if the agent went on to read its file with line numbers."""
     for act in acts:
         is_read = any(
             access.verb is AccessKind.READ and _is_same_file(access.path, diagnostic.path)
@@ -169,13 +174,13 @@ def _line_as_read(diagnostic: Diagnostic, acts: Sequence[AgentAction]) -> str:
 
 
 def _changes_for(diagnostic: Diagnostic, file_accesses: Sequence[FileAccess], *, is_alone: bool) -> list[CodeChange]:
-    """The parts of some edits that answer a diagnostic. `is_alone`: its file broke no other rule."""
+    """Return the parts of some edits that address a diagnostic. `is_alone` means its file violated no other rule."""
     hunks = [hunk for access in file_accesses for hunk in _hunks(access)]
     suppressions = [change for change, _ in hunks if change.suppression(diagnostic.rule)]
     if source := diagnostic.source:
-        # A change of the line itself comes before one beside it, which may answer another rule.
-        on_it = [change for change, _ in hunks if _is_of_line(change, source)]
-        return on_it or suppressions or [change for change, around in hunks if is_alone and source in around]
+        # Prefer a change of the line itself to one next to it, which may address another rule.
+        on_line = [change for change, _ in hunks if _is_of_line(change, source)]
+        return on_line or suppressions or [change for change, around in hunks if is_alone and source in around]
     if is_alone:
         return [change for change, _ in hunks]
     quoted = _QUOTED.findall(diagnostic.message)
@@ -185,12 +190,12 @@ def _changes_for(diagnostic: Diagnostic, file_accesses: Sequence[FileAccess], *,
 
 
 def _is_of_line(change: CodeChange, source: str) -> bool:
-    """Whether it replaced a line, or a part of it. Another line that merely begins the same does not count."""
+    """Return whether a change replaced a line or part of it. Another line that merely begins alike does not count."""
     return source in change.old.splitlines() or (len(change.old) >= _PART_SHARE * len(source) and change.old in source)
 
 
 def _hunks(access: FileAccess) -> Iterator[tuple[CodeChange, list[str]]]:
-    """Each run of changed lines, with the old lines around it."""
+    """Yield each run of changed lines, with the old lines around it."""
     old, new = ([line.strip() for line in text.splitlines()] for text in (access.old, access.new))
     if max(len(old), len(new)) > _MAX_COMPARED_LINES:
         return
@@ -201,5 +206,5 @@ def _hunks(access: FileAccess) -> Iterator[tuple[CodeChange, list[str]]]:
 
 
 def _is_same_file(edited: str, reported: str) -> bool:
-    """A linter gives paths from its own folder, or from the root of another machine."""
+    """Return whether two paths name one file. A linter's may be relative to its folder, or from another machine."""
     return bool(reported) and (f"/{edited}".endswith(f"/{reported}") or reported.endswith(f"/{edited}"))

@@ -1,7 +1,7 @@
-"""Pitfalls: an error, and what got past it.
+"""The learner for pitfalls: an error, and what got past it.
 
-`findings` notes what one conversation shows. `supported_fixes` decides which fixes the evidence bears out,
-`early_warning_cues` when an agent should hear of them, and `records` puts the two together.
+`findings` extracts what one conversation shows. `supported_fixes` decides which fixes the evidence supports,
+`early_warning_cues` when to give them, and `records` combines the two into candidates.
 """
 
 from hardwon.learn.pitfall.findings import UnconfirmedFix, extract, is_judgement, judged, unconfirmed

@@ -1,4 +1,4 @@
-"""What one conversation shows of errors and their fixes."""
+"""Extract findings about errors and their fixes from one conversation."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -30,34 +30,36 @@ _NEXT_ERROR_LENGTH = 100
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PitfallDetail:
-    """One meeting with an error."""
+    """The detail of a pitfall finding: one occurrence of an error, and what was done about it."""
 
     error: str
-    """Empty for a path that does not exist."""
+    """The error's line. Empty for a path that does not exist."""
     signature: str = ""
-    """By which the error is recognised, if that is not the topic."""
+    """The signature by which the error is recognised, which may differ from the topic."""
     quote: str = ""
-    """Words that recognise it where it has no one signature."""
+    """Words by which the error is recognised if it has no single signature."""
     form: str = ""
     """The command or the path that fails."""
     subjects: tuple[str, ...] = ()
     program: str = ""
-    """What failed; empty for the agent's own script."""
+    """The program or tool that failed. Empty for the agent's own script."""
     role: CommandPurpose
     times: int = 1
     steps_lost: int = 1
     fix: Fix | None
     hunches: tuple[Fix, ...] = ()
+    """Possible fixes to the agent's own script; see `Episode.hunches`."""
     futile: tuple[Fix, ...] = ()
+    """The fixes that were tried and did not remove the error."""
     next_error: str = ""
     is_open: bool = False
-    """It stood to the end, and was not the agent's own doing."""
+    """Whether the error was never resolved, and was not the agent's own doing."""
     is_of_machine: bool = False
     approach: Approach | None = None
 
 
 class UnconfirmedFix(NamedTuple):
-    """A fix that one conversation suggests and cannot prove."""
+    """A fix that one conversation suggests but cannot prove."""
 
     topic: str
     key: str
@@ -67,23 +69,24 @@ class UnconfirmedFix(NamedTuple):
 
 
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
+    """Yield a finding for each error episode worth keeping, and for each wrong path."""
     order = {run.id: at for at, run in enumerate(analysis.runs)}
-    for topic, acts, detail in _meetings(analysis):
+    for topic, acts, detail in _occurrences(analysis):
         steps = {*(act.place for act in acts), *(detail.fix.places if detail.fix else ())}
         places = tuple(sorted(steps, key=lambda place: (order[place.run], place.step)))
-        yield Finding(kind=Kind.PITFALL, topic=topic, run=acts[-1].run.id, places=places, detail=_stored(detail))
+        yield Finding(kind=Kind.PITFALL, topic=topic, run=acts[-1].run.id, places=places, detail=_to_stored(detail))
 
 
 def unconfirmed(analysis: ThreadAnalysis) -> Iterator[UnconfirmedFix]:
-    """The fixes that wait for a second conversation, or for a model's judgement."""
-    for topic, acts, detail in _meetings(analysis):
+    """Yield the fixes that need a second conversation or a model's judgement."""
+    for topic, acts, detail in _occurrences(analysis):
         if (fix := detail.fix) and fix.needs_second_witness:
             text = PitfallAdvice(error=detail.error, form=detail.form, fixes=(AdvisedFix(fix.key, fix.advice),)).rule()
             yield UnconfirmedFix(topic, fix.key, text, acts[-1].run.id, tuple(act.place for act in acts))
 
 
 def judged(fix: UnconfirmedFix, holds: bool) -> Finding:
-    """A judgement as evidence. It stands in for a second witness, or strikes the run's fix out."""
+    """Return a model's judgement of a fix as a finding. It replaces a second witness, or rejects the run's fix."""
     detail = {"judged": fix.key, "holds": holds}
     return Finding(kind=Kind.PITFALL, topic=fix.topic, run=fix.run, places=fix.places, detail=detail)
 
@@ -92,15 +95,18 @@ def is_judgement(finding: Finding) -> bool:
     return finding.kind is Kind.PITFALL and "judged" in finding.detail
 
 
-def _stored(detail: PitfallDetail) -> dict[str, Any]:
-    """Without the places of its fixes: the store knows which runs a finding rests on only by the finding's own."""
+def _to_stored(detail: PitfallDetail) -> dict[str, Any]:
+    """Convert a detail to plain data, without its fixes' places.
+
+    The store tracks which runs a finding depends on only through the finding's own places.
+    """
     stored: dict[str, Any] = msgspec.to_builtins(detail)
     for fix in filter(None, (stored["fix"], *stored["hunches"], *stored["futile"])):
         del fix["places"]
     return stored
 
 
-def _meetings(analysis: ThreadAnalysis) -> Iterator[tuple[str, list[AgentAction], PitfallDetail]]:
+def _occurrences(analysis: ThreadAnalysis) -> Iterator[tuple[str, list[AgentAction], PitfallDetail]]:
     timeline = analysis.timeline
     for episode in analysis.episodes:
         if _is_worth_keeping(episode):
@@ -115,7 +121,7 @@ def _meetings(analysis: ThreadAnalysis) -> Iterator[tuple[str, list[AgentAction]
 
 def _is_worth_keeping(episode: Episode) -> bool:
     error = episode.error
-    # What a linter finds in the code is learned by its rule, elsewhere.
+    # A linter's diagnostics are learned by `lint_rule` instead.
     first = episode.failures[0]
     is_a_linter = first.role in (CommandPurpose.LINT, CommandPurpose.FORMAT) and not episode.mistake
     if not episode.topic or (is_a_linter and (error.files or read_diagnostics(first.step.observation))):
@@ -158,9 +164,9 @@ def _is_open(episode: Episode, timeline: Timeline) -> bool:
         return False
     if error.nature is ErrorCategory.MISSING:
         return first.role is not CommandPurpose.LOOK
-    is_a_finding = first.role in (
+    is_about_the_code = first.role in (
         CommandPurpose.LINT,
         CommandPurpose.FORMAT,
         CommandPurpose.LOOK,
     ) or timeline.is_own_error(first)
-    return error.nature in (ErrorCategory.OTHER, ErrorCategory.TRANSIENT) and not is_a_finding
+    return error.nature in (ErrorCategory.OTHER, ErrorCategory.TRANSIENT) and not is_about_the_code

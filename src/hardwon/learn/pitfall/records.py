@@ -1,4 +1,4 @@
-"""The records that the evidence on one error adds up to."""
+"""Summarise the evidence on one error into pitfall candidates."""
 
 import re
 from collections import Counter
@@ -16,12 +16,13 @@ from hardwon.learn.pitfall.early_warning_cues import Witness, cues_before, cues_
 from hardwon.learn.pitfall.supported_fixes import NOTABLE_SHARE, PitfallCase, SupportedFix, cases_of, supported_fixes_of
 from hardwon.signals import index_anchors
 
-# A similar task may well not meet the same error, so only a close match brings a pitfall up.
+# A similar task may well not hit the same error, so only a close match recalls a pitfall.
 _TASK_WEIGHT = 0.5
 _UNFIXED = "No fix is known, so it is only reported."
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    """Yield the candidates for one error: separate ones for each risky fix, and per machine if the cause is local."""
     cases = cases_of(evidence)
     remedies = supported_fixes_of(cases)
     if not (remedies and any(case.detail.is_of_machine for case in remedies[0].cases)):
@@ -34,7 +35,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
 
 
 def _machine(case: PitfallCase) -> str:
-    """A container is made anew for each task, so what holds in it is a fact of the project."""
+    """Return a case's machine, or "" for a container: that is rebuilt for each task, so it belongs to the project."""
     return "" if case.evidence.machine in (CONTAINER, case.evidence.environment) else case.evidence.machine
 
 
@@ -54,7 +55,7 @@ def _candidates(cases: Sequence[PitfallCase], remedies: Sequence[SupportedFix], 
 
 
 def _is_alternative(other: SupportedFix, lead: SupportedFix) -> bool:
-    """Whether a second fix adds something. Two ways to start one program do not."""
+    """Return whether a second fix adds something. Two ways to start one program do not."""
     is_notable = len(other.cases) >= NOTABLE_SHARE * len(lead.cases)
     is_for_same_form = len({remedy.cases[0].detail.form for remedy in (other, lead)} - {""}) < 2
     is_of_machine = any(case.detail.is_of_machine for case in lead.cases)
@@ -71,7 +72,7 @@ def _with_fixes(cases: Sequence[PitfallCase], remedies: Sequence[SupportedFix], 
         machine=machine,
         fixes=tuple(map(_advised, remedies)),
     )
-    # That a path does not exist is borne out by everybody who looked for it.
+    # Every run that looked for a path is evidence that it does not exist.
     candidate = _candidate(cases, advice, lead.evidence if advice.error else [case.evidence for case in cases])
     files = tuple(dict.fromkeys(path for remedy in remedies for path in remedy.fix.artifacts))
     counts: dict[str, int] = {}
@@ -94,9 +95,9 @@ def _with_fixes(cases: Sequence[PitfallCase], remedies: Sequence[SupportedFix], 
 
 
 def _advised(remedy: SupportedFix) -> AdvisedFix:
-    """With the environment and the next error, as long as all its runs share them."""
+    """Return a fix as advice, with its environment and next error if all its runs share them."""
     environments = {case.evidence.environment for case in remedy.cases}
-    is_named = not any(re.match(r"/|\w:[/\\]", name) for name in environments)  # Else it is just the checkout.
+    is_named = not any(re.match(r"/|\w:[/\\]", name) for name in environments)  # A path is just the checkout.
     following = {case.detail.next_error for case in remedy.cases}
     return AdvisedFix(
         remedy.fix.key,
@@ -113,7 +114,7 @@ def _cues(cases: Sequence[PitfallCase], advice: PitfallAdvice, lead: SupportedFi
     if lead.fix.key == "flaky" or not (advice.form or advice.machine or evidence_counts.witnesses(lead.evidence) > 1):
         return quotes
     if quotes or not (advice.form or advice.machine or lead.fix.setup):
-        return [*quotes, START]  # No one command foretells it.
+        return [*quotes, START]  # No single command predicts it.
     witnesses = [
         Witness(case.detail.approach, case.evidence.task) for _, case in sorted(firsts.items()) if case.detail.approach
     ]

@@ -1,4 +1,4 @@
-"""Which fixes the evidence on one topic bears out."""
+"""Decide which fixes the evidence on one error supports."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,21 +12,23 @@ from hardwon.learn.error_recovery import Fix
 from hardwon.learn.pitfall.findings import PitfallDetail, is_judgement
 from hardwon.signals.redaction import is_redacted
 
-# A second fix, a next error or a failing program is worth a mention from this share of the runs on.
+# A second fix, a next error or a failing program is mentioned if at least this share of the runs have it.
 NOTABLE_SHARE = 0.25
 
 
 @dataclass(frozen=True, slots=True)
 class PitfallCase:
+    """One occurrence of an error, with its evidence and parsed detail."""
+
     evidence: Evidence
     detail: PitfallDetail
     judgement: bool | None = None
-    """Whether a model that read the steps found that the fix holds."""
+    """Whether a model that read the steps confirmed the fix. None if no model was asked."""
 
 
 @dataclass(frozen=True, slots=True)
 class SupportedFix:
-    """The runs that agree on a fix."""
+    """A fix, with the cases in which it worked and the number of runs in which it did not."""
 
     fix: Fix
     cases: Sequence[PitfallCase]
@@ -38,6 +40,7 @@ class SupportedFix:
 
     @property
     def hold(self) -> str:
+        """Why the fix should wait for review, or ""."""
         if self.fix.risk:
             return f"The fix {self.fix.risk}, so a person should approve it."
         if all(evidence.is_graded_failure for evidence in self.evidence):
@@ -51,6 +54,7 @@ _Groups = dict[tuple[str, str], list[tuple[PitfallCase, Fix]]]
 
 
 def cases_of(evidence: Sequence[Evidence]) -> list[PitfallCase]:
+    """Return the cases in some evidence, each with any judgement of its fix."""
     judgements = {(item.run, item.detail["judged"]): item.detail["holds"] for item in evidence if is_judgement(item)}
     details = ((item, msgspec.convert(item.detail, PitfallDetail)) for item in evidence if not is_judgement(item))
     return [
@@ -59,43 +63,43 @@ def cases_of(evidence: Sequence[Evidence]) -> list[PitfallCase]:
 
 
 def supported_fixes_of(cases: Sequence[PitfallCase]) -> list[SupportedFix]:
-    """Those with the witnesses that they need, the best first."""
+    """Return the fixes that have enough witnesses, best first."""
     groups: _Groups = defaultdict(list)
     for case in cases:
-        # A fix from which a secret was taken out cannot be followed.
+        # A fix from which a secret was redacted cannot be followed.
         if (fix := case.detail.fix) and case.judgement is not False and not is_redacted(fix.advice):
             groups[fix.key, fix.risk].append((case, fix))
-    groups |= _shared_hunch(cases)
-    found = [_remedy(group, cases) for group in groups.values() if _is_borne_out(group, cases)]
+    groups |= _commonest_script_fix(cases)
+    found = [_supported_fix(group, cases) for group in groups.values() if _is_supported(group, cases)]
     most = max((len(remedy.cases) for remedy in found), default=0)
 
     def rank(remedy: SupportedFix) -> tuple[bool, int, int, str]:
-        # To say what works is better than to say what to leave out, unless few runs did that.
+        # Prefer a fix that says what works to one that only omits something, unless few runs used it.
         says_more = not remedy.fix.is_obvious and len(remedy.cases) >= NOTABLE_SHARE * most
         return not says_more, -len(remedy.cases), remedy.failed_tries, remedy.fix.key
 
     return sorted(found, key=rank)
 
 
-def _is_borne_out(group: Sequence[tuple[PitfallCase, Fix]], cases: Sequence[PitfallCase]) -> bool:
+def _is_supported(group: Sequence[tuple[PitfallCase, Fix]], cases: Sequence[PitfallCase]) -> bool:
     if evidence_counts.witnesses(case.evidence for case, _ in group) > 1 or any(case.judgement for case, _ in group):
         return True
-    # Any agent finds such a fix at once. It is worth a line only if the mistake keeps being made.
+    # An obvious fix is worth a record only if the mistake keeps being made.
     is_repeated = evidence_counts.witnesses(case.evidence for case in cases) > 1 or (
         len(group) > 1 and bool(cases[0].detail.error)
     )
     return any(not fix.needs_second_witness and (is_repeated or not fix.is_obvious) for _, fix in group)
 
 
-def _remedy(group: Sequence[tuple[PitfallCase, Fix]], cases: Sequence[PitfallCase]) -> SupportedFix:
+def _supported_fix(group: Sequence[tuple[PitfallCase, Fix]], cases: Sequence[PitfallCase]) -> SupportedFix:
     wording = evidence_counts.most_common(fix.advice for _, fix in group)
     usual = next(fix for _, fix in group if fix.advice == wording)
     tried = {case.evidence.run for case in cases if any(fix.key == usual.key for fix in case.detail.futile)}
     return SupportedFix(usual, [case for case, _ in group], len(tried - {case.evidence.run for case, _ in group}))
 
 
-def _shared_hunch(cases: Sequence[PitfallCase]) -> _Groups:
-    """The change that most rewritten scripts have in common, if there is one."""
+def _commonest_script_fix(cases: Sequence[PitfallCase]) -> _Groups:
+    """Return the change that most rewritten scripts have in common, if there is one."""
     groups: _Groups = defaultdict(list)
     for case in cases:
         for hunch in case.detail.hunches:

@@ -1,8 +1,8 @@
 """Reflection: a chat model reads one conversation, and says what is worth knowing in the next.
 
-`conversation_digest` and `related_records` choose what the model reads, `reply_parsing` asks it, `grounding` checks its
-answer against the log, `note_acceptance` turns what holds into `findings` of the runs, and `records` adds those up to
-records.
+`conversation_digest` and `related_records` choose what the model reads, and `reply_parsing` asks it. `grounding` checks
+its answer against the log, `note_acceptance` turns the notes that pass into `findings` of the runs, and `records`
+summarises those into candidates.
 """
 
 from collections.abc import Iterable
@@ -15,5 +15,5 @@ __all__ = ["extract", "summarise"]
 
 
 def extract(analysis: ThreadAnalysis) -> Iterable[Finding]:
-    """Nothing: only a model makes these findings."""
+    """Return nothing, since only a model makes these findings."""
     return ()

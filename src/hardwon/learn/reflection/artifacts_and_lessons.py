@@ -1,4 +1,4 @@
-"""What a reflection gives beside notes: what files are for, pairs of files, and lessons."""
+"""Convert the parts of a reflection other than notes: descriptions of files, pairs of files, and lessons."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,26 +24,28 @@ _PHRASE_LENGTH = 160
 
 
 class ReflectedLesson(NamedTuple):
+    """A lesson from a reflection, with the run to which it is attached."""
+
     subject: VisibleRun
     kind: Kind
     lesson: WrittenLesson
 
 
-def with_accounts(
+def with_descriptions(
     findings: Sequence[Finding], run: Run, reflection: Reflection, sources: Sources, model: str
 ) -> list[Finding]:
-    """A run's findings, with what the model said of the files that it used."""
+    """Return a run's findings with the model's descriptions of the files that it used, and any new pairs."""
     by = {"by": model, "of": fingerprint(run)}
     used = {each.topic for each in findings if each.kind is Kind.ARTIFACT}
     accounts = {
         (Kind.ARTIFACT, file.path): {"contribution": phrase, **by}
         for file in reflection.files
-        if (phrase := _phrase(file.purpose, sources))
+        if (phrase := _clean_phrase(file.purpose, sources))
     }
     proposed: list[Finding] = []
     for pair in reflection.pairs:
         paths = sorted(set(pair.paths) & used)
-        if len(paths) == len(pair.paths) and (phrase := _phrase(pair.reason, sources)):
+        if len(paths) == len(pair.paths) and (phrase := _clean_phrase(pair.reason, sources)):
             topic = " + ".join(paths)
             accounts[Kind.PAIR, topic] = {"reason": phrase, **by}
             if not any(each.topic == topic for each in (*findings, *proposed)):
@@ -57,14 +59,17 @@ def with_accounts(
 
 
 def lessons(reflection: Reflection, sources: Sources, part: Sequence[DigestExchange]) -> Iterator[ReflectedLesson]:
-    """Each is of the run in which most was done. A workflow holds only commands that passed."""
+    """Yield the lessons that pass the checks, each attached to the run with most steps.
+
+    A workflow is dropped if it quotes code that is neither a command that passed nor a file that a step touched.
+    """
     main = max(part, key=lambda exchange: len(exchange.turns))
     subjects, runs = [VisibleRun(each.run, each.turns) for each in part], [each.run for each in part]
     for kind, words in reflection.lessons.items():
         text, actions = text_of(words), words.get("actions", ())
         commands = [code for action in actions for code in code_in(action)]
         is_real = all(sources.has_run(code) or sources.seen_of(code) is not None for code in commands)
-        if is_real and not any(map(sources.is_planted, text.splitlines())):
+        if is_real and not any(map(sources.is_injected, text.splitlines())):
             travels = kind == Kind.INSIGHT and not project_detail(text, runs)
             yield ReflectedLesson(
                 VisibleRun(main.run, main.turns),
@@ -74,7 +79,7 @@ def lessons(reflection: Reflection, sources: Sources, part: Sequence[DigestExcha
 
 
 def _proposal(run: Run, topic: str, paths: Sequence[str]) -> Finding:
-    """A pair that the rules did not see. Like theirs, it waits for a second conversation."""
+    """Return a finding for a pair that the rules did not find. Like theirs, it needs a second conversation."""
     detail = {
         "artifacts": paths,
         "forms": [Form.FILE] * len(paths),
@@ -85,9 +90,9 @@ def _proposal(run: Run, topic: str, paths: Sequence[str]) -> Finding:
     return Finding(kind=Kind.PAIR, topic=topic, run=run.id, detail=detail)
 
 
-def _phrase(text: str, sources: Sources) -> str:
+def _clean_phrase(text: str, sources: Sources) -> str:
     return (
         ""
-        if sources.is_planted(text) or records.hold(text)
+        if sources.is_injected(text) or records.hold(text)
         else shorten(sanitise_and_redact(text), _PHRASE_LENGTH).rstrip(".")
     )

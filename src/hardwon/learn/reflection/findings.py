@@ -1,6 +1,7 @@
-"""How a reflection is kept: as findings of the runs that it quotes, so that it goes wherever they go.
+"""Store a reflection as findings of the runs that it quotes, so that it is copied and deleted together with them.
 
-Apart from verdicts on pitfalls and proposed pairs, they are of the kind `note`, and a topic's prefix tells their form.
+Apart from verdicts on pitfalls and proposed pairs, the findings are of the kind `note`, and a topic's prefix identifies
+the type of their detail.
 """
 
 from collections.abc import Iterable
@@ -19,16 +20,16 @@ from hardwon.learn.pitfall import is_judgement
 
 REFLECTED = "reflection:"
 NOTE = f"{REFLECTED}note:"
-"""Each `ReflectedStatement` about one note of the project."""
+"""The topic prefix for each `ReflectedStatement` about one note of the project."""
 TESTIMONY = f"{REFLECTED}testimony:"
-"""A person's `ReflectedTestimony` for a note that the gate for statements keeps."""
+"""The topic prefix for a `ReflectedTestimony`."""
 RETIREMENT = f"{REFLECTED}retirement:"
-"""Each `ReflectedRetirement` of the record whose id follows."""
-_RECEIPT = f"{REFLECTED}read:"
+"""The topic prefix for each `ReflectedRetirement` of the record whose id follows."""
+_PROGRESS = f"{REFLECTED}read:"
 
 
 class QuoteBasis(Choice):
-    """What a quotation is, weakest first."""
+    """The source of a quotation, from weakest to strongest."""
 
     AGENT = auto()
     STEP = auto()
@@ -37,8 +38,10 @@ class QuoteBasis(Choice):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReflectedStatement:
-    """What one conversation says of a note. Without a text it confirms the note; without a quotation it only bears
-    on the note's cues."""
+    """What one conversation says about a note.
+
+    Without a text it confirms the note. Without a quotation it only affects the note's cues.
+    """
 
     quote: str = ""
     basis: QuoteBasis = QuoteBasis.AGENT
@@ -47,20 +50,23 @@ class ReflectedStatement:
     reason: str = ""
     cues: tuple[str, ...] = ()
     cites: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    """The files that it describes, each with the names in it that the text relies on."""
+    """The files that it describes, each with the names in that file on which the text relies."""
     is_local: bool = False
-    """It is true of one machine."""
+    """Whether it is true of only one machine."""
     inherited: tuple[str, ...] = ()
-    """The cues of a habit that the note says too, and stands in for."""
+    """The cues of a duplicate habit that this note replaces."""
     fired: tuple[str, ...] = ()
+    """The note's cues that fired in the conversation."""
     was_idle: bool = False
-    """Those cues fired, and the note's subject never came up."""
+    """Whether the note's subject never came up although those cues fired."""
     model: str = ""
     sensitivity: Sensitivity = Sensitivity.INTERNAL
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReflectedTestimony:
+    """A user's statement found by reflection. It goes to the gate as an event, like one that the rules find."""
+
     quote: str
     text: str
     type: Type
@@ -72,9 +78,11 @@ class ReflectedTestimony:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReflectedRetirement:
+    """A conversation's evidence that a record is wrong or has been replaced."""
+
     quote: str = ""
     is_replaced: bool
-    """A note says it better, so more evidence for it does not bring it back."""
+    """Whether a note replaces it. If so, more evidence does not bring it back."""
 
 
 class ReflectionProgress(NamedTuple):
@@ -89,11 +97,13 @@ class ReflectionProgress(NamedTuple):
 
     @classmethod
     def among(cls, findings: Iterable[Finding]) -> Self | None:
-        return next((cls(**each.detail) for each in findings if each.topic.startswith(_RECEIPT)), None)
+        """Return the progress stored in a run's findings, or None if it has never been reflected on."""
+        return next((cls(**each.detail) for each in findings if each.topic.startswith(_PROGRESS)), None)
 
     def put_in(self, findings: Iterable[Finding], run_id: str) -> list[Finding]:
-        receipt = Finding(kind=Kind.NOTE, topic=f"{_RECEIPT}{run_id}", run=run_id, detail=self._asdict())
-        return [*(each for each in findings if each.topic != receipt.topic), receipt]
+        """Return the findings with this progress in place of any earlier one."""
+        marker = Finding(kind=Kind.NOTE, topic=f"{_PROGRESS}{run_id}", run=run_id, detail=self._asdict())
+        return [*(each for each in findings if each.topic != marker.topic), marker]
 
 
 def finding(
@@ -107,6 +117,6 @@ def finding(
 
 
 def is_reflected(finding: Finding) -> bool:
-    """Whether reflection made a finding, so that rules cannot make it again."""
+    """Return whether a finding came from reflection, and so cannot be derived again by the rules."""
     is_own_topic = finding.kind is Kind.NOTE and finding.topic.startswith(REFLECTED)
     return is_own_topic or is_judgement(finding) or "is_proposed" in finding.detail

@@ -1,4 +1,4 @@
-"""Which of a model's notes are accepted, and the findings that they become."""
+"""Decide which of a model's notes to accept, and convert them to findings."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -34,24 +34,26 @@ from hardwon.signals.redaction import has_secret, sanitise_and_redact
 from hardwon.signals.statements import StatementRelation
 from hardwon.signals.text_cleaning import FENCE, shorten
 
-# Twice what is asked for. A note cannot be cut, since its end may hold its condition.
-_LONGEST_NOTE = 420
+# Twice the length that the prompt asks for. A longer note is rejected, not truncated: its end may be a condition.
+_MAX_NOTE_LENGTH = 420
 _REASON_LENGTH, _QUOTE_LENGTH = 200, 400
 _MAX_CUES, _MAX_FILES = 5, 3
 _HANDLE = re.compile(r"\bR\d+\b")
 _NAME = re.compile(r"([A-Za-z_]\w{2,})(?:\(\))?")
-_BASES = {SourceKind.TASK_SUMMARY: QuoteBasis.AGENT, SourceKind.TOOL_OBSERVATION: QuoteBasis.STEP}
+_BASIS_NEEDED = {SourceKind.TASK_SUMMARY: QuoteBasis.AGENT, SourceKind.TOOL_OBSERVATION: QuoteBasis.STEP}
 
 
 @dataclass(frozen=True)
 class Acceptance:
+    """Checks one reflection against its conversation and the existing records."""
+
     question: ReflectionPrompt
     known: Sequence[RelatedRecord]
-    """All notes in force, whether or not the model was shown them."""
+    """All current notes, whether or not the model was shown them."""
     relate: Callable[[str, str], StatementRelation]
-    """How a new text stands to an old one."""
+    """Returns how a new text relates to an old one."""
     may_overrule: Callable[[Record], bool]
-    """Whether the conversation's person may."""
+    """Returns whether the conversation's user may overrule a record."""
     model: str
     sensitivity: Sensitivity
 
@@ -60,10 +62,11 @@ class Acceptance:
         return Sources(self.question.part)
 
     def findings(self, reflection: Reflection) -> list[Finding]:
+        """Return the findings for the accepted notes, the verdicts on fixes, the cues that fired and merged habits."""
         found = [each for note in reflection.notes for each in self._of_note(note)]
         unsure, verdicts = self.question.unsure, {each.record: each.right for each in reflection.verdicts}
         judged = (pitfall.judged(unsure[handle], verdicts[handle]) for handle in unsure if handle in verdicts)
-        # What the model has just said of a record stands.
+        # Do not merge records that the model has just rewritten or retired.
         touched = {each.topic for each in found if each.topic.startswith(RETIREMENT) or each.detail.get("text")}
         known = (each.record for each in self.known)
         others = [each for each in known if touched.isdisjoint((each.topic, f"{RETIREMENT}{each.id}"))]
@@ -77,7 +80,7 @@ class Acceptance:
         if action in (Action.CONFIRM, Action.RETIRE):
             for target in targets:
                 yield from (self._confirmation if action == Action.CONFIRM else self._retirement)(note, target)
-        elif action in (Action.ADD, Action.AMEND) and _is_fit(text):
+        elif action in (Action.ADD, Action.AMEND) and _is_acceptable(text):
             yield from self._statement(note, sanitise_and_redact(text), targets if action == Action.AMEND else [])
 
     def _statement(self, note: Note, text: str, targets: Sequence[RelatedRecord]) -> Iterator[Finding]:
@@ -88,21 +91,25 @@ class Acceptance:
         if any(each.is_newer and relation is StatementRelation.CONTRADICTS for each, relation in relations):
             return
         targets = [*targets, *(each for each, relation in relations if relation is StatementRelation.SAME)]
-        if standing := [each for each in targets if not self._may_change(each, quotation)]:
-            # It stays as it is, and must not get a rival. Only a twin can be taken to agree with it.
-            if (standing[0], StatementRelation.SAME) in relations:
-                yield from self._confirmation(note, standing[0])
+        if unchangeable := [each for each in targets if not self._may_change(each, quotation)]:
+            # The record stays as it is, so add no competing note. Only a duplicate counts as confirming it.
+            if (unchangeable[0], StatementRelation.SAME) in relations:
+                yield from self._confirmation(note, unchangeable[0])
             return
-        quote, cues = _kept(note.quote), _cues(note.cues)
+        quote, cues = _clean_quote(note.quote), _cues(note.cues)
         category = next(
             (each for each in Category if each == re.sub(r"\W", "_", note.type.lower())), Category.CONVENTION
         )
         if note.holds == "everywhere" and quotation.basis is QuoteBasis.PERSON and category is Category.PREFERENCE:
             topic = f"{TESTIMONY}{tombstone_hashes.of_statement(text)}"
-            said = ReflectedTestimony(quote=quote, text=text, type=records.TYPES[category], scope=Scope.USER, cues=cues)
-            yield finding(topic, quotation.run, replace(said, hold=records.hold(text), sensitivity=self.sensitivity))
-            # The gate merges it with a twin of the same scope, which must then not be retired.
-            targets = [each for each in targets if not self._is_general_twin(each.record, text)]
+            testimony = ReflectedTestimony(
+                quote=quote, text=text, type=records.TYPES[category], scope=Scope.USER, cues=cues
+            )
+            yield finding(
+                topic, quotation.run, replace(testimony, hold=records.hold(text), sensitivity=self.sensitivity)
+            )
+            # The gate merges it with a duplicate of the same scope, which therefore must not be retired.
+            targets = [each for each in targets if not self._is_user_scope_duplicate(each.record, text)]
         else:
             own = (each.record.topic for each in targets if each.record.topic.startswith(NOTE))
             topic = next(own, f"{NOTE}{tombstone_hashes.of_statement(text)}")
@@ -112,7 +119,7 @@ class Acceptance:
                 text=text,
                 category=category,
                 reason=""
-                if self.sources.is_planted(note.reason)
+                if self.sources.is_injected(note.reason)
                 else shorten(sanitise_and_redact(note.reason), _REASON_LENGTH),
                 cues=cues or next((each.record.cues for each in targets), (str(SUBJECT),)),
                 cites=self._cites(text, note.about),
@@ -121,13 +128,13 @@ class Acceptance:
                 sensitivity=self.sensitivity,
             )
             yield finding(topic, quotation.run, statement, quotation.place)
-        # A note that waits for review takes nobody's place yet.
+        # A note that is held for review does not replace any record yet.
         for replaced in [] if records.hold(text) else (each.record for each in targets if each.record.topic != topic):
             yield finding(f"{RETIREMENT}{replaced.id}", quotation.run, ReflectedRetirement(is_replaced=True))
 
     def _confirmation(self, note: Note, target: RelatedRecord) -> Iterator[Finding]:
-        """Rules count the conversations behind their own records."""
-        record, quote = target.record, _kept(note.quote)
+        """Yield a finding that confirms a note. Records that the rules derive count their own witnesses instead."""
+        record, quote = target.record, _clean_quote(note.quote)
         if (quotation := self.sources.support(note.quote, record.content, amending=[record.content])) is None:
             return
         if record.topic.startswith(NOTE):
@@ -135,15 +142,15 @@ class Acceptance:
                 record.topic, quotation.run, ReflectedStatement(quote=quote, basis=quotation.basis), quotation.place
             )
         elif not record.topic and quotation.basis is QuoteBasis.PERSON and record.scope in (Scope.USER, Scope.PROJECT):
-            said = ReflectedTestimony(quote=quote, text=record.content, type=record.type, scope=record.scope)
-            said = replace(said, hold=records.hold(record.content), sensitivity=record.sensitivity)
-            yield finding(f"{TESTIMONY}{tombstone_hashes.of_statement(record.content)}", quotation.run, said)
+            testimony = ReflectedTestimony(quote=quote, text=record.content, type=record.type, scope=record.scope)
+            testimony = replace(testimony, hold=records.hold(record.content), sensitivity=record.sensitivity)
+            yield finding(f"{TESTIMONY}{tombstone_hashes.of_statement(record.content)}", quotation.run, testimony)
 
     def _retirement(self, note: Note, target: RelatedRecord) -> Iterator[Finding]:
         record = target.record
         quotation = self.sources.support(note.quote, record.content, amending=[record.content])
-        if quotation and self._may_change(target, quotation) and not self.sources.has_order_about(record.content):
-            retirement = ReflectedRetirement(quote=_kept(note.quote), is_replaced=False)
+        if quotation and self._may_change(target, quotation) and not self.sources.has_instruction_about(record.content):
+            retirement = ReflectedRetirement(quote=_clean_quote(note.quote), is_replaced=False)
             yield finding(f"{RETIREMENT}{record.id}", quotation.run, retirement, quotation.place)
 
     def _firings(self, idle: Sequence[str]) -> Iterator[Finding]:
@@ -153,18 +160,18 @@ class Acceptance:
                 yield finding(each.record.topic, run, ReflectedStatement(fired=each.fired, was_idle=handle in handles))
 
     def _may_change(self, target: RelatedRecord, quotation: GroundedQuote) -> bool:
-        """A record yields only to what is no older, and rests on as much."""
+        """Return whether a quotation may change a record: it must be no older, and from as strong a source."""
         record = target.record
-        needed = _BASES.get(record.source.kind, QuoteBasis.PERSON)
+        needed = _BASIS_NEEDED.get(record.source.kind, QuoteBasis.PERSON)
         return quotation.basis.rank >= needed.rank and not target.is_newer and self.may_overrule(record)
 
-    def _is_general_twin(self, record: Record, text: str) -> bool:
+    def _is_user_scope_duplicate(self, record: Record, text: str) -> bool:
         return (record.kind, record.scope) == (Kind.NOTE, Scope.USER) and self.relate(
             record.content, text
         ) is StatementRelation.SAME
 
     def _cites(self, text: str, about: Sequence[str]) -> tuple[tuple[str, tuple[str, ...]], ...]:
-        """The files that a note names, or in which the conversation saw the names that it uses."""
+        """Return the files that a note names, or in which the conversation saw the names that the note uses."""
         spans = code_in(text)
         names = [
             found[1] for span in spans if (found := _NAME.fullmatch(re.split(r"\.|::", span)[-1])) and "/" not in span
@@ -177,16 +184,16 @@ class Acceptance:
         return tuple(cites[:_MAX_FILES])
 
 
-def _is_fit(text: str) -> bool:
-    return 0 < len(text) <= _LONGEST_NOTE and not (has_secret(text) or ORDERS.search(text) or FENCE in text.lower())
+def _is_acceptable(text: str) -> bool:
+    return 0 < len(text) <= _MAX_NOTE_LENGTH and not (has_secret(text) or ORDERS.search(text) or FENCE in text.lower())
 
 
-def _kept(quote: str) -> str:
+def _clean_quote(quote: str) -> str:
     return shorten(sanitise_and_redact(quote), _QUOTE_LENGTH)
 
 
 def _cues(given: Sequence[str]) -> tuple[str, ...]:
-    """Those that can be read. Each stands alone, so a malformed one voids only itself."""
+    """Return the cues that can be parsed. A malformed one is skipped without affecting the others."""
     cues = []
     for text in given:
         with suppress(UsageError):

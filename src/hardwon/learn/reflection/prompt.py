@@ -1,4 +1,4 @@
-"""The prompt for one part of a conversation, within a model's context."""
+"""Build the reflection prompt for one part of a conversation, within a model's context window."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from hardwon.providers.prompts import TooLongError, render_prompt
 from hardwon.signals.text_cleaning import shorten
 from hardwon.signals.token_count import count_tokens
 
-# In a smaller context the full instructions would leave no room, and its model could not follow them.
-_LEAST_FOR_FULL_INSTRUCTIONS = 5000
+# In a smaller context the full instructions would leave no room, and such a model could not follow them.
+_MIN_TOKENS_FOR_FULL_INSTRUCTIONS = 5000
 # About thirty records and thirty lines of rules; in a small context, this share of what the instructions leave.
 _RECORD_TOKENS, _RECORD_SHARE = 1700, 0.2
 _RULE_TOKENS, _RULE_SHARE = 700, 0.08
@@ -23,39 +23,44 @@ _MAX_UNSURE, _UNSURE_LENGTH = 4, 240
 # Real tokenizers find about a fifth more tokens in a log than `count_tokens` expects.
 _DENSITY = 0.8
 # With less room than this, not even a request can be shown.
-_LEAST_TOKENS = 200
+_MIN_TOKENS = 200
 
 
 class ReflectionPrompt(NamedTuple):
+    """A request for a reflection, with the conversation, records and fixes that it shows."""
+
     request: ChatRequest
     part: Sequence[DigestExchange]
     related: Mapping[str, RelatedRecord]
     unsure: Mapping[str, pitfall.UnconfirmedFix]
-    """Both by their handles."""
+    """Both mappings are keyed by the handles that the prompt uses, such as `R1` and `U1`."""
 
 
 @dataclass(frozen=True)
 class PromptBuilder:
+    """Builds reflection prompts, dividing a token budget between the digest, the records and the rules files."""
+
     tokens: int
-    """The most in a prompt."""
+    """The most tokens that a prompt may have."""
     rules: Sequence[str]
     """The texts of the project's rules files."""
     wants_lessons: bool
 
     @property
     def digest_room(self) -> int:
-        """The tokens that a digest can count on."""
+        """The number of tokens available for the digest."""
         return self._room - self._record_room - self._rule_room
 
     def question(
         self, part: Sequence[DigestExchange], records: Sequence[Record], newer: Collection[str]
     ) -> ReflectionPrompt:
+        """Return the prompt for one part. `newer` holds the ids of the records that are newer than the conversation."""
         unsure = {} if self._is_brief else _unsure(part)
         doubts = [f"{name} (unsure fix): {shorten(each.text, _UNSURE_LENGTH)}" for name, each in unsure.items()]
         chosen = related_records.choose(records, newer, part, self._record_room - count_tokens("\n".join(doubts)))
-        prompt = self._filled(
+        prompt = self._render(
             rules=related_records.rules_extract(self.rules, part, self._rule_room),
-            records="\n".join((related_records.listed(chosen), *map(conversation_digest.fenced, doubts))).strip(),
+            records="\n".join((related_records.listed(chosen), *map(conversation_digest.escape_tags, doubts))).strip(),
             digest=conversation_digest.render(part, self.digest_room),
             has_newer=any(each.is_newer for each in chosen.values()),
             has_fired=any(each.fired for each in chosen.values()),
@@ -65,13 +70,13 @@ class PromptBuilder:
 
     @property
     def _is_brief(self) -> bool:
-        return self.tokens < _LEAST_FOR_FULL_INSTRUCTIONS
+        return self.tokens < _MIN_TOKENS_FOR_FULL_INSTRUCTIONS
 
     @property
     def _room(self) -> int:
-        frame = self._filled(rules=".", records=".", digest="", has_newer=True, has_fired=True, has_unsure=True)
+        frame = self._render(rules=".", records=".", digest="", has_newer=True, has_fired=True, has_unsure=True)
         room = int((self.tokens - count_tokens(frame) - RETRY_TOKENS) * _DENSITY)
-        if room < _LEAST_TOKENS:
+        if room < _MIN_TOKENS:
             raise TooLongError(self.tokens)
         return room
 
@@ -83,13 +88,13 @@ class PromptBuilder:
     def _rule_room(self) -> int:
         return min(_RULE_TOKENS, int(_RULE_SHARE * self._room))
 
-    def _filled(self, **variables: object) -> str:
+    def _render(self, **variables: object) -> str:
         return render_prompt("reflect", is_brief=self._is_brief, wants_lessons=self.wants_lessons, **variables)
 
 
 def _unsure(part: Sequence[DigestExchange]) -> dict[str, pitfall.UnconfirmedFix]:
-    """The fixes in this part that the rules could not tie to their errors."""
-    steps = {(exchange.run.id, turn.number) for exchange in part for turn in exchange.turns}
+    """Return the unconfirmed fixes in this part of the conversation, by handle."""
+    steps = {(exchange.run.id, summary.number) for exchange in part for summary in exchange.turns}
     analyses = {id(exchange.analysis): exchange.analysis for exchange in part}.values()
     found = [
         each

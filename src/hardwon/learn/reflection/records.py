@@ -1,4 +1,4 @@
-"""From what conversations said of a note to its record. They count in the order of their time, so the newest wins."""
+"""Summarise what conversations said about a note into a candidate. They count in time order, so the newest wins."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -31,30 +31,31 @@ _SOURCES = {
     QuoteBasis.STEP: SourceKind.TOOL_OBSERVATION,
     QuoteBasis.AGENT: SourceKind.TASK_SUMMARY,
 }
-# A cue that fires early, before the mistake, will often fire in vain. So many times in a row is not bad luck.
+# A cue that fires before the mistake will often fire needlessly. After this many times in a row, it is dropped.
 _IDLE_CONVERSATIONS = 5
 
 
-class _Said(NamedTuple):
+class _HistoryEntry(NamedTuple):
     evidence: Evidence
     statement: ReflectedStatement
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
+    """Yield the candidate for one reflected note."""
     if not evidence or not evidence[0].topic.startswith(NOTE):
         return
     history = [
-        _Said(item, msgspec.convert(item.detail, ReflectedStatement))
+        _HistoryEntry(item, msgspec.convert(item.detail, ReflectedStatement))
         for item in sorted(evidence, key=evidence_counts.recency)
     ]
-    if not (wordings := [at for at, said in enumerate(history) if said.statement.text]):
+    if not (wordings := [at for at, entry in enumerate(history) if entry.statement.text]):
         return
-    # A step does not overrule a person, nor the agent's opinion a step.
+    # A step does not overrule the user, and the agent's opinion does not overrule a step.
     latest = max(wordings, key=lambda at: (history[at].statement.basis.rank, at))
     current, since = history[latest].statement, history[latest:]
-    basis = max((said.statement.basis for said in since), key=lambda basis: basis.rank)
-    support = [history[latest].evidence, *(said.evidence for said in history if said.statement.quote)]
-    cues = dict.fromkeys((*current.cues, *(cue for said in since for cue in said.statement.inherited)))
+    basis = max((entry.statement.basis for entry in since), key=lambda basis: basis.rank)
+    support = [history[latest].evidence, *(entry.evidence for entry in history if entry.statement.quote)]
+    cues = dict.fromkeys((*current.cues, *(cue for entry in since for cue in entry.statement.inherited)))
     machines = {item.machine for item in support}
     yield Candidate(
         kind=Kind.NOTE,
@@ -82,16 +83,16 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
 
 
 def event(item: Evidence) -> Event:
-    """A finding of testimony, for the gate for statements."""
-    said = msgspec.convert(item.detail, ReflectedTestimony)
+    """Convert a testimony finding to an event for the gate."""
+    entry = msgspec.convert(item.detail, ReflectedTestimony)
     return Event(
-        text=said.text,
+        text=entry.text,
         source=Source(SourceKind.USER_STATEMENT, f"run {item.run}"),
-        type=said.type,
-        scope=said.scope,
-        cues=said.cues,
-        hold=said.hold,
-        sensitivity=said.sensitivity,
+        type=entry.type,
+        scope=entry.scope,
+        cues=entry.cues,
+        hold=entry.hold,
+        sensitivity=entry.sensitivity,
         run=item.run,
         witness=item.witness,
         time=item.time,
@@ -99,11 +100,12 @@ def event(item: Evidence) -> Event:
 
 
 def hold(text: str) -> str:
-    """Why a person should read a note before an agent does, or ""."""
+    """Return why a person should review a note before an agent reads it, or ""."""
     return f"It advises a command that {danger}, so a person should approve it." if (danger := risk(text)) else ""
 
 
-def _idle_cues(history: Sequence[_Said]) -> set[str]:
+def _idle_cues(history: Sequence[_HistoryEntry]) -> set[str]:
+    """Return the cues that fired needlessly too many times in a row since the note was last quoted."""
     idle: Counter[str] = Counter()
     for _, statement in history:
         if statement.quote:

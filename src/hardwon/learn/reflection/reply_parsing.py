@@ -1,4 +1,4 @@
-"""Asking a model to reflect, and reading its reply. A malformed item voids only itself."""
+"""Ask a model to reflect, and parse its reply. A malformed item is skipped without affecting the others."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,9 +15,9 @@ from hardwon.providers.chat import AnswerError, ChatModel, ChatRequest
 from hardwon.providers.lenient_json import coerce, field_aliases, json_objects
 
 PURPOSE = "reflection"
-# More from one conversation is a model that cannot choose.
+# A model that gives more than this for one conversation is not being selective.
 MAX_ITEMS = 12
-_AGAIN = "Your last answer held no JSON object of that form. Answer with one, and nothing else."
+_RETRY_PROMPT = "Your last answer held no JSON object of that form. Answer with one, and nothing else."
 
 _LESSONS = lesson_schema(*WRITTEN_KINDS, is_published=False)
 
@@ -31,6 +31,7 @@ class Action(Choice):
     RETIRE = auto()
 
 
+# The reply's classes have no docstrings, because msgspec would copy them into the schema that the model is sent.
 @dataclass(frozen=True, kw_only=True)
 class Note:
     quote: Annotated[str, field_aliases("quotation", "evidence")]
@@ -42,7 +43,7 @@ class Note:
     records: Annotated[list[str], field_aliases("record")] = field(default_factory=list)
     about: list[str] = field(default_factory=list)
     holds: str = ""
-    """`machine` or `everywhere`, if not in just this project."""
+    """`machine` or `everywhere`, if the note does not apply to just this project."""
 
 
 @dataclass(frozen=True)
@@ -71,35 +72,35 @@ class Reflection:
     files: list[File] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)
     lessons: dict[str, Any] = field(default_factory=dict)
-    """The words of each. The reply has their fields at its top, in the form that every lesson has."""
+    """Each lesson's fields, by kind. In the reply they are top-level fields, as in `lesson_schema`."""
 
 
 def request(prompt: str, *, is_brief: bool) -> ChatRequest:
-    """`is_brief` goes with the short instructions, which ask for notes alone."""
+    """Return the chat request for a prompt. `is_brief` matches the short instructions, which ask only for notes."""
     return ChatRequest(prompt, _BRIEF_SCHEMA if is_brief else _schema(), PURPOSE, lambda text: read(text) is not None)
 
 
 def ask(model: ChatModel, question: ChatRequest) -> Reflection:
-    """Asks a second time if the first reply cannot be read. Raises ModelError."""
-    for prompt in (question.prompt, f"{question.prompt}\n\n{_AGAIN}"):
+    """Send a request and return the reflection, retrying once if the reply cannot be parsed. Raises ModelError."""
+    for prompt in (question.prompt, f"{question.prompt}\n\n{_RETRY_PROMPT}"):
         reply = model.complete(question._replace(prompt=prompt))
         if (reflection := read(reply.text)) is not None:
             return reflection
-    fault = "it was cut short" if reply.is_cut else "it holds no JSON object of the form asked for"
-    raise AnswerError(f"The model's answer cannot be used: {fault}.")
+    problem = "it was cut short" if reply.is_cut else "it holds no JSON object of the form asked for"
+    raise AnswerError(f"The model's answer cannot be used: {problem}.")
 
 
 def read(reply: str) -> Reflection | None:
-    """None if the reply holds no reflection. An empty object says that there is nothing to keep."""
+    """Parse a reply, or return None if it has no reflection. An empty object means that nothing is worth keeping."""
     names = {each.name for shape in (Reflection, _LESSONS) for each in fields(shape)}
     for value in json_objects(reply):
         if isinstance(value, Mapping) and (not value or names & value.keys()):
             return Reflection(
-                _each(value.get("notes"), Note),
-                _each(value.get("idle"), str),
-                _each(value.get("verdicts"), RecordVerdict),
-                _each(value.get("files"), File),
-                _each(value.get("pairs"), Pair),
+                _parse_items(value.get("notes"), Note),
+                _parse_items(value.get("idle"), str),
+                _parse_items(value.get("verdicts"), RecordVerdict),
+                _parse_items(value.get("files"), File),
+                _parse_items(value.get("pairs"), Pair),
                 _lessons(value),
             )
     return None
@@ -109,13 +110,13 @@ def _lessons(value: Mapping[str, object]) -> dict[str, Words]:
     written: dict[str, Words] = {}
     for kind in WRITTEN_KINDS:
         with suppress(AnswerError):
-            answers: list[Any] = _each(value, lesson_schema(kind, is_published=False))
+            answers: list[Any] = _parse_items(value, lesson_schema(kind, is_published=False))
             if words := answers and words_of(answers[0], kind):
                 written[kind] = words
     return written
 
 
-def _each(given: object, shape: type[_Item]) -> list[_Item]:
+def _parse_items(given: object, shape: type[_Item]) -> list[_Item]:
     items = []
     for value in given if isinstance(given, list) else [given]:
         with suppress(msgspec.ValidationError):
@@ -134,7 +135,7 @@ def _object(**properties: object) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 
-# Where an endpoint enforces it, the limits stop a small model from running on until its tokens are spent.
+# If an endpoint enforces the schema, these limits stop a small model from running on until its tokens are spent.
 _PHRASE = {"type": "string", "maxLength": 200}
 _PHRASES = {"type": "array", "items": {"type": "string", "maxLength": 60}, "maxItems": 3}
 _BRIEF_NOTE = _object(

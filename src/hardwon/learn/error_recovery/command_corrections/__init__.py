@@ -1,7 +1,7 @@
-"""Mistakes in how a command was typed, and the later command that corrects each.
+"""Find mistakes in how a command was typed, and the later command that corrects each.
 
-The error itself shows what was wrong, so the correction is looked for directly, whatever else happened between.
-Each module knows one kind of mistake.
+The error itself shows what was wrong, so the correction is searched for directly, whatever else happened in between.
+Each module handles one kind of mistake.
 """
 
 from hardwon.learn.agent_action import AgentAction
@@ -17,12 +17,13 @@ from hardwon.learn.timeline import Timeline
 
 __all__ = ["Mistake", "find_mistake"]
 
-# The shell reads a command first, so what it rejects is no fault of the program.
-_KINDS = (wrong_shell.find, wrong_folder.find, missing_programs.find, api_routes.find, refused_arguments.find)
+# The shell's mistakes come first: it parses a command before the program sees it.
+_FINDERS = (wrong_shell.find, wrong_folder.find, missing_programs.find, api_routes.find, refused_arguments.find)
 
 
 def find_mistake(failed: AgentAction, timeline: Timeline) -> Mistake | None:
+    """Return the mistake that made a command fail, or None if it is of no known kind."""
     if failed.call is None or failed.error is None:
         return None
     retries = Retries(timeline, failed, failed.call, failed.error)
-    return next(filter(None, (find(retries) for find in _KINDS)), None)
+    return next(filter(None, (find(retries) for find in _FINDERS)), None)

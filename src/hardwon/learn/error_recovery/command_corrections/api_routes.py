@@ -1,4 +1,4 @@
-"""A route that an API does not have, and the route of the same resource that works."""
+"""Find a request for a route that an API lacks, and the working route of the same resource."""
 
 import re
 from typing import NamedTuple
@@ -12,13 +12,16 @@ from hardwon.signals.toolchains import HTTP_CLIENTS
 
 _NO_ROUTE = re.compile(r"\b40[45]\b")
 _ID = re.compile(r"(?!v\d+$)(?:\d+|[\w-]*\d{3}[\w-]*|\$.+)")
-# A wrong guess at a route has a part too many or too few, such as `pulls/<id>`. More makes it another resource.
+# A wrongly guessed route has a part or two too many or too few, such as `pulls/<id>`. With more, it is another
+# resource.
 _MAX_DIFFERENCE = 2
 
 
 class Route(NamedTuple):
+    """The path of an HTTP request."""
+
     shape: tuple[str, ...]
-    """Its parts, with placeholders, and without the query."""
+    """The path's parts, with placeholders for ids and without the query string."""
     ids: tuple[str, ...]
 
     def __str__(self) -> str:
@@ -26,6 +29,7 @@ class Route(NamedTuple):
 
 
 def route_of(call: Invocation) -> Route | None:
+    """Return the route that a command requests, or None if it is no HTTP client or names no path."""
     if not HTTP_CLIENTS & {call.tool, call.program}:
         return None
     paths = (word for word in call.command.words[1:] if re.fullmatch(r"(https?://)?[^\s=]*/[^\s?]*(\?\S*)?", word))
@@ -39,6 +43,7 @@ def route_of(call: Invocation) -> Route | None:
 
 
 def find(retries: Retries) -> Mistake | None:
+    """Return the mistake behind a 404 or 405, with the working route if the thread used one."""
     wrong = route_of(retries.call)
     if wrong is None or not _NO_ROUTE.search(retries.error.line):
         return None
@@ -51,7 +56,7 @@ def find(retries: Retries) -> Mistake | None:
         if command_risk(act.call.command.text) == risk
     ]
     if any(route.shape == wrong.shape for _, route in working):
-        return Mistake(topic="")  # The route is right, and the thing itself is missing.
+        return Mistake(topic="")  # The route is right, and the resource is missing.
     near = {act for act, _ in retries}
     related = [(act, route) for act, route in working if _is_same_resource(wrong, route, act, act in near)]
     if not related:
@@ -65,7 +70,7 @@ def find(retries: Retries) -> Mistake | None:
         key=f"route {right}",
         advice=f"list `{way}` and select the id" if is_list else f"use `{way}`",
         risk=risk,
-        # Without an id that both share, a like route may still be another resource.
+        # Without a shared id, a similar route may still be another resource.
         needs_second_witness=not wrong.ids and end not in near,
         places=(end.place,) if end.index > retries.failed.index else (),
     )

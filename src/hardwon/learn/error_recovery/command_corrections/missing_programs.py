@@ -1,4 +1,4 @@
-"""A program that is not on the path, and is then started through a runner or under another name."""
+"""Find a program that is not on the PATH, and that was then started through a runner or under another name."""
 
 import posixpath
 import re
@@ -12,11 +12,11 @@ from hardwon.signals.risky_actions import command_risk
 
 # `python3` for `python`, `gsed` for `sed`, `pnpm.cmd` for `pnpm`.
 _OTHER_NAME = r"g?{}(?:-?\d[\d.]*|\.exe|\.cmd|\.bat)?"
-# Longer than `mise exec node@22 --`, a prefix is a command of its own.
+# A prefix longer than `mise exec node@22 --` is a command of its own, not a runner.
 _MAX_PREFIX = 5
-# The same program, started otherwise, is its fix however much later that comes.
-_REACH = 100
-_STAND_INS = {
+# How many steps to search. Starting the same program another way is the fix even if it comes much later.
+_MAX_STEPS_AHEAD = 100
+_SUBSTITUTES = {
     "rg": ("grep", "Select-String"),
     "fd": ("find", "rg"),
     "tree": ("find",),
@@ -29,19 +29,20 @@ _STAND_INS = {
 
 
 def find(retries: Retries) -> Mistake | None:
-    name = _missing(retries)
+    """Return the mistake of running a missing program, with the way in which it was then started."""
+    name = _missing_program(retries)
     if not name:
         return None
     near = {act for act, _ in retries}
-    for act, call in retries.within(_REACH):
+    for act, call in retries.within(_MAX_STEPS_AHEAD):
         if call.command.words[: len(name)] == name and (path := _path_setting(call)):
             setting = Fix(key="path", advice=f"run it after `{path}`", risk=command_risk(path), is_other_way=True)
             return Mistake(topic=retries.error.signature, form=" ".join(name), is_of_machine=True, fix=setting, end=act)
         if call.command.words[: len(name)] == name or (act.role is CommandPurpose.SETUP and _installs(call, name)):
             return None  # It has been installed, which is another kind of fix.
         words = _through_runner(call, name) or _renamed(call, name) or _built_and_run(call, retries.call)
-        stand_in = _stand_in(call, retries.call) if act in near else None
-        if fix := started_as(words) if words else stand_in:
+        substitute = _substitute(call, retries.call) if act in near else None
+        if fix := started_as(words) if words else substitute:
             # A toolchain's own runner is the project's choice, and so the same for everybody.
             is_of_machine = len(words) < 2 or not toolchains.family(words[0])
             form = " ".join(name)
@@ -50,25 +51,25 @@ def find(retries: Retries) -> Mistake | None:
 
 
 def started_as(words: tuple[str, ...]) -> Fix:
-    """The advice to start a program with these words."""
+    """Return the fix of starting a program with these words."""
     way = " ".join(words)
     return Fix(key=f"start with {words[0]}", advice=f"run it as `{way}`", risk=command_risk(way), is_other_way=True)
 
 
-def _stand_in(call: Invocation, failed: Invocation) -> Fix | None:
-    """A well-known other way to do the same job."""
+def _substitute(call: Invocation, failed: Invocation) -> Fix | None:
+    """Return the fix of using a well-known substitute, such as `grep` for `rg`, or of dropping a missing runner."""
     name = failed.command.words[0]
     if name != failed.launcher[-1] and call.launcher[0] == failed.launcher[-1]:
         return Fix(key="omit", advice="run the command without it", is_obvious=True)
-    other = next((word for word in _STAND_INS.get(name, ()) if word in (call.tool, *call.command.words)), "")
+    other = next((word for word in _SUBSTITUTES.get(name, ()) if word in (call.tool, *call.command.words)), "")
     if not other:
         return None
     way = f"{call.program} {other}" if other.startswith("-") else other
     return Fix(key=f"use {other}", advice=f"use `{way}`", is_obvious=True)
 
 
-def _missing(retries: Retries) -> tuple[str, ...]:
-    """The words that name the missing program: two for a plug-in such as `cargo deny`."""
+def _missing_program(retries: Retries) -> tuple[str, ...]:
+    """Return the words that name the missing program: two for a plug-in such as `cargo deny`."""
     error, words = retries.error, retries.call.command.words
     if "/" in words[0] and error.line.lower() in (
         f"no such file or directory: {words[0].lower()}",
@@ -92,29 +93,33 @@ def _installs(call: Invocation, name: tuple[str, ...]) -> bool:
 
 
 def _through_runner(call: Invocation, name: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the words that start the missing program through a runner, such as `uv run pytest`, or ()."""
     words, start = call.command.words, len(call.launcher) - 1
     is_started = 0 < start <= _MAX_PREFIX and words[start : start + len(name)] == name
     if call.program == "go run" and call.operands and posixpath.basename(call.operands[0]).split("@")[0] == name[0]:
         return (*words[:2], call.operands[0])
-    is_a_look = words[0] in ("command", "env", "time", "timeout", "xargs")
-    return call.command.spelled[: start + len(name)] if is_started and not is_a_look else ()
+    is_wrapper = words[0] in ("command", "env", "time", "timeout", "xargs")
+    return call.command.spelled[: start + len(name)] if is_started and not is_wrapper else ()
 
 
 def _renamed(call: Invocation, name: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the words that start the missing program under another name, such as `python3`, or ()."""
     program = call.command.words[0]
     if "-".join(call.command.words[:2]) == name[0]:
         return call.command.words[:2]  # `docker compose`
     base = posixpath.basename(program.replace("\\", "/"))
     is_alias = toolchains.ALIASES.get(base) == name[0].rstrip("3") and program == base
     is_short = name[0] == f"{program}3"
-    is_it = len(name) == 1 and (is_alias or is_short or re.fullmatch(_OTHER_NAME.format(re.escape(name[0])), base))
-    return call.command.spelled[:1] if is_it else ()
+    is_match = len(name) == 1 and (is_alias or is_short or re.fullmatch(_OTHER_NAME.format(re.escape(name[0])), base))
+    return call.command.spelled[:1] if is_match else ()
 
 
 def _built_and_run(call: Invocation, failed: Invocation) -> tuple[str, ...]:
-    """`cargo run --` for a binary that has not been built."""
+    """Return the words that build and run a binary that did not exist, such as `cargo run --`, or ()."""
     arguments = failed.command.words[1:]
-    is_it = failed.script and arguments and call.subcommand[:1] == ("run",) and call.command.words[1:] != arguments
+    is_match = failed.script and arguments and call.subcommand[:1] == ("run",) and call.command.words[1:] != arguments
     return (
-        call.command.spelled[: -len(arguments)] if is_it and call.command.words[-len(arguments) :] == arguments else ()
+        call.command.spelled[: -len(arguments)]
+        if is_match and call.command.words[-len(arguments) :] == arguments
+        else ()
     )

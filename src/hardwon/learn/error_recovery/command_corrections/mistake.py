@@ -1,4 +1,4 @@
-"""A mistake in a command, and the commands that might correct it."""
+"""`Mistake`, and `Retries`, the later commands that might correct one."""
 
 import re
 from collections.abc import Iterator
@@ -12,23 +12,25 @@ from hardwon.signals.error_parsing import Error, ErrorCategory, find_rejection
 from hardwon.signals.step_result import StepStatus
 from hardwon.signals.toolchains import PLAIN_TOOLS
 
-# Agents often send several calls at once, or read on, before they come back to one that failed.
-_REACH = 15
+# Agents often send several calls at once, or keep reading, before they return to one that failed.
+_MAX_STEPS_AHEAD = 15
 _PLAIN_WORD = re.compile(r"[a-z][a-z-]*")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Mistake:
+    """What was wrong with a command as it was typed, and its correction if one followed."""
+
     topic: str
-    """The same wherever this cause comes up, whatever the error's wording. Empty for a slip, which is no lesson."""
+    """Identifies the cause, whatever the error's wording. Empty for a one-off slip, which makes no record."""
     form: str = ""
-    """The command as it must not be typed."""
+    """The wrong form of the command."""
     quote: str = ""
-    """What to quote of the error, where the rest of its line belongs to this run."""
+    """The part of the error to quote, if the rest of its line is specific to this run."""
     is_known_by_error: bool = True
-    """False if other causes have the very same error, as every missing page has."""
+    """Whether the error identifies this cause. False if other causes share it, as with a 404."""
     is_of_machine: bool = False
-    """It comes of the shell or of what is installed, not of the project."""
+    """Whether the cause is the machine's shell or installed programs, rather than the project."""
     fix: Fix | None = None
     end: AgentAction | None = None
     """The command that shows the fix."""
@@ -36,7 +38,7 @@ class Mistake:
 
 @dataclass(frozen=True, slots=True)
 class Retries:
-    """A failed command, and a view of those that followed it."""
+    """A failed command. Iterating yields the accepted commands that soon followed it."""
 
     timeline: Timeline
     failed: AgentAction
@@ -44,10 +46,10 @@ class Retries:
     error: Error
 
     def __iter__(self) -> Iterator[tuple[AgentAction, Invocation]]:
-        return self.within(_REACH)
+        return self.within(_MAX_STEPS_AHEAD)
 
     def within(self, steps: int) -> Iterator[tuple[AgentAction, Invocation]]:
-        """The commands of the next steps that were accepted, and did not meet the error again."""
+        """Yield the commands in the next `steps` steps that were accepted and did not hit the error again."""
         places = set()
         for act in self.timeline.acts[self.timeline.step_of(self.failed)[-1].index + 1 :]:
             places.add(act.place)
@@ -58,7 +60,7 @@ class Retries:
 
 
 def was_accepted(act: AgentAction) -> bool:
-    """Whether a command got to do its work. That may then have failed, as a compiler or a test does."""
+    """Return whether a command started its work, even if that then failed, as a build or a test may."""
     if not act.took_effect or act.result.state is StepStatus.UNKNOWN or find_rejection(act.step.observation):
         return False
     if act.result.state is StepStatus.PASSED or act.worked:
@@ -68,7 +70,7 @@ def was_accepted(act: AgentAction) -> bool:
 
 
 def command_name(call: Invocation) -> str:
-    """The program with its sub-commands. Of a tool that we do not know, a plain first word is taken for one."""
+    """Return the program with its subcommands. For an unknown tool, a plain first argument counts as one."""
     following = call.command.words[len(call.launcher) + len(call.subcommand) :][:1]
     is_unknown = not call.subcommand and call.tool not in PLAIN_TOOLS and not call.role.is_check
     is_group = call.tool in ("gh", "glab") and len(call.subcommand) == 1 and call.subcommand != ("api",)

@@ -1,4 +1,4 @@
-"""An option, a field or an extra argument that a program refuses, and what is used in its place."""
+"""Find an option, field or extra argument that a program rejects, and what was used instead."""
 
 import re
 from collections.abc import Sequence
@@ -24,13 +24,14 @@ _MAIN_BRANCH = re.compile(r"(?<![\w-])(?:main|master|trunk|develop)(?![\w/-]|\.\
 _NO_REVISION = re.compile(r"unknown revision|bad revision|invalid (upstream|reference)|couldn't find remote ref")
 _QUOTED = re.compile(r"""["'`]([\w.-]+)["'`]""")
 _ID = re.compile(r"\b\d{3,}\b")
-# A shorter flag begins some word of any message by chance.
-_TELLING_FLAG = 3
+# A shorter flag is the prefix of some word in most messages by chance.
+_MIN_FLAG_LENGTH = 3
 
 
 def find(retries: Retries) -> Mistake | None:
+    """Return the mistake of passing an argument that a program rejects, with its correction if one followed."""
     error, failed = retries.error, retries.failed
-    # What the project's own program refuses is usually what the task is changing.
+    # What the project's own program rejects is usually what the task is changing.
     is_under_test = failed.is_own or retries.timeline.is_experiment(failed) or retries.call.script.startswith("/tmp/")
     if (
         is_under_test
@@ -47,7 +48,7 @@ def find(retries: Retries) -> Mistake | None:
 
 
 def _main_branch(retries: Retries) -> Mistake | None:
-    """The main branch has another name than the one that was guessed."""
+    """Return the mistake of guessing the wrong name for the main branch."""
     guessed = _MAIN_BRANCH.search(retries.error.line)
     if not guessed or not _NO_REVISION.search(retries.error.line):
         return None
@@ -61,6 +62,7 @@ def _main_branch(retries: Retries) -> Mistake | None:
 
 
 def _extra_operand(retries: Retries) -> Mistake | None:
+    """Return the mistake of passing several operands to a command that takes one."""
     name, count = command_name(retries.call), len(retries.call.operands)
     if count < 2:
         return None
@@ -74,39 +76,43 @@ def _extra_operand(retries: Retries) -> Mistake | None:
         form, advice = f"{name} <argument> <path>", "it takes no path, so filter its output instead"
     else:
         form, advice = f"{name} <argument> <argument>", "it takes only one argument"
-    said = _TOO_MANY.search(retries.error.line)
+    match = _TOO_MANY.search(retries.error.line)
     fix = Fix(key="one operand", advice=advice, is_obvious=True) if end else None
-    return Mistake(topic=form, form=form, quote=said[0] if said else "", fix=fix, end=end)
+    return Mistake(topic=form, form=form, quote=match[0] if match else "", fix=fix, end=end)
 
 
 def _refused(retries: Retries) -> Mistake | None:
-    """For an error that says which word it refuses."""
+    """Return the mistake for an error that names the rejected flag or value."""
     line, name = retries.error.line, command_name(retries.call)
     for flag, value in _options(retries.call):
         if word := next((word for word in _QUOTED.findall(line) if word in value.split(",")), ""):
-            return _corrected(retries, f"{name} {flag} {word}", flag, word)
+            return _find_correction(retries, f"{name} {flag} {word}", flag, word)
     for flag, _ in _options(retries.call):
         if re.search(rf"(?<![\w-])(-{{1,2}}|-- |['`]){re.escape(flag.lstrip('-'))}(?![\w-])", line):
-            return _corrected(retries, f"{name} {flag}", flag, flag)
+            return _find_correction(retries, f"{name} {flag}", flag, flag)
     return None
 
 
 def _unusable_option(retries: Retries) -> Mistake | None:
-    """For an error that only speaks of what an option asked for, as "no library" does of `--lib`."""
-    said = re.findall("[a-z]+", retries.error.line.lower())
+    """Return the mistake for an error that only alludes to an option, as "no library" does to `--lib`."""
+    error_words = re.findall("[a-z]+", retries.error.line.lower())
     for flag, value in _options(retries.call):
         stem = flag.lstrip("-").partition("-")[0]
-        is_meant = len(stem) >= _TELLING_FLAG and any(word.startswith(stem) for word in said)
-        # An option that names what to work on is spoken of in any error about that thing.
-        if is_meant and not _ID.fullmatch(value) and not (value and value in said):
+        is_meant = len(stem) >= _MIN_FLAG_LENGTH and any(word.startswith(stem) for word in error_words)
+        # If the option's value names the thing to work on, any error about that thing mentions it.
+        if is_meant and not _ID.fullmatch(value) and not (value and value in error_words):
             flag = f"--{stem}" if flag.startswith("--") else flag
-            mistake = _corrected(retries, f"{command_name(retries.call)} {flag}", flag, flag, is_stated=False)
+            mistake = _find_correction(retries, f"{command_name(retries.call)} {flag}", flag, flag, is_stated=False)
             if mistake.fix or retries.failed.role is CommandPurpose.LOOK:
                 return mistake
     return None
 
 
-def _corrected(retries: Retries, form: str, flag: str, word: str, *, is_stated: bool = True) -> Mistake:
+def _find_correction(retries: Retries, form: str, flag: str, word: str, *, is_stated: bool = True) -> Mistake:
+    """Search the retries for one without the rejected `word`, and return the mistake with the best fix found.
+
+    `is_stated` means that the error named the word explicitly.
+    """
     old, name = retries.call, command_name(retries.call)
     quote = without_numbers(retries.error.line) if _ID.search(retries.error.line) else ""
     found: list[tuple[Fix, AgentAction]] = []
@@ -119,19 +125,19 @@ def _corrected(retries: Retries, form: str, flag: str, word: str, *, is_stated: 
         elif not any(part.startswith(word) and (part == word or not is_stated) for part in _parts(call)):
             if any(is_misspelling(word, part) for part in _parts(call)):
                 return Mistake(topic="")
-            # A tool that does several jobs may be doing another one now.
+            # A tool that does several jobs may now be doing a different one.
             if is_stated or act.role.is_check:
-                found.append((_in_its_place(old, call, flag, word), act))
+                found.append((_replacement_fix(old, call, flag, word), act))
     fix, end = min(found, key=lambda each: each[0].is_obvious, default=(None, None))
-    # The options of `sed` and its like differ from system to system.
+    # The options of `sed` and similar tools differ between systems.
     return Mistake(topic=form, form=form, quote=quote, is_of_machine=old.tool in PLAIN_TOOLS, fix=fix, end=end)
 
 
 def _other_subcommand(old: Invocation, new: Invocation, wanted: str, act: AgentAction) -> Fix | None:
-    """The same tool is asked for the same thing, about the same object, in another way."""
+    """Return the fix if another subcommand of the same tool gets the same information about the same object."""
     ids = set(_ID.findall(old.command.text))
     route = route_of(new)
-    # A flag of the same name may mean anything to another sub-command, but a route or a field names what it gives.
+    # A flag of the same name may mean anything to another subcommand, but a route or field names what it returns.
     is_field = not wanted.startswith("-")
     asks_for_it = (route and route.shape[-1].startswith(wanted.lstrip("-"))) or (
         is_field and wanted in _parts(new, r"\W")
@@ -142,12 +148,13 @@ def _other_subcommand(old: Invocation, new: Invocation, wanted: str, act: AgentA
     return Fix(key=f"use {way}", advice=f"use `{way}`", risk=command_risk(new.command.text))
 
 
-def _in_its_place(old: Invocation, new: Invocation, flag: str, word: str) -> Fix:
+def _replacement_fix(old: Invocation, new: Invocation, flag: str, word: str) -> Fix:
+    """Return the fix of using whatever replaced the rejected word, or else of omitting it."""
     before, after = _parts(old), _parts(new)
     added = [part for part in after if part not in before]
     risk = swap_risk(old.command.text, new.command.text) if command_risk(old.command.text) == "" else ""
     if word != flag:
-        # Among a list of fields, only a like name stands for the refused one.
+        # In a list of fields, only a similar name counts as the replacement.
         right = next((part for part in added if word.lower() in part.lower()), "")
     else:
         at = next(at for at, part in enumerate(before) if part.startswith(flag))
@@ -156,7 +163,7 @@ def _in_its_place(old: Invocation, new: Invocation, flag: str, word: str) -> Fix
         is_one_change = len({part for part in options if part in " ".join(new.settings)} - {right}) == 0
         right = next((text for text in new.options if right and is_one_change and text.startswith(right)), "")
     if right:
-        # The error lists the fields that there are, and a plain tool's usage lists its options.
+        # The error lists the valid fields, and a plain tool's usage message lists its options.
         is_obvious = word != flag or old.tool in PLAIN_TOOLS
         return Fix(
             key=f"use {right}", advice=f"use `{right}`", risk=risk or command_risk(f" {right}"), is_obvious=is_obvious
@@ -165,7 +172,7 @@ def _in_its_place(old: Invocation, new: Invocation, flag: str, word: str) -> Fix
 
 
 def _options(call: Invocation) -> Sequence[tuple[str, str]]:
-    """Each flag, with the word that may be its value."""
+    """Return each flag with the word that may be its value."""
     words = (*call.command.words[len(call.launcher) :], "")
     flags = ((at, *word.partition("=")) for at, word in enumerate(words) if re.match(r"--?[a-zA-Z]", word))
     return [(flag, value or ("" if words[at + 1].startswith("-") else words[at + 1])) for at, flag, _, value in flags]

@@ -1,4 +1,4 @@
-"""Commands that are run in the wrong folder."""
+"""Find commands that failed because they ran in the wrong folder."""
 
 import re
 
@@ -12,27 +12,28 @@ from hardwon.signals.lint_diagnostics import read_diagnostics
 from hardwon.signals.paths import is_project_path
 
 _NO_FOLDER = re.compile(r"\bcd:(?:\d+:)? (?:no such file or directory: (\S+)|(\S+): No such file)")
-# A build tool says that it finds no project where it was started.
+# Errors with which a build tool reports that there is no project in the current folder.
 _NO_PROJECT = re.compile(
     r"(cannot find|does not contain) main module|go\.mod file not found|could not find `Cargo\.toml`"
     r"|Could not read package\.json|No package\.json|no POM in this directory|does not contain a Gradle build"
     r"|Could not locate Gemfile|No `?pyproject\.toml|does not contain a project or solution",
     re.IGNORECASE,
 )
-# So many commands may pass while an agent looks for the settings.
-_LINT_REACH = 15
+# An agent may run this many commands while it looks for the linter's settings.
+_MAX_LINT_COMMANDS_AHEAD = 15
 
 
 def find(retries: Retries) -> Mistake | None:
-    return _kept_folder(retries) or _nested_project(retries) or _linter_below_root(retries)
+    """Return the mistake of running a command in the wrong folder, with its correction."""
+    return _stale_relative_cd(retries) or _nested_project(retries) or _linter_below_root(retries)
 
 
 def _nested_project(retries: Retries) -> Mistake | None:
-    """The tool's project lies in a folder below the root."""
+    """Return the mistake of running a tool at the root when its project is in a subfolder."""
     tool = retries.call.tool
     if retries.failed.folder != "." or not _NO_PROJECT.search(retries.failed.step.observation[:1000]):
         return None
-    # Of several checks in one script, any may have been the one to complain.
+    # If one script runs several tools, any of them may have printed the error.
     if len({act.call.tool for act in retries.timeline.step_of(retries.failed) if act.call and act.role.is_check}) > 1:
         return None
     end = next((act for act, call in retries if call.tool == tool and is_project_path(act.folder)), None)
@@ -44,7 +45,10 @@ def _nested_project(retries: Retries) -> Mistake | None:
 
 
 def _linter_below_root(retries: Retries) -> Mistake | None:
-    """A linter misses the project's settings in a subfolder: from the root, it drops its complaint of the same file."""
+    """Return the mistake of running a linter in a subfolder, where it misses the project's settings.
+
+    The sign is that its diagnostic on an unchanged file disappears when it is run from the root.
+    """
     failed, timeline, tool = retries.failed, retries.timeline, retries.call.tool
     found = (
         read_diagnostics(failed.step.observation) if failed.folder != "." and failed.role is CommandPurpose.LINT else []
@@ -52,7 +56,7 @@ def _linter_below_root(retries: Retries) -> Mistake | None:
     if not found:
         return None
     files = {timeline.locate(operand, failed) for operand in retries.call.operands}
-    for act in timeline.acts[failed.index + 1 : failed.index + 1 + _LINT_REACH]:
+    for act in timeline.acts[failed.index + 1 : failed.index + 1 + _MAX_LINT_COMMANDS_AHEAD]:
         if any(access.verb in (AccessKind.WRITE, AccessKind.EDIT) for access in act.file_accesses):
             return None
         is_rerun = act.call and act.call.tool == tool and act.folder == "." and act.step is not failed.step
@@ -65,20 +69,24 @@ def _linter_below_root(retries: Retries) -> Mistake | None:
     return None
 
 
-def _kept_folder(retries: Retries) -> Mistake | None:
-    """A relative `cd` fails because an earlier command has already moved the shell."""
+def _stale_relative_cd(retries: Retries) -> Mistake | None:
+    """Return the mistake of a relative `cd` that fails because an earlier command already changed folder."""
     failed = retries.failed
     match = _NO_FOLDER.search(failed.step.observation[:500])
     folder = (match[1] or match[2]).strip("'\"").rstrip("/") if match else ""
     if not folder and failed.step.cwd and f"{failed.folder}/" in retries.error.line:
-        # A path was typed as from the project's root, in the folder that an earlier command had left.
+        # The path was relative to the project's root, but an earlier command had moved the shell elsewhere.
         return Mistake(topic="") if is_about_absence(retries.error.line) and _is_from_root(retries) else None
     if not folder or folder.startswith(("/", "~")) or ":" in folder:
         return None
     earlier = retries.timeline.acts[: retries.timeline.step_of(failed)[0].index]
     has_moved = any(act.call and act.call.command.folder and act.worked for act in earlier)
     end = next((act for act, call in retries if call.program == retries.call.program), None)
-    if end is None or not (has_moved or failed.step.cwd or _stays_put(end, retries)) or _is_made(folder, end, retries):
+    if (
+        end is None
+        or not (has_moved or failed.step.cwd or _is_same_without_cd(end, retries))
+        or _was_created(folder, end, retries)
+    ):
         return None
     return Mistake(
         topic="shell keeps folder",
@@ -93,12 +101,12 @@ def _is_from_root(retries: Retries) -> bool:
     return any(operand.removeprefix("./").split("/")[0] in parts for operand in retries.call.operands)
 
 
-def _stays_put(retry: AgentAction, retries: Retries) -> bool:
+def _is_same_without_cd(retry: AgentAction, retries: Retries) -> bool:
     assert retry.call is not None
     return not retry.call.command.folder and retry.call.operands == retries.call.operands
 
 
-def _is_made(folder: str, retry: AgentAction, retries: Retries) -> bool:
-    """Whether the folder was really missing, and was made before the retry."""
+def _was_created(folder: str, retry: AgentAction, retries: Retries) -> bool:
+    """Return whether the folder was really missing, and was created before the retry."""
     between = retries.timeline.acts[retries.failed.index + 1 : retry.index]
     return any(access.path.endswith(folder) for act in between for access in act.file_accesses)

@@ -1,4 +1,4 @@
-"""Commands written for another shell than the one that runs them."""
+"""Find commands that were written for a different shell than the one that ran them."""
 
 import re
 from typing import NamedTuple
@@ -8,15 +8,17 @@ from hardwon.learn.error_recovery.fix import Fix
 
 
 class _Quirk(NamedTuple):
+    """A known difference between shells: how to recognise it, and what to advise."""
+
     topic: str
-    said: str
-    """A pattern for the output. It matches just the words worth quoting."""
-    typed: str
-    """A pattern for the command. A retry that lacks it is the correction."""
+    output_pattern: str
+    """A regular expression for the output. It matches only the words worth quoting."""
+    command_pattern: str
+    """A regular expression for the command. A retry that does not match is the correction."""
     form: str
     advice: str
     is_obvious: bool = False
-    """The error tells any agent what to do, so it is worth a line only if it keeps coming."""
+    """Whether the error itself says what to do, so that a record is only worthwhile if it recurs."""
 
 
 _CMDLET = r"(?:Get|Set|New|Remove|Select|Where|ForEach|Test|Out|Format|Measure|Write|Copy|Move|Sort)-[A-Z]\w+"
@@ -112,11 +114,12 @@ _NO_MATCH = "no matches found"
 
 
 def find(retries: Retries) -> Mistake | None:
+    """Return the mistake of using another shell's syntax, with its correction if one followed."""
     return _glob(retries) or _backticks(retries) or _quirk(retries)
 
 
 def _glob(retries: Retries) -> Mistake | None:
-    """zsh aborts a command when a pattern matches no file, even one that was never meant as a pattern."""
+    """Return the mistake of an unquoted `?`, `*` or `[`: zsh aborts a command if such a pattern matches no file."""
     if not retries.error.line.startswith(f"{_NO_MATCH}: "):
         return None
     word = retries.error.line.removeprefix(f"{_NO_MATCH}: ")
@@ -139,7 +142,7 @@ def _glob(retries: Retries) -> Mistake | None:
 
 
 def _backticks(retries: Retries) -> Mistake | None:
-    """Markdown in a double-quoted message is run as a command. That is a slip, and no program is missing."""
+    """Recognise backticks in a double-quoted message, which the shell runs. That is a slip, not a missing program."""
     name = retries.error.signature.removeprefix("missing ")
     if name == retries.error.signature or not re.search(
         rf'"[^"]*`{re.escape(name)}', retries.failed.step.action.lower()
@@ -151,10 +154,9 @@ def _backticks(retries: Retries) -> Mistake | None:
 def _quirk(retries: Retries) -> Mistake | None:
     step = retries.failed.step
     for quirk in _QUIRKS:
-        if (said := re.search(quirk.said, f"{retries.error.line}\n{step.observation[:2000]}")) and re.search(
-            quirk.typed, step.action
-        ):
-            end = next((act for act, _ in retries if not re.search(quirk.typed, act.step.action)), None)
+        output = f"{retries.error.line}\n{step.observation[:2000]}"
+        if (match := re.search(quirk.output_pattern, output)) and re.search(quirk.command_pattern, step.action):
+            end = next((act for act, _ in retries if not re.search(quirk.command_pattern, act.step.action)), None)
             fix = Fix(key=quirk.topic, advice=quirk.advice, is_obvious=quirk.is_obvious) if end else None
-            return Mistake(topic=quirk.topic, form=quirk.form, quote=said[0], is_of_machine=True, fix=fix, end=end)
+            return Mistake(topic=quirk.topic, form=quirk.form, quote=match[0], is_of_machine=True, fix=fix, end=end)
     return None
