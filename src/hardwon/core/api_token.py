@@ -1,4 +1,4 @@
-"""A token: what a server knows a caller by."""
+"""The API token by which a server authenticates a caller."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +8,7 @@ from hardwon.core.caller import Caller
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ApiToken:
-    """All about a token but its secret, of which only a hash is kept."""
+    """A token's metadata. It does not hold the secret, of which only a hash is stored."""
 
     id: str
     caller: Caller
@@ -17,6 +17,7 @@ class ApiToken:
     revoked: datetime | None = None
 
     def state(self, now: datetime) -> str:
+        """Return "valid", "expired" or "revoked"."""
         if self.revoked:
             return "revoked"
         return "expired" if self.expires and self.expires <= now else "valid"

@@ -1,4 +1,4 @@
-"""An artifact: anything with a stable id that an agent consults."""
+"""Types that describe an artifact: a file, table, document or URL with a stable id that an agent consults."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -13,8 +13,10 @@ _VERSION = regex(r"sha256:[0-9a-f]{16}")
 
 
 class Form(Choice):
+    """The type of an artifact."""
+
     UNKNOWN = auto()
-    """A caller named it, and did not say what it is."""
+    """A caller named the artifact without giving its type."""
     DOCUMENT = auto()
     URL = auto()
     TABLE = auto()
@@ -22,12 +24,12 @@ class Form(Choice):
 
 
 class Use(Choice):
-    """What an artifact was to a task."""
+    """How a task used an artifact."""
 
     UNDONE = auto()
-    """The run changed it, and a person took that back."""
+    """The run changed it, and a person undid the change."""
     RETURNED = auto()
-    """A search listed it, and nothing shows that the agent looked."""
+    """A search listed it, but nothing shows that the agent opened it."""
     LACKED = auto()
     """It was consulted, and did not have what was needed."""
     READ = auto()
@@ -36,6 +38,7 @@ class Use(Choice):
 
     @property
     def served(self) -> bool:
+        """Whether the artifact contributed to the task: it was used or changed."""
         return self in (Use.USED, Use.CHANGED)
 
 
@@ -45,13 +48,13 @@ class Relation(Choice):
     USED_TOGETHER = auto()
     CHANGED_TOGETHER = auto()
     ENTITY = auto()
-    """One names what the other is about."""
+    """One artifact mentions what the other is about."""
     TEST = auto()
     JOIN = auto()
 
     @property
     def is_proof(self) -> bool:
-        """It lies in the artifacts themselves, so one run is enough to show it."""
+        """Whether the relation follows from the artifacts' content, so that one run is enough evidence."""
         return self in (Relation.ENTITY, Relation.TEST, Relation.JOIN)
 
 
@@ -61,16 +64,19 @@ class Snippet:
 
     text: str
     line: int | None = None
-    """Where it begins, counted from 1, if that is known."""
+    """The line on which the snippet begins, counted from 1, if that is known."""
     offset: int | None = None
-    """The same in characters from 0, for an artifact that was not read by lines."""
+    """The character offset at which it begins, counted from 0, for an artifact that was not read by lines."""
     is_fragment: bool = False
-    """It may begin or end within a line or a sentence, so what adjoins it tells nothing."""
+    """Whether it may begin or end within a line or a sentence. If so, the text around it is not checked."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class State:
-    """An artifact as it was when something was learned of it. A record's metadata has its states, newest first."""
+    """A snapshot of an artifact at the time when something was learned about it.
+
+    A record's metadata lists its states, newest first.
+    """
 
     artifact: str
     form: Form = Form.UNKNOWN
@@ -78,9 +84,9 @@ class State:
     version: str = ""
     snippets: Sequence[Snippet] = ()
     extent: str = ""
-    """Where the snippets are only a sample of a whole text: that text's `signals.snippets.extent_of`."""
+    """If the snippets are only a sample of a longer text, that text's fingerprint: `signals.snippets.extent_of`."""
     sought: Sequence[str] = ()
-    """What it was searched for in vain, or else the columns on which it is joined."""
+    """What the agent searched it for and did not find, or else the columns on which it is joined."""
     contribution: str = ""
     run: str = ""
     time: str = ""
@@ -88,15 +94,16 @@ class State:
 
     @classmethod
     def read(cls, metadata: Mapping[str, Any], artifact: str | None = None) -> list[Self]:
-        """Those of one artifact, or of all."""
+        """Return the states in a record's metadata: those of one artifact, or all if `artifact` is None."""
         return [
-            cls(**{name: _READERS[name](value) if name in _READERS else value for name, value in own.items()})
-            for own in metadata.get("states", ())
-            if artifact in (None, own["artifact"])
+            cls(**{name: _READERS[name](value) if name in _READERS else value for name, value in stored.items()})
+            for stored in metadata.get("states", ())
+            if artifact in (None, stored["artifact"])
         ]
 
     @staticmethod
     def as_metadata(states: Iterable["State"]) -> dict[str, Any]:
+        """Serialise states for a record's metadata, leaving out empty fields."""
         plain = [{name: value for name, value in asdict(state).items() if value} for state in states]
         return {"states": plain} if plain else {}
 
@@ -109,13 +116,13 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 def form_in(metadata: Mapping[str, Any], artifact: str) -> Form:
-    """What a record knows one of its artifacts to be."""
-    forms = (own.get("form") for own in metadata.get("states", ()) if own["artifact"] == artifact)
+    """Return the form that a record's metadata gives for one of its artifacts."""
+    forms = (stored.get("form") for stored in metadata.get("states", ()) if stored["artifact"] == artifact)
     return Form(next(forms, None) or Form.UNKNOWN)
 
 
 def version_of(content: str) -> str:
-    """A hash that ignores what logs and editors do to the ends of lines."""
+    """Hash an artifact's content, ignoring line endings and trailing white space, which logs and editors change."""
     lines = "\n".join(line.rstrip() for line in content.strip().splitlines())
     return f"sha256:{sha256(lines.encode('utf-8', 'surrogatepass'))[:16]}"
 

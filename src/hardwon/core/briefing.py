@@ -1,4 +1,4 @@
-"""What is asked of memory, and what comes back."""
+"""The input and output of recall: a query, and the briefing that answers it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ from hardwon.core.record import Kind, Record
 
 
 class Freshness(Choice):
+    """Whether an artifact has changed since a record was learned from it."""
+
     FRESH = auto()
     CHANGED = auto()
     UNCHECKED = auto()
@@ -18,7 +20,7 @@ class Freshness(Choice):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Query:
-    """The moment that an agent is in."""
+    """An agent's current situation, for which records are recalled."""
 
     project: str
     task: str = ""
@@ -31,31 +33,31 @@ class Query:
     ran: str = ""
     """A command or a tool call that has just ended."""
     opened: tuple[str, ...] = ()
-    """The files that it read or wrote. Unlike with `artifacts`, nobody has asked what is known of them."""
+    """The files that the call read or wrote. Unlike `artifacts`, the caller did not explicitly ask about them."""
     listed: tuple[str, ...] = ()
-    """The files that it found by a search, and did not open."""
+    """The files that the call found in a search, but did not open."""
     is_only_reading: bool = False
-    """It wrote none of them."""
+    """Whether the call wrote none of those files."""
     is_answering: bool = False
-    """The latest request was a question, so it may well write nothing at all."""
+    """Whether the latest request was a question, so that the agent may not write anything."""
     is_follow_up: bool = False
-    """The task is not the first of its conversation, which has had the standing set."""
+    """Whether this is a later task in a conversation, which has already had the records with a `start` cue."""
     struggle: Struggle | None = None
     """How the agent is stuck; see `signals.stuck_detection`."""
     pool: Pool = field(default_factory=Pool)
     kinds: frozenset[Kind] = frozenset()
-    """Empty for every kind that is not recalled only on request."""
+    """The kinds to recall. Empty means all but those that are recalled only on request."""
     budget: int
     loaded: tuple[str, ...] = ()
-    """For each agent that may be asking, the rules files that it loads. What all of them have is not said again."""
+    """The text of the rules files of each agent that may be asking. What all of them contain is not repeated."""
     allowed: Callable[[str], bool] | None = None
-    """Whether the user may read an artifact. Nothing is given about one that they may not."""
+    """Returns whether the user may read an artifact. Records about other artifacts are left out."""
     versions: Mapping[str, str | None] = field(default_factory=dict)
-    """The present content of some artifacts, or its hash; None for one that is deleted."""
+    """The current content or hash of some artifacts, or None for one that has been deleted."""
 
     @property
     def is_midway(self) -> bool:
-        """The task is under way, so it only helps to choose among lessons and brings no opening briefing."""
+        """Whether the task is under way. If so, `task` only helps to choose lessons and brings no opening briefing."""
         return bool(self.tool or self.struggle)
 
 
@@ -66,18 +68,18 @@ class Item(Record):
     score: float
     freshness: Freshness = Freshness.UNCHECKED
     snippets: Sequence[Snippet] = ()
-    """The parts of its artifact that were used, where they are now if that is known."""
+    """The parts of the record's artifact that were used, at their current positions if those are known."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Briefing:
-    """False, and an empty string, when nothing applies."""
+    """The records recalled for an agent, and their text. It is falsy, with empty text, when nothing applies."""
 
     text: str = ""
     tokens: int = 0
     items: Sequence[Item] = ()
     omitted: int = 0
-    """How many more applied but did not fit the budget."""
+    """How many more records applied but did not fit the budget."""
 
     def __bool__(self) -> bool:
         return bool(self.text)

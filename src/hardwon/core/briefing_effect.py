@@ -1,4 +1,4 @@
-"""What came of a run's briefings."""
+"""Types that measure the effect of briefings on a run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,12 +11,12 @@ class Effect(Choice):
     """What a run did with a record that it was given."""
 
     UNKNOWN = auto()
-    """Steps cannot show it, as for a note or a lesson."""
+    """The run's steps cannot show the effect, as with a note or a lesson."""
     NO_BEARING = auto()
-    """Its error never arose, its kind of command was never run, or its artifact was never consulted."""
+    """The record did not apply: its error never arose, its command was never run, or its artifact never consulted."""
     UNHEEDED = auto()
     FOLLOWED = auto()
-    """And nothing shows how that went."""
+    """The advice was followed, but nothing shows whether it worked."""
     FAILED = auto()
     WORKED = auto()
 
@@ -27,16 +27,16 @@ class Effect(Choice):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunMeasure:
-    """A run for which hardwon was asked. It holds only numbers and the ids of records."""
+    """Measurements of a run during which hardwon was queried. It holds only numbers and record ids."""
 
     steps: int
     failures: int
     searches: int
     tokens: int | None
-    """The agent's own, where its log gives them."""
+    """The tokens that the agent itself used, if its log gives them."""
     offered: int
-    """How many of the artifacts that served it were named to it before it came to them."""
+    """How many of the artifacts that the run used were named in a briefing before the agent reached them."""
     missed: tuple[str, ...]
-    """The records on the others."""
+    """The ids of the records about the other artifacts that it used."""
     effects: Mapping[str, Effect] = field(default_factory=dict)
-    """For each record that it was given."""
+    """The effect of each record that the run was given, by record id."""

@@ -1,4 +1,4 @@
-"""A moment: one look-up for an agent in a conversation, and what it was told."""
+"""Types for the briefing log, which records each look-up in a conversation and what the agent was told."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,10 +10,12 @@ from hardwon.core.enum_base import Choice
 from hardwon.core.record import Kind
 
 LONGEST_NAME = 200
-"""Of a conversation, thread, agent or call. Agents use ids of a few dozen characters."""
+"""The longest allowed name of a conversation, thread, agent or call. Agents use ids of a few dozen characters."""
 
 
 class Trigger(Choice):
+    """The event that caused a look-up."""
+
     REQUEST = auto()
     FAILURE = auto()
     FILES = auto()
@@ -26,26 +28,28 @@ class Trigger(Choice):
 
 
 class Told(NamedTuple):
-    """A record that applied at a moment."""
+    """A record that applied in a look-up, as the briefing log stores it."""
 
     record: str
     kind: Kind
     reason: str
     freshness: Freshness
     text: str
-    """As it was worded then. Empty for a repeat, and once something that it might quote is forgotten."""
+    """The record's wording at the time. Empty for a repeat, and after something that it might quote is forgotten."""
     is_repeat: bool = False
-    """The agent had it already, so it was not said again."""
+    """Whether the agent had been given the record already, so that it was not repeated."""
 
 
 class Moment(NamedTuple):
+    """One look-up for an agent in a conversation, and what the agent was told."""
+
     time: datetime
     user: str
     project: str
     conversation: str
-    """As the agent names it."""
+    """The agent's own id for the conversation."""
     thread: str
-    """The subagent; empty on the main line."""
+    """The subagent's name, or empty for the main agent."""
     agent: str
     trigger: Trigger
     subject: str
@@ -56,7 +60,7 @@ class Moment(NamedTuple):
     omitted: int = 0
     """How many more records applied but did not fit a budget."""
     holdout: float = 0.0
-    """The share of conversations that were being told nothing."""
+    """The share of conversations that were in the holdout group at the time, and so were given no briefings."""
     is_withheld: bool = False
-    """This conversation was one of those. The moment shows what it would have been told."""
+    """Whether this conversation was in the holdout group. If so, `told` is what it would have been given."""
     told: Sequence[Told] = ()

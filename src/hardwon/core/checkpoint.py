@@ -6,6 +6,8 @@ from datetime import datetime
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Checkpoint:
+    """A running task's plan and progress, saved so that the task can be resumed."""
+
     task_id: str
     """The caller's name for the running task."""
     task: str = ""
@@ -15,12 +17,12 @@ class Checkpoint:
     assumptions: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
-    """Those that were confirmed. They alone are offered to long-term memory when the task ends."""
+    """The confirmed constraints. Only these are offered to long-term memory when the task ends."""
     expires: datetime | None = None
 
     @property
     def text(self) -> str:
-        """For an agent that takes the task up again."""
+        """The checkpoint as text, for an agent that resumes the task."""
         sections = {
             "Plan": self.plan,
             "Finished": self.finished,

@@ -1,4 +1,4 @@
-"""The base of every enumerated value."""
+"""The base class of hardwon's string enums."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -9,7 +9,10 @@ from hardwon.core.errors import UsageError
 
 
 class Choice(StrEnum):
-    """Lower case in output, accepted in any case. Members are declared weakest or narrowest first."""
+    """A string enum whose values are lower case, and are accepted in any case.
+
+    Members are declared weakest or narrowest first, so that `rank` orders them.
+    """
 
     @classmethod
     def _missing_(cls, value: object) -> Self:
@@ -21,10 +24,10 @@ class Choice(StrEnum):
 
     @classmethod
     def each(cls, values: Iterable[str]) -> frozenset[Self]:
-        """The members for several values, or for one."""
+        """Convert several values, or a single string, to a set of members."""
         return frozenset(map(cls, [values] if isinstance(values, str) else values))
 
     @cached_property
     def rank(self) -> int:
-        """The member's place in its declared order."""
+        """The member's index in the order of declaration."""
         return list(type(self)).index(self)

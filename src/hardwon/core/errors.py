@@ -5,7 +5,7 @@ HardwonError
 ├── NotFoundError   no such record or run, as far as the caller may see
 ├── AccessError     the caller may not do this
 │   └── TokenError  the token is missing, unknown, expired or revoked
-├── RefusedError    it would do harm, or makes no sense as things stand
+├── RefusedError    the action would do harm, or is not valid in the current state
 ├── LogError        a log, a result file, a document or an export cannot be read
 ├── StoreError      the store cannot be opened, read or written
 ├── ServerError     the team's server cannot be reached, or cannot answer now
@@ -13,7 +13,7 @@ HardwonError
 └── ModelError      a model cannot be fetched or run
     └── BudgetError the next call would spend more than is allowed
 
-A few narrower ones stand beside the only code that tells them apart.
+A few narrower subclasses are defined next to the only code that needs them.
 """
 
 
@@ -38,7 +38,7 @@ class TokenError(AccessError):
 
 
 class RefusedError(HardwonError):
-    """It would do harm, or makes no sense as things stand."""
+    """The action would do harm, or is not valid in the current state."""
 
 
 class LogError(HardwonError):
@@ -66,8 +66,11 @@ class BudgetError(ModelError):
 
 
 def describe_without_message(error: BaseException) -> str:
-    """What was raised and where, for a file that `forget` does not reach: the message could quote anything."""
+    """Return an exception's type and location, without its message.
+
+    This is for files that `forget` does not erase from, since a message could quote anything.
+    """
     import traceback
 
     frames = traceback.extract_tb(error.__traceback__)[-1:]
-    return type(error).__name__ + "".join(f" in {own.name}, line {own.lineno} of {own.filename}" for own in frames)
+    return type(error).__name__ + "".join(f" in {each.name}, line {each.lineno} of {each.filename}" for each in frames)

@@ -1,4 +1,4 @@
-"""From runs to records: a run gives findings, and the findings on one topic add up to a candidate."""
+"""The types between runs and records: a run yields findings, and the findings on one topic make a candidate."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,11 +11,16 @@ from hardwon.core.record import Kind, Sensitivity, SourceKind, Type
 from hardwon.core.run import Outcome, OutcomeSource
 
 RULES_VERSION = 2
-"""Of the rules that derive findings and records. Raise it in a release that changes what they derive from the same
-runs, or a finding's detail: each store then rebuilds itself."""
+"""The version of the rules that derive findings and records.
+
+Raise it in a release that changes what they derive from the same runs, or a finding's detail. Each store then rebuilds
+itself.
+"""
 
 
 class Place(NamedTuple):
+    """A reference to one step of a run."""
+
     run: str
     step: int
     """Counted from 1."""
@@ -30,12 +35,12 @@ class Finding:
     run: str
     places: tuple[Place, ...] = ()
     detail: Mapping[str, Any] = field(default_factory=dict)
-    """Its shape is the kind's own."""
+    """Data whose shape is defined by the kind's learner."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Evidence(Finding):
-    """A finding, with what is known today of its run."""
+    """A finding, together with the current facts about its run."""
 
     task: str
     owner: str
@@ -53,7 +58,7 @@ class Evidence(Finding):
     The store always gives one.
     """
     person: str = ""
-    """Who typed: the owner, unless the log is evidently somebody else's. The store always gives one."""
+    """Who typed the requests: the owner, unless the log is evidently somebody else's. The store always gives one."""
 
     @property
     def is_graded_failure(self) -> bool:
@@ -62,23 +67,23 @@ class Evidence(Finding):
 
 @dataclass(frozen=True, slots=True)
 class EndUserQuestion:
-    """An end user's request. A record is found by it as by any passage, but it is quoted only to that user."""
+    """An end user's request. It is indexed like any passage, but quoted only to that user."""
 
     text: str
     weight: float
     asker: str
     is_shared: bool = True
-    """Other users' requests are matched with it too."""
+    """Whether other users' requests are matched against it too."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class IndexKeys:
-    """What a record is filed under in the index, beside its cues."""
+    """The keys under which a record is indexed, apart from its cues."""
 
     anchors: frozenset[str] = frozenset()
-    """Looked up exactly; see `signals.index_anchors`."""
+    """Keys that are looked up exactly; see `signals.index_anchors`."""
     passages: Mapping[str, float] = field(default_factory=dict)
-    """Texts that are searched by words and by meaning, each with how much a match counts, from -1 to 1."""
+    """Texts for keyword and semantic search, each with the weight of a match, from -1 to 1."""
     questions: tuple[EndUserQuestion, ...] = ()
 
     @property
@@ -86,42 +91,42 @@ class IndexKeys:
         return [*self.passages, *(question.text for question in self.questions)]
 
     def asked_by(self, is_wanted: Callable[[str], bool]) -> "IndexKeys":
-        """Keeps only the questions of some users."""
+        """Return a copy with only the questions of the users that `is_wanted` accepts."""
         return replace(self, questions=tuple(question for question in self.questions if is_wanted(question.asker)))
 
 
 def description(artifact: str, text: str = "") -> str:
-    """A passage that tells of an artifact itself. Its first line, the id, sets it apart from the tasks."""
+    """Return a passage that describes an artifact. Its first line is the id, which tells it from a task's passage."""
     return f"{artifact}\n{text.removeprefix(f'{artifact}:').strip()}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Candidate:
-    """A record as the evidence would have it, before the policy has its say."""
+    """A record proposed by the evidence, before the gate decides on it."""
 
     kind: Kind
     type: Type
     topic: str
     variant: str = ""
-    """Tells apart several candidates on one topic."""
+    """Distinguishes several candidates on one topic."""
     advice: Advice
     counts: Counts = field(default_factory=dict)
     """The numbers with which the advice is rendered."""
     cues: Sequence[Cue] = ()
     support: Sequence[Evidence]
-    """The evidence for what it says."""
+    """The evidence that supports the advice."""
     against: int = 0
-    """How many independent runs speak against it."""
+    """How many independent runs contradict the advice."""
     keys: IndexKeys
     artifacts: tuple[str, ...] = ()
     hold: str = ""
-    """Why it should wait for a person or for better evidence."""
+    """The reason, if any, to hold the record for review or for better evidence."""
     source: SourceKind | None = None
-    """Whose word a note rests on. The source of any other record follows from its kind."""
+    """The source of a note. The source of any other record follows from its kind."""
     is_opinion: bool = False
-    """Only a model's judgement says how its runs ended."""
+    """Whether its runs' outcomes were judged only by a model."""
     user: str = ""
-    """The user whom it follows from project to project. If empty, it stays in its own."""
+    """The user whom the record follows from project to project. If empty, it stays in its own project."""
     sensitivity: Sensitivity = Sensitivity.INTERNAL
     metadata: Mapping[str, Any] = field(default_factory=dict)
 

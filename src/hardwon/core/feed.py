@@ -1,4 +1,4 @@
-"""What passes between a team's server and a replica."""
+"""The messages by which a replica syncs with a team's server."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from hardwon.core.caller import Caller
 from hardwon.core.evidence import IndexKeys
 from hardwon.core.record import Record
 
-# A page is applied in one transaction, for which step hooks wait.
+# A page is applied in one transaction, which blocks step hooks, so pages are kept small.
 PAGE_RECORDS = 500
 MOST_VECTORS = 2000
 MOST_MOMENTS = 200
@@ -17,26 +17,28 @@ MOST_USES = 2000
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Following:
-    """How far a replica has followed a project."""
+    """A replica's request for the changes to a project since its last sync."""
 
     project: str
     cursor: str = ""
-    """From the last page; empty at first."""
+    """The cursor from the last page, or empty on the first request."""
     model: str = ""
-    """The embedding model whose vectors it has a use for."""
+    """The embedding model whose vectors the replica can use."""
     lacking: Sequence[str] = ()
-    """The digests of the passages that it holds without a vector."""
+    """The digests of the passages for which the replica has no vector."""
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """A record with its index keys."""
+
     record: Record
     cues: IndexKeys
 
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A range of ids, from just `after` one to the `last`, or to the end."""
+    """A range of record ids, from `after` (exclusive) to `last` (inclusive), or to the end if that is None."""
 
     after: str
     last: str | None
@@ -44,38 +46,38 @@ class Span:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Page:
-    """What has changed since a cursor. Each record is as it stands now, so a page may be applied twice."""
+    """The changes since a cursor. Each record is in its current state, so a page can safely be applied twice."""
 
     cursor: str
     has_more: bool
     caller: Caller
     project: str
-    """Its present id."""
+    """The project's current id."""
     entries: Sequence[Entry] = ()
     removed: Sequence[str] = ()
-    """The ids of the records that the caller has no more, for whatever reason."""
+    """The ids of the records that the caller can no longer see, for whatever reason."""
     erased: Sequence[str] = ()
-    """Of those, the ones that nobody has."""
+    """The ids among `removed` of the records that no longer exist at all."""
     span: Span | None = None
-    """While a replica is filled afresh: of these ids, the entries are all that there are."""
+    """During a full sync, the range of ids for which `entries` is the complete list."""
     is_restart: bool = False
-    """The cursor is very old, or of a store that has since been restored or replaced."""
+    """Whether the sync starts over, because the cursor is too old or the store was restored or replaced."""
     has_forgotten: bool = False
-    """Something was forgotten, and older wordings may quote it."""
+    """Whether something was forgotten, which older wordings of records may quote."""
     vectors: Mapping[str, str | None] = field(default_factory=dict)
-    """By a passage's digest: little-endian float32 in base64, or null for a text that the model cannot read."""
+    """Vectors by passage digest: little-endian float32 in base64, or null for a text that the model cannot embed."""
     model: str = ""
     """The server's embedding model."""
     merges: Mapping[str, str] = field(default_factory=dict)
     census: Mapping[str, int] = field(default_factory=dict)
-    """The project's witnesses for a kind of evidence, and under "" all of them. Empty if nothing has changed."""
+    """The project's number of witnesses for each kind of evidence, and in all under "". Empty if nothing changed."""
     holdout: float = 0.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Activity:
-    """What agents were given from a replica. It counts once, however often it is sent."""
+    """What agents were given from a replica. Sending it more than once counts it only once."""
 
     moments: Sequence[Moment] = ()
     used: Sequence[str] = ()
-    """The ids of records, whose lives this extends."""
+    """The ids of the records that were used, whose lifetimes this extends."""

@@ -1,4 +1,4 @@
-"""What became of a record's advice."""
+"""Feedback on whether a record's advice helped."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,11 +8,11 @@ from hardwon.core.record import SourceKind
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Feedback:
-    """One witness's word that a record helped, or was wrong."""
+    """One witness's report that a record helped, or was wrong."""
 
     record: str
     witness: str
-    """A witness has one word on a record: its latest."""
+    """Only a witness's latest feedback on a record counts."""
     helped: bool
     source: SourceKind
     """An agent said it (`task_summary`), a run showed it (`tool_observation`), or a person approved the record."""

@@ -1,4 +1,7 @@
-"""The folders that every hook must find. They are strings, since `pathlib` takes a sixth of a Python start."""
+"""Find hardwon's home folder, and the folders of a git checkout.
+
+Every hook needs these, so paths are strings: importing `pathlib` takes a sixth of Python's start-up time.
+"""
 
 import os
 import sys
@@ -7,10 +10,10 @@ _DATA_FOLDERS = {"linux": "~/.local/share", "darwin": "~/Library/Application Sup
 
 
 def home_folder() -> str:
-    """Where the store and the settings are: `HARDWON_HOME`, else in the platform's data folder."""
+    """Return the folder of the store and the settings: `HARDWON_HOME`, or one in the platform's data folder."""
     if home := os.environ.get("HARDWON_HOME"):
         return os.path.expanduser(home)
-    # These are the answers of platformdirs, which is slower still to import.
+    # Give the same answers as platformdirs where possible, since it is even slower to import than pathlib.
     chosen = os.environ.get("XDG_DATA_HOME", "").strip()
     if sys.platform == "linux" and os.path.isabs(chosen):
         return os.path.join(chosen, "hardwon")
@@ -22,7 +25,7 @@ def home_folder() -> str:
 
 
 def checkout_top(folder: str) -> str | None:
-    """The top of the git checkout that holds a folder of this machine."""
+    """Return the root of the git checkout that contains a local folder, or None."""
     if not os.path.isdir(folder):
         return None
     while not os.access(os.path.join(folder, ".git"), os.R_OK):
@@ -33,7 +36,7 @@ def checkout_top(folder: str) -> str | None:
 
 
 def git_folder(checkout: str) -> str:
-    """The git folder that a checkout shares with its worktrees."""
+    """Return the git folder that a checkout shares with its worktrees."""
     git = os.path.join(checkout, ".git")
     if pointer := _first_line(git):
         git = os.path.join(checkout, pointer.removeprefix("gitdir:").strip())
@@ -41,7 +44,7 @@ def git_folder(checkout: str) -> str:
 
 
 def main_checkout(checkout: str) -> str:
-    """The checkout that a worktree belongs to. Any other is its own."""
+    """Return the main checkout of a worktree, or `checkout` itself if it is not a worktree."""
     if os.path.isfile(os.path.join(checkout, ".git")):
         folder, name = os.path.split(git_folder(checkout))
         return folder if name == ".git" else checkout

@@ -1,4 +1,4 @@
-"""A git remote's host and path, and the one spelling of those that name the same repository."""
+"""Parse git remotes, and normalise the different spellings of one repository."""
 
 import os
 import re
@@ -12,13 +12,13 @@ from hardwon.core.lazy_regex import regex
 IMPLIED_HOST = "github.com"
 _URL = regex(r"(?P<scheme>[a-z][a-z0-9+.-]*)://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/(?P<path>.+)")
 _SCP = regex(r"(?:[^@/\s]+@)?(?P<host>[\w.-]{2,}):(?!//)(?P<path>\S+)")
-# A forge, also by its host for SSH over port 443, or with a suffix by which people tell their accounts apart.
+# A known git host, also as its alias for SSH over port 443, or with a suffix that tells accounts apart.
 _FORGE = regex(r"(?:ssh\.|altssh\.|www\.)?(github\.com|gitlab\.com|bitbucket\.org|dev\.azure\.com)(?:[-_][\w-]+)?")
 _AZURE = "dev.azure.com"
 _OLD_AZURE = regex(r"([\w-]+)\.visualstudio\.com")
 _SSH_SETTING = regex(r"^[ \t]*(host|match|hostname|include)[ \t=]+([^#\r\n]*)", re.IGNORECASE | re.MULTILINE)
 # A file may include itself.
-_DEEPEST_INCLUDE = 3
+_MAX_INCLUDE_DEPTH = 3
 
 
 class GitRemote(NamedTuple):
@@ -28,7 +28,7 @@ class GitRemote(NamedTuple):
 
 
 def parse(url: str) -> GitRemote | None:
-    """In lower case. None for a remote that names no host."""
+    """Parse a remote's URL, in lower case. Return None if it names no host."""
     url = url.strip().lower()
     if not (match := _URL.fullmatch(url) or _SCP.fullmatch(url)):
         return None
@@ -37,17 +37,17 @@ def parse(url: str) -> GitRemote | None:
 
 
 def canonical(remote: GitRemote) -> tuple[str, str]:
-    """The host and the path as a clone over HTTPS would have them."""
+    """Return a remote's host and path as a clone over HTTPS would have them."""
     host, path = remote.host, remote.path
     if remote.is_ssh and not _FORGE.fullmatch(host):
-        host = _behind_alias(host)
+        host = _resolve_ssh_alias(host)
     if forge := _FORGE.fullmatch(host):
         host = forge[1]
     elif old := _OLD_AZURE.fullmatch(host):
         host, path = _AZURE, path if remote.is_ssh else f"{old[1]}/{path.removeprefix('defaultcollection/')}"
     if host == _AZURE:
         path = re.sub(r"^v3/([^/]+/[^/]+)/", r"\1/_git/", path)
-        # A repository that is named after its project may leave that out.
+        # An Azure DevOps repository with the same name as its project may omit the project.
         path = re.sub(r"^([^/]+)/_git/([^/]+)$", r"\1/\2/_git/\2", path)
     return host, path
 
@@ -57,7 +57,10 @@ def project_id(host: str, path: str) -> str:
 
 
 def current_id_for(project: str) -> str:
-    """Today's id for one that the first release made of an alias or another spelling of a host; else the same."""
+    """Convert a project id that the first release built from an alias or another spelling of a host.
+
+    Any other id is returned unchanged.
+    """
     host, _, path = project.partition("/")
     if not host or "/" not in path:  # A folder, or a repository of the implied host.
         return project
@@ -65,8 +68,12 @@ def current_id_for(project: str) -> str:
     return project_id(*canonical(GitRemote(host, path, is_ssh)))
 
 
-def _behind_alias(host: str) -> str:
-    """A real name stays, though SSH may be told to reach it by an address or a gateway: other clones have that name."""
+def _resolve_ssh_alias(host: str) -> str:
+    """Resolve a host alias from `~/.ssh/config`.
+
+    A real host name is kept even if SSH is configured to reach it through an address or a gateway, because other clones
+    use that name.
+    """
     applies = True
     for key, values in _ssh_settings(os.path.expanduser("~/.ssh/config"), depth=0):
         if key in ("host", "match"):
@@ -88,7 +95,7 @@ def _ssh_settings(path: str, depth: int) -> Iterator[tuple[str, list[str]]]:
         values = rest.replace('"', "").split()
         if key.lower() != "include":
             yield key.lower(), values
-        elif depth < _DEEPEST_INCLUDE:
+        elif depth < _MAX_INCLUDE_DEPTH:
             from glob import glob
 
             for value in values:

@@ -1,4 +1,4 @@
-"""Where hardwon keeps its store and settings, and where a path that a person gave leads."""
+"""Resolve hardwon's home folder, and paths that a user typed."""
 
 import os
 from pathlib import Path
@@ -11,5 +11,5 @@ def default_home() -> Path:
 
 
 def user_path(given: str | os.PathLike[str]) -> Path:
-    """Neither Python nor every Windows shell expands `~`. As in a shell, `~name` stays if there is no such user."""
+    """Expand `~` in a path, since not every Windows shell does. `~name` is kept if there is no such user."""
     return Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib's raises for an unknown user)

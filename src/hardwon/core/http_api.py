@@ -1,6 +1,6 @@
 """The JSON bodies and errors of the HTTP API, which the server and its client share.
 
-An answer that is not here is one of hardwon's own types. The docstrings appear in /openapi.json.
+A response that is not defined here is one of hardwon's own types. The docstrings appear in /openapi.json.
 """
 
 from collections.abc import Mapping, Sequence
@@ -42,11 +42,11 @@ class RateError(ServerError):
 
 
 class HostError(ServerError):
-    """The server was called by a host name that it does not know as its own. The request can wait until it does."""
+    """The request used a host name that the server does not recognise. It can be retried once the server does."""
 
 
 class FaultError(ServerError):
-    """The server met a bug of its own, which the same request would most likely meet again."""
+    """The server hit an internal bug. Retrying the same request would most likely fail again."""
 
 
 ERRORS: dict[str, tuple[int, type[HardwonError]]] = {
@@ -69,7 +69,7 @@ ERRORS: dict[str, tuple[int, type[HardwonError]]] = {
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """The body of every answer with a status of 400 or more."""
+    """The body of every response with a status of 400 or more."""
 
     error: str
     message: str
@@ -79,7 +79,7 @@ class Problem:
 
 
 class Body:
-    """The base of all request bodies. Unknown fields are refused, and no field says who is calling: the token does."""
+    """The base of all request bodies. Unknown fields are rejected, and only the token identifies the caller."""
 
     __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "use_attribute_docstrings": True}
 
@@ -97,16 +97,16 @@ class RecallRequest(Body):
     struggle: Struggle | None = None
     kinds: tuple[Kind, ...] = ()
     domains: Domains | None = None
-    """Which lessons to draw on, by how their domain stands to `domain`."""
+    """Which lessons to use: those from the same domain as `domain`, from other domains, or from all."""
     domain: str | None = None
     method: Method = Method.DEFAULT
     budget: int | None = None
     allowed: tuple[str, ...] | None = None
     """The only artifacts that the user may read; null for all."""
     versions: Mapping[str, str | None] = field(default_factory=dict)
-    """Each artifact's present text or hash, or null if it is deleted. Freshness is checked against these."""
+    """Each artifact's current text or hash, or null if it is deleted. Freshness is checked against these."""
     dry_run: bool = False
-    """It does not count as a use of the records."""
+    """If true, the request does not count as a use of the records."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +141,7 @@ class _StatementRequest(Body):
     sensitivity: Sensitivity = Sensitivity.INTERNAL
     artifacts: tuple[str, ...] = ()
     cues: tuple[str, ...] = ()
-    """When it is given, such as "start" or "command: git push". By default they follow from its words."""
+    """When the note is given, such as "start" or "command: git push". By default they are derived from its text."""
     dry_run: bool = False
 
 
@@ -163,14 +163,14 @@ class EventRequest(_StatementRequest):
     is_request: bool = False
     expires: datetime | None = None
     states: tuple[State, ...] = ()
-    """How its artifacts were when it was said."""
+    """Snapshots of the artifacts at the time of the statement."""
     hold: str = ""
-    """Why a person should look at it before it is used."""
+    """The reason, if any, why a person should review the note before it is used."""
     witness: str = ""
     """The caller's statements with the same witness count once."""
     time: datetime | None = None
     id: str = ""
-    """Names this one occasion, so that a request which is sent again counts once."""
+    """An idempotency key, so that a request which is sent again counts once."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -292,7 +292,7 @@ class ObserveRequest(Body):
 
     step: Step
     root: str = ""
-    """The top of the project as the step saw it. It serves to shorten paths, and is never opened."""
+    """The project's root folder as the step saw it. It is only used to shorten paths, and is never opened."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -310,7 +310,7 @@ class WhoamiResponse:
 
     caller: Caller
     project: str | None
-    """The present id of the project that the request named, or of the token's only one."""
+    """The current id of the project that the request named, or of the token's only project."""
     version: str
 
 

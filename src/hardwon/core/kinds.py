@@ -10,6 +10,8 @@ from hardwon.core.enum_base import Choice
 
 
 class Kind(Choice):
+    """What a record is about. docs/concepts.md describes each kind."""
+
     PITFALL = auto()
     COMMAND = auto()
     ARTIFACT = auto()
@@ -22,38 +24,43 @@ class Kind(Choice):
 
 
 class Learner(NamedTuple):
-    """Names the code for a kind. The step hook reads this table, so that code is imported only on use."""
+    """The names of the module and the advice class that learn a kind.
+
+    The step hook reads this table, so the code itself is imported only when it is used.
+    """
 
     module: str
     """The module of `learn` with `extract` and `summarise`, and the module of `core.advice` with the class below."""
     advice: str
     prefix: str = ""
-    """Its topics begin with this, where a kind has several learners."""
+    """The prefix of this learner's topics, if the kind has several learners."""
 
 
 class KindTraits(NamedTuple):
+    """How learning, the gate and recall treat one kind of record."""
+
     learners: tuple[Learner, ...] = ()
-    """A topic belongs to the first whose prefix it has."""
+    """A topic belongs to the first learner whose prefix it has."""
     days: int = 180
-    """The default lifetime. The more concrete a record, the sooner the project moves on without it."""
+    """The default lifetime. The more concrete a record is, the sooner it goes out of date."""
     may_wait: bool = False
-    """Its records follow from their evidence alone, so a topic can be summed up later, and by anybody."""
+    """Whether its records depend only on their evidence, so that deriving them can be deferred, to any caller."""
     is_directive: bool = False
-    """It tells an agent to do something, so it can fail when followed."""
+    """Whether it tells an agent to do something, and so can fail when followed."""
     is_rule: bool = False
-    """It can be promoted to a rules file."""
+    """Whether it can be promoted to a rules file."""
     has_states: bool = False
-    """Its learner notes the states of its artifacts. Other kinds take them from the artifacts' evidence."""
+    """Whether its learner records its artifacts' states. Other kinds take them from the artifacts' evidence."""
     is_lesson: bool = False
     is_written: bool = False
-    """A model writes it."""
+    """Whether a model writes it."""
     is_on_request: bool = False
-    """It is long, so it is recalled only for a caller who names the kind."""
+    """Whether it is recalled only when the caller names the kind, because it is long."""
     caution: str = ""
-    """What a briefing says above records of this kind."""
+    """The warning that a briefing shows above records of this kind."""
     reason_for_task: str = "an earlier task was like this one"
     reason_for_failure: str = "the agent is stuck, and this lesson bears on what it is trying"
-    """Why it came up, for a person who asks."""
+    """The two reasons tell a user why a record of this kind was recalled."""
 
 
 _ARTIFACT_CAUTION = "Check that an artifact is relevant to your task, and verify its note against the current artifact."
@@ -105,7 +112,7 @@ KINDS = {
     Kind.WORKFLOW: _WRITTEN_LESSON,
     Kind.SUMMARY: _WRITTEN_LESSON,
     Kind.INSIGHT: _WRITTEN_LESSON._replace(days=730),
-    # A note without a topic has its text for advice. It rests on testimony, which `learn.note` turns into
+    # A note without a topic has no advice fields, only its text. It rests on testimony, which `learn.note` turns into
     # events for the gate.
     Kind.NOTE: KindTraits(
         learners=(
@@ -126,5 +133,5 @@ def learner_of(kind: Kind, topic: str) -> Learner:
 
 
 def has_learner(kind: Kind, topic: str) -> bool:
-    """False for a note that somebody stated, which rests on testimony."""
+    """Return whether a learner derives this topic. None does for a stated note, which rests on testimony."""
     return any(topic.startswith(learner.prefix) for learner in KINDS[kind].learners)

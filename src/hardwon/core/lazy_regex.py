@@ -1,7 +1,7 @@
 """Regular expressions that are compiled when first used.
 
-The hook is a new process on every step. It imports some hundreds of patterns and uses a few, and to compile them all
-takes twice as long as to start Python.
+The hook starts a new process on every step. It imports hundreds of patterns but uses only a few, and compiling them all
+takes twice as long as starting Python.
 """
 
 import re
@@ -13,20 +13,21 @@ class _LazyPattern:
         self.pattern, self._flags = pattern, flags
 
     def __getattr__(self, name: str) -> object:
-        # Once it is an attribute, the compiled pattern's method is called without a detour.
+        # Cache the compiled pattern's method as an attribute, so that later calls bypass `__getattr__`.
         value = vars(self)[name] = getattr(re.compile(self.pattern, self._flags), name)
         return value
 
 
 def regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """Like `re.compile`. Call the result's methods: the functions of `re` do not take it."""
+    """Like `re.compile`, but lazy. Call the result's methods, since the functions of `re` do not accept it."""
     return cast("re.Pattern[str]", _LazyPattern(pattern, flags))
 
 
 def any_of(*alternatives: str) -> re.Pattern[str]:
-    """A long pattern as a list of alternatives, so that each can have its comment."""
+    """Join alternatives into one lazy, multi-line pattern. Listing them separately lets each have a comment."""
     return regex("|".join(alternatives), re.MULTILINE)
 
 
 def any_case(*alternatives: str) -> re.Pattern[str]:
+    """Like `any_of`, but case-insensitive."""
     return regex("|".join(alternatives), re.MULTILINE | re.IGNORECASE)

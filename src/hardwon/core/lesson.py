@@ -8,19 +8,19 @@ from hardwon.core.enum_base import Choice
 from hardwon.core.kinds import KINDS
 
 WRITTEN_KINDS = tuple(kind for kind, traits in KINDS.items() if traits.is_written)
-"""The lessons that a model writes."""
+"""The kinds of lesson that a model writes."""
 LESSON_KINDS = frozenset(kind for kind, traits in KINDS.items() if traits.is_lesson)
 KEY_WEIGHT = 1.0
-"""Of a lesson's passages, only its key has this weight."""
+"""The weight of a lesson's key. None of its other passages has this weight."""
 
 
 class LessonOrigin(NamedTuple):
-    """Where a lesson was learned. It is kept, as a list, under `origins` in the record's metadata."""
+    """Where a lesson was learned. It is stored as a list under `origins` in the record's metadata."""
 
     project: str
     domain: str
     model: str
-    """The agent's."""
+    """The model that the agent used."""
     toolchains: Sequence[str]
 
 
@@ -45,7 +45,7 @@ class Method(Choice):
 
     @property
     def domains(self) -> "Domains":
-        """Those that a published method draws on, unless it is told otherwise."""
+        """The domains that a published method uses by default."""
         return {Method.REASONINGBANK: Domains.SAME, Method.AGENTKB: Domains.ALL}.get(self, Domains.OTHER)
 
 
@@ -62,6 +62,8 @@ class Recipe(Choice):
 
 
 class Domains(Choice):
+    """Which domains' lessons to use, relative to the task's domain."""
+
     SAME = auto()
     OTHER = auto()
     ALL = auto()
@@ -71,9 +73,9 @@ class Pool(NamedTuple):
     """The lessons that a query may draw on."""
 
     domains: Domains | str | None = None
-    """By default the method's own: other domains in the paper's, the same in ReasoningBank's, else all."""
+    """Which domains to use. By default: other domains for the paper's method, the same for ReasoningBank, else all."""
     domain: str | None = None
-    """The task's. By default that of the project's latest run, or else the project."""
+    """The task's domain. By default that of the project's latest run, or else the project."""
     model: str | None = None
     """Only lessons from the runs of this model."""
     lessons: Collection[str] | None = None
@@ -81,7 +83,7 @@ class Pool(NamedTuple):
 
     @classmethod
     def of(cls, given: "Pool | str | None") -> "Pool":
-        """From what a caller gave, which may be just the domains."""
+        """Validate and normalise a caller's `pool` argument, which may be just a value of `Domains`."""
         pool = given if isinstance(given, Pool) else cls(given)
         ids = [pool.lessons] if isinstance(pool.lessons, str) else pool.lessons
         return pool._replace(

@@ -14,20 +14,22 @@ from hardwon.core.errors import UsageError
 from hardwon.core.hashing import digest
 
 FILE_NAME = "login.json"
-# While agents are at work, a replica is synced this often. Each time costs a hook's worker half a second.
+# How often a replica is synced while agents are working. Each sync takes a hook's worker half a second.
 SYNC_SECONDS = 30
 _URL = r"(https?)://([\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?((?:/[\w.~%-]*)*)"
-_USUAL_PORTS = {"http": "80", "https": "443"}
-_LAST_PORT = 65535
+_DEFAULT_PORTS = {"http": "80", "https": "443"}
+_MAX_PORT = 65535
 
 
 class Login(NamedTuple):
+    """The credentials for a team's server, and the choice of which projects are shared with it."""
+
     home: str
     url: str = ""
     token: str = ""
     shared: tuple[str, ...] = ()
     private: tuple[str, ...] = ()
-    """The projects that were opted out. They stay so after a logout, and in spite of `shares_all`."""
+    """The projects that were opted out. This survives a logout, and overrides `shares_all`."""
     shares_all: bool = False
     """Whether all other projects are shared, as when HARDWON_SERVER or a program names the server."""
 
@@ -36,7 +38,7 @@ class Login(NamedTuple):
 
     @classmethod
     def saved(cls, home: str) -> Self:
-        """Reads the login file of a home. The result has no URL if nobody is logged in."""
+        """Read the login file in a home folder. The result has no URL if nobody is logged in."""
         path = os.path.join(home, FILE_NAME)
         try:
             with open(path, "rb") as file:
@@ -50,7 +52,7 @@ class Login(NamedTuple):
 
     @classmethod
     def load(cls, home: str) -> Self | None:
-        """Returns the login in force: that of HARDWON_SERVER and HARDWON_TOKEN, else the saved one, else None."""
+        """Return the active login: that of HARDWON_SERVER and HARDWON_TOKEN, else the saved one, else None."""
         saved, server = cls.saved(home), _variable("HARDWON_SERVER")
         if not server:
             return saved if saved.url else None
@@ -58,7 +60,7 @@ class Login(NamedTuple):
 
     @classmethod
     def at(cls, home: str, url: str, token: str | None = None) -> Self:
-        """Returns a login for a server that the caller names. A token that is meant for another is never used."""
+        """Return a login for a server that the caller names. A token for another server is never used."""
         saved, url, server = cls.saved(home), normalize_url(url), _variable("HARDWON_SERVER")
         if token is None:
             token = _variable("HARDWON_TOKEN") if not server or normalize_url(server) == url else ""
@@ -76,13 +78,13 @@ class Login(NamedTuple):
         return project not in self.private and (self.shares_all or project in self.shared)
 
     def sharing(self, *projects: str, server: str = "") -> Self:
-        """Returns this login with projects opted in. If that is meant for another `server`, it only ends an opt-out."""
+        """Return this login with projects opted in. If `server` is another server, only their opt-out is removed."""
         shared = {*self.shared, *projects} if server in ("", self.url) else self.shared
         return self._replace(shared=tuple(sorted(shared)), private=tuple(sorted({*self.private} - {*projects})))
 
     def unsharing(self, project: str) -> Self:
-        """Returns this login with a project opted out."""
-        shared = tuple(own for own in self.shared if own != project)
+        """Return this login with a project opted out."""
+        shared = tuple(each for each in self.shared if each != project)
         return self._replace(shared=shared, private=tuple(sorted({*self.private, project})))
 
     def save(self) -> None:
@@ -95,17 +97,17 @@ class Login(NamedTuple):
 
 
 def normalize_url(url: str) -> str:
-    """Returns the one spelling of a server's URL. The error does not repeat a wrong one, which may hold a password."""
+    """Return a server's canonical URL. The error for an invalid URL omits it, since it may contain a password."""
     match = re.fullmatch(_URL, url.strip(), re.IGNORECASE | re.ASCII)
-    if not match or int(match[3] or 0) > _LAST_PORT:
+    if not match or int(match[3] or 0) > _MAX_PORT:
         raise UsageError("A server's URL is like https://hardwon.example.com, with no user name and no query.")
     scheme = match[1].lower()
-    port = "" if match[3] in (None, _USUAL_PORTS[scheme]) else f":{match[3]}"
+    port = "" if match[3] in (None, _DEFAULT_PORTS[scheme]) else f":{match[3]}"
     return f"{scheme}://{match[2].lower()}{port}{match[4].rstrip('/').removesuffix('/v1')}"
 
 
 def checked_token(token: str) -> str:
-    """Returns a token without the space around it. Raises UsageError if it cannot be one."""
+    """Return a token without surrounding white space. Raise UsageError if it is malformed."""
     token = token.strip()
     if not (token and token.isascii() and token.isprintable()) or " " in token:
         raise UsageError("That is not a token. A token is one word, as `hardwon token create` prints it.")
@@ -113,8 +115,8 @@ def checked_token(token: str) -> str:
 
 
 def _current_id(project: object) -> str:
-    """Returns a saved project's present id, so that one opted out under an SSH alias's name stays opted out."""
-    if str(project).count("/") < 2:  # It names no host, so a step is spared the import.
+    """Return a saved project's current id, so that one opted out under an SSH alias's name stays opted out."""
+    if str(project).count("/") < 2:  # It names no host, so the step hook can skip the import.
         return str(project)
     from hardwon.core.git_remotes import current_id_for
 

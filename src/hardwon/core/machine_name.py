@@ -7,9 +7,10 @@ CONTAINER = "a benchmark's container"
 
 
 def this_machine() -> str:
-    """`HARDWON_MACHINE`, else `account@host`. The host's domain is left out, since it changes with the network.
+    """Return this machine's name: `HARDWON_MACHINE`, or else `account@host`.
 
-    Colleagues' laptops often have the same factory name, and a shell and its PATH belong to an account anyway.
+    The host's domain is left out, since it changes with the network. The account is included because colleagues'
+    laptops often have the same default name, and because the shell and its PATH belong to an account.
     """
     if name := os.environ.get("HARDWON_MACHINE", "").strip():
         return name
@@ -19,11 +20,11 @@ def this_machine() -> str:
 
     try:
         account = pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # A container may run under a number that has no name.
+    except KeyError:  # A container may run under a user id that has no name.
         account = str(os.getuid())
     return f"{account}@{os.uname().nodename.partition('.')[0]}".lower()
 
 
 def machine_of(person: str) -> str:
-    """A name for a machine of which only the user is known."""
+    """Return a name for a machine when only its user is known."""
     return f"{person}'s machine"

@@ -1,20 +1,22 @@
-"""What calls to models cost."""
+"""Types that track and limit the cost of model calls."""
 
 from collections.abc import Iterable
 from datetime import date
 from typing import NamedTuple
 
-_PRICED_TOKENS = 1_000_000
+_TOKENS_PER_PRICE = 1_000_000
 
 
 class Usage(NamedTuple):
+    """The number of model calls, with their tokens and cost."""
+
     calls: int = 0
     cached: int = 0
-    """Further calls, which the cache answered for nothing."""
+    """Additional calls that were answered from the cache, at no cost."""
     prompt_tokens: int = 0
     reply_tokens: int = 0
     cost: float = 0
-    """As the endpoint reports it, or else by the prices in the settings."""
+    """The cost as the endpoint reports it, or else computed from the prices in the settings."""
 
     @property
     def tokens(self) -> int:
@@ -22,8 +24,8 @@ class Usage(NamedTuple):
 
 
 def priced(prompt_tokens: int, reply_tokens: int, prompt_price: float, reply_price: float) -> Usage:
-    """One call, at prices for a million tokens."""
-    cost = (prompt_tokens * prompt_price + reply_tokens * reply_price) / _PRICED_TOKENS
+    """Return the usage of one call, given prices per million tokens."""
+    cost = (prompt_tokens * prompt_price + reply_tokens * reply_price) / _TOKENS_PER_PRICE
     return Usage(calls=1, prompt_tokens=prompt_tokens, reply_tokens=reply_tokens, cost=cost)
 
 
@@ -32,7 +34,7 @@ def total(usages: Iterable[Usage]) -> Usage:
 
 
 class Spending(NamedTuple):
-    """An entry of the ledger."""
+    """One day's usage for a user, project, model and purpose."""
 
     day: date
     """In UTC."""
@@ -44,7 +46,7 @@ class Spending(NamedTuple):
 
 
 class Limit(NamedTuple):
-    """The most that may be spent. None is no limit."""
+    """A limit on tokens and on cost. None means no limit."""
 
     tokens: int | None = None
     cost: float | None = None

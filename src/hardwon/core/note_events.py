@@ -1,4 +1,4 @@
-"""What may become a note: something said, read in a document, or shown by CI."""
+"""The events that may become notes (statements, documents and CI results), and the gate's decisions on them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,17 +13,17 @@ from hardwon.core.evidence import IndexKeys
 from hardwon.core.record import Record, Scope, Sensitivity, Source, SourceKind, Type
 from hardwon.core.times import parse_expiry
 
-_A_PERSON = Source(SourceKind.USER_STATEMENT)
+_USER_SOURCE = Source(SourceKind.USER_STATEMENT)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
-    """A statement on its way to the gate. What is left as None, the gate decides."""
+    """A statement submitted to the gate. The gate fills in the fields that are None."""
 
     text: str
-    source: Source = _A_PERSON
+    source: Source = _USER_SOURCE
     is_request: bool = False
-    """Somebody asked for it to be remembered. A person's request is refused only for secrets or size."""
+    """Whether somebody asked for it to be remembered. A person's request is rejected only for secrets or size."""
     type: Type | None = None
     scope: Scope | None = None
     scope_id: str | None = None
@@ -32,11 +32,11 @@ class Event:
     expires: datetime | None = None
     artifacts: tuple[str, ...] = ()
     cues: tuple[str, ...] = ()
-    """When the note is to be given; see `core.cue`. With none, the gate works them out from its words."""
+    """When the note is to be given; see `core.cue`. If empty, the gate derives cues from the text."""
     states: tuple[State, ...] = ()
-    """How those artifacts were when it was said."""
+    """Snapshots of the artifacts at the time of the statement."""
     hold: str = ""
-    """Why a person should look at it before it is used."""
+    """The reason, if any, why a person should review the note before it is used."""
     run: str = ""
     """The stored run in which it was said."""
     witness: str = ""
@@ -44,7 +44,7 @@ class Event:
     time: datetime | None = None
     """When it was said, if not now."""
     id: str = ""
-    """Names this one occasion, so that an event which reaches a server twice counts once."""
+    """An idempotency key, so that an event which reaches a server twice counts once."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str) or not isinstance(self.source, Source):
@@ -62,13 +62,13 @@ class Event:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CiResult:
-    """A build, and what was found out about it. Only a confirmed cause is kept, and never the log."""
+    """The result of a CI build. Only a confirmed cause is stored, and never the log."""
 
     build: str
     cause: str = ""
-    """Why it failed, and what to do about it, in words that will hold for the next change."""
+    """Why the build failed and what to do about it, worded so that it also applies to later changes."""
     is_confirmed: bool = False
-    """A person, or a build that then passed, bore the cause out."""
+    """Whether the cause was confirmed, by a person or by a build that then passed."""
     log: str = ""
     confidence: float | None = None
     artifacts: tuple[str, ...] = ()
@@ -78,13 +78,13 @@ class CiResult:
 
 
 def _ids(given: Iterable[str]) -> tuple[str, ...]:
-    """One id by itself would otherwise be taken for its letters."""
+    """Return ids as a tuple. A single string is one id, and not a sequence of characters."""
     return (given,) if isinstance(given, str) else tuple(given)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Testimony:
-    """One occasion on which a note was said, or contradicted."""
+    """One occasion on which a note was stated or contradicted."""
 
     id: str
     text: str
@@ -106,10 +106,12 @@ class ImportedRecord:
     testimony: tuple[Testimony, ...]
     for_review: bool
     neighbours: frozenset[str] = frozenset()
-    """The ids of the notes that were here before. Those of one export have been compared already."""
+    """The ids of the notes that existed before the import. Notes from the same export need not be compared again."""
 
 
 class Ruling(Choice):
+    """What the gate can do with a statement."""
+
     REJECTED = auto()
     HELD = auto()
     WRITTEN = auto()
@@ -125,7 +127,7 @@ class Decision:
     reason: str
     record: Record | None = None
     is_change: bool = True
-    """False if the store is as it was."""
+    """Whether the store was changed."""
 
     @property
     def id(self) -> str | None:

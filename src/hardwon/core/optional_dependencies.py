@@ -1,4 +1,4 @@
-"""The libraries that only some uses need."""
+"""Report a missing optional dependency, with the extra that installs it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from hardwon.core.errors import UsageError
 
 @contextmanager
 def requiring_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Around an import."""
+    """Turn a failed import within the block into a UsageError that names the extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:

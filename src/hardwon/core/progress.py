@@ -1,10 +1,10 @@
-"""How long work tells of its progress."""
+"""The callback through which long operations report their progress."""
 
 from collections.abc import Callable
 
 Progress = Callable[[str, int, int], None]
-"""Told the stage, how much of it is done, and how much there is."""
+"""Called with the stage's name, the amount done and the total."""
 
 
 def silent(stage: str, done: int, total: int) -> None:
-    """The `Progress` of a caller who does not watch."""
+    """A `Progress` callback that does nothing."""

@@ -1,4 +1,4 @@
-"""A project's id: its normalised git remote, else its root commit, else its absolute path."""
+"""Derive a project's id: its normalised git remote, else its root commit, else its absolute path."""
 
 import re
 from collections.abc import Iterator
@@ -11,26 +11,26 @@ from hardwon.core.home_directory import user_path
 from hardwon.core.lazy_regex import regex
 
 _REMOTE = regex(r'^[ \t]*\[remote\s+"(?P<name>[^"]+)"\][^\[]*?^[ \t]*url\s*=\s*"?(?P<url>[^"\r\n]+)', re.MULTILINE)
-# Such a worktree is deleted with its task, but its path still names the checkout that it belonged to.
+# An agent's worktree is deleted with its task, but its path still names the checkout that it belonged to.
 _AGENT_WORKTREE = regex(r"(?P<checkout>.+?)[/\\]\.(?:claude[/\\])?worktrees[/\\]")
 _DRIVE = regex(r"(?:\\\\\?\\|/)?([A-Za-z])(?=:[/\\])")
 _INSTANCE = regex(r"(?>(?P<owner>[\w.-]+?)__)(?P<name>[\w.-]+)-(?:\d+|[0-9a-f]{6,})")
 
 
 def from_remote(url: str) -> str | None:
-    """The id for a git remote in any spelling, or None when it names no host."""
+    """Return the id for a git remote in any spelling, or None if it names no host."""
     remote = parse(url)
     return project_id(*canonical(remote)) if remote else None
 
 
 def from_instance(instance: str) -> str | None:
-    """The id for a benchmark instance named `owner__repository-number`, or None for another name."""
+    """Return the id for a benchmark instance named `owner__repository-number`, or None for any other name."""
     match = _INSTANCE.fullmatch(instance)
     return f"{match['owner']}/{match['name']}".lower() if match else None
 
 
 def from_folder(folder: str | Path) -> str:
-    """The id of the project that a folder is in. A folder of another machine is known by its path."""
+    """Return the id of the project that a folder is in. For a folder that is not on this machine, that is its path."""
     path = Path(folder)
     if not _is_folder(path):
         if match := _AGENT_WORKTREE.match(str(folder)):
@@ -44,31 +44,31 @@ def from_folder(folder: str | Path) -> str:
 
 
 def plain_path(path: str) -> str:
-    """One spelling of a Windows drive: without the prefix of a long path or a URL's slash, and in upper case."""
+    """Normalise a Windows path's drive: strip a long-path prefix or a URL's slash, and upper-case the letter."""
     drive = _DRIVE.match(path)
     return drive[1].upper() + path[drive.end() :] if drive else path
 
 
 def ids_of(checkout: Path) -> Iterator[str]:
-    """A git checkout's id, and then those that it may have had before it got its remote or its first commit."""
+    """Yield a git checkout's id, and then the ids that it may have had before its remote or its first commit."""
     git = Path(git_folder(str(checkout)))
     yield from filter(None, map(from_remote, urls := _remote_urls(git)))
     yield from (project_id(remote.host, remote.path) for remote in map(parse, urls) if remote)
     if commit := _root_commit(checkout):
         yield commit
-    # A worktree's git folder lies in the main checkout, whose path then stands for both.
+    # A worktree's git folder is in the main checkout, whose path then identifies both.
     yield _path_id(git.parent if git.name == ".git" else checkout)
 
 
 def literal_id(checkout: Path) -> str | None:
-    """The id that the first release gave a checkout, if that took an alias or another spelling for its host."""
+    """Return the id that the first release gave a checkout, if it differs because the host was not normalised."""
     remote = next(filter(None, map(parse, _remote_urls(Path(git_folder(str(checkout)))))), None)
     literal = project_id(remote.host, remote.path) if remote else None
     return literal if remote and literal != project_id(*canonical(remote)) else None
 
 
 def from_name(name: str) -> str:
-    """The id for what a person typed: a folder, a remote, or an id as it is."""
+    """Return the id for what a user typed: a folder, a remote, or an id."""
     name = name.strip()
     if not name:
         raise UsageError("The project is empty; give an id, a git remote or a folder.")
@@ -80,19 +80,19 @@ def from_name(name: str) -> str:
 
 
 def named_folder(name: str) -> Path | None:
-    """The folder of this machine that a person named a project by, if they did."""
+    """Return the local folder that a project argument names, or None if it is not one."""
     folder = user_path(name.strip()) if _is_a_path(name.strip()) else None
     return folder.resolve() if folder and _is_folder(folder) else None
 
 
 def checkout_root(folder: Path) -> Path | None:
-    """The top of the git checkout that holds a folder of this machine."""
+    """Return the root of the git checkout that contains a local folder, or None."""
     top = checkout_top(str(folder))
     return None if top is None else Path(top)
 
 
 def _path_id(folder: Path) -> str:
-    """A folder's name may hold bytes that are no text, and an id must be text."""
+    """Return a folder's path as an id, replacing any bytes in it that are not valid text."""
     return folder.as_posix().encode(errors="replace").decode()
 
 
@@ -103,12 +103,12 @@ def _is_a_path(name: str) -> bool:
 def _is_folder(path: Path) -> bool:
     try:
         return path.is_dir()
-    except (OSError, ValueError):  # A path from a log may be closed to us, or impossible here.
+    except (OSError, ValueError):  # A path from a log may be inaccessible, or invalid on this system.
         return False
 
 
 def _remote_urls(git: Path) -> list[str]:
-    """`origin` first. Reading the file costs a fraction of running git."""
+    """Return the URLs of a repository's remotes, `origin` first. Reading the config is much faster than running git."""
     try:
         config = (git / "config").read_text(encoding="utf-8", errors="replace")
     except OSError:

@@ -1,4 +1,4 @@
-"""A record: one unit of memory."""
+"""The record, which is one unit of memory, and the enums that describe it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,6 +11,8 @@ from hardwon.core.kinds import Kind as Kind
 
 
 class Type(Choice):
+    """The category of memory that a record belongs to."""
+
     SEMANTIC = auto()
     EPISODIC = auto()
     PROCEDURAL = auto()
@@ -20,6 +22,8 @@ class Type(Choice):
 
 
 class Scope(Choice):
+    """Who is given a record."""
+
     USER = auto()
     PROJECT = auto()
     TEAM = auto()
@@ -34,6 +38,8 @@ class Sensitivity(Choice):
 
 
 class Status(Choice):
+    """Where a record is in its life cycle. Only active records are recalled."""
+
     PENDING = auto()
     ACTIVE = auto()
     DEPRECATED = auto()
@@ -41,7 +47,10 @@ class Status(Choice):
 
 
 class SourceKind(Choice):
-    """A newer record replaces one that it contradicts only if its source is at least as strong."""
+    """Where a record came from, weakest first.
+
+    A newer record replaces one that it contradicts only if its source is at least as strong.
+    """
 
     TASK_SUMMARY = auto()
     """An agent's own account of its work."""
@@ -58,9 +67,11 @@ class SourceKind(Choice):
 
 @dataclass(frozen=True, slots=True)
 class Source:
+    """Where a record came from."""
+
     kind: SourceKind
     reference: str = ""
-    """Which one of that kind, such as a run or "CI build 4312"."""
+    """Identifies the particular source, such as a run or "CI build 4312"."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kind", SourceKind(self.kind))
@@ -71,6 +82,8 @@ class Source:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record:
+    """One unit of memory, with its scope, confidence, status and expiry."""
+
     id: str
     kind: Kind
     type: Type
@@ -81,20 +94,20 @@ class Record:
     content: str
     """The text that an agent would read. It is rendered from the advice and its support, and never parsed."""
     advice: Mapping[str, Any] = field(default_factory=dict)
-    """What to do or know, in the fields of its kind. It holds no counts, so more evidence leaves it as it is."""
+    """What to do or know, in the fields of its kind. It holds no counts, so more evidence does not change it."""
     cues: tuple[str, ...] = ()
-    """When it is given; see `core.cue`."""
+    """When the record is given to an agent; see `core.cue`."""
     source: Source
     confidence: float
     witnesses: int = 1
-    """How many independent runs or people bear it out."""
+    """How many independent runs or people support the record."""
     sensitivity: Sensitivity = Sensitivity.INTERNAL
     status: Status = Status.ACTIVE
     artifacts: tuple[str, ...] = ()
     topic: str = ""
-    """Names the evidence behind it: an error's signature, an artifact's id, what a command is for.
+    """The key of the record's evidence: an error's signature, an artifact's id, or a command's purpose.
 
-    Empty for a note, which rests on testimony instead.
+    Empty for a stated note, which rests on testimony instead.
     """
     created: datetime
     updated: datetime
@@ -106,21 +119,28 @@ class Record:
 
     @property
     def subjects(self) -> tuple[str, ...]:
-        """The artifacts that a note is about, without the documents in which it stands."""
-        # Of several sources only the strongest is named, and the others may be documents too.
+        """The artifacts that a note is about, without the documents that it was taken from."""
+        # Only the strongest of several sources is named, and the others may be documents too.
         others = (".md", ".mdc", ".markdown", ".rst", ".txt", "rules") if self.witnesses > 1 else ()
-        return tuple(own for own in self.artifacts if own != self.source.reference and not own.endswith(others))
+        return tuple(
+            artifact
+            for artifact in self.artifacts
+            if artifact != self.source.reference and not artifact.endswith(others)
+        )
 
     def has_expired(self, now: datetime) -> bool:
         return self.expires is not None and self.expires <= now
 
     def curate(self, **values: Any) -> Self:
+        """Return a copy with these fields set, and marked as set by a person."""
         return replace(self, **values, curated=tuple(sorted({*self.curated, *values})))
 
     def held(self, reason: str) -> Self:
+        """Return a copy that is pending, with the reason why it is held."""
         return replace(self, status=Status.PENDING, metadata={**self.metadata, "held": reason})
 
     def released(self) -> Self:
+        """Return a copy that is active, without the metadata on why it was held or replaced."""
         metadata = {
             name: value for name, value in self.metadata.items() if name not in ("held", "contradicts", "superseded_by")
         }
@@ -129,7 +149,7 @@ class Record:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Change:
-    """An entry of the audit."""
+    """An entry in the audit log."""
 
     subject: str
     """The id of a record or a run."""
@@ -139,6 +159,6 @@ class Change:
     reason: str
     before: Mapping[str, Any]
     after: Mapping[str, Any]
-    """The fields that changed."""
+    """`before` and `after` hold only the fields that changed."""
     is_automatic: bool = False
-    """It followed from evidence or from time, and nobody chose it."""
+    """Whether the change was caused by evidence or by time, rather than made by a person."""

@@ -1,4 +1,4 @@
-"""A search's results, as experience would have them."""
+"""The results of a caller's search, after they are re-ranked and annotated from experience."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,30 +17,34 @@ class Relevance(Choice):
 
 
 class Judge(Choice):
+    """What decides whether a result is relevant: similarity scores, or the chat model."""
+
     SCORES = auto()
     MODEL = auto()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hit:
+    """One artifact in the refined results."""
+
     artifact: str
     score: float
-    """Only its order among the others means anything."""
+    """A ranking score. It is only meaningful relative to the other hits."""
     relevance: Relevance = Relevance.INCONCLUSIVE
     is_added: bool = False
-    """The search did not return it."""
+    """Whether hardwon added it, because the search did not return it."""
     former: str = ""
     """The id that the search returned, if the file has been renamed since."""
     text: str = ""
-    """What experience says of a relevant artifact, as an agent is to be given it."""
+    """The note on a relevant artifact, ready to be given to an agent."""
     records: Sequence[Record] = field(default=(), repr=False)
-    """Those behind the text: its own, and the pair that it came with."""
+    """The records behind the text: the artifact's own, and the pair that brought it in."""
     snippets: Sequence[Snippet] = ()
     freshness: Freshness = Freshness.UNCHECKED
 
 
 class Hits(list[Hit]):
-    """Best first."""
+    """A list of hits, best first, with their notes as one text."""
 
     def __init__(self, hits: Iterable[Hit] = (), text: str = "", removed: Sequence[str] = ()) -> None:
         super().__init__(hits)

@@ -1,4 +1,4 @@
-"""A run: one task, and the steps an agent took for it."""
+"""A run: one task, the steps that an agent took for it, and its outcome."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class OutcomeSource(Choice):
 
     NONE = auto()
     TESTS = auto()
-    """The last test run in the log. The agent chose those tests, so this is no grade."""
+    """The last test run in the log. The agent chose those tests, so this does not count as a grade."""
     HARNESS = auto()
     STATED = auto()
 
@@ -31,7 +31,7 @@ class OutcomeSource(Choice):
 
 
 COMMIT_FORMAT = "git"
-# Text of this length takes about as much memory as all that is worked out from a step.
+# This many characters take about as much memory as everything that is derived from one step.
 _STEP_CHARACTERS = 10_000
 
 
@@ -45,22 +45,22 @@ class Step:
     observation: str = ""
     exit_code: int | None = None
     error: bool = False
-    """The agent's harness marked the call as failed, or timed it out."""
+    """Whether the agent's harness marked the call as failed, or timed it out."""
     refused: bool = False
-    """A person, a sandbox or a policy stopped the call."""
+    """Whether a person, a sandbox or a policy stopped the call."""
     objection: str = ""
     """The reason that a person gave for rejecting the call."""
     undone: bool = False
-    """A person took this edit back."""
+    """Whether a person undid this edit."""
     finished: bool = True
-    """False when the log holds no end for the call: unanswered, interrupted or left running."""
+    """False if the log has no result for the call, because it was unanswered, interrupted or left running."""
     reasoning: str = ""
     heard: str = ""
-    """In a dialogue that is one run, what the user has added to the task since the step before."""
+    """What the user added to the task since the previous step, in a dialogue that is a single run."""
     cwd: str = ""
-    """The folder the command started in, where the log gives one that is not the run's."""
+    """The folder in which the command started, if the log gives one that differs from the run's."""
     id: str = ""
-    """The call's id, only where no other call anywhere shares it. A call seen twice counts once."""
+    """The call's id, only if it is globally unique. A call that is seen twice counts once."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,25 +72,26 @@ class Run:
     outcome: Outcome = Outcome.UNKNOWN
     outcome_source: OutcomeSource = OutcomeSource.NONE
     used: Mapping[str, str] = field(default_factory=dict)
-    """The artifacts that served the task, each with its text, for callers who know."""
+    """The artifacts that the task used, each with its text, if the caller knows them."""
     answer: str = ""
-    """The agent's last words."""
+    """The agent's final message."""
     said: Sequence[str] = ()
-    """Each message that a person typed and did not take back, the request included.
+    """Each message that a person typed and did not retract, including the request.
 
-    A benchmark, a script or another agent is no person. Text that the client did not mark as pasted is still here.
+    Messages from a benchmark, a script or another agent are left out. Pasted text is included, unless the client marked
+    it as pasted.
     """
     person: str = ""
-    """Who typed, where that is not the user who has the run learned."""
+    """Who typed the messages, if that is not the user who submits the run."""
 
     id: str = ""
-    """The same for every copy of this run, also after its log has grown. Defaults to a hash of the run."""
+    """An id that every copy of this run shares, even after its log has grown. Defaults to a hash of the run."""
     conversation: str = ""
     """Shared by the runs of one conversation, those of its subagents included."""
     thread: str = ""
-    """Names the subagent that made this run; empty on a conversation's main line."""
+    """The name of the subagent that made this run, or empty for the main agent."""
     instance: str = ""
-    """A benchmark's name for the task, shared by every try of it."""
+    """A benchmark's name for the task, shared by every attempt at it."""
     project: str = ""
     domain: str = ""
 
@@ -120,32 +121,32 @@ class Run:
 
     @staticmethod
     def from_messages(messages: Iterable[object], **fields: Any) -> "Run":
-        """Reads a run from the messages of OpenAI (chat or Responses), Anthropic, LangChain, LangGraph or Pydantic AI.
+        """Build a run from the messages of OpenAI (chat or Responses), Anthropic, LangChain, LangGraph or Pydantic AI.
 
         They may be the library's own objects or plain dicts. `fields`, such as `outcome` and `used`, are set on it.
         """
-        # The readers build on this module, so it can only name them.
+        # The log readers import this module, so it cannot import them statically.
         run: Run = import_module("hardwon.traces.from_messages").run_of(messages, fields)
         return run
 
     @property
     def is_private(self) -> bool:
-        """It is an end user's, whose request is stored only in `said`, so that no record quotes it."""
+        """Whether this is an end user's run. Its request is stored only in `said`, so that no record quotes it."""
         return not self.task and bool(self.said)
 
     @property
     def request(self) -> str:
-        """The task, also of a private run. Use it for matching, and never in what others are shown."""
+        """The task, even of a private run. Use it for matching, and never in what other users are shown."""
         return self.said[0] if self.is_private else self.task
 
     @property
     def is_commit(self) -> bool:
-        """It was read from git history, so it shows what a task changed and not how."""
+        """Whether the run was read from git history, and so shows what a task changed but not how."""
         return self.format == COMMIT_FORMAT
 
     @property
     def size(self) -> int:
-        """How much there is to learn from, in steps. The task counts as one, and a long text as several."""
+        """The run's size, measured in steps. The task counts as one step, and a long text as several."""
         work = (text for step in self.steps for text in (step.action, step.observation, str(step.arguments)))
         characters = sum(map(len, (self.task, *self.said, *self.used.values(), *work)))
         return 1 + len(self.steps) + characters // _STEP_CHARACTERS

@@ -1,4 +1,4 @@
-"""A person's search among records, a page at a time."""
+"""Types for filtering, sorting and paging through records."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from hardwon.core.record import Kind, Record, Scope, Status
 
 
 class Order(Choice):
-    """What comes first."""
+    """The sort order: by number of witnesses, by recency or by confidence."""
 
     ATTESTED = auto()
     RECENT = auto()
@@ -18,12 +18,12 @@ class Order(Choice):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Search:
-    """A filter that is left empty lets everything through."""
+    """The filters and the page of a search among records. An empty filter matches everything."""
 
     words: tuple[str, ...] = ()
-    """Each stands somewhere in the content, in any case, or begins the id."""
+    """Each word must occur in the content, in any case, or be a prefix of the id."""
     ids: tuple[str, ...] = ()
-    """These match whatever the words."""
+    """The ids of records that match regardless of `words`."""
     kinds: frozenset[Kind] = frozenset()
     statuses: frozenset[Status] = frozenset()
     scopes: frozenset[Scope] = frozenset()
@@ -34,13 +34,17 @@ class Search:
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """One page of the records that match a search."""
+
     records: Sequence[Record]
     total: int
-    """How many match, on all pages."""
+    """How many records match, on all pages."""
 
 
 @dataclass(frozen=True, slots=True)
 class Count:
+    """The number of records with one scope, kind and status."""
+
     scope: Scope
     scope_id: str
     kind: Kind

@@ -1,4 +1,4 @@
-"""Passages: the pieces of conversations, commit messages and records that a search gives."""
+"""The results of a search over the passages of conversations, commit messages and records."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from enum import auto
 from hardwon.core.enum_base import Choice
 
 PASSAGE_LENGTH = 1200
-"""In characters: room for a cause and its fix, while five hits cost an agent about 1,500 tokens."""
+"""The most characters in a passage. That fits a cause and its fix, while five hits cost about 1,500 tokens."""
 DEFAULT_HITS = 5
 
 
@@ -20,10 +20,12 @@ class PassageSource(Choice):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SearchHit:
+    """One passage that a search found, and where it comes from."""
+
     text: str
     source: PassageSource
     run: str | None
-    """The id of the stored run. For a record, that of the run which it names as its source, if any."""
+    """The id of the stored run. For a record, that is the run which it names as its source, if any."""
     time: datetime
     step: int | None = None
     """The step of the run at which the passage begins, counted from 1."""
@@ -34,7 +36,7 @@ class SearchHit:
 
     @property
     def heading(self) -> str:
-        """One line on when and where it was said."""
+        """One line that gives the passage's date and origin."""
         if self.record or self.commit:
             place = f"record {self.record}" if self.record else f"commit {(self.commit or '')[:10]}, run {self.run}"
         else:
@@ -45,7 +47,7 @@ class SearchHit:
 
 @dataclass(frozen=True)
 class SearchResults:
-    """The hits of a search, best first. It can be iterated and indexed as they can."""
+    """The hits of a search, best first. It can be iterated and indexed like a list."""
 
     hits: Sequence[SearchHit] = ()
 

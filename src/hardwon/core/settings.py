@@ -1,4 +1,4 @@
-"""Settings: from arguments, then `HARDWON_*` variables, then `config.toml` in hardwon's folder."""
+"""Load and validate settings: from arguments, then `HARDWON_*` variables, then `config.toml` in the home folder."""
 
 import os
 import re
@@ -24,20 +24,23 @@ from hardwon.core.times import parse_duration
 FILE_NAME = "config.toml"
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 NO_MODEL = "none"
-# So that neither 0, meant as "no limit", nor 6m, meant as months, empties a store.
-_LEAST_RETENTION = timedelta(days=1)
+# A minimum, so that a store is not emptied by 0, meant as "no limit", or by 6m, meant as months.
+_MIN_RETENTION = timedelta(days=1)
 PROMPT_TOKENS = 24_000
-"""Room for the digest of a long conversation. Every hosted model takes this much."""
+"""The default prompt size, which fits the digest of a long conversation. Every hosted model accepts it."""
 SMALL_PROMPT_TOKENS = 3000
-"""Leaves room for an answer in Ollama's default context of 4,096 tokens."""
+"""A prompt size that leaves room for an answer in Ollama's default context of 4,096 tokens."""
 AGENT_NAMES = ("claude-code", "codex")
 AGENT_DAILY_TOKENS = 200_000
-"""The default cap on the user's agent: some 25 conversations, a small part of what a subscription allows in a day."""
+"""The default daily limit when the chat model is the user's agent.
+
+It covers some 25 conversations, and is a small part of what a subscription allows in a day.
+"""
 _OLLAMA_URL = regex(r"https?://[^/]+:11434\b")
-# Told from an equal set that the user gave by its identity.
+# Compared by identity, to tell the default from an equal set that the user gave.
 _ALL_LESSONS = frozenset(WRITTEN_KINDS)
 _PRICES = ("llm_prompt_price", "llm_reply_price", "embedding_price", "daily_cost")
-_LEAST = {
+_MINIMUMS = {
     "llm_concurrency": 1,
     **dict.fromkeys(("llm_timeout", "server_timeout"), 0.1),
     **dict.fromkeys((*_PRICES, "daily_tokens"), 0),
@@ -45,7 +48,7 @@ _LEAST = {
 
 
 class _DefaultTokens(int):
-    """A default, told by its type from an equal number that the user gave."""
+    """Marks a default value, so that it can be told from an equal number that the user gave."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,13 +58,13 @@ class Policy:
     threshold: float = 0.5
     """Records of lower confidence are never recalled."""
     lifetimes: Mapping[Kind, timedelta | None] = field(default_factory=dict)
-    """How long a record lives unused and unconfirmed, where that is not its kind's default. None is for ever."""
+    """How long an unused, unconfirmed record lives, by kind, overriding the default. None means for ever."""
     ignored_paths: tuple[str, ...] = ()
-    """Patterns for files of which nothing is learned."""
+    """Patterns for the files about which nothing is learned."""
     promotion_witnesses: int = 3
-    """How many independent runs make a record worth a rule."""
+    """How many independent runs a record needs before it is promoted to a rule."""
     share_questions: bool = True
-    """An end user's questions, never shown to another, still lead others to the artifacts and queries that answered."""
+    """Whether an end user's questions help others to find artifacts and queries. They are never shown to others."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.threshold <= 1:
@@ -71,7 +74,10 @@ class Policy:
         return self.lifetimes.get(kind, timedelta(days=KINDS[kind].days))
 
     def ignores(self, path: str) -> bool:
-        """As in .gitignore, a pattern covers all that is under it, and one with no slash applies in any folder."""
+        """Return whether a path matches `ignored_paths`.
+
+        As in .gitignore, a pattern covers everything under it, and one with no slash applies in any folder.
+        """
         for pattern in self.ignored_paths:
             bare = re.sub(r"^(\./|/|\*\*/)|/(\*\*)?$", "", pattern.replace("\\", "/"))
             starts = ["", "*/"] if pattern.startswith("**/") or "/" not in pattern.rstrip("/") else [""]
@@ -82,6 +88,8 @@ class Policy:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings(Policy):
+    """All of hardwon's settings."""
+
     budget: int = 600
     """The most tokens in a briefing."""
     ceiling: Sensitivity = Sensitivity.INTERNAL
@@ -89,9 +97,9 @@ class Settings(Policy):
     conversation_budget: int = 4000
     """The most tokens of briefings in one context window of an agent."""
     disable: bool = False
-    """The hooks give nothing and queue nothing."""
+    """If true, the hooks give no briefings and queue nothing to learn."""
     holdout: float = 0.0
-    """The share of conversations that are told nothing, so that `hardwon stats` can compare."""
+    """The share of conversations that get no briefings, as a control group for `hardwon stats`."""
     embedding_model: str = DEFAULT_MODEL
     """A Hugging Face repository or a folder; `none` to search by keywords alone."""
     embedding_base_url: str = ""
@@ -99,7 +107,7 @@ class Settings(Policy):
     embedding_api_key: str = field(default="", repr=False)
     embedding_price: float = 0
     llm_base_url: str = ""
-    """An OpenAI-compatible endpoint. With `llm_model`, it sets a chat model; with neither, none is ever asked."""
+    """An OpenAI-compatible endpoint for the chat model `llm_model`. Set both or neither."""
     llm_model: str = ""
     llm_api_key: str = field(default="", repr=False)
     llm_command: str = field(default="", repr=False)
@@ -109,19 +117,19 @@ class Settings(Policy):
     llm_agent_model: str = ""
     """The model that the agent is to use, in place of its default."""
     llm_context_tokens: int = _DefaultTokens(SMALL_PROMPT_TOKENS)
-    """The most tokens in a prompt. Unless it is set, only Ollama is held to it: see `prompt_tokens`."""
+    """The most tokens in a prompt. The default applies only to Ollama: see `prompt_tokens`."""
     llm_timeout: float = 180
     """Seconds for one reply. A small model on a laptop's CPU needs about a minute for a long prompt."""
     llm_concurrency: int = 2
-    """The most calls at once. A local server answers one at a time, and the others' time runs while they wait."""
+    """The most concurrent calls. A local server answers one at a time, and waiting counts towards the timeout."""
     llm_prompt_price: float = 0
     llm_reply_price: float = 0
     """Prices are for a million tokens, in any one currency."""
     daily_tokens: int | None = None
     daily_cost: float | None = None
-    """The most that a user's calls to models may take in a day."""
+    """The most tokens and money that one user's model calls may use in a day."""
     lesson_kinds: frozenset[Kind] = _ALL_LESSONS
-    """The lessons that a chat model writes."""
+    """The kinds of lesson that a chat model writes."""
     retention: timedelta | None = timedelta(days=730)
     """How long a run is kept once it is stored, unless a record needs it. None is for ever."""
     database_url: str = field(default="", repr=False)
@@ -129,7 +137,7 @@ class Settings(Policy):
     runs_url: str = field(default="", repr=False)
     """An `s3://` bucket that holds the stored runs, in place of the database."""
     server_timeout: float = 2
-    """Seconds that an agent waits for news from the team's server, before it goes on with the replica."""
+    """Seconds that an agent waits for updates from the team's server, before it continues with the replica."""
     user: str = LOCAL
     organization: str = LOCAL
     teams: tuple[str, ...] = ()
@@ -146,16 +154,18 @@ class Settings(Policy):
             raise UsageError(f"The holdout is {self.holdout}; it must be a share of at least 0 and less than 1.")
         if self.names_lesson_kinds:
             object.__setattr__(self, "lesson_kinds", Kind.each(self.lesson_kinds))
-        if strays := self.lesson_kinds - LESSON_KINDS:
-            raise UsageError(f"lesson_kinds holds {min(strays)}; use any of {', '.join(WRITTEN_KINDS)}, or none.")
-        if self.retention is not None and self.retention < _LEAST_RETENTION:
+        if unknown_kinds := self.lesson_kinds - LESSON_KINDS:
+            raise UsageError(
+                f"lesson_kinds holds {min(unknown_kinds)}; use any of {', '.join(WRITTEN_KINDS)}, or none."
+            )
+        if self.retention is not None and self.retention < _MIN_RETENTION:
             raise UsageError(f"The retention is {self.retention}; it must be at least 1 day, or never.")
         self._check_models()
 
     def _check_models(self) -> None:
-        for name, least in _LEAST.items():
-            if (value := getattr(self, name)) is not None and not least <= value < float("inf"):
-                raise UsageError(f"{name} is {value}; it must be at least {least}.")
+        for name, minimum in _MINIMUMS.items():
+            if (value := getattr(self, name)) is not None and not minimum <= value < float("inf"):
+                raise UsageError(f"{name} is {value}; it must be at least {minimum}.")
         if self.llm_agent not in ("", NO_MODEL, *AGENT_NAMES):
             raise UsageError(f"llm_agent is {self.llm_agent!r}; it must be {', '.join(AGENT_NAMES)} or {NO_MODEL}.")
         if self.llm_command and self.llm_base_url:
@@ -200,14 +210,16 @@ class Settings(Policy):
         return Caller(user=self.user, organization=self.organization, teams=self.teams)
 
     def for_project(self, project: str) -> Self:
+        """Return the settings with a project's overrides applied."""
         if project not in self.projects:
             return self
-        own = dict(self.projects[project])
-        own["lifetimes"] = {**self.lifetimes, **own.get("lifetimes", {})}
-        return replace(self, **own)
+        overrides = dict(self.projects[project])
+        overrides["lifetimes"] = {**self.lifetimes, **overrides.get("lifetimes", {})}
+        return replace(self, **overrides)
 
     @classmethod
     def load(cls, home: Path) -> Self:
+        """Load the settings from the config file in `home`, overridden by environment variables."""
         path = home / FILE_NAME
         table = _read_toml(path)
         tables = _read("projects", _table, table.pop("projects", {}), f" in {path}")
@@ -217,15 +229,15 @@ class Settings(Policy):
             if (value := os.environ.get(f"HARDWON_{name.upper()}", "").strip())
         }
         projects = {}
-        for project, own in tables.items():
+        for project, overrides in tables.items():
             where = f" for {project} in {path}"
-            values = _read_all(_read("the entry", _table, own, where), _PER_PROJECT, where)
+            values = _read_all(_read("the entry", _table, overrides, where), _PER_PROJECT, where)
             projects[project] = {name: value for name, value in values.items() if name not in variables}
         for project in list(projects):  # The first release named some projects by an SSH alias.
             projects.setdefault(current_id_for(project), projects[project])
         settings = cls(**_read_all(table, _READERS, f" in {path}") | variables, projects=projects)
         for project in projects:
-            settings.for_project(project)  # A wrong value is told now, not when its project comes up.
+            settings.for_project(project)  # Report an invalid value now, not when its project is first used.
         return settings
 
 
@@ -250,6 +262,7 @@ def _read_all(table: Mapping[str, object], readers: Mapping[str, _Reader], where
 
 
 def _read(name: str, reader: _Reader, value: object, where: str = "") -> Any:
+    """Convert one setting's value with `reader`, whose docstring says in the error message what was expected."""
     try:
         return reader(value)
     except UsageError as error:

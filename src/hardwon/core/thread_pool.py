@@ -1,4 +1,4 @@
-"""Doing some things at once."""
+"""Run a function over items in parallel threads."""
 
 import queue
 import threading
@@ -6,30 +6,31 @@ from collections.abc import Callable, Iterator, Sequence
 
 
 def in_threads(do: Callable[[str], None], items: Sequence[str], threads: int) -> Iterator[None]:
-    """Yields as each item is done. After a failure no other is begun, and it is raised once those under way end.
+    """Call `do` on each item in a pool of threads, and yield once for each item that finishes.
 
-    The threads are daemons, unlike an executor's, so that Ctrl-C does not wait for a slow model.
+    After a failure no new item is started, and the exception is raised when the running ones have ended. Unlike an
+    executor's, the threads are daemons, so that Ctrl-C does not wait for a slow model.
     """
     waiting, is_stopped = iter(items), threading.Event()
     failures: list[Exception] = []
-    is_more: queue.SimpleQueue[bool] = queue.SimpleQueue()
+    finished_items: queue.SimpleQueue[bool] = queue.SimpleQueue()
 
-    def serve() -> None:
+    def worker() -> None:
         try:
             while not is_stopped.is_set() and (item := next(waiting, None)) is not None:
                 do(item)
-                is_more.put(True)
+                finished_items.put(True)
         except Exception as error:  # noqa: BLE001 (it is raised again in the caller's thread)
             failures.append(error)
             is_stopped.set()
         finally:
-            is_more.put(False)
+            finished_items.put(False)
 
     for _ in range(threads):
-        threading.Thread(target=serve, daemon=True).start()
+        threading.Thread(target=worker, daemon=True).start()
     try:
         for _ in range(threads):
-            while is_more.get():
+            while finished_items.get():
                 yield
     finally:
         is_stopped.set()

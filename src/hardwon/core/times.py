@@ -1,4 +1,4 @@
-"""Lengths of time and dates, as people type them."""
+"""Parse durations and dates as people type them, and read the clock."""
 
 import re
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time, timedelta
@@ -20,7 +20,7 @@ _UNIT_OF = {name: unit for names, unit in _UNITS.items() for name in names.split
 _DURATION = regex(r"(?:in )?\+?(?P<number>\d{1,5}(?:\.\d+)?|an?(?= )|next(?= )) ?(?P<unit>[^\d\s]+?)s?后?")
 _DAYS_AHEAD = {"today": 0, "tomorrow": 1, "今天": 0, "明天": 1}
 _clock = datetime.now
-_LONGEST = timedelta(days=365_000)
+_MAX_DURATION = timedelta(days=365_000)
 
 
 def now() -> datetime:
@@ -28,7 +28,7 @@ def now() -> datetime:
 
 
 def in_utc(moment: datetime | None) -> datetime | None:
-    """For a time from elsewhere, which may lack its zone or lie where no zone can be applied."""
+    """Convert an external time to UTC, taking a naive one as local. Raise UsageError if its year is out of range."""
     if moment is None or moment == NEVER:
         return moment
     if not MINYEAR < moment.year < MAXYEAR:
@@ -37,16 +37,16 @@ def in_utc(moment: datetime | None) -> datetime | None:
 
 
 def parse_duration(text: str) -> timedelta | None:
-    """`30d`, `2 weeks` and the like; None for `never`."""
+    """Parse a duration such as `30d` or `2 weeks`. Return None for `never`."""
     if text.strip().lower() == "never":
         return None
     if (duration := _duration(text)) is None:
-        raise UsageError(f"{text!r} is no length of time. Write it like 12h, 30d, 2w, 6mo, 1y or never.")
+        raise UsageError(f"{text!r} is not a length of time. Write it like 12h, 30d, 2w, 6mo, 1y or never.")
     return duration
 
 
 def parse_expiry(when: str | date | timedelta) -> datetime:
-    """The moment that a length of time or a date stands for. A day lasts to its end, in local time."""
+    """Convert a duration or a date to an expiry time. A date expires at the end of that day, in local time."""
     try:
         if isinstance(when, timedelta):
             return now() + when
@@ -69,7 +69,7 @@ def _duration(text: str) -> timedelta | None:
     match = _DURATION.fullmatch(re.sub(r"(?<=\d)M$", "mo", " ".join(text.split())).lower())
     if not match or match["unit"] not in _UNIT_OF:
         return None
-    return min(_UNIT_OF[match["unit"]] * (float(match["number"]) if match["number"][0].isdigit() else 1), _LONGEST)
+    return min(_UNIT_OF[match["unit"]] * (float(match["number"]) if match["number"][0].isdigit() else 1), _MAX_DURATION)
 
 
 def _date(text: str) -> datetime:
@@ -82,17 +82,17 @@ def _date(text: str) -> datetime:
     try:
         if len(re.findall(r"\d+|[a-zA-Z]+", spelled)) < 2 and not re.fullmatch(r"\d{8}|\w+day", spelled):
             raise ValueError(text)
-        readings = {
+        interpretations = {
             parser.parse(spelled, default=default, dayfirst=first and not year_first) for first in (True, False)
         }
-        moment = min(readings)
+        moment = min(interpretations)
         # "1 March", with no year, is the next one.
         if moment.date() < date.today() and not re.search(r"\d{4}|\d+\W\d+\W\d+", spelled):
             moment = moment.replace(year=moment.year + 1)
         moment = moment.astimezone(UTC)
     except (ValueError, OverflowError) as error:
         raise UsageError(f"Cannot tell when {text!r} is. Write it like 30d, 2027-03-01 or 1 March 2027.") from error
-    if len(readings) > 1:
-        first, second = sorted(readings)
+    if len(interpretations) > 1:
+        first, second = sorted(interpretations)
         raise UsageError(f"{text!r} may be {first:%d %B} or {second:%d %B}. Write it like {first:%Y-%m-%d}.")
     return moment

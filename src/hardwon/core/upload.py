@@ -1,4 +1,4 @@
-"""Runs that are sent to a team's server, and what became of them."""
+"""Types for uploading runs to a team's server, and for tracking an upload."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,27 +10,27 @@ from hardwon.core.enum_base import Choice
 from hardwon.core.record import Kind
 from hardwon.core.run import Run
 
-# What is left of an upload is written again after each batch of its runs.
+# After each batch of runs is learned, the rest of the upload is rewritten, so uploads are kept small.
 MOST_RUNS = 1000
-# Long enough for somebody who is back from a week away to see that an upload failed.
+# How long an upload is kept: enough for somebody who is back from a week away to see that it failed.
 KEPT = timedelta(days=7)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Batch:
-    """Runs for the project of the request, whichever they name themselves."""
+    """The runs to upload. They go to the request's project, whichever project they name themselves."""
 
     __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "use_attribute_docstrings": True}
 
     runs: Sequence[Run]
     ask_model: bool = True
-    """The server's chat model, if it has one, makes lessons of them afterwards."""
+    """Whether the server's chat model, if it has one, writes lessons from the runs afterwards."""
 
 
 class UploadState(Choice):
     WAITING = auto()
     EMBEDDING = auto()
-    """Its records are written, and can be found by keywords."""
+    """The records are written and can be found by keywords, but have no vectors yet."""
     LEARNED = auto()
     FAILED = auto()
 
@@ -41,7 +41,7 @@ class UploadState(Choice):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Upload:
-    """A batch that the server has acknowledged. It holds none of the runs' text."""
+    """The status of a batch that the server has accepted. It holds none of the runs' text."""
 
     id: str
     project: str
@@ -55,6 +55,6 @@ class Upload:
     runs: Sequence[str] = ()
     """The ids of the runs that are new or changed."""
     records: Mapping[str, Kind] = field(default_factory=dict)
-    """The ids of the records that are."""
+    """The ids of the records that are new or changed, with their kinds."""
     failure: str = ""
-    """Why some of its runs could not be learned, or not yet."""
+    """Why some of the runs could not be learned, or have not been yet."""

@@ -1,4 +1,4 @@
-"""A shell script as the flat list of simple commands that it runs."""
+"""Parse a shell script into the flat list of simple commands that it runs."""
 
 import posixpath
 import re
@@ -13,28 +13,29 @@ if TYPE_CHECKING:
 
 _SHELL_CALL = regex(r"(\S*/)?(ba|z|da)?sh -\w*c|(?i:.*\b(powershell|pwsh)(\.exe)?( -\w+)* -(Command|c))")
 _NESTED = {"command_substitution", "process_substitution", "function_definition", "comment"}
-# Hand-written scripts nest a few levels; the walk must not exhaust the stack on generated ones.
+# Hand-written scripts nest a few levels. This limit keeps generated ones from overflowing the stack.
 _MAX_DEPTH = 200
-# The parser's recovery from errors is quadratic in words and signs. What makes a real script long is quoted text.
+# The parser's error recovery is quadratic in the number of tokens. Real scripts are long only because of quoted text,
+# which counts as one token.
 _MAX_TOKENS = 3000
 _TOKEN = r"""(?ms)<<-?[ ]*['"\\]?(\w++).*?(?:^\t*\1$|\Z)|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?|\w++|\S"""
-# The grammar's scanner hands what follows the `{` of a range to C's `isdigit`, which crashes on a high code point.
-# So an ASCII control character is put before such a one, and taken out of the words again.
+# The grammar's scanner passes the character after the `{` of a range to C's `isdigit`, which crashes on a high code
+# point. So an ASCII control character is inserted before such a character, and removed from the parsed words.
 _UNSAFE_BRACE = r"(\{[0-9.]*+)(?=[^\x00-\xff])"
 _PADDING = "\x01"
 
 
 class Command(NamedTuple):
-    """One simple command."""
+    """One simple command, with the context that the rest of its script gives it."""
 
     words: tuple[str, ...]
-    """Its arguments, the program first, without their quotes."""
+    """The program and its arguments, unquoted."""
     spelled: tuple[str, ...]
     """The same words as they were typed."""
     env: tuple[str, ...] = ()
     """The `NAME=value` words before the program."""
     folder: str = ""
-    """Where earlier `cd` commands of the script have led."""
+    """The working directory that the script's earlier `cd` commands lead to."""
     prelude: tuple[str, ...] = ()
     """The earlier `export` and `source` commands of the script."""
     stdin: str = ""
@@ -45,12 +46,12 @@ class Command(NamedTuple):
     """The file that it writes with `>` or `>>`."""
     appends: bool = False
     piped: bool = False
-    """It reads the output of the command before it."""
+    """Whether it reads the output of the previous command through a pipe."""
     masked: bool = False
-    """Its exit status is lost to a pipe or a later command."""
+    """Whether its exit status is hidden by a pipe or a later command."""
     is_background: bool = False
     is_fallback: bool = False
-    """It comes after `||`, so it may never have run."""
+    """Whether it comes after `||`, and so may never have run."""
 
     @property
     def text(self) -> str:
@@ -62,10 +63,10 @@ class Command(NamedTuple):
 
 @lru_cache(maxsize=512)
 def parse(script: str) -> tuple[Command, ...]:
-    """The commands of a script in order. `cd` is folded into the commands that follow it."""
+    """Return a script's commands in order. A `cd` is not listed, but sets the `folder` of the commands after it."""
     from tree_sitter import Parser
 
-    script = _beginning(script)
+    script = _truncate(script)
     if not script.isascii():
         script = re.sub(_UNSAFE_BRACE, rf"\1{_PADDING}", script)
     walk = _ScriptWalk()
@@ -73,8 +74,8 @@ def parse(script: str) -> tuple[Command, ...]:
     return tuple(walk.commands)
 
 
-def _beginning(script: str) -> str:
-    """Cut a script after `_MAX_TOKENS` words and signs."""
+def _truncate(script: str) -> str:
+    """Truncate a script after `_MAX_TOKENS` tokens."""
     excess = islice(re.finditer(_TOKEN, script), _MAX_TOKENS, None) if len(script) > _MAX_TOKENS else ()
     return next((script[: token.start()] for token in excess), script)
 
@@ -85,7 +86,8 @@ def _bash() -> "Language":
 
     from tree_sitter import Language
 
-    # The package would also import `importlib.resources`, which takes a step hook longer than all its own work.
+    # Load the extension directly. Its package imports `importlib.resources`, which takes longer than all of a step
+    # hook's own work.
     package = PathFinder.find_spec("tree_sitter_bash")
     binding = package and PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
     if binding and isinstance(binding.loader, ExtensionFileLoader):
@@ -97,6 +99,8 @@ def _bash() -> "Language":
 
 
 class _ScriptWalk:
+    """Walks a script's syntax tree and collects its commands."""
+
     def __init__(self) -> None:
         self.commands: list[Command] = []
         self.folder = ""
@@ -124,11 +128,11 @@ class _ScriptWalk:
                 continue
             first = len(self.commands)
             self.visit(child, masked=masked or (i < last and children[i + 1].type != "&&"), depth=depth + 1)
-            joint = children[i - 1].type if i else ""
+            separator = children[i - 1].type if i else ""
             is_background = i + 1 < len(children) and children[i + 1].type == "&"
-            if joint in ("|", "|&") and self.commands[first:]:
+            if separator in ("|", "|&") and self.commands[first:]:
                 self.commands[first] = self.commands[first]._replace(piped=True)
-            if joint == "||":
+            if separator == "||":
                 self.commands[first:] = [command._replace(is_fallback=True) for command in self.commands[first:]]
             if is_background:
                 self.commands[first:] = [command._replace(is_background=True) for command in self.commands[first:]]
@@ -162,7 +166,7 @@ class _ScriptWalk:
         first = len(self.commands)
         if body := node.child_by_field_name("body"):
             self.visit(body, masked=masked, depth=depth + 1)
-        # The grammar hangs a redirect on a whole list; the shell gives it to the last command.
+        # The grammar attaches a redirect to a whole list, but the shell applies it to the last command.
         last = len(self.commands) - 1
         command = self.commands[last] if last >= first else Command((), ())
         for redirect in node.named_children:

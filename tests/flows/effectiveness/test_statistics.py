@@ -230,4 +230,4 @@ def test_the_command(taught, hardwon):
     taught.records.report(standing(taught).id, helped=True, conversation="elsewhere")
     assert "pitfall  1      1         0       1       +1 -0" in hardwon("stats", "--project", "shop").stdout
     assert hardwon("stats", "--all", "--json").json["records"][0]["failed"] == 1
-    assert "no length of time" in hardwon("stats", "--since", "soon", status=2).stderr
+    assert "not a length of time" in hardwon("stats", "--since", "soon", status=2).stderr

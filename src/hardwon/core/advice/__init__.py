@@ -1,7 +1,7 @@
-"""Advice: what a learned record says, as typed fields. One module per learner.
+"""Advice: what a learned record says, as typed fields. There is one module per learner.
 
-Advice holds no counts, so more evidence leaves it as it is. A record's `content` is `advice.text(counts)`, and is
-never parsed back.
+Advice holds no counts, so more evidence does not change it. A record's `content` is `advice.text(counts)`, and is never
+parsed back.
 """
 
 from collections.abc import Iterable, Mapping
@@ -17,22 +17,22 @@ Counts = Mapping[str, int]
 
 
 class Advice(Protocol):
-    """A frozen dataclass whose fields are plain data."""
+    """The interface of every advice class. Each is a frozen dataclass whose fields are plain data."""
 
     def text(self, counts: Counts) -> str:
-        """Renders it for an agent. A count may be missing."""
+        """Render the advice for an agent. Any count may be missing from `counts`."""
 
     def rule(self) -> str:
-        """Renders it for a rules file, without counts. Empty if it makes no rule."""
+        """Render the advice for a rules file, without counts. Return "" if it does not make a rule."""
 
     def quotes(self) -> Iterable[str]:
-        """The words that it took from runs. Forgetting the record erases them there."""
+        """Return the phrases that the advice took from runs. Forgetting the record erases them from those runs."""
 
 
 def advice_of(record: Record, fields: Mapping[str, Any] | None = None) -> Advice | None:
-    """A record's advice, or other `fields` that it once had, as its kind's type.
+    """Return a record's advice as an instance of its kind's class. Pass `fields` to convert an earlier version.
 
-    None for a note, and for a record that was learned before advice had fields.
+    Return None for a stated note, and for a record that was learned before advice had fields.
     """
     fields = record.advice if fields is None else fields
     if not (fields and record.topic):
@@ -45,7 +45,7 @@ def advice_of(record: Record, fields: Mapping[str, Any] | None = None) -> Advice
 
 
 def fields_of(advice: Advice) -> dict[str, Any]:
-    """As a record holds them once it is stored, with lists in place of tuples."""
+    """Convert advice to the dict that a stored record holds, with lists in place of tuples."""
     import msgspec
 
     return msgspec.json.decode(msgspec.json.encode(advice), type=dict[str, Any])
@@ -57,16 +57,17 @@ def counts_of(record: Record) -> Counts:
 
 
 def count_name(name: str, part: str) -> str:
-    """Names a count of one part of some advice, such as a fix or a command, without quoting that part."""
+    """Return the key of a count for one part of some advice, such as a fix. The part is hashed, not quoted."""
     return f"{name}:{digest(part)[:8]}"
 
 
 def worked_counts(part: str, worked: int, tried: int) -> dict[str, int]:
+    """Return the counts of how often one part of some advice was tried, and how often it worked."""
     return {count_name("worked", part): worked, count_name("tried", part): tried}
 
 
 def worked_in(counts: Counts, part: str) -> str:
-    """Such as "worked in 2 of 3 runs", from `worked_counts`."""
+    """Render the result of `worked_counts`, as in "worked in 2 of 3 runs"."""
     worked, tried = (counts.get(count_name(name, part), 0) for name in ("worked", "tried"))
     return f"worked in {worked} of {runs(tried)}" if tried else "worked before"
 

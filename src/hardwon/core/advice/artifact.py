@@ -11,19 +11,19 @@ _VERBS = {Use.RETURNED: "returned by a search"}
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ArtifactAdvice:
-    """Its counts are of runs, by `Use`."""
+    """How tasks used an artifact. Its counts are numbers of runs, keyed by `Use`."""
 
     artifact: str
     use: Use
-    """The most that it was to any task."""
+    """The strongest use that any task made of it."""
     contribution: str = ""
-    """What is there: the symbols or columns that served, or a model's account. Without it the text is a bare count."""
+    """The symbols or columns that were useful, or a model's description. Without it the text is only a count."""
     lacked: str = ""
-    """What it was last searched for in vain."""
+    """What an agent last searched it for and did not find."""
     lacked_for: str = ""
-    """The title of the task that it last failed, where it is not known what was sought."""
+    """The title of the last task for which it lacked something, if it is not known what."""
     is_undone: bool = False
-    """A person took back a change to it."""
+    """Whether a person undid a change to it."""
 
     def text(self, counts: Counts) -> str:
         lack = self.lacked or (self.lacked_for and f"what “{self.lacked_for}” needed")
@@ -38,5 +38,5 @@ class ArtifactAdvice:
         return ""
 
     def quotes(self) -> Iterable[str]:
-        """Its id, and the names that its descriptions give as code."""
+        """Return the artifact's id, and the names that its descriptions give in backticks."""
         return [self.artifact, *self.contribution.split("`")[1::2], *self.lacked.split("`")[1::2]]

@@ -11,7 +11,7 @@ class WorkingCommand:
     form: str
     """A command, with placeholders such as `<test file>`."""
     setup: str = ""
-    """What often had to be run before it."""
+    """A command that often had to be run first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +25,11 @@ class CommandAdvice:
     purpose: str
     """A verb: test, build, lint or format."""
     ways: tuple[WorkingCommand, ...]
-    """One for each toolchain or folder, the most used first."""
+    """One working command for each toolchain or folder, the most used first."""
     avoid: tuple[FailingCommand, ...] = ()
 
     def text(self, counts: Counts) -> str:
-        first, *others = (_way(way, counts) for way in self.ways)
+        first, *others = (_describe_command(way, counts) for way in self.ways)
         sentences = [f"{self.purpose.capitalize()} with {first}", *(f"Also {way}" for way in others)]
         for wrong in self.avoid:
             failed = runs(counts.get(count_name("failed", wrong.form), 1))
@@ -38,13 +38,18 @@ class CommandAdvice:
 
     def rule(self) -> str:
         ways = " and ".join(f"`{way.form}`" for way in self.ways)
-        return " ".join((f"{self.purpose.capitalize()} with {ways}.", *(f"Avoid `{own.form}`." for own in self.avoid)))
+        return " ".join(
+            (f"{self.purpose.capitalize()} with {ways}.", *(f"Avoid `{failing.form}`." for failing in self.avoid))
+        )
 
     def quotes(self) -> Iterable[str]:
-        pairs = [*((way.form, way.setup) for way in self.ways), *((own.form, own.error) for own in self.avoid)]
+        pairs = [
+            *((way.form, way.setup) for way in self.ways),
+            *((failing.form, failing.error) for failing in self.avoid),
+        ]
         return [text for pair in pairs for text in pair if text]
 
 
-def _way(way: WorkingCommand, counts: Counts) -> str:
+def _describe_command(way: WorkingCommand, counts: Counts) -> str:
     needed = f"; {counts.get(count_name('setup', way.form), 'some')} first needed `{way.setup}`" if way.setup else ""
     return f"`{way.form}` ({worked_in(counts, way.form)}{needed})."

@@ -1,4 +1,4 @@
-"""The advice of a commit's reason: why some code is as it is."""
+"""The advice taken from a commit message: why some code is as it is."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from hardwon.core.advice import Counts
 
 SUBJECT_MARK = " — "
-"""Stands between a commit's subject and a sentence that would make no sense without it."""
+"""Separates a commit's subject from a sentence that would make no sense without it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CommitReasonAdvice:
     file: str
     reason: str
-    """The sentence of the commit's message that gives it."""
+    """The sentence of the commit message that gives the reason."""
 
     def text(self, counts: Counts) -> str:
         return f"A commit to `{self.file}` says: “{self.reason}”"

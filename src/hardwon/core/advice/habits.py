@@ -9,13 +9,13 @@ from hardwon.core.advice import Counts
 @dataclass(frozen=True, slots=True, kw_only=True)
 class HabitAdvice:
     quotation: str
-    """The most typical wording, with its occasion if it has one."""
+    """The user's most typical wording, with its condition if it has one."""
     rider: str
-    """The clause of it that asks for the habit. A request that holds it needs no reminder."""
+    """The clause of the quotation that asks for the habit. A request that contains it needs no reminder."""
     order: str = ""
-    """The clause that the rider is added to, if the quotation has one. It is not to be done unasked."""
+    """The quotation's main request, to which `rider` is added, if any. The agent should not do it unasked."""
     option: str = ""
-    """The command or tool with the option that satisfied it, if that is how it was satisfied."""
+    """The command or tool, with its option, that satisfied the request, if one did."""
 
     def text(self, counts: Counts) -> str:
         often = f"In {counts['conversations']:,} conversations" if "conversations" in counts else "Repeatedly,"

@@ -1,4 +1,4 @@
-"""The advice of a workflow, a summary or an insight: what a model wrote of some runs."""
+"""The advice of a workflow, a summary or an insight: what a model wrote about some runs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,18 +13,22 @@ _ENDINGS = {Outcome.SUCCESS: "succeeded", Outcome.FAILURE: "failed"}
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LessonAdvice:
-    """Its counts are of runs, by outcome: `success`, and of those `success:proven`, `:graded` and `:contrasted`."""
+    """A lesson that a model wrote.
+
+    Its counts are numbers of runs by outcome, such as `success`, and of those `success:proven`, `success:graded` and
+    `success:contrasted`.
+    """
 
     kind: Kind
     title: str
     explanation: str
     conditions: str = ""
-    """Where it applies, and where it does not."""
+    """When the lesson applies, and when it does not."""
 
     def heading(self, counts: Counts) -> str:
-        """Such as "Insight from 2 runs that succeeded and a run that failed (by its own tests)"."""
+        """Return a heading such as "Insight from 2 runs that succeeded and a run that failed (by its own tests)"."""
         parts = [
-            f"{runs(number) if number > 1 else 'a run'} that {ending}{_proof(counts, outcome)}"
+            f"{runs(number) if number > 1 else 'a run'} that {ending}{_outcome_basis(counts, outcome)}"
             for outcome, ending in _ENDINGS.items()
             if (number := counts.get(outcome, 0))
         ]
@@ -40,19 +44,19 @@ class LessonAdvice:
         return ""
 
     def quotes(self) -> Iterable[str]:
-        """What the model gave as code."""
+        """Return the parts that the model put in backticks."""
         return self.body().split("`")[1::2]
 
 
 def heading_and_body(lesson: Record) -> tuple[str, str]:
-    """What says how a lesson's runs ended, and what the lesson itself says."""
+    """Return a lesson's heading, which says how its runs ended, and its body."""
     advice = advice_of(lesson)
     if isinstance(advice, LessonAdvice | TrajectoryAdvice) and "content" not in lesson.curated:
         return advice.heading(counts_of(lesson)), advice.body()
     return lesson.kind.capitalize(), lesson.content
 
 
-def _proof(counts: Counts, outcome: Outcome) -> str:
+def _outcome_basis(counts: Counts, outcome: Outcome) -> str:
     number = counts[outcome]
     proven, graded, contrasted = (counts.get(f"{outcome}:{name}", 0) for name in ("proven", "graded", "contrasted"))
     if not proven:

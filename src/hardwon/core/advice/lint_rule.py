@@ -10,14 +10,14 @@ from hardwon.core.advice import Counts
 class LintRuleAdvice:
     rule_id: str
     message: str
-    """In general form, with a gap for what varies."""
+    """The linter's message in general form, with a gap for the part that varies."""
     trigger: str = ""
     """The code at which the rule usually fires."""
     avoid: str = ""
     write: str = ""
-    """The code that satisfied it: in place of `avoid`, or else added."""
+    """The code that satisfied the rule, either in place of `avoid` or as an addition."""
     suppression: str = ""
-    """How the project marks an exception."""
+    """The comment or attribute with which the project suppresses the rule."""
 
     def text(self, counts: Counts) -> str:
         return self.rule()
@@ -28,7 +28,7 @@ class LintRuleAdvice:
 
     @property
     def remedy(self) -> str:
-        """What satisfied the rule. Empty where its message is all that there is to say."""
+        """A description of what satisfied the rule. Empty if the linter's message says it all."""
         sentences = []
         if self.write:
             sentences.append(f"Write `{self.write}`{f', not `{self.avoid}`' if self.avoid else ''}.")
@@ -37,5 +37,5 @@ class LintRuleAdvice:
         return " ".join(sentences)
 
     def quotes(self) -> Iterable[str]:
-        # The code is the language's own, and erasing it would garble every run that has it.
+        # The code is generic to the language, and erasing it would garble every run that contains it.
         return [self.message]

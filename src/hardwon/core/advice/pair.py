@@ -12,9 +12,9 @@ class PairAdvice:
     artifacts: tuple[str, str]
     relation: Relation
     reason: str
-    """A predicate of the two: "were changed together"."""
+    """A predicate whose subject is the two artifacts: "were changed together"."""
     account: str = ""
-    """What a model says of it."""
+    """A model's explanation of the relation."""
 
     def text(self, counts: Counts) -> str:
         first, second = self.artifacts
@@ -26,5 +26,5 @@ class PairAdvice:
         return ""
 
     def quotes(self) -> Iterable[str]:
-        """Nothing: the names of its artifacts are their own records' to erase."""
+        """Return nothing. The artifacts' names are erased when their own records are forgotten."""
         return ()

@@ -6,20 +6,22 @@ from dataclasses import dataclass
 
 from hardwon.core.advice import Counts, worked_in
 
-# Beside the command that fails, the beginning of its error is enough to know it by.
-_BRIEF_ERROR = 80
+# When the failing command is shown, the beginning of its error is enough to identify it.
+_MAX_ERROR_LENGTH = 80
 
 
 @dataclass(frozen=True, slots=True)
 class AdvisedFix:
+    """One way to get past a pitfall's error."""
+
     key: str
-    """The same for runs that did the same thing in other words."""
+    """Identifies the fix. It is the same for runs that did the same thing in other words."""
     text: str
     """An imperative clause: "run `npm ci`"."""
     environment: str = ""
     """The one environment in which it was seen, if it may not hold in another."""
     next_error: str = ""
-    """What it has always led to."""
+    """The error that has always followed this fix, if any."""
 
     def sentence(self, counts: Counts) -> str:
         notes = (
@@ -33,13 +35,13 @@ class AdvisedFix:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PitfallAdvice:
     error: str
-    """Empty if `form` is a path that does not exist."""
+    """The error's message. Empty if `form` is a path that does not exist."""
     form: str = ""
-    """The command that fails, where that is known before it is run."""
+    """The command that fails, if the failure can be predicted from the command."""
     machine: str = ""
-    """The only machine of which this is known."""
+    """The only machine on which the error is known to occur, if there is just one."""
     fixes: tuple[AdvisedFix, ...] = ()
-    """The best first."""
+    """The known fixes, best first."""
 
     def text(self, counts: Counts) -> str:
         return f"{self._opening}: {' Or '.join(fix.sentence(counts) for fix in self.fixes) or 'no known fix.'}"
@@ -58,5 +60,9 @@ class PitfallAdvice:
             return f"There is no `{self.form}`"
         if not self.form:
             return f"If you see `{self.error}`{f' {place}' if self.machine else ''}"
-        error = self.error if len(self.error) <= _BRIEF_ERROR else f"{self.error[:_BRIEF_ERROR].rpartition(' ')[0]} …"
+        error = (
+            self.error
+            if len(self.error) <= _MAX_ERROR_LENGTH
+            else f"{self.error[:_MAX_ERROR_LENGTH].rpartition(' ')[0]} …"
+        )
         return f"`{self.form}` fails {place} (`{error}`)"

@@ -23,7 +23,7 @@ class ReflectedAdvice:
     statement: str
     category: Category
     reason: str = ""
-    """Why it was worth keeping. That is for a reviewer, and an agent is not told it."""
+    """Why the note was worth keeping. It is shown to reviewers, and not to agents."""
 
     def text(self, counts: Counts) -> str:
         return self.statement
@@ -32,5 +32,5 @@ class ReflectedAdvice:
         return self.statement
 
     def quotes(self) -> Iterable[str]:
-        """The words are the model's. The quotation behind them is in the evidence."""
+        """Return the statement, which is in the model's words. The quotation behind it is in the evidence."""
         return [self.statement]

@@ -14,7 +14,7 @@ class TrajectoryAdvice:
     task: str
     outcome: Outcome
     basis: str = ""
-    """What says how it ended, unless that is a grade: ", going by its own tests"."""
+    """How the outcome is known, unless the run was graded: ", going by its own tests"."""
     steps: str
 
     def heading(self, counts: Counts) -> str:
@@ -30,5 +30,5 @@ class TrajectoryAdvice:
         return ""
 
     def quotes(self) -> Iterable[str]:
-        """Nothing: its run is forgotten with it."""
+        """Return nothing, since forgetting a trajectory forgets its whole run."""
         return ()

@@ -9,11 +9,11 @@ from hardwon.core.advice import Counts
 @dataclass(frozen=True, slots=True, kw_only=True)
 class WorkedQueryAdvice:
     query: str
-    """As it is stored, it has `?` for each value. Recall puts them back for the user who asked."""
+    """The SQL. It is stored with `?` for each value, and recall restores the values for the user who asked."""
     is_proven: bool
-    """A run that ended with it was graded a success."""
+    """Whether a run that ended with this query was graded a success."""
     corrections: tuple[str, ...] = ()
-    """What the user said to get from an earlier query to this one. It is never stored: recall adds it too."""
+    """What the user said to get from an earlier query to this one. Recall adds these; they are never stored here."""
 
     def text(self, counts: Counts) -> str:
         basis = "" if self.is_proven else " (nobody graded the answer)"
