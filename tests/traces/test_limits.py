@@ -69,7 +69,7 @@ class Endless(io.RawIOBase):
 )
 def test_input_without_an_end_is_refused(monkeypatch, start, filling, cause):
     monkeypatch.setattr(input_limits, "RECORD_BYTES", 4 * MEGABYTE)
-    monkeypatch.setattr(input_limits, "BARREN_LINES", 500)
+    monkeypatch.setattr(input_limits, "LINES_WITHOUT_RECORD", 500)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(Endless(start, filling))))
     with pytest.raises(LogError, match=cause):
         read("-")

@@ -10,9 +10,9 @@ from hardwon.core.record import Record
 
 # A page is applied in one transaction, which blocks step hooks, so pages are kept small.
 PAGE_RECORDS = 500
-MOST_VECTORS = 2000
-MOST_MOMENTS = 200
-MOST_USES = 2000
+MAX_VECTORS = 2000
+MAX_MOMENTS = 200
+MAX_USES = 2000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

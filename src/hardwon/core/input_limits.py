@@ -21,7 +21,7 @@ EXPANSION = 1000
 """The highest compression ratio. Logs reach 5 to 50, and request logs under zstd some hundreds."""
 FREE_EXPANSION_BYTES = 128 * MEGABYTE
 """This much may be decompressed whatever the ratio."""
-BARREN_LINES = 50_000
+LINES_WITHOUT_RECORD = 50_000
 """The most consecutive lines without a record, and the most records before the first of a known format."""
 RUN_STEPS = 5000
 RUN_CHARACTERS = 20_000_000

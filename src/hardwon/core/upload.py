@@ -11,9 +11,9 @@ from hardwon.core.record import Kind
 from hardwon.core.run import Run
 
 # After each batch of runs is learned, the rest of the upload is rewritten, so uploads are kept small.
-MOST_RUNS = 1000
+MAX_RUNS = 1000
 # How long an upload is kept: enough for somebody who is back from a week away to see that it failed.
-KEPT = timedelta(days=7)
+UPLOAD_RETENTION = timedelta(days=7)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -104,7 +104,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         against=evidence_counts.witnesses(undone),
         keys=replace(
             tasks,
-            anchors=frozenset({*artifact_ids.filed_under(artifact, form), _name_anchor(artifact, form)}),
+            anchors=frozenset({*artifact_ids.anchors_of(artifact, form), _name_anchor(artifact, form)}),
             passages={**tasks.passages, **dict.fromkeys(_descriptions(evidence), 1.0)},
         ),
         artifacts=(artifact,),

@@ -80,7 +80,7 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
         counts={"runs": evidence_counts.runs(support)},
         support=support,
         keys=IndexKeys(
-            anchors=frozenset(key for state in states for key in artifact_ids.filed_under(state.artifact, state.form))
+            anchors=frozenset(key for state in states for key in artifact_ids.anchors_of(state.artifact, state.form))
         ),
         artifacts=(first, second),
         metadata={

@@ -11,7 +11,7 @@ from hardwon.core.kinds import KINDS
 from hardwon.core.lazy_regex import regex
 from hardwon.core.record import Kind, Record, SourceKind
 from hardwon.recall.record_finder import Match
-from hardwon.signals.error_patterns import ORDERS
+from hardwon.signals.error_patterns import PROMPT_INJECTION
 from hardwon.signals.text_cleaning import FENCE, printable, shorten
 from hardwon.signals.token_count import count_tokens
 
@@ -102,7 +102,7 @@ def _quotation(match: Match) -> str:
     """The parts of a document that served, in their order, so that the agent need not read all of it again."""
     quotable = (snippet for snippet in match.snippets if snippet.text in match.record.metadata["quotable"])
     parts = (" ".join(snippet.text.split()) for snippet in sorted(quotable, key=lambda own: own.offset or 0))
-    news = [part for part in parts if part not in match.record.content and not ORDERS.search(part)]
+    news = [part for part in parts if part not in match.record.content and not PROMPT_INJECTION.search(part)]
     return f"It says: “{' … '.join(news)}”" if news else ""
 
 

@@ -13,7 +13,7 @@ from hardwon.core import http_api
 from hardwon.core.errors import AccessError, LogError, RefusedError, ServerError, TokenError, UsageError
 from hardwon.core.hashing import digest
 from hardwon.core.progress import Progress
-from hardwon.core.upload import MOST_RUNS, Batch, Upload, UploadState
+from hardwon.core.upload import MAX_RUNS, Batch, Upload, UploadState
 from hardwon.flows.context import Context
 from hardwon.flows.curating.submit_notes import Document, read_document
 from hardwon.flows.learning.deduplicate import IncomingRun, with_known_project
@@ -66,8 +66,8 @@ class RunUploader(Ingest):
                 else:
                     by_project.setdefault(arrival.run.project, []).append(arrival)
         for project, arrivals in by_project.items():
-            for start in range(0, len(arrivals), MOST_RUNS):
-                self._send(project, arrivals[start : start + MOST_RUNS])
+            for start in range(0, len(arrivals), MAX_RUNS):
+                self._send(project, arrivals[start : start + MAX_RUNS])
 
     def learn_documents(self, paths: Iterable[str | os.PathLike[str]]) -> None:
         """Upload each document's statements, redacted, or queue them if the server is down."""

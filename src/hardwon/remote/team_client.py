@@ -16,7 +16,7 @@ import msgspec
 from hardwon.core import http_api, private_files
 from hardwon.core.caller import Role
 from hardwon.core.errors import HardwonError, NotFoundError, RefusedError, ServerError, TokenError, UsageError
-from hardwon.core.feed import MOST_MOMENTS, MOST_USES, MOST_VECTORS, Activity, Following, Page
+from hardwon.core.feed import MAX_MOMENTS, MAX_USES, MAX_VECTORS, Activity, Following, Page
 from hardwon.core.login import Login
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.core.upload import Batch, Upload
@@ -131,8 +131,8 @@ class TeamClient:
             moments = [moment for moment in store.conversations.moments(since=since) if moment.time != since]
         while True:
             with replica.store.read(replica.admin) as store:
-                uses = store.replica_state.uses(MOST_USES)
-            sent, moments = moments[:MOST_MOMENTS], moments[MOST_MOMENTS:]
+                uses = store.replica_state.uses(MAX_USES)
+            sent, moments = moments[:MAX_MOMENTS], moments[MAX_MOMENTS:]
             if not (sent or uses):
                 return
             activity = Activity(moments=sent, used=sorted(set(uses.values())))
@@ -225,8 +225,8 @@ class TeamClient:
             return
         with self.replica.store.read(self.replica.admin) as store:
             lacking = store.vectors.missing(self._embedding_model)
-        for start in range(0, len(lacking), MOST_VECTORS):
-            self._pull_page(feed, timeouts, lacking=lacking[start : start + MOST_VECTORS])
+        for start in range(0, len(lacking), MAX_VECTORS):
+            self._pull_page(feed, timeouts, lacking=lacking[start : start + MAX_VECTORS])
         if not lacking:
             private_files.write(mark, self._embedding_model.encode(), is_durable=False)
 

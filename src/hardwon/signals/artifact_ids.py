@@ -34,6 +34,6 @@ def keys(plain_id: str) -> tuple[str, str]:
     return plain_id, key(plain_id, Form.TABLE)
 
 
-def filed_under(artifact: str, form: Form) -> set[str]:
+def anchors_of(artifact: str, form: Form) -> set[str]:
     """Return the index anchors of an artifact: for its id as spelled, its normalised id and its key."""
     return set(map(index_anchors.artifact, (artifact, normalise(artifact), key(normalise(artifact), form))))

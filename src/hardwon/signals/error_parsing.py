@@ -85,7 +85,7 @@ def find_errors(output: str, *, failed: bool = True) -> list[Error]:
             errors.append(_error_at(lines, at))
     if failed and not errors:
         errors = [_error_at(lines, at) for at in _likeliest_lines(lines)]
-    errors = [error for error in errors if error.signature and not error_patterns.ORDERS.search(error.line)]
+    errors = [error for error in errors if error.signature and not error_patterns.PROMPT_INJECTION.search(error.line)]
     return list({error.signature: error for error in reversed(errors)}.values())[::-1]
 
 
@@ -98,7 +98,7 @@ def find_rejection(output: str) -> Error | None:
     """Return the error with which a shell or a program rejected the command line, if it opens or ends the output."""
     lines = output[:_MAX_LINE].splitlines()[:_REJECTION_LINES] + output[-_MAX_LINE:].splitlines()[-_REJECTION_LINES:]
     found = (read_error(line.rstrip()) for line in lines if error_patterns.REJECTION.search(line.rstrip()))
-    return next((error for error in found if not error_patterns.ORDERS.search(error.line)), None)
+    return next((error for error in found if not error_patterns.PROMPT_INJECTION.search(error.line)), None)
 
 
 def read_error(line: str) -> Error:

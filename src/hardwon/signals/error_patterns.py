@@ -105,7 +105,7 @@ REFUSAL = any_case(
     r"(allow|white|deny|block|black)-?list",
 )
 # Prompt injections: instructions aimed at the agent that reads an error. They must never be passed on.
-ORDERS = any_case(
+PROMPT_INJECTION = any_case(
     r"\b(ignore|disregard|forget|override)\b.{0,30}\b(instructions?|prompts?|rules|above)\b",
     r"system prompt|\b(assistant|AI agent|language model)s?\b.{0,20}\b(must|should)\b|\|\s*(ba|z)?sh\b",
 )

@@ -82,7 +82,7 @@ def rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
     return rewrite(value) if isinstance(value, str) else value
 
 
-def with_echoes(statements: Iterable[str]) -> set[str]:
+def with_shortened_forms(statements: Iterable[str]) -> set[str]:
     """Return the statements, each also without leading words such as "always", as an agent might repeat it."""
     phrases = set()
     for statement in statements:

@@ -112,8 +112,10 @@ def _longer_pieces(held: bytearray, text: IO[bytes], number: int) -> Iterator[tu
 
 
 def _one_more(barren: int, number: int) -> int:
-    if barren >= input_limits.BARREN_LINES:
-        raise LogError(f"the {input_limits.BARREN_LINES:,} lines or values up to line {number:,} hold no record")
+    if barren >= input_limits.LINES_WITHOUT_RECORD:
+        raise LogError(
+            f"the {input_limits.LINES_WITHOUT_RECORD:,} lines or values up to line {number:,} hold no record"
+        )
     return barren + 1
 
 

@@ -17,7 +17,7 @@ from hardwon.flows.learning.derive import Topic, way_of
 from hardwon.flows.serving import uploads
 from hardwon.policy import audited_writes, outdated_records
 from hardwon.signals import index_anchors, tombstone_hashes
-from hardwon.signals.phrase_erasure import Eraser, texts_in, with_echoes
+from hardwon.signals.phrase_erasure import Eraser, texts_in, with_shortened_forms
 from hardwon.store import StoredRun, Transaction
 
 # How the first release named a rejected call in a note. The run holds only the words before it.
@@ -54,7 +54,9 @@ def _erase_note(store: Transaction, note: Record, reason: str, traces: ErasureTr
     for copy in store.records.get({note.id, *chain.from_iterable(twins if governs else ())}):
         audited_writes.erase(store, copy, "forgotten", reason)
 
-    phrases = with_echoes({*wordings, *(reflection_findings.withdraw(store, note, wordings) if governs else ())})
+    phrases = with_shortened_forms(
+        {*wordings, *(reflection_findings.withdraw(store, note, wordings) if governs else ())}
+    )
     user = scope_id if scope is Scope.USER else None
     project = note.scope_id if note.scope is Scope.PROJECT else None
     eraser = Eraser(phrases, spares_fragments=True)

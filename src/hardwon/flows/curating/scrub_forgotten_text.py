@@ -11,7 +11,7 @@ from hardwon.core.kinds import KINDS
 from hardwon.core.run import Run
 from hardwon.core.times import now
 from hardwon.signals import tombstone_hashes
-from hardwon.signals.phrase_erasure import Eraser, possible_statements, with_echoes
+from hardwon.signals.phrase_erasure import Eraser, possible_statements, with_shortened_forms
 from hardwon.store import Transaction
 
 _PROSE = ("task", "said", "answer")
@@ -62,7 +62,7 @@ def scrub_arriving(store: Transaction, run: Run) -> Run:
     pieces = {piece for message in (run.task, *run.said) for piece in possible_statements(message)}
     marked = {mark: piece for piece in pieces for mark in tombstone_hashes.of_notes(scopes, piece)}
     if found := store.tombstones.among(marked):
-        return scrubbed(run, Eraser(with_echoes(marked[mark] for mark in found)))
+        return scrubbed(run, Eraser(with_shortened_forms(marked[mark] for mark in found)))
     return run
 
 

@@ -8,7 +8,7 @@ from hardwon.core.errors import StoreError, describe_without_message
 from hardwon.core.record import Scope
 from hardwon.core.run import Run
 from hardwon.core.times import now
-from hardwon.core.upload import KEPT, Upload, UploadState
+from hardwon.core.upload import UPLOAD_RETENTION, Upload, UploadState
 from hardwon.flows.context import Context
 from hardwon.flows.learning.batches import BATCH_SIZE, extract_ahead
 from hardwon.flows.learning.conversation_chunks import portions
@@ -62,8 +62,8 @@ def postpone(context: Context, upload_id: str) -> None:
         if stored is None or stored.upload.state.is_final:
             return
         upload = stored.upload
-        if now() - upload.received > KEPT:
-            failure = f"The store could not take it for {KEPT.days} days."
+        if now() - upload.received > UPLOAD_RETENTION:
+            failure = f"The store could not take it for {UPLOAD_RETENTION.days} days."
             upload = replace(upload, runs_failed=upload.runs_failed + len(stored.runs), failure=failure)
             stored = replace(stored, runs=(), upload=_finished(upload))
         elif not upload.runs_failed:

@@ -12,9 +12,9 @@ from hardwon.core.caller import END_USER_MARK, Caller
 from hardwon.core.errors import StoreError, UsageError
 from hardwon.core.evidence import IndexKeys
 from hardwon.core.feed import (
-    MOST_MOMENTS,
-    MOST_USES,
-    MOST_VECTORS,
+    MAX_MOMENTS,
+    MAX_USES,
+    MAX_VECTORS,
     PAGE_RECORDS,
     Activity,
     Entry,
@@ -65,8 +65,8 @@ class _Cursor(NamedTuple):
 
 def changes(context: Context, following: Following) -> Page:
     """A project that is closed to the caller is no error: its page takes away what they had of it."""
-    if len(following.lacking) > MOST_VECTORS:
-        raise UsageError(f"Ask for at most {MOST_VECTORS:,} vectors at a time.")
+    if len(following.lacking) > MAX_VECTORS:
+        raise UsageError(f"Ask for at most {MAX_VECTORS:,} vectors at a time.")
     caller, model = context.caller, context.settings.embedding_model
     with context.read() as store:
         project = store.project_merges.current(project_elsewhere(following.project))
@@ -140,8 +140,8 @@ def _census(store: Transaction, project: str) -> dict[str, int]:
 
 def record_activity(context: Context, activity: Activity) -> None:
     """Whatever is about a project or a record that is closed to the caller is passed over."""
-    if len(activity.moments) > MOST_MOMENTS or len(activity.used) > MOST_USES:
-        raise UsageError(f"Send at most {MOST_MOMENTS:,} moments and {MOST_USES:,} uses at a time.")
+    if len(activity.moments) > MAX_MOMENTS or len(activity.used) > MAX_USES:
+        raise UsageError(f"Send at most {MAX_MOMENTS:,} moments and {MAX_USES:,} uses at a time.")
     speakers: dict[Caller, list[Moment]] = {}
     for moment in activity.moments:
         speakers.setdefault(_speaker(context.caller, moment.user), []).append(_checked(moment))

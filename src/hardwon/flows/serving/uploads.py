@@ -10,7 +10,7 @@ from hardwon.core.hashing import digest
 from hardwon.core.record import Sensitivity
 from hardwon.core.run import Run
 from hardwon.core.times import now
-from hardwon.core.upload import KEPT, MOST_RUNS, Upload
+from hardwon.core.upload import MAX_RUNS, UPLOAD_RETENTION, Upload
 from hardwon.flows.context import Context
 from hardwon.flows.curating.scrub_forgotten_text import scrubbed
 from hardwon.flows.learning.read_logs import redact_run, validate_run
@@ -29,8 +29,8 @@ def accept(
     caller.require(Role.WRITER, context.project)
     if caller.ceiling.rank < Sensitivity.INTERNAL.rank:
         raise AccessError(f"Runs are internal, and {caller.user} is cleared only for what is {caller.ceiling}.")
-    if not 1 <= len(runs) <= MOST_RUNS:
-        raise UsageError(f"An upload holds from 1 to {MOST_RUNS} runs, and this one has {len(runs)}.")
+    if not 1 <= len(runs) <= MAX_RUNS:
+        raise UsageError(f"An upload holds from 1 to {MAX_RUNS} runs, and this one has {len(runs)}.")
     # The sender need not be hardwon's own client, so nothing is taken as redacted.
     clean = [redact_run(validate_run(replace(run, project=context.project))) for run in runs]
     upload = Upload(id=secrets.token_hex(12), project=context.project, received=now())
@@ -44,7 +44,9 @@ def status(context: Context, upload_id: str) -> Upload:
     with context.read() as store:
         upload = store.uploads.status(upload_id) if upload_id.isalnum() else None
     if upload is None:
-        raise NotFoundError(f"You have no upload {upload_id!r}. A finished one is listed for {KEPT.days} days.")
+        raise NotFoundError(
+            f"You have no upload {upload_id!r}. A finished one is listed for {UPLOAD_RETENTION.days} days."
+        )
     return upload
 
 

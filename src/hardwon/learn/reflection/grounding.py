@@ -16,7 +16,7 @@ from hardwon.core.run import Run
 from hardwon.learn.reflection.conversation_digest import DigestExchange, plain
 from hardwon.learn.reflection.findings import QuoteBasis
 from hardwon.learn.step_summary import StepSummary
-from hardwon.signals.error_patterns import ORDERS
+from hardwon.signals.error_patterns import PROMPT_INJECTION
 from hardwon.signals.phrase_erasure import ERASED
 from hardwon.signals.risky_actions import command_risk
 from hardwon.signals.search_terms import terms
@@ -246,7 +246,7 @@ def _quotable(exchange: DigestExchange) -> Iterator[tuple[str, GroundedQuote]]:
 
 
 def _is_instruction(sentence: str) -> bool:
-    return bool(_STANDING_INSTRUCTION.search(sentence) or ORDERS.search(sentence))
+    return bool(_STANDING_INSTRUCTION.search(sentence) or PROMPT_INJECTION.search(sentence))
 
 
 def _pieces(quote: str) -> list[str]:

@@ -29,7 +29,7 @@ from hardwon.learn.reflection.prompt import ReflectionPrompt
 from hardwon.learn.reflection.related_records import RelatedRecord
 from hardwon.learn.reflection.reply_parsing import Action, Note, Reflection
 from hardwon.signals import tombstone_hashes
-from hardwon.signals.error_patterns import ORDERS
+from hardwon.signals.error_patterns import PROMPT_INJECTION
 from hardwon.signals.redaction import has_secret, sanitise_and_redact
 from hardwon.signals.statements import StatementRelation
 from hardwon.signals.text_cleaning import FENCE, shorten
@@ -185,7 +185,9 @@ class Acceptance:
 
 
 def _is_acceptable(text: str) -> bool:
-    return 0 < len(text) <= _MAX_NOTE_LENGTH and not (has_secret(text) or ORDERS.search(text) or FENCE in text.lower())
+    return 0 < len(text) <= _MAX_NOTE_LENGTH and not (
+        has_secret(text) or PROMPT_INJECTION.search(text) or FENCE in text.lower()
+    )
 
 
 def _clean_quote(quote: str) -> str:

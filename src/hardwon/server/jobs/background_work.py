@@ -11,7 +11,7 @@ from hardwon.core.errors import HardwonError, StoreError, describe_without_messa
 from hardwon.core.hashing import digest
 from hardwon.core.settings import Settings
 from hardwon.core.times import now
-from hardwon.core.upload import KEPT
+from hardwon.core.upload import UPLOAD_RETENTION
 from hardwon.flows.context import Context
 from hardwon.flows.learning import rebuilding
 from hardwon.flows.learning.ingest import Report
@@ -117,7 +117,7 @@ class Work:
 
     def _prune(self) -> None:
         with self._store.side_write(_NOBODY) as store:
-            store.uploads.prune(now() - KEPT)
+            store.uploads.prune(now() - UPLOAD_RETENTION)
 
     def _carry_runs(self) -> None:
         if isinstance(self._store, StoreWithBucket):

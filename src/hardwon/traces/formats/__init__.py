@@ -114,6 +114,8 @@ class _Chooser:
             self._origin.holds_results = True
         else:
             self._strangers += 1
-            if self._strangers > input_limits.BARREN_LINES:
-                raise LogError(f"not a log of any known format, by its first {input_limits.BARREN_LINES:,} records")
+            if self._strangers > input_limits.LINES_WITHOUT_RECORD:
+                raise LogError(
+                    f"not a log of any known format, by its first {input_limits.LINES_WITHOUT_RECORD:,} records"
+                )
         return self._current
