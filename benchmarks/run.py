@@ -17,7 +17,7 @@ from rows import Row, report
 
 ROOT = Path(__file__).resolve().parents[1]
 # Learning comes first, since its processes would inherit this one's peak of memory.
-USUAL = ("learning", "history", "warm", "cold", "tenfold", "projects", "step", "load")
+USUAL = ("learning", "history", "turn", "warm", "cold", "tenfold", "projects", "step", "load")
 ON_REQUEST = ("notes",)
 FETCH_MODEL = "from hardwon.providers.embedding import OnnxEmbedder; OnnxEmbedder().load(download=True)"
 
@@ -31,11 +31,15 @@ def measure(chosen: Collection[str], options: argparse.Namespace, folder: Path) 
             yield from real_history.measure(options.data, Path(scratch))
 
     # Not at the top: learning's processes import this file again, and must pay for hardwon's imports themselves.
+    import growing_log
     import recalling
     import step_hook
     from stores import Stores
     from workload import Workload
 
+    if "turn" in chosen:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield from growing_log.measure(Path(scratch))
     stores = Stores(folder, Workload(options.data), options.records)
     if "warm" in chosen:
         yield from recalling.warm(stores, stores.mixed(), options.peer, "records")

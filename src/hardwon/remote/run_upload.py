@@ -17,7 +17,7 @@ from hardwon.core.upload import MAX_RUNS, Batch, Upload, UploadState
 from hardwon.flows.context import Context
 from hardwon.flows.curating.submit_notes import Document, read_document
 from hardwon.flows.learning.deduplicate import IncomingRun, with_known_project
-from hardwon.flows.learning.ingest import Ingest, Labels, Report
+from hardwon.flows.learning.ingest import PART_SEPARATOR, Ingest, Labels, Report
 from hardwon.policy import statement_screening
 from hardwon.remote.http_client import HttpRequest
 from hardwon.remote.team_client import RUNS_PATH, TeamClient
@@ -114,10 +114,13 @@ class RunUploader(Ingest):
         except ServerError as error:
             self._report.stopped = f"{error} It has the runs, and learns them when it can."
             logger.warning("%s", self._report.stopped)
-        if sent := {path: reading for path, reading in self._sent.items() if redact(path) not in self._failed_logs}:
+        if sent := {path: reading for path, reading in self._sent.items() if not self._has_failed(path)}:
             with self._context.write() as store:
                 for path, reading in sent.items():
                     store.processed_logs.note(path, reading)
+
+    def _has_failed(self, name: str) -> bool:
+        return redact(name.partition(PART_SEPARATOR)[0]) in self._failed_logs
 
     def _may_be_private(self, arrival: IncomingRun) -> bool:
         """Return whether a run could belong to an opted-out project, because its folder no longer exists."""

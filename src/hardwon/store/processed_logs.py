@@ -1,4 +1,4 @@
-"""Which logs have been read, so that an unchanged one is not parsed again."""
+"""Which logs have been read, and how far, so that nothing is parsed twice."""
 
 import json
 from collections.abc import Sequence
@@ -14,20 +14,34 @@ class LogReading(NamedTuple):
     instances: Sequence[str]
     """The names under which a grade may yet arrive."""
     runs: int
+    position: bytes | None = None
+    """Where `traces.incremental_reading` resumes if the log has only grown."""
+    position_stamp: str = ""
+    """Like `stamp`, but without the content. The position is valid only while this stays the same."""
 
 
 class ProcessedLogs(TransactionPart):
     def last_reading(self, path: str) -> LogReading | None:
-        row = self._db.execute("SELECT * FROM logs WHERE id = ?", (self._key(path),)).fetchone()
-        return row and LogReading(row["stamp"], json.loads(row["instances"]), row["runs"])
+        row = self._db.execute(
+            "SELECT logs.stamp, instances, runs, body, coalesce(log_positions.stamp, '')"
+            " FROM logs LEFT JOIN log_positions ON log = id WHERE id = ?",
+            (self._key(path),),
+        ).fetchone()
+        return row and LogReading(row[0], json.loads(row[1]), row[2], row[3], row[4])
 
     def note(self, path: str, reading: LogReading) -> None:
-        values = self._key(path), reading.stamp, json.dumps(list(reading.instances)), reading.runs
+        key = self._key(path)
+        values = key, reading.stamp, json.dumps(list(reading.instances)), reading.runs
         self._db.execute(
             "INSERT INTO logs VALUES (?, ?, ?, ?) ON CONFLICT (id)"
             " DO UPDATE SET stamp = excluded.stamp, instances = excluded.instances, runs = excluded.runs",
             values,
         )
+        self._db.execute("DELETE FROM log_positions WHERE log = ?", (key,))
+        if reading.position:
+            self._db.execute(
+                "INSERT INTO log_positions VALUES (?, ?, ?)", (key, reading.position_stamp, reading.position)
+            )
 
     def _key(self, path: str) -> str:
         return digest(self._caller.organization, self._caller.user, path)

@@ -20,6 +20,7 @@ from hardwon.core.hashing import digest
 from hardwon.core.machine_name import machine_of
 from hardwon.core.run import Run
 from hardwon.traces.decompression import Warn
+from hardwon.traces.incremental_reading import IncrementalReader
 from hardwon.traces.json_fields import Fields, embedded
 from hardwon.traces.log_file import Log
 
@@ -55,7 +56,7 @@ class StoredConversation(Log):
     def stamp(self) -> str:
         return digest(*self._copy.parts, self._project)
 
-    def runs(self, warn: Warn) -> Iterator[Run]:
+    def runs(self, warn: Warn, incremental: IncrementalReader | None = None) -> Iterator[Run]:
         author = git(self._checkout, "log", "-1", "--format=%an", self._copy.ref, "--", self._copy.folder or ":/")
         person, machine = author.strip() or _SOMEBODY, machine_of(_SOMEBODY)
         for run in super().runs(warn):

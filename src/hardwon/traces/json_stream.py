@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, Protocol
 
 import msgspec
 
@@ -26,17 +26,23 @@ _GAP_BYTES = 256
 _MOST_ERRORS_IN_A_PIECE = 100
 
 
-def documents(text: IO[bytes], warn: Warn) -> Iterator[Any]:
+class Text(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+    def readline(self, size: int, /) -> bytes: ...
+
+
+def documents(text: Text, warn: Warn, first_line: int = 1) -> Iterator[Any]:
     """Each JSON document of the text. Raises LogError where it passes a limit."""
     barren = 0
-    for number, piece in _pieces(text):
+    for number, piece in _pieces(text, first_line):
         for document in _parse(piece, number, warn):
             barren = 0 if document and isinstance(document, dict | list) else _one_more(barren, number)
             yield document
         barren = _one_more(barren, number)
 
 
-def lines(text: IO[bytes]) -> Iterator[Data]:
+def lines(text: Text) -> Iterator[Data]:
     """Raises LogError at one that has no end in sight."""
     for number, start in enumerate(iter(lambda: text.readline(_BLOCK_BYTES), b""), 1):
         if len(start) < _BLOCK_BYTES:
@@ -77,10 +83,10 @@ def _fail(cause: str) -> None:
     raise LogError(cause)
 
 
-def _pieces(text: IO[bytes]) -> Iterator[tuple[int, Data]]:
+def _pieces(text: Text, first_line: int = 1) -> Iterator[tuple[int, Data]]:
     """The text cut between its documents, each piece with the number of its first line."""
     is_first, blank = True, 0
-    for number, line in enumerate(lines(text), 1):
+    for number, line in enumerate(lines(text), first_line):
         if line.isspace():
             blank = _one_more(blank, number)
         elif _opens_longer_document(line, is_first):
@@ -97,7 +103,7 @@ def _opens_longer_document(line: Data, is_first: bool) -> bool:
     return len(line) < 4 and line.rstrip() in (b"{", b"[")
 
 
-def _longer_pieces(held: bytearray, text: IO[bytes], number: int) -> Iterator[tuple[int, Data]]:
+def _longer_pieces(held: bytearray, text: Text, number: int) -> Iterator[tuple[int, Data]]:
     """Within a document, no bracket opens after one has closed without a comma between them."""
     while block := text.read(_BLOCK_BYTES):
         searched, start = max(len(held) - _GAP_BYTES, 0), 0

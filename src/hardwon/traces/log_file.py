@@ -12,6 +12,7 @@ from hardwon.core.errors import LogError
 from hardwon.core.hashing import digest
 from hardwon.core.run import Run
 from hardwon.traces.decompression import HEAD_BYTES, Warn, open_text
+from hardwon.traces.incremental_reading import IncrementalReader
 from hardwon.traces.json_fields import well_formed
 from hardwon.traces.json_stream import cause_of, documents, lines
 from hardwon.traces.log_origin import LogOrigin
@@ -22,7 +23,7 @@ _ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|\xfd7zXZ|BZh\d1AY|.{257}ustar(?:\
 # A file that is garbage from end to end should not bury the terminal.
 _MOST_WARNINGS = 20
 # Raise it when the readers get more or better runs from the same log, so that known logs are read again.
-_READERS_VERSION = 2
+READERS_VERSION = 2
 
 
 class Log:
@@ -32,6 +33,8 @@ class Log:
         """`named`: the user gave this very file. `expected`: it is an error if it proves to be no log."""
         self.path = path
         self.name = "standard input" if path is None else well_formed(str(path))
+        self.part = ""
+        """Names the selection, if `runs` gives only some of the file's."""
         self._named = named
         self._expected = expected
 
@@ -46,14 +49,24 @@ class Log:
             return None
         if not stats or not all(stat.S_ISREG(each.st_mode) for each in stats):
             return None
-        return digest(_READERS_VERSION, *((each.st_size, each.st_mtime_ns) for each in stats if each.st_size))
+        return digest(READERS_VERSION, *((each.st_size, each.st_mtime_ns) for each in stats if each.st_size))
 
-    def runs(self, warn: Warn) -> Iterator[Run]:
-        """The runs, each as soon as it ends. Raises LogError when the log, or the rest of it, cannot be read."""
+    def runs(self, warn: Warn, incremental: IncrementalReader | None = None) -> Iterator[Run]:
+        """The runs, each as soon as it ends. Raises LogError when the log, or the rest of it, cannot be read.
+
+        With `incremental`, runs that have not changed since the last reading may be left out.
+        """
         origin = LogOrigin(self.path)
         damage = _Damage(warn)
+        changed = None
+        if incremental and self.path:
+            changed = incremental.read_changes(self.path, self._recognise, damage.note)
+        if changed is not None:
+            damage.tell()
+            yield from changed
+            return
         try:
-            for run in self._read(origin, damage.note):
+            for run in self._read(origin, damage.note, incremental):
                 damage.tell()
                 yield run
         except OSError as error:
@@ -74,7 +87,7 @@ class Log:
             return [self.path, journal]
         return [self.path]
 
-    def _read(self, origin: LogOrigin, warn: Warn) -> Iterator[Run]:
+    def _read(self, origin: LogOrigin, warn: Warn, incremental: IncrementalReader | None) -> Iterator[Run]:
         # Imported late, because a log that has not changed is never read.
         from hardwon.traces.formats import aider, opencode_database
 
@@ -89,6 +102,8 @@ class Log:
                 yield from aider.read(lines(text), origin)
             elif not head.strip() and len(head) < HEAD_BYTES:
                 warn("the file is empty")
+            elif incremental and head.startswith(b"{"):
+                yield from incremental.read_whole(text, self._recognise, origin, warn)
             elif head.lstrip().startswith((b"{", b"[")):
                 yield from self._recognise(documents(text, warn), origin, warn)
             elif self._expected and b"\0" not in (head.strip(b"\0") or head):

@@ -1,12 +1,13 @@
 """What is known of a log apart from its records."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from hardwon.traces.harbor_folders import HarborTrial
 from hardwon.traces.json_fields import well_formed
+from hardwon.traces.line_dependencies import LineDependencies
 
 _ENDINGS = re.compile(r"(?:\.(?:traj|jsonl?|gz|zst))+$")
 
@@ -22,6 +23,7 @@ class LogOrigin:
     """It is a harness's report or list of predictions."""
     is_prose: bool = False
     """It is text that never meant to be JSON."""
+    dependencies: LineDependencies = field(default_factory=LineDependencies)
 
     @property
     def stem(self) -> str:

@@ -10,6 +10,7 @@ from hardwon.core.errors import LogError
 from hardwon.core.run import Run
 from hardwon.traces.decompression import Warn
 from hardwon.traces.harbor_folders import saved_as
+from hardwon.traces.incremental_reading import IncrementalReader
 from hardwon.traces.json_stream import read_document
 from hardwon.traces.log_file import Log
 from hardwon.traces.log_origin import LogOrigin
@@ -36,7 +37,7 @@ class EventFolder(Log):
     def _files(self) -> Iterable[Path]:
         return [*self._events(), *self._state()]
 
-    def _read(self, origin: LogOrigin, warn: Warn) -> Iterator[Run]:
+    def _read(self, origin: LogOrigin, warn: Warn, incremental: IncrementalReader | None) -> Iterator[Run]:
         state = next(_readable(self._state(), warn), None)
         conversation = {"history": list(_readable(self._events(), warn)), "base_state": state}
         return self._recognise([conversation], origin, warn)
@@ -77,7 +78,7 @@ class StoredSession(Log):
             yield message
             yield from self._under("part", message)
 
-    def _read(self, origin: LogOrigin, warn: Warn) -> Iterator[Run]:
+    def _read(self, origin: LogOrigin, warn: Warn, incremental: IncrementalReader | None) -> Iterator[Run]:
         messages = [
             {"info": info, "parts": list(_readable(self._under("part", path), warn))}
             for path in self._under("message", self._session)
@@ -115,7 +116,7 @@ class DatabaseSession(Log):
     def _files(self) -> Iterable[Path]:
         return [path for path in (self._database, Path(f"{self._database}-wal")) if path.exists()]
 
-    def _read(self, origin: LogOrigin, warn: Warn) -> Iterator[Run]:
+    def _read(self, origin: LogOrigin, warn: Warn, incremental: IncrementalReader | None) -> Iterator[Run]:
         from hardwon.traces.formats import opencode_database
 
         return self._recognise(opencode_database.sessions(self._database, warn, self._session), origin, warn)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hardwon.core import project_id
-from hardwon.core.hashing import digest
 from hardwon.core.run import Run
 from hardwon.traces.decompression import Warn
+from hardwon.traces.incremental_reading import IncrementalReader
 from hardwon.traces.log_discovery import find_logs
 from hardwon.traces.log_file import Log
 
@@ -17,6 +17,7 @@ class ProjectLog(Log):
     def __init__(self, log: Log, project: str, *, began_here: bool) -> None:
         super().__init__(log.path)
         self._log, self._project, self._began_here = log, project, began_here
+        self.part = "" if began_here else project
         self.elsewhere: dict[str, Path] = {}
         """The projects of the runs that were left out so far, each with its checkout."""
 
@@ -24,11 +25,10 @@ class ProjectLog(Log):
         return ProjectLog(self._log, project, began_here=False)
 
     def stamp(self) -> str | None:
-        content = self._log.stamp()
-        return content if self._began_here or not content else digest(content, self._project)
+        return self._log.stamp()
 
-    def runs(self, warn: Warn) -> Iterator[Run]:
-        for run in self._log.runs(warn):
+    def runs(self, warn: Warn, incremental: IncrementalReader | None = None) -> Iterator[Run]:
+        for run in self._log.runs(warn, incremental):
             checkout = project_id.checkout_root(Path(run.cwd)) if run.cwd and run.project != self._project else None
             project = project_id.from_folder(checkout) if checkout else run.project
             if project == self._project or (self._began_here and not checkout):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hardwon.core.hashing import digest
 from hardwon.core.project_id import from_instance, from_remote
 from hardwon.core.run import Run
+from hardwon.traces.line_dependencies import Line
 from hardwon.traces.log_origin import LogOrigin
 from hardwon.traces.project_assignment import ProjectAssigner
 from hardwon.traces.recently_seen import Seen, keep_latest
@@ -37,6 +38,7 @@ class Bookmark(NamedTuple):
     said: int
     calls: int
     task: str
+    line: Line
 
 
 class RunBuilder:
@@ -50,6 +52,7 @@ class RunBuilder:
             setting.sandboxed = setting.unattended = True
         setting.one_run |= bool(trial or setting.instance or setting.outcome)
         self.setting = setting
+        self.dependencies = origin.dependencies
         self._harbor_task = trial.task if trial else ""
         self._drafts = [RunDraft(setting)]
         self._calls: dict[str, Call] = {}
@@ -104,10 +107,12 @@ class RunBuilder:
 
     def bookmark(self) -> Bookmark:
         draft = self._drafts[-1]
-        return Bookmark(self._runs_ended + len(self._drafts) - 1, len(draft.said), len(draft.calls), draft.task)
+        number = self._runs_ended + len(self._drafts) - 1
+        return Bookmark(number, len(draft.said), len(draft.calls), draft.task, self.dependencies.line)
 
     def rewind(self, to: Bookmark) -> None:
         """The person takes back all that they have said since the bookmark."""
+        self.dependencies.rewind_to(to.line)
         for number, draft in enumerate(self._drafts, self._runs_ended):
             if number == to.run:
                 draft.take_back(said=to.said, calls=to.calls, task=to.task)
@@ -151,6 +156,7 @@ class RunBuilder:
         draft.answer = _parting_words(call) or draft.answer
         if call.key:
             self._calls[call.key] = call
+            self.dependencies.introduce("call", call.key)
         return call
 
     def is_repeat(self, call: Call) -> bool:
@@ -161,6 +167,7 @@ class RunBuilder:
         """The call that a result with this key answers. Without a key, it is the first that has no result."""
         latest = self._calls.get(key)
         if latest is None and key:
+            self.dependencies.miss("call", key)
             return None
         # Parallel calls may share an id or have none, so the earliest of the latest batch is meant.
         waiting = latest
@@ -178,10 +185,13 @@ class RunBuilder:
         if polled and polled.result and not polled.is_finished and not _is_harness_error(result):
             polled.result = replace(result, output=_continued(polled.result.output, result.output))
         if call.polls:
+            if polled is None:
+                self.dependencies.miss("process", call.polls)
             call.serves_hardwon = bool(polled and polled.is_own)
             result = ToolResult(result.output, error=_is_harness_error(result), refused=result.refused)
         elif result.process and not result.finished:
             self._running[result.process] = call
+            self.dependencies.define("process", result.process)
             keep_latest(self._running, _RUNNING_PROCESSES)
         call.result = result
         self._drafts[-1].size += len(result.output)
@@ -218,6 +228,8 @@ class RunBuilder:
         elif not self.setting.one_run:
             draft = RunDraft(self.setting, request, prelude=draft.opening)
             self._drafts.append(draft)
+            if not self.setting.thread:
+                self.dependencies.begin_turn()
         if self.setting.one_run and draft.is_answered and request not in draft.task:
             self._heard.append(request)
 

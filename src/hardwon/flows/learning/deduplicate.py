@@ -158,6 +158,7 @@ def _merged(old: Run, new: Run) -> Run:
         fuller,
         steps=steps,
         conversation=old.conversation,
+        tokens=max(old.tokens or 0, new.tokens or 0) or fuller.tokens,
         machine=located.machine,
         person=located.person,
         domain=new.domain or old.domain,

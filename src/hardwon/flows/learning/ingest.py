@@ -31,8 +31,12 @@ from hardwon.providers.command_chat import MARK
 from hardwon.signals.redaction import redact
 from hardwon.store.processed_logs import LogReading
 from hardwon.traces import Log, Skipped, find_logs, git_history
+from hardwon.traces.incremental_reading import IncrementalReader
+from hardwon.traces.log_file import READERS_VERSION
 
 Input = Run | Log | str | os.PathLike[str]
+# Each project's part of a log is noted as read separately, under the path, this separator and the project.
+PART_SEPARATOR = "\0"
 
 
 @dataclass
@@ -90,7 +94,7 @@ class Ingest:
         self._batch: list[IncomingRun] = []
         self._batch_size = 0
         self._readings: dict[str, LogReading] = {}
-        self._unchanged_logs: set[str] = set()
+        self._known_logs: set[str] = set()
         self._origins: dict[str, set[str]] = {}
         self._changed_logs: set[str] = set()
 
@@ -101,7 +105,7 @@ class Ingest:
         """
         origins = (ids for log, ids in self._origins.items() if not log or log not in self._changed_logs)
         with self._context.read() as store:
-            known = store.model_backlog.read_from(self._unchanged_logs, chain(*origins))
+            known = store.model_backlog.read_from(self._known_logs - self._changed_logs, chain(*origins))
         return list(dict.fromkeys((*known, *self._report.runs)))
 
     def learn(self, sources: Sequence[Input], progress: Progress) -> None:
@@ -160,26 +164,52 @@ class Ingest:
             self._add(replace(run, project=project), str(folder.absolute()), is_placed=True)
 
     def _read(self, log: Log) -> None:
+        """Adds the runs of a log that may have changed since it was last read."""
         # Taken first, so that a log which grows while it is read is read again next time.
         content = log.stamp()
         path = str(log.path.absolute()) if log.path else log.name
+        name = path + PART_SEPARATOR + log.part if log.part else path
         with self._context.read() as store:
-            last = store.processed_logs.last_reading(path) if content else None
+            last = store.processed_logs.last_reading(name) if content else None
         if last and last.stamp == self._stamp(log, content, last.instances):
-            self._report.runs_read += last.runs
-            self._unchanged_logs.add(redact(path))
+            self._count_known(path, last.runs)
             return
-        instances, failures = [], len(self._report.skipped)
-        for run in _without_own_calls(self._reader.runs(log)):
+        may_resume = last and last.position_stamp == self._stamp(log, READERS_VERSION, last.instances)
+        incremental = IncrementalReader(last.position if last and may_resume else None)
+        failures, own_conversations = len(self._report.skipped), set[str]()
+        added = self._add_all(_without_own_calls(self._reader.runs(log, incremental), own_conversations), path)
+        instances, unread = {instance for _, instance in added}, 0
+        if last and incremental.overlap is not None:
+            instances.update(last.instances)
+            unread = last.runs - sum(run_id in incremental.overlap for run_id, _ in added)
+            self._count_known(path, unread)
+        if content and len(self._report.skipped) == failures:
+            names = sorted(instances)
+            self._readings[name] = LogReading(
+                self._stamp(log, content, names),
+                names,
+                len(added) + unread,
+                # The message that shows a conversation to be hardwon's own must not be skipped next time.
+                None if own_conversations else incremental.position,
+                self._stamp(log, READERS_VERSION, names),
+            )
+
+    def _add_all(self, runs: Iterable[Run], path: str) -> list[tuple[str, str]]:
+        """Adds a log's runs that are of a wanted project. Returns the id and the instance of each."""
+        added = []
+        for run in runs:
             run = replace(run, project="") if self._labels.moves_logs else run
             if self._is_wanted(run.project):
-                instances.append(run.instance)
+                added.append((run.id, run.instance))
                 self._add(run, path, is_placed=self._labels.moves_logs)
-        if content and len(self._report.skipped) == failures:
-            names = sorted(set(instances))
-            self._readings[path] = LogReading(self._stamp(log, content, names), names, len(instances))
+        return added
 
-    def _stamp(self, log: Log, content: str | None, instances: Sequence[str]) -> str:
+    def _count_known(self, path: str, runs: int) -> None:
+        """Counts as read the runs of a log that did not have to be parsed again."""
+        self._report.runs_read += runs
+        self._known_logs.add(redact(path))
+
+    def _stamp(self, log: Log, content: object, instances: Sequence[str]) -> str:
         labels = self._labels
         grades = [self._reader.grade(log, instance) for instance in instances]
         project = labels.moves_logs and self._context.project
@@ -221,9 +251,11 @@ class Ingest:
         report.note(result.records)
 
 
-def _without_own_calls(runs: Iterable[Run]) -> Iterator[Run]:
-    """An agent that serves as hardwon's model logs those calls too. Learning from them would never end."""
-    own = set()
+def _without_own_calls(runs: Iterable[Run], own: set[str]) -> Iterator[Run]:
+    """Leaves out the conversations in which an agent served as hardwon's model, and adds their ids to `own`.
+
+    Learning from them would never end.
+    """
     for run in runs:
         if any(MARK in map(str.strip, text.splitlines()) for text in (run.task, *run.said) if MARK in text):
             own.add(run.conversation)

@@ -20,6 +20,7 @@ from hardwon.core.run import Outcome, OutcomeSource, Run, Step
 from hardwon.signals.redaction import redact_value, sanitise_and_redact
 from hardwon.signals.text_cleaning import head_and_tail, printable, without_briefings
 from hardwon.traces import Grades, Log, Skipped
+from hardwon.traces.incremental_reading import IncrementalReader
 
 logger = logging.getLogger("hardwon")
 # Errors and summaries stand at the two ends of an output.
@@ -36,9 +37,9 @@ class LogReader:
     _last: tuple[Log, str, Outcome | None] | None = None
     """A grade is asked for twice: for the run, and for its log's stamp."""
 
-    def runs(self, log: Log) -> Iterator[Run]:
+    def runs(self, log: Log, incremental: IncrementalReader | None = None) -> Iterator[Run]:
         try:
-            for run in log.runs(lambda damage: logger.warning("%s: %s", log.name, damage)):
+            for run in log.runs(lambda damage: logger.warning("%s: %s", log.name, damage), incremental):
                 grade = self.grade(log, run.instance)
                 yield replace(run, outcome=grade, outcome_source=OutcomeSource.HARNESS) if grade else run
         except LogError as error:

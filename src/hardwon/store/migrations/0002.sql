@@ -50,3 +50,10 @@ CREATE INDEX runs_by_start ON runs (organization, project, started);
 
 -- The end user whose question a passage is. It is quoted to nobody else.
 ALTER TABLE cues ADD COLUMN asker TEXT NOT NULL DEFAULT '';
+
+-- How far a log was read: offsets and hashes, and none of its text.
+CREATE TABLE log_positions (
+    log TEXT PRIMARY KEY REFERENCES logs (id) ON DELETE CASCADE,
+    stamp TEXT NOT NULL,
+    body BLOB NOT NULL
+);

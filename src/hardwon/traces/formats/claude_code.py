@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from hardwon.core.run import Run
 from hardwon.traces.api_messages import blocks, tool_calls
 from hardwon.traces.json_fields import Fields
+from hardwon.traces.line_dependencies import LineDependencies
 from hardwon.traces.log_origin import LogOrigin
 from hardwon.traces.recently_seen import Seen, keep_latest
 from hardwon.traces.run_builder import Bookmark, RunBuilder
@@ -65,13 +66,13 @@ class _ClaudeSession:
     """The main line and its sidechains, also across the new id that a continued session takes."""
 
     def __init__(self, origin: LogOrigin) -> None:
-        self._origin = origin
+        self._origin, self._dependencies = origin, origin.dependencies
         self._conversation = ""
         self._ids: set[str] = set()
         self._threads: dict[str, _Thread] = {}
         self._seen = Seen()
         self._sidechain_of: dict[str, str] = {}
-        self._queue = _Queue()
+        self._queue = _Queue(origin.dependencies)
         self._has_own_log: dict[str, bool] = {}
 
     def is_ended_by(self, record: Fields) -> bool:
@@ -81,9 +82,10 @@ class _ClaudeSession:
         return bool(self._ids) and is_root and is_new
 
     def take(self, record: Fields) -> Iterator[Run]:
-        uuid = record.text("uuid")
-        if uuid and not self._seen.add(uuid):
-            return
+        if uuid := record.text("uuid"):
+            if not self._seen.add(uuid):
+                return
+            self._dependencies.introduce("record", uuid)
         name = self._thread_name(record)
         for typed in self._queue.take(record):
             if name in self._threads:
@@ -117,12 +119,15 @@ class _ClaudeSession:
     def _pass_on(self, name: str, record: Fields) -> Iterator[Run]:
         if name.startswith(_HOUSEKEEPERS):
             return
-        self._ids.add(record.text("sessionId"))
+        if (session := record.text("sessionId")) not in self._ids:
+            self._ids.add(session)
+            self._dependencies.introduce("session", session)
         self._conversation = self._conversation or record.text("forkedFrom.sessionId", "sessionId")
         if name not in self._threads:
             setting = RunContext(format=NAME, agent=NAME, conversation=self._conversation, thread=name)
             setting.one_run, setting.rewinds = bool(name), not name
             self._threads[name] = _Thread(RunBuilder(setting, self._origin))
+            self._dependencies.introduce("thread", name)
         # The thread that has been quiet for longest comes first.
         self._threads[name] = thread = self._threads.pop(name)
         thread.take(record)
@@ -143,6 +148,8 @@ class _ClaudeSession:
             return ""
         # Older versions name no agent, so a sidechain goes by its first record.
         uuid, inherited = record.text("uuid"), self._sidechain_of.get(record.text("parentUuid"))
+        if not (record.text("agentId") or inherited):
+            self._dependencies.miss("record", record.text("parentUuid"))
         self._sidechain_of[uuid] = name = record.text("agentId") or inherited or uuid or "sidechain"
         keep_latest(self._sidechain_of, _RECENT_RECORDS)
         return name
@@ -161,8 +168,10 @@ class _Thread:
         setting.session = record.text("sessionId")
         # The folder follows the agent's `cd`, but the project is where the session began.
         is_below = setting.cwd and cwd.startswith((f"{setting.cwd}/", f"{setting.cwd}\\"))
-        if cwd and not is_below:
+        if cwd and cwd != setting.cwd and not is_below:
             setting.cwd = cwd
+            if not setting.thread:
+                self.builder.dependencies.pin()
         self.builder.at(record.time("timestamp"))
         self._is_chained |= bool(record.text("parentUuid"))
         message = record.child("message")
@@ -194,7 +203,9 @@ class _Thread:
     def _follow_branch(self, parent: str) -> None:
         """A rewind leaves no record, but the next message has the same parent as the one that it replaces."""
         # A converted log may name no parents at all, which makes every message look like the first.
-        if self._is_chained and (bookmark := self._branches.get(parent)):
+        if (bookmark := self._branches.get(parent)) is None:
+            self.builder.dependencies.introduce("branch", parent)
+        elif self._is_chained:
             self.builder.rewind(bookmark)
         self._branches[parent] = self.builder.bookmark()
         keep_latest(self._branches, _RECENT_RECORDS)
@@ -226,15 +237,18 @@ class _Queue:
     Newer versions log a delivered message as an attachment. Older ones log only the operations on the queue.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, dependencies: LineDependencies) -> None:
+        self._dependencies = dependencies
         self._waiting: deque[str] = deque(maxlen=_RECENT_RECORDS)
         self._delivered: list[str] = []
-        self._logs_attachments = False
+        self._logs_attachments = self._was_emptied = False
 
     def take(self, record: Fields) -> list[str]:
         """The typed messages that are known to have reached the agent with this record."""
         kind = record.get("type")
         if kind == "attachment":
+            if not self._logs_attachments:
+                self._dependencies.define("attachment")
             self._logs_attachments = True
             attachment = record.child("attachment")
             is_prompt = attachment.get("type") == "queued_command" and attachment.text("commandMode") in ("", "prompt")
@@ -244,18 +258,24 @@ class _Queue:
             self._operate(record.text("operation"), record.content("content"))
         elif kind == "assistant" and self._delivered:
             delivered, self._delivered = self._delivered, []
+            if not self._logs_attachments:
+                self._dependencies.miss("attachment")
             return [] if self._logs_attachments or _speaker(record) is not Speaker.PERSON else delivered
         return []
 
     def _operate(self, operation: str, text: str) -> None:
+        if operation == "remove" and not (self._logs_attachments or self._was_emptied):
+            self._dependencies.miss("queue")
         if operation == "enqueue":
             self._waiting.append(text)
+            self._dependencies.define("queue")
         elif operation == "remove" and self._waiting:
             # Commands and tasks' reports, as tags or as JSON, wait here too.
             if not (delivered := self._waiting.popleft()).startswith(("/", "<", "{")):
                 self._delivered.append(delivered)
         else:  # The messages come as ordinary records, or have gone back to the editor.
             self._waiting.clear()
+            self._was_emptied |= operation != "remove"
 
 
 def _speaker(record: Fields) -> Speaker:

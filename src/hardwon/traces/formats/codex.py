@@ -35,6 +35,8 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     session = None
     for record in records:
         header = header_in(record)
+        if header:
+            origin.dependencies.pin()
         if session is None or (header and not session.takes_header(header)):
             yield from session.close() if session else ()
             session = _CodexSession(header, record, origin)
@@ -133,6 +135,7 @@ class _CodexSession:
 
     def close(self) -> Iterator[Run]:
         self._ask_unannounced()
+        self._calls.close()
         return self.builder.close()
 
     def _event(self, event: Fields) -> None:
@@ -155,11 +158,18 @@ class _CodexSession:
                 call.undo()
         elif kind == "thread_rolled_back":
             self._ask_unannounced()
-            for _ in range(min(event.integer("num_turns") or 0, len(self._turns))):
-                self.builder.rewind(self._turns.pop())
+            self._roll_back(event.integer("num_turns") or 0)
         elif kind == "token_count" and (total := tokens_in(event.child("info.total_token_usage"))):
+            if not self._tokens:
+                self.builder.dependencies.introduce("tokens")
             self.builder.add_usage(max(total - self._tokens, 0))
             self._tokens = total
+
+    def _roll_back(self, turns: int) -> None:
+        if turns > len(self._turns):
+            self.builder.dependencies.rewind_to(None)
+        for _ in range(min(turns, len(self._turns))):
+            self.builder.rewind(self._turns.pop())
 
     def _item(self, item: Fields) -> None:
         if item.get("role") == "user":

@@ -28,6 +28,7 @@ class Calls:
         self._seen.add(call.key)
         if is_script(call):
             self._scripts.append(Script(call))
+            self._builder.dependencies.define("script")
         add_item(self._builder, item, call)
 
     def answer(self, item: Fields) -> None:
@@ -57,13 +58,25 @@ class Calls:
             return
         if ran.key in self._seen:
             self.end(item)
+            return
+        dependencies = self._builder.dependencies
+        dependencies.introduce("call", ran.key)
+        self._seen.add(ran.key)
+        if waiting := next((script for script in reversed(self._scripts) if script.awaits(ran)), None):
+            waiting.add(ran)
         elif self._scripts:
-            waiting = (script for script in reversed(self._scripts) if script.awaits(ran))
-            next(waiting, self._scripts[-1]).add(ran)
+            dependencies.miss("awaited", len(ran.action))
+            self._scripts[-1].add(ran)
         else:
+            dependencies.miss("script")
             self._only_completed.add(ran.key)
             self._builder.add_call(ran)
-        self._seen.add(ran.key)
+
+    def close(self) -> None:
+        """Notes the commands that may still report their end. By length, since a hash could give a password away."""
+        for script in self._scripts:
+            for call in filter(script.awaits, script.written):
+                self._builder.dependencies.define("awaited", len(call.action))
 
 
 def _ran(item: Fields) -> Call | None:

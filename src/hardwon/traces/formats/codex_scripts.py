@@ -25,7 +25,7 @@ class Script:
 
     def __init__(self, call: Call) -> None:
         self.call = call
-        self._written = _calls_in(call.arguments["input"])
+        self.written = _calls_in(call.arguments["input"])
         are_own = [is_own_tool(tool) for tool, _ in _TOOL_CALL.findall(call.arguments["input"])]
         self._asks_hardwon = any(are_own)
         call.serves_hardwon = any(are_own) and all(are_own)
@@ -34,7 +34,7 @@ class Script:
         self._shape()
 
     def awaits(self, ran: Call) -> bool:
-        written = sum(call.action == ran.action for call in self._written)
+        written = sum(call.action == ran.action for call in self.written)
         return not self.call.is_finished and written > sum(call.action == ran.action for call in self._ran)
 
     def add(self, ran: Call) -> None:
@@ -63,7 +63,7 @@ class Script:
         )
 
     def _shape(self) -> None:
-        calls = self._ran if len(self._ran) > len(self._written) else self._written
+        calls = self._ran if len(self._ran) > len(self.written) else self.written
         call = self.call
         if len(calls) == 1:
             only = calls[0]
