@@ -1,5 +1,7 @@
 """Finding passages by their words and by their vectors."""
 
+from functools import partial
+
 import pytest
 
 from hardwon.core.evidence import IndexKeys
@@ -50,6 +52,33 @@ def test_another_organization_s_words_change_nothing_but_its_global_ones_are_fou
     assert seen() == before == ((2, {"refund": 1, "coupon": 1}), ["refund totals", "coupon totals"])
     file(store, ["merger checklist"], RIVAL, scope=Scope.GLOBAL, scope_id="")
     assert found(store, "merger") == ["merger checklist"]
+
+
+def test_word_counts_follow_other_processes_and_stay_with_their_organization(store, connect):
+    def counts(caller=OWN):
+        with store.read(caller) as transaction:
+            return transaction.index.frequencies(["refund", "coupon"])
+
+    [record] = file(store, ["refund totals"])
+    assert counts() == (1, {"refund": 1})
+    # As many passages as before, with other words.
+    with connect().write(OWN) as transaction:
+        transaction.index.file(record, IndexKeys(passages={"coupon totals": 1}))
+    assert counts() == (1, {"coupon": 1})
+    file(connect(), ["refund mails"], RIVAL)
+    assert [counts(RIVAL), counts()] == [(1, {"refund": 1}), (1, {"coupon": 1})]
+
+    with store.write(OWN, dry_run=True) as transaction:
+        transaction.index.file(record, IndexKeys(passages={"refund banner": 1}))
+        assert transaction.index.frequencies(["refund", "coupon"]) == (1, {"refund": 1})
+    assert counts() == (1, {"coupon": 1})
+
+
+def test_a_short_list_from_a_deep_search_is_the_beginning_of_the_long_one(store):
+    file(store, [f"refund coupon {'totals ' * (number % 2)}plan{number}x" for number in range(150)])
+    with store.read(OWN) as transaction:
+        search = partial(transaction.index.search_words, "shop", terms("refund coupon totals plan8x"))
+        assert list(search(2, depth=10)) == list(search(10))[:2]
 
 
 def test_a_text_leaves_the_index_with_its_last_record(store):

@@ -23,6 +23,8 @@ class Spellings:
 
     def of_any_schema(self, artifact: str, form: Form) -> list[str]:
         """Like `of`; but a table with no schema in its id is also the only one of that name that has a schema."""
+        if not self._by_key:
+            return []
         qualified = self._by_table.get(artifact.lower(), []) if form is Form.TABLE else []
         return self.of(artifact, form) or self.without_schema(artifact, form) or qualified * (len(qualified) == 1)
 

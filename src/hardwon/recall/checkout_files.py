@@ -40,6 +40,7 @@ class Checkout:
     seeks_former_paths: bool = True
     """That takes git even for a file that is there, which is too slow for every step of an agent."""
     _held: dict[str, bool] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _relative: dict[str, str] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def of(cls, project: str, folder: Path, ignores: Callable[[str], bool], *, is_in_project: bool) -> Self | None:
@@ -51,8 +52,13 @@ class Checkout:
 
     def relative(self, artifact: str) -> str:
         """An id as seen from the root, if it is a path inside the checkout in any spelling."""
-        path = artifact_ids.normalise(artifact, self.root.as_posix())
-        is_from_here = self.folder not in (None, self.root) and artifact.startswith(("./", "../", ".\\", "..\\"))
+        if artifact not in self._relative:
+            self._relative[artifact] = self._from_root(artifact)
+        return self._relative[artifact]
+
+    def _from_root(self, artifact: str) -> str:
+        path = artifact_ids.normalise(artifact, self._top)
+        is_from_here = artifact.startswith(("./", "../", ".\\", "..\\")) and self.folder not in (None, self.root)
         if is_from_here or path.startswith("/"):
             # The checkout may be reached through a link, as every temporary folder is on macOS.
             with suppress(OSError, ValueError, RuntimeError):
@@ -65,7 +71,7 @@ class Checkout:
         if path not in self._held:
             # Unlike pathlib's, this does not raise for an id that is no possible path, and it is four times as fast.
             is_inside = is_project_path(path) and ".." not in path.split("/")
-            self._held[path] = is_inside and os.path.exists(os.path.join(self.root, path))  # noqa: PTH110, PTH118
+            self._held[path] = is_inside and os.path.exists(self._top + path)  # noqa: PTH110
         return self._held[path]
 
     def read(self, path: str) -> str | None:
@@ -106,7 +112,12 @@ class Checkout:
         for old, new in reversed(self._recorded_moves if self.seeks_former_paths else []):
             if new == names[-1]:
                 names.append(old)
-        return [(self.root / path).as_posix(), *(name for name in names[1:] if not self.holds(name))]
+        return [self._top + path, *(name for name in names[1:] if not self.holds(name))]
+
+    @cached_property
+    def _top(self) -> str:
+        """The root with a slash at its end. A recall names hundreds of files, and pathlib is slow to join them."""
+        return self.root.as_posix().rstrip("/") + "/"
 
     @cached_property
     def _moves(self) -> list[_Move]:

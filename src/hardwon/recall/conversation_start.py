@@ -1,6 +1,7 @@
 """The standing set: the few records that are given once, as a conversation begins."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 
 from hardwon.core.cue import START
@@ -25,13 +26,20 @@ _PRIORITIES = {Kind.COMMAND: Priority.COMMAND, Kind.NOTE: Priority.STANDING_NOTE
 
 def matches(finder: Finder) -> Iterator[Match]:
     """What people asked to be remembered for every task, and what has cost most."""
+
+    @cache
+    def has_conversations(number: int) -> bool:
+        # A commit has no steps, and could not have met a pitfall.
+        return finder.store.runs.witnesses(finder.query.project, with_steps=True, enough=number) >= number
+
     entries = finder.at_start()
     asked = list(_asked_for(finder, [entry for entry in entries if entry.is_asked_for]))
     for place, note in enumerate(asked):
         yield Match(note, Priority.STANDING_NOTE if place < _MOST else Priority.FURTHER_NOTE, cue=START)
 
     learned = _read(finder, sorted((entry for entry in entries if not entry.is_asked_for), key=_attestation))
-    news = list(islice((own for own in learned if not finder.is_loaded(own) and _is_usual(finder, own)), _CANDIDATES))
+    usual = (own for own in learned if not finder.is_loaded(own) and _is_usual(finder, own, has_conversations))
+    news = list(islice(usual, _CANDIDATES))
     # A command that warns of an error says what its pitfall would.
     warned = {topic for record in news for topic in record.metadata.get("warns_of", ())}
     ranked = costliest_first([record for record in news if record.topic not in warned])
@@ -52,7 +60,7 @@ def _asked_for(finder: Finder, entries: Sequence[IndexEntry]) -> Iterator[Record
             room -= tokens
 
 
-def _is_usual(finder: Finder, record: Record) -> bool:
+def _is_usual(finder: Finder, record: Record, has_conversations: Callable[[int], bool]) -> bool:
     if record.kind is not Kind.PITFALL or "cues" in record.curated:
         return True
     form, is_path = record.advice.get("form"), not record.advice.get("error")
@@ -60,9 +68,7 @@ def _is_usual(finder: Finder, record: Record) -> bool:
         return True  # The rules files keep sending agents there.
     if form and not is_path and "last_paid" in record.metadata and not finder.has_lapsed(record):
         return True
-    # A commit has no steps, and could not have met it.
-    too_many = int(record.witnesses / Floor.USUAL_PITFALL_SHARE) + 1
-    return finder.store.runs.witnesses(finder.query.project, with_steps=True, enough=too_many) < too_many
+    return not has_conversations(int(record.witnesses / Floor.USUAL_PITFALL_SHARE) + 1)
 
 
 def _read(finder: Finder, entries: Sequence[IndexEntry]) -> Iterator[Record]:

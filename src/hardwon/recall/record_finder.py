@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from hardwon.core.artifact import Form, Snippet, State, form_in
@@ -71,6 +72,7 @@ class Finder:
     fired: set[Cue] = field(default_factory=set, init=False, repr=False)
     """The cues that matched, also where their records are not given."""
     _read: dict[str, Record | None] = field(default_factory=dict, init=False, repr=False)
+    _nearest: dict[tuple[str, bytes], dict[int, float]] = field(default_factory=dict, init=False, repr=False)
     _worded: dict[str, TermWeights] = field(default_factory=dict, init=False, repr=False)
 
     def records(self, wanted: Iterable[str], *, is_cued: bool = False) -> list[Record]:
@@ -115,17 +117,21 @@ class Finder:
             self._worded[text] = TermWeights.of(self.store, terms(text))
         return self._worded[text]
 
-    def keyword_matches(self, words: Sequence[str], limit: int, partition: str) -> dict[int, list[str]]:
+    def keyword_matches(self, words: Sequence[str], limit: int, partition: str, depth: int = 0) -> dict[int, list[str]]:
         """The passages that best match any of the words, best first, each with all its terms."""
-        return self.store.index.search_words(self.query.project, words, limit, partition) if words else {}
+        return self.store.index.search_words(self.query.project, words, limit, partition, depth) if words else {}
 
     def vector_matches(self, query_embedding: QueryEmbedding | None, limit: int, partition: str) -> dict[int, float]:
         """The passages that are nearest in meaning, nearest first, each with its cosine."""
         if query_embedding is None:
             return {}
-        return self.store.vectors.similarities(
-            self.query.project, query_embedding.model, query_embedding.vector, limit, partition
-        )
+        key = partition, query_embedding.vector.tobytes()
+        if len(self._nearest.get(key, ())) < limit:
+            vectors = self.store.vectors
+            self._nearest[key] = vectors.similarities(
+                self.query.project, query_embedding.model, query_embedding.vector, limit, partition
+            )
+        return dict(islice(self._nearest[key].items(), limit))
 
     def about(self, artifacts: Iterable[str]) -> list[Record]:
         """The records on some artifacts, also those that were learned under another name."""

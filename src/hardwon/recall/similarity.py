@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from hardwon.recall.record_finder import Finder, QueryEmbedding
@@ -51,27 +51,26 @@ class Similarity:
             similarity[passage] = overlaps[passage]
         return similarity
 
-    @cached_property
-    def ranks(self) -> dict[int, int]:
-        """All passages that could matter, each with the better of its places by words and by meaning."""
+    def ranks(self, limit: int = _DEPTH) -> dict[int, int]:
+        """The first so many passages by words and by meaning, each with the better of its two places."""
         lists = (
-            self._by_words(_WORDS_IN_DEPTH, _DEPTH),
-            self.finder.vector_matches(self.query_embedding, _DEPTH, self.partition),
+            self._by_words(_WORDS_IN_DEPTH, limit, _DEPTH),
+            self.finder.vector_matches(self.query_embedding, limit, self.partition),
         )
         places = sorted((rank, passage) for passages in lists for rank, passage in enumerate(passages))
         return {passage: rank for rank, passage in reversed(places)}
 
-    def table(self, passages: Sequence[int]) -> "Table":
-        """Cosines for every two of the task, which comes first, and the passages. Unlike `nearest`, it is a kernel."""
+    def table(self, passages: Sequence[int], *, only_task: bool = False) -> "Table":
+        """Cosines for every two of the task, which comes first, and the passages; or only the task's row of them.
+
+        Unlike `nearest`, it is a kernel.
+        """
         import numpy as np
 
         held = self.finder.store.index.terms(passages)
         texts = [self._wording.words, *(held[passage] for passage in passages)]
-        columns = {word: at for at, word in enumerate(dict.fromkeys(word for words in texts for word in words))}
-        rows = np.zeros((len(texts), len(columns)), np.float32)
-        for row, words in zip(rows, texts, strict=True):
-            row[[columns[word] for word in words]] = 1
-        rows = _unit(rows * np.array(list(TermWeights.of(self.finder.store, columns).weights().values()), np.float32))
+        rows = self._word_rows(texts, compared=1 if only_task else len(texts))
+        squares = np.array([bool(words) for words in texts], np.float32)
         if query_embedding := self.query_embedding:
             # A passage without a vector is left to its words.
             known, none = (
@@ -79,16 +78,36 @@ class Similarity:
                 np.zeros_like(query_embedding.vector),
             )
             vectors = np.array([query_embedding.vector, *(known.get(passage, none) for passage in passages)])
-            rows = _unit(np.hstack((rows, vectors)))
-        cosines: Table = (rows @ rows.T).clip(min=0) ** (1 if self.query_embedding else _WORDS_ALONE_POWER)
-        return cosines
+            rows = np.hstack((rows, vectors))
+            squares += np.einsum("ij,ij->i", vectors, vectors)
+        rows /= np.sqrt(np.where(squares > 0, squares, 1))[:, None]
+        # Not by `@`: the threads of BLAS go on spinning, and would slow the embedding of the next query.
+        cosines: Table = np.einsum("ik,jk->ij", rows[:1] if only_task else rows, rows).clip(min=0)
+        np.fill_diagonal(cosines, (squares > 0)[: len(cosines)])
+        return cosines if self.query_embedding else cosines**_WORDS_ALONE_POWER
+
+    def _word_rows(self, texts: Sequence[Sequence[str]], compared: int) -> "Table":
+        """Each text as a unit vector of word weights, less the words that the first `compared` share with no other."""
+        import numpy as np
+
+        words = list(chain.from_iterable(texts))
+        number = {word: at for at, word in enumerate(dict.fromkeys(words))}
+        row = np.repeat(np.arange(len(texts)), list(map(len, texts)))
+        column = np.fromiter(map(number.__getitem__, words), np.intp)
+        weight = np.fromiter(TermWeights.of(self.finder.store, number).weights().values(), float)[column]
+        weight /= np.sqrt(np.bincount(row, weight**2).clip(min=np.finfo(float).tiny))[row]
+        is_shared = (np.bincount(column) > 1) & (np.bincount(column, row < compared) > 0)
+        kept = is_shared[column]
+        rows = np.zeros((len(texts), is_shared.sum()), np.float32)
+        rows[row[kept], is_shared.cumsum()[column[kept]] - 1] = weight[kept]
+        return rows
 
     @property
     def _wording(self) -> TermWeights:
         return self.finder.term_weights(self.finder.query.task)
 
-    def _by_words(self, most_words: int, limit: int) -> dict[int, list[str]]:
-        return self.finder.keyword_matches(self._wording.rarest(most_words), limit, self.partition)
+    def _by_words(self, most_words: int, limit: int, depth: int = 0) -> dict[int, list[str]]:
+        return self.finder.keyword_matches(self._wording.rarest(most_words), limit, self.partition, depth)
 
     def _overlaps(self) -> dict[int, float]:
         """The share of the task's words that each passage holds."""
@@ -105,11 +124,3 @@ class Similarity:
 def _scaled(value: float, bounds: tuple[float, float]) -> float:
     low, high = bounds
     return min(max((value - low) / (high - low), 0), 1)
-
-
-def _unit(rows: "Table") -> "Table":
-    import numpy as np
-
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    units: Table = np.divide(rows, lengths, out=np.zeros_like(rows), where=lengths > 0)
-    return units

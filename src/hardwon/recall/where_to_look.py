@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from hardwon.core.artifact import Relation
+from hardwon.core.briefing import Query
 from hardwon.core.lazy_regex import regex
 from hardwon.core.record import Kind
 from hardwon.recall.paired_artifacts import partners
@@ -42,11 +43,9 @@ def for_task(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator
     query = finder.query
     if query.kinds and not query.kinds & {Kind.ARTIFACT, Kind.PAIR}:
         return
-    relevant = [
-        own
-        for own in refining.with_partners(finder, refining.rank_candidates(finder, query_embedding))
-        if own.is_relevant
-    ]
+    least_vote = 0 if query.kinds or _is_report(query) else Floor.PLACE_VOTE
+    ranked = refining.rank_candidates(finder, query_embedding, least_vote)
+    relevant = [own for own in refining.with_partners(finder, ranked) if own.is_relevant]
     # Whoever asks for artifacts wants the nearest, and judges for themselves.
     for place, candidate in enumerate((relevant if query.kinds else _sure(finder, relevant))[:_MOST]):
         if candidate.record:
@@ -60,11 +59,15 @@ def _sure(finder: Finder, relevant: Sequence["ArtifactCandidate"]) -> list["Arti
     news = [candidate for candidate in relevant if not mentions.spells_out(candidate.artifact)]
     # A request that spells out files has given the agent its start, as has the conversation before a follow-up.
     needs_start = len(news) == len(relevant) and not query.is_follow_up
-    is_report = needs_start and len(topic_terms(query.task)) >= Floor.REPORT_TERMS
+    is_report = needs_start and _is_report(query)
     least_vote = Floor.PLACE_VOTE if needs_start else Floor.LATER_PLACE_VOTE
     return [
         own for own in news if own.vote >= least_vote or (is_report and own.experience >= Floor.PLACE_SCORE_FOR_REPORT)
     ]
+
+
+def _is_report(query: Query) -> bool:
+    return not query.is_follow_up and len(topic_terms(query.task)) >= Floor.REPORT_TERMS
 
 
 def beside_files(finder: Finder) -> Iterator[Match]:

@@ -131,7 +131,7 @@ class RecordIndex(TransactionPart, ABC):
 
     def search_notes(self, scope: Scope, scope_id: str, words: Sequence[str], limit: int) -> set[str]:
         """The ids of the notes of one scope that best match any of the words."""
-        passages = self._holding([self._space(scope, scope_id) + NOTES], words, limit) if words else {}
+        passages = self._holding([self._space(scope, scope_id) + NOTES], words, limit, limit) if words else {}
         return {link.record for link in self.links(passages)}
 
     def anchored(self, project: str, anchors: Iterable[str]) -> Counter[str]:
@@ -159,9 +159,14 @@ class RecordIndex(TransactionPart, ABC):
         )
         return list(map(IndexEntry._make, rows))
 
-    def search_words(self, project: str, words: Sequence[str], limit: int, partition: str = "") -> dict[int, list[str]]:
-        """The passages that best match any of the words, each with all its terms."""
-        return self._holding(self._spaces(project, partition), words, limit)
+    def search_words(
+        self, project: str, words: Sequence[str], limit: int, partition: str = "", depth: int = 0
+    ) -> dict[int, list[str]]:
+        """The passages that best match any of the words, each with all its terms.
+
+        With a `depth`, they are the first of those that this larger limit would give.
+        """
+        return self._holding(self._spaces(project, partition), words, limit, max(limit, depth))
 
     def links(self, passages: Iterable[int]) -> list[PassageLink]:
         rows = self._db.execute(f"SELECT * FROM cues WHERE passage IN {EACH}", (each(passages),))
@@ -183,8 +188,9 @@ class RecordIndex(TransactionPart, ABC):
         """How many uses of artifacts there were, and how many of them were of one that another task used too."""
         uses, repeats = self._db.execute(
             "SELECT sum(witnesses), sum(witnesses) FILTER (WHERE witnesses > 1) FROM records"
-            " WHERE space = ? AND kind = ?",
-            (self._space(Scope.PROJECT, project), Kind.ARTIFACT),
+            # By its scope too, so that SQLite reads only the index `records_listed`.
+            " WHERE scope = 'project' AND scope_id = ? AND kind = 'artifact' AND space = ?",
+            (project, self._space(Scope.PROJECT, project)),
         ).fetchone()
         return uses or 0, repeats or 0
 
@@ -229,7 +235,7 @@ class RecordIndex(TransactionPart, ABC):
     def terms(self, passages: Iterable[int]) -> dict[int, list[str]]: ...
 
     @abstractmethod
-    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
+    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int, depth: int) -> dict[int, list[str]]:
         """Best first; see `keyword_ranking`."""
 
 

@@ -28,20 +28,20 @@ Reader = Callable[[Sequence[tuple[Any, str, float]], int], dict[int, list[str]]]
 """
 
 
-def best(counts: Iterable[TermCount], total: int, limit: int, read: Reader) -> dict[int, list[str]]:
-    """Of `total` passages, best first, each with all its terms."""
+def best(counts: Iterable[TermCount], total: int, limit: int, depth: int, read: Reader) -> dict[int, list[str]]:
+    """The best `limit` of `total` passages, each with all its terms, in a search thorough enough to find `depth`."""
     if not (rarest := sorted(counts)):
         return {}
     frequency: Counter[str] = Counter()
     for count in rarest:
         frequency[count.term] += count.passages
     weight = {word: math.log((total + 1) / (passages + 0.5)) for word, passages in frequency.items()}
-    room = max(_POSTINGS_PER_RESULT * limit, _POSTINGS_PER_PASSAGE * total)
+    room = max(_POSTINGS_PER_RESULT * depth, _POSTINGS_PER_PASSAGE * total)
     # The rarest word is read however common it is, or nothing would be found.
     fitting = max(sum(postings <= room for postings in accumulate(count.passages for count in rarest)), 1)
     held = read(
         [(count.partition, count.term, weight[count.term]) for count in rarest[:fitting]],
-        limit if fitting == len(rarest) else _SPARE * limit,
+        limit if fitting == len(rarest) else _SPARE * depth,
     )
 
     def place(passage: int) -> tuple[float, int]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Container, Iterable
 from dataclasses import fields
 from datetime import datetime
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from hardwon.core.caller import Role
@@ -16,17 +17,18 @@ if TYPE_CHECKING:
     from hardwon.core.search import Count, Page, Search
 
 _COLUMNS = [field.name for field in fields(Record)]
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM records"
 _READERS: dict[str, Any] = {
-    "kind": Kind,
-    "type": Type,
-    "scope": Scope,
-    "source": lambda text: Source(*json.loads(text)),
-    "sensitivity": Sensitivity,
-    "status": Status,
-    **dict.fromkeys(("advice", "metadata"), json.loads),
-    **dict.fromkeys(("artifacts", "cues", "curated"), lambda text: tuple(json.loads(text))),
+    "kind": cache(Kind),
+    "type": cache(Type),
+    "scope": cache(Scope),
+    "source": lambda parts: Source(*parts),
+    "sensitivity": cache(Sensitivity),
+    "status": cache(Status),
+    **dict.fromkeys(("artifacts", "cues", "curated"), tuple),
     **dict.fromkeys(("created", "updated", "last_accessed", "expires"), to_time),
 }
+_IN_JSON = ("source", "advice", "metadata", "artifacts", "cues", "curated")
 # For each `core.search.Order`.
 _ORDERS = {
     "attested": "witnesses DESC, confidence DESC, id",
@@ -83,11 +85,11 @@ class RecordTable(TransactionPart):
         """However sensitive they are: what is learned anew must not overwrite what the learner cannot see."""
         if kind is Kind.INSIGHT:  # It may have left its project, and its id is its topic.
             self._caller.require(Role.WRITER)
-            query = "SELECT * FROM records WHERE id = ? AND organization = ?"
+            query = f"{_SELECT} WHERE id = ? AND organization = ?"
             rows = self._db.execute(query, (topic, self._caller.organization))
         else:
             self._caller.require(Role.WRITER, project)
-            query = f"SELECT * FROM records WHERE space = ? AND kind = ? AND {ON_TOPIC}"
+            query = f"{_SELECT} WHERE space = ? AND kind = ? AND {ON_TOPIC}"
             rows = self._db.execute(query, (self._space(Scope.PROJECT, project), kind, topic, topic))
         return [_record(row) for row in rows if row["id"] not in other_than]
 
@@ -97,7 +99,7 @@ class RecordTable(TransactionPart):
         """Those seen from a project, or from anywhere if it is None."""
         reach, values = self._reach(project, leads=True)
         rows = self._db.execute(
-            f"SELECT * FROM records WHERE kind IN {EACH} AND status IN {EACH} AND {reach}",
+            f"{_SELECT} WHERE kind IN {EACH} AND status IN {EACH} AND {reach}",
             (each(kinds or Kind), each(statuses or Status), *values),
         )
         return [_record(row) for row in rows]
@@ -116,8 +118,7 @@ class RecordTable(TransactionPart):
         order = f"ORDER BY {_ORDERS[search.order]}"
         # Only ids are sorted; the rows of the page are then fetched.
         rows = self._db.execute(
-            f"SELECT * FROM records WHERE id IN (SELECT id FROM records WHERE {condition} {order} LIMIT ? OFFSET ?)"
-            f" {order}",
+            f"{_SELECT} WHERE id IN (SELECT id FROM records WHERE {condition} {order} LIMIT ? OFFSET ?) {order}",
             (*values, min(search.limit, total), min(search.offset, total)),
         )
         return Page([_record(row) for row in rows], total)
@@ -171,7 +172,7 @@ class RecordTable(TransactionPart):
 
     def _select(self, project: str | None, condition: str, *values: object) -> list[Record]:
         reach, reach_values = self._reach(project)
-        rows = self._db.execute(f"SELECT * FROM records WHERE {condition} AND {reach}", (*values, *reach_values))
+        rows = self._db.execute(f"{_SELECT} WHERE {condition} AND {reach}", (*values, *reach_values))
         return [_record(row) for row in rows]
 
     def _reach(self, project: str | None, *, leads: bool = False) -> tuple[str, tuple[object, ...]]:
@@ -208,4 +209,9 @@ def _column(value: object) -> object:
 
 
 def _record(row: Row) -> Record:
-    return Record(**{name: _READERS[name](row[name]) if name in _READERS else row[name] for name in _COLUMNS})
+    """From a row of `_SELECT`. A recall reads hundreds, so all of a row's JSON is parsed in one call."""
+    values = dict(zip(_COLUMNS, row, strict=True))
+    values.update(zip(_IN_JSON, json.loads(f"[{','.join([values[name] for name in _IN_JSON])}]"), strict=True))
+    for name, read in _READERS.items():
+        values[name] = read(values[name])
+    return Record(**values)

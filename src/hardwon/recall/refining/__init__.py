@@ -23,9 +23,12 @@ _PAIRED = 3
 _ADDED_WITHOUT_LIMIT = 5
 
 
-def rank_candidates(finder: Finder, query_embedding: QueryEmbedding | None) -> list[ArtifactCandidate]:
-    """Judged by their scores, best first."""
-    found = gather(finder, query_embedding)
+def rank_candidates(
+    finder: Finder, query_embedding: QueryEmbedding | None, least_vote: float = 0
+) -> list[ArtifactCandidate]:
+    """Judged by their scores, best first. For `least_vote`, see `gather`."""
+    if not (found := gather(finder, query_embedding, least_vote)):
+        return []
     scoring.score(found, finder.query.task, *finder.store.index.repetition(finder.query.project))
     return _ranked(found)
 

@@ -1,8 +1,10 @@
 """The artifacts that a task may need, each with what experience has to say for it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -62,18 +64,30 @@ class ArtifactCandidate:
         return max(self.search, self.experience) if self.is_relevant else self.search
 
 
-def gather(finder: Finder, query_embedding: QueryEmbedding | None) -> list[ArtifactCandidate]:
-    """The search's results, the best experiences overall, and the files that the task names."""
-    project, results = finder.query.project, finder.results()
-    given = [record for record in finder.about(results) if _is_own(record)]
-    tasks, descriptions = Similarity(finder, query_embedding, TASKS), Similarity(finder, query_embedding, DESCRIPTIONS)
-    index = finder.store.index
+class _Vote(NamedTuple):
+    """A past task's say for an artifact that it used, or against one that it consulted in vain."""
 
-    near_tasks = [passage for passage, rank in tasks.ranks.items() if rank < _NEAREST_TASKS]
-    near_tasks += _best_of_each(index.links_to(project, (record.id for record in given), TASKS), tasks.ranks)
-    near_descriptions = [passage for passage, rank in descriptions.ranks.items() if rank < _NEAREST_DESCRIPTIONS]
-    task_links = finder.links(near_tasks)
-    found = finder.records({link.record for link in (*task_links, *index.links(near_descriptions))})
+    link: PassageLink
+    record: Record
+    share: float
+    """How much of the task at hand that past task accounts for."""
+    similarity: float
+
+
+def gather(finder: Finder, query_embedding: QueryEmbedding | None, least_vote: float = 0) -> list[ArtifactCandidate]:
+    """The search's results, the best experiences overall, and the files that the task names.
+
+    With no results, a caller may want none unless one has `least_vote`. That is seldom, and quick to rule out.
+    """
+    index, results = finder.store.index, finder.results()
+    given = [record for record in finder.about(results) if _is_own(record)]
+    votes = _votes(finder, Similarity(finder, query_embedding, TASKS), given)
+    if not results and _most_for_one(finder, votes) < least_vote:
+        return []
+
+    descriptions = Similarity(finder, query_embedding, DESCRIPTIONS)
+    links = (*(vote.link for vote in votes), *index.links(descriptions.ranks(_NEAREST_DESCRIPTIONS)))
+    found = finder.records(link.record for link in links)
     whole = finder.merged_by_artifact(
         [record for record in (*given, *found, *exact_lookup.by_file_name(finder)) if _is_own(record)]
     )
@@ -84,8 +98,8 @@ def gather(finder: Finder, query_embedding: QueryEmbedding | None) -> list[Artif
     ]
     of_whole = place(finder, candidates, whole.values())
     of_record = {part: of_whole[record.id] for part, record in whole.items()}
-    _weigh_tasks(finder, tasks, [link for link in task_links if link.record in of_record], of_record)
-    _weigh_descriptions(descriptions, index.links_to(project, of_record, DESCRIPTIONS), of_record)
+    _weigh_tasks(finder, votes, of_record)
+    _weigh_descriptions(descriptions, index.links_to(finder.query.project, of_record, DESCRIPTIONS), of_record)
     return candidates
 
 
@@ -115,29 +129,46 @@ def _best_of_each(links: Iterable[PassageLink], ranks: dict[int, int]) -> list[i
     return list({link.record: link.passage for link in near}.values())
 
 
-def _weigh_tasks(
-    finder: Finder, tasks: Similarity, links: Sequence[PassageLink], of_record: dict[str, ArtifactCandidate]
-) -> None:
+def _votes(finder: Finder, tasks: Similarity, given: Sequence[Record]) -> list[_Vote]:
     """Writes the task as a mixture of past ones, by kernel ridge regression, and lets each vote by its share.
 
     Under plain votes, ten past tasks that match one half of a question drown the one that matches the other half.
     In a mixture they divide their half between them.
     """
+    ranks = tasks.ranks() if given else tasks.ranks(_NEAREST_TASKS)
+    of_given = finder.store.index.links_to(finder.query.project, (record.id for record in given), TASKS)
+    near = [*(passage for passage in ranks if ranks[passage] < _NEAREST_TASKS), *_best_of_each(of_given, ranks)]
+    links = finder.links(near)
+    own = {record.id: record for record in finder.records(link.record for link in links) if _is_own(record)}
+    links = [link for link in links if link.record in own]
+
     passages = sorted({link.passage for link in links})
     table = tasks.table(passages)
     # Squared, so that the faint similarity of any two texts counts for next to nothing.
     kernel = table**2
     mixture = np.linalg.solve(kernel[1:, 1:] + _RIDGE * np.eye(len(passages)), kernel[0, 1:])
     shares, similarity = (dict(zip(passages, row.tolist(), strict=True)) for row in (mixture, table[0, 1:]))
-    texts = finder.store.index.texts(passages)
-    for link in links:
-        candidate, near = of_record[link.record], similarity[link.passage]
+    return [_Vote(link, own[link.record], shares[link.passage], similarity[link.passage]) for link in links]
+
+
+def _most_for_one(finder: Finder, votes: Iterable[_Vote]) -> float:
+    """No artifact's vote is higher than this, under all its names together."""
+    sums: dict[str, float] = defaultdict(float)
+    for vote in votes:
+        sums[finder.key(vote.record)] += max(vote.share * vote.link.weight, 0)
+    return max(sums.values(), default=0)
+
+
+def _weigh_tasks(finder: Finder, votes: Sequence[_Vote], of_record: dict[str, ArtifactCandidate]) -> None:
+    texts = finder.store.index.texts({vote.link.passage for vote in votes})
+    for link, _, share, similarity in votes:
+        candidate = of_record[link.record]
         if link.weight < 0 and candidate.record and finder.present.has_outlived_lack(candidate.record):
             continue
-        candidate.vote += shares[link.passage] * link.weight
+        candidate.vote += share * link.weight
         if link.weight < 0:
-            candidate.in_vain = max(candidate.in_vain, near)
-        elif (weighed := near * link.weight**0.5) > candidate.similarity:
+            candidate.in_vain = max(candidate.in_vain, similarity)
+        elif (weighed := similarity * link.weight**0.5) > candidate.similarity:
             candidate.similarity, candidate.similar_task = weighed, finder.similar_task(link, texts[link.passage])
 
 
@@ -145,7 +176,7 @@ def _weigh_descriptions(
     descriptions: Similarity, links: Sequence[PassageLink], of_record: dict[str, ArtifactCandidate]
 ) -> None:
     passages = sorted({link.passage for link in links})
-    similarity = dict(zip(passages, descriptions.table(passages)[0, 1:].tolist(), strict=True))
+    similarity = dict(zip(passages, descriptions.table(passages, only_task=True)[0, 1:].tolist(), strict=True))
     for link in links:
         candidate = of_record[link.record]
         candidate.description = max(candidate.description, similarity[link.passage])

@@ -53,10 +53,10 @@ class PostgresRecordIndex(index.RecordIndex):
         rows = self._db.execute(f"SELECT passage, terms FROM passage_terms WHERE passage IN {EACH}", (each(passages),))
         return {passage: text.split() for passage, text in rows}
 
-    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
+    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int, depth: int) -> dict[int, list[str]]:
         counts = self._counts(spaces, words)
         total = sum(count.passages for count in counts if count.term == _ANY)
-        return keyword_ranking.best((count for count in counts if count.term != _ANY), total, limit, self._read)
+        return keyword_ranking.best((count for count in counts if count.term != _ANY), total, limit, depth, self._read)
 
     def _read(self, words: Sequence[tuple[str, str, float]], limit: int) -> dict[int, list[str]]:
         # One look-up for each word, which reads no tsvector. `OFFSET 0` keeps the planner to that.

@@ -35,3 +35,8 @@ class SqliteConnection(sqlite3.Connection):
     def matrices(self) -> dict[tuple[str, str, int], Matrix]:
         """By partition, model and width; the one that was searched longest ago comes first."""
         return {}
+
+    @cached_property
+    def word_counts(self) -> tuple[str, dict[str, int]]:
+        """The versions of one organization's partitions, and how many of their passages hold each word asked about."""
+        return "", {}

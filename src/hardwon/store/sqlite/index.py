@@ -10,10 +10,16 @@ from collections.abc import Iterable, Sequence
 from hardwon.signals.search_terms import terms
 from hardwon.store import index, keyword_ranking
 from hardwon.store.index import IndexedPassage
+from hardwon.store.sqlite.connection import SqliteConnection
 from hardwon.store.transaction_part import EACH, each, to_json
+
+# About the vocabulary of a large project, and some 10 MB.
+_KEPT_WORDS = 100_000
 
 
 class SqliteRecordIndex(index.RecordIndex):
+    _db: SqliteConnection
+
     def add(self, passage: IndexedPassage) -> None:
         words = terms(passage.text)
         [(partition,)] = self._db.execute(
@@ -48,19 +54,29 @@ class SqliteRecordIndex(index.RecordIndex):
 
     def frequencies(self, words: Iterable[str]) -> tuple[int, dict[str, int]]:
         own, organization = "FROM shelves WHERE organization IN (?, '')", self._caller.organization
-        [(total,)] = self._db.execute(f"SELECT coalesce(sum(passages), 0) {own}", (organization,))
-        rows = self._db.execute(
-            f"SELECT term, sum(passages) FROM term_counts WHERE term IN {EACH} AND +shelf IN (SELECT id {own})"
-            " GROUP BY term",
-            (each(words), organization),
+        [(total, versions)] = self._db.execute(
+            f"SELECT coalesce(sum(passages), 0), coalesce(group_concat(version), '') {own}", (organization,)
         )
-        return total, dict(map(tuple, rows))
+        # A recall weighs thousands of words, mostly those of the last one. No count changes without a new version.
+        kept_versions, counts = self._db.word_counts
+        if kept_versions != versions or len(counts) > _KEPT_WORDS:
+            counts = {}
+            self._db.word_counts = versions, counts
+        wanted = list(words)
+        if unknown := [word for word in wanted if word not in counts]:
+            rows = self._db.execute(
+                f"SELECT term, sum(passages) FROM term_counts WHERE term IN {EACH} AND +shelf IN (SELECT id {own})"
+                " GROUP BY term",
+                (each(unknown), organization),
+            )
+            counts.update(dict.fromkeys(unknown, 0) | dict(map(tuple, rows)))
+        return total, {word: counts[word] for word in wanted if counts[word]}
 
     def terms(self, passages: Iterable[int]) -> dict[int, list[str]]:
         rows = self._db.execute(f"SELECT * FROM passage_terms WHERE passage IN {EACH}", (each(passages),))
         return {passage: text.split() for passage, text in rows}
 
-    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int) -> dict[int, list[str]]:
+    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int, depth: int) -> dict[int, list[str]]:
         rows = self._db.execute(f"SELECT id, passages FROM shelves WHERE space IN {EACH}", (each(spaces),))
         if not (sizes := dict(map(tuple, rows))):
             return {}
@@ -69,7 +85,7 @@ class SqliteRecordIndex(index.RecordIndex):
             (each(words), each(sizes)),
         )
         return keyword_ranking.best(
-            map(keyword_ranking.TermCount._make, counts), sum(sizes.values()), limit, self._read
+            map(keyword_ranking.TermCount._make, counts), sum(sizes.values()), limit, depth, self._read
         )
 
     def _read(self, words: Sequence[tuple[int, str, float]], limit: int) -> dict[int, list[str]]:
