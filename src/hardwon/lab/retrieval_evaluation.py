@@ -56,7 +56,7 @@ def evaluate(tasks: RetrievalSet, embedding_model: str, progress: Progress = sil
         # The files of the current folder have nothing to do with the set.
         Memory.open(home, project="lab", settings=settings, checkout=home) as memory,
     ):
-        memory.learn((_run(task, tasks) for task in tasks.past), progress=progress)
+        memory.learn((as_run(task, tasks) for task in tasks.past), progress=progress)
         for done, task in enumerate(tasks.test):
             progress("Scoring", done, len(tasks.test))
             for pairs, ranked in rankings.items():
@@ -69,7 +69,7 @@ def evaluate(tasks: RetrievalSet, embedding_model: str, progress: Progress = sil
     return Evaluation(tasks.name, len(tasks.past), len(tasks.test), *scores)
 
 
-def _run(task: RetrievalTask, tasks: RetrievalSet) -> Run:
+def as_run(task: RetrievalTask, tasks: RetrievalSet) -> Run:
     return Run(
         id=task.id,
         task=task.question,

@@ -7,7 +7,7 @@ draws level with the first result, and one of -2.3 with the tenth.
 
 import math
 import operator
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 from hardwon.core.refined_results import Relevance
@@ -33,8 +33,8 @@ class Features(NamedTuple):
     """The task spells out its path."""
 
 
-# Fitted together on past tasks alone, for all corpora at once. docs/artifacts.md has the method.
-_WEIGHTS = Features(known=-3.5, vote=7.1, description=1.4, reuse=2.0, test=-3.4, id_words=2.2, named=1.8)
+# Fitted together on past tasks alone, for all corpora at once. benchmarks/fit_weights.py fits them again.
+WEIGHTS = Features(known=-3.5, vote=7.1, description=1.4, reuse=2.0, test=-3.4, id_words=2.2, named=1.8)
 # A known result that experience does not lift has had its chance, and an unknown one has not.
 _UNKNOWN_WEIGHT = 0.7
 # Only the few descriptions closest to the task tell anything.
@@ -60,19 +60,17 @@ _STRONG_PARTNER = 0.25
 
 def score(candidates: Collection[ArtifactCandidate], task: str, uses: int, repeats: int) -> None:
     """`repeats` are those of the project's `uses` of artifacts whose artifact another task used too."""
-    doubt = max(_USES_TO_TELL - uses, 0)
-    reuse = max((repeats + doubt) / (uses + doubt), _LEAST_REUSE)
-    signs = {candidate.artifact: own for candidate, own in _signs(candidates, task, reuse)}
+    features = features_of(candidates, task, uses, repeats)
     for candidate in candidates:
-        candidate.experience = math.fsum(map(operator.mul, _WEIGHTS, signs[candidate.artifact]))
-    _judge(candidates, named={artifact for artifact, own in signs.items() if own.named})
+        candidate.experience = math.fsum(map(operator.mul, WEIGHTS, features[candidate.artifact]))
+    _judge(candidates, named={artifact for artifact, own in features.items() if own.named})
 
     # Where nothing repeats, or nothing known bears on the task, the search's order stands exactly.
     say = repeats / max(uses, 1) if any(candidate.is_relevant for candidate in candidates) else 0
     for candidate in candidates:
         if candidate.rank is not None:
-            own = signs[candidate.artifact]
-            lift = _WEIGHTS.id_words * own.id_words + _WEIGHTS.named * own.named + _UNKNOWN_WEIGHT * (1 - own.known)
+            own = features[candidate.artifact]
+            lift = WEIGHTS.id_words * own.id_words + WEIGHTS.named * own.named + _UNKNOWN_WEIGHT * (1 - own.known)
             candidate.search = say * lift - math.log(1 + candidate.rank)
     if not repeats:
         _put_behind_results(candidates)
@@ -95,14 +93,16 @@ def _put_behind_results(candidates: Collection[ArtifactCandidate]) -> None:
         candidate.experience -= max(best - last, 0) + _BEHIND
 
 
-def _signs(
-    candidates: Collection[ArtifactCandidate], task: str, reuse: float
-) -> Iterator[tuple[ArtifactCandidate, Features]]:
+def features_of(candidates: Collection[ArtifactCandidate], task: str, uses: int, repeats: int) -> dict[str, Features]:
+    """Return each candidate's features, by its artifact id."""
+    doubt = max(_USES_TO_TELL - uses, 0)
+    reuse = max((repeats + doubt) / (uses + doubt), _LEAST_REUSE)
+    features = {}
     best_description = max((candidate.description for candidate in candidates), default=0) or 1
     words, mentions = set(terms(task)), Mentions(task)
     for candidate in candidates:
         id_words = terms(candidate.artifact)
-        signs = Features(
+        features[candidate.artifact] = Features(
             known=candidate.record is not None,
             vote=math.sqrt(max(candidate.vote, 0)),
             description=(candidate.description / best_description) ** _DESCRIPTION_POWER,
@@ -111,7 +111,12 @@ def _signs(
             id_words=len(words.intersection(id_words)) / max(len(id_words), 1),
             named=mentions.names(candidate.artifact),
         )
-        yield candidate, signs
+    return features
+
+
+def is_related(candidate: ArtifactCandidate, *, is_named: bool) -> bool:
+    """Return whether an artifact has helped before, and the task names it or resembles what it was used for."""
+    return (is_named or max(candidate.similarity, candidate.description) >= _RELATED) and candidate.has_helped
 
 
 def _judge(candidates: Collection[ArtifactCandidate], named: Collection[str]) -> None:
@@ -120,7 +125,7 @@ def _judge(candidates: Collection[ArtifactCandidate], named: Collection[str]) ->
         is_named = candidate.artifact in named
         if not is_named and candidate.in_vain >= _SAME_NEED and candidate.in_vain > candidate.similarity:
             candidate.relevance = Relevance.IRRELEVANT
-        elif (is_named or max(candidate.similarity, candidate.description) >= _RELATED) and candidate.has_helped:
+        elif is_related(candidate, is_named=is_named):
             related.append(candidate)
     best = max((candidate.experience for candidate in related), default=0)
     for candidate in related:
