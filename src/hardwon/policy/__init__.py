@@ -1,4 +1,4 @@
-"""What is kept, for whom, how far it is believed, and for how long."""
+"""The write policy: what is stored, for whom, with what confidence, and for how long."""
 
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ __all__ = ["maybe_write"]
 
 
 def __getattr__(name: str) -> object:
-    """The gate is imported on first use: a step hook needs only `expiry`."""
+    """Import the gate on first use, since the step hook needs only `expiry` and must start quickly."""
     if name != "maybe_write":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from hardwon.policy.write_gate import maybe_write

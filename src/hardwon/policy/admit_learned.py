@@ -1,4 +1,4 @@
-"""The gate for records that are worked out from evidence."""
+"""The gate for learned records, which are derived from the evidence in runs."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -30,11 +30,13 @@ from hardwon.store import Transaction
 
 
 def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy) -> Decision:
-    record = _record(store, project, candidate)
-    # A record keeps its id when its project is merged into another, which may have the same record.
-    ids = {_id(store, name, candidate) for name in store.project_merges.names(project)}
+    """Write, merge, hold or reject a candidate, and return the decision."""
+    record = _build_record(store, project, candidate)
+    # A record keeps its id when its project is merged into another, so look under each of the project's ids.
+    ids = {_record_id(store, name, candidate) for name in store.project_merges.names(project)}
     if store.tombstones.among(map(tombstone_hashes.of_record, ids)):
-        if candidate.kind is Kind.COMMAND:  # The ways that were forgotten make no evidence, so this is another.
+        # Forgotten commands yield no evidence, so this is a different command and needs a new id.
+        if candidate.kind is Kind.COMMAND:
             return admit(store, project, replace(candidate, variant=f"{candidate.variant}+"), policy)
         return Decision(Ruling.REJECTED, "It was forgotten.", is_change=False)
     if statement_screening.is_broken_by_redaction(record):
@@ -47,12 +49,12 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
     before = copies[-1] if copies else None
     is_rebuilt = before is not None and store.rebuilds.is_stale(before.id)
     if before:
-        record = _updated(_with_approval_of_advice(store, before, record), record)
+        record = _merge_with_stored(_upgrade_approval(store, before, record), record)
         for copy in copies[:-1]:
             record = record.curate(**{name: getattr(copy, name) for name in {*copy.curated} - {*before.curated}})
             for report in store.feedback.on(copy.id):
                 store.feedback.put(replace(report, record=before.id))
-        record = _with_pinned_advice(record, before)
+        record = _render_pinned_advice(record, before)
         record = retirement.carried_over(before, record, candidate)
         record = feedback_weighting.apply_feedback(
             store, record.released() if record.status is Status.ACTIVE else record
@@ -61,7 +63,7 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
     ruling = Ruling.HELD if record.status is Status.PENDING else Ruling.MERGED if before else Ruling.WRITTEN
     runs = len({evidence.run for evidence in candidate.support})
     reason = (ruling is Ruling.HELD and record.metadata.get("held")) or f"Supported by {count(runs, 'run')}."
-    # Reading the same evidence again does not bring back what has expired; new evidence does.
+    # Only new evidence reactivates an expired record. Reading the same evidence again does not.
     is_change = before is None or before not in (record, replace(record, status=Status.ARCHIVED))
     if is_rebuilt and before:
         store.rebuilds.confirm(before.id)
@@ -78,17 +80,20 @@ def admit(store: Transaction, project: str, candidate: Candidate, policy: Policy
 
 
 def withdraw(store: Transaction, project: str, kind: Kind, topic: str, *, keeping: Collection[str | None]) -> None:
-    """Erases the other records on a topic, which its evidence no longer supports.
+    """Erase the records on a topic whose ids are not in `keeping`, since the evidence no longer supports them.
 
-    What only a change of the rules has left without support is deprecated instead; see `outdated_records`.
+    A record that lost its support only because the rules changed is deprecated instead; see `outdated_records`.
     """
     for record in store.records.on(project, kind, topic, other_than=keeping):
         if not (store.rebuilds.is_stale(record.id) or outdated_records.former_runs(record)):
             audited_writes.erase(store, record, "withdrawn", "Its evidence no longer supports it.", is_automatic=True)
 
 
-def _with_approval_of_advice(store: Transaction, before: Record, record: Record) -> Record:
-    """An earlier release pinned the text of an approved record. If the advice is the same, that is pinned instead."""
+def _upgrade_approval(store: Transaction, before: Record, record: Record) -> Record:
+    """Return the stored record with its advice pinned instead of its text, if the advice has not changed.
+
+    An earlier release pinned the text of an approved record, which would keep its counts from being updated.
+    """
     if before.advice or "content" not in before.curated or outdated_records.is_reworded(store, before):
         return before
     if not gives_same_advice(before, record):
@@ -97,14 +102,14 @@ def _with_approval_of_advice(store: Transaction, before: Record, record: Record)
     return unpinned.curate(advice=record.advice)
 
 
-def _updated(before: Record, record: Record) -> Record:
-    """The newly derived record, with the identity of the stored one and all that a person has set."""
-    kept = ("id", "owner", "created", "updated", "last_accessed", "expires", "curated", *before.curated)
-    return replace(record, **{name: getattr(before, name) for name in kept})
+def _merge_with_stored(before: Record, record: Record) -> Record:
+    """Return the newly derived record with the stored one's id, owner and times, and every field that a person set."""
+    preserved = ("id", "owner", "created", "updated", "last_accessed", "expires", "curated", *before.curated)
+    return replace(record, **{name: getattr(before, name) for name in preserved})
 
 
-def _with_pinned_advice(record: Record, before: Record) -> Record:
-    """Renders the advice that a person approved with today's counts, or the last known ones where there are none."""
+def _render_pinned_advice(record: Record, before: Record) -> Record:
+    """Render approved advice with the current counts. A count that is missing keeps its last known value."""
     advice = advice_of(record) if "advice" in record.curated else None
     if advice is None:
         return record
@@ -116,19 +121,20 @@ def _with_pinned_advice(record: Record, before: Record) -> Record:
     return replace(record, content=content, metadata=metadata)
 
 
-def _id(store: Transaction, project: str, candidate: Candidate) -> str:
+def _record_id(store: Transaction, project: str, candidate: Candidate) -> str:
     if candidate.kind is Kind.INSIGHT:  # Its evidence may come from several projects.
         return candidate.topic
     return digest(store.caller.organization, project, candidate.kind, candidate.topic, candidate.variant)
 
 
-def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
-    caller, moment = store.caller, now()
+def _build_record(store: Transaction, project: str, candidate: Candidate) -> Record:
+    """Build a redacted record from a candidate."""
+    caller, timestamp = store.caller, now()
     source = SourceKind.TASK_SUMMARY if KINDS[candidate.kind].is_written else SourceKind.TOOL_OBSERVATION
     advice = candidate.advice
-    own = {"rule": advice.rule(), "counts": candidate.counts, "held": candidate.hold}
+    derived = {"rule": advice.rule(), "counts": candidate.counts, "held": candidate.hold}
     return Record(
-        id=_id(store, project, candidate),
+        id=_record_id(store, project, candidate),
         kind=candidate.kind,
         type=candidate.type,
         organization=caller.organization,
@@ -145,7 +151,7 @@ def _record(store: Transaction, project: str, candidate: Candidate) -> Record:
         status=Status.PENDING if candidate.hold else Status.ACTIVE,
         artifacts=candidate.artifacts,
         topic=candidate.topic,
-        created=moment,
-        updated=moment,
-        metadata=redact_value({**candidate.metadata, **{name: value for name, value in own.items() if value}}),
+        created=timestamp,
+        updated=timestamp,
+        metadata=redact_value({**candidate.metadata, **{name: value for name, value in derived.items() if value}}),
     )

@@ -1,4 +1,4 @@
-"""The gate for statements: merge with what says the same, and settle what says otherwise."""
+"""The gate for stated notes. It merges duplicates and resolves contradictions."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,13 +21,14 @@ from hardwon.signals.redaction import is_redacted, redact, redact_value, redacte
 from hardwon.signals.statements import StatementRelation, type_of
 from hardwon.store import Transaction
 
-# Enough to tell two addresses apart, and too little to find out one.
+# Long enough to tell two redacted values apart, such as two addresses, and too short to recover either.
 _FINGERPRINT_LENGTH = 4
 
 
 def admit_build(
     store: Transaction, project: str, result: CiResult, policy: Policy, similarity: SimilarityFunction
 ) -> Decision:
+    """Submit the confirmed cause of a CI failure as a project note. A build without one is rejected."""
     if not (result.cause and result.is_confirmed):
         return _rejected("A build is remembered only for a confirmed cause.")
     event = Event(
@@ -42,114 +43,117 @@ def admit_build(
 
 
 def admit(store: Transaction, project: str, event: Event, policy: Policy, similarity: SimilarityFunction) -> Decision:
+    """Write, merge, hold or reject a statement, and return the decision. It may supersede notes it contradicts."""
     if reason := statement_screening.refusal(event):
         return _rejected(reason)
-    is_asked_for = event.is_request and event.source.kind.is_a_person
-    if not is_asked_for and event.artifacts and all(map(policy.ignores, event.artifacts)):
+    is_requested_by_person = event.is_request and event.source.kind.is_a_person
+    if not is_requested_by_person and event.artifacts and all(map(policy.ignores, event.artifacts)):
         return _rejected("It is about an ignored path.")
-    note = _note(store, project, event, policy)
-    testimony = _testimony(store, note, event)
+    note = _build_note(store, project, event, policy)
+    testimony = _build_testimony(store, note, event)
     governs = store.caller.governs(note.scope, note.scope_id)
     if event.source.kind is SourceKind.HUMAN_CONFIRMATION and not governs:
         raise AccessError(f"{store.caller.user} cannot confirm a note of {note.scope} scope; that takes a reviewer.")
-    if is_asked_for and governs:
-        for mark in tombstones_of(store, note):
-            store.tombstones.lift(mark)
-    elif settled := _settled(store, note, testimony, event, similarity):
-        return settled
+    if is_requested_by_person and governs:
+        for tombstone in tombstones_of(store, note):
+            store.tombstones.lift(tombstone)
+    elif earlier := _earlier_decision(store, note, testimony, event, similarity):
+        return earlier
 
     related = note_conflicts.duplicates_and_conflicts(store, note, similarity)
     contrary = [] if note.has_expired(now()) else related[StatementRelation.CONTRADICTS]
-    rivals = [rival for rival in contrary if not _is_same_document(rival, note)]
-    newer = [rival for rival in rivals if _last_said(store, rival) > testimony.time and not _outranks(note, rival)]
+    conflicts = [other for other in contrary if not _is_same_document(other, note)]
+    newer = [other for other in conflicts if _last_stated(store, other) > testimony.time and not _outranks(note, other)]
     if newer:
         return _rejected(f"The newer note {newer[0].id} says otherwise.")
-    if same := related[StatementRelation.SAME]:
-        return _merge(store, same[0], note, testimony, rivals, policy)
-    return _write(store, note, testimony, rivals, policy)
+    if duplicates := related[StatementRelation.SAME]:
+        return _merge(store, duplicates[0], note, testimony, conflicts, policy)
+    return _write(store, note, testimony, conflicts, policy)
 
 
-def _settled(
-    store: Transaction, note: Record, said: Testimony, event: Event, similarity: SimilarityFunction
+def _earlier_decision(
+    store: Transaction, note: Record, testimony: Testimony, event: Event, similarity: SimilarityFunction
 ) -> Decision | None:
-    """The decision on a statement that has been dealt with before, by the gate or by a person."""
+    """Return the decision for a statement that was already forgotten, stored or corrected, or None for any other."""
     if store.tombstones.among(tombstones_of(store, note)):
         return _rejected("It was forgotten. Only a person who could have forgotten it can ask for it again.")
-    if not event.is_request and (heard := store.testimony.record_with(said.id)):
-        known = next(iter(store.records.get([heard])), None)
-        return Decision(Ruling.MERGED, "It was heard before, in the same place.", known, is_change=False)
+    if not event.is_request and (record_id := store.testimony.record_with(testimony.id)):
+        existing = next(iter(store.records.get([record_id])), None)
+        return Decision(Ruling.MERGED, "It was heard before, in the same place.", existing, is_change=False)
     reworded = [
         other
         for other in store.records.get(store.testimony.records_saying(note.content))
         if other.content != note.content and "content" in other.curated and other.scope_id == note.scope_id
     ]
     for other in (*reworded, *note_conflicts.retired_duplicates(store, note, similarity)):
-        # Only a person's later and outright word overrules what a person decided.
-        if not (_is_a_ruling(store, note) and said.time >= other.updated):
+        # Only a later, explicit statement by a person overrides a person's decision.
+        if not (_is_authoritative(store, note) and testimony.time >= other.updated):
             return _rejected(f"A person has corrected the note {other.id}, which said this.")
     return None
 
 
 def _write(
-    store: Transaction, note: Record, testimony: Testimony, rivals: Sequence[Record], policy: Policy
+    store: Transaction, note: Record, testimony: Testimony, conflicts: Sequence[Record], policy: Policy
 ) -> Decision:
+    """Store a new note. It supersedes the notes that it contradicts, or is held if one of them is stronger."""
     stronger = [
-        rival
-        for rival in rivals
-        if _outranks(rival, note)
-        or note.confidence < policy.threshold <= rival.confidence
-        or outranks_caller(store, rival)
+        other
+        for other in conflicts
+        if _outranks(other, note)
+        or note.confidence < policy.threshold <= other.confidence
+        or outranks_caller(store, other)
     ]
     if stronger:
         note = note.held(f"It contradicts the note {stronger[0].id}, which has a stronger source.")
     if note.status is Status.PENDING:
-        note = replace(note, metadata={**note.metadata, "contradicts": [rival.id for rival in rivals]})
+        note = replace(note, metadata={**note.metadata, "contradicts": [other.id for other in conflicts]})
         ruling, reason = Ruling.HELD, note.metadata["held"]
-    elif rivals:
-        ruling, reason = Ruling.SUPERSEDED, f"It replaces the note {' and '.join(rival.id for rival in rivals)}."
+    elif conflicts:
+        ruling, reason = Ruling.SUPERSEDED, f"It replaces the note {' and '.join(other.id for other in conflicts)}."
     else:
-        ruling, reason = Ruling.WRITTEN, _welcome(note, policy)
+        ruling, reason = Ruling.WRITTEN, _reason_for_new_note(note, policy)
     note = audited_writes.commit(store, None, note, ruling, reason)
     store.testimony.put(note.id, testimony)
     store.index.file(note, keys_of(note))
     if ruling is Ruling.SUPERSEDED:
-        note_conflicts.supersede(store, rivals, note)
-    for rival in stronger:
-        _doubt(store, rival, testimony)
+        note_conflicts.supersede(store, conflicts, note)
+    for other in stronger:
+        _add_contrary_testimony(store, other, testimony)
     return Decision(ruling, reason, note)
 
 
 def _merge(
-    store: Transaction, old: Record, new: Record, testimony: Testimony, rivals: Sequence[Record], policy: Policy
+    store: Transaction, old: Record, new: Record, testimony: Testimony, conflicts: Sequence[Record], policy: Policy
 ) -> Decision:
+    """Merge a statement into the existing note that says the same, adding its testimony."""
     if old.status is Status.ACTIVE and new.status is Status.PENDING and old.scope.rank < Scope.TEAM.rank:
         testimony = replace(testimony, confidence=min(testimony.confidence, old.confidence))
-    # Repeating a colleague's note gives no say in how long it lasts, or in who may read it.
-    is_theirs = old.owner != new.owner and not store.caller.governs(old.scope, old.scope_id)
-    keeps_terms = _outranks(old, new) or is_theirs or outranks_caller(store, old)
-    if keeps_terms and new.sensitivity.rank > old.sensitivity.rank:
+    # Repeating a colleague's note does not let the caller change its expiry, cues or sensitivity.
+    belongs_to_colleague = old.owner != new.owner and not store.caller.governs(old.scope, old.scope_id)
+    keeps_settings = _outranks(old, new) or belongs_to_colleague or outranks_caller(store, old)
+    if keeps_settings and new.sensitivity.rank > old.sensitivity.rank:
         testimony = replace(testimony, text=old.content)
     store.testimony.put(old.id, testimony)
-    # A person's new word replaces the confidence that a person had set.
-    reopened = {"confidence"} if _is_a_ruling(store, new) else set()
+    # A person's new statement replaces a confidence that a person set earlier.
+    unpinned = {"confidence"} if _is_authoritative(store, new) else set()
     merged = replace(
-        with_confidence(replace(old, curated=tuple(sorted(set(old.curated) - reopened))), store.testimony.on(old.id)),
+        with_confidence(replace(old, curated=tuple(sorted(set(old.curated) - unpinned))), store.testimony.on(old.id)),
         source=new.source if _outranks(new, old) else old.source,
         sensitivity=old.sensitivity
-        if keeps_terms
+        if keeps_settings
         else max(old.sensitivity, new.sensitivity, key=lambda level: level.rank),
         artifacts=tuple(dict.fromkeys((*old.artifacts, *new.artifacts))),
-        metadata={**old.metadata, **State.as_metadata(_states(new, old))},
+        metadata={**old.metadata, **State.as_metadata(_merge_states(new, old))},
     )
     merged = with_updated_cues(old, merged)
-    if not keeps_terms:
+    if not keeps_settings:
         merged = merged.curate(**{name: getattr(new, name) for name in ("expires", "cues") if name in new.curated})
-    # A person who says outright what was waiting for review has reviewed it.
-    if old.status is Status.PENDING and _is_a_ruling(store, new):
+    # If a person who may review a pending note states it explicitly, that counts as approval.
+    if old.status is Status.PENDING and _is_authoritative(store, new):
         merged = merged.released()
-        note_conflicts.supersede(store, rivals, merged)
-    for rival in rivals if merged.status is Status.PENDING else ():
-        _doubt(store, rival, testimony)
+        note_conflicts.supersede(store, conflicts, merged)
+    for other in conflicts if merged.status is Status.PENDING else ():
+        _add_contrary_testimony(store, other, testimony)
     reason = f"The note {old.id} says the same."
     merged = audited_writes.commit(store, old, expiry.renewed(merged, policy), Ruling.MERGED, reason)
     store.index.file(merged, keys_of(merged))
@@ -158,14 +162,15 @@ def _merge(
     return Decision(Ruling.MERGED, reason, merged)
 
 
-def _states(new: Record, old: Record) -> list[State]:
-    """Saying a note again vouches for it against its artifacts as they are now."""
+def _merge_states(new: Record, old: Record) -> list[State]:
+    """Merge two notes' artifact states, preferring the new ones: repeating a note confirms it for those versions."""
     restated = State.read(new.metadata)
     names = {state.artifact for state in restated}
     return [*restated, *(state for state in State.read(old.metadata) if state.artifact not in names)]
 
 
-def _doubt(store: Transaction, note: Record, contrary: Testimony) -> None:
+def _add_contrary_testimony(store: Transaction, note: Record, contrary: Testimony) -> None:
+    """Add contrary testimony to a note and recompute its confidence."""
     store.testimony.put(note.id, replace(contrary, text="", agrees=False))
     doubted = with_confidence(note, store.testimony.on(note.id))
     if doubted != note:
@@ -173,19 +178,24 @@ def _doubt(store: Transaction, note: Record, contrary: Testimony) -> None:
 
 
 def scope_of(caller: Caller, event: Event) -> Scope:
-    """The scope of an event's note. Unless it names one, a preference is its user's and all else the project's."""
+    """Return the scope of an event's note.
+
+    Unless the event names one, preferences and the notes of an application's end users get user scope, and other notes
+    get project scope.
+    """
     if event.scope:
         return event.scope
     is_preference = (event.type or type_of(statement_screening.redact_statement(event.text))) is Type.USER_PREFERENCE
     return Scope.USER if is_preference or caller.application else Scope.PROJECT
 
 
-def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Record:
-    caller, moment, text = store.caller, now(), statement_screening.redact_statement(event.text)
+def _build_note(store: Transaction, project: str, event: Event, policy: Policy) -> Record:
+    """Build a redacted note from an event, held if it needs review."""
+    caller, timestamp, text = store.caller, now(), statement_screening.redact_statement(event.text)
     scope = scope_of(caller, event)
-    scope_id = _scope_id(store, scope, event.scope_id, project)
+    scope_id = _resolve_scope_id(store, scope, event.scope_id, project)
     note = Record(
-        id=digest(caller.organization, scope, scope_id, text, moment.isoformat()),
+        id=digest(caller.organization, scope, scope_id, text, timestamp.isoformat()),
         kind=Kind.NOTE,
         type=event.type or type_of(text),
         organization=caller.organization,
@@ -198,9 +208,9 @@ def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Rec
         confidence=confidence.of_event(event),
         sensitivity=event.sensitivity,
         artifacts=tuple(redact(artifact) for artifact in event.artifacts if not policy.ignores(artifact)),
-        created=moment,
-        updated=moment,
-        metadata={**redact_value(State.as_metadata(event.states)), **_hidden_part(event, moment)},
+        created=timestamp,
+        updated=timestamp,
+        metadata={**redact_value(State.as_metadata(event.states)), **_redaction_fingerprint(event, timestamp)},
     )
     if not note.cues:
         note = replace(note, cues=cues_for(note))
@@ -212,38 +222,45 @@ def _note(store: Transaction, project: str, event: Event, policy: Policy) -> Rec
     return note.held(event.hold) if event.hold else required_review.hold_if_required(store, None, note)
 
 
-def _hidden_part(event: Event, moment: datetime) -> dict[str, str]:
-    """Tells apart notes that differ only in what was redacted. Where that is already gone, each is its own."""
+def _redaction_fingerprint(event: Event, timestamp: datetime) -> dict[str, str]:
+    """Return metadata with a hash that tells apart notes which differ only in their redacted values.
+
+    If the text arrived already redacted the values are unknown, so the run, event id or time is hashed instead.
+    """
     if not is_redacted(statement_screening.redact_statement(event.text)):
         return {}
     if is_redacted(event.text):
-        return {note_conflicts.HIDDEN: digest(event.run or event.id or moment.isoformat())}
-    return {note_conflicts.HIDDEN: digest(*redacted_parts(event.text))[:_FINGERPRINT_LENGTH]}
+        return {note_conflicts.FINGERPRINT_KEY: digest(event.run or event.id or timestamp.isoformat())}
+    return {note_conflicts.FINGERPRINT_KEY: digest(*redacted_parts(event.text))[:_FINGERPRINT_LENGTH]}
 
 
-def _scope_id(store: Transaction, scope: Scope, given: str | None, project: str) -> str:
+def _resolve_scope_id(store: Transaction, scope: Scope, given: str | None, project: str) -> str:
+    """Return the given scope id or else the caller's own, after checking that the caller may use it."""
     caller = store.caller
-    own = [scope_id for own_scope, scope_id in caller.scopes(project) if own_scope is scope]
+    caller_ids = [scope_id for caller_scope, scope_id in caller.scopes(project) if caller_scope is scope]
     if scope is Scope.PROJECT:
-        own = [project]
-    if scope in (Scope.ORGANIZATION, Scope.GLOBAL) and given and given not in own:
-        raise UsageError(f"A note of {scope} scope goes to {own[0] or 'everybody'}; it cannot go to {given!r}.")
-    if not given and len(own) != 1:
+        caller_ids = [project]
+    if scope in (Scope.ORGANIZATION, Scope.GLOBAL) and given and given not in caller_ids:
+        raise UsageError(f"A note of {scope} scope goes to {caller_ids[0] or 'everybody'}; it cannot go to {given!r}.")
+    if not given and len(caller_ids) != 1:
         raise UsageError(f"Say which {scope} the note is for, with a scope id.")
-    scope_id = store.project_merges.current(given or own[0]) if scope is Scope.PROJECT else given or own[0]
+    scope_id = (
+        store.project_merges.current(given or caller_ids[0]) if scope is Scope.PROJECT else given or caller_ids[0]
+    )
     caller.require_scope(scope, scope_id)
     return scope_id
 
 
-def _testimony(store: Transaction, note: Record, event: Event) -> Testimony:
+def _build_testimony(store: Transaction, note: Record, event: Event) -> Testimony:
+    """Build the testimony for an event. Its id is the same whenever one witness repeats the text in one run."""
     user = store.caller.user
-    # An agent must not become several witnesses by giving several references.
+    # Ignore an agent's reference, or it could count as several witnesses by giving several references.
     is_agent = event.source.kind is SourceKind.TASK_SUMMARY
     witness = event.witness or digest(user, event.source.kind, "" if is_agent else event.source.reference)
 
     def id_under(scope_id: str) -> str:
-        said = tombstone_hashes.of_statement(note.content) + note.metadata.get(note_conflicts.HIDDEN, "")
-        return digest(note.organization, note.scope, scope_id, witness, event.run, said)
+        text_hash = tombstone_hashes.of_statement(note.content) + note.metadata.get(note_conflicts.FINGERPRINT_KEY, "")
+        return digest(note.organization, note.scope, scope_id, witness, event.run, text_hash)
 
     return Testimony(
         id=store.project_merges.id_in(note.scope_id, id_under, store.testimony.record_with),
@@ -258,25 +275,26 @@ def _testimony(store: Transaction, note: Record, event: Event) -> Testimony:
 
 
 def _outranks(first: Record, second: Record) -> bool:
-    """By the strength of their sources. A person's statement is as strong as a person's confirmation."""
+    """Return whether the first note has the stronger source. A person's statement and confirmation rank equally."""
     return first.source.kind.rank > second.source.kind.rank and not second.source.kind.is_a_person
 
 
-def _is_a_ruling(store: Transaction, note: Record) -> bool:
-    """It is the outright word of a person who may review such notes."""
-    is_outright = note.source.kind.is_a_person and note.status is Status.ACTIVE
-    return is_outright and store.caller.governs(note.scope, note.scope_id)
+def _is_authoritative(store: Transaction, note: Record) -> bool:
+    """Return whether a note is an explicit statement by a person who may review notes of its scope."""
+    is_explicit = note.source.kind.is_a_person and note.status is Status.ACTIVE
+    return is_explicit and store.caller.governs(note.scope, note.scope_id)
 
 
 def _is_same_document(first: Record, second: Record) -> bool:
     return first.source == second.source and first.source.kind in (SourceKind.DOCUMENT, SourceKind.ISSUE)
 
 
-def _last_said(store: Transaction, note: Record) -> datetime:
+def _last_stated(store: Transaction, note: Record) -> datetime:
+    """Return the time at which a note was most recently stated."""
     return max((entry.time for entry in store.testimony.on(note.id) if entry.agrees), default=note.created)
 
 
-def _welcome(note: Record, policy: Policy) -> str:
+def _reason_for_new_note(note: Record, policy: Policy) -> str:
     if note.has_expired(now()):
         return "It is new, but has already expired."
     if note.confidence < policy.threshold:

@@ -1,4 +1,4 @@
-"""Whether two versions of a record give the same advice, whatever their counts."""
+"""Compare the advice in two versions of a record, ignoring their counts."""
 
 from hardwon.core.advice import advice_of, counts_of
 from hardwon.core.kinds import KINDS
@@ -7,15 +7,15 @@ from hardwon.signals.redaction import redact
 
 
 def gives_same_advice(old: Record, new: Record) -> bool:
-    """Whoever has read the old version need not read the new."""
+    """Return whether two versions give the same advice, so that a review of the old one also covers the new."""
     if old.content == new.content:
         return True
     advice = advice_of(new)
-    # An imported record's text could say anything, beside advice that looks unchanged.
+    # Check the text too: an imported record could pair unchanged advice with any text.
     if advice is None or new.content != redact(advice.text(counts_of(new))):
         return False
     if old.advice:
         return old.advice == new.advice
-    # An earlier release kept only the text. All that rules now quote must have stood in it.
+    # An earlier release stored only the text, so check that it contains everything that the new advice quotes.
     quotes = list(advice.quotes()) or new.artifacts
     return KINDS[new.kind].may_wait and all(quote in old.content for quote in quotes)

@@ -1,4 +1,4 @@
-"""Every change to a record is made here, together with its audit entry."""
+"""Write and erase records. Every change to a record goes through here, so that it gets an audit entry."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -10,7 +10,7 @@ from hardwon.core.times import now
 from hardwon.policy import feedback_weighting
 from hardwon.store import Transaction
 
-_AUDITED = ("content", "type", "status", "confidence", "sensitivity", "artifacts", "cues", "expires", "source")
+_AUDITED_FIELDS = ("content", "type", "status", "confidence", "sensitivity", "artifacts", "cues", "expires", "source")
 
 
 def commit(
@@ -23,20 +23,21 @@ def commit(
     time: datetime | None = None,
     is_automatic: bool = False,
 ) -> Record:
-    # Here, so that no way of learning or saying it again can shake off its feedback.
+    """Store a record, add an audit entry with the fields that changed, and return the record as stored."""
+    # Feedback is applied on every update, so that learning or stating a record again cannot reset it.
     after = replace(feedback_weighting.apply_feedback(store, after) if before else after, updated=time or now())
-    changed = [name for name in _AUDITED if before is None or getattr(before, name) != getattr(after, name)]
+    changed = [name for name in _AUDITED_FIELDS if before is None or getattr(before, name) != getattr(after, name)]
     if before is None and after.topic:
-        # A learned record's text can be long, and follows from its evidence.
+        # Leave a new learned record's text out of the audit: it can be long, and can be derived from the evidence.
         changed = [name for name in changed if name not in ("content", "cues")]
     store.records.put(after)
-    old, new = _values(before, changed) if before else {}, _values(after, changed)
+    old, new = _audit_values(before, changed) if before else {}, _audit_values(after, changed)
     log(store, after.id, action, reason, old, new, is_automatic=is_automatic)
     return after
 
 
 def erase(store: Transaction, record: Record, action: str, reason: str, *, is_automatic: bool = False) -> None:
-    """Leaves of a record only that it existed, and who did what to it."""
+    """Delete a record and remove its text from the audit, which keeps only who did what to it."""
     store.index.file(record, IndexKeys())
     store.records.remove(record)
     store.audit.drop_text([record.id])
@@ -53,6 +54,7 @@ def log(
     *,
     is_automatic: bool = False,
 ) -> None:
+    """Add an audit entry in the caller's name."""
     store.audit.add(
         Change(
             subject=subject,
@@ -67,8 +69,8 @@ def log(
     )
 
 
-def _values(record: Record, names: list[str]) -> dict[str, Any]:
+def _audit_values(record: Record, names: list[str]) -> dict[str, Any]:
     values = {name: getattr(record, name) for name in names}
-    # A source's reference may be somebody's words, which the audit would outlive.
+    # Log only the source's kind. Its reference may quote somebody, and the audit outlives the record.
     values |= {"source": record.source.kind} if "source" in values else {}
     return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in values.items()}

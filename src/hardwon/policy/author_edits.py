@@ -1,4 +1,4 @@
-"""What a writer may do, without a reviewer, to a note that rests on their word alone."""
+"""The edits that a writer may make, without a reviewer, to a note of which they are the only source."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -14,20 +14,24 @@ from hardwon.policy.note_conflicts import SimilarityFunction
 from hardwon.signals.statements import StatementRelation
 from hardwon.store import Transaction
 
-# How far a note is believed, and who may read it, is for a reviewer to say.
-_CORRECTABLE = {"content", "type", "cues"}
-_RULINGS = ("approved", "rejected", "edited", "deprecated", "archived", "restored")
+# Only a reviewer may set confidence or sensitivity.
+_EDITABLE_FIELDS = {"content", "type", "cues"}
+_REVIEW_ACTIONS = ("approved", "rejected", "edited", "deprecated", "archived", "restored")
 
 
 def is_sole_source(store: Transaction, record: Record) -> bool:
-    """Whether the caller is a mere writer here, and nobody else has said, confirmed or ruled on the note."""
+    """Return whether the caller is only a writer here, and nobody else has stated, confirmed or reviewed the note."""
     caller = store.caller
     if record.kind is not Kind.NOTE or record.topic or record.organization != caller.organization:
         return False
     if caller.governs(record.scope, record.scope_id) or not caller.is_at_least(Role.WRITER):
         return False
-    ruled = (own.user for own in store.audit.of(record.id) if own.action in _RULINGS and not own.is_automatic)
-    return {*(entry.user for entry in store.testimony.on(record.id) if entry.agrees), *ruled} == {caller.user}
+    reviewers = (
+        change.user
+        for change in store.audit.of(record.id)
+        if change.action in _REVIEW_ACTIONS and not change.is_automatic
+    )
+    return {*(entry.user for entry in store.testimony.on(record.id) if entry.agrees), *reviewers} == {caller.user}
 
 
 def correct(
@@ -38,16 +42,19 @@ def correct(
     reason: str,
     similarity: SimilarityFunction,
 ) -> Record:
-    """Edits a note for its author. New words count for no more than a new note would, and retire no other."""
-    if beyond := sorted(changes.keys() - _CORRECTABLE):
-        raise AccessError(f"{store.caller.user} is a writer, and setting a note's {beyond[0]} needs a reviewer.")
+    """Edit a note on behalf of its author.
+
+    The new text gets no more confidence than a new note would, and does not supersede other notes.
+    """
+    if forbidden := sorted(changes.keys() - _EDITABLE_FIELDS):
+        raise AccessError(f"{store.caller.user} is a writer, and setting a note's {forbidden[0]} needs a reviewer.")
     if "content" in changes:
         if refusal := statement_screening.hard_refusal(changes["content"]):
             raise RefusedError(refusal)
         changes = {**changes, "content": statement_screening.redact_statement(changes["content"])}
     after = notes.with_updated_cues(note, note.curate(**changes))
     if after.content != note.content:
-        after = _reworded(store, note, after, similarity)
+        after = _apply_rewording(store, note, after, similarity)
     after = audited_writes.commit(
         store, note, expiry.with_expiry(after, expires) if expires else after, "edited", reason
     )
@@ -55,12 +62,15 @@ def correct(
     return after
 
 
-def _reworded(store: Transaction, before: Record, after: Record, similarity: SimilarityFunction) -> Record:
-    said = [entry for entry in store.testimony.on(before.id) if entry.agrees][-1]
-    correction = replace(said, id=digest(before.id, said.user, after.content), text=after.content, run="", time=now())
+def _apply_rewording(store: Transaction, before: Record, after: Record, similarity: SimilarityFunction) -> Record:
+    """Add testimony for a note's new text, and hold the note if it now contradicts another or needs review."""
+    latest = [entry for entry in store.testimony.on(before.id) if entry.agrees][-1]
+    correction = replace(
+        latest, id=digest(before.id, latest.user, after.content), text=after.content, run="", time=now()
+    )
     store.testimony.put(before.id, correction)
-    rivals = note_conflicts.duplicates_and_conflicts(store, after, similarity)[StatementRelation.CONTRADICTS]
-    if rivals and after.status is Status.ACTIVE:
-        after = after.held(f"It contradicts the note {rivals[0].id}.")
-        after = replace(after, metadata={**after.metadata, "contradicts": [rival.id for rival in rivals]})
+    conflicts = note_conflicts.duplicates_and_conflicts(store, after, similarity)[StatementRelation.CONTRADICTS]
+    if conflicts and after.status is Status.ACTIVE:
+        after = after.held(f"It contradicts the note {conflicts[0].id}.")
+        after = replace(after, metadata={**after.metadata, "contradicts": [other.id for other in conflicts]})
     return required_review.hold_if_required(store, before, after)

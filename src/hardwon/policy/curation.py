@@ -1,4 +1,4 @@
-"""What a person may do to a record. Learning does not undo it."""
+"""Approve, edit, retire and restore records on a person's behalf. Later learning does not undo these changes."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -28,43 +28,49 @@ _RETIRED = (Status.DEPRECATED, Status.ARCHIVED)
 
 
 def approve(store: Transaction, record: Record, reason: str, policy: Policy, similarity: SimilarityFunction) -> Record:
-    """Confirms a record, as certain unless a person has set its confidence. A note then replaces its rivals."""
+    """Activate a record and make it certain, unless a person has set its confidence.
+
+    An approved note supersedes the notes that it duplicates or contradicts.
+    """
     require_authority(store, record)
     if record.status not in (Status.PENDING, Status.ACTIVE):
         raise RefusedError(f"The record {record.id} is {record.status}; restore it instead.")
     if "expires" in record.curated and record.has_expired(now()):
         raise RefusedError(f"The record {record.id} has expired; give it a later expiry before you approve it.")
-    approved = _confirmed(store, record.released(), in_own_words=False).curate(status=Status.ACTIVE)
+    approved = _confirm(store, record.released(), in_own_words=False).curate(status=Status.ACTIVE)
     if "confidence" in record.curated:
         approved = approved.curate(confidence=record.confidence)
     if record.topic and record.status is Status.PENDING:
-        # The approval is for this advice, not for whatever later runs make of it. Its counts go on moving.
+        # Pin the advice, since the approval does not cover what later runs may change it to. Counts still update.
         approved = approved.curate(advice=record.advice) if record.advice else approved.curate(content=record.content)
-    return _settled(store, record, expiry.renewed(approved, policy), "approved", reason, similarity)
+    return _save(store, record, expiry.renewed(approved, policy), "approved", reason, similarity)
 
 
 def retire(store: Transaction, record: Record, status: Status, action: str, reason: str) -> Record:
+    """Take a record out of use by giving it `status`. `action` is the name for this in the audit."""
     if not author_edits.is_sole_source(store, record):
         require_authority(store, record)
     return audited_writes.commit(store, record, record.curate(status=status), action, reason)
 
 
 def restore(store: Transaction, record: Record, reason: str, policy: Policy, similarity: SimilarityFunction) -> Record:
+    """Bring back a deprecated, archived or expired record. One that still needs approval becomes pending."""
     require_authority(store, record)
     if record.status not in _RETIRED and not record.has_expired(now()):
         raise RefusedError(f"The record {record.id} is {record.status}, so there is nothing to restore.")
-    released = {"status", *(["expires"] if record.has_expired(now()) else [])}
+    unpinned = {"status", *(["expires"] if record.has_expired(now()) else [])}
     restored = replace(
         record,
         status=Status.PENDING if _lacks_approval(store, record) else Status.ACTIVE,
-        curated=tuple(name for name in record.curated if name not in released),
+        curated=tuple(name for name in record.curated if name not in unpinned),
         metadata={name: value for name, value in record.metadata.items() if name != "superseded_by"},
     )
     if record.topic:
         restored = restored.curate(status=restored.status)
     elif not any(entry.agrees for entry in store.testimony.on(record.id)):
-        restored = _confirmed(store, restored, in_own_words=True)  # Its document no longer says it; this person does.
-    return _settled(store, record, expiry.renewed(restored, policy), "restored", reason, similarity)
+        # Its document no longer says it, so the person who restores it becomes its source.
+        restored = _confirm(store, restored, in_own_words=True)
+    return _save(store, record, expiry.renewed(restored, policy), "restored", reason, similarity)
 
 
 def edit(
@@ -75,7 +81,7 @@ def edit(
     reason: str,
     similarity: SimilarityFunction,
 ) -> Record:
-    """New words are a person's own, and are believed as such."""
+    """Apply a person's changes to a record. New text counts as confirmed by them, unless they are only a writer."""
     if author_edits.is_sole_source(store, record):
         return author_edits.correct(store, record, changes, expires, reason, similarity)
     require_authority(store, record)
@@ -86,8 +92,8 @@ def edit(
         if refusal := statement_screening.hard_refusal(changes["content"]):
             raise RefusedError(refusal)
         changes = {**changes, "content": statement_screening.redact_statement(changes["content"])}
-        edited = _confirmed(store, replace(record, content=changes["content"]), in_own_words=True)
-        # The new words stand for this advice, and feedback is judged by it.
+        edited = _confirm(store, replace(record, content=changes["content"]), in_own_words=True)
+        # Pin the advice that the new text describes, since feedback from runs is checked against it.
         edited = edited.curate(advice=record.advice) if record.advice else edited
     edited = edited.curate(**changes)
     if record.kind is Kind.NOTE and not record.topic:
@@ -95,24 +101,25 @@ def edit(
     elif "cues" in changes:
         store.index.file(edited, store.index.keys_of(record))
     edited = expiry.with_expiry(edited, expires) if expires else edited
-    edited = _settled(store, record, edited, "edited", reason, similarity)
+    edited = _save(store, record, edited, "edited", reason, similarity)
     if edited.sensitivity.rank < record.sensitivity.rank:
-        _drop_earlier_words(store, edited)
+        _drop_earlier_text(store, edited)
     return edited
 
 
 def rivals(store: Transaction, record: Record, content: str | None, similarity: SimilarityFunction) -> Rivals:
-    """What approving or restoring a record would retire, with its own words or with those of an edit."""
-    worded = record if content is None else replace(record, content=statement_screening.redact_statement(content))
-    found = note_conflicts.rivals_of(store, worded, similarity)
-    is_in_force_already = _is_in_force(record) and worded.content == record.content
+    """Return the notes that approving or restoring a record would affect. `content` is the text of a planned edit."""
+    proposed = record if content is None else replace(record, content=statement_screening.redact_statement(content))
+    found = note_conflicts.rivals_of(store, proposed, similarity)
+    is_already_in_use = _is_in_use(record) and proposed.content == record.content
     is_retired = record.status in _RETIRED or record.has_expired(now())
-    if is_in_force_already or (is_retired and _lacks_approval(store, record)):
+    if is_already_in_use or (is_retired and _lacks_approval(store, record)):
         return replace(found, to_retire=())
     return found
 
 
 def may_govern(caller: Caller, record: Record) -> bool:
+    """Return whether the caller may approve, edit or retire a record."""
     is_writable = record.organization == caller.organization and (
         record.scope is not Scope.GLOBAL or caller.writes_global
     )
@@ -120,6 +127,7 @@ def may_govern(caller: Caller, record: Record) -> bool:
 
 
 def require_authority(store: Transaction, record: Record) -> None:
+    """Raise AccessError unless the caller has the role needed to curate a record."""
     caller = store.caller
     if record.organization != caller.organization:
         raise AccessError(f"The record {record.id} belongs to another organization.")
@@ -127,7 +135,7 @@ def require_authority(store: Transaction, record: Record) -> None:
 
 
 def _lacks_approval(store: Transaction, record: Record) -> bool:
-    """Whether a retired record must go back to review. An edit makes its words a person's, but approves nothing."""
+    """Return whether a retired record must go back to review when restored. An edit does not count as approval."""
     if "held" not in record.metadata:
         return False
     earlier = [change.before["status"] for change in store.audit.of(record.id) if "status" in change.before]
@@ -135,25 +143,29 @@ def _lacks_approval(store: Transaction, record: Record) -> bool:
     return last_live == Status.PENDING or record.source.kind is not SourceKind.HUMAN_CONFIRMATION
 
 
-def _is_in_force(record: Record) -> bool:
+def _is_in_use(record: Record) -> bool:
     return record.status is Status.ACTIVE and not record.has_expired(now())
 
 
-def _drop_earlier_words(store: Transaction, record: Record) -> None:
-    """Only its present words were cleared for a wider audience, who can read its history and testimony too."""
+def _drop_earlier_text(store: Transaction, record: Record) -> None:
+    """Remove a record's earlier wordings from its audit entries and testimony.
+
+    Lowering the sensitivity lets more people read those too, but only the current text was cleared for them.
+    """
     store.audit.drop_text([record.id])
     for entry in store.testimony.on(record.id):
         if entry.text not in ("", record.content):
             store.testimony.put(record.id, replace(entry, text=""))
 
 
-def _confirmed(store: Transaction, record: Record, *, in_own_words: bool) -> Record:
+def _confirm(store: Transaction, record: Record, *, in_own_words: bool) -> Record:
+    """Mark a record as confirmed by the caller. With `in_own_words`, the caller also counts as having stated it."""
     user = store.caller.user
     source = Source(SourceKind.HUMAN_CONFIRMATION, record.source.reference)
     feedback.overrule(store, record)
     if record.topic:
         return record.curate(confidence=confidence.CERTAIN, source=source)
-    # The confirmation joins the witness that it confirms: it makes a note certain, not better attested.
+    # Reuse an existing witness: a confirmation makes a note certain, but does not add to its witness count.
     witness = next((entry.witness for entry in store.testimony.on(record.id) if entry.agrees), user)
     confirmation = Testimony(
         id=digest(record.id, user, record.content),
@@ -168,12 +180,13 @@ def _confirmed(store: Transaction, record: Record, *, in_own_words: bool) -> Rec
     return replace(record, confidence=confidence.CERTAIN, source=source)
 
 
-def _settled(
+def _save(
     store: Transaction, before: Record, after: Record, action: str, reason: str, similarity: SimilarityFunction
 ) -> Record:
+    """Store a curated record. A note is reindexed and, if newly in use or reworded, supersedes conflicting notes."""
     after = audited_writes.commit(store, before, after, action, reason)
     if after.kind is Kind.NOTE:
         store.index.file(after, notes.keys_of(after))
-        if _is_in_force(after) and not (_is_in_force(before) and before.content == after.content):
+        if _is_in_use(after) and not (_is_in_use(before) and before.content == after.content):
             note_conflicts.supersede(store, note_conflicts.rivals_of(store, after, similarity).to_retire, after)
     return after

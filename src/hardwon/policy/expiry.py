@@ -1,4 +1,4 @@
-"""How long records live. Use and confirmation extend a life, unless a person set its end."""
+"""Set and extend records' expiry times. Use and confirmation extend them, unless a person set the expiry."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,11 +9,12 @@ from hardwon.core.settings import Policy
 from hardwon.core.times import NEVER, now
 from hardwon.store import Transaction
 
-# Noting every use would make each recall a write.
+# Record a use at most this often. Otherwise every recall would need a write.
 _USE_INTERVAL = timedelta(hours=1)
 
 
 def renewed(record: Record, policy: Policy) -> Record:
+    """Return the record with its lifetime restarted from now, unless a person set its expiry."""
     if "expires" in record.curated:
         return record
     lifetime = policy.lifetime(record.kind)
@@ -21,24 +22,28 @@ def renewed(record: Record, policy: Policy) -> Record:
 
 
 def with_expiry(record: Record, expires: datetime) -> Record:
-    """With the end that a person chose."""
+    """Return the record with an expiry that a person chose, which later use does not extend."""
     return record.curate(expires=None if expires == NEVER else expires)
 
 
 def used(records: Iterable[Record], policy: Policy) -> list[Record]:
-    """Those whose use is worth noting, as they are after it."""
-    moment, due = now(), []
+    """Return renewed copies of the records whose last use is old enough to be updated."""
+    timestamp, due = now(), []
     for record in records:
         lifetime = policy.lifetime(record.kind)
         interval = min(_USE_INTERVAL, lifetime / 10) if lifetime else _USE_INTERVAL
-        if record.last_accessed is None or moment - record.last_accessed >= interval:
-            due.append(replace(renewed(record, policy), last_accessed=moment))
+        if record.last_accessed is None or timestamp - record.last_accessed >= interval:
+            due.append(replace(renewed(record, policy), last_accessed=timestamp))
     return due
 
 
 def archive_expired(store: Transaction) -> None:
-    """Archives what has expired. Recall does not depend on it, so it can wait for the next write."""
-    from hardwon.policy import audited_writes  # The step hook imports this module, and changes no record.
+    """Archive expired records and delete expired checkpoints.
+
+    Recall checks expiry itself, so this can wait for the next write.
+    """
+    # Imported here to keep the step hook fast: it imports this module, but never changes a record.
+    from hardwon.policy import audited_writes
 
     for record in store.records.expired(now()):
         is_ours = record.organization == store.caller.organization

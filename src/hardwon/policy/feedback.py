@@ -12,23 +12,23 @@ from hardwon.policy import audited_writes, feedback_weighting, statement_screeni
 from hardwon.signals.text_cleaning import shorten
 from hardwon.store import Transaction
 
-# Room for what was tried and what happened; a log belongs in a run.
-_LONGEST_REASON = 500
+# Long enough to say what was tried and what happened. A whole log belongs in a run.
+_MAX_REASON_LENGTH = 500
 
 
 def admit(store: Transaction, record: Record, feedback: Feedback) -> Record:
-    """Keeps a report, and returns the record as it then stands."""
+    """Store a report, and return the record with the report applied."""
     if record.organization != store.caller.organization:
         raise AccessError(f"The record {record.id} belongs to another organization.")
-    known = next((entry for entry in store.feedback.on(record.id) if entry.witness == feedback.witness), None)
-    if known and known.user != feedback.user and feedback.source is SourceKind.TASK_SUMMARY:
+    previous = next((entry for entry in store.feedback.on(record.id) if entry.witness == feedback.witness), None)
+    if previous and previous.user != feedback.user and feedback.source is SourceKind.TASK_SUMMARY:
         raise AccessError("Another user has reported on this record from that conversation.")
-    is_repeat = known is not None and known.helped == feedback.helped
-    # Saying it again does not move it past a person's approval, or past what others have said since.
-    store.feedback.put(_cleaned(replace(feedback, time=known.time) if known and is_repeat else feedback))
+    is_repeat = previous is not None and previous.helped == feedback.helped
+    # A repeated report keeps its first time, so it cannot move after a person's approval or later reports.
+    store.feedback.put(_redact_reason(replace(feedback, time=previous.time) if previous and is_repeat else feedback))
     if is_repeat:
         return record
-    # The reporter's own words stay out of the audit, which outlives the record that they may quote.
+    # Keep the reporter's text out of the audit: it may quote the record, and the audit outlives the record.
     who = "An agent reported" if feedback.source is SourceKind.TASK_SUMMARY else "A run showed"
     reason = f"{who} that it {'helped' if feedback.helped else 'was wrong'}."
     if feedback_weighting.apply_feedback(store, record) != record:
@@ -37,18 +37,18 @@ def admit(store: Transaction, record: Record, feedback: Feedback) -> Record:
     return record
 
 
-def take_in(store: Transaction, imported: Iterable[Feedback]) -> None:
-    """Adds another store's reports, where their records and runs are here."""
+def import_reports(store: Transaction, imported: Iterable[Feedback]) -> None:
+    """Add reports from another store, skipping those whose record or run is not in this one."""
     touched = set()
     for feedback in imported:
         if store.records.get([feedback.record]) and (not feedback.run or store.runs.has(feedback.run)):
-            store.feedback.put(_cleaned(feedback))
+            store.feedback.put(_redact_reason(feedback))
             touched.add(feedback.record)
     reconsider(store, touched, "An export held reports on it.")
 
 
 def reconsider(store: Transaction, record_ids: Iterable[str], reason: str) -> list[Record]:
-    """After their feedback has changed. Returns those that changed with it."""
+    """Reapply feedback to records whose reports have changed, and return the records that changed as a result."""
     stale = (
         record for record in store.records.get(record_ids) if feedback_weighting.apply_feedback(store, record) != record
     )
@@ -56,7 +56,7 @@ def reconsider(store: Transaction, record_ids: Iterable[str], reason: str) -> li
 
 
 def overrule(store: Transaction, record: Record) -> None:
-    """A person has looked at the record, so what was reported until now no longer counts."""
+    """Record that a person has reviewed the record, so that earlier reports no longer count."""
     if store.feedback.on(record.id):
         user, source = store.caller.user, SourceKind.HUMAN_CONFIRMATION
         store.feedback.put(
@@ -64,5 +64,6 @@ def overrule(store: Transaction, record: Record) -> None:
         )
 
 
-def _cleaned(feedback: Feedback) -> Feedback:
-    return replace(feedback, reason=shorten(statement_screening.redact_statement(feedback.reason), _LONGEST_REASON))
+def _redact_reason(feedback: Feedback) -> Feedback:
+    """Redact and shorten a report's reason."""
+    return replace(feedback, reason=shorten(statement_screening.redact_statement(feedback.reason), _MAX_REASON_LENGTH))

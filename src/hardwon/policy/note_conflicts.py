@@ -1,4 +1,4 @@
-"""How a note stands to the others of its scope: which say the same, which say otherwise, and which it replaces."""
+"""Find the notes in a scope that duplicate or contradict a note, and supersede or reinstate them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,46 +12,50 @@ from hardwon.signals.statements import StatementRelation, relate
 from hardwon.store import Transaction
 
 SimilarityFunction = Callable[[str, str], float | None]
-"""The cosine of two texts, or None where no model can tell."""
+"""Returns the cosine similarity of two texts, or None if no embedding model can compare them."""
 
-HIDDEN = "redacted"
-"""In a note's metadata: a short hash of what redaction took out of it."""
+FINGERPRINT_KEY = "redacted"
+"""The metadata key for a short hash of the values that were redacted from a note."""
 
-_NEIGHBOURS = 20
-_IN_FORCE = (Status.ACTIVE, Status.PENDING)
+_MAX_SIMILAR_NOTES = 20
+_LIVE_STATUSES = (Status.ACTIVE, Status.PENDING)
 
 
 @dataclass(frozen=True, slots=True)
 class Rivals:
-    """The notes that a decision on a note bears on, as they stand now."""
+    """The notes that are affected by a decision on a note."""
 
     to_retire: Sequence[Record] = ()
-    """It replaces these once it is approved, restored or reworded: they say otherwise, or the same."""
+    """The notes that duplicate or contradict it. It supersedes them once it is approved, restored or reworded."""
     held: Sequence[Record] = ()
-    """These say otherwise and wait for review, so that it retires none of them."""
+    """The pending notes that contradict it. It does not supersede these."""
     retired: Sequence[Record] = ()
-    """It has replaced these."""
+    """The notes that it has already superseded."""
 
 
 def rivals_of(store: Transaction, note: Record, similarity: SimilarityFunction) -> Rivals:
+    """Return the notes that a note would supersede, conflicts with in review, or has already superseded."""
     if note.kind is not Kind.NOTE:
         return Rivals()
-    related, neighbours = duplicates_and_conflicts(store, note, similarity), _neighbours(store, note)
-    held = (other for other in neighbours if other.status is Status.PENDING and not other.has_expired(now()))
+    related, similar = duplicates_and_conflicts(store, note, similarity), _similar_notes(store, note)
+    held = (other for other in similar if other.status is Status.PENDING and not other.has_expired(now()))
     return Rivals(
         to_retire=[*related[StatementRelation.CONTRADICTS], *related[StatementRelation.SAME]],
         held=[other for other in held if _relation(other, note, similarity) is StatementRelation.CONTRADICTS],
-        retired=[other for other in neighbours if other.metadata.get("superseded_by") == note.id],
+        retired=[other for other in similar if other.metadata.get("superseded_by") == note.id],
     )
 
 
 def duplicates_and_conflicts(
     store: Transaction, note: Record, similarity: SimilarityFunction
 ) -> dict[StatementRelation, list[Record]]:
-    """The notes in force in a note's own scope that say the same, and the active ones that say otherwise."""
+    """Group the similar, unexpired notes in a note's scope by their relation to it.
+
+    Duplicates may be active or pending. The other groups hold only active notes.
+    """
     found: dict[StatementRelation, list[Record]] = {relation: [] for relation in StatementRelation}
-    for other in _neighbours(store, note):
-        if other.status in _IN_FORCE and not other.has_expired(now()):
+    for other in _similar_notes(store, note):
+        if other.status in _LIVE_STATUSES and not other.has_expired(now()):
             relation = _relation(other, note, similarity)
             if relation is StatementRelation.SAME or other.status is Status.ACTIVE:
                 found[relation].append(other)
@@ -59,47 +63,49 @@ def duplicates_and_conflicts(
 
 
 def retired_duplicates(store: Transaction, note: Record, similarity: SimilarityFunction) -> list[Record]:
-    """The notes that say the same, and that a person has taken out of use."""
+    """Return the duplicates of a note that a person has deprecated or archived."""
     return [
         other
-        for other in _neighbours(store, note)
-        if other.status not in _IN_FORCE and "status" in other.curated
+        for other in _similar_notes(store, note)
+        if other.status not in _LIVE_STATUSES and "status" in other.curated
         if _relation(other, note, similarity) is StatementRelation.SAME
     ]
 
 
 def supersede(store: Transaction, rivals: Sequence[Record], winner: Record) -> None:
+    """Deprecate `rivals` and mark them as replaced by `winner`."""
     for rival in rivals:
         retired = replace(rival, status=Status.DEPRECATED, metadata={**rival.metadata, "superseded_by": winner.id})
         audited_writes.commit(store, rival, retired, "superseded", f"The note {winner.id} replaces it.")
 
 
 def reinstate(store: Transaction, withdrawn: Record) -> None:
-    """What a note had replaced stands again once nobody is known to have said that note."""
-    for other in _neighbours(store, withdrawn):
+    """Restore the notes that a withdrawn note had superseded, except those whose status a person set."""
+    for other in _similar_notes(store, withdrawn):
         if other.metadata.get("superseded_by") == withdrawn.id and "status" not in other.curated:
             reinstated = required_review.hold_if_required(store, other, other.released())
             audited_writes.commit(store, other, reinstated, "restored", "The note that replaced it was withdrawn.")
 
 
-def _neighbours(store: Transaction, note: Record) -> list[Record]:
-    """The notes of the same scope that share words with a note, the active ones first."""
-    near = store.index.search_notes(note.scope, note.scope_id, terms(note.content), _NEIGHBOURS)
-    near |= set(store.index.anchored_in(note.scope, note.scope_id, index_anchors.statement(note.content)))
-    found = [other for other in store.records.get(near - {note.id}) if other.organization == note.organization]
+def _similar_notes(store: Transaction, note: Record) -> list[Record]:
+    """Return the notes of the same scope that share words with a note, the active ones first."""
+    ids = store.index.search_notes(note.scope, note.scope_id, terms(note.content), _MAX_SIMILAR_NOTES)
+    ids |= set(store.index.anchored_in(note.scope, note.scope_id, index_anchors.statement(note.content)))
+    found = [other for other in store.records.get(ids - {note.id}) if other.organization == note.organization]
     return sorted(found, key=lambda other: (other.status is not Status.ACTIVE, other.created))
 
 
 def _relation(old: Record, new: Record, similarity: SimilarityFunction) -> StatementRelation:
-    relation = _relation_of_words(old, new, similarity)
-    differs_unseen = len({old.metadata.get(HIDDEN), new.metadata.get(HIDDEN)} - {None}) > 1
-    return StatementRelation.UNRELATED if relation is StatementRelation.SAME and differs_unseen else relation
+    """Return how two notes relate. Notes that differ in a redacted value are not duplicates."""
+    relation = _text_relation(old, new, similarity)
+    redacted_values_differ = len({old.metadata.get(FINGERPRINT_KEY), new.metadata.get(FINGERPRINT_KEY)} - {None}) > 1
+    return StatementRelation.UNRELATED if relation is StatementRelation.SAME and redacted_values_differ else relation
 
 
-def _relation_of_words(old: Record, new: Record, similarity: SimilarityFunction) -> StatementRelation:
+def _text_relation(old: Record, new: Record, similarity: SimilarityFunction) -> StatementRelation:
     if tombstone_hashes.of_statement(old.content) == tombstone_hashes.of_statement(new.content):
         return StatementRelation.SAME
-    # A note has many neighbours, and the words alone settle nearly all. Only the others are worth embedding.
+    # Embedding is slow, and the words alone decide nearly every pair. Embed only if similarity could change the result.
     if (relation := relate(old.content, new.content, None)) is relate(old.content, new.content, 1.0):
         return relation
     return relate(old.content, new.content, similarity(old.content, new.content))

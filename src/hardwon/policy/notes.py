@@ -1,4 +1,4 @@
-"""What a note's words and testimony make of it: how far it is believed, how it is found, and who may change it."""
+"""Derive a note's confidence, cues, index keys and tombstones from its text and testimony."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,9 +16,9 @@ from hardwon.store import Transaction
 
 
 def reconsider(store: Transaction, note: Record, reason: str) -> Record | None:
-    """After some of a note's testimony was withdrawn. None if nothing is left of it."""
+    """Update a note after some of its testimony was withdrawn. If none supports it, erase it and return None."""
     testimony = store.testimony.on(note.id)
-    # An approval has no words of its own, so it cannot keep a note whose words were withdrawn.
+    # An approval has no text of its own, so it cannot keep a note whose statements were all withdrawn.
     agreeing = [entry for entry in testimony if entry.agrees and entry.text]
     if not agreeing:
         audited_writes.erase(store, note, "withdrawn", reason)
@@ -40,12 +40,14 @@ def reconsider(store: Transaction, note: Record, reason: str) -> Record | None:
 
 
 def with_confidence(note: Record, testimony: Sequence[Testimony]) -> Record:
+    """Return the note with its witness count recomputed, and its confidence too unless a person set it."""
     witnesses = len({entry.witness for entry in testimony if entry.agrees})
-    belief = note.confidence if "confidence" in note.curated else confidence.of_note(testimony)
-    return replace(note, confidence=belief, witnesses=witnesses)
+    note_confidence = note.confidence if "confidence" in note.curated else confidence.of_note(testimony)
+    return replace(note, confidence=note_confidence, witnesses=witnesses)
 
 
 def keys_of(note: Record) -> IndexKeys:
+    """Return the keys under which a note is indexed."""
     files = [
         anchor for path in note.artifacts for anchor in (index_anchors.artifact(path), index_anchors.file_name(path))
     ]
@@ -53,24 +55,24 @@ def keys_of(note: Record) -> IndexKeys:
 
 
 def cues_for(note: Record) -> tuple[str, ...]:
-    """The cues that a note's own words and artifacts suggest."""
+    """Return the default cues for a note, derived from its text and artifacts."""
     always = note.type is Type.USER_PREFERENCE or applies_to_every_task(note.content, is_anchored=bool(note.subjects))
     files = [Cue(CueTrigger.FILE, path) for path in note.subjects if is_project_path(path)]
     return normalise_cues([*([START] if always else []), *quoted_cues(note.content), *files, SUBJECT])
 
 
 def with_updated_cues(before: Record, after: Record) -> Record:
-    """A changed note, with cues that follow its new words unless they were given to it."""
-    is_given = "cues" in after.curated or before.cues not in ((), (str(SUBJECT),), cues_for(before))
-    return after if is_given else replace(after, cues=cues_for(after))
+    """Return a changed note with its cues derived again, unless they were set explicitly."""
+    is_explicit = "cues" in after.curated or before.cues not in ((), (str(SUBJECT),), cues_for(before))
+    return after if is_explicit else replace(after, cues=cues_for(after))
 
 
 def tombstones_of(store: Transaction, note: Record) -> list[str]:
-    """Any of these says that a note's words were forgotten, be it under its project's former id."""
+    """Return the hashes that would mark a note's text as forgotten, including under its project's former ids."""
     names = store.project_merges.names(note.scope_id) if note.scope is Scope.PROJECT else [note.scope_id]
     return [tombstone_hashes.of_note(note.scope, name, note.content) for name in names]
 
 
 def outranks_caller(store: Transaction, note: Record) -> bool:
-    """A reviewer has confirmed it, and the caller is none."""
+    """Return whether a reviewer confirmed the note and the caller is not a reviewer for its scope."""
     return note.source.kind is SourceKind.HUMAN_CONFIRMATION and not store.caller.governs(note.scope, note.scope_id)

@@ -1,4 +1,4 @@
-"""What a rebuild does with the records that earlier rules made, once today's rules have had their say."""
+"""The last stage of a rebuild: keep, deprecate or replace the records that earlier learning rules made."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,38 +16,42 @@ from hardwon.store import Transaction
 from hardwon.store.rebuilds import FormerSupport
 
 REASON = "The rules for learning have changed, and no longer support it."
-# In a record's metadata: the runs on which it rested. It has no evidence now, and forgetting them must still reach it.
-_MARK = "former_runs"
-_IN_USE = (Status.ACTIVE, Status.PENDING)
-# What a person set of an error's record holds whatever the fix. The words, and an approval of them, need more care.
-_CARRIED = ("sensitivity", "expires", "type", "cues")
+# The metadata key for the runs that used to support a record. It has no evidence now, but forgetting those runs must
+# still find it.
+_METADATA_KEY = "former_runs"
+_LIVE_STATUSES = (Status.ACTIVE, Status.PENDING)
+# Curated fields that pass to a pitfall's successor even if the fix differs. Text and approval are handled separately.
+_INHERITED_FIELDS = ("sensitivity", "expires", "type", "cues")
 
 
 def former_runs(record: Record) -> Sequence[str]:
-    """The runs of a record that today's rules do not support. Empty for any other."""
-    runs: Sequence[str] = record.metadata.get(_MARK, ())
+    """Return the runs that used to support a record which the current rules do not. Empty for any other record."""
+    runs: Sequence[str] = record.metadata.get(_METADATA_KEY, ())
     return runs
 
 
 def confirm_note(store: Transaction, event: Event, decision: Decision) -> None:
-    """Notes that today's rules find a statement in its run too. One that they would hold supports no active note."""
+    """Mark a note as still supported, because the current rules also find its statement in the run.
+
+    A statement that they would hold for review does not support an active note.
+    """
     note = decision.record
     if note and not (event.hold and note.status is not Status.PENDING and "held" not in note.metadata):
         store.rebuilds.confirm(note.id)
 
 
 def settle(store: Transaction, record: Record, *, is_confirmed: bool) -> Record:
-    """Deprecates a record that has lost its support, unless a person stands behind it, and files it again."""
+    """Reindex a record after a rebuild, and deprecate it if it lost its support and no person has endorsed it."""
     keys, support = store.index.keys_of(record), store.rebuilds.former_support(record.id)
     is_statement = record.kind is Kind.NOTE and not record.topic
     if is_statement:
         is_confirmed |= any(entry.agrees and not entry.run for entry in store.testimony.on(record.id))
     reason = "It was derived again."
     if is_confirmed or not support:
-        after = _revived(store, record) if is_confirmed and former_runs(record) else record
+        after = _restore_note(store, record) if is_confirmed and former_runs(record) else record
     else:
-        after, reason = _unsupported(store, record, support), REASON
-    after = _with_cues(after)
+        after, reason = _mark_unsupported(store, record, support), REASON
+    after = _backfill_cues(after)
     if after != record:
         action = "deprecated" if record.status is not after.status is Status.DEPRECATED else "rebuilt"
         after = audited_writes.commit(store, record, after, action, reason, time=record.updated, is_automatic=True)
@@ -57,9 +61,12 @@ def settle(store: Transaction, record: Record, *, is_confirmed: bool) -> Record:
     return after
 
 
-def _revived(store: Transaction, note: Record) -> Record:
-    """A note that some rules had dropped, and that today's support again. The gate does this for other records."""
-    note = replace(note, metadata={name: value for name, value in note.metadata.items() if name != _MARK})
+def _restore_note(store: Transaction, note: Record) -> Record:
+    """Restore a note that an earlier rebuild deprecated and the current rules support again.
+
+    The gate does this for learned records.
+    """
+    note = replace(note, metadata={name: value for name, value in note.metadata.items() if name != _METADATA_KEY})
     if note.status is not Status.DEPRECATED or "status" in note.curated or "superseded_by" in note.metadata:
         return note
     return required_review.hold_if_required(
@@ -67,84 +74,95 @@ def _revived(store: Transaction, note: Record) -> Record:
     )
 
 
-def _unsupported(store: Transaction, record: Record, support: Sequence[FormerSupport]) -> Record:
-    heirs = [heir.id for heir in _successors(store, record, support) if _hand_over(store, record, heir)]
-    metadata = {**record.metadata, _MARK: sorted({*former_runs(record), *(own.run for own in support)})}
-    if heirs and record.status in _IN_USE:
-        # A person chose that it be active, not that it be deprecated.
+def _mark_unsupported(store: Transaction, record: Record, support: Sequence[FormerSupport]) -> Record:
+    """Return an unsupported record with its former runs noted, deprecated if it has a successor or no endorsement."""
+    successors = [
+        successor.id
+        for successor in _successors(store, record, support)
+        if _transfer_to_successor(store, record, successor)
+    ]
+    metadata = {**record.metadata, _METADATA_KEY: sorted({*former_runs(record), *(former.run for former in support)})}
+    if successors and record.status in _LIVE_STATUSES:
+        # Unpin the status: a person chose to make it active, not deprecated.
         curated = tuple(name for name in record.curated if name != "status")
-        metadata["superseded_by"] = heirs[0]
+        metadata["superseded_by"] = successors[0]
         return replace(record, status=Status.DEPRECATED, curated=curated, metadata=metadata)
-    is_kept = record.status not in _IN_USE or _is_vouched_for(record)
-    return replace(record, status=record.status if is_kept else Status.DEPRECATED, metadata=metadata)
+    keeps_status = record.status not in _LIVE_STATUSES or _is_endorsed(record)
+    return replace(record, status=record.status if keeps_status else Status.DEPRECATED, metadata=metadata)
 
 
-def _is_vouched_for(record: Record) -> bool:
-    """A person approved, reworded or restored it."""
+def _is_endorsed(record: Record) -> bool:
+    """Return whether a record is active and a person approved, reworded or restored it."""
     is_chosen = record.source.kind is SourceKind.HUMAN_CONFIRMATION or "status" in record.curated
     return record.status is Status.ACTIVE and is_chosen
 
 
 def _successors(store: Transaction, record: Record, support: Sequence[FormerSupport]) -> list[Record]:
-    """The pitfalls that today's rules make of the same failed steps. An error's topic may have changed."""
+    """Return the pitfalls that the current rules derive from the same failed steps, possibly under another topic."""
     if record.kind is not Kind.PITFALL:
         return []
-    failures, learner = {own.places[0] for own in support if own.places}, learner_of(record.kind, record.topic)
+    failures, learner = {former.places[0] for former in support if former.places}, learner_of(record.kind, record.topic)
     topics = Counter(
         finding.topic
-        for run in sorted({own.run for own in support})
+        for run in sorted({former.run for former in support})
         for finding in store.evidence.of_run(run)
         if finding.kind is record.kind and not failures.isdisjoint(finding.places)
         if learner_of(finding.kind, finding.topic) == learner
     )
-    found = (own for topic, _ in topics.most_common() for own in store.records.on(record.scope_id, record.kind, topic))
-    return [own for own in found if own.id != record.id and _is_supported(store, own)]
+    found = (
+        other for topic, _ in topics.most_common() for other in store.records.on(record.scope_id, record.kind, topic)
+    )
+    return [other for other in found if other.id != record.id and _is_supported(store, other)]
 
 
 def _is_supported(store: Transaction, record: Record) -> bool:
     return not former_runs(record) and not store.rebuilds.is_unconfirmed(record.id)
 
 
-def _hand_over(store: Transaction, old: Record, heir: Record) -> bool:
-    """Gives a successor what people set and reported of the old record. True if it thereby takes that one's place."""
-    is_same = gives_same_advice(old, heir) or _has_same_fixes(old, heir)
-    if old.topic == heir.topic and not is_same:  # It is another fix for the error, and was one before.
+def _transfer_to_successor(store: Transaction, old: Record, successor: Record) -> bool:
+    """Copy a record's curated fields and feedback to a successor. Return whether the successor replaces it."""
+    is_same = gives_same_advice(old, successor) or _has_same_fixes(old, successor)
+    # A different fix for the same error is an alternative, not a successor.
+    if old.topic == successor.topic and not is_same:
         return False
-    values = {name: getattr(old, name) for name in _CARRIED if name in old.curated}
-    vouching = {"status": Status.ACTIVE, "source": old.source, "confidence": old.confidence}
-    if old.status not in _IN_USE and "status" in old.curated:
+    values = {name: getattr(old, name) for name in _INHERITED_FIELDS if name in old.curated}
+    endorsement = {"status": Status.ACTIVE, "source": old.source, "confidence": old.confidence}
+    if old.status not in _LIVE_STATUSES and "status" in old.curated:
         values["status"] = old.status
-    elif _is_vouched_for(old) and is_reworded(store, old):
-        values |= {**vouching, "content": old.content, "advice": heir.advice}
-    elif _is_vouched_for(old) and is_same:
-        values |= {**vouching, "advice": heir.advice}
-    values = {name: value for name, value in values.items() if name not in heir.curated}
+    elif _is_endorsed(old) and is_reworded(store, old):
+        values |= {**endorsement, "content": old.content, "advice": successor.advice}
+    elif _is_endorsed(old) and is_same:
+        values |= {**endorsement, "advice": successor.advice}
+    values = {name: value for name, value in values.items() if name not in successor.curated}
     if values:
-        after = (heir.released() if values.get("status") is Status.ACTIVE else heir).curate(**values)
+        after = (successor.released() if values.get("status") is Status.ACTIVE else successor).curate(**values)
         reason = f"It takes over what a person set of the record {old.id}."
-        after = audited_writes.commit(store, heir, after, "rebuilt", reason, is_automatic=True)
-        store.index.file(after, store.index.keys_of(heir))
+        after = audited_writes.commit(store, successor, after, "rebuilt", reason, is_automatic=True)
+        store.index.file(after, store.index.keys_of(successor))
     if is_same and (reports := store.feedback.on(old.id)):
         for report in reports:
-            store.feedback.put(replace(report, record=heir.id))
-        feedback.reconsider(store, [heir.id], f"It takes over the reports on the record {old.id}.")
-    return "advice" in values or not _is_vouched_for(old)
+            store.feedback.put(replace(report, record=successor.id))
+        feedback.reconsider(store, [successor.id], f"It takes over the reports on the record {old.id}.")
+    return "advice" in values or not _is_endorsed(old)
 
 
-def _has_same_fixes(old: Record, heir: Record) -> bool:
-    """Whether the old record named all that the new one would have an agent run, however each words the error."""
-    advice = advice_of(heir)
+def _has_same_fixes(old: Record, successor: Record) -> bool:
+    """Return whether the old record's text quotes all of the successor's fixes, however each words the error."""
+    advice = advice_of(successor)
     quotes = set(advice.quotes()) - {advice.error} if isinstance(advice, PitfallAdvice) else set()
     return bool(quotes) and all(f"`{quote}`" in old.content for quote in quotes)
 
 
 def is_reworded(store: Transaction, record: Record) -> bool:
-    """Whether its text is a person's own. Earlier releases also pinned the text of a record that was only approved."""
+    """Return whether a person wrote the record's text.
+
+    Pinned text does not show this, since earlier releases also pinned the text of a record that was only approved.
+    """
     return "content" in record.curated and any(change.action == "edited" for change in store.audit.of(record.id))
 
 
-def _with_cues(record: Record) -> Record:
-    """A record from before there were cues, and which no learner has given any since."""
+def _backfill_cues(record: Record) -> Record:
+    """Return the record with cues added, if it was stored before cues existed and has not been given any since."""
     if record.kind is Kind.NOTE and not record.topic:
         return notes.with_updated_cues(record, record)
     if record.cues or "cues" in record.curated:

@@ -1,4 +1,4 @@
-"""What a statement must pass before it is compared with what is known."""
+"""Redact a statement and check that it may be stored, before it is compared with existing notes."""
 
 import re
 
@@ -15,19 +15,20 @@ _REDACTED_SECRET = "[redacted:secret]"
 
 
 def redact_statement(text: str) -> str:
+    """Sanitise and redact a statement, and remove any briefings that it quotes."""
     return sanitise_and_redact(without_briefings(text)).strip()
 
 
 def refusal(event: Event) -> str:
-    """Why an event may not become a note, or ""."""
+    """Return the reason why an event may not become a note, or "" if it may."""
     if reason := hard_refusal(event.text):
         return reason
-    is_a_person_s_request = event.is_request and event.source.kind.is_a_person
-    return "" if is_a_person_s_request else reason_to_reject(redact_statement(event.text))
+    is_requested_by_person = event.is_request and event.source.kind.is_a_person
+    return "" if is_requested_by_person else reason_to_reject(redact_statement(event.text))
 
 
 def hard_refusal(text: str) -> str:
-    """Why nobody may store a text, or ""."""
+    """Return the reason why a text may not be stored even at a person's request, or "" if it may."""
     if len(text) > MAX_LENGTH:
         return f"It is {len(text):,} characters long, and a note may have {MAX_LENGTH:,}."
     if has_secret(printable(text)) or _REDACTED_SECRET in text:
@@ -36,10 +37,10 @@ def hard_refusal(text: str) -> str:
 
 
 def is_broken_by_redaction(record: Record) -> bool:
-    """Whether redaction took out something that an agent would need to follow the advice."""
+    """Return whether redaction removed something that an agent would need to follow the advice."""
     if record.kind is Kind.NOTE:
         return _REDACTED_SECRET in record.content
-    # An error that is only quoted is still known by the rest of its words.
+    # Redaction inside the quoted error does no harm, since the rest of its text still identifies it.
     error = record.metadata.get("error", "")
-    codes = re.findall("`([^`]+)`", record.content) if KINDS[record.kind].is_rule else []
-    return any(is_redacted(code) and code.removesuffix(" …") not in error for code in codes)
+    code_spans = re.findall("`([^`]+)`", record.content) if KINDS[record.kind].is_rule else []
+    return any(is_redacted(code) and code.removesuffix(" …") not in error for code in code_spans)

@@ -1,4 +1,4 @@
-"""The one way into memory."""
+"""The write gate, which every new record passes through."""
 
 from hardwon.core.evidence import Candidate
 from hardwon.core.note_events import CiResult, Decision, Event, ImportedRecord
@@ -15,7 +15,7 @@ def maybe_write(
     policy: Policy,
     similarity: SimilarityFunction = lambda old, new: None,
 ) -> Decision:
-    """Writes, merges, supersedes, holds or rejects, and says why."""
+    """Decide whether to write, merge, supersede, hold or reject, apply the decision, and return it with its reason."""
     match event:
         case Candidate():
             return admit_learned.admit(store, project, event, policy)

@@ -296,7 +296,7 @@ class _Import:
         if not decision.is_change:
             self._left_out.add(record.id)
         if decision.is_change or not self._for_review:
-            feedback.take_in(self._store, line.feedback)
+            feedback.import_reports(self._store, line.feedback)
 
     def _take_checkpoint(self, line: _Checkpoint) -> None:
         if (

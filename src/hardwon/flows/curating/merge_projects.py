@@ -214,7 +214,7 @@ def _fold(store: Transaction, twin: Record, note: Record) -> Record:
     )
     joined = audited_writes.commit(store, note, joined, "merged", f"The note {twin.id} said the same.")
     store.index.file(joined, notes.keys_of(joined))
-    feedback.take_in(store, reports)
+    feedback.import_reports(store, reports)
     return store.records.get([note.id])[0]
 
 
