@@ -1,1 +1,1 @@
-"""One module for each use of the layers below, in a folder for each kind of use."""
+"""The use cases, which combine the lower layers. There is one module for each, grouped in packages by purpose."""

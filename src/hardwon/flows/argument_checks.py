@@ -1,4 +1,4 @@
-"""Checks on what a program hands to `Memory`, where a wrong type would otherwise fail far from its cause."""
+"""Validate the arguments of `Memory`'s methods, where a wrong type would otherwise fail far from its cause."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ _WRONG_VERSIONS = (
 
 
 def ids(given: Iterable[str]) -> tuple[str, ...]:
+    """Return the given ids as a tuple. A single string is one id. Raises UsageError if any is not a string."""
     texts = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
     if wrong := [type(text).__name__ for text in texts if not isinstance(text, str)]:
         raise UsageError(f"Artifacts and results are given as a list of ids, each a string, not as a {wrong[0]}.")
@@ -26,13 +27,17 @@ def ids(given: Iterable[str]) -> tuple[str, ...]:
 
 
 def allowed(given: Callable[[str], bool] | None) -> Callable[[str], bool] | None:
+    """Return the `allowed` argument, after checking that it is a function or None."""
     if given is not None and not callable(given):
         raise UsageError("`allowed` is a function that takes an artifact's id and says whether the user may read it.")
     return given
 
 
 def versions(given: Versions | None) -> Mapping[str, str | None]:
-    """Nothing is read from a function or a lazy mapping here. A plain dict costs nothing to check at once."""
+    """Return the `versions` argument as a mapping that validates each value when it is read.
+
+    A function or a lazy mapping is not read here. A plain dict is cheap to read, so it is validated at once.
+    """
     if given is None:
         return {}
     if not (isinstance(given, Mapping) or callable(given)):
@@ -43,7 +48,7 @@ def versions(given: Versions | None) -> Mapping[str, str | None]:
 
 
 class _CheckedVersions(Mapping[str, str | None]):
-    """Checks each value as it is read. A function has no ids to list."""
+    """A mapping that validates each value as it is read. If it wraps a function, it lists no keys."""
 
     def __init__(self, given: Versions) -> None:
         self._get = given.__getitem__ if isinstance(given, Mapping) else given
@@ -62,6 +67,7 @@ class _CheckedVersions(Mapping[str, str | None]):
 
 
 def inputs(nested: Iterable[Input | Iterable[Input]]) -> list[Input]:
+    """Flatten nested iterables of runs, logs and paths into a list. Raises UsageError for any other type."""
     from hardwon.traces import Log
 
     flat: list[Input] = []

@@ -30,13 +30,13 @@ class Context:
     caller: Caller
     project: str
     folder: Path
-    """Where the caller works."""
+    """The caller's working directory."""
     is_in_project: bool
-    """That folder is the project's, so records can be checked against its files."""
+    """Whether `folder` belongs to the project, so that records can be checked against its files."""
     is_past: bool = False
-    """The folder is only the name that an old log gives, and nothing is read from it."""
+    """Whether `folder` is only a path named in an old log. If so, nothing is read from it."""
     is_served: bool = False
-    """The caller works on another machine, so none of this one's files and folders are theirs."""
+    """Whether the caller is on another machine. If so, no local file or folder is theirs."""
 
     @classmethod
     def open(
@@ -49,7 +49,7 @@ class Context:
         caller: Caller | None = None,
         is_in_project: bool = True,
     ) -> Self:
-        """Returns the context of a caller on this machine. A project that was merged is opened as its successor."""
+        """Return the context for a caller on this machine. A merged project resolves to the one it was merged into."""
 
         @cache
         def embedding() -> "Embedding":
@@ -64,23 +64,23 @@ class Context:
 
     @classmethod
     def served(cls, store: Store, settings: Settings, embedding: "Embedding", caller: Caller, project: str) -> Self:
-        """Returns the context of a request to a server. The project is empty if the request names none."""
+        """Return the context for a request to a server. `project` is empty if the request names none."""
         if project:
             with store.read(caller) as transaction:
                 project = transaction.project_merges.current(project_elsewhere(project))
             caller.require(Role.READER, project)
-        # Nothing can lie under this path.
+        # No file can exist under this path.
         nowhere = Path(os.devnull)
         return cls(store, settings, lambda: embedding, caller, project, nowhere, is_in_project=False, is_served=True)
 
     @property
     def embedding(self) -> "Embedding":
-        """The embedding model. It is made on first use, since a step hook needs none."""
+        """The embedding model. It is created on first use, since the step hook does not need it."""
         return self._embedding()
 
     @property
     def policy(self) -> Settings:
-        """The settings as they are in this project."""
+        """The settings with this project's overrides applied."""
         return self.settings.for_project(self.project)
 
     @property
@@ -89,10 +89,11 @@ class Context:
         return self.folder if self.is_past or self.is_served else projects.checkout_root(self.folder) or self.folder
 
     def project_named(self, name: str) -> str:
+        """Return the id of the project that the caller means by an id, a git remote or a folder."""
         return project_elsewhere(name) if self.is_served else projects.from_name(name)
 
     def files(self) -> Checkout | None:
-        """Returns the project's files as they are now, or None if they are not on this machine."""
+        """Return the project's current files, or None if they are not on this machine."""
         if self.is_served:
             return None
         return Checkout.of(self.project, self.folder, self.policy.ignores, is_in_project=self.is_in_project)
@@ -104,6 +105,7 @@ class Context:
         return self.store.write(self.caller)
 
     def for_end_user(self, name: str | None) -> Self:
+        """Return a context whose caller acts for an application's end user, or this one if `name` is None."""
         return self if name is None else replace(self, caller=self.caller.acting_for(name))
 
 
@@ -116,7 +118,7 @@ class ProjectLocation(NamedTuple):
 
     @classmethod
     def of(cls, project: str | None, checkout: str | os.PathLike[str] | None) -> Self:
-        """Works it out from the arguments of `Memory.open`, by default from the current folder."""
+        """Resolve the `project` and `checkout` arguments of `Memory.open`. Both default to the current folder."""
         project_id = projects.from_folder(Path.cwd()) if project is None else projects.from_name(project)
         folder = user_path(checkout or (project and projects.named_folder(project)) or Path.cwd()).absolute()
         if checkout is not None and not folder.is_dir():
@@ -126,7 +128,7 @@ class ProjectLocation(NamedTuple):
 
 
 def project_elsewhere(name: str) -> str:
-    """Returns the id of a project that was named on another machine. A path is taken as it is, and never opened."""
+    """Return the id of a project that was named on another machine. A path is used as it is, and never opened."""
     name = name.strip()
     if not name.isprintable():
         raise UsageError("A project's id cannot hold control characters.")

@@ -1,1 +1,1 @@
-"""What an agent is told: once (`briefing`, `refine_results`), or as it works (`conversation`, `task`)."""
+"""Give advice to an agent, either once (`briefing`, `refine_results`) or as it works (`conversation`, `task`)."""

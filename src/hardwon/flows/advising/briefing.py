@@ -1,4 +1,4 @@
-"""Answering a query, and noting what was used."""
+"""Answer a query with a briefing, and record which records were used."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -25,20 +25,20 @@ if TYPE_CHECKING:
 
 
 def redact_query_text(text: str | None) -> str:
-    """A query is cleaned as runs are, or it would not match them."""
-    from hardwon.signals.redaction import redact  # Slow to load, and most steps need none.
+    """Normalise and redact a query's text in the same way as a run's, so that the two can match."""
+    from hardwon.signals.redaction import redact  # Slow to import, and most steps do not need it.
 
     return redact(normalise_unredacted(text)).strip() if text else ""
 
 
 def brief(context: Context, query: Query, judge: "ChatModel | None" = None, *, dry_run: bool = False) -> Briefing:
-    """A dry run does not count as a use of the records."""
-    query = replace(query, loaded=_loaded(context))
+    """Return the briefing for a query. A dry run does not count as a use of the records."""
+    query = replace(query, loaded=_loaded_rules(context))
     query_embedding = context.embedding.embed_query(context.caller, query.project, query.task)
     with open_finder(context, query, CurrentArtifacts(context.files(), query.versions)) as finder:
-        news, already_known = recall.select(finder, query_embedding)
-    unread = finder.passed_over - {match.record.id for match in (*already_known, *news)}
-    briefing = render(_assessed(context, query, news, judge), query.budget, unread=len(unread))
+        new, already_known = recall.select(finder, query_embedding)
+    unread = finder.passed_over - {match.record.id for match in (*already_known, *new)}
+    briefing = render(_filter_with_judge(context, query, new, judge), query.budget, unread=len(unread))
     if not dry_run:
         # A record that the agent has from its rules file is in use too.
         note_use(context, [*briefing.items, *(match.record for match in already_known)])
@@ -46,44 +46,47 @@ def brief(context: Context, query: Query, judge: "ChatModel | None" = None, *, d
 
 
 class LookupResult(NamedTuple):
-    news: list[Match]
-    """All that applies and is new to the agent, best first."""
+    """The records that match a query, split by whether the agent has them already."""
+
+    new: list[Match]
+    """The matches that are new to the agent, best first."""
     known: list[Match]
-    """What applies, but the agent has from its rules files or from the request."""
+    """The matches that the agent already has from its rules files or from the request."""
     cues: list[str]
     """The cues that fired."""
 
 
 def look_up(context: Context, query: Query, agent: str, judge: "ChatModel | None" = None) -> LookupResult:
-    """Answers a query for a caller who renders the matches and notes their use."""
-    query = replace(query, loaded=_loaded(context, agent))
+    """Return the matches for a query. The caller renders the new ones and records their use."""
+    query = replace(query, loaded=_loaded_rules(context, agent))
     is_task = query.task and not query.is_midway
-    # Loading the model takes longer than all the rest, and most follow-ups are matched by cues alone.
-    needs_meaning = is_task and (not query.is_follow_up or where_to_look.is_task(query.task, is_follow_up=True))
+    # Loading the embedding model takes longer than everything else, and most follow-ups need only cues.
+    needs_embedding = is_task and (not query.is_follow_up or where_to_look.is_task(query.task, is_follow_up=True))
     query_embedding = (
-        context.embedding.embed_query(context.caller, query.project, query.task) if needs_meaning else None
+        context.embedding.embed_query(context.caller, query.project, query.task) if needs_embedding else None
     )
     files = context.files()
     if files and not is_task:
         files = replace(files, seeks_former_paths=False)
     with open_finder(context, query, CurrentArtifacts(files, query.versions)) as finder:
-        news, known = recall.select(finder, query_embedding)
+        new, known = recall.select(finder, query_embedding)
     note_use(context, (match.record for match in known))
-    news = _assessed(context, query, news, judge)
-    known += [match for match in news if is_task and in_request(query.task, match.record)]
-    return LookupResult([match for match in news if match not in known], known, sorted(map(str, finder.fired)))
+    new = _filter_with_judge(context, query, new, judge)
+    known += [match for match in new if is_task and in_request(query.task, match.record)]
+    return LookupResult([match for match in new if match not in known], known, sorted(map(str, finder.fired)))
 
 
-def _assessed(context: Context, query: Query, matches: list[Match], judge: "ChatModel | None") -> list[Match]:
+def _filter_with_judge(context: Context, query: Query, matches: list[Match], judge: "ChatModel | None") -> list[Match]:
+    """Filter a task's matches with the `judge` model, if there is one."""
     if judge is None or not query.task or query.is_midway:
         return matches
     from hardwon.flows.advising.model_relevance_filter import filter_by_model
 
-    return filter_by_model(context, query, matches, _nearest(context, query), judge)
+    return filter_by_model(context, query, matches, _nearest_artifacts(context, query), judge)
 
 
-def _nearest(context: Context, query: Query) -> list[Match]:
-    """The artifacts that the scores alone are not sure enough of to offer unasked."""
+def _nearest_artifacts(context: Context, query: Query) -> list[Match]:
+    """Return the closest artifact and pair records, including those that score too low to be given by default."""
     if query.kinds:
         return []
     query_embedding = context.embedding.embed_query(context.caller, query.project, query.task)
@@ -92,27 +95,29 @@ def _nearest(context: Context, query: Query) -> list[Match]:
         return recall.select(finder, query_embedding)[0]
 
 
-def _loaded(context: Context, agent: str = "") -> tuple[str, ...]:
+def _loaded_rules(context: Context, agent: str = "") -> tuple[str, ...]:
+    """Return the text of the rules files that the agent has loaded, if its checkout is available here."""
     return () if context.is_past or context.is_served else loaded_texts(context.checkout, agent)
 
 
 @contextmanager
-def open_finder(context: Context, query: Query, present: CurrentArtifacts) -> Iterator[recall.Finder]:
-    """Reads the store as far as both the caller's ceiling and that of the settings allow."""
+def open_finder(context: Context, query: Query, current: CurrentArtifacts) -> Iterator[recall.Finder]:
+    """Open a `Finder` that reads records up to the lower of the caller's and the settings' sensitivity ceilings."""
     settings = context.policy
     ceiling = min(settings.ceiling, context.caller.ceiling, key=lambda level: level.rank)
     with context.store.read(replace(context.caller, ceiling=ceiling)) as store:
-        # A server does not know its caller's machine, and a replay is of logs from any.
+        # A server does not know its caller's machine, and replayed logs may come from any machine.
         machine = None if context.is_past else "" if context.is_served else this_machine()
-        yield recall.Finder(store, query, settings, present, machine)
+        yield recall.Finder(store, query, settings, current, machine)
 
 
 def note_use(context: Context, records: Iterable[Record]) -> None:
+    """Record that records were used, which extends their lifetimes. A store error is logged and not raised."""
     if due := expiry.used(records, context.policy):
         try:
             context.store.note_use(context.caller, due)
         except StoreError as error:
             import logging
 
-            # An agent is waiting, and the next recall notes the use just as well.
+            # Do not fail a briefing over this. The next recall will record the use.
             logging.getLogger("hardwon").info("The use of %d records was not noted: %s", len(due), error)

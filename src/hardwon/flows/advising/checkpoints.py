@@ -1,4 +1,4 @@
-"""Short-term memory: the state of a running task."""
+"""Save and load checkpoints, which hold the state of a running task."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -28,8 +28,8 @@ from hardwon.store.scoped_write import write_in
 _LIFETIME = timedelta(days=7)
 _RECENT_RESULTS = 20
 _PREFACE = "Where this task stood, going by the log. Check it against the files before you rely on it."
-# What goes first from a checkpoint that is too long: the agent can best find it again by itself.
-_LEAST_NEEDED = ("results", "finished", "assumptions", "plan", "questions", "constraints")
+# The order in which sections are cut from an overlong checkpoint: first what the agent can most easily find again.
+_DROP_ORDER = ("results", "finished", "assumptions", "plan", "questions", "constraints")
 
 
 class Checkpoints(ABC):
@@ -37,19 +37,19 @@ class Checkpoints(ABC):
 
     @abstractmethod
     def save(self, checkpoint: Checkpoint) -> Checkpoint:
-        """Replaces the task's checkpoint. Returns it as stored: redacted, and with its latest results only."""
+        """Replace the task's checkpoint, and return it as stored: redacted, and with only its latest results."""
 
     def load(self, task_id: str) -> Checkpoint | None:
-        """Returns a task's checkpoint, or None if there is none or it has expired."""
+        """Return a task's checkpoint, or None if there is none or it has expired."""
         return next((checkpoint for checkpoint in self.list() if checkpoint.task_id == task_id), None)
 
     @abstractmethod
     def list(self) -> Sequence[Checkpoint]:
-        """Returns the caller's checkpoints in this project."""
+        """Return the caller's checkpoints in this project."""
 
     @abstractmethod
     def finish(self, task_id: str) -> Sequence[Decision]:
-        """Ends a task: its confirmed constraints go to the gate as an agent's words, and the rest is dropped."""
+        """Delete a task's checkpoint, and submit its confirmed constraints to the gate as an agent's statements."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,6 @@ class LocalCheckpoints(Checkpoints):
     _context: Context
 
     def save(self, checkpoint: Checkpoint) -> Checkpoint:
-        """Replaces the task's checkpoint. Returns it as stored: redacted, and with its latest results only."""
         checkpoint, context = as_stored(checkpoint), self._context
 
         def put(store: Transaction) -> None:
@@ -71,13 +70,13 @@ class LocalCheckpoints(Checkpoints):
 
     def list(self) -> Sequence[Checkpoint]:
         with self._context.read() as store:
-            return [saved.checkpoint for saved in self._own(store)]
+            return [saved.checkpoint for saved in self._callers_checkpoints(store)]
 
     def finish(self, task_id: str) -> Sequence[Decision]:
         context, decisions = self._context, []
         source = Source(SourceKind.TASK_SUMMARY, f"task {task_id}")
         with context.write() as store:
-            for saved in self._own(store):
+            for saved in self._callers_checkpoints(store):
                 if saved.checkpoint.task_id == task_id:
                     store.checkpoints.remove(saved)
                     for text in saved.checkpoint.constraints:
@@ -86,12 +85,13 @@ class LocalCheckpoints(Checkpoints):
                         decisions.append(policy.maybe_write(store, context.project, event, context.policy, similarity))
         return decisions
 
-    def _own(self, store: Transaction) -> Sequence[SavedCheckpoint]:
-        own = store.caller.user, self._context.project
-        return [saved for saved in store.checkpoints.live(now()) if (saved.user, saved.project) == own]
+    def _callers_checkpoints(self, store: Transaction) -> Sequence[SavedCheckpoint]:
+        key = store.caller.user, self._context.project
+        return [saved for saved in store.checkpoints.live(now()) if (saved.user, saved.project) == key]
 
 
 def as_stored(checkpoint: Checkpoint) -> Checkpoint:
+    """Return a checkpoint ready to store: validated, redacted, with an expiry, and with only its latest results."""
     checkpoint = redacted(checkpoint)
     if not checkpoint.task_id.strip():
         raise UsageError("A checkpoint needs the id of its task.")
@@ -100,13 +100,16 @@ def as_stored(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def as_reminder(checkpoint: Checkpoint, budget: int) -> str:
-    """A checkpoint as an agent is given it. Whole entries are left out until it fits, and are counted."""
+    """Render a checkpoint for an agent within a token budget, or return "" if it cannot fit.
+
+    Whole entries are dropped until it fits, and the text says how many.
+    """
     checkpoint, omitted = redacted(checkpoint), 0
-    # A character may be a token, and the task should leave room for the rest.
+    # Limit the task to half the budget, even at one token per character, to leave room for the rest.
     checkpoint = replace(checkpoint, task=shorten(checkpoint.task, max(budget // 2, 1)))
     while True:
         text = fenced(_PREFACE, checkpoint.text, *([f"({omitted} more did not fit.)"] if omitted else [])) + "\n"
-        section = next((name for name in _LEAST_NEEDED if getattr(checkpoint, name)), None)
+        section = next((name for name in _DROP_ORDER if getattr(checkpoint, name)), None)
         if count_tokens(text) <= budget:
             return text
         if section is None:
@@ -115,6 +118,7 @@ def as_reminder(checkpoint: Checkpoint, budget: int) -> str:
 
 
 def redacted(checkpoint: Checkpoint) -> Checkpoint:
+    """Return a checkpoint with all its text redacted. Raises UsageError if a field has the wrong type."""
     try:
         return msgspec.convert(redact_value(msgspec.to_builtins(checkpoint)), Checkpoint)
     except (msgspec.ValidationError, TypeError) as error:

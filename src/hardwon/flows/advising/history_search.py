@@ -1,4 +1,4 @@
-"""Answering a search of the history."""
+"""Search the stored runs and records."""
 
 from collections.abc import Sequence
 
@@ -13,19 +13,22 @@ from hardwon.recall.freshness import CurrentArtifacts
 from hardwon.recall.record_finder import Finder
 from hardwon.store.search import Indexed
 
-# A fraction of a second of work, for which another writer may have to wait.
-_INDEXED_AT_ONCE = 100
+# Small enough to take a fraction of a second, since other writers may have to wait for each batch.
+_INDEX_BATCH_SIZE = 100
 
 
 def search(context: Context, text: str, limit: int) -> SearchResults:
-    """It counts as no use of a record. Whatever an earlier version stored is indexed by the first search."""
-    query, present = Query(project=context.project, budget=0), CurrentArtifacts(context.files(), {})
-    with open_finder(context, query, present) as finder:
+    """Search a project's runs and records, first indexing any that are not indexed yet.
+
+    A search does not count as a use of the records.
+    """
+    query, current = Query(project=context.project, budget=0), CurrentArtifacts(context.files(), {})
+    with open_finder(context, query, current) as finder:
         sources = _sources(finder)
         if not (missing := [source for source in sources if source.terms is None]):
             return searching.search(finder, sources, text, limit)
     _index(context, missing)
-    with open_finder(context, query, present) as finder:
+    with open_finder(context, query, current) as finder:
         return searching.search(finder, _sources(finder), text, limit)
 
 
@@ -35,10 +38,10 @@ def _sources(finder: Finder) -> list[Indexed]:
 
 
 def _index(context: Context, sources: Sequence[Indexed]) -> None:
-    # The index is the store's own, so a reader's search fills it too.
+    # Write as an internal caller, so that a search by a user who may only read can also fill the index.
     caller = Caller(user="(search)", organization=context.caller.organization)
-    for start in range(0, len(sources), _INDEXED_AT_ONCE):
-        batch = sources[start : start + _INDEXED_AT_ONCE]
+    for start in range(0, len(sources), _INDEX_BATCH_SIZE):
+        batch = sources[start : start + _INDEX_BATCH_SIZE]
         with context.store.write(caller) as store:
             for run in store.runs.intact([source.id for source in batch if not source.kind]):
                 store.search.put_run(run)

@@ -1,4 +1,4 @@
-"""A chat model's assessment of the artifacts and queries in a briefing. It is asked outside any transaction."""
+"""Ask a chat model which of a briefing's artifacts and queries are relevant. Call this outside any transaction."""
 
 import logging
 
@@ -17,13 +17,15 @@ logger = logging.getLogger("hardwon")
 def filter_by_model(
     context: Context, query: Query, matches: list[Match], nearest: list[Match], model: ChatModel
 ) -> list[Match]:
-    """Drops what the model finds irrelevant, and adds what it finds relevant among the `nearest` artifacts.
+    """Drop the matches that the model finds irrelevant, and add those in `nearest` that it finds relevant.
 
-    Where it cannot tell, or fails, the scores decide.
+    If the model is unsure or fails, the scores decide.
     """
     chosen = {match.record.id for match in matches}
     offered = [*matches, *(match for match in nearest if match.record.id not in chosen)]
-    judged = [own for own in offered if own.record.artifacts and own.record.kind in (Kind.ARTIFACT, Kind.COMMAND)]
+    judged = [
+        match for match in offered if match.record.artifacts and match.record.kind in (Kind.ARTIFACT, Kind.COMMAND)
+    ]
     notes = [f"{match.record.content} {match.note}".strip() for match in judged]
     try:
         verdicts = judge(model, query.task, notes, context.settings.prompt_tokens) if judged else []
@@ -36,7 +38,9 @@ def filter_by_model(
         elif verdict is Relevance.IRRELEVANT:
             chosen.discard(match.record.id)
     dropped = {
-        own.record.artifacts[0] for own in judged if own.record.kind is Kind.ARTIFACT and own.record.id not in chosen
+        match.record.artifacts[0]
+        for match in judged
+        if match.record.kind is Kind.ARTIFACT and match.record.id not in chosen
     }
     return [
         match

@@ -1,4 +1,7 @@
-"""Briefing by a published method, for experiments. A model that fails raises: no other method stands in."""
+"""Build briefings by published retrieval methods, for experiments.
+
+If a model call fails, the error is raised. Falling back to another method would distort the experiment.
+"""
 
 from dataclasses import replace
 
@@ -22,7 +25,7 @@ from hardwon.recall.record_finder import Match, QueryEmbedding
 from hardwon.recall.rendering import fenced, render
 from hardwon.signals.token_count import count_tokens
 
-_RERANKED = 20
+_RERANK_CANDIDATES = 20
 _KINDS = {Method.REASONINGBANK: frozenset({Kind.INSIGHT}), Method.AGENTKB: frozenset(WRITTEN_KINDS)}
 _INSTRUCTION = (
     "These memories come from earlier tasks. Use them where they help. "
@@ -32,7 +35,8 @@ _GUIDANCE = "This guidance was drawn from {} earlier lessons, {} of them from ru
 
 
 def brief(context: Context, query: Query, method: Method, model: MeteredChat | None) -> Briefing:
-    query = _completed(context, query, method)
+    """Return the briefing that a published method gives for a query."""
+    query = _with_method_defaults(context, query, method)
     context.embedding.embed_missing(context.caller)
 
     def assistant() -> Assistant:
@@ -51,9 +55,9 @@ def brief(context: Context, query: Query, method: Method, model: MeteredChat | N
             matches = published_rankings.by_blend(finder, task) if task else []
         else:
             matches = published_rankings.by_cosine(
-                finder, task, plan, _RERANKED if method is Method.RERANK else published_rankings.TOP
+                finder, task, plan, _RERANK_CANDIDATES if method is Method.RERANK else published_rankings.TOP
             )
-    matches = [_whole(context, match) for match in matches]
+    matches = [_expand_trajectory(context, match) for match in matches]
     if method is Method.RERANK:
         matches = assistant().rerank(matches)
     note_use(context, [match.record for match in matches])
@@ -68,8 +72,8 @@ def brief(context: Context, query: Query, method: Method, model: MeteredChat | N
     return briefing
 
 
-def _completed(context: Context, query: Query, method: Method) -> Query:
-    """With the method's own defaults."""
+def _with_method_defaults(context: Context, query: Query, method: Method) -> Query:
+    """Check that a method can answer a query, and return the query with the method's defaults filled in."""
     with context.read() as store:
         if store.model_backlog.recipe() is None:
             raise UsageError(
@@ -78,14 +82,14 @@ def _completed(context: Context, query: Query, method: Method) -> Query:
     if not query.task or query.error or query.command or query.artifacts or query.is_midway:
         raise UsageError(f"The method {method} takes a task, and no error, command, artifact or tool.")
     allowed = _KINDS[method] if method is Method.REASONINGBANK else LESSON_KINDS
-    if strays := query.kinds - allowed:
-        raise UsageError(f"The method {method} gives no {min(strays)}; it gives: {', '.join(sorted(allowed))}.")
+    if unsupported := query.kinds - allowed:
+        raise UsageError(f"The method {method} gives no {min(unsupported)}; it gives: {', '.join(sorted(allowed))}.")
     pool = query.pool._replace(domains=query.pool.domains or method.domains)
     return replace(query, pool=pool, kinds=query.kinds or _KINDS.get(method, LESSON_KINDS))
 
 
-def _whole(context: Context, match: Match) -> Match:
-    """A trajectory's record is an outline. These methods give every step."""
+def _expand_trajectory(context: Context, match: Match) -> Match:
+    """Replace a trajectory's outline with all of its steps, which is what these methods give."""
     with context.read() as store:
         stored = store.runs.get(match.record.topic) if match.record.kind is Kind.TRAJECTORY else None
         if stored is None:

@@ -1,4 +1,4 @@
-"""Refining a search's results. A model is asked between transactions, so that nobody waits for it but its caller."""
+"""Refine a search's results. The chat model is called between transactions, so that it blocks only its caller."""
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
@@ -19,32 +19,41 @@ _MAX_JUDGED = 12
 
 
 def refine(context: Context, query: Query, limit: int | None, *, pairs: bool, model: ChatModel | None) -> Hits:
-    present = CurrentArtifacts(context.files(), query.versions)
+    """Rerank a search's results and attach what memory knows. With `pairs`, add the artifacts paired with them."""
+    current = CurrentArtifacts(context.files(), query.versions)
     query_embedding = context.embedding.embed_query(context.caller, query.project, query.task)
-    with open_finder(context, query, present) as finder:
+    with open_finder(context, query, current) as finder:
         candidates = refining.rank_candidates(finder, query_embedding)
     if model and not _judge(context, model, query, candidates):
         model = None
     if pairs:
-        settled = {candidate.artifact for candidate in candidates if candidate.is_relevant}
-        with open_finder(context, query, present) as finder:
+        already_relevant = {candidate.artifact for candidate in candidates if candidate.is_relevant}
+        with open_finder(context, query, current) as finder:
             candidates = refining.with_partners(finder, candidates)
         if model:
-            _judge(context, model, query, [each for each in candidates if each.pair and each.artifact not in settled])
-    with open_finder(context, query, present) as finder:
+            _judge(
+                context,
+                model,
+                query,
+                [each for each in candidates if each.pair and each.artifact not in already_relevant],
+            )
+    with open_finder(context, query, current) as finder:
         hits = refining.hits(finder, candidates, limit)
     note_use(context, [record for hit in hits for record in hit.records])
     return hits
 
 
 def unrefined(results: Iterable[str], allowed: Callable[[str], bool] | None, limit: int | None) -> Hits:
-    """A search's own results, for when memory is not to be used or cannot be."""
-    kept = list(filter(allowed, dict.fromkeys(results)))[:limit]
-    return Hits(Hit(artifact=artifact, score=-rank) for rank, artifact in enumerate(kept))
+    """Return a search's allowed results in their own order, for when memory is disabled or unavailable."""
+    artifacts = list(filter(allowed, dict.fromkeys(results)))[:limit]
+    return Hits(Hit(artifact=artifact, score=-rank) for rank, artifact in enumerate(artifacts))
 
 
 def _judge(context: Context, model: ChatModel, query: Query, candidates: Sequence[refining.ArtifactCandidate]) -> bool:
-    """The model is shown only what memory knows. Where it cannot tell, the scores decide. False if it failed."""
+    """Have the model set the relevance of the candidates that have a record. Return False if the model failed.
+
+    The model sees only what memory knows of each. Where it is unsure, the scores decide.
+    """
     known = [candidate for candidate in candidates if candidate.record][:_MAX_JUDGED]
     notes = [
         " ".join((*(record.content for record in (each.record, each.pair) if record), each.similar_task))

@@ -1,4 +1,4 @@
-"""Finding where a conversation stood, for an agent that has lost its context."""
+"""Rebuild a conversation's checkpoint from its log, for an agent that has lost its context."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,16 +12,17 @@ from hardwon.learn.checkpoint import checkpoint_of
 from hardwon.traces import Log
 from hardwon.traces.multi_file_logs import DatabaseSession
 
-_LISTS = ("plan", "finished", "results", "assumptions", "questions", "constraints")
+_LIST_FIELDS = ("plan", "finished", "results", "assumptions", "questions", "constraints")
 
 
 def from_log(context: Context, conversation: str, thread: str, log: Path) -> tuple[Checkpoint | None, list[str]]:
-    """The checkpoint, with what the agent saved under the conversation's id, and the files that it has changed.
+    """Return a checkpoint built from a log, and the files that the agent has changed.
 
-    Nothing is stored: the log has it all. Raises LogError if there is a log and it cannot be read.
+    Any checkpoint that the agent saved under the conversation's id is merged in. Nothing is stored, since it can be
+    read from the log again. Raises LogError if the log exists but cannot be read.
     """
     saved = LocalCheckpoints(context).load(conversation)
-    # The agent is writing the log, so a broken last line is no news.
+    # The agent is still writing the log, so a broken last line is expected and is not reported.
     source = Log(log) if log.is_file() and log.stat().st_size else DatabaseSession.at(log)
     found = source.runs(lambda damage: None) if source else ()
     runs = [run for run in found if run.thread == thread]
@@ -32,6 +33,8 @@ def from_log(context: Context, conversation: str, thread: str, log: Path) -> tup
         runs = [scrub_arriving(store, run) for run in (*earlier, relocate_and_redact(last))]
     checkpoint, files = checkpoint_of(runs, conversation)
     if saved:
-        both = {name: tuple(dict.fromkeys((*getattr(checkpoint, name), *getattr(saved, name)))) for name in _LISTS}
-        checkpoint = replace(checkpoint, **both)  # type: ignore[arg-type]
+        merged = {
+            name: tuple(dict.fromkeys((*getattr(checkpoint, name), *getattr(saved, name)))) for name in _LIST_FIELDS
+        }
+        checkpoint = replace(checkpoint, **merged)  # type: ignore[arg-type]
     return checkpoint, files

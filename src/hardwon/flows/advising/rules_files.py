@@ -1,4 +1,4 @@
-"""The rules files that agents load by themselves."""
+"""Find and read the rules files that agents load by themselves, such as AGENTS.md and CLAUDE.md."""
 
 import re
 from pathlib import Path
@@ -8,32 +8,36 @@ from hardwon.core.errors import RefusedError
 
 
 def loaded_files(root: Path) -> list[Path]:
-    """Codex loads AGENTS.md. So does Claude Code, but only while there is no CLAUDE.md, which we never create."""
+    """Return the files in which a rule must be written for both Codex and Claude Code to load it.
+
+    Codex loads AGENTS.md. Claude Code loads it only if there is no CLAUDE.md or that imports it, so we never create a
+    CLAUDE.md.
+    """
     agents = root / "AGENTS.md"
     claude = next((path for path in (root / "CLAUDE.md", root / ".claude" / "CLAUDE.md") if path.is_file()), None)
     if claude is None:
         return [agents]
     if not agents.is_file():
         return [claude]
-    defers = claude.samefile(agents) or re.search(r"(?<!\S)@(\.\.?/)?AGENTS\.md\b", read_rules(claude) or "")
-    return [agents] if defers else [claude, agents]
+    imports_agents = claude.samefile(agents) or re.search(r"(?<!\S)@(\.\.?/)?AGENTS\.md\b", read_rules(claude) or "")
+    return [agents] if imports_agents else [claude, agents]
 
 
 def loaded_texts(root: Path, agent: str = "") -> tuple[str, ...]:
-    """All that an agent in a checkout has been told by its rules files. If the agent is unknown, the same for each."""
+    """Return the text of the rules files that an agent loads. For an unknown agent, return one text per client."""
     if agent in clients.MODULES:
         return (_loaded_by(clients.client_named(agent), root),)
-    # A project that has rules for one agent alone is worked on with that one.
+    # Skip clients with no rules: a project that has rules for only one agent is presumably used with that one.
     texts = (_loaded_by(client, root) for client in clients.all_clients())
     return tuple(dict.fromkeys(text for text in texts if text))
 
 
 def _loaded_by(client: clients.Client, root: Path) -> str:
-    return "\n".join(filter(str.strip, map(_text, dict.fromkeys(client.rules_files(root, _text)))))
+    return "\n".join(filter(str.strip, map(_read_or_empty, dict.fromkeys(client.rules_files(root, _read_or_empty)))))
 
 
-def _text(path: Path) -> str:
-    """A file that cannot be read has told an agent nothing."""
+def _read_or_empty(path: Path) -> str:
+    """Return a file's text, or "" if it cannot be read, in which case the agent has not read it either."""
     try:
         return read_rules(path) or "" if path.is_file() else ""
     except (RefusedError, OSError):
@@ -41,7 +45,10 @@ def _text(path: Path) -> str:
 
 
 def read_rules(path: Path) -> str | None:
-    """Bytes that are no UTF-8 are carried along unchanged."""
+    """Return a rules file's text, or None if it does not exist. Raises RefusedError if it cannot be read.
+
+    Bytes that are not valid UTF-8 are escaped, so that they can be written back unchanged.
+    """
     try:
         data = path.read_bytes()
     except FileNotFoundError:

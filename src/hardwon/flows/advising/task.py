@@ -1,4 +1,4 @@
-"""One task of anybody's agent loop: briefed at its start and at each step, and learned at its end."""
+"""`Task`, which adds memory to any agent loop: it briefs at the start and at each step, and learns at the end."""
 
 import logging
 import os
@@ -26,9 +26,10 @@ def new_id() -> str:
 
 
 class Task:
-    """For `with` or `async with`. Threads may share it.
+    """One running task. Use it in a `with` or `async with` block. Threads may share it.
 
-    A fault of the store or of a model never reaches the loop: it is logged as a warning, and kept in `errors`.
+    An error from the store or a model is never raised into the agent loop. It is logged as a warning and added to
+    `errors`.
     """
 
     def __init__(
@@ -39,50 +40,51 @@ class Task:
         conversation: Callable[[str], Conversation],
     ) -> None:
         self.briefing = Briefing()
-        """What is known for the task, once it has begun."""
+        """The briefing for the task, once it has begun."""
         self.errors: list[HardwonError] = []
         self.learned: Report | None = None
-        """What learning did, once the task has ended."""
+        """The report from learning the task, once it has ended."""
         self._run = validate_run(replace(run, id=run.id or new_id(), cwd=run.cwd or str(context.folder)))
         self.conversation = run.conversation or self._run.id
-        """The id under which `hardwon why` shows what was told."""
+        """The id under which `hardwon why` shows the task's briefings."""
         if context.caller.application:
-            # Otherwise a run's id names its conversation, and retries of a task stay one witness. This id is not kept.
+            # Only an end user's run stores this id. For other runs the run's id identifies the conversation, so that
+            # retries of a task still count as one witness.
             self._run = replace(self._run, conversation=self.conversation)
         self._conversation = conversation(self.conversation)
-        # Files are named from here, as they are when the run is learned. It may be a folder in a container.
+        # File ids are relative to this root, as they are when the run is learned. It may be a folder in a container.
         self._root = (project_id.checkout_root(Path(self._run.cwd)) or Path(self._run.cwd)).as_posix()
-        self._is_silent = context.policy.disable
+        self._briefings_off = context.policy.disable
         self._learn = None if context.policy.disable else learn
         self._steps: list[Step] = []
         self._lock = threading.Lock()
 
     @property
     def run(self) -> Run:
-        """All of the task so far. If learning failed, `Memory.learn` takes this later."""
+        """The run so far. If learning it failed, it can be passed to `Memory.learn` later."""
         with self._lock:
             return replace(self._run, steps=self._steps)
 
     def before(self, step: Step | str) -> Briefing:
-        """What is known against a call, or a shell command, that is about to run."""
-        planned = _checked(Step(action=step) if isinstance(step, str) else step)
-        return self._ask(lambda: self._conversation.before(planned))
+        """Return any warnings about a tool call or shell command that is about to run."""
+        planned = _validate_step(Step(action=step) if isinstance(step, str) else step)
+        return self._try_look_up(lambda: self._conversation.before(planned))
 
     def observe(self, step: Step) -> Briefing:
-        """Notes a finished step. Returns what the agent should read with its result; usually nothing."""
-        step = _checked(step)
+        """Record a finished step, and return the briefing to show with its result. That is usually empty."""
+        step = _validate_step(step)
         with self._lock:
             self._require_running()
             step = replace(step, id=step.id or f"{self._run.id}-{len(self._steps) + 1}")
             self._steps.append(step)
-        return self._ask(
+        return self._try_look_up(
             lambda: self._conversation.observe(replace(step, cwd=step.cwd or self._run.cwd), root=self._root)
         )
 
     def finish(
         self, outcome: Outcome | str = Outcome.UNKNOWN, *, answer: str = "", used: Mapping[str, str] | None = None
     ) -> None:
-        """Says how the task went, where the caller knows. For `used`, see `Run`."""
+        """Set the task's outcome and answer, if the caller knows them. For `used`, see `Run`."""
         with self._lock:
             self._require_running()
             self._run = validate_run(replace(self._run, outcome=Outcome(outcome), answer=answer, used=used or {}))
@@ -92,11 +94,11 @@ class Task:
             if self._run.started:
                 raise RefusedError("A task runs once; call `memory.task` again for another.")
             self._run = replace(self._run, started=now())
-        self.briefing = self._ask(lambda: self._conversation.request(self._run.task))
+        self.briefing = self._try_look_up(lambda: self._conversation.request(self._run.task))
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
-        """An exception says nothing of the outcome: what was recovered from before it is learned all the same."""
+        """Learn the run. An exception does not set its outcome, and fixes found before the exception still count."""
         with self._lock:
             self._run = replace(self._run, ended=now())
         run = self.run
@@ -105,11 +107,11 @@ class Task:
         try:
             self.learned = self._learn(run)
         except HardwonError as error:
-            self._note(error, "The task was not learned.")
+            self._record_error(error, "The task was not learned.")
         except Exception as error:
             if raised is None:
                 raise
-            # The loop's own exception is the one that its caller is ready for.
+            # Let the loop's own exception propagate, since that is the one its caller expects.
             logger.exception("The task was not learned.")
             raised.add_note(f"hardwon could not learn the task either: {error!r}")
 
@@ -123,18 +125,19 @@ class Task:
 
         await asyncio.to_thread(self.__exit__, kind, raised, traceback)
 
-    def _ask(self, question: Callable[[], Briefing]) -> Briefing:
-        if self._is_silent:
+    def _try_look_up(self, look_up: Callable[[], Briefing]) -> Briefing:
+        """Return the result of a look-up. After an error, this and all later look-ups give an empty briefing."""
+        if self._briefings_off:
             return Briefing()
         try:
-            return question()
+            return look_up()
         except HardwonError as error:
             # A locked store would otherwise make the agent wait again at every step.
-            self._is_silent = True
-            self._note(error, "The task goes on without briefings.")
+            self._briefings_off = True
+            self._record_error(error, "The task goes on without briefings.")
             return Briefing()
 
-    def _note(self, error: HardwonError, consequence: str) -> None:
+    def _record_error(self, error: HardwonError, consequence: str) -> None:
         self.errors.append(error)
         logger.warning("%s %s", error, consequence)
 
@@ -143,7 +146,7 @@ class Task:
             raise RefusedError("The task is not running; use it inside `with memory.task(...) as task`.")
 
 
-def _checked(step: Step) -> Step:
+def _validate_step(step: Step) -> Step:
     if not isinstance(step, Step):
         raise UsageError(f"A task takes a Step, not a {type(step).__name__}.")
     return validate_run(Run(task="", steps=[step])).steps[0]

@@ -1,1 +1,1 @@
-"""What agents were told, and what came of it."""
+"""Report what agents were told, and measure its effect."""

@@ -1,4 +1,4 @@
-"""Looking back at what agents were told."""
+"""Read the briefing log, to show what agents were told."""
 
 from hardwon.core.briefing_log import Moment
 from hardwon.core.errors import NotFoundError, UsageError
@@ -7,19 +7,23 @@ from hardwon.flows.context import Context
 
 
 def conversations(context: Context) -> list[str]:
+    """Return the ids of the project's logged conversations, the latest first."""
     with context.read() as store:
         return store.conversations.names(context.project)
 
 
 def of_conversation(context: Context, name: str | None) -> list[Moment]:
-    """Those of the project's latest conversation, or of one in any project whose id begins with the name."""
+    """Return a conversation's look-ups.
+
+    `name` is its id or a prefix of that, in any project. None means this project's latest conversation.
+    """
     with context.read() as store:
         if name is None:
             latest = store.conversations.names(context.project)[:1]
             return store.conversations.moments(context.project, conversation=latest[0]) if latest else []
         known = store.conversations.names()
-        alike = [own for own in known if own.startswith(name) and len(name) >= SHORTEST_PREFIX]
-        found = [name] if name in known else alike
+        prefixed = [other for other in known if other.startswith(name) and len(name) >= SHORTEST_PREFIX]
+        found = [name] if name in known else prefixed
         if not found:
             raise NotFoundError(f"Nothing was looked up in a conversation {name!r}. `hardwon why --list` names them.")
         if len(found) > 1:

@@ -1,4 +1,4 @@
-"""Tasks that were briefed against those that, by lot, were not."""
+"""Compare the tasks that were briefed with those in the randomly chosen holdout group."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -10,7 +10,8 @@ from hardwon.core.confidence_intervals import Estimate, difference, mean, share
 from hardwon.core.run import Outcome
 from hardwon.store.run_measures import MeasuredRun
 
-# Tasks differ so much that with fewer conversations in an arm, a bootstrap understates how little is known.
+# The fewest conversations needed in each arm. Tasks vary so much that with fewer, a bootstrap understates the
+# uncertainty.
 ENOUGH = 20
 NOT_ENOUGH = "not enough data yet"
 
@@ -20,30 +21,37 @@ _Observed = list[tuple[Hashable, float]]
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
+    """One metric, in the briefed group and in the holdout group."""
+
     briefed: Estimate
     withheld: Estimate
     difference: Estimate | None
-    """Briefed less withheld; None while either has too few conversations."""
+    """Briefed minus withheld, or None while either group has too few conversations."""
     finding: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Holdout:
+    """The results of the holdout experiment."""
+
     share: float = 0
     briefed: int = 0
     withheld: int = 0
-    """Conversations that were drawn, and whose runs have been learned."""
+    """`briefed` and `withheld` count the conversations in each group whose runs have been learned."""
     finding: str
     comparisons: Mapping[str, Comparison] = field(default_factory=dict)
-    """Of `steps`, `failed_steps` and `tokens` per task, and of `success`."""
+    """The comparisons of `steps`, `failed_steps` and `tokens` per task, and of `success`."""
 
 
 def compare(
     logs: Mapping[Hashable, Sequence[Moment]], runs: Mapping[Hashable, Sequence[MeasuredRun]], setting: float
 ) -> Holdout:
-    """Both by conversation. Only those drawn at the latest share count, since work differs from month to month."""
-    drawn = [moment for moments in logs.values() for moment in moments if moment.holdout]
-    latest = max(drawn, key=lambda moment: moment.time).holdout if drawn else setting
+    """Compare briefed and withheld conversations. `logs` and `runs` are both keyed by conversation.
+
+    Only conversations assigned under the latest holdout share count, since the work differs from month to month.
+    """
+    assigned = [moment for moments in logs.values() for moment in moments if moment.holdout]
+    latest = max(assigned, key=lambda moment: moment.time).holdout if assigned else setting
     if not latest:
         return Holdout(finding="off")
     arms: dict[bool, list[Sequence[MeasuredRun]]] = defaultdict(list)
@@ -52,21 +60,21 @@ def compare(
             arms[moments[0].is_withheld].append(runs[conversation])
     briefed, withheld = arms[False], arms[True]
 
-    def per_task(figure: Callable[[RunMeasure], int | None]) -> Comparison:
-        return _compared(list(_per_task(briefed, figure)), list(_per_task(withheld, figure)), mean)
+    def per_task(metric: Callable[[RunMeasure], int | None]) -> Comparison:
+        return _compare_metric(list(_per_task(briefed, metric)), list(_per_task(withheld, metric)), mean)
 
     comparisons = {
         "steps": per_task(lambda measure: measure.steps),
         "failed_steps": per_task(lambda measure: measure.failures),
         "tokens": per_task(lambda measure: measure.tokens),
-        "success": _compared(_successes(briefed), _successes(withheld), share),
+        "success": _compare_metric(_successes(briefed), _successes(withheld), share),
     }
     is_enough = min(len(briefed), len(withheld)) >= ENOUGH
     finding = "enough data" if is_enough else NOT_ENOUGH
     return Holdout(share=latest, briefed=len(briefed), withheld=len(withheld), finding=finding, comparisons=comparisons)
 
 
-def _compared(briefed: _Observed, withheld: _Observed, estimate: Callable[[_Observed], Estimate]) -> Comparison:
+def _compare_metric(briefed: _Observed, withheld: _Observed, estimate: Callable[[_Observed], Estimate]) -> Comparison:
     one, other = estimate(briefed), estimate(withheld)
     if min(one.groups, other.groups) < ENOUGH:
         return Comparison(one, other, None, NOT_ENOUGH)
@@ -75,10 +83,10 @@ def _compared(briefed: _Observed, withheld: _Observed, estimate: Callable[[_Obse
     return Comparison(one, other, gap, f"{direction} when briefed" if gap.excludes_zero else "no clear difference")
 
 
-def _per_task(arm: _Arm, figure: Callable[[RunMeasure], int | None]) -> Iterator[tuple[Hashable, float]]:
-    """A subagent's work is shared among the tasks of its conversation."""
+def _per_task(arm: _Arm, metric: Callable[[RunMeasure], int | None]) -> Iterator[tuple[Hashable, float]]:
+    """Yield a conversation's number and mean value once for each of its tasks. Subagents' work is included."""
     for number, runs in enumerate(arm):
-        known = [(run.is_subagent, value) for run in runs if (value := figure(run.measure)) is not None]
+        known = [(run.is_subagent, value) for run in runs if (value := metric(run.measure)) is not None]
         tasks = sum(not is_subagent for is_subagent, _ in known)
         yield from ((number, sum(value for _, value in known) / tasks) for _ in range(tasks))
 

@@ -1,4 +1,4 @@
-"""Noting what came of a conversation's briefings, each time that its runs are learned."""
+"""Measure the effect of a conversation's briefings, each time that its runs are learned."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,45 +19,49 @@ def was_briefed(store: Transaction, run: Run) -> bool:
 
 
 def measure(store: Transaction, analysis: ThreadAnalysis) -> None:
-    """For a thread that was briefed, once the records are in line with it."""
+    """Store measurements for each run of a briefed thread, and report whether followed advice worked.
+
+    Call this after the records have been updated from the thread.
+    """
     first = analysis.runs[0]
     moments = store.conversations.moments(first.project, conversation=store.run_measures.conversation_of(first) or "")
     given = advice_in(store, analysis, [moment for moment in moments if not moment.is_withheld])
-    conduct = AgentBehaviour(analysis)
+    behaviour = AgentBehaviour(analysis)
     for run in analysis.runs:
         earlier = store.run_measures.get(run)
         before = earlier.effects if earlier else {}
-        own = [advice for advice in given if advice.run is run]
+        run_advice = [advice for advice in given if advice.run is run]
         effects = {
-            advice.record.id: conduct.effect(advice)
-            if _is_known(advice)
+            advice.record.id: behaviour.effect(advice)
+            if _is_still_stored(advice)
             else before.get(advice.record.id, Effect.UNKNOWN)
-            for advice in own
+            for advice in run_advice
         }
-        store.run_measures.put(run, _measure(store, run, conduct, given, effects))
-        if _verdicts(own, effects) != _verdicts(own, before):
-            _report(store, run, own, _verdicts(own, effects))
+        store.run_measures.put(run, _measure_run(store, run, behaviour, given, effects))
+        if _verdicts(run_advice, effects) != _verdicts(run_advice, before):
+            _replace_feedback(store, run, run_advice, _verdicts(run_advice, effects))
 
 
 def advice_in(store: Transaction, analysis: ThreadAnalysis, moments: Sequence[Moment]) -> list[GivenAdvice]:
+    """Return the advice that was given in `moments`, aligned with the thread's runs and steps."""
     records = store.records.get({told.record for moment in moments for told in moment.told})
     return align_advice(analysis, moments, {record.id: record for record in records}, store.conversations.advice_told)
 
 
-def _is_known(given: GivenAdvice) -> bool:
-    """Once what was told is forgotten, it can no longer be compared with what was done."""
+def _is_still_stored(given: GivenAdvice) -> bool:
+    """Return whether the advice is still stored. Once forgotten, it cannot be compared with what the agent did."""
     return given.advice is not None if KINDS[given.record.kind].is_directive else bool(given.text)
 
 
-def _measure(
-    store: Transaction, run: Run, conduct: AgentBehaviour, given: Sequence[GivenAdvice], effects: Mapping[str, Effect]
+def _measure_run(
+    store: Transaction, run: Run, behaviour: AgentBehaviour, given: Sequence[GivenAdvice], effects: Mapping[str, Effect]
 ) -> RunMeasure:
-    needed = conduct.needed(run)
-    unnamed = [name for name in needed if not any(conduct.is_news(name, advice) for advice in given)]
+    needed = behaviour.needed(run)
+    unnamed = [name for name in needed if not any(behaviour.is_news(name, advice) for advice in given)]
     return RunMeasure(
         steps=len(run.steps),
-        failures=len(conduct.failures(run)),
-        searches=conduct.searches(run),
+        failures=len(behaviour.failures(run)),
+        searches=behaviour.searches(run),
         tokens=run.tokens,
         offered=len(needed) - len(unnamed),
         missed=tuple(record.id for name in unnamed for record in store.records.on(run.project, Kind.ARTIFACT, name)),
@@ -66,6 +70,7 @@ def _measure(
 
 
 def _verdicts(given: Sequence[GivenAdvice], effects: Mapping[str, Effect]) -> dict[str, bool]:
+    """Return whether each directive record worked, for those that the run followed with a clear result."""
     directive = (advice.record.id for advice in given if KINDS[advice.record.kind].is_directive)
     return {
         record: effects[record] is Effect.WORKED
@@ -74,7 +79,8 @@ def _verdicts(given: Sequence[GivenAdvice], effects: Mapping[str, Effect]) -> di
     }
 
 
-def _report(store: Transaction, run: Run, given: Sequence[GivenAdvice], verdicts: Mapping[str, bool]) -> None:
+def _replace_feedback(store: Transaction, run: Run, given: Sequence[GivenAdvice], verdicts: Mapping[str, bool]) -> None:
+    """Replace a run's feedback on records with new verdicts."""
     stored = store.runs.get(run.id)
     assert stored is not None
     withdrawn = store.feedback.withdraw(runs=[run.id])

@@ -9,10 +9,11 @@ COMPARED = {
     "tokens": ("Tokens", ",.0f"),
     "success": ("Success", ".0%"),
 }
-"""The holdout's comparisons, per task."""
+"""The label and number format of each holdout comparison. All are per task."""
 
 
 def figures_of(stats: Stats) -> list[tuple[str, Estimate, str]]:
+    """Return the label, estimate and number format of each headline figure."""
     return [
         ("Requests that got advice", stats.hit_rate, ".0%"),
         ("Failed steps that got advice", stats.failure_hit_rate, ".0%"),

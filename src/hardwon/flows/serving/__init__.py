@@ -1,1 +1,1 @@
-"""What only a team's server does: tokens, uploads, and the feed of changes for replicas."""
+"""The flows that only a team's server runs: API tokens, uploads, and the change feed for replicas."""

@@ -1,4 +1,4 @@
-"""Issuing, checking and revoking tokens. That is for whoever runs the server: no route does it."""
+"""Issue, check and revoke API tokens. Only the server's operator issues and revokes them; no HTTP route does."""
 
 import secrets
 from dataclasses import dataclass, replace
@@ -12,9 +12,9 @@ from hardwon.core.record import Sensitivity
 from hardwon.core.times import NEVER, now
 from hardwon.store import Store
 
-# Lets people and secret scanners tell what a stray token is.
+# Lets people and secret scanners recognise a leaked token.
 PREFIX = "hardwon_"
-# Too many to guess, so a plain hash protects a secret as well as a slow one would.
+# Too long to guess, so a fast hash protects the secret as well as a slow one would.
 _SECRET_BYTES = 24
 _ID_BYTES = 6
 _OPERATOR = Caller()
@@ -22,11 +22,13 @@ _OPERATOR = Caller()
 
 @dataclass(frozen=True, slots=True)
 class TokenIssuer:
+    """Manages the API tokens in a store."""
+
     _store: Store
 
     def create(self, caller: Caller, expires: datetime | None = None) -> tuple[str, ApiToken]:
-        """The secret cannot be had again."""
-        _check(caller)
+        """Create a token, and return its secret and its details. Only a hash of the secret is stored."""
+        _validate_caller(caller)
         if expires and expires <= now():
             raise UsageError("The token would have expired already; give a time to come, such as 90d.")
         token_id = secrets.token_hex(_ID_BYTES)
@@ -37,7 +39,10 @@ class TokenIssuer:
         return secret, token
 
     def check(self, secret: str) -> ApiToken:
-        """Asks the store each time, so that a revocation holds at once on every server."""
+        """Return the token for a secret. Raises TokenError if it is unknown, expired or revoked.
+
+        Nothing is cached, so that a revocation takes effect at once on every server.
+        """
         with self._store.read(_OPERATOR) as store:
             token = store.api_tokens.with_digest(_digest(secret))
         if token is None:
@@ -47,7 +52,7 @@ class TokenIssuer:
         return token
 
     def valid(self, token_id: str) -> ApiToken | None:
-        """For a session that began with the token."""
+        """Return a token if it is still valid, or else None. This checks a session that was started with it."""
         with self._store.read(_OPERATOR) as store:
             token = store.api_tokens.get(token_id)
         return token if token and token.state(now()) == "valid" else None
@@ -57,7 +62,7 @@ class TokenIssuer:
             return store.api_tokens.all()
 
     def revoke(self, name: str) -> ApiToken:
-        """By its id, the beginning of its id, or its secret."""
+        """Revoke a token, given its id, a prefix of its id, or its secret."""
         prefix = name.strip().removeprefix(PREFIX)[: 2 * _ID_BYTES]
         found = [token for token in self.list() if token.id.startswith(prefix) and len(prefix) >= SHORTEST_PREFIX]
         if not found:
@@ -70,7 +75,7 @@ class TokenIssuer:
         return token
 
 
-def _check(caller: Caller) -> None:
+def _validate_caller(caller: Caller) -> None:
     names = [("user", caller.user), ("organization", caller.organization), *(("team", team) for team in caller.teams)]
     for what, name in names:
         if not name or name != name.strip() or not name.isprintable():

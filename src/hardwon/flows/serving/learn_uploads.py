@@ -1,4 +1,4 @@
-"""Learning an upload. Runs leave it in the transaction that learns them, so each is learned exactly once."""
+"""Learn the runs in an upload. Each is removed in the transaction that learns it, so it is learned exactly once."""
 
 import logging
 from collections.abc import Sequence
@@ -21,19 +21,22 @@ from hardwon.store.scoped_write import write_in
 from hardwon.store.uploads import StoredUpload
 
 logger = logging.getLogger("hardwon")
-# A worker may be killed through no fault of the upload's, but not time after time in the same place. From the third
-# try it goes run by run, so that only the run at fault is given up.
+# A worker may be killed for unrelated reasons, but repeated deaths at the same place point to a bad run. From the third
+# try, runs are learned one at a time, so that only the bad one is given up.
 _TRIES_IN_BATCHES, MOST_TRIES = 2, 5
 
 
 def learn(context: Context, upload_id: str) -> None:
-    """As the caller who sent it. Any number of workers may do this at once, or again. Raises StoreError."""
+    """Learn an upload's runs as the caller who sent it. Raises StoreError.
+
+    It is safe to call this again, or from several workers at once.
+    """
     with context.store.side_write(context.caller) as store:
         store.uploads.count_try(upload_id)
         stored = store.uploads.get(upload_id)
-    is_wary = stored is not None and stored.tries > _TRIES_IN_BATCHES
+    one_at_a_time = stored is not None and stored.tries > _TRIES_IN_BATCHES
     while stored and stored.upload.state is UploadState.WAITING:
-        batch = stored.runs[:1] if is_wary else _first_batch(stored.runs)
+        batch = stored.runs[:1] if one_at_a_time else _first_batch(stored.runs)
         if stored.tries > MOST_TRIES:
             stored = _give_up(context, upload_id, batch, f"{MOST_TRIES} workers died while learning a run.")
             continue
@@ -41,11 +44,11 @@ def learn(context: Context, upload_id: str) -> None:
             stored = _learn_batch(context, stored, batch)
         except StoreError:
             raise
-        except Exception as error:  # noqa: BLE001 (its sender is told, and one run must not take the others with it)
+        except Exception as error:  # noqa: BLE001 (it is reported to the sender, and must not fail the other runs)
             if len(batch) <= 1:
                 logger.error("A run of the upload %s cannot be learned: %s", upload_id, describe_without_message(error))
                 stored = _give_up(context, upload_id, batch, f"hardwon failed on a run ({type(error).__name__}).")
-            is_wary = True
+            one_at_a_time = True
     if stored and stored.upload.state is UploadState.EMBEDDING:
         if stored.upload.records and stored.tries <= MOST_TRIES:
             with context.read() as store:
@@ -56,7 +59,10 @@ def learn(context: Context, upload_id: str) -> None:
 
 
 def postpone(context: Context, upload_id: str) -> None:
-    """The store was at fault, so the try does not count. The upload waits for as long as a finished one is kept."""
+    """Reset an upload's tries after a store error, which is not the upload's fault.
+
+    An upload that has waited for as long as a finished one is kept is marked as failed instead.
+    """
     with context.write() as store:
         stored = store.uploads.get(upload_id)
         if stored is None or stored.upload.state.is_final:
@@ -65,7 +71,7 @@ def postpone(context: Context, upload_id: str) -> None:
         if now() - upload.received > UPLOAD_RETENTION:
             failure = f"The store could not take it for {UPLOAD_RETENTION.days} days."
             upload = replace(upload, runs_failed=upload.runs_failed + len(stored.runs), failure=failure)
-            stored = replace(stored, runs=(), upload=_finished(upload))
+            stored = replace(stored, runs=(), upload=_with_final_state(upload))
         elif not upload.runs_failed:
             failure = "The store could not take it yet, and it will be tried again. The worker's log says why."
             stored = replace(stored, upload=replace(upload, failure=failure))
@@ -76,50 +82,53 @@ def _first_batch(runs: Sequence[Run]) -> Sequence[Run]:
     return next(portions(((run, run.size) for run in runs), BATCH_SIZE), [])
 
 
-def _learn_batch(context: Context, seen: StoredUpload, batch: Sequence[Run]) -> StoredUpload | None:
+def _learn_batch(context: Context, snapshot: StoredUpload, batch: Sequence[Run]) -> StoredUpload | None:
+    """Learn a batch of runs and remove it from its upload. Return the upload as it is afterwards."""
     with context.read() as store:
-        runs = _placed(store, batch)
-    ahead = extract_ahead(context, runs)
+        runs = _in_current_project(store, batch)
+    extracted = extract_ahead(context, runs)
 
     def learn_and_remove(store: Transaction) -> StoredUpload | None:
-        stored = store.uploads.get(seen.upload.id)
+        stored = store.uploads.get(snapshot.upload.id)
         if stored is None or not _is_next(stored, batch):
             return stored
         expiry.archive_expired(store)
-        kept = [kept for run in _placed(store, batch) if (kept := store_if_new(store, run, ""))]
-        records = derive_from_new_runs(context, store, [run for run, _ in kept], ahead)
+        saved = [result for run in _in_current_project(store, batch) if (result := store_if_new(store, run, ""))]
+        records = derive_from_new_runs(context, store, [run for run, _ in saved], extracted)
         if stored.ask_model and context.settings.has_chat_model:
-            store.model_backlog.add(run.id for run, _ in kept)
+            store.model_backlog.add(run.id for run, _ in saved)
         upload = stored.upload
         upload = replace(
             upload,
             runs_read=upload.runs_read + len(batch),
-            runs_new=upload.runs_new + sum(is_new for _, is_new in kept),
-            runs_updated=upload.runs_updated + sum(not is_new for _, is_new in kept),
-            runs=[*upload.runs, *(run.id for run, _ in kept)],
+            runs_new=upload.runs_new + sum(is_new for _, is_new in saved),
+            runs_updated=upload.runs_updated + sum(not is_new for _, is_new in saved),
+            runs=[*upload.runs, *(run.id for run, _ in saved)],
             records={**upload.records, **{record.id: record.kind for record in records}},
         )
-        return _without(store, replace(stored, upload=upload), batch)
+        return _remove_batch(store, replace(stored, upload=upload), batch)
 
-    # Two workers at one upload both lock the project that it names, also if that has been merged into another since.
-    return write_in(context.store, context.caller, [(Scope.PROJECT, seen.upload.project)], learn_and_remove)
+    # Lock the project that the upload names, even if it has since been merged, so that all workers take the same lock.
+    return write_in(context.store, context.caller, [(Scope.PROJECT, snapshot.upload.project)], learn_and_remove)
 
 
 def _give_up(context: Context, upload_id: str, batch: Sequence[Run], failure: str) -> StoredUpload | None:
+    """Remove a batch from its upload and count its runs as failed."""
     with context.write() as store:
         stored = store.uploads.get(upload_id)
         if stored is None or not _is_next(stored, batch):
             return stored
         upload = replace(stored.upload, runs_failed=stored.upload.runs_failed + len(batch), failure=failure)
-        return _without(store, replace(stored, upload=upload), batch)
+        return _remove_batch(store, replace(stored, upload=upload), batch)
 
 
 def _is_next(stored: StoredUpload, batch: Sequence[Run]) -> bool:
-    """Another worker may have been first, or `forget` may have changed the runs."""
+    """Return whether a batch is still next in its upload. Another worker or `forget` may have changed that."""
     return stored.upload.state is UploadState.WAITING and list(stored.runs[: len(batch)]) == list(batch)
 
 
-def _without(store: Transaction, stored: StoredUpload, batch: Sequence[Run]) -> StoredUpload:
+def _remove_batch(store: Transaction, stored: StoredUpload, batch: Sequence[Run]) -> StoredUpload:
+    """Remove a batch from the front of an upload, and store and return the updated upload."""
     rest = stored.runs[len(batch) :]
     upload = stored.upload if rest else replace(stored.upload, state=UploadState.EMBEDDING)
     stored = replace(stored, upload=upload, runs=rest, tries=1)
@@ -127,8 +136,8 @@ def _without(store: Transaction, stored: StoredUpload, batch: Sequence[Run]) -> 
     return stored
 
 
-def _placed(store: Transaction, runs: Sequence[Run]) -> list[Run]:
-    """The project may have been merged into another since they arrived."""
+def _in_current_project(store: Transaction, runs: Sequence[Run]) -> list[Run]:
+    """Return the runs with their project's current id, since it may have been merged after they arrived."""
     project = store.project_merges.current(runs[0].project) if runs else ""
     return [replace(run, project=project, domain=run.domain or project) for run in runs]
 
@@ -137,10 +146,10 @@ def _finish(context: Context, upload_id: str) -> None:
     with context.store.side_write(context.caller) as store:
         stored = store.uploads.get(upload_id)
         if stored and stored.upload.state is UploadState.EMBEDDING:
-            store.uploads.update(replace(stored, upload=_finished(stored.upload)))
+            store.uploads.update(replace(stored, upload=_with_final_state(stored.upload)))
 
 
-def _finished(upload: Upload) -> Upload:
+def _with_final_state(upload: Upload) -> Upload:
     if upload.runs_failed:
         return replace(upload, state=UploadState.FAILED, finished=now())
     return replace(upload, state=UploadState.LEARNED, finished=now(), failure="")

@@ -1,4 +1,4 @@
-"""The server's side of a replica: the feed of changes, and the news of what agents were told."""
+"""The server's side of replica sync: send changed records, and receive what agents were given from the replica."""
 
 import logging
 import time
@@ -36,25 +36,29 @@ from hardwon.store.change_feed import FeedPosition
 from hardwon.store.conversations import Thread
 
 logger = logging.getLogger("hardwon")
-# Noting a use does not wait for a writer, who has the store for about half a second.
+# Recording a use fails at once while a writer has the lock, typically for half a second, so retry for a second.
 _USE_TRIES, _USE_PAUSE_SECONDS = 10, 0.1
 _LARGEST_NUMBER = 2**31 - 1
 
 
 class _Cursor(NamedTuple):
+    """A replica's position in the change feed. The replica receives it as an opaque string."""
+
     position: FeedPosition
-    reach: str
-    """A digest of who asked and for what. Once that differs, so may any record's being given."""
+    access: str
+    """A digest of the caller and the project. If it changes, any record's visibility may have too."""
     erasures: int
+    """The store's count of erasures. A different count means that something has been forgotten since."""
     after: str | None
-    """The last id given, while the replica is being filled afresh."""
+    """During a full sync, the last record id that was sent. Otherwise None."""
 
     def __str__(self) -> str:
-        fields = (*self.position, self.reach, self.erasures, *(() if self.after is None else (self.after,)))
+        fields = (*self.position, self.access, self.erasures, *(() if self.after is None else (self.after,)))
         return ".".join(map(str, fields))
 
     @classmethod
-    def read(cls, text: str) -> Self | None:
+    def parse(cls, text: str) -> Self | None:
+        """Parse a cursor, or return None if it is malformed."""
         try:
             number, mark, reach, erasures, *after = printable(text).split(".", 4)
             cursor = cls(FeedPosition(int(number), int(mark)), reach, int(erasures), after[0] if after else None)
@@ -64,24 +68,27 @@ class _Cursor(NamedTuple):
 
 
 def changes(context: Context, following: Following) -> Page:
-    """A project that is closed to the caller is no error: its page takes away what they had of it."""
+    """Return the next page of changes for a replica.
+
+    It is not an error if the caller has no access to the project: the page then removes its records from the replica.
+    """
     if len(following.lacking) > MAX_VECTORS:
         raise UsageError(f"Ask for at most {MAX_VECTORS:,} vectors at a time.")
     caller, model = context.caller, context.settings.embedding_model
     with context.read() as store:
         project = store.project_merges.current(project_elsewhere(following.project))
         scopes = [(Scope.USER, caller.user)] if caller.application else caller.scopes(project)
-        given = _Cursor.read(following.cursor)
+        given = _Cursor.parse(following.cursor)
         start = _Cursor(store.change_feed.latest(), digest(caller, project), store.change_feed.erasures(), "")
         is_known = given is not None and store.change_feed.holds(given.position)
-        cursor = given if given and is_known and given.reach == start.reach else start
+        cursor = given if given and is_known and given.access == start.access else start
         ids, reached, has_more = _next_ids(store, scopes, cursor, start.position)
 
         records = [record for record in store.records.get(ids) if (record.scope, record.scope_id) in scopes]
-        entries = [Entry(record, _cues(store, record)) for record in records]
+        entries = [Entry(record, _visible_keys(store, record)) for record in records]
         removed = sorted(set(ids) - {record.id for record in records}) if cursor.after is None else []
-        wanted = [*map(printable, following.lacking), *(digest(text) for own in entries for text in own.cues.texts)]
-        is_open = caller.may_enter(project)
+        wanted = [*map(printable, following.lacking), *(digest(text) for entry in entries for text in entry.cues.texts)]
+        has_access = caller.may_enter(project)
         return Page(
             cursor=str(reached._replace(erasures=start.erasures)),
             has_more=has_more,
@@ -96,15 +103,15 @@ def changes(context: Context, following: Following) -> Page:
             vectors=_vectors(store, scopes, wanted, model) if wanted and following.model == model else {},
             model=model,
             merges=store.project_merges.all(),
-            census=_census(store, project) if is_open and ids and not has_more else {},
-            holdout=context.settings.for_project(project).holdout if is_open else 0,
+            census=_witness_counts(store, project) if has_access and ids and not has_more else {},
+            holdout=context.settings.for_project(project).holdout if has_access else 0,
         )
 
 
 def _next_ids(
     store: Transaction, scopes: Sequence[tuple[Scope, str]], cursor: _Cursor, latest: FeedPosition
 ) -> tuple[list[str], _Cursor, bool]:
-    """The records to look at, the cursor after them, and whether there are more."""
+    """Return the record ids for the next page, the cursor after them, and whether more pages follow."""
     if cursor.after is not None:
         ids = store.change_feed.ids_after(cursor.after, scopes, PAGE_RECORDS + 1)
         after = ids[PAGE_RECORDS - 1] if len(ids) > PAGE_RECORDS else None
@@ -115,18 +122,22 @@ def _next_ids(
     return [record for _, record in changed[:PAGE_RECORDS]], cursor._replace(position=position), has_more
 
 
-def _cues(store: Transaction, record: Record) -> IndexKeys:
-    """A learned record is found by the tasks of its runs, which are internal even if it has been made public."""
-    # Only the application that was asked a question gets it. Not even an administrator's laptop does.
-    cues = store.index.keys_of(record).asked_by(lambda asker: _speaker(store.caller, asker) != store.caller)
+def _visible_keys(store: Transaction, record: Record) -> IndexKeys:
+    """Return the index keys of a record that the caller may see.
+
+    A learned record is indexed by its runs' tasks, which stay internal even if the record has been made public.
+    """
+    # An end user's question goes only to the application that they asked, not even to an administrator's replica.
+    keys = store.index.keys_of(record).asked_by(lambda asker: _attributed_caller(store.caller, asker) != store.caller)
     is_foreign = record.organization != store.caller.organization
     may_read_runs = store.caller.ceiling is not Sensitivity.PUBLIC and not is_foreign
-    return cues if may_read_runs or record.kind is Kind.NOTE else IndexKeys(anchors=cues.anchors)
+    return keys if may_read_runs or record.kind is Kind.NOTE else IndexKeys(anchors=keys.anchors)
 
 
 def _vectors(
     store: Transaction, scopes: Sequence[tuple[Scope, str]], digests: Iterable[str], model: str
 ) -> dict[str, str | None]:
+    """Return base64 vectors by passage digest, with None for a passage that the model cannot embed."""
     passages = store.change_feed.passages(set(digests), scopes)
     found: dict[str, str | None] = {passages[passage]: None for passage in store.vectors.unreadable(passages, model)}
     for passage, vector in store.vectors.of(passages, model).items():
@@ -134,42 +145,45 @@ def _vectors(
     return found
 
 
-def _census(store: Transaction, project: str) -> dict[str, int]:
+def _witness_counts(store: Transaction, project: str) -> dict[str, int]:
     return {"": store.runs.witnesses(project), Kind.TRAJECTORY: store.evidence.witnesses(project, Kind.TRAJECTORY)}
 
 
 def record_activity(context: Context, activity: Activity) -> None:
-    """Whatever is about a project or a record that is closed to the caller is passed over."""
+    """Store the look-ups and uses that a replica reports, skipping projects and records the caller cannot access."""
     if len(activity.moments) > MAX_MOMENTS or len(activity.used) > MAX_USES:
         raise UsageError(f"Send at most {MAX_MOMENTS:,} moments and {MAX_USES:,} uses at a time.")
-    speakers: dict[Caller, list[Moment]] = {}
+    by_caller: dict[Caller, list[Moment]] = {}
     for moment in activity.moments:
-        speakers.setdefault(_speaker(context.caller, moment.user), []).append(_checked(moment))
-    for caller, moments in speakers.items():
+        by_caller.setdefault(_attributed_caller(context.caller, moment.user), []).append(_validate_moment(moment))
+    for caller, moments in by_caller.items():
         with context.store.side_write(caller) as store:
             for moment in moments:
-                _log(store, moment)
+                _log_moment(store, moment)
     with context.read() as store:
-        active = [own for own in store.records.get(map(printable, activity.used)) if own.status is Status.ACTIVE]
-    due = [used for own in active for used in expiry.used([own], context.settings.for_project(own.scope_id))]
+        records = store.records.get(map(printable, activity.used))
+    active = [record for record in records if record.status is Status.ACTIVE]
+    due = [used for record in active for used in expiry.used([record], context.settings.for_project(record.scope_id))]
     for tries_left in reversed(range(_USE_TRIES if due else 0)):
         try:
             context.store.note_use(context.caller, due)
             return
         except StoreError as error:
-            # A replica reports a record again once it is used after another hour, and lives are months long.
+            # Losing this does little harm: a replica reports the record again if it is used an hour later, and
+            # lifetimes are months.
             logger.info("The use of %d records was not noted: %s", len(due), error)
             time.sleep(_USE_PAUSE_SECONDS if tries_left else 0)
 
 
-def _speaker(caller: Caller, user: str) -> Caller:
-    """The token says whose a moment is. Only an application's may name somebody, and then one of its end users."""
-    own = caller.user + END_USER_MARK
-    is_end_user = caller.is_application and user.startswith(own)
-    return caller.acting_for(printable(user.removeprefix(own))) if is_end_user else caller
+def _attributed_caller(caller: Caller, user: str) -> Caller:
+    """Return the caller to attribute `user`'s activity to: the token's own, or one of an application's end users."""
+    prefix = caller.user + END_USER_MARK
+    is_end_user = caller.is_application and user.startswith(prefix)
+    return caller.acting_for(printable(user.removeprefix(prefix))) if is_end_user else caller
 
 
-def _checked(moment: Moment) -> Moment:
+def _validate_moment(moment: Moment) -> Moment:
+    """Validate a moment from a replica, and return it with its time in UTC."""
     names = (moment.project, moment.conversation, moment.thread, moment.agent, moment.call)
     if not all(name == printable(name) for name in names) or max(map(len, names[1:])) > LONGEST_NAME:
         raise UsageError(f"A moment's names are printable, and have at most {LONGEST_NAME} characters.")
@@ -180,7 +194,8 @@ def _checked(moment: Moment) -> Moment:
     return moment._replace(time=moment.time.astimezone(UTC))
 
 
-def _log(store: Transaction, moment: Moment) -> None:
+def _log_moment(store: Transaction, moment: Moment) -> None:
+    """Add a replica's moment to the briefing log, unless it was received before or its project is inaccessible."""
     project = store.project_merges.current(moment.project)
     thread = Thread(project, moment.conversation, moment.thread, moment.agent)
     is_new = store.caller.may_enter(project) and store.change_feed.receive(
@@ -189,13 +204,14 @@ def _log(store: Transaction, moment: Moment) -> None:
     if not is_new:
         return
     records = {record.id: record for record in store.records.get(printable(told.record) for told in moment.told)}
-    # Since the replica gave them, words may have been forgotten. A wording that is no longer the record's is dropped.
+    # Text may have been forgotten since the replica gave it, so drop any wording that the record no longer has.
     told = [
-        own._replace(
-            reason=redact_query_text(own.reason), text=own.text if own.text == records[own.record].content else ""
+        entry._replace(
+            reason=redact_query_text(entry.reason),
+            text=entry.text if entry.text == records[entry.record].content else "",
         )
-        for own in moment.told
-        if own.record in records
+        for entry in moment.told
+        if entry.record in records
     ]
     subject = scrub_arriving(store, Run(task=redact_query_text(moment.subject), project=project)).task
     store.conversations.enter(thread, moment.time)
