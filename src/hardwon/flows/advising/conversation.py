@@ -169,7 +169,9 @@ class Conversation:
         if result.state is StepStatus.REFUSED:
             return Briefing()
         has_failed = result.state is StepStatus.FAILED
-        fingerprint = step_fingerprint(step.action or f"{step.tool} {step.arguments}", step.observation, failed=has_failed)
+        fingerprint = step_fingerprint(
+            step.action or f"{step.tool} {step.arguments}", step.observation, failed=has_failed
+        )
         subject, advice = self._match_failure(step, result) if has_failed else ("", [])
         lessons = self._match_lessons_if_stuck(step, result, fingerprint)
         known, opened = self._files_with_records(files), tuple(filter(files.get, files))
@@ -277,7 +279,9 @@ class Conversation:
     def _match_lessons_if_stuck(self, step: Step, result: StepResult, fingerprint: StepFingerprint) -> list[Match]:
         """Return the matching lessons if the recent steps show that the agent is stuck."""
         with self._context.read() as store:
-            struggle = detect_struggle([*map(StepFingerprint._make, store.conversations.moves(self._thread)), fingerprint])
+            struggle = detect_struggle(
+                [*map(StepFingerprint._make, store.conversations.moves(self._thread)), fingerprint]
+            )
         if struggle is None:
             return []
         error = result.error.line if result.error else ""
