@@ -43,8 +43,8 @@ if TYPE_CHECKING:
     from hardwon.flows.curating.records import Dossier, Records
     from hardwon.flows.curating.runs import Runs
     from hardwon.flows.effectiveness.statistics import Stats
-    from hardwon.flows.learning.ingest import Report
     from hardwon.flows.learning.rebuilding import Rebuilt
+    from hardwon.flows.learning.report import Report
     from hardwon.flows.models.lessons import Lessons
     from hardwon.memory import Memory
     from hardwon.policy.note_conflicts import Rivals
@@ -184,7 +184,7 @@ _EXPORTS = {
     "hardwon.flows.curating.runs": ["Runs"],
     "hardwon.flows.curating.export_import": ["Counts"],
     "hardwon.flows.effectiveness.statistics": ["Stats"],
-    "hardwon.flows.learning.ingest": ["Report"],
+    "hardwon.flows.learning.report": ["Report"],
     "hardwon.flows.learning.rebuilding": ["Rebuilt"],
     "hardwon.flows.models.lessons": ["Lessons"],
     "hardwon.memory": ["Memory"],

@@ -44,8 +44,9 @@ if TYPE_CHECKING:
     from hardwon.flows.curating.records import Records
     from hardwon.flows.curating.runs import Runs
     from hardwon.flows.effectiveness.statistics import Stats
-    from hardwon.flows.learning.ingest import Input, Report
+    from hardwon.flows.learning.ingest import Input
     from hardwon.flows.learning.rebuilding import Rebuilt
+    from hardwon.flows.learning.report import Report
     from hardwon.flows.models.lessons import Lessons
     from hardwon.providers.chat import ChatModel
 
@@ -144,7 +145,8 @@ class Memory:
         A chat model, if one is set, then works on these runs and on any that still wait for it, within `max_tokens`
         and `max_cost`. With `estimate` it is asked nothing, and the report says what it would take.
         """
-        from hardwon.flows.learning.ingest import Labels, Report
+        from hardwon.flows.learning.ingest import Labels
+        from hardwon.flows.learning.report import Report
         from hardwon.traces.git_history import DEFAULT_COMMITS
 
         if commits is not None and commits < 1:
@@ -177,7 +179,7 @@ class Memory:
         report: Report | None = None,
     ) -> Report:
         """Asks the chat model to revise the notes that rules, or another model, wrote on this project's artifacts."""
-        from hardwon.flows.learning.ingest import Report
+        from hardwon.flows.learning.report import Report
 
         self._backend.revise_artifact_notes(Limit(max_tokens, max_cost), report := report or Report(), progress)
         return report

@@ -9,7 +9,7 @@ from hardwon.core.briefing import Briefing
 from hardwon.core.errors import HardwonError, RefusedError
 from hardwon.core.run import Run
 from hardwon.flows.advising.task import Task
-from hardwon.flows.learning.ingest import Report
+from hardwon.flows.learning.report import Report
 from hardwon.memory import Memory
 
 Arguments = ParamSpec("Arguments")

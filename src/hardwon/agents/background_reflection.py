@@ -14,8 +14,8 @@ from hardwon.core.progress import Progress
 from hardwon.core.settings import Settings
 from hardwon.core.times import now
 from hardwon.flows.context import Context
-from hardwon.flows.learning.ingest import Report
 from hardwon.flows.learning.log_queue import Queue, QueuedLog
+from hardwon.flows.learning.report import Report
 from hardwon.flows.models import reflection
 from hardwon.flows.models.lessons import process_with_model
 from hardwon.signals.redaction import redact

@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from hardwon.flows.curating.records import LocalRecords
     from hardwon.flows.curating.runs import LocalRuns
     from hardwon.flows.effectiveness.statistics import Stats
-    from hardwon.flows.learning.ingest import Report
     from hardwon.flows.learning.rebuilding import Rebuilt
+    from hardwon.flows.learning.report import Report
     from hardwon.flows.models.lessons import LocalLessons
     from hardwon.flows.models.metering import MeteredChat
 
@@ -97,6 +97,7 @@ class LocalBackend:
 
     def learn(self, request: LearnRequest, report: Report, progress: Progress) -> None:
         from hardwon.flows.learning.ingest import Ingest
+        from hardwon.flows.learning.pipeline import learn_documents, learn_runs
         from hardwon.flows.learning.retention import drop_overdue
         from hardwon.flows.models.lessons import process_with_model, require_model
 
@@ -105,12 +106,13 @@ class LocalBackend:
         model = model.within(request.limit) if model and request.ask_model else None
         self.rebuild(progress, only_if_needed=True)
         ingest = Ingest(context, request.labels, report)
-        ingest.learn(request.inputs, progress)
-        ingest.learn_documents(request.documents)
+        changed_logs = learn_runs(context, ingest.read_inputs(request.inputs, progress), report)
+        learn_documents(context, request.documents, report)
         if request.git is not None:
-            ingest.learn_history(request.git, request.commits, progress)
+            changed_logs |= learn_runs(context, ingest.read_commits(request.git, request.commits, progress), report)
         if model:
-            process_with_model(context, model, ingest.runs_given(), report, progress, estimate=request.estimate)
+            run_ids = ingest.runs_given(changed_logs)
+            process_with_model(context, model, run_ids, report, progress, estimate=request.estimate)
         else:
             context.embedding.embed_missing(context.caller, progress)
         drop_overdue(context, report.runs_new)

@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     from hardwon.flows.curating.records import Records
     from hardwon.flows.curating.runs import Runs
     from hardwon.flows.effectiveness.statistics import Stats
-    from hardwon.flows.learning.ingest import Input, Labels, Report
+    from hardwon.flows.learning.ingest import Input, Labels
     from hardwon.flows.learning.rebuilding import Rebuilt
+    from hardwon.flows.learning.report import Report
     from hardwon.flows.models.lessons import Lessons
     from hardwon.flows.models.metering import MeteredChat
 

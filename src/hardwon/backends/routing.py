@@ -15,7 +15,8 @@ from hardwon.core.run import Run
 
 if TYPE_CHECKING:
     from hardwon.core.progress import Progress
-    from hardwon.flows.learning.ingest import Input, Report
+    from hardwon.flows.learning.ingest import Input
+    from hardwon.flows.learning.report import Report
 
 
 @dataclass(frozen=True, slots=True)

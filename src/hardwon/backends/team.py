@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from hardwon.flows.curating.merge_projects import Merged
     from hardwon.flows.curating.promote_to_rules import Promotion, Revision
     from hardwon.flows.effectiveness.statistics import Stats
-    from hardwon.flows.learning.ingest import Report
     from hardwon.flows.learning.rebuilding import Rebuilt
+    from hardwon.flows.learning.report import Report
     from hardwon.flows.models.metering import MeteredChat
     from hardwon.remote.checkpoints import TeamCheckpoints
     from hardwon.remote.lessons import TeamLessons
@@ -125,10 +125,10 @@ class TeamBackend:
         uploader = RunUploader(
             self._client, context, request.labels, report, end_user=request.end_user, ask_model=ask_model
         )
-        uploader.learn(request.inputs, progress)
-        uploader.learn_documents(request.documents)
+        uploader.upload_inputs(request.inputs, progress)
+        uploader.upload_documents(request.documents)
         if request.git is not None:
-            uploader.learn_history(request.git, request.commits, progress)
+            uploader.upload_commits(request.git, request.commits, progress)
         uploader.finish(progress)
         if is_shared and not report.queued:
             session.refresh(warn=False)

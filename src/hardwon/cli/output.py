@@ -15,7 +15,7 @@ import typer
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.input_limits import PAYLOAD_BYTES, in_megabytes
 from hardwon.core.progress import Progress
-from hardwon.core.text_encoding import decode
+from hardwon.core.text_encoding import decode_prose
 from hardwon.signals.text_cleaning import HIGH_CONTROLS, printable
 
 # Where there is no terminal to redraw, progress is a line this often.
@@ -55,7 +55,7 @@ def piped() -> str:
     data = sys.stdin.buffer.read(PAYLOAD_BYTES + 1)
     if len(data) > PAYLOAD_BYTES:
         raise UsageError(f"Standard input is larger than {in_megabytes(PAYLOAD_BYTES)}.")
-    return decode(data, "replace")
+    return decode_prose(data, "replace")
 
 
 def confirm(question: str) -> bool:

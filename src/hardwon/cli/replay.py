@@ -12,7 +12,7 @@ from hardwon.cli.output import progress_display, say, say_json, say_table, warn
 from hardwon.core.errors import UsageError
 from hardwon.core.home_directory import default_home
 from hardwon.core.settings import Settings
-from hardwon.flows.file_writing import atomic_write
+from hardwon.flows.file_writing import write_user_file
 from hardwon.signals.text_cleaning import shorten
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def replay(
         raise UsageError(f"--html takes the page's name, and would overwrite {html}. Give one such as replay.html.")
     settings = Settings.load(default_home())
     # Opened first, so that a wrong path is told before the work and not after it.
-    with atomic_write(html, mode=0o600) if html else nullcontext() as file:
+    with write_user_file(html, mode=0o600) if html else nullcontext() as file:
         with progress_display() as progress:
             result = lab.replay(paths, settings, project=project, progress=progress)
         if file:

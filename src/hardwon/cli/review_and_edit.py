@@ -14,7 +14,7 @@ from hardwon.cli.output import confirm, say, say_json, warn
 from hardwon.cli.record_display import say_dossier
 from hardwon.core.errors import RefusedError, UsageError
 from hardwon.core.record import Sensitivity, Type
-from hardwon.core.text_encoding import decode
+from hardwon.core.text_encoding import decode_prose
 from hardwon.flows.curating.forgetting import Erased
 from hardwon.flows.curating.records import awaits_review
 from hardwon.signals.text_cleaning import count
@@ -224,7 +224,7 @@ def _edited(record: Record) -> str:
             subprocess.run([*shlex.split(editor), draft], check=True)
         except (OSError, ValueError, subprocess.CalledProcessError) as error:
             raise RefusedError(f"Nothing was changed: the editor failed ({error}).") from error
-        text = "\n".join(decode(draft.read_bytes(), "replace").splitlines()).strip()
+        text = "\n".join(decode_prose(draft.read_bytes(), "replace").splitlines()).strip()
     if text == record.content:
         raise RefusedError("Nothing was changed.")
     return text

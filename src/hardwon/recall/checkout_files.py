@@ -81,7 +81,7 @@ class Checkout:
             is_readable = (
                 self.holds(path) and not self.ignores(path) and file.is_file() and file.stat().st_size <= _MAX_BYTES
             )
-            return _text(file.read_bytes()) if is_readable else None
+            return decode(file.read_bytes(), "replace") if is_readable else None
         except OSError:
             return None
 
@@ -155,13 +155,6 @@ def _moves(root: Path) -> list[_Move]:
     except LogError:  # Without git or commits, the files themselves still tell what is there.
         return []
     return [*_committed_moves(root, head), *_moves_in(uncommitted)]
-
-
-def _text(data: bytes) -> str:
-    try:
-        return decode(data)
-    except UnicodeError:
-        return data.decode("utf-8-sig", "replace")
 
 
 @lru_cache(maxsize=8)

@@ -9,7 +9,7 @@ import msgspec
 from hardwon.core.caller import Role
 from hardwon.core.errors import LogError, RefusedError
 from hardwon.flows.curating.export_import import Counts
-from hardwon.flows.file_writing import atomic_write
+from hardwon.flows.file_writing import write_user_file
 from hardwon.remote.http_client import HttpRequest
 from hardwon.remote.team_client import TeamClient
 
@@ -30,7 +30,11 @@ def export(client: TeamClient, path: Path) -> Counts:
     client.flush_outbox()
     kinds, rest = Counter[str](), b""
     download = client.http.stream(HttpRequest("GET", "/export"), None, client.http.unlimited)
-    with client.handling_refused_token(), atomic_write(path, mode=0o600, keeps_mode=False) as file, download as chunks:
+    with (
+        client.handling_refused_token(),
+        write_user_file(path, mode=0o600, keeps_mode=False) as file,
+        download as chunks,
+    ):
         for chunk in chunks:
             file.write(chunk)
             *lines, rest = (rest + chunk).split(b"\n")

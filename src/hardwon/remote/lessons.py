@@ -10,7 +10,7 @@ from hardwon.core.errors import RefusedError
 from hardwon.core.lesson import Recipe
 from hardwon.core.model_spending import Spending, total
 from hardwon.core.progress import Progress, silent
-from hardwon.flows.learning.ingest import Report
+from hardwon.flows.learning.report import Report
 from hardwon.flows.models.lessons import Lessons
 from hardwon.remote.http_client import HttpRequest
 from hardwon.remote.project_session import ProjectSession

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +16,10 @@ from hardwon.core.progress import Progress
 from hardwon.core.upload import MAX_RUNS, Batch, Upload, UploadState
 from hardwon.flows.context import Context
 from hardwon.flows.curating.submit_notes import Document, read_document
+from hardwon.flows.learning import batches
 from hardwon.flows.learning.deduplicate import IncomingRun, with_known_project
-from hardwon.flows.learning.ingest import PART_SEPARATOR, Ingest, Labels, Report
+from hardwon.flows.learning.ingest import PART_SEPARATOR, Ingest, Input, Labels
+from hardwon.flows.learning.report import Report
 from hardwon.policy import statement_screening
 from hardwon.remote.http_client import HttpRequest
 from hardwon.remote.team_client import RUNS_PATH, TeamClient
@@ -31,8 +33,8 @@ _POLL_SECONDS = 20
 _MAX_WAIT_SECONDS = 300
 
 
-class RunUploader(Ingest):
-    """An `Ingest` that uploads runs to the server instead of storing them. Call `finish` last.
+class RunUploader:
+    """Uploads what `learn` was given to the server. Call `finish` last.
 
     Its context is the replica's, which records the logs that were sent.
     """
@@ -47,29 +49,20 @@ class RunUploader(Ingest):
         end_user: str | None,
         ask_model: bool,
     ) -> None:
-        super().__init__(context, labels, report)
+        self._context, self._labels, self._report = context, labels, report
+        self._ingest = Ingest(context, labels, report)
         self._client, self._end_user, self._ask_model = client, end_user, ask_model
         self._uploads: list[tuple[Upload, set[str]]] = []
         self._sent: dict[str, LogReading] = {}
         self._failed_logs: set[str] = set()
         self._is_down = False
 
-    def keep(self, batch: Sequence[IncomingRun], readings: Mapping[str, LogReading]) -> None:
-        """Upload a batch of runs, grouped by project. Runs that may belong to an opted-out project are skipped."""
-        self._sent.update(readings)
-        by_project: dict[str, list[IncomingRun]] = {}
-        with self._context.read() as store:
-            for arrival in (arrival._replace(run=with_known_project(store, arrival)) for arrival in batch):
-                if self._may_be_private(arrival):
-                    reason = "its folder is gone, so it may be of a project that was opted out; name its --project"
-                    self._fail({arrival.log}, reason)
-                else:
-                    by_project.setdefault(arrival.run.project, []).append(arrival)
-        for project, arrivals in by_project.items():
-            for start in range(0, len(arrivals), MAX_RUNS):
-                self._send(project, arrivals[start : start + MAX_RUNS])
+    def upload_inputs(self, inputs: Sequence[Input], progress: Progress) -> None:
+        """Upload the given runs, and those of the logs that have changed since they were last sent."""
+        for batch in self._ingest.read_inputs(inputs, progress):
+            self._upload(batch)
 
-    def learn_documents(self, paths: Iterable[str | os.PathLike[str]]) -> None:
+    def upload_documents(self, paths: Iterable[str | os.PathLike[str]]) -> None:
         """Upload each document's statements, redacted, or queue them if the server is down."""
         project = self._context.project
         for path in paths:
@@ -84,7 +77,7 @@ class RunUploader(Ingest):
             else:
                 self._report.queued += 1
 
-    def learn_history(self, folder: Path, limit: int, progress: Progress) -> None:
+    def upload_commits(self, folder: Path, limit: int, progress: Progress) -> None:
         """Upload a git history, unless the same commits were sent before.
 
         The replica holds no runs, so this compares the history as a whole and not each commit.
@@ -101,7 +94,8 @@ class RunUploader(Ingest):
             self._report.runs_read += last.runs
             return
         read, skipped = self._report.runs_read, len(self._report.skipped)
-        super().learn_history(folder, limit, progress)
+        for batch in self._ingest.read_commits(folder, limit, progress):
+            self._upload(batch)
         if len(self._report.skipped) == skipped:
             self._sent[name] = LogReading(stamp, (), self._report.runs_read - read)
 
@@ -118,6 +112,21 @@ class RunUploader(Ingest):
             with self._context.write() as store:
                 for path, reading in sent.items():
                     store.processed_logs.note(path, reading)
+
+    def _upload(self, batch: batches.Batch) -> None:
+        """Upload a batch of runs, grouped by project. Runs that may belong to an opted-out project are skipped."""
+        self._sent.update(batch.readings)
+        by_project: dict[str, list[IncomingRun]] = {}
+        with self._context.read() as store:
+            for arrival in (arrival._replace(run=with_known_project(store, arrival)) for arrival in batch.runs):
+                if self._may_be_private(arrival):
+                    reason = "its folder is gone, so it may be of a project that was opted out; name its --project"
+                    self._fail({arrival.log}, reason)
+                else:
+                    by_project.setdefault(arrival.run.project, []).append(arrival)
+        for project, arrivals in by_project.items():
+            for start in range(0, len(arrivals), MAX_RUNS):
+                self._send(project, arrivals[start : start + MAX_RUNS])
 
     def _has_failed(self, name: str) -> bool:
         return redact(name.partition(PART_SEPARATOR)[0]) in self._failed_logs

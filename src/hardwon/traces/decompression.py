@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -9,7 +10,6 @@ from typing import IO, Any, NamedTuple
 
 from hardwon.core import input_limits
 from hardwon.core.errors import LogError
-from hardwon.core.text_encoding import encoding_of
 
 Warn = Callable[[str], None]
 
@@ -83,8 +83,8 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         if len(head := head + chunk) >= HEAD_BYTES + len(codecs.BOM_UTF8):
             break
-    encoding = encoding_of(head)
-    if encoding == "utf-8":
+    encoding = json.detect_encoding(head)
+    if encoding.startswith("utf-8"):
         return chain([head.removeprefix(codecs.BOM_UTF8)], chunks)
     return (text.encode() for text in codecs.iterdecode(chain([head], chunks), encoding, "replace"))
 

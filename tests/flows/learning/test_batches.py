@@ -21,7 +21,6 @@ SIZE = 10
 @pytest.fixture
 def small_batches(monkeypatch):
     for name in (
-        "flows.learning.ingest.BATCH_SIZE",
         "flows.learning.batches.BATCH_SIZE",
         "flows.learning.conversation_chunks.CHUNK_SIZE",
     ):

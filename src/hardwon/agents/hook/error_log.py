@@ -4,11 +4,11 @@ There is one small file for each agent, event and cause, so a fault on every ste
 """
 
 import json
-import os
 import time
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from hardwon.core.atomic_write import atomic_write
 from hardwon.signals.text_cleaning import shorten
 
 Cause = Literal["usage", "input", "log", "settings", "no-store", "store", "server", "token", "files", "timeout", "bug"]
@@ -59,13 +59,8 @@ def note(home: Path, agent: str, event: str, cause: Cause, message: str) -> None
     fault = HookFault(
         time.time(), agent, event, cause, shorten(message, _MESSAGE_LENGTH), last.times + 1 if last else 1
     )
-    draft = path.with_suffix(f".{os.getpid()}")
-    try:
-        draft.touch(mode=0o600)
-        draft.write_text(json.dumps(fault), encoding="ascii")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with atomic_write(path, is_durable=False) as file:
+        file.write(json.dumps(fault).encode())
 
 
 def recent(home: Path) -> list[HookFault]:

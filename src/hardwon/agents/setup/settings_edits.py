@@ -13,7 +13,7 @@ from hardwon.agents.setup.project_checkout import ProjectCheckout
 from hardwon.agents.setup.settings_files import SettingsDocument
 from hardwon.clients.base import SERVER
 from hardwon.core.errors import RefusedError
-from hardwon.flows.file_writing import atomic_write
+from hardwon.flows.file_writing import write_user_file
 from hardwon.traces.json_fields import Fields, embedded
 
 # The first release kept no receipt for the folders that it made. These are removed once they are empty.
@@ -46,7 +46,7 @@ class InstallReceipt:
     def save(self) -> None:
         if self._found and self._found != self._saved:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with atomic_write(self._path, mode=0o600) as file:
+            with write_user_file(self._path, mode=0o600) as file:
                 file.write(json.dumps(self._found, indent=2).encode())
         elif self._saved and not self._found:
             self._path.unlink(missing_ok=True)
@@ -163,7 +163,7 @@ class SettingsEdits:
                 if not folder.exists() and folder != self._home and folder not in self._home.parents:
                     self._receipt.note(folder, MADE)
             path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(path, mode=0o600) as file:
+            with write_user_file(path, mode=0o600) as file:
                 file.write(edit.after.encode())
         else:
             path.unlink(missing_ok=True)

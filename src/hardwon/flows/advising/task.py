@@ -15,8 +15,8 @@ from hardwon.core.run import Outcome, Run, Step
 from hardwon.core.times import now
 from hardwon.flows.advising.conversation import Conversation
 from hardwon.flows.context import Context
-from hardwon.flows.learning.ingest import Report
 from hardwon.flows.learning.read_logs import validate_run
+from hardwon.flows.learning.report import Report
 
 logger = logging.getLogger("hardwon")
 

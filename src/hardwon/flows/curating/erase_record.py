@@ -13,7 +13,7 @@ from hardwon.core.run import Run
 from hardwon.flows.curating import forgetting_cleanup
 from hardwon.flows.curating.scrub_forgotten_text import scrub_reasons_and_checkpoints, scrub_stored
 from hardwon.flows.learning import reflection_findings
-from hardwon.flows.learning.derive import Topic, way_of
+from hardwon.flows.learning.evidence import Topic, way_of
 from hardwon.flows.serving import uploads
 from hardwon.policy import audited_writes, outdated_records
 from hardwon.signals import index_anchors, tombstone_hashes

@@ -25,9 +25,10 @@ from hardwon.flows.advising import checkpoints
 from hardwon.flows.context import Context
 from hardwon.flows.curating import forgetting, merge_projects
 from hardwon.flows.curating.runs import visible_to
-from hardwon.flows.file_writing import atomic_write
+from hardwon.flows.file_writing import write_user_file
 from hardwon.flows.learning import rebuilding
-from hardwon.flows.learning.derive import Topic, derive_again
+from hardwon.flows.learning.derive import derive_again
+from hardwon.flows.learning.evidence import Topic
 from hardwon.flows.learning.read_logs import relocate_and_redact
 from hardwon.learn import habits
 from hardwon.policy import audited_writes, feedback
@@ -114,7 +115,7 @@ def export(context: Context, path: Path) -> Counts:
     counts: Counter[type] = Counter()
     if str(path) == "-" or (path.resolve().parent == context.store.home.resolve() and path.suffix != ".jsonl"):
         raise RefusedError(f"Cannot export to {path}: name a file of its own, such as memory.jsonl.")
-    with atomic_write(path, mode=0o600, keeps_mode=False) as file, context.read() as store:
+    with write_user_file(path, mode=0o600, keeps_mode=False) as file, context.read() as store:
         for line in _lines_of(store):
             counts[type(line)] += 1
             file.write(msgspec.json.encode(line, order="deterministic") + b"\n")

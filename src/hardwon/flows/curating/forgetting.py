@@ -18,7 +18,8 @@ from hardwon.flows.curating import forgetting_cleanup
 from hardwon.flows.curating.erase_record import ErasureTraces, erase_record
 from hardwon.flows.curating.records import only_record
 from hardwon.flows.curating.runs import only_run
-from hardwon.flows.learning.derive import Topic, derive_again
+from hardwon.flows.learning.derive import derive_again
+from hardwon.flows.learning.evidence import Topic
 from hardwon.flows.learning.log_queue import Queue
 from hardwon.flows.serving import uploads
 from hardwon.policy import audited_writes, author_edits, curation, feedback, notes

@@ -9,7 +9,7 @@ import msgspec
 from hardwon.core.advice import advice_of
 from hardwon.core.record import Record, Status
 from hardwon.core.run import Run
-from hardwon.flows.learning.derive import Topic
+from hardwon.flows.learning.evidence import Topic
 from hardwon.policy import audited_writes, outdated_records
 from hardwon.signals.phrase_erasure import Eraser, texts_in
 from hardwon.signals.text_cleaning import count

@@ -12,7 +12,8 @@ from hardwon.core.record import Kind, Record, Scope, Status
 from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.flows.curating import forgetting
-from hardwon.flows.learning.derive import Topic, derive_again
+from hardwon.flows.learning.derive import derive_again
+from hardwon.flows.learning.evidence import Topic
 from hardwon.policy import audited_writes, feedback, note_conflicts, notes
 from hardwon.policy.note_conflicts import SimilarityFunction
 from hardwon.signals import tombstone_hashes

@@ -15,7 +15,7 @@ from hardwon.flows.advising.rules_files import loaded_files, read_rules
 from hardwon.flows.context import Context
 from hardwon.flows.curating.records import only_record
 from hardwon.flows.curating.skill_files import Procedure, record_of
-from hardwon.flows.file_writing import atomic_write, refuse_link_out
+from hardwon.flows.file_writing import refuse_link_out, write_user_file
 from hardwon.policy import audited_writes, statement_screening
 from hardwon.signals import rules_file_block, tombstone_hashes
 from hardwon.store import Transaction
@@ -267,5 +267,5 @@ def _write(path: Path, text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise RefusedError(f"Cannot write {path}: {error.strerror}.") from error
-    with atomic_write(path, mode=0o666) as file:
+    with write_user_file(path, mode=0o666) as file:
         file.write(text.encode("utf-8", "surrogateescape"))

@@ -15,7 +15,7 @@ from hardwon.core.input_limits import DOCUMENT_BYTES
 from hardwon.core.note_events import CiResult, Decision, Event, Ruling
 from hardwon.core.record import Scope, Source, SourceKind, Status
 from hardwon.core.settings import Policy
-from hardwon.core.text_encoding import decode
+from hardwon.core.text_encoding import decode_prose
 from hardwon.flows.context import Context
 from hardwon.learn import markdown_statements
 from hardwon.policy import admit_stated, audited_writes, expiry, notes, statement_screening
@@ -190,7 +190,7 @@ def _read(path: Path) -> str:
             data = file.read(DOCUMENT_BYTES + 1)
         if len(data) > DOCUMENT_BYTES:
             raise LogError(f"a document may have {DOCUMENT_BYTES:,} bytes")
-        text = decode(data)
+        text = decode_prose(data)
     except OSError as error:
         raise LogError(error.strerror or str(error)) from error
     except UnicodeError as error:

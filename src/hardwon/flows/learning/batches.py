@@ -1,21 +1,17 @@
-"""Keeping runs a batch to a transaction. The heavy work is done before it, so that no other writer waits for that."""
+"""Group runs into batches, one for each transaction, and extract their findings before the transaction begins."""
 
-import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hardwon.core.record import Record
 from hardwon.core.run import Run
 from hardwon.flows.context import Context
 from hardwon.flows.effectiveness import measure_runs
 from hardwon.flows.learning import conversation_chunks
 from hardwon.flows.learning.conversation_chunks import Chunk
-from hardwon.flows.learning.deduplicate import IncomingRun, StoredResult, store_if_new, to_store, with_known_project
-from hardwon.flows.learning.derive import Topic, derive_deferred, derive_from_new_runs
+from hardwon.flows.learning.deduplicate import IncomingRun, to_store, with_known_project
 from hardwon.flows.learning.parallel_extraction import ExtractionJob, ExtractionPool, collect
-from hardwon.policy import expiry
 from hardwon.store import Transaction
 from hardwon.store.processed_logs import LogReading
 from hardwon.store.runs import DamagedRunError
@@ -24,106 +20,99 @@ from hardwon.store.runs import DamagedRunError
 BATCH_SIZE = 2000
 
 
-class BatchResult(NamedTuple):
-    """What one transaction did."""
+class FinishedLog(NamedTuple):
+    """Follows a log's last run in a stream of runs."""
 
-    arrivals: Sequence[tuple[IncomingRun, StoredResult | None]]
-    records: Sequence[Record]
+    name: str
+    reading: LogReading
 
 
-@dataclass(frozen=True, slots=True)
-class _Batch:
-    arrivals: Sequence[IncomingRun]
-    readings: Mapping[str, LogReading]
+@dataclass(slots=True)
+class Batch:
+    runs: list[IncomingRun] = field(default_factory=list)
+    readings: dict[str, LogReading] = field(default_factory=dict)
+    """The logs that count as read once this batch is stored, by name."""
+
+
+class _Pending(NamedTuple):
+    batch: Batch
     chunks: Sequence[Chunk]
-    orders: Sequence[ExtractionJob]
+    jobs: Sequence[ExtractionJob]
+
+    def finish(self) -> tuple[Batch, Sequence[Chunk]]:
+        collect(self.jobs)
+        return self.batch, _extract(self.chunks)
 
 
-class Batches:
-    """While other processes extraction one batch, this one stores the batch before it and reads the next."""
-
-    def __init__(self, context: Context, tell: Callable[[BatchResult], None]) -> None:
-        self._context, self._tell = context, tell
-        self._processes: ExtractionPool | None = None
-        self._waiting: _Batch | None = None
-        self._decided: set[Topic] = set()
-
-    def add(self, arrivals: Sequence[IncomingRun], readings: Mapping[str, LogReading]) -> None:
-        # A conversation is foreseen rightly only if all that came before in it is stored.
-        if self._waiting and _names(self._waiting.arrivals) & _names(arrivals):
-            self._store_waiting()
-        with self._context.read() as store:
-            ahead = _foreseen(store, (with_known_project(store, arrival) for arrival in arrivals))
-            # To measure briefings takes a chunk's threads, which another process does not hand back.
-            unbriefed = [chunk for chunk in ahead if not measure_runs.was_briefed(store, chunk.runs[0])]
-        if self._processes is None and sum(chunk.size for chunk in unbriefed) >= BATCH_SIZE:
-            self._processes = ExtractionPool.start()
-        orders = self._processes.order(unbriefed) if self._processes else []
-        self._store_waiting()
-        self._waiting = _Batch(arrivals, readings, ahead, orders)
-        if not orders:  # There is nothing to wait for.
-            self._store_waiting()
-
-    def finish(self) -> None:
-        """Stores the last batch, and brings up to date the topics that were put off, by this call or an earlier one."""
-        self._store_waiting()
-        self.close()
-        for records in derive_deferred(self._context):
-            self._tell(BatchResult((), records))
-
-    def close(self) -> None:
-        if self._processes:
-            self._processes.close()
-        self._processes, self._waiting, self._decided = None, None, set()
-
-    def _store_waiting(self) -> None:
-        if batch := self._waiting:
-            self._waiting = None
-            collect(batch.orders)
-            self._store(batch)
-
-    def _store(self, batch: _Batch) -> None:
-        _study(batch.chunks)
-        with self._context.write() as store:
-            expiry.archive_expired(store)
-            outcomes = [_kept(store, arrival) for arrival in batch.arrivals]
-            runs = [kept.run for kept in outcomes if kept]
-            records = derive_from_new_runs(self._context, store, runs, batch.chunks, self._decided)
-            for path, reading in batch.readings.items():
-                store.processed_logs.note(path, reading)
-        self._tell(BatchResult(list(zip(batch.arrivals, outcomes, strict=True)), records))
+def batched(items: Iterable[IncomingRun | FinishedLog]) -> Iterator[Batch]:
+    """Group a stream of runs into batches of about `BATCH_SIZE`."""
+    batch, size = Batch(), 0
+    for item in items:
+        if isinstance(item, FinishedLog):
+            batch.readings[item.name] = item.reading
+            continue
+        batch.runs.append(item)
+        size += item.run.size
+        if size >= BATCH_SIZE:
+            yield batch
+            batch, size = Batch(), 0
+    if batch.runs or batch.readings:
+        yield batch
 
 
-def extract_ahead(context: Context, runs: Iterable[Run]) -> list[Chunk]:
-    """What `derive_from_new_runs` will need once these runs are kept, worked out with no transaction open."""
+def with_findings(context: Context, batches: Iterable[Batch]) -> Generator[tuple[Batch, Sequence[Chunk]], None, None]:
+    """Yield each batch with its conversations' chunks, already extracted, so that no other writer waits for that.
+
+    The caller must store a batch before it asks for the next. Given enough work, other processes extract one batch
+    while this one stores the batch before it and reads the next. Close the generator to end them.
+    """
+    pool: ExtractionPool | None = None
+    pending: _Pending | None = None
+    with ExitStack() as cleanup:
+        for batch in batches:
+            # A conversation's chunks can be predicted only once its earlier runs are stored.
+            if pending and _ids(pending.batch) & _ids(batch):
+                yield pending.finish()
+                pending = None
+            with context.read() as store:
+                chunks = _predict_chunks(store, (with_known_project(store, incoming) for incoming in batch.runs))
+                # Measuring a briefing needs the chunk's analysis, which another process does not send back.
+                unbriefed = [chunk for chunk in chunks if not measure_runs.was_briefed(store, chunk.runs[0])]
+            is_large = sum(chunk.size for chunk in unbriefed) >= BATCH_SIZE
+            if is_large and pool is None and (pool := ExtractionPool.start()):
+                cleanup.callback(pool.close)
+            earlier, pending = pending, _Pending(batch, chunks, pool.order(unbriefed) if pool else [])
+            if earlier:
+                yield earlier.finish()
+            if not pending.jobs:
+                yield pending.finish()
+                pending = None
+        if pending:
+            yield pending.finish()
+
+
+def extract_ahead(context: Context, runs: Iterable[Run]) -> Sequence[Chunk]:
+    """Return the extracted chunks that will hold some runs once they are stored. It takes no write lock."""
     with context.read() as store:
-        ahead = _foreseen(store, runs)
-    _study(ahead)
-    return ahead
+        chunks = _predict_chunks(store, runs)
+    return _extract(chunks)
 
 
-def _foreseen(store: Transaction, runs: Iterable[Run]) -> list[Chunk]:
+def _predict_chunks(store: Transaction, runs: Iterable[Run]) -> list[Chunk]:
     coming = []
     for run in runs:
-        with suppress(DamagedRunError):  # It is reported when the run is to be kept.
+        with suppress(DamagedRunError):  # It is reported when the run is stored.
             if stored := to_store(store, run):
                 coming.append(stored.run)
     return list(conversation_chunks.predict_chunks(store, coming))
 
 
-def _kept(store: Transaction, arrival: IncomingRun) -> StoredResult | None:
-    """A run whose stored copy is damaged is left out: only that copy shows what was forgotten of it."""
-    try:
-        return store_if_new(store, with_known_project(store, arrival), arrival.log)
-    except DamagedRunError as error:
-        logging.getLogger("hardwon").warning("%s It is left out.", error)
-        return None
-
-
-def _study(ahead: Iterable[Chunk]) -> None:
-    for chunk in ahead:
+def _extract(chunks: Sequence[Chunk]) -> Sequence[Chunk]:
+    for chunk in chunks:
         chunk.extract()
+    return chunks
 
 
-def _names(arrivals: Iterable[IncomingRun]) -> set[str]:
-    return {name for arrival in arrivals for name in (arrival.run.id, arrival.run.conversation) if name}
+def _ids(batch: Batch) -> set[str]:
+    """Return the ids of a batch's runs and conversations."""
+    return {name for incoming in batch.runs for name in (incoming.run.id, incoming.run.conversation) if name}

@@ -1,10 +1,8 @@
-"""Learning from logs, runs, documents and git history."""
+"""Read logs, runs and git history into batches of redacted runs. Nothing here writes to the store."""
 
 import os
-from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -12,13 +10,10 @@ from hardwon.core import project_id
 from hardwon.core.errors import LogError
 from hardwon.core.evidence import RULES_VERSION
 from hardwon.core.hashing import digest
-from hardwon.core.model_spending import Usage
 from hardwon.core.progress import Progress
-from hardwon.core.record import Kind, Record
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.flows.context import Context
-from hardwon.flows.curating.submit_notes import learn_document
-from hardwon.flows.learning.batches import BATCH_SIZE, Batches, BatchResult
+from hardwon.flows.learning.batches import Batch, FinishedLog, batched
 from hardwon.flows.learning.deduplicate import IncomingRun
 from hardwon.flows.learning.read_logs import (
     LogReader,
@@ -27,6 +22,7 @@ from hardwon.flows.learning.read_logs import (
     validate_run,
     with_machine_and_person,
 )
+from hardwon.flows.learning.report import Report
 from hardwon.providers.command_chat import MARK
 from hardwon.signals.redaction import redact
 from hardwon.store.processed_logs import LogReading
@@ -35,136 +31,80 @@ from hardwon.traces.incremental_reading import IncrementalReader
 from hardwon.traces.log_file import READERS_VERSION
 
 Input = Run | Log | str | os.PathLike[str]
-# Each project's part of a log is noted as read separately, under the path, this separator and the project.
+# Each project's part of a log is marked as read separately, under the path, this separator and the project.
 PART_SEPARATOR = "\0"
-
-
-@dataclass
-class Report:
-    """What one call of `learn` did."""
-
-    runs_read: int = 0
-    runs_new: int = 0
-    runs_updated: int = 0
-    """Known runs that had grown, or got a grade."""
-    skipped: list[Skipped] = field(default_factory=list)
-    records: dict[str, Kind] = field(default_factory=dict, repr=False)
-    """The ids of the records that are new or changed."""
-    runs: list[str] = field(default_factory=list, repr=False)
-    """The ids of the runs that are."""
-    spent: Usage = field(default_factory=Usage)
-    """On the chat model."""
-    estimate: Usage | None = None
-    """What the chat model would take, if that was asked instead."""
-    waiting: int = 0
-    """How many runs still wait for the chat model."""
-    stopped: str = ""
-    """Why they do."""
-    queued: int = 0
-    """How many runs and documents wait in the outbox, because the team's server cannot be reached."""
-
-    @property
-    def written(self) -> dict[str, int]:
-        counts = Counter(self.records.values())
-        return {kind.value: counts[kind] for kind in Kind if counts[kind]}
-
-    def note(self, records: Sequence[Record]) -> None:
-        self.records.update({record.id: record.kind for record in records})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Labels:
-    """What the caller says of all the runs."""
+    """What the caller of `learn` states about all of the runs."""
 
     moves_logs: bool
-    """The caller's project is not only for runs that name none, but also for logs that name another."""
+    """Whether the caller's project also applies to logs that name another project."""
     domain: str | None
     outcome: Outcome | None
     only: Container[str] | None = None
-    """The projects whose runs are taken; others are passed over."""
+    """If set, the runs of all other projects are skipped."""
 
 
 class Ingest:
-    """Reads what it is given, and hands the runs to `keep` in batches."""
+    """Reads the inputs of one `learn`. What is unchanged or unreadable goes into the report, and into no batch."""
 
     def __init__(self, context: Context, labels: Labels, report: Report) -> None:
         self._context, self._labels, self._report = context, labels, report
         self._reader = LogReader(report.skipped)
-        self._batches = Batches(context, self._note)
-        self._batch: list[IncomingRun] = []
-        self._batch_size = 0
-        self._readings: dict[str, LogReading] = {}
         self._known_logs: set[str] = set()
-        self._origins: dict[str, set[str]] = {}
-        self._changed_logs: set[str] = set()
+        self._run_ids: dict[str, set[str]] = {}
 
-    def runs_given(self) -> list[str]:
-        """The ids of the runs that were given, whether or not they were known.
+    def read_inputs(self, inputs: Sequence[Input], progress: Progress) -> Iterator[Batch]:
+        """Yield the given runs, and those of the given logs, files and folders."""
+        return batched(self._read_inputs(inputs, progress))
 
-        Of a log that has changed, only what is new: a conversation is given again after each of its turns.
+    def read_commits(self, folder: Path, limit: int, progress: Progress) -> Iterator[Batch]:
+        """Yield a run for each of a repository's latest commits that is not stored yet."""
+        return batched(self._read_commits(folder, limit, progress))
+
+    def runs_given(self, changed_logs: set[str]) -> list[str]:
+        """Return the ids of the stored runs that were among the inputs, whether or not they were new.
+
+        Of a log that has changed, only the new runs count: a conversation is given again after each of its turns.
         """
-        origins = (ids for log, ids in self._origins.items() if not log or log not in self._changed_logs)
+        given = (ids for log, ids in self._run_ids.items() if not log or log not in changed_logs)
         with self._context.read() as store:
-            known = store.model_backlog.read_from(self._known_logs - self._changed_logs, chain(*origins))
+            known = store.model_backlog.read_from(self._known_logs - changed_logs, chain(*given))
         return list(dict.fromkeys((*known, *self._report.runs)))
 
-    def learn(self, sources: Sequence[Input], progress: Progress) -> None:
-        runs = [validate_run(source) for source in sources if isinstance(source, Run)]
-        logs = [source for source in sources if isinstance(source, Log)]
-        work = [*runs, *logs, *find_logs(source for source in sources if not isinstance(source, Run | Log))]
-        with self._batching():
-            for done, item in enumerate(work):
-                progress("Learning", done, len(work))
-                if isinstance(item, Skipped):
-                    self._report.skipped.append(item)
-                elif isinstance(item, Log):
-                    self._read(item)
-                elif self._is_wanted(item.project):
-                    self._add(item, "", is_placed=True)
+    def _read_inputs(self, inputs: Sequence[Input], progress: Progress) -> Iterator[IncomingRun | FinishedLog]:
+        runs = [validate_run(item) for item in inputs if isinstance(item, Run)]
+        logs = [item for item in inputs if isinstance(item, Log)]
+        work = [*runs, *logs, *find_logs(item for item in inputs if not isinstance(item, Run | Log))]
+        for done, item in enumerate(work):
+            progress("Learning", done, len(work))
+            if isinstance(item, Skipped):
+                self._report.skipped.append(item)
+            elif isinstance(item, Log):
+                yield from self._read_log(item)
+            elif self._is_wanted(item.project):
+                yield self._prepare(item, "", is_placed=True)
 
-    def learn_history(self, folder: Path, limit: int, progress: Progress) -> None:
-        with self._batching():
-            try:
-                self._read_history(folder, limit, progress)
-            except LogError as error:
-                self._report.skipped.append(Skipped(str(folder), str(error)))
+    def _read_commits(self, folder: Path, limit: int, progress: Progress) -> Iterator[IncomingRun]:
+        try:
+            commits = git_history.commits(folder, limit)
+            project = self._context.project if self._labels.moves_logs else project_id.from_folder(folder)
+            if not self._is_wanted(project):
+                return
+            with self._context.read() as store:
+                project = store.project_merges.current(project)
+                new = [each for each in commits if project not in store.runs.projects_of(git_history.run_id(each))]
+            self._report.runs_read += len(commits) - len(new)
+            for done, run in enumerate(git_history.runs(folder, new)):
+                progress("Reading commits", done, len(new))
+                yield self._prepare(replace(run, project=project), str(folder.absolute()), is_placed=True)
+        except LogError as error:
+            self._report.skipped.append(Skipped(str(folder), str(error)))
 
-    def learn_documents(self, paths: Iterable[str | os.PathLike[str]]) -> None:
-        for path in paths:
-            try:
-                decisions = learn_document(self._context, Path(path))
-            except LogError as error:
-                self._report.skipped.append(Skipped(str(path), str(error)))
-            else:
-                self._report.note([decision.record for decision in decisions if decision.record and decision.is_change])
-
-    def keep(self, batch: Sequence[IncomingRun], readings: Mapping[str, LogReading]) -> None:
-        """The readings are of the logs whose last runs are in this batch."""
-        self._batches.add(batch, readings)
-
-    @contextmanager
-    def _batching(self) -> Iterator[None]:
-        with closing(self._batches):
-            yield
-            self._flush()
-            self._batches.finish()
-
-    def _read_history(self, folder: Path, limit: int, progress: Progress) -> None:
-        """A commit never changes, so one that is known is not read again."""
-        commits = git_history.commits(folder, limit)
-        project = self._context.project if self._labels.moves_logs else project_id.from_folder(folder)
-        if not self._is_wanted(project):
-            return
-        with self._context.read() as store:
-            project = store.project_merges.current(project)
-            new = [commit for commit in commits if project not in store.runs.projects_of(git_history.run_id(commit))]
-        self._report.runs_read += len(commits) - len(new)
-        for done, run in enumerate(git_history.runs(folder, new)):
-            progress("Reading commits", done, len(new))
-            self._add(replace(run, project=project), str(folder.absolute()), is_placed=True)
-
-    def _read(self, log: Log) -> None:
-        """Adds the runs of a log that may have changed since it was last read."""
+    def _read_log(self, log: Log) -> Iterator[IncomingRun | FinishedLog]:
+        """Yield the runs that may have changed since the log was last read, and then how far it has been read now."""
         # Taken first, so that a log which grows while it is read is read again next time.
         content = log.stamp()
         path = str(log.path.absolute()) if log.path else log.name
@@ -174,52 +114,47 @@ class Ingest:
         if last and last.stamp == self._stamp(log, content, last.instances):
             self._count_known(path, last.runs)
             return
+
         may_resume = last and last.position_stamp == self._stamp(log, READERS_VERSION, last.instances)
         incremental = IncrementalReader(last.position if last and may_resume else None)
         failures, own_conversations = len(self._report.skipped), set[str]()
-        added = self._add_all(_without_own_calls(self._reader.runs(log, incremental), own_conversations), path)
-        instances, unread = {instance for _, instance in added}, 0
+        run_ids, instances = [], set()
+        for run in _without_own_calls(self._reader.runs(log, incremental), own_conversations):
+            run = replace(run, project="") if self._labels.moves_logs else run
+            if self._is_wanted(run.project):
+                run_ids.append(run.id)
+                instances.add(run.instance)
+                yield self._prepare(run, path, is_placed=self._labels.moves_logs)
+
+        unread = 0
         if last and incremental.overlap is not None:
             instances.update(last.instances)
-            unread = last.runs - sum(run_id in incremental.overlap for run_id, _ in added)
+            unread = last.runs - sum(run_id in incremental.overlap for run_id in run_ids)
             self._count_known(path, unread)
         if content and len(self._report.skipped) == failures:
             names = sorted(instances)
-            self._readings[name] = LogReading(
-                self._stamp(log, content, names),
-                names,
-                len(added) + unread,
-                # The message that shows a conversation to be hardwon's own must not be skipped next time.
-                None if own_conversations else incremental.position,
-                self._stamp(log, READERS_VERSION, names),
-            )
-
-    def _add_all(self, runs: Iterable[Run], path: str) -> list[tuple[str, str]]:
-        """Adds a log's runs that are of a wanted project. Returns the id and the instance of each."""
-        added = []
-        for run in runs:
-            run = replace(run, project="") if self._labels.moves_logs else run
-            if self._is_wanted(run.project):
-                added.append((run.id, run.instance))
-                self._add(run, path, is_placed=self._labels.moves_logs)
-        return added
+            # The message that shows a conversation to be hardwon's own must not be skipped next time.
+            position = None if own_conversations else incremental.position
+            stamp, position_stamp = self._stamp(log, content, names), self._stamp(log, READERS_VERSION, names)
+            yield FinishedLog(name, LogReading(stamp, names, len(run_ids) + unread, position, position_stamp))
 
     def _count_known(self, path: str, runs: int) -> None:
-        """Counts as read the runs of a log that did not have to be parsed again."""
+        """Count as read the runs of a log that did not have to be parsed again."""
         self._report.runs_read += runs
         self._known_logs.add(redact(path))
 
     def _stamp(self, log: Log, content: object, instances: Sequence[str]) -> str:
+        """Hash all that decides what a log yields: its content, its grades, the labels and the version of the rules."""
         labels = self._labels
         grades = [self._reader.grade(log, instance) for instance in instances]
         project = labels.moves_logs and self._context.project
-        # Newer readers may find more in a log that has not changed.
         return digest(RULES_VERSION, content, project, labels.domain, labels.outcome, labels.only, *grades)
 
     def _is_wanted(self, project: str) -> bool:
         return self._labels.only is None or (project or self._context.project) in self._labels.only
 
-    def _add(self, run: Run, log: str, *, is_placed: bool) -> None:
+    def _prepare(self, run: Run, log: str, *, is_placed: bool) -> IncomingRun:
+        """Redact a run and apply the labels to it."""
         labels = self._labels
         run = redact_run(run) if self._context.is_served else relocate_and_redact(with_machine_and_person(run))
         run = replace(run, project=run.project or self._context.project)
@@ -228,31 +163,12 @@ class Ingest:
         if labels.outcome:
             run = replace(run, outcome=labels.outcome, outcome_source=OutcomeSource.STATED)
         log = redact(log)
-        self._origins.setdefault(log, set()).add(run.id)
-        self._batch.append(IncomingRun(run, log, is_placed))
-        self._batch_size += run.size
-        if self._batch_size >= BATCH_SIZE:
-            self._flush()
-
-    def _flush(self) -> None:
-        if self._batch or self._readings:
-            self.keep(self._batch, self._readings)
-        self._batch, self._batch_size, self._readings = [], 0, {}
-
-    def _note(self, result: BatchResult) -> None:
-        report = self._report
-        report.runs_read += len(result.arrivals)
-        for arrival, kept in result.arrivals:
-            if kept:
-                self._changed_logs.add(arrival.log)
-                report.runs.append(kept.run.id)
-                report.runs_new += kept.is_new
-                report.runs_updated += not kept.is_new
-        report.note(result.records)
+        self._run_ids.setdefault(log, set()).add(run.id)
+        return IncomingRun(run, log, is_placed)
 
 
 def _without_own_calls(runs: Iterable[Run], own: set[str]) -> Iterator[Run]:
-    """Leaves out the conversations in which an agent served as hardwon's model, and adds their ids to `own`.
+    """Leave out the conversations in which an agent served as hardwon's model, and add their ids to `own`.
 
     Learning from them would never end.
     """

@@ -15,6 +15,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from hardwon.core.atomic_write import atomic_write
 from hardwon.core.hashing import digest
 
 WAITING, TAKEN, FAILED = "waiting", "taken", "failed"
@@ -66,13 +67,8 @@ class Queue:
     def put(self, entry: QueuedLog, state: str) -> None:
         """A log has at most one entry in each state."""
         self._make_folder()
-        draft = self._folder / f"{os.urandom(8).hex()}.draft"
-        try:
-            draft.touch(mode=0o600)
-            draft.write_text(json.dumps(entry), encoding="ascii")
-            draft.replace(self._path(entry, state))
-        finally:
-            draft.unlink(missing_ok=True)
+        with atomic_write(self._path(entry, state), is_durable=False) as file:
+            file.write(json.dumps(entry).encode())
 
     def entries(self, *states: str) -> list[QueuedLog]:
         """Oldest first."""

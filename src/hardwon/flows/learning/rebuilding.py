@@ -20,6 +20,7 @@ from hardwon.flows.context import Context
 from hardwon.flows.learning import conversation_chunks, derive, redact_stored
 from hardwon.flows.learning.batches import BATCH_SIZE
 from hardwon.flows.learning.conversation_chunks import Chunk
+from hardwon.flows.learning.evidence import rebuild_evidence
 from hardwon.flows.learning.parallel_extraction import ExtractionPool, collect
 from hardwon.flows.learning.reindexing import reindex
 from hardwon.learn.reflection.findings import is_reflected
@@ -142,7 +143,7 @@ def _study_runs(context: Context, read: _Opener, write: _Opener, progress: Progr
             for chunk in batch:
                 chunk.extract()
             with write() as store:
-                derive.extract_again(context, store, batch)
+                rebuild_evidence(context, store, batch)
                 done["damaged"] += _skip(store, damaged)
                 left = store.rebuilds.runs_left()
     return done

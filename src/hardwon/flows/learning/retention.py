@@ -18,7 +18,7 @@ from hardwon.core.note_events import Testimony
 from hardwon.core.record import Change, Kind, Record, Status
 from hardwon.core.times import now
 from hardwon.flows.context import Context
-from hardwon.flows.learning.derive import Topic
+from hardwon.flows.learning.evidence import Topic
 from hardwon.learn import habits, request_index_keys
 from hardwon.learn.lessons import findings as lessons
 from hardwon.learn.reflection import findings as reflection

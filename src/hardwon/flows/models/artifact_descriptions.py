@@ -8,7 +8,8 @@ from hardwon.core.evidence import Finding
 from hardwon.core.record import Kind, Record, Sensitivity
 from hardwon.core.run import Run
 from hardwon.flows.context import Context
-from hardwon.flows.learning.derive import Topic, derive_again
+from hardwon.flows.learning.derive import derive_again
+from hardwon.flows.learning.evidence import Topic
 from hardwon.learn import artifact_descriptions
 from hardwon.learn.lessons.findings import DistillationMarker
 from hardwon.providers.chat import ChatModel

@@ -17,7 +17,7 @@ from hardwon.core.run import Outcome
 from hardwon.core.thread_pool import in_threads
 from hardwon.core.times import now
 from hardwon.flows.context import Context
-from hardwon.flows.learning.ingest import Report
+from hardwon.flows.learning.report import Report
 from hardwon.flows.models.artifact_descriptions import ask_for_account, keep_account, sendable_sensitivity
 from hardwon.flows.models.distill_run import DistillationJob
 from hardwon.flows.models.metering import MeteredChat

@@ -11,7 +11,8 @@ from hardwon.core.lesson import WRITTEN_KINDS, Recipe
 from hardwon.core.record import Kind, Record, Scope, Sensitivity
 from hardwon.core.run import Outcome, Run
 from hardwon.flows.context import Context
-from hardwon.flows.learning.derive import Topic, derive_again, without_forgotten
+from hardwon.flows.learning.derive import derive_again
+from hardwon.flows.learning.evidence import Topic, without_forgotten
 from hardwon.flows.models.artifact_descriptions import is_withheld, sendable_sensitivity
 from hardwon.learn.artifact_descriptions import fingerprint
 from hardwon.learn.lessons import findings

@@ -13,7 +13,7 @@ from hardwon.core.model_spending import Limit, Spending
 from hardwon.core.progress import Progress, silent
 from hardwon.flows.context import Context
 from hardwon.flows.learning.derive import derive_again
-from hardwon.flows.learning.ingest import Report
+from hardwon.flows.learning.report import Report
 from hardwon.flows.models.artifact_descriptions import sendable_sensitivity
 from hardwon.flows.models.backlog import BacklogProcessor
 from hardwon.flows.models.metering import MeteredChat

@@ -17,7 +17,8 @@ from hardwon.core.times import now
 from hardwon.flows.advising.rules_files import loaded_texts
 from hardwon.flows.context import Context
 from hardwon.flows.learning import conversation_chunks, reflection_findings
-from hardwon.flows.learning.derive import Topic, derive_again, without_forgotten
+from hardwon.flows.learning.derive import derive_again
+from hardwon.flows.learning.evidence import Topic, without_forgotten
 from hardwon.flows.models.artifact_descriptions import is_withheld, sendable_sensitivity
 from hardwon.flows.models.distill_run import DistillationJob
 from hardwon.learn.lessons.findings import DistillationMarker

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
-from hardwon.flows.file_writing import atomic_write
+from hardwon.flows.file_writing import write_user_file
 from hardwon.lab.analysis.cluster_metrics import Labels, Matrix, perplexity
 
 # So that domains can be told apart without colour.
@@ -25,5 +25,5 @@ def draw(vectors: Matrix, labels: Labels, title: str, seed: int, path: Path) -> 
     axes.set_title(title, fontsize=11)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     path.parent.mkdir(exist_ok=True)
-    with atomic_write(path, mode=0o644) as file:
+    with write_user_file(path, mode=0o644) as file:
         figure.savefig(file, format="png", dpi=130)

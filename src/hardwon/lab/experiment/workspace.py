@@ -19,9 +19,9 @@ from hardwon.core.record import Kind
 from hardwon.core.run import Run
 from hardwon.core.settings import Settings
 from hardwon.core.thread_pool import in_threads
-from hardwon.flows.file_writing import atomic_write
-from hardwon.flows.learning.ingest import Report
+from hardwon.flows.file_writing import write_user_file
 from hardwon.flows.learning.read_logs import relocate_and_redact
+from hardwon.flows.learning.report import Report
 from hardwon.flows.models.metering import Meter, MeteredChat
 from hardwon.lab.experiment.config import Config, ModelConfig, TransferConfig, expanded
 from hardwon.lab.experiment.trial import Trial, TrialKey, collecting
@@ -255,7 +255,7 @@ def finished(report: Report) -> None:
 
 def write_json(path: Path, content: object) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path, mode=0o600) as file:
+    with write_user_file(path, mode=0o600) as file:
         file.write(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hardwon.flows.context import Context
-from hardwon.flows.learning.derive import Topic, derive_again
+from hardwon.flows.learning.derive import derive_again
+from hardwon.flows.learning.evidence import Topic
 from hardwon.lab.replay.ordered_runs import ReplayedRun
 from hardwon.policy import notes
 from hardwon.store import StoredRun, Transaction

@@ -14,7 +14,7 @@ from hardwon.core.times import now
 from hardwon.core.upload import UPLOAD_RETENTION
 from hardwon.flows.context import Context
 from hardwon.flows.learning import rebuilding
-from hardwon.flows.learning.ingest import Report
+from hardwon.flows.learning.report import Report
 from hardwon.flows.models.embedding import Embedding
 from hardwon.flows.models.lessons import process_with_model
 from hardwon.flows.models.metering import Meter, MeteredChat

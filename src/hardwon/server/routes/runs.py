@@ -7,7 +7,7 @@ from fastapi import Response
 from hardwon.core import http_api
 from hardwon.core.caller import Role
 from hardwon.core.model_spending import Spending
-from hardwon.flows.learning.ingest import Report
+from hardwon.flows.learning.report import Report
 from hardwon.server.responses import Json
 from hardwon.server.route_dependencies import AnyMemory, ProjectMemory, router
 from hardwon.store import StoredRun

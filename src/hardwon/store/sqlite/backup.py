@@ -1,10 +1,10 @@
 """A consistent copy of the store's file, taken while others use it."""
 
-import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from hardwon.core.atomic_write import atomic_write
 from hardwon.core.errors import NotFoundError, RefusedError
 from hardwon.store.location import FILE_NAME
 from hardwon.store.protocol import WAIT_SECONDS
@@ -46,13 +46,6 @@ def _damaged_runs(store: sqlite3.Connection) -> list[str]:
 
 
 def _write(store: sqlite3.Connection, copy: Path) -> None:
-    """Under another name until it is whole."""
-    draft = copy.with_name(f".{copy.name}.{os.getpid()}")
-    draft.touch(mode=0o600)
-    try:
-        with closing(sqlite3.connect(draft)) as destination:
-            destination.execute("PRAGMA journal_mode = OFF")
-            store.backup(destination)
-        draft.replace(copy)
-    finally:
-        draft.unlink(missing_ok=True)
+    with atomic_write(copy) as draft, closing(sqlite3.connect(draft.name)) as destination:
+        destination.execute("PRAGMA journal_mode = OFF")
+        store.backup(destination)

@@ -1,0 +1,146 @@
+"""Store the findings of runs as evidence, filed by topic."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+from hardwon.core.evidence import Finding
+from hardwon.core.kinds import KINDS
+from hardwon.core.lesson import Recipe
+from hardwon.core.record import Kind
+from hardwon.core.run import Outcome, OutcomeSource, Run
+from hardwon.flows.context import Context
+from hardwon.flows.effectiveness import measure_runs
+from hardwon.flows.learning import conversation_chunks, reflection_findings
+from hardwon.flows.learning.conversation_chunks import Chunk
+from hardwon.learn import artifact_descriptions
+from hardwon.learn.lessons import findings as lessons
+from hardwon.learn.thread_analysis import ThreadAnalysis
+from hardwon.signals import tombstone_hashes
+from hardwon.signals.error_signature import signature
+from hardwon.signals.phrase_erasure import ERASED
+from hardwon.store import Transaction
+
+
+class Topic(NamedTuple):
+    """What a piece of evidence is about. Records are derived from all the evidence on one topic."""
+
+    project: str
+    kind: Kind
+    name: str
+
+
+class EvidenceChanges(NamedTuple):
+    topics: set[Topic]
+    """The topics whose records have to be derived again."""
+    briefed: Sequence[ThreadAnalysis] = ()
+    """The threads that were given a briefing, whose effect is measured once the records are up to date."""
+
+
+def stored_chunks(store: Transaction, runs: Sequence[Run], extracted: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Yield the chunks that hold some stored runs. An `extracted` one is reused if its runs have not changed since."""
+    by_first_run = {chunk.runs[0].id: chunk for chunk in extracted}
+    for chunk in conversation_chunks.of_runs(store, runs):
+        early = by_first_run.get(chunk.runs[0].id)
+        yield early if early and early.runs == chunk.runs else chunk
+
+
+def update_evidence(context: Context, store: Transaction, chunks: Iterable[Chunk]) -> EvidenceChanges:
+    """Replace the evidence of the chunks' runs with what the rules find in them now."""
+    store.rebuilds.begin_if_outdated()
+    topics: set[Topic] = set()
+    briefed: list[ThreadAnalysis] = []
+    for chunk in chunks:
+        extraction = chunk.extract()
+        runs = [_with_outcome(store, run, extraction.tested[run.id]) for run in chunk.runs]
+        topics |= _replace_evidence(context, store, runs, extraction.findings)
+        if measure_runs.was_briefed(store, runs[0]):
+            briefed += chunk.analyses
+    return EvidenceChanges(topics, briefed)
+
+
+def rebuild_evidence(context: Context, store: Transaction, ahead: Sequence[Chunk]) -> None:
+    """Replace the evidence of some extracted chunks during a rebuild, and defer the topics that it bears on."""
+    topics: set[Topic] = set()
+    for chunk in stored_chunks(store, [run for early in ahead for run in early.runs], ahead):
+        extraction = chunk.extract()
+        # A model wrote its lessons for the outcome that the run had then, and they would be lost with it.
+        runs = [
+            run
+            if lessons.has_any(store.evidence.of_run(run.id))
+            else _with_outcome(store, run, extraction.tested[run.id])
+            for run in chunk.runs
+        ]
+        topics |= _replace_evidence(context, store, runs, extraction.findings)
+        store.rebuilds.finish_runs(run.id for run in runs)
+    for topic in topics:
+        store.evidence.defer(*topic)
+
+
+def _with_outcome(store: Transaction, run: Run, tested: Outcome) -> Run:
+    """Give a run that has no grade the outcome of its own tests."""
+    if run.outcome_source.is_grade or run.outcome is tested:
+        return run
+    run = replace(run, outcome=tested, outcome_source=OutcomeSource.TESTS)
+    store.runs.set_outcome(run, run.outcome, run.outcome_source)
+    return run
+
+
+def _replace_evidence(
+    context: Context, store: Transaction, runs: Sequence[Run], found: Iterable[Finding]
+) -> set[Topic]:
+    project = runs[0].project
+    earlier = {run.id: store.evidence.of_run(run.id) for run in runs}
+    ignores = context.settings.for_project(project).ignores
+    # A finding on an artifact quotes it.
+    found = [own for own in found if not (own.kind is Kind.ARTIFACT and ignores(own.topic))]
+    found = [
+        *artifact_descriptions.carry_over(found, chain(*earlier.values()), runs),
+        *reflection_findings.carry_over(runs, earlier, found),
+        *(finding for run in runs for finding in _lessons_kept(store, run, earlier[run.id])),
+    ]
+    findings = [finding for finding in without_forgotten(store, project, found) if not _is_garbled(finding)]
+    return {Topic(project, *topic) for topic in store.evidence.replace(project, earlier, findings)}
+
+
+def _lessons_kept(store: Transaction, run: Run, earlier: Sequence[Finding]) -> list[Finding]:
+    """Return a run's lessons that are still valid. A run that loses one is queued for the model again."""
+    kept = (
+        lessons.carry_over(earlier, run, store.model_backlog.recipe() or Recipe.DEFAULT)
+        if lessons.has_any(earlier)
+        else []
+    )
+    if sum(map(lessons.is_lesson, kept)) < sum(map(lessons.is_lesson, earlier)):
+        store.model_backlog.add([run.id])
+    return kept
+
+
+def without_forgotten(store: Transaction, project: str, findings: Iterable[Finding]) -> list[Finding]:
+    names = store.project_merges.names(project)
+    marked = [
+        ({tombstone_hashes.of_topic(name, own.kind, topic) for name in names for topic in _topics_of(own)}, own)
+        for own in findings
+    ]
+    forgotten = store.tombstones.among(mark for its_marks, _ in marked for mark in its_marks)
+    return [finding for its_marks, finding in marked if forgotten.isdisjoint(its_marks)]
+
+
+def _topics_of(finding: Finding) -> set[str]:
+    """Return the topics under which a finding may have been forgotten. Release 0.1 filed a pitfall by its signature."""
+    if finding.kind is Kind.COMMAND:
+        return {finding.topic, way_of(finding.topic, finding.detail)}
+    if finding.kind is not Kind.PITFALL:
+        return {finding.topic}
+    error = finding.detail.get("error", "")
+    return {finding.topic, finding.detail.get("signature", ""), signature(error)} - {""}
+
+
+def way_of(purpose: str, detail: Mapping[str, Any]) -> str:
+    """Name one way to test, build or lint, so that it can be forgotten without the others."""
+    return f"{purpose} with {detail.get('launcher', '')}"
+
+
+def _is_garbled(finding: Finding) -> bool:
+    """Return whether forgotten words were erased from a rule, which then cannot be followed."""
+    return KINDS[finding.kind].is_rule and ERASED in str(finding.detail)
