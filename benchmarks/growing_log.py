@@ -29,7 +29,7 @@ from hardwon.flows.learning.log_queue import FAILED, WAITING, Queue, QueuedLog
 
 TARGET = 2.0
 SHORT, LONG, ROUNDS = 10, 5000, 5
-# The cost rises and falls with the place in a chapter, so the late turns are spread over one.
+# The cost rises and falls with the place in a chunk, so the late turns are spread over one.
 STRIDE = 100
 # The worker waits no longer than this for a log's last lines.
 QUIET = 5

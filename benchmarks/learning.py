@@ -19,7 +19,6 @@ import os
 import pstats
 import re
 import resource
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -137,7 +136,6 @@ def learn(logs: list[Path], home: Path, runs: int | None = None) -> Learned:
     if runs not in (None, learned.runs_new) or learned.skipped:
         sys.exit(f"Only {learned.runs_new} of {runs or 'the'} runs were learned: {learned.skipped}")
     size = sum(file.stat().st_size for file in home.rglob("*") if file.is_file())
-    shutil.rmtree(home)
     return Learned(stages["Embedding"], stages["Done"], size / 1e6, learned.runs_new)
 
 

@@ -1,18 +1,21 @@
-"""How long it takes to learn a real team's history, against parsing it, and to replay it, against learning it.
+"""How long it takes to learn a real team's history, to search it and to replay it.
 
     python benchmarks/real_history.py ../shared
 
 The logs are the 278 conversations of entire-cli, unpacked before anything is timed. The baseline gives each of their
-lines to `json.loads`. Learning is timed as in learning.py. The replay is one more new process, and is compared with
-the whole of learning, since both use the default embedding model. The exit status is 1 if a target is missed.
+lines to `json.loads`. Learning is timed as in learning.py. Search and recall take turns in one warm process, with the
+beginnings of real requests as queries. The replay is one more new process, and is compared with the whole of learning,
+since both use the default embedding model. The exit status is 1 if a target is missed.
 """
 
 import argparse
 import json
+import random
 import sys
 import tarfile
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -22,7 +25,10 @@ from learning import KEYWORDS, MEMORY_MB, in_new_process, learn
 from rows import Row, report
 
 ARCHIVE = Path("histories", "entire-cli", "logs.tar.zst")
-REPLAY = 5
+SEARCH, REPLAY = 3, 5
+QUERIES, WARM_UP = 100, 5
+# A question is about this long, and a shorter request is seldom a task.
+QUERY_WORDS = 12
 
 
 def measure(data: Path, folder: Path, *, every: int = 1, rounds: int = 3) -> Iterator[Row]:
@@ -41,6 +47,10 @@ def measure(data: Path, folder: Path, *, every: int = 1, rounds: int = 3) -> Ite
     yield Row(f"{name}, until keyword recall works", keywords / baseline, KEYWORDS, detail=detail)
     detail = f"{median(each.embeddings.megabytes for each in learnings):.0f} MB with embeddings"
     yield Row(f"{name}, memory", median(each.keywords.megabytes for each in learnings), MEMORY_MB, "MB", detail)
+
+    search, recall = in_new_process(search_and_recall, folder / "store-0")
+    detail = f"{search * 1000:.0f} ms; recall {recall * 1000:.0f} ms"
+    yield Row(f"Warm search in {len(logs)} real conversations, against recall", search / recall, SEARCH, detail=detail)
 
     print(f"Replaying {len(logs)} conversations", file=sys.stderr)
     replayed = in_new_process(replay, logs, learnings[0].runs)
@@ -64,6 +74,24 @@ def parse(logs: list[Path]) -> float:
                 with suppress(json.JSONDecodeError):  # Real logs have a few damaged lines.
                     json.loads(line)
     return time.perf_counter() - start
+
+
+def search_and_recall(home: Path) -> tuple[float, float]:
+    """The median seconds of each, in the project that has the most runs."""
+    from hardwon import Memory, Settings
+
+    with Memory.open(home, settings=Settings()) as memory:
+        project, _ = Counter(memory.runs.projects()).most_common(1)[0]
+    with Memory.open(home, project=project, settings=Settings(), checkout=home) as memory:
+        requests = (run.task.split() for run in memory.runs.latest(limit=1000))
+        queries = sorted({" ".join(words[:QUERY_WORDS]) for words in requests if len(words) >= QUERY_WORDS})
+        times: tuple[list[float], list[float]] = [], []
+        for query in random.Random(0).sample(queries, min(WARM_UP + QUERIES, len(queries))):
+            for call, own in zip((memory.search, memory.recall), times, strict=True):
+                start = time.perf_counter()
+                call(query)
+                own.append(time.perf_counter() - start)
+    return median(times[0][WARM_UP:]), median(times[1][WARM_UP:])
 
 
 def replay(logs: list[Path], runs: int) -> float:

@@ -1,4 +1,4 @@
-"""How long the step hook takes, as a multiple of `python -c "import sqlite3, json"`."""
+"""How long the hook takes on a step or a short follow-up, as a multiple of `python -c "import sqlite3, json"`."""
 
 import json
 import statistics
@@ -72,6 +72,10 @@ def cases(root: Path) -> list[tuple[str, float, bool, dict]]:
         call = {"tool_name": "Bash", "tool_input": {"command": "python -m pytest -x"}}
         return {**call, "hook_event_name": "PostToolUseFailure", "error": f"Exit code 1\n{output}"}
 
+    def follow_up(prompt: str) -> dict:
+        """The first round of the warm-up begins the conversation."""
+        return {"hook_event_name": "UserPromptSubmit", "session_id": prompt, "prompt": prompt}
+
     return [
         ("tests pass", NOTHING, False, shell("python -m pytest -v 2>&1 | tail -5", PASSED)),
         ("Read of an unknown file", NOTHING, False, read("NEWS.md")),
@@ -83,6 +87,8 @@ def cases(root: Path) -> list[tuple[str, float, bool, dict]]:
         ("Read of a known file", ANSWER, True, read(path)),
         ("Read of a changed file", ANSWER, True, read(source(CHANGED, 1)[0])),
         ("sed of a known file", ANSWER, True, shell(f"sed -n 1,40p {path}", text)),
+        ("follow-up, small talk", ANSWER, False, follow_up("yes, go on")),
+        ("follow-up that matches no cue", ANSWER, False, follow_up("now do the same for the other one, please")),
     ]
 
 

@@ -45,7 +45,7 @@ class Span:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Page:
+class FeedPage:
     """The changes since a cursor. Each record is in its current state, so a page can safely be applied twice."""
 
     cursor: str

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from hardwon.core import private_files
 from hardwon.core.errors import StoreError
 from hardwon.core.evidence import IndexKeys
-from hardwon.core.feed import Page
+from hardwon.core.feed import FeedPage
 from hardwon.remote.replica import TeamReplica, TokenStatus
 from hardwon.signals import tombstone_hashes
 from hardwon.store import Transaction
@@ -18,7 +18,7 @@ logger = logging.getLogger("hardwon")
 _UNWIPED = "unwiped"
 
 
-def apply_page(replica: TeamReplica, feed: Feed, cursor: str, page: Page) -> None:
+def apply_page(replica: TeamReplica, feed: Feed, cursor: str, page: FeedPage) -> None:
     """Apply the page of changes that the server returned for a cursor.
 
     The page is dropped if another process has moved the cursor meanwhile, since that process's page may be newer.

@@ -16,7 +16,7 @@ from hardwon.core.progress import Progress
 from hardwon.core.upload import MAX_RUNS, Batch, Upload, UploadState
 from hardwon.flows.context import Context
 from hardwon.flows.curating.submit_notes import Document, read_document
-from hardwon.flows.learning import batches
+from hardwon.flows.learning.batches import RunBatch
 from hardwon.flows.learning.deduplicate import IncomingRun, with_known_project
 from hardwon.flows.learning.ingest import PART_SEPARATOR, Ingest, Input, Labels
 from hardwon.flows.learning.report import Report
@@ -113,7 +113,7 @@ class RunUploader:
                 for path, reading in sent.items():
                     store.processed_logs.note(path, reading)
 
-    def _upload(self, batch: batches.Batch) -> None:
+    def _upload(self, batch: RunBatch) -> None:
         """Upload a batch of runs, grouped by project. Runs that may belong to an opted-out project are skipped."""
         self._sent.update(batch.readings)
         by_project: dict[str, list[IncomingRun]] = {}

@@ -16,7 +16,7 @@ import msgspec
 from hardwon.core import http_api, private_files
 from hardwon.core.caller import Role
 from hardwon.core.errors import HardwonError, NotFoundError, RefusedError, ServerError, TokenError, UsageError
-from hardwon.core.feed import MAX_MOMENTS, MAX_USES, MAX_VECTORS, Activity, Following, Page
+from hardwon.core.feed import MAX_MOMENTS, MAX_USES, MAX_VECTORS, Activity, FeedPage, Following
 from hardwon.core.login import Login
 from hardwon.core.settings import NO_MODEL, Settings
 from hardwon.core.upload import Batch, Upload
@@ -205,14 +205,14 @@ class TeamClient:
     def _embedding_model(self) -> str:
         return "" if self.settings.embedding_model.lower() == NO_MODEL else self.settings.embedding_model
 
-    def _pull_page(self, feed: Feed, timeouts: Timeouts | None, **more: Any) -> Page | None:
+    def _pull_page(self, feed: Feed, timeouts: Timeouts | None, **more: Any) -> FeedPage | None:
         """Fetch a feed's next page and apply it. Returns None if the replica no longer follows the feed."""
         if (cursor := self.replica.cursor(feed)) is None:
             return None
         following = Following(project=feed.project, cursor=cursor, model=self._embedding_model, **more)
         request = HttpRequest("POST", "/sync/changes", following, {"end_user": feed.end_user or None})
         with self.handling_refused_token():
-            page = self.http.call(request, Page, timeouts)
+            page = self.http.call(request, FeedPage, timeouts)
         if page.entries:
             (self.replica.folder / _EMBEDDED).unlink(missing_ok=True)
         replica_updates.apply_page(self.replica, feed, cursor, page)

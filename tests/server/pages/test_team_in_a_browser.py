@@ -53,7 +53,7 @@ def proxy(server, tmp_path):
         front.shutdown()
 
 
-def test_a_session_works_behind_a_proxy_that_ends_tls(firm, page, proxy):
+def test_a_session_works_behind_a_proxy_that_ends_tls(firm, proxy, page):
     _, held = firm.conflict()
     sign_in(page, proxy, firm.token("ann", "reviewer"))
     [cookie] = page.context.cookies()
@@ -65,6 +65,8 @@ def test_a_session_works_behind_a_proxy_that_ends_tls(firm, page, proxy):
     assert (page.url.startswith(proxy), firm.now(held).status) == (True, "active")
     page.locator(".account summary").click()
     click(page, "Sign out")
+    expect(page.get_by_role("heading")).to_have_text("Sign in")
+    page.wait_for_load_state("networkidle")
     assert not page.context.cookies()
 
 

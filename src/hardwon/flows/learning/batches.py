@@ -28,25 +28,25 @@ class FinishedLog(NamedTuple):
 
 
 @dataclass(slots=True)
-class Batch:
+class RunBatch:
     runs: list[IncomingRun] = field(default_factory=list)
     readings: dict[str, LogReading] = field(default_factory=dict)
     """The logs that count as read once this batch is stored, by name."""
 
 
 class _Pending(NamedTuple):
-    batch: Batch
+    batch: RunBatch
     chunks: Sequence[Chunk]
     jobs: Sequence[ExtractionJob]
 
-    def finish(self) -> tuple[Batch, Sequence[Chunk]]:
+    def finish(self) -> tuple[RunBatch, Sequence[Chunk]]:
         collect(self.jobs)
         return self.batch, _extract(self.chunks)
 
 
-def batched(items: Iterable[IncomingRun | FinishedLog]) -> Iterator[Batch]:
+def batched(items: Iterable[IncomingRun | FinishedLog]) -> Iterator[RunBatch]:
     """Group a stream of runs into batches of about `BATCH_SIZE`."""
-    batch, size = Batch(), 0
+    batch, size = RunBatch(), 0
     for item in items:
         if isinstance(item, FinishedLog):
             batch.readings[item.name] = item.reading
@@ -55,12 +55,14 @@ def batched(items: Iterable[IncomingRun | FinishedLog]) -> Iterator[Batch]:
         size += item.run.size
         if size >= BATCH_SIZE:
             yield batch
-            batch, size = Batch(), 0
+            batch, size = RunBatch(), 0
     if batch.runs or batch.readings:
         yield batch
 
 
-def with_findings(context: Context, batches: Iterable[Batch]) -> Generator[tuple[Batch, Sequence[Chunk]], None, None]:
+def with_findings(
+    context: Context, batches: Iterable[RunBatch]
+) -> Generator[tuple[RunBatch, Sequence[Chunk]], None, None]:
     """Yield each batch with its conversations' chunks, already extracted, so that no other writer waits for that.
 
     The caller must store a batch before it asks for the next. Given enough work, other processes extract one batch
@@ -113,6 +115,6 @@ def _extract(chunks: Sequence[Chunk]) -> Sequence[Chunk]:
     return chunks
 
 
-def _ids(batch: Batch) -> set[str]:
+def _ids(batch: RunBatch) -> set[str]:
     """Return the ids of a batch's runs and conversations."""
     return {name for incoming in batch.runs for name in (incoming.run.id, incoming.run.conversation) if name}

@@ -13,7 +13,7 @@ from hardwon.core.hashing import digest
 from hardwon.core.progress import Progress
 from hardwon.core.run import Outcome, OutcomeSource, Run
 from hardwon.flows.context import Context
-from hardwon.flows.learning.batches import Batch, FinishedLog, batched
+from hardwon.flows.learning.batches import FinishedLog, RunBatch, batched
 from hardwon.flows.learning.deduplicate import IncomingRun
 from hardwon.flows.learning.read_logs import (
     LogReader,
@@ -56,11 +56,11 @@ class Ingest:
         self._known_logs: set[str] = set()
         self._run_ids: dict[str, set[str]] = {}
 
-    def read_inputs(self, inputs: Sequence[Input], progress: Progress) -> Iterator[Batch]:
+    def read_inputs(self, inputs: Sequence[Input], progress: Progress) -> Iterator[RunBatch]:
         """Yield the given runs, and those of the given logs, files and folders."""
         return batched(self._read_inputs(inputs, progress))
 
-    def read_commits(self, folder: Path, limit: int, progress: Progress) -> Iterator[Batch]:
+    def read_commits(self, folder: Path, limit: int, progress: Progress) -> Iterator[RunBatch]:
         """Yield a run for each of a repository's latest commits that is not stored yet."""
         return batched(self._read_commits(folder, limit, progress))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from hardwon.core.errors import LogError
 from hardwon.flows.context import Context
 from hardwon.flows.curating.submit_notes import learn_document
-from hardwon.flows.learning.batches import Batch, with_findings
+from hardwon.flows.learning.batches import RunBatch, with_findings
 from hardwon.flows.learning.deduplicate import IncomingRun, StoredResult, store_if_new, with_known_project
 from hardwon.flows.learning.derive import derive_deferred, update_records
 from hardwon.flows.learning.evidence import Topic, stored_chunks, update_evidence
@@ -20,7 +20,7 @@ from hardwon.store.runs import DamagedRunError
 from hardwon.traces import Skipped
 
 
-def learn_runs(context: Context, batches: Iterable[Batch], report: Report) -> set[str]:
+def learn_runs(context: Context, batches: Iterable[RunBatch], report: Report) -> set[str]:
     """Store runs and derive records from them, a batch to a transaction. Return the logs that held anything new.
 
     logs ─▶ Run ─▶ Finding ─▶ Evidence ─▶ Candidate ─▶ Record
@@ -69,7 +69,7 @@ def _store_runs(store: Transaction, runs: Iterable[IncomingRun]) -> Iterator[tup
             logging.getLogger("hardwon").warning("%s It is left out.", error)
 
 
-def _count_runs(report: Report, batch: Batch, stored: list[StoredResult]) -> None:
+def _count_runs(report: Report, batch: RunBatch, stored: list[StoredResult]) -> None:
     report.runs_read += len(batch.runs)
     report.runs += (result.run.id for result in stored)
     report.runs_new += sum(result.is_new for result in stored)

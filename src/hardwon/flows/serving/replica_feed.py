@@ -18,8 +18,8 @@ from hardwon.core.feed import (
     PAGE_RECORDS,
     Activity,
     Entry,
+    FeedPage,
     Following,
-    Page,
     Span,
 )
 from hardwon.core.hashing import digest
@@ -67,7 +67,7 @@ class _Cursor(NamedTuple):
         return cursor if all(abs(number) < 2**63 for number in cursor.position) else None
 
 
-def changes(context: Context, following: Following) -> Page:
+def changes(context: Context, following: Following) -> FeedPage:
     """Return the next page of changes for a replica.
 
     It is not an error if the caller has no access to the project: the page then removes its records from the replica.
@@ -89,7 +89,7 @@ def changes(context: Context, following: Following) -> Page:
         removed = sorted(set(ids) - {record.id for record in records}) if cursor.after is None else []
         wanted = [*map(printable, following.lacking), *(digest(text) for entry in entries for text in entry.cues.texts)]
         has_access = caller.may_enter(project)
-        return Page(
+        return FeedPage(
             cursor=str(reached._replace(erasures=start.erasures)),
             has_more=has_more,
             caller=caller,

@@ -3,7 +3,7 @@
 from fastapi import Response
 
 from hardwon.core import http_api
-from hardwon.core.feed import Activity, Following, Page
+from hardwon.core.feed import Activity, FeedPage, Following
 from hardwon.core.record import Scope
 from hardwon.flows.curating import submit_notes
 from hardwon.flows.curating.submit_notes import Document
@@ -14,7 +14,7 @@ from hardwon.server.route_dependencies import AnyContext, ProjectContext, router
 routes = router("sync")
 
 
-@routes.post("/sync/changes", response_model=Page)
+@routes.post("/sync/changes", response_model=FeedPage)
 def follow_changes(context: AnyContext, following: Following) -> Response:
     """The records seen from a project that have changed since a cursor, with all that recall needs of them."""
     return Json(replica_feed.changes(context, following))
