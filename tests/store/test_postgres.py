@@ -79,7 +79,7 @@ def test_a_record_can_be_removed_while_it_is_being_told(store, open_memory):
 
 
 def test_writers_that_queue_leave_the_connections_to_others(connect, monkeypatch):
-    monkeypatch.setattr(connection_pool, "_MOST_CONNECTIONS", 2)
+    monkeypatch.setattr(connection_pool, "_MAX_CONNECTIONS", 2)
     store = connect()
     with ThreadPoolExecutor(6) as threads:
         with writing_elsewhere(store):
@@ -187,7 +187,7 @@ def test_a_small_project_gets_full_results_among_many_nearer_vectors(store, data
         return len(near), len(truth & near.keys()), after - before
 
     assert search("shop") == (20, 20, 0)
-    monkeypatch.setattr(vectors, "_MOST_SCANNED", 10)
+    monkeypatch.setattr(vectors, "_MAX_SCANNED", 10)
     for project in texts:
         number, right, walks = search(project)
         # The graph's levels are drawn at random.

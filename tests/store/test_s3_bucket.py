@@ -74,7 +74,7 @@ def test_a_rehearsal_and_a_rollback_leave_the_bucket_as_it_was(place, memory):
         with pytest.raises(KeyboardInterrupt), store.write(memory.caller) as transaction:
             transaction.runs.remove(stored.run)
             raise KeyboardInterrupt
-        store.carry()
+        store.sync_bucket()
     assert place.bodies() == before != {}
 
 

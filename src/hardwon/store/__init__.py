@@ -1,4 +1,4 @@
-"""The one database that holds the truth: runs, evidence, records and their indexes."""
+"""The database that holds runs, evidence, records and their indexes, on SQLite or PostgreSQL."""
 
 from hardwon.store.location import FILE_NAME, is_database_url
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["FILE_NAME", "Store", "StoredRun", "Transaction", "is_database_url", "open_store"]
 
-# Each is imported on first use, so that the step hook can probe the store without them.
+# These names are imported on first use, so that the step hook can probe the store without loading their modules.
 _MODULES = {
     "open_store": "opening",
     "Store": "protocol",

@@ -1,4 +1,7 @@
-"""Tokens. They belong to the whole store, since one is looked up before anybody knows who is calling."""
+"""Storage for API tokens.
+
+Tokens belong to the whole store and not to an organization, since a token is looked up before the caller is known.
+"""
 
 from dataclasses import replace
 from datetime import datetime
@@ -11,6 +14,8 @@ from hardwon.store.transaction_part import TransactionPart, to_text, to_time
 
 
 class TokenTable(TransactionPart):
+    """The API tokens, each stored with the digest of its secret."""
+
     def add(self, token: ApiToken, digest: str) -> None:
         self._caller.require(Role.ADMIN)
         values = token.id, digest, token.caller.organization, msgspec.json.encode(token).decode()
@@ -23,7 +28,7 @@ class TokenTable(TransactionPart):
         return next(iter(self._select("WHERE id = ?", token_id)), None)
 
     def all(self) -> list[ApiToken]:
-        """The oldest first."""
+        """Return the tokens of every organization, oldest first."""
         self._caller.require(Role.ADMIN)
         return sorted(self._select(""), key=lambda token: token.created)
 

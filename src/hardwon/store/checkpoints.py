@@ -1,4 +1,4 @@
-"""Checkpoints, each seen only by the user who saved it."""
+"""Storage for the checkpoints of running tasks."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -16,7 +16,10 @@ class SavedCheckpoint(NamedTuple):
 
 
 class CheckpointTable(TransactionPart):
+    """The checkpoints. Each is visible only to the user who saved it and to administrators."""
+
     def put(self, saved: SavedCheckpoint) -> None:
+        """Save a checkpoint, replacing the one that the same user saved for the same task."""
         import msgspec
 
         user, project, checkpoint = saved
@@ -31,7 +34,7 @@ class CheckpointTable(TransactionPart):
         )
 
     def live(self, now: datetime) -> list[SavedCheckpoint]:
-        """An administrator is given everybody's."""
+        """Return the caller's unexpired checkpoints, or every user's for an administrator."""
         import msgspec
 
         rows = self._db.execute(
@@ -52,6 +55,6 @@ class CheckpointTable(TransactionPart):
         )
 
     def remove_expired(self, now: datetime) -> None:
-        """Deletes the expired checkpoints of the locked projects. Another writer may be replacing any other."""
+        """Delete the expired checkpoints of the locked projects. Other writers may be replacing the rest."""
         query = f"DELETE FROM checkpoints WHERE organization = ? AND expires <= ? AND (? OR project IN {EACH})"
         self._db.execute(query, (self._caller.organization, to_text(now), *self._locked_projects()))

@@ -1,7 +1,7 @@
-"""What the parts ask of an engine.
+"""The connection interface that each engine provides to the parts of a transaction, and the names of the locks.
 
-Their SQL is what SQLite and PostgreSQL have in common, with `?`, `?1` or `:name` for values. Beyond that they may use
-`IN {EACH}`, `{UNLESS_GOING}`, and `+column` to keep the planner off that column's index.
+The parts write the SQL that SQLite and PostgreSQL have in common, with `?`, `?1` or `:name` for values. They may also
+use `IN {EACH}`, `{SKIP_DELETING}`, and `+column` to stop the planner from using that column's index.
 """
 
 import json
@@ -12,27 +12,30 @@ from typing import Any, Protocol
 from hardwon.core.errors import UsageError
 from hardwon.core.record import Scope
 
-# Any number of values as one parameter: `WHERE id IN {EACH}` with `(each(ids),)`.
+# Passes a list of any length as one parameter: `WHERE id IN {EACH}` with `(each(ids),)`.
 EACH = "(SELECT value FROM json_each(?))"
-# Ends a SELECT for rows that are about to be referred to: it passes over those that another transaction is deleting.
-UNLESS_GOING = "/* unless going */"
+# Append this to a SELECT of rows that a foreign key will refer to. It skips rows that another transaction is deleting.
+SKIP_DELETING = "/* skip deleting */"
 
 Values = Sequence[Any] | Mapping[str, Any]
 Scopes = Collection[tuple[Scope, str]]
-"""Each with its id, such as `(Scope.PROJECT, "acme/shop")`."""
+"""Pairs of a scope and its id, such as `(Scope.PROJECT, "acme/shop")`."""
 
 
 class JsonList(str):
-    """A list in JSON, which an engine may pass on as an array."""
+    """A JSON-encoded list. The type tells an engine that it may send the value as an array."""
 
     __slots__ = ()
 
 
 def each(values: Iterable[object]) -> JsonList:
+    """Encode values as the parameter of `IN {EACH}`."""
     return JsonList(json.dumps(list(values)))
 
 
 class Row(Protocol):
+    """A result row, indexed by column number or name."""
+
     def __getitem__(self, column: int | str, /) -> Any: ...
     def __iter__(self) -> Iterator[Any]: ...
 
@@ -46,35 +49,35 @@ class RowCursor(Protocol):
 
 
 class StoreConnection(Protocol):
-    """One that is in a transaction. Its cursors give `Row`s."""
+    """A database connection with an open transaction. Its cursors return `Row`s."""
 
     engine: str
-    """The package of the parts that each engine has for itself."""
+    """The name of the subpackage with the engine's own parts: `sqlite` or `postgres`."""
     locked: Scopes | None
-    """The only scopes that the transaction may change. None if it is not limited to any."""
+    """The scopes that the transaction may change, or None if it is not limited to particular scopes."""
 
     def execute(self, sql: str, values: Values = ..., /) -> RowCursor: ...
     def executemany(self, sql: str, rows: Iterable[Values], /) -> RowCursor: ...
 
-    def hold(self, lock: str) -> None:
-        """Waits for a lock, and has it until the transaction ends."""
+    def acquire_lock(self, lock: str) -> None:
+        """Wait for a named lock, and hold it until the transaction ends."""
 
-    def try_hold(self, lock: str) -> bool:
-        """Like `hold`, unless that would have to wait."""
+    def try_acquire_lock(self, lock: str) -> bool:
+        """Take a named lock if it is free, and return whether it was taken."""
 
 
 class NotLockedError(Exception):
-    """A write was about to change something outside its scopes. `write_in` then starts it again with more locks."""
+    """A write was about to change a scope that it has not locked. `write_in` retries it with more locks."""
 
     def __init__(self, scopes: Scopes | None = None) -> None:
         super().__init__(f"The write has not locked {scopes or 'its whole organization'}.")
         self.scopes = scopes
-        """Those that it needs too. None if it needs the whole organization."""
+        """The additional scopes to lock, or None if the write needs the whole organization."""
 
 
 @contextmanager
-def refusing_bad_values() -> Iterator[None]:
-    """Around a transaction, for what neither engine can be given."""
+def reject_unstorable_values() -> Iterator[None]:
+    """Raise UsageError for values that neither engine can store: lone surrogates and integers beyond 64 bits."""
     try:
         yield
     except UnicodeEncodeError as error:
@@ -85,23 +88,29 @@ def refusing_bad_values() -> Iterator[None]:
         raise UsageError(f"A number is too large for the store: {error}.") from error
 
 
-# The locks, in the order in which they are taken. A writer of SQLite has them all.
+# The names of the locks, in the order in which they are taken. On SQLite, a writer implicitly holds all of them.
 
 
 def write_lock(organization: str) -> str:
-    """Shared by every `Store.write` that names its scopes. Any other holds it alone."""
+    """Return the name of an organization's write lock.
+
+    A `Store.write` with scopes takes it in shared mode, and one without scopes takes it exclusively.
+    """
     return f"writing {organization}"
 
 
 def scope_locks(organization: str, scopes: Scopes) -> list[str]:
-    """One lock for each scope, in the order in which every writer takes them."""
+    """Return the names of the scopes' locks, sorted so that every writer takes them in the same order."""
     return sorted({f"{write_lock(organization)}\x00{scope}\x00{scope_id}" for scope, scope_id in scopes})
 
 
 def side_write_lock(organization: str) -> str:
-    """Shared by every `Store.side_write`. A `write` that changes their tables holds it alone."""
+    """Return the name of an organization's lock for side writes.
+
+    Every `Store.side_write` takes it in shared mode. A `write` that changes the same tables takes it exclusively.
+    """
     return f"asides {organization}"
 
 
 GLOBAL_INDEX = "global index"
-"""For the passages of global records, which are the only rows that organizations share."""
+"""The lock for the passages of global records, which are the only rows that organizations share."""

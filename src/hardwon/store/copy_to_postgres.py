@@ -1,4 +1,4 @@
-"""Copying a SQLite store into an empty PostgreSQL one, table by table, in one transaction."""
+"""Copy a SQLite store into an empty PostgreSQL database, table by table, in one transaction."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,9 +19,9 @@ from hardwon.store.postgres.connection import PostgresConnection
 from hardwon.store.sqlite import SqliteStore
 from hardwon.store.transaction import Transaction
 
-# The target's trigger writes a feed of its own, from which replicas start afresh.
-_FEED = "changes"
-_ROWS_AT_ONCE = 500
+# The change feed is not copied. The target's triggers write a new one, and replicas sync again from the start.
+_FEED_TABLE = "changes"
+_BATCH_ROWS = 500
 _T = TypeVar("_T")
 
 
@@ -32,14 +32,14 @@ class _Column(NamedTuple):
 
 
 def copy(source: SqliteStore, target: PostgresStore, progress: Callable[[str, int, int], None]) -> dict[str, int]:
-    """Returns how many rows each table has. What was written is read back and compared before it is committed."""
+    """Copy the store and return each table's row count. The copy is read back and verified before the commit."""
     with source.read(Caller()) as reading, target.write(Caller()) as writing:
         old, new = reading.connection, cast(PostgresConnection, writing.connection)
-        tables = _tables(old)
+        tables = _shared_tables(old)
         new.execute(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
-        if held := [table for table in tables if new.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone()]:
+        if nonempty := [table for table in tables if new.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone()]:
             raise RefusedError(
-                f"{target.name} is not empty: it holds {held[0]}. Name a new database, "
+                f"{target.name} is not empty: it holds {nonempty[0]}. Name a new database, "
                 "or join the two stores with `hardwon export` and `hardwon import`."
             )
         counts = {}
@@ -51,14 +51,17 @@ def copy(source: SqliteStore, target: PostgresStore, progress: Callable[[str, in
     return counts
 
 
-def _tables(old: StoreConnection) -> dict[str, list[_Column]]:
-    """Those that the engines share, so that one which a migration adds cannot be forgotten.
+def _shared_tables(old: StoreConnection) -> dict[str, list[_Column]]:
+    """Return the columns of the tables that both engines have.
 
-    They are in the order of their making, which puts each after those that it refers to. The others hold the words and
-    the vectors of passages, which each engine keeps in a form of its own.
+    The list comes from the schema, so that a table added by a migration cannot be missed. It is in order of creation,
+    which puts each table after those that it refers to. The other tables hold the terms and vectors of passages, which
+    each engine stores in its own layout.
     """
     [(version,)] = old.execute("PRAGMA user_version")
-    own = re.findall(r"CREATE TABLE (\w+)", "".join(migrations.own(step + 1, old.engine) for step in range(version)))
+    sqlite_only = re.findall(
+        r"CREATE TABLE (\w+)", "".join(migrations.engine_sql(step + 1, old.engine) for step in range(version))
+    )
     names = old.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid").fetchall()
     return {
         name: [
@@ -66,36 +69,36 @@ def _tables(old: StoreConnection) -> dict[str, list[_Column]]:
             for column in old.execute("SELECT * FROM pragma_table_info(?)", (name,))
         ]
         for (name,) in names
-        if name not in (*own, _FEED) and not name.startswith("sqlite_")
+        if name not in (*sqlite_only, _FEED_TABLE) and not name.startswith("sqlite_")
     }
 
 
 def _copy_table(old: StoreConnection, new: PostgresConnection, table: str, columns: Sequence[_Column]) -> int:
     names = ", ".join(column.name for column in columns)
-    number = checksum = 0
+    count = checksum = 0
     for rows in _batches(old.execute(f"SELECT {names} FROM {table}")):
         rows = [
             [bool(value) if column.type == "BOOLEAN" else value for column, value in zip(columns, row, strict=True)]
             for row in rows
         ]
         new.executemany(f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})", rows)
-        number, checksum = number + len(rows), checksum + _checksum(rows)
+        count, checksum = count + len(rows), checksum + _checksum(rows)
     with psycopg.RawCursor(new.raw, row_factory=dialect.rows) as cursor:
         if _checksum(cursor.stream(f"SELECT {names} FROM {table}")) != checksum:
-            raise _differs(table)
+            raise _mismatch_error(table)
     keys = [column for column in columns if column.is_key]
     if [key.type for key in keys] == ["INTEGER"]:
-        # New rows are numbered after those that came.
+        # Advance the sequence, so that new ids follow the copied ones.
         new.execute(
             f"SELECT setval(pg_get_serial_sequence('{table}', '{keys[0].name}'), max({keys[0].name})) FROM {table}"
         )
-    return number
+    return count
 
 
 def _copy_index(old: StoreConnection, new: StoreConnection, progress: Callable[[int], None]) -> int:
-    """Returns the number of vectors, counted once for each passage that has one."""
+    """Index every passage in the target and copy its vectors. Return the number of vectors, counted per passage."""
     models = [model for (model,) in old.execute("SELECT DISTINCT model FROM vectors")]
-    done = number = 0
+    done = count = 0
     for (organization,) in old.execute("SELECT DISTINCT organization FROM passages").fetchall():
         store = Transaction(new, Caller(organization=organization))
         query = "SELECT * FROM passages WHERE organization = ? ORDER BY id"
@@ -104,9 +107,9 @@ def _copy_index(old: StoreConnection, new: StoreConnection, progress: Callable[[
             passages = [IndexedPassage(*row) for row in rows]
             for passage in passages:
                 store.index.add(passage)
-            number += sum(_copy_vectors(old, store, model, passages) for model in models)
+            count += sum(_copy_vectors(old, store, model, passages) for model in models)
             done += len(passages)
-    return number
+    return count
 
 
 def _copy_vectors(old: StoreConnection, store: Transaction, model: str, passages: Sequence[IndexedPassage]) -> int:
@@ -117,20 +120,20 @@ def _copy_vectors(old: StoreConnection, store: Transaction, model: str, passages
     )
     expected = {passage.id: blob for passage, blob in blobs.items() if blob}
     if {passage: vector.tobytes() for passage, vector in store.vectors.of(expected, model).items()} != expected:
-        raise _differs("vectors")
+        raise _mismatch_error("vectors")
     return len(expected)
 
 
 def _batches(rows: Iterable[_T]) -> Iterator[list[_T]]:
     rest = iter(rows)
-    while batch := list(islice(rest, _ROWS_AT_ONCE)):
+    while batch := list(islice(rest, _BATCH_ROWS)):
         yield batch
 
 
 def _checksum(rows: Iterable[Iterable[Any]]) -> int:
-    """The same in any order."""
+    """Return a checksum of the rows that does not depend on their order."""
     return sum(int.from_bytes(blake2b(repr(list(row)).encode(), digest_size=16).digest()) for row in rows)
 
 
-def _differs(table: str) -> StoreError:
+def _mismatch_error(table: str) -> StoreError:
     return StoreError(f"The copy of the table {table} differs from the original, so nothing was moved.")

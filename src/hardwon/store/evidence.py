@@ -1,4 +1,4 @@
-"""What each run showed. A topic may have evidence long before it has a record."""
+"""Storage for the findings of each run. A topic may have evidence long before it has a record."""
 
 import json
 from collections.abc import Iterable
@@ -13,8 +13,10 @@ from hardwon.store.transaction_part import EACH, ON_TOPIC, Row, TransactionPart,
 
 
 class EvidenceTable(TransactionPart):
+    """The findings of the stored runs, grouped by kind and topic."""
+
     def replace(self, project: str, runs: Iterable[str], findings: Iterable[Finding]) -> set[tuple[Kind, str]]:
-        """Makes these findings all that the runs show. Returns the topics that they bear on, or did."""
+        """Replace all the findings of `runs`. Return the topics of both the old and the new findings."""
         self._caller.require(Role.WRITER, project)
         self._require_lock(Scope.PROJECT, project)
         before = self._db.execute(
@@ -41,6 +43,7 @@ class EvidenceTable(TransactionPart):
         return topics
 
     def remove(self, project: str, kind: Kind, topic: str) -> None:
+        """Delete all the evidence on a topic."""
         self._caller.require(Role.WRITER, None if kind is Kind.INSIGHT else project)
         space = self._space_of(project, kind)
         self._db.execute(
@@ -48,19 +51,19 @@ class EvidenceTable(TransactionPart):
         )
 
     def topics_of(self, runs: Iterable[str]) -> set[tuple[str, Kind, str]]:
-        """The projects and topics on which some runs bear."""
+        """Return the project, kind and topic of each finding of these runs."""
         rows = self._db.execute(
             f"SELECT project, kind, topic FROM evidence JOIN runs ON runs.id = run WHERE run IN {EACH}", (each(runs),)
         )
         return {(project, Kind(kind), topic) for project, kind, topic in rows}
 
     def of_run(self, run: str) -> list[Finding]:
-        """For a run that the caller has been given."""
+        """Return a run's findings. This does not check that the caller may see the run."""
         rows = self._db.execute("SELECT * FROM evidence WHERE run = ? ORDER BY entry", (run,))
-        return [Finding(**_finding(row)) for row in rows]
+        return [Finding(**_finding_fields(row)) for row in rows]
 
     def witnesses(self, project: str, kind: Kind) -> int:
-        """How many independent tasks gave evidence of a kind."""
+        """Return how many witnesses gave evidence of a kind. In a replica, this includes the server's count."""
         number: int = self._db.execute(
             "SELECT count(DISTINCT witness)"
             " + coalesce((SELECT witnesses FROM census WHERE census.project = ?3 AND census.kind = ?2), 0)"
@@ -70,7 +73,7 @@ class EvidenceTable(TransactionPart):
         return number if self._caller.may_enter(project) else 0
 
     def on(self, project: str, kind: Kind, topic: str) -> list[Evidence]:
-        """Oldest first, in an order that does not depend on when each was learned."""
+        """Return the evidence on a topic, oldest run first. The order does not depend on when the runs were learned."""
         if kind is not Kind.INSIGHT and not self._caller.may_enter(project):
             return []
         rows = self._db.execute(
@@ -80,7 +83,7 @@ class EvidenceTable(TransactionPart):
         )
         return [
             Evidence(
-                **_finding(row),
+                **_finding_fields(row),
                 task=row["task"],
                 owner=row["owner"],
                 witness=row["witness"],
@@ -97,24 +100,24 @@ class EvidenceTable(TransactionPart):
         ]
 
     def latest(self, project: str, kind: Kind, limit: int) -> list[Finding]:
-        """From the runs of a project that were stored last."""
+        """Return the findings of one kind from the `limit` runs of a project that were stored last."""
         rows = self._db.execute(
             "SELECT evidence.* FROM (SELECT id, arrival FROM runs WHERE organization = ? AND project = ?"
             " ORDER BY arrival DESC LIMIT ?) AS latest JOIN evidence ON run = id WHERE kind = ?"
             " ORDER BY arrival DESC, entry",
             (self._caller.organization, project, limit, kind),
         )
-        return [Finding(**_finding(row)) for row in rows] if self._caller.may_enter(project) else []
+        return [Finding(**_finding_fields(row)) for row in rows] if self._caller.may_enter(project) else []
 
     def defer(self, project: str, kind: Kind, topic: str) -> bool:
-        """Marks a topic as still to be summed up. False if it has no evidence to bear the mark."""
+        """Mark a topic to be summarised later. Return False if it has no evidence row to put the mark on."""
         self._caller.require(Role.WRITER, project)
         newest = f"SELECT max(entry) FROM evidence WHERE space = ? AND kind = ? AND {ON_TOPIC}"
         values = self._space_of(project, kind), kind, topic, topic
         return self._db.execute(f"UPDATE evidence SET is_put_off = TRUE WHERE entry = ({newest})", values).rowcount > 0
 
     def deferred(self, limit: int) -> list[tuple[str, Kind, str]]:
-        """Some of the topics that were put off, each with its project."""
+        """Return up to `limit` deferred topics, each with its project and kind."""
         caller = self._caller
         rows = self._db.execute(
             "SELECT DISTINCT project, kind, topic FROM evidence JOIN runs ON runs.id = run"
@@ -124,7 +127,7 @@ class EvidenceTable(TransactionPart):
         return [(project, Kind(kind), topic) for project, kind, topic in rows]
 
     def count_deferred(self) -> int:
-        """How many topics were put off, in all of the organization."""
+        """Return the number of deferred topics in the whole organization."""
         query = (
             "SELECT count(*) FROM (SELECT DISTINCT project, kind, topic FROM evidence JOIN runs ON runs.id = run"
             " WHERE is_put_off AND +organization = ?) AS topics"
@@ -132,7 +135,7 @@ class EvidenceTable(TransactionPart):
         return int(self._db.execute(query, (self._caller.organization,)).fetchone()[0])
 
     def clear_deferred(self, project: str, kind: Kind, topic: str) -> None:
-        """It is put off no longer."""
+        """Remove the mark that `defer` put on a topic."""
         self._caller.require(Role.WRITER, project)
         self._db.execute(
             f"UPDATE evidence SET is_put_off = FALSE WHERE is_put_off AND space = ? AND kind = ? AND {ON_TOPIC}",
@@ -140,20 +143,24 @@ class EvidenceTable(TransactionPart):
         )
 
     def _space_of(self, project: str, kind: Kind) -> str:
-        """Runs of several projects may bear out one insight, whose topic alone says whose it is."""
+        """Return the space in which a project's evidence of one kind is stored.
+
+        Runs of several projects may support one insight, so that evidence is stored for the whole organization, and the
+        topic alone identifies its owner.
+        """
         if kind is Kind.INSIGHT:
             return self._space(Scope.ORGANIZATION, self._caller.organization)
         return self._space(Scope.PROJECT, project)
 
 
 def _presumed_machine(row: Row) -> str:
-    """The machine of a run that names none, because an older release stored it or an older client uploaded it."""
+    """Guess the machine of a run that names none, because an older release stored or uploaded it."""
     if row["instance"]:
         return CONTAINER
     return this_machine() if row["owner"] == LOCAL else machine_of(row["owner"])
 
 
-def _finding(row: Row) -> dict[str, Any]:
+def _finding_fields(row: Row) -> dict[str, Any]:
     return {
         "kind": Kind(row["kind"]),
         "topic": row["topic"],

@@ -1,4 +1,4 @@
-"""How passages are ranked by a query's words. The engines only count and read postings, and so agree."""
+"""Rank passages by a query's words. Both engines use this code, so that they return the same results."""
 
 import math
 from collections import Counter
@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-# So many postings are read for each passage that is asked for. On a large partition even rare words have more,
-# so there it goes by the number of passages.
+# The budget of postings to read for each requested result. In a large partition even rare words have more postings than
+# that, so the budget also grows with the number of passages.
 _POSTINGS_PER_RESULT, _POSTINGS_PER_PASSAGE = 100, 0.25
-# Where that leaves out common words, this many times as many passages are found, and then ranked by all the words.
-_SPARE = 3
-# How much less a word counts in a longer passage. It follows BM25 from half to twice the usual length.
+# If the budget leaves out common words, fetch this many times more passages and rank them again by all the words.
+_OVERFETCH = 3
+# The exponent of the penalty for length. It approximates BM25 from half to twice the typical length of a passage.
 _LENGTH_POWER = 0.4
 
 
 class TermCount(NamedTuple):
-    """How many passages of one partition hold a word."""
+    """The number of passages in one partition that contain a term."""
 
     passages: int
     term: str
@@ -24,32 +24,41 @@ class TermCount(NamedTuple):
 
 
 Reader = Callable[[Sequence[tuple[Any, str, float]], int], dict[int, list[str]]]
-"""Given partitions, terms and weights: so many passages with the highest sums of weight times brevity, and their terms.
+"""An engine's function that reads postings.
+
+It takes (partition, term, weight) triples and a limit. It returns the passages with the highest sums of weight times
+brevity, each with its terms.
 """
 
 
 def best(counts: Iterable[TermCount], total: int, limit: int, depth: int, read: Reader) -> dict[int, list[str]]:
-    """The best `limit` of `total` passages, each with all its terms, in a search thorough enough to find `depth`."""
+    """Return the `limit` best passages, each with all its terms.
+
+    `total` is the number of passages in the searched partitions. The search reads as many postings as it would for
+    `depth` results, starting with the rarest words.
+    """
     if not (rarest := sorted(counts)):
         return {}
     frequency: Counter[str] = Counter()
     for count in rarest:
         frequency[count.term] += count.passages
     weight = {word: math.log((total + 1) / (passages + 0.5)) for word, passages in frequency.items()}
-    room = max(_POSTINGS_PER_RESULT * depth, _POSTINGS_PER_PASSAGE * total)
-    # The rarest word is read however common it is, or nothing would be found.
-    fitting = max(sum(postings <= room for postings in accumulate(count.passages for count in rarest)), 1)
-    held = read(
-        [(count.partition, count.term, weight[count.term]) for count in rarest[:fitting]],
-        limit if fitting == len(rarest) else _SPARE * depth,
+    budget = max(_POSTINGS_PER_RESULT * depth, _POSTINGS_PER_PASSAGE * total)
+    # Always read the rarest word, even if it exceeds the budget. Otherwise nothing would be found.
+    within_budget = max(sum(postings <= budget for postings in accumulate(count.passages for count in rarest)), 1)
+    terms_of = read(
+        [(count.partition, count.term, weight[count.term]) for count in rarest[:within_budget]],
+        limit if within_budget == len(rarest) else _OVERFETCH * depth,
     )
 
-    def place(passage: int) -> tuple[float, int]:
-        return -math.fsum(weight[word] for word in weight.keys() & held[passage]) * brevity(held[passage]), passage
+    def sort_key(passage: int) -> tuple[float, int]:
+        return -math.fsum(weight[word] for word in weight.keys() & terms_of[passage]) * brevity(
+            terms_of[passage]
+        ), passage
 
-    return {passage: held[passage] for passage in sorted(held, key=place)[:limit]}
+    return {passage: terms_of[passage] for passage in sorted(terms_of, key=sort_key)[:limit]}
 
 
 def brevity(words: Sequence[str]) -> int:
-    """A whole number that mostly fits one byte."""
+    """Return a passage's length factor, which is higher for fewer words. It is an integer that mostly fits one byte."""
     return math.ceil(300 / math.pow(len(words) or 1, _LENGTH_POWER))

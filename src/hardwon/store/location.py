@@ -1,4 +1,4 @@
-"""Where a store is: in a file of hardwon's folder, or behind a database's URL."""
+"""The name of the SQLite file, and the test for a PostgreSQL URL."""
 
 FILE_NAME = "hardwon.db"
 

@@ -1,4 +1,4 @@
-"""The runs that wait for a chat model, and the recipe by which this store makes lessons."""
+"""The queue of runs that wait for a chat model, and the recipe by which this store makes lessons."""
 
 from collections.abc import Iterable
 
@@ -11,34 +11,34 @@ from hardwon.store.transaction_part import EACH, TransactionPart, each
 
 class ModelBacklog(TransactionPart):
     def add(self, runs: Iterable[str]) -> None:
-        """At the end, also for a run that is waiting already."""
+        """Append runs to the queue. A run that is already waiting moves to the end."""
         self._caller.require(Role.WRITER)
-        ours = "SELECT id FROM runs WHERE id = ? AND +organization = ?"
+        select_run = "SELECT id FROM runs WHERE id = ? AND +organization = ?"
         rows = [(run, self._caller.organization) for run in runs]
-        self._db.executemany(f"DELETE FROM backlog WHERE run IN ({ours})", rows)
-        self._db.executemany(f"INSERT INTO backlog (run) {ours} ON CONFLICT DO NOTHING", rows)
+        self._db.executemany(f"DELETE FROM backlog WHERE run IN ({select_run})", rows)
+        self._db.executemany(f"INSERT INTO backlog (run) {select_run} ON CONFLICT DO NOTHING", rows)
 
     def remove(self, run: str) -> None:
         self._caller.require(Role.WRITER)
         self._db.execute("DELETE FROM backlog WHERE run = ?", (run,))
 
     def waiting(self) -> list[str]:
-        """The caller's own, so that nobody's budget goes on another's runs."""
-        return self._own("id IN (SELECT run FROM backlog)", order="(SELECT place FROM backlog WHERE run = id)")
+        """Return the ids of the caller's own waiting runs, in order. Nobody's budget is spent on another's runs."""
+        return self._own_run_ids("id IN (SELECT run FROM backlog)", order="(SELECT place FROM backlog WHERE run = id)")
 
     def read_from(self, logs: Iterable[str], origins: Iterable[str]) -> list[str]:
-        """The caller's runs that came from some logs, or that their logs gave some ids."""
-        return self._own(f"(log IN {EACH} OR origin IN {EACH})", each(logs), each(origins))
+        """Return the ids of the caller's runs that were read from one of `logs`, or whose origin is in `origins`."""
+        return self._own_run_ids(f"(log IN {EACH} OR origin IN {EACH})", each(logs), each(origins))
 
     def tries(self, run: Run, outcome: Outcome) -> list[str]:
-        """The caller's other runs of the same task that ended in some way."""
-        # Turns of one conversation may read alike ("try again") and mean different tasks.
+        """Return the ids of the caller's runs of the same task, in other conversations, that ended with `outcome`."""
+        # Turns of one conversation may have the same text ("try again") and still be different tasks.
         same, name = ("instance = ?", run.instance) if run.instance else ("task = ?", run.task[:TASK_LENGTH])
         condition = f"project = ? AND {same} AND outcome = ? AND conversation != ?"
-        return self._own(condition, run.project, name, outcome, run.conversation, order="id")
+        return self._own_run_ids(condition, run.project, name, outcome, run.conversation, order="id")
 
     def recipe(self) -> Recipe | None:
-        """None unless the store was built as a pool."""
+        """Return the store's recipe, or None unless the store was built as an experiment's pool."""
         row = self._db.execute("SELECT recipe FROM pool").fetchone()
         return Recipe(row["recipe"]) if row else None
 
@@ -47,7 +47,7 @@ class ModelBacklog(TransactionPart):
         self._db.execute("DELETE FROM pool")
         self._db.execute("INSERT INTO pool VALUES (?)", (recipe,))
 
-    def _own(self, condition: str, *values: str, order: str = "arrival") -> list[str]:
+    def _own_run_ids(self, condition: str, *values: str, order: str = "arrival") -> list[str]:
         rows = self._db.execute(
             f"SELECT id, project FROM runs WHERE organization = ? AND owner = ? AND {condition} ORDER BY {order}",
             (self._caller.organization, self._caller.user, *values),

@@ -1,4 +1,4 @@
-"""Opening the store that the settings name. Each engine is imported only if it is used."""
+"""Open the store that the settings name. An engine is imported only if it is used."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from hardwon.store.protocol import WAIT_SECONDS, Store
 
 
 def open_store(home: Path, settings: Settings, *, wait: float = WAIT_SECONDS) -> Store:
-    """PostgreSQL if the settings have a `database_url`, else the file in `home`. The schema is brought up to date.
+    """Open and migrate the PostgreSQL store at `settings.database_url`, or else the SQLite file in `home`.
 
     `wait` is how many seconds to wait for another writer.
     """

@@ -1,4 +1,4 @@
-"""Which logs have been read, and how far, so that nothing is parsed twice."""
+"""Track which logs have been read, and how far, so that nothing is parsed twice."""
 
 import json
 from collections.abc import Sequence
@@ -9,15 +9,17 @@ from hardwon.store.transaction_part import TransactionPart
 
 
 class LogReading(NamedTuple):
+    """The result of the last time that a log was read."""
+
     stamp: str
-    """Stands for all that the result depended on."""
+    """A fingerprint of everything that the result depended on."""
     instances: Sequence[str]
-    """The names under which a grade may yet arrive."""
+    """The benchmark instances in the log, for which a grade may still arrive."""
     runs: int
     position: bytes | None = None
     """Where `traces.incremental_reading` resumes if the log has only grown."""
     position_stamp: str = ""
-    """Like `stamp`, but without the content. The position is valid only while this stays the same."""
+    """Like `stamp`, but without the log's content. `position` is valid only while this stays the same."""
 
 
 class ProcessedLogs(TransactionPart):
@@ -30,6 +32,7 @@ class ProcessedLogs(TransactionPart):
         return row and LogReading(row[0], json.loads(row[1]), row[2], row[3], row[4])
 
     def note(self, path: str, reading: LogReading) -> None:
+        """Store a log's latest reading, replacing the previous one."""
         key = self._key(path)
         values = key, reading.stamp, json.dumps(list(reading.instances)), reading.runs
         self._db.execute(

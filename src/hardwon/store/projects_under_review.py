@@ -1,4 +1,4 @@
-"""The projects whose records wait for a reviewer."""
+"""Storage for the list of projects whose records require review."""
 
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from hardwon.store.transaction_part import TransactionPart
 class ProjectsUnderReview(TransactionPart):
     @cached_property
     def projects(self) -> set[str]:
-        """Read once, since the gate asks for every record."""
+        """The projects that require review. It is cached, since the gate checks it for every record."""
         query = "SELECT project FROM reviewed_projects WHERE organization = ?"
         return {project for (project,) in self._db.execute(query, (self._caller.organization,))}
 
@@ -21,7 +21,10 @@ class ProjectsUnderReview(TransactionPart):
         self.projects.add(project)
 
     def remove(self, project: str) -> None:
-        """The id may be a former one, to which no token gives access."""
+        """Stop requiring review in a project.
+
+        Access to the project is not checked, since the id may be a former one, to which no token gives access.
+        """
         self._caller.require(Role.ADMIN)
         self._db.execute(
             "DELETE FROM reviewed_projects WHERE organization = ? AND project = ?", (self._caller.organization, project)

@@ -10,42 +10,44 @@ from hardwon.core.record import Record
 from hardwon.store.connection import Scopes
 from hardwon.store.transaction import Transaction
 
-# Another process may be in the middle of a batch of runs.
+# How long to wait for a lock by default. Another process may be in the middle of a batch of runs.
 WAIT_SECONDS = 60
 
 
 class Store(Protocol):
-    """Threads may share one, and any number of processes its database. Transactions do not nest.
+    """An open database.
 
-    Whatever goes wrong with the database is raised as a StoreError.
+    Threads may share one `Store`, and any number of processes may open the same database. Transactions do not nest.
+    Every database failure is raised as a StoreError.
     """
 
     home: Path
     """hardwon's folder on this machine."""
     name: str
-    """For messages: a path, or a URL without its password."""
+    """The store's name in messages: a path, or a URL without its password."""
 
     def read(self, caller: Caller) -> AbstractContextManager[Transaction]:
-        """Sees the store as it was at one moment."""
+        """Open a read-only transaction, which sees one snapshot of the store."""
 
     def write(
         self, caller: Caller, scopes: Scopes | None = None, *, dry_run: bool = False
     ) -> AbstractContextManager[Transaction]:
-        """Locks the caller's organization, or only some of its scopes. What it reads of what it locked stays true.
+        """Open a write transaction that locks the caller's organization, or only `scopes`.
 
-        Pass scopes through `write_in`, which handles NotLockedError. A dry run is rolled back at its end.
+        No other writer can change what is locked until it ends. To use scopes, call `write_in`, which handles
+        NotLockedError. A dry run is rolled back at the end.
         """
 
     def side_write(self, caller: Caller) -> AbstractContextManager[Transaction]:
-        """A small write that any reader may make and that leaves runs and records alone, such as a conversation's log.
+        """Open a transaction for a small write that changes no run or record, such as to the conversation log.
 
-        A user has one at a time. It need not wait for a `write`.
+        The reader role is enough. Each user has one at a time. It need not wait for a `write`.
         """
 
     def note_use(self, caller: Caller, records: Iterable[Record]) -> None:
-        """Any reader may do this. It fails rather than wait for a writer."""
+        """Store when records were last used. The reader role is enough. This fails rather than wait for a writer."""
 
     def wipe(self) -> None:
-        """Clears the database's files of what was deleted, as far as the engine can."""
+        """Clear deleted data from the database's files, as far as the engine can."""
 
     def close(self) -> None: ...

@@ -1,14 +1,14 @@
-"""A model's replies, which need not be paid for again."""
+"""A cache of chat model replies, so that the same request is not paid for twice."""
 
 from hardwon.store.connection import side_write_lock
 from hardwon.store.transaction_part import TransactionPart
 
-# A few megabytes for each user. What a reply taught is kept elsewhere, so an old one is seldom asked for.
+# A few megabytes for each user. What was learned from a reply is stored elsewhere, so old ones are seldom needed.
 _MAX_REPLIES = 5000
 
 
 class ReplyCache(TransactionPart):
-    """Each under a hash of its request. The prompts are not kept."""
+    """Each user's replies, keyed by a hash of the request. The prompts are not stored."""
 
     def get(self, request: str) -> str | None:
         row = self._db.execute(
@@ -18,16 +18,17 @@ class ReplyCache(TransactionPart):
         return row["text"] if row else None
 
     def put(self, request: str, text: str) -> None:
-        user, own = (self._caller.organization, self._caller.user), "organization = ?1 AND user_name = ?2"
+        """Cache a reply, and evict the caller's oldest replies beyond the limit."""
+        user, of_user = (self._caller.organization, self._caller.user), "organization = ?1 AND user_name = ?2"
         self._db.execute(
             "INSERT INTO replies (organization, user_name, request, text) VALUES (?, ?, ?, ?)"
             " ON CONFLICT (organization, user_name, request) DO UPDATE SET text = excluded.text",
             (*user, request, text),
         )
-        latest_to_go = f"SELECT id FROM replies WHERE {own} ORDER BY id DESC LIMIT 1 OFFSET ?3"
-        self._db.execute(f"DELETE FROM replies WHERE {own} AND id <= ({latest_to_go})", (*user, _MAX_REPLIES))
+        newest_to_delete = f"SELECT id FROM replies WHERE {of_user} ORDER BY id DESC LIMIT 1 OFFSET ?3"
+        self._db.execute(f"DELETE FROM replies WHERE {of_user} AND id <= ({newest_to_delete})", (*user, _MAX_REPLIES))
 
     def clear(self) -> None:
-        """Any reply may quote what is being forgotten, so all of them go."""
-        self._db.hold(side_write_lock(self._caller.organization))
+        """Delete all the organization's replies, since any of them may quote what is being forgotten."""
+        self._db.acquire_lock(side_write_lock(self._caller.organization))
         self._db.execute("DELETE FROM replies WHERE organization = ?", (self._caller.organization,))

@@ -1,7 +1,8 @@
-"""The bodies of stored runs, in the database or in a bucket.
+"""Move the bodies of stored runs from the database to a bucket.
 
-A transaction never changes the bucket: it writes a body to the database, or notes that a run is gone. Only what it
-committed is then carried over. So a rollback leaves no object behind, and an outage of the bucket loses no run.
+A transaction that stores or removes a run changes only the database: it writes the body there, or records that the run
+is gone. The bucket is updated after the commit. So a rollback leaves no object behind, and an outage of the bucket
+loses no run.
 """
 
 from typing import TYPE_CHECKING
@@ -11,38 +12,38 @@ from hardwon.store.transaction_part import EACH, TransactionPart, each
 if TYPE_CHECKING:
     from hardwon.store.s3_bucket import Bucket
 
-# Other writers wait while so many bodies are put, one after another.
-_BODIES_AT_ONCE = 16
-# What S3 deletes in one request.
-_DISCARDS_AT_ONCE = 1000
+# Small, because other writers wait while a batch of bodies is uploaded one by one.
+_UPLOAD_BATCH = 16
+# The most objects that S3 deletes in one request.
+_DELETE_BATCH = 1000
 
 
 class RunBodies(TransactionPart):
     def organizations(self) -> list[str]:
-        """Those that have something to carry over."""
+        """Return the organizations that have bodies to upload or to delete from the bucket."""
         rows = self._db.execute(
             "SELECT organization FROM discarded_runs"
             " UNION SELECT organization FROM run_bodies JOIN runs ON id = run WHERE body IS NOT NULL"
         )
         return [organization for (organization,) in rows]
 
-    def carry_some(self, bucket: "Bucket") -> bool:
-        """Moves some bodies of the locked projects. False if none was left.
+    def sync_batch(self, bucket: "Bucket") -> bool:
+        """Delete one batch of removed runs from the bucket, or upload one batch of the locked projects' bodies.
 
-        The lock keeps a run from being changed or forgotten while its body is put.
+        Return False if there was nothing to do. The lock keeps a run from being changed or forgotten during its upload.
         """
         organization = self._caller.organization
-        # These come first: a run that was removed may have been stored again since.
+        # Delete before uploading, since a removed run may have been stored again.
         query = "SELECT run FROM discarded_runs WHERE organization = ? LIMIT ?"
-        if gone := [run for (run,) in self._db.execute(query, (organization, _DISCARDS_AT_ONCE))]:
+        if removed := [run for (run,) in self._db.execute(query, (organization, _DELETE_BATCH))]:
             self._require_organization_lock()
-            bucket.delete(gone)
-            self._db.execute(f"DELETE FROM discarded_runs WHERE run IN {EACH}", (each(gone),))
+            bucket.delete(removed)
+            self._db.execute(f"DELETE FROM discarded_runs WHERE run IN {EACH}", (each(removed),))
             return True
         rows = self._db.execute(
             "SELECT run, body FROM run_bodies JOIN runs ON id = run"
             f" WHERE body IS NOT NULL AND organization = ? AND (? OR project IN {EACH}) LIMIT ?",
-            (organization, *self._locked_projects(), _BODIES_AT_ONCE),
+            (organization, *self._locked_projects(), _UPLOAD_BATCH),
         ).fetchall()
         for run, body in rows:
             bucket.put(run, body)

@@ -1,4 +1,7 @@
-"""What came of each briefed run. It follows from the run and from the log of what was told, and goes with the run."""
+"""Storage for the measured effect of briefings on each run.
+
+A measure is derived from the run and the conversation log, and is deleted with the run.
+"""
 
 from typing import NamedTuple
 
@@ -9,10 +12,12 @@ from hardwon.store.transaction_part import TransactionPart
 
 
 class MeasuredRun(NamedTuple):
+    """A run's measure, with the fields by which measures are grouped."""
+
     user: str
     project: str
     conversation: str
-    """As the agent names it."""
+    """The agent's own name for the conversation."""
     is_subagent: bool
     outcome: Outcome
     measure: RunMeasure
@@ -20,7 +25,7 @@ class MeasuredRun(NamedTuple):
 
 class RunMeasureTable(TransactionPart):
     def conversation_of(self, run: Run) -> str | None:
-        """The name under which the caller's agent asked for briefings during a stored run, if it did."""
+        """Return the agent's name for a stored run's conversation, or None if the caller's log does not have it."""
         row = self._db.execute(
             "SELECT conversation FROM threads WHERE runs = ? AND +organization = ? AND user_name = ?",
             (run.conversation, self._caller.organization, self._caller.user),
@@ -37,12 +42,12 @@ class RunMeasureTable(TransactionPart):
         )
 
     def get(self, run: Run) -> RunMeasure | None:
-        """For a run that the caller has been given."""
+        """Return a run's measure, if it has one. This does not check that the caller may see the run."""
         row = self._db.execute("SELECT body FROM measures WHERE run = ?", (run.id,)).fetchone()
-        return _measure(row[0]) if row else None
+        return _decode_measure(row[0]) if row else None
 
     def select(self, project: str | None) -> list[MeasuredRun]:
-        """Those whose conversations are still logged. An administrator is given everybody's."""
+        """Return the caller's measured runs whose conversations are still logged; every user's for an administrator."""
         caller = self._caller
         rows = self._db.execute(
             "SELECT DISTINCT run, threads.user_name, runs.project, threads.conversation, is_subagent, outcome, body"
@@ -52,13 +57,13 @@ class RunMeasureTable(TransactionPart):
             (caller.organization, project, caller.role is Role.ADMIN, caller.user),
         )
         return [
-            MeasuredRun(user, its_project, conversation, bool(is_subagent), Outcome(outcome), _measure(body))
-            for _, user, its_project, conversation, is_subagent, outcome, body in rows
-            if caller.may_enter(its_project)
+            MeasuredRun(user, run_project, conversation, bool(is_subagent), Outcome(outcome), _decode_measure(body))
+            for _, user, run_project, conversation, is_subagent, outcome, body in rows
+            if caller.may_enter(run_project)
         ]
 
 
-def _measure(body: bytes) -> RunMeasure:
+def _decode_measure(body: bytes) -> RunMeasure:
     import msgspec
 
     return msgspec.json.decode(body, type=RunMeasure)

@@ -1,4 +1,4 @@
-"""Stored runs. Agents delete their logs, and every record must stay traceable."""
+"""Storage for runs. They are kept because agents delete their logs, and every record must stay traceable."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -17,64 +17,70 @@ from hardwon.store.transaction_part import EACH, Row, TransactionPart, each, to_
 if TYPE_CHECKING:
     from hardwon.store.s3_bucket import Bucket
 
-# As much of a task as is searched. The embedding model reads about half of it.
+# How many characters of a task are searchable. The embedding model reads about half of them.
 TASK_LENGTH = 2000
 _IN_ORDER = "ORDER BY started NULLS FIRST, arrival"
 
 
 @dataclass(frozen=True, slots=True)
 class StoredRun:
+    """A run, with what the store knows about where it came from."""
+
     run: Run
     origin: str
-    """The id that its log gave it."""
+    """The run's id in its log."""
     owner: str
     witness: str
     log: str = ""
-    """Where it was read from."""
+    """The log that the run was read from."""
     is_scrubbed: bool = False
-    """Forgotten text was taken out of it, which reading its log again must not put back."""
+    """Whether forgotten text was removed from the run. Reading its log again must not restore that text."""
 
 
 class DamagedRunError(StoreError):
-    """The stored bytes of one run cannot be read. The rest of the store may be sound."""
+    """The stored bytes of one run cannot be read. The rest of the store may be intact."""
 
 
-# Some hundreds of conversations.
+# How many runs `latest_conversations` looks at. That covers some hundreds of conversations.
 _LATEST_RUNS = 2000
 
 
 @dataclass(frozen=True, slots=True)
 class ListedRun:
-    """What a list shows of a run, which needs none of its steps."""
+    """The fields of a run that a list shows. They can be read without loading its steps."""
 
     id: str
     project: str
     owner: str
     task: str
-    """Its beginning."""
+    """The first `TASK_LENGTH` characters of the task."""
     outcome: Outcome
     time: datetime | None
-    """When it started, or else when it was stored."""
+    """When the run started or, if that is unknown, when it was stored."""
 
 
 class RunTable(TransactionPart):
+    """The organization's runs. Each has a row of searchable columns and a compressed body."""
+
     bucket: "Bucket | None" = None
-    """Holds the bodies that the database no longer does."""
+    """The bucket that holds the bodies which were moved out of the database."""
     have_changed = False
-    """A body was written or removed in this transaction."""
+    """Whether this transaction wrote or removed a body."""
 
     def put(self, stored: StoredRun, since: datetime | None = None) -> None:
-        """Adds a run, or replaces the one with its id. Another store may have held it `since` some time."""
-        from hardwon.store.search import SearchIndex  # Recall reads runs, and has no time to load this.
+        """Add a run, or replace the one with its id. For an imported run, `since` is when it was first stored."""
+        from hardwon.store.search import SearchIndex  # Imported lazily to keep recall fast.
 
         run = stored.run
         self._caller.require(Role.WRITER, run.project)
         self._require_lock(Scope.PROJECT, run.project)
-        held = self._db.execute("SELECT organization, project FROM runs WHERE id = ?", (run.id,)).fetchone()
-        if held and not (held["organization"] == self._caller.organization and self._caller.may_enter(held["project"])):
+        existing = self._db.execute("SELECT organization, project FROM runs WHERE id = ?", (run.id,)).fetchone()
+        if existing and not (
+            existing["organization"] == self._caller.organization and self._caller.may_enter(existing["project"])
+        ):
             raise AccessError(f"The id {run.id} belongs to a run that is out of {self._caller.user}'s reach.")
-        if held:
-            self._require_lock(Scope.PROJECT, held["project"])
+        if existing:
+            self._require_lock(Scope.PROJECT, existing["project"])
         columns = {
             "id": run.id,
             "organization": self._caller.organization,
@@ -121,28 +127,29 @@ class RunTable(TransactionPart):
         )
 
     def remove(self, run: Run) -> None:
+        """Delete a run, and queue its body for deletion from the bucket."""
         self._caller.require(Role.WRITER, run.project)
         self._require_organization_lock()
-        ours = run.id, self._caller.organization
-        if self._db.execute("DELETE FROM runs WHERE id = ? AND +organization = ?", ours).rowcount:
-            self._db.execute("INSERT INTO discarded_runs VALUES (?, ?) ON CONFLICT DO NOTHING", ours)
+        key = run.id, self._caller.organization
+        if self._db.execute("DELETE FROM runs WHERE id = ? AND +organization = ?", key).rowcount:
+            self._db.execute("INSERT INTO discarded_runs VALUES (?, ?) ON CONFLICT DO NOTHING", key)
             self.have_changed = True
 
     def drop(self, ids: Iterable[str]) -> None:
-        """Like `remove`, for runs that need not be loaded first."""
+        """Delete runs by id, without loading them. Unlike `remove`, this needs an administrator."""
         self._caller.require(Role.ADMIN)
         self._require_organization_lock()
-        ours, values = f"id IN {EACH} AND +organization = ?", (each(ids), self._caller.organization)
-        # A store without a bucket would gather these rows for ever.
+        condition, values = f"id IN {EACH} AND +organization = ?", (each(ids), self._caller.organization)
+        # Queue a deletion only if there is a bucket. Without one, nothing would ever clear these rows.
         self._db.execute(
             "INSERT INTO discarded_runs SELECT id, organization FROM runs JOIN run_bodies ON run = id"
-            f" WHERE {ours} AND (? OR body IS NULL) ON CONFLICT DO NOTHING",
+            f" WHERE {condition} AND (? OR body IS NULL) ON CONFLICT DO NOTHING",
             (*values, self.bucket is not None),
         )
-        self.have_changed |= self._db.execute(f"DELETE FROM runs WHERE {ours}", values).rowcount > 0
+        self.have_changed |= self._db.execute(f"DELETE FROM runs WHERE {condition}", values).rowcount > 0
 
     def since(self, run_id: str) -> datetime | None:
-        """When a run that the caller has been given was first stored."""
+        """Return when a run was first stored. This does not check that the caller may see the run."""
         return to_time(self._db.execute("SELECT stored FROM runs WHERE id = ?", (run_id,)).fetchone()[0])
 
     def has(self, run_id: str) -> bool:
@@ -150,28 +157,30 @@ class RunTable(TransactionPart):
         return self._db.execute(query, (run_id, self._caller.organization)).fetchone() is not None
 
     def ids(self, *, project: str | None = None, owner: str | None = None) -> list[str]:
+        """Return the ids of the runs that the caller may read, in order of arrival."""
         rows = self._db.execute(
             "SELECT id, project FROM runs WHERE organization = ? AND project = coalesce(?, project)"
             " AND owner = coalesce(?, owner) ORDER BY arrival",
             (self._caller.organization, project, owner),
         )
-        return [run_id for run_id, its_project in rows if self._may_read(its_project)]
+        return [run_id for run_id, run_project in rows if self._may_read(run_project)]
 
     def get(self, run_id: str) -> StoredRun | None:
         return next(iter(self._select("id = ?", run_id)), None)
 
     def named(self, name: str) -> list[StoredRun]:
-        """The runs that their caller, log or benchmark named so, or else those whose id begins with the name."""
+        """Return the runs whose origin or benchmark instance is `name`, or else those whose id starts with it."""
         found = self._select("organization = ? AND (origin = ? OR instance = ?)", self._caller.organization, name, name)
         if found or len(name) < SHORTEST_PREFIX:
             return found
         return self._select("id >= ? AND id < ?", name, name + "\uffff")
 
     def conversation(self, conversation: str) -> list[Run]:
+        """Return a conversation's runs in the order in which they started."""
         return [stored.run for stored in self._select("conversation = ?", conversation)]
 
     def sizes(self, conversation: str) -> dict[str, int]:
-        """Of the runs that `conversation` gives, by id and in its order, without loading them."""
+        """Return the size of each of a conversation's runs, by id and in order, without loading them."""
         rows = self._db.execute(
             f"SELECT id, size, project FROM runs WHERE conversation = ? AND +organization = ? {_IN_ORDER}",
             (conversation, self._caller.organization),
@@ -179,17 +188,18 @@ class RunTable(TransactionPart):
         return {run_id: size for run_id, size, project in rows if self._may_read(project)}
 
     def each(self, ids: Iterable[str]) -> list[Run]:
+        """Return the runs with these ids, in the order in which they started."""
         return [stored.run for stored in self._select(f"id IN {EACH}", each(ids))]
 
     def intact(self, ids: Collection[str]) -> list[Run]:
-        """Like `each`, but without those that are damaged. A rebuild and `doctor` report them."""
+        """Return the runs with these ids, skipping damaged ones. A rebuild and `doctor` report those."""
         try:
             return self.each(ids)
         except DamagedRunError:
             return self.each([run_id for run_id in ids if self.intact([run_id])]) if len(ids) > 1 else []
 
     def projects_of(self, origin: str) -> list[str]:
-        """The projects that hold the run to which its log gives this id."""
+        """Return the projects that hold a run with this origin."""
         rows = self._db.execute(
             "SELECT project FROM runs WHERE +organization = ? AND origin = ? ORDER BY arrival",
             (self._caller.organization, origin),
@@ -197,15 +207,15 @@ class RunTable(TransactionPart):
         return [project for (project,) in rows if self._caller.may_enter(project)]
 
     def holders(self, project: str, call_ids: Iterable[str]) -> dict[str, str]:
-        """The stored run that holds each of these calls, for those that are stored."""
+        """Map each of these tool call ids to the id of the stored run that contains it, if there is one."""
         keys = {self._call_key(project, call_id): call_id for call_id in call_ids}
         rows = self._db.execute(f"SELECT id, run FROM calls WHERE id IN {EACH}", (each(keys),))
         return {keys[key]: run for key, run in rows}
 
     def witnesses(self, project: str, *, with_steps: bool = False, enough: int = 2**31 - 1) -> int:
-        """How many independent tasks a project has seen; or only those in which an agent took steps.
+        """Return the number of a project's witnesses; with `with_steps`, only those in which an agent took steps.
 
-        Counting may stop at `enough`.
+        Counting may stop at `enough`. In a replica, this includes the server's count.
         """
         number: int = self._db.execute(
             "SELECT count(*) + coalesce((SELECT witnesses FROM census WHERE project = ?2 AND kind = ?4), 0) FROM"
@@ -216,7 +226,7 @@ class RunTable(TransactionPart):
         return number if self._caller.may_enter(project) else 0
 
     def latest_conversations(self, project: str) -> list[datetime]:
-        """When each of a project's latest conversations was last given a task, the newest first."""
+        """Return the start of the last run of each of a project's recent conversations, newest first."""
         rows = self._db.execute(
             "SELECT max(started) FROM (SELECT witness, started FROM runs WHERE organization = ? AND project = ?"
             " AND started IS NOT NULL AND has_steps ORDER BY started DESC LIMIT ?) AS latest"
@@ -226,7 +236,7 @@ class RunTable(TransactionPart):
         return [datetime.fromisoformat(time) for (time,) in rows] if self._caller.may_enter(project) else []
 
     def projects(self) -> dict[str, int]:
-        """Each project with its number of runs."""
+        """Return each project that the caller may access, with its number of runs."""
         rows = self._db.execute(
             "SELECT project, count(*) FROM runs WHERE organization = ? GROUP BY project ORDER BY project",
             (self._caller.organization,),
@@ -234,24 +244,25 @@ class RunTable(TransactionPart):
         return {project: runs for project, runs in rows if self._caller.may_enter(project)}
 
     def visible(self) -> dict[str, int]:
-        """Each project with the number of its runs that the caller may open."""
+        """Return each project with the number of its runs that the caller may open."""
         counts: Counter[str] = Counter()
         for project, _, runs in self._visible_groups():
             counts[project] += runs
         return dict(counts)
 
     def latest(self, project: str | None, limit: int, offset: int) -> list[ListedRun]:
-        """A page of the runs that the caller may open, in one project or in all."""
+        """Return a page of the runs that the caller may open, newest first, from one project or from all."""
         groups = [group for group in self._visible_groups() if project in (None, group[0])]
+        projects, owners = [group[0] for group in groups], [group[1] for group in groups]
         rows = self._db.execute(
             "SELECT id, project, owner, task, outcome, coalesce(started, stored) FROM runs WHERE organization = ?"
             f" AND project IN {EACH} AND owner IN {EACH} ORDER BY 6 DESC, arrival DESC LIMIT ? OFFSET ?",
-            (self._caller.organization, each(own[0] for own in groups), each(own[1] for own in groups), limit, offset),
+            (self._caller.organization, each(projects), each(owners), limit, offset),
         )
         return [ListedRun(row[0], row[1], row[2], row[3], Outcome(row[4]), to_time(row[5])) for row in rows]
 
     def _visible_groups(self) -> list[tuple[str, str, int]]:
-        """The number of runs of each project and owner."""
+        """Return the number of runs that the caller may open, for each project and owner."""
         rows = self._db.execute(
             "SELECT project, owner, count(*) FROM runs WHERE organization = ? GROUP BY project, owner ORDER BY project",
             (self._caller.organization,),
@@ -260,7 +271,7 @@ class RunTable(TransactionPart):
         return [(project, owner, runs) for project, owner, runs in rows if self._may_read(project) and may_see(owner)]
 
     def damaged(self) -> list[str]:
-        """The ids of the caller's runs that fail their checksum, in the database or in the bucket."""
+        """Return the ids of the readable runs whose body fails its checksum, in the database or in the bucket."""
         query = "SELECT body FROM run_bodies WHERE run = ?"
         bodies = ((run, self._db.execute(query, (run,)).fetchone()[0] or self._fetch(run)) for run in self.ids())
         return [run for run, body in bodies if not is_intact(body)]
@@ -286,7 +297,7 @@ class RunTable(TransactionPart):
 
 
 def is_intact(body: bytes) -> bool:
-    """Whether a run's stored bytes match their checksum. To the database they are just bytes, so its checks pass."""
+    """Return whether a run's body matches its checksum. The database's own integrity check cannot tell."""
     import zstandard
 
     try:
@@ -300,7 +311,7 @@ def _pack(run: Run) -> bytes:
     import msgspec
     import zstandard
 
-    # Without the checksum, a changed byte may be read as other text.
+    # Without the checksum, a corrupted byte could decompress to different text unnoticed.
     return zstandard.ZstdCompressor(write_checksum=True).compress(msgspec.json.encode(run))
 
 

@@ -1,4 +1,4 @@
-"""A write that locks only the scopes that it changes, so that other projects and users need not wait for it."""
+"""Run a write that locks only the scopes that it changes, so that other projects and users need not wait."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -9,17 +9,18 @@ from hardwon.store.protocol import Store
 from hardwon.store.transaction import Transaction
 
 T = TypeVar("T")
-# Each try may find one more scope. Learning in a project mostly needs at most the user's and the organization's too.
+# Each attempt may find one more scope to lock. Learning in a project seldom needs more than the user's and the
+# organization's as well.
 _SCOPED_TRIES = 3
 
 
 def write_in(
     store: Store, caller: Caller, scopes: Scopes | None, work: Callable[[Transaction], T], *, dry_run: bool = False
 ) -> T:
-    """Calls `work` in a write that locks some scopes, or with None the organization, and returns its result.
+    """Call `work` in a write that locks `scopes`, or the organization if that is None, and return its result.
 
-    If it reaches beyond them, it is rolled back and called again with more locked, so it must change nothing but the
-    store. To take the missing lock on the way could deadlock, and what it had read by then could be out of date.
+    If `work` needs another scope, it is rolled back and called again with more locks, so it must have no side effects
+    outside the store. Taking the missing lock midway could deadlock, and what `work` had read could be out of date.
     """
     for _ in range(_SCOPED_TRIES):
         try:

@@ -1,7 +1,8 @@
-"""The index by which runs and records are searched: one row for each, which is deleted with it.
+"""The index for searching runs and records. Each run or record has one row, which is deleted with it.
 
-A row holds the hashes of its passages' terms, in order, and a search scans the rows within its reach. That takes a
-fraction of the space and the writing time of an inverted index, and leaves no shared row in which a trace could stay.
+A row holds the hashes of its passages' terms, in order, and a search scans all the rows that the caller may see. That
+takes a fraction of the space and write time of an inverted index, and has no shared rows in which forgotten text could
+leave a trace.
 """
 
 import json
@@ -19,19 +20,21 @@ from hardwon.store.transaction_part import EACH, TransactionPart, each, to_json,
 
 
 class Indexed(NamedTuple):
-    """A run or a record, as a search scans it."""
+    """The index row of a run or a record."""
 
     id: str
     terms: bytes | None
-    """Numbers of 32 bits, little-endian: each passage's `Section`, then its terms. None if it is not indexed yet."""
+    """Each passage's `Section` and term hashes, as little-endian 32-bit integers. None if not indexed yet."""
     conversation: str = ""
     kind: str = ""
-    """Empty for a run."""
+    """The record's kind, or empty for a run."""
     is_own: bool = True
-    """The caller may read its private passages."""
+    """Whether the caller may read its private passages."""
 
 
 class IndexedRun(NamedTuple):
+    """The text of a run's passages, with the run's origin and time."""
+
     passages: list[Passage]
     origin: str
     time: datetime
@@ -46,19 +49,19 @@ class SearchIndex(TransactionPart):
         self._db.execute(
             "INSERT INTO run_passages VALUES (?, ?, ?)"
             " ON CONFLICT (run) DO UPDATE SET terms = excluded.terms, passages = excluded.passages",
-            (run.id, _packed(found), texts),
+            (run.id, _pack_terms(found), texts),
         )
 
     def put_record(self, record: Record) -> None:
-        # A trajectory only retells its run.
+        # A trajectory only repeats its run, which is indexed already.
         if record.kind is not Kind.TRAJECTORY:
             self._db.execute(
                 "INSERT INTO record_terms VALUES (?, ?) ON CONFLICT (record) DO UPDATE SET terms = excluded.terms",
-                (record.id, _packed(record_passages(record))),
+                (record.id, _pack_terms(record_passages(record))),
             )
 
     def runs(self, project: str) -> list[Indexed]:
-        """Those of a project that the caller may open, the latest first."""
+        """Return the index rows of a project's runs that the caller may open, newest first."""
         caller = self._caller
         # A run is as sensitive as what is learned from it.
         if not caller.may_enter(project) or caller.ceiling.rank < Sensitivity.INTERNAL.rank:
@@ -68,7 +71,7 @@ class SearchIndex(TransactionPart):
             " FROM runs LEFT JOIN run_passages ON run = id WHERE organization = ? AND project = ?",
             (caller.organization, project),
         ).fetchall()
-        # Not in SQL, which would copy the terms to sort them.
+        # Sorted here, since sorting in SQL would copy the terms.
         rows.sort(key=lambda row: (row[4], row[0]), reverse=True)
         owners = {row[3] for row in rows}
         is_own = {owner: caller.speaks_for(owner) for owner in owners if caller.may_see_runs_of(owner)}
@@ -79,18 +82,18 @@ class SearchIndex(TransactionPart):
         ]
 
     def records(self, project: str, now: datetime) -> list[Indexed]:
-        """The active records that the caller sees from a project."""
-        cleared = (level for level in Sensitivity if level.rank <= self._caller.ceiling.rank)
+        """Return the index rows of the active records that the caller sees from a project."""
+        sensitivities = (level for level in Sensitivity if level.rank <= self._caller.ceiling.rank)
         rows = self._db.execute(
             "SELECT id, terms, kind FROM records LEFT JOIN record_terms ON record = id"
             f" WHERE space IN {EACH} AND sensitivity IN {EACH} AND kind != 'trajectory'"
             " AND status = 'active' AND (expires IS NULL OR expires > ?)",
-            (each(self._spaces(project)), each(cleared), to_text(now)),
+            (each(self._spaces(project)), each(sensitivities), to_text(now)),
         )
         return [Indexed(record, terms, "", kind) for record, terms, kind in sorted(map(tuple, rows))]
 
     def read(self, run_id: str) -> IndexedRun:
-        """For a run that `runs` has given."""
+        """Return the passages of a run from `runs`. This does not check again that the caller may see it."""
         import zstandard
 
         [(texts, origin, time)] = self._db.execute(
@@ -109,10 +112,12 @@ class SearchIndex(TransactionPart):
 
 
 def record_passages(record: Record) -> list[Passage]:
+    """Split a record's content into passages."""
     return [Passage(Section.RECORD, text) for text in split(record.content)]
 
 
-def _packed(found: Iterable[Passage]) -> bytes:
+def _pack_terms(found: Iterable[Passage]) -> bytes:
+    """Encode passages in the format of `Indexed.terms`."""
     numbers: list[int] = []
     for section, text, _ in found:
         numbers += (section, *term_hashes(text.removeprefix(USER).removeprefix(AGENT).replace(f"\n\n{AGENT}", " ")))

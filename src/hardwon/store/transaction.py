@@ -1,4 +1,4 @@
-"""The table of a transaction's parts."""
+"""`Transaction`, which gives access to each part of the store as an attribute."""
 
 from __future__ import annotations
 
@@ -41,7 +41,10 @@ P = TypeVar("P")
 
 
 class _Lazy(Generic[P]):
-    """A part, from the module that has the attribute's name. A step hook has time to import only those it uses."""
+    """A descriptor that creates a part on first use, from the module that has the attribute's name.
+
+    The step hook must start quickly, so it imports only the parts that it uses.
+    """
 
     def __init__(self, class_name: str, *, per_engine: bool = False) -> None:
         self._class_name, self._per_engine = class_name, per_engine
@@ -54,14 +57,14 @@ class _Lazy(Generic[P]):
         if self._per_engine:
             engine = transaction.connection.engine
             module, class_name = f"{engine}.{module}", engine.capitalize() + class_name
-        make = getattr(import_module(f"hardwon.store.{module}"), class_name)
-        part: P = make(transaction.connection, transaction.caller)
+        part_class = getattr(import_module(f"hardwon.store.{module}"), class_name)
+        part: P = part_class(transaction.connection, transaction.caller)
         setattr(transaction, self._name, part)
         return part
 
 
 class Transaction:
-    """All that one caller can do to the store, as one unit. Each part enforces the caller's reach."""
+    """One caller's database transaction. Each part, such as `records`, enforces that caller's permissions."""
 
     runs: _Lazy[RunTable] = _Lazy("RunTable")
     run_bodies: _Lazy[RunBodies] = _Lazy("RunBodies")
@@ -94,10 +97,10 @@ class Transaction:
     def __init__(self, connection: StoreConnection, caller: Caller) -> None:
         self.caller = caller
         self.connection = connection
-        """For what works on whole tables, or keeps its own: moving a store, and the queue of jobs."""
+        """The connection, for code that bypasses the parts: copying a store, and the job queue."""
 
     def acting_as(self, caller: Caller) -> Transaction:
-        """The same unit of work, with another caller's name and reach."""
+        """Return a view of the same database transaction with another caller's identity and permissions."""
         if caller == self.caller:
             return self
         other = Transaction(self.connection, caller)

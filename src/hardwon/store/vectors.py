@@ -1,4 +1,4 @@
-"""The passages' vectors, each tagged with its model. They can always be made again from the text."""
+"""Storage and search for the passages' vectors, by embedding model. They can always be recomputed from the text."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,66 +17,75 @@ if TYPE_CHECKING:
 
 
 class Vectors(TransactionPart, ABC):
-    """Each engine keeps and searches them in its own way. They are of unit length."""
+    """The passages' vectors, which have unit length. Each engine's subclass stores and searches them its own way."""
 
     def sendable(self, digests: Sequence[str], ceiling: Callable[[str | None], Sensitivity]) -> list[str]:
-        """Those that may leave this machine: no record that they lead to is above its project's ceiling."""
+        """Return the digests of the texts that may be sent to a remote embedding model.
+
+        A text may be sent if no record that it leads to is more sensitive than `ceiling` allows for the record's
+        project.
+        """
         rows = self._db.execute(
             "SELECT digest, scope, scope_id, sensitivity FROM passages JOIN cues ON passage = passages.id"
             f" JOIN records ON records.id = record WHERE digest IN {EACH} AND records.organization = ?",
             (each(digests), self._caller.organization),
         )
-        is_cleared: dict[str, bool] = {}
+        is_allowed: dict[str, bool] = {}
         for key, scope, scope_id, level in rows:
-            most = ceiling(scope_id if scope == Scope.PROJECT else None)
-            is_cleared[key] = is_cleared.get(key, True) and Sensitivity(level).rank <= most.rank
-        return [key for key in digests if is_cleared.get(key)]
+            limit = ceiling(scope_id if scope == Scope.PROJECT else None)
+            is_allowed[key] = is_allowed.get(key, True) and Sensitivity(level).rank <= limit.rank
+        return [key for key in digests if is_allowed.get(key)]
 
     def texts(self, digests: list[str]) -> dict[str, str]:
+        """Return the text of each passage, by digest."""
         rows = self._db.execute(f"SELECT digest, text FROM passages WHERE digest IN {EACH}", (each(digests),))
         return dict(map(tuple, rows))
 
     def missing(self, model: str, scopes: Scopes | None = None) -> list[str]:
-        """The digests of the texts that a model has yet to embed: of some scopes, or the organization's and global."""
+        """Return the digests of the texts that a model has yet to embed.
+
+        Without `scopes`, this covers all of the organization's passages and the global ones.
+        """
         spaces = {self._space(*scope) + partition for scope in scopes or () for partition in PARTITIONS}
         return list(dict.fromkeys(key for key, space in self._unembedded(model) if scopes is None or space in spaces))
 
     @abstractmethod
     def _unembedded(self, model: str) -> Iterable[Row]:
-        """The digest and the space of each such passage, of the caller's organization or global."""
+        """Return the digest and space of the organization's and the global passages that a model has yet to embed."""
 
     @abstractmethod
     def put(self, model: str, vectors: Mapping[str, "Vector | None"]) -> None:
-        """By their texts' digests; None for a text that the model cannot read. A text may be gone by now.
+        """Store vectors by their texts' digests. None marks a text that the model cannot embed.
 
-        It needs no scope to be locked.
+        Texts that were deleted in the meantime are skipped. No scope needs to be locked.
         """
 
     @abstractmethod
-    def drop(self, model: str) -> None: ...
+    def drop(self, model: str) -> None:
+        """Delete a model's vectors."""
 
     @abstractmethod
     def exist(self, project: str, model: str) -> bool:
-        """Whether any task, note or lesson that is seen from a project has one."""
+        """Return whether any task, note or lesson that is visible from a project has a vector from this model."""
 
     @abstractmethod
     def width(self, model: str) -> int | None:
-        """That of a model's vectors, if it has any."""
+        """Return the number of dimensions of a model's vectors, or None if it has none."""
 
     @abstractmethod
     def lacking(self, passages: Iterable[int], model: str) -> list[int]:
-        """Those of the passages that have no vector, or none yet."""
+        """Return the passages that have no vector, either not yet or because the model cannot embed them."""
 
     @abstractmethod
     def unreadable(self, passages: Iterable[int], model: str) -> list[int]:
-        """Those of the passages of which the model has found that it cannot embed them."""
+        """Return the passages that the model has tried and cannot embed."""
 
     @abstractmethod
     def of(self, passages: Iterable[int], model: str) -> dict[int, "Vector"]:
-        """For those of the passages that have one."""
+        """Return the vectors of those passages that have one, by passage id."""
 
     @abstractmethod
     def similarities(
         self, project: str, model: str, vector: "Vector", limit: int, partition: str = ""
     ) -> dict[int, float]:
-        """The nearest passages first, each with its cosine."""
+        """Return the `limit` passages nearest to `vector`, nearest first, each with its cosine similarity."""

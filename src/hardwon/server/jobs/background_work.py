@@ -121,7 +121,7 @@ class Work:
 
     def _carry_runs(self) -> None:
         if isinstance(self._store, StoreWithBucket):
-            self._store.carry()
+            self._store.sync_bucket()
 
     def _rebuild(self) -> None:
         """After an upgrade that changes the rules."""

@@ -64,7 +64,7 @@ class SharedDispatch:
     @contextmanager
     def alone(self, name: str) -> Iterator[bool]:
         """The lock is a connection's, so it ends with the process."""
-        with self._database.explained(), self._database.connect() as connection:
+        with self._database.translate_errors(), self._database.connect() as connection:
             [(is_held,)] = connection.execute("SELECT pg_try_advisory_lock(%s)", [lock_number(name)])
             yield is_held
 

@@ -20,7 +20,7 @@ def migrate(store: Store) -> None:
     # One transaction for each: a value that is added to an enum cannot be used before it is committed.
     while is_due:
         with store.side_write(Caller()) as transaction:
-            transaction.connection.hold("jobs' schema")
+            transaction.connection.acquire_lock("jobs' schema")
             is_due = _apply_next(raw(transaction), files)
 
 

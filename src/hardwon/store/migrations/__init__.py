@@ -1,6 +1,6 @@
-"""The schema, as numbered steps. Once released, a step is never changed; new ones are appended.
+"""The schema, as numbered migrations. A released migration is never changed; new ones are appended.
 
-`0002.sql` is run by both engines, and then `0002.sqlite.sql` or `0002.postgres.sql`, if there is one.
+Both engines run `0002.sql`, followed by `0002.sqlite.sql` or `0002.postgres.sql` if that file exists.
 """
 
 from pathlib import Path
@@ -11,18 +11,19 @@ FOLDER = Path(__file__).parent
 
 
 def due(version: int, store: str) -> range:
-    """The numbers of the steps that a store at some version lacks."""
+    """Return the numbers of the migrations that a store at `version` lacks. `store` is its name, for the error."""
     latest = sum(file.stem.isdigit() for file in FOLDER.iterdir())
     if version > latest:
         raise StoreError(f"The store {store} was written by a newer hardwon. Upgrade hardwon to open it.")
     return range(version + 1, latest + 1)
 
 
-def shared(number: int) -> str:
-    """In SQLite's names for types."""
+def shared_sql(number: int) -> str:
+    """Return the SQL of a migration that both engines run. It uses SQLite's type names."""
     return (FOLDER / f"{number:04}.sql").read_text(encoding="utf-8")
 
 
-def own(number: int, engine: str) -> str:
+def engine_sql(number: int, engine: str) -> str:
+    """Return the SQL of a migration that only one engine runs, or "" if there is none."""
     file = FOLDER / f"{number:04}.{engine}.sql"
     return file.read_text(encoding="utf-8") if file.exists() else ""

@@ -1,4 +1,4 @@
-"""A team's store: PostgreSQL with pgvector."""
+"""The store on PostgreSQL with pgvector, for teams."""
 
 import threading
 from collections.abc import Iterable, Iterator
@@ -19,15 +19,16 @@ with requiring_extra("postgres", "A store in PostgreSQL"):
     from hardwon.store.postgres.connection_pool import PostgresPool
     from hardwon.store.postgres.database import Database
 
-_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-# Not a snapshot, which would be taken before the lock is granted and so miss what its last holder wrote.
-_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
-# A plan that was made for a small table must not be kept while one transaction fills it.
-_PLANNING_ANEW = "SET LOCAL plan_cache_mode = force_custom_plan"
-# Time for another's commit, but not for a batch of runs.
-_USE_WAIT = "50ms"
-# Of one organization in one process. They may all be waiting for a long `forget`, and the rest of the pool must serve.
-_SCOPED_WRITERS = 4
+_BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+# Not REPEATABLE READ: its snapshot would be taken before the lock is granted, and miss the last holder's writes.
+_BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
+# Plan each query anew, since a plan cached for a small table becomes slow while the transaction fills that table.
+_NO_CACHED_PLANS = "SET LOCAL plan_cache_mode = force_custom_plan"
+# How long `note_use` waits for a lock: long enough for another writer's commit, but not for a batch of runs.
+_NOTE_USE_TIMEOUT = "50ms"
+# The most concurrent scoped writes of one organization in one process. All of them may be blocked by a long `forget`,
+# and the rest of the pool must stay available.
+_MAX_SCOPED_WRITERS = 4
 
 
 class PostgresStore:
@@ -36,81 +37,89 @@ class PostgresStore:
     def __init__(self, url: str, home: Path, *, wait: float = WAIT_SECONDS) -> None:
         self._database, self._wait = Database(url), wait
         self.home, self.name = home, self._database.name
-        with self._database.explained():
+        with self._database.translate_errors():
             schema.migrate(self._database)
         self._pool = PostgresPool(self._database, wait)
-        self._turns: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
-        self._turns_lock = threading.Lock()
+        self._semaphores: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+        self._semaphores_lock = threading.Lock()
 
     def close(self) -> None:
         self._pool.close()
 
     @contextmanager
     def read(self, caller: Caller) -> Iterator[Transaction]:
-        with self._transaction(_READING) as connection:
+        with self._transaction(_BEGIN_READ) as connection:
             yield Transaction(connection, caller)
 
     @contextmanager
     def write(self, caller: Caller, scopes: Scopes | None = None, *, dry_run: bool = False) -> Iterator[Transaction]:
         caller.require(Role.WRITER)
-        everybody = write_lock(caller.organization)
-        shared, own = ([], [everybody]) if scopes is None else ([everybody], scope_locks(caller.organization, scopes))
-        opening = f"{_WRITING}; {_PLANNING_ANEW}; {_locking(shared, own)}"
-        with ExitStack() as turns:
-            for lock in own:
-                turns.enter_context(self._turn(lock))
+        organization_lock = write_lock(caller.organization)
+        shared, exclusive = (
+            ([], [organization_lock])
+            if scopes is None
+            else ([organization_lock], scope_locks(caller.organization, scopes))
+        )
+        begin_sql = f"{_BEGIN_WRITE}; {_NO_CACHED_PLANS}; {_lock_statements(shared, exclusive)}"
+        with ExitStack() as local_locks:
+            for lock in exclusive:
+                local_locks.enter_context(self._local_lock(lock))
             if shared:
-                turns.enter_context(self._turn(f"sharing {everybody}", _SCOPED_WRITERS))
-            with self._transaction(opening, scopes, dry_run=dry_run) as connection:
+                local_locks.enter_context(self._local_lock(f"sharing {organization_lock}", _MAX_SCOPED_WRITERS))
+            with self._transaction(begin_sql, scopes, dry_run=dry_run) as connection:
                 yield Transaction(connection, caller)
 
     @contextmanager
     def side_write(self, caller: Caller) -> Iterator[Transaction]:
-        everybody = side_write_lock(caller.organization)
-        own = f"{everybody}\x00{caller.user}"
-        opening = f"{_WRITING}; {_locking([everybody], [own])}"
-        with self._turn(own), self._transaction(opening) as connection:
+        organization_lock = side_write_lock(caller.organization)
+        user_lock = f"{organization_lock}\x00{caller.user}"
+        begin_sql = f"{_BEGIN_WRITE}; {_lock_statements([organization_lock], [user_lock])}"
+        with self._local_lock(user_lock), self._transaction(begin_sql) as connection:
             yield Transaction(connection, caller)
 
     def note_use(self, caller: Caller, records: Iterable[Record]) -> None:
-        """Only a writer that has changed one of these records is in its way."""
-        with self._transaction(f"{_WRITING}; SET LOCAL lock_timeout = '{_USE_WAIT}'") as connection:
+        """Store when records were last used. Only a writer that has changed one of them can make this fail."""
+        with self._transaction(f"{_BEGIN_WRITE}; SET LOCAL lock_timeout = '{_NOTE_USE_TIMEOUT}'") as connection:
             for record in sorted(records, key=lambda record: record.id):
                 Transaction(connection, caller).records.note_use(record)
 
     def wipe(self) -> None:
-        """Frees deleted rows and their index entries, without holding anybody up. Their bytes may outlast this."""
-        with self._database.explained(), self._database.connect() as raw:
+        """Vacuum deleted rows and their index entries, without blocking other connections. Their bytes may remain."""
+        with self._database.translate_errors(), self._database.connect() as raw:
             tables = raw.execute(
                 "SELECT relid::regclass::text FROM pg_stat_user_tables WHERE schemaname = current_schema()"
             ).fetchall()
             raw.execute(f"VACUUM (INDEX_CLEANUP ON, SKIP_LOCKED) {', '.join(name for (name,) in tables)}")
 
     @contextmanager
-    def _turn(self, lock: str, at_once: int = 1) -> Iterator[None]:
-        """Threads queue here, or those that wait for one lock would use up the connections of everybody else."""
-        with self._turns_lock:
-            turn = self._turns.setdefault(lock, threading.Semaphore(at_once))
-        if not turn.acquire(timeout=self._wait):
+    def _local_lock(self, lock: str, max_holders: int = 1) -> Iterator[None]:
+        """Hold a lock within this process, which `max_holders` threads may have at once.
+
+        Threads wait here before they take a connection. Otherwise those that wait for one database lock could use up
+        the pool.
+        """
+        with self._semaphores_lock:
+            semaphore = self._semaphores.setdefault(lock, threading.Semaphore(max_holders))
+        if not semaphore.acquire(timeout=self._wait):
             raise self._database.failure("another writer is holding it", "Try again.")
         try:
             yield
         finally:
-            turn.release()
+            semaphore.release()
 
     @contextmanager
     def _transaction(
-        self, opening: str, scopes: Scopes | None = None, *, dry_run: bool = False
+        self, begin_sql: str, scopes: Scopes | None = None, *, dry_run: bool = False
     ) -> Iterator[PostgresConnection]:
-        with self._database.explained(), self._pool.transaction(opening) as raw:
+        with self._database.translate_errors(), self._pool.transaction(begin_sql) as raw:
             connection = PostgresConnection(raw, scopes)
             yield connection
             if not dry_run:
                 connection.commit()
 
 
-def _locking(shared: Iterable[str], own: Iterable[str]) -> str:
-    """The statements that wait for some locks, in the order given."""
+def _lock_statements(shared: Iterable[str], exclusive: Iterable[str]) -> str:
+    """Return the SQL that takes advisory locks in the order given, the shared ones first."""
     calls = [f"pg_advisory_xact_lock_shared({lock_number(lock)})" for lock in shared]
-    calls += [f"pg_advisory_xact_lock({lock_number(lock)})" for lock in own]
+    calls += [f"pg_advisory_xact_lock({lock_number(lock)})" for lock in exclusive]
     return "; ".join(f"SELECT {call}" for call in calls)

@@ -1,4 +1,4 @@
-"""PostgreSQL's connection, as the parts know it."""
+"""The `StoreConnection` for PostgreSQL."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -14,14 +14,14 @@ Raw = psycopg.Connection[Any]
 
 
 class PostgresConnection:
-    """It lasts for one transaction."""
+    """A wrapper around a psycopg connection that translates SQL and values. It lasts for one transaction."""
 
     engine = "postgres"
 
     def __init__(self, raw: Raw, locked: Scopes | None = None) -> None:
         self.raw, self.locked = raw, locked
-        self.uncounted: Counter[tuple[str, str]] = Counter()
-        """The changes to `term_counts` so far, by audience and term. They are made at the commit."""
+        self.pending_counts: Counter[tuple[str, str]] = Counter()
+        """The changes to `term_counts`, by audience and term, that `commit` will apply."""
 
     def execute(self, sql: str, values: Values = (), /, *, binary: bool = False) -> psycopg.RawCursor[Any]:
         statement = dialect.statement(sql)
@@ -38,20 +38,23 @@ class PostgresConnection:
                 cursor.executemany(statement.sql, several)
         return cursor
 
-    def hold(self, lock: str) -> None:
+    def acquire_lock(self, lock: str) -> None:
         self.execute("SELECT pg_advisory_xact_lock(?)", (lock_number(lock),))
 
-    def try_hold(self, lock: str) -> bool:
+    def try_acquire_lock(self, lock: str) -> bool:
         [(is_held,)] = self.execute("SELECT pg_try_advisory_xact_lock(?)", (lock_number(lock),))
         return bool(is_held)
 
     def commit(self) -> None:
-        self._count_terms()
+        self._apply_pending_counts()
         self.raw.commit()
 
-    def _count_terms(self) -> None:
-        """Applies `uncounted`. An organization's writers share these rows, so they lock them last, and in one order."""
-        changes = sorted((*key, change) for key, change in self.uncounted.items() if change)
+    def _apply_pending_counts(self) -> None:
+        """Update `term_counts`.
+
+        An organization's writers share these rows, so each locks them last and in sorted order, to avoid deadlocks.
+        """
+        changes = sorted((*key, change) for key, change in self.pending_counts.items() if change)
         if not changes:
             return
         unused = self.execute(
@@ -67,4 +70,5 @@ class PostgresConnection:
 
 
 def lock_number(lock: str) -> int:
+    """Return the 63-bit key of the advisory lock with this name."""
     return int(digest("hardwon", lock), 16) >> 1

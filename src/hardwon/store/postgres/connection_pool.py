@@ -1,4 +1,4 @@
-"""Connections that are shared among threads, and made anew when the server has been away."""
+"""A pool of PostgreSQL connections that threads share. It reconnects after the server restarts."""
 
 import time
 from collections.abc import Iterator
@@ -11,17 +11,17 @@ from hardwon.store.postgres.connection import Raw
 from hardwon.store.postgres.database import Database
 from hardwon.store.postgres.dialect import NumberLoader
 
-# Python cannot keep more busy, and PostgreSQL's default of 100 then serves half a dozen processes.
-_MOST_CONNECTIONS = 12
-# Long enough for a restart to pass unnoticed, and short enough for a server to answer that it cannot serve.
+# One Python process cannot keep more busy, and PostgreSQL's default limit of 100 then serves about six processes.
+_MAX_CONNECTIONS = 12
+# Long enough to wait out a restart, and short enough for hardwon's server to report an outage promptly.
 _OUTAGE_SECONDS = 3
-# The pool tries to connect only when it is asked, so that no back-off outlasts an outage.
-_ASK_SECONDS = 1
+# The pool retries connecting for only this long after each request, so that no back-off outlasts an outage.
+_ATTEMPT_SECONDS = 1
 _SETTINGS = {
-    # The parts' queries are written for their indexes, and a prepared plan is kept while its table grows.
+    # The queries are written to use indexes. A sequential scan planned for a small table would stay cached as it grows.
     "enable_seqscan": "off",
     "jit": "off",
-    # The server lets go of the locks of a client that has vanished.
+    # Keepalives make the server release the locks of a client that has vanished.
     "tcp_keepalives_idle": 30,
     "tcp_keepalives_interval": 10,
     "tcp_keepalives_count": 3,
@@ -34,9 +34,9 @@ class PostgresPool:
         self._connections: ConnectionPool[Raw] = ConnectionPool(
             kwargs=database.options,
             min_size=0,
-            max_size=_MOST_CONNECTIONS,
+            max_size=_MAX_CONNECTIONS,
             configure=self._configure,
-            reconnect_timeout=_ASK_SECONDS,
+            reconnect_timeout=_ATTEMPT_SECONDS,
             num_workers=1,
             name=database.name,
             open=True,
@@ -46,46 +46,49 @@ class PostgresPool:
         self._connections.close()
 
     @contextmanager
-    def transaction(self, opening: str) -> Iterator[Raw]:
-        """Runs the statements that begin one. What is not committed by the end is rolled back."""
-        raw = self._begun(opening)
+    def transaction(self, begin_sql: str) -> Iterator[Raw]:
+        """Yield a connection on which `begin_sql` has started a transaction. Roll back whatever is not committed."""
+        raw = self._begin(begin_sql)
         try:
             yield raw
         finally:
-            self._give_back(raw)
+            self._release(raw)
 
-    def _begun(self, opening: str) -> Raw:
-        """Beginning is also the test of a connection: all that were idle during a restart are dead."""
+    def _begin(self, begin_sql: str) -> Raw:
+        """Take a connection and start a transaction on it.
+
+        If the connection is broken, try another: all that were idle during a restart are.
+        """
         deadline = time.monotonic() + self._wait + _OUTAGE_SECONDS
         while True:
-            raw = self._borrow()
+            raw = self._get_connection()
             try:
-                raw.execute(opening, prepare=False)
+                raw.execute(begin_sql, prepare=False)
             except BaseException as error:
                 is_dead = raw.broken and isinstance(error, psycopg.Error)
-                self._give_back(raw)
+                self._release(raw)
                 if not is_dead or time.monotonic() > deadline:
                     raise
             else:
                 return raw
 
-    def _borrow(self) -> Raw:
+    def _get_connection(self) -> Raw:
         start = time.monotonic()
         while True:
             try:
-                return self._connections.getconn(_ASK_SECONDS)
+                return self._connections.getconn(_ATTEMPT_SECONDS)
             except PoolTimeout:
                 waited = time.monotonic() - start
             if waited > _OUTAGE_SECONDS:
-                # The pool does not tell why it has none. If the server is the reason, this raises it.
+                # The pool does not say why it has no connection. If the server is the cause, this raises that error.
                 self._database.connect().close()
             if waited > self._wait + _OUTAGE_SECONDS:
-                raise self._database.failure(f"all {_MOST_CONNECTIONS} connections are in use", "Try again.")
+                raise self._database.failure(f"all {_MAX_CONNECTIONS} connections are in use", "Try again.")
 
-    def _give_back(self, raw: Raw) -> None:
+    def _release(self, raw: Raw) -> None:
         try:
             raw.rollback()
-        except psycopg.OperationalError:  # The server rolls back for a connection that is lost.
+        except psycopg.OperationalError:  # The server rolls back the transaction of a lost connection.
             raw.close()
         finally:
             self._connections.putconn(raw)

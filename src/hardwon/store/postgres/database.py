@@ -1,4 +1,4 @@
-"""Reaching a database by its URL, and saying what went wrong without its password."""
+"""Connect to a PostgreSQL database by URL, and translate its errors into messages that omit the password."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +8,11 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from hardwon.core.errors import StoreError, UsageError
-from hardwon.store.connection import refusing_bad_values
+from hardwon.store.connection import reject_unstorable_values
 from hardwon.store.location import is_database_url
 from hardwon.store.postgres.connection import Raw
 
-# A URL may set any of them otherwise. With these, a server that has vanished is noticed within about a minute.
+# With these, a server that has vanished is noticed within about a minute. The URL can override any of them.
 _DEFAULTS = {
     "connect_timeout": 5,
     "fallback_application_name": "hardwon",
@@ -22,7 +22,7 @@ _DEFAULTS = {
     "tcp_user_timeout": 60_000,
 }
 _UNREACHABLE = "Check that PostgreSQL is running, and the host, database, user and password in the URL."
-# By SQLSTATE, or by its class.
+# What to tell the user, by SQLSTATE or by its two-character class.
 _REMEDIES = {
     "0A000": "If a newer hardwon has just changed its schema, upgrade this one too.",
     "25006": "It is read-only; name the primary server.",
@@ -38,8 +38,10 @@ _REMEDIES = {
 
 
 class Database:
+    """A database's connection options, and a name for it that is safe to show."""
+
     def __init__(self, url: str) -> None:
-        given = _parsed(url)
+        given = _parse_url(url)
         self.options: dict[str, Any] = {**_DEFAULTS, **given, "client_encoding": "UTF8", "autocommit": True}
         user, port = given.get("user"), given.get("port")
         place = f"{f'{user}@' if user else ''}{given.get('host', '')}{f':{port}' if port else ''}"
@@ -49,23 +51,28 @@ class Database:
         return psycopg.connect(**self.options)
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def translate_errors(self) -> Iterator[None]:
+        """Re-raise psycopg's errors as StoreError with a remedy, or as UsageError if a value is at fault."""
         try:
-            with refusing_bad_values():
+            with reject_unstorable_values():
                 yield
         except (psycopg.errors.ProgramLimitExceeded, psycopg.errors.NumericValueOutOfRange) as error:
             raise UsageError(f"A name or a number is too large for the store: {_cause(error)}.") from error
         except psycopg.Error as error:
             state = error.sqlstate or ""
-            usual = _UNREACHABLE if isinstance(error, psycopg.OperationalError) and not state else ""
-            raise self.failure(_cause(error), _REMEDIES.get(state) or _REMEDIES.get(state[:2], usual)) from error
+            fallback = _UNREACHABLE if isinstance(error, psycopg.OperationalError) and not state else ""
+            raise self.failure(_cause(error), _REMEDIES.get(state) or _REMEDIES.get(state[:2], fallback)) from error
 
     def failure(self, cause: str, remedy: str) -> StoreError:
+        """Return a StoreError that names the database, the cause and the remedy."""
         return StoreError(f"Cannot use the store {self.name}: {cause}. {remedy}".strip())
 
 
-def _parsed(url: str) -> dict[str, Any]:
-    """Neither the URL nor libpq's complaint is quoted: in a malformed one, the password may stand anywhere."""
+def _parse_url(url: str) -> dict[str, Any]:
+    """Parse a database URL into connection options.
+
+    The error quotes neither the URL nor libpq's message, since the password could be anywhere in a malformed URL.
+    """
     try:
         given = conninfo_to_dict(url) if is_database_url(url) and "\x00" not in url else None
     except (psycopg.ProgrammingError, UnicodeError):
@@ -80,5 +87,5 @@ def _parsed(url: str) -> dict[str, Any]:
 
 
 def _cause(error: psycopg.Error) -> str:
-    """The details are left out, since they quote rows."""
+    """Return the first line of an error's message. The details are left out, since they quote rows."""
     return (error.diag.message_primary or str(error)).partition("\n")[0].rstrip(".")

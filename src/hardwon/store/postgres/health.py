@@ -1,18 +1,18 @@
-"""A look at a database that changes nothing in it."""
+"""Health checks for a PostgreSQL database. They change nothing in it."""
 
 from hardwon.core.errors import StoreError, UsageError
 from hardwon.store.postgres import schema
 from hardwon.store.postgres.database import Database
 
-# Vacuuming an HNSW index had faults before it.
-_SOUND_PGVECTOR = (0, 8, 4)
+# Earlier versions had bugs in vacuuming an HNSW index.
+_RECOMMENDED_PGVECTOR = (0, 8, 4)
 
 
 def fault(url: str) -> str:
-    """What keeps hardwon from using it, and what to do; "" if nothing does."""
+    """Return a message that says why hardwon cannot use the database and what to do, or "" if it can."""
     try:
         database = Database(url)
-        with database.explained(), database.connect() as raw:
+        with database.translate_errors(), database.connect() as raw:
             schema.due(raw, database)
             if raw.execute("SHOW transaction_read_only").fetchall() == [("on",)]:
                 raise database.failure("it is read-only", "Name the primary server.")
@@ -22,8 +22,10 @@ def fault(url: str) -> str:
 
 
 def outdated_pgvector(url: str) -> str:
-    """The version of a usable database's pgvector, if it has known faults; else ""."""
+    """Return the installed version of pgvector if it has known bugs, or else "". The database must be usable."""
     database = Database(url)
-    with database.explained(), database.connect() as raw:
+    with database.translate_errors(), database.connect() as raw:
         installed = raw.execute("SELECT extversion FROM pg_extension WHERE extname = 'vector'").fetchall()
-    return next((own for (own,) in installed if tuple(map(int, own.split("."))) < _SOUND_PGVECTOR), "")
+    return next(
+        (version for (version,) in installed if tuple(map(int, version.split("."))) < _RECOMMENDED_PGVECTOR), ""
+    )

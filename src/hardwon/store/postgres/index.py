@@ -1,4 +1,7 @@
-"""Full-text search over tsvectors. The terms are hardwon's own: PostgreSQL's parser and stemmer never see a text."""
+"""Keyword search on PostgreSQL, over tsvectors.
+
+The terms come from hardwon's own tokenizer and stemmer; PostgreSQL's are not used.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,10 +13,10 @@ from hardwon.store.index import IndexedPassage
 from hardwon.store.postgres.connection import PostgresConnection
 from hardwon.store.transaction_part import EACH, each
 
-# The term under which all passages are counted.
+# A pseudo-term that every passage has, so that its count is the total number of passages.
 _ANY = ""
-# A tsvector has room for a megabyte, which is never less than this. Later terms of a text do not lead to it.
-_MOST_LEXEMES = 5000
+# This many lexemes always fit a tsvector's limit of one megabyte. Later terms of a passage are not searchable.
+_MAX_LEXEMES = 5000
 
 
 class PostgresRecordIndex(index.RecordIndex):
@@ -21,8 +24,8 @@ class PostgresRecordIndex(index.RecordIndex):
 
     def add(self, passage: IndexedPassage) -> None:
         words = terms(passage.text)
-        lexemes = [_lexeme(passage.space, word) for word in words[:_MOST_LEXEMES]]
-        # A text that has a vector in another space keeps it, as when its record is promoted.
+        lexemes = [_lexeme(passage.space, word) for word in words[:_MAX_LEXEMES]]
+        # If the same text has a vector in another space, as when its record is promoted, copy that vector.
         self._db.execute(
             "WITH known AS (INSERT INTO vectors"
             " SELECT DISTINCT ON (model) :id::bigint, model, :organization, :space, width, vector"
@@ -37,15 +40,17 @@ class PostgresRecordIndex(index.RecordIndex):
                 "lexemes": lexemes,
             },
         )
-        self._db.uncounted.update(_tallies(passage, words))
+        self._db.pending_counts.update(_count_keys(passage, words))
 
     def _drop(self, passage: IndexedPassage) -> None:
         [(text,)] = self._db.execute("DELETE FROM passage_terms WHERE passage = ? RETURNING terms", (passage.id,))
-        self._db.uncounted.subtract(_tallies(passage, text.split()))
+        self._db.pending_counts.subtract(_count_keys(passage, text.split()))
 
     def frequencies(self, words: Iterable[str]) -> tuple[int, dict[str, int]]:
         frequency: Counter[str] = Counter()
-        for count in self._counts([_whole(self._caller.organization), _whole("")], words):
+        for count in self._counts(
+            [_organization_audience(self._caller.organization), _organization_audience("")], words
+        ):
             frequency[count.term] += count.passages
         return frequency.pop(_ANY, 0), dict(frequency)
 
@@ -53,13 +58,17 @@ class PostgresRecordIndex(index.RecordIndex):
         rows = self._db.execute(f"SELECT passage, terms FROM passage_terms WHERE passage IN {EACH}", (each(passages),))
         return {passage: text.split() for passage, text in rows}
 
-    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int, depth: int) -> dict[int, list[str]]:
+    def _search_spaces(
+        self, spaces: Sequence[str], words: Sequence[str], limit: int, depth: int
+    ) -> dict[int, list[str]]:
         counts = self._counts(spaces, words)
         total = sum(count.passages for count in counts if count.term == _ANY)
-        return keyword_ranking.best((count for count in counts if count.term != _ANY), total, limit, depth, self._read)
+        return keyword_ranking.best(
+            (count for count in counts if count.term != _ANY), total, limit, depth, self._read_postings
+        )
 
-    def _read(self, words: Sequence[tuple[str, str, float]], limit: int) -> dict[int, list[str]]:
-        # One look-up for each word, which reads no tsvector. `OFFSET 0` keeps the planner to that.
+    def _read_postings(self, words: Sequence[tuple[str, str, float]], limit: int) -> dict[int, list[str]]:
+        # Look each word up in the GIN index, which reads no tsvector. `OFFSET 0` stops the planner from rewriting that.
         rows = self._db.execute(
             "SELECT passage, terms FROM passage_terms WHERE passage = ANY(ARRAY("
             " SELECT passage FROM unnest(?::text[], ?::float8[]) AS word (lexeme, weight), LATERAL"
@@ -70,15 +79,15 @@ class PostgresRecordIndex(index.RecordIndex):
         return {passage: text.split() for passage, text in rows}
 
     def _counts(self, audiences: Sequence[str], words: Iterable[str]) -> list[keyword_ranking.TermCount]:
-        """The stored counts with this transaction's own changes."""
+        """Return the stored term counts, adjusted by this transaction's pending changes."""
         wanted = sorted({_ANY, *words})
         rows = self._db.execute(
             f"SELECT audience, term, passages FROM term_counts WHERE audience IN {EACH} AND term IN {EACH}",
             (each(audiences), each(wanted)),
         )
         counts = Counter({(audience, term): passages for audience, term, passages in rows})
-        if self._db.uncounted:
-            counts.update({key: self._db.uncounted[key] for key in product(audiences, wanted)})
+        if self._db.pending_counts:
+            counts.update({key: self._db.pending_counts[key] for key in product(audiences, wanted)})
         return [
             keyword_ranking.TermCount(passages, term, audience)
             for (audience, term), passages in counts.items()
@@ -90,10 +99,15 @@ def _lexeme(space: str, term: str) -> str:
     return f"{space}:{term}"
 
 
-def _whole(organization: str) -> str:
-    """The audience under which all of its spaces are counted together."""
+def _organization_audience(organization: str) -> str:
+    """Return the `audience` in `term_counts` that counts all of an organization's spaces together."""
     return f"all of {organization}"
 
 
-def _tallies(passage: IndexedPassage, words: Sequence[str]) -> list[tuple[str, str]]:
-    return [(audience, term) for audience in (passage.space, _whole(passage.organization)) for term in (_ANY, *words)]
+def _count_keys(passage: IndexedPassage, words: Sequence[str]) -> list[tuple[str, str]]:
+    """Return the keys of the rows of `term_counts` that count this passage."""
+    return [
+        (audience, term)
+        for audience in (passage.space, _organization_audience(passage.organization))
+        for term in (_ANY, *words)
+    ]

@@ -1,4 +1,4 @@
-"""The embedded store: one SQLite file."""
+"""The embedded store, which is one SQLite file."""
 
 import sqlite3
 import threading
@@ -11,15 +11,16 @@ from hardwon.core.caller import Caller, Role
 from hardwon.core.errors import StoreError
 from hardwon.core.record import Record
 from hardwon.store import migrations
-from hardwon.store.connection import Scopes, refusing_bad_values
+from hardwon.store.connection import Scopes, reject_unstorable_values
 from hardwon.store.location import FILE_NAME
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.sqlite.connection import SqliteConnection
-from hardwon.store.sqlite.error_messages import due, explained, require_recent_library
+from hardwon.store.sqlite.error_messages import due, require_recent_library, translate_errors
 from hardwon.store.transaction import Transaction
 
-_SYNC_AT_CHECKPOINTS = 1
-# Filled only as needed. SQLite's default of 2 MB is less than one recall reads in a large store.
+# The level of `PRAGMA synchronous` that syncs only at checkpoints.
+_SYNCHRONOUS_NORMAL = 1
+# The page cache, which fills only as needed. SQLite's default of 2 MB is less than one recall reads in a large store.
 _CACHE_KILOBYTES = 32_768
 
 
@@ -27,13 +28,17 @@ class SqliteStore:
     """A `Store` with one writer at a time."""
 
     def __init__(self, folder: Path, *, wait: float = WAIT_SECONDS, is_durable: bool = True) -> None:
-        """`wait` is how many seconds to wait for another writer. A throw-away store need not survive a power cut."""
+        """Open the store in `folder`, creating and migrating it as needed.
+
+        `wait` is how many seconds to wait for another writer. With `is_durable=False` nothing is synced to disk, which
+        suits a temporary store.
+        """
         require_recent_library()
         self.home, self.path = folder, folder / FILE_NAME
         self.name = str(self.path)
         self._lock = threading.RLock()
         self._wait = wait
-        with explained(self.path):
+        with translate_errors(self.path):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():
                 self.path.touch(mode=0o600)
@@ -71,10 +76,10 @@ class SqliteStore:
             yield Transaction(self._db, caller)
 
     def note_use(self, caller: Caller, records: Iterable[Record]) -> None:
-        with self._lock, explained(self.path):
+        with self._lock, translate_errors(self.path):
             [(synchronous,)] = self._db.execute("PRAGMA synchronous")
-            # An agent need not wait for the disk: a power cut can lose only this note.
-            self._db.execute(f"PRAGMA synchronous = {min(synchronous, _SYNC_AT_CHECKPOINTS)}")
+            # Do not make the agent wait for a sync: a power cut can lose only these times of use.
+            self._db.execute(f"PRAGMA synchronous = {min(synchronous, _SYNCHRONOUS_NORMAL)}")
             self._db.execute("PRAGMA busy_timeout = 0")
             try:
                 with self._transaction("BEGIN IMMEDIATE"):
@@ -85,12 +90,12 @@ class SqliteStore:
                 self._db.execute(f"PRAGMA synchronous = {synchronous}")
 
     def wipe(self) -> None:
-        """Clears the file of what was deleted: from free pages and from the log."""
+        """Clear deleted data from the file's free pages and from the write-ahead log."""
         try:
-            with self._lock, explained(self.path, "clear old pages from"):
+            with self._lock, translate_errors(self.path, "clear old pages from"):
                 try:
                     self._db.execute("VACUUM")
-                finally:  # It needs no room, and with `secure_delete` it does most of the work.
+                finally:  # The checkpoint needs no disk space, and with `secure_delete` it does most of the work.
                     is_blocked = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         except StoreError as error:
             raise StoreError(
@@ -105,7 +110,7 @@ class SqliteStore:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
-        with self._lock, explained(self.path), refusing_bad_values(), self._db:
+        with self._lock, translate_errors(self.path), reject_unstorable_values(), self._db:
             self._db.execute(begin)
             yield
 
@@ -117,12 +122,12 @@ class SqliteStore:
         if due(self._db, self.path):
             self._use_write_ahead_log()
             with self._transaction("BEGIN IMMEDIATE"):
-                for number in due(self._db, self.path):  # Another process may have been first.
-                    self._run(migrations.shared(number) + migrations.own(number, self._db.engine))
+                for number in due(self._db, self.path):  # Another process may have migrated it meanwhile.
+                    self._run_script(migrations.shared_sql(number) + migrations.engine_sql(number, self._db.engine))
                     self._db.execute(f"PRAGMA user_version = {number}")
 
-    def _run(self, script: str) -> None:
-        """Not by `executescript`, which would commit first."""
+    def _run_script(self, script: str) -> None:
+        """Execute a script statement by statement. `executescript` would commit the open transaction first."""
         statement = ""
         for piece in script.split(";"):
             statement += piece + ";"
@@ -131,7 +136,7 @@ class SqliteStore:
                 statement = ""
 
     def _use_write_ahead_log(self) -> None:
-        # This statement does not wait for other processes that are creating the same store.
+        # This pragma ignores the busy timeout, so retry while another process is creating the same store.
         deadline = time.monotonic() + self._wait
         while True:
             try:

@@ -1,4 +1,4 @@
-"""A consistent copy of the store's file, taken while others use it."""
+"""Make a consistent copy of the SQLite file while it is in use."""
 
 import sqlite3
 from contextlib import closing
@@ -9,22 +9,25 @@ from hardwon.core.errors import NotFoundError, RefusedError
 from hardwon.store.location import FILE_NAME
 from hardwon.store.protocol import WAIT_SECONDS
 from hardwon.store.runs import is_intact
-from hardwon.store.sqlite.error_messages import due, explained
+from hardwon.store.sqlite.error_messages import due, translate_errors
 
 
 def back_up(home: Path, target: Path) -> Path:
-    """Returns the copy's path, which in a folder has the store's own name. The store is not migrated first."""
+    """Check the store in `home` for damage, copy it to `target` and return the copy's path.
+
+    If `target` is a folder, the copy gets the store's own file name. The store is not migrated first.
+    """
     source, copy = home / FILE_NAME, (target / FILE_NAME if target.is_dir() else target).absolute()
     if not source.is_file():
         raise NotFoundError(f"There is no store in {home} yet.")
-    # SQLite would take the copy for a log of the store's, and delete it.
-    is_beside = copy.parent.resolve() == home.resolve() and copy.name.startswith(f"{FILE_NAME}-")
-    if is_beside or str(target) == "-":
+    # SQLite could mistake a file with such a name for the store's journal, and delete it.
+    is_journal_name = copy.parent.resolve() == home.resolve() and copy.name.startswith(f"{FILE_NAME}-")
+    if is_journal_name or str(target) == "-":
         raise RefusedError(f"Cannot back up to {target}: name a file of its own, such as backup.db.")
     if copy.exists():
         raise RefusedError(f"{copy} exists, and a backup replaces nothing. Name a new file.")
-    with explained(source), closing(sqlite3.connect(source, WAIT_SECONDS, isolation_level=None)) as store:
-        store.execute("BEGIN")  # What is checked is then what is copied.
+    with translate_errors(source), closing(sqlite3.connect(source, WAIT_SECONDS, isolation_level=None)) as store:
+        store.execute("BEGIN")  # Check and copy the same snapshot.
         due(store, source)
         if store.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
             raise RefusedError(f"The store {source} is damaged. Keep your earlier backups, and run `hardwon doctor`.")
@@ -33,7 +36,7 @@ def back_up(home: Path, target: Path) -> Path:
                 f"The store {source} is damaged: {len(damaged)} of its runs fail their checksum, such as {damaged[0]}. "
                 "Keep your earlier backups, and run `hardwon doctor`."
             )
-        with explained(copy, "write"):
+        with translate_errors(copy, "write"):
             _write(store, copy)
     return copy
 

@@ -1,4 +1,4 @@
-"""SQLite's connection, as the parts know it."""
+"""The `StoreConnection` for SQLite, with the caches that last from one search to the next."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 
 
 class Matrix(NamedTuple):
-    """The vectors of one partition, as the connection keeps them between searches."""
+    """The cached vectors of one partition, with one row for each passage."""
 
     version: int
-    """Of its partition."""
+    """The partition's version when the vectors were read."""
     passages: Sequence[int]
     digests: Sequence[str]
     rows: "Vector"
@@ -25,18 +25,18 @@ class SqliteConnection(sqlite3.Connection):
     engine = "sqlite"
     locked: Scopes | None = None
 
-    def hold(self, lock: str) -> None:
-        """A writer has the whole file."""
+    def acquire_lock(self, lock: str) -> None:
+        """Do nothing, since a SQLite writer already has the whole file locked."""
 
-    def try_hold(self, lock: str) -> bool:
+    def try_acquire_lock(self, lock: str) -> bool:
         return True
 
     @cached_property
     def matrices(self) -> dict[tuple[str, str, int], Matrix]:
-        """By partition, model and width; the one that was searched longest ago comes first."""
+        """The cached vectors by partition, model and width, least recently used first."""
         return {}
 
     @cached_property
     def word_counts(self) -> tuple[str, dict[str, int]]:
-        """The versions of one organization's partitions, and how many of their passages hold each word asked about."""
+        """The cache of `frequencies`: the partitions' versions, and the number of passages that contain each word."""
         return "", {}

@@ -1,7 +1,7 @@
-"""Search by words, in an inverted index that is kept partition by partition.
+"""Keyword search on SQLite, with an inverted index for each partition.
 
-FTS5 reads every posting of a word in the whole store to weigh it, so its time grows with other projects' records.
-Here the counts are at hand, and a search reads a bounded number of its own partitions' postings.
+FTS5 is not used because it reads every posting of a word in the whole store to weight it, so its time grows with other
+projects' records. Here the counts are stored, and a search reads a bounded number of postings from its own partitions.
 The schema calls a partition a shelf.
 """
 
@@ -13,8 +13,8 @@ from hardwon.store.index import IndexedPassage
 from hardwon.store.sqlite.connection import SqliteConnection
 from hardwon.store.transaction_part import EACH, each, to_json
 
-# About the vocabulary of a large project, and some 10 MB.
-_KEPT_WORDS = 100_000
+# About the vocabulary of a large project. It takes some 10 MB.
+_MAX_CACHED_WORDS = 100_000
 
 
 class SqliteRecordIndex(index.RecordIndex):
@@ -42,10 +42,10 @@ class SqliteRecordIndex(index.RecordIndex):
             (passage.space,),
         )
         [(text,)] = self._db.execute("DELETE FROM passage_terms WHERE passage = ? RETURNING terms", (passage.id,))
-        own, values = f"shelf = ? AND term IN {EACH}", (partition, each(text.split()))
-        self._db.execute(f"DELETE FROM postings WHERE {own} AND passage = ?", (*values, passage.id))
-        self._db.execute(f"DELETE FROM term_counts WHERE {own} AND passages = 1", values)
-        self._db.execute(f"UPDATE term_counts SET passages = passages - 1 WHERE {own}", values)
+        condition, values = f"shelf = ? AND term IN {EACH}", (partition, each(text.split()))
+        self._db.execute(f"DELETE FROM postings WHERE {condition} AND passage = ?", (*values, passage.id))
+        self._db.execute(f"DELETE FROM term_counts WHERE {condition} AND passages = 1", values)
+        self._db.execute(f"UPDATE term_counts SET passages = passages - 1 WHERE {condition}", values)
         self._db.execute("DELETE FROM shelves WHERE id = ? AND passages = 0", (partition,))
         self._db.execute(
             "DELETE FROM vectors WHERE digest = ?1 AND NOT EXISTS (SELECT * FROM passages WHERE digest = ?1)",
@@ -53,20 +53,21 @@ class SqliteRecordIndex(index.RecordIndex):
         )
 
     def frequencies(self, words: Iterable[str]) -> tuple[int, dict[str, int]]:
-        own, organization = "FROM shelves WHERE organization IN (?, '')", self._caller.organization
+        partitions, organization = "FROM shelves WHERE organization IN (?, '')", self._caller.organization
         [(total, versions)] = self._db.execute(
-            f"SELECT coalesce(sum(passages), 0), coalesce(group_concat(version), '') {own}", (organization,)
+            f"SELECT coalesce(sum(passages), 0), coalesce(group_concat(version), '') {partitions}", (organization,)
         )
-        # A recall weighs thousands of words, mostly those of the last one. No count changes without a new version.
-        kept_versions, counts = self._db.word_counts
-        if kept_versions != versions or len(counts) > _KEPT_WORDS:
+        # A recall needs the counts of thousands of words, mostly the same as the last recall, so they are cached. Any
+        # change to a count also changes its partition's version.
+        cached_versions, counts = self._db.word_counts
+        if cached_versions != versions or len(counts) > _MAX_CACHED_WORDS:
             counts = {}
             self._db.word_counts = versions, counts
         wanted = list(words)
         if unknown := [word for word in wanted if word not in counts]:
             rows = self._db.execute(
-                f"SELECT term, sum(passages) FROM term_counts WHERE term IN {EACH} AND +shelf IN (SELECT id {own})"
-                " GROUP BY term",
+                f"SELECT term, sum(passages) FROM term_counts WHERE term IN {EACH}"
+                f" AND +shelf IN (SELECT id {partitions}) GROUP BY term",
                 (each(unknown), organization),
             )
             counts.update(dict.fromkeys(unknown, 0) | dict(map(tuple, rows)))
@@ -76,7 +77,9 @@ class SqliteRecordIndex(index.RecordIndex):
         rows = self._db.execute(f"SELECT * FROM passage_terms WHERE passage IN {EACH}", (each(passages),))
         return {passage: text.split() for passage, text in rows}
 
-    def _holding(self, spaces: Sequence[str], words: Sequence[str], limit: int, depth: int) -> dict[int, list[str]]:
+    def _search_spaces(
+        self, spaces: Sequence[str], words: Sequence[str], limit: int, depth: int
+    ) -> dict[int, list[str]]:
         rows = self._db.execute(f"SELECT id, passages FROM shelves WHERE space IN {EACH}", (each(spaces),))
         if not (sizes := dict(map(tuple, rows))):
             return {}
@@ -85,10 +88,10 @@ class SqliteRecordIndex(index.RecordIndex):
             (each(words), each(sizes)),
         )
         return keyword_ranking.best(
-            map(keyword_ranking.TermCount._make, counts), sum(sizes.values()), limit, depth, self._read
+            map(keyword_ranking.TermCount._make, counts), sum(sizes.values()), limit, depth, self._read_postings
         )
 
-    def _read(self, words: Sequence[tuple[int, str, float]], limit: int) -> dict[int, list[str]]:
+    def _read_postings(self, words: Sequence[tuple[int, str, float]], limit: int) -> dict[int, list[str]]:
         rows = self._db.execute(
             "WITH word AS MATERIALIZED (SELECT json_extract(value, '$[0]') AS shelf,"
             " json_extract(value, '$[1]') AS term, json_extract(value, '$[2]') AS weight FROM json_each(?))"

@@ -1,4 +1,4 @@
-"""Vector search by a scan with numpy. Each partition's vectors are kept in memory from one search to the next."""
+"""Vector search on SQLite, by an exact scan with numpy. Each partition's vectors are cached in memory."""
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
@@ -11,9 +11,9 @@ from hardwon.store.transaction_part import EACH, Row, each
 if TYPE_CHECKING:
     from hardwon.store.vectors import Vector
 
-_BYTES = 4
-# A server may search many projects. This holds 350,000 vectors of the default model.
-_KEPT_BYTES = 512 * 2**20
+_FLOAT_BYTES = 4
+# A server may search many projects. This is enough for 350,000 vectors of the default model.
+_MAX_CACHE_BYTES = 512 * 2**20
 _UNEMBEDDED = """
 FROM passages WHERE organization IN (:organization, '')
 AND id > coalesce((SELECT passage FROM embedded WHERE organization = :organization AND model = :model), 0)
@@ -61,7 +61,7 @@ class SqliteVectors(vectors.Vectors):
     def width(self, model: str) -> int | None:
         query = "SELECT length(vector) FROM vectors WHERE model = ? AND vector IS NOT NULL LIMIT 1"
         row = self._db.execute(query, (model,)).fetchone()
-        return row[0] // _BYTES if row else None
+        return row[0] // _FLOAT_BYTES if row else None
 
     def lacking(self, passages: Iterable[int], model: str) -> list[int]:
         rows = self._db.execute(
@@ -97,33 +97,34 @@ class SqliteVectors(vectors.Vectors):
         found: list[tuple[float, int]] = []
         for space, version in partitions.fetchall():
             matrix = self._matrix(space, version, model, len(vector))
-            # Not by `@`: the threads of BLAS go on spinning, and would slow the embedding of the next query.
+            # `@` would use BLAS, whose threads keep spinning afterwards and slow down the embedding of the next query.
             distances = -np.einsum("ij,j->i", matrix.rows, vector)
             nearest = distances.argpartition(limit)[:limit] if limit < len(distances) else range(len(distances))
             found += [(float(distances[row]), matrix.passages[row]) for row in nearest]
         return {passage: -distance for distance, passage in sorted(found)[:limit]}
 
     def _matrix(self, space: str, version: int, model: str, width: int) -> Matrix:
-        kept, key = self._db.matrices, (space, model, width)
-        matrix = kept.pop(key, None)
+        """Return a partition's vectors from the cache, loading them if they are missing or outdated."""
+        cache, key = self._db.matrices, (space, model, width)
+        matrix = cache.pop(key, None)
         if matrix is None or matrix.version != version:
-            matrix = self._renewed(matrix, space, version, model, width)
-            while kept and sum(own.rows.nbytes for own in (matrix, *kept.values())) > _KEPT_BYTES:
-                del kept[next(iter(kept))]
-        kept[key] = matrix
+            matrix = self._load_matrix(matrix, space, version, model, width)
+            while cache and sum(cached.rows.nbytes for cached in (matrix, *cache.values())) > _MAX_CACHE_BYTES:
+                del cache[next(iter(cache))]
+        cache[key] = matrix
         return matrix
 
-    def _renewed(self, old: Matrix | None, space: str, version: int, model: str, width: int) -> Matrix:
-        """Reads only the vectors that are new, since a text's vector stays the same."""
+    def _load_matrix(self, old: Matrix | None, space: str, version: int, model: str, width: int) -> Matrix:
+        """Build a partition's matrix. Rows of `old` are reused, since a text's vector never changes."""
         import numpy as np
 
         passages = dict(map(tuple, self._db.execute("SELECT digest, id FROM passages WHERE space = ?", (space,))))
-        staying = {key: row for row, key in enumerate(old.digests) if key in passages} if old else {}
+        reused = {key: row for row, key in enumerate(old.digests) if key in passages} if old else {}
         new = self._db.execute(
             f"SELECT digest, vector FROM vectors WHERE digest IN {EACH} AND model = ? AND vector IS NOT NULL",
-            (each(key for key in passages if key not in staying), model),
+            (each(key for key in passages if key not in reused), model),
         ).fetchall()
         rows = np.frombuffer(b"".join(vector for _, vector in new), np.float32).reshape(-1, width)
-        digests = [*staying, *(key for key, _ in new)]
-        rows = np.vstack((old.rows[list(staying.values())], rows)) if old else rows
+        digests = [*reused, *(key for key, _ in new)]
+        rows = np.vstack((old.rows[list(reused.values())], rows)) if old else rows
         return Matrix(version, [passages[key] for key in digests], digests, rows)
