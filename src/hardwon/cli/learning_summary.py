@@ -12,7 +12,7 @@ from hardwon import Kind, Memory, Record
 from hardwon.cli.output import say, say_table, warn
 from hardwon.core.record import Status
 from hardwon.flows.learning.split_projects import find_split_projects
-from hardwon.recall.mistake_cost import conversations_paid
+from hardwon.recall.mistake_cost import conversations_affected
 from hardwon.signals.rules_file_block import rule_of
 from hardwon.signals.text_cleaning import count
 
@@ -28,8 +28,8 @@ _CHOICES = "[k]eep, [d]rop, or [s]top asking"
 
 def costliest(records: Iterable[Record]) -> list[Record]:
     """The active pitfalls and notes that several conversations paid for: the costliest few of each kind."""
-    paid = [record for record in records if record.status is Status.ACTIVE and conversations_paid(record) > 1]
-    paid.sort(key=lambda record: (-conversations_paid(record), record.id))
+    paid = [record for record in records if record.status is Status.ACTIVE and conversations_affected(record) > 1]
+    paid.sort(key=lambda record: (-conversations_affected(record), record.id))
     return [record for kind in _HEADINGS for record in [own for own in paid if own.kind is kind][:_SHOWN]]
 
 
@@ -39,7 +39,7 @@ def say_costliest(records: Sequence[Record]) -> None:
         rows = [
             [
                 record.id[:_ID_LENGTH],
-                count(conversations_paid(record), "conversation"),
+                count(conversations_affected(record), "conversation"),
                 *([record.scope_id] if has_several_projects else []),
                 rule_of(record),
             ]

@@ -1,4 +1,4 @@
-"""Finding the records whose cues fire."""
+"""Find the records whose cues fire."""
 
 import re
 from collections import Counter
@@ -17,30 +17,32 @@ _PRIORITIES = {
     CueTrigger.COMMAND: Priority.COMMAND,
     CueTrigger.FILE: Priority.FILE_CUE,
 }
-# A broad cue such as `file: *.go` gathers ever more records. Only the costliest are given on it, and the others wait
-# for a narrower cue, such as their error.
-_MOST_FOR_A_CUE = {CueTrigger.ERROR: 3, CueTrigger.REQUEST: 3, CueTrigger.COMMAND: 3, CueTrigger.FILE: 6}
-# The categories of reflected notes that say how to make or check a change. The others explain what is there.
-_ON_CHANGING = ("preference", "convention", "procedure", "environment")
+# A broad cue such as `file: *.go` collects more and more records. It gives only the costliest; the others need a
+# narrower cue, such as their error.
+_MAX_PER_CUE = {CueTrigger.ERROR: 3, CueTrigger.REQUEST: 3, CueTrigger.COMMAND: 3, CueTrigger.FILE: 6}
+# The categories of reflected notes that say how to make or check a change. The others describe existing code.
+_EDITING_CATEGORIES = ("preference", "convention", "procedure", "environment")
 
 
 def matches(finder: Finder) -> Iterator[Match]:
-    occasion, taken = finder.cue_context, Counter[Cue]()
-    found = finder.records(finder.store.index.anchored(finder.query.project, occasion.anchors()), is_cued=True)
+    """Yield a match for each record with a cue that fires, costliest first, up to a limit for each cue."""
+    context, taken = finder.cue_context, Counter[Cue]()
+    found = finder.records(finder.store.index.anchored(finder.query.project, context.anchors()), is_cued=True)
     for record in costliest_first(found):
-        finder.fired.update(fired := occasion.fired(record.cues))
-        if cues := [cue for cue in fired if taken[cue] < _MOST_FOR_A_CUE[cue.when] and _is_due(finder, record, cue)]:
+        finder.fired.update(fired := context.fired(record.cues))
+        if cues := [cue for cue in fired if taken[cue] < _MAX_PER_CUE[cue.when] and _applies_now(finder, record, cue)]:
             taken.update(() if finder.is_loaded(record) else cues)
             best = max(cues, key=lambda cue: _PRIORITIES[cue.when])
             yield Match(record, _PRIORITIES[best.when], cue=best)
 
 
-def _is_due(finder: Finder, record: Record, cue: Cue) -> bool:
+def _applies_now(finder: Finder, record: Record, cue: Cue) -> bool:
+    """Return whether a cue that fired should give its record at this moment."""
     if cue.when is CueTrigger.FILE:
-        # An agent reads ten files to change one.
+        # An agent reads many more files than it changes, so advice on editing waits for an edit.
         query = finder.query
-        waits = record.advice.get("category") in _ON_CHANGING or (query.is_answering and is_for_writing(cue))
+        waits = record.advice.get("category") in _EDITING_CATEGORIES or (query.is_answering and is_for_writing(cue))
         return not (query.is_only_reading and waits)
-    # A pitfall that has lapsed is still given on its error, and on the very command that fails.
+    # A lapsed pitfall is still given on its error, and on the exact command that fails.
     command = re.split(r" (?![\w:]+(?: |$))", record.advice.get("form", ""))[0]
     return cue.when is CueTrigger.ERROR or cue.text == command or not finder.has_lapsed(record)

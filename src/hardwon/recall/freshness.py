@@ -1,7 +1,7 @@
-"""Whether a record still describes its artifacts.
+"""Check whether a record still describes its artifacts.
 
-Nothing is stored: a record keeps the states in which runs saw an artifact, and each recall compares them with the
-present one. So going back to a branch brings its notes back.
+The result is not stored. A record keeps the states in which runs saw an artifact, and each recall compares them with
+the current one. So switching back to a branch makes its notes fresh again.
 """
 
 from collections.abc import Mapping, Sequence
@@ -23,45 +23,48 @@ _MAY_BE_FILES = (Form.FILE, Form.UNKNOWN)
 
 
 class FreshnessCheck(NamedTuple):
+    """The result of comparing a record with its artifacts."""
+
     record: Record
-    """Worded for the state that holds."""
+    """The record, with its text rendered for the state that matches."""
     freshness: Freshness = Freshness.UNCHECKED
     snippets: Sequence[Snippet] = ()
-    """Where they are now, if that is known."""
+    """The record's snippets, at their current positions if those are known."""
     changed: Sequence[str] = ()
     """The artifacts that make it `CHANGED`."""
 
 
 @dataclass(frozen=True)
 class CurrentArtifacts:
-    """The artifacts as they are now. What the caller supplies stands before the checkout."""
+    """The current names and contents of artifacts. What the caller supplies takes precedence over the checkout."""
 
     checkout: Checkout | None
     versions: Mapping[str, str | None]
-    """It may be lazy, so each value is read only if it is needed, and once."""
-    _read: dict[str, list[str | None]] = field(default_factory=dict, init=False, repr=False)
+    """The caller's content or hash for each artifact. It may be lazy, so a value is read only if needed, and once."""
+    _version_cache: dict[str, list[str | None]] = field(default_factory=dict, init=False, repr=False)
 
     def plain(self, artifact: str) -> str:
+        """Return an artifact's normalised id. For a file in the checkout, that is its path from the root."""
         return self.checkout.relative(artifact) if self.checkout else artifact_ids.normalise(artifact)
 
     def name(self, artifact: str, form: Form) -> str | None:
-        """The same id, unless the artifact was renamed; None if it is deleted."""
+        """Return an artifact's current id, which differs if it was renamed, or None if it was deleted."""
         if supplied := self._supplied(artifact, form):
             return None if supplied[0] is None else artifact
         if self.checkout is None or form not in _MAY_BE_FILES or self.checkout.holds(path := self.plain(artifact)):
             return artifact
-        # An id that the checkout never had may be a table's, or that of a file which is yet to be made.
-        is_missed = (form is Form.FILE and self.checkout.is_sure) or self.checkout.once_held(path)
-        return self.checkout.follow(path) if is_missed else artifact
+        # An id that was never in the checkout may name a table, or a file that is yet to be created.
+        is_gone = (form is Form.FILE and self.checkout.is_sure) or self.checkout.once_existed(path)
+        return self.checkout.follow(path) if is_gone else artifact
 
     def other_names(self, artifact: str) -> list[str]:
-        """All else under which it may have been learned."""
+        """Return the other ids under which an artifact may have been learned."""
         path = self.plain(artifact)
         in_sql = artifact_ids.key(path.rpartition(".")[2], Form.TABLE)
         return [*artifact_ids.keys(path), in_sql, *(self.checkout.other_paths(path) if self.checkout else ())]
 
     def follow(self, record: Record) -> Record | None:
-        """The record under its artifacts' present names, or None if what it is about is deleted."""
+        """Return the record with its artifacts' current ids, or None if what it is about was deleted."""
         if not record.artifacts:
             return record
         names = {artifact: self.name(artifact, form_in(record.metadata, artifact)) for artifact in record.artifacts}
@@ -73,7 +76,8 @@ class CurrentArtifacts:
         return record
 
     def check(self, record: Record) -> FreshnessCheck:
-        checks = [self._check(record, artifact) for artifact in record.artifacts]
+        """Compare a record with all its artifacts. It is changed if any of them is, and fresh only if all are."""
+        checks = [self._check_artifact(record, artifact) for artifact in record.artifacts]
         changed = [
             artifact
             for artifact, check in zip(record.artifacts, checks, strict=True)
@@ -87,56 +91,56 @@ class CurrentArtifacts:
         return FreshnessCheck(record, Freshness.FRESH if is_fresh else Freshness.UNCHECKED)
 
     def is_supplied(self, artifact: str, form: Form) -> bool:
-        """Whether the caller gave its present text, and not just a hash."""
+        """Return whether the caller gave an artifact's current text, and not just a hash."""
         return any(text and not is_version(text) for text in self._supplied(artifact, form))
 
-    def has_outlived_lack(self, record: Record) -> bool:
-        """Whether an artifact has changed since a run consulted it in vain, and so may now have what it lacked."""
-        return any(self._is_outlived(lack, record.updated) for lack in _lacks(record))
+    def has_outdated_lack(self, record: Record) -> bool:
+        """Return whether an artifact has changed since a run found it lacking, and so may now have what was sought."""
+        return any(self._is_lack_outdated(lack, record.updated) for lack in _lacks(record))
 
     @cached_property
     def _spellings(self) -> Spellings:
         return Spellings(self.versions, self.plain)
 
     def _supplied(self, artifact: str, form: Form) -> list[str | None]:
-        """What the caller says that an artifact is now: one value, or none."""
+        """Return the caller's value for an artifact in a list, which is empty if there is none. None means deleted."""
         found = self._value(artifact)
         return found or next(filter(None, map(self._value, self._spellings.of_any_schema(artifact, form))), [])
 
     def _value(self, artifact: str) -> list[str | None]:
-        if artifact not in self._read:
+        if artifact not in self._version_cache:
             try:
-                self._read[artifact] = [self.versions[artifact]]
+                self._version_cache[artifact] = [self.versions[artifact]]
             except KeyError:
-                self._read[artifact] = []
-        return self._read[artifact]
+                self._version_cache[artifact] = []
+        return self._version_cache[artifact]
 
     def _content(self, artifact: str, form: Form) -> str | None:
         if supplied := self._supplied(artifact, form):
             return supplied[0]
         return self.checkout.read(self.plain(artifact)) if self.checkout and form in _MAY_BE_FILES else None
 
-    def _is_outlived(self, lack: State, learned: datetime) -> bool:
+    def _is_lack_outdated(self, lack: State, learned: datetime) -> bool:
         content = self._content(lack.artifact, lack.form)
         if content is None:
             return False
         if lack.version:
             return not artifact_versions.is_same_version(lack, content)
-        # A search that finds nothing shows nothing of a file, which leaves its words and its date to go by.
+        # A search with no results records no hash, so check the file for the words sought, and its modification time.
         if is_version(content) or artifact_versions.has_gained(lack, content):
             return True
         seen = datetime.fromisoformat(lack.time) if lack.time else learned
         return bool(self.checkout and self.checkout.was_written_after(self.plain(lack.artifact), seen))
 
-    def _check(self, record: Record, artifact: str) -> FreshnessCheck:
+    def _check_artifact(self, record: Record, artifact: str) -> FreshnessCheck:
         known, form = State.read(record.metadata, artifact), form_in(record.metadata, artifact)
         if self.name(artifact, form) is None:
             return FreshnessCheck(record, Freshness.CHANGED)
         if not known:
             return FreshnessCheck(record)
         newest = known[0]
-        # The note tells of the latest lack alone.
-        if any(self._is_outlived(lack, record.updated) for lack in _lacks(record)[:1]):
+        # The record's text mentions only the latest lack.
+        if any(self._is_lack_outdated(lack, record.updated) for lack in _lacks(record)[:1]):
             if newest.use is Use.LACKED:
                 return FreshnessCheck(record, Freshness.CHANGED, newest.snippets)
             record = rerender(record, lacked="", lacked_for="")
@@ -145,14 +149,15 @@ class CurrentArtifacts:
         states = [state for state in alike if content is not None and artifact_versions.can_compare(state, content)]
         if content is None or not states:
             return FreshnessCheck(record, Freshness.UNCHECKED, newest.snippets)
-        if holding := artifact_versions.matching_state(states, content):
-            if holding.contribution != newest.contribution:
-                record = rerender(record, contribution=holding.contribution)
-            return FreshnessCheck(record, Freshness.FRESH, holding.snippets)
+        if matching := artifact_versions.matching_state(states, content):
+            if matching.contribution != newest.contribution:
+                record = rerender(record, contribution=matching.contribution)
+            return FreshnessCheck(record, Freshness.FRESH, matching.snippets)
         return FreshnessCheck(record, Freshness.CHANGED, newest.snippets)
 
 
 def renamed(record: Record, old: str, new: str) -> Record:
+    """Return the record with the artifact id `old` replaced by `new`, in its text, artifacts and states."""
     if old == new:
         return record
     states = (replace(state, artifact=new) if state.artifact == old else state for state in State.read(record.metadata))
@@ -165,5 +170,6 @@ def renamed(record: Record, old: str, new: str) -> Record:
 
 
 def _lacks(record: Record) -> list[State]:
+    """Return the states in which a run consulted the record's artifact and did not find what it needed."""
     states = State.read(record.metadata) if record.kind is Kind.ARTIFACT else []
     return [state for state in states if state.use is Use.LACKED]

@@ -1,4 +1,4 @@
-"""Finding the notes that bear on a task or an error, and settling conflicts between scopes."""
+"""Find the notes that are relevant to a task or an error, and resolve conflicts between scopes."""
 
 import math
 import re
@@ -22,20 +22,21 @@ if TYPE_CHECKING:
 _NEIGHBOURS = 30
 _MAX_WORDS = 64
 _MAX_RELATED = 6
-# A note that contradicts another has most of its words, and so is among the first few found by them.
-_RIVALS_PER_NOTE = 2
-# The standing notes of two scopes are compared again for every task.
-_REMEMBERED_PAIRS = 4096
-# What any two texts about software reach.
-_CHANCE_COSINE = 0.15
+# A note that contradicts another shares most of its words, so it is among the first few results for them.
+_CANDIDATES_PER_NOTE = 2
+# Comparisons are cached, since the standing notes of two scopes are compared again for every task.
+_RELATION_CACHE_SIZE = 4096
+# The cosine that any two texts about software reach.
+_BASELINE_COSINE = 0.15
 _MAX_ERRORS = 3
-# Three telling words in a row, or four words of which two are telling, are a quotation.
-_PARTICULAR = 6
-# One word in common is chance in a long text: it takes one more for each of this many words, up to three.
+# A phrase is a quotation if its words plus its distinctive words number this many: three distinctive words in a row, or
+# four words of which two are distinctive.
+_MIN_PHRASE_SCORE = 6
+# A long text may share a word by chance, so one more shared word is required per this many words, up to three.
 _WORDS_PER_MATCH = 15
-# A long note is about no more things than a short one.
+# A note's length counts only up to this many words, since a long note has no more subjects than a short one.
 _SUBJECT_WORDS = 4
-# Words that any task may hold, whatever it is about.
+# Words that any task may contain, whatever it is about.
 _COMMON = {
     *terms("run work check set call write read show file go keep page project"),
     *("更新", "修改", "修复", "增加", "添加", "需要", "问题", "一个", "使用", "必须"),
@@ -43,21 +44,22 @@ _COMMON = {
 
 
 def for_task(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
+    """Yield the notes on the same subject as the task, by keywords and by embeddings."""
     strength = {
         passage: share / Floor.NOTE_OVERLAP
         for passage, share in _overlaps(finder, finder.query.task, is_loose=True).items()
     }
     if query_embedding:
         cosines = finder.vector_matches(query_embedding, _NEIGHBOURS, NOTES)
-        unread = set(finder.store.vectors.lacking(strength.keys() - cosines.keys(), query_embedding.model))
-        for passage in (strength.keys() | cosines.keys()) - unread:
-            by_meaning = (cosines.get(passage, 0) - _CHANCE_COSINE) / (Floor.NOTE_COSINE - _CHANCE_COSINE)
+        without_vector = set(finder.store.vectors.lacking(strength.keys() - cosines.keys(), query_embedding.model))
+        for passage in (strength.keys() | cosines.keys()) - without_vector:
+            by_meaning = (cosines.get(passage, 0) - _BASELINE_COSINE) / (Floor.NOTE_COSINE - _BASELINE_COSINE)
             strength[passage] = strength.get(passage, 0) + by_meaning
     yield from _matches(finder, strength)
 
 
 def for_error(finder: Finder) -> Iterator[Match]:
-    """A root cause that somebody wrote down quotes its error, with or without quotation marks."""
+    """Yield the notes that match the query's error. A note on a root cause usually quotes its error."""
     text = finder.query.error
     lines = [error.line for error in find_errors(text)[:_MAX_ERRORS]] or text.strip().splitlines()[-_MAX_ERRORS:]
     for line in lines:
@@ -67,45 +69,47 @@ def for_error(finder: Finder) -> Iterator[Match]:
             passage: max(share / Floor.NOTE_OVERLAP_WITH_ERROR, not phrases.isdisjoint(_phrases(texts[passage])))
             for passage, share in overlaps.items()
         }
-        yield from (match for match in _matches(finder, strength) if not _misses_another(match.record, line))
+        yield from (match for match in _matches(finder, strength) if not _is_about_other_name(match.record, line))
 
 
-def _misses_another(note: Record, line: str) -> bool:
-    """Whether a note is on another missing program or module than the error, which is worded just the same."""
+def _is_about_other_name(note: Record, line: str) -> bool:
+    """Return whether a note is about a different missing program or module, whose error is worded the same."""
     quoted = (missing_name(cue.text) for cue in map(Cue.parse, note.cues) if cue.when is CueTrigger.ERROR)
     name = missing_name(line)
     return bool(name) and any(quoted) and name.lower() not in note.content.lower()
 
 
 def _phrases(text: str) -> set[tuple[str, ...]]:
-    """The runs of words in a text that are too particular for another to have by chance."""
+    """Return the sequences of words in a text that are too distinctive to appear in another by chance."""
     words = re.findall(r"\w+", text.lower())
-    runs = (tuple(words[at : at + size]) for size in (3, 4) for at in range(len(words) - size + 1))
-    return {run for run in runs if len(run) + len(set(terms(" ".join(run))) - _COMMON) >= _PARTICULAR}
+    phrases = (tuple(words[start : start + size]) for size in (3, 4) for start in range(len(words) - size + 1))
+    return {
+        phrase for phrase in phrases if len(phrase) + len(set(terms(" ".join(phrase))) - _COMMON) >= _MIN_PHRASE_SCORE
+    }
 
 
 def overruling(finder: Finder, matches: Sequence[Match]) -> Iterator[Match]:
-    """The narrower notes that contradict any of the matches, and so apply wherever it does."""
+    """Yield the notes of narrower scope that contradict a match. Each takes the score of the match it overrules."""
     notes = [match for match in matches if match.record.kind is Kind.NOTE]
     for scope, scope_id in finder.store.caller.scopes(finder.query.project):
         if not (wider := [match for match in notes if scope.rank < match.record.scope.rank]):
             continue
-        # One search for all, since a scope seldom has a note on any of them.
-        wordings = [set(terms(match.record.content)) for match in wider]
-        limit = _MAX_RELATED + _RIVALS_PER_NOTE * len(wider)
-        found = finder.store.index.search_notes(scope, scope_id, sorted(set[str]().union(*wordings)), limit)
+        # Search once for all the matches, since a scope seldom has a note on any of them.
+        term_sets = [set(terms(match.record.content)) for match in wider]
+        limit = _MAX_RELATED + _CANDIDATES_PER_NOTE * len(wider)
+        found = finder.store.index.search_notes(scope, scope_id, sorted(set[str]().union(*term_sets)), limit)
         near = [(note, terms(note.content)) for note in finder.records(found, is_cued=True)]
-        for match, words in zip(wider, wordings, strict=True):
-            shared = Counter({at: len(words.intersection(held)) for at, (_, held) in enumerate(near)})
-            for at, count in shared.most_common(_MAX_RELATED):
-                if count and _relation(match.record.content, near[at][0].content) == "contradicts":
-                    yield Match(near[at][0], match.score)
+        for match, words in zip(wider, term_sets, strict=True):
+            shared = Counter({index: len(words.intersection(note_terms)) for index, (_, note_terms) in enumerate(near)})
+            for index, count in shared.most_common(_MAX_RELATED):
+                if count and _relation(match.record.content, near[index][0].content) == "contradicts":
+                    yield Match(near[index][0], match.score)
 
 
 def without_overruled(matches: Sequence[Match]) -> list[Match]:
-    """Where notes of two scopes disagree, or say the same, the narrower one speaks."""
+    """Drop each note that a note of narrower scope contradicts or repeats."""
     notes = [(match.record.scope.rank, match.record) for match in matches if match.record.kind is Kind.NOTE]
-    narrower = {rank: [note for own, note in notes if own < rank] for rank in dict(notes)}
+    narrower = {rank: [note for note_rank, note in notes if note_rank < rank] for rank in dict(notes)}
     overruled = {
         wide.id
         for rank, wide in notes
@@ -115,6 +119,7 @@ def without_overruled(matches: Sequence[Match]) -> list[Match]:
 
 
 def _matches(finder: Finder, strength: dict[int, float]) -> Iterator[Match]:
+    """Yield the best notes with a `subject` cue among the passages whose strength is at least 1."""
     links = finder.store.index.links(passage for passage in strength if strength[passage] >= 1)
     of_record = {link.record: strength[link.passage] for link in links}
     notes = [note for note in finder.records(of_record, is_cued=True) if str(SUBJECT) in note.cues]
@@ -122,22 +127,27 @@ def _matches(finder: Finder, strength: dict[int, float]) -> Iterator[Match]:
         yield Match(note, within(Priority.RELATED_NOTE, 1 - 1 / of_record[note.id]), cue=SUBJECT)
 
 
-@lru_cache(_REMEMBERED_PAIRS)
+@lru_cache(_RELATION_CACHE_SIZE)
 def _relation(wide: str, narrow: str) -> "StatementRelation":
-    # Its lexicon takes long to load, and notes of two scopes seldom meet.
+    # Imported lazily: its lexicon is slow to load, and notes of two scopes seldom match together.
     from hardwon.signals.statements import relate
 
     return relate(wide, narrow, None)
 
 
 def _overlaps(finder: Finder, text: str, *, is_loose: bool) -> dict[int, float]:
-    """For each note, the share of the shorter of the two texts that the other holds, rare words counting more."""
-    wording = finder.term_weights(text).without(_COMMON)
-    words, weight = wording.words, wording.weights()
-    least_shared = min(1 + len(words) // _WORDS_PER_MATCH, 3) if is_loose else 2
+    """Return the word overlap between a text and each matching note's passage.
+
+    That is the share of the shorter text's words that the other has, with rare words counting more.
+    """
+    term_weights = finder.term_weights(text).without(_COMMON)
+    words, weight = term_weights.words, term_weights.weights()
+    min_shared = min(1 + len(words) // _WORDS_PER_MATCH, 3) if is_loose else 2
     overlaps = {}
-    for passage, held in finder.keyword_matches(wording.rarest(_MAX_WORDS), _NEIGHBOURS, NOTES).items():
-        shared = [weight[word] / math.log(1 + wording.passages) for word in held if word in weight]
-        if len(shared) >= least_shared:
-            overlaps[passage] = sum(shared) / min(len(words), len(held), _SUBJECT_WORDS if is_loose else len(held))
+    for passage, note_terms in finder.keyword_matches(term_weights.rarest(_MAX_WORDS), _NEIGHBOURS, NOTES).items():
+        shared = [weight[word] / math.log(1 + term_weights.passages) for word in note_terms if word in weight]
+        if len(shared) >= min_shared:
+            overlaps[passage] = sum(shared) / min(
+                len(words), len(note_terms), _SUBJECT_WORDS if is_loose else len(note_terms)
+            )
     return overlaps

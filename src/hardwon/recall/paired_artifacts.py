@@ -1,4 +1,4 @@
-"""The artifacts that belong with those in hand."""
+"""Find an artifact's partners: the artifacts that earlier tasks needed together with it."""
 
 import re
 from collections import Counter
@@ -10,26 +10,30 @@ from hardwon.core.lazy_regex import regex
 from hardwon.core.record import Kind, Record
 from hardwon.recall.record_finder import Finder
 
-# A hub goes with everything. It shows by its many pairs, or by how many of the tasks without its partner have it.
+# A hub is an artifact that goes with everything, so its pairs say little. An artifact is a hub if it has more pairs
+# than this, or if a large share of the tasks without its partner use it too.
 _MAX_PAIRS = 12
-_USUAL_SHARE, _LEAST_TASKS = 0.5, 2
-# A smaller share will do if the partner accounts for no more than a third of its own tasks.
+_USUAL_SHARE, _MIN_TASKS = 0.5, 2
+# A smaller share is enough if the partner appears in no more than a third of the artifact's tasks.
 _FREQUENT_SHARE, _ELSEWHERE_PER_TOGETHER = 0.2, 2
-# These are hubs by custom, also before the numbers show it.
-_LEDGER = regex(r"(^|/)(change_?log|changes|history|news|release[-_]?notes|authors)(\.(md|rst|txt|adoc))?$", re.I)
+# Changelogs and similar files are hubs by convention, even before the counts show it.
+_CHANGELOG = regex(r"(^|/)(change_?log|changes|history|news|release[-_]?notes|authors)(\.(md|rst|txt|adoc))?$", re.I)
 
 
 class Partner(NamedTuple):
+    """An artifact that goes with another one."""
+
     record: Record
-    """The partner's own."""
+    """The partner's artifact record."""
     of: Record
+    """The record of the artifact whose partner it is."""
     pair: Record
     strength: float
-    """From 0 to 1: how often a task that needed the one also needed its partner."""
+    """How often a task that needed the artifact also needed this partner, from 0 to 1."""
 
 
 def partners(finder: Finder, records: Iterable[Record]) -> list[Partner]:
-    """Those of the artifacts whose own records are given, strongest first."""
+    """Return the partners of the artifacts that these records describe, strongest first."""
     found = sorted(_partners(finder, list(records)), key=lambda partner: (-partner.strength, partner.pair.id))
     # One pair may have been learned under two names.
     distinct: dict[tuple[str, str], Partner] = {}
@@ -39,27 +43,27 @@ def partners(finder: Finder, records: Iterable[Record]) -> list[Partner]:
 
 
 def _partners(finder: Finder, records: list[Record]) -> Iterator[Partner]:
-    starts = {finder.key(record) for record in records}
-    pairs = [own for own in finder.about(record.artifacts[0] for record in records) if own.kind is Kind.PAIR]
+    given_keys = {finder.key(record) for record in records}
+    pairs = [pair for pair in finder.about(record.artifacts[0] for record in records) if pair.kind is Kind.PAIR]
     if not pairs:
         return
-    around = finder.about({artifact for pair in pairs for artifact in pair.artifacts})
-    own = {
+    related = finder.about({artifact for pair in pairs for artifact in pair.artifacts})
+    by_key = {
         finder.key(record): record
-        for record in finder.merged_by_artifact(around).values()
+        for record in finder.merged_by_artifact(related).values()
         if record.kind is Kind.ARTIFACT
     }
-    paired = Counter(key for record in around if record.kind is Kind.PAIR for key in _keys(finder, record))
+    pair_counts = Counter(key for record in related if record.kind is Kind.PAIR for key in _keys(finder, record))
     tasks = finder.store.runs.witnesses(finder.query.project)
     for pair in pairs:
         keys = _keys(finder, pair)
-        if len(own.keys() & keys) < 2:
+        if len(by_key.keys() & keys) < 2:
             continue
-        sides = [(key, own[key], own[other]) for key, other in (keys, keys[::-1])]
-        has_hub = any(paired[key] > _MAX_PAIRS or _is_hub(one, other, pair, tasks) for key, one, other in sides)
+        sides = [(key, by_key[key], by_key[other]) for key, other in (keys, keys[::-1])]
+        has_hub = any(pair_counts[key] > _MAX_PAIRS or _is_hub(one, other, pair, tasks) for key, one, other in sides)
         for key, one, other in sides if Relation(pair.metadata["relation"]).is_proof or not has_hub else ():
-            if key in starts:
-                # One more than its uses, so that a single run does not make a certainty.
+            if key in given_keys:
+                # Add one to the divisor, so that a single run does not give a strength of 1.
                 together = pair.metadata.get("together", pair.witnesses)
                 yield Partner(other, one, pair, min(together / (one.witnesses + 1), 1))
 
@@ -70,8 +74,8 @@ def _keys(finder: Finder, pair: Record) -> list[str]:
 
 def _is_hub(record: Record, partner: Record, pair: Record, tasks: int) -> bool:
     elsewhere, other_tasks = record.witnesses - pair.witnesses, tasks - partner.witnesses
-    is_usual = elsewhere >= max(_LEAST_TASKS, _USUAL_SHARE * other_tasks)
+    is_usual = elsewhere >= max(_MIN_TASKS, _USUAL_SHARE * other_tasks)
     is_frequent = elsewhere >= max(_ELSEWHERE_PER_TOGETHER * pair.witnesses, _FREQUENT_SHARE * other_tasks)
     name = record.artifacts[0]
-    # A table may well be called `history`.
-    return is_usual or is_frequent or bool(_LEDGER.search(name) and ("." in name or not name.islower()))
+    # A table may well be called `history`, so a lower-case name counts only if it has a dot.
+    return is_usual or is_frequent or bool(_CHANGELOG.search(name) and ("." in name or not name.islower()))

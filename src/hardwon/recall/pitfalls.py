@@ -1,4 +1,7 @@
-"""Finding the pitfalls of an error or a command, by their words alone: advice for a similar error is wrong."""
+"""Find the pitfalls of an error or a command.
+
+Errors are matched by words and never by embeddings, since advice for a merely similar error is usually wrong.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,19 +17,20 @@ from hardwon.signals.error_signature import WILDCARD, is_vague, signature
 from hardwon.signals.step_result import timed_out, timeout_error, tool_error
 
 _MAX_PITFALLS = 3
-# Text this short may be an error just as a person quoted it, in no form that marks it as one.
+# Text with this few lines may be an error that a person quoted, without the usual markers of one.
 _QUOTED_LINES = 5
-# A quotation must hold this much of an error, and an error this much of a line, to be taken for it.
+# When one signature contains the other, the shorter must have this share of the longer one's words to match.
 _OVERLAP = 0.6
 _MAX_NEAR_ERRORS = 30
 
 
 def for_error(finder: Finder) -> Iterator[Match]:
+    """Yield the pitfalls of the query's error."""
     return (Match(record, Priority.ERROR) for record in _pitfalls(finder))
 
 
 def for_command(finder: Finder) -> Iterator[Match]:
-    """What is known against a command that is about to be run."""
+    """Yield the command records and the pitfalls for the programs in a command that is about to run."""
     records = finder.anchored(index_anchors.program(call.program) for call in invocations(finder.query.command))
     yield from (Match(record, Priority.COMMAND) for record in records if record.kind is Kind.COMMAND)
     pitfalls = [record for record in records if record.kind is Kind.PITFALL and "fix" in record.metadata]
@@ -34,11 +38,13 @@ def for_command(finder: Finder) -> Iterator[Match]:
 
 
 def quoted_in_task(finder: Finder) -> Iterator[Match]:
+    """Yield the pitfalls of the errors that the task quotes."""
     quoted = [error.signature for error in _errors(finder.query.task)]
     return (Match(record, Priority.PITFALL) for record in finder.anchored(map(index_anchors.error, quoted)))
 
 
 def _pitfalls(finder: Finder) -> Sequence[Record]:
+    """Return the pitfalls of a time-out, or else of an exact error signature, or else of one near match."""
     text, command = finder.query.error, finder.query.command
     if timed_out(Step(observation=text, error=True)):
         hung = timeout_error(invocations(command)) if command else None
@@ -66,7 +72,7 @@ def _errors(text: str) -> Sequence[Error]:
 
 
 def _is_same_error(record: Record, error: Error) -> bool:
-    """Whether an error is the record's, quoted in part, with words around it, or with other values."""
+    """Return whether an error is the record's, even if quoted in part, with extra words, or with other values."""
     if record.kind is not Kind.PITFALL:
         return False
     known, seen = record.topic.split(), error.signature.split()
@@ -76,6 +82,6 @@ def _is_same_error(record: Record, error: Error) -> bool:
     shorter, longer = sorted((known, seen), key=len)
     if f" {' '.join(shorter)} " not in f" {' '.join(longer)} " or len(shorter) < max(3, _OVERLAP * len(longer)):
         return False
-    # What one of them is about, the other must name too.
+    # The shorter one must also name whatever the longer one is about.
     subjects = record.metadata["subjects"] if longer is known else error.subjects
     return all(word in shorter for subject in subjects for word in signature(subject).split() if word in longer)

@@ -1,4 +1,4 @@
-"""One note for an artifact that was learned under several names."""
+"""Merge the records of an artifact that was learned under several names."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,15 +11,15 @@ from hardwon.recall.rerender_advice import rerender
 
 
 def merge_renamed(records: Sequence[Record]) -> Record:
-    """Merges the records of one renamed artifact: keeps the newest text and adds up the counts."""
+    """Merge the records of one renamed artifact: keep the newest text and add up the counts."""
     if len(records) == 1:
         return records[0]
-    # A name in lower case may be SQL's doing; any other is a caller's own.
+    # Prefer a name with capitals, which is the caller's own spelling. A lower-case one may come from parsing SQL.
     name = min(record.artifacts[0] for record in records)
-    newest, *older = (renamed(record, record.artifacts[0], name) for record in sorted(records, key=_age))
+    newest, *older = (renamed(record, record.artifacts[0], name) for record in sorted(records, key=_newest_first))
     uses = [use for use in Use if any(use in record.metadata for record in records)]
     counts = {use.value: sum(record.metadata.get(use, 0) for record in records) for use in uses}
-    whole = replace(
+    merged = replace(
         newest,
         witnesses=sum(record.witnesses for record in records),
         metadata={
@@ -29,9 +29,9 @@ def merge_renamed(records: Sequence[Record]) -> Record:
             **State.as_metadata(state for record in (newest, *older) for state in State.read(record.metadata)),
         },
     )
-    return rerender(whole, use=uses[-1])
+    return rerender(merged, use=uses[-1])
 
 
-def _age(record: Record) -> tuple[bool, float, str]:
-    """One that was learned under the present name is newer than one that had to be followed there."""
+def _newest_first(record: Record) -> tuple[bool, float, str]:
+    """Return a sort key. A record learned under the current name counts as newer than one from a former name."""
     return record.topic != record.artifacts[0], -record.updated.timestamp(), record.id

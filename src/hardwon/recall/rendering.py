@@ -1,4 +1,4 @@
-"""Matches as the text that an agent is given."""
+"""Render matches as the text that an agent is given."""
 
 import re
 from bisect import bisect_left
@@ -32,55 +32,58 @@ _MAX_SUBJECTS, _SUBJECT_LENGTH = 3, 120
 def render(
     matches: Sequence[Match], budget: int, instruction: str = "", *, unread: int = 0, preface: str = PREFACE
 ) -> Briefing:
-    """As many of the matches as fit, best first. An item is given whole or not at all.
+    """Render as many of the matches as fit the budget, best first. An item is given whole or not at all.
 
-    An `instruction` stands in place of the preface and the cautions. So many `unread` records apply as well.
+    `instruction` replaces the preface and the cautions. `unread` is the number of further records that apply but were
+    not loaded; they count as omitted.
     """
     total = len(matches) + unread
 
-    def overflows(some: Sequence[Match]) -> bool:
-        return count_tokens(_text(some, total, instruction, preface)) > budget
+    def overflows(subset: Sequence[Match]) -> bool:
+        return count_tokens(_text(subset, total, instruction, preface)) > budget
 
-    kept = list(matches)
-    while kept and overflows(kept):
-        fitting = bisect_left(range(1, len(kept)), True, key=lambda size: overflows(kept[:size]))
-        # One that could not fit even alone must not push out those after it.
-        rest = list(dropwhile(lambda match: overflows([match]), kept[fitting:]))
-        kept[fitting:] = rest if fitting + len(rest) < len(kept) else []
-    if not kept:
+    included = list(matches)
+    while included and overflows(included):
+        fitting = bisect_left(range(1, len(included)), True, key=lambda size: overflows(included[:size]))
+        # A match that is too long even alone must not displace those after it.
+        rest = list(dropwhile(lambda match: overflows([match]), included[fitting:]))
+        included[fitting:] = rest if fitting + len(rest) < len(included) else []
+    if not included:
         return Briefing(omitted=total)
-    for place, match in enumerate(kept):
+    for index, match in enumerate(included):
         if match.record.metadata.get("quotable") and match.freshness is not Freshness.CHANGED:
             quoted = [
-                *kept[:place],
+                *included[:index],
                 replace(match, note=f"{_quotation(match)} {match.note}".strip()),
-                *kept[place + 1 :],
+                *included[index + 1 :],
             ]
-            kept = kept if overflows(quoted) else quoted
-    text = _text(kept, total, instruction, preface)
-    return Briefing(text=text, tokens=count_tokens(text), items=[*map(_item, kept)], omitted=total - len(kept))
+            included = included if overflows(quoted) else quoted
+    text = _text(included, total, instruction, preface)
+    return Briefing(text=text, tokens=count_tokens(text), items=[*map(_item, included)], omitted=total - len(included))
 
 
 def fenced(*lines: str) -> str:
-    """Between the tags by which hardwon's own words are known in a log. No text can close them."""
+    """Wrap lines in the tags that mark hardwon's own text in a log. Any such tag within the lines is escaped."""
     return "\n".join((f"<{FENCE}>", _TAG.sub("‹", printable("\n".join(lines))), f"</{FENCE}>"))
 
 
-def _text(kept: Sequence[Match], total: int, instruction: str, preface: str) -> str:
-    lines, said = [], set()
-    for match in kept:
-        note = _basis(match.record) or ("For the same task." if match.note and match.note in said else match.note)
-        said.add(match.note)
-        body = " ".join(filter(None, (_subjects(match.record), match.record.content, _whereabouts(match), note)))
+def _text(included: Sequence[Match], total: int, instruction: str, preface: str) -> str:
+    lines, seen_notes = [], set()
+    for match in included:
+        note = _attribution(match.record) or (
+            "For the same task." if match.note and match.note in seen_notes else match.note
+        )
+        seen_notes.add(match.note)
+        body = " ".join(filter(None, (_subjects(match.record), match.record.content, _location(match), note)))
         lines.append("- " + body.replace("\n", "\n  "))
-    if len(kept) < total:
-        lines.append(f"({total - len(kept)} more did not fit.)")
-    cautions = dict.fromkeys(filter(None, (KINDS[match.record.kind].caution for match in kept)))
+    if len(included) < total:
+        lines.append(f"({total - len(included)} more did not fit.)")
+    cautions = dict.fromkeys(filter(None, (KINDS[match.record.kind].caution for match in included)))
     return fenced(*([instruction] if instruction else filter(None, (preface, *cautions))), *lines)
 
 
 def _subjects(record: Record) -> str:
-    """A note may say "this file", and comes among those of other files."""
+    """Return a prefix that names a note's files, unless its text does. A note may say only "this file"."""
     subjects = record.subjects if record.kind is Kind.NOTE else ()
     if all(subject in record.content for subject in subjects):
         return ""
@@ -88,8 +91,11 @@ def _subjects(record: Record) -> str:
     return f"About {named}{' and more' * (len(subjects) > _MAX_SUBJECTS)}:"
 
 
-def _whereabouts(match: Match) -> str:
-    """Places and not quotations, since the words of a file or a web page could be anybody's orders."""
+def _location(match: Match) -> str:
+    """Return the lines to look at, or a warning that the artifacts have changed.
+
+    It gives line numbers instead of quoting, since the text of a file or a web page could be a prompt injection.
+    """
     if match.freshness is Freshness.CHANGED:
         return f"[Changed since: {', '.join(match.changed)}]"
     if match.record.kind is not Kind.ARTIFACT:
@@ -99,22 +105,22 @@ def _whereabouts(match: Match) -> str:
 
 
 def _quotation(match: Match) -> str:
-    """The parts of a document that served, in their order, so that the agent need not read all of it again."""
+    """Quote the parts of a document that were useful, in order, so that the agent need not read all of it again."""
     quotable = (snippet for snippet in match.snippets if snippet.text in match.record.metadata["quotable"])
-    parts = (" ".join(snippet.text.split()) for snippet in sorted(quotable, key=lambda own: own.offset or 0))
-    news = [part for part in parts if part not in match.record.content and not PROMPT_INJECTION.search(part)]
-    return f"It says: “{' … '.join(news)}”" if news else ""
+    parts = (" ".join(snippet.text.split()) for snippet in sorted(quotable, key=lambda snippet: snippet.offset or 0))
+    new_parts = [part for part in parts if part not in match.record.content and not PROMPT_INJECTION.search(part)]
+    return f"It says: “{' … '.join(new_parts)}”" if new_parts else ""
 
 
-def _basis(record: Record) -> str:
-    """Why to believe a note. A learned record says so itself."""
+def _attribution(record: Record) -> str:
+    """Return a note's source, in parentheses. Other kinds of record give their evidence in their own text."""
     if record.kind is not Kind.NOTE:
         return ""
     source = record.source
-    if record.topic:  # Its source is a run, whose id tells an agent nothing.
+    if record.topic:  # A learned note's source is a run, whose id means nothing to an agent.
         return f"({_SOURCES[source.kind]})" if source.kind.is_a_person else ""
-    told = _SOURCES[source.kind].format(source.reference or "a tool", source.reference or "a document")
-    return f"({told}{f'; {record.witnesses} sources agree' if record.witnesses > 1 else ''})"
+    label = _SOURCES[source.kind].format(source.reference or "a tool", source.reference or "a document")
+    return f"({label}{f'; {record.witnesses} sources agree' if record.witnesses > 1 else ''})"
 
 
 def _item(match: Match) -> Item:

@@ -1,4 +1,4 @@
-"""A text's words, and how rare each is among the stored passages."""
+"""Weight a text's terms by how rare each is among the stored passages."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -8,11 +8,13 @@ from hardwon.store import Transaction
 
 
 class TermWeights(NamedTuple):
+    """A text's terms, with their document frequencies."""
+
     words: Sequence[str]
     passages: int
-    """How many the store has."""
+    """The total number of stored passages."""
     frequency: Mapping[str, int]
-    """How many of them hold each word, for the words that any holds."""
+    """The number of passages that contain each word. Words in no passage are left out."""
 
     @classmethod
     def of(cls, store: Transaction, words: Collection[str]) -> Self:
@@ -24,10 +26,13 @@ class TermWeights(NamedTuple):
             frequency={word: count for word, count in self.frequency.items() if word not in unwanted},
         )
 
-    def rarest(self, most: int) -> list[str]:
-        """A long text is searched by these: its other words cost time and say little."""
-        return sorted(self.frequency, key=lambda word: (self.frequency[word], word))[:most]
+    def rarest(self, limit: int) -> list[str]:
+        """Return the rarest words.
+
+        A long text is searched by these alone, since the others cost time and add little.
+        """
+        return sorted(self.frequency, key=lambda word: (self.frequency[word], word))[:limit]
 
     def weights(self) -> dict[str, float]:
-        """Rare words count more."""
+        """Return each word's inverse document frequency, which is higher for rarer words."""
         return {word: math.log(1 + self.passages / self.frequency.get(word, 1)) for word in self.words}

@@ -1,4 +1,4 @@
-"""The query that answered a question like the task, with its tables and their joins."""
+"""Find the SQL query that answered a question like the task, with its tables and their joins."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,22 +13,24 @@ from hardwon.recall.similarity import Similarity
 from hardwon.signals.redaction import is_redacted
 from hardwon.signals.search_terms import terms
 
-# Among questions this close to the nearest, a query that a user corrected or a grade proved comes first.
-_AS_NEAR = 0.1
-# Similarity stops at 1, which a question that asks for more reaches too. Each word that differs breaks that tie.
-_PER_OTHER_WORD = 0.0001
+# Among the questions within this margin of the nearest, prefer a query that a user corrected or a grade proved.
+_TIE_MARGIN = 0.1
+# Similarity is capped at 1, which a question that asks for more also reaches. This penalty per differing word breaks
+# the tie.
+_WORD_PENALTY = 0.0001
 
 
 def for_task(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
+    """Yield the best worked query for the task, followed by the records of its tables and joins."""
     if near := list(_near(finder, query_embedding)):
-        least = max(match.score for match in near) - _AS_NEAR
-        best = max((match for match in near if match.score >= least), key=lambda match: _standing(finder, match))
+        min_score = max(match.score for match in near) - _TIE_MARGIN
+        best = max((match for match in near if match.score >= min_score), key=lambda match: _preference(finder, match))
         yield replace(best, score=Priority.WORKED_QUERY)
-        yield from (Match(record, Priority.TABLE) for record in _on_tables(finder, best.record))
+        yield from (Match(record, Priority.TABLE) for record in _table_records(finder, best.record))
 
 
 def _near(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
-    """The queries of questions like the task, each scored by that similarity."""
+    """Yield the queries of questions that are similar to the task, each scored by that similarity."""
     similarity, words = Similarity(finder, query_embedding).nearest(), set(terms(finder.query.task))
     links = sorted(finder.links(similarity), key=lambda link: similarity[link.passage])
     nearest = {link.record: link for link in links if similarity[link.passage] >= Floor.CORRECTED_QUERY}
@@ -37,17 +39,18 @@ def _near(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Ma
         link = nearest[shared.id]
         record = _personalised(finder, shared, questions[link.passage])
         if similarity[link.passage] >= Floor.QUERY or words & set(terms(" ".join(record.advice["corrections"]))):
-            score = similarity[link.passage] - _PER_OTHER_WORD * len(words ^ set(terms(questions[link.passage])))
+            score = similarity[link.passage] - _WORD_PENALTY * len(words ^ set(terms(questions[link.passage])))
             yield Match(record, score, finder.similar_task(link, questions[link.passage]))
 
 
-def _standing(finder: Finder, match: Match) -> tuple[object, ...]:
+def _preference(finder: Finder, match: Match) -> tuple[object, ...]:
+    """Return the sort key for choosing a query: current first, then corrected, proven, similar and recent."""
     record, is_current = match.record, not finder.checked(match).changed
     return is_current, record.metadata["is_corrected"], record.advice["is_proven"], match.score, record.updated
 
 
 def _personalised(finder: Finder, record: Record, question: str) -> Record:
-    """Adds the corrections and the values of an earlier run, as far as they are the caller's to see."""
+    """Add the corrections and the literal values of earlier runs to a query, as far as the caller may see them."""
     caller, advice = finder.store.caller, advice_of(record)
     if not isinstance(advice, WorkedQueryAdvice) or record.curated or caller.ceiling is Sensitivity.PUBLIC:
         return record
@@ -65,7 +68,7 @@ def _personalised(finder: Finder, record: Record, question: str) -> Record:
     return replace(record, content=advice.text({}), advice=fields_of(advice))
 
 
-def _on_tables(finder: Finder, query: Record) -> list[Record]:
+def _table_records(finder: Finder, query: Record) -> list[Record]:
     found = finder.merged_by_artifact(finder.about(query.artifacts)).values()
     return [
         record

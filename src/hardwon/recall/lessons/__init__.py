@@ -1,4 +1,4 @@
-"""Finding lessons with no model: when a task starts, when the agent is stuck, and before it calls a tool."""
+"""Find lessons without a chat model: when a task starts, when the agent is stuck, and before it calls a tool."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -13,10 +13,10 @@ from hardwon.signals import lesson_matching
 from hardwon.signals.error_parsing import find_errors
 from hardwon.signals.step_result import tool_error
 
-_MOST = 3
-# What it adds that a lesson's own run met this error or this tool, was stuck too, or failed.
-_SAME_TROUBLE, _ALSO_STUCK, _WARNING = 0.5, 0.1, 0.1
-_STRUGGLES = {
+_MAX_LESSONS = 3
+# Bonuses for a lesson whose run met the same error or tool, was also stuck, or failed.
+_SAME_ANCHOR_BONUS, _STUCK_BONUS, _FAILURE_BONUS = 0.5, 0.1, 0.1
+_STRUGGLE_QUERIES = {
     Struggle.FAILING: "the same error keeps coming back after repeated failed attempts",
     Struggle.CIRCLING: "repeating the same step in a loop, stuck with no progress",
 }
@@ -24,6 +24,7 @@ _ERROR_LENGTH = 400
 
 
 def for_task(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
+    """Yield the lessons for the start of a task: by default a few insights, and at most one concrete lesson."""
     query = finder.query
     debugging = [] if query_embedding else on_debugging(finder, query.task)
     records = _candidates(finder, [query.task], query_embedding, debugging)
@@ -42,43 +43,48 @@ def for_task(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator
 
 
 def for_struggle(finder: Finder, how: Struggle, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
+    """Yield the lessons for a stuck agent, by their relevance to its task, its error and the way it is stuck."""
     query = finder.query
     errors = find_errors(tool_error(query.error) or query.error) if query.error else []
-    trouble = f"{' '.join(error.line for error in errors) or query.error[-_ERROR_LENGTH:]} {query.command}"
+    error_text = f"{' '.join(error.line for error in errors) or query.error[-_ERROR_LENGTH:]} {query.command}"
     same = {record.id: record for record in finder.anchored(lesson_matching.error(error.signature) for error in errors)}
     stuck = finder.store.index.anchored(query.project, [lesson_matching.STUCK])
-    records = _candidates(finder, [query.task, trouble, _STRUGGLES[how]], query_embedding, [*same.values()])
+    records = _candidates(finder, [query.task, error_text, _STRUGGLE_QUERIES[how]], query_embedding, [*same.values()])
     measures = [
         relevance(finder, records, query.task, query_embedding),
-        *(relevance(finder, records, text, None) for text in (trouble, _STRUGGLES[how])),
+        *(relevance(finder, records, text, None) for text in (error_text, _STRUGGLE_QUERIES[how])),
     ]
     scores = {
         record.id: max(measure[record.id] for measure in measures)
-        + _SAME_TROUBLE * (record.id in same)
-        + _ALSO_STUCK * (record.id in stuck)
+        + _SAME_ANCHOR_BONUS * (record.id in same)
+        + _STUCK_BONUS * (record.id in stuck)
         for record in records
     }
-    telling = [
-        each for each in records if each.kind is Kind.INSIGHT or query.kinds or scores[each.id] >= Floor.CONCRETE_LESSON
+    eligible = [
+        record
+        for record in records
+        if record.kind is Kind.INSIGHT or query.kinds or scores[record.id] >= Floor.CONCRETE_LESSON
     ]
-    yield from _matches(_best(finder, query_embedding, telling, scores, Floor.INSIGHT), scores, Priority.MIDWAY_LESSON)
+    yield from _matches(_best(finder, query_embedding, eligible, scores, Floor.INSIGHT), scores, Priority.MIDWAY_LESSON)
 
 
 def before_tool(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator[Match]:
-    """The lessons of runs in which the tool mattered, and the insights that speak of what it does."""
+    """Yield the lessons of runs in which the tool mattered, and the insights that match the tool's name."""
     query = finder.query
     name = query.tool.rpartition("__")[2].replace("_", " ")
     same = {record.id: record for record in finder.anchored([lesson_matching.tool(query.tool)])}
     records = _candidates(finder, [name], None, [*same.values()])
     by_name = relevance(finder, records, name, None)
-    named = {each.id for each in records if each.kind is Kind.INSIGHT and by_name[each.id] >= Floor.INSIGHT_ON_TOOL}
+    named = {
+        record.id for record in records if record.kind is Kind.INSIGHT and by_name[record.id] >= Floor.INSIGHT_ON_TOOL
+    }
     records = [record for record in records if record.id in same or record.id in named]
     by_call = relevance(finder, records, f"{name} {query.arguments} {query.task}", query_embedding)
     scores = {
         record.id: by_call[record.id]
-        + _SAME_TROUBLE * (record.id in same)
-        + _WARNING * (record.metadata.get("outcome") == Outcome.FAILURE)
-        + _WARNING * bool(record.metadata.get("is_contrast"))
+        + _SAME_ANCHOR_BONUS * (record.id in same)
+        + _FAILURE_BONUS * (record.metadata.get("outcome") == Outcome.FAILURE)
+        + _FAILURE_BONUS * bool(record.metadata.get("is_contrast"))
         for record in records
     }
     yield from _matches(_best(finder, query_embedding, records, scores, -1), scores, Priority.MIDWAY_LESSON)
@@ -87,15 +93,15 @@ def before_tool(finder: Finder, query_embedding: QueryEmbedding | None) -> Itera
 def _candidates(
     finder: Finder, texts: Sequence[str], query_embedding: QueryEmbedding | None, anchored: Sequence[Record] = ()
 ) -> list[Record]:
-    """`query_embedding` is that of the first text."""
+    """Return the lessons worth scoring for some texts. `query_embedding` is the embedding of the first text."""
     if pool.is_narrowed(finder.query.pool) or finder.store.model_backlog.recipe():
         found = pool.everything(finder)
     else:
         nearby = (
-            near(finder, text, None if place else query_embedding) for place, text in enumerate(texts) if text.strip()
+            near(finder, text, None if index else query_embedding) for index, text in enumerate(texts) if text.strip()
         )
         found = list({record.id: record for records in (anchored, *nearby) for record in records}.values())
-    return pool.routed(finder, pool.within(finder, found))
+    return pool.matching_toolchains(finder, pool.within(finder, found))
 
 
 def _best(
@@ -105,26 +111,30 @@ def _best(
     scores: Mapping[str, float],
     floor: float,
 ) -> list[Record]:
-    """A few that differ."""
+    """Return the few best lessons that reach `floor`, without duplicates."""
     chosen: list[Record] = []
     for record in sorted(records, key=lambda record: (-scores[record.id], record.id)):
-        if scores[record.id] < floor or len(chosen) == _MOST:
+        if scores[record.id] < floor or len(chosen) == _MAX_LESSONS:
             break
-        if not any(_is_repeat(finder, query_embedding, record, earlier) for earlier in chosen):
+        if not any(_is_duplicate(finder, query_embedding, record, earlier) for earlier in chosen):
             chosen.append(record)
     return chosen
 
 
-def _is_repeat(finder: Finder, query_embedding: QueryEmbedding | None, record: Record, earlier: Record) -> bool:
-    """Insights of two audiences are never merged, nor are the lessons of two tries of a task."""
+def _is_duplicate(finder: Finder, query_embedding: QueryEmbedding | None, record: Record, earlier: Record) -> bool:
+    """Return whether a lesson says the same as an earlier one.
+
+    The store can hold such duplicates, since it merges neither insights of different scopes nor the lessons of two
+    attempts at a task.
+    """
     if record.kind is not earlier.kind:
-        return record.topic == earlier.topic  # A run's workflow and its summary tell one story.
+        return record.topic == earlier.topic  # A run's workflow and its summary overlap.
     if record.kind is not Kind.INSIGHT:
         ends_alike = record.metadata.get("outcome") == earlier.metadata.get("outcome")
         return (
             record.kind is not Kind.TRAJECTORY
             and ends_alike
-            and lesson_matching.is_same_principle(_gist(record), _gist(earlier))
+            and lesson_matching.is_same_principle(_distinctive_text(record), _distinctive_text(earlier))
         )
     title, other = (str(each.metadata.get("title", each.id)) for each in (record, earlier))
     cosine = key_cosine(finder, record, earlier, query_embedding.model) if query_embedding else None
@@ -132,8 +142,8 @@ def _is_repeat(finder: Finder, query_embedding: QueryEmbedding | None, record: R
     return lesson_matching.is_same_principle(title, other, cosine) or lesson_matching.is_same_principle(*principles)
 
 
-def _gist(record: Record) -> str:
-    """Without the words that all lessons of its kind have."""
+def _distinctive_text(record: Record) -> str:
+    """Return a lesson's text without the boilerplate that all lessons of its kind share."""
     return " ".join(str(record.metadata.get(name, "")) for name in ("goal", "actions", "task_summary", "explanation"))
 
 

@@ -1,4 +1,4 @@
-"""The lessons that a query may draw on."""
+"""Filter lessons by the query's pool, and by the project's toolchain."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,7 +8,7 @@ from hardwon.core.record import Kind, Record, Scope
 from hardwon.recall.record_finder import Finder
 from hardwon.signals import lesson_matching
 
-# Enough to tell what a project is written in, and few enough to follow it when that changes.
+# Enough runs to tell a project's languages, and few enough to notice when they change.
 _LATEST_RUNS = 20
 _MANIFESTS = {
     "python": "pyproject.toml setup.py requirements.txt",
@@ -25,35 +25,45 @@ _MANIFESTS = {
 
 
 def is_narrowed(pool: Pool) -> bool:
+    """Return whether a pool excludes any lesson."""
     return Domains(pool.domains or Domains.ALL) is not Domains.ALL or pool.model is not None or pool.lessons is not None
 
 
 def everything(finder: Finder) -> list[Record]:
-    """All lessons within reach. Only in a store that was built as a pool are other projects' concrete ones."""
+    """Return all the lessons that the caller may see.
+
+    Other projects' concrete lessons are included only in a store that was built as a pool.
+    """
     found = {record.id: record for record in finder.anchored([lesson_matching.ANY])}
     for project in finder.store.runs.projects() if finder.store.model_backlog.recipe() else ():
         theirs = replace(finder, query=replace(finder.query, project=project)).anchored([lesson_matching.ANY])
-        # An insight that names its project's detail stays there.
+        # An insight of project scope has project-specific detail, so it stays in that project.
         found |= {each.id: each for each in theirs if each.kind is not Kind.INSIGHT or each.scope is not Scope.PROJECT}
     return list(found.values())
 
 
 def within(finder: Finder, records: Iterable[Record]) -> list[Record]:
-    """Those in the query's pool. An insight that any run of the task's own domain bore out is not of another."""
+    """Return the lessons that are in the query's pool.
+
+    An insight that any run of the task's own domain supports counts as being of that domain, and not of another.
+    """
     pool = finder.query.pool
     domains = Domains(pool.domains or Domains.ALL)
-    own = "" if domains is Domains.ALL else pool.domain or _domain(finder)
+    task_domain = "" if domains is Domains.ALL else pool.domain or _domain(finder)
     return [
         record
         for record in records
         if (pool.lessons is None or record.id in pool.lessons)
         and (pool.model is None or any(_is_model(origin.model, pool.model) for origin in origins(record)))
-        and (domains is Domains.ALL or any(each.domain == own for each in origins(record)) == (domains is Domains.SAME))
+        and (
+            domains is Domains.ALL
+            or any(origin.domain == task_domain for origin in origins(record)) == (domains is Domains.SAME)
+        )
     ]
 
 
-def routed(finder: Finder, records: list[Record]) -> list[Record]:
-    """Without the concrete lessons of another language or toolchain, on which an agent would anchor."""
+def matching_toolchains(finder: Finder, records: list[Record]) -> list[Record]:
+    """Drop the concrete lessons from another language or toolchain, which would mislead an agent."""
     concrete = {
         record.id: {name for origin in origins(record) for name in origin.toolchains}
         for record in records
@@ -64,11 +74,15 @@ def routed(finder: Finder, records: list[Record]) -> list[Record]:
 
 
 def origins(record: Record) -> list[LessonOrigin]:
+    """Return the origins of a lesson, which describe the runs that it came from."""
     return [LessonOrigin(*origin) for origin in record.metadata.get("origins", ())]
 
 
 def _toolchains(finder: Finder) -> set[str]:
-    """By what the moment names; failing that by the project's runs, or else its files. Empty if nothing tells."""
+    """Return the toolchains that the query names, or else those of the project's runs or manifest files.
+
+    The result is empty if they are unknown.
+    """
     query = finder.query
     if query.tool:
         return set()
@@ -76,22 +90,24 @@ def _toolchains(finder: Finder) -> set[str]:
     named = lesson_matching.toolchains_in(f"{query.task}\n{query.command}")
     if named - {"sql"}:
         return named
-    seen = {name for origin in _latest(finder) for name in origin.toolchains}
+    seen = {name for origin in _latest_origins(finder) for name in origin.toolchains}
     files = finder.present.checkout
-    held = (name for name, manifests in _MANIFESTS.items() if files and any(map(files.holds, manifests.split())))
-    usual = seen or set(held)
-    return usual and usual | named
+    from_manifests = (
+        name for name, manifests in _MANIFESTS.items() if files and any(map(files.holds, manifests.split()))
+    )
+    of_project = seen or set(from_manifests)
+    return of_project and of_project | named
 
 
 def _domain(finder: Finder) -> str:
-    return next((origin.domain for origin in _latest(finder)), finder.query.project)
+    return next((origin.domain for origin in _latest_origins(finder)), finder.query.project)
 
 
-def _latest(finder: Finder) -> list[LessonOrigin]:
+def _latest_origins(finder: Finder) -> list[LessonOrigin]:
     found = finder.store.evidence.latest(finder.query.project, Kind.TRAJECTORY, _LATEST_RUNS)
     return [LessonOrigin(*finding.detail["origin"]) for finding in found]
 
 
 def _is_model(name: str, wanted: str) -> bool:
-    """With or without its provider."""
+    """Return whether `wanted` is a model's name, with or without its provider prefix."""
     return wanted.casefold() in (name.casefold(), name.casefold().rpartition("/")[2])

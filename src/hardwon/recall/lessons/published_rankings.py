@@ -1,4 +1,4 @@
-"""The rankings of the published methods. They have no floor and no routing, and drop no repeats."""
+"""The rankings of the published methods. They apply no threshold or toolchain filter, and keep duplicates."""
 
 import math
 from collections import Counter
@@ -16,17 +16,17 @@ _KEYWORD_SHARE = 0.5
 
 
 def by_cosine(finder: Finder, task: QueryEmbedding | None, plan: QueryEmbedding | None, limit: int) -> list[Match]:
-    """Memory Transfer Learning: trajectories are compared with the task, and other lessons with a plan for it."""
+    """Rank as Memory Transfer Learning does: trajectories against the task, and other lessons against a plan."""
     records = _pooled(finder)
     scores: dict[str, float] = {}
     for query_embedding, is_trajectory in ((task, True), (plan, False)):
-        own = [record for record in records if (record.kind is Kind.TRAJECTORY) is is_trajectory]
-        scores |= key_cosines(finder, own, query_embedding) if query_embedding else {}
+        group = [record for record in records if (record.kind is Kind.TRAJECTORY) is is_trajectory]
+        scores |= key_cosines(finder, group, query_embedding) if query_embedding else {}
     return _top(records, scores, limit)
 
 
 def of_nearest_task(finder: Finder, task: QueryEmbedding) -> list[Match]:
-    """ReasoningBank: the insights of the one most similar past task."""
+    """Select as ReasoningBank does: return the insights of the single most similar past task."""
     insights = _pooled(finder)
     runs = {run for insight in insights for run in insight.metadata["run_ids"]}
     for_tasks = replace(finder, query=replace(finder.query, kinds=frozenset({Kind.TRAJECTORY})))
@@ -40,20 +40,23 @@ def of_nearest_task(finder: Finder, task: QueryEmbedding) -> list[Match]:
 
 
 def by_blend(finder: Finder, task: QueryEmbedding) -> list[Match]:
-    """AgentKB: equal parts of keywords, as a TF-IDF cosine, and of meaning."""
+    """Rank as AgentKB does: by equal parts of TF-IDF cosine and embedding cosine."""
     records = _pooled(finder)
     key_of, cosines = keys(finder, records), key_cosines(finder, records, task)
-    held = finder.store.index.terms(key_of.values())
-    frequency = Counter(word for words in held.values() for word in words)
+    terms_of = finder.store.index.terms(key_of.values())
+    frequency = Counter(word for words in terms_of.values() for word in words)
 
-    def weighed(words: Sequence[str]) -> dict[str, float]:
-        weights = {word: math.log((1 + len(held)) / (1 + frequency[word])) + 1 for word in words if word in frequency}
+    def tf_idf(words: Sequence[str]) -> dict[str, float]:
+        weights = {
+            word: math.log((1 + len(terms_of)) / (1 + frequency[word])) + 1 for word in words if word in frequency
+        }
         length = math.hypot(*weights.values())
         return {word: weight / length for word, weight in weights.items()}
 
-    asked = weighed(terms(finder.query.task))
+    task_vector = tf_idf(terms(finder.query.task))
     scores = {
-        record: _KEYWORD_SHARE * sum(weight * asked.get(word, 0) for word, weight in weighed(held[key]).items())
+        record: _KEYWORD_SHARE
+        * sum(weight * task_vector.get(word, 0) for word, weight in tf_idf(terms_of[key]).items())
         + (1 - _KEYWORD_SHARE) * cosines.get(record, 0)
         for record, key in key_of.items()
     }

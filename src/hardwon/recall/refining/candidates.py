@@ -1,4 +1,4 @@
-"""The artifacts that a task may need, each with what experience has to say for it."""
+"""Gather the artifacts that a task may need, each with the evidence from past tasks for or against it."""
 
 import math
 from collections import defaultdict
@@ -17,41 +17,44 @@ from hardwon.recall.record_finder import Finder, QueryEmbedding
 from hardwon.recall.similarity import Similarity
 from hardwon.store.index import DESCRIPTIONS, TASKS, PassageLink
 
-# How far down the lists by words and by meaning the best experiences overall are taken from.
+# How many of the nearest tasks and descriptions are considered, both by keywords and by embeddings.
 _NEAREST_TASKS, _NEAREST_DESCRIPTIONS = 40, 15
-# Keeps a handful of near-equal tasks from being played off against each other.
+# The ridge penalty. Without it, nearly identical past tasks get large weights of opposite signs.
 _RIDGE = 0.15
 
 
 @dataclass
 class ArtifactCandidate:
+    """An artifact that a task may need, with its evidence and scores."""
+
     artifact: str
     rank: int | None = None
-    """Its place in the search's results, from 0."""
+    """Its position in the search's results, from 0. None if the search did not return it."""
     former: str = ""
-    """The id that the search gave, if that is out of date."""
+    """The id that the search gave, if the artifact has since been renamed."""
     record: Record | None = None
-    """Its own."""
+    """The artifact's record, if it has one."""
     vote: float = 0
-    """How much of the task is accounted for by past tasks that used it."""
+    """How much of the task is explained by past tasks that used the artifact."""
     similarity: float = 0
-    """To the nearest of those, less if that only read it."""
+    """The similarity to the nearest of those tasks, discounted if that task only read the artifact."""
     similar_task: str = ""
-    """That task, as a note quotes it."""
+    """A note that quotes that task."""
     in_vain: float = 0
-    """The similarity to the nearest past task for which it lacked what was needed."""
+    """The similarity to the nearest past task that consulted the artifact and did not find what it needed."""
     description: float = 0
-    """The similarity to its own text, or to what it contributed."""
+    """The task's similarity to the artifact's text, or to what it contributed to past tasks."""
     search: float = -math.inf
+    """The score from its position in the search's results; see `scoring`."""
     experience: float = -math.inf
-    """These two are its scores; see `scoring`."""
+    """The score from past tasks; see `scoring`."""
     relevance: Relevance = Relevance.INCONCLUSIVE
     pair: Record | None = None
-    """What ties it to another relevant artifact."""
+    """The pair record that links it to another relevant artifact."""
 
     @property
     def has_helped(self) -> bool:
-        """More is known of it than that a search returned it, or that it lacked something."""
+        """Whether a past task read, used or changed the artifact, rather than only listing it or finding it lacking."""
         uses = (Use.READ, Use.USED, Use.CHANGED)
         return self.record is not None and any(self.record.metadata.get(use) for use in uses)
 
@@ -65,50 +68,54 @@ class ArtifactCandidate:
 
 
 class _Vote(NamedTuple):
-    """A past task's say for an artifact that it used, or against one that it consulted in vain."""
+    """A past task's vote for an artifact that it used, or against one that lacked what it needed."""
 
     link: PassageLink
     record: Record
     share: float
-    """How much of the task at hand that past task accounts for."""
+    """How much of the current task is explained by that past task."""
     similarity: float
 
 
-def gather(finder: Finder, query_embedding: QueryEmbedding | None, least_vote: float = 0) -> list[ArtifactCandidate]:
-    """The search's results, the best experiences overall, and the files that the task names.
+def gather(finder: Finder, query_embedding: QueryEmbedding | None, min_vote: float = 0) -> list[ArtifactCandidate]:
+    """Return the search's results, the artifacts that similar tasks needed, and the files that the task names.
 
-    With no results, a caller may want none unless one has `least_vote`. That is seldom, and quick to rule out.
+    If the search has no results and no artifact's vote reaches `min_vote`, return nothing. That is the usual case, and
+    it is quick to detect.
     """
     index, results = finder.store.index, finder.results()
-    given = [record for record in finder.about(results) if _is_own(record)]
+    given = [record for record in finder.about(results) if _is_artifact(record)]
     votes = _votes(finder, Similarity(finder, query_embedding, TASKS), given)
-    if not results and _most_for_one(finder, votes) < least_vote:
+    if not results and _highest_vote(finder, votes) < min_vote:
         return []
 
     descriptions = Similarity(finder, query_embedding, DESCRIPTIONS)
     links = (*(vote.link for vote in votes), *index.links(descriptions.ranks(_NEAREST_DESCRIPTIONS)))
     found = finder.records(link.record for link in links)
-    whole = finder.merged_by_artifact(
-        [record for record in (*given, *found, *exact_lookup.by_file_name(finder)) if _is_own(record)]
+    merged = finder.merged_by_artifact(
+        [record for record in (*given, *found, *exact_lookup.by_file_name(finder)) if _is_artifact(record)]
     )
 
     candidates = [
         ArtifactCandidate(artifact, rank, former="" if artifact == as_given else as_given)
         for rank, (artifact, as_given) in enumerate(results.items())
     ]
-    of_whole = place(finder, candidates, whole.values())
-    of_record = {part: of_whole[record.id] for part, record in whole.items()}
-    _weigh_tasks(finder, votes, of_record)
-    _weigh_descriptions(descriptions, index.links_to(finder.query.project, of_record, DESCRIPTIONS), of_record)
+    of_merged = attach_records(finder, candidates, merged.values())
+    of_record = {part: of_merged[record.id] for part, record in merged.items()}
+    _add_task_votes(finder, votes, of_record)
+    _add_description_similarity(descriptions, index.links_to(finder.query.project, of_record, DESCRIPTIONS), of_record)
     return candidates
 
 
-def place(
+def attach_records(
     finder: Finder, candidates: list[ArtifactCandidate], records: Iterable[Record]
 ) -> dict[str, ArtifactCandidate]:
-    """Each record's candidate, by the record's id. One is added for an artifact that has none."""
+    """Attach each record to its artifact's candidate, and return the candidates by record id.
+
+    A new candidate is appended to `candidates` for an artifact that has none.
+    """
     by_id = {candidate.artifact: candidate for candidate in candidates}
-    spellings, placed = Spellings(by_id, finder.present.plain), {}
+    spellings, by_record = Spellings(by_id, finder.present.plain), {}
     for record in {record.id: record for record in records}.values():
         artifact = record.artifacts[0]
         form = form_in(record.metadata, artifact)
@@ -116,63 +123,66 @@ def place(
             candidate = by_id[found[0]]
         else:
             candidates.append(candidate := ArtifactCandidate(artifact))
-        candidate.record, placed[record.id] = record, candidate
-    return placed
+        candidate.record, by_record[record.id] = record, candidate
+    return by_record
 
 
-def _is_own(record: Record) -> bool:
+def _is_artifact(record: Record) -> bool:
     return record.kind is Kind.ARTIFACT
 
 
-def _best_of_each(links: Iterable[PassageLink], ranks: dict[int, int]) -> list[int]:
+def _best_passage_per_record(links: Iterable[PassageLink], ranks: dict[int, int]) -> list[int]:
     near = sorted((link for link in links if link.passage in ranks), key=lambda link: -ranks[link.passage])
     return list({link.record: link.passage for link in near}.values())
 
 
 def _votes(finder: Finder, tasks: Similarity, given: Sequence[Record]) -> list[_Vote]:
-    """Writes the task as a mixture of past ones, by kernel ridge regression, and lets each vote by its share.
+    """Express the task as a mixture of past tasks by kernel ridge regression, and let each vote by its share.
 
-    Under plain votes, ten past tasks that match one half of a question drown the one that matches the other half.
-    In a mixture they divide their half between them.
+    With plain votes, ten past tasks that match one half of a question would outvote the one that matches the other
+    half. In a mixture they split their half between them.
     """
     ranks = tasks.ranks() if given else tasks.ranks(_NEAREST_TASKS)
     of_given = finder.store.index.links_to(finder.query.project, (record.id for record in given), TASKS)
-    near = [*(passage for passage in ranks if ranks[passage] < _NEAREST_TASKS), *_best_of_each(of_given, ranks)]
+    near = [
+        *(passage for passage in ranks if ranks[passage] < _NEAREST_TASKS),
+        *_best_passage_per_record(of_given, ranks),
+    ]
     links = finder.links(near)
-    own = {record.id: record for record in finder.records(link.record for link in links) if _is_own(record)}
-    links = [link for link in links if link.record in own]
+    records = {record.id: record for record in finder.records(link.record for link in links) if _is_artifact(record)}
+    links = [link for link in links if link.record in records]
 
     passages = sorted({link.passage for link in links})
     table = tasks.table(passages)
-    # Squared, so that the faint similarity of any two texts counts for next to nothing.
+    # Squared, so that the slight similarity between any two texts counts for almost nothing.
     kernel = table**2
     mixture = np.linalg.solve(kernel[1:, 1:] + _RIDGE * np.eye(len(passages)), kernel[0, 1:])
     shares, similarity = (dict(zip(passages, row.tolist(), strict=True)) for row in (mixture, table[0, 1:]))
-    return [_Vote(link, own[link.record], shares[link.passage], similarity[link.passage]) for link in links]
+    return [_Vote(link, records[link.record], shares[link.passage], similarity[link.passage]) for link in links]
 
 
-def _most_for_one(finder: Finder, votes: Iterable[_Vote]) -> float:
-    """No artifact's vote is higher than this, under all its names together."""
+def _highest_vote(finder: Finder, votes: Iterable[_Vote]) -> float:
+    """Return an upper bound on any artifact's vote, counting all of its names together."""
     sums: dict[str, float] = defaultdict(float)
     for vote in votes:
         sums[finder.key(vote.record)] += max(vote.share * vote.link.weight, 0)
     return max(sums.values(), default=0)
 
 
-def _weigh_tasks(finder: Finder, votes: Sequence[_Vote], of_record: dict[str, ArtifactCandidate]) -> None:
+def _add_task_votes(finder: Finder, votes: Sequence[_Vote], of_record: dict[str, ArtifactCandidate]) -> None:
     texts = finder.store.index.texts({vote.link.passage for vote in votes})
     for link, _, share, similarity in votes:
         candidate = of_record[link.record]
-        if link.weight < 0 and candidate.record and finder.present.has_outlived_lack(candidate.record):
+        if link.weight < 0 and candidate.record and finder.present.has_outdated_lack(candidate.record):
             continue
         candidate.vote += share * link.weight
         if link.weight < 0:
             candidate.in_vain = max(candidate.in_vain, similarity)
-        elif (weighed := similarity * link.weight**0.5) > candidate.similarity:
-            candidate.similarity, candidate.similar_task = weighed, finder.similar_task(link, texts[link.passage])
+        elif (weighted := similarity * link.weight**0.5) > candidate.similarity:
+            candidate.similarity, candidate.similar_task = weighted, finder.similar_task(link, texts[link.passage])
 
 
-def _weigh_descriptions(
+def _add_description_similarity(
     descriptions: Similarity, links: Sequence[PassageLink], of_record: dict[str, ArtifactCandidate]
 ) -> None:
     passages = sorted({link.passage for link in links})
