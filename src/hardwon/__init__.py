@@ -3,7 +3,7 @@
 # The step hook passes through here, and importing `typing` would cost it a tenth of its time.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hardwon.agents.async_memory import AsyncMemory, AsyncTask
+    from hardwon.agents.async_memory import AsyncMemory, AsyncRecords, AsyncTask
     from hardwon.agents.search_wrapper import with_experience
     from hardwon.core.artifact import version_of
     from hardwon.core.briefing import Briefing, Freshness, Item
@@ -54,6 +54,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AccessError",
     "AsyncMemory",
+    "AsyncRecords",
     "AsyncTask",
     "Briefing",
     "BudgetError",
@@ -134,7 +135,7 @@ __all__ = [
 
 # Each is imported on first use, so that a process which needs little starts fast.
 _EXPORTS = {
-    "hardwon.agents.async_memory": ["AsyncMemory", "AsyncTask"],
+    "hardwon.agents.async_memory": ["AsyncMemory", "AsyncRecords", "AsyncTask"],
     "hardwon.agents.search_wrapper": ["with_experience"],
     "hardwon.core.artifact": ["version_of"],
     "hardwon.core.briefing": ["Briefing", "Freshness", "Item"],

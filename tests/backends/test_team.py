@@ -86,7 +86,7 @@ def test_records_are_governed_on_the_server(company):
         assert memory.records.approve(note.id[:8]).status == "active"
         edited = memory.records.edit(note.id, content="Deploys happen on Mondays.", expires=timedelta(days=3))
         assert company.memory().records.get([note.id]) == [edited]
-        assert memory.records.report(note.id, helped=True).id == note.id
+        assert memory.records.give_feedback(note.id, helped=True).id == note.id
         assert memory.records.deprecate(note.id).status == "deprecated"
         assert memory.records.restore(note.id).status == "active"
         assert memory.records.edit(note.id, expires="never").expires is None

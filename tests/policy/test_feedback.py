@@ -46,9 +46,12 @@ def test_a_record_that_keeps_being_wrong_loses_confidence_and_goes_to_review(mem
 
 @pytest.mark.parametrize("conversation", ["the same", ""])
 def test_one_conversation_is_one_witness_with_its_latest_word(memory, pitfall, conversation):
-    reported = [memory.records.report(pitfall.id, helped=False, conversation=conversation) for _ in range(5)]
+    reported = [memory.records.give_feedback(pitfall.id, helped=False, conversation=conversation) for _ in range(5)]
     assert {(record.status, record.confidence) for record in reported} == {("active", reported[0].confidence)}
-    assert memory.records.report(pitfall.id, helped=True, conversation=conversation).confidence == pitfall.confidence
+    assert (
+        memory.records.give_feedback(pitfall.id, helped=True, conversation=conversation).confidence
+        == pitfall.confidence
+    )
 
 
 @pytest.mark.parametrize(
@@ -118,7 +121,7 @@ def test_approval_undoes_it_and_only_later_reports_count(memory, pitfall):
 
 def test_a_reason_is_redacted_bounded_and_forgotten_with_its_record(memory, pitfall, home):
     key = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
-    memory.records.report(pitfall.id, helped=False, reason=f"zebrafish {key} " + "and so on " * 999)
+    memory.records.give_feedback(pitfall.id, helped=False, reason=f"zebrafish {key} " + "and so on " * 999)
     [report] = memory.records.show(pitfall.id).feedback
     assert "zebrafish" in report.reason
     assert key not in report.reason
@@ -130,7 +133,7 @@ def test_a_reason_is_redacted_bounded_and_forgotten_with_its_record(memory, pitf
 def test_a_forgotten_note_goes_from_reasons_too(memory, pitfall):
     text = "The staging database is called zebrafish."
     note = memory.remember(text)
-    memory.records.report(pitfall.id, helped=False, reason=f"Not here. {text}")
+    memory.records.give_feedback(pitfall.id, helped=False, reason=f"Not here. {text}")
     memory.forget(note.id, reason="Private.")
     assert "zebrafish" not in memory.records.show(pitfall.id).feedback[0].reason
 
@@ -168,9 +171,9 @@ def test_only_so_many_reports_are_kept(memory, pitfall):
 )
 def test_a_report_needs_a_writer_who_can_see_the_record(pitfall, caller, error):
     with Memory.open(project="shop", caller=caller) as other, pytest.raises(error):
-        other.records.report(pitfall.id, helped=False)
+        other.records.give_feedback(pitfall.id, helped=False)
 
 
 def test_a_verdict_in_words_is_refused(memory, pitfall):
     with pytest.raises(UsageError, match="True or False"):
-        memory.records.report(pitfall.id, helped="no")
+        memory.records.give_feedback(pitfall.id, helped="no")

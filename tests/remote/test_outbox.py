@@ -42,7 +42,7 @@ def test_writes_wait_privately_and_are_sent_once(stopped, company_at, tmp_path, 
         assert memory.records.list(kinds=["pitfall"])[0].id == pitfall.id
         assert memory.learn(run(sh("ls"))).queued == 1
         assert "would wait" in memory.remember(NOTE, dry_run=True).reason
-        assert (memory.remember(NOTE).decision, memory.records.report(pitfall.id, helped=True).id) == (
+        assert (memory.remember(NOTE).decision, memory.records.give_feedback(pitfall.id, helped=True).id) == (
             "held",
             pitfall.id,
         )
@@ -116,9 +116,9 @@ def test_a_report_on_a_record_that_is_unknown_or_gone_is_not_kept(stopped, compa
     outbox = Outbox(laptop.login.folder)
     with laptop.open() as memory:
         with pytest.raises(NotFoundError):
-            memory.records.report("0123456789abcdef", helped=True)
+            memory.records.give_feedback("0123456789abcdef", helped=True)
         [pitfall] = memory.recall(error=NO_PYTEST).items
-        memory.records.report(pitfall.id, helped=False, reason="There is no zanzibar here.")
+        memory.records.give_feedback(pitfall.id, helped=False, reason="There is no zanzibar here.")
     assert len(outbox.paths(WAITING)) == 1
     with restarted() as team:
         company_at(team).memory().forget(pitfall.id, reason="It is wrong.")

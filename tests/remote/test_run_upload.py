@@ -44,7 +44,7 @@ def test_no_secret_or_address_is_among_the_bytes_sent(company, sent, tmp_path):
         memory.records.edit(note.id, content=f"Ask {EMAIL} first.", reason=text)
         with pytest.raises(RefusedError, match="secret"):
             memory.records.edit(note.id, content=text)
-        memory.records.report(note.id, helped=False, reason=text)
+        memory.records.give_feedback(note.id, helped=False, reason=text)
         memory.checkpoints.save(Checkpoint(task_id="deploy", task=text))
         with memory.task(text) as task:
             task.observe(sh(text, f"Error: {text}", 1))

@@ -103,7 +103,7 @@ class TestAWriter:
     def test_who_forgets_a_personal_note_blots_out_nothing_of_a_colleague_s(self, firm):
         ann, bob, words = firm.memory("ann"), firm.memory("bob"), "Always ask the zanzibar desk first."
         shared = ann.remember(FACT).id
-        ann.records.report(shared, helped=True, reason=words)
+        ann.records.give_feedback(shared, helped=True, reason=words)
         own = bob.remember(words, scope="user").id
         ann.conversation("hers").request("Which staging database?")
         bob.conversation("his").request(words)

@@ -33,7 +33,7 @@ def fill(team):
     talk.request(f"{TASK} for {SECRET}")
     talk.observe(Step(action="pytest", observation=NO_PYTEST, exit_code=127))
     [pitfall] = ann.records.list(kinds=["pitfall"])
-    ann.records.report(pitfall.id, helped=True, reason=SECRET)
+    ann.records.give_feedback(pitfall.id, helped=True, reason=SECRET)
     with team.service.store.write(ann.caller) as store:
         store.spending.add(Spending(date.today(), "ann", PROJECT, SECRET, "lessons", Usage(1)))
     run = {"task": f"Upload for {SECRET}", "project": PROJECT}

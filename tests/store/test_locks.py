@@ -87,7 +87,7 @@ def test_a_write_in_one_project_holds_up_no_agent_of_another(store, served):
         assert memory_of(served("shop")).remember("I prefer short answers.").record.scope is Scope.USER
         assert memory_of(served("shop")).remember(CENTS, scope="organization").decision == "held"
         assert learn_upload(blog, recovery()).runs_new == 1
-        assert memory_of(blog).records.report(note.id, helped=True)
+        assert memory_of(blog).records.give_feedback(note.id, helped=True)
         assert memory_of(blog).checkpoints.save(Checkpoint(task_id="one", task="Ship it"))
     with store.read(OWN) as transaction:
         assert transaction.index.frequencies(["cent"])[1] == {"cent": 3}

@@ -7,8 +7,10 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from hardwon.core.briefing import Briefing
 from hardwon.core.errors import HardwonError, RefusedError
+from hardwon.core.record import Record
 from hardwon.core.run import Run
 from hardwon.flows.advising.task import Task
+from hardwon.flows.curating.records import Records
 from hardwon.flows.learning.report import Report
 from hardwon.memory import Memory
 
@@ -72,11 +74,32 @@ class AsyncTask:
         await self.sync.__aexit__(kind, raised, traceback)
 
 
+class AsyncRecords:
+    """The calls of `Memory.records` that a service makes. The rest are on `sync`."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    @property
+    def sync(self) -> Records:
+        return self._memory.records
+
+    async def give_feedback(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
+        """Record that a record helped or was wrong, and return the updated record."""
+        return await asyncio.to_thread(
+            lambda: self.sync.give_feedback(record_id, helped=helped, reason=reason, conversation=conversation)
+        )
+
+    report = give_feedback
+    """The earlier name of `give_feedback`."""
+
+
 class AsyncMemory:
     """The calls of a `Memory` that a service makes, with the same arguments. The rest are on `sync`."""
 
     def __init__(self, memory: Memory) -> None:
         self.sync = memory
+        self.records = AsyncRecords(memory)
 
     @classmethod
     async def open(cls, *arguments: Any, **named: Any) -> Self:
@@ -91,6 +114,9 @@ class AsyncMemory:
     forget = _awaitable(Memory.forget)
     stats = _awaitable(Memory.stats)
     close = _awaitable(Memory.close)
+    revise_artifact_notes = _awaitable(Memory.revise_artifact_notes)
+    audit = revise_artifact_notes
+    """The earlier name of `revise_artifact_notes`."""
 
     def task(self, text: str, **options: Any) -> AsyncTask:
         """Takes the arguments of `Memory.task`."""

@@ -211,7 +211,9 @@ class _Tools:
         with self._memory(request) as memory:
             conversation = self.conversation_for(request)
             try:
-                record = memory.records.report(record_id, helped=helped, reason=reason, conversation=conversation)
+                record = memory.records.give_feedback(
+                    record_id, helped=helped, reason=reason, conversation=conversation
+                )
             except NotFoundError as error:
                 raise ToolError(f"There is no record {record_id!r}. `recall` gives the ids.") from error
         return f"Noted. The record {record.id} is {record.status}, at confidence {record.confidence:g}."

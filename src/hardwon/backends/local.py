@@ -124,7 +124,7 @@ class LocalBackend:
         context, model = self.context, require_model(self.model).within(limit)
         with context.read() as store:
             run_ids = store.runs.ids(project=context.project)
-        BacklogProcessor(context, model, report, progress).audit(run_ids)
+        BacklogProcessor(context, model, report, progress).revise_artifact_notes(run_ids)
         context.embedding.embed_missing(context.caller, progress)
 
     def needs_rebuild(self) -> bool:

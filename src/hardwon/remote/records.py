@@ -91,7 +91,7 @@ class TeamRecords(Records):
     def audit(self, limit: int | None = None) -> Sequence[Change]:
         return self._session.client.call(HttpRequest("GET", "/audit", query={"limit": limit}), tuple[Change, ...])
 
-    def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
+    def give_feedback(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
         if not isinstance(helped, bool):
             raise UsageError(f"`helped` is {helped!r}; it must be True or False.")
         body = http_api.FeedbackRequest(helped=helped, reason=redact_query_text(reason), conversation=conversation)

@@ -74,7 +74,7 @@ def test_reports_on_either_copy_of_a_record_add_up(old, new):
     for memory, conversations in ((old, "ab"), (new, "c")):
         memory.learn(recovery())
         for conversation in conversations:
-            memory.records.report(pitfalls(memory)[0].id, helped=False, conversation=conversation)
+            memory.records.give_feedback(pitfalls(memory)[0].id, helped=False, conversation=conversation)
     new.merge_projects(OLD, NEW)
     assert [record.status for record in pitfalls(new)] == ["pending"]
 

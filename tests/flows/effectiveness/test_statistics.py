@@ -227,7 +227,7 @@ def test_a_holdout_says_nothing_until_it_has_enough_data(hardwon):
 def test_the_command(taught, hardwon):
     assert "Not enough data yet" in hardwon("stats", "--project", "shop").stdout
     work(taught, SERVE, INSTALL, SERVE)
-    taught.records.report(standing(taught).id, helped=True, conversation="elsewhere")
+    taught.records.give_feedback(standing(taught).id, helped=True, conversation="elsewhere")
     assert "pitfall  1      1         0       1       +1 -0" in hardwon("stats", "--project", "shop").stdout
     assert hardwon("stats", "--all", "--json").json["records"][0]["failed"] == 1
     assert "not a length of time" in hardwon("stats", "--since", "soon", status=2).stderr

@@ -132,7 +132,7 @@ def earlier(memory):
 
 
 def test_a_pitfall_whose_topic_changed_gives_way_with_its_reports(memory, earlier):
-    memory.records.report(earlier.id, helped=False, reason="No such file", conversation="talk")
+    memory.records.give_feedback(earlier.id, helped=False, reason="No such file", conversation="talk")
     memory.rebuild()
     [heir] = pitfalls(memory, "active")
     assert memory.records.get([earlier.id])[0].metadata["superseded_by"] == heir.id

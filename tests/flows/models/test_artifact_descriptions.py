@@ -1,4 +1,4 @@
-"""The chat model's accounts, audits and judgements, against a scripted endpoint."""
+"""The chat model's accounts, revisions and judgements, against a scripted endpoint."""
 
 from dataclasses import replace
 
@@ -58,7 +58,7 @@ def test_a_model_words_a_relation_but_cannot_make_one_up():
         assert "Each order is sold in one region." in memory.recall(artifacts="orders").text
 
 
-def test_a_stronger_model_audits_a_weaker_one():
+def test_a_stronger_model_revises_a_weaker_one_s_notes():
     with chat_server(account("the tax table"), account("the rounding mode", helped=False)) as server:
         with opened(server) as memory:
             memory.learn(ROUNDING)
@@ -91,12 +91,12 @@ def test_a_failing_model_costs_only_its_own_work(reply, caplog):
     assert "The scores decide instead" in caplog.text
 
 
-def test_an_audit_says_so_when_it_cannot_be_done(memory):
+def test_revising_notes_says_so_when_it_cannot_be_done(memory):
     memory.learn(ROUNDING)
     with pytest.raises(UsageError, match="HARDWON_LLM_MODEL"):
         memory.revise_artifact_notes()
-    with chat_server((404, {})) as server, opened(server) as auditing, pytest.raises(ModelError):
-        auditing.audit()
+    with chat_server((404, {})) as server, opened(server) as revising, pytest.raises(ModelError):
+        revising.revise_artifact_notes()
 
 
 def test_the_model_judges_only_what_memory_knows(memory):
@@ -118,7 +118,7 @@ def test_nothing_above_the_ceiling_is_sent(memory):
     memory.records.edit(note(memory).id, sensitivity="confidential")
     with chat_server(account()) as server:
         with opened(server) as limited:
-            limited.audit()
+            limited.revise_artifact_notes()
             limited.refine(ROUNDING.task, ["cart.py"], judge="model")
         with opened(server, ceiling="public") as limited:
             limited.learn(REVENUE)

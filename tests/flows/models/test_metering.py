@@ -193,7 +193,7 @@ def test_an_account_that_was_asked_for_in_vain_is_paid_for_again_only_by_an_audi
         calls = len(server.requests)
         memory.learn(fix())
         assert len(server.requests) == calls
-        memory.audit()
+        memory.revise_artifact_notes()
         assert len(server.requests) > calls
 
 

@@ -152,7 +152,7 @@ def test_hostile_text_in_any_field_is_only_text_on_every_page(firm):
     memory.learn(run(*steps, task=f"{HOSTILE} {n}", instance=f"{HOSTILE}{n}", used=used, **labels) for n in range(3))
     note = memory.remember(f"Use {HOSTILE} for builds.", artifacts=[HOSTILE]).record
     held = memory.remember(f"Do not use {HOSTILE} for builds.", source="document").record
-    memory.records.report(note.id, helped=False, reason=HOSTILE)
+    memory.records.give_feedback(note.id, helped=False, reason=HOSTILE)
     memory.records.edit(note.id, content=f"Use `{HOSTILE}` for builds.", reason=HOSTILE)
     memory.conversation(HOSTILE).request(f"{HOSTILE} 1")
     assert held.metadata["contradicts"]
@@ -191,7 +191,7 @@ def test_a_fence_in_a_task_is_not_taken_for_a_quotation(firm):
 
 
 def test_the_overview_shows_what_agents_reported_of_a_record(firm):
-    firm.memory.records.report(firm.memory.remember("Prices are kept in cents.").id, helped=True)
+    firm.memory.records.give_feedback(firm.memory.remember("Prices are kept in cents.").id, helped=True)
     assert "0 0 0 0 +1 \N{MINUS SIGN}0" in firm.visitor().open("/").text
 
 

@@ -110,16 +110,16 @@ class Records(ABC):
     def audit(self, limit: int | None = None) -> Sequence[Change]:
         """Returns the audit log of changes to memory, the latest first."""
 
-    def give_feedback(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
-        """Tells memory that a record helped, or was wrong, and returns the record. The same as `report`."""
-        return self.report(record_id, helped=helped, reason=reason, conversation=conversation)
-
     @abstractmethod
-    def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
+    def give_feedback(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
         """Records an agent's word that a record helped, or was wrong. Returns the record as it then stands.
 
         A conversation is one witness, and so are all of a user's reports that name none.
         """
+
+    def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
+        """The earlier name of `give_feedback`."""
+        return self.give_feedback(record_id, helped=helped, reason=reason, conversation=conversation)
 
     @abstractmethod
     def approve(self, record_id: str, reason: str = "") -> Record:
@@ -255,7 +255,7 @@ class LocalRecords(Records):
         with self._context.read() as store:
             return store.audit.entries()[::-1][:limit]
 
-    def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
+    def give_feedback(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
         if not isinstance(helped, bool):
             raise UsageError(f"`helped` is {helped!r}; it must be True or False.")
 

@@ -1,4 +1,4 @@
-"""Having a chat model tell what artifacts gave to a run, or audit what rules or another model told."""
+"""Having a chat model tell what artifacts gave to a run, or revise what rules or another model told."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -71,10 +71,10 @@ class BacklogProcessor:
             waiting = count(self.report.waiting, "run")
             logger.warning("%s That leaves %s for later; nothing is lost.", self.report.stopped, waiting)
 
-    def audit(self, run_ids: Sequence[str]) -> None:
-        """Only the accounts of artifacts. Raises ModelError."""
+    def revise_artifact_notes(self, run_ids: Sequence[str]) -> None:
+        """Ask the model only about these runs' artifacts, and write no lessons. Raises ModelError."""
         try:
-            self._each(run_ids, lambda run_id: self._do(run_id, is_audit=True))
+            self._each(run_ids, lambda run_id: self._do(run_id, is_revision=True))
         finally:
             self._note_spending()
 
@@ -157,7 +157,7 @@ class BacklogProcessor:
 
     def _finish(self, run_id: str) -> None:
         try:
-            self._do(run_id, is_audit=False)
+            self._do(run_id, is_revision=False)
         except ModelError as error:
             # If this very run is what the model fails on, it must not hold up the others each time.
             with self.context.write() as store:
@@ -165,20 +165,22 @@ class BacklogProcessor:
             raise
         self._tick_off([run_id])
 
-    def _do(self, run_id: str, *, is_audit: bool) -> None:
+    def _do(self, run_id: str, *, is_revision: bool) -> None:
         if not (cleared := self._cleared(run_id)):
             return
         stored, level = cleared
         run, model = stored.run, replace(self.model, project=stored.run.project)
         try:
-            is_due = is_audit or not is_conversation(run)
-            told = ask_for_account(self.context, model, run, insists=is_audit) if is_due else None
+            is_due = is_revision or not is_conversation(run)
+            told = ask_for_account(self.context, model, run, insists=is_revision) if is_due else None
         except (AnswerError, TooLongError) as error:
-            logger.warning("%s The artifacts of run %s keep the rules' notes until an audit.", error, run.id)
+            logger.warning(
+                "%s The artifacts of run %s keep the rules' notes until `learn --revise-notes`.", error, run.id
+            )
             told = []
         if told is not None:
             self.report.note(keep_account(self.context, model, run, told))
-        if not is_audit and (case := DistillationJob.open(self.context, model, run, level)):
+        if not is_revision and (case := DistillationJob.open(self.context, model, run, level)):
             self._distil(case, stored)
 
     def _distil(self, case: DistillationJob, stored: StoredRun) -> None:

@@ -100,7 +100,7 @@ def show_rivals(memory: AnyMemory, record_id: str, body: http_api.RivalsRequest)
 @routes.post("/records/{record_id}/report", response_model=Record)
 def report_on_record(memory: AnyMemory, record_id: str, body: http_api.FeedbackRequest) -> Response:
     """Says that a record helped, or was wrong."""
-    return Json(memory.records.report(record_id, **vars(body)))
+    return Json(memory.records.give_feedback(record_id, **vars(body)))
 
 
 @routes.post("/records/{record_id}/approve", response_model=Record)
