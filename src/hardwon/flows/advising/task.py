@@ -48,8 +48,8 @@ class Task:
         self.conversation = run.conversation or self._run.id
         """The id under which `hardwon why` shows the task's briefings."""
         if context.caller.application:
-            # Only an end user's run stores this id. For other runs the run's id identifies the conversation, so that
-            # retries of a task still count as one witness.
+            # An end user's run is stored without its task, so the conversation id must identify its witness. Other runs
+            # leave the id unset, so that retries of one task count as one witness.
             self._run = replace(self._run, conversation=self.conversation)
         self._conversation = conversation(self.conversation)
         # File ids are relative to this root, as they are when the run is learned. It may be a folder in a container.

@@ -1,1 +1,1 @@
-"""What people do to memory: state, look at, correct, forget, merge, promote, export and import."""
+"""The flows by which people manage memory: add, inspect, correct, forget, merge, promote, export and import."""

@@ -1,4 +1,4 @@
-"""Erasing one record, and taking its words out of the runs that they came from."""
+"""Erase one record, and remove its text from the runs that it came from."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,38 +20,43 @@ from hardwon.signals import index_anchors, tombstone_hashes
 from hardwon.signals.phrase_erasure import Eraser, texts_in, with_shortened_forms
 from hardwon.store import StoredRun, Transaction
 
-# How the first release named a rejected call in a note. The run holds only the words before it.
-_ABOUT = re.compile(r" \(about `.*`\)$")
+# The suffix with which the first release named a rejected call in a note. The run has only the text before it.
+_REJECTED_CALL_SUFFIX = re.compile(r" \(about `.*`\)$")
 
 
 @dataclass
 class ErasureTraces:
-    """What erasing some records has touched."""
+    """Collects what was affected while records were erased."""
 
     phrases: set[str] = field(default_factory=set)
-    """All their words."""
+    """All the phrases from the erased records."""
     scrubbed: list[Run] = field(default_factory=list)
+    """The runs from which text was removed."""
     conversations: set[str] = field(default_factory=set)
-    """Others than those of the scrubbed runs that must be learned again."""
+    """The conversations that must be learned again, besides those of the scrubbed runs."""
     sources: list[StoredRun] = field(default_factory=list)
-    """The runs that the words came from."""
+    """The runs that the phrases came from."""
 
 
 def erase_record(store: Transaction, record: Record, reason: str, traces: ErasureTraces) -> None:
+    """Erase a record, prevent it from being learned again, and add what this affected to `traces`."""
     (_erase_note if record.kind is Kind.NOTE else _erase_learned)(store, record, reason, traces)
 
 
 def _erase_note(store: Transaction, note: Record, reason: str, traces: ErasureTraces) -> None:
-    """With its copies in its own scope. A writer who withdraws a note reaches only what is their own."""
+    """Erase a note, its copies in the same scope, and its text in that scope's runs and checkpoints.
+
+    If the caller is only a writer, this affects only their own runs and checkpoints.
+    """
     governs = store.caller.governs(note.scope, note.scope_id)
     wordings = _wordings(store, note)
-    sources = _sources(store, note, Eraser(wordings))
+    sources = _source_runs(store, note, Eraser(wordings))
     scope, scope_id = (note.scope, note.scope_id) if governs else (Scope.USER, store.caller.user)
     store.tombstones.add(
         [tombstone_hashes.of_record(note.id), *(tombstone_hashes.of_note(scope, scope_id, text) for text in wordings)]
     )
-    twins = (store.index.anchored_in(note.scope, note.scope_id, index_anchors.statement(text)) for text in wordings)
-    for copy in store.records.get({note.id, *chain.from_iterable(twins if governs else ())}):
+    copy_ids = (store.index.anchored_in(note.scope, note.scope_id, index_anchors.statement(text)) for text in wordings)
+    for copy in store.records.get({note.id, *chain.from_iterable(copy_ids if governs else ())}):
         audited_writes.erase(store, copy, "forgotten", reason)
 
     phrases = with_shortened_forms(
@@ -64,38 +69,43 @@ def _erase_note(store: Transaction, note: Record, reason: str, traces: ErasureTr
     uploads.scrub(store, phrases, project=project, owner=user)
     runs = store.runs.ids(project=project, owner=user)
     said_in = {
-        run for conversation in {own.run.conversation for own in sources} for run in store.runs.sizes(conversation)
+        run
+        for conversation in {stored.run.conversation for stored in sources}
+        for run in store.runs.sizes(conversation)
     }
     traces.scrubbed += scrub_stored(store, (run for run in runs if run in said_in), phrases)
     traces.scrubbed += scrub_stored(store, (run for run in runs if run not in said_in), phrases, spares_fragments=True)
     if governs:
-        within = (own for own in store.records.select(project) if user in (None, own.owner))
-        forgetting_cleanup.clear_search_texts(store, within, eraser)
+        in_scope = (record for record in store.records.select(project) if user in (None, record.owner))
+        forgetting_cleanup.clear_search_texts(store, in_scope, eraser)
     traces.phrases |= phrases
     traces.sources += sources
 
 
 def _wordings(store: Transaction, note: Record) -> set[str]:
-    """All that a note has said, and what people said to make it."""
+    """Return every wording that a note has had, and the statements that it was made from."""
     advice = advice_of(note)
     wordings = {note.content, *(entry.text for entry in store.testimony.on(note.id))}
     wordings |= {*note.metadata.get("wordings", ()), *(advice.quotes() if advice else ())}
-    wordings |= {own.before.get("content", "") for own in store.audit.of(note.id) if own.action == "edited"}
-    return {*wordings, *(_ABOUT.sub("", wording) for wording in wordings)} - {""}
+    wordings |= {change.before.get("content", "") for change in store.audit.of(note.id) if change.action == "edited"}
+    return {*wordings, *(_REJECTED_CALL_SUFFIX.sub("", wording) for wording in wordings)} - {""}
 
 
-def _sources(store: Transaction, note: Record, words: Eraser) -> list[StoredRun]:
-    """The runs that said it. All habits share one topic, so only some of its evidence is a habit's own."""
+def _source_runs(store: Transaction, note: Record, eraser: Eraser) -> list[StoredRun]:
+    """Return the runs in which a note was stated.
+
+    All habits share one topic, so a topic's evidence counts only if it contains the note's words.
+    """
     runs = {entry.run for entry in store.testimony.on(note.id) if entry.agrees and entry.run}
     if note.topic and note.scope is Scope.PROJECT:
         runs |= {
-            item.run for item in store.evidence.on(note.scope_id, note.kind, note.topic) if words.finds(item.detail)
+            item.run for item in store.evidence.on(note.scope_id, note.kind, note.topic) if eraser.finds(item.detail)
         }
     return list(filter(None, map(store.runs.get, runs)))
 
 
 def _erase_learned(store: Transaction, record: Record, reason: str, traces: ErasureTraces) -> None:
-    """With its evidence. What another record quotes too stays in the runs."""
+    """Erase a learned record and its evidence. Text that another record also quotes stays in the runs."""
     topic = Topic(record.scope_id, record.kind, record.topic)
     evidence = store.evidence.on(*topic)
     audited_writes.erase(store, record, "forgotten", reason)
@@ -103,49 +113,56 @@ def _erase_learned(store: Transaction, record: Record, reason: str, traces: Eras
     store.tombstones.add([tombstone_hashes.of_record(record.id)])
     if is_last:
         store.tombstones.add(
-            tombstone_hashes.of_topic(topic.project, topic.kind, name) for name in _barred(record, evidence)
+            tombstone_hashes.of_topic(topic.project, topic.kind, name) for name in _topics_to_block(record, evidence)
         )
         store.evidence.remove(*topic)
     if record.kind is Kind.ARTIFACT:
         for pair in store.records.select(record.scope_id, [Kind.PAIR]):
             if record.topic in pair.artifacts:
                 _erase_learned(store, pair, reason, traces)
-    # A pair quotes only the names of its artifacts, and those are their own records' to take away.
-    quoted = set() if record.kind is Kind.PAIR else {*_quotes(record), *_taken(evidence, with_fixes=is_last)}
+    # A pair quotes only its artifacts' names, which are erased with the artifacts' own records.
+    quoted = (
+        set() if record.kind is Kind.PAIR else {*_quotes(record), *_text_from_evidence(evidence, with_fixes=is_last)}
+    )
     others = store.records.select(record.scope_id, set(Kind) - {Kind.TRAJECTORY})
-    own = {phrase for phrase in quoted if not any(phrase in other.content for other in others)}
+    exclusive = {phrase for phrase in quoted if not any(phrase in other.content for other in others)}
     runs = {run for item in evidence for run in (item.run, *(place.run for place in item.places))}
     runs.update(outdated_records.former_runs(record))
     versions = {item.detail.get("version", "") for item in evidence if record.kind is Kind.ARTIFACT}
-    uploads.scrub(store, own, project=record.scope_id)
-    traces.scrubbed += scrub_stored(store, runs, own, versions)
+    uploads.scrub(store, exclusive, project=record.scope_id)
+    traces.scrubbed += scrub_stored(store, runs, exclusive, versions)
     traces.phrases |= quoted
     for stored in filter(None, map(store.runs.get, runs)):
         traces.sources.append(stored)
-        if record.kind is Kind.COMMAND:  # They may show other ways.
+        if record.kind is Kind.COMMAND:  # These runs may show other commands for the same purpose.
             traces.conversations.add(stored.run.conversation)
 
 
-def _barred(record: Record, evidence: Sequence[Evidence]) -> set[str]:
-    """The topics on which nothing is to be learned again. Of a command, only the ways that it advised."""
+def _topics_to_block(record: Record, evidence: Sequence[Evidence]) -> set[str]:
+    """Return the topics that must not be learned again. For a command, these cover only the forms that it advised."""
     if record.kind is not Kind.COMMAND:
         return {record.topic}
     advice = advice_of(record)
     forms = {way.form for way in advice.ways} if isinstance(advice, CommandAdvice) else set(_code_in(record.content))
     details = (item.detail for item in evidence)
-    return {way_of(record.topic, own) for own in details if forms & {own.get("form"), own.get("plain_form")}}
+    return {
+        way_of(record.topic, detail) for detail in details if forms & {detail.get("form"), detail.get("plain_form")}
+    }
 
 
 def _quotes(record: Record) -> set[str]:
-    """What a record took from runs. A person's wording, and a record of an earlier release, mark that as code."""
+    """Return the text that a record quotes from runs.
+
+    In a person's wording, and in a record from an earlier release, the quotes are the parts in backticks.
+    """
     advice = advice_of(record)
     is_rendered = advice is not None and "content" not in record.curated
     quotes = [*(advice.quotes() if advice else ()), *(() if is_rendered else _code_in(record.content))]
     return {*quotes, *map(_before_placeholder, quotes)}
 
 
-def _taken(evidence: Iterable[Evidence], *, with_fixes: bool) -> Iterator[str]:
-    """The words that some findings took from their runs, which a pinned wording may no longer show."""
+def _text_from_evidence(evidence: Iterable[Evidence], *, with_fixes: bool) -> Iterator[str]:
+    """Yield the text that findings copied from their runs. A record with pinned text may no longer show all of it."""
     for detail in (item.detail for item in evidence):
         yield from filter(None, [detail.get("error"), *(snippet["text"] for snippet in detail.get("snippets", ()))])
         if with_fixes:
@@ -157,5 +174,5 @@ def _code_in(text: str) -> list[str]:
 
 
 def _before_placeholder(command: str) -> str:
-    """No run holds a placeholder such as `<test file>`."""
+    """Cut a command at its first placeholder, such as `<test file>`, since no run contains one."""
     return command.split(" <", maxsplit=1)[0]

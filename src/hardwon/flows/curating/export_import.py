@@ -1,4 +1,4 @@
-"""Export and import: everything in a store, as JSON Lines."""
+"""Export everything in a store as JSON Lines, and import such a file."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ class _Run(_Line, tag="run"):
     stored: StoredRun
     findings: list[Finding] = []
     since: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
-    """When it was first stored, so that moving it does not start its retention anew."""
+    """When the run was first stored, so that importing it does not restart its retention period."""
 
 
 class _Record(_Line, tag="record"):
@@ -90,7 +90,7 @@ class _Spent(_Line, tag="spending"):
 
 
 class _End(_Line, tag="end"):
-    """Shows that the file was not cut short."""
+    """The last line, which shows that the file is not truncated."""
 
 
 _AnyLine = _Header | _Forgotten | _Run | _Record | _Checkpoint | _Merge | _Audit | _Spent | _End
@@ -98,25 +98,28 @@ _AnyLine = _Header | _Forgotten | _Run | _Record | _Checkpoint | _Merge | _Audit
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Counts:
+    """How much an export wrote, or an import added."""
+
     records: int = 0
     runs: int = 0
     checkpoints: int = 0
     forgotten: int = 0
-    """Marks of what must not be learned again."""
+    """Tombstones, which mark what must not be learned again."""
     held: int = 0
-    """Of the imported records, those that wait for review."""
+    """Imported records that wait for review."""
     skipped: int = 0
     """Records and runs that this store has already, or has forgotten."""
     erased: int = 0
-    """Records and runs of this store that the other had forgotten."""
+    """Records and runs that were erased from this store because the other store had forgotten them."""
 
 
 def export(context: Context, path: Path) -> Counts:
+    """Write everything that the caller may read to a file, atomically."""
     counts: Counter[type] = Counter()
     if str(path) == "-" or (path.resolve().parent == context.store.home.resolve() and path.suffix != ".jsonl"):
         raise RefusedError(f"Cannot export to {path}: name a file of its own, such as memory.jsonl.")
     with write_user_file(path, mode=0o600, keeps_mode=False) as file, context.read() as store:
-        for line in _lines_of(store):
+        for line in _export_lines(store):
             counts[type(line)] += 1
             file.write(msgspec.json.encode(line, order="deterministic") + b"\n")
     return Counts(
@@ -125,11 +128,11 @@ def export(context: Context, path: Path) -> Counts:
 
 
 def import_(context: Context, path: Path, *, for_review: bool) -> Counts:
-    """All of the file, or on any fault none of it."""
+    """Import a file in one transaction. On any error, nothing is imported."""
     context.caller.require(Role.ADMIN)
     try:
         with context.write() as store:
-            counts = _Import(context, store, for_review).take(_lines_in(path, context.caller.organization))
+            counts = _Import(context, store, for_review).run(_read_lines(path, context.caller.organization))
     except RecursionError as error:
         raise LogError(f"Nothing was imported: {path} is nested too deeply.") from error
     if counts.erased:
@@ -138,17 +141,17 @@ def import_(context: Context, path: Path, *, for_review: bool) -> Counts:
     return counts
 
 
-def _lines_of(store: Transaction) -> Iterator[_Line]:
-    """In the order in which an import needs them."""
+def _export_lines(store: Transaction) -> Iterator[_Line]:
+    """Yield the lines of an export, in the order in which an import needs them."""
     organization = store.caller.organization
-    # Halfway through a rebuild, some of it is still the work of earlier rules.
+    # During a rebuild some records still come from earlier rules. Version 0 makes the importer rebuild them.
     rules = 0 if store.rebuilds.is_under_way else store.rebuilds.version() or RULES_VERSION
     yield _Header(VERSION, organization, rules)
-    # A mark holds no text, but would confirm a guess at what was forgotten, in any project.
+    # Only administrators get tombstones: they hold no text, but can confirm a guess at what any project forgot.
     yield from map(_Forgotten, store.tombstones.marks() if store.caller.role is Role.ADMIN else ())
     for stored in filter(None, map(store.runs.get, store.runs.ids())):
         if store.caller.may_see_runs_of(stored.owner):
-            # An insight is its user's own, and the evidence for habits is all that they typed.
+            # Leave out a colleague's insights, which are private, and habit evidence, which holds all that they typed.
             is_own, findings = store.caller.speaks_for(stored.owner), store.evidence.of_run(stored.run.id)
             findings = [
                 one for one in findings if is_own or not (one.kind is Kind.INSIGHT or one.topic == habits.TOPIC)
@@ -157,10 +160,10 @@ def _lines_of(store: Transaction) -> Iterator[_Line]:
     for record in sorted(store.records.select(), key=lambda record: record.id):
         if record.organization == organization:
             testimony, reports = store.testimony.on(record.id), store.feedback.on(record.id)
-            cues = store.index.keys_of(record).asked_by(store.caller.speaks_for)
+            keys = store.index.keys_of(record).asked_by(store.caller.speaks_for)
             # Passages quote the tasks of runs, which are internal.
-            cues = IndexKeys(anchors=cues.anchors) if store.caller.ceiling is Sensitivity.PUBLIC else cues
-            yield _Record(record, cues, tuple(testimony), tuple(reports))
+            keys = IndexKeys(anchors=keys.anchors) if store.caller.ceiling is Sensitivity.PUBLIC else keys
+            yield _Record(record, keys, tuple(testimony), tuple(reports))
     yield from (_Checkpoint(*saved) for saved in store.checkpoints.live(now()))
     yield from (_Merge(old, new) for old, new in store.project_merges.all().items())
     yield from map(_Audit, store.audit.entries())
@@ -168,10 +171,11 @@ def _lines_of(store: Transaction) -> Iterator[_Line]:
     yield _End()
 
 
-def _lines_in(path: Path, organization: str) -> Iterator[_Line]:
+def _read_lines(path: Path, organization: str) -> Iterator[_Line]:
+    """Yield the validated lines of an export. Raises LogError if it is unreadable, invalid or truncated."""
     decoder, number, last = msgspec.json.Decoder(_AnyLine), 0, None
     try:
-        for number, piece in pieces_of(path):  # noqa: B007  An error names it.
+        for number, piece in pieces_of(path):  # noqa: B007  The error message uses `number`.
             line = decoder.decode(piece)
             _validate(line, organization, is_first=last is None)
             yield (last := line)
@@ -203,17 +207,20 @@ def _validate(line: _Line, organization: str, *, is_first: bool) -> None:
 
 
 class _Import:
+    """The state of one import, which adds an export's lines to a store."""
+
     def __init__(self, context: Context, store: Transaction, for_review: bool) -> None:
         self._context, self._store, self._for_review = context, store, for_review
         self._counts: Counter[str] = Counter()
         self._own_notes = frozenset(note.id for note in store.records.select(kinds=[Kind.NOTE]))
         self._projects = set(store.runs.projects())
-        # Topics on which this store's evidence is not the other's, so that the other's record may be wrong here.
+        # Topics for which both stores have evidence. Their records must be derived again from the combined evidence.
         self._differing: set[Topic] = set()
+        # Topics with evidence from a run that this store has forgotten or scrubbed.
         self._tainted: set[Topic] = set()
-        self._left_out: set[str] = set()
+        self._skipped_records: set[str] = set()
 
-    def take(self, lines: Iterator[_Line]) -> Counts:
+    def run(self, lines: Iterator[_Line]) -> Counts:
         header = next(lines)
         assert isinstance(header, _Header)
         store, merges = self._store, {}
@@ -223,15 +230,15 @@ class _Import:
                 case _Forgotten():
                     self._counts["forgotten"] += store.tombstones.add([line.mark])
                 case _Run():
-                    self._take_run(line)
+                    self._import_run(line)
                 case _Record():
-                    self._take_record(line)
+                    self._import_record(line)
                 case _Checkpoint():
-                    self._take_checkpoint(line)
+                    self._import_checkpoint(line)
                 case _Merge():
                     merges[line.old] = line.new
                 case _Audit():
-                    self._take_change(line.change)
+                    self._import_audit_entry(line.change)
                 case _Spent():
                     store.spending.restore(line.entry)
         if header.rules < RULES_VERSION and (self._counts["runs"] or self._counts["records"]):
@@ -246,7 +253,7 @@ class _Import:
         return Counts(**self._counts)
 
     def _rebuild(self) -> None:
-        """Brings an export of earlier rules up to today's. What that adds needs the same review as what came."""
+        """Rebuild after importing an export made with earlier rules. Records that this adds need the same review."""
         store = self._store
         known = {record.id for record in store.records.select()}
         store.rebuilds.begin()
@@ -257,7 +264,7 @@ class _Import:
                 audited_writes.commit(store, record, held, "imported", "It came from an export.")
                 self._counts["held"] += 1
 
-    def _take_run(self, line: _Run) -> None:
+    def _import_run(self, line: _Run) -> None:
         store, stored = self._store, line.stored
         project = stored.run.project
         topics = {Topic(project, finding.kind, finding.topic) for finding in line.findings}
@@ -282,11 +289,11 @@ class _Import:
             store.evidence.replace(project, [stored.run.id], findings)
             self._counts["runs"] += 1
 
-    def _take_record(self, line: _Record) -> None:
+    def _import_record(self, line: _Record) -> None:
         record = line.record
         project = record.scope_id if record.scope is Scope.PROJECT else self._context.project
         if Topic(project, record.kind, record.topic) in self._tainted:
-            self._left_out.add(record.id)
+            self._skipped_records.add(record.id)
             self._counts["skipped"] += 1
             return
         event = ImportedRecord(record, line.cues, line.testimony, self._for_review, self._own_notes)
@@ -295,11 +302,11 @@ class _Import:
         self._counts["records" if decision.is_change else "skipped"] += 1
         self._counts["held"] += decision.is_change and decision.decision is Ruling.HELD
         if not decision.is_change:
-            self._left_out.add(record.id)
+            self._skipped_records.add(record.id)
         if decision.is_change or not self._for_review:
             feedback.import_reports(self._store, line.feedback)
 
-    def _take_checkpoint(self, line: _Checkpoint) -> None:
+    def _import_checkpoint(self, line: _Checkpoint) -> None:
         if (
             tombstone_hashes.of_checkpoint(line.user, line.project, line.checkpoint.task_id)
             not in self._store.tombstones
@@ -307,13 +314,13 @@ class _Import:
             self._store.checkpoints.put(SavedCheckpoint(line.user, line.project, checkpoints.redacted(line.checkpoint)))
             self._counts["checkpoints"] += 1
 
-    def _take_change(self, change: Change) -> None:
-        if change.subject not in self._left_out:
+    def _import_audit_entry(self, change: Change) -> None:
+        if change.subject not in self._skipped_records:
             before, after = redact_value(change.before), redact_value(change.after)
             self._store.audit.add(replace(change, reason=redact(change.reason), before=before, after=after))
 
     def _erase_forgotten(self) -> None:
-        """What the other store forgot goes from this one too."""
+        """Erase from this store the runs and records that the other store had forgotten."""
         store, marked = self._store, set(self._store.tombstones.marks())
         runs = filter(None, map(store.runs.get, store.runs.ids()))
         selection = forgetting.Selection(

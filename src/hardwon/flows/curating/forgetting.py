@@ -1,8 +1,7 @@
-"""Erasing records and runs from every table and from the file's bytes, for good.
+"""Erase records and runs permanently, from every table and from the database file.
 
-The rule: once something is forgotten, words that came from it alone are nowhere in the store or its replicas, and no
-log that is read again brings them back. What another record or run says in its own right stays as it is, and the
-result says where.
+Once something is forgotten, text that came only from it is nowhere in the store or its replicas, and reading a log
+again does not bring it back. Text that another record or run contains independently is kept, and the result says where.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -31,7 +30,7 @@ from hardwon.store.checkpoints import SavedCheckpoint
 
 @dataclass(frozen=True, slots=True)
 class Erased:
-    """What was forgotten, or in a dry run would be."""
+    """What was forgotten, or would be in a dry run."""
 
     records: Sequence[str]
     runs: Sequence[str]
@@ -41,12 +40,12 @@ class Erased:
     scrubbed: Sequence[str]
     """The runs that are kept without the forgotten text."""
     stays: Sequence[str] = ()
-    """What is not erased, and where it is; a sentence each."""
+    """One sentence for each thing that is not erased, saying where it is."""
 
 
 @dataclass
 class Selection:
-    """What is to go."""
+    """The records, runs and checkpoints to erase."""
 
     records: list[Record] = field(default_factory=list)
     runs: list[StoredRun] = field(default_factory=list)
@@ -54,10 +53,11 @@ class Selection:
     user: str = ""
     project: str = ""
     is_whole: bool = False
-    """All of a project or a user goes. No text has to be hunted elsewhere, and new runs may teach it again."""
+    """Whether a whole project or user is erased. If so, other runs are not scrubbed, and it may be learned again."""
 
 
 def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry_run: bool) -> Erased:
+    """Erase the one record, run, project or user that `filters` names, and wipe its bytes from the store."""
     given = {name: value for name, value in filters.items() if value is not None}
     if len(given) != 1:
         raise UsageError("Name exactly one thing to forget: a record, a run, a project or a user.")
@@ -85,16 +85,17 @@ def forget(context: Context, filters: dict[str, str | None], reason: str, *, dry
 
 
 def erase(context: Context, store: Transaction, selection: Selection, reason: str) -> Erased:
-    """First the selection goes, and then all that rested on it is worked out again."""
+    """Erase a selection, and then derive again everything that depended on it."""
     before = {record.id: record for record in store.records.select()}
-    sources = forgetting_cleanup.sources_of(store, before.values())
+    evidence_words = forgetting_cleanup.evidence_words_of(store, before.values())
     runs = [stored.run for stored in selection.runs]
     topics = {Topic(*topic) for topic in store.evidence.topics_of(run.id for run in runs)}
-    said = store.testimony.given(runs=[run.id for run in runs], user=selection.user)
-    # A note that is out of reach cannot be worked out again, and must not be left with nothing behind it.
-    said = [(record, entry) for record, entry in said if record in before or not selection.user]
+    testimony = store.testimony.given(runs=[run.id for run in runs], user=selection.user)
+    # Keep the testimony for notes that the caller cannot access: they cannot be updated, and must not be left without
+    # any.
+    testimony = [(record, entry) for record, entry in testimony if record in before or not selection.user]
 
-    weakened = store.testimony.withdraw(entry.id for _, entry in said)
+    weakened = store.testimony.withdraw(entry.id for _, entry in testimony)
     reported = store.feedback.withdraw(runs=[run.id for run in runs], user=selection.user)
     _erase_runs(store, selection.runs, reason)
     _erase_checkpoints(store, selection.checkpoints)
@@ -116,14 +117,14 @@ def erase(context: Context, store: Transaction, selection: Selection, reason: st
     revised = [notes.reconsider(store, note, reason) for note in store.records.get(weakened)]
     conversations = sorted({*traces.conversations, *(run.conversation for run in (*runs, *traces.scrubbed))})
     revised += derive_again(context, store, conversations, topics)
-    revised += derive_again(context, store, (), forgetting_cleanup.unpin(store, sources, reason))
+    revised += derive_again(context, store, (), forgetting_cleanup.unpin(store, evidence_words, reason))
     revised += feedback.reconsider(store, reported, reason)
     forgetting_cleanup.notify_replicas(store, topics)
     gone = sorted(before.keys() - {record.id for record in store.records.select()})
     changed = sorted({record.id for record in revised if record} - set(gone))
 
-    _erase_told(store, selection, [before[record] for record in (*gone, *changed) if record in before])
-    # A stated note's id never comes again, so its mark only keeps an old export from bringing it back.
+    _erase_from_briefing_log(store, selection, [before[record] for record in (*gone, *changed) if record in before])
+    # A stated note's id is never reused, so this tombstone only stops an old export from bringing the note back.
     stated = (record for record in gone if before[record].kind is Kind.NOTE and not before[record].topic)
     store.tombstones.add(map(tombstone_hashes.of_record, stated))
     # Earlier wordings in the audit may quote what is now forgotten.
@@ -144,12 +145,14 @@ def _erase_runs(store: Transaction, runs: Iterable[StoredRun], reason: str) -> N
         audited_writes.log(store, stored.run.id, "forgotten", reason, {"kind": "run"})
 
 
-def _erase_told(store: Transaction, selection: Selection, touched: Sequence[Record]) -> None:
-    """The log of what agents were told quotes both their requests and the records."""
+def _erase_from_briefing_log(store: Transaction, selection: Selection, affected: Sequence[Record]) -> None:
+    """Remove the erased conversations and records' text from the briefing log, which quotes requests and records."""
     conversations = [stored.run.conversation for stored in selection.runs]
     store.conversations.remove(project=selection.project or None, user=selection.user or None, runs=conversations)
-    projects, users = ({own.scope_id for own in touched if own.scope is scope} for scope in (Scope.PROJECT, Scope.USER))
-    is_wide = any(record.scope not in (Scope.PROJECT, Scope.USER) for record in touched)
+    projects, users = (
+        {record.scope_id for record in affected if record.scope is scope} for scope in (Scope.PROJECT, Scope.USER)
+    )
+    is_wide = any(record.scope not in (Scope.PROJECT, Scope.USER) for record in affected)
     store.conversations.drop_text(None if is_wide else projects, users)
 
 
@@ -160,20 +163,22 @@ def _erase_checkpoints(store: Transaction, checkpoints: Iterable[SavedCheckpoint
         store.checkpoints.remove(saved)
 
 
-def _one_record(store: Transaction, record_id: str) -> Selection:
+def _select_record(store: Transaction, record_id: str) -> Selection:
     record = only_record(store, record_id)
     if not author_edits.is_sole_source(store, record):
         curation.require_authority(store, record)
-    # A trajectory is its run, told briefly.
+    # A trajectory is an outline of its run, so the run is erased with it.
     run = store.runs.get(record.topic) if record.kind is Kind.TRAJECTORY else None
     return Selection(records=[record], runs=[run] if run else [])
 
 
-def _one_run(store: Transaction, name: str) -> Selection:
+def _select_run(store: Transaction, name: str) -> Selection:
     try:
         stored = only_run(store, name)
     except NotFoundError:
-        waiting = [own for own in uploads.waiting_runs(store) if name in (own.origin, own.run.id, own.run.instance)]
+        waiting = [
+            each for each in uploads.waiting_runs(store) if name in (each.origin, each.run.id, each.run.instance)
+        ]
         if len(waiting) != 1:
             raise
         [stored] = waiting
@@ -181,7 +186,7 @@ def _one_run(store: Transaction, name: str) -> Selection:
     return Selection(runs=[stored])
 
 
-def _whole_project(store: Transaction, project: str) -> Selection:
+def _select_project(store: Transaction, project: str) -> Selection:
     store.caller.require(Role.ADMIN, project)
     selection = Selection(
         records=[record for record in store.records.select(project) if record.scope is Scope.PROJECT],
@@ -195,7 +200,7 @@ def _whole_project(store: Transaction, project: str) -> Selection:
     return selection
 
 
-def _whole_user(store: Transaction, user: str) -> Selection:
+def _select_user(store: Transaction, user: str) -> Selection:
     store.caller.require(Role.WRITER if user == store.caller.user else Role.ADMIN)
     selection = Selection(
         records=[record for record in store.records.select() if (record.scope, record.scope_id) == (Scope.USER, user)],
@@ -204,10 +209,10 @@ def _whole_user(store: Transaction, user: str) -> Selection:
         user=user,
         is_whole=True,
     )
-    has_spoken = (
+    has_activity = (
         store.testimony.given(user=user) or store.feedback.given_by(user) or store.conversations.names(user=user)
     )
-    if not (selection.records or selection.runs or selection.checkpoints or has_spoken):
+    if not (selection.records or selection.runs or selection.checkpoints or has_activity):
         raise NotFoundError(f"Nothing is stored for the user {user!r}.")
     return selection
 
@@ -218,8 +223,8 @@ def _runs_of(store: Transaction, *, project: str | None = None, owner: str | Non
 
 
 _SELECTORS: dict[str, Callable[[Transaction, str], Selection]] = {
-    "record": _one_record,
-    "run": _one_run,
-    "project": _whole_project,
-    "user": _whole_user,
+    "record": _select_record,
+    "run": _select_run,
+    "project": _select_project,
+    "user": _select_user,
 }

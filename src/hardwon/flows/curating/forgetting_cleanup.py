@@ -1,4 +1,4 @@
-"""What deriving again does not reach when something is forgotten: pinned advice, search texts, and what is to stay."""
+"""The parts of forgetting that deriving again does not cover: pinned advice, indexed text, and what remains."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -15,24 +15,25 @@ from hardwon.signals.phrase_erasure import Eraser, texts_in
 from hardwon.signals.text_cleaning import count
 from hardwon.store import StoredRun, Transaction
 
-# Shorter words are in any sentence, and tell nothing of a run.
+# Shorter words occur in any sentence, so they do not identify a run.
 _WORD = re.compile(r"\w{4,}")
-# What a person vouched for along with some words.
-_APPROVAL = ("content", "advice", "confidence", "source")
-_IDS_NAMED = 5
+# The curated fields that make up an approval, and so are unpinned together.
+_APPROVAL_FIELDS = ("content", "advice", "confidence", "source")
+_MAX_IDS_LISTED = 5
 
-Sources = Mapping[str, set[str]]
-"""For each record of which a person has set something, by its id: the words of its evidence."""
+EvidenceWords = Mapping[str, set[str]]
+"""The words in each curated record's evidence, by record id."""
 
 
-def sources_of(store: Transaction, records: Iterable[Record]) -> Sources:
+def evidence_words_of(store: Transaction, records: Iterable[Record]) -> EvidenceWords:
+    """Return the words in the evidence of each curated, learned record, for `unpin` to compare with later."""
     return {record.id: _evidence_words(store, record) for record in records if record.topic and record.curated}
 
 
-def unpin(store: Transaction, before: Sources, reason: str) -> set[Topic]:
-    """Releases what a person pinned of a record, if it holds words that its evidence has lost.
+def unpin(store: Transaction, before: EvidenceWords, reason: str) -> set[Topic]:
+    """Unpin a record's curated fields if they contain words that are no longer in its evidence.
 
-    Returns the topics that must be derived again, which gives those records the words of the runs that are left.
+    Returns the topics to derive again, which rewrites those records from the remaining runs.
     """
     topics = set()
     for record in store.records.get(before):
@@ -40,19 +41,20 @@ def unpin(store: Transaction, before: Sources, reason: str) -> set[Topic]:
         quoting = {name for name in record.curated if not lost.isdisjoint(_pinned_words(record, name))}
         if not quoting:
             continue
-        # A person's own wording may outlive the advice that it stood for.
+        # Text that a person wrote stays pinned if only the advice behind it quotes the lost words.
         if "content" in quoting or ("advice" in quoting and "content" not in record.curated):
-            quoting |= {*_APPROVAL, *(["status"] if record.status is Status.ACTIVE else [])}
-        released = replace(record, curated=tuple(name for name in record.curated if name not in quoting))
-        audited_writes.commit(store, record, released, "revised", reason)
+            quoting |= {*_APPROVAL_FIELDS, *(["status"] if record.status is Status.ACTIVE else [])}
+        unpinned = replace(record, curated=tuple(name for name in record.curated if name not in quoting))
+        audited_writes.commit(store, record, unpinned, "revised", reason)
         topics.add(_topic(record))
     return topics
 
 
 def erase_outdated(store: Transaction, forgotten: Sequence[Run], scrubbed: Collection[str], reason: str) -> None:
-    """Erases the records that today's rules cannot derive again without what is forgotten.
+    """Erase the records from earlier learning rules whose runs were forgotten or scrubbed.
 
-    One that a person keeps in use stays for as long as its remaining runs hold all that it quotes.
+    They cannot be derived again without the forgotten text. One that a person keeps active stays, as long as its
+    remaining runs contain everything that it quotes.
     """
     gone = {run.id: run for run in forgotten}
     for record in store.records.select():
@@ -66,7 +68,7 @@ def erase_outdated(store: Transaction, forgotten: Sequence[Run], scrubbed: Colle
 
 
 def clear_search_texts(store: Transaction, records: Iterable[Record], erase: Eraser) -> None:
-    """Takes forgotten words out of the tasks by which learned records are found."""
+    """Erase forgotten phrases from the task texts under which learned records are indexed."""
     for record in (record for record in records if record.topic):
         keys = store.index.keys_of(record)
         passages = {text if text == record.content else erase(text): weight for text, weight in keys.passages.items()}
@@ -76,42 +78,45 @@ def clear_search_texts(store: Transaction, records: Iterable[Record], erase: Era
 
 
 def notify_replicas(store: Transaction, topics: Iterable[Topic]) -> None:
-    """Has replicas fetch some topics' records again. A change of their search texts alone would not reach them."""
+    """Make replicas fetch these topics' records again. A change to their indexed text alone would not be synced."""
     for topic in topics:
         for record in store.records.on(*topic):
             store.records.put(record)
 
 
 def remaining_mentions(store: Transaction, phrases: Collection[str], project: str | None) -> Iterator[str]:
-    """Says which records, and which runs of a project or of all, still hold some of the phrases."""
+    """Yield sentences that name the records and runs which still contain any of the phrases.
+
+    Only the runs of `project` are searched, or all runs if it is None.
+    """
     erase = Eraser(phrases)
     if not erase.has_phrases:
         return
     records = [record.id for record in store.records.select() if erase.finds((record.content, record.advice))]
     if records:
-        yield f"Some of its words stay in {count(len(records), 'other record')}: {_named(records)}."
+        yield f"Some of its words stay in {count(len(records), 'other record')}: {_id_list(records)}."
     runs = (run for run_id in store.runs.ids(project=project) for run in store.runs.each([run_id]))
     runs = (run for run in runs if erase.may_find(msgspec.json.encode(run).decode()))
     if ids := [run.id for run in runs if erase.finds(msgspec.to_builtins(run))]:
-        yield f"Some of its words stay in {count(len(ids), 'run')}, where they serve something else: {_named(ids)}."
+        yield f"Some of its words stay in {count(len(ids), 'run')}, where they serve something else: {_id_list(ids)}."
 
 
 def copies_outside_store(store: Transaction, records: Iterable[str], sources: Sequence[StoredRun]) -> Iterator[str]:
-    """Says what lies outside the store."""
+    """Yield sentences about the copies that cannot be erased: rules files, git, logs and backups."""
     promotions = store.audit.last_among(("promoted", "demoted"))
     if rules := [record for record in records if promotions.get(record) == "promoted"]:
-        yield f"A rule made from {_named(rules)} stays in the repository until `hardwon promote --write`, and in git."
-    # Where a colleague's log lies is not for the caller to know.
+        yield f"A rule made from {_id_list(rules)} stays in the repository until `hardwon promote --write`, and in git."
+    # Do not reveal the paths of a colleague's logs.
     own = [stored for stored in sources if stored.log and store.caller.speaks_for(stored.owner)]
     if checkouts := {stored.log for stored in own if stored.run.is_commit}:
-        yield f"The commits stay in git: {_named(checkouts)}."
+        yield f"The commits stay in git: {_id_list(checkouts)}."
     if logs := {stored.log for stored in own if not stored.run.is_commit}:
-        yield f"The agent's own {'log stays' if len(logs) == 1 else 'logs stay'}: {_named(logs)}."
+        yield f"The agent's own {'log stays' if len(logs) == 1 else 'logs stay'}: {_id_list(logs)}."
     yield "Backups and exports keep what they hold, and so does a teammate's replica until it next connects."
 
 
-def _named(ids: Collection[str]) -> str:
-    return ", ".join(sorted(ids)[:_IDS_NAMED]) + (", …" if len(ids) > _IDS_NAMED else "")
+def _id_list(ids: Collection[str]) -> str:
+    return ", ".join(sorted(ids)[:_MAX_IDS_LISTED]) + (", …" if len(ids) > _MAX_IDS_LISTED else "")
 
 
 def _topic(record: Record) -> Topic:

@@ -1,6 +1,6 @@
-"""Joining two projects that are one, as when a repository gets a remote or is renamed.
+"""Merge two projects that are really one, as when a repository gets a remote or is renamed.
 
-Runs and records keep their ids, so all that points at them goes on doing so.
+Runs and records keep their ids, so all references to them stay valid.
 """
 
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ from hardwon.store import StoredRun, Transaction
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Merged:
-    """What came from the old project, or in a dry run would."""
+    """What was moved from the old project, or would be in a dry run."""
 
     old: str
     new: str
@@ -31,27 +31,28 @@ class Merged:
     records: int
     checkpoints: int
     held: int
-    """Notes that now wait for review, because the two projects said opposite things."""
+    """Notes that now wait for review, because they contradict a note of the other project."""
     erased: int
     """Records of one project that the other had forgotten."""
 
 
 def merge(context: Context, old_name: str, new_name: str, *, dry_run: bool) -> Merged:
+    """Move everything in one project to another, and make the old id an alias of the new one."""
     with context.store.write(context.caller, dry_run=dry_run) as store:
-        # A folder that was once a project's id may since have got a better one.
+        # Try the name as a stored id first: a folder that was once a project's id may now resolve to another id.
         old = old_name if _is_known(store, old_name) else context.project_named(old_name)
         new = context.project_named(new_name)
         for project in (old, new):
             store.caller.require(Role.ADMIN, project)
         if old == new:
             raise UsageError(f"Both names stand for the project {new}. `hardwon projects` lists the ids.")
-        # Naming one of its own former ids gives a project that id back.
+        # Merging a project into one of its own former ids gives it that id back.
         new = new if store.project_merges.current(new) == old else store.project_merges.current(new)
         if (target := store.project_merges.current(old)) not in (old, new):
             raise UsageError(f"{old} is part of {target} by now; merge that instead.")
         if target == old and not _is_known(store, old):
             raise NotFoundError(f"Nothing is stored for the project {old}. `hardwon projects` lists those with runs.")
-        merged = _absorb(context, store, old, new)
+        merged = _move_project(context, store, old, new)
         reason = f"The project {old} was merged into {new}."
         audited_writes.log(store, new, "merged", reason, {"project": old}, {"project": new})
     if not dry_run:
@@ -62,34 +63,35 @@ def merge(context: Context, old_name: str, new_name: str, *, dry_run: bool) -> M
 
 
 def apply_imported_merges(context: Context, store: Transaction, merges: Mapping[str, str]) -> int:
-    """After an import: takes over the other store's merges, and moves on what came under a former id.
+    """Adopt an imported store's merges, and move whatever was imported under a former project id.
 
     Returns how many records this erased.
     """
     for old, new in merges.items():
         if store.project_merges.current(old) == old != store.project_merges.current(new):
             store.project_merges.add(old, store.project_merges.current(new))
-    return sum(_absorb(context, store, old, new).erased for old, new in store.project_merges.all().items())
+    return sum(_move_project(context, store, old, new).erased for old, new in store.project_merges.all().items())
 
 
-def _absorb(context: Context, store: Transaction, old: str, new: str) -> Merged:
+def _move_project(context: Context, store: Transaction, old: str, new: str) -> Merged:
+    """Move a project's records, runs, briefing log and checkpoints to another, and derive the affected topics."""
     for project in (old, new):
         store.caller.require(Role.ADMIN, project)
     runs, records = store.runs.ids(project=old), _records(store, old)
     reason = f"It came from the project {old}."
     store.project_merges.add(old, new)
-    twins = _twins(store, runs, new)
-    bearing = [*runs, *(twin.run.id for twin in twins.values())]
-    topics = {Topic(new, kind, name) for _, kind, name in store.evidence.topics_of(bearing)}
+    duplicates = _existing_copies(store, runs, new)
+    affected_runs = [*runs, *(duplicate.run.id for duplicate in duplicates.values())]
+    topics = {Topic(new, kind, name) for _, kind, name in store.evidence.topics_of(affected_runs)}
 
     for record in records:
-        cues = store.index.keys_of(record)
+        keys = store.index.keys_of(record)
         moved = audited_writes.commit(
             store, record, replace(record, scope_id=new), "moved", reason, time=record.updated
         )
-        store.index.file(moved, cues)
-    held = _join_notes(store, new, {record.id for record in records}, context.embedding.similarity)
-    conversations = _move_runs(store, runs, twins, new)
+        store.index.file(moved, keys)
+    held = _merge_notes(store, new, {record.id for record in records}, context.embedding.similarity)
+    conversations = _move_runs(store, runs, duplicates, new)
     store.conversations.move(old, new)
     checkpoints = _move_checkpoints(store, old, new)
 
@@ -135,17 +137,17 @@ def _is_forgotten_topic(store: Transaction, topic: Topic) -> bool:
     return bool(store.tombstones.among(tombstone_hashes.of_topic(name, topic.kind, topic.name) for name in names))
 
 
-def _move_runs(store: Transaction, run_ids: list[str], twins: Mapping[str, StoredRun], project: str) -> set[str]:
-    """Of a run that both projects hold, the better copy stays. Returns the conversations that this touched."""
+def _move_runs(store: Transaction, run_ids: list[str], duplicates: Mapping[str, StoredRun], project: str) -> set[str]:
+    """Move runs to a project, keeping the better copy of any that both have. Return those copies' conversations."""
     joined: dict[str, str] = {}
-    arrivals = []
+    to_move = []
     for stored in filter(None, map(store.runs.get, run_ids)):
-        if twin := twins.get(stored.origin):
-            joined[stored.run.conversation] = twin.run.conversation
-            stored = _better(store, twin, stored)
-        if stored is not twin:
-            arrivals.append(stored)
-    for stored in arrivals:
+        if duplicate := duplicates.get(stored.origin):
+            joined[stored.run.conversation] = duplicate.run.conversation
+            stored = _keep_better_copy(store, duplicate, stored)
+        if stored is not duplicate:
+            to_move.append(stored)
+    for stored in to_move:
         run, findings = stored.run, store.evidence.of_run(stored.run.id)
         store.evidence.replace(run.project, [run.id], ())
         domain = project if run.domain == run.project else run.domain
@@ -155,17 +157,20 @@ def _move_runs(store: Transaction, run_ids: list[str], twins: Mapping[str, Store
     return set(joined.values())
 
 
-def _twins(store: Transaction, run_ids: list[str], project: str) -> dict[str, StoredRun]:
-    """A project's own copies of some runs, by the ids that their logs gave them."""
+def _existing_copies(store: Transaction, run_ids: list[str], project: str) -> dict[str, StoredRun]:
+    """Return a project's own copies of the given runs, keyed by the id that each had in its log."""
     origins = {stored.origin for stored in map(store.runs.get, run_ids) if stored}
     shared = (origin for origin in origins if project in store.runs.projects_of(origin))
     copies = (copy for origin in shared for copy in store.runs.named(origin) if copy.origin == origin)
     return {copy.origin: copy for copy in copies if copy.run.project == project}
 
 
-def _better(store: Transaction, resident: StoredRun, arrival: StoredRun) -> StoredRun:
-    """Removes the other. A copy without forgotten text wins, then the longer one; it takes the firmer grade."""
-    winner, loser = sorted((resident, arrival), key=lambda copy: (not copy.is_scrubbed, -len(copy.run.steps)))
+def _keep_better_copy(store: Transaction, existing: StoredRun, incoming: StoredRun) -> StoredRun:
+    """Keep one of two copies of a run, remove the other, and return the one kept.
+
+    A scrubbed copy is preferred, and then the longer one. It takes the outcome with the more reliable source.
+    """
+    winner, loser = sorted((existing, incoming), key=lambda copy: (not copy.is_scrubbed, -len(copy.run.steps)))
     graded = max(winner.run, loser.run, key=lambda run: run.outcome_source.rank)
     reason = "Its run was stored in both of two merged projects."
     weakened = store.testimony.withdraw(entry.id for _, entry in store.testimony.given(runs=[loser.run.id]))
@@ -174,11 +179,14 @@ def _better(store: Transaction, resident: StoredRun, arrival: StoredRun) -> Stor
         notes.reconsider(store, note, reason)
     store.runs.set_outcome(winner.run, graded.outcome, graded.outcome_source)
     run = replace(winner.run, outcome=graded.outcome, outcome_source=graded.outcome_source)
-    return resident if winner is resident else replace(winner, run=run)
+    return existing if winner is existing else replace(winner, run=run)
 
 
-def _join_notes(store: Transaction, project: str, arrivals: set[str], similarity: SimilarityFunction) -> int:
-    """Notes that say the same become one, as a person last left it. Returns how many are held as contradictions."""
+def _merge_notes(store: Transaction, project: str, moved_ids: set[str], similarity: SimilarityFunction) -> int:
+    """Merge duplicate notes from the two projects, and hold contradicting ones. Return how many were held.
+
+    Of two duplicates, the one that a person curated last is kept.
+    """
     held = 0
     ranked = sorted(
         (note for note in _records(store, project) if note.kind is Kind.NOTE),
@@ -189,38 +197,42 @@ def _join_notes(store: Transaction, project: str, arrivals: set[str], similarity
         if note.status not in (Status.ACTIVE, Status.PENDING) and "status" not in note.curated:
             continue
         related = note_conflicts.duplicates_and_conflicts(store, note, similarity)
-        same, rivals = (
-            [other for other in related[relation] if (other.id in arrivals) != (note.id in arrivals)]
+        same, conflicts = (
+            [other for other in related[relation] if (other.id in moved_ids) != (note.id in moved_ids)]
             for relation in (StatementRelation.SAME, StatementRelation.CONTRADICTS)
         )
-        for twin in same:
-            note = _fold(store, twin, note)
-        if rivals and note.id in arrivals and note.status is Status.ACTIVE:
-            doubted = note.held(f"It came from a merged project, and contradicts the note {rivals[0].id}.")
-            doubted = replace(doubted, metadata={**doubted.metadata, "contradicts": [rival.id for rival in rivals]})
-            audited_writes.commit(store, note, doubted, "held", doubted.metadata["held"])
+        for duplicate in same:
+            note = _merge_duplicate(store, duplicate, note)
+        if conflicts and note.id in moved_ids and note.status is Status.ACTIVE:
+            pending = note.held(f"It came from a merged project, and contradicts the note {conflicts[0].id}.")
+            pending = replace(pending, metadata={**pending.metadata, "contradicts": [other.id for other in conflicts]})
+            audited_writes.commit(store, note, pending, "held", pending.metadata["held"])
             held += 1
     return held
 
 
-def _fold(store: Transaction, twin: Record, note: Record) -> Record:
-    for entry in store.testimony.on(twin.id):
+def _merge_duplicate(store: Transaction, duplicate: Record, note: Record) -> Record:
+    """Merge a duplicate's testimony, feedback and artifacts into a note, erase it, and return the updated note."""
+    for entry in store.testimony.on(duplicate.id):
         store.testimony.put(note.id, entry)
-    reports = [replace(report, record=note.id) for report in store.feedback.on(twin.id)]
-    audited_writes.erase(store, twin, "merged", f"The note {note.id} says the same.")
+    reports = [replace(report, record=note.id) for report in store.feedback.on(duplicate.id)]
+    audited_writes.erase(store, duplicate, "merged", f"The note {note.id} says the same.")
     joined = replace(
         notes.with_confidence(note, store.testimony.on(note.id)),
-        sensitivity=max(note.sensitivity, twin.sensitivity, key=lambda level: level.rank),
-        artifacts=tuple(dict.fromkeys((*note.artifacts, *twin.artifacts))),
+        sensitivity=max(note.sensitivity, duplicate.sensitivity, key=lambda level: level.rank),
+        artifacts=tuple(dict.fromkeys((*note.artifacts, *duplicate.artifacts))),
     )
-    joined = audited_writes.commit(store, note, joined, "merged", f"The note {twin.id} said the same.")
+    joined = audited_writes.commit(store, note, joined, "merged", f"The note {duplicate.id} said the same.")
     store.index.file(joined, notes.keys_of(joined))
     feedback.import_reports(store, reports)
     return store.records.get([note.id])[0]
 
 
 def _move_checkpoints(store: Transaction, old: str, new: str) -> int:
-    """Of two for one task, the one that was saved last stays, which is the one that expires last."""
+    """Move checkpoints to the new project, and return how many were moved.
+
+    If both projects have one for a task, the one that expires last is kept, since it was saved last.
+    """
     live = [saved for saved in store.checkpoints.live(now()) if saved.project in (old, new)]
     for saved in live:
         store.checkpoints.remove(saved)

@@ -1,4 +1,4 @@
-"""Turning well-attested records into rules that agents load by themselves."""
+"""Promote well-supported records to rules files and skills, which agents load by themselves."""
 
 import difflib
 import re
@@ -21,7 +21,7 @@ from hardwon.signals import rules_file_block, tombstone_hashes
 from hardwon.store import Transaction
 
 _RULES_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
-# Neither Claude Code nor Codex lists the other's folder.
+# Skills are written twice, since neither Claude Code nor Codex reads the other's folder.
 _SKILL_FOLDERS = (".claude/skills", ".agents/skills")
 _SKILL_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
 _SKILL_HEAD = """---
@@ -36,14 +36,14 @@ before running tests or builds, when changing code, and when a command fails.
 
 @dataclass(frozen=True, slots=True)
 class Revision:
-    """What a promotion would do to one file."""
+    """The change that a promotion would make to one file."""
 
     path: Path
     name: str
     before: str | None
-    """None for a file that does not exist yet."""
+    """The file's current text, or None if it does not exist yet."""
     after: str
-    """Empty for a file that is to be removed."""
+    """The file's new text. If it is empty, the file is removed."""
     added: tuple[str, ...]
     removed: tuple[str, ...]
 
@@ -56,26 +56,26 @@ class Revision:
 
 @dataclass(frozen=True, slots=True)
 class PromotionStatus:
-    """How a project's records and its rules stand to each other."""
+    """Which of a project's records can become rules, which already are, and which rules should be removed."""
 
     ready: Sequence[Record]
-    """The candidates that are no rules yet."""
+    """The candidates that are not rules yet."""
     written: Sequence[Record]
     """The records whose rules are in place."""
     outdated: Mapping[str, str]
-    """The ids of the records whose rules wait to be removed, each with the reason. A record may be gone."""
+    """The reason for each rule that should be removed, by record id. The record may no longer exist."""
 
 
 @dataclass(frozen=True, slots=True)
 class Promotion:
-    """`memory.promotion`: writes well-attested records into the checkout's rules files and skills."""
+    """`memory.promotion`: writes well-supported records into the checkout's rules files and skills."""
 
     _context: Context
     _on_applied: Callable[[Sequence[Revision]], None] | None = None
     """Called after the files were written, so that a team's server can be told."""
 
     def candidates(self) -> Sequence[Record]:
-        """The project's records that enough independent runs have confirmed, the best attested first."""
+        """Return the records that enough independent runs have confirmed: commands first, then by most witnesses."""
         policy = self._context.policy
         with self._context.read() as store:
             active = store.records.select(
@@ -85,32 +85,34 @@ class Promotion:
             record
             for record in active
             if record.witnesses >= policy.promotion_witnesses
-            and not self._objection(record)
+            and not self._ineligibility_reason(record)
             and record.source.kind is not SourceKind.DOCUMENT
         ]
         return sorted(confirmed, key=lambda record: (record.kind is not Kind.COMMAND, -record.witnesses, record.id))
 
     def standing(self) -> PromotionStatus:
-        """By the checkout's files. Away from them, by the promotions that the audit has noted."""
-        texts = self._texts().values() if self._context.files() else None
+        """Return the project's promotion status, from the checkout's files or, without a checkout, from the audit."""
+        texts = self._file_texts().values() if self._context.files() else None
         with self._context.read() as store:
             if texts is None:
                 ids = _promoted(store, self._context.project)
             else:
-                ids = {record for text in texts for record in _held_by(text) if record}
-            outdated = {record: reason for record in sorted(ids) if (reason := self._outdating(store, record))}
+                ids = {record for text in texts for record in _record_ids_in(text) if record}
+            outdated = {record: reason for record in sorted(ids) if (reason := self._removal_reason(store, record))}
             written = store.records.get(ids - outdated.keys())
-        said = "\n".join(texts or ())
+        all_text = "\n".join(texts or ())
         ready = [
-            record for record in self.candidates() if record.id not in ids and not rules_file_block.holds(said, record)
+            record
+            for record in self.candidates()
+            if record.id not in ids and not rules_file_block.holds(all_text, record)
         ]
         return PromotionStatus(ready, written, outdated)
 
     def plan(self, record_ids: Iterable[str] = (), *, skill: str | None = None) -> Sequence[Revision]:
-        """The changes that would add these records, by default the candidates, and remove outdated rules.
+        """Return the changes that would add these records, by default the candidates, and remove outdated rules.
 
-        They go to the files that agents load, or with `skill` to an Agent Skill of that name. Nothing is written.
-        One procedure that is named alone becomes the whole skill.
+        Nothing is written. The rules go to the files that agents load, or with `skill` to an Agent Skill of that name.
+        If the only record named is a procedure, it becomes the whole skill.
         """
         root = self._context.checkout
         if skill is not None and not _SKILL_NAME.fullmatch(skill):
@@ -122,29 +124,32 @@ class Promotion:
             named = [only_record(store, record_id) for record_id in record_ids]
         procedure = Procedure.of(named[0]) if skill and len(named) == 1 else None
         for record in named:
-            if objection := self._objection(record, is_procedure=procedure is not None):
-                raise RefusedError(f"The record {record.id} cannot become a rule: {objection}.")
-        # A skill that already holds other things gains a note as one more rule.
-        is_free = all(text is None or record_of(text) for text in map(read_rules, paths))
-        if skill and procedure and (is_free or named[0].kind is not Kind.NOTE):
+            if problem := self._ineligibility_reason(record, is_procedure=procedure is not None):
+                raise RefusedError(f"The record {record.id} cannot become a rule: {problem}.")
+        # If the skill already has other content, a note is added to it as one more rule.
+        can_replace_skill = all(text is None or record_of(text) for text in map(read_rules, paths))
+        if skill and procedure and (can_replace_skill or named[0].kind is not Kind.NOTE):
             return list(filter(None, (_skill_revision(root, path, procedure) for path in paths)))
         records = named or self.candidates()
         with self._context.read() as store:
             head = _SKILL_HEAD.format(name=skill) if skill else ""
             revisions = [self._revision(store, path, records, head) for path in paths]
-            # A file that was not asked for gains no rules, but loses its outdated ones.
-            others = [] if skill else [path for path in self._texts() if not _is_among(path, paths)]
+            # Other rules files get no new rules, but their outdated ones are removed.
+            others = [] if skill else [path for path in self._file_texts() if not _is_among(path, paths)]
             revisions += [self._revision(store, path, (), head) for path in others]
         return list(filter(None, revisions))
 
     def files_holding(self, record_ids: Iterable[str]) -> Sequence[str]:
-        """The names of the checkout's files that hold a rule made from any of these records."""
+        """Return the names of the checkout's files that contain a rule made from any of these records."""
         root, ids = self._context.checkout, set(record_ids)
-        return [path.relative_to(root).as_posix() for path, text in self._texts().items() if ids & _held_by(text)]
+        return [
+            path.relative_to(root).as_posix() for path, text in self._file_texts().items() if ids & _record_ids_in(text)
+        ]
 
     def apply(self, revisions: Sequence[Revision]) -> None:
+        """Write the changes from `plan`. Raises RefusedError if a file has changed since then."""
         here = project_id.from_folder(self._context.checkout)
-        # A checkout without a remote may be any project's.
+        # A checkout without a remote could belong to any project, so it is allowed.
         if here != self._context.project and not (here.startswith("git:") or Path(here).is_absolute()):
             raise RefusedError(f"This checkout is of {here}; promote the rules of {self._context.project} in its own.")
         for revision in revisions:
@@ -161,7 +166,8 @@ class Promotion:
         if self._on_applied:
             self._on_applied(revisions)
 
-    def _objection(self, record: Record, *, is_procedure: bool = False) -> str:
+    def _ineligibility_reason(self, record: Record, *, is_procedure: bool = False) -> str:
+        """Return the reason why a record cannot be a rule, or "" if it can."""
         if record.status is not Status.ACTIVE or record.has_expired(now()):
             return "it is not active"
         if statement_screening.is_broken_by_redaction(record):
@@ -175,20 +181,23 @@ class Promotion:
         is_foreign = record.scope is Scope.PROJECT and record.scope_id != self._context.project
         return f"it belongs to the project {record.scope_id}" if is_foreign else ""
 
-    def _outdating(self, store: Transaction, record_id: str) -> str:
-        """Why a record's rule must go, or "". That of a record which this store never had is a colleague's."""
+    def _removal_reason(self, store: Transaction, record_id: str) -> str:
+        """Return the reason why a record's rule should be removed, or "" if it should stay.
+
+        A rule whose record this store never had was promoted by a colleague, so it stays.
+        """
         for record in store.records.get([record_id]):
             is_foreign = record.scope is Scope.PROJECT and record.scope_id != self._context.project
-            own = replace(record, scope_id=self._context.project) if is_foreign else record
-            return self._objection(own, is_procedure=True)
+            local = replace(record, scope_id=self._context.project) if is_foreign else record
+            return self._ineligibility_reason(local, is_procedure=True)
         return (
             "it is gone"
             if store.audit.of(record_id) or tombstone_hashes.of_record(record_id) in store.tombstones
             else ""
         )
 
-    def _texts(self) -> dict[Path, str]:
-        """The checkout's own files that may hold rules, each once."""
+    def _file_texts(self) -> dict[Path, str]:
+        """Return the text of each file in the checkout that may contain rules. Linked files are read once."""
         root = self._context.checkout
         skills = sorted(path for folder in _SKILL_FOLDERS for path in root.glob(f"{folder}/*/SKILL.md"))
         texts: dict[Path, str] = {}
@@ -198,18 +207,19 @@ class Promotion:
         return texts
 
     def _revision(self, store: Transaction, path: Path, records: Sequence[Record], head: str) -> Revision | None:
+        """Return the change that adds `records` to a file and updates its rules, or None if there is none."""
         before, name = read_rules(path), path.relative_to(self._context.checkout).as_posix()
         if procedure := record_of(before or ""):
             if records:
                 raise RefusedError(f"{name} is the skill of the procedure {procedure}; choose another name.")
-            return self._skill_upkeep(store, path, procedure)
+            return self._update_skill(store, path, procedure)
         old = rules_file_block.rules_in(before or "")
-        outdated = [rule for rule in old if self._outdating(store, rule)]
+        outdated = [rule for rule in old if self._removal_reason(store, rule)]
         new = {rule: text for rule, text in old.items() if rule not in outdated}
         new |= {
             record.id: rules_file_block.rule_of(record)
             for record in store.records.get(new)
-            if not self._objection(record)
+            if not self._ineligibility_reason(record)
         }
         new |= {
             record.id: rules_file_block.rule_of(record)
@@ -223,11 +233,11 @@ class Promotion:
         added = tuple(rule for rule in new if rule not in old)
         return Revision(path, name, before, after, added, tuple(outdated)) if new != old else None
 
-    def _skill_upkeep(self, store: Transaction, path: Path, record_id: str) -> Revision | None:
-        """A procedure's skill follows its record's wording, and goes when that is outdated or has no steps left."""
+    def _update_skill(self, store: Transaction, path: Path, record_id: str) -> Revision | None:
+        """Return the change that updates a procedure's skill, or removes it if it is outdated or has no steps."""
         root, records = self._context.checkout, store.records.get([record_id])
-        if not self._outdating(store, record_id):
-            if not records:  # It is a colleague's.
+        if not self._removal_reason(store, record_id):
+            if not records:  # A colleague promoted it.
                 return None
             if procedure := Procedure.of(records[0]):
                 return _skill_revision(root, path, procedure)
@@ -235,12 +245,12 @@ class Promotion:
 
 
 def _is_among(path: Path, others: Iterable[Path]) -> bool:
-    """CLAUDE.md is often a link to AGENTS.md."""
+    """Return whether a path resolves to the same file as one of `others`. CLAUDE.md often links to AGENTS.md."""
     return path.resolve() in {other.resolve() for other in others}
 
 
 def _promoted(store: Transaction, project: str) -> set[str]:
-    """The ids of a project's records that became rules, and have not been removed since."""
+    """Return the ids of a project's records that became rules and have not been removed since."""
     last = store.audit.last_among(("promoted", "demoted"))
     ids = {record for record, action in last.items() if action == "promoted"}
     return {record.id for record in store.records.select(project) if record.id in ids}
@@ -254,8 +264,8 @@ def _skill_revision(root: Path, path: Path, procedure: Procedure) -> Revision | 
     return Revision(path, name, before, after, () if before else (procedure.record,), ()) if after != before else None
 
 
-def _held_by(text: str) -> set[str | None]:
-    """The ids of the records that a file's rules, or its skill, were made from."""
+def _record_ids_in(text: str) -> set[str | None]:
+    """Return the ids of the records that a file's rules or skill were made from."""
     return {*rules_file_block.rules_in(text), record_of(text)}
 
 

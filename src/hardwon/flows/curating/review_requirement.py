@@ -1,4 +1,4 @@
-"""Whether a project requires review."""
+"""Read and set whether a project requires review."""
 
 from hardwon.core.caller import Role
 from hardwon.flows.context import Context
@@ -12,7 +12,7 @@ def is_required(context: Context) -> bool:
 
 
 def require(context: Context, required: bool) -> None:
-    """For what is written from now on. Records that are in force stay so, and those that wait go on waiting."""
+    """Turn required review on or off for later writes. Existing records stay active or pending as they are."""
     project = context.project
     context.caller.require(Role.ADMIN, project)
     with context.write() as store:

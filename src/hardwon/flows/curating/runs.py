@@ -1,4 +1,4 @@
-"""Looking at stored runs, and grading them."""
+"""List, show and grade stored runs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -24,19 +24,19 @@ class Runs(ABC):
 
     @abstractmethod
     def get(self, name: str) -> StoredRun:
-        """Returns a run with its steps."""
+        """Return a run with its steps."""
 
     @abstractmethod
     def latest(self, *, all_projects: bool = False, limit: int = 50, offset: int = 0) -> Sequence[ListedRun]:
-        """Returns a page of the runs, the latest first."""
+        """Return a page of the runs, the latest first."""
 
     @abstractmethod
     def grade(self, name: str, outcome: Outcome | str) -> Sequence[Record]:
-        """Attaches an outcome to a run that was learned earlier. Returns the records that this changed."""
+        """Set the outcome of a run that was learned earlier, and return the records that changed as a result."""
 
     @abstractmethod
     def projects(self) -> dict[str, int]:
-        """Returns each project with its number of runs, of those that the caller may open."""
+        """Return each project with the number of its runs that the caller may open."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +74,14 @@ class LocalRuns(Runs):
 
 
 def visible_to(caller: Caller, stored: StoredRun) -> StoredRun:
-    """A colleague is given the task and its steps, but not all else that was typed, nor where the log lies."""
+    """Return a run as the caller may see it. A colleague's run comes without the user's messages or the log's path."""
     if caller.speaks_for(stored.owner):
         return stored
     return replace(stored, run=replace(stored.run, said=()), log="")
 
 
 def only_run(store: Transaction, name: str) -> StoredRun:
+    """Return the one run that a name identifies. Raises NotFoundError for none, and UsageError for several."""
     exact = store.runs.get(name)
     found = [exact] if exact else store.runs.named(name) if name else []
     found = [stored for stored in found if store.caller.may_see_runs_of(stored.owner)]

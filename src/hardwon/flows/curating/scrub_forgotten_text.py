@@ -1,4 +1,4 @@
-"""Keeping forgotten words out of stored runs."""
+"""Remove forgotten text from stored runs, and keep it out of new ones."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -14,8 +14,8 @@ from hardwon.signals import tombstone_hashes
 from hardwon.signals.phrase_erasure import Eraser, possible_statements, with_shortened_forms
 from hardwon.store import Transaction
 
-_PROSE = ("task", "said", "answer")
-_WORK = ("steps", "used")
+_MESSAGE_FIELDS = ("task", "said", "answer")
+_STEP_FIELDS = ("steps", "used")
 
 
 def scrub_stored(
@@ -26,18 +26,27 @@ def scrub_stored(
     *,
     spares_fragments: bool = False,
 ) -> list[Run]:
-    """Takes out some phrases, and the artifacts of some versions that a caller handed in. Returns the runs changed."""
+    """Erase phrases from stored runs, and return the runs that changed.
+
+    Artifacts in a run's `used` whose version is in `versions` are removed too.
+    """
     changed: list[Run] = []
-    from_prose = Eraser(phrases, spares_fragments=spares_fragments)
-    from_work: dict[str, Eraser] = {}
+    message_eraser = Eraser(phrases, spares_fragments=spares_fragments)
+    step_erasers: dict[str, Eraser] = {}
     for stored in filter(None, map(store.runs.get, run_ids)):
-        if not versions and not from_prose.may_find(msgspec.json.encode(stored.run).decode()):
+        if not versions and not message_eraser.may_find(msgspec.json.encode(stored.run).decode()):
             continue
         project = stored.run.project
-        if project not in from_work:
-            from_work[project] = Eraser(_unneeded(store, project, phrases), spares_fragments=spares_fragments)
+        if project not in step_erasers:
+            step_erasers[project] = Eraser(
+                _unquoted_phrases(store, project, phrases), spares_fragments=spares_fragments
+            )
         used = {name: text for name, text in stored.run.used.items() if version_of(text) not in versions}
-        run = _erased(_erased(replace(stored.run, used=used), _PROSE, from_prose), _WORK, from_work[project])
+        run = _erase_in_fields(
+            _erase_in_fields(replace(stored.run, used=used), _MESSAGE_FIELDS, message_eraser),
+            _STEP_FIELDS,
+            step_erasers[project],
+        )
         if run != stored.run:
             store.runs.put(replace(stored, run=run, is_scrubbed=True))
             changed.append(run)
@@ -45,7 +54,7 @@ def scrub_stored(
 
 
 def scrub_reasons_and_checkpoints(store: Transaction, erase: Eraser, *, project: str | None, user: str | None) -> None:
-    """Takes phrases out of the reasons that people gave, and out of the checkpoints of a project or a user."""
+    """Erase phrases from the reasons in the audit and in feedback, and from a project's or user's checkpoints."""
     store.audit.reword(erase)
     store.feedback.reword(erase)
     for saved in store.checkpoints.live(now()):
@@ -55,29 +64,32 @@ def scrub_reasons_and_checkpoints(store: Transaction, erase: Eraser, *, project:
 
 
 def scrub_arriving(store: Transaction, run: Run) -> Run:
-    """A run in which somebody says a forgotten note again, without it. The run's own words show what it was."""
+    """Return a new run without any forgotten note that its user states again.
+
+    Only the note's hash is stored, so its text is found by hashing each possible statement in the run's messages.
+    """
     if not store.tombstones.exist():
         return run
     scopes = list(store.caller.scopes(run.project))
     pieces = {piece for message in (run.task, *run.said) for piece in possible_statements(message)}
-    marked = {mark: piece for piece in pieces for mark in tombstone_hashes.of_notes(scopes, piece)}
-    if found := store.tombstones.among(marked):
-        return scrubbed(run, Eraser(with_shortened_forms(marked[mark] for mark in found)))
+    by_hash = {mark: piece for piece in pieces for mark in tombstone_hashes.of_notes(scopes, piece)}
+    if found := store.tombstones.among(by_hash):
+        return scrubbed(run, Eraser(with_shortened_forms(by_hash[mark] for mark in found)))
     return run
 
 
 def scrubbed(run: Run, erase: Eraser) -> Run:
-    """Throughout, for a run on which no record rests yet."""
-    return _erased(run, _PROSE + _WORK, erase)
+    """Erase phrases from all of a run's text. Use this for a run that no record depends on yet."""
+    return _erase_in_fields(run, _MESSAGE_FIELDS + _STEP_FIELDS, erase)
 
 
-def _unneeded(store: Transaction, project: str, phrases: Collection[str]) -> list[str]:
-    """A command or an error that a record still rests on stays in the steps."""
+def _unquoted_phrases(store: Transaction, project: str, phrases: Collection[str]) -> list[str]:
+    """Return the phrases that no remaining pitfall or command quotes. The others must stay in the runs' steps."""
     directives = store.records.select(project, [kind for kind, traits in KINDS.items() if traits.is_directive])
     advice = [record.content.casefold() for record in directives]
     return [phrase for phrase in phrases if not any(phrase.casefold() in text for text in advice)]
 
 
-def _erased(run: Run, fields: Iterable[str], erase: Eraser) -> Run:
+def _erase_in_fields(run: Run, fields: Iterable[str], erase: Eraser) -> Run:
     plain = msgspec.to_builtins(run)
     return msgspec.convert(plain | {name: erase(plain[name]) for name in fields}, Run)

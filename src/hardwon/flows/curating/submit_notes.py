@@ -1,4 +1,4 @@
-"""Statements on their way to the gate: from a person, an agent, CI or a document."""
+"""Submit statements to the gate, from a person, an agent, CI or a document."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -37,21 +37,21 @@ _SOURCE_NAMES = {
     "doc": SourceKind.DOCUMENT,
 }
 _MAX_SNIPPETS = 8
-# Word processors and web pages put these where Markdown wants a space.
+# Word processors and web pages use these characters where Markdown needs a plain space.
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """What a document says, read where its file is."""
+    """The statements in a document. It is read on the machine that has the file."""
 
     source: Source
     statements: Mapping[str, tuple[State, ...]]
-    """Each with its place in the document."""
+    """Each statement, with its location in the document."""
 
 
 def read_source(text: str) -> Source:
-    """From `kind`, `kind:reference`, or a reference. That may begin with its kind, as "CI build 4312" does."""
+    """Parse a source from `kind`, `kind:reference`, or a reference that may begin with its kind ("CI build 4312")."""
     text = printable(text).strip()
     name, _, reference = text.partition(":")
     kinds = _SOURCE_NAMES | {kind.value: kind for kind in SourceKind}
@@ -63,6 +63,7 @@ def read_source(text: str) -> Source:
 
 
 def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run: bool) -> Decision:
+    """Pass an event through the gate, embed the resulting note, and return the decision."""
     if isinstance(event, Event) and event.scope is Scope.PROJECT and event.scope_id:
         event = replace(event, scope_id=context.project_named(event.scope_id))
     if isinstance(event, Event):
@@ -81,25 +82,25 @@ def submit(context: Context, event: Event | CiResult, policy: Policy, *, dry_run
 
 
 def _scopes_for(context: Context, event: Event | CiResult) -> Scopes:
-    """Where an event's note will go. The gate has the last word on that."""
+    """Return the scopes to lock for an event's note. The gate makes the final choice of scope."""
     if isinstance(event, CiResult):
         return [(Scope.PROJECT, context.project)]
     scope = admit_stated.scope_of(context.caller, event)
-    own = [(kind, name) for kind, name in context.caller.scopes(context.project) if kind is scope]
-    return [(scope, event.scope_id)] if event.scope_id else own
+    caller_scopes = [(kind, name) for kind, name in context.caller.scopes(context.project) if kind is scope]
+    return [(scope, event.scope_id)] if event.scope_id else caller_scopes
 
 
-class _NotComparedError(Exception):
-    """Rolls back a write that needed cosines which are not known yet."""
+class _MissingSimilarityError(Exception):
+    """Raised to roll back a write that needed similarities which have not been computed yet."""
 
 
 def _write(
     context: Context, scopes: Scopes, work: Callable[[Transaction, SimilarityFunction], T], *, dry_run: bool = False
 ) -> T:
-    """Calls `work` with some scopes locked, and never runs the embedding model meanwhile.
+    """Call `work` in a write transaction on `scopes`, without running the embedding model while they are locked.
 
-    Words alone settle how nearly all notes relate. If `work` asks for cosines, it is rolled back, and called again once
-    they are known.
+    The words alone decide how nearly all notes relate. If `work` does ask for similarities, it is rolled back, and
+    called again once they have been computed.
     """
     embedding = context.embedding
     cosines: dict[tuple[str, str], float | None] = {}
@@ -112,13 +113,13 @@ def _write(
     def attempt(store: Transaction) -> T:
         result = work(store, similarity)
         if embedding.can_compare and not asked <= cosines.keys():
-            raise _NotComparedError
+            raise _MissingSimilarityError
         return result
 
     while True:
         try:
             return write_in(context.store, context.caller, scopes, attempt, dry_run=dry_run)
-        except _NotComparedError:
+        except _MissingSimilarityError:
             cosines.update({pair: embedding.similarity(*pair) for pair in asked - cosines.keys()})
 
 
@@ -127,18 +128,21 @@ def learn_document(context: Context, path: Path) -> Sequence[Decision]:
 
 
 def read_document(path: Path) -> Document:
+    """Read a document and extract its statements. Raises LogError if it is unreadable or too large."""
     path = user_path(path)
     content = _read(path)
     root = project_id.checkout_root(path.absolute().parent) or Path.cwd()
     name = path.absolute().relative_to(root) if path.absolute().is_relative_to(root) else path.absolute()
     is_issue = re.search(r"(?<![a-z])(issue|ticket|bug)s?(?![a-z])", name.as_posix().lower())
     source = Source(SourceKind.ISSUE if is_issue else SourceKind.DOCUMENT, name.as_posix())
-    places = {text: _place_in(source.reference, content, text) for text in markdown_statements.statements(content)}
+    places = {
+        text: _state_in_document(source.reference, content, text) for text in markdown_statements.statements(content)
+    }
     return Document(source, places)
 
 
 def admit_document(context: Context, read: Document) -> Sequence[Decision]:
-    """Takes a document's rules and facts, and retires those that an earlier version of it held."""
+    """Submit a document's statements to the gate, and retire those that it no longer contains."""
     source = read.source
     if source.kind not in (SourceKind.DOCUMENT, SourceKind.ISSUE):
         raise UsageError(f"A document's source is a document or an issue, not a {source.kind}.")
@@ -160,26 +164,35 @@ def admit_document(context: Context, read: Document) -> Sequence[Decision]:
 
 
 def with_artifact_states(event: Event, files: Checkout | None) -> Event:
-    """A statement holds for as long as its files have the code that it quotes; if it quotes none, while they stay."""
-    if files is None:  # It may have been anchored where the files are.
+    """Return the event with its artifacts' ids normalised and their current states attached.
+
+    The note then counts as fresh while its files contain the code that it quotes or, if it quotes none, while they are
+    unchanged.
+    """
+    if files is None:  # Keep any states that were attached on the machine that has the files.
         return replace(event, artifacts=tuple(dict.fromkeys(map(artifact_ids.normalise, event.artifacts))))
     paths = tuple(dict.fromkeys(map(files.relative, event.artifacts)))
     states = [
-        State(artifact=path, form=Form.FILE, version=version_of(content), snippets=_quoted(event.text, content))
+        State(
+            artifact=path, form=Form.FILE, version=version_of(content), snippets=_quoted_snippets(event.text, content)
+        )
         for path in paths
         if (content := files.read(path)) is not None
     ]
     return replace(event, artifacts=paths, states=tuple(states))
 
 
-def _quoted(statement: str, content: str) -> list[Snippet]:
-    """With none, the hash decides, which is safer than a part of what was quoted."""
+def _quoted_snippets(statement: str, content: str) -> list[Snippet]:
+    """Return the snippets of a file that a statement quotes, or none if there are too many.
+
+    Without snippets the file's hash is checked instead, which is safer than checking only some of them.
+    """
     snippets = quoted(statement, printable(content))
     return snippets if len(snippets) <= _MAX_SNIPPETS else []
 
 
-def _place_in(path: str, content: str, statement: str) -> tuple[State, ...]:
-    """A statement holds for as long as its document has it, whatever else changes there."""
+def _state_in_document(path: str, content: str, statement: str) -> tuple[State, ...]:
+    """Return a state that keeps a statement fresh while its document contains it, whatever else changes there."""
     snippet = find(Snippet(statement, is_fragment=True), content)
     return (State(artifact=path, snippets=[snippet]),) if snippet else ()
 
@@ -199,13 +212,15 @@ def _read(path: Path) -> str:
 
 
 def _retire_removed(store: Transaction, project: str, source: Source, statements: Sequence[str]) -> None:
+    """Withdraw a document's testimony for the statements that it no longer contains."""
     present = {tombstone_hashes.of_statement(statement_screening.redact_statement(text)) for text in statements}
     reason = f"{source.reference} no longer says it."
     for record, entry in store.testimony.given(reference=source.reference):
         if entry.source != source or not entry.agrees or tombstone_hashes.of_statement(entry.text) in present:
             continue
         for note in store.records.get([record]):
-            # Anybody can send any text under a document's name, so what a reviewer confirmed waits for a reviewer.
+            # Anybody can send any text under a document's name, so only a reviewer can retire what a reviewer
+            # confirmed.
             if (note.scope, note.scope_id) != (Scope.PROJECT, project) or notes.outranks_caller(store, note):
                 continue
             store.testimony.withdraw([entry.id])
