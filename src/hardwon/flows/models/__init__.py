@@ -1,1 +1,1 @@
-"""The work of chat and embedding models. Every call that costs something goes through `metering`."""
+"""The flows that use chat and embedding models. Every call that costs money goes through `metering`."""

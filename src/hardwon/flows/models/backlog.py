@@ -1,4 +1,4 @@
-"""Working through the runs that wait for a chat model. A run waits until it is done, so stopping loses nothing."""
+"""Process the runs that are queued for a chat model. A run stays queued until it is done, so stopping is safe."""
 
 import logging
 import threading
@@ -18,7 +18,7 @@ from hardwon.core.thread_pool import in_threads
 from hardwon.core.times import now
 from hardwon.flows.context import Context
 from hardwon.flows.learning.report import Report
-from hardwon.flows.models.artifact_descriptions import ask_for_account, keep_account, sendable_sensitivity
+from hardwon.flows.models.artifact_descriptions import request_descriptions, sendable_sensitivity, store_descriptions
 from hardwon.flows.models.distill_run import DistillationJob
 from hardwon.flows.models.metering import MeteredChat
 from hardwon.flows.models.reflection import PendingConversation, is_conversation
@@ -29,42 +29,46 @@ from hardwon.store import StoredRun
 from hardwon.traces import Skipped
 
 logger = logging.getLogger("hardwon")
-_STAGE = "Asking the model"
-_REFLECTING = "Reflecting"
+_MODEL_STAGE = "Asking the model"
+_REFLECTION_STAGE = "Reflecting"
 
 
 class _WorkPlan(NamedTuple):
+    """The queued work, split into conversations to reflect on and runs to process one by one."""
+
     conversations: list[PendingConversation]
-    """In the order in which they are to be reflected on."""
+    """The conversations, in the order in which to reflect on them."""
     runs: list[str]
-    """Those that get calls of their own."""
+    """The ids of the runs that need model calls of their own."""
     turns: dict[str, list[str]]
-    """By conversation, the runs that wait for nothing but its reflection."""
+    """For each conversation, the ids of the runs that need only its reflection."""
 
 
 @dataclass(frozen=True)
 class BacklogProcessor:
+    """Sends queued runs to a chat model, stores the results, and adds them to `report`."""
+
     context: Context
     model: MeteredChat
     report: Report
     progress: Progress
-    # Two insights that say the same must not both find that they are the first.
-    _keeping: threading.Lock = field(default_factory=threading.Lock)
+    # Lessons are stored one at a time, so that two equal insights cannot both be stored as new.
+    _store_lock: threading.Lock = field(default_factory=threading.Lock)
 
     def work(self, run_ids: Sequence[str]) -> None:
-        """Does these runs, and any that an earlier call left. Of those, a conversation waits until it is quiet."""
-        due = self._due(run_ids)
+        """Process these runs and any still queued. A conversation queued earlier waits until it is quiet."""
+        due = self._due_runs(run_ids)
         with self.context.write() as store:
             store.model_backlog.add(due)
         plan = self._plan(due, run_ids)
         try:
             self._reflect(plan)
             if plan.runs:
-                self._each(plan.runs, self._finish)
+                self._for_each_in_threads(plan.runs, self._process_and_dequeue)
         except ModelError as error:
             self.report.stopped = str(error)
         finally:
-            self._note_spending()
+            self._report_spending()
             with self.context.read() as store:
                 self.report.waiting = len(store.model_backlog.waiting())
         if self.report.stopped:
@@ -72,33 +76,33 @@ class BacklogProcessor:
             logger.warning("%s That leaves %s for later; nothing is lost.", self.report.stopped, waiting)
 
     def revise_artifact_notes(self, run_ids: Sequence[str]) -> None:
-        """Ask the model only about these runs' artifacts, and write no lessons. Raises ModelError."""
+        """Have the model revise these runs' artifact descriptions, and write no lessons. Raises ModelError."""
         try:
-            self._each(run_ids, lambda run_id: self._do(run_id, is_revision=True))
+            self._for_each_in_threads(run_ids, lambda run_id: self._process(run_id, is_revision=True))
         finally:
-            self._note_spending()
+            self._report_spending()
 
     def estimate(self, run_ids: Sequence[str]) -> Usage:
-        """What `work` would take, if no answer had to be asked for twice."""
-        tally, plan = _Tally(self.model), self._plan(self._due(run_ids), run_ids)
+        """Return the usage that `work` would have if no request had to be retried."""
+        estimator, plan = _UsageEstimator(self.model), self._plan(self._due_runs(run_ids), run_ids)
         for request in (request for conversation in plan.conversations for request in conversation.requests()):
             with suppress(AnswerError):
-                tally.complete(request)
-        for stored, level in filter(None, map(self._cleared, plan.runs)):
-            if case := DistillationJob.open(self.context, tally, stored.run, level):
-                outcome: Outcome = Outcome.SUCCESS if case.outcome is Outcome.UNKNOWN else case.outcome
+                estimator.complete(request)
+        for stored, level in filter(None, map(self._sendable_run, plan.runs)):
+            if job := DistillationJob.open(self.context, estimator, stored.run, level):
+                outcome: Outcome = Outcome.SUCCESS if job.outcome is Outcome.UNKNOWN else job.outcome
                 with suppress(AnswerError):
-                    outcome = case.author.judge() if case.outcome is Outcome.UNKNOWN else outcome
-                for kind in case.kinds:
+                    outcome = job.writer.judge() if job.outcome is Outcome.UNKNOWN else outcome
+                for kind in job.kinds:
                     with suppress(AnswerError):
-                        case.author.write(kind, outcome)
+                        job.writer.write(kind, outcome)
             with suppress(AnswerError, TooLongError):
                 if not is_conversation(stored.run):
-                    ask_for_account(self.context, tally, stored.run)
-        return tally.usage
+                    request_descriptions(self.context, estimator, stored.run)
+        return estimator.usage
 
-    def _due(self, run_ids: Sequence[str]) -> list[str]:
-        """With the failed tries of each task that one of the runs passed, which can now be contrasted."""
+    def _due_runs(self, run_ids: Sequence[str]) -> list[str]:
+        """Return the queued and given runs, plus failed runs of any task that one of them solved, to contrast."""
         with self.context.read() as store:
             due = dict.fromkeys((*store.model_backlog.waiting(), *run_ids))
             for stored in filter(None, map(store.runs.get, list(due))):
@@ -107,15 +111,18 @@ class BacklogProcessor:
         return list(due)
 
     def _plan(self, due: Sequence[str], given: Sequence[str]) -> _WorkPlan:
-        """The conversations that were given go first and oldest first, so that each can amend the notes of those
-        before it. The others go newest first, since the day's budget may not reach them all."""
+        """Split the due runs into conversations and single runs, and order the conversations.
+
+        Those that were given go first, oldest first, so that each can amend the notes of earlier ones. The rest go
+        newest first, since the daily budget may not cover them all.
+        """
         settings, asked_for = self.context.settings, set(given)
         turns: dict[str, list[str]] = defaultdict(list)
         others: list[str] = []
         with self.context.read() as store:
             is_pool = store.model_backlog.recipe() is not None
             for run in (stored.run for stored in map(store.runs.get, due) if stored):
-                # Consent to use the user's agent is given project by project.
+                # The user allows the use of their agent as a model separately for each project.
                 if settings.for_project(run.project).chat_agent == settings.for_project(self.model.project).chat_agent:
                     (turns[run.conversation] if is_conversation(run) and not is_pool else others).append(run.id)
         opened = filter(None, (PendingConversation.open(self.context, name) for name in turns))
@@ -133,76 +140,78 @@ class BacklogProcessor:
         return _WorkPlan(conversations, others, turns)
 
     def _reflect(self, plan: _WorkPlan) -> None:
-        """One at a time, since each prompt holds what the earlier replies gave."""
+        """Reflect on the conversations one at a time, since each prompt includes the notes from earlier replies."""
         for name in plan.turns.keys() - {conversation.name for conversation in plan.conversations}:
-            self._tick_off(plan.turns[name])
+            self._dequeue(plan.turns[name])
         for done, conversation in enumerate(plan.conversations):
-            self.progress(_REFLECTING, done, len(plan.conversations))
+            self.progress(_REFLECTION_STAGE, done, len(plan.conversations))
             try:
                 for records in conversation.reflect(replace(self.model, project=conversation.project)):
                     self.report.note(records)
             except AnswerError as error:
                 reason = f"no reflection on its conversation. {error} Learn it again to try once more."
                 self.report.skipped.append(Skipped(conversation.log, reason))
-            self._tick_off(plan.turns.get(conversation.name, ()))
-            self.progress(_REFLECTING, done + 1, len(plan.conversations))
+            self._dequeue(plan.turns.get(conversation.name, ()))
+            self.progress(_REFLECTION_STAGE, done + 1, len(plan.conversations))
 
-    def _tick_off(self, run_ids: Sequence[str]) -> None:
+    def _dequeue(self, run_ids: Sequence[str]) -> None:
         with self.context.write() as store:
             for run_id in run_ids:
                 store.model_backlog.remove(run_id)
 
-    def _note_spending(self) -> None:
-        self.report.spent = total([self.report.spent, self.model.tab.spent])
+    def _report_spending(self) -> None:
+        self.report.spent = total([self.report.spent, self.model.budget.spent])
 
-    def _finish(self, run_id: str) -> None:
+    def _process_and_dequeue(self, run_id: str) -> None:
         try:
-            self._do(run_id, is_revision=False)
+            self._process(run_id, is_revision=False)
         except ModelError as error:
-            # If this very run is what the model fails on, it must not hold up the others each time.
+            # Move the run to the back of the queue. If it causes the failure, it must not block the others each time.
             with self.context.write() as store:
                 store.model_backlog.add([] if isinstance(error, BudgetError) else [run_id])
             raise
-        self._tick_off([run_id])
+        self._dequeue([run_id])
 
-    def _do(self, run_id: str, *, is_revision: bool) -> None:
-        if not (cleared := self._cleared(run_id)):
+    def _process(self, run_id: str, *, is_revision: bool) -> None:
+        """Get a run's artifact descriptions and, unless only revising those, its lessons."""
+        if not (sendable := self._sendable_run(run_id)):
             return
-        stored, level = cleared
+        stored, level = sendable
         run, model = stored.run, replace(self.model, project=stored.run.project)
         try:
             is_due = is_revision or not is_conversation(run)
-            told = ask_for_account(self.context, model, run, insists=is_revision) if is_due else None
+            descriptions = request_descriptions(self.context, model, run, force=is_revision) if is_due else None
         except (AnswerError, TooLongError) as error:
             logger.warning(
                 "%s The artifacts of run %s keep the rules' notes until `learn --revise-notes`.", error, run.id
             )
-            told = []
-        if told is not None:
-            self.report.note(keep_account(self.context, model, run, told))
-        if not is_revision and (case := DistillationJob.open(self.context, model, run, level)):
-            self._distil(case, stored)
+            descriptions = []
+        if descriptions is not None:
+            self.report.note(store_descriptions(self.context, model, run, descriptions))
+        if not is_revision and (job := DistillationJob.open(self.context, model, run, level)):
+            self._distil(job, stored)
 
-    def _distil(self, case: DistillationJob, stored: StoredRun) -> None:
+    def _distil(self, job: DistillationJob, stored: StoredRun) -> None:
         def skip(what: str, error: AnswerError) -> None:
             reason = f"no {what} of run {stored.run.id}. {error} Learn it again to try once more."
             self.report.skipped.append(Skipped(stored.log or f"run {stored.run.id}", reason))
 
         try:
-            case = case.judged(case.author.judge()) if case.outcome is Outcome.UNKNOWN else case
+            job = job.with_verdict(job.writer.judge()) if job.outcome is Outcome.UNKNOWN else job
         except AnswerError as error:
             return skip("lessons", error)
-        for kind in case.kinds:
+        for kind in job.kinds:
             try:
-                written = case.author.write(kind, case.outcome)
+                written = job.writer.write(kind, job.outcome)
             except AnswerError as error:
                 skip(kind, error)
             else:
-                with self._keeping:
-                    self.report.note(case.keep(kind, written))
+                with self._store_lock:
+                    self.report.note(job.store_lessons(kind, written))
         return None
 
-    def _cleared(self, run_id: str) -> tuple[StoredRun, Sensitivity] | None:
+    def _sendable_run(self, run_id: str) -> tuple[StoredRun, Sensitivity] | None:
+        """Return a run and its sensitivity, or None if it is gone, is a commit or may not be sent to a model."""
         with self.context.read() as store:
             stored = store.runs.get(run_id)
             level = (
@@ -210,19 +219,19 @@ class BacklogProcessor:
             )
         return (stored, level) if stored and level else None
 
-    def _each(self, run_ids: Sequence[str], do: Callable[[str], None]) -> None:
+    def _for_each_in_threads(self, run_ids: Sequence[str], do: Callable[[str], None]) -> None:
         try:
-            self.progress(_STAGE, 0, len(run_ids))
+            self.progress(_MODEL_STAGE, 0, len(run_ids))
             for done, _ in enumerate(in_threads(do, run_ids, self.context.settings.llm_concurrency), 1):
-                self.progress(_STAGE, done, len(run_ids))
+                self.progress(_MODEL_STAGE, done, len(run_ids))
         except KeyboardInterrupt:
-            self.model.tab.is_closed = True
+            self.model.budget.is_closed = True
             raise
 
 
 @dataclass
-class _Tally:
-    """Stands in for the model, and adds up what it is asked."""
+class _UsageEstimator:
+    """A stand-in for the chat model that adds up the expected usage of requests, and answers only from the cache."""
 
     model: MeteredChat
     usage: Usage = field(default_factory=Usage)

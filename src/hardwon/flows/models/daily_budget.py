@@ -1,4 +1,7 @@
-"""What is left of the day's budget, and why the work last paused. Nobody watches the worker, so commands tell it."""
+"""Track how much of the daily model budget is spent, and why model work last paused.
+
+Nobody sees the background worker's output, so commands report this instead.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,20 +15,22 @@ _PAUSE_FILE = "model-pause.txt"
 
 
 class DailyBudget(NamedTuple):
+    """A user's spending today, and their daily limit."""
+
     spent: Usage
-    """Today, in UTC."""
+    """The usage so far today, in UTC."""
     limit: Limit
     paused: str
-    """When and why the last call to the user's agent was not made or not answered; empty if it was."""
+    """When and why the last call to the user's agent was skipped or failed. Empty if it succeeded."""
 
     @classmethod
     def of(cls, home: Path, settings: Settings, ledger: Iterable[Spending]) -> Self:
         today = (entry.usage for entry in ledger if (entry.day, entry.user) == (now().date(), settings.user))
-        return cls(total(today), settings.daily_limit, _pause(home) if settings.chat_agent else "")
+        return cls(total(today), settings.daily_limit, _read_pause(home) if settings.chat_agent else "")
 
     @property
     def text(self) -> str:
-        """Empty if there is no daily limit."""
+        """A sentence that compares the spending with the limit, or "" if there is no daily limit."""
         tokens, cost = self.limit
         parts = [] if tokens is None else [f"{self.spent.tokens:,} of {tokens:,} tokens"]
         parts += [] if cost is None else [f"a cost of {self.spent.cost:,.4f} of {cost:,g}"]
@@ -41,7 +46,7 @@ def clear_pause(home: Path) -> None:
     (home / _PAUSE_FILE).unlink(missing_ok=True)
 
 
-def _pause(home: Path) -> str:
+def _read_pause(home: Path) -> str:
     try:
         return (home / _PAUSE_FILE).read_text(encoding="utf-8", errors="replace")
     except FileNotFoundError:

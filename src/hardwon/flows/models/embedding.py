@@ -1,4 +1,4 @@
-"""Vectors for passages and for queries. Without a model, everything works by keywords."""
+"""Embed passages and queries. Without an embedding model, recall uses keywords only."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -21,38 +21,35 @@ if TYPE_CHECKING:
     from hardwon.store.vectors import Vector
 
 logger = logging.getLogger("hardwon")
-# About a second of work, which is what Ctrl-C loses.
-_BATCH = 32
-# An agent asks about one task many times, and a note is compared before it is stored.
-_REMEMBERED_VECTORS = 256
+# About a second of work, which is the most that Ctrl-C can lose.
+_BATCH_SIZE = 32
+# Vectors are cached because an agent asks about one task many times, and a note is compared before it is stored.
+_VECTOR_CACHE_SIZE = 256
 
 
 class Embedding:
-    """The model runs on this machine, unless the settings name an endpoint."""
+    """The embedding model for a store. It runs on this machine, unless the settings name an endpoint."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings, self._model = store, settings, settings.embedding_model
         self._is_remote = bool(settings.embedding_base_url)
         self._local = OnnxEmbedder(self._model)
         self._is_off = self._model.lower() == NO_MODEL
-        self._vector = lru_cache(_REMEMBERED_VECTORS)(lambda text: self._local.embed([text])[0])
+        self._vector = lru_cache(_VECTOR_CACHE_SIZE)(lambda text: self._local.embed([text])[0])
 
     def embed_missing(
         self, caller: Caller, progress: Progress = silent, *, download: bool = True, scopes: Scopes | None = None
     ) -> None:
-        """Embeds the passages that have no vector yet, those of earlier calls and of earlier models included.
-
-        Without `scopes`, all of the organization's.
-        """
+        """Embed the passages that have no vector from this model yet, in `scopes` or else the whole organization."""
         missing = [] if self._is_off else self._missing(caller, scopes)
-        for done in range(0, len(missing), _BATCH):
+        for done in range(0, len(missing), _BATCH_SIZE):
             progress("Embedding", done, len(missing))
             with self._store.read(caller) as store:
-                texts = store.vectors.texts(missing[done : done + _BATCH])
+                texts = store.vectors.texts(missing[done : done + _BATCH_SIZE])
             try:
                 vectors = self._embed(caller, "", list(texts.values()), is_awaited=not download)
             except ModelError as error:
-                # A model that is merely not downloaded yet is no fault. A download that failed is not tried again.
+                # A model that is just not downloaded yet is not an error. A failed download is not retried.
                 self._is_off = download and not self._is_remote
                 level = logging.WARNING if download or self._is_remote else logging.INFO
                 logger.log(
@@ -64,11 +61,14 @@ class Embedding:
                 return
 
     def embed_query(self, caller: Caller, project: str, task: str) -> QueryEmbedding | None:
-        """An agent is waiting, so this downloads nothing, and loads the model only if it can help."""
+        """Return a task's embedding, or None if keywords must be used instead.
+
+        An agent is waiting, so this never downloads the model, and loads it only if there are vectors to compare with.
+        """
         if self._is_off or not task:
             return None
         with self._store.read(caller) as store:
-            # A pool's lessons are all of other projects.
+            # In a pool the lessons come from other projects, so this project need not have vectors.
             can_help = store.vectors.exist(project, self._model) or store.model_backlog.recipe() is not None
         try:
             return self.require_query_embedding(caller, project, task, is_awaited=True) if can_help else None
@@ -79,7 +79,7 @@ class Embedding:
     def require_query_embedding(
         self, caller: Caller, project: str, text: str, *, is_awaited: bool = False
     ) -> QueryEmbedding | None:
-        """For a caller who cannot do with keywords. None if the model cannot read the text. Raises ModelError."""
+        """Return a text's embedding, or None if the model cannot read it. Raises ModelError if it is unavailable."""
         if self._is_off:
             raise ModelError("This needs an embedding model. Check HARDWON_EMBEDDING_MODEL.")
         [vector] = self._embed(caller, project, [text], is_awaited=is_awaited)
@@ -93,11 +93,11 @@ class Embedding:
 
     @property
     def can_compare(self) -> bool:
-        """Whether `similarity` would ask a model. An endpoint is never asked, since the texts may be confidential."""
+        """Whether `similarity` can use a model. It never uses an endpoint, since the texts may be confidential."""
         return not (self._is_off or self._is_remote)
 
     def similarity(self, first: str, second: str) -> float | None:
-        """The cosine of two statements, or None where the model is absent or cannot read them."""
+        """Return the cosine similarity of two statements, or None if there is no model or it cannot read them."""
         if not self.can_compare:
             return None
         try:
@@ -108,13 +108,13 @@ class Embedding:
         return None if one is None or other is None else float(one @ other)
 
     def _put(self, vectors: "Mapping[str, Vector | None]", store: Transaction) -> bool:
-        """Stores vectors. True if it dropped the earlier ones, because another model now has this one's name."""
+        """Store vectors. If their width shows that the model has changed, drop the old ones and return True."""
         width = next((len(vector) for vector in vectors.values() if vector is not None), None)
-        is_another = width is not None and store.vectors.width(self._model) not in (None, width)
-        if is_another:
+        model_changed = width is not None and store.vectors.width(self._model) not in (None, width)
+        if model_changed:
             store.vectors.drop(self._model)
         store.vectors.put(self._model, vectors)
-        return is_another
+        return model_changed
 
     def _missing(self, caller: Caller, scopes: Scopes | None) -> list[str]:
         @lru_cache

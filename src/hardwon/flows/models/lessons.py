@@ -1,4 +1,4 @@
-"""Making lessons of stored runs, here or in a pool of their own, and what that costs."""
+"""Distil stored runs into lessons, in this store or in a separate pool, and report what that costs."""
 
 import os
 from abc import ABC, abstractmethod
@@ -21,9 +21,9 @@ from hardwon.store.sqlite import SqliteStore
 
 
 class Lessons(ABC):
-    """`memory.lessons`: has the chat model make lessons of stored runs.
+    """`memory.lessons`: has the chat model write lessons from stored runs.
 
-    `max_tokens` and `max_cost` are a budget for one call. With `estimate`, the model is asked nothing.
+    `max_tokens` and `max_cost` limit the spending of one method call. With `estimate`, the model is not called.
     """
 
     @abstractmethod
@@ -37,7 +37,7 @@ class Lessons(ABC):
         progress: Progress = silent,
         report: Report | None = None,
     ) -> Report:
-        """Makes the lessons that the caller's stored runs lack, such as those learned before a model was set."""
+        """Write the lessons that the caller's runs lack, such as runs that were learned before a model was set."""
 
     @abstractmethod
     def build_pool(
@@ -52,23 +52,23 @@ class Lessons(ABC):
         progress: Progress = silent,
         report: Report | None = None,
     ) -> Report:
-        """Copies the caller's runs, or those of some domains, to a store of their own, and distils them there.
+        """Copy the caller's runs, or those of some domains, to a separate store, and distil them there.
 
-        Only in such a store does every kind of lesson cross projects, and can every method be used.
-        Calling it again adds what is missing. The spending goes into this store's ledger.
+        Only in such a pool is every kind of lesson recalled across projects, and every method available. Calling this
+        again adds what is missing. The spending is recorded in this store's ledger.
         """
 
     @abstractmethod
     def recipe(self) -> Recipe | None:
-        """Returns the recipe by which this store was built as a pool, or None if it is no pool."""
+        """Return the recipe with which this store was built as a pool, or None if it is not a pool."""
 
     @abstractmethod
     def waiting(self) -> list[str]:
-        """Returns the ids of the caller's runs that the next `learn` will put to the chat model."""
+        """Return the ids of the caller's runs that the next `learn` will send to the chat model."""
 
     @abstractmethod
     def spending(self, since: date | None = None) -> list[Spending]:
-        """Returns the ledger of all calls to models, by day, user, project, model and purpose."""
+        """Return the ledger of all calls to models, by day, user, project, model and purpose."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,12 +112,12 @@ class LocalLessons(Lessons):
         folder = user_path(folder)
         if folder.resolve() == context.store.home.resolve():
             raise RefusedError(f"{folder} is this store. A pool needs a folder of its own.")
-        run_ids = _sources(context, [domains] if isinstance(domains, str) else domains)
+        run_ids = _runs_for_pool(context, [domains] if isinstance(domains, str) else domains)
         store = SqliteStore(folder)
         try:
             pool = Context.open(store, context.settings, context.project, context.folder, caller=context.caller)
-            _claim(pool, recipe)
-            _copy(context, pool, run_ids, report, progress)
+            _mark_as_pool(pool, recipe)
+            _copy_runs(context, pool, run_ids, report, progress)
             process_with_model(pool, model, run_ids, report, progress, estimate=estimate)
         finally:
             store.close()
@@ -147,7 +147,8 @@ def require_model(model: MeteredChat | None) -> MeteredChat:
 def process_with_model(
     context: Context, model: MeteredChat, run_ids: Sequence[str], report: Report, progress: Progress, *, estimate: bool
 ) -> None:
-    # What rules found can be recalled while the model works, and merging insights needs the embedder at hand.
+    """Send runs to the chat model and embed the results. With `estimate`, only report the expected usage."""
+    # Embed first, so that what rules found can be recalled meanwhile, and the embedder is loaded for merging insights.
     context.embedding.embed_missing(context.caller, progress)
     backlog = BacklogProcessor(context, replace(model, caller=context.caller), report, progress)
     if estimate:
@@ -157,8 +158,8 @@ def process_with_model(
         context.embedding.embed_missing(context.caller, progress)
 
 
-def _sources(context: Context, domains: Collection[str]) -> list[str]:
-    """The ids of the runs that go into a pool."""
+def _runs_for_pool(context: Context, domains: Collection[str]) -> list[str]:
+    """Return the ids of the runs to copy into a pool."""
     with context.read() as store:
         runs = (stored.run for stored in map(store.runs.get, store.runs.ids(owner=context.caller.user)) if stored)
         domain_of = {
@@ -170,32 +171,33 @@ def _sources(context: Context, domains: Collection[str]) -> list[str]:
     return [run_id for run_id, domain in domain_of.items() if not domains or domain in domains]
 
 
-def _claim(pool: Context, recipe: Recipe) -> None:
+def _mark_as_pool(pool: Context, recipe: Recipe) -> None:
+    """Mark a store as a pool with this recipe. Raises RefusedError if it is already in use as something else."""
     with pool.write() as store:
-        held = store.model_backlog.recipe()
-        if held is not recipe and (held or store.runs.ids() or store.records.select()):
-            what = f"a pool by the recipe {held}" if held else "an ordinary store"
+        existing = store.model_backlog.recipe()
+        if existing is not recipe and (existing or store.runs.ids() or store.records.select()):
+            what = f"a pool by the recipe {existing}" if existing else "an ordinary store"
             raise RefusedError(f"{pool.store.home} holds {what}. Name a new folder.")
         store.model_backlog.set_recipe(recipe)
 
 
-def _copy(context: Context, pool: Context, run_ids: Sequence[str], report: Report, progress: Progress) -> None:
+def _copy_runs(context: Context, pool: Context, run_ids: Sequence[str], report: Report, progress: Progress) -> None:
     with context.read() as store:
         forgotten, recipe = store.tombstones.marks(), store.model_backlog.recipe() or Recipe.DEFAULT
     conversations: dict[str, None] = {}
-    with pool.write() as there:
-        there.tombstones.add(forgotten)
+    with pool.write() as pool_store:
+        pool_store.tombstones.add(forgotten)
         for done, run_id in enumerate(run_ids):
             progress("Copying runs", done, len(run_ids))
             with context.read() as store:
                 stored, findings = store.runs.get(run_id), store.evidence.of_run(run_id)
-            if stored and not there.runs.has(run_id):
-                there.runs.put(stored)
-                # Lessons that were made by the same recipe need not be paid for again.
-                there.evidence.replace(
-                    stored.run.project, [run_id], findings if there.model_backlog.recipe() is recipe else []
+            if stored and not pool_store.runs.has(run_id):
+                pool_store.runs.put(stored)
+                # Copy the findings if the recipe is the same, so that their lessons need not be paid for again.
+                pool_store.evidence.replace(
+                    stored.run.project, [run_id], findings if pool_store.model_backlog.recipe() is recipe else []
                 )
                 conversations[stored.run.conversation] = None
                 report.runs_new += 1
         report.runs_read += len(run_ids)
-        report.note(derive_again(pool, there, conversations))
+        report.note(derive_again(pool, pool_store, conversations))

@@ -1,4 +1,4 @@
-"""The one way to a model that costs something: cached, within budget, a few calls at a time, and in the ledger."""
+"""Meter every paid model call: cache replies, enforce budgets, limit concurrency, and record the usage."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -24,62 +24,68 @@ from hardwon.store import Store
 if TYPE_CHECKING:
     from hardwon.store.vectors import Vector
 
-# How long an agent is kept waiting for a vector, before keywords have to do.
-_AWAITED_SECONDS = 3
+# How long a waiting agent is made to wait for a vector, before recall falls back to keywords.
+_INTERACTIVE_TIMEOUT_SECONDS = 3
 REPLY_TOKENS = 200
-"""What a reply is expected to take, without any reasoning."""
+"""The expected length of a reply, not counting any reasoning tokens."""
 
 
 @dataclass
 class JobBudget:
-    """What one piece of work has spent, and may."""
+    """The spending limit of one job, and what it has spent so far."""
 
     limit: Limit = field(default_factory=Limit)
     spent: Usage = field(default_factory=Usage)
     is_closed: bool = False
-    """The work was given up, so the calls that still wait for their turn are not made."""
+    """Whether the job was cancelled. If so, calls that are still waiting are not made."""
 
 
 class Meter:
-    """Threads may share it."""
+    """Limits concurrent model calls, checks budgets and records usage. Threads may share it."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
-        self._turns = threading.BoundedSemaphore(settings.llm_concurrency)
+        self._slots = threading.BoundedSemaphore(settings.llm_concurrency)
         self._lock = threading.Lock()
-        self._under_way: list[tuple[str, JobBudget, Usage]] = []
+        self._reservations: list[tuple[str, JobBudget, Usage]] = []
 
     @contextmanager
-    def turn(self, caller: Caller, project: str, expected: Usage, tab: JobBudget) -> Iterator[None]:
-        """Waits until a call may be made. It is to be noted before its turn ends. Raises BudgetError."""
-        claim = caller.user, tab, expected
-        with self._turns:
+    def reserve(self, caller: Caller, project: str, expected: Usage, budget: JobBudget) -> Iterator[None]:
+        """Wait for a free slot, and reserve a call's expected usage. Raises BudgetError if that exceeds a budget.
+
+        Record the actual usage with `record` before leaving the block, since the reservation ends there.
+        """
+        reservation = caller.user, budget, expected
+        with self._slots:
             with self._lock:
-                self._check(caller, project, expected, tab)
-                self._under_way.append(claim)
+                self._check(caller, project, expected, budget)
+                self._reservations.append(reservation)
             try:
                 yield
             finally:
                 with self._lock:
-                    self._under_way = [other for other in self._under_way if other is not claim]
+                    self._reservations = [other for other in self._reservations if other is not reservation]
 
-    def note(self, caller: Caller, project: str, model: str, purpose: str, usage: Usage, tab: JobBudget) -> None:
+    def record(self, caller: Caller, project: str, model: str, purpose: str, usage: Usage, budget: JobBudget) -> None:
+        """Add a call's usage to the job's total and to the ledger."""
         with self._lock:
-            tab.spent = total([tab.spent, usage])
+            budget.spent = total([budget.spent, usage])
         with self.store.side_write(caller) as store:
             store.spending.add(Spending(now().date(), caller.user, project, model, purpose, usage))
 
-    def _check(self, caller: Caller, project: str, expected: Usage, tab: JobBudget) -> None:
-        if tab.is_closed:
+    def _check(self, caller: Caller, project: str, expected: Usage, budget: JobBudget) -> None:
+        if budget.is_closed:
             raise ModelError("The work was stopped.")
-        if not tab.limit.allows(total([tab.spent, expected, *(use for _, own, use in self._under_way if own is tab)])):
+        if not budget.limit.allows(
+            total([budget.spent, expected, *(use for _, job, use in self._reservations if job is budget)])
+        ):
             raise BudgetError("The next call to the model would exceed the budget given.")
         daily = self.settings.for_project(project).daily_limit
         if daily != Limit():
             with self.store.read(caller) as store:
                 today = [entry.usage for entry in store.spending.entries(now().date()) if entry.user == caller.user]
-            claimed = (use for user, _, use in self._under_way if user == caller.user)
-            if not daily.allows(total([*today, *claimed, expected])):
+            reserved = (use for user, _, use in self._reservations if user == caller.user)
+            if not daily.allows(total([*today, *reserved, expected])):
                 raise BudgetError(
                     "The next call to the model would exceed today's budget (HARDWON_DAILY_TOKENS, HARDWON_DAILY_COST)."
                 )
@@ -87,17 +93,17 @@ class Meter:
 
 @dataclass(frozen=True)
 class MeteredChat:
-    """A chat model as one caller uses it for one project."""
+    """A chat model whose calls are cached, and charged to one caller and project."""
 
     provider: ChatModel
     meter: Meter
     caller: Caller
     project: str
-    tab: JobBudget = field(default_factory=JobBudget)
+    budget: JobBudget = field(default_factory=JobBudget)
 
     @classmethod
     def of(cls, meter: Meter, caller: Caller, project: str) -> Self | None:
-        """The model that the settings name, if any."""
+        """Return the chat model that the settings name, or None if they name none."""
         settings = meter.settings
         if settings.llm_command:
             command = CommandChat(settings.llm_command, settings.llm_model, settings.llm_timeout)
@@ -105,12 +111,12 @@ class MeteredChat:
         if settings.llm_base_url:
             endpoint = OpenAIChat(settings.llm_model, settings.llm_base_url, settings.llm_api_key, settings.llm_timeout)
             return cls(endpoint, meter, caller, project)
-        if name := (own := settings.for_project(project)).chat_agent:
-            return cls(AGENTS[name](own.llm_agent_model, settings.llm_timeout), meter, caller, project)
+        if name := (project_settings := settings.for_project(project)).chat_agent:
+            return cls(AGENTS[name](project_settings.llm_agent_model, settings.llm_timeout), meter, caller, project)
         return None
 
     def serves(self, project: str) -> bool:
-        """Whether a project's runs may be sent to it. The user's agent is allowed one project at a time."""
+        """Return whether a project's runs may be sent to this model. The user's agent is allowed per project."""
         settings = self.meter.settings.for_project(project)
         return not isinstance(self.provider, AgentChat) or settings.chat_agent == self.name
 
@@ -119,29 +125,30 @@ class MeteredChat:
         return self.provider.name
 
     def within(self, limit: Limit) -> Self:
-        """With a tab of its own."""
+        """Return a copy of this model with a new budget of its own."""
         if not all(most is None or most >= 0 for most in limit):
             raise UsageError("A budget for the model cannot be negative.")
         settings = self.meter.settings
         is_cost_limited = limit.cost is not None or (settings.daily_cost is not None and not settings.embedding_price)
         if is_cost_limited and not (settings.llm_prompt_price or settings.llm_reply_price):
             raise UsageError("A limit on cost needs HARDWON_LLM_PROMPT_PRICE and HARDWON_LLM_REPLY_PRICE.")
-        return replace(self, tab=JobBudget(limit))
+        return replace(self, budget=JobBudget(limit))
 
     def complete(self, request: ChatRequest) -> ChatReply:
+        """Return the cached reply to a request, or else call the model within its budgets."""
         if (cached := self.cached(request)) is not None:
-            self._note(request, Usage(cached=1))
+            self._record_usage(request, Usage(cached=1))
             return ChatReply(cached)
         if not self.serves(self.project):
             raise AnswerError(f"{self.name} may not read {self.project}. Run `hardwon init --model {self.name}` there.")
         expected = self.expected(request)
-        with self._noting_pauses(), self.meter.turn(self.caller, self.project, expected, self.tab):
+        with self._recording_pauses(), self.meter.reserve(self.caller, self.project, expected, self.budget):
             reply = self.provider.complete(request)
             usage = self._priced(
                 reply.prompt_tokens or expected.prompt_tokens, reply.reply_tokens or count_tokens(reply.text)
             )
-            self._note(request, usage if reply.cost is None else usage._replace(cost=reply.cost))
-        # A reply of no use is not kept, or trying again could never help.
+            self._record_usage(request, usage if reply.cost is None else usage._replace(cost=reply.cost))
+        # Do not cache an unusable reply, or a retry would only get it again.
         if request.is_usable(text := redact(reply.text)):
             with self.meter.store.side_write(self.caller) as store:
                 store.reply_cache.put(self._key(request), text)
@@ -155,8 +162,11 @@ class MeteredChat:
         return self._priced(count_tokens(request.prompt), REPLY_TOKENS)
 
     @contextmanager
-    def _noting_pauses(self) -> Iterator[None]:
-        """Only for the user's agent. Another model's error could quote a prompt, in a file that `forget` misses."""
+    def _recording_pauses(self) -> Iterator[None]:
+        """Save the reason when a call to the user's agent fails, and clear it when one succeeds.
+
+        Other models' errors are not saved: they could quote a prompt, and `forget` does not clean that file.
+        """
         if not isinstance(self.provider, AgentChat):
             yield
             return
@@ -172,8 +182,8 @@ class MeteredChat:
         settings = self.meter.settings
         return priced(prompt_tokens, reply_tokens, settings.llm_prompt_price, settings.llm_reply_price)
 
-    def _note(self, request: ChatRequest, usage: Usage) -> None:
-        self.meter.note(self.caller, self.project, self.name, request.purpose, usage, self.tab)
+    def _record_usage(self, request: ChatRequest, usage: Usage) -> None:
+        self.meter.record(self.caller, self.project, self.name, request.purpose, usage, self.budget)
 
     def _key(self, request: ChatRequest) -> str:
         settings = self.meter.settings
@@ -181,20 +191,24 @@ class MeteredChat:
 
 
 class MeteredEmbedder:
-    """An embedding model behind an endpoint. The stored vectors are its cache."""
+    """An embedding model behind an endpoint. It needs no cache, since its vectors are stored."""
 
     def __init__(self, meter: Meter) -> None:
         settings = meter.settings
         self._meter = meter
         endpoint = settings.embedding_model, settings.embedding_base_url, settings.embedding_api_key
-        self._patient = OpenAIEmbedder(*endpoint, timeout=settings.llm_timeout)
-        self._hasty = OpenAIEmbedder(*endpoint, timeout=min(settings.llm_timeout, _AWAITED_SECONDS), retries=0)
+        self._with_retries = OpenAIEmbedder(*endpoint, timeout=settings.llm_timeout)
+        self._fail_fast = OpenAIEmbedder(
+            *endpoint, timeout=min(settings.llm_timeout, _INTERACTIVE_TIMEOUT_SECONDS), retries=0
+        )
 
     def embed(self, caller: Caller, project: str, texts: Sequence[str], *, is_awaited: bool) -> "list[Vector | None]":
-        expected, tab = sum(map(count_tokens, texts)), JobBudget()
-        with self._meter.turn(caller, project, self._usage(expected), tab):
-            vectors, tokens = (self._hasty if is_awaited else self._patient).embed(texts)
-            self._meter.note(caller, project, self._patient.name, "embedding", self._usage(tokens or expected), tab)
+        expected, budget = sum(map(count_tokens, texts)), JobBudget()
+        with self._meter.reserve(caller, project, self._usage(expected), budget):
+            vectors, tokens = (self._fail_fast if is_awaited else self._with_retries).embed(texts)
+            self._meter.record(
+                caller, project, self._with_retries.name, "embedding", self._usage(tokens or expected), budget
+            )
         return vectors
 
     def _usage(self, tokens: int) -> Usage:

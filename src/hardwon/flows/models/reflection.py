@@ -1,4 +1,4 @@
-"""Reflecting on a person's conversation with a coding agent: one call to the chat model, and keeping what holds."""
+"""Reflect on a person's conversation with a coding agent: ask the chat model, and store what passes the checks."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -40,24 +40,26 @@ from hardwon.signals.token_count import count_tokens
 from hardwon.store import Transaction
 
 QUIET = timedelta(minutes=10)
-"""After this long without a turn, a conversation that has not ended is taken to be over for now."""
+"""After this long without a turn, a conversation that has not ended is treated as finished for now."""
 
-# The logs of agents that people talk to. The other formats are those of benchmarks and of programs.
+# The log formats of agents that people talk to. The other formats come from benchmarks and programs.
 _CONVERSATION_FORMATS = frozenset({"claude-code", "codex", "gemini-cli", "opencode", "aider"})
 _NO_TIME = datetime.min.replace(tzinfo=UTC)
-# A capable model's usual reply: a note or two, and a few files.
+# The typical length of a capable model's reply: a note or two, and a few files.
 _REPLY_TOKENS = 400
-# The median of public histories, for a project that has none yet.
-_USUAL_TOKENS = 6000
-# An estimate for a long past is scaled up from so many conversations.
-_SAMPLE = 30
-# Notes that share fewer words are neither twins nor rivals.
-_SHARED_WORDS = 2
+# The median tokens per conversation in public histories, used for a project that has no conversations yet.
+_DEFAULT_CONVERSATION_TOKENS = 6000
+# An estimate for a long history is extrapolated from a sample of this many conversations.
+_SAMPLE_SIZE = 30
+# Notes that share fewer words than this can be neither duplicates nor contradictions.
+_MIN_SHARED_WORDS = 2
 
 
 class ReflectionEstimate(NamedTuple):
+    """The expected cost of reflecting on a project's past conversations."""
+
     conversations: int
-    """Those that wait to be reflected on."""
+    """How many conversations have not been reflected on yet."""
     past_tokens: int
     median_tokens: int
 
@@ -73,13 +75,13 @@ class PendingConversation:
     folder: str
     log: str
     unread: Mapping[str, ReflectionProgress]
-    """By their ids, with how much of each has been."""
+    """For each run that is not fully reflected on, by its id: how far reflection has got."""
     sensitivity: Sensitivity
     last_activity: datetime
 
     @classmethod
     def open(cls, context: Context, name: str) -> Self | None:
-        """None if nothing in it is new, or may be sent."""
+        """Load a conversation, or return None if it has no new runs that may be sent to a model."""
         unread, levels, times, last = {}, [], [], None
         with context.read() as store:
             for stored in filter(None, map(store.runs.get, store.runs.sizes(name))):
@@ -101,37 +103,38 @@ class PendingConversation:
 
     @property
     def quiet_at(self) -> datetime:
-        """A log's clock may be wrong, and its conversation must not wait for ever."""
+        """When the conversation counts as quiet. A time far in the future means a wrong clock, and is ignored."""
         return self.last_activity + QUIET if self.last_activity <= now() + QUIET else _NO_TIME
 
     def reflect(self, model: ChatModel) -> Iterator[list[Record]]:
-        """Yields the records that each part changed. Raises ModelError, and keeps the parts that are done."""
-        rest, prompter = self._exchanges(), self._prompter()
+        """Reflect on the conversation part by part, and yield the records that each part changed.
+
+        Raises ModelError. The parts that were finished before the error stay stored.
+        """
+        rest, builder = self._exchanges(), self._prompt_builder()
         while rest:
-            part, question, reflection = retry_with_shorter_prompt(
-                prompter.tokens, partial(self._ask, model, prompter, rest)
+            part, prompt, reflection = retry_with_shorter_prompt(
+                builder.tokens, partial(self._ask, model, builder, rest)
             )
-            yield self._keep(model, part, question, reflection)
+            yield self._store_reflection(model, part, prompt, reflection)
             rest = rest[len(part) :]
 
     def requests(self) -> list[ChatRequest]:
-        """What `reflect` would ask, if no reply changed the records."""
-        prompter = self._prompter()
-        parts = filter(
-            conversation_digest.may_teach, conversation_digest.parts(self._exchanges(), prompter.digest_room)
-        )
-        return [self._question(prompter, part).request for part in parts]
+        """Return the requests that `reflect` would send if no reply changed the records."""
+        builder = self._prompt_builder()
+        parts = filter(conversation_digest.may_teach, conversation_digest.parts(self._exchanges(), builder.digest_room))
+        return [self._build_prompt(builder, part).request for part in parts]
 
     def _ask(
-        self, model: ChatModel, prompter: PromptBuilder, rest: Sequence[DigestExchange], tokens: int
+        self, model: ChatModel, builder: PromptBuilder, rest: Sequence[DigestExchange], tokens: int
     ) -> tuple[list[DigestExchange], ReflectionPrompt | None, Reflection]:
-        """About as many of the exchanges as fit."""
-        prompter = replace(prompter, tokens=tokens)
-        part = next(conversation_digest.parts(rest, prompter.digest_room))
+        """Ask the model about as many exchanges as fit in `tokens`. Return them, the prompt and the parsed reply."""
+        builder = replace(builder, tokens=tokens)
+        part = next(conversation_digest.parts(rest, builder.digest_room))
         if not conversation_digest.may_teach(part):
             return part, None, Reflection()
-        question = self._question(prompter, part)
-        return part, question, reply_parsing.ask(model, question.request)
+        prompt = self._build_prompt(builder, part)
+        return part, prompt, reply_parsing.ask(model, prompt.request)
 
     def _exchanges(self) -> list[DigestExchange]:
         with self.context.read() as store:
@@ -139,12 +142,12 @@ class PendingConversation:
         analyses = (analysis for chunk in found for analysis in chunk.analyses)
         return list(conversation_digest.exchanges(analyses, self.unread, partial(is_withheld, self.context)))
 
-    def _prompter(self) -> PromptBuilder:
+    def _prompt_builder(self) -> PromptBuilder:
         settings = self.context.settings
         return PromptBuilder(settings.prompt_tokens, self._rules(), wants_lessons=not settings.names_lesson_kinds)
 
     def _rules(self) -> list[str]:
-        """Of the checkout at hand if it may be the project's, or else of the conversation's own."""
+        """Return the agent's rules files, from the current checkout or else from the conversation's own folder."""
         context, folder = self.context, Path(self.folder)
         if context.is_served:
             return []
@@ -155,35 +158,36 @@ class PendingConversation:
             texts = loaded_texts(project_id.checkout_root(folder) or folder, self.agent)
         return list(map(sanitise_and_redact, texts))
 
-    def _question(self, prompter: PromptBuilder, part: Sequence[DigestExchange]) -> ReflectionPrompt:
+    def _build_prompt(self, builder: PromptBuilder, part: Sequence[DigestExchange]) -> ReflectionPrompt:
         with self.context.read() as store:
-            known = self._known(store)
-        return prompter.question(part, [each.record for each in known], {e.record.id for e in known if e.is_newer})
+            known = self._sendable_records(store)
+        return builder.question(part, [each.record for each in known], {e.record.id for e in known if e.is_newer})
 
-    def _known(self, store: Transaction) -> list[RelatedRecord]:
-        """The advice in force that may be sent to a model. Of what waits for review, only the notes."""
+    def _sendable_records(self, store: Transaction) -> list[RelatedRecord]:
+        """Return the active notes and pitfalls, and the pending notes, that may be sent to a model."""
         ceiling = self.context.settings.for_project(self.project).ceiling
         records = store.records.select(self.project, [Kind.NOTE, Kind.PITFALL], [Status.ACTIVE, Status.PENDING])
         return [
             RelatedRecord(
-                record, (), record.kind is Kind.NOTE and _last_said(store, record) > self.last_activity > _NO_TIME
+                record, (), record.kind is Kind.NOTE and _last_stated(store, record) > self.last_activity > _NO_TIME
             )
             for record in records
             if record.status is Status.ACTIVE or record.kind is Kind.NOTE
             if record.sensitivity.rank <= min(ceiling.rank, self.sensitivity.rank) and not record.has_expired(now())
         ]
 
-    def _keep(
+    def _store_reflection(
         self,
         model: ChatModel,
         part: Sequence[DigestExchange],
-        question: ReflectionPrompt | None,
+        prompt: ReflectionPrompt | None,
         reflection: Reflection,
     ) -> list[Record]:
+        """Store the accepted findings and lessons from one part's reply, and return the records that changed."""
         context, runs = self.context, {exchange.run.id: exchange.run for exchange in part}
         new: list[Finding] = []
-        acceptance = question and self._acceptance(question, model.name)
-        if question and acceptance:
+        acceptance = prompt and self._acceptance(prompt, model.name)
+        if prompt and acceptance:
             new += acceptance.findings(reflection)
         with context.write() as store:
             current = store.runs.each(runs)
@@ -199,66 +203,71 @@ class PendingConversation:
                 return []
             after = []
             for run in current:
-                own = [
+                run_findings = [
                     *earlier[run.id],
                     *(each for each in new if each.run == run.id and reflection_findings.is_still_quoted(each, run)),
                 ]
-                own = (
-                    artifacts_and_lessons.with_descriptions(own, run, reflection, acceptance.sources, model.name)
+                run_findings = (
+                    artifacts_and_lessons.with_descriptions(
+                        run_findings, run, reflection, acceptance.sources, model.name
+                    )
                     if acceptance
-                    else own
+                    else run_findings
                 )
                 after += ReflectionProgress.whole(runs[run.id]).put_in(
-                    without_forgotten(store, self.project, own), run.id
+                    without_forgotten(store, self.project, run_findings), run.id
                 )
             store.evidence.replace(self.project, runs, after)
             changed = {Topic(self.project, each.kind, each.topic) for each in after if each not in earlier[each.run]}
             records = derive_again(context, store, (), changed)
         for written in artifacts_and_lessons.lessons(reflection, acceptance.sources, part) if acceptance else ():
-            records += self._keep_lesson(model, written)
+            records += self._store_lesson(model, written)
         return records
 
-    def _acceptance(self, question: ReflectionPrompt, model: str) -> Acceptance:
+    def _acceptance(self, prompt: ReflectionPrompt, model: str) -> Acceptance:
         with self.context.read() as store:
-            notes = [each for each in self._known(store) if each.record.kind is Kind.NOTE]
+            notes = [each for each in self._sendable_records(store) if each.record.kind is Kind.NOTE]
         notes.sort(key=lambda each: each.record.content)
         allowed = partial(may_overrule, self.context.caller)
-        return Acceptance(question, notes, self._relation, allowed, model, self.sensitivity)
+        return Acceptance(prompt, notes, self._relation, allowed, model, self.sensitivity)
 
     def _relation(self, old: str, new: str) -> StatementRelation:
         if tombstone_hashes.of_statement(old) == tombstone_hashes.of_statement(new):
             return StatementRelation.SAME
-        if len(set(terms(old)) & set(terms(new))) < _SHARED_WORDS:
+        if len(set(terms(old)) & set(terms(new))) < _MIN_SHARED_WORDS:
             return StatementRelation.UNRELATED
         return relate(old, new, self.context.embedding.similarity(old, new))
 
-    def _keep_lesson(self, model: ChatModel, written: artifacts_and_lessons.ReflectedLesson) -> list[Record]:
-        """The model is asked for lessons only from work that went well, so a lesson is also its verdict."""
+    def _store_lesson(self, model: ChatModel, written: artifacts_and_lessons.ReflectedLesson) -> list[Record]:
+        """Store a lesson from a reflection, and return the records that changed.
+
+        The model is asked for lessons only from work that went well, so a lesson also counts as a verdict of success.
+        """
         context, run = self.context, written.subject.run
         with context.read() as store:
             outcome = DistillationMarker.among(store.evidence.of_run(run.id)).label(run, Recipe.DEFAULT)
-        # Lessons that the user has set are written run by run instead.
+        # If the user has set `lesson_kinds`, lessons are written in separate calls for each run instead.
         if context.settings.names_lesson_kinds or outcome is Outcome.FAILURE:
             return []
-        author = LessonWriter(model, context.settings.prompt_tokens, Recipe.DEFAULT, written.subject)
-        case = DistillationJob(context, author, [written.kind], outcome, self.sensitivity)
-        case = case.judged(Outcome.SUCCESS) if outcome is Outcome.UNKNOWN else case
-        return case.keep(written.kind, [written.lesson])
+        writer = LessonWriter(model, context.settings.prompt_tokens, Recipe.DEFAULT, written.subject)
+        job = DistillationJob(context, writer, [written.kind], outcome, self.sensitivity)
+        job = job.with_verdict(Outcome.SUCCESS) if outcome is Outcome.UNKNOWN else job
+        return job.store_lessons(written.kind, [written.lesson])
 
 
 def is_conversation(run: Run) -> bool:
-    """Whether a run is a turn of a person's conversation with a coding agent. A benchmark's is not."""
+    """Return whether a run is a turn of a person's conversation with a coding agent, and not a benchmark task."""
     return run.format in _CONVERSATION_FORMATS and bool(run.task) and not run.instance
 
 
 def defer(context: Context, run_ids: Sequence[str] | None = None) -> None:
-    """Leaves some runs, by default the project's conversations, for the worker to put to the model."""
+    """Queue runs for the worker to send to the model. The default is the caller's conversations in the project."""
     with context.write() as store:
         store.model_backlog.add([run.id for run in _latest_runs(context, store)] if run_ids is None else run_ids)
 
 
 def waiting(context: Context) -> list[Run]:
-    """The caller's runs that wait for the model, without their steps."""
+    """Return the caller's runs that are queued for the model, without their steps."""
     with context.read() as store:
         return [
             replace(stored.run, steps=()) for stored in map(store.runs.get, store.model_backlog.waiting()) if stored
@@ -266,32 +275,32 @@ def waiting(context: Context) -> list[Run]:
 
 
 def quiet_times(context: Context) -> list[datetime]:
-    """When each of the project's waiting conversations that is still going on will be quiet."""
+    """Return the time at which each of the project's queued, ongoing conversations will count as quiet."""
     names = {run.conversation for run in waiting(context) if run.project == context.project and is_conversation(run)}
     conversations = filter(None, (PendingConversation.open(context, name) for name in names))
     return [each.quiet_at for each in conversations if each.quiet_at > now()]
 
 
 def estimate(context: Context) -> ReflectionEstimate:
-    """What reflecting on the project's past would send and receive. Nothing is asked."""
+    """Estimate the tokens that reflecting on the project's past conversations would use, without calling the model."""
     with context.read() as store:
         names = [run.conversation for run in _latest_runs(context, store)]
     due = [conversation for name in names if (conversation := PendingConversation.open(context, name))]
-    sample = due[:: len(due) // _SAMPLE + 1]
+    sample = due[:: len(due) // _SAMPLE_SIZE + 1]
     sizes = [sum(count_tokens(each.prompt) + _REPLY_TOKENS for each in one.requests()) for one in sample]
-    usual = median(filter(None, sizes)) if any(sizes) else _USUAL_TOKENS
+    usual = median(filter(None, sizes)) if any(sizes) else _DEFAULT_CONVERSATION_TOKENS
     return ReflectionEstimate(len(due), sum(sizes) * len(due) // (len(sample) or 1), int(usual))
 
 
 def _latest_runs(context: Context, store: Transaction) -> list[Run]:
-    """One for each of the caller's conversations in the project."""
+    """Return the latest run of each of the caller's conversations in the project, without its steps."""
     ids = store.runs.ids(project=context.project, owner=context.caller.user)
     runs = (stored.run for stored in map(store.runs.get, ids) if stored and is_conversation(stored.run))
     return list({run.conversation: replace(run, steps=()) for run in runs}.values())
 
 
-def _last_said(store: Transaction, note: Record) -> datetime:
-    """When a note got its present words, or was last said."""
+def _last_stated(store: Transaction, note: Record) -> datetime:
+    """Return the time at which a note got its current wording or was last stated."""
     if note.topic:
         evidence = store.evidence.on(note.scope_id, note.kind, note.topic)
         times = [item.time for item in evidence if item.time and item.detail.get("quote")]

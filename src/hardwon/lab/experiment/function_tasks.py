@@ -76,7 +76,7 @@ class FunctionTasks:
             task, chat = self._tasks[key.domain, key.task], self._workspace.agent(model, key)
             with advise(key) as adviser:
                 code, steps = _solve(task.prompt, chat, adviser, self._config.steps)
-            trial = Trial(key=key, passed=_passes(task, code), steps=len(steps), agent=chat.tab.spent)
+            trial = Trial(key=key, passed=_passes(task, code), steps=len(steps), agent=chat.budget.spent)
             keep(adviser.signed(trial), Run(task=task.prompt, steps=steps, model=chat.name, cwd="/app"))
 
         self._workspace.each(keys, attempt)

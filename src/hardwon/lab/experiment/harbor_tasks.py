@@ -79,7 +79,7 @@ class HarborTasks:
 
         def spend(prompt_tokens: int, reply_tokens: int) -> None:
             usage = own.usage(prompt_tokens, reply_tokens)
-            chat.meter.note(chat.caller, chat.project, chat.name, "agent", usage, chat.tab)
+            chat.meter.record(chat.caller, chat.project, chat.name, "agent", usage, chat.budget)
 
         guide = ExperimentCallbacks(
             at_start=adviser.at_start, after=adviser.after, before_call=workspace.left, spend=spend
@@ -89,7 +89,7 @@ class HarborTasks:
         folder = workspace.folder.absolute() / "harbor" / key.arm / f"{key.id}-{secrets.token_hex(3)}"
         passed = self._trials.run(self._tasks[key.domain, key.task], agent, folder, guide, own.api_key)
         run = _run(folder)
-        trial = Trial(key=key, passed=passed, steps=chat.tab.spent.calls or len(run.steps), agent=chat.tab.spent)
+        trial = Trial(key=key, passed=passed, steps=chat.budget.spent.calls or len(run.steps), agent=chat.budget.spent)
         return adviser.signed(trial), run
 
 

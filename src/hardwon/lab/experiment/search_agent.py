@@ -97,11 +97,12 @@ class SearchAgent:
         prompt = render_prompt(
             "answer_question", notes=self.notes, results=results, question=question, may_search=may_search
         )
-        calls = self.model.tab.spent.calls
+        calls = self.model.budget.spent.calls
         try:
             return ask(self.model, prompt, _Move if may_search else _Answer)
         except AnswerError as error:
-            if self.model.tab.spent.calls == calls:  # The endpoint refused the prompt, which is not the agent's fault.
+            if self.model.budget.spent.calls == calls:
+                # The endpoint refused the prompt, which is not the agent's fault.
                 raise
             logger.warning("%s The question counts as unanswered.", error)
             return _Answer("")

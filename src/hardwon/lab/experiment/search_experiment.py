@@ -84,7 +84,7 @@ class _SearchExperiment:
                 key=key,
                 passed=is_exact(run.answer, task.answers) if task.answers else None,
                 steps=len(run.steps),
-                agent=searcher.model.tab.spent,
+                agent=searcher.model.budget.spent,
                 told=tuple(dict.fromkeys(searcher.told)),
                 briefing=searcher.notes,
                 answer_score=answer_score(run.answer, task.answers) if task.answers else None,

@@ -179,7 +179,7 @@ class Workspace:
         chat, own = self.chat(model, account(key)), self.config.models[model]
         endpoint = own.name, expanded(own.base_url), own.api_key, own.timeout
         provider = _Sampled(*endpoint, sampling=own, seed=key.seed(self.config.seed))
-        return _Uncached(provider, chat.meter, chat.caller, chat.project, chat.tab)
+        return _Uncached(provider, chat.meter, chat.caller, chat.project, chat.budget)
 
     def ledger(self) -> list[Spending]:
         """Of all the stores."""
