@@ -1,6 +1,6 @@
 """Experience memory for agents."""
 
-# The step hook passes through here, and importing `typing` would cost it a tenth of its time.
+# The step hook imports this module, and importing `typing` would add a tenth to its running time.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hardwon.agents.async_memory import AsyncMemory, AsyncRecords, AsyncTask
@@ -133,7 +133,7 @@ __all__ = [
     "with_experience",
 ]
 
-# Each is imported on first use, so that a process which needs little starts fast.
+# Each name is imported on first use, so that a process which needs only a few starts quickly.
 _EXPORTS = {
     "hardwon.agents.async_memory": ["AsyncMemory", "AsyncRecords", "AsyncTask"],
     "hardwon.agents.search_wrapper": ["with_experience"],

@@ -1,4 +1,4 @@
-"""`Memory`, the library's entry point. It checks the arguments, and its backend does the work, here or on a server."""
+"""`Memory`, the library's entry point. It validates arguments and passes the work to a local or team backend."""
 
 from __future__ import annotations
 
@@ -56,7 +56,8 @@ _Path = str | os.PathLike[str]
 class Memory:
     """Learns from agents' runs and briefs later ones, for one caller in one project. Threads may share it.
 
-    An application that serves many people passes `end_user`: notes are then that person's own.
+    An application that serves many people passes `end_user` to its methods, which keeps each person's notes private to
+    them.
     """
 
     def __init__(
@@ -80,12 +81,13 @@ class Memory:
         token: str | None = None,
         use_login: bool | None = None,
     ) -> Self:
-        """Opens the store in a folder, and creates it if need be; or a team's memory at a URL, with a `token`.
+        """Open the store in a folder, creating it if needed, or a team's memory at a URL with a `token`.
 
-        With neither it is the team's memory if the project is shared, and else the store in `HARDWON_HOME`.
-        `use_login` overrides whether the folder's login is used.
-        The project is an id, a git remote or a folder; by default that of the current folder. Records are checked
-        against the files of that folder if it is the project's, or of `checkout`.
+        Without `home`, this opens the team's memory if the project is shared, and otherwise the store in
+        `HARDWON_HOME`. `use_login` overrides whether the folder's login is used.
+
+        `project` is an id, a git remote or a folder, and defaults to the current folder's project. Records are checked
+        against the files in `checkout`, or else in that folder if it belongs to the project.
         """
         from hardwon.backends.selection import open_backend
 
@@ -136,14 +138,14 @@ class Memory:
         progress: Progress = silent,
         report: Report | None = None,
     ) -> Report:
-        """Learns from runs, log files, folders of logs, documents, and the latest `commits` of the repository `git`.
+        """Learn from runs, log files, folders of logs, documents, and the latest `commits` of the repository `git`.
 
-        Whatever was learned before counts once.
-        If this memory was opened on a project, logs go there; else each goes to the project that it names.
-        A file that cannot be read is listed in the report. Pass in a `report` to have it even if learning is
-        interrupted: it then tells what was kept.
-        A chat model, if one is set, then works on these runs and on any that still wait for it, within `max_tokens`
-        and `max_cost`. With `estimate` it is asked nothing, and the report says what it would take.
+        Learning the same input again does not count it twice. If this memory was opened with a project, all logs go to
+        that project; otherwise each goes to the project that it names. A file that cannot be read is listed in the
+        report. Pass in a `report` to see what was stored even if learning is interrupted.
+
+        If a chat model is set, it then processes these runs and any that are still queued, within `max_tokens` and
+        `max_cost`. With `estimate` the model is not called, and the report gives its expected usage.
         """
         from hardwon.flows.learning.ingest import Labels
         from hardwon.flows.learning.report import Report
@@ -178,7 +180,7 @@ class Memory:
         progress: Progress = silent,
         report: Report | None = None,
     ) -> Report:
-        """Asks the chat model to revise the notes that rules, or another model, wrote on this project's artifacts."""
+        """Ask the chat model to revise the notes that rules, or another model, wrote on this project's artifacts."""
         from hardwon.flows.learning.report import Report
 
         self._backend.revise_artifact_notes(Limit(max_tokens, max_cost), report := report or Report(), progress)
@@ -188,15 +190,15 @@ class Memory:
     """The earlier name of `revise_artifact_notes`. For the audit log, see `records.audit`."""
 
     def rebuild(self, *, only_if_needed: bool = False, progress: Progress = silent) -> Rebuilt:
-        """Derives the learned records of every project again from the stored runs. No model is asked.
+        """Derive every project's learned records again from the stored runs, without calling a model.
 
         What people set, approved, reported or forgot is kept, and so is what a model wrote. A record that the rules no
-        longer support is deprecated. After an upgrade, `learn` does this by itself.
+        longer support is deprecated. After an upgrade, `learn` does this automatically.
         """
         return self._backend.rebuild(progress, only_if_needed=only_if_needed)
 
     def needs_rebuild(self) -> bool:
-        """Whether earlier rules derived the records, or a rebuild was interrupted."""
+        """Return whether the records were derived by earlier rules, or a rebuild was interrupted."""
         return self._backend.needs_rebuild()
 
     def recall(
@@ -219,19 +221,20 @@ class Memory:
         end_user: str | None = None,
         dry_run: bool = False,
     ) -> Briefing:
-        """Returns the briefing for a task that starts, an error just seen, a command about to run, or some artifacts.
+        """Return the briefing for a new task, an error just seen, a command about to run, or some artifacts.
 
-        With none of those given, it is what any task of the project would be told. For `allowed`, `versions` and
-        `judge`, see `refine`.
-        With a `tool` that is about to be called, or a `struggle`, the task only helps to choose lessons.
-        A `method` other than the default needs a store from `lessons.build_pool`, and has no budget unless given one.
-        A dry run does not count as a use of the records.
+        With none of those, it has the records that apply to every task in the project. With a `tool` that is about to
+        be called, or a `struggle`, the task is used only to choose lessons. For `allowed`, `versions` and `judge`, see
+        `refine`.
+
+        A `method` other than the default needs a store from `lessons.build_pool`, and has no budget unless it is given
+        one. A dry run does not count as a use of the records.
         """
         method = Method(method)
         if not isinstance(arguments or {}, Mapping) or (arguments and not tool):
             raise UsageError("`arguments` maps the names of a tool's arguments to their values, and needs the `tool`.")
         context = self._backend.context_for_recall(end_user)
-        usual_budget = self.settings.budget if method is Method.DEFAULT else sys.maxsize
+        default_budget = self.settings.budget if method is Method.DEFAULT else sys.maxsize
         query = Query(
             project=context.project,
             task=redact_query_text(task),
@@ -243,7 +246,7 @@ class Memory:
             struggle=None if struggle is None else Struggle(struggle),
             pool=Pool.of(pool),
             kinds=Kind.each(kinds),
-            budget=usual_budget if budget is None else budget,
+            budget=default_budget if budget is None else budget,
             allowed=argument_checks.allowed(allowed),
             versions=argument_checks.versions(versions),
         )
@@ -271,12 +274,14 @@ class Memory:
         end_user: str | None = None,
         conversation: str = "",
     ) -> Hits:
-        """Re-ranks and completes, by experience, the ids that any search found. They are given best first.
+        """Rerank a search's `results`, which are ids in rank order, and add the artifacts that earlier runs needed.
 
-        `allowed` keeps out the artifacts that the user may not read. `versions` gives the present content of those
-        that are no files of the checkout, or its `version_of`, or None for one that is deleted. As a function, it
-        raises KeyError for an id that it does not know. With `judge="model"`, the chat model says what is relevant.
-        In a `conversation`, the call counts in `stats` and `hardwon why` shows it.
+        `allowed` filters out the artifacts that the user may not read. For artifacts that are not files in the
+        checkout, `versions` gives the current content, or its `version_of`, or None if it is deleted. If `versions` is
+        a function, it should raise KeyError for an id that it does not know.
+
+        With `judge="model"`, the chat model decides what is relevant. With a `conversation`, the call is counted in
+        `stats` and shown by `hardwon why`.
         """
         from hardwon.flows.advising import refine_results
 
@@ -296,15 +301,15 @@ class Memory:
         )
         hits = refine_results.refine(context, query, limit, pairs=pairs, model=self._judging_model(judge))
         if conversation:
-            talk = self.conversation(conversation, end_user=end_user)
-            talk.log_search(query.task, hits)
-            return refine_results.unrefined(query.artifacts, query.allowed, limit) if talk.is_withheld else hits
+            opened = self.conversation(conversation, end_user=end_user)
+            opened.log_search(query.task, hits)
+            return refine_results.unrefined(query.artifacts, query.allowed, limit) if opened.is_withheld else hits
         return hits
 
     def search(self, text: str, *, limit: int = DEFAULT_HITS, end_user: str | None = None) -> SearchResults:
-        """Finds the passages of this project's conversations, commit messages and records that answer a question.
+        """Find the passages in this project's conversations, commit messages and records that answer a question.
 
-        The text may also be a pasted error. Of two passages on one matter, the later comes first.
+        The text may also be a pasted error. Of two passages on the same subject, the later comes first.
         """
         if not isinstance(text, str):
             raise UsageError(f"`search` takes text, not a {type(text).__name__}.")
@@ -325,15 +330,15 @@ class Memory:
         versions: argument_checks.Versions | None = None,
         judge: Judge | str = Judge.SCORES,
     ) -> Conversation:
-        """Opens a conversation, which briefs an agent as it works, each record once. A subagent is its own `thread`.
+        """Open a conversation, which briefs an agent as it works and gives each record only once.
 
-        For `allowed`, `versions` and `judge`, see `refine`.
+        Give each subagent its own `thread`. For `allowed`, `versions` and `judge`, see `refine`.
         """
-        talk = self._backend.conversation(id, agent=agent, thread=thread, end_user=end_user)
-        talk.check_artifacts(
+        opened = self._backend.conversation(id, agent=agent, thread=thread, end_user=end_user)
+        opened.check_artifacts(
             argument_checks.allowed(allowed), argument_checks.versions(versions), self._judging_model(judge)
         )
-        return talk
+        return opened
 
     def task(
         self,
@@ -351,10 +356,11 @@ class Memory:
         judge: Judge | str = Judge.SCORES,
         ask_model: bool = True,
     ) -> Task:
-        """Returns a context manager for one task of your own loop: it briefs, observes steps, and learns on exit.
+        """Return a context manager for one task in your own agent loop. It briefs, observes steps and learns on exit.
 
-        Tasks that share a context window name one `conversation`. `cwd` is where the agent's commands run.
-        For `allowed`, `versions` and `judge`, see `refine`. Without `ask_model`, leaving the block waits for no model.
+        Tasks that share a context window should name the same `conversation`. `cwd` is where the agent's commands run.
+        For `allowed`, `versions` and `judge`, see `refine`. With `ask_model=False`, leaving the block does not wait for
+        a chat model.
         """
         from hardwon.flows.advising.task import Task
 
@@ -366,11 +372,11 @@ class Memory:
         return Task(self._backend.context.for_end_user(end_user), run, learning, open_conversation)
 
     def conversations(self) -> list[str]:
-        """Returns the ids of this project's conversations in which something was looked up, the latest first."""
+        """Return the ids of this project's conversations in which something was looked up, the latest first."""
         return self._backend.conversations()
 
     def moments(self, conversation: str | None = None) -> list[Moment]:
-        """Returns what was looked up and told in a conversation, by default the latest. Its id may be cut short."""
+        """Return the look-ups and briefings of a conversation, by default the latest. A prefix of its id will do."""
         return self._backend.moments(conversation)
 
     def remember(
@@ -389,9 +395,9 @@ class Memory:
         end_user: str | None = None,
         dry_run: bool = False,
     ) -> Decision:
-        """Submits a note to be kept, and returns the decision. It is a person's statement unless `source` says not.
+        """Submit a note to the gate, and return the decision. By default its `source` is a person's statement.
 
-        `cues`, such as "start" or "command: git push", say when it is given. By default they follow from its words.
+        `cues`, such as "start" or "command: git push", say when it is given. By default they are derived from its text.
         """
         from hardwon.flows.curating.submit_notes import read_source
 
@@ -418,16 +424,16 @@ class Memory:
         end_user: str | None = None,
         dry_run: bool = False,
     ) -> Decision:
-        """Submits an event to the gate, which writes, merges, supersedes, holds or rejects it, and says why.
+        """Submit an event to the gate, which writes, merges, supersedes, holds or rejects it, and return the decision.
 
-        The policy defaults to that of the settings.
+        `policy` defaults to the one in the settings.
         """
         if not isinstance(event, Event | CiResult):
             raise UsageError(f"`maybe_write` takes an Event or a CiResult, not a {type(event).__name__}.")
         return self._backend.maybe_write(event, policy, end_user, dry_run=dry_run)
 
     def stats(self, *, since: str | timedelta | None = None, all_projects: bool = False) -> Stats:
-        """Counts what agents were told and what came of it, by default for all time; `since` is like `7d`."""
+        """Return statistics on briefings and their effects. `since` is a period such as `7d`; by default, all time."""
         return self._backend.stats(since, all_projects=all_projects)
 
     def forget(
@@ -440,36 +446,36 @@ class Memory:
         reason: str,
         dry_run: bool = False,
     ) -> Erased:
-        """Erases one record, run, project or user for good. A dry run tells what would go."""
+        """Erase one record, run, project or user permanently. A dry run reports what would be erased."""
         filters = {"record": record, "run": run, "project": project, "user": user}
         return self._backend.forget(filters, reason, dry_run=dry_run)
 
     def merge_projects(self, old: str, new: str, *, dry_run: bool = False) -> Merged:
-        """Moves everything of the project `old` into `new`. From then on the old id opens the new project."""
+        """Move everything in the project `old` into `new`. From then on, the old id opens the new project."""
         return self._backend.merge_projects(old, new, dry_run=dry_run)
 
     def requires_review(self) -> bool:
-        """Whether this project's new records wait for a reviewer."""
+        """Return whether this project's new records wait for a reviewer."""
         return self._backend.requires_review()
 
     def require_review(self, required: bool = True) -> None:
-        """Sets whether this project's new records wait for a reviewer."""
+        """Set whether this project's new records wait for a reviewer."""
         self._backend.require_review(required)
 
     def export(self, path: _Path) -> Counts:
-        """Writes all that the caller can reach, in every project, as JSON Lines."""
+        """Write everything that the caller may read, in every project, to a JSON Lines file."""
         return self._backend.export(user_path(path))
 
     def import_(self, path: _Path, *, review: bool = False) -> Counts:
-        """Imports a file that `export` wrote. With `review`, its active records wait for approval."""
+        """Import a file that `export` wrote. With `review`, its active records wait for approval."""
         return self._backend.import_(user_path(path), review=review)
 
     def close(self) -> None:
-        """Closes the store, or the connection to the team's server."""
+        """Close the store, or the connection to the team's server."""
         self._backend.close()
 
     def _judging_model(self, judge: Judge | str) -> ChatModel | None:
-        """Returns the chat model if it is to judge relevance. Raises UsageError if none is set."""
+        """Return the chat model if it is to judge relevance, or else None. Raises UsageError if none is set."""
         if Judge(judge) is not Judge.MODEL:
             return None
         from hardwon.flows.models.lessons import require_model

@@ -1,4 +1,4 @@
-"""Looking at records, and correcting them."""
+"""List, search, review and correct records."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -27,34 +27,34 @@ from hardwon.store import Transaction
 from hardwon.store.scoped_write import write_in
 
 LARGEST_PAGE = 1000
-# Each word is one more test of every record.
-_MOST_WORDS = 32
-_LONGEST_WORD = 500
-# Fewer words than these are taken for no pasted error, which spares reading every pitfall.
-_SHORTEST_ERROR = 3
+# Each word of a search adds a test on every record, so their number is limited.
+_MAX_WORDS = 32
+_MAX_WORD_LENGTH = 500
+# A search with fewer words is not treated as a pasted error, which saves reading every pitfall.
+_MIN_ERROR_WORDS = 3
 
 
 class LongSearchError(UsageError):
-    """The text is too long to be searched for by its words, and holds no error."""
+    """The search text has too many words, and does not contain an error to match instead."""
 
 
 @dataclass(frozen=True, slots=True)
 class Dossier:
-    """A record with all that stands behind it."""
+    """A record with its evidence, history and feedback."""
 
     record: Record
     evidence: Sequence[Evidence]
-    """For a record that was learned from runs."""
+    """The evidence, for a record that was learned from runs."""
     testimony: Sequence[Testimony]
-    """For a note."""
+    """The statements for and against it, for a stated note."""
     history: Sequence[Change]
     feedback: Sequence[Feedback]
     is_own: bool = False
-    """It rests on the caller's word alone, so that they may correct or withdraw it though they are no reviewer."""
+    """Whether the caller is its only source, and so may correct or withdraw it without being a reviewer."""
 
 
 class Records(ABC):
-    """`memory.records`: lists, reviews and corrects records. An id may be cut short, if only one record's begins so."""
+    """`memory.records`: lists, reviews and corrects records. A unique prefix may be given in place of an id."""
 
     @abstractmethod
     def list(
@@ -65,7 +65,7 @@ class Records(ABC):
         all_projects: bool = False,
         limit: int | None = None,
     ) -> Sequence[Record]:
-        """Returns records by kind, the best attested first. With no kinds or statuses given, all of them."""
+        """Return records sorted by kind, and then by most witnesses. Empty `kinds` or `statuses` match all."""
 
     @abstractmethod
     def search(
@@ -80,41 +80,42 @@ class Records(ABC):
         limit: int = 50,
         offset: int = 0,
     ) -> Page:
-        """Returns a page of the records that hold every word of the text, in any case. A word may also begin the id.
+        """Return a page of the records that contain every word of the text, ignoring case.
 
-        A pasted error also finds its pitfalls, whatever its paths and numbers and the output around it.
-        Unlike `recall` it finds records of any status and confidence, and does not count as a use of them.
+        A word may also match the beginning of an id. A pasted error also finds its pitfalls, whatever its paths and
+        numbers and the output around it. Unlike `recall`, this finds records of any status and confidence, and does not
+        count as a use of them.
         """
 
     @abstractmethod
     def counts(self, *, all_projects: bool = False) -> Sequence[Count]:
-        """Counts the records of each scope, kind and status."""
+        """Count the records of each scope, kind and status."""
 
     @abstractmethod
     def pending(self, *, all_projects: bool = False) -> Sequence[Record]:
-        """Returns what waits for the caller's review: in this project, and in every other scope that they govern."""
+        """Return the records that wait for the caller's review, in this project and in other scopes they govern."""
 
     @abstractmethod
     def get(self, ids: Iterable[str]) -> Sequence[Record]:
-        """Returns those of the records that exist, by their whole ids."""
+        """Return the records with these full ids, skipping any that do not exist."""
 
     @abstractmethod
     def show(self, record_id: str) -> Dossier:
-        """Returns a record with its evidence, history and feedback."""
+        """Return a record with its evidence, history and feedback."""
 
     @abstractmethod
     def rivals(self, record_id: str, content: str | None = None) -> Rivals:
-        """Returns the notes that a decision on a record would retire, or has retired. `content` is an edit's text."""
+        """Return the notes that approving a record would retire, or has retired. `content` is an edit's text."""
 
     @abstractmethod
     def audit(self, limit: int | None = None) -> Sequence[Change]:
-        """Returns the audit log of changes to memory, the latest first."""
+        """Return the audit log of changes to memory, the latest first."""
 
     @abstractmethod
     def give_feedback(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
-        """Records an agent's word that a record helped, or was wrong. Returns the record as it then stands.
+        """Store an agent's report that a record helped or was wrong, and return the updated record.
 
-        A conversation is one witness, and so are all of a user's reports that name none.
+        A conversation counts as one witness, and so do all of a user's reports that name no conversation.
         """
 
     def report(self, record_id: str, *, helped: bool, reason: str = "", conversation: str = "") -> Record:
@@ -123,26 +124,26 @@ class Records(ABC):
 
     @abstractmethod
     def approve(self, record_id: str, reason: str = "") -> Record:
-        """Confirms a record: it becomes active, and replaces the notes that it contradicts.
+        """Confirm a record, so that it becomes active and replaces the notes that it contradicts.
 
-        It becomes certain too, unless a person has set its confidence.
+        Its confidence becomes 1.0, unless a person has set it.
         """
 
     @abstractmethod
     def reject(self, record_id: str, reason: str = "") -> Record:
-        """Deprecates a pending record, which learning the same thing again does not undo."""
+        """Deprecate a pending record. Learning the same thing again does not undo this."""
 
     @abstractmethod
     def deprecate(self, record_id: str, reason: str = "") -> Record:
-        """Marks a record as wrong or outdated."""
+        """Mark a record as wrong or outdated."""
 
     @abstractmethod
     def archive(self, record_id: str, reason: str = "") -> Record:
-        """Puts away a record that is no longer needed."""
+        """Archive a record that is no longer needed, so that it is not recalled."""
 
     @abstractmethod
     def restore(self, record_id: str, reason: str = "") -> Record:
-        """Brings back a deprecated, archived or expired record."""
+        """Restore a deprecated, archived or expired record."""
 
     @abstractmethod
     def edit(
@@ -157,7 +158,7 @@ class Records(ABC):
         cues: Iterable[str] | None = None,
         reason: str = "",
     ) -> Record:
-        """Changes the given fields of a record, and returns it."""
+        """Change the given fields of a record, and return it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,10 +175,10 @@ class LocalRecords(Records):
         all_projects: bool = False,
         limit: int | None = None,
     ) -> Sequence[Record]:
-        self._keep_house()
+        self._archive_expired()
         with self._context.read() as store:
             found = store.records.select(self._project(all_projects), Kind.each(kinds), Status.each(statuses))
-        return sorted(found, key=_place)[:limit]
+        return sorted(found, key=_sort_key)[:limit]
 
     def search(
         self,
@@ -193,10 +194,10 @@ class LocalRecords(Records):
     ) -> Page:
         if not 0 <= limit <= LARGEST_PAGE or offset < 0:
             raise UsageError(f"A page has 0 to {LARGEST_PAGE:,} records, and its offset cannot be negative.")
-        # Where a record's backticks stand is nothing that a person should have to know.
-        words = dict.fromkeys(word[:_LONGEST_WORD] for word in printable(text).replace("`", " ").split())
+        # Ignore backticks, so that a person need not know where a record has them.
+        words = dict.fromkeys(word[:_MAX_WORD_LENGTH] for word in printable(text).replace("`", " ").split())
         search = Search(
-            words=tuple(words)[:_MOST_WORDS],
+            words=tuple(words)[:_MAX_WORDS],
             kinds=Kind.each(kinds),
             statuses=Status.each(statuses),
             scopes=Scope.each(scopes),
@@ -204,23 +205,23 @@ class LocalRecords(Records):
             limit=limit,
             offset=offset,
         )
-        self._keep_house()
+        self._archive_expired()
         with self._context.read() as store:
             project = self._project(all_projects)
-            pitfalls = pitfalls_in(store, project, printable(text)) if len(words) >= _SHORTEST_ERROR else ()
-            if len(words) > _MOST_WORDS and not (pitfalls or MARKED.search(text)):
-                raise LongSearchError(f"A search takes an error or {_MOST_WORDS} words; this one has {len(words):,}.")
+            pitfalls = pitfalls_in(store, project, printable(text)) if len(words) >= _MIN_ERROR_WORDS else ()
+            if len(words) > _MAX_WORDS and not (pitfalls or MARKED.search(text)):
+                raise LongSearchError(f"A search takes an error or {_MAX_WORDS} words; this one has {len(words):,}.")
             return store.records.search(project, replace(search, ids=pitfalls))
 
     def counts(self, *, all_projects: bool = False) -> Sequence[Count]:
-        self._keep_house()
+        self._archive_expired()
         with self._context.read() as store:
             return store.records.counts(self._project(all_projects))
 
     def pending(self, *, all_projects: bool = False) -> Sequence[Record]:
-        self._keep_house()
+        self._archive_expired()
         with self._context.read() as store:
-            waiting = sorted(filter(awaits_review, store.records.held()), key=_place)
+            waiting = sorted(filter(awaits_review, store.records.held()), key=_sort_key)
         here = self._context.project
         return [
             record for record in waiting if all_projects or record.scope is not Scope.PROJECT or record.scope_id == here
@@ -231,16 +232,19 @@ class LocalRecords(Records):
             return store.records.get(ids)
 
     def show(self, record_id: str) -> Dossier:
-        self._keep_house()
+        self._archive_expired()
         with self._context.read() as store:
             record = only_record(store, record_id)
             evidence = store.evidence.on(record.scope_id, record.kind, record.topic) if record.topic else []
             evidence = [item for item in evidence if _may_see(store.caller, item)]
-            # That a note's cue fired in a conversation says nothing for the note.
+            # Evidence that a note's cue fired in a conversation does not support the note.
             evidence = [item for item in evidence if not item.detail.get("fired")]
-            if "wordings" in record.metadata:  # All habits of a project share one topic, that of all its requests.
+            # A project's habits share one topic, so keep only the requests for this habit.
+            if "wordings" in record.metadata:
                 evidence = [
-                    _as_shown(store.caller, item, said) for item in evidence if (said := quotation(record, item))
+                    _visible_evidence(store.caller, item, quote)
+                    for item in evidence
+                    if (quote := quotation(record, item))
                 ]
             is_ours = record.organization == store.caller.organization
             testimony = store.testimony.on(record.id) if is_ours else []
@@ -261,7 +265,7 @@ class LocalRecords(Records):
 
         def admit(store: Transaction) -> Record:
             record, user = only_record(store, record_id), store.caller.user
-            said = Feedback(
+            report = Feedback(
                 record=record.id,
                 witness=digest(conversation) if conversation else digest(user, SourceKind.TASK_SUMMARY),
                 helped=helped,
@@ -270,7 +274,7 @@ class LocalRecords(Records):
                 user=user,
                 time=now(),
             )
-            return feedback.admit(store, record, said)
+            return feedback.admit(store, record, report)
 
         context = self._context
         return write_in(context.store, context.caller, [(Scope.PROJECT, context.project)], admit)
@@ -278,7 +282,7 @@ class LocalRecords(Records):
     def approve(self, record_id: str, reason: str = "") -> Record:
         with self._context.write() as store:
             record = only_record(store, record_id)
-            why = _reason(reason, "A person approved it.")
+            why = _reason_or(reason, "A person approved it.")
             return curation.approve(store, record, why, self._policy(record), self._context.embedding.similarity)
 
     def reject(self, record_id: str, reason: str = "") -> Record:
@@ -287,23 +291,23 @@ class LocalRecords(Records):
             if not awaits_review(record):
                 raise RefusedError(f"The record {record.id} is {record.status}, not pending; deprecate it instead.")
             return curation.retire(
-                store, record, Status.DEPRECATED, "rejected", _reason(reason, "A person rejected it.")
+                store, record, Status.DEPRECATED, "rejected", _reason_or(reason, "A person rejected it.")
             )
 
     def deprecate(self, record_id: str, reason: str = "") -> Record:
         with self._context.write() as store:
-            why = _reason(reason, "A person deprecated it.")
+            why = _reason_or(reason, "A person deprecated it.")
             return curation.retire(store, only_record(store, record_id), Status.DEPRECATED, "deprecated", why)
 
     def archive(self, record_id: str, reason: str = "") -> Record:
         with self._context.write() as store:
-            why = _reason(reason, "A person archived it.")
+            why = _reason_or(reason, "A person archived it.")
             return curation.retire(store, only_record(store, record_id), Status.ARCHIVED, "archived", why)
 
     def restore(self, record_id: str, reason: str = "") -> Record:
         with self._context.write() as store:
             record = only_record(store, record_id)
-            why = _reason(reason, "A person restored it.")
+            why = _reason_or(reason, "A person restored it.")
             return curation.restore(store, record, why, self._policy(record), self._context.embedding.similarity)
 
     def edit(
@@ -330,7 +334,7 @@ class LocalRecords(Records):
             raise UsageError("Say what to change: the content, type, confidence, sensitivity, expiry or cues.")
         end = None if expires is None else parse_expiry(expires)
         with self._context.write() as store:
-            record, why = only_record(store, record_id), _reason(reason, "A person edited it.")
+            record, why = only_record(store, record_id), _reason_or(reason, "A person edited it.")
             edited = curation.edit(store, record, changes, end, why, self._context.embedding.similarity)
         self._context.embedding.embed_missing(self._context.caller, download=False)
         return edited
@@ -342,7 +346,8 @@ class LocalRecords(Records):
         project = record.scope_id if record.scope is Scope.PROJECT else self._context.project
         return self._context.settings.for_project(project)
 
-    def _keep_house(self) -> None:
+    def _archive_expired(self) -> None:
+        """Archive any expired records, unless the caller may only read."""
         with self._context.read() as store:
             is_due = store.caller.role is not Role.READER and bool(store.records.expired(now()))
         if is_due:
@@ -351,7 +356,7 @@ class LocalRecords(Records):
 
 
 def most_repeated(records: Iterable[Record]) -> list[Record]:
-    """Of some records, the pitfalls that more than one run met: one for each error, the commonest first."""
+    """Return the pitfalls among `records` that more than one run met, one per error, the most common first."""
     pitfalls = [record for record in records if record.kind is Kind.PITFALL and record.metadata["runs"] > 1]
     pitfalls.sort(key=lambda record: record.status is Status.ACTIVE)
     by_error = {(record.scope_id, record.topic): record for record in pitfalls}
@@ -359,6 +364,7 @@ def most_repeated(records: Iterable[Record]) -> list[Record]:
 
 
 def only_record(store: Transaction, record_id: str) -> Record:
+    """Return the one record whose id has this prefix. Raises NotFoundError for none, and UsageError for several."""
     prefix = record_id.strip().lower()
     found = store.records.starting_with(prefix) if len(prefix) >= SHORTEST_PREFIX else []
     if not found:
@@ -369,17 +375,17 @@ def only_record(store: Transaction, record_id: str) -> Record:
 
 
 def awaits_review(record: Record) -> bool:
-    """For review. What a person stands behind stays active while it is disputed."""
+    """Return whether a record needs review. That includes a disputed record which stays active."""
     return (record.status is Status.PENDING and not is_unfixed(record)) or feedback_weighting.is_disputed(record)
 
 
 def is_unfixed(record: Record) -> bool:
-    """Whether it is an error with no known fix. That has nothing to approve, until a person writes one."""
+    """Return whether a record is an error with no known fix. It has nothing to approve until a person writes one."""
     return bool(record.metadata.get("unfixed")) and "content" not in record.curated
 
 
 def quotation(record: Record, evidence: Evidence) -> str:
-    """The words of a run on which a note rests: those that a model quoted, or those in which a habit was asked for."""
+    """Return the text from a run that supports a note: a model's quotation, or the request for a habit."""
     if record.kind is not Kind.NOTE:
         return ""
     if evidence.person != record.metadata.get("person") or "wordings" not in record.metadata:
@@ -388,21 +394,21 @@ def quotation(record: Record, evidence: Evidence) -> str:
     return next((said for said in sentences if any(words in said for words in record.metadata["wordings"])), "")
 
 
-def _place(record: Record) -> tuple[int, int, float, str]:
+def _sort_key(record: Record) -> tuple[int, int, float, str]:
     return record.kind.rank, -record.witnesses, -record.confidence, record.id
 
 
 def _may_see(caller: Caller, evidence: Evidence) -> bool:
-    """Evidence quotes its run, and runs are internal."""
+    """Return whether the caller may see a piece of evidence. It quotes its run, and runs are internal."""
     return caller.ceiling is not Sensitivity.PUBLIC and caller.may_see_runs_of(evidence.owner)
 
 
-def _as_shown(caller: Caller, request: Evidence, said: str) -> Evidence:
-    """Of a request behind a habit, a colleague is given only the words that ask for it."""
+def _visible_evidence(caller: Caller, request: Evidence, quote: str) -> Evidence:
+    """Return a habit's evidence as the caller may see it. Of a colleague's request, that is only one sentence."""
     if caller.speaks_for(request.owner):
         return request
-    return replace(request, detail={**request.detail, "sentences": [said]})
+    return replace(request, detail={**request.detail, "sentences": [quote]})
 
 
-def _reason(given: str, otherwise: str) -> str:
-    return sanitise_and_redact(given).strip() or otherwise
+def _reason_or(given: str, default: str) -> str:
+    return sanitise_and_redact(given).strip() or default
