@@ -60,6 +60,15 @@ def memory():
 
 
 @pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    """An empty git repository, which is the current folder."""
+    folder = tmp_path / "checkout"
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
 def later(monkeypatch):
     """Moves hardwon's clock forward."""
     offset = [timedelta()]

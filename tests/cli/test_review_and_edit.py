@@ -141,3 +141,22 @@ def test_review_edit_and_restore_name_the_notes_that_they_retire(hardwon, memory
     assert f"retired the note {second.id}" in after
     assert f"retired the note {third.id}" in hardwon("restore", first.id).stdout
     assert f"retired the note {first.id}" in hardwon("edit", other.id, "--content", second.content, "--json").stderr
+
+
+def test_review_prints_the_decisions_made_before_one_is_refused(hardwon):
+    held = hardwon("remember", "CI runs on PostgreSQL.", "--scope", "organization", "--json").json["id"]
+    active = hardwon("remember", "Money is in cents.", "--json").json["id"]
+    done = hardwon("review", "--approve", held, "--reject", active, status=1)
+    assert done.stdout == f"{held} is now active.\n"
+    assert done.stderr == f"Error: The record {active} is active, not pending; deprecate it instead.\n"
+    statuses = {record["id"]: record["status"] for record in hardwon("list", "--json").json["records"]}
+    assert statuses == {held: "active", active: "active"}
+
+
+def test_a_team_note_reaches_the_team_and_a_writer_outside_it_is_warned(hardwon, monkeypatch):
+    done = hardwon("remember", "CI runs on PostgreSQL.", "--scope", "team", "--scope-id", "payments", "--json")
+    assert "You are not in the team payments" in done.stderr
+    hardwon("review", "--approve", done.json["id"])
+    assert hardwon("recall", "CI PostgreSQL").stdout == ""
+    monkeypatch.setenv("HARDWON_TEAMS", "payments")
+    assert "CI runs on PostgreSQL." in hardwon("recall", "CI PostgreSQL").stdout

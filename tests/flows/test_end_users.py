@@ -2,7 +2,7 @@ import pytest
 
 from hardwon import Caller, Memory, Settings, Step, UsageError
 from tests.chat_server import chat_server
-from tests.runs import call, run, sh
+from tests.runs import PASSED, call, edit, run, sh
 from tests.scripted_model import opened
 from tests.sql_runs import JOIN, QUESTION, REVENUE, answered, sql
 
@@ -129,3 +129,17 @@ def test_no_model_words_a_shared_note_from_a_user_s_run():
 def test_a_numeric_end_user_is_a_usage_error(memory):
     with pytest.raises(UsageError, match="`end_user` is a string, not int"):
         memory.recall(QUESTION, end_user=42)
+
+
+def test_two_end_users_who_say_the_same_each_get_a_note(memory):
+    for user in ("customer-1", "customer-2"):
+        memory.learn(run(task="Always answer in French"), end_user=user)
+    assert "French" in memory.recall("Book a table", end_user="customer-2").text
+
+
+def test_an_end_user_s_run_is_not_told_to_another(memory):
+    steps = edit("trips.py", "a", "b"), sh("pytest", PASSED)
+    memory.learn(
+        run(*steps, task="Book a flight to Oslo for a private reason", outcome="success"), end_user="customer-1"
+    )
+    assert "private" not in memory.recall("Book a flight to Oslo for my holiday", end_user="customer-2").text

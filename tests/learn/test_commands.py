@@ -1,5 +1,6 @@
 import pytest
 
+from tests.learn.error_recovery.cases import JEST, contents
 from tests.runs import NO_PYTEST, PASSED, recovery, run, sh, write
 
 
@@ -87,3 +88,33 @@ def test_a_check_that_prints_test_totals_is_a_way_to_test(memory, command, outpu
     memory.learn(run(sh(command, output)))
     assert expected in told(memory)
     assert ("Lint with" in told(memory)) == expected.startswith("Lint")
+
+
+def test_a_commands_failures_are_counted(memory):
+    memory.learn(run(sh("make test", "Error: cannot reach database at db", 2)) for _ in range(9))
+    memory.learn(run(sh("make test", PASSED)))
+    assert "1 of 1 run" not in contents(memory, "command")
+
+
+@pytest.mark.parametrize(
+    "then, output",
+    [
+        ("make test", "make: Nothing to be done for 'test'."),
+        ("./gradlew test", "> Task :test NO-SOURCE\nBUILD SUCCESSFUL in 1s"),
+        ("npm test", "Tests:       12 skipped, 12 total"),
+    ],
+)
+def test_zero_tests_prove_nothing(memory, then, output):
+    memory.learn(run(sh(then, output)))
+    assert not contents(memory, "command") and "succeeded" not in contents(memory, "trajectory")
+
+
+@pytest.mark.parametrize("command", ["mvn clean verify", "./gradlew clean build", "make clean test"])
+def test_a_clean_build_is_a_command(memory, command):
+    memory.learn(run(sh(command, "Tests run: 12, Failures: 0, Errors: 0, Skipped: 0\nBUILD SUCCESS")) for _ in range(3))
+    assert contents(memory, "command")
+
+
+def test_a_command_drops_one_tasks_filter(memory):
+    memory.learn(run(sh("npx jest --testPathPatterns=cart", JEST)))
+    assert "cart" not in contents(memory, "command")
