@@ -6,8 +6,8 @@ import hardwon
 from hardwon.core import errors
 from tests.public_api.annotations import annotations_of, classes_in, function_of, is_ours
 
-# `Memory.conversation` calls this to hand over its own arguments.
-INTERNAL_CALLS = {"Conversation.check_artifacts"}
+# Only hardwon calls these, with objects of its own. docs/public-api.md says so.
+INTERNAL_CALLS = {"Conversation.check_artifacts", "Log.runs"}
 
 
 def calls_of(exported):
