@@ -164,3 +164,15 @@ def test_a_note_on_one_missing_module_is_not_given_for_another(memory):
 @pytest.mark.parametrize("quoted", ["„Zugriff wurde verweigert“", "« Zugriff wurde verweigert »"])
 def test_the_quotation_marks_of_other_languages_mark_an_error_too(memory, quoted):
     assert "error: Zugriff wurde verweigert" in memory.remember(f"Bei {quoted} IIS stoppen.").record.cues
+
+
+def test_reading_a_skill_brings_no_advice_on_writing_such_files(memory):
+    memory.remember("Keep lines of Markdown under 120 characters.", cues=["file: *.md"])
+
+    def told(tool, path, **arguments):
+        step = Step(tool=tool, arguments={"file_path": path, **arguments}, observation="text")
+        return "120 characters" in memory.conversation(f"{tool} {path}").observe(step).text
+
+    assert not told("Read", ".claude/skills/release/SKILL.md")
+    assert told("Edit", ".claude/skills/release/SKILL.md", old_string="a", new_string="b")
+    assert told("Read", "docs/release.md")

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from hardwon.core.cue import Cue, CueTrigger
+from hardwon.core.lazy_regex import regex
 from hardwon.core.record import Record
 from hardwon.recall.mistake_cost import costliest_first
 from hardwon.recall.priorities import Priority
@@ -22,6 +23,8 @@ _PRIORITIES = {
 _MAX_PER_CUE = {CueTrigger.ERROR: 3, CueTrigger.REQUEST: 3, CueTrigger.COMMAND: 3, CueTrigger.FILE: 6}
 # The categories of reflected notes that say how to make or check a change. The others describe existing code.
 _EDITING_CATEGORIES = ("preference", "convention", "procedure", "environment")
+# Skills, plans and rules files, which an agent reads to follow them and not to edit them.
+_AGENT_INSTRUCTIONS = regex(r"(^|/)(\.(claude|codex|agents|cursor|gemini)/|skills/|(AGENTS|CLAUDE|GEMINI)\.md$)")
 
 
 def matches(finder: Finder) -> Iterator[Match]:
@@ -41,7 +44,8 @@ def _applies_now(finder: Finder, record: Record, cue: Cue) -> bool:
     if cue.when is CueTrigger.FILE:
         # An agent reads many more files than it changes, so advice on editing waits for an edit.
         query = finder.query
-        waits = record.advice.get("category") in _EDITING_CATEGORIES or (query.is_answering and is_for_writing(cue))
+        is_unlikely_to_write = query.is_answering or all(map(_AGENT_INSTRUCTIONS.search, query.opened))
+        waits = record.advice.get("category") in _EDITING_CATEGORIES or (is_unlikely_to_write and is_for_writing(cue))
         return not (query.is_only_reading and waits)
     # A lapsed pitfall is still given on its error, and on the exact command that fails.
     command = re.split(r" (?![\w:]+(?: |$))", record.advice.get("form", ""))[0]

@@ -120,6 +120,22 @@ def test_a_fix_holds_no_branch_or_home_folder(memory):
     assert not [record.content for record in pitfalls(memory) if "ana" in record.content]
 
 
+DOUBTFUL = {
+    "a build before a wrong path is corrected": [
+        sh("go test ./api/...", "pattern ./api/...: lstat ./api/: no such file or directory", 1),
+        sh("cd /srv/shop/server && go build ./... && go test ./api/...", GO_PASSES),
+    ],
+    "a path on one machine's drive": [
+        sh("npm test", "Error: no engine is set", 1),
+        sh("ENGINE=/d/tools/engine.exe npm test", PASSED),
+    ],
+    "several columns for one": [
+        sh('sqlite3 shop.db "select name from stats limit 5"', "Error: in prepare, no such column: name", 1),
+        sh('sqlite3 shop.db "select tbl, idx from stats limit 5"', "orders|by_date"),
+    ],
+}  # fmt: skip
+
+
 class TestOneWitness:
     LUCKY = sh("npm test", CRASH, 1), sh("npm test", PASSED)
 
@@ -128,6 +144,13 @@ class TestOneWitness:
         assert not pitfalls(memory)
         memory.learn(run(*self.LUCKY))
         assert "flaky" in memory.recall(error=CRASH).text
+
+    @pytest.mark.parametrize("steps", DOUBTFUL.values(), ids=DOUBTFUL)
+    def test_a_fix_that_may_be_chance_waits_for_a_second_conversation(self, memory, steps):
+        memory.learn(run(*steps))
+        assert not pitfalls(memory)
+        memory.learn(run(*steps))
+        assert len(pitfalls(memory)) == 1
 
     @pytest.mark.parametrize(("holds", "records"), [(True, 1), (False, 0)])
     def test_a_models_judgement_stands_in_for_it(self, holds, records):

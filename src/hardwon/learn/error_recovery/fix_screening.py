@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from hardwon.learn.agent_action import AgentAction
 from hardwon.learn.command_generalisation import general_text
+from hardwon.learn.error_recovery.edits_and_operations import mentions
 from hardwon.learn.error_recovery.fix import Fix
 from hardwon.learn.timeline import Timeline
 from hardwon.signals.command_classification import CommandPurpose
@@ -18,6 +19,8 @@ from hardwon.signals.risky_actions import RUNS_DOWNLOAD
 _RUN_SPECIFIC = re.compile(
     r"<(temp file|commit|date)>|\$\{?[a-z_]+\b(?!:)|--(pr|mr|pull-request|issue|run|job)(-id|-number)?[ =]#?\d+\b"
 )
+# A path on one Windows machine's disk, as Git Bash or Windows itself spells it.
+_ON_A_DRIVE = re.compile(r"""[\s=`'"](/[a-z]/|[A-Z]:[/\\])\w""")
 _NO_PATH = re.compile(r"no such file or directory|cannot find (the )?path", re.IGNORECASE)
 # A longer command carries one task's text or data.
 _MAX_COMMAND_LENGTH = 250
@@ -40,15 +43,15 @@ def screen_fix(fix: Fix, error: Error, failed: AgentAction, end: AgentAction | N
     is_data = error.line.startswith('{"') or any(len(code) > _MAX_COMMAND_LENGTH for code in fix.advice.split("`"))
     if is_elsewhere or is_data or _RUN_SPECIFIC.search(general_text(f"{error.line} {fix.advice}", timeline.root)):
         return fix if fix.risk and not (is_elsewhere or is_data or _RUN_SPECIFIC.search(fix.advice)) else None
-    is_sure = _is_surely_to_blame(failed, timeline) and not _is_for_wrong_path(fix, error)
-    return fix if is_sure else replace(fix, needs_second_witness=True)
+    is_doubtful = _is_for_wrong_path(fix, error) or _ON_A_DRIVE.search(fix.advice)
+    return replace(fix, needs_second_witness=True) if is_doubtful or not _is_surely_to_blame(failed, timeline) else fix
 
 
 def _is_for_wrong_path(fix: Fix, error: Error) -> bool:
     """Return whether another command got past a path that was not found, which is usually a one-off slip."""
     return (
         fix.is_other_way
-        and not fix.setup
+        and not mentions(fix.setup, error)
         and error.nature is not ErrorCategory.MISSING
         and bool(_NO_PATH.search(error.line))
     )

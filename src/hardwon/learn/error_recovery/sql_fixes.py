@@ -82,6 +82,8 @@ def query_fix(old: str, new: str, error: Error, ids: Collection[str] = ()) -> Fi
             advice=advice,
             risk=command_risk(new),
             artifacts=_tables_in(advice, new, ids),
+            # A list of columns in the place of one is more often another question than that column's real name.
+            needs_second_witness="," in right and "," not in wrong and "(" not in right,
         )
     if joins := _describe_new_joins(before, after):
         advice = f"qualify the name{joins}"
