@@ -1,9 +1,9 @@
-"""Agents' logs, read as runs.
+"""Parse agents' logs into runs.
 
-`find_logs` walks the paths and parses nothing. A `Log` turns its bytes into text (`decompression`) and that
-into records (`json_stream`), which go to the format that recognises them (`formats`). Each format retells its
-records to a `RunBuilder`, which pairs calls with results and cuts the whole into runs (`run_draft`).
-`Grades` finds what a harness wrote beside a log.
+`find_logs` walks the given paths without parsing anything. A `Log` decodes its bytes into text (`decompression`),
+splits that into JSON records (`json_stream`), and passes them to the format that recognises them (`formats`). The
+format's reader reports each message and call to a `RunBuilder`, which pairs calls with their results and splits the
+conversation into runs (`run_draft`). `Grades` finds the results that a benchmark harness wrote beside a log.
 """
 
 from importlib import import_module
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Grades", "Log", "Skipped", "find_logs"]
 
-# Each is imported on first use, so that the hook can read a request without the readers of logs.
+# These are imported on first use, so that the hook can parse a request without loading the log readers.
 _MODULES = {"Grades": "benchmark_grades", "Log": "log_file", "Skipped": "log_discovery", "find_logs": "log_discovery"}
 
 

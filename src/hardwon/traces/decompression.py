@@ -1,4 +1,4 @@
-"""From bytes to UTF-8, whatever the compression and the encoding, a bounded piece at a time."""
+"""Decompress and decode a log into a UTF-8 stream, using bounded memory."""
 
 import codecs
 import io
@@ -14,10 +14,10 @@ from hardwon.core.errors import LogError
 Warn = Callable[[str], None]
 
 HEAD_BYTES = 4096
-"""So much of a text can be peeked at."""
+"""How many bytes can be peeked at the start of a stream from `open_text`."""
 _CHUNK_BYTES = 1 << 16
 _GZIP = b"\x1f\x8b"
-# A frame, or the skippable frame with which parallel compressors begin.
+# The magic numbers of a zstd frame, and of the skippable frame that parallel compressors write first.
 _ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 
 
@@ -26,15 +26,18 @@ class _Codec(NamedTuple):
     new_decoder: Callable[[], Any]
     failure: type[Exception]
     read_size: int
-    """How many bytes it is fed at once, so that even a bomb gives at most 32 MB."""
+    """How many bytes to decompress at once, chosen so that even a decompression bomb yields at most 32 MB."""
 
 
 def open_text(source: IO[bytes], warn: Warn) -> io.BufferedReader:
-    """The source as UTF-8. Damaged compression ends it early, with a warning. Reading a bomb raises LogError."""
-    return io.BufferedReader(_Joined(_with_line_feeds(_as_utf8(_unpacked(source, warn)))), _CHUNK_BYTES)
+    """Return the source as a stream of UTF-8, whatever its compression and encoding.
+
+    Damaged compression ends the stream early, with a warning. Reading a decompression bomb raises LogError.
+    """
+    return io.BufferedReader(_ChunkStream(_with_line_feeds(_as_utf8(_decompress(source, warn)))), _CHUNK_BYTES)
 
 
-def _unpacked(source: IO[bytes], warn: Warn) -> Iterator[bytes]:
+def _decompress(source: IO[bytes], warn: Warn) -> Iterator[bytes]:
     head = source.read(len(_ZSTD[0]))
     codec = _codec_of(head)
     chunks = chain([head], iter(lambda: source.read(codec.read_size if codec else _CHUNK_BYTES), b""))
@@ -52,7 +55,7 @@ def _codec_of(head: bytes) -> _Codec | None:
 
 
 def _inflate(chunks: Iterator[bytes], codec: _Codec, warn: Warn) -> Iterator[bytes]:
-    """Unlike the libraries' file objects, this gives all that precedes a cut, and tells of the cut."""
+    """Decompress chunks. Unlike the libraries' file objects, yield all the data before a truncation, then warn."""
     decoder, packed, unpacked = codec.new_decoder(), 0, 0
     try:
         for chunk in chunks:
@@ -90,14 +93,14 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Some Mac programs end a line with a carriage return alone."""
+    """Convert line endings to line feeds if the text uses bare carriage returns, as some Mac programs do."""
     head = next(chunks, b"")
     chunks = chain([head], chunks)
     return (chunk.replace(b"\r", b"\n") for chunk in chunks) if b"\n" not in head and b"\r" in head[:-1] else chunks
 
 
-class _Joined(io.RawIOBase):
-    """Chunks as one stream, so that `io` splits the lines."""
+class _ChunkStream(io.RawIOBase):
+    """A raw stream over an iterator of chunks, so that `io` can split the lines."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = filter(None, chunks)

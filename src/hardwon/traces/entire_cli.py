@@ -1,4 +1,4 @@
-"""The conversations that the Entire CLI stores in a git repository.
+"""Read the conversations that the Entire CLI stores in a git repository.
 
 A checkpoint is a folder on the branch `entire/checkpoints/v1`, or the tree of a ref under `refs/entire/checkpoints/`.
 For each session it has `metadata.json`, and the agent's own log so far as `full.jsonl`, cut into parts if it is large.
@@ -27,7 +27,7 @@ from hardwon.traces.log_file import Log
 _BRANCH = "entire/checkpoints/v1"
 _REFS = (f"refs/heads/{_BRANCH}", f"refs/remotes/*/{_BRANCH}", "refs/entire/checkpoints/")
 _FILE = re.compile(r"(?P<folder>(?:.*/)?)(?P<name>metadata\.json|full\.jsonl(?:\.\d+)?)")
-_SOMEBODY = "a contributor"
+_UNKNOWN_AUTHOR = "a contributor"
 _NONE_FOUND = (
     f"it has no checkpoints of the Entire CLI. To get those of its remote, run `git fetch origin {_BRANCH}:{_BRANCH}` "
     "or `git fetch origin 'refs/entire/checkpoints/*:refs/entire/checkpoints/*'`"
@@ -35,18 +35,22 @@ _NONE_FOUND = (
 
 
 class _Copy(NamedTuple):
-    """A session as one checkpoint has it."""
+    """The copy of a session that one checkpoint holds."""
 
     size: int
     ref: str
     folder: str
     metadata: str
+    """The blob id of `metadata.json`."""
     parts: tuple[str, ...]
-    """Like `metadata`, the ids of blobs."""
+    """The blob ids of the log's parts, in order."""
 
 
 class StoredConversation(Log):
-    """Somebody else's log. Their requests are tasks but nobody's statements, and their machine is not this one."""
+    """Another person's log, read from git.
+
+    Their requests become tasks but are not kept as the user's words, and the runs are attributed to another machine.
+    """
 
     def __init__(self, checkout: Path, copy: _Copy, project: str) -> None:
         super().__init__(None, named=False)
@@ -58,7 +62,7 @@ class StoredConversation(Log):
 
     def runs(self, warn: Warn, incremental: IncrementalReader | None = None) -> Iterator[Run]:
         author = git(self._checkout, "log", "-1", "--format=%an", self._copy.ref, "--", self._copy.folder or ":/")
-        person, machine = author.strip() or _SOMEBODY, machine_of(_SOMEBODY)
+        person, machine = author.strip() or _UNKNOWN_AUTHOR, machine_of(_UNKNOWN_AUTHOR)
         for run in super().runs(warn):
             steps = [replace(step, objection="", heard="") for step in run.steps]
             yield replace(run, project=self._project, said=(), steps=steps, person=person, machine=machine)
@@ -68,7 +72,7 @@ class StoredConversation(Log):
 
 
 def conversations(folder: Path) -> list[StoredConversation]:
-    """Each conversation once, by its longest copy, oldest first. Raises LogError if there are none."""
+    """Return the longest copy of each stored conversation, oldest first. Raises LogError if there are none."""
     checkout = project_id.checkout_root(folder.resolve()) or folder.resolve()
     refs = git(folder, "for-each-ref", "--format=%(refname)", *_REFS).split()
     copies = sorted(copy for ref in refs for copy in _copies(checkout, ref))
@@ -97,7 +101,7 @@ def _copies(checkout: Path, ref: str) -> Iterator[_Copy]:
 
 
 def _blobs(checkout: Path, ids: Iterable[str]) -> Iterator[bytes]:
-    """Their contents, read by one process. One that is missing is empty."""
+    """Yield the contents of these blobs, read with one git process. A missing blob is empty."""
     output = io.BytesIO(git_bytes(checkout, "cat-file", "--batch", given="".join(f"{each}\n" for each in ids)))
     while header := output.readline():
         size = header.split()[-1]

@@ -1,4 +1,4 @@
-"""One run from a list of messages in memory: `Run.from_messages`."""
+"""Build a run from a list of messages in memory. This implements `Run.from_messages`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -21,13 +21,14 @@ _PAIRED_ROLES = {"human": "user", "ai": "assistant"}
 
 
 def run_of(messages: Iterable[object], fields: Mapping[str, Any]) -> Run:
+    """Convert messages to a single run, with `fields` overriding its fields. Raises UsageError for invalid input."""
     if isinstance(messages, Mapping) and "messages" in messages:
         messages = messages["messages"]
     if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
         raise UsageError(f"`from_messages` takes a list of messages, not a {type(messages).__name__}.")
-    read = [_read(message, number) for number, message in enumerate(messages, 1)]
-    exchange = exchange_of([chat for _, own in read for chat in own])
-    name = next((name for name, _ in read if name != openai_chat.NAME), openai_chat.NAME)
+    parsed = [_parse_message(message, number) for number, message in enumerate(messages, 1)]
+    exchange = exchange_of([chat for _, converted in parsed for chat in converted])
+    name = next((name for name, _ in parsed if name != openai_chat.NAME), openai_chat.NAME)
     builder = RunBuilder(RunContext(format=name, model=exchange.record.text("model"), one_run=True), LogOrigin(None))
     builder.add_request(fields.get("task", "") * all(message.get("role") != "user" for message in exchange.messages))
     for message in exchange.messages:
@@ -43,12 +44,12 @@ def run_of(messages: Iterable[object], fields: Mapping[str, Any]) -> Run:
     return replace(runs[0], **fields)
 
 
-def _read(message: object, number: int) -> tuple[str, list[Fields]]:
-    """Its format's name, and the message as `add_message` takes it."""
+def _parse_message(message: object, number: int) -> tuple[str, list[Fields]]:
+    """Return the name of a message's format, and the message converted to what `add_message` accepts."""
     if isinstance(message, tuple) and len(message) == 2 and isinstance(message[0], str):
         message = {"role": _PAIRED_ROLES.get(message[0], message[0]), "content": message[1]}
     try:
-        record = Fields(msgspec.to_builtins(message, enc_hook=_plain, str_keys=True))
+        record = Fields(msgspec.to_builtins(message, enc_hook=_to_builtin, str_keys=True))
     except (TypeError, RecursionError) as error:
         raise UsageError(f"Message {number} cannot be read: {error}") from error
     if openai_responses.is_item(record) or (record.get("type") == "message" and record.has("status")):
@@ -59,7 +60,7 @@ def _read(message: object, number: int) -> tuple[str, list[Fields]]:
         return langchain.NAME, chat
     if record.has("kind", "parts"):
         return pydantic_ai.NAME, pydantic_ai.as_chat(record)
-    if record.has("type", "id"):  # An item that tells of no step, such as a list of a server's tools.
+    if record.has("type", "id"):  # An item that is not a step, such as a list of a server's tools.
         return openai_responses.NAME, []
     raise UsageError(
         f"Message {number} is a {type(message).__name__} in none of the formats of OpenAI, Anthropic, LangChain "
@@ -67,7 +68,7 @@ def _read(message: object, number: int) -> tuple[str, list[Fields]]:
     )
 
 
-def _plain(value: object) -> object:
-    """The libraries' own types are Pydantic models or dataclasses, and msgspec knows the latter."""
+def _to_builtin(value: object) -> object:
+    """Convert a Pydantic model to a dict, and any other unknown type to a string. msgspec handles dataclasses."""
     dump = getattr(value, "model_dump", None)
     return dump(warnings=False) if callable(dump) else str(value)

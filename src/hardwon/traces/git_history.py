@@ -1,4 +1,4 @@
-"""A repository's history, read as runs: a commit's message is the task, and its changes are the steps."""
+"""Read a repository's history as runs: a commit's message is the task, and its changes are the steps."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from hardwon.core.git import git
 from hardwon.core.run import COMMIT_FORMAT, Run, Step
 
 DEFAULT_COMMITS = 1000
-"""Older ones say little about today's code, and each costs an embedding."""
+"""How many commits to read by default. Older ones say little about today's code, and each costs an embedding."""
 
 # A commit with more files is a reformatting, a move or an import, and its message describes none of them.
 _MAX_FILES = 12
@@ -31,13 +31,13 @@ class _CommitEntry(NamedTuple):
     hash: str
     time: datetime
     message: str
-    """Without its trailers."""
+    """The commit message, without its trailers."""
     changes: str
-    """The names of its files, one to a line; or its patch."""
+    """The changed files' names, one per line, or the patch, depending on the options given to `git log`."""
 
     @property
     def is_focused(self) -> bool:
-        """Its message describes each of its files."""
+        """Whether this is an ordinary commit with few enough files for its message to describe each of them."""
         return 0 < len(self.changes.strip().splitlines()) <= _MAX_FILES and not _MECHANICAL.match(self.message)
 
     @property
@@ -46,7 +46,10 @@ class _CommitEntry(NamedTuple):
 
 
 def commits(folder: Path, limit: int = DEFAULT_COMMITS) -> list[str]:
-    """The latest commits of the current branch, oldest first: those with one change, or with something to say."""
+    """Return the hashes of the current branch's latest commits, oldest first.
+
+    Merges are left out, and so are sweeping or mechanical commits whose message has no body.
+    """
     root = _root(folder)
     if not git(root, "rev-list", "--max-count=1", "--ignore-missing", "HEAD"):
         return []
@@ -57,9 +60,9 @@ def commits(folder: Path, limit: int = DEFAULT_COMMITS) -> list[str]:
 
 
 def runs(folder: Path, hashes: list[str]) -> Iterator[Run]:
-    """A run for each of the commits that changes some text or explains itself. Authors are left out.
+    """Yield a run for each commit that changes a text file or has a message body. Authors are left out.
 
-    A revert or a sweeping change gives only its message.
+    The run of a revert or a sweeping change has only the message, and no steps.
     """
     root = _root(folder)
     name = project_id.from_folder(root)
@@ -102,6 +105,7 @@ def _root(folder: Path) -> Path:
 
 
 def _steps(patch: str) -> Iterator[Step]:
+    """Yield one `apply_patch` step for each file in a patch, apart from lock files."""
     for diff in re.split(r"^diff --git .*\n", patch, flags=re.MULTILINE)[1:]:
         # A deleted, binary or merely renamed file has no such line.
         header = re.search(r"^\+\+\+ b/(.+?)\t?$", diff, re.MULTILINE)

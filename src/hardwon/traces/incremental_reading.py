@@ -1,4 +1,4 @@
-"""Reads only the end of a log that has grown since it was last read.
+"""Read only the end of a log that has grown since it was last read.
 
 A format reader's state is full of unredacted text, so it is not saved. It is rebuilt by parsing a few pinned lines and
 the last turns of the earlier reading. The result is trusted only if those lines give the runs that they gave then, and
@@ -27,10 +27,10 @@ from hardwon.traces.log_origin import LogOrigin
 Parse = Callable[[Iterable[Any], LogOrigin, Warn], Iterator[Run]]
 
 # An excerpt is held in memory until it has been verified.
-_LONGEST_EXCERPT = 32 * input_limits.MEGABYTE
+_MAX_EXCERPT_BYTES = 32 * input_limits.MEGABYTE
 # Enough for the last turns and for all the subagents' runs that a reader yields after them.
 _LATEST_RUNS = 128
-# Besides the first pin, which opens the conversation. Each later one mostly overrides the one before.
+# How many pins to keep besides the first, which opens the conversation. A later pin mostly overrides earlier ones.
 _LATEST_PINS = 4
 
 
@@ -39,10 +39,10 @@ class _Position(msgspec.Struct, frozen=True):
 
     pins: list[int]
     start: Line
-    """Where the turns that are parsed again begin."""
+    """The first line of the turns that the next reading parses again."""
     end: int
     checksum: int
-    """Of all the bytes before the end."""
+    """The CRC-32 of all the bytes before `end`."""
     runs: list[str]
     """The digests of the latest runs."""
     last_run: str
@@ -61,7 +61,7 @@ class IncrementalReader:
         """The ids of the runs that both this reading and the last one parsed. None if the log was read whole."""
 
     def read_changes(self, path: Path, parse: Parse, warn: Warn) -> list[Run] | None:
-        """Returns the runs that are new or have changed, or None if the log has to be read whole."""
+        """Return the runs that are new or have changed, or None if the log has to be read whole."""
         if self._earlier is None:
             return None
         warnings: list[str] = []
@@ -91,7 +91,7 @@ class IncrementalReader:
         return [run for run_digest, run in after.items() if run_digest not in before]
 
     def read_whole(self, text: IO[bytes], parse: Parse, origin: LogOrigin, warn: Warn) -> Iterator[Run]:
-        """Yields all the runs, and then sets `position`."""
+        """Yield all the runs, and then set `position`."""
         lines = _TrackedLines(text, origin.dependencies, Line(0, 1))
         latest: deque[str] = deque(maxlen=_LATEST_RUNS)
         last_run, formats = "", set()
@@ -125,19 +125,19 @@ class _Excerpt:
 
     @classmethod
     def load(cls, path: Path, position: _Position) -> Self | None:
-        """Reads the excerpt from disk. None if the log was rewritten or cut short, or has grown by too much."""
+        """Read the excerpt from disk. Return None if the log was rewritten or truncated, or has grown too much."""
         start, skipped = position.start.offset, 0
         with path.open("rb") as file:
             while block := file.read(min(input_limits.MEGABYTE, start - file.tell())):
                 skipped = zlib.crc32(block, skipped)
-            rest = file.read(_LONGEST_EXCERPT)
+            rest = file.read(_MAX_EXCERPT_BYTES)
             known = rest[: position.end - start]
             if file.read(1) or start + len(known) < position.end or zlib.crc32(known, skipped) != position.checksum:
                 return None
             return cls(path, position, [_line_at(file, pin) for pin in position.pins], rest, skipped)
 
     def runs(self, parse: Parse, warn: Warn, end: int | None = None) -> "tuple[dict[str, Run], _TrackedLines]":
-        """Parses the excerpt up to the file offset `end`. Returns the runs by their digests, and the lines read."""
+        """Parse the excerpt up to the file offset `end`. Return the runs by their digests, and the lines read."""
         start = self.position.start
         dependencies = LineDependencies(start)
         rest = io.BytesIO(self.rest if end is None else self.rest[: end - start.offset])
@@ -155,7 +155,7 @@ class _Excerpt:
 
 
 class _TrackedLines:
-    """Wraps a text to keep its offset and checksum, and to tell `dependencies` which line is being read."""
+    """A stream wrapper that tracks the offset and checksum, and tells `dependencies` which line is being read."""
 
     def __init__(
         self, text: IO[bytes], dependencies: LineDependencies, start: Line, checksum: int = 0, known_end: int = 0
@@ -180,7 +180,7 @@ class _TrackedLines:
         return data
 
     def read(self, size: int, /) -> bytes:
-        """Reads a block, which `documents` does only for a document that spans several lines."""
+        """Read a block, which `documents` does only for a document that spans several lines."""
         data = b"" if self._has_ended else self._text.read(size)
         self.is_one_record_each &= not data
         return data

@@ -1,4 +1,4 @@
-"""JSON of any shape, read without fear."""
+"""Typed access to JSON; a missing or mistyped field reads as empty."""
 
 import json
 import math
@@ -18,18 +18,21 @@ _LENIENT = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
 
 
 def well_formed(text: str) -> str:
-    """The text without lone surrogates, which no encoder or database accepts."""
+    """Replace lone surrogates, which no encoder or database accepts, with U+FFFD."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def parse_leniently(text: str, start: int = 0) -> tuple[Any, int]:
-    """The value at `start` and where it ends. Takes what Python and JavaScript write but JSON forbids."""
+    """Parse the JSON value at `start`, and return it with the index of its end.
+
+    Accepts NaN, Infinity and raw control characters, which Python and JavaScript write although JSON forbids them.
+    """
     value, end = _LENIENT.raw_decode(text, start)
     return _LENIENT.decode(well_formed(json.dumps(value, ensure_ascii=False))), end
 
 
 def embedded(text: str) -> Any:
-    """The object or array that a string holds as JSON, or None."""
+    """Parse a string that holds a JSON object or array. Return None for any other string."""
     text = text.strip()
     if not text.startswith(("{", "[")):
         return None
@@ -42,7 +45,7 @@ def embedded(text: str) -> Any:
 
 
 def plain_text(content: object) -> str:
-    """The words of a message's content: a string, a part or a list of parts. Images have none."""
+    """Return the text of a message's content, which is a string, a part or a list of parts. Images are skipped."""
     if isinstance(content, str):
         return content
     parts = content if isinstance(content, list) else [content]
@@ -55,10 +58,10 @@ def _part_text(part: "Fields") -> str:
 
 
 class Fields:
-    """A JSON object whose fields are asked for by dotted path and by type.
+    """A JSON object whose fields are read by dotted path and by type.
 
-    A field that is missing or of another type reads as empty, so a malformed record cannot raise.
-    Where several paths are given, the first that holds a value wins.
+    A field that is missing or of another type reads as empty, so a malformed record cannot raise. Where several paths
+    are given, the first that holds a value wins.
     """
 
     __slots__ = ("raw",)
@@ -70,7 +73,7 @@ class Fields:
         return bool(self.raw)
 
     def has(self, *keys: str) -> bool:
-        """Whether all these keys are present, be it with null."""
+        """Return whether all these keys are present, even if their values are null."""
         return all(map(self.raw.__contains__, keys))
 
     def get(self, path: str) -> Any:
@@ -85,17 +88,18 @@ class Fields:
 
     def text(self, *paths: str) -> str:
         for path in paths:
-            # This is asked several times of every record, so the common case spares a call.
+            # This runs several times per record, so avoid the call to `get` for a path without dots.
             if (value := self.get(path) if "." in path else self.raw.get(path)) and isinstance(value, str):
                 return value
         return ""
 
     def label(self, *paths: str) -> str:
-        """An id, which some writers give as a string and others as a number."""
+        """Return an id as a string, whether it was written as a string or as a number."""
         number = None if (text := self.text(*paths)) else self.integer(*paths)
         return text if number is None else str(number)
 
     def content(self, *paths: str) -> str:
+        """Return the text of a field that holds message content; see `plain_text`."""
         for path in paths:
             if (value := self.get(path)) and (text := plain_text(value)):
                 return text
@@ -116,17 +120,18 @@ class Fields:
         return None if number is None else math.trunc(number)
 
     def total(self, *paths: str) -> int:
+        """Return the sum of the integers at all these paths."""
         return sum(self.integer(path) or 0 for path in paths) if self.raw else 0
 
     def time(self, *paths: str) -> datetime | None:
-        """A time given as ISO text, epoch seconds or epoch milliseconds."""
+        """Return a time that is written as ISO text, epoch seconds or epoch milliseconds."""
         for path in paths:
             if (value := self.get(path)) and (moment := parse_time(value)):
                 return moment
         return None
 
     def child(self, *paths: str) -> "Fields":
-        """An object, also one that was saved as a string of JSON."""
+        """Return a nested object, parsing it first if it was saved as a JSON string."""
         for path in paths:
             value = self.get(path)
             value = embedded(value) if isinstance(value, str) else value
@@ -141,14 +146,16 @@ class Fields:
         return []
 
     def children(self, *paths: str) -> list["Fields"]:
+        """Return the objects in a list, skipping its other items."""
         return [Fields(item) for item in self.items(*paths) if isinstance(item, dict)]
 
     def first(self, *paths: str) -> "Fields":
+        """Return the first object in a list."""
         return next(iter(self.children(*paths)), Fields())
 
 
 def parse_time(value: object) -> datetime | None:
-    """A time with its zone. One written without a zone was the writer's local time, taken here as ours."""
+    """Parse ISO text or an epoch number into a UTC time, or return None. A time without a zone is taken as local."""
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(value, str):
             return datetime.fromisoformat(value).astimezone(UTC)

@@ -1,4 +1,4 @@
-"""One log: a file or standard input."""
+"""`Log`, which reads runs from a file or from standard input."""
 
 import re
 import stat
@@ -18,23 +18,27 @@ from hardwon.traces.json_stream import cause_of, documents, lines
 from hardwon.traces.log_origin import LogOrigin
 
 _SQLITE = b"SQLite format 3\0"
-# How zip, 7z, xz, bzip2 and tar begin.
+# The magic numbers of zip, 7z, xz, bzip2 and tar.
 _ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|\xfd7zXZ|BZh\d1AY|.{257}ustar(?:\0|  \0)", re.DOTALL)
-# A file that is garbage from end to end should not bury the terminal.
-_MOST_WARNINGS = 20
+# A file that is corrupt throughout should not flood the terminal.
+_MAX_WARNINGS = 20
 # Raise it when the readers get more or better runs from the same log, so that known logs are read again.
 READERS_VERSION = 2
 
 
 class Log:
-    """Something that may hold runs. Nothing is opened until `runs` is iterated."""
+    """A file or stream that may contain runs. Nothing is opened until `runs` is iterated."""
 
     def __init__(self, path: Path | None, *, named: bool = True, expected: bool = True) -> None:
-        """`named`: the user gave this very file. `expected`: it is an error if it proves to be no log."""
+        """Refer to the log at `path`, or to standard input if that is None.
+
+        `named` means that the user gave this file itself, not its folder. `expected` makes it an error if the file
+        turns out not to be a log.
+        """
         self.path = path
         self.name = "standard input" if path is None else well_formed(str(path))
         self.part = ""
-        """Names the selection, if `runs` gives only some of the file's."""
+        """A label for the subset of the file's runs that `runs` yields. Empty if it yields all of them."""
         self._named = named
         self._expected = expected
 
@@ -42,7 +46,7 @@ class Log:
         return f"{type(self).__name__}({self.name!r})"
 
     def stamp(self) -> str | None:
-        """A value that changes when the content may have; None where that cannot be known."""
+        """Return a hash of the files' sizes and modification times, or None if changes cannot be detected that way."""
         try:
             stats = [file.stat() for file in self._files()]
         except OSError:
@@ -52,22 +56,22 @@ class Log:
         return digest(READERS_VERSION, *((each.st_size, each.st_mtime_ns) for each in stats if each.st_size))
 
     def runs(self, warn: Warn, incremental: IncrementalReader | None = None) -> Iterator[Run]:
-        """The runs, each as soon as it ends. Raises LogError when the log, or the rest of it, cannot be read.
+        """Yield each run as soon as it ends. Raises LogError when the log, or the rest of it, cannot be read.
 
         With `incremental`, runs that have not changed since the last reading may be left out.
         """
         origin = LogOrigin(self.path)
-        damage = _Damage(warn)
+        warnings = _WarningBuffer(warn)
         changed = None
         if incremental and self.path:
-            changed = incremental.read_changes(self.path, self._recognise, damage.note)
+            changed = incremental.read_changes(self.path, self._recognise, warnings.add)
         if changed is not None:
-            damage.tell()
+            warnings.flush()
             yield from changed
             return
         try:
-            for run in self._read(origin, damage.note, incremental):
-                damage.tell()
+            for run in self._read(origin, warnings.add, incremental):
+                warnings.flush()
                 yield run
         except OSError as error:
             if self._expected or origin.recognised:
@@ -76,11 +80,12 @@ class Log:
             if self._expected or origin.recognised:
                 raise
         if origin.recognised:
-            damage.tell()
+            warnings.flush()
         elif self._expected and (self._named or not origin.holds_results):
-            raise LogError(("" if origin.is_prose else damage.cause) or "not a log of any known format")
+            raise LogError(("" if origin.is_prose else warnings.cause) or "not a log of any known format")
 
     def _files(self) -> Iterable[Path]:
+        """Return the files that the log's content depends on."""
         if self.path is None:
             return []
         if self.path.suffix in (".db", ".sqlite") and (journal := Path(f"{self.path}-wal")).exists():
@@ -88,6 +93,7 @@ class Log:
         return [self.path]
 
     def _read(self, origin: LogOrigin, warn: Warn, incremental: IncrementalReader | None) -> Iterator[Run]:
+        """Detect the kind of file from its first bytes, and yield its runs."""
         # Imported late, because a log that has not changed is never read.
         from hardwon.traces.formats import aider, opencode_database
 
@@ -115,43 +121,48 @@ class Log:
         return nullcontext(sys.stdin.buffer) if self.path is None else self.path.open("rb")
 
     @staticmethod
-    def _recognise(found: Iterable[Any], origin: LogOrigin, warn: Warn) -> Iterator[Run]:
+    def _recognise(records: Iterable[Any], origin: LogOrigin, warn: Warn) -> Iterator[Run]:
+        """Yield the runs in JSON documents, using whichever format recognises them."""
         from hardwon.traces.formats import read_documents
 
-        refusals: list[LogError] = []
+        errors: list[LogError] = []
 
-        def until_refused() -> Iterator[Any]:
+        def until_error() -> Iterator[Any]:
             try:
-                yield from found
+                yield from records
             except LogError as error:
-                refusals.append(error)
+                errors.append(error)
 
-        # The run that is open when a limit is passed is given, as at the end of a file.
-        yield from read_documents(until_refused(), origin, warn)
-        if refusals:
-            raise refusals[0]
+        # If an input limit is exceeded, yield the unfinished run as at the end of a file, and only then raise.
+        yield from read_documents(until_error(), origin, warn)
+        if errors:
+            raise errors[0]
 
 
-class _Damage:
-    """Holds damage back until the file proves to be a log. If it never does, the damage is the reason."""
+class _WarningBuffer:
+    """A buffer for warnings about damaged records.
+
+    They are reported once the file is known to be a log. If it never is, one of them explains why it was skipped.
+    """
 
     def __init__(self, warn: Warn) -> None:
         self._warn = warn
-        self._held: list[str] = []
+        self._pending: list[str] = []
         self._count = 0
 
     @property
     def cause(self) -> str:
-        # Broken compression also breaks the JSON inside it.
-        return min(self._held, key=lambda cause: not cause.startswith("damaged"), default="")
+        """The warning that best explains why the file could not be read."""
+        # Prefer a warning about the compression, since that also breaks the JSON inside.
+        return min(self._pending, key=lambda cause: not cause.startswith("damaged"), default="")
 
-    def note(self, message: str) -> None:
+    def add(self, message: str) -> None:
         self._count += 1
-        if self._count <= _MOST_WARNINGS:
-            self._held.append(well_formed(message))
-        elif self._count == _MOST_WARNINGS + 1:
-            self._held.append("more records are damaged")
+        if self._count <= _MAX_WARNINGS:
+            self._pending.append(well_formed(message))
+        elif self._count == _MAX_WARNINGS + 1:
+            self._pending.append("more records are damaged")
 
-    def tell(self) -> None:
-        while self._held:
-            self._warn(self._held.pop(0))
+    def flush(self) -> None:
+        while self._pending:
+            self._warn(self._pending.pop(0))

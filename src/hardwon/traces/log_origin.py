@@ -1,4 +1,4 @@
-"""What is known of a log apart from its records."""
+"""`LogOrigin`, the information about a log that is not in its records."""
 
 import re
 from dataclasses import dataclass, field
@@ -14,19 +14,20 @@ _ENDINGS = re.compile(r"(?:\.(?:traj|jsonl?|gz|zst))+$")
 
 @dataclass
 class LogOrigin:
-    """Where a log lies, and what reading has shown it to be."""
+    """A log's location, and what reading it has shown about the kind of file that it is."""
 
     path: Path | None
     recognised: bool = False
-    """Some record was of a known format."""
+    """Whether any record was of a known format."""
     holds_results: bool = False
-    """It is a harness's report or list of predictions."""
+    """Whether the file is a harness's report or list of predictions."""
     is_prose: bool = False
-    """It is text that never meant to be JSON."""
+    """Whether the file is plain text rather than damaged JSON."""
     dependencies: LineDependencies = field(default_factory=LineDependencies)
 
     @property
     def stem(self) -> str:
+        """The file's name without its log and compression extensions."""
         return _ENDINGS.sub("", well_formed(self.path.name)) if self.path else ""
 
     @cached_property

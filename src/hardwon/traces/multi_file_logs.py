@@ -1,4 +1,4 @@
-"""Logs that are scattered over many files. Each is gathered into the document that its agent would export."""
+"""Logs that are spread over many files or rows. Each is assembled into the document that its agent would export."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _EVENT = re.compile(r"(?:(?P<v1>event-)(?=\d+-))?(?P<number>\d+)(?(v1)-.+)\.json
 
 
 class EventFolder(Log):
-    """An OpenHands conversation, one event a file."""
+    """An OpenHands conversation, stored as one file per event."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -32,14 +32,15 @@ class EventFolder(Log):
 
     @staticmethod
     def others(names: list[str]) -> list[str]:
+        """Return the names that are not part of the conversation."""
         return [name for name in names if not _EVENT.fullmatch(name) and name != "base_state.json"]
 
     def _files(self) -> Iterable[Path]:
         return [*self._events(), *self._state()]
 
     def _read(self, origin: LogOrigin, warn: Warn, incremental: IncrementalReader | None) -> Iterator[Run]:
-        state = next(_readable(self._state(), warn), None)
-        conversation = {"history": list(_readable(self._events(), warn)), "base_state": state}
+        state = next(_read_each(self._state(), warn), None)
+        conversation = {"history": list(_read_each(self._events(), warn)), "base_state": state}
         return self._recognise([conversation], origin, warn)
 
     def _events(self) -> list[Path]:
@@ -53,7 +54,7 @@ class EventFolder(Log):
 
 
 class StoredSession(Log):
-    """A session in OpenCode's older `storage/` tree: a file for it, for each message and for each part."""
+    """A session in OpenCode's older `storage/` tree, which has one file per session, message and part."""
 
     def __init__(self, session: Path, storage: Path) -> None:
         super().__init__(session)
@@ -66,6 +67,7 @@ class StoredSession(Log):
 
     @classmethod
     def at(cls, path: Path) -> Self | None:
+        """Return the session if the path is a session's file in such a tree, or else None."""
         if not path.name.startswith("ses_"):
             return None
         sessions = path.resolve().parent.parent
@@ -74,25 +76,27 @@ class StoredSession(Log):
 
     def _files(self) -> Iterable[Path]:
         yield self._session
-        for message in self._under("message", self._session):
+        for message in self._children("message", self._session):
             yield message
-            yield from self._under("part", message)
+            yield from self._children("part", message)
 
     def _read(self, origin: LogOrigin, warn: Warn, incremental: IncrementalReader | None) -> Iterator[Run]:
         messages = [
-            {"info": info, "parts": list(_readable(self._under("part", path), warn))}
-            for path in self._under("message", self._session)
-            for info in _readable([path], warn)
+            {"info": info, "parts": list(_read_each(self._children("part", path), warn))}
+            for path in self._children("message", self._session)
+            for info in _read_each([path], warn)
         ]
-        info = next(_readable([self._session], warn), {"id": self._session.stem})
+        info = next(_read_each([self._session], warn), {"id": self._session.stem})
         return self._recognise([{"info": info, "messages": messages}], origin, warn)
 
-    def _under(self, kind: str, owner: Path) -> list[Path]:
+    def _children(self, kind: str, owner: Path) -> list[Path]:
+        """Return the files of a session's messages or of a message's parts, oldest first."""
         # OpenCode's ids ascend with time.
         return sorted((self._storage / kind / owner.stem).glob("*.json"))
 
 
-def _readable(paths: Iterable[Path], warn: Warn) -> Iterator[Any]:
+def _read_each(paths: Iterable[Path], warn: Warn) -> Iterator[Any]:
+    """Yield each file's JSON document, and warn of the files that cannot be read."""
     for path in paths:
         try:
             yield read_document(path)
@@ -109,6 +113,7 @@ class DatabaseSession(Log):
 
     @classmethod
     def at(cls, path: Path) -> Self | None:
+        """Return the session if the path has that form and the database exists, or else None."""
         name, mark, session = path.name.rpartition(".db#")
         database = path.parent / f"{name}.db"
         return cls(path, database, session) if mark and session and os.access(database, os.F_OK) else None

@@ -1,4 +1,4 @@
-"""Which repository a run belongs to: the one that it worked in, wherever its conversation began."""
+"""Assign a run to the repository that it worked in, wherever its conversation began."""
 
 import os
 import re
@@ -12,15 +12,15 @@ from hardwon.core.project_id import from_folder
 from hardwon.core.run import Run, Step
 from hardwon.signals.tool_classification import ToolPurpose, path_of, purpose_of
 
-_LONGEST_PATH = 500
+_MAX_PATH_LENGTH = 500
 _FIRST_CD = re.compile(r"""\s*cd +(?:"([^"$`]+)"|'([^']+)'|([^\s;&|$`]+)) *(?:&&|;|\n)""")
 
 
 class ProjectAssigner:
-    """Looks at this machine's folders, and remembers what it found."""
+    """Maps runs and folders to projects by inspecting this machine's folders. Lookups are cached."""
 
     def __init__(self) -> None:
-        self._tops: dict[str, str | None] = {}
+        self._roots: dict[str, str | None] = {}
         self._projects: dict[str, str] = {}
 
     def project_of(self, folder: str) -> str:
@@ -28,40 +28,43 @@ class ProjectAssigner:
             self._projects[folder] = from_folder(folder)
         return self._projects[folder]
 
-    def placed(self, run: Run) -> Run:
-        """Moves a run to the repository of most of its commands and edits. To read a file elsewhere moves none."""
+    def reassign(self, run: Run) -> Run:
+        """Return the run, moved to the repository where it made most of its commands and edits. Reads don't count."""
         if run.instance or run.environment or not os.path.isabs(run.cwd) or not os.path.isdir(run.cwd):
             return run
-        own = self._top(run.cwd)
-        tops = Counter(filter(None, map(self._top, _work_folders(run))))
-        top = max(tops, key=lambda top: (tops[top], top == own), default=own)
-        if top is None or top == own or self.project_of(top) == self.project_of(run.cwd):
+        start_root = self._checkout_root(run.cwd)
+        roots = Counter(filter(None, map(self._checkout_root, _work_folders(run))))
+        root = max(roots, key=lambda root: (roots[root], root == start_root), default=start_root)
+        if root is None or root == start_root or self.project_of(root) == self.project_of(run.cwd):
             return run
-        steps = [_seen_from_elsewhere(step, run.cwd) for step in run.steps]
-        return replace(run, project=self.project_of(top), cwd=Path(top).as_posix(), steps=steps)
+        steps = [_with_absolute_cwd(step, run.cwd) for step in run.steps]
+        return replace(run, project=self.project_of(root), cwd=Path(root).as_posix(), steps=steps)
 
-    def _top(self, folder: str) -> str | None:
-        if folder not in self._tops:
-            # A deleted worktree goes by what is above it.
+    def _checkout_root(self, folder: str) -> str | None:
+        """Return the root of the checkout that contains a folder, or None."""
+        if folder not in self._roots:
+            # For a deleted folder, such as an old worktree, use the nearest parent that exists.
             parent = os.path.dirname(folder)
-            is_there = os.path.isdir(folder) or parent == folder
-            self._tops[folder] = checkout_top(folder) if is_there else self._top(parent)
-        return self._tops[folder]
+            exists = os.path.isdir(folder) or parent == folder
+            self._roots[folder] = checkout_top(folder) if exists else self._checkout_root(parent)
+        return self._roots[folder]
 
 
 def _work_folders(run: Run) -> Iterator[str]:
+    """Yield the folder in which each of the run's commands and edits took place."""
     for step in run.steps:
         if step.action:
-            moved = _FIRST_CD.match(step.action)
-            place = moved[moved.lastindex or 0] if moved else ""
+            cd = _FIRST_CD.match(step.action)
+            folder = cd[cd.lastindex or 0] if cd else ""
         elif purpose_of(step) in (ToolPurpose.WRITE, ToolPurpose.EDIT, ToolPurpose.PATCH):
-            place = os.path.dirname(path_of(step))
+            folder = os.path.dirname(path_of(step))
         else:
             continue
-        # No real path is longer, and each of its parts may cost a look at the disk.
-        if len(place) + len(step.cwd) < _LONGEST_PATH and "\0" not in place:
-            yield os.path.normpath(os.path.join(run.cwd, step.cwd, os.path.expanduser(place)))
+        # No real path is longer, and each component may cost a disk access.
+        if len(folder) + len(step.cwd) < _MAX_PATH_LENGTH and "\0" not in folder:
+            yield os.path.normpath(os.path.join(run.cwd, step.cwd, os.path.expanduser(folder)))
 
 
-def _seen_from_elsewhere(step: Step, cwd: str) -> Step:
+def _with_absolute_cwd(step: Step, cwd: str) -> Step:
+    """Make a step's folder absolute, so that it stays correct when the run's folder changes."""
     return replace(step, cwd=Path(cwd, step.cwd).as_posix())

@@ -1,4 +1,4 @@
-"""The part of a log that is one project's."""
+"""Filter a log down to the runs of one project."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,16 +12,21 @@ from hardwon.traces.log_file import Log
 
 
 class ProjectLog(Log):
-    """If the conversation `began_here`, this is all but the runs that worked in another repository of this machine."""
+    """A view of a log that yields only one project's runs.
+
+    If the conversation began in the project (`began_here`), that is every run except those that worked in another
+    repository on this machine.
+    """
 
     def __init__(self, log: Log, project: str, *, began_here: bool) -> None:
         super().__init__(log.path)
         self._log, self._project, self._began_here = log, project, began_here
         self.part = "" if began_here else project
         self.elsewhere: dict[str, Path] = {}
-        """The projects of the runs that were left out so far, each with its checkout."""
+        """The projects of the runs that have been left out so far, each mapped to its checkout."""
 
     def part_of(self, project: str) -> "ProjectLog":
+        """Return a view of the same log for another project."""
         return ProjectLog(self._log, project, began_here=False)
 
     def stamp(self) -> str | None:
@@ -38,6 +43,6 @@ class ProjectLog(Log):
 
 
 def parts_of(paths: Iterable[Path], project: str, *, began_here: bool) -> list[ProjectLog]:
-    """A path that cannot be read is kept, so that learning it tells why."""
+    """Return a project's view of each log in these paths. Unreadable paths are kept, so that learning reports why."""
     logs = (log if isinstance(log, Log) else Log(Path(log.path)) for log in find_logs(paths))
     return [ProjectLog(log, project, began_here=began_here) for log in logs]

@@ -1,4 +1,4 @@
-"""The circumstances of a conversation's runs."""
+"""The metadata that the runs of one conversation share."""
 
 import re
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from hardwon.core.project_id import from_instance
 from hardwon.core.run import Outcome
 
-# Where benchmarks put whichever project a task is about.
+# Generic folders in which benchmarks check out any project, so the path does not identify one.
 _CONTAINER_FOLDERS = frozenset({"", "/testbed", "/app", "/workspace", "/repo", "/root", "/tmp", "/home/user"})
 _SWE_BENCH = re.compile(r"swe[-_]?bench", re.IGNORECASE)
 
 
 @dataclass(slots=True, kw_only=True)
 class RunContext:
-    """A reader updates it as its log reveals more."""
+    """Where, how and by which agent a conversation was run. A format's reader updates it as it reads the log."""
 
     format: str
     agent: str = ""
@@ -24,40 +24,47 @@ class RunContext:
     instance: str = ""
     domain: str = ""
     trial: str = ""
-    """The folder of Harbor's try."""
+    """The name of the Harbor trial's folder."""
     conversation: str = ""
     thread: str = ""
     outcome: Outcome | None = None
-    """A harness's grade that the log itself holds."""
+    """The harness's grade, if the log itself contains it."""
     session: str = ""
-    """Within this, a request's key or place identifies it, even if the key is not unique."""
+    """An id within which a request's key or position identifies it, even if the key is not globally unique."""
     attempt: str = ""
-    """What the log calls this task and this try of it. Unlike a session, it may recur in other logs."""
+    """The log's own label for this task and attempt. Unlike `session`, it may recur in other logs."""
     one_run: bool = False
-    """Later messages from the user are part of the one task."""
+    """Whether later user messages belong to the same task, instead of starting new runs."""
     sandboxed: bool = False
     recycled_keys: bool = False
-    """Calls' ids look random but recur in other runs."""
+    """Whether call ids recur in other runs, although they look random."""
     unattended: bool = False
-    """A program writes the user's messages."""
+    """Whether a program writes the user's messages."""
     may_be_scripted: bool = False
-    """Both scripts and chat applications run the agent this way. Only a second message shows that a person does."""
+    """Whether the client is used by both scripts and chat applications.
+
+    Only a second message then shows that the user is a person.
+    """
     rewinds: bool = False
-    """A later record may take earlier messages back."""
+    """Whether a later record may retract earlier messages."""
 
     @property
     def has_person(self) -> bool:
+        """Whether a person wrote the user's messages."""
         return not (self.unattended or self.instance or self.outcome or self.thread)
 
     @property
-    def family(self) -> str:
-        """The runs' domain, under which every edition of SWE-bench is one."""
+    def normalised_domain(self) -> str:
+        """The domain to store with the runs. Every edition of SWE-bench becomes `swe-bench`."""
         if _SWE_BENCH.search(self.domain) or (not self.domain and from_instance(self.instance)):
             return "swe-bench"
         return self.domain
 
     def names_a_project(self, cwd: str) -> bool:
-        """A container's generic folder does not, and a relative one would be taken for one under our own."""
+        """Return whether a working folder identifies a project.
+
+        A container's generic folder does not. Nor does a relative path, which would be resolved against our own folder.
+        """
         sandboxed = self.sandboxed or self.instance or self.environment or cwd == "/testbed"
         if sandboxed and cwd.rstrip("/") in _CONTAINER_FOLDERS:
             return False

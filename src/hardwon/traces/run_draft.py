@@ -1,4 +1,4 @@
-"""A run while its log is still being read, and the id that it keeps as that log grows."""
+"""`RunDraft`, a run that is still being read, and how a run gets an id that stays the same as its log grows."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -13,22 +13,24 @@ from hardwon.traces.run_context import RunContext
 from hardwon.traces.text_cleanup import shorten, strip_markup
 from hardwon.traces.tool_calls import Call
 
-# Causes and reasons stand in the middle of an answer, and few answers are longer than this.
+# An answer often gives its causes and reasons in the middle, so keep most answers whole.
 _ANSWER_CHARS = 8000
 
-# Marks an id that is made of content alone, which another try may share.
+# The prefix of an id that is derived from content alone, which another attempt may therefore share.
 _BY_CONTENT = "content:"
 
 
 @dataclass(slots=True)
 class RunDraft:
-    setting: RunContext
+    """The parts of a run that have been read so far."""
+
+    context: RunContext
     task: str = ""
     id: str = ""
     prelude: str = ""
-    """The opening of the run before, since "run the tests" is asked in many conversations."""
+    """The previous run's `opening`. It tells apart common requests, such as "run the tests", across conversations."""
     opening: str = ""
-    """A digest of the run up to its first call, or of its first reply while it has no call."""
+    """A digest of the run up to its first call, or up to its first reply if it has no call yet."""
     calls: list[Call] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
     answer: str = ""
@@ -37,7 +39,7 @@ class RunDraft:
     tokens: int = 0
     cost: float = 0.0
     size: int = 0
-    """About how many characters its calls and their results hold."""
+    """The approximate number of characters in its calls and their results."""
 
     @property
     def is_answered(self) -> bool:
@@ -47,48 +49,49 @@ class RunDraft:
     def is_full(self) -> bool:
         return len(self.calls) >= input_limits.RUN_STEPS or self.size >= input_limits.RUN_CHARACTERS
 
-    def take_back(self, *, said: int = 0, calls: int = 0, task: str = "") -> None:
-        """Drops the person's words after the first `said` messages and `calls` calls. What the agent did stays."""
+    def retract(self, *, said: int = 0, calls: int = 0, task: str = "") -> None:
+        """Drop what the user said after the first `said` messages and `calls` calls. The agent's steps are kept."""
         del self.said[said:]
         for call in self.calls[calls:]:
             call.rewound = True
         if not self.is_answered:
             self.task = task
 
-    def sequel(self) -> "RunDraft":
-        """The run in which a full one goes on."""
-        return RunDraft(self.setting, self.task, id=self.id and digest(self.id, "sequel"), prelude=self.opening)
+    def continuation(self) -> "RunDraft":
+        """Return a new draft that continues this one once it has reached the size limit."""
+        return RunDraft(self.context, self.task, id=self.id and digest(self.id, "sequel"), prelude=self.opening)
 
-    def opening_with(self, setting: RunContext, *move: object) -> str:
-        circumstances = (setting.attempt, setting.trial, setting.thread, setting.model, setting.cwd)
-        return digest(*circumstances, self.prelude, self.task, *self.said, *move)
+    def opening_with(self, context: RunContext, *first_action: object) -> str:
+        """Return a digest of the run's context and request, together with the agent's first action or reply."""
+        metadata = (context.attempt, context.trial, context.thread, context.model, context.cwd)
+        return digest(*metadata, self.prelude, self.task, *self.said, *first_action)
 
     def to_run(self, latest: RunContext, project: str) -> Run:
-        """`latest` gives what the log had not yet revealed when the run began."""
-        setting = self.setting
-        cwd = plain_path(setting.cwd or latest.cwd)
+        """Build the finished run. `latest` supplies the folder and model if they were unknown when the run began."""
+        context = self.context
+        cwd = plain_path(context.cwd or latest.cwd)
         keys = [call.key for call in self.calls if call.key]
-        trust_keys = not setting.recycled_keys and len(set(keys)) == len(keys)
+        trust_keys = not context.recycled_keys and len(set(keys)) == len(keys)
         steps = [call.to_step(cwd, trust_key=trust_keys) for call in self.calls if not call.is_own]
         first_call = digest(steps[0].id) if steps and steps[0].id else ""
         return Run(
             task=self.task,
             steps=steps,
-            outcome=setting.outcome or Outcome.UNKNOWN,
+            outcome=context.outcome or Outcome.UNKNOWN,
             outcome_source=OutcomeSource.HARNESS,
             answer=shorten(strip_markup(self.answer).strip(), _ANSWER_CHARS),
             said=self.said,
             id=self.id or first_call or self._id_by_content(latest),
-            conversation=setting.conversation,
-            thread=setting.thread,
-            instance=setting.instance,
+            conversation=context.conversation,
+            thread=context.thread,
+            instance=context.instance,
             project=project,
-            domain=setting.family,
+            domain=context.normalised_domain,
             cwd=cwd,
-            environment=setting.environment,
-            agent=setting.agent,
-            model=setting.model or latest.model,
-            format=setting.format,
+            environment=context.environment,
+            agent=context.agent,
+            model=context.model or latest.model,
+            format=context.format,
             started=self.started,
             ended=self.ended,
             tokens=self.tokens or None,
@@ -96,19 +99,23 @@ class RunDraft:
         )
 
     def _id_by_content(self, latest: RunContext) -> str:
-        """For a log without random ids or times. Only a run's opening stays the same as it grows.
+        """Derive an id from the run's content, for a log without random ids or timestamps.
 
-        Two logs that open alike therefore count as one run: losing a try of a known task harms less than
-        counting one try again at every reading. A run that its log grades is over, so all of it can count.
+        Only a run's opening stays the same as the log grows, so two logs that start alike count as one run. Losing an
+        attempt at a known task does less harm than counting one attempt again at every reading. A run that its log
+        grades is complete, so all of its content is used.
         """
         parts: list[object] = [self.opening or self.opening_with(latest)]
-        if outcome := self.setting.outcome:
+        if outcome := self.context.outcome:
             parts += [outcome, self.answer, *((call.content, call.result) for call in self.calls)]
         return _BY_CONTENT + digest(*parts)
 
 
 def number_duplicates(runs: Iterable[Run]) -> Iterator[Run]:
-    """One log's runs, with tries that are alike numbered in order. What a log gains later moves no number."""
+    """Make content-based ids unique within a log by numbering identical attempts in order.
+
+    Appending to the log does not change the numbers of earlier runs.
+    """
     seen: Counter[str] = Counter()
     for run in runs:
         if run.id.startswith(_BY_CONTENT):

@@ -1,6 +1,6 @@
-"""Who wrote a message that stands in the user's role, and which of its words were typed.
+"""Work out who wrote a message in the user role, and which part of it a person typed.
 
-A reader that finds the sender in its log's fields says so. This module judges by the text, for logs and hooks
+A format's reader reports the sender if its log has a field for that. This module judges by the text, for logs and hooks
 that have no such field.
 """
 
@@ -12,13 +12,15 @@ from hardwon.traces.text_cleanup import OBSERVATION_CHARS, is_benchmark_prompt, 
 
 
 class Speaker(Enum):
+    """The sender of a message in the user role."""
+
     PERSON = auto()
     SCRIPT = auto()
-    """A program that gives the agent a task. That is a request, but nobody's statement."""
+    """A program that gives the agent a task. Its message is a request, but is not treated as a person's words."""
     AGENT = auto()
-    """Another agent or a scheduler. Its message is the task only of an agent that has been given no other."""
+    """Another agent or a scheduler. Its message becomes the task only if the agent has no other."""
     HARNESS = auto()
-    """The client or a hook, whose notices ask for nothing."""
+    """The client or a hook. Its messages are notices, not requests."""
 
 
 _WORDINGS = {
@@ -32,7 +34,7 @@ _WORDINGS = {
         |<(?:[\w-]+[_-]notification|codex_internal_context|goal_context)[ >]""",
     Speaker.AGENT: r"""(?:Another[ ]Claude[ ]session|A[ ]peer[ ]session|The[ ]coordinator)[ ]sent[ ]a[ ]message\b
         |<(?:(?:teammate|cross-session|agent)-message|codex_delegation|heartbeat|scheduled-task)[ >]""",
-    # A tool's output in the user's role, or what a client made of a command or of an approved plan.
+    # A tool's output in the user role, or the client's expansion of a slash command or an approved plan.
     Speaker.SCRIPT: r"""(?i:
         (?:observation|tool[ ](?:output|result|response)|execution[ ]result|(?:command[ ])?output)\b[^\n:]{0,40}:
         |<(?:returncode|output|observation|tool_\w+|function_results?)\b
@@ -44,16 +46,16 @@ _WORDINGS = {
 }
 _OPENINGS = {speaker: regex(wording, re.VERBOSE) for speaker, wording in _WORDINGS.items()}
 _PREAMBLE = regex(r"^<(system(?:[_-](?:instructions?|prompt|message|context))?)(?: [^<>\n]*)?>", re.MULTILINE)
-# Programs name their blocks in snake or kebab case. What they put inside, nobody typed here.
+# Programs name their tags in snake or kebab case, so the user did not type such a block.
 _BLOCK = regex(r"^<([A-Za-z]+(?:[_-][A-Za-z]+)+)(?: [^<>\n]*)?>", re.MULTILINE)
 _CHANNEL = regex(r"<channel (?P<attributes>[^<>]*)>(?P<text>.*)</channel>", re.DOTALL)
-# A channel may also carry a service's alerts, which come from no user and no chat.
+# A channel may also carry a service's alerts, which have neither a user nor a chat id.
 _CHAT = regex(r"\b(?:user|chat_id)=")
 _PASTE = regex(r"<pasted_content\b[^<>\n]*>.*?(?:</pasted_content\b[^<>\n]*>|\Z)", re.DOTALL)
 
 
 def speaker_of(message: str) -> Speaker:
-    """Who wrote the message, as far as its text can tell."""
+    """Return who wrote a message, judging by its text alone."""
     text = without_context(message)
     if not text:
         return Speaker.HARNESS
@@ -65,13 +67,13 @@ def speaker_of(message: str) -> Speaker:
 
 
 def request_in(message: str) -> str:
-    """What a person or a script asks for in a message, or "" for a notice or another agent's message."""
+    """Return the request in a person's or a script's message, or "" for a notice or another agent's message."""
     is_request = speaker_of(message) in (Speaker.PERSON, Speaker.SCRIPT)
     return without_wrapper(without_context(message)) if is_request else ""
 
 
 def typed_in(message: str) -> str:
-    """The part of a message that a person typed: without what the client marks as pasted or a program added."""
+    """Return the part of a message that a person typed, without marked pastes or blocks that a program added."""
     if speaker_of(message) is not Speaker.PERSON:
         return ""
     text = _PASTE.sub("\n", without_wrapper(without_context(message)))
@@ -79,6 +81,6 @@ def typed_in(message: str) -> str:
 
 
 def without_wrapper(text: str) -> str:
-    """The text without a chat channel's envelope, or the preamble of a program that runs the client."""
+    """Strip a chat channel's envelope, and the preamble added by a program that runs the client."""
     channel = _CHANNEL.match(text)
     return without_blocks(channel["text"] if channel else text, _PREAMBLE).strip()

@@ -1,4 +1,4 @@
-"""A call as the agent issued it, and how it becomes a step."""
+"""`Call`, a tool call as the agent issued it, and its conversion to a step."""
 
 import re
 import shlex
@@ -28,39 +28,42 @@ _OWN_COMMAND = re.compile(
     r"(?:\S*/)?hardwon (?:recall|list|show|why|remember|search|edit|deprecate|forget|audit|doctor)\b(?:[^;&\n]|>&)*"
 )
 
-# Sixteen characters without a break, a UUID, or a time in milliseconds.
+# Sixteen or more letters and digits in a row, a UUID, or a timestamp in milliseconds.
 _RANDOM = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<!\d)1\d{12}(?!\d)")
 # A padded counter or a word is long without being random.
 _NOT_RANDOM = re.compile(r"(.)\1{5}|^[A-Z]?[a-z]+$")
 
 
 def is_unique(key: str) -> bool:
-    """Whether an id is so random that no other call or message anywhere has it."""
+    """Return whether an id looks random enough to be unique across all logs."""
     return any(not _NOT_RANDOM.search(part) for part in _RANDOM.findall(key))
 
 
 @dataclass(slots=True, eq=False)
 class Call:
+    """A tool call, with its result once that has been read."""
+
     tool: str
     action: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)
     cwd: str = ""
     key: str = ""
-    """What the log pairs this call and its result by."""
+    """The id by which the log pairs this call with its result."""
     reasoning: str = ""
     heard: str = ""
+    """What the user said since the previous call, in a dialogue that counts as one run."""
     result: ToolResult | None = None
     polls: str = ""
-    """The running process that this call only waits for or types into."""
+    """The handle of the running process that this call waits for or types into, if that is all it does."""
     undone: bool = False
     rewound: bool = False
-    """The person took back the turn that it belongs to, and so what they said about it."""
+    """Whether the user rewound this call's turn, which retracts what they said about the call."""
     serves_hardwon: bool = False
-    """Although its name does not say so, all that it does is to reach hardwon."""
+    """Whether the call only uses hardwon, although its tool's name does not show that."""
 
     @classmethod
     def of(cls, tool: str, given: object, key: str = "") -> Self:
-        """A call of a tool with its arguments: an object, JSON text or free text."""
+        """Build a call from a tool's name and its arguments, which are an object, JSON text or free text."""
         parsed = embedded(given) if isinstance(given, str) else given
         arguments = limit_depth(parsed if isinstance(parsed, dict) else {"input": given} if given else {})
         fields = Fields(arguments)
@@ -84,20 +87,21 @@ class Call:
             command = fields.content(name).strip()
         if not command or fields.get("is_input") in (True, "true") or _CONTROL_KEY.fullmatch(command):
             return cls(tool, arguments=fields.raw, key=key, polls="terminal")
-        # A tool called only "run" or "exec" may take any language, and broken JSON is no command.
+        # A tool named just "run" or "exec" may take code in any language, and malformed JSON is not a command.
         if name in ("input", "code", "script") and (command.startswith("{") or "sh" not in tool.lower()):
             return cls(tool, arguments=fields.raw, key=key)
         return cls(tool, command, cwd=local_path(fields.text(*_FOLDER_KEYS)), key=key)
 
     @property
     def content(self) -> tuple[object, ...]:
+        """The fields that identify the call, for hashing."""
         return self.key, self.tool, self.action, self.arguments
 
     @property
     def size(self) -> int:
-        """About how many characters it holds."""
-        given = len(self.action) + len(self.reasoning) + len(str(self.arguments))
-        return given + (len(self.result.output) if self.result else 0)
+        """The approximate number of characters in the call and its result."""
+        call_size = len(self.action) + len(self.reasoning) + len(str(self.arguments))
+        return call_size + (len(self.result.output) if self.result else 0)
 
     @property
     def is_finished(self) -> bool:
@@ -105,15 +109,16 @@ class Call:
 
     @property
     def is_own(self) -> bool:
-        """It went to hardwon, and what was recalled or remembered must not come back as evidence."""
+        """Whether this is a call to hardwon. Such calls are dropped, so that recalled text never becomes evidence."""
         return self.serves_hardwon or is_own_tool(self.tool) or bool(_OWN_COMMAND.fullmatch(self.action))
 
     def undo(self) -> None:
-        """A person went back to before this call, which takes back an edit but not what a command did."""
-        use = purpose_of(Step(action=self.action, tool=self.tool, arguments=self.arguments))
-        self.undone = use in (ToolPurpose.WRITE, ToolPurpose.EDIT, ToolPurpose.PATCH)
+        """Mark the call as undone if it is an edit. A client's undo reverts edits, but not the effects of commands."""
+        purpose = purpose_of(Step(action=self.action, tool=self.tool, arguments=self.arguments))
+        self.undone = purpose in (ToolPurpose.WRITE, ToolPurpose.EDIT, ToolPurpose.PATCH)
 
     def to_step(self, run_cwd: str, *, trust_key: bool) -> Step:
+        """Convert the call to a step. With `trust_key`, a key that looks unique becomes the step's id."""
         result = self.result or ToolResult(finished=False)
         refused, cwd = result.is_refusal(), plain_path(self.cwd)
         has_objection = (refused or result.objection) and not self.rewound
@@ -136,7 +141,7 @@ class Call:
 
 
 def command_line(argv: list[Any]) -> str:
-    """An argument vector as a person would type it, without the shell that only runs the script."""
+    """Join an argument vector into a command line, dropping a wrapper such as `bash -c`."""
     words = [str(word) for word in argv]
     if len(words) >= 3 and _SHELL.fullmatch(words[0]) and _SCRIPT_FLAG.fullmatch(words[-2]):
         return words[-1].strip()
@@ -144,4 +149,5 @@ def command_line(argv: list[Any]) -> str:
 
 
 def local_path(path: str) -> str:
+    """Convert a `file://` URL to a path. Any other text is returned unchanged."""
     return unquote(path.removeprefix("file://")) if path.startswith("file://") else path

@@ -1,6 +1,7 @@
-"""What a call gave back, freed from the wrapper that its harness put around it.
+"""Parse a tool's result out of the wrapper text that an agent's harness put around it.
 
-One agent's wrappers turn up in another's format, since converters and request logs keep them.
+Each `from_*` function handles one harness's wrapper, and returns None if the text does not match. They are shared
+between formats, because converters and request logs keep one agent's wrappers in another's format.
 """
 
 import json
@@ -15,6 +16,8 @@ from hardwon.traces.text_cleanup import strip_markup
 
 @dataclass(slots=True)
 class ToolResult:
+    """The output and status of one tool call."""
+
     output: str = ""
     exit_code: int | None = None
     error: bool = False
@@ -26,15 +29,16 @@ class ToolResult:
     """A person's reason for refusing the call, where the log has a field for it."""
 
     def reason_given(self) -> str:
-        """What the person who refused the call said about it."""
+        """Return the user's reason for refusing the call, or "" if there is none."""
         quoted = _OBJECTION.match(self.output) if self.is_refusal() else None
         return strip_markup(self.objection or (quoted["reason"] if quoted else "")).strip()
 
     def is_refusal(self) -> bool:
+        """Return whether the user, a hook, a policy or a sandbox blocked the call."""
         if self.refused or (self.exit_code and "<sandbox_violations>" in self.output):
             return True
         if self.exit_code is not None and self.exit_code >= 0:
-            return False  # It ran, so whatever it printed is the program's own.
+            return False  # The command ran, so its output is not a message from the harness.
         opening = self.output[:_REFUSAL_CHARS]
         return bool(_REFUSAL.match(opening) or (self.error and _REFUSAL_IN_ERROR.search(opening)))
 
@@ -115,9 +119,10 @@ def from_mini(text: str) -> ToolResult | None:
 
 
 def mini_result(output: str, code: int | None, exception: str) -> ToolResult:
+    """Build a result from mini-swe-agent's output, exit code and exception message."""
     if not exception:
         return ToolResult(output, code)
-    # The message quotes the whole `docker exec` line, with the environment's variables.
+    # Drop the start of a timeout's message, which quotes the `docker exec` line with its environment variables.
     _, timeout, duration = exception.rpartition("timed out after")
     return ToolResult(f"{output}\n{f'The command {timeout}{duration}' if timeout else exception}", error=True)
 
@@ -196,6 +201,7 @@ def from_openhands(text: str) -> ToolResult | None:
 
 
 def openhands_result(output: str, code: int | None, notes: str) -> ToolResult:
+    """Build a result from an OpenHands observation. Exit code -1 means that the command has not finished."""
     if code != -1:
         return ToolResult(output, code)
     if "timed out" in notes:
@@ -232,7 +238,7 @@ _WRAPPERS = (from_mini, from_codex, from_claude, from_gemini, from_openhands, fr
 
 
 def unwrap(content: object, *wrappers: Wrapper, error: bool = False) -> ToolResult:
-    """The result in a tool's reply, by the first wrapper that fits. Without any given, all are tried."""
+    """Parse a tool's reply with the first of `wrappers` that matches. By default all known wrappers are tried."""
     text = plain_text(content)
     if not text and isinstance(content, dict) and content and "type" not in content:
         text = json.dumps(limit_depth(content), ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""The formats, one module each, and the choice among them."""
+"""The log formats, one module each, and the detection of which format a record is in."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -37,13 +37,13 @@ class LogFormat(Protocol):
     """A module that reads one kind of JSON log."""
 
     def recognises(self, record: Fields) -> bool:
-        """Whether this record shows the log to be of the format."""
+        """Return whether this record identifies the log as being in this format."""
 
     def read(self, records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
-        """The runs in the records, which start with a recognised one and may hold any others."""
+        """Yield the runs in the records. The first record is a recognised one; the others may be anything."""
 
 
-# The first that recognises a record takes it, so the specific come before plain messages.
+# The first format that recognises a record wins, so specific formats come before plain messages.
 FORMATS: tuple[LogFormat, ...] = (
     claude_code,
     codex,
@@ -64,25 +64,26 @@ FORMATS: tuple[LogFormat, ...] = (
     openai_chat,
 )
 
-_DEEPEST_ARRAY = 3
+_MAX_ARRAY_DEPTH = 3
 
 
 def read_documents(documents: Iterable[Any], origin: LogOrigin, warn: Warn) -> Iterator[Run]:
-    """The runs in a log's JSON documents. An array is read as a log of its own."""
+    """Yield the runs in a log's JSON documents. An array is read as a log of its own."""
     return number_duplicates(_read(documents, origin, warn, depth=0))
 
 
 def _read(documents: Iterable[Any], origin: LogOrigin, warn: Warn, depth: int) -> Iterator[Run]:
     for is_array, group in groupby(_containers(documents, origin, warn), lambda item: isinstance(item, list)):
         if not is_array:
-            for chosen, records in groupby(map(Fields, group), _Chooser(origin)):
+            for chosen, records in groupby(map(Fields, group), _FormatDetector(origin)):
                 yield from chosen.read(records, origin) if chosen else ()
-        elif depth < _DEEPEST_ARRAY:
+        elif depth < _MAX_ARRAY_DEPTH:
             for array in group:
                 yield from _read(array, origin, warn, depth + 1)
 
 
 def _containers(documents: Iterable[Any], origin: LogOrigin, warn: Warn) -> Iterator[Any]:
+    """Yield the documents that are objects, or arrays that may contain records."""
     for number, document in enumerate(documents, 1):
         if isinstance(document, dict) or (isinstance(document, list) and _may_hold_records(document)):
             yield document
@@ -94,18 +95,21 @@ def _may_hold_records(array: list[Any]) -> bool:
     return any(isinstance(item, dict | list) for item in array)
 
 
-class _Chooser:
-    """Keeps to a format until a record is plainly of another, as when several logs are piped in."""
+class _FormatDetector:
+    """Picks the format of each record.
+
+    It keeps the current format until a record is clearly in another, as when several logs are piped in together.
+    """
 
     def __init__(self, origin: LogOrigin) -> None:
         self._origin = origin
         self._current: LogFormat | None = None
-        self._strangers = 0
+        self._unrecognised = 0
 
     def __call__(self, record: Fields) -> LogFormat | None:
         if not (self._current and self._current.recognises(record)):
             self._current = next((each for each in FORMATS if each.recognises(record)), self._current)
-        # Other formats embed bare messages, which therefore never take a log over.
+        # Other formats embed bare messages, so a bare message never switches the format.
         if self._current is None and bare_messages.recognises(record):
             self._current = bare_messages
         if self._current:
@@ -113,8 +117,8 @@ class _Chooser:
         elif record.has("resolved_ids") or record.has("model_patch") or record.has("verifier_result"):
             self._origin.holds_results = True
         else:
-            self._strangers += 1
-            if self._strangers > input_limits.LINES_WITHOUT_RECORD:
+            self._unrecognised += 1
+            if self._unrecognised > input_limits.LINES_WITHOUT_RECORD:
                 raise LogError(
                     f"not a log of any known format, by its first {input_limits.LINES_WITHOUT_RECORD:,} records"
                 )

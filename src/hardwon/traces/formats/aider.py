@@ -1,4 +1,4 @@
-"""Aider's chat history: Markdown in which `#### ` is the user, `> ` is Aider and the rest is the model.
+"""Read Aider's chat history: Markdown in which `#### ` is the user, `> ` is Aider and the rest is the model.
 
 It has no tool calls. A step is an edit that Aider applied, or a command of the model's that it ran.
 """
@@ -26,7 +26,7 @@ _USER, _AIDER, _MODEL = "####", ">", ""
 _CHAT_COMMAND = re.compile(r"/(?:ask|code|architect|context)\s+")
 _OTHER_COMMAND = re.compile(r"/[a-z-]+(?:\s|$)|!")
 _MODEL_LINE = re.compile(r"(?:Main model|Models?): (\S+)")
-_USE = re.compile(r"Tokens: ([\d,.]+[kM]?) sent,.*?(?<![\d,.])([\d,.]++[kM]?) received")
+_USAGE = re.compile(r"Tokens: ([\d,.]+[kM]?) sent,.*?(?<![\d,.])([\d,.]++[kM]?) received")
 _COST = re.compile(r"Cost: \$(\d+(?:\.\d+)?) (?:message|request)")
 _QUESTION = re.compile(r"\(Y\)es/\(N\)o|^Add .* to the chat\?|^Added \d+ lines? of output")
 _COMMIT = re.compile(r"(Commit|Removed:) ([0-9a-f]{7,40}) ")
@@ -61,12 +61,15 @@ def read(lines: Iterable[Data], origin: LogOrigin) -> Iterator[Run]:
 
 
 def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
-    """The model's headings and quotations look like the others' lines, but lack their two closing spaces."""
+    """Yield each line's speaker and text.
+
+    The model's headings and quotations look like the user's and Aider's lines, but lack their two trailing spaces.
+    """
     has_spaces = any(line.startswith(("> ", "#### ")) and line.endswith("  ") for line in lines)
     fenced = False
     for line in lines:
         mark, _, text = line.partition(" ")
-        # Where an editor has trimmed the spaces, at least code is known to be the model's.
+        # If an editor has trimmed the spaces, lines inside a code fence are still known to be the model's.
         if mark in (_USER, _AIDER) and (line.endswith("  ") if has_spaces else not fenced):
             yield mark, text.removesuffix("  ")
         else:
@@ -81,10 +84,10 @@ class _AiderSession:
         command = next(filter(None, self._lines), "").strip()
         identity = digest(started, command)
         cwd = well_formed(str(origin.folder or ""))
-        setting = RunContext(format=NAME, agent=NAME, cwd=cwd, session=identity, conversation=identity)
-        setting.unattended = bool(_SCRIPTED.match(command))
-        self._builder = RunBuilder(setting, origin)
-        self._builder.at(parse_time(started))
+        context = RunContext(format=NAME, agent=NAME, cwd=cwd, session=identity, conversation=identity)
+        context.unattended = bool(_SCRIPTED.match(command))
+        self._builder = RunBuilder(context, origin)
+        self._builder.set_time(parse_time(started))
         self._reply = ""
         self._output: ToolResult | None = None
         self._uncommitted: list[Call] = []
@@ -94,29 +97,29 @@ class _AiderSession:
         for speaker, group in groupby(_speakers(self._lines), lambda pair: pair[0]):
             lines = [text for _, text in group]
             if speaker == _USER:
-                self._user("\n".join(lines).strip())
+                self._add_user_text("\n".join(lines).strip())
             elif speaker == _AIDER:
                 for line in lines:
-                    self._aider(line.rstrip())
+                    self._add_aider_line(line.rstrip())
             elif text := without_blocks("\n".join(lines), _THINKING).strip():
-                self._model(text)
+                self._add_model_text(text)
         return self._builder.close()
 
-    def _user(self, text: str) -> None:
+    def _add_user_text(self, text: str) -> None:
         self._output, self._reply = None, ""
         if command := _CHAT_COMMAND.match(text):
             self._builder.add_request(text[command.end() :])
         elif not _OTHER_COMMAND.match(text) and text != "<blank>":
             self._builder.add_request(text)
 
-    def _model(self, text: str) -> None:
+    def _add_model_text(self, text: str) -> None:
         if self._output:  # Only the first line of a command's output is marked as Aider's.
             self._output.output += f"{text.removeprefix('> ')}\n"
         elif not text.startswith("> "):
             self._reply += f"\n{text}"
             self._builder.add_agent_text(text)
 
-    def _aider(self, line: str) -> None:
+    def _add_aider_line(self, line: str) -> None:
         builder = self._builder
         if line.startswith("Applied edit to "):
             path = line.removeprefix("Applied edit to ")
@@ -129,34 +132,41 @@ class _AiderSession:
             self._output = ToolResult()
             builder.add_call(Call("run", line.removeprefix("Running "), result=self._output))
         elif line.startswith("Attempt to fix "):
-            self._checks_failed("lint" if "lint" in line else "tests")
+            self._add_failed_check("lint" if "lint" in line else "tests")
         elif _QUESTION.search(line):
             self._output = None
         elif self._output:
             self._output.output += f"{line}\n"
         else:
-            self._note(line)
+            self._read_status_line(line)
 
-    def _checks_failed(self, check: str) -> None:
-        """Aider runs its checks unasked, so they are no step. Their failure is told with the last one."""
+    def _add_failed_check(self, check: str) -> None:
+        """Append a failed lint or test check to the last step's output.
+
+        Aider runs these itself, so they aren't steps.
+        """
         self._output, self._reply = None, ""
         if self._builder.calls and (result := self._builder.calls[-1].result):
             result.output += f"\nThen the {check} failed."
 
-    def _note(self, line: str) -> None:
+    def _read_status_line(self, line: str) -> None:
+        """Read the model, usage, cost or commit from one of Aider's status lines."""
         if model := _MODEL_LINE.match(line):
-            self._builder.setting.model = model[1]
-        if use := _USE.match(line):
-            self._builder.add_usage(_count(use[1]) + _count(use[2]))
+            self._builder.context.model = model[1]
+        if usage := _USAGE.match(line):
+            self._builder.add_usage(_token_count(usage[1]) + _token_count(usage[2]))
         if cost := _COST.search(line):
             self._builder.add_usage(None, float(cost[1]))
         if line.startswith(("Commit ", "The LLM did not conform")):
             self._reply = ""
         if commit := _COMMIT.match(f"{line} "):
-            self._track(commit[2], is_removed=commit[1] != "Commit")
+            self._track_commit(commit[2], is_removed=commit[1] != "Commit")
 
-    def _track(self, commit: str, *, is_removed: bool) -> None:
-        """`/undo` names the commit that it removes, which may be an earlier request's."""
+    def _track_commit(self, commit: str, *, is_removed: bool) -> None:
+        """Record which edits a commit holds, or mark them as undone when `/undo` removes that commit.
+
+        The removed commit may belong to an earlier request.
+        """
         if is_removed:
             for edit in self._commits.pop(commit, ()):
                 edit.undo()
@@ -164,19 +174,20 @@ class _AiderSession:
             self._commits[commit], self._uncommitted = self._uncommitted, []
 
 
-def _count(rounded: str) -> int:
+def _token_count(rounded: str) -> int:
+    """Parse a rounded token count, such as `1.2k`."""
     digits = re.match(r"\d{1,12}(?:\.\d+)?", rounded.replace(",", ""))
     return round(float(digits[0]) * {"k": 1e3, "M": 1e6}.get(rounded[-1], 1)) if digits else 0
 
 
 def _change(reply: str, path: str) -> tuple[str, dict[str, Any]]:
-    """The tool and the arguments that stand for what a reply did to a file."""
+    """Return the tool name and arguments that describe what a reply did to a file."""
     name = re.split(r"[/\\]", path)[-1]
     pairs, current = [], False
     position = 0
     for block in _REPLACEMENT.finditer(reply):
-        named = _named(reply[position : block.start()])
-        # A block that names no file goes on with the one before.
+        named = _file_name_line(reply[position : block.start()])
+        # A block that names no file applies to the same file as the previous block.
         current = name in named if "." in named or name in named else current
         pairs += [block.groups()] if current else []
         position = block.end()
@@ -185,17 +196,19 @@ def _change(reply: str, path: str) -> tuple[str, dict[str, Any]]:
         return ("edit", {"old_str": old, "new_str": new}) if old.strip() else ("write", {"content": new})
     for block in reversed(list(_FENCED.finditer(reply))):
         if re.search(rf"^\+\+\+ .*{re.escape(name)}", block[2], re.MULTILINE):
-            return "edit", {"old_str": _side(block[2], "-"), "new_str": _side(block[2], "+")}
-        if name in _named(reply[: block.start()]):
+            return "edit", {"old_str": _diff_side(block[2], "-"), "new_str": _diff_side(block[2], "+")}
+        if name in _file_name_line(reply[: block.start()]):
             return "write", {"content": block[2]}
     return "edit", {}
 
 
-def _named(before: str) -> str:
+def _file_name_line(before: str) -> str:
+    """Return the line that names a block's file, given the text before the block."""
     lines = [line for line in before.splitlines()[-_NAMING_LINES:] if line and not line.startswith(("```", "<"))]
     return lines[-1] if lines else ""
 
 
-def _side(diff: str, sign: str) -> str:
+def _diff_side(diff: str, sign: str) -> str:
+    """Return the old (`-`) or new (`+`) text of a unified diff."""
     lines = diff.splitlines(keepends=True)
     return "".join(line[1:] for line in lines if line.startswith((sign, " ")) and not line.startswith(sign * 3))

@@ -1,4 +1,4 @@
-"""Harbor's Agent Trajectory Interchange Format: any agent's steps, with its own tools and wrappers."""
+"""Read Harbor's Agent Trajectory Interchange Format, which holds any agent's steps with its own tools and wrappers."""
 
 import re
 from collections.abc import Iterator
@@ -32,36 +32,38 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
 
 def _trajectory(record: Fields, origin: LogOrigin, parent: str) -> Iterator[Run]:
     steps = record.children("steps")
-    builder = RunBuilder(_setting(record, steps, origin, parent), origin)
+    builder = RunBuilder(_run_context(record, steps, origin, parent), origin)
     copied = [step for step in steps if step.get("is_copied_context")]
-    # Of the copied steps only the task is needed; the rest was read where it first stood.
+    # Only the task is needed from the copied steps. The rest was read from the original trajectory.
     for step in [step for step in copied if step.get("source") == "user"][:1]:
         builder.add_request(step.content("message"))
     for step in steps:
         if not step.get("is_copied_context"):
-            _step(builder, step)
+            _add_step(builder, step)
     if not any(step.child("metrics") for step in steps):
         totals = record.child("final_metrics")
         builder.add_usage(
             totals.total("total_prompt_tokens", "total_completion_tokens"), totals.number("total_cost_usd")
         )
-    # A trajectory that only sums up copied steps is no run.
+    # A trajectory that only summarises copied steps is not a run.
     yield from (run for run in builder.close() if run.steps or not copied)
     for subagent in record.children("subagent_trajectories"):
-        yield from _trajectory(subagent, origin, builder.setting.conversation)
+        yield from _trajectory(subagent, origin, builder.context.conversation)
 
 
-def _setting(record: Fields, steps: list[Fields], origin: LogOrigin, parent: str) -> RunContext:
+def _run_context(record: Fields, steps: list[Fields], origin: LogOrigin, parent: str) -> RunContext:
     session = record.text("session_id", "trajectory_id")
     part = record.integer("agent.extra.continuation_index")
     began = next(filter(None, (step.text("timestamp") for step in steps)), "")
     thread = (record.text("trajectory_id", "session_id", "agent.name") or "subagent") if parent else ""
-    family = _CONTINUATION.sub("", session)
-    if not is_unique(family):  # Some writers give every trajectory the same id.
-        family = digest(family, next((step.content("message") for step in steps if step.get("source") == "user"), ""))
+    conversation_id = _CONTINUATION.sub("", session)
+    if not is_unique(conversation_id):  # Some writers give every trajectory the same id.
+        conversation_id = digest(
+            conversation_id, next((step.content("message") for step in steps if step.get("source") == "user"), "")
+        )
     is_linked = part or _CONTINUATION.search(session) or record.text("continued_trajectory_ref")
     stands_alone = origin.trial and not is_linked and not record.items("subagent_trajectories")
-    is_harness = record.text("agent.name").startswith(("terminus", "mini-swe"))
+    is_benchmark_agent = record.text("agent.name").startswith(("terminus", "mini-swe"))
     return RunContext(
         format=NAME,
         agent=record.text("agent.name"),
@@ -71,10 +73,10 @@ def _setting(record: Fields, steps: list[Fields], origin: LogOrigin, parent: str
         instance=record.label("instance_id", "extra.instance_id"),
         session=digest(session, part, began) if began or is_unique(session) else "",
         attempt=digest(record.label("instance_id", "extra.instance_id"), session, part),
-        conversation=parent or ("" if stands_alone else family),
+        conversation=parent or ("" if stands_alone else conversation_id),
         thread=thread,
-        one_run=bool(parent) or is_harness,
-        unattended=is_harness,
+        one_run=bool(parent) or is_benchmark_agent,
+        unattended=is_benchmark_agent,
         sandboxed=True,
     )
 
@@ -85,8 +87,8 @@ def _cwd(record: Fields, steps: list[Fields]) -> str:
     return next(filter(None, [*stated, *(step.text("extra.cwd") for step in steps)]), "")
 
 
-def _step(builder: RunBuilder, step: Fields) -> None:
-    builder.at(step.time("timestamp"))
+def _add_step(builder: RunBuilder, step: Fields) -> None:
+    builder.set_time(step.time("timestamp"))
     builder.add_usage(
         step.child("metrics").total("prompt_tokens", "completion_tokens"), step.number("metrics.cost_usd")
     )
@@ -94,18 +96,18 @@ def _step(builder: RunBuilder, step: Fields) -> None:
     answered = step.text("extra.tool_call_id")
     if answered and not step.items("tool_calls"):  # OpenClaw gives each result a step of its own.
         result = results[0] if results else Fields({"content": message})
-        builder.set_result(builder.find(answered), _result(result, step.child("extra")))
+        builder.set_result(builder.find_call(answered), _result(result, step.child("extra")))
     elif step.get("source") == "agent":
-        builder.setting.model = step.text("model_name") or builder.setting.model
+        builder.context.model = step.text("model_name") or builder.context.model
         builder.add_reasoning(step.text("reasoning_content"))
-        _observe(builder, _act(builder, step, message), results, step.child("extra"))
+        _add_results(builder, _add_calls(builder, step, message), results, step.child("extra"))
     elif any(result.text("source_call_id") for result in results):
-        _observe(builder, [], results, step.child("extra"))
+        _add_results(builder, [], results, step.child("extra"))
     elif step.get("source") == "user":
         builder.add_request(message)
 
 
-def _act(builder: RunBuilder, step: Fields, message: str) -> list[Call]:
+def _add_calls(builder: RunBuilder, step: Fields, message: str) -> list[Call]:
     calls = [
         Call.of(entry.text("function_name"), entry.get("arguments"), entry.label("tool_call_id"))
         for entry in step.children("tool_calls")
@@ -118,18 +120,18 @@ def _act(builder: RunBuilder, step: Fields, message: str) -> list[Call]:
     return [builder.add_call(call) for call in calls if not (is_unique(call.key) and builder.is_repeat(call))]
 
 
-def _observe(builder: RunBuilder, calls: list[Call], results: list[Fields], extra: Fields) -> None:
+def _add_results(builder: RunBuilder, calls: list[Call], results: list[Fields], extra: Fields) -> None:
     if len(results) == 1 and terminus.is_screen(screen := results[0].content("content"), calls):
         terminus.share_screen(builder, calls, screen)
         return
-    # What the step says of its result cannot be of several.
+    # The step's own metadata applies to a result only if there is just one.
     extra = extra if len(results) == 1 else Fields()
     for result in results:
         key = result.label("source_call_id")
         waiting = [call for call in calls if call.result is None]
-        # One unlabelled result for several calls is what stood there after the last.
+        # A single unlabelled result for several calls is the output after the last of them.
         unlabelled = waiting[-1:] if len(results) == 1 else waiting[:1]
-        builder.set_result(builder.find(key) if key else next(iter(unlabelled), None), _result(result, extra))
+        builder.set_result(builder.find_call(key) if key else next(iter(unlabelled), None), _result(result, extra))
 
 
 def _result(entry: Fields, step_extra: Fields) -> ToolResult:

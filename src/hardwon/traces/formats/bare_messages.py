@@ -1,4 +1,4 @@
-"""Chat messages or Responses items with nothing around them: an array, or one a line."""
+"""Read chat messages or Responses items that have no wrapper: an array of them, or one per line."""
 
 from collections.abc import Iterator
 
@@ -20,12 +20,12 @@ def recognises(record: Fields) -> bool:
 
 
 def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
-    for messages in _stretches(records):
+    for messages in _chunks(records):
         yield from _runs(messages, origin)
 
 
-def _stretches(records: Iterator[Fields]) -> Iterator[list[Fields]]:
-    """All the messages, unless they are more than a run may hold. They are then cut before a request, if one comes."""
+def _chunks(records: Iterator[Fields]) -> Iterator[list[Fields]]:
+    """Yield the messages as one list, or as several if they are too many for a run, split at a request if possible."""
     messages: list[Fields] = []
     for record in records:
         is_request = record.get("role") in ("system", "user") and not blocks(record, "tool_result")
@@ -37,9 +37,9 @@ def _stretches(records: Iterator[Fields]) -> Iterator[list[Fields]]:
 
 
 def _runs(messages: list[Fields], origin: LogOrigin) -> Iterator[Run]:
-    name = openai_responses.NAME if any(map(_is_of_responses, messages)) else openai_chat.NAME
+    name = openai_responses.NAME if any(map(_is_responses_message, messages)) else openai_chat.NAME
     return runs_of([ApiExchange(Fields(), Fields(), Fields(), messages)], name, origin)
 
 
-def _is_of_responses(message: Fields) -> bool:
+def _is_responses_message(message: Fields) -> bool:
     return openai_responses.is_item(message) or bool(blocks(message, "input_text") or blocks(message, "output_text"))

@@ -1,4 +1,7 @@
-"""Claude Code: one record a line, chained by `uuid` and `parentUuid`. Subagents' records are sidechains."""
+"""Read Claude Code's logs: one record per line, linked by `uuid` and `parentUuid`.
+
+A subagent's records are marked as a sidechain.
+"""
 
 import os
 import re
@@ -22,17 +25,17 @@ NAME = "claude-code"
 
 _USAGE = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _NOT_THE_USER = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly")
-# By `origin.kind`. Any other kind is a notice.
+# The speaker for each value of `origin.kind`. Any other kind is a notice from the harness.
 _ORIGINS = {
     **dict.fromkeys(("human", "voice-call", "channel"), Speaker.PERSON),
     **dict.fromkeys(("peer", "coordinator", "plugin", "slack-ping"), Speaker.AGENT),
 }
 # Values of `entrypoint`: `claude -p`, the Python SDK, the GitHub action, and Claude Code as another agent's tool.
 _HEADLESS = ("sdk-cli", "sdk-py", "claude-code-github-action", "mcp")
-# Editors and chat applications are built on this one too.
+# Scripts use this entry point, but so do editors and chat applications.
 _TYPESCRIPT_SDK = "sdk-ts"
-# Subagents that the program starts for its own ends.
-_HOUSEKEEPERS = ("acompact", "aprompt_suggestion")
+# Id prefixes of the subagents that Claude Code starts for itself, for compaction and prompt suggestions.
+_INTERNAL_SUBAGENTS = ("acompact", "aprompt_suggestion")
 # No log says when a subagent is done, but far fewer than this work at once.
 _OPEN_THREADS = 100
 # How far back a record's parent, or the rest of its reply, may lie.
@@ -58,12 +61,12 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
         if session.is_ended_by(record):
             yield from session.close()
             session = _ClaudeSession(origin)
-        yield from session.take(record)
+        yield from session.add_record(record)
     yield from session.close()
 
 
 class _ClaudeSession:
-    """The main line and its sidechains, also across the new id that a continued session takes."""
+    """A session's main thread and its subagents. It includes continuations, which have a new session id."""
 
     def __init__(self, origin: LogOrigin) -> None:
         self._origin, self._dependencies = origin, origin.dependencies
@@ -73,64 +76,65 @@ class _ClaudeSession:
         self._seen = Seen()
         self._sidechain_of: dict[str, str] = {}
         self._queue = _Queue(origin.dependencies)
-        self._has_own_log: dict[str, bool] = {}
+        self._log_file_exists: dict[str, bool] = {}
 
     def is_ended_by(self, record: Fields) -> bool:
-        """Whether the record is the root of another session, as when files are joined."""
+        """Return whether the record starts another session, as happens when files are concatenated."""
         is_root = record.has("parentUuid") and not record.text("parentUuid", "logicalParentUuid")
         is_new = record.text("sessionId") not in self._ids and record.text("uuid") not in self._seen
         return bool(self._ids) and is_root and is_new
 
-    def take(self, record: Fields) -> Iterator[Run]:
+    def add_record(self, record: Fields) -> Iterator[Run]:
         if uuid := record.text("uuid"):
             if not self._seen.add(uuid):
                 return
             self._dependencies.introduce("record", uuid)
         name = self._thread_name(record)
-        for typed in self._queue.take(record):
+        for typed in self._queue.add_record(record):
             if name in self._threads:
                 self._threads[name].builder.add_user_text(typed)
         if record.get("type") in ("user", "assistant"):
-            yield from self._pass_on(name, record)
+            yield from self._add_to_thread(name, record)
         elif record.get("data.type") == "agent_progress":
-            yield from self._take_progress(record)
+            yield from self._add_progress(record)
 
-    def _take_progress(self, record: Fields) -> Iterator[Run]:
-        """A subagent's message, which the main log repeats. Often no other copy of it is left."""
+    def _add_progress(self, record: Fields) -> Iterator[Run]:
+        """Add a subagent's message from a progress record of the main log, which is often its only copy."""
         name, inner = record.text("data.agentId", "parentToolUseID"), record.child("data.message")
-        if not name or inner.get("type") not in ("user", "assistant") or self._is_logged_apart(name):
+        if not name or inner.get("type") not in ("user", "assistant") or self._has_log_file(name):
             return
         message = Fields(record.raw | inner.raw)
         opens_with_prompt = inner.get("type") == "user" and not blocks(inner.child("message"), "tool_result")
         if name not in self._threads and not opens_with_prompt:
             prompt = {"type": "user", "message": {"content": record.text("data.prompt")}}
-            yield from self._pass_on(name, Fields(record.raw | prompt))
-        yield from self._pass_on(name, message)
+            yield from self._add_to_thread(name, Fields(record.raw | prompt))
+        yield from self._add_to_thread(name, message)
 
-    def _is_logged_apart(self, agent: str) -> bool:
-        """Whether a subagent has a file of its own, which also holds its reasoning and its answer."""
-        if agent not in self._has_own_log:
+    def _has_log_file(self, agent: str) -> bool:
+        """Return whether a subagent has its own log file, which also holds its reasoning and its answer."""
+        if agent not in self._log_file_exists:
             folder, name = self._origin.folder, f"agent-{agent}.jsonl"
             places = (folder / name, folder / self._origin.stem / "subagents" / name) if folder else ()
-            self._has_own_log[agent] = any(map(os.path.isfile, places))
-            keep_latest(self._has_own_log, _OPEN_THREADS)
-        return self._has_own_log[agent]
+            self._log_file_exists[agent] = any(map(os.path.isfile, places))
+            keep_latest(self._log_file_exists, _OPEN_THREADS)
+        return self._log_file_exists[agent]
 
-    def _pass_on(self, name: str, record: Fields) -> Iterator[Run]:
-        if name.startswith(_HOUSEKEEPERS):
+    def _add_to_thread(self, name: str, record: Fields) -> Iterator[Run]:
+        """Add a message to the named thread, creating that if needed, and yield the runs that have ended."""
+        if name.startswith(_INTERNAL_SUBAGENTS):
             return
         if (session := record.text("sessionId")) not in self._ids:
             self._ids.add(session)
             self._dependencies.introduce("session", session)
         self._conversation = self._conversation or record.text("forkedFrom.sessionId", "sessionId")
         if name not in self._threads:
-            setting = RunContext(format=NAME, agent=NAME, conversation=self._conversation, thread=name)
-            setting.one_run, setting.rewinds = bool(name), not name
-            self._threads[name] = _Thread(RunBuilder(setting, self._origin))
+            context = RunContext(format=NAME, agent=NAME, conversation=self._conversation, thread=name)
+            context.one_run, context.rewinds = bool(name), not name
+            self._threads[name] = _Thread(RunBuilder(context, self._origin))
             self._dependencies.introduce("thread", name)
-        # The thread that has been quiet for longest comes first.
+        # Move the thread to the end, so that the least recently used one is closed first.
         self._threads[name] = thread = self._threads.pop(name)
-        thread.take(record)
+        thread.add_record(record)
         yield from thread.builder.ended()
         if len(self._threads) > _OPEN_THREADS:
             yield from self._close(next(filter(None, self._threads)))
@@ -144,9 +148,10 @@ class _ClaudeSession:
         return (run for run in runs if run.steps or not (name and run.task == "Warmup"))
 
     def _thread_name(self, record: Fields) -> str:
+        """Return the id of the subagent that a record belongs to, or "" for the main thread."""
         if not record.get("isSidechain"):
             return ""
-        # Older versions name no agent, so a sidechain goes by its first record.
+        # Older versions log no agent id, so a sidechain is named after its first record.
         uuid, inherited = record.text("uuid"), self._sidechain_of.get(record.text("parentUuid"))
         if not (record.text("agentId") or inherited):
             self._dependencies.miss("record", record.text("parentUuid"))
@@ -156,34 +161,36 @@ class _ClaudeSession:
 
 
 class _Thread:
+    """The messages of the main agent or of one subagent."""
+
     def __init__(self, builder: RunBuilder) -> None:
         self.builder = builder
-        self._spent: dict[str, int] = {}
+        self._tokens_by_reply: dict[str, int] = {}
         self._command: tuple[str, str, Speaker] | None = None
         self._branches: dict[str, Bookmark] = {}
         self._is_chained = False
 
-    def take(self, record: Fields) -> None:
-        setting, cwd = self.builder.setting, record.text("cwd")
-        setting.session = record.text("sessionId")
+    def add_record(self, record: Fields) -> None:
+        context, cwd = self.builder.context, record.text("cwd")
+        context.session = record.text("sessionId")
         # The folder follows the agent's `cd`, but the project is where the session began.
-        is_below = setting.cwd and cwd.startswith((f"{setting.cwd}/", f"{setting.cwd}\\"))
-        if cwd and cwd != setting.cwd and not is_below:
-            setting.cwd = cwd
-            if not setting.thread:
+        is_below = context.cwd and cwd.startswith((f"{context.cwd}/", f"{context.cwd}\\"))
+        if cwd and cwd != context.cwd and not is_below:
+            context.cwd = cwd
+            if not context.thread:
                 self.builder.dependencies.pin()
-        self.builder.at(record.time("timestamp"))
+        self.builder.set_time(record.time("timestamp"))
         self._is_chained |= bool(record.text("parentUuid"))
         message = record.child("message")
         if record.get("type") == "user":
-            self._user(record, message)
+            self._add_user_message(record, message)
         elif message.get("model") != "<synthetic>":
-            self._assistant(message, cwd)
+            self._add_reply(message, cwd)
 
-    def _user(self, record: Fields, message: Fields) -> None:
+    def _add_user_message(self, record: Fields, message: Fields) -> None:
         results = blocks(message, "tool_result")
         for block in results:
-            if call := self.builder.find(block.text("tool_use_id")):
+            if call := self.builder.find_call(block.text("tool_use_id")):
                 self.builder.set_result(call, _result(call, block, record.child("toolUseResult")))
         # A channel's message is marked as meta although it is the user's.
         if results or (any(map(record.get, _NOT_THE_USER)) and record.get("origin.kind") != "channel"):
@@ -192,7 +199,7 @@ class _Thread:
         is_command = text.lstrip().startswith("<command-")
         if speaker is Speaker.PERSON and (is_command or without_context(text)):
             self._follow_branch(record.text("parentUuid") or record.text("sessionId"))
-        self.builder.setting.may_be_scripted = record.get("entrypoint") == _TYPESCRIPT_SDK and not record.get("origin")
+        self.builder.context.may_be_scripted = record.get("entrypoint") == _TYPESCRIPT_SDK and not record.get("origin")
         if is_command:
             # A slash command is a request only if the model answers it; `/model opus` is not.
             self._command = (" ".join(_SLASH_COMMAND.findall(text)), key, speaker)
@@ -201,7 +208,10 @@ class _Thread:
             self.builder.add_request(text, key, speaker)
 
     def _follow_branch(self, parent: str) -> None:
-        """A rewind leaves no record, but the next message has the same parent as the one that it replaces."""
+        """Rewind if the user has sent a message with this parent before, and bookmark the point.
+
+        A rewind leaves no record of its own, but the next message has the same parent as the one that it replaces.
+        """
         # A converted log may name no parents at all, which makes every message look like the first.
         if (bookmark := self._branches.get(parent)) is None:
             self.builder.dependencies.introduce("branch", parent)
@@ -210,12 +220,12 @@ class _Thread:
         self._branches[parent] = self.builder.bookmark()
         keep_latest(self._branches, _RECENT_RECORDS)
 
-    def _assistant(self, message: Fields, cwd: str) -> None:
+    def _add_reply(self, message: Fields, cwd: str) -> None:
         builder = self.builder
         if self._command:
             builder.add_request(*self._command)
             self._command = None
-        builder.setting.model = message.text("model") or builder.setting.model
+        builder.context.model = message.text("model") or builder.context.model
         for block in blocks(message, "thinking"):
             builder.add_reasoning(block.text("thinking"))
         builder.add_agent_text(message.content("content"))
@@ -225,14 +235,14 @@ class _Thread:
                 builder.add_call(call)
         # One reply is split over several records, each with the usage so far.
         reply, tokens = message.text("id"), message.child("usage").total(*_USAGE)
-        counted = self._spent.get(reply, 0) if reply else 0
+        counted = self._tokens_by_reply.get(reply, 0) if reply else 0
         builder.add_usage(max(tokens - counted, 0))
-        self._spent[reply] = max(tokens, counted)
-        keep_latest(self._spent, _RECENT_RECORDS)
+        self._tokens_by_reply[reply] = max(tokens, counted)
+        keep_latest(self._tokens_by_reply, _RECENT_RECORDS)
 
 
 class _Queue:
-    """What the user typed while the agent was working. Background tasks report through the same queue.
+    """The queue of messages that the user typed while the agent was working. Background tasks report through it too.
 
     Newer versions log a delivered message as an attachment. Older ones log only the operations on the queue.
     """
@@ -243,8 +253,8 @@ class _Queue:
         self._delivered: list[str] = []
         self._logs_attachments = self._was_emptied = False
 
-    def take(self, record: Fields) -> list[str]:
-        """The typed messages that are known to have reached the agent with this record."""
+    def add_record(self, record: Fields) -> list[str]:
+        """Update the queue from a record, and return the typed messages that are now known to have been delivered."""
         kind = record.get("type")
         if kind == "attachment":
             if not self._logs_attachments:
@@ -255,7 +265,7 @@ class _Queue:
             is_typed = not attachment.get("isMeta") and _speaker(Fields(record.raw | attachment.raw)) is Speaker.PERSON
             return [attachment.content("prompt")] if is_prompt and is_typed else []
         if kind == "queue-operation":
-            self._operate(record.text("operation"), record.content("content"))
+            self._apply_operation(record.text("operation"), record.content("content"))
         elif kind == "assistant" and self._delivered:
             delivered, self._delivered = self._delivered, []
             if not self._logs_attachments:
@@ -263,23 +273,23 @@ class _Queue:
             return [] if self._logs_attachments or _speaker(record) is not Speaker.PERSON else delivered
         return []
 
-    def _operate(self, operation: str, text: str) -> None:
+    def _apply_operation(self, operation: str, text: str) -> None:
         if operation == "remove" and not (self._logs_attachments or self._was_emptied):
             self._dependencies.miss("queue")
         if operation == "enqueue":
             self._waiting.append(text)
             self._dependencies.define("queue")
         elif operation == "remove" and self._waiting:
-            # Commands and tasks' reports, as tags or as JSON, wait here too.
+            # Slash commands and background tasks' reports, as tags or JSON, share the queue.
             if not (delivered := self._waiting.popleft()).startswith(("/", "<", "{")):
                 self._delivered.append(delivered)
-        else:  # The messages come as ordinary records, or have gone back to the editor.
+        else:  # The messages are logged as ordinary records, or were moved back to the editor.
             self._waiting.clear()
             self._was_emptied |= operation != "remove"
 
 
 def _speaker(record: Fields) -> Speaker:
-    """Who sent a message in the user's role, by its fields. Old versions have none of them."""
+    """Return who sent a user message, judging by the record's fields. Old versions have none of these fields."""
     origin, source = record.text("origin.kind"), record.text("promptSource")
     if origin not in ("", "unclassified"):
         speaker = _ORIGINS.get(origin, Speaker.HARNESS)

@@ -1,4 +1,4 @@
-"""Codex CLI: a header, then Responses items, which newer versions wrap and mirror with events."""
+"""Read Codex CLI's logs: a header, then Responses items. Newer versions wrap the items and repeat them as events."""
 
 import re
 from collections import deque
@@ -17,7 +17,7 @@ from hardwon.traces.text_cleanup import is_small_talk, without_context
 NAME = "codex"
 
 _CWD = re.compile(r"<cwd>([^<\n]*)</cwd>|^Current working directory: (.*)", re.MULTILINE)
-# These begin with their time, so they sort by age.
+# A version 7 UUID starts with a timestamp, so such ids sort by age.
 _UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}")
 # A fork writes its parent's history in one burst.
 _REPLAY_BURST = timedelta(seconds=1)
@@ -37,17 +37,18 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
         header = header_in(record)
         if header:
             origin.dependencies.pin()
-        if session is None or (header and not session.takes_header(header)):
+        if session is None or (header and not session.accept_header(header)):
             yield from session.close() if session else ()
             session = _CodexSession(header, record, origin)
         elif header:
             continue
-        session.take(record)
+        session.add_record(record)
         yield from session.builder.ended()
     yield from session.close() if session else ()
 
 
 def header_in(record: Fields) -> Fields:
+    """Return the session header that a record holds, or empty fields if it is not a header."""
     if record.get("type") == "session_meta":
         return record.child("payload")
     is_old_header = record.has("id", "timestamp") and record.raw.keys() <= {
@@ -60,18 +61,18 @@ def header_in(record: Fields) -> Fields:
 
 
 def spawner_in(header: Fields) -> str:
-    """The session that started this one as its subagent."""
+    """Return the id of the session that started this one as its subagent, or ""."""
     return header.text("source.subagent.thread_spawn.parent_thread_id", "parent_thread_id")
 
 
 def folder_in(message: str) -> str:
-    """The working folder, if this is the message in which Codex tells the model of it."""
+    """Return the working folder from Codex's environment context message, or "" for any other message."""
     found = _CWD.search(message) if message.startswith("<environment_context>") else None
     return (found[1] or found[2] or "").strip() if found else ""
 
 
 def _is_headless(header: Fields) -> bool:
-    """Whether a program started the session: through `codex exec`, the SDK or MCP, or as an automation."""
+    """Return whether a program started the session: through `codex exec`, the SDK or MCP, or as an automation."""
     return (
         header.text("source") in ("exec", "mcp")
         or header.text("originator").startswith(("codex_exec", "codex_sdk"))
@@ -86,7 +87,7 @@ class _CodexSession:
         self._ancestors = {self._id, self._parent}
         self._is_subagent = header.get("source.subagent") is not None
         self._opened = record.time("timestamp")
-        setting = RunContext(
+        context = RunContext(
             format=NAME,
             agent=NAME,
             cwd=header.text("cwd"),
@@ -96,7 +97,7 @@ class _CodexSession:
             unattended=_is_headless(header),
             rewinds=not self._is_subagent,
         )
-        self.builder = RunBuilder(setting, origin)
+        self.builder = RunBuilder(context, origin)
         self._calls = Calls(self.builder)
         self._now = self._opened
         self._turn = ""
@@ -106,58 +107,58 @@ class _CodexSession:
         self._unannounced: list[str] = []
         self._turns: deque[Bookmark] = deque(maxlen=_RECENT_TURNS)
 
-    def takes_header(self, header: Fields) -> bool:
-        """Whether a later header is this session's again or an ancestor's, as opposed to another log's."""
+    def accept_header(self, header: Fields) -> bool:
+        """Return whether a later header belongs to this session or an ancestor, and if so record its parent."""
         if header.text("id") not in self._ancestors:
             return False
         if parent := header.text("forked_from_id"):
             self._ancestors.add(parent)
-            self.builder.setting.conversation = parent
+            self.builder.context.conversation = parent
         return True
 
-    def take(self, record: Fields) -> None:
+    def add_record(self, record: Fields) -> None:
         self._now = record.time("timestamp") or self._now
-        self.builder.at(self._now)
+        self.builder.set_time(self._now)
         kind, payload = record.get("type"), record.child("payload")
         if kind == "event_msg":
-            self._event(payload)
+            self._add_event(payload)
         elif kind == "turn_context":
-            setting = self.builder.setting
-            setting.model, setting.cwd = (
-                payload.text("model") or setting.model,
-                payload.text("cwd") or setting.cwd,
+            context = self.builder.context
+            context.model, context.cwd = (
+                payload.text("model") or context.model,
+                payload.text("cwd") or context.cwd,
             )
             self._turn = payload.text("turn_id") or self._turn
         elif kind == "response_item":
-            self._item(payload)
+            self._add_item(payload)
         elif not record.has("payload"):
-            self._item(record)
+            self._add_item(record)
 
     def close(self) -> Iterator[Run]:
-        self._ask_unannounced()
+        self._flush_unannounced()
         self._calls.close()
         return self.builder.close()
 
-    def _event(self, event: Fields) -> None:
+    def _add_event(self, event: Fields) -> None:
         kind, item = event.get("type"), event.child("item")
         if kind in ("task_started", "turn_started"):
             self._turn, self._announced = event.text("turn_id"), False
         elif kind == "user_message" or (kind == "item_completed" and item.get("type") == "UserMessage"):
             self._announced = True
             self._unannounced.clear()
-            self._ask(event.content("message", "item.content"))
+            self._add_request(event.content("message", "item.content"))
         elif kind == "agent_message":
-            self._ask_unannounced()
+            self._flush_unannounced()
             self.builder.add_agent_text(event.text("message"))
         elif kind == "item_completed":
-            self._calls.complete(item)
+            self._calls.add_completed(item)
         elif kind == "exec_command_end":
-            self._calls.end(event)
+            self._calls.add_end_event(event)
         elif kind == "undo_completed" and event.get("success"):
             for call in self.builder.calls:
                 call.undo()
         elif kind == "thread_rolled_back":
-            self._ask_unannounced()
+            self._flush_unannounced()
             self._roll_back(event.integer("num_turns") or 0)
         elif kind == "token_count" and (total := tokens_in(event.child("info.total_token_usage"))):
             if not self._tokens:
@@ -171,43 +172,46 @@ class _CodexSession:
         for _ in range(min(turns, len(self._turns))):
             self.builder.rewind(self._turns.pop())
 
-    def _item(self, item: Fields) -> None:
+    def _add_item(self, item: Fields) -> None:
         if item.get("role") == "user":
-            self._hear(item)
+            self._hold_user_message(item)
         elif is_output(item):
-            self._calls.answer(item)
+            self._calls.add_output(item)
         elif item.get("type") == "reasoning":
-            self._ask_unannounced()
+            self._flush_unannounced()
             self.builder.add_reasoning(item.content("summary"))
         elif item.get("role") == "assistant":
-            self._ask_unannounced()
+            self._flush_unannounced()
             self.builder.add_agent_text(item.content("content"))
         elif call := item_call(item):
-            self._ask_unannounced()
-            self._calls.issue(item, call)
+            self._flush_unannounced()
+            self._calls.add_call(item, call)
 
-    def _hear(self, message: Fields) -> None:
-        """This may be injected context, so it is the request only if no event announces one."""
+    def _hold_user_message(self, message: Fields) -> None:
+        """Hold back a user message. It may be injected context, so it counts only if no event announces a request."""
         text = message.content("content")
-        self.builder.setting.cwd = folder_in(text) or self.builder.setting.cwd
+        self.builder.context.cwd = folder_in(text) or self.builder.context.cwd
         if not self._announced and without_context(text):
             self._unannounced.append(text)
 
-    def _ask_unannounced(self) -> None:
+    def _flush_unannounced(self) -> None:
+        """Add the held-back user messages as requests, since no event has announced one."""
         while self._unannounced:
-            self._ask(self._unannounced.pop(0))
+            self._add_request(self._unannounced.pop(0))
 
-    def _ask(self, message: str) -> None:
-        # What a subagent inherits is only context. A person's fork keeps what has calls to show.
+    def _add_request(self, message: str) -> None:
+        # History copied from the parent session is only context for a subagent, so it is dropped. In a user's fork, a
+        # copied run is kept if it has calls.
         was_replaying, self._replaying = self._replaying, self._is_replayed()
-        goes_on = self._replaying and is_small_talk(message)
-        if was_replaying and not goes_on and (self._is_subagent or not self.builder.calls):
+        continues_run = self._replaying and is_small_talk(message)
+        if was_replaying and not continues_run and (self._is_subagent or not self.builder.calls):
             self.builder.discard()
-        self.builder.setting.session = self._parent if self._replaying else self._id
+        self.builder.context.session = self._parent if self._replaying else self._id
         self._turns.append(self.builder.bookmark())
         self.builder.add_request(message, self._turn)
 
     def _is_replayed(self) -> bool:
+        """Return whether the current turn was copied from the parent session when this one was forked."""
         if not self._parent:
             return False
         if _UUID7.fullmatch(self._turn) and _UUID7.fullmatch(self._id):

@@ -1,4 +1,4 @@
-"""Codex's calls, each logged up to three times: as issued, as it ran, and as the model saw it."""
+"""Merge Codex's records of a call. Each is logged up to three times: as issued, as it ran, and as the model saw it."""
 
 from collections import deque
 
@@ -16,13 +16,16 @@ _PATCH_VERBS = {"add": "Add", "delete": "Delete"}
 
 
 class Calls:
+    """The calls of one Codex session."""
+
     def __init__(self, builder: RunBuilder) -> None:
         self._builder = builder
         self._scripts: deque[Script] = deque(maxlen=_RECENT_SCRIPTS)
         self._seen = Seen()
         self._only_completed = Seen()
 
-    def issue(self, item: Fields, call: Call) -> None:
+    def add_call(self, item: Fields, call: Call) -> None:
+        """Add a call as the model issued it, unless it is already known."""
         if call.key in self._only_completed or self._builder.is_repeat(call):
             return
         self._seen.add(call.key)
@@ -31,33 +34,33 @@ class Calls:
             self._builder.dependencies.define("script")
         add_item(self._builder, item, call)
 
-    def answer(self, item: Fields) -> None:
-        """What the model was shown."""
-        call = self._builder.find(item.text("call_id"))
+    def add_output(self, item: Fields) -> None:
+        """Set a call's result from the output that the model was shown."""
+        call = self._builder.find_call(item.text("call_id"))
         if call is None:
             return
         output = item.get("output")
         shown = unwrap(item.get("output.content") or output, from_codex, from_json)
         shown.error |= item.get("output.success") is False
         if script := next((script for script in self._scripts if script.call is call), None):
-            self._builder.set_result(call, script.printed(shown))
+            self._builder.set_result(call, script.result_from(shown))
         elif not call.is_finished or shown.exit_code is not None or shown.is_refusal():
             shown.refused = bool(call.result and call.result.refused)
             self._builder.set_result(call, shown)
 
-    def end(self, event: Fields) -> None:
-        """A command's end, which may come long after the model last looked."""
-        call = self._builder.find(key) if (key := event.text("call_id", "id")) else None
+    def add_end_event(self, event: Fields) -> None:
+        """Set a command's result from its end event, which may come long after the model last polled it."""
+        call = self._builder.find_call(key) if (key := event.text("call_id", "id")) else None
         if call and not call.is_finished and not call.polls:
-            call.result = _outcome(event)
+            call.result = _result(event)
 
-    def complete(self, item: Fields) -> None:
-        """A command or a patch as it really ran, be it called directly or from a script."""
-        ran = _ran(item)
+    def add_completed(self, item: Fields) -> None:
+        """Record a command or a patch as it actually ran, whether it was called directly or from a script."""
+        ran = _completed_call(item)
         if ran is None or item.get("source") == "user_shell":
             return
         if ran.key in self._seen:
-            self.end(item)
+            self.add_end_event(item)
             return
         dependencies = self._builder.dependencies
         dependencies.introduce("call", ran.key)
@@ -73,24 +76,27 @@ class Calls:
             self._builder.add_call(ran)
 
     def close(self) -> None:
-        """Notes the commands that may still report their end. By length, since a hash could give a password away."""
+        """Report the commands whose end may still be logged, for incremental reading.
+
+        Each is keyed by its length, because a hash of its text could reveal a password.
+        """
         for script in self._scripts:
-            for call in filter(script.awaits, script.written):
+            for call in filter(script.awaits, script.source_calls):
                 self._builder.dependencies.define("awaited", len(call.action))
 
 
-def _ran(item: Fields) -> Call | None:
+def _completed_call(item: Fields) -> Call | None:
     if item.get("type") == "CommandExecution":
         call = Call.of("exec_command", {"cmd": item.get("command"), "cwd": item.get("cwd")}, item.text("id"))
     elif item.get("type") == "FileChange":
         call = Call.of("apply_patch", _patch(item.child("changes")), item.text("id"))
     else:
         return None
-    call.result = _outcome(item)
+    call.result = _result(item)
     return call
 
 
-def _outcome(event: Fields) -> ToolResult:
+def _result(event: Fields) -> ToolResult:
     output = event.text("aggregated_output") or event.text("stdout") + event.text("stderr")
     code, status = event.integer("exit_code"), event.get("status")
     if status == "declined":

@@ -1,4 +1,4 @@
-"""Codex's code mode, in which one `exec` call is JavaScript that calls the real tools."""
+"""Read the scripts of Codex's code mode, in which one `exec` call is JavaScript that calls the real tools."""
 
 import re
 import shlex
@@ -21,32 +21,40 @@ def is_script(call: Call) -> bool:
 
 
 class Script:
-    """Shapes the one call after what its script did: as Codex reported that, or else as the source reads."""
+    """A code-mode script, whose call is rewritten to show the commands that it ran.
+
+    The commands come from Codex's reports of what ran, or else from parsing the script's source.
+    """
 
     def __init__(self, call: Call) -> None:
         self.call = call
-        self.written = _calls_in(call.arguments["input"])
+        self.source_calls = _calls_in(call.arguments["input"])
         are_own = [is_own_tool(tool) for tool, _ in _TOOL_CALL.findall(call.arguments["input"])]
-        self._asks_hardwon = any(are_own)
+        self._calls_hardwon = any(are_own)
         call.serves_hardwon = any(are_own) and all(are_own)
         self._ran: list[Call] = []
         self._shown: ToolResult | None = None
-        self._shape()
+        self._rewrite_call()
 
     def awaits(self, ran: Call) -> bool:
-        written = sum(call.action == ran.action for call in self.written)
-        return not self.call.is_finished and written > sum(call.action == ran.action for call in self._ran)
+        """Return whether the script is unfinished and contains this command more often than it was reported."""
+        in_source = sum(call.action == ran.action for call in self.source_calls)
+        return not self.call.is_finished and in_source > sum(call.action == ran.action for call in self._ran)
 
     def add(self, ran: Call) -> None:
+        """Add a call that Codex reported as having run."""
         self._ran.append(ran)
-        self._shape()
+        self._rewrite_call()
         if self._shown:
-            self.call.result = self.printed(replace(self._shown, finished=True))
+            self.call.result = self.result_from(replace(self._shown, finished=True))
 
-    def printed(self, shown: ToolResult) -> ToolResult:
-        """The script's result, given what it printed. It need not have printed exit codes, or anything."""
+    def result_from(self, shown: ToolResult) -> ToolResult:
+        """Return the script's result, combining what it printed with the results of the calls that it ran.
+
+        A script need not print exit codes, or anything at all.
+        """
         self._shown = shown
-        if self._asks_hardwon:  # There is no telling which of its words are hardwon's.
+        if self._calls_hardwon:  # hardwon's output cannot be separated from the rest.
             shown = replace(shown, output="")
         results = [call.result for call in self._ran if call.result]
         if not results:
@@ -62,8 +70,9 @@ class Script:
             process=shown.process,
         )
 
-    def _shape(self) -> None:
-        calls = self._ran if len(self._ran) > len(self.written) else self.written
+    def _rewrite_call(self) -> None:
+        """Rewrite the script's call as its only inner call, or as a shell script of all of them."""
+        calls = self._ran if len(self._ran) > len(self.source_calls) else self.source_calls
         call = self.call
         if len(calls) == 1:
             only = calls[0]
@@ -87,22 +96,23 @@ def _as_shell(call: Call, cwd: str) -> str:
 
 
 def _calls_in(source: str) -> list[Call]:
-    """The calls whose arguments are spelled out. Computed ones are known only once they have run."""
+    """Return the calls in a script that have literal arguments. Computed ones are known only once they have run."""
     calls = []
     for tool, given in _TOOL_CALL.findall(source):
         if tool == "apply_patch":
-            literals = map(_value, _LITERAL.findall(given) or _LITERAL.findall(source))
+            literals = map(_decode_literal, _LITERAL.findall(given) or _LITERAL.findall(source))
             patch = next((text for text in literals if text.lstrip().startswith("*** Begin Patch")), "")
             arguments = {"input": patch} if patch else {}
         else:
-            arguments = {name: _value(value) for name, value in _PROPERTY.findall(given) if name}
+            arguments = {name: _decode_literal(value) for name, value in _PROPERTY.findall(given) if name}
         call = Call.of(tool, arguments)
         if arguments and call.polls != "terminal" and not call.is_own:
             calls.append(call)
     return calls
 
 
-def _value(literal: str) -> str:
+def _decode_literal(literal: str) -> str:
+    """Decode a JavaScript string or number literal."""
     if literal.isdigit():
         return literal
     text = _ESCAPE.sub(_unescaped, literal[1:-1])

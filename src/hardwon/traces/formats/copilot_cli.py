@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI: one event a line, with its `type` and `data`. Subagents' events are among the others."""
+"""Read GitHub Copilot CLI's logs: one event per line, with a `type` and `data`. Subagents' events are interleaved."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ NAME = "copilot-cli"
 
 _OPENINGS = ("session.start", "session.resume", "user.message", "assistant.message")
 _HOOKS_TEXT = re.compile(r'\n*Tool "[^"\n]*" \w+\. Additional guidance from \w+ hooks:.*', re.DOTALL)
-# Nothing but its system prompt tells `copilot -p` from a conversation.
+# Only the system prompt distinguishes `copilot -p` from an interactive session.
 _UNATTENDED = "running in non-interactive mode"
 
 
@@ -33,11 +33,12 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
         if record.get("type") == "session.start":
             yield from session.close()
             session = _CopilotSession(origin)
-        yield from session.take(record)
+        yield from session.add_record(record)
     yield from session.close()
 
 
 def folder_in(record: Fields) -> str:
+    """Return the working folder that a session event states, or "" for any other record."""
     is_stated = record.get("type") in ("session.start", "session.resume", "session.context_changed")
     return record.text("data.context.cwd", "data.cwd") if is_stated else ""
 
@@ -49,41 +50,48 @@ class _CopilotSession:
         self._subagents: dict[str, RunBuilder] = {}
         self._is_unattended = False
 
-    def take(self, record: Fields) -> Iterator[Run]:
+    def add_record(self, record: Fields) -> Iterator[Run]:
         kind, data = record.text("type"), record.child("data")
         builder = self._builder(record.text("agentId", "data.parentToolCallId"))
-        builder.at(record.time("timestamp"))
-        builder.setting.cwd = folder_in(record) or builder.setting.cwd
-        builder.setting.model = data.text("selectedModel", "newModel", "model") or builder.setting.model
+        builder.set_time(record.time("timestamp"))
+        builder.context.cwd = folder_in(record) or builder.context.cwd
+        builder.context.model = data.text("selectedModel", "newModel", "model") or builder.context.model
         if kind == "session.start":
-            builder.setting.session = builder.setting.conversation = data.text("sessionId")
+            builder.context.session = builder.context.conversation = data.text("sessionId")
         elif kind == "system.message" and builder is self._main:
             self._is_unattended = _UNATTENDED in data.text("content")
         elif kind == "user.message":
-            _ask(builder, data, record.text("id"))
+            _add_user_message(builder, data, record.text("id"))
         elif kind == "assistant.message":
-            _reply(builder, data)
-        elif kind == "tool.execution_complete" and (call := builder.find(data.text("toolCallId"))):
+            _add_reply(builder, data)
+        elif kind == "tool.execution_complete" and (call := builder.find_call(data.text("toolCallId"))):
             builder.set_result(call, _result(call, data))
         elif kind == "session.usage_record":
             builder.add_usage(data.child("usage").total("inputTokens", "outputTokens"))
-        return map(self._attributed, builder.ended())
+        return map(self._drop_scripted_text, builder.ended())
 
     def close(self) -> Iterator[Run]:
-        return (self._attributed(run) for builder in (self._main, *self._subagents.values()) for run in builder.close())
+        return (
+            self._drop_scripted_text(run)
+            for builder in (self._main, *self._subagents.values())
+            for run in builder.close()
+        )
 
     def _builder(self, subagent: str) -> RunBuilder:
         if subagent and subagent not in self._subagents:
-            setting = replace(self._main.setting, thread=subagent, one_run=True)
-            self._subagents[subagent] = RunBuilder(setting, self._origin)
+            context = replace(self._main.context, thread=subagent, one_run=True)
+            self._subagents[subagent] = RunBuilder(context, self._origin)
         return self._subagents.get(subagent, self._main)
 
-    def _attributed(self, run: Run) -> Run:
-        """The system prompt is logged only after the first request."""
+    def _drop_scripted_text(self, run: Run) -> Run:
+        """Clear `said` if the session is unattended.
+
+        This is done last, as the system prompt follows the first request.
+        """
         return replace(run, said=[]) if self._is_unattended else run
 
 
-def _ask(builder: RunBuilder, data: Fields, key: str) -> None:
+def _add_user_message(builder: RunBuilder, data: Fields, key: str) -> None:
     text, source = data.text("content"), data.text("source")
     if source.startswith("agent-"):
         builder.add_request(text, key, Speaker.AGENT)
@@ -95,7 +103,7 @@ def _ask(builder: RunBuilder, data: Fields, key: str) -> None:
         builder.add_request(text, key)
 
 
-def _reply(builder: RunBuilder, data: Fields) -> None:
+def _add_reply(builder: RunBuilder, data: Fields) -> None:
     builder.add_reasoning(data.text("reasoningText"))
     builder.add_agent_text(data.text("content"))
     for request in data.children("toolRequests"):

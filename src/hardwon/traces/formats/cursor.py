@@ -1,4 +1,4 @@
-"""Cursor's transcripts: a `role` and a `message` a line, with no ids, no times and no results of tools."""
+"""Read Cursor's transcripts: a `role` and a `message` per line, with no ids, timestamps or tool results."""
 
 import os
 import re
@@ -26,12 +26,12 @@ def recognises(record: Fields) -> bool:
 
 
 def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
-    setting = RunContext(format=NAME, agent=NAME)
+    context = RunContext(format=NAME, agent=NAME)
     if origin.folder and _TRANSCRIPTS in origin.folder.parts:
-        setting.cwd, setting.session, setting.conversation = folder_of(origin.folder), origin.stem, origin.stem
+        context.cwd, context.session, context.conversation = folder_of(origin.folder), origin.stem, origin.stem
         if origin.folder.name == "subagents":
-            setting.conversation, setting.thread, setting.one_run = origin.folder.parent.name, origin.stem, True
-    builder = RunBuilder(setting, origin)
+            context.conversation, context.thread, context.one_run = origin.folder.parent.name, origin.stem, True
+    builder = RunBuilder(context, origin)
     for record in filter(recognises, records):
         message = record.child("message")
         if record.get("role") == "user":
@@ -39,22 +39,27 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
         else:
             builder.add_agent_text(message.content("content"))
             for call in tool_calls(message):
-                # How a command ended stays unknown. Reading and editing seldom fail.
+                # A command's result stays unknown. Reads and edits seldom fail, so they count as successful.
                 builder.add_call(call).result = None if call.action else ToolResult()
         yield from builder.ended()
     yield from builder.close()
 
 
 def folder_of(path: Path) -> str:
-    """The workspace of a path among Cursor's transcripts, if it is still on this machine."""
-    name = next((above.parent.name for above in (path, *path.parents) if above.name == _TRANSCRIPTS), "")
+    """Return the workspace folder that a transcript's path refers to, or "" if it is no longer on this machine."""
+    name = next(
+        (parent_folder.parent.name for parent_folder in (path, *path.parents) if parent_folder.name == _TRANSCRIPTS), ""
+    )
     # On Windows the name begins with the drive's letter.
     return _find(f"{name[:1]}:/", name[2:]) if os.name == "nt" else _find("/", name)
 
 
 @lru_cache(maxsize=256)
 def _find(folder: str, name: str) -> str:
-    """The folder below this one whose path reads as the name, with a hyphen for all but letters and digits."""
+    """Find the folder below `folder` whose relative path matches `name`, or return "".
+
+    Cursor makes the name by replacing everything but letters and digits with hyphens.
+    """
     try:
         entries = sorted(Path(folder).iterdir()) if name else []
     except OSError:
@@ -69,7 +74,7 @@ def _find(folder: str, name: str) -> str:
 
 
 def _query_in(text: str) -> str:
-    """Cursor puts what was typed in a tag of its own, among blocks of context."""
+    """Return what the user typed, which Cursor wraps in `<user_query>` among blocks of context."""
     _, tag, rest = text.partition("<user_query>")
     if tag:
         return rest.partition("</user_query>")[0]

@@ -1,4 +1,4 @@
-"""Gemini CLI: one object with `messages`, or a header line followed by messages and changes to them."""
+"""Read Gemini CLI's logs: one object with `messages`, or a header line followed by messages and changes to them."""
 
 import re
 from collections.abc import Iterator
@@ -41,53 +41,55 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
         if recognises(record) and record.get("sessionId") != session.header.get("sessionId"):
             yield from session.close()
             session = _GeminiSession(origin)
-        yield from session.take(record)
+        yield from session.add_record(record)
     yield from session.close()
 
 
 class _GeminiSession:
-    """A later line may change or withdraw a message, so the latest ones are held back."""
+    """One session. A later line may change or withdraw a message, so the latest messages are buffered."""
 
     def __init__(self, origin: LogOrigin) -> None:
         self.header = Fields()
         self._origin = origin
-        self._held: dict[str, Fields] = {}
-        self._told = Seen()
+        self._buffer: dict[str, Fields] = {}
+        self._flushed = Seen()
         self._numbers = count()
 
-    def take(self, record: Fields) -> Iterator[Run]:
+    def add_record(self, record: Fields) -> Iterator[Run]:
         if recognises(record):
             self.header.raw.update(record.raw)
         self.header.raw.update(record.child("$set").raw)
         for message in [record] if record.has("type") else record.children("messages", "$set.messages"):
-            if (key := message.label("id") or f"#{next(self._numbers)}") not in self._told:
-                self._held[key] = message
-        _amend(record, self._held)
-        if len(self._held) > 2 * _HELD_MESSAGES:
-            yield from self._tell(len(self._held) - _HELD_MESSAGES)
+            if (key := message.label("id") or f"#{next(self._numbers)}") not in self._flushed:
+                self._buffer[key] = message
+        _amend(record, self._buffer)
+        if len(self._buffer) > 2 * _HELD_MESSAGES:
+            yield from self._flush(len(self._buffer) - _HELD_MESSAGES)
 
     def close(self) -> Iterator[Run]:
-        yield from self._tell(len(self._held))
+        yield from self._flush(len(self._buffer))
         yield from self._builder.close()
 
     @cached_property
     def _builder(self) -> RunBuilder:
-        return RunBuilder(_setting(self.header, list(self._held.values()), self._origin), self._origin)
+        return RunBuilder(_run_context(self.header, list(self._buffer.values()), self._origin), self._origin)
 
-    def _tell(self, how_many: int) -> Iterator[Run]:
+    def _flush(self, how_many: int) -> Iterator[Run]:
+        """Move the oldest buffered messages to the builder, and return the runs that have ended."""
         builder = self._builder
-        for key in list(islice(self._held, how_many)):
-            self._told.add(key)
-            message = self._held.pop(key)
-            builder.at(message.time("timestamp"))
+        for key in list(islice(self._buffer, how_many)):
+            self._flushed.add(key)
+            message = self._buffer.pop(key)
+            builder.set_time(message.time("timestamp"))
             if message.get("type") == "gemini":
-                _reply(builder, message)
+                _add_reply(builder, message)
             elif message.get("type") == "user" and not _is_slash_command(message):
                 builder.add_request(message.content("displayContent", "content"), message.label("id"))
         return builder.ended()
 
 
 def _amend(record: Fields, messages: dict[str, Fields]) -> None:
+    """Apply a record's `$rewindTo` and `$patch` to the buffered messages."""
     target = record.text("$rewindTo")
     while target in messages:
         messages.popitem()
@@ -100,7 +102,7 @@ def _amend(record: Fields, messages: dict[str, Fields]) -> None:
             patched.raw.update(change.raw, toolCalls=list(calls.values()))
 
 
-def _setting(header: Fields, messages: list[Fields], origin: LogOrigin) -> RunContext:
+def _run_context(header: Fields, messages: list[Fields], origin: LogOrigin) -> RunContext:
     session = header.text("sessionId")
     is_subagent = header.get("kind") == "subagent"
     # Newer versions file a subagent under `chats/<its parent's id>/`.
@@ -121,8 +123,8 @@ def _is_slash_command(message: Fields) -> bool:
     return bool(re.fullmatch(r"/[a-z-]+", message.content("content").strip()))
 
 
-def _reply(builder: RunBuilder, message: Fields) -> None:
-    builder.setting.model = message.text("model") or builder.setting.model
+def _add_reply(builder: RunBuilder, message: Fields) -> None:
+    builder.context.model = message.text("model") or builder.context.model
     for thought in message.children("thoughts"):
         builder.add_reasoning(thought.text("description"))
     builder.add_agent_text(message.content("content"))
@@ -154,7 +156,10 @@ def _result(call: Call, entry: Fields) -> ToolResult:
 
 
 def _cwd(header: Fields, messages: list[Fields], origin: LogOrigin) -> str:
-    """The log has no field for it, but `projectHash` is its SHA-256, which can confirm a guess."""
+    """Work out the working folder.
+
+    The log has no field for it, but `projectHash` is its SHA-256 and confirms a guess.
+    """
     stated = [folder for folder in header.items("directories") if isinstance(folder, str)]
     for message in messages[:1]:
         stated += [folder.strip() for folder in _WORKSPACE.findall(message.content("content"))]
@@ -167,7 +172,10 @@ def _cwd(header: Fields, messages: list[Fields], origin: LogOrigin) -> str:
 
 
 def noted_root(folder: Path) -> str:
-    """The project that newer versions note beside the folder `chats`, in or just below which a log lies."""
+    """Return the project folder that newer versions write to `.project_root`, or "".
+
+    That file is beside the `chats` folder, and `folder` is either `chats` or a folder directly in it.
+    """
     for chats in (folder, folder.parent):
         if chats.name == "chats":
             with suppress(OSError):
@@ -176,6 +184,7 @@ def noted_root(folder: Path) -> str:
 
 
 def _mentioned_folders(messages: list[Fields]) -> Iterator[str]:
+    """Yield the paths in the calls' arguments and output, each with its parents, as guesses at the working folder."""
     for call in (call for message in messages for call in message.children("toolCalls")):
         opening = _response(call).text("error", "output")[:_SEARCHED_CHARS]
         for mention in [call.child("args").text(*_PATH_ARGUMENTS)[:_SEARCHED_CHARS], *_ABSOLUTE_PATH.findall(opening)]:

@@ -1,4 +1,4 @@
-"""The journal that hardwon's hook keeps for an agent whose own logs hold no results of tools."""
+"""Read the journal that hardwon's hook keeps for an agent whose own logs have no tool results."""
 
 from collections.abc import Iterator
 
@@ -18,12 +18,12 @@ def recognises(record: Fields) -> bool:
 
 
 def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
-    builder = RunBuilder(setting := RunContext(format=""), origin)
+    builder = RunBuilder(context := RunContext(format=""), origin)
     for record in filter(recognises, records):
-        setting.format = setting.agent = record.text(_AGENT)
-        setting.session = setting.conversation = record.text("conversation")
-        setting.cwd, setting.model = record.text("cwd") or setting.cwd, record.text("model") or setting.model
-        builder.at(record.time("time"))
+        context.format = context.agent = record.text(_AGENT)
+        context.session = context.conversation = record.text("conversation")
+        context.cwd, context.model = record.text("cwd") or context.cwd, record.text("model") or context.model
+        builder.set_time(record.time("time"))
         if step := record.child("step"):
             call = builder.add_call(Call.of(step.text("tool"), step.get("arguments"), step.text("id")))
             call.cwd, call.result = step.text("cwd") if call.action else "", _result(step)

@@ -1,4 +1,4 @@
-"""LangChain's messages, alone or as a LangGraph state, from `model_dump`, `messages_to_dict` or `dumpd`."""
+"""Read LangChain's messages, alone or as a LangGraph state, from `model_dump`, `messages_to_dict` or `dumpd`."""
 
 from collections.abc import Iterator
 
@@ -14,16 +14,16 @@ _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "to
 
 def recognises(record: Fields) -> bool:
     # Other formats have records of the types "system" and "tool" too.
-    messages = map(_unwrapped, _held(record) or [record])
+    messages = map(_unwrapped, _messages_in(record) or [record])
     return any(message.get("type") in ("human", "ai") and message.has("content") for message in messages)
 
 
 def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
-    return read_translated(records, NAME, origin, held=_held, as_chat=as_chat)
+    return read_translated(records, NAME, origin, messages_in=_messages_in, as_chat=as_chat)
 
 
 def as_chat(record: Fields) -> list[Fields]:
-    """As OpenAI chat messages; none for a record that is no message of LangChain's."""
+    """Convert a record to OpenAI chat messages. Return none if it is not a LangChain message."""
     message = _unwrapped(record)
     role = _ROLES.get(message.text("type"))
     if role is None or not message.has("content"):
@@ -37,7 +37,7 @@ def as_chat(record: Fields) -> list[Fields]:
     ]
 
 
-def _held(record: Fields) -> list[Fields]:
+def _messages_in(record: Fields) -> list[Fields]:
     return record.children("messages", "values.messages", "channel_values.messages")
 
 

@@ -1,4 +1,7 @@
-"""mini-swe-agent: one object a run. Version 1 fences its command in the reply; version 2 calls a tool."""
+"""Read mini-swe-agent's logs: one object per run.
+
+Version 1 puts its command in a code fence; version 2 calls a tool.
+"""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +24,7 @@ _BLOCK = re.compile(r"```(?:bash|mswea_bash_command)(?>\s*\n)(.*+(?:\n(?!```).*+
 _TASK_SLOT = re.compile(r"\{\{-?\s*task\s*-?\}\}")
 _JINJA = re.compile(r"\{[{%#].*?(?:[}%#]\}|\Z)", re.DOTALL)
 _NEW_TASK = "The user added a new task:"
-# Where hardwon's own agent notes the id under which it was briefed.
+# The field in which hardwon's own agent records the id under which it was briefed.
 _OWN_ID = "info.hardwon.conversation"
 
 
@@ -34,16 +37,16 @@ def recognises(record: Fields) -> bool:
 def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     for record in filter(recognises, records):
         messages = record.children("messages")
-        builder = RunBuilder(_setting(record, messages, origin), origin)
+        builder = RunBuilder(_run_context(record, messages, origin), origin)
         template = record.text("info.config.agent.instance_template")
         replied = False
         for message, following in zip(messages, [*messages[1:], Fields()], strict=False):
-            builder.at(message.time("extra.timestamp", "timestamp", "extra.response.created"))
+            builder.set_time(message.time("extra.timestamp", "timestamp", "extra.response.created"))
             if _is_reply(message):
                 replied = True
-                _reply(builder, message, following)
+                _add_reply(builder, message, following)
             elif replied:
-                _observe(builder, message)
+                _add_observation(builder, message)
             elif message.get("role") == "user":
                 builder.add_request(_without_template(message.content("content"), template))
         builder.add_usage(None, record.number("info.model_stats.instance_cost"))
@@ -52,7 +55,7 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
             yield replace(run, id=own_id) if own_id and number == 0 else run
 
 
-def _setting(record: Fields, messages: list[Fields], origin: LogOrigin) -> RunContext:
+def _run_context(record: Fields, messages: list[Fields], origin: LogOrigin) -> RunContext:
     config = record.child("info.config")
     instance = record.label("instance_id") or (origin.stem if from_instance(origin.stem) else "")
     # The file is written again after every step, so only its beginning identifies the run.
@@ -80,7 +83,7 @@ def _is_reply(message: Fields) -> bool:
 
 
 def _without_template(message: str, template: str) -> str:
-    """The part of the first message that filled the template's `{{task}}`."""
+    """Return the part of the first message that filled the template's `{{task}}`."""
     if len(halves := _TASK_SLOT.split(template, maxsplit=1)) != 2:
         return message
     before, after = _JINJA.split(halves[0])[-1].strip(), _JINJA.split(halves[1])[0].strip()
@@ -88,13 +91,14 @@ def _without_template(message: str, template: str) -> str:
     return message[start + len(before) : end] if 0 <= start < end else message
 
 
-def _reply(builder: RunBuilder, message: Fields, following: Fields) -> None:
+def _add_reply(builder: RunBuilder, message: Fields, following: Fields) -> None:
     text = message.content("content")
     if message.get("extra.actions") is not None:
         actions = message.children("extra.actions")
         calls = [Call("bash", each.text("command").strip(), key=each.text("tool_call_id")) for each in actions]
     elif not (calls := tool_calls(message)):
-        # With no block or several, nothing runs. What counts as one is a setting, so a result proves that one did.
+        # The agent runs nothing if a reply has no code block or several. What counts as a block is configurable, so a
+        # result in the next message also proves that one ran.
         found = list(_BLOCK.finditer(text))
         has_run = from_mini(following.content("content")) is not None
         closed = sorted((each for each in found if each[2]), key=lambda each: each[0].startswith("```bash"))
@@ -108,9 +112,9 @@ def _reply(builder: RunBuilder, message: Fields, following: Fields) -> None:
         builder.add_call(call)
 
 
-def _observe(builder: RunBuilder, message: Fields) -> None:
+def _add_observation(builder: RunBuilder, message: Fields) -> None:
     text = message.content("content", "output")
-    call = builder.find(message.text("tool_call_id", "call_id"))
+    call = builder.find_call(message.text("tool_call_id", "call_id"))
     extra = message.child("extra")
     if text.startswith(_NEW_TASK):
         builder.set_result(call, ToolResult())

@@ -1,4 +1,4 @@
-"""OpenAI chat messages under `messages` or `traj`: data sets, request logs and tau-bench's results."""
+"""Read OpenAI chat messages under `messages` or `traj`: data sets, request logs and tau-bench's results."""
 
 from collections.abc import Iterator
 

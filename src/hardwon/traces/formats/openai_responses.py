@@ -1,4 +1,4 @@
-"""The OpenAI Responses API: a request's `input`, then the response's `output`. NeMo Gym adds a reward."""
+"""Read OpenAI Responses API logs: a request's `input`, then the response's `output`. NeMo Gym adds a reward."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ def recognises(record: Fields) -> bool:
 
 
 def is_item(item: Fields) -> bool:
-    """Whether this is something that a list of chat messages never holds."""
+    """Return whether this is a Responses item of a kind that never appears among chat messages."""
     kind = item.text("type")
     return kind == "reasoning" or is_output(item) or (kind.endswith("_call") and not item.has("role"))
 
@@ -43,5 +43,5 @@ def _response(record: Fields) -> Fields:
 def _exchange(record: Fields) -> ApiExchange:
     request, response = _request(record), _response(record)
     prompt = request.text("input")
-    asked = [Fields({"role": "user", "content": prompt})] if prompt else request.children(*_INPUTS)
-    return ApiExchange(record, request, response, asked + response.children("output"))
+    inputs = [Fields({"role": "user", "content": prompt})] if prompt else request.children(*_INPUTS)
+    return ApiExchange(record, request, response, inputs + response.children("output"))

@@ -1,4 +1,4 @@
-"""OpenCode's export: `{info, messages: [{info, parts}]}`. Its other stores are read into that shape."""
+"""Read OpenCode's export: `{info, messages: [{info, parts}]}`. Its other stores are converted to that shape."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def recognises(record: Fields) -> bool:
 def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     for record in filter(recognises, records):
         session, parent = record.text("info.id"), record.text("info.parentID")
-        setting = RunContext(
+        context = RunContext(
             format=NAME,
             agent=NAME,
             cwd=record.text("info.directory"),
@@ -37,30 +37,30 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
             conversation=parent or session,
             thread=session if parent else "",
         )
-        builder = RunBuilder(setting, origin)
-        # `/undo` leaves a mark at the first message that it took back.
+        builder = RunBuilder(context, origin)
+        # `/undo` records the id of the first message that it reverted.
         reverted_from, is_reverted = record.text("info.revert.messageID"), False
         for message in record.children("messages"):
             info, parts = message.child("info"), message.children("parts")
             is_reverted |= bool(reverted_from) and info.text("id") == reverted_from
-            builder.at(info.time("time.completed", "time.created"))
+            builder.set_time(info.time("time.completed", "time.created"))
             if info.get("role") == "user":
-                _ask(builder, info, parts, is_reverted=is_reverted)
+                _add_user_message(builder, info, parts, is_reverted=is_reverted)
             elif info.get("role") == "assistant":
                 earlier = len(builder.calls)
-                _reply(builder, info, parts)
+                _add_reply(builder, info, parts)
                 for call in builder.calls[earlier:] if is_reverted else ():
                     call.undo()
         yield from builder.close()
 
 
-def _ask(builder: RunBuilder, info: Fields, parts: list[Fields], *, is_reverted: bool) -> None:
+def _add_user_message(builder: RunBuilder, info: Fields, parts: list[Fields], *, is_reverted: bool) -> None:
     text = "\n".join(part.text("text") for part in parts if _is_typed(part)).strip()
     # `opencode run`, which is for scripts, puts quotation marks around its argument.
     if quoted := _QUOTED.fullmatch(text):
         builder.add_request(quoted[1].replace('\\"', '"'), info.text("id"), Speaker.SCRIPT)
     else:
-        # A message that was taken back still names the task of the steps that followed it.
+        # A reverted message is no longer the user's words, but is still the task of the steps that followed it.
         builder.add_request(text, info.text("id"), Speaker.SCRIPT if is_reverted else Speaker.PERSON)
 
 
@@ -68,9 +68,9 @@ def _is_typed(part: Fields) -> bool:
     return part.get("type") == "text" and not part.get("synthetic") and not part.get("ignored")
 
 
-def _reply(builder: RunBuilder, info: Fields, parts: list[Fields]) -> None:
-    builder.setting.model = info.text("modelID") or builder.setting.model
-    builder.setting.cwd = builder.setting.cwd or info.text("path.cwd")
+def _add_reply(builder: RunBuilder, info: Fields, parts: list[Fields]) -> None:
+    builder.context.model = info.text("modelID") or builder.context.model
+    builder.context.cwd = builder.context.cwd or info.text("path.cwd")
     builder.add_usage(info.integer("tokens.total") or info.child("tokens").total(*_TOKENS), info.number("cost"))
     for part in parts:
         if part.get("type") == "reasoning":

@@ -1,4 +1,4 @@
-"""OpenCode's `opencode.db`, read into the shape of its export."""
+"""Read OpenCode's `opencode.db` into the shape of its export."""
 
 import sqlite3
 from collections import defaultdict
@@ -17,6 +17,7 @@ _PARTS = """SELECT part.id, part.data, part.message_id FROM message JOIN part ON
 
 
 def sessions(path: Path, warn: Warn, only: str = "") -> Iterator[dict[str, Any]]:
+    """Yield each session as an export document, or just the session whose id is `only`."""
     try:
         with closing(_connect(path)) as database:
             yield from _export(database, warn, only)
@@ -25,7 +26,7 @@ def sessions(path: Path, warn: Warn, only: str = "") -> Iterator[dict[str, Any]]
 
 
 def folders(path: Path) -> dict[str, str]:
-    """Where each session worked. Empty for a database that cannot be read, since nothing then ties it to a project."""
+    """Map each session's id to its working folder. The result is empty if the database cannot be read."""
     try:
         with closing(_connect(path)) as database:
             return {str(session): str(directory) for session, directory, _ in database.execute(_SESSIONS)}
@@ -34,7 +35,7 @@ def folders(path: Path) -> dict[str, str]:
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    # Even a reader creates a journal beside the database, unless it is told that nobody writes.
+    # Even a read-only connection creates a journal beside the database, unless it is opened as immutable.
     mode = "mode=ro" if Path(f"{path.resolve()}-wal").exists() else "immutable=1"
     database = sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)
     database.text_factory = lambda data: data.decode("utf-8", "replace")

@@ -1,4 +1,4 @@
-"""OpenHands: events, bare or under `history`. Version 0 types them by `action`, version 1 by `kind`."""
+"""Read OpenHands events, bare or under `history`. Their type is in `action` in version 0, and `kind` in version 1."""
 
 import ast
 import re
@@ -35,7 +35,7 @@ _BOOKKEEPING = ("thought", "kind", "impl_source", "confirmation_state", "securit
 _EDITOR_ARGUMENTS = ("command", "path", "file_text", "old_str", "new_str", "insert_line")
 _EDITOR_CODE = re.compile(r"(?>.*?file_editor\(\*\*)(\{.*\})\)", re.DOTALL)
 _REJECTIONS = ("UserRejectObservation", "user_rejected")
-_STOCK_REASON = re.compile(r"User (?:rejected|cancelled|declined)|Blocked by hook")
+_DEFAULT_REASON = re.compile(r"User (?:rejected|cancelled|declined)|Blocked by hook")
 _ERRORS = ("AgentErrorEvent", "error")
 # How many calls back an observation may answer.
 _RECENT_CALLS = 500
@@ -69,7 +69,7 @@ def _history(record: Fields) -> Iterator[Fields]:
 
 def _runs(record: Fields, events: Iterable[Fields], origin: LogOrigin) -> Iterator[Run]:
     state = record.child("base_state")
-    setting = RunContext(
+    context = RunContext(
         format=NAME,
         agent=NAME,
         model=record.text("metadata.llm_config.model", "metadata.llm.model") or state.text("agent.llm.model"),
@@ -81,9 +81,9 @@ def _runs(record: Fields, events: Iterable[Fields], origin: LogOrigin) -> Iterat
         outcome=outcome_of(record.get("report.resolved")) or outcome_of(record.get("test_result.report.resolved")),
         sandboxed=True,
     )
-    reader = _Events(RunBuilder(setting, origin))
+    reader = _EventReader(RunBuilder(context, origin))
     for event in filter(_is_event, events):
-        reader.take(event)
+        reader.add_record(event)
         yield from reader.builder.ended()
     if not reader.has_request:
         reader.builder.add_request(record.text("instruction"))
@@ -93,35 +93,37 @@ def _runs(record: Fields, events: Iterable[Fields], origin: LogOrigin) -> Iterat
     yield from reader.builder.close()
 
 
-class _Events:
+class _EventReader:
+    """Passes the events of one conversation to a builder."""
+
     def __init__(self, builder: RunBuilder) -> None:
         self.builder = builder
         self.has_request = False
         self._calls: dict[str, Call] = {}
         self._cwd = ""
 
-    def take(self, event: Fields) -> None:
-        builder, setting = self.builder, self.builder.setting
-        builder.at(event.time("timestamp"))
-        if not setting.session and event.text("timestamp"):
-            setting.session = digest(event.label("id"), event.text("timestamp"))
-            setting.conversation = setting.conversation or ("" if setting.instance else setting.session)
+    def add_record(self, event: Fields) -> None:
+        builder, context = self.builder, self.builder.context
+        builder.set_time(event.time("timestamp"))
+        if not context.session and event.text("timestamp"):
+            context.session = digest(event.label("id"), event.text("timestamp"))
+            context.conversation = context.conversation or ("" if context.instance else context.session)
         kind = event.text("kind", "action")
         if kind in ("MessageEvent", "message"):
-            self._message(event)
+            self._add_message(event)
         elif kind == "ActionEvent":
             builder.add_reasoning(event.text("reasoning_content"))
             builder.add_agent_text(event.content("thought"))
             given = _arguments(event.child("action")) or event.get("tool_call.arguments")
-            self._issue(event, Call.of(event.text("tool_name"), given, event.text("tool_call_id")))
+            self._add_call(event, Call.of(event.text("tool_name"), given, event.text("tool_call_id")))
         elif not event.text("action"):
-            self._observe(event)
+            self._add_observation(event)
         elif kind not in _NOT_CALLS and event.get("source") == "agent":
-            setting.model = setting.model or event.text("tool_call_metadata.model_response.model")
+            context.model = context.model or event.text("tool_call_metadata.model_response.model")
             builder.add_agent_text(event.text("args.final_thought", "args.thought"))
-            self._issue(event, _v0_call(kind, event))
+            self._add_call(event, _v0_call(kind, event))
 
-    def _message(self, event: Fields) -> None:
+    def _add_message(self, event: Fields) -> None:
         text = event.content("llm_message.content", "args.content")
         if event.get("source") == "user":
             self.has_request = True
@@ -129,10 +131,10 @@ class _Events:
         elif event.get("source") == "agent":
             self.builder.add_agent_text(text)
 
-    def _issue(self, event: Fields, call: Call) -> None:
+    def _add_call(self, event: Fields, call: Call) -> None:
         # An action that waited for confirmation is written again once it has it.
         if call.key and event.get("args.confirmation_state") in ("confirmed", "rejected"):
-            earlier = self.builder.find(call.key)
+            earlier = self.builder.find_call(call.key)
             if earlier and earlier.result is None and earlier.action == call.action:
                 self._calls[event.label("id")] = earlier
                 return
@@ -141,10 +143,10 @@ class _Events:
         self._calls[event.label("id")] = self.builder.add_call(call)
         keep_latest(self._calls, _RECENT_CALLS)
 
-    def _observe(self, event: Fields) -> None:
+    def _add_observation(self, event: Fields) -> None:
         kind = event.text("kind", "observation")
         key = event.text("tool_call_id", "tool_call_metadata.tool_call_id")
-        call = self._calls.get(event.label("action_id", "cause")) or (self.builder.find(key) if key else None)
+        call = self._calls.get(event.label("action_id", "cause")) or (self.builder.find_call(key) if key else None)
         if call is None or kind in ("null", "agent_state_changed"):
             return
         body = event.child("observation") or event
@@ -155,12 +157,12 @@ class _Events:
         flagged = body.get("is_error") or body.get("timeout") or body.get("error")
         result.error |= bool(flagged) or kind in _ERRORS or (not call.action and text.startswith("ERROR:"))
         result.refused = kind in _REJECTIONS
-        if event.get("rejection_source") != "hook" and not _STOCK_REASON.match(event.text("rejection_reason")):
+        if event.get("rejection_source") != "hook" and not _DEFAULT_REASON.match(event.text("rejection_reason")):
             result.objection = event.text("rejection_reason")
         self.builder.set_result(call, result)
         # The terminal stays open, so the next command starts where this one ended.
         self._cwd = metadata.text("working_dir") or self._cwd
-        self.builder.setting.cwd = self.builder.setting.cwd or self._cwd
+        self.builder.context.cwd = self.builder.context.cwd or self._cwd
 
 
 def _arguments(given: Fields) -> dict[str, Any]:
@@ -184,7 +186,7 @@ def _v0_call(action: str, event: Fields) -> Call:
 
 
 def _editor_arguments(args: Fields) -> dict[str, Any]:
-    """For a time, an edit was saved only as the Python call that carried it out."""
+    """Return an edit's arguments. Some versions saved an edit only as the Python call that carried it out."""
     if code := _EDITOR_CODE.match(args.text("translated_ipython_code")):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             args = Fields(ast.literal_eval(code[1]))

@@ -1,4 +1,4 @@
-"""OpenTelemetry's GenAI spans with their messages captured: OTLP as JSON, or what the SDK's console exporter prints."""
+"""Read OpenTelemetry GenAI spans with captured messages, as OTLP JSON or as the SDK's console exporter prints them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -30,7 +30,7 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
 
 
 def _spans(record: Fields) -> list[Fields]:
-    """In the order in which they ended, with their attributes as one object."""
+    """Return a record's spans in the order in which they ended, each with its attributes as one object."""
     if not record.has("resourceSpans"):
         return [record]
     scopes = (scope for resource in record.children("resourceSpans") for scope in resource.children("scopeSpans"))
@@ -52,7 +52,7 @@ def _object(pairs: list[Fields]) -> dict[str, Any]:
 
 
 def _value(typed: Fields) -> Any:
-    """OTLP wraps each value in an object that names its type."""
+    """Unwrap an OTLP value, which is an object whose key names its type."""
     if typed.has("arrayValue"):
         return [_value(item) for item in typed.children("arrayValue.values")]
     if typed.has("kvlistValue"):
@@ -61,29 +61,31 @@ def _value(typed: Fields) -> Any:
 
 
 def _exchanges(spans: Iterator[Fields]) -> Iterator[ApiExchange]:
-    """One for each call of a model. A message does not say that a tool failed, but the tool's own span does."""
+    """Yield an exchange for each model call. Tool failures come from the tools' spans, since messages omit them."""
     failed: dict[str, None] = {}
     has_content = False
     for span in spans:
         attributes = span.child("attributes").raw
-        own = Fields({name.removeprefix("gen_ai.").replace(".", "_"): value for name, value in attributes.items()})
+        gen_ai = Fields({name.removeprefix("gen_ai.").replace(".", "_"): value for name, value in attributes.items()})
         trace = span.text("traceId", "context.trace_id")
-        if own.text("tool_call_id") and (span.get("status.code") or span.get("status.status_code")) in _ERROR_STATUS:
-            failed[trace + own.text("tool_call_id")] = None
+        if gen_ai.text("tool_call_id") and (span.get("status.code") or span.get("status.status_code")) in _ERROR_STATUS:
+            failed[trace + gen_ai.text("tool_call_id")] = None
             keep_latest(failed, _FAILED_CALLS)
-        if own.get("operation_name") in _MODEL_CALLS and (asked := _messages(own.get("input_messages"))):
+        if gen_ai.get("operation_name") in _MODEL_CALLS and (inputs := _messages(gen_ai.get("input_messages"))):
             # Several output messages are alternatives.
             messages = [
-                chat for message in (*asked, *_messages(own.get("output_messages"))[:1]) for chat in _as_chat(message)
+                chat
+                for message in (*inputs, *_messages(gen_ai.get("output_messages"))[:1])
+                for chat in _as_chat(message)
             ]
             has_content |= any(message.get("content") for message in messages)
             for message in messages:
                 message["is_error"] = trace + message.get("tool_call_id", "") in failed
             record = {
                 "timestamp": span.get("end_time"),
-                "agent": own.text("agent_name"),
-                "model": own.text("response_model", "request_model"),
-                "usage": {"total_tokens": own.total("usage_input_tokens", "usage_output_tokens")},
+                "agent": gen_ai.text("agent_name"),
+                "model": gen_ai.text("response_model", "request_model"),
+                "usage": {"total_tokens": gen_ai.total("usage_input_tokens", "usage_output_tokens")},
             }
             if has_content:
                 yield ApiExchange(Fields(record), Fields(), Fields(), [*map(Fields, messages)])
@@ -92,7 +94,7 @@ def _exchanges(spans: Iterator[Fields]) -> Iterator[ApiExchange]:
 
 
 def _messages(value: object) -> list[Fields]:
-    """An exporter that has no structured attributes writes them as JSON."""
+    """Return the messages in an attribute. An exporter without structured attributes writes them as a JSON string."""
     return Fields({"messages": embedded(value) if isinstance(value, str) else value}).children("messages")
 
 

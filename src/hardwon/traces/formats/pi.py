@@ -1,4 +1,4 @@
-"""pi: a header line, and then entries that form a tree by `id` and `parentId`."""
+"""Read pi's logs: a header line, and then entries that form a tree by `id` and `parentId`."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
             yield from session.builder.close() if session else ()
             session = _PiSession(record, origin)
         elif session:
-            session.take(record)
+            session.add_record(record)
             yield from session.builder.ended()
     yield from session.builder.close() if session else ()
 
@@ -38,32 +38,32 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
 class _PiSession:
     def __init__(self, header: Fields, origin: LogOrigin) -> None:
         name = header.text("id")
-        setting = RunContext(format=NAME, agent=NAME, cwd=header.text("cwd"), session=name, conversation=name)
-        setting.rewinds = True
-        self.builder = RunBuilder(setting, origin)
-        self._after: dict[str, Bookmark] = {}
+        context = RunContext(format=NAME, agent=NAME, cwd=header.text("cwd"), session=name, conversation=name)
+        context.rewinds = True
+        self.builder = RunBuilder(context, origin)
+        self._bookmarks: dict[str, Bookmark] = {}
         self._last = ""
 
-    def take(self, entry: Fields) -> None:
+    def add_record(self, entry: Fields) -> None:
         builder, message = self.builder, entry.child("message")
-        # An entry that does not follow the last one begins a branch, which takes back what came between.
-        if (parent := entry.text("parentId")) != self._last and parent in self._after:
-            builder.rewind(self._after[parent])
-        builder.at(entry.time("timestamp"))
+        # An entry whose parent is not the last one starts a branch, which retracts the entries in between.
+        if (parent := entry.text("parentId")) != self._last and parent in self._bookmarks:
+            builder.rewind(self._bookmarks[parent])
+        builder.set_time(entry.time("timestamp"))
         if message.get("role") == "user":
             # A fork copies entries into a new session. With its time, an entry's short id is unique in both.
             key = f"{entry.text('id')}-{message.label('timestamp')}"
             builder.add_request(without_blocks(message.content("content"), _ATTACHED_FILE), key)
         elif message.get("role") == "assistant":
-            _reply(builder, message)
-        elif message.get("role") == "toolResult" and (call := builder.find(message.text("toolCallId"))):
+            _add_reply(builder, message)
+        elif message.get("role") == "toolResult" and (call := builder.find_call(message.text("toolCallId"))):
             builder.set_result(call, _result(call, message))
         if name := entry.text("id"):
-            self._last, self._after[name] = name, builder.bookmark()
+            self._last, self._bookmarks[name] = name, builder.bookmark()
 
 
-def _reply(builder: RunBuilder, message: Fields) -> None:
-    builder.setting.model = message.text("model") or builder.setting.model
+def _add_reply(builder: RunBuilder, message: Fields) -> None:
+    builder.context.model = message.text("model") or builder.context.model
     for block in blocks(message, "thinking"):
         builder.add_reasoning(block.text("thinking"))
     builder.add_agent_text(message.content("content"))

@@ -1,4 +1,4 @@
-"""Pydantic AI's messages, as `all_messages_json` writes them."""
+"""Read Pydantic AI's messages, as `all_messages_json` writes them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,27 +10,27 @@ from hardwon.traces.log_origin import LogOrigin
 
 NAME = "pydantic-ai"
 
-# The model gives a structured answer by calling a tool of this name, or one that begins so.
+# The model gives a structured answer by calling a tool whose name starts with this.
 _ANSWER_TOOL = "final_result"
 
 
 def recognises(record: Fields) -> bool:
-    return any(map(_is_message, _held(record) or [record]))
+    return any(map(_is_message, _messages_in(record) or [record]))
 
 
 def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
-    return read_translated(records, NAME, origin, held=_held, as_chat=as_chat)
+    return read_translated(records, NAME, origin, messages_in=_messages_in, as_chat=as_chat)
 
 
 def as_chat(message: Fields) -> list[Fields]:
-    """As OpenAI chat messages, one for each part; none for a record that is no message of Pydantic AI's."""
+    """Convert a message to OpenAI chat messages, one per part. Return none if it is not a Pydantic AI message."""
     parts = [*filter(None, map(_part, message.children("parts")))] if _is_message(message) else []
     if parts:
         parts[-1] |= {"model": message.text("model_name"), "usage": message.get("usage")}
     return [Fields(part) for part in parts]
 
 
-def _held(record: Fields) -> list[Fields]:
+def _messages_in(record: Fields) -> list[Fields]:
     return record.children("messages")
 
 

@@ -1,4 +1,4 @@
-"""SWE-agent: one object a run, whose actions are command lines, those of its own file tools included."""
+"""Read SWE-agent's logs: one object per run. Every action is a command line, including those of its file tools."""
 
 import re
 import shlex
@@ -41,9 +41,11 @@ def recognises(record: Fields) -> bool:
 def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
     for record in filter(recognises, records):
         steps, config = record.children("trajectory"), record.child("replay_config")
-        builder = RunBuilder(_setting(steps, config, origin), origin)
-        asked = (each for each in record.children("history") if each.get("role") == "user" and not each.get("is_demo"))
-        builder.add_request(next(asked, Fields()).content("content") or config.text("problem_statement.text"))
+        builder = RunBuilder(_run_context(steps, config, origin), origin)
+        requests = (
+            each for each in record.children("history") if each.get("role") == "user" and not each.get("is_demo")
+        )
+        builder.add_request(next(requests, Fields()).content("content") or config.text("problem_statement.text"))
         for previous, step in pairwise([Fields(), *steps]):
             # Older files, whose state is a string, give the state before the action; newer ones, after it.
             state = step.child("state") if step.text("state") else previous.child("state")
@@ -57,9 +59,9 @@ def read(records: Iterator[Fields], origin: LogOrigin) -> Iterator[Run]:
         yield from builder.close()
 
 
-def _setting(steps: list[Fields], config: Fields, origin: LogOrigin) -> RunContext:
+def _run_context(steps: list[Fields], config: Fields, origin: LogOrigin) -> RunContext:
     first = steps[0] if steps else Fields()
-    # The format has no ids or times, but no two tries take the same nanoseconds over their first step.
+    # The format has no ids or timestamps, but the first step's duration in nanoseconds is unique to an attempt.
     duration = first.number("execution_time")
     return RunContext(
         format=NAME,
@@ -99,6 +101,7 @@ def _call(action: str, observation: str, state: Fields) -> Call:
 
 
 def _file_tool(name: str, words: list[str], open_file: str) -> tuple[str, dict[str, Any]]:
+    """Translate a command of SWE-agent's file tools into a generic tool name and arguments."""
     first, second, *_ = [*words, "", ""]
     if name in _VIEWERS:
         return "read", {"path": first if name == "open" else open_file}

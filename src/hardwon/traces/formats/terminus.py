@@ -1,4 +1,4 @@
-"""Terminus, Harbor's own agent. It types keystrokes, and sees one screen for all of a step's commands."""
+"""Parse the steps of Terminus, Harbor's own agent. It types keystrokes, and sees one screen for all of a step."""
 
 import re
 from contextlib import suppress
@@ -19,7 +19,7 @@ _ECHO_CHARS = 30
 
 
 def reply_in(message: str) -> tuple[str, list[Call]]:
-    """The words and the commands of a reply that was saved as the model wrote it."""
+    """Split a raw model reply, in XML or JSON, into its text and its commands."""
     if "<keystrokes" in message:
         typed = _XML_KEYSTROKES.findall(message)
         return message.partition("<commands>")[0], [Call.of(_TOOL, {"keystrokes": keys}) for keys in typed]
@@ -29,30 +29,32 @@ def reply_in(message: str) -> tuple[str, list[Call]]:
             reply = Fields(parse_leniently(message, max(message.find("{"), 0))[0])
     if not reply.has("commands"):
         return message, []
-    words = f"{reply.text('analysis', 'state_analysis')}\n{reply.text('plan', 'explanation')}"
-    return words, [Call.of(_TOOL, command.raw) for command in reply.children("commands") if command.has("keystrokes")]
+    text = f"{reply.text('analysis', 'state_analysis')}\n{reply.text('plan', 'explanation')}"
+    return text, [Call.of(_TOOL, command.raw) for command in reply.children("commands") if command.has("keystrokes")]
 
 
 def is_screen(text: str, calls: list[Call]) -> bool:
+    """Return whether a result is a capture of the terminal's screen."""
     was_typed = any(call.tool == _TOOL for call in calls)
     return bool(_HEADING.search(text) or (was_typed and _PROMPT.search(text)))
 
 
 def share_screen(builder: RunBuilder, calls: list[Call], screen: str) -> None:
-    """Gives each command what stands between its echo and the next prompt."""
+    """Split a screen among the calls, giving each the output between its echo and the next prompt."""
     screen = _HEADING.split(strip_markup(screen), maxsplit=1)[-1].partition(_CONFIRMATION)[0]
     before, *entries = _PROMPT.split(screen)
     # An earlier command on a full screen may look the same, so the search goes from the end.
     for call in reversed(calls):
-        call.result = _take(call, entries) if call.action else ToolResult()
+        call.result = _pop_result(call, entries) if call.action else ToolResult()
     unseen = [call for call in calls if call.result is None]
     if unseen:  # Its echo has scrolled away, or it was typed into a program.
         unseen[-1].result = ToolResult(before)
     elif before.strip():
-        _extend(builder.calls[: len(builder.calls) - len(calls)], before)
+        _append_to_previous(builder.calls[: len(builder.calls) - len(calls)], before)
 
 
-def _take(call: Call, entries: list[str]) -> ToolResult | None:
+def _pop_result(call: Call, entries: list[str]) -> ToolResult | None:
+    """Return a call's output from the screen's entries, and remove its entry and all later ones. None if not found."""
     echo = call.action.partition("\n")[0][:_ECHO_CHARS].rstrip()
     for index in reversed(range(len(entries))):
         if entries[index].startswith(echo):
@@ -76,8 +78,8 @@ def _after_echo(entry: str, command: str) -> str:
     return "\n".join(lines)
 
 
-def _extend(earlier: list[Call], output: str) -> None:
-    """Output that precedes every prompt is the rest of a slow command's."""
+def _append_to_previous(earlier: list[Call], output: str) -> None:
+    """Append output that precedes the first prompt to the previous command, which was still running."""
     slow = next((call.result for call in reversed(earlier) if call.action), None)
     if slow and output.strip() not in slow.output:
         slow.output = f"{slow.output.rstrip()}\n{output.lstrip()}"
