@@ -1,11 +1,11 @@
-"""What every test shares: a private home, the shared data, and no skipping under CI."""
+"""What every test shares: a private home, the shared data, and the rule on skipping under CI."""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from hardwon.providers.embedding import OnnxEmbedder
 pytest_plugins = ["tests.postgres"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+NO_SHARED = "needs the real agent logs in ../shared"
 REAL_HOME = str(Path.home())
 # Downloaded models are kept between tests, although each test has a home of its own.
 MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
@@ -109,7 +110,7 @@ def model():
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
-        pytest.skip("needs the real agent logs in ../shared")
+        pytest.skip(NO_SHARED)
     return SHARED
 
 
@@ -123,14 +124,24 @@ def bubblewrap(monkeypatch):
 
 
 def pytest_terminal_summary(terminalreporter):
-    """One line for each thing that is missing, which says how to get it."""
-    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", ()))
-    for reason, count in reasons.most_common():
-        terminalreporter.write_line(f"{count} skipped: {reason.removeprefix('Skipped: ')}", yellow=True)
+    """Print each reason for skipping, and the files whose tests it affected."""
+    files_by_reason = defaultdict(Counter)
+    for report in terminalreporter.stats.get("skipped", ()):
+        files_by_reason[_skip_reason(report)][report.nodeid.partition("::")[0]] += 1
+    for reason, files in sorted(files_by_reason.items()):
+        terminalreporter.write_line(f"{files.total()} skipped: {reason}", yellow=True)
+        for file, count in sorted(files.items()):
+            terminalreporter.write_line(f"  {count} in {file}")
+
+
+def _skip_reason(report):
+    # An expected failure also counts as skipped, but carries a traceback instead of a reason.
+    return "" if hasattr(report, "wasxfail") else report.longrepr[2].removeprefix("Skipped: ")
 
 
 def _fail_skip_under_ci(report):
-    if report.skipped and os.environ.get("CI"):
+    """Turn a skip into a failure under CI, which can install everything except the data in ../shared."""
+    if report.skipped and os.environ.get("CI") and (SHARED.is_dir() or _skip_reason(report) != NO_SHARED):
         report.outcome = "failed"
         report.longrepr = f"Skipped under CI: {report.longrepr}"
     return report
