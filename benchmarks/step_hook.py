@@ -50,11 +50,14 @@ def learn(home: Path, root: Path, records: int) -> None:
     subprocess.run(["git", "init", "-q", root], check=True)
     subprocess.run(["git", "-C", root, "config", "remote.origin.url", "https://example.org/acme/shop"], check=True)
     (root / "NEWS.md").write_text("Nothing is known of this file.\n")
-    with Memory.open(home, project=str(root), settings=Settings(embedding_model="none")) as memory:
+    with Memory.open(home, project=str(root), settings=Settings(embedding_model="none"), checkout=root) as memory:
         runs = stored = 0
         while stored < records:
             stored += len(memory.learn(make_run(runs + number, root) for number in range(100)).records)
             runs += 100
+        for number in (7, CHANGED):
+            path, _ = source(number, 1)
+            memory.remember(f"`price_{word(number)}` must round down, as the tax office demands.", artifacts=[path])
     (root / source(CHANGED, 1)[0]).write_text("def total(cart):\n    return sum(cart)\n" * 200)
 
 
@@ -84,9 +87,9 @@ def cases(root: Path) -> list[tuple[str, float, bool, dict]]:
         ("failure with a pitfall", ANSWER, True, failure(missing(7))),
         ("failure with none", ANSWER, False, failure("error: the moon is in the wrong phase")),
         ("the same failure again", ANSWER, False, {**failure(missing(7)), "session_id": "stuck"}),
-        ("Read of a known file", ANSWER, True, read(path)),
-        ("Read of a changed file", ANSWER, True, read(source(CHANGED, 1)[0])),
-        ("sed of a known file", ANSWER, True, shell(f"sed -n 1,40p {path}", text)),
+        ("Read of a file with a note", ANSWER, True, read(path)),
+        ("the same, changed since", ANSWER, True, read(source(CHANGED, 1)[0])),
+        ("sed of a file with a note", ANSWER, True, shell(f"sed -n 1,40p {path}", text)),
         ("follow-up, small talk", ANSWER, False, follow_up("yes, go on")),
         ("follow-up that matches no cue", ANSWER, False, follow_up("now do the same for the other one, please")),
     ]

@@ -43,8 +43,8 @@ def for_task(finder: Finder, query_embedding: QueryEmbedding | None) -> Iterator
     query = finder.query
     if query.kinds and not query.kinds & {Kind.ARTIFACT, Kind.PAIR}:
         return
-    min_vote = 0 if query.kinds or _is_report(query) else Floor.PLACE_VOTE
-    ranked = refining.rank_candidates(finder, query_embedding, min_vote)
+    min_vote = 0 if _is_report(query) else Floor.PLACE_VOTE
+    ranked = refining.rank_candidates(finder, query_embedding, None if query.kinds else min_vote)
     relevant = [candidate for candidate in refining.with_partners(finder, ranked) if candidate.is_relevant]
     # A caller who asks for artifacts wants the nearest ones, and can judge them, so no floor applies.
     for rank, candidate in enumerate((relevant if query.kinds else _confident(finder, relevant))[:_MAX_ARTIFACTS]):

@@ -13,7 +13,7 @@ from hardwon.recall.paired_artifacts import partners
 from hardwon.recall.priorities import Priority
 from hardwon.recall.record_finder import Finder, Match, QueryEmbedding
 from hardwon.recall.refining import scoring
-from hardwon.recall.refining.candidates import ArtifactCandidate, attach_records, gather
+from hardwon.recall.refining.candidates import ArtifactCandidate, attach_records, gather, gather_best
 from hardwon.recall.rendering import render
 
 __all__ = ["ArtifactCandidate", "hits", "rank_candidates", "rejudged", "with_partners"]
@@ -24,12 +24,12 @@ _ADDED_WITHOUT_LIMIT = 5
 
 
 def rank_candidates(
-    finder: Finder, query_embedding: QueryEmbedding | None, min_vote: float = 0
+    finder: Finder, query_embedding: QueryEmbedding | None, min_vote: float | None = None
 ) -> list[ArtifactCandidate]:
-    """Gather and score the candidates for a task, and return them best first. For `min_vote`, see `gather`."""
-    if not (found := gather(finder, query_embedding, min_vote)):
-        return []
-    scoring.score(found, finder.query.task, *finder.store.index.repetition(finder.query.project))
+    """Gather and score the candidates for a task, and return them best first. For `min_vote`, see `gather_best`."""
+    found = gather(finder, query_embedding) if min_vote is None else gather_best(finder, query_embedding, min_vote)
+    if found:
+        scoring.score(found, finder.query.task, *finder.store.index.repetition(finder.query.project))
     return _ranked(found)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ from hardwon.store.index import DESCRIPTIONS, TASKS, PassageLink
 
 # How many of the nearest tasks and descriptions are considered, both by keywords and by embeddings.
 _NEAREST_TASKS, _NEAREST_DESCRIPTIONS = 40, 15
+# A briefing names a handful of artifacts, and these are nearly always among so many with the most votes.
+_MAX_VOTED = 20
 # The ridge penalty. Without it, nearly identical past tasks get large weights of opposite signs.
 _RIDGE = 0.15
 
@@ -71,29 +73,52 @@ class _Vote(NamedTuple):
     """A past task's vote for an artifact that it used, or against one that lacked what it needed."""
 
     link: PassageLink
-    record: Record
     share: float
     """How much of the current task is explained by that past task."""
     similarity: float
 
 
-def gather(finder: Finder, query_embedding: QueryEmbedding | None, min_vote: float = 0) -> list[ArtifactCandidate]:
-    """Return the search's results, the artifacts that similar tasks needed, and the files that the task names.
-
-    If the search has no results and no artifact's vote reaches `min_vote`, return nothing. That is the usual case, and
-    it is quick to detect.
-    """
-    index, results = finder.store.index, finder.results()
+def gather(finder: Finder, query_embedding: QueryEmbedding | None) -> list[ArtifactCandidate]:
+    """Return the search's results, the artifacts that similar tasks needed, and the files that the task names."""
+    results = finder.results()
     given = [record for record in finder.about(results) if _is_artifact(record)]
-    votes = _votes(finder, Similarity(finder, query_embedding, TASKS), given)
-    if not results and _highest_vote(finder, votes) < min_vote:
-        return []
+    tasks = Similarity(finder, query_embedding, TASKS)
+    links = _links_of_nearest(finder, tasks, given)
+    voted = [record for record in finder.records(link.record for link in links) if _is_artifact(record)]
+    ids = {record.id for record in voted}
+    votes = _votes(tasks, [link for link in links if link.record in ids])
+    return _candidates(finder, query_embedding, results, [*given, *voted], votes)
 
-    descriptions = Similarity(finder, query_embedding, DESCRIPTIONS)
-    links = (*(vote.link for vote in votes), *index.links(descriptions.ranks(_NEAREST_DESCRIPTIONS)))
-    found = finder.records(link.record for link in links)
+
+def gather_best(finder: Finder, query_embedding: QueryEmbedding | None, min_vote: float) -> list[ArtifactCandidate]:
+    """Return the few candidates that a briefing could name, or none if no vote reaches `min_vote`.
+
+    Similar tasks touch hundreds of artifacts. Unlike `gather`, this counts their votes before it loads any record.
+    """
+    tasks = Similarity(finder, query_embedding, TASKS)
+    votes = _votes(tasks, _links_of_nearest(finder, tasks, ()))
+    totals: dict[str, float] = defaultdict(float)
+    for vote in votes:
+        totals[vote.link.record] += max(vote.share * vote.link.weight, 0)
+    best = sorted(totals, key=lambda record: (-totals[record], record))[:_MAX_VOTED]
+    # A renamed artifact's vote is split between its two names.
+    if min_vote and not (best and 2 * totals[best[0]] >= min_vote):
+        return []
+    return _candidates(finder, query_embedding, {}, finder.records(best), votes)
+
+
+def _candidates(
+    finder: Finder,
+    query_embedding: QueryEmbedding | None,
+    results: Mapping[str, str],
+    records: Sequence[Record],
+    votes: Sequence[_Vote],
+) -> list[ArtifactCandidate]:
+    """Return a candidate for each result and record, and for each artifact that the task names or describes."""
+    index, descriptions = finder.store.index, Similarity(finder, query_embedding, DESCRIPTIONS)
+    described = finder.records(link.record for link in index.links(descriptions.ranks(_NEAREST_DESCRIPTIONS)))
     merged = finder.merged_by_artifact(
-        [record for record in (*given, *found, *exact_lookup.by_file_name(finder)) if _is_artifact(record)]
+        [record for record in (*records, *described, *exact_lookup.by_file_name(finder)) if _is_artifact(record)]
     )
 
     candidates = [
@@ -102,7 +127,7 @@ def gather(finder: Finder, query_embedding: QueryEmbedding | None, min_vote: flo
     ]
     of_merged = attach_records(finder, candidates, merged.values())
     of_record = {part: of_merged[record.id] for part, record in merged.items()}
-    _add_task_votes(finder, votes, of_record)
+    _add_task_votes(finder, [vote for vote in votes if vote.link.record in of_record], of_record)
     _add_description_similarity(descriptions, index.links_to(finder.query.project, of_record, DESCRIPTIONS), of_record)
     return candidates
 
@@ -136,42 +161,35 @@ def _best_passage_per_record(links: Iterable[PassageLink], ranks: dict[int, int]
     return list({link.record: link.passage for link in near}.values())
 
 
-def _votes(finder: Finder, tasks: Similarity, given: Sequence[Record]) -> list[_Vote]:
-    """Express the task as a mixture of past tasks by kernel ridge regression, and let each vote by its share.
-
-    With plain votes, ten past tasks that match one half of a question would outvote the one that matches the other
-    half. In a mixture they split their half between them.
-    """
+def _links_of_nearest(finder: Finder, tasks: Similarity, given: Sequence[Record]) -> list[PassageLink]:
+    """Return the links from the nearest past tasks, and from the nearest task of each `given` record."""
     ranks = tasks.ranks() if given else tasks.ranks(_NEAREST_TASKS)
     of_given = finder.store.index.links_to(finder.query.project, (record.id for record in given), TASKS)
     near = [
         *(passage for passage in ranks if ranks[passage] < _NEAREST_TASKS),
         *_best_passage_per_record(of_given, ranks),
     ]
-    links = finder.links(near)
-    records = {record.id: record for record in finder.records(link.record for link in links) if _is_artifact(record)}
-    links = [link for link in links if link.record in records]
+    return finder.links(near)
 
+
+def _votes(tasks: Similarity, links: Sequence[PassageLink]) -> list[_Vote]:
+    """Express the task as a mixture of past tasks by kernel ridge regression, and let each vote by its share.
+
+    With plain votes, ten past tasks that match one half of a question would outvote the one that matches the other
+    half. In a mixture they split their half between them.
+    """
     passages = sorted({link.passage for link in links})
     table = tasks.table(passages)
     # Squared, so that the slight similarity between any two texts counts for almost nothing.
     kernel = table**2
     mixture = np.linalg.solve(kernel[1:, 1:] + _RIDGE * np.eye(len(passages)), kernel[0, 1:])
     shares, similarity = (dict(zip(passages, row.tolist(), strict=True)) for row in (mixture, table[0, 1:]))
-    return [_Vote(link, records[link.record], shares[link.passage], similarity[link.passage]) for link in links]
-
-
-def _highest_vote(finder: Finder, votes: Iterable[_Vote]) -> float:
-    """Return an upper bound on any artifact's vote, counting all of its names together."""
-    sums: dict[str, float] = defaultdict(float)
-    for vote in votes:
-        sums[finder.key(vote.record)] += max(vote.share * vote.link.weight, 0)
-    return max(sums.values(), default=0)
+    return [_Vote(link, shares[link.passage], similarity[link.passage]) for link in links]
 
 
 def _add_task_votes(finder: Finder, votes: Sequence[_Vote], of_record: dict[str, ArtifactCandidate]) -> None:
     texts = finder.store.index.texts({vote.link.passage for vote in votes})
-    for link, _, share, similarity in votes:
+    for link, share, similarity in votes:
         candidate = of_record[link.record]
         if link.weight < 0 and candidate.record and finder.present.has_outdated_lack(candidate.record):
             continue
