@@ -43,8 +43,8 @@ def started(monkeypatch):
 
 
 @pytest.fixture
-def studied(monkeypatch):
-    """The tasks of each chapter that this process studies."""
+def analysed(monkeypatch):
+    """The tasks of each chunk that this process analyses."""
     found, read = [], learn.analyse_threads
     monkeypatch.setattr(learn, "analyse_threads", lambda runs: found.append([each.task for each in runs]) or read(runs))
     return found
@@ -73,14 +73,14 @@ class TestOtherProcesses:
     def test_they_give_the_same_records_and_end_with_the_call(self, request, memory, tmp_path, started, monkeypatch):
         expected = learned_at_once(chores(12), tmp_path)
         request.getfixturevalue("small_batches")
-        studied, collect = request.getfixturevalue("studied"), parallel_extraction.collect
+        analysed, collect = request.getfixturevalue("analysed"), parallel_extraction.collect
         # Otherwise this process would be through with so little work before the other has started.
         monkeypatch.setattr(
-            parallel_extraction, "collect", lambda orders: collect([o for o in orders if o.extractions.result()])
+            parallel_extraction, "collect", lambda jobs: collect([job for job in jobs if job.extractions.result()])
         )
         memory.learn(chores(12))
         assert records(memory) == expected
-        assert not studied
+        assert not analysed
         assert [process.returncode is not None for process in started] == [True]
 
     @pytest.mark.parametrize("python", ["absent", "dying", "no python"])
@@ -123,7 +123,7 @@ class TestOtherProcesses:
 
 
 class TestTransactions:
-    def test_another_writer_does_not_wait_while_runs_are_studied(self, memory, home, monkeypatch):
+    def test_another_writer_does_not_wait_while_runs_are_analysed(self, memory, home, monkeypatch):
         read, writes = learn.analyse_threads, []
 
         def read_beside_a_writer(runs):
@@ -135,7 +135,7 @@ class TestTransactions:
         memory.learn(chores(2))
         assert len(writes) == 2
 
-    def test_a_conversation_that_changes_meanwhile_is_studied_again(self, memory, monkeypatch):
+    def test_a_conversation_that_changes_meanwhile_is_analysed_again(self, memory, monkeypatch):
         failure, fix = (run(step, conversation="talk") for step in recovery().steps)
         read = learn.analyse_threads
 
@@ -180,14 +180,14 @@ class TestLongConversations:
     def one_core(self, small_batches, monkeypatch):
         monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
 
-    def test_one_that_goes_on_is_studied_from_its_last_chapter(self, memory, studied):
+    def test_one_that_goes_on_is_analysed_from_its_last_chunk(self, memory, analysed):
         turns = [replace(each, conversation="talk") for each in chores(8)]
         memory.learn(turns[:7])
-        studied.clear()
+        analysed.clear()
         memory.learn(turns)
-        assert studied == [[each.task for each in turns[6:]]]
+        assert analysed == [[each.task for each in turns[6:]]]
         assert "8 of 8 runs" in memory.recall(error=NO_PYTEST).text
 
-    def test_long_texts_fill_a_chapter_as_steps_do(self, memory, studied):
+    def test_long_texts_fill_a_chunk_as_steps_do(self, memory, analysed):
         memory.learn(Run(task=f"Read part {n}", used={"book": "word " * 20_000}, conversation="talk") for n in range(2))
-        assert studied == [["Read part 0"], ["Read part 1"]]
+        assert analysed == [["Read part 0"], ["Read part 1"]]

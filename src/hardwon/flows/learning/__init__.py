@@ -1,1 +1,4 @@
-"""From logs to records. `ingest` reads, `deduplicate` stores each run once, and `derive` works out the records."""
+"""Turn logs into records. `ingest` reads the runs, `deduplicate` stores each once, and `derive` builds the records.
+
+Start with `pipeline`.
+"""

@@ -83,7 +83,7 @@ def with_findings(
             is_large = sum(chunk.size for chunk in unbriefed) >= BATCH_SIZE
             if is_large and pool is None and (pool := ExtractionPool.start()):
                 cleanup.callback(pool.close)
-            earlier, pending = pending, _Pending(batch, chunks, pool.order(unbriefed) if pool else [])
+            earlier, pending = pending, _Pending(batch, chunks, pool.submit(unbriefed) if pool else [])
             if earlier:
                 yield earlier.finish()
             if not pending.jobs:

@@ -1,4 +1,4 @@
-"""A conversation is learned a chunk at a time. Nearly every conversation is one chunk."""
+"""Split conversations into chunks, which are learned one at a time. Nearly every conversation is a single chunk."""
 
 import math
 from collections import defaultdict
@@ -14,30 +14,31 @@ from hardwon.learn.thread_analysis import ThreadAnalysis
 if TYPE_CHECKING:
     from hardwon.store import Transaction
 
-# Days of work for an agent, and many times as far as the search for a fix goes. It bounds the memory that learning
-# takes, and what is learned again when a conversation goes on.
+# This is days of work for an agent, and far longer than the search for an error's fix. It limits the memory that
+# learning takes, and how much is learned again when a conversation continues.
 CHUNK_SIZE = 2000
 
 _Item = TypeVar("_Item")
 
 
 class Extraction(NamedTuple):
-    """All that rules learn from a chunk, as plain data."""
+    """Everything that the rules learn from a chunk, as plain data that can be sent between processes."""
 
     findings: Sequence[Finding]
     tested: Mapping[str, Outcome]
-    """By a run's id, the outcome that its own tests suggest."""
+    """The outcome that each run's own tests suggest, by run id."""
 
 
 class Chunk:
-    """Runs that are read together, since a later request may hold the fix for an earlier one's error.
+    """Consecutive runs that are analysed together, since a later run may hold the fix for an earlier one's error.
 
-    Its extraction follows from its runs alone, so it can be made with no transaction open, and by another process.
+    Extraction depends only on the runs, so it can be done outside a transaction, and in another process.
     """
 
     def __init__(self, runs: Sequence[Run]) -> None:
         self.runs = runs
-        self.known: Extraction | None = None
+        self.extraction: Extraction | None = None
+        """The cached result of `extract`."""
 
     @cached_property
     def size(self) -> int:
@@ -48,56 +49,60 @@ class Chunk:
         return list(learn.analyse_threads(self.runs))
 
     def extract(self) -> Extraction:
-        self.known = self.known or Extraction(
+        """Apply the rules to the runs, unless that has been done already, and return the result."""
+        self.extraction = self.extraction or Extraction(
             [finding for analysis in self.analyses for finding in learn.extract(analysis)],
             {run.id: learn.tested_outcome(analysis, run) for analysis in self.analyses for run in analysis.runs},
         )
-        return self.known
+        return self.extraction
 
 
 def of_conversations(
-    store: "Transaction", conversations: Iterable[str], holding: set[str] | None = None
+    store: "Transaction", conversations: Iterable[str], containing: set[str] | None = None
 ) -> Iterator[Chunk]:
-    """All their chunks, or those that hold one of the runs with these ids."""
+    """Yield the chunks of stored conversations. With `containing`, yield only those with one of these run ids."""
     for conversation in conversations:
-        for ids in portions(store.runs.sizes(conversation).items(), CHUNK_SIZE):
-            if (holding is None or not holding.isdisjoint(ids)) and (runs := store.runs.intact(ids)):
+        for ids in group_by_size(store.runs.sizes(conversation).items(), CHUNK_SIZE):
+            if (containing is None or not containing.isdisjoint(ids)) and (runs := store.runs.intact(ids)):
                 yield Chunk(runs)
 
 
 def of_runs(store: "Transaction", runs: Sequence[Run]) -> Iterator[Chunk]:
-    """The chunks that hold some stored runs."""
+    """Yield the chunks that contain these stored runs."""
     return of_conversations(store, dict.fromkeys(run.conversation for run in runs), {run.id for run in runs})
 
 
 def predict_chunks(store: "Transaction", runs: Iterable[Run]) -> Iterator[Chunk]:
-    """The chunks that will most likely hold some runs once they are stored."""
-    arriving: dict[str, dict[str, Run]] = defaultdict(dict)
-    homes: dict[str, str] = {}
+    """Yield the chunks that will most likely contain these runs once they are stored."""
+    incoming: dict[str, dict[str, Run]] = defaultdict(dict)
+    conversation_of: dict[str, str] = {}
     for run in runs:
-        # A run that a resumed conversation repeats stays in the first.
-        if homes.setdefault(run.id, run.conversation) == run.conversation:
-            arriving[run.conversation][run.id] = run
-    for conversation, new in arriving.items():
+        # A run that a resumed conversation repeats stays in the original conversation.
+        if conversation_of.setdefault(run.id, run.conversation) == run.conversation:
+            incoming[run.conversation][run.id] = run
+    for conversation, new in incoming.items():
         sizes = store.runs.sizes(conversation) | {run.id: run.size for run in new.values()}
-        for ids in portions(sizes.items(), CHUNK_SIZE):
+        for ids in group_by_size(sizes.items(), CHUNK_SIZE):
             if not new.keys().isdisjoint(ids):
-                held = new | {run.id: run for run in store.runs.intact(set(ids) - new.keys())}
-                yield Chunk(sorted((held[run_id] for run_id in ids if run_id in held), key=_start))
+                by_id = new | {run.id: run for run in store.runs.intact(set(ids) - new.keys())}
+                yield Chunk(sorted((by_id[run_id] for run_id in ids if run_id in by_id), key=_start))
 
 
 def _start(run: Run) -> float:
     return run.started.timestamp() if run.started else -math.inf
 
 
-def portions(sized: Iterable[tuple[_Item, int]], size: int) -> Iterator[list[_Item]]:
-    """Each ends with the item that fills it, so that what is added later moves no boundary."""
-    portion, filled = [], 0
-    for item, its_size in sized:
-        portion.append(item)
-        filled += its_size
+def group_by_size(sized: Iterable[tuple[_Item, int]], size: int) -> Iterator[list[_Item]]:
+    """Group `(item, size)` pairs into lists of items whose sizes add up to about `size`.
+
+    Each list ends with the item that fills it, so appending items never moves an earlier boundary.
+    """
+    group, filled = [], 0
+    for item, item_size in sized:
+        group.append(item)
+        filled += item_size
         if filled >= size:
-            yield portion
-            portion, filled = [], 0
-    if portion:
-        yield portion
+            yield group
+            group, filled = [], 0
+    if group:
+        yield group

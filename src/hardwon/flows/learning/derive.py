@@ -1,4 +1,4 @@
-"""Derive records from the stored evidence: sum up each topic into candidates, and pass them through the gate."""
+"""Derive records from the stored evidence: summarise each topic as candidates, and pass them through the gate."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -22,7 +22,7 @@ from hardwon.policy import admit_learned
 from hardwon.store import Transaction
 
 # A fraction of a second of work, for which another writer may have to wait.
-_TOPICS_AT_ONCE = 100
+_TOPICS_PER_TRANSACTION = 100
 
 
 def update_records(
@@ -30,16 +30,16 @@ def update_records(
 ) -> list[Record]:
     """Derive the records of the changed topics again, and return those that changed.
 
-    `derived` collects the topics over a series of calls. One that comes up again is left to `derive_deferred`: to sum
-    up all its evidence each time would take quadratic time.
+    `derived` collects the topics over a series of calls. A topic that comes up again is left to `derive_deferred`,
+    because summarising all of its evidence each time would take quadratic time.
     """
     derived = set() if derived is None else derived
-    if store.rebuilds.runs_left():  # Until then, some evidence may be in the shape that earlier rules gave it.
+    if store.rebuilds.runs_left():  # During a rebuild, some evidence may still be in an older format.
         waiting = changes.topics
     elif changes.briefed:  # Briefings are measured against records that are up to date.
         waiting = set()
     else:
-        waiting = set(filter(_may_wait, changes.topics & derived))
+        waiting = set(filter(_can_defer, changes.topics & derived))
     due = changes.topics - {topic for topic in waiting if store.evidence.defer(*topic)}
     derived |= changes.topics
     decisions = [decision for topic in sorted(due) for decision in _derive_topic(context, store, topic)]
@@ -69,6 +69,7 @@ def derive_deferred(context: Context) -> Iterator[list[Record]]:
 
 
 def derive_some_deferred(context: Context, store: Transaction) -> list[Record]:
+    """Derive one batch of the deferred topics, and return the records that changed."""
     topics = _ready_topics(store)
     for topic in topics:
         store.evidence.clear_deferred(*topic)
@@ -76,16 +77,17 @@ def derive_some_deferred(context: Context, store: Transaction) -> list[Record]:
 
 
 def _ready_topics(store: Transaction) -> set[Topic]:
-    waiting = [] if store.rebuilds.runs_left() else store.evidence.deferred(_TOPICS_AT_ONCE)
+    """Return the next batch of deferred topics. There are none while a rebuild still has runs to extract."""
+    waiting = [] if store.rebuilds.runs_left() else store.evidence.deferred(_TOPICS_PER_TRANSACTION)
     return {Topic(*topic) for topic in waiting}
 
 
-def _may_wait(topic: Topic) -> bool:
+def _can_defer(topic: Topic) -> bool:
     return KINDS[topic.kind].may_wait or (topic.kind, topic.name) == (Kind.NOTE, habits.TOPIC)
 
 
 def _derive_topic(context: Context, store: Transaction, topic: Topic) -> Iterator[Decision]:
-    """Put what a topic's evidence supports to the gate, and withdraw the records that it no longer supports."""
+    """Submit a topic's candidates to the gate, and withdraw the records that its evidence no longer supports."""
     settings, evidence = context.settings.for_project(topic.project), store.evidence.on(*topic)
     if topic.kind is Kind.NOTE and topic.name.startswith(REFLECTED):
         yield from reflection_findings.decide(context, store, topic.project, topic.name, evidence)
@@ -109,14 +111,14 @@ def _with_states(store: Transaction, topic: Topic, candidate: Candidate) -> Cand
         return candidate
     runs = {run for item in candidate.support for run in (item.run, *(place.run for place in item.places))}
     evidence = (store.evidence.on(topic.project, Kind.ARTIFACT, name) for name in candidate.artifacts)
-    own = ([item for item in items if item.run in runs] for items in evidence)
+    own_evidence = ([item for item in items if item.run in runs] for items in evidence)
     advice = candidate.advice.text(candidate.counts)
-    known = State.as_metadata(state for items in own for state in artifact.states_behind(advice, items))
-    return replace(candidate, metadata={**candidate.metadata, **known})
+    states = State.as_metadata(state for items in own_evidence for state in artifact.states_behind(advice, items))
+    return replace(candidate, metadata={**candidate.metadata, **states})
 
 
 def _without_orphans(store: Transaction, topic: Topic, evidence: list[Evidence]) -> list[Evidence]:
-    """Drop the lessons that rest on a run which is gone, and queue their own runs for the model again."""
+    """Drop the lessons that depend on a deleted run, and queue their own runs for the model again."""
     orphans = lessons.orphans(evidence)
     for orphan in orphans:
         if stored := store.runs.get(orphan.run):

@@ -39,11 +39,11 @@ class EvidenceChanges(NamedTuple):
 
 
 def stored_chunks(store: Transaction, runs: Sequence[Run], extracted: Iterable[Chunk]) -> Iterator[Chunk]:
-    """Yield the chunks that hold some stored runs. An `extracted` one is reused if its runs have not changed since."""
+    """Yield the chunks that hold some stored runs. Reuse one from `extracted` if its runs have not changed."""
     by_first_run = {chunk.runs[0].id: chunk for chunk in extracted}
     for chunk in conversation_chunks.of_runs(store, runs):
-        early = by_first_run.get(chunk.runs[0].id)
-        yield early if early and early.runs == chunk.runs else chunk
+        predicted = by_first_run.get(chunk.runs[0].id)
+        yield predicted if predicted and predicted.runs == chunk.runs else chunk
 
 
 def update_evidence(context: Context, store: Transaction, chunks: Iterable[Chunk]) -> EvidenceChanges:
@@ -60,12 +60,12 @@ def update_evidence(context: Context, store: Transaction, chunks: Iterable[Chunk
     return EvidenceChanges(topics, briefed)
 
 
-def rebuild_evidence(context: Context, store: Transaction, ahead: Sequence[Chunk]) -> None:
-    """Replace the evidence of some extracted chunks during a rebuild, and defer the topics that it bears on."""
+def rebuild_evidence(context: Context, store: Transaction, extracted: Sequence[Chunk]) -> None:
+    """Replace the evidence of some extracted chunks during a rebuild, and defer the topics that it affects."""
     topics: set[Topic] = set()
-    for chunk in stored_chunks(store, [run for early in ahead for run in early.runs], ahead):
+    for chunk in stored_chunks(store, [run for predicted in extracted for run in predicted.runs], extracted):
         extraction = chunk.extract()
-        # A model wrote its lessons for the outcome that the run had then, and they would be lost with it.
+        # Keep the outcome of a run that has lessons. A model wrote them for that outcome, so a change would drop them.
         runs = [
             run
             if lessons.has_any(store.evidence.of_run(run.id))
@@ -90,40 +90,45 @@ def _with_outcome(store: Transaction, run: Run, tested: Outcome) -> Run:
 def _replace_evidence(
     context: Context, store: Transaction, runs: Sequence[Run], found: Iterable[Finding]
 ) -> set[Topic]:
+    """Replace the runs' evidence with new findings, keeping what a model wrote. Return the topics that changed."""
     project = runs[0].project
     earlier = {run.id: store.evidence.of_run(run.id) for run in runs}
     ignores = context.settings.for_project(project).ignores
-    # A finding on an artifact quotes it.
-    found = [own for own in found if not (own.kind is Kind.ARTIFACT and ignores(own.topic))]
+    # A finding about an artifact quotes from it, so drop the findings about ignored files.
+    found = [finding for finding in found if not (finding.kind is Kind.ARTIFACT and ignores(finding.topic))]
     found = [
         *artifact_descriptions.carry_over(found, chain(*earlier.values()), runs),
         *reflection_findings.carry_over(runs, earlier, found),
-        *(finding for run in runs for finding in _lessons_kept(store, run, earlier[run.id])),
+        *(finding for run in runs for finding in _valid_lessons(store, run, earlier[run.id])),
     ]
-    findings = [finding for finding in without_forgotten(store, project, found) if not _is_garbled(finding)]
+    findings = [finding for finding in without_forgotten(store, project, found) if not _is_broken_by_erasure(finding)]
     return {Topic(project, *topic) for topic in store.evidence.replace(project, earlier, findings)}
 
 
-def _lessons_kept(store: Transaction, run: Run, earlier: Sequence[Finding]) -> list[Finding]:
+def _valid_lessons(store: Transaction, run: Run, earlier: Sequence[Finding]) -> list[Finding]:
     """Return a run's lessons that are still valid. A run that loses one is queued for the model again."""
-    kept = (
+    valid = (
         lessons.carry_over(earlier, run, store.model_backlog.recipe() or Recipe.DEFAULT)
         if lessons.has_any(earlier)
         else []
     )
-    if sum(map(lessons.is_lesson, kept)) < sum(map(lessons.is_lesson, earlier)):
+    if sum(map(lessons.is_lesson, valid)) < sum(map(lessons.is_lesson, earlier)):
         store.model_backlog.add([run.id])
-    return kept
+    return valid
 
 
 def without_forgotten(store: Transaction, project: str, findings: Iterable[Finding]) -> list[Finding]:
+    """Drop the findings on topics that have been forgotten."""
     names = store.project_merges.names(project)
-    marked = [
-        ({tombstone_hashes.of_topic(name, own.kind, topic) for name in names for topic in _topics_of(own)}, own)
-        for own in findings
+    hashed = [
+        (
+            {tombstone_hashes.of_topic(name, finding.kind, topic) for name in names for topic in _topics_of(finding)},
+            finding,
+        )
+        for finding in findings
     ]
-    forgotten = store.tombstones.among(mark for its_marks, _ in marked for mark in its_marks)
-    return [finding for its_marks, finding in marked if forgotten.isdisjoint(its_marks)]
+    forgotten = store.tombstones.among(tombstone for hashes, _ in hashed for tombstone in hashes)
+    return [finding for hashes, finding in hashed if forgotten.isdisjoint(hashes)]
 
 
 def _topics_of(finding: Finding) -> set[str]:
@@ -137,10 +142,10 @@ def _topics_of(finding: Finding) -> set[str]:
 
 
 def way_of(purpose: str, detail: Mapping[str, Any]) -> str:
-    """Name one way to test, build or lint, so that it can be forgotten without the others."""
+    """Return a topic name for one way to test, build or lint, so that it can be forgotten without the others."""
     return f"{purpose} with {detail.get('launcher', '')}"
 
 
-def _is_garbled(finding: Finding) -> bool:
+def _is_broken_by_erasure(finding: Finding) -> bool:
     """Return whether forgotten words were erased from a rule, which then cannot be followed."""
     return KINDS[finding.kind].is_rule and ERASED in str(finding.detail)

@@ -1,4 +1,4 @@
-"""Reading logs as `learn` would, and storing nothing."""
+"""Read logs as `learn` would, without storing anything."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ from hardwon.traces import Skipped, find_logs
 
 
 def inspect(paths: Iterable[str | os.PathLike[str]], skipped: list[Skipped]) -> Iterator[tuple[str, Run]]:
-    """Each run with the name of its log. What cannot be read is added to `skipped`."""
+    """Yield each run with the name of its log. Logs that cannot be read are added to `skipped`."""
     reader = LogReader(skipped)
     for log in find_logs(paths):
         if isinstance(log, Skipped):

@@ -1,8 +1,8 @@
-"""Logs that wait to be learned: one small file each, in a folder beside the store. Hooks import this, so it is light.
+"""The queue of logs waiting to be learned: one small file each, in a folder beside the store.
 
-An entry is `waiting`, then `taken` by the worker, and then gone or `failed`. Each move is a rename, so a crash
-loses nothing. The worker looks at the queue once more after it has let go of its lock, so whoever adds an entry
-and finds the lock held may leave.
+An entry is `waiting`, then `taken` by the worker, and then removed or `failed`. Each move is atomic, so a crash loses
+nothing. The worker checks the queue once more after releasing its lock, so a process that adds an entry and finds the
+lock held need not start another. Hooks import this module, so it must stay quick to import.
 """
 
 import json
@@ -19,34 +19,36 @@ from hardwon.core.atomic_write import atomic_write
 from hardwon.core.hashing import digest
 
 WAITING, TAKEN, FAILED = "waiting", "taken", "failed"
-# A worker that has not taken its lock by then died as it started.
+# A worker that has not taken its lock after this long is assumed to have died on start-up.
 _START_SECONDS = 30
-# Failures are kept for `doctor` to show, not for ever.
+# Limits on how many failures are kept for `doctor` to show, and for how long.
 _FAILURES_KEPT = 50
 _FAILURE_SECONDS = 14 * 24 * 3600
 
 
 class QueuedLog(NamedTuple):
+    """One entry of the queue. It is saved as a JSON array, so the order of the fields matters."""
+
     log: str
     project: str
     folder: str
-    """Where the agent worked. It may be gone by now."""
+    """The folder in which the agent worked. It may no longer exist."""
     time: float
     tries: int = 0
     reason: str = ""
-    """Why the last try did not learn it."""
+    """Why the last attempt to learn the log failed."""
     server: str = ""
-    """Where its project was shared as the agent worked. The worker may have been started with other variables."""
+    """The team's server that the project used while the agent worked. The worker's environment may name another."""
     has_ended: bool = False
-    """The conversation is over, so a model can reflect on it without waiting for it to go quiet."""
+    """Whether the conversation is over, so that a model can reflect on it without waiting for it to go idle."""
     is_past: bool = False
-    """`log` is a checkout, of which all old logs and the commits are to be learned."""
+    """Whether `log` is a checkout, all of whose old logs and commits are to be learned."""
 
 
 def enqueue(
     home: Path, log: str | Path, *, project: str, folder: str | Path, server: str = "", has_ended: bool = False
 ) -> None:
-    """Has a log, and those of its subagents, learned into a project by a detached worker. Returns at once.
+    """Queue a log and its subagents' logs to be learned into a project, start a detached worker, and return at once.
 
     Raises OSError or sqlite3.Error if hardwon's folder cannot be written.
     """
@@ -59,30 +61,36 @@ def enqueue(
 
 
 class Queue:
+    """The queue in one hardwon home folder, and the locks that its workers take."""
+
     def __init__(self, home: Path) -> None:
         self._home = home.absolute()
         self._folder = self._home / "queue"
         self._starting = self._folder / "starting"
 
     def put(self, entry: QueuedLog, state: str) -> None:
-        """A log has at most one entry in each state."""
+        """Write an entry in the given state, replacing any entry for the same log in that state."""
         self._make_folder()
         with atomic_write(self._path(entry, state), is_durable=False) as file:
             file.write(json.dumps(entry).encode())
 
     def entries(self, *states: str) -> list[QueuedLog]:
-        """Oldest first."""
+        """Return the entries in these states, oldest first."""
         found = (_read(path) for state in states for path in self._folder.glob(f"*.{state}"))
         return sorted(filter(None, found), key=lambda entry: entry.time)
 
     def take(self) -> list[QueuedLog]:
-        """All that is to be learned, with what an earlier worker left. Only the lock's holder calls this."""
+        """Mark the waiting entries as taken, and return them with any that an earlier worker left.
+
+        Requires the lock.
+        """
         for path in self._folder.glob(f"*.{WAITING}"):
             with suppress(FileNotFoundError):  # Its project has just been forgotten.
                 path.replace(path.with_suffix(f".{TAKEN}"))
         return self.entries(TAKEN)
 
     def finish(self, entry: QueuedLog, failure: str = "") -> None:
+        """Remove a taken entry, or mark it as failed with the given reason. Old failures are pruned."""
         if failure:
             self.put(entry._replace(reason=failure), FAILED)
         else:
@@ -93,37 +101,41 @@ class Queue:
                 self._path(old, FAILED).unlink(missing_ok=True)
 
     def drop(self, project: str | None = None, states: tuple[str, ...] = (WAITING, TAKEN, FAILED)) -> None:
-        """Removes a project's entries, or everybody's."""
+        """Remove one project's entries, or all entries if `project` is None."""
         for state in states:
             for entry in self.entries(state):
                 if project in (None, entry.project):
                     self._path(entry, state).unlink(missing_ok=True)
 
     def start_worker(self) -> None:
-        """Unless one is at work or on its way."""
-        with self._lock(wait=0) as is_free:
-            if is_free and not self._is_starting():
+        """Start a detached worker, unless one is already running or starting."""
+        with self._lock(wait=0) as is_acquired:
+            if is_acquired and not self._is_starting():
                 _detach([sys.executable, "-P", "-m", "hardwon", "worker", "--once", "--wait"], self._home)
                 self._starting.touch()
 
     @contextmanager
     def working(self, wait: float) -> Iterator[bool]:
-        """Whether the caller is now the one worker."""
-        with self._lock(wait) as is_free:
+        """Try to take the lock for learning logs, waiting up to `wait` seconds, and yield whether it was acquired."""
+        with self._lock(wait) as is_acquired:
             self._starting.unlink(missing_ok=True)
-            yield is_free
+            yield is_acquired
 
     def reflecting(self, wait: float) -> AbstractContextManager[bool]:
-        """Whether the caller is now the one worker that asks the chat model. Another can learn logs meanwhile."""
+        """Try to take the lock for calling the chat model. Another worker can learn logs while it is held."""
         return self._lock(wait, "reflecting")
 
     def watching(self) -> AbstractContextManager[bool]:
-        """Whether the caller is now the one worker that waits for conversations to go quiet."""
+        """Try to take the lock for waiting until conversations go idle."""
         return self._lock(0, "watching")
 
     @contextmanager
     def _lock(self, wait: float, name: str = "lock") -> Iterator[bool]:
-        """SQLite's lock on an empty file: it works on every system, dies with its process, and costs no import."""
+        """Try to take a named lock, and yield whether it was acquired.
+
+        It is SQLite's lock on an empty file, which works on every system, is released when its process dies, and needs
+        no further import.
+        """
         self._make_folder()
         with closing(sqlite3.connect(self._folder / name, wait, isolation_level=None)) as lock:
             try:
@@ -151,7 +163,7 @@ class Queue:
 def _read(path: Path) -> QueuedLog | None:
     try:
         return QueuedLog(*json.loads(path.read_bytes()))
-    except FileNotFoundError:  # It has moved on since the folder was listed.
+    except FileNotFoundError:  # It was renamed or removed after the folder was listed.
         return None
     except (ValueError, TypeError):  # A power cut can leave an empty file. `hardwon init` finds the log again.
         path.unlink(missing_ok=True)
@@ -159,18 +171,21 @@ def _read(path: Path) -> QueuedLog | None:
 
 
 def _detach(command: list[str], home: Path) -> None:
-    """An agent waits for whatever holds its hook's streams, and ends its hook's process group."""
+    """Start a command in its own process group, without our standard streams.
+
+    An agent waits for any process that holds its hook's streams, and kills its hook's process group.
+    """
     import subprocess
 
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    nowhere = subprocess.DEVNULL
+    devnull = subprocess.DEVNULL
     subprocess.Popen(
         command,
-        stdin=nowhere,
-        stdout=nowhere,
-        stderr=nowhere,
+        stdin=devnull,
+        stdout=devnull,
+        stderr=devnull,
         cwd=home,
         env={**os.environ, "HARDWON_HOME": str(home)},
         start_new_session=True,

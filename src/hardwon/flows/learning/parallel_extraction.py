@@ -1,8 +1,8 @@
-"""Extracting chunks on the other cores, in processes that run this module.
+"""Extract chunks on other cores, in subprocesses that run this module.
 
-`multiprocessing` would fork a program that may have threads, or import its `__main__` again. These processes know
-only their two pipes, so they end when their parent does, however it ends. Whatever they leave undone, for any
-reason, the parent does itself.
+`multiprocessing` is not used, because it would fork a program that may have threads, or import its `__main__` again.
+The subprocesses communicate only through their stdin and stdout, so they exit when the parent does, however it ends.
+The parent does any work that they fail to do.
 """
 
 import gc
@@ -18,25 +18,29 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from hardwon.flows.learning.conversation_chunks import Chunk, Extraction, portions
+from hardwon.flows.learning.conversation_chunks import Chunk, Extraction, group_by_size
 
 logger = logging.getLogger("hardwon")
-# The parent, which reads and stores, cannot keep more of them busy.
-_MOST_PROCESSES = 2
-# A tenth of a second of work: long beside its handing over, and short enough to wait for.
-_PORTION_SIZE = 300
-# Extracting makes many objects and hardly any cycles.
+# The parent, which reads and stores the runs, cannot keep more subprocesses busy.
+_MAX_PROCESSES = 2
+# About a tenth of a second of work: much more than the cost of sending it, but short enough to wait for.
+_JOB_SIZE = 300
+# Extraction creates many objects and hardly any cycles, so collect garbage rarely.
 _OBJECTS_PER_COLLECTION = 100_000
-# Python's own start-up may print something first.
+# Marks the start of a subprocess's results, since Python's start-up may print something first.
 _READY = b"hardwon is ready\n"
 
 
 class ExtractionJob(NamedTuple):
+    """Some chunks that were submitted to the pool, and their future extractions, which are None on failure."""
+
     chunks: Sequence[Chunk]
     extractions: Future[list[Extraction] | None]
 
 
 class ExtractionPool:
+    """A pool of subprocesses that extract chunks, each driven by a thread."""
+
     def __init__(self, processes: "Sequence[_Process]") -> None:
         self._processes = processes
         self._threads = ThreadPoolExecutor(len(processes), "hardwon")
@@ -46,42 +50,50 @@ class ExtractionPool:
 
     @classmethod
     def start(cls) -> "ExtractionPool | None":
-        """None where there is no core to spare, or no Python to start."""
+        """Start a pool. Return None if there is no spare core, or no Python interpreter to start."""
         # In a frozen program or a web server, `sys.executable` may be that program.
         is_python = Path(sys.executable or "").name.lower().startswith("python") and not hasattr(sys, "frozen")
         processes = []
         try:
-            for _ in range(min(_cores() - 1, _MOST_PROCESSES) if is_python else 0):
+            for _ in range(min(_cores() - 1, _MAX_PROCESSES) if is_python else 0):
                 processes.append(_Process())
         except OSError as error:
             logger.info("Cannot start a process to learn with: %s.", error)
         return cls(processes) if processes else None
 
-    def order(self, chunks: Sequence[Chunk]) -> list[ExtractionJob]:
+    def submit(self, chunks: Sequence[Chunk]) -> list[ExtractionJob]:
+        """Split chunks into jobs and queue them. Pass the jobs to `collect` for the results."""
         sized = ((chunk, chunk.size) for chunk in chunks)
-        return [ExtractionJob(some, self._threads.submit(self._study, some)) for some in portions(sized, _PORTION_SIZE)]
+        return [
+            ExtractionJob(group, self._threads.submit(self._extract, group))
+            for group in group_by_size(sized, _JOB_SIZE)
+        ]
 
     def close(self) -> None:
+        """Kill the subprocesses and cancel the remaining jobs."""
         for process in self._processes:
             process.kill()
         self._threads.shutdown(cancel_futures=True)
         for process in self._processes:
             process.close()
 
-    def _study(self, chunks: Sequence[Chunk]) -> list[Extraction] | None:
+    def _extract(self, chunks: Sequence[Chunk]) -> list[Extraction] | None:
         process = self._idle.get()
         try:
-            return process.extraction(chunks)
+            return process.extract(chunks)
         finally:
             self._idle.put(process)
 
 
-def collect(orders: Sequence[ExtractionJob]) -> None:
-    """Gives each chunk its extraction. Rather than wait, it works towards the processes from the other end."""
-    for chunks, future in reversed(orders):
+def collect(jobs: Sequence[ExtractionJob]) -> None:
+    """Set each chunk's extraction from its job.
+
+    Instead of waiting, this process works through the jobs from the end, and takes over those that have not started.
+    """
+    for chunks, future in reversed(jobs):
         extractions = None if future.cancel() else future.result()
         for number, chunk in enumerate(chunks):
-            chunk.known = extractions[number] if extractions else chunk.extract()
+            chunk.extraction = extractions[number] if extractions else chunk.extract()
 
 
 class _Process:
@@ -90,22 +102,22 @@ class _Process:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            # What goes wrong there goes wrong again in the parent, which can explain it.
+            # An error in the subprocess recurs when the parent does the work, and is reported then.
             stderr=subprocess.DEVNULL,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         assert self._process.stdin and self._process.stdout
-        self._orders, self._answers = self._process.stdin, self._process.stdout
+        self._requests, self._responses = self._process.stdin, self._process.stdout
         self._is_ready = False
 
-    def extraction(self, chunks: Sequence[Chunk]) -> list[Extraction] | None:
-        """None if the process has ended."""
+    def extract(self, chunks: Sequence[Chunk]) -> list[Extraction] | None:
+        """Send chunks to the subprocess and return their extractions, or None if it has failed."""
         try:
-            self._is_ready = self._is_ready or any(line.endswith(_READY) for line in self._answers)
-            self._orders.write(pickle.dumps([chunk.runs for chunk in chunks]))
-            self._orders.flush()
-            extractions: list[Extraction] = pickle.load(self._answers)
+            self._is_ready = self._is_ready or any(line.endswith(_READY) for line in self._responses)
+            self._requests.write(pickle.dumps([chunk.runs for chunk in chunks]))
+            self._requests.flush()
+            extractions: list[Extraction] = pickle.load(self._responses)
         except (OSError, EOFError, pickle.UnpicklingError, RecursionError) as error:
             logger.info("Another process could not help to learn: %r.", error)
             return None
@@ -115,9 +127,9 @@ class _Process:
         self._process.kill()
 
     def close(self) -> None:
-        with suppress(OSError):  # An order may be left in the buffer.
-            self._orders.close()
-        self._answers.close()
+        with suppress(OSError):  # A request may be left in the buffer.
+            self._requests.close()
+        self._responses.close()
         self._process.wait()
 
 
@@ -126,15 +138,16 @@ def _cores() -> int:
 
 
 def _serve() -> None:
-    orders, answers, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+    """Run in a subprocess: read runs from stdin and write their extractions to stdout, until stdin closes."""
+    requests, responses, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     gc.freeze()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    answers.write(_READY)
-    answers.flush()
+    responses.write(_READY)
+    responses.flush()
     with suppress(EOFError):  # The parent has ended.
         while True:
-            answers.write(pickle.dumps([Chunk(runs).extract() for runs in pickle.load(orders)]))
-            answers.flush()
+            responses.write(pickle.dumps([Chunk(runs).extract() for runs in pickle.load(requests)]))
+            responses.flush()
 
 
 if __name__ == "__main__":

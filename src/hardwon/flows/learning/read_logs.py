@@ -1,4 +1,4 @@
-"""From a log to runs as hardwon keeps them: graded, placed in a project, and redacted."""
+"""Read logs into runs and prepare them for storage: add their grades and machine, and redact them."""
 
 import logging
 import os
@@ -23,8 +23,8 @@ from hardwon.traces import Grades, Log, Skipped
 from hardwon.traces.incremental_reading import IncrementalReader
 
 logger = logging.getLogger("hardwon")
-# Errors and summaries stand at the two ends of an output.
-_LONGEST_TEXT = 20_000
+# Longer output keeps only its head and tail, where errors and summaries appear.
+_MAX_OBSERVATION_CHARS = 20_000
 _HOME_FOLDER = re.compile(r"(?:/home|(?:[A-Za-z]:)?/Users)/(?P<account>[^/]+)")
 
 
@@ -35,17 +35,19 @@ class LogReader:
     skipped: list[Skipped] = field(default_factory=list)
     _grades: Grades = field(default_factory=Grades)
     _last: tuple[Log, str, Outcome | None] | None = None
-    """A grade is asked for twice: for the run, and for its log's stamp."""
+    """The last grade lookup. Each grade is needed twice: for the run, and for its log's stamp."""
 
     def runs(self, log: Log, incremental: IncrementalReader | None = None) -> Iterator[Run]:
+        """Yield a log's runs with their grades. A log that cannot be read is added to `skipped`."""
         try:
-            for run in log.runs(lambda damage: logger.warning("%s: %s", log.name, damage), incremental):
+            for run in log.runs(lambda warning: logger.warning("%s: %s", log.name, warning), incremental):
                 grade = self.grade(log, run.instance)
                 yield replace(run, outcome=grade, outcome_source=OutcomeSource.HARNESS) if grade else run
         except LogError as error:
             self.skipped.append(Skipped(log.name, str(error)))
 
     def grade(self, log: Log, instance: str) -> Outcome | None:
+        """Return the harness's grade for an instance, or None. A damaged report is noted in `skipped`."""
         if self._last and self._last[:2] == (log, instance):
             return self._last[2]
         try:
@@ -59,7 +61,7 @@ class LogReader:
 
 
 def validate_run(run: Run) -> Run:
-    """A caller's own run, in the plain types that a log would give."""
+    """Convert a caller's run to the plain types that a log would give. Raises UsageError if it is invalid."""
     try:
         plain = _printable_value(msgspec.to_builtins(run, enc_hook=str, str_keys=True))
         return msgspec.convert(plain, Run)
@@ -70,7 +72,7 @@ def validate_run(run: Run) -> Run:
 
 
 def with_machine_and_person(run: Run) -> Run:
-    """The run with its machine and person. They are this machine and its user unless the run shows otherwise."""
+    """Fill in a run's machine and person. They are this machine and its user, unless the run shows otherwise."""
     if run.machine or run.is_commit:
         return run
     if run.environment or run.instance:
@@ -84,22 +86,25 @@ def with_machine_and_person(run: Run) -> Run:
 
 
 def relocate_and_redact(run: Run) -> Run:
-    """A run of this machine, seen from the top of its checkout and redacted."""
+    """Make a local run's paths relative to the root of its checkout, and redact it."""
     root = project_id.checkout_root(Path(run.cwd)) if run.cwd else None
     return redact_run(with_paths_relative_to(root, run) if root else run)
 
 
 def redact_run(run: Run) -> Run:
-    """Without secrets, personal data and hardwon's own words, and with an id. It looks at no file."""
-    # Every text is cleaned, whatever its field, so that no field added later can be overlooked.
-    texts: dict[str, Any] = {name: _clean(text) for name in _text_fields(Run) if (text := getattr(run, name))}
+    """Remove secrets, personal data and hardwon's briefings from a run, and give it an id if it has none.
+
+    This does not touch the file system.
+    """
+    # Redact every text field, so that a field that is added later cannot be overlooked.
+    texts: dict[str, Any] = {name: _redact_text(text) for name in _text_fields(Run) if (text := getattr(run, name))}
     texts.update(task=texts.get("task", "").strip())
     run = replace(
         run,
         **texts,
-        steps=[_clean_step(step) for step in run.steps],
-        used={_clean(artifact): _clean(text) for artifact, text in run.used.items()},
-        said=[_clean(message) for message in run.said],
+        steps=[_redact_step(step) for step in run.steps],
+        used={_redact_text(artifact): _redact_text(text) for artifact, text in run.used.items()},
+        said=[_redact_text(message) for message in run.said],
     )
     if run.id:
         return run
@@ -108,30 +113,30 @@ def redact_run(run: Run) -> Run:
 
 
 def with_paths_relative_to(top: Path, run: Run) -> Run:
-    """Files are named from the top of the checkout, wherever in it the agent was started."""
+    """Make `top` the run's folder, so that its files are named from there wherever the agent was started."""
     if top.as_posix() == run.cwd:
         return run
     return replace(run, cwd=top.as_posix(), steps=[replace(step, cwd=step.cwd or run.cwd) for step in run.steps])
 
 
-def _clean_step(step: Step) -> Step:
+def _redact_step(step: Step) -> Step:
     changes: dict[str, Any] = {
-        name: clean
+        name: redacted
         for name in _text_fields(Step)
-        if (text := getattr(step, name)) and (clean := _clean_field(name, text)) != text
+        if (text := getattr(step, name)) and (redacted := _redact_field(name, text)) != text
     }
     if step.arguments:
         changes["arguments"] = redact_value(_printable_value(step.arguments))
     return replace(step, **changes) if changes else step
 
 
-def _clean_field(name: str, text: str) -> str:
-    return head_and_tail(_clean(text), _LONGEST_TEXT) if name == "observation" else _clean(text)
+def _redact_field(name: str, text: str) -> str:
+    return head_and_tail(_redact_text(text), _MAX_OBSERVATION_CHARS) if name == "observation" else _redact_text(text)
 
 
 @cache
 def _text_fields(kind: type[Run] | type[Step]) -> list[str]:
-    """Apart from ids, which are only ever compared."""
+    """Return the names of the string fields to redact. Ids are left out, since they are only ever compared."""
     return [
         field.name
         for field in fields(kind)
@@ -147,5 +152,5 @@ def _printable_value(value: Any) -> Any:
     return printable(value) if isinstance(value, str) else value
 
 
-def _clean(text: str) -> str:
+def _redact_text(text: str) -> str:
     return sanitise_and_redact(without_briefings(text)) if text else text

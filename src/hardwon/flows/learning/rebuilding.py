@@ -1,8 +1,8 @@
-"""Deriving all learned records again from the stored runs: on request, and after an upgrade that changes the rules.
+"""Derive all learned records again from the stored runs, on request or after an upgrade that changes the rules.
 
-The work goes in three stages: runs are extracted again, their topics are summed up, and the records that were there
-before are settled. Each step is a short transaction that notes what it did, so an interrupted rebuild goes on where it
-stopped, and agents are briefed meanwhile.
+A rebuild has three stages: extract the runs' findings again, derive the records of their topics, and check the records
+that existed before. Each step is a short transaction that saves its progress, so an interrupted rebuild resumes where
+it stopped, and agents are still briefed in the meantime.
 """
 
 import logging
@@ -29,7 +29,7 @@ from hardwon.store import Transaction
 
 logger = logging.getLogger("hardwon")
 # A fraction of a second of work, for which another writer may have to wait.
-_AT_ONCE = 200
+_ITEMS_PER_TRANSACTION = 200
 
 _Opener = Callable[[], AbstractContextManager[Transaction]]
 
@@ -37,7 +37,7 @@ _Opener = Callable[[], AbstractContextManager[Transaction]]
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rebuilt:
     runs: int = 0
-    """How many stored runs were extracted again."""
+    """How many stored runs were learned again."""
     records: int = 0
     """How many records there are now, of any status."""
     new: int = 0
@@ -48,46 +48,47 @@ class Rebuilt:
 
 
 def rebuild(context: Context, progress: Progress) -> Rebuilt:
-    """For every project of the organization."""
+    """Rebuild every project of the organization. The caller must be an administrator with access to all of them."""
     context.caller.require(Role.ADMIN)
     if not context.caller.oversees_all:
         raise AccessError("A rebuild covers every project, so it takes an administrator who is cleared for all.")
     with context.write() as store:
         store.rebuilds.begin()
-    return _carry_out(context, progress, wipes=True)
+    return _run_rebuild(context, progress, wipe=True)
 
 
 def rebuild_if_outdated(context: Context, progress: Progress = silent) -> Rebuilt:
-    """Rebuilds if the rules have changed, or finishes a rebuild that was interrupted."""
+    """Rebuild if the rules have changed, or finish a rebuild that was interrupted."""
     with context.read() as store:
         if context.caller.role is Role.READER or not store.rebuilds.is_due():
             return Rebuilt()
     context = _for_organization(context)
     with context.write() as store:
         store.rebuilds.begin_if_outdated()
-    return _carry_out(context, progress)
+    return _run_rebuild(context, progress)
 
 
 def finish_within(context: Context, store: Transaction) -> None:
-    """Does all that is left in an open transaction, for work that must be all or nothing."""
+    """Finish any rebuild that is under way inside an open transaction, for work that must be atomic."""
     if store.rebuilds.is_under_way:
         context = _for_organization(context)
-        same = nullcontext(store.acting_as(context.caller))
-        _finish(context, lambda: same, lambda: same, silent)
+        transaction = nullcontext(store.acting_as(context.caller))
+        _run_stages(context, lambda: transaction, lambda: transaction, silent)
         store.rebuilds.is_under_way = False
 
 
 def _for_organization(context: Context) -> Context:
-    """The rules are the store's, so they hold for all of the organization, whichever member gets here first."""
+    """Return a context that covers the whole organization, since a change of rules affects all of its members."""
     if context.caller.oversees_all:
         return context
     return replace(context, caller=Caller(user="(rebuild)", organization=context.caller.organization))
 
 
-def _carry_out(context: Context, progress: Progress, *, wipes: bool = False) -> Rebuilt:
+def _run_rebuild(context: Context, progress: Progress, *, wipe: bool = False) -> Rebuilt:
+    """Run a rebuild that has begun. Afterwards, wipe deleted data from disk if asked to or if any was redacted."""
     before = _count_records(context)
-    done = _finish(context, context.read, context.write, progress)
-    if wipes or done["redacted"]:
+    done = _run_stages(context, context.read, context.write, progress)
+    if wipe or done["redacted"]:
         try:
             context.store.wipe()
         except StoreError as error:
@@ -108,73 +109,80 @@ def _count_records(context: Context) -> int:
         return sum(count.number for count in store.records.counts(None))
 
 
-def _finish(context: Context, read: _Opener, write: _Opener, progress: Progress) -> Counter[str]:
+def _run_stages(context: Context, read: _Opener, write: _Opener, progress: Progress) -> Counter[str]:
+    """Run the remaining stages, and return the counts of runs and of redacted, damaged and deprecated items."""
     reindex(write, progress)
     with write() as store:
         done = Counter(redacted=int(redact_stored.redact_records(store)))
-    while True:  # Another process may give an earlier stage more to do.
-        done += _study_runs(context, read, write, progress)
-        _sum_up_topics(context, write, progress)
+    while True:  # Another process may add work to an earlier stage.
+        done += _extract_runs(context, read, write, progress)
+        _derive_topics(context, write, progress)
         done["deprecated"] += _settle_records(write, progress)
         with read() as store:
             if not (store.rebuilds.runs_left() or store.rebuilds.records_left()):
                 return done
 
 
-def _study_runs(context: Context, read: _Opener, write: _Opener, progress: Progress) -> Counter[str]:
+def _extract_runs(context: Context, read: _Opener, write: _Opener, progress: Progress) -> Counter[str]:
+    """Replace the evidence of each run that is still to be rebuilt, redacting the run again first."""
     with read() as store:
         total = left = store.rebuilds.runs_left()
     done = Counter(runs=total)
     with ExitStack() as stack:
-        processes = ExtractionPool.start() if total > _AT_ONCE else None
-        if processes:
-            stack.callback(processes.close)
+        pool = ExtractionPool.start() if total > _ITEMS_PER_TRANSACTION else None
+        if pool:
+            stack.callback(pool.close)
         while left:
             progress("Rebuilding from runs", max(total - left, 0), total)
             with read() as store:
                 batch, damaged = _next_batch(store)
-            if unredacted := redact_stored.unredacted(run for chunk in batch for run in chunk.runs):
-                done["redacted"] += len(unredacted)
+            if newly_redacted := redact_stored.newly_redacted(run for chunk in batch for run in chunk.runs):
+                done["redacted"] += len(newly_redacted)
                 with write() as store:
-                    redact_stored.replace_runs(store, unredacted)
+                    redact_stored.replace_runs(store, newly_redacted)
                     batch, damaged = _next_batch(store)
-            # No other writer has to wait for this, the heavy part.
-            collect(processes.order(batch) if processes else [])
+            # Extraction is the slow part, so do it outside the write transaction.
+            collect(pool.submit(batch) if pool else [])
             for chunk in batch:
                 chunk.extract()
             with write() as store:
                 rebuild_evidence(context, store, batch)
-                done["damaged"] += _skip(store, damaged)
+                done["damaged"] += _skip_damaged(store, damaged)
                 left = store.rebuilds.runs_left()
     return done
 
 
 def _next_batch(store: Transaction) -> tuple[Sequence[Chunk], set[str]]:
-    """The chunks to extract next, and the ids of the damaged runs that they lack."""
-    stale = store.rebuilds.next_runs(_AT_ONCE)
-    some = next(
-        conversation_chunks.portions((((run, conversation), size) for run, conversation, size in stale), BATCH_SIZE), []
-    )
-    ids = {run for run, _ in some}
+    """Return the chunks to extract next, and the ids of the damaged runs that are missing from them."""
+    stale = store.rebuilds.next_runs(_ITEMS_PER_TRANSACTION)
+    sized = (((run, conversation), size) for run, conversation, size in stale)
+    selected = next(conversation_chunks.group_by_size(sized, BATCH_SIZE), [])
+    ids = {run for run, _ in selected}
     batch = list(
-        conversation_chunks.of_conversations(store, dict.fromkeys(conversation for _, conversation in some), ids)
+        conversation_chunks.of_conversations(store, dict.fromkeys(conversation for _, conversation in selected), ids)
     )
     return batch, ids - {run.id for chunk in batch for run in chunk.runs}
 
 
-def _skip(store: Transaction, damaged: set[str]) -> int:
-    """Drops what earlier rules found in damaged runs, which today's may not understand. A model's findings stay."""
+def _skip_damaged(store: Transaction, damaged: set[str]) -> int:
+    """Drop the rule-based evidence of damaged runs, and return how many runs there were.
+
+    The current rules may not understand that evidence. Findings that a model wrote are kept.
+    """
     projects = store.rebuilds.projects_of(damaged)
     for run, project in projects.items():
         logger.warning("The stored run %s is damaged, so nothing is learned from it. A backup may hold it.", run)
-        written = [own for own in store.evidence.of_run(run) if own.kind in WRITTEN_KINDS or is_reflected(own)]
-        for topic in store.evidence.replace(project, [run], written):
+        model_findings = [
+            finding for finding in store.evidence.of_run(run) if finding.kind in WRITTEN_KINDS or is_reflected(finding)
+        ]
+        for topic in store.evidence.replace(project, [run], model_findings):
             store.evidence.defer(project, *topic)
     store.rebuilds.finish_runs(projects)
     return len(projects)
 
 
-def _sum_up_topics(context: Context, write: _Opener, progress: Progress) -> None:
+def _derive_topics(context: Context, write: _Opener, progress: Progress) -> None:
+    """Derive the records of all the deferred topics, one batch per transaction."""
     done = 0
     while True:
         with write() as store:
@@ -188,15 +196,15 @@ def _sum_up_topics(context: Context, write: _Opener, progress: Progress) -> None
 
 
 def _settle_records(write: _Opener, progress: Progress) -> int:
-    """Returns how many it deprecated."""
+    """Check each record from before the rebuild, and return how many were deprecated."""
     done = deprecated = 0
     while True:
         with write() as store:
             if store.rebuilds.runs_left() or store.evidence.count_deferred():
                 return deprecated
-            stale = store.rebuilds.next_records(_AT_ONCE)
+            stale = store.rebuilds.next_records(_ITEMS_PER_TRANSACTION)
             for record_id, is_confirmed in stale.items():
-                # Each is read in its turn, since an earlier one may have handed something over to it.
+                # Read each record only now, since settling an earlier one may have transferred something to it.
                 for record in store.records.get([record_id]):
                     after = outdated_records.settle(store, record, is_confirmed=is_confirmed)
                     deprecated += record.status is not after.status is Status.DEPRECATED

@@ -1,4 +1,4 @@
-"""Keeping what reflection found when runs are learned again, and bringing records in line with it."""
+"""Preserve reflection's findings when runs are learned again, and derive records from those findings."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
@@ -23,7 +23,10 @@ from hardwon.store import Transaction
 def carry_over(
     runs: Sequence[Run], earlier: Mapping[str, Sequence[Finding]], found: Sequence[Finding]
 ) -> Iterator[Finding]:
-    """What reflection found in the runs, but for what quotes forgotten words or what the rules have now `found`."""
+    """Yield the runs' earlier findings from reflection that still apply.
+
+    A finding is dropped if it quotes forgotten words, or if it is about a pair that the rules have now `found`.
+    """
     pairs = {(each.run, each.topic) for each in found if each.kind is Kind.PAIR}
     for run in runs:
         for finding in filter(findings.is_reflected, earlier[run.id]):
@@ -32,7 +35,7 @@ def carry_over(
 
 
 def is_still_quoted(finding: Finding, run: Run) -> bool:
-    """A finding goes when the words that it quotes are forgotten."""
+    """Return whether the run still contains the finding's quote, which it does not once that has been forgotten."""
     quote = finding.detail.get("quote")
     return not quote or grounding.survives(quote, run)
 
@@ -40,6 +43,7 @@ def is_still_quoted(finding: Finding, run: Run) -> bool:
 def decide(
     context: Context, store: Transaction, project: str, topic: str, evidence: Sequence[Evidence]
 ) -> Iterator[Decision]:
+    """Apply the evidence on one reflection topic: write a note, add testimony or retire a record."""
     settings = context.settings.for_project(project)
     if topic.startswith(findings.NOTE):
         candidates = (each for each in records.summarise(evidence) if not _is_forgotten(store, project, each))
@@ -56,7 +60,7 @@ def decide(
 
 
 def withdraw(store: Transaction, note: Record, wordings: Iterable[str]) -> set[str]:
-    """Removes what reflection found of a note that is forgotten. Returns its wordings, and the person's own words."""
+    """Remove reflection's findings about a forgotten note. Return their texts, and the user's words that they quote."""
     topics = [f"{findings.TESTIMONY}{tombstone_hashes.of_statement(text)}" for text in wordings]
     topics += [note.topic] if note.topic.startswith(findings.NOTE) else []
     details: list[Mapping[str, Any]] = []
@@ -70,7 +74,7 @@ def withdraw(store: Transaction, note: Record, wordings: Iterable[str]) -> set[s
 
 
 def _is_forgotten(store: Transaction, project: str, candidate: Candidate) -> bool:
-    """Its words may have been forgotten as those of another note."""
+    """Return whether a candidate's text has been forgotten, possibly as the text of another note."""
     scopes = [(Scope.PROJECT, name) for name in store.project_merges.names(project)] + [(Scope.USER, store.caller.user)]
     return bool(store.tombstones.among(tombstone_hashes.of_notes(scopes, candidate.advice.rule())))
 

@@ -1,4 +1,4 @@
-"""Indexing passages again after an upgrade has changed the terms of search. Until then most words still match."""
+"""Reindex passages after an upgrade has changed how search terms are made. Most words still match in the meantime."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -7,14 +7,15 @@ from hardwon.core.progress import Progress, silent
 from hardwon.store import Transaction
 
 # A fraction of a second of work, for which another writer may have to wait.
-_AT_ONCE = 500
+_PASSAGES_PER_TRANSACTION = 500
 
 
 def reindex(write: Callable[[], AbstractContextManager[Transaction]], progress: Progress = silent) -> None:
+    """Reindex all the outdated passages in short transactions, each opened by calling `write`."""
     done = 0
     while True:
         with write() as store:
-            passages = store.rebuilds.take_passages(_AT_ONCE)
+            passages = store.rebuilds.take_passages(_PASSAGES_PER_TRANSACTION)
             for passage in passages:
                 store.index.reindex(passage)
             left = store.rebuilds.passages_left()

@@ -1,7 +1,7 @@
-"""Dropping what has been stored for longer than the retention. No record that is in use vanishes or is reworded.
+"""Delete what has been stored for longer than the retention period, without removing or rewording a record in use.
 
-A clock can be wrong, so no pass deletes what it has itself found overdue. It gives notice, and a pass at least a week
-later deletes what was overdue, and out of use, at the time of that notice.
+The clock may be wrong, so deletion takes two passes. The first only gives notice. A pass at least a week later deletes
+what was overdue and unused at the time of that notice.
 """
 
 import logging
@@ -28,79 +28,87 @@ from hardwon.store import Transaction
 
 logger = logging.getLogger("hardwon")
 REMEDY = "If that is not meant, check this machine's clock and the setting `retention`."
-# Enough to check a record against, and as many as make it worth a rule.
+# How many witnesses' runs a record keeps: enough to check it against, and enough for it to qualify as a rule.
 _WITNESSES_KEPT = 3
 # A fraction of a second of work, for which another writer may have to wait.
-_AT_ONCE = 100
-# A run leaves about twenty entries, so the audit is cut faster than it grows.
-_ENTRIES_AT_ONCE = 5000
-# Else the runs that records need would be gone through at each call, and keep the others from their turn.
+_BATCH_SIZE = 100
+# A run adds about twenty audit entries, so at this rate the audit log shrinks faster than it grows.
+_AUDIT_BATCH_SIZE = 5000
+# How long a run that a record needs is left unchecked. Otherwise such runs would fill every batch, and no others would
+# be deleted.
 _SPARED_FOR = timedelta(days=30)
-# The topics of notes that follow from their evidence. Other notes rest on testimony.
-_SUMMED_UP = (habits.TOPIC, reflection.NOTE)
-# The machines of one team may differ by this much without being wrong.
-_CLOCKS_DIFFER = timedelta(days=1)
-# Time enough to see a notice, and to set a clock right.
-_NOTICE = timedelta(days=7)
+# The topic prefixes of notes that are derived from evidence. Other notes are based on testimony.
+_DERIVED_NOTE_TOPICS = (habits.TOPIC, reflection.NOTE)
+# The clocks of one team's machines may differ by this much without being wrong.
+_MAX_CLOCK_SKEW = timedelta(days=1)
+# Long enough to see a notice and correct the clock.
+_NOTICE_PERIOD = timedelta(days=7)
 _REASON = "It was past the retention."
-# The subject under which the audit holds each notice, and each pass that deleted something.
+# The audit log's subject for each notice, and for each pass that deleted something.
 _SUBJECT = "(retention)"
 
 
 class _Overdue(NamedTuple):
+    """The ids of one batch of overdue runs, notes and audit entries."""
+
     runs: list[str]
     notes: list[str]
     entries: list[int]
 
 
 def drop_overdue(context: Context, runs_new: int) -> None:
-    """One portion, and more after many new runs, so that old runs leave at least as fast as new ones come."""
+    """Delete a batch of the overdue data whose notice period has passed, and give notice of the rest.
+
+    More batches are deleted after many new runs, so that old runs go at least as fast as new ones arrive.
+    """
     retention = context.settings.retention
     if context.caller.role is Role.READER:
         return
-    # The setting is the store's, so it holds for all of the organization, whichever of its members is learning.
+    # Retention is a setting of the store, so it applies to the whole organization, whichever member is learning.
     caller = Caller(user="(retention)", organization=context.caller.organization)
     _undo_early_expiry(context, caller)
     _withdraw_early_notices(context, caller)
     if retention is None:
         return
     with context.store.read(caller) as store:
-        # An experiment's pool must stay what it was built as.
+        # A store with a recipe is an experiment's pool, which must stay as it was built.
         if not any(_overdue(store, retention, now())) or store.model_backlog.recipe():
             return
-        notices = [own.time for own in store.audit.of(_SUBJECT) if own.action == "noticed" and own.time <= now()]
-    if ripe := [time for time in notices if time <= now() - _NOTICE]:
-        _drop_portions(context, caller, retention, max(ripe), 1 + runs_new // _AT_ONCE)
-    if len(ripe) == len(notices):
+        notices = [
+            entry.time for entry in store.audit.of(_SUBJECT) if entry.action == "noticed" and entry.time <= now()
+        ]
+    if due := [time for time in notices if time <= now() - _NOTICE_PERIOD]:
+        _drop_batches(context, caller, retention, max(due), 1 + runs_new // _BATCH_SIZE)
+    if len(due) == len(notices):
         with context.store.write(caller) as store:
             _give_notice(store, retention)
 
 
 def recent_reports(store: Transaction) -> list[Change]:
-    """The last notice and the last deletion, for as long as they are news."""
-    recent = (own for own in store.audit.of(_SUBJECT) if abs(now() - own.time) < _NOTICE and own.reason)
-    return list({own.action: own for own in recent}.values())
+    """Return the latest notice and the latest deletion, if they are from the past week."""
+    recent = (entry for entry in store.audit.of(_SUBJECT) if abs(now() - entry.time) < _NOTICE_PERIOD and entry.reason)
+    return list({entry.action: entry for entry in recent}.values())
 
 
 def _undo_early_expiry(context: Context, caller: Caller) -> None:
-    """Brings back what was archived while the clock was ahead."""
+    """Restore the records that were archived while the clock was ahead."""
     with context.store.read(caller) as store:
-        if not store.retention.archivings(now() + _CLOCKS_DIFFER):
+        if not store.retention.archivings(now() + _MAX_CLOCK_SKEW):
             return
     with context.store.write(caller) as store:
-        early = store.retention.archivings(now() + _CLOCKS_DIFFER)
+        early = store.retention.archivings(now() + _MAX_CLOCK_SKEW)
         for record in store.records.get(early.values()):
             if record.status is Status.ARCHIVED and record.updated > now() and not record.has_expired(now()):
-                before = [own.before["status"] for own in store.audit.of(record.id) if "status" in own.before]
+                before = [entry.before["status"] for entry in store.audit.of(record.id) if "status" in entry.before]
                 restored = replace(record, status=Status(before[-1]))
                 audited_writes.commit(store, record, restored, "restored", "The clock was ahead.", is_automatic=True)
         store.retention.drop_entries(early)
 
 
 def _withdraw_early_notices(context: Context, caller: Caller) -> None:
-    """Drops the notices given while the clock was ahead. Else its next jump would delete at once."""
+    """Delete the notices given while the clock was ahead. Otherwise its next jump would delete data at once."""
     with context.store.read(caller) as store:
-        early = store.retention.notices(_SUBJECT, now() + _CLOCKS_DIFFER)
+        early = store.retention.notices(_SUBJECT, now() + _MAX_CLOCK_SKEW)
     if early:
         with context.store.write(caller) as store:
             store.retention.drop_entries(early)
@@ -112,15 +120,16 @@ def _give_notice(store: Transaction, retention: timedelta) -> None:
     if any(overdue):
         notice = (
             f"Runs or notes stored before {now() - retention:%Y-%m-%d} are past the retention. "
-            f"From {now() + _NOTICE:%Y-%m-%d} on, those that no record needs are deleted."
+            f"From {now() + _NOTICE_PERIOD:%Y-%m-%d} on, those that no record needs are deleted."
         )
-        # The audit's own entries, and runs that were spared before, are not worth a word.
-        is_news = overdue.notes or store.retention.unspared(overdue.runs)
-        _report(store, "noticed", notice if is_news else "")
+        # Don't warn if only audit entries, and runs that were spared before, are overdue.
+        should_warn = overdue.notes or store.retention.unspared(overdue.runs)
+        _report(store, "noticed", notice if should_warn else "")
 
 
-def _drop_portions(context: Context, caller: Caller, retention: timedelta, noticed: datetime, portions: int) -> None:
-    for _ in range(portions):
+def _drop_batches(context: Context, caller: Caller, retention: timedelta, noticed: datetime, batches: int) -> None:
+    """Delete up to `batches` batches of what was overdue at the time of a notice, one per transaction."""
+    for _ in range(batches):
         with context.store.read(caller) as store:
             if not any(_overdue(store, retention, noticed)):
                 return
@@ -137,7 +146,7 @@ def _drop_portions(context: Context, caller: Caller, retention: timedelta, notic
 
 
 def _count_records(store: Transaction) -> int:
-    return sum(own.number for own in store.records.counts(None))
+    return sum(group.number for group in store.records.counts(None))
 
 
 def _report(store: Transaction, action: str, text: str) -> None:
@@ -149,62 +158,64 @@ def _report(store: Transaction, action: str, text: str) -> None:
 def _overdue(store: Transaction, retention: timedelta, time: datetime) -> _Overdue:
     start = time - retention
     return _Overdue(
-        store.retention.runs(start, time - min(retention, _SPARED_FOR), _AT_ONCE),
-        store.retention.notes(start, _AT_ONCE),
-        store.retention.entries(start, _ENTRIES_AT_ONCE),
+        store.retention.runs(start, time - min(retention, _SPARED_FOR), _BATCH_SIZE),
+        store.retention.notes(start, _BATCH_SIZE),
+        store.retention.entries(start, _AUDIT_BATCH_SIZE),
     )
 
 
 def _drop_runs(store: Transaction, overdue: set[str], noticed: datetime) -> int:
-    """Returns how many went."""
+    """Delete the overdue runs that no record needs, and return how many were deleted."""
     topics = [Topic(*topic) for topic in sorted(store.retention.topics(overdue))]
-    topics = [topic for topic in topics if topic.kind is not Kind.NOTE or topic.name.startswith(_SUMMED_UP)]
+    topics = [topic for topic in topics if topic.kind is not Kind.NOTE or topic.name.startswith(_DERIVED_NOTE_TOPICS)]
     needed: set[str] = set()
     for topic in topics:
-        if any(_is_kept(record, noticed) for record in store.records.on(*topic)):
-            needed |= _runs_behind(store.evidence.on(*topic))
+        if any(_is_in_use(record, noticed) for record in store.records.on(*topic)):
+            needed |= _supporting_runs(store.evidence.on(*topic))
     for note in store.records.get(note for note, _ in store.testimony.given(runs=overdue)):
-        if _is_kept(note, noticed):
+        if _is_in_use(note, noticed):
             needed |= _runs_saying(store.testimony.on(note.id))
-    going = overdue - needed
+    dropped = overdue - needed
     store.retention.spare(overdue & needed, now())
     for topic in topics:
-        _cut(store, topic, going)
-    store.retention.detach(going)
-    store.runs.drop(going)
-    for run in sorted(going):
+        _detach_runs(store, topic, dropped)
+    store.retention.detach(dropped)
+    store.runs.drop(dropped)
+    for run in sorted(dropped):
         audited_writes.log(store, run, "dropped", _REASON, {"kind": "run"}, is_automatic=True)
-    return len(going)
+    return len(dropped)
 
 
-def _is_kept(record: Record, noticed: datetime) -> bool:
+def _is_in_use(record: Record, noticed: datetime) -> bool:
+    """Return whether a record is active, pending or curated, or had not yet expired at the time of the notice."""
     has_expired_since = record.status is Status.ARCHIVED and not record.has_expired(noticed)
     return record.status in (Status.ACTIVE, Status.PENDING) or has_expired_since or bool(record.curated)
 
 
-def _runs_behind(evidence: Sequence[Evidence]) -> set[str]:
-    """The latest few, or as many more as it takes for a topic's records to follow from them alone."""
+def _supporting_runs(evidence: Sequence[Evidence]) -> set[str]:
+    """Return the runs to keep for a topic: the latest few, or as many as are needed to derive the same records."""
     candidates = learn.summarise(evidence)
     supports = [candidate.support for candidate in candidates] or [evidence]
     witnesses = _WITNESSES_KEPT
     while witnesses < len(evidence):
-        runs = {run for support in supports for run in _latest(support, witnesses)}
-        # A lesson from two tries of a task rests on both.
+        runs = {run for support in supports for run in _latest_runs(support, witnesses)}
+        # A lesson that compares two attempts at a task needs both.
         runs |= {item.run for item in evidence if item.detail.get("rival_of") in runs}
         rest = [item for item in evidence if item.run in runs]
-        is_whole = evidence[0].kind not in WRITTEN_KINDS or not lessons.orphans(rest)
-        if is_whole and _standing(learn.summarise(rest)) >= _standing(candidates):
+        has_no_orphans = evidence[0].kind not in WRITTEN_KINDS or not lessons.orphans(rest)
+        if has_no_orphans and _variants_and_holds(learn.summarise(rest)) >= _variants_and_holds(candidates):
             return _runs_of(rest)
         witnesses *= 2
     return _runs_of(evidence)
 
 
-def _standing(candidates: Iterable[Candidate]) -> set[tuple[str, str]]:
+def _variants_and_holds(candidates: Iterable[Candidate]) -> set[tuple[str, str]]:
+    """Return each candidate's variant and its reason for being held, to compare two derivations of a topic."""
     return {(candidate.variant, candidate.hold) for candidate in candidates}
 
 
-def _latest(support: Iterable[Evidence], witnesses: int) -> list[str]:
-    """One run for each, so that retries of a task crowd out no other."""
+def _latest_runs(support: Iterable[Evidence], witnesses: int) -> list[str]:
+    """Return the newest run of each of the latest witnesses, so that retries of one task don't crowd out others."""
     newest = {item.witness: item for item in sorted(support, key=lambda item: item.arrival)}
     return [item.run for item in sorted(newest.values(), key=lambda item: item.arrival)[-witnesses:]]
 
@@ -214,14 +225,18 @@ def _runs_of(evidence: Iterable[Evidence]) -> set[str]:
 
 
 def _runs_saying(testimony: Sequence[Testimony]) -> set[str]:
+    """Return the latest few runs in which a note was stated."""
     return set([entry.run for entry in testimony if entry.run and entry.agrees][-_WITNESSES_KEPT:])
 
 
-def _cut(store: Transaction, topic: Topic, going: Collection[str]) -> None:
-    """Takes what leads to the runs out of a topic's records. Summing it up again would renew and reword them."""
+def _detach_runs(store: Transaction, topic: Topic, dropped: Collection[str]) -> None:
+    """Remove the references to deleted runs from a topic's records, and erase records that have no evidence left.
+
+    The records are edited in place, because deriving them again would renew and reword them.
+    """
     records = store.records.on(*topic)
     evidence = store.evidence.on(*topic) if records else []
-    left = [item for item in evidence if item.run not in going]
+    left = [item for item in evidence if item.run not in dropped]
     if len(left) == len(evidence):
         return
     tasks = set(map(request_index_keys.of, evidence)) - set(map(request_index_keys.of, left))
@@ -229,13 +244,13 @@ def _cut(store: Transaction, topic: Topic, going: Collection[str]) -> None:
         if not left:
             audited_writes.erase(store, record, "dropped", _REASON, is_automatic=True)
             continue
-        source, cues = record.source, store.index.keys_of(record)
-        if source.reference.removeprefix("run ") in going:
+        source, keys = record.source, store.index.keys_of(record)
+        if source.reference.removeprefix("run ") in dropped:
             source = replace(source, reference=f"run {left[0].run}")
-        if source != record.source or not tasks.isdisjoint(cues.texts):
+        if source != record.source or not tasks.isdisjoint(keys.texts):
             reason = "Some of its runs were past the retention."
             trimmed = replace(record, source=source)
             audited_writes.commit(store, record, trimmed, "trimmed", reason, time=record.updated, is_automatic=True)
-            passages = {text: weight for text, weight in cues.passages.items() if text not in tasks}
-            asked = tuple(question for question in cues.questions if question.text not in tasks)
-            store.index.file(record, replace(cues, passages=passages, questions=asked))
+            passages = {text: weight for text, weight in keys.passages.items() if text not in tasks}
+            questions = tuple(question for question in keys.questions if question.text not in tasks)
+            store.index.file(record, replace(keys, passages=passages, questions=questions))

@@ -1,4 +1,4 @@
-"""Putting to the gate what people said in their runs, each in their own name."""
+"""Submit what people said in their runs to the gate, each statement in the name of the person who made it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -18,23 +18,27 @@ def decide(
     evidence: Sequence[Evidence],
     events: Callable[[Sequence[Evidence]], Iterable[Event]],
 ) -> Iterator[Decision]:
-    """Another person's words are decided when that person's runs are learned, and in a rebuild."""
+    """Submit each owner's statements to the gate, and yield the decisions.
+
+    Only the caller's own statements are submitted, except in a rebuild. Another person's are decided when that person's
+    runs are learned.
+    """
     settings = context.settings.for_project(project)
     for owner in sorted({item.owner for item in evidence}):
         if owner == store.caller.user or store.rebuilds.is_under_way:
             own = [item for item in evidence if item.owner == owner]
-            theirs = store.acting_as(_speaker(store.caller, owner, own))
+            owner_store = store.acting_as(_caller_for(store.caller, owner, own))
             for event in events(own):
-                decision = policy.maybe_write(theirs, project, event, settings, context.embedding.similarity)
+                decision = policy.maybe_write(owner_store, project, event, settings, context.embedding.similarity)
                 outdated_records.confirm_note(store, event, decision)
                 yield decision
 
 
-def _speaker(caller: Caller, owner: str, evidence: Sequence[Evidence]) -> Caller:
-    """The owner of some runs, with no more authority than it took to store them."""
+def _caller_for(caller: Caller, owner: str, evidence: Sequence[Evidence]) -> Caller:
+    """Return a caller for the owner of some runs, with no more authority than was needed to store them."""
     if owner == caller.user:
         return caller
-    # An end user's notes are theirs alone. Their runs are stored without a task.
+    # An end user's notes are private to them. Their runs can be recognised by having no task.
     is_end_user = END_USER_MARK in owner or not any(item.task for item in evidence)
     application = (owner.rpartition(END_USER_MARK)[0] or caller.user) if is_end_user else ""
     return Caller(user=owner, organization=caller.organization, role=Role.WRITER, application=application)

@@ -11,7 +11,7 @@ from hardwon.core.times import now
 from hardwon.core.upload import UPLOAD_RETENTION, Upload, UploadState
 from hardwon.flows.context import Context
 from hardwon.flows.learning.batches import BATCH_SIZE, extract_ahead
-from hardwon.flows.learning.conversation_chunks import portions
+from hardwon.flows.learning.conversation_chunks import group_by_size
 from hardwon.flows.learning.deduplicate import store_if_new
 from hardwon.flows.learning.derive import update_records
 from hardwon.flows.learning.evidence import stored_chunks, update_evidence
@@ -80,7 +80,7 @@ def postpone(context: Context, upload_id: str) -> None:
 
 
 def _first_batch(runs: Sequence[Run]) -> Sequence[Run]:
-    return next(portions(((run, run.size) for run in runs), BATCH_SIZE), [])
+    return next(group_by_size(((run, run.size) for run in runs), BATCH_SIZE), [])
 
 
 def _learn_batch(context: Context, snapshot: StoredUpload, batch: Sequence[Run]) -> StoredUpload | None:
