@@ -203,9 +203,7 @@ def _say_what_is_learned(site: "ProjectCheckout", home: Path, chosen: Sequence[c
 
 
 def _say_next_steps(targets: Sequence["InstallTarget"]) -> None:
-    # Of the user's own hooks, only Codex asks for trust.
-    asking = [own.client for own in targets if own.client.trust_steps and (own.checkout or own.client.name == "codex")]
-    if asking:
+    if asking := [target.client for target in targets if target.needs_trust]:
         say("\nThese agents skip hooks until you trust them, and may not say so:")
         say_table([[client.title, client.trust_steps] for client in asking], indent="  ")
     undo = "hardwon uninstall" if any(target.checkout for target in targets) else "hardwon uninstall --global"

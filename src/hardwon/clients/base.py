@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     Read = Callable[[Path], str]
 
 Json = dict[str, Any]
+HookSwitch = tuple[str, tuple[str, ...], bool]
+"""A setting that turns hooks off: its file, the keys that lead to it, and the value that means "off"."""
 
 SERVER = "hardwon"
 """The MCP server's name, by which readers of logs know its calls."""
@@ -67,6 +69,12 @@ class Client:
     """What the agent itself puts in a project's settings folder as soon as there is one."""
     trust_steps = ""
     """What a person must do before it runs the hooks of a project."""
+    user_hooks_need_trust = False
+    """Whether `trust_steps` also apply to the hooks in the user's settings."""
+    settings_allow_comments = False
+    """Whether the agent accepts comments in its JSON settings files."""
+    policy_folder = ""
+    """The system folder in which administrators put the agent's policies. See `hook_policies`."""
 
     events: tuple[str, ...] = ()
     """Those that get a hook, by its own names."""
@@ -105,6 +113,18 @@ class Client:
             return None
         path = (checkout, self.project_servers) if checkout else (self.folder(), self.user_servers)
         return os.path.join(*path), (self.servers_table,)
+
+    def hook_policies(self) -> Iterable[HookSwitch]:
+        """Return the settings by which an administrator can block hooks. Any one of them is enough."""
+        return ()
+
+    def hook_switches(self, checkout: str) -> Iterable[HookSwitch]:
+        """Return the settings by which the user can turn hooks off. The first one that is set decides."""
+        return ()
+
+    def marketplace_settings(self, checkout: str) -> Iterable[str]:
+        """Return the files whose `enabledPlugins` can enable hardwon's marketplace plugin. Later files win."""
+        return ()
 
     def hook_entry(self, event: str, command: list[str]) -> Json:
         return {"type": "command", "command": command_line(command), "timeout": self.timeout(event)}

@@ -19,6 +19,7 @@ from hardwon.clients.base import (
     STOP,
     STOP_FAILURE,
     Client,
+    HookSwitch,
     Json,
     last_lines,
     with_imports,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 _OWN_PROMPTS = ("system", "loop_wakeup", "schedule_wakeup", "poll_event")
 # From when it writes a payload until the hook reads it.
 _LATEST_START_SECONDS = 5
+_POLICY_FOLDERS = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 
 
 class ClaudeCode(Client):
@@ -44,6 +46,7 @@ class ClaudeCode(Client):
     project_hooks, user_hooks = ".claude/settings.local.json", "settings.json"
     # On Windows it does not follow a worktree to its main checkout for this file.
     shares_hooks_with_worktrees = sys.platform != "win32"
+    policy_folder = _POLICY_FOLDERS.get(sys.platform, "/etc/claude-code")
     events = (START, REQUEST, *STEPS, BEGIN, STOP, STOP_FAILURE, END)
 
     def rules_files(self, root: "Path", read: "Read") -> Iterator["Path"]:
@@ -61,6 +64,21 @@ class ClaudeCode(Client):
         project = ("projects", main_checkout(checkout).replace(os.sep, "/")) if checkout else ()
         return os.path.join(folder, ".claude.json"), (*project, self.servers_table)
 
+    def hook_policies(self) -> Iterator[HookSwitch]:
+        from pathlib import Path
+
+        folder = Path(self.policy_folder)
+        # Claude Code's copy of the settings that an organization manages on the server.
+        remote = Path(self.folder(), "remote-settings.json")
+        for path in (folder / "managed-settings.json", *folder.glob("managed-settings.d/*.json"), remote):
+            yield from ((str(path), (key,), True) for key in ("allowManagedHooksOnly", "disableAllHooks"))
+
+    def hook_switches(self, checkout: str) -> list[HookSwitch]:
+        return [(path, ("disableAllHooks",), True) for path in reversed(self._settings_files(checkout))]
+
+    def marketplace_settings(self, checkout: str) -> list[str]:
+        return self._settings_files(checkout)
+
     def hook_entry(self, event: str, command: list[str]) -> Json:
         """On Windows the shell may be Git Bash or PowerShell. With `args` there is none."""
         entry = super().hook_entry(event, command)
@@ -77,6 +95,10 @@ class ClaudeCode(Client):
     def complete(self, step: SimpleNamespace, fields: Json) -> None:
         if not isinstance(fields.get("tool_response"), str):  # Bare output says nothing of how the command ended.
             super().complete(step, fields)
+
+    def _settings_files(self, checkout: str) -> list[str]:
+        """Return the user's, the project's and the local settings file, in rising order of precedence."""
+        return [self.hooks_file(None), os.path.join(checkout, ".claude", "settings.json"), self.hooks_file(checkout)]
 
 
 def _is_another_agents(fields: Json) -> bool:

@@ -6,7 +6,19 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from hardwon.clients.base import BEGIN, END, REQUEST, START, STEP, STOP, Client, Json, first_file, last_lines
+from hardwon.clients.base import (
+    BEGIN,
+    END,
+    REQUEST,
+    START,
+    STEP,
+    STOP,
+    Client,
+    HookSwitch,
+    Json,
+    first_file,
+    last_lines,
+)
 from hardwon.core.folder_lookup import checkout_top
 from hardwon.signals.tool_classification import text_in
 
@@ -26,6 +38,8 @@ class Codex(Client):
     trust_steps = (
         "Start `codex` in this folder and trust the folder. Then type /hooks, and trust each of hardwon's hooks."
     )
+    user_hooks_need_trust = True
+    policy_folder = os.path.join(os.environ.get("PROGRAMDATA", ""), "OpenAI/Codex") if os.name == "nt" else "/etc/codex"
     events = (START, REQUEST, STEP, BEGIN, STOP, END)
 
     def rules_files(self, root: "Path", read: "Read") -> Iterator["Path"]:
@@ -36,6 +50,9 @@ class Codex(Client):
         """A worktree gets the main checkout's hooks only if it has a `.codex` of its own."""
         has_own = os.path.isdir(os.path.join(checkout_top(folder) or folder, ".codex"))
         return super().loaded_hooks_file(folder) if has_own else ""
+
+    def hook_policies(self) -> list[HookSwitch]:
+        return [(os.path.join(self.policy_folder, "requirements.toml"), ("allow_managed_hooks_only",), True)]
 
     def complete(self, step: SimpleNamespace, fields: Json) -> None:
         """Only its log has the exit code and the folder. Without them, the output decides."""

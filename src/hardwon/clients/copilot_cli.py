@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from hardwon.clients.base import END, FAILURE, REQUEST, START, STEP, STOP, Client, Json, object_in
+from hardwon.clients.base import END, FAILURE, REQUEST, START, STEP, STOP, Client, HookSwitch, Json, object_in
 from hardwon.core.lazy_regex import regex
 from hardwon.signals.tool_classification import text_in
 
@@ -42,6 +42,9 @@ class CopilotCli(Client):
     def rules_files(self, root: "Path", read: "Read") -> Iterator["Path"]:
         yield from (root / name for name in ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md"))
         yield root / self.folder() / "copilot-instructions.md"
+
+    def hook_switches(self, checkout: str) -> list[HookSwitch]:
+        return [(os.path.join(self.folder(), "settings.json"), ("disableAllHooks",), True)]
 
     def translate(self, fields: Json) -> Json | None:
         event = next((name for name, (_, field) in _EVENTS.items() if field in fields), "")

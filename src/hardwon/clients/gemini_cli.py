@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from hardwon.clients.base import END, REQUEST, START, STEP, STOP, Client, Json, object_in, with_imports
+from hardwon.clients.base import END, REQUEST, START, STEP, STOP, Client, HookSwitch, Json, object_in, with_imports
 from hardwon.core.lazy_regex import regex
 from hardwon.signals.tool_classification import text_in
 
@@ -27,6 +27,7 @@ class GeminiCli(Client):
     project_hooks = project_servers = ".gemini/settings.json"
     user_hooks = user_servers = "settings.json"
     trust_steps = "Start `gemini` in this folder and trust the folder."
+    settings_allow_comments = True
     renamed_events: Mapping[str, str] = {"BeforeAgent": REQUEST, "AfterTool": STEP, "AfterAgent": STOP}
     events = (START, *renamed_events, END)
     shells = ("run_shell_command",)
@@ -45,6 +46,9 @@ class GeminiCli(Client):
     def loaded_hooks_file(self, folder: str) -> str:
         """It does not look above the folder in which it is started."""
         return self.hooks_file(folder)
+
+    def hook_switches(self, checkout: str) -> list[HookSwitch]:
+        return [(self.hooks_file(scope), ("hooksConfig", "enabled"), False) for scope in (checkout, None)]
 
     def translate(self, fields: Json) -> Json:
         response, given = object_in(fields, "tool_response"), object_in(fields, "tool_input")

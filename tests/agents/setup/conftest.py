@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from hardwon.agents.setup import disabled_hooks
 from hardwon.cli.app import build
+from hardwon.clients import all_clients
 from hardwon.core.errors import HardwonError
 from tests.agents.clients.machine import Machine
 
@@ -23,8 +23,8 @@ def machine(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     for name, value in made.environment.items():
         monkeypatch.setenv(name, value)
-    for name in ("CLAUDE_CODE_POLICIES", "CODEX_POLICIES"):
-        monkeypatch.setattr(disabled_hooks, name, tmp_path / "etc")
+    for client in all_clients():
+        monkeypatch.setattr(client, "policy_folder", str(tmp_path / "etc"))
     monkeypatch.chdir(made.root)
     return made
 

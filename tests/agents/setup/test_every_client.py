@@ -247,6 +247,8 @@ def test_the_hooks_of_the_first_release_are_kept_and_only_lack_the_new_events(ma
     [
         ("claude-code", "etc/managed-settings.json", '{"allowManagedHooksOnly": true}'),
         ("claude-code", "etc/managed-settings.d/10-hooks.json", '{"allowManagedHooksOnly": true}'),
+        ("claude-code", "home/.claude/remote-settings.json", '{"disableAllHooks": true}'),
+        ("copilot-cli", "home/.copilot/settings.json", '{"disableAllHooks": true}'),
         ("codex", "etc/requirements.toml", "allow_managed_hooks_only = true"),
         ("gemini-cli", "home/.gemini/settings.json", '{"hooksConfig": {"enabled": false}}'),
     ],
@@ -256,6 +258,33 @@ def test_doctor_names_a_policy_that_keeps_the_hooks_from_running(command, checks
     lay(tmp_path, {name: policy})
     check = checks(status=1)[f"{clients.client_named(agent).title} hooks"]
     assert name in check["detail"] + check["fix"]
+
+
+def test_the_projects_settings_override_the_users_in_enabling_the_plugin_and_its_hooks(checks, tmp_path):
+    users, projects = "home/.claude/settings.json", "shop/.claude/settings.json"
+    lay(tmp_path, {users: '{"enabledPlugins": {"hardwon@hardwon": true}, "disableAllHooks": true}'})
+    assert "turned off" in checks(status=1)["Claude Code hooks"]["detail"]
+    lay(tmp_path, {projects: '{"disableAllHooks": false}'})
+    assert "from the plugin" in checks()["Claude Code hooks"]["detail"]
+    lay(tmp_path, {projects: '{"enabledPlugins": {"hardwon@hardwon": false}}'})
+    assert "not set up" in checks()["Claude Code"]["detail"]
+
+
+def test_a_new_client_is_set_up_and_checked_from_its_own_description(command, checks, tmp_path, monkeypatch):
+    class NewAgent(clients.Client):
+        name, title, program, home_folder = "new", "New", "new", ".new"
+        logs, events = (), ("Stop",)
+        project_hooks = project_servers = ".new/settings.json"
+        user_hooks = user_servers = "settings.json"
+        trust_steps, user_hooks_need_trust, settings_allow_comments = "Type /trust.", True, True
+
+        def hook_switches(self, checkout):
+            return [(self.hooks_file(None), ("runHooks",), False)]
+
+    monkeypatch.setattr(clients, "all_clients", lambda: [NewAgent()])
+    lay(tmp_path, {"home/.new/settings.json": '// Mine\n{"runHooks": false}'})
+    assert "Type /trust." in command("init", "--yes", "--global").text
+    assert "Take runHooks out" in checks(status=1)["New hooks"]["fix"]
 
 
 def test_on_windows_no_hook_begins_with_a_bare_quoted_path(machine, home, monkeypatch):

@@ -1,19 +1,43 @@
 """Whether Codex will run hardwon's hooks. It skips one that is not trusted without a word."""
 
 import json
+import shutil
 import subprocess
 import threading
 from contextlib import suppress
 from pathlib import Path
 
+from hardwon.agents.setup.health_checks import CheckStatus, HealthCheck
 from hardwon.agents.setup.install_target import InstallTarget
 from hardwon.agents.setup.project_checkout import ProjectCheckout
-from hardwon.agents.setup.settings_files import SettingsDocument
+from hardwon.signals.text_cleaning import count
 from hardwon.traces.json_fields import Fields, embedded
 
 # It answers in well under a second.
 _ANSWER_SECONDS = 15
 _LISTING = 2
+
+
+def check_trust(target: InstallTarget, site: ProjectCheckout, commands: set[str]) -> HealthCheck:
+    name, program, steps = "Codex trust", shutil.which(target.client.program), target.client.trust_steps
+    listed = listed_hooks(program, site.checkout) if program and Path(target.client.folder()).is_dir() else None
+    if listed is None:
+        why = "`codex app-server` did not answer" if program else "`codex` is not on the PATH"
+        if _is_trust_recorded(target, site):
+            detail = f"Trust is on record, but whether it still holds is unknown: {why}."
+            return HealthCheck(name, CheckStatus.WARNING, detail, "Type /hooks in Codex to see.")
+        return HealthCheck(
+            name, CheckStatus.WARNING, f"No trust is on record, and Codex cannot be asked: {why}.", steps
+        )
+    ours = [hook for hook in listed if hook.text("command") in commands]
+    if not ours:
+        return HealthCheck(
+            name, CheckStatus.PROBLEM, "Codex loads none of the hooks: the folder is not trusted.", steps
+        )
+    if skipped := [hook for hook in ours if hook.text("trustStatus") != "trusted" or hook.get("enabled") is False]:
+        detail = f"Codex skips {count(len(skipped), 'hook')}: not trusted, changed since, or turned off."
+        return HealthCheck(name, CheckStatus.PROBLEM, detail, steps)
+    return HealthCheck(name, CheckStatus.OK, f"Codex trusts all {len(ours)} hooks.")
 
 
 def listed_hooks(program: str, folder: Path) -> list[Fields] | None:
@@ -42,9 +66,9 @@ def listed_hooks(program: str, folder: Path) -> list[Fields] | None:
     return None
 
 
-def is_trust_recorded(target: InstallTarget, site: ProjectCheckout) -> bool:
+def _is_trust_recorded(target: InstallTarget, site: ProjectCheckout) -> bool:
     """Whether Codex's settings hold trust for the folder and for hooks of this file, be it out of date."""
-    config = SettingsDocument.at(Path(target.client.folder(), "config.toml"))
+    config = target.read_settings(Path(target.client.folder(), "config.toml"))
     levels = (config.get(("projects", str(folder), "trust_level")) for folder in (site.checkout, site.main_checkout))
     trusted = Fields(config.get(("hooks", "state"))).raw
     is_loaded = target.checkout is None or "trusted" in levels

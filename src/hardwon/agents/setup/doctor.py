@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -21,7 +20,6 @@ from hardwon.agents.setup.install_target import (
     server_command,
 )
 from hardwon.agents.setup.project_checkout import ProjectCheckout
-from hardwon.agents.setup.settings_files import SettingsDocument
 from hardwon.clients.base import BEGIN, SERVER, STOP_FAILURE, Client
 from hardwon.core.errors import HardwonError, RefusedError
 from hardwon.core.login import Login
@@ -94,10 +92,10 @@ def _of_agent(
 ) -> Iterator[HealthCheck]:
     assert target.servers
     client, (servers_file, table) = target.client, target.servers
-    settings = SettingsDocument.at(target.hooks_file).get(())
+    settings = target.read_settings(target.hooks_file).get(())
     hooks = {event: list(hooks_in(settings, event).values()) for event in client.events}
-    server = SettingsDocument.at(servers_file).get((*table, SERVER))
-    if not any(hooks.values()) and _has_marketplace_plugin(client, site):
+    server = target.read_settings(servers_file).get((*table, SERVER))
+    if not any(hooks.values()) and _has_marketplace_plugin(target, site):
         yield _of_obstacles(target, site) or HealthCheck(
             f"{client.title} hooks", CheckStatus.OK, "They come from the plugin."
         )
@@ -107,8 +105,9 @@ def _of_agent(
         return
     in_place = _of_hooks(target, hooks)
     yield in_place if in_place.status is CheckStatus.PROBLEM else _of_obstacles(target, site) or in_place
+    # Only Codex can be asked whether it trusts the hooks, through a protocol of its own.
     if client.name == "codex" and any(hooks.values()):
-        yield _of_trust(target, site, {command_line_of(hook) for own in hooks.values() for hook in own})
+        yield codex_trust.check_trust(target, site, {command_line_of(hook) for own in hooks.values() for hook in own})
 
     name, wanted, fix = f"{client.title} MCP", target.server(), f"Run {_init(target)}."
     if server is None:
@@ -135,11 +134,9 @@ def _not_set_up(target: InstallTarget) -> HealthCheck:
     )
 
 
-def _has_marketplace_plugin(client: Client, site: ProjectCheckout) -> bool:
-    if client.name != "claude-code":
-        return False
-    paths = client.hooks_file(None), site.checkout / ".claude" / "settings.json", client.hooks_file(str(site.checkout))
-    tables = (Fields(SettingsDocument.at(Path(path)).get(("enabledPlugins",))).raw for path in paths)
+def _has_marketplace_plugin(target: InstallTarget, site: ProjectCheckout) -> bool:
+    paths = target.client.marketplace_settings(str(site.checkout))
+    tables = (Fields(target.read_settings(path).get(("enabledPlugins",))).raw for path in paths)
     enabled = {name: value for table in tables for name, value in table.items()}
     return any(value for name, value in enabled.items() if name.startswith("hardwon@"))
 
@@ -165,30 +162,6 @@ def _of_hooks(target: InstallTarget, hooks: dict[str, list[dict[str, Any]]]) -> 
         status = CheckStatus.WARNING if set(missing) <= {BEGIN, STOP_FAILURE} else CheckStatus.PROBLEM
         return HealthCheck(name, status, f"{target.hooks_file} has none for {', '.join(missing)}.", fix)
     return HealthCheck(name, CheckStatus.OK, f"All {len(hooks)} are in {target.hooks_file}.")
-
-
-def _of_trust(target: InstallTarget, site: ProjectCheckout, commands: set[str]) -> HealthCheck:
-    name, program, steps = "Codex trust", shutil.which(target.client.program), target.client.trust_steps
-    listed = (
-        codex_trust.listed_hooks(program, site.checkout) if program and Path(target.client.folder()).is_dir() else None
-    )
-    if listed is None:
-        why = "`codex app-server` did not answer" if program else "`codex` is not on the PATH"
-        if codex_trust.is_trust_recorded(target, site):
-            detail = f"Trust is on record, but whether it still holds is unknown: {why}."
-            return HealthCheck(name, CheckStatus.WARNING, detail, "Type /hooks in Codex to see.")
-        return HealthCheck(
-            name, CheckStatus.WARNING, f"No trust is on record, and Codex cannot be asked: {why}.", steps
-        )
-    ours = [hook for hook in listed if hook.text("command") in commands]
-    if not ours:
-        return HealthCheck(
-            name, CheckStatus.PROBLEM, "Codex loads none of the hooks: the folder is not trusted.", steps
-        )
-    if skipped := [hook for hook in ours if hook.text("trustStatus") != "trusted" or hook.get("enabled") is False]:
-        detail = f"Codex skips {count(len(skipped), 'hook')}: not trusted, changed since, or turned off."
-        return HealthCheck(name, CheckStatus.PROBLEM, detail, steps)
-    return HealthCheck(name, CheckStatus.OK, f"Codex trusts all {len(ours)} hooks.")
 
 
 def _try_server(server: dict[str, Any], folder: Path) -> tuple[CheckStatus, str]:

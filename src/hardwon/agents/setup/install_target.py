@@ -13,6 +13,7 @@ from typing import Any
 from hardwon.agents.hook.settings_entries import command_line_of, hooks_in, parse_settings
 from hardwon.agents.setup import settings_files
 from hardwon.agents.setup.json_editing import Keys
+from hardwon.agents.setup.settings_files import SettingsDocument
 from hardwon.clients import Client
 from hardwon.core.errors import RefusedError
 
@@ -55,6 +56,15 @@ class InstallTarget:
         # The store is a command's last word, so a quote follows it. Without that, `store` would match `store-2`.
         named = re.escape(self.home.absolute().as_posix()) + r"""\\?['"]"""
         return self.has_hooks and bool(re.search(named, settings_files.read(self.hooks_file) or ""))
+
+    @property
+    def needs_trust(self) -> bool:
+        """Whether the agent skips these hooks until the user has followed its `trust_steps`."""
+        return bool(self.client.trust_steps and (self.checkout or self.client.user_hooks_need_trust))
+
+    def read_settings(self, path: Path | str) -> SettingsDocument:
+        """Parse one of the agent's settings files. Raises RefusedError if the agent could not read it either."""
+        return SettingsDocument.at(Path(path), allow_comments=self.client.settings_allow_comments)
 
     def hook(self, event: str) -> dict[str, Any]:
         return self.client.hook_entry(event, self._command())

@@ -69,7 +69,7 @@ class InstallPlan(SettingsEdits):
         return plan
 
     def _change(self, path: Path, change: _Change, target: InstallTarget, summary: str) -> None:
-        self._edit_document(path, lambda file: change(file, target), summary)
+        self._edit_document(path, lambda file: change(file, target), summary, target.read_settings)
 
     def _change_model(self, name: str, among: Collection[str] | None = None) -> None:
         summary = f"reflect with {name}" if name else "stop reflecting"

@@ -85,10 +85,16 @@ class SettingsEdits:
         except OSError as error:
             raise RefusedError(f"Cannot change {error.filename}: {error.strerror}.") from error
 
-    def _edit_document(self, path: Path, change: Callable[[SettingsDocument], None], summary: str) -> None:
+    def _edit_document(
+        self,
+        path: Path,
+        change: Callable[[SettingsDocument], None],
+        summary: str,
+        read: Callable[[Path], SettingsDocument] = SettingsDocument.at,
+    ) -> None:
         """A file that cannot be used is left alone, and stops no other."""
         try:
-            file = self._documents.pop(path, None) or SettingsDocument.at(path)
+            file = self._documents.pop(path, None) or read(path)
             before = file.text
             change(file)
         except RefusedError as error:

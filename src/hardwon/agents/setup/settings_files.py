@@ -48,8 +48,9 @@ class SettingsDocument(ABC):
             ) from error
 
     @staticmethod
-    def at(path: Path) -> "SettingsDocument":
-        return _Toml(path) if path.suffix == ".toml" else _Json(path)
+    def at(path: Path, *, allow_comments: bool = False) -> "SettingsDocument":
+        """Parse a file as TOML or JSON, depending on its suffix. `allow_comments` applies to JSON."""
+        return _Toml(path) if path.suffix == ".toml" else _Json(path, allow_comments=allow_comments)
 
     @property
     def text(self) -> str:
@@ -93,6 +94,10 @@ class SettingsDocument(ABC):
 class _Json(SettingsDocument):
     _FORMAT = "JSON"
 
+    def __init__(self, path: Path, *, allow_comments: bool) -> None:
+        self._allow_comments = allow_comments
+        super().__init__(path)
+
     def add(self, container: Keys, key: str | None, value: Any) -> None:
         depth = self.depth(container, dict if key else list)
         for name in reversed(container[depth:]):
@@ -110,8 +115,7 @@ class _Json(SettingsDocument):
             self._body = _EMPTY_OBJECT.sub("", self._body)
 
     def _parsed(self) -> Any:
-        # Of the agents, only Gemini CLI is known to take comments.
-        text = without_comments(self._body) if self.path.parent.name == ".gemini" else self._body
+        text = without_comments(self._body) if self._allow_comments else self._body
         return json.loads(text) if text.strip() else {}
 
 
