@@ -1,6 +1,7 @@
-"""The agents that hardwon has hooks for. Each is one module with a `Client`, and one entry in the table here.
+"""The agents that hardwon has hooks for. Each is one module with a `Client`, and one entry in `MODULES`.
 
-The step hook imports its own client's module, so none of them may import `pathlib` or `dataclasses` at the top.
+The step hook imports its client's module on every tool call. To keep that fast, none of them may import `pathlib` or
+`dataclasses` at the top.
 """
 
 from hardwon.clients.base import Client
@@ -16,9 +17,11 @@ MODULES = {
     "pi": "pi",
     "cursor": "cursor",
 }
+"""Maps each client's name to its module in this package."""
 
 
 def client_named(name: str) -> Client:
+    """Return the client with this name, importing only its own module."""
     client: Client = __import__(f"{__name__}.{MODULES[name]}", fromlist=["CLIENT"]).CLIENT
     return client
 

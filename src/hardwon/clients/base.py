@@ -1,4 +1,7 @@
-"""What hardwon must know of an agent. The defaults are Claude Code's protocol, which the others vary."""
+"""The `Client` base class, which describes an agent's settings, hooks and logs, and functions that clients share.
+
+The defaults are Claude Code's hook protocol. Other clients override what differs.
+"""
 
 import json
 import os
@@ -21,54 +24,63 @@ HookSwitch = tuple[str, tuple[str, ...], bool]
 """A setting that turns hooks off: its file, the keys that lead to it, and the value that means "off"."""
 
 SERVER = "hardwon"
-"""The MCP server's name, by which readers of logs know its calls."""
+"""The name of hardwon's MCP server. Log readers recognise its tool calls by this name."""
 
-# The events, by Claude Code's names. BEGIN is a context window that opens without a request.
+# Hook events, under Claude Code's names. BEGIN is a new context window that opens without a request.
 START, BEGIN, REQUEST = "SessionStart", "SubagentStart", "UserPromptSubmit"
 STEPS = STEP, FAILURE = "PostToolUse", "PostToolUseFailure"
 REPLY = "AgentReply"
 ENDS = STOP, STOP_FAILURE, SUBAGENT_STOP, END = "Stop", "StopFailure", "SubagentStop", "SessionEnd"
 _EVENTS = (START, BEGIN, REQUEST, *STEPS, REPLY, *ENDS)
 
-# The hook gives up long before this. Codex warns in every session of more than 3 seconds at its end.
-_TIMEOUT_SECONDS, _LAST_TIMEOUT_SECONDS = 10, 3
-# What a hook looks for is among the last lines of a log, but one line may hold all of an output.
+# The hook's own deadline comes first. Codex warns in every session if the hook at its end may take over 3 seconds.
+_TIMEOUT_SECONDS, _END_TIMEOUT_SECONDS = 10, 3
+# A hook needs only the last few lines of a log, but one line may hold a command's whole output.
 _TAIL_BYTES = 1 << 20
 _EXIT_CODE = regex(r"Exit code (-?\d{1,10})(?:\n|\Z)")
 _FIRST_CD = regex(r"\s*cd +([\w.][\w./-]*?)/? *(?:&&|;)")
 
 
 class Client:
-    """A `checkout` of None stands for the user's own settings, which apply in every project."""
+    """An agent that has hooks: where it keeps its settings and logs, and what its hooks receive and print.
+
+    In the methods, a `checkout` of None means the user's own settings, which apply in every project.
+    """
 
     name: str
+    """The value of `--agent`."""
     title: str
+    """The name shown to people."""
     program: str
+    """The agent's executable."""
 
     home_folder: str
-    """Its own folder, under the user's home."""
+    """The agent's own folder, relative to the user's home."""
     home_variable = ""
-    """The variable that moves that folder."""
+    """The environment variable that overrides `home_folder`."""
     logs: tuple[str, ...]
-    """Patterns under `logs_folder`."""
+    """Glob patterns for the agent's logs, relative to `logs_folder`."""
 
     project_hooks: str
+    """The file that holds a project's hooks, relative to the checkout."""
     user_hooks: str
-    """Under its own folder."""
+    """The file that holds the user's hooks, relative to the agent's folder."""
     project_servers = user_servers = ""
-    """Where its MCP servers are listed. Empty if its plugin registers the server."""
+    """The files that list MCP servers, relative like those of the hooks. Empty if `plugin` registers the server."""
     servers_table = "mcpServers"
+    """The key under which those files list the servers."""
     shares_hooks_with_worktrees = False
+    """Whether a git worktree uses the hooks file of its main checkout."""
     has_hook_groups = True
-    """An event lists groups of hooks, and not the hooks themselves."""
+    """Whether the settings list groups of hooks under an event, instead of the hooks themselves."""
     hooks_header: Mapping[str, Any] = {}
-    """What a file of hooks must hold besides."""
+    """Other top-level keys that a hooks file must have."""
     plugin = ""
-    """The file in `plugins` that calls the hook, for an agent that runs no commands by itself."""
+    """The file in `plugins` that calls the hook, for an agent that cannot run commands as hooks."""
     generated: tuple[str, ...] = ()
-    """What the agent itself puts in a project's settings folder as soon as there is one."""
+    """The files that the agent itself creates in a project's settings folder as soon as that exists."""
     trust_steps = ""
-    """What a person must do before it runs the hooks of a project."""
+    """What the user must do before the agent runs a project's hooks."""
     user_hooks_need_trust = False
     """Whether `trust_steps` also apply to the hooks in the user's settings."""
     settings_allow_comments = False
@@ -77,38 +89,42 @@ class Client:
     """The system folder in which administrators put the agent's policies. See `hook_policies`."""
 
     events: tuple[str, ...] = ()
-    """Those that get a hook, by its own names."""
+    """The events that get a hook, under the agent's own names."""
     renamed_events: Mapping[str, str] = {}
+    """Maps the agent's event names to Claude Code's, where they differ."""
     shells: tuple[str, ...] = ("Bash", "PowerShell")
+    """The names of the agent's tools that run shell commands."""
     needs_journal = False
-    """Its logs hold no results of tools, so the hook writes down what it sees.
+    """Whether the hook must keep its own log, because the agent's logs hold no tool results.
 
-    A request is only written down. Its briefing comes with the first step that follows.
+    For such an agent a request is only recorded. Its briefing is given with the first step that follows.
     """
 
     def folder(self) -> str:
-        moved = self.home_variable and os.environ.get(self.home_variable)
-        return os.path.abspath(os.path.expanduser(moved or f"~/{self.home_folder}"))
+        """Return the absolute path of the agent's own folder."""
+        override = self.home_variable and os.environ.get(self.home_variable)
+        return os.path.abspath(os.path.expanduser(override or f"~/{self.home_folder}"))
 
     def logs_folder(self) -> str:
         return self.folder()
 
     def rules_files(self, root: "Path", read: "Read") -> Iterator["Path"]:
-        """The files that it loads at the start of a conversation in a checkout. They need not exist."""
+        """Yield the rules files that the agent loads when a conversation starts in a checkout. They may not exist."""
         yield root / "AGENTS.md"
 
     def hooks_file(self, checkout: str | None) -> str:
+        """Return the file in which hardwon's hooks are installed."""
         if checkout is None:
             return os.path.join(self.folder(), self.user_hooks)
         top = main_checkout(checkout) if self.shares_hooks_with_worktrees else checkout
         return os.path.join(top, self.project_hooks)
 
     def loaded_hooks_file(self, folder: str) -> str:
-        """The project's file of hooks that it loads when it is started in a folder; "" for none."""
+        """Return the project hooks file that the agent loads when it is started in `folder`, or "" for none."""
         return self.hooks_file(checkout_top(folder) or folder)
 
     def servers_place(self, checkout: str | None) -> tuple[str, tuple[str, ...]] | None:
-        """The file that lists its MCP servers, and the keys of that table."""
+        """Return the file that lists the agent's MCP servers and the keys of that table, or None if there is none."""
         if not self.project_servers:
             return None
         path = (checkout, self.project_servers) if checkout else (self.folder(), self.user_servers)
@@ -127,41 +143,44 @@ class Client:
         return ()
 
     def hook_entry(self, event: str, command: list[str]) -> Json:
+        """Return the settings entry that runs `command` at an event."""
         return {"type": "command", "command": command_line(command), "timeout": self.timeout(event)}
 
     def server_entry(self, command: list[str], variables: Mapping[str, str]) -> Json:
+        """Return the settings entry that starts an MCP server with these environment variables."""
         return {"command": command[0], "args": command[1:], "env": dict(variables)}
 
     def timeout(self, event: str) -> int:
-        return _LAST_TIMEOUT_SECONDS if self.event(event) == END else _TIMEOUT_SECONDS
+        """Return how many seconds the agent should allow the hook at an event."""
+        return _END_TIMEOUT_SECONDS if self.event(event) == END else _TIMEOUT_SECONDS
 
     def event(self, name: str) -> str:
-        """Empty for one at which hardwon has nothing to do."""
+        """Return Claude Code's name for one of the agent's events, or "" if hardwon does not handle it."""
         return self.renamed_events.get(name) or (name if name in _EVENTS else "")
 
     def translate(self, fields: Json) -> Json | None:
-        """A hook's payload with Claude Code's fields, or None for one that is to be ignored."""
+        """Convert a hook payload to Claude Code's fields. Return None if the payload should be ignored."""
         return fields
 
     def complete(self, step: SimpleNamespace, fields: Json) -> None:
-        """Gives a shell command the exit code and the folder that its payload does not state."""
+        """Fill in a shell command's exit code and working folder, where the payload does not state them."""
         if not step.error:
             step.exit_code = 0 if step.finished else None
-        elif stated := _EXIT_CODE.match(step.observation):
-            step.exit_code, step.observation = int(stated[1]), step.observation[stated.end() :]
+        elif exit_line := _EXIT_CODE.match(step.observation):
+            step.exit_code, step.observation = int(exit_line[1]), step.observation[exit_line.end() :]
             step.refused = "<sandbox_violations>" in step.observation
-        # The folder is reported as the command left it.
-        moved = _FIRST_CD.match(step.action)
-        if moved and step.cwd.endswith(f"/{moved[1]}") and not os.path.isdir(f"{step.cwd}/{moved[1]}"):
-            step.cwd = step.cwd.removesuffix(f"/{moved[1]}")
+        # The payload gives the working folder after the command ran, so undo a leading `cd`.
+        cd = _FIRST_CD.match(step.action)
+        if cd and step.cwd.endswith(f"/{cd[1]}") and not os.path.isdir(f"{step.cwd}/{cd[1]}"):
+            step.cwd = step.cwd.removesuffix(f"/{cd[1]}")
 
     def output(self, text: str, fields: Json) -> Json:
-        """What the hook prints to add a text to the agent's context."""
+        """Return the JSON that the hook prints to add `text` to the agent's context."""
         return {"hookSpecificOutput": {"hookEventName": fields["hook_event_name"], "additionalContext": text}}
 
 
 def command_line(words: list[str]) -> str:
-    """For a POSIX shell, or on Windows for PowerShell, which runs a quoted path only after `&`."""
+    """Quote a command for a POSIX shell, or on Windows for PowerShell, where a quoted path needs a leading `&`."""
     if sys.platform != "win32":
         import shlex
 
@@ -171,7 +190,7 @@ def command_line(words: list[str]) -> str:
 
 
 def object_in(fields: Json, key: str) -> Json:
-    """An object, also one that was sent as a string of JSON. Anything else reads as empty."""
+    """Return the object under `key`, parsing it if it was sent as a JSON string. Anything else reads as empty."""
     value = fields.get(key)
     try:
         value = json.loads(value, strict=False) if isinstance(value, str) and value.startswith("{") else value
@@ -181,7 +200,7 @@ def object_in(fields: Json, key: str) -> Json:
 
 
 def last_lines(log: str) -> bytes:
-    """The end of a log. Nothing, if it cannot be read."""
+    """Return the last megabyte of a log, or nothing if it cannot be read."""
     try:
         with open(log, "rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
@@ -191,11 +210,11 @@ def last_lines(log: str) -> bytes:
 
 
 def first_file(folder: "Path", *names: str) -> "Path":
-    """The first of these that exists, or else the last."""
+    """Return the first of the named files that exists in `folder`, or else the last one."""
     return next((folder / name for name in names if (folder / name).is_file()), folder / names[-1])
 
 
 def with_imports(path: "Path", read: "Read") -> Iterator["Path"]:
-    """A rules file, and those that it names as `@path.md`."""
+    """Yield a rules file, and the files that it imports with `@path.md`."""
     yield path
     yield from (path.parent / os.path.expanduser(name) for name in re.findall(r"(?<!\S)@([\w~./-]+\.md)\b", read(path)))

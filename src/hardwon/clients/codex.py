@@ -1,4 +1,4 @@
-"""Codex CLI. Its hooks are Claude Code's, but a command's result is bare output."""
+"""The client for Codex CLI. Its hooks follow Claude Code's, except that a command's result is plain text."""
 
 import json
 import os
@@ -47,20 +47,20 @@ class Codex(Client):
             yield first_file(folder, "AGENTS.override.md", "AGENTS.md")
 
     def loaded_hooks_file(self, folder: str) -> str:
-        """A worktree gets the main checkout's hooks only if it has a `.codex` of its own."""
-        has_own = os.path.isdir(os.path.join(checkout_top(folder) or folder, ".codex"))
-        return super().loaded_hooks_file(folder) if has_own else ""
+        """Return the main checkout's hooks file, which a worktree loads only if it has a `.codex` folder itself."""
+        has_folder = os.path.isdir(os.path.join(checkout_top(folder) or folder, ".codex"))
+        return super().loaded_hooks_file(folder) if has_folder else ""
 
     def hook_policies(self) -> list[HookSwitch]:
         return [(os.path.join(self.policy_folder, "requirements.toml"), ("allow_managed_hooks_only",), True)]
 
     def complete(self, step: SimpleNamespace, fields: Json) -> None:
-        """Only its log has the exit code and the folder. Without them, the output decides."""
+        """Read the exit code and the working folder from the log. If they are missing, the output decides."""
         if not isinstance(fields.get("tool_response"), str):
             super().complete(step, fields)
             return
         log = text_in(fields, "transcript_path")
-        item = _completed(log, step.id) if log and step.id else {}
+        item = _completed_item(log, step.id) if log and step.id else {}
         if type(code := item.get("exit_code")) is int:
             step.exit_code = code
         step.refused = item.get("status") == "declined"
@@ -72,15 +72,15 @@ class Codex(Client):
 
 
 def is_codex_payload(fields: Json) -> bool:
-    """Whether a payload is Codex's, for a hook that is not told."""
+    """Return whether a payload comes from Codex. This is for hooks that are run without `--agent`."""
     return "turn_id" in fields or os.path.basename(text_in(fields, "transcript_path")).startswith("rollout-")
 
 
-def _completed(log: str, call: str) -> Json:
-    """Its record of a command's end."""
+def _completed_item(log: str, call: str) -> Json:
+    """Return the item that Codex logged when a tool call completed, or an empty dict."""
     tail = last_lines(log)
-    mark, end = json.dumps(call).encode(), len(tail)
-    while (at := tail.rfind(mark, 0, end)) >= 0:
+    quoted_id, end = json.dumps(call).encode(), len(tail)
+    while (at := tail.rfind(quoted_id, 0, end)) >= 0:
         end = tail.rfind(b"\n", 0, at) + 1
         try:
             event = json.loads(tail[end:].partition(b"\n")[0])["payload"]

@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI. Its payloads are in camel case, and do not name their event."""
+"""The client for GitHub Copilot CLI. Its payloads use camel case, and do not name their event."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
     from hardwon.clients.base import Read
 
-# Each event, with a field that none after it has. What a hook prints at `userPromptSubmitted` may be dropped.
+# Each event, with a payload field that identifies it: no later event in this table has that field.
+# `userPromptSubmitted` is not used, because a hook's output there may be dropped.
 _EVENTS = {
     "userPromptTransformed": (REQUEST, "transformedPrompt"),
     "postToolUse": (STEP, "toolResult"),
@@ -22,8 +23,8 @@ _EVENTS = {
     "sessionEnd": (END, "reason"),
     "sessionStart": (START, "source"),
 }
-_ENDING = regex(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>\s*\Z")
-_ENDING_CHARS = 200
+_FOOTER = regex(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>\s*\Z")
+_FOOTER_CHARS = 200
 
 
 class CopilotCli(Client):
@@ -76,9 +77,9 @@ class CopilotCli(Client):
 
 
 def shell_result(text: str) -> tuple[str, int | None]:
-    """A command's output and exit code. One that is still running has no code."""
-    ending = _ENDING.search(text, max(len(text) - _ENDING_CHARS, 0))
-    return (text[: ending.start()], int(ending[1])) if ending else (text, None)
+    """Split a shell tool's result into output and exit code. The code is None while the command is running."""
+    footer = _FOOTER.search(text, max(len(text) - _FOOTER_CHARS, 0))
+    return (text[: footer.start()], int(footer[1])) if footer else (text, None)
 
 
 CLIENT = CopilotCli()

@@ -1,4 +1,4 @@
-"""Cursor. It takes context when a conversation begins and after a step, but not with a request."""
+"""The client for Cursor. It accepts context when a conversation begins and after a step, but not with a request."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -46,22 +46,22 @@ class Cursor(Client):
         return {"command": command_line(command), "timeout": self.timeout(event)}
 
     def server_entry(self, command: list[str], variables: Mapping[str, str]) -> Json:
-        """It does not start a server in the project's folder."""
+        """Return the server's entry with `--project`, since Cursor does not start it in the project's folder."""
         return super().server_entry([*command, "--project", "${workspaceFolder}"], variables)
 
     def translate(self, fields: Json) -> Json:
-        roots, given = fields.get("workspace_roots"), object_in(fields, "tool_input")
+        roots, tool_input = fields.get("workspace_roots"), object_in(fields, "tool_input")
         root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else ""
         return fields | {
             "session_id": text_in(fields, "conversation_id", "session_id"),
-            "cwd": text_in(given, "working_directory") or text_in(fields, "cwd") or root,
-            "tool_input": given,
+            "cwd": text_in(tool_input, "working_directory") or text_in(fields, "cwd") or root,
+            "tool_input": tool_input,
             "tool_response": object_in(fields, "tool_output") or {"output": fields.get("tool_output")},
             "error": fields.get("error_message"),
         }
 
     def complete(self, step: SimpleNamespace, fields: Json) -> None:
-        """Without an exit code, the output decides."""
+        """Mark a command that the user denied. The exit code stays unknown, so the output decides."""
         step.refused = fields.get("failure_type") == "permission_denied"
 
     def output(self, text: str, fields: Json) -> Json:

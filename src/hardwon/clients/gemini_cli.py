@@ -1,4 +1,4 @@
-"""Gemini CLI. It has Claude Code's shapes under other names, and one event for steps that pass or fail."""
+"""The client for Gemini CLI. It renames Claude Code's events, and has one event for passing and failing steps."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -33,7 +33,7 @@ class GeminiCli(Client):
     shells = ("run_shell_command",)
 
     def folder(self) -> str:
-        """Its variable names the folder above."""
+        """Return the `.gemini` folder. Unlike other agents' variables, GEMINI_CLI_HOME names its parent."""
         return os.path.abspath(os.path.expanduser(os.path.join(os.environ.get("GEMINI_CLI_HOME") or "~", ".gemini")))
 
     def rules_files(self, root: "Path", read: "Read") -> Iterator["Path"]:
@@ -44,14 +44,14 @@ class GeminiCli(Client):
         return super().hook_entry(event, command) | {"name": "hardwon", "timeout": 1000 * self.timeout(event)}
 
     def loaded_hooks_file(self, folder: str) -> str:
-        """It does not look above the folder in which it is started."""
+        """Return the hooks file in `folder` itself, since Gemini CLI does not search parent folders."""
         return self.hooks_file(folder)
 
     def hook_switches(self, checkout: str) -> list[HookSwitch]:
         return [(self.hooks_file(scope), ("hooksConfig", "enabled"), False) for scope in (checkout, None)]
 
     def translate(self, fields: Json) -> Json:
-        response, given = object_in(fields, "tool_response"), object_in(fields, "tool_input")
+        response, tool_input = object_in(fields, "tool_response"), object_in(fields, "tool_input")
         text, error = unfenced(text_in(response, "llmContent")), text_in(object_in(response, "error"), "message")
         result: Json = {"output": error, "isError": bool(error)}
         if fields.get("tool_name") in self.shells:
@@ -61,16 +61,16 @@ class GeminiCli(Client):
                 "output": text[: footer.start() if footer else None].removeprefix("Output: ").removeprefix("(empty)"),
                 "exit_code": int(code[1]) if code else None,
                 "isError": bool(error) or text.startswith(TIMED_OUT),
-                "interrupted": given.get("is_background") or text.startswith(UNFINISHED),
+                "interrupted": tool_input.get("is_background") or text.startswith(UNFINISHED),
             }
-            fields = fields | {"cwd": os.path.join(text_in(fields, "cwd"), text_in(given, "dir_path"))}
+            fields = fields | {"cwd": os.path.join(text_in(fields, "cwd"), text_in(tool_input, "dir_path"))}
         elif not error:
             result["output"] = text
         return fields | {"tool_response": result}
 
 
 def unfenced(text: str) -> str:
-    """A tool's output without the tags by which newer versions mark it as untrusted."""
+    """Remove the `<untrusted_context>` tags in which newer versions wrap a tool's output."""
     inner = text.removeprefix("<untrusted_context>\n")
     return text if inner == text else inner.rstrip().removesuffix("</untrusted_context>").removesuffix("\n")
 

@@ -1,4 +1,4 @@
-"""OpenCode. It runs no commands as hooks, so a plugin sends what Claude Code would."""
+"""The client for OpenCode. It cannot run commands as hooks, so a plugin sends payloads in Claude Code's format."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -22,10 +22,10 @@ class OpenCode(Client):
     shells = ("bash", "shell")
 
     def folder(self) -> str:
-        return _under("XDG_CONFIG_HOME", "~/.config")
+        return _xdg_folder("XDG_CONFIG_HOME", "~/.config")
 
     def logs_folder(self) -> str:
-        return _under("XDG_DATA_HOME", "~/.local/share")
+        return _xdg_folder("XDG_DATA_HOME", "~/.local/share")
 
     def rules_files(self, root: "Path", read: "Read") -> Iterator["Path"]:
         yield first_file(root, "AGENTS.md", "CLAUDE.md")
@@ -35,12 +35,12 @@ class OpenCode(Client):
         return {"type": "local", "command": command, "environment": dict(variables)}
 
     def translate(self, fields: Json) -> Json:
-        """All sessions are in one database, so a log is named as `DATABASE#SESSION`."""
+        """Add the log's path in the form `DATABASE#SESSION`, since all sessions share one database."""
         database = os.path.join(self.logs_folder(), os.environ.get("OPENCODE_DB") or "opencode.db")
         return fields | {"transcript_path": f"{database}#{text_in(fields, 'agent_id', 'session_id')}"}
 
 
-def _under(variable: str, default: str) -> str:
+def _xdg_folder(variable: str, default: str) -> str:
     return os.path.join(os.path.abspath(os.environ.get(variable) or os.path.expanduser(default)), "opencode")
 
 

@@ -1,4 +1,4 @@
-"""pi. It runs no commands as hooks, so an extension sends what Claude Code would."""
+"""The client for pi. It cannot run commands as hooks, so an extension sends payloads in Claude Code's format."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
     from hardwon.clients.base import Read
 
-_ENDING = regex(r"Command (?:exited with code (-?\d{1,10})|(aborted))\s*\Z")
-_ENDING_CHARS = 60
+_FOOTER = regex(r"Command (?:exited with code (-?\d{1,10})|(aborted))\s*\Z")
+_FOOTER_CHARS = 60
 
 
 class Pi(Client):
@@ -30,11 +30,11 @@ class Pi(Client):
             yield first_file(folder, "AGENTS.override.md", "AGENTS.md", "CLAUDE.md")
 
     def server_entry(self, command: list[str], variables: Mapping[str, str]) -> Json:
-        """By default a server's tools could be reached only from scripts."""
+        """Return the server's entry with direct exposure. By default only scripts could call its tools."""
         return super().server_entry(command, variables) | {"exposure": "direct"}
 
     def loaded_hooks_file(self, folder: str) -> str:
-        """It does not look above the folder in which it is started."""
+        """Return the extension in `folder` itself, since pi does not search parent folders."""
         return self.hooks_file(folder)
 
     def translate(self, fields: Json) -> Json:
@@ -46,9 +46,9 @@ class Pi(Client):
 
 
 def failure_in(text: str) -> tuple[str, int | None, bool]:
-    """A failed command's output, its exit code, and whether a person stopped it."""
-    if ending := _ENDING.search(text, max(len(text) - _ENDING_CHARS, 0)):
-        return text[: ending.start()].rstrip(), int(ending[1]) if ending[1] else None, bool(ending[2])
+    """Split a failed command's result into its output, its exit code, and whether the user aborted it."""
+    if footer := _FOOTER.search(text, max(len(text) - _FOOTER_CHARS, 0)):
+        return text[: footer.start()].rstrip(), int(footer[1]) if footer[1] else None, bool(footer[2])
     return text, None, False
 
 
