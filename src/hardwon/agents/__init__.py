@@ -1,1 +1,1 @@
-"""hardwon inside other people's agents and frameworks."""
+"""Integrations of hardwon with agents and frameworks: hooks, the MCP server, agent classes and retrievers."""

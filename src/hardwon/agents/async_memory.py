@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 def _awaitable(
     method: Callable[Concatenate[Any, Arguments], Result],
 ) -> Callable[Concatenate[Any, Arguments], Coroutine[Any, Any, Result]]:
+    """Wrap a method of `self.sync` as a coroutine that runs it in a worker thread."""
+
     @functools.wraps(method)
     async def call(self: Any, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         return await asyncio.to_thread(method, self.sync, *arguments, **named)
@@ -41,6 +43,7 @@ class AsyncTask:
 
     @property
     def sync(self) -> Task:
+        """The underlying `Task`. Raises RefusedError before `async with` has started it."""
         if self._task is None:
             raise RefusedError("The task is not running; use it inside `async with memory.task(...) as task`.")
         return self._task
@@ -75,7 +78,7 @@ class AsyncTask:
 
 
 class AsyncRecords:
-    """The calls of `Memory.records` that a service makes. The rest are on `sync`."""
+    """The methods of `Memory.records` that a service needs, as coroutines. The rest are on `sync`."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
@@ -95,7 +98,7 @@ class AsyncRecords:
 
 
 class AsyncMemory:
-    """The calls of a `Memory` that a service makes, with the same arguments. The rest are on `sync`."""
+    """The methods of `Memory` that a service needs, as coroutines with the same arguments. The rest are on `sync`."""
 
     def __init__(self, memory: Memory) -> None:
         self.sync = memory
@@ -103,7 +106,7 @@ class AsyncMemory:
 
     @classmethod
     async def open(cls, *arguments: Any, **named: Any) -> Self:
-        """Takes the arguments of `Memory.open`."""
+        """Open a memory. The arguments are those of `Memory.open`."""
         return cls(await asyncio.to_thread(Memory.open, *arguments, **named))
 
     learn = _awaitable(Memory.learn)
@@ -119,7 +122,7 @@ class AsyncMemory:
     """The earlier name of `revise_artifact_notes`."""
 
     def task(self, text: str, **options: Any) -> AsyncTask:
-        """Takes the arguments of `Memory.task`."""
+        """Return a task for `async with`. The arguments are those of `Memory.task`."""
         return AsyncTask(functools.partial(self.sync.task, text, **options))
 
     async def __aenter__(self) -> Self:

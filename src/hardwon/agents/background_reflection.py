@@ -1,5 +1,7 @@
-"""The worker's use of the chat model. A hook queues a log after every turn, but a conversation is reflected on only
-once it has ended or gone quiet."""
+"""Run reflection in the worker.
+
+A hook queues a log after every turn, but the chat model reads a conversation only once it has ended or gone quiet.
+"""
 
 import logging
 import time
@@ -22,57 +24,58 @@ from hardwon.signals.redaction import redact
 from hardwon.store import FILE_NAME, open_store
 
 logger = logging.getLogger("hardwon")
-# Another worker may be working off a day's budget of the past.
+# Another worker may be spending a whole day's budget on past conversations.
 _LOCK_SECONDS = 3600
-# So often a waiting worker looks whether its store is still there.
-_NAP_SECONDS = 5
+# How often a waiting worker checks that its home folder still exists.
+_POLL_SECONDS = 5
 
 
 def defer_reflection(home: Path, project: str, run_ids: Sequence[str]) -> None:
-    """Has new runs wait for the chat model, if their project has one."""
+    """Add new runs to the chat model's backlog, if their project has a chat model."""
     if run_ids and Settings.load(home).for_project(project).has_chat_model:
-        with _opened(home, project) as context:
+        with _open_context(home, project) as context:
             reflection.defer(context, run_ids)
 
 
 def reflect(home: Path, ended: Sequence[QueuedLog], *, wait: bool) -> None:
-    """Works off what waits for the model. With `wait`, one worker stays until every conversation is quiet."""
+    """Process the chat model's backlog. With `wait`, one worker keeps running until every conversation is quiet."""
     queue = Queue(home)
-    quiet_at = _work_off(home, queue, ended)
+    quiet_at = _process_backlog(home, queue, ended)
     while wait and quiet_at:
         with queue.watching() as is_watcher:
             if not is_watcher:
                 return
-            while (rest := (quiet_at - now()).total_seconds()) > 0 and home.is_dir():
-                time.sleep(min(rest, _NAP_SECONDS))
-        # Without the lock, or a conversation that begins now would find it held and be left with no watcher.
-        quiet_at = _work_off(home, queue, ())
+            while (remaining := (quiet_at - now()).total_seconds()) > 0 and home.is_dir():
+                time.sleep(min(remaining, _POLL_SECONDS))
+        # Release the watcher's lock first. Otherwise a conversation that begins now would find it held, and be left
+        # without a watcher.
+        quiet_at = _process_backlog(home, queue, ())
 
 
-def _work_off(home: Path, queue: Queue, ended: Sequence[QueuedLog]) -> datetime | None:
-    """Returns when the next conversation that it had to leave will be quiet."""
+def _process_backlog(home: Path, queue: Queue, ended: Sequence[QueuedLog]) -> datetime | None:
+    """Reflect on the conversations that have ended or are quiet. Return when the next one will be quiet, if any."""
     settings = Settings.load(home)
     is_model_set = any(settings.for_project(name).has_chat_model for name in ("", *settings.projects))
     if not (is_model_set and (settings.database_url or (home / FILE_NAME).is_file())):
         return None
-    with queue.reflecting(_LOCK_SECONDS) as is_alone, _opened(home, "") as everywhere:
-        if not is_alone:
+    with queue.reflecting(_LOCK_SECONDS) as has_lock, _open_context(home, "") as all_projects:
+        if not has_lock:
             return None
-        left = []
-        for project in sorted({run.project for run in reflection.waiting(everywhere)}):
-            with _opened(home, project) as context:
+        quiet_times = []
+        for project in sorted({run.project for run in reflection.waiting(all_projects)}):
+            with _open_context(home, project) as context:
                 if model := LocalBackend(context).model:
                     report = Report()
-                    progress = _while_allowed(home, context)
-                    process_with_model(context, model, _runs_of(context, ended), report, progress, estimate=False)
+                    progress = _consent_check(home, context)
+                    process_with_model(context, model, _waiting_runs(context, ended), report, progress, estimate=False)
                     for skipped in report.skipped:
                         logger.warning("Skipped %s: %s", skipped.path, skipped.reason)
-                    left += [] if report.stopped else reflection.quiet_times(context)
-        return min(left, default=None)
+                    quiet_times += [] if report.stopped else reflection.quiet_times(context)
+        return min(quiet_times, default=None)
 
 
-def _while_allowed(home: Path, context: Context) -> Progress:
-    """Stops the work before its next call if the user has since withdrawn consent to use their agent."""
+def _consent_check(home: Path, context: Context) -> Progress:
+    """Return a progress callback that stops the work if the user withdraws consent to use their agent."""
 
     def check(stage: str, done: int, total: int) -> None:
         agent = context.policy.chat_agent
@@ -82,8 +85,8 @@ def _while_allowed(home: Path, context: Context) -> Progress:
     return check
 
 
-def _runs_of(context: Context, entries: Sequence[QueuedLog]) -> list[str]:
-    """Those of the logs' runs that wait."""
+def _waiting_runs(context: Context, entries: Sequence[QueuedLog]) -> list[str]:
+    """Return the ids of the runs from these logs that are in the chat model's backlog."""
     with context.read() as store:
         waiting = set(store.model_backlog.waiting())
         return [
@@ -92,7 +95,7 @@ def _runs_of(context: Context, entries: Sequence[QueuedLog]) -> list[str]:
 
 
 @contextmanager
-def _opened(home: Path, project: str) -> Iterator[Context]:
+def _open_context(home: Path, project: str) -> Iterator[Context]:
     settings = Settings.load(home)
     with closing(open_store(home, settings)) as store:
         yield Context.open(store, settings, project, home, is_in_project=False)

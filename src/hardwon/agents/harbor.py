@@ -32,7 +32,7 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("This agent needs Python 3.12 and `hardwon[harbor]`.", name=error.name) from error
 
-# Or importing it prints a banner into Harbor's display.
+# Otherwise importing mini-swe-agent prints a banner into Harbor's display.
 os.environ.setdefault("MSWEA_SILENT_STARTUP", "1")
 
 from minisweagent import Model
@@ -45,7 +45,7 @@ from hardwon.agents.mini_unattended import MemoryConfig, Mode, UnattendedAgent, 
 
 logger = logging.getLogger("hardwon")
 TRAJECTORY = "mini-swe-agent.trajectory.json"
-# The agents whose runs wait for their rewards, by trial. None where no plugin will come for them.
+# The agents that are waiting for their rewards, by trial id. None if the `Rewards` plugin is not in use.
 _WAITING: ContextVar[dict[UUID | None, "Agent"] | None] = ContextVar("waiting", default=None)
 
 
@@ -58,12 +58,15 @@ class MemoryAgentOptions(AgentOptions):
 
 
 class Agent(BaseAgent):
-    """The loop, the model's key and the store stay on the host. Only commands go to the environment."""
+    """mini-swe-agent with memory, as a Harbor agent.
+
+    The agent loop, the model's key and the store stay on the host. Only commands run in the environment.
+    """
 
     options_model = MemoryAgentOptions
     options: MemoryAgentOptions
     _folder: Path
-    """The trial's."""
+    """The trial's folder."""
     _memory: MemoryConfig
     _config: dict[str, Any]
     _model: Model
@@ -86,7 +89,7 @@ class Agent(BaseAgent):
             domain=options.domain,
         )
         if options.memory is not Mode.OFF:
-            # A trial that was to have memory and ran without would spoil a comparison.
+            # Fail now if the store does not open: a trial that silently ran without memory would spoil a comparison.
             await asyncio.to_thread(lambda: self._open().close())
         self._config = self._read_config()
         # Loading LiteLLM takes seconds, which should not count against the agent's time.
@@ -95,22 +98,22 @@ class Agent(BaseAgent):
     async def run(self, instruction: str, environment: BaseEnvironment, context: AgentContext) -> None:
         config = self._config
         shell = _Shell(environment, asyncio.get_running_loop(), **config.get("environment", {}))
-        await shell.look_around()
+        await shell.read_system_info()
         settings = {**config["agent"], "output_path": self.logs_dir / TRAJECTORY, "memory": self._memory}
         agent = self._agent(self._model, shell, **settings)
         try:
             await asyncio.to_thread(agent.run, instruction)
         finally:
-            # When time runs out, a thread cannot be stopped; it ends at its next command.
+            # A thread cannot be stopped on a timeout, so make its next command fail.
             shell.close()
-            _describe(agent, context)
+            _report_usage(agent, context)
             if self.options.memory is Mode.LEARN and (waiting := _WAITING.get()) is not None:
                 waiting[self.context_id] = self
             elif self.options.memory is Mode.LEARN:
                 await self.learn()
 
     async def learn(self) -> None:
-        """Learns the trial as it stands. Doing so again after the verifier adds the reward to the same run."""
+        """Learn the trial as it is now. Learning it again after the verifier adds the reward to the same run."""
         await asyncio.to_thread(self._learn)
 
     def _agent(self, *arguments: Any, **settings: Any) -> UnattendedAgent:
@@ -138,7 +141,7 @@ class Agent(BaseAgent):
 
 
 class Rewards(BaseJobPlugin):
-    """Has each trial learned once its reward is known, and before its place goes to the next trial."""
+    """A Harbor plugin that learns each trial once its reward is known, before the next trial takes its slot."""
 
     async def on_job_start(self, job: Job) -> None:
         waiting: dict[UUID | None, Agent] = {}
@@ -155,22 +158,23 @@ class Rewards(BaseJobPlugin):
 
 
 class _Shell(LocalEnvironment):
-    """A Harbor environment as mini-swe-agent's, to be called from another thread than the event loop's."""
+    """A mini-swe-agent environment that runs commands in a Harbor one. Call it from outside the event loop's thread."""
 
     def __init__(self, environment: BaseEnvironment, loop: asyncio.AbstractEventLoop, **config: Any) -> None:
         super().__init__(**config)
         self._environment, self._loop = environment, loop
-        self._machine: dict[str, str] = {}
+        self._system_info: dict[str, str] = {}
         self._running: Future[ExecResult] | None = None
         self._is_closed = False
 
-    async def look_around(self) -> None:
+    async def read_system_info(self) -> None:
+        """Read the environment's working folder and `uname` values, which prompt templates use."""
         found = await self._environment.exec("pwd; uname -s; uname -r; uname -v; uname -m", cwd=self.config.cwd or None)
         folder, *machine = (found.stdout or "").splitlines()[-5:] or [""]
         if found.return_code or len(machine) != 4:
             raise UsageError(f"The environment cannot run commands: {found.stderr or found.stdout}")
         self.config.cwd = folder
-        self._machine = dict(zip(("system", "release", "version", "machine"), machine, strict=True))
+        self._system_info = dict(zip(("system", "release", "version", "machine"), machine, strict=True))
 
     def execute(self, action: dict[str, Any], cwd: str = "", *, timeout: int | None = None) -> dict[str, Any]:
         if self._is_closed:
@@ -182,15 +186,15 @@ class _Shell(LocalEnvironment):
         self._running = asyncio.run_coroutine_threadsafe(call, self._loop)
         try:
             done = self._running.result()
-        except (RuntimeError, TimeoutError) as error:  # How Harbor's environments tell that a command took too long.
+        except (RuntimeError, TimeoutError) as error:  # Harbor's environments raise these when a command times out.
             return {"output": "", "returncode": -1, "exception_info": str(error) or "The command timed out."}
         output = {"output": (done.stdout or "") + (done.stderr or ""), "returncode": done.return_code}
         self._check_finished(output)
         return {**output, "exception_info": ""}
 
     def get_template_vars(self, **kwargs: Any) -> dict[str, Any]:
-        """Without the host's variables, which the parent would offer."""
-        return {**self.config.model_dump(), **self._machine, **kwargs}
+        """Return the template variables. Unlike the parent class, leave out the host's environment variables."""
+        return {**self.config.model_dump(), **self._system_info, **kwargs}
 
     def close(self) -> None:
         self._is_closed = True
@@ -198,7 +202,8 @@ class _Shell(LocalEnvironment):
             self._running.cancel()
 
 
-def _describe(agent: UnattendedAgent, context: AgentContext) -> None:
+def _report_usage(agent: UnattendedAgent, context: AgentContext) -> None:
+    """Write the agent's tokens, cost and use of memory to Harbor's context."""
     tokens = [*map(tokens_of, agent.messages)]
     context.n_input_tokens = sum(prompt for prompt, _ in tokens)
     context.n_output_tokens = sum(reply for _, reply in tokens)

@@ -18,7 +18,7 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("This environment needs Python 3.12 and `hardwon[harbor]`.", name=error.name) from error
 
-_RECIPES = ("Dockerfile", "docker-compose.yaml")
+_DOCKER_FILES = ("Dockerfile", "docker-compose.yaml")
 _FOLDERS = (
     EnvironmentPaths.logs_dir,
     EnvironmentPaths.agent_dir,
@@ -50,9 +50,9 @@ class Environment(BaseEnvironment):
         return EnvironmentCapabilities(disable_internet=True)
 
     def _validate_definition(self) -> None:
-        # Without its image a task fails for want of tools, and that failure would be scored and learned.
+        # Without its image a task fails for lack of tools, and that failure would be scored and learned.
         has_image = self.task_env_config.docker_image or any(
-            (self.environment_dir / name).exists() for name in _RECIPES
+            (self.environment_dir / name).exists() for name in _DOCKER_FILES
         )
         if has_image and not self.options.ignore_image:
             raise SandboxError(
@@ -61,13 +61,15 @@ class Environment(BaseEnvironment):
             )
 
     async def start(self, force_build: bool) -> None:
-        tools, task, usual = self.options.tools, self.task_env_config, SandboxLimits()
+        tools, task, defaults = self.options.tools, self.task_env_config, SandboxLimits()
         self._started = await asyncio.to_thread(
             Sandbox,
             workdir=self.task_env_config.workdir or "/app",
             folders=map(str, _FOLDERS),
             tools=tools if isinstance(tools, list) else [tools],
-            limits=SandboxLimits(memory_mb=task.memory_mb or usual.memory_mb, disk_mb=task.storage_mb or usual.disk_mb),
+            limits=SandboxLimits(
+                memory_mb=task.memory_mb or defaults.memory_mb, disk_mb=task.storage_mb or defaults.disk_mb
+            ),
         )
         if self.environment_dir.is_dir():
             await self.upload_dir(self.environment_dir, self._sandbox.workdir)
@@ -96,14 +98,14 @@ class Environment(BaseEnvironment):
         timeout_sec: int | None = None,
         user: str | int | None = None,
     ) -> ExecResult:
-        """There is one user, whichever is named."""
+        """Run a command in the sandbox. `user` is ignored, since the sandbox has only one."""
         stop = threading.Event()
         try:
             done = await asyncio.to_thread(
                 self._sandbox.run, command, cwd=cwd, env=self._merge_env(env), timeout=timeout_sec, stop=stop
             )
         finally:
-            stop.set()  # A command that Harbor has given up on must not go on while the verifier looks.
+            stop.set()  # A command that Harbor has cancelled must not keep running during verification.
         note = f"\nThe command timed out after {timeout_sec} seconds." if done.timed_out else ""
         return ExecResult(stdout=done.output, stderr=note, return_code=done.exit_code)
 

@@ -1,4 +1,4 @@
-"""Single Harbor trials, run for an experiment from any thread."""
+"""Run single Harbor trials for an experiment, from any thread."""
 
 import asyncio
 import threading
@@ -21,19 +21,21 @@ from hardwon.traces.harbor_folders import outcome_of
 
 Result = TypeVar("Result")
 
-# Not options of the agent, because Harbor writes those to disk.
-_GUIDE_AND_KEY: ContextVar[tuple[ExperimentCallbacks, str]] = ContextVar("guide")
+# These are not passed as agent options, because Harbor writes those to disk.
+_CALLBACKS_AND_KEY: ContextVar[tuple[ExperimentCallbacks, str]] = ContextVar("callbacks_and_key")
 
 
 class ExperimentAgent(harbor.Agent):
+    """A Harbor agent whose briefings and spending are controlled by the experiment's callbacks."""
+
     def _agent(self, *arguments: Any, **settings: Any) -> ControlledAgent:
-        guide, key = _GUIDE_AND_KEY.get()
+        callbacks, key = _CALLBACKS_AND_KEY.get()
         self._model.query = partial(self._model.query, api_key=key or "none")  # type: ignore[method-assign]
-        return ControlledAgent(*arguments, guide=guide, **settings)
+        return ControlledAgent(*arguments, callbacks=callbacks, **settings)
 
 
 def dataset_config(source: Path | str) -> DatasetConfig:
-    """A folder of tasks, or a name in Harbor's registry with an optional `@version`."""
+    """Return the configuration for a folder of tasks, or for a registry name with an optional `@version`."""
     if isinstance(source, Path):
         return DatasetConfig(path=source)
     name, _, version = source.partition("@")
@@ -45,7 +47,8 @@ def dataset_config(source: Path | str) -> DatasetConfig:
 
 
 def environment_config(table: Mapping[str, Any]) -> EnvironmentConfig:
-    # Harbor passes over a key that it does not know.
+    """Validate a table of environment settings, and return it as Harbor's configuration."""
+    # Harbor itself ignores unknown keys.
     if unknown := table.keys() - EnvironmentConfig.model_fields.keys():
         raise UsageError(f"Harbor's environments have no setting {min(unknown)}.")
     try:
@@ -63,47 +66,50 @@ def agent_config(model: str, mini_config: Sequence[str]) -> AgentConfig:
 
 
 class TrialRunner:
-    """All run on one event loop, since Harbor's environments share locks and clients."""
+    """Runs trials on one background event loop, since Harbor's environments share locks and clients."""
 
     def __init__(self, environment: Mapping[str, Any]) -> None:
         self._environment = config = environment_config(environment)
         try:
             EnvironmentFactory.run_preflight(config.type, config.import_path, config.kwargs)
-        except SystemExit as error:  # How Harbor says that Docker or a credential is missing.
+        except SystemExit as error:  # Harbor exits if Docker or a credential is missing.
             raise SandboxError(f"Harbor cannot use the environment: {error}") from error
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
     def tasks(self, source: Path | str) -> dict[str, TaskConfig]:
+        """Return a dataset's tasks by name."""
         try:
             found = self._wait(dataset_config(source).get_task_configs())
         except Exception as error:  # Each of Harbor's registries has errors of its own.
             raise UsageError(f"Harbor cannot list the tasks of {source}: {error}") from error
         return {task.get_task_id().get_name(): task for task in found}
 
-    def run(self, task: TaskConfig, agent: AgentConfig, folder: Path, guide: ExperimentCallbacks, api_key: str) -> bool:
-        """Whether the task was passed. Raises SandboxError where Harbor holds that the trial says nothing."""
+    def run(
+        self, task: TaskConfig, agent: AgentConfig, folder: Path, callbacks: ExperimentCallbacks, api_key: str
+    ) -> bool:
+        """Run a trial, and return whether it passed. Raises SandboxError if Harbor gives it no valid reward."""
         config = TrialConfig(
             task=task, agent=agent, environment=self._environment, trials_dir=folder.parent, trial_name=folder.name
         )
 
-        async def conduct() -> Any:
-            _GUIDE_AND_KEY.set((guide, api_key))
+        async def run_trial() -> Any:
+            _CALLBACKS_AND_KEY.set((callbacks, api_key))
             return await (await Trial.create(config)).run()
 
         try:
-            result = self._wait(conduct())
+            result = self._wait(run_trial())
         except Exception as error:  # The task could not be fetched or read.
             raise SandboxError(f"{type(error).__name__}: {error}") from error
-        if guide.error:
-            raise guide.error
+        if callbacks.error:
+            raise callbacks.error
         if not result.reward_valid:
             causes = (f"{each.exception_type}: {each.exception_message}" for each in result.recorded_exceptions())
             raise SandboxError(next(causes, "The verifier gave no reward."))
         return outcome_of(result.verifier_result.rewards) is Outcome.SUCCESS
 
     def close(self) -> None:
-        """Trials that are under way, as after Ctrl-C, are cancelled, so that Harbor removes their containers."""
+        """Stop the event loop. Running trials, as after Ctrl-C, are cancelled so that their containers are removed."""
 
         async def cancel() -> None:
             running = asyncio.all_tasks() - {asyncio.current_task()}

@@ -1,4 +1,4 @@
-"""A LangChain retriever that adds experience to another."""
+"""A LangChain retriever that refines another retriever's results with experience."""
 
 from collections.abc import Callable
 from typing import Any
@@ -25,10 +25,11 @@ def _id_of(document: Document) -> str:
 
 
 class ExperienceRetriever(BaseRetriever):
-    """Notes are appended to a document's content, since that is all that most chains show a model.
+    """A retriever that re-ranks another's documents by experience, and adds notes and missed documents.
 
-    A call may give `end_user`, `allowed`, `versions` and `conversation`: as keywords, or in a chain, in the
-    `configurable` of its config.
+    Notes are appended to a document's content, since that is all that most chains show a model. A call may give
+    `end_user`, `allowed`, `versions` and `conversation`: as keywords, or in a chain, in the `configurable` of its
+    config.
     """
 
     retriever: BaseRetriever
@@ -39,13 +40,13 @@ class ExperienceRetriever(BaseRetriever):
     limit: int | None = None
     allowed: Callable[[str], bool] | None = None
     options: dict[str, Any] | None = None
-    """Any others for `Memory.refine`."""
+    """Further options for `Memory.refine`."""
 
     def invoke(self, input: str, config: RunnableConfig | None = None, **named: Any) -> list[Document]:
-        return super().invoke(input, config, **_configured(config) | named)
+        return super().invoke(input, config, **_options_from_config(config) | named)
 
     async def ainvoke(self, input: str, config: RunnableConfig | None = None, **named: Any) -> list[Document]:
-        return await super().ainvoke(input, config, **_configured(config) | named)
+        return await super().ainvoke(input, config, **_options_from_config(config) | named)
 
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **named: Any
@@ -62,15 +63,15 @@ class ExperienceRetriever(BaseRetriever):
     def _refiner(self, named: dict[str, Any]) -> Refiner[Document]:
         options = {"limit": self.limit, "allowed": self.allowed, **(self.options or {})}
         load = self.load or (lambda artifact: Document("", id=artifact))
-        refiner = Refiner(self.memory, self.id_of, lambda hit: load(hit.artifact), _annotated, options)
+        refiner = Refiner(self.memory, self.id_of, lambda hit: load(hit.artifact), _annotate, options)
         return refiner.using(**{name: named.get(name) for name in PER_CALL})
 
 
-def _configured(config: RunnableConfig | None) -> dict[str, Any]:
+def _options_from_config(config: RunnableConfig | None) -> dict[str, Any]:
     return {name: value for name, value in ensure_config(config)["configurable"].items() if name in PER_CALL}
 
 
-def _annotated(document: Document, hit: Hit) -> Document:
+def _annotate(document: Document, hit: Hit) -> Document:
     if not hit.text:
         return document
     content = f"{document.page_content}\n\n{hit.text}".lstrip("\n")

@@ -1,4 +1,4 @@
-"""A LlamaIndex retriever that adds experience to another."""
+"""A LlamaIndex retriever that refines another retriever's results with experience."""
 
 import copy
 import math
@@ -19,11 +19,11 @@ _KEY = "hardwon"
 
 
 class ExperienceRetriever(BaseRetriever):
-    """Notes go in a node's metadata, which a model is shown and an embedding is not.
+    """A retriever that re-ranks another's nodes by experience, and adds notes and missed nodes.
 
-    An artifact is a node's source document, or the node itself if it has none, unless `id_of` says otherwise. `load`
-    fetches a node that the retriever missed; without it, such a node holds only its note. `options` go to
-    `Memory.refine`.
+    Notes go in a node's metadata, where the chat model sees them and the embedding model does not. An artifact is a
+    node's source document, or the node itself if it has none, unless `id_of` says otherwise. `load` fetches a node that
+    the retriever missed; without it, such a node holds only its note. `options` go to `Memory.refine`.
     """
 
     def __init__(
@@ -37,10 +37,10 @@ class ExperienceRetriever(BaseRetriever):
     ) -> None:
         super().__init__(callback_manager=retriever.callback_manager)
         self._retriever, self._load = retriever, load
-        self._refiner = Refiner(memory, lambda scored: id_of(scored.node), self._loaded, _annotated, options)
+        self._refiner = Refiner(memory, lambda scored: id_of(scored.node), self._load_node, _annotate, options)
 
     def using(self, **options: Any) -> Self:
-        """A cheap copy for one user's calls, with `end_user`, `allowed`, `versions` or `conversation`."""
+        """Return a cheap copy for one user's calls, with `end_user`, `allowed`, `versions` or `conversation` set."""
         retriever = copy.copy(self)
         retriever._refiner = self._refiner.using(**options)
         return retriever
@@ -52,12 +52,12 @@ class ExperienceRetriever(BaseRetriever):
         found = await self._retriever.aretrieve(query_bundle)
         return list(await self._refiner.in_thread(query_bundle.query_str, found))
 
-    def _loaded(self, hit: Hit) -> NodeWithScore | None:
+    def _load_node(self, hit: Hit) -> NodeWithScore | None:
         node = self._load(hit.artifact)
         return None if node is None else NodeWithScore(node=node)
 
 
-def _annotated(scored: NodeWithScore, hit: Hit) -> NodeWithScore:
+def _annotate(scored: NodeWithScore, hit: Hit) -> NodeWithScore:
     node = scored.node
     if hit.text:
         hidden = [*node.excluded_embed_metadata_keys, _KEY]

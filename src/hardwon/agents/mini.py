@@ -7,4 +7,4 @@ from minisweagent.agents.interactive import InteractiveAgent
 
 
 class Agent(UnattendedAgent, InteractiveAgent):
-    """Asks before it runs a command, as `mini` does, and shows each briefing with its message."""
+    """An agent with memory that asks before it runs a command, as `mini` does, and displays each briefing."""

@@ -31,6 +31,8 @@ Message = dict[str, Any]
 
 
 class Mode(Choice):
+    """How the agent uses memory."""
+
     OFF = auto()
     READ = auto()
     """The agent is briefed, and nothing is learned."""
@@ -46,17 +48,21 @@ class MemoryConfig(BaseModel):
     home: Path | None = None
     """The store's folder, by default `HARDWON_HOME`."""
     project: str | None = None
-    """By default that of the folder in which commands run."""
+    """The project's id. By default it is that of the folder in which commands run."""
     domain: str | None = None
 
     @field_validator("mode", mode="before")
     @classmethod
-    def _read_off(cls, value: object) -> object:
+    def _parse_off(cls, value: object) -> object:
         return Mode.OFF if value is False else value  # YAML reads a bare `off` as false.
 
 
 class UnattendedAgent(DefaultAgent):
-    """Briefings are added to finished messages. They never pass through a template, which would run them as Jinja."""
+    """mini-swe-agent's `DefaultAgent` with memory.
+
+    Briefings are appended to messages after rendering. They never pass through a template, which would run them as
+    Jinja.
+    """
 
     def __init__(self, *args: Any, memory: MemoryConfig | dict[str, Any] | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -64,7 +70,7 @@ class UnattendedAgent(DefaultAgent):
         self.conversation = ""
         """The id of the latest run, under which `hardwon why` shows what it was told."""
         self.told: list[str] = []
-        """The ids of the records that it was given."""
+        """The ids of the records that the agent was given in the latest run."""
         self._errors: list[HardwonError] = []
         self._memory: Memory | None = None
         self._tasks: list[Task] = []
@@ -73,7 +79,7 @@ class UnattendedAgent(DefaultAgent):
 
     @property
     def memory_errors(self) -> list[HardwonError]:
-        """What went wrong with memory in the latest run. Each was logged, and the run went on."""
+        """The memory errors of the latest run. Each was logged, and the run continued."""
         return [*self._errors, *(error for task in self._tasks for error in task.errors)]
 
     def run(self, task: str = "", **kwargs: Any) -> dict[str, Any]:
@@ -93,8 +99,8 @@ class UnattendedAgent(DefaultAgent):
         return super().add_messages(*messages)
 
     def serialize(self, *extra_dicts: Message) -> dict[str, Any]:
-        own = {"conversation": self.conversation, "domain": self.memory_config.domain, "cwd": self._folder}
-        return super().serialize({"info": {"hardwon": own}}, *extra_dicts)
+        info = {"conversation": self.conversation, "domain": self.memory_config.domain, "cwd": self._folder}
+        return super().serialize({"info": {"hardwon": info}}, *extra_dicts)
 
     @property
     def _is_local(self) -> bool:
@@ -113,7 +119,7 @@ class UnattendedAgent(DefaultAgent):
             project = config.project or (self._folder if self._is_local else None)
             memory = self._cleanup.enter_context(Memory.open(config.home, project=project))
         except HardwonError as error:
-            self._note(error, "The agent goes on without memory.")
+            self._log_error(error, "The agent goes on without memory.")
             return None
         return None if memory.settings.disable else memory
 
@@ -142,27 +148,27 @@ class UnattendedAgent(DefaultAgent):
         return task.briefing
 
     def _learn(self) -> None:
-        """From the trajectory as it is saved, so that learning the file later finds the same run."""
+        """Learn the run from its serialised trajectory, so that learning the saved file later gives the same run."""
         if self._memory and self.memory_config.mode is Mode.LEARN:
             runs = mini_swe_agent.read(iter([Fields(self.serialize())]), LogOrigin(None))
             try:
                 self._memory.learn(replace(run, project="") for run in runs if run.steps)
             except HardwonError as error:
-                self._note(error, "The run was not learned; `hardwon learn` takes its trajectory later.")
+                self._log_error(error, "The run was not learned; `hardwon learn` takes its trajectory later.")
 
-    def _note(self, error: HardwonError, consequence: str) -> None:
+    def _log_error(self, error: HardwonError, consequence: str) -> None:
         self._errors.append(error)
         logger.warning("%s %s", error, consequence)
 
 
 def tokens_of(message: Message) -> tuple[int, int]:
-    """Of the prompt and the reply, if the message is one that the model was called for."""
+    """Return the prompt and reply token counts of a model's message, or zeros for any other message."""
     usage = Fields(message).child("extra.response.usage", "usage")
     return usage.integer("prompt_tokens", "input_tokens") or 0, usage.integer("completion_tokens", "output_tokens") or 0
 
 
 def append(message: Message, text: str) -> None:
-    """Where the text is depends on the model's interface: chat or responses, plain or in parts."""
+    """Append text to a message of the chat or the responses API, whether its content is a string or a list of parts."""
     key = "output" if "output" in message else "content"
     if not isinstance(message[key], list):
         message[key] = f"{message[key] or ''}\n\n{text}"

@@ -1,4 +1,4 @@
-"""Runs that worked in another repository than the one in which their conversation began."""
+"""Find and learn runs that worked in a different repository from the one in which their conversation began."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +12,8 @@ from hardwon.traces.project_log import ProjectLog
 
 
 class RepositoryVisit(NamedTuple):
+    """The parts of some logs that worked in another repository, with that repository's project."""
+
     project: str
     checkout: Path
     logs: list[ProjectLog]
@@ -19,7 +21,7 @@ class RepositoryVisit(NamedTuple):
 
 
 def visits_in(home: Path, learned: Sequence[ProjectLog]) -> Iterator[RepositoryVisit]:
-    """What was left out when these logs were learned, but for projects in which the hooks are turned off."""
+    """Yield the parts of learned logs that belong to other projects, except those whose hooks are turned off."""
     settings, login = Settings.load(home), Login.load(str(home.absolute()))
     for project, checkout in {name: top for log in learned for name, top in log.elsewhere.items()}.items():
         if not settings.for_project(project).disable:
@@ -28,7 +30,10 @@ def visits_in(home: Path, learned: Sequence[ProjectLog]) -> Iterator[RepositoryV
 
 
 def learn_past_visits(home: Path, learned: Sequence[ProjectLog]) -> list[Skipped]:
-    """On this machine alone: to send a project's past to a team takes an `init` in that project."""
+    """Learn those parts into the local store, and return what was skipped.
+
+    Shared projects are left out: sending a project's past to a team requires `init` in that project.
+    """
     skipped = []
     for visit in visits_in(home, learned):
         if not visit.is_shared:

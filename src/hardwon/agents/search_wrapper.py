@@ -1,4 +1,4 @@
-"""Experience as middleware around any search."""
+"""Wrap any search function so that its results are refined with experience."""
 
 import asyncio
 import functools
@@ -28,7 +28,7 @@ PER_CALL: dict[str, tuple[type, ...]] = {
 
 
 class Results(list[Result]):
-    """A search's own results, re-ranked and completed."""
+    """A search's results after re-ranking, including those that experience added."""
 
     def __init__(self, results: Iterable[Result], hits: Hits) -> None:
         super().__init__(results)
@@ -39,25 +39,25 @@ class Results(list[Result]):
 
 @dataclass(frozen=True)
 class Refiner(Generic[Result]):
-    """Carries results of any type through `Memory.refine`."""
+    """An adapter that applies `Memory.refine` to search results of any type."""
 
     memory: Memory
     id_of: Callable[[Result], str]
     load: Callable[[Hit], Result | None]
-    """Makes the result for an artifact that the search missed. One that it cannot make is left out."""
+    """Builds the result for an artifact that the search missed. If it returns None, the artifact is left out."""
     annotate: Callable[[Result, Hit], Result] = lambda result, hit: result
     options: dict[str, Any] = field(default_factory=dict)
-    """For `Memory.refine`."""
+    """Keyword arguments for `Memory.refine`."""
 
     def using(self, **options: Any) -> Self:
-        """With the options of one call. A result must then pass both its `allowed` and the one given before."""
+        """Return a copy with one call's options. If both have an `allowed` filter, a result must pass both."""
         if unknown := options.keys() - PER_CALL:
             raise UsageError(f"A call takes {', '.join(PER_CALL)}; not {', '.join(sorted(unknown))}.")
-        own = {name: value for name, value in options.items() if value is not None}
-        always, now = self.options.get("allowed"), argument_checks.allowed(own.get("allowed"))
-        if always and now:
-            own["allowed"] = lambda artifact: always(artifact) and now(artifact)
-        return replace(self, options=self.options | own)
+        overrides = {name: value for name, value in options.items() if value is not None}
+        outer, inner = self.options.get("allowed"), argument_checks.allowed(overrides.get("allowed"))
+        if outer and inner:
+            overrides["allowed"] = lambda artifact: outer(artifact) and inner(artifact)
+        return replace(self, options=self.options | overrides)
 
     def __call__(self, query: str, found: Iterable[Result]) -> Results[Result]:
         # A search may return several parts of one artifact.
@@ -65,14 +65,20 @@ class Refiner(Generic[Result]):
         for result in found:
             parts.setdefault(self.id_of(result), []).append(result)
         hits = self._hits(query, list(parts))
-        results = [(result, hit) for hit in hits for result in parts.get(hit.artifact) or self._made(hit, parts)]
+        results = [
+            (result, hit) for hit in hits for result in parts.get(hit.artifact) or self._results_for_added(hit, parts)
+        ]
         return Results((self.annotate(result, hit) for result, hit in results if result is not None), hits)
 
     async def in_thread(self, query: str, found: Iterable[Result]) -> Results[Result]:
+        """Refine results in a worker thread, so that the event loop is not blocked."""
         return await asyncio.to_thread(self, query, found)
 
-    def _made(self, hit: Hit, parts: dict[str, list[Result]]) -> Sequence[Result | None]:
-        """What the search found of a renamed file is kept, unless it is only the old id."""
+    def _results_for_added(self, hit: Hit, parts: dict[str, list[Result]]) -> Sequence[Result | None]:
+        """Return the results for an artifact that the search did not return under this id.
+
+        For a renamed file, what the search found under the old id is kept, unless that is only the id itself.
+        """
         found = [part for part in parts.get(hit.former, ()) if part != hit.former] if hit.former else []
         return found or (self.load(hit),)
 
@@ -110,27 +116,27 @@ def with_experience(
     load: Callable[[str], Any] | None = None,
     **options: Any,
 ) -> Callable[..., Any]:
-    """Wraps a search, sync or async, whose first argument is the query. `options` go to `Memory.refine`.
+    """Wrap a search, sync or async, whose first argument is the query. `options` go to `Memory.refine`.
 
     Results are taken to be ids. If they are anything else, `id_of` gives a result's id, and `load` makes a result
     from an id; without `load`, what experience adds is only in the `text` and `hits` of the list.
     A call may add `end_user`, `allowed`, `versions` and `conversation`. The search gets those that it takes itself.
     """
     make = load or (str if id_of is None else lambda artifact: None)
-    refiner: Refiner[Any] = Refiner(memory, id_of or _own_id, lambda hit: make(hit.artifact), options=options)
+    refiner: Refiner[Any] = Refiner(memory, id_of or _result_as_id, lambda hit: make(hit.artifact), options=options)
     parameters = inspect.signature(search).parameters
     first = next(iter(parameters), "query")
 
-    async def finish(own: Refiner[Any], query: str, found: Awaitable[Iterable[Any]]) -> Results[Any]:
-        return await own.in_thread(query, await found)
+    async def finish(call_refiner: Refiner[Any], query: str, found: Awaitable[Iterable[Any]]) -> Results[Any]:
+        return await call_refiner.in_thread(query, await found)
 
     @functools.wraps(search)
     def refined(*arguments: Any, **named: Any) -> Any:
-        for_search, for_memory = _divided(parameters, arguments, named)
-        own = refiner.using(**for_memory)
+        for_search, for_memory = _split_arguments(parameters, arguments, named)
+        call_refiner = refiner.using(**for_memory)
         found = search(*arguments, **for_search)
         query = arguments[0] if arguments else named.get(first, "")
-        return finish(own, query, found) if inspect.isawaitable(found) else own(query, found)
+        return finish(call_refiner, query, found) if inspect.isawaitable(found) else call_refiner(query, found)
 
     # Frameworks look at a tool's function to tell whether to await it.
     @functools.wraps(search)
@@ -140,12 +146,17 @@ def with_experience(
     return awaited if inspect.iscoroutinefunction(search) else refined
 
 
-def _divided(
+def _split_arguments(
     parameters: Mapping[str, inspect.Parameter], arguments: Sequence[Any], named: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A call's keywords for the search, and its options for memory. One of another type is the search's alone."""
-    takes_any = any(own.kind is own.VAR_KEYWORD for own in parameters.values())
-    for_search = {name: own for name, own in named.items() if takes_any or name in parameters or name not in PER_CALL}
+    """Split a call's arguments into keywords for the search and options for memory.
+
+    An argument that has the name of a memory option but another type goes only to the search, if the search takes it.
+    """
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    for_search = {
+        name: value for name, value in named.items() if takes_any or name in parameters or name not in PER_CALL
+    }
     given = {**dict(zip(parameters, arguments, strict=False)), **named}
     for_memory = {
         name: given[name]
@@ -155,7 +166,7 @@ def _divided(
     return for_search, for_memory
 
 
-def _own_id(result: object) -> str:
+def _result_as_id(result: object) -> str:
     if not isinstance(result, str):
         raise UsageError(f"The search returned a {type(result).__name__}, not an id; say how to get one with `id_of`.")
     return result

@@ -1,4 +1,4 @@
-"""The worker: learns the queued logs, updates a team's replica, has the chat model reflect, and exits."""
+"""The worker process. It learns the queued logs, updates a team's replica, runs reflection, and exits."""
 
 import logging
 import sqlite3
@@ -33,26 +33,26 @@ from hardwon.traces.project_log import parts_of
 from hardwon.traces.session_discovery import with_subagents
 
 logger = logging.getLogger("hardwon")
-# A hook holds the lock only while it starts a worker. Whoever holds it longer is a worker.
+# A hook holds the lock only while it starts a worker. If it is held for longer, another worker has it.
 _LOCK_SECONDS = 2.0
-# Agents write a turn's last lines just after its Stop hook. A log that goes on growing is in its next turn,
-# whose end queues it again.
-_QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 1.0, 5.0
-# A worker may be killed through no fault of the log's, but not time after time.
-_MOST_TRIES = 3
-_REASON_LENGTH = 400
-# More than a pull usually brings, and few enough to list after every turn.
+# Agents write a turn's last lines just after its Stop hook. A log that keeps growing is already in its next turn, and
+# is queued again when that ends.
+_QUIET_SECONDS, _MAX_WAIT_SECONDS = 1.0, 5.0
+# A worker may be killed for unrelated reasons, but repeated deaths point to the log.
+_MAX_TRIES = 3
+_MAX_REASON_LENGTH = 400
+# More commits than a pull usually brings, and few enough to list after every turn.
 _RECENT_COMMITS = 100
 
 
 def work(home: Path, *, wait: bool = False) -> list[QueuedLog] | None:
-    """Returns the entries that it dealt with, each failure with its reason. None if another worker has the queue.
+    """Process the queue, and return its entries, each failure with its reason. Return None if another worker has it.
 
-    With `wait` it stays while a conversation that waits for the chat model has yet to go quiet.
+    With `wait`, keep running until the conversations that are waiting for the chat model have gone quiet.
     """
     try:
         done = _drain(home, Queue(home))
-        _tend_replica(home)
+        _update_replica(home)
         if done is not None:
             reflect(home, [entry for entry in done if entry.has_ended], wait=wait)
     except (OSError, sqlite3.Error) as error:
@@ -60,8 +60,8 @@ def work(home: Path, *, wait: bool = False) -> list[QueuedLog] | None:
     return done
 
 
-def _tend_replica(home: Path) -> None:
-    """Also while another worker has the queue, which may take minutes."""
+def _update_replica(home: Path) -> None:
+    """Sync the team's replica, if there is one, even while another worker has the queue, which may take minutes."""
     login = Login.load(str(home.absolute()))
     if login is None or not Path(login.folder).is_dir():
         return
@@ -69,69 +69,72 @@ def _tend_replica(home: Path) -> None:
 
     try:
         sync_replica(login, Settings.load(home))
-    except ServerError as error:  # The next worker tries again, and `doctor` tells how far behind it is.
+    except ServerError as error:  # The next worker retries, and `doctor` shows how old the replica is.
         logger.warning("%s", error)
 
 
 def _drain(home: Path, queue: Queue) -> list[QueuedLog] | None:
+    """Process entries until the queue is empty, and return them. Return None if another worker has the lock."""
     done: list[QueuedLog] | None = None
     while True:
-        with queue.working(_LOCK_SECONDS) as is_alone:
-            if not is_alone:
+        with queue.working(_LOCK_SECONDS) as has_lock:
+            if not has_lock:
                 return done
             done = done or []
             while entries := queue.take():
-                done += [_try(home, queue, entry) for entry in entries]
-        # A hook that found the lock held has left its entry to us.
+                done += [_process(home, queue, entry) for entry in entries]
+        # A hook that found the lock held has queued its entry without starting a worker.
         if not queue.entries(WAITING):
             return done
 
 
-def _try(home: Path, queue: Queue, entry: QueuedLog) -> QueuedLog:
+def _process(home: Path, queue: Queue, entry: QueuedLog) -> QueuedLog:
+    """Learn one entry and mark it as finished. Return it with the reason for its failure, if any."""
     failure = f"The worker died {entry.tries} times while learning it."
-    if entry.tries < _MOST_TRIES:
+    if entry.tries < _MAX_TRIES:
         queue.put(entry._replace(tries=entry.tries + 1), TAKEN)
         try:
             failure = _learn(home, entry)
         except (StoreError, UsageError, TokenError) as error:
-            # The fault is not the log's, so every log would fail. They all wait for the next worker.
-            queue.put(entry._replace(reason=_reason(str(error))), TAKEN)
+            # The error is not specific to this log, so all logs would fail. They wait for the next worker.
+            queue.put(entry._replace(reason=_redact_and_shorten(str(error))), TAKEN)
             raise
         except AccessError as error:
             failure = str(error)
         except Exception as error:  # noqa: BLE001 (nobody watches this process, and one log must not stop the rest)
             failure = f"hardwon failed on it: {describe_without_message(error)}"
-    queue.finish(entry, _reason(failure))
-    return entry._replace(reason=_reason(failure))
+    queue.finish(entry, _redact_and_shorten(failure))
+    return entry._replace(reason=_redact_and_shorten(failure))
 
 
 def _learn(home: Path, entry: QueuedLog) -> str:
-    """Returns why it could not, if so."""
+    """Learn a queued log. Return the reason if that fails, and otherwise ""."""
     login = Login.load(str(home.absolute())) if entry.server else None
     if entry.server and not (login and login.url == entry.server):
         return f"It was meant for {entry.server}, and this worker is not logged in there."
     checkout = named_folder(entry.folder)
     if entry.is_past:
         return _learn_past(home, entry.project, checkout) if checkout else ""
-    _await_last_lines(Path(entry.log), entry.time)
+    _wait_until_written(Path(entry.log), entry.time)
     logs = parts_of(with_subagents(Path(entry.log)), entry.project, began_here=True)
     skipped = _learn_into(home, entry.project, checkout, logs, is_shared=bool(entry.server))
     for visit in visits_in(home, logs):
         skipped += _learn_into(home, visit.project, visit.checkout, visit.logs, is_shared=visit.is_shared)
     if not skipped:
         tool_call_journal.discard(str(home), entry.log)
-    return _causes(skipped, entry.log)
+    return _describe_skipped(skipped, entry.log)
 
 
 def _learn_into(
     home: Path, project: str, checkout: Path | None, logs: Sequence[Log], *, is_shared: bool
 ) -> list[Skipped]:
+    """Learn logs into one project, with its new commits unless it is shared. Return what was skipped."""
     with Memory.open(home, project=project, checkout=checkout, use_login=is_shared) as memory:
-        if memory.caller.role is Role.READER:  # That is no fault of any one log's, and `doctor` says it once.
+        if memory.caller.role is Role.READER:  # Not a failure of this log; `doctor` reports the role once.
             return []
         # A team's server decides by itself when to ask its model.
         report = memory.learn(logs, ask_model=is_shared)
-        # A commit that is not pushed yet is not the team's to read.
+        # Commits may not have been pushed yet, so they are not sent to the team.
         if checkout and not is_shared and _has_new_commits(memory, checkout):
             report.skipped += memory.learn(git=checkout, commits=_RECENT_COMMITS, ask_model=False).skipped
     if not is_shared:
@@ -140,7 +143,7 @@ def _learn_into(
 
 
 def _has_new_commits(memory: Memory, checkout: Path) -> bool:
-    """Whether the checkout's history was learned, and has grown since. One that never was is left alone."""
+    """Return whether the checkout has commits after the last learned one. False if none was ever learned."""
     try:
         commits = git_history.commits(checkout, _RECENT_COMMITS)
     except LogError:  # A project need not be a repository.
@@ -152,38 +155,42 @@ def _has_new_commits(memory: Memory, checkout: Path) -> bool:
 def _is_learned(memory: Memory, commit: str) -> bool:
     try:
         return memory.runs.get(git_history.run_id(commit)).run.project == memory.project
-    except (NotFoundError, UsageError):  # The latter if several projects hold it, which leaves it open whose it is.
+    except (NotFoundError, UsageError):  # UsageError: several projects have this commit, so it is ambiguous.
         return False
 
 
 def _learn_past(home: Path, project: str, checkout: Path) -> str:
-    """As `init` does. No model is asked: nobody expects a first conversation to spend on a whole history."""
+    """Learn a checkout's existing logs and history, as `init` does. Return the reason for any failure.
+
+    The chat model is not used: nobody expects a first conversation to spend money on a whole history.
+    """
     from hardwon.agents.setup.project_checkout import ProjectCheckout
 
     site = ProjectCheckout(checkout)
     logs = [log for client in clients.all_clients() for log in site.logs(client, home)]
     with Memory.open(home, project=project, checkout=checkout, use_login=False) as memory:
         report = memory.learn(logs, git=checkout, ask_model=False)
-    return _causes(report.skipped + learn_past_visits(home, logs), "")
+    return _describe_skipped(report.skipped + learn_past_visits(home, logs), "")
 
 
-def _causes(skipped: Sequence[Skipped], log: str) -> str:
+def _describe_skipped(skipped: Sequence[Skipped], log: str) -> str:
     causes = (cause.reason if cause.path == log else f"{cause.path}: {cause.reason}" for cause in skipped)
     return "; ".join(dict.fromkeys(causes))
 
 
-def _await_last_lines(log: Path, queued: float) -> None:
-    deadline = min(queued, time.time()) + _LONGEST_WAIT_SECONDS
-    while (rest := min(max(queued, _last_written(log)) + _QUIET_SECONDS, deadline) - time.time()) > 0:
-        time.sleep(rest)
+def _wait_until_written(log: Path, queued: float) -> None:
+    """Wait until a log has stopped changing, for at most `_MAX_WAIT_SECONDS` after it was queued."""
+    deadline = min(queued, time.time()) + _MAX_WAIT_SECONDS
+    while (remaining := min(max(queued, _modified_time(log)) + _QUIET_SECONDS, deadline) - time.time()) > 0:
+        time.sleep(remaining)
 
 
-def _last_written(log: Path) -> float:
+def _modified_time(log: Path) -> float:
     try:
         return log.stat().st_mtime
-    except (OSError, ValueError):  # Learning it will tell the cause.
+    except (OSError, ValueError):  # Learning the log will report the error.
         return 0
 
 
-def _reason(failure: str) -> str:
-    return shorten(redact(failure), _REASON_LENGTH)
+def _redact_and_shorten(failure: str) -> str:
+    return shorten(redact(failure), _MAX_REASON_LENGTH)

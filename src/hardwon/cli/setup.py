@@ -47,7 +47,7 @@ def init(
     yes: Yes = False,
 ) -> None:
     """Learn your agents' logs of this project, and install their hooks and the MCP server."""
-    from hardwon.agents.hook.initial_learning import note_learned
+    from hardwon.agents.hook.initial_learning import mark_learned
     from hardwon.agents.setup.installation import InstallPlan
     from hardwon.agents.setup.project_checkout import ProjectCheckout
 
@@ -76,7 +76,7 @@ def init(
 
     is_whole = not learns or _learn(site, logs, ask=not yes)
     if learns:
-        note_learned(str(home), str(site.checkout))
+        mark_learned(str(home), str(site.checkout))
         if not logs:
             learning_summary.say_no_logs(chosen)
     # An agent that is running may have written its settings since.
@@ -241,7 +241,7 @@ def _say_plan(plan: "InstallPlan", if_empty: str) -> None:
         verb = "create" if edit.before is None else "delete" if edit.after is None else "edit"
         say(f"  {verb:6} {edit.path}\n         to {edit.summary}")
     sys.stdout.flush()  # Or, in a pipe, the question would come before the plan.
-    for remark in (*plan.remarks, *plan.refusals):
+    for remark in (*plan.warnings, *plan.refusals):
         warn(f"Warning: {remark}")
 
 

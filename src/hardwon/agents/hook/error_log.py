@@ -1,6 +1,7 @@
-"""What went wrong in hooks, for `hardwon doctor`. It is kept beside the store, which may be what is broken.
+"""Record hook errors for `hardwon doctor`. They are kept outside the store, since the store may be what is broken.
 
-There is one small file for each agent, event and cause, so a fault on every step neither grows nor hides another.
+There is one small file for each agent, event and cause, so an error that recurs on every step neither fills the disk
+nor hides other errors.
 """
 
 import json
@@ -27,11 +28,13 @@ _REMEDIES: dict[Cause, str] = {
     "bug": "This is a bug in hardwon; please report it with this message.",
 }
 _FOLDER = "hook-faults"
-_KEPT_SECONDS = 14 * 24 * 3600
-_MESSAGE_LENGTH = 400
+_MAX_AGE_SECONDS = 14 * 24 * 3600
+_MAX_MESSAGE_LENGTH = 400
 
 
 class HookFault(NamedTuple):
+    """The latest error for one agent, event and cause."""
+
     time: float
     """When it last happened, in seconds since the epoch."""
     agent: str
@@ -39,16 +42,19 @@ class HookFault(NamedTuple):
     cause: Cause
     message: str
     times: int = 1
-    """Hooks that fail at the same instant may count as one."""
+    """How often it has happened. Hooks that fail at the same instant may count as one."""
 
     @property
     def remedy(self) -> str:
         return _REMEDIES[self.cause]
 
 
-def note(home: Path, agent: str, event: str, cause: Cause, message: str) -> None:
-    """The agent and the event must be ones that hardwon knows, or empty. Raises OSError."""
-    if cause not in ("no-store", "timeout"):  # Those have fixed words, and redaction takes time to load.
+def add(home: Path, agent: str, event: str, cause: Cause, message: str) -> None:
+    """Record an error, with its message redacted. Raises OSError.
+
+    The agent and the event become part of a file name, so each must be one that hardwon knows, or empty.
+    """
+    if cause not in ("no-store", "timeout"):  # These have fixed messages, and redaction is slow to import.
         from hardwon.signals.redaction import sanitise_and_redact
 
         message = sanitise_and_redact(message)
@@ -57,14 +63,14 @@ def note(home: Path, agent: str, event: str, cause: Cause, message: str) -> None
     path = home / _FOLDER / f"{agent}.{event}.{cause}.json".lstrip(".")
     last = _read(path)
     fault = HookFault(
-        time.time(), agent, event, cause, shorten(message, _MESSAGE_LENGTH), last.times + 1 if last else 1
+        time.time(), agent, event, cause, shorten(message, _MAX_MESSAGE_LENGTH), last.times + 1 if last else 1
     )
     with atomic_write(path, is_durable=False) as file:
         file.write(json.dumps(fault).encode())
 
 
 def recent(home: Path) -> list[HookFault]:
-    """Those of the last two weeks, the latest first."""
+    """Return the errors of the last two weeks, newest first."""
     return sorted(filter(None, map(_read, (home / _FOLDER).glob("*.json"))), reverse=True)
 
 
@@ -74,9 +80,9 @@ def clear(home: Path) -> None:
 
 
 def _read(path: Path) -> HookFault | None:
-    """None for one that is absent, old, or was cut short by a crash."""
+    """Read one error. Return None if its file is missing, too old, or was truncated by a crash."""
     try:
         fault = HookFault(*json.loads(path.read_bytes()))
-        return fault if fault.cause in _REMEDIES and time.time() - fault.time < _KEPT_SECONDS else None
+        return fault if fault.cause in _REMEDIES and time.time() - fault.time < _MAX_AGE_SECONDS else None
     except (OSError, ValueError, TypeError):
         return None

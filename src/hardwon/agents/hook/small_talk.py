@@ -1,4 +1,4 @@
-"""The hook on a request such as "yes" or "go on". It gets no briefing, so it mostly needs no open store either."""
+"""The fast path for requests such as "yes" or "go on". They get no briefing, so the store is only probed."""
 
 from contextlib import closing
 
@@ -10,8 +10,8 @@ from hardwon.traces.speakers import request_in
 from hardwon.traces.text_cleanup import is_small_talk
 
 
-def changes_nothing(payload: Payload, store: str) -> bool:
-    """Whether a request is small talk in a conversation that the store already has in the right project."""
+def can_skip_request(payload: Payload, store: str) -> bool:
+    """Return whether a request is small talk in a conversation that is already stored under the right project."""
     if not is_small_talk(request_in(payload.text("prompt"))):
         return False
     with closing(Probe(store, payload.conversation, payload.thread, digest(payload.root))) as probe:

@@ -1,4 +1,4 @@
-"""The hook after a tool call. Most steps pass, fire no cue and open no file with news, and those end here."""
+"""The fast path after a tool call. It handles steps that pass, fire no cue and open no file with new records."""
 
 from contextlib import closing
 
@@ -11,8 +11,11 @@ from hardwon.signals.tool_classification import is_own_tool
 from hardwon.store.step_hook_probe import Probe
 
 
-def needs_no_lookup(payload: Payload, store: str | None) -> bool:
-    """Without a file to probe, any step may have news."""
+def can_skip_step(payload: Payload, store: str | None) -> bool:
+    """Return whether a step needs no recall. `store` is the SQLite file to probe; without it, that is unknown.
+
+    Calls of hardwon's own tools are always skipped.
+    """
     step, root = payload.step, payload.root
     if is_own_tool(step.tool):
         return True

@@ -1,4 +1,4 @@
-"""The hook where it may ask the team's server: as a request begins, and before a project's very first step."""
+"""Fetch updates from the team's server in a hook: when a request begins, and before a project's very first step."""
 
 import time
 from contextlib import closing
@@ -14,7 +14,7 @@ from hardwon.store.step_hook_probe import WAIT_SECONDS
 
 
 def fetch(login: Login, settings: Settings, project: str) -> bool:
-    """Returns whether that has left the worker nothing to do."""
+    """Pull a project's updates into the replica. Return whether nothing is left for the worker to do."""
     with closing(TeamClient(TeamReplica(login, wait=WAIT_SECONDS), settings)) as client:
         deadline = time.monotonic() + settings.server_timeout
         is_complete = client.pull(Feed(project), client.http.interactive, deadline)

@@ -1,6 +1,6 @@
-"""Setting hardwon up in agents, taking it out again, and checking that it works.
+"""Install hardwon in agents' settings, uninstall it, and check that it works.
 
-`install_target` has one agent's settings for a checkout or for all projects. `installation` works out the
-`settings_edits`, through `settings_files`, which changes a settings file without rewriting it. `health_checks`,
-`codex_trust` and `disabled_hooks` serve `doctor`.
+`install_target` describes one agent's settings for a checkout or for all projects. `installation` plans the changes as
+`settings_edits`, and `settings_files` makes them without reformatting the file. `doctor` runs the checks, with
+`health_checks`, `team_checks`, `codex_trust` and `disabled_hooks`. What differs between agents is in `hardwon.clients`.
 """

@@ -1,4 +1,4 @@
-"""Whether Codex will run hardwon's hooks. It skips one that is not trusted without a word."""
+"""Check whether Codex trusts hardwon's hooks. It silently skips those that it does not trust."""
 
 import json
 import shutil
@@ -13,12 +13,13 @@ from hardwon.agents.setup.project_checkout import ProjectCheckout
 from hardwon.signals.text_cleaning import count
 from hardwon.traces.json_fields import Fields, embedded
 
-# It answers in well under a second.
-_ANSWER_SECONDS = 15
-_LISTING = 2
+# Codex normally answers in well under a second.
+_TIMEOUT_SECONDS = 15
+_LIST_REQUEST_ID = 2
 
 
 def check_trust(target: InstallTarget, site: ProjectCheckout, commands: set[str]) -> HealthCheck:
+    """Check that Codex trusts the hooks with these commands. If Codex cannot be asked, read its settings instead."""
     name, program, steps = "Codex trust", shutil.which(target.client.program), target.client.trust_steps
     listed = listed_hooks(program, site.checkout) if program and Path(target.client.folder()).is_dir() else None
     if listed is None:
@@ -41,23 +42,25 @@ def check_trust(target: InstallTarget, site: ProjectCheckout, commands: set[str]
 
 
 def listed_hooks(program: str, folder: Path) -> list[Fields] | None:
-    """The hooks that Codex loads in a folder, each with its `trustStatus`. None if it does not tell."""
+    """Ask Codex for the hooks that it loads in a folder, each with its `trustStatus`. Return None if that fails."""
     messages = [
         {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "hardwon", "version": "0"}}},
         {"method": "initialized"},
-        {"id": _LISTING, "method": "hooks/list", "params": {"cwds": [str(folder)]}},
+        {"id": _LIST_REQUEST_ID, "method": "hooks/list", "params": {"cwds": [str(folder)]}},
     ]
     pipe, command = subprocess.PIPE, [program, "app-server"]
     with suppress(OSError), subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as server:
         assert server.stdin and server.stdout
-        watchdog = threading.Timer(_ANSWER_SECONDS, server.terminate)
+        watchdog = threading.Timer(_TIMEOUT_SECONDS, server.terminate)
         watchdog.start()
         try:
-            # It exits when its input ends, answered or not.
+            # Keep stdin open until the reply is read: the server exits at end of input, even before it answers.
             server.stdin.write("".join(f"{json.dumps(message)}\n" for message in messages).encode())
             server.stdin.flush()
             replies = (Fields(embedded(line.decode(errors="replace"))) for line in server.stdout)
-            listing = next((reply for reply in replies if reply.get("id") == _LISTING), Fields()).first("result.data")
+            listing = next((reply for reply in replies if reply.get("id") == _LIST_REQUEST_ID), Fields()).first(
+                "result.data"
+            )
             server.stdin.close()
             server.wait()
         finally:
@@ -67,7 +70,7 @@ def listed_hooks(program: str, folder: Path) -> list[Fields] | None:
 
 
 def _is_trust_recorded(target: InstallTarget, site: ProjectCheckout) -> bool:
-    """Whether Codex's settings hold trust for the folder and for hooks of this file, be it out of date."""
+    """Return whether Codex's settings record trust for the folder and the hooks file. That may be out of date."""
     config = target.read_settings(Path(target.client.folder(), "config.toml"))
     levels = (config.get(("projects", str(folder), "trust_level")) for folder in (site.checkout, site.main_checkout))
     trusted = Fields(config.get(("hooks", "state"))).raw

@@ -1,4 +1,4 @@
-"""What `doctor` finds of the store, the models, the hooks' errors and the queue. It changes and spends nothing."""
+"""The `doctor` checks of the store, the models, hook errors and the queue. They change and spend nothing."""
 
 import os
 import shlex
@@ -35,9 +35,9 @@ from hardwon.store.sqlite.error_messages import RECOVERY, require_recent_library
 
 # A worker that asks a slow chat model may take minutes over a log.
 _STALLED_SECONDS = 15 * 60
-_ENDPOINT_SECONDS = 10
-_RUNS_NAMED = 5
-_FAULTS = {
+_ENDPOINT_TIMEOUT_SECONDS = 10
+_MAX_RUNS_LISTED = 5
+_SQLITE_ERRORS = {
     "SQLITE_BUSY": ("is locked by another process", "Wait for a running `hardwon` command, or end the one that hangs."),
     "SQLITE_CORRUPT": ("is damaged", RECOVERY),
     "SQLITE_NOTADB": ("is damaged", RECOVERY),
@@ -52,6 +52,8 @@ class CheckStatus(Choice):
 
 @dataclass(frozen=True, slots=True)
 class HealthCheck:
+    """The result of one check: what was found, and how to fix it if something is wrong."""
+
     name: str
     status: CheckStatus
     detail: str
@@ -59,29 +61,35 @@ class HealthCheck:
 
 
 def check_store(home: Path, site: ProjectCheckout, settings: Settings) -> list[HealthCheck]:
+    """Check that the store opens and is undamaged, and report what it holds for the project."""
     name = "The database" if settings.database_url else str(home / FILE_NAME)
-    if unusable := _of_database(settings.database_url) if settings.database_url else _of_file(home / FILE_NAME):
+    if (
+        unusable := _check_postgres(settings.database_url)
+        if settings.database_url
+        else _check_sqlite_file(home / FILE_NAME)
+    ):
         return [unusable]
     try:
         with Memory.open(home, project=site.project, settings=settings) as memory:
             runs, records = memory.runs.projects().get(memory.project, 0), len(memory.records.list())
-            strays = _under_former_ids(memory, site)
+            former_ids = _check_former_ids(memory, site)
             waiting = memory.lessons.waiting() if memory.settings.has_chat_model else ()
-            allowance = DailyBudget.of(home, memory.settings, memory.lessons.spending())
+            budget = DailyBudget.of(home, memory.settings, memory.lessons.spending())
             caller = memory.caller
-        unsound = list(_of_soundness(home, settings, caller))
+        integrity = list(_check_integrity(home, settings, caller))
     except HardwonError as error:
         return [
             HealthCheck(
                 "store", CheckStatus.PROBLEM, str(error), "Do as that says, or set HARDWON_HOME to another folder."
             )
         ]
-    held = f"{count(runs, 'run')} and {count(records, 'record')}"
-    own = HealthCheck("store", CheckStatus.OK, f"{name} has {held} for {memory.project}.")
-    return [own, *unsound, *strays, *_of_model_work(allowance, len(waiting))]
+    counts = f"{count(runs, 'run')} and {count(records, 'record')}"
+    summary = HealthCheck("store", CheckStatus.OK, f"{name} has {counts} for {memory.project}.")
+    return [summary, *integrity, *former_ids, *_check_model_work(budget, len(waiting))]
 
 
-def _of_file(path: Path) -> HealthCheck | None:
+def _check_sqlite_file(path: Path) -> HealthCheck | None:
+    """Return why the SQLite store cannot be used, or None if it can."""
     try:
         require_recent_library()
     except StoreError as error:
@@ -90,26 +98,30 @@ def _of_file(path: Path) -> HealthCheck | None:
         fix = "Run `hardwon init` in a repository."
         return HealthCheck("store", CheckStatus.WARNING, f"There is none in {path.parent} yet.", fix)
     if fault := health.fault(path):
-        state, fix = _FAULTS.get(fault, (f"cannot be written ({fault})", "Check its permissions and the free space."))
+        state, fix = _SQLITE_ERRORS.get(
+            fault, (f"cannot be written ({fault})", "Check its permissions and the free space.")
+        )
         return HealthCheck("store", CheckStatus.PROBLEM, f"{path} {state}.", fix)
     return None
 
 
-def _of_database(url: str) -> HealthCheck | None:
+def _check_postgres(url: str) -> HealthCheck | None:
+    """Return why the PostgreSQL store cannot be used, or None if it can."""
     try:
         with requiring_extra("postgres", "A PostgreSQL store"):
             from hardwon.store.postgres.health import fault
-        found = fault(url)
+        problem = fault(url)
     except HardwonError as error:
-        found = str(error)
+        problem = str(error)
     return (
-        HealthCheck("store", CheckStatus.PROBLEM, found, "Do as that says, or unset HARDWON_DATABASE_URL.")
-        if found
+        HealthCheck("store", CheckStatus.PROBLEM, problem, "Do as that says, or unset HARDWON_DATABASE_URL.")
+        if problem
         else None
     )
 
 
-def _of_soundness(home: Path, settings: Settings, caller: Caller) -> Iterator[HealthCheck]:
+def _check_integrity(home: Path, settings: Settings, caller: Caller) -> Iterator[HealthCheck]:
+    """Report risks to the stored data, damaged runs, and recent warnings from retention."""
     if settings.database_url:
         from hardwon.store.postgres.health import outdated_pgvector
 
@@ -124,7 +136,7 @@ def _of_soundness(home: Path, settings: Settings, caller: Caller) -> Iterator[He
     with closing(open_store(home, settings)) as opened, opened.read(caller) as store:
         damaged, reports = store.runs.damaged(), retention.recent_reports(store)
     if damaged:
-        detail = f"The checksum fails for {count(len(damaged), 'stored run')}: {', '.join(damaged[:_RUNS_NAMED])}."
+        detail = f"The checksum fails for {count(len(damaged), 'stored run')}: {', '.join(damaged[:_MAX_RUNS_LISTED])}."
         yield HealthCheck("store", CheckStatus.PROBLEM, detail, "Restore a backup that was made before the damage.")
     for report in reports:
         yield HealthCheck(
@@ -132,8 +144,11 @@ def _of_soundness(home: Path, settings: Settings, caller: Caller) -> Iterator[He
         )
 
 
-def _under_former_ids(memory: Memory, site: ProjectCheckout) -> list[HealthCheck]:
-    """A first commit or remote changes the project's id, and hooks then find nothing of what was learned before."""
+def _check_former_ids(memory: Memory, site: ProjectCheckout) -> list[HealthCheck]:
+    """Warn about data that is stored under an earlier id of the project.
+
+    A first commit or remote changes the project's id, and the hooks then find nothing of what was learned before.
+    """
     records = memory.records.list(all_projects=True)
     known = {*memory.runs.projects(), *(record.scope_id for record in records if record.scope is Scope.PROJECT)}
     return [
@@ -149,12 +164,15 @@ def _under_former_ids(memory: Memory, site: ProjectCheckout) -> list[HealthCheck
 
 
 def check_embedder(settings: Settings) -> HealthCheck:
+    """Check that the local embedding model runs, or that its endpoint answers."""
     name, model = "embedding model", settings.embedding_model
     if model.lower() == NO_MODEL:
         return HealthCheck(name, CheckStatus.OK, "None is set, so recall works by keywords.")
     if settings.embedding_base_url:
-        endpoint = OpenAIEmbedder(model, settings.embedding_base_url, settings.embedding_api_key, _ENDPOINT_SECONDS, 0)
-        return _of_endpoint(name, "EMBEDDING", endpoint)
+        endpoint = OpenAIEmbedder(
+            model, settings.embedding_base_url, settings.embedding_api_key, _ENDPOINT_TIMEOUT_SECONDS, 0
+        )
+        return _check_endpoint(name, "EMBEDDING", endpoint)
     from hardwon.providers.embedding import OnnxEmbedder
 
     try:
@@ -166,12 +184,15 @@ def check_embedder(settings: Settings) -> HealthCheck:
 
 
 def check_chat_model(settings: Settings) -> HealthCheck:
+    """Check that the chat model's endpoint answers or that its program exists, without calling the model."""
     name = "chat model"
     if settings.llm_base_url:
-        endpoint = OpenAIChat(settings.llm_model, settings.llm_base_url, settings.llm_api_key, _ENDPOINT_SECONDS, 0)
-        return _of_endpoint(name, "LLM", endpoint)
+        endpoint = OpenAIChat(
+            settings.llm_model, settings.llm_base_url, settings.llm_api_key, _ENDPOINT_TIMEOUT_SECONDS, 0
+        )
+        return _check_endpoint(name, "LLM", endpoint)
     if settings.llm_command:
-        return _of_command(name, settings.llm_command)
+        return _check_command(name, settings.llm_command)
     if not settings.chat_agent:
         offer = "`hardwon init --model claude-code` or `codex` has your agent reflect too."
         return HealthCheck(name, CheckStatus.OK, f"None is set, so rules do all the learning. {offer}")
@@ -186,7 +207,7 @@ def check_chat_model(settings: Settings) -> HealthCheck:
     )
 
 
-def _of_command(name: str, line: str) -> HealthCheck:
+def _check_command(name: str, line: str) -> HealthCheck:
     try:
         command = CommandChat(line)
     except UsageError as error:
@@ -200,12 +221,13 @@ def _of_command(name: str, line: str) -> HealthCheck:
     return HealthCheck(name, CheckStatus.OK, f"{command.program} is there; it was not run.")
 
 
-def _of_model_work(allowance: DailyBudget, waiting: int) -> Iterator[HealthCheck]:
-    if allowance.paused:
+def _check_model_work(budget: DailyBudget, waiting: int) -> Iterator[HealthCheck]:
+    """Report today's spending, and how many runs are waiting for the chat model."""
+    if budget.paused:
         fix = "Nothing is lost. The work goes on after your next conversation, or with `hardwon learn`."
-        yield HealthCheck("spending", CheckStatus.WARNING, f"{allowance.text} {allowance.paused}", fix)
-    elif allowance.text:
-        yield HealthCheck("spending", CheckStatus.OK, allowance.text)
+        yield HealthCheck("spending", CheckStatus.WARNING, f"{budget.text} {budget.paused}", fix)
+    elif budget.text:
+        yield HealthCheck("spending", CheckStatus.OK, budget.text)
     if waiting:
         fix = "`hardwon learn` goes on, or tells what stops it."
         yield HealthCheck(
@@ -224,6 +246,7 @@ def check_hook_errors(home: Path) -> Iterator[HealthCheck]:
 
 
 def check_queue(home: Path) -> Iterator[HealthCheck]:
+    """Check that the queue is not stalled, and report the logs that could not be learned."""
     queue = Queue(home)
     waiting = queue.entries(WAITING, TAKEN)
     cause = next((entry.reason for entry in waiting if entry.reason), "")
@@ -242,7 +265,8 @@ def check_queue(home: Path) -> Iterator[HealthCheck]:
         yield HealthCheck("queue", CheckStatus.WARNING, f"{entry.log} was not learned: {entry.reason}", fix)
 
 
-def _of_endpoint(name: str, prefix: str, endpoint: Endpoint) -> HealthCheck:
+def _check_endpoint(name: str, prefix: str, endpoint: Endpoint) -> HealthCheck:
+    """Check an endpoint by listing its models. `prefix` is the part of its variables' names after `HARDWON_`."""
     where = redact(endpoint.base_url)
     try:
         status = endpoint.probe()

@@ -1,4 +1,4 @@
-"""One agent's settings for a checkout or for all projects, and what hardwon adds to them."""
+"""Where hardwon is installed in one agent's settings, and the entries that it adds there."""
 
 import json
 import re
@@ -24,11 +24,17 @@ _PLUGIN_HEADING = "// Written by `hardwon init`, and removed by `hardwon uninsta
 
 @dataclass(frozen=True, slots=True)
 class InstallTarget:
+    """One agent's settings, either for a checkout or for all of the user's projects.
+
+    Where an agent has both shared and personal settings files, the personal ones are used, since the entries hold paths
+    of this machine.
+    """
+
     client: Client
     checkout: Path | None
-    """None for the user's own settings. Only personal files are named, since they hold paths of this machine."""
+    """The checkout, or None for the user's own settings."""
     home: Path
-    """hardwon's."""
+    """hardwon's home folder."""
 
     @property
     def hooks_file(self) -> Path:
@@ -42,6 +48,7 @@ class InstallTarget:
 
     @property
     def has_hooks(self) -> bool:
+        """Whether any hook or plugin here calls hardwon. False if the file cannot be read."""
         try:
             text = settings_files.read(self.hooks_file) or ""
         except RefusedError:
@@ -53,9 +60,10 @@ class InstallTarget:
 
     @property
     def has_hooks_for_this_store(self) -> bool:
-        # The store is a command's last word, so a quote follows it. Without that, `store` would match `store-2`.
-        named = re.escape(self.home.absolute().as_posix()) + r"""\\?['"]"""
-        return self.has_hooks and bool(re.search(named, settings_files.read(self.hooks_file) or ""))
+        # The home folder is the command's last word, so a quote follows it. Without the quote, `store` would match
+        # `store-2`.
+        pattern = re.escape(self.home.absolute().as_posix()) + r"""\\?['"]"""
+        return self.has_hooks and bool(re.search(pattern, settings_files.read(self.hooks_file) or ""))
 
     @property
     def needs_trust(self) -> bool:
@@ -67,39 +75,47 @@ class InstallTarget:
         return SettingsDocument.at(Path(path), allow_comments=self.client.settings_allow_comments)
 
     def hook(self, event: str) -> dict[str, Any]:
+        """Return the hook entry to install for an event."""
         return self.client.hook_entry(event, self._command())
 
     def server(self) -> dict[str, Any]:
+        """Return the MCP server entry to install."""
         return self.client.server_entry(*server_command(self.home))
 
     def plugin(self) -> str:
+        """Return the source of the plugin file to install."""
         folder = files("hardwon.clients") / "plugins"
         constants = f"const HOOK = {json.dumps(self._command())};\nconst SERVER = {json.dumps(self.server())};\n"
         parts = ((folder / name).read_text(encoding="utf-8") for name in ("hook.js", self.client.plugin))
         return "\n".join((_PLUGIN_HEADING + constants, *parts))
 
     def _command(self) -> list[str]:
-        """It names no version and needs no PATH or variable. Codex's trust ends with any change to it."""
+        """Return the hook's command. It names no version, and needs no PATH or environment variable.
+
+        It must stay the same across upgrades, because Codex stops trusting a hook whose command changes.
+        """
         scope = () if self.checkout else ("--scope", "user")
         return [*_launcher(), "hook", "--agent", self.client.name, *scope, "--home", self.home.absolute().as_posix()]
 
 
 def is_present(client: Client) -> bool:
+    """Return whether the agent's folder or program exists on this machine."""
     return Path(client.folder()).is_dir() or bool(shutil.which(client.program))
 
 
 def server_command(home: Path) -> tuple[list[str], dict[str, str]]:
-    """The MCP server's command and variables."""
+    """Return the MCP server's command and environment variables."""
     return [*_launcher(), "mcp"], {"HARDWON_HOME": home.absolute().as_posix()}
 
 
 def is_our_hook(hook: dict[str, Any]) -> bool:
-    """Made by `init`, of this or another installation, and not by hand."""
+    """Return whether a hook was written by `init`, of this or another installation, and not by hand."""
     line = command_line_of(hook)
     return bool(_OUR_HOOK.fullmatch(line) and ("args" in hook or _ENDS_WITH_HOME.fullmatch(line)))
 
 
 def is_our_server(server: Any) -> bool:
+    """Return whether an MCP server entry was written by `init`, and not by hand."""
     match server:
         case {"command": str(program), "args": list(arguments), "env": {"HARDWON_HOME": str()}}:
             return Path(program).is_absolute() and "mcp" in arguments
@@ -111,6 +127,7 @@ def is_our_plugin(text: str) -> bool:
 
 
 def _launcher() -> list[str]:
+    """Return the command that starts this installation of hardwon, by its absolute path."""
     script = Path(sysconfig.get_path("scripts"), "hardwon.exe" if sys.platform == "win32" else "hardwon")
     # Without -P, a folder named hardwon in the agent's project would be run instead.
     return [script.as_posix()] if script.is_file() else [Path(sys.executable).as_posix(), "-P", "-m", "hardwon"]

@@ -1,4 +1,4 @@
-"""Edits to JSON that leave all other text as it is. Removing what was added gives back the same text."""
+"""Edit JSON text in place, preserving its layout and comments. Removing what was added restores the original."""
 
 import json
 import re
@@ -10,11 +10,13 @@ from hardwon.agents.hook.settings_entries import without_comments
 Keys = Sequence[str | int]
 
 _DECODER = json.JSONDecoder()
-_BETWEEN = re.compile(r"[\s,:]*")
+_SEPARATORS = re.compile(r"[\s,:]*")
 _INDENT = re.compile(r"\n([ \t]+)\S")
 
 
 class _Member(NamedTuple):
+    """A member of an object or an array, with its offsets in the text."""
+
     key: str | int
     start: int
     value_start: int
@@ -22,63 +24,64 @@ class _Member(NamedTuple):
 
 
 def add(text: str, container: Keys, key: str | None, value: Any) -> str:
-    """Adds a last member to an object, or without a key to an array."""
+    """Append a member to the object at `container`, or to the array there if `key` is None."""
     opening, members = _container(text, container)
-    unit = found[1] if (found := _INDENT.search(text)) else "  "
-    written = ("" if key is None else f"{json.dumps(key, ensure_ascii=False)}: ") + json.dumps(
-        value, indent=unit, ensure_ascii=False
+    indent = found[1] if (found := _INDENT.search(text)) else "  "
+    member = ("" if key is None else f"{json.dumps(key, ensure_ascii=False)}: ") + json.dumps(
+        value, indent=indent, ensure_ascii=False
     )
     outer = _line_break(text, opening)
-    inner = outer + unit
+    inner = outer + indent
     if not members:
-        return text[: opening + 1] + inner + written.replace("\n", inner) + outer + text[opening + 1 :]
+        return text[: opening + 1] + inner + member.replace("\n", inner) + outer + text[opening + 1 :]
     last = members[-1]
     inner = _line_break(text, last.start) if "\n" in text[opening : last.start] else inner
-    return text[: last.end] + "," + inner + written.replace("\n", inner) + text[last.end :]
+    return text[: last.end] + "," + inner + member.replace("\n", inner) + text[last.end :]
 
 
 def remove(text: str, keys: Keys) -> str:
+    """Remove the member at `keys`, together with its comma."""
     opening, members = _container(text, keys[:-1])
-    place = _place(members, keys[-1])
-    if place:
-        return text[: members[place - 1].end] + text[members[place].end :]
+    index = _index_of(members, keys[-1])
+    if index:
+        return text[: members[index - 1].end] + text[members[index].end :]
     if len(members) > 1:
         return text[: members[0].start] + text[members[1].start :]
     return text[: opening + 1] + text[members[0].end :].removeprefix(_line_break(text, opening))
 
 
 def _container(text: str, keys: Keys) -> tuple[int, list[_Member]]:
-    """Where it opens, and its members."""
+    """Return the offset of the opening bracket of the container at `keys`, and its members."""
     text = without_comments(text)
-    start = _skip(text, 0)
+    start = _skip_separators(text, 0)
     for key in keys:
         members = _members(text, start)
-        start = members[_place(members, key)].value_start
+        start = members[_index_of(members, key)].value_start
     return start, _members(text, start)
 
 
-def _place(members: list[_Member], key: str | int) -> int:
-    """Of a key that stands twice, the last counts."""
-    return max(place for place, member in enumerate(members) if member.key == key)
+def _index_of(members: list[_Member], key: str | int) -> int:
+    """Return the index of the member with this key. If a key is repeated, the last one counts."""
+    return max(index for index, member in enumerate(members) if member.key == key)
 
 
 def _members(text: str, opening: int) -> list[_Member]:
     members: list[_Member] = []
     end = opening + 1
-    while text[start := _skip(text, end)] not in "]}":
+    while text[start := _skip_separators(text, end)] not in "]}":
         key, key_end = _DECODER.raw_decode(text, start) if text[opening] == "{" else (len(members), start)
-        value_start = _skip(text, key_end)
+        value_start = _skip_separators(text, key_end)
         _, end = _DECODER.raw_decode(text, value_start)
         members.append(_Member(key, start, value_start, end))
     return members
 
 
-def _skip(text: str, position: int) -> int:
-    between = _BETWEEN.match(text, position)
-    return between.end() if between else position
+def _skip_separators(text: str, position: int) -> int:
+    separators = _SEPARATORS.match(text, position)
+    return separators.end() if separators else position
 
 
 def _line_break(text: str, position: int) -> str:
-    """What begins another line as deep as the one that holds a position."""
+    """Return a line break followed by the indentation of the line that contains `position`."""
     line = text[text.rfind("\n", 0, position) + 1 : position]
     return ("\r\n" if "\r\n" in text else "\n") + line[: len(line) - len(line.lstrip(" \t"))]

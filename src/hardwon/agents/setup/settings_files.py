@@ -1,4 +1,4 @@
-"""An agent's settings file, changed in place: its other settings, comments and layout stay."""
+"""Read and edit a JSON or TOML settings file, preserving its other settings, comments and layout."""
 
 import codecs
 import json
@@ -20,7 +20,7 @@ _EMPTY_OBJECT = re.compile(r"\s*\{\s*\}\n?")
 
 
 def read(path: Path) -> str | None:
-    """With its own line ends and any byte order mark. None if there is no such file."""
+    """Return a file's text with its original line endings and byte order mark, or None if it does not exist."""
     try:
         return path.read_bytes().decode()
     except FileNotFoundError:
@@ -32,14 +32,14 @@ def read(path: Path) -> str | None:
 
 
 class SettingsDocument(ABC):
-    """Holds the edits until somebody writes its `text`."""
+    """A settings file that is edited in memory. The caller writes its `text` to disk."""
 
     _FORMAT: str
 
     def __init__(self, path: Path) -> None:
         self.path, self.original = path, read(path)
         self._body = (self.original or "").removeprefix(codecs.BOM_UTF8.decode())
-        self._mark = (self.original or "").removesuffix(self._body)
+        self._bom = (self.original or "").removesuffix(self._body)
         try:
             self.get(())
         except (ValueError, RecursionError) as error:
@@ -54,10 +54,10 @@ class SettingsDocument(ABC):
 
     @property
     def text(self) -> str:
-        return self._mark + self._body
+        return self._bom + self._body
 
     def get(self, keys: Keys) -> Any:
-        """None where nothing stands."""
+        """Return the value at `keys`, or None if there is none."""
         value = self._parsed()
         for key in keys:
             if isinstance(key, str):
@@ -67,7 +67,7 @@ class SettingsDocument(ABC):
         return value
 
     def depth(self, keys: Keys, kind: type = dict) -> int:
-        """How many of the keys to a container are there already. Refuses if something else stands in the way."""
+        """Return how many of the keys to a container already exist. Raises RefusedError if one has the wrong type."""
         for depth in range(len(keys) + 1):
             value = self.get(keys[:depth])
             if depth and keys[depth - 1] not in self.get(keys[: depth - 1]):
@@ -81,11 +81,11 @@ class SettingsDocument(ABC):
 
     @abstractmethod
     def add(self, container: Keys, key: str | None, value: Any) -> None:
-        """To a table, or without a key to a list. What leads there is made if need be."""
+        """Add a value to a table, or to a list if `key` is None. Missing containers are created."""
 
     @abstractmethod
     def remove(self, keys: Keys, keeping: Collection[Keys]) -> None:
-        """Also the containers that this leaves empty, but for those to keep."""
+        """Remove the value at `keys`, and any containers that this leaves empty, except those in `keeping`."""
 
     @abstractmethod
     def _parsed(self) -> Any: ...
@@ -120,43 +120,43 @@ class _Json(SettingsDocument):
 
 
 class _Toml(SettingsDocument):
-    """A table goes in and out as a block of lines, since tomlkit would take the comments after it along."""
+    """A TOML file. Tables are added and removed as text blocks, as tomlkit would delete the comments after them."""
 
     _FORMAT = "TOML"
 
     def add(self, container: Keys, key: str | None, value: Any) -> None:
         depth = self.depth(container)
         before = self._body
-        self._body = text_block_editing.add(before, _block((*container, str(key)), value))
+        self._body = text_block_editing.add(before, _toml_block((*container, str(key)), value))
         try:
             self._parsed()
-        except tomllib.TOMLDecodeError:  # An inline table takes no additions from outside its braces.
+        except tomllib.TOMLDecodeError:  # An inline table cannot be extended from outside its braces.
             document = tomlkit.parse(before)
             for name in reversed(container[depth:]):
                 key, value = str(name), {key: value}
-            _inside(document, container[:depth])[key] = value
+            _table_at(document, container[:depth])[key] = value
             self._body = document.as_string()
 
     def remove(self, keys: Keys, keeping: Collection[Keys]) -> None:
-        # The block of a plain value holds its table's header, which other keys may need by now.
+        # The block of a plain value includes its table's header, which other keys may need by now.
         if isinstance(self.get(keys), dict) or len(self.get(keys[:-1])) == 1:
-            self._body = text_block_editing.remove(self._body, _block(keys, self.get(keys)))
-        if self.get(keys) is not None:  # It has been edited since.
+            self._body = text_block_editing.remove(self._body, _toml_block(keys, self.get(keys)))
+        if self.get(keys) is not None:  # The block was edited after it was added.
             document = tomlkit.parse(self._body)
-            del _inside(document, keys[:-1])[keys[-1]]
+            del _table_at(document, keys[:-1])[keys[-1]]
             self._body = document.as_string()
 
     def _parsed(self) -> Any:
         return tomllib.loads(self._body)
 
 
-def _block(keys: Keys, value: Any) -> str:
+def _toml_block(keys: Keys, value: Any) -> str:
     for key in reversed(keys):
         value = {key: value}
     return tomlkit.dumps(value)
 
 
-def _inside(table: Any, keys: Keys) -> Any:
+def _table_at(table: Any, keys: Keys) -> Any:
     for key in keys:
         table = table[key]
     return table

@@ -1,15 +1,15 @@
-"""A block of lines at the end of a text. Removing it gives back the same text, with whatever has been added since."""
+"""Append a block of lines to a text, and remove it again. Removal restores the text and keeps later additions."""
 
 
 def add(text: str, block: str) -> str:
-    """The line break before the block parts it from a finished line, and ends an unfinished one."""
-    return text + _as_in(text, f"\n{block}" if text else block)
+    """Append a block after a line break, which adds a blank line or ends an unterminated last line."""
+    return text + _match_line_endings(text, f"\n{block}" if text else block)
 
 
 def remove(text: str, block: str) -> str:
-    """The text as it is, if it does not hold the block."""
-    newline = _as_in(text, "\n")
-    before, found, after = (newline + text).partition(_as_in(text, f"\n{block}"))
+    """Remove a block that `add` appended. Return the text unchanged if it does not contain the block."""
+    newline = _match_line_endings(text, "\n")
+    before, found, after = (newline + text).partition(_match_line_endings(text, f"\n{block}"))
     if not found:
         return text
     before = before.removeprefix(newline)
@@ -17,5 +17,5 @@ def remove(text: str, block: str) -> str:
     return before + (newline if would_join else "") + after
 
 
-def _as_in(text: str, lines: str) -> str:
+def _match_line_endings(text: str, lines: str) -> str:
     return lines.replace("\n", "\r\n") if "\r\n" in text else lines
