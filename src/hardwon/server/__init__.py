@@ -1,1 +1,1 @@
-"""A team's memory as a service: the HTTP API, MCP, the web pages and the workers."""
+"""The team server: the HTTP API, MCP, the web pages and the background workers."""

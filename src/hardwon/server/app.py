@@ -1,4 +1,4 @@
-"""The server as one ASGI application."""
+"""Assemble the server as one ASGI application."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, nullcontext
@@ -13,20 +13,21 @@ from hardwon.server.host_check import HostCheck
 from hardwon.server.jobs import Jobs
 from hardwon.server.middleware import MCP_PATH, RequestGuard
 from hardwon.server.request_limits import RequestLimits
-from hardwon.server.responses import explain_errors
+from hardwon.server.responses import add_error_handlers
 from hardwon.server.routes import briefings, notes, projects, records, replica_sync, runs, uploads
 from hardwon.server.service import Service
 
-_PARTS = (briefings, notes, records, runs, uploads, projects, replica_sync)
+_ROUTE_MODULES = (briefings, notes, records, runs, uploads, projects, replica_sync)
 _DESCRIPTION = "Experience memory for a team's agents. The token says who is calling; the query names the project."
 
 
 def create_app(
     service: Service, limits: RequestLimits | None = None, *, hosts: Iterable[str] = (), works: bool = True
 ) -> FastAPI:
-    """`hosts` are the names that the server answers to, besides `localhost` and any IP address.
+    """Return the server's application.
 
-    Unless it `works`, the server only takes uploads, and other processes learn them.
+    `hosts` are the names that it answers to, besides `localhost` and any IP address. If `works` is false, it only
+    accepts uploads, and other processes learn them.
     """
     limits, metrics = limits or RequestLimits(), health_and_metrics.Metrics(service.store)
     sessions = mcp.sessions(service, limits)
@@ -38,7 +39,7 @@ def create_app(
             with jobs.working() if works else nullcontext():
                 yield
 
-    # FastAPI's own pages of documentation load their scripts from a CDN.
+    # FastAPI's documentation pages are turned off because they load scripts from a CDN.
     app = FastAPI(
         title="hardwon",
         version=version("hardwon"),
@@ -50,13 +51,13 @@ def create_app(
     )
     app.state.service, app.state.limits, app.state.metrics = service, limits, metrics
     app.state.jobs = jobs
-    for part in _PARTS:
-        app.include_router(part.routes)
+    for module in _ROUTE_MODULES:
+        app.include_router(module.routes)
     app.include_router(health_and_metrics.routes(service, metrics))
-    # With no sessions there is nothing to stream on a GET, which the protocol then has refused.
+    # Only POST: a stateless server has nothing to stream on a GET, and the protocol says to refuse it.
     app.router.routes.append(Route(MCP_PATH, StreamableHTTPASGIApp(sessions), methods=["POST"]))
     pages.mount(app, service)
-    explain_errors(app, pages.unanswered)
+    add_error_handlers(app, pages.error_page)
     app.add_middleware(RequestGuard, service=service, limits=limits)
     app.add_middleware(HostCheck, hosts=hosts)
     app.add_middleware(health_and_metrics.MetricsMiddleware, metrics=metrics)

@@ -1,4 +1,4 @@
-"""What an operator's tools ask, with no token: is it alive, is it ready, and how is it doing."""
+"""The liveness, readiness and Prometheus endpoints, which need no token, and the metrics behind them."""
 
 import time
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
 
 class Metrics:
-    """Every label comes from a fixed set, so none holds a tenant's name or an id."""
+    """The server's Prometheus metrics. Every label comes from a fixed set, so none holds a tenant's name or an id."""
 
     def __init__(self, store: Store) -> None:
         self.registry = registry = CollectorRegistry()
@@ -41,7 +41,7 @@ class Metrics:
 
 
 class _StoreCollector(Collector):
-    """These are of the whole store, so every server of it gives the same."""
+    """Collects metrics of the whole store, which are the same on every server that shares it."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -61,28 +61,30 @@ class _StoreCollector(Collector):
 
 
 class MetricsMiddleware:
+    """Middleware that counts and times requests."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        status, began = 500, time.perf_counter()
+        status, started = 500, time.perf_counter()
 
-        async def noting(message: Message) -> None:
+        async def send_and_record_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
             with self._metrics.in_progress.track_inprogress():
-                await self._app(scope, receive, noting)
+                await self._app(scope, receive, send_and_record_status)
         finally:
             method = scope["method"] if scope["method"] in _METHODS else "other"
-            # The route's template. A request that the door refused has none.
+            # Label with the route's template. A request that middleware refused has no route.
             route = getattr(scope.get("route"), "path_format", "none")
             self._metrics.requests.labels(method, route, status).inc()
-            self._metrics.seconds.labels(method, route).observe(time.perf_counter() - began)
+            self._metrics.seconds.labels(method, route).observe(time.perf_counter() - started)
 
 
 def routes(service: Service, metrics: Metrics) -> APIRouter:
@@ -90,19 +92,19 @@ def routes(service: Service, metrics: Metrics) -> APIRouter:
 
     @router.get("/healthz")
     async def health() -> dict[str, str]:
-        """The process answers. It does while the store is down, since a restart would not cure that."""
+        """Report that the process is alive. This succeeds while the store is down, as a restart would not help."""
         return {"status": "ok"}
 
     @router.get("/readyz", responses={503: {"model": Problem}})
     def readiness() -> dict[str, str]:
-        """The store answers too."""
+        """Report that the store is reachable too."""
         with service.store.read(Caller()) as store:
             store.api_tokens.with_digest("")
         return {"status": "ok"}
 
     @router.get("/metrics", response_class=Response)
     def prometheus_metrics() -> Response:
-        """This process's, in Prometheus's text format."""
+        """Return this process's metrics in Prometheus's text format."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return router

@@ -1,4 +1,4 @@
-"""The names by which the server may be reached."""
+"""Validate the Host header of each request."""
 
 from collections.abc import Iterable
 from ipaddress import ip_address
@@ -7,38 +7,41 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hardwon.core.http_api import HostError
-from hardwon.server.responses import failure
+from hardwon.server.responses import error_response
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class HostCheck:
-    """Against DNS rebinding, by which a page from elsewhere has its own name lead to this server.
+    """Middleware that refuses unknown host names, to prevent DNS rebinding.
 
-    That takes a name, so a probe that gives an address, or no host at all, is let through.
+    In that attack another site points its own name at this server. It needs a name, so a request with an IP address or
+    no host at all, such as a health probe, is allowed.
     """
 
     def __init__(self, app: ASGIApp, hosts: Iterable[str] = ()) -> None:
         self._app = app
-        self._names = {"", *LOOPBACK, *map(_name, hosts)}
+        self._names = {"", *LOOPBACK, *map(_host_name, hosts)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        name = _name(Headers(scope=scope).get("host", "")) if scope["type"] == "http" else ""
-        if name in self._names or _is_address(name):
+        name = _host_name(Headers(scope=scope).get("host", "")) if scope["type"] == "http" else ""
+        if name in self._names or _is_ip_address(name):
             return await self._app(scope, receive, send)
         advice = "Whoever runs it can add that with `hardwon serve --public-host NAME`, or in HARDWON_PUBLIC_HOST."
-        return await failure(HostError(f"This server does not go by the name {name}. {advice}"))(scope, receive, send)
+        return await error_response(HostError(f"This server does not go by the name {name}. {advice}"))(
+            scope, receive, send
+        )
 
 
-def _name(host: str) -> str:
-    """Of a host or a URL: without its port or a final dot, and an IPv6 address without its brackets."""
+def _host_name(host: str) -> str:
+    """Return the name in a host or URL, without its port, a trailing dot or the brackets of an IPv6 address."""
     host = host.strip().lower().removeprefix("http://").removeprefix("https://").partition("/")[0]
     if host.startswith("["):
         return host[1:].partition("]")[0]
     return (host.partition(":")[0] if host.count(":") == 1 else host).removesuffix(".")
 
 
-def _is_address(name: str) -> bool:
+def _is_ip_address(name: str) -> bool:
     try:
         ip_address(name)
     except ValueError:

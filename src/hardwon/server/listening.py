@@ -1,4 +1,4 @@
-"""An application on a port."""
+"""Open a listening socket, and serve an application on it with uvicorn."""
 
 import socket
 
@@ -7,18 +7,19 @@ from starlette.types import ASGIApp
 
 from hardwon.core.errors import RefusedError
 
-# Longer than clients and load balancers keep an idle connection, so that it is never we who close one in use.
+# Longer than clients and load balancers keep an idle connection, so the server never closes one that they are about to
+# reuse.
 _IDLE_SECONDS = 75
 _GRACE_SECONDS = 20
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Port 0 is any free one. Requests queue up from now on."""
+    """Return a listening socket, on which connections queue up at once. Port 0 picks a free port."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise RefusedError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another.") from error
-    # Connections inherit it. Without it an answer's body waits some 40 ms for its head to be acknowledged.
+    # Connections inherit this. Without it a response's body waits about 40 ms for the headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
@@ -29,7 +30,10 @@ def url_of(listener: socket.socket) -> str:
 
 
 def server_of(app: ASGIApp) -> uvicorn.Server:
-    """Run it with `.run([listener])`. It logs no requests, since their addresses name projects and people."""
+    """Return a uvicorn server, to be started with `.run([listener])`.
+
+    It has no access log, since URLs name projects and people.
+    """
     config = uvicorn.Config(
         app,
         log_level="warning",

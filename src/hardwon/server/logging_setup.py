@@ -1,4 +1,4 @@
-"""The log of a process that stays: on standard error, each entry with its time, level and origin."""
+"""Logging for long-running processes: to standard error, each entry with its time, level and logger."""
 
 import logging
 import time
@@ -14,10 +14,10 @@ class _LogFormatter(logging.Formatter):
 
 
 def set_up_logging() -> None:
-    """To be called before the MCP SDK is set up, which would else wrap every entry into a narrow column."""
+    """Configure logging. Call this before the MCP SDK is set up, or that wraps every entry into a narrow column."""
     handler = logging.StreamHandler()
     handler.setFormatter(_LogFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("hardwon").handlers.clear()  # That of the command line, which is for a person who looks on.
-    # It warns of each try to connect, and we say already that the store is lost, and why.
+    logging.getLogger("hardwon").handlers.clear()  # Drop the command line's handler, which is for interactive use.
+    # The pool warns about every connection attempt, and we already log that the store is unreachable, and why.
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)

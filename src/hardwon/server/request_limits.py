@@ -1,4 +1,4 @@
-"""How much a server takes from one request, and from one caller."""
+"""Limits on the size and the rate of requests."""
 
 from dataclasses import dataclass, fields
 
@@ -10,17 +10,17 @@ MEGABYTE = 1_000_000
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RequestLimits:
     body_bytes: int = 4 * MEGABYTE
-    """Room for a step's whole output, or for the texts of the artifacts in `versions`."""
+    """The largest ordinary body. It must fit a step's whole output, or the texts of the artifacts in `versions`."""
     upload_bytes: int = 64 * MEGABYTE
-    """For `POST /v1/runs`, which is held in memory: some three hundred runs of ordinary length."""
+    """The largest body of `POST /v1/runs`, which is held in memory. This is about 300 runs of ordinary length."""
     import_bytes: int = 1000 * MEGABYTE
-    """For `POST /v1/import`, which goes to a temporary file."""
+    """The largest body of `POST /v1/import`, which is written to a temporary file."""
     requests_per_minute: int = 60_000
-    """Of one user, on one server process: above what many agents that share a token ask on every step."""
+    """The limit per user and server process. It allows for many agents that share a token and ask on every step."""
     refusals_per_minute: int = 600
-    """Requests without a valid token, from one address."""
+    """The limit on requests without a valid token, per IP address."""
     sign_ins_per_minute: int = 120
-    """Attempts at the web pages' form, good or bad, from one address: room for an office behind one router."""
+    """The limit on sign-ins to the web pages, valid or not, per IP address. It allows for an office on one address."""
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):

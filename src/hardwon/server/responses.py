@@ -1,4 +1,4 @@
-"""Values and errors as HTTP answers."""
+"""Turn values and errors into HTTP responses."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -13,15 +13,15 @@ from hardwon.core.errors import HardwonError, ServerError, StoreError, UsageErro
 from hardwon.core.http_api import ERRORS, PREFIX, FaultError, Problem
 
 logger = logging.getLogger("hardwon")
-# uvicorn drops the connection after a fault, and a client that is not told loses its next request too.
-_USUAL_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 500: {"Connection": "close"}, 503: {"Retry-After": "5"}}
-_NAMES = {status: name for name, (status, _) in ERRORS.items()}
-_MOST_FAULTS = 5
-_PROGRAMS_PATHS = (PREFIX, "/mcp", "/healthz", "/readyz", "/metrics", "/openapi.json")
+# uvicorn closes the connection after an unhandled error. A client that is not told would lose its next request too.
+_HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 500: {"Connection": "close"}, 503: {"Retry-After": "5"}}
+_ERROR_NAMES = {status: name for name, (status, _) in ERRORS.items()}
+_MAX_VALIDATION_ERRORS = 5
+_API_PATHS = (PREFIX, "/mcp", "/healthz", "/readyz", "/metrics", "/openapi.json")
 
 
 class Json(Response):
-    """Encoded as the command line's `--json` is, and as the client decodes it."""
+    """A JSON response, encoded with msgspec to match the command line's `--json` and the client's decoder."""
 
     media_type = "application/json"
 
@@ -29,60 +29,66 @@ class Json(Response):
         return msgspec.json.encode(content)
 
 
-def for_clients(error: HardwonError) -> HardwonError:
-    """A store's error names a path or a host of the server's, so it goes to the log instead."""
+def hide_store_details(error: HardwonError) -> HardwonError:
+    """Return the error that a client may see. A store error names a server path or host, so it is only logged."""
     if not isinstance(error, StoreError):
         return error
     logger.error("%s", error)
     return ServerError("The server cannot use its store just now, and its log says why. Try again later.")
 
 
-def failure(error: HardwonError, headers: Mapping[str, str] | None = None) -> Response:
-    error = for_clients(error)
+def error_response(error: HardwonError, headers: Mapping[str, str] | None = None) -> Response:
+    """Return the JSON response for an error, with the status code of its type."""
+    error = hide_store_details(error)
     name = next((name for name, (_, kind) in ERRORS.items() if isinstance(error, kind)), "unavailable")
-    return _problem(ERRORS[name][0], name, str(error), headers)
+    return _problem_response(ERRORS[name][0], name, str(error), headers)
 
 
-def explain_errors(app: FastAPI, as_page: Callable[[Request, Exception], Response]) -> None:
-    """Programs are answered in JSON, and people by `as_page`."""
+def add_error_handlers(app: FastAPI, as_page: Callable[[Request, Exception], Response]) -> None:
+    """Install the exception handlers. API clients get JSON, and browsers get the page that `as_page` returns."""
 
     @app.exception_handler(HardwonError)
-    async def ours(request: Request, error: HardwonError) -> Response:
-        return failure(error)
+    async def on_hardwon_error(request: Request, error: HardwonError) -> Response:
+        return error_response(error)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
-        faults = "; ".join(map(_explained, error.errors()[:_MOST_FAULTS]))
-        return failure(UsageError(f"{faults}. /openapi.json describes the request."))
+    async def on_validation_error(request: Request, error: RequestValidationError) -> Response:
+        details = "; ".join(map(_describe_validation_error, error.errors()[:_MAX_VALIDATION_ERRORS]))
+        return error_response(UsageError(f"{details}. /openapi.json describes the request."))
 
     @app.exception_handler(HTTPException)
-    async def unrouted(request: Request, error: HTTPException) -> Response:
-        if not _is_from_program(request):
+    async def on_http_error(request: Request, error: HTTPException) -> Response:
+        if not _expects_json(request):
             return as_page(request, error)
-        return _problem(error.status_code, _NAMES.get(error.status_code, "usage"), error.detail, error.headers)
+        return _problem_response(
+            error.status_code, _ERROR_NAMES.get(error.status_code, "usage"), error.detail, error.headers
+        )
 
     @app.exception_handler(Exception)
-    async def unforeseen(request: Request, error: Exception) -> Response:
-        # Starlette raises it again once this is sent, and so it reaches the log.
-        if not _is_from_program(request):
+    async def on_unexpected_error(request: Request, error: Exception) -> Response:
+        # Starlette re-raises the error after sending this response, so it is logged.
+        if not _expects_json(request):
             return as_page(request, error)
-        return failure(FaultError("The server has a fault, and its log says where."))
+        return error_response(FaultError("The server has a fault, and its log says where."))
 
 
-def _is_from_program(request: Request) -> bool:
-    """A client that was given a wrong path for the server still names the API, and must be able to read the answer."""
+def _expects_json(request: Request) -> bool:
+    """Return whether a request is from an API client.
+
+    The prefix may be anywhere in the path, so that a client with a wrong base URL can still read the error.
+    """
     path = request.scope["path"]
-    return f"{PREFIX}/" in path or path.startswith(_PROGRAMS_PATHS) or "json" in request.headers.get("accept", "")
+    return f"{PREFIX}/" in path or path.startswith(_API_PATHS) or "json" in request.headers.get("accept", "")
 
 
-def _explained(fault: Mapping[str, Any]) -> str:
-    """Without the value, which may be long, or secret."""
-    if fault["type"] == "json_invalid":
-        return f"The body is not valid JSON: {fault['ctx']['error']}"
-    what = "there is no such field" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
-    return f"{'.'.join(map(str, fault['loc']))}: {what}"
+def _describe_validation_error(detail: Mapping[str, Any]) -> str:
+    """Describe a validation error without the rejected value, which may be long or secret."""
+    if detail["type"] == "json_invalid":
+        return f"The body is not valid JSON: {detail['ctx']['error']}"
+    what = "there is no such field" if detail["type"] == "unexpected_keyword_argument" else detail["msg"]
+    return f"{'.'.join(map(str, detail['loc']))}: {what}"
 
 
-def _problem(status: int, name: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
+def _problem_response(status: int, name: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
     problem = Problem(name, message.encode("utf-8", "replace").decode())
-    return Json(problem, status, {**_USUAL_HEADERS.get(status, {}), **(headers or {})})
+    return Json(problem, status, {**_HEADERS_BY_STATUS.get(status, {}), **(headers or {})})

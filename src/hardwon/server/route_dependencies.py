@@ -1,4 +1,4 @@
-"""What routes are written with: a router, and the caller's view of memory as a parameter."""
+"""The router factory, and the FastAPI dependencies that give a route the caller's context or memory."""
 
 import json
 from collections.abc import Callable, Coroutine
@@ -17,19 +17,19 @@ from hardwon.memory import Memory
 from hardwon.server.service import Service, memory_of
 
 # Names are indexed, and PostgreSQL takes no more than about 2,700 bytes in one entry of an index.
-LONGEST_NAME = 300
+_MAX_NAME_LENGTH = 300
 _Project = Annotated[
     str | None,
-    Query(max_length=LONGEST_NAME, description="A project's id or git remote. Default: the token's only project."),
+    Query(max_length=_MAX_NAME_LENGTH, description="A project's id or git remote. Default: the token's only project."),
 ]
 _EndUser = Annotated[
-    str | None, Query(max_length=LONGEST_NAME // 2, description="The person whom an application is serving.")
+    str | None, Query(max_length=_MAX_NAME_LENGTH // 2, description="The person whom an application is serving.")
 ]
 
 
 class _JsonRequest(Request):
     async def json(self) -> Any:
-        """Python's own parser lets through NaN and half a surrogate pair, which no store can hold."""
+        """Parse the body with msgspec. Python's parser accepts NaN and lone surrogates, which no store can hold."""
         try:
             return msgspec.json.decode(await self.body())
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -37,11 +37,14 @@ class _JsonRequest(Request):
 
 
 class _Route(APIRoute):
+    """A route that parses every body as JSON, whatever its content type."""
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def handle_as_json(request: Request) -> Response:
-            # `curl -d` calls whatever it sends a form. No browser sends a token unasked, so this opens no door.
+            # `curl -d` labels any body as a form. Ignoring the label allows no CSRF, since browsers never add the token
+            # themselves.
             others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
             request.scope["headers"] = [*others, (b"content-type", b"application/json")]
             return await handle(_JsonRequest(request.scope, request.receive))
@@ -50,11 +53,12 @@ class _Route(APIRoute):
 
 
 def router(tag: str) -> APIRouter:
+    """Return a router for a group of API routes, with the API's prefix and its documented errors."""
     return APIRouter(
         prefix=PREFIX,
         tags=[tag],
         route_class=_Route,
-        # This only documents the token, which the door has checked.
+        # This only documents the token in OpenAPI. RequestGuard has already checked it.
         dependencies=[Depends(HTTPBearer(auto_error=False, scheme_name="token"))],
         responses={status: {"model": Problem} for status, _ in ERRORS.values()},
         generate_unique_id_function=lambda route: route.name,
@@ -62,13 +66,14 @@ def router(tag: str) -> APIRouter:
 
 
 def project_of(caller: Caller, given: str | None) -> str:
-    """Empty if none is named and the token has several."""
+    """Return the given project, or else the token's only one. Return "" if there is neither."""
     if given is not None and not given.strip():
         raise UsageError("The project is empty; give its id or its git remote.")
     return given or (caller.projects[0] if caller.projects and len(caller.projects) == 1 else "")
 
 
-def in_a_project(context: Context) -> Context:
+def require_project(context: Context) -> Context:
+    """Return the context, or raise UsageError if it has no project."""
     if not context.project:
         raise UsageError("Name the project, as in ?project=acme/shop. This token is for more than one.")
     return context
@@ -86,11 +91,11 @@ def _context(request: Request, project: _Project = None, end_user: _EndUser = No
 
 TheService = Annotated[Service, Depends(_service)]
 AnyContext = Annotated[Context, Depends(_context)]
-"""The request need not name a project."""
+"""The caller's context, for routes that do not require a project."""
 
 
 async def _project_context(context: AnyContext) -> Context:
-    return in_a_project(context)
+    return require_project(context)
 
 
 ProjectContext = Annotated[Context, Depends(_project_context)]

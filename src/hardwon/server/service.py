@@ -1,4 +1,4 @@
-"""What all requests share, and the only way from a token to memory."""
+"""The state that all requests share, and the only way to get from a token to a memory."""
 
 from hardwon.core.caller import Caller
 from hardwon.core.errors import AccessError
@@ -11,7 +11,10 @@ from hardwon.store import Store
 
 
 class Service:
-    """Threads share it. Whoever opened the store closes it; a memory from here is never closed."""
+    """The store, settings and embedding model of a server, shared between threads.
+
+    Whoever opened the store closes it. A memory from here must not be closed.
+    """
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
@@ -19,13 +22,13 @@ class Service:
         self.tokens = TokenIssuer(store)
 
     def authenticate(self, token: str) -> Caller:
-        """Raises TokenError."""
+        """Return the caller that a token belongs to. Raises TokenError if it is not valid."""
         return self.tokens.check(token).caller
 
     def context(self, caller: Caller, project: str = "", end_user: str | None = None) -> Context:
-        """It never looks at this machine's files. Raises AccessError for a project that is closed to the caller."""
+        """Return a context that never reads the server's files. Raises AccessError if the project is not allowed."""
         if end_user is not None:
-            # An administrator's end users would have the names of real ones.
+            # Otherwise an administrator's end users would have the same names as real ones.
             if not caller.is_application:
                 raise AccessError("Only an application's token names end users; see `hardwon token create --help`.")
             caller = caller.acting_for(end_user)

@@ -1,4 +1,4 @@
-"""What a server does after it has answered: learning uploads, embedding, and asking the chat model."""
+"""The server's background jobs: learning uploads, embedding, and calling the chat model."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +11,13 @@ from hardwon.server.jobs.background_work import Dispatch, Work
 from hardwon.server.jobs.thread_dispatch import LocalDispatch
 from hardwon.store import Store
 
-# Compose and Kubernetes wait 10 and 30 seconds for a process to stop. What is cut off is done again.
+# Compose and Kubernetes wait 10 and 30 seconds for a process to stop. Work that is interrupted is retried.
 _STOP_SECONDS = 8
 
 
 class Jobs:
+    """A server's background jobs, with the dispatch that suits its store."""
+
     def __init__(self, store: Store, settings: Settings, embedding: Embedding) -> None:
         self._store, self._settings, self._embedding = store, settings, embedding
         self.dispatch: Dispatch
@@ -29,16 +31,16 @@ class Jobs:
 
     @contextmanager
     def working(self) -> Iterator[Event]:
-        """Works in the background meanwhile. The event is set if the work breaks off by itself."""
+        """Run the background threads while the block runs. The event that is yielded is set if they stop early."""
         work = Work(self._store, self._settings, self._embedding, self.dispatch)
-        # A slow chat model must hold up neither the uploads nor the end of the process.
+        # A separate daemon thread for maintenance, so that a slow chat model delays neither uploads nor shutdown.
         learner = Thread(target=work.learn_uploads, name="hardwon-uploads", daemon=True)
-        chores = Thread(target=work.do_chores, name="hardwon-chores", daemon=True)
+        maintenance = Thread(target=work.run_maintenance, name="hardwon-maintenance", daemon=True)
         learner.start()
-        chores.start()
+        maintenance.start()
         try:
             yield work.stopping
         finally:
             work.stop()
             learner.join(_STOP_SECONDS)
-            chores.join(1)
+            maintenance.join(1)

@@ -1,4 +1,4 @@
-"""The work itself, which is the same however it is handed out."""
+"""Learn uploads and run periodic maintenance. This is the same for every way of dispatching uploads."""
 
 import logging
 from collections.abc import Iterator
@@ -24,42 +24,44 @@ from hardwon.store.with_bucket import StoreWithBucket
 
 logger = logging.getLogger("hardwon")
 RETRY_SECONDS = 2
-"""After the store has failed. A database restarts in about as long."""
-# A chat model is asked at once after each upload. This is for one that was down, or a budget that was used up.
-_CHORE_SECONDS = 300
-# Chores concern every organization, and go through parts that ask for none.
-_NOBODY = Caller()
-# In the ledger, for the embedding that nobody asked for.
-_SPENDER = "hardwon"
+"""How long to wait after the store has failed. A database takes about as long to restart."""
+# The chat model is called right after each upload. This interval is for retries after an outage or an exhausted budget.
+_MAINTENANCE_SECONDS = 300
+# Maintenance covers every organization, and uses parts of the store that do not filter by caller.
+_SYSTEM_CALLER = Caller()
+# The user under whom spending is recorded when no real user asked for the work.
+_SYSTEM_USER = "hardwon"
 
 
 class Dispatch(Protocol):
-    """How uploads reach a worker. The table of uploads is the truth: to hand one out twice does no harm."""
+    """Delivers uploads to a worker. The uploads table is the source of truth, so delivering one twice is harmless."""
 
-    def hand_over(self, store: Transaction, upload_id: str) -> None:
-        """Within the transaction that stores the upload."""
+    def enqueue(self, store: Transaction, upload_id: str) -> None:
+        """Queue an upload, inside the transaction that stores it."""
 
     def serve(self, work: "Work") -> None:
-        """Calls `background_work.learn` for each upload, and again after a StoreError, until the work is stopping."""
+        """Call `work.learn` for each upload, retrying after a StoreError, until `work.stopping` is set."""
 
     def wake(self) -> None:
-        """Has `serve` see that the work is stopping."""
+        """Wake `serve`, so that it notices `work.stopping`."""
 
-    def alone(self, name: str) -> AbstractContextManager[bool]:
-        """Whether no other worker is at something, and none will be meanwhile."""
+    def try_lock(self, name: str) -> AbstractContextManager[bool]:
+        """Try to take a named lock that all workers share, without waiting. Yield whether that succeeded."""
 
 
 class Work:
+    """The background work of one process. `learn_uploads` and `run_maintenance` each run in a thread until `stop`."""
+
     def __init__(self, store: Store, settings: Settings, embedding: Embedding, dispatch: Dispatch) -> None:
         self.stopping = Event()
         self._store, self._settings, self._embedding, self._dispatch = store, settings, embedding, dispatch
         self._meter = Meter(store, settings)
-        self._has_chores = Event()
+        self._maintenance_due = Event()
 
     def stop(self) -> None:
         self.stopping.set()
         self._dispatch.wake()
-        self._has_chores.set()
+        self._maintenance_due.set()
 
     def learn_uploads(self) -> None:
         try:
@@ -68,12 +70,13 @@ class Work:
             self.stop()
 
     def unfinished(self) -> list[str]:
-        with self._store.read(_NOBODY) as store:
+        """Return the ids of the uploads that have yet to be learned."""
+        with self._store.read(_SYSTEM_CALLER) as store:
             return store.uploads.unfinished()
 
     def learn(self, upload_id: str) -> None:
-        """Raises StoreError if it is to be tried again."""
-        with self._store.read(_NOBODY) as store:
+        """Learn one upload as its sender. Raises StoreError if it should be retried."""
+        with self._store.read(_SYSTEM_CALLER) as store:
             sender = store.uploads.sender(upload_id)
         if sender is None:
             return
@@ -82,32 +85,33 @@ class Work:
             learn_uploads.learn(context, upload_id)
         except StoreError as error:
             logger.warning("The upload %s has to wait. %s", upload_id, error)
-            self._set_back(context, upload_id)
+            self._postpone(context, upload_id)
             raise
         if self._settings.has_chat_model:
-            self._has_chores.set()
+            self._maintenance_due.set()
 
-    def do_chores(self) -> None:
+    def run_maintenance(self) -> None:
+        """Run the maintenance tasks at intervals, and after each upload if there is a chat model."""
         while not self.stopping.is_set():
-            self._has_chores.clear()
-            for chore in (self._prune, self._carry_runs, self._rebuild, self._embed, self._ask_model):
-                with self.reporting():
-                    chore()
-            self._has_chores.wait(0 if self.stopping.is_set() else _CHORE_SECONDS)
+            self._maintenance_due.clear()
+            for task in (self._prune, self._sync_bucket, self._rebuild, self._embed, self._ask_model):
+                with self.logging_errors():
+                    task()
+            self._maintenance_due.wait(0 if self.stopping.is_set() else _MAINTENANCE_SECONDS)
 
     @contextmanager
-    def reporting(self) -> Iterator[None]:
-        """Around a piece of work that is tried again if it fails."""
+    def logging_errors(self) -> Iterator[None]:
+        """Log an error instead of raising it. Use this around work that will be retried."""
         try:
             yield
         except HardwonError as error:
             if not self.stopping.is_set():
                 logger.warning("%s It will be tried again.", error)
-        except Exception as error:  # noqa: BLE001 (a server that had lost its thread would go on taking uploads)
+        except Exception as error:  # noqa: BLE001 (if the thread died, the server would keep taking uploads)
             logger.error("Work in the background failed, and will be tried again: %s", describe_without_message(error))
 
-    def _set_back(self, context: Context, upload_id: str) -> None:
-        """Waits out a database that is down, since nothing else can be done without it either."""
+    def _postpone(self, context: Context, upload_id: str) -> None:
+        """Postpone an upload, retrying while the database is down, since nothing else can be done then either."""
         while not self.stopping.is_set():
             try:
                 learn_uploads.postpone(context, upload_id)
@@ -116,42 +120,42 @@ class Work:
                 self.stopping.wait(RETRY_SECONDS)
 
     def _prune(self) -> None:
-        with self._store.side_write(_NOBODY) as store:
+        with self._store.side_write(_SYSTEM_CALLER) as store:
             store.uploads.prune(now() - UPLOAD_RETENTION)
 
-    def _carry_runs(self) -> None:
+    def _sync_bucket(self) -> None:
         if isinstance(self._store, StoreWithBucket):
             self._store.sync_bucket()
 
     def _rebuild(self) -> None:
-        """After an upgrade that changes the rules."""
-        with self._store.read(_NOBODY) as store:
+        """Rebuild each organization's records if an upgrade has changed the rules."""
+        with self._store.read(_SYSTEM_CALLER) as store:
             organizations = store.rebuilds.organizations()
         for organization in organizations:
-            with self.reporting(), self._dispatch.alone(f"rebuilding {organization}") as is_alone:
-                if is_alone and not self.stopping.is_set():
+            with self.logging_errors(), self._dispatch.try_lock(f"rebuilding {organization}") as has_lock:
+                if has_lock and not self.stopping.is_set():
                     done = rebuilding.rebuild_if_outdated(
-                        self._context(Caller(user=_SPENDER, organization=organization))
+                        self._context(Caller(user=_SYSTEM_USER, organization=organization))
                     )
                     if done.runs:
                         logger.info("Rebuilt the records of %s from %d runs.", organization, done.runs)
 
     def _embed(self) -> None:
-        """What no upload has taken care of, as after an outage of the model's endpoint or a change of model."""
-        with self._store.read(_NOBODY) as store:
+        """Embed what still lacks a vector, as after an outage of the model's endpoint or a change of model."""
+        with self._store.read(_SYSTEM_CALLER) as store:
             organizations = store.uploads.organizations()
         for organization in organizations:
-            with self.reporting(), self._dispatch.alone(f"embedding {organization}") as is_alone:
-                if is_alone and not self.stopping.is_set():
-                    self._embedding.embed_missing(Caller(user=_SPENDER, organization=organization))
+            with self.logging_errors(), self._dispatch.try_lock(f"embedding {organization}") as has_lock:
+                if has_lock and not self.stopping.is_set():
+                    self._embedding.embed_missing(Caller(user=_SYSTEM_USER, organization=organization))
 
     def _ask_model(self) -> None:
-        with self._store.read(_NOBODY) as store:
+        with self._store.read(_SYSTEM_CALLER) as store:
             owners = store.uploads.awaiting_model() if self._settings.has_chat_model else []
         for owner in owners:
-            # Two workers at one backlog would pay twice.
-            with self.reporting(), self._dispatch.alone(digest(owner.organization, owner.user)) as is_alone:
-                if is_alone and not self.stopping.is_set() and (model := MeteredChat.of(self._meter, owner, "")):
+            # Two workers on one backlog would pay for the same calls twice.
+            with self.logging_errors(), self._dispatch.try_lock(digest(owner.organization, owner.user)) as has_lock:
+                if has_lock and not self.stopping.is_set() and (model := MeteredChat.of(self._meter, owner, "")):
                     report = Report()
                     process_with_model(self._context(owner), model, (), report, lambda *_: None, estimate=False)
                     for skipped in report.skipped:

@@ -1,4 +1,4 @@
-"""On PostgreSQL, any number of workers share the uploads, through procrastinate."""
+"""Dispatch on PostgreSQL: any number of workers share the uploads through the procrastinate job queue."""
 
 import asyncio
 import logging
@@ -20,11 +20,12 @@ from hardwon.store.uploads import UNFINISHED
 
 logger = logging.getLogger("hardwon")
 _TASK, _QUEUE = "hardwon.learn_upload", "uploads"
-# To take a live worker for dead only costs some work done twice, so it need not miss many beats.
+# Mistaking a live worker for dead only repeats some work, so a few missed heartbeats are enough.
 _HEARTBEAT_SECONDS, _DEAD_SECONDS = 1.5, 6
-_SWEEP_SECONDS = 2
+_REQUEUE_SECONDS = 2
 _STOP_POLL_SECONDS = 0.1
-# A job that has run for ten minutes does not count. Its worker is stuck, or could not say that it has ended.
+# Finds unfinished uploads that have no job. A job that has run for ten minutes does not count: its worker is stuck, or
+# could not report that it ended.
 _WITHOUT_JOB = f"""
 SELECT id FROM uploads WHERE {UNFINISHED} AND NOT EXISTS (
     SELECT FROM procrastinate_jobs AS job WHERE args ->> 'upload_id' = uploads.id AND (status = 'todo' OR EXISTS (
@@ -32,17 +33,17 @@ SELECT id FROM uploads WHERE {UNFINISHED} AND NOT EXISTS (
     ))
 ) ORDER BY received
 """
-_LOST = (ConnectorException, psycopg.OperationalError, StoreError)
+_CONNECTION_ERRORS = (ConnectorException, psycopg.OperationalError, StoreError)
 
 
 class SharedDispatch:
     def __init__(self, store: Store, url: str) -> None:
         self._store, self._database = store, Database(url)
-        # Never opened: each job goes in by the connection of its upload.
+        # This app is never opened: each job is inserted through its upload's own connection.
         self._sender = App(connector=SyncPsycopgConnector())
         migrate(store)
 
-    def hand_over(self, store: Transaction, upload_id: str) -> None:
+    def enqueue(self, store: Transaction, upload_id: str) -> None:
         try:
             self._sender.configure_task(_TASK, queue=_QUEUE, connection=raw(store)).defer(upload_id=upload_id)
         except ConnectorException as error:
@@ -54,22 +55,22 @@ class SharedDispatch:
                 # psycopg cannot use Windows' default loop.
                 with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
                     runner.run(self._serve(work))
-            except _LOST as error:
+            except _CONNECTION_ERRORS as error:
                 logger.warning("The worker has lost %s, and will try again: %s", self._store.name, _cause(error))
             work.stopping.wait(RETRY_SECONDS)
 
     def wake(self) -> None:
-        """Its event loop looks by itself."""
+        """Do nothing: the event loop polls `work.stopping` itself."""
 
     @contextmanager
-    def alone(self, name: str) -> Iterator[bool]:
-        """The lock is a connection's, so it ends with the process."""
+    def try_lock(self, name: str) -> Iterator[bool]:
+        """Try to take an advisory lock. It belongs to a connection, so it is released if the process dies."""
         with self._database.translate_errors(), self._database.connect() as connection:
             [(is_held,)] = connection.execute("SELECT pg_try_advisory_lock(%s)", [lock_number(name)])
             yield is_held
 
     async def _serve(self, work: Work) -> None:
-        """Until the work is stopping, or procrastinate gives up on a database that it cannot reach."""
+        """Run a procrastinate worker until `work.stopping` is set or it gives up on an unreachable database."""
         options = {name: value for name, value in self._database.options.items() if name != "autocommit"}
         app = App(connector=PsycopgConnector(kwargs=options, min_size=1, max_size=3, timeout=_DEAD_SECONDS))
 
@@ -85,7 +86,7 @@ class SharedDispatch:
                 fetch_job_polling_interval=RETRY_SECONDS,
                 update_heartbeat_interval=_HEARTBEAT_SECONDS,
             )
-            tasks = [asyncio.create_task(part) for part in (worker, self._sweep(app), _until_stopping(work))]
+            tasks = [asyncio.create_task(part) for part in (worker, self._requeue_stalled(app), _until_stopping(work))]
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in tasks:
                 task.cancel()
@@ -93,7 +94,8 @@ class SharedDispatch:
             for task in done:
                 task.result()
 
-    async def _sweep(self, app: App) -> None:
+    async def _requeue_stalled(self, app: App) -> None:
+        """Keep requeueing the jobs of dead workers, and uploads that have no job."""
         while True:
             for job in await app.job_manager.get_stalled_jobs(queue=_QUEUE, seconds_since_heartbeat=_DEAD_SECONDS):
                 try:
@@ -103,13 +105,13 @@ class SharedDispatch:
                     if not isinstance(error.__cause__, psycopg.errors.RaiseException):
                         raise
             await asyncio.to_thread(self._queue_those_without_job)
-            await asyncio.sleep(_SWEEP_SECONDS)
+            await asyncio.sleep(_REQUEUE_SECONDS)
 
     def _queue_those_without_job(self) -> None:
-        """Such as the uploads of a store that was moved from SQLite."""
+        """Queue unfinished uploads that have no job, such as those of a store that was moved from SQLite."""
         with self._store.side_write(Caller()) as store:
             for (upload_id,) in raw(store).execute(_WITHOUT_JOB).fetchall():
-                self.hand_over(store, upload_id)
+                self.enqueue(store, upload_id)
 
 
 async def _until_stopping(work: Work) -> None:

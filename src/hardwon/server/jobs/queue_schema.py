@@ -1,4 +1,4 @@
-"""procrastinate's tables. It ships migrations for them, and leaves it to its user to apply each once."""
+"""Create and migrate procrastinate's tables. It ships migration files, but does not track which were applied."""
 
 from pathlib import Path
 from typing import cast
@@ -9,23 +9,24 @@ from hardwon.core.caller import Caller
 from hardwon.store import Store, Transaction
 from hardwon.store.postgres.connection import PostgresConnection, Raw
 
-# The first hardwon made the tables with procrastinate 3.10, and kept no list. A file's name begins with its version.
+# The first release created the tables with procrastinate 3.10, and recorded no migrations. A migration's file name
+# begins with its version.
 _FIRST_UNLISTED = "03.11"
 
 
 def migrate(store: Store) -> None:
-    """Makes the tables, or brings them up to the installed procrastinate."""
+    """Create the tables, or migrate them to the installed version of procrastinate."""
     files = {path.name: path for path in sorted(Path(SchemaManager.get_migrations_path()).glob("*.sql"))}
-    is_due = True
-    # One transaction for each: a value that is added to an enum cannot be used before it is committed.
-    while is_due:
+    has_more = True
+    # One transaction per migration: a value that is added to an enum cannot be used before it is committed.
+    while has_more:
         with store.side_write(Caller()) as transaction:
             transaction.connection.acquire_lock("jobs' schema")
-            is_due = _apply_next(raw(transaction), files)
+            has_more = _apply_next(raw(transaction), files)
 
 
 def _apply_next(connection: Raw, files: dict[str, Path]) -> bool:
-    """False if nothing was left to do."""
+    """Create the schema or apply the next migration, and record it. Return False if nothing was left to do."""
     [(has_tables, has_list)] = connection.execute(
         "SELECT to_regclass('procrastinate_jobs') IS NOT NULL, to_regclass('procrastinate_migrations') IS NOT NULL"
     )
@@ -47,4 +48,5 @@ def _apply_next(connection: Raw, files: dict[str, Path]) -> bool:
 
 
 def raw(store: Transaction) -> Raw:
+    """Return the psycopg connection of a transaction."""
     return cast(PostgresConnection, store.connection).raw

@@ -1,4 +1,4 @@
-"""On SQLite, a thread of the server learns its uploads."""
+"""Dispatch on SQLite: a thread of the server learns the uploads."""
 
 from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
@@ -10,23 +10,23 @@ from hardwon.store import Transaction
 
 class LocalDispatch:
     def __init__(self) -> None:
-        self._has_news = Event()
+        self._wakeup = Event()
 
-    def hand_over(self, store: Transaction, upload_id: str) -> None:
-        # The worker shares this connection, so it cannot look before the transaction has ended.
+    def enqueue(self, store: Transaction, upload_id: str) -> None:
+        # Waking it now is safe: the worker shares this connection, so it cannot read before the transaction ends.
         self.wake()
 
     def serve(self, work: Work) -> None:
         while not work.stopping.is_set():
-            self._has_news.clear()
-            with work.reporting():
+            self._wakeup.clear()
+            with work.logging_errors():
                 for upload_id in takewhile(lambda _: not work.stopping.is_set(), work.unfinished()):
-                    with work.reporting():
+                    with work.logging_errors():
                         work.learn(upload_id)
-            self._has_news.wait(0 if work.stopping.is_set() else RETRY_SECONDS)
+            self._wakeup.wait(0 if work.stopping.is_set() else RETRY_SECONDS)
 
     def wake(self) -> None:
-        self._has_news.set()
+        self._wakeup.set()
 
-    def alone(self, name: str) -> AbstractContextManager[bool]:
+    def try_lock(self, name: str) -> AbstractContextManager[bool]:
         return nullcontext(True)

@@ -1,4 +1,4 @@
-"""What an agent would be told. Asking here is neither a use of the records nor a conversation."""
+"""The page that previews a briefing. A preview counts neither as a use of the records nor as a conversation."""
 
 from starlette.responses import RedirectResponse, Response
 
@@ -7,22 +7,28 @@ from hardwon.core.errors import UsageError
 from hardwon.server.pages.page_request import PageRequest
 from hardwon.signals.redaction import sanitise_and_redact
 
-_MOMENT = ("task", "error", "command", "artifacts")
+_QUERY_FIELDS = ("task", "error", "command", "artifacts")
 # Proxies commonly refuse a request line of more than 8,192 bytes.
-_LONGEST_ADDRESS = 7000
-_BUDGET_DIGITS = 7
+_MAX_URL_LENGTH = 7000
+_MAX_BUDGET_DIGITS = 7
 
 
 def briefing(visit: PageRequest) -> Response:
-    """The form is posted, so that no secret in it reaches an address. Its answer has one, for Back to return to."""
-    is_sent = visit.request.method == "POST"
-    given = {name: visit.entered(name) if is_sent else visit.asked(name) for name in (*_MOMENT, "budget")}
-    if is_sent:
-        address = visit.url("briefing", **{name: sanitise_and_redact(text) for name, text in given.items()})
-        if len(address) <= _LONGEST_ADDRESS:
-            return RedirectResponse(address, 303)
-    budget = _budget(given["budget"]) or visit.memory.settings.for_project(visit.project).budget
-    told = visit.memory.recall(
+    """Show the briefing for the form's query.
+
+    The form is posted, so that no secret in it reaches a URL. The response redirects to a URL with the redacted query,
+    so that the Back button works.
+    """
+    is_post = visit.request.method == "POST"
+    given = {
+        name: visit.form_field(name) if is_post else visit.query_param(name) for name in (*_QUERY_FIELDS, "budget")
+    }
+    if is_post:
+        url = visit.url("briefing", **{name: sanitise_and_redact(text) for name, text in given.items()})
+        if len(url) <= _MAX_URL_LENGTH:
+            return RedirectResponse(url, 303)
+    budget = _parse_budget(given["budget"]) or visit.memory.settings.for_project(visit.project).budget
+    result = visit.memory.recall(
         given["task"] or None,
         error=given["error"] or None,
         command=given["command"] or None,
@@ -33,14 +39,14 @@ def briefing(visit: PageRequest) -> Response:
     return visit.show(
         "briefing",
         given=given,
-        briefing=told,
-        is_asked=any(given[name] for name in _MOMENT),
+        briefing=result,
+        is_asked=any(given[name] for name in _QUERY_FIELDS),
         budget=budget,
-        unchecked=sum(bool(item.artifacts) and item.freshness is Freshness.UNCHECKED for item in told.items),
+        unchecked=sum(bool(item.artifacts) and item.freshness is Freshness.UNCHECKED for item in result.items),
     )
 
 
-def _budget(text: str) -> int | None:
-    if text and not (text.isascii() and text.isdigit() and len(text) <= _BUDGET_DIGITS and int(text)):
+def _parse_budget(text: str) -> int | None:
+    if text and not (text.isascii() and text.isdigit() and len(text) <= _MAX_BUDGET_DIGITS and int(text)):
         raise UsageError(f"The budget is {text!r}; it must be a number of tokens.")
     return int(text) if text else None

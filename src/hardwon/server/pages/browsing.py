@@ -1,4 +1,4 @@
-"""Finding records, and following one down to the steps that it rests on."""
+"""The pages that search and show records, runs and past conversations."""
 
 from starlette.responses import Response
 
@@ -12,7 +12,7 @@ from hardwon.server.pages.evidence import shown_evidence
 from hardwon.server.pages.page_request import PageRequest, Paging
 
 _RECORDS_PER_PAGE = _RUNS_PER_PAGE = 50
-# Each means unpacking a stored run.
+# Kept small because each item requires decompressing a stored run.
 _EVIDENCE_PER_PAGE = 8
 
 _HITS_SHOWN = 20
@@ -20,32 +20,34 @@ _HITS_SHOWN = 20
 
 def search(visit: PageRequest) -> Response:
     number = visit.page_number()
-    kinds, statuses, scopes = ([value] if (value := visit.asked(name)) else [] for name in ("kind", "status", "scope"))
+    kinds, statuses, scopes = (
+        [value] if (value := visit.query_param(name)) else [] for name in ("kind", "status", "scope")
+    )
     try:
         page = visit.memory.records.search(
-            visit.asked("q"),
+            visit.query_param("q"),
             kinds=kinds,
             statuses=statuses,
             scopes=scopes,
             all_projects=not visit.project,
-            order=visit.asked("order") or Order.ATTESTED,
+            order=visit.query_param("order") or Order.ATTESTED,
             limit=_RECORDS_PER_PAGE,
             offset=(number - 1) * _RECORDS_PER_PAGE,
         )
     except LongSearchError:
-        page = Page((), 0)  # Pasted output that no pitfall knows. The page says how else to look.
+        page = Page((), 0)  # Pasted output that matches no pitfall. The page suggests other ways to search.
     return visit.show(
         "search",
         records=page.records,
         paging=Paging(number, _RECORDS_PER_PAGE, page.total),
         filters={"kind": Kind, "status": Status, "scope": Scope},
-        is_narrowed=bool(visit.asked("q") or kinds or statuses or scopes),
+        is_narrowed=bool(visit.query_param("q") or kinds or statuses or scopes),
     )
 
 
 def record(visit: PageRequest) -> Response:
     memory = visit.memory
-    dossier = memory.records.show(visit.subject)
+    dossier = memory.records.show(visit.path_id)
     paging = Paging(visit.page_number(), _EVIDENCE_PER_PAGE, len(dossier.evidence))
     metadata, rivals = dossier.record.metadata, memory.records.rivals(dossier.record.id)
     return visit.show(
@@ -73,11 +75,11 @@ def runs(visit: PageRequest) -> Response:
 
 
 def run(visit: PageRequest) -> Response:
-    stored, caller = visit.memory.runs.get(visit.subject), visit.memory.caller
+    stored, caller = visit.memory.runs.get(visit.path_id), visit.memory.caller
     needed = Role.WRITER if stored.owner == caller.user else Role.REVIEWER
     return visit.show("run", stored=stored, run=stored.run, may_forget=caller.is_at_least(needed))
 
 
 def search_history(visit: PageRequest) -> Response:
-    question = visit.asked("q")
+    question = visit.query_param("q")
     return visit.show("history", hits=visit.memory.search(question, limit=_HITS_SHOWN) if question else ())

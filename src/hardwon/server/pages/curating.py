@@ -1,4 +1,4 @@
-"""The forms by which a person corrects memory."""
+"""The forms that approve, reject, edit and forget records."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -13,7 +13,7 @@ from hardwon.core.times import now, parse_expiry
 from hardwon.flows.curating.records import awaits_review
 from hardwon.policy.feedback_weighting import is_disputed
 from hardwon.server.pages.page_request import PageRequest
-from hardwon.server.pages.session_guard import fault
+from hardwon.server.pages.session_guard import status_and_heading
 
 _AFFECTED_SHOWN = 20
 _AUDITED_AS = {
@@ -23,12 +23,15 @@ _AUDITED_AS = {
     "archive": "archived",
     "restore": "restored",
 }
-# A form that comes again this soon after it took effect was sent twice by one press or click.
-_ECHO = timedelta(seconds=10)
+# A form that is repeated this soon after it took effect is treated as a double click.
+_DOUBLE_SUBMIT_WINDOW = timedelta(seconds=10)
 
 
 def version(record: Record) -> str:
-    """A form carries it, so that nobody approves, overwrites or retires what they have not seen."""
+    """Return a hash of what a person sees of a record.
+
+    Forms carry it, so that nobody approves, overwrites or retires a version that they have not seen.
+    """
     return digest(record.content, record.type, record.sensitivity, record.status)
 
 
@@ -37,33 +40,35 @@ def versions(records: Sequence[Record]) -> str:
 
 
 def is_rule(history: Sequence[Change]) -> bool:
-    """Whether a record was promoted, and its rule has not been removed since."""
+    """Return whether a record was promoted, and its rule has not been removed since."""
     actions = [change.action for change in history if change.action in ("promoted", "demoted")]
     return actions[-1:] == ["promoted"]
 
 
 def decide(visit: PageRequest) -> Response:
-    records, action = visit.memory.records, visit.entered("action")
+    """Approve, reject, deprecate, archive or restore a record."""
+    records, action = visit.memory.records, visit.form_field("action")
     if action not in _AUDITED_AS:
         raise UsageError(f"{action!r} is no action; use one of: {', '.join(_AUDITED_AS)}.")
-    record = _governed(visit)
-    if not _is_echo(visit, record, action):
-        _require_seen(visit, record)
+    record = _editable_record(visit)
+    if not _is_double_submit(visit, record, action):
+        _require_unchanged(visit, record)
         if action in ("approve", "restore") and not _were_shown(visit, records.rivals(record.id).to_retire):
             raise RefusedError("It would now retire a note that you were not shown, so nothing was done. Look again.")
-        record = getattr(records, action)(record.id, visit.entered("reason"))
-    return _done(visit, action, record)
+        record = getattr(records, action)(record.id, visit.form_field("reason"))
+    return _redirect_after(visit, action, record)
 
 
 def edit(visit: PageRequest) -> Response:
-    record, status, problem = _governed(visit), 200, ""
-    is_sent = visit.request.method == "POST"
-    to_retire = _retired_by_edit(visit, record, approves=not is_sent or visit.entered("action") == "approve")
-    if is_sent:
+    """Show the edit form, or save it. If saving is refused, show the form again with the reason."""
+    record, status, problem = _editable_record(visit), 200, ""
+    is_post = visit.request.method == "POST"
+    to_retire = _retired_by_edit(visit, record, approves=not is_post or visit.form_field("action") == "approve")
+    if is_post:
         try:
             return _save(visit, record, to_retire)
         except (UsageError, RefusedError) as error:
-            status, problem = fault(error)[0], str(error)
+            status, problem = status_and_heading(error)[0], str(error)
     return visit.show(
         "edit",
         status=status,
@@ -86,18 +91,19 @@ def edit(visit: PageRequest) -> Response:
 
 
 def forget_record(visit: PageRequest) -> Response:
-    return _forget(visit, record=_governed(visit).id)
+    return _forget(visit, record=_editable_record(visit).id)
 
 
 def forget_run(visit: PageRequest) -> Response:
-    return _forget(visit, run=visit.memory.runs.get(visit.subject).run.id)
+    return _forget(visit, run=visit.memory.runs.get(visit.path_id).run.id)
 
 
 def _forget(visit: PageRequest, *, record: str | None = None, run: str | None = None) -> Response:
+    """Preview what forgetting would erase, or on a POST erase it."""
     memory = visit.memory
     if visit.request.method == "POST":
-        memory.forget(record, run=run, reason=visit.entered("reason"))
-        return visit.done("forget", visit.url("records"))
+        memory.forget(record, run=run, reason=visit.form_field("reason"))
+        return visit.redirect_with_notice("forget", visit.url("records"))
     erased = memory.forget(record, run=run, reason="A preview.", dry_run=True)
     return visit.show(
         "forget",
@@ -114,30 +120,33 @@ def _may_approve(record: Record) -> bool:
 
 
 def _retired_by_edit(visit: PageRequest, record: Record, *, approves: bool) -> Sequence[Record]:
-    """New words settle a dispute, and so bring a disputed record into force as an approval does."""
+    """Return the notes that saving an edit would retire.
+
+    Editing a disputed record settles the dispute, which activates the record just as an approval does.
+    """
     if not visit.may_govern(record):
-        return ()  # Its author's correction is held instead.
+        return ()  # An author's own correction is held for review instead.
     if record.status is Status.ACTIVE or is_disputed(record) or (approves and _may_approve(record)):
-        return visit.memory.records.rivals(record.id, visit.entered("content") or None).to_retire
+        return visit.memory.records.rivals(record.id, visit.form_field("content") or None).to_retire
     return ()
 
 
 def _save(visit: PageRequest, record: Record, to_retire: Sequence[Record]) -> Response:
-    _require_seen(visit, record)
+    _require_unchanged(visit, record)
     if not _were_shown(visit, to_retire):
         raise RefusedError("Nothing is saved yet, since this would retire what is shown below. Save again to go ahead.")
 
-    def if_new(name: str, present: str) -> str | None:
-        """Learning leaves alone whatever a person sets, so only what they changed is set."""
-        return visit.entered(name) if name in visit.form and visit.entered(name) != present.strip() else None
+    def if_changed(name: str, current: str) -> str | None:
+        """Return a field's value only if it was changed, since learning never updates a field that a person set."""
+        return visit.form_field(name) if name in visit.form and visit.form_field(name) != current.strip() else None
 
-    content, type = if_new("content", record.content), if_new("type", record.type)
-    sensitivity, expires = if_new("sensitivity", record.sensitivity), if_new("expires", "")
-    confidence, reason = _confidence(visit.entered("confidence")), visit.entered("reason")
-    lines = [line for line in visit.entered("cues").splitlines() if line.strip()]
+    content, type = if_changed("content", record.content), if_changed("type", record.type)
+    sensitivity, expires = if_changed("sensitivity", record.sensitivity), if_changed("expires", "")
+    confidence, reason = _parse_confidence(visit.form_field("confidence")), visit.form_field("reason")
+    lines = [line for line in visit.form_field("cues").splitlines() if line.strip()]
     cues = normalise_cues(lines) if "cues" in visit.form else record.cues
     new_cues = None if cues == record.cues else cues
-    approves = visit.entered("action") == "approve"
+    approves = visit.form_field("action") == "approve"
     end = parse_expiry(expires) if expires else record.expires
     if approves and end and end <= now():
         raise RefusedError("It would have expired already, so nothing was saved. Give it a later expiry to approve it.")
@@ -154,45 +163,48 @@ def _save(visit: PageRequest, record: Record, to_retire: Sequence[Record]) -> Re
         )
     if approves:
         record = visit.memory.records.approve(record.id, reason)
-    return _done(visit, "approve" if approves else "edit", record)
+    return _redirect_after(visit, "approve" if approves else "edit", record)
 
 
-def _confidence(text: str) -> float | None:
+def _parse_confidence(text: str) -> float | None:
     try:
         return float(text) if text else None
     except ValueError:
         raise UsageError(f"The confidence is {text!r}; it must be a number from 0 to 1.") from None
 
 
-def _governed(visit: PageRequest) -> Record:
-    found = visit.memory.records.get([visit.subject])
+def _editable_record(visit: PageRequest) -> Record:
+    """Return the record named in the URL, if the user may govern it or is its author."""
+    found = visit.memory.records.get([visit.path_id])
     if not found:
-        raise NotFoundError(f"There is no record {visit.subject!r}.")
+        raise NotFoundError(f"There is no record {visit.path_id!r}.")
     if not (visit.may_govern(found[0]) or visit.memory.records.show(found[0].id).is_own):
         raise AccessError("Your token does not allow you to change this record.")
     return found[0]
 
 
-def _require_seen(visit: PageRequest, record: Record) -> None:
-    if visit.entered("version") != version(record):
+def _require_unchanged(visit: PageRequest, record: Record) -> None:
+    if visit.form_field("version") != version(record):
         raise RefusedError("The record has changed since you opened it, so nothing was done. Read it again first.")
 
 
 def _were_shown(visit: PageRequest, to_retire: Sequence[Record]) -> bool:
-    return set(map(version, to_retire)) <= set(visit.entered("retires").split())
+    """Return whether the submitted form listed the current version of every note that would be retired."""
+    return set(map(version, to_retire)) <= set(visit.form_field("retires").split())
 
 
-def _is_echo(visit: PageRequest, record: Record, action: str) -> bool:
-    """Whether the visitor has just made this very decision, and nothing has happened to the record since."""
-    return visit.entered("version") != version(record) and any(
-        (last.action, last.user) == (_AUDITED_AS[action], visit.memory.caller.user) and now() - last.time < _ECHO
+def _is_double_submit(visit: PageRequest, record: Record, action: str) -> bool:
+    """Return whether the user has just made this same decision, and the record has not changed since."""
+    return visit.form_field("version") != version(record) and any(
+        (last.action, last.user) == (_AUDITED_AS[action], visit.memory.caller.user)
+        and now() - last.time < _DOUBLE_SUBMIT_WINDOW
         for last in visit.memory.records.show(record.id).history[-1:]
     )
 
 
-def _done(visit: PageRequest, action: str, record: Record) -> Response:
-    """Says what came of it. A reviewer goes back to their place in the queue."""
-    notice, place = action, visit.asked("queue")
+def _redirect_after(visit: PageRequest, action: str, record: Record) -> Response:
+    """Redirect with a notice of the result: to the record, or for a reviewer back to their place in the queue."""
+    notice, queue_page = action, visit.query_param("queue")
     if action == "approve" and record.confidence < visit.memory.settings.for_project(record.scope_id).threshold:
         notice = "approve-doubtful"
     elif action == "edit" and record.has_expired(now()):
@@ -201,4 +213,6 @@ def _done(visit: PageRequest, action: str, record: Record) -> Response:
         notice = f"{action}-held"
     elif action in ("deprecate", "archive") and is_rule(visit.memory.records.show(record.id).history):
         notice = f"{action}-rule"
-    return visit.done(notice, visit.url("review", page=place) if place else visit.url("records", record.id))
+    return visit.redirect_with_notice(
+        notice, visit.url("review", page=queue_page) if queue_page else visit.url("records", record.id)
+    )

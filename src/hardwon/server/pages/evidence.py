@@ -1,4 +1,4 @@
-"""A record's evidence as the pages show it: the words and the steps that it points to."""
+"""Prepare a record's evidence for display, with the quotations and the steps that it refers to."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,7 +18,7 @@ class ShownStep(NamedTuple):
     place: Place
     step: Step
     path: str
-    """The file of a tool's call, as seen from the project's root."""
+    """The file that the tool call used, relative to the project's root."""
     failure: str | None
 
 
@@ -29,9 +29,10 @@ class ShownEvidence(NamedTuple):
 
 
 def shown_evidence(memory: Memory, record: Record, evidence: Sequence[Evidence]) -> list[ShownEvidence]:
+    """Return each item of evidence with its quotation, and with those of its steps that the caller may see."""
     runs: dict[str, Run] = {}
     for run_id in {place.run for item in evidence for place in item.places}:
-        # A caller may be cleared for a record and not for its runs.
+        # A caller may have access to a record but not to its runs.
         with suppress(NotFoundError, AccessError):
             runs[run_id] = memory.runs.get(run_id).run
 

@@ -33,13 +33,13 @@ def overview(visit: PageRequest) -> Response:
     notes = memory.records.search(
         kinds=[Kind.NOTE], statuses=[Status.ACTIVE], all_projects=everywhere, limit=_NOTES_SHOWN
     )
-    stats = memory.stats(since=visit.asked("since") or None, all_projects=everywhere)
+    stats = memory.stats(since=visit.query_param("since") or None, all_projects=everywhere)
     return visit.show(
         "overview",
         is_empty=not (counts or runs or stats.conversations or stats.spending_by_purpose),
         kinds=kinds,
         runs=runs,
-        by_project={name: by_project[name] for name in sorted({*by_project, *runs}, key=lambda own: (-runs[own], own))},
+        by_project={name: by_project[name] for name in sorted({*by_project, *runs}, key=lambda key: (-runs[key], key))},
         mistakes=mistakes[:_MISTAKES_SHOWN],
         steps_lost=sum(record.metadata["steps_lost"] for record in mistakes),
         notes=notes.records,

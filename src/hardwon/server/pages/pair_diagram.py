@@ -1,4 +1,4 @@
-"""Pairs as lines between two columns of names. Artifacts that are linked stand together, so that few lines cross."""
+"""Lay out pairs as lines between two columns of artifacts. Linked artifacts are grouped, so few lines cross."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from hardwon.core.artifact import Relation
 from hardwon.core.record import Record
-from hardwon.server.pages.treemap import ending
+from hardwon.server.pages.treemap import shorten_path
 from hardwon.signals.source_and_test_files import is_test
 
 _WIDTH, _LEFT, _RIGHT = 1100, 450, 650
-_ROW, _CLUSTER_GAP = 20, 6
-_LETTERS = 58
-_THICKEST = 5
+_ROW_HEIGHT, _CLUSTER_GAP = 20, 6
+_MAX_LABEL_CHARS = 58
+_MAX_THICKNESS = 5
 
 
 class Node(NamedTuple):
@@ -26,8 +26,8 @@ class Node(NamedTuple):
 
     @property
     def label(self) -> tuple[str, str]:
-        """Its folder and its name."""
-        folder, slash, name = ending(self.artifact, _LETTERS).rpartition("/")
+        """The artifact's folder and its name."""
+        folder, slash, name = shorten_path(self.artifact, _MAX_LABEL_CHARS).rpartition("/")
         return folder + slash, name
 
 
@@ -37,7 +37,7 @@ class DiagramLine(NamedTuple):
 
     @property
     def thickness(self) -> int:
-        return min(self.record.witnesses, _THICKEST)
+        return min(self.record.witnesses, _MAX_THICKNESS)
 
     @property
     def is_proven(self) -> bool:
@@ -52,21 +52,21 @@ class Diagram(NamedTuple):
 
 
 def draw(pairs: Sequence[Record]) -> Diagram:
-    """The best attested pairs come first."""
+    """Lay out the diagram from the top down. `pairs` must have the best supported first."""
     nodes: dict[str, Node] = {}
     top = 0.0
     for left, right in _clusters(pairs):
         rows = max(len(left), len(right))
         for x, column in ((_LEFT, left), (_RIGHT, right)):
-            first = top + (rows - len(column) + 1) * _ROW / 2
-            nodes |= {name: Node(name, x, first + row * _ROW) for row, name in enumerate(column)}
-        top += rows * _ROW + _CLUSTER_GAP
+            first = top + (rows - len(column) + 1) * _ROW_HEIGHT / 2
+            nodes |= {name: Node(name, x, first + row * _ROW_HEIGHT) for row, name in enumerate(column)}
+        top += rows * _ROW_HEIGHT + _CLUSTER_GAP
     lines = [DiagramLine(pair, _curve(nodes[pair.artifacts[0]], nodes[pair.artifacts[-1]])) for pair in pairs]
     return Diagram(_WIDTH, top, list(nodes.values()), lines)
 
 
 def _clusters(pairs: Sequence[Record]) -> Iterator[tuple[list[str], list[str]]]:
-    """Each set of linked artifacts, with partners in opposite columns as far as that can be, and tests on the right."""
+    """Yield the left and right column of each connected group: partners opposite if possible, tests on the right."""
     partners: dict[str, list[str]] = defaultdict(list)
     for pair in pairs:
         first, second = pair.artifacts[0], pair.artifacts[-1]
@@ -85,6 +85,7 @@ def _clusters(pairs: Sequence[Record]) -> Iterator[tuple[list[str], list[str]]]:
 
 
 def _curve(one: Node, other: Node) -> str:
+    """Return the SVG path between two nodes."""
     middle = (_LEFT + _RIGHT) / 2
     bend = middle if one.x != other.x else (middle + one.x) / 2
     return f"M{one.x} {one.y:g}C{bend:g} {one.y:g} {bend:g} {other.y:g} {other.x} {other.y:g}"

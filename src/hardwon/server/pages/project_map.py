@@ -1,4 +1,4 @@
-"""A project's map: where its runs worked, and which artifacts belong together."""
+"""The map page, which shows where a project's runs worked and which artifacts belong together."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ from hardwon.core.record import Kind, Record, Status
 from hardwon.server.pages import pair_diagram, treemap
 from hardwon.server.pages.page_request import PageRequest, Paging
 
-_TILES = 60
-_PAIRS = 40
+_MAX_TILES = 60
+_MAX_PAIRS = 40
 _ENTRIES_PER_PAGE = 60
 
 
@@ -25,7 +25,7 @@ class MapEntry(NamedTuple):
 
 
 def project_map(visit: PageRequest) -> Response:
-    folder = visit.asked("folder")
+    folder = visit.query_param("folder")
 
     def within(kind: Kind) -> list[Record]:
         found = visit.memory.records.list(kinds=[kind], statuses=[Status.ACTIVE])
@@ -37,28 +37,31 @@ def project_map(visit: PageRequest) -> Response:
     return visit.show(
         "map",
         trail=[(name, "/".join(names[:depth]) + "/") for depth, name in enumerate(names, 1) if name],
-        treemap=treemap.draw_legibly(artifacts[:_TILES], folder),
+        treemap=treemap.draw_legibly(artifacts[:_MAX_TILES], folder),
         artifacts=len(artifacts),
         entries=entries[paging.start : paging.end],
         most_uses=max((entry.uses for entry in entries), default=1),
         paging=paging,
-        diagram=pair_diagram.draw(pairs[:_PAIRS]),
-        has_more_pairs=len(pairs) > _PAIRS,
+        diagram=pair_diagram.draw(pairs[:_MAX_PAIRS]),
+        has_more_pairs=len(pairs) > _MAX_PAIRS,
     )
 
 
 def _entries(artifacts: Sequence[Record], folder: str) -> list[MapEntry]:
-    """Subfolders come first, and among each sort the most used."""
+    """Return a folder's entries: subfolders first, then artifacts, each with the most used first."""
     below: dict[str, list[Record]] = defaultdict(list)
     for record in artifacts:
         name, slash, _ = record.artifacts[0].removeprefix(folder).partition("/")
         below[name + slash].append(record)
-    entries = (MapEntry(_deepest(name, own, folder), own, sum(map(treemap.uses, own))) for name, own in below.items())
+    entries = (
+        MapEntry(_collapse_folders(name, group, folder), group, sum(map(treemap.uses, group)))
+        for name, group in below.items()
+    )
     return sorted(entries, key=lambda entry: (not entry.name.endswith("/"), -entry.uses, entry.name))
 
 
-def _deepest(name: str, records: Sequence[Record], folder: str) -> str:
-    """A subfolder that holds only another one leads straight to that."""
+def _collapse_folders(name: str, records: Sequence[Record], folder: str) -> str:
+    """Extend a subfolder's name through any folders that hold only one other folder."""
     folders = (record.artifacts[0].removeprefix(folder).split("/")[:-1] for record in records)
     shared = takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
     return "".join(f"{names[0]}/" for names in shared) or name

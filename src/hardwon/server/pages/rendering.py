@@ -1,4 +1,4 @@
-"""Templates to HTML. Whatever a template is given is escaped, and the browser is told to run nothing else."""
+"""Render templates to HTML. All values are escaped, and the headers forbid scripts from anywhere else."""
 
 import difflib
 import json
@@ -28,10 +28,10 @@ HEADERS = {
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    # What is forgotten must not live on in a browser's cache.
+    # Erased data must not survive in a browser's cache.
     "Cache-Control": "no-store",
 }
-# A text that was cut short may end within a quotation. A task may hold Markdown's fences, which quote nothing here.
+# Text in single backticks. A truncated text may end inside them. Markdown fences, as in a task, are not matched.
 _QUOTED = re.compile(r"(?<!`)`([^`\n]+)(?:`(?!`)|(?<=…)$)")
 _WORD = re.compile(r"\s*\S+")
 _PROBLEMS = {
@@ -45,7 +45,7 @@ def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
 
 
 def problem_page(status: int, message: str, headers: Mapping[str, str] | None = None) -> HTMLResponse:
-    """For a request that reached no page, or whose page has a fault."""
+    """Return the error page for a request that reached no page, or whose page failed."""
     heading, message = _PROBLEMS.get(status, ("Not done", message))
     response = render("error", status, heading=heading, message=message)
     response.headers.update({**HEADERS, **(headers or {})})
@@ -70,37 +70,39 @@ def _environment() -> jinja2.Environment:
         "count": count,
         "shorten": shorten,
         "headline": title,
-        "day": lambda time: _time(time, "%d %b %Y"),
-        "minute": lambda time: _time(time, "%d %b %Y, %H:%M UTC"),
-        "call": _call,
+        "day": lambda time: _format_time(time, "%d %b %Y"),
+        "minute": lambda time: _format_time(time, "%d %b %Y, %H:%M UTC"),
+        "call": _format_call,
         "failure": failure_of,
-        "sort_of": _sort_of,
+        "sort_of": _kind_label,
         "rule": rule_of,
     }
     environment.tests["unfixed"] = is_unfixed
-    environment.globals["static"] = _static
+    environment.globals["static"] = _static_url
     return environment
 
 
 def _printable(value: object) -> object:
-    """Control characters could make a command read as another one to the person who approves it."""
+    """Remove control characters, which could disguise a command from the person who approves it."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _prose(text: str) -> Markup:
-    """What a record quotes is set as code. No other markup is honoured."""
+    """Render text in backticks as code. No other markup is interpreted."""
     parts = _QUOTED.split(printable(text))
     return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
 
 
 def _changed_to(before: object, after: object) -> Markup:
-    """The words that went, and those that came."""
+    """Render a word-level diff of two values."""
     old, new = (_WORD.findall(printable(_as_text(side))) for side in (before, after))
     marked = Markup()
     for change, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
-        went, came = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
+        removed, added = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
         marked += (
-            came if change == "equal" else Markup(" <del>{}</del> <ins>{}</ins>").format(went.strip(), came.strip())
+            added
+            if change == "equal"
+            else Markup(" <del>{}</del> <ins>{}</ins>").format(removed.strip(), added.strip())
         )
     return marked
 
@@ -109,18 +111,18 @@ def _as_text(value: object) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list | tuple) else "none" if value is None else str(value)
 
 
-def _time(time: datetime, style: str) -> Markup:
+def _format_time(time: datetime, style: str) -> Markup:
     time = time.astimezone(UTC)
     stamp = time.isoformat(timespec="seconds")
     return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(stamp, time.strftime(style).lstrip("0"))
 
 
-def _call(step: Step) -> str:
+def _format_call(step: Step) -> str:
     return step.action or f"{step.tool} {json.dumps(step.arguments, ensure_ascii=False, indent=2, default=str)}"
 
 
-def _sort_of(record: Record) -> str:
-    """Its kind, or a closer name where one kind has several learners."""
+def _kind_label(record: Record) -> str:
+    """Return a record's kind, or a more specific name where one kind has several learners."""
     if "rule_id" in record.advice:
         return "lint rule"
     if record.kind is Kind.NOTE and "rider" in record.advice:
@@ -129,6 +131,6 @@ def _sort_of(record: Record) -> str:
 
 
 @cache
-def _static(name: str) -> str:
-    """The address changes with the file, so that no browser keeps an old one."""
+def _static_url(name: str) -> str:
+    """Return a static file's URL with a hash of its content, so that browsers never use an old copy."""
     return f"/static/{name}?v={digest((files(__package__) / 'static' / name).read_text('utf-8'))}"

@@ -1,4 +1,4 @@
-"""What waits for a person: held records, and those that are ready to become rules."""
+"""The pages for records that wait for review, and for those that are ready to become rules."""
 
 from starlette.responses import Response
 
@@ -12,7 +12,7 @@ _EVIDENCE_SHOWN = 3
 
 
 def review(visit: PageRequest) -> Response:
-    """One record at a time. Once it is decided, the next takes its place."""
+    """Show one pending record at a time. Once it is decided, the next takes its place."""
     memory = visit.memory
     waiting = memory.records.pending(all_projects=not visit.project)
     if not waiting:
@@ -31,9 +31,9 @@ def review(visit: PageRequest) -> Response:
         dossier=dossier,
         record=dossier.record,
         version=version(dossier.record),
-        conflicts={record_id for record_id, own in rivals.items() if own.to_retire or own.held},
+        conflicts={record_id for record_id, found in rivals.items() if found.to_retire or found.held},
         rivals=rivals[dossier.record.id],
-        retired_since=[own for own in first_rivals if own.status in (Status.DEPRECATED, Status.ARCHIVED)],
+        retired_since=[rival for rival in first_rivals if rival.status in (Status.DEPRECATED, Status.ARCHIVED)],
         retires=versions(rivals[dossier.record.id].to_retire),
         exhibits=shown_evidence(memory, dossier.record, dossier.evidence[::-1][:_EVIDENCE_SHOWN]),
     )

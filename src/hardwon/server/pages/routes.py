@@ -1,4 +1,4 @@
-"""The table of pages."""
+"""The routes of the web pages."""
 
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
@@ -17,7 +17,7 @@ def routes(sign_in_method: SignIn) -> list[BaseRoute]:
     read, form, send = ["GET"], ["GET", "POST"], ["POST"]
     pages: list[tuple[str, list[str], View]] = [
         ("/", read, overview.overview),
-        ("/search", read, _of_one_project(browsing.search_history)),
+        ("/search", read, _requiring_project(browsing.search_history)),
         ("/records", read, browsing.search),
         ("/records/{id}", read, browsing.record),
         ("/records/{id}/decide", send, curating.decide),
@@ -27,9 +27,9 @@ def routes(sign_in_method: SignIn) -> list[BaseRoute]:
         ("/runs/{id}", read, browsing.run),
         ("/runs/{id}/forget", form, curating.forget_run),
         ("/review", read, reviewing.review),
-        ("/promotion", read, _of_one_project(reviewing.promotion)),
-        ("/map", read, _of_one_project(project_map.project_map)),
-        ("/briefing", form, _of_one_project(briefing.briefing)),
+        ("/promotion", read, _requiring_project(reviewing.promotion)),
+        ("/map", read, _requiring_project(project_map.project_map)),
+        ("/briefing", form, _requiring_project(briefing.briefing)),
     ]
     return [
         *(Route(path, guard.page(view), methods=methods, include_in_schema=False) for path, methods, view in pages),
@@ -39,10 +39,10 @@ def routes(sign_in_method: SignIn) -> list[BaseRoute]:
     ]
 
 
-def _of_one_project(view: View) -> View:
-    """Such a page first asks which project, unless there is only one."""
+def _requiring_project(view: View) -> View:
+    """Wrap a view that needs a project, so that it first asks for one unless there is only one."""
 
-    def shown(visit: PageRequest) -> Response:
+    def wrapped(visit: PageRequest) -> Response:
         if visit.project:
             return view(visit)
         choices = visit.projects()
@@ -50,4 +50,4 @@ def _of_one_project(view: View) -> View:
             return RedirectResponse(visit.url_with(project=choices[0]), 303)
         return visit.show("choose", choices=choices)
 
-    return shown
+    return wrapped

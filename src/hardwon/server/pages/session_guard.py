@@ -1,4 +1,4 @@
-"""What stands before every page: a session, proof that a form is ours, and errors told as pages."""
+"""What every page request goes through: the session check, CSRF protection, and rendering errors as pages."""
 
 import hmac
 import logging
@@ -21,10 +21,10 @@ View = Callable[[PageRequest], Response]
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 # Room for a long error's output, pasted and percent-encoded.
-_LARGEST_FORM = 1_000_000
-# Browsers read `//host` and `/\host` as another site, and first drop tabs and line ends.
-_OWN_ADDRESS = re.compile(r"/(?!/)[\w/?&=%+.~:@,*-]*", re.ASCII)
-_FAULTS = {
+_MAX_FORM_BYTES = 1_000_000
+# A safe redirect target. Browsers read `//host` and `/\host` as another site, after dropping tabs and line breaks.
+_LOCAL_URL = re.compile(r"/(?!/)[\w/?&=%+.~:@,*-]*", re.ASCII)
+_ERROR_PAGES = {
     NotFoundError: (404, "Not found"),
     AccessError: (403, "Not allowed"),
     RefusedError: (409, "Not done"),
@@ -34,64 +34,76 @@ _FAULTS = {
 
 @dataclass(frozen=True, slots=True)
 class Guard:
+    """Signs users in and out, and requires a session for every other page."""
+
     _sign_in_method: SignIn
 
     def page(self, view: View) -> Endpoint:
-        return endpoint(lambda request, form: self._admit(view, request, form))
+        """Return an endpoint that serves a view to signed-in users only."""
+        return endpoint(lambda request, form: self._serve_page(view, request, form))
 
     def sign_in(self, request: Request, form: Form) -> Response:
-        sign_in_method, is_sent = self._sign_in_method, request.method == "POST"
-        given = form if is_sent else request.query_params
-        onward = given.get("next", "")
-        onward = onward if _OWN_ADDRESS.fullmatch(onward) else "/"
-        # A token is never taken from an address, which logs and histories keep.
-        secret = given.get("token", "").strip() if is_sent or sign_in_method.is_by_link else ""
-        session = sign_in_method.enter(secret) if secret else None
+        """Show the sign-in form, or exchange a token for a session cookie."""
+        sign_in_method, is_post = self._sign_in_method, request.method == "POST"
+        parameters = form if is_post else request.query_params
+        next_url = parameters.get("next", "")
+        next_url = next_url if _LOCAL_URL.fullmatch(next_url) else "/"
+        # A team's token is never accepted in a URL, since logs and browser histories keep URLs.
+        secret = parameters.get("token", "").strip() if is_post or sign_in_method.is_by_link else ""
+        session = sign_in_method.start_session(secret) if secret else None
         if session is None:
-            is_refused = is_sent or bool(secret)
+            is_refused = is_post or bool(secret)
             status = 401 if is_refused else 200
-            return render("sign_in", status, onward=onward, is_refused=is_refused, is_by_link=sign_in_method.is_by_link)
-        if earlier := request.cookies.get(_cookie(request)):
-            sign_in_method.leave(earlier)
-        response = RedirectResponse(onward, 303)
-        response.set_cookie(_cookie(request), session, httponly=True, secure=_is_secure(request), samesite="lax")
+            return render(
+                "sign_in", status, onward=next_url, is_refused=is_refused, is_by_link=sign_in_method.is_by_link
+            )
+        if earlier := request.cookies.get(_cookie_name(request)):
+            sign_in_method.end_session(earlier)
+        response = RedirectResponse(next_url, 303)
+        response.set_cookie(_cookie_name(request), session, httponly=True, secure=_is_secure(request), samesite="lax")
         return response
 
     def sign_out(self, request: Request, form: Form) -> Response:
-        """A tab from before the last sign-in has an old proof, so the browser's word that the form is ours will do."""
-        if session := request.cookies.get(_cookie(request)):
+        """End the session.
+
+        A tab from before the last sign-in has a stale CSRF token, so the browser's same-origin headers are accepted
+        instead.
+        """
+        if session := request.cookies.get(_cookie_name(request)):
             if not {"sec-fetch-site", "origin"} & set(request.headers):
-                _require_proof(session, form)
-            self._sign_in_method.leave(session)
+                _require_csrf_token(session, form)
+            self._sign_in_method.end_session(session)
         response = RedirectResponse("/sign-in?next=%2F", 303)
-        response.delete_cookie(_cookie(request), httponly=True, secure=_is_secure(request))
+        response.delete_cookie(_cookie_name(request), httponly=True, secure=_is_secure(request))
         return response
 
-    def _admit(self, view: View, request: Request, form: Form) -> Response:
-        session = request.cookies.get(_cookie(request), "")
+    def _serve_page(self, view: View, request: Request, form: Form) -> Response:
+        session = request.cookies.get(_cookie_name(request), "")
         caller = self._sign_in_method.caller(session) if session else None
         if caller is None:
             here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
             return RedirectResponse(f"/sign-in?{urlencode({'next': '/' if form else here})}", 303)
         if request.method == "POST":
-            _require_proof(session, form)
+            _require_csrf_token(session, form)
         project = request.query_params.get("project", "").strip()
         memory = self._sign_in_method.memory(caller, project)
-        visit = PageRequest(request, memory, form, _proof(session), is_local=self._sign_in_method.is_by_link)
+        visit = PageRequest(request, memory, form, _csrf_token(session), is_local=self._sign_in_method.is_by_link)
         try:
             return view(visit)
-        except tuple(_FAULTS) as error:
-            status, heading = fault(error)
+        except tuple(_ERROR_PAGES) as error:
+            status, heading = status_and_heading(error)
             return visit.show("error", status=status, heading=heading, message=str(error))
 
 
-def endpoint(answer: Callable[[Request, Form], Response]) -> Endpoint:
+def endpoint(handler: Callable[[Request, Form], Response]) -> Endpoint:
+    """Wrap a handler as an endpoint that parses the form, renders errors as pages and adds the security headers."""
+
     async def respond(request: Request) -> Response:
         try:
-            form = await _form(request) if request.method == "POST" else {}
-            response = await run_in_threadpool(answer, request, form)
+            form = await _read_form(request) if request.method == "POST" else {}
+            response = await run_in_threadpool(handler, request, form)
         except HardwonError as error:
-            status, heading = fault(error)
+            status, heading = status_and_heading(error)
             message = str(error)
             if status >= 500:
                 # The cause may name the database's host or a folder of the server.
@@ -104,41 +116,48 @@ def endpoint(answer: Callable[[Request, Form], Response]) -> Endpoint:
     return respond
 
 
-def fault(error: HardwonError) -> tuple[int, str]:
-    """The status and the heading of the page that tells of an error."""
-    return next((told for kind, told in _FAULTS.items() if isinstance(error, kind)), (503, "Not available"))
+def status_and_heading(error: HardwonError) -> tuple[int, str]:
+    """Return the status code and the heading of the page for an error."""
+    return next((found for kind, found in _ERROR_PAGES.items() if isinstance(error, kind)), (503, "Not available"))
 
 
-def _proof(session: str) -> str:
+def _csrf_token(session: str) -> str:
     return hmac.new(session.encode(), b"form", "sha256").hexdigest()
 
 
-def _require_proof(session: str, form: Form) -> None:
-    if not hmac.compare_digest(form.get("csrf", "").encode(), _proof(session).encode()):
+def _require_csrf_token(session: str, form: Form) -> None:
+    if not hmac.compare_digest(form.get("csrf", "").encode(), _csrf_token(session).encode()):
         raise AccessError("This form is not from your present session. Load its page again, and send it anew.")
 
 
-async def _form(request: Request) -> Form:
-    if _is_from_elsewhere(request):
+async def _read_form(request: Request) -> Form:
+    if _is_cross_site(request):
         raise AccessError("This form was sent from another site.")
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > _LARGEST_FORM:
-            raise UsageError(f"A form may have {_LARGEST_FORM:,} bytes at most.")
+        if len(body) > _MAX_FORM_BYTES:
+            raise UsageError(f"A form may have {_MAX_FORM_BYTES:,} bytes at most.")
     return dict(parse_qsl(body.decode("utf-8", "replace"), keep_blank_values=True))
 
 
-def _is_from_elsewhere(request: Request) -> bool:
-    """By what browsers say and no page can alter. It also covers signing in, where there is no session yet."""
+def _is_cross_site(request: Request) -> bool:
+    """Return whether a request comes from another site, judging by headers that no page can forge.
+
+    This also protects the sign-in form, which has no session and so no CSRF token.
+    """
     if site := request.headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = request.headers.get("origin")
     return origin is not None and origin.partition("://")[2] != request.headers.get("host")
 
 
-def _cookie(request: Request) -> str:
-    """Browsers share a host's cookies among its ports. The prefix keeps a sibling domain from setting this one."""
+def _cookie_name(request: Request) -> str:
+    """Return the name of the session cookie.
+
+    It includes the port, since browsers share a host's cookies among its ports. The `__Host-` prefix keeps a sibling
+    domain from setting it.
+    """
     port = request.headers.get("host", "").rpartition(":")[2]
     return f"{'__Host-' if _is_secure(request) else ''}hardwon_session{port if port.isdigit() else ''}"
 

@@ -1,4 +1,4 @@
-"""The two ways in: with a token on a team's server, and with the link that `hardwon ui` prints."""
+"""The two ways to sign in: with a token on a team's server, and with the link that `hardwon ui` prints."""
 
 import secrets
 from datetime import timedelta
@@ -13,35 +13,35 @@ from hardwon.server.service import Service
 
 # A working day.
 _SESSION_LENGTH = timedelta(hours=12)
-_NOBODY = Caller(role=Role.READER)
+_ANONYMOUS = Caller(role=Role.READER)
 
 
 class SignIn(Protocol):
-    """A session is a secret of its own, so a browser's cookie is worth nothing to the API."""
+    """A way to sign in. A session has its own secret, so a browser's cookie gives no access to the API."""
 
     is_by_link: bool
 
-    def enter(self, token: str) -> str | None:
-        """A new session, if the token is good."""
+    def start_session(self, token: str) -> str | None:
+        """Return a new session's secret, or None if the token is not valid."""
 
     def caller(self, session: str) -> Caller | None:
-        """None once the session is over."""
+        """Return the caller of a session, or None if the session has ended."""
 
-    def leave(self, session: str) -> None: ...
+    def end_session(self, session: str) -> None: ...
 
     def memory(self, caller: Caller, project: str) -> Memory:
-        """The project is empty for a page about all of them."""
+        """Return the caller's memory. `project` is empty for a page about all projects."""
 
 
 class TeamSignIn:
-    """Sessions are in the store, so every server knows them, and each lasts only while its token is valid."""
+    """Sign-in with an API token. Sessions are in the store, so all servers share them, and end with their token."""
 
     is_by_link = False
 
     def __init__(self, service: Service) -> None:
         self._service = service
 
-    def enter(self, token: str) -> str | None:
+    def start_session(self, token: str) -> str | None:
         try:
             known = self._service.tokens.check(token)
         except TokenError:
@@ -53,13 +53,13 @@ class TeamSignIn:
         return session
 
     def caller(self, session: str) -> Caller | None:
-        with self._service.store.read(_NOBODY) as store:
+        with self._service.store.read(_ANONYMOUS) as store:
             token_id = store.browser_sessions.token_of(_digest(session), now())
         token = self._service.tokens.valid(token_id) if token_id else None
         return token.caller if token else None
 
-    def leave(self, session: str) -> None:
-        with self._service.store.side_write(_NOBODY) as store:
+    def end_session(self, session: str) -> None:
+        with self._service.store.side_write(_ANONYMOUS) as store:
             store.browser_sessions.remove(_digest(session))
 
     def memory(self, caller: Caller, project: str) -> Memory:
@@ -67,24 +67,24 @@ class TeamSignIn:
 
 
 class LocalSignIn:
-    """For the one person at this machine. Its token and sessions end with the process."""
+    """Sign-in for the one user of this machine. The token and the sessions end with the process."""
 
     is_by_link = True
 
     def __init__(self, service: Service, here: Memory) -> None:
         """`here` is the memory of the current folder, whose files show whether its records are fresh."""
         self.token = secrets.token_urlsafe()
-        self._service, self._here = service, here
+        self._service, self._local_memory = service, here
         self._tickets: set[str] = set()
         self._sessions: set[str] = set()
 
     def ticket(self) -> str:
-        """A token that works once. Other users of the machine can read the arguments that a browser is started with."""
+        """Return a single-use token, for the browser's command line, which other users of the machine can read."""
         ticket = secrets.token_urlsafe()
         self._tickets.add(_digest(ticket))
         return ticket
 
-    def enter(self, token: str) -> str | None:
+    def start_session(self, token: str) -> str | None:
         if _digest(token) not in {_digest(self.token), *self._tickets}:
             return None
         self._tickets.discard(_digest(token))
@@ -93,15 +93,15 @@ class LocalSignIn:
         return session
 
     def caller(self, session: str) -> Caller | None:
-        return self._here.caller if _digest(session) in self._sessions else None
+        return self._local_memory.caller if _digest(session) in self._sessions else None
 
-    def leave(self, session: str) -> None:
+    def end_session(self, session: str) -> None:
         self._sessions.discard(_digest(session))
 
     def memory(self, caller: Caller, project: str) -> Memory:
-        return self._here if project == self._here.project else self._service.memory(caller, project)
+        return self._local_memory if project == self._local_memory.project else self._service.memory(caller, project)
 
 
 def _digest(secret: str) -> str:
-    """Only digests are kept and compared, so neither the store nor the time of a look-up gives a secret away."""
+    """Hash a secret. Only hashes are stored and compared, so neither the store nor timing reveals a secret."""
     return sha256(secret.encode("utf-8", "replace"))

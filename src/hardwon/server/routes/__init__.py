@@ -1,1 +1,1 @@
-"""`Memory` as routes, one module for each of its parts."""
+"""The HTTP API's routes, one module for each part of `Memory`."""

@@ -1,4 +1,4 @@
-"""What agents are told: at one moment, and over a conversation."""
+"""Routes that brief agents, for a single query or over a conversation."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated
@@ -32,7 +32,7 @@ CurrentConversation = Annotated[Conversation, Depends(_conversation)]
 
 @routes.post("/recall", response_model=Briefing)
 def recall(memory: ProjectMemory, body: http_api.RecallRequest) -> Response:
-    """The briefing for a task, an error, a command or some artifacts."""
+    """Return the briefing for a task, an error, a command or some artifacts."""
     briefing = memory.recall(
         body.task,
         error=body.error,
@@ -45,7 +45,7 @@ def recall(memory: ProjectMemory, body: http_api.RecallRequest) -> Response:
         pool=Pool(body.domains, body.domain),
         method=body.method,
         budget=body.budget,
-        allowed=_among(body.allowed),
+        allowed=_allowed_filter(body.allowed),
         versions=body.versions,
         dry_run=body.dry_run,
     )
@@ -54,12 +54,12 @@ def recall(memory: ProjectMemory, body: http_api.RecallRequest) -> Response:
 
 @routes.post("/refine", response_model=http_api.RefineResponse)
 def refine(memory: ProjectMemory, body: http_api.RefineRequest) -> Response:
-    """A search's results, re-ranked and completed by experience."""
+    """Re-rank a search's results by experience, and add those that it missed."""
     hits = memory.refine(
         body.task,
         body.results,
         limit=body.limit,
-        allowed=_among(body.allowed),
+        allowed=_allowed_filter(body.allowed),
         versions=body.versions,
         judge=body.judge,
         pairs=body.pairs,
@@ -69,51 +69,51 @@ def refine(memory: ProjectMemory, body: http_api.RefineRequest) -> Response:
 
 @routes.post("/search", response_model=SearchResults)
 def search_history(memory: ProjectMemory, body: http_api.SearchRequest) -> Response:
-    """The passages of conversations, commit messages and records that answer a question, best first."""
+    """Return the passages of conversations, commit messages and records that answer a question, best first."""
     return Json(memory.search(body.text, limit=body.limit))
 
 
 @routes.post("/conversations/request", response_model=Briefing)
 def brief_request(conversation: CurrentConversation, body: http_api.PromptRequest) -> Response:
-    """The briefing for what the user asks. A conversation is told each record once."""
+    """Return the briefing for a user's request. A conversation is given each record only once."""
     return Json(conversation.request(body.text))
 
 
 @routes.post("/conversations/before", response_model=Briefing)
 def brief_before_step(conversation: CurrentConversation, step: Step) -> Response:
-    """What is known against a command that is about to run, or a tool that is about to be called."""
+    """Return any warnings about a command that is about to run, or a tool that is about to be called."""
     return Json(conversation.before(step))
 
 
 @routes.post("/conversations/observe", response_model=Briefing)
 def brief_after_step(conversation: CurrentConversation, body: http_api.ObserveRequest) -> Response:
-    """The pitfall if a step failed, and what is known of its files."""
+    """Return the briefing after a step: the pitfall if it failed, and what is known about its files."""
     return Json(conversation.observe(body.step, root=body.root))
 
 
 @routes.post("/conversations/resume", response_model=Briefing)
 def resume_conversation(conversation: CurrentConversation, body: http_api.ResumeRequest) -> Response:
-    """The checkpoint, and what its task still needs."""
+    """Return the briefing for a resumed conversation: the checkpoint, and the records that its task still needs."""
     return Json(conversation.resume(body.checkpoint, compacted=body.compacted, artifacts=body.artifacts))
 
 
 @routes.post("/conversations/clear", status_code=204)
 def clear_conversation(conversation: CurrentConversation) -> None:
-    """The agent's context was emptied, so whatever applies is told again."""
+    """Report that the agent's context was cleared, so that records are given again when they apply."""
     conversation.clear()
 
 
 @routes.get("/conversations", response_model=list[str])
 def list_conversations(memory: ProjectMemory) -> Response:
-    """Those in which something was looked up, the latest first."""
+    """List the conversations in which something was looked up, newest first."""
     return Json(memory.conversations())
 
 
 @routes.get("/moments", response_model=list[Moment])
 def list_moments(memory: ProjectMemory, conversation: str | None = None) -> Response:
-    """What was looked up and told in a conversation, by default the latest."""
+    """List what was looked up and given in a conversation, by default the latest one."""
     return Json(memory.moments(conversation))
 
 
-def _among(allowed: Sequence[str] | None) -> Callable[[str], bool] | None:
+def _allowed_filter(allowed: Sequence[str] | None) -> Callable[[str], bool] | None:
     return None if allowed is None else frozenset(allowed).__contains__

@@ -1,4 +1,4 @@
-"""Statements for the gate, and the state of running tasks."""
+"""Routes that submit notes to the gate, and that manage checkpoints."""
 
 from dataclasses import replace
 from typing import Any
@@ -19,14 +19,14 @@ routes = router("notes")
 
 @routes.post("/remember", response_model=http_api.DecisionResponse)
 def remember(memory: ProjectMemory, body: http_api.RememberRequest) -> Response:
-    """Asks for a note to be kept. The answer is 200 for a rejection too, with the reason."""
-    return Json(_decided(memory.remember(**vars(body))))
+    """Submit a note. A rejection is also a 200 response, with the reason."""
+    return Json(_decision_response(memory.remember(**vars(body))))
 
 
 @routes.post("/events", response_model=http_api.DecisionResponse)
 def submit_event(memory: ProjectMemory, body: http_api.EventRequest) -> Response:
-    """Puts a statement to the gate, as `maybe_write` does."""
-    # Were a witness taken as given, one user could replace what another said.
+    """Submit a statement to the gate, as `maybe_write` does."""
+    # Tie the witness to the user, or one user could replace what another said.
     witness = body.witness and digest(memory.caller.user, body.witness)
     fields: dict[str, Any] = {
         **vars(body),
@@ -35,32 +35,32 @@ def submit_event(memory: ProjectMemory, body: http_api.EventRequest) -> Response
         "expires": in_utc(body.expires),
     }
     dry_run = fields.pop("dry_run")
-    return Json(_decided(memory.maybe_write(Event(**fields), dry_run=dry_run)))
+    return Json(_decision_response(memory.maybe_write(Event(**fields), dry_run=dry_run)))
 
 
 @routes.post("/builds", response_model=http_api.DecisionResponse)
 def submit_build(memory: ProjectMemory, body: http_api.BuildRequest) -> Response:
-    """Puts the cause of a failed CI build to the gate."""
+    """Submit the cause of a failed CI build to the gate."""
     fields = dict(vars(body))
     dry_run = fields.pop("dry_run")
-    return Json(_decided(memory.maybe_write(CiResult(**fields), dry_run=dry_run)))
+    return Json(_decision_response(memory.maybe_write(CiResult(**fields), dry_run=dry_run)))
 
 
 @routes.get("/checkpoints", response_model=list[Checkpoint])
 def list_checkpoints(memory: ProjectMemory) -> Response:
-    """The caller's own."""
+    """List the caller's checkpoints."""
     return Json(memory.checkpoints.list())
 
 
 @routes.post("/checkpoints", response_model=Checkpoint)
 def save_checkpoint(memory: ProjectMemory, checkpoint: Checkpoint) -> Response:
-    """Replaces the task's checkpoint, and gives it as stored."""
+    """Replace the task's checkpoint, and return it as stored."""
     return Json(memory.checkpoints.save(replace(checkpoint, expires=in_utc(checkpoint.expires))))
 
 
 @routes.get("/checkpoints/{task_id:path}", response_model=Checkpoint)
 def load_checkpoint(memory: ProjectMemory, task_id: str) -> Response:
-    """Where a task stood."""
+    """Return a task's checkpoint."""
     if checkpoint := memory.checkpoints.load(task_id):
         return Json(checkpoint)
     raise NotFoundError(f"There is no checkpoint {task_id!r}, or it has expired.")
@@ -68,11 +68,11 @@ def load_checkpoint(memory: ProjectMemory, task_id: str) -> Response:
 
 @routes.delete("/checkpoints/{task_id:path}", response_model=list[http_api.DecisionResponse])
 def finish_task(memory: ProjectMemory, task_id: str) -> Response:
-    """Ends a task: its confirmed constraints go to the gate, and the rest is dropped."""
-    return Json([_decided(decision) for decision in memory.checkpoints.finish(task_id)])
+    """End a task. Its confirmed constraints go to the gate, and the rest of its checkpoint is deleted."""
+    return Json([_decision_response(decision) for decision in memory.checkpoints.finish(task_id)])
 
 
-def _decided(decision: Decision) -> http_api.DecisionResponse:
+def _decision_response(decision: Decision) -> http_api.DecisionResponse:
     return http_api.DecisionResponse(
         decision.id, decision.decision, decision.reason, decision.record, decision.is_change
     )

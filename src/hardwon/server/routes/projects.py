@@ -1,4 +1,4 @@
-"""Memory as a whole: whose it is, what it has done, and forgetting, merging and moving it."""
+"""Routes for memory as a whole: identity, projects, statistics, forgetting, export and import."""
 
 from collections.abc import AsyncIterator, Iterator
 from importlib.metadata import version
@@ -25,39 +25,39 @@ from hardwon.server.route_dependencies import AnyMemory, TheService, router
 routes = router("projects")
 _JSON_LINES = "application/x-ndjson"
 _BYTES = {"schema": {"type": "string", "format": "binary"}}
-_A_FILE = {"required": True, "content": {"application/octet-stream": _BYTES}}
+_FILE_BODY = {"required": True, "content": {"application/octet-stream": _BYTES}}
 
 
-def _scratch() -> Iterator[Path]:
-    """An export goes through a file, so that no transaction stays open for as long as a slow client takes."""
+def _temporary_file() -> Iterator[Path]:
+    """Yield a temporary path. Exports go through a file so that a slow client holds no transaction open."""
     with TemporaryDirectory(prefix="hardwon-") as folder:
         yield Path(folder) / "memory.jsonl"
 
 
-Scratch = Annotated[Path, Depends(_scratch)]
+TemporaryFile = Annotated[Path, Depends(_temporary_file)]
 
 
 @routes.get("/whoami", response_model=http_api.WhoamiResponse)
 def whoami(memory: AnyMemory) -> Response:
-    """Whom the token stands for."""
+    """Return the caller that the token belongs to."""
     return Json(http_api.WhoamiResponse(memory.caller, memory.project or None, version("hardwon")))
 
 
 @routes.get("/projects", response_model=dict[str, int])
 def list_projects(memory: AnyMemory) -> Response:
-    """Each project with its number of runs."""
+    """List the projects, each with its number of runs."""
     return Json(memory.runs.projects())
 
 
 @routes.post("/projects/merge", response_model=Merged)
 def merge_projects(memory: AnyMemory, body: http_api.MergeRequest) -> Response:
-    """Moves all of one project into another, to which its id leads from then on."""
+    """Move everything from one project into another. The old id then refers to the new project."""
     return Json(memory.merge_projects(**vars(body)))
 
 
 @routes.post("/rebuild", response_model=Rebuilt)
 def rebuild(memory: AnyMemory) -> Response:
-    """Derives the learned records of every project again from the stored runs."""
+    """Derive the learned records of every project again from the stored runs."""
     return Json(memory.rebuild())
 
 
@@ -67,13 +67,13 @@ def show_stats(
     since: Annotated[str | None, Query(description="Such as 7d.")] = None,
     all_projects: bool = False,
 ) -> Response:
-    """What the caller's agents were told, and what came of it. An administrator is given everybody's."""
+    """Return statistics on what the caller's agents were told, and its effect. An administrator gets everybody's."""
     return Json(memory.stats(since=since, all_projects=all_projects or not memory.project))
 
 
 @routes.post("/forget", response_model=Erased)
 def forget(service: TheService, memory: AnyMemory, body: http_api.ForgetRequest) -> Response:
-    """Erases a record, a run, a project or a user for good. An application's `user` is one of its end users."""
+    """Erase a record, a run, a project or a user for good. For an application, `user` is one of its end users."""
     caller, fields = memory.caller, dict(vars(body))
     if caller.is_application and body.user is not None:
         memory = service.memory(caller, memory.project, body.user.removeprefix(caller.user + END_USER_MARK))
@@ -82,15 +82,15 @@ def forget(service: TheService, memory: AnyMemory, body: http_api.ForgetRequest)
 
 
 @routes.get("/export", response_class=FileResponse, responses={200: {"content": {_JSON_LINES: _BYTES}}})
-def export(memory: AnyMemory, path: Scratch) -> Response:
-    """All that the caller can reach, in all of the token's projects, as JSON Lines."""
+def export(memory: AnyMemory, path: TemporaryFile) -> Response:
+    """Export everything that the caller can access, in all of the token's projects, as JSON Lines."""
     memory.export(path)
     return FileResponse(path, media_type=_JSON_LINES, filename=path.name)
 
 
-@routes.post("/import", response_model=Counts, openapi_extra={"requestBody": _A_FILE})
-async def import_export(request: Request, memory: AnyMemory, path: Scratch, review: bool = False) -> Response:
-    """Takes in an export, all of it or none. With `review`, its active records wait for approval."""
+@routes.post("/import", response_model=Counts, openapi_extra={"requestBody": _FILE_BODY})
+async def import_export(request: Request, memory: AnyMemory, path: TemporaryFile, review: bool = False) -> Response:
+    """Import an export, either completely or not at all. With `review`, its active records wait for approval."""
     memory.caller.require(Role.ADMIN)
     await _save(request.stream(), path)
     try:

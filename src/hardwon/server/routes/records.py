@@ -1,4 +1,4 @@
-"""Looking at records, and governing them. An id may be cut short."""
+"""Routes that list, show and change records. A record's id may be abbreviated to a prefix."""
 
 from typing import Annotated
 
@@ -28,7 +28,7 @@ def list_records(
     all_projects: bool = False,
     limit: _Limit = None,
 ) -> Response:
-    """By kind, the best attested first. With no project, those of all of the token's."""
+    """List records by kind, the best supported first. Without a project, list those of all the token's projects."""
     everywhere = all_projects or not memory.project
     return Json(
         http_api.RecordsResponse(memory.records.list(kinds=kind, statuses=status, all_projects=everywhere, limit=limit))
@@ -47,7 +47,7 @@ def search_records(
     limit: int = 50,
     offset: int = 0,
 ) -> Response:
-    """A page of records, of any status and confidence."""
+    """Return a page of matching records, of any status and confidence."""
     page = memory.records.search(
         text,
         kinds=kind,
@@ -63,96 +63,96 @@ def search_records(
 
 @routes.get("/counts", response_model=list[Count])
 def count_records(memory: AnyMemory, all_projects: bool = False) -> Response:
-    """How many records there are of each scope, kind and status."""
+    """Count the records of each scope, kind and status."""
     return Json(memory.records.counts(all_projects=all_projects or not memory.project))
 
 
 @routes.get("/review", response_model=http_api.RecordsResponse)
 def list_pending(memory: AnyMemory, all_projects: bool = False) -> Response:
-    """What waits for review."""
+    """List the records that are waiting for review."""
     return Json(http_api.RecordsResponse(memory.records.pending(all_projects=all_projects or not memory.project)))
 
 
 @routes.post("/lookup", response_model=http_api.RecordsResponse)
 def get_records(memory: AnyMemory, body: http_api.LookupRequest) -> Response:
-    """Those of some records that exist."""
+    """Return the records with these ids. Ids that do not exist are left out."""
     return Json(http_api.RecordsResponse(memory.records.get(body.ids)))
 
 
 @routes.get("/records/{record_id}", response_model=Dossier)
 def show_record(memory: AnyMemory, record_id: str) -> Response:
-    """A record with its evidence, testimony, history and feedback."""
+    """Return a record with its evidence, testimony, history and feedback."""
     return Json(memory.records.show(record_id))
 
 
 @routes.patch("/records/{record_id}", response_model=Record)
 def edit_record(memory: AnyMemory, record_id: str, body: http_api.EditRequest) -> Response:
-    """Learning leaves alone what was edited."""
+    """Edit a record. Later learning does not overwrite what was edited."""
     return Json(memory.records.edit(record_id, **vars(body)))
 
 
 @routes.post("/records/{record_id}/rivals", response_model=Rivals)
 def show_rivals(memory: AnyMemory, record_id: str, body: http_api.RivalsRequest) -> Response:
-    """The notes that a decision on the record would retire, or has retired. Nothing is changed."""
+    """Return the notes that a decision on the record would retire, or has retired. Nothing is changed."""
     return Json(memory.records.rivals(record_id, body.content))
 
 
 @routes.post("/records/{record_id}/report", response_model=Record)
 def report_on_record(memory: AnyMemory, record_id: str, body: http_api.FeedbackRequest) -> Response:
-    """Says that a record helped, or was wrong."""
+    """Report that a record helped, or was wrong."""
     return Json(memory.records.give_feedback(record_id, **vars(body)))
 
 
 @routes.post("/records/{record_id}/approve", response_model=Record)
 def approve_record(memory: AnyMemory, record_id: str, body: http_api.ReasonRequest = _NO_REASON) -> Response:
-    """It becomes active, and replaces the notes that it contradicts."""
+    """Approve a record. It becomes active, and replaces the notes that it contradicts."""
     return Json(memory.records.approve(record_id, body.reason))
 
 
 @routes.post("/records/{record_id}/reject", response_model=Record)
 def reject_record(memory: AnyMemory, record_id: str, body: http_api.ReasonRequest = _NO_REASON) -> Response:
-    """Deprecates a pending record."""
+    """Reject a pending record, which deprecates it."""
     return Json(memory.records.reject(record_id, body.reason))
 
 
 @routes.post("/records/{record_id}/deprecate", response_model=Record)
 def deprecate_record(memory: AnyMemory, record_id: str, body: http_api.ReasonRequest = _NO_REASON) -> Response:
-    """Marks a record as wrong or outdated."""
+    """Mark a record as wrong or outdated."""
     return Json(memory.records.deprecate(record_id, body.reason))
 
 
 @routes.post("/records/{record_id}/archive", response_model=Record)
 def archive_record(memory: AnyMemory, record_id: str, body: http_api.ReasonRequest = _NO_REASON) -> Response:
-    """Puts away a record that is no longer needed."""
+    """Archive a record that is no longer needed."""
     return Json(memory.records.archive(record_id, body.reason))
 
 
 @routes.post("/records/{record_id}/restore", response_model=Record)
 def restore_record(memory: AnyMemory, record_id: str, body: http_api.ReasonRequest = _NO_REASON) -> Response:
-    """Brings back a deprecated, archived or expired record."""
+    """Restore a deprecated, archived or expired record."""
     return Json(memory.records.restore(record_id, body.reason))
 
 
 @routes.get("/audit", response_model=list[Change])
 def list_changes(memory: AnyMemory, limit: _Limit = None) -> Response:
-    """The caller's changes to memory, the latest first. An administrator is given everybody's."""
+    """List the caller's changes to memory, newest first. An administrator gets everybody's."""
     return Json(memory.records.audit(limit))
 
 
 @routes.get("/promotions/candidates", response_model=http_api.RecordsResponse)
 def list_candidates(memory: ProjectMemory) -> Response:
-    """The records that enough independent runs have confirmed to make them rules."""
+    """List the records that enough independent runs have confirmed for them to become rules."""
     return Json(http_api.RecordsResponse(memory.promotion.candidates()))
 
 
 @routes.post("/promotions", status_code=204)
 def log_promotion(context: AnyContext, body: http_api.PromotionRequest) -> None:
-    """Notes in the audit that records became rules, or ceased to be. The client writes the file."""
+    """Add to the audit log that records became rules, or stopped being rules. The client writes the file itself."""
     file = sanitise_and_redact(body.file)
     context.caller.require(Role.REVIEWER)
     with context.write() as store:
         for record in body.added:
             audited_writes.log(store, only_record(store, record).id, "promoted", f"It became a rule in {file}.")
-        # A rule is also removed because its record is gone.
+        # A removed rule's record may no longer exist, so unknown ids are skipped.
         for known in store.records.get(body.removed):
             audited_writes.log(store, known.id, "demoted", f"Its rule was removed from {file}.")

@@ -1,4 +1,4 @@
-"""What a client's replica and outbox need, beyond the routes of `Memory`."""
+"""Routes that a client's replica and outbox need, beyond those of `Memory`."""
 
 from fastapi import Response
 
@@ -16,19 +16,19 @@ routes = router("sync")
 
 @routes.post("/sync/changes", response_model=FeedPage)
 def follow_changes(context: AnyContext, following: Following) -> Response:
-    """The records seen from a project that have changed since a cursor, with all that recall needs of them."""
+    """Return a project's visible records that changed since a cursor, with everything that recall needs of them."""
     return Json(replica_feed.changes(context, following))
 
 
 @routes.post("/sync/activity", status_code=204)
 def note_activity(context: AnyContext, activity: Activity) -> None:
-    """What the caller's agents were told from a replica, and which records were used."""
+    """Record what the caller's agents were told from a replica, and which records were used."""
     replica_feed.record_activity(context, activity)
 
 
 @routes.post("/documents", response_model=http_api.RecordsResponse)
 def learn_document(context: ProjectContext, document: Document) -> Response:
-    """Takes a document's statements, retires those that it no longer makes, and gives the records that changed."""
+    """Learn a document's statements, retire those that it no longer makes, and return the changed records."""
     decisions = submit_notes.admit_document(context, document)
     context.embedding.embed_missing(context.caller, download=False, scopes=[(Scope.PROJECT, context.project)])
     return Json(
