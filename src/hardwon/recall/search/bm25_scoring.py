@@ -1,6 +1,7 @@
 """Score passages against a question: BM25 on the passage, plus shares for its request, run and conversation.
 
-The constants were tuned on questions about two real histories; docs/search.md has the figures.
+The constants were tuned on questions about two real histories; docs/measurements.md has the figures. Passages are
+not re-ranked with the embedding model: that takes ten times as long, and puts no more answers in the first three hits.
 """
 
 from collections.abc import Mapping, Sequence
