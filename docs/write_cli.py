@@ -2,12 +2,12 @@
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from typer.main import get_command
 
-from hardwon.cli.app import build
+from hardwon.cli.app import GROUPS, build
 
 _OPENING = """\
 # Command reference
@@ -17,15 +17,20 @@ _OPENING = """\
 
 
 def page() -> str:
-    commands = dict(_commands(get_command(build()), "hardwon"))
-    links = (f"[`{name.removeprefix('hardwon ')}`](#{name.replace(' ', '-')})" for name in commands)
-    return "\n".join([_OPENING, " · ".join(links) + "\n", *(_section(*command) for command in commands.items())])
+    app, index, sections = get_command(build()), ["| Group | Commands |", "|---|---|"], []
+    for heading, names in GROUPS.items():
+        commands = dict(_commands(app, names, "hardwon"))
+        links = (f"[`{name.removeprefix('hardwon ')}`](#{name.replace(' ', '-')})" for name in commands)
+        index.append(f"| {heading} | {' · '.join(links)} |")
+        sections += [_section(*command) for command in commands.items()]
+    return "\n".join([_OPENING, *index, "", *sections])
 
 
-def _commands(group: Any, prefix: str) -> Iterator[tuple[str, Any]]:
-    for name, command in group.commands.items():
+def _commands(group: Any, names: Iterable[str], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name in names:
+        command = group.commands[name]
         if hasattr(command, "commands"):
-            yield from _commands(command, f"{prefix} {name}")
+            yield from _commands(command, command.commands, f"{prefix} {name}")
         else:
             yield f"{prefix} {name}", command
 

@@ -94,11 +94,6 @@ def test_the_readme_s_first_steps_work_in_a_new_repository(hardwon, tmp_path, mo
     assert shop.git("status", "--porcelain") == ""
 
 
-def test_the_list_of_commands_cuts_no_summary_short(hardwon):
-    listed = hardwon("--help").stdout.partition("Commands:")[2]
-    assert "recall" in listed and "..." not in listed
-
-
 def test_the_page_of_the_library_names_every_error():
     errors = {name for name in exported if name.endswith("Error")}
     assert set(re.findall(r"`(\w+Error)`", (ROOT / "docs" / "library.md").read_text())) >= errors

@@ -1,13 +1,14 @@
-"""The `hardwon` command."""
+"""The entry point of the `hardwon` command."""
 
 import os
 import sys
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. An error exits with status 1, or 2 for wrong usage."""
     if sys.argv[1:2] in (["hook"], ["mcp"]):
         _demote_python_path()
-    # An agent runs the hook on every step, and would take the framework's exit status 2 for a veto.
+    # The hook bypasses Typer: it runs on every step, and an agent treats Typer's exit status 2 as blocking the step.
     if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
         from hardwon.agents.hook import entry_point
 
@@ -26,9 +27,10 @@ def main() -> None:
 
 
 def _demote_python_path() -> None:
-    """An agent passes on its project's PYTHONPATH, whose modules would be imported in place of ours.
+    """Move the folders on PYTHONPATH to the end of `sys.path`, and unset the variable.
 
-    The worker, which a hook starts, gets the variable only if hardwon itself is found by it.
+    An agent passes on its project's PYTHONPATH, whose modules would be imported in place of ours, also in the worker
+    that a hook starts. Nothing is changed if hardwon itself is found through the variable.
     """
     if given := os.environ.get("PYTHONPATH"):
         folders = {os.path.abspath(folder) for folder in given.split(os.pathsep)}

@@ -1,70 +1,112 @@
-"""The table of commands."""
+"""The table of commands, and the Typer application that is built from it."""
 
 import re
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-# Each is a function, or a group of them, in a module of this package.
-COMMANDS = {
-    "init": "setup.init",
-    "learn": "learn.learn",
-    "recall": "recall.recall",
-    "search": "search.search",
-    "remember": "notes_and_checkpoints.remember",
-    "ui": "web_ui.ui",
-    "list": "list_and_show.list_records",
-    "show": "list_and_show.show",
-    "review": "review_and_edit.review",
-    "edit": "review_and_edit.edit",
-    "deprecate": "review_and_edit.deprecate",
-    "archive": "review_and_edit.archive",
-    "restore": "review_and_edit.restore",
-    "forget": "review_and_edit.forget",
-    "promote": "export_import_promote.promote",
-    "export": "export_import_promote.export",
-    "import": "export_import_promote.import_",
-    "backup": "backup.backup",
-    "rebuild": "rebuild.rebuild",
-    "inspect": "learn.inspect",
-    "grade": "learn.grade",
-    "projects": "list_and_show.projects",
-    "project": "project.project",
-    "audit": "list_and_show.audit",
-    "checkpoint": "notes_and_checkpoints.checkpoint",
-    "why": "hooks.why",
-    "doctor": "setup.doctor",
-    "uninstall": "setup.uninstall",
-    "hook": "hooks.hook",
-    "mcp": "mcp.mcp",
-    "worker": "worker.worker",
-    "login": "login.login",
-    "logout": "login.logout",
-    "share": "login.share",
-    "unshare": "login.unshare",
-    "sync": "login.sync",
-    "serve": "serve.serve",
-    "token": "api_tokens.token",
-    "move": "move_to_postgres.move",
-    "pool": "pool_and_spending.pool",
-    "spending": "pool_and_spending.spending",
-    "replay": "replay.replay",
-    "stats": "stats.stats",
-    "experiment": "experiments.experiment",
-    "analyze": "experiments.analyze",
-    "eval": "evaluation.evaluation",
+# The headings and order of `--help`. Each command is a function, or a Typer of subcommands, in this package.
+GROUPS = {
+    "Everyday": {
+        "init": "setup.init",
+        "why": "hooks.why",
+        "remember": "notes_and_checkpoints.remember",
+        "search": "search.search",
+        "list": "list_and_show.list_records",
+        "doctor": "setup.doctor",
+    },
+    "Learn and recall": {
+        "learn": "learn.learn",
+        "recall": "recall.recall",
+        "inspect": "learn.inspect",
+        "grade": "learn.grade",
+        "checkpoint": "notes_and_checkpoints.checkpoint",
+    },
+    "Review and correct": {
+        "ui": "web_ui.ui",
+        "show": "list_and_show.show",
+        "review": "review_and_edit.review",
+        "edit": "review_and_edit.edit",
+        "deprecate": "review_and_edit.deprecate",
+        "archive": "review_and_edit.archive",
+        "restore": "review_and_edit.restore",
+        "forget": "review_and_edit.forget",
+        "promote": "export_import_promote.promote",
+        "audit": "list_and_show.audit",
+    },
+    "Manage the store": {
+        "projects": "list_and_show.projects",
+        "project": "project.project",
+        "export": "export_import_promote.export",
+        "import": "export_import_promote.import_",
+        "backup": "backup.backup",
+        "rebuild": "rebuild.rebuild",
+    },
+    "Connect agents": {
+        "mcp": "mcp.mcp",
+        "hook": "hooks.hook",
+        "worker": "worker.worker",
+        "uninstall": "setup.uninstall",
+    },
+    "Join a team": {
+        "login": "login.login",
+        "logout": "login.logout",
+        "share": "login.share",
+        "unshare": "login.unshare",
+        "sync": "login.sync",
+    },
+    "Run a team's server": {
+        "serve": "serve.serve",
+        "token": "api_tokens.token",
+        "move": "move_to_postgres.move",
+    },
+    "Measure": {
+        "stats": "stats.stats",
+        "spending": "pool_and_spending.spending",
+        "replay": "replay.replay",
+        "experiment": "experiments.experiment",
+        "analyze": "experiments.analyze",
+        "pool": "pool_and_spending.pool",
+        "eval": "evaluation.evaluation",
+    },
 }
-# These show or change records, so they first bring the store up to today's rules. No agent waits for them in a hook.
+COMMANDS = {name: target for commands in GROUPS.values() for name, target in commands.items()}
+# These show or change records, so they first rebuild a store that older rules derived. Hooks never run them.
 _REBUILD_FIRST = frozenset(
     "init learn recall search ui list show review edit deprecate archive restore forget promote grade stats".split()  # noqa: SIM905
 )
 
 
+class _GroupedHelp(TyperGroup):
+    """The top-level command, whose help lists the commands under the headings of `GROUPS`."""
+
+    # Typed as Any because Typer's versions take these classes from different modules.
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for heading, names in GROUPS.items():
+            rows = [
+                (name.ljust(width), command.get_short_help_str(formatter.width))
+                for name in names
+                if (command := self.commands.get(name))
+            ]
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+
+
 def build(wanted: str = "") -> typer.Typer:
-    """With only the wanted command if there is one of that name, so that it does not wait for the others' imports."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    """Build the application. If `wanted` names a command, add only that one, to avoid importing the others."""
+    app = typer.Typer(
+        cls=_GroupedHelp,
+        epilog="Run `hardwon COMMAND --help` for a command's options.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
     app.callback()(_hardwon)
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
         module, attribute = COMMANDS[name].split(".")
@@ -72,7 +114,7 @@ def build(wanted: str = "") -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            # Left to itself, the list of commands would cut a summary off at the end of its line.
+            # Without `short_help`, the list of commands would truncate a summary at the end of its line.
             app.command(name, short_help=re.split(r"(?<=\.)\s", command.__doc__ or "")[0])(command)
     return app
 

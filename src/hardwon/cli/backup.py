@@ -1,4 +1,4 @@
-"""The command that copies the store."""
+"""The `backup` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -15,10 +15,13 @@ from hardwon.store.sqlite.backup import back_up
 
 
 def backup(
-    target: Annotated[Path, typer.Argument(metavar="FILE", help="A new file, or a folder to put one in.")],
+    target: Annotated[Path, typer.Argument(metavar="FILE", help="The file to create, or a folder to create it in.")],
     as_json: Json = False,
 ) -> None:
-    """Take a consistent copy of this machine's store, also while agents use it."""
+    """Copy this machine's store to a file.
+
+    The copy is consistent even while agents are using the store.
+    """
     home = default_home()
     settings = Settings.load(home)
     if settings.database_url:

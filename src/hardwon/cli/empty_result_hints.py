@@ -1,4 +1,4 @@
-"""What to tell a person who got an empty answer."""
+"""Hints that explain why a command found nothing."""
 
 from hardwon import Memory
 from hardwon.cli.open_memory import current_login
@@ -7,7 +7,7 @@ from hardwon.core.errors import AccessError, ServerError
 
 
 def hint_at_projects(memory: Memory) -> None:
-    """It is often a wrong project, or one that is not shared."""
+    """Warn if the project is not shared or has no runs, which are the usual causes of an empty result."""
     login = current_login()
     if login and not memory.server:
         warn(f"The project {memory.project} is not shared, so {login.url} was not asked. See `hardwon share`.")
@@ -16,12 +16,12 @@ def hint_at_projects(memory: Memory) -> None:
         known = memory.runs.projects()
         if memory.project in known or memory.records.list(limit=1):
             return
-    except ServerError:  # That it is down has been said.
+    except ServerError:  # The outage has already been reported.
         return
     except AccessError as error:
         warn(str(error))
         return
     name = memory.project.rsplit("/", 1)[-1].lower()
-    alike = [project for project in known if name in project.lower()]
+    similar = [project for project in known if name in project.lower()]
     advice = "`hardwon projects` lists those that have some." if known else "Start with `hardwon learn PATH`."
-    warn(f"The project {memory.project} has no runs. {f'Did you mean {alike[0]}?' if alike else advice}")
+    warn(f"The project {memory.project} has no runs. {f'Did you mean {similar[0]}?' if similar else advice}")

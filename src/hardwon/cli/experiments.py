@@ -1,4 +1,4 @@
-"""The commands that rerun the papers: experiment and analyze."""
+"""The commands that run and analyze experiments: experiment and analyze."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -17,17 +17,23 @@ if TYPE_CHECKING:
     from hardwon.lab.experiment.report import ArmFigure, ExperimentReport
 
 _TASKS_SHOWN = 12
-_KEPT = "What is done is kept, and the same command goes on from there."
+_RESUME_HINT = "What is done is kept, and the same command goes on from there."
 
 
 def experiment(
-    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A TOML file.")],
+    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The experiment's TOML file.")],
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where it is kept. Default: experiments/NAME, after CONFIG.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The folder for the results. Default: experiments/NAME, where NAME is CONFIG's name."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Run agents with and without memory, and compare. Run it again to resume. Your store is not touched."""
+    """Compare agents with and without memory.
+
+    Run it again to resume. Your store is not changed.
+    """
     from hardwon.lab.experiment import run_experiment
 
     folder = out or Path("experiments", config.stem)
@@ -42,11 +48,17 @@ def experiment(
 
 
 def analyze(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An experiment's folder.")],
-    no_model: Annotated[bool, typer.Option("--no-model", help="Leave out task specificity and the reasons.")] = False,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of an experiment's results.")],
+    no_model: Annotated[
+        bool,
+        typer.Option("--no-model", help="Do not ask the chat model. This leaves out task specificity and the reasons."),
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Show why a format of lesson transfers, and why memory fixed or broke a task."""
+    """Analyze the results of an experiment.
+
+    It shows why a format of lesson transfers, and why memory fixed or broke a task.
+    """
     from hardwon.lab import analysis
 
     with _resumable(), progress_display() as progress:
@@ -60,16 +72,18 @@ def analyze(
 
 @contextmanager
 def _resumable() -> Iterator[None]:
+    """On Ctrl-C, tell the user that the command can be resumed."""
     try:
         yield
     except KeyboardInterrupt:
-        warn(f"Interrupted. {_KEPT}")
+        warn(f"Interrupted. {_RESUME_HINT}")
         raise
 
 
 def _finish(stopped: str) -> None:
+    """Exit with status 1 if there is a reason why the work stopped early."""
     if stopped:
-        warn(f"Stopped early: {stopped}\n{_KEPT}")
+        warn(f"Stopped early: {stopped}\n{_RESUME_HINT}")
         raise typer.Exit(1)
 
 
@@ -79,13 +93,13 @@ def _say_report(report: "ExperimentReport") -> None:
     say(f"{count(report.tasks, 'task')}, {count(report.attempts, 'attempt')} each, seed {report.seed}.")
     arms = {arm.name: arm.figures for arm in report.arms}
     for name, measure in MEASURES.items():
-        if name != "cost" or any(name in own and own[name].value.value for own in arms.values()):
+        if name != "cost" or any(name in figures and figures[name].value.value for figures in arms.values()):
             is_rounds = (name, report.family) == ("steps", "search")
             _say_measure("Search rounds" if is_rounds else measure.label, name, arms)
     if len({domain for arm in report.arms for domain in arm.domains}) > 1:
-        parts = [(domain, arm.name, own) for arm in report.arms for domain, own in arm.domains.items()]
+        parts = [(domain, arm.name, figures) for arm in report.arms for domain, figures in arm.domains.items()]
         parts.sort(key=lambda part: part[0])
-        _say_measure("Pass@1 by domain", "pass_at_1", {f"{domain}: {arm}": own for domain, arm, own in parts})
+        _say_measure("Pass@1 by domain", "pass_at_1", {f"{domain}: {arm}": figures for domain, arm, figures in parts})
     say()
     for arm in report.arms[1:]:
         names = [task for _, task in arm.broken[:_TASKS_SHOWN]] + ["…"] * (len(arm.broken) > _TASKS_SHOWN)
@@ -93,12 +107,14 @@ def _say_report(report: "ExperimentReport") -> None:
         say(f"{arm.name} {changes if arm.tasks else 'has not run'}{': ' * bool(names)}{', '.join(names)}.")
     say()
     spent = (
-        [name, f"{own['calls']:,}", f"{own['tokens']:,}", f"{own['cost']:.4f}"] for name, own in report.spending.items()
+        [name, f"{usage['calls']:,}", f"{usage['tokens']:,}", f"{usage['cost']:.4f}"]
+        for name, usage in report.spending.items()
     )
     say_table([["SPENT ON", "CALLS", "TOKENS", "COST"], *spent])
 
 
 def _say_measure(label: str, name: str, groups: "Mapping[str, Mapping[str, ArmFigure]]") -> None:
+    """Print one measure as a table, with a row for each group and its difference from no memory."""
     from hardwon.lab.experiment.report import MEASURES
 
     style = MEASURES[name].style
@@ -117,18 +133,19 @@ def _say_analysis(result: "Analysis") -> None:
         if rows:
             say_table([heading, *rows])
             say()
-    for line in (*result.left_out, *(f"Plot: {own.plot}" for own in result.formats)):
+    for line in (*result.left_out, *(f"Plot: {each.plot}" for each in result.formats)):
         say(line)
 
 
 def _tables(result: "Analysis") -> Iterator[tuple[list[str], list[list[str]]]]:
+    """Yield the heading and the rows of each table of an analysis."""
     figure = ["VALUE", "95% INTERVAL", "N"]
     for label, name in (("DAVIES-BOULDIN", "davies_bouldin"), ("LISI", "lisi"), ("ABSTRACTION", "abstraction")):
-        metrics = {f"{own.pool}: {own.format}": getattr(own, name) for own in result.formats}
+        metrics = {f"{each.pool}: {each.format}": getattr(each, name) for each in result.formats}
         rows = [[title, *metric.value.cells(".2f"), f"{metric.shuffled:.2f}"] for title, metric in metrics.items()]
         yield [label, *figure, "DOMAINS SHUFFLED"], rows
     ends = ("all", "top", "bottom")
-    rows = [[f"{own.pool}: {end}", *getattr(own, end).cells(".2f")] for own in result.specificity for end in ends]
+    rows = [[f"{each.pool}: {end}", *getattr(each, end).cells(".2f")] for each in result.specificity for end in ends]
     yield ["TASK SPECIFICITY", *figure], rows
     tally = Counter((each.arm, each.change, each.reason) for each in result.reasons)
     yield ["ARM", "CHANGE", "REASON (MODEL-LABELLED)", "TASKS"], [[*key, str(tally[key])] for key in sorted(tally)]

@@ -17,11 +17,11 @@ from hardwon.signals.rules_file_block import rule_of
 from hardwon.signals.text_cleaning import count, shorten
 
 _RULE_LENGTH = 140
-File = Annotated[Path, typer.Argument(metavar="FILE", help="A JSON Lines file.")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="The export file, in JSON Lines.")]
 
 
 def export(file: File, team: Team = None, as_json: Json = False) -> None:
-    """Write everything in the store to a file."""
+    """Export everything in the store to a file."""
     with open_chosen(team) as memory:
         counts = memory.export(file)
     say_json(counts) if as_json else say(f"Exported {count(counts.records, 'record')} and {count(counts.runs, 'run')}.")
@@ -29,11 +29,14 @@ def export(file: File, team: Team = None, as_json: Json = False) -> None:
 
 def import_(
     file: File,
-    review: Annotated[bool, typer.Option("--review", help="Its records wait for approval.")] = False,
+    review: Annotated[bool, typer.Option("--review", help="Hold the imported records for review.")] = False,
     team: Team = None,
     as_json: Json = False,
 ) -> None:
-    """Take in an export: all of it, or on any fault none."""
+    """Import a file that `export` wrote.
+
+    If any part of it fails, nothing is imported.
+    """
     with open_chosen(team) as memory:
         counts = memory.import_(file, review=review)
     if as_json:
@@ -52,34 +55,42 @@ def import_(
 
 def promote(
     record_ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Only these records. Default: all the candidates.")
+        list[str] | None,
+        typer.Argument(metavar="[ID]...", help="The records to promote. Default: all the confirmed ones."),
     ] = None,
-    write: Annotated[bool, typer.Option("--write", help="Make them rules in the file that agents load.")] = False,
-    skill: Annotated[str | None, typer.Option(metavar="NAME", help="Make them an Agent Skill instead.")] = None,
+    write: Annotated[
+        bool, typer.Option("--write", help="Write the records as rules in the file that agents load.")
+    ] = False,
+    skill: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Write the records as an Agent Skill of this name instead.")
+    ] = None,
     yes: Yes = False,
     project: Project = None,
     as_json: Json = False,
 ) -> None:
-    """List the records that several runs have confirmed; on request, turn them into rules."""
+    """Turn confirmed records into rules in your agents' files.
+
+    With no option, it only lists the records that several runs have confirmed.
+    """
     with Memory.open(project=project) as memory:
         candidates = memory.promotion.candidates()
         revisions = memory.promotion.plan(record_ids or (), skill=skill)
-        is_asked = bool(write or skill or yes or record_ids)
-        for revision in revisions if is_asked else ():
+        wants_to_write = bool(write or skill or yes or record_ids)
+        for revision in revisions if wants_to_write else ():
             (warn if as_json else say)(revision.diff)
-        is_agreed = is_asked and bool(revisions) and (yes or confirm("Write this?"))
-        if is_agreed:
+        is_confirmed = wants_to_write and bool(revisions) and (yes or confirm("Write this?"))
+        if is_confirmed:
             memory.promotion.apply(revisions)
 
     outdated = sorted({rule for revision in revisions for rule in revision.removed})
     if as_json:
         files = [{"path": revision.name, "diff": revision.diff} for revision in revisions]
-        say_json({"records": candidates, "outdated": outdated, "files": files, "written": is_agreed})
-    elif is_agreed:
-        for verb, is_kept in (("Wrote", True), ("Removed", False)):
-            if names := [revision.name for revision in revisions if bool(revision.after) is is_kept]:
+        say_json({"records": candidates, "outdated": outdated, "files": files, "written": is_confirmed})
+    elif is_confirmed:
+        for verb, has_content in (("Wrote", True), ("Removed", False)):
+            if names := [revision.name for revision in revisions if bool(revision.after) is has_content]:
                 say(f"{verb} {' and '.join(names)}.")
-    elif not is_asked:
+    elif not wants_to_write:
         _list_candidates(candidates, revisions)
         if outdated:
             say(f"Outdated rules to remove: {', '.join(outdated)}.")
@@ -87,11 +98,12 @@ def promote(
             say(f"`hardwon promote --write` shows the change to {' and '.join(change.name for change in revisions)}.")
     elif not revisions:
         say("There is nothing to change.")
-    if is_asked and revisions and not is_agreed:
+    if wants_to_write and revisions and not is_confirmed:
         raise RefusedError("Nothing was written. Give --yes to go ahead.")
 
 
 def _list_candidates(candidates: Sequence[Record], revisions: Sequence[Revision]) -> None:
+    """Print the confirmed records that the rules files lack, and count those that they already hold."""
     rows = [
         [record.id[:10], str(record.witnesses), shorten(rule_of(record), _RULE_LENGTH)]
         for record in candidates

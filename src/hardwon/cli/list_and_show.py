@@ -19,25 +19,29 @@ _CONTENT_LENGTH = 200
 
 def list_records(
     kind: Annotated[
-        list[Kind] | None, typer.Option(case_sensitive=False, metavar="K", help="Only this kind. Repeatable.")
+        list[Kind] | None,
+        typer.Option(case_sensitive=False, metavar="K", help="List only records of this kind. Repeatable."),
     ] = None,
     status: Annotated[
         list[Status] | None,
-        typer.Option(case_sensitive=False, metavar="S", help="Only this status. Repeatable."),
+        typer.Option(case_sensitive=False, metavar="S", help="List only records with this status. Repeatable."),
     ] = None,
     project: Project = None,
-    all_projects: Annotated[bool, typer.Option("--all", help="The records of every project.")] = False,
-    limit: Annotated[int | None, typer.Option(metavar="N", min=0, help="At most this many.")] = None,
+    all_projects: Annotated[bool, typer.Option("--all", help="List the records of every project.")] = False,
+    limit: Annotated[int | None, typer.Option(metavar="N", min=0, help="List at most this many records.")] = None,
     as_json: Json = False,
 ) -> None:
-    """List records, the best attested of each kind first."""
+    """List the stored records.
+
+    Within each kind, those with the most support come first.
+    """
     if project and all_projects:
         raise UsageError("Give --project or --all, not both.")
     with Memory.open(project=project) as memory:
         records = [
             record
-            for own in (both_memories(memory) if all_projects else [memory])
-            for record in own.records.list(
+            for source in (both_memories(memory) if all_projects else [memory])
+            for record in source.records.list(
                 kinds=kind or (), statuses=status or (), all_projects=all_projects, limit=limit
             )
         ][:limit]
@@ -48,8 +52,8 @@ def list_records(
     elif records:
         rows = [["ID", "KIND", "STATUS", "CONFIDENCE", "SCOPE", "CONTENT"]]
         for record in records:
-            facts = record.id[:10], record.kind, record.status, f"{record.confidence:.2f}", record.scope_id
-            rows.append([*facts, shorten(record.content, _CONTENT_LENGTH)])
+            cells = record.id[:10], record.kind, record.status, f"{record.confidence:.2f}", record.scope_id
+            rows.append([*cells, shorten(record.content, _CONTENT_LENGTH)])
         say_table(rows)
 
 
@@ -66,9 +70,9 @@ def projects(as_json: Json = False) -> None:
     """List the projects that have runs."""
     with Memory.open() as memory:
         known = [
-            (project, runs, own.server)
-            for own in both_memories(memory)
-            for project, runs in own.runs.projects().items()
+            (project, runs, source.server)
+            for source in both_memories(memory)
+            for project, runs in source.runs.projects().items()
         ]
     if as_json:
         rows = ({"id": project, "runs": runs} | ({"server": url} if url else {}) for project, runs, url in known)
@@ -80,11 +84,14 @@ def projects(as_json: Json = False) -> None:
 
 
 def audit(
-    limit: Annotated[int, typer.Option(metavar="N", min=0, help="At most this many.")] = 50,
+    limit: Annotated[int, typer.Option(metavar="N", min=0, help="List at most this many changes.")] = 50,
     team: Team = None,
     as_json: Json = False,
 ) -> None:
-    """List the latest changes to memory: who, when and why."""
+    """List the latest changes to memory.
+
+    Each entry of the audit log says who made the change, when and why.
+    """
     with open_chosen(team) as memory:
         entries = memory.records.audit(limit)
     if as_json:

@@ -10,7 +10,7 @@ import typer
 
 from hardwon.cli.open_memory import required_login
 from hardwon.cli.options import Json
-from hardwon.cli.output import confirm, piped, say, say_json, warn
+from hardwon.cli.output import confirm, read_stdin, say, say_json, warn
 from hardwon.core import project_id
 from hardwon.core.caller import Caller
 from hardwon.core.errors import UsageError
@@ -23,24 +23,31 @@ from hardwon.remote.outbox import REFUSED, Outbox
 from hardwon.remote.team_client import TeamClient, sync_replica
 from hardwon.signals.text_cleaning import count
 
-Named = Annotated[
+ProjectArgument = Annotated[
     str | None,
-    typer.Argument(metavar="[PROJECT]", help="An id, git remote or folder. Default: that of the current folder."),
+    typer.Argument(
+        metavar="[PROJECT]", help="The project, as an id, git remote or folder. Default: the current folder's."
+    ),
 ]
-Discard = Annotated[bool, typer.Option("--discard", help="Drop what the outbox has yet to send.")]
+Discard = Annotated[bool, typer.Option("--discard", help="Discard the requests that have not been sent yet.")]
 
 
 def login(
-    url: Annotated[str, typer.Argument(metavar="URL", help="The team's server.")],
+    url: Annotated[str, typer.Argument(metavar="URL", help="The URL of the team's server.")],
     token: Annotated[
-        str | None, typer.Option(metavar="T", help="Default: HARDWON_TOKEN, else standard input, else it is asked for.")
+        str | None,
+        typer.Option(metavar="T", help="Your API token. Default: HARDWON_TOKEN, then standard input, then a prompt."),
     ] = None,
     shared: Annotated[
-        list[str] | None, typer.Option("--share", metavar="P", help="Share this project; . is this one. Repeatable.")
+        list[str] | None,
+        typer.Option("--share", metavar="P", help="Share this project. Give . for the current one. Repeatable."),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Log in to a team's server. No project is shared until you say so."""
+    """Log in to a team's server.
+
+    No project is shared until you choose to share it.
+    """
     url, old = normalize_url(url), Login.saved(_home())
     if url.startswith("http:") and not is_loopback(url):
         warn(f"Warning: {url} is not HTTPS, so the token and all that is shared cross the network unencrypted.")
@@ -50,16 +57,16 @@ def login(
     wanted = [project_id.from_name(name) for name in shared or ()]
     caller = membership.prepare_login(new, old, Settings.load(default_home()), wanted)
     here = project_id.from_folder(Path.cwd())
-    is_offered = not (wanted or as_json or new.shares(here)) and project_id.checkout_root(Path.cwd())
-    if is_offered and caller.may_enter(here) and confirm(f"Share {here} with the team?"):
+    can_offer = not (wanted or as_json or new.shares(here)) and project_id.checkout_root(Path.cwd())
+    if can_offer and caller.may_enter(here) and confirm(f"Share {here} with the team?"):
         wanted.append(here)
     new = new.sharing(*wanted)
     new.save()
-    _warn_of_variables(new)
+    _warn_if_overridden(new)
     if as_json:
         say_json({"server": url, "caller": caller, "shared": new.shared})
         return
-    say(f"Logged in to {url} as {who(caller)}.")
+    say(f"Logged in to {url} as {_describe_caller(caller)}.")
     say(
         f"Shared: {', '.join(new.shared)}."
         if new.shared
@@ -68,7 +75,10 @@ def login(
 
 
 def logout(discard: Discard = False) -> None:
-    """Remove the token and the replica. Every project uses this machine's store again."""
+    """Log out of the team's server.
+
+    It removes the token and the local replica. Every project then uses this machine's store again.
+    """
     saved = Login.saved(_home())
     if saved.url:
         membership.remove_local_copy(saved, None, discard=discard)
@@ -82,8 +92,11 @@ def logout(discard: Discard = False) -> None:
         warn("Warning: HARDWON_SERVER is set, so projects are shared until you unset it.")
 
 
-def share(name: Named = None, as_json: Json = False) -> None:
-    """Use the team's memory for a project, and send it the project's runs and notes from now on."""
+def share(name: ProjectArgument = None, as_json: Json = False) -> None:
+    """Share a project with the team.
+
+    From now on the project uses the team's memory, and its runs and notes are sent to the server.
+    """
     current, project = required_login(), _project(name)
     with closing(TeamClient.open(current, Settings.load(default_home()))) as client:
         client.require_access(project)
@@ -95,8 +108,11 @@ def share(name: Named = None, as_json: Json = False) -> None:
     say("What this machine's store has of it stays here. `hardwon init` or `hardwon learn` sends its old logs.")
 
 
-def unshare(name: Named = None, discard: Discard = False, as_json: Json = False) -> None:
-    """Keep a project on this machine from now on, even where HARDWON_SERVER is set."""
+def unshare(name: ProjectArgument = None, discard: Discard = False, as_json: Json = False) -> None:
+    """Stop sharing a project with the team.
+
+    From now on it stays on this machine, even if HARDWON_SERVER is set.
+    """
     saved, current, project = Login.saved(_home()), Login.load(_home()), _project(name)
     if current:
         membership.remove_local_copy(current, project, discard=discard)
@@ -110,11 +126,14 @@ def unshare(name: Named = None, discard: Discard = False, as_json: Json = False)
 
 
 def sync(
-    retry: Annotated[bool, typer.Option("--retry", help="Send again what the server has refused.")] = False,
-    discard: Annotated[bool, typer.Option("--discard", help="Drop what the server has refused.")] = False,
+    retry: Annotated[bool, typer.Option("--retry", help="Resend the requests that the server refused.")] = False,
+    discard: Annotated[bool, typer.Option("--discard", help="Discard the requests that the server refused.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Send what waits in the outbox, and update the local replica. Hooks and other commands do so by themselves."""
+    """Send queued requests, and update the local replica.
+
+    Hooks and other commands do this automatically.
+    """
     if retry and discard:
         raise UsageError("Give --retry or --discard, not both.")
     current = required_login()
@@ -136,7 +155,7 @@ def sync(
         raise typer.Exit(1)
 
 
-def who(caller: Caller) -> str:
+def _describe_caller(caller: Caller) -> str:
     return f"{caller.user} ({caller.role}, {caller.organization})"
 
 
@@ -149,16 +168,19 @@ def _project(name: str | None) -> str:
 
 
 def _token_for(url: str) -> str:
-    """The variable's token is not taken if it is meant for another server."""
+    """Return a token from HARDWON_TOKEN, a prompt or standard input.
+
+    The variable is ignored if HARDWON_SERVER names another server.
+    """
     server = os.environ.get("HARDWON_SERVER", "").strip()
     if (token := os.environ.get("HARDWON_TOKEN", "").strip()) and (not server or normalize_url(server) == url):
         return token
-    token = str(typer.prompt("Token", hide_input=True, err=True)) if sys.stdin.isatty() else piped()
+    token = str(typer.prompt("Token", hide_input=True, err=True)) if sys.stdin.isatty() else read_stdin()
     if not token.strip():
         raise UsageError("Give the token on standard input, with --token, or in HARDWON_TOKEN.")
     return token
 
 
-def _warn_of_variables(new: Login) -> None:
+def _warn_if_overridden(new: Login) -> None:
     if os.environ.get("HARDWON_SERVER", "").strip():
         warn(f"Warning: HARDWON_SERVER is set. While it is, it counts in place of this login to {new.url}.")

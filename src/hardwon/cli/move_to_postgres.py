@@ -1,4 +1,4 @@
-"""The command that moves a store from SQLite to PostgreSQL: move."""
+"""The `move` command, which copies a store from SQLite to PostgreSQL."""
 
 import shlex
 from contextlib import closing
@@ -21,18 +21,23 @@ from hardwon.store.sqlite import SqliteStore
 def move(
     url: Annotated[
         str | None,
-        typer.Argument(metavar="[URL]", help="An empty postgresql:// database. Default: HARDWON_DATABASE_URL."),
+        typer.Argument(
+            metavar="[URL]", help="The postgresql:// URL of an empty database. Default: HARDWON_DATABASE_URL."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Copy this machine's whole store to PostgreSQL, and verify the copy. The SQLite file is left as it is."""
+    """Copy this machine's store to PostgreSQL.
+
+    The copy is verified, and the SQLite file is left unchanged.
+    """
     home = default_home()
     settings = Settings.load(home)
     if not (url := url or settings.database_url):
         raise UsageError("Name the database, as in `hardwon move postgresql://user@host/hardwon`.")
     if not (home / FILE_NAME).exists():
         raise NotFoundError(f"There is no store in {home}. Set HARDWON_HOME to the folder that holds {FILE_NAME}.")
-    # This one names the extra, should it be missing.
+    # Imported first, because its error names the extra to install if that is missing.
     from hardwon.store.postgres import PostgresStore  # isort: skip
     from hardwon.store.copy_to_postgres import copy
 
@@ -54,7 +59,10 @@ def move(
 
 
 def _explain_tokens(caller: Caller) -> None:
-    """Ids and the marks of what was forgotten are hashes of these two names, so they are kept."""
+    """Print the commands that create tokens for the copied store.
+
+    They must use the existing user and organization names, because ids and tombstones are hashes of those.
+    """
     user, organization = shlex.quote(caller.user), shlex.quote(caller.organization)
     say(f"\nIt all belongs to the organization {organization}, and your own runs and notes to the user {user}.")
     say("Make a token for yourself and one for each teammate, who sees only the projects that you name:")

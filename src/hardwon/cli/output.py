@@ -1,4 +1,4 @@
-"""Results go to standard output; progress and warnings go to standard error."""
+"""Terminal input and output. Results go to standard output; progress and warnings go to standard error."""
 
 import io
 import logging
@@ -18,40 +18,45 @@ from hardwon.core.progress import Progress
 from hardwon.core.text_encoding import decode_prose
 from hardwon.signals.text_cleaning import HIGH_CONTROLS, printable
 
-# Where there is no terminal to redraw, progress is a line this often.
+# The interval between progress lines when there is no terminal to draw a bar on.
 _PROGRESS_SECONDS = 2
 # JSON must escape only the controls below the space, but terminals obey these too.
-_RAW_IN_JSON = re.compile(f"[{HIGH_CONTROLS}]")
+_UNESCAPED_CONTROLS = re.compile(f"[{HIGH_CONTROLS}]")
 
 
-class _Warnings(logging.Handler):
+class _WarningHandler(logging.Handler):
+    """A logging handler that prints each message as a warning."""
+
     def emit(self, record: logging.LogRecord) -> None:
         warn(f"Warning: {record.getMessage()}")
 
 
 def set_up() -> None:
-    logging.getLogger("hardwon").addHandler(_Warnings())
+    """Print the library's log messages as warnings, and write all output as UTF-8."""
+    logging.getLogger("hardwon").addHandler(_WarningHandler())
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # Agents and scripts read UTF-8, whatever the locale says.
             stream.reconfigure(encoding="utf-8", errors="replace")
 
 
-def warn_only_once() -> None:
-    """For a process that serves MCP, whose SDK gives the root logger a handler of its own."""
+def stop_log_propagation() -> None:
+    """Keep warnings from the root logger, to which the MCP SDK adds a handler that would print them again."""
     logging.getLogger("hardwon").propagate = False
 
 
 def say(text: str = "") -> None:
+    """Print a line on standard output, made safe for a terminal."""
     print(printable(text))
 
 
 def warn(text: str) -> None:
+    """Print a line on standard error, made safe for a terminal."""
     print(printable(text), file=sys.stderr)
 
 
-def piped() -> str:
-    """The text on standard input."""
+def read_stdin() -> str:
+    """Read standard input as text. Raises UsageError if it is too large."""
     data = sys.stdin.buffer.read(PAYLOAD_BYTES + 1)
     if len(data) > PAYLOAD_BYTES:
         raise UsageError(f"Standard input is larger than {in_megabytes(PAYLOAD_BYTES)}.")
@@ -59,23 +64,24 @@ def piped() -> str:
 
 
 def confirm(question: str) -> bool:
-    """Without a terminal there is nobody to ask, and the answer is no."""
+    """Ask a yes-or-no question. Without a terminal, return False."""
     return sys.stdin.isatty() and typer.confirm(printable(question), err=True)
 
 
-def ask_if_attended(question: str, *, yes: bool) -> None:
-    """For what a script may do unasked."""
+def confirm_if_interactive(question: str, *, yes: bool) -> None:
+    """Ask for confirmation on a terminal, and raise RefusedError on a no. A script goes ahead unasked."""
     if not yes and sys.stdin.isatty() and not confirm(question):
         raise RefusedError("Nothing was changed.")
 
 
 def say_json(value: Any) -> None:
+    """Print a value as indented JSON, with all control characters escaped."""
     text = msgspec.json.format(msgspec.json.encode(value).decode(), indent=2)
-    print(_RAW_IN_JSON.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
+    print(_UNESCAPED_CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
 
 
 def say_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
-    """The last column is left as long as it is."""
+    """Print rows in aligned columns. The last column is not padded."""
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     for *cells, last in rows:
@@ -84,7 +90,7 @@ def say_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
 
 
 def _width(cell: str) -> int:
-    """A Chinese character takes two columns."""
+    """Return the number of terminal columns that a cell takes. A Chinese character takes two."""
     if cell.isascii():
         return len(cell)
     from rich.cells import cell_len
@@ -94,6 +100,7 @@ def _width(cell: str) -> int:
 
 @contextmanager
 def progress_display() -> Iterator[Progress]:
+    """Yield a progress callback that draws a bar on a terminal, and prints occasional lines otherwise."""
     if not sys.stderr.isatty():
         yield _ProgressLines()
         return
@@ -108,6 +115,8 @@ def progress_display() -> Iterator[Progress]:
 
 
 class _ProgressLines:
+    """A progress callback for output that is not a terminal."""
+
     def __init__(self) -> None:
         self._last = time.monotonic()
 

@@ -7,7 +7,7 @@ import typer
 
 from hardwon import Memory
 from hardwon.cli.options import Json, Project, Yes
-from hardwon.cli.output import ask_if_attended, say, say_json, warn
+from hardwon.cli.output import confirm_if_interactive, say, say_json, warn
 from hardwon.signals.text_cleaning import count
 
 project = typer.Typer(no_args_is_help=True, help="Merge projects, or require review in one.", rich_markup_mode=None)
@@ -16,12 +16,20 @@ project = typer.Typer(no_args_is_help=True, help="Merge projects, or require rev
 @project.command()
 def review(
     require: Annotated[
-        bool | None, typer.Option("--require/--no-require", help="Default: show how it is.", show_default=False)
+        bool | None,
+        typer.Option(
+            "--require/--no-require",
+            help="Turn required review on or off. Default: show the current setting.",
+            show_default=False,
+        ),
     ] = None,
     project: Project = None,
     as_json: Json = False,
 ) -> None:
-    """Have a project's new and changed records wait for a reviewer before any agent is told them."""
+    """Show or set whether a project requires review.
+
+    If it does, its new and changed records wait for a reviewer before any agent is given them.
+    """
     with Memory.open(project=project) as memory:
         if require is not None:
             memory.require_review(require)
@@ -36,18 +44,21 @@ def review(
 
 @project.command()
 def merge(
-    old: Annotated[str, typer.Argument(help="The id to give up, as `hardwon projects` lists it.")],
-    new: Annotated[str, typer.Argument(help="The id to keep, or a git remote or a folder.")],
+    old: Annotated[str, typer.Argument(help="The project to move, by the id that `hardwon projects` lists.")],
+    new: Annotated[str, typer.Argument(help="The project to keep, as an id, git remote or folder.")],
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Move all of one project into another. Logs that name the old id go to the new one from then on."""
+    """Move all of one project's data into another.
+
+    From then on, logs that name the old id go to the new one.
+    """
     with Memory.open(project=new) as memory:
         if not yes and sys.stdin.isatty():
             planned = memory.merge_projects(old, new, dry_run=True)
             erasing = f", and erase {planned.erased} that one of them had forgotten" if planned.erased else ""
             moving = f"{count(planned.runs, 'run')} and {count(planned.records, 'record')}"
-            ask_if_attended(f"Move {moving} from {planned.old} to {planned.new}{erasing}?", yes=False)
+            confirm_if_interactive(f"Move {moving} from {planned.old} to {planned.new}{erasing}?", yes=False)
         merged = memory.merge_projects(old, new)
         if merged.old in memory.settings.projects:
             warn(f"config.toml has settings for {merged.old}. They apply again once you rename their table.")

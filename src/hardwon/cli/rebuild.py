@@ -1,4 +1,4 @@
-"""The command that derives all learned records again, and the same after an upgrade."""
+"""The `rebuild` command, and the automatic rebuild after an upgrade."""
 
 import typer
 
@@ -14,10 +14,10 @@ from hardwon.store import FILE_NAME
 
 
 def rebuild(team: Team = None, as_json: Json = False) -> None:
-    """Derive all learned records again from the stored runs. It also happens by itself after an upgrade.
+    """Derive all learned records again from the stored runs.
 
-    What people set, approved, reported or forgot is kept, and so is what a model wrote. No model is asked.
-    A record that the rules no longer support is deprecated.
+    This also happens automatically after an upgrade. What people set, approved, reported or forgot is kept, and so is
+    what a model wrote. No model is asked. A record that the rules no longer support is deprecated.
     """
     with open_chosen(team) as memory, progress_display() as progress:
         done = memory.rebuild(progress=progress)
@@ -33,13 +33,13 @@ def rebuild(team: Team = None, as_json: Json = False) -> None:
 
 
 def rebuild_if_outdated() -> None:
-    """Rebuilds this machine's store if the rules have changed. The command goes on whatever comes of that."""
+    """Rebuild this machine's store if the rules have changed. A failure does not stop the user's command."""
     try:
         home = default_home()
         if not (Settings.load(home).database_url or (home / FILE_NAME).exists()):
             return
         memory = Memory.open(use_login=False)
-    except HardwonError:  # The command meets the same fault if it needs this store, and reports it.
+    except HardwonError:  # If the command needs this store, it hits the same error and reports it.
         return
     try:
         with memory:

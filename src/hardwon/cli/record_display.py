@@ -1,4 +1,4 @@
-"""A record with its evidence and history, for a person or as JSON."""
+"""Print a record with its evidence and history, as text or as JSON."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,16 +20,18 @@ _EVIDENCE_SHOWN = 8
 
 
 def say_dossier(memory: Memory, record_id: str, *, as_json: bool) -> None:
+    """Look up a record, and print it with its evidence, feedback and history."""
     dossier = memory.records.show(record_id)
     if as_json:
         evidence = [*map(_evidence_json, dossier.evidence), *dossier.testimony]
         more = {"evidence": evidence, "feedback": dossier.feedback, "history": dossier.history}
         say_json({**msgspec.to_builtins(dossier.record), **more})
     else:
-        _say_dossier(dossier, memory)
+        _say_as_text(dossier, memory)
 
 
 def history_rows(entries: Sequence[Change]) -> list[list[str]]:
+    """Return one table row for each audit entry: its time, user, action and reason."""
     return [
         [f"{entry.time.astimezone():%Y-%m-%d %H:%M}", entry.user, entry.action, entry.reason + _differences(entry)]
         for entry in entries
@@ -37,9 +39,10 @@ def history_rows(entries: Sequence[Change]) -> list[list[str]]:
 
 
 def _differences(entry: Change) -> str:
-    # An expiry moves with every change, which says nothing.
+    """Format the fields that an audit entry changed, as ` [name: before → after]`."""
+    # Every change moves the expiry, so it is shown only for an edit.
     names = [name for name in entry.after if name in entry.before and (name != "expires" or entry.action == "edited")]
-    # Of a source only the kind is kept, so one that changed may read the same.
+    # The audit log keeps only a source's kind, so a source that changed may look the same on both sides.
     names = [name for name in names if entry.before[name] != entry.after[name]]
     sides = ((name, *(shorten(str(side[name]), 40) for side in (entry.before, entry.after))) for name in names)
     return "".join(f" [{name}: {before} → {after}]" for name, before, after in sides)
@@ -50,7 +53,7 @@ def _evidence_json(evidence: Evidence) -> dict[str, Any]:
     return {**msgspec.to_builtins(evidence), "task": title(evidence.task), "places": steps}
 
 
-def _say_dossier(dossier: Dossier, memory: Memory) -> None:
+def _say_as_text(dossier: Dossier, memory: Memory) -> None:
     record = dossier.record
     say(f"{record.content}\n")
     rows = [
@@ -85,10 +88,10 @@ def _say_dossier(dossier: Dossier, memory: Memory) -> None:
         say(f"  {entry.time.astimezone():%Y-%m-%d} {entry.user}, {entry.source}: {said}")
     if dossier.feedback:
         say("\nFeedback:")
-    for report in dossier.feedback[-_EVIDENCE_SHOWN:]:
-        verdict = "approved it" if report.source.is_a_person else "it helped" if report.helped else "it was wrong"
-        why = f": “{report.reason}”" if report.reason else ""
-        say(f"  {report.time.astimezone():%Y-%m-%d} {report.user}, {report.source}: {verdict}{why}")
+    for feedback in dossier.feedback[-_EVIDENCE_SHOWN:]:
+        verdict = "approved it" if feedback.source.is_a_person else "it helped" if feedback.helped else "it was wrong"
+        why = f": “{feedback.reason}”" if feedback.reason else ""
+        say(f"  {feedback.time.astimezone():%Y-%m-%d} {feedback.user}, {feedback.source}: {verdict}{why}")
 
     say("\nHistory:")
     say_table(history_rows(dossier.history), indent="  ")
@@ -109,6 +112,7 @@ def _say_evidence(record: Record, evidence: Evidence, memory: Memory) -> None:
 
 
 def _step_line(step: Step, rule: str) -> str:
+    """Format a step as its action, followed by its error if it failed."""
     action = shorten(step.action or f"{step.tool} {path_of(step)}", _STEP_LENGTH)
     error = failure_of(step, rule)
     return f"{action} → {shorten(error, _STEP_LENGTH)}" if error else action

@@ -1,4 +1,4 @@
-"""The back-test: replay."""
+"""The `replay` command, which back-tests memory on logs."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -27,18 +27,23 @@ def replay(
     project: Annotated[
         str | None, typer.Option(metavar="P", help="The project of all the runs. Default: the one each log names.")
     ] = None,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write one page with charts.")] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the report as an HTML page with charts.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Back-test memory on logs: what each run would have been told from earlier ones. Your store is not touched."""
+    """Back-test memory on logs.
+
+    It measures what each run would have been told from the earlier ones. Your store is not changed.
+    """
     from hardwon.lab import replay as lab
     from hardwon.lab.replay.html_report import page
 
-    # `--html logs/*` would otherwise put the page in place of the first log.
+    # `--html logs/*` would otherwise overwrite the first log with the page.
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--html takes the page's name, and would overwrite {html}. Give one such as replay.html.")
     settings = Settings.load(default_home())
-    # Opened first, so that a wrong path is told before the work and not after it.
+    # Opened first, so that a wrong path is reported before the long replay.
     with write_user_file(html, mode=0o600) if html else nullcontext() as file:
         with progress_display() as progress:
             result = lab.replay(paths, settings, project=project, progress=progress)
@@ -47,13 +52,13 @@ def replay(
     if as_json:
         say_json(result)
     elif result.runs:
-        _say(result)
+        _say_replay(result)
     if html:
         warn(f"The page is in {html}.")
     finish(result.skipped, found=bool(result.runs))
 
 
-def _say(result: "Replay") -> None:
+def _say_replay(result: "Replay") -> None:
     from hardwon.lab.replay.summary_figures import figures, summary
 
     say("\n".join(summary(result)) + "\n")

@@ -1,4 +1,4 @@
-"""The command that serves memory to a team: serve."""
+"""The `serve` command, which runs a team's server."""
 
 from contextlib import closing, suppress
 from typing import Annotated
@@ -13,37 +13,67 @@ from hardwon.core.settings import Settings
 from hardwon.server.request_limits import MEGABYTE, RequestLimits
 from hardwon.store import open_store
 
-_USUAL = RequestLimits()
+_DEFAULT_LIMITS = RequestLimits()
 
 
 def serve(
     port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, envvar="HARDWON_PORT", help="0 is any free one.")
+        int,
+        typer.Option(
+            metavar="N", min=0, max=65535, envvar="HARDWON_PORT", help="The port to listen on. 0 picks a free one."
+        ),
     ] = 8765,
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", envvar="HARDWON_HOST", help="Where to listen; 0.0.0.0 is everywhere.")
+        str,
+        typer.Option(
+            metavar="ADDRESS", envvar="HARDWON_HOST", help="The address to listen on. 0.0.0.0 means every interface."
+        ),
     ] = "127.0.0.1",
     public_host: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", envvar="HARDWON_PUBLIC_HOST", help="A name by which the server is reached."),
+        typer.Option(
+            metavar="NAME",
+            envvar="HARDWON_PUBLIC_HOST",
+            help="A host name that clients use to reach the server. Repeatable.",
+        ),
     ] = None,
     no_worker: Annotated[
-        bool, typer.Option("--no-worker", envvar="HARDWON_NO_WORKER", help="Leave learning to `hardwon worker`.")
+        bool,
+        typer.Option(
+            "--no-worker",
+            envvar="HARDWON_NO_WORKER",
+            help="Do not learn uploads in this process; leave them to `hardwon worker`.",
+        ),
     ] = False,
     max_body_mb: Annotated[
-        float, typer.Option(metavar="MB", min=0.001, max=1e6, envvar="HARDWON_MAX_BODY_MB", help="Of a request.")
-    ] = _USUAL.body_bytes / MEGABYTE,
+        float,
+        typer.Option(
+            metavar="MB", min=0.001, max=1e6, envvar="HARDWON_MAX_BODY_MB", help="The maximum size of a request's body."
+        ),
+    ] = _DEFAULT_LIMITS.body_bytes / MEGABYTE,
     max_upload_mb: Annotated[
-        float, typer.Option(metavar="MB", min=0.001, max=1e6, envvar="HARDWON_MAX_UPLOAD_MB", help="Of an upload.")
-    ] = _USUAL.upload_bytes / MEGABYTE,
+        float,
+        typer.Option(
+            metavar="MB", min=0.001, max=1e6, envvar="HARDWON_MAX_UPLOAD_MB", help="The maximum size of an upload."
+        ),
+    ] = _DEFAULT_LIMITS.upload_bytes / MEGABYTE,
     max_import_mb: Annotated[
-        float, typer.Option(metavar="MB", min=0.001, max=1e6, envvar="HARDWON_MAX_IMPORT_MB", help="Of an import.")
-    ] = _USUAL.import_bytes / MEGABYTE,
+        float,
+        typer.Option(
+            metavar="MB", min=0.001, max=1e6, envvar="HARDWON_MAX_IMPORT_MB", help="The maximum size of an import."
+        ),
+    ] = _DEFAULT_LIMITS.import_bytes / MEGABYTE,
     rate: Annotated[
-        int, typer.Option(metavar="N", min=1, envvar="HARDWON_RATE", help="The most requests of a user in a minute.")
-    ] = _USUAL.requests_per_minute,
+        int,
+        typer.Option(
+            metavar="N", min=1, envvar="HARDWON_RATE", help="The maximum number of requests per user per minute."
+        ),
+    ] = _DEFAULT_LIMITS.requests_per_minute,
 ) -> None:
-    """Serve memory to a team: the HTTP API, MCP and the web pages. Every caller needs a token."""
+    """Run a team's server: the HTTP API, MCP and web pages.
+
+    Every caller needs a token.
+    """
     with requiring_extra("server", "The server"):
         from hardwon.server.app import create_app
         from hardwon.server.host_check import LOOPBACK
@@ -72,6 +102,6 @@ def serve(
             warn("Tokens travel unencrypted over plain HTTP; put a proxy with TLS in front.")
             if not public_host:
                 warn("A client that calls this server by name is refused until you give that with --public-host.")
-        # uvicorn shuts down in good order, and then raises the signal again.
+        # uvicorn shuts down gracefully, and then raises the signal again.
         with suppress(KeyboardInterrupt):
             server_of(app).run([listener])

@@ -1,4 +1,4 @@
-"""The command that shows memory's effect on live work: stats."""
+"""The `stats` command, which shows memory's effect on live work."""
 
 from typing import Annotated
 
@@ -21,12 +21,16 @@ _MISSED_SHOWN = 5
 
 def stats(
     project: Project = None,
-    all_projects: Annotated[bool, typer.Option("--all", help="In every project.")] = False,
-    since: Annotated[str | None, typer.Option(metavar="PERIOD", help="Only the latest, such as 7d.")] = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=0, help="How many records to list; JSON has all.")] = 10,
+    all_projects: Annotated[bool, typer.Option("--all", help="Cover every project.")] = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="PERIOD", help="Cover only this recent period, such as 7d.")
+    ] = None,
+    limit: Annotated[
+        int, typer.Option(metavar="N", min=0, help="List at most this many records. --json lists all.")
+    ] = 10,
     as_json: Json = False,
 ) -> None:
-    """Show what agents were told, what came of it, and what it cost."""
+    """Show what agents were told, its effect and its cost."""
     if project and all_projects:
         raise UsageError("Give either --project or --all.")
     with Memory.open(project=project) as memory:
@@ -81,14 +85,23 @@ def _say_holdout(holdout: Holdout) -> None:
         return
     say(f"\nHoldout of {holdout.share:.0%}: {arms}.")
     rows = [["PER TASK", "BRIEFED", "WITHHELD", "DIFFERENCE", ""]]
-    for name, own in holdout.comparisons.items():
+    for name, comparison in holdout.comparisons.items():
         label, style = COMPARED[name]
-        gap = _brief(own.difference, f"+{style}") if own.difference else "-"
-        rows.append([label, _brief(own.briefed, style), _brief(own.withheld, style), gap, own.finding])
+        difference = _format_estimate(comparison.difference, f"+{style}") if comparison.difference else "-"
+        rows.append(
+            [
+                label,
+                _format_estimate(comparison.briefed, style),
+                _format_estimate(comparison.withheld, style),
+                difference,
+                comparison.finding,
+            ]
+        )
     say_table(rows, indent="  ")
 
 
-def _brief(estimate: Estimate, style: str) -> str:
+def _format_estimate(estimate: Estimate, style: str) -> str:
+    """Format an estimate in one cell, with its interval and sample size."""
     value, interval, n = estimate.cells(style)
     return f"{value} ({f'{interval}, ' if interval else ''}n={n})"
 

@@ -1,4 +1,4 @@
-"""The command that shows this machine's memory in a browser: ui."""
+"""The `ui` command, which shows this machine's memory in a browser."""
 
 import sys
 import threading
@@ -21,10 +21,15 @@ from hardwon.store import open_store
 
 def ui(
     project: Project = None,
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="By default any free one.")] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the link, as well as printing it.")] = True,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on. 0 picks a free one.")
+    ] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the link in a browser, as well as printing it.")] = True,
 ) -> None:
-    """Search, review and correct this machine's memory in a browser."""
+    """Browse, review and correct your memory in a web browser.
+
+    It shows this machine's store. A team's pages are on its server.
+    """
     with requiring_extra("server", "`hardwon ui`"):
         from hardwon.server.listening import listen, server_of, url_of
         from hardwon.server.pages import LocalSignIn, local_app
@@ -33,13 +38,13 @@ def ui(
     home = default_home()
     settings = Settings.load(home)
     with (
-        Memory.open(home, project=project, settings=settings, use_login=False) as here,
+        Memory.open(home, project=project, settings=settings, use_login=False) as local_memory,
         closing(open_store(home, settings)) as store,
         listen("127.0.0.1", port) as listener,
     ):
-        sign_in_method = LocalSignIn(Service(store, settings), here)
-        is_known = any(count.scope_id == here.project for count in here.records.counts())
-        first_page = {"next": f"/?{urlencode({'project': here.project})}"} if project or is_known else {}
+        sign_in_method = LocalSignIn(Service(store, settings), local_memory)
+        is_known = any(count.scope_id == local_memory.project for count in local_memory.records.counts())
+        first_page = {"next": f"/?{urlencode({'project': local_memory.project})}"} if project or is_known else {}
 
         def link(token: str) -> str:
             return f"{url_of(listener)}/sign-in?{urlencode({'token': token, **first_page})}"

@@ -1,4 +1,4 @@
-"""The command that learns in the background: worker."""
+"""The `worker` command, which learns in the background."""
 
 import signal
 import time
@@ -18,16 +18,20 @@ from hardwon.store import open_store
 
 
 def worker(
-    retry: Annotated[bool, typer.Option("--retry", help="Try the logs that failed again.")] = False,
+    retry: Annotated[bool, typer.Option("--retry", help="Retry the logs that failed.")] = False,
     clear: Annotated[bool, typer.Option("--clear", help="Drop the logs that failed from the queue.")] = False,
-    once: Annotated[bool, typer.Option("--once", help="Exit also when the store is PostgreSQL.")] = False,
+    once: Annotated[
+        bool, typer.Option("--once", help="Exit when the queue is empty, even if the store is PostgreSQL.")
+    ] = False,
     wait: Annotated[
-        bool, typer.Option("--wait", help="With a chat model, stay until the conversations are quiet, and reflect.")
+        bool,
+        typer.Option("--wait", help="Wait until the conversations are idle, then have the chat model reflect on them."),
     ] = False,
 ) -> None:
-    """Learn the logs that hooks have queued, and exit. Hooks start this by themselves.
+    """Learn the logs that hooks have queued.
 
-    With HARDWON_DATABASE_URL set it stays, and learns what is uploaded to the servers of that store.
+    Hooks start it automatically, and it exits when the queue is empty. With HARDWON_DATABASE_URL set, it keeps running
+    and learns what is uploaded to that store's servers.
     """
     from hardwon.agents.worker import work
 
@@ -55,15 +59,16 @@ def worker(
 
 
 def _work_for_team(home: Path, settings: Settings) -> None:
+    """Run a team store's background jobs until interrupted. Exit with status 1 if they stop by themselves."""
     from hardwon.flows.models.embedding import Embedding
     from hardwon.server.jobs import Jobs
     from hardwon.server.logging_setup import set_up_logging
 
     set_up_logging()
-    # An orchestrator's way to say Ctrl-C.
+    # Container orchestrators stop a process with SIGTERM, so treat it like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), closing(open_store(home, settings)) as store:
-        with Jobs(store, settings, Embedding(store, settings)).working() as has_broken_off:
+        with Jobs(store, settings, Embedding(store, settings)).working() as has_stopped:
             warn(f"Working for {store.name}")
-            has_broken_off.wait()
+            has_stopped.wait()
         raise typer.Exit(1)
