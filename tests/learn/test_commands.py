@@ -30,7 +30,7 @@ def told(memory):
         ("./dev all-checks", PASSED, "Test with `./dev all-checks`"),
         ("cargo build --release", "Finished", "Build with `cargo build --release`"),
         ("npx eslint src/a.js src/b.js", "", "Lint with `npx eslint <files>`"),
-        ("gofmt -w a.go", "", "Format with `gofmt -w <files>`"),
+        ("black -q a.py", "", "Format with `black <files>`"),
     ],
 )
 def test_a_command_is_generalised_over_its_arguments(memory, command, output, expected):
@@ -118,3 +118,10 @@ def test_a_clean_build_is_a_command(memory, command):
 def test_a_command_drops_one_tasks_filter(memory):
     memory.learn(run(sh("npx jest --testPathPatterns=cart", JEST)))
     assert "cart" not in contents(memory, "command")
+
+
+@pytest.mark.parametrize(("command", "is_told"), [("gofmt -w .", False), ("cargo fmt", False), ("make fmt", True)])
+def test_a_language_s_own_formatter_is_kept_but_not_told(memory, command, is_told):
+    memory.learn(run(sh(command)) for _ in range(3))
+    assert [record.topic for record in memory.records.list(kinds="command")] == ["format"]
+    assert (command in memory.recall("Round the totals").text) == is_told
