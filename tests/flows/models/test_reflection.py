@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 from hardwon.signals.token_count import count_tokens
 from tests.learn.reflection.conversations import (
     CHANGELOG,
@@ -28,6 +30,13 @@ def test_a_conversation_of_several_requests_costs_one_call():
         memory.learn(*conversation)
         memory.lessons.distill()
         assert (len(server.prompts), report.waiting, report.skipped) == (1, 0, [])
+        assert [entry.purpose for entry in memory.lessons.spending()] == ["reflection"]
+
+
+@pytest.mark.parametrize("agent", ["copilot-cli", "pi", "cursor"])
+def test_every_agent_with_hooks_has_its_conversations_reflected_on(agent):
+    with reflecting({}) as (_, memory):
+        memory.learn(replace(turn("Fix the rounding bug", *WORK), format=agent))
         assert [entry.purpose for entry in memory.lessons.spending()] == ["reflection"]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple, Self
 
+from hardwon import clients
 from hardwon.core import project_id
 from hardwon.core.evidence import Finding
 from hardwon.core.lesson import Recipe
@@ -42,8 +43,8 @@ from hardwon.store import Transaction
 QUIET = timedelta(minutes=10)
 """After this long without a turn, a conversation that has not ended is treated as finished for now."""
 
-# The log formats of agents that people talk to. The other formats come from benchmarks and programs.
-_CONVERSATION_FORMATS = frozenset({"claude-code", "codex", "gemini-cli", "opencode", "aider"})
+# The log formats of agents that people talk to. A client's format has its name. The others come from programs.
+_CONVERSATION_FORMATS = frozenset({*clients.MODULES, "aider"})
 _NO_TIME = datetime.min.replace(tzinfo=UTC)
 # The typical length of a capable model's reply: a note or two, and a few files.
 _REPLY_TOKENS = 400
