@@ -95,11 +95,10 @@ def _check_agent(
     target: InstallTarget, site: ProjectCheckout, try_server: Callable[[], tuple[CheckStatus, str]]
 ) -> Iterator[HealthCheck]:
     """Check the hooks and the MCP server in an agent's settings."""
-    assert target.servers
-    client, (servers_file, table) = target.client, target.servers
+    client, servers = target.client, target.servers
     settings = target.read_settings(target.hooks_file).get(())
     hooks = {event: list(hooks_in(settings, event).values()) for event in client.events}
-    server = target.read_settings(servers_file).get((*table, SERVER))
+    server = target.read_settings(servers[0]).get((*servers[1], SERVER)) if servers else None
     if not any(hooks.values()) and _has_marketplace_plugin(target, site):
         yield _check_not_disabled(target, site) or HealthCheck(
             f"{client.title} hooks", CheckStatus.OK, "They come from the plugin."
@@ -115,8 +114,15 @@ def _check_agent(
         yield codex_trust.check_trust(
             target, site, {command_line_of(hook) for event_hooks in hooks.values() for hook in event_hooks}
         )
+    if servers:
+        yield from _check_server(target, servers[0], server, try_server)
 
-    name, wanted, fix = f"{client.title} MCP", target.server(), f"Run {_init_command(target)}."
+
+def _check_server(
+    target: InstallTarget, servers_file: Path, server: Any, try_server: Callable[[], tuple[CheckStatus, str]]
+) -> Iterator[HealthCheck]:
+    """Check the entry for the MCP server in an agent's settings, which is None if there is none."""
+    name, wanted, fix = f"{target.client.title} MCP", target.server(), f"Run {_init_command(target)}."
     if server is None:
         yield HealthCheck(name, CheckStatus.PROBLEM, f"{servers_file} does not name the server.", fix)
     elif not is_our_server(server):
