@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from hardwon.core.errors import UsageError
 from hardwon.core.record import Kind
 from hardwon.lab.analysis import analyze, cluster_metrics
-from hardwon.lab.analysis.lesson_formats import measured
+from hardwon.lab.analysis.lesson_formats import measure_format
 from hardwon.lab.experiment import run_experiment
 from hardwon.lab.experiment.config import load
 from hardwon.lab.experiment.lesson_pools import PooledLesson
@@ -54,7 +54,7 @@ def test_lisi_weighs_neighbours_as_scikit_learn_does_for_t_sne():
 
 def test_the_jackknife_of_a_mean_is_its_standard_error():
     values = np.array([[10.0], [12], [14], [20]])
-    figure = cluster_metrics.jackknifed(lambda rows, _: rows.mean(), values, SIDES)
+    figure = cluster_metrics.jackknife(lambda rows, _: rows.mean(), values, SIDES)
     assert (figure.value, figure.high - 14) == pytest.approx((14, 1.96 * values.std(ddof=1) / 2))
 
 
@@ -93,7 +93,7 @@ def test_lessons_that_are_all_the_same_do_not_look_like_separate_domains(tmp_pat
     with lab_model() as server:
         config = load(write_config(tmp_path / "trial.toml", server, domains=[{"name": "red", "folder": "."}]))
         with Workspace.open(tmp_path / "out", config) as workspace:
-            assert measured(workspace, "pool", Kind.INSIGHT, lessons) is None
+            assert measure_format(workspace, "pool", Kind.INSIGHT, lessons) is None
 
 
 def test_a_folder_without_an_experiment_is_left_alone(tmp_path):

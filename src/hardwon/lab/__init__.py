@@ -1,1 +1,1 @@
-"""Measuring what memory is worth."""
+"""Tools that measure how much memory helps: replay, retrieval evaluation, experiments and their analysis."""

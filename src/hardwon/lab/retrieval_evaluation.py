@@ -1,4 +1,4 @@
-"""What artifact experience adds to a search, measured through the public `learn` and `refine`."""
+"""Measure how much artifact experience improves a search, using the public `learn` and `refine`."""
 
 import tempfile
 from collections.abc import Sequence, Set
@@ -16,18 +16,21 @@ DEPTH = 10
 
 @dataclass(frozen=True, slots=True)
 class Scores:
+    """The retrieval quality of one ranking method on the test tasks."""
+
     recall_at_5: float
     """The share of a task's gold artifacts in the top five, averaged over tasks."""
     recall_at_10: float
     all_gold_at_10: float
     """The share of tasks with every gold artifact in the top ten."""
     mean: float
-    """Of those three."""
+    """The mean of the three scores above."""
     unseen_recall_at_10: float | None
-    """Of the gold artifacts that no past task used, counted together; None if there are none."""
+    """Recall of the gold artifacts that no past task used, pooled over tasks. None if there are no such artifacts."""
 
 
 def score(rankings: Sequence[Sequence[str]], golds: Sequence[Set[str]], seen: Set[str]) -> Scores:
+    """Score each task's ranking against its gold artifacts. `seen` holds the artifacts that past tasks used."""
     tasks = list(zip(rankings, golds, strict=True))
     at_5, at_10 = ([len(gold & set(ranking[:k])) / len(gold) for ranking, gold in tasks] for k in (5, DEPTH))
     measures = fmean(at_5), fmean(at_10), fmean(share == 1 for share in at_10)
@@ -37,18 +40,24 @@ def score(rankings: Sequence[Sequence[str]], golds: Sequence[Set[str]], seen: Se
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
+    """The scores on one retrieval set, without and with memory."""
+
     set: str
     past: int
     test: int
     search: Scores
+    """The scores of the set's own search results."""
     single: Scores
-    """With the experience of single artifacts."""
+    """The scores after refining with the experience of single artifacts."""
     pairs: Scores
-    """With that of pairs as well, as `refine` is by default."""
+    """The scores after refining with pairs as well, which is the default of `refine`."""
 
 
 def evaluate(tasks: RetrievalSet, embedding_model: str, progress: Progress = silent) -> Evaluation:
-    """In a store of its own, with default settings and no chat model. Test tasks are never learned."""
+    """Learn the past tasks, and score the refined search results of the test tasks, which are never learned.
+
+    It uses a temporary store, default settings and no chat model.
+    """
     settings = Settings(embedding_model=embedding_model)
     rankings: dict[bool, list[list[str]]] = {False: [], True: []}
     with (
@@ -70,6 +79,7 @@ def evaluate(tasks: RetrievalSet, embedding_model: str, progress: Progress = sil
 
 
 def as_run(task: RetrievalTask, tasks: RetrievalSet) -> Run:
+    """Return a past task as a successful run that used its gold artifacts."""
     return Run(
         id=task.id,
         task=task.question,

@@ -1,4 +1,4 @@
-"""A model's labels for why memory fixed or broke a task."""
+"""Ask a model to label why memory fixed or broke each task."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,7 @@ from hardwon.signals.text_cleaning import head_and_tail, shorten
 
 logger = logging.getLogger("hardwon")
 _UNRELATED = {"unrelated": "the difference has nothing to do with the memory"}
-_FIXED = {
+_REASONS_FIXED = {
     "workflow": "it worked in a better order, or in smaller steps",
     "verification": "it checked its work better",
     "pitfall": "it avoided a mistake that the memory warned of",
@@ -29,7 +29,7 @@ _FIXED = {
     "solution": "the memory gave it an algorithm, a fact or a source",
     **_UNRELATED,
 }
-_BROKEN = {
+_REASONS_BROKEN = {
     "anchoring": "it copied from a task that only looked alike",
     "false_confidence": "it trusted a weak check, or the memory, in place of a real check",
     "misapplied": "it followed good advice where that did not fit",
@@ -42,6 +42,8 @@ _Sentence = Annotated[str, msgspec.Meta(extra_json_schema={"maxLength": _SENTENC
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OutcomeExplanation:
+    """A model-labelled reason why a task's outcome in one arm differs from the baseline."""
+
     arm: str
     domain: str
     task: str
@@ -49,16 +51,19 @@ class OutcomeExplanation:
     reason: str
     explanation: str
     labelled_by: str
-    """The model. Empty where none was asked, or it gave no usable answer."""
+    """The model's name. It is empty if no model was asked, or if it gave no usable answer."""
 
 
-def reasons(workspace: Workspace, progress: Progress) -> Iterator[OutcomeExplanation]:
+def explain_outcomes(workspace: Workspace, progress: Progress) -> Iterator[OutcomeExplanation]:
+    """Yield an explanation for each task that an arm fixed or broke."""
     baseline = attempts_of(workspace, BASELINE)
     for arm in report(workspace).arms:
-        own, changed = attempts_of(workspace, arm.name), [*arm.fixed, *arm.broken]
+        arm_attempts, changed = attempts_of(workspace, arm.name), [*arm.fixed, *arm.broken]
         for done, task in enumerate(changed):
             progress(f"Explaining {arm.name}", done, len(changed))
-            without, with_memory = (max(tries[task], key=lambda trial: bool(trial.passed)) for tries in (baseline, own))
+            without, with_memory = (
+                max(attempts[task], key=lambda trial: bool(trial.passed)) for attempts in (baseline, arm_attempts)
+            )
             reason, explanation, model = _label(workspace, without, with_memory)
             yield OutcomeExplanation(
                 arm=arm.name,
@@ -72,7 +77,8 @@ def reasons(workspace: Workspace, progress: Progress) -> Iterator[OutcomeExplana
 
 
 def _label(workspace: Workspace, without: Trial, with_memory: Trial) -> tuple[str, str, str]:
-    config, choices = workspace.config, _FIXED if with_memory.passed else _BROKEN
+    """Compare two trials of a task, and return the reason, its explanation and the labelling model's name."""
+    config, choices = workspace.config, _REASONS_FIXED if with_memory.passed else _REASONS_BROKEN
     if not with_memory.briefing and with_memory.evidence_recall == without.evidence_recall:
         return "unrelated", "The agent was given no memory.", ""
     before, after = workspace.run(without.key), workspace.run(with_memory.key)
@@ -81,17 +87,17 @@ def _label(workspace: Workspace, without: Trial, with_memory: Trial) -> tuple[st
         return {
             "task": shorten(before.task, 2 * room),
             "memory": shorten(with_memory.briefing, 3 * room) or "(It only changed what the search showed.)",
-            "without": _retold(before, 4 * room),
-            "with_memory": _retold(after, 4 * room),
+            "without": _run_as_text(before, 4 * room),
+            "with_memory": _run_as_text(after, 4 * room),
             "is_fixed": with_memory.passed,
             "reasons": choices,
         }
 
     model = workspace.chat(config.agent, ANALYSIS)
-    shape = make_dataclass("Reason", [("explanation", _Sentence), ("reason", Literal[*choices])])
+    schema = make_dataclass("Reason", [("explanation", _Sentence), ("reason", Literal[*choices])])
     try:
         answer: Any = ask(
-            model, render_within("explain_change", config.models[config.agent].context_tokens, variables), shape
+            model, render_within("explain_change", config.models[config.agent].context_tokens, variables), schema
         )
     except AnswerError as error:
         logger.warning("%s The task %s gets no reason.", error, with_memory.key.task)
@@ -99,6 +105,9 @@ def _label(workspace: Workspace, without: Trial, with_memory: Trial) -> tuple[st
     return answer.reason, shorten(redact(answer.explanation), _SENTENCE_LENGTH), model.name
 
 
-def _retold(run: Run, length: int) -> str:
-    steps = (f"{at}. {StepSummary(at, step).call} -> {step.observation}" for at, step in enumerate(run.steps, 1))
+def _run_as_text(run: Run, length: int) -> str:
+    """Render a run's steps and answer in at most `length` characters."""
+    steps = (
+        f"{number}. {StepSummary(number, step).call} -> {step.observation}" for number, step in enumerate(run.steps, 1)
+    )
     return head_and_tail("\n".join((*steps, run.answer)).strip(), length)

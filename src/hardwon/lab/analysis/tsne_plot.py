@@ -1,4 +1,4 @@
-"""A t-SNE map of one format's lessons, by domain."""
+"""Draw a t-SNE plot of one format's lessons, marked by domain."""
 
 from itertools import cycle
 from pathlib import Path
@@ -15,12 +15,20 @@ _MARKERS = "os^DvP*X"
 
 
 def draw(vectors: Matrix, labels: Labels, title: str, seed: int, path: Path) -> None:
+    """Project the vectors to two dimensions, and save the scatter plot as a PNG file."""
     points = TSNE(perplexity=perplexity(len(vectors)), random_state=seed % 2**32).fit_transform(vectors)
     figure = Figure(figsize=(6.4, 5.2), layout="constrained")
     axes = figure.subplots()
     for label, marker in zip(np.unique(labels), cycle(_MARKERS)):
-        own = points[labels == label]
-        axes.scatter(own[:, 0], own[:, 1], s=30, alpha=0.75, marker=marker, label=f"{label} ({len(own)})")
+        domain_points = points[labels == label]
+        axes.scatter(
+            domain_points[:, 0],
+            domain_points[:, 1],
+            s=30,
+            alpha=0.75,
+            marker=marker,
+            label=f"{label} ({len(domain_points)})",
+        )
     axes.set(xticks=[], yticks=[], xlabel="t-SNE: only nearness means anything")
     axes.set_title(title, fontsize=11)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)

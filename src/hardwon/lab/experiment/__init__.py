@@ -1,4 +1,4 @@
-"""Agents with and without memory: collect runs, build the memory, run each arm, and report."""
+"""Experiments that compare agents with and without memory: collect runs, build the memory, run each arm, and report."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from hardwon.core.progress import Progress, silent
 from hardwon.core.settings import NO_MODEL
 from hardwon.lab.experiment import search_experiment, transfer_experiment
 from hardwon.lab.experiment.config import TransferConfig, load
-from hardwon.lab.experiment.insight_specificity import vectors
+from hardwon.lab.experiment.insight_specificity import embed_texts
 from hardwon.lab.experiment.report import ExperimentReport, report
 from hardwon.lab.experiment.workspace import Workspace, write_json
 
@@ -15,7 +15,10 @@ __all__ = ["ExperimentReport", "run_experiment"]
 
 
 def run_experiment(path: Path, folder: Path, progress: Progress = silent) -> ExperimentReport:
-    """Runs what the folder still lacks. If the cap is reached, or a model or sandbox fails, reports on what is done."""
+    """Run the experiment configured at `path`, skipping the trials that `folder` already holds, and write its report.
+
+    If the spending cap is reached, or a model or sandbox fails, the report covers the trials that are done.
+    """
     config, stopped = load(path), ""
     with Workspace.open(folder, config) as workspace:
         try:
@@ -25,18 +28,18 @@ def run_experiment(path: Path, folder: Path, progress: Progress = silent) -> Exp
             else:
                 search_experiment.run_search(workspace, config, path.parent, progress)
         except (ModelError, SandboxError) as error:
-            stopped = workspace.explained(error)
+            stopped = workspace.explain_stop(error)
         write_json(folder / "report.json", result := report(workspace, stopped))
     return result
 
 
 def _check_models(workspace: Workspace) -> None:
-    """What only a later arm needs is missed now, before anything is paid for."""
+    """Check every model's settings up front, so that a later arm cannot fail on them after money has been spent."""
     config = workspace.config
     for model in {config.agent, *(arm.source for arm in config.arms)} & config.models.keys():
         workspace.settings(model)
-    # Memory would fall back on keywords, and the arms would not be what they claim.
+    # If embedding failed, recall would fall back to keywords, and the arms would measure the wrong thing.
     if config.arms and (isinstance(config, TransferConfig) or config.embedding.name.lower() != NO_MODEL):
         if config.embedding.base_url:
-            workspace.left()
-        vectors(workspace, ["Can the embedding model be used?"], "lab")
+            workspace.remaining_budget()
+        embed_texts(workspace, ["Can the embedding model be used?"], "lab")

@@ -1,4 +1,4 @@
-"""An experiment's configuration, a TOML file. docs/experiments.md describes every key."""
+"""The schema and validation of an experiment's TOML configuration. docs/experiments.md describes every key."""
 
 import os
 import re
@@ -19,9 +19,9 @@ from hardwon.core.settings import DEFAULT_MODEL
 from hardwon.core.text_encoding import decode
 
 BASELINE = "no-memory"
-"""The arm that every experiment has."""
+"""The name of the arm without memory, which every experiment has."""
 LABELS = "labels"
-"""As the source of experience: the past tasks' gold artifacts, in place of an agent's runs."""
+"""The `source` that takes experience from the past tasks' gold artifacts, instead of from an agent's runs."""
 
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][\w.-]{0,63}$")]
 _Count = Annotated[int, msgspec.Meta(ge=1)]
@@ -34,18 +34,22 @@ class _Table(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=Tr
 
 
 class EndpointConfig(_Table, frozen=True, kw_only=True):
+    """The `[embedding]` table, and the keys that chat models share with it."""
+
     name: str = DEFAULT_MODEL
     base_url: str = ""
     api_key_env: str = ""
-    """The variable that holds the key, which is never written down."""
+    """The name of the environment variable that holds the API key. The key itself is never saved."""
     prompt_price: _Amount = 0
 
     @property
     def api_key(self) -> str:
-        return expanded(f"${{{self.api_key_env}}}") if self.api_key_env else ""
+        return expand_variables(f"${{{self.api_key_env}}}") if self.api_key_env else ""
 
 
 class ModelConfig(EndpointConfig, frozen=True, kw_only=True):
+    """A chat model under `[models]`."""
+
     name: str
     base_url: str
     reply_price: _Amount = 0
@@ -54,13 +58,16 @@ class ModelConfig(EndpointConfig, frozen=True, kw_only=True):
     temperature: _Amount | None = None
     reply_tokens: _Count | None = None
     stop: tuple[str, ...] = ()
-    """These three are for the agent's own replies."""
+    """`temperature`, `reply_tokens` and `stop` apply only to the agent's own replies."""
 
     def usage(self, prompt_tokens: int, reply_tokens: int) -> Usage:
+        """Return the usage of one call, at this model's prices."""
         return priced(prompt_tokens, reply_tokens, self.prompt_price, self.reply_price)
 
 
 class DomainConfig(_Table, frozen=True, kw_only=True):
+    """A family of tasks, from a folder or a Harbor dataset."""
+
     name: _Name
     folder: str = ""
     dataset: str = ""
@@ -69,12 +76,16 @@ class DomainConfig(_Table, frozen=True, kw_only=True):
 
 
 class HarborConfig(_Table, frozen=True, kw_only=True):
+    """The `[harbor]` table, whose presence makes Harbor run the tasks."""
+
     environment: dict[str, Any] = {}
-    """As in a job of Harbor's."""
+    """The same keys as the `environment` of a Harbor job."""
     mini_config: tuple[str, ...] = ()
 
 
 class TransferArm(_Table, frozen=True, kw_only=True):
+    """One arm of a transfer experiment: which lessons its agent is given, and how they are retrieved."""
+
     name: _Name
     format: Kind | None = None
     method: Method = Method.PAPER
@@ -95,12 +106,14 @@ class TransferArm(_Table, frozen=True, kw_only=True):
 
     @property
     def kinds(self) -> frozenset[Kind]:
+        """The kinds of lesson that the arm uses."""
         if self.format is None and self.method is Method.AGENTKB:
             return LESSON_KINDS - {Kind.TRAJECTORY}
         return frozenset({self.format or Kind.INSIGHT})
 
     @property
     def drawn_from(self) -> Domains:
+        """The domains that its lessons come from. The default depends on the method."""
         return self.domains or self.method.domains
 
     @property
@@ -109,6 +122,8 @@ class TransferArm(_Table, frozen=True, kw_only=True):
 
 
 class SearchArm(_Table, frozen=True, kw_only=True):
+    """One arm of a search experiment: which experience refines its search results."""
+
     name: _Name
     pairs: bool = True
     verify: bool = True
@@ -128,6 +143,7 @@ class _Experiment(_Table, tag_field="family", frozen=True, kw_only=True):
     max_cost: _Amount | None = None
 
     def _check(self, arms: "Iterable[TransferArm | SearchArm]", *other_sources: str) -> None:
+        """Check that the arms have distinct names, and that each model used exists and has the prices it needs."""
         arms = list(arms)
         _check_distinct("arms", [BASELINE, *(arm.name for arm in arms)])
         for name in (self.agent, *(arm.source for arm in arms if arm.source not in ("", *other_sources))):
@@ -138,7 +154,7 @@ class _Experiment(_Table, tag_field="family", frozen=True, kw_only=True):
 
 
 class TransferConfig(_Experiment, tag="transfer", frozen=True, kw_only=True):
-    """Memory Transfer Learning: lessons from the tasks of some domains, given to those of another."""
+    """A Memory Transfer Learning experiment: lessons from the tasks of some domains are given to those of another."""
 
     domains: Annotated[list[DomainConfig], msgspec.Meta(min_length=1)]
     arms: list[TransferArm] = []
@@ -158,7 +174,7 @@ class TransferConfig(_Experiment, tag="transfer", frozen=True, kw_only=True):
 
 
 class SearchConfig(_Experiment, tag="search", frozen=True, kw_only=True):
-    """ExperienceIndex: an agent answers questions by searching a corpus."""
+    """An ExperienceIndex experiment: an agent answers questions by searching a corpus."""
 
     folder: str
     past: _Count | None = None
@@ -185,6 +201,7 @@ Config = TransferConfig | SearchConfig
 
 
 def load(path: Path) -> Config:
+    """Read and validate a configuration file. Raises UsageError if it is unreadable or invalid."""
     try:
         config: Config = msgspec.convert(tomllib.loads(decode(path.read_bytes())), Config)
     except OSError as error:
@@ -194,8 +211,8 @@ def load(path: Path) -> Config:
     return config
 
 
-def expanded(text: str) -> str:
-    """With each `${NAME}` replaced by that variable."""
+def expand_variables(text: str) -> str:
+    """Replace each `${NAME}` with that environment variable. Raises UsageError if it is unset or empty."""
 
     def value(match: re.Match[str]) -> str:
         if not (found := os.environ.get(match[1])):
@@ -205,12 +222,15 @@ def expanded(text: str) -> str:
     return re.sub(r"\$\{(\w+)\}", value, text)
 
 
-def located(folder: str, base: Path) -> Path:
-    """From `base`, where the configuration is; or from the current folder, if it begins with a variable."""
-    return (Path() if folder.startswith("${") else base) / user_path(expanded(folder))
+def resolve_folder(folder: str, base: Path) -> Path:
+    """Resolve a configured folder against `base`, the folder of the configuration file.
+
+    A path that begins with a variable is resolved against the current folder instead.
+    """
+    return (Path() if folder.startswith("${") else base) / user_path(expand_variables(folder))
 
 
 def _check_distinct(what: str, names: Iterable[str]) -> None:
     # Some file systems ignore case.
-    if twice := [name for name, times in Counter(map(str.lower, names)).items() if times > 1]:
-        raise ValueError(f"Two {what} are called {twice[0]}")
+    if duplicates := [name for name, times in Counter(map(str.lower, names)).items() if times > 1]:
+        raise ValueError(f"Two {what} are called {duplicates[0]}")

@@ -1,6 +1,6 @@
-"""Runs a model's solution, and the test of it. Its text is copied into a sandbox, and it is never called outside one.
+"""Run a model's solution and its test. This file's source is copied into a sandbox, and never runs outside one.
 
-Solution and test share a process, as in HumanEval, so code that is written to search that process can still cheat.
+The solution and the test share a process, as in HumanEval, so code written to inspect that process can still cheat.
 """
 
 import json
@@ -13,27 +13,30 @@ from typing import Any
 
 
 def load() -> dict[str, Any]:
-    """As a module, so that a demonstration under `if __name__ == "__main__"` does not run."""
+    """Execute the task and the solution, and return their globals.
+
+    They run as a module, so that a demonstration under `if __name__ == "__main__"` is skipped.
+    """
     module = sys.modules["solution"] = ModuleType("solution")
     task, code = Path("task.py").read_text(), Path("solution.py").read_text()
-    # Apart, since a `__future__` import must come first; but a bare body only continues the task.
-    for part in (task, code) if _stands_alone(code) else (f"{task}\n{code}",):
+    # Compile them separately, since a `__future__` import must come first. A bare function body needs its signature.
+    for part in (task, code) if _compiles(code) else (f"{task}\n{code}",):
         exec(compile(part, "solution", "exec"), vars(module))
     return vars(module)
 
 
 def grade() -> None:
-    """The proof is made only once the test has ended, so a solution that exits before then does not pass."""
+    """Run the hidden test, and then create the marker file. A solution that exits early leaves none, and so fails."""
     hidden = Path("hidden.json")
-    name, test, proof = json.loads(hidden.read_text())
+    name, test, marker = json.loads(hidden.read_text())
     hidden.unlink()
     scope = {**load(), "__name__": "__main__"}
     scope[name] = _guarded(scope[name])
     exec(compile(test, "test", "exec"), scope)
-    Path(proof).touch()
+    Path(marker).touch()
 
 
-def _stands_alone(code: str) -> bool:
+def _compiles(code: str) -> bool:
     try:
         compile(code, "solution", "exec")
     except SyntaxError:
@@ -42,6 +45,8 @@ def _stands_alone(code: str) -> bool:
 
 
 def _guarded(function: Callable[..., object]) -> Callable[..., object]:
+    """Wrap a function so that the process exits if it returns a value that compares equal to anything."""
+
     @wraps(function)
     def guarded(*args: object, **keywords: object) -> object:
         if _equals_anything(result := function(*args, **keywords), set()):

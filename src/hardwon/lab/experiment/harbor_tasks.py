@@ -1,4 +1,4 @@
-"""Harbor's tasks, worked on by mini-swe-agent in whichever environment the configuration names."""
+"""Run Harbor's tasks with mini-swe-agent, in the environment that the configuration names."""
 
 import json
 import os
@@ -12,10 +12,10 @@ from typing import Any
 from hardwon.core.errors import SandboxError, UsageError
 from hardwon.core.optional_dependencies import requiring_extra
 from hardwon.core.run import Run
-from hardwon.lab.experiment.config import DomainConfig, TransferConfig, expanded, located
+from hardwon.lab.experiment.config import DomainConfig, TransferConfig, expand_variables, resolve_folder
 from hardwon.lab.experiment.lesson_pools import Adviser
 from hardwon.lab.experiment.trial import Trial, TrialKey, sample
-from hardwon.lab.experiment.workspace import Keep, Workspace
+from hardwon.lab.experiment.workspace import SaveTrial, Workspace
 from hardwon.signals.redaction import redact
 from hardwon.signals.text_cleaning import count, shorten
 from hardwon.traces.formats import mini_swe_agent
@@ -23,20 +23,22 @@ from hardwon.traces.json_fields import Fields
 from hardwon.traces.json_stream import read_document
 from hardwon.traces.log_origin import LogOrigin
 
-# More than a few broken tasks explain. Something is wrong with all of them, such as the model's key.
-_MOST_FAULTS = 10
+# Stop after this many errors: the cause is then probably common to all tasks, such as a wrong API key.
+_MAX_ERRORS = 10
 _CAUSE_LENGTH = 200
 
 
 class HarborTasks:
+    """The `TaskRunner` for Harbor's tasks."""
+
     content = ""
-    """Harbor reads a task only when its trial begins."""
+    """There is no digest of the tasks, because Harbor reads each only when its trial begins."""
 
     def __init__(self, workspace: Workspace, config: TransferConfig, base: Path) -> None:
         assert config.harbor
         os.environ.setdefault("HARBOR_TELEMETRY", "0")
         with requiring_extra("harbor", "An experiment with a [harbor] table"):
-            # By name, because it can be type-checked only where Harbor is installed.
+            # Imported by name, because it can be type-checked only where Harbor is installed.
             self._harbor = import_module("hardwon.agents.harbor_trials")
         self._workspace, self._config = workspace, config
         self._trials = self._harbor.Trials(config.harbor.environment)
@@ -52,21 +54,21 @@ class HarborTasks:
     def tasks(self) -> list[tuple[str, str]]:
         return list(self._tasks)
 
-    def run(self, keys: Sequence[TrialKey], model: str, advise: Callable[[TrialKey], Adviser], keep: Keep) -> None:
-        faults: list[str] = []
+    def run(self, keys: Sequence[TrialKey], model: str, advise: Callable[[TrialKey], Adviser], save: SaveTrial) -> None:
+        errors: list[str] = []
 
         def attempt(key: TrialKey) -> None:
-            if len(faults) < _MOST_FAULTS:
+            if len(errors) < _MAX_ERRORS:
                 try:
                     with advise(key) as adviser:
-                        keep(*self._attempt(key, model, adviser))
+                        save(*self._attempt(key, model, adviser))
                 except SandboxError as error:
-                    faults.append(f"{key.task} ({key.domain}): {shorten(redact(str(error)), _CAUSE_LENGTH)}")
+                    errors.append(f"{key.task} ({key.domain}): {shorten(redact(str(error)), _CAUSE_LENGTH)}")
 
-        self._workspace.each(keys, attempt)
-        if faults:
+        self._workspace.run_trials(keys, attempt)
+        if errors:
             advice = "List a task that never runs under its domain's `skip`."
-            raise SandboxError("\n".join((f"Harbor could not grade {count(len(faults), 'trial')}:", *faults, advice)))
+            raise SandboxError("\n".join((f"Harbor could not grade {count(len(errors), 'trial')}:", *errors, advice)))
 
     def close(self) -> None:
         self._trials.close()
@@ -74,34 +76,44 @@ class HarborTasks:
     def _attempt(self, key: TrialKey, model: str, adviser: Adviser) -> tuple[Trial, Run]:
         from hardwon.agents.mini_experiment import ExperimentCallbacks
 
-        workspace, own = self._workspace, self._config.models[model]
+        workspace, model_config = self._workspace, self._config.models[model]
         chat = workspace.agent(model, key)
 
         def spend(prompt_tokens: int, reply_tokens: int) -> None:
-            usage = own.usage(prompt_tokens, reply_tokens)
+            usage = model_config.usage(prompt_tokens, reply_tokens)
             chat.meter.record(chat.caller, chat.project, chat.name, "agent", usage, chat.budget)
 
-        guide = ExperimentCallbacks(
-            at_start=adviser.at_start, after=adviser.after, before_call=workspace.left, spend=spend
+        callbacks = ExperimentCallbacks(
+            at_start=adviser.at_start, after=adviser.after, before_call=workspace.remaining_budget, spend=spend
         )
-        agent = self._harbor.agent_config(own.name, mini_config(self._config, model, key))
+        agent = self._harbor.agent_config(model_config.name, mini_config(self._config, model, key))
         # The name is also the container's, so no two trials anywhere may share it.
         folder = workspace.folder.absolute() / "harbor" / key.arm / f"{key.id}-{secrets.token_hex(3)}"
-        passed = self._trials.run(self._tasks[key.domain, key.task], agent, folder, guide, own.api_key)
-        run = _run(folder)
+        passed = self._trials.run(self._tasks[key.domain, key.task], agent, folder, callbacks, model_config.api_key)
+        run = _read_run(folder)
         trial = Trial(key=key, passed=passed, steps=chat.budget.spent.calls or len(run.steps), agent=chat.budget.spent)
-        return adviser.signed(trial), run
+        return adviser.annotate(trial), run
 
 
 def source_of(domain: DomainConfig, base: Path) -> Path | str:
-    return domain.dataset or located(domain.folder, base)
+    """Return the name of a domain's dataset, or else its folder."""
+    return domain.dataset or resolve_folder(domain.folder, base)
 
 
 def mini_config(config: TransferConfig, model: str, key: TrialKey) -> list[str]:
-    """The experiment keeps the cap and the prices, so mini-swe-agent's own are off."""
-    own = config.models[model]
-    sampling = {"temperature": own.temperature, "max_tokens": own.reply_tokens, "stop": own.stop or None}
-    call = {"api_base": expanded(own.base_url), "timeout": own.timeout, "seed": key.seed(config.seed), **sampling}
+    """Return mini-swe-agent's settings for a trial. Its cost limit is off, as the experiment enforces its own cap."""
+    model_config = config.models[model]
+    sampling = {
+        "temperature": model_config.temperature,
+        "max_tokens": model_config.reply_tokens,
+        "stop": model_config.stop or None,
+    }
+    call = {
+        "api_base": expand_variables(model_config.base_url),
+        "timeout": model_config.timeout,
+        "seed": key.seed(config.seed),
+        **sampling,
+    }
     settings = {
         "agent.step_limit": config.steps,
         "agent.cost_limit": 0,
@@ -112,8 +124,11 @@ def mini_config(config: TransferConfig, model: str, key: TrialKey) -> list[str]:
     return [*given, *(f"{name}={json.dumps(value)}" for name, value in settings.items())]
 
 
-def _run(folder: Path) -> Run:
-    """From the agent's own trajectory, and nothing that the verifier wrote. A task of several steps has several."""
+def _read_run(folder: Path) -> Run:
+    """Read a trial's run from the agent's trajectory, ignoring whatever the verifier wrote.
+
+    A multi-step task has several trajectories, which are joined.
+    """
     paths = sorted(folder.glob("**/agent/*.trajectory.json"), key=lambda path: path.stat().st_mtime)
     runs = list(mini_swe_agent.read((Fields(read_document(path)) for path in paths), LogOrigin(None)))
     if not runs:

@@ -1,4 +1,4 @@
-"""How much of its task an insight gives away: a model guesses the task, and the guess is compared with the real one."""
+"""Measure how task-specific an insight is, by how closely a model can guess the task from it."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -28,7 +28,10 @@ class _Guess:
 def specificity(
     workspace: Workspace, lessons: Sequence[PooledLesson], project: str, progress: Progress
 ) -> dict[str, float]:
-    """The cosine of guess and task, for each insight's id. Guesses are cached, so asking again costs nothing."""
+    """Return the cosine similarity of the guessed and the real task, by insight id.
+
+    Guesses are cached, so a second call costs nothing.
+    """
     insights = [lesson for lesson in lessons if lesson.record.kind is Kind.INSIGHT]
     model, guesses = workspace.chat(workspace.config.agent, project), {}
     for done, lesson in enumerate(insights):
@@ -37,18 +40,18 @@ def specificity(
             guesses[done] = ask(model, render_prompt("guess_task", lesson=lesson.words), _Guess).task
         except AnswerError as error:
             logger.warning("%s The insight %s gets no specificity.", error, lesson.record.id)
-    guessed = vectors(workspace, guesses.values(), project)
-    real = vectors(workspace, (insights[at].task_text for at in guesses), project)
+    guessed = embed_texts(workspace, guesses.values(), project)
+    real = embed_texts(workspace, (insights[index].task_text for index in guesses), project)
     return {
-        insights[at].record.id: float(guess @ task)
-        for at, guess, task in zip(guesses, guessed, real, strict=True)
+        insights[index].record.id: float(guess @ task)
+        for index, guess, task in zip(guesses, guessed, real, strict=True)
         if guess is not None and task is not None
     }
 
 
-def vectors(workspace: Workspace, texts: Iterable[str], project: str) -> list[NDArray[np.float32] | None]:
-    """None for a text that the embedding model cannot read."""
+def embed_texts(workspace: Workspace, texts: Iterable[str], project: str) -> list[NDArray[np.float32] | None]:
+    """Return the embedding of each text, or None for a text that the model cannot embed."""
     settings = workspace.settings(None)
     embedding = Embedding(workspace.store(CALLS), settings)
-    meanings = (embedding.require_query_embedding(settings.caller, project, text) for text in texts)
-    return [None if meaning is None else meaning.vector for meaning in meanings]
+    queries = (embedding.require_query_embedding(settings.caller, project, text) for text in texts)
+    return [None if query is None else query.vector for query in queries]

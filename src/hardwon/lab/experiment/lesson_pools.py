@@ -1,4 +1,4 @@
-"""An arm's pool: the lessons that one task may be given, and giving them."""
+"""Select the lessons that each task of an arm may be given, and recall them during a trial."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -18,13 +18,13 @@ from hardwon.signals.redaction import sanitise_and_redact
 from hardwon.signals.text_cleaning import head_and_tail
 
 EXTREME_SHARE = 0.3
-"""Of a domain's insights, the share that counts as the most or the least specific."""
+"""The share of a domain's insights that counts as the most specific, or as the least."""
 # Enough of a step to tell what it was about.
 _STEP_LENGTH = 500
 
 
 class PooledLesson(NamedTuple):
-    """With the run that it came from. In a published recipe there is just one."""
+    """A lesson, with the task of the run that it came from. A published recipe writes each lesson from one run."""
 
     record: Record
     domain: str
@@ -33,7 +33,7 @@ class PooledLesson(NamedTuple):
 
     @property
     def words(self) -> str:
-        """Without the heading that all lessons of its kind share."""
+        """The lesson's text, without the heading that all lessons of its kind share."""
         return heading_and_body(self.record)[1]
 
 
@@ -42,10 +42,12 @@ def pool_name(model: str, recipe: Recipe) -> str:
 
 
 def pools(workspace: Workspace) -> list[str]:
+    """Return the names of the workspace's stores that hold a pool of lessons."""
     return [name for name in workspace.stores() if name.startswith("pool-")]
 
 
 def lessons_in(workspace: Workspace, name: str) -> list[PooledLesson]:
+    """Return the active lessons in a pool."""
     lessons = []
     with workspace.memory(name, None) as memory:
         for record in memory.records.list(kinds=LESSON_KINDS, statuses=[Status.ACTIVE], all_projects=True):
@@ -56,18 +58,21 @@ def lessons_in(workspace: Workspace, name: str) -> list[PooledLesson]:
 
 
 def extremes(lessons: Sequence[PooledLesson], specificity: Mapping[str, float], end: str) -> list[PooledLesson]:
-    """Within each domain, so that both ends have the same mix of domains."""
+    """Return the most specific lessons if `end` is "top", and otherwise the least specific.
+
+    They are chosen within each domain, so that both ends have the same mix of domains.
+    """
     chosen = []
     for domain in sorted({lesson.domain for lesson in lessons}):
-        own = [lesson for lesson in lessons if lesson.domain == domain and lesson.record.id in specificity]
-        own.sort(key=lambda lesson: (specificity[lesson.record.id], lesson.task), reverse=end == "top")
-        chosen += own[: math.ceil(EXTREME_SHARE * len(own))]
+        in_domain = [lesson for lesson in lessons if lesson.domain == domain and lesson.record.id in specificity]
+        in_domain.sort(key=lambda lesson: (specificity[lesson.record.id], lesson.task), reverse=end == "top")
+        chosen += in_domain[: math.ceil(EXTREME_SHARE * len(in_domain))]
     return chosen
 
 
 @dataclass(frozen=True)
 class ArmPool:
-    """All that an arm draws on."""
+    """All the lessons that an arm can use, with the name of their store."""
 
     workspace: Workspace
     arm: TransferArm
@@ -75,52 +80,61 @@ class ArmPool:
     lessons: Sequence[PooledLesson]
 
     def for_task(self, key: TrialKey, text: str) -> frozenset[str]:
-        """The ids of the lessons in one task's pool."""
+        """Return the ids of the lessons that one task may be given. Lessons from that task itself are excluded."""
         arm, seed = self.arm, self.workspace.config.seed
         others = shuffled({lesson.domain for lesson in self.lessons} - {key.domain}, (seed, key.domain))
-        own = [] if arm.drawn_from is Domains.OTHER else [key.domain]
-        domains = own if arm.drawn_from is Domains.SAME else [*own, *others[: arm.source_domains]]
-        foreign = [lesson for lesson in self.lessons if lesson.domain in domains and not _is_own(lesson, key, text)]
-        tasks = shuffled({(lesson.domain, lesson.task) for lesson in foreign}, seed)
-        kept = set(tasks[: math.ceil(arm.share * len(tasks))])
-        return frozenset(lesson.record.id for lesson in foreign if (lesson.domain, lesson.task) in kept)
+        own_domain = [] if arm.drawn_from is Domains.OTHER else [key.domain]
+        domains = own_domain if arm.drawn_from is Domains.SAME else [*own_domain, *others[: arm.source_domains]]
+        eligible = [
+            lesson for lesson in self.lessons if lesson.domain in domains and not _is_from_task(lesson, key, text)
+        ]
+        tasks = shuffled({(lesson.domain, lesson.task) for lesson in eligible}, seed)
+        sampled = set(tasks[: math.ceil(arm.share * len(tasks))])
+        return frozenset(lesson.record.id for lesson in eligible if (lesson.domain, lesson.task) in sampled)
 
     def check(self, key: TrialKey, text: str, given: Sequence[str]) -> None:
-        """What retrieval gave is held against the rule itself, and not against the pool that was worked out."""
+        """Raise RefusedError if a recalled lesson is unknown, from an excluded domain, or from the task itself.
+
+        This applies the rules directly, without `for_task`, so that it also catches a bug there.
+        """
         known = {lesson.record.id: lesson for lesson in self.lessons}
         for lesson in map(known.get, given):
-            is_barred = lesson and self.arm.drawn_from is Domains.OTHER and lesson.domain == key.domain
-            if lesson is None or is_barred or _is_own(lesson, key, text):
+            is_excluded = lesson and self.arm.drawn_from is Domains.OTHER and lesson.domain == key.domain
+            if lesson is None or is_excluded or _is_from_task(lesson, key, text):
                 raise RefusedError(f"A lesson from outside its pool reached {key.task} in the arm {key.arm}.")
 
 
 @dataclass
 class Adviser:
-    """What one trial is told. With no pool, nothing."""
+    """Recalls lessons for one trial, and records what it gave and spent. Without a pool it gives nothing."""
 
     key: TrialKey
     arm_pool: ArmPool | None = None
     _task: str = ""
-    _told: list[str] = field(default_factory=list)
+    _given_ids: list[str] = field(default_factory=list)
     _texts: list[str] = field(default_factory=list)
     _memory: Memory | None = None
     _spent: Usage = field(default_factory=Usage)
 
     def at_start(self, task: str) -> str:
+        """Return the briefing for the start of the task."""
         self._task = task
         return self._recall(task)
 
     def after(self, action: str, output: str) -> str:
-        """Only step-wise retrieval has more to say: lessons that were not given yet."""
+        """Return lessons for the latest step that were not given yet, or "" unless the arm is step-wise."""
         if not (self.arm_pool and self.arm_pool.arm.stepwise):
             return ""
         # The step comes first, because an embedding reads only the beginning of a long text.
         step = "\n".join(head_and_tail(text, _STEP_LENGTH) for text in (output, action))
         return self._recall(f"The agent's latest step, its output first:\n{step}\n\nIts task:\n{self._task}")
 
-    def signed(self, trial: Trial) -> Trial:
+    def annotate(self, trial: Trial) -> Trial:
+        """Return the trial with its memory fields filled in: the cost, the pool's size and what was given."""
         pool = len(self.arm_pool.for_task(self.key, self._task)) if self.arm_pool else None
-        return replace(trial, memory=self._spent, pool=pool, told=tuple(self._told), briefing="\n\n".join(self._texts))
+        return replace(
+            trial, memory=self._spent, pool=pool, told=tuple(self._given_ids), briefing="\n\n".join(self._texts)
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -130,16 +144,18 @@ class Adviser:
             self._memory.close()
 
     def _recall(self, query: str) -> str:
-        if not (arm_pool := self.arm_pool) or not (ids := arm_pool.for_task(self.key, self._task) - set(self._told)):
+        if not (arm_pool := self.arm_pool) or not (
+            ids := arm_pool.for_task(self.key, self._task) - set(self._given_ids)
+        ):
             return ""
         arm, workspace = arm_pool.arm, arm_pool.workspace
-        workspace.left()
+        workspace.remaining_budget()
         memory = self._memory = self._memory or workspace.memory(arm_pool.store, workspace.config.agent, self._project)
-        pool, before = Pool(arm.drawn_from, self.key.domain, lessons=ids), self._ledger(memory)
+        pool, before = Pool(arm.drawn_from, self.key.domain, lessons=ids), self._total_spent(memory)
         briefing = memory.recall(query, kinds=arm.kinds, pool=pool, method=arm.method)
-        self._spent = total([self._spent, self._ledger(memory), Usage._make(-amount for amount in before)])
+        self._spent = total([self._spent, self._total_spent(memory), Usage._make(-amount for amount in before)])
         arm_pool.check(self.key, self._task, given := [item.id for item in briefing.items])
-        self._told += given
+        self._given_ids += given
         self._texts += [briefing.text] if briefing else []
         return briefing.text
 
@@ -147,11 +163,12 @@ class Adviser:
     def _project(self) -> str:
         return TRIAL + self.key.id
 
-    def _ledger(self, memory: Memory) -> Usage:
+    def _total_spent(self, memory: Memory) -> Usage:
+        """Return what this trial has spent so far, according to the memory's ledger."""
         return total(entry.usage for entry in memory.lessons.spending() if entry.project == self._project)
 
 
-def _is_own(lesson: PooledLesson, key: TrialKey, text: str) -> bool:
-    """Two benchmarks may hold one task under two names."""
-    is_twin = lesson.task_text.split() == sanitise_and_redact(text).split()
-    return is_twin or (lesson.domain, lesson.task) == (key.domain, key.task)
+def _is_from_task(lesson: PooledLesson, key: TrialKey, text: str) -> bool:
+    """Return whether a lesson came from this task, by id or by text: two benchmarks may name one task differently."""
+    has_same_text = lesson.task_text.split() == sanitise_and_redact(text).split()
+    return has_same_text or (lesson.domain, lesson.task) == (key.domain, key.task)

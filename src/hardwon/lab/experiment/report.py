@@ -1,4 +1,4 @@
-"""What an experiment found. The task is the unit: its attempts are averaged, and arms are compared task by task."""
+"""Build an experiment's report. The task is the unit: its attempts are averaged, and arms are compared task by task."""
 
 import math
 from collections import defaultdict
@@ -15,27 +15,35 @@ from hardwon.lab.experiment.trial import Trial
 from hardwon.lab.experiment.workspace import ANALYSIS, COLLECTING, CORPUS, TRIAL, Workspace
 
 TaskName = tuple[str, str]
-"""Its domain and its id."""
+"""A task's domain and id."""
 Attempts = Mapping[TaskName, Sequence[Trial]]
 
 
 class ReportedMetric(NamedTuple):
+    """How to compute and display one metric."""
+
     label: str
     style: str
     of: Callable[[Sequence[Trial]], float | None]
-    """From one task's attempts."""
+    """Computes the value from one task's attempts. It returns None if the metric does not apply."""
     is_share: bool = False
 
 
 def pass_at(k: int, attempts: Sequence[Trial]) -> float | None:
-    """The chance that k of the attempts, drawn at random, hold one that passed."""
+    """Return the probability that at least one of k attempts drawn at random passed.
+
+    Return None if there are fewer than k attempts, or if the task has no known answer.
+    """
     if len(attempts) < k or attempts[0].passed is None:
         return None
     return 1 - math.comb(sum(not trial.passed for trial in attempts), k) / math.comb(len(attempts), k)
 
 
 def _averaged(value: Callable[[Trial], float | None]) -> Callable[[Sequence[Trial]], float | None]:
-    return lambda attempts: fmean(own) if (own := [each for each in map(value, attempts) if each is not None]) else None
+    """Return a function that averages `value` over a task's attempts, ignoring None."""
+    return lambda attempts: (
+        fmean(values) if (values := [each for each in map(value, attempts) if each is not None]) else None
+    )
 
 
 MEASURES = {
@@ -53,37 +61,45 @@ MEASURES = {
 
 @dataclass(frozen=True, slots=True)
 class ArmFigure:
+    """An arm's value for one metric."""
+
     value: Estimate
     difference: Estimate | None
-    """From no memory, on the tasks that both arms finished."""
+    """The paired difference from the baseline, over the tasks that both arms finished."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Arm:
+    """The results of one arm, overall and by domain."""
+
     name: str
     tasks: int
-    """Those of which every attempt is done. No other counts."""
+    """The number of tasks whose attempts are all done. Only these are counted in the figures."""
     figures: Mapping[str, ArmFigure]
     domains: Mapping[str, Mapping[str, ArmFigure]]
     fixed: Sequence[TaskName]
-    """Passed in some attempt with memory, and in none without."""
+    """The tasks that passed in some attempt with memory, and in none without."""
     broken: Sequence[TaskName]
+    """The tasks that passed in some attempt without memory, and in none with it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ExperimentReport:
+    """The results of an experiment, as `report.json` holds them."""
+
     family: str
     seed: int
     tasks: int
     attempts: int
     arms: Sequence[Arm]
     spending: Mapping[str, Mapping[str, float]]
-    """All of it, that of unfinished trials included, by what it was for."""
+    """All spending by purpose, including that of unfinished trials."""
     stopped: str = ""
-    """Why some trials are still to be run."""
+    """Why the experiment stopped before all trials were run, if it did."""
 
 
 def report(workspace: Workspace, stopped: str = "") -> ExperimentReport:
+    """Build the report from the trials that the workspace holds."""
     config, baseline = workspace.config, attempts_of(workspace, BASELINE)
     arms = [_arm(arm.name, attempts_of(workspace, arm.name), baseline) for arm in config.arms]
     return ExperimentReport(
@@ -98,55 +114,61 @@ def report(workspace: Workspace, stopped: str = "") -> ExperimentReport:
 
 
 def attempts_of(workspace: Workspace, arm: str) -> Attempts:
+    """Return an arm's trials by task, for the tasks whose attempts are all done."""
     by_task = defaultdict(list)
     for trial in workspace.trials(arm):
         by_task[trial.key.domain, trial.key.task].append(trial)
-    return {task: own for task, own in by_task.items() if len(own) == workspace.config.attempts}
+    return {task: trials for task, trials in by_task.items() if len(trials) == workspace.config.attempts}
 
 
-def _arm(name: str, own: Attempts, baseline: Attempts | None) -> Arm:
+def _arm(name: str, arm_attempts: Attempts, baseline: Attempts | None) -> Arm:
     def solved(attempts: Attempts) -> set[TaskName]:
-        return {task for task in own.keys() & (baseline or {}) if any(trial.passed for trial in attempts[task])}
+        return {
+            task for task in arm_attempts.keys() & (baseline or {}) if any(trial.passed for trial in attempts[task])
+        }
 
-    with_memory, without = solved(own), solved(baseline or {})
-    domains = {domain: {task: own[task] for task in own if task[0] == domain} for domain, _ in own}
+    with_memory, without = solved(arm_attempts), solved(baseline or {})
+    domains = {
+        domain: {task: arm_attempts[task] for task in arm_attempts if task[0] == domain} for domain, _ in arm_attempts
+    }
     return Arm(
         name=name,
-        tasks=len(own),
-        figures=_figures(own, baseline),
+        tasks=len(arm_attempts),
+        figures=_figures(arm_attempts, baseline),
         domains={domain: _figures(tasks, baseline) for domain, tasks in domains.items()},
         fixed=sorted(with_memory - without),
         broken=sorted(without - with_memory),
     )
 
 
-def _figures(own: Attempts, baseline: Attempts | None) -> dict[str, ArmFigure]:
+def _figures(attempts: Attempts, baseline: Attempts | None) -> dict[str, ArmFigure]:
     figures = {}
     for name, measure in MEASURES.items():
-        if values := _values(measure, own):
+        if values := _values(measure, attempts):
             before = _values(measure, baseline or {})
             paired = confidence_intervals.mean((task, values[task] - before[task]) for task in values.keys() & before)
-            alone = (confidence_intervals.share if measure.is_share else confidence_intervals.mean)(values.items())
-            figures[name] = ArmFigure(alone, paired if paired.n else None)
+            estimate = (confidence_intervals.share if measure.is_share else confidence_intervals.mean)(values.items())
+            figures[name] = ArmFigure(estimate, paired if paired.n else None)
     return figures
 
 
 def _values(measure: ReportedMetric, attempts: Attempts) -> dict[TaskName, float]:
-    return {task: value for task, own in attempts.items() if (value := measure.of(own)) is not None}
+    return {task: value for task, trials in attempts.items() if (value := measure.of(trials)) is not None}
 
 
 def _spending(ledger: Iterable[Spending]) -> dict[str, dict[str, float]]:
     usages: dict[str, list[Usage]] = {name: [] for name in (COLLECTING, "building", "agents", "retrieval", ANALYSIS)}
     for entry in ledger:
         usages[_purpose(entry)].append(entry.usage)
-    sums = {name: total(own) for name, own in usages.items()}
-    return {name: {"calls": own.calls, "tokens": own.tokens, "cost": own.cost} for name, own in sums.items()}
+    sums = {name: total(entries) for name, entries in usages.items()}
+    return {name: {"calls": usage.calls, "tokens": usage.tokens, "cost": usage.cost} for name, usage in sums.items()}
 
 
 def _purpose(entry: Spending) -> str:
+    """Return the heading of the report under which a ledger entry is counted."""
     if entry.project in (COLLECTING, ANALYSIS):
         return entry.project
     if entry.project.startswith(TRIAL):
         return "agents" if entry.purpose in ("agent", "move", "answer") else "retrieval"
-    # What is embedded for a project is a query; what is stored is embedded for none.
+    # An embedding charged to a project is a query's. Those of stored records are charged to no project.
     return "retrieval" if entry.purpose == "embedding" and entry.project == CORPUS else "building"

@@ -1,4 +1,4 @@
-"""An agent that answers a question by searching a corpus, and how its answer is scored."""
+"""An agent that answers a question by searching a corpus, and the scoring of its answers."""
 
 import json
 import logging
@@ -24,9 +24,9 @@ from hardwon.signals.text_cleaning import shorten
 
 logger = logging.getLogger("hardwon")
 Refine = Callable[[str, Sequence[str], Collection[str]], Hits]
-"""From a query, its results and the ids that were shown already, to what is shown next."""
+"""Takes a query, its results and the ids already shown, and returns the hits to show next."""
 
-# As deep as the results that come with a set.
+# The same number of results as a retrieval set provides for each task.
 _DEPTH = 50
 _Short = Annotated[str, msgspec.Meta(extra_json_schema={"maxLength": 100})]
 _Numbers = Annotated[list[int], msgspec.Meta(extra_json_schema={"maxItems": 4})]
@@ -45,22 +45,23 @@ class _Move(_Answer):
 
 
 class TfidfCorpus:
-    """Searched by TF-IDF."""
+    """A corpus that is searched by TF-IDF."""
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         with requiring_extra("lab", "A search experiment"):
             from sklearn.feature_extraction.text import TfidfVectorizer
-        self.texts, self._ids, self._words = texts, list(texts), TfidfVectorizer(analyzer=terms)
-        self._matrix = self._words.fit_transform(texts.values())
+        self.texts, self._ids, self._vectorizer = texts, list(texts), TfidfVectorizer(analyzer=terms)
+        self._matrix = self._vectorizer.fit_transform(texts.values())
 
     def search(self, query: str) -> list[str]:
-        scores = (self._matrix @ self._words.transform([query]).T).toarray().ravel()
-        return [self._ids[at] for at in np.argsort(-scores, kind="stable")[:_DEPTH] if scores[at]]
+        """Return the ids of the matching texts, best first."""
+        scores = (self._matrix @ self._vectorizer.transform([query]).T).toarray().ravel()
+        return [self._ids[index] for index in np.argsort(-scores, kind="stable")[:_DEPTH] if scores[index]]
 
 
 @dataclass
 class SearchAgent:
-    """At work on one question."""
+    """An agent that works on one question, and records the results and notes that it is shown."""
 
     config: SearchConfig
     corpus: TfidfCorpus
@@ -71,17 +72,18 @@ class SearchAgent:
     notes: str = ""
 
     def answer(self, question: str, first_results: Sequence[str] | None) -> Run:
-        """The question is the first query. The model then answers, or asks for another search."""
+        """Search for the question, then let the model search again until it answers. Return the run."""
         steps = [self._search(question, self.corpus.search(question) if first_results is None else first_results)]
         while True:
-            move = self._move(question, may_search=len(steps) < self.config.steps)
+            move = self._ask_model(question, may_search=len(steps) < self.config.steps)
             if not isinstance(move, _Move) or move.is_enough or not move.search.strip():
                 break
             steps.append(self._search(move.search, self.corpus.search(move.search)))
-        used = {name: self.corpus.texts[name] for at, name in enumerate(self.shown, 1) if at in move.used}
+        used = {name: self.corpus.texts[name] for index, name in enumerate(self.shown, 1) if index in move.used}
         return Run(task=question, steps=steps, answer=move.answer, used=used, model=self.model.name)
 
     def _search(self, query: str, results: Sequence[str]) -> Step:
+        """Show the agent the top results that it has not seen, refined if it has memory. Return the step."""
         new = [name for name in results if name not in self.shown]
         plain = Hits(Hit(artifact=name, score=0) for name in new[: self.config.results])
         hits = self.refine(query, new, self.shown) if self.refine else plain
@@ -92,7 +94,8 @@ class SearchAgent:
         found = json.dumps([{"id": name, "text": self.corpus.texts[name]} for name in names], ensure_ascii=False)
         return Step(tool="search", arguments={"query": query}, observation=found)
 
-    def _move(self, question: str, *, may_search: bool) -> _Answer:
+    def _ask_model(self, question: str, *, may_search: bool) -> _Answer:
+        """Ask the model for its answer or, if `may_search`, optionally for another query."""
         results = [f"[{name}] {shorten(self.corpus.texts[name], self.config.result_length)}" for name in self.shown]
         prompt = render_prompt(
             "answer_question", notes=self.notes, results=results, question=question, may_search=may_search
@@ -109,14 +112,18 @@ class SearchAgent:
 
 
 def is_exact(answer: str, accepted: Sequence[str]) -> bool:
-    return any(_words(answer) == _words(right) for right in accepted)
+    """Return whether an answer equals an accepted one, ignoring case, punctuation and articles."""
+    return any(_words(answer) == _words(reference) for reference in accepted)
 
 
 def answer_score(answer: str, accepted: Sequence[str]) -> float:
-    """The F1 of its words against the best of the accepted answers, as in SQuAD and MuSiQue."""
-    own = Counter(_words(answer))
-    rights = (Counter(_words(right)) for right in accepted)
-    return max(2 * (own & right).total() / (own + right).total() if own or right else 1 for right in rights)
+    """Return the best word-level F1 of an answer against the accepted answers, as in SQuAD and MuSiQue."""
+    predicted = Counter(_words(answer))
+    references = (Counter(_words(reference)) for reference in accepted)
+    return max(
+        2 * (predicted & reference).total() / (predicted + reference).total() if predicted or reference else 1
+        for reference in references
+    )
 
 
 def _words(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""One try of one task in one arm, and the choices that a seed makes."""
+"""A trial, which is one attempt at one task in one arm, and the seeded sampling of tasks."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ Item = TypeVar("Item")
 
 
 class TrialKey(NamedTuple):
+    """Identifies a trial."""
+
     arm: str
     domain: str
     task: str
@@ -22,20 +24,23 @@ class TrialKey(NamedTuple):
         return digest(*self)
 
     def seed(self, seed: int) -> int:
-        """The same in every arm, so that arms differ by their memory and not by their luck."""
+        """Derive the trial's sampling seed. It is the same in every arm, so that arms differ only in their memory."""
         return int(digest(seed, self.domain, self.task, self.attempt), 16) % 2**31
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Trial:
+    """The result of a finished trial, as its file holds it."""
+
     key: TrialKey
     passed: bool | None
-    """None where a task has no known answer."""
+    """Whether it passed, or None if the task has no known answer."""
     steps: int
-    """The agent's replies; in a search, its rounds."""
+    """The number of the agent's replies or, in a search experiment, of search rounds."""
     agent: Usage
+    """What the agent's own model calls spent."""
     memory: Usage = field(default_factory=Usage)
-    """What it took to use the memory, and not to build it."""
+    """What recalling from the memory spent. Building the memory is not included."""
     told: Sequence[str] = ()
     """The ids of the records that the agent was given."""
     briefing: str = ""
@@ -46,17 +51,20 @@ class Trial:
 
 
 def shuffled(items: Iterable[Item], seed: object, name: Callable[[Item], object] = str) -> list[Item]:
-    """In an order that only the seed and the names decide, so that a small sample is part of every larger one."""
+    """Shuffle items in an order that depends only on the seed and their names.
+
+    A small sample taken from the front is therefore a subset of every larger one.
+    """
     return sorted(items, key=lambda item: digest(seed, name(item)))
 
 
 def sample(ids: Collection[str], size: int | None, seed: int, source: object) -> list[str]:
-    """Of the tasks in some source. With no size, all of them."""
+    """Return a seeded sample of task ids, or all of them if `size` is None. `source` is only named in errors."""
     if size is not None and size > len(ids):
         raise UsageError(f"The experiment asks for {size:,} tasks, and {source} has only {len(ids):,} of that kind.")
     return shuffled(ids, seed)[:size]
 
 
-def collecting(model: str) -> str:
-    """In place of an arm, for the runs that are made only to be learned. No arm can have this name."""
+def collection_arm(model: str) -> str:
+    """Return the pseudo-arm name for a model's runs that are made only to be learned. No real arm can have it."""
     return f"_collected-{model}"

@@ -1,7 +1,7 @@
-"""A back-test: what hardwon would have said to each run, from earlier runs alone.
+"""Replay logs as a back-test: what would hardwon have told each run, knowing only the earlier runs?
 
-`ordered_runs` puts the runs in order, `earlier_runs` holds what may be known at each, `replay_run` asks the product and
-compares its answer with what the run did, and `report` adds that up.
+`ordered_runs` sorts the runs, `earlier_runs` holds the memory available to each, `replay_run` compares the advice with
+what the run did, and `report` aggregates the results.
 """
 
 import os
@@ -31,23 +31,28 @@ def replay(
     project: str | None = None,
     progress: Progress = silent,
 ) -> Replay:
-    """In stores of its own, by rules alone. With a `project`, every run is taken to be of that one."""
+    """Replay the runs of some logs in order, and report on the advice that each would have been given.
+
+    It uses temporary stores and no chat model. If `project` is given, every run is assigned to that project.
+    """
     if settings.embedding_base_url:
         # A back-test spends nothing and sends nothing anywhere.
         settings = replace(settings, embedding_base_url="", embedding_model=DEFAULT_MODEL)
-    here = project_id.from_folder(Path.cwd()) if project is None else project_id.from_name(project)
+    default_project = project_id.from_folder(Path.cwd()) if project is None else project_id.from_name(project)
     with (
         tempfile.TemporaryDirectory(prefix="hardwon-replay-") as scratch,
-        closing(SqliteStore(Path(scratch, "history"), is_durable=False)) as everything,
-        closing(SqliteStore(Path(scratch, "past"), is_durable=False)) as earlier,
+        closing(SqliteStore(Path(scratch, "history"), is_durable=False)) as history_store,
+        closing(SqliteStore(Path(scratch, "past"), is_durable=False)) as past_store,
     ):
-        context = replace(Context.open(earlier, settings, here, Path(scratch), is_in_project=False), is_past=True)
-        history, past = OrderedRuns(everything, context.caller), EarlierRuns(context)
-        history.read(paths, here, moves_logs=project is not None, progress=progress)
+        context = replace(
+            Context.open(past_store, settings, default_project, Path(scratch), is_in_project=False), is_past=True
+        )
+        history, past = OrderedRuns(history_store, context.caller), EarlierRuns(context)
+        history.read(paths, default_project, moves_logs=project is not None, progress=progress)
         trials = []
-        for done, turn in enumerate(history):
+        for done, replayed in enumerate(history):
             progress("Replaying", done, len(history))
-            past.prepare_for(turn)
-            trials.append(try_run(turn, past))
-            past.add(turn, trials[-1].signatures)
+            past.prepare_for(replayed)
+            trials.append(try_run(replayed, past))
+            past.add(replayed, trials[-1].signatures)
         return report(trials, history.skipped)

@@ -1,4 +1,4 @@
-"""What may be known when a run begins: all earlier runs, apart from those of its own task."""
+"""The memory available to a replayed run: all earlier runs, except those of its own task."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,10 @@ from hardwon.store import StoredRun, Transaction
 
 
 class EarlierRuns:
-    """A run is learned once another task comes up, and taken out again for as long as its own task is back."""
+    """A store of the runs replayed so far.
+
+    A run is learned when a different task comes up, and is removed again while its own task is being replayed.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -22,38 +25,43 @@ class EarlierRuns:
         self._learned: dict[str, list[str]] = defaultdict(list)
         self._errors: dict[tuple[str, str], set[str]] = defaultdict(set)
 
-    def prepare_for(self, turn: ReplayedRun) -> None:
+    def prepare_for(self, replayed: ReplayedRun) -> None:
+        """Update the store to hold every earlier run of other tasks, and no run of this run's task."""
         context = self._context
         with context.write() as store:
-            own = list(filter(None, map(store.runs.get, self._learned.pop(turn.task, []))))
-            topics = _take_out(store, own)
-            others = {task: self._waiting.pop(task) for task in list(self._waiting) if task != turn.task}
+            same_task = list(filter(None, map(store.runs.get, self._learned.pop(replayed.task, []))))
+            topics = _remove_runs(store, same_task)
+            others = {task: self._waiting.pop(task) for task in list(self._waiting) if task != replayed.task}
             for task, runs in others.items():
                 self._learned[task] += (stored.run.id for stored in runs)
                 for stored in runs:
                     store.runs.put(stored)
             conversations = dict.fromkeys(stored.run.conversation for runs in others.values() for stored in runs)
             derive_again(context, store, conversations, topics)
-        self._waiting[turn.task] += own
+        self._waiting[replayed.task] += same_task
         context.embedding.embed_missing(context.caller)
 
-    def add(self, turn: ReplayedRun, signatures: Iterable[str]) -> None:
-        """A run that has had its turn, with the errors that it met."""
-        self._waiting[turn.task].append(turn.stored)
+    def add(self, replayed: ReplayedRun, signatures: Iterable[str]) -> None:
+        """Queue a run that has been replayed for learning, and record the signatures of its errors."""
+        self._waiting[replayed.task].append(replayed.stored)
         for signature in signatures:
-            self._errors[turn.run.project, signature].add(turn.task)
+            self._errors[replayed.run.project, signature].add(replayed.task)
 
-    def has_met(self, turn: ReplayedRun, signature: str) -> bool:
-        """Whether an earlier run of the project, on another task, met an error."""
-        return bool(self._errors.get((turn.run.project, signature), set()) - {turn.task})
+    def has_met(self, replayed: ReplayedRun, signature: str) -> bool:
+        """Return whether an earlier run of the project, on another task, met the error with this signature."""
+        return bool(self._errors.get((replayed.run.project, signature), set()) - {replayed.task})
 
-    def context_of(self, turn: ReplayedRun) -> Context:
-        root = turn.analysis.timeline.root
-        return replace(self._context, project=turn.run.project, folder=Path(root) if root else self._context.folder)
+    def context_of(self, replayed: ReplayedRun) -> Context:
+        """Return the context for a run's project and folder."""
+        root = replayed.analysis.timeline.root
+        return replace(self._context, project=replayed.run.project, folder=Path(root) if root else self._context.folder)
 
 
-def _take_out(store: Transaction, runs: Sequence[StoredRun]) -> set[Topic]:
-    """Returns the topics that have to be worked out again. Unlike forgetting, it bars nothing from coming back."""
+def _remove_runs(store: Transaction, runs: Sequence[StoredRun]) -> set[Topic]:
+    """Remove runs from the store, and return the topics that must be derived again.
+
+    Unlike forgetting, this leaves no tombstones, so the runs can be learned again.
+    """
     if not runs:
         return set()
     ids = [stored.run.id for stored in runs]

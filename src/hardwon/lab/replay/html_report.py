@@ -1,4 +1,4 @@
-"""A replay as one HTML page that loads nothing and runs nothing."""
+"""Render a replay's report as a self-contained HTML page, without scripts."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -6,11 +6,12 @@ from hardwon.lab.replay.report import Replay
 from hardwon.lab.replay.summary_figures import figures, summary
 
 _MISTAKES_SHOWN = 15
-# Of each sequel, so that the misses are as easy to check as the matches.
+# The limit applies to each kind of follow-up, so that the misses are as easy to check as the matches.
 _VERDICTS_SHOWN = 100
 
 
 def page(replay: Replay) -> str:
+    """Return the HTML of the report."""
     templates = Environment(
         loader=PackageLoader("hardwon.lab.replay", "."),
         autoescape=True,

@@ -1,4 +1,4 @@
-"""One run put to the product step by step, and what it was told set against what it did."""
+"""Replay one run step by step, and compare the advice that it would have got with what it did."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,50 +24,59 @@ _ERROR_LENGTH = 160
 
 
 class FollowUp(Choice):
-    """What a run did after a failed step for which there was a fix."""
+    """What a run did after a failed step for which memory had a fix."""
 
     NOT_PAST = auto()
     """Nothing shows that it got past the error."""
     OTHERWISE = auto()
-    """It did, in another way or in one that is unclear."""
+    """It got past the error in another way, or in a way that is unclear."""
     MATCHED = auto()
+    """It got past the error in the way advised."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OfferedFix:
-    """A fix from earlier runs, beside what the run went on to do."""
+    """A fix from earlier runs, compared with what the run went on to do."""
 
     advice: str
     found: str
-    """What the run's own steps credit; empty where that is unclear."""
+    """The fix that the run's own steps show, or "" if that is unclear."""
     sequel: FollowUp
     steps_between: int | None
-    """Up to the attempt that got through as advised. Of the steps that one recovery ends, only the first has it."""
+    """The number of steps between the failure and the attempt that succeeded as advised.
+
+    If one recovery ends several failures, only the first has a number.
+    """
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Failure:
+    """A failed step of a replayed run, and what memory had to say about it."""
+
     step: int
     error: str
     signature: str
     is_repeat: bool
-    """An earlier run of the project, on another task, met the same error."""
+    """Whether an earlier run of the project, on another task, met the same error."""
     is_slip: bool
-    """A failed assertion or a syntax error, for which no other run's fix can be expected."""
+    """Whether it is a failed assertion or a syntax error, which another run's fix is unlikely to help with."""
     was_warned_of: bool
-    """In the briefing for a request."""
+    """Whether the briefing for a request had warned of the error."""
     answer: OfferedFix | None
+    """The fix that was offered after the step, if any."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReplayTrial:
+    """The result of replaying one run."""
+
     name: str
     task: str
     project: str
     is_dated: bool
     steps: int
     tokens: int
-    """Injected."""
+    """The number of tokens that the briefings would have added to the agent's context."""
     failures: Sequence[Failure]
     changed_files: Sequence[bool]
     """For each file that the run had to find and then changed: whether its opening briefing named it."""
@@ -78,10 +87,11 @@ class ReplayTrial:
         return {failure.signature for failure in self.failures} - {""}
 
 
-def try_run(turn: ReplayedRun, past: EarlierRuns) -> ReplayTrial:
-    run, context = turn.run, past.context_of(turn)
+def try_run(replayed: ReplayedRun, past: EarlierRuns) -> ReplayTrial:
+    """Feed a run's request and steps to a `Conversation`, and assess the advice that it gives."""
+    run, context = replayed.run, past.context_of(replayed)
     conversation = Conversation(context, run.conversation, thread=run.thread)
-    already = len(conversation.moments())
+    earlier_moments = len(conversation.moments())
     # An agent's hooks are not told of a request that it puts to a subagent.
     if run.task and not run.thread:
         conversation.request(run.task)
@@ -89,29 +99,30 @@ def try_run(turn: ReplayedRun, past: EarlierRuns) -> ReplayTrial:
         conversation.observe(step)
     moments: Sequence[Moment] = conversation.moments()
     with context.read() as store:
-        advice = advice_in(store, turn.analysis, moments)
-    conduct = AgentBehaviour(turn.analysis)
+        advice = advice_in(store, replayed.analysis, moments)
+    behaviour = AgentBehaviour(replayed.analysis)
     opening = [each for each in advice if each.moment.trigger is Trigger.REQUEST]
-    changed = [name for name, use in conduct.needed(run).items() if use is Use.CHANGED]
+    changed = [name for name, use in behaviour.needed(run).items() if use is Use.CHANGED]
     return ReplayTrial(
         name=run.instance or title(run.task),
-        task=turn.task,
+        task=replayed.task,
         project=run.project,
         is_dated=run.started is not None,
         steps=len(run.steps),
-        tokens=sum(moment.tokens for moment in moments[already:]),
-        failures=list(_failures(turn, past, conduct.failures(run), advice)),
-        changed_files=[any(conduct.is_news(name, each) for each in opening) for name in changed],
-        effects=[(each.record.kind, conduct.effect(each)) for each in advice if each.run is run],
+        tokens=sum(moment.tokens for moment in moments[earlier_moments:]),
+        failures=list(_failures(replayed, past, behaviour.failures(run), advice)),
+        changed_files=[any(behaviour.is_news(name, each) for each in opening) for name in changed],
+        effects=[(each.record.kind, behaviour.effect(each)) for each in advice if each.run is run],
     )
 
 
 def _failures(
-    turn: ReplayedRun, past: EarlierRuns, acts: Sequence[AgentAction], advice: Sequence[GivenAdvice]
+    replayed: ReplayedRun, past: EarlierRuns, acts: Sequence[AgentAction], advice: Sequence[GivenAdvice]
 ) -> Iterator[Failure]:
-    episodes = {act: episode for episode in turn.analysis.episodes for act in episode.failures}
+    """Yield a `Failure` for each of a run's failed actions."""
+    episodes = {act: episode for episode in replayed.analysis.episodes for act in episode.failures}
     for act in acts:
-        # An episode has the error without the values that belong to this run alone.
+        # Prefer the episode's error, from which the values specific to this run have been removed.
         episode = episodes.get(act)
         error = episode.error if episode and act is episode.failures[0] else act.error
         signature = episode.error.signature if episode else error.signature if error else ""
@@ -121,20 +132,24 @@ def _failures(
             step=act.place.step,
             error=shorten(error.line, _ERROR_LENGTH) if error else "",
             signature=signature,
-            is_repeat=past.has_met(turn, signature),
+            is_repeat=past.has_met(replayed, signature),
             is_slip=error is not None and error.nature in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX),
             was_warned_of=any(_warns(each, act, signature) for each in opening),
-            answer=_answer(act, episode, fixes, turn.analysis.timeline) if fixes else None,
+            answer=_compare_fix(act, episode, fixes, replayed.analysis.timeline) if fixes else None,
         )
 
 
 def _warns(advice: GivenAdvice, act: AgentAction, signature: str) -> bool:
+    """Return whether a piece of advice warns of this action's error."""
     record = advice.record
     is_its_pitfall = record.kind is Kind.PITFALL and (record.topic == signature or act.place in advice.answers)
     return is_its_pitfall or signature in record.metadata.get("warns_of", ())
 
 
-def _answer(act: AgentAction, episode: Episode | None, advice: Sequence[GivenAdvice], timeline: Timeline) -> OfferedFix:
+def _compare_fix(
+    act: AgentAction, episode: Episode | None, advice: Sequence[GivenAdvice], timeline: Timeline
+) -> OfferedFix:
+    """Compare the fixes offered for a failed action with how the run recovered."""
     text, keys = " ".join(each.text for each in advice), {key for each in advice for key in each.fixes}
     if episode is None or not has_recovered(episode):
         return OfferedFix(advice=text, found="", sequel=FollowUp.NOT_PAST, steps_between=None)

@@ -1,4 +1,4 @@
-"""A replay's figures in words, for the terminal and the page alike."""
+"""The labelled figures and summary sentences of a replay, shared by the terminal output and the HTML page."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,14 @@ from hardwon.signals.text_cleaning import count
 
 
 class ReplayFigure(NamedTuple):
+    """One row of the table of figures."""
+
     label: str
     estimate: Estimate
     of: str
-    """What its n counts."""
+    """What the estimate's `n` counts, such as "failed steps"."""
     style: str = ".0%"
+    """The format specification for the value."""
 
     @property
     def is_share(self) -> bool:
@@ -20,6 +23,7 @@ class ReplayFigure(NamedTuple):
 
 
 def figures(replay: Replay) -> list[ReplayFigure]:
+    """Return the rows of the table of figures."""
     shares, repeats = replay.shares, "repeated errors"
     return [
         ReplayFigure("Failed steps that got a fix", shares.advised, "failed steps"),
@@ -36,6 +40,7 @@ def figures(replay: Replay) -> list[ReplayFigure]:
 
 
 def summary(replay: Replay) -> list[str]:
+    """Return the sentences that summarise a replay."""
     sentences = [
         f"Replayed {count(replay.runs, 'run')} of {count(replay.tasks, 'task')}: {count(replay.steps, 'step')}, "
         f"{replay.failures:,} of them failed.",
