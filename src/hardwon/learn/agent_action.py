@@ -21,7 +21,7 @@ class AgentAction:
     result: StepResult
     """The result of the whole step, since its commands share one output."""
     call: Invocation | None
-    role: CommandPurpose
+    purpose: CommandPurpose
     folder: str
     file_accesses: tuple[FileAccess, ...] = ()
     """The files that it read or changed, with paths relative to the project's root."""
@@ -46,14 +46,14 @@ class AgentAction:
     def worked(self) -> bool:
         """Whether the action did its job. Running tests that fail counts; a pass with no tests does not."""
         tally, error = self.result.tally, self.result.error
-        if not self.took_effect or self.result.state is StepStatus.UNKNOWN:
+        if not self.took_effect or self.result.status is StepStatus.UNKNOWN:
             return False
-        if tally and self.role in (CommandPurpose.TEST, CommandPurpose.RUN):
-            raised_in_tests = error is not None and error.nature in (ErrorCategory.BUG, ErrorCategory.ASSERTION)
+        if tally and self.purpose in (CommandPurpose.TEST, CommandPurpose.RUN):
+            raised_in_tests = error is not None and error.category in (ErrorCategory.BUG, ErrorCategory.ASSERTION)
             return tally.ran or (tally.errors > 0 and raised_in_tests)
-        if self.result.state is StepStatus.FAILED:
+        if self.result.status is StepStatus.FAILED:
             return self.is_cleared
-        if self.role is CommandPurpose.TEST and self.call:
+        if self.purpose is CommandPurpose.TEST and self.call:
             is_asked_to_be_quiet = bool({"-q", "--quiet", "--silent"} & set(self.call.options))
             return (bool(self.step.observation.strip()) or is_asked_to_be_quiet) and not self.call.command.masked
         return not self.is_hidden

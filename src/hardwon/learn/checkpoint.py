@@ -93,14 +93,14 @@ def _results(acts: Sequence[AgentAction]) -> Iterator[str]:
         is_pending = act.is_blamed and act.place == acts[-1].place
         if (
             act.call
-            and (act.role.is_check or is_pending)
-            and act.result.state in (StepStatus.PASSED, StepStatus.FAILED)
+            and (act.purpose.is_check or is_pending)
+            and act.result.status in (StepStatus.PASSED, StepStatus.FAILED)
         ):
             last.pop(act.call.command.text, None)
             last[act.call.command.text] = act
     for command, act in last.items():
         # The commands of a step share one output, so its test totals apply only to those that can run tests.
-        tally = act.result.tally if act.role in (CommandPurpose.TEST, CommandPurpose.RUN) else None
+        tally = act.result.tally if act.purpose in (CommandPurpose.TEST, CommandPurpose.RUN) else None
         if tally and tally.ran:
             ending = f"{tally.passed} passed, {tally.failed + tally.errors} failed"
         elif act.error:

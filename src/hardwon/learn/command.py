@@ -157,13 +157,13 @@ def _purpose(act: AgentAction, timeline: Timeline) -> CommandPurpose | None:
         return None
     if act.folder.startswith("$"):  # Only that run's shell knows where this is.
         return None
-    if act.role.is_check:
+    if act.purpose.is_check:
         # Running even a scratch test shows how tests are run.
-        return act.role if act.role is CommandPurpose.TEST or not timeline.is_experiment(act) else None
-    is_alone = sum(other.role is not CommandPurpose.LOOK for other in timeline.step_of(act)) == 1
+        return act.purpose if act.purpose is CommandPurpose.TEST or not timeline.is_experiment(act) else None
+    is_alone = sum(other.purpose is not CommandPurpose.LOOK for other in timeline.step_of(act)) == 1
     return (
         CommandPurpose.TEST
-        if act.role is CommandPurpose.RUN and tally and tally.ran and is_alone and not act.source
+        if act.purpose is CommandPurpose.RUN and tally and tally.ran and is_alone and not act.source
         else None
     )
 
@@ -190,7 +190,7 @@ def _to_try(act: AgentAction, root: str, failure: Episode | None, recovery: Epis
             attempt, setup=recovery.fix.setup if recovery and _is_reliable(recovery.fix) and recovery.fix else ""
         )
     if failure is None or not (
-        _is_wrong_way(failure) or (failure.end is None and failure.error.nature is ErrorCategory.OTHER)
+        _is_wrong_way(failure) or (failure.end is None and failure.error.category is ErrorCategory.OTHER)
     ):
         return None
     return replace(
@@ -213,7 +213,7 @@ def _is_wrong_way(episode: Episode) -> bool:
     error, failed = episode.error, episode.failures[0]
     is_gone = is_about_absence(error.line) and is_about_command(error, failed) and not names_operand(error, failed)
     # That a command no longer exists needs no second witness, even if its replacement does.
-    return is_gone if episode.fix else episode.end is None and (error.nature is ErrorCategory.MISSING or is_gone)
+    return is_gone if episode.fix else episode.end is None and (error.category is ErrorCategory.MISSING or is_gone)
 
 
 def _grouped(cases: Sequence[_CommandCase], key: Callable[[_Try], str]) -> list[list[_CommandCase]]:

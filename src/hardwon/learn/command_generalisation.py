@@ -50,13 +50,13 @@ def general_form(act: AgentAction, root: str, *, with_settings: bool = True) -> 
         words = [*call.launcher[:-1], "<script>" if act.is_own else "<test file>"]
     else:
         words = list(call.launcher)
-    placeholder = _placeholder(call, act.role)
+    placeholder = _placeholder(call, act.purpose)
     for kind, text in call.arguments:
         if kind is ArgumentKind.OPERAND and placeholder:
             words += [] if placeholder in words else [placeholder]
         elif (
             kind in (ArgumentKind.OPERAND, ArgumentKind.SUBCOMMAND)
-            or not act.role.is_check
+            or not act.purpose.is_check
             or (kind is ArgumentKind.SETTING and with_settings)
             or text == "--"
         ):
@@ -90,13 +90,13 @@ def general_text(text: str, root: str) -> str:
     return text
 
 
-def _placeholder(call: Invocation, role: CommandPurpose) -> str:
+def _placeholder(call: Invocation, purpose: CommandPurpose) -> str:
     """Return the placeholder for a command's operands, or "" if they should be kept."""
-    if role in (CommandPurpose.LOOK, CommandPurpose.FILE) and call.tool in PLAIN_TOOLS:
+    if purpose in (CommandPurpose.LOOK, CommandPurpose.FILE) and call.tool in PLAIN_TOOLS:
         return "<arguments>"
-    if not role.is_check or role is CommandPurpose.BUILD or set(call.operands) <= _EVERYTHING:
+    if not purpose.is_check or purpose is CommandPurpose.BUILD or set(call.operands) <= _EVERYTHING:
         return ""
-    if role is not CommandPurpose.TEST:
+    if purpose is not CommandPurpose.TEST:
         return "<files>"
     are_files = all(TEST_FILE.search(operand.split("::")[0]) for operand in call.operands)
     return "<test file>" if are_files else "<tests>"

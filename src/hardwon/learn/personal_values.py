@@ -39,7 +39,7 @@ def _personal_values(analysis: ThreadAnalysis) -> set[str]:
         query = query_of(act)
         values |= _words(literals_in(query)) | (typed & _words(_texts([act.step.action, act.step.arguments])))
         names |= _words([act.call.program] if act.call else [])
-        if query and act.result.state is StepStatus.PASSED:
+        if query and act.result.status is StepStatus.PASSED:
             names |= _words([template(query)])
     return values - names
 

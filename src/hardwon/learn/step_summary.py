@@ -67,15 +67,15 @@ def summarise_steps(run: Run, analysis: ThreadAnalysis) -> list[StepSummary]:
         summary, paths = found[act.place.step - 1], [access.path for access in act.file_accesses]
         summary.paths += paths
         summary.toolchains |= lesson_matching.toolchains_of_files(paths)
-        if act.role is CommandPurpose.FILE:
+        if act.purpose is CommandPurpose.FILE:
             summary.edits += (path for path in paths if not analysis.timeline.is_scratch(path))
-        if act.role.is_check:
+        if act.purpose.is_check:
             summary.checks.append(act.call.program if act.call else act.step.tool)
-        if act.call and act.call.toolchain and act.role is not CommandPurpose.FILE:
+        if act.call and act.call.toolchain and act.purpose is not CommandPurpose.FILE:
             summary.toolchains.add(act.call.toolchain)
-        if act.result.state is StepStatus.FAILED:
+        if act.result.status is StepStatus.FAILED:
             summary.has_failed, summary.error = True, act.result.error or summary.error
-        summary.runs_own_code |= act.is_own and act.role in (CommandPurpose.RUN, CommandPurpose.TEST)
+        summary.runs_own_code |= act.is_own and act.purpose in (CommandPurpose.RUN, CommandPurpose.TEST)
         summary.tally = act.result.tally
         summary.is_blamed |= act.error is not None
         summary.is_turning_point |= act.place in turning_points

@@ -17,7 +17,7 @@ from hardwon.signals.step_result import StepResult, StepStatus, judge_step, was_
 from hardwon.signals.tool_classification import ToolPurpose, purpose_of
 from hardwon.signals.toolchains import LINT_TOOLS
 
-_TOOL_ROLES = {
+_TOOL_PURPOSES = {
     ToolPurpose.WRITE: CommandPurpose.FILE,
     ToolPurpose.EDIT: CommandPurpose.FILE,
     ToolPurpose.PATCH: CommandPurpose.FILE,
@@ -133,11 +133,13 @@ class Timeline:
         parts: Sequence[Invocation | None] = calls
         for call in parts or [None]:
             folder = locate(call.command.folder if call else "", step.cwd or run.cwd, self._root_of(run))
-            role = _role(call, calls, result) if call else _TOOL_ROLES.get(purpose_of(step), CommandPurpose.LOOK)
-            act = AgentAction(len(self.acts), run, place, step, result, call, role, folder)
+            purpose = (
+                _purpose(call, calls, result) if call else _TOOL_PURPOSES.get(purpose_of(step), CommandPurpose.LOOK)
+            )
+            act = AgentAction(len(self.acts), run, place, step, result, call, purpose, folder)
             # A shell step may fail after some of its commands have done their work.
-            has_no_effect = is_dropped or (call.command.is_fallback if call else result.state is StepStatus.FAILED)
-            act.took_effect = result.state is not StepStatus.REFUSED and not has_no_effect
+            has_no_effect = is_dropped or (call.command.is_fallback if call else result.status is StepStatus.FAILED)
+            act.took_effect = result.status is not StepStatus.REFUSED and not has_no_effect
             self.acts.append(act)
             if act.took_effect:
                 self._track_files(act)
@@ -146,10 +148,10 @@ class Timeline:
 
     def _track_files(self, act: AgentAction) -> None:
         file_accesses = list(command_file_accesses(act.call) if act.call else tool_file_accesses(act.step))
-        if act.call and act.role is not CommandPurpose.LOOK:
+        if act.call and act.purpose is not CommandPurpose.LOOK:
             self._track_code(act, act.call)
             if edits := list(self._scripted_edits(act)):
-                file_accesses, act.role = [*file_accesses, *edits], CommandPurpose.FILE
+                file_accesses, act.purpose = [*file_accesses, *edits], CommandPurpose.FILE
         act.file_accesses = tuple(
             self._track_access(access._replace(path=self.locate(access.path, act)), act) for access in file_accesses
         )
@@ -159,14 +161,14 @@ class Timeline:
         named = (call.script, call.command.source, *(word.split("::")[0] for word in call.operands))
         paths = [self.locate(path, act) for path in named if path]
         own = [path for path in paths if path in self._created]
-        if act.role is not CommandPurpose.FILE:
+        if act.purpose is not CommandPurpose.FILE:
             self._executed.update(own)
             act.is_own = bool(call.code) or (bool(call.script) and paths[0] in own)
             act.source = call.code or "\n".join(self._contents.get(path, "") for path in own)
 
     def _scripted_edits(self, act: AgentAction) -> Iterator[FileAccess]:
         """Yield the edits made by a script that rewrites an existing file, as agents without an edit tool do."""
-        if not act.is_own or act.result.state is StepStatus.FAILED or not _WRITES_FILES.search(act.source):
+        if not act.is_own or act.result.status is StepStatus.FAILED or not _WRITES_FILES.search(act.source):
             return
         pairs = _REPLACEMENT.findall(act.source)
         old, new = ("\n".join(pair[side] for pair in pairs) for side in (1, 3))
@@ -208,12 +210,12 @@ class Timeline:
         return access
 
 
-def _role(call: Invocation, step: Sequence[Invocation], result: StepResult) -> CommandPurpose:
+def _purpose(call: Invocation, step: Sequence[Invocation], result: StepResult) -> CommandPurpose:
     """Return a command's purpose. One that is only named like a linter (`check`) is a test if it prints test totals."""
-    if call.role is not CommandPurpose.LINT or call.tool in LINT_TOOLS or not (result.tally and result.tally.ran):
-        return call.role
+    if call.purpose is not CommandPurpose.LINT or call.tool in LINT_TOOLS or not (result.tally and result.tally.ran):
+        return call.purpose
     is_alone = all(
-        other is call or other.role in (CommandPurpose.LOOK, CommandPurpose.FILE, CommandPurpose.SETUP)
+        other is call or other.purpose in (CommandPurpose.LOOK, CommandPurpose.FILE, CommandPurpose.SETUP)
         for other in step
     )
     return CommandPurpose.TEST if is_alone else CommandPurpose.LINT

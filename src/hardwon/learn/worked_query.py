@@ -138,7 +138,7 @@ def _answers(analysis: ThreadAnalysis) -> list[_QueryAnswer]:
 def _exchanges(run: Run, acts: Sequence[AgentAction]) -> Iterator[tuple[str, AgentAction | None]]:
     """Yield each of the user's messages with the last query after it, or with None if that query failed."""
     # In a run that changes files, queries are exploration rather than answers.
-    is_coding = any(act.role is CommandPurpose.FILE and not is_sql(act.step.action) for act in acts)
+    is_coding = any(act.purpose is CommandPurpose.FILE and not is_sql(act.step.action) for act in acts)
     queries = {act.place.step: act for act in acts if not is_coding and read_query(query_of(act)).tables}
     words, last, objection = run.request, None, ""
     for number, step in enumerate(run.steps, 1):
@@ -159,7 +159,7 @@ def _is_sanity_check(act: AgentAction, answer: AgentAction) -> bool:
 
 
 def _succeeded(act: AgentAction) -> bool:
-    return act.result.state is step_result.StepStatus.PASSED
+    return act.result.status is step_result.StepStatus.PASSED
 
 
 def _is_correction(words: str, earlier: _QueryAnswer, act: AgentAction | None) -> bool:

@@ -72,4 +72,6 @@ def _command_purposes(text: str) -> frozenset[str]:
     lines = (
         line.strip().removeprefix("$ ") for parts in re.findall(_CODE, text) for line in "".join(parts).splitlines()
     )
-    return frozenset(call.role.value for line in lines if " " in line or line.isalpha() for call in invocations(line))
+    return frozenset(
+        call.purpose.value for line in lines if " " in line or line.isalpha() for call in invocations(line)
+    )

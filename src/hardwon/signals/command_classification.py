@@ -65,7 +65,7 @@ class Invocation(NamedTuple):
     subcommand: tuple[str, ...]
     operands: tuple[str, ...]
     """The positional arguments after the sub-command, unquoted."""
-    role: CommandPurpose
+    purpose: CommandPurpose
     script: str = ""
     """The script file that the command runs, if any."""
     code: str = ""
@@ -121,9 +121,9 @@ def _classify(command: Command) -> Invocation:
         for at, (argument, _) in enumerate(arguments)
     )
     options = _texts(typed, ArgumentKind.SETTING, ArgumentKind.SELECTION, ArgumentKind.INCIDENTAL)
-    role = _plain_role(command, tool, options) if is_plain else _role(tool, subcommand, options, bool(script))
+    purpose = _plain_purpose(command, tool, options) if is_plain else _purpose(tool, subcommand, options, bool(script))
     launcher = command.spelled[: start + 1]
-    return Invocation(command, tool, launcher, typed, subcommand, operands[len(subcommand) :], role, script, code)
+    return Invocation(command, tool, launcher, typed, subcommand, operands[len(subcommand) :], purpose, script, code)
 
 
 def _texts(arguments: Sequence[Argument], *kinds: ArgumentKind) -> tuple[str, ...]:
@@ -219,14 +219,14 @@ def _subcommand(name: str, operands: tuple[str, ...]) -> tuple[str, ...]:
     return operands[:1] if operands[0] in ("test", "build", "lint", "install", "migrate") and not known else ()
 
 
-def _plain_role(command: Command, tool: str, options: tuple[str, ...]) -> CommandPurpose:
+def _plain_purpose(command: Command, tool: str, options: tuple[str, ...]) -> CommandPurpose:
     in_place = tool in ("sed", "perl") and any(re.match(r"-\w*i|--in-place", option) for option in options)
     if tool in toolchains.FILE_TOOLS or in_place or command.target or "-delete" in options:
         return CommandPurpose.FILE
     return CommandPurpose.RUN if tool == "perl" else CommandPurpose.LOOK
 
 
-def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_script: bool) -> CommandPurpose:
+def _purpose(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_script: bool) -> CommandPurpose:
     name = posixpath.basename(tool)
     is_dry = toolchains.DRY_OPTIONS & set(options) or (name == "make" and "-n" in options)
     if is_dry or (subcommand and subcommand[-1] in toolchains.LOOK_VERBS):
@@ -234,7 +234,7 @@ def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_s
     if name in ("gh", "glab") and _is_read_only_forge_call(subcommand, options):
         return CommandPurpose.LOOK
     if name == "git" and subcommand:
-        return _git_role(subcommand[0], options)
+        return _git_purpose(subcommand[0], options)
     if (
         name in toolchains.SETUP_TOOLS
         or tool.startswith("$env:")
@@ -243,14 +243,15 @@ def _role(tool: str, subcommand: tuple[str, ...], options: tuple[str, ...], is_s
         return CommandPurpose.SETUP
     if "--test" in options and not subcommand:
         return CommandPurpose.TEST
-    for role, tools in toolchains.TOOLS_BY_ROLE.items():
+    for purpose, tools in toolchains.TOOLS_BY_PURPOSE.items():
         if " ".join((name, *subcommand[-1:])) in tools:
-            return CommandPurpose(role)
+            return CommandPurpose(purpose)
     if is_script and not subcommand and toolchains.TEST_FILE.search(name):
         return CommandPurpose.RUN
     label = " ".join(subcommand) or (name if is_script or re.fullmatch(r"\w+(\.\w+)+", name) else "")
     return next(
-        (CommandPurpose(role) for role, pattern in toolchains.ROLE_WORDS if pattern.search(label)), CommandPurpose.RUN
+        (CommandPurpose(purpose) for purpose, pattern in toolchains.PURPOSE_WORDS if pattern.search(label)),
+        CommandPurpose.RUN,
     )
 
 
@@ -266,7 +267,7 @@ def _is_read_only_forge_call(subcommand: tuple[str, ...], options: tuple[str, ..
     return subcommand[-1:] in (("checks",), ("watch",))
 
 
-def _git_role(verb: str, options: tuple[str, ...]) -> CommandPurpose:
+def _git_purpose(verb: str, options: tuple[str, ...]) -> CommandPurpose:
     if verb in toolchains.GIT_LOOKS or (verb in ("branch", "remote") and not {"-d", "-D"} & set(options)):
         return CommandPurpose.LOOK
     if verb in ("apply", "mv", "rm"):

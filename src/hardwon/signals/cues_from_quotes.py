@@ -37,7 +37,7 @@ def _cues_for_quotation(quotation: str) -> Iterator[Cue]:
         yield from (
             Cue(CueTrigger.COMMAND, call.program)
             for call in known
-            if call.role not in (CommandPurpose.LOOK, CommandPurpose.FILE)
+            if call.purpose not in (CommandPurpose.LOOK, CommandPurpose.FILE)
         )
     elif len(quotation.split()) >= _MIN_MESSAGE_WORDS or not calls:
         yield Cue(CueTrigger.ERROR, headline(quotation) or quotation)

@@ -33,7 +33,7 @@ class Error(NamedTuple):
     line: str
     """The error's message, without prefixes or hints."""
     signature: str
-    nature: ErrorCategory
+    category: ErrorCategory
     subjects: frozenset[str]
     """The names that the error mentions, in lower case: those that are quoted, missing, or spelled like code."""
     files: tuple[str, ...] = ()
@@ -137,12 +137,12 @@ def _error(line: str, *, files: tuple[str, ...]) -> Error:
     text, missing = headline(line), missing_name(line)
     if missing:
         return Error(text, signature(line), ErrorCategory.MISSING, frozenset({missing.lower()}), files)
-    nature = next(
-        (nature for nature, pattern in _CATEGORY_PATTERNS.items() if pattern.search(text)), ErrorCategory.OTHER
+    category = next(
+        (category for category, pattern in _CATEGORY_PATTERNS.items() if pattern.search(text)), ErrorCategory.OTHER
     )
     subjects = {*_QUOTED.findall(text), *_CODE_LIKE.findall(text), *map("".join, _LABELLED.findall(text))}
     named = frozenset(subject.strip(".").lower() for subject in subjects if re.search("[a-zA-Z]", subject))
-    return Error(text, signature(line), nature, named, files)
+    return Error(text, signature(line), category, named, files)
 
 
 def _with_continuation(lines: list[str], at: int) -> str:

@@ -17,6 +17,6 @@ def failure_of(step: Step, rule: str = "") -> str | None:
         if found.rule == rule:
             return f"{found.message} ({rule})"
     result = judge_step(step, invocations(step.action) if step.action else [])
-    if not (result.state is StepStatus.FAILED or step.exit_code or step.error):
+    if not (result.status is StepStatus.FAILED or step.exit_code or step.error):
         return None
     return next((error.line for error in result.errors or find_errors(step.observation)), "")

@@ -81,13 +81,13 @@ def command_file_accesses(call: Invocation) -> Iterator[FileAccess]:
         yield FileAccess(AccessKind.EDIT if command.appends else AccessKind.WRITE, command.target, new=printed)
     if tool in READERS:
         yield from (FileAccess(AccessKind.READ, path) for path in operands)
-    elif tool in ("sed", "perl") and call.role is CommandPurpose.FILE and not command.target:
+    elif tool in ("sed", "perl") and call.purpose is CommandPurpose.FILE and not command.target:
         yield from _in_place_edits(call)
     elif tool in SCANNERS:
         yield from (FileAccess(AccessKind.READ, path) for path in operands[1:] if _FILE_NAME.search(path))
     elif tool in ("patch", "apply_patch") or call.program == "git apply":
         yield from patch_file_accesses(command.stdin or "\n".join(operands))
-    elif call.role is CommandPurpose.FILE:
+    elif call.purpose is CommandPurpose.FILE:
         yield from _file_operations(call)
 
 

@@ -25,7 +25,7 @@ def read_step(step: "Step", root: str) -> tuple[StepResult, dict[str, bool]]:
     calls = invocations(step.action) if step.action else []
     result = judge_step(step, calls)
     # A script may fail after some of its commands have done their work.
-    had_no_effect = result.state is StepStatus.REFUSED or (result.state is StepStatus.FAILED and not calls)
+    had_no_effect = result.status is StepStatus.REFUSED or (result.status is StepStatus.FAILED and not calls)
     return result, {} if had_no_effect else _touched_files(step, calls, root)
 
 

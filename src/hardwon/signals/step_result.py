@@ -33,7 +33,7 @@ class StepStatus(Enum):
 class StepResult(NamedTuple):
     """A step's status, with the errors and test totals in its output."""
 
-    state: StepStatus
+    status: StepStatus
     errors: Sequence[Error] = ()
     """The errors, the likeliest cause first."""
     tally: Tally | None = None
@@ -62,8 +62,8 @@ def judge_step(step: "Step", calls: Sequence[Invocation]) -> StepResult:
     if not step.finished or was_cancelled(step):
         return StepResult(StepStatus.UNKNOWN)
     result = _judge_shell(step, calls) if step.action else _judge_tool(step)
-    if result.state is StepStatus.FAILED and (
-        any(error.nature is ErrorCategory.REFUSAL for error in result.errors)
+    if result.status is StepStatus.FAILED and (
+        any(error.category is ErrorCategory.REFUSAL for error in result.errors)
         or (len(step.observation) < _MAX_REFUSAL_LENGTH and REFUSAL.search(step.observation))
     ):
         return StepResult(StepStatus.REFUSED)
@@ -83,7 +83,9 @@ def timed_out(step: "Step") -> bool:
 
 def timeout_error(calls: Sequence[Invocation]) -> Error | None:
     """Return an error for a time-out, named after the program that hung, since there is no message."""
-    hung = next((call for call in reversed(calls) if call.role not in (CommandPurpose.LOOK, CommandPurpose.FILE)), None)
+    hung = next(
+        (call for call in reversed(calls) if call.purpose not in (CommandPurpose.LOOK, CommandPurpose.FILE)), None
+    )
     if hung is None:
         return None
     name = posixpath.basename(hung.program)
@@ -94,7 +96,7 @@ def _judge_shell(step: "Step", calls: Sequence[Invocation]) -> StepResult:
     flagged = step.error or bool(step.exit_code)
     if step.exit_code is None and _QUERY.match(step.action) and (message := tool_error(step.observation)):
         return StepResult(StepStatus.FAILED, find_errors(message))
-    working = [call for call in calls if call.role not in (CommandPurpose.LOOK, CommandPurpose.FILE)]
+    working = [call for call in calls if call.purpose not in (CommandPurpose.LOOK, CommandPurpose.FILE)]
     if not working:
         return _judge_look_or_file_step(step, calls, flagged)
 
@@ -111,7 +113,7 @@ def _judge_shell(step: "Step", calls: Sequence[Invocation]) -> StepResult:
     errors = find_errors(step.observation, failed=failed)
     if step.exit_code == 0 and not failed and not any(call.command.masked for call in working):
         # The exit code is the program's own, so only a missing dependency or a traceback overrides it.
-        errors = [error for error in errors if error.nature is ErrorCategory.MISSING or len(error.files) > 1]
+        errors = [error for error in errors if error.category is ErrorCategory.MISSING or len(error.files) > 1]
     if failed or errors:
         return StepResult(StepStatus.FAILED, errors, tally)
     silent = step.exit_code is None and not step.observation
@@ -129,7 +131,7 @@ def _failed_before_totals(step: "Step", working: Sequence[Invocation]) -> bool:
     runner = working[-1]
     is_unseen = runner.command.masked or step.exit_code is None
     is_short = step.observation.count("\n") < _SHORT_ERROR_LINES
-    return runner.role is CommandPurpose.TEST and is_unseen and is_short and has_error_line(step.observation)
+    return runner.purpose is CommandPurpose.TEST and is_unseen and is_short and has_error_line(step.observation)
 
 
 def _judge_look_or_file_step(step: "Step", calls: Sequence[Invocation], flagged: bool) -> StepResult:
@@ -148,9 +150,9 @@ def _judge_look_or_file_step(step: "Step", calls: Sequence[Invocation], flagged:
     for line in step.observation[:300].splitlines()[:2]:
         if _BAD_OPTION.search(line) and line.split(":")[0] in tools:
             return StepResult(StepStatus.FAILED, [read_error(line)])
-        if "not " in line and (error := read_error(line)).nature is ErrorCategory.MISSING and error.subjects & names:
+        if "not " in line and (error := read_error(line)).category is ErrorCategory.MISSING and error.subjects & names:
             return StepResult(StepStatus.FAILED, [error])
-    if flagged and any(call.role is CommandPurpose.FILE for call in calls):
+    if flagged and any(call.purpose is CommandPurpose.FILE for call in calls):
         return StepResult(StepStatus.FAILED)
     return StepResult(StepStatus.UNKNOWN if flagged else StepStatus.PASSED)
 

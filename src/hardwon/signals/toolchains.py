@@ -76,7 +76,7 @@ LINT_TOOLS = _words("""
     ktlint clang-tidy pre-commit phpstan ruff+check golangci-lint+run pre-commit+run
     markdownlint markdownlint-cli2 yamllint oxlint hadolint actionlint
 """)
-TOOLS_BY_ROLE = {
+TOOLS_BY_PURPOSE = {
     "test": TEST_TOOLS,
     "lint": LINT_TOOLS,
     "format": _words("black isort prettier gofmt goimports rustfmt clang-format"),
@@ -125,9 +125,9 @@ INCIDENTAL_OPTION = regex(
 )
 
 TEST_FILE = regex(r"(^|/)(test_[^/]+|tests\.py|[^/]+(_test|_spec|\.test|\.spec|Tests?)\.\w+)$")
-ROLE_WORDS = [
-    (role, regex(rf"(?<![a-z])({words})(?![a-z])", re.IGNORECASE))
-    for role, words in (
+PURPOSE_WORDS = [
+    (purpose, regex(rf"(?<![a-z])({words})(?![a-z])", re.IGNORECASE))
+    for purpose, words in (
         ("test", r"(run)?(unit|integration|doc)?tests?|specs?|e2e"),
         ("format", r"fmt|format"),
         ("lint", r"lint|clippy|vet|typecheck|type-check|check|checkstyle|credo"),

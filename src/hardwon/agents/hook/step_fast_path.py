@@ -20,7 +20,7 @@ def can_skip_step(payload: Payload, store: str | None) -> bool:
     if is_own_tool(step.tool):
         return True
     result, files = read_step(step, root)
-    if result.state is StepStatus.FAILED or store is None:
+    if result.status is StepStatus.FAILED or store is None:
         return False
     with closing(Probe(store, payload.conversation, payload.thread, digest(root))) as probe:
         if probe.may_have_news(

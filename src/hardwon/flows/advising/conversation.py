@@ -166,9 +166,9 @@ class Conversation:
         folder = step.cwd or root or context.folder.as_posix()
         step = replace(step, observation=normalise_unredacted(step.observation), cwd=folder)
         result, files = read_step(step, root or context.checkout.as_posix())
-        if result.state is StepStatus.REFUSED:
+        if result.status is StepStatus.REFUSED:
             return Briefing()
-        has_failed = result.state is StepStatus.FAILED
+        has_failed = result.status is StepStatus.FAILED
         fingerprint = step_fingerprint(
             step.action or f"{step.tool} {step.arguments}", step.observation, failed=has_failed
         )

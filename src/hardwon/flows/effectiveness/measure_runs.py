@@ -57,7 +57,7 @@ def _measure_run(
     store: Transaction, run: Run, behaviour: AgentBehaviour, given: Sequence[GivenAdvice], effects: Mapping[str, Effect]
 ) -> RunMeasure:
     needed = behaviour.needed(run)
-    unnamed = [name for name in needed if not any(behaviour.is_news(name, advice) for advice in given)]
+    unnamed = [name for name in needed if not any(behaviour.was_named_before_use(name, advice) for advice in given)]
     return RunMeasure(
         steps=len(run.steps),
         failures=len(behaviour.failures(run)),

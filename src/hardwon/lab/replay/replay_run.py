@@ -111,7 +111,7 @@ def try_run(replayed: ReplayedRun, past: EarlierRuns) -> ReplayTrial:
         steps=len(run.steps),
         tokens=sum(moment.tokens for moment in moments[earlier_moments:]),
         failures=list(_failures(replayed, past, behaviour.failures(run), advice)),
-        changed_files=[any(behaviour.is_news(name, each) for each in opening) for name in changed],
+        changed_files=[any(behaviour.was_named_before_use(name, each) for each in opening) for name in changed],
         effects=[(each.record.kind, behaviour.effect(each)) for each in advice if each.run is run],
     )
 
@@ -133,7 +133,7 @@ def _failures(
             error=shorten(error.line, _ERROR_LENGTH) if error else "",
             signature=signature,
             is_repeat=past.has_met(replayed, signature),
-            is_slip=error is not None and error.nature in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX),
+            is_slip=error is not None and error.category in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX),
             was_warned_of=any(_warns(each, act, signature) for each in opening),
             answer=_compare_fix(act, episode, fixes, replayed.analysis.timeline) if fixes else None,
         )

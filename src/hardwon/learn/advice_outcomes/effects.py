@@ -56,7 +56,7 @@ class AgentBehaviour:
         served = (each for each in analysis.experiences[run.id] if each.use.served and each.artifact not in known)
         return {each.artifact: each.use for each in served if not analysis.timeline.has_created(each.artifact)}
 
-    def is_news(self, artifact: str, advice: GivenAdvice) -> bool:
+    def was_named_before_use(self, artifact: str, advice: GivenAdvice) -> bool:
         """Return whether advice named an artifact before the agent first used it."""
         return artifact in advice.record.artifacts and self._reached.get(artifact, -1) >= advice.since
 
@@ -94,7 +94,7 @@ class AgentBehaviour:
         names = advice.record.artifacts
         if not all(name in self._uses for name in names):
             return Effect.NO_BEARING
-        led_to = [self._uses[name] for name in names if self.is_news(name, advice)]
+        led_to = [self._uses[name] for name in names if self.was_named_before_use(name, advice)]
         return Effect.WORKED if any(use.served for use in led_to) else Effect.FOLLOWED if led_to else Effect.UNHEEDED
 
 

@@ -17,7 +17,7 @@ from hardwon.signals.step_result import StepStatus
 
 def has_recovered(episode: Episode) -> bool:
     """Return whether a later attempt no longer hit the error, for whatever reason."""
-    return episode.end is not None and episode.end.result.state is not StepStatus.REFUSED
+    return episode.end is not None and episode.end.result.status is not StepStatus.REFUSED
 
 
 def is_as_advised(episode: Episode, fixes: Set[str]) -> bool:
@@ -67,6 +67,6 @@ def _failed_fix_commands(episode: Episode, timeline: Timeline) -> Iterator[str]:
 
 
 def _is_unusable(act: AgentAction) -> bool:
-    if act.role is CommandPurpose.SETUP:
-        return not (act.error and act.error.nature is ErrorCategory.TRANSIENT)
+    if act.purpose is CommandPurpose.SETUP:
+        return not (act.error and act.error.category is ErrorCategory.TRANSIENT)
     return act.error is not None and is_about_command(act.error, act)

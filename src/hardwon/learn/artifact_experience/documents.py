@@ -25,7 +25,7 @@ _MIN_SHARED_FRACTION = 0.5
 def experiences(acts: Sequence[AgentAction]) -> Iterator[ArtifactExperience]:
     """Yield an experience for each page that was fetched and each search result that was used or ranked high."""
     for act in acts:
-        if act.result.state is not StepStatus.PASSED or not act.took_effect:
+        if act.result.status is not StepStatus.PASSED or not act.took_effect:
             continue
         opened = fetched(act.step, act.call)
         # A command's output is not taken as the page's text: it may be markup, or come from other commands.

@@ -29,7 +29,7 @@ class FileView(NamedTuple):
 def file_view(act: AgentAction, step: Sequence[AgentAction]) -> FileView:
     """Return what an action showed of a file. It is empty unless the output is certainly that one file's text."""
     output = act.step.observation
-    if act.result.state is StepStatus.FAILED or len(act.file_accesses) > 1:
+    if act.result.status is StepStatus.FAILED or len(act.file_accesses) > 1:
         return FileView()
     if act.call is None:
         return FileView(snippets.numbered(output))

@@ -24,7 +24,7 @@ class Join(NamedTuple):
 def experiences(acts: Sequence[AgentAction]) -> Iterator[ArtifactExperience]:
     """Yield an experience for each table that was queried successfully or lacked a column."""
     queries = list(_queries(acts))
-    ran = [(act, query) for act, query in queries if act.result.state is StepStatus.PASSED]
+    ran = [(act, query) for act, query in queries if act.result.status is StepStatus.PASSED]
     for table in dict.fromkeys(table for _, query in queries for table in query.tables):
         uses = [(act, query) for act, query in ran if table in query.tables]
         columns = [column for _, query in reversed(uses) for column in query.tables[table]]
@@ -51,7 +51,7 @@ def experiences(acts: Sequence[AgentAction]) -> Iterator[ArtifactExperience]:
 def joins(acts: Sequence[AgentAction]) -> Iterator[Join]:
     """Yield the joins in the queries that the database accepted."""
     for act, query in _queries(acts):
-        for columns in query.joins if act.result.state is StepStatus.PASSED else ():
+        for columns in query.joins if act.result.status is StepStatus.PASSED else ():
             left, right = sorted(Column(table_id(column.table, act.run.used), column.name) for column in columns)
             yield Join(left, right, act.place)
 
@@ -62,5 +62,5 @@ def _queries(acts: Sequence[AgentAction]) -> Iterator[tuple[AgentAction, ParsedQ
 
 def _missing(act: AgentAction, query: ParsedQuery, table: str) -> str:
     """Return the column that the database reported missing from a table, or ""."""
-    name = missing_column(act.step.observation) if act.result.state is StepStatus.FAILED else ""
+    name = missing_column(act.step.observation) if act.result.status is StepStatus.FAILED else ""
     return name if name in query.tables.get(table, ()) else ""

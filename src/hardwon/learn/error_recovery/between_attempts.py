@@ -66,7 +66,9 @@ class BetweenAttempts:
         """Whether nothing was done that could have affected the error."""
         is_experiment = self.timeline.is_experiment(self.failed)
         # The agent's own code may have done anything.
-        may_have_changed = any(act.is_own or (act.role is CommandPurpose.FILE and is_experiment) for act in self.acts)
+        may_have_changed = any(
+            act.is_own or (act.purpose is CommandPurpose.FILE and is_experiment) for act in self.acts
+        )
         return not (self.edits or self.candidate_operations or may_have_changed or self.has_reverted)
 
     @property
@@ -95,7 +97,7 @@ class BetweenAttempts:
         message = self.error.line.lower().split(": ", 1)[-1]
         if len(message.split()) > 2 and message[:60] in task:
             return True
-        if _FIX_REQUEST.search(task) and self.failed.role.is_check and not self.earlier_changes:
+        if _FIX_REQUEST.search(task) and self.failed.purpose.is_check and not self.earlier_changes:
             return self.failed.worked or any(not edit.is_config for edit in self.edits)
         sources = [posixpath.basename(edit.path).lower() for edit in self.edits if not edit.is_config]
         is_named = mentions(task, self.error) or any(name in task for name in sources)
@@ -127,26 +129,26 @@ class BetweenAttempts:
 
     def _may_matter(self, edit: FileEdit) -> bool:
         if self.timeline.is_scratch(edit.path):
-            may_run_it = self.timeline.is_experiment(self.failed) or self.failed.role is CommandPurpose.TEST
+            may_run_it = self.timeline.is_experiment(self.failed) or self.failed.purpose is CommandPurpose.TEST
             return may_run_it or self.supplies(edit.path, self.error)
         # A code edit cannot fix the network, but it can fix a test that hangs.
         return (
-            self.error.nature is not ErrorCategory.TRANSIENT
+            self.error.category is not ErrorCategory.TRANSIENT
             or edit.is_config
-            or self.failed.role is not CommandPurpose.SETUP
+            or self.failed.purpose is not CommandPurpose.SETUP
         )
 
     def _is_irrelevant(self, act: AgentAction) -> bool:
         """Return whether an operation cannot have fixed the error, such as formatting or deleting temporary files."""
         assert act.call is not None
-        if act.role is CommandPurpose.FORMAT:
-            return self.failed.role not in (CommandPurpose.LINT, CommandPurpose.FORMAT, CommandPurpose.RUN)
+        if act.purpose is CommandPurpose.FORMAT:
+            return self.failed.purpose not in (CommandPurpose.LINT, CommandPurpose.FORMAT, CommandPurpose.RUN)
         if act.call.tool == "git" and act.call.program not in _GIT_SETUP:
             return not (self.failed.call and self.failed.call.tool == "git") and "git " not in self.error.line
         if act.call.tool in ("mkdir", "touch") and not is_about_absence(self.error.line):
             return True
         is_tidying = all(self._is_temporary(access.path, act) for access in act.file_accesses)
-        return act.role is CommandPurpose.FILE and bool(act.file_accesses) and is_tidying
+        return act.purpose is CommandPurpose.FILE and bool(act.file_accesses) and is_tidying
 
     def _is_temporary(self, path: str, act: AgentAction) -> bool:
         is_backup = bool(_BACKUP.search(path))
@@ -156,7 +158,7 @@ class BetweenAttempts:
         """Return whether an operation targets an error: it names the error's subject, or the output suggested it."""
         call, failed = act.call, self.failed.call
         assert call is not None
-        if act.role is CommandPurpose.FILE:
+        if act.purpose is CommandPurpose.FILE:
             return self._is_targeted_at_file(act, error)
         if is_revert(act) or (failed and call.program == failed.program and set(call.operands) <= set(failed.operands)):
             return False
@@ -165,10 +167,10 @@ class BetweenAttempts:
         if call.tool == "git" and self._is_irrelevant(act):
             return False
         operands = " ".join(call.operands or call.command.words[1:]).lower()
-        is_package = error.nature is ErrorCategory.MISSING and any(
+        is_package = error.category is ErrorCategory.MISSING and any(
             len(name) >= _MIN_NAME_LENGTH and name in operands for name in error.subjects
         )
-        return act.role is CommandPurpose.SETUP and (is_package or mentions(operands, error))
+        return act.purpose is CommandPurpose.SETUP and (is_package or mentions(operands, error))
 
     def is_suggested(self, call: Invocation) -> bool:
         """Return whether the failed step's output suggested running this command."""

@@ -51,7 +51,7 @@ def mentions(text: str, error: Error) -> bool:
 
 def edits_of(act: AgentAction, timeline: Timeline) -> list[FileEdit]:
     """Return the edits that an action made, leaving out prose files such as Markdown."""
-    if act.role is not CommandPurpose.FILE or not act.took_effect:
+    if act.purpose is not CommandPurpose.FILE or not act.took_effect:
         return []
     return [_edit(act, access, timeline) for access in act.file_accesses if _is_edit(access, act, timeline)]
 
@@ -63,21 +63,21 @@ def is_operation(act: AgentAction, timeline: Timeline) -> bool:
         return False
     if call.tool in _PROBES and not _DOWNLOAD.search(call.command.text):
         return False
-    if act.role is CommandPurpose.FILE:
+    if act.purpose is CommandPurpose.FILE:
         return call.tool in toolchains.FILE_TOOLS - {"patch", "apply_patch", "tee"} and not edits_of(act, timeline)
     if call.tool in toolchains.SQL_TOOLS:
         return bool(_SQL_CHANGE.search(f"{call.command.text} {call.command.stdin}"))
-    if act.role is CommandPurpose.SETUP:
+    if act.purpose is CommandPurpose.SETUP:
         output = act.step.observation
         # An `export` before a command is part of how that command is run.
         last = timeline.step_of(act)[-1]
         is_prelude = (
-            last.call and last.role is not CommandPurpose.LOOK and call.command.text in last.call.command.prelude
+            last.call and last.purpose is not CommandPurpose.LOOK and call.command.text in last.call.command.prelude
         )
         return not is_prelude and not (_NO_EFFECT.search(output) and not _INSTALLED.search(output))
-    if act.role is CommandPurpose.RUN:
+    if act.purpose is CommandPurpose.RUN:
         return not act.result.tally and not timeline.is_experiment(act)
-    return act.role in (CommandPurpose.BUILD, CommandPurpose.FORMAT) or "--fix" in call.options
+    return act.purpose in (CommandPurpose.BUILD, CommandPurpose.FORMAT) or "--fix" in call.options
 
 
 def is_revert(act: AgentAction) -> bool:

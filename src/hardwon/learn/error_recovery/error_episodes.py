@@ -106,12 +106,12 @@ class _EpisodeSearch:
                 continue
             if act.error and self._has_same_error(act):
                 self._record_repeat(act)
-            elif act.result.state is StepStatus.REFUSED and self._attempts(act):
+            elif act.result.status is StepStatus.REFUSED and self._attempts(act):
                 episode.end = act  # Stop here: whatever follows may be a way around the refusal.
                 break
             elif (
                 act.took_effect
-                and act.result.state is not StepStatus.UNKNOWN
+                and act.result.status is not StepStatus.UNKNOWN
                 and not self._still_shows_error(act)
                 and is_over(act)
             ):
@@ -140,7 +140,7 @@ class _EpisodeSearch:
     def _still_shows_error(self, act: AgentAction) -> bool:
         """Return whether an action's output still contains the error, even if the action did not fail with it."""
         return self._has_same_error(act) or (
-            act.role is not CommandPurpose.LOOK and self.episode.error.line in act.step.observation
+            act.purpose is not CommandPurpose.LOOK and self.episode.error.line in act.step.observation
         )
 
     def _gap(self, act: AgentAction) -> BetweenAttempts:
@@ -167,7 +167,7 @@ class _EpisodeSearch:
 
     def _try_command(self, act: AgentAction) -> bool:
         episode = self.episode
-        has_other_error = act.error is not None and act.error.nature is not ErrorCategory.SYNTAX
+        has_other_error = act.error is not None and act.error.category is not ErrorCategory.SYNTAX
         attempts = self._attempts(act) if act.worked or has_other_error else []
         failed = episode.failures[-1]
         if act.index - failed.index <= _MAX_TYPO_DISTANCE and is_typo(failed, act, episode.error):
@@ -178,10 +178,10 @@ class _EpisodeSearch:
         if not act.worked:
             return self._try_progress(act, retry_kind, retried)
         gap = self._gap(act)
-        is_rerun = act.result.state is StepStatus.PASSED and retry_kind <= RetryKind.VARIANT
-        if retried.role is CommandPurpose.TEST and retried.worked and not is_rerun:
+        is_rerun = act.result.status is StepStatus.PASSED and retry_kind <= RetryKind.VARIANT
+        if retried.purpose is CommandPurpose.TEST and retried.worked and not is_rerun:
             # Other tests passing says nothing about an error inside this one.
-            episode.fix = targeted_fix(gap) if episode.error.nature is not ErrorCategory.ASSERTION else None
+            episode.fix = targeted_fix(gap) if episode.error.category is not ErrorCategory.ASSERTION else None
             return episode.fix is not None
         episode.fix = self.unproven if episode.end else attribute_fix(gap, retry_kind, retried)
         return bool(episode.fix or episode.end) or retry_kind <= RetryKind.VARIANT

@@ -52,5 +52,5 @@ class Fix:
 
 def flaky(error: Error, risk: str = "") -> Fix:
     """Return the fix of retrying unchanged. It needs a second witness unless the error is transient by nature."""
-    is_unsure = error.nature is not ErrorCategory.TRANSIENT
+    is_unsure = error.category is not ErrorCategory.TRANSIENT
     return Fix(key="flaky", advice="retry it unchanged, as it is flaky", risk=risk, needs_second_witness=is_unsure)

@@ -36,7 +36,7 @@ def attribute_fix(gap: BetweenAttempts, retry_kind: RetryKind, retried: AgentAct
     if retry_kind is RetryKind.ALTERNATIVE and is_about_command(gap.error, retried):
         return _replacement_fix(gap, retried) if _is_same_goal(gap, retried) else None
     # If the retry itself changed what the error names, the commands run before it may have played no part.
-    is_retry_targeted = gap.error.nature is not ErrorCategory.MISSING and mentions(
+    is_retry_targeted = gap.error.category is not ErrorCategory.MISSING and mentions(
         " ".join(new_words(retried, gap.attempt)), gap.error
     )
     if not is_retry_targeted and (targeted := targeted_fix(gap)):
@@ -60,7 +60,7 @@ def targeted_fix(gap: BetweenAttempts) -> Fix | None:
         )
         # Creating a file that its own script invented only fixes the agent's slip, unless other agents invent it too.
         is_made_up = (
-            targeted[0].role is CommandPurpose.FILE and gap.failed.is_own and mentions(gap.failed.source, gap.error)
+            targeted[0].purpose is CommandPurpose.FILE and gap.failed.is_own and mentions(gap.failed.source, gap.error)
         )
         are_suggested = all(act.call and gap.is_suggested(act.call) for act in chosen)
         fix = fix_wording.to_run(chosen, gap.error, gap.timeline.root)
@@ -75,7 +75,7 @@ def targeted_fix(gap: BetweenAttempts) -> Fix | None:
 def _fix_for_same_command(gap: BetweenAttempts) -> Fix | None:
     """Return the fix for an error that disappeared when the same command was run again."""
     error, operations = gap.error, gap.candidate_operations
-    if error.nature is ErrorCategory.TRANSIENT and not gap.edits:
+    if error.category is ErrorCategory.TRANSIENT and not gap.edits:
         operations = [act for act in operations if _is_risky(act)]
         return _fix_from_operations(gap, operations) if operations else _flaky(gap)
     if gap.is_unchanged:
@@ -88,7 +88,7 @@ def _fix_for_same_command(gap: BetweenAttempts) -> Fix | None:
     installs = [act for act in operations if _installs_project(act)]
     if fix and installs and all(edit.is_config for edit in gap.edits):
         return fix.then(fix_wording.to_run(installs[-1:], error, gap.timeline.root))
-    if error.nature is ErrorCategory.MISSING and installs:
+    if error.category is ErrorCategory.MISSING and installs:
         return _fix_from_operations(gap, installs)
     if operations and not gap.targeted_edits:
         # Either the edits or the operations may be the fix. If other runs repeat the operations, it was those.
@@ -102,7 +102,7 @@ def _flaky(gap: BetweenAttempts) -> Fix | None:
     by_itself = gap.attempt.run is gap.failed.run and not is_about_absence(gap.error.line)
     old, new = gap.failed.call, gap.attempt.call
     assert old is not None and new is not None
-    is_repeatable = gap.error.is_diagnostic or gap.error.nature in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX)
+    is_repeatable = gap.error.is_diagnostic or gap.error.category in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX)
     if not by_itself or is_repeatable or gap.timeline.is_experiment(gap.failed) or old.command.text != new.command.text:
         return None
     # A write that reported an error may have gone through all the same.
@@ -110,19 +110,19 @@ def _flaky(gap: BetweenAttempts) -> Fix | None:
 
 
 def _fix_from_operations(gap: BetweenAttempts, operations: Sequence[AgentAction]) -> Fix | None:
-    chosen = [act for act in operations if act.role is not CommandPurpose.RUN] or operations
+    chosen = [act for act in operations if act.purpose is not CommandPurpose.RUN] or operations
     if not 0 < len(chosen) <= _MAX_OPERATIONS:
         return None
     fix = fix_wording.to_run(chosen, gap.error, gap.timeline.root)
     is_only_change = len({act.place for act in chosen}) == 1 or all(
-        act.role is not CommandPurpose.RUN for act in chosen
+        act.purpose is not CommandPurpose.RUN for act in chosen
     )
     return replace(fix, needs_second_witness=not (gap.is_soon and is_only_change))
 
 
 def _fix_from_edits(gap: BetweenAttempts) -> Fix | None:
     error, timeline = gap.error, gap.timeline
-    if error.nature in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX) or gap.is_the_task:
+    if error.category in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX) or gap.is_the_task:
         return None
     is_targeted = any(edit in gap.edits for edit in gap.targeted_edits)
     edits = gap.targeted_edits if is_targeted else gap.edits
@@ -138,7 +138,7 @@ def _fix_from_edits(gap: BetweenAttempts) -> Fix | None:
         return None
     if any(not TEST_FILE.search(path) for path in gap.earlier_changes):
         return _companion_edit(gap, fix, is_unsure=is_experiment or not gap.new_names)
-    if gap.failed.role is CommandPurpose.TEST and gap.failed.worked:
+    if gap.failed.purpose is CommandPurpose.TEST and gap.failed.worked:
         return None
     return replace(fix, needs_second_witness=True)
 
@@ -158,30 +158,30 @@ def _fix_for_other_target(gap: BetweenAttempts, retried: AgentAction) -> Fix | N
         return fix_wording.to_narrow(attempt, gap.timeline.root)
     if is_about_command(error, retried):
         return _fix_from_operations(gap, gap.candidate_operations)
-    if error.nature is ErrorCategory.MISSING and (
+    if error.category is ErrorCategory.MISSING and (
         installs := list(filter(_installs_project, gap.candidate_operations))
     ):
         return _fix_from_operations(gap, installs)
-    has_moved_on = any(act.role is attempt.role and act.worked for act in gap.acts)
+    has_moved_on = any(act.purpose is attempt.purpose and act.worked for act in gap.acts)
     if (
         not gap.is_unchanged
         or has_moved_on
-        or retried.role is CommandPurpose.LOOK
+        or retried.purpose is CommandPurpose.LOOK
         or gap.timeline.is_experiment(retried)
     ):
         return None
     operands = retried.call.operands
     if not gap.is_soon or retried.call.tool in SERVICE_CLIENTS:
         return None
-    if (operands and not names_operand(error, retried)) or (retried.role is CommandPurpose.TEST and retried.worked):
+    if (operands and not names_operand(error, retried)) or (retried.purpose is CommandPurpose.TEST and retried.worked):
         return None
-    if operands and retried.role is CommandPurpose.SETUP and not _is_same_package(retried, attempt):
+    if operands and retried.purpose is CommandPurpose.SETUP and not _is_same_package(retried, attempt):
         return None
     command = exact_form(attempt, gap.timeline.root)
     is_a_guess = (
-        (retried.role is not CommandPurpose.SETUP or "/" in "".join(operands))
+        (retried.purpose is not CommandPurpose.SETUP or "/" in "".join(operands))
         if operands
-        else retried.role is CommandPurpose.TEST
+        else retried.purpose is CommandPurpose.TEST
     )
     return Fix(
         key=f"use {attempt.call.program} {' '.join(attempt.call.operands)}",
@@ -196,7 +196,7 @@ def _fix_for_other_command(gap: BetweenAttempts, retry_kind: RetryKind, retried:
     """Return the fix for an error that disappeared with other flags, variables, folder or program."""
     error, added = gap.error, new_words(retried, gap.attempt)
     is_targeted = is_about_command(error, retried) or mentions(" ".join(added), error)
-    is_about_environment = is_targeted or error.nature is ErrorCategory.MISSING
+    is_about_environment = is_targeted or error.category is ErrorCategory.MISSING
     if not is_about_environment and (gap.edits or gap.has_reverted):
         return None if gap.has_reverted else _fix_from_edits(gap)
     changes_environment = any("=" in word or word.startswith(("cd ", "source ")) or "/bin/" in word for word in added)
@@ -212,12 +212,12 @@ def _fix_for_other_command(gap: BetweenAttempts, retry_kind: RetryKind, retried:
     setup = [
         act
         for act in gap.candidate_operations
-        if act.role in (CommandPurpose.SETUP, CommandPurpose.BUILD) or _is_risky(act)
+        if act.purpose in (CommandPurpose.SETUP, CommandPurpose.BUILD) or _is_risky(act)
     ]
-    if not setup or (is_targeted and error.nature is not ErrorCategory.MISSING):
+    if not setup or (is_targeted and error.category is not ErrorCategory.MISSING):
         # A time-out is identified only by its script's name, which no other run will share.
         is_unsure = retried.is_own and (
-            error.nature is ErrorCategory.TRANSIENT or (bool(gap.edits) and not is_targeted)
+            error.category is ErrorCategory.TRANSIENT or (bool(gap.edits) and not is_targeted)
         )
         return replace(fix, needs_second_witness=fix.needs_second_witness or is_unsure)
     prepared = _fix_from_operations(gap, setup)
@@ -230,7 +230,7 @@ def _replacement_fix(gap: BetweenAttempts, retried: AgentAction) -> Fix:
     # Any way of running tests will do. But another linter checks other things, and another program may do other work.
     old, new = retried.call, gap.attempt.call
     assert old is not None and new is not None
-    is_other_tool = old.tool != new.tool and retried.role not in (
+    is_other_tool = old.tool != new.tool and retried.purpose not in (
         CommandPurpose.TEST,
         CommandPurpose.BUILD,
         CommandPurpose.SETUP,
@@ -242,8 +242,8 @@ def _replacement_fix(gap: BetweenAttempts, retried: AgentAction) -> Fix:
 def _has_same_targets(retried: AgentAction, attempt: AgentAction) -> bool:
     old, new = retried.call, attempt.call
     assert old is not None and new is not None
-    is_other_way = (old.program, retried.folder) != (new.program, attempt.folder) and retried.role.is_check
-    has_new_setting = retried.role is CommandPurpose.TEST and bool(
+    is_other_way = (old.program, retried.folder) != (new.program, attempt.folder) and retried.purpose.is_check
+    has_new_setting = retried.purpose is CommandPurpose.TEST and bool(
         {*new.settings, *new.command.env} - {*old.settings, *old.command.env}
     )
     return is_other_way or has_new_setting or _operands(attempt) <= _operands(retried)
@@ -260,7 +260,7 @@ def _is_same_goal(gap: BetweenAttempts, retried: AgentAction) -> bool:
     """
     old, new = retried.call, gap.attempt.call
     assert old is not None and new is not None
-    if retried.role.is_check or retried.is_own:
+    if retried.purpose.is_check or retried.is_own:
         return True
     if old.tool in PLAIN_TOOLS and f"{old.tool}: " not in retried.step.observation:
         return False  # It was blamed only because it came last in a script that failed.
@@ -276,13 +276,13 @@ def _is_narrowed(gap: BetweenAttempts, retried: AgentAction) -> bool:
     old, new = retried.call, gap.attempt.call
     assert old is not None and new is not None
     is_a_part = bool(new.selection) and not old.selection and set(new.operands) <= set(old.operands or new.operands)
-    return retried.role is CommandPurpose.TEST and timed_out(retried.step) and is_a_part and gap.is_unchanged
+    return retried.purpose is CommandPurpose.TEST and timed_out(retried.step) and is_a_part and gap.is_unchanged
 
 
 def _covers(attempt: AgentAction, retried: AgentAction) -> bool:
     """Return whether an attempt checks everything that a failed build did."""
     is_whole = attempt.call is not None and set(attempt.call.operands) <= {".", "./..."}
-    builds = retried.role is CommandPurpose.BUILD and attempt.role in (CommandPurpose.BUILD, CommandPurpose.TEST)
+    builds = retried.purpose is CommandPurpose.BUILD and attempt.purpose in (CommandPurpose.BUILD, CommandPurpose.TEST)
     return is_whole and builds and attempt.folder == retried.folder
 
 
@@ -300,7 +300,10 @@ def _installs_project(act: AgentAction) -> bool:
     """Return whether a command installs all the project's dependencies, rather than a named package."""
     call = act.call
     return (
-        act.role is CommandPurpose.SETUP and call is not None and bool(call.subcommand) and set(call.operands) <= {"."}
+        act.purpose is CommandPurpose.SETUP
+        and call is not None
+        and bool(call.subcommand)
+        and set(call.operands) <= {"."}
     )
 
 

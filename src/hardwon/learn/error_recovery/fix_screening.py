@@ -52,7 +52,7 @@ def _is_for_wrong_path(fix: Fix, error: Error) -> bool:
     return (
         fix.is_other_way
         and not mentions(fix.setup, error)
-        and error.nature is not ErrorCategory.MISSING
+        and error.category is not ErrorCategory.MISSING
         and bool(_NO_PATH.search(error.line))
     )
 
@@ -72,7 +72,7 @@ def _has_new_option(failed: AgentAction, attempt: AgentAction) -> bool:
 def _is_access_denied(failed: AgentAction, error: Error) -> bool:
     """Return whether access was denied, other than to a script that merely lacks its executable bit."""
     script = failed.call.launcher[0] if failed.call and failed.call.script else ""
-    return error.nature is ErrorCategory.DENIED and error.line != f"{script}: Permission denied"
+    return error.category is ErrorCategory.DENIED and error.line != f"{script}: Permission denied"
 
 
 def _is_surely_to_blame(failed: AgentAction, timeline: Timeline) -> bool:
@@ -83,5 +83,6 @@ def _is_surely_to_blame(failed: AgentAction, timeline: Timeline) -> bool:
     others = (act for act in timeline.step_of(failed) if act.index < failed.index and not act.is_cleared)
     return (
         failed.is_own
-        or sum(act.role not in (CommandPurpose.LOOK, CommandPurpose.FILE, CommandPurpose.SETUP) for act in others) < 2
+        or sum(act.purpose not in (CommandPurpose.LOOK, CommandPurpose.FILE, CommandPurpose.SETUP) for act in others)
+        < 2
     )

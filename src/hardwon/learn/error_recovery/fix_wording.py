@@ -63,10 +63,10 @@ def failing_form(act: AgentAction, error: Error, root: str) -> str:
     """Return the form of the command to warn against, or "" if it is unknown which other targets would fail too."""
     call, form = act.call, general_form(act, root)
     assert call is not None
-    if act.is_own or error.nature is ErrorCategory.TRANSIENT:
+    if act.is_own or error.category is ErrorCategory.TRANSIENT:
         return ""
     if is_about_command(error, act):
-        is_the_program = error.nature is ErrorCategory.MISSING and not call.subcommand
+        is_the_program = error.category is ErrorCategory.MISSING and not call.subcommand
         return " ".join(call.launcher) if is_the_program else form
     if "<" in form and len(call.operands) == 1 and names_operand(error, act):
         return " ".join((*call.launcher, *call.subcommand, *call.operands))
@@ -142,7 +142,7 @@ def _operation_key(act: AgentAction, error: Error) -> str:
     ):
         return "create"
     # Any version fixes a missing package. For other errors, pinning a version and upgrading are different fixes.
-    is_missing = error.nature is ErrorCategory.MISSING
+    is_missing = error.category is ErrorCategory.MISSING
     if call.subcommand and (named := [operand for operand in call.operands if mentions(operand, error)]):
         return f"{call.program} pinned" if not is_missing and any(map(_VERSION.search, named)) else call.program
     packages = (_VERSION.sub("", operand).lower() for operand in call.operands)

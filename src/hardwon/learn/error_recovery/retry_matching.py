@@ -38,7 +38,7 @@ def compare(failed: AgentAction, later: AgentAction, error: Error) -> RetryKind 
     if (
         old is None
         or new is None
-        or (later.role in (CommandPurpose.LOOK, CommandPurpose.FILE) and failed.role is not later.role)
+        or (later.purpose in (CommandPurpose.LOOK, CommandPurpose.FILE) and failed.purpose is not later.purpose)
     ):
         return None
     if _is_same_program(old, new):
@@ -47,18 +47,18 @@ def compare(failed: AgentAction, later: AgentAction, error: Error) -> RetryKind 
             return RetryKind.SAME if same_target else RetryKind.OTHER_TARGET
         if _is_other_part(failed, later, error):
             return RetryKind.RELATED
-        if failed.role is CommandPurpose.TEST and failed.worked:
+        if failed.purpose is CommandPurpose.TEST and failed.worked:
             return RetryKind.VARIANT if same_target else RetryKind.RELATED
         is_same_work = (
             same_target
-            or not (old.operands or failed.role.is_check)
+            or not (old.operands or failed.purpose.is_check)
             or _names(old) & _names(new)
             or _failed_to_start(failed, error)
         )
         return RetryKind.VARIANT if is_same_work or is_about_command(error, failed) else RetryKind.RELATED
     if not (failed.is_own or later.is_own) and _is_alternative(failed, later, error):
         return RetryKind.ALTERNATIVE
-    works = later.role is not CommandPurpose.SETUP and failed.role is not CommandPurpose.LOOK
+    works = later.purpose is not CommandPurpose.SETUP and failed.purpose is not CommandPurpose.LOOK
     return RetryKind.RELATED if works and old.toolchain and old.toolchain == new.toolchain else None
 
 
@@ -100,9 +100,9 @@ def is_typo(failed: AgentAction, later: AgentAction, error: Error) -> bool:
     # A misspelt program's purpose is unknown: `gti status` was meant to be read-only.
     respells_program = failed.call and later.call and is_misspelling(failed.call.tool, later.call.tool)
     is_investigation = (
-        later.role is CommandPurpose.LOOK and failed.role is not CommandPurpose.LOOK and not respells_program
+        later.purpose is CommandPurpose.LOOK and failed.purpose is not CommandPurpose.LOOK and not respells_program
     )
-    if (is_its_wrapper and error.nature is ErrorCategory.MISSING) or is_investigation:
+    if (is_its_wrapper and error.category is ErrorCategory.MISSING) or is_investigation:
         return False
     old, new, error_words = (_words(text) for text in (failed.step.action, later.step.action, error.line))
     # Most of the command must be unchanged: `pip install pyaml` after a failed `import yaml` corrects no typo.
@@ -170,14 +170,14 @@ def _names(call: Invocation) -> set[str]:
 
 def _failed_to_start(failed: AgentAction, error: Error) -> bool:
     """Return whether a test run failed before reaching any test, so that its target does not matter."""
-    in_code = error.nature in (ErrorCategory.BUG, ErrorCategory.SYNTAX) or (
-        len(error.files) == 1 and error.nature is ErrorCategory.OTHER
+    in_code = error.category in (ErrorCategory.BUG, ErrorCategory.SYNTAX) or (
+        len(error.files) == 1 and error.category is ErrorCategory.OTHER
     )
     return (
-        failed.role is CommandPurpose.TEST
+        failed.purpose is CommandPurpose.TEST
         and not failed.worked
         and not in_code
-        and error.nature is not ErrorCategory.TRANSIENT
+        and error.category is not ErrorCategory.TRANSIENT
     )
 
 
@@ -186,21 +186,23 @@ def _is_alternative(failed: AgentAction, later: AgentAction, error: Error) -> bo
     assert old is not None and new is not None
     about_command = is_about_command(error, failed)
     compatible = not old.toolchain or not new.toolchain or old.toolchain == new.toolchain
-    if failed.role is CommandPurpose.TEST:
+    if failed.purpose is CommandPurpose.TEST:
         tally = later.result.tally
-        runs_tests = later.role is CommandPurpose.TEST or bool(
-            later.role is CommandPurpose.RUN and tally and tally.ran and not later.source
+        runs_tests = later.purpose is CommandPurpose.TEST or bool(
+            later.purpose is CommandPurpose.RUN and tally and tally.ran and not later.source
         )
         return runs_tests and compatible and (about_command or _failed_to_start(failed, error))
-    if failed.role.is_check:
-        has_no_finding = failed.role is CommandPurpose.BUILD and not error.files
-        return later.role is failed.role and compatible and (about_command or has_no_finding)
-    if failed.role is CommandPurpose.LOOK:
+    if failed.purpose.is_check:
+        has_no_finding = failed.purpose is CommandPurpose.BUILD and not error.files
+        return later.purpose is failed.purpose and compatible and (about_command or has_no_finding)
+    if failed.purpose is CommandPurpose.LOOK:
         return False  # One read-only command is no fix for another.
-    if error.nature is ErrorCategory.MISSING and about_command:
+    if error.category is ErrorCategory.MISSING and about_command:
         is_shared = bool({*old.subcommand, *old.operands} & {*new.subcommand, *new.operands})
-        return is_misspelling(old.tool, new.tool) or (is_shared and later.role in (failed.role, CommandPurpose.SETUP))
-    same_work = later.role is failed.role and old.operands == new.operands
+        return is_misspelling(old.tool, new.tool) or (
+            is_shared and later.purpose in (failed.purpose, CommandPurpose.SETUP)
+        )
+    same_work = later.purpose is failed.purpose and old.operands == new.operands
     if old.tool == new.tool:
-        return same_work and (about_command or (failed.role is CommandPurpose.SETUP and bool(old.toolchain)))
+        return same_work and (about_command or (failed.purpose is CommandPurpose.SETUP and bool(old.toolchain)))
     return same_work and compatible and bool(old.subcommand) and old.subcommand[-1:] == new.subcommand[-1:]

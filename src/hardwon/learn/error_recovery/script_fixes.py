@@ -31,7 +31,7 @@ _LINE_LENGTH = 110
 
 def misuses_library(act: AgentAction, timeline: Timeline) -> bool:
     """Return whether the agent's own code failed inside a library, with a message that says why."""
-    is_informative = act.error is not None and act.error.nature is ErrorCategory.OTHER
+    is_informative = act.error is not None and act.error.category is ErrorCategory.OTHER
     return is_informative and act.is_own and bool(act.source) and not timeline.is_own_error(act)
 
 

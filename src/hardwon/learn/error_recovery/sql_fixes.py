@@ -119,7 +119,7 @@ def _piped_into(call: Invocation, script: str) -> str:
 def _in_program(act: AgentAction) -> str:
     """Return the queries in the agent's own code, unless it failed for a reason unrelated to the database."""
     queries = _queries_in(act.source) if act.is_own else ""
-    if queries and act.result.state is StepStatus.FAILED and not _DATABASE_ERROR.search(act.step.observation):
+    if queries and act.result.status is StepStatus.FAILED and not _DATABASE_ERROR.search(act.step.observation):
         return ""
     return queries
 

@@ -109,10 +109,10 @@ def _override_risk(tool: str, added: Sequence[str]) -> str:
 
 def _prerequisite(between: Sequence[AgentAction], error: Error, *, same_run: bool) -> Fix | None:
     """Return the fix for a call that later succeeded unchanged: call another tool first, or just retry."""
-    acting = [act for act in between if act.role is not CommandPurpose.LOOK and act.worked]
+    acting = [act for act in between if act.purpose is not CommandPurpose.LOOK and act.worked]
     tools = list(dict.fromkeys(act.step.tool for act in acting if not _ONLY_READS.search(act.step.tool.lower())))
-    if error.nature is ErrorCategory.TRANSIENT or not tools:
-        return flaky(error) if same_run and error.nature is not ErrorCategory.DENIED else None
+    if error.category is ErrorCategory.TRANSIENT or not tools:
+        return flaky(error) if same_run and error.category is not ErrorCategory.DENIED else None
     if len(tools) > 1 or any(act.call or act.file_accesses for act in acting):
         return None
     [tool], places = tools, tuple(act.place for act in acting if act.step.tool in tools)

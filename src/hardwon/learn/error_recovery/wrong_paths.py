@@ -30,7 +30,7 @@ def find_wrong_paths(timeline: Timeline) -> Iterator[tuple[AgentAction, Mistake]
     """Yield each action that tried to read a path that does not exist, with its mistake."""
     for act in timeline.acts:
         if (
-            act.role is CommandPurpose.LOOK
+            act.purpose is CommandPurpose.LOOK
             and (path := _missing_path(act, timeline))
             and not timeline.has_created(path)
         ):

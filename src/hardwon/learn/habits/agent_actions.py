@@ -55,10 +55,10 @@ def _read(act: AgentAction) -> Iterator[tuple[str, Iterable[str]]]:
         yield EDIT, changed
     elif (
         act.call
-        and (act.call.subcommand or act.role not in (CommandPurpose.LOOK, CommandPurpose.FILE))
+        and (act.call.subcommand or act.purpose not in (CommandPurpose.LOOK, CommandPurpose.FILE))
         and not act.is_own
     ):
-        yield act.call.program, _flags(act.call) if act.role is not CommandPurpose.LOOK else ()
+        yield act.call.program, _flags(act.call) if act.purpose is not CommandPurpose.LOOK else ()
     elif not act.call and _QUALIFIED_TOOL.search(act.step.tool):
         arguments = act.step.arguments.items()
         yield act.step.tool, [f"{name}={value}" for name, value in arguments if _NAME.fullmatch(str(value)[:40])]

@@ -13,8 +13,8 @@ from hardwon.learn.lessons.project_detail_filter import project_detail, reason_t
 from hardwon.learn.lessons.reply_schemas import (
     INSIGHTS_IN_A_BANK,
     MAX_ACTIONS,
+    Verdict,
     Words,
-    _Verdict,
     lesson_schema,
     reasoning_bank_schema,
     text_of,
@@ -70,7 +70,7 @@ class LessonWriter:
         if self._is_one_call:
             verdict = self._answer(tuple(self.kinds), Outcome.UNKNOWN)
         else:
-            verdict = self._ask(_Verdict, lambda run: render_prompt("verdict", run=run))
+            verdict = self._ask(Verdict, lambda run: render_prompt("verdict", run=run))
         return Outcome.SUCCESS if verdict.succeeded else Outcome.FAILURE
 
     def write(self, kind: Kind, outcome: Outcome) -> list[WrittenLesson]:

@@ -75,8 +75,9 @@ _ABSTENTION = re.compile(
 )
 
 
+# The reply to the `verdict` prompt. The class's name, in lower case, labels the call in the spending ledger.
 @dataclass(frozen=True, kw_only=True)
-class _Verdict:
+class Verdict:
     evidence: Annotated[str, msgspec.Meta(extra_json_schema={"maxLength": _LINE_LENGTH})] = ""
     succeeded: _Succeeded
 

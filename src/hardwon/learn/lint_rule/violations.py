@@ -86,7 +86,7 @@ def _reports(timeline: Timeline) -> dict[AgentAction, list[Diagnostic]]:
         step = timeline.step_of(act)
         if act is step[-1] and _may_show_a_linter(step) and (found := read_diagnostics(act.step.observation)):
             linter = min(
-                step, key=lambda each: (each.role is not CommandPurpose.LINT, each.role is CommandPurpose.LOOK)
+                step, key=lambda each: (each.purpose is not CommandPurpose.LINT, each.purpose is CommandPurpose.LOOK)
             )
             # A linter that was started wrongly reports rules that the project does not use.
             if not find_mistake(linter, timeline):
@@ -102,7 +102,7 @@ def _may_show_a_linter(step: Sequence[AgentAction]) -> bool:
             first.step.tool
         )
         return is_output or _reads_a_log(first)
-    return any(act.role not in (CommandPurpose.LOOK, CommandPurpose.FILE) or _reads_a_log(act) for act in step)
+    return any(act.purpose not in (CommandPurpose.LOOK, CommandPurpose.FILE) or _reads_a_log(act) for act in step)
 
 
 def _reads_a_log(act: AgentAction) -> bool:
@@ -157,7 +157,7 @@ def _next_check(seen: AgentAction, since: AgentAction, timeline: Timeline) -> Ag
     program = seen.call.program if seen.call and not _reads_a_log(seen) else "git push"
     later = (act for act in timeline.acts[since.index + 1 :] if act.took_effect and act.place != seen.place)
     return next(
-        (act for act in later if act.call and (act.role is CommandPurpose.LINT or act.call.program == program)), None
+        (act for act in later if act.call and (act.purpose is CommandPurpose.LINT or act.call.program == program)), None
     )
 
 

@@ -74,7 +74,7 @@ def approach(failed: AgentAction, timeline: Timeline, *, is_habit: bool = False)
         earlier=tuple(dict.fromkeys(filter(None, map(_name, recent)))),
         files=_folder(failed, paths, timeline) or (_file_type(failed, paths, timeline) if is_habit else ""),
         is_early=failed.place.step <= _EARLY_STEPS,
-        is_absent=bool(error and error.nature is ErrorCategory.MISSING and is_about_command(error, failed)),
+        is_absent=bool(error and error.category is ErrorCategory.MISSING and is_about_command(error, failed)),
     )
 
 
@@ -172,7 +172,7 @@ def _words(request: str) -> list[str]:
 
 def _name(act: AgentAction) -> str:
     if act.call is None:
-        return act.step.tool if act.role is CommandPurpose.RUN else ""
+        return act.step.tool if act.purpose is CommandPurpose.RUN else ""
     is_nameless = act.call.tool in PLAIN_TOOLS or act.is_own or act.call.script.startswith(("/", "~"))
     return "" if is_nameless or not re.match(r"[\w.]", act.call.tool) else command_name(act.call)
 
@@ -188,7 +188,7 @@ def _folder(failed: AgentAction, paths: Sequence[str], timeline: Timeline) -> st
 
 def _file_type(failed: AgentAction, paths: Sequence[str], timeline: Timeline) -> str:
     """Return a pattern for the type of file that the agent was working on and that the command was to check."""
-    if failed.call is None or failed.role is CommandPurpose.LOOK:
+    if failed.call is None or failed.purpose is CommandPurpose.LOOK:
         return ""
     named = [timeline.locate(operand, failed) for operand in failed.call.operands]
     own = [path for path in paths if path in named or _is_checked(path, failed)]
@@ -198,4 +198,4 @@ def _file_type(failed: AgentAction, paths: Sequence[str], timeline: Timeline) ->
 
 def _is_checked(path: str, check: AgentAction) -> bool:
     assert check.call is not None
-    return check.role.is_check and check.call.toolchain in toolchains_of_files([path])
+    return check.purpose.is_check and check.call.toolchain in toolchains_of_files([path])

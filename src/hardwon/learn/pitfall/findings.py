@@ -114,7 +114,7 @@ def _occurrences(analysis: ThreadAnalysis) -> Iterator[tuple[str, list[AgentActi
     for act, mistake in find_wrong_paths(timeline):
         if mistake.topic:
             detail = PitfallDetail(
-                error="", form=mistake.form, role=act.role, fix=mistake.fix, approach=approach(act, timeline)
+                error="", form=mistake.form, role=act.purpose, fix=mistake.fix, approach=approach(act, timeline)
             )
             yield mistake.topic, [act, *filter(None, [mistake.end])], detail
 
@@ -123,11 +123,11 @@ def _is_worth_keeping(episode: Episode) -> bool:
     error = episode.error
     # A linter's diagnostics are learned by `lint_rule` instead.
     first = episode.failures[0]
-    is_a_linter = first.role in (CommandPurpose.LINT, CommandPurpose.FORMAT) and not episode.mistake
+    is_a_linter = first.purpose in (CommandPurpose.LINT, CommandPurpose.FORMAT) and not episode.mistake
     if not episode.topic or (is_a_linter and (error.files or read_diagnostics(first.step.observation))):
         return False
     is_in_the_code = error.is_diagnostic and not is_about_absence(error.line)
-    is_in_the_work = is_in_the_code or error.nature in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX)
+    is_in_the_work = is_in_the_code or error.category in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX)
     return bool(episode.fix or episode.mistake) or not (is_in_the_work or ROUTINE.search(error.line))
 
 
@@ -145,7 +145,7 @@ def _detail(episode: Episode, timeline: Timeline) -> PitfallDetail:
         form=general_text(mistake.form if mistake else fix.replaces if fix else "", root),
         subjects=tuple(sorted(error.subjects)),
         program="" if first.is_own else first.call.program if first.call else first.step.tool,
-        role=first.role,
+        role=first.purpose,
         times=len(episode.failures),
         steps_lost=episode.steps_lost,
         fix=fix,
@@ -162,11 +162,11 @@ def _is_open(episode: Episode, timeline: Timeline) -> bool:
     first, error = episode.failures[0], episode.error
     if episode.end or episode.mistake or timed_out(first.step) or timeline.is_experiment(first):
         return False
-    if error.nature is ErrorCategory.MISSING:
-        return first.role is not CommandPurpose.LOOK
-    is_about_the_code = first.role in (
+    if error.category is ErrorCategory.MISSING:
+        return first.purpose is not CommandPurpose.LOOK
+    is_about_the_code = first.purpose in (
         CommandPurpose.LINT,
         CommandPurpose.FORMAT,
         CommandPurpose.LOOK,
     ) or timeline.is_own_error(first)
-    return error.nature in (ErrorCategory.OTHER, ErrorCategory.TRANSIENT) and not is_about_the_code
+    return error.category in (ErrorCategory.OTHER, ErrorCategory.TRANSIENT) and not is_about_the_code

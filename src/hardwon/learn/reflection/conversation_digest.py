@@ -285,13 +285,13 @@ class _Writer:
         programs = [
             " ".join((*act.call.launcher, *act.call.subcommand))
             for act in acts
-            if act.call and act.role is not CommandPurpose.FILE and act.call.tool not in PLAIN_TOOLS
+            if act.call and act.purpose is not CommandPurpose.FILE and act.call.tool not in PLAIN_TOOLS
         ]
         if purpose_of(summary.step) is ToolPurpose.SERVICE:
             programs.append(summary.step.tool)
         if not sum(map(self._is_new, programs)):
             return None
-        rank = Rank.DETAIL if all(act.role is CommandPurpose.LOOK for act in acts) else Rank.ACTIVITY
+        rank = Rank.DETAIL if all(act.purpose is CommandPurpose.LOOK for act in acts) else Rank.ACTIVITY
         return DigestLine({rank: f"  {'ok' if summary.step.finished else 'started'}: {self._call(summary, _CALL)}"})
 
     def _call(self, summary: StepSummary, length: int) -> str:
@@ -340,7 +340,7 @@ def _reaction(step: Step) -> str:
 
 def _is_slip(summary: StepSummary) -> bool:
     """Return whether a failure is a mistake in an edit or in the current code, which seldom recurs."""
-    is_in_code = summary.error is not None and summary.error.nature in _CODE_ERRORS and bool(summary.error.files)
+    is_in_code = summary.error is not None and summary.error.category in _CODE_ERRORS and bool(summary.error.files)
     return is_in_code or purpose_of(summary.step) in (ToolPurpose.EDIT, ToolPurpose.WRITE, ToolPurpose.PATCH)
 
 

@@ -38,7 +38,7 @@ def find(retries: Retries) -> Mistake | None:
         if call.command.words[: len(name)] == name and (path := _path_setting(call)):
             setting = Fix(key="path", advice=f"run it after `{path}`", risk=command_risk(path), is_other_way=True)
             return Mistake(topic=retries.error.signature, form=" ".join(name), is_of_machine=True, fix=setting, end=act)
-        if call.command.words[: len(name)] == name or (act.role is CommandPurpose.SETUP and _installs(call, name)):
+        if call.command.words[: len(name)] == name or (act.purpose is CommandPurpose.SETUP and _installs(call, name)):
             return None  # It has been installed, which is another kind of fix.
         words = _through_runner(call, name) or _renamed(call, name) or _built_and_run(call, retries.call)
         substitute = _substitute(call, retries.call) if act in near else None
@@ -76,7 +76,7 @@ def _missing_program(retries: Retries) -> tuple[str, ...]:
         f"{words[0].lower()}: no such file or directory",
     ):
         return words[:1]
-    if error.nature is not ErrorCategory.MISSING or "module" in error.line:
+    if error.category is not ErrorCategory.MISSING or "module" in error.line:
         return ()
     subjects = error.subjects | {f"{subject}3" for subject in error.subjects}
     return next((words[:size] for size in (1, 2) if words[:size][-1].lower() in subjects), ())

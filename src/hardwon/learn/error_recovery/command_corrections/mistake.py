@@ -53,7 +53,7 @@ class Retries:
         places = set()
         for act in self.timeline.acts[self.timeline.step_of(self.failed)[-1].index + 1 :]:
             places.add(act.place)
-            if len(places) > steps or act.result.state is StepStatus.REFUSED:
+            if len(places) > steps or act.result.status is StepStatus.REFUSED:
                 return
             if act.call and was_accepted(act) and self.error.line not in act.step.observation:
                 yield act, act.call
@@ -61,18 +61,22 @@ class Retries:
 
 def was_accepted(act: AgentAction) -> bool:
     """Return whether a command started its work, even if that then failed, as a build or a test may."""
-    if not act.took_effect or act.result.state is StepStatus.UNKNOWN or find_rejection(act.step.observation):
+    if not act.took_effect or act.result.status is StepStatus.UNKNOWN or find_rejection(act.step.observation):
         return False
-    if act.result.state is StepStatus.PASSED or act.worked:
+    if act.result.status is StepStatus.PASSED or act.worked:
         return True
     error = act.result.error
-    return act.role.is_check and error is not None and (error.is_diagnostic or error.nature is ErrorCategory.ASSERTION)
+    return (
+        act.purpose.is_check
+        and error is not None
+        and (error.is_diagnostic or error.category is ErrorCategory.ASSERTION)
+    )
 
 
 def command_name(call: Invocation) -> str:
     """Return the program with its subcommands. For an unknown tool, a plain first argument counts as one."""
     following = call.command.words[len(call.launcher) + len(call.subcommand) :][:1]
-    is_unknown = not call.subcommand and call.tool not in PLAIN_TOOLS and not call.role.is_check
+    is_unknown = not call.subcommand and call.tool not in PLAIN_TOOLS and not call.purpose.is_check
     is_group = call.tool in ("gh", "glab") and len(call.subcommand) == 1 and call.subcommand != ("api",)
     more = following if (is_unknown or is_group) and all(map(_PLAIN_WORD.fullmatch, following)) else ()
     return " ".join((call.program, *more))

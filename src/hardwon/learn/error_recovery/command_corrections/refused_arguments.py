@@ -37,7 +37,7 @@ def find(retries: Retries) -> Mistake | None:
         is_under_test
         or error.is_diagnostic
         or error.files
-        or error.nature not in (ErrorCategory.OTHER, ErrorCategory.TRANSIENT)
+        or error.category not in (ErrorCategory.OTHER, ErrorCategory.TRANSIENT)
     ):
         return None
     if retries.call.tool == "git" and (mistake := _main_branch(retries)):
@@ -67,7 +67,7 @@ def _extra_operand(retries: Retries) -> Mistake | None:
     if count < 2:
         return None
     end = next((act for act, call in retries if command_name(call) == name and len(call.operands) == 1), None)
-    if retries.failed.role is CommandPurpose.TEST:
+    if retries.failed.purpose is CommandPurpose.TEST:
         form, advice = (
             f"{name} <filter> <filter>",
             "it takes one filter, so run it once for each or use a shared prefix",
@@ -103,7 +103,7 @@ def _unusable_option(retries: Retries) -> Mistake | None:
         if is_meant and not _ID.fullmatch(value) and not (value and value in error_words):
             flag = f"--{stem}" if flag.startswith("--") else flag
             mistake = _find_correction(retries, f"{command_name(retries.call)} {flag}", flag, flag, is_stated=False)
-            if mistake.fix or retries.failed.role is CommandPurpose.LOOK:
+            if mistake.fix or retries.failed.purpose is CommandPurpose.LOOK:
                 return mistake
     return None
 
@@ -126,7 +126,7 @@ def _find_correction(retries: Retries, form: str, flag: str, word: str, *, is_st
             if any(is_misspelling(word, part) for part in _parts(call)):
                 return Mistake(topic="")
             # A tool that does several jobs may now be doing a different one.
-            if is_stated or act.role.is_check:
+            if is_stated or act.purpose.is_check:
                 found.append((_replacement_fix(old, call, flag, word), act))
     fix, end = min(found, key=lambda each: each[0].is_obvious, default=(None, None))
     # The options of `sed` and similar tools differ between systems.

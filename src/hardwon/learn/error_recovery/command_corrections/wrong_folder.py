@@ -34,7 +34,10 @@ def _nested_project(retries: Retries) -> Mistake | None:
     if retries.failed.folder != "." or not _NO_PROJECT.search(retries.failed.step.observation[:1000]):
         return None
     # If one script runs several tools, any of them may have printed the error.
-    if len({act.call.tool for act in retries.timeline.step_of(retries.failed) if act.call and act.role.is_check}) > 1:
+    if (
+        len({act.call.tool for act in retries.timeline.step_of(retries.failed) if act.call and act.purpose.is_check})
+        > 1
+    ):
         return None
     end = next((act for act, call in retries if call.tool == tool and is_project_path(act.folder)), None)
     if end is None:
@@ -51,7 +54,9 @@ def _linter_below_root(retries: Retries) -> Mistake | None:
     """
     failed, timeline, tool = retries.failed, retries.timeline, retries.call.tool
     found = (
-        read_diagnostics(failed.step.observation) if failed.folder != "." and failed.role is CommandPurpose.LINT else []
+        read_diagnostics(failed.step.observation)
+        if failed.folder != "." and failed.purpose is CommandPurpose.LINT
+        else []
     )
     if not found:
         return None
