@@ -32,8 +32,8 @@ def checkpoint_of(runs: Sequence[Run], task_id: str) -> tuple[Checkpoint, list[s
     timeline = Timeline(recent)
     file_accesses = (
         access
-        for act in timeline.acts
-        for access in act.file_accesses
+        for action in timeline.actions
+        for access in action.file_accesses
         if access.verb in (AccessKind.WRITE, AccessKind.EDIT)
     )
     files = list(_latest([access.path for access in file_accesses if not timeline.is_scratch(access.path)]))
@@ -48,7 +48,7 @@ def checkpoint_of(runs: Sequence[Run], task_id: str) -> tuple[Checkpoint, list[s
             *_latest([item for item, is_done in plan if is_done]),
             *(f"Changed `{path}`" for path in files),
         ),
-        results=_latest(list(_results(timeline.acts))),
+        results=_latest(list(_results(timeline.actions))),
         questions=_latest([question] if runs[-1].answer.rstrip().endswith(("?", "？")) else []),
         constraints=_latest([constraint for run in runs for constraint in _constraints(run)]),
     )
@@ -86,31 +86,33 @@ def _plan(steps: Sequence[Step]) -> list[tuple[str, bool]]:
     return list(items.values())
 
 
-def _results(acts: Sequence[AgentAction]) -> Iterator[str]:
+def _results(actions: Sequence[AgentAction]) -> Iterator[str]:
     """Yield a line on the last result of each check, and on the final step if it failed."""
     last: dict[str, AgentAction] = {}
-    for act in acts:
-        is_pending = act.is_blamed and act.place == acts[-1].place
+    for action in actions:
+        is_pending = action.is_blamed and action.place == actions[-1].place
         if (
-            act.call
-            and (act.purpose.is_check or is_pending)
-            and act.result.status in (StepStatus.PASSED, StepStatus.FAILED)
+            action.call
+            and (action.purpose.is_check or is_pending)
+            and action.result.status in (StepStatus.PASSED, StepStatus.FAILED)
         ):
-            last.pop(act.call.command.text, None)
-            last[act.call.command.text] = act
-    for command, act in last.items():
+            last.pop(action.call.command.text, None)
+            last[action.call.command.text] = action
+    for command, action in last.items():
         # The commands of a step share one output, so its test totals apply only to those that can run tests.
-        tally = act.result.tally if act.purpose in (CommandPurpose.TEST, CommandPurpose.RUN) else None
+        tally = action.result.tally if action.purpose in (CommandPurpose.TEST, CommandPurpose.RUN) else None
         if tally and tally.ran:
             ending = f"{tally.passed} passed, {tally.failed + tally.errors} failed"
-        elif act.error:
-            ending = f"failed with `{shorten(act.error.line, _ENTRY_LENGTH // 2)}`"
-        elif act.is_blamed or act.worked:
-            ending = "failed" if act.is_blamed else "passed"
+        elif action.error:
+            ending = f"failed with `{shorten(action.error.line, _ENTRY_LENGTH // 2)}`"
+        elif action.is_blamed or action.worked:
+            ending = "failed" if action.is_blamed else "passed"
         else:
             continue
         is_stale = any(
-            access.verb is not AccessKind.READ for later in acts[act.index + 1 :] for access in later.file_accesses
+            access.verb is not AccessKind.READ
+            for later in actions[action.index + 1 :]
+            for access in later.file_accesses
         )
         yield f"{'Before the last edit, ' if is_stale else ''}`{shorten(command, _ENTRY_LENGTH // 3)}`: {ending}"
 

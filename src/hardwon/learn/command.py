@@ -74,29 +74,33 @@ class _CommandCase:
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
     """Yield a finding for each distinct test, build, lint or format command of a run."""
     seen = set()
-    for act, purpose, detail in tries(analysis):
-        dedup_key = act.run.id, purpose, detail.launcher, detail.form, detail.error
+    for action, purpose, detail in tries(analysis):
+        dedup_key = action.run.id, purpose, detail.launcher, detail.form, detail.error
         if dedup_key not in seen:
             seen.add(dedup_key)
             yield Finding(
                 kind=Kind.COMMAND,
                 topic=purpose.value,
-                run=act.run.id,
-                places=(act.place,),
+                run=action.run.id,
+                places=(action.place,),
                 detail=msgspec.to_builtins(detail),
             )
 
 
 def tries(analysis: ThreadAnalysis) -> Iterator[tuple[AgentAction, CommandPurpose, _Try]]:
     """Yield each command that tested, built, linted or formatted, or that shows how not to."""
-    failures_by_action = {act: episode for episode in analysis.episodes for act in episode.failures}
+    failures_by_action = {action: episode for episode in analysis.episodes for action in episode.failures}
     setups = {episode.end: episode for episode in analysis.episodes if episode.end and episode.fix}
-    for act in analysis.timeline.acts:
-        purpose = _purpose(act, analysis.timeline)
-        detail = _to_try(act, analysis.timeline.root, failures_by_action.get(act), setups.get(act)) if purpose else None
+    for action in analysis.timeline.actions:
+        purpose = _purpose(action, analysis.timeline)
+        detail = (
+            _to_try(action, analysis.timeline.root, failures_by_action.get(action), setups.get(action))
+            if purpose
+            else None
+        )
         # A command from which a secret was redacted cannot be run.
         if purpose and detail and not is_redacted(detail.form + detail.setup):
-            yield act, purpose, detail
+            yield action, purpose, detail
 
 
 def effect_of(tried: _Try, advice: CommandAdvice) -> Effect:
@@ -151,41 +155,41 @@ def _is_built_in_check(way: Sequence[_CommandCase]) -> bool:
     return all(case.detail.program in BUILT_IN_CHECKS for case in way) and not _setup(way)
 
 
-def _purpose(act: AgentAction, timeline: Timeline) -> CommandPurpose | None:
-    call, tally = act.call, act.result.tally
-    if call is None or act.is_own or call.tool in COMPILERS or timeline.is_in_scratch_folder(f"{act.folder}/"):
+def _purpose(action: AgentAction, timeline: Timeline) -> CommandPurpose | None:
+    call, tally = action.call, action.result.tally
+    if call is None or action.is_own or call.tool in COMPILERS or timeline.is_in_scratch_folder(f"{action.folder}/"):
         return None
-    if act.folder.startswith("$"):  # Only that run's shell knows where this is.
+    if action.folder.startswith("$"):  # Only that run's shell knows where this is.
         return None
-    if act.purpose.is_check:
+    if action.purpose.is_check:
         # Running even a scratch test shows how tests are run.
-        return act.purpose if act.purpose is CommandPurpose.TEST or not timeline.is_experiment(act) else None
-    is_alone = sum(other.purpose is not CommandPurpose.LOOK for other in timeline.step_of(act)) == 1
+        return action.purpose if action.purpose is CommandPurpose.TEST or not timeline.is_experiment(action) else None
+    is_alone = sum(other.purpose is not CommandPurpose.LOOK for other in timeline.step_of(action)) == 1
     return (
         CommandPurpose.TEST
-        if act.purpose is CommandPurpose.RUN and tally and tally.ran and is_alone and not act.source
+        if action.purpose is CommandPurpose.RUN and tally and tally.ran and is_alone and not action.source
         else None
     )
 
 
-def _to_try(act: AgentAction, root: str, failure: Episode | None, recovery: Episode | None) -> _Try | None:
+def _to_try(action: AgentAction, root: str, failure: Episode | None, recovery: Episode | None) -> _Try | None:
     """Describe a command, or return None if it is risky or its failure says nothing about how to run it."""
-    call = act.call
+    call = action.call
     assert call is not None
     # A build that first cleans its own output is an ordinary build.
     if command_risk(" ".join((*call.command.prelude, call.command.text)).replace(" clean ", " ")):
         return None
-    plain = general_form(act, root, with_settings=False)
+    plain = general_form(action, root, with_settings=False)
     program = f"{call.launcher[0]} <test file>" if TEST_FILE.search(call.script) else call.program
     attempt = _Try(
         program=program,
         launcher=plain.split(" <")[0],
         toolchain=call.toolchain,
-        folder=act.folder,
-        form=general_form(act, root),
+        folder=action.folder,
+        form=general_form(action, root),
         plain_form=plain,
     )
-    if act.worked:
+    if action.worked:
         return replace(
             attempt, setup=recovery.fix.setup if recovery and _is_reliable(recovery.fix) and recovery.fix else ""
         )

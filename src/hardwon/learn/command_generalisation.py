@@ -37,43 +37,43 @@ _SPECIFIC_VALUES = [
 _EVERYTHING = {".", "./...", "..", "tests", "tests/", "test", "test/", "src", "src/", "spec"}
 
 
-def general_form(act: AgentAction, root: str, *, with_settings: bool = True) -> str:
+def general_form(action: AgentAction, root: str, *, with_settings: bool = True) -> str:
     """Return a command with placeholders for its targets, and without options that only affect its output.
 
     For example, `cd core && go test -v ./adapters/git | tail` becomes `cd core && go test <tests>`.
     """
-    call = act.call
+    call = action.call
     assert call is not None
     if call.code:
         words = [*call.launcher, "<script>"]
-    elif act.is_own or TEST_FILE.search(call.script):
-        words = [*call.launcher[:-1], "<script>" if act.is_own else "<test file>"]
+    elif action.is_own or TEST_FILE.search(call.script):
+        words = [*call.launcher[:-1], "<script>" if action.is_own else "<test file>"]
     else:
         words = list(call.launcher)
-    placeholder = _placeholder(call, act.purpose)
+    placeholder = _placeholder(call, action.purpose)
     for kind, text in call.arguments:
         if kind is ArgumentKind.OPERAND and placeholder:
             words += [] if placeholder in words else [placeholder]
         elif (
             kind in (ArgumentKind.OPERAND, ArgumentKind.SUBCOMMAND)
-            or not act.purpose.is_check
+            or not action.purpose.is_check
             or (kind is ArgumentKind.SETTING and with_settings)
             or text == "--"
         ):
             words.append(text)
     command = " ".join((*call.command.env, *words)).removesuffix(" --")
     separator = "; " if any(line.startswith("$env:") for line in call.command.prelude) else " && "
-    return _relative_to_root(separator.join((*call.command.prelude, command)), act, root)
+    return _relative_to_root(separator.join((*call.command.prelude, command)), action, root)
 
 
-def exact_form(act: AgentAction, root: str, *, with_folder: bool = True) -> str:
+def exact_form(action: AgentAction, root: str, *, with_folder: bool = True) -> str:
     """Return the command as it was typed, without the pipes that only trim its output."""
-    assert act.call is not None
-    command = act.call.command
+    assert action.call is not None
+    command = action.call.command
     here_string = f" <<< {shlex.quote(command.stdin.strip())}" if 0 < len(command.stdin) < _MAX_INPUT else ""
     return _relative_to_root(
-        act.step.action if command.piped else command.text + here_string,
-        act,
+        action.step.action if command.piped else command.text + here_string,
+        action,
         root,
         with_folder=with_folder and not command.piped,
     )
@@ -102,22 +102,22 @@ def _placeholder(call: Invocation, purpose: CommandPurpose) -> str:
     return "<test file>" if are_files else "<tests>"
 
 
-def _relative_to_root(command: str, act: AgentAction, root: str, *, with_folder: bool = True) -> str:
+def _relative_to_root(command: str, action: AgentAction, root: str, *, with_folder: bool = True) -> str:
     """Return a command, without its data, in the form in which it can be run from the project's root."""
-    command = shorten(_without_data(command, act), _MAX_LENGTH)
-    if act.folder != ".":
-        return f"cd {shlex.quote(act.folder)} && {command}" if with_folder else command
+    command = shorten(_without_data(command, action), _MAX_LENGTH)
+    if action.folder != ".":
+        return f"cd {shlex.quote(action.folder)} && {command}" if with_folder else command
     return re.sub(rf"(?<![\w/.-]){re.escape(root.rstrip('/'))}(?![\w.-])", ".", command) if root.strip("/") else command
 
 
-def _without_data(command: str, act: AgentAction) -> str:
+def _without_data(command: str, action: AgentAction) -> str:
     """Replace the data in a command with placeholders: SQL literals, request bodies, messages, branches and ids."""
-    tool = act.call.tool if act.call else ""
+    tool = action.call.tool if action.call else ""
     if tool in SQL_TOOLS:
         return _SQL_LITERAL.sub("'…'", command) if re.search(r"(?i)\b(values|where|set)\b", command) else command
     if tool in ("git", "gh", "glab"):
         command = _MESSAGE.sub(r"\1 <text>", command)
-    if tool == "git" and act.call and act.call.program in _TAKES_BRANCH:
+    if tool == "git" and action.call and action.call.program in _TAKES_BRANCH:
         return _BRANCH.sub("<branch>", command)
     if tool in ("gh", "glab"):
         return _NUMBER.sub("<id>", _REPOSITORY.sub("<owner>/<repo>", command))

@@ -8,17 +8,17 @@ from hardwon.signals.step_result import StepStatus
 
 def tested_outcome(analysis: ThreadAnalysis, run: Run) -> Outcome:
     """Return the outcome of the last test command, ignoring any that did not start or found no tests."""
-    for act in reversed(analysis.timeline.acts_of(run)):
-        if act.purpose not in (CommandPurpose.TEST, CommandPurpose.RUN):
+    for action in reversed(analysis.timeline.actions_of(run)):
+        if action.purpose not in (CommandPurpose.TEST, CommandPurpose.RUN):
             continue
-        tally = act.result.tally
+        tally = action.result.tally
         if tally and not tally.is_empty:
             return Outcome.SUCCESS if tally.is_green else Outcome.FAILURE
         if (
-            act.purpose is CommandPurpose.TEST
-            and act.step.exit_code == 0
-            and act.worked
-            and act.result.status is StepStatus.PASSED
+            action.purpose is CommandPurpose.TEST
+            and action.step.exit_code == 0
+            and action.worked
+            and action.result.status is StepStatus.PASSED
         ):
             return Outcome.SUCCESS
     return Outcome.UNKNOWN

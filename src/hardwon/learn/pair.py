@@ -35,7 +35,7 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
             if (related := _relation(first, second, analysis.experiences[run.id]))
         }
         columns = {}
-        for join in sql_tables.joins(analysis.timeline.acts_of(run)):
+        for join in sql_tables.joins(analysis.timeline.actions_of(run)):
             found[join.left.table, join.right.table] = Relation.JOIN, f"join on `{join.left} = {join.right}`"
             columns[join.left.table, join.right.table] = join.left.name, join.right.name
         seen = {each.artifact: each for each in analysis.experiences[run.id]}

@@ -35,11 +35,11 @@ def _personal_values(analysis: ThreadAnalysis) -> set[str]:
 
     typed = _words(words for run in analysis.runs for words in (*run.said, *(step.heard for step in run.steps)))
     values, names = set[str](), set[str]()
-    for act in analysis.timeline.acts:
-        query = query_of(act)
-        values |= _words(literals_in(query)) | (typed & _words(_texts([act.step.action, act.step.arguments])))
-        names |= _words([act.call.program] if act.call else [])
-        if query and act.result.status is StepStatus.PASSED:
+    for action in analysis.timeline.actions:
+        query = query_of(action)
+        values |= _words(literals_in(query)) | (typed & _words(_texts([action.step.action, action.step.arguments])))
+        names |= _words([action.call.program] if action.call else [])
+        if query and action.result.status is StepStatus.PASSED:
             names |= _words([template(query)])
     return values - names
 

@@ -62,23 +62,23 @@ def summarise_steps(run: Run, analysis: ThreadAnalysis) -> list[StepSummary]:
     """Return a summary of each step of a run."""
     found = [StepSummary(number, step) for number, step in enumerate(run.steps, 1)]
     fixed = (episode for episode in analysis.episodes if episode.fix)
-    turning_points = {act.place for episode in fixed for act in (episode.failures[0], episode.end) if act}
-    for act in analysis.timeline.acts_of(run):
-        summary, paths = found[act.place.step - 1], [access.path for access in act.file_accesses]
+    turning_points = {action.place for episode in fixed for action in (episode.failures[0], episode.end) if action}
+    for action in analysis.timeline.actions_of(run):
+        summary, paths = found[action.place.step - 1], [access.path for access in action.file_accesses]
         summary.paths += paths
         summary.toolchains |= lesson_matching.toolchains_of_files(paths)
-        if act.purpose is CommandPurpose.FILE:
+        if action.purpose is CommandPurpose.FILE:
             summary.edits += (path for path in paths if not analysis.timeline.is_scratch(path))
-        if act.purpose.is_check:
-            summary.checks.append(act.call.program if act.call else act.step.tool)
-        if act.call and act.call.toolchain and act.purpose is not CommandPurpose.FILE:
-            summary.toolchains.add(act.call.toolchain)
-        if act.result.status is StepStatus.FAILED:
-            summary.has_failed, summary.error = True, act.result.error or summary.error
-        summary.runs_own_code |= act.is_own and act.purpose in (CommandPurpose.RUN, CommandPurpose.TEST)
-        summary.tally = act.result.tally
-        summary.is_blamed |= act.error is not None
-        summary.is_turning_point |= act.place in turning_points
+        if action.purpose.is_check:
+            summary.checks.append(action.call.program if action.call else action.step.tool)
+        if action.call and action.call.toolchain and action.purpose is not CommandPurpose.FILE:
+            summary.toolchains.add(action.call.toolchain)
+        if action.result.status is StepStatus.FAILED:
+            summary.has_failed, summary.error = True, action.result.error or summary.error
+        summary.runs_own_code |= action.is_own and action.purpose in (CommandPurpose.RUN, CommandPurpose.TEST)
+        summary.tally = action.result.tally
+        summary.is_blamed |= action.error is not None
+        summary.is_turning_point |= action.place in turning_points
     return found
 
 

@@ -40,7 +40,7 @@ class Timeline:
     """The actions of one thread in order, with what is known of each file at each point."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
-        self.acts: list[AgentAction] = []
+        self.actions: list[AgentAction] = []
         self.root = next((run.cwd for run in runs if run.cwd), "") or _likely_root(runs)
         self._steps: dict[Place, list[AgentAction]] = {}
         self._created: dict[str, int] = {}
@@ -51,34 +51,34 @@ class Timeline:
         self._executed: set[str] = set()
         self._runs: dict[str, list[AgentAction]] = {}
         for run in runs:
-            first = len(self.acts)
+            first = len(self.actions)
             for number, step in enumerate(run.steps, 1):
                 self._add(run, Place(run.id, number), step)
-            self._runs[run.id] = self.acts[first:]
+            self._runs[run.id] = self.actions[first:]
 
-    def acts_of(self, run: Run) -> list[AgentAction]:
+    def actions_of(self, run: Run) -> list[AgentAction]:
         return self._runs[run.id]
 
-    def locate(self, path: str, act: AgentAction) -> str:
+    def locate(self, path: str, action: AgentAction) -> str:
         """Return a path that an action named, made relative to the project's root if it is inside it."""
-        return locate(path, act.folder, self._root_of(act.run))
+        return locate(path, action.folder, self._root_of(action.run))
 
     def has_created(self, path: str) -> bool:
         return path in self._created
 
-    def created_before(self, path: str, act: AgentAction) -> bool:
-        return self._created.get(path, act.index) < act.index
+    def created_before(self, path: str, action: AgentAction) -> bool:
+        return self._created.get(path, action.index) < action.index
 
-    def created_by(self, path: str, act: AgentAction) -> bool:
-        return self._created.get(path) == act.index
+    def created_by(self, path: str, action: AgentAction) -> bool:
+        return self._created.get(path) == action.index
 
-    def step_of(self, act: AgentAction) -> list[AgentAction]:
+    def step_of(self, action: AgentAction) -> list[AgentAction]:
         """Return all the actions of the step to which an action belongs."""
-        return self._steps[act.place]
+        return self._steps[action.place]
 
-    def changed_before(self, act: AgentAction) -> set[str]:
+    def changed_before(self, action: AgentAction) -> set[str]:
         """Return the paths that the agent had changed before an action."""
-        return {path for path, index in self._changed.items() if index < act.index}
+        return {path for path, index in self._changed.items() if index < action.index}
 
     def is_scratch(self, path: str) -> bool:
         """Return whether a file is no part of the work: a temporary file, a by-product, or outside the project."""
@@ -99,22 +99,24 @@ class Timeline:
                 return True
         return path.startswith("/tmp/")
 
-    def is_experiment(self, act: AgentAction) -> bool:
+    def is_experiment(self, action: AgentAction) -> bool:
         """Return whether an action ran the agent's own code, or worked on its scratch files."""
-        if act.is_own or self.is_in_scratch_folder(f"{act.folder}/"):
+        if action.is_own or self.is_in_scratch_folder(f"{action.folder}/"):
             return True
-        paths = (self.locate(word.split("::")[0], act) for word in (act.call.operands if act.call else ()))
+        paths = (self.locate(word.split("::")[0], action) for word in (action.call.operands if action.call else ()))
         return any(
             self.is_in_scratch_folder(path) or (path in self._created and self.is_scratch(path)) for path in paths
         )
 
-    def is_own_error(self, act: AgentAction) -> bool:
+    def is_own_error(self, action: AgentAction) -> bool:
         """Return whether an action's error was raised in a file that the agent had written or changed."""
-        if not (act.error and act.error.files):
-            return act.is_own
-        file = act.error.files[0]
-        path = self.locate(file, act)
-        return file.startswith("<s") or any(own == path or own.endswith(f"/{file}") for own in self.changed_before(act))
+        if not (action.error and action.error.files):
+            return action.is_own
+        file = action.error.files[0]
+        path = self.locate(file, action)
+        return file.startswith("<s") or any(
+            own == path or own.endswith(f"/{file}") for own in self.changed_before(action)
+        )
 
     @property
     def _has_other_work(self) -> bool:
@@ -128,7 +130,7 @@ class Timeline:
     def _add(self, run: Run, place: Place, step: Step) -> None:
         calls = invocations(step.action) if step.action else []
         result = judge_step(step, calls)
-        first = len(self.acts)
+        first = len(self.actions)
         is_dropped = step.undone or was_cancelled(step)
         parts: Sequence[Invocation | None] = calls
         for call in parts or [None]:
@@ -136,48 +138,49 @@ class Timeline:
             purpose = (
                 _purpose(call, calls, result) if call else _TOOL_PURPOSES.get(purpose_of(step), CommandPurpose.LOOK)
             )
-            act = AgentAction(len(self.acts), run, place, step, result, call, purpose, folder)
+            action = AgentAction(len(self.actions), run, place, step, result, call, purpose, folder)
             # A shell step may fail after some of its commands have done their work.
             has_no_effect = is_dropped or (call.command.is_fallback if call else result.status is StepStatus.FAILED)
-            act.took_effect = result.status is not StepStatus.REFUSED and not has_no_effect
-            self.acts.append(act)
-            if act.took_effect:
-                self._track_files(act)
-        self._steps[place] = self.acts[first:]
+            action.took_effect = result.status is not StepStatus.REFUSED and not has_no_effect
+            self.actions.append(action)
+            if action.took_effect:
+                self._track_files(action)
+        self._steps[place] = self.actions[first:]
         attribute_results(self._steps[place])
 
-    def _track_files(self, act: AgentAction) -> None:
-        file_accesses = list(command_file_accesses(act.call) if act.call else tool_file_accesses(act.step))
-        if act.call and act.purpose is not CommandPurpose.LOOK:
-            self._track_code(act, act.call)
-            if edits := list(self._scripted_edits(act)):
-                file_accesses, act.purpose = [*file_accesses, *edits], CommandPurpose.FILE
-        act.file_accesses = tuple(
-            self._track_access(access._replace(path=self.locate(access.path, act)), act) for access in file_accesses
+    def _track_files(self, action: AgentAction) -> None:
+        file_accesses = list(command_file_accesses(action.call) if action.call else tool_file_accesses(action.step))
+        if action.call and action.purpose is not CommandPurpose.LOOK:
+            self._track_code(action, action.call)
+            if edits := list(self._scripted_edits(action)):
+                file_accesses, action.purpose = [*file_accesses, *edits], CommandPurpose.FILE
+        action.file_accesses = tuple(
+            self._track_access(access._replace(path=self.locate(access.path, action)), action)
+            for access in file_accesses
         )
 
-    def _track_code(self, act: AgentAction, call: Invocation) -> None:
+    def _track_code(self, action: AgentAction, call: Invocation) -> None:
         """Record whether an action runs code that the agent wrote, and what that code is."""
         named = (call.script, call.command.source, *(word.split("::")[0] for word in call.operands))
-        paths = [self.locate(path, act) for path in named if path]
+        paths = [self.locate(path, action) for path in named if path]
         own = [path for path in paths if path in self._created]
-        if act.purpose is not CommandPurpose.FILE:
+        if action.purpose is not CommandPurpose.FILE:
             self._executed.update(own)
-            act.is_own = bool(call.code) or (bool(call.script) and paths[0] in own)
-            act.source = call.code or "\n".join(self._contents.get(path, "") for path in own)
+            action.is_own = bool(call.code) or (bool(call.script) and paths[0] in own)
+            action.source = call.code or "\n".join(self._contents.get(path, "") for path in own)
 
-    def _scripted_edits(self, act: AgentAction) -> Iterator[FileAccess]:
+    def _scripted_edits(self, action: AgentAction) -> Iterator[FileAccess]:
         """Yield the edits made by a script that rewrites an existing file, as agents without an edit tool do."""
-        if not act.is_own or act.result.status is StepStatus.FAILED or not _WRITES_FILES.search(act.source):
+        if not action.is_own or action.result.status is StepStatus.FAILED or not _WRITES_FILES.search(action.source):
             return
-        pairs = _REPLACEMENT.findall(act.source)
+        pairs = _REPLACEMENT.findall(action.source)
         old, new = ("\n".join(pair[side] for pair in pairs) for side in (1, 3))
-        for literal in dict.fromkeys(_PATH_LITERAL.findall(act.source)):
-            path = self.locate(literal, act)
+        for literal in dict.fromkeys(_PATH_LITERAL.findall(action.source)):
+            path = self.locate(literal, action)
             if path in self._seen and path not in self._created:
                 yield FileAccess(AccessKind.EDIT, literal, old, new)
 
-    def _track_access(self, access: FileAccess, act: AgentAction) -> FileAccess:
+    def _track_access(self, access: FileAccess, action: AgentAction) -> FileAccess:
         """Update what is known of a file after one access, and return the access completed with that knowledge."""
         path = access.path
         if access.verb is AccessKind.DELETE:
@@ -185,18 +188,18 @@ class Timeline:
             if "*" in path:
                 self._discarded.update(fnmatch.filter(self._created, path))
             return access
-        name, opening = posixpath.basename(path), act.step.observation[:400]
+        name, opening = posixpath.basename(path), action.step.observation[:400]
         if access.verb is AccessKind.READ and (f"{name}: No such" in opening or f"{name}': No such" in opening):
             return access._replace(path="")
         if access.verb in (AccessKind.WRITE, AccessKind.MAKE_FOLDER) and path not in self._seen:
             exists = access.verb is AccessKind.MAKE_FOLDER and any(seen.startswith(f"{path}/") for seen in self._seen)
             if exists:
                 return access
-            self._created[path] = act.index
+            self._created[path] = action.index
             # `mkdir -p` also creates parent folders. Only a scratch-like name shows that such a folder is new.
             top = path.split("/")[0]
             if access.verb is AccessKind.MAKE_FOLDER and _SCRATCH_NAME.search(top):
-                self._created.setdefault(top, act.index)
+                self._created.setdefault(top, action.index)
         if access.verb is AccessKind.WRITE:
             access = access._replace(old=self._contents.get(path, ""))
             self._contents[path] = access.new
@@ -205,7 +208,7 @@ class Timeline:
             is_placed = bool(access.old) and access.old in text
             self._contents[path] = text.replace(access.old, access.new) if is_placed else f"{text}\n{access.new}"
         if access.verb is not AccessKind.READ:
-            self._changed.setdefault(path, act.index)
+            self._changed.setdefault(path, action.index)
         self._seen.add(path)
         return access
 

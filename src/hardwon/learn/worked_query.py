@@ -52,7 +52,7 @@ class _QueryAnswer:
     """A query that answered a user's question, with the corrections that the user had made so far."""
 
     question: str
-    act: AgentAction
+    action: AgentAction
     corrections: tuple[str, ...] = ()
     is_rejected: bool = False
     """Whether the user went on to correct it."""
@@ -64,7 +64,7 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
         # The parser is slow to load, and most projects run no SQL.
         from hardwon.signals.sql_template import template
 
-        run, query = answer.act.run, query_of(answer.act).strip().rstrip(";")
+        run, query = answer.action.run, query_of(answer.action).strip().rstrip(";")
         definitions = (text for name, text in run.used.items() if is_schema(name, text))
         shared = template(query, {value for text in definitions for value in literals_in(text)})
         if shared and len(shared) <= _MAX_LENGTH:
@@ -77,7 +77,7 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
                 "is_rejected": answer.is_rejected,
             }
             topic = f"query:{digest(template(query).lower())}"
-            yield Finding(kind=Kind.COMMAND, topic=topic, run=run.id, places=(answer.act.place,), detail=detail)
+            yield Finding(kind=Kind.COMMAND, topic=topic, run=run.id, places=(answer.action.place,), detail=detail)
 
 
 def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
@@ -122,51 +122,55 @@ def _answers(analysis: ThreadAnalysis) -> list[_QueryAnswer]:
     answers: list[_QueryAnswer] = []
     open_answer = None
     for run in analysis.runs:
-        for words, act in _exchanges(run, analysis.timeline.acts_of(run)):
-            if open_answer and open_answer.act.run.person == run.person and _is_correction(words, open_answer, act):
+        for words, action in _exchanges(run, analysis.timeline.actions_of(run)):
+            if (
+                open_answer
+                and open_answer.action.run.person == run.person
+                and _is_correction(words, open_answer, action)
+            ):
                 answers[-1] = replace(answers[-1], is_rejected=True)
                 open_answer = replace(
-                    open_answer, act=act or open_answer.act, corrections=(*open_answer.corrections, words)
+                    open_answer, action=action or open_answer.action, corrections=(*open_answer.corrections, words)
                 )
             else:
-                open_answer = _QueryAnswer(words, act) if act else None
-            if act and open_answer:
+                open_answer = _QueryAnswer(words, action) if action else None
+            if action and open_answer:
                 answers.append(open_answer)
     return answers
 
 
-def _exchanges(run: Run, acts: Sequence[AgentAction]) -> Iterator[tuple[str, AgentAction | None]]:
+def _exchanges(run: Run, actions: Sequence[AgentAction]) -> Iterator[tuple[str, AgentAction | None]]:
     """Yield each of the user's messages with the last query after it, or with None if that query failed."""
     # In a run that changes files, queries are exploration rather than answers.
-    is_coding = any(act.purpose is CommandPurpose.FILE and not is_sql(act.step.action) for act in acts)
-    queries = {act.place.step: act for act in acts if not is_coding and read_query(query_of(act)).tables}
+    is_coding = any(action.purpose is CommandPurpose.FILE and not is_sql(action.step.action) for action in actions)
+    queries = {action.place.step: action for action in actions if not is_coding and read_query(query_of(action)).tables}
     words, last, objection = run.request, None, ""
     for number, step in enumerate(run.steps, 1):
         # What the user says before the first query only clarifies the question.
         if (heard := step.heard or objection) and last:
             yield words, last if _succeeded(last) else None
             words, last = heard, None
-        if (act := queries.get(number)) and not (last and _is_sanity_check(act, last)):
-            last = act
+        if (action := queries.get(number)) and not (last and _is_sanity_check(action, last)):
+            last = action
         objection = step.objection
     yield words, last if last and _succeeded(last) else None
 
 
-def _is_sanity_check(act: AgentAction, answer: AgentAction) -> bool:
+def _is_sanity_check(action: AgentAction, answer: AgentAction) -> bool:
     """Return whether a query only counts or lists the rows of a table that an answer has just joined."""
-    tables, joined = read_query(query_of(act)).tables, read_query(query_of(answer)).tables
-    return _succeeded(answer) and tables.keys() < joined.keys() and bool(_WHOLE_TABLE.fullmatch(query_of(act)))
+    tables, joined = read_query(query_of(action)).tables, read_query(query_of(answer)).tables
+    return _succeeded(answer) and tables.keys() < joined.keys() and bool(_WHOLE_TABLE.fullmatch(query_of(action)))
 
 
-def _succeeded(act: AgentAction) -> bool:
-    return act.result.status is step_result.StepStatus.PASSED
+def _succeeded(action: AgentAction) -> bool:
+    return action.result.status is step_result.StepStatus.PASSED
 
 
-def _is_correction(words: str, earlier: _QueryAnswer, act: AgentAction | None) -> bool:
+def _is_correction(words: str, earlier: _QueryAnswer, action: AgentAction | None) -> bool:
     """Return whether the user's message corrects an answer, rather than asking the next question."""
     if _OBJECTION.match(words):
         return True
-    if act is None or _ASKS_FOR_MORE.match(words) or not _EXPLAINS.search(words):
+    if action is None or _ASKS_FOR_MORE.match(words) or not _EXPLAINS.search(words):
         return False
-    old, new = query_of(earlier.act), query_of(act)
+    old, new = query_of(earlier.action), query_of(action)
     return old != new and is_same_question(old, new)

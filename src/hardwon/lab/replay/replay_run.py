@@ -117,37 +117,37 @@ def try_run(replayed: ReplayedRun, past: EarlierRuns) -> ReplayTrial:
 
 
 def _failures(
-    replayed: ReplayedRun, past: EarlierRuns, acts: Sequence[AgentAction], advice: Sequence[GivenAdvice]
+    replayed: ReplayedRun, past: EarlierRuns, actions: Sequence[AgentAction], advice: Sequence[GivenAdvice]
 ) -> Iterator[Failure]:
     """Yield a `Failure` for each of a run's failed actions."""
-    episodes = {act: episode for episode in replayed.analysis.episodes for act in episode.failures}
-    for act in acts:
+    episodes = {action: episode for episode in replayed.analysis.episodes for action in episode.failures}
+    for action in actions:
         # Prefer the episode's error, from which the values specific to this run have been removed.
-        episode = episodes.get(act)
-        error = episode.error if episode and act is episode.failures[0] else act.error
+        episode = episodes.get(action)
+        error = episode.error if episode and action is episode.failures[0] else action.error
         signature = episode.error.signature if episode else error.signature if error else ""
-        fixes = [each for each in advice if each.fixes and act.place in each.answers]
-        opening = (each for each in advice if each.moment.trigger is Trigger.REQUEST and each.since <= act.index)
+        fixes = [each for each in advice if each.fixes and action.place in each.answers]
+        opening = (each for each in advice if each.moment.trigger is Trigger.REQUEST and each.since <= action.index)
         yield Failure(
-            step=act.place.step,
+            step=action.place.step,
             error=shorten(error.line, _ERROR_LENGTH) if error else "",
             signature=signature,
             is_repeat=past.has_met(replayed, signature),
             is_slip=error is not None and error.category in (ErrorCategory.ASSERTION, ErrorCategory.SYNTAX),
-            was_warned_of=any(_warns(each, act, signature) for each in opening),
-            answer=_compare_fix(act, episode, fixes, replayed.analysis.timeline) if fixes else None,
+            was_warned_of=any(_warns(each, action, signature) for each in opening),
+            answer=_compare_fix(action, episode, fixes, replayed.analysis.timeline) if fixes else None,
         )
 
 
-def _warns(advice: GivenAdvice, act: AgentAction, signature: str) -> bool:
+def _warns(advice: GivenAdvice, action: AgentAction, signature: str) -> bool:
     """Return whether a piece of advice warns of this action's error."""
     record = advice.record
-    is_its_pitfall = record.kind is Kind.PITFALL and (record.topic == signature or act.place in advice.answers)
+    is_its_pitfall = record.kind is Kind.PITFALL and (record.topic == signature or action.place in advice.answers)
     return is_its_pitfall or signature in record.metadata.get("warns_of", ())
 
 
 def _compare_fix(
-    act: AgentAction, episode: Episode | None, advice: Sequence[GivenAdvice], timeline: Timeline
+    action: AgentAction, episode: Episode | None, advice: Sequence[GivenAdvice], timeline: Timeline
 ) -> OfferedFix:
     """Compare the fixes offered for a failed action with how the run recovered."""
     text, keys = " ".join(each.text for each in advice), {key for each in advice for key in each.fixes}
@@ -161,11 +161,11 @@ def _compare_fix(
         advice=text,
         found=next(fix.advice for fix in found if fix.key in keys),
         sequel=FollowUp.MATCHED,
-        steps_between=_steps_between(act, episode.end, timeline)
-        if episode.end and act is episode.failures[0]
+        steps_between=_steps_between(action, episode.end, timeline)
+        if episode.end and action is episode.failures[0]
         else None,
     )
 
 
 def _steps_between(first: AgentAction, last: AgentAction, timeline: Timeline) -> int:
-    return len({act.place for act in timeline.acts[first.index : last.index]} - {first.place, last.place})
+    return len({action.place for action in timeline.actions[first.index : last.index]} - {first.place, last.place})

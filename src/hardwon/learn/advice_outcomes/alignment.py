@@ -76,23 +76,23 @@ def _locate_moments(
     A moment is located by its call id or its text. One with neither is put right after the previous moment.
     """
     timeline = analysis.timeline
-    by_id = {act.step.id: act for act in timeline.acts if act.step.id}
+    by_id = {action.step.id: action for action in timeline.actions if action.step.id}
     run, since, remaining = analysis.runs[0], 0, list(analysis.runs)
     for moment in (moment for moment in moments if moment.thread == run.thread):
-        act = None
+        action = None
         if moment.trigger is Trigger.REQUEST:
             if matched := next((each for each in remaining if _matches_subject(moment, each.task)), None):
                 run, remaining = matched, remaining[remaining.index(matched) + 1 :]
                 earlier = {each.id for each in analysis.runs[: analysis.runs.index(run)]}
-                since = sum(act.run.id in earlier for act in timeline.acts)
+                since = sum(action.run.id in earlier for action in timeline.actions)
             elif since:
                 continue  # The log does not reach that request yet.
-        elif act := by_id.get(moment.call) or _failure_of(moment, timeline.acts[since:]):
-            step = timeline.step_of(act)
-            run, since = act.run, step[0].index if moment.trigger is Trigger.COMMAND else step[-1].index + 1
+        elif action := by_id.get(moment.call) or _failure_of(moment, timeline.actions[since:]):
+            step = timeline.step_of(action)
+            run, since = action.run, step[0].index if moment.trigger is Trigger.COMMAND else step[-1].index + 1
         elif moment.call and by_id:
             continue
-        yield moment, run, since, act if moment.trigger is Trigger.FAILURE else None
+        yield moment, run, since, action if moment.trigger is Trigger.FAILURE else None
 
 
 def _is_for_error(record: Record, failed: AgentAction) -> bool:
@@ -105,10 +105,10 @@ def _is_for_error(record: Record, failed: AgentAction) -> bool:
     return record.kind is Kind.PITFALL and (is_its_error or WILDCARD in record.topic or not has_other_cues)
 
 
-def _failure_of(moment: Moment, acts: Sequence[AgentAction]) -> AgentAction | None:
+def _failure_of(moment: Moment, actions: Sequence[AgentAction]) -> AgentAction | None:
     if moment.trigger is not Trigger.FAILURE:
         return None
-    return next((act for act in acts if act.error and _matches_subject(moment, act.error.line)), None)
+    return next((action for action in actions if action.error and _matches_subject(moment, action.error.line)), None)
 
 
 def _matches_subject(moment: Moment, text: str) -> bool:

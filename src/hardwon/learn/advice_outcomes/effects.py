@@ -24,14 +24,16 @@ class AgentBehaviour:
         self._analysis, timeline = analysis, analysis.timeline
         self._tries = list(command.tries(analysis))
         self._uses: dict[str, Use] = {}
-        starts = {act.place: act.index for act in reversed(timeline.acts)}
-        self._reached = {access.path: act.index for act in reversed(timeline.acts) for access in act.file_accesses}
+        starts = {action.place: action.index for action in reversed(timeline.actions)}
+        self._reached = {
+            access.path: action.index for action in reversed(timeline.actions) for access in action.file_accesses
+        }
         for experience in (each for own in analysis.experiences.values() for each in own):
             name, use = experience.artifact, experience.use
             if use is not Use.RETURNED:
                 self._uses[name] = max(use, self._uses.get(name, use), key=lambda use: use.rank)
                 # An artifact that a caller merely says was used has no step.
-                first = min((starts[place] for place in experience.places), default=len(timeline.acts))
+                first = min((starts[place] for place in experience.places), default=len(timeline.actions))
                 self._reached[name] = min(first, self._reached.get(name, first))
 
     def effect(self, advice: GivenAdvice) -> Effect:
@@ -62,17 +64,17 @@ class AgentBehaviour:
 
     def failures(self, run: Run) -> list[AgentAction]:
         """Return the action to blame for each of a run's failed steps."""
-        return [act for act in self._analysis.timeline.acts_of(run) if act.is_blamed]
+        return [action for action in self._analysis.timeline.actions_of(run) if action.is_blamed]
 
     def searches(self, run: Run) -> int:
         """Return how many of a run's steps were searches."""
-        return len({act.place for act in self._analysis.timeline.acts_of(run) if _is_search(act)})
+        return len({action.place for action in self._analysis.timeline.actions_of(run) if _is_search(action)})
 
     def _of_pitfall(self, advice: GivenAdvice) -> Effect:
         episodes = (
             episode
             for episode in self._analysis.episodes
-            if any(act.place in advice.answers for act in episode.failures)
+            if any(action.place in advice.answers for action in episode.failures)
             or (episode.topic == advice.record.topic and episode.failures[-1].index >= advice.since)
         )
         effects = [fix_comparison.effect_of(episode, advice.fixes, self._analysis.timeline) for episode in episodes]
@@ -82,7 +84,9 @@ class AgentBehaviour:
         if not isinstance(advice.advice, CommandAdvice):
             return Effect.UNKNOWN
         later = (
-            tried for act, purpose, tried in self._tries if purpose == advice.record.topic and act.index >= advice.since
+            tried
+            for action, purpose, tried in self._tries
+            if purpose == advice.record.topic and action.index >= advice.since
         )
         return _strongest([command.effect_of(tried, advice.advice) for tried in later])
 
@@ -102,7 +106,7 @@ def _strongest(effects: Sequence[Effect]) -> Effect:
     return max(effects, key=lambda effect: effect.rank, default=Effect.NO_BEARING)
 
 
-def _is_search(act: AgentAction) -> bool:
-    if call := act.call:
+def _is_search(action: AgentAction) -> bool:
+    if call := action.call:
         return not call.command.piped and bool(LISTERS & {call.tool, call.program})
-    return is_search(act.step.tool) or bool(fetched_documents.returned(act.step))
+    return is_search(action.step.tool) or bool(fetched_documents.returned(action.step))

@@ -45,28 +45,28 @@ def _ineffective_fixes(episode: Episode, timeline: Timeline) -> Iterator[str]:
     yield from (fix.key for fix in episode.futile)
     for failed, again in pairwise(episode.failures):
         if not (failed.call or again.call) and failed.step.tool == again.step.tool:
-            between = timeline.acts[failed.index + 1 : again.index]
+            between = timeline.actions[failed.index + 1 : again.index]
             yield from (fix.key for fix in [call_fix(failed, again, between, episode.error)] if fix)
 
 
 def _failed_fix_commands(episode: Episode, timeline: Timeline) -> Iterator[str]:
     """Yield the keys of the commands that were tried as a fix and that failed themselves."""
     first = episode.failures[0]
-    later = timeline.acts[first.index + 1 : episode.end.index if episode.end else None]
-    broken = [act for act in later if act.call and act.is_blamed and not act.worked]
+    later = timeline.actions[first.index + 1 : episode.end.index if episode.end else None]
+    broken = [action for action in later if action.call and action.is_blamed and not action.worked]
     # If the same program worked later, its failure was only a slip.
-    working = {act.call.program for act in later if act.call and act.worked}
-    for act in broken:
-        assert act.call is not None
-        if act.call.program in working or not (act in episode.failures or _is_unusable(act)):
+    working = {action.call.program for action in later if action.call and action.worked}
+    for action in broken:
+        assert action.call is not None
+        if action.call.program in working or not (action in episode.failures or _is_unusable(action)):
             continue
-        if first.call and compare(first, act, episode.error) and act.call.command.text != first.call.command.text:
-            yield fix_wording.to_run_instead(act, first, episode.error, timeline.root).key
-        yield started_as(act.call.launcher).key
-        yield fix_wording.to_run([act], episode.error, timeline.root).key
+        if first.call and compare(first, action, episode.error) and action.call.command.text != first.call.command.text:
+            yield fix_wording.to_run_instead(action, first, episode.error, timeline.root).key
+        yield started_as(action.call.launcher).key
+        yield fix_wording.to_run([action], episode.error, timeline.root).key
 
 
-def _is_unusable(act: AgentAction) -> bool:
-    if act.purpose is CommandPurpose.SETUP:
-        return not (act.error and act.error.category is ErrorCategory.TRANSIENT)
-    return act.error is not None and is_about_command(act.error, act)
+def _is_unusable(action: AgentAction) -> bool:
+    if action.purpose is CommandPurpose.SETUP:
+        return not (action.error and action.error.category is ErrorCategory.TRANSIENT)
+    return action.error is not None and is_about_command(action.error, action)

@@ -22,11 +22,11 @@ _DOWNGRADED_USE = {Use.USED: Use.READ, Use.READ: Use.LACKED}
 
 def experiences(run: Run, timeline: Timeline) -> list[ArtifactExperience]:
     """Return one experience for each artifact of a run, keeping its strongest use."""
-    acts = timeline.acts_of(run)
+    actions = timeline.actions_of(run)
     found: tuple[ArtifactExperience, ...] = (
-        *files.experiences(acts, timeline),
-        *sql_tables.experiences(acts),
-        *documents.experiences(acts),
+        *files.experiences(actions, timeline),
+        *sql_tables.experiences(actions),
+        *documents.experiences(actions),
     )
     found = tuple(filter(None, (_without_personal_text(each, run) for each in found))) if run.is_private else found
     strongest = {each.artifact: each for each in sorted(found, key=lambda each: each.use.rank)}

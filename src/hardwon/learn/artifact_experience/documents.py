@@ -22,35 +22,35 @@ _PAGE_LENGTH = 5000
 _MIN_SHARED_FRACTION = 0.5
 
 
-def experiences(acts: Sequence[AgentAction]) -> Iterator[ArtifactExperience]:
+def experiences(actions: Sequence[AgentAction]) -> Iterator[ArtifactExperience]:
     """Yield an experience for each page that was fetched and each search result that was used or ranked high."""
-    for act in acts:
-        if act.result.status is not StepStatus.PASSED or not act.took_effect:
+    for action in actions:
+        if action.result.status is not StepStatus.PASSED or not action.took_effect:
             continue
-        opened = fetched(act.step, act.call)
+        opened = fetched(action.step, action.call)
         # A command's output is not taken as the page's text: it may be markup, or come from other commands.
-        text = act.step.observation[:_PAGE_LENGTH] if len(opened) == 1 and not act.call else ""
-        yield from (_experience(FetchedDocument(name, text), act, Use.READ) for name in opened)
-        for rank, document in enumerate(() if opened else returned(act.step)):
-            experience = _experience(document, act, Use.RETURNED)
+        text = action.step.observation[:_PAGE_LENGTH] if len(opened) == 1 and not action.call else ""
+        yield from (_experience(FetchedDocument(name, text), action, Use.READ) for name in opened)
+        for rank, document in enumerate(() if opened else returned(action.step)):
+            experience = _experience(document, action, Use.RETURNED)
             if experience.use is not Use.RETURNED or rank < _MAX_UNUSED_RESULTS:
                 yield experience
 
 
-def _experience(document: FetchedDocument, act: AgentAction, default_use: Use) -> ArtifactExperience:
+def _experience(document: FetchedDocument, action: AgentAction, default_use: Use) -> ArtifactExperience:
     is_page = "://" in document.id
     # A search shows an excerpt, which may be cut anywhere.
     parts = (replace(snippet, is_fragment=True) for snippet in sentences(document.text))
-    relevant = most_relevant_snippets(parts, f"{act.run.request} {act.run.answer}")
+    relevant = most_relevant_snippets(parts, f"{action.run.request} {action.run.answer}")
     return ArtifactExperience(
         artifact=document.id,
         form=Form.URL if is_page else Form.DOCUMENT,
-        use=Use.USED if _is_cited_or_quoted(document, act.run, act.place.step) else default_use,
-        places=[act.place],
+        use=Use.USED if _is_cited_or_quoted(document, action.run, action.place.step) else default_use,
+        places=[action.place],
         text=document.text,
         # A fetch tool paraphrases the page, so offsets in its output are not offsets in the page.
         snippets=[replace(snippet, offset=None) for snippet in relevant] if is_page else relevant,
-        quotable=[own.text for own in relevant if not is_page and _gave_answer(own.text, act.run)],
+        quotable=[own.text for own in relevant if not is_page and _gave_answer(own.text, action.run)],
     )
 
 

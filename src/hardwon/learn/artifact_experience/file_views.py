@@ -26,18 +26,18 @@ class FileView(NamedTuple):
     is_whole: bool = False
 
 
-def file_view(act: AgentAction, step: Sequence[AgentAction]) -> FileView:
+def file_view(action: AgentAction, step: Sequence[AgentAction]) -> FileView:
     """Return what an action showed of a file. It is empty unless the output is certainly that one file's text."""
-    output = act.step.observation
-    if act.result.status is StepStatus.FAILED or len(act.file_accesses) > 1:
+    output = action.step.observation
+    if action.result.status is StepStatus.FAILED or len(action.file_accesses) > 1:
         return FileView()
-    if act.call is None:
+    if action.call is None:
         return FileView(snippets.numbered(output))
     pipe = [part.call for part in step if part.call]
-    if step[0] is not act or not all(call.command.piped for call in pipe[1:]) or not all(map(_keeps_lines, pipe)):
+    if step[0] is not action or not all(call.command.piped for call in pipe[1:]) or not all(map(_keeps_lines, pipe)):
         return FileView()
-    is_whole = len(pipe) == 1 and act.call.tool == "cat" and not snippets.is_cut(output)
-    if _prints_line_numbers(act.call):
+    is_whole = len(pipe) == 1 and action.call.tool == "cat" and not snippets.is_cut(output)
+    if _prints_line_numbers(action.call):
         return FileView(snippets.numbered(output), is_whole)
     if any(call.tool in SEARCHERS or _prints_line_numbers(call) for call in pipe):
         # Matches are not adjacent in the file, so a blank line is put between them.

@@ -29,23 +29,25 @@ _BACK_REFERENCE = re.compile(r"\\|&")
 _PATTERN_LENGTH = 40
 
 
-def experiences(acts: Sequence[AgentAction], timeline: Timeline) -> Iterator[ArtifactExperience]:
+def experiences(actions: Sequence[AgentAction], timeline: Timeline) -> Iterator[ArtifactExperience]:
     """Return an experience for each project file that the actions read or changed."""
     files: dict[str, _File] = {}
-    for act in acts:
+    for action in actions:
         # In a bare SQL query, `>` is a comparison and not a redirection.
         for access in (
-            act.file_accesses if act.file_accesses and act.took_effect and not is_sql(act.step.action) else ()
+            action.file_accesses
+            if action.file_accesses and action.took_effect and not is_sql(action.step.action)
+            else ()
         ):
             if access.verb in (AccessKind.READ, AccessKind.WRITE, AccessKind.EDIT) and not timeline.is_scratch(
                 access.path
             ):
                 file = files.setdefault(access.path, _File())
                 if access.verb is AccessKind.READ:
-                    file.read(act, timeline.step_of(act))
+                    file.read(action, timeline.step_of(action))
                 else:
-                    file.change(act, access)
-    return (file.experience(path, acts[0].run.request) for path, file in files.items())
+                    file.change(action, access)
+    return (file.experience(path, actions[0].run.request) for path, file in files.items())
 
 
 @dataclass
@@ -67,13 +69,13 @@ class _File:
     known: str = ""
     """The lines that the run has seen, with its edits applied."""
 
-    def read(self, act: AgentAction, step: Sequence[AgentAction]) -> None:
-        self.reads.append(act.place)
-        if pattern := _unmatched_pattern(act, step):
+    def read(self, action: AgentAction, step: Sequence[AgentAction]) -> None:
+        self.reads.append(action.place)
+        if pattern := _unmatched_pattern(action, step):
             self.misses.append(pattern)
         if sum(len(part.file_accesses) for part in step) == 1:
-            self.names += snippets.symbols(act.step.observation)
-        seen = file_view(act, step)
+            self.names += snippets.symbols(action.step.observation)
+        seen = file_view(action, step)
         self.lines += seen.lines
         self.views.append(seen.lines)
         text = "\n".join(line.text for line in seen.lines)
@@ -81,14 +83,16 @@ class _File:
         if seen.is_whole:
             self.whole = text
 
-    def change(self, act: AgentAction, access: FileAccess) -> None:
-        self.changes.append(act.place)
-        source = act.step.action or text_of(act.step, "input", "patch", "patchText", "diff")
-        self.names += snippets.symbols(source if len(act.file_accesses) == 1 and _PATCH.search(source) else access.new)
+    def change(self, action: AgentAction, access: FileAccess) -> None:
+        self.changes.append(action.place)
+        source = action.step.action or text_of(action.step, "input", "patch", "patchText", "diff")
+        self.names += snippets.symbols(
+            source if len(action.file_accesses) == 1 and _PATCH.search(source) else access.new
+        )
         is_whole = access.verb is AccessKind.WRITE
         replaced = [line.strip() for line in access.old.splitlines() if line.strip()]
         self.written = [] if is_whole else [old for old in self.written if not any(map(old.text.count, replaced))]
-        lines, are_fragments = self._new_lines(act, access, source)
+        lines, are_fragments = self._new_lines(action, access, source)
         placed = (self._with_line_number(snippet, replaced) for snippet in snippets.blocks(lines))
         self.written += (replace(snippet, is_fragment=are_fragments) for snippet in placed)
         self.views, self.whole = [], (access.new or None) if is_whole else None
@@ -117,21 +121,21 @@ class _File:
             sought=self.misses if use is Use.LACKED else (),
         )
 
-    def _new_lines(self, act: AgentAction, access: FileAccess, source: str) -> tuple[list[NumberedLine], bool]:
+    def _new_lines(self, action: AgentAction, access: FileAccess, source: str) -> tuple[list[NumberedLine], bool]:
         """Return the lines that a change wrote, and whether they may be only fragments of lines."""
         known, self.known = self.known, access.new if access.verb is AccessKind.WRITE else ""
         if access.verb is AccessKind.WRITE or _PATCH.search(source):
-            return _written_lines(act, access, source), False
-        is_literal = act.call is None or not ("\n" in access.old or _BACK_REFERENCE.search(access.new))
+            return _written_lines(action, access, source), False
+        is_literal = action.call is None or not ("\n" in access.old or _BACK_REFERENCE.search(access.new))
         if not (is_literal and access.old and access.old in known):
-            return _written_lines(act, access, source), True
+            return _written_lines(action, access, source), True
         self.known = known.replace(access.old, access.new)
         before, _, after = known.rpartition(access.old)
         before, after = before.rpartition("\n")[2], "" if access.old.endswith("\n") else after.partition("\n")[0]
         # An edit may have several matches, or one in a line that the run has not seen.
         is_repeated = "\n" not in access.old and len(_lines_with(access.old.strip(), known)) > 1
         if access.old in before or is_repeated or not access.new.strip():
-            return _written_lines(act, access, source), True
+            return _written_lines(action, access, source), True
         return snippets.counted(before + access.new + after, None), False
 
     def _with_line_number(self, snippet: Snippet, replaced: Sequence[str]) -> Snippet:
@@ -152,24 +156,24 @@ def _lines_with(part: str, text: str) -> set[str]:
     return {line for line in text.splitlines() if part in line}
 
 
-def _written_lines(act: AgentAction, access: FileAccess, source: str) -> list[NumberedLine]:
+def _written_lines(action: AgentAction, access: FileAccess, source: str) -> list[NumberedLine]:
     if access.verb is AccessKind.WRITE:
         return snippets.counted(access.new, 1)
     if _PATCH.search(source):
         own = set(access.new.splitlines())
         return [line if line.text in own else NumberedLine(None, "") for line in snippets.added(source)]
-    if act.call is None:
+    if action.call is None:
         return snippets.counted(access.new, None)
     # A command's replacements may not be adjacent in the file, so a blank line is put between them.
     texts = (text for text in access.new.splitlines() if not _BACK_REFERENCE.search(text))
     return [line for text in texts for line in (NumberedLine(None, text), NumberedLine(None, ""))]
 
 
-def _unmatched_pattern(act: AgentAction, step: Sequence[AgentAction]) -> str:
+def _unmatched_pattern(action: AgentAction, step: Sequence[AgentAction]) -> str:
     """Return the pattern of a step that only searched a file and found nothing, or else ""."""
     last = step[-1].call
-    if not (last and last.tool in SEARCHERS and last.operands and act.step.exit_code in (1, None)):
+    if not (last and last.tool in SEARCHERS and last.operands and action.step.exit_code in (1, None)):
         return ""
     is_one_search = all(part.call and part.call.command.piped for part in step[1:]) and not last.command.target
-    is_empty = act.step.finished and not act.step.observation.strip()
+    is_empty = action.step.finished and not action.step.observation.strip()
     return shorten(last.operands[0], _PATTERN_LENGTH) if is_one_search and is_empty else ""

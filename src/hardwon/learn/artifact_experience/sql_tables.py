@@ -21,23 +21,23 @@ class Join(NamedTuple):
     place: Place
 
 
-def experiences(acts: Sequence[AgentAction]) -> Iterator[ArtifactExperience]:
+def experiences(actions: Sequence[AgentAction]) -> Iterator[ArtifactExperience]:
     """Yield an experience for each table that was queried successfully or lacked a column."""
-    queries = list(_queries(acts))
-    ran = [(act, query) for act, query in queries if act.result.status is StepStatus.PASSED]
+    queries = list(_queries(actions))
+    ran = [(action, query) for action, query in queries if action.result.status is StepStatus.PASSED]
     for table in dict.fromkeys(table for _, query in queries for table in query.tables):
-        uses = [(act, query) for act, query in ran if table in query.tables]
+        uses = [(action, query) for action, query in ran if table in query.tables]
         columns = [column for _, query in reversed(uses) for column in query.tables[table]]
-        missing = {name: act.place for act, query in queries if (name := _missing(act, query, table))}
+        missing = {name: action.place for action, query in queries if (name := _missing(action, query, table))}
         # An agent explores many tables on the way, so only the final query and joins count as use.
         is_used = any(query is ran[-1][1] or query.joins for _, query in uses)
         if missing and not is_used:
             use, places, named = Use.LACKED, list(missing.values()), list(missing)
         else:
-            use, places, named = Use.USED if is_used else Use.READ, [act.place for act, _ in uses], columns
+            use, places, named = Use.USED if is_used else Use.READ, [action.place for action, _ in uses], columns
         if places:
             yield ArtifactExperience(
-                artifact=table_id(table, acts[0].run.used),
+                artifact=table_id(table, actions[0].run.used),
                 form=Form.TABLE,
                 use=use,
                 places=places,
@@ -48,19 +48,19 @@ def experiences(acts: Sequence[AgentAction]) -> Iterator[ArtifactExperience]:
             )
 
 
-def joins(acts: Sequence[AgentAction]) -> Iterator[Join]:
+def joins(actions: Sequence[AgentAction]) -> Iterator[Join]:
     """Yield the joins in the queries that the database accepted."""
-    for act, query in _queries(acts):
-        for columns in query.joins if act.result.status is StepStatus.PASSED else ():
-            left, right = sorted(Column(table_id(column.table, act.run.used), column.name) for column in columns)
-            yield Join(left, right, act.place)
+    for action, query in _queries(actions):
+        for columns in query.joins if action.result.status is StepStatus.PASSED else ():
+            left, right = sorted(Column(table_id(column.table, action.run.used), column.name) for column in columns)
+            yield Join(left, right, action.place)
 
 
-def _queries(acts: Sequence[AgentAction]) -> Iterator[tuple[AgentAction, ParsedQuery]]:
-    return ((act, query) for act in acts if (text := query_of(act)) and (query := read_query(text)).tables)
+def _queries(actions: Sequence[AgentAction]) -> Iterator[tuple[AgentAction, ParsedQuery]]:
+    return ((action, query) for action in actions if (text := query_of(action)) and (query := read_query(text)).tables)
 
 
-def _missing(act: AgentAction, query: ParsedQuery, table: str) -> str:
+def _missing(action: AgentAction, query: ParsedQuery, table: str) -> str:
     """Return the column that the database reported missing from a table, or ""."""
-    name = missing_column(act.step.observation) if act.result.status is StepStatus.FAILED else ""
+    name = missing_column(action.step.observation) if action.result.status is StepStatus.FAILED else ""
     return name if name in query.tables.get(table, ()) else ""

@@ -32,9 +32,11 @@ class BetweenAttempts:
         self.timeline, self.error, self.attempt = timeline, error, attempt
         self.first, self.failed = failures[0], failures[-1]
         # Whatever came before the last failure did not fix the error.
-        self.acts = [act for act in timeline.acts[self.failed.index + 1 : attempt.index] if act.took_effect]
-        later = (act for act in self.acts if act.place != self.failed.place)
-        self.operations = [act for act in later if is_operation(act, timeline)]
+        self.actions = [
+            action for action in timeline.actions[self.failed.index + 1 : attempt.index] if action.took_effect
+        ]
+        later = (action for action in self.actions if action.place != self.failed.place)
+        self.operations = [action for action in later if is_operation(action, timeline)]
 
     @cached_property
     def edits(self) -> list[FileEdit]:
@@ -44,7 +46,7 @@ class BetweenAttempts:
     @property
     def targeted_operations(self) -> list[AgentAction]:
         """The operations that name what the error is about."""
-        return [act for act in self.operations if self._is_targeted(act, self.error)]
+        return [action for action in self.operations if self._is_targeted(action, self.error)]
 
     @property
     def targeted_edits(self) -> list[FileEdit]:
@@ -54,11 +56,11 @@ class BetweenAttempts:
     @property
     def candidate_operations(self) -> list[AgentAction]:
         """The operations that may have helped, excluding those that targeted another error."""
-        others = [act.error for act in self.acts if act.error]
+        others = [action.error for action in self.actions if action.error]
         return [
-            act
-            for act in self.operations
-            if not self._is_irrelevant(act) and not any(self._is_targeted(act, error) for error in others)
+            action
+            for action in self.operations
+            if not self._is_irrelevant(action) and not any(self._is_targeted(action, error) for error in others)
         ]
 
     @property
@@ -67,7 +69,7 @@ class BetweenAttempts:
         is_experiment = self.timeline.is_experiment(self.failed)
         # The agent's own code may have done anything.
         may_have_changed = any(
-            act.is_own or (act.purpose is CommandPurpose.FILE and is_experiment) for act in self.acts
+            action.is_own or (action.purpose is CommandPurpose.FILE and is_experiment) for action in self.actions
         )
         return not (self.edits or self.candidate_operations or may_have_changed or self.has_reverted)
 
@@ -106,7 +108,9 @@ class BetweenAttempts:
     @property
     def new_names(self) -> tuple[str, ...]:
         """The names in the error that the agent had just added to the code."""
-        edits = (edit for act in self.timeline.acts[: self.first.index] for edit in edits_of(act, self.timeline))
+        edits = (
+            edit for action in self.timeline.actions[: self.first.index] for edit in edits_of(action, self.timeline)
+        )
         lines = (line for edit in edits if not TEST_FILE.search(edit.path) for line in edit.added)
         defined = {match[1] for line in lines if (match := _DEFINED_NAME.match(line))}
         return tuple(name for name in sorted(defined) if re.search(rf"(?<=.)\b{name}\b", self.error.line))
@@ -124,8 +128,8 @@ class BetweenAttempts:
         return is_match and not _BACKUP.search(path)
 
     def _edits(self, since: AgentAction) -> list[FileEdit]:
-        acts = self.timeline.acts[since.index + 1 : self.attempt.index]
-        return [edit for act in acts for edit in edits_of(act, self.timeline)]
+        actions = self.timeline.actions[since.index + 1 : self.attempt.index]
+        return [edit for action in actions for edit in edits_of(action, self.timeline)]
 
     def _may_matter(self, edit: FileEdit) -> bool:
         if self.timeline.is_scratch(edit.path):
@@ -138,39 +142,41 @@ class BetweenAttempts:
             or self.failed.purpose is not CommandPurpose.SETUP
         )
 
-    def _is_irrelevant(self, act: AgentAction) -> bool:
+    def _is_irrelevant(self, action: AgentAction) -> bool:
         """Return whether an operation cannot have fixed the error, such as formatting or deleting temporary files."""
-        assert act.call is not None
-        if act.purpose is CommandPurpose.FORMAT:
+        assert action.call is not None
+        if action.purpose is CommandPurpose.FORMAT:
             return self.failed.purpose not in (CommandPurpose.LINT, CommandPurpose.FORMAT, CommandPurpose.RUN)
-        if act.call.tool == "git" and act.call.program not in _GIT_SETUP:
+        if action.call.tool == "git" and action.call.program not in _GIT_SETUP:
             return not (self.failed.call and self.failed.call.tool == "git") and "git " not in self.error.line
-        if act.call.tool in ("mkdir", "touch") and not is_about_absence(self.error.line):
+        if action.call.tool in ("mkdir", "touch") and not is_about_absence(self.error.line):
             return True
-        is_tidying = all(self._is_temporary(access.path, act) for access in act.file_accesses)
-        return act.purpose is CommandPurpose.FILE and bool(act.file_accesses) and is_tidying
+        is_tidying = all(self._is_temporary(access.path, action) for access in action.file_accesses)
+        return action.purpose is CommandPurpose.FILE and bool(action.file_accesses) and is_tidying
 
-    def _is_temporary(self, path: str, act: AgentAction) -> bool:
+    def _is_temporary(self, path: str, action: AgentAction) -> bool:
         is_backup = bool(_BACKUP.search(path))
-        return is_backup or self.timeline.created_before(path, act) or self.timeline.is_in_scratch_folder(f"{path}/")
+        return is_backup or self.timeline.created_before(path, action) or self.timeline.is_in_scratch_folder(f"{path}/")
 
-    def _is_targeted(self, act: AgentAction, error: Error) -> bool:
+    def _is_targeted(self, action: AgentAction, error: Error) -> bool:
         """Return whether an operation targets an error: it names the error's subject, or the output suggested it."""
-        call, failed = act.call, self.failed.call
+        call, failed = action.call, self.failed.call
         assert call is not None
-        if act.purpose is CommandPurpose.FILE:
-            return self._is_targeted_at_file(act, error)
-        if is_revert(act) or (failed and call.program == failed.program and set(call.operands) <= set(failed.operands)):
+        if action.purpose is CommandPurpose.FILE:
+            return self._is_targeted_at_file(action, error)
+        if is_revert(action) or (
+            failed and call.program == failed.program and set(call.operands) <= set(failed.operands)
+        ):
             return False
         if error is self.error and self.is_suggested(call):
             return True
-        if call.tool == "git" and self._is_irrelevant(act):
+        if call.tool == "git" and self._is_irrelevant(action):
             return False
         operands = " ".join(call.operands or call.command.words[1:]).lower()
         is_package = error.category is ErrorCategory.MISSING and any(
             len(name) >= _MIN_NAME_LENGTH and name in operands for name in error.subjects
         )
-        return act.purpose is CommandPurpose.SETUP and (is_package or mentions(operands, error))
+        return action.purpose is CommandPurpose.SETUP and (is_package or mentions(operands, error))
 
     def is_suggested(self, call: Invocation) -> bool:
         """Return whether the failed step's output suggested running this command."""
@@ -178,11 +184,11 @@ class BetweenAttempts:
         suggestion = " ".join((call.program, *(operand for operand in call.operands if operand != ".")))
         return is_specific and suggestion in self.failed.step.observation
 
-    def _is_targeted_at_file(self, act: AgentAction, error: Error) -> bool:
-        assert act.call is not None
-        if not act.file_accesses:
-            return mentions(" ".join(act.call.operands), error)
-        for access in act.file_accesses:
+    def _is_targeted_at_file(self, action: AgentAction, error: Error) -> bool:
+        assert action.call is not None
+        if not action.file_accesses:
+            return mentions(" ".join(action.call.operands), error)
+        for access in action.file_accesses:
             folder = posixpath.dirname(access.path)
             if access.path.startswith("/") and access.path not in error.line:
                 continue
@@ -190,7 +196,7 @@ class BetweenAttempts:
                 if not is_about_absence(error.line) and mentions(posixpath.basename(access.path), error):
                     return True
             elif self.supplies(access.path, error) or (
-                self.supplies(folder, error) and self.timeline.created_before(folder, act)
+                self.supplies(folder, error) and self.timeline.created_before(folder, action)
             ):
                 return True
         return False

@@ -26,7 +26,7 @@ _REVERTS = {"git stash", "git checkout", "git restore", "git reset", "git switch
 class FileEdit:
     """The lines that one action removed from a file and added to it."""
 
-    act: AgentAction
+    action: AgentAction
     path: str
     removed: tuple[str, ...]
     added: tuple[str, ...]
@@ -49,55 +49,55 @@ def mentions(text: str, error: Error) -> bool:
     return any(re.search(rf"(?<![a-z\d_]){re.escape(name)}(?![a-z\d_])", text) for name in names if name)
 
 
-def edits_of(act: AgentAction, timeline: Timeline) -> list[FileEdit]:
+def edits_of(action: AgentAction, timeline: Timeline) -> list[FileEdit]:
     """Return the edits that an action made, leaving out prose files such as Markdown."""
-    if act.purpose is not CommandPurpose.FILE or not act.took_effect:
+    if action.purpose is not CommandPurpose.FILE or not action.took_effect:
         return []
-    return [_edit(act, access, timeline) for access in act.file_accesses if _is_edit(access, act, timeline)]
+    return [_edit(action, access, timeline) for access in action.file_accesses if _is_edit(access, action, timeline)]
 
 
-def is_operation(act: AgentAction, timeline: Timeline) -> bool:
+def is_operation(action: AgentAction, timeline: Timeline) -> bool:
     """Return whether an action is a command that may have changed the environment."""
-    call = act.call
-    if call is None or act.is_own or act.is_blamed or not act.took_effect or call.program in _BOOKKEEPING:
+    call = action.call
+    if call is None or action.is_own or action.is_blamed or not action.took_effect or call.program in _BOOKKEEPING:
         return False
     if call.tool in _PROBES and not _DOWNLOAD.search(call.command.text):
         return False
-    if act.purpose is CommandPurpose.FILE:
-        return call.tool in toolchains.FILE_TOOLS - {"patch", "apply_patch", "tee"} and not edits_of(act, timeline)
+    if action.purpose is CommandPurpose.FILE:
+        return call.tool in toolchains.FILE_TOOLS - {"patch", "apply_patch", "tee"} and not edits_of(action, timeline)
     if call.tool in toolchains.SQL_TOOLS:
         return bool(_SQL_CHANGE.search(f"{call.command.text} {call.command.stdin}"))
-    if act.purpose is CommandPurpose.SETUP:
-        output = act.step.observation
+    if action.purpose is CommandPurpose.SETUP:
+        output = action.step.observation
         # An `export` before a command is part of how that command is run.
-        last = timeline.step_of(act)[-1]
+        last = timeline.step_of(action)[-1]
         is_prelude = (
             last.call and last.purpose is not CommandPurpose.LOOK and call.command.text in last.call.command.prelude
         )
         return not is_prelude and not (_NO_EFFECT.search(output) and not _INSTALLED.search(output))
-    if act.purpose is CommandPurpose.RUN:
-        return not act.result.tally and not timeline.is_experiment(act)
-    return act.purpose in (CommandPurpose.BUILD, CommandPurpose.FORMAT) or "--fix" in call.options
+    if action.purpose is CommandPurpose.RUN:
+        return not action.result.tally and not timeline.is_experiment(action)
+    return action.purpose in (CommandPurpose.BUILD, CommandPurpose.FORMAT) or "--fix" in call.options
 
 
-def is_revert(act: AgentAction) -> bool:
-    return act.call is not None and act.call.program in _REVERTS
+def is_revert(action: AgentAction) -> bool:
+    return action.call is not None and action.call.program in _REVERTS
 
 
-def _is_edit(access: FileAccess, act: AgentAction, timeline: Timeline) -> bool:
+def _is_edit(access: FileAccess, action: AgentAction, timeline: Timeline) -> bool:
     if _PROSE.search(access.path):
         return False
     if access.verb is not AccessKind.WRITE:
         return access.verb is AccessKind.EDIT
     # Copying over a source file, usually from a backup, also changes its text.
-    return bool(access.new.strip()) or not (timeline.created_by(access.path, act) or is_config(access.path))
+    return bool(access.new.strip()) or not (timeline.created_by(access.path, action) or is_config(access.path))
 
 
-def _edit(act: AgentAction, access: FileAccess, timeline: Timeline) -> FileEdit:
+def _edit(action: AgentAction, access: FileAccess, timeline: Timeline) -> FileEdit:
     removed, added = _difference(access.old, access.new)
-    is_new_file = timeline.created_by(access.path, act)
+    is_new_file = timeline.created_by(access.path, action)
     return FileEdit(
-        act,
+        action,
         access.path,
         removed=removed,
         added=added,

@@ -66,21 +66,21 @@ def find_episodes(timeline: Timeline) -> list[Episode]:
     """Return an episode for each error in a timeline, except those too vague to recognise again."""
     episodes: list[Episode] = []
     followed: set[AgentAction] = set()
-    for act in timeline.acts:
-        error = act.error
-        if error is None or act in followed:
+    for action in timeline.actions:
+        error = action.error
+        if error is None or action in followed:
             continue
-        if mistake := find_mistake(act, timeline):
-            episodes.append(_episode_of_mistake(act, error, mistake, timeline))
+        if mistake := find_mistake(action, timeline):
+            episodes.append(_episode_of_mistake(action, error, mistake, timeline))
         elif not is_vague(error.signature):
-            episodes.append(_generalise(_EpisodeSearch(timeline, Episode(error, [act])).follow(), timeline))
+            episodes.append(_generalise(_EpisodeSearch(timeline, Episode(error, [action])).follow(), timeline))
         followed.update(episodes[-1].failures if episodes else ())
     return episodes
 
 
 def _episode_of_mistake(failed: AgentAction, error: Error, mistake: Mistake, timeline: Timeline) -> Episode:
-    between = timeline.acts[failed.index + 1 : mistake.end.index] if mistake.end else []
-    again = [act for act in between if act.error and act.error.signature == error.signature]
+    between = timeline.actions[failed.index + 1 : mistake.end.index] if mistake.end else []
+    again = [action for action in between if action.error and action.error.signature == error.signature]
     return Episode(error, [failed, *again], end=mistake.end, fix=mistake.fix, mistake=mistake)
 
 
@@ -101,84 +101,84 @@ class _EpisodeSearch:
         episode = self.episode
         first = episode.failures[0]
         is_over = self._try_query if query_of(first) else self._try_command if first.call else self._try_call
-        for act in self.timeline.acts[first.index + 1 : first.index + _MAX_ACTIONS_AHEAD]:
-            if act.place == episode.failures[-1].place:
+        for action in self.timeline.actions[first.index + 1 : first.index + _MAX_ACTIONS_AHEAD]:
+            if action.place == episode.failures[-1].place:
                 continue
-            if act.error and self._has_same_error(act):
-                self._record_repeat(act)
-            elif act.result.status is StepStatus.REFUSED and self._attempts(act):
-                episode.end = act  # Stop here: whatever follows may be a way around the refusal.
+            if action.error and self._has_same_error(action):
+                self._record_repeat(action)
+            elif action.result.status is StepStatus.REFUSED and self._attempts(action):
+                episode.end = action  # Stop here: whatever follows may be a way around the refusal.
                 break
             elif (
-                act.took_effect
-                and act.result.status is not StepStatus.UNKNOWN
-                and not self._still_shows_error(act)
-                and is_over(act)
+                action.took_effect
+                and action.result.status is not StepStatus.UNKNOWN
+                and not self._still_shows_error(action)
+                and is_over(action)
             ):
-                episode.end = episode.end or act
+                episode.end = episode.end or action
                 break
         episode.fix = episode.fix and screen_fix(episode.fix, episode.error, first, episode.end, self.timeline)
         if episode.end and not episode.fix:
             episode.hunches = self._find_hunches(episode.end)
         return episode
 
-    def _find_hunches(self, act: AgentAction) -> list[Fix]:
+    def _find_hunches(self, action: AgentAction) -> list[Fix]:
         failed = self.episode.failures[-1]
-        if not (misuses_library(failed, self.timeline) and act.is_own and act.took_effect):
+        if not (misuses_library(failed, self.timeline) and action.is_own and action.took_effect):
             return []
         # If the project was changed too, the script may only have shown the bug that the task is about.
-        is_only_change = all(self.timeline.is_scratch(edit.path) for edit in self._gap(act).edits)
-        return candidate_fixes(failed, act) if is_only_change else []
+        is_only_change = all(self.timeline.is_scratch(edit.path) for edit in self._gap(action).edits)
+        return candidate_fixes(failed, action) if is_only_change else []
 
-    def _has_same_error(self, act: AgentAction) -> bool:
-        if any(error.signature == self.episode.error.signature for error in act.result.errors):
+    def _has_same_error(self, action: AgentAction) -> bool:
+        if any(error.signature == self.episode.error.signature for error in action.result.errors):
             return True
         # The same error about another of the script's own names counts as a repeat.
-        both = self.episode.failures[0], act
+        both = self.episode.failures[0], action
         return all(misuses_library(each, self.timeline) for each in both) and len(set(map(general_error, both))) == 1
 
-    def _still_shows_error(self, act: AgentAction) -> bool:
+    def _still_shows_error(self, action: AgentAction) -> bool:
         """Return whether an action's output still contains the error, even if the action did not fail with it."""
-        return self._has_same_error(act) or (
-            act.purpose is not CommandPurpose.LOOK and self.episode.error.line in act.step.observation
+        return self._has_same_error(action) or (
+            action.purpose is not CommandPurpose.LOOK and self.episode.error.line in action.step.observation
         )
 
-    def _gap(self, act: AgentAction) -> BetweenAttempts:
-        return BetweenAttempts(self.timeline, self.episode.error, self.episode.failures, act)
+    def _gap(self, action: AgentAction) -> BetweenAttempts:
+        return BetweenAttempts(self.timeline, self.episode.error, self.episode.failures, action)
 
-    def _record_repeat(self, act: AgentAction) -> None:
-        if act.call:
-            gap, failed = self._gap(act), self.episode.failures[-1]
-            is_retry = compare(failed, act, self.episode.error) is RetryKind.SAME
+    def _record_repeat(self, action: AgentAction) -> None:
+        if action.call:
+            gap, failed = self._gap(action), self.episode.failures[-1]
+            is_retry = compare(failed, action, self.episode.error) is RetryKind.SAME
             if tried := attribute_fix(gap, RetryKind.SAME, failed) if is_retry else targeted_fix(gap):
                 self.episode.futile.append(tried)
             elif is_retry:
-                self.episode.futile += self._find_hunches(act)
-        self.episode.failures.append(act)
+                self.episode.futile += self._find_hunches(action)
+        self.episode.failures.append(action)
         self.episode.end = self.episode.next_error = self.unproven = None
 
-    def _attempts(self, act: AgentAction) -> list[tuple[RetryKind, AgentAction]]:
+    def _attempts(self, action: AgentAction) -> list[tuple[RetryKind, AgentAction]]:
         """Return the failures that an action retries, the closest kind of retry first and then the latest."""
         failures = self.episode.failures[::-1][:_COMPARED_FAILURES]
         found = [
-            (retry_kind, failed) for failed in failures if (retry_kind := compare(failed, act, self.episode.error))
+            (retry_kind, failed) for failed in failures if (retry_kind := compare(failed, action, self.episode.error))
         ]
         return sorted(found, key=lambda attempt: attempt[0])
 
-    def _try_command(self, act: AgentAction) -> bool:
+    def _try_command(self, action: AgentAction) -> bool:
         episode = self.episode
-        has_other_error = act.error is not None and act.error.category is not ErrorCategory.SYNTAX
-        attempts = self._attempts(act) if act.worked or has_other_error else []
+        has_other_error = action.error is not None and action.error.category is not ErrorCategory.SYNTAX
+        attempts = self._attempts(action) if action.worked or has_other_error else []
         failed = episode.failures[-1]
-        if act.index - failed.index <= _MAX_TYPO_DISTANCE and is_typo(failed, act, episode.error):
+        if action.index - failed.index <= _MAX_TYPO_DISTANCE and is_typo(failed, action, episode.error):
             return True
         if not attempts:
             return False
         retry_kind, retried = attempts[0]
-        if not act.worked:
-            return self._try_progress(act, retry_kind, retried)
-        gap = self._gap(act)
-        is_rerun = act.result.status is StepStatus.PASSED and retry_kind <= RetryKind.VARIANT
+        if not action.worked:
+            return self._try_progress(action, retry_kind, retried)
+        gap = self._gap(action)
+        is_rerun = action.result.status is StepStatus.PASSED and retry_kind <= RetryKind.VARIANT
         if retried.purpose is CommandPurpose.TEST and retried.worked and not is_rerun:
             # Other tests passing says nothing about an error inside this one.
             episode.fix = targeted_fix(gap) if episode.error.category is not ErrorCategory.ASSERTION else None
@@ -186,7 +186,7 @@ class _EpisodeSearch:
         episode.fix = self.unproven if episode.end else attribute_fix(gap, retry_kind, retried)
         return bool(episode.fix or episode.end) or retry_kind <= RetryKind.VARIANT
 
-    def _try_progress(self, act: AgentAction, retry_kind: RetryKind, retried: AgentAction) -> bool:
+    def _try_progress(self, action: AgentAction, retry_kind: RetryKind, retried: AgentAction) -> bool:
         """Handle a retry that hit a different error.
 
         The new error may only be hiding the first, so only a change that targeted the first is accepted at once.
@@ -194,29 +194,29 @@ class _EpisodeSearch:
         episode = self.episode
         if episode.end or retry_kind is RetryKind.ALTERNATIVE:
             return False
-        gap = self._gap(act)
+        gap = self._gap(action)
         episode.fix = targeted_fix(gap)
         if retry_kind is RetryKind.SAME or (episode.fix and retry_kind is not RetryKind.RELATED):
-            episode.end, episode.next_error = act, act.error
+            episode.end, episode.next_error = action, action.error
             self.unproven = None if gap.is_unchanged else attribute_fix(gap, retry_kind, retried)
         return episode.fix is not None
 
-    def _try_query(self, act: AgentAction) -> bool:
+    def _try_query(self, action: AgentAction) -> bool:
         failed = self.episode.failures[-1]
-        old, new = query_of(failed), query_of(act)
-        if not (new and act.worked and is_same_question(old, new)):
+        old, new = query_of(failed), query_of(action)
+        if not (new and action.worked and is_same_question(old, new)):
             return False
         if old == new:
-            return self._try_command(act) if failed.call else self._try_call(act)
-        self.episode.fix = query_fix(old, new, self.episode.error, act.run.used)
+            return self._try_command(action) if failed.call else self._try_call(action)
+        self.episode.fix = query_fix(old, new, self.episode.error, action.run.used)
         return True
 
-    def _try_call(self, act: AgentAction) -> bool:
+    def _try_call(self, action: AgentAction) -> bool:
         failed = self.episode.failures[-1]
-        if act.call or act.step.tool != failed.step.tool or not act.worked or is_dry_run(act):
+        if action.call or action.step.tool != failed.step.tool or not action.worked or is_dry_run(action):
             return False
-        between = self.timeline.acts[failed.index + 1 : act.index]
-        self.episode.fix = call_fix(failed, act, between, self.episode.error)
+        between = self.timeline.actions[failed.index + 1 : action.index]
+        self.episode.fix = call_fix(failed, action, between, self.episode.error)
         return True
 
 

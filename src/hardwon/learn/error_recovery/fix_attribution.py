@@ -54,15 +54,16 @@ def targeted_fix(gap: BetweenAttempts) -> Fix | None:
     """Return the fix made of the changes that create or name what the error is about. These need less proof."""
     if targeted := gap.targeted_operations[:_MAX_OPERATIONS]:
         # An install may have needed the removal that came with it.
-        risky = [act for act in gap.candidate_operations if act.step is targeted[0].step and _is_risky(act)]
+        risky = [action for action in gap.candidate_operations if action.step is targeted[0].step and _is_risky(action)]
         chosen = sorted(
-            {*targeted, *(act for act in risky if act.index < targeted[0].index)}, key=lambda act: act.index
+            {*targeted, *(action for action in risky if action.index < targeted[0].index)},
+            key=lambda action: action.index,
         )
         # Creating a file that its own script invented only fixes the agent's slip, unless other agents invent it too.
         is_made_up = (
             targeted[0].purpose is CommandPurpose.FILE and gap.failed.is_own and mentions(gap.failed.source, gap.error)
         )
-        are_suggested = all(act.call and gap.is_suggested(act.call) for act in chosen)
+        are_suggested = all(action.call and gap.is_suggested(action.call) for action in chosen)
         fix = fix_wording.to_run(chosen, gap.error, gap.timeline.root)
         return replace(fix, needs_second_witness=is_made_up, is_obvious=are_suggested)
     if created := [edit for edit in gap.edits if edit.is_new_file and gap.supplies(edit.path, gap.error)]:
@@ -76,7 +77,7 @@ def _fix_for_same_command(gap: BetweenAttempts) -> Fix | None:
     """Return the fix for an error that disappeared when the same command was run again."""
     error, operations = gap.error, gap.candidate_operations
     if error.category is ErrorCategory.TRANSIENT and not gap.edits:
-        operations = [act for act in operations if _is_risky(act)]
+        operations = [action for action in operations if _is_risky(action)]
         return _fix_from_operations(gap, operations) if operations else _flaky(gap)
     if gap.is_unchanged:
         return _flaky(gap)
@@ -85,7 +86,7 @@ def _fix_for_same_command(gap: BetweenAttempts) -> Fix | None:
     if not gap.edits:
         return _fix_from_operations(gap, operations)
     fix = _fix_from_edits(gap)
-    installs = [act for act in operations if _installs_project(act)]
+    installs = [action for action in operations if _installs_project(action)]
     if fix and installs and all(edit.is_config for edit in gap.edits):
         return fix.then(fix_wording.to_run(installs[-1:], error, gap.timeline.root))
     if error.category is ErrorCategory.MISSING and installs:
@@ -110,12 +111,12 @@ def _flaky(gap: BetweenAttempts) -> Fix | None:
 
 
 def _fix_from_operations(gap: BetweenAttempts, operations: Sequence[AgentAction]) -> Fix | None:
-    chosen = [act for act in operations if act.purpose is not CommandPurpose.RUN] or operations
+    chosen = [action for action in operations if action.purpose is not CommandPurpose.RUN] or operations
     if not 0 < len(chosen) <= _MAX_OPERATIONS:
         return None
     fix = fix_wording.to_run(chosen, gap.error, gap.timeline.root)
-    is_only_change = len({act.place for act in chosen}) == 1 or all(
-        act.purpose is not CommandPurpose.RUN for act in chosen
+    is_only_change = len({action.place for action in chosen}) == 1 or all(
+        action.purpose is not CommandPurpose.RUN for action in chosen
     )
     return replace(fix, needs_second_witness=not (gap.is_soon and is_only_change))
 
@@ -162,7 +163,7 @@ def _fix_for_other_target(gap: BetweenAttempts, retried: AgentAction) -> Fix | N
         installs := list(filter(_installs_project, gap.candidate_operations))
     ):
         return _fix_from_operations(gap, installs)
-    has_moved_on = any(act.purpose is attempt.purpose and act.worked for act in gap.acts)
+    has_moved_on = any(action.purpose is attempt.purpose and action.worked for action in gap.actions)
     if (
         not gap.is_unchanged
         or has_moved_on
@@ -210,9 +211,9 @@ def _fix_for_other_command(gap: BetweenAttempts, retry_kind: RetryKind, retried:
         fix = replace(fix, needs_second_witness=True)
     fix = replace(fix, is_obvious=not added - _operands(gap.attempt) and not fix.risk)
     setup = [
-        act
-        for act in gap.candidate_operations
-        if act.purpose in (CommandPurpose.SETUP, CommandPurpose.BUILD) or _is_risky(act)
+        action
+        for action in gap.candidate_operations
+        if action.purpose in (CommandPurpose.SETUP, CommandPurpose.BUILD) or _is_risky(action)
     ]
     if not setup or (is_targeted and error.category is not ErrorCategory.MISSING):
         # A time-out is identified only by its script's name, which no other run will share.
@@ -249,8 +250,8 @@ def _has_same_targets(retried: AgentAction, attempt: AgentAction) -> bool:
     return is_other_way or has_new_setting or _operands(attempt) <= _operands(retried)
 
 
-def _operands(act: AgentAction) -> set[str]:
-    return {operand for operand in act.call.operands if operand} if act.call else set()
+def _operands(action: AgentAction) -> set[str]:
+    return {operand for operand in action.call.operands if operand} if action.call else set()
 
 
 def _is_same_goal(gap: BetweenAttempts, retried: AgentAction) -> bool:
@@ -288,7 +289,7 @@ def _covers(attempt: AgentAction, retried: AgentAction) -> bool:
 
 def _is_same_package(failed: AgentAction, attempt: AgentAction) -> bool:
     """Return whether a later install is of the package that was meant: another version, or the error's suggestion."""
-    old, new = (" ".join(act.call.operands).lower() if act.call else "" for act in (failed, attempt))
+    old, new = (" ".join(action.call.operands).lower() if action.call else "" for action in (failed, attempt))
     is_suggested = bool(new) and new in failed.step.observation.lower()
     shared = SequenceMatcher(None, old, new).find_longest_match().size
     return (
@@ -296,16 +297,16 @@ def _is_same_package(failed: AgentAction, attempt: AgentAction) -> bool:
     )
 
 
-def _installs_project(act: AgentAction) -> bool:
+def _installs_project(action: AgentAction) -> bool:
     """Return whether a command installs all the project's dependencies, rather than a named package."""
-    call = act.call
+    call = action.call
     return (
-        act.purpose is CommandPurpose.SETUP
+        action.purpose is CommandPurpose.SETUP
         and call is not None
         and bool(call.subcommand)
         and set(call.operands) <= {"."}
     )
 
 
-def _is_risky(act: AgentAction) -> bool:
-    return act.call is not None and bool(command_risk(act.call.command.text))
+def _is_risky(action: AgentAction) -> bool:
+    return action.call is not None and bool(command_risk(action.call.command.text))

@@ -28,7 +28,7 @@ _MAX_COMMAND_LENGTH = 250
 
 def screen_fix(fix: Fix, error: Error, failed: AgentAction, end: AgentAction | None, timeline: Timeline) -> Fix | None:
     """Return the fix, or None if it is not worth keeping. If it is unclear what failed, it needs a second witness."""
-    if fix.setup and not fix.risk and _runs_download(timeline.acts[failed.index + 1 : end.index if end else None]):
+    if fix.setup and not fix.risk and _runs_download(timeline.actions[failed.index + 1 : end.index if end else None]):
         fix = replace(fix, risk=RUNS_DOWNLOAD)
     if ROUTINE.search(error.line):
         # Any agent can handle these. Only a risky option that overrides git is kept, for a person to review.
@@ -57,12 +57,12 @@ def _is_for_wrong_path(fix: Fix, error: Error) -> bool:
     )
 
 
-def _runs_download(acts: Sequence[AgentAction]) -> bool:
+def _runs_download(actions: Sequence[AgentAction]) -> bool:
     """Return whether the actions run a downloaded script.
 
     They are checked together, because a fix may name the step that runs the script but not the one that fetches it.
     """
-    return runs_download("\n".join(dict.fromkeys(act.step.action for act in acts if act.call)))
+    return runs_download("\n".join(dict.fromkeys(action.step.action for action in actions if action.call)))
 
 
 def _has_new_option(failed: AgentAction, attempt: AgentAction) -> bool:
@@ -80,9 +80,11 @@ def _is_surely_to_blame(failed: AgentAction, timeline: Timeline) -> bool:
 
     In a script of several programs, the last is only a guess unless the output shows that the others passed.
     """
-    others = (act for act in timeline.step_of(failed) if act.index < failed.index and not act.is_cleared)
+    others = (action for action in timeline.step_of(failed) if action.index < failed.index and not action.is_cleared)
     return (
         failed.is_own
-        or sum(act.purpose not in (CommandPurpose.LOOK, CommandPurpose.FILE, CommandPurpose.SETUP) for act in others)
+        or sum(
+            action.purpose not in (CommandPurpose.LOOK, CommandPurpose.FILE, CommandPurpose.SETUP) for action in others
+        )
         < 2
     )

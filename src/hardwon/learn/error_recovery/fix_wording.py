@@ -24,16 +24,18 @@ _FORM_LENGTH = 50
 
 def to_run(operations: Sequence[AgentAction], error: Error, root: str) -> Fix:
     """Return the fix of running some commands before retrying."""
-    folders = {act.folder for act in operations}
+    folders = {action.folder for action in operations}
     is_one_place = len(folders) == 1
-    commands = [exact_form(act, root, with_folder=at == 0 or not is_one_place) for at, act in enumerate(operations)]
+    commands = [
+        exact_form(action, root, with_folder=at == 0 or not is_one_place) for at, action in enumerate(operations)
+    ]
     script = " && ".join(dict.fromkeys(command if is_one_place else f"({command})" for command in commands))
     return Fix(
-        key="+".join(dict.fromkeys(_operation_key(act, error) for act in operations)),
+        key="+".join(dict.fromkeys(_operation_key(action, error) for action in operations)),
         advice=f"run `{script}`",
         risk=command_risk("\n".join(map(_full_text, operations))),
         setup=script,
-        places=tuple(act.place for act in operations),
+        places=tuple(action.place for action in operations),
         is_local=bool(_LOCAL.search(script)),
     )
 
@@ -59,16 +61,16 @@ def to_run_instead(attempt: AgentAction, retried: AgentAction, error: Error, roo
     )
 
 
-def failing_form(act: AgentAction, error: Error, root: str) -> str:
+def failing_form(action: AgentAction, error: Error, root: str) -> str:
     """Return the form of the command to warn against, or "" if it is unknown which other targets would fail too."""
-    call, form = act.call, general_form(act, root)
+    call, form = action.call, general_form(action, root)
     assert call is not None
-    if act.is_own or error.category is ErrorCategory.TRANSIENT:
+    if action.is_own or error.category is ErrorCategory.TRANSIENT:
         return ""
-    if is_about_command(error, act):
+    if is_about_command(error, action):
         is_the_program = error.category is ErrorCategory.MISSING and not call.subcommand
         return " ".join(call.launcher) if is_the_program else form
-    if "<" in form and len(call.operands) == 1 and names_operand(error, act):
+    if "<" in form and len(call.operands) == 1 and names_operand(error, action):
         return " ".join((*call.launcher, *call.subcommand, *call.operands))
     return "" if "<" in form or len(form) > _FORM_LENGTH else form
 
@@ -99,7 +101,7 @@ def to_edit(edits: Sequence[FileEdit], error: Error) -> Fix:
             paths, (line for edit in edits for line in edit.removed), (line for edit in edits for line in edit.added)
         ),
         artifacts=tuple(paths),
-        places=tuple(edit.act.place for edit in edits),
+        places=tuple(edit.action.place for edit in edits),
     )
 
 
@@ -125,19 +127,19 @@ def _format_relevant_lines(lines: Sequence[str], error: Error) -> str:
     return f"{shown} …" if len(whole) > len(chosen[:_SHOWN_LINES]) else shown
 
 
-def _full_text(act: AgentAction) -> str:
+def _full_text(action: AgentAction) -> str:
     """Return all the text in which a command's risk may lie, including the pipe that feeds it."""
-    assert act.call is not None
-    command = act.call.command
-    return act.step.action if command.piped else "\n".join((*command.prelude, command.text, command.stdin))
+    assert action.call is not None
+    command = action.call.command
+    return action.step.action if command.piped else "\n".join((*command.prelude, command.text, command.stdin))
 
 
-def _operation_key(act: AgentAction, error: Error) -> str:
+def _operation_key(action: AgentAction, error: Error) -> str:
     """Return a key that is the same for operations with the same effect on an error."""
-    call = act.call
+    call = action.call
     assert call is not None
     if (
-        any(access.verb in (AccessKind.WRITE, AccessKind.MAKE_FOLDER) for access in act.file_accesses)
+        any(access.verb in (AccessKind.WRITE, AccessKind.MAKE_FOLDER) for access in action.file_accesses)
         and call.tool != "cp"
     ):
         return "create"

@@ -62,9 +62,9 @@ def compare(failed: AgentAction, later: AgentAction, error: Error) -> RetryKind 
     return RetryKind.RELATED if works and old.toolchain and old.toolchain == new.toolchain else None
 
 
-def is_about_command(error: Error, act: AgentAction) -> bool:
+def is_about_command(error: Error, action: AgentAction) -> bool:
     """Return whether an error is about the program, subcommand or flag that was typed, rather than its target."""
-    call = act.call
+    call = action.call
     if call is None:
         return False
     typed = (
@@ -78,18 +78,18 @@ def is_about_command(error: Error, act: AgentAction) -> bool:
     return is_its_script or bool({word.lower().lstrip("-") for word in typed} & subjects)
 
 
-def names_operand(error: Error, act: AgentAction) -> bool:
-    names = (*act.call.operands, *_names(act.call)) if act.call else ()
+def names_operand(error: Error, action: AgentAction) -> bool:
+    names = (*action.call.operands, *_names(action.call)) if action.call else ()
     return any(len(name) > 2 and name.lower() in error.line.lower() for name in names)
 
 
 def new_words(failed: AgentAction, later: AgentAction) -> set[str]:
     """Return the words of a later command that the failed one lacked, including its folder and variables."""
     old, new = (
-        {f"cd {act.folder}", *act.call.command.prelude, *act.call.command.env, *act.call.command.spelled}
-        if act.call
+        {f"cd {action.folder}", *action.call.command.prelude, *action.call.command.env, *action.call.command.spelled}
+        if action.call
         else set()
-        for act in (failed, later)
+        for action in (failed, later)
     )
     return new - old
 
@@ -143,20 +143,20 @@ def _is_same_program(old: Invocation, new: Invocation) -> bool:
 def _is_other_part(failed: AgentAction, later: AgentAction, error: Error) -> bool:
     """Return whether two commands work on different packages of one project. The root is not a package."""
     old, new = (
-        {*filter(PART_OPTION.fullmatch, act.call.options if act.call else ()), act.folder} - {"."}
-        for act in (failed, later)
+        {*filter(PART_OPTION.fullmatch, action.call.options if action.call else ()), action.folder} - {"."}
+        for action in (failed, later)
     )
     is_wrong_folder = failed.folder != later.folder and is_about_absence(error.line)
     return bool(old and new) and not old & new and not is_wrong_folder
 
 
-def _how_it_is_run(act: AgentAction, call: Invocation) -> tuple[object, ...]:
+def _how_it_is_run(action: AgentAction, call: Invocation) -> tuple[object, ...]:
     launcher = tuple(word.removeprefix("./") for word in call.launcher)
-    return launcher, frozenset(call.settings), call.command.env, call.command.prelude, act.folder
+    return launcher, frozenset(call.settings), call.command.env, call.command.prelude, action.folder
 
 
-def _targets(act: AgentAction, call: Invocation) -> tuple[object, ...]:
-    given = act.step.action if call.command.piped else "" if call.code else call.command.stdin
+def _targets(action: AgentAction, call: Invocation) -> tuple[object, ...]:
+    given = action.step.action if call.command.piped else "" if call.code else call.command.stdin
     return call.operands, call.selection, given
 
 

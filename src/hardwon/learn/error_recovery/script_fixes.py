@@ -29,21 +29,21 @@ _MAX_NEW_CALLS = 12
 _LINE_LENGTH = 110
 
 
-def misuses_library(act: AgentAction, timeline: Timeline) -> bool:
+def misuses_library(action: AgentAction, timeline: Timeline) -> bool:
     """Return whether the agent's own code failed inside a library, with a message that says why."""
-    is_informative = act.error is not None and act.error.category is ErrorCategory.OTHER
-    return is_informative and act.is_own and bool(act.source) and not timeline.is_own_error(act)
+    is_informative = action.error is not None and action.error.category is ErrorCategory.OTHER
+    return is_informative and action.is_own and bool(action.source) and not timeline.is_own_error(action)
 
 
-def general_error(act: AgentAction) -> str:
+def general_error(action: AgentAction) -> str:
     """Return an action's error with a wildcard for each of its script's type names.
 
     This includes a table name that ends in a model's name. The text before the name is kept, because it often
     distinguishes one cause from another.
     """
-    assert act.error is not None
-    line = act.error.line
-    for name in _types(act):
+    assert action.error is not None
+    line = action.error.line
+    for name in _types(action):
         line = re.sub(rf"(?:(?<=[._]){name}|(?<=_){name.lower()}|\b{name}(?=['\"`]))(?![^\W_])\w*", WILDCARD, line)
     return line
 
@@ -92,12 +92,12 @@ def _statement(lines: Sequence[str], at: int, known: set[str]) -> Sequence[str]:
     return lines[at - is_opened : at + 1]
 
 
-def _types(act: AgentAction) -> list[str]:
-    return [name for name in symbols(act.source) if name[0].isupper()]
+def _types(action: AgentAction) -> list[str]:
+    return [name for name in symbols(action.source) if name[0].isupper()]
 
 
-def _without_types(line: str, act: AgentAction) -> str:
-    types = _types(act)
+def _without_types(line: str, action: AgentAction) -> str:
+    types = _types(action)
     return re.sub(r"(?<![\w.])\w+", lambda word: "<name>" if word[0] in types else word[0], line)
 
 

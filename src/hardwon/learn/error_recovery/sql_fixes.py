@@ -33,19 +33,26 @@ _SAME_QUERY = 0.5
 _MAX_TOKENS = 12
 
 
-def query_of(act: AgentAction) -> str:
+def query_of(action: AgentAction) -> str:
     """Return the SQL that an action ran, or ""."""
-    if is_sql(act.step.action):
-        return act.step.action if _is_first(act) else ""
-    if act.call is None:
+    if is_sql(action.step.action):
+        return action.step.action if _is_first(action) else ""
+    if action.call is None:
         texts = (
-            [value for value in act.step.arguments.values() if isinstance(value, str)] if not act.file_accesses else []
+            [value for value in action.step.arguments.values() if isinstance(value, str)]
+            if not action.file_accesses
+            else []
         )
         return next((text.strip() for text in texts if _STATEMENT.match(text.strip()) or _is_commented(text)), "")
-    if act.call.tool in toolchains.SQL_TOOLS:
-        texts = [*act.call.command.words, act.call.command.stdin, act.source, _piped_into(act.call, act.step.action)]
+    if action.call.tool in toolchains.SQL_TOOLS:
+        texts = [
+            *action.call.command.words,
+            action.call.command.stdin,
+            action.source,
+            _piped_into(action.call, action.step.action),
+        ]
     else:
-        return _in_program(act)
+        return _in_program(action)
     return next((match[0] for text in texts if (match := _STATEMENT.search(text))), "")
 
 
@@ -102,9 +109,9 @@ def _is_commented(text: str) -> bool:
     return text.lstrip().startswith(("--", "(")) and is_sql(text)
 
 
-def _is_first(act: AgentAction) -> bool:
+def _is_first(action: AgentAction) -> bool:
     """Return whether an action is the first of its step. Parsed as shell, one query may become several commands."""
-    return act.call is None or act.call == invocations(act.step.action)[0]
+    return action.call is None or action.call == invocations(action.step.action)[0]
 
 
 def _piped_into(call: Invocation, script: str) -> str:
@@ -116,10 +123,10 @@ def _piped_into(call: Invocation, script: str) -> str:
     return source.command.stdin if source and source.tool == "cat" else ""
 
 
-def _in_program(act: AgentAction) -> str:
+def _in_program(action: AgentAction) -> str:
     """Return the queries in the agent's own code, unless it failed for a reason unrelated to the database."""
-    queries = _queries_in(act.source) if act.is_own else ""
-    if queries and act.result.status is StepStatus.FAILED and not _DATABASE_ERROR.search(act.step.observation):
+    queries = _queries_in(action.source) if action.is_own else ""
+    if queries and action.result.status is StepStatus.FAILED and not _DATABASE_ERROR.search(action.step.observation):
         return ""
     return queries
 

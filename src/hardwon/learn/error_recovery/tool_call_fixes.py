@@ -55,9 +55,9 @@ def call_fix(failed: AgentAction, attempt: AgentAction, between: Sequence[AgentA
     return replace(fix, needs_second_witness=not (named_in_error or formats or is_named or (added and not changed)))
 
 
-def is_dry_run(act: AgentAction) -> bool:
+def is_dry_run(action: AgentAction) -> bool:
     """Return whether a call is a dry run, whose success proves nothing."""
-    return any(_DRY_RUN.fullmatch(name) and value for name, value in act.step.arguments.items())
+    return any(_DRY_RUN.fullmatch(name) and value for name, value in action.step.arguments.items())
 
 
 def names_in(error: str) -> list[str]:
@@ -109,13 +109,15 @@ def _override_risk(tool: str, added: Sequence[str]) -> str:
 
 def _prerequisite(between: Sequence[AgentAction], error: Error, *, same_run: bool) -> Fix | None:
     """Return the fix for a call that later succeeded unchanged: call another tool first, or just retry."""
-    acting = [act for act in between if act.purpose is not CommandPurpose.LOOK and act.worked]
-    tools = list(dict.fromkeys(act.step.tool for act in acting if not _ONLY_READS.search(act.step.tool.lower())))
+    acting = [action for action in between if action.purpose is not CommandPurpose.LOOK and action.worked]
+    tools = list(
+        dict.fromkeys(action.step.tool for action in acting if not _ONLY_READS.search(action.step.tool.lower()))
+    )
     if error.category is ErrorCategory.TRANSIENT or not tools:
         return flaky(error) if same_run and error.category is not ErrorCategory.DENIED else None
-    if len(tools) > 1 or any(act.call or act.file_accesses for act in acting):
+    if len(tools) > 1 or any(action.call or action.file_accesses for action in acting):
         return None
-    [tool], places = tools, tuple(act.place for act in acting if act.step.tool in tools)
+    [tool], places = tools, tuple(action.place for action in acting if action.step.tool in tools)
     return Fix(key=f"first {tool}", advice=f"call `{tool}` first", risk=action_risk(tool), places=places)
 
 

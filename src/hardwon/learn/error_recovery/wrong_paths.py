@@ -28,41 +28,43 @@ _MIN_NAME_SIMILARITY = 0.6
 
 def find_wrong_paths(timeline: Timeline) -> Iterator[tuple[AgentAction, Mistake]]:
     """Yield each action that tried to read a path that does not exist, with its mistake."""
-    for act in timeline.acts:
+    for action in timeline.actions:
         if (
-            act.purpose is CommandPurpose.LOOK
-            and (path := _missing_path(act, timeline))
+            action.purpose is CommandPurpose.LOOK
+            and (path := _missing_path(action, timeline))
             and not timeline.has_created(path)
         ):
-            yield act, _find_correction(path, act, timeline)
+            yield action, _find_correction(path, action, timeline)
 
 
-def _missing_path(act: AgentAction, timeline: Timeline) -> str:
-    output = act.step.observation[:300]
-    if act.call is None:
-        path = path_of(act.step) if _TOOL_NOT_FOUND.match(output) else ""
+def _missing_path(action: AgentAction, timeline: Timeline) -> str:
+    output = action.step.observation[:300]
+    if action.call is None:
+        path = path_of(action.step) if _TOOL_NOT_FOUND.match(output) else ""
     else:
         match = _COMMAND_NOT_FOUND.match(output)
         # Of several places that one command tries, some are expected to be missing.
-        is_only_place = len([word for word in act.call.operands if re.search(r"[/\\]|\.\w+$", word)]) == 1
-        path = (match[1] or match[2]) if match and is_only_place and (match[1] or match[2]) in act.call.operands else ""
-    path = timeline.locate(path, act) if path else ""
+        is_only_place = len([word for word in action.call.operands if re.search(r"[/\\]|\.\w+$", word)]) == 1
+        path = (
+            (match[1] or match[2]) if match and is_only_place and (match[1] or match[2]) in action.call.operands else ""
+        )
+    path = timeline.locate(path, action) if path else ""
     return path if is_project_path(path) else ""
 
 
 def _find_correction(path: str, failed: AgentAction, timeline: Timeline) -> Mistake:
     folder, name = posixpath.split(path)
-    for act in timeline.acts[failed.index + 1 : failed.index + 1 + _MAX_ACTIONS_AHEAD]:
-        for found in (access.path for access in act.file_accesses if access.verb is AccessKind.READ and access.path):
+    for action in timeline.actions[failed.index + 1 : failed.index + 1 + _MAX_ACTIONS_AHEAD]:
+        for found in (access.path for access in action.file_accesses if access.verb is AccessKind.READ and access.path):
             if found == path:
                 return Mistake(topic="")  # It exists after all, relative to another folder.
             if found == posixpath.join(parent := posixpath.dirname(folder), name) and parent:
                 fix = Fix(key=f"in {parent}", advice=f"those files are directly in `{parent}`", is_obvious=True)
-                return Mistake(topic=f"path {folder}", form=folder, fix=fix, end=act)
+                return Mistake(topic=f"path {folder}", form=folder, fix=fix, end=action)
             if is_project_path(found) and _is_other_name(path, found):
                 fix = Fix(key=f"open {found}", advice=f"open `{found}`", artifacts=(found,), is_obvious=True)
                 fix = replace(fix, needs_second_witness=posixpath.splitext(path)[0] != posixpath.splitext(found)[0])
-                return Mistake(topic=f"path {path}", form=path, fix=fix, end=act)
+                return Mistake(topic=f"path {path}", form=path, fix=fix, end=action)
     return Mistake(topic=f"path {path}", form=path)
 
 

@@ -34,9 +34,9 @@ _LATEST_REQUESTS = 3000
 
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
     """Yield a finding for each user message, with its short sentences and what the agent did in that run."""
-    acts: dict[str, list[AgentAction]] = defaultdict(list)
-    for act in analysis.timeline.acts:
-        acts[act.run.id].append(act)
+    actions: dict[str, list[AgentAction]] = defaultdict(list)
+    for action in analysis.timeline.actions:
+        actions[action.run.id].append(action)
     for turn, run in enumerate(analysis.runs):
         # An end user's run has no task, because the project must not see their requests.
         for message in run.said if run.task else ():
@@ -46,7 +46,7 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
             sentences = [sentence for sentence in short if not any(rule in sentence for rule in stated)]
             del sentences[_SENTENCES_AT_EACH_END:-_SENTENCES_AT_EACH_END]
             if sentences:
-                detail = {"sentences": sentences, "actions": actions_of(acts[run.id]), "turn": turn}
+                detail = {"sentences": sentences, "actions": actions_of(actions[run.id]), "turn": turn}
                 yield Finding(kind=Kind.NOTE, topic=TOPIC, run=run.id, detail=detail)
 
 

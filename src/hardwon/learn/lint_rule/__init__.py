@@ -62,8 +62,13 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
         found = violation.diagnostic
         by_topic[f"{_TOPIC_PREFIX}{found.rule} {messages.banned(found.message)}".rstrip()].append(violation)
     for topic, violations in by_topic.items():
-        shown = {act for violation in violations for act in (violation.seen, *violation.edits, violation.passed) if act}
-        acts = sorted(shown, key=lambda act: act.index)
+        shown = {
+            action
+            for violation in violations
+            for action in (violation.seen, *violation.edits, violation.passed)
+            if action
+        }
+        actions = sorted(shown, key=lambda action: action.index)
         detail = _Detail(
             rule=violations[0].diagnostic.rule,
             cases=tuple(map(_case, violations)),
@@ -74,8 +79,8 @@ def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
         yield Finding(
             kind=Kind.PITFALL,
             topic=topic,
-            run=acts[-1].run.id,
-            places=tuple(dict.fromkeys(act.place for act in acts)),
+            run=actions[-1].run.id,
+            places=tuple(dict.fromkeys(action.place for action in actions)),
             detail=msgspec.to_builtins(detail),
         )
 

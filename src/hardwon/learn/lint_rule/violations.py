@@ -65,15 +65,15 @@ def find_violations(timeline: Timeline) -> Iterator[Violation]:
     if not reports:
         return
     edits = [
-        (act, access)
-        for act in timeline.acts
-        for access in act.file_accesses
+        (action, access)
+        for action in timeline.actions
+        for access in action.file_accesses
         if access.verb in (AccessKind.EDIT, AccessKind.WRITE) and is_project_path(access.path)
     ]
     places: defaultdict[str, int] = defaultdict(int)
     for diagnostic, seen in _latest_reports(reports):
         if places[diagnostic.rule] < _MAX_PLACES:
-            own = [(act, access) for act, access in edits if _is_same_file(access.path, diagnostic.path)]
+            own = [(action, access) for action, access in edits if _is_same_file(access.path, diagnostic.path)]
             if violation := _follow(diagnostic, seen, own, reports[seen], timeline):
                 places[diagnostic.rule] += 1
                 yield violation
@@ -82,9 +82,9 @@ def find_violations(timeline: Timeline) -> Iterator[Violation]:
 def _reports(timeline: Timeline) -> dict[AgentAction, list[Diagnostic]]:
     """Return the diagnostics in each step's output, keyed by the command most likely to have printed them."""
     reports = {}
-    for act in timeline.acts:
-        step = timeline.step_of(act)
-        if act is step[-1] and _may_show_a_linter(step) and (found := read_diagnostics(act.step.observation)):
+    for action in timeline.actions:
+        step = timeline.step_of(action)
+        if action is step[-1] and _may_show_a_linter(step) and (found := read_diagnostics(action.step.observation)):
             linter = min(
                 step, key=lambda each: (each.purpose is not CommandPurpose.LINT, each.purpose is CommandPurpose.LOOK)
             )
@@ -102,24 +102,26 @@ def _may_show_a_linter(step: Sequence[AgentAction]) -> bool:
             first.step.tool
         )
         return is_output or _reads_a_log(first)
-    return any(act.purpose not in (CommandPurpose.LOOK, CommandPurpose.FILE) or _reads_a_log(act) for act in step)
+    return any(
+        action.purpose not in (CommandPurpose.LOOK, CommandPurpose.FILE) or _reads_a_log(action) for action in step
+    )
 
 
-def _reads_a_log(act: AgentAction) -> bool:
-    if act.call and act.call.tool in ("gh", "glab"):
+def _reads_a_log(action: AgentAction) -> bool:
+    if action.call and action.call.tool in ("gh", "glab"):
         return True
-    return any(access.verb is AccessKind.READ and _LOG_FILE.search(access.path) for access in act.file_accesses)
+    return any(access.verb is AccessKind.READ and _LOG_FILE.search(access.path) for access in action.file_accesses)
 
 
 def _latest_reports(reports: dict[AgentAction, list[Diagnostic]]) -> list[tuple[Diagnostic, AgentAction]]:
     """Return each diagnostic as it was last reported. Rereading a log does not count as a new report."""
     last: dict[tuple[str, ...], tuple[Diagnostic, AgentAction]] = {}
-    for act, diagnostics in reports.items():
+    for action, diagnostics in reports.items():
         for each in diagnostics:
             # Edits move lines, so the line number is not part of a diagnostic's identity.
             key = (each.rule, each.path, each.source or each.message)
-            if not each.is_slip and not (key in last and _reads_a_log(act)):
-                last[key] = (each, act)
+            if not each.is_slip and not (key in last and _reads_a_log(action)):
+                last[key] = (each, action)
     return list(last.values())
 
 
@@ -134,20 +136,20 @@ def _follow(
     if not diagnostic.path:
         passed = _next_check(seen, seen, timeline)
         return Violation(diagnostic, seen, passed, ())
-    later = [(act, access) for act, access in edits if act.index > seen.index]
+    later = [(action, access) for action, access in edits if action.index > seen.index]
     if later and (passed := _next_check(seen, later[0][0], timeline)):
-        source = diagnostic.source or _line_as_read(diagnostic, timeline.acts[seen.index : later[0][0].index])
-        between = [(act, access) for act, access in later if act.index < passed.index]
+        source = diagnostic.source or _line_as_read(diagnostic, timeline.actions[seen.index : later[0][0].index])
+        between = [(action, access) for action, access in later if action.index < passed.index]
         is_alone = all(other.rule == diagnostic.rule for other in report if other.path == diagnostic.path)
         diagnostic = diagnostic._replace(source=source)
         if changes := _changes_for(diagnostic, [access for _, access in between], is_alone=is_alone):
             small = [each for each in changes if max(text.count("\n") for text in each) < _MAX_CHANGED_LINES]
-            made = [act for act, access in between if any(change in changes for change, _ in _hunks(access))]
+            made = [action for action, access in between if any(change in changes for change, _ in _hunks(access))]
             return Violation(diagnostic, seen, passed, small, made)
         if is_alone:
-            return Violation(diagnostic, seen, passed, (), [act for act, _ in between])
+            return Violation(diagnostic, seen, passed, (), [action for action, _ in between])
     is_own = diagnostic.source and any(
-        diagnostic.source in access.new for act, access in edits if act.index < seen.index
+        diagnostic.source in access.new for action, access in edits if action.index < seen.index
     )
     return Violation(diagnostic, seen, None, ()) if is_own else None
 
@@ -155,20 +157,27 @@ def _follow(
 def _next_check(seen: AgentAction, since: AgentAction, timeline: Timeline) -> AgentAction | None:
     """Return the first later command that would report the rule again: a linter, the same program, or for CI a push."""
     program = seen.call.program if seen.call and not _reads_a_log(seen) else "git push"
-    later = (act for act in timeline.acts[since.index + 1 :] if act.took_effect and act.place != seen.place)
+    later = (
+        action for action in timeline.actions[since.index + 1 :] if action.took_effect and action.place != seen.place
+    )
     return next(
-        (act for act in later if act.call and (act.purpose is CommandPurpose.LINT or act.call.program == program)), None
+        (
+            action
+            for action in later
+            if action.call and (action.purpose is CommandPurpose.LINT or action.call.program == program)
+        ),
+        None,
     )
 
 
-def _line_as_read(diagnostic: Diagnostic, acts: Sequence[AgentAction]) -> str:
+def _line_as_read(diagnostic: Diagnostic, actions: Sequence[AgentAction]) -> str:
     """Return the offending line, if the agent went on to read its file with line numbers."""
-    for act in acts:
+    for action in actions:
         is_read = any(
             access.verb is AccessKind.READ and _is_same_file(access.path, diagnostic.path)
-            for access in act.file_accesses
+            for access in action.file_accesses
         )
-        if is_read and (line := re.search(rf"^ *{diagnostic.line}[→\t:|](.*)", act.step.observation, re.MULTILINE)):
+        if is_read and (line := re.search(rf"^ *{diagnostic.line}[→\t:|](.*)", action.step.observation, re.MULTILINE)):
             return line[1].strip()
     return ""
 

@@ -66,9 +66,9 @@ def approach(failed: AgentAction, timeline: Timeline, *, is_habit: bool = False)
     """
     first = end = timeline.step_of(failed)[0].index
     for _ in range(_LEAD_STEPS):
-        first = timeline.step_of(timeline.acts[first - 1])[0].index if first else 0
-    recent, error = timeline.acts[first:end], failed.error
-    paths = [access.path for act in recent for access in act.file_accesses if is_project_path(access.path)]
+        first = timeline.step_of(timeline.actions[first - 1])[0].index if first else 0
+    recent, error = timeline.actions[first:end], failed.error
+    paths = [access.path for action in recent for access in action.file_accesses if is_project_path(access.path)]
     return Approach(
         command="" if failed.is_own else _name(failed),
         earlier=tuple(dict.fromkeys(filter(None, map(_name, recent)))),
@@ -170,11 +170,11 @@ def _words(request: str) -> list[str]:
     return sorted({word for word in re.findall(r"[^\W\d_]{2,}", prose) if terms(word)})
 
 
-def _name(act: AgentAction) -> str:
-    if act.call is None:
-        return act.step.tool if act.purpose is CommandPurpose.RUN else ""
-    is_nameless = act.call.tool in PLAIN_TOOLS or act.is_own or act.call.script.startswith(("/", "~"))
-    return "" if is_nameless or not re.match(r"[\w.]", act.call.tool) else command_name(act.call)
+def _name(action: AgentAction) -> str:
+    if action.call is None:
+        return action.step.tool if action.purpose is CommandPurpose.RUN else ""
+    is_nameless = action.call.tool in PLAIN_TOOLS or action.is_own or action.call.script.startswith(("/", "~"))
+    return "" if is_nameless or not re.match(r"[\w.]", action.call.tool) else command_name(action.call)
 
 
 def _folder(failed: AgentAction, paths: Sequence[str], timeline: Timeline) -> str:

@@ -71,18 +71,18 @@ class UnconfirmedFix(NamedTuple):
 def extract(analysis: ThreadAnalysis) -> Iterator[Finding]:
     """Yield a finding for each error episode worth keeping, and for each wrong path."""
     order = {run.id: at for at, run in enumerate(analysis.runs)}
-    for topic, acts, detail in _occurrences(analysis):
-        steps = {*(act.place for act in acts), *(detail.fix.places if detail.fix else ())}
+    for topic, actions, detail in _occurrences(analysis):
+        steps = {*(action.place for action in actions), *(detail.fix.places if detail.fix else ())}
         places = tuple(sorted(steps, key=lambda place: (order[place.run], place.step)))
-        yield Finding(kind=Kind.PITFALL, topic=topic, run=acts[-1].run.id, places=places, detail=_to_stored(detail))
+        yield Finding(kind=Kind.PITFALL, topic=topic, run=actions[-1].run.id, places=places, detail=_to_stored(detail))
 
 
 def unconfirmed(analysis: ThreadAnalysis) -> Iterator[UnconfirmedFix]:
     """Yield the fixes that need a second conversation or a model's judgement."""
-    for topic, acts, detail in _occurrences(analysis):
+    for topic, actions, detail in _occurrences(analysis):
         if (fix := detail.fix) and fix.needs_second_witness:
             text = PitfallAdvice(error=detail.error, form=detail.form, fixes=(AdvisedFix(fix.key, fix.advice),)).rule()
-            yield UnconfirmedFix(topic, fix.key, text, acts[-1].run.id, tuple(act.place for act in acts))
+            yield UnconfirmedFix(topic, fix.key, text, actions[-1].run.id, tuple(action.place for action in actions))
 
 
 def judged(fix: UnconfirmedFix, holds: bool) -> Finding:
@@ -111,12 +111,12 @@ def _occurrences(analysis: ThreadAnalysis) -> Iterator[tuple[str, list[AgentActi
     for episode in analysis.episodes:
         if _is_worth_keeping(episode):
             yield episode.topic, [*episode.failures, *filter(None, [episode.end])], _detail(episode, timeline)
-    for act, mistake in find_wrong_paths(timeline):
+    for action, mistake in find_wrong_paths(timeline):
         if mistake.topic:
             detail = PitfallDetail(
-                error="", form=mistake.form, role=act.purpose, fix=mistake.fix, approach=approach(act, timeline)
+                error="", form=mistake.form, role=action.purpose, fix=mistake.fix, approach=approach(action, timeline)
             )
-            yield mistake.topic, [act, *filter(None, [mistake.end])], detail
+            yield mistake.topic, [action, *filter(None, [mistake.end])], detail
 
 
 def _is_worth_keeping(episode: Episode) -> bool:

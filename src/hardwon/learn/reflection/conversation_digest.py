@@ -213,9 +213,9 @@ class _Writer:
     def _work(
         self, run: Run, step_summaries: Sequence[StepSummary], shown_errors: Mapping[int, str]
     ) -> Iterator[DigestLine]:
-        acts: dict[int, list[AgentAction]] = defaultdict(list)
-        for act in self._analysis.timeline.acts_of(run):
-            acts[act.place.step].append(act)
+        actions: dict[int, list[AgentAction]] = defaultdict(list)
+        for action in self._analysis.timeline.actions_of(run):
+            actions[action.place.step].append(action)
         last_failure: StepSummary | None = None
         awaits_fix = False
         for summary in step_summaries:
@@ -248,7 +248,7 @@ class _Writer:
                 label = "ok" if step.finished else "started"
                 yield DigestLine({Rank.OUTLINE: f"  then {label}: {self._call(summary, 2 * _CALL)}"})
                 awaits_fix = False
-            elif line := self._first_use(summary, acts[summary.number]):
+            elif line := self._first_use(summary, actions[summary.number]):
                 yield line
 
     def _remark(self, text: str, *, follows_error: bool) -> DigestLine:
@@ -280,18 +280,18 @@ class _Writer:
             return DigestLine({Rank.DETAIL: text(_CALL, _OUTPUT)})
         return DigestLine({Rank.OUTLINE: text(2 * _CALL, _OUTPUT), Rank.DETAIL: text(_LONG_CALL, _LONG_OUTPUT)})
 
-    def _first_use(self, summary: StepSummary, acts: Sequence[AgentAction]) -> DigestLine | None:
+    def _first_use(self, summary: StepSummary, actions: Sequence[AgentAction]) -> DigestLine | None:
         """Return a line for a passing step if it is the first to use its program. The model picks cues from these."""
         programs = [
-            " ".join((*act.call.launcher, *act.call.subcommand))
-            for act in acts
-            if act.call and act.purpose is not CommandPurpose.FILE and act.call.tool not in PLAIN_TOOLS
+            " ".join((*action.call.launcher, *action.call.subcommand))
+            for action in actions
+            if action.call and action.purpose is not CommandPurpose.FILE and action.call.tool not in PLAIN_TOOLS
         ]
         if purpose_of(summary.step) is ToolPurpose.SERVICE:
             programs.append(summary.step.tool)
         if not sum(map(self._is_new, programs)):
             return None
-        rank = Rank.DETAIL if all(act.purpose is CommandPurpose.LOOK for act in acts) else Rank.ACTIVITY
+        rank = Rank.DETAIL if all(action.purpose is CommandPurpose.LOOK for action in actions) else Rank.ACTIVITY
         return DigestLine({rank: f"  {'ok' if summary.step.finished else 'started'}: {self._call(summary, _CALL)}"})
 
     def _call(self, summary: StepSummary, length: int) -> str:

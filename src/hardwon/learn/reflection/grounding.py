@@ -122,8 +122,8 @@ class Sources:
         edits = (
             access.new
             for each in self._part
-            for act in each.analysis.timeline.acts_of(each.run)
-            for access in act.file_accesses
+            for action in each.analysis.timeline.actions_of(each.run)
+            for access in action.file_accesses
             if access.path == path
         )
         return "\n".join((*(summary.step.observation for summary in alone), *edits)) if summaries else None

@@ -50,15 +50,15 @@ def find(retries: Retries) -> Mistake | None:
     risk = command_risk(retries.call.command.text)
     form = f"{retries.call.program} {wrong}"
     working = [
-        (act, route)
-        for act in retries.timeline.acts
-        if act.call and (route := route_of(act.call)) and was_accepted(act)
-        if command_risk(act.call.command.text) == risk
+        (action, route)
+        for action in retries.timeline.actions
+        if action.call and (route := route_of(action.call)) and was_accepted(action)
+        if command_risk(action.call.command.text) == risk
     ]
     if any(route.shape == wrong.shape for _, route in working):
         return Mistake(topic="")  # The route is right, and the resource is missing.
-    near = {act for act, _ in retries}
-    related = [(act, route) for act, route in working if _is_same_resource(wrong, route, act, act in near)]
+    near = {action for action, _ in retries}
+    related = [(action, route) for action, route in working if _is_same_resource(wrong, route, action, action in near)]
     if not related:
         return Mistake(topic=form, form=form, is_known_by_error=False)
     end, right = min(related, key=lambda found: (found[1].shape[-1] != wrong.shape[-1], found[0] not in near))
@@ -77,11 +77,11 @@ def find(retries: Retries) -> Mistake | None:
     return Mistake(topic=form, form=form, is_known_by_error=False, fix=fix, end=end if end in near else None)
 
 
-def _is_same_resource(wrong: Route, route: Route, act: AgentAction, is_retry: bool) -> bool:
+def _is_same_resource(wrong: Route, route: Route, action: AgentAction, is_retry: bool) -> bool:
     shorter, longer = sorted((wrong.shape, route.shape), key=len)
     remaining = iter(longer)
     is_part = all(part in remaining for part in shorter) and len(longer) - len(shorter) <= _MAX_DIFFERENCE
     is_respelled = len(shorter) == len(longer) and sum(a != b for a, b in zip(shorter, longer, strict=True)) == 1
-    if is_retry and wrong.ids and wrong.ids[-1] in act.step.action:
+    if is_retry and wrong.ids and wrong.ids[-1] in action.step.action:
         return is_part or (is_respelled and wrong.shape[-1] == route.shape[-1])
     return is_part and wrong.shape[-2:] == route.shape[-2:]

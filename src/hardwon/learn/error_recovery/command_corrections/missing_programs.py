@@ -33,20 +33,24 @@ def find(retries: Retries) -> Mistake | None:
     name = _missing_program(retries)
     if not name:
         return None
-    near = {act for act, _ in retries}
-    for act, call in retries.within(_MAX_STEPS_AHEAD):
+    near = {action for action, _ in retries}
+    for action, call in retries.within(_MAX_STEPS_AHEAD):
         if call.command.words[: len(name)] == name and (path := _path_setting(call)):
             setting = Fix(key="path", advice=f"run it after `{path}`", risk=command_risk(path), is_other_way=True)
-            return Mistake(topic=retries.error.signature, form=" ".join(name), is_of_machine=True, fix=setting, end=act)
-        if call.command.words[: len(name)] == name or (act.purpose is CommandPurpose.SETUP and _installs(call, name)):
+            return Mistake(
+                topic=retries.error.signature, form=" ".join(name), is_of_machine=True, fix=setting, end=action
+            )
+        if call.command.words[: len(name)] == name or (
+            action.purpose is CommandPurpose.SETUP and _installs(call, name)
+        ):
             return None  # It has been installed, which is another kind of fix.
         words = _through_runner(call, name) or _renamed(call, name) or _built_and_run(call, retries.call)
-        substitute = _substitute(call, retries.call) if act in near else None
+        substitute = _substitute(call, retries.call) if action in near else None
         if fix := started_as(words) if words else substitute:
             # A toolchain's own runner is the project's choice, and so the same for everybody.
             is_of_machine = len(words) < 2 or not toolchains.family(words[0])
             form = " ".join(name)
-            return Mistake(topic=retries.error.signature, form=form, is_of_machine=is_of_machine, fix=fix, end=act)
+            return Mistake(topic=retries.error.signature, form=form, is_of_machine=is_of_machine, fix=fix, end=action)
     return None
 
 

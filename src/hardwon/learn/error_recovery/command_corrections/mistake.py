@@ -51,23 +51,23 @@ class Retries:
     def within(self, steps: int) -> Iterator[tuple[AgentAction, Invocation]]:
         """Yield the commands in the next `steps` steps that were accepted and did not hit the error again."""
         places = set()
-        for act in self.timeline.acts[self.timeline.step_of(self.failed)[-1].index + 1 :]:
-            places.add(act.place)
-            if len(places) > steps or act.result.status is StepStatus.REFUSED:
+        for action in self.timeline.actions[self.timeline.step_of(self.failed)[-1].index + 1 :]:
+            places.add(action.place)
+            if len(places) > steps or action.result.status is StepStatus.REFUSED:
                 return
-            if act.call and was_accepted(act) and self.error.line not in act.step.observation:
-                yield act, act.call
+            if action.call and was_accepted(action) and self.error.line not in action.step.observation:
+                yield action, action.call
 
 
-def was_accepted(act: AgentAction) -> bool:
+def was_accepted(action: AgentAction) -> bool:
     """Return whether a command started its work, even if that then failed, as a build or a test may."""
-    if not act.took_effect or act.result.status is StepStatus.UNKNOWN or find_rejection(act.step.observation):
+    if not action.took_effect or action.result.status is StepStatus.UNKNOWN or find_rejection(action.step.observation):
         return False
-    if act.result.status is StepStatus.PASSED or act.worked:
+    if action.result.status is StepStatus.PASSED or action.worked:
         return True
-    error = act.result.error
+    error = action.result.error
     return (
-        act.purpose.is_check
+        action.purpose.is_check
         and error is not None
         and (error.is_diagnostic or error.category is ErrorCategory.ASSERTION)
     )

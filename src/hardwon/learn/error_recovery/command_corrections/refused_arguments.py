@@ -52,12 +52,12 @@ def _main_branch(retries: Retries) -> Mistake | None:
     guessed = _MAIN_BRANCH.search(retries.error.line)
     if not guessed or not _NO_REVISION.search(retries.error.line):
         return None
-    for act, call in retries:
+    for action, call in retries:
         names = _MAIN_BRANCH.findall(call.command.text) if call.program == retries.call.program else []
         if names and guessed[0] not in names:
             fix = Fix(key=f"use {names[0]}", advice=f"the main branch is `{names[0]}`")
             form = f"git … {guessed[0]}"
-            return Mistake(topic=f"no branch {guessed[0]}", form=form, quote="unknown revision", fix=fix, end=act)
+            return Mistake(topic=f"no branch {guessed[0]}", form=form, quote="unknown revision", fix=fix, end=action)
     return None
 
 
@@ -66,7 +66,7 @@ def _extra_operand(retries: Retries) -> Mistake | None:
     name, count = command_name(retries.call), len(retries.call.operands)
     if count < 2:
         return None
-    end = next((act for act, call in retries if command_name(call) == name and len(call.operands) == 1), None)
+    end = next((action for action, call in retries if command_name(call) == name and len(call.operands) == 1), None)
     if retries.failed.purpose is CommandPurpose.TEST:
         form, advice = (
             f"{name} <filter> <filter>",
@@ -116,24 +116,24 @@ def _find_correction(retries: Retries, form: str, flag: str, word: str, *, is_st
     old, name = retries.call, command_name(retries.call)
     quote = without_numbers(retries.error.line) if _ID.search(retries.error.line) else ""
     found: list[tuple[Fix, AgentAction]] = []
-    for act, call in retries:
+    for action, call in retries:
         if call.tool != old.tool:
             continue
         if command_name(call) != name:
-            if fix := _other_subcommand(old, call, word, act):
-                found.append((fix, act))
+            if fix := _other_subcommand(old, call, word, action):
+                found.append((fix, action))
         elif not any(part.startswith(word) and (part == word or not is_stated) for part in _parts(call)):
             if any(is_misspelling(word, part) for part in _parts(call)):
                 return Mistake(topic="")
             # A tool that does several jobs may now be doing a different one.
-            if is_stated or act.purpose.is_check:
-                found.append((_replacement_fix(old, call, flag, word), act))
+            if is_stated or action.purpose.is_check:
+                found.append((_replacement_fix(old, call, flag, word), action))
     fix, end = min(found, key=lambda each: each[0].is_obvious, default=(None, None))
     # The options of `sed` and similar tools differ between systems.
     return Mistake(topic=form, form=form, quote=quote, is_of_machine=old.tool in PLAIN_TOOLS, fix=fix, end=end)
 
 
-def _other_subcommand(old: Invocation, new: Invocation, wanted: str, act: AgentAction) -> Fix | None:
+def _other_subcommand(old: Invocation, new: Invocation, wanted: str, action: AgentAction) -> Fix | None:
     """Return the fix if another subcommand of the same tool gets the same information about the same object."""
     ids = set(_ID.findall(old.command.text))
     route = route_of(new)
@@ -142,7 +142,7 @@ def _other_subcommand(old: Invocation, new: Invocation, wanted: str, act: AgentA
     asks_for_it = (route and route.shape[-1].startswith(wanted.lstrip("-"))) or (
         is_field and wanted in _parts(new, r"\W")
     )
-    if not asks_for_it or act.result.error or (ids and not ids & set(_ID.findall(new.command.text))):
+    if not asks_for_it or action.result.error or (ids and not ids & set(_ID.findall(new.command.text))):
         return None
     way = f"{new.program} {route or next(filter(str.isalpha, new.operands[:1]), '')}".strip()
     return Fix(key=f"use {way}", advice=f"use `{way}`", risk=command_risk(new.command.text))

@@ -35,11 +35,17 @@ def _nested_project(retries: Retries) -> Mistake | None:
         return None
     # If one script runs several tools, any of them may have printed the error.
     if (
-        len({act.call.tool for act in retries.timeline.step_of(retries.failed) if act.call and act.purpose.is_check})
+        len(
+            {
+                action.call.tool
+                for action in retries.timeline.step_of(retries.failed)
+                if action.call and action.purpose.is_check
+            }
+        )
         > 1
     ):
         return None
-    end = next((act for act, call in retries if call.tool == tool and is_project_path(act.folder)), None)
+    end = next((action for action, call in retries if call.tool == tool and is_project_path(action.folder)), None)
     if end is None:
         return None
     advice = f"run `{tool}` in `{end.folder}`, not at the root"
@@ -61,16 +67,16 @@ def _linter_below_root(retries: Retries) -> Mistake | None:
     if not found:
         return None
     files = {timeline.locate(operand, failed) for operand in retries.call.operands}
-    for act in timeline.acts[failed.index + 1 : failed.index + 1 + _MAX_LINT_COMMANDS_AHEAD]:
-        if any(access.verb in (AccessKind.WRITE, AccessKind.EDIT) for access in act.file_accesses):
+    for action in timeline.actions[failed.index + 1 : failed.index + 1 + _MAX_LINT_COMMANDS_AHEAD]:
+        if any(access.verb in (AccessKind.WRITE, AccessKind.EDIT) for access in action.file_accesses):
             return None
-        is_rerun = act.call and act.call.tool == tool and act.folder == "." and act.step is not failed.step
-        if act.call and is_rerun and files & {timeline.locate(operand, act) for operand in act.call.operands}:
-            if found[0].message in act.step.observation or not act.step.finished:
+        is_rerun = action.call and action.call.tool == tool and action.folder == "." and action.step is not failed.step
+        if action.call and is_rerun and files & {timeline.locate(operand, action) for operand in action.call.operands}:
+            if found[0].message in action.step.observation or not action.step.finished:
                 return None
             advice = "it misses the project's settings there, so run it from the repository's root"
             fix = Fix(key="at the root", advice=advice, is_other_way=True)
-            return Mistake(topic=f"{tool} below the root", form=f"cd <folder> && {tool}", fix=fix, end=act)
+            return Mistake(topic=f"{tool} below the root", form=f"cd <folder> && {tool}", fix=fix, end=action)
     return None
 
 
@@ -84,9 +90,9 @@ def _stale_relative_cd(retries: Retries) -> Mistake | None:
         return Mistake(topic="") if is_about_absence(retries.error.line) and _is_from_root(retries) else None
     if not folder or folder.startswith(("/", "~")) or ":" in folder:
         return None
-    earlier = retries.timeline.acts[: retries.timeline.step_of(failed)[0].index]
-    has_moved = any(act.call and act.call.command.folder and act.worked for act in earlier)
-    end = next((act for act, call in retries if call.program == retries.call.program), None)
+    earlier = retries.timeline.actions[: retries.timeline.step_of(failed)[0].index]
+    has_moved = any(action.call and action.call.command.folder and action.worked for action in earlier)
+    end = next((action for action, call in retries if call.program == retries.call.program), None)
     if (
         end is None
         or not (has_moved or failed.step.cwd or _is_same_without_cd(end, retries))
@@ -113,5 +119,5 @@ def _is_same_without_cd(retry: AgentAction, retries: Retries) -> bool:
 
 def _was_created(folder: str, retry: AgentAction, retries: Retries) -> bool:
     """Return whether the folder was really missing, and was created before the retry."""
-    between = retries.timeline.acts[retries.failed.index + 1 : retry.index]
-    return any(access.path.endswith(folder) for act in between for access in act.file_accesses)
+    between = retries.timeline.actions[retries.failed.index + 1 : retry.index]
+    return any(access.path.endswith(folder) for action in between for access in action.file_accesses)

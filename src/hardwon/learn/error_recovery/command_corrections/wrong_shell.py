@@ -125,8 +125,10 @@ def _glob(retries: Retries) -> Mistake | None:
     word = retries.error.line.removeprefix(f"{_NO_MATCH}: ")
     # An option's value may be quoted apart from its name.
     value = word.partition("=")[2] if word.startswith("-") else word
-    quoted = (act for act, call in retries if any(value in typed and typed != word for typed in call.command.spelled))
-    end = next((act for act in quoted if re.search(rf"""['"]\S*{re.escape(value)}""", act.step.action)), None)
+    quoted = (
+        action for action, call in retries if any(value in typed and typed != word for typed in call.command.spelled)
+    )
+    end = next((action for action in quoted if re.search(rf"""['"]\S*{re.escape(value)}""", action.step.action)), None)
     if end is None and not re.search(r"[?\[]|^-", word):
         return Mistake(topic="")  # It was meant as a pattern, and there is no such file.
     example = "path?query" if "?" in word else word if word.startswith("-") else "name[…]" if "[" in word else "name*"
@@ -156,7 +158,9 @@ def _quirk(retries: Retries) -> Mistake | None:
     for quirk in _QUIRKS:
         output = f"{retries.error.line}\n{step.observation[:2000]}"
         if (match := re.search(quirk.output_pattern, output)) and re.search(quirk.command_pattern, step.action):
-            end = next((act for act, _ in retries if not re.search(quirk.command_pattern, act.step.action)), None)
+            end = next(
+                (action for action, _ in retries if not re.search(quirk.command_pattern, action.step.action)), None
+            )
             fix = Fix(key=quirk.topic, advice=quirk.advice, is_obvious=quirk.is_obvious) if end else None
             return Mistake(topic=quirk.topic, form=quirk.form, quote=match[0], is_of_machine=True, fix=fix, end=end)
     return None
