@@ -175,6 +175,16 @@ class TestTopicsThatComeUpAgain:
         assert f"{kept} of {kept} runs" in memory.recall(error=NO_PYTEST).text
 
 
+def test_one_more_turn_leaves_the_topics_of_the_earlier_ones_alone(memory, monkeypatch):
+    turns = [replace(recovery(), conversation="talk"), run(sh("make build"), conversation="talk")]
+    memory.learn(turns[0])
+    kinds, summarise = set(), learn.summarise
+    monkeypatch.setattr(learn, "summarise", lambda items: kinds.add(items[0].kind) or summarise(items))
+    memory.learn(turns)
+    assert "command" in kinds
+    assert "pitfall" not in kinds
+
+
 class TestLongConversations:
     @pytest.fixture(autouse=True)
     def one_core(self, small_batches, monkeypatch):

@@ -1,9 +1,12 @@
 """Store the findings of runs as evidence, filed by topic."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
+
+import msgspec
 
 from hardwon.core.evidence import Finding
 from hardwon.core.kinds import KINDS
@@ -38,7 +41,7 @@ class EvidenceChanges(NamedTuple):
     """The threads that were given a briefing, whose effect is measured once the records are up to date."""
 
 
-def stored_chunks(store: Transaction, runs: Sequence[Run], extracted: Iterable[Chunk]) -> Iterator[Chunk]:
+def _stored_chunks(store: Transaction, runs: Sequence[Run], extracted: Iterable[Chunk]) -> Iterator[Chunk]:
     """Yield the chunks that hold some stored runs. Reuse one from `extracted` if its runs have not changed."""
     by_first_run = {chunk.runs[0].id: chunk for chunk in extracted}
     for chunk in conversation_chunks.of_runs(store, runs):
@@ -46,15 +49,28 @@ def stored_chunks(store: Transaction, runs: Sequence[Run], extracted: Iterable[C
         yield predicted if predicted and predicted.runs == chunk.runs else chunk
 
 
-def update_evidence(context: Context, store: Transaction, chunks: Iterable[Chunk]) -> EvidenceChanges:
-    """Replace the evidence of the chunks' runs with what the rules find in them now."""
+def add_evidence(
+    context: Context, store: Transaction, runs: Sequence[Run], extracted: Iterable[Chunk]
+) -> EvidenceChanges:
+    """Store the findings of runs that were just stored, and those that they change in the earlier turns."""
+    return update_evidence(context, store, _stored_chunks(store, runs, extracted), new={run.id for run in runs})
+
+
+def update_evidence(
+    context: Context, store: Transaction, chunks: Iterable[Chunk], new: Set[str] | None = None
+) -> EvidenceChanges:
+    """Replace the evidence of the chunks' runs with what the rules find in them now.
+
+    If only the runs in `new` have changed, the topics of any other count only if its findings or outcome differ now.
+    """
     store.rebuilds.begin_if_outdated()
     topics: set[Topic] = set()
     briefed: list[ThreadAnalysis] = []
     for chunk in chunks:
         extraction = chunk.extract()
         runs = [_with_outcome(store, run, extraction.tested[run.id]) for run in chunk.runs]
-        topics |= _replace_evidence(context, store, runs, extraction.findings)
+        same = (run.id for run, before in zip(runs, chunk.runs, strict=True) if run is before)
+        topics |= _replace_evidence(context, store, runs, extraction.findings, set() if new is None else {*same} - new)
         if measure_runs.was_briefed(store, runs[0]):
             briefed += chunk.analyses
     return EvidenceChanges(topics, briefed)
@@ -63,7 +79,7 @@ def update_evidence(context: Context, store: Transaction, chunks: Iterable[Chunk
 def rebuild_evidence(context: Context, store: Transaction, extracted: Sequence[Chunk]) -> None:
     """Replace the evidence of some extracted chunks during a rebuild, and defer the topics that it affects."""
     topics: set[Topic] = set()
-    for chunk in stored_chunks(store, [run for predicted in extracted for run in predicted.runs], extracted):
+    for chunk in _stored_chunks(store, [run for predicted in extracted for run in predicted.runs], extracted):
         extraction = chunk.extract()
         # Keep the outcome of a run that has lessons. A model wrote them for that outcome, so a change would drop them.
         runs = [
@@ -88,9 +104,16 @@ def _with_outcome(store: Transaction, run: Run, tested: Outcome) -> Run:
 
 
 def _replace_evidence(
-    context: Context, store: Transaction, runs: Sequence[Run], found: Iterable[Finding]
+    context: Context,
+    store: Transaction,
+    runs: Sequence[Run],
+    found: Iterable[Finding],
+    unchanged: Set[str] = frozenset(),
 ) -> set[Topic]:
-    """Replace the runs' evidence with new findings, keeping what a model wrote. Return the topics that changed."""
+    """Replace the runs' evidence with new findings, keeping what a model wrote. Return the topics that changed.
+
+    An `unchanged` run whose findings are as before is left alone.
+    """
     project = runs[0].project
     earlier = {run.id: store.evidence.of_run(run.id) for run in runs}
     ignores = context.settings.for_project(project).ignores
@@ -102,7 +125,20 @@ def _replace_evidence(
         *(finding for run in runs for finding in _valid_lessons(store, run, earlier[run.id])),
     ]
     findings = [finding for finding in without_forgotten(store, project, found) if not _is_broken_by_erasure(finding)]
-    return {Topic(project, *topic) for topic in store.evidence.replace(project, earlier, findings)}
+    before, after = (
+        _encoded(own for own in each if own.run in unchanged) for each in (chain(*earlier.values()), findings)
+    )
+    stale = (earlier.keys() - unchanged) | {run for run, _ in before ^ after}
+    topics = store.evidence.replace(project, stale, (finding for finding in findings if finding.run in stale))
+    return {Topic(project, *topic) for topic in topics}
+
+
+def _encoded(findings: Iterable[Finding]) -> set[tuple[str, bytes]]:
+    """Return each run's id with its findings as JSON, in which form stored and new ones can be compared."""
+    by_run = defaultdict(list)
+    for finding in findings:
+        by_run[finding.run].append(finding)
+    return {(run, msgspec.json.encode(own)) for run, own in by_run.items()}
 
 
 def _valid_lessons(store: Transaction, run: Run, earlier: Sequence[Finding]) -> list[Finding]:

@@ -12,7 +12,7 @@ from hardwon.flows.curating.submit_notes import learn_document
 from hardwon.flows.learning.batches import RunBatch, with_findings
 from hardwon.flows.learning.deduplicate import IncomingRun, StoredResult, store_if_new, with_known_project
 from hardwon.flows.learning.derive import derive_deferred, update_records
-from hardwon.flows.learning.evidence import Topic, stored_chunks, update_evidence
+from hardwon.flows.learning.evidence import Topic, add_evidence
 from hardwon.flows.learning.report import Report
 from hardwon.policy import expiry
 from hardwon.store import Transaction
@@ -33,7 +33,7 @@ def learn_runs(context: Context, batches: Iterable[RunBatch], report: Report) ->
                 expiry.archive_expired(store)
                 stored = list(_store_runs(store, batch.runs))
                 runs = [result.run for _, result in stored]
-                changes = update_evidence(context, store, stored_chunks(store, runs, chunks))  # Findings to evidence.
+                changes = add_evidence(context, store, runs, chunks)  # Findings to evidence.
                 records = update_records(context, store, changes, derived)  # Evidence to candidates, through the gate.
                 for name, reading in batch.readings.items():
                     store.processed_logs.note(name, reading)

@@ -14,7 +14,7 @@ from hardwon.flows.learning.batches import BATCH_SIZE, extract_ahead
 from hardwon.flows.learning.conversation_chunks import group_by_size
 from hardwon.flows.learning.deduplicate import store_if_new
 from hardwon.flows.learning.derive import update_records
-from hardwon.flows.learning.evidence import stored_chunks, update_evidence
+from hardwon.flows.learning.evidence import add_evidence
 from hardwon.flows.learning.retention import drop_overdue
 from hardwon.policy import expiry
 from hardwon.store import Transaction
@@ -95,8 +95,8 @@ def _learn_batch(context: Context, snapshot: StoredUpload, batch: Sequence[Run])
             return stored
         expiry.archive_expired(store)
         saved = [result for run in _in_current_project(store, batch) if (result := store_if_new(store, run, ""))]
-        chunks = stored_chunks(store, [run for run, _ in saved], extracted)
-        records = update_records(context, store, update_evidence(context, store, chunks))
+        changes = add_evidence(context, store, [run for run, _ in saved], extracted)
+        records = update_records(context, store, changes)
         if stored.ask_model and context.settings.has_chat_model:
             store.model_backlog.add(run.id for run, _ in saved)
         upload = stored.upload
