@@ -66,7 +66,7 @@ class Client:
     user_hooks: str
     """The file that holds the user's hooks, relative to the agent's folder."""
     project_servers = user_servers = ""
-    """The files that list MCP servers, relative like those of the hooks. Empty if `plugin` registers the server."""
+    """The files that list MCP servers, relative like those of the hooks. Empty with a `plugin`, or without MCP."""
     servers_table = "mcpServers"
     """The key under which those files list the servers."""
     shares_hooks_with_worktrees = False

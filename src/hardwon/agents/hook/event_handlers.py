@@ -47,9 +47,10 @@ def answer(payload: Payload, folder: str, log_error: "LogHookError", team: "tupl
     with _open_replica(payload, settings, *team, log_error) if team else _open_local(payload, settings, home) as opened:
         if (context := _with_hook_budget(opened, payload)) is None:
             return ""
-        # `init` installs the MCP server together with the hooks.
+        # `init` installs the MCP server together with the hooks, if the agent can use one.
+        can_search = bool(payload.client.project_servers or payload.client.plugin)
         conversation = Conversation(
-            context, payload.conversation, agent=payload.client.name, thread=payload.thread, can_search=True
+            context, payload.conversation, agent=payload.client.name, thread=payload.thread, can_search=can_search
         )
         if payload.event in STEPS:
             late = conversation.request(payload.late_request).text if payload.late_request else ""

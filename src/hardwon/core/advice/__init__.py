@@ -26,7 +26,10 @@ class Advice(Protocol):
         """Render the advice for a rules file, without counts. Return "" if it does not make a rule."""
 
     def quotes(self) -> Iterable[str]:
-        """Return the phrases that the advice took from runs. Forgetting the record erases them from those runs."""
+        """Return the phrases that forgetting the record must erase from its runs.
+
+        Other records lose them too, so leave out what the advice only refers to, such as a command or a path.
+        """
 
 
 def advice_of(record: Record, fields: Mapping[str, Any] | None = None) -> Advice | None:
