@@ -133,8 +133,8 @@ def test_a_server_that_hangs_is_given_up():
         (refusal("no such model", 404), "HARDWON_LLM_MODEL"),
         (refusal("the prompt is too long"), "HARDWON_LLM_CONTEXT_TOKENS"),
         (refusal("broken", 500), "answered 500"),
-        ((200, "<html>Welcome</html>"), "no chat completion"),
-        ((200, {"choices": []}), "no chat completion"),
+        ((200, "<html>Welcome</html>"), "not a chat completion"),
+        ((200, {"choices": []}), "not a chat completion"),
     ],
 )
 def test_a_failure_says_what_to_check_and_never_the_key(reply, advice):

@@ -107,7 +107,7 @@ def test_files_go_in_and_come_out_but_links_do_not(sandbox, tmp_path):
     sandbox.get_file("/logs/new/b", tmp_path / "out" / "c")
     copied = {file.name: file.read_text() for file in (tmp_path / "out").rglob("*") if not file.is_dir()}
     assert copied == {"a": "one", "b": "one", "c": "one"}
-    with pytest.raises(SandboxError, match="no file"):
+    with pytest.raises(SandboxError, match="not a file"):
         sandbox.get_file("/logs/link", tmp_path / "d")
 
 

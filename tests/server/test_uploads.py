@@ -133,7 +133,7 @@ def test_a_store_that_fails_costs_an_upload_no_try(idle, work, monkeypatch):
     ann = idle.client()
     upload = send(ann, [recovery(task="a")])
     with monkeypatch.context() as patch:
-        patch.setattr(learn_uploads, "derive_from_new_runs", full)
+        patch.setattr(learn_uploads, "add_evidence", full)
         for _ in range(learn_uploads.MOST_TRIES + 2):
             with pytest.raises(StoreError):
                 work.learn(upload)

@@ -31,7 +31,7 @@ from hardwon.signals.error_signature import is_about_absence
 from hardwon.signals.redaction import is_redacted
 from hardwon.signals.risky_actions import command_risk
 from hardwon.signals.text_cleaning import shorten
-from hardwon.signals.toolchains import BUILT_IN_CHECKS, COMPILERS, TEST_FILE
+from hardwon.signals.toolchains import BUILT_IN_FORMATTERS, COMPILERS, TEST_FILE
 
 _MAX_WAYS = 3
 _MAX_WARNINGS = 2
@@ -143,16 +143,16 @@ def summarise(evidence: Sequence[Evidence]) -> Iterator[Candidate]:
             avoid=tuple(avoid),
         ),
         counts=counts,
-        cues=[] if not warnings and all(map(_is_built_in_check, ways)) else [START],
+        cues=[] if not warnings and all(map(_is_built_in_formatter, ways)) else [START],
         support=[case.evidence for case in ways[0]],
         keys=IndexKeys(anchors=frozenset(index_anchors.program(group[0].detail.program) for _, group in warnings)),
         metadata={"warns_of": sorted({case.detail.signature for _, group in warnings for case in group})},
     )
 
 
-def _is_built_in_check(way: Sequence[_CommandCase]) -> bool:
-    """Return whether a command just runs its language's own formatter or linter, which every agent knows."""
-    return all(case.detail.program in BUILT_IN_CHECKS for case in way) and not _setup(way)
+def _is_built_in_formatter(way: Sequence[_CommandCase]) -> bool:
+    """Return whether a command just runs its language's own formatter, which every agent knows."""
+    return all(case.detail.program in BUILT_IN_FORMATTERS for case in way) and not _setup(way)
 
 
 def _purpose(action: AgentAction, timeline: Timeline) -> CommandPurpose | None:

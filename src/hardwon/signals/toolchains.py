@@ -82,7 +82,7 @@ TOOLS_BY_PURPOSE = {
     "format": _words("black isort prettier gofmt goimports rustfmt clang-format"),
     "build": BUILD_TOOLS,
 }
-BUILT_IN_CHECKS = _words("gofmt go+fmt go+vet rustfmt cargo+fmt zig+fmt dart+format mix+format terraform+fmt")
+BUILT_IN_FORMATTERS = _words("gofmt go+fmt rustfmt cargo+fmt zig+fmt dart+format mix+format terraform+fmt")
 SQL_TOOLS = _words("psql sqlite3 mysql mariadb duckdb sqlcmd clickhouse-client bq snowsql")
 
 # Tools whose every operand names a task, and tools whose first operand names a sub-command.
