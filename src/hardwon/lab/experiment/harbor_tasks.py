@@ -41,7 +41,7 @@ class HarborTasks:
             # Imported by name, because it can be type-checked only where Harbor is installed.
             self._harbor = import_module("hardwon.agents.harbor_trials")
         self._workspace, self._config = workspace, config
-        self._trials = self._harbor.Trials(config.harbor.environment)
+        self._trials = self._harbor.TrialRunner(config.harbor.environment)
         self._tasks: dict[tuple[str, str], Any] = {}
         for domain in config.domains:
             if not (found := self._trials.tasks(source := source_of(domain, base))):
