@@ -13,6 +13,7 @@ import pytest
 
 from hardwon import Memory, Settings
 from hardwon.core import times
+from hardwon.core.evidence import RULES_VERSION
 from hardwon.signals.search_terms import terms
 from hardwon.store import FILE_NAME, migrations, open_store
 from tests.chat_server import chat_server
@@ -28,6 +29,10 @@ DATABASES = ("sqlite", "postgres")
 
 def facts_of(number):
     return json.loads((FOLDER / str(number) / "facts.json").read_text())
+
+
+def has_older_rules(number):
+    return facts_of(number).get("rules", 1) < RULES_VERSION
 
 
 def unpacked(number, name):
@@ -113,8 +118,11 @@ def test_all_that_it_held_is_there(number, form, open_memory, tmp_path):
 
 def test_a_rebuild_keeps_every_record_and_what_people_and_models_made_of_it(number, form, open_memory, tmp_path):
     memory = open_memory()
-    assert memory.needs_rebuild() == (form != "export")
-    memory.learn()
+    assert memory.needs_rebuild() == (has_older_rules(number) and form != "export")
+    if has_older_rules(number):
+        memory.learn()
+    else:
+        memory.rebuild()
     assert not memory.needs_rebuild()
     memory.export(tmp_path / "again.jsonl")
     new = {line["record"]["id"]: line for line in by_type((tmp_path / "again.jsonl").read_bytes())["record"]}
@@ -175,8 +183,8 @@ def test_its_passages_are_indexed_by_today_s_terms(open_memory, home, settings):
 
 
 @pytest.mark.parametrize("form", ["sqlite"])
-def test_a_command_rebuilds_it_once_and_says_so(settings, hardwon):
+def test_a_command_rebuilds_it_once_and_says_so(number, settings, hardwon):
     first, second = (hardwon("list", "--project", "shop", "--json") for _ in range(2))
-    assert ("rules for learning have changed" in first.stderr, second.stderr) == (True, "")
+    assert ("rules for learning have changed" in first.stderr, second.stderr) == (has_older_rules(number), "")
     assert all(record["advice"] for record in first.json["records"] if record["kind"] != "note")
     assert hardwon("rebuild", "--json").json["deprecated"] == 0

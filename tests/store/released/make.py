@@ -8,6 +8,7 @@ The SQLite file, the PostgreSQL dump and the export hold the same memory. A rele
 import gzip
 import hashlib
 import json
+import os
 import sqlite3
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from pathlib import Path
 
 from hardwon import Checkpoint, Event, Memory, Settings
 from hardwon.core import times
+from hardwon.core.evidence import RULES_VERSION
 from hardwon.store import FILE_NAME, migrations
 from hardwon.store.copy_to_postgres import copy
 from hardwon.store.postgres import PostgresStore
@@ -131,9 +133,10 @@ def main():
     if sample.exists():
         sys.exit(f"{sample} exists. A change to a released format is a new migration.")
     times._clock = clock(MADE)
+    os.environ["HARDWON_MACHINE"] = "sample-machine"
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         home, export = Path(scratch, "store"), Path(scratch, "export.jsonl")
-        facts = {"migrations": checksums(number), "made": MADE.isoformat(), **_fill(home)}
+        facts = {"migrations": checksums(number), "rules": RULES_VERSION, "made": MADE.isoformat(), **_fill(home)}
         with Memory.open(home, project="shop", settings=Settings(embedding_model="none")) as memory:
             memory.export(export)
         with closing(sqlite3.connect(home / FILE_NAME)) as database:
