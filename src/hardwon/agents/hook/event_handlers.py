@@ -48,7 +48,7 @@ def answer(payload: Payload, folder: str, log_error: "LogHookError", team: "tupl
         if (context := _with_hook_budget(opened, payload)) is None:
             return ""
         # `init` installs the MCP server together with the hooks, if the agent can use one.
-        can_search = bool(payload.client.project_servers or payload.client.plugin)
+        can_search = bool(payload.client.plugin or payload.client.servers_place(None))
         conversation = Conversation(
             context, payload.conversation, agent=payload.client.name, thread=payload.thread, can_search=can_search
         )
