@@ -1,17 +1,12 @@
 """Ask a chat model which of a briefing's artifacts and queries are relevant. Call this outside any transaction."""
 
-import logging
-
 from hardwon.core.briefing import Query
-from hardwon.core.errors import ModelError
 from hardwon.core.record import Kind
 from hardwon.core.refined_results import Relevance
 from hardwon.flows.context import Context
 from hardwon.providers.chat import ChatModel
 from hardwon.recall.model_relevance import judge
 from hardwon.recall.record_finder import Match
-
-logger = logging.getLogger("hardwon")
 
 
 def filter_by_model(
@@ -27,10 +22,8 @@ def filter_by_model(
         match for match in offered if match.record.artifacts and match.record.kind in (Kind.ARTIFACT, Kind.COMMAND)
     ]
     notes = [f"{match.record.content} {match.note}".strip() for match in judged]
-    try:
-        verdicts = judge(model, query.task, notes, context.settings.prompt_tokens) if judged else []
-    except ModelError as error:
-        logger.warning("%s The scores decide instead.", error)
+    verdicts = judge(model, query.task, notes, context.settings.prompt_tokens)
+    if verdicts is None:
         return matches
     for match, verdict in zip(judged, verdicts, strict=True):
         if verdict is Relevance.RELEVANT:

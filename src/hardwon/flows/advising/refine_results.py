@@ -1,10 +1,8 @@
 """Refine a search's results. The chat model is called between transactions, so that it blocks only its caller."""
 
-import logging
 from collections.abc import Callable, Iterable, Sequence
 
 from hardwon.core.briefing import Query
-from hardwon.core.errors import ModelError
 from hardwon.core.refined_results import Hit, Hits, Relevance
 from hardwon.flows.advising.briefing import note_use, open_finder
 from hardwon.flows.context import Context
@@ -13,7 +11,6 @@ from hardwon.recall import refining
 from hardwon.recall.freshness import CurrentArtifacts
 from hardwon.recall.model_relevance import judge
 
-logger = logging.getLogger("hardwon")
 # Small models lose count in a longer list.
 _MAX_JUDGED = 12
 
@@ -59,10 +56,8 @@ def _judge(context: Context, model: ChatModel, query: Query, candidates: Sequenc
         " ".join((*(record.content for record in (each.record, each.pair) if record), each.similar_task))
         for each in known
     ]
-    try:
-        verdicts = judge(model, query.task, notes, context.settings.prompt_tokens) if known else []
-    except ModelError as error:
-        logger.warning("%s The scores decide instead.", error)
+    verdicts = judge(model, query.task, notes, context.settings.prompt_tokens)
+    if verdicts is None:
         return False
     for candidate, relevance in zip(known, verdicts, strict=True):
         if relevance is not Relevance.INCONCLUSIVE:
