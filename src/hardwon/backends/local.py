@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from hardwon.flows.advising.conversation import Conversation
     from hardwon.flows.curating.export_import import Counts
     from hardwon.flows.curating.forgetting import Erased
+    from hardwon.flows.curating.local_records import LocalRecords
     from hardwon.flows.curating.merge_projects import Merged
     from hardwon.flows.curating.promote_to_rules import Promotion
-    from hardwon.flows.curating.records import LocalRecords
     from hardwon.flows.curating.runs import LocalRuns
     from hardwon.flows.effectiveness.statistics import Stats
     from hardwon.flows.learning.rebuilding import Rebuilt
@@ -47,7 +47,7 @@ class LocalBackend:
 
     @cached_property
     def records(self) -> LocalRecords:
-        from hardwon.flows.curating.records import LocalRecords
+        from hardwon.flows.curating.local_records import LocalRecords
 
         return LocalRecords(self.context)
 

@@ -12,7 +12,8 @@ from hardwon.core.record import Change, Kind, Record, Scope, Sensitivity, Status
 from hardwon.core.search import Count, Order, Page
 from hardwon.core.times import NEVER, parse_expiry
 from hardwon.flows.advising.briefing import redact_query_text
-from hardwon.flows.curating.records import Dossier, LocalRecords, Records, only_record
+from hardwon.flows.curating.local_records import LocalRecords
+from hardwon.flows.curating.records import Dossier, Records, only_record
 from hardwon.policy import statement_screening
 from hardwon.policy.note_conflicts import Rivals
 from hardwon.remote.http_client import HttpRequest, path_segment
